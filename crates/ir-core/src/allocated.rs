@@ -1,0 +1,191 @@
+//! Code whose instructions are selected and whose registers are chosen, but that is not yet encoded.
+//!
+//! Opcodes are the same for every target. Which operand shapes an opcode may have is up to the target's
+//! encoder. Blocks are in layout order, and no edge leads from a block with several successors to one with
+//! several predecessors.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::graph::Cfg;
+use crate::source::PositionId;
+use crate::target::{ConventionId, Reg};
+use crate::{Binding, BlockId, Edge, Frame, Header, Instance, Op, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values};
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub header: Header,
+    pub values: Values,
+    pub frame: Frame,
+    pub blocks: PrimaryMap<BlockId, Block>,
+    /// The operands of all instructions.
+    pub operands: Vec<Operand>,
+}
+
+impl Function {
+    pub fn cfg(&self) -> Cfg {
+        Cfg::new(self.blocks.values().map(|block| &block.edges[..]))
+    }
+
+    pub fn operands(&self, inst: &Inst) -> &[Operand] {
+        &self.operands[inst.operands.start as usize..inst.operands.end as usize]
+    }
+
+    /// Makes an instruction, for the caller to place.
+    pub fn inst(&mut self, opcode: Opcode, ty: Type, operands: &[Operand], position: Option<PositionId>) -> Inst {
+        let start = self.operands.len() as u32;
+        self.operands.extend_from_slice(operands);
+        Inst { opcode, ty, position, operands: start..self.operands.len() as u32 }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub label: Option<SymbolId>,
+    /// It heads a loop, and is worth aligning.
+    pub is_aligned: bool,
+    /// Parameters and the edges' arguments only name values here: moves have already put them in place.
+    pub params: Vec<ValueId>,
+    /// The last one leaves the block.
+    pub insts: Vec<Inst>,
+    pub edges: SmallVec<[Edge; 2]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub opcode: Opcode,
+    /// The type of what it reads: the compared operands, a conversion's source, the bytes in memory.
+    pub ty: Type,
+    pub position: Option<PositionId>,
+    /// Results come first.
+    pub operands: Range<u32>,
+}
+
+/// A *condition* is a comparison of two operands, or [`Op::And`] for "they share a set bit".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opcode {
+    Compute(Op),
+    /// Loads, zero-extending. Its operands are a result and memory.
+    Load,
+    /// Its operands are memory and a value.
+    Store,
+    /// Applies an operation to memory and a value, in place.
+    Update(Op),
+    /// Takes the two sides of a condition, the result if it holds, and the result if it does not.
+    Select(Op),
+    /// Takes the two sides of a condition, and follows the first edge if it holds.
+    Branch(Op),
+    /// Its operands are the results, the callee, and the arguments.
+    Call {
+        convention: ConventionId,
+        is_tail: bool,
+        returns_twice: bool,
+    },
+    Simple(Simple),
+    Bind(Binding),
+    Label(Instance),
+}
+
+keywords! {
+    Simple {
+        /// Takes no bytes. Its results are the function's arguments.
+        Entry = "entry",
+        /// Copies a register or slot to another.
+        Move = "move",
+        /// Gives its result an immediate, or with no operand, leaves it as it is.
+        Constant = "constant",
+        /// Gives its result the address of its memory operand, or of a symbol that may be far.
+        Address = "address",
+        /// A store that no later load may pass.
+        SequentialStore = "sequential_store",
+        /// Moves the stack pointer down by its operand, and gives the address of the new space.
+        Allocate = "allocate",
+        SaveStack = "save_stack",
+        RestoreStack = "restore_stack",
+        FrameAddress = "frame_address",
+        ReturnAddress = "return_address",
+        Trap = "trap",
+        Breakpoint = "breakpoint",
+        Jump = "jump",
+        /// Takes an index and then, as immediates, the edge for each.
+        Table = "table",
+        Indirect = "indirect",
+        Return = "return",
+        Unreachable = "unreachable",
+        /// Pushes a register that the caller expects back.
+        Save = "save",
+        Restore = "restore",
+        /// Pushes a register that the convention wants in the frame.
+        Push = "push",
+        SetFramePointer = "set_frame_pointer",
+        /// Adds an immediate to the stack pointer.
+        MoveStack = "move_stack",
+        /// Sets the stack pointer to the frame pointer plus an immediate.
+        ResetStack = "reset_stack",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// A register that is written, and the value that it gets. One with none is scratch.
+    Result(Reg, Option<ValueId>),
+    /// A slot that holds an argument on entry.
+    Incoming(SlotId, ValueId),
+    Register(Reg),
+    /// A register that carries an argument, of this many bits, to a callee.
+    Argument(Reg, u16),
+    /// A slot that stands in for a register.
+    Slot(SlotId),
+    Immediate(i64),
+    /// The address of a symbol.
+    Symbol(SymbolId),
+    Memory(Address),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    None,
+    Register(Reg),
+    Slot(SlotId),
+    Symbol(SymbolId),
+}
+
+/// `base + (index << shift) + offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub base: Base,
+    pub index: Option<Reg>,
+    pub shift: u8,
+    pub offset: i32,
+}
+
+impl Address {
+    pub fn new(base: Base, offset: i32) -> Self {
+        Self { base, index: None, shift: 0, offset }
+    }
+}
+
+impl Operand {
+    /// Visits each register that it names, in a fixed order.
+    pub fn for_each_register(&mut self, mut visit: impl FnMut(&mut Reg)) {
+        match self {
+            Self::Result(register, _) | Self::Register(register) | Self::Argument(register, _) => visit(register),
+            Self::Memory(address) => {
+                if let Base::Register(base) = &mut address.base {
+                    visit(base);
+                }
+                address.index.iter_mut().for_each(visit);
+            }
+            Self::Incoming(..) | Self::Slot(_) | Self::Immediate(_) | Self::Symbol(_) => {}
+        }
+    }
+
+    /// The slot that it reads, writes or takes the address of.
+    pub fn slot(self) -> Option<SlotId> {
+        match self {
+            Self::Slot(slot) | Self::Memory(Address { base: Base::Slot(slot), .. }) => Some(slot),
+            _ => None,
+        }
+    }
+}

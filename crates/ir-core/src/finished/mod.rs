@@ -1,0 +1,151 @@
+//! Machine code, and what each instruction does to the places that a debugger can read.
+//!
+//! Nothing here knows an opcode. A function is its bytes, its blocks and edges, and one *step* per
+//! machine instruction. A step that takes no bytes carries bindings, or says more about its neighbours.
+//!
+//! Invariant: all effects of a step read the state before it. An opaque value is defined once: as an
+//! argument, as a block parameter, or by the steps that put it in a place.
+
+mod scopes;
+mod verify;
+
+use std::ops::Range;
+
+pub use scopes::{Scope, ScopeId, Scopes};
+use smallvec::SmallVec;
+pub use verify::verify;
+
+use crate::graph::Cfg;
+use crate::source::PositionId;
+use crate::target::{Reg, RegSet};
+use crate::{
+    Binding, BlockId, Edge, Frame, Header, Instance, Place, PrimaryMap, Relocation, SymbolId, ValueId, Values,
+};
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub header: Header,
+    pub values: Values,
+    pub frame: Frame,
+    pub code: Chunk,
+    /// Read-only data that only this function uses: constants and jump tables. Aligned to 16 bytes.
+    pub pool: Chunk,
+    /// Where each argument is on entry.
+    pub arguments: Vec<(Place, ValueId)>,
+    /// In the order of their code. The first is the entry, which no edge leads to.
+    pub blocks: PrimaryMap<BlockId, Block>,
+    /// Those of all blocks, in order. Each begins where the one before it ends.
+    pub steps: Vec<Step>,
+    /// Those of all steps, in order.
+    pub effects: Vec<Effect>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub label: Option<SymbolId>,
+    pub params: Vec<ValueId>,
+    pub steps: Range<usize>,
+    /// They leave after the last step. One may lead to a block with no bytes, which the code jumps past.
+    pub edges: SmallVec<[Edge; 2]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub code: Range<u32>,
+    /// `None` for code that stands for nothing in the source, which counts towards whatever ran before it.
+    pub position: Option<PositionId>,
+    pub effects: Range<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The low bits of a place now hold a value. Any other bits of the place are zero if `is_zero_extended`,
+    /// and unknown if not. The storage outside the place is kept.
+    Define {
+        place: Place,
+        value: ValueId,
+        is_zero_extended: bool,
+    },
+    /// A move, spill or reload. Where `to` is the wider, the rest of it is unknown.
+    Copy {
+        to: Place,
+        from: Place,
+    },
+    Clobber(Place),
+    /// Memory changes that may include any local slot, since their addresses escape.
+    Store,
+    Call(Box<Call>),
+    Frame(FrameEffect),
+    Bind(Binding),
+    Label(Instance),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    Symbol(SymbolId),
+    /// The address that is called: usually what a register holds.
+    Value(ValueId),
+}
+
+/// The callee runs after this step, or after the next if that is a delay slot. The step's other effects
+/// come after the callee has returned if there is no delay slot, and before the delay slot if there is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub callee: Callee,
+    pub arguments: SmallVec<[Place; 4]>,
+    pub clobbers: RegSet,
+    pub is_tail: bool,
+    pub has_delay_slot: bool,
+    /// When it returns again, only home and incoming slots still hold what they did.
+    pub returns_twice: bool,
+    /// Part of setting up the frame, such as a stack probe, and no call of the source.
+    pub is_frame_setup: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameEffect {
+    /// This is added to the stack pointer. Once a frame pointer is set, other changes need no effect.
+    MoveStack(i32),
+    /// The frame pointer becomes the stack pointer plus this.
+    SetFramePointer(i32),
+    /// The stack pointer becomes the frame pointer plus this.
+    ResetStack(i32),
+    /// The caller's value of a register is now this far from the CFA.
+    Save(Reg, i32),
+    /// The register holds the caller's value again.
+    Restore(Reg),
+}
+
+impl Function {
+    pub fn new(header: Header) -> Self {
+        let (values, frame, code, pool, arguments, blocks, steps, effects) = Default::default();
+        Self { header, values, frame, code, pool, arguments, blocks, steps, effects }
+    }
+
+    pub fn cfg(&self) -> Cfg {
+        Cfg::new(self.blocks.values().map(|block| &block.edges[..]))
+    }
+
+    pub fn size(&self) -> u32 {
+        self.steps.last().map_or(0, |step| step.code.end)
+    }
+
+    /// The offset at which a block's code begins.
+    pub fn start_of(&self, block: BlockId) -> u32 {
+        self.steps.get(self.blocks[block].steps.start).map_or(self.size(), |step| step.code.start)
+    }
+
+    pub fn steps_of(&self, block: BlockId) -> &[Step] {
+        &self.steps[self.blocks[block].steps.clone()]
+    }
+
+    pub fn effects_of(&self, step: &Step) -> &[Effect] {
+        &self.effects[step.effects.start as usize..step.effects.end as usize]
+    }
+}

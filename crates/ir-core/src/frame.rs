@@ -1,0 +1,59 @@
+//! A function's stack frame. The *CFA* is the stack pointer's value just before the call.
+
+use crate::PrimaryMap;
+use crate::target::{Reg, Target};
+
+index!(SlotId, "slot");
+
+keywords! {
+    SlotRole {
+        /// Memory of the program, whose address may escape.
+        Local = "local",
+        /// Holds whatever the register allocator puts there, one value after another.
+        Spill = "spill",
+        /// Reserved for one value or variable, so it can be trusted after a second return from `setjmp`.
+        Home = "home",
+        /// An argument that the caller put on the stack.
+        Incoming = "incoming",
+        /// An argument that this function puts on the stack for a callee.
+        Outgoing = "outgoing",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub role: SlotRole,
+    pub size: u64,
+    pub align: u32,
+    /// From the stack pointer for an outgoing slot, and from the CFA for the others.
+    /// Frame lowering sets it for the first three roles.
+    pub offset: i64,
+}
+
+impl Slot {
+    pub fn new(role: SlotRole, size: u64, align: u32) -> Self {
+        Self { role, size, align, offset: 0 }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    pub slots: PrimaryMap<SlotId, Slot>,
+    /// How far the stack pointer lies below the CFA once the prologue has run.
+    pub stack_depth: u32,
+    /// How far the frame pointer lies below the CFA, if the function sets one.
+    pub pointer_depth: Option<u32>,
+}
+
+impl Frame {
+    /// The largest frame that we lay out, which keeps every offset within 32 bits.
+    pub const MAX_SIZE: u64 = 1 << 30;
+
+    /// The register that addresses the frame between prologue and epilogue, and its depth below the CFA.
+    pub fn base(&self, target: &Target) -> (Reg, u32) {
+        match (self.pointer_depth, target.frame_pointer) {
+            (Some(depth), Some(register)) => (register, depth),
+            _ => (target.stack_pointer, self.stack_depth),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+use std::ops::Index;
+
+/// Many short lists in one allocation.
+#[derive(Clone, Debug)]
+pub struct Lists<T> {
+    /// List `n` runs from `bounds[n]` to `bounds[n + 1]`.
+    bounds: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T> Lists<T> {
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl<T: Copy> Lists<T> {
+    /// Sorts items into `count` lists by the index beside each, keeping their order.
+    pub fn grouped(count: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+        let mut bounds = vec![0; count + 2];
+        let mut items = Vec::new();
+        for (list, item) in pairs.clone() {
+            bounds[list + 2] += 1;
+            items.push(item);
+        }
+        for index in 2..bounds.len() {
+            bounds[index] += bounds[index - 1];
+        }
+        for (list, item) in pairs {
+            items[bounds[list + 1] as usize] = item;
+            bounds[list + 1] += 1;
+        }
+        bounds.pop();
+        Self { bounds, items }
+    }
+}
+
+impl<T> Index<usize> for Lists<T> {
+    type Output = [T];
+
+    fn index(&self, list: usize) -> &[T] {
+        &self.items[self.bounds[list] as usize..self.bounds[list + 1] as usize]
+    }
+}
+
+impl<T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<T> {
+    fn from_iter<I: IntoIterator<Item = L>>(lists: I) -> Self {
+        let (mut bounds, mut items) = (vec![0], Vec::new());
+        for list in lists {
+            items.extend(list);
+            bounds.push(items.len() as u32);
+        }
+        Self { bounds, items }
+    }
+}

@@ -1,0 +1,35 @@
+//! Internal: use it through `dwarfsmith`. The data that every other crate reads and writes.
+//!
+//! A function passes through three stages: [`ssa`], [`allocated`] and [`finished`]. All three share
+//! one table of [`Values`], so a variable is bound to the same value from the first to the last.
+
+#[macro_use]
+mod macros;
+
+pub mod allocated;
+mod binding;
+mod error;
+pub mod finished;
+mod frame;
+pub mod graph;
+mod location;
+mod module;
+mod place;
+pub mod source;
+pub mod ssa;
+pub mod target;
+mod types;
+mod value;
+
+pub use binding::{Binding, Bound, Fragment, Instance};
+pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+pub use error::Error;
+pub use frame::{Frame, Slot, SlotId, SlotRole};
+pub use graph::{BlockId, Edge};
+pub use location::{CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges};
+pub use module::{
+    Data, Function, Header, Linkage, Module, Relocation, RelocationTarget, Symbol, SymbolId, SymbolKind, Visibility,
+};
+pub use place::{Place, Storage};
+pub use types::Type;
+pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};

@@ -1,0 +1,154 @@
+//! One translation unit: its symbols, data and functions.
+
+use crate::source::{EntityId, Source};
+use crate::target::{ConventionId, Target};
+use crate::{PrimaryMap, allocated, finished, ssa};
+
+index!(SymbolId, "symbol");
+
+keywords! {
+    SymbolKind {
+        Function = "function",
+        Data = "data",
+        /// The address of a block, for an indirect jump.
+        Label = "label",
+    }
+}
+
+keywords! {
+    Linkage {
+        /// Known to this module only, and left out of the symbol table.
+        Private = "private",
+        Internal = "internal",
+        External = "external",
+        /// A definition that another may replace, or a reference that may stay unresolved.
+        Weak = "weak",
+        /// Zeroed data that the linker merges with others of its name.
+        Common = "common",
+    }
+}
+
+keywords! {
+    Visibility {
+        Default = "default",
+        Hidden = "hidden",
+        Protected = "protected",
+    }
+}
+
+/// A name. It is defined if some data, function or block of the module carries it.
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: String,
+    pub kind: SymbolKind,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    /// Resolves within the executable or library being linked, so code may address it directly.
+    pub is_near: bool,
+    /// The source entity that declares a function of another module, for call sites to refer to.
+    pub declaration: Option<EntityId>,
+}
+
+impl Symbol {
+    pub fn new(name: impl Into<String>, kind: SymbolKind, linkage: Linkage) -> Self {
+        let is_near = matches!(linkage, Linkage::Private | Linkage::Internal);
+        Self { name: name.into(), kind, linkage, visibility: Visibility::Default, is_near, declaration: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocationTarget {
+    Symbol(SymbolId),
+    /// The start of the enclosing function's code.
+    Code,
+    /// The start of the enclosing function's constant pool.
+    Pool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u64,
+    /// The container's own number for it, such as an ELF `r_type`.
+    pub kind: u32,
+    pub target: RelocationTarget,
+    /// Where the container has no room for addends, those of instructions stand in the bytes instead.
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Data {
+    pub symbol: SymbolId,
+    pub section: Option<String>,
+    pub size: u64,
+    pub align: u32,
+    pub is_writable: bool,
+    /// Nothing depends on its address being unique, so the linker may merge equal copies.
+    pub is_mergeable: bool,
+    /// The first bytes. The rest, up to `size`, are zero.
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// What a function keeps through all stages.
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub symbol: SymbolId,
+    pub section: Option<String>,
+    pub align: u32,
+    pub convention: ConventionId,
+    pub entity: Option<EntityId>,
+    /// Set up a frame pointer even if the code could do without.
+    pub wants_frame_pointer: bool,
+    /// Where its definition begins in the input text, for messages.
+    pub text_offset: Option<usize>,
+}
+
+impl Header {
+    pub fn new(symbol: SymbolId) -> Self {
+        let convention = ConventionId::DEFAULT;
+        Self {
+            symbol,
+            section: None,
+            align: 1,
+            convention,
+            entity: None,
+            wants_frame_pointer: false,
+            text_offset: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Function {
+    Ssa(ssa::Function),
+    Allocated(allocated::Function),
+    Finished(finished::Function),
+}
+
+impl Function {
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Ssa(function) => &function.header,
+            Self::Allocated(function) => &function.header,
+            Self::Finished(function) => &function.header,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The name of the source file, for the symbol table. May be empty.
+    pub name: String,
+    pub target: Target,
+    pub symbols: PrimaryMap<SymbolId, Symbol>,
+    pub data: Vec<Data>,
+    pub functions: Vec<Function>,
+    pub source: Source,
+}
+
+impl Module {
+    pub fn new(target: Target) -> Self {
+        let (symbols, source) = Default::default();
+        Self { name: String::new(), target, symbols, data: Vec::new(), functions: Vec::new(), source }
+    }
+}

@@ -1,0 +1,32 @@
+use crate::SlotId;
+use crate::target::Reg;
+
+/// Something that holds bits while the code runs. Two different storages never overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Storage {
+    Register(Reg),
+    Slot(SlotId),
+}
+
+/// A run of bits in a storage, counted from its least significant bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub storage: Storage,
+    pub offset: u16,
+    pub bits: u16,
+}
+
+impl Place {
+    /// The low `bits` of a storage.
+    pub fn low(storage: Storage, bits: u32) -> Self {
+        Self { storage, offset: 0, bits: bits as u16 }
+    }
+
+    pub fn end(self) -> u32 {
+        u32::from(self.offset) + u32::from(self.bits)
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.storage == other.storage && u32::from(self.offset) < other.end() && u32::from(other.offset) < self.end()
+    }
+}

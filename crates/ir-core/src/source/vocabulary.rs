@@ -1,0 +1,92 @@
+//! The kinds of entity, and what can be said about them. Most mean what their DWARF namesakes do.
+
+keywords! {
+    Tag {
+        Unit = "unit",
+        /// A definition, or with [`Attr::Declaration`] a prototype. [`Attr::Type`] is what it returns.
+        Function = "function",
+        Block = "block",
+        /// A local variable, or one of static storage duration that a unit lists among its members.
+        Variable = "variable",
+        /// A function's parameter, or just a type among the members of a function type or a prototype.
+        Parameter = "parameter",
+        /// The `...` of a variadic function.
+        MoreParameters = "more_parameters",
+        Label = "label",
+        Base = "base",
+        Unspecified = "unspecified",
+        Pointer = "pointer",
+        Typedef = "typedef",
+        Const = "const",
+        Volatile = "volatile",
+        Restrict = "restrict",
+        Atomic = "atomic",
+        Struct = "struct",
+        Union = "union",
+        Member = "member",
+        Enum = "enum",
+        Enumerator = "enumerator",
+        Array = "array",
+        /// One dimension of an array.
+        Subrange = "subrange",
+        FunctionType = "function_type",
+    }
+}
+
+impl Tag {
+    /// Whether such an entity is as large as its [`Attr::Type`], unless it states a size.
+    pub fn has_size_of_its_type(self) -> bool {
+        use Tag::*;
+        matches!(self, Variable | Parameter | Member | Typedef | Const | Volatile | Restrict | Atomic | Enum)
+    }
+}
+
+keywords! {
+    Attr {
+        Name = "name",
+        LinkageName = "linkage_name",
+        /// Where it is declared. For a unit, its main source file and working directory.
+        File = "file",
+        Line = "line",
+        Column = "column",
+        /// An entity. Absent for `void`.
+        Type = "type",
+        /// In bytes. An array has one if it is constant, although DWARF works that out from the dimensions.
+        Size = "size",
+        /// In bytes, where the source asked for one.
+        Align = "align",
+        /// A member's distance from the start of its struct, in bytes.
+        Offset = "offset",
+        /// A bit-field's distance from the start of its struct, in bits.
+        BitOffset = "bit_offset",
+        BitSize = "bit_size",
+        /// A `DW_ATE_*` number.
+        Encoding = "encoding",
+        /// An enumerator's value, signed or unsigned.
+        Value = "value",
+        /// A dimension's length: a number, or the variable that holds it.
+        Count = "count",
+        LowerBound = "lower_bound",
+        /// A parameter's place in its function's list, from 1.
+        Argument = "argument",
+        /// The line on which a function's body opens.
+        BodyLine = "body_line",
+        /// The unit that defines a function.
+        Unit = "unit",
+        /// A `DW_LANG_*` number.
+        Language = "language",
+        Producer = "producer",
+        /// A `DW_CC_*` number.
+        CallingConvention = "calling_convention",
+        External = "external",
+        Declaration = "declaration",
+        Prototyped = "prototyped",
+        Artificial = "artificial",
+        NoReturn = "noreturn",
+        Vector = "vector",
+        /// A function whose positions mark their statements with atoms.
+        HasAtoms = "has_atoms",
+        /// A unit that wants line numbers and inlined calls, but no types or variables.
+        LinesOnly = "lines_only",
+    }
+}

@@ -1,0 +1,106 @@
+use super::{Access, Block, Exit, Function, Inst, Opcode};
+use crate::source::PositionId;
+use crate::{BlockId, Edge, Op, Simplified, Type, ValueId};
+
+/// Appends instructions to a block, simplifying pure ones as they come.
+pub struct Builder<'a> {
+    pub function: &'a mut Function,
+    pub block: BlockId,
+    /// Given to each instruction added.
+    pub position: Option<PositionId>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(function: &'a mut Function, block: BlockId) -> Self {
+        Self { function, block, position: None }
+    }
+
+    pub fn ty(&self, value: ValueId) -> Type {
+        self.function.values.ty(value)
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> ValueId {
+        self.function.values.constant(ty, bits)
+    }
+
+    /// A constant that is sign-extended to its type, however wide.
+    pub fn signed(&mut self, ty: Type, number: i64) -> ValueId {
+        if ty.bits() <= 64 || number >= 0 {
+            return self.constant(ty, number as u64);
+        }
+        let word = self.constant(Type::I64, number as u64);
+        self.compute(Op::SExt, ty, &[word])
+    }
+
+    pub fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[ValueId]) {
+        self.function.blocks[self.block].insts.push(Inst::new(opcode, results, args, self.position));
+    }
+
+    /// Adds an instruction with one opaque result.
+    pub fn produce(&mut self, opcode: Opcode, ty: Type, args: &[ValueId]) -> ValueId {
+        let result = self.function.values.opaque(ty);
+        self.push(opcode, &[result], args);
+        result
+    }
+
+    pub fn compute(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId {
+        match self.function.values.simplify(op, ty, operands) {
+            Simplified::Value(value) => value,
+            Simplified::Recipe(recipe) => {
+                let result = self.function.values.add(ty, recipe);
+                self.push(Opcode::Compute, &[result], &[]);
+                result
+            }
+        }
+    }
+
+    pub fn unary(&mut self, op: Op, a: ValueId) -> ValueId {
+        self.compute(op, self.ty(a), &[a])
+    }
+
+    /// Arithmetic or a comparison.
+    pub fn binary(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
+        self.compute(op, if op.is_comparison() { Type::BOOL } else { self.ty(a) }, &[a, b])
+    }
+
+    pub fn binary_with(&mut self, op: Op, a: ValueId, number: i64) -> ValueId {
+        let b = self.signed(self.ty(a), number);
+        self.binary(op, a, b)
+    }
+
+    pub fn select(&mut self, condition: ValueId, a: ValueId, b: ValueId) -> ValueId {
+        self.compute(Op::Select, self.ty(a), &[condition, a, b])
+    }
+
+    /// Truncates or extends an integer to `ty`.
+    pub fn resize(&mut self, value: ValueId, ty: Type, is_signed: bool) -> ValueId {
+        let extend = if is_signed { Op::SExt } else { Op::ZExt };
+        self.compute(if ty.bits() < self.ty(value).bits() { Op::Trunc } else { extend }, ty, &[value])
+    }
+
+    pub fn load(&mut self, ty: Type, address: ValueId, offset: i64, access: Access) -> ValueId {
+        let address = self.binary_with(Op::Add, address, offset);
+        self.produce(Opcode::Load(access), ty, &[address])
+    }
+
+    pub fn store(&mut self, value: ValueId, address: ValueId, offset: i64, access: Access) {
+        let address = self.binary_with(Op::Add, address, offset);
+        self.push(Opcode::Store(access), &[], &[value, address]);
+    }
+
+    pub fn add_block(&mut self) -> BlockId {
+        self.function.blocks.push(Block::default())
+    }
+
+    pub fn add_param(&mut self, block: BlockId, ty: Type) -> ValueId {
+        let param = self.function.values.opaque(ty);
+        self.function.blocks[block].params.push(param);
+        param
+    }
+
+    /// Ends the current block.
+    pub fn exit(&mut self, exit: Exit, edges: impl IntoIterator<Item = Edge>) {
+        let block = &mut self.function.blocks[self.block];
+        (block.exit, block.exit_position, block.edges) = (exit, self.position, edges.into_iter().collect());
+    }
+}

@@ -1,0 +1,197 @@
+//! Code in SSA form, with block parameters for phis.
+//!
+//! Invariant: every value that an instruction, terminator or edge uses is a constant, or is defined
+//! by a parameter or instruction that dominates the use, or is a copy of such a value.
+
+mod builder;
+mod call;
+mod verify;
+
+pub use builder::Builder;
+pub use call::{Call, Passing, Signature, TailCall};
+use smallvec::SmallVec;
+pub use verify::verify;
+
+use crate::graph::Cfg;
+use crate::source::PositionId;
+use crate::{Binding, BlockId, Edge, Frame, Header, Instance, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values};
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub header: Header,
+    /// How the entry block's parameters arrive.
+    pub signature: Signature,
+    pub results: Vec<Type>,
+    pub values: Values,
+    pub frame: Frame,
+    /// The first is the entry, which no edge leads to.
+    pub blocks: PrimaryMap<BlockId, Block>,
+}
+
+impl Function {
+    /// A function with an empty entry block.
+    pub fn new(header: Header) -> Self {
+        let (signature, results, values, frame) = Default::default();
+        Self { header, signature, results, values, frame, blocks: [Block::default()].into_iter().collect() }
+    }
+
+    pub fn cfg(&self) -> Cfg {
+        Cfg::new(self.blocks.values().map(|block| &block.edges[..]))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    /// The symbol whose address is this block's.
+    pub label: Option<SymbolId>,
+    /// The front end expects it to run rarely.
+    pub is_cold: bool,
+    pub params: Vec<ValueId>,
+    pub insts: Vec<Inst>,
+    pub exit: Exit,
+    pub exit_position: Option<PositionId>,
+    pub edges: SmallVec<[Edge; 2]>,
+}
+
+/// How a block chooses among its edges.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Exit {
+    #[default]
+    Unreachable,
+    Return(SmallVec<[ValueId; 2]>),
+    Jump,
+    /// The first edge if the condition is true, or else the second.
+    Branch(ValueId),
+    /// Each case is a number, of at most 64 bits, and the index of its edge. The first edge is the default.
+    Switch(ValueId, Vec<(u64, u32)>),
+    /// Entry `n` is the index of the edge for `n`, which is known to be in range. Legalisation makes these.
+    Table(ValueId, Vec<u32>),
+    /// The edge whose target's label has this address. Each target has a label and no other predecessor.
+    Indirect(ValueId),
+}
+
+impl Exit {
+    pub fn args(&self) -> &[ValueId] {
+        match self {
+            Self::Unreachable | Self::Jump => &[],
+            Self::Return(values) => values,
+            Self::Branch(value) | Self::Switch(value, _) | Self::Table(value, _) | Self::Indirect(value) => {
+                std::slice::from_ref(value)
+            }
+        }
+    }
+
+    pub fn args_mut(&mut self) -> &mut [ValueId] {
+        match self {
+            Self::Unreachable | Self::Jump => &mut [],
+            Self::Return(values) => values,
+            Self::Branch(value) | Self::Switch(value, _) | Self::Table(value, _) | Self::Indirect(value) => {
+                std::slice::from_mut(value)
+            }
+        }
+    }
+}
+
+keywords! {
+    /// How much freedom the compiler has with a memory access.
+    Access {
+        Plain = "plain",
+        Volatile = "volatile",
+        /// Atomic, and unordered with other accesses.
+        Relaxed = "relaxed",
+        /// Atomic: a load acquires, and a store releases.
+        AcquireRelease = "acq_rel",
+        Sequential = "seq_cst",
+    }
+}
+
+impl Access {
+    pub fn is_atomic(self) -> bool {
+        self >= Self::Relaxed
+    }
+}
+
+keywords! {
+    /// Operations with an effect and no detail but their values. Sizes and results are address-sized.
+    Intrinsic {
+        /// Takes the destination, the source and a size.
+        MemCopy = "memcopy",
+        MemMove = "memmove",
+        /// Takes the destination, a byte and a size.
+        MemSet = "memset",
+        /// Takes a size and a constant alignment, and gives that much of the stack.
+        Allocate = "allocate",
+        SaveStack = "save_stack",
+        /// Frees what was allocated since the `save_stack` that gave its argument.
+        RestoreStack = "restore_stack",
+        /// Initialises the `va_list` at its argument.
+        VaStart = "va_start",
+        /// Takes the addresses of the new `va_list` and of the old.
+        VaCopy = "va_copy",
+        FrameAddress = "frame_address",
+        ReturnAddress = "return_address",
+        Trap = "trap",
+        /// Stops in the debugger, and can be resumed.
+        Breakpoint = "breakpoint",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Opcode {
+    /// Computes its one result from that value's recipe. It has no arguments of its own.
+    Compute,
+    /// Takes an address.
+    Load(Access),
+    /// Takes a value and an address.
+    Store(Access),
+    /// Takes the callee's address and then the arguments.
+    Call(Box<Call>),
+    Intrinsic(Intrinsic),
+    /// Puts its argument in a home slot, for the debugger to find.
+    Keep(SlotId),
+    Bind(Binding),
+    /// A source label stands here.
+    Label(Instance),
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub opcode: Opcode,
+    pub position: Option<PositionId>,
+    result_count: u32,
+    values: SmallVec<[ValueId; 4]>,
+}
+
+impl Inst {
+    pub fn new(opcode: Opcode, results: &[ValueId], args: &[ValueId], position: Option<PositionId>) -> Self {
+        let values = results.iter().chain(args).copied().collect();
+        Self { opcode, position, result_count: results.len() as u32, values }
+    }
+
+    pub fn results(&self) -> &[ValueId] {
+        &self.values[..self.result_count as usize]
+    }
+
+    pub fn args(&self) -> &[ValueId] {
+        &self.values[self.result_count as usize..]
+    }
+
+    pub fn args_mut(&mut self) -> &mut [ValueId] {
+        &mut self.values[self.result_count as usize..]
+    }
+
+    /// The values that running it needs.
+    pub fn uses<'a>(&'a self, values: &'a Values) -> &'a [ValueId] {
+        if matches!(self.opcode, Opcode::Compute) { values.operands(self.values[0]) } else { self.args() }
+    }
+
+    /// Whether it is debug information, which no decision about code may depend on.
+    pub fn is_debug(&self) -> bool {
+        matches!(self.opcode, Opcode::Bind(_) | Opcode::Label(_))
+    }
+
+    /// Whether it can go when nothing uses its results.
+    pub fn is_removable(&self) -> bool {
+        matches!(self.opcode, Opcode::Compute | Opcode::Load(Access::Plain))
+    }
+}

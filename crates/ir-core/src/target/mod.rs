@@ -1,0 +1,111 @@
+//! An architecture, described as data. Nothing past the code generator knows more about one than this.
+
+mod registers;
+pub mod x86_64;
+
+pub use registers::{Reg, RegSet, Register};
+use target_lexicon::{Architecture, BinaryFormat, Environment, Triple};
+
+use crate::{Error, PrimaryMap, Type};
+
+index!(ConventionId, "convention");
+
+impl ConventionId {
+    /// The platform's C convention.
+    pub const DEFAULT: Self = Self(0);
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Convention {
+    pub name: String,
+    pub integer_arguments: Vec<Reg>,
+    pub float_arguments: Vec<Reg>,
+    pub integer_results: Vec<Reg>,
+    pub float_results: Vec<Reg>,
+    /// Registers that a call leaves as they were. The stack pointer always is, and is not listed.
+    pub preserved: RegSet,
+    /// Registers that a frame always holds, in this order just below the frame pointer, although the
+    /// caller does not get them back.
+    pub spilled_on_entry: Vec<Reg>,
+}
+
+/// The numbers that an ELF object for the target needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elf {
+    pub machine: u16,
+    pub flags: u32,
+    /// RELA rather than REL.
+    pub has_addends: bool,
+    /// The relocation type of an address-sized absolute address.
+    pub address: u32,
+    /// The relocation type of a 32-bit absolute address.
+    pub absolute32: u32,
+    /// The relocation type of a 32-bit distance from the relocated field.
+    pub relative32: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Container {
+    Elf(Elf),
+}
+
+keywords! {
+    /// Which kind of frame base a target's debuggers expect.
+    FrameBaseKind {
+        Register = "register",
+        Cfa = "cfa",
+    }
+}
+
+keywords! {
+    /// The architectures that we can generate code for.
+    Isa {
+        X86_64 = "x86_64",
+    }
+}
+
+/// A little-endian architecture whose stack grows downwards.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The triple of a built-in target, or whatever a client calls its own.
+    pub name: String,
+    /// `None` for a client's own description, which serves finished code only.
+    pub isa: Option<Isa>,
+    pub address_bits: u16,
+    pub container: Container,
+    pub registers: PrimaryMap<Reg, Register>,
+    pub stack_pointer: Reg,
+    pub frame_pointer: Option<Reg>,
+    pub frame_base: FrameBaseKind,
+    /// The DWARF number of the return address's column in unwind tables.
+    pub return_address: u16,
+    /// How many bytes a call pushes: the size of the return address, or 0 where it goes to a register.
+    pub call_pushes: u32,
+    pub stack_align: u32,
+    pub conventions: PrimaryMap<ConventionId, Convention>,
+}
+
+impl Target {
+    /// The built-in target that a triple names.
+    pub fn from_triple(name: &str) -> Result<Self, Error> {
+        let refuse = |why: &str| Error::new(format!("target `{name}` is not supported: {why}"));
+        let triple: Triple = name.parse().map_err(|error| refuse(&format!("{error}")))?;
+        if triple.binary_format != BinaryFormat::Elf {
+            return Err(refuse(&format!("its objects are {}, and we write ELF", triple.binary_format)));
+        }
+        match (triple.architecture, triple.environment) {
+            (Architecture::X86_64, Environment::Gnux32) => Err(refuse("its addresses are 32 bits wide")),
+            (Architecture::X86_64, _) => Ok(x86_64::target(name)),
+            _ => Err(refuse("we generate code for x86_64")),
+        }
+    }
+
+    pub fn address_type(&self) -> Type {
+        Type::Int(self.address_bits)
+    }
+
+    /// The registers that a call under `convention` may overwrite.
+    pub fn clobbered_by(&self, convention: ConventionId) -> RegSet {
+        RegSet::first(self.registers.len()) - self.conventions[convention].preserved - RegSet::of(self.stack_pointer)
+    }
+}

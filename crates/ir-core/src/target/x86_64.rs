@@ -1,0 +1,66 @@
+//! x86-64 under the System V ABI. Registers are numbered as instructions encode them.
+
+use super::{Container, Convention, Elf, FrameBaseKind, Isa, Reg, Register, Target};
+
+pub const RAX: Reg = Reg::number(0);
+pub const RCX: Reg = Reg::number(1);
+pub const RDX: Reg = Reg::number(2);
+pub const RBX: Reg = Reg::number(3);
+pub const RSP: Reg = Reg::number(4);
+pub const RBP: Reg = Reg::number(5);
+pub const RSI: Reg = Reg::number(6);
+pub const RDI: Reg = Reg::number(7);
+
+/// `r8` to `r15`.
+pub const fn r(number: u32) -> Reg {
+    Reg::number(number)
+}
+
+pub const fn xmm(number: u32) -> Reg {
+    Reg::number(16 + number)
+}
+
+const EM_X86_64: u16 = 62;
+pub const R_X86_64_64: u32 = 1;
+pub const R_X86_64_PC32: u32 = 2;
+pub const R_X86_64_PLT32: u32 = 4;
+pub const R_X86_64_32: u32 = 10;
+pub const R_X86_64_REX_GOTPCRELX: u32 = 42;
+
+pub(super) fn target(name: &str) -> Target {
+    let legacy = [("rax", 0), ("rcx", 2), ("rdx", 1), ("rbx", 3), ("rsp", 7), ("rbp", 6), ("rsi", 4), ("rdi", 5)];
+    let registers = (legacy.into_iter().map(|(name, dwarf)| Register { name: name.into(), dwarf, bits: 64 }))
+        .chain((8..16).map(|number| Register { name: format!("r{number}"), dwarf: number, bits: 64 }))
+        .chain((0..16).map(|number| Register { name: format!("xmm{number}"), dwarf: 17 + number, bits: 128 }));
+    let system_v = Convention {
+        name: "c".into(),
+        integer_arguments: vec![RDI, RSI, RDX, RCX, r(8), r(9)],
+        float_arguments: (0..8).map(xmm).collect(),
+        // C uses two of each. LLVM returns the further members of an aggregate value in the others.
+        integer_results: vec![RAX, RDX, RCX],
+        float_results: (0..4).map(xmm).collect(),
+        preserved: [RBX, RBP, r(12), r(13), r(14), r(15)].into_iter().collect(),
+        spilled_on_entry: Vec::new(),
+    };
+    Target {
+        name: name.into(),
+        isa: Some(Isa::X86_64),
+        address_bits: 64,
+        container: Container::Elf(Elf {
+            machine: EM_X86_64,
+            flags: 0,
+            has_addends: true,
+            address: R_X86_64_64,
+            absolute32: R_X86_64_32,
+            relative32: R_X86_64_PC32,
+        }),
+        registers: registers.collect(),
+        stack_pointer: RSP,
+        frame_pointer: Some(RBP),
+        frame_base: FrameBaseKind::Register,
+        return_address: 16,
+        call_pushes: 8,
+        stack_align: 16,
+        conventions: [system_v].into_iter().collect(),
+    }
+}

@@ -1,0 +1,57 @@
+use std::fmt;
+
+/// A scalar type and its width in bits. An address is an integer of the target's address width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Int(u16),
+    Float(u16),
+}
+
+impl Type {
+    pub const BOOL: Self = Self::Int(1);
+    pub const I8: Self = Self::Int(8);
+    pub const I16: Self = Self::Int(16);
+    pub const I32: Self = Self::Int(32);
+    pub const I64: Self = Self::Int(64);
+    pub const I128: Self = Self::Int(128);
+    pub const F32: Self = Self::Float(32);
+    pub const F64: Self = Self::Float(64);
+    /// Also carries any 16 bytes that travel in a vector register.
+    pub const F128: Self = Self::Float(128);
+
+    pub fn bits(self) -> u32 {
+        let (Self::Int(bits) | Self::Float(bits)) = self;
+        bits.into()
+    }
+
+    /// How many bytes a load or store of this type touches.
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float(_))
+    }
+
+    /// The integer type of the same width.
+    pub fn as_int(self) -> Self {
+        Self::Int(self.bits() as u16)
+    }
+
+    /// Ones in this type's bits, or in the low 64 of them.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits().clamp(1, 64))
+    }
+
+    /// Reads `bits` as a signed number of this type, which is at most 64 bits wide.
+    pub fn signed(self, bits: u64) -> i64 {
+        let unused = 64 - self.bits().clamp(1, 64);
+        (bits << unused) as i64 >> unused
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits())
+    }
+}

@@ -1,0 +1,183 @@
+//! The pure operations. Integer arithmetic wraps.
+
+use crate::Type;
+
+keywords! {
+    Op {
+        /// The operand itself. A value that has been replaced becomes a copy of its replacement.
+        Copy = "copy",
+        Add = "add",
+        Sub = "sub",
+        Mul = "mul",
+        /// The upper half of the double-width product.
+        UMulHigh = "umulhigh",
+        SMulHigh = "smulhigh",
+        UDiv = "udiv",
+        SDiv = "sdiv",
+        URem = "urem",
+        SRem = "srem",
+        And = "and",
+        Or = "or",
+        Xor = "xor",
+        /// A shift by the width or more gives an undefined value.
+        Shl = "shl",
+        LShr = "lshr",
+        AShr = "ashr",
+        /// The count is taken modulo the width.
+        RotateLeft = "rotl",
+        CountOnes = "ctpop",
+        /// The width, for zero.
+        LeadingZeros = "ctlz",
+        /// The width, for zero.
+        TrailingZeros = "cttz",
+        SwapBytes = "bswap",
+        Eq = "eq",
+        Ne = "ne",
+        ULt = "ult",
+        ULe = "ule",
+        UGt = "ugt",
+        UGe = "uge",
+        SLt = "slt",
+        SLe = "sle",
+        SGt = "sgt",
+        SGe = "sge",
+        /// An `O` comparison is false if an operand is NaN, and a `U` comparison true.
+        FOEq = "foeq",
+        FONe = "fone",
+        FOLt = "folt",
+        FOLe = "fole",
+        FOGt = "fogt",
+        FOGe = "foge",
+        FOrdered = "ford",
+        FUEq = "fueq",
+        FUNe = "fune",
+        FULt = "fult",
+        FULe = "fule",
+        FUGt = "fugt",
+        FUGe = "fuge",
+        FUnordered = "funo",
+        /// The second operand if the first is true, or else the third.
+        Select = "select",
+        Trunc = "trunc",
+        ZExt = "zext",
+        SExt = "sext",
+        /// The first operand in the low bits, and the second above it.
+        Concat = "concat",
+        /// The same bits, as an integer or as a float.
+        Bitcast = "bitcast",
+        FAdd = "fadd",
+        FSub = "fsub",
+        FMul = "fmul",
+        FDiv = "fdiv",
+        FNeg = "fneg",
+        FAbs = "fabs",
+        FSqrt = "fsqrt",
+        /// To a float of another width.
+        FConvert = "fconvert",
+        SIntToFloat = "sitofp",
+        UIntToFloat = "uitofp",
+        /// Rounds towards zero. A result that does not fit is undefined.
+        FloatToSInt = "fptosi",
+        FloatToUInt = "fptoui",
+        /// Whatever memory holds when the debugger looks. For bindings only: code uses a load.
+        Read = "read",
+    }
+}
+
+use Op::*;
+
+/// Pairs of comparisons of which exactly one holds.
+const OPPOSITES: [(Op, Op); 12] = [
+    (Eq, Ne),
+    (ULt, UGe),
+    (ULe, UGt),
+    (SLt, SGe),
+    (SLe, SGt),
+    (FOEq, FUNe),
+    (FONe, FUEq),
+    (FOLt, FUGe),
+    (FOLe, FUGt),
+    (FOGt, FULe),
+    (FOGe, FULt),
+    (FOrdered, FUnordered),
+];
+
+/// Pairs of comparisons that agree when their operands change sides.
+const MIRRORS: [(Op, Op); 8] =
+    [(ULt, UGt), (ULe, UGe), (SLt, SGt), (SLe, SGe), (FOLt, FOGt), (FOLe, FOGe), (FULt, FUGt), (FULe, FUGe)];
+
+impl Op {
+    pub fn arity(self) -> usize {
+        match self {
+            Select => 3,
+            Copy | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | Trunc | ZExt | SExt | Bitcast | FNeg
+            | FAbs | FSqrt | FConvert | SIntToFloat | UIntToFloat | FloatToSInt | FloatToUInt | Read => 1,
+            _ => 2,
+        }
+    }
+
+    pub fn is_comparison(self) -> bool {
+        (Eq..=FUnordered).contains(&self)
+    }
+
+    pub fn is_float_comparison(self) -> bool {
+        (FOEq..=FUnordered).contains(&self)
+    }
+
+    pub fn is_division(self) -> bool {
+        matches!(self, UDiv | SDiv | URem | SRem)
+    }
+
+    /// Whether it reads its first operand as a signed integer.
+    pub fn is_signed(self) -> bool {
+        matches!(self, SMulHigh | SDiv | SRem | AShr | SLt | SLe | SGt | SGe | SExt | SIntToFloat)
+    }
+
+    /// Whether it computes with floating-point numbers, rather than just passing one on.
+    pub fn is_floating(self) -> bool {
+        self.is_float_comparison() || (FAdd..=FloatToUInt).contains(&self)
+    }
+
+    /// The comparison that holds exactly when this one does not.
+    pub fn negated(self) -> Option<Op> {
+        self.partner(&OPPOSITES)
+    }
+
+    /// The operation that gives the same result from swapped operands.
+    pub fn swapped(self) -> Option<Op> {
+        match self {
+            Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | FAdd | FMul => Some(self),
+            _ if self.is_comparison() => self.partner(&MIRRORS).or(Some(self)),
+            _ => None,
+        }
+    }
+
+    fn partner(self, pairs: &[(Op, Op)]) -> Option<Op> {
+        pairs.iter().find_map(|&(a, b)| (a == self).then_some(b).or((b == self).then_some(a)))
+    }
+
+    /// Whether it can make a `result` from such operands.
+    pub fn accepts(self, result: Type, operands: &[Type]) -> bool {
+        use Type::{Float, Int};
+        operands.len() == self.arity()
+            && match (self, result, operands) {
+                (Copy, _, &[a]) => a == result,
+                (Select, _, &[condition, a, b]) => condition == Type::BOOL && a == result && b == result,
+                (Trunc, Int(to), &[Int(from)]) => to < from,
+                (ZExt | SExt, Int(to), &[Int(from)]) => to > from,
+                (Concat, Int(_), &[low @ Int(_), high @ Int(_)]) => low.bits() + high.bits() == result.bits(),
+                (Bitcast, _, &[a]) => a.bits() == result.bits() && a != result,
+                (SwapBytes, Int(bits), &[a]) => a == result && bits % 16 == 0,
+                (FConvert, Float(to), &[Float(from)]) => to != from,
+                (SIntToFloat | UIntToFloat, Float(_), [Int(_)]) | (FloatToSInt | FloatToUInt, Int(_), [Float(_)]) => {
+                    true
+                }
+                (Read, _, [Int(_)]) => true,
+                (_, Type::BOOL, &[a, b]) if self.is_comparison() => a == b && a.is_float() == self.is_floating(),
+                _ if (Add..=TrailingZeros).contains(&self) || (FAdd..=FSqrt).contains(&self) => {
+                    result.is_float() == self.is_floating() && operands.iter().all(|&operand| operand == result)
+                }
+                _ => false,
+            }
+    }
+}
