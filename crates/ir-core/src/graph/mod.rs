@@ -98,4 +98,27 @@ impl Cfg {
     pub fn is_reachable(&self, block: BlockId) -> bool {
         self.rank(block) != UNREACHED
     }
+
+    /// For each block, whether some path leads from it back to it. Irreducible loops count.
+    pub fn cyclic_blocks(&self) -> Vec<bool> {
+        let (mut is_cyclic, mut is_seen) = (vec![false; self.block_count()], vec![false; self.block_count()]);
+        let mut pending = Vec::new();
+        // Kosaraju's method: walking back from each block in reverse postorder stays in its component.
+        for &first in &self.order {
+            if is_seen[first.index()] {
+                continue;
+            }
+            pending.push(first);
+            while let Some(block) = pending.pop() {
+                for &before in self.predecessors(block) {
+                    if !std::mem::replace(&mut is_seen[before.index()], true) {
+                        is_cyclic[before.index()] = true;
+                        pending.push(before);
+                    }
+                }
+            }
+            is_seen[first.index()] = true;
+        }
+        is_cyclic
+    }
 }

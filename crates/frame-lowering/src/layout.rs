@@ -1,0 +1,85 @@
+//! What a frame has to hold, and where each slot goes.
+//!
+//! Invariant: every slot lies at a fixed distance from the CFA. One that needs more alignment than the
+//! stack has was padded earlier, and the code aligns its address.
+
+use std::cmp::Reverse;
+
+use ir_core::allocated::{Function, Opcode, Operand, Simple};
+use ir_core::target::{Reg, RegSet, Target};
+use ir_core::{Error, Frame, SlotRole};
+
+use crate::targets::FrameLowering;
+
+pub(crate) struct Needs {
+    pub(crate) frame_pointer: bool,
+    /// Registers that the convention wants in the frame, and does not want back.
+    pub(crate) spilled: Vec<Reg>,
+    /// Preserved registers that the code overwrites, other than the frame pointer.
+    pub(crate) saved: Vec<Reg>,
+    /// The code allocates stack space as it runs.
+    pub(crate) moves_stack: bool,
+    makes_calls: bool,
+}
+
+impl Needs {
+    pub(crate) fn of(function: &Function, target: &Target) -> Self {
+        let (mut written, mut moves_stack, mut makes_calls) = (RegSet::EMPTY, false, false);
+        for inst in function.blocks.values().flat_map(|block| &block.insts) {
+            match inst.opcode {
+                Opcode::Call { convention, is_tail: false, .. } => {
+                    makes_calls = true;
+                    written = written | target.clobbered_by(convention);
+                }
+                Opcode::Simple(Simple::Allocate | Simple::RestoreStack) => moves_stack = true,
+                Opcode::Simple(Simple::Entry) => continue,
+                _ => {}
+            }
+            for operand in function.operands(inst) {
+                if let &Operand::Result(register, _) = operand {
+                    written.insert(register);
+                }
+            }
+        }
+        let convention = &target.conventions[function.header.convention];
+        let frame_pointer = function.header.wants_frame_pointer;
+        let is_saved_apart = |register| frame_pointer && Some(register) == target.frame_pointer;
+        let saved = (written & convention.preserved).iter().filter(|&register| !is_saved_apart(register)).collect();
+        Self { frame_pointer, spilled: convention.spilled_on_entry.clone(), saved, moves_stack, makes_calls }
+    }
+
+    /// Every register that the prologue stores. None may be touched before it has.
+    pub(crate) fn save_set(&self, target: &Target) -> RegSet {
+        let pointer = target.frame_pointer.filter(|_| self.frame_pointer);
+        self.spilled.iter().chain(&self.saved).copied().chain(pointer).collect()
+    }
+}
+
+pub(crate) fn place_slots(
+    frame: &mut Frame,
+    needs: &Needs,
+    lowering: &dyn FrameLowering,
+    target: &Target,
+) -> Result<(), Error> {
+    let outgoing = frame.slots.values().filter(|slot| slot.role == SlotRole::Outgoing);
+    let outgoing = outgoing.map(|slot| slot.offset as u64 + slot.size).max().unwrap_or(0);
+    let is_placed = |role| matches!(role, SlotRole::Incoming | SlotRole::Outgoing);
+    let mut slots: Vec<_> = frame.slots.values_mut().filter(|slot| !is_placed(slot.role)).collect();
+    // Small slots go next to the register that addresses them, where their offsets are short.
+    slots.sort_by_key(|slot| Reverse((slot.size, slot.role == SlotRole::Home)));
+    if needs.frame_pointer {
+        slots.reverse();
+    }
+    let too_large = || Error::new(format!("the stack frame is larger than {} bytes", Frame::MAX_SIZE));
+    let mut depth = u64::from(lowering.save_area(needs));
+    for slot in slots {
+        depth = depth.checked_add(slot.size).filter(|&depth| depth <= Frame::MAX_SIZE).ok_or_else(too_large)?;
+        depth = depth.next_multiple_of(slot.align.into());
+        slot.offset = -(depth as i64);
+    }
+    let align = if needs.makes_calls || needs.moves_stack { target.stack_align } else { target.address_type().bytes() };
+    depth = (depth + outgoing).next_multiple_of(align.into());
+    frame.stack_depth = (depth <= Frame::MAX_SIZE).then_some(depth as u32).ok_or_else(too_large)?;
+    frame.pointer_depth = needs.frame_pointer.then(|| lowering.pointer_depth());
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! What frame lowering asks of each target.
+
+mod x86_64;
+
+use ir_core::allocated::{Operand, Simple};
+use ir_core::target::{FrameBaseKind, Isa, Reg, Target};
+use ir_core::{Frame, SymbolId};
+
+use crate::layout::Needs;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameBase {
+    /// Right only between the prologue and an epilogue.
+    Register(Reg),
+    Cfa,
+    Wasm(WasmLocation),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WasmLocation {
+    Local(u32),
+    Global(SymbolId),
+}
+
+impl FrameBase {
+    pub(crate) fn of_kind(kind: FrameBaseKind, frame: &Frame, target: &Target) -> Self {
+        match kind {
+            FrameBaseKind::Register => Self::Register(frame.base(target).0),
+            FrameBaseKind::Cfa => Self::Cfa,
+        }
+    }
+}
+
+/// An instruction of a prologue or epilogue.
+pub(crate) type FrameInst = (Simple, Option<Operand>);
+
+pub(crate) trait FrameLowering {
+    /// How far below the CFA the frame pointer lies, when there is one.
+    fn pointer_depth(&self) -> u32;
+
+    /// How many bytes below the CFA the return address and the saved registers take.
+    fn save_area(&self, needs: &Needs) -> u32;
+
+    fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst>;
+
+    fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst>;
+
+    /// By default the frame pointer, or the stack pointer in a function without one.
+    fn dwarf_frame_base(&self, frame: &Frame, target: &Target) -> FrameBase {
+        FrameBase::of_kind(FrameBaseKind::Register, frame, target)
+    }
+}
+
+pub(crate) fn lowering(target: &Target) -> Option<&'static dyn FrameLowering> {
+    target.isa.map(|isa| match isa {
+        Isa::X86_64 => &x86_64::X86_64 as _,
+    })
+}
