@@ -20,6 +20,7 @@ pub mod ssa;
 pub mod target;
 mod types;
 mod value;
+mod verify;
 
 pub use binding::{Binding, Bound, Fragment, Instance};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -33,3 +34,4 @@ pub use module::{
 pub use place::{Place, Storage};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
+pub use verify::verify_module;

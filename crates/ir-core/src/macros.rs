@@ -41,3 +41,12 @@ macro_rules! keywords {
         }
     };
 }
+
+/// Returns an error with this message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::new(format!($($message)+)));
+        }
+    };
+}

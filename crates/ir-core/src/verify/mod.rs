@@ -1,0 +1,85 @@
+//! Checks on input. What passes them, later passes may take for granted.
+//!
+//! [`verify_module`] comes first, and checks all that functions share and all that they name outside
+//! themselves. Each stage of code then has its own `verify`, which needs only the function and the target.
+
+mod module;
+mod recipes;
+mod source;
+mod target;
+
+pub use module::verify_module;
+pub(crate) use recipes::Recipes;
+
+use crate::target::Target;
+use crate::{BlockId, Edge, Error, Fragment, Frame, Header, Relocation, Type};
+
+pub(crate) type Verdict = Result<(), Error>;
+
+/// Padding is written out, so a larger alignment would make an object of any size.
+const MAX_ALIGN: u64 = 1 << 24;
+
+/// Says where a fault lies.
+pub(crate) fn within(place: impl std::fmt::Display, error: Error) -> Error {
+    Error { message: format!("{place}: {}", error.message), ..error }
+}
+
+pub(crate) fn check_align(align: impl Into<u64>) -> Verdict {
+    let align = align.into();
+    require!(align.is_power_of_two(), "alignment {align} is not a power of two");
+    require!(align <= MAX_ALIGN, "alignment {align} is over the limit of {MAX_ALIGN}");
+    Ok(())
+}
+
+pub(crate) fn check_width(ty: Type) -> Verdict {
+    let is_supported = matches!(ty, Type::Int(1..=128) | Type::Float(32 | 64 | 128));
+    require!(is_supported, "type {ty} is not supported: integers have 1 to 128 bits, and floats 32, 64 or 128");
+    Ok(())
+}
+
+pub(crate) fn check_fragment(fragment: Option<Fragment>) -> Verdict {
+    let Some(Fragment { offset, bits }) = fragment else { return Ok(()) };
+    require!(bits > 0 && offset.checked_add(bits).is_some(), "{bits} bits from bit {offset} are no fragment");
+    Ok(())
+}
+
+pub(crate) fn check_header(header: &Header, target: &Target) -> Verdict {
+    require!(target.conventions.is_valid(header.convention), "the target has no {}", header.convention);
+    check_align(header.align)
+}
+
+pub(crate) fn check_frame(frame: &Frame) -> Verdict {
+    let limit = Frame::MAX_SIZE;
+    for (id, slot) in &frame.slots {
+        check_align(slot.align).map_err(|error| within(id, error))?;
+        require!(slot.size.max(slot.offset.unsigned_abs()) <= limit, "{id} is past a frame's limit of {limit} bytes");
+    }
+    let depth = frame.stack_depth.max(frame.pointer_depth.unwrap_or(0));
+    require!(u64::from(depth) <= limit, "a frame of {depth} bytes is over the limit of {limit}");
+    Ok(())
+}
+
+/// What must hold before a graph can be made of the blocks.
+pub(crate) fn check_graph<'a>(blocks: impl ExactSizeIterator<Item = (BlockId, &'a [Edge])>) -> Verdict {
+    let count = blocks.len();
+    require!(count > 0, "it has no blocks");
+    for (id, edges) in blocks {
+        for &Edge { target, .. } in edges {
+            require!((target.as_u32() as usize) < count, "{id} leads to {target}, which does not exist");
+            require!(target != BlockId::ENTRY, "{id} leads to the entry block");
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
+    let crate::target::Container::Elf(elf) = &target.container;
+    let width = match relocation.kind {
+        kind if kind == elf.address => target.address_type().bytes(),
+        kind if kind == elf.absolute32 || kind == elf.relative32 => 4,
+        _ => 1,
+    };
+    let offset = relocation.offset;
+    require!(offset.saturating_add(width.into()) <= size, "the relocation at {offset} does not fit in {size} bytes");
+    Ok(())
+}
