@@ -4,6 +4,7 @@
 //! `layout` gives code and data their places, and never sees debug information. `unwind` and `debug` then
 //! describe that code as further sections, and know no container. `elf` wraps them all.
 
+mod debug;
 mod elf;
 mod layout;
 mod section;
@@ -13,6 +14,8 @@ use frame_lowering::{FrameBase, UnwindRow};
 use ir_core::target::Container;
 use ir_core::{Error, Locations, Module, finished};
 
+use crate::debug::Dialect;
+pub use crate::debug::can_encode;
 use crate::layout::Layout;
 
 #[derive(Clone, Debug)]
@@ -31,9 +34,17 @@ pub struct FunctionDebug {
 
 /// Writes the module's data and `functions`, which stand in for the module's own, as a relocatable object.
 /// Without a `dwarf_version` it has no debug sections.
-pub fn write_object(module: &Module, functions: &[Function], _dwarf_version: Option<u16>) -> Result<Vec<u8>, Error> {
+pub fn write_object(module: &Module, functions: &[Function], dwarf_version: Option<u16>) -> Result<Vec<u8>, Error> {
     let Container::Elf(numbers) = &module.target.container;
     let mut layout = Layout::new(module, functions, numbers)?;
     layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout.functions)?);
+    if let Some(version) = dwarf_version {
+        if !matches!(version, 4 | 5) {
+            return Err(Error::new(format!("DWARF version {version} is not supported: we write 4 and 5")));
+        }
+        // Before version 5 they are a GNU extension, which LLVM's tools reject.
+        let dialect = Dialect { version, has_typed_operations: version >= 5 };
+        layout.sections.extend(debug::sections(module, functions, &layout, dialect)?);
+    }
     elf::write(module, numbers, layout)
 }

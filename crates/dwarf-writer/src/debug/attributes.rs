@@ -1,0 +1,109 @@
+//! Spells the source's tags and attributes in DWARF.
+
+use gimli::write::{AttributeValue, UnitEntryId};
+use gimli::{DwAt, DwTag};
+use ir_core::source::{Attr, Datum, Entity, EntityId, Tag};
+
+use super::entities::UnitWriter;
+use super::storable;
+
+pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
+    match tag {
+        Tag::Unit => gimli::DW_TAG_compile_unit,
+        Tag::Function => gimli::DW_TAG_subprogram,
+        Tag::Block => gimli::DW_TAG_lexical_block,
+        Tag::Variable => gimli::DW_TAG_variable,
+        Tag::Parameter => gimli::DW_TAG_formal_parameter,
+        Tag::MoreParameters => gimli::DW_TAG_unspecified_parameters,
+        Tag::Label => gimli::DW_TAG_label,
+        Tag::Base => gimli::DW_TAG_base_type,
+        Tag::Unspecified => gimli::DW_TAG_unspecified_type,
+        Tag::Pointer => gimli::DW_TAG_pointer_type,
+        Tag::Typedef => gimli::DW_TAG_typedef,
+        Tag::Const => gimli::DW_TAG_const_type,
+        Tag::Volatile => gimli::DW_TAG_volatile_type,
+        Tag::Restrict => gimli::DW_TAG_restrict_type,
+        Tag::Atomic => gimli::DW_TAG_atomic_type,
+        Tag::Struct => gimli::DW_TAG_structure_type,
+        Tag::Union => gimli::DW_TAG_union_type,
+        Tag::Member => gimli::DW_TAG_member,
+        Tag::Enum => gimli::DW_TAG_enumeration_type,
+        Tag::Enumerator => gimli::DW_TAG_enumerator,
+        Tag::Array => gimli::DW_TAG_array_type,
+        Tag::Subrange => gimli::DW_TAG_subrange_type,
+        Tag::FunctionType => gimli::DW_TAG_subroutine_type,
+    }
+}
+
+impl UnitWriter<'_> {
+    pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
+        let entity = &self.source.entities[id];
+        for (attr, datum) in &entity.attrs {
+            let Some(name) = self.dwarf_name(entity, *attr, datum) else { continue };
+            let value = match *datum {
+                Datum::Flag => AttributeValue::FlagPresent,
+                Datum::Unsigned(number) => AttributeValue::Udata(number),
+                Datum::Signed(number) => AttributeValue::Sdata(number),
+                Datum::Text(ref text) => self.text(text),
+                Datum::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
+                Datum::File(file) => AttributeValue::FileIndex(Some(self.lines.file(file))),
+            };
+            self.set(entry, name, value);
+        }
+    }
+
+    pub(super) fn text(&mut self, text: &str) -> AttributeValue {
+        match storable(text) {
+            // No longer than an offset into the string table, and it needs no relocation.
+            short if short.len() < 4 => AttributeValue::String(short.into()),
+            long => AttributeValue::StringRef(self.strings.add(long)),
+        }
+    }
+
+    /// `None` for what DWARF does not say, or leaves a debugger to work out.
+    fn dwarf_name(&self, entity: &Entity, attr: Attr, datum: &Datum) -> Option<DwAt> {
+        Some(match attr {
+            Attr::File | Attr::Line | Attr::Column if matches!(entity.tag, Tag::Block | Tag::Unit) => return None,
+            Attr::Line | Attr::Column if *datum == Datum::Unsigned(0) => return None,
+            Attr::Name if entity.tag == Tag::Unit => return None,
+            Attr::Type if self.is_lines_only => return None,
+            Attr::Size if !self.states_size(entity, datum) => return None,
+            Attr::Offset if entity.has(Attr::BitOffset) => return None,
+            Attr::Count if matches!(datum, Datum::Signed(..0)) => return None,
+            Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => return None,
+            Attr::Name => gimli::DW_AT_name,
+            Attr::LinkageName => gimli::DW_AT_linkage_name,
+            Attr::File => gimli::DW_AT_decl_file,
+            Attr::Line => gimli::DW_AT_decl_line,
+            Attr::Column => gimli::DW_AT_decl_column,
+            Attr::Type => gimli::DW_AT_type,
+            Attr::Size => gimli::DW_AT_byte_size,
+            Attr::Align => gimli::DW_AT_alignment,
+            Attr::Offset => gimli::DW_AT_data_member_location,
+            Attr::BitOffset => gimli::DW_AT_data_bit_offset,
+            Attr::BitSize => gimli::DW_AT_bit_size,
+            Attr::Encoding => gimli::DW_AT_encoding,
+            Attr::Value => gimli::DW_AT_const_value,
+            Attr::Count => gimli::DW_AT_count,
+            Attr::LowerBound => gimli::DW_AT_lower_bound,
+            Attr::Language => gimli::DW_AT_language,
+            Attr::Producer => gimli::DW_AT_producer,
+            Attr::CallingConvention => gimli::DW_AT_calling_convention,
+            Attr::External => gimli::DW_AT_external,
+            Attr::Declaration => gimli::DW_AT_declaration,
+            Attr::Prototyped => gimli::DW_AT_prototyped,
+            Attr::Artificial => gimli::DW_AT_artificial,
+            Attr::NoReturn => gimli::DW_AT_noreturn,
+            Attr::Vector => gimli::DW_AT_GNU_vector,
+        })
+    }
+
+    fn states_size(&self, entity: &Entity, size: &Datum) -> bool {
+        match entity.tag {
+            Tag::Base | Tag::Struct | Tag::Union | Tag::Enum => true,
+            Tag::Array => entity.has(Attr::Vector),
+            Tag::Pointer => *size != Datum::Unsigned(self.unit.address_size().into()),
+            _ => false,
+        }
+    }
+}

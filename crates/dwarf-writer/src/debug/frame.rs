@@ -1,0 +1,94 @@
+//! How a debugger finds a frame slot, at each point of a function.
+//!
+//! A frame base in a register is wrong in a prologue, in an epilogue, and wherever the function has no
+//! frame. It *holds* exactly where the unwind rows put that register at the frame's own depth.
+
+use std::ops::Range;
+
+use frame_lowering::{FrameBase, WasmLocation};
+use gimli::Register;
+use gimli::write::Expression;
+use ir_core::{Frame, SlotId, SlotRole};
+
+use super::{Context, symbol_address};
+use crate::Function;
+use crate::layout::Definition;
+
+pub(super) enum SlotAddress {
+    FromBase(i64),
+    FromCfa(i64),
+}
+
+pub(super) struct FrameView<'a> {
+    frame: &'a Frame,
+    /// How far the base lies below the CFA.
+    depth: u32,
+    /// The offsets at which the base starts and stops holding, in turn.
+    changes: Vec<u32>,
+}
+
+impl<'a> FrameView<'a> {
+    pub(super) fn new(context: &Context, function: &'a Function) -> Self {
+        let frame = &function.code.frame;
+        let register = match function.frame_base {
+            FrameBase::Cfa => return Self { frame, depth: 0, changes: vec![0] },
+            FrameBase::Wasm(_) => return Self { frame, depth: frame.stack_depth, changes: vec![0] },
+            FrameBase::Register(register) => register,
+        };
+        let (_, depth) = frame.base(&context.module.target);
+        let mut changes = Vec::new();
+        for row in &function.unwind {
+            let holds = row.cfa_register == register && i64::from(row.cfa_offset) == i64::from(depth);
+            if holds != (changes.len() % 2 == 1) {
+                changes.push(row.offset);
+            }
+        }
+        Self { frame, depth, changes }
+    }
+
+    /// Cuts `code` into runs, and says whether the base holds in each.
+    pub(super) fn split(&self, mut code: Range<u32>) -> impl Iterator<Item = (Range<u32>, bool)> {
+        std::iter::from_fn(move || {
+            let passed = self.changes.partition_point(|&offset| offset <= code.start);
+            let run = code.start..self.changes.get(passed).map_or(code.end, |&next| next.min(code.end));
+            code.start = run.end;
+            (!run.is_empty()).then_some((run, passed % 2 == 1))
+        })
+    }
+
+    pub(super) fn holds_throughout(&self, code: Range<u32>) -> bool {
+        self.split(code).all(|(_, holds)| holds)
+    }
+
+    /// Where the base does not hold, the frame may not exist. The caller's part of the stack always does, and
+    /// so does a slot that is known to hold a value.
+    pub(super) fn address(&self, slot: SlotId, base_holds: bool, is_held: bool) -> Option<SlotAddress> {
+        let slot = self.frame.slots[slot];
+        match slot.role {
+            SlotRole::Outgoing => None,
+            _ if base_holds => Some(SlotAddress::FromBase(slot.offset.wrapping_add(self.depth.into()))),
+            _ if is_held || slot.role == SlotRole::Incoming => Some(SlotAddress::FromCfa(slot.offset)),
+            _ => None,
+        }
+    }
+}
+
+/// The value of `DW_AT_frame_base`.
+pub(super) fn base_expression(context: &Context, base: FrameBase) -> Option<Expression> {
+    let mut expression = Expression::new();
+    match base {
+        FrameBase::Register(register) => expression.op_reg(Register(context.module.target.registers[register].dwarf)),
+        FrameBase::Cfa => expression.op(gimli::DW_OP_call_frame_cfa),
+        FrameBase::Wasm(WasmLocation::Local(index)) => expression.op_wasm_local(index),
+        FrameBase::Wasm(WasmLocation::Global(symbol)) if context.symbols[symbol] == Definition::Unused => return None,
+        FrameBase::Wasm(WasmLocation::Global(symbol)) => {
+            // Kind 3 takes a relocated 4-byte index. `DW_OP_addr` has the same number and operand.
+            expression.op(gimli::DW_OP_WASM_location);
+            expression.op_addr(symbol_address(symbol, 0));
+        }
+    }
+    if matches!(base, FrameBase::Wasm(_)) {
+        expression.op(gimli::DW_OP_stack_value);
+    }
+    Some(expression)
+}

@@ -1,0 +1,103 @@
+//! Describes laid-out code in DWARF, as named sections with relocations. It knows no container or architecture.
+//!
+//! `rows`, `variables` and `expression` work on one function at a time. `function`, `calls`, `entities` and
+//! `lines` then add their results to a unit, which `unit` arranges.
+
+mod attributes;
+mod calls;
+mod catalog;
+mod code;
+mod entities;
+mod expression;
+mod frame;
+mod function;
+mod lines;
+mod rows;
+mod unit;
+mod variables;
+
+pub use expression::can_encode;
+use gimli::write::{Dwarf, Sections, Unit};
+use ir_core::{Error, Linkage, Module, SecondaryMap, SymbolId, Visibility};
+
+use self::catalog::Catalog;
+use self::code::UnitCode;
+use crate::Function;
+use crate::layout::{Definition, Layout};
+use crate::section::{Recorder, Section, symbol_address};
+
+/// What a container and its readers allow.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dialect {
+    pub version: u16,
+    pub has_typed_operations: bool,
+}
+
+/// What every unit and function shares.
+struct Context<'a> {
+    module: &'a Module,
+    symbols: &'a SecondaryMap<SymbolId, Definition>,
+    catalog: Catalog<'a>,
+}
+
+impl Context<'_> {
+    /// Whether the linker will put a symbol's address into a debug section. For one in another library it
+    /// puts zero, and one that only we refer to must not change what is linked.
+    fn has_address(&self, id: SymbolId) -> bool {
+        let symbol = &self.module.symbols[id];
+        match self.symbols[id] {
+            Definition::Placed { .. } | Definition::Common { .. } => true,
+            Definition::Imported => symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak,
+            Definition::Unused => false,
+        }
+    }
+}
+
+pub(crate) fn sections(
+    module: &Module,
+    functions: &[Function],
+    layout: &Layout,
+    dialect: Dialect,
+) -> Result<Vec<Section>, Error> {
+    let source = &module.source;
+    let context = Context { module, symbols: &layout.symbols, catalog: Catalog::new(source) };
+    let (mut dwarf, mut depth) = (Dwarf::new(), 0);
+    for (&id, code) in source.units.iter().zip(UnitCode::of_units(source, functions, &layout.functions)) {
+        let unit = unit::build(&context, dialect, id, &code, &mut dwarf);
+        depth = depth.max(depth_of(&unit));
+        dwarf.units.add(unit);
+    }
+    serialise(dwarf, depth).map_err(|error| Error::new(format!("cannot write debug information: {error}")))
+}
+
+fn depth_of(unit: &Unit) -> usize {
+    let (mut path, mut depth) = (vec![unit.get(unit.root()).children()], 0);
+    while let Some(children) = path.last_mut() {
+        match children.next() {
+            Some(&child) => path.push(unit.get(child).children()),
+            None => drop(path.pop()),
+        }
+        depth = depth.max(path.len());
+    }
+    depth
+}
+
+/// gimli recurses into nested entries, so it gets a stack that is deep enough for them.
+fn serialise(mut dwarf: Dwarf, depth: usize) -> Result<Vec<Section>, Box<dyn std::error::Error>> {
+    let writer = std::thread::Builder::new().stack_size((1 << 20) + (depth << 12)).spawn(move || {
+        let mut recorders = Sections::new(Recorder::new());
+        dwarf.write(&mut recorders)?;
+        let mut sections = Vec::new();
+        recorders.for_each_mut(|id, recorder| {
+            sections.extend(recorder.take(id));
+            gimli::write::Result::Ok(())
+        })?;
+        gimli::write::Result::Ok(sections)
+    })?;
+    Ok(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+}
+
+/// As much of a text as DWARF can hold: its strings end at a zero byte.
+fn storable(text: &str) -> &str {
+    text.split_once('\0').map_or(text, |(before, _)| before)
+}
