@@ -1,0 +1,152 @@
+//! The attributes that change what code must do. The others are passed over.
+
+use ir_core::Op;
+
+use crate::Result;
+use crate::syntax::{Cursor, NameMap, Outline};
+use crate::types::Types;
+
+/// What the attributes of a parameter or a result say.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ValueAttributes {
+    /// [`Op::ZExt`] or [`Op::SExt`].
+    pub extension: Option<Op>,
+    /// The size and natural alignment of what is copied.
+    pub by_value: Option<(u64, u32)>,
+    pub align: Option<u32>,
+    pub is_struct_return: bool,
+}
+
+impl ValueAttributes {
+    pub(crate) fn parse<'a>(cursor: &mut Cursor<'a>, types: &Types<'a>) -> Result<Self> {
+        let mut attributes = Self::default();
+        loop {
+            let start = *cursor;
+            match cursor.word() {
+                "noundef" | "nonnull" | "noalias" | "nocapture" | "nofree" | "readonly" | "readnone" | "writeonly"
+                | "writable" | "returned" | "immarg" | "allocalign" | "allocptr" | "dead_on_unwind" | "noext" => {}
+                "dead_on_return" if cursor.peek() != b'(' => {}
+                "captures"
+                | "dereferenceable"
+                | "dereferenceable_or_null"
+                | "range"
+                | "initializes"
+                | "nofpclass"
+                | "elementtype"
+                | "dead_on_return" => cursor.skip_group(b'(')?,
+                "zeroext" => attributes.extension = Some(Op::ZExt),
+                "signext" => attributes.extension = Some(Op::SExt),
+                "align" => attributes.align = Some(cursor.alignment()?),
+                "sret" => {
+                    cursor.skip_group(b'(')?;
+                    attributes.is_struct_return = true;
+                }
+                "byval" => {
+                    cursor.expect(b'(')?;
+                    let ty = types.parse(cursor)?;
+                    cursor.expect(b')')?;
+                    attributes.by_value = Some((ty.size, ty.align));
+                }
+                word @ ("inreg" | "nest" | "byref" | "inalloca" | "preallocated" | "alignstack" | "swiftself"
+                | "swiftasync" | "swifterror") => return Err(start.unsupported(format_args!("attribute `{word}`"))),
+                _ => {
+                    *cursor = start;
+                    return Ok(attributes);
+                }
+            }
+        }
+    }
+
+    /// Adds what the callee declares to what a call says.
+    pub(crate) fn or(self, declared: Self) -> Self {
+        Self {
+            extension: self.extension.or(declared.extension),
+            by_value: self.by_value.or(declared.by_value),
+            align: self.align.or(declared.align),
+            is_struct_return: self.is_struct_return || declared.is_struct_return,
+        }
+    }
+}
+
+/// Takes the calling convention, if one is named.
+pub(crate) fn convention(cursor: &mut Cursor<'_>) -> Result<()> {
+    // LLVM picks the fast and cold conventions only where it sees every call, so C's serves for them.
+    cursor.skip_words(|word| matches!(word, "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc"));
+    match cursor.peek_word() {
+        word if word.ends_with("cc") || word.starts_with("cc") => {
+            Err(cursor.unsupported(format_args!("calling convention `{word}`")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What the attributes of a function or a call say.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct FunctionAttributes(u8);
+
+impl FunctionAttributes {
+    pub(crate) const RETURNS_TWICE: Self = Self(1);
+    pub(crate) const COLD: Self = Self(2);
+    pub(crate) const SMALL: Self = Self(4);
+    pub(crate) const FRAME_POINTER: Self = Self(8);
+    pub(crate) const NO_TAIL_CALLS: Self = Self(16);
+
+    pub(crate) fn has(self, flag: Self) -> bool {
+        self.0 & flag.0 != 0
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+/// The sets of function attributes that `#N` stands for.
+pub(crate) struct Groups<'a>(NameMap<'a, FunctionAttributes>);
+
+impl<'a> Groups<'a> {
+    pub(crate) fn new(outline: &Outline<'a>) -> Result<Self> {
+        let mut groups = Self(NameMap::new(1 << 16));
+        for (name, text) in &outline.attribute_groups {
+            let (mut cursor, mut attributes) = (*text, FunctionAttributes::default());
+            cursor.expect(b'{')?;
+            while !cursor.eat(b'}') {
+                attributes.add(groups.attribute(&mut cursor)?);
+            }
+            cursor.expect_end()?;
+            groups.0.insert(name.clone(), attributes);
+        }
+        Ok(groups)
+    }
+
+    /// Reads one function attribute, or one reference to a group.
+    pub(crate) fn attribute(&self, cursor: &mut Cursor<'a>) -> Result<FunctionAttributes> {
+        let (start, none) = (*cursor, FunctionAttributes::default());
+        if cursor.peek() == b'#' {
+            // LLVM takes a group that is not defined as empty.
+            return Ok(self.0.get(&cursor.name(b'#')?).copied().unwrap_or(none));
+        }
+        if cursor.peek() == b'"' {
+            let key = cursor.text()?;
+            let value = if cursor.eat(b'=') { cursor.text()? } else { String::new() };
+            return Ok(match (&*key, &*value) {
+                ("frame-pointer", "all" | "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::FRAME_POINTER,
+                ("disable-tail-calls", "true") => FunctionAttributes::NO_TAIL_CALLS,
+                _ => none,
+            });
+        }
+        let word = cursor.word();
+        if cursor.peek() == b'(' {
+            cursor.skip_group(b'(')?;
+        } else if cursor.eat(b'=') {
+            cursor.skip_token()?;
+        }
+        Ok(match word {
+            "" => return Err(start.expected("an attribute")),
+            "naked" => return Err(start.unsupported("attribute `naked`")),
+            "returns_twice" => FunctionAttributes::RETURNS_TWICE,
+            "cold" => FunctionAttributes::COLD,
+            "optsize" | "minsize" => FunctionAttributes::SMALL,
+            _ => none,
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! Turns a global variable's initialiser into bytes and relocations.
+
+use ir_core::target::{Container, Elf};
+use ir_core::{Data, Op, Relocation, RelocationTarget, SymbolId, Type};
+
+use crate::constant::{Constant, Sink};
+use crate::symbols::{Variable, attachment};
+use crate::syntax::Cursor;
+use crate::types::{Shape, Ty};
+use crate::{Context, Result};
+
+/// How far into a variable anything but zeros may lie.
+const MAX_INITIALISED: u64 = 1 << 30;
+
+pub(crate) struct Defined<'a> {
+    pub data: Data,
+    /// Each stands at the node of a `!dbg`.
+    pub descriptions: Vec<Cursor<'a>>,
+}
+
+pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result<Defined<'a>> {
+    let mut cursor = variable.text;
+    let ty = context.types.parse(&mut cursor)?;
+    let data = Data {
+        symbol: variable.symbol,
+        section: None,
+        size: ty.size,
+        align: ty.align,
+        is_writable: !variable.is_constant,
+        is_mergeable: variable.is_constant && variable.is_unnamed,
+        bytes: Vec::new(),
+        relocations: Vec::new(),
+    };
+    let Container::Elf(elf) = &context.target.container;
+    let mut image = Image { data, elf, address: context.types.address };
+    if has_packed_lanes(&ty) && cursor.peek_word() != "zeroinitializer" {
+        return Err(cursor.unsupported("a vector whose lanes are not whole bytes, in memory,"));
+    }
+    context.constant(&mut cursor, &ty, &mut image)?;
+
+    let (mut data, mut descriptions) = (image.data, Vec::new());
+    while cursor.eat(b',') {
+        if cursor.peek() == b'!' {
+            let mut node = None;
+            attachment(&mut cursor, &mut node)?;
+            descriptions.extend(node);
+            continue;
+        }
+        let start = cursor;
+        match cursor.word() {
+            "align" => data.align = cursor.alignment()?,
+            "section" => data.section = Some(cursor.text()?),
+            "comdat" if cursor.peek() == b'(' => cursor.skip_group(b'(')?,
+            "comdat" | "no_sanitize_address" | "no_sanitize_hwaddress" | "sanitize_address_dyninit" => {}
+            word => return Err(start.unsupported(format_args!("`{word}` on a variable"))),
+        }
+    }
+    while cursor.peek() == b'#' {
+        context.groups.attribute(&mut cursor)?;
+    }
+    cursor.expect_end()?;
+    Ok(Defined { data, descriptions })
+}
+
+fn has_packed_lanes(ty: &Ty) -> bool {
+    matches!(ty.shape, Shape::Vector(element, _) if element.bits() % 8 != 0)
+}
+
+struct Image<'a> {
+    data: Data,
+    elf: &'a Elf,
+    address: Type,
+}
+
+impl Sink for Image<'_> {
+    fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, place: &Cursor<'_>) -> Result<()> {
+        let inexpressible = || place.error("no relocation can express this constant");
+        let Sum { added, subtracted, mut number } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
+        let relocation = match (added, subtracted) {
+            (None, None) if number == 0 => return Ok(()),
+            (None, None) => None,
+            (Some(symbol), None) if ty == self.address => Some((symbol, self.elf.address, 0)),
+            (Some(symbol), None) if ty == Type::I32 => Some((symbol, self.elf.absolute32, 0)),
+            (Some(symbol), Some(base)) if ty == Type::I32 && base == self.data.symbol => {
+                Some((symbol, self.elf.relative32, offset as i64))
+            }
+            _ => return Err(inexpressible()),
+        };
+        if let Some((symbol, kind, bias)) = relocation {
+            let addend = ty.signed(std::mem::take(&mut number) as u64).wrapping_add(bias);
+            self.data.relocations.push(Relocation { offset, kind, target: RelocationTarget::Symbol(symbol), addend });
+        }
+        if offset > MAX_INITIALISED {
+            return Err(place.unsupported("data that is not zero, more than 1 GiB into a variable,"));
+        }
+        self.data.bytes.resize(offset as usize, 0);
+        self.data.bytes.extend_from_slice(&number.to_le_bytes()[..ty.bytes() as usize]);
+        Ok(())
+    }
+
+    fn fill(&mut self, _: &Ty, _: Constant, _: &Cursor<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// `added - subtracted + number`: all that a relocation can say.
+#[derive(Default)]
+struct Sum {
+    added: Option<SymbolId>,
+    subtracted: Option<SymbolId>,
+    number: u128,
+}
+
+impl Sum {
+    fn of(constant: &Constant, ty: Type) -> Option<Self> {
+        let one_of = |a: Option<SymbolId>, b| if a.is_some() { Option::is_none(&b).then_some(a) } else { Some(b) };
+        Some(match constant {
+            Constant::Undefined => Self::default(),
+            &Constant::Bits(number) => Self { number, ..Self::default() },
+            &Constant::Symbol(symbol, offset) => Self { added: Some(symbol), subtracted: None, number: offset as u128 },
+            Constant::Cast(from, operand) if from.bits() >= ty.bits() => Self::of(operand, *from)?,
+            Constant::Binary(op @ (Op::Add | Op::Sub), operands) => {
+                let (left, mut right) = (Self::of(&operands[0], ty)?, Self::of(&operands[1], ty)?);
+                if *op == Op::Sub {
+                    right =
+                        Self { added: right.subtracted, subtracted: right.added, number: right.number.wrapping_neg() };
+                }
+                let (added, subtracted) =
+                    (one_of(left.added, right.added)?, one_of(left.subtracted, right.subtracted)?);
+                let number = left.number.wrapping_add(right.number);
+                if added == subtracted {
+                    Self { number, ..Self::default() }
+                } else {
+                    Self { added, subtracted, number }
+                }
+            }
+            _ => return None,
+        })
+    }
+}

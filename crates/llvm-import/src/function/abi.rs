@@ -1,0 +1,107 @@
+//! How values cross calls. A *carrier* is what travels: a scalar, widened if C extends it, or a whole vector.
+
+use ir_core::ssa::{Passing, Signature};
+use ir_core::{BlockId, Op, Type, ValueId};
+
+use super::{Body, Scalars};
+use crate::Result;
+use crate::attributes::ValueAttributes;
+use crate::syntax::Cursor;
+use crate::types::{Leaf, Ty};
+
+fn carrier(leaf: Leaf, attributes: ValueAttributes, place: &Cursor<'_>) -> Result<Type> {
+    match (leaf.lanes, leaf.element) {
+        (1, Type::Int(..32)) if attributes.extension.is_some() => Ok(Type::I32),
+        (1, scalar) => Ok(scalar),
+        (lanes, element) => match (element.bits(), lanes * element.bits()) {
+            (8 | 16 | 32, ..=64) => Ok(Type::F64),
+            (8 | 16 | 32 | 64, ..=128) => Ok(Type::F128),
+            _ => Err(place.unsupported(format_args!("a vector of {lanes} {element} as an argument or a result"))),
+        },
+    }
+}
+
+pub(super) fn carriers(ty: &Ty, attributes: ValueAttributes, place: &Cursor<'_>) -> Result<Vec<Type>> {
+    ty.leaves(place)?.into_iter().map(|leaf| carrier(leaf, attributes, place)).collect()
+}
+
+impl Body<'_, '_> {
+    /// Adds the carriers of a value to `packed`.
+    pub(super) fn pack(
+        &mut self,
+        ty: &Ty,
+        attributes: ValueAttributes,
+        mut scalars: &[ValueId],
+        packed: &mut Scalars,
+    ) -> Result<()> {
+        for leaf in ty.leaves(&self.start)? {
+            let carrier = carrier(leaf, attributes, &self.start)?;
+            let lanes;
+            (lanes, scalars) = scalars.split_at(leaf.lanes as usize);
+            packed.push(match *lanes {
+                [scalar] if carrier == leaf.element => scalar,
+                [scalar] => self.code.resize(scalar, carrier, attributes.extension == Some(Op::SExt)),
+                _ => {
+                    let joined = self.join(lanes);
+                    let widened = self.code.resize(joined, carrier.as_int(), false);
+                    self.reinterpret(widened, carrier)
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// The scalars of a value that arrived in these carriers.
+    pub(super) fn unpack(&mut self, ty: &Ty, carriers: &[ValueId]) -> Result<Scalars> {
+        let mut scalars = Scalars::new();
+        for (leaf, &carrier) in ty.leaves(&self.start)?.iter().zip(carriers) {
+            if leaf.lanes == 1 && leaf.element == self.code.ty(carrier) {
+                scalars.push(carrier);
+            } else {
+                let joined = self.join(&[carrier]);
+                self.split(joined, leaf.element, leaf.lanes, &mut scalars);
+            }
+        }
+        Ok(scalars)
+    }
+
+    /// Notes in `signature` how the last of `carriers` travels, if its type does not say.
+    pub(super) fn note_passing(
+        &self,
+        attributes: ValueAttributes,
+        carriers: &[ValueId],
+        signature: &mut Signature,
+    ) -> Result<()> {
+        let passing = match attributes.by_value {
+            Some((size, natural)) => {
+                let size = size.try_into().map_err(|_| self.start.error("this `byval` argument is too large"))?;
+                Passing::ByValue { size, align: attributes.align.unwrap_or(natural) }
+            }
+            None if attributes.is_struct_return => Passing::StructReturn,
+            None => return Ok(()),
+        };
+        self.require(carriers.last().is_some_and(|&last| self.code.ty(last) == self.address))?;
+        signature.passing.push((carriers.len() as u32 - 1, passing));
+        Ok(())
+    }
+
+    pub(super) fn receive_parameters(&mut self) -> Result<()> {
+        let (prototype, mut signature, mut received) =
+            (&self.definition.prototype, Signature::default(), Scalars::new());
+        for parameter in &prototype.parameters {
+            self.start = parameter.place;
+            let first = received.len();
+            for ty in carriers(&parameter.ty, parameter.attributes, &parameter.place)? {
+                received.push(self.code.add_param(BlockId::ENTRY, ty));
+            }
+            self.note_passing(parameter.attributes, &received, &mut signature)?;
+            let scalars = self.unpack(&parameter.ty, &received[first..])?;
+            self.define(parameter.name.clone(), scalars, &parameter.place)?;
+        }
+        signature.fixed_arguments = prototype.is_variadic.then_some(received.len() as u32);
+        self.code.function.signature = signature;
+        let result = &prototype.result;
+        self.code.function.results = carriers(&result.ty, result.attributes, &result.place)?;
+        Ok(())
+    }
+}

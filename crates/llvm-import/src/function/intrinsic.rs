@@ -1,0 +1,204 @@
+//! Calls to `llvm.*` functions: which become instructions, which library calls, and which nothing.
+
+use ir_core::ssa::{Access, Intrinsic, Opcode};
+use ir_core::{Op, Type, ValueId};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Body, Scalars, arithmetic, expand};
+use crate::Result;
+use crate::attributes::ValueAttributes;
+use crate::types::{Ty, scalar_types};
+
+/// Those that only inform the optimiser.
+const HINTS: [&str; 11] = [
+    "lifetime.start",
+    "lifetime.end",
+    "assume",
+    "va_end",
+    "prefetch",
+    "experimental.noalias.scope.decl",
+    "fake.use",
+    "donothing",
+    "sideeffect",
+    "invariant.end",
+    "var.annotation",
+];
+
+/// Those that the C library has under the same name, taking floats only.
+const MATH: &str = "floor ceil trunc round roundeven rint nearbyint lround llround lrint llrint sin cos tan asin acos \
+    atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow fma";
+
+/// `llvm.memcpy.p0.p0.i64` gives `memcpy`.
+fn base_name(name: &str) -> &str {
+    let mut base = name.trim_start_matches("llvm.");
+    while let Some((before, suffix)) = base.rsplit_once('.')
+        && matches!(suffix.as_bytes(), [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..])
+    {
+        base = before;
+    }
+    base
+}
+
+impl Body<'_, '_> {
+    /// Reads the arguments, and gives the scalars of the result.
+    pub(super) fn intrinsic(&mut self, full_name: &str, result: &Ty) -> Result<Scalars> {
+        let name = base_name(full_name);
+        let unknown = |body: &Self| body.start.unsupported(format_args!("this call to intrinsic `{full_name}`"));
+        let types: SmallVec<[Type; 2]> = scalar_types(&result.leaves(&self.start)?).collect();
+        if HINTS.contains(&name) && types.is_empty() {
+            return self.cursor.skip_group(b'(').map(|()| Scalars::new());
+        }
+        let mut args = SmallVec::<[Scalars; 4]>::new();
+        self.cursor.expect(b'(')?;
+        while self.cursor.has_item(b')', args.is_empty())? {
+            if self.cursor.peek_word() == "metadata" {
+                return Err(unknown(self));
+            }
+            let ty = self.types.parse(&mut self.cursor)?;
+            ValueAttributes::parse(&mut self.cursor, self.types)?;
+            args.push(self.value(&ty)?);
+            self.require(ty.scalars > 0)?;
+        }
+        let flat: Scalars = args.iter().flatten().copied().collect();
+        let scalars = match self.whole(name, &flat, &types)? {
+            Some(scalars) => scalars,
+            None => self.lane_by_lane(name, &args, &types)?.ok_or_else(|| unknown(self))?,
+        };
+        self.require(scalars.iter().map(|&scalar| self.code.ty(scalar)).eq(types))?;
+        Ok(scalars)
+    }
+
+    /// The intrinsics that do not work on each lane alone.
+    fn whole(&mut self, name: &str, args: &[ValueId], results: &[Type]) -> Result<Option<Scalars>> {
+        let (address, values) = (self.address, &self.code.function.values);
+        let known = |value| values.as_constant(value);
+        let (intrinsic, args, types): (_, Scalars, &[Type]) = match (name, args, results) {
+            ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", &[to, from, size, _], []) => {
+                self.require(!self.code.ty(size).is_float())?;
+                let args = smallvec![to, from, self.code.resize(size, address, false)];
+                match name {
+                    "memmove" => (Intrinsic::MemMove, args, &[address; 3]),
+                    "memcpy" | "memcpy.inline" => (Intrinsic::MemCopy, args, &[address; 3]),
+                    _ => (Intrinsic::MemSet, args, &[address, Type::I8, address]),
+                }
+            }
+            ("stacksave", [], [_]) => (Intrinsic::SaveStack, smallvec![], &[]),
+            ("stackrestore", _, []) => (Intrinsic::RestoreStack, args.into(), &[address]),
+            ("va_start", _, []) if self.definition.prototype.is_variadic => {
+                (Intrinsic::VaStart, args.into(), &[address])
+            }
+            ("va_copy", _, []) => (Intrinsic::VaCopy, args.into(), &[address; 2]),
+            ("frameaddress", &[depth], [_]) if known(depth) == Some(0) => (Intrinsic::FrameAddress, smallvec![], &[]),
+            ("returnaddress", &[depth], [_]) if known(depth) == Some(0) => (Intrinsic::ReturnAddress, smallvec![], &[]),
+            ("trap" | "ubsantrap", _, []) => (Intrinsic::Trap, smallvec![], &[]),
+            ("debugtrap", [], []) => (Intrinsic::Breakpoint, smallvec![], &[]),
+            _ => return self.whole_value(name, args, results),
+        };
+        self.require(args.iter().map(|&arg| self.code.ty(arg)).eq(types.iter().copied()))?;
+        let results: Scalars = results.iter().map(|_| self.code.function.values.opaque(address)).collect();
+        self.code.push(Opcode::Intrinsic(intrinsic), &results, &args);
+        Ok(Some(results))
+    }
+
+    fn whole_value(&mut self, name: &str, args: &[ValueId], results: &[Type]) -> Result<Option<Scalars>> {
+        let values = &self.code.function.values;
+        let value = match (name, args, results) {
+            ("expect" | "expect.with.probability" | "annotation" | "ptr.annotation", &[value, ..], [_])
+            | ("launder.invariant.group" | "strip.invariant.group" | "ssa.copy", &[value], [_])
+            | ("invariant.start", &[_, value], [_]) => value,
+            ("is.constant", ..) => {
+                let is_constant = args.iter().all(|&arg| values.as_constant(arg).is_some());
+                self.code.constant(Type::BOOL, is_constant.into())
+            }
+            ("objectsize", &[_, wants_least, ..], &[ty @ Type::Int(_)]) => {
+                let unknown_size = if values.as_constant(wants_least) == Some(1) { 0 } else { -1 };
+                self.code.signed(ty, unknown_size)
+            }
+            ("load.relative", &[table, offset], _) if !values.ty(offset).is_float() => {
+                let offset = self.code.resize(offset, self.address, true);
+                let entry = self.checked(Op::Add, self.address, &[table, offset])?;
+                let distance = self.code.load(Type::I32, entry, 0, Access::Plain);
+                let distance = self.code.resize(distance, self.address, true);
+                self.code.binary(Op::Add, table, distance)
+            }
+            ("frexp" | "modf", &[value], &[first, second]) => {
+                let slot = self.slot(8, 8);
+                let first = self.call_math(name, first, &[value, slot])?;
+                return Ok(Some(smallvec![first, self.code.load(second, slot, 0, Access::Plain)]));
+            }
+            ("sincos", &[angle], &[ty, _]) => {
+                return ["sin", "cos"].iter().map(|name| self.call_math(name, ty, &[angle]).map(Some)).collect();
+            }
+            (_, &[first, ref others @ ..], &[ty]) if let Some(name) = name.strip_prefix("vector.reduce.") => {
+                let mut total = first;
+                for &lane in others {
+                    total = match arithmetic::binary_op(name) {
+                        Some(op) => self.checked(op, ty, &[total, lane])?,
+                        None if let Some(total) = self.lane(name, &[total, lane], ty)? => total,
+                        None => return Ok(None),
+                    };
+                }
+                total
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(smallvec![value]))
+    }
+
+    fn lane_by_lane(&mut self, name: &str, args: &[Scalars], results: &[Type]) -> Result<Option<Scalars>> {
+        let lane_count = args.first().map_or(0, |first| first.len());
+        if results.len() < lane_count.max(1) || args.iter().any(|arg| arg.len() != 1 && arg.len() != lane_count) {
+            return Ok(None);
+        }
+        let (mut lanes, mut overflows) = (Scalars::new(), Scalars::new());
+        for (index, &ty) in results[..lane_count].iter().enumerate() {
+            let operands: Scalars = args.iter().map(|arg| arg[index % arg.len()]).collect();
+            if let (Some(name), &[a, b]) = (name.strip_suffix(".with.overflow"), &operands[..]) {
+                self.require(!ty.is_float() && self.code.ty(a) == ty && self.code.ty(b) == ty)?;
+                let Some((lane, overflow)) = expand::overflowing(&mut self.code, name, a, b) else { return Ok(None) };
+                lanes.push(lane);
+                overflows.push(overflow);
+            } else {
+                let Some(lane) = self.lane(name, &operands, ty)? else { return Ok(None) };
+                lanes.push(lane);
+            }
+        }
+        lanes.extend(overflows);
+        Ok((!lanes.is_empty()).then_some(lanes))
+    }
+
+    /// One lane of an intrinsic that works on each alone.
+    fn lane(&mut self, name: &str, args: &[ValueId], result: Type) -> Result<Option<ValueId>> {
+        let ty = self.code.ty(args[0]);
+        let is_uniform = args.iter().all(|&arg| self.code.ty(arg) == ty);
+        Ok(Some(match (name, args) {
+            ("ctlz" | "cttz", &[value, _]) | ("ctpop" | "bswap" | "fabs", &[value]) => {
+                self.checked(Op::from_name(name).ok_or_else(|| self.ill_typed())?, ty, &[value])?
+            }
+            ("sqrt", _) => self.checked(Op::FSqrt, ty, args)?,
+            ("ptrmask", _) => self.checked(Op::And, ty, args)?,
+            ("arithmetic.fence" | "canonicalize", &[value]) => value,
+            ("fmuladd", &[a, b, c]) => {
+                let product = self.checked(Op::FMul, ty, &[a, b])?;
+                self.checked(Op::FAdd, ty, &[product, c])?
+            }
+            ("minnum" | "minimumnum" | "fmin", _) if is_uniform => self.call_math("fmin", result, args)?,
+            ("maxnum" | "maximumnum" | "fmax", _) if is_uniform => self.call_math("fmax", result, args)?,
+            ("ldexp", &[_, exponent]) if self.code.ty(exponent) == Type::I32 => self.call_math(name, result, args)?,
+            ("powi", &[_, exponent]) if ty.is_float() && self.code.ty(exponent) == Type::I32 => {
+                let name = if ty == Type::F32 { "__powisf2" } else { "__powidf2" };
+                self.call_runtime(name.into(), ty, args)
+            }
+            ("abs", &[value, _]) if !ty.is_float() => expand::absolute(&mut self.code, value),
+            ("is.fpclass", &[value, classes]) if ty.is_float() => {
+                let classes = self.code.function.values.as_constant(classes).ok_or_else(|| self.ill_typed())?;
+                expand::is_in_classes(&mut self.code, value, classes)
+            }
+            _ if !is_uniform => return Ok(None),
+            ("copysign", &[magnitude, sign]) if ty.is_float() => expand::copy_sign(&mut self.code, magnitude, sign),
+            _ if ty.is_float() && MATH.split(' ').any(|known| known == name) => self.call_math(name, result, args)?,
+            _ if ty.is_float() || result.is_float() => return Ok(None),
+            _ => return Ok(expand::integer(&mut self.code, name, args, result)),
+        }))
+    }
+}

@@ -1,0 +1,270 @@
+//! Declares every symbol, in text order, by reading each global up to its initialiser or body.
+
+use ir_core::{Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, Visibility};
+use memchr::memmem::Finder;
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::attributes::{self, FunctionAttributes, Groups, ValueAttributes};
+use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline};
+use crate::types::{Ty, Types};
+
+/// A global variable that this module defines.
+pub(crate) struct Variable<'a> {
+    pub symbol: SymbolId,
+    pub is_constant: bool,
+    pub is_unnamed: bool,
+    /// Stands at its type.
+    pub text: Cursor<'a>,
+}
+
+/// A parameter or a result.
+#[derive(Clone)]
+pub(crate) struct Parameter<'a> {
+    pub ty: Ty,
+    pub attributes: ValueAttributes,
+    pub name: Option<Name<'a>>,
+    pub place: Cursor<'a>,
+}
+
+/// All that precedes a function's body.
+#[derive(Clone)]
+pub(crate) struct Prototype<'a> {
+    pub result: Parameter<'a>,
+    pub parameters: Vec<Parameter<'a>>,
+    pub is_variadic: bool,
+    pub attributes: FunctionAttributes,
+    pub section: Option<String>,
+    pub align: Option<u32>,
+    /// Stands at the node of its `!dbg`.
+    pub subprogram: Option<Cursor<'a>>,
+}
+
+/// A function that this module defines.
+pub(crate) struct Definition<'a> {
+    pub symbol: SymbolId,
+    pub prototype: Prototype<'a>,
+    pub offset: usize,
+    /// Stands at the opening brace.
+    pub body: Cursor<'a>,
+}
+
+/// A block whose address is taken.
+#[derive(Clone)]
+pub(crate) struct Label<'a> {
+    pub block: Name<'a>,
+    pub symbol: SymbolId,
+    pub place: Cursor<'a>,
+}
+
+#[derive(Default)]
+pub(crate) struct Symbols<'a> {
+    pub table: PrimaryMap<SymbolId, Symbol>,
+    pub variables: Vec<Variable<'a>>,
+    pub definitions: Vec<Definition<'a>>,
+    pub prototypes: SecondaryMap<SymbolId, Option<Prototype<'a>>>,
+    /// The functions defined elsewhere that have a `!dbg`, and its node.
+    pub described_declarations: Vec<(SymbolId, Cursor<'a>)>,
+    /// Those of each function.
+    pub labels: SecondaryMap<SymbolId, Vec<Label<'a>>>,
+    by_name: FxHashMap<Name<'a>, SymbolId>,
+    by_block: FxHashMap<(SymbolId, Name<'a>), SymbolId>,
+}
+
+impl<'a> Symbols<'a> {
+    pub(crate) fn new(outline: &Outline<'a>, types: &Types<'a>, groups: &Groups<'a>) -> Result<Self> {
+        let mut symbols = Self::default();
+        for global in &outline.globals {
+            match (global.name.reserved(), global.kind) {
+                (None, GlobalKind::Variable) => symbols.declare_variable(global)?,
+                (None, _) => symbols.declare_function(global, types, groups)?,
+                // Calls say which intrinsics are used, and we keep all data, used or not.
+                (_, GlobalKind::Declaration) | (Some("used" | "compiler.used"), _) => {}
+                _ => return Err(global.text.unsupported(format_args!("`@{}`", global.name))),
+            }
+        }
+        let finder = Finder::new("blockaddress");
+        for global in outline.globals.iter().filter(|global| finder.find(global.text.rest()).is_some()) {
+            symbols.declare_labels(global.text)?;
+        }
+        Ok(symbols)
+    }
+
+    /// Reads `@name`.
+    pub(crate) fn parse(&self, cursor: &mut Cursor<'a>) -> Result<SymbolId> {
+        let start = *cursor;
+        let name = cursor.name(b'@')?;
+        self.by_name.get(&name).copied().ok_or_else(|| start.error(format!("`@{name}` is not declared")))
+    }
+
+    /// Reads what follows `blockaddress`.
+    pub(crate) fn parse_label(&self, cursor: &mut Cursor<'a>) -> Result<SymbolId> {
+        let start = *cursor;
+        let (function, block) = self.parse_block(cursor)?;
+        self.label(function, block).ok_or_else(|| start.error("this block has no address"))
+    }
+
+    pub(crate) fn label(&self, function: SymbolId, block: Name<'a>) -> Option<SymbolId> {
+        self.by_block.get(&(function, block)).copied()
+    }
+
+    fn parse_block(&self, cursor: &mut Cursor<'a>) -> Result<(SymbolId, Name<'a>)> {
+        cursor.expect(b'(')?;
+        let function = self.parse(cursor)?;
+        cursor.expect(b',')?;
+        let block = cursor.name(b'%')?;
+        cursor.expect(b')')?;
+        Ok((function, block))
+    }
+
+    /// A function of the C library or the compiler's runtime, declared now unless the module names it.
+    pub(crate) fn runtime_function(&mut self, name: String) -> SymbolId {
+        let symbol = Symbol::new(&name, SymbolKind::Function, Linkage::External);
+        *self.by_name.entry(Name::Text(name.into())).or_insert_with(|| self.table.push(symbol))
+    }
+
+    /// Reads the linkage and visibility, and says whether the definition is in another module whatever follows.
+    fn declare(&mut self, global: &Global<'a>, kind: SymbolKind, cursor: &mut Cursor<'a>) -> Result<(SymbolId, bool)> {
+        let word = cursor.peek_word();
+        let stated = match word {
+            "private" => Some(Linkage::Private),
+            "internal" => Some(Linkage::Internal),
+            "external" | "available_externally" => Some(Linkage::External),
+            "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "extern_weak" => Some(Linkage::Weak),
+            "common" => Some(Linkage::Common),
+            "appending" => return Err(cursor.unsupported("`appending` linkage")),
+            _ => None,
+        };
+        if stated.is_some() {
+            cursor.word();
+        }
+        let name = match &global.name {
+            Name::Number(number) => format!("__unnamed_{number}"),
+            // A leading 1 asks that the name not be mangled, and in ELF none is.
+            Name::Text(text) => text.trim_start_matches('\u{1}').to_owned(),
+        };
+        let mut symbol = Symbol::new(name, kind, stated.unwrap_or(Linkage::External));
+        let is_local = !cursor.eat_word("dso_preemptable") && cursor.eat_word("dso_local");
+        if let Some(visibility) = Visibility::from_name(cursor.peek_word()) {
+            symbol.visibility = visibility;
+            cursor.word();
+        }
+        // An unresolved weak symbol is at address 0, which is near nothing.
+        symbol.is_near |= (is_local || symbol.visibility != Visibility::Default) && word != "extern_weak";
+        let id = self.table.push(symbol);
+        if self.by_name.insert(global.name.clone(), id).is_some() {
+            return Err(ir_core::Error::at(global.offset, format!("`@{}` is declared twice", global.name)));
+        }
+        let is_external_data = word == "external" && kind == SymbolKind::Data;
+        Ok((id, is_external_data || matches!(word, "extern_weak" | "available_externally")))
+    }
+
+    fn declare_variable(&mut self, global: &Global<'a>) -> Result<()> {
+        let mut text = global.text;
+        let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Data, &mut text)?;
+        let is_unnamed = !text.eat_word("local_unnamed_addr") && text.eat_word("unnamed_addr");
+        text.eat_word("externally_initialized");
+        let start = text;
+        let is_constant = match text.word() {
+            "global" => false,
+            "constant" => true,
+            word @ ("thread_local" | "alias" | "ifunc" | "addrspace") => {
+                return Err(start.unsupported(format_args!("`{word}`")));
+            }
+            _ => return Err(start.expected("`global` or `constant`")),
+        };
+        if !is_elsewhere {
+            self.variables.push(Variable { symbol, is_constant, is_unnamed, text });
+        }
+        Ok(())
+    }
+
+    fn declare_function(&mut self, global: &Global<'a>, types: &Types<'a>, groups: &Groups<'a>) -> Result<()> {
+        let (mut cursor, mut subprogram) = (global.text, None);
+        while cursor.peek() == b'!' {
+            attachment(&mut cursor, &mut subprogram)?;
+        }
+        let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Function, &mut cursor)?;
+        let prototype = Prototype::parse(&mut cursor, subprogram, types, groups)?;
+        if global.kind == GlobalKind::Declaration {
+            cursor.expect_end()?;
+            self.described_declarations.extend(prototype.subprogram.map(|node| (symbol, node)));
+        } else if !is_elsewhere {
+            let (prototype, offset) = (prototype.clone(), global.offset);
+            self.definitions.push(Definition { symbol, prototype, offset, body: cursor });
+        }
+        self.prototypes[symbol] = Some(prototype);
+        Ok(())
+    }
+
+    fn declare_labels(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
+        while !cursor.is_at_end() {
+            let place = cursor;
+            if cursor.eat(b'#') && cursor.word().starts_with("dbg_") {
+                // Debug information must not give a block an address.
+                cursor.skip_group(b'(')?;
+            } else if cursor.eat_word("blockaddress") && cursor.peek() == b'(' {
+                let (function, block) = self.parse_block(&mut cursor)?;
+                if self.label(function, block.clone()).is_none() {
+                    let name = format!("{}.label.{block}", self.table[function].name);
+                    let symbol = self.table.push(Symbol::new(name, SymbolKind::Label, Linkage::Private));
+                    self.by_block.insert((function, block.clone()), symbol);
+                    self.labels[function].push(Label { block, symbol, place });
+                }
+            } else if cursor.offset() == place.offset() {
+                let is_name = matches!(cursor.peek(), b'@' | b'%');
+                (0..=u8::from(is_name)).try_for_each(|_| cursor.skip_token())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads `!kind !node`, and notes the node if the kind is `dbg`.
+pub(crate) fn attachment<'a>(cursor: &mut Cursor<'a>, debug: &mut Option<Cursor<'a>>) -> Result<()> {
+    cursor.expect(b'!')?;
+    if cursor.word() == "dbg" {
+        *debug = Some(*cursor);
+    }
+    crate::debug::skip_node(cursor)
+}
+
+impl<'a> Prototype<'a> {
+    fn parse(
+        cursor: &mut Cursor<'a>,
+        subprogram: Option<Cursor<'a>>,
+        types: &Types<'a>,
+        groups: &Groups<'a>,
+    ) -> Result<Self> {
+        attributes::convention(cursor)?;
+        let attributes = ValueAttributes::parse(cursor, types)?;
+        let result = Parameter { place: *cursor, ty: types.parse(cursor)?, attributes, name: None };
+        cursor.name(b'@')?;
+        let (mut parameters, mut is_variadic) = (Vec::new(), false);
+        cursor.list(*b"()", |cursor| {
+            if cursor.eat_word("...") {
+                is_variadic = true;
+                return Ok(());
+            }
+            let (place, ty, attributes) = (*cursor, types.parse(cursor)?, ValueAttributes::parse(cursor, types)?);
+            let name = (cursor.peek() == b'%').then(|| cursor.name(b'%')).transpose()?;
+            parameters.push(Parameter { ty, attributes, name, place });
+            Ok(())
+        })?;
+        let attributes = FunctionAttributes::default();
+        let mut prototype =
+            Self { result, parameters, is_variadic, attributes, section: None, align: None, subprogram };
+        while !cursor.is_at_end() && cursor.peek() != b'{' {
+            match cursor.peek_word() {
+                word @ ("personality" | "prefix" | "prologue" | "gc" | "addrspace") => {
+                    return Err(cursor.unsupported(format_args!("`{word}` on a function")));
+                }
+                _ if cursor.eat_word("section") => prototype.section = Some(cursor.text()?),
+                _ if cursor.eat_word("align") => prototype.align = Some(cursor.alignment()?),
+                _ if cursor.peek() == b'!' => attachment(cursor, &mut prototype.subprogram)?,
+                _ => prototype.attributes.add(groups.attribute(cursor)?),
+            }
+        }
+        Ok(prototype)
+    }
+}
