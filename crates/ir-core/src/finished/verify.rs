@@ -1,9 +1,10 @@
-//! Checks that finished code hangs together. Whether its effects are true of its bytes is the client's word.
+//! Checks that finished code hangs together. Whether its effects are true of its bytes is the client's word,
+//! and whether all paths agree on the frame shows when its unwind rows are worked out.
 
 use super::{Block, Call, Callee, Chunk, Effect, FrameEffect, Function, Step};
 use crate::target::{RegSet, Target};
 use crate::verify::{Recipes, Verdict, check_frame, check_graph, check_header, check_relocation, within};
-use crate::{EntityRef, Error, Frame, Place, Recipe, RelocationTarget, ValueId};
+use crate::{EntityRef, Error, Place, Recipe, RelocationTarget, ValueId};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
@@ -26,7 +27,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
         }
         checker.edges(block).map_err(|error| within(id, error))?;
     }
-    check_depths(function, target)
+    Ok(())
 }
 
 /// Blocks divide the steps among them, and steps the bytes and the effects.
@@ -146,55 +147,5 @@ impl Checker<'_> {
             verdict.map_err(|error| within(format!("edge to {}", edge.target), error))?;
         }
         Ok(())
-    }
-}
-
-/// How far the stack and frame pointers lie below the CFA.
-#[derive(Clone, Copy)]
-struct Depths {
-    stack: i64,
-    pointer: Option<i64>,
-}
-
-/// An unwind table has one rule for each address, so all paths to a block must agree on how to find the CFA.
-fn check_depths(function: &Function, target: &Target) -> Verdict {
-    let on_entry = Depths { stack: target.call_pushes.into(), pointer: None };
-    let cfg = function.cfg();
-    let mut at_start: Vec<Option<Depths>> = vec![None; function.blocks.len()];
-    for &id in cfg.reverse_postorder() {
-        let mut depths = at_start[id.index()].unwrap_or(on_entry);
-        for step in function.steps_of(id) {
-            let locate = |error| within(format!("{id}, offset {:#x}", step.code.start), error);
-            depths = depths.after(function.effects_of(step), target).map_err(locate)?;
-        }
-        for &next in cfg.successors(id) {
-            let known = *at_start[next.index()].get_or_insert(depths);
-            let agrees = known.pointer == depths.pointer && (known.pointer.is_some() || known.stack == depths.stack);
-            require!(agrees, "{id} leads to {next} with another stack or frame pointer than other paths do");
-        }
-    }
-    Ok(())
-}
-
-impl Depths {
-    fn after(mut self, effects: &[Effect], target: &Target) -> Result<Self, Error> {
-        let before = self;
-        for effect in effects {
-            match *effect {
-                Effect::Frame(FrameEffect::MoveStack(by)) => self.stack -= i64::from(by),
-                Effect::Frame(FrameEffect::SetFramePointer(by)) => self.pointer = Some(before.stack - i64::from(by)),
-                Effect::Frame(FrameEffect::ResetStack(by)) => {
-                    let pointer = before.pointer.ok_or_else(|| Error::new("the frame pointer is not set here"))?;
-                    self.stack = pointer - i64::from(by);
-                }
-                Effect::Frame(FrameEffect::Restore(register)) if Some(register) == target.frame_pointer => {
-                    self.pointer = None;
-                }
-                _ => {}
-            }
-        }
-        let (depth, limit) = (self.stack.unsigned_abs().max(self.pointer.unwrap_or(0).unsigned_abs()), Frame::MAX_SIZE);
-        require!(depth <= limit, "a frame of {depth} bytes is over the limit of {limit}");
-        Ok(self)
     }
 }

@@ -111,6 +111,15 @@ impl Values {
         *self.interned.entry((ty, recipe)).or_insert_with(|| self.table.push((ty, recipe)))
     }
 
+    pub fn is_shared(&self, value: ValueId) -> bool {
+        self.interned.get(&self.table[value]) == Some(&value)
+    }
+
+    /// Makes `value` the shared one with its recipe, unless there already is one.
+    pub fn share(&mut self, value: ValueId) {
+        self.interned.entry(self.table[value]).or_insert(value);
+    }
+
     pub fn constant(&mut self, ty: Type, bits: u64) -> ValueId {
         self.intern(ty, Recipe::Const(bits & ty.mask()))
     }
@@ -144,6 +153,11 @@ impl Values {
         let (integer, count) = (self.expression(Op::Bitcast, ty, &[value]), self.constant(ty, offset.into()));
         let shifted = self.expression(Op::LShr, ty, &[integer, count]);
         self.expression(if u32::from(bits) < ty.bits() { Op::Trunc } else { Op::ZExt }, Type::Int(bits), &[shifted])
+    }
+
+    /// For a value that was named before its definition was read.
+    pub fn set_type(&mut self, value: ValueId, ty: Type) {
+        self.table[value].0 = ty;
     }
 
     pub fn set_recipe(&mut self, value: ValueId, recipe: Recipe) {

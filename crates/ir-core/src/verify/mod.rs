@@ -12,7 +12,7 @@ pub use module::verify_module;
 pub(crate) use recipes::Recipes;
 
 use crate::target::Target;
-use crate::{BlockId, Edge, Error, Fragment, Frame, Header, Relocation, Type};
+use crate::{BlockId, Edge, Error, Fragment, Frame, Header, Relocation, SlotRole, Type};
 
 pub(crate) type Verdict = Result<(), Error>;
 
@@ -53,6 +53,7 @@ pub(crate) fn check_frame(frame: &Frame) -> Verdict {
     for (id, slot) in &frame.slots {
         check_align(slot.align).map_err(|error| within(id, error))?;
         require!(slot.size.max(slot.offset.unsigned_abs()) <= limit, "{id} is past a frame's limit of {limit} bytes");
+        require!(slot.role != SlotRole::Outgoing || slot.offset >= 0, "outgoing {id} lies below the stack pointer");
     }
     let depth = frame.stack_depth.max(frame.pointer_depth.unwrap_or(0));
     require!(u64::from(depth) <= limit, "a frame of {depth} bytes is over the limit of {limit}");

@@ -59,12 +59,14 @@ impl<'a> Checker<'a> {
 
     fn symbols(&self) -> Verdict {
         let mut names = FxHashSet::with_capacity_and_hasher(self.module.symbols.len(), Default::default());
-        for (id, Symbol { name, kind, linkage, declaration, .. }) in &self.module.symbols {
+        for (id, Symbol { name, kind, linkage, is_near, declaration, .. }) in &self.module.symbols {
             require!(!name.is_empty(), "{id} has no name");
             check_text(name)?;
             require!(names.insert(name), "two symbols are named `{name}`");
             let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
             require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");
+            let is_local = matches!(linkage, Linkage::Private | Linkage::Internal);
+            require!(*is_near || !is_local, "{linkage} {kind} `{name}` must be marked as near");
             require!(*linkage != Linkage::Common || *kind == SymbolKind::Data, "{kind} `{name}` cannot be common");
             if let Some(entity) = *declaration {
                 let verdict = check_tag(entity, &[Tag::Function], &self.module.source);
