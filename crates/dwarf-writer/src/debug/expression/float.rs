@@ -2,7 +2,8 @@
 //!
 //! We use only `DW_OP_regval_type` and `DW_OP_convert`, since LLVM's tools reject the other typed operations.
 //! So a number can come from a register or an integer, but not from memory or from its bits. lldb refuses
-//! both operations for floating-point types, and so shows no value rather than a wrong one.
+//! both operations for floating-point types, and so shows no value rather than a wrong one. A computed NaN
+//! is a NaN, but its sign and payload are the debugger's own.
 
 use gimli::{
     DW_OP_and, DW_OP_div, DW_OP_dup, DW_OP_eq, DW_OP_gt, DW_OP_lt, DW_OP_minus, DW_OP_mul, DW_OP_neg, DW_OP_or,

@@ -294,17 +294,18 @@ impl Encoder<'_> {
                 let sign = 1u64 << (ty.bits() - 1);
                 self.push(a, Upper::ZERO)?;
                 self.with(DW_OP_xor, sign);
-                self.push(b, Upper::ZERO)?;
+                self.push_count(b)?;
                 self.number(sign);
                 self.ops([DW_OP_over, DW_OP_shr, DW_OP_rot, DW_OP_shr, DW_OP_swap, DW_OP_minus]);
                 return Some(Upper::SIGN);
             }
             Op::RotateLeft => {
                 self.push(a, Upper::ZERO)?;
-                self.push(b, Upper::ZERO)?;
                 match ty.bits() {
-                    bits if bits.is_power_of_two() => self.with(DW_OP_and, bits - 1),
-                    bits => self.with(DW_OP_mod, bits),
+                    bits if bits.is_power_of_two() => {
+                        self.push(b, Upper::UNKNOWN).map(|_| self.with(DW_OP_and, bits - 1))?
+                    }
+                    bits => self.push(b, Upper::ZERO).map(|_| self.with(DW_OP_mod, bits))?,
                 }
                 self.ops([DW_OP_over, DW_OP_over, DW_OP_shl, DW_OP_rot]);
                 // In two steps, so that neither shifts by the full width.
@@ -320,8 +321,16 @@ impl Encoder<'_> {
 
     fn shift(&mut self, operation: gimli::DwOp, value: ValueId, count: ValueId, wanted: Upper) -> Option<()> {
         self.push(value, wanted)?;
-        self.push(count, Upper::ZERO)?;
-        self.ops([operation]);
+        self.push_count(count).map(|()| self.ops([operation]))
+    }
+
+    /// A count of the width or more is undefined, so a short mask will do.
+    fn push_count(&mut self, count: ValueId) -> Option<()> {
+        if self.values.as_constant(count).is_some() {
+            return self.push(count, Upper::ZERO).map(drop);
+        }
+        self.push(count, Upper::UNKNOWN)?;
+        self.with(DW_OP_and, self.values.ty(count).bits().next_power_of_two() - 1);
         Some(())
     }
 
