@@ -24,6 +24,7 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
         SMulHigh => ((i128::from(signed_a) * i128::from(signed_b)) >> width) as u64,
         UDiv => a.checked_div(b)?,
         URem => a.checked_rem(b)?,
+        SDiv | SRem if signed_b == -1 && a == 1 << (width - 1) => return None,
         SDiv => signed_a.checked_div(signed_b)? as u64,
         SRem => signed_a.checked_rem(signed_b)? as u64,
         And => a & b,
