@@ -87,6 +87,18 @@ impl<'a> Context<'a> {
             ("zeroinitializer", _) => sink.fill(ty, Constant::Bits(0), &start),
             ("undef" | "poison", _) => sink.fill(ty, Constant::Undefined, &start),
             (_, Shape::Unsupported(_)) => ty.leaves(&start).map(drop),
+            (digits, Shape::Wide(_)) => {
+                let leaves = ty.leaves(&start)?;
+                let limbs = limbs(digits, leaves.len()).ok_or_else(|| start.expected("a number"))?;
+                leaves.iter().zip(limbs).try_for_each(|(leaf, limb)| {
+                    sink.scalar(
+                        offset + leaf.offset,
+                        leaf.element,
+                        Constant::Bits((limb & leaf.element.mask()).into()),
+                        &start,
+                    )
+                })
+            }
             ("c", Shape::Array(element, count)) if matches!(element.shape, Shape::Scalar(Type::I8)) => {
                 let bytes = cursor.bytes()?;
                 if bytes.len() as u64 != *count {
@@ -243,6 +255,20 @@ impl<'a> Context<'a> {
 
 fn mask(ty: Type) -> u128 {
     u128::MAX >> (128 - ty.bits())
+}
+
+/// The low limbs of a decimal number, in two's complement.
+fn limbs(word: &str, count: usize) -> Option<Vec<u64>> {
+    let (digits, sign) = word.strip_prefix('-').map_or((word, 1), |digits| (digits, -1));
+    let mut limbs = vec![0u64; count];
+    for digit in digits.chars() {
+        let mut carry = sign * i128::from(digit.to_digit(10)?);
+        for limb in &mut limbs {
+            carry += 10 * i128::from(*limb);
+            (*limb, carry) = (carry as u64, carry >> 64);
+        }
+    }
+    (!digits.is_empty()).then_some(limbs)
 }
 
 /// The bits of a number.

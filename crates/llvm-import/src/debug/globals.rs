@@ -1,5 +1,6 @@
 //! Where each variable of static storage duration is.
 
+use ir_core::Op::{Add, Mul};
 use ir_core::source::{Global, GlobalValue, Source, Tag};
 use ir_core::{EntityRef, SymbolId};
 use rustc_hash::FxHashSet;
@@ -43,7 +44,6 @@ fn read<'a>(
     }
     let expression = Expression::parse(nodes, &mut fields.required("expr")?)?;
     let Some(fragment) = expression.fragment(source.size_in_bits(variable)) else { return Ok(None) };
-    use ir_core::Op::{Add, Mul};
     let value = match (&expression.operations[..], symbol) {
         (&[Number(bits, _), StackValue], _) => GlobalValue::Constant(bits),
         ([], Some(symbol)) => GlobalValue::At(symbol, 0),

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Body, Scalars};
 use crate::Result;
 use crate::constant::skip_flags;
-use crate::types::scalar_types;
+use crate::types::{Shape, Ty, scalar_types};
 
 pub(super) fn binary_op(opcode: &str) -> Option<Op> {
     use Op::*;
@@ -37,12 +37,15 @@ impl Body<'_, '_> {
         Ok(self.code.compute(op, ty, operands))
     }
 
-    /// Reads two operands of one type, and combines their lanes.
-    fn pairwise(&mut self, combine: impl Fn(&mut Self, ValueId, ValueId) -> Result<ValueId>) -> Result<Scalars> {
-        let ty = self.types.parse(&mut self.cursor)?;
-        let mut lanes = self.value(&ty)?;
+    /// Reads two operands of type `ty`, and combines their lanes.
+    fn pairwise(
+        &mut self,
+        ty: &Ty,
+        combine: impl Fn(&mut Self, ValueId, ValueId) -> Result<ValueId>,
+    ) -> Result<Scalars> {
+        let mut lanes = self.value(ty)?;
         self.cursor.expect(b',')?;
-        for (lane, other) in lanes.iter_mut().zip(self.value(&ty)?) {
+        for (lane, other) in lanes.iter_mut().zip(self.value(ty)?) {
             *lane = combine(self, *lane, other)?;
         }
         Ok(lanes)
@@ -50,12 +53,19 @@ impl Body<'_, '_> {
 
     pub(super) fn binary(&mut self, op: Op) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        self.pairwise(|body, a, b| body.checked(op, body.code.ty(a), &[a, b]))
+        let ty = self.types.parse(&mut self.cursor)?;
+        if let Shape::Wide(_) = ty.shape {
+            return self.wide_binary(op, &ty);
+        }
+        self.pairwise(&ty, |body, a, b| {
+            body.checked(op, if op.is_comparison() { Type::BOOL } else { body.code.ty(a) }, &[a, b])
+        })
     }
 
     pub(super) fn float_remainder(&mut self) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        self.pairwise(|body, a, b| body.call_math("fmod", body.code.ty(a), &[a, b]))
+        let ty = self.types.parse(&mut self.cursor)?;
+        self.pairwise(&ty, |body, a, b| body.call_math("fmod", body.code.ty(a), &[a, b]))
     }
 
     pub(super) fn compare(&mut self, is_float: bool) -> Result<Scalars> {
@@ -63,13 +73,14 @@ impl Body<'_, '_> {
         let (start, predicate) = (self.cursor, self.cursor.word());
         let op = match predicate {
             "true" | "false" if is_float => {
-                return self.pairwise(|body, _, _| Ok(body.code.constant(Type::BOOL, (predicate == "true").into())));
+                let ty = self.types.parse(&mut self.cursor)?;
+                return self
+                    .pairwise(&ty, |body, _, _| Ok(body.code.constant(Type::BOOL, (predicate == "true").into())));
             }
             _ if is_float => float_comparison(predicate),
             _ => Op::from_name(predicate).filter(|op| op.is_comparison() && !op.is_floating()),
         };
-        let op = op.ok_or_else(|| start.expected("a comparison"))?;
-        self.pairwise(|body, a, b| body.checked(op, Type::BOOL, &[a, b]))
+        self.binary(op.ok_or_else(|| start.expected("a comparison"))?)
     }
 
     pub(super) fn negate(&mut self) -> Result<Scalars> {
@@ -79,9 +90,14 @@ impl Body<'_, '_> {
 
     pub(super) fn convert(&mut self, op: Op) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let mut lanes = self.operand()?;
+        let from = self.types.parse(&mut self.cursor)?;
+        let mut lanes = self.value(&from)?;
         self.cursor.expect_word("to")?;
-        let leaves = self.types.leaves(&mut self.cursor)?;
+        let (place, to) = (self.cursor, self.types.parse(&mut self.cursor)?);
+        if let (Shape::Wide(_), _) | (_, Shape::Wide(_)) = (&from.shape, &to.shape) {
+            return self.wide_convert(op, &from, &lanes, &to);
+        }
+        let leaves = to.leaves(&place)?;
         self.require(scalar_types(&leaves).count() == lanes.len())?;
         for (lane, ty) in lanes.iter_mut().zip(scalar_types(&leaves)) {
             let resizes = op == Op::Copy && !ty.is_float() && !self.code.ty(*lane).is_float();

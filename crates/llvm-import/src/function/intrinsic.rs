@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{Body, Scalars, arithmetic, expand};
 use crate::Result;
 use crate::attributes::ValueAttributes;
-use crate::types::{Ty, scalar_types};
+use crate::types::{Shape, Ty, scalar_types};
 
 /// Those that only inform the optimiser.
 const HINTS: [&str; 11] = [
@@ -51,13 +51,12 @@ impl Body<'_, '_> {
         let mut args = SmallVec::<[Scalars; 4]>::new();
         self.cursor.expect(b'(')?;
         while self.cursor.has_item(b')', args.is_empty())? {
-            if self.cursor.peek_word() == "metadata" {
+            let ty = self.types.parse(&mut self.cursor)?;
+            if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) {
                 return Err(unknown(self));
             }
-            let ty = self.types.parse(&mut self.cursor)?;
             ValueAttributes::parse(&mut self.cursor, self.types)?;
             args.push(self.value(&ty)?);
-            self.require(ty.scalars > 0)?;
         }
         let flat: Scalars = args.iter().flatten().copied().collect();
         let scalars = match self.whole(name, &flat, &types)? {

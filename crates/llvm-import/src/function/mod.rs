@@ -14,6 +14,7 @@ mod intrinsic;
 mod lanes;
 mod memory;
 mod operand;
+mod wide;
 
 use ir_core::ssa::{self, Builder};
 use ir_core::{BlockId, EntityRef, Error, Header, Recipe, Type, ValueId};

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::syntax::{Cursor, NameMap, Outline};
 
 /// How deep types and constants may nest.
-pub(crate) const MAX_NESTING: u16 = 128;
+pub(crate) const MAX_NESTING: u16 = 256;
 /// How many scalars one SSA value may be split into.
 const MAX_SCALARS: u32 = 4096;
 const MAX_SIZE: u64 = 1 << 60;
@@ -34,6 +34,8 @@ pub(crate) enum Shape {
     Void,
     /// An integer, a float or a pointer.
     Scalar(Type),
+    /// An integer of more than 128 bits, which is split into 64-bit limbs.
+    Wide(u32),
     Vector(Type, u32),
     Array(Arc<Ty>, u64),
     Struct(Arc<[Field]>),
@@ -81,6 +83,11 @@ impl Ty {
     fn gather(&self, offset: u64, leaves: &mut Leaves) -> std::result::Result<(), &'static str> {
         match &self.shape {
             &Shape::Scalar(element) => leaves.push(Leaf { offset, element, lanes: 1 }),
+            &Shape::Wide(bits) => leaves.extend((0..bits).step_by(64).map(|low| Leaf {
+                offset: offset + u64::from(low / 8),
+                element: Type::Int((bits - low).min(64) as u16),
+                lanes: 1,
+            })),
             &Shape::Vector(element, lanes) => leaves.push(Leaf { offset, element, lanes }),
             Shape::Array(element, count) if self.scalars > 0 => {
                 (0..*count).try_for_each(|index| element.gather(offset + index * element.size, leaves))?;
@@ -199,9 +206,11 @@ impl<'a> Types<'a> {
             "ptr" if cursor.eat_word("addrspace") => return Err(start.unsupported("`addrspace`")),
             "ptr" => Ty::simple(self.address.bits().into(), self.layout.pointer, Shape::Scalar(self.address)),
             word if let Some(Ok(bits @ 1..)) = word.strip_prefix('i').map(str::parse::<u32>) => {
-                let too_wide = Shape::Unsupported("integer wider than 128 bits");
-                let shape = if bits <= 128 { Shape::Scalar(Type::Int(bits as u16)) } else { too_wide };
-                Ty::simple(bits.into(), self.layout.integer(bits.into()), shape)
+                let (shape, scalars) = match bits {
+                    ..=128 => (Shape::Scalar(Type::Int(bits as u16)), 1),
+                    _ => (Shape::Wide(bits), bits.div_ceil(64)),
+                };
+                Ty { scalars, ..Ty::simple(bits.into(), self.layout.integer(bits.into()), shape) }
             }
             "void" => Ty { scalars: 0, ..Ty::simple(0, 1, Shape::Void) },
             "float" => float(32, Shape::Scalar(Type::F32)),
@@ -243,6 +252,7 @@ impl<'a> Types<'a> {
         let element = self.nested(cursor, depth + 1)?;
         let (element_bits, shape) = match element.shape {
             Shape::Scalar(scalar) if lanes > 0 => (scalar.bits().into(), Shape::Vector(scalar, lanes)),
+            Shape::Wide(bits) => (bits.into(), Shape::Unsupported("vector of integers wider than 128 bits")),
             Shape::Unsupported(_) => (element.size * 8, element.shape),
             _ => return Err(start.error("a vector must have one or more scalars")),
         };

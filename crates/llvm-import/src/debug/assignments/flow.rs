@@ -100,6 +100,7 @@ impl State {
         match change {
             Allocated(home) => Self::just(Bound::Memory(home), Bound::Unknown),
             Assigned { value, home } => Self::just(Bound::Memory(home), value),
+            Described(memory @ Bound::Memory(_)) => Self::just(memory, Bound::Unknown),
             Described(value) => Self { early_store: self.early_store, ..Self::just(value, value) },
             Marked { id, value, home: Some(home) } if self.early_store == Some(id) => {
                 Self::just(Bound::Memory(home), value)
