@@ -61,8 +61,7 @@ pub(crate) fn place_slots(
     lowering: &dyn FrameLowering,
     target: &Target,
 ) -> Result<(), Error> {
-    let outgoing = frame.slots.values().filter(|slot| slot.role == SlotRole::Outgoing);
-    let outgoing = outgoing.map(|slot| slot.offset as u64 + slot.size).max().unwrap_or(0);
+    let outgoing = frame.outgoing_size();
     let is_placed = |role| matches!(role, SlotRole::Incoming | SlotRole::Outgoing);
     let mut slots: Vec<_> = frame.slots.values_mut().filter(|slot| !is_placed(slot.role)).collect();
     // Small slots go next to the register that addresses them, where their offsets are short.

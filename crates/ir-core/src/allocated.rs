@@ -58,7 +58,7 @@ pub struct Inst {
     /// The type of what it reads: the compared operands, a conversion's source, the bytes in memory.
     pub ty: Type,
     pub position: Option<PositionId>,
-    /// Results come first.
+    /// Results come first, and scratch registers last.
     pub operands: Range<u32>,
 }
 

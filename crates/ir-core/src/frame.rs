@@ -49,6 +49,12 @@ impl Frame {
     /// The largest frame that we lay out, which keeps every offset within 32 bits.
     pub const MAX_SIZE: u64 = 1 << 30;
 
+    /// How many bytes above the stack pointer are kept for the arguments of calls.
+    pub fn outgoing_size(&self) -> u64 {
+        let outgoing = self.slots.values().filter(|slot| slot.role == SlotRole::Outgoing);
+        outgoing.map(|slot| slot.offset as u64 + slot.size).max().unwrap_or(0)
+    }
+
     /// The register that addresses the frame between prologue and epilogue, and its depth below the CFA.
     pub fn base(&self, target: &Target) -> (Reg, u32) {
         match (self.pointer_depth, target.frame_pointer) {

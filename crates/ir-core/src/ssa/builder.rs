@@ -33,7 +33,12 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[ValueId]) {
-        self.function.blocks[self.block].insts.push(Inst::new(opcode, results, args, self.position));
+        self.keep(Inst::new(opcode, results, args, self.position));
+    }
+
+    /// Adds an existing instruction as it is.
+    pub fn keep(&mut self, inst: Inst) {
+        self.function.blocks[self.block].insts.push(inst);
     }
 
     /// Adds an instruction with one opaque result.

@@ -53,6 +53,17 @@ pub struct Block {
     pub edges: SmallVec<[Edge; 2]>,
 }
 
+impl Block {
+    /// Makes everything in the block name the original of each copy.
+    pub fn resolve_copies(&mut self, values: &mut Values) {
+        for inst in &mut self.insts {
+            inst.resolve_copies(values);
+        }
+        let passed = self.edges.iter_mut().flat_map(|edge| &mut edge.args);
+        self.exit.args_mut().iter_mut().chain(passed).for_each(|arg| *arg = values.resolve(*arg));
+    }
+}
+
 /// How a block chooses among its edges.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Exit {
@@ -183,6 +194,17 @@ impl Inst {
     /// The values that running it needs.
     pub fn uses<'a>(&'a self, values: &'a Values) -> &'a [ValueId] {
         if matches!(self.opcode, Opcode::Compute) { values.operands(self.values[0]) } else { self.args() }
+    }
+
+    pub fn resolve_copies(&mut self, values: &mut Values) {
+        match &mut self.opcode {
+            Opcode::Compute => {
+                let result = self.values[0];
+                values.set_recipe(result, values.recipe(result).map_operands(|operand| values.resolve(operand)));
+            }
+            Opcode::Bind(binding) => binding.to = binding.to.map(|value| values.resolve(value)),
+            _ => self.args_mut().iter_mut().for_each(|arg| *arg = values.resolve(*arg)),
+        }
     }
 
     /// Whether it is debug information, which no decision about code may depend on.

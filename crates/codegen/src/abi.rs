@@ -1,0 +1,80 @@
+//! Where a calling convention puts arguments and results.
+
+use ir_core::ssa::{Function, Passing, Signature};
+use ir_core::target::{ConventionId, Reg, Target};
+use ir_core::{BlockId, Slot, SlotRole, Type};
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ArgumentPlace {
+    Register(Reg),
+    /// This far above the stack pointer at the call.
+    Stack(i64),
+}
+
+#[derive(Default)]
+pub(crate) struct Arguments {
+    pub(crate) places: SmallVec<[ArgumentPlace; 8]>,
+    /// How many integer registers they take, and how many float registers.
+    pub(crate) register_counts: [usize; 2],
+    pub(crate) stack_size: u64,
+}
+
+impl Arguments {
+    pub(crate) fn assign(
+        target: &Target,
+        convention: ConventionId,
+        signature: &Signature,
+        types: impl Iterator<Item = Type>,
+    ) -> Self {
+        let convention = &target.conventions[convention];
+        let word = target.address_type().bytes();
+        let mut arguments = Self::default();
+        // Arguments below this index belong to a group that did not fit in registers.
+        let mut spilled_until = 0;
+        for (index, ty) in types.enumerate() {
+            let class = usize::from(ty.is_float());
+            let registers = [&convention.integer_arguments, &convention.float_arguments][class];
+            let free = &registers[arguments.register_counts[class]..];
+            let (size, align) = match (signature.passing(index), free.first()) {
+                (Some(Passing::ByValue { size, align }), _) => (size, align),
+                (Some(Passing::Together { count, align }), _) if free.len() < count as usize => {
+                    spilled_until = index + count as usize;
+                    (ty.bytes(), align)
+                }
+                (_, Some(&register)) if index >= spilled_until => {
+                    arguments.register_counts[class] += 1;
+                    arguments.places.push(ArgumentPlace::Register(register));
+                    continue;
+                }
+                _ => (ty.bytes(), ty.bytes().next_power_of_two()),
+            };
+            let offset = arguments.stack_size.next_multiple_of(align.max(word).into());
+            arguments.stack_size = offset + u64::from(size).next_multiple_of(word.into());
+            arguments.places.push(ArgumentPlace::Stack(offset as i64));
+        }
+        arguments
+    }
+
+    /// Where a function finds its own arguments.
+    pub(crate) fn of_entry(function: &Function, target: &Target) -> Self {
+        let types = function.blocks[BlockId::ENTRY].params.iter().map(|&param| function.values.ty(param));
+        Self::assign(target, function.header.convention, &function.signature, types)
+    }
+
+    /// The caller's space for those on the stack.
+    pub(crate) fn outgoing_slot(&self, target: &Target) -> Slot {
+        Slot::new(SlotRole::Outgoing, self.stack_size.next_multiple_of(target.stack_align.into()), target.stack_align)
+    }
+}
+
+/// The register of each result, or `None` if there are too few.
+pub(crate) fn result_registers(
+    target: &Target,
+    convention: ConventionId,
+    types: impl Iterator<Item = Type>,
+) -> Option<SmallVec<[Reg; 2]>> {
+    let convention = &target.conventions[convention];
+    let mut free = [convention.integer_results.iter(), convention.float_results.iter()];
+    types.map(|ty| free[usize::from(ty.is_float())].next().copied()).collect()
+}

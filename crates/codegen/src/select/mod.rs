@@ -1,0 +1,205 @@
+//! Instruction selection: legal SSA becomes machine instructions over virtual registers.
+//!
+//! Blocks and instructions are visited last to first. A pure instruction is selected only if some user has
+//! asked for its value in a register, so one that all its users folded costs nothing, and stays behind as a
+//! recipe. Constants are made afresh at each use.
+
+mod arithmetic;
+mod calls;
+mod exits;
+mod facts;
+mod operands;
+mod output;
+
+use facts::Facts;
+use ir_core::allocated::{Opcode, Operand, Simple};
+use ir_core::source::PositionId;
+use ir_core::ssa::{self, Access, Inst, Intrinsic};
+use ir_core::target::{Reg, RegSet};
+use ir_core::{BlockId, Frame, SecondaryMap, SlotId, Type, ValueId, Values};
+pub(crate) use output::{Selected, SelectedInst, is_virtual};
+
+use crate::Backend;
+use crate::machine::{Constrained, Constraint};
+use crate::order::Order;
+
+pub(crate) fn select(function: &mut ssa::Function, order: &Order, backend: Backend) -> Selected {
+    let mut frame = std::mem::take(&mut function.frame);
+    let mut selector = Selector {
+        function,
+        values: &function.values,
+        frame: &mut frame,
+        backend,
+        facts: Facts::of(function, order),
+        registers: SecondaryMap::with_capacity(function.values.len()),
+        homes: SecondaryMap::new(),
+        output: Selected::new(function.blocks.len()),
+        block: BlockId::ENTRY,
+        epoch: 0,
+        position: None,
+    };
+    selector.home_stack_arguments();
+    for &block in order.blocks.iter().rev() {
+        selector.block(block);
+    }
+    let selected = selector.output.finish();
+    function.frame = frame;
+    selected
+}
+
+struct Selector<'a> {
+    function: &'a ssa::Function,
+    values: &'a Values,
+    frame: &'a mut Frame,
+    backend: Backend<'a>,
+    facts: Facts,
+    /// The register of each value that a later instruction has asked for.
+    registers: SecondaryMap<ValueId, Option<Reg>>,
+    /// Values that live in a slot of their own, and are reloaded for each use.
+    homes: SecondaryMap<ValueId, Option<SlotId>>,
+    output: Selected,
+    block: BlockId,
+    /// As [`facts::Definition::epoch`], for the instruction being selected.
+    epoch: u32,
+    position: Option<PositionId>,
+}
+
+impl Selector<'_> {
+    fn block(&mut self, id: BlockId) {
+        let block = &self.function.blocks[id];
+        let mut insts = &block.insts[..];
+        self.block = id;
+        self.epoch = insts.iter().filter(|inst| facts::has_effect(inst)).count() as u32;
+        self.output.begin_block();
+        match self.tail_call(block) {
+            Some(index) => {
+                self.position = insts[index].position;
+                self.call(&insts[index], true);
+                insts = &insts[..index];
+                self.epoch -= 1;
+            }
+            None => {
+                self.position = block.exit_position;
+                self.exit(block);
+            }
+        }
+        self.output.end_group();
+        for inst in insts.iter().rev() {
+            self.epoch -= u32::from(facts::has_effect(inst));
+            self.position = inst.position;
+            if !inst.is_removable() || self.is_needed(inst.results()[0]) {
+                self.inst(inst);
+                self.store_homes(inst.results());
+                self.output.end_group();
+            }
+        }
+        self.position = None;
+        if id == BlockId::ENTRY {
+            self.entry();
+        } else {
+            self.output.blocks[id].params = block.params.iter().map(|&param| self.own_register(param)).collect();
+        }
+        self.store_homes(&block.params);
+        self.output.end_group();
+        self.output.end_block(id);
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        match (&inst.opcode, inst.results(), inst.args()) {
+            (ssa::Opcode::Compute, &[result], _) => self.compute(result),
+            (ssa::Opcode::Load(_), &[result], &[address]) => {
+                let memory = Operand::Memory(self.address(address));
+                self.define(Opcode::Load, self.values.ty(result), result, &[memory]);
+            }
+            (&ssa::Opcode::Store(access), _, &[value, address]) => self.store(value, address, access),
+            (ssa::Opcode::Call(_), ..) => self.call(inst, false),
+            (&ssa::Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first(), args),
+            (&ssa::Opcode::Keep(slot), _, &[value]) => {
+                let register = self.register(value);
+                self.spill(slot, register, value);
+            }
+            (&ssa::Opcode::Bind(binding), ..) => self.emit_unallocated(Opcode::Bind(binding), Type::I64, &[]),
+            (&ssa::Opcode::Label(label), ..) => self.emit_unallocated(Opcode::Label(label), Type::I64, &[]),
+            _ => unreachable!("the verifier checks the shape of {inst:?}"),
+        }
+    }
+
+    fn store(&mut self, value: ValueId, address: ValueId, access: Access) {
+        if access == Access::Plain && self.update_in_place(value, address) {
+            return;
+        }
+        let ty = self.values.ty(value);
+        let (source, ty) = match self.immediate(None, ty.as_int(), value) {
+            Some(immediate) => (immediate, ty.as_int()),
+            None => (Operand::Register(self.register(value)), ty),
+        };
+        let opcode = if access == Access::Sequential { Opcode::Simple(Simple::SequentialStore) } else { Opcode::Store };
+        let memory = Operand::Memory(self.address(address));
+        self.emit(opcode, ty, &[memory, source]);
+    }
+
+    fn intrinsic(&mut self, intrinsic: Intrinsic, result: Option<&ValueId>, args: &[ValueId]) {
+        let opcode = Opcode::Simple(match intrinsic {
+            Intrinsic::Allocate => Simple::Allocate,
+            Intrinsic::SaveStack => Simple::SaveStack,
+            Intrinsic::RestoreStack => Simple::RestoreStack,
+            Intrinsic::FrameAddress => Simple::FrameAddress,
+            Intrinsic::ReturnAddress => Simple::ReturnAddress,
+            Intrinsic::Trap => Simple::Trap,
+            Intrinsic::Breakpoint => Simple::Breakpoint,
+            _ => unreachable!("legalisation expands `{intrinsic}`"),
+        });
+        let (operand, ty) = (args.first().map(|&arg| Operand::Register(self.register(arg))), self.address_type());
+        match result {
+            Some(&result) => self.define(opcode, ty, result, operand.as_slice()),
+            None => self.emit(opcode, ty, operand.as_slice()),
+        }
+    }
+
+    fn store_homes(&mut self, defined: &[ValueId]) {
+        for &value in defined {
+            if let (Some(slot), true) = (self.homes[value], self.facts.outlives_setjmp(value)) {
+                let register = self.own_register(value);
+                self.spill(slot, register, value);
+            }
+        }
+    }
+
+    fn spill(&mut self, slot: SlotId, register: Reg, value: ValueId) {
+        let ty = self.container(value);
+        self.emit(Opcode::Simple(Simple::Move), ty, &[Operand::Slot(slot), Operand::Register(register)]);
+    }
+
+    fn address_type(&self) -> Type {
+        self.backend.target.address_type()
+    }
+
+    /// The type at which a value is moved: all of the register that it is in, as far as that is known.
+    fn container(&self, value: ValueId) -> Type {
+        let ty = self.values.ty(value);
+        if ty.is_float() { Type::Float(ty.bits().max(64) as u16) } else { self.address_type() }
+    }
+
+    /// Emits an instruction whose result is `value`.
+    fn define(&mut self, opcode: Opcode, ty: Type, value: ValueId, inputs: &[Operand]) {
+        let register = self.own_register(value);
+        self.define_in(register, opcode, ty, Some(value), inputs);
+    }
+
+    fn define_in(&mut self, register: Reg, opcode: Opcode, ty: Type, value: Option<ValueId>, inputs: &[Operand]) {
+        let operands = [Operand::Result(register, value)].into_iter().chain(inputs.iter().copied());
+        self.emit(opcode, ty, &operands.collect::<smallvec::SmallVec<[_; 5]>>());
+    }
+
+    fn emit(&mut self, opcode: Opcode, ty: Type, operands: &[Operand]) {
+        let mut constrained = operands.iter().map(|&operand| (operand, Constraint::Register)).collect();
+        self.backend.machine.constrain(opcode, ty, &mut constrained);
+        self.output.push(opcode, ty, self.position, &constrained, Some(RegSet::EMPTY));
+    }
+
+    /// Emits an instruction that the register allocator does not see.
+    fn emit_unallocated(&mut self, opcode: Opcode, ty: Type, operands: &[Operand]) {
+        let constrained = operands.iter().map(|&operand| (operand, Constraint::Register));
+        self.output.push(opcode, ty, self.position, &constrained.collect::<Constrained>(), None);
+    }
+}

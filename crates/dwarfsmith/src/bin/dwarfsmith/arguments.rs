@@ -1,0 +1,73 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use dwarfsmith::{DwarfVersion, Options, Pass};
+
+use crate::files::STANDARD_STREAM;
+
+const EXAMPLES: &str = "\
+Examples:
+  clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
+  dwarfsmith prog.ll --print-after encode";
+
+/// Compiles LLVM IR or .dsir text to an object file whose optimised code can be debugged
+#[derive(clap::Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// LLVM IR text or .dsir text, or - for standard input
+    pub(crate) input: PathBuf,
+
+    /// Where to write, or - for standard output [default: INPUT's name with .o, in the current folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Write this version of DWARF, whatever the input asks for
+    #[arg(long, value_name = "VERSION", value_parser = dwarf_version())]
+    dwarf_version: Option<DwarfVersion>,
+
+    /// Leave out the debug information. The code stays the same
+    #[arg(long)]
+    no_debug_info: bool,
+
+    /// Stop after a pass and write .dsir text, by default to standard output
+    #[arg(long, value_name = "PASS", value_parser = pass())]
+    pub(crate) print_after: Option<Pass>,
+
+    /// Check the compiler's own work after each pass
+    #[arg(long)]
+    verify: bool,
+
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub(crate) jobs: Option<NonZeroUsize>,
+}
+
+fn dwarf_version() -> impl TypedValueParser<Value = DwarfVersion> {
+    PossibleValuesParser::new(["4", "5"])
+        .map(|version| if version == "4" { DwarfVersion::V4 } else { DwarfVersion::V5 })
+}
+
+fn pass() -> impl TypedValueParser<Value = Pass> {
+    let names = PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()));
+    names.map(|name| *Pass::ALL.iter().find(|pass| pass.name() == name).expect("clap checked the name"))
+}
+
+impl Arguments {
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.debug_info = !self.no_debug_info;
+        options.dwarf_version = self.dwarf_version;
+        options.verify = self.verify;
+        options
+    }
+
+    pub(crate) fn output(&self) -> PathBuf {
+        match (&self.output, self.input.file_name()) {
+            (Some(path), _) => path.clone(),
+            _ if self.print_after.is_some() => STANDARD_STREAM.into(),
+            (None, Some(name)) if name != STANDARD_STREAM => PathBuf::from(name).with_extension("o"),
+            _ => "a.o".into(),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+/// How to compile. Start from [`Options::default`], and set the fields that you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether to write the debug information that the input has. The code is the same either way.
+    pub debug_info: bool,
+    /// Overrides the version that the input asks for, which is 5 if it asks for none.
+    pub dwarf_version: Option<DwarfVersion>,
+    /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
+    pub verify: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { debug_info: true, dwarf_version: None, verify: false }
+    }
+}
+
+/// A version of the DWARF standard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DwarfVersion {
+    /// DWARF 4, with GNU extensions for call sites and entry values.
+    V4,
+    /// DWARF 5.
+    V5,
+}
+
+/// A step of the pipeline, after which the module can be printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pass {
+    /// Reads the input.
+    Import,
+    /// Simplifies instructions.
+    Combine,
+    /// Removes what no effect depends on.
+    DeadCode,
+    /// Expands what the machine has no instruction for.
+    Legalise,
+    /// Selects instructions and allocates registers.
+    Allocate,
+    /// Lays out the frame, and adds the prologue and epilogues.
+    Frame,
+    /// Makes finished code.
+    Encode,
+}
+
+impl Pass {
+    /// Every pass, in the order in which they run.
+    pub const ALL: &[Self] =
+        &[Self::Import, Self::Combine, Self::DeadCode, Self::Legalise, Self::Allocate, Self::Frame, Self::Encode];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Import => "import",
+            Self::Combine => "combine",
+            Self::DeadCode => "dead-code",
+            Self::Legalise => "legalise",
+            Self::Allocate => "allocate",
+            Self::Frame => "frame",
+            Self::Encode => "encode",
+        }
+    }
+}
