@@ -90,10 +90,8 @@ impl<'a> Metadata<'a> {
         if !items.first().is_some_and(|kind| kind.rest().starts_with(b"!\"branch_weights\"")) {
             return Ok(Vec::new());
         }
-        Ok(items
-            .into_iter()
-            .filter_map(|mut item| item.eat_word("i32").then(|| item.word().parse().unwrap_or(u32::MAX)))
-            .collect())
+        let weight = |mut item: Cursor<'a>| if item.eat_word("i32") { item.word().parse::<i64>().ok() } else { None };
+        Ok(items.into_iter().filter_map(weight).map(|weight| weight as u32).collect())
     }
 
     /// Adds what the module's symbols say about the source.

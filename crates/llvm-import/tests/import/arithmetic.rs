@@ -1,0 +1,112 @@
+//! With constant operands an expansion folds to its result, which Rust's own arithmetic then judges.
+
+use ir_core::BlockId;
+
+const EDGES: [i16; 9] = [0, 1, -1, 5, 16, 181, -200, i16::MAX, i16::MIN];
+
+/// The value that `body` leaves in `%r`.
+fn fold(ty: &str, body: &str) -> u64 {
+    let function = crate::function(&format!("define {ty} @f() {{ {body}\n ret {ty} %r }}"));
+    let result = function.blocks[BlockId::ENTRY].exit.args()[0];
+    function.values.as_constant(result).unwrap_or_else(|| panic!("`{body}` did not fold"))
+}
+
+fn pairs() -> impl Iterator<Item = (i16, i16)> {
+    EDGES.into_iter().flat_map(|a| EDGES.map(|b| (a, b)))
+}
+
+#[test]
+fn two_operand_intrinsics() {
+    for (a, b) in pairs() {
+        let (unsigned_a, unsigned_b) = (a as u16, b as u16);
+        for (name, expected) in [
+            ("smin", a.min(b) as u16),
+            ("smax", a.max(b) as u16),
+            ("umin", unsigned_a.min(unsigned_b)),
+            ("umax", unsigned_a.max(unsigned_b)),
+            ("scmp", a.cmp(&b) as u16),
+            ("ucmp", unsigned_a.cmp(&unsigned_b) as u16),
+            ("sadd.sat", a.saturating_add(b) as u16),
+            ("ssub.sat", a.saturating_sub(b) as u16),
+            ("uadd.sat", unsigned_a.saturating_add(unsigned_b)),
+            ("usub.sat", unsigned_a.saturating_sub(unsigned_b)),
+        ] {
+            let body = format!("%r = call i16 @llvm.{name}.i16(i16 {a}, i16 {b})");
+            assert_eq!(fold("i16", &body), expected.into(), "{body}");
+        }
+    }
+}
+
+#[test]
+fn overflow_is_detected() {
+    let overflows = |name: &str, ty: &str, a: i64, b: i64| {
+        let call = format!("%p = call {{ {ty}, i1 }} @llvm.{name}.with.overflow.{ty}({ty} {a}, {ty} {b})");
+        fold("i1", &format!("{call}\n %r = extractvalue {{ {ty}, i1 }} %p, 1")) == 1
+    };
+    for (a, b) in pairs() {
+        assert_eq!(overflows("smul", "i16", a.into(), b.into()), a.checked_mul(b).is_none());
+        assert_eq!(overflows("umul", "i16", a.into(), b.into()), (a as u16).checked_mul(b as u16).is_none());
+        let (a, b) = (i64::from(a) << 48, i64::from(b));
+        assert_eq!(overflows("smul", "i64", a, b), a.checked_mul(b).is_none());
+        assert_eq!(overflows("umul", "i64", a, b), (a as u64).checked_mul(b as u64).is_none());
+    }
+}
+
+#[test]
+fn bits_are_shifted_and_reversed() {
+    for (a, count) in pairs() {
+        for b in [a, 0x1234] {
+            let (joined, by) = (u32::from(a as u16) << 16 | u32::from(b as u16), count as u16 % 16);
+            let shift = |name| fold("i16", &format!("%r = call i16 @llvm.{name}.i16(i16 {a}, i16 {b}, i16 {count})"));
+            assert_eq!(
+                (shift("fshl"), shift("fshr")),
+                (u64::from(joined << by >> 16), u64::from((joined >> by) as u16))
+            );
+        }
+        assert_eq!(
+            fold("i16", &format!("%r = call i16 @llvm.bitreverse.i16(i16 {a})")),
+            (a as u16).reverse_bits().into()
+        );
+        assert_eq!(fold("i16", &format!("%r = call i16 @llvm.abs.i16(i16 {a}, i1 false)")), a.unsigned_abs().into());
+    }
+}
+
+#[test]
+fn each_float_is_in_one_class() {
+    let (signalling, tiny) = (f64::from_bits(0x7ff0_0000_0000_0001), f64::from_bits(1));
+    let examples = [signalling, f64::NAN, f64::NEG_INFINITY, -1.0, -tiny, -0.0, 0.0, tiny, f64::MAX, f64::INFINITY];
+    for (class, example) in examples.iter().enumerate() {
+        for mask in (0..10).map(|bit| 1 << bit).chain([0x204, 0x108, 0x3fc]) {
+            let body = format!("%r = call i1 @llvm.is.fpclass.f64(double 0x{:016X}, i32 {mask})", example.to_bits());
+            assert_eq!(fold("i1", &body), mask >> class & 1, "{body}");
+        }
+    }
+}
+
+#[test]
+fn integers_past_128_bits() {
+    // 2^130 + 2^64 - 1, and the 64 bits of the result from `start` on.
+    let window = |operation: &str, start| {
+        let number = "%n = add i136 1361129467683753853871945173800782397440, -1";
+        fold("i64", &format!("{number}\n %w = {operation}\n %s = lshr i136 %w, {start}\n %r = trunc i136 %s to i64"))
+    };
+    assert_eq!(window("or i136 %n, 0", 0), u64::MAX);
+    assert_eq!(window("or i136 %n, 0", 68), 1 << 62);
+    assert_eq!(window("add i136 %n, 1", 60), 16);
+    assert_eq!(window("sub i136 0, %n", 128), 0xfb);
+    assert_eq!(window("shl i136 %n, 70", 72), u64::MAX >> 2);
+    assert_eq!(window("ashr i136 -256, 4", 0), -16i64 as u64);
+    assert_eq!(window("sext i8 -2 to i136", 100), (1 << 36) - 1);
+    assert_eq!(fold("i1", "%r = icmp slt i136 -1, 1"), 1);
+    assert_eq!(fold("i1", "%r = icmp ult i136 -1, 1"), 0);
+    assert_eq!(fold("i1", "%r = icmp ne i136 18446744073709551616, 0"), 1);
+}
+
+#[test]
+fn lanes_are_rearranged() {
+    let body = "%v = bitcast i64 1125912791875585 to <4 x i16>
+        %s = shufflevector <4 x i16> %v, <4 x i16> splat (i16 9), <2 x i32> <i32 3, i32 4>
+        %t = add <2 x i16> %s, <i16 1, i16 0>
+        %r = bitcast <2 x i16> %t to i32";
+    assert_eq!(fold("i32", body), 0x0009_0005);
+}

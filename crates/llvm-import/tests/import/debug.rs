@@ -1,0 +1,137 @@
+use ir_core::source::{Attr, GlobalValue, Tag};
+use ir_core::ssa::{Function, Opcode};
+use ir_core::{Bound, Recipe, ValueId, Values};
+
+/// `!10` is an `int`, `!11` a `long`, `!12` a parameter and `!13` a struct of two `int`s. `!9` is a location.
+pub(crate) fn with_metadata(body: &str) -> String {
+    format!(
+        r#"@flag = internal global i1 false, !dbg !20
+        declare !dbg !24 void @use(ptr)
+        define void @f(i32 %a, i32 %b, i1 %c, ptr %p) !dbg !2 {{
+        {body}
+        ret void, !dbg !15
+        }}
+        !llvm.dbg.cu = !{{!0}}
+        !llvm.module.flags = !{{!{{i32 7, !"Dwarf Version", i32 4}}}}
+        !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug, globals: !{{!20, !22}})
+        !1 = !DIFile(filename: "caf\C3\A9.c", directory: "/")
+        !2 = distinct !DISubprogram(name: "f", file: !1, type: !3, spFlags: DISPFlagDefinition, unit: !0,
+            retainedNodes: !{{!10, !11, !12, !13}})
+        !3 = !DISubroutineType(types: !{{null, !4, null}})
+        !4 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
+        !5 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)
+        !6 = !DICompositeType(tag: DW_TAG_structure_type, size: 64)
+        !9 = !DILocation(line: 0, scope: !2)
+        !10 = !DILocalVariable(name: "i", scope: !2, type: !4)
+        !11 = !DILocalVariable(name: "l", scope: !2, type: !5)
+        !12 = !DILocalVariable(name: "a", arg: 1, scope: !2, type: !4)
+        !13 = !DILocalVariable(name: "s", scope: !2, type: !6)
+        !15 = !DILocation(line: 7, column: 3, scope: !16)
+        !16 = !DILexicalBlockFile(scope: !2, file: !17, discriminator: 0)
+        !17 = !DIFile(filename: "included.h", directory: "/")
+        !20 = !DIGlobalVariableExpression(var: !21, expr: !DIExpression(DW_OP_deref_size, 1, DW_OP_constu, 6,
+            DW_OP_mul, DW_OP_constu, 3, DW_OP_plus, DW_OP_stack_value))
+        !21 = distinct !DIGlobalVariable(name: "flag", scope: !0, type: !4, isLocal: true)
+        !22 = !DIGlobalVariableExpression(var: !23, expr: !DIExpression(DW_OP_constu, 5, DW_OP_stack_value))
+        !23 = distinct !DIGlobalVariable(name: "five", scope: !2, type: !4, isLocal: true)
+        !24 = !DISubprogram(name: "use", type: !3)"#
+    )
+}
+
+fn describe(values: &Values, value: ValueId) -> String {
+    match values.recipe(value) {
+        Recipe::Const(bits) => bits.to_string(),
+        Recipe::Slot(_, offset) => format!("slot+{offset}"),
+        Recipe::Op(op, _) => {
+            let operands: Vec<_> = values.operands(value).iter().map(|&operand| describe(values, operand)).collect();
+            format!("{op}.{}({})", values.ty(value), operands.join(" "))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// The bindings, stores and calls of a function, with a `|` between blocks.
+pub(crate) fn story(body: &str) -> String {
+    let Function { blocks, values, .. } = crate::function(&with_metadata(body));
+    let tell = |opcode: &Opcode| match opcode {
+        Opcode::Store(_) => Some("store".into()),
+        Opcode::Call(_) => Some("call".into()),
+        Opcode::Bind(binding) => {
+            let part = binding.fragment.map_or(String::new(), |part| format!("{}..{} ", part.offset, part.end()));
+            Some(match binding.to {
+                Bound::Unknown => format!("{part}unknown"),
+                Bound::Value(value) => format!("{part}is {}", describe(&values, value)),
+                Bound::Memory(address) => format!("{part}at {}", describe(&values, address)),
+            })
+        }
+        _ => None,
+    };
+    let blocks =
+        blocks.values().map(|block| block.insts.iter().filter_map(|inst| tell(&inst.opcode)).collect::<Vec<_>>());
+    blocks.map(|steps| steps.join(", ")).collect::<Vec<_>>().join(" | ")
+}
+
+fn value(operand: &str, variable: u32, operations: &str) -> String {
+    story(&format!("#dbg_value({operand}, !{variable}, !DIExpression({}), !9)", operations.replace('.', "DW_OP_")))
+}
+
+#[test]
+fn metadata_becomes_the_source() {
+    let module = crate::module(&with_metadata(""));
+    let source = &module.source;
+    let tags = |id| source.entities[id].members.iter().map(|&member| source.entities[member].tag).collect::<Vec<_>>();
+    let function = module.functions[0].header().entity.unwrap();
+    assert_eq!(tags(function), [Tag::Variable, Tag::Variable, Tag::Parameter, Tag::Variable, Tag::MoreParameters]);
+    let prototype = module.symbols.values().find_map(|symbol| symbol.declaration).unwrap();
+    assert_eq!(tags(prototype), [Tag::Parameter, Tag::MoreParameters]);
+    assert_eq!(
+        (source.dwarf_version, source.entities[source.units[0]].unsigned(Attr::Language)),
+        (Some(4), Some(0x1d))
+    );
+    assert_eq!(source.files[source.entities[function].file().unwrap()].name, "café.c");
+
+    let last = source.positions.values().next_back().unwrap();
+    assert_eq!((&*source.files[last.file].name, last.line, last.column, last.scope), ("included.h", 7, 3, function));
+    let [flag, five] = source.globals[..] else { panic!("{:?}", source.globals) };
+    assert!(matches!(flag.value, GlobalValue::Flag { scale: 6, base: 3, .. }));
+    assert_eq!((five.value, source.entities[five.variable].parent), (GlobalValue::Constant(5), Some(function)));
+}
+
+#[test]
+fn expressions_keep_their_operands_width() {
+    assert_eq!(value("i32 %a", 10, ".constu, 1, .minus, .stack_value"), "is add.i32(%0 4294967295)");
+    let both = "!DIArgList(i32 %a, i32 %b)";
+    assert_eq!(value(both, 10, ".LLVM_arg, 1, .LLVM_arg, 0, .div, .stack_value"), "is sdiv.i32(%1 %0)");
+    let extend = ".LLVM_convert, 32, DW_ATE_signed, .LLVM_convert, 64, DW_ATE_signed, .stack_value";
+    assert_eq!(value("i32 %a", 11, extend), "is sext.i64(%0)");
+    let widen = ".LLVM_convert, 1, DW_ATE_unsigned, .LLVM_convert, 32, DW_ATE_unsigned, .stack_value";
+    assert_eq!(value("i32 %a", 10, &format!(".constu, 4, .lt, {widen}")), "is zext.i32(ult.i1(%0 4))");
+    assert_eq!(value("i32 %a", 10, &format!(".consts, 4, .lt, {widen}")), "is zext.i32(slt.i1(%0 4))");
+    assert_eq!(value(both, 10, &format!(".LLVM_arg, 0, .LLVM_arg, 1, .lt, {widen}")), "unknown");
+}
+
+#[test]
+fn an_expression_that_is_no_value_is_memory() {
+    assert_eq!(value("ptr %p", 10, ".plus_uconst, 8, .deref"), "at add.i64(%3 8)");
+    assert_eq!(value("ptr %p", 13, ".deref, .deref, .LLVM_fragment, 32, 32"), "32..64 at read.i64(%3)");
+}
+
+#[test]
+fn what_is_in_doubt_is_unknown() {
+    assert_eq!(value("i32 %a", 11, ""), "unknown");
+    assert_eq!(value("i32 poison", 10, ""), "unknown");
+    assert_eq!(value("i32 %never", 10, ""), "unknown");
+    assert_eq!(value("x86_fp80 0xK00000000000000000000", 10, ""), "unknown");
+    assert_eq!(value("i32 %a", 13, ".LLVM_entry_value, 1, .stack_value, .LLVM_fragment, 0, 32"), "0..32 unknown");
+}
+
+#[test]
+fn declarations_of_slots_hold_from_the_start() {
+    let declare = |variable| {
+        story(&format!(
+            "%x = alloca i32\n store i32 %a, ptr %x\n #dbg_declare(ptr %x, !{variable}, !DIExpression(), !9)"
+        ))
+    };
+    assert_eq!(declare(10), "at slot+0, store");
+    assert_eq!(declare(12), "is %0, store, at slot+0");
+}
