@@ -25,7 +25,7 @@ pub(crate) enum Constraint {
 pub(crate) type Constrained = SmallVec<[(Operand, Constraint); 6]>;
 
 /// An operand that stands for a scratch register yet to be made.
-pub(crate) const SCRATCH: Operand = Operand::Result(Reg::number(0), None);
+pub(crate) const SCRATCH: Operand = Operand::Result(Reg::number(u32::MAX), None);
 
 pub(crate) trait Machine: Sync {
     /// The registers to allocate for integers and for floats. The frame pointer is among them.
@@ -33,6 +33,9 @@ pub(crate) trait Machine: Sync {
 
     /// Whether one instruction does `op` on an `operand`. Legalisation expands the rest.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
+
+    /// Whether a comparison has to be made with its operands the other way round.
+    fn mirrors(&self, comparison: Op) -> bool;
 
     /// Whether the last operand of `op`, or of a store if it is `None`, may be this constant.
     fn accepts_immediate(&self, op: Option<Op>, ty: Type, immediate: i64) -> bool;

@@ -1,9 +1,9 @@
 //! The effects of an instruction, from its opcode and operands.
 
-use ir_core::allocated::{Base, Inst, Opcode, Operand, Simple};
+use ir_core::allocated::{Inst, Opcode, Operand, Simple};
 use ir_core::finished::{Call, Callee, Effect};
 use ir_core::target::{Reg, RegSet};
-use ir_core::{Op, Place, Recipe, SlotRole, Storage, Type};
+use ir_core::{Op, Place, Recipe, Storage, Type};
 
 use super::Assembler;
 
@@ -71,13 +71,8 @@ impl Assembler<'_> {
                 let from = Place::low(self.place(from).storage, inst.ty.bits());
                 return self.effect(Effect::Copy { to: self.place(to), from });
             }
-            (
-                Opcode::Store | Opcode::Update(_) | Opcode::Simple(Simple::SequentialStore),
-                [Operand::Memory(address), _],
-            ) => {
-                if !matches!(address.base, Base::Slot(slot) if self.frame().slots[slot].role == SlotRole::Outgoing) {
-                    self.effect(Effect::Store);
-                }
+            (Opcode::Store | Opcode::Update(_) | Opcode::Simple(Simple::SequentialStore), _) => {
+                self.effect(Effect::Store)
             }
             (Opcode::Call { convention, is_tail, returns_twice }, _) => {
                 let clobbers = if is_tail { RegSet::EMPTY } else { self.backend.target.clobbered_by(convention) };

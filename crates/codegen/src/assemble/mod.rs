@@ -51,6 +51,8 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
     let mut function = finished::Function::new(source.header.clone());
     (function.values, function.frame) = (std::mem::take(&mut source.values), std::mem::take(&mut source.frame));
     let (gaps, successors, constants, table_entries, position, early_clobbers, first_step) = Default::default();
+    // Finished code lists its arguments apart, with their places.
+    source.blocks[BlockId::ENTRY].params.clear();
     let landings = landings(&source);
     let mut assembler = Assembler {
         backend,

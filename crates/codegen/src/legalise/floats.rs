@@ -16,7 +16,7 @@ impl Legaliser<'_, '_> {
         match op {
             FOEq => self.compare_twice(FUEq, And, FOrdered, a, b),
             FUNe => self.compare_twice(FONe, Or, FUnordered, a, b),
-            _ if op.is_comparison() => self.binary(op.swapped().expect("comparisons can be mirrored"), b, a),
+
             UIntToFloat if self.ty(a) == Type::I64 => self.u64_to_float(ty, a),
             FloatToUInt if ty == Type::I64 => self.float_to_u64(a),
             SIntToFloat | UIntToFloat => {

@@ -28,7 +28,7 @@ impl Selector<'_> {
             }
             Op::Add if self.sum_as_address(result, a, b) => {}
             _ if op.is_comparison() => {
-                let sides = self.sides(op, a, b);
+                let Condition { op, sides, .. } = self.comparison(op, a, b);
                 self.define(Opcode::Compute(op), ty, result, &sides);
             }
             _ if op.arity() == 1 => {
@@ -65,13 +65,17 @@ impl Selector<'_> {
         true
     }
 
-    /// The operands of a comparison. Against an immediate, the first may be in memory.
-    fn sides(&mut self, op: Op, a: ValueId, b: ValueId) -> [Operand; 2] {
+    /// Against an immediate, the first operand may be in memory.
+    fn comparison(&mut self, op: Op, a: ValueId, b: ValueId) -> Condition {
+        if let Some(mirrored) = op.swapped().filter(|_| self.backend.machine.mirrors(op)) {
+            return self.comparison(mirrored, b, a);
+        }
         let (ty, comparison) = (self.values.ty(a), if op == Op::And { Op::Ne } else { op });
-        match self.immediate(Some(comparison), ty, b).filter(|_| !ty.is_float()) {
+        let sides = match self.immediate(Some(comparison), ty, b).filter(|_| !ty.is_float()) {
             Some(immediate) => [self.register_or_memory(comparison, a), immediate],
             None => [Operand::Register(self.register(a)), self.last_operand(comparison, b)],
-        }
+        };
+        Condition { op, ty, sides, is_negated: false }
     }
 
     pub(super) fn condition(&mut self, value: ValueId) -> Condition {
@@ -82,13 +86,10 @@ impl Selector<'_> {
                 return Condition { op: Op::And, ty: Type::I8, sides, is_negated: false };
             }
         };
-        let ty = self.values.ty(a);
         let is_zero_test = matches!(op, Op::Eq | Op::Ne) && self.values.as_constant(b) == Some(0);
         match self.values.made_by(Op::And, a).filter(|_| is_zero_test && self.facts.get(a).uses == 1) {
-            Some([x, y, _]) => {
-                Condition { op: Op::And, ty, sides: self.sides(Op::And, x, y), is_negated: op == Op::Eq }
-            }
-            None => Condition { op, ty, sides: self.sides(op, a, b), is_negated: false },
+            Some([x, y, _]) => Condition { is_negated: op == Op::Eq, ..self.comparison(Op::And, x, y) },
+            None => self.comparison(op, a, b),
         }
     }
 

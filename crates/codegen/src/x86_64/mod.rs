@@ -43,13 +43,18 @@ impl Machine for X86_64 {
             LShr | AShr | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => is_word(operand),
             LeadingZeros | TrailingZeros | SwapBytes | SIntToFloat => is_word(operand),
             RotateLeft | Eq | Ne | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => is_native(operand),
-            // These each test one flag. Unordered operands set the flags of "less" and of "equal".
-            FOGt | FOGe | FULt | FULe | FUEq | FONe | FOrdered | FUnordered => true,
-            FOEq | FUNe | FOLt | FOLe | FUGt | FUGe => false,
+            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FUEq | FONe | FOrdered | FUnordered => true,
+            // These would have to test two flags.
+            FOEq | FUNe => false,
             Select => !result.is_float(),
             FloatToSInt => is_word(result),
             Copy | Concat | CountOnes | UIntToFloat | FloatToUInt | Read => false,
         }
+    }
+
+    fn mirrors(&self, comparison: Op) -> bool {
+        // Unordered operands set the flags of "less" and of "equal".
+        matches!(comparison, FOLt | FOLe | FUGt | FUGe)
     }
 
     fn accepts_immediate(&self, op: Option<Op>, ty: Type, immediate: i64) -> bool {

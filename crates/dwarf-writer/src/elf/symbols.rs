@@ -59,7 +59,10 @@ impl<'a> SymbolTable<'a> {
             let file = Symbol::local(module.name.as_str().into(), elf::STT_FILE, Site { section: 0, offset: 0 });
             builder.add_local(Symbol { section: Err(elf::SHN_ABS), ..file });
         }
-        for (id, symbol) in module.symbols.iter() {
+        // Imports go by name: their order in the module depends on who thought of declaring them first.
+        let mut symbols: Vec<_> = module.symbols.iter().collect();
+        symbols.sort_by_key(|&(id, symbol)| (layout.symbols[id] == Definition::Imported).then_some(&symbol.name));
+        for (id, symbol) in symbols {
             builder.add_named(id, symbol, layout.symbols[id])?;
         }
         let mut pending = Vec::new();
