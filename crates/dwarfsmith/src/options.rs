@@ -6,13 +6,17 @@ pub struct Options {
     pub debug_info: bool,
     /// Overrides the version that the input asks for, which is 5 if it asks for none.
     pub dwarf_version: Option<DwarfVersion>,
+    /// Keeps in the frame whatever variables need, so that none is lost. This slows the code down.
+    pub keep_values: bool,
+    /// Uses entry values within inlined calls too. lldb reads those rightly, but gdb shows wrong numbers.
+    pub inlined_entry_values: bool,
     /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
     pub verify: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { debug_info: true, dwarf_version: None, verify: false }
+        Self { debug_info: true, dwarf_version: None, keep_values: false, inlined_entry_values: false, verify: false }
     }
 }
 
@@ -34,6 +38,8 @@ pub enum Pass {
     Import,
     /// Simplifies instructions.
     Combine,
+    /// Does nothing without [`Options::keep_values`].
+    KeepValues,
     /// Removes what no effect depends on.
     DeadCode,
     /// Expands what the machine has no instruction for.
@@ -48,14 +54,23 @@ pub enum Pass {
 
 impl Pass {
     /// Every pass, in the order in which they run.
-    pub const ALL: &[Self] =
-        &[Self::Import, Self::Combine, Self::DeadCode, Self::Legalise, Self::Allocate, Self::Frame, Self::Encode];
+    pub const ALL: &[Self] = &[
+        Self::Import,
+        Self::Combine,
+        Self::KeepValues,
+        Self::DeadCode,
+        Self::Legalise,
+        Self::Allocate,
+        Self::Frame,
+        Self::Encode,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::Import => "import",
             Self::Combine => "combine",
+            Self::KeepValues => "keep-values",
             Self::DeadCode => "dead-code",
             Self::Legalise => "legalise",
             Self::Allocate => "allocate",

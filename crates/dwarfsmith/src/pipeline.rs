@@ -7,7 +7,7 @@ use dwarf_writer::FunctionDebug;
 use ir_core::finished::Scopes;
 use ir_core::{Error, Function, Module, finished, ssa};
 use rayon::iter::{ParallelBridge, ParallelIterator};
-use value_tracking::Vocabulary;
+use value_tracking::{EntryValues, Vocabulary};
 
 use crate::{DwarfVersion, Options, Pass};
 
@@ -78,6 +78,10 @@ impl Compiler<'_> {
         after!(Import, Ssa(function));
         ssa_passes::combine(&mut function);
         after!(Combine, Ssa(function), ssa::verify);
+        if self.options.keep_values {
+            ssa_passes::keep_values(&mut function, &self.module.source);
+        }
+        after!(KeepValues, Ssa(function), ssa::verify);
         ssa_passes::remove_dead_code(&mut function);
         after!(DeadCode, Ssa(function), ssa::verify);
         let recipes = backend.legalise(&mut function)?;
@@ -96,7 +100,12 @@ impl Compiler<'_> {
         let Module { target, source, .. } = self.module;
         let debug = code.header.entity.filter(|_| has_debug_info).map(|entity| {
             let scopes = Scopes::new(&code, entity, source);
-            let vocabulary = Vocabulary { has_entry_values: true, has_operation: dwarf_writer::can_encode };
+            let entry_values = if self.options.inlined_entry_values {
+                EntryValues::Everywhere
+            } else {
+                EntryValues::OutsideInlinedCalls
+            };
+            let vocabulary = Vocabulary { entry_values, has_operation: dwarf_writer::can_encode };
             let mut calls = Vec::new();
             let at_call = &mut |at: value_tracking::AtCall| calls.extend(call_site::describe(at));
             let mut locations = value_tracking::track(&code, &scopes, source, target, vocabulary, at_call);

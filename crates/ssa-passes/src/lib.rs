@@ -5,6 +5,8 @@
 
 mod combine;
 mod dead_code;
+mod keep;
 
 pub use combine::combine;
 pub use dead_code::remove_dead_code;
+pub use keep::keep_values;

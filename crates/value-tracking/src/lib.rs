@@ -26,10 +26,20 @@ use ir_core::{Locations, Op, Type};
 pub use ranges::AtCall;
 pub use search::MAX_EXPRESSION_SIZE;
 
+/// Where an expression may speak of what a register held on entry to the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryValues {
+    Nowhere,
+    /// gdb takes the frame around an inlined call for the caller, and works out the argument from that frame's
+    /// registers. So it shows a wrong number for an entry value in an inlined variable or call site.
+    OutsideInlinedCalls,
+    Everywhere,
+}
+
 /// What the container's expressions can say.
 #[derive(Clone, Copy)]
 pub struct Vocabulary {
-    pub has_entry_values: bool,
+    pub entry_values: EntryValues,
     /// Whether an operation with this result and first operand can be written.
     pub has_operation: fn(Op, Type, Type) -> bool,
 }
@@ -48,5 +58,5 @@ pub fn track(
     let variables = variables::Variables::new(&mut program, &cfg, scopes, source);
     let at_entry = flow::holdings_at_entry(&program, &cfg);
     let search = search::Search::new(&program, vocabulary);
-    ranges::walk(&program, &variables, &at_entry, scopes, search, at_call)
+    ranges::walk(&program, &variables, &at_entry, scopes, source, search, at_call)
 }

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use ir_core::finished::{Call, Scopes};
-use ir_core::source::PositionId;
+use ir_core::source::{PositionId, Source};
 use ir_core::{
     Bound, EntityRef, Fragment, Location, Locations, Op, Piece, Place, Recipe, Storage, ValueId, VariableRange,
     VariableRanges,
@@ -26,6 +26,7 @@ pub struct AtCall<'w, 'a> {
     /// From the call instruction to the return address.
     pub code: Range<u32>,
     pub position: Option<PositionId>,
+    is_inlined: bool,
     callee: Option<ValueId>,
     program: &'a Program<'a>,
     holdings: &'w Holdings,
@@ -63,7 +64,13 @@ impl AtCall<'_, '_> {
     fn describe(&mut self, value: ValueId, bits: u16, is_usable: &dyn Fn(Place) -> bool) -> Option<ValueId> {
         let slots = &self.program.function.frame.slots;
         let is_private = |place: Place| !matches!(place.storage, Storage::Slot(slot) if is_exposed(slots[slot].role));
-        self.search.describe(value, bits, self.holdings, &|place| is_private(place) && is_usable(place))
+        self.search.describe(
+            value,
+            bits,
+            self.holdings,
+            &|place| is_private(place) && is_usable(place),
+            self.is_inlined,
+        )
     }
 }
 
@@ -99,6 +106,7 @@ pub(crate) fn walk<'a>(
     variables: &'a Variables,
     at_entry: &[Option<Vec<Holding>>],
     scopes: &'a Scopes,
+    source: &Source,
     search: Search<'a>,
     at_call: &mut dyn FnMut(AtCall),
 ) -> Locations {
@@ -142,10 +150,13 @@ pub(crate) fn walk<'a>(
                     Action::Call { call, callee, step } => {
                         let (code, position) = (function.steps[step].code.start..code.end, scopes.positions[step]);
                         let last_byte = code.end - 1;
+                        let is_inlined =
+                            position.is_some_and(|position| source.positions[position].inlined_at.is_some());
                         at_call(AtCall {
                             call,
                             code,
                             position,
+                            is_inlined,
                             callee,
                             program,
                             holdings: &walk.holdings,
@@ -225,7 +236,13 @@ impl Walk<'_> {
         }
         state.is_stale = false;
         let value = state.bound.value()?;
-        let found = self.search.describe(value, self.program.values.ty(value).bits() as u16, &self.holdings, &|_| true);
+        let found = self.search.describe(
+            value,
+            self.program.values.ty(value).bits() as u16,
+            &self.holdings,
+            &|_| true,
+            variable.instance.inlined_at.is_some(),
+        );
         for value in &self.search.consulted {
             self.watchers[value.index()].push((part as u32, state.search));
         }

@@ -6,9 +6,9 @@
 use ir_core::graph::Lists;
 use ir_core::{EntityRef, Op, Place, Recipe, Storage, Type, ValueId, Values};
 
-use crate::Vocabulary;
 use crate::holdings::{Holdings, aliases};
 use crate::numbering::{Action, Program};
+use crate::{EntryValues, Vocabulary};
 
 /// An expression with more operations and leaves than this is dropped.
 pub const MAX_EXPRESSION_SIZE: u32 = 64;
@@ -42,11 +42,7 @@ impl<'a> Search<'a> {
         let values = &program.values;
         let (mut entry_places, mut is_placed) = (vec![None; values.len()], vec![false; values.len()]);
         for &(place, value) in &program.arguments {
-            if vocabulary.has_entry_values
-                && matches!(place.storage, Storage::Register(_))
-                && place.offset == 0
-                && place.bits <= 64
-            {
+            if matches!(place.storage, Storage::Register(_)) && place.offset == 0 && place.bits <= 64 {
                 entry_places[value.index()] =
                     Some(place).filter(|place| u32::from(place.bits) >= values.ty(value).bits());
             }
@@ -84,8 +80,14 @@ impl<'a> Search<'a> {
         bits: u16,
         holdings: &Holdings,
         is_usable: &dyn Fn(Place) -> bool,
+        is_inlined: bool,
     ) -> Option<ValueId> {
         self.consulted.clear();
+        let has_entry_values = match self.vocabulary.entry_values {
+            EntryValues::Nowhere => false,
+            EntryValues::OutsideInlinedCalls => !is_inlined,
+            EntryValues::Everywhere => true,
+        };
         // An entry value is the last resort, since the caller may not have recorded it.
         for may_use_entry in [false, true] {
             self.attempt += 1;
@@ -93,7 +95,7 @@ impl<'a> Search<'a> {
                 Attempt { search: self, holdings, is_usable, may_use_entry, wanted_entry: false, visits: 0 };
             match attempt.low_bits(value, bits) {
                 Some(found) => return Some(found.expression),
-                None if attempt.wanted_entry => {}
+                None if attempt.wanted_entry && has_entry_values => {}
                 None => break,
             }
         }

@@ -30,6 +30,14 @@ pub(crate) struct Arguments {
     #[arg(long)]
     no_debug_info: bool,
 
+    /// Keep every variable's value in the frame, at some cost in speed
+    #[arg(long)]
+    keep_values: bool,
+
+    /// Use entry values within inlined calls too. For lldb only: gdb shows wrong numbers for them
+    #[arg(long)]
+    inlined_entry_values: bool,
+
     /// Stop after a pass and write .dsir text, by default to standard output
     #[arg(long, value_name = "PASS", value_parser = pass())]
     pub(crate) print_after: Option<Pass>,
@@ -58,6 +66,8 @@ impl Arguments {
         let mut options = Options::default();
         options.debug_info = !self.no_debug_info;
         options.dwarf_version = self.dwarf_version;
+        options.keep_values = self.keep_values;
+        options.inlined_entry_values = self.inlined_entry_values;
         options.verify = self.verify;
         options
     }
