@@ -1,13 +1,12 @@
-//! What the code generator asks of a register machine.
+//! What the code generator asks of a register machine, beyond what legalisation asks of every target.
 
 use ir_core::allocated::{Address, Opcode, Operand};
-use ir_core::ssa::Builder;
 use ir_core::target::{Reg, RegSet};
-use ir_core::{Op, Type, ValueId};
+use ir_core::{Op, Type};
 use smallvec::SmallVec;
 
-use crate::Backend;
 use crate::assemble::{Encoder, Jump};
+use crate::legalise::Legality;
 
 /// Where the register allocator may put an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,12 +26,9 @@ pub(crate) type Constrained = SmallVec<[(Operand, Constraint); 6]>;
 /// An operand that stands for a scratch register yet to be made.
 pub(crate) const SCRATCH: Operand = Operand::Result(Reg::number(u32::MAX), None);
 
-pub(crate) trait Machine: Sync {
+pub(crate) trait Machine: Legality {
     /// The registers to allocate for integers and for floats. The frame pointer is among them.
     fn allocatable(&self) -> [RegSet; 2];
-
-    /// Whether one instruction does `op` on an `operand`. Legalisation expands the rest.
-    fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
 
     /// Whether a comparison has to be made with its operands the other way round.
     fn mirrors(&self, comparison: Op) -> bool;
@@ -56,12 +52,6 @@ pub(crate) trait Machine: Sync {
 
     /// The register that tells a variadic callee how many float registers carry arguments.
     fn float_count_register(&self) -> Option<Reg>;
-
-    fn va_list_size(&self) -> u64;
-
-    /// Saves the registers that may carry variadic arguments, at the start of the entry block. Returns
-    /// what `va_start` stores: values, and their offsets in the list.
-    fn prepare_va_list(&self, builder: &mut Builder, backend: Backend) -> Vec<(ValueId, i64)>;
 
     fn encoder(&self) -> Box<dyn Encoder>;
 

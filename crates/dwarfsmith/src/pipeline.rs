@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use codegen::{Backend, Runtime};
+use codegen::{Route, Runtime};
 use dwarf_writer::FunctionDebug;
 use ir_core::finished::Scopes;
 use ir_core::{Error, Function, Module, finished, ssa};
@@ -56,7 +56,7 @@ impl Compiler<'_> {
             Function::Allocated(_) => return Err(Error::new("allocated code is only printed, and cannot be compiled")),
         };
         ssa::verify(&function, target)?;
-        let backend = Backend::new(self.module, self.runtime)?;
+        let route = Route::new(self.module, self.runtime)?;
         macro_rules! after {
             ($pass:ident, $stage:ident($function:ident)) => {
                 if last == Pass::$pass {
@@ -84,13 +84,23 @@ impl Compiler<'_> {
         after!(KeepValues, Ssa(function), ssa::verify);
         ssa_passes::remove_dead_code(&mut function);
         after!(DeadCode, Ssa(function), ssa::verify);
-        let recipes = backend.legalise(&mut function)?;
+        let recipes = route.legalise(&mut function)?;
         after!(Legalise, Ssa(function), ssa::verify);
-        let mut function = backend.allocate(function, recipes, self.options.verify);
-        after!(Allocate, Allocated(function));
-        frame_lowering::lower_frame(&mut function, target)?;
-        after!(Frame, Allocated(function));
-        let function = backend.encode(function);
+        let function = match route {
+            Route::Registers(backend) => {
+                let mut function = backend.allocate(function, recipes, self.options.verify);
+                after!(Allocate, Allocated(function));
+                frame_lowering::lower_frame(&mut function, target)?;
+                after!(Frame, Allocated(function));
+                backend.encode(function)
+            }
+            Route::Direct(backend) => {
+                after!(Allocate, Ssa(function));
+                frame_lowering::lay_out_frame(&mut function.frame, target)?;
+                after!(Frame, Ssa(function), ssa::verify);
+                backend.generate(function, recipes)?
+            }
+        };
         after!(Encode, Finished(function), finished::verify);
         unreachable!("encoding is the last pass")
     }

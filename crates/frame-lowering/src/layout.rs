@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use ir_core::allocated::{Function, Opcode, Operand, Simple};
 use ir_core::target::{Reg, RegSet, Target};
-use ir_core::{Error, Frame, SlotRole};
+use ir_core::{Error, Frame, Slot, SlotRole};
 
 use crate::targets::FrameLowering;
 
@@ -69,16 +69,31 @@ pub(crate) fn place_slots(
     if needs.frame_pointer {
         slots.reverse();
     }
-    let too_large = || Error::new(format!("the stack frame is larger than {} bytes", Frame::MAX_SIZE));
-    let mut depth = u64::from(lowering.save_area(needs));
-    for slot in slots {
-        depth = depth.checked_add(slot.size).filter(|&depth| depth <= Frame::MAX_SIZE).ok_or_else(too_large)?;
-        depth = depth.next_multiple_of(slot.align.into());
-        slot.offset = -(depth as i64);
-    }
+    let depth = stack(slots, lowering.save_area(needs).into())?;
     let align = if needs.makes_calls || needs.moves_stack { target.stack_align } else { target.address_type().bytes() };
-    depth = (depth + outgoing).next_multiple_of(align.into());
-    frame.stack_depth = (depth <= Frame::MAX_SIZE).then_some(depth as u32).ok_or_else(too_large)?;
+    frame.stack_depth = within_limit((depth + outgoing).next_multiple_of(align.into()))? as u32;
     frame.pointer_depth = needs.frame_pointer.then(|| lowering.pointer_depth());
     Ok(())
+}
+
+/// Places only the program's own memory, with the small slots lowest.
+pub(crate) fn place_memory(frame: &mut Frame, target: &Target) -> Result<(), Error> {
+    let mut slots: Vec<_> = frame.slots.values_mut().filter(|slot| slot.role == SlotRole::Local).collect();
+    slots.sort_by_key(|slot| Reverse(slot.size));
+    frame.stack_depth = within_limit(stack(slots, 0)?.next_multiple_of(target.stack_align.into()))? as u32;
+    Ok(())
+}
+
+/// Puts the slots one below another, from `depth` below the CFA. Returns the depth of the last.
+fn stack(slots: Vec<&mut Slot>, mut depth: u64) -> Result<u64, Error> {
+    for slot in slots {
+        depth = within_limit(depth.saturating_add(slot.size))?.next_multiple_of(slot.align.into());
+        slot.offset = -(depth as i64);
+    }
+    Ok(depth)
+}
+
+fn within_limit(depth: u64) -> Result<u64, Error> {
+    let too_large = || Error::new(format!("the stack frame is larger than {} bytes", Frame::MAX_SIZE));
+    (depth <= Frame::MAX_SIZE).then_some(depth).ok_or_else(too_large)
 }

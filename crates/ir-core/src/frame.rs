@@ -1,7 +1,7 @@
 //! A function's stack frame. The *CFA* is the stack pointer's value just before the call.
 
-use crate::PrimaryMap;
 use crate::target::{Reg, Target};
+use crate::{PrimaryMap, Type};
 
 index!(SlotId, "slot");
 
@@ -43,6 +43,12 @@ pub struct Frame {
     pub stack_depth: u32,
     /// How far the frame pointer lies below the CFA, if the function sets one.
     pub pointer_depth: Option<u32>,
+    /// The type of each local, on a machine that has those in place of registers.
+    pub locals: Vec<Type>,
+    /// The local that points `stack_depth` bytes below the CFA once the prologue has run.
+    pub base_local: Option<u32>,
+    /// The most entries that the operand stack ever has.
+    pub operand_depth: u32,
 }
 
 impl Frame {

@@ -6,6 +6,10 @@ use crate::target::Reg;
 pub enum Storage {
     Register(Reg),
     Slot(SlotId),
+    /// One of [`Frame::locals`](crate::Frame::locals): a Wasm local or a PTX virtual register. Calls preserve it.
+    Local(u32),
+    /// An entry of Wasm's operand stack, counted from the bottom. Calls preserve it.
+    Operand(u32),
 }
 
 /// A run of bits in a storage, counted from its least significant bit.
@@ -14,6 +18,11 @@ pub struct Place {
     pub storage: Storage,
     pub offset: u16,
     pub bits: u16,
+}
+
+impl Storage {
+    /// The widest value that the operand stack holds.
+    pub const OPERAND_BITS: u32 = 64;
 }
 
 impl Place {

@@ -36,10 +36,12 @@ pub(crate) fn aliases(values: &Values, value: ValueId) -> impl Iterator<Item = (
 }
 
 pub(crate) struct Holdings {
-    /// For each register and then each slot, what it holds, oldest first.
+    /// For each register, slot, local and operand-stack entry in turn, what it holds, oldest first.
     by_storage: Vec<SmallVec<[Holding; 2]>>,
     by_value: Vec<SmallVec<[Place; 2]>>,
     register_count: usize,
+    first_local: usize,
+    first_operand: usize,
     /// The storages that may hold something, each once.
     occupied: Vec<usize>,
     is_occupied: Vec<bool>,
@@ -53,11 +55,16 @@ pub(crate) struct Holdings {
 impl Holdings {
     pub(crate) fn new(program: &Program) -> Self {
         let register_count = program.target.registers.len();
-        let storage_count = register_count + program.function.frame.slots.len();
+        let frame = &program.function.frame;
+        let first_local = register_count + frame.slots.len();
+        let first_operand = first_local + frame.locals.len();
+        let storage_count = first_operand + frame.operand_depth as usize;
         Self {
             by_storage: vec![SmallVec::new(); storage_count],
             by_value: vec![SmallVec::new(); program.values.len()],
             register_count,
+            first_local,
+            first_operand,
             occupied: Vec::new(),
             is_occupied: vec![false; storage_count],
             has_locals: false,
@@ -70,6 +77,8 @@ impl Holdings {
         match storage {
             Storage::Register(register) => register.index(),
             Storage::Slot(slot) => self.register_count + slot.index(),
+            Storage::Local(index) => self.first_local + index as usize,
+            Storage::Operand(index) => self.first_operand + index as usize,
         }
     }
 

@@ -173,7 +173,7 @@ impl<'a> Attempt<'_, 'a> {
         Some(Found { expression: self.search.expressions.intern(ty, recipe), size: 1 })
     }
 
-    /// Of several places, a slot is likely to last longest, and then a register that calls preserve.
+    /// Of several places, a slot is likely to last longest, and then a local or a register that calls preserve.
     fn held(&mut self, value: ValueId, ty: Type) -> Option<Found> {
         let (program, values) = (self.search.program, self.values());
         if values.recipe(value).is_constant() {
@@ -187,7 +187,9 @@ impl<'a> Attempt<'_, 'a> {
         let best = homes.min_by_key(|place| match place.storage {
             Storage::Slot(_) => 0,
             Storage::Register(register) if preserved.contains(register) => 1,
+            Storage::Local(_) => 1,
             Storage::Register(_) => 2,
+            Storage::Operand(_) => 3,
         });
         self.leaf(ty, Recipe::Held(best?))
     }

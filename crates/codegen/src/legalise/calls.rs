@@ -1,17 +1,29 @@
 //! The parts of a calling convention that are plain memory traffic: arguments by value, and `va_list`s.
 
 use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
-use ir_core::target::ConventionId;
+use ir_core::target::{ConventionId, Target};
 use ir_core::{BlockId, Error, Recipe, Slot, SlotRole, Type, ValueId};
 
-use super::Legaliser;
-use crate::Backend;
+use super::{Legaliser, rewrite};
+use crate::Context;
 use crate::abi::{ArgumentPlace, Arguments, result_registers};
 
-pub(super) fn check_results(function: &Function, backend: Backend) -> Result<(), Error> {
+/// The convention of a register machine: an argument passed by value is copied onto the stack.
+pub(super) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<(), Error> {
+    check_results(function, target)?;
+    find_arguments(function, target);
+    let passes_by_value =
+        |inst: &Inst| matches!(&inst.opcode, Opcode::Call(call) if !call.signature.passing.is_empty());
+    if function.blocks.values().flat_map(|block| &block.insts).any(passes_by_value) {
+        rewrite(function, |builder, inst| copy_arguments(builder, inst, target));
+    }
+    Ok(())
+}
+
+fn check_results(function: &Function, target: &Target) -> Result<(), Error> {
     let check = |convention: ConventionId, types: &mut dyn Iterator<Item = Type>| {
         let refuse = || Error::new("more values are returned than the calling convention has registers for");
-        result_registers(backend.target, convention, types).map(drop).ok_or_else(refuse)
+        result_registers(target, convention, types).map(drop).ok_or_else(refuse)
     };
     check(function.header.convention, &mut function.results.iter().copied())?;
     function.blocks.values().flat_map(|block| &block.insts).try_for_each(|inst| match &inst.opcode {
@@ -22,14 +34,14 @@ pub(super) fn check_results(function: &Function, backend: Backend) -> Result<(),
     })
 }
 
-/// Points each parameter passed by value at the caller's copy. Returns what `va_start` has to store.
-pub(super) fn lower_entry(function: &mut Function, backend: Backend) -> Vec<(ValueId, i64)> {
-    let places = Arguments::of_entry(function, backend.target).places;
+/// Points each parameter passed by value at the caller's copy.
+fn find_arguments(function: &mut Function, target: &Target) {
+    let places = Arguments::of_entry(function, target).places;
     for (index, place) in places.into_iter().enumerate() {
         if let (Some(Passing::ByValue { size, align }), ArgumentPlace::Stack(offset)) =
             (function.signature.passing(index), place)
         {
-            let ty = backend.target.address_type();
+            let ty = target.address_type();
             let slot = function.frame.slots.push(Slot { role: SlotRole::Incoming, size: size.into(), align, offset });
             let address = function.values.intern(ty, Recipe::Slot(slot, 0));
             let param =
@@ -37,13 +49,34 @@ pub(super) fn lower_entry(function: &mut Function, backend: Backend) -> Vec<(Val
             function.values.replace(param, address);
         }
     }
+}
+
+/// Copies the arguments passed by value onto the stack. Selection passes the rest.
+fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
+    let Opcode::Call(call) = &inst.opcode else { return builder.keep(inst) };
+    let (args, ty) = (&inst.args()[1..], target.address_type());
+    for &(index, passing) in &call.signature.passing {
+        let Passing::ByValue { size, .. } = passing else { continue };
+        let arguments =
+            Arguments::assign(target, call.convention, &call.signature, args.iter().map(|&arg| builder.ty(arg)));
+        let ArgumentPlace::Stack(offset) = arguments.places[index as usize] else { continue };
+        let area = builder.function.frame.slots.push(arguments.outgoing_slot(target));
+        let (to, size) =
+            (builder.function.values.intern(ty, Recipe::Slot(area, offset)), builder.constant(ty, size.into()));
+        builder.push(Opcode::Intrinsic(Intrinsic::MemCopy), &[], &[to, args[index as usize], size]);
+    }
+    builder.keep(inst);
+}
+
+/// Returns what `va_start` has to store.
+pub(super) fn prepare_va_list(function: &mut Function, context: Context) -> Vec<(ValueId, i64)> {
     let mut insts = function.blocks.values().flat_map(|block| &block.insts);
     if !insts.any(|inst| inst.opcode == Opcode::Intrinsic(Intrinsic::VaStart)) {
         return Vec::new();
     }
     let entry = &mut function.blocks[BlockId::ENTRY].insts;
     let body = entry.split_off(entry.iter().take_while(|inst| inst.is_debug()).count());
-    let fields = backend.machine.prepare_va_list(&mut Builder::new(function, BlockId::ENTRY), backend);
+    let fields = context.machine.prepare_va_list(&mut Builder::new(function, BlockId::ENTRY), context.target);
     function.blocks[BlockId::ENTRY].insts.extend(body);
     fields
 }
@@ -53,23 +86,5 @@ impl Legaliser<'_, '_> {
         for &(value, offset) in fields {
             self.builder.store(value, inst.args()[0], offset, Access::Plain);
         }
-    }
-
-    /// Copies the arguments passed by value onto the stack. Selection passes the rest.
-    pub(super) fn call(&mut self, inst: Inst) {
-        let Opcode::Call(call) = &inst.opcode else { unreachable!("only calls are sent here") };
-        let (target, args) = (self.backend.target, &inst.args()[1..]);
-        for &(index, passing) in &call.signature.passing {
-            let Passing::ByValue { size, .. } = passing else { continue };
-            let arguments =
-                Arguments::assign(target, call.convention, &call.signature, args.iter().map(|&arg| self.ty(arg)));
-            let ArgumentPlace::Stack(offset) = arguments.places[index as usize] else { continue };
-            let (function, ty) = (&mut *self.builder.function, target.address_type());
-            let area = function.frame.slots.push(arguments.outgoing_slot(target));
-            let (to, size) =
-                (function.values.intern(ty, Recipe::Slot(area, offset)), function.values.constant(ty, size.into()));
-            self.copy(to, args[index as usize], size, false);
-        }
-        self.builder.keep(inst);
     }
 }

@@ -5,7 +5,7 @@ use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::SmallVec;
 
 use super::{Legaliser, call_runtime};
-use crate::Backend;
+use crate::Context;
 
 /// The most bytes that are copied or set without a call.
 const INLINE_LIMIT: u64 = 128;
@@ -69,7 +69,7 @@ impl Legaliser<'_, '_> {
             (MemCopy | MemMove, &[to, from, size]) => self.copy(to, from, size, intrinsic == MemMove),
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
             (VaCopy, &[to, from]) => {
-                let size = self.builder.constant(self.ty(to), self.backend.machine.va_list_size());
+                let size = self.builder.constant(self.ty(to), self.context.machine.va_list_size());
                 self.copy(to, from, size, false);
             }
             (Allocate, &[size, align]) => {
@@ -87,11 +87,12 @@ impl Legaliser<'_, '_> {
     pub(super) fn copy(&mut self, to: ValueId, from: ValueId, size: ValueId, may_overlap: bool) {
         let (name, limit) = if may_overlap { ("memmove", INLINE_MOVE_LIMIT) } else { ("memcpy", INLINE_LIMIT) };
         let Some(size) = self.small_size(size, limit) else {
-            call_runtime(self.builder, self.backend, name, &[], &[to, from, size]);
+            call_runtime(self.builder, self.context, name, &[], &[to, from, size]);
             return;
         };
+        let widest = self.context.machine.widest_move();
         let load = |(offset, ty)| (self.builder.load(ty, from, offset, Access::Plain), offset);
-        for (value, offset) in chunks(size, 16).map(load).collect::<SmallVec<[_; 8]>>() {
+        for (value, offset) in chunks(size, widest).map(load).collect::<SmallVec<[_; 8]>>() {
             self.builder.store(value, to, offset, Access::Plain);
         }
     }
@@ -99,20 +100,20 @@ impl Legaliser<'_, '_> {
     fn fill(&mut self, to: ValueId, byte: ValueId, size: ValueId) {
         let Some(size) = self.small_size(size, INLINE_LIMIT) else {
             let byte = self.promote(byte, false);
-            call_runtime(self.builder, self.backend, "memset", &[], &[to, byte, size]);
+            call_runtime(self.builder, self.context, "memset", &[], &[to, byte, size]);
             return;
         };
         let word = self.builder.resize(byte, Type::I64, false);
         let word = self.binary_with(Op::Mul, word, u64::MAX / 255);
         let is_zero = self.builder.function.values.as_constant(word) == Some(0);
-        for (offset, ty) in chunks(size, if is_zero { 16 } else { 8 }) {
+        for (offset, ty) in chunks(size, if is_zero { self.context.machine.widest_move() } else { 8 }) {
             let value = if is_zero { self.builder.constant(ty, 0) } else { self.builder.resize(word, ty, false) };
             self.builder.store(value, to, offset, Access::Plain);
         }
     }
 
     fn allocate(&mut self, size: ValueId, align: ValueId) -> ValueId {
-        let stack_align = u64::from(self.backend.target.stack_align);
+        let stack_align = u64::from(self.context.target.stack_align);
         let wanted = self.builder.function.values.as_constant(align).expect("the verifier wants a constant");
         let padded = self.binary_with(Op::Add, size, wanted.saturating_sub(stack_align));
         let (size, ty) = (round_up(self.builder, padded, stack_align), self.ty(size));
@@ -129,8 +130,8 @@ fn round_up(builder: &mut Builder, value: ValueId, align: u64) -> ValueId {
 
 /// Pads each over-aligned slot and rounds its address up, so that the stack never has to be realigned. A
 /// debugger does the same sum, from the same recipe.
-pub(super) fn align_slots(function: &mut Function, backend: Backend) {
-    let (stack_align, ty) = (backend.target.stack_align, backend.target.address_type());
+pub(super) fn align_slots(function: &mut Function, context: Context) {
+    let (stack_align, ty) = (context.target.stack_align, context.target.address_type());
     let is_over_aligned = |slot: &Slot| slot.role == SlotRole::Local && slot.align > stack_align;
     let slots: Vec<_> =
         function.frame.slots.iter().filter(|(_, slot)| is_over_aligned(slot)).map(|(id, _)| id).collect();

@@ -7,6 +7,7 @@ mod branches;
 mod calls;
 mod division;
 mod floats;
+mod legality;
 mod memory;
 mod operations;
 mod switch;
@@ -14,9 +15,10 @@ mod wide;
 
 use ir_core::ssa::{Builder, Call, Function, Inst, Intrinsic, Opcode};
 use ir_core::{Error, Recipe, Type, ValueId, Values};
+pub(crate) use legality::Legality;
 use smallvec::SmallVec;
 
-use crate::Backend;
+use crate::Context;
 
 /// The recipes that expanded values had at first. They make far shorter expressions for a debugger, so they
 /// are put back once instructions have been selected.
@@ -31,34 +33,33 @@ impl PlainRecipes {
     }
 }
 
-pub(crate) fn legalise(function: &mut Function, backend: Backend) -> Result<PlainRecipes, Error> {
-    wide::split_wide_integers(function, backend);
-    calls::check_results(function, backend)?;
+pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
+    wide::split_wide_integers(function, context);
+    context.machine.lower_convention(function, context.target)?;
     switch::lower_switches(function);
-    memory::align_slots(function, backend);
-    let va_list = calls::lower_entry(function, backend);
+    memory::align_slots(function, context);
+    let va_list = calls::prepare_va_list(function, context);
     let mut recipes = PlainRecipes::default();
     rewrite(function, |builder, inst| {
-        let mut legaliser = Legaliser { builder, backend, recipes: &mut recipes };
+        let mut legaliser = Legaliser { builder, context, recipes: &mut recipes };
         match inst.opcode {
             Opcode::Compute => legaliser.compute_inst(inst),
             Opcode::Load(access) => legaliser.load(inst, access),
             Opcode::Store(access) => legaliser.store(inst, access),
-            Opcode::Call(_) => legaliser.call(inst),
             Opcode::Intrinsic(Intrinsic::VaStart) => legaliser.va_start(&inst, &va_list),
             Opcode::Intrinsic(intrinsic) => legaliser.intrinsic(inst, intrinsic),
-            Opcode::Keep(_) | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
+            Opcode::Call(_) | Opcode::Keep(_) | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
         }
     });
     branches::split_conditions(function);
-    let convention = &backend.target.conventions[function.header.convention];
+    let convention = &context.target.conventions[function.header.convention];
     function.header.wants_frame_pointer |= !convention.spilled_on_entry.is_empty();
     Ok(recipes)
 }
 
 /// Empties each block, and has `lower` put back each instruction or something in its place. Definitions
 /// are lowered before their uses, and whatever was replaced is resolved.
-fn rewrite(function: &mut Function, mut lower: impl FnMut(&mut Builder, Inst)) {
+pub(crate) fn rewrite(function: &mut Function, mut lower: impl FnMut(&mut Builder, Inst)) {
     let mut spare = Vec::new();
     for &block in function.cfg().reverse_postorder() {
         spare.append(&mut function.blocks[block].insts);
@@ -75,19 +76,19 @@ fn rewrite(function: &mut Function, mut lower: impl FnMut(&mut Builder, Inst)) {
 /// Builds code that the machine supports.
 struct Legaliser<'a, 'f> {
     builder: &'a mut Builder<'f>,
-    backend: Backend<'a>,
+    context: Context<'a>,
     recipes: &'a mut PlainRecipes,
 }
 
 fn call_runtime(
     builder: &mut Builder,
-    backend: Backend,
+    context: Context,
     name: &str,
     results: &[Type],
     args: &[ValueId],
 ) -> SmallVec<[ValueId; 2]> {
     let values = &mut builder.function.values;
-    let callee = values.intern(backend.target.address_type(), Recipe::Symbol(backend.runtime.symbol(name), 0));
+    let callee = values.intern(context.target.address_type(), Recipe::Symbol(context.runtime.symbol(name), 0));
     let results: SmallVec<_> = results.iter().map(|&ty| values.opaque(ty)).collect();
     builder.push(Opcode::Call(Box::<Call>::default()), &results, &[&[callee], args].concat());
     results

@@ -44,7 +44,7 @@ impl Legaliser<'_, '_> {
     fn expand(&mut self, ty: Type, recipe: Recipe) -> Option<ValueId> {
         let Recipe::Op(op, operands @ [a, b, _]) = recipe else { return None };
         let first_new = self.builder.function.values.len();
-        let result = if !self.backend.machine.supports(op, ty, self.ty(a)) {
+        let result = if !self.context.machine.supports(op, ty, self.ty(a)) {
             self.replace_unsupported(op, ty, operands)
         } else if op.is_division() {
             self.divide_by_constant(op, a, self.builder.function.values.as_constant(b)?)?

@@ -11,11 +11,11 @@ use ir_core::Op::{self, *};
 use ir_core::allocated::{Address, Base, Opcode};
 use ir_core::ssa::Builder;
 use ir_core::target::x86_64::{RAX, RSP, r};
-use ir_core::target::{Reg, RegSet};
+use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Type, ValueId};
 
-use crate::Backend;
 use crate::assemble::{Encoder, Jump};
+use crate::legalise::Legality;
 use crate::machine::{Constrained, Machine};
 
 pub(crate) struct X86_64;
@@ -29,11 +29,7 @@ fn is_native(ty: Type) -> bool {
     matches!(ty, Type::I8 | Type::I16) || is_word(ty)
 }
 
-impl Machine for X86_64 {
-    fn allocatable(&self) -> [RegSet; 2] {
-        [RegSet::first(16) - RegSet::of(RSP), RegSet::first(32) - RegSet::first(16)]
-    }
-
+impl Legality for X86_64 {
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool {
         match op {
             Add | Sub | Mul | And | Or | Xor | Trunc | ZExt | SExt | Bitcast => true,
@@ -50,6 +46,20 @@ impl Machine for X86_64 {
             FloatToSInt => is_word(result),
             Copy | Concat | CountOnes | UIntToFloat | FloatToUInt | Read => false,
         }
+    }
+
+    fn va_list_size(&self) -> u64 {
+        varargs::LIST_SIZE
+    }
+
+    fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
+        varargs::prepare(builder, target)
+    }
+}
+
+impl Machine for X86_64 {
+    fn allocatable(&self) -> [RegSet; 2] {
+        [RegSet::first(16) - RegSet::of(RSP), RegSet::first(32) - RegSet::first(16)]
     }
 
     fn mirrors(&self, comparison: Op) -> bool {
@@ -95,14 +105,6 @@ impl Machine for X86_64 {
 
     fn float_count_register(&self) -> Option<Reg> {
         Some(RAX)
-    }
-
-    fn va_list_size(&self) -> u64 {
-        varargs::LIST_SIZE
-    }
-
-    fn prepare_va_list(&self, builder: &mut Builder, backend: Backend) -> Vec<(ValueId, i64)> {
-        varargs::prepare(builder, backend.target)
     }
 
     fn encoder(&self) -> Box<dyn Encoder> {

@@ -18,6 +18,8 @@ pub(crate) type Verdict = Result<(), Error>;
 
 /// Padding is written out, so a larger alignment would make an object of any size.
 const MAX_ALIGN: u64 = 1 << 24;
+/// Value tracking keeps a record for each entry of the operand stack.
+const MAX_OPERANDS: u32 = 1 << 20;
 
 /// Says where a fault lies.
 pub(crate) fn within(place: impl std::fmt::Display, error: Error) -> Error {
@@ -57,6 +59,9 @@ pub(crate) fn check_frame(frame: &Frame) -> Verdict {
     }
     let depth = frame.stack_depth.max(frame.pointer_depth.unwrap_or(0));
     require!(u64::from(depth) <= limit, "a frame of {depth} bytes is over the limit of {limit}");
+    frame.locals.iter().try_for_each(|&ty| check_width(ty))?;
+    require!(frame.base_local.is_none_or(|base| (base as usize) < frame.locals.len()), "its base is not a local");
+    require!(frame.operand_depth <= MAX_OPERANDS, "an operand stack has at most {MAX_OPERANDS} entries");
     Ok(())
 }
 

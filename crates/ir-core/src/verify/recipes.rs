@@ -129,6 +129,15 @@ impl<'a> Recipes<'a> {
                 require!(self.frame.slots.is_valid(*id), "{id} does not exist");
                 (id, self.frame.slots[*id].size * 8)
             }
+            &Storage::Local(index) => match self.frame.locals.get(index as usize) {
+                Some(ty) => (&"its local", ty.bits().into()),
+                None => return Err(Error::new(format!("local{index} does not exist"))),
+            },
+            &Storage::Operand(index) => {
+                let depth = self.frame.operand_depth;
+                require!(index < depth, "operand{index} is past the operand stack's depth of {depth}");
+                (&"the operand stack", Storage::OPERAND_BITS.into())
+            }
         };
         let Place { offset, bits, .. } = place;
         require!(bits > 0, "a place in {name} has no bits");

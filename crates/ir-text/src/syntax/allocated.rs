@@ -70,6 +70,7 @@ impl Parser<'_> {
                 Storage::Register(id) => Operand::Register(id),
                 Storage::Slot(id) if self.input.eat("=") => Operand::Incoming(id, self.placed()?),
                 Storage::Slot(id) => Operand::Slot(id),
+                Storage::Local(_) | Storage::Operand(_) => return Err(self.input.reject("is no register or slot")),
             },
             Kind::Symbol => Operand::Symbol(self.symbol()?),
             _ if self.input.eat("scratch") => Operand::Result(self.register()?, None),

@@ -85,6 +85,9 @@ impl Parser<'_> {
             } else if numbered(self.input.peek(), "slot").is_some() {
                 self.slot_definition()?;
                 self.input.take(Kind::Newline)?;
+            } else if numbered(self.input.peek(), "local").is_some() {
+                self.local_definition()?;
+                self.input.take(Kind::Newline)?;
             }
         }
         self.input.next = resume;
@@ -104,6 +107,14 @@ impl Parser<'_> {
             }
         }
         self.body.frame.slots.push(slot);
+        Ok(())
+    }
+
+    fn local_definition(&mut self) -> Parsed {
+        self.input.expect(&format!("local{}", self.body.frame.locals.len()))?;
+        self.input.expect("=")?;
+        let ty = self.ty()?;
+        self.body.frame.locals.push(ty);
         Ok(())
     }
 
@@ -127,6 +138,8 @@ impl Parser<'_> {
             match attribute {
                 "stack_depth" => self.body.frame.stack_depth = self.input.assigned()?,
                 "pointer_depth" => self.body.frame.pointer_depth = Some(self.input.assigned()?),
+                "base_local" => self.body.frame.base_local = Some(self.input.assigned()?),
+                "operand_depth" => self.body.frame.operand_depth = self.input.assigned()?,
                 _ => return Err(self.input.unknown_attribute("a frame")),
             }
         }
@@ -141,7 +154,7 @@ impl Parser<'_> {
             if parser.input.text_at(end - 1) == ":" {
                 let head = parser.block_head(block_flag)?;
                 stage(parser, Line::Head(head)).and_then(|()| parser.input.expect(":"))
-            } else if numbered(parser.input.peek(), "slot").is_some() {
+            } else if ["slot", "local"].iter().any(|prefix| numbered(parser.input.peek(), prefix).is_some()) {
                 parser.input.next = end;
                 Ok(())
             } else if parser.input.eat("frame") {
@@ -179,13 +192,19 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
             + &flag("frame_pointer", header.wants_frame_pointer)
             + &optional("entity", header.entity.map(|entity| printer.entity(entity)));
         printer.line(head + " {");
-        let depths = defaulted("stack_depth", frame.stack_depth, 0) + &optional("pointer_depth", frame.pointer_depth);
+        let depths = defaulted("stack_depth", frame.stack_depth, 0)
+            + &optional("pointer_depth", frame.pointer_depth)
+            + &optional("base_local", frame.base_local)
+            + &defaulted("operand_depth", frame.operand_depth, 0);
         if !depths.is_empty() {
             printer.indented(format!("frame{depths}"));
         }
         for (id, &Slot { role, size, align, offset }) in &frame.slots {
             let attributes = defaulted("align", align, 1) + &defaulted("offset", offset, 0);
             printer.indented(format!("{id} = {role} size={size}{attributes}"));
+        }
+        for (index, ty) in frame.locals.iter().enumerate() {
+            printer.indented(format!("local{index} = {ty}"));
         }
         printer.output += &lets;
     }
@@ -260,6 +279,15 @@ impl Parser<'_> {
     }
 
     pub(super) fn storage(&mut self) -> Parsed<Storage> {
+        if let Some(number) = self.input.read(|name| numbered(name, "$local")) {
+            let is_declared = number < self.body.frame.locals.len();
+            return is_declared
+                .then_some(Storage::Local(number as u32))
+                .ok_or_else(|| self.input.reject("is not declared"));
+        }
+        if let Some(number) = self.input.read(|name| numbered(name, "$operand")?.try_into().ok()) {
+            return Ok(Storage::Operand(number));
+        }
         match self.input.read(|name| numbered(name, "$slot")) {
             Some(number) => self.slot_numbered(number).map(Storage::Slot),
             None => self.register().map(Storage::Register),
@@ -289,6 +317,8 @@ fn storage_bits(storage: Storage, frame: &Frame, module: &ir_core::Module) -> u6
     match storage {
         Storage::Register(register) => module.target.registers[register].bits.into(),
         Storage::Slot(slot) => frame.slots[slot].size.saturating_mul(8),
+        Storage::Local(index) => frame.locals[index as usize].bits().into(),
+        Storage::Operand(_) => Storage::OPERAND_BITS.into(),
     }
 }
 
@@ -301,6 +331,8 @@ impl BodyPrinter<'_, '_> {
         let storage = match storage {
             Storage::Register(register) => self.printer.register(register),
             Storage::Slot(slot) => format!("${slot}"),
+            Storage::Local(index) => format!("$local{index}"),
+            Storage::Operand(index) => format!("$operand{index}"),
         };
         match offset {
             0 if u64::from(bits) == usual_bits => storage,

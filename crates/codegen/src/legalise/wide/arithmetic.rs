@@ -93,7 +93,7 @@ impl Splitter<'_, '_> {
             }
             SIntToFloat | UIntToFloat => {
                 let (sign, float) = (if op.is_signed() { "" } else { "un" }, if ty == Type::F32 { "sf" } else { "df" });
-                call_runtime(self.builder, self.backend, &format!("__float{sign}ti{float}"), &[ty], &x)[0]
+                call_runtime(self.builder, self.context, &format!("__float{sign}ti{float}"), &[ty], &x)[0]
             }
             Eq | Ne => {
                 let [low, high] = self.bitwise(Xor, x, y);
@@ -110,14 +110,14 @@ impl Splitter<'_, '_> {
     }
 
     fn runtime(&mut self, name: &str, args: &[ValueId]) -> Pair {
-        let results = call_runtime(self.builder, self.backend, name, &[WORD; 2], args);
+        let results = call_runtime(self.builder, self.context, name, &[WORD; 2], args);
         [results[0], results[1]]
     }
 
     /// The address of 16 bytes of the frame, by which bits pass between kinds of register.
     fn scratch(&mut self) -> ValueId {
         let slot = self.builder.function.frame.slots.push(Slot::new(SlotRole::Local, 16, 16));
-        self.builder.function.values.intern(self.backend.target.address_type(), Recipe::Slot(slot, 0))
+        self.builder.function.values.intern(self.context.target.address_type(), Recipe::Slot(slot, 0))
     }
 
     fn select(&mut self, condition: ValueId, x: Pair, y: Pair) -> Pair {

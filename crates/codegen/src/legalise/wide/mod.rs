@@ -10,7 +10,7 @@ use ir_core::{BlockId, Op, Recipe, Type, ValueId, Values};
 use smallvec::{SmallVec, smallvec};
 
 use super::rewrite;
-use crate::Backend;
+use crate::Context;
 
 type Pair = [ValueId; 2];
 
@@ -61,7 +61,7 @@ fn split_signature(values: &Values, signature: &Signature, args: &[ValueId]) -> 
     Signature { passing: passing.collect(), fixed_arguments: signature.fixed_arguments.map(moved) }
 }
 
-pub(super) fn split_wide_integers(function: &mut Function, backend: Backend) {
+pub(super) fn split_wide_integers(function: &mut Function, context: Context) {
     if !function.values.ids().any(|value| is_wide(function.values.ty(value)))
         && !function.results.iter().copied().any(is_wide)
     {
@@ -74,7 +74,7 @@ pub(super) fn split_wide_integers(function: &mut Function, backend: Backend) {
     for block in function.blocks.values_mut() {
         block.params = split_definitions(&mut function.values, &block.params).into_vec();
     }
-    rewrite(function, |builder, inst| Splitter { builder, backend }.inst(inst));
+    rewrite(function, |builder, inst| Splitter { builder, context }.inst(inst));
     for block in function.blocks.values_mut() {
         if let Exit::Return(results) = &mut block.exit {
             *results = split_uses(&mut function.values, results).into_iter().collect();
@@ -87,7 +87,7 @@ pub(super) fn split_wide_integers(function: &mut Function, backend: Backend) {
 
 struct Splitter<'a, 'f> {
     builder: &'a mut Builder<'f>,
-    backend: Backend<'a>,
+    context: Context<'a>,
 }
 
 impl Splitter<'_, '_> {
