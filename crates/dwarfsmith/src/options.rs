@@ -6,7 +6,7 @@ pub struct Options {
     pub debug_info: bool,
     /// Overrides the version that the input asks for, which is 5 if it asks for none.
     pub dwarf_version: Option<DwarfVersion>,
-    /// Keeps in the frame whatever variables need, so that none is lost. This slows the code down.
+    /// Keeps each variable's value for as long as it is in scope. This slows the code down.
     pub keep_values: bool,
     /// Uses entry values within inlined calls too. lldb reads those rightly, but gdb shows wrong numbers.
     pub inlined_entry_values: bool,

@@ -91,6 +91,8 @@ keywords! {
     Simple {
         /// Takes no bytes. Its results are the function's arguments.
         Entry = "entry",
+        /// Takes no bytes, and keeps its operand alive.
+        Keep = "keep",
         /// Copies a register or slot to another.
         Move = "move",
         /// Gives its result an immediate, or with no operand, leaves it as it is.

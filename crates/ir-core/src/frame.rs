@@ -11,7 +11,7 @@ keywords! {
         Local = "local",
         /// Holds whatever the register allocator puts there, one value after another.
         Spill = "spill",
-        /// Reserved for one value or variable, so it can be trusted after a second return from `setjmp`.
+        /// Reserved for one value, so it can be trusted after a second return from `setjmp`.
         Home = "home",
         /// An argument that the caller put on the stack.
         Incoming = "incoming",

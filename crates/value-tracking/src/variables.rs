@@ -8,7 +8,7 @@ use std::ops::Range;
 use ir_core::finished::{ScopeId, Scopes};
 use ir_core::graph::{Cfg, Dominators, Lists, Reach, Reaching};
 use ir_core::source::Source;
-use ir_core::{Binding, BlockId, Bound, EntityRef, Fragment, Instance, Op, ValueId, Values};
+use ir_core::{Binding, BlockId, Bound, EntityRef, Fragment, Instance, Op, Recipe, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -67,7 +67,7 @@ impl Variables {
         let bindings = Lists::grouped(function.steps.len(), bindings.iter().copied());
         let in_block = |block: &ir_core::finished::Block| block.steps.clone().flat_map(|step| &bindings[step]);
         let assignments =
-            function.blocks.values().map(|block| in_block(block).map(|&(part, bound)| (part, pack(bound)))).collect();
+            function.blocks.values().map(|block| in_block(block).map(|&(part, bound)| (part, bound.pack()))).collect();
         let reaching = Reaching::new(cfg, &Dominators::new(cfg), parts.len(), &assignments);
         let joined = vec![Bound::Unknown; reaching.join_limit()];
         let mut variables = Self { list, parts, bindings, reaching, joined };
@@ -105,8 +105,7 @@ impl Variables {
     fn bound(&self, reach: Reach) -> Bound {
         match reach {
             Reach::Nothing => Bound::Unknown,
-            Reach::Number(number) if number.is_multiple_of(2) => Bound::Value(ValueId::from_u32(number / 2)),
-            Reach::Number(number) => Bound::Memory(ValueId::from_u32(number / 2)),
+            Reach::Number(number) => Bound::unpack(number),
             Reach::Join(join) => self.joined[join as usize],
         }
     }
@@ -118,10 +117,6 @@ impl Variables {
             None => (0..self.parts.len()).for_each(|part| visit(part, self.bound(self.reaching.at_entry(to, part)))),
         }
     }
-}
-
-fn pack(bound: Bound) -> Option<u32> {
-    bound.value().map(|value| 2 * value.as_u32() + u32::from(matches!(bound, Bound::Memory(_))))
 }
 
 /// The bits that a binding speaks of.
@@ -171,6 +166,7 @@ fn cut_into_parts(
 fn narrow(bound: Bound, whole: Fragment, part: Fragment, values: &mut Values) -> Bound {
     let offset = part.offset - whole.offset;
     match bound {
+        _ if bound.value().is_some_and(|value| values.recipe(value) == Recipe::Undefined) => Bound::Unknown,
         Bound::Value(value) if offset < values.ty(value).bits().next_multiple_of(WORD_BITS) => {
             Bound::Value(values.extract(value, offset, part.bits as u16))
         }

@@ -85,7 +85,7 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
 
 fn takes_bytes(function: &allocated::Function, inst: &Inst) -> bool {
     match (inst.opcode, function.operands(inst)) {
-        (Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Entry), _) => false,
+        (Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Entry | Simple::Keep), _) => false,
         (Opcode::Simple(Simple::Constant), [_]) => false,
         (Opcode::Simple(Simple::Move), &[Operand::Result(to, _), Operand::Register(from)]) => to != from,
         _ => true,

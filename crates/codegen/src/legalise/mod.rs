@@ -48,7 +48,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
             Opcode::Store(access) => legaliser.store(inst, access),
             Opcode::Intrinsic(Intrinsic::VaStart) => legaliser.va_start(&inst, &va_list),
             Opcode::Intrinsic(intrinsic) => legaliser.intrinsic(inst, intrinsic),
-            Opcode::Call(_) | Opcode::Keep(_) | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
+            Opcode::Call(_) | Opcode::Keep | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
         }
     });
     branches::split_conditions(function);

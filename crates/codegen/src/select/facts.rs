@@ -22,7 +22,7 @@ pub(super) struct Facts {
 }
 
 pub(super) fn has_effect(inst: &Inst) -> bool {
-    !inst.is_removable() && !inst.is_debug() && !matches!(inst.opcode, Opcode::Keep(_))
+    !inst.is_removable() && !inst.is_debug() && inst.opcode != Opcode::Keep
 }
 
 impl Facts {

@@ -10,6 +10,7 @@ mod exits;
 mod facts;
 mod operands;
 mod output;
+mod slow_path;
 
 use facts::Facts;
 use ir_core::allocated::{Opcode, Operand, Simple};
@@ -18,6 +19,8 @@ use ir_core::ssa::{self, Access, Inst, Intrinsic};
 use ir_core::target::{Reg, RegSet};
 use ir_core::{BlockId, Frame, SecondaryMap, SlotId, Type, ValueId, Values};
 pub(crate) use output::{Selected, SelectedInst, is_virtual};
+
+use slow_path::SlowPath;
 
 use crate::Backend;
 use crate::machine::{Constrained, Constraint};
@@ -33,11 +36,14 @@ pub(crate) fn select(function: &mut ssa::Function, order: &Order, backend: Backe
         facts: Facts::of(function, order),
         registers: SecondaryMap::with_capacity(function.values.len()),
         homes: SecondaryMap::new(),
+        slow_path: None,
         output: Selected::new(function.blocks.len()),
         block: BlockId::ENTRY,
         epoch: 0,
         position: None,
     };
+    let is_tail_call = |block, index| selector.tail_call(&function.blocks[block]) == Some(index);
+    selector.slow_path = SlowPath::of(function, order, is_tail_call);
     selector.home_stack_arguments();
     for &block in order.blocks.iter().rev() {
         selector.block(block);
@@ -57,6 +63,7 @@ struct Selector<'a> {
     registers: SecondaryMap<ValueId, Option<Reg>>,
     /// Values that live in a slot of their own, and are reloaded for each use.
     homes: SecondaryMap<ValueId, Option<SlotId>>,
+    slow_path: Option<SlowPath>,
     output: Selected,
     block: BlockId,
     /// As [`facts::Definition::epoch`], for the instruction being selected.
@@ -100,6 +107,11 @@ impl Selector<'_> {
             self.output.blocks[id].params = block.params.iter().map(|&param| self.own_register(param)).collect();
         }
         self.store_homes(&block.params);
+        for (value, copy) in self.slow_path.take_if(|path| path.start == id).map(|path| path.copied).unwrap_or_default()
+        {
+            let original = Operand::Register(self.own_register(value));
+            self.define_in(copy, Opcode::Simple(Simple::Move), self.container(value), None, &[original]);
+        }
         self.output.end_group();
         self.output.end_block(id);
     }
@@ -114,10 +126,7 @@ impl Selector<'_> {
             (&ssa::Opcode::Store(access), _, &[value, address]) => self.store(value, address, access),
             (ssa::Opcode::Call(_), ..) => self.call(inst, false),
             (&ssa::Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first(), args),
-            (&ssa::Opcode::Keep(slot), _, &[value]) => {
-                let register = self.register(value);
-                self.spill(slot, register, value);
-            }
+            (ssa::Opcode::Keep, _, &[value]) => self.keep(value),
             (&ssa::Opcode::Bind(binding), ..) => self.emit_unallocated(Opcode::Bind(binding), Type::I64, &[]),
             (&ssa::Opcode::Label(label), ..) => self.emit_unallocated(Opcode::Label(label), Type::I64, &[]),
             _ => unreachable!("the verifier checks the shape of {inst:?}"),
@@ -160,14 +169,18 @@ impl Selector<'_> {
         for &value in defined {
             if let (Some(slot), true) = (self.homes[value], self.facts.outlives_setjmp(value)) {
                 let register = self.own_register(value);
-                self.spill(slot, register, value);
+                let operands = [Operand::Slot(slot), Operand::Register(register)];
+                self.emit(Opcode::Simple(Simple::Move), self.container(value), &operands);
             }
         }
     }
 
-    fn spill(&mut self, slot: SlotId, register: Reg, value: ValueId) {
-        let ty = self.container(value);
-        self.emit(Opcode::Simple(Simple::Move), ty, &[Operand::Slot(slot), Operand::Register(register)]);
+    fn keep(&mut self, value: ValueId) {
+        let value = self.source(value);
+        if !self.values.recipe(value).is_constant() && self.home(value).is_none() {
+            let operand = (Operand::Register(self.register(value)), Constraint::Anywhere);
+            self.output.push(Opcode::Simple(Simple::Keep), self.address_type(), None, &[operand], Some(RegSet::EMPTY));
+        }
     }
 
     fn address_type(&self) -> Type {

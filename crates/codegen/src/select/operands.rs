@@ -46,7 +46,14 @@ impl Selector<'_> {
         let value = self.source(value);
         let (is_constant, home) = (self.values.recipe(value).is_constant(), self.home(value));
         if !is_constant && home.is_none() {
-            return self.own_register(value);
+            let own = self.own_register(value);
+            let (here, new) = ((self.block, self.epoch), || self.output.new_register(self.values.ty(value)));
+            let copy = self
+                .slow_path
+                .as_mut()
+                .zip(self.facts.get(value).block)
+                .and_then(|(path, home)| path.copy(value, home, here, new));
+            return copy.unwrap_or(own);
         }
         let register = self.output.new_register(self.values.ty(value));
         match home {
@@ -59,7 +66,7 @@ impl Selector<'_> {
         register
     }
 
-    fn home(&mut self, value: ValueId) -> Option<Operand> {
+    pub(super) fn home(&mut self, value: ValueId) -> Option<Operand> {
         if self.homes[value].is_none() && self.facts.outlives_setjmp(value) {
             let size = self.container(value).bytes();
             self.homes[value] = Some(self.frame.slots.push(Slot::new(SlotRole::Home, size.into(), size)));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Function;
-use crate::source::{EntityId, PositionId, Source, Tag};
+use crate::source::{EntityId, PositionId, Source};
 use crate::{BlockId, Instance, PrimaryMap};
 
 index!(ScopeId, "scope");
@@ -62,7 +62,7 @@ impl Scopes {
 
     /// The scope that a variable or label is declared in, if that has any code.
     pub fn declaring(&self, declared: Instance, source: &Source) -> Option<ScopeId> {
-        self.get(Instance { entity: source.entities[declared.entity].parent?, ..declared })
+        self.get(source.enclosing(declared)?)
     }
 
     fn cover(&mut self, run: Option<(Instance, Range<u32>)>, source: &Source) {
@@ -83,13 +83,8 @@ impl Scopes {
             if let Some(id) = self.get(current) {
                 break id;
             }
-            let entity = &source.entities[current.entity];
-            let outer = match (entity.tag, entity.parent, current.inlined_at) {
-                (Tag::Block, Some(parent), _) => Instance { entity: parent, ..current },
-                (_, _, Some(call)) => source.positions[call].scope_instance(),
-                // A position in some other function that was not inlined: the code is this function's anyway.
-                _ => break ScopeId::ROOT,
-            };
+            // A position in some other function that was not inlined: the code is this function's anyway.
+            let Some(outer) = source.enclosing(current) else { break ScopeId::ROOT };
             missing.push(std::mem::replace(&mut current, outer));
         };
         for instance in missing.into_iter().rev() {

@@ -138,6 +138,14 @@ impl Source {
     /// How deep entities may nest in their parents, and inlined calls in each other.
     pub const MAX_NESTING: usize = 2_000;
 
+    /// The scope around a variable, label or scope. For an inlined function, that is the scope of its call.
+    pub fn enclosing(&self, inner: Instance) -> Option<Instance> {
+        match &self.entities[inner.entity] {
+            Entity { tag: Tag::Function, .. } => Some(self.positions[inner.inlined_at?].scope_instance()),
+            entity => Some(Instance { entity: entity.parent?, ..inner }),
+        }
+    }
+
     /// The size of a variable or type in bits, looking through typedefs and qualifiers.
     pub fn size_in_bits(&self, mut id: EntityId) -> Option<u64> {
         for _ in 0..Self::MAX_NESTING {

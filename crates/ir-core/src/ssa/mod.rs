@@ -14,7 +14,7 @@ pub use verify::verify;
 
 use crate::graph::Cfg;
 use crate::source::PositionId;
-use crate::{Binding, BlockId, Edge, Frame, Header, Instance, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values};
+use crate::{Binding, BlockId, Edge, Frame, Header, Instance, PrimaryMap, SymbolId, Type, ValueId, Values};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -158,8 +158,8 @@ pub enum Opcode {
     /// Takes the callee's address and then the arguments.
     Call(Box<Call>),
     Intrinsic(Intrinsic),
-    /// Puts its argument in a home slot, for the debugger to find.
-    Keep(SlotId),
+    /// Takes no code, but its argument has to be in some place until here, for the debugger to find.
+    Keep,
     Bind(Binding),
     /// A source label stands here.
     Label(Instance),

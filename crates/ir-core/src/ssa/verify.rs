@@ -7,7 +7,7 @@ use super::{Access, Block, Exit, Function, Inst, Intrinsic, Opcode, Passing, Sig
 use crate::graph::{Cfg, Dominators};
 use crate::target::Target;
 use crate::verify::{Recipes, Verdict, check_align, check_frame, check_graph, check_header, check_width, within};
-use crate::{BlockId, EntityRef, Error, Frame, Op, Recipe, SlotRole, Type, ValueId};
+use crate::{BlockId, EntityRef, Error, Frame, Op, Recipe, Type, ValueId};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
@@ -119,13 +119,7 @@ impl<'a> Checker<'a> {
                 self.signature(&call.signature, arguments)
             }
             Opcode::Intrinsic(intrinsic) => self.intrinsic(*intrinsic, inst),
-            Opcode::Keep(id) => {
-                let ty = first(inst.args())?;
-                let slot = self.function.frame.slots.get(*id);
-                let fits = slot.is_some_and(|slot| slot.role == SlotRole::Home && slot.size >= ty.bytes().into());
-                require!(fits, "{id} is not a home slot with room for {ty}");
-                self.shape(inst, &[], &[ty])
-            }
+            Opcode::Keep => self.shape(inst, &[], &[first(inst.args())?]),
             Opcode::Bind(_) | Opcode::Label(_) => self.shape(inst, &[], &[]),
         }
     }
@@ -273,7 +267,7 @@ fn name(inst: &Inst, function: &Function) -> &'static str {
         Opcode::Store(_) => "store",
         Opcode::Call(_) => "call",
         Opcode::Intrinsic(intrinsic) => intrinsic.name(),
-        Opcode::Keep(_) => "keep",
+        Opcode::Keep => "keep",
         Opcode::Bind(_) => "bind",
         Opcode::Label(_) => "label",
     }

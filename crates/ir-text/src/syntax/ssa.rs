@@ -150,7 +150,7 @@ impl Parser<'_> {
             "label" => return Ok((Opcode::Label(self.instance()?), Vec::new())),
             "load" => Opcode::Load(self.input.read(Access::from_name).unwrap_or(Access::Plain)),
             "store" => Opcode::Store(self.input.read(Access::from_name).unwrap_or(Access::Plain)),
-            "keep" => Opcode::Keep(self.slot().and_then(|slot| self.input.expect(",").map(|()| slot))?),
+            "keep" => Opcode::Keep,
             _ => Opcode::Intrinsic(Intrinsic::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?),
         };
         Ok((opcode, self.rest(Self::operand)?))
@@ -189,7 +189,7 @@ impl BodyPrinter<'_, '_> {
             Opcode::Compute => unreachable!("a computation is printed from its recipe"),
             Opcode::Load(access) => format!("load{}", flag(access, *access != Access::Plain)),
             Opcode::Store(access) => format!("store{}", flag(access, *access != Access::Plain)),
-            Opcode::Keep(slot) => format!("keep {slot},"),
+            Opcode::Keep => "keep".into(),
             Opcode::Intrinsic(intrinsic) => intrinsic.to_string(),
         };
         results + &word + &wrap(" ", self.operands(inst.args()), "")

@@ -110,6 +110,9 @@ impl Splitter<'_, '_> {
                     self.builder.store(half, inst.args()[1], offset, access);
                 }
             }
+            Opcode::Keep => halves(values, inst.args()[0])
+                .into_iter()
+                .for_each(|half| self.builder.push(Opcode::Keep, &[], &[half])),
             Opcode::Call(call) => {
                 let mut call = call.clone();
                 call.signature = split_signature(values, &call.signature, &inst.args()[1..]);

@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     no_debug_info: bool,
 
-    /// Keep every variable's value in the frame, at some cost in speed
+    /// Keep every variable's value for as long as it is in scope, at some cost in speed
     #[arg(long)]
     keep_values: bool,
 
