@@ -188,6 +188,7 @@ fn apply(
     for (index, &block) in layout.iter().enumerate() {
         renamed[block] = BlockId::new(index);
     }
+    let premises = function.premises(&order.cfg);
     let describe = |&id: &BlockId| {
         let block = std::mem::take(&mut function.blocks[id]);
         let (label, params, mut edges) = (block.label, block.params, block.edges);
@@ -196,7 +197,7 @@ fn apply(
             edges.swap(0, 1);
         }
         let is_aligned = order.loops.innermost(id) == Some(id) && !order.is_cold[id.index()];
-        allocated::Block { label, is_aligned, params, insts: Vec::new(), edges }
+        allocated::Block { label, premise: premises[id], is_aligned, params, insts: Vec::new(), edges }
     };
     let blocks = layout.iter().map(describe).collect();
     let ssa::Function { header, values, frame, .. } = function;

@@ -43,6 +43,8 @@ impl Function {
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub label: Option<SymbolId>,
+    /// A condition that is true whenever the block is entered.
+    pub premise: Option<ValueId>,
     /// It heads a loop, and is worth aligning.
     pub is_aligned: bool,
     /// Parameters and the edges' arguments only name values here: moves have already put them in place.

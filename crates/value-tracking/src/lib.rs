@@ -3,7 +3,8 @@
 //! 1. `numbering` gives equal values one number, and turns each step's effects into plain actions.
 //! 2. `variables` finds which value each part of a variable has in each block. Where paths bring different
 //!    values it adds a block parameter, just as if the code had had one.
-//! 3. `flow` finds which places hold which values on entry to each block.
+//! 3. `flow` finds which places hold which values on entry to each block, and `premises` what the branches
+//!    taken say about values.
 //! 4. `ranges` walks the code once, and has `search` describe a variable anew whenever its value changes or
 //!    moves.
 //!
@@ -15,11 +16,13 @@
 mod flow;
 mod holdings;
 mod numbering;
+mod premises;
 mod ranges;
 mod search;
 mod variables;
 
 use ir_core::finished::{Function, Scopes};
+use ir_core::graph::Dominators;
 use ir_core::source::Source;
 use ir_core::target::Target;
 use ir_core::{Locations, Op, Type};
@@ -54,9 +57,11 @@ pub fn track(
     at_call: &mut dyn FnMut(AtCall),
 ) -> Locations {
     let cfg = function.cfg();
+    let dominators = Dominators::new(&cfg);
     let mut program = numbering::Program::new(function, &cfg, target);
-    let variables = variables::Variables::new(&mut program, &cfg, scopes, source);
+    let variables = variables::Variables::new(&mut program, &cfg, &dominators, scopes, source);
+    let premises = premises::Premises::new(&mut program, &cfg, &dominators);
     let at_entry = flow::holdings_at_entry(&program, &cfg);
-    let search = search::Search::new(&program, vocabulary);
+    let search = search::Search::new(&program, premises, vocabulary);
     ranges::walk(&program, &variables, &at_entry, scopes, source, search, at_call)
 }

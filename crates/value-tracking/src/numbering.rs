@@ -49,6 +49,7 @@ pub(crate) struct Program<'a> {
     pub(crate) values: Values,
     pub(crate) arguments: Vec<(Place, ValueId)>,
     pub(crate) parameters: Vec<Vec<Parameter>>,
+    pub(crate) premises: Vec<Option<ValueId>>,
     actions: Vec<Action<'a>>,
     /// The actions of step `n` run from `bounds[n]` to `bounds[n + 1]`.
     bounds: Vec<u32>,
@@ -94,7 +95,18 @@ impl<'a> Program<'a> {
             _ => block.params.iter().enumerate().map(|(index, value)| parameter(id, index, value)).collect(),
         });
         let parameters = parameters.collect();
-        Self { function, target, values: std::mem::take(&mut numbering.values), arguments, parameters, actions, bounds }
+        let premises =
+            function.blocks.values().map(|block| block.premise.map(|condition| numbering.number(condition))).collect();
+        Self {
+            function,
+            target,
+            values: std::mem::take(&mut numbering.values),
+            arguments,
+            parameters,
+            premises,
+            actions,
+            bounds,
+        }
     }
 
     fn merge_names(&mut self, cfg: &Cfg) {
@@ -127,7 +139,10 @@ impl<'a> Program<'a> {
         let parameters = self.parameters.iter_mut().flatten();
         let passed =
             parameters.flat_map(|parameter| parameter.arguments.iter_mut().flatten().chain([&mut parameter.value]));
-        for value in passed.chain(self.arguments.iter_mut().map(|argument| &mut argument.1)) {
+        for value in passed
+            .chain(self.premises.iter_mut().flatten())
+            .chain(self.arguments.iter_mut().map(|argument| &mut argument.1))
+        {
             *value = numbering.number(*value);
         }
         self.values = numbering.values;

@@ -136,6 +136,7 @@ pub(crate) fn walk<'a>(
         let has_code = function.steps_of(id).iter().any(|step| !step.code.is_empty());
         if has_code {
             walk.holdings.load(at_entry[id.index()].as_deref().unwrap_or_default());
+            walk.search.premises.enter(id, &mut walk.holdings.moved);
             variables.changes(previous.replace(id), id, |part, bound| walk.bind(part, bound));
         }
         for index in block.steps.clone() {

@@ -1,13 +1,14 @@
 //! Describes a value in terms of what a debugger can read at one point.
 //!
-//! It tries, in this order: a constant, a place that holds the value, the value's recipe, the inverse of a
-//! recipe that used it, and what a register held on entry to the function.
+//! It tries, in this order: a constant, a place that holds the value, what a branch showed it to equal, the value's
+//! recipe, the inverse of a recipe that used it, and what a register held on entry to the function.
 
 use ir_core::graph::Lists;
 use ir_core::{EntityRef, Op, Place, Recipe, Storage, Type, ValueId, Values};
 
 use crate::holdings::{Holdings, aliases};
 use crate::numbering::{Action, Program};
+use crate::premises::Premises;
 use crate::{EntryValues, Vocabulary};
 
 /// An expression with more operations and leaves than this is dropped.
@@ -23,11 +24,12 @@ struct Found {
 
 pub(crate) struct Search<'a> {
     program: &'a Program<'a>,
+    pub(crate) premises: Premises<'a>,
     vocabulary: Vocabulary,
     /// For each value, the values that it can be worked out from backwards, and that may be in some place.
     users: Lists<ValueId>,
     entry_places: Vec<Option<Place>>,
-    /// Whether a value is ever in a place.
+    /// Whether a value is ever in a place, or known from a branch.
     is_placed: Vec<bool>,
     pub(crate) expressions: Values,
     /// The values whose moving could change the last search's answer.
@@ -38,7 +40,7 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn new(program: &'a Program<'a>, vocabulary: Vocabulary) -> Self {
+    pub(crate) fn new(program: &'a Program<'a>, premises: Premises<'a>, vocabulary: Vocabulary) -> Self {
         let values = &program.values;
         let (mut entry_places, mut is_placed) = (vec![None; values.len()], vec![false; values.len()]);
         for &(place, value) in &program.arguments {
@@ -52,7 +54,11 @@ impl<'a> Search<'a> {
             _ => None,
         });
         let parameters = program.parameters.iter().flatten().map(|parameter| parameter.value);
-        for value in written.chain(parameters).chain(program.arguments.iter().map(|argument| argument.1)) {
+        for value in written
+            .chain(parameters)
+            .chain(premises.subjects())
+            .chain(program.arguments.iter().map(|argument| argument.1))
+        {
             aliases(values, value).for_each(|(alias, _)| is_placed[alias.index()] = true);
         }
         // Operands are numbered before their users, so this sees all users of a value before the value.
@@ -70,7 +76,7 @@ impl<'a> Search<'a> {
         let users = Lists::grouped(values.len(), users.iter().copied());
         let (expressions, consulted, attempt) = Default::default();
         let visits = vec![(0, None); values.len()];
-        Self { program, vocabulary, users, entry_places, is_placed, expressions, consulted, visits, attempt }
+        Self { program, premises, vocabulary, users, entry_places, is_placed, expressions, consulted, visits, attempt }
     }
 
     /// An expression for the low `bits` of a value that reads only usable places.
@@ -156,9 +162,8 @@ impl<'a> Attempt<'_, 'a> {
             _ if ty.bits() > 64 || self.visits == MAX_VISITS => None,
             _ => {
                 self.visits += 1;
-                let found =
-                    self.held(value, ty).or_else(|| self.on_entry(value, ty)).or_else(|| self.computed(ty, recipe));
-                let found = found.or_else(|| self.inverted(value, ty));
+                let found = self.held(value, ty).or_else(|| self.twin(value)).or_else(|| self.on_entry(value, ty));
+                let found = found.or_else(|| self.computed(ty, recipe)).or_else(|| self.inverted(value, ty));
                 self.remember(value, found)
             }
         }
@@ -192,6 +197,10 @@ impl<'a> Attempt<'_, 'a> {
             Storage::Operand(_) => 3,
         });
         self.leaf(ty, Recipe::Held(best?))
+    }
+
+    fn twin(&mut self, value: ValueId) -> Option<Found> {
+        self.search.premises.twins(value).into_iter().find_map(|twin| self.find(twin))
     }
 
     fn on_entry(&mut self, value: ValueId, ty: Type) -> Option<Found> {

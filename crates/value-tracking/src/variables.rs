@@ -42,7 +42,13 @@ pub(crate) struct Variables {
 
 impl Variables {
     /// Adds a parameter to the program for each join of different values.
-    pub(crate) fn new(program: &mut Program, cfg: &Cfg, scopes: &Scopes, source: &Source) -> Self {
+    pub(crate) fn new(
+        program: &mut Program,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        scopes: &Scopes,
+        source: &Source,
+    ) -> Self {
         let function = program.function;
         let mut sites = Vec::new();
         for (_, block) in function.blocks.iter().filter(|&(id, _)| cfg.is_reachable(id)) {
@@ -68,7 +74,7 @@ impl Variables {
         let in_block = |block: &ir_core::finished::Block| block.steps.clone().flat_map(|step| &bindings[step]);
         let assignments =
             function.blocks.values().map(|block| in_block(block).map(|&(part, bound)| (part, bound.pack()))).collect();
-        let reaching = Reaching::new(cfg, &Dominators::new(cfg), parts.len(), &assignments);
+        let reaching = Reaching::new(cfg, dominators, parts.len(), &assignments);
         let joined = vec![Bound::Unknown; reaching.join_limit()];
         let mut variables = Self { list, parts, bindings, reaching, joined };
         variables.add_parameters(program);

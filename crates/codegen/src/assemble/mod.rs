@@ -73,7 +73,13 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
         let block = &mut source.blocks[id];
         let (params, edges) = (std::mem::take(&mut block.params), std::mem::take(&mut block.edges));
         let steps = first_step..assembler.function.steps.len();
-        assembler.function.blocks.push(finished::Block { label: block.label, params, steps, edges });
+        assembler.function.blocks.push(finished::Block {
+            label: block.label,
+            premise: block.premise,
+            params,
+            steps,
+            edges,
+        });
     }
     let Assembler { mut function, gaps, table_entries, .. } = assembler;
     relax::fill_gaps(&mut function, gaps, backend.machine);

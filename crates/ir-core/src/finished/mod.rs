@@ -49,6 +49,8 @@ pub struct Chunk {
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub label: Option<SymbolId>,
+    /// A condition that is true whenever the block is entered.
+    pub premise: Option<ValueId>,
     pub params: Vec<ValueId>,
     pub steps: Range<usize>,
     /// They leave after the last step. One may lead to a block with no bytes, which the code jumps past.

@@ -74,6 +74,10 @@ impl Checker<'_> {
             is_defined[value.index()] = true;
         }
         for (id, block) in &function.blocks {
+            if let Some(premise) = block.premise {
+                self.recipes.check(premise).map_err(|error| within(id, error))?;
+                require!(function.values.ty(premise) == crate::Type::BOOL, "{id}: what is given is not an i1");
+            }
             for (number, &param) in (1..).zip(&block.params) {
                 self.recipes.ty(param).map_err(|error| within(id, error))?;
                 require!(function.values.recipe(param) == Recipe::Opaque, "{id}: parameter {number} has a recipe");

@@ -12,9 +12,11 @@ pub use call::{Call, Passing, Signature, TailCall};
 use smallvec::SmallVec;
 pub use verify::verify;
 
-use crate::graph::Cfg;
+use crate::graph::{Cfg, Lists};
 use crate::source::PositionId;
-use crate::{Binding, BlockId, Edge, Frame, Header, Instance, PrimaryMap, SymbolId, Type, ValueId, Values};
+use crate::{
+    Binding, BlockId, Edge, Frame, Header, Instance, Op, PrimaryMap, SecondaryMap, SymbolId, Type, ValueId, Values,
+};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -33,6 +35,33 @@ impl Function {
     pub fn new(header: Header) -> Self {
         let (signature, results, values, frame) = Default::default();
         Self { header, signature, results, values, frame, blocks: [Block::default()].into_iter().collect() }
+    }
+
+    /// For each block that only one edge leads to, the condition under which that edge is taken.
+    pub fn premises(&mut self, cfg: &Cfg) -> SecondaryMap<BlockId, Option<ValueId>> {
+        let mut premises = SecondaryMap::with_capacity(self.blocks.len());
+        for block in cfg.reverse_postorder().iter().map(|&block| &self.blocks[block]) {
+            let conditions: SmallVec<[_; 2]> = match block.exit {
+                Exit::Branch(condition) => [Some(condition), Some(self.values.negation(condition))].into(),
+                Exit::Table(index, ref table) => {
+                    let entries = Lists::grouped(
+                        block.edges.len(),
+                        (0..).zip(table).map(|(number, &edge)| (edge as usize, number)),
+                    );
+                    let condition = |edge| {
+                        let &[only] = &entries[edge] else { return None };
+                        let number = self.values.constant(self.values.ty(index), only);
+                        Some(self.values.expression(Op::Eq, Type::BOOL, &[index, number]))
+                    };
+                    (0..entries.len()).map(condition).collect()
+                }
+                _ => continue,
+            };
+            for (edge, condition) in block.edges.iter().zip(conditions) {
+                premises[edge.target] = condition.filter(|_| cfg.predecessors(edge.target).len() == 1);
+            }
+        }
+        premises
     }
 
     pub fn cfg(&self) -> Cfg {

@@ -136,6 +136,12 @@ impl Values {
         }
     }
 
+    /// An expression that is true when the condition is not.
+    pub fn negation(&mut self, condition: ValueId) -> ValueId {
+        let one = self.constant(Type::BOOL, 1);
+        self.expression(Op::Xor, Type::BOOL, &[condition, one])
+    }
+
     /// An expression for `bits` bits of `value`, from bit `offset` on. Bits past its end are zero.
     pub fn extract(&mut self, value: ValueId, offset: u32, bits: u16) -> ValueId {
         let ty = self.ty(value).as_int();

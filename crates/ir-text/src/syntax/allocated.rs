@@ -15,8 +15,8 @@ impl Parser<'_> {
         self.header_attributes(&mut header)?;
         let (mut blocks, mut operands) = (ir_core::PrimaryMap::new(), Vec::new());
         self.body("aligned", |parser, line| {
-            if let Line::Head(BlockHead { params, label, is_flagged }) = line {
-                blocks.push(Block { label, is_aligned: is_flagged, params, ..Block::default() });
+            if let Line::Head(BlockHead { params, label, premise, is_flagged }) = line {
+                blocks.push(Block { label, premise, is_aligned: is_flagged, params, ..Block::default() });
                 return Ok(());
             }
             let block = parser.current(blocks.last_mut().filter(|(_, last)| last.edges.is_empty()))?;
@@ -111,7 +111,8 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
     body.assign(Role::Defined, function.blocks.values().flat_map(|block| &block.params).copied());
     body.open("allocated function", |_| String::new());
     for (id, block) in &function.blocks {
-        body.block_head(id, &block.params, block.label, flag("aligned", block.is_aligned));
+        let attributes = body.premise(block.premise) + &flag("aligned", block.is_aligned);
+        body.block_head(id, &block.params, block.label, attributes);
         for inst in &block.insts {
             let text = body.machine_inst(inst, function.operands(inst));
             body.code(text, inst.position);

@@ -38,6 +38,7 @@ pub(super) struct BodyPrinter<'p, 'a> {
 pub(super) struct BlockHead {
     pub params: Vec<ValueId>,
     pub label: Option<SymbolId>,
+    pub premise: Option<ValueId>,
     /// Whether it has the one flag that blocks of its stage can have.
     pub is_flagged: bool,
 }
@@ -221,11 +222,18 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
 impl Parser<'_> {
     fn block_head(&mut self, block_flag: &str) -> Parsed<BlockHead> {
         self.input.take(Kind::Word)?;
-        let mut head =
-            BlockHead { params: self.optional_list("()", Self::definition)?, label: None, is_flagged: false };
+        let mut head = BlockHead {
+            params: self.optional_list("()", Self::definition)?,
+            label: None,
+            premise: None,
+            is_flagged: false,
+        };
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "label" => head.label = Some(self.input.expect("=").and_then(|()| self.symbol())?),
+                "given" if block_flag != "cold" => {
+                    head.premise = Some(self.input.expect("=").and_then(|()| self.operand())?)
+                }
                 _ if attribute == block_flag => head.is_flagged = true,
                 _ => return Err(self.input.unknown_attribute("a block")),
             }
@@ -250,6 +258,10 @@ impl BodyPrinter<'_, '_> {
         let params = wrap("(", self.definitions(params), ")");
         let label = optional("label", label.map(|label| self.printer.symbol(label)));
         self.printer.line(format!("{id}{params}{label}{flag}:"));
+    }
+
+    pub(super) fn premise(&mut self, premise: Option<ValueId>) -> String {
+        optional("given", premise.map(|condition| self.operand(condition)))
     }
 
     pub(super) fn edge(&mut self, edge: &Edge) -> String {

@@ -18,8 +18,8 @@ impl Parser<'_> {
         self.body("", |parser, line| {
             let count = function.steps.len();
             match line {
-                Line::Head(BlockHead { params, label, .. }) => {
-                    function.blocks.push(Block { label, params, steps: count..count, ..Block::default() });
+                Line::Head(BlockHead { params, label, premise, .. }) => {
+                    function.blocks.push(Block { label, premise, params, steps: count..count, ..Block::default() });
                 }
                 Line::Code if parser.input.eat("pool") => function.pool = parser.chunk()?,
                 Line::Code => {
@@ -125,7 +125,8 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
     });
     let mut relocations = &function.code.relocations[..];
     for (id, block) in &function.blocks {
-        body.block_head(id, &block.params, block.label, String::new());
+        let premise = body.premise(block.premise);
+        body.block_head(id, &block.params, block.label, premise);
         for index in block.steps.clone() {
             let step = &function.steps[index];
             let code = step.code.start as usize..step.code.end as usize;

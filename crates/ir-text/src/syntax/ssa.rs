@@ -24,7 +24,7 @@ impl Parser<'_> {
                 Line::Head(head) if blocks.is_empty() && !head.params.is_empty() => {
                     return Err(Error::at(parser.input.offset(), "the entry's parameters stand on the first line"));
                 }
-                Line::Head(BlockHead { params: own, label, is_flagged }) => {
+                Line::Head(BlockHead { params: own, label, is_flagged, .. }) => {
                     let params = if blocks.is_empty() { params.clone() } else { own };
                     blocks.push(Block { label, is_cold: is_flagged, params, ..Block::default() });
                     is_open = true;
