@@ -33,26 +33,40 @@ impl Arguments {
         // Arguments below this index belong to a group that did not fit in registers.
         let mut spilled_until = 0;
         for (index, ty) in types.enumerate() {
-            let class = usize::from(ty.is_float());
+            let (class, passing) = (usize::from(ty.is_float()), signature.passing(index));
             let registers = [&convention.integer_arguments, &convention.float_arguments][class];
-            let free = &registers[arguments.register_counts[class]..];
-            let (size, align) = match (signature.passing(index), free.first()) {
-                (Some(Passing::ByValue { size, align }), _) => (size, align),
-                (Some(Passing::Together { count, align }), _) if free.len() < count as usize => {
-                    spilled_until = index + count as usize;
-                    (ty.bytes(), align)
+            let used = &mut arguments.register_counts[class];
+            if let Some(Passing::Together { count, align }) = passing {
+                if convention.has_strict_groups && !ty.is_float() && align > word {
+                    *used = used.next_multiple_of(2).min(registers.len());
                 }
-                (_, Some(&register)) if index >= spilled_until => {
-                    arguments.register_counts[class] += 1;
+                if registers.len() - *used < count as usize {
+                    spilled_until = index + count as usize;
+                    *used = if convention.has_strict_groups { registers.len() } else { *used };
+                }
+            }
+            let natural = ty.bytes().next_power_of_two();
+            let (size, align) = match (passing, convention.struct_return, registers.get(*used)) {
+                (Some(Passing::StructReturn), Some(register), _) => {
                     arguments.places.push(ArgumentPlace::Register(register));
                     continue;
                 }
-                _ => (ty.bytes(), ty.bytes().next_power_of_two()),
+                (Some(Passing::ByValue { size, align }), ..) => (size, align.max(word)),
+                (Some(Passing::Together { align, .. }), ..) if index < spilled_until => (ty.bytes(), align.max(word)),
+                // The floats of a group lie as they would in a struct.
+                _ if index < spilled_until && ty.is_float() => (ty.bytes(), natural),
+                (.., Some(&register)) if index >= spilled_until => {
+                    *used += 1;
+                    arguments.places.push(ArgumentPlace::Register(register));
+                    continue;
+                }
+                _ => (ty.bytes(), natural.max(word)),
             };
-            let offset = arguments.stack_size.next_multiple_of(align.max(word).into());
-            arguments.stack_size = offset + u64::from(size).next_multiple_of(word.into());
+            let offset = arguments.stack_size.next_multiple_of(align.into());
+            arguments.stack_size = offset + u64::from(size);
             arguments.places.push(ArgumentPlace::Stack(offset as i64));
         }
+        arguments.stack_size = arguments.stack_size.next_multiple_of(word.into());
         arguments
     }
 

@@ -8,6 +8,7 @@
 //! Invariant: no decision depends on bindings, positions, or the numbers of values, so the code is the same
 //! with debug information as without.
 
+mod aarch64;
 mod abi;
 mod assemble;
 mod legalise;
@@ -38,6 +39,7 @@ impl<'a> Route<'a> {
         let registers = |machine| Self::Registers(Backend { target, symbols, runtime, machine });
         match target.isa {
             Some(Isa::X86_64) => Ok(registers(&x86_64::X86_64)),
+            Some(Isa::Aarch64) => Ok(registers(&aarch64::Aarch64)),
             None => Err(Error::new(format!("target `{}` takes finished code only", target.name))),
         }
     }

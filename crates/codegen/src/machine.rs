@@ -27,7 +27,7 @@ pub(crate) type Constrained = SmallVec<[(Operand, Constraint); 6]>;
 pub(crate) const SCRATCH: Operand = Operand::Result(Reg::number(u32::MAX), None);
 
 pub(crate) trait Machine: Legality {
-    /// The registers to allocate for integers and for floats. The frame pointer is among them.
+    /// The registers to allocate for integers and for floats. The frame pointer may be among them.
     fn allocatable(&self) -> [RegSet; 2];
 
     /// Whether a comparison has to be made with its operands the other way round.
@@ -52,6 +52,11 @@ pub(crate) trait Machine: Legality {
 
     /// The register that tells a variadic callee how many float registers carry arguments.
     fn float_count_register(&self) -> Option<Reg>;
+
+    /// The alignment that every instruction needs.
+    fn code_align(&self) -> u32 {
+        1
+    }
 
     fn encoder(&self) -> Box<dyn Encoder>;
 

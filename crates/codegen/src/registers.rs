@@ -25,14 +25,17 @@ fn physical_set(registers: RegSet, allocatable: [RegSet; 2]) -> PRegSet {
 }
 
 pub(crate) fn allocate(
-    function: ssa::Function,
+    mut function: ssa::Function,
     selected: Selected,
     order: &Order,
     backend: Backend,
     check: bool,
 ) -> allocated::Function {
     thread_local!(static SCRATCH: RefCell<regalloc2::Ctx> = RefCell::default());
-    let environment = environment(&function, backend);
+    let is_call = |selected: &SelectedInst| matches!(selected.inst.opcode, Opcode::Call { is_tail: false, .. });
+    let header = &mut function.header;
+    header.wants_frame_pointer |= header.wants_frame_pointer_unless_leaf && selected.insts.iter().any(is_call);
+    let environment = environment(&function, selected.widest_float, backend);
     let input = Input::new(&selected, order, backend);
     let options = regalloc2::RegallocOptions { validate_ssa: check, ..Default::default() };
     let output = SCRATCH.with_borrow_mut(|scratch| {
@@ -48,11 +51,12 @@ pub(crate) fn allocate(
     apply(function, selected, order, &output, backend)
 }
 
-/// Registers that need no saving are tried first.
-fn environment(function: &ssa::Function, backend: Backend) -> MachineEnv {
+/// Registers that need no saving are tried first. One too narrow for some float of the function is not used.
+fn environment(function: &ssa::Function, widest_float: Type, backend: Backend) -> MachineEnv {
     let (target, allocatable) = (backend.target, backend.machine.allocatable());
     let convention = &target.conventions[function.header.convention];
-    let reserved = target.frame_pointer.filter(|_| function.header.wants_frame_pointer).into_iter().collect();
+    let narrow = allocatable[1].iter().filter(|&float| u32::from(target.registers[float].bits) < widest_float.bits());
+    let reserved = narrow.chain(target.frame_pointer.filter(|_| function.header.wants_frame_pointer)).collect();
     let costly = convention.preserved | convention.spilled_on_entry.iter().copied().collect();
     let by_class = |choose: &dyn Fn(RegSet) -> RegSet| {
         let [integers, floats] = allocatable.map(|class| physical_set(choose(class - reserved), allocatable));

@@ -19,19 +19,18 @@ pub(crate) struct Needs {
     pub(crate) saved: Vec<Reg>,
     /// The code allocates stack space as it runs.
     pub(crate) moves_stack: bool,
-    makes_calls: bool,
+    pub(crate) makes_calls: bool,
 }
 
 impl Needs {
     pub(crate) fn of(function: &Function, target: &Target) -> Self {
-        let (mut written, mut moves_stack, mut makes_calls) = (RegSet::EMPTY, false, false);
+        let (mut written, mut makes_calls, moves_stack) = (RegSet::EMPTY, false, function.moves_stack());
         for inst in function.blocks.values().flat_map(|block| &block.insts) {
             match inst.opcode {
                 Opcode::Call { convention, is_tail: false, .. } => {
                     makes_calls = true;
                     written = written | target.clobbered_by(convention);
                 }
-                Opcode::Simple(Simple::Allocate | Simple::RestoreStack) => moves_stack = true,
                 Opcode::Simple(Simple::Entry) => continue,
                 _ => {}
             }
@@ -70,7 +69,7 @@ pub(crate) fn place_slots(
         slots.reverse();
     }
     let depth = stack(slots, lowering.save_area(needs).into())?;
-    let align = if needs.makes_calls || needs.moves_stack { target.stack_align } else { target.address_type().bytes() };
+    let align = if needs.makes_calls || needs.moves_stack { target.stack_align } else { lowering.leaf_align(target) };
     frame.stack_depth = within_limit((depth + outgoing).next_multiple_of(align.into()))? as u32;
     frame.pointer_depth = needs.frame_pointer.then(|| lowering.pointer_depth());
     Ok(())

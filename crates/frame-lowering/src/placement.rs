@@ -89,7 +89,7 @@ fn splice(
     ty: Type,
     position: Option<PositionId>,
 ) {
-    let make = |(opcode, operand): &FrameInst| function.inst(Opcode::Simple(*opcode), ty, operand.as_slice(), position);
+    let make = |(opcode, operands): &FrameInst| function.inst(Opcode::Simple(*opcode), ty, operands, position);
     let insts: Vec<_> = code.iter().map(make).collect();
     function.blocks[block].insts.splice(at..at, insts);
 }

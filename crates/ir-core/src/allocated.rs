@@ -32,6 +32,12 @@ impl Function {
         &self.operands[inst.operands.start as usize..inst.operands.end as usize]
     }
 
+    /// Whether the code allocates stack space as it runs.
+    pub fn moves_stack(&self) -> bool {
+        let mut insts = self.blocks.values().flat_map(|block| &block.insts);
+        insts.any(|inst| matches!(inst.opcode, Opcode::Simple(Simple::Allocate | Simple::RestoreStack)))
+    }
+
     /// Makes an instruction, for the caller to place.
     pub fn inst(&mut self, opcode: Opcode, ty: Type, operands: &[Operand], position: Option<PositionId>) -> Inst {
         let start = self.operands.len() as u32;
@@ -101,7 +107,11 @@ keywords! {
         Constant = "constant",
         /// Gives its result the address of its memory operand, or of a symbol that may be far.
         Address = "address",
-        /// A store that no later load may pass.
+        /// A load that no later access may pass.
+        AcquireLoad = "acquire_load",
+        /// A store that may pass no earlier access.
+        ReleaseStore = "release_store",
+        /// The same, and a store that no later load may pass.
         SequentialStore = "sequential_store",
         /// Moves the stack pointer down by its operand, and gives the address of the new space.
         Allocate = "allocate",
@@ -117,7 +127,7 @@ keywords! {
         Indirect = "indirect",
         Return = "return",
         Unreachable = "unreachable",
-        /// Pushes a register that the caller expects back.
+        /// Pushes a register, or a pair, that the caller expects back.
         Save = "save",
         Restore = "restore",
         /// Pushes a register that the convention wants in the frame.

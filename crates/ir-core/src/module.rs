@@ -99,6 +99,8 @@ pub struct Header {
     pub entity: Option<EntityId>,
     /// Set up a frame pointer even if the code could do without.
     pub wants_frame_pointer: bool,
+    /// The same, but only if it makes a call that returns to it.
+    pub wants_frame_pointer_unless_leaf: bool,
     /// Where its definition begins in the input text, for messages.
     pub text_offset: Option<usize>,
 }
@@ -113,6 +115,7 @@ impl Header {
             convention,
             entity: None,
             wants_frame_pointer: false,
+            wants_frame_pointer_unless_leaf: false,
             text_offset: None,
         }
     }

@@ -14,6 +14,8 @@ pub(crate) struct ValueAttributes {
     /// The size and natural alignment of what is copied.
     pub by_value: Option<(u64, u32)>,
     pub align: Option<u32>,
+    /// The alignment of the argument itself, if it goes on the stack.
+    pub stack_align: Option<u32>,
     pub is_struct_return: bool,
 }
 
@@ -37,6 +39,11 @@ impl ValueAttributes {
                 "zeroext" => attributes.extension = Some(Op::ZExt),
                 "signext" => attributes.extension = Some(Op::SExt),
                 "align" => attributes.align = Some(cursor.alignment()?),
+                "alignstack" => {
+                    cursor.expect(b'(')?;
+                    attributes.stack_align = Some(cursor.alignment()?);
+                    cursor.expect(b')')?;
+                }
                 "sret" => {
                     cursor.skip_group(b'(')?;
                     attributes.is_struct_return = true;
@@ -47,8 +54,8 @@ impl ValueAttributes {
                     cursor.expect(b')')?;
                     attributes.by_value = Some((ty.size, ty.align));
                 }
-                word @ ("inreg" | "nest" | "byref" | "inalloca" | "preallocated" | "alignstack" | "swiftself"
-                | "swiftasync" | "swifterror") => return Err(start.unsupported(format_args!("attribute `{word}`"))),
+                word @ ("inreg" | "nest" | "byref" | "inalloca" | "preallocated" | "swiftself" | "swiftasync"
+                | "swifterror") => return Err(start.unsupported(format_args!("attribute `{word}`"))),
                 _ => {
                     *cursor = start;
                     return Ok(attributes);
@@ -63,6 +70,7 @@ impl ValueAttributes {
             extension: self.extension.or(declared.extension),
             by_value: self.by_value.or(declared.by_value),
             align: self.align.or(declared.align),
+            stack_align: self.stack_align.or(declared.stack_align),
             is_struct_return: self.is_struct_return || declared.is_struct_return,
         }
     }
@@ -90,6 +98,7 @@ impl FunctionAttributes {
     pub(crate) const SMALL: Self = Self(4);
     pub(crate) const FRAME_POINTER: Self = Self(8);
     pub(crate) const NO_TAIL_CALLS: Self = Self(16);
+    pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(32);
 
     pub(crate) fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -129,7 +138,8 @@ impl<'a> Groups<'a> {
             let key = cursor.text()?;
             let value = if cursor.eat(b'=') { cursor.text()? } else { String::new() };
             return Ok(match (&*key, &*value) {
-                ("frame-pointer", "all" | "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::FRAME_POINTER,
+                ("frame-pointer", "all") => FunctionAttributes::FRAME_POINTER,
+                ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::NON_LEAF_FRAME_POINTER,
                 ("disable-tail-calls", "true") => FunctionAttributes::NO_TAIL_CALLS,
                 _ => none,
             });

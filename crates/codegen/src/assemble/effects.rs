@@ -41,6 +41,11 @@ impl Assembler<'_> {
         self.early_clobbers = results.map(|&result| Effect::Clobber(self.place(result))).collect();
     }
 
+    /// Says that the instruction being encoded leaves its results alone until its last step.
+    pub(crate) fn writes_results_last(&mut self) {
+        self.early_clobbers.clear();
+    }
+
     pub(super) fn describe_without_code(&mut self, inst: &Inst, operands: &[Operand]) {
         let effect = match (inst.opcode, operands) {
             (Opcode::Bind(binding), _) => Effect::Bind(binding),
@@ -71,7 +76,7 @@ impl Assembler<'_> {
                 let from = Place::low(self.place(from).storage, inst.ty.bits());
                 return self.effect(Effect::Copy { to: self.place(to), from });
             }
-            (Opcode::Store | Opcode::Update(_) | Opcode::Simple(Simple::SequentialStore), _) => {
+            (Opcode::Store | Opcode::Update(_) | Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore), _) => {
                 self.effect(Effect::Store)
             }
             (Opcode::Call { convention, is_tail, returns_twice }, _) => {

@@ -27,11 +27,13 @@ pub(crate) trait Encoder {
 pub(crate) enum Jump {
     Always,
     /// Flipping the lowest bit of the code gives the opposite condition.
-    If(u8),
+    If(u64),
 }
 
 pub(crate) struct Assembler<'a> {
     pub(crate) backend: Backend<'a>,
+    /// The stack pointer is at no fixed distance from the slots.
+    pub(crate) moves_stack: bool,
     /// Until relaxation, its offsets leave out the gaps.
     function: finished::Function,
     gaps: Vec<Gap>,
@@ -50,12 +52,14 @@ pub(crate) struct Assembler<'a> {
 pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> finished::Function {
     let mut function = finished::Function::new(source.header.clone());
     (function.values, function.frame) = (std::mem::take(&mut source.values), std::mem::take(&mut source.frame));
+    function.header.align = function.header.align.max(backend.machine.code_align());
     let (gaps, successors, constants, table_entries, position, early_clobbers, first_step) = Default::default();
     // Finished code lists its arguments apart, with their places.
     source.blocks[BlockId::ENTRY].params.clear();
     let landings = landings(&source);
     let mut assembler = Assembler {
         backend,
+        moves_stack: source.moves_stack(),
         function,
         gaps,
         landings,
@@ -219,11 +223,12 @@ impl Assembler<'_> {
     }
 
     /// The offset in the pool of a table with, for each of these edges, 32 bits from the table to its target.
-    pub(crate) fn jump_table(&mut self, edges: impl Iterator<Item = usize>, relative32: u32) -> u32 {
+    pub(crate) fn jump_table(&mut self, edges: &[Operand], relative32: u32) -> u32 {
         let pool = &mut self.function.pool;
         let start = pool.bytes.len().next_multiple_of(4);
         for (offset, edge) in (start..).step_by(4).zip(edges) {
-            self.table_entries.push((pool.relocations.len(), self.successors[edge]));
+            let &Operand::Immediate(edge) = edge else { unreachable!("a table lists its edges by number") };
+            self.table_entries.push((pool.relocations.len(), self.successors[edge as usize]));
             let (addend, target) = ((offset - start) as i64, RelocationTarget::Code);
             pool.relocations.push(Relocation { offset: offset as u64, kind: relative32, target, addend });
             pool.bytes.resize(offset + 4, 0);

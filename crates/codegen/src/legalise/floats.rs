@@ -16,6 +16,8 @@ impl Legaliser<'_, '_> {
         match op {
             FOEq => self.compare_twice(FUEq, And, FOrdered, a, b),
             FUNe => self.compare_twice(FONe, Or, FUnordered, a, b),
+            FUEq => self.compare_twice(FOEq, Or, FUnordered, a, b),
+            FONe => self.compare_twice(FUNe, And, FOrdered, a, b),
 
             UIntToFloat if self.ty(a) == Type::I64 => self.u64_to_float(ty, a),
             FloatToUInt if ty == Type::I64 => self.float_to_u64(a),

@@ -65,6 +65,9 @@ impl Legaliser<'_, '_> {
     pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) {
         use Intrinsic::*;
         self.builder.function.header.wants_frame_pointer |= matches!(intrinsic, Allocate | RestoreStack | FrameAddress);
+        // Where a call pushes nothing, it is the frame record that keeps the return address.
+        self.builder.function.header.wants_frame_pointer |=
+            intrinsic == ReturnAddress && self.context.target.call_pushes == 0;
         match (intrinsic, inst.args()) {
             (MemCopy | MemMove, &[to, from, size]) => self.copy(to, from, size, intrinsic == MemMove),
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),

@@ -81,7 +81,9 @@ impl Selector<'_> {
     fn struct_return(&self) -> Option<ValueId> {
         let (index, _) =
             self.function.signature.passing.iter().find(|(_, passing)| *passing == Passing::StructReturn)?;
-        Some(self.function.blocks[BlockId::ENTRY].params[*index as usize]).filter(|_| self.function.results.is_empty())
+        let convention = &self.backend.target.conventions[self.function.header.convention];
+        let is_returned = self.function.results.is_empty() && convention.struct_return.is_none();
+        is_returned.then(|| self.function.blocks[BlockId::ENTRY].params[*index as usize])
     }
 
     pub(super) fn return_results(&mut self, results: &[ValueId]) {

@@ -119,9 +119,11 @@ impl Selector<'_> {
     fn inst(&mut self, inst: &Inst) {
         match (&inst.opcode, inst.results(), inst.args()) {
             (ssa::Opcode::Compute, &[result], _) => self.compute(result),
-            (ssa::Opcode::Load(_), &[result], &[address]) => {
+            (&ssa::Opcode::Load(access), &[result], &[address]) => {
+                let opcode =
+                    if access >= Access::AcquireRelease { Opcode::Simple(Simple::AcquireLoad) } else { Opcode::Load };
                 let memory = Operand::Memory(self.address(address));
-                self.define(Opcode::Load, self.values.ty(result), result, &[memory]);
+                self.define(opcode, self.values.ty(result), result, &[memory]);
             }
             (&ssa::Opcode::Store(access), _, &[value, address]) => self.store(value, address, access),
             (ssa::Opcode::Call(_), ..) => self.call(inst, false),
@@ -142,7 +144,11 @@ impl Selector<'_> {
             Some(immediate) => (immediate, ty.as_int()),
             None => (Operand::Register(self.register(value)), ty),
         };
-        let opcode = if access == Access::Sequential { Opcode::Simple(Simple::SequentialStore) } else { Opcode::Store };
+        let opcode = match access {
+            Access::Sequential => Opcode::Simple(Simple::SequentialStore),
+            Access::AcquireRelease => Opcode::Simple(Simple::ReleaseStore),
+            _ => Opcode::Store,
+        };
         let memory = Operand::Memory(self.address(address));
         self.emit(opcode, ty, &[memory, source]);
     }
@@ -187,10 +193,10 @@ impl Selector<'_> {
         self.backend.target.address_type()
     }
 
-    /// The type at which a value is moved: all of the register that it is in, as far as that is known.
+    /// The type at which a value is moved: an integer takes all of its register along.
     fn container(&self, value: ValueId) -> Type {
         let ty = self.values.ty(value);
-        if ty.is_float() { Type::Float(ty.bits().max(64) as u16) } else { self.address_type() }
+        if ty.is_float() { ty } else { self.address_type() }
     }
 
     /// Emits an instruction whose result is `value`.

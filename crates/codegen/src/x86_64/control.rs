@@ -42,7 +42,7 @@ impl Emitter<'_, '_> {
             }
             (Opcode::Branch(op), &[a, b]) => {
                 self.compare(op, ty, a, b);
-                return Some(Jump::If(condition_code(op)));
+                return Some(Jump::If(condition_code(op).into()));
             }
             (Opcode::Call { is_tail, .. }, _) => self.call(is_tail, operands),
             (Opcode::Simple(simple), _) => self.simple(simple, ty, operands),
@@ -80,6 +80,8 @@ impl Emitter<'_, '_> {
                 self.emit(Mov_r64_rm64, &[self.arg(result, Size::Quad), Self::table_entry(symbol)]);
             }
             (Address, _) => self.sized(Size::computing(ty).pick(Lea_r32_m, Lea_r64_m), Size::computing(ty), operands),
+            (AcquireLoad, _) => _ = self.instruction(Opcode::Load, ty, operands),
+            (ReleaseStore, &[memory, value]) => self.copy(ty, memory, value),
             (SequentialStore, &[memory, value]) => {
                 self.copy(ty, memory, value);
                 self.emit(Mfence, &[]);
@@ -108,9 +110,6 @@ impl Emitter<'_, '_> {
 
     fn jump_by_table(&mut self, index: Reg, edges: &[Operand], table: Operand, target: Operand) {
         let Operand::Result(base, _) = table else { unreachable!("a table has scratch registers") };
-        let edges = edges
-            .iter()
-            .filter_map(|edge| if let &Operand::Immediate(edge) = edge { Some(edge as usize) } else { None });
         let start = Self::pool(self.assembler.jump_table(edges, R_X86_64_PC32));
         self.emit(Lea_r64_m, &[self.arg(table, Size::Quad), start]);
         let entry = Address { base: Base::Register(base), index: Some(index), shift: 2, offset: 0 };

@@ -123,8 +123,8 @@ impl Machine for X86_64 {
         match (jump, size) {
             (Jump::Always, 2) => bytes.push(0xeb),
             (Jump::Always, _) => bytes.push(0xe9),
-            (Jump::If(code), 2) => bytes.push(0x70 | code),
-            (Jump::If(code), _) => bytes.extend([0x0f, 0x80 | code]),
+            (Jump::If(code), 2) => bytes.push(0x70 | code as u8),
+            (Jump::If(code), _) => bytes.extend([0x0f, 0x80 | code as u8]),
         }
         let displacement = ((distance - i64::from(size)) as i32).to_le_bytes();
         bytes.extend_from_slice(&displacement[..if size == 2 { 1 } else { 4 }]);

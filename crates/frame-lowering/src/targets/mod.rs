@@ -1,5 +1,6 @@
 //! What frame lowering asks of each target.
 
+mod aarch64;
 mod x86_64;
 
 use ir_core::allocated::{Operand, Simple};
@@ -32,7 +33,19 @@ impl FrameBase {
 }
 
 /// An instruction of a prologue or epilogue.
-pub(crate) type FrameInst = (Simple, Option<Operand>);
+pub(crate) type FrameInst = (Simple, Vec<Operand>);
+
+fn on(opcode: Simple, registers: &[Reg]) -> FrameInst {
+    (opcode, registers.iter().copied().map(Operand::Register).collect())
+}
+
+fn move_stack(bytes: i64) -> Option<FrameInst> {
+    (bytes != 0).then(|| (Simple::MoveStack, vec![Operand::Immediate(bytes)]))
+}
+
+fn reset_stack(offset: i64) -> FrameInst {
+    (Simple::ResetStack, vec![Operand::Immediate(offset)])
+}
 
 pub(crate) trait FrameLowering {
     /// How far below the CFA the frame pointer lies, when there is one.
@@ -40,6 +53,11 @@ pub(crate) trait FrameLowering {
 
     /// How many bytes below the CFA the return address and the saved registers take.
     fn save_area(&self, needs: &Needs) -> u32;
+
+    /// The alignment that the stack pointer keeps even in a function that makes no calls.
+    fn leaf_align(&self, target: &Target) -> u32 {
+        target.address_type().bytes()
+    }
 
     fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst>;
 
@@ -54,5 +72,6 @@ pub(crate) trait FrameLowering {
 pub(crate) fn lowering(target: &Target) -> Option<&'static dyn FrameLowering> {
     target.isa.map(|isa| match isa {
         Isa::X86_64 => &x86_64::X86_64 as _,
+        Isa::Aarch64 => &aarch64::Aarch64 as _,
     })
 }

@@ -2,11 +2,10 @@
 //! spills, those that it preserves, the slots, and outgoing arguments. The red zone is not used.
 
 use ir_core::Frame;
-use ir_core::allocated::{Operand, Simple};
-use ir_core::target::Reg;
+use ir_core::allocated::Simple;
 use ir_core::target::x86_64::RBP;
 
-use super::{FrameInst, FrameLowering};
+use super::{FrameInst, FrameLowering, move_stack, on, reset_stack};
 use crate::layout::Needs;
 
 pub(super) struct X86_64;
@@ -25,34 +24,25 @@ impl FrameLowering for X86_64 {
     fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let mut code = Vec::new();
         if needs.frame_pointer {
-            code.extend([on(Simple::Save, RBP), (Simple::SetFramePointer, None)]);
+            code.extend([on(Simple::Save, &[RBP]), on(Simple::SetFramePointer, &[])]);
         }
-        code.extend(needs.spilled.iter().map(|&register| on(Simple::Push, register)));
-        code.extend(needs.saved.iter().map(|&register| on(Simple::Save, register)));
+        code.extend(needs.spilled.iter().map(|&register| on(Simple::Push, &[register])));
+        code.extend(needs.saved.iter().map(|&register| on(Simple::Save, &[register])));
         code.extend(move_stack(i64::from(self.save_area(needs)) - i64::from(frame.stack_depth)));
         code
     }
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let save_area = i64::from(self.save_area(needs));
-        let reset = |offset| (Simple::ResetStack, Some(Operand::Immediate(offset)));
         let mut code = Vec::new();
         if needs.moves_stack {
-            code.push(reset(i64::from(self.pointer_depth()) - save_area));
+            code.push(reset_stack(i64::from(self.pointer_depth()) - save_area));
         } else {
             code.extend(move_stack(i64::from(frame.stack_depth) - save_area));
         }
-        code.extend(needs.saved.iter().rev().map(|&register| on(Simple::Restore, register)));
-        code.extend((!needs.spilled.is_empty()).then(|| reset(0)));
-        code.extend(needs.frame_pointer.then(|| on(Simple::Restore, RBP)));
+        code.extend(needs.saved.iter().rev().map(|&register| on(Simple::Restore, &[register])));
+        code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
+        code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[RBP])));
         code
     }
-}
-
-fn on(opcode: Simple, register: Reg) -> FrameInst {
-    (opcode, Some(Operand::Register(register)))
-}
-
-fn move_stack(bytes: i64) -> Option<FrameInst> {
-    (bytes != 0).then_some((Simple::MoveStack, Some(Operand::Immediate(bytes))))
 }

@@ -1,10 +1,11 @@
 //! An architecture, described as data. Nothing past the code generator knows more about one than this.
 
+pub mod aarch64;
 mod registers;
 pub mod x86_64;
 
 pub use registers::{Reg, RegSet, Register};
-use target_lexicon::{Architecture, BinaryFormat, Environment, Triple};
+use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, Triple};
 
 use crate::{Error, PrimaryMap, Type};
 
@@ -22,6 +23,12 @@ pub struct Convention {
     pub float_arguments: Vec<Reg>,
     pub integer_results: Vec<Reg>,
     pub float_results: Vec<Reg>,
+    /// Where the address of a result in memory goes, if that has a register of its own. Without one it is
+    /// an argument like any other, and is returned as well.
+    pub struct_return: Option<Reg>,
+    /// Arm's rules for arguments that go together: an array is such a group, one of integers is aligned in
+    /// registers as in memory, and after one has gone to the stack its class gets no more registers.
+    pub has_strict_groups: bool,
     /// Registers that a call leaves as they were. The stack pointer always is, and is not listed.
     pub preserved: RegSet,
     /// Registers that a frame always holds, in this order just below the frame pointer, although the
@@ -61,6 +68,7 @@ keywords! {
     /// The architectures that we can generate code for.
     Isa {
         X86_64 = "x86_64",
+        Aarch64 = "aarch64",
     }
 }
 
@@ -94,9 +102,10 @@ impl Target {
             return Err(refuse(&format!("its objects are {}, and we write ELF", triple.binary_format)));
         }
         match (triple.architecture, triple.environment) {
-            (Architecture::X86_64, Environment::Gnux32) => Err(refuse("its addresses are 32 bits wide")),
+            (_, Environment::Gnux32 | Environment::GnuIlp32) => Err(refuse("its addresses are 32 bits wide")),
             (Architecture::X86_64, _) => Ok(x86_64::target(name)),
-            _ => Err(refuse("we generate code for x86_64")),
+            (Architecture::Aarch64(Aarch64Architecture::Aarch64), _) => Ok(aarch64::target(name)),
+            _ => Err(refuse("we generate code for x86_64 and aarch64")),
         }
     }
 

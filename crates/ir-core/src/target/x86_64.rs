@@ -40,7 +40,7 @@ pub(super) fn target(name: &str) -> Target {
         integer_results: vec![RAX, RDX, RCX],
         float_results: (0..4).map(xmm).collect(),
         preserved: [RBX, RBP, r(12), r(13), r(14), r(15)].into_iter().collect(),
-        spilled_on_entry: Vec::new(),
+        ..Convention::default()
     };
     Target {
         name: name.into(),

@@ -31,6 +31,7 @@ pub(super) fn check_target(target: &Target) -> Verdict {
             &convention.float_arguments,
             &convention.integer_results,
             &convention.float_results,
+            &convention.struct_return.into_iter().collect(),
             &convention.preserved.iter().collect(),
             &convention.spilled_on_entry,
         ];

@@ -126,6 +126,7 @@ impl Parser<'_> {
                 "align" => header.align = self.input.assigned()?,
                 "convention" => header.convention = self.convention()?,
                 "frame_pointer" => header.wants_frame_pointer = true,
+                "frame_pointer_unless_leaf" => header.wants_frame_pointer_unless_leaf = true,
                 "entity" => header.entity = Some(self.input.expect("=").and_then(|()| self.entity())?),
                 _ => self.symbol_attribute(header.symbol, attribute, "a function")?,
             }
@@ -191,6 +192,7 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
             + &defaulted("align", header.align, 1)
             + &printer.convention(header.convention)
             + &flag("frame_pointer", header.wants_frame_pointer)
+            + &flag("frame_pointer_unless_leaf", header.wants_frame_pointer_unless_leaf)
             + &optional("entity", header.entity.map(|entity| printer.entity(entity)));
         printer.line(head + " {");
         let depths = defaulted("stack_depth", frame.stack_depth, 0)

@@ -130,6 +130,11 @@ impl Parser<'_> {
                 "float_arguments" => &mut convention.float_arguments,
                 "integer_results" => &mut convention.integer_results,
                 "float_results" => &mut convention.float_results,
+                "struct_return" => return parser.register().map(|register| convention.struct_return = Some(register)),
+                "strict_groups" => {
+                    convention.has_strict_groups = true;
+                    return Ok(());
+                }
                 "preserved" => &mut preserved,
                 "spilled_on_entry" => &mut convention.spilled_on_entry,
                 _ => return Err(parser.input.unknown_attribute("a convention")),
@@ -174,11 +179,15 @@ impl Printer<'_> {
             ("float_arguments", &convention.float_arguments),
             ("integer_results", &convention.integer_results),
             ("float_results", &convention.float_results),
+            ("struct_return", &convention.struct_return.into_iter().collect()),
             ("preserved", &convention.preserved.iter().collect()),
             ("spilled_on_entry", &convention.spilled_on_entry),
         ];
         for (name, registers) in lists.into_iter().filter(|(_, registers)| !registers.is_empty()) {
             self.indented(format!("{name} {}", commas(registers.iter().map(|&id| self.register(id)))));
+        }
+        if convention.has_strict_groups {
+            self.indented("strict_groups");
         }
         self.line("}");
     }

@@ -1,17 +1,20 @@
 //! How values cross calls. A *carrier* is what travels: a scalar, widened if C extends it, or a whole vector.
 
 use ir_core::ssa::{Passing, Signature};
+use ir_core::target::ConventionId;
 use ir_core::{BlockId, Op, Type, ValueId};
 
 use super::{Body, Scalars};
 use crate::Result;
 use crate::attributes::ValueAttributes;
 use crate::syntax::Cursor;
-use crate::types::{Leaf, Ty};
+use crate::types::{Leaf, Shape, Ty};
 
 fn carrier(leaf: Leaf, attributes: ValueAttributes, place: &Cursor<'_>) -> Result<Type> {
     match (leaf.lanes, leaf.element) {
         (1, Type::Int(..32)) if attributes.extension.is_some() => Ok(Type::I32),
+        // AAPCS64 wants a whole byte for a `bool`, and LLVM gives it one without being asked.
+        (1, Type::BOOL) => Ok(Type::I8),
         (1, scalar) => Ok(scalar),
         (lanes, element) => match (element.bits(), lanes * element.bits()) {
             (8 | 16 | 32, ..=64) => Ok(Type::F64),
@@ -65,9 +68,10 @@ impl Body<'_, '_> {
         Ok(scalars)
     }
 
-    /// Notes in `signature` how the last of `carriers` travels, if its type does not say.
+    /// Notes in `signature` how an argument travels, if its types do not say. Its carriers are the last ones.
     pub(super) fn note_passing(
         &self,
+        ty: &Ty,
         attributes: ValueAttributes,
         carriers: &[ValueId],
         signature: &mut Signature,
@@ -78,10 +82,25 @@ impl Body<'_, '_> {
                 Passing::ByValue { size, align: attributes.align.unwrap_or(natural) }
             }
             None if attributes.is_struct_return => Passing::StructReturn,
-            None => return Ok(()),
+            None => return self.note_group(ty, attributes, carriers.len(), signature),
         };
         self.require(carriers.last().is_some_and(|&last| self.code.ty(last) == self.address))?;
         signature.passing.push((carriers.len() as u32 - 1, passing));
+        Ok(())
+    }
+
+    /// Front ends for Arm write a small struct, or a homogeneous one of floats, as an array.
+    fn note_group(&self, ty: &Ty, attributes: ValueAttributes, end: usize, signature: &mut Signature) -> Result<()> {
+        let is_strict = self.context.target.conventions[ConventionId::DEFAULT].has_strict_groups;
+        if is_strict && matches!(ty.shape, Shape::Array(..)) {
+            let members = carriers(ty, attributes, &self.start)?;
+            let is_narrow = |member: &Type| !matches!(member, Type::Int(65..));
+            if members.first().is_some_and(|first| is_narrow(first) && members.iter().all(|member| member == first)) {
+                let align = attributes.stack_align.unwrap_or(ty.align).min(self.context.target.stack_align);
+                let group = Passing::Together { count: members.len() as u32, align };
+                signature.passing.push(((end - members.len()) as u32, group));
+            }
+        }
         Ok(())
     }
 
@@ -94,7 +113,7 @@ impl Body<'_, '_> {
             for ty in carriers(&parameter.ty, parameter.attributes, &parameter.place)? {
                 received.push(self.code.add_param(BlockId::ENTRY, ty));
             }
-            self.note_passing(parameter.attributes, &received, &mut signature)?;
+            self.note_passing(&parameter.ty, parameter.attributes, &received, &mut signature)?;
             let scalars = self.unpack(&parameter.ty, &received[first..])?;
             self.define(parameter.name.clone(), scalars, &parameter.place)?;
         }

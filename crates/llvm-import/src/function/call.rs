@@ -85,7 +85,7 @@ impl Body<'_, '_> {
             let attributes = declared.map_or(attributes, |declared| attributes.or(declared.attributes));
             let scalars = self.value(&ty)?;
             self.pack(&ty, attributes, &scalars, &mut args)?;
-            self.note_passing(attributes, &args[1..], &mut call.signature)?;
+            self.note_passing(&ty, attributes, &args[1..], &mut call.signature)?;
             count += 1;
         }
         self.require(fixed.is_none_or(|fixed| fixed <= count))?;

@@ -59,6 +59,7 @@ fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result
         align: prototype.align.unwrap_or(if prototype.attributes.has(FunctionAttributes::SMALL) { 1 } else { 16 }),
         entity: prototype.subprogram.map(|node| context.metadata.definition(node)).transpose()?.flatten(),
         wants_frame_pointer: prototype.attributes.has(FunctionAttributes::FRAME_POINTER),
+        wants_frame_pointer_unless_leaf: prototype.attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
         text_offset: Some(definition.offset),
         ..Header::new(definition.symbol)
     });

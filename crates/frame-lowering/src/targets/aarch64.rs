@@ -1,0 +1,73 @@
+//! From the CFA down: the frame record of `x29` and `x30`, the registers that the convention spills, those
+//! that it preserves, the slots, and outgoing arguments.
+//!
+//! Invariant: the stack pointer is a multiple of 16 at every instruction, since the machine checks that. So
+//! registers are pushed in pairs, of which the first goes to the lower address.
+
+use ir_core::Frame;
+use ir_core::allocated::{Operand, Simple};
+use ir_core::target::aarch64::{FP, LR, SP, bits};
+use ir_core::target::{Reg, Target};
+
+use super::{FrameInst, FrameLowering, move_stack, on, reset_stack};
+use crate::layout::Needs;
+
+pub(super) struct Aarch64;
+
+const PUSH: u32 = 16;
+
+/// Groups registers into pushes: two of a kind where they fit, and otherwise one.
+fn pushes(registers: &[Reg]) -> Vec<Vec<Reg>> {
+    let can_pair = |&a: &Reg, &b: &Reg| (a < SP) == (b < SP) && bits(a) + bits(b) == 128;
+    registers.chunk_by(can_pair).flat_map(|run| run.chunks(2)).map(<[Reg]>::to_vec).collect()
+}
+
+/// The pushes that the epilogue undoes, other than the frame record.
+fn saves(needs: &Needs) -> Vec<Vec<Reg>> {
+    let link = (needs.makes_calls && !needs.frame_pointer).then_some(LR);
+    pushes(&link.into_iter().chain(needs.saved.iter().copied()).collect::<Vec<_>>())
+}
+
+impl FrameLowering for Aarch64 {
+    fn pointer_depth(&self) -> u32 {
+        PUSH
+    }
+
+    fn save_area(&self, needs: &Needs) -> u32 {
+        PUSH * (usize::from(needs.frame_pointer) + pushes(&needs.spilled).len() + saves(needs).len()) as u32
+    }
+
+    fn leaf_align(&self, target: &Target) -> u32 {
+        target.stack_align
+    }
+
+    fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
+        let mut code = Vec::new();
+        if needs.frame_pointer {
+            code.extend([on(Simple::Save, &[FP, LR]), on(Simple::SetFramePointer, &[])]);
+        }
+        // The convention lists them from the top down, so one that is left over fills both halves of its push.
+        code.extend(pushes(&needs.spilled).iter().map(|push| match push[..] {
+            [upper, lower] => on(Simple::Push, &[lower, upper]),
+            [only] if bits(only) == 64 => (Simple::Push, vec![Operand::Register(only); 2]),
+            _ => on(Simple::Push, push),
+        }));
+        code.extend(saves(needs).iter().map(|push| on(Simple::Save, push)));
+        code.extend(move_stack(i64::from(self.save_area(needs)) - i64::from(frame.stack_depth)));
+        code
+    }
+
+    fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
+        let save_area = i64::from(self.save_area(needs));
+        let mut code = Vec::new();
+        if needs.moves_stack {
+            code.push(reset_stack(i64::from(self.pointer_depth()) - save_area));
+        } else {
+            code.extend(move_stack(i64::from(frame.stack_depth) - save_area));
+        }
+        code.extend(saves(needs).iter().rev().map(|push| on(Simple::Restore, push)));
+        code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
+        code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[FP, LR])));
+        code
+    }
+}

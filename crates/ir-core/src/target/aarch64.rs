@@ -1,0 +1,78 @@
+//! AArch64 under AAPCS64. The general registers and the stack pointer are numbered as instructions encode
+//! them, and the vector registers follow.
+//!
+//! A call preserves only the low halves of `v8` to `v15`, so those halves, `d8` to `d15`, are all of them
+//! that we ever use or describe.
+
+use super::{Container, Convention, Elf, FrameBaseKind, Isa, Reg, Register, Target};
+
+pub const fn x(number: u32) -> Reg {
+    Reg::number(number)
+}
+
+pub const fn v(number: u32) -> Reg {
+    Reg::number(32 + number)
+}
+
+pub const FP: Reg = x(29);
+/// The link register, in which a call leaves the return address.
+pub const LR: Reg = x(30);
+pub const SP: Reg = Reg::number(31);
+
+/// How much of a register there is to save.
+pub fn bits(register: Reg) -> u16 {
+    if register <= SP || (v(8)..=v(15)).contains(&register) { 64 } else { 128 }
+}
+
+const EM_AARCH64: u16 = 183;
+pub const R_AARCH64_ABS64: u32 = 257;
+pub const R_AARCH64_ABS32: u32 = 258;
+pub const R_AARCH64_PREL32: u32 = 261;
+pub const R_AARCH64_ADR_PREL_PG_HI21: u32 = 275;
+pub const R_AARCH64_ADD_ABS_LO12_NC: u32 = 277;
+pub const R_AARCH64_JUMP26: u32 = 282;
+pub const R_AARCH64_CALL26: u32 = 283;
+pub const R_AARCH64_ADR_GOT_PAGE: u32 = 311;
+pub const R_AARCH64_LD64_GOT_LO12_NC: u32 = 312;
+
+pub(super) fn target(name: &str) -> Target {
+    let general = (0..31).map(|number| format!("x{number}")).chain(["sp".into()]);
+    let vector = (0..32).map(|number| {
+        let bits = bits(v(number.into()));
+        Register { name: format!("{}{number}", if bits == 64 { 'd' } else { 'v' }), dwarf: 64 + number, bits }
+    });
+    let registers = general.zip(0..).map(|(name, dwarf)| Register { name, dwarf, bits: 64 }).chain(vector);
+    let aapcs64 = Convention {
+        name: "c".into(),
+        integer_arguments: (0..8).map(x).collect(),
+        float_arguments: (0..8).map(v).collect(),
+        // C uses two and four of them. LLVM returns the further members of an aggregate value in the others.
+        integer_results: (0..8).map(x).collect(),
+        float_results: (0..8).map(v).collect(),
+        struct_return: Some(x(8)),
+        has_strict_groups: true,
+        preserved: (19..30).map(x).chain((8..16).map(v)).collect(),
+        ..Convention::default()
+    };
+    Target {
+        name: name.into(),
+        isa: Some(Isa::Aarch64),
+        address_bits: 64,
+        container: Container::Elf(Elf {
+            machine: EM_AARCH64,
+            flags: 0,
+            has_addends: true,
+            address: R_AARCH64_ABS64,
+            absolute32: R_AARCH64_ABS32,
+            relative32: R_AARCH64_PREL32,
+        }),
+        registers: registers.collect(),
+        stack_pointer: SP,
+        frame_pointer: Some(FP),
+        frame_base: FrameBaseKind::Register,
+        return_address: 30,
+        call_pushes: 0,
+        stack_align: 16,
+        conventions: [aapcs64].into_iter().collect(),
+    }
+}
