@@ -277,6 +277,14 @@ fn literal(word: &str, ty: Type) -> Option<u128> {
         let bits = word.parse::<i64>().map(|number| number as u128).or_else(|_| word.parse::<u128>());
         return Some(bits.or_else(|_| word.parse::<i128>().map(|number| number as u128)).ok()? & mask(ty));
     }
+    if ty == Type::F128 {
+        // The low word is written first.
+        return Some(
+            u128::from_str_radix(word.strip_prefix("0xL").filter(|digits| digits.len() == 32)?, 16)
+                .ok()?
+                .rotate_left(64),
+        );
+    }
     // A `float` is written as the `double` of the same value.
     let double = match word.strip_prefix("0x") {
         Some(digits) => f64::from_bits(u64::from_str_radix(digits, 16).ok()?),

@@ -1,15 +1,32 @@
 //! Floating-point comparisons and conversions, in terms of those that every machine has.
 
 use ir_core::Op::{self, *};
-use ir_core::{Type, ValueId, evaluate};
+use ir_core::ssa::Access;
+use ir_core::{Recipe, Slot, SlotRole, Type, ValueId, evaluate};
 
 use super::Legaliser;
 
 impl Legaliser<'_, '_> {
     pub(super) fn select_float(&mut self, ty: Type, condition: ValueId, a: ValueId, b: ValueId) -> ValueId {
+        if ty == Type::F128 {
+            return self.select_in_memory(ty, condition, a, b);
+        }
         let (a, b) = (self.compute(Bitcast, ty.as_int(), &[a]), self.compute(Bitcast, ty.as_int(), &[b]));
         let chosen = self.builder.select(condition, a, b);
         self.compute(Bitcast, ty, &[chosen])
+    }
+
+    /// For a value that no integer register holds.
+    fn select_in_memory(&mut self, ty: Type, condition: ValueId, a: ValueId, b: ValueId) -> ValueId {
+        let [a, b] = [a, b].map(|value| {
+            let slot = self.builder.function.frame.slots.push(Slot::new(SlotRole::Local, ty.bytes().into(), 8));
+            let address =
+                self.builder.function.values.intern(self.context.target.address_type(), Recipe::Slot(slot, 0));
+            self.builder.store(value, address, 0, Access::Plain);
+            address
+        });
+        let chosen = self.builder.select(condition, a, b);
+        self.builder.load(ty, chosen, 0, Access::Plain)
     }
 
     pub(super) fn float_operation(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> ValueId {

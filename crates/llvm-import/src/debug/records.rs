@@ -266,7 +266,7 @@ fn constant(values: &mut Values, ty: Type, constant: &Constant) -> Option<ValueI
     match *constant {
         Constant::Symbol(symbol, offset) => Some(values.intern(ty, Recipe::Symbol(symbol, offset))),
         Constant::Bits(bits) if bits >> 64 == 0 => Some(values.constant(ty, bits as u64)),
-        Constant::Bits(bits) => {
+        Constant::Bits(bits) if !ty.is_float() => {
             let high = values.constant(Type::Int(ty.bits() as u16 - 64), (bits >> 64) as u64);
             let low = values.constant(Type::I64, bits as u64);
             Some(values.expression(Op::Concat, ty, &[low, high]))

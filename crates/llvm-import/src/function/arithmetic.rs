@@ -34,7 +34,16 @@ impl Body<'_, '_> {
     pub(super) fn checked(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Result<ValueId> {
         let types: SmallVec<[Type; 3]> = operands.iter().map(|&operand| self.code.ty(operand)).collect();
         self.require(op.accepts(ty, &types))?;
+        if op.is_floating() {
+            self.refuse_quad(ty, operands)?;
+        }
         Ok(self.code.compute(op, ty, operands))
+    }
+
+    /// An `fp128` may be loaded, stored, chosen and passed on, but not computed with.
+    pub(super) fn refuse_quad(&self, result: Type, operands: &[ValueId]) -> Result<()> {
+        let has_quad = result == Type::F128 || operands.iter().any(|&operand| self.code.ty(operand) == Type::F128);
+        if has_quad { Err(self.start.unsupported("arithmetic on `fp128` (long double)")) } else { Ok(()) }
     }
 
     /// Reads two operands of type `ty`, and combines their lanes.

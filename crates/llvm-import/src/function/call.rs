@@ -127,6 +127,7 @@ impl Body<'_, '_> {
 
     /// Calls the C library's version of a function for the type of the first argument.
     pub(super) fn call_math(&mut self, name: &str, result: Type, args: &[ValueId]) -> Result<ValueId> {
+        self.refuse_quad(result, args)?;
         let suffix = match self.code.ty(args[0]) {
             Type::F32 => "f",
             Type::F64 => "",

@@ -152,6 +152,7 @@ impl Body<'_, '_> {
         let (mut lanes, mut overflows) = (Scalars::new(), Scalars::new());
         for (index, &ty) in results[..lane_count].iter().enumerate() {
             let operands: Scalars = args.iter().map(|arg| arg[index % arg.len()]).collect();
+            self.refuse_quad(ty, &operands)?;
             if let (Some(name), &[a, b]) = (name.strip_suffix(".with.overflow"), &operands[..]) {
                 self.require(!ty.is_float() && self.code.ty(a) == ty && self.code.ty(b) == ty)?;
                 let Some((lane, overflow)) = expand::overflowing(&mut self.code, name, a, b) else { return Ok(None) };

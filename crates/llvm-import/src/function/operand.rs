@@ -148,6 +148,10 @@ impl Body<'_, '_> {
     fn constant(&mut self, ty: Type, constant: &Constant) -> ValueId {
         match constant {
             Constant::Undefined => self.code.function.values.undefined(ty),
+            &Constant::Bits(bits) if ty.is_float() && bits >> 64 != 0 => {
+                let integer = self.bits(ty.as_int(), bits);
+                self.reinterpret(integer, ty)
+            }
             &Constant::Bits(bits) => self.bits(ty, bits),
             &Constant::Symbol(symbol, offset) => self.code.function.values.intern(ty, Recipe::Symbol(symbol, offset)),
             Constant::Cast(from, operand) => {

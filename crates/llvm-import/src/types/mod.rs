@@ -218,7 +218,7 @@ impl<'a> Types<'a> {
             "half" => float(16, Shape::Unsupported("`half`")),
             "bfloat" => float(16, Shape::Unsupported("`bfloat`")),
             "x86_fp80" => float(80, Shape::Unsupported("`x86_fp80` (long double)")),
-            "fp128" => float(128, Shape::Unsupported("`fp128`")),
+            "fp128" => float(128, Shape::Scalar(Type::F128)),
             "opaque" => unsized_type("`opaque`"),
             "metadata" => unsized_type("`metadata`"),
             "token" => unsized_type("`token`"),
