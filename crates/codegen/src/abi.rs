@@ -1,9 +1,11 @@
 //! Where a calling convention puts arguments and results.
 
 use ir_core::ssa::{Function, Passing, Signature};
-use ir_core::target::{ConventionId, Reg, Target};
-use ir_core::{BlockId, Slot, SlotRole, Type};
+use ir_core::target::{ConventionId, Reg, RegSet, Target};
+use ir_core::{BlockId, Error, Slot, SlotRole, Type};
 use smallvec::SmallVec;
+
+use crate::machine::Machine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ArgumentPlace {
@@ -80,6 +82,25 @@ impl Arguments {
     pub(crate) fn outgoing_slot(&self, target: &Target) -> Slot {
         Slot::new(SlotRole::Outgoing, self.stack_size.next_multiple_of(target.stack_align.into()), target.stack_align)
     }
+}
+
+/// A module may define conventions of its own, but not over registers that an encoder keeps for itself.
+pub(crate) fn check_conventions(target: &Target, machine: &dyn Machine) -> Result<(), Error> {
+    let [integers, floats] = machine.allocatable();
+    let usable = integers | floats;
+    for convention in target.conventions.values() {
+        let arguments = convention.integer_arguments.iter().chain(&convention.float_arguments);
+        let results = convention.integer_results.iter().chain(&convention.float_results);
+        let carriers: RegSet = arguments.chain(results).chain(&convention.struct_return).copied().collect();
+        let preserved = convention.preserved - target.frame_pointer.into_iter().collect();
+        if let Some(register) = ((carriers | preserved) - usable).iter().next() {
+            let (name, register) = (&convention.name, &target.registers[register].name);
+            return Err(Error::new(format!(
+                "convention `{name}` uses `{register}`, which the code generator reserves"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The register of each result, or `None` if there are too few.

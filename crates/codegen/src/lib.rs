@@ -36,10 +36,13 @@ pub enum Route<'a> {
 impl<'a> Route<'a> {
     pub fn new(module: &'a Module, runtime: &'a Runtime) -> Result<Self, Error> {
         let (target, symbols) = (&module.target, &module.symbols);
-        let registers = |machine| Self::Registers(Backend { target, symbols, runtime, machine });
+        let registers = |machine| {
+            abi::check_conventions(target, machine)
+                .map(|()| Self::Registers(Backend { target, symbols, runtime, machine }))
+        };
         match target.isa {
-            Some(Isa::X86_64) => Ok(registers(&x86_64::X86_64)),
-            Some(Isa::Aarch64) => Ok(registers(&aarch64::Aarch64)),
+            Some(Isa::X86_64) => registers(&x86_64::X86_64),
+            Some(Isa::Aarch64) => registers(&aarch64::Aarch64),
             None => Err(Error::new(format!("target `{}` takes finished code only", target.name))),
         }
     }

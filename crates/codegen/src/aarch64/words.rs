@@ -256,3 +256,42 @@ impl From<u64> for Test {
         Self(test.0 ^ (code as u32 & 1) << polarity)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// The manual's `DecodeBitMasks`, for the 13 bits `N:immr:imms`.
+    fn decode(field: u32, size: Size) -> Option<u64> {
+        let period = 1 << (field >> 12 << 6 | !field & 0x3f).checked_ilog2()?;
+        let (rotation, last) = ((field >> 6) % period, field % period);
+        let is_set = |bit: &u32| (bit + rotation) % period <= last;
+        (last + 1 < period && period <= size.bits()).then(|| (0..size.bits()).filter(is_set).map(|bit| 1 << bit).sum())
+    }
+
+    #[test]
+    fn logical_immediates_are_exactly_those_that_decode() {
+        for (size, count) in [(Size::W, 1302), (Size::X, 5334)] {
+            let valid: BTreeSet<u64> = (0..1 << 13).filter_map(|field| decode(field, size)).collect();
+            assert_eq!(valid.len(), count);
+            let neighbours = valid.iter().flat_map(|mask| (0..size.bits()).map(move |bit| mask ^ 1 << bit));
+            for bits in neighbours.chain(valid.iter().copied()) {
+                let read_back =
+                    logical_immediate(AND, size, ZERO, ZERO, bits).map(|word| decode(word >> 10 & 0x1fff, size));
+                assert_eq!(read_back, valid.contains(&bits).then_some(Some(bits)), "{bits:#x}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_test_reaches_as_far_as_its_field() {
+        for (test, reach) in
+            [(Test::flags(0), 1 << 20), (Test::is_zero(Size::X, ZERO), 1 << 20), (Test::is_clear(ZERO, 63), 1 << 15)]
+        {
+            let reaches = [-reach - 4, -reach, reach - 4, reach].map(|distance| test.branch(distance).is_some());
+            assert_eq!(reaches, [false, true, true, false]);
+        }
+    }
+}
