@@ -1,0 +1,136 @@
+//! Gives the same IR to llc and to us, and compares the two DWARF trees by meaning.
+//!
+//! Each tree is reduced to sorted text without offsets, addresses, forms or the split into abstract and concrete
+//! entries. The texts have to be equal, and each variable that llc locates has to have a location of ours.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use crate::Result;
+use crate::expectation::same_text;
+use crate::process::Tool;
+use crate::workshop::Workshop;
+
+/// The attributes that do not depend on the code.
+const MEANINGFUL: &str = "name linkage_name type language decl_file decl_line call_file call_line call_column \
+    external prototyped artificial noreturn declaration encoding byte_size bit_size data_bit_offset \
+    data_member_location alignment count";
+
+pub(super) fn with_llc(workshop: &Workshop, version: u8) -> Result {
+    let input = workshop.main_input()?;
+    let mut llc = workshop.tool("llc-22");
+    // Tuned for gdb, llc writes bit-fields in a form that DWARF 4 replaced.
+    llc.args(["-filetype=obj", "-relocation-model=pic", "-debugger-tune=lldb"]);
+    let theirs = workshop.make("llc.o", llc.arg(format!("-dwarf-version={version}")).arg(&input))?;
+    let (theirs, their_locations) = Tree::read(workshop, &theirs)?.meaning();
+    let (ours, our_locations) = Tree::read(workshop, &workshop.our_object(&input, version)?)?.meaning();
+    if their_locations.is_empty() {
+        return Err("llc locates no variable, so there is little to compare".into());
+    }
+    same_text("llc's tree (<) and ours (>) differ", &theirs, &ours)?;
+    match their_locations.difference(&our_locations).collect::<Vec<_>>()[..] {
+        [] => Ok(()),
+        ref lost => Err(format!("only llc has a location for {lost:?}").into()),
+    }
+}
+
+#[derive(Default)]
+struct Entry {
+    tag: String,
+    attributes: BTreeMap<String, String>,
+    children: Vec<u64>,
+}
+
+/// The entries by their offsets.
+struct Tree(BTreeMap<u64, Entry>);
+
+impl Tree {
+    fn read(workshop: &Workshop, object: &Path) -> Result<Self> {
+        let mut entries = BTreeMap::<u64, Entry>::new();
+        let mut open = Vec::new();
+        for line in workshop.tool("llvm-dwarfdump-22").arg("--debug-info").arg(object).text()?.lines() {
+            if let Some((start, tag)) = line.split_once("DW_TAG_").filter(|_| line.starts_with("0x")) {
+                let offset = leading_offset(start).ok_or("an entry has no offset")?;
+                open.truncate((start.len() - "0x00000000: ".len()) / 2);
+                if let Some(parent) = open.last().and_then(|parent| entries.get_mut(parent)) {
+                    parent.children.push(offset);
+                }
+                open.push(offset);
+                entries.insert(offset, Entry { tag: tag.to_owned(), ..Entry::default() });
+            } else if let Some((name, value)) =
+                line.trim().strip_prefix("DW_AT_").and_then(|rest| rest.split_once("\t("))
+            {
+                let entry = entries.values_mut().next_back().ok_or("an attribute has no entry")?;
+                entry.attributes.insert(name.to_owned(), value.strip_suffix(')').unwrap_or(value).to_owned());
+            }
+        }
+        Ok(Self(entries))
+    }
+
+    /// The tree as text, and the variables that have a location.
+    fn meaning(&self) -> (String, BTreeSet<String>) {
+        let mut located = BTreeSet::new();
+        let units = self.0.values().filter(|entry| entry.tag == "compile_unit");
+        (units.map(|unit| self.describe(unit, "", &mut located)).collect(), located)
+    }
+
+    fn describe(&self, entry: &Entry, outer_path: &str, located: &mut BTreeSet<String>) -> String {
+        let origin = entry.attributes.get("abstract_origin").and_then(|value| self.0.get(&leading_offset(value)?));
+        let get = |name: &str| entry.attributes.get(name).or_else(|| origin?.attributes.get(name));
+        let mut text = entry.tag.clone();
+        for name in MEANINGFUL.split_whitespace().chain((entry.tag == "enumerator").then_some("const_value")) {
+            // A subrange's type is each producer's own invention.
+            if let Some(value) = get(name).filter(|_| (&entry.tag[..], name) != ("subrange_type", "type")) {
+                text += &format!(" {name}={}", self.plain(name, value));
+            }
+        }
+        if let Some(base) = get("frame_base") {
+            text += &format!(" frame_base={}", if base.starts_with("DW_OP_reg") { "register" } else { base });
+        }
+        let line = get("call_line").or(get("decl_line"));
+        let path = format!("{outer_path}/{}:{}", get("name").map_or("", |name| name), line.map_or("", |line| line));
+        if matches!(&entry.tag[..], "variable" | "formal_parameter") && get("location").or(get("const_value")).is_some()
+        {
+            located.insert(path.clone());
+        }
+        let children = entry.children.iter().map(|child| &self.0[child]).filter(|child| is_compared(child));
+        let (mut ordered, mut unordered) = (Vec::new(), BTreeSet::new());
+        for child in children {
+            let description = self.describe(child, &path, located);
+            match &child.tag[..] {
+                "formal_parameter" | "member" | "enumerator" | "subrange_type" => ordered.push(description),
+                _ => drop(unordered.insert(description)),
+            }
+        }
+        let lines = ordered.iter().chain(&unordered).flat_map(|child| child.lines());
+        lines.fold(text + "\n", |text, line| text + "  " + line + "\n")
+    }
+
+    /// A value, whatever its form.
+    fn plain(&self, name: &str, value: &str) -> String {
+        let number = leading_offset(value);
+        match (number, value.split_once(' ')) {
+            (Some(_), Some((_, referent))) => referent.to_owned(),
+            (Some(offset), None) if name == "count" && value.len() == 10 && self.0.contains_key(&offset) => {
+                "variable".into()
+            }
+            (Some(number), None) => number.to_string(),
+            (None, _) => value.replace("./", ""),
+        }
+    }
+}
+
+/// Leaves out call sites, where we mean to say more than llc, and the entries that only serve others.
+fn is_compared(entry: &Entry) -> bool {
+    let name = entry.attributes.get("name").map_or("", |name| name.trim_matches('"'));
+    match &entry.tag[..] {
+        "call_site" | "GNU_call_site" => false,
+        "subprogram" => entry.attributes.contains_key("low_pc"),
+        "base_type" => !name.is_empty() && !name.starts_with("__ARRAY_SIZE_TYPE__") && !name.starts_with("DW_ATE_"),
+        _ => true,
+    }
+}
+
+fn leading_offset(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.strip_prefix("0x")?.split([':', ' ']).next()?, 16).ok()
+}

@@ -1,0 +1,49 @@
+//! The system tools that judge the compiler's output.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::run;
+
+/// Each Debian package, and the programs of it that the tests call.
+const PACKAGES: &[(&str, &[&str])] = &[
+    ("binutils", &["ld.bfd"]),
+    ("clang-22", &["clang-22"]),
+    ("gcc", &["gcc"]),
+    ("gdb", &["gdb"]),
+    ("gdb-multiarch", &["gdb-multiarch"]),
+    ("lld-22", &["ld.lld-22"]),
+    ("lldb-22", &["lldb-22"]),
+    ("llvm-22", &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"]),
+    ("qemu-user", &["qemu-mipsel"]),
+];
+
+pub(crate) fn install_missing() -> Result<(), String> {
+    let is_missing = |(_, programs): &&(&str, &[&str])| !programs.iter().all(|program| is_on_path(program));
+    let (packages, programs): (Vec<&str>, Vec<&[&str]>) = PACKAGES.iter().filter(is_missing).copied().unzip();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let needs = format!("the tests need these programs: {}", programs.concat().join(", "));
+    if !Path::new("/etc/debian_version").exists() {
+        return Err(needs);
+    }
+    eprintln!("Installing {}", packages.join(", "));
+    // One unreachable source fails the update, although the others may have all that we need.
+    if let Err(message) = run(apt_get().arg("update")) {
+        eprintln!("warning: {message}");
+    }
+    run(apt_get().args(["install", "--yes", "--no-install-recommends", "libc6-dev"]).args(packages))
+        .map_err(|message| format!("{message}, and {needs}"))
+}
+
+fn is_on_path(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}
+
+fn apt_get() -> Command {
+    let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+    command
+}

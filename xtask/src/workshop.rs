@@ -1,0 +1,124 @@
+//! Builds a fixture, in a temporary folder that belongs to one test.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::fixture::{Fixture, Role, has_extension};
+use crate::process::Tool;
+use crate::{Result, Suite};
+
+pub(crate) const LINKERS: [&str; 2] = ["bfd", "lld"];
+
+pub(crate) struct Workshop<'a> {
+    pub(crate) suite: &'a Suite,
+    pub(crate) fixture: &'a Fixture,
+    /// How clang optimises C, such as `O2`.
+    level: &'a str,
+    folder: TempDir,
+    file_count: Cell<u32>,
+}
+
+impl<'a> Workshop<'a> {
+    pub(crate) fn new(suite: &'a Suite, fixture: &'a Fixture, level: &'a str) -> Result<Self> {
+        Ok(Self { suite, fixture, level, folder: tempfile::tempdir()?, file_count: Cell::new(0) })
+    }
+
+    /// A path that nothing else uses.
+    pub(crate) fn new_file(&self, name: &str) -> PathBuf {
+        self.file_count.update(|count| count + 1);
+        self.folder.path().join(format!("{}-{name}", self.file_count.get()))
+    }
+
+    /// Runs a command that takes `-o`.
+    pub(crate) fn make(&self, name: &str, command: &mut Command) -> Result<PathBuf> {
+        let output = self.new_file(name);
+        command.arg("-o").arg(&output).text()?;
+        Ok(output)
+    }
+
+    /// A command that runs beside the fixture, so that what it prints has no folder in it.
+    pub(crate) fn tool(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(self.fixture.folder()).env("LC_ALL", "C.UTF-8").env_remove("DEBUGINFOD_URLS");
+        command
+    }
+
+    pub(crate) fn dwarfsmith(&self, input: &Path) -> Command {
+        let mut command = self.tool(&self.suite.compiler);
+        command.arg("--verify").arg(self.relative(input));
+        command
+    }
+
+    fn relative<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.fixture.folder()).unwrap_or(path)
+    }
+
+    fn c_compiler(&self, program: &str, source: &Path, flags: &[&str]) -> Command {
+        let mut command = self.tool(program);
+        command.args(["-g", "-w", &format!("-{}", self.level)]).args(flags).arg(self.relative(source));
+        if program != "gcc" {
+            command.args(["-fno-vectorize", "-fno-slp-vectorize", "-fdebug-compilation-dir=."]);
+            command.args(&self.fixture.clang_flags);
+        }
+        command
+    }
+
+    /// What dwarfsmith reads: clang's IR for a C file, and any other file as it is.
+    pub(crate) fn input(&self, source: &Path, flags: &[&str]) -> Result<PathBuf> {
+        if !has_extension(source, "c") {
+            return Ok(source.to_owned());
+        }
+        self.make("input.ll", self.c_compiler("clang-22", source, flags).args(["-S", "-emit-llvm"]))
+    }
+
+    pub(crate) fn main_input(&self) -> Result<PathBuf> {
+        self.input(&self.fixture.path, &[])
+    }
+
+    pub(crate) fn our_object(&self, input: &Path, version: u8) -> Result<PathBuf> {
+        self.make("ours.o", self.dwarfsmith(input).arg(format!("--dwarf-version={version}")))
+    }
+
+    pub(crate) fn their_object(&self, compiler: &str, source: &Path, flags: &[&str]) -> Result<PathBuf> {
+        self.make("theirs.o", self.c_compiler(compiler, source, flags).arg("-c"))
+    }
+
+    pub(crate) fn link(&self, linker: &str, objects: &[PathBuf], flags: &[&str]) -> Result<PathBuf> {
+        if self.fixture.emulated.is_some() {
+            return self.make("program", self.tool("ld.lld-22").arg("--fatal-warnings").args(objects));
+        }
+        let mut command = self.tool("clang-22");
+        command.arg(format!("-fuse-ld={linker}")).args(objects).args(flags);
+        self.make("program", command.args(["-Wl,--fatal-warnings", "-lm", "-pthread"]))
+    }
+
+    /// The fixture and its companions, as dwarfsmith compiles them. Their DWARF is verified.
+    pub(crate) fn our_program(&self, linker: &str, version: u8) -> Result<PathBuf> {
+        let program = self.program(linker, |source, flags| self.our_object(&self.input(source, flags)?, version))?;
+        self.verify_dwarf(&program)?;
+        Ok(program)
+    }
+
+    pub(crate) fn clangs_program(&self) -> Result<PathBuf> {
+        self.program("lld", |source, flags| self.their_object("clang-22", source, flags))
+    }
+
+    fn program(&self, linker: &str, compile: impl Fn(&Path, &[&str]) -> Result<PathBuf>) -> Result<PathBuf> {
+        let mut objects = vec![compile(&self.fixture.path, &[])?];
+        for (source, role) in &self.fixture.companions {
+            objects.push(match role {
+                Role::Unit => compile(source, &[])?,
+                Role::Library => self.link(linker, &[compile(source, &["-fPIC"])?], &["-shared"])?,
+                Role::CompiledBy(compiler) => self.their_object(compiler, source, &[])?,
+            });
+        }
+        self.link(linker, &objects, &[])
+    }
+
+    pub(crate) fn verify_dwarf(&self, file: &Path) -> Result {
+        self.tool("llvm-dwarfdump-22").arg("--verify").arg(file).text().map(drop)
+    }
+}
