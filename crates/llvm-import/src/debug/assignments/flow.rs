@@ -38,10 +38,18 @@ impl Change {
         }
     }
 
-    pub(super) fn forget_value(&mut self) {
-        if let Assigned { value, .. } | Marked { value, .. } | Described(value) = self {
-            *value = Bound::Unknown;
+    /// Whether the part may be shown by a value that this gives it. One that is also stored is shown only if
+    /// some later store runs ahead of its marker, which `is_recalled` says.
+    pub(super) fn gives_value(self, is_recalled: bool) -> bool {
+        match self {
+            Marked { value, .. } | Described(value) => value != Bound::Unknown,
+            Assigned { .. } => is_recalled,
+            _ => false,
         }
+    }
+
+    pub(super) fn replaces_value(self) -> bool {
+        !matches!(self, Stored { .. })
     }
 }
 

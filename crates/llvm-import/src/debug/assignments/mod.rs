@@ -20,9 +20,6 @@ use writes::{Extent, Writes};
 
 use super::records::{Notes, Point, is_incoming};
 
-/// Events allowed for each instruction and record of a function, which keeps the time linear.
-const EFFORT: usize = 32;
-
 #[derive(Clone, Copy)]
 pub(super) struct Marker {
     pub id: u32,
@@ -55,7 +52,6 @@ pub(super) fn lower(
 ) {
     let has_home = |mention: &&Mention| mention.marker.is_some_and(|marker| marker.home.is_some());
     let tracked: FxHashSet<Instance> = mentions.iter().filter(has_home).map(|it| it.binding.variable).collect();
-    let size = function.blocks.values().map(|block| block.insts.len()).sum::<usize>() + mentions.len();
     let mut kept = Vec::new();
     for mention in mentions {
         if tracked.contains(&mention.binding.variable) {
@@ -71,8 +67,7 @@ pub(super) fn lower(
     let mut stores = FxHashMap::<u32, Vec<Point>>::default();
     notes.stores.iter().for_each(|store| stores.entry(store.id).or_default().push(store.end));
     let writes = Writes::new(function, &notes.stores);
-    let budget = EFFORT * size + 4096;
-    let mut lowering = Lowering { function, source, notes, stores, writes, budget, added, unsettled: Vec::new() };
+    let mut lowering = Lowering { function, source, notes, stores, writes, added, unsettled: Vec::new() };
     kept.chunk_by(|a, b| a.binding.variable == b.binding.variable).for_each(|mentions| lowering.variable(mentions));
     let unsettled = lowering.unsettled;
     flow::solve(function, &unsettled, added);
@@ -85,18 +80,12 @@ struct Lowering<'a> {
     /// The points just after the stores that have each id.
     stores: FxHashMap<u32, Vec<Point>>,
     writes: Writes,
-    /// How many more events may be made. Past that, variables stay unknown.
-    budget: usize,
     added: &'a mut Vec<(Point, Opcode)>,
     /// The parts that are not always at home, with their events in order.
     unsettled: Vec<(Binding, Vec<Event>)>,
 }
 
 impl Lowering<'_> {
-    fn spend(&mut self, events: usize) -> bool {
-        self.budget.checked_sub(events).map(|left| self.budget = left).is_some()
-    }
-
     fn variable(&mut self, mentions: &[Mention]) {
         let variable = mentions[0].binding.variable;
         let size = self.source.size_in_bits(variable.entity).and_then(|bits| u32::try_from(bits).ok());
@@ -106,7 +95,7 @@ impl Lowering<'_> {
             let fragment = (*span != (0..size)).then_some(Fragment { offset: span.start, bits: span.end - span.start });
             Binding { variable, fragment, to }
         };
-        let Some(mut parts) = self.parts(mentions, span) else { return };
+        let mut parts = self.parts(mentions, span);
         let ids: FxHashSet<u32> = mentions.iter().filter_map(|mention| Some(mention.marker?.id)).collect();
         let arrivals = self.arrivals(mentions);
         // A parameter is in its arguments until they have been stored.
@@ -120,9 +109,8 @@ impl Lowering<'_> {
                     part.events.retain(|event| !matches!(event.change, Change::Allocated(_)));
                     part.events.insert(0, Event { point: Point::START, change: Change::Described(initial) });
                 }
-                if self.add_writes(part, &ids) {
-                    self.unsettled.push((binding(&part.span, Bound::Unknown), std::mem::take(&mut part.events)));
-                }
+                self.add_writes(part, &ids);
+                self.unsettled.push((binding(&part.span, Bound::Unknown), std::mem::take(&mut part.events)));
                 continue;
             };
             self.added.extend(initial.map(|to| (Point::START, Opcode::Bind(binding(&part.span, to)))));
@@ -156,15 +144,15 @@ impl Lowering<'_> {
     }
 
     /// Cuts a variable into parts, and gives each the events of its markers and their stores.
-    fn parts(&mut self, mentions: &[Mention], span: impl Fn(&Mention) -> Range<u32>) -> Option<Vec<Part>> {
+    fn parts(&mut self, mentions: &[Mention], span: impl Fn(&Mention) -> Range<u32>) -> Vec<Part> {
         let mut cuts: Vec<u32> = mentions.iter().flat_map(|mention| [span(mention).start, span(mention).end]).collect();
-        let end = cuts.iter().copied().max()?;
+        let end = cuts.iter().copied().max().unwrap_or(0);
         let mut seen = FxHashSet::default();
         for mention in mentions {
             let home = mention.marker.and_then(|marker| marker.home).map(|home| self.function.values.recipe(home));
             let Some(Recipe::Slot(slot, offset)) = home else { continue };
             let origin = offset.wrapping_sub((span(mention).start / 8).into());
-            if seen.insert((slot, origin)) && self.spend(self.writes.direct[slot].len()) {
+            if seen.insert((slot, origin)) {
                 for write in &self.writes.direct[slot] {
                     let Extent::Bytes(from, to) = write.extent else { continue };
                     let bits = [from, to].map(|byte| u32::try_from(byte.checked_sub(origin)?).ok()?.checked_mul(8));
@@ -181,15 +169,13 @@ impl Lowering<'_> {
             let span = span(mention);
             let [first, last] = [span.start, span.end].map(|bit| cuts.partition_point(|&cut| cut < bit));
             for (index, part) in (first..last).zip(&mut parts[first..last]) {
-                let before = part.events.len();
                 let is_first_of_id = mention.marker.is_some_and(|marker| linked.insert((marker.id, index)));
                 self.add_mention(part, mention, &span, is_first_of_id);
-                self.spend(part.events.len() - before).then_some(())?;
             }
         }
         parts.retain(|part| !part.events.is_empty());
         parts.iter_mut().for_each(|part| flow::order(&mut part.events));
-        Some(parts)
+        parts
     }
 
     fn add_mention(&mut self, part: &mut Part, mention: &Mention, span: &Range<u32>, is_first_of_id: bool) {
@@ -211,14 +197,11 @@ impl Lowering<'_> {
         part.events.extend(stores.map(|&point| Event { point, change: Change::Stored { id, home } }));
     }
 
-    /// Adds the events of whatever else may change a part's home, unless there are too many.
-    fn add_writes(&mut self, part: &mut Part, ids: &FxHashSet<u32>) -> bool {
+    /// Adds the events of whatever else may change a part's home.
+    fn add_writes(&mut self, part: &mut Part, ids: &FxHashSet<u32>) {
         let has_home = part.events.iter().any(|event| event.change.home().is_some());
         let is_exposed = part.home.map_or(has_home, |(slot, _)| self.writes.has_escaped[slot]);
         if let Some((slot, start)) = part.home {
-            if !self.spend(self.writes.direct[slot].len()) {
-                return false;
-            }
             let end = start.saturating_add((part.span.end - part.span.start).div_ceil(8).into());
             let address_type =
                 part.events.iter().find_map(|event| event.change.home()).map(|it| self.function.values.ty(it));
@@ -233,14 +216,41 @@ impl Lowering<'_> {
                 part.events.push(Event { point: write.point, change });
             }
         }
-        if is_exposed && self.spend(self.writes.stray.len()) {
-            part.events.extend(self.writes.stray.iter().map(|&point| Event { point, change: Change::Disturbed }));
-        } else if is_exposed {
-            // With no way to end a value in time, the part is either at home or unknown.
-            part.events.iter_mut().for_each(|event| event.change.forget_value());
-        }
         flow::order(&mut part.events);
-        true
+        if is_exposed {
+            let strays = self.strays_after_values(&part.events);
+            part.events.extend(strays.into_iter().map(|point| Event { point, change: Change::Disturbed }));
+            flow::order(&mut part.events);
+        }
+    }
+
+    /// A stray write only ends a value that is known apart from the home. So of all those in the function,
+    /// just the first on each path from such a value matters.
+    fn strays_after_values(&self, events: &[Event]) -> Vec<Point> {
+        let is_recalled = events.iter().any(|event| matches!(event.change, Change::Stored { .. }));
+        let mut pending: Vec<_> =
+            events.iter().filter(|event| event.change.gives_value(is_recalled)).map(|event| event.point).collect();
+        let (strays, mut found, mut seen) = (&self.writes.stray, Vec::new(), FxHashSet::default());
+        let resets: Vec<_> =
+            events.iter().filter(|event| event.change.replaces_value()).map(|event| event.point).collect();
+        let next = |points: &[Point], after: Point| {
+            points[points.partition_point(|&point| point <= after)..]
+                .first()
+                .copied()
+                .filter(|point| point.block == after.block)
+        };
+        while let Some(point) = pending.pop() {
+            match next(strays, point) {
+                Some(stray) => found.push(stray),
+                None if next(&resets, point).is_some() => {}
+                None => {
+                    let successors = self.function.blocks[point.block].edges.iter().map(|edge| edge.target);
+                    pending
+                        .extend(successors.filter(|&block| seen.insert(block)).map(|block| Point { block, index: 0 }));
+                }
+            }
+        }
+        found
     }
 }
 
