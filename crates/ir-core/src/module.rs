@@ -45,6 +45,8 @@ pub struct Symbol {
     pub visibility: Visibility,
     /// Resolves within the executable or library being linked, so code may address it directly.
     pub is_near: bool,
+    /// Where data lies. The symbol stands for its address in that space.
+    pub space: ssa::Space,
     /// The source entity that declares a function of another module, for call sites to refer to.
     pub declaration: Option<EntityId>,
 }
@@ -52,7 +54,15 @@ pub struct Symbol {
 impl Symbol {
     pub fn new(name: impl Into<String>, kind: SymbolKind, linkage: Linkage) -> Self {
         let is_near = matches!(linkage, Linkage::Private | Linkage::Internal);
-        Self { name: name.into(), kind, linkage, visibility: Visibility::Default, is_near, declaration: None }
+        Self {
+            name: name.into(),
+            kind,
+            linkage,
+            visibility: Visibility::Default,
+            is_near,
+            space: ssa::Space::Generic,
+            declaration: None,
+        }
     }
 }
 

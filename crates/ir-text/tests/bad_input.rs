@@ -61,7 +61,7 @@ fn bad_items_are_located() {
     let cases = [
         ("→!x = base".into(), "`!x` is defined twice"),
         ("!é = pointer type=→!nope".into(), "`!nope` is not declared"),
-        ("!y = →class".into(), "expected a tag"),
+        ("!y = →module".into(), "expected a tag"),
         ("!y = base →colour=1".into(), "is not an attribute of an entity"),
         ("→file2 = \"b.c\"".into(), "expected `file1`"),
         ("module →\"a\\q\"".into(), "has an escape other than"),

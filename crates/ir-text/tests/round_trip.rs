@@ -51,6 +51,8 @@ fn the_manual_names_every_keyword() {
     let words: Vec<_> = MANUAL.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     let keywords = (Op::ALL.iter().map(|op| op.name()))
         .chain(ssa::Intrinsic::ALL.iter().map(|intrinsic| intrinsic.name()))
+        .chain(ssa::Atomic::ALL.iter().map(|atomic| atomic.name()))
+        .chain(ssa::Gpu::ALL.iter().map(|gpu| gpu.name()))
         .chain(Tag::ALL.iter().map(|tag| tag.name()))
         .chain(Attr::ALL.iter().map(|attr| attr.name()));
     assert_eq!(keywords.filter(|keyword| !words.contains(keyword)).collect::<Vec<_>>(), [""; 0]);

@@ -1,5 +1,6 @@
 //! Reads constants, for data and for code. An aggregate arrives at a [`Sink`] one scalar at a time.
 
+use ir_core::ssa::Space;
 use ir_core::{Op, SymbolId, Type};
 use smallvec::SmallVec;
 
@@ -17,6 +18,8 @@ pub(crate) enum Constant {
     /// One of the given type, truncated, zero-extended or reinterpreted.
     Cast(Type, Box<Constant>),
     Binary(Op, Box<[Constant; 2]>),
+    /// An address in the first space, as one in the second.
+    Moved(Space, Space, Box<Constant>),
 }
 
 pub(crate) trait Sink {
@@ -194,6 +197,12 @@ impl<'a> Context<'a> {
     fn expression(&self, name: &str, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Option<Constant>> {
         Ok(Some(match name {
             "getelementptr" if ty == self.types.address => self.element_address(cursor, depth)?,
+            "addrspacecast" if ty == self.types.address => {
+                let from = self.types.parse(&mut { *cursor })?.space;
+                let address = self.operand_of(cursor, ty, depth)?;
+                cursor.expect_word("to")?;
+                Constant::Moved(from, self.types.parse(cursor)?.space, Box::new(address))
+            }
             "trunc" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" => {
                 let (from, operand) = self.operand(cursor, depth)?;
                 cursor.expect_word("to")?;
@@ -227,6 +236,9 @@ impl<'a> Context<'a> {
         }
         Ok(match base {
             Constant::Symbol(symbol, start) => Constant::Symbol(symbol, start.wrapping_add(offset)),
+            Constant::Moved(from, to, inner) if let Constant::Symbol(symbol, start) = *inner => {
+                Constant::Moved(from, to, Box::new(Constant::Symbol(symbol, start.wrapping_add(offset))))
+            }
             _ => Constant::Binary(Op::Add, Box::new([base, Constant::Bits(offset as u128 & mask(self.types.address))])),
         })
     }

@@ -76,7 +76,7 @@ impl<'a> Symbols<'a> {
         let mut symbols = Self::default();
         for global in &outline.globals {
             match (global.name.reserved(), global.kind) {
-                (None, GlobalKind::Variable) => symbols.declare_variable(global)?,
+                (None, GlobalKind::Variable) => symbols.declare_variable(global, types)?,
                 (None, _) => symbols.declare_function(global, types, groups)?,
                 // Calls say which intrinsics are used, and we keep all data, used or not.
                 (_, GlobalKind::Declaration) | (Some("used" | "compiler.used"), _) => {}
@@ -159,16 +159,17 @@ impl<'a> Symbols<'a> {
         Ok((id, is_external_data || matches!(word, "extern_weak" | "available_externally")))
     }
 
-    fn declare_variable(&mut self, global: &Global<'a>) -> Result<()> {
+    fn declare_variable(&mut self, global: &Global<'a>, types: &Types<'a>) -> Result<()> {
         let mut text = global.text;
         let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Data, &mut text)?;
         let is_unnamed = !text.eat_word("local_unnamed_addr") && text.eat_word("unnamed_addr");
+        self.table[symbol].space = types.space(&mut text)?;
         text.eat_word("externally_initialized");
         let start = text;
         let is_constant = match text.word() {
             "global" => false,
             "constant" => true,
-            word @ ("thread_local" | "alias" | "ifunc" | "addrspace") => {
+            word @ ("thread_local" | "alias" | "ifunc") => {
                 return Err(start.unsupported(format_args!("`{word}`")));
             }
             _ => return Err(start.expected("`global` or `constant`")),

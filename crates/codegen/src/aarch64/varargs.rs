@@ -28,7 +28,7 @@ pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i
         fields.extend([(top, 8 + 8 * class), (builder.signed(Type::I32, -size), 24 + 4 * class)]);
         for offset in (-size..0).step_by(ty.bytes() as usize) {
             let register = builder.add_param(BlockId::ENTRY, ty);
-            builder.store(register, top, offset, Access::Plain);
+            builder.store(register, top, offset, Access::PLAIN);
         }
     }
     fields

@@ -84,7 +84,7 @@ pub(super) fn prepare_va_list(function: &mut Function, context: Context) -> Vec<
 impl Legaliser<'_, '_> {
     pub(super) fn va_start(&mut self, inst: &Inst, fields: &[(ValueId, i64)]) {
         for &(value, offset) in fields {
-            self.builder.store(value, inst.args()[0], offset, Access::Plain);
+            self.builder.store(value, inst.args()[0], offset, Access::PLAIN);
         }
     }
 }

@@ -1,12 +1,17 @@
 //! What legalisation asks of every target.
 
-use ir_core::ssa::{Builder, Function};
+use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{Error, Op, Type, ValueId};
 
 pub(crate) trait Legality: Sync {
     /// Whether one instruction does `op` on an `operand`. Legalisation expands the rest.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
+
+    /// Whether the machine can do this to a value of some type. A fence has none.
+    fn has_atomic(&self, _: Atomic, _: Option<Type>) -> bool {
+        false
+    }
 
     /// How many bytes one load or store can move: 8 or 16.
     fn widest_move(&self) -> u64 {

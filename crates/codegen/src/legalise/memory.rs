@@ -94,9 +94,9 @@ impl Legaliser<'_, '_> {
             return;
         };
         let widest = self.context.machine.widest_move();
-        let load = |(offset, ty)| (self.builder.load(ty, from, offset, Access::Plain), offset);
+        let load = |(offset, ty)| (self.builder.load(ty, from, offset, Access::PLAIN), offset);
         for (value, offset) in chunks(size, widest).map(load).collect::<SmallVec<[_; 8]>>() {
-            self.builder.store(value, to, offset, Access::Plain);
+            self.builder.store(value, to, offset, Access::PLAIN);
         }
     }
 
@@ -111,7 +111,7 @@ impl Legaliser<'_, '_> {
         let is_zero = self.builder.function.values.as_constant(word) == Some(0);
         for (offset, ty) in chunks(size, if is_zero { self.context.machine.widest_move() } else { 8 }) {
             let value = if is_zero { self.builder.constant(ty, 0) } else { self.builder.resize(word, ty, false) };
-            self.builder.store(value, to, offset, Access::Plain);
+            self.builder.store(value, to, offset, Access::PLAIN);
         }
     }
 

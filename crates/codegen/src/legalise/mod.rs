@@ -34,6 +34,7 @@ impl PlainRecipes {
 }
 
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
+    check_atomics(function, context)?;
     wide::split_wide_integers(function, context);
     context.machine.lower_convention(function, context.target)?;
     switch::lower_switches(function);
@@ -48,6 +49,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
             Opcode::Store(access) => legaliser.store(inst, access),
             Opcode::Intrinsic(Intrinsic::VaStart) => legaliser.va_start(&inst, &va_list),
             Opcode::Intrinsic(intrinsic) => legaliser.intrinsic(inst, intrinsic),
+            Opcode::Atomic(..) | Opcode::Cast(..) | Opcode::Gpu(_) => legaliser.builder.keep(inst),
             Opcode::Call(_) | Opcode::Keep | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
         }
     });
@@ -55,6 +57,18 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     let convention = &context.target.conventions[function.header.convention];
     function.header.wants_frame_pointer |= !convention.spilled_on_entry.is_empty();
     Ok(recipes)
+}
+
+fn check_atomics(function: &Function, context: Context) -> Result<(), Error> {
+    for inst in function.blocks.values().flat_map(|block| &block.insts) {
+        let Opcode::Atomic(atomic, _) = inst.opcode else { continue };
+        let ty = inst.results().first().map(|&result| function.values.ty(result));
+        if !context.machine.has_atomic(atomic, ty) {
+            let on = ty.map_or(String::new(), |ty| format!(" on {ty}"));
+            return Err(Error::new(format!("the atomic operation `{atomic}`{on} is not supported on this target")));
+        }
+    }
+    Ok(())
 }
 
 /// Empties each block, and has `lower` put back each instruction or something in its place. Definitions

@@ -38,7 +38,7 @@ impl Facts {
             let mut is_before_setjmp = dominates_setjmp[id.index()];
             for inst in block.insts.iter().rev() {
                 epoch -= u32::from(has_effect(inst));
-                let loaded_from = (inst.opcode == Opcode::Load(Access::Plain)).then(|| inst.args()[0]);
+                let loaded_from = (inst.opcode == Opcode::Load(Access::PLAIN)).then(|| inst.args()[0]);
                 for result in inst.results() {
                     let uses = definitions[result.index()].uses;
                     definitions[result.index()] =

@@ -120,8 +120,11 @@ impl Selector<'_> {
         match (&inst.opcode, inst.results(), inst.args()) {
             (ssa::Opcode::Compute, &[result], _) => self.compute(result),
             (&ssa::Opcode::Load(access), &[result], &[address]) => {
-                let opcode =
-                    if access >= Access::AcquireRelease { Opcode::Simple(Simple::AcquireLoad) } else { Opcode::Load };
+                let opcode = if access.order >= ssa::Order::AcquireRelease {
+                    Opcode::Simple(Simple::AcquireLoad)
+                } else {
+                    Opcode::Load
+                };
                 let memory = Operand::Memory(self.address(address));
                 self.define(opcode, self.values.ty(result), result, &[memory]);
             }
@@ -136,7 +139,7 @@ impl Selector<'_> {
     }
 
     fn store(&mut self, value: ValueId, address: ValueId, access: Access) {
-        if access == Access::Plain && self.update_in_place(value, address) {
+        if access == Access::PLAIN && self.update_in_place(value, address) {
             return;
         }
         let ty = self.values.ty(value);
@@ -144,9 +147,9 @@ impl Selector<'_> {
             Some(immediate) => (immediate, ty.as_int()),
             None => (Operand::Register(self.register(value)), ty),
         };
-        let opcode = match access {
-            Access::Sequential => Opcode::Simple(Simple::SequentialStore),
-            Access::AcquireRelease => Opcode::Simple(Simple::ReleaseStore),
+        let opcode = match access.order {
+            ssa::Order::Sequential => Opcode::Simple(Simple::SequentialStore),
+            ssa::Order::AcquireRelease => Opcode::Simple(Simple::ReleaseStore),
             _ => Opcode::Store,
         };
         let memory = Operand::Memory(self.address(address));

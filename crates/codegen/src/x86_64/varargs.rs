@@ -25,7 +25,7 @@ pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i
         fields.push((builder.constant(Type::I32, offset(named.register_counts[class]) as u64), 4 * class as i64));
         for index in named.register_counts[class]..count {
             let register = builder.add_param(BlockId::ENTRY, ty);
-            builder.store(register, saved, offset(index), Access::Plain);
+            builder.store(register, saved, offset(index), Access::PLAIN);
         }
     }
     fields

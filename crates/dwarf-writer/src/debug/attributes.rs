@@ -1,6 +1,6 @@
 //! Spells the source's tags and attributes in DWARF.
 
-use gimli::write::{AttributeValue, UnitEntryId};
+use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{DwAt, DwTag};
 use ir_core::source::{Attr, Datum, Entity, EntityId, Tag};
 
@@ -32,17 +32,33 @@ pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
         Tag::Array => gimli::DW_TAG_array_type,
         Tag::Subrange => gimli::DW_TAG_subrange_type,
         Tag::FunctionType => gimli::DW_TAG_subroutine_type,
+        Tag::Namespace => gimli::DW_TAG_namespace,
+        Tag::Class => gimli::DW_TAG_class_type,
+        Tag::Inheritance => gimli::DW_TAG_inheritance,
+        Tag::Reference => gimli::DW_TAG_reference_type,
+        Tag::RvalueReference => gimli::DW_TAG_rvalue_reference_type,
+        Tag::MemberPointer => gimli::DW_TAG_ptr_to_member_type,
+        Tag::TemplateType => gimli::DW_TAG_template_type_parameter,
+        Tag::TemplateValue => gimli::DW_TAG_template_value_parameter,
+        Tag::TemplateTemplate => gimli::DW_TAG_GNU_template_template_param,
+        Tag::TemplatePack => gimli::DW_TAG_GNU_template_parameter_pack,
+        Tag::ImportedModule => gimli::DW_TAG_imported_module,
+        Tag::ImportedDeclaration => gimli::DW_TAG_imported_declaration,
     }
 }
 
 impl UnitWriter<'_> {
     pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
         let entity = &self.source.entities[id];
-        for (attr, datum) in &entity.attrs {
+        let source = self.source;
+        let declaration = entity.entity(Attr::Specification).filter(|_| !self.is_lines_only);
+        let is_declared = |attr, datum| declaration.is_some_and(|id| source.entities[id].get(attr) == Some(datum));
+        let own = entity.attrs.iter().filter(|(attr, datum)| !is_declared(*attr, datum));
+        for (attr, datum) in own {
             let Some(name) = self.dwarf_name(entity, *attr, datum) else { continue };
             let value = match *datum {
                 Datum::Flag => AttributeValue::FlagPresent,
-                Datum::Unsigned(number) => AttributeValue::Udata(number),
+                Datum::Unsigned(number) => self.number(*attr, number),
                 Datum::Signed(number) => AttributeValue::Sdata(number),
                 Datum::Text(ref text) => self.text(text),
                 Datum::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
@@ -50,6 +66,25 @@ impl UnitWriter<'_> {
             };
             self.set(entry, name, value);
         }
+    }
+
+    /// Some numbers are written as the expression that uses them.
+    fn number(&self, attr: Attr, number: u64) -> AttributeValue {
+        let mut expression = Expression::new();
+        match attr {
+            Attr::Offset if self.unit.version() < 3 => expression.op_plus_uconst(number),
+            Attr::VirtualIndex => expression.op_constu(number),
+            Attr::VirtualOffset => {
+                expression.op(gimli::DW_OP_dup);
+                expression.op_deref();
+                expression.op_constu(number);
+                expression.op(gimli::DW_OP_minus);
+                expression.op_deref();
+                expression.op(gimli::DW_OP_plus);
+            }
+            _ => return AttributeValue::Udata(number),
+        }
+        AttributeValue::Exprloc(expression)
     }
 
     pub(super) fn text(&mut self, text: &str) -> AttributeValue {
@@ -66,12 +101,13 @@ impl UnitWriter<'_> {
             Attr::File | Attr::Line | Attr::Column if matches!(entity.tag, Tag::Block | Tag::Unit) => return None,
             Attr::Line | Attr::Column if *datum == Datum::Unsigned(0) => return None,
             Attr::Name if entity.tag == Tag::Unit => return None,
-            Attr::Type if self.is_lines_only => return None,
+            Attr::Type | Attr::Specification | Attr::ContainingType if self.is_lines_only => return None,
             Attr::Size if !self.states_size(entity, datum) => return None,
             Attr::Offset if entity.has(Attr::BitOffset) => return None,
             Attr::Count if matches!(datum, Datum::Signed(..0)) => return None,
             Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => return None,
             Attr::Name => gimli::DW_AT_name,
+            Attr::LinkageName if self.unit.version() < 4 => gimli::DW_AT_MIPS_linkage_name,
             Attr::LinkageName => gimli::DW_AT_linkage_name,
             Attr::File => gimli::DW_AT_decl_file,
             Attr::Line => gimli::DW_AT_decl_line,
@@ -95,12 +131,26 @@ impl UnitWriter<'_> {
             Attr::Artificial => gimli::DW_AT_artificial,
             Attr::NoReturn => gimli::DW_AT_noreturn,
             Attr::Vector => gimli::DW_AT_GNU_vector,
+            Attr::Specification => gimli::DW_AT_specification,
+            Attr::Import => gimli::DW_AT_import,
+            Attr::ContainingType => gimli::DW_AT_containing_type,
+            Attr::Accessibility => gimli::DW_AT_accessibility,
+            Attr::Virtuality => gimli::DW_AT_virtuality,
+            Attr::VirtualIndex => gimli::DW_AT_vtable_elem_location,
+            Attr::VirtualOffset => gimli::DW_AT_data_member_location,
+            Attr::TemplateName => gimli::DW_AT_GNU_template_name,
+            Attr::Explicit => gimli::DW_AT_explicit,
+            Attr::Deleted => gimli::DW_AT_deleted,
+            Attr::EnumClass => gimli::DW_AT_enum_class,
+            Attr::ExportsNames => gimli::DW_AT_export_symbols,
+            Attr::ForLvalues => gimli::DW_AT_reference,
+            Attr::ForRvalues => gimli::DW_AT_rvalue_reference,
         })
     }
 
     fn states_size(&self, entity: &Entity, size: &Datum) -> bool {
         match entity.tag {
-            Tag::Base | Tag::Struct | Tag::Union | Tag::Enum => true,
+            Tag::Base | Tag::Struct | Tag::Class | Tag::Union | Tag::Enum => true,
             Tag::Array => entity.has(Attr::Vector),
             Tag::Pointer => *size != Datum::Unsigned(self.unit.address_size().into()),
             _ => false,

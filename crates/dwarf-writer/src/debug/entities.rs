@@ -69,6 +69,18 @@ impl<'a> UnitWriter<'a> {
         }
     }
 
+    /// The entry of the namespace that a function is declared in, or else that of the unit.
+    pub(super) fn namespace_of(&mut self, function: EntityId) -> UnitEntryId {
+        let (entities, root) = (&self.source.entities, self.unit.root());
+        let Some(namespace) = entities[function].parent.filter(|&id| entities[id].tag == Tag::Namespace) else {
+            return root;
+        };
+        for outer in self.with_missing_parents(namespace) {
+            self.place(outer, root);
+        }
+        self.refer(namespace)
+    }
+
     /// Places everything that has been referred to, and all that those refer to in turn.
     pub(super) fn place_referred(&mut self) {
         let mut next = 0;
@@ -146,6 +158,12 @@ impl<'a> UnitWriter<'a> {
     pub(super) fn add_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         let entry = self.unit.add(parent, dwarf_tag(self.source.entities[entity].tag));
         self.describe(entity, entry);
+        if self.source.entities[entity].tag == Tag::TemplatePack {
+            for &argument in &self.source.entities[entity].members {
+                let inner = self.unit.add(entry, dwarf_tag(self.source.entities[argument].tag));
+                self.describe(argument, inner);
+            }
+        }
         entry
     }
 

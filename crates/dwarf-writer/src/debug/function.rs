@@ -63,11 +63,12 @@ impl UnitWriter<'_> {
         mut whereabouts: FxHashMap<Instance, Whereabouts>,
     ) -> UnitEntryId {
         let catalog = &self.context.catalog;
+        let outer = if is_abstract { self.unit.root() } else { self.namespace_of(member.entity) };
         // For each scope, the entry that its contents stand in, and whether its function is abstract.
         let mut entries = PrimaryMap::<ScopeId, (UnitEntryId, bool)>::new();
         for scope in member.debug.scopes.list.values() {
             let Instance { entity, inlined_at } = scope.instance;
-            let (parent, is_abstract) = scope.parent.map_or((self.unit.root(), is_abstract), |parent| entries[parent]);
+            let (parent, is_abstract) = scope.parent.map_or((outer, is_abstract), |parent| entries[parent]);
             let (is_block, is_abstract) =
                 (self.source.entities[entity].tag == Tag::Block, is_abstract || inlined_at.is_some());
             if is_block && (self.is_lines_only || catalog.is_empty_block(entity)) {
@@ -85,6 +86,10 @@ impl UnitWriter<'_> {
                 if catalog.is_local(entity) {
                     let local = self.add_instance(entity, entry, is_abstract);
                     self.set_whereabouts(local, member, whereabouts.remove(&Instance { entity, inlined_at }));
+                } else if self.source.entities[entity].tag.is_template_argument() {
+                    if !is_abstract {
+                        self.add_copy(entity, entry);
+                    }
                 } else if self.source.entities[entity].tag != Tag::Block {
                     self.refer(entity);
                 }

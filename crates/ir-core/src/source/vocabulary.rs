@@ -30,10 +30,32 @@ keywords! {
         /// One dimension of an array.
         Subrange = "subrange",
         FunctionType = "function_type",
+        Namespace = "namespace",
+        Class = "class",
+        /// A base class, among the members of the class that derives from it.
+        Inheritance = "inheritance",
+        Reference = "reference",
+        RvalueReference = "rvalue_reference",
+        /// Points to a member of [`Attr::ContainingType`].
+        MemberPointer = "member_pointer",
+        /// The arguments of a template are among the members of the class or function made from it.
+        TemplateType = "template_type",
+        TemplateValue = "template_value",
+        TemplateTemplate = "template_template",
+        /// Its members are the arguments of a variadic template.
+        TemplatePack = "template_pack",
+        /// Makes all of the namespace that is its [`Attr::Import`] visible in its parent.
+        ImportedModule = "imported_module",
+        /// Makes its [`Attr::Import`] visible in its parent, under its own name if it has one.
+        ImportedDeclaration = "imported_declaration",
     }
 }
 
 impl Tag {
+    pub fn is_template_argument(self) -> bool {
+        (Tag::TemplateType..=Tag::TemplatePack).contains(&self)
+    }
+
     /// Whether such an entity is as large as its [`Attr::Type`], unless it states a size.
     pub fn has_size_of_its_type(self) -> bool {
         use Tag::*;
@@ -62,7 +84,7 @@ keywords! {
         BitSize = "bit_size",
         /// A `DW_ATE_*` number.
         Encoding = "encoding",
-        /// An enumerator's value, signed or unsigned.
+        /// The value of an enumerator, a template argument or a constant member, signed or unsigned.
         Value = "value",
         /// A dimension's length: a number, or the variable that holds it.
         Count = "count",
@@ -88,5 +110,29 @@ keywords! {
         HasAtoms = "has_atoms",
         /// A unit that wants line numbers and inlined calls, but no types or variables.
         LinesOnly = "lines_only",
+        /// The declaration, in a class, that this defines.
+        Specification = "specification",
+        Import = "import",
+        /// The class of a member pointer, or the one that holds the pointer to the virtual table.
+        ContainingType = "containing_type",
+        /// A `DW_ACCESS_*` number.
+        Accessibility = "accessibility",
+        /// A `DW_VIRTUALITY_*` number.
+        Virtuality = "virtuality",
+        /// A virtual function's place in the virtual table.
+        VirtualIndex = "virtual_index",
+        /// How many bytes before the virtual table's address the offset of a virtual base is kept.
+        VirtualOffset = "virtual_offset",
+        /// The template that is the argument of a `template_template`.
+        TemplateName = "template_name",
+        Explicit = "explicit",
+        Deleted = "deleted",
+        EnumClass = "enum_class",
+        /// An inline namespace or anonymous struct, whose members are visible in its parent.
+        ExportsNames = "exports_names",
+        /// A method declared with `&`.
+        ForLvalues = "for_lvalues",
+        /// A method declared with `&&`.
+        ForRvalues = "for_rvalues",
     }
 }

@@ -5,10 +5,14 @@
 
 mod builder;
 mod call;
+mod gpu;
+mod memory;
 mod verify;
 
 pub use builder::Builder;
 pub use call::{Call, Passing, Signature, TailCall};
+pub use gpu::Gpu;
+pub use memory::{Access, Atomic, Order, Space, Threads};
 use smallvec::SmallVec;
 pub use verify::verify;
 
@@ -133,25 +137,6 @@ impl Exit {
 }
 
 keywords! {
-    /// How much freedom the compiler has with a memory access.
-    Access {
-        Plain = "plain",
-        Volatile = "volatile",
-        /// Atomic, and unordered with other accesses.
-        Relaxed = "relaxed",
-        /// Atomic: a load acquires, and a store releases.
-        AcquireRelease = "acq_rel",
-        Sequential = "seq_cst",
-    }
-}
-
-impl Access {
-    pub fn is_atomic(self) -> bool {
-        self >= Self::Relaxed
-    }
-}
-
-keywords! {
     /// Operations with an effect and no detail but their values. Sizes and results are address-sized.
     Intrinsic {
         /// Takes the destination, the source and a size.
@@ -187,6 +172,10 @@ pub enum Opcode {
     /// Takes the callee's address and then the arguments.
     Call(Box<Call>),
     Intrinsic(Intrinsic),
+    Atomic(Atomic, Access),
+    /// Takes an address in the first space, and gives that of the same byte in the second. One is generic.
+    Cast(Space, Space),
+    Gpu(Gpu),
     /// Takes no code, but its argument has to be in some place until here, for the debugger to find.
     Keep,
     Bind(Binding),
@@ -243,6 +232,6 @@ impl Inst {
 
     /// Whether it can go when nothing uses its results.
     pub fn is_removable(&self) -> bool {
-        matches!(self.opcode, Opcode::Compute | Opcode::Load(Access::Plain))
+        matches!(self.opcode, Opcode::Compute | Opcode::Load(Access { order: Order::Plain, .. }) | Opcode::Cast(..))
     }
 }

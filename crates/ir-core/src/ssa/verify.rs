@@ -3,7 +3,7 @@
 //! Every block must have the right shapes and types. Dominance and cycles among recipes mean nothing in a
 //! block that the entry does not reach, so a pass must drop such blocks before it follows their values.
 
-use super::{Access, Block, Exit, Function, Inst, Intrinsic, Opcode, Passing, Signature};
+use super::{Access, Atomic, Block, Exit, Function, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space};
 use crate::graph::{Cfg, Dominators};
 use crate::target::Target;
 use crate::verify::{Recipes, Verdict, check_align, check_frame, check_graph, check_header, check_width, within};
@@ -106,11 +106,11 @@ impl<'a> Checker<'a> {
             }
             Opcode::Load(access) => {
                 let ty = first(inst.results())?;
-                self.shape(inst, &[ty], &[address]).and(check_access(*access, ty))
+                self.shape(inst, &[ty], &[address]).and(self.load_or_store(*access, ty))
             }
             Opcode::Store(access) => {
                 let ty = first(inst.args())?;
-                self.shape(inst, &[], &[ty, address]).and(check_access(*access, ty))
+                self.shape(inst, &[], &[ty, address]).and(self.load_or_store(*access, ty))
             }
             Opcode::Call(call) => {
                 require!(self.target.conventions.is_valid(call.convention), "the target has no {}", call.convention);
@@ -119,9 +119,47 @@ impl<'a> Checker<'a> {
                 self.signature(&call.signature, arguments)
             }
             Opcode::Intrinsic(intrinsic) => self.intrinsic(*intrinsic, inst),
+            &Opcode::Atomic(atomic, access) => {
+                let ty = first(inst.results())?;
+                require!(access.is_atomic(), "it needs an atomic order");
+                require!(
+                    atomic == Atomic::Exchange || atomic.is_floating() == ty.is_float(),
+                    "`{atomic}` does not take {ty}"
+                );
+                self.space(access.space).and(check_access(access, ty))?;
+                match atomic {
+                    Atomic::Fence => self.shape(inst, &[], &[]),
+                    Atomic::CompareExchange => self.shape(inst, &[ty], &[address, ty, ty]),
+                    _ => self.shape(inst, &[ty], &[address, ty]),
+                }
+            }
+            &Opcode::Cast(from, to) => {
+                require!(
+                    (from == Space::Generic) != (to == Space::Generic),
+                    "exactly one of its spaces must be generic"
+                );
+                self.space(from.max(to)).and(self.shape(inst, &[address], &[address]))
+            }
+            Opcode::Gpu(gpu) => {
+                require!(self.target.is_gpu(), "the target is no GPU");
+                self.shape(inst, gpu.signature().0, gpu.signature().1)
+            }
             Opcode::Keep => self.shape(inst, &[], &[first(inst.args())?]),
             Opcode::Bind(_) | Opcode::Label(_) => self.shape(inst, &[], &[]),
         }
+    }
+
+    fn space(&self, space: Space) -> Verdict {
+        require!(space == Space::Generic || self.target.is_gpu(), "the target has no {space} address space");
+        Ok(())
+    }
+
+    fn load_or_store(&self, access: Access, ty: Type) -> Verdict {
+        require!(
+            !matches!(access.order, Order::Acquire | Order::Release),
+            "a load or store spells that order `acq_rel`"
+        );
+        self.space(access.space).and(check_access(access, ty))
     }
 
     fn intrinsic(&self, intrinsic: Intrinsic, inst: &Inst) -> Verdict {
@@ -267,6 +305,9 @@ fn name(inst: &Inst, function: &Function) -> &'static str {
         Opcode::Store(_) => "store",
         Opcode::Call(_) => "call",
         Opcode::Intrinsic(intrinsic) => intrinsic.name(),
+        Opcode::Atomic(..) => "atomic",
+        Opcode::Cast(..) => "cast",
+        Opcode::Gpu(gpu) => gpu.name(),
         Opcode::Keep => "keep",
         Opcode::Bind(_) => "bind",
         Opcode::Label(_) => "label",

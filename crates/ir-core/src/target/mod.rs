@@ -109,6 +109,12 @@ impl Target {
         }
     }
 
+    /// Whether it has address spaces and [`Gpu`](crate::ssa::Gpu) intrinsics, and accesses memory only at a
+    /// multiple of the size.
+    pub fn is_gpu(&self) -> bool {
+        false
+    }
+
     pub fn address_type(&self) -> Type {
         Type::Int(self.address_bits)
     }

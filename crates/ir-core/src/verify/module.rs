@@ -59,9 +59,11 @@ impl<'a> Checker<'a> {
 
     fn symbols(&self) -> Verdict {
         let mut names = FxHashSet::with_capacity_and_hasher(self.module.symbols.len(), Default::default());
-        for (id, Symbol { name, kind, linkage, is_near, declaration, .. }) in &self.module.symbols {
+        for (id, Symbol { name, kind, linkage, is_near, space, declaration, .. }) in &self.module.symbols {
             require!(!name.is_empty(), "{id} has no name");
             check_text(name)?;
+            let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
+            require!(has_space, "{kind} `{name}` cannot lie in the {space} address space");
             require!(names.insert(name), "two symbols are named `{name}`");
             let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
             require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");

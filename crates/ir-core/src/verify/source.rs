@@ -74,23 +74,29 @@ fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
     let is_number = matches!(datum, Datum::Unsigned(_) | Datum::Signed(_));
     let is_entity = matches!(datum, Datum::Entity(_));
     let (fits, wanted) = match attr {
-        Name | LinkageName | Producer => (matches!(datum, Datum::Text(_)), "a string"),
+        Name | LinkageName | Producer | TemplateName => (matches!(datum, Datum::Text(_)), "a string"),
         File => (matches!(datum, Datum::File(_)), "a file"),
-        Type | Unit => (is_entity, "an entity"),
+        Type | Unit | Specification | Import | ContainingType => (is_entity, "an entity"),
         Value => (is_number, "a number"),
         Count | LowerBound => (is_number || is_entity, "a number or a variable"),
         Line | Column | Size | Align | Offset | BitOffset | BitSize | Encoding | Argument | BodyLine | Language
-        | CallingConvention => (matches!(datum, Datum::Unsigned(_)), "a number with no sign"),
-        External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms | LinesOnly => {
-            (matches!(datum, Datum::Flag), "no value")
+        | CallingConvention | Accessibility | Virtuality | VirtualIndex | VirtualOffset => {
+            (matches!(datum, Datum::Unsigned(_)), "a number with no sign")
         }
+        External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms | LinesOnly | Explicit
+        | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues => (matches!(datum, Datum::Flag), "no value"),
     };
     require!(fits, "it takes {wanted}");
     match (attr, datum) {
         (_, Datum::Text(text)) => check_text(text)?,
         (_, &Datum::File(file)) => require!(source.files.is_valid(file), "{file} does not exist"),
         (Unit, &Datum::Entity(unit)) => check_tag(unit, &[Tag::Unit], source)?,
-        (Type, &Datum::Entity(id)) => {
+        (Import, &Datum::Entity(id)) => require!(source.entities.is_valid(id), "entity {id} does not exist"),
+        (Specification, &Datum::Entity(id)) => {
+            check_tag(id, &[Tag::Function, Tag::Variable, Tag::Member], source)?;
+            require!(!source.entities[id].has(Specification), "{} is no declaration", describe(id, source));
+        }
+        (Type | ContainingType, &Datum::Entity(id)) => {
             require!(source.entities.is_valid(id), "entity {id} does not exist");
             require!(is_type(source.entities[id].tag), "{} is not a type", describe(id, source));
         }
@@ -102,10 +108,11 @@ fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
 
 fn is_type(tag: Tag) -> bool {
     use Tag::*;
-    !matches!(
-        tag,
-        Unit | Function | Block | Variable | Parameter | MoreParameters | Label | Member | Enumerator | Subrange
-    )
+    let is_part = matches!(tag, Member | Enumerator | Subrange | Inheritance) || tag.is_template_argument();
+    let is_import = matches!(tag, ImportedModule | ImportedDeclaration);
+    !(is_part
+        || is_import
+        || matches!(tag, Unit | Namespace | Function | Block | Variable | Parameter | MoreParameters | Label))
 }
 
 fn check_position(position: &Position, source: &Source) -> Verdict {

@@ -1,6 +1,9 @@
 //! Functions in SSA form.
 
-use ir_core::ssa::{Access, Block, Call, Exit, Function, Inst, Intrinsic, Opcode, Passing, Signature, TailCall};
+use ir_core::ssa::{
+    Access, Atomic, Block, Call, Exit, Function, Gpu, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space,
+    TailCall, Threads,
+};
 use ir_core::{BlockId, Edge, Error, Header, Op, PrimaryMap, ValueId};
 
 use super::body::{BlockHead, BodyPrinter, Line};
@@ -148,12 +151,27 @@ impl Parser<'_> {
             "call" => return self.call(),
             "bind" => return Ok((Opcode::Bind(self.binding()?), Vec::new())),
             "label" => return Ok((Opcode::Label(self.instance()?), Vec::new())),
-            "load" => Opcode::Load(self.input.read(Access::from_name).unwrap_or(Access::Plain)),
-            "store" => Opcode::Store(self.input.read(Access::from_name).unwrap_or(Access::Plain)),
+            "load" => Opcode::Load(self.access()),
+            "store" => Opcode::Store(self.access()),
+            "atomic" => Opcode::Atomic(self.input.require("an atomic operation", Atomic::from_name)?, self.access()),
+            "cast" => Opcode::Cast(self.space()?, self.space()?),
+            _ if let Some(gpu) = Gpu::from_name(word) => Opcode::Gpu(gpu),
             "keep" => Opcode::Keep,
             _ => Opcode::Intrinsic(Intrinsic::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?),
         };
         Ok((opcode, self.rest(Self::operand)?))
+    }
+
+    fn space(&mut self) -> Parsed<Space> {
+        self.input.require("an address space", Space::from_name)
+    }
+
+    fn access(&mut self) -> Access {
+        Access {
+            space: self.input.read(Space::from_name).unwrap_or(Space::Generic),
+            order: self.input.read(Order::from_name).unwrap_or(Order::Plain),
+            among: self.input.read(Threads::from_name).unwrap_or(Threads::System),
+        }
     }
 
     fn call(&mut self) -> Parsed<(Opcode, Vec<ValueId>)> {
@@ -187,8 +205,11 @@ impl BodyPrinter<'_, '_> {
             Opcode::Bind(binding) => return self.binding(binding),
             Opcode::Label(label) => return self.label(*label),
             Opcode::Compute => unreachable!("a computation is printed from its recipe"),
-            Opcode::Load(access) => format!("load{}", flag(access, *access != Access::Plain)),
-            Opcode::Store(access) => format!("store{}", flag(access, *access != Access::Plain)),
+            Opcode::Load(access) => format!("load{}", access_words(*access)),
+            Opcode::Store(access) => format!("store{}", access_words(*access)),
+            Opcode::Atomic(atomic, access) => format!("atomic {atomic}{}", access_words(*access)),
+            Opcode::Cast(from, to) => format!("cast {from} {to}"),
+            Opcode::Gpu(gpu) => gpu.to_string(),
             Opcode::Keep => "keep".into(),
             Opcode::Intrinsic(intrinsic) => intrinsic.to_string(),
         };
@@ -203,6 +224,10 @@ impl BodyPrinter<'_, '_> {
             + &flag(call.tail, call.tail != TailCall::Never)
             + &flag("returns_twice", call.returns_twice)
     }
+}
+
+fn access_words(Access { order, space, among }: Access) -> String {
+    flag(space, space != Space::Generic) + &flag(order, order != Order::Plain) + &flag(among, among != Threads::System)
 }
 
 // Exits.

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use ir_core::ssa::Space;
 use ir_core::{Function, Linkage, SecondaryMap, Symbol, SymbolId, SymbolKind, Visibility};
 
 use crate::lexer::{Kind, spell};
@@ -45,6 +46,7 @@ impl Parser<'_> {
         let symbol = &mut self.module.symbols[id];
         match (attribute, Linkage::from_name(attribute), Visibility::from_name(attribute)) {
             ("near", ..) => symbol.is_near = true,
+            _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
             (_, Some(linkage), _) => (symbol.linkage, symbol.is_near) = (linkage, symbol.is_near || is_local(linkage)),
             (.., Some(visibility)) => symbol.visibility = visibility,
             _ => return Err(self.input.unknown_attribute(owner)),
@@ -85,10 +87,11 @@ impl Printer<'_> {
     }
 
     pub(super) fn symbol_attributes(&self, id: SymbolId) -> String {
-        let Symbol { linkage, visibility, is_near, declaration, .. } = self.module.symbols[id];
+        let Symbol { linkage, visibility, is_near, space, declaration, .. } = self.module.symbols[id];
         flag(linkage, linkage != Linkage::External)
             + &flag(visibility, visibility != Visibility::Default)
             + &flag("near", is_near && !is_local(linkage))
+            + &flag(space, space != Space::Generic)
             + &optional("declaration", declaration.map(|entity| self.entity(entity)))
     }
 

@@ -26,6 +26,9 @@ pub(super) enum Operation {
     /// So many bytes, or an address's worth.
     Read(Option<u64>),
     StackValue,
+    Swap,
+    /// Reads from the address space that is on the stack.
+    ReadInSpace,
     Unknown,
 }
 
@@ -65,6 +68,8 @@ impl Expression {
                 &[]
             }
             ("stack_value", []) => &[StackValue],
+            ("swap", []) => &[Swap],
+            ("xderef", []) => &[ReadInSpace],
             ("LLVM_arg", [index]) => &[Argument(number(index)?)],
             ("LLVM_convert", [bits, encoding @ ("DW_ATE_signed" | "DW_ATE_unsigned")]) => {
                 &[Convert { bits: number(bits)?, is_signed: *encoding == "DW_ATE_signed" }]
@@ -168,7 +173,7 @@ impl Machine<'_> {
                     Item::Value(self.convert(from, to, is_signed)?)
                 }
                 Read(bytes) => Item::Value(self.read(bytes.unwrap_or(self.address.bytes().into()))?),
-                StackValue | Unknown => return None,
+                StackValue | Swap | ReadInSpace | Unknown => return None,
             };
             self.stack.push(item);
         }

@@ -44,7 +44,11 @@ fn read<'a>(
     }
     let expression = Expression::parse(nodes, &mut fields.required("expr")?)?;
     let Some(fragment) = expression.fragment(source.size_in_bits(variable)) else { return Ok(None) };
-    let value = match (&expression.operations[..], symbol) {
+    // This is how LLVM names an address space, which the symbol has anyway.
+    let operations = match &expression.operations[..] {
+        [Number(..), Swap, ReadInSpace, rest @ ..] | [rest @ .., Number(..), Swap, ReadInSpace] | rest => rest,
+    };
+    let value = match (operations, symbol) {
         (&[Number(bits, _), StackValue], _) => GlobalValue::Constant(bits),
         ([], Some(symbol)) => GlobalValue::At(symbol, 0),
         (&[Number(offset, _), Binary(Add)], Some(symbol)) => GlobalValue::At(symbol, offset as i64),

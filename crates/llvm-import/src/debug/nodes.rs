@@ -15,7 +15,7 @@ pub(super) enum Id {
     /// A function or a block.
     Scope(EntityId),
     Unit(EntityId),
-    /// A type that may have members.
+    /// A namespace, or a type that may have members.
     Composite(EntityId),
     /// Any other entity.
     Entity(EntityId),
@@ -65,9 +65,17 @@ impl<'a> Nodes<'a> {
                 "DIFile" => Id::File(add(&mut files, span)),
                 "DISubprogram" | "DILexicalBlock" => Id::Scope(add(&mut entities, span)),
                 "DICompileUnit" => Id::Unit(add(&mut entities, span)),
-                "DICompositeType" | "DISubroutineType" => Id::Composite(add(&mut entities, span)),
-                "DILocalVariable" | "DIGlobalVariable" | "DILabel" | "DIBasicType" | "DIDerivedType" | "DISubrange"
-                | "DIEnumerator" => Id::Entity(add(&mut entities, span)),
+                "DICompositeType" | "DISubroutineType" | "DINamespace" => Id::Composite(add(&mut entities, span)),
+                "DILocalVariable"
+                | "DIGlobalVariable"
+                | "DILabel"
+                | "DIBasicType"
+                | "DIDerivedType"
+                | "DISubrange"
+                | "DIEnumerator"
+                | "DIImportedEntity"
+                | "DITemplateTypeParameter"
+                | "DITemplateValueParameter" => Id::Entity(add(&mut entities, span)),
                 "DILexicalBlockFile" => Id::BlockFile,
                 _ => Id::Other,
             };

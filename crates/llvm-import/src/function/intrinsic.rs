@@ -1,6 +1,6 @@
 //! Calls to `llvm.*` functions: which become instructions, which library calls, and which nothing.
 
-use ir_core::ssa::{Access, Intrinsic, Opcode};
+use ir_core::ssa::{Access, Intrinsic, Opcode, Space};
 use ir_core::{Op, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
@@ -49,17 +49,31 @@ impl Body<'_, '_> {
             return self.cursor.skip_group(b'(').map(|()| Scalars::new());
         }
         let mut args = SmallVec::<[Scalars; 4]>::new();
+        let is_transfer = matches!(name.trim_end_matches(".inline"), "memcpy" | "memmove" | "memset");
+        let mut align = u32::MAX;
         self.cursor.expect(b'(')?;
         while self.cursor.has_item(b')', args.is_empty())? {
             let ty = self.types.parse(&mut self.cursor)?;
             if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) {
                 return Err(unknown(self));
             }
-            ValueAttributes::parse(&mut self.cursor, self.types)?;
-            args.push(self.value(&ty)?);
+            let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
+            let mut scalars = self.value(&ty)?;
+            if is_transfer && args.len() < 2 && matches!(ty.shape, Shape::Scalar(scalar) if scalar == self.address) {
+                scalars[0] = self.cast(scalars[0], ty.space, Space::Generic);
+                align = align.min(attributes.align.unwrap_or(1));
+            }
+            args.push(scalars);
         }
         let flat: Scalars = args.iter().flatten().copied().collect();
-        let scalars = match self.whole(name, &flat, &types)? {
+        let whole = match name.strip_prefix("nvvm.") {
+            Some(name) => Some(self.gpu_intrinsic(name, &flat, &types).ok_or_else(|| unknown(self))?),
+            None if is_transfer && self.context.target.is_gpu() && self.transfer_aligned(name, &flat, align) => {
+                Some(Scalars::new())
+            }
+            None => self.whole(name, &flat, &types)?,
+        };
+        let scalars = match whole {
             Some(scalars) => scalars,
             None => self.lane_by_lane(name, &args, &types)?.ok_or_else(|| unknown(self))?,
         };
@@ -116,14 +130,14 @@ impl Body<'_, '_> {
             ("load.relative", &[table, offset], _) if !values.ty(offset).is_float() => {
                 let offset = self.code.resize(offset, self.address, true);
                 let entry = self.checked(Op::Add, self.address, &[table, offset])?;
-                let distance = self.code.load(Type::I32, entry, 0, Access::Plain);
+                let distance = self.code.load(Type::I32, entry, 0, Access::PLAIN);
                 let distance = self.code.resize(distance, self.address, true);
                 self.code.binary(Op::Add, table, distance)
             }
             ("frexp" | "modf", &[value], &[first, second]) => {
                 let slot = self.slot(8, 8);
                 let first = self.call_math(name, first, &[value, slot])?;
-                return Ok(Some(smallvec![first, self.code.load(second, slot, 0, Access::Plain)]));
+                return Ok(Some(smallvec![first, self.code.load(second, slot, 0, Access::PLAIN)]));
             }
             ("sincos", &[angle], &[ty, _]) => {
                 return ["sin", "cos"].iter().map(|name| self.call_math(name, ty, &[angle]).map(Some)).collect();

@@ -1,6 +1,6 @@
 //! Addresses, stack allocation, loads and stores.
 
-use ir_core::ssa::{Access, Intrinsic, Opcode};
+use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
@@ -61,10 +61,8 @@ impl Body<'_, '_> {
         let ty = self.types.parse(&mut self.cursor)?;
         let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
         let parts = self.parts(&ty)?;
-        let load = |(offset, ty)| {
-            let address = self.displace(address, offset);
-            self.code.produce(Opcode::Load(access), ty, &[address])
-        };
+        let align = self.stated_alignment(&ty)?;
+        let load = |(offset, ty)| self.load_aligned(ty, address, offset, align, access);
         Ok(parts.into_iter().map(load).collect())
     }
 
@@ -73,37 +71,47 @@ impl Body<'_, '_> {
         let ty = self.types.parse(&mut self.cursor)?;
         let scalars = self.value(&ty)?;
         let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
+        let align = self.stated_alignment(&ty)?;
         for ((offset, _), value) in self.parts(&ty)?.into_iter().zip(scalars) {
-            let address = self.displace(address, offset);
-            self.code.push(Opcode::Store(access), &[], &[value, address]);
+            self.store_aligned(value, address, offset, align, access);
         }
         Ok(())
     }
 
-    fn displace(&mut self, address: ValueId, offset: u64) -> ValueId {
+    pub(super) fn displace(&mut self, address: ValueId, offset: u64) -> ValueId {
         if offset == 0 { address } else { self.code.binary_with(Op::Add, address, offset as i64) }
     }
 
     /// Reads the address of a load or a store, and its ordering.
     fn target(&mut self, ty: &Ty, is_atomic: bool, is_volatile: bool) -> Result<(ValueId, Access)> {
         self.cursor.expect(b',')?;
-        let address = self.pointer()?;
+        let (address, space) = self.pointer_and_space()?;
         if !is_atomic {
-            return Ok((address, if is_volatile { Access::Volatile } else { Access::Plain }));
+            let order = if is_volatile { Order::Volatile } else { Order::Plain };
+            return Ok((address, Access { order, space, ..Access::PLAIN }));
         }
         if ty.scalars != 1 || ty.size > self.address.bytes().into() {
             return Err(self.start.unsupported("an atomic access to anything but a scalar that fits a register"));
         }
-        if self.cursor.eat_word("syncscope") {
-            self.cursor.skip_group(b'(')?;
+        let access = self.atomic_access(space)?;
+        let is_one_way = matches!(access.order, Order::Acquire | Order::Release);
+        Ok((address, if is_one_way { Access { order: Order::AcquireRelease, ..access } } else { access }))
+    }
+
+    pub(super) fn change_space(&mut self) -> Result<Scalars> {
+        let (address, from) = self.pointer_and_space()?;
+        self.cursor.expect_word("to")?;
+        let to = self.types.parse(&mut self.cursor)?.space;
+        Ok(smallvec![self.cast(address, from, to)])
+    }
+
+    pub(super) fn cast(&mut self, mut address: ValueId, from: Space, to: Space) -> ValueId {
+        for (from, to) in [(from, Space::Generic), (Space::Generic, to)] {
+            if from != to {
+                address = self.code.produce(Opcode::Cast(from, to), self.address, &[address]);
+            }
         }
-        let start = self.cursor;
-        match self.cursor.word() {
-            "unordered" | "monotonic" => Ok((address, Access::Relaxed)),
-            "acquire" | "release" => Ok((address, Access::AcquireRelease)),
-            "seq_cst" => Ok((address, Access::Sequential)),
-            _ => Err(start.expected("an atomic ordering")),
-        }
+        address
     }
 
     /// Where each scalar of a value lies.

@@ -6,10 +6,13 @@
 //! Invariant: the builder sees only well-typed operands.
 
 mod abi;
+mod aligned;
 mod arithmetic;
+mod atomic;
 mod call;
 mod control;
 mod expand;
+mod gpu;
 mod intrinsic;
 mod lanes;
 mod memory;
@@ -170,6 +173,10 @@ impl<'a> Body<'a, '_> {
             "store" => return self.store().map(|()| None),
             "getelementptr" => self.element_address()?,
             "alloca" => self.allocate()?,
+            "addrspacecast" => self.change_space()?,
+            "atomicrmw" => self.read_modify_write()?,
+            "cmpxchg" => self.compare_exchange()?,
+            "fence" => return self.fence().map(|()| None),
             "call" | "tail" | "musttail" | "notail" => return self.call(opcode),
             "phi" => self.phi()?,
             "icmp" | "fcmp" => self.compare(opcode == "fcmp")?,

@@ -1,5 +1,6 @@
 //! Local names, and the operands of instructions.
 
+use ir_core::ssa::Space;
 use ir_core::{Op, Recipe, Type, ValueId, Values};
 use smallvec::smallvec;
 
@@ -128,6 +129,15 @@ impl Body<'_, '_> {
         if self.code.ty(value) == self.address { Ok(value) } else { Err(start.expected("`ptr`")) }
     }
 
+    /// Reads a pointer, and says what it points into.
+    pub(super) fn pointer_and_space(&mut self) -> Result<(ValueId, Space)> {
+        let (start, ty) = (self.cursor, self.types.parse(&mut self.cursor)?);
+        if !matches!(ty.shape, Shape::Scalar(scalar) if scalar == self.address) {
+            return Err(start.expected("`ptr`"));
+        }
+        Ok((self.scalar(self.address)?, ty.space))
+    }
+
     fn local(&mut self, types: &[Type]) -> Result<Scalars> {
         let (place, name) = (self.cursor, self.cursor.name(b'%')?);
         let values = &mut self.code.function.values;
@@ -161,6 +171,10 @@ impl Body<'_, '_> {
                 } else {
                     self.code.resize(operand, ty, false)
                 }
+            }
+            Constant::Moved(from, to, address) => {
+                let address = self.constant(ty, address);
+                self.cast(address, *from, *to)
             }
             Constant::Binary(op, operands) => {
                 let [a, b] = operands.each_ref().map(|operand| self.constant(ty, operand));

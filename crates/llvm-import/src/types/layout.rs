@@ -43,6 +43,10 @@ impl Layout {
             Some(("p", rest)) if let Some(("" | "0", rest)) = rest.split_once(':') => {
                 self.pointer = numbers(rest).filter(|&(bits, _)| bits == address_bits.into())?.1;
             }
+            // The address spaces that we take are as wide as the generic one.
+            Some(("p", rest)) if let Some(("1" | "3" | "4" | "5", rest)) = rest.split_once(':') => {
+                numbers(rest).filter(|&(bits, _)| bits == address_bits.into())?;
+            }
             _ => {}
         }
         Some(())

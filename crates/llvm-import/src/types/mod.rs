@@ -5,6 +5,7 @@ mod layout;
 use std::sync::{Arc, OnceLock};
 
 use ir_core::Type;
+use ir_core::ssa::Space;
 use ir_core::target::Target;
 use layout::Layout;
 use smallvec::SmallVec;
@@ -27,6 +28,8 @@ pub(crate) struct Ty {
     pub scalars: u32,
     nesting: u16,
     pub shape: Shape,
+    /// What a pointer points into.
+    pub space: Space,
 }
 
 #[derive(Clone)]
@@ -67,7 +70,14 @@ pub(crate) fn scalar_types(leaves: &[Leaf]) -> impl Iterator<Item = Type> {
 
 impl Ty {
     fn simple(bits: u64, align: u32, shape: Shape) -> Self {
-        Self { size: bits.div_ceil(8).next_multiple_of(align.into()), align, scalars: 1, nesting: 0, shape }
+        Self {
+            size: bits.div_ceil(8).next_multiple_of(align.into()),
+            align,
+            scalars: 1,
+            nesting: 0,
+            shape,
+            space: Space::Generic,
+        }
     }
 
     /// What a value of this type consists of. `place` is blamed if there can be no such value.
@@ -129,6 +139,7 @@ impl Ty {
 
 pub(crate) struct Types<'a> {
     pub address: Type,
+    has_spaces: bool,
     layout: Layout,
     named: NameMap<'a, (Cursor<'a>, OnceLock<Ty>)>,
 }
@@ -136,7 +147,8 @@ pub(crate) struct Types<'a> {
 impl<'a> Types<'a> {
     pub(crate) fn new(outline: &Outline<'a>, target: &Target) -> Result<Self> {
         let layout = Layout::new(outline.data_layout, target.address_bits)?;
-        let mut types = Self { address: target.address_type(), layout, named: NameMap::new(0) };
+        let mut types =
+            Self { address: target.address_type(), has_spaces: target.is_gpu(), layout, named: NameMap::new(0) };
         for (name, text) in &outline.types {
             if types.named.insert(name.clone(), (*text, OnceLock::new())).is_some() {
                 return Err(text.error(format!("type `%{name}` is defined twice")));
@@ -198,13 +210,33 @@ impl<'a> Types<'a> {
         }
     }
 
+    /// Reads `addrspace(N)`, if that comes next.
+    pub(crate) fn space(&self, cursor: &mut Cursor<'a>) -> Result<Space> {
+        let start = *cursor;
+        if !cursor.eat_word("addrspace") {
+            return Ok(Space::Generic);
+        }
+        cursor.expect(b'(')?;
+        let space = match (cursor.number::<u32>()?, self.has_spaces) {
+            (0, _) => Space::Generic,
+            (1, true) => Space::Global,
+            (3, true) => Space::Shared,
+            (4, true) => Space::Constant,
+            (5, true) => Space::Local,
+            (number, _) => return Err(start.unsupported(format_args!("`addrspace` {number} on this target"))),
+        };
+        cursor.expect(b')').map(|()| space)
+    }
+
     fn keyword(&self, cursor: &mut Cursor<'a>) -> Result<Ty> {
         let start = *cursor;
         let float = |bits, shape| Ty::simple(bits, self.layout.float(bits), shape);
         let unsized_type = |name| Ty::simple(0, 1, Shape::Unsupported(name));
         Ok(match cursor.word() {
-            "ptr" if cursor.eat_word("addrspace") => return Err(start.unsupported("`addrspace`")),
-            "ptr" => Ty::simple(self.address.bits().into(), self.layout.pointer, Shape::Scalar(self.address)),
+            "ptr" => Ty {
+                space: self.space(cursor)?,
+                ..Ty::simple(self.address.bits().into(), self.layout.pointer, Shape::Scalar(self.address))
+            },
             word if let Some(Ok(bits @ 1..)) = word.strip_prefix('i').map(str::parse::<u32>) => {
                 let (shape, scalars) = match bits {
                     ..=128 => (Shape::Scalar(Type::Int(bits as u16)), 1),
@@ -239,6 +271,7 @@ impl<'a> Types<'a> {
             scalars: element.scalars.saturating_mul(count.try_into().unwrap_or(u32::MAX)),
             nesting: element.nesting + 1,
             shape: Shape::Array(Arc::new(element), count),
+            space: Space::Generic,
         })
     }
 
@@ -278,6 +311,7 @@ impl<'a> Types<'a> {
             scalars,
             nesting,
             shape: Shape::Struct(fields.into()),
+            space: Space::Generic,
         })
     }
 }

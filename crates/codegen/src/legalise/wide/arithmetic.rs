@@ -45,8 +45,8 @@ impl Splitter<'_, '_> {
             FloatToUInt => return self.runtime(&format!("__fixuns{float}ti"), &[a]),
             Bitcast => {
                 let scratch = self.scratch();
-                self.builder.store(a, scratch, 0, Access::Plain);
-                return [0, 8].map(|offset| self.builder.load(WORD, scratch, offset, Access::Plain));
+                self.builder.store(a, scratch, 0, Access::PLAIN);
+                return [0, 8].map(|offset| self.builder.load(WORD, scratch, offset, Access::PLAIN));
             }
             Select => {
                 let (b, c) = (self.halves(b), self.halves(c));
@@ -87,9 +87,9 @@ impl Splitter<'_, '_> {
             Trunc => self.builder.resize(x[0], ty, false),
             Bitcast => {
                 let scratch = self.scratch();
-                self.builder.store(x[0], scratch, 0, Access::Plain);
-                self.builder.store(x[1], scratch, 8, Access::Plain);
-                self.builder.load(ty, scratch, 0, Access::Plain)
+                self.builder.store(x[0], scratch, 0, Access::PLAIN);
+                self.builder.store(x[1], scratch, 8, Access::PLAIN);
+                self.builder.load(ty, scratch, 0, Access::PLAIN)
             }
             SIntToFloat | UIntToFloat => {
                 let (sign, float) = (if op.is_signed() { "" } else { "un" }, if ty == Type::F32 { "sf" } else { "df" });

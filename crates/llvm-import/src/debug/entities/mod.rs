@@ -2,6 +2,8 @@
 //!
 //! Each such node is one entity, numbered in text order. Fields that say nothing we describe are passed over.
 
+mod classes;
+
 use gimli::{DwAte, DwCc, DwLang};
 use ir_core::PrimaryMap;
 use ir_core::source::{Attr, Datum, Entity, EntityId, File, Tag};
@@ -56,7 +58,9 @@ impl<'a> Reader<'a, '_> {
         self.nonzero(Attr::Line, fields.number("line")?);
         self.nonzero(Attr::Column, fields.number("column")?);
         self.nonzero(Attr::Align, fields.number("align")? / 8);
-        self.flag(Attr::Artificial, fields.is("flags", "DIFlagArtificial") || fields.is("isArtificial", "true"));
+        // On the type of `this`, the flag speaks of the parameter.
+        let is_artificial = fields.is("flags", "DIFlagArtificial") && !fields.is("tag", "DW_TAG_pointer_type");
+        self.flag(Attr::Artificial, is_artificial || fields.is("isArtificial", "true"));
         self.entity.parent = self.parent()?;
         self.entity.tag = match fields.kind {
             "DILexicalBlock" => Tag::Block,
@@ -69,9 +73,12 @@ impl<'a> Reader<'a, '_> {
             "DICompositeType" => self.composite_type()?,
             "DISubroutineType" => self.function_type()?,
             "DISubrange" => self.subrange()?,
+            "DINamespace" => Tag::Namespace,
+            "DIImportedEntity" => self.import()?,
+            "DITemplateTypeParameter" | "DITemplateValueParameter" => self.template_argument()?,
             _ => self.enumerator()?,
         };
-        Ok(())
+        self.class_details()
     }
 
     fn set(&mut self, attr: Attr, datum: Datum) {
@@ -174,6 +181,10 @@ impl<'a> Reader<'a, '_> {
         self.set_type(types.next().flatten())?;
         for ty in types {
             self.parameters.push(match ty {
+                Some(ty) if self.parameters.is_empty() && self.is_object_pointer(ty)? => {
+                    let attrs = vec![(Attr::Type, self.type_at(ty)?), (Attr::Artificial, Datum::Flag)];
+                    Entity { attrs, ..Entity::new(Tag::Parameter) }
+                }
                 Some(ty) => Entity { attrs: vec![(Attr::Type, self.type_at(ty)?)], ..Entity::new(Tag::Parameter) },
                 None => Entity::new(Tag::MoreParameters),
             });
@@ -202,6 +213,7 @@ impl<'a> Reader<'a, '_> {
             ["LineTablesOnly", "DebugDirectivesOnly"].iter().any(|kind| fields.is("emissionKind", kind));
         self.flag(Attr::LinesOnly, is_lines_only);
         let mut members = [self.nodes.list(fields, "enums")?, self.nodes.list(fields, "retainedTypes")?].concat();
+        members.extend(self.nodes.list(fields, "imports")?);
         for mut global in self.nodes.list(fields, "globals")? {
             members.push(self.nodes.fields(&mut global)?.required("var")?);
         }
@@ -240,10 +252,18 @@ impl<'a> Reader<'a, '_> {
             ("volatile_type", Tag::Volatile),
             ("restrict_type", Tag::Restrict),
             ("atomic_type", Tag::Atomic),
+            ("reference_type", Tag::Reference),
+            ("rvalue_reference_type", Tag::RvalueReference),
+            ("ptr_to_member_type", Tag::MemberPointer),
+            ("inheritance", Tag::Inheritance),
+            ("variable", Tag::Variable),
         ])?;
         self.set_type(fields.get("baseType"))?;
         match tag {
-            Tag::Pointer => self.nonzero(Attr::Size, self.size()?),
+            Tag::Pointer | Tag::Reference | Tag::RvalueReference => self.nonzero(Attr::Size, self.size()?),
+            Tag::MemberPointer => self.member_pointer()?,
+            Tag::Inheritance => self.inheritance()?,
+            Tag::Member | Tag::Variable if fields.is("flags", "DIFlagStaticMember") => self.static_member(),
             Tag::Member if fields.is("flags", "DIFlagBitField") => {
                 self.set(Attr::BitSize, Datum::Unsigned(fields.number("size")?));
                 self.set(Attr::BitOffset, Datum::Unsigned(fields.number("offset")?));
@@ -258,6 +278,7 @@ impl<'a> Reader<'a, '_> {
         let fields = self.fields;
         let tag = self.tag(&[
             ("structure_type", Tag::Struct),
+            ("class_type", Tag::Class),
             ("union_type", Tag::Union),
             ("enumeration_type", Tag::Enum),
             ("array_type", Tag::Array),
@@ -272,7 +293,9 @@ impl<'a> Reader<'a, '_> {
             self.set(Attr::Size, Datum::Unsigned(self.size()?));
         }
         for place in self.nodes.list(fields, "elements")? {
-            let Id::Entity(member) = self.nodes.id(&mut { place })? else { return Err(self.nodes.out_of_place(place)) };
+            let (Id::Entity(member) | Id::Scope(member)) = self.nodes.id(&mut { place })? else {
+                return Err(self.nodes.out_of_place(place));
+            };
             self.entity.members.push(member);
         }
         Ok(tag)

@@ -1,0 +1,130 @@
+//! What C++ adds to the nodes of C: classes and their members, templates, and imported names.
+
+use ir_core::source::{Attr, Datum, Tag};
+
+use super::Reader;
+use crate::Result;
+use crate::syntax::Cursor;
+
+/// Flags that become attributes as they are, and the field that holds each.
+const FLAGS: [(&str, &str, Attr); 7] = [
+    ("flags", "DIFlagExplicit", Attr::Explicit),
+    ("flags", "DIFlagEnumClass", Attr::EnumClass),
+    ("flags", "DIFlagExportSymbols", Attr::ExportsNames),
+    ("flags", "DIFlagLValueReference", Attr::ForLvalues),
+    ("flags", "DIFlagRValueReference", Attr::ForRvalues),
+    ("spFlags", "DISPFlagDeleted", Attr::Deleted),
+    ("exportSymbols", "true", Attr::ExportsNames),
+];
+
+/// Flags that become a DWARF constant.
+const CONSTANTS: [(&str, &str, Attr, u8); 8] = [
+    ("flags", "DIFlagPublic", Attr::Accessibility, gimli::DW_ACCESS_public.0),
+    ("flags", "DIFlagProtected", Attr::Accessibility, gimli::DW_ACCESS_protected.0),
+    ("flags", "DIFlagPrivate", Attr::Accessibility, gimli::DW_ACCESS_private.0),
+    ("flags", "DIFlagTypePassByValue", Attr::CallingConvention, gimli::DW_CC_pass_by_value.0),
+    ("flags", "DIFlagTypePassByReference", Attr::CallingConvention, gimli::DW_CC_pass_by_reference.0),
+    ("flags", "DIFlagVirtual", Attr::Virtuality, gimli::DW_VIRTUALITY_virtual.0),
+    ("spFlags", "DISPFlagVirtual", Attr::Virtuality, gimli::DW_VIRTUALITY_virtual.0),
+    ("spFlags", "DISPFlagPureVirtual", Attr::Virtuality, gimli::DW_VIRTUALITY_pure_virtual.0),
+];
+
+impl<'a> Reader<'a, '_> {
+    /// Reads the fields that several kinds of node may have.
+    pub(super) fn class_details(&mut self) -> Result<()> {
+        let fields = self.fields;
+        if matches!(fields.kind, "DILocalVariable" | "DILexicalBlock") {
+            return Ok(());
+        }
+        for (key, word, attr) in FLAGS {
+            self.flag(attr, fields.is(key, word));
+        }
+        for (key, word, attr, number) in CONSTANTS {
+            if fields.is(key, word) {
+                self.set(attr, Datum::Unsigned(number.into()));
+            }
+        }
+        if fields.get("virtualIndex").is_some() {
+            self.set(Attr::VirtualIndex, Datum::Unsigned(fields.number("virtualIndex")?));
+        }
+        if let Some(class) = fields.get("containingType").or(fields.get("vtableHolder")) {
+            self.set(Attr::ContainingType, self.type_at(class)?);
+        }
+        if let Some(mut declaration) = fields.get("declaration") {
+            self.set(Attr::Specification, Datum::Entity(self.nodes.entity(&mut declaration)?));
+            // The declaration says where it belongs.
+            self.entity.parent = None;
+        }
+        self.add_members(fields.get("templateParams"))
+    }
+
+    fn add_members(&mut self, tuple: Option<Cursor<'a>>) -> Result<()> {
+        for mut member in tuple.map_or(Ok(Vec::new()), |mut tuple| self.nodes.tuple(&mut tuple))? {
+            self.entity.members.push(self.nodes.entity(&mut member)?);
+        }
+        Ok(())
+    }
+
+    /// Whether a parameter of this type is `this`.
+    pub(super) fn is_object_pointer(&self, mut ty: Cursor<'a>) -> Result<bool> {
+        self.type_at(ty)?;
+        Ok(self.nodes.fields(&mut ty)?.is("flags", "DIFlagArtificial"))
+    }
+
+    pub(super) fn import(&mut self) -> Result<Tag> {
+        let imported = self.nodes.entity(&mut self.fields.required("entity")?)?;
+        self.set(Attr::Import, Datum::Entity(imported));
+        self.tag(&[("imported_module", Tag::ImportedModule), ("imported_declaration", Tag::ImportedDeclaration)])
+    }
+
+    pub(super) fn template_argument(&mut self) -> Result<Tag> {
+        let (fields, value) = (self.fields, self.fields.get("value"));
+        self.set_type(fields.get("type"))?;
+        if fields.kind == "DITemplateTypeParameter" {
+            Ok(Tag::TemplateType)
+        } else if fields.is("tag", "DW_TAG_GNU_template_parameter_pack") {
+            self.add_members(value).map(|()| Tag::TemplatePack)
+        } else if fields.is("tag", "DW_TAG_GNU_template_template_param") {
+            let mut name = fields.required("value")?;
+            name.expect(b'!')?;
+            self.set(Attr::TemplateName, Datum::Text(name.text()?.into()));
+            Ok(Tag::TemplateTemplate)
+        } else {
+            self.integer_value(value);
+            Ok(Tag::TemplateValue)
+        }
+    }
+
+    pub(super) fn static_member(&mut self) {
+        self.flag(Attr::External, true);
+        self.flag(Attr::Declaration, true);
+        self.integer_value(self.fields.get("extraData"));
+    }
+
+    /// Takes a constant such as `i32 7`. One of any other type is left out.
+    fn integer_value(&mut self, constant: Option<Cursor<'a>>) {
+        let Some(mut constant) = constant.filter(|constant| constant.peek() == b'i') else { return };
+        constant.word();
+        let number = match constant.word() {
+            "true" => Some(1),
+            "false" => Some(0),
+            digits => digits.parse().ok(),
+        };
+        self.entity.attrs.extend(number.map(|number| (Attr::Value, Datum::Signed(number))));
+    }
+
+    pub(super) fn member_pointer(&mut self) -> Result<()> {
+        self.nonzero(Attr::Size, self.size()?);
+        self.set(Attr::ContainingType, self.type_at(self.fields.required("extraData")?)?);
+        Ok(())
+    }
+
+    pub(super) fn inheritance(&mut self) -> Result<()> {
+        // LLVM counts the offset of a virtual base in bytes, and that of any other in bits.
+        match (self.fields.number("offset")?, self.fields.is("flags", "DIFlagVirtual")) {
+            (bytes, true) => self.set(Attr::VirtualOffset, Datum::Unsigned(bytes)),
+            (bits, false) => self.set(Attr::Offset, Datum::Unsigned(bits / 8)),
+        }
+        Ok(())
+    }
+}
