@@ -13,6 +13,7 @@ mod abi;
 mod assemble;
 mod legalise;
 mod machine;
+mod nvptx;
 mod order;
 mod registers;
 mod runtime;
@@ -43,6 +44,10 @@ impl<'a> Route<'a> {
         match target.isa {
             Some(Isa::X86_64) => registers(&x86_64::X86_64),
             Some(Isa::Aarch64) => registers(&aarch64::Aarch64),
+            Some(Isa::Nvptx) => Ok(Self::Direct(Direct {
+                context: Context { target, symbols, runtime, machine: &nvptx::Nvptx },
+                generate: nvptx::generate,
+            })),
             None => Err(Error::new(format!("target `{}` takes finished code only", target.name))),
         }
     }
@@ -62,7 +67,7 @@ impl<'a> Route<'a> {
 #[derive(Clone, Copy)]
 struct Context<'a> {
     target: &'a Target,
-    #[expect(dead_code, reason = "only direct machines read it")]
+
     symbols: &'a PrimaryMap<SymbolId, Symbol>,
     runtime: &'a Runtime,
     machine: &'static dyn Legality,

@@ -35,6 +35,8 @@ pub(crate) struct Layout {
     pub symbols: SecondaryMap<SymbolId, Definition>,
     /// Where each function's code begins.
     pub functions: Vec<Site>,
+    /// For each function whose frame is a variable with a name, where that begins.
+    pub frames: SecondaryMap<SymbolId, Option<Site>>,
 }
 
 impl Layout {

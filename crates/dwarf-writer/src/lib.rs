@@ -7,6 +7,7 @@
 mod debug;
 mod elf;
 mod layout;
+mod ptx;
 mod section;
 mod unwind;
 
@@ -35,15 +36,17 @@ pub struct FunctionDebug {
 /// Writes the module's data and `functions`, which stand in for the module's own, as a relocatable object.
 /// Without a `dwarf_version` it has no debug sections.
 pub fn write_object(module: &Module, functions: &[Function], dwarf_version: Option<u16>) -> Result<Vec<u8>, Error> {
-    let Container::Elf(numbers) = &module.target.container;
+    let numbers = match &module.target.container {
+        Container::Elf(numbers) => numbers,
+        Container::Ptx(ptx) => return ptx::write(module, ptx, functions, dwarf_version.is_some()),
+    };
     let mut layout = Layout::new(module, functions, numbers)?;
     layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout.functions)?);
     if let Some(version) = dwarf_version {
         if !matches!(version, 4 | 5) {
             return Err(Error::new(format!("DWARF version {version} is not supported: we write 4 and 5")));
         }
-        // Before version 5 they are a GNU extension, which LLVM's tools reject.
-        let dialect = Dialect { version, has_typed_operations: version >= 5 };
+        let dialect = Dialect::standard(version);
         layout.sections.extend(debug::sections(module, functions, &layout, dialect)?);
     }
     elf::write(module, numbers, layout)

@@ -6,6 +6,8 @@ pub struct Options {
     pub debug_info: bool,
     /// Overrides the version that the input asks for, which is 5 if it asks for none.
     pub dwarf_version: Option<DwarfVersion>,
+    /// The GPU to write PTX for, such as `sm_90`, in place of the one that the input names.
+    pub cpu: Option<String>,
     /// Keeps each variable's value for as long as it is in scope. This slows the code down.
     pub keep_values: bool,
     /// Uses entry values within inlined calls too. lldb reads those rightly, but gdb shows wrong numbers.
@@ -16,7 +18,14 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { debug_info: true, dwarf_version: None, keep_values: false, inlined_entry_values: false, verify: false }
+        Self {
+            debug_info: true,
+            dwarf_version: None,
+            cpu: None,
+            keep_values: false,
+            inlined_entry_values: false,
+            verify: false,
+        }
     }
 }
 

@@ -95,6 +95,8 @@ impl Compiler<'_> {
                 backend.encode(function)
             }
             Route::Direct(backend) => {
+                // A register machine leaves out what is dead as it selects instructions.
+                ssa_passes::remove_dead_code(&mut function);
                 after!(Allocate, Ssa(function));
                 frame_lowering::lay_out_frame(&mut function.frame, target)?;
                 after!(Frame, Ssa(function), ssa::verify);
@@ -139,6 +141,7 @@ fn for_each_function<T: Send>(
     options: &Options,
     work: impl Fn(&Compiler, Function) -> Result<T, Error> + Sync,
 ) -> Result<Vec<T>, Error> {
+    options.cpu.as_deref().map_or(Ok(()), |cpu| module.target.set_cpu(cpu))?;
     let runtime = Runtime::declare(module);
     let mut functions: Vec<_> = std::mem::take(&mut module.functions).into_iter().enumerate().collect();
     // The largest start first, so that no thread is left working alone at the end.

@@ -79,7 +79,7 @@ impl ValueAttributes {
 /// Takes the calling convention, if one is named.
 pub(crate) fn convention(cursor: &mut Cursor<'_>) -> Result<()> {
     // LLVM picks the fast and cold conventions only where it sees every call, so C's serves for them.
-    cursor.skip_words(|word| matches!(word, "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc"));
+    cursor.skip_words(|word| matches!(word, "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc" | "ptx_device"));
     match cursor.peek_word() {
         word if word.ends_with("cc") || word.starts_with("cc") => {
             Err(cursor.unsupported(format_args!("calling convention `{word}`")))
@@ -111,6 +111,20 @@ impl FunctionAttributes {
 
 /// The sets of function attributes that `#N` stands for.
 pub(crate) struct Groups<'a>(NameMap<'a, FunctionAttributes>);
+
+/// The first processor that a set of attributes names.
+pub(crate) fn target_cpu(outline: &Outline<'_>) -> Result<Option<String>> {
+    for &(_, mut cursor) in &outline.attribute_groups {
+        while !cursor.is_at_end() {
+            let is_key = cursor.rest().starts_with(b"\"target-cpu\"");
+            cursor.skip_token()?;
+            if is_key && cursor.eat(b'=') {
+                return cursor.text().map(Some);
+            }
+        }
+    }
+    Ok(None)
+}
 
 impl<'a> Groups<'a> {
     pub(crate) fn new(outline: &Outline<'a>) -> Result<Self> {

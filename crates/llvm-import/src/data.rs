@@ -1,6 +1,7 @@
 //! Turns a global variable's initialiser into bytes and relocations.
 
-use ir_core::target::{Container, Elf};
+use ir_core::ssa::Space;
+use ir_core::target::{Container, nvptx};
 use ir_core::{Data, Op, Relocation, RelocationTarget, SymbolId, Type};
 
 use crate::constant::{Constant, Sink};
@@ -31,8 +32,7 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
         bytes: Vec::new(),
         relocations: Vec::new(),
     };
-    let Container::Elf(elf) = &context.target.container;
-    let mut image = Image { data, elf, address: context.types.address };
+    let mut image = Image { data, container: &context.target.container, address: context.types.address };
     if has_packed_lanes(&ty) && cursor.peek_word() != "zeroinitializer" {
         return Err(cursor.unsupported("a vector whose lanes are not whole bytes, in memory,"));
     }
@@ -68,22 +68,27 @@ fn has_packed_lanes(ty: &Ty) -> bool {
 
 struct Image<'a> {
     data: Data,
-    elf: &'a Elf,
+    container: &'a Container,
     address: Type,
 }
 
 impl Sink for Image<'_> {
     fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, place: &Cursor<'_>) -> Result<()> {
         let inexpressible = || place.error("no relocation can express this constant");
+        let (constant, ptx_kind) = match constant {
+            Constant::Moved(_, Space::Generic, address) => (*address, nvptx::GENERIC_ADDRESS),
+            _ => (constant, nvptx::ADDRESS),
+        };
         let Sum { added, subtracted, mut number } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
-        let relocation = match (added, subtracted) {
-            (None, None) if number == 0 => return Ok(()),
-            (None, None) => None,
-            (Some(symbol), None) if ty == self.address => Some((symbol, self.elf.address, 0)),
-            (Some(symbol), None) if ty == Type::I32 => Some((symbol, self.elf.absolute32, 0)),
-            (Some(symbol), Some(base)) if ty == Type::I32 && base == self.data.symbol => {
-                Some((symbol, self.elf.relative32, offset as i64))
+        let relocation = match (added, subtracted, self.container) {
+            (None, None, _) if number == 0 => return Ok(()),
+            (None, None, _) => None,
+            (Some(symbol), None, Container::Elf(elf)) if ty == self.address => Some((symbol, elf.address, 0)),
+            (Some(symbol), None, Container::Elf(elf)) if ty == Type::I32 => Some((symbol, elf.absolute32, 0)),
+            (Some(symbol), Some(base), Container::Elf(elf)) if ty == Type::I32 && base == self.data.symbol => {
+                Some((symbol, elf.relative32, offset as i64))
             }
+            (Some(symbol), None, Container::Ptx(_)) if ty == self.address => Some((symbol, ptx_kind, 0)),
             _ => return Err(inexpressible()),
         };
         if let Some((symbol, kind, bias)) = relocation {

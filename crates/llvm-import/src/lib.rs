@@ -40,10 +40,15 @@ struct Context<'a> {
 /// Reads a module. An error holds the byte offset of the construct at fault.
 pub fn import(text: &str) -> Result<Module> {
     let outline = Outline::new(text)?;
-    let target = match outline.triple {
+    let mut target = match outline.triple {
         Some(triple) => Target::from_triple(&{ triple }.text()?).map_err(|error| triple.error(error.message))?,
         None => Target::from_triple(DEFAULT_TRIPLE)?,
     };
+    if target.is_gpu()
+        && let Some(cpu) = attributes::target_cpu(&outline)?
+    {
+        target.set_cpu(&cpu)?;
+    }
     let types = Types::new(&outline, &target)?;
     let groups = Groups::new(&outline)?;
     let symbols = Symbols::new(&outline, &types, &groups)?;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::Result;
 use crate::attributes::{self, FunctionAttributes, Groups, ValueAttributes};
 use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline};
-use crate::types::{Ty, Types};
+use crate::types::{Shape, Ty, Types};
 
 /// A global variable that this module defines.
 pub(crate) struct Variable<'a> {
@@ -33,6 +33,7 @@ pub(crate) struct Prototype<'a> {
     pub result: Parameter<'a>,
     pub parameters: Vec<Parameter<'a>>,
     pub is_variadic: bool,
+    pub is_kernel: bool,
     pub attributes: FunctionAttributes,
     pub section: Option<String>,
     pub align: Option<u32>,
@@ -237,6 +238,7 @@ impl<'a> Prototype<'a> {
         types: &Types<'a>,
         groups: &Groups<'a>,
     ) -> Result<Self> {
+        let is_kernel = cursor.eat_word("ptx_kernel");
         attributes::convention(cursor)?;
         let attributes = ValueAttributes::parse(cursor, types)?;
         let result = Parameter { place: *cursor, ty: types.parse(cursor)?, attributes, name: None };
@@ -248,13 +250,18 @@ impl<'a> Prototype<'a> {
                 return Ok(());
             }
             let (place, ty, attributes) = (*cursor, types.parse(cursor)?, ValueAttributes::parse(cursor, types)?);
+            // The host packs a kernel's arguments as they are.
+            let attributes = if is_kernel { ValueAttributes { extension: None, ..attributes } } else { attributes };
+            if is_kernel && !matches!(ty.shape, Shape::Scalar(_)) {
+                return Err(place.unsupported("a kernel's parameter that is no scalar, and not `byval`,"));
+            }
             let name = (cursor.peek() == b'%').then(|| cursor.name(b'%')).transpose()?;
             parameters.push(Parameter { ty, attributes, name, place });
             Ok(())
         })?;
         let attributes = FunctionAttributes::default();
         let mut prototype =
-            Self { result, parameters, is_variadic, attributes, section: None, align: None, subprogram };
+            Self { result, parameters, is_variadic, is_kernel, attributes, section: None, align: None, subprogram };
         while !cursor.is_at_end() && cursor.peek() != b'{' {
             match cursor.peek_word() {
                 word @ ("personality" | "prefix" | "prologue" | "gc" | "addrspace") => {

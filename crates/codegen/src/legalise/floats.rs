@@ -22,11 +22,11 @@ impl Legaliser<'_, '_> {
             let slot = self.builder.function.frame.slots.push(Slot::new(SlotRole::Local, ty.bytes().into(), 8));
             let address =
                 self.builder.function.values.intern(self.context.target.address_type(), Recipe::Slot(slot, 0));
-            self.builder.store(value, address, 0, Access::Plain);
+            self.builder.store(value, address, 0, Access::PLAIN);
             address
         });
         let chosen = self.builder.select(condition, a, b);
-        self.builder.load(ty, chosen, 0, Access::Plain)
+        self.builder.load(ty, chosen, 0, Access::PLAIN)
     }
 
     pub(super) fn float_operation(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> ValueId {

@@ -13,6 +13,11 @@ pub(crate) trait Legality: Sync {
         false
     }
 
+    /// Whether the target copies and fills memory itself, in place of loads, stores and library calls.
+    fn moves_blocks(&self) -> bool {
+        false
+    }
+
     /// How many bytes one load or store can move: 8 or 16.
     fn widest_move(&self) -> u64 {
         16

@@ -69,6 +69,7 @@ impl Legaliser<'_, '_> {
         self.builder.function.header.wants_frame_pointer |=
             intrinsic == ReturnAddress && self.context.target.call_pushes == 0;
         match (intrinsic, inst.args()) {
+            (MemCopy | MemMove | MemSet, _) if self.context.machine.moves_blocks() => self.builder.keep(inst),
             (MemCopy | MemMove, &[to, from, size]) => self.copy(to, from, size, intrinsic == MemMove),
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
             (VaCopy, &[to, from]) => {

@@ -2,7 +2,7 @@
 
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{DwAt, DwTag};
-use ir_core::source::{Attr, Datum, Entity, EntityId, Tag};
+use ir_core::source::{Attr, Datum, Entity, EntityId, FileId, Tag};
 
 use super::entities::UnitWriter;
 use super::storable;
@@ -62,7 +62,7 @@ impl UnitWriter<'_> {
                 Datum::Signed(number) => AttributeValue::Sdata(number),
                 Datum::Text(ref text) => self.text(text),
                 Datum::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
-                Datum::File(file) => AttributeValue::FileIndex(Some(self.lines.file(file))),
+                Datum::File(file) => self.file(file),
             };
             self.set(entry, name, value);
         }
@@ -87,10 +87,17 @@ impl UnitWriter<'_> {
         AttributeValue::Exprloc(expression)
     }
 
+    pub(super) fn file(&mut self, id: FileId) -> AttributeValue {
+        match self.context.dialect.has_addresses {
+            true => AttributeValue::FileIndex(Some(self.lines.file(id))),
+            false => AttributeValue::Udata(super::file_number(id)),
+        }
+    }
+
     pub(super) fn text(&mut self, text: &str) -> AttributeValue {
         match storable(text) {
             // No longer than an offset into the string table, and it needs no relocation.
-            short if short.len() < 4 => AttributeValue::String(short.into()),
+            short if short.len() < 4 || !self.context.dialect.has_string_table => AttributeValue::String(short.into()),
             long => AttributeValue::StringRef(self.strings.add(long)),
         }
     }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use gimli::write::{Expression, Location, LocationList, Range as RangeEntry, RangeList};
+use gimli::write::{Address, Expression, Location, LocationList, Range as RangeEntry, RangeList};
 use ir_core::source::{Attr, EntityId, Source};
 use rustc_hash::FxHashMap;
 
+use super::Dialect;
 use crate::section::Site;
 use crate::{Function, FunctionDebug};
 
@@ -56,41 +57,56 @@ impl<'a> UnitCode<'a> {
         units
     }
 
-    pub(super) fn base_of(&self, member: &Member) -> CodeBase {
+    pub(super) fn base_of(&self, member: &Member, dialect: Dialect) -> CodeBase {
         match &self.runs[..] {
-            [only] => CodeBase { own: None, offset: member.site.offset - only.start.offset },
-            _ => CodeBase { own: Some(member.site), offset: 0 },
+            _ if !dialect.has_addresses => CodeBase::Labels(member.site),
+            [only] => CodeBase::Offsets { own: None, offset: member.site.offset - only.start.offset },
+            _ => CodeBase::Offsets { own: Some(member.site), offset: 0 },
         }
     }
 }
 
 /// How a function's lists count addresses. From the unit's `DW_AT_low_pc` they need no relocations.
 #[derive(Clone, Copy)]
-pub(super) struct CodeBase {
-    /// The base address that each list sets, where the unit's will not do.
-    own: Option<Site>,
-    /// From the base address to the function.
-    offset: u64,
+pub(super) enum CodeBase {
+    Offsets {
+        /// The base address that each list sets, where the unit's will not do.
+        own: Option<Site>,
+        /// From the base address to the function.
+        offset: u64,
+    },
+    /// Each address is relocated, from this start of the function.
+    Labels(Site),
 }
 
 impl CodeBase {
     pub(super) fn location_list(self, entries: Vec<(Range<u32>, Expression)>) -> LocationList {
-        let base = self.own.map(|site| Location::BaseAddress { address: site.address() });
-        let entries = entries.into_iter().map(|(code, data)| {
-            let (begin, end) = self.pair(&code);
-            Location::OffsetPair { begin, end, data }
+        let base = self.own().map(|address| Location::BaseAddress { address });
+        let entries = entries.into_iter().map(|(code, data)| match self {
+            Self::Offsets { offset, .. } => {
+                Location::OffsetPair { begin: offset + u64::from(code.start), end: offset + u64::from(code.end), data }
+            }
+            Self::Labels(site) => {
+                Location::StartEnd { begin: site.plus(code.start).address(), end: site.plus(code.end).address(), data }
+            }
         });
         LocationList(base.into_iter().chain(entries).collect())
     }
 
     pub(super) fn range_list(self, ranges: &[Range<u32>]) -> RangeList {
-        let base = self.own.map(|site| RangeEntry::BaseAddress { address: site.address() });
-        let entries =
-            ranges.iter().map(|code| self.pair(code)).map(|(begin, end)| RangeEntry::OffsetPair { begin, end });
+        let base = self.own().map(|address| RangeEntry::BaseAddress { address });
+        let entries = ranges.iter().map(|code| match self {
+            Self::Offsets { offset, .. } => {
+                RangeEntry::OffsetPair { begin: offset + u64::from(code.start), end: offset + u64::from(code.end) }
+            }
+            Self::Labels(site) => {
+                RangeEntry::StartEnd { begin: site.plus(code.start).address(), end: site.plus(code.end).address() }
+            }
+        });
         RangeList(base.into_iter().chain(entries).collect())
     }
 
-    fn pair(self, code: &Range<u32>) -> (u64, u64) {
-        (self.offset + u64::from(code.start), self.offset + u64::from(code.end))
+    fn own(self) -> Option<Address> {
+        if let Self::Offsets { own, .. } = self { own.map(Site::address) } else { None }
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Context;
 use super::attributes::dwarf_tag;
 use super::lines::LineTable;
-use super::variables::{Whereabouts, locate_global};
+use super::variables::locate_global;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -170,13 +170,11 @@ impl<'a> UnitWriter<'a> {
     fn describe(&mut self, entity: EntityId, entry: UnitEntryId) {
         self.set_attributes(entity, entry);
         if self.source.entities[entity].tag == Tag::Variable {
-            match locate_global(self.context, entity, self.context.catalog.fragments(entity)) {
-                Some(Whereabouts::Constant(value)) => self.set(entry, gimli::DW_AT_const_value, value),
-                Some(Whereabouts::Fixed(place)) => {
-                    self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(place))
-                }
-                _ => {}
-            }
+            self.set_whereabouts(
+                entry,
+                None,
+                locate_global(self.context, entity, self.context.catalog.fragments(entity)),
+            );
         }
     }
 }

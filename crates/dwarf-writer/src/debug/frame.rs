@@ -13,14 +13,19 @@ use ir_core::{Frame, SlotId, SlotRole};
 use super::{Context, symbol_address};
 use crate::Function;
 use crate::layout::Definition;
+use crate::section::Site;
 
 pub(super) enum SlotAddress {
-    FromBase(i64),
-    FromCfa(i64),
+    Base(i64),
+    Cfa(i64),
+    Local(u32, i64),
 }
 
 pub(super) struct FrameView<'a> {
-    frame: &'a Frame,
+    pub frame: &'a Frame,
+    /// Where the frame is a variable with a name. It then lies in a space of its own, as the CFA does, and
+    /// only the frame's local has its generic address.
+    pub named: Option<Site>,
     /// How far the base lies below the CFA.
     depth: u32,
     /// The offsets at which the base starts and stops holding, in turn.
@@ -30,9 +35,11 @@ pub(super) struct FrameView<'a> {
 impl<'a> FrameView<'a> {
     pub(super) fn new(context: &Context, function: &'a Function) -> Self {
         let frame = &function.code.frame;
+        let named = context.frames[function.code.header.symbol];
         let register = match function.frame_base {
-            FrameBase::Cfa => return Self { frame, depth: 0, changes: vec![0] },
-            FrameBase::Wasm(_) => return Self { frame, depth: frame.stack_depth, changes: vec![0] },
+            _ if named.is_some() => context.module.target.stack_pointer,
+            FrameBase::Cfa => return Self { frame, named, depth: 0, changes: vec![0] },
+            FrameBase::Wasm(_) => return Self { frame, named, depth: frame.stack_depth, changes: vec![0] },
             FrameBase::Register(register) => register,
         };
         let (_, depth) = frame.base(&context.module.target);
@@ -43,7 +50,7 @@ impl<'a> FrameView<'a> {
                 changes.push(row.offset);
             }
         }
-        Self { frame, depth, changes }
+        Self { frame, named, depth, changes }
     }
 
     /// Cuts `code` into runs, and says whether the base holds in each.
@@ -66,8 +73,13 @@ impl<'a> FrameView<'a> {
         let slot = self.frame.slots[slot];
         match slot.role {
             SlotRole::Outgoing => None,
-            _ if base_holds => Some(SlotAddress::FromBase(slot.offset.wrapping_add(self.depth.into()))),
-            _ if is_held || slot.role == SlotRole::Incoming => Some(SlotAddress::FromCfa(slot.offset)),
+            _ if self.named.is_some() => self
+                .frame
+                .base_local
+                .filter(|_| base_holds)
+                .map(|base| SlotAddress::Local(base, slot.offset + i64::from(self.depth))),
+            _ if base_holds => Some(SlotAddress::Base(slot.offset.wrapping_add(self.depth.into()))),
+            _ if is_held || slot.role == SlotRole::Incoming => Some(SlotAddress::Cfa(slot.offset)),
             _ => None,
         }
     }

@@ -19,8 +19,9 @@ use super::code::{CodeBase, Member};
 use super::entities::UnitWriter;
 use super::expression::Encoder;
 use super::frame::{FrameView, base_expression};
-use super::rows::{Row, rows};
+use super::rows::{Row, line_rows};
 use super::variables::{Locator, Whereabouts};
+use crate::section::Site;
 
 /// All that can be worked out about a function without touching its unit, and so in parallel with others.
 pub(super) struct Prepared<'a> {
@@ -48,8 +49,8 @@ impl<'a> Prepared<'a> {
         // A callee computes with a call's values as plain bits, so they must not be typed.
         let mut untyped = Encoder::new(context, values, Some(frame), None);
         let encode = |calls: &'a Vec<_>| calls.iter().map(|call| EncodedCall::new(call, frame, &mut untyped)).collect();
-        let calls = locations.calls.as_ref().map(encode);
-        Self { rows: rows(source, member), whereabouts, calls, used_types: encoder.used_types }
+        let calls = locations.calls.as_ref().filter(|_| context.dialect.has_call_sites).map(encode);
+        Self { rows: line_rows(source, member.function), whereabouts, calls, used_types: encoder.used_types }
     }
 }
 
@@ -85,7 +86,11 @@ impl UnitWriter<'_> {
             for &entity in if self.is_lines_only { &[] } else { catalog.contents(entity) } {
                 if catalog.is_local(entity) {
                     let local = self.add_instance(entity, entry, is_abstract);
-                    self.set_whereabouts(local, member, whereabouts.remove(&Instance { entity, inlined_at }));
+                    self.set_whereabouts(
+                        local,
+                        Some(member.site),
+                        whereabouts.remove(&Instance { entity, inlined_at }),
+                    );
                 } else if self.source.entities[entity].tag.is_template_argument() {
                     if !is_abstract {
                         self.add_copy(entity, entry);
@@ -119,8 +124,8 @@ impl UnitWriter<'_> {
     fn add_inlined_call(&mut self, scope: &Scope, parent: UnitEntryId) -> UnitEntryId {
         let entry = self.add_with_origin(gimli::DW_TAG_inlined_subroutine, scope.instance.entity, parent);
         if let Some(call) = scope.instance.inlined_at.map(|call| self.source.positions[call]) {
-            let file = self.lines.file(call.file);
-            self.set(entry, gimli::DW_AT_call_file, AttributeValue::FileIndex(Some(file)));
+            let file = self.file(call.file);
+            self.set(entry, gimli::DW_AT_call_file, file);
             self.set(entry, gimli::DW_AT_call_line, AttributeValue::Udata(call.line.into()));
             if call.column != 0 {
                 self.set(entry, gimli::DW_AT_call_column, AttributeValue::Udata(call.column.into()));
@@ -132,23 +137,33 @@ impl UnitWriter<'_> {
     fn set_ranges(&mut self, entry: UnitEntryId, member: &Member, base: CodeBase, ranges: &[Range<u32>]) {
         if let [only] = ranges {
             self.set(entry, gimli::DW_AT_low_pc, AttributeValue::Address(member.site.plus(only.start).address()));
-            self.set(entry, gimli::DW_AT_high_pc, AttributeValue::Udata(only.len() as u64));
+            let end = match self.context.dialect.has_addresses {
+                true => AttributeValue::Udata(only.len() as u64),
+                false => AttributeValue::Address(member.site.plus(only.end).address()),
+            };
+            self.set(entry, gimli::DW_AT_high_pc, end);
         } else {
             let list = self.unit.ranges.add(base.range_list(ranges));
             self.set(entry, gimli::DW_AT_ranges, AttributeValue::RangeListRef(list));
         }
     }
 
-    fn set_whereabouts(&mut self, entry: UnitEntryId, member: &Member, whereabouts: Option<Whereabouts>) {
+    pub(super) fn set_whereabouts(&mut self, entry: UnitEntryId, code: Option<Site>, whereabouts: Option<Whereabouts>) {
         let (name, value) = match whereabouts {
             None => return,
             Some(Whereabouts::Constant(value)) => (gimli::DW_AT_const_value, value),
-            Some(Whereabouts::Fixed(place)) => (gimli::DW_AT_location, AttributeValue::Exprloc(place)),
+            Some(Whereabouts::Fixed(place, class)) => {
+                if let Some(class) = class {
+                    self.set(entry, gimli::DW_AT_address_class, AttributeValue::Data1(class));
+                }
+                (gimli::DW_AT_location, AttributeValue::Exprloc(place))
+            }
             Some(Whereabouts::List(list)) => {
                 (gimli::DW_AT_location, AttributeValue::LocationListRef(self.unit.locations.add(list)))
             }
             Some(Whereabouts::Code(offset)) => {
-                (gimli::DW_AT_low_pc, AttributeValue::Address(member.site.plus(offset).address()))
+                let Some(code) = code else { return };
+                (gimli::DW_AT_low_pc, AttributeValue::Address(code.plus(offset).address()))
             }
         };
         self.set(entry, name, value);

@@ -69,3 +69,8 @@ fn add_file(program: &mut LineProgram, strings: &mut LineStringTable, file: &Fil
 fn name_of(file: &File) -> &str {
     Some(storable(&file.name)).filter(|name| !name.is_empty()).unwrap_or("<unknown>")
 }
+
+/// A file's number in a line table that an assembler makes.
+pub(crate) fn file_number(id: FileId) -> u64 {
+    u64::from(id.as_u32()) + 1
+}

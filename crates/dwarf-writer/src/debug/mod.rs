@@ -7,6 +7,7 @@ mod attributes;
 mod calls;
 mod catalog;
 mod code;
+mod dialect;
 mod entities;
 mod expression;
 mod frame;
@@ -16,27 +17,25 @@ mod rows;
 mod unit;
 mod variables;
 
+pub(crate) use dialect::{AddressClasses, Dialect};
 pub use expression::can_encode;
 use gimli::write::{Dwarf, Sections, Unit};
 use ir_core::{Error, Linkage, Module, SecondaryMap, SymbolId, Visibility};
+pub(crate) use lines::file_number;
+pub(crate) use rows::line_rows;
 
 use self::catalog::Catalog;
 use self::code::UnitCode;
 use crate::Function;
 use crate::layout::{Definition, Layout};
-use crate::section::{Recorder, Section, symbol_address};
-
-/// What a container and its readers allow.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Dialect {
-    pub version: u16,
-    pub has_typed_operations: bool,
-}
+use crate::section::{Recorder, Section, Site, symbol_address};
 
 /// What every unit and function shares.
 struct Context<'a> {
     module: &'a Module,
     symbols: &'a SecondaryMap<SymbolId, Definition>,
+    frames: &'a SecondaryMap<SymbolId, Option<Site>>,
+    dialect: Dialect,
     catalog: Catalog<'a>,
 }
 
@@ -60,10 +59,11 @@ pub(crate) fn sections(
     dialect: Dialect,
 ) -> Result<Vec<Section>, Error> {
     let source = &module.source;
-    let context = Context { module, symbols: &layout.symbols, catalog: Catalog::new(source) };
+    let context =
+        Context { module, symbols: &layout.symbols, frames: &layout.frames, dialect, catalog: Catalog::new(source) };
     let (mut dwarf, mut depth) = (Dwarf::new(), 0);
     for (&id, code) in source.units.iter().zip(UnitCode::of_units(source, functions, &layout.functions)) {
-        let unit = unit::build(&context, dialect, id, &code, &mut dwarf);
+        let unit = unit::build(&context, id, &code, &mut dwarf);
         depth = depth.max(depth_of(&unit));
         dwarf.units.add(unit);
     }

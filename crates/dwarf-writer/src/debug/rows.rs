@@ -13,10 +13,8 @@ use ir_core::{BlockId, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::code::Member;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Line {
+pub(crate) struct Line {
     /// `None` for the unit's own file.
     pub file: Option<FileId>,
     pub number: u32,
@@ -29,7 +27,7 @@ impl Line {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub offset: u32,
     pub line: Line,
     pub column: u32,
@@ -37,8 +35,10 @@ pub(super) struct Row {
     pub is_prologue_end: bool,
 }
 
-pub(super) fn rows(source: &Source, member: &Member) -> Vec<Row> {
-    let (function, entity) = (&member.function.code, &source.entities[member.entity]);
+/// A function without debug information has none.
+pub(crate) fn line_rows(source: &Source, function: &crate::Function) -> Vec<Row> {
+    let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else { return Vec::new() };
+    let (function, entity) = (&function.code, &source.entities[entity]);
     let number = entity.unsigned(Attr::BodyLine).or(entity.unsigned(Attr::Line)).unwrap_or(0) as u32;
     let opening = Line { file: entity.file(), number };
     let stepping = Stepping { source, function, cfg: function.cfg() };
@@ -52,7 +52,7 @@ pub(super) fn rows(source: &Source, member: &Member) -> Vec<Row> {
     let mut rows = vec![Row { offset: 0, line: opening, column: 0, is_statement, is_prologue_end }];
     for block in function.blocks.keys() {
         for (count, (index, step)) in stepping.instructions(block).enumerate() {
-            let position = member.debug.scopes.positions[index].map(|id| &source.positions[id]);
+            let position = debug.scopes.positions[index].map(|id| &source.positions[id]);
             let (line, column) = position.map_or((opening, 0), |position| (Line::of(position), position.column));
             let is_prologue_end = prologue_end == Some(index);
             let is_statement = statements[index] || is_prologue_end;

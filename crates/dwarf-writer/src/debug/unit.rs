@@ -6,21 +6,22 @@ use ir_core::source::{Attr, EntityId, File, Source, Tag};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use super::Context;
 use super::calls::Origins;
 use super::code::{Run, UnitCode};
 use super::entities::UnitWriter;
 use super::expression::BaseType;
 use super::function::Prepared;
 use super::lines::LineTable;
-use super::{Context, Dialect};
 
-pub(super) fn build(context: &Context, dialect: Dialect, id: EntityId, code: &UnitCode, dwarf: &mut Dwarf) -> Unit {
+pub(super) fn build(context: &Context, id: EntityId, code: &UnitCode, dwarf: &mut Dwarf) -> Unit {
     let (source, entity) = (&context.module.source, &context.module.source.entities[id]);
+    let dialect = context.dialect;
     let address_size = context.module.target.address_type().bytes() as u8;
     let encoding = Encoding { address_size, format: gimli::Format::Dwarf32, version: dialect.version };
     let mut unit = Unit::new(encoding, LineProgram::none());
     let types = dialect.has_typed_operations.then(|| BaseType::ALL.map(|_| unit.reserve()));
-    let prepare = |member| Prepared::new(context, member, code.base_of(member), types);
+    let prepare = |member| Prepared::new(context, member, code.base_of(member, dialect), types);
     let mut prepared: Vec<_> = code.members.par_iter().map(prepare).collect();
 
     let unnamed = File { name: context.module.name.clone(), directory: String::new(), md5: None };
@@ -40,7 +41,7 @@ pub(super) fn build(context: &Context, dialect: Dialect, id: EntityId, code: &Un
     for (member, prepared) in code.members.iter().zip(&mut prepared) {
         let (is_abstract, whereabouts) =
             (abstract_functions.contains(&member.entity), std::mem::take(&mut prepared.whereabouts));
-        let entry = writer.add_function(member, code.base_of(member), is_abstract, whereabouts);
+        let entry = writer.add_function(member, code.base_of(member, dialect), is_abstract, whereabouts);
         origins.insert(member.function.code.header.symbol, entry);
     }
     for (member, prepared) in code.members.iter().zip(prepared) {
@@ -80,6 +81,7 @@ impl UnitWriter<'_> {
         }
         match runs {
             [] => {}
+            _ if !self.context.dialect.has_addresses => {}
             [only] => {
                 self.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(only.start.address()));
                 self.set(root, gimli::DW_AT_high_pc, AttributeValue::Udata(only.size));

@@ -13,7 +13,8 @@ use super::frame::FrameView;
 
 pub(super) enum Whereabouts {
     Constant(AttributeValue),
-    Fixed(Expression),
+    /// With its address class, if it has one.
+    Fixed(Expression, Option<u8>),
     List(LocationList),
     /// A label's offset in the function.
     Code(u32),
@@ -34,6 +35,13 @@ impl Locator<'_, '_> {
         let entity = variable.variable.entity;
         let size = self.source.size_in_bits(entity);
         let hull = scope.first()?.start..scope.last()?.end;
+        if let [only] = &variable.ranges[..]
+            && only.code.start <= hull.start
+            && hull.end <= only.code.end
+            && let Some((expression, class)) = self.encoder.in_named_frame(&only.pieces)
+        {
+            return Some(Whereabouts::Fixed(expression, Some(class)));
+        }
         let mut entries: Vec<(Range<u32>, Expression)> = Vec::new();
         let mut add = |code: Range<u32>, expression: Option<Expression>| match (entries.last_mut(), expression) {
             (_, None) => {}
@@ -59,7 +67,8 @@ impl Locator<'_, '_> {
         let (_, first) = entries.first()?;
         if entries.iter().all(|(_, expression)| expression == first) && covers(&entries, scope) {
             let constant = pieces.and_then(|pieces| constant(self.source, entity, self.values, pieces));
-            return constant.or_else(|| entries.pop().map(|(_, expression)| Whereabouts::Fixed(expression)));
+            let class = pieces.and_then(|pieces| self.encoder.address_class(pieces));
+            return constant.or_else(|| entries.pop().map(|(_, expression)| Whereabouts::Fixed(expression, class)));
         }
         Some(Whereabouts::List(self.base.location_list(entries)))
     }
@@ -103,7 +112,12 @@ pub(super) fn locate_global(context: &Context, variable: EntityId, fragments: &[
     }
     constant(source, variable, &values, &pieces).or_else(|| {
         let mut encoder = Encoder::new(context, &values, None, None);
-        encoder.location(&pieces, source.size_in_bits(variable)).map(Whereabouts::Fixed)
+        let class = encoder.address_class(&pieces);
+        let is_in_doubt = class.is_none() && context.dialect.address_classes.is_some();
+        encoder
+            .location(&pieces, source.size_in_bits(variable))
+            .filter(|_| !is_in_doubt)
+            .map(|place| Whereabouts::Fixed(place, class))
     })
 }
 

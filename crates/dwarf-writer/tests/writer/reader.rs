@@ -17,7 +17,9 @@ pub(crate) struct Loaded(pub HashMap<String, (u64, Vec<u8>)>);
 
 impl Loaded {
     pub(crate) fn new(bytes: &[u8], target: &Target) -> Self {
-        let (file, Container::Elf(numbers)) = (object::File::parse(bytes).unwrap(), &target.container);
+        let (file, Container::Elf(numbers)) = (object::File::parse(bytes).unwrap(), &target.container) else {
+            panic!("the target is not for ELF")
+        };
         let address_of = |index: object::SectionIndex| {
             let is_debug = file.section_by_index(index).unwrap().name().unwrap().starts_with(".debug");
             if is_debug { 0 } else { index.0 as u64 * SPACING }

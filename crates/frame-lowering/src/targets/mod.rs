@@ -70,8 +70,10 @@ pub(crate) trait FrameLowering {
 }
 
 pub(crate) fn lowering(target: &Target) -> Option<&'static dyn FrameLowering> {
-    target.isa.map(|isa| match isa {
-        Isa::X86_64 => &x86_64::X86_64 as _,
-        Isa::Aarch64 => &aarch64::Aarch64 as _,
-    })
+    match target.isa? {
+        Isa::X86_64 => Some(&x86_64::X86_64),
+        Isa::Aarch64 => Some(&aarch64::Aarch64),
+        // ptxas makes the prologue, and only it knows the stack pointer. So the base is the CFA.
+        Isa::Nvptx => None,
+    }
 }

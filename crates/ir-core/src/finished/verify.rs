@@ -13,7 +13,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
     let has_pointer = function.frame.pointer_depth.is_some();
     require!(!has_pointer || target.frame_pointer.is_some(), "the target has no frame pointer");
     check_graph(function.blocks.iter().map(|(id, block)| (id, &block.edges[..])))?;
-    check_extents(function)?;
+    check_extents(function, target)?;
     check_chunk(&function.code, function, target).map_err(|error| within("code", error))?;
     check_chunk(&function.pool, function, target).map_err(|error| within("pool", error))?;
     let recipes = Recipes::new(&function.values, &function.frame, target, true);
@@ -31,7 +31,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
 }
 
 /// Blocks divide the steps among them, and steps the bytes and the effects.
-fn check_extents(function: &Function) -> Verdict {
+fn check_extents(function: &Function, target: &Target) -> Verdict {
     let mut steps = 0;
     for (id, block) in &function.blocks {
         require!(block.steps.start == steps && block.steps.end >= steps, "the steps of {id} must begin at {steps}");
@@ -44,7 +44,7 @@ fn check_extents(function: &Function) -> Verdict {
         require!(own.start == effects && own.end >= effects, "the effects of step {number} must begin at {effects}");
         (bytes, effects) = (code.end, own.end);
     }
-    let (byte_count, effect_count) = (function.code.bytes.len(), function.effects.len());
+    let (byte_count, effect_count) = (target.extent_of(&function.code.bytes), function.effects.len());
     require!(bytes as usize == byte_count, "its steps cover {bytes} of its {byte_count} bytes");
     require!(effects as usize == effect_count, "its steps have {effects} of its {effect_count} effects");
     Ok(())

@@ -1,6 +1,7 @@
 //! An architecture, described as data. Nothing past the code generator knows more about one than this.
 
 pub mod aarch64;
+pub mod nvptx;
 mod registers;
 pub mod x86_64;
 
@@ -54,6 +55,7 @@ pub struct Elf {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Container {
     Elf(Elf),
+    Ptx(nvptx::Ptx),
 }
 
 keywords! {
@@ -68,6 +70,7 @@ keywords! {
     /// The architectures that we can generate code for.
     Isa {
         X86_64 = "x86_64",
+Nvptx = "nvptx64",
         Aarch64 = "aarch64",
     }
 }
@@ -98,6 +101,9 @@ impl Target {
     pub fn from_triple(name: &str) -> Result<Self, Error> {
         let refuse = |why: &str| Error::new(format!("target `{name}` is not supported: {why}"));
         let triple: Triple = name.parse().map_err(|error| refuse(&format!("{error}")))?;
+        if triple.architecture == Architecture::Nvptx64 {
+            return Ok(nvptx::target(name));
+        }
         if triple.binary_format != BinaryFormat::Elf {
             return Err(refuse(&format!("its objects are {}, and we write ELF", triple.binary_format)));
         }
@@ -112,7 +118,24 @@ impl Target {
     /// Whether it has address spaces and [`Gpu`](crate::ssa::Gpu) intrinsics, and accesses memory only at a
     /// multiple of the size.
     pub fn is_gpu(&self) -> bool {
-        false
+        self.isa == Some(Isa::Nvptx)
+    }
+
+    /// Chooses the processor to generate code for.
+    pub fn set_cpu(&mut self, name: &str) -> Result<(), Error> {
+        let Container::Ptx(ptx) = &mut self.container else {
+            return Err(Error::new(format!("target `{}` has no choice of cpu", self.name)));
+        };
+        ptx.cpu = name.into();
+        Ok(())
+    }
+
+    /// How far some code advances the offset: by its bytes, or in PTX by its lines.
+    pub fn extent_of(&self, code: &[u8]) -> usize {
+        match self.container {
+            Container::Ptx(_) => code.iter().filter(|&&byte| byte == b'\n').count(),
+            _ => code.len(),
+        }
     }
 
     pub fn address_type(&self) -> Type {

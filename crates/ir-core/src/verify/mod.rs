@@ -11,7 +11,7 @@ mod target;
 pub use module::verify_module;
 pub(crate) use recipes::Recipes;
 
-use crate::target::Target;
+use crate::target::{Container, Target, nvptx};
 use crate::{BlockId, Edge, Error, Fragment, Frame, Header, Relocation, SlotRole, Type};
 
 pub(crate) type Verdict = Result<(), Error>;
@@ -79,10 +79,10 @@ pub(crate) fn check_graph<'a>(blocks: impl ExactSizeIterator<Item = (BlockId, &'
 }
 
 pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
-    let crate::target::Container::Elf(elf) = &target.container;
-    let width = match relocation.kind {
-        kind if kind == elf.address => target.address_type().bytes(),
-        kind if kind == elf.absolute32 || kind == elf.relative32 => 4,
+    let width = match (&target.container, relocation.kind) {
+        (Container::Elf(elf), kind) if kind == elf.address => target.address_type().bytes(),
+        (Container::Elf(elf), kind) if kind == elf.absolute32 || kind == elf.relative32 => 4,
+        (Container::Ptx(_), nvptx::ADDRESS | nvptx::GENERIC_ADDRESS) => 8,
         _ => 1,
     };
     let offset = relocation.offset;

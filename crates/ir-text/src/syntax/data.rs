@@ -12,8 +12,10 @@ use crate::printer::{Printer, addend, commas, defaulted, flag, optional};
 
 /// The kind of a relocation that names none.
 fn address_relocation(target: &Target) -> u32 {
-    let Container::Elf(elf) = &target.container;
-    elf.address
+    match &target.container {
+        Container::Elf(elf) => elf.address,
+        Container::Ptx(_) => ir_core::target::nvptx::ADDRESS,
+    }
 }
 
 impl Parser<'_> {

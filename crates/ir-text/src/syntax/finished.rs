@@ -1,12 +1,12 @@
 //! Finished functions: a line for each step.
 
 use ir_core::finished::{Block, Call, Callee, Effect, FrameEffect, Function, Step};
-use ir_core::target::{ConventionId, RegSet};
+use ir_core::target::{Container, ConventionId, RegSet};
 use ir_core::{Header, Place, ValueId};
 
 use super::body::{BlockHead, BodyPrinter, Line};
 use super::values::Role;
-use crate::lexer::{Kind, to_hex};
+use crate::lexer::{Kind, quote, to_hex};
 use crate::parser::{Parsed, Parser};
 use crate::printer::{Printer, commas, flag, wrap};
 
@@ -44,14 +44,15 @@ impl Parser<'_> {
 
     fn step(&mut self, function: &mut Function) -> Parsed {
         let (start, first_effect) = (function.code.bytes.len(), function.effects.len());
-        if self.input.kind() == Kind::Bytes {
+        if matches!(self.input.kind(), Kind::Bytes | Kind::String) {
             function.code.bytes.extend(self.input.bytes()?);
         }
         self.rest(|parser| match parser.input.peek() {
             "reloc" => parser.relocation(start).map(|relocation| function.code.relocations.push(relocation)),
             _ => parser.effect().map(|effect| function.effects.push(effect)),
         })?;
-        let code = start as u32..function.code.bytes.len() as u32;
+        let code =
+            function.size()..function.size() + self.module.target.extent_of(&function.code.bytes[start..]) as u32;
         let effects = first_effect as u32..function.effects.len() as u32;
         function.steps.push(Step { code, position: self.line_position()?, effects });
         Ok(())
@@ -124,16 +125,21 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
         format!("({})", commas(function.arguments.iter().map(|&(place, value)| body.placement(place, value))))
     });
     let mut relocations = &function.code.relocations[..];
+    let is_text = matches!(body.printer.module.target.container, Container::Ptx(_));
+    let (mut lines, mut end) = (function.code.bytes.split_inclusive(|&byte| byte == b'\n'), 0);
     for (id, block) in &function.blocks {
         let premise = body.premise(block.premise);
         body.block_head(id, &block.params, block.label, premise);
         for index in block.steps.clone() {
             let step = &function.steps[index];
-            let code = step.code.start as usize..step.code.end as usize;
+            let start = end;
+            end += if is_text { lines.by_ref().take(step.code.len()).map(<[u8]>::len).sum() } else { step.code.len() };
+            let code = start..end;
             let mut parts: Vec<String> = function.effects_of(step).iter().map(|effect| body.effect(effect)).collect();
             parts.extend(body.printer.relocations(&mut relocations, code.clone(), index + 1 == function.steps.len()));
             let text = match code.is_empty() && !parts.is_empty() {
                 true => commas(parts),
+                false if is_text => quote(&function.code.bytes[code]) + &wrap(" ", commas(parts), ""),
                 false => to_hex(&function.code.bytes[code], " ") + &wrap(" ", commas(parts), ""),
             };
             body.code(text, step.position);

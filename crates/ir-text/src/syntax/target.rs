@@ -16,6 +16,7 @@ pub(super) fn parse_target(mut input: Tokens) -> Parsed<Parser> {
         true => Some(input.expect("=").and_then(|()| input.require("`register` or `cfa`", FrameBaseKind::from_name))?),
         false => None,
     };
+    let cpu = input.eat("cpu").then(|| input.assigned_string()).transpose()?;
     let mut registers = Names::default();
     let mut target = if input.peek() == "{" {
         parse_description(&mut input, name, &mut registers)?
@@ -23,6 +24,7 @@ pub(super) fn parse_target(mut input: Tokens) -> Parsed<Parser> {
         Target::from_triple(&name).map_err(|error| Error::at(offset, error.message))?
     };
     target.frame_base = frame_base.unwrap_or(target.frame_base);
+    cpu.map_or(Ok(()), |cpu| target.set_cpu(&cpu)).map_err(|error| Error::at(offset, error.message))?;
     registers.extend(target.registers.iter().map(|(id, register)| (register.name.clone().into(), id)));
     let (symbols, entities, sites, positions, body) = Default::default();
     Ok(Parser { input, module: Module::new(target), registers, symbols, entities, sites, positions, body })
@@ -91,7 +93,9 @@ impl Printer<'_> {
         let built_in = target.isa.and_then(|_| Target::from_triple(&target.name).ok());
         let usual_base = built_in.as_ref().map_or(FrameBaseKind::Register, |built_in| built_in.frame_base);
         let frame_base = defaulted("frame_base", target.frame_base, usual_base);
-        self.line(format!("target {}{frame_base}{}", quote(&target.name), flag('{', built_in.is_none())));
+        let cpu =
+            optional("cpu", if let Container::Ptx(ptx) = &target.container { Some(quote(&ptx.cpu)) } else { None });
+        self.line(format!("target {}{frame_base}{cpu}{}", quote(&target.name), flag('{', built_in.is_none())));
         if built_in.is_none() {
             self.description(target);
         }
@@ -103,7 +107,10 @@ impl Printer<'_> {
     }
 
     fn description(&mut self, target: &Target) {
-        let Container::Elf(Elf { machine, flags, has_addends, address, absolute32, relative32 }) = target.container;
+        let Container::Elf(Elf { machine, flags, has_addends, address, absolute32, relative32 }) = target.container
+        else {
+            unreachable!("only a target for ELF can be described")
+        };
         self.indented(format!("address bits={}", target.address_bits));
         let relocations = format!("address={address} absolute32={absolute32} relative32={relative32}");
         self.indented(format!("elf machine={machine} flags={flags:#x} {relocations}{}", flag("addends", has_addends)));

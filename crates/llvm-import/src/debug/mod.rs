@@ -32,6 +32,7 @@ pub(crate) struct Metadata<'a> {
 impl<'a> Metadata<'a> {
     pub(crate) fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
         let nodes = Nodes::new(text, outline)?;
+        refuse_kernel_annotations(&nodes)?;
         let mut source = Source {
             dwarf_version: dwarf_version(&nodes)?,
             files: in_parallel(&nodes.files, |&node| entities::file(nodes.open(node)))?.into(),
@@ -109,6 +110,16 @@ impl<'a> Metadata<'a> {
         }
         Ok(self.source)
     }
+}
+
+/// Passing over these would silently make a kernel a device function.
+fn refuse_kernel_annotations(nodes: &Nodes<'_>) -> Result<()> {
+    for mut annotation in nodes.named("nvvm.annotations")? {
+        if let Some(mark) = nodes.tuple(&mut annotation)?.iter().find(|item| item.rest().starts_with(b"!\"kernel\"")) {
+            return Err(mark.unsupported("a kernel marked by `nvvm.annotations`, and not by `ptx_kernel`,"));
+        }
+    }
+    Ok(())
 }
 
 fn dwarf_version(nodes: &Nodes<'_>) -> Result<Option<u16>> {

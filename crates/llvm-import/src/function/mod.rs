@@ -20,6 +20,7 @@ mod operand;
 mod wide;
 
 use ir_core::ssa::{self, Builder};
+use ir_core::target::{ConventionId, nvptx};
 use ir_core::{BlockId, EntityRef, Error, Header, Recipe, Type, ValueId};
 use smallvec::SmallVec;
 
@@ -57,12 +58,16 @@ pub(crate) fn read<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>)
 
 fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result<Lowered> {
     let prototype = &definition.prototype;
+    if prototype.is_kernel && !context.target.is_gpu() {
+        return Err(Error::new("calling convention `ptx_kernel` is not supported on this target"));
+    }
     let mut function = ssa::Function::new(Header {
         section: prototype.section.clone(),
         align: prototype.align.unwrap_or(if prototype.attributes.has(FunctionAttributes::SMALL) { 1 } else { 16 }),
         entity: prototype.subprogram.map(|node| context.metadata.definition(node)).transpose()?.flatten(),
         wants_frame_pointer: prototype.attributes.has(FunctionAttributes::FRAME_POINTER),
         wants_frame_pointer_unless_leaf: prototype.attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
+        convention: if prototype.is_kernel { nvptx::KERNEL } else { ConventionId::DEFAULT },
         text_offset: Some(definition.offset),
         ..Header::new(definition.symbol)
     });

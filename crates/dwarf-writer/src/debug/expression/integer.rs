@@ -84,6 +84,12 @@ impl Encoder<'_> {
     }
 
     fn push_held(&mut self, ty: Type, place: Place) -> Option<Upper> {
+        if let Storage::Local(local) = place.storage
+            && self.context.dialect.register_of_local.is_some()
+        {
+            self.push_local_register(local, 0)?;
+            return self.shift_down(place);
+        }
         let Storage::Register(register) = place.storage else {
             self.push_address_of(place)?;
             return Some(self.read(ty));

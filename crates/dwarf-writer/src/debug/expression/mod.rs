@@ -3,6 +3,7 @@
 //! Invariant: an expression that a debugger can evaluate gives the right bits. Where debuggers disagree
 //! about an operation we use others, and where none will do there is no expression.
 
+mod classes;
 mod float;
 mod integer;
 mod pieces;
@@ -183,15 +184,18 @@ impl<'a> Encoder<'a> {
     }
 
     fn push_symbol(&mut self, symbol: ir_core::SymbolId, offset: i64) -> Option<()> {
-        self.context.has_address(symbol).then(|| self.output.op_addr(symbol_address(symbol, offset)))
+        // Where addresses have classes, only a variable of static storage duration can give a symbol's.
+        let has_class = self.frame.is_none() || self.context.dialect.address_classes.is_none();
+        (has_class && self.context.has_address(symbol)).then(|| self.output.op_addr(symbol_address(symbol, offset)))
     }
 
     /// Pushes an address in a slot. `is_held` says that the slot is known to hold a value here.
     fn push_slot(&mut self, slot: SlotId, offset: i64, is_held: bool) -> Option<()> {
         self.uses_frame = true;
         match self.frame?.address(slot, self.base_holds, is_held)? {
-            SlotAddress::FromBase(start) => self.output.op_fbreg(start.wrapping_add(offset)),
-            SlotAddress::FromCfa(start) => {
+            SlotAddress::Base(start) => self.output.op_fbreg(start.wrapping_add(offset)),
+            SlotAddress::Local(base, start) => self.push_local_register(base, start.wrapping_add(offset))?,
+            SlotAddress::Cfa(start) => {
                 self.output.op(gimli::DW_OP_call_frame_cfa);
                 self.add(start.wrapping_add(offset));
             }

@@ -121,6 +121,12 @@ impl Encoder<'_> {
                 self.output.op_reg(self.column(register));
                 return Some(());
             }
+            Recipe::Held(Place { storage: Storage::Local(local), offset: 0, .. })
+                if is_wide_enough && let Some(register) = self.register_of(local) =>
+            {
+                self.wide_register_operation(gimli::DW_OP_regx, register, None);
+                return Some(());
+            }
             Recipe::Held(place @ Place { storage: Storage::Slot(_), .. }) if is_wide_enough => {
                 return self.push_address_of(place);
             }

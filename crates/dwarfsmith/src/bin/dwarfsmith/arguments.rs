@@ -26,6 +26,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "VERSION", value_parser = dwarf_version())]
     dwarf_version: Option<DwarfVersion>,
 
+    /// The GPU to write PTX for: sm_80 or later [default: the one that the input names]
+    #[arg(long, value_name = "NAME")]
+    cpu: Option<String>,
+
     /// Leave out the debug information. The code stays the same
     #[arg(long)]
     no_debug_info: bool,
@@ -66,6 +70,7 @@ impl Arguments {
         let mut options = Options::default();
         options.debug_info = !self.no_debug_info;
         options.dwarf_version = self.dwarf_version;
+        options.cpu = self.cpu.clone();
         options.keep_values = self.keep_values;
         options.inlined_entry_values = self.inlined_entry_values;
         options.verify = self.verify;

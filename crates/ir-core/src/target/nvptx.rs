@@ -1,0 +1,93 @@
+//! NVIDIA's PTX: a virtual machine with as many registers as it likes, whose code is text.
+//!
+//! In finished code each instruction is one line, and offsets count lines, not bytes. What stands before a
+//! line's tab are its labels. The pool has a line with the function's own signature, and then one with that
+//! of each function that it calls by name.
+
+use super::{Container, Convention, ConventionId, FrameBaseKind, Isa, Reg, Register, Target};
+use crate::{Error, Type};
+
+/// The convention of a function that the host launches.
+pub const KERNEL: ConventionId = ConventionId(1);
+
+/// The relocation of eight bytes of data to a symbol's address in its own space.
+pub const ADDRESS: u32 = 0;
+/// The same, to its generic address.
+pub const GENERIC_ADDRESS: u32 = 1;
+/// The relocation of one byte of text to a symbol's name. With the code as its target, it names the *depot*:
+/// the array in local memory that is the function's frame.
+pub const NAME: u32 = 2;
+
+/// The GPUs that we know, each with the first version of PTX that has both it and `alloca`.
+const CPUS: &[(&str, &str)] = &[
+    ("sm_80", "7.3"),
+    ("sm_86", "7.3"),
+    ("sm_87", "7.4"),
+    ("sm_88", "9.0"),
+    ("sm_89", "7.8"),
+    ("sm_90", "7.8"),
+    ("sm_90a", "8.0"),
+    ("sm_100", "8.6"),
+    ("sm_100a", "8.6"),
+    ("sm_100f", "8.8"),
+    ("sm_101", "8.6"),
+    ("sm_103", "8.8"),
+    ("sm_110", "9.0"),
+    ("sm_120", "8.7"),
+    ("sm_120a", "8.7"),
+    ("sm_120f", "8.8"),
+    ("sm_121", "8.8"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ptx {
+    /// Such as `sm_80`.
+    pub cpu: String,
+}
+
+impl Ptx {
+    /// The version of PTX to write, if the GPU is one that we know.
+    pub fn version(&self) -> Result<&'static str, Error> {
+        CPUS.iter().find(|(cpu, _)| *cpu == self.cpu).map(|&(_, version)| version).ok_or_else(|| {
+            let known: Vec<_> = CPUS.iter().map(|&(cpu, _)| cpu).collect();
+            Error::new(format!("cpu `{}` is not supported: give `--cpu` one of {}", self.cpu, known.join(", ")))
+        })
+    }
+}
+
+/// The types of locals, each with its type in PTX and what its registers' names begin with.
+pub const REGISTER_CLASSES: [(Type, &str, &str); 3] =
+    [(Type::BOOL, "pred", "%p"), (Type::I32, "b32", "%r"), (Type::I64, "b64", "%rd")];
+
+/// A local of some type, which prints as its virtual register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VirtualRegister {
+    pub local: u32,
+    pub ty: Type,
+}
+
+impl std::fmt::Display for VirtualRegister {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let class = REGISTER_CLASSES.iter().find(|class| self.ty.bits() <= class.0.bits());
+        write!(f, "{}{}", class.map_or("%rd", |class| class.2), self.local)
+    }
+}
+
+pub(super) fn target(name: &str) -> Target {
+    let convention = |name: &str| Convention { name: name.into(), ..Convention::default() };
+    Target {
+        name: name.into(),
+        isa: Some(Isa::Nvptx),
+        address_bits: 64,
+        container: Container::Ptx(Ptx { cpu: CPUS[0].0.into() }),
+        // Only the assembler knows the real one, and writes the unwind tables.
+        registers: [Register { name: "sp".into(), dwarf: 0, bits: 64 }].into_iter().collect(),
+        stack_pointer: Reg::number(0),
+        frame_pointer: None,
+        frame_base: FrameBaseKind::Cfa,
+        return_address: 0,
+        call_pushes: 0,
+        stack_align: 16,
+        conventions: [convention("c"), convention("kernel")].into_iter().collect(),
+    }
+}
