@@ -143,14 +143,23 @@ impl Holdings {
 
     /// Becomes the given state, which is sorted. What stays the same does not count as moved.
     pub(crate) fn load(&mut self, state: &[Holding]) {
-        let mut occupied = std::mem::take(&mut self.occupied);
-        occupied.retain(|&storage| {
-            self.remove(storage, |holding| state.binary_search(holding).is_err());
-            self.is_occupied[storage] = !self.by_storage[storage].is_empty();
-            self.is_occupied[storage]
-        });
-        self.occupied = occupied;
-        state.iter().for_each(|&holding| self.insert(holding));
+        let before = std::mem::take(&mut self.occupied);
+        before.iter().for_each(|&storage| self.is_occupied[storage] = false);
+        self.occupied.reserve(before.len());
+        for wanted in state.chunk_by(|a, b| a.place.storage == b.place.storage) {
+            let storage = self.index(wanted[0].place.storage);
+            self.is_occupied[storage] = true;
+            self.occupied.push(storage);
+            if self.by_storage[storage][..] != *wanted {
+                self.remove(storage, |holding| !wanted.contains(holding));
+                wanted.iter().for_each(|&holding| self.insert(holding));
+            }
+        }
+        for storage in before {
+            if !self.is_occupied[storage] {
+                self.remove(storage, |_| true);
+            }
+        }
         self.has_locals = true;
     }
 
