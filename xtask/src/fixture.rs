@@ -15,6 +15,8 @@ pub(crate) struct Fixture {
     pub(crate) companions: Vec<(PathBuf, Role)>,
     /// The architecture to emulate, if the program is not for this machine.
     pub(crate) emulated: Option<String>,
+    /// An architecture on which its `run` and `abi` checks are repeated.
+    pub(crate) also_on: Option<String>,
     pub(crate) checks: Vec<Check>,
 }
 
@@ -111,6 +113,11 @@ impl Fixture {
         has_extension(&self.path, "c")
     }
 
+    /// The triple of an emulated architecture for which we have a C library.
+    pub(crate) fn cross_triple(&self) -> Option<&'static str> {
+        (self.emulated.as_deref() == Some("aarch64")).then_some("aarch64-linux-gnu")
+    }
+
     fn comment(&self) -> &'static str {
         if self.is_c() { "//" } else { ";" }
     }
@@ -164,6 +171,7 @@ impl Fixture {
         match *words {
             ["flags", ref flags @ ..] => self.clang_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
             ["emulate", architecture] => self.emulated = Some(architecture.to_owned()),
+            ["also", architecture] => self.also_on = Some(architecture.to_owned()),
             ["with", file, ref role @ ..] => {
                 let role = match role {
                     [] => Role::Unit,

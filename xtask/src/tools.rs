@@ -5,17 +5,19 @@ use std::process::Command;
 
 use crate::run;
 
-/// Each Debian package, and the programs of it that the tests call.
+/// Each Debian package, and the programs of it that the tests call. A library is known by one of its files.
 const PACKAGES: &[(&str, &[&str])] = &[
     ("binutils", &["ld.bfd"]),
     ("clang-22", &["clang-22"]),
     ("gcc", &["gcc"]),
     ("gdb", &["gdb"]),
     ("gdb-multiarch", &["gdb-multiarch"]),
+    ("libc6-dev-arm64-cross", &["/usr/aarch64-linux-gnu/lib/crt1.o"]),
+    ("libgcc-12-dev-arm64-cross", &["/usr/lib/gcc-cross/aarch64-linux-gnu/12/crtbegin.o"]),
     ("lld-22", &["ld.lld-22"]),
     ("lldb-22", &["lldb-22"]),
     ("llvm-22", &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"]),
-    ("qemu-user", &["qemu-mipsel"]),
+    ("qemu-user", &["qemu-aarch64", "qemu-mipsel"]),
 ];
 
 pub(crate) fn install_missing() -> Result<(), String> {

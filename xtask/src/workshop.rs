@@ -1,6 +1,7 @@
 //! Builds a fixture, in a temporary folder that belongs to one test.
 
 use std::cell::Cell;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,8 +10,6 @@ use tempfile::TempDir;
 use crate::fixture::{Fixture, Role, has_extension};
 use crate::process::Tool;
 use crate::{Result, Suite};
-
-pub(crate) const LINKERS: [&str; 2] = ["bfd", "lld"];
 
 pub(crate) struct Workshop<'a> {
     pub(crate) suite: &'a Suite,
@@ -46,6 +45,25 @@ impl<'a> Workshop<'a> {
         command
     }
 
+    /// The command that runs a program, under qemu and with these options for it if need be.
+    pub(crate) fn launcher(&self, program: &Path, qemu_options: &[&OsStr]) -> Command {
+        let Some(architecture) = &self.fixture.emulated else { return self.tool(program) };
+        let mut command = self.tool(format!("qemu-{architecture}"));
+        command
+            .args(self.fixture.cross_triple().map(|triple| ["-L".into(), format!("/usr/{triple}")]).iter().flatten());
+        command.args(qemu_options).arg(program);
+        command
+    }
+
+    /// Only lld links for other machines.
+    pub(crate) fn linkers(&self) -> &'static [&'static str] {
+        if self.fixture.emulated.is_some() { &["lld"] } else { &["bfd", "lld"] }
+    }
+
+    fn target_flag(&self) -> Option<String> {
+        self.fixture.cross_triple().map(|triple| format!("--target={triple}"))
+    }
+
     pub(crate) fn dwarfsmith(&self, input: &Path) -> Command {
         let mut command = self.tool(&self.suite.compiler);
         command.arg("--verify").arg(self.relative(input));
@@ -61,7 +79,7 @@ impl<'a> Workshop<'a> {
         command.args(["-g", "-w", &format!("-{}", self.level)]).args(flags).arg(self.relative(source));
         if program != "gcc" {
             command.args(["-fno-vectorize", "-fno-slp-vectorize", "-fdebug-compilation-dir=."]);
-            command.args(&self.fixture.clang_flags);
+            command.args(self.target_flag()).args(&self.fixture.clang_flags);
         }
         command
     }
@@ -87,11 +105,11 @@ impl<'a> Workshop<'a> {
     }
 
     pub(crate) fn link(&self, linker: &str, objects: &[PathBuf], flags: &[&str]) -> Result<PathBuf> {
-        if self.fixture.emulated.is_some() {
+        if self.fixture.emulated.is_some() && self.fixture.cross_triple().is_none() {
             return self.make("program", self.tool("ld.lld-22").arg("--fatal-warnings").args(objects));
         }
         let mut command = self.tool("clang-22");
-        command.arg(format!("-fuse-ld={linker}")).args(objects).args(flags);
+        command.args(self.target_flag()).arg(format!("-fuse-ld={linker}")).args(objects).args(flags);
         self.make("program", command.args(["-Wl,--fatal-warnings", "-lm", "-pthread"]))
     }
 

@@ -1,11 +1,12 @@
 //! Drives gdb and lldb.
 
 use std::path::Path;
+use std::process::Stdio;
 
 use crate::Result;
 use crate::fixture::Check;
 use crate::process::{Tool, wait_for};
-use crate::workshop::{LINKERS, Workshop};
+use crate::workshop::Workshop;
 
 /// Gives commands to a debugger, and returns what each printed.
 type Debugger = fn(&Workshop, &Path, &[&str]) -> Result<Vec<String>>;
@@ -15,7 +16,8 @@ pub(super) fn session(workshop: &Workshop, check: &Check, version: u8, debugger:
         return Err("the session expects nothing".into());
     }
     // A session runs under both versions, so this tries both linkers at no cost.
-    let program = workshop.our_program(LINKERS[usize::from(version) % LINKERS.len()], version)?;
+    let linkers = workshop.linkers();
+    let program = workshop.our_program(linkers[usize::from(version) % linkers.len()], version)?;
     let commands: Vec<&str> = check.commands.iter().map(|(command, _)| &command[..]).collect();
     let replies = debugger(workshop, &program, &commands)?;
     let mut transcript = String::new();
@@ -48,9 +50,9 @@ pub(super) fn gdb(workshop: &Workshop, program: &Path, commands: &[&str]) -> Res
     gdb.args(["-batch", "-nx", "-iex", "set debug-file-directory", "-x"]);
     gdb.arg(crate::root().join("xtask/src/checks/walk.py")).arg(program);
     let mut _emulator = None;
-    if let Some(architecture) = emulated {
+    if emulated.is_some() {
         let socket = workshop.new_file("socket");
-        _emulator = Some(workshop.tool(format!("qemu-{architecture}")).arg("-g").arg(&socket).arg(program).start()?);
+        _emulator = Some(workshop.launcher(program, &["-g".as_ref(), socket.as_ref()]).stderr(Stdio::null()).start()?);
         wait_for("qemu's socket", || Ok(socket.exists().then_some(())))?;
         gdb.arg("-ex").arg(format!("target remote {}", socket.display()));
     }

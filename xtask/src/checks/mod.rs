@@ -17,6 +17,7 @@ use crate::{Result, Suite, Tests};
 type Test = Box<dyn FnOnce(&Workshop) -> Result + Send>;
 
 pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
+    add_other_architecture(suite, &fixture, tests);
     let mut add = |name: &str, level: &'static str, needs_tools: bool, test: Test| {
         let level_suffix = if fixture.is_c() { format!("::{level}") } else { String::new() };
         let name = format!("{}::{name}{level_suffix}", fixture.name);
@@ -41,6 +42,21 @@ pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
         add("same_object", level, false, Box::new(invariants::same_object));
         let is_llvm = !has_extension(&fixture.path, "dsir");
         add("same_code", level, true, Box::new(move |workshop| invariants::same_code(workshop, is_llvm)));
+    }
+}
+
+/// Emulation is slow, so only optimised code is tried, with one version of DWARF.
+fn add_other_architecture(suite: &Suite, fixture: &Fixture, tests: &mut Tests) {
+    let Some(architecture) = &fixture.also_on else { return };
+    for check in &fixture.checks {
+        for &(name, kind) in check.kinds.iter().filter(|(_, kind)| matches!(kind, Kind::Abi | Kind::Run)) {
+            let level = levels(fixture, check, kind).pop().expect("a check has a level");
+            let name = format!("{}::{name}::{level}::{architecture}", fixture.name);
+            let (suite, check) = (suite.clone(), Check { versions: vec![5], ..check.clone() });
+            let fixture = Fixture { emulated: Some(architecture.clone()), ..fixture.clone() };
+            let test = move || perform(&Workshop::new(&suite, &fixture, level)?, &check, kind);
+            tests.with_tools.push(Trial::test(name, test));
+        }
     }
 }
 

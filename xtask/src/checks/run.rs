@@ -4,19 +4,19 @@ use crate::Result;
 use crate::expectation::same_text;
 use crate::fixture::{Check, has_extension};
 use crate::process::Tool;
-use crate::workshop::{LINKERS, Workshop};
+use crate::workshop::Workshop;
 
 pub(super) fn beside_clang(workshop: &Workshop, check: &Check, version: u8) -> Result {
     let reference = if has_extension(&workshop.fixture.path, "dsir") {
         None
     } else {
-        Some(workshop.tool(workshop.clangs_program()?).text()?)
+        Some(workshop.launcher(&workshop.clangs_program()?, &[]).text()?)
     };
     if reference.as_ref().is_none_or(String::is_empty) && !check.expectation.has_patterns() {
         return Err("there is no output to compare with".into());
     }
-    for linker in LINKERS {
-        let output = workshop.tool(workshop.our_program(linker, version)?).text()?;
+    for linker in workshop.linkers() {
+        let output = workshop.launcher(&workshop.our_program(linker, version)?, &[]).text()?;
         check.expectation.check_patterns(&output)?;
         if let Some(reference) = &reference {
             same_text(&format!("clang's program (<) and ours (>), linked by {linker}, differ"), reference, &output)?;
@@ -32,9 +32,9 @@ pub(super) fn across_abi(workshop: &Workshop, check: &Check, version: u8) -> Res
     let sides: [&[&str]; 2] = [&[], &["-DCALLEE"]];
     let [our_caller, our_callee] = sides.map(|side| workshop.our_object(&workshop.input(source, side)?, version));
     let (our_caller, our_callee) = (our_caller?, our_callee?);
-    let run = |caller, callee| workshop.tool(workshop.link("lld", &[caller, callee], &[])?).text();
+    let run = |caller, callee| workshop.launcher(&workshop.link("lld", &[caller, callee], &[])?, &[]).text();
     let peers = if check.arguments.is_empty() { &["clang-22".into(), "gcc".into()] } else { &check.arguments[..] };
-    for peer in peers {
+    for peer in peers.iter().filter(|&peer| peer != "gcc" || workshop.fixture.emulated.is_none()) {
         let [caller, callee] = sides.map(|side| workshop.their_object(peer, source, side));
         let (caller, callee) = (caller?, callee?);
         let reference = run(caller.clone(), callee.clone())?;

@@ -28,7 +28,10 @@ class Walk(gdb.Command):
         expression = argument.removeprefix("-known ")
         stack_pointer = lambda: int(gdb.newest_frame().read_register("sp"))
         on_entry, values = stack_pointer(), []
-        while stack_pointer() <= on_entry:
+        # Where a call pushes nothing, returning leaves the stack pointer as it was.
+        is_aarch64 = gdb.newest_frame().architecture().name() == "aarch64"
+        link = int(gdb.newest_frame().read_register("lr")) if is_aarch64 else None
+        while stack_pointer() <= on_entry and gdb.newest_frame().pc() != link:
             value = read(expression)
             if values[-1:] != [value] and (value != UNKNOWN or expression == argument):
                 values.append(value)
