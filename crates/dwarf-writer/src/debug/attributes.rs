@@ -54,7 +54,9 @@ impl UnitWriter<'_> {
         let declaration = entity.entity(Attr::Specification).filter(|_| !self.is_lines_only);
         let is_declared = |attr, datum| declaration.is_some_and(|id| source.entities[id].get(attr) == Some(datum));
         let own = entity.attrs.iter().filter(|(attr, datum)| !is_declared(*attr, datum));
-        for (attr, datum) in own {
+        // ptxas corrupts its own memory if a function's name comes before its linkage name.
+let is_first = |(attr, _): &&(Attr, Datum)| *attr == Attr::LinkageName;
+for (attr, datum) in own.clone().filter(is_first).chain(own.filter(|entry| !is_first(entry))) {
             let Some(name) = self.dwarf_name(entity, *attr, datum) else { continue };
             let value = match *datum {
                 Datum::Flag => AttributeValue::FlagPresent,

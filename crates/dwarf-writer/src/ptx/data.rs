@@ -26,7 +26,7 @@ pub(super) fn definitions(module: &Module, layout: &Layout) -> Result<String, Er
         let contents =
             initialiser(module, data).map_err(|error| Error::new(format!("in `{}`: {error}", symbol.name)))?;
         text += &format!("{}{} .align {} ", linkage(module, layout, data.symbol), space(symbol)?, data.align);
-        text += &format!(".b8 {}[{}]{contents};\n", identifier(&symbol.name), data.size.max(1));
+        text += &format!(".u8 {}[{}]{contents};\n", identifier(&symbol.name), data.size.max(1));
     }
     Ok(text)
 }

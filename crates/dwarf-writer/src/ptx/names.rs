@@ -31,11 +31,11 @@ pub(super) fn label(function: usize, offset: u32) -> String {
     format!("$L{function}_{offset}")
 }
 
-/// A string, in ASCII.
+/// A path as a string. ptxas takes only ASCII and knows no escapes, so any other byte is written as in a URL.
 pub(super) fn quoted(text: &str) -> String {
     let escape = |byte: u8| match byte {
-        b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
-        _ => format!("\\{byte:03o}"),
+        b' '..=b'~' if byte != b'"' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
     };
-    format!("\"{}\"", text.bytes().map(escape).collect::<String>())
+    format!("\"{}\"", text.replace('\\', "/").bytes().map(escape).collect::<String>())
 }
