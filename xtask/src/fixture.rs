@@ -38,6 +38,7 @@ pub(crate) enum Kind {
     Lldb,
     Objdump,
     Print,
+    Ptx,
     Run,
 }
 
@@ -50,6 +51,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("lldb", Kind::Lldb),
     ("objdump", Kind::Objdump),
     ("print", Kind::Print),
+    ("ptx", Kind::Ptx),
     ("run", Kind::Run),
 ];
 const LEVELS: &[&str] = &["O0", "O1", "O2", "O3", "Os"];
@@ -93,7 +95,7 @@ fn walk(folder: &Path, paths: &mut Vec<PathBuf>) -> Result {
         let path = entry?.path();
         if path.is_dir() {
             walk(&path, paths)?;
-        } else if ["c", "ll", "dsir"].iter().any(|extension| has_extension(&path, extension)) {
+        } else if ["c", "cu", "ll", "dsir"].iter().any(|extension| has_extension(&path, extension)) {
             paths.push(path);
         }
     }
@@ -110,7 +112,12 @@ impl Fixture {
     }
 
     pub(crate) fn is_c(&self) -> bool {
-        has_extension(&self.path, "c")
+        has_extension(&self.path, "c") || has_extension(&self.path, "cu")
+    }
+
+    /// Whether it is for a GPU, as all in its folder are.
+    pub(crate) fn is_ptx(&self) -> bool {
+        self.folder().ends_with("ptx")
     }
 
     /// The triple of an emulated architecture for which we have a C library.

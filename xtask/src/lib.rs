@@ -46,3 +46,13 @@ impl Suite {
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the repository")
 }
+
+/// Where `cargo xtask test` puts what it installs with pip.
+pub fn python_packages() -> PathBuf {
+    root().join("target/python")
+}
+
+/// NVIDIA's assembler.
+pub fn ptxas() -> PathBuf {
+    python_packages().join("nvidia/cuda_nvcc/bin/ptxas")
+}

@@ -9,6 +9,7 @@ use crate::run;
 const PACKAGES: &[(&str, &[&str])] = &[
     ("binutils", &["ld.bfd"]),
     ("clang-22", &["clang-22"]),
+    ("g++", &["g++"]),
     ("gcc", &["gcc"]),
     ("gdb", &["gdb"]),
     ("gdb-multiarch", &["gdb-multiarch"]),
@@ -17,10 +18,25 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("lld-22", &["ld.lld-22"]),
     ("lldb-22", &["lldb-22"]),
     ("llvm-22", &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"]),
+    ("python3-pip", &["pip3"]),
     ("qemu-user", &["qemu-aarch64", "qemu-mipsel"]),
 ];
 
+/// NVIDIA's package on PyPI that has ptxas.
+const PTXAS_PACKAGE: &str = "nvidia-cuda-nvcc-cu12==12.9.86";
+
 pub(crate) fn install_missing() -> Result<(), String> {
+    install_packages()?;
+    if xtask::ptxas().is_file() {
+        return Ok(());
+    }
+    eprintln!("Installing {PTXAS_PACKAGE}");
+    let mut pip = Command::new("pip3");
+    pip.args(["install", "--quiet", "--no-deps", "--upgrade", "--only-binary=:all:", PTXAS_PACKAGE, "--target"]);
+    run(pip.arg(xtask::python_packages())).map_err(|message| format!("{message}, and the tests need ptxas"))
+}
+
+fn install_packages() -> Result<(), String> {
     let is_missing = |(_, programs): &&(&str, &[&str])| !programs.iter().all(|program| is_on_path(program));
     let (packages, programs): (Vec<&str>, Vec<&[&str]>) = PACKAGES.iter().filter(is_missing).copied().unzip();
     if packages.is_empty() {

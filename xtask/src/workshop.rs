@@ -11,6 +11,16 @@ use crate::fixture::{Fixture, Role, has_extension};
 use crate::process::Tool;
 use crate::{Result, Suite};
 
+/// Without the last, optimised IR has no variables.
+const CUDA_FLAGS: &[&str] = &[
+    "-nocudainc",
+    "-nocudalib",
+    "--cuda-device-only",
+    "--cuda-gpu-arch=sm_80",
+    "--cuda-feature=+ptx80",
+    "--cuda-noopt-device-debug",
+];
+
 pub(crate) struct Workshop<'a> {
     pub(crate) suite: &'a Suite,
     pub(crate) fixture: &'a Fixture,
@@ -86,7 +96,9 @@ impl<'a> Workshop<'a> {
 
     /// What dwarfsmith reads: clang's IR for a C file, and any other file as it is.
     pub(crate) fn input(&self, source: &Path, flags: &[&str]) -> Result<PathBuf> {
-        if !has_extension(source, "c") {
+        if has_extension(source, "cu") {
+            return self.make("input.ll", self.c_compiler("clang-22", source, CUDA_FLAGS).args(["-S", "-emit-llvm"]));
+        } else if !has_extension(source, "c") {
             return Ok(source.to_owned());
         }
         self.make("input.ll", self.c_compiler("clang-22", source, flags).args(["-S", "-emit-llvm"]))

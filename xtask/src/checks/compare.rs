@@ -35,17 +35,17 @@ pub(super) fn with_llc(workshop: &Workshop, version: u8) -> Result {
 }
 
 #[derive(Default)]
-struct Entry {
-    tag: String,
-    attributes: BTreeMap<String, String>,
-    children: Vec<u64>,
+pub(super) struct Entry {
+    pub(super) tag: String,
+    pub(super) attributes: BTreeMap<String, String>,
+    pub(super) children: Vec<u64>,
 }
 
 /// The entries by their offsets.
-struct Tree(BTreeMap<u64, Entry>);
+pub(super) struct Tree(pub(super) BTreeMap<u64, Entry>);
 
 impl Tree {
-    fn read(workshop: &Workshop, object: &Path) -> Result<Self> {
+    pub(super) fn read(workshop: &Workshop, object: &Path) -> Result<Self> {
         let mut entries = BTreeMap::<u64, Entry>::new();
         let mut open = Vec::new();
         for line in workshop.tool("llvm-dwarfdump-22").arg("--debug-info").arg(object).text()?.lines() {
@@ -131,6 +131,6 @@ fn is_compared(entry: &Entry) -> bool {
     }
 }
 
-fn leading_offset(text: &str) -> Option<u64> {
+pub(super) fn leading_offset(text: &str) -> Option<u64> {
     u64::from_str_radix(text.strip_prefix("0x")?.split([':', ' ']).next()?, 16).ok()
 }

@@ -43,6 +43,9 @@ pub(super) fn same_code(workshop: &Workshop, is_llvm: bool) -> Result {
     let input = workshop.main_input()?;
     let disassemble = |input: &Path, flags: &[&str]| -> Result<String> {
         let object = workshop.make("code.o", workshop.dwarfsmith(input).args(flags))?;
+        if workshop.fixture.is_ptx() {
+            return super::ptx::instructions(&object);
+        }
         workshop.verify_dwarf(&object)?;
         let text = workshop.tool("llvm-objdump-22").args(["--disassemble", "--reloc"]).arg(&object).text()?;
         Ok(text.replace(&*object.to_string_lossy(), ""))

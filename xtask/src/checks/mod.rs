@@ -5,6 +5,7 @@ mod debugger;
 mod example;
 mod invariants;
 mod output;
+mod ptx;
 mod run;
 
 pub(crate) use example::example;
@@ -61,7 +62,7 @@ fn add_other_architecture(suite: &Suite, fixture: &Fixture, tests: &mut Tests) {
 }
 
 fn has_one_output(kind: Kind) -> bool {
-    matches!(kind, Kind::Dwarfdump | Kind::Objdump | Kind::Print | Kind::Error)
+    matches!(kind, Kind::Dwarfdump | Kind::Objdump | Kind::Print | Kind::Ptx | Kind::Error)
 }
 
 fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
@@ -74,12 +75,15 @@ fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
 
 fn perform(workshop: &Workshop, check: &Check, kind: Kind) -> Result {
     let versions = match &check.versions[..] {
-        [] if has_one_output(kind) || kind == Kind::Abi => &[5],
+        [] if has_one_output(kind) || workshop.fixture.is_ptx() || kind == Kind::Abi => &[5],
         [] => &[5, 4][..],
         versions => versions,
     };
     versions.iter().try_for_each(|&version| {
         let result = match kind {
+            Kind::Compare if workshop.fixture.is_ptx() => ptx::beside_llc(workshop),
+            Kind::Run if workshop.fixture.is_ptx() => ptx::simulate(workshop),
+            Kind::Ptx => output::ptx(workshop, check),
             Kind::Abi => run::across_abi(workshop, check, version),
             Kind::Compare => compare::with_llc(workshop, version),
             Kind::Dwarfdump => output::dwarfdump(workshop, check, version),

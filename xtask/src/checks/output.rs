@@ -24,6 +24,13 @@ pub(super) fn objdump(workshop: &Workshop, check: &Check, version: u8) -> Result
     judge(workshop, check, &dump("llvm-objdump-22", workshop, check, version)?)
 }
 
+/// The PTX, which ptxas has to accept, and then the DWARF of its cubin.
+pub(super) fn ptx(workshop: &Workshop, check: &Check) -> Result {
+    let ptx = workshop.make("ours.ptx", workshop.dwarfsmith(&workshop.main_input()?).args(&check.arguments))?;
+    let dump = workshop.tool("llvm-dwarfdump-22").arg(super::ptx::assemble(workshop, &ptx)?).text()?;
+    judge(workshop, check, &(std::fs::read_to_string(ptx)? + &dump))
+}
+
 pub(super) fn error(workshop: &Workshop, check: &Check) -> Result {
     const OLD_OUTPUT: &str = "an earlier object";
     let output = workshop.new_file("old.o");

@@ -55,8 +55,8 @@ impl UnitWriter<'_> {
         let is_declared = |attr, datum| declaration.is_some_and(|id| source.entities[id].get(attr) == Some(datum));
         let own = entity.attrs.iter().filter(|(attr, datum)| !is_declared(*attr, datum));
         // ptxas corrupts its own memory if a function's name comes before its linkage name.
-let is_first = |(attr, _): &&(Attr, Datum)| *attr == Attr::LinkageName;
-for (attr, datum) in own.clone().filter(is_first).chain(own.filter(|entry| !is_first(entry))) {
+        let is_first = |(attr, _): &&(Attr, Datum)| *attr == Attr::LinkageName;
+        for (attr, datum) in own.clone().filter(is_first).chain(own.filter(|entry| !is_first(entry))) {
             let Some(name) = self.dwarf_name(entity, *attr, datum) else { continue };
             let value = match *datum {
                 Datum::Flag => AttributeValue::FlagPresent,

@@ -152,9 +152,7 @@ fn body(module: &Module, function: &Function, index: usize, labels: &BTreeSet<u3
     // The last offset is the function's end, which may need a label too.
     for (offset, line) in (0..).zip(code.lines().map(Some).chain([None])) {
         let (own_labels, instruction) = line.map_or(("", ""), |line| line.split_once('\t').unwrap_or(("", line)));
-        if !own_labels.is_empty() {
-            *text += &format!("{own_labels}\n");
-        }
+        text.extend(own_labels.split_inclusive(':').flat_map(|label| [label, "\n"]));
         if labels.contains(&offset) {
             *text += &format!("{}:\n", label(index, offset));
         }
