@@ -1,0 +1,36 @@
+//! Random choices that depend on the seed alone, on any machine and with any dependencies.
+
+pub(super) struct Random(pub(super) u64);
+
+impl Random {
+    /// SplitMix64.
+    pub(super) fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    pub(super) fn below(&mut self, limit: usize) -> usize {
+        (self.bits() % limit as u64) as usize
+    }
+
+    /// Both ends are included.
+    pub(super) fn between(&mut self, low: usize, high: usize) -> usize {
+        low + self.below(high - low + 1)
+    }
+
+    pub(super) fn chance(&mut self, percent: usize) -> bool {
+        self.below(100) < percent
+    }
+
+    pub(super) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// Half the time one of the last few, so that chains form, and otherwise any, so that values live long.
+    pub(super) fn pick_recent<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
+        let start = if self.chance(50) { choices.len().saturating_sub(3) } else { 0 };
+        (!choices.is_empty()).then(|| self.pick(&choices[start..]))
+    }
+}

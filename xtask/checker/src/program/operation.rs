@@ -1,0 +1,74 @@
+//! Types and pure operations.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Int(u32),
+    Float(u32),
+    /// An `i64` that the generator keeps apart from numbers, so that no address decides what a program does.
+    Pointer,
+}
+
+impl Type {
+    pub(crate) const BOOL: Self = Self::Int(1);
+    pub(crate) const I64: Self = Self::Int(64);
+
+    pub(crate) fn bits(self) -> u32 {
+        match self {
+            Self::Int(bits) | Self::Float(bits) => bits,
+            Self::Pointer => 64,
+        }
+    }
+
+    pub(crate) fn bytes(self) -> u64 {
+        self.bits().div_ceil(8).into()
+    }
+
+    pub(crate) fn mask(self) -> u128 {
+        low_bits(self.bits())
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::Float(_))
+    }
+
+    /// Whether two values are the same. All NaNs are: the sign and payload of a computed one are left open.
+    pub(crate) fn agree(self, a: u128, b: u128) -> bool {
+        let is_nan = |bits: u128| match self {
+            Self::Float(32) => f32::from_bits(bits as u32).is_nan(),
+            Self::Float(_) => f64::from_bits(bits as u64).is_nan(),
+            _ => false,
+        };
+        (a ^ b) & self.mask() == 0 || is_nan(a) && is_nan(b)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits())
+    }
+}
+
+pub(crate) fn low_bits(count: u32) -> u128 {
+    u128::MAX.unbounded_shr(128u32.saturating_sub(count))
+}
+
+/// Each is spelt in `.dsir` as its name in lower case.
+#[rustfmt::skip]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    Add, Sub, Mul, UMulHigh, SMulHigh, UDiv, SDiv, URem, SRem,
+    And, Or, Xor, Shl, LShr, AShr, RotL, CtPop, CtLz, CtTz, BSwap,
+    Eq, Ne, ULt, ULe, UGt, UGe, SLt, SLe, SGt, SGe,
+    FAdd, FSub, FMul, FDiv, FNeg, FAbs, FSqrt,
+    FOEq, FONe, FOLt, FOLe, FOGt, FOGe, FOrd, FUEq, FUNe, FULt, FULe, FUGt, FUGe, FUno,
+    Trunc, ZExt, SExt, Bitcast, FConvert, SIToFp, UIToFp, FpToSI, FpToUI,
+    Copy, Select, Concat,
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
