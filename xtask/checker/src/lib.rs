@@ -21,7 +21,7 @@ use std::process::Command;
 
 use debugger::Image;
 use lockstep::Subject;
-use machine::{Machine, X86_64};
+use machine::{Aarch64, Machine, X86_64};
 pub use plant::Plant;
 use program::{Program, Symbol};
 use report::{Counts, Fault};
@@ -39,6 +39,11 @@ impl Checker {
     pub fn new(compiler: &Path, flags: &[&str], folder: &Path) -> Result<Self, String> {
         let flags = flags.iter().map(|&flag| flag.into()).collect();
         Ok(Self { compiler: compiler.into(), flags, machine: Box::new(X86_64::new(folder)?), folder: folder.into() })
+    }
+
+    /// Makes it check AArch64 code instead, under qemu.
+    pub fn on_aarch64(self) -> Result<Self, String> {
+        Ok(Self { machine: Box::new(Aarch64::new(&self.folder)?), ..self })
     }
 
     pub fn check(&self, seeds: impl IntoIterator<Item = u64>, plant: Option<Plant>) -> Report {

@@ -1,11 +1,14 @@
 //! All that the checker knows of an architecture: how to link for it, run on it, and call in it.
 
+mod aarch64;
+mod qemu;
 mod x86_64;
 
 use std::cell::RefCell;
 use std::path::Path;
 use std::process::Command;
 
+pub(crate) use aarch64::Aarch64;
 use rustc_hash::FxHashMap;
 pub(crate) use x86_64::X86_64;
 
