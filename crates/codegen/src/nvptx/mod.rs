@@ -15,7 +15,7 @@ use ir_core::ssa::{self, Atomic, Builder, Inst, Intrinsic, Opcode};
 use ir_core::target::Target;
 use ir_core::{BlockId, EntityRef, Error, Type, ValueId, finished};
 
-use self::writer::{Writer, emit};
+use self::writer::{Writer, emit, place};
 use crate::legalise::Legality;
 use crate::order::{Order, split_edges};
 use crate::{Context, PlainRecipes};
@@ -82,8 +82,13 @@ pub(crate) fn generate(
 
     let mut writer = Writer::new(&function, context, &layout, written)?;
     writer.assign_registers(&order.blocks);
+    let mut forgotten = needs::to_forget(&function, &layout[..written], |value| writer.tracked_register(value));
     for (number, &id) in layout.iter().enumerate() {
         writer.begin_block(id, number < written)?;
+        let leads_on = number < written && !function.blocks[id].edges.is_empty();
+        while let Some((_, register)) = forgotten.pop_if(|&mut (from, _)| leads_on && from <= number) {
+            writer.note(finished::Effect::Clobber(place(register)));
+        }
         for inst in &function.blocks[id].insts {
             writer.position = inst.position;
             writer.instruction(inst)?;

@@ -1,8 +1,12 @@
 //! Who needs each value: the code, as a number, or a debugger.
 
+use std::cmp::Reverse;
+
 use ir_core::graph::Lists;
 use ir_core::ssa::{Exit, Function, Gpu, Opcode};
-use ir_core::{EntityRef, Op, Recipe, ValueId};
+use ir_core::target::nvptx::VirtualRegister;
+use ir_core::{BlockId, EntityRef, Op, Recipe, ValueId};
+use rustc_hash::FxHashMap;
 
 /// For each value, whether the code uses it as anything but a condition.
 pub(super) fn as_numbers(function: &Function) -> Vec<bool> {
@@ -50,4 +54,27 @@ pub(super) fn for_debugger(function: &Function, is_held: impl Fn(ValueId) -> boo
         }
     }
     is_needed
+}
+
+/// How many registers a debugger is told about after their last use.
+const REMEMBERED: usize = 256;
+
+/// Which tracked registers to give up, from which place in the layout on, with the earliest last. Without
+/// this, value tracking would carry each through all later blocks, in quadratic time.
+pub(super) fn to_forget(
+    function: &Function,
+    layout: &[BlockId],
+    tracked: impl Fn(ValueId) -> Option<VirtualRegister>,
+) -> Vec<(usize, VirtualRegister)> {
+    let mut last_uses = FxHashMap::default();
+    for (number, block) in layout.iter().map(|&block| &function.blocks[block]).enumerate() {
+        let in_insts = block.insts.iter().flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
+        let passed = block.edges.iter().flat_map(|edge| &edge.args);
+        let named = block.params.iter().chain(in_insts).chain(block.exit.args()).chain(passed);
+        last_uses.extend(named.filter_map(|&value| tracked(value)).map(|register| (register, number)));
+    }
+    let mut registers: Vec<_> = last_uses.into_iter().collect();
+    registers.sort_unstable_by_key(|&(register, last_use)| Reverse((last_use, register.local)));
+    let older = registers.iter().skip(REMEMBERED);
+    registers.iter().zip(older).map(|(&(_, last_use), &(register, _))| (last_use + 1, register)).collect()
 }

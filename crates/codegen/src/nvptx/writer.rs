@@ -269,11 +269,15 @@ impl<'a> Writer<'a> {
     /// Says that the last step has put a value in its register.
     pub(super) fn define(&mut self, value: ValueId) {
         let is_shared = |same: &ValueId| self.registers[*same] == self.registers[value];
-        if let Some(register) = self.registers[value].filter(|_| self.is_tracked[value.index()])
+        if let Some(register) = self.tracked_register(value)
             && !self.values.operands(value).iter().any(is_shared)
         {
             self.effect(Effect::Define { place: place(register), value, is_zero_extended: false });
         }
+    }
+
+    pub(super) fn tracked_register(&self, value: ValueId) -> Option<VirtualRegister> {
+        self.registers[value].filter(|_| self.is_tracked(value))
     }
 
     pub(super) fn is_tracked(&self, value: ValueId) -> bool {
