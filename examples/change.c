@@ -1,6 +1,6 @@
 // Counts the ways to pay an amount in coins, and shows the first of them.
 
-#include <stdio.h>
+int printf(const char *format, ...);
 
 static const int coins[] = {50, 20, 10, 5};
 static int used[4], ways;

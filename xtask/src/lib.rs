@@ -38,6 +38,7 @@ impl Suite {
             Err(error) => tests.rust_alone.push(Trial::test("fixtures", || Err(error))),
         }
         tests.with_tools.push(checks::example(self));
+        tests.with_tools.extend(checks::random_programs(self));
         tests
     }
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask`: the project's chores.
 
+mod soak;
 mod tools;
 
 use std::path::PathBuf;
@@ -16,6 +17,8 @@ enum Task {
     Test(Selection),
     /// Rewrite the goldens to match what the compiler does now
     Bless(Selection),
+    /// Check the debug information of many random programs. See docs/checker.md
+    Soak(soak::Soak),
 }
 
 #[derive(clap::Args)]
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     let result = tools::install_missing().and_then(|()| match task {
         Task::Test(selection) => test(selection, false),
         Task::Bless(selection) => test(selection, true),
+        Task::Soak(soak) => soak.run(),
     });
     result.unwrap_or_else(|message| {
         eprintln!("error: {message}");

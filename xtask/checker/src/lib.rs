@@ -1,9 +1,6 @@
 //! Checks dwarfsmith's debug information against an interpreter, on random programs. See `docs/checker.md`.
 //!
 //! Invariant: it uses no code of the compiler. It hands `.dsir` text to the command, and reads what comes back.
-//!
-//! It runs programs natively, so on any system but x86-64 Linux it is empty.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod debugger;
 mod generate;
@@ -21,11 +18,11 @@ use std::process::Command;
 
 use debugger::Image;
 use lockstep::Subject;
-use machine::{Aarch64, Machine, X86_64};
+use machine::{Aarch64, Machine};
 pub use plant::Plant;
 use program::{Program, Symbol};
-use report::{Counts, Fault};
-pub use report::{Kind, Report};
+pub use report::Report;
+use report::{Counts, Fault, Kind};
 
 pub struct Checker {
     compiler: PathBuf,
@@ -38,7 +35,7 @@ impl Checker {
     /// Checks this dwarfsmith command when given these flags. The last program's files are left in `folder`.
     pub fn new(compiler: &Path, flags: &[&str], folder: &Path) -> Result<Self, String> {
         let flags = flags.iter().map(|&flag| flag.into()).collect();
-        Ok(Self { compiler: compiler.into(), flags, machine: Box::new(X86_64::new(folder)?), folder: folder.into() })
+        Ok(Self { compiler: compiler.into(), flags, machine: machine::native(folder)?, folder: folder.into() })
     }
 
     /// Makes it check AArch64 code instead, under qemu.
@@ -58,7 +55,7 @@ impl Checker {
     /// Shrinks a seed's program while it has the same kind of first fault, and checks what is left.
     pub fn reduce(&self, seed: u64) -> Report {
         let first = |program: &Program| self.faults(program, None, &mut Counts::default()).into_iter().next();
-        // One failure to build differs from another by its first line, less any names and numbers.
+        // One failure to build differs from another by how its message starts, less any names and numbers.
         let symptom = |fault: Fault| {
             let words = fault.message.lines().take(2).flat_map(str::split_whitespace);
             let words = words.filter(|word| fault.kind == Kind::Build && word.chars().all(char::is_alphabetic));

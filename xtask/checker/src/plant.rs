@@ -33,12 +33,13 @@ impl Plant {
         Self::WrongSaveOffset,
     ];
 
-    /// How it should be reported.
-    pub fn symptom(self) -> Kind {
+    /// How it may show.
+    pub(crate) fn symptoms(self) -> &'static [Kind] {
         match self {
-            Self::WrongCallValue => Kind::CallSite,
-            Self::WrongSaveOffset => Kind::Unwinding,
-            _ => Kind::Variable,
+            Self::LongRange | Self::RangeAcrossCall | Self::WrongRegister => &[Kind::Variable],
+            Self::DroppedClobber | Self::DroppedCallEffect => &[Kind::Variable, Kind::CallSite],
+            Self::WrongCallValue => &[Kind::CallSite],
+            Self::WrongSaveOffset => &[Kind::Unwinding],
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Plant;
+
 /// The least percentages of a plausible run. Below them, too little was checked for a pass to mean anything.
 const LEAST_INNERMOST: f64 = 40.0;
 const LEAST_OUTER: f64 = 25.0;
@@ -11,7 +13,7 @@ const LEAST_EXACT: f64 = 60.0;
 const MOST_FAULTS_SHOWN: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// The program could not be compiled or linked, or the result could not be read.
     Build,
     /// The machine did not do what the interpreter did.
@@ -83,8 +85,8 @@ impl Report {
         self.faults.is_empty() && self.is_plausible()
     }
 
-    pub fn has_found(&self, kind: Kind) -> bool {
-        self.faults.iter().any(|(_, fault)| fault.kind == kind)
+    pub fn has_caught(&self, plant: Plant) -> bool {
+        self.faults.iter().any(|(_, fault)| plant.symptoms().contains(&fault.kind))
     }
 
     fn exact(&self) -> Share {

@@ -7,7 +7,7 @@ use crate::expectation::same_text;
 use crate::process::Tool;
 use crate::workshop::Workshop;
 
-const PASSES: &[&str] = &["import", "combine", "dead-code", "legalise", "allocate", "frame", "encode"];
+const PASSES: &[&str] = &["import", "combine", "keep-values", "dead-code", "legalise", "allocate", "frame", "encode"];
 
 /// The object depends on the module alone: not on threads, line ends, paths, or a trip through `.dsir` text.
 pub(super) fn same_object(workshop: &Workshop) -> Result {
@@ -29,7 +29,7 @@ pub(super) fn same_object(workshop: &Workshop) -> Result {
     check("with CRLF and a non-ASCII path", &save("naïve вход.txt", &windows_text)?, "-j1")?;
     for &pass in PASSES {
         let text = workshop.dwarfsmith(&input).args(["--print-after", pass]).text()?;
-        let module = ir_text::parse(&text).map_err(|error| format!("after {pass}: {error}\n{text}"))?;
+        let module = ir_text::parse(&text).map_err(|error| format!("after {pass}: {error}"))?;
         same_text(&format!("the text after {pass} does not read back"), &text, &ir_text::print(&module))?;
         if matches!(pass, "import" | "encode") {
             check(&format!("when made from the text after {pass}"), &save("printed.dsir", &text)?, "-j1")?;

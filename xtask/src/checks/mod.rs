@@ -6,10 +6,12 @@ mod example;
 mod invariants;
 mod output;
 mod ptx;
+mod random;
 mod run;
 
 pub(crate) use example::example;
 use libtest_mimic::Trial;
+pub(crate) use random::random_programs;
 
 use crate::fixture::{Check, Fixture, Kind, has_extension};
 use crate::workshop::Workshop;

@@ -35,7 +35,7 @@ class Walk(gdb.Command):
             value = read(expression)
             if values[-1:] != [value] and (value != UNKNOWN or expression == argument):
                 values.append(value)
-            gdb.execute("nexti", to_string=True)
+            gdb.execute("with suppress-cli-notifications -- nexti")
         print(", ".join(values))
 
 

@@ -16,7 +16,7 @@ use crate::program::{Action, Block, Edge, Entity, EntityKind, Exit, Function, In
 use crate::program::{Position, Program, Scope, Symbol, Type, Value};
 
 /// Roughly how many SSA instructions a program runs.
-const BUDGET: usize = 1100;
+const BUDGET: usize = 1800;
 
 pub(crate) fn generate(seed: u64) -> Program {
     let mut random = Random(seed);
@@ -37,7 +37,7 @@ pub(crate) fn generate(seed: u64) -> Program {
     generator.declare_inlinable();
     for index in 0..generator.random.between(2, 5) {
         let (parameters, results) = generator.signature();
-        let budget = generator.random.between(10, 50 + 50 * index);
+        let budget = generator.random.between(10, 70 + 70 * index);
         generator.function(&parameters, results, budget);
     }
     generator.function(&[], vec![Type::I64], BUDGET);

@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod qemu;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod x86_64;
 
 use std::cell::RefCell;
@@ -10,9 +11,16 @@ use std::process::Command;
 
 pub(crate) use aarch64::Aarch64;
 use rustc_hash::FxHashMap;
-pub(crate) use x86_64::X86_64;
 
 use crate::program::Type;
+
+/// The machine that this runs on. It keeps its files in `folder`.
+pub(crate) fn native(folder: &Path) -> Result<Box<dyn Machine>, String> {
+    cfg_select! {
+        all(target_os = "linux", target_arch = "x86_64") => { Ok(Box::new(x86_64::X86_64::new(folder)?)) }
+        _ => { Err("the checker runs on x86-64 Linux only".into()) }
+    }
+}
 
 pub(crate) trait Machine {
     fn triple(&self) -> &'static str;

@@ -19,13 +19,13 @@ const XMM0: u16 = 17;
 /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
 const INTEGER_ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
 
-pub(crate) struct X86_64 {
+pub(super) struct X86_64 {
     start: PathBuf,
     libgcc: PathBuf,
 }
 
 impl X86_64 {
-    pub(crate) fn new(folder: &Path) -> Result<Self, String> {
+    pub(super) fn new(folder: &Path) -> Result<Self, String> {
         let (source, start) = (folder.join("start.s"), folder.join("start.o"));
         std::fs::write(&source, include_str!("x86_64.s")).map_err(|error| error.to_string())?;
         run(Command::new("gcc").arg("-c").arg(source).arg("-o").arg(&start))?;
@@ -75,10 +75,13 @@ impl Machine for X86_64 {
 
     fn argument_registers(&self, arguments: &[Type]) -> Vec<(u16, Type)> {
         let floats = arguments.iter().copied().filter(|ty| ty.is_float());
-        let words = arguments
-            .iter()
-            .filter(|ty| !ty.is_float())
-            .flat_map(|ty| (0..ty.bits()).step_by(64).map(|offset| Type::Int((ty.bits() - offset).min(64))));
+        let mut words = Vec::new();
+        for bits in arguments.iter().filter(|ty| !ty.is_float()).map(|ty| ty.bits()) {
+            // One that does not fit goes wholly on the stack, and leaves the last register to those after it.
+            if words.len() + bits.div_ceil(64) as usize <= INTEGER_ARGUMENTS.len() {
+                words.extend((0..bits).step_by(64).map(|offset| Type::Int((bits - offset).min(64))));
+            }
+        }
         INTEGER_ARGUMENTS.into_iter().zip(words).chain((XMM0..XMM0 + 8).zip(floats)).collect()
     }
 

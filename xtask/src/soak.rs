@@ -1,0 +1,55 @@
+//! `cargo xtask soak`: the checker, on many seeds.
+
+use std::process::ExitCode;
+
+use checker::Checker;
+
+use crate::Compiler;
+
+#[derive(clap::Args)]
+pub(crate) struct Soak {
+    /// The seed of the first program
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+
+    /// How many programs to check
+    #[arg(long, default_value_t = 2000)]
+    count: u64,
+
+    /// Compile with --keep-values
+    #[arg(long)]
+    keep_values: bool,
+
+    /// Compile to this version of DWARF
+    #[arg(long, value_name = "VERSION", default_value = "5", value_parser = ["4", "5"])]
+    dwarf_version: String,
+
+    /// Check AArch64 code, under qemu
+    #[arg(long)]
+    aarch64: bool,
+
+    /// Shrink the one program of --seed for as long as it fails, and keep its files
+    #[arg(long, requires = "seed", conflicts_with = "count")]
+    reduce: bool,
+
+    #[command(flatten)]
+    compiler: Compiler,
+}
+
+impl Soak {
+    pub(crate) fn run(self) -> Result<ExitCode, String> {
+        let mut flags = vec!["--dwarf-version", &self.dwarf_version];
+        flags.extend(self.keep_values.then_some("--keep-values"));
+        let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+        let checker = Checker::new(&self.compiler.find()?, &flags, folder.path())?;
+        let checker = if self.aarch64 { checker.on_aarch64()? } else { checker };
+        let report = if self.reduce {
+            println!("The files go in {}", folder.keep().display());
+            checker.reduce(self.seed)
+        } else {
+            checker.check((self.seed..=u64::MAX).take(self.count as usize), None)
+        };
+        print!("{report}");
+        Ok(if report.has_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
