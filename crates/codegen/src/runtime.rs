@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
     "memcpy", "memmove", "memset",
+    "__atomic_load_16", "__atomic_store_16", "__atomic_compare_exchange_16", "__stack_chk_fail", "__stack_chk_guard",
     "__divti3", "__udivti3", "__modti3", "__umodti3",
     "__floattisf", "__floattidf", "__floatuntisf", "__floatuntidf",
     "__fixsfti", "__fixdfti", "__fixunssfti", "__fixunsdfti",
@@ -23,7 +24,8 @@ impl Runtime {
             symbols.extend(NAMES.iter().find(|&&name| name == symbol.name).map(|&name| (name, id)));
         }
         for &name in NAMES {
-            let declare = || module.symbols.push(Symbol::new(name, SymbolKind::Function, Linkage::External));
+            let kind = if name == "__stack_chk_guard" { SymbolKind::Data } else { SymbolKind::Function };
+            let declare = || module.symbols.push(Symbol::new(name, kind, Linkage::External));
             symbols.entry(name).or_insert_with(declare);
         }
         Self { symbols }

@@ -70,7 +70,7 @@ pub(crate) fn is_named(name: &str, family: &str) -> bool {
 
 /// Whether a section is all zeros, and need take no room in the file.
 pub(crate) fn is_zero_filled(section: &Section) -> bool {
-    is_named(&section.name, ".bss") && section.bytes.is_empty()
+    (is_named(&section.name, ".bss") || is_named(&section.name, ".tbss")) && section.bytes.is_empty()
 }
 
 struct Builder<'a> {
@@ -118,9 +118,12 @@ impl Builder<'_> {
             && matches!(linkage, Linkage::Private | Linkage::Internal)
             && data.size == bytes.len() as u64 + 1
             && !bytes.contains(&0);
+        let is_thread_local = self.module.symbols[data.symbol].thread_local.is_some();
         let strings;
         let name = match &data.section {
             Some(name) => name,
+            None if is_thread_local && is_plain && bytes.is_empty() => ".tbss",
+            None if is_thread_local => ".tdata",
             None if is_string => {
                 strings = format!(".rodata.str1.{}", data.align.max(1));
                 &strings
@@ -134,9 +137,13 @@ impl Builder<'_> {
         let room = if data.section.is_some() { data.size } else { data.size.max(1) };
         let site = self.place(name, bytes, room, data.align)?;
         let section = &mut self.layout.sections[site.section];
-        section.is_strings = is_string && (section.is_strings || site.offset == 0);
+        if site.offset != 0 && section.is_thread_local != is_thread_local {
+            return Err(Error::new(format!("section `{name}` cannot hold both thread-local data and other things")));
+        }
+        section.is_thread_local = is_thread_local;
+        section.is_strings = is_string && !is_thread_local && (section.is_strings || site.offset == 0);
         // The dynamic linker writes addresses in.
-        section.is_writable |= data.is_writable || !data.relocations.is_empty();
+        section.is_writable |= data.is_writable || is_thread_local || !data.relocations.is_empty();
         self.define(data.symbol, Definition::Placed { site, size: data.size })?;
         self.relocate(site, &data.relocations, None, None)
     }

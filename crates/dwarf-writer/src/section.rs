@@ -10,6 +10,8 @@ pub(crate) struct Section {
     pub is_loaded: bool,
     pub is_writable: bool,
     pub is_code: bool,
+    /// The image from which each thread's own data is made.
+    pub is_thread_local: bool,
     /// Nothing but zero-terminated strings, which the linker may merge and move.
     pub is_strings: bool,
     pub align: u64,

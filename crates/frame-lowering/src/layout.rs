@@ -20,6 +20,7 @@ pub(crate) struct Needs {
     /// The code allocates stack space as it runs.
     pub(crate) moves_stack: bool,
     pub(crate) makes_calls: bool,
+    pub(crate) probes_stack: bool,
 }
 
 impl Needs {
@@ -44,7 +45,14 @@ impl Needs {
         let frame_pointer = function.header.wants_frame_pointer;
         let is_saved_apart = |register| frame_pointer && Some(register) == target.frame_pointer;
         let saved = (written & convention.preserved).iter().filter(|&register| !is_saved_apart(register)).collect();
-        Self { frame_pointer, spilled: convention.spilled_on_entry.clone(), saved, moves_stack, makes_calls }
+        Self {
+            frame_pointer,
+            spilled: convention.spilled_on_entry.clone(),
+            saved,
+            moves_stack,
+            makes_calls,
+            probes_stack: function.header.probes_stack,
+        }
     }
 
     /// Every register that the prologue stores. None may be touched before it has.
@@ -68,6 +76,10 @@ pub(crate) fn place_slots(
     if needs.frame_pointer {
         slots.reverse();
     }
+    // An overrun must reach the guard before it reaches a saved register or a spilled value.
+    if slots.iter().any(|slot| slot.role == SlotRole::Guard) {
+        slots.sort_by_key(|slot| (slot.role != SlotRole::Guard, slot.role != SlotRole::Local, Reverse(slot.size)));
+    }
     let depth = stack(slots, lowering.save_area(needs).into())?;
     let align = if needs.makes_calls || needs.moves_stack { target.stack_align } else { lowering.leaf_align(target) };
     frame.stack_depth = within_limit((depth + outgoing).next_multiple_of(align.into()))? as u32;
@@ -77,8 +89,9 @@ pub(crate) fn place_slots(
 
 /// Places only the program's own memory, with the small slots lowest.
 pub(crate) fn place_memory(frame: &mut Frame, target: &Target) -> Result<(), Error> {
-    let mut slots: Vec<_> = frame.slots.values_mut().filter(|slot| slot.role == SlotRole::Local).collect();
-    slots.sort_by_key(|slot| Reverse(slot.size));
+    let mut slots: Vec<_> =
+        frame.slots.values_mut().filter(|slot| matches!(slot.role, SlotRole::Local | SlotRole::Guard)).collect();
+    slots.sort_by_key(|slot| (slot.role != SlotRole::Guard, Reverse(slot.size)));
     frame.stack_depth = within_limit(stack(slots, 0)?.next_multiple_of(target.stack_align.into()))? as u32;
     Ok(())
 }

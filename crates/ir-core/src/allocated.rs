@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::graph::Cfg;
 use crate::source::PositionId;
+use crate::ssa::{Atomic, Order};
 use crate::target::{ConventionId, Reg};
 use crate::{Binding, BlockId, Edge, Frame, Header, Instance, Op, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values};
 
@@ -80,11 +81,14 @@ pub enum Opcode {
     Store,
     /// Applies an operation to memory and a value, in place.
     Update(Op),
+    /// Its operands are a result, memory that a register points to, and values. A fence has none.
+    Atomic(Atomic, Order),
     /// Takes the two sides of a condition, the result if it holds, and the result if it does not.
     Select(Op),
     /// Takes the two sides of a condition, and follows the first edge if it holds.
     Branch(Op),
-    /// Its operands are the results, the callee, and the arguments.
+    /// Its operands are the results, the callee, and the arguments. A thread-local callee stands for the
+    /// function of its descriptor, which gives its distance from the thread pointer.
     Call {
         convention: ConventionId,
         is_tail: bool,
@@ -121,6 +125,11 @@ keywords! {
         ReturnAddress = "return_address",
         Trap = "trap",
         Breakpoint = "breakpoint",
+        Nop = "nop",
+        Pause = "pause",
+        ThreadPointer = "thread_pointer",
+        /// Gives its result a symbol's distance from the thread pointer, which is the same in every thread.
+        ThreadOffset = "thread_offset",
         Jump = "jump",
         /// Takes an index and then, as immediates, the edge for each.
         Table = "table",
@@ -137,6 +146,11 @@ keywords! {
         MoveStack = "move_stack",
         /// Sets the stack pointer to the frame pointer plus an immediate.
         ResetStack = "reset_stack",
+        /// Touches the top of the stack.
+        Probe = "probe",
+        /// Moves the stack pointer down by this many pages, touching each. It needs a frame pointer, and may
+        /// overwrite the word below the saved registers.
+        ProbePages = "probe_pages",
     }
 }
 

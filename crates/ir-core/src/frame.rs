@@ -13,6 +13,8 @@ keywords! {
         Spill = "spill",
         /// Reserved for one value, so it can be trusted after a second return from `setjmp`.
         Home = "home",
+        /// The word that a stack protector checks. It lies above the other slots.
+        Guard = "guard",
         /// An argument that the caller put on the stack.
         Incoming = "incoming",
         /// An argument that this function puts on the stack for a callee.
@@ -26,7 +28,7 @@ pub struct Slot {
     pub size: u64,
     pub align: u32,
     /// From the stack pointer for an outgoing slot, and from the CFA for the others.
-    /// Frame lowering sets it for the first three roles.
+    /// Frame lowering sets it for all but arguments.
     pub offset: i64,
 }
 
@@ -54,6 +56,8 @@ pub struct Frame {
 impl Frame {
     /// The largest frame that we lay out, which keeps every offset within 32 bits.
     pub const MAX_SIZE: u64 = 1 << 30;
+    /// How far apart stack probes lie.
+    pub const PAGE_SIZE: u32 = 4096;
 
     /// How many bytes above the stack pointer are kept for the arguments of calls.
     pub fn outgoing_size(&self) -> u64 {

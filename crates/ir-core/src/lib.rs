@@ -29,7 +29,8 @@ pub use frame::{Frame, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
 pub use location::{CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges};
 pub use module::{
-    Data, Function, Header, Linkage, Module, Relocation, RelocationTarget, Symbol, SymbolId, SymbolKind, Visibility,
+    Data, Function, Header, Linkage, Module, Protector, Relocation, RelocationTarget, Symbol, SymbolId, SymbolKind,
+    ThreadLocal, Visibility,
 };
 pub use place::{Place, Storage};
 pub use types::Type;

@@ -36,6 +36,30 @@ keywords! {
     }
 }
 
+keywords! {
+    /// How code finds a thread-local variable. Each model is faster than those before it, and serves in fewer places.
+    ThreadLocal {
+        GeneralDynamic = "general_dynamic",
+        /// It is defined in the executable or library being linked.
+        LocalDynamic = "local_dynamic",
+        /// It is defined in the executable, or in a library that is loaded with it.
+        InitialExec = "initial_exec",
+        /// It is defined in the executable, and so is the code.
+        LocalExec = "local_exec",
+    }
+}
+
+keywords! {
+    /// When a function checks, before it returns, that no write has run past the end of its memory.
+    Protector {
+        /// If it allocates as it runs, or exposes the address of a slot of 8 bytes or more.
+        Buffers = "buffers",
+        /// The same, for a slot of any size.
+        Strong = "strong",
+        Always = "always",
+    }
+}
+
 /// A name. It is defined if some data, function or block of the module carries it.
 #[derive(Clone, Debug)]
 pub struct Symbol {
@@ -47,6 +71,8 @@ pub struct Symbol {
     pub is_near: bool,
     /// Where data lies. The symbol stands for its address in that space.
     pub space: ssa::Space,
+    /// Each thread has its own copy of this data, and the symbol stands for that of the running thread.
+    pub thread_local: Option<ThreadLocal>,
     /// The source entity that declares a function of another module, for call sites to refer to.
     pub declaration: Option<EntityId>,
 }
@@ -61,6 +87,7 @@ impl Symbol {
             visibility: Visibility::Default,
             is_near,
             space: ssa::Space::Generic,
+            thread_local: None,
             declaration: None,
         }
     }
@@ -111,6 +138,9 @@ pub struct Header {
     pub wants_frame_pointer: bool,
     /// The same, but only if it makes a call that returns to it.
     pub wants_frame_pointer_unless_leaf: bool,
+    pub protector: Option<Protector>,
+    /// Touch each page of the stack as the frame grows over it.
+    pub probes_stack: bool,
     /// Where its definition begins in the input text, for messages.
     pub text_offset: Option<usize>,
 }
@@ -126,6 +156,8 @@ impl Header {
             entity: None,
             wants_frame_pointer: false,
             wants_frame_pointer_unless_leaf: false,
+            protector: None,
+            probes_stack: false,
             text_offset: None,
         }
     }

@@ -1,6 +1,6 @@
 //! The attributes that change what code must do. The others are passed over.
 
-use ir_core::Op;
+use ir_core::{Op, Protector};
 
 use crate::Result;
 use crate::syntax::{Cursor, NameMap, Outline};
@@ -90,7 +90,7 @@ pub(crate) fn convention(cursor: &mut Cursor<'_>) -> Result<()> {
 
 /// What the attributes of a function or a call say.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct FunctionAttributes(u8);
+pub(crate) struct FunctionAttributes(u32);
 
 impl FunctionAttributes {
     pub(crate) const RETURNS_TWICE: Self = Self(1);
@@ -99,6 +99,19 @@ impl FunctionAttributes {
     pub(crate) const FRAME_POINTER: Self = Self(8);
     pub(crate) const NO_TAIL_CALLS: Self = Self(16);
     pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(32);
+    pub(crate) const PROBE_STACK: Self = Self(1 << 16);
+    const PROTECT_BUFFERS: Self = Self(1 << 17);
+    const PROTECT_STRONGLY: Self = Self(1 << 18);
+    const PROTECT_ALWAYS: Self = Self(1 << 19);
+
+    pub(crate) fn protector(self) -> Option<Protector> {
+        let levels = [
+            (Self::PROTECT_ALWAYS, Protector::Always),
+            (Self::PROTECT_STRONGLY, Protector::Strong),
+            (Self::PROTECT_BUFFERS, Protector::Buffers),
+        ];
+        levels.into_iter().find_map(|(flag, protector)| self.has(flag).then_some(protector))
+    }
 
     pub(crate) fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -154,6 +167,7 @@ impl<'a> Groups<'a> {
             return Ok(match (&*key, &*value) {
                 ("frame-pointer", "all") => FunctionAttributes::FRAME_POINTER,
                 ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::NON_LEAF_FRAME_POINTER,
+                ("probe-stack", _) => FunctionAttributes::PROBE_STACK,
                 ("disable-tail-calls", "true") => FunctionAttributes::NO_TAIL_CALLS,
                 _ => none,
             });
@@ -168,6 +182,9 @@ impl<'a> Groups<'a> {
             "" => return Err(start.expected("an attribute")),
             "naked" => return Err(start.unsupported("attribute `naked`")),
             "returns_twice" => FunctionAttributes::RETURNS_TWICE,
+            "ssp" => FunctionAttributes::PROTECT_BUFFERS,
+            "sspstrong" => FunctionAttributes::PROTECT_STRONGLY,
+            "sspreq" => FunctionAttributes::PROTECT_ALWAYS,
             "cold" => FunctionAttributes::COLD,
             "optsize" | "minsize" => FunctionAttributes::SMALL,
             _ => none,

@@ -51,8 +51,9 @@ pub fn import(text: &str) -> Result<Module> {
     }
     let types = Types::new(&outline, &target)?;
     let groups = Groups::new(&outline)?;
-    let symbols = Symbols::new(&outline, &types, &groups)?;
+    let mut symbols = Symbols::new(&outline, &types, &groups)?;
     let metadata = Metadata::new(text, &outline)?;
+    symbols.choose_thread_models(&target, metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));
     let context = Context { target, types, groups, symbols, metadata };
 
     let variables = in_parallel(&context.symbols.variables, |variable| data::read(&context, variable))?;

@@ -1,6 +1,7 @@
 //! Declares every symbol, in text order, by reading each global up to its initialiser or body.
 
-use ir_core::{Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, Visibility};
+use ir_core::target::Target;
+use ir_core::{Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility};
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
@@ -91,6 +92,19 @@ impl<'a> Symbols<'a> {
         Ok(symbols)
     }
 
+    /// Gives each thread-local variable the fastest model that is sure to work, as LLVM does.
+    pub(crate) fn choose_thread_models(&mut self, target: &Target, is_executable: bool) {
+        for symbol in self.table.values_mut() {
+            let sure = match (is_executable, symbol.is_near) {
+                (false, false) => ThreadLocal::GeneralDynamic,
+                (false, true) => ThreadLocal::LocalDynamic,
+                (true, false) => ThreadLocal::InitialExec,
+                (true, true) => ThreadLocal::LocalExec,
+            };
+            symbol.thread_local = symbol.thread_local.filter(|_| target.has_threads()).map(|stated| stated.max(sure));
+        }
+    }
+
     /// Reads `@name`.
     pub(crate) fn parse(&self, cursor: &mut Cursor<'a>) -> Result<SymbolId> {
         let start = *cursor;
@@ -163,6 +177,7 @@ impl<'a> Symbols<'a> {
     fn declare_variable(&mut self, global: &Global<'a>, types: &Types<'a>) -> Result<()> {
         let mut text = global.text;
         let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Data, &mut text)?;
+        self.table[symbol].thread_local = thread_local(&mut text)?;
         let is_unnamed = !text.eat_word("local_unnamed_addr") && text.eat_word("unnamed_addr");
         self.table[symbol].space = types.space(&mut text)?;
         text.eat_word("externally_initialized");
@@ -170,7 +185,7 @@ impl<'a> Symbols<'a> {
         let is_constant = match text.word() {
             "global" => false,
             "constant" => true,
-            word @ ("thread_local" | "alias" | "ifunc") => {
+            word @ ("alias" | "ifunc") => {
                 return Err(start.unsupported(format_args!("`{word}`")));
             }
             _ => return Err(start.expected("`global` or `constant`")),
@@ -220,6 +235,23 @@ impl<'a> Symbols<'a> {
         }
         Ok(())
     }
+}
+
+/// Reads `thread_local` and its model, if they are there.
+fn thread_local(cursor: &mut Cursor<'_>) -> Result<Option<ThreadLocal>> {
+    if !cursor.eat_word("thread_local") {
+        return Ok(None);
+    } else if !cursor.eat(b'(') {
+        return Ok(Some(ThreadLocal::GeneralDynamic));
+    }
+    let start = *cursor;
+    let model = match cursor.word() {
+        "localdynamic" => ThreadLocal::LocalDynamic,
+        "initialexec" => ThreadLocal::InitialExec,
+        "localexec" => ThreadLocal::LocalExec,
+        _ => return Err(start.expected("`localdynamic`, `initialexec` or `localexec`")),
+    };
+    cursor.expect(b')').map(|()| Some(model))
 }
 
 /// Reads `!kind !node`, and notes the node if the kind is `dbg`.

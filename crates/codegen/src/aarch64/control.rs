@@ -4,7 +4,7 @@ use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::finished::{Effect, FrameEffect};
 use ir_core::target::Reg;
 use ir_core::target::aarch64::{FP, R_AARCH64_CALL26, R_AARCH64_JUMP26, R_AARCH64_PREL32, SP, bits};
-use ir_core::{Op, RelocationTarget, Type};
+use ir_core::{Frame, Op, RelocationTarget, Type};
 
 use super::emit::{CONSTANT, Emitter, PARTIAL, register};
 use super::words::{self, ADD, B, BL, CSEL, CSINC, RET, SUB, Size, Transfer, ZERO};
@@ -44,6 +44,7 @@ impl Emitter<'_, '_> {
                 }
             }
             (Opcode::Branch(op), &[a, b]) => return Some(self.branch(op, ty, a, b)),
+            (Opcode::Atomic(atomic, order), _) => self.atomic(atomic, order, ty, operands),
             (Opcode::Call { is_tail, .. }, _) => self.call(is_tail, operands),
             (Opcode::Simple(simple), _) => self.simple(simple, ty, operands),
             _ => unreachable!("{opcode:?} does not take {operands:?}"),
@@ -53,6 +54,7 @@ impl Emitter<'_, '_> {
 
     fn call(&mut self, is_tail: bool, operands: &[Operand]) {
         match *operands.iter().find(|operand| !matches!(operand, Operand::Result(..))).expect("a call has a callee") {
+            Operand::Symbol(symbol) if self.assembler.is_thread_local(symbol) => self.call_descriptor(symbol),
             Operand::Symbol(symbol) => {
                 let (word, kind) = if is_tail { (B, R_AARCH64_JUMP26) } else { (BL, R_AARCH64_CALL26) };
                 self.relocated(word, kind, RelocationTarget::Symbol(symbol), 0);
@@ -88,6 +90,14 @@ impl Emitter<'_, '_> {
             // The comments are those that LLVM gives `llvm.trap` and `llvm.debugtrap`.
             (Simple::Trap | Simple::Unreachable, _) => self.emit(words::brk(1)),
             (Simple::Breakpoint, _) => self.emit(words::brk(0xf000)),
+            (Simple::Nop, _) => self.emit(words::NOP),
+            (Simple::Pause, _) => self.emit(words::ISB),
+            (Simple::ThreadPointer, &[Result(to, _)]) => self.emit(words::with(words::MRS_TPIDR_EL0, [to])),
+            (Simple::ThreadOffset, &[Result(to, _), Operand::Symbol(symbol)]) => self.thread_offset(to, symbol),
+            (Simple::Probe, _) => {
+                self.transfer(Transfer::load(ty), Register(ZERO), Address::new(Base::Register(SP), 0))
+            }
+            (Simple::ProbePages, &[Immediate(count)]) => self.probe_pages(count),
             (Simple::Table, &[Register(index), ref edges @ ..]) => self.jump_by_table(index, edges),
             (Simple::Indirect, &[Register(address)]) => self.emit(words::branch_to_register(false, address)),
             (Simple::Return, _) => self.emit(RET),
@@ -116,6 +126,16 @@ impl Emitter<'_, '_> {
         self.transfer(Transfer::load_signed(Type::I32, Size::X), Operand::Register(CONSTANT), entry);
         self.sized(ADD, Size::X, [PARTIAL, PARTIAL, CONSTANT]);
         self.emit(words::branch_to_register(false, PARTIAL));
+    }
+
+    fn probe_pages(&mut self, count: i64) {
+        let page = i64::from(Frame::PAGE_SIZE);
+        self.constant(CONSTANT, count as u64);
+        self.add_constant(Size::X, SP, SP, -page);
+        self.simple(Simple::Probe, Type::I64, &[]);
+        self.emit(words::add_immediate(Size::X, true, CONSTANT, CONSTANT, -1).expect("one fits"));
+        self.emit(words::Test::flags(words::NOT_EQUAL).branch(-12).expect("the loop is short"));
+        self.frame_effect(FrameEffect::MoveStack(-(count * page) as i32));
     }
 
     fn push_or_pop(&mut self, opcode: Simple, operands: &[Operand]) {

@@ -8,12 +8,13 @@ mod emit;
 mod floats;
 mod integers;
 mod memory;
+mod threads;
 mod varargs;
 mod words;
 
 use ir_core::Op::{self, *};
 use ir_core::allocated::{Address, Opcode};
-use ir_core::ssa::Builder;
+use ir_core::ssa::{Atomic, Builder};
 use ir_core::target::aarch64::{v, x};
 use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Type, ValueId};
@@ -45,6 +46,11 @@ impl Legality for Aarch64 {
             FloatToSInt | FloatToUInt => is_word(result),
             Copy | Concat | CountOnes | Read => false,
         }
+    }
+
+    fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
+        matches!(atomic, Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence)
+            && !ty.is_some_and(Type::is_float)
     }
 
     fn va_list_size(&self) -> u64 {

@@ -12,6 +12,12 @@ pub(super) const ZERO: Reg = SP;
 pub(super) const NOP: u32 = 0xd503_201f;
 pub(super) const BL: u32 = 0x9400_0000;
 pub(super) const B: u32 = 0x1400_0000;
+pub(super) const ISB: u32 = 0xd503_3fdf;
+pub(super) const DMB_ISH: u32 = 0xd503_3bbf;
+pub(super) const DMB_ISHLD: u32 = 0xd503_39bf;
+pub(super) const MRS_TPIDR_EL0: u32 = 0xd53b_d040;
+/// The condition code `ne`.
+pub(super) const NOT_EQUAL: u32 = 1;
 
 /// The width at which an integer instruction computes. Writing `W` clears the upper half of the register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -180,6 +186,21 @@ impl Transfer {
 /// `ldar`, or else `stlr`, of an integer.
 pub(super) fn ordered_transfer(is_load: bool, ty: Type, register: Reg, base: Reg) -> u32 {
     with(0x089f_fc00 | ty.bytes().ilog2() << 30 | u32::from(is_load) << 22, [register, base])
+}
+
+/// `ldaxr`, or else `ldxr`.
+pub(super) fn load_exclusive(acquires: bool, ty: Type, register: Reg, base: Reg) -> u32 {
+    with(0x085f_7c00 | ty.bytes().ilog2() << 30 | u32::from(acquires) << 15, [register, base])
+}
+
+/// `stlxr`, or else `stxr`. It clears `status` if it succeeds.
+pub(super) fn store_exclusive(releases: bool, ty: Type, status: Reg, register: Reg, base: Reg) -> u32 {
+    with(0x0800_7c00 | ty.bytes().ilog2() << 30 | u32::from(releases) << 15, [register, base, status])
+}
+
+/// `cmp` of a zero-extended integer with the low bits of another.
+pub(super) fn compare_extended(ty: Type, extended: Reg, other: Reg) -> u32 {
+    with(SUBS | Size::of(ty).field() | 1 << 21 | ty.bytes().ilog2() << 13, [ZERO, extended, other])
 }
 
 /// Pushes 16 bytes that hold one register of this type or two, or pops them.

@@ -3,7 +3,7 @@
 use ir_core::allocated::{Inst, Opcode, Operand, Simple};
 use ir_core::finished::{Call, Callee, Effect};
 use ir_core::target::{Reg, RegSet};
-use ir_core::{Op, Place, Recipe, Storage, Type};
+use ir_core::{Op, Place, Recipe, Storage, SymbolId, Type};
 
 use super::Assembler;
 
@@ -46,6 +46,15 @@ impl Assembler<'_> {
         self.early_clobbers.clear();
     }
 
+    /// Says that the last step overwrites a register.
+    pub(crate) fn clobber(&mut self, register: Reg) {
+        self.effect(Effect::Clobber(self.whole(register)));
+    }
+
+    pub(crate) fn is_thread_local(&self, symbol: SymbolId) -> bool {
+        self.backend.symbols[symbol].thread_local.is_some()
+    }
+
     pub(super) fn describe_without_code(&mut self, inst: &Inst, operands: &[Operand]) {
         let effect = match (inst.opcode, operands) {
             (Opcode::Bind(binding), _) => Effect::Bind(binding),
@@ -79,11 +88,14 @@ impl Assembler<'_> {
             (Opcode::Store | Opcode::Update(_) | Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore), _) => {
                 self.effect(Effect::Store)
             }
+            (Opcode::Atomic(..), [_, ..]) => self.effect(Effect::Store),
             (Opcode::Call { convention, is_tail, returns_twice }, _) => {
                 let clobbers = if is_tail { RegSet::EMPTY } else { self.backend.target.clobbered_by(convention) };
                 let arguments = operands.iter().filter(|operand| matches!(operand, Operand::Argument(..)));
                 let arguments = arguments.map(|&argument| self.place(argument)).collect();
-                let (callee, has_delay_slot, is_frame_setup) = (self.callee(operands), false, false);
+                let (callee, has_delay_slot) = (self.callee(operands), false);
+                // The source does not call a descriptor, and after linking the code may not either.
+                let is_frame_setup = matches!(callee, Callee::Symbol(symbol) if self.is_thread_local(symbol));
                 let call = Call { callee, arguments, clobbers, is_tail, has_delay_slot, returns_twice, is_frame_setup };
                 self.effect(Effect::Call(Box::new(call)));
             }

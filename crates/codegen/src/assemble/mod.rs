@@ -204,6 +204,11 @@ impl Assembler<'_> {
         self.function.steps.last_mut().expect("an effect follows its step").effects.end += 1;
     }
 
+    /// How many bytes there are so far. The difference of two is a distance, within one instruction.
+    pub(crate) fn size(&self) -> u32 {
+        self.function.size()
+    }
+
     pub(crate) fn frame(&self) -> &Frame {
         &self.function.frame
     }

@@ -4,7 +4,7 @@ use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
 use ir_core::target::{ConventionId, Target};
 use ir_core::{BlockId, Error, Recipe, Slot, SlotRole, Type, ValueId};
 
-use super::{Legaliser, rewrite};
+use super::{Legaliser, insert_at_start, rewrite};
 use crate::Context;
 use crate::abi::{ArgumentPlace, Arguments, result_registers};
 
@@ -74,11 +74,7 @@ pub(super) fn prepare_va_list(function: &mut Function, context: Context) -> Vec<
     if !insts.any(|inst| inst.opcode == Opcode::Intrinsic(Intrinsic::VaStart)) {
         return Vec::new();
     }
-    let entry = &mut function.blocks[BlockId::ENTRY].insts;
-    let body = entry.split_off(entry.iter().take_while(|inst| inst.is_debug()).count());
-    let fields = context.machine.prepare_va_list(&mut Builder::new(function, BlockId::ENTRY), context.target);
-    function.blocks[BlockId::ENTRY].insts.extend(body);
-    fields
+    insert_at_start(function, BlockId::ENTRY, |builder| context.machine.prepare_va_list(builder, context.target))
 }
 
 impl Legaliser<'_, '_> {

@@ -13,6 +13,11 @@ pub(crate) trait Legality: Sync {
         false
     }
 
+    /// How far from the thread pointer the C library keeps the stack protector's secret, if it is no global.
+    fn stack_guard_offset(&self) -> Option<i64> {
+        None
+    }
+
     /// Whether the target copies and fills memory itself, in place of loads, stores and library calls.
     fn moves_blocks(&self) -> bool {
         false

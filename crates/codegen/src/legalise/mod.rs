@@ -2,6 +2,7 @@
 //!
 //! An integer narrower than a register lives in the low bits of one, and the bits above it are garbage.
 
+mod atomics;
 mod bits;
 mod branches;
 mod calls;
@@ -10,11 +11,13 @@ mod floats;
 mod legality;
 mod memory;
 mod operations;
+mod stack;
 mod switch;
+mod thread_locals;
 mod wide;
 
-use ir_core::ssa::{Builder, Call, Function, Inst, Intrinsic, Opcode};
-use ir_core::{Error, Recipe, Type, ValueId, Values};
+use ir_core::ssa::{Block, Builder, Call, Exit, Function, Inst, Intrinsic, Opcode};
+use ir_core::{BlockId, Edge, Error, Recipe, Type, ValueId, Values};
 pub(crate) use legality::Legality;
 use smallvec::SmallVec;
 
@@ -34,7 +37,9 @@ impl PlainRecipes {
 }
 
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
-    check_atomics(function, context)?;
+    thread_locals::find_thread_locals(function, context)?;
+    stack::add_protector(function, context);
+    atomics::expand_atomics(function, context)?;
     wide::split_wide_integers(function, context);
     context.machine.lower_convention(function, context.target)?;
     switch::lower_switches(function);
@@ -53,22 +58,11 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
             Opcode::Call(_) | Opcode::Keep | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
         }
     });
+    stack::add_probes(function);
     branches::split_conditions(function);
     let convention = &context.target.conventions[function.header.convention];
     function.header.wants_frame_pointer |= !convention.spilled_on_entry.is_empty();
     Ok(recipes)
-}
-
-fn check_atomics(function: &Function, context: Context) -> Result<(), Error> {
-    for inst in function.blocks.values().flat_map(|block| &block.insts) {
-        let Opcode::Atomic(atomic, _) = inst.opcode else { continue };
-        let ty = inst.results().first().map(|&result| function.values.ty(result));
-        if !context.machine.has_atomic(atomic, ty) {
-            let on = ty.map_or(String::new(), |ty| format!(" on {ty}"));
-            return Err(Error::new(format!("the atomic operation `{atomic}`{on} is not supported on this target")));
-        }
-    }
-    Ok(())
 }
 
 /// Empties each block, and has `lower` put back each instruction or something in its place. Definitions
@@ -83,8 +77,31 @@ pub(crate) fn rewrite(function: &mut Function, mut lower: impl FnMut(&mut Builde
             builder.position = inst.position;
             lower(&mut builder, inst);
         }
-        function.blocks[block].resolve_copies(&mut function.values);
+        let last = builder.block;
+        function.blocks[last].resolve_copies(&mut function.values);
     }
+}
+
+/// Has `build` add code before a block's first instruction, but after the bindings that hold from its start.
+fn insert_at_start<T>(function: &mut Function, block: BlockId, build: impl FnOnce(&mut Builder) -> T) -> T {
+    let insts = &mut function.blocks[block].insts;
+    let body = insts.split_off(insts.iter().take_while(|inst| inst.is_debug()).count());
+    let built = build(&mut Builder::new(function, block));
+    function.blocks[block].insts.extend(body);
+    built
+}
+
+/// Makes room for control flow in the middle of a block. Gives a new block, which the code so far jumps to
+/// with `args` and the builder goes on in, and another that has taken over the old exit.
+fn split_block(builder: &mut Builder, args: impl IntoIterator<Item = ValueId>) -> (BlockId, BlockId) {
+    let blocks = &mut builder.function.blocks;
+    let Block { is_cold, exit, exit_position, edges, .. } = &mut blocks[builder.block];
+    let (is_cold, exit, edges) = (*is_cold, std::mem::take(exit), std::mem::take(edges));
+    let end = Block { is_cold, exit, exit_position: *exit_position, edges, ..Block::default() };
+    let (middle, end) = (blocks.push(Block { is_cold, ..Block::default() }), blocks.push(end));
+    builder.exit(Exit::Jump, [Edge { target: middle, args: args.into_iter().collect() }]);
+    builder.block = middle;
+    (middle, end)
 }
 
 /// Builds code that the machine supports.

@@ -114,9 +114,7 @@ impl Writer<'_> {
             Atomic::Decrement => "dec.u",
             Atomic::FAdd | Atomic::FSub => "add.f",
             Atomic::CompareExchange => "cas.b",
-            Atomic::Nand | Atomic::FMax | Atomic::FMin | Atomic::Fence => {
-                unreachable!("legalisation refuses `{atomic}`")
-            }
+            _ => unreachable!("legalisation expands `{atomic}`"),
         };
         let replacement = args.get(2).map_or(String::new(), |&new| format!(", {}", self.operand(new)));
         let (address, qualifiers) = (self.address(args[0]), self.qualifiers(access, Order::AcquireRelease));

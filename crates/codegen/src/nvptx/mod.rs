@@ -42,7 +42,8 @@ impl Legality for Nvptx {
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
         match atomic {
-            Atomic::Nand | Atomic::FMax | Atomic::FMin => false,
+            Atomic::Nand | Atomic::SubIfEnough | Atomic::SaturatingSub => false,
+            Atomic::FMax | Atomic::FMin | Atomic::FMaximum | Atomic::FMinimum => false,
             Atomic::Increment | Atomic::Decrement => ty == Some(Type::I32),
             _ => ty.is_none_or(is_word),
         }

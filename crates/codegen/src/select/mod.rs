@@ -11,6 +11,7 @@ mod facts;
 mod operands;
 mod output;
 mod slow_path;
+mod threads;
 
 use facts::Facts;
 use ir_core::allocated::{Opcode, Operand, Simple};
@@ -130,6 +131,8 @@ impl Selector<'_> {
             }
             (&ssa::Opcode::Store(access), _, &[value, address]) => self.store(value, address, access),
             (ssa::Opcode::Call(_), ..) => self.call(inst, false),
+            (&ssa::Opcode::Atomic(atomic, access), ..) => self.atomic(atomic, access, inst),
+            (ssa::Opcode::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
             (&ssa::Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first(), args),
             (ssa::Opcode::Keep, _, &[value]) => self.keep(value),
             (&ssa::Opcode::Bind(binding), ..) => self.emit_unallocated(Opcode::Bind(binding), Type::I64, &[]),
@@ -165,6 +168,9 @@ impl Selector<'_> {
             Intrinsic::ReturnAddress => Simple::ReturnAddress,
             Intrinsic::Trap => Simple::Trap,
             Intrinsic::Breakpoint => Simple::Breakpoint,
+            Intrinsic::Nop => Simple::Nop,
+            Intrinsic::Pause => Simple::Pause,
+            Intrinsic::ThreadPointer => Simple::ThreadPointer,
             _ => unreachable!("legalisation expands `{intrinsic}`"),
         });
         let (operand, ty) = (args.first().map(|&arg| Operand::Register(self.register(arg))), self.address_type());

@@ -3,6 +3,7 @@
 use ir_core::Op::*;
 use ir_core::Type;
 use ir_core::allocated::{Opcode, Operand, Simple};
+use ir_core::ssa::Atomic;
 use ir_core::target::x86_64::{RAX, RCX, RDX};
 
 use crate::machine::Constraint::*;
@@ -33,6 +34,8 @@ pub(super) fn constrain(opcode: Opcode, ty: Type, operands: &mut Constrained) {
         Opcode::Compute(SwapBytes | FNeg | FAbs) => (&[Overwrites(1)], &[]),
         Opcode::Compute(LeadingZeros | TrailingZeros) => (&[], &[Apart]),
         Opcode::Compute(ZExt | SExt) => (&[Register, Anywhere], &[]),
+        Opcode::Atomic(Atomic::CompareExchange, _) => (&[Fixed(RAX), Register, Fixed(RAX), Register], &[]),
+        Opcode::Atomic(..) => (&[Overwrites(2)], &[]),
         Opcode::Simple(Simple::Table) => (&[], &[Apart, Apart]),
         _ => return,
     };

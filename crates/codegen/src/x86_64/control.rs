@@ -5,7 +5,7 @@ use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::finished::{Effect, FrameEffect};
 use ir_core::target::Reg;
 use ir_core::target::x86_64::{R_X86_64_PC32, R_X86_64_PLT32, RBP, RSP};
-use ir_core::{Op, Relocation, RelocationTarget, Type};
+use ir_core::{Frame, Op, Relocation, RelocationTarget, Type};
 
 use super::emit::{Emitter, Size};
 use super::integers::condition_code;
@@ -44,6 +44,7 @@ impl Emitter<'_, '_> {
                 self.compare(op, ty, a, b);
                 return Some(Jump::If(condition_code(op).into()));
             }
+            (Opcode::Atomic(atomic, order), _) => self.atomic(atomic, order, ty, operands),
             (Opcode::Call { is_tail, .. }, _) => self.call(is_tail, operands),
             (Opcode::Simple(simple), _) => self.simple(simple, ty, operands),
             _ => unreachable!("{opcode:?} does not take {operands:?}"),
@@ -57,6 +58,7 @@ impl Emitter<'_, '_> {
 
     fn call(&mut self, is_tail: bool, operands: &[Operand]) {
         match *operands.iter().find(|operand| !matches!(operand, Operand::Result(..))).expect("a call has a callee") {
+            Operand::Symbol(symbol) if self.assembler.is_thread_local(symbol) => self.call_descriptor(symbol),
             Operand::Symbol(symbol) => {
                 let relocation = Relocation {
                     offset: 1,
@@ -99,6 +101,12 @@ impl Emitter<'_, '_> {
             }
             (Trap | Unreachable, _) => self.emit(Ud2, &[]),
             (Breakpoint, _) => self.emit(Int3, &[]),
+            (Nop, _) => self.emit(Nopd, &[]),
+            (Simple::Pause, _) => self.emit(iced_x86::Code::Pause, &[]),
+            (ThreadPointer, &[result]) => self.thread_pointer(result),
+            (ThreadOffset, &[result, Operand::Symbol(symbol)]) => self.thread_offset(result, symbol),
+            (Probe, _) => self.sized(Test_rm64_r64, Size::Quad, &[at(RSP, 0), STACK]),
+            (ProbePages, &[Operand::Immediate(count)]) => self.probe_pages(count),
             (Table, &[Operand::Register(index), ref edges @ .., table, target]) => {
                 self.jump_by_table(index, edges, table, target)
             }
@@ -116,6 +124,19 @@ impl Emitter<'_, '_> {
         self.extend(true, Type::I32, Size::Quad, target, Operand::Memory(entry));
         self.two_operands(Op::Add, Size::Quad, target, table);
         self.sized(Jmp_rm64, Size::Quad, &[target]);
+    }
+
+    /// Any register may be in use where a prologue stands, so the counter is kept in the frame.
+    fn probe_pages(&mut self, count: i64) {
+        let (counter, page) = (at(RBP, -8 * i64::from(self.state.pushed)), i64::from(Frame::PAGE_SIZE));
+        self.two_operands(Op::Copy, Size::Long, counter, Operand::Immediate(count));
+        let start = self.assembler.size();
+        self.two_operands(Op::Sub, Size::Quad, STACK, Operand::Immediate(page));
+        self.simple(Simple::Probe, Type::I64, &[]);
+        self.sized(Dec_rm32, Size::Long, &[counter]);
+        let back = start.wrapping_sub(self.assembler.size() + 2);
+        self.assembler.instruction(&[0x70 | condition_code(Op::Ne), back as u8], None);
+        self.assembler.effect(Effect::Frame(FrameEffect::MoveStack(-(count * page) as i32)));
     }
 
     fn frame_instruction(&mut self, opcode: Simple, operands: &[Operand]) {

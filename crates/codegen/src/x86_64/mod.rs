@@ -5,11 +5,12 @@ mod control;
 mod emit;
 mod floats;
 mod integers;
+mod threads;
 mod varargs;
 
 use ir_core::Op::{self, *};
 use ir_core::allocated::{Address, Base, Opcode};
-use ir_core::ssa::Builder;
+use ir_core::ssa::{Atomic, Builder};
 use ir_core::target::x86_64::{RAX, RSP, r};
 use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Type, ValueId};
@@ -46,6 +47,15 @@ impl Legality for X86_64 {
             FloatToSInt => is_word(result),
             Copy | Concat | CountOnes | UIntToFloat | FloatToUInt | Read => false,
         }
+    }
+
+    fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
+        matches!(atomic, Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence)
+            && !ty.is_some_and(Type::is_float)
+    }
+
+    fn stack_guard_offset(&self) -> Option<i64> {
+        Some(0x28)
     }
 
     fn va_list_size(&self) -> u64 {

@@ -129,6 +129,7 @@ fn header(section: &Section, name: u32, offset: u64) -> SectionHeader {
         (section.is_loaded, elf::SHF_ALLOC),
         (section.is_writable, elf::SHF_WRITE),
         (section.is_code, elf::SHF_EXECINSTR),
+        (section.is_thread_local, elf::SHF_TLS),
         (section.is_strings, elf::SHF_MERGE | elf::SHF_STRINGS),
     ];
     SectionHeader {

@@ -70,6 +70,7 @@ impl<'a> SymbolTable<'a> {
             let relocations = std::mem::take(&mut layout.sections[index].relocations);
             let mut translated = Vec::with_capacity(relocations.len());
             for relocation in relocations {
+                let relocation = thread_relative(relocation, &mut layout.sections[index], module);
                 let (entry, addend) = builder.resolve(relocation, layout);
                 translated.push((entry, builder.encode(relocation, addend, &mut layout.sections[index])?));
             }
@@ -83,6 +84,18 @@ impl<'a> SymbolTable<'a> {
         let finish = |(entry, rel)| Rel { r_sym: number(entry), ..rel };
         table.relocations = pending.into_iter().map(|list| list.into_iter().map(finish).collect()).collect();
         Ok(table)
+    }
+}
+
+/// gimli can relocate only the operand of `DW_OP_addr`. For a thread-local symbol we need its offset, which
+/// debuggers must not move with the module, so that operation becomes a constant of the same size.
+fn thread_relative(relocation: Relocation, section: &mut Section, module: &Module) -> Relocation {
+    match (relocation.anchor, module.target.thread_local_relocation()) {
+        (Anchor::Symbol(symbol), Some(kind)) if !section.is_loaded && module.symbols[symbol].thread_local.is_some() => {
+            section.bytes[relocation.offset as usize - 1] = gimli::DW_OP_const8u.0;
+            Relocation { field: Field::Native(kind), ..relocation }
+        }
+        _ => relocation,
     }
 }
 
@@ -103,6 +116,7 @@ impl<'a> Builder<'a, '_> {
     fn add_named(&mut self, id: SymbolId, symbol: &'a ir_core::Symbol, definition: Definition) -> Result<(), Error> {
         let is_local = matches!(symbol.linkage, Linkage::Private | Linkage::Internal);
         let kind = match symbol.kind {
+            _ if symbol.thread_local.is_some() => elf::STT_TLS,
             _ if definition == Definition::Imported => elf::STT_NOTYPE,
             SymbolKind::Function => elf::STT_FUNC,
             SymbolKind::Data => elf::STT_OBJECT,
@@ -110,7 +124,7 @@ impl<'a> Builder<'a, '_> {
         };
         let (section, value, size) = match definition {
             Definition::Unused => return Ok(()),
-            Definition::Placed { .. } if symbol.linkage == Linkage::Private => return Ok(()),
+            Definition::Placed { .. } if symbol.linkage == Linkage::Private && kind != elf::STT_TLS => return Ok(()),
             Definition::Imported if is_local => {
                 return Err(Error::new(format!("`{}` is local to the module, but is never defined", symbol.name)));
             }

@@ -9,7 +9,7 @@ use ir_core::allocated::{Operand, Simple};
 use ir_core::target::aarch64::{FP, LR, SP, bits};
 use ir_core::target::{Reg, Target};
 
-use super::{FrameInst, FrameLowering, move_stack, on, reset_stack};
+use super::{FrameInst, FrameLowering, grow_stack, move_stack, on, reset_stack};
 use crate::layout::Needs;
 
 pub(super) struct Aarch64;
@@ -53,7 +53,8 @@ impl FrameLowering for Aarch64 {
             _ => on(Simple::Push, push),
         }));
         code.extend(saves(needs).iter().map(|push| on(Simple::Save, push)));
-        code.extend(move_stack(i64::from(self.save_area(needs)) - i64::from(frame.stack_depth)));
+        // A callee may assume that the stack was touched within this many bytes.
+        code.extend(grow_stack(frame.stack_depth - self.save_area(needs), 1024, needs));
         code
     }
 

@@ -5,7 +5,7 @@ use ir_core::Frame;
 use ir_core::allocated::Simple;
 use ir_core::target::x86_64::RBP;
 
-use super::{FrameInst, FrameLowering, move_stack, on, reset_stack};
+use super::{FrameInst, FrameLowering, grow_stack, move_stack, on, reset_stack};
 use crate::layout::Needs;
 
 pub(super) struct X86_64;
@@ -28,7 +28,8 @@ impl FrameLowering for X86_64 {
         }
         code.extend(needs.spilled.iter().map(|&register| on(Simple::Push, &[register])));
         code.extend(needs.saved.iter().map(|&register| on(Simple::Save, &[register])));
-        code.extend(move_stack(i64::from(self.save_area(needs)) - i64::from(frame.stack_depth)));
+        // A call touches the stack as it pushes its return address.
+        code.extend(grow_stack(frame.stack_depth - self.save_area(needs), Frame::PAGE_SIZE, needs));
         code
     }
 

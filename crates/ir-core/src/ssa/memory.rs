@@ -73,10 +73,17 @@ keywords! {
         Increment = "uinc_wrap",
         /// Counts down to zero, and then starts again from the value.
         Decrement = "udec_wrap",
+        /// Subtracts, unless that would go below zero.
+        SubIfEnough = "usub_cond",
+        SaturatingSub = "usub_sat",
         FAdd = "fadd",
         FSub = "fsub",
+        /// This and the next prefer a number to NaN.
         FMax = "fmax",
         FMin = "fmin",
+        /// This and the next prefer NaN, and take -0 as less than +0.
+        FMaximum = "fmaximum",
+        FMinimum = "fminimum",
         /// Takes an address, the value expected there and its replacement. It never fails spuriously.
         CompareExchange = "cmpxchg",
         /// Takes and gives nothing.
@@ -86,6 +93,6 @@ keywords! {
 
 impl Atomic {
     pub fn is_floating(self) -> bool {
-        (Self::FAdd..=Self::FMin).contains(&self)
+        (Self::FAdd..=Self::FMinimum).contains(&self)
     }
 }

@@ -158,6 +158,13 @@ keywords! {
         Trap = "trap",
         /// Stops in the debugger, and can be resumed.
         Breakpoint = "breakpoint",
+        /// An instruction that does nothing, for a debugger to stop at.
+        Nop = "nop",
+        /// Tells the processor that this thread is waiting for another.
+        Pause = "pause",
+        ThreadPointer = "thread_pointer",
+        /// Takes a thread-local symbol, and gives its distance from the thread pointer. Legalisation makes these.
+        ThreadOffset = "thread_offset",
     }
 }
 

@@ -169,13 +169,14 @@ impl<'a> Checker<'a> {
             MemCopy | MemMove => self.shape(inst, &[], &[address; 3]),
             MemSet => self.shape(inst, &[], &[address, Type::I8, address]),
             Allocate => self.shape(inst, &[address], &[address; 2]),
-            SaveStack | FrameAddress | ReturnAddress => self.shape(inst, &[address], &[]),
+            ThreadOffset => self.shape(inst, &[address], &[address]),
+            SaveStack | FrameAddress | ReturnAddress | ThreadPointer => self.shape(inst, &[address], &[]),
             VaStart if self.function.signature.fixed_arguments.is_none() => {
                 Err(Error::new("the function is not variadic"))
             }
             RestoreStack | VaStart => self.shape(inst, &[], &[address]),
             VaCopy => self.shape(inst, &[], &[address; 2]),
-            Trap | Breakpoint => self.shape(inst, &[], &[]),
+            Trap | Breakpoint | Nop | Pause => self.shape(inst, &[], &[]),
         }
     }
 
@@ -315,8 +316,8 @@ fn name(inst: &Inst, function: &Function) -> &'static str {
 }
 
 fn check_access(access: Access, ty: Type) -> Verdict {
-    let is_possible = !access.is_atomic() || matches!(ty.bits(), 8 | 16 | 32 | 64);
-    require!(is_possible, "an atomic access to {ty} is not supported: it must have 8, 16, 32 or 64 bits");
+    let is_possible = !access.is_atomic() || matches!(ty.bits(), 8 | 16 | 32 | 64 | 128);
+    require!(is_possible, "an atomic access to {ty} is not supported: it must have 8, 16, 32, 64 or 128 bits");
     Ok(())
 }
 

@@ -121,6 +121,17 @@ impl Target {
         self.isa == Some(Isa::Nvptx)
     }
 
+    /// Whether threads can share memory. Where they cannot, atomic accesses and thread-local data are plain.
+    pub fn has_threads(&self) -> bool {
+        matches!(self.container, Container::Elf(_) | Container::Ptx(_))
+    }
+
+    /// The relocation type with which DWARF gives a variable's place in its module's thread-local data.
+    /// AArch64's linkers have none.
+    pub fn thread_local_relocation(&self) -> Option<u32> {
+        (self.isa == Some(Isa::X86_64)).then_some(x86_64::R_X86_64_DTPOFF64)
+    }
+
     /// Chooses the processor to generate code for.
     pub fn set_cpu(&mut self, name: &str) -> Result<(), Error> {
         let Container::Ptx(ptx) = &mut self.container else {

@@ -25,6 +25,11 @@ pub const R_X86_64_64: u32 = 1;
 pub const R_X86_64_PC32: u32 = 2;
 pub const R_X86_64_PLT32: u32 = 4;
 pub const R_X86_64_32: u32 = 10;
+pub const R_X86_64_DTPOFF64: u32 = 17;
+pub const R_X86_64_GOTTPOFF: u32 = 22;
+pub const R_X86_64_TPOFF32: u32 = 23;
+pub const R_X86_64_GOTPC32_TLSDESC: u32 = 34;
+pub const R_X86_64_TLSDESC_CALL: u32 = 35;
 pub const R_X86_64_REX_GOTPCRELX: u32 = 42;
 
 pub(super) fn target(name: &str) -> Target {

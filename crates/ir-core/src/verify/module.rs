@@ -64,6 +64,13 @@ impl<'a> Checker<'a> {
             check_text(name)?;
             let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
             require!(has_space, "{kind} `{name}` cannot lie in the {space} address space");
+            let may_be_per_thread =
+                *kind == SymbolKind::Data && *linkage != Linkage::Common && !self.module.target.is_gpu();
+            let is_per_thread = self.module.symbols[id].thread_local.is_some();
+            require!(
+                may_be_per_thread || !is_per_thread,
+                "{linkage} {kind} `{name}` cannot be thread-local on this target"
+            );
             require!(names.insert(name), "two symbols are named `{name}`");
             let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
             require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");
@@ -89,7 +96,8 @@ impl<'a> Checker<'a> {
             let RelocationTarget::Symbol(symbol) = relocation.target else {
                 return Err(Error::new("data has no code or pool for a relocation to refer to"));
             };
-            self.symbol(symbol)?;
+            let Symbol { name, thread_local, .. } = self.symbol(symbol)?;
+            require!(thread_local.is_none(), "data cannot hold the address of `{name}`, which is thread-local");
             check_relocation(relocation, size, &self.module.target)?;
         }
         if self.module.symbols[data.symbol].linkage == Linkage::Common {

@@ -1,6 +1,7 @@
 //! Allocated functions. This syntax serves our own tests, and may change.
 
 use ir_core::allocated::{Address, Base, Block, Function, Inst, Opcode, Operand, Simple};
+use ir_core::ssa::{Atomic, Order};
 use ir_core::target::ConventionId;
 use ir_core::{Header, Op, Storage};
 
@@ -53,6 +54,10 @@ impl Parser<'_> {
             "update" => Opcode::Update(op()?),
             "select" => Opcode::Select(op()?),
             "branch" => Opcode::Branch(op()?),
+            "atomic" => Opcode::Atomic(
+                self.input.require("an atomic operation", Atomic::from_name)?,
+                self.input.require("an order", Order::from_name)?,
+            ),
             "load" => Opcode::Load,
             "store" => Opcode::Store,
             "call" => Opcode::Call { convention: ConventionId::DEFAULT, is_tail: false, returns_twice: false },
@@ -130,6 +135,7 @@ impl BodyPrinter<'_, '_> {
             Opcode::Update(op) => format!("update {op}"),
             Opcode::Select(op) => format!("select {op}"),
             Opcode::Branch(op) => format!("branch {op}"),
+            Opcode::Atomic(atomic, order) => format!("atomic {atomic} {order}"),
             Opcode::Load => "load".into(),
             Opcode::Store => "store".into(),
             Opcode::Call { convention, is_tail, returns_twice } => {

@@ -2,8 +2,8 @@
 
 use ir_core::source::{EntityId, PositionId};
 use ir_core::{
-    Binding, BlockId, Bound, Edge, EntityRef, Error, Fragment, Frame, Function, Header, Instance, Place, SecondaryMap,
-    Slot, SlotId, SlotRole, Storage, SymbolId, ValueId, Values,
+    Binding, BlockId, Bound, Edge, EntityRef, Error, Fragment, Frame, Function, Header, Instance, Place, Protector,
+    SecondaryMap, Slot, SlotId, SlotRole, Storage, SymbolId, ValueId, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -127,6 +127,12 @@ impl Parser<'_> {
                 "convention" => header.convention = self.convention()?,
                 "frame_pointer" => header.wants_frame_pointer = true,
                 "frame_pointer_unless_leaf" => header.wants_frame_pointer_unless_leaf = true,
+                "probe_stack" => header.probes_stack = true,
+                "protector" => {
+                    self.input.expect("=")?;
+                    header.protector =
+                        Some(self.input.require("`buffers`, `strong` or `always`", Protector::from_name)?);
+                }
                 "entity" => header.entity = Some(self.input.expect("=").and_then(|()| self.entity())?),
                 _ => self.symbol_attribute(header.symbol, attribute, "a function")?,
             }
@@ -193,6 +199,8 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
             + &printer.convention(header.convention)
             + &flag("frame_pointer", header.wants_frame_pointer)
             + &flag("frame_pointer_unless_leaf", header.wants_frame_pointer_unless_leaf)
+            + &flag("probe_stack", header.probes_stack)
+            + &optional("protector", header.protector)
             + &optional("entity", header.entity.map(|entity| printer.entity(entity)));
         printer.line(head + " {");
         let depths = defaulted("stack_depth", frame.stack_depth, 0)

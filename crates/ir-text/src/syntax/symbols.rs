@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use ir_core::ssa::Space;
-use ir_core::{Function, Linkage, SecondaryMap, Symbol, SymbolId, SymbolKind, Visibility};
+use ir_core::{Function, Linkage, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility};
 
 use crate::lexer::{Kind, spell};
 use crate::parser::{Parsed, Parser};
@@ -46,6 +46,11 @@ impl Parser<'_> {
         let symbol = &mut self.module.symbols[id];
         match (attribute, Linkage::from_name(attribute), Visibility::from_name(attribute)) {
             ("near", ..) => symbol.is_near = true,
+            ("thread_local", ..) => {
+                self.input.expect("=")?;
+                symbol.thread_local =
+                    Some(self.input.require("a model, such as `initial_exec`", ThreadLocal::from_name)?);
+            }
             _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
             (_, Some(linkage), _) => (symbol.linkage, symbol.is_near) = (linkage, symbol.is_near || is_local(linkage)),
             (.., Some(visibility)) => symbol.visibility = visibility,
@@ -92,6 +97,7 @@ impl Printer<'_> {
             + &flag(visibility, visibility != Visibility::Default)
             + &flag("near", is_near && !is_local(linkage))
             + &flag(space, space != Space::Generic)
+            + &optional("thread_local", self.module.symbols[id].thread_local)
             + &optional("declaration", declaration.map(|entity| self.entity(entity)))
     }
 

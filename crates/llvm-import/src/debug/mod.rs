@@ -34,7 +34,7 @@ impl<'a> Metadata<'a> {
         let nodes = Nodes::new(text, outline)?;
         refuse_kernel_annotations(&nodes)?;
         let mut source = Source {
-            dwarf_version: dwarf_version(&nodes)?,
+            dwarf_version: module_flag(&nodes, "Dwarf Version")?,
             files: in_parallel(&nodes.files, |&node| entities::file(nodes.open(node)))?.into(),
             entities: entities::read_all(&nodes)?,
             ..Source::default()
@@ -65,6 +65,10 @@ impl<'a> Metadata<'a> {
         let owners = outermost.into_iter().map(|id| functions[positions[id].scope.index()]).collect();
         source.positions = positions;
         Ok(Self { nodes, source, functions, owners })
+    }
+
+    pub(crate) fn module_flag(&self, name: &str) -> Result<Option<u16>> {
+        module_flag(&self.nodes, name)
     }
 
     /// The entity of a function's `!dbg`, unless its unit wants no debug information.
@@ -122,10 +126,10 @@ fn refuse_kernel_annotations(nodes: &Nodes<'_>) -> Result<()> {
     Ok(())
 }
 
-fn dwarf_version(nodes: &Nodes<'_>) -> Result<Option<u16>> {
+fn module_flag(nodes: &Nodes<'_>, wanted: &str) -> Result<Option<u16>> {
     for mut flag in nodes.named("llvm.module.flags")? {
         if let [_, name, mut value] = nodes.tuple(&mut flag)?[..]
-            && name.rest().starts_with(b"!\"Dwarf Version\"")
+            && name.rest().starts_with(format!("!\"{wanted}\"").as_bytes())
         {
             value.expect_word("i32")?;
             return value.number().map(Some);

@@ -15,6 +15,7 @@ impl Body<'_, '_> {
         let atomic = atomic.ok_or_else(|| start.unsupported(format_args!("`atomicrmw {name}`")))?;
         let ((address, space), value) = (self.pointer_and_space()?, self.atomic_operand()?);
         let opcode = Opcode::Atomic(atomic, self.atomic_access(space)?);
+        self.check_atomic_size(self.code.ty(value).bytes().into())?;
         Ok(smallvec![self.code.produce(opcode, self.code.ty(value), &[address, value])])
     }
 
@@ -28,6 +29,7 @@ impl Body<'_, '_> {
             (Order::Release, Order::Acquire) => Order::AcquireRelease,
             (success, failure) => success.max(failure),
         };
+        self.check_atomic_size(self.code.ty(expected).bytes().into())?;
         let opcode = Opcode::Atomic(Atomic::CompareExchange, Access { order, ..access });
         let found = self.code.produce(opcode, self.code.ty(expected), &[address, expected, replacement]);
         Ok(smallvec![found, self.checked(Op::Eq, ir_core::Type::BOOL, &[found, expected])?])
@@ -37,6 +39,18 @@ impl Body<'_, '_> {
         let access = self.atomic_access(Space::Generic)?;
         self.code.push(Opcode::Atomic(Atomic::Fence, access), &[], &[]);
         Ok(())
+    }
+
+    /// Looks at the alignment that follows, if there is one.
+    pub(super) fn check_atomic_size(&self, size: u64) -> Result<()> {
+        let mut ahead = self.cursor;
+        if size > if self.context.target.is_gpu() { 8 } else { 16 } {
+            Err(self.start.unsupported(format_args!("an atomic access to {size} bytes")))
+        } else if ahead.eat(b',') && ahead.eat_word("align") && u64::from(ahead.alignment()?) < size {
+            Err(self.start.unsupported("an atomic access that is less aligned than its size"))
+        } else {
+            Ok(())
+        }
     }
 
     fn atomic_operand(&mut self) -> Result<ValueId> {

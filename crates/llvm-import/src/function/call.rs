@@ -33,6 +33,10 @@ impl Body<'_, '_> {
                 self.cursor.skip_group(b'[')?;
             }
             scalars
+        } else if self.cursor.eat_word("asm") {
+            let scalars = self.assembly(&result)?;
+            self.call_attributes()?;
+            scalars
         } else {
             self.ordinary_call(marker.unwrap_or(TailCall::Never), &result, result_attributes, fixed)?
         };

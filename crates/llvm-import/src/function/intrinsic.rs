@@ -104,6 +104,8 @@ impl Body<'_, '_> {
             ("frameaddress", &[depth], [_]) if known(depth) == Some(0) => (Intrinsic::FrameAddress, smallvec![], &[]),
             ("returnaddress", &[depth], [_]) if known(depth) == Some(0) => (Intrinsic::ReturnAddress, smallvec![], &[]),
             ("trap" | "ubsantrap", _, []) => (Intrinsic::Trap, smallvec![], &[]),
+            ("x86.sse2.pause" | "aarch64.isb", _, []) => (Intrinsic::Pause, smallvec![], &[]),
+            ("thread.pointer", [], [_]) => (Intrinsic::ThreadPointer, smallvec![], &[]),
             ("debugtrap", [], []) => (Intrinsic::Breakpoint, smallvec![], &[]),
             _ => return self.whole_value(name, args, results),
         };
@@ -117,7 +119,11 @@ impl Body<'_, '_> {
         let values = &self.code.function.values;
         let value = match (name, args, results) {
             ("expect" | "expect.with.probability" | "annotation" | "ptr.annotation", &[value, ..], [_])
-            | ("launder.invariant.group" | "strip.invariant.group" | "ssa.copy", &[value], [_])
+            | (
+                "launder.invariant.group" | "strip.invariant.group" | "ssa.copy" | "threadlocal.address",
+                &[value],
+                [_],
+            )
             | ("invariant.start", &[_, value], [_]) => value,
             ("is.constant", ..) => {
                 let is_constant = args.iter().all(|&arg| values.as_constant(arg).is_some());

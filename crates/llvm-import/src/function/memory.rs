@@ -90,10 +90,11 @@ impl Body<'_, '_> {
             let order = if is_volatile { Order::Volatile } else { Order::Plain };
             return Ok((address, Access { order, space, ..Access::PLAIN }));
         }
-        if ty.scalars != 1 || ty.size > self.address.bytes().into() {
-            return Err(self.start.unsupported("an atomic access to anything but a scalar that fits a register"));
+        if ty.scalars != 1 {
+            return Err(self.start.unsupported("an atomic access to anything but a scalar"));
         }
         let access = self.atomic_access(space)?;
+        self.check_atomic_size(ty.size)?;
         let is_one_way = matches!(access.order, Order::Acquire | Order::Release);
         Ok((address, if is_one_way { Access { order: Order::AcquireRelease, ..access } } else { access }))
     }

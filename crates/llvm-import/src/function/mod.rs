@@ -8,6 +8,7 @@
 mod abi;
 mod aligned;
 mod arithmetic;
+mod assembly;
 mod atomic;
 mod call;
 mod control;
@@ -68,6 +69,8 @@ fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result
         wants_frame_pointer: prototype.attributes.has(FunctionAttributes::FRAME_POINTER),
         wants_frame_pointer_unless_leaf: prototype.attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
         convention: if prototype.is_kernel { nvptx::KERNEL } else { ConventionId::DEFAULT },
+        protector: prototype.attributes.protector().filter(|_| !context.target.is_gpu()),
+        probes_stack: prototype.attributes.has(FunctionAttributes::PROBE_STACK),
         text_offset: Some(definition.offset),
         ..Header::new(definition.symbol)
     });

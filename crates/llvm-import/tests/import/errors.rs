@@ -13,14 +13,13 @@ fn refuses_body(body: &str, words: &str) {
 
 #[test]
 fn unsupported_constructs_are_named() {
-    refuses("@x = ^thread_local global i32 0", "`thread_local`");
     refuses("@x = ^alias i32, ptr @y", "`alias`");
     refuses("declare ^swiftcc void @g()", "`swiftcc`");
     refuses("target triple = ^\"x86_64-apple-macosx\"", "ELF");
     refuses("^int main(void) { return 0; }", "expected LLVM IR");
     refuses_body("%v = ^load x86_fp80, ptr %p", "`x86_fp80`");
-    refuses_body("%v = ^atomicrmw add ptr %p, i32 1 seq_cst", "`atomicrmw`");
-    refuses_body("call void ^asm \"nop\", \"\"()", "inline assembly");
+    refuses_body("%v = ^atomicrmw add ptr %p, i32 1 seq_cst, align 2", "less aligned than its size");
+    refuses_body("call void asm ^\"nop; cpuid\", \"\"()", "inline assembly with instructions");
     refuses_body("^call void @llvm.x86.sse2.pause()", "`llvm.x86.sse2.pause`");
 }
 
