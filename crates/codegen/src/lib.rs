@@ -18,6 +18,7 @@ mod order;
 mod registers;
 mod runtime;
 mod select;
+mod wasm32;
 mod x86_64;
 
 use ir_core::target::{Isa, Target};
@@ -41,13 +42,14 @@ impl<'a> Route<'a> {
             abi::check_conventions(target, machine)
                 .map(|()| Self::Registers(Backend { target, symbols, runtime, machine }))
         };
+        let direct = |machine, generate| {
+            Self::Direct(Direct { context: Context { target, symbols, runtime, machine }, generate })
+        };
         match target.isa {
             Some(Isa::X86_64) => registers(&x86_64::X86_64),
             Some(Isa::Aarch64) => registers(&aarch64::Aarch64),
-            Some(Isa::Nvptx) => Ok(Self::Direct(Direct {
-                context: Context { target, symbols, runtime, machine: &nvptx::Nvptx },
-                generate: nvptx::generate,
-            })),
+            Some(Isa::Wasm32) => Ok(direct(&wasm32::Wasm32, wasm32::generate)),
+            Some(Isa::Nvptx) => Ok(direct(&nvptx::Nvptx, nvptx::generate)),
             None => Err(Error::new(format!("target `{}` takes finished code only", target.name))),
         }
     }
@@ -67,7 +69,6 @@ impl<'a> Route<'a> {
 #[derive(Clone, Copy)]
 struct Context<'a> {
     target: &'a Target,
-
     symbols: &'a PrimaryMap<SymbolId, Symbol>,
     runtime: &'a Runtime,
     machine: &'static dyn Legality,

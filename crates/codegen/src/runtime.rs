@@ -1,7 +1,10 @@
 //! Functions of the C library and the compiler runtime that generated code may call.
 
+use ir_core::target::Isa;
 use ir_core::{Linkage, Module, Symbol, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
+
+use crate::wasm32;
 
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
@@ -14,6 +17,7 @@ const NAMES: &[&str] = &[
 
 pub struct Runtime {
     symbols: FxHashMap<&'static str, SymbolId>,
+    wasm: Option<wasm32::Declared>,
 }
 
 impl Runtime {
@@ -28,7 +32,11 @@ impl Runtime {
             let declare = || module.symbols.push(Symbol::new(name, kind, Linkage::External));
             symbols.entry(name).or_insert_with(declare);
         }
-        Self { symbols }
+        Self { symbols, wasm: (module.target.isa == Some(Isa::Wasm32)).then(|| wasm32::declare(module)) }
+    }
+
+    pub(crate) fn wasm(&self) -> &wasm32::Declared {
+        self.wasm.as_ref().expect("the target is Wasm")
     }
 
     pub(crate) fn symbol(&self, name: &str) -> SymbolId {

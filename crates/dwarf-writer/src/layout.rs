@@ -2,7 +2,9 @@
 //!
 //! Invariant: nothing here reads debug information, so it cannot move a byte of the program.
 
-use ir_core::target::Elf;
+use std::borrow::Cow;
+
+use ir_core::target::{Container, DataRelocations};
 use ir_core::{Data, Error, Linkage, Module, RelocationTarget, SecondaryMap, SymbolId};
 use rustc_hash::FxHashMap;
 
@@ -40,8 +42,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn new(module: &Module, functions: &[Function], numbers: &Elf) -> Result<Self, Error> {
-        let mut builder = Builder { module, numbers, layout: Self::default(), indices: FxHashMap::default() };
+    pub(crate) fn new(module: &Module, functions: &[Function]) -> Result<Self, Error> {
+        let (numbers, is_wasm) =
+            (module.target.container.data_relocations(), module.target.container == Container::Wasm);
+        let mut builder = Builder { module, numbers, is_wasm, layout: Self::default(), indices: FxHashMap::default() };
         for function in functions {
             let header = &function.code.header;
             let name = &module.symbols[header.symbol].name;
@@ -52,6 +56,11 @@ impl Layout {
             builder.add_data(data).map_err(|error| Error::new(format!("in `{name}`: {error}")))?;
         }
         let mut layout = builder.layout;
+        for (id, symbol) in &module.symbols {
+            if let Some(original) = symbol.alias_of {
+                layout.symbols[id] = layout.symbols[original];
+            }
+        }
         for relocation in layout.sections.iter().flat_map(|section| &section.relocations) {
             if let Anchor::Symbol(symbol) = relocation.anchor
                 && layout.symbols[symbol] == Definition::Unused
@@ -75,7 +84,9 @@ pub(crate) fn is_zero_filled(section: &Section) -> bool {
 
 struct Builder<'a> {
     module: &'a Module,
-    numbers: &'a Elf,
+    numbers: DataRelocations,
+    /// Its linker keeps or drops whole sections, so each function and each piece of data gets its own.
+    is_wasm: bool,
     layout: Layout,
     indices: FxHashMap<String, usize>,
 }
@@ -84,8 +95,12 @@ impl Builder<'_> {
     fn add_function(&mut self, function: &Function) -> Result<(), Error> {
         let function = &function.code;
         let (header, size) = (&function.header, function.code.bytes.len() as u64);
-        let code =
-            self.place(header.section.as_deref().unwrap_or(".text"), &function.code.bytes, size, header.align)?;
+        let name = header
+            .section
+            .as_deref()
+            .filter(|_| !self.is_wasm)
+            .map_or_else(|| self.usual(".text", header.symbol), Cow::from);
+        let code = self.place(&name, &function.code.bytes, size, header.align)?;
         self.layout.sections[code.section].is_code = true;
         self.layout.functions.push(code);
         self.define(header.symbol, Definition::Placed { site: code, size })?;
@@ -109,7 +124,7 @@ impl Builder<'_> {
         let linkage = self.module.symbols[data.symbol].linkage;
         let bytes = &data.bytes[..data.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
         let is_plain = data.relocations.is_empty() && data.section.is_none();
-        if linkage == Linkage::Common && is_plain && bytes.is_empty() {
+        if linkage == Linkage::Common && !self.is_wasm && is_plain && bytes.is_empty() {
             return self.define(data.symbol, Definition::Common { size: data.size, align: data.align.max(1) });
         }
         let is_string = is_plain
@@ -119,23 +134,19 @@ impl Builder<'_> {
             && data.size == bytes.len() as u64 + 1
             && !bytes.contains(&0);
         let is_thread_local = self.module.symbols[data.symbol].thread_local.is_some();
-        let strings;
-        let name = match &data.section {
-            Some(name) => name,
-            None if is_thread_local && is_plain && bytes.is_empty() => ".tbss",
-            None if is_thread_local => ".tdata",
-            None if is_string => {
-                strings = format!(".rodata.str1.{}", data.align.max(1));
-                &strings
-            }
-            None if data.is_writable && is_plain && bytes.is_empty() => ".bss",
-            None if data.is_writable => ".data",
-            None if is_plain => ".rodata",
-            None => ".data.rel.ro",
+        let family = match data.is_writable {
+            _ if is_thread_local && is_plain && bytes.is_empty() => ".tbss",
+            _ if is_thread_local => ".tdata",
+            false if is_string => &format!(".rodata.str1.{}", data.align.max(1)),
+            false if is_plain => ".rodata",
+            false => ".data.rel.ro",
+            true if is_plain && bytes.is_empty() => ".bss",
+            true => ".data",
         };
+        let name = data.section.as_deref().map_or_else(|| self.usual(family, data.symbol), Cow::from);
         // An empty object still gets an address of its own, unless a section is meant to be read as one array.
         let room = if data.section.is_some() { data.size } else { data.size.max(1) };
-        let site = self.place(name, bytes, room, data.align)?;
+        let site = self.place(&name, bytes, room, data.align)?;
         let section = &mut self.layout.sections[site.section];
         if site.offset != 0 && section.is_thread_local != is_thread_local {
             return Err(Error::new(format!("section `{name}` cannot hold both thread-local data and other things")));
@@ -148,13 +159,18 @@ impl Builder<'_> {
         self.relocate(site, &data.relocations, None, None)
     }
 
+    /// The section for a symbol that names none.
+    fn usual<'f>(&self, family: &'f str, symbol: SymbolId) -> Cow<'f, str> {
+        if self.is_wasm { format!("{family}.{}", self.module.symbols[symbol].name).into() } else { family.into() }
+    }
+
     /// Appends `size` bytes, which begin with `bytes`, to the named section.
     fn place(&mut self, name: &str, bytes: &[u8], size: u64, align: u32) -> Result<Site, Error> {
         let index = self.section(name);
         let section = &mut self.layout.sections[index];
         let align = u64::from(align.max(1));
         let offset = section.size.next_multiple_of(align);
-        let is_stored = !(is_zero_filled(section) && bytes.is_empty());
+        let is_stored = self.is_wasm || !(is_zero_filled(section) && bytes.is_empty());
         let limit = if is_stored { MAX_STORED_SIZE } else { self.module.target.address_type().mask() >> 1 };
         section.size = offset.saturating_add(size.max(bytes.len() as u64));
         if section.size > limit {

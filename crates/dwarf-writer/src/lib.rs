@@ -2,7 +2,7 @@
 //! into an object file.
 //!
 //! `layout` gives code and data their places, and never sees debug information. `unwind` and `debug` then
-//! describe that code as further sections, and know no container. `elf` wraps them all.
+//! describe that code as further sections, and know no container. `elf` or `wasm` wraps them all.
 
 mod debug;
 mod elf;
@@ -10,13 +10,14 @@ mod layout;
 mod ptx;
 mod section;
 mod unwind;
+mod wasm;
 
 use frame_lowering::{FrameBase, UnwindRow};
 use ir_core::target::Container;
 use ir_core::{Error, Locations, Module, finished};
 
 use crate::debug::Dialect;
-pub use crate::debug::can_encode;
+pub use crate::debug::{Expressions, can_encode};
 use crate::layout::Layout;
 
 #[derive(Clone, Debug)]
@@ -37,17 +38,23 @@ pub struct FunctionDebug {
 /// Without a `dwarf_version` it has no debug sections.
 pub fn write_object(module: &Module, functions: &[Function], dwarf_version: Option<u16>) -> Result<Vec<u8>, Error> {
     let numbers = match &module.target.container {
-        Container::Elf(numbers) => numbers,
+        Container::Elf(numbers) => Some(numbers),
+        Container::Wasm => None,
         Container::Ptx(ptx) => return ptx::write(module, ptx, functions, dwarf_version.is_some()),
     };
-    let mut layout = Layout::new(module, functions, numbers)?;
-    layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout.functions)?);
+    let mut layout = Layout::new(module, functions)?;
+    if numbers.is_some() {
+        layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout.functions)?);
+    }
     if let Some(version) = dwarf_version {
         if !matches!(version, 4 | 5) {
             return Err(Error::new(format!("DWARF version {version} is not supported: we write 4 and 5")));
         }
-        let dialect = Dialect::standard(version);
+        let dialect = if numbers.is_some() { Dialect::standard(version) } else { Dialect::wasm(version) };
         layout.sections.extend(debug::sections(module, functions, &layout, dialect)?);
     }
-    elf::write(module, numbers, layout)
+    match numbers {
+        Some(numbers) => elf::write(module, numbers, layout),
+        None => wasm::write(module, layout),
+    }
 }

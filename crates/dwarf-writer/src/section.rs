@@ -38,6 +38,13 @@ impl Site {
     }
 }
 
+/// gimli's number for [`Anchor::StackPointer`].
+const STACK_POINTER: usize = usize::MAX;
+
+pub(crate) fn stack_pointer_address() -> Address {
+    Address::Symbol { symbol: STACK_POINTER, addend: 0 }
+}
+
 /// gimli knows one kind of symbol. Ours take its odd numbers, and the layout's sections the even ones.
 pub(crate) fn symbol_address(symbol: SymbolId, addend: i64) -> Address {
     Address::Symbol { symbol: symbol.index() * 2 + 1, addend }
@@ -49,6 +56,8 @@ pub(crate) enum Anchor {
     Site(Site),
     /// The start of this object's part of a debug section.
     Debug(SectionId),
+    /// The index of the Wasm global that holds the stack pointer.
+    StackPointer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +123,7 @@ impl RelocateWriter for Recorder {
         let field = if is_relative { Field::Relative } else { Field::Absolute(size) };
         let anchor = match target {
             RelocationTarget::Section(id) => Anchor::Debug(id),
+            RelocationTarget::Symbol(STACK_POINTER) => Anchor::StackPointer,
             RelocationTarget::Symbol(number) if number % 2 == 1 => Anchor::Symbol(SymbolId::new(number / 2)),
             RelocationTarget::Symbol(number) => Anchor::Site(Site { section: number / 2, offset: 0 }),
         };

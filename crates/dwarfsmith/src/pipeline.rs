@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use codegen::{Route, Runtime};
-use dwarf_writer::FunctionDebug;
+use dwarf_writer::{Expressions, FunctionDebug};
 use ir_core::finished::Scopes;
 use ir_core::{Error, Function, Module, finished, ssa};
 use rayon::iter::{ParallelBridge, ParallelIterator};
@@ -112,16 +112,21 @@ impl Compiler<'_> {
         let Module { target, source, .. } = self.module;
         let debug = code.header.entity.filter(|_| has_debug_info).map(|entity| {
             let scopes = Scopes::new(&code, entity, source);
-            let entry_values = if self.options.inlined_entry_values {
+            let Expressions { has_entry_values, has_operation } = Expressions::of(&target.container);
+            let entry_values = if !has_entry_values {
+                EntryValues::Nowhere
+            } else if self.options.inlined_entry_values {
                 EntryValues::Everywhere
             } else {
                 EntryValues::OutsideInlinedCalls
             };
-            let vocabulary = Vocabulary { entry_values, has_operation: dwarf_writer::can_encode };
+            let vocabulary = Vocabulary { entry_values, has_operation };
             let mut calls = Vec::new();
-            let at_call = &mut |at: value_tracking::AtCall| calls.extend(call_site::describe(at));
+            let at_call = &mut |at: value_tracking::AtCall| {
+                calls.extend(has_entry_values.then(|| call_site::describe(at)).flatten())
+            };
             let mut locations = value_tracking::track(&code, &scopes, source, target, vocabulary, at_call);
-            locations.calls = Some(calls);
+            locations.calls = has_entry_values.then_some(calls);
             FunctionDebug { scopes, locations }
         });
         let unwind = frame_lowering::unwind_rows(&code, target)?;

@@ -87,7 +87,7 @@ pub(crate) fn place_slots(
     Ok(())
 }
 
-/// Places only the program's own memory, with the small slots lowest.
+/// For a frame that holds nothing but the program's own memory. The small slots go lowest.
 pub(crate) fn place_memory(frame: &mut Frame, target: &Target) -> Result<(), Error> {
     let mut slots: Vec<_> =
         frame.slots.values_mut().filter(|slot| matches!(slot.role, SlotRole::Local | SlotRole::Guard)).collect();

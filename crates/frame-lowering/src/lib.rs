@@ -23,15 +23,12 @@ pub fn lower_frame(function: &mut Function, target: &Target) -> Result<(), Error
     Ok(())
 }
 
-/// Lays out the frame of a machine without registers. Home slots get no room, since they become locals.
+/// Lays out the frame of a machine without registers.
 pub fn lay_out_frame(frame: &mut Frame, target: &Target) -> Result<(), Error> {
     layout::place_memory(frame, target)
 }
 
 /// What a function's `DW_AT_frame_base` is.
 pub fn dwarf_frame_base(frame: &Frame, target: &Target) -> FrameBase {
-    match targets::lowering(target) {
-        Some(lowering) => lowering.dwarf_frame_base(frame, target),
-        None => FrameBase::of_kind(target.frame_base, frame, target),
-    }
+    targets::dwarf_frame_base(frame, target)
 }

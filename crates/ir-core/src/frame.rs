@@ -65,6 +65,11 @@ impl Frame {
         outgoing.map(|slot| slot.offset as u64 + slot.size).max().unwrap_or(0)
     }
 
+    /// How far an address in a slot lies above the stack pointer, once the prologue has run.
+    pub fn above_base(&self, slot: SlotId, offset: i64) -> i64 {
+        (self.slots[slot].offset + i64::from(self.stack_depth)).wrapping_add(offset)
+    }
+
     /// The register that addresses the frame between prologue and epilogue, and its depth below the CFA.
     pub fn base(&self, target: &Target) -> (Reg, u32) {
         match (self.pointer_depth, target.frame_pointer) {

@@ -29,8 +29,8 @@ pub use frame::{Frame, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
 pub use location::{CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges};
 pub use module::{
-    Data, Function, Header, Linkage, Module, Protector, Relocation, RelocationTarget, Symbol, SymbolId, SymbolKind,
-    ThreadLocal, Visibility,
+    Data, Function, Header, Linkage, Module, Protector, Prototype, Relocation, RelocationTarget, Symbol, SymbolId,
+    SymbolKind, ThreadLocal, Visibility, WasmSymbol,
 };
 pub use place::{Place, Storage};
 pub use types::Type;

@@ -2,7 +2,7 @@
 
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Target};
-use crate::{PrimaryMap, allocated, finished, ssa};
+use crate::{PrimaryMap, Type, allocated, finished, ssa};
 
 index!(SymbolId, "symbol");
 
@@ -75,6 +75,43 @@ pub struct Symbol {
     pub thread_local: Option<ThreadLocal>,
     /// The source entity that declares a function of another module, for call sites to refer to.
     pub declaration: Option<EntityId>,
+    /// The function or data of this module that it is another name for.
+    pub alias_of: Option<SymbolId>,
+    pub wasm: WasmSymbol,
+}
+
+/// What only a Wasm object says of a symbol.
+#[derive(Clone, Debug, Default)]
+pub struct WasmSymbol {
+    /// Where it is missing, a function's definition or first call gives it.
+    pub prototype: Option<Prototype>,
+    /// Where the host provides a function, if not in `env` and under its own name.
+    pub import_module: Option<String>,
+    pub import_name: Option<String>,
+    pub export_name: Option<String>,
+    /// The linker keeps it even if nothing uses it.
+    pub is_retained: bool,
+}
+
+/// The type of a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Prototype {
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+    pub is_variadic: bool,
+}
+
+impl std::fmt::Display for Prototype {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+        write!(
+            f,
+            "({}) -> ({}){}",
+            list(&self.params),
+            list(&self.results),
+            if self.is_variadic { " variadic" } else { "" }
+        )
+    }
 }
 
 impl Symbol {
@@ -89,6 +126,8 @@ impl Symbol {
             space: ssa::Space::Generic,
             thread_local: None,
             declaration: None,
+            alias_of: None,
+            wasm: WasmSymbol::default(),
         }
     }
 }

@@ -80,15 +80,18 @@ impl Sink for Image<'_> {
             _ => (constant, nvptx::ADDRESS),
         };
         let Sum { added, subtracted, mut number } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
-        let relocation = match (added, subtracted, self.container) {
-            (None, None, _) if number == 0 => return Ok(()),
-            (None, None, _) => None,
-            (Some(symbol), None, Container::Elf(elf)) if ty == self.address => Some((symbol, elf.address, 0)),
-            (Some(symbol), None, Container::Elf(elf)) if ty == Type::I32 => Some((symbol, elf.absolute32, 0)),
-            (Some(symbol), Some(base), Container::Elf(elf)) if ty == Type::I32 && base == self.data.symbol => {
-                Some((symbol, elf.relative32, offset as i64))
+        let (kinds, is_ptx) = (self.container.data_relocations(), matches!(self.container, Container::Ptx(_)));
+        let relocation = match (added, subtracted) {
+            (None, None) if number == 0 => return Ok(()),
+            (None, None) => None,
+            (Some(symbol), None) if ty == self.address => {
+                Some((symbol, if is_ptx { ptx_kind } else { kinds.address }, 0))
             }
-            (Some(symbol), None, Container::Ptx(_)) if ty == self.address => Some((symbol, ptx_kind, 0)),
+            _ if is_ptx => return Err(inexpressible()),
+            (Some(symbol), None) if ty == Type::I32 => Some((symbol, kinds.absolute32, 0)),
+            (Some(symbol), Some(base)) if ty == Type::I32 && base == self.data.symbol => {
+                Some((symbol, kinds.relative32, offset as i64))
+            }
             _ => return Err(inexpressible()),
         };
         if let Some((symbol, kind, bias)) = relocation {

@@ -10,11 +10,13 @@ mod constant;
 mod data;
 mod debug;
 mod function;
+mod reserved;
 mod symbols;
 mod syntax;
 mod types;
+mod wasm;
 
-use ir_core::target::Target;
+use ir_core::target::{Container, Target};
 use ir_core::{Error, Function, Module};
 use rayon::prelude::*;
 
@@ -51,7 +53,10 @@ pub fn import(text: &str) -> Result<Module> {
     }
     let types = Types::new(&outline, &target)?;
     let groups = Groups::new(&outline)?;
-    let mut symbols = Symbols::new(&outline, &types, &groups)?;
+    let mut symbols = Symbols::new(&outline, &types, &groups, &target)?;
+    if target.container == Container::Wasm {
+        wasm::describe_functions(&outline, &mut symbols)?;
+    }
     let metadata = Metadata::new(text, &outline)?;
     symbols.choose_thread_models(&target, metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));
     let context = Context { target, types, groups, symbols, metadata };
@@ -64,7 +69,9 @@ pub fn import(text: &str) -> Result<Module> {
     let source = metadata.finish(&variables, &mut symbols)?;
     let data = variables.into_iter().map(|variable| variable.data).collect();
     let name = outline.source_filename.map(|mut name| name.text()).transpose()?.unwrap_or_default();
-    Ok(Module { name, target, symbols: symbols.table, data, functions, source })
+    let mut module = Module { name, target, symbols: symbols.table, data, functions, source };
+    reserved::apply_lists(&mut module);
+    Ok(module)
 }
 
 /// Converts each item, or gives the error of the first that fails.

@@ -1,6 +1,6 @@
 //! Declares every symbol, in text order, by reading each global up to its initialiser or body.
 
-use ir_core::target::Target;
+use ir_core::target::{Container, Target};
 use ir_core::{Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility};
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
@@ -36,6 +36,8 @@ pub(crate) struct Prototype<'a> {
     pub is_variadic: bool,
     pub is_kernel: bool,
     pub attributes: FunctionAttributes,
+    /// Stands after the parameters.
+    pub attribute_text: Cursor<'a>,
     pub section: Option<String>,
     pub align: Option<u32>,
     /// Stands at the node of its `!dbg`.
@@ -69,22 +71,33 @@ pub(crate) struct Symbols<'a> {
     pub described_declarations: Vec<(SymbolId, Cursor<'a>)>,
     /// Those of each function.
     pub labels: SecondaryMap<SymbolId, Vec<Label<'a>>>,
+    /// Each stands after the word `alias`.
+    aliases: Vec<(SymbolId, Cursor<'a>)>,
+    is_wasm: bool,
+    /// Aliases and constructors need one.
+    has_linker: bool,
     by_name: FxHashMap<Name<'a>, SymbolId>,
     by_block: FxHashMap<(SymbolId, Name<'a>), SymbolId>,
 }
 
 impl<'a> Symbols<'a> {
-    pub(crate) fn new(outline: &Outline<'a>, types: &Types<'a>, groups: &Groups<'a>) -> Result<Self> {
-        let mut symbols = Self::default();
+    pub(crate) fn new(outline: &Outline<'a>, types: &Types<'a>, groups: &Groups<'a>, target: &Target) -> Result<Self> {
+        let mut symbols =
+            Self { is_wasm: target.container == Container::Wasm, has_linker: !target.is_gpu(), ..Self::default() };
         for global in &outline.globals {
             match (global.name.reserved(), global.kind) {
                 (None, GlobalKind::Variable) => symbols.declare_variable(global, types)?,
                 (None, _) => symbols.declare_function(global, types, groups)?,
+                (Some("global_ctors"), GlobalKind::Variable) if symbols.has_linker => {
+                    symbols.declare_variable(global, types)?
+                }
+                (Some("used"), GlobalKind::Variable) if symbols.is_wasm => symbols.declare_variable(global, types)?,
                 // Calls say which intrinsics are used, and we keep all data, used or not.
                 (_, GlobalKind::Declaration) | (Some("used" | "compiler.used"), _) => {}
                 _ => return Err(global.text.unsupported(format_args!("`@{}`", global.name))),
             }
         }
+        symbols.resolve_aliases(types)?;
         let finder = Finder::new("blockaddress");
         for global in outline.globals.iter().filter(|global| finder.find(global.text.rest()).is_some()) {
             symbols.declare_labels(global.text)?;
@@ -147,6 +160,7 @@ impl<'a> Symbols<'a> {
             "external" | "available_externally" => Some(Linkage::External),
             "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "extern_weak" => Some(Linkage::Weak),
             "common" => Some(Linkage::Common),
+            "appending" if global.name.reserved().is_some() => Some(Linkage::External),
             "appending" => return Err(cursor.unsupported("`appending` linkage")),
             _ => None,
         };
@@ -177,7 +191,8 @@ impl<'a> Symbols<'a> {
     fn declare_variable(&mut self, global: &Global<'a>, types: &Types<'a>) -> Result<()> {
         let mut text = global.text;
         let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Data, &mut text)?;
-        self.table[symbol].thread_local = thread_local(&mut text)?;
+        // Wasm has no threads, so there is one copy, like any other variable's.
+        self.table[symbol].thread_local = thread_local(&mut text)?.filter(|_| !self.is_wasm);
         let is_unnamed = !text.eat_word("local_unnamed_addr") && text.eat_word("unnamed_addr");
         self.table[symbol].space = types.space(&mut text)?;
         text.eat_word("externally_initialized");
@@ -185,6 +200,10 @@ impl<'a> Symbols<'a> {
         let is_constant = match text.word() {
             "global" => false,
             "constant" => true,
+            "alias" if self.has_linker => {
+                self.aliases.push((symbol, text));
+                return Ok(());
+            }
             word @ ("alias" | "ifunc") => {
                 return Err(start.unsupported(format_args!("`{word}`")));
             }
@@ -192,6 +211,23 @@ impl<'a> Symbols<'a> {
         };
         if !is_elsewhere {
             self.variables.push(Variable { symbol, is_constant, is_unnamed, text });
+        }
+        Ok(())
+    }
+
+    fn resolve_aliases(&mut self, types: &Types<'a>) -> Result<()> {
+        for (alias, mut cursor) in std::mem::take(&mut self.aliases) {
+            types.parse(&mut cursor)?;
+            if cursor.peek() == b'(' {
+                cursor.skip_group(b'(')?;
+            }
+            cursor.expect(b',')?;
+            if !cursor.eat_word("ptr") || cursor.peek() != b'@' {
+                return Err(cursor.unsupported("an alias of anything but a whole function or variable"));
+            }
+            let original = self.parse(&mut cursor)?;
+            cursor.expect_end()?;
+            (self.table[alias].kind, self.table[alias].alias_of) = (self.table[original].kind, Some(original));
         }
         Ok(())
     }
@@ -292,8 +328,17 @@ impl<'a> Prototype<'a> {
             Ok(())
         })?;
         let attributes = FunctionAttributes::default();
-        let mut prototype =
-            Self { result, parameters, is_variadic, is_kernel, attributes, section: None, align: None, subprogram };
+        let mut prototype = Self {
+            result,
+            parameters,
+            is_variadic,
+            is_kernel,
+            attributes,
+            attribute_text: *cursor,
+            section: None,
+            align: None,
+            subprogram,
+        };
         while !cursor.is_at_end() && cursor.peek() != b'{' {
             match cursor.peek_word() {
                 word @ ("personality" | "prefix" | "prologue" | "gc" | "addrspace") => {

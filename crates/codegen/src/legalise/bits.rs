@@ -24,14 +24,28 @@ impl Legaliser<'_, '_> {
         if op == TrailingZeros {
             wide = self.binary_with(Or, wide, !ty.mask());
         }
-        let result =
-            if op == CountOnes && added == 0 { self.count_ones(wide) } else { self.compute(op, wide_type, &[wide]) };
+        let result = match (op, added) {
+            (CountOnes, 0) => self.count_ones(wide),
+            (SwapBytes, 0) => self.swap_bytes(wide),
+            _ => self.compute(op, wide_type, &[wide]),
+        };
         let result = match op {
             LeadingZeros => self.binary_with(Sub, result, added),
             SwapBytes => self.binary_with(LShr, result, added),
             _ => result,
         };
         self.compute(Trunc, ty, &[result])
+    }
+
+    /// Swaps neighbouring bytes, then pairs of them, and so on.
+    fn swap_bytes(&mut self, mut value: ValueId) -> ValueId {
+        for width in [8, 16, 32].into_iter().take(self.ty(value).bytes().ilog2() as usize) {
+            let mask = u64::MAX / ((1 << width) + 1);
+            let (lower, upper) = (self.binary_with(And, value, mask), self.binary_with(LShr, value, width));
+            let (raised, lowered) = (self.binary_with(Shl, lower, width), self.binary_with(And, upper, mask));
+            value = self.binary(Or, raised, lowered);
+        }
+        value
     }
 
     /// Sums neighbouring fields of 1, 2 and 4 bits, and then all the bytes with one multiplication.

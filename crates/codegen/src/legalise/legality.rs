@@ -28,6 +28,16 @@ pub(crate) trait Legality: Sync {
         16
     }
 
+    /// Whether one instruction copies or fills a block of any size.
+    fn has_block_moves(&self) -> bool {
+        false
+    }
+
+    /// Whether an optimising compiler takes our code further, so that division by a constant is best left to it.
+    fn is_compiled_again(&self) -> bool {
+        false
+    }
+
     /// Writes out the parts of the calling convention that are plain memory traffic. Wide integers have been
     /// split by then, and whatever this adds is legalised like other code.
     fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error> {

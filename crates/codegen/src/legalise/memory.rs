@@ -89,10 +89,12 @@ impl Legaliser<'_, '_> {
     }
 
     pub(super) fn copy(&mut self, to: ValueId, from: ValueId, size: ValueId, may_overlap: bool) {
-        let (name, limit) = if may_overlap { ("memmove", INLINE_MOVE_LIMIT) } else { ("memcpy", INLINE_LIMIT) };
+        let (intrinsic, name, limit) = match may_overlap {
+            true => (Intrinsic::MemMove, "memmove", INLINE_MOVE_LIMIT),
+            false => (Intrinsic::MemCopy, "memcpy", INLINE_LIMIT),
+        };
         let Some(size) = self.small_size(size, limit) else {
-            call_runtime(self.builder, self.context, name, &[], &[to, from, size]);
-            return;
+            return self.large_block(intrinsic, name, [to, from, size]);
         };
         let widest = self.context.machine.widest_move();
         let load = |(offset, ty)| (self.builder.load(ty, from, offset, Access::PLAIN), offset);
@@ -103,9 +105,8 @@ impl Legaliser<'_, '_> {
 
     fn fill(&mut self, to: ValueId, byte: ValueId, size: ValueId) {
         let Some(size) = self.small_size(size, INLINE_LIMIT) else {
-            let byte = self.promote(byte, false);
-            call_runtime(self.builder, self.context, "memset", &[], &[to, byte, size]);
-            return;
+            let byte = if self.context.machine.has_block_moves() { byte } else { self.promote(byte, false) };
+            return self.large_block(Intrinsic::MemSet, "memset", [to, byte, size]);
         };
         let word = self.builder.resize(byte, Type::I64, false);
         let word = self.binary_with(Op::Mul, word, u64::MAX / 255);
@@ -113,6 +114,14 @@ impl Legaliser<'_, '_> {
         for (offset, ty) in chunks(size, if is_zero { self.context.machine.widest_move() } else { 8 }) {
             let value = if is_zero { self.builder.constant(ty, 0) } else { self.builder.resize(word, ty, false) };
             self.builder.store(value, to, offset, Access::PLAIN);
+        }
+    }
+
+    fn large_block(&mut self, intrinsic: Intrinsic, function: &str, args: [ValueId; 3]) {
+        if self.context.machine.has_block_moves() {
+            self.builder.push(Opcode::Intrinsic(intrinsic), &[], &args);
+        } else {
+            call_runtime(self.builder, self.context, function, &[], &args);
         }
     }
 

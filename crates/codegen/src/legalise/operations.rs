@@ -46,7 +46,7 @@ impl Legaliser<'_, '_> {
         let first_new = self.builder.function.values.len();
         let result = if !self.context.machine.supports(op, ty, self.ty(a)) {
             self.replace_unsupported(op, ty, operands)
-        } else if op.is_division() {
+        } else if op.is_division() && !self.context.machine.is_compiled_again() {
             self.divide_by_constant(op, a, self.builder.function.values.as_constant(b)?)?
         } else {
             return None;
@@ -69,6 +69,7 @@ impl Legaliser<'_, '_> {
                 self.binary(Or, low, high)
             }
             Select => self.select_float(ty, a, b, c),
+            UMulHigh | SMulHigh if matches!(ty, Type::I32 | Type::I64) => self.multiply_high_by_halves(op, a, b),
             UMulHigh | SMulHigh => self.multiply_high_narrow(op, a, b),
             RotateLeft => self.rotate(a, b),
             CountOnes | LeadingZeros | TrailingZeros | SwapBytes => self.rearrange_bits(op, a),
@@ -86,6 +87,32 @@ impl Legaliser<'_, '_> {
     pub(super) fn promote(&mut self, value: ValueId, is_signed: bool) -> ValueId {
         let ty = if self.ty(value).bits() <= 32 { Type::I32 } else { Type::I64 };
         self.builder.resize(value, ty, is_signed)
+    }
+
+    /// Long multiplication, in which no partial sum overflows.
+    fn multiply_high_by_halves(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
+        let half = u64::from(self.ty(a).bits() / 2);
+        let split = |this: &mut Self, value| {
+            [this.binary_with(And, value, (1 << half) - 1), this.binary_with(LShr, value, half)]
+        };
+        let step = |this: &mut Self, a, b, carry| {
+            let product = this.binary(Mul, a, b);
+            this.binary(Add, product, carry)
+        };
+        let (x, y) = (split(self, a), split(self, b));
+        let lowest = self.binary(Mul, x[0], y[0]);
+        let carry = self.binary_with(LShr, lowest, half);
+        let first = step(self, x[1], y[0], carry);
+        let first = split(self, first);
+        let second = step(self, x[0], y[1], first[0]);
+        let (top, carry) = (step(self, x[1], y[1], first[1]), self.binary_with(LShr, second, half));
+        let mut high = self.binary(Add, top, carry);
+        for (factor, other) in [(a, b), (b, a)].into_iter().filter(|_| op.is_signed()) {
+            let sign = self.binary_with(AShr, factor, 2 * half - 1);
+            let excess = self.binary(And, other, sign);
+            high = self.binary(Sub, high, excess);
+        }
+        high
     }
 
     /// Moves the first operand to the top of a wider type, where the high half is the same but for its width.

@@ -8,12 +8,12 @@ use std::ops::Range;
 use frame_lowering::{FrameBase, WasmLocation};
 use gimli::Register;
 use gimli::write::Expression;
-use ir_core::{Frame, SlotId, SlotRole};
+use ir_core::finished::{self, Effect};
+use ir_core::{Frame, SlotId, SlotRole, Storage};
 
-use super::{Context, symbol_address};
+use super::Context;
 use crate::Function;
-use crate::layout::Definition;
-use crate::section::Site;
+use crate::section::{Site, stack_pointer_address};
 
 pub(super) enum SlotAddress {
     Base(i64),
@@ -39,7 +39,10 @@ impl<'a> FrameView<'a> {
         let register = match function.frame_base {
             _ if named.is_some() => context.module.target.stack_pointer,
             FrameBase::Cfa => return Self { frame, named, depth: 0, changes: vec![0] },
-            FrameBase::Wasm(_) => return Self { frame, named, depth: frame.stack_depth, changes: vec![0] },
+            FrameBase::Wasm(base) => {
+                let changes = base_local_set(&function.code, base).into_iter().collect();
+                return Self { frame, named, depth: frame.stack_depth, changes };
+            }
             FrameBase::Register(register) => register,
         };
         let (_, depth) = frame.base(&context.module.target);
@@ -85,22 +88,28 @@ impl<'a> FrameView<'a> {
     }
 }
 
+/// The offset from which a Wasm frame's base is in its local. The prologue writes that once and for all.
+fn base_local_set(code: &finished::Function, base: WasmLocation) -> Option<u32> {
+    let WasmLocation::Local(local) = base else { return None };
+    let sets_base = |effect: &Effect| matches!(effect, Effect::Copy { to: place, .. } | Effect::Define { place, .. } if place.storage == Storage::Local(local));
+    code.steps.iter().find(|step| code.effects_of(step).iter().any(sets_base)).map(|step| step.code.end)
+}
+
 /// The value of `DW_AT_frame_base`.
-pub(super) fn base_expression(context: &Context, base: FrameBase) -> Option<Expression> {
+pub(super) fn base_expression(context: &Context, base: FrameBase) -> Expression {
     let mut expression = Expression::new();
     match base {
         FrameBase::Register(register) => expression.op_reg(Register(context.module.target.registers[register].dwarf)),
         FrameBase::Cfa => expression.op(gimli::DW_OP_call_frame_cfa),
         FrameBase::Wasm(WasmLocation::Local(index)) => expression.op_wasm_local(index),
-        FrameBase::Wasm(WasmLocation::Global(symbol)) if context.symbols[symbol] == Definition::Unused => return None,
-        FrameBase::Wasm(WasmLocation::Global(symbol)) => {
+        FrameBase::Wasm(WasmLocation::StackPointer) => {
             // Kind 3 takes a relocated 4-byte index. `DW_OP_addr` has the same number and operand.
             expression.op(gimli::DW_OP_WASM_location);
-            expression.op_addr(symbol_address(symbol, 0));
+            expression.op_addr(stack_pointer_address());
         }
     }
     if matches!(base, FrameBase::Wasm(_)) {
         expression.op(gimli::DW_OP_stack_value);
     }
-    Some(expression)
+    expression
 }

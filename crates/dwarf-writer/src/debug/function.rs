@@ -101,9 +101,8 @@ impl UnitWriter<'_> {
             }
         }
         let (function, _) = entries[ScopeId::ROOT];
-        if let Some(expression) = base_expression(self.context, member.function.frame_base) {
-            self.set(function, gimli::DW_AT_frame_base, AttributeValue::Exprloc(expression));
-        }
+        let frame_base = base_expression(self.context, member.function.frame_base);
+        self.set(function, gimli::DW_AT_frame_base, AttributeValue::Exprloc(frame_base));
         function
     }
 

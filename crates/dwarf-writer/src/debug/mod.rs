@@ -17,10 +17,11 @@ mod rows;
 mod unit;
 mod variables;
 
+pub use dialect::Expressions;
 pub(crate) use dialect::{AddressClasses, Dialect};
 pub use expression::can_encode;
 use gimli::write::{Dwarf, Sections, Unit};
-use ir_core::{Error, Linkage, Module, SecondaryMap, SymbolId, Visibility};
+use ir_core::{Error, Linkage, Module, SecondaryMap, SymbolId, SymbolKind, Visibility};
 pub(crate) use lines::file_number;
 pub(crate) use rows::line_rows;
 
@@ -45,6 +46,7 @@ impl Context<'_> {
     fn has_address(&self, id: SymbolId) -> bool {
         let symbol = &self.module.symbols[id];
         match self.symbols[id] {
+            _ if symbol.kind == SymbolKind::Function && !self.dialect.has_function_addresses => false,
             Definition::Placed { .. } | Definition::Common { .. } => true,
             Definition::Imported => symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak,
             Definition::Unused => false,

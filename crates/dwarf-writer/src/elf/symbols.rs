@@ -163,6 +163,7 @@ impl<'a> Builder<'a, '_> {
                 _ => unreachable!("debug information refers only to symbols that the object has anyway"),
             },
             Anchor::Site(site) => site,
+            Anchor::StackPointer => unreachable!("only a Wasm function has that as its frame base"),
             Anchor::Debug(id) => {
                 let section = layout.sections.iter().rposition(|section| section.name == id.name());
                 return (self.section(section.expect("a debug section that is referred to has contents")), addend);

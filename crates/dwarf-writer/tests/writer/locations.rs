@@ -84,7 +84,8 @@ fn the_frame_base_is_used_only_where_it_holds() {
     assert_eq!(locate(&mut program, f, &[(0..10, local)]), "location=(fbreg-20)");
     assert!(program.load(5).entry("name=f").ends_with("frame_base=(CallFrameCFA)"));
     program.latest().frame_base = FrameBase::Wasm(WasmLocation::Local(2));
-    assert_eq!(locate(&mut program, f, &[(0..10, local)]), "location=(fbreg+28)");
+    // No step of this function sets that local, so the base never holds.
+    assert_eq!(locate(&mut program, f, &[(0..10, local)]), "");
     assert!(program.load(5).entry("name=f").ends_with("frame_base=(WasmLocal { index: 2 } StackValue)"));
 }
 

@@ -1,11 +1,12 @@
 //! What frame lowering asks of each target.
 
 mod aarch64;
+mod wasm32;
 mod x86_64;
 
+use ir_core::Frame;
 use ir_core::allocated::{Operand, Simple};
 use ir_core::target::{FrameBaseKind, Isa, Reg, Target};
-use ir_core::{Frame, SymbolId};
 
 use crate::layout::Needs;
 
@@ -20,7 +21,8 @@ pub enum FrameBase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WasmLocation {
     Local(u32),
-    Global(SymbolId),
+    /// The global that holds the stack pointer, whose index the linker chooses.
+    StackPointer,
 }
 
 impl FrameBase {
@@ -85,11 +87,21 @@ pub(crate) trait FrameLowering {
     }
 }
 
+/// That of a register machine.
 pub(crate) fn lowering(target: &Target) -> Option<&'static dyn FrameLowering> {
     match target.isa? {
         Isa::X86_64 => Some(&x86_64::X86_64),
         Isa::Aarch64 => Some(&aarch64::Aarch64),
         // ptxas makes the prologue, and only it knows the stack pointer. So the base is the CFA.
         Isa::Nvptx => None,
+        Isa::Wasm32 => None,
+    }
+}
+
+pub(crate) fn dwarf_frame_base(frame: &Frame, target: &Target) -> FrameBase {
+    match (target.isa, lowering(target)) {
+        (Some(Isa::Wasm32), _) => wasm32::dwarf_frame_base(frame),
+        (_, Some(lowering)) => lowering.dwarf_frame_base(frame, target),
+        (_, None) => FrameBase::of_kind(target.frame_base, frame, target),
     }
 }

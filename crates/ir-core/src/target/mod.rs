@@ -3,6 +3,7 @@
 pub mod aarch64;
 pub mod nvptx;
 mod registers;
+pub mod wasm32;
 pub mod x86_64;
 
 pub use registers::{Reg, RegSet, Register};
@@ -56,6 +57,28 @@ pub struct Elf {
 pub enum Container {
     Elf(Elf),
     Ptx(nvptx::Ptx),
+    Wasm,
+}
+
+/// A container's numbers for the relocations that data can have. [`Elf`] says what each is.
+#[derive(Clone, Copy, Debug)]
+pub struct DataRelocations {
+    pub address: u32,
+    pub absolute32: u32,
+    pub relative32: u32,
+}
+
+impl Container {
+    pub fn data_relocations(&self) -> DataRelocations {
+        use wasm32::{R_WASM_MEMORY_ADDR_I32, R_WASM_MEMORY_ADDR_LOCREL_I32};
+        let (address, absolute32, relative32) = match self {
+            Self::Elf(elf) => (elf.address, elf.absolute32, elf.relative32),
+            // PTX has only the first.
+            Self::Ptx(_) => (nvptx::ADDRESS, nvptx::ADDRESS, nvptx::ADDRESS),
+            Self::Wasm => (R_WASM_MEMORY_ADDR_I32, R_WASM_MEMORY_ADDR_I32, R_WASM_MEMORY_ADDR_LOCREL_I32),
+        };
+        DataRelocations { address, absolute32, relative32 }
+    }
 }
 
 keywords! {
@@ -70,8 +93,9 @@ keywords! {
     /// The architectures that we can generate code for.
     Isa {
         X86_64 = "x86_64",
-Nvptx = "nvptx64",
+        Nvptx = "nvptx64",
         Aarch64 = "aarch64",
+        Wasm32 = "wasm32",
     }
 }
 
@@ -104,6 +128,12 @@ impl Target {
         if triple.architecture == Architecture::Nvptx64 {
             return Ok(nvptx::target(name));
         }
+        if triple.architecture == Architecture::Wasm32 {
+            return Ok(wasm32::target(name));
+        }
+        if triple.architecture == Architecture::Wasm64 {
+            return Err(refuse("its addresses are 64 bits wide"));
+        }
         if triple.binary_format != BinaryFormat::Elf {
             return Err(refuse(&format!("its objects are {}, and we write ELF", triple.binary_format)));
         }
@@ -111,7 +141,7 @@ impl Target {
             (_, Environment::Gnux32 | Environment::GnuIlp32) => Err(refuse("its addresses are 32 bits wide")),
             (Architecture::X86_64, _) => Ok(x86_64::target(name)),
             (Architecture::Aarch64(Aarch64Architecture::Aarch64), _) => Ok(aarch64::target(name)),
-            _ => Err(refuse("we generate code for x86_64 and aarch64")),
+            _ => Err(refuse("we generate code for x86_64, aarch64 and wasm32")),
         }
     }
 

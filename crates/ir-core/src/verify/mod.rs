@@ -79,10 +79,11 @@ pub(crate) fn check_graph<'a>(blocks: impl ExactSizeIterator<Item = (BlockId, &'
 }
 
 pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
+    let kinds = target.container.data_relocations();
     let width = match (&target.container, relocation.kind) {
-        (Container::Elf(elf), kind) if kind == elf.address => target.address_type().bytes(),
-        (Container::Elf(elf), kind) if kind == elf.absolute32 || kind == elf.relative32 => 4,
-        (Container::Ptx(_), nvptx::ADDRESS | nvptx::GENERIC_ADDRESS) => 8,
+        (Container::Ptx(_), nvptx::GENERIC_ADDRESS) => 8,
+        (_, kind) if kind == kinds.address => target.address_type().bytes(),
+        (_, kind) if kind == kinds.absolute32 || kind == kinds.relative32 => 4,
         _ => 1,
     };
     let offset = relocation.offset;

@@ -37,6 +37,9 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
             checker.symbol(symbol)?;
         }
     }
+    for (id, symbol) in &module.symbols {
+        checker.alias(id, symbol)?;
+    }
     checker.symbols()
 }
 
@@ -57,9 +60,21 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    fn alias(&mut self, id: SymbolId, symbol: &Symbol) -> Verdict {
+        let Some(original) = symbol.alias_of else { return Ok(()) };
+        let Symbol { name, kind, alias_of, .. } = self.symbol(original)?;
+        let is_definition = self.is_defined[original.index()] && alias_of.is_none() && *kind != SymbolKind::Label;
+        require!(
+            is_definition,
+            "`{}` is an alias of `{name}`, which is no function or data of this module",
+            symbol.name
+        );
+        self.define(id, *kind)
+    }
+
     fn symbols(&self) -> Verdict {
         let mut names = FxHashSet::with_capacity_and_hasher(self.module.symbols.len(), Default::default());
-        for (id, Symbol { name, kind, linkage, is_near, space, declaration, .. }) in &self.module.symbols {
+        for (id, Symbol { name, kind, linkage, is_near, space, declaration, wasm, .. }) in &self.module.symbols {
             require!(!name.is_empty(), "{id} has no name");
             check_text(name)?;
             let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
@@ -71,6 +86,10 @@ impl<'a> Checker<'a> {
                 may_be_per_thread || !is_per_thread,
                 "{linkage} {kind} `{name}` cannot be thread-local on this target"
             );
+            wasm.prototype
+                .iter()
+                .flat_map(|it| it.params.iter().chain(&it.results))
+                .try_for_each(|&ty| super::check_width(ty))?;
             require!(names.insert(name), "two symbols are named `{name}`");
             let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
             require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ir_core::finished::Chunk;
-use ir_core::target::{Container, Target};
+use ir_core::target::Target;
 use ir_core::{Data, Relocation, RelocationTarget};
 
 use crate::lexer::{quote, to_hex};
@@ -12,10 +12,7 @@ use crate::printer::{Printer, addend, commas, defaulted, flag, optional};
 
 /// The kind of a relocation that names none.
 fn address_relocation(target: &Target) -> u32 {
-    match &target.container {
-        Container::Elf(elf) => elf.address,
-        Container::Ptx(_) => ir_core::target::nvptx::ADDRESS,
-    }
+    target.container.data_relocations().address
 }
 
 impl Parser<'_> {

@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use ir_core::ssa::Space;
-use ir_core::{Function, Linkage, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility};
+use ir_core::{Function, Linkage, Prototype, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility};
 
-use crate::lexer::{Kind, spell};
+use crate::lexer::{Kind, quote, spell};
 use crate::parser::{Parsed, Parser};
 use crate::printer::{Printer, flag, optional};
 
@@ -39,10 +39,24 @@ impl Parser<'_> {
 
     /// Applies an attribute whose name has been read, and that `owner` does not have for itself.
     pub(super) fn symbol_attribute(&mut self, id: SymbolId, attribute: &str, owner: &str) -> Parsed {
-        if attribute == "declaration" {
-            self.module.symbols[id].declaration = Some(self.input.expect("=").and_then(|()| self.entity())?);
-            return Ok(());
+        match attribute {
+            "declaration" => {
+                self.module.symbols[id].declaration = Some(self.input.expect("=").and_then(|()| self.entity())?)
+            }
+            "alias" => self.module.symbols[id].alias_of = Some(self.input.expect("=").and_then(|()| self.symbol())?),
+            "prototype" => self.module.symbols[id].wasm.prototype = Some(self.prototype()?),
+            _ => return self.plain_symbol_attribute(id, attribute, owner),
         }
+        Ok(())
+    }
+
+    fn prototype(&mut self) -> Parsed<Prototype> {
+        let params = self.input.expect("=").and_then(|()| self.list("()", Self::ty))?;
+        let results = self.input.expect("->").and_then(|()| self.list("()", Self::ty))?;
+        Ok(Prototype { params, results, is_variadic: self.input.eat("variadic") })
+    }
+
+    fn plain_symbol_attribute(&mut self, id: SymbolId, attribute: &str, owner: &str) -> Parsed {
         let symbol = &mut self.module.symbols[id];
         match (attribute, Linkage::from_name(attribute), Visibility::from_name(attribute)) {
             ("near", ..) => symbol.is_near = true,
@@ -52,6 +66,10 @@ impl Parser<'_> {
                     Some(self.input.require("a model, such as `initial_exec`", ThreadLocal::from_name)?);
             }
             _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
+            ("retained", ..) => symbol.wasm.is_retained = true,
+            ("import_module", ..) => symbol.wasm.import_module = Some(self.input.assigned_string()?),
+            ("import_name", ..) => symbol.wasm.import_name = Some(self.input.assigned_string()?),
+            ("export_name", ..) => symbol.wasm.export_name = Some(self.input.assigned_string()?),
             (_, Some(linkage), _) => (symbol.linkage, symbol.is_near) = (linkage, symbol.is_near || is_local(linkage)),
             (.., Some(visibility)) => symbol.visibility = visibility,
             _ => return Err(self.input.unknown_attribute(owner)),
@@ -77,8 +95,11 @@ impl Printer<'_> {
         let may_matter = |id: SymbolId| {
             has_ssa && module.symbols[id].kind == SymbolKind::Function && !self.symbol_attributes(id).is_empty()
         };
-        let mut declared: Vec<_> =
-            module.symbols.keys().filter(|&id| self.is_mentioned[id] || may_matter(id)).collect();
+        let mut declared: Vec<_> = module
+            .symbols
+            .keys()
+            .filter(|&id| self.is_mentioned[id] || may_matter(id) || module.symbols[id].alias_of.is_some())
+            .collect();
         let mut next_rank = usize::MAX;
         while let Some(last) = declared.last().and_then(|&id| rank[id]).filter(|&last| last < next_rank) {
             next_rank = last;
@@ -92,13 +113,20 @@ impl Printer<'_> {
     }
 
     pub(super) fn symbol_attributes(&self, id: SymbolId) -> String {
-        let Symbol { linkage, visibility, is_near, space, declaration, .. } = self.module.symbols[id];
+        let Symbol { linkage, visibility, is_near, space, declaration, alias_of, ref wasm, .. } =
+            self.module.symbols[id];
         flag(linkage, linkage != Linkage::External)
             + &flag(visibility, visibility != Visibility::Default)
             + &flag("near", is_near && !is_local(linkage))
             + &flag(space, space != Space::Generic)
             + &optional("thread_local", self.module.symbols[id].thread_local)
             + &optional("declaration", declaration.map(|entity| self.entity(entity)))
+            + &optional("alias", alias_of.map(|original| spell('@', &self.module.symbols[original].name)))
+            + &optional("prototype", wasm.prototype.as_ref())
+            + &optional("import_module", wasm.import_module.as_ref().map(quote))
+            + &optional("import_name", wasm.import_name.as_ref().map(quote))
+            + &optional("export_name", wasm.export_name.as_ref().map(quote))
+            + &flag("retained", wasm.is_retained)
     }
 
     pub(super) fn symbol(&mut self, id: SymbolId) -> String {

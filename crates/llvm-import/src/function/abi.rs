@@ -1,7 +1,7 @@
 //! How values cross calls. A *carrier* is what travels: a scalar, widened if C extends it, or a whole vector.
 
 use ir_core::ssa::{Passing, Signature};
-use ir_core::target::ConventionId;
+use ir_core::target::{Container, ConventionId};
 use ir_core::{BlockId, Op, Type, ValueId};
 
 use super::{Body, Scalars};
@@ -24,11 +24,18 @@ fn carrier(leaf: Leaf, attributes: ValueAttributes, place: &Cursor<'_>) -> Resul
     }
 }
 
-pub(super) fn carriers(ty: &Ty, attributes: ValueAttributes, place: &Cursor<'_>) -> Result<Vec<Type>> {
+pub(crate) fn carriers(ty: &Ty, attributes: ValueAttributes, place: &Cursor<'_>) -> Result<Vec<Type>> {
     ty.leaves(place)?.into_iter().map(|leaf| carrier(leaf, attributes, place)).collect()
 }
 
 impl Body<'_, '_> {
+    fn check_lanes(&self, leaf: Leaf) -> Result<()> {
+        if leaf.lanes > 1 && self.context.target.container == Container::Wasm {
+            return Err(self.start.unsupported("on wasm32, a vector as an argument or a result"));
+        }
+        Ok(())
+    }
+
     /// Adds the carriers of a value to `packed`.
     pub(super) fn pack(
         &mut self,
@@ -39,6 +46,7 @@ impl Body<'_, '_> {
     ) -> Result<()> {
         for leaf in ty.leaves(&self.start)? {
             let carrier = carrier(leaf, attributes, &self.start)?;
+            self.check_lanes(leaf)?;
             let lanes;
             (lanes, scalars) = scalars.split_at(leaf.lanes as usize);
             packed.push(match *lanes {
@@ -58,6 +66,7 @@ impl Body<'_, '_> {
     pub(super) fn unpack(&mut self, ty: &Ty, carriers: &[ValueId]) -> Result<Scalars> {
         let mut scalars = Scalars::new();
         for (leaf, &carrier) in ty.leaves(&self.start)?.iter().zip(carriers) {
+            self.check_lanes(*leaf)?;
             if leaf.lanes == 1 && leaf.element == self.code.ty(carrier) {
                 scalars.push(carrier);
             } else {

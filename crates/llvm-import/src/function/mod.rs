@@ -20,6 +20,7 @@ mod memory;
 mod operand;
 mod wide;
 
+pub(crate) use abi::carriers;
 use ir_core::ssa::{self, Builder};
 use ir_core::target::{ConventionId, nvptx};
 use ir_core::{BlockId, EntityRef, Error, Header, Recipe, Type, ValueId};

@@ -56,7 +56,8 @@ impl Encoder<'_> {
     }
 
     fn extend(&mut self, ty: Type, known: Upper, wanted: Upper) -> Upper {
-        if ty.bits() >= self.width {
+        let may_widen = self.context.dialect.may_widen;
+        if ty.bits() >= self.width + u32::from(may_widen) {
             Upper::BOTH
         } else if wanted.is_zero && !known.is_zero {
             self.with(DW_OP_and, ty.mask());
@@ -66,6 +67,11 @@ impl Encoder<'_> {
             if ty.bits() == 1 {
                 self.with(DW_OP_and, 1u8);
                 self.ops([DW_OP_neg]);
+            } else if may_widen {
+                let sign = 1u64 << (ty.bits() - 1);
+                self.extend(ty, known, Upper::ZERO);
+                self.with(DW_OP_xor, sign);
+                self.with(DW_OP_minus, sign);
             } else {
                 // Division is signed for every debugger, and this one is exact.
                 self.with(DW_OP_shl, unused);
@@ -79,7 +85,11 @@ impl Encoder<'_> {
 
     fn push_constant(&mut self, ty: Type, bits: u64, wanted: Upper) -> Upper {
         let is_negative = ty.signed(bits) < 0;
-        self.number(if wanted.is_zero { bits } else { ty.signed(bits) as u64 });
+        if wanted.is_zero {
+            self.unsigned(bits & self.target.address_type().mask())
+        } else {
+            self.number(ty.signed(bits) as u64)
+        }
         Upper { is_zero: !is_negative || wanted.is_zero, is_sign: !is_negative || !wanted.is_zero }
     }
 
@@ -88,6 +98,9 @@ impl Encoder<'_> {
             && self.context.dialect.register_of_local.is_some()
         {
             self.push_local_register(local, 0)?;
+            return self.shift_down(place);
+        }
+        if self.push_wasm(place.storage).is_some() {
             return self.shift_down(place);
         }
         let Storage::Register(register) = place.storage else {
@@ -119,10 +132,10 @@ impl Encoder<'_> {
     }
 
     fn read(&mut self, ty: Type) -> Upper {
-        if ty.bytes() * 8 >= self.width {
+        if ty.bytes() * 8 >= self.width && !self.context.dialect.may_widen {
             self.output.op_deref();
         } else {
-            self.output.op_deref_size(ty.bytes() as u8);
+            self.output.op_deref_size(ty.bytes().min(self.width / 8) as u8);
         }
         Upper { is_zero: ty.bits().is_multiple_of(8), is_sign: false }
     }
@@ -133,6 +146,8 @@ impl Encoder<'_> {
         match op {
             Op::Copy | Op::Bitcast => self.push(a, wanted),
             Op::Trunc => self.push(a, Upper::UNKNOWN).map(|_| Upper::UNKNOWN),
+            // The low bits of a value that is too wide are all that anything reads.
+            Op::ZExt | Op::SExt if operand.bits() >= self.width => self.push(a, Upper::UNKNOWN),
             Op::ZExt => self.push(a, Upper::ZERO).map(|_| Upper::BOTH),
             Op::SExt => self.push(a, Upper::SIGN).map(|_| Upper::SIGN),
             Op::Concat if operand.bits() >= self.width => self.push(a, Upper::UNKNOWN),
@@ -143,7 +158,7 @@ impl Encoder<'_> {
                 self.ops([DW_OP_or]);
                 Some(known)
             }
-            Op::Read => self.push(a, Upper::ZERO).map(|_| self.read(ty)),
+            Op::Read => self.push(a, Upper::UNKNOWN).map(|_| self.read(ty)),
             Op::Select => {
                 self.push(a, Upper::ZERO)?;
                 self.either(|this| this.push(b, wanted).map(drop), |this| this.push(c, wanted).map(drop))?;
@@ -222,6 +237,9 @@ impl Encoder<'_> {
 
     pub(super) fn top_bit(&mut self) {
         self.with(DW_OP_shr, self.width - 1);
+        if self.context.dialect.may_widen {
+            self.with(DW_OP_and, 1u8);
+        }
     }
 
     /// Replaces `a b` with `a < b`. That is the top bit of their difference, unless their own top bits differ:
@@ -301,7 +319,7 @@ impl Encoder<'_> {
                 self.push(a, Upper::ZERO)?;
                 self.with(DW_OP_xor, sign);
                 self.push_count(b)?;
-                self.number(sign);
+                self.unsigned(sign);
                 self.ops([DW_OP_over, DW_OP_shr, DW_OP_rot, DW_OP_shr, DW_OP_swap, DW_OP_minus]);
                 return Some(Upper::SIGN);
             }

@@ -38,6 +38,14 @@ pub fn can_encode(op: Op, result: Type, operand: Type) -> bool {
     }
 }
 
+/// The same with 32-bit addresses and no typed operations. Of a wider value we can compute only the low bits.
+pub(super) fn can_encode_in_32_bits(op: Op, result: Type, operand: Type) -> bool {
+    use Op::*;
+    let keeps_low_bits =
+        matches!(op, Copy | Bitcast | Trunc | ZExt | SExt | Concat | Read | Add | Sub | Mul | And | Or | Xor);
+    can_encode(op, result, operand) && !op.is_floating() && (keeps_low_bits || operand.bits() <= 32)
+}
+
 /// The types that typed operations compute in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum BaseType {
@@ -149,9 +157,24 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Pushes a number with zeros above it, however wide the reader's stack is.
+    fn unsigned(&mut self, bits: u64) {
+        if self.context.dialect.may_widen { self.output.op_constu(bits) } else { self.number(bits) }
+    }
+
+    /// Pushes what a local or an entry of the operand stack holds.
+    fn push_wasm(&mut self, storage: Storage) -> Option<()> {
+        match storage {
+            Storage::Local(index) => self.output.op_wasm_local(index),
+            Storage::Operand(index) => self.output.op_wasm_stack(index),
+            Storage::Register(_) | Storage::Slot(_) => return None,
+        }
+        Some(())
+    }
+
     /// Applies a binary operation to the top of the stack and a number.
     fn with(&mut self, operation: gimli::DwOp, bits: impl Into<u64>) {
-        self.number(bits.into());
+        self.unsigned(bits.into());
         self.output.op(operation);
     }
 

@@ -97,7 +97,7 @@ impl Encoder<'_> {
 
     fn describe(&mut self, part: Part) -> Option<()> {
         match part.content {
-            Content::Located(Location::Memory(address)) => self.push(address, Upper::ZERO).map(drop),
+            Content::Located(Location::Memory(address)) => self.push(address, Upper::UNKNOWN).map(drop),
             Content::Located(Location::Value(value)) => self.describe_value(value, part.bits),
             Content::Zero => self.describe_constant(0, part.bits),
             Content::SignOf(value) => {
@@ -127,10 +127,17 @@ impl Encoder<'_> {
                 self.wide_register_operation(gimli::DW_OP_regx, register, None);
                 return Some(());
             }
+            Recipe::Held(Place { storage: storage @ (Storage::Local(_) | Storage::Operand(_)), offset: 0, .. })
+                if is_wide_enough =>
+            {
+                return self.push_wasm(storage).map(|()| self.ops([gimli::DW_OP_stack_value]));
+            }
             Recipe::Held(place @ Place { storage: Storage::Slot(_), .. }) if is_wide_enough => {
                 return self.push_address_of(place);
             }
-            Recipe::Op(Op::Read, [address, ..]) if is_wide_enough => return self.push(address, Upper::ZERO).map(drop),
+            Recipe::Op(Op::Read, [address, ..]) if is_wide_enough => {
+                return self.push(address, Upper::UNKNOWN).map(drop);
+            }
             _ => {}
         }
         let wanted = if is_wide_enough { Upper::UNKNOWN } else { Upper::ZERO };
