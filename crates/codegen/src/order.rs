@@ -4,10 +4,15 @@ use ir_core::graph::{Cfg, Dominators, Loops};
 use ir_core::ssa::{Block, Exit, Function};
 use ir_core::{BlockId, Edge, EntityRef};
 
-/// Gives moves a place to go: afterwards only a plain jump passes arguments or leads to a join.
+/// Gives moves a place to go: afterwards only a plain jump passes arguments or leads to a join, and a
+/// call that may unwind is the last instruction of its block.
 pub(crate) fn split_edges(function: &mut Function) {
     let cfg = function.cfg();
     for &from in cfg.reverse_postorder() {
+        if let Some(call) = function.blocks[from].invoke() {
+            let (rest, next) = (function.blocks[from].insts.split_off(call + 1), function.blocks[from].edges[0].target);
+            function.blocks[next].insts.splice(0..0, rest);
+        }
         if function.blocks[from].exit == Exit::Jump {
             continue;
         }

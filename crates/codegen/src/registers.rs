@@ -147,6 +147,7 @@ impl regalloc2::Function for Input<'_> {
     fn is_branch(&self, inst: Inst) -> bool {
         let opcode = self.insts[inst.index()].inst.opcode;
         matches!(opcode, Opcode::Branch(_) | Opcode::Simple(Simple::Jump | Simple::Table | Simple::Indirect))
+            || matches!(opcode, Opcode::Call { handler: Some(_), .. })
     }
 
     fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {

@@ -5,11 +5,11 @@
 use std::borrow::Cow;
 
 use ir_core::target::{Container, DataRelocations};
-use ir_core::{Data, Error, Linkage, Module, RelocationTarget, SecondaryMap, SymbolId};
+use ir_core::{Data, Error, Exceptions, Linkage, Module, RelocationTarget, SecondaryMap, SymbolId, finished};
 use rustc_hash::FxHashMap;
 
-use crate::Function;
 use crate::section::{Anchor, Field, Relocation, Section, Site};
+use crate::{Function, exceptions};
 
 /// The most bytes that a section may take in the file, which keeps distances within 32 bits.
 const MAX_STORED_SIZE: u64 = 1 << 31;
@@ -39,13 +39,23 @@ pub(crate) struct Layout {
     pub functions: Vec<Site>,
     /// For each function whose frame is a variable with a name, where that begins.
     pub frames: SecondaryMap<SymbolId, Option<Site>>,
+    /// For each function that has a pad.
+    pub exceptions: SecondaryMap<SymbolId, Option<ExceptionSites>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ExceptionSites {
+    /// A word that holds the personality's address.
+    pub personality: Site,
+    pub table: Site,
 }
 
 impl Layout {
     pub(crate) fn new(module: &Module, functions: &[Function]) -> Result<Self, Error> {
         let (numbers, is_wasm) =
             (module.target.container.data_relocations(), module.target.container == Container::Wasm);
-        let mut builder = Builder { module, numbers, is_wasm, layout: Self::default(), indices: FxHashMap::default() };
+        let (layout, indices, address_words) = Default::default();
+        let mut builder = Builder { module, numbers, is_wasm, layout, indices, address_words };
         for function in functions {
             let header = &function.code.header;
             let name = &module.symbols[header.symbol].name;
@@ -88,19 +98,34 @@ struct Builder<'a> {
     /// Its linker keeps or drops whole sections, so each function and each piece of data gets its own.
     is_wasm: bool,
     layout: Layout,
-    indices: FxHashMap<String, usize>,
+    indices: FxHashMap<Destination<'a>, usize>,
+    address_words: FxHashMap<SymbolId, Site>,
 }
 
-impl Builder<'_> {
-    fn add_function(&mut self, function: &Function) -> Result<(), Error> {
+/// Which section something goes to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Destination<'a> {
+    name: Cow<'a, str>,
+    comdat: Option<&'a str>,
+}
+
+impl<'a> Builder<'a> {
+    /// The section for a symbol's definition, or for what goes with it: the one asked for, or one of a family.
+    fn destination(&self, owner: SymbolId, asked: Option<&'a str>, family: &'a str) -> Destination<'a> {
+        let symbol = &self.module.symbols[owner];
+        let name = match asked {
+            Some(name) => name.into(),
+            None if self.is_wasm || symbol.comdat.is_some() => format!("{family}.{}", symbol.name).into(),
+            None => family.into(),
+        };
+        Destination { name, comdat: symbol.comdat.as_deref() }
+    }
+
+    fn add_function(&mut self, function: &'a Function) -> Result<(), Error> {
         let function = &function.code;
         let (header, size) = (&function.header, function.code.bytes.len() as u64);
-        let name = header
-            .section
-            .as_deref()
-            .filter(|_| !self.is_wasm)
-            .map_or_else(|| self.usual(".text", header.symbol), Cow::from);
-        let code = self.place(&name, &function.code.bytes, size, header.align)?;
+        let destination = self.destination(header.symbol, header.section.as_deref().filter(|_| !self.is_wasm), ".text");
+        let code = self.place(destination, &function.code.bytes, size, header.align)?;
         self.layout.sections[code.section].is_code = true;
         self.layout.functions.push(code);
         self.define(header.symbol, Definition::Placed { site: code, size })?;
@@ -114,13 +139,47 @@ impl Builder<'_> {
             let ir_core::finished::Chunk { bytes, relocations } = &function.pool;
             let holds_addresses = relocations.iter().any(|relocation| relocation.kind == self.numbers.address);
             let name = if holds_addresses { ".data.rel.ro" } else { ".rodata" };
-            let site = *pool.insert(self.place(name, bytes, bytes.len() as u64, POOL_ALIGN)?);
+            let destination = self.destination(header.symbol, None, name);
+            let site = *pool.insert(self.place(destination, bytes, bytes.len() as u64, POOL_ALIGN)?);
             self.relocate(site, relocations, Some(code), pool)?;
+        }
+        if let Some(exceptions) = header.exceptions.as_ref().filter(|_| !function.landings.is_empty()) {
+            self.add_exception_table(function, exceptions)?;
         }
         self.relocate(code, &function.code.relocations, Some(code), pool)
     }
 
-    fn add_data(&mut self, data: &Data) -> Result<(), Error> {
+    fn add_exception_table(&mut self, function: &finished::Function, exceptions: &Exceptions) -> Result<(), Error> {
+        let exceptions::Table { bytes, types } = exceptions::table(function, exceptions);
+        let destination = self.destination(function.header.symbol, None, ".gcc_except_table");
+        let table = self.place(destination, &bytes, bytes.len() as u64, 1)?;
+        for (offset, ty) in types {
+            let anchor = Anchor::Site(self.address_word(ty)?);
+            let relocation = Relocation { offset: table.offset + offset, field: Field::Relative, anchor, addend: 0 };
+            self.layout.sections[table.section].relocations.push(relocation);
+        }
+        let personality = self.address_word(exceptions.personality)?;
+        self.layout.exceptions[function.header.symbol] = Some(ExceptionSites { personality, table });
+        Ok(())
+    }
+
+    /// A word that holds a symbol's address, for tables that the dynamic linker may not write to. It has a
+    /// section to itself, since lld tells personalities apart by their symbol and ignores the addend.
+    fn address_word(&mut self, symbol: SymbolId) -> Result<Site, Error> {
+        if let Some(&site) = self.address_words.get(&symbol) {
+            return Ok(site);
+        }
+        let name = format!(".data.rel.ro.DW.ref.{}", self.module.symbols[symbol].name).into();
+        let size = self.module.target.address_type().bytes();
+        let site = self.place(Destination { name, comdat: None }, &[], size.into(), size)?;
+        self.layout.sections[site.section].is_writable = true;
+        let (kind, target) = (self.numbers.address, RelocationTarget::Symbol(symbol));
+        self.relocate(site, &[ir_core::Relocation { offset: 0, kind, target, addend: 0 }], None, None)?;
+        self.address_words.insert(symbol, site);
+        Ok(site)
+    }
+
+    fn add_data(&mut self, data: &'a Data) -> Result<(), Error> {
         let linkage = self.module.symbols[data.symbol].linkage;
         let bytes = &data.bytes[..data.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
         let is_plain = data.relocations.is_empty() && data.section.is_none();
@@ -129,44 +188,47 @@ impl Builder<'_> {
         }
         let is_string = is_plain
             && data.is_mergeable
+            && self.module.symbols[data.symbol].comdat.is_none()
             && !data.is_writable
             && matches!(linkage, Linkage::Private | Linkage::Internal)
             && data.size == bytes.len() as u64 + 1
             && !bytes.contains(&0);
         let is_thread_local = self.module.symbols[data.symbol].thread_local.is_some();
-        let family = match data.is_writable {
-            _ if is_thread_local && is_plain && bytes.is_empty() => ".tbss",
+        let is_string = is_string && !is_thread_local;
+        let family = match (data.is_writable, is_plain) {
+            (_, true) if is_thread_local && bytes.is_empty() => ".tbss",
             _ if is_thread_local => ".tdata",
-            false if is_string => &format!(".rodata.str1.{}", data.align.max(1)),
-            false if is_plain => ".rodata",
-            false => ".data.rel.ro",
-            true if is_plain && bytes.is_empty() => ".bss",
-            true => ".data",
+            (true, true) if bytes.is_empty() => ".bss",
+            (true, _) => ".data",
+            (false, true) if is_string => ".rodata.str1.1",
+            (false, true) => ".rodata",
+            (false, false) => ".data.rel.ro",
         };
-        let name = data.section.as_deref().map_or_else(|| self.usual(family, data.symbol), Cow::from);
+        let destination = if is_string && !self.is_wasm {
+            Destination { name: format!(".rodata.str1.{}", data.align.max(1)).into(), comdat: None }
+        } else {
+            self.destination(data.symbol, data.section.as_deref(), family)
+        };
+
         // An empty object still gets an address of its own, unless a section is meant to be read as one array.
         let room = if data.section.is_some() { data.size } else { data.size.max(1) };
-        let site = self.place(&name, bytes, room, data.align)?;
+        let site = self.place(destination, bytes, room, data.align)?;
         let section = &mut self.layout.sections[site.section];
         if site.offset != 0 && section.is_thread_local != is_thread_local {
+            let name = &section.name;
             return Err(Error::new(format!("section `{name}` cannot hold both thread-local data and other things")));
         }
         section.is_thread_local = is_thread_local;
-        section.is_strings = is_string && !is_thread_local && (section.is_strings || site.offset == 0);
+        section.is_strings = is_string && (section.is_strings || site.offset == 0);
         // The dynamic linker writes addresses in.
         section.is_writable |= data.is_writable || is_thread_local || !data.relocations.is_empty();
         self.define(data.symbol, Definition::Placed { site, size: data.size })?;
         self.relocate(site, &data.relocations, None, None)
     }
 
-    /// The section for a symbol that names none.
-    fn usual<'f>(&self, family: &'f str, symbol: SymbolId) -> Cow<'f, str> {
-        if self.is_wasm { format!("{family}.{}", self.module.symbols[symbol].name).into() } else { family.into() }
-    }
-
-    /// Appends `size` bytes, which begin with `bytes`, to the named section.
-    fn place(&mut self, name: &str, bytes: &[u8], size: u64, align: u32) -> Result<Site, Error> {
-        let index = self.section(name);
+    /// Appends `size` bytes, which begin with `bytes`, to a section.
+    fn place(&mut self, destination: Destination<'a>, bytes: &[u8], size: u64, align: u32) -> Result<Site, Error> {
+        let index = self.section(destination);
         let section = &mut self.layout.sections[index];
         let align = u64::from(align.max(1));
         let offset = section.size.next_multiple_of(align);
@@ -174,7 +236,7 @@ impl Builder<'_> {
         let limit = if is_stored { MAX_STORED_SIZE } else { self.module.target.address_type().mask() >> 1 };
         section.size = offset.saturating_add(size.max(bytes.len() as u64));
         if section.size > limit {
-            return Err(Error::new(format!("section `{name}` would be larger than {limit} bytes")));
+            return Err(Error::new(format!("section `{}` would be larger than {limit} bytes", section.name)));
         }
         section.align = section.align.max(align);
         if !bytes.is_empty() {
@@ -184,15 +246,22 @@ impl Builder<'_> {
         Ok(Site { section: index, offset })
     }
 
-    fn section(&mut self, name: &str) -> usize {
-        if let Some(&index) = self.indices.get(name) {
+    fn section(&mut self, destination: Destination<'a>) -> usize {
+        if let Some(&index) = self.indices.get(&destination) {
             return index;
         }
+        let (name, comdat) = (&*destination.name, destination.comdat.map(str::to_owned));
         let families = [".data", ".bss", ".init_array", ".fini_array", ".preinit_array"];
         let is_writable = families.iter().any(|family| is_named(name, family));
         let index = self.layout.sections.len();
-        self.layout.sections.push(Section { name: name.into(), is_loaded: true, is_writable, ..Section::default() });
-        self.indices.insert(name.into(), index);
+        self.layout.sections.push(Section {
+            name: name.into(),
+            comdat,
+            is_loaded: true,
+            is_writable,
+            ..Section::default()
+        });
+        self.indices.insert(destination, index);
         index
     }
 

@@ -6,6 +6,7 @@
 
 mod debug;
 mod elf;
+mod exceptions;
 mod layout;
 mod ptx;
 mod section;
@@ -44,7 +45,7 @@ pub fn write_object(module: &Module, functions: &[Function], dwarf_version: Opti
     };
     let mut layout = Layout::new(module, functions)?;
     if numbers.is_some() {
-        layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout.functions)?);
+        layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout)?);
     }
     if let Some(version) = dwarf_version {
         if !matches!(version, 4 | 5) {

@@ -7,6 +7,8 @@ use ir_core::{EntityRef, SymbolId};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Section {
     pub name: String,
+    /// The group that the linker keeps it or drops it with.
+    pub comdat: Option<String>,
     pub is_loaded: bool,
     pub is_writable: bool,
     pub is_code: bool,

@@ -9,20 +9,28 @@ use ir_core::target::{Reg, Target};
 use smallvec::SmallVec;
 
 use crate::Function;
-use crate::section::{Recorder, Section, Site};
+use crate::layout::Layout;
+use crate::section::{Recorder, Section};
 
 /// How many rows back we look for a state to remember. An epilogue is never longer.
 const LOOK_BACK: usize = 64;
 
-/// The `.eh_frame` section for functions that begin at `sites`, unless none has code.
-pub(crate) fn eh_frame(target: &Target, functions: &[Function], sites: &[Site]) -> Result<Option<Section>, Error> {
+/// The `.eh_frame` section, unless no function has code.
+pub(crate) fn eh_frame(target: &Target, functions: &[Function], layout: &Layout) -> Result<Option<Section>, Error> {
     let mut table = FrameTable::default();
-    for (function, site) in functions.iter().zip(sites) {
+    for (function, site) in functions.iter().zip(&layout.functions) {
         let size = function.code.code.bytes.len() as u32;
         let rows = &function.unwind[..function.unwind.partition_point(|row| row.offset < size)];
         if !rows.is_empty() {
-            let common = table.add_cie(common_entry(target, rows));
-            table.add_fde(common, description(target, rows, FrameDescriptionEntry::new(site.address(), size)));
+            let (mut common, mut entry) =
+                (common_entry(target, rows), FrameDescriptionEntry::new(site.address(), size));
+            if let Some(sites) = layout.exceptions[function.code.header.symbol] {
+                common.personality = Some((crate::exceptions::INDIRECT, sites.personality.address()));
+                common.lsda_encoding = Some(common.fde_address_encoding);
+                entry.lsda = Some(sites.table.address());
+            }
+            let common = table.add_cie(common);
+            table.add_fde(common, description(target, rows, entry));
         }
     }
     let mut output = EhFrame(Recorder::new());

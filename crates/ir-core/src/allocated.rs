@@ -12,7 +12,9 @@ use crate::graph::Cfg;
 use crate::source::PositionId;
 use crate::ssa::{Atomic, Order};
 use crate::target::{ConventionId, Reg};
-use crate::{Binding, BlockId, Edge, Frame, Header, Instance, Op, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values};
+use crate::{
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values,
+};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -93,6 +95,8 @@ pub enum Opcode {
         convention: ConventionId,
         is_tail: bool,
         returns_twice: bool,
+        /// With one, it leaves its block: by the first edge if it returns, and by the second if it unwinds.
+        handler: Option<HandlerId>,
     },
     Simple(Simple),
     Bind(Binding),
@@ -103,6 +107,8 @@ keywords! {
     Simple {
         /// Takes no bytes. Its results are the function's arguments.
         Entry = "entry",
+        /// Takes no bytes. Names the registers that the call which led here has left: as results, then as inputs.
+        Receive = "receive",
         /// Takes no bytes, and keeps its operand alive.
         Keep = "keep",
         /// Copies a register or slot to another.

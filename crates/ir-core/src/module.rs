@@ -2,7 +2,7 @@
 
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Target};
-use crate::{PrimaryMap, Type, allocated, finished, ssa};
+use crate::{Exceptions, PrimaryMap, Type, allocated, finished, ssa};
 
 index!(SymbolId, "symbol");
 
@@ -67,6 +67,8 @@ pub struct Symbol {
     pub kind: SymbolKind,
     pub linkage: Linkage,
     pub visibility: Visibility,
+    /// The group that its definition is in. Of the groups with one name, the linker keeps the first.
+    pub comdat: Option<String>,
     /// Resolves within the executable or library being linked, so code may address it directly.
     pub is_near: bool,
     /// Where data lies. The symbol stands for its address in that space.
@@ -122,6 +124,7 @@ impl Symbol {
             kind,
             linkage,
             visibility: Visibility::Default,
+            comdat: None,
             is_near,
             space: ssa::Space::Generic,
             thread_local: None,
@@ -180,6 +183,7 @@ pub struct Header {
     pub protector: Option<Protector>,
     /// Touch each page of the stack as the frame grows over it.
     pub probes_stack: bool,
+    pub exceptions: Option<Box<Exceptions>>,
     /// Where its definition begins in the input text, for messages.
     pub text_offset: Option<usize>,
 }
@@ -197,6 +201,7 @@ impl Header {
             wants_frame_pointer_unless_leaf: false,
             protector: None,
             probes_stack: false,
+            exceptions: None,
             text_offset: None,
         }
     }

@@ -8,13 +8,15 @@ use crate::constant::{Constant, Sink};
 use crate::symbols::{Variable, attachment};
 use crate::syntax::Cursor;
 use crate::types::{Shape, Ty};
-use crate::{Context, Result};
+use crate::{Context, Result, comdats};
 
 /// How far into a variable anything but zeros may lie.
 const MAX_INITIALISED: u64 = 1 << 30;
 
 pub(crate) struct Defined<'a> {
     pub data: Data,
+    /// Stands after the word `comdat`.
+    pub comdat: Option<Cursor<'a>>,
     /// Each stands at the node of a `!dbg`.
     pub descriptions: Vec<Cursor<'a>>,
 }
@@ -39,6 +41,7 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
     context.constant(&mut cursor, &ty, &mut image)?;
 
     let (mut data, mut descriptions) = (image.data, Vec::new());
+    let mut comdat = None;
     while cursor.eat(b',') {
         if cursor.peek() == b'!' {
             let mut node = None;
@@ -50,8 +53,8 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
         match cursor.word() {
             "align" => data.align = cursor.alignment()?,
             "section" => data.section = Some(cursor.text()?),
-            "comdat" if cursor.peek() == b'(' => cursor.skip_group(b'(')?,
-            "comdat" | "no_sanitize_address" | "no_sanitize_hwaddress" | "sanitize_address_dyninit" => {}
+            "comdat" => comdat = Some(comdats::skip(&mut cursor)?),
+            "no_sanitize_address" | "no_sanitize_hwaddress" | "sanitize_address_dyninit" => {}
             word => return Err(start.unsupported(format_args!("`{word}` on a variable"))),
         }
     }
@@ -59,7 +62,7 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
         context.groups.attribute(&mut cursor)?;
     }
     cursor.expect_end()?;
-    Ok(Defined { data, descriptions })
+    Ok(Defined { data, comdat, descriptions })
 }
 
 fn has_packed_lanes(ty: &Ty) -> bool {

@@ -6,6 +6,7 @@
 //! Invariant: the module, or the error, is the same at any thread count.
 
 mod attributes;
+mod comdats;
 mod constant;
 mod data;
 mod debug;
@@ -66,6 +67,7 @@ pub fn import(text: &str) -> Result<Module> {
 
     let Context { target, mut symbols, metadata, .. } = context;
     let functions = definitions.into_iter().map(|lowered| Function::Ssa(lowered.link(&mut symbols))).collect();
+    comdats::assign(&outline, &variables, &mut symbols)?;
     let source = metadata.finish(&variables, &mut symbols)?;
     let data = variables.into_iter().map(|variable| variable.data).collect();
     let name = outline.source_filename.map(|mut name| name.text()).transpose()?.unwrap_or_default();

@@ -5,10 +5,10 @@ use ir_core::{Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, T
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
-use crate::Result;
 use crate::attributes::{self, FunctionAttributes, Groups, ValueAttributes};
 use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline};
 use crate::types::{Shape, Ty, Types};
+use crate::{Result, comdats};
 
 /// A global variable that this module defines.
 pub(crate) struct Variable<'a> {
@@ -40,6 +40,10 @@ pub(crate) struct Prototype<'a> {
     pub attribute_text: Cursor<'a>,
     pub section: Option<String>,
     pub align: Option<u32>,
+    /// Stands at the type of the constant.
+    pub personality: Option<Cursor<'a>>,
+    /// Stands after the word `comdat`.
+    pub comdat: Option<Cursor<'a>>,
     /// Stands at the node of its `!dbg`.
     pub subprogram: Option<Cursor<'a>>,
 }
@@ -337,13 +341,25 @@ impl<'a> Prototype<'a> {
             attribute_text: *cursor,
             section: None,
             align: None,
+            personality: None,
+            comdat: None,
             subprogram,
         };
         while !cursor.is_at_end() && cursor.peek() != b'{' {
             match cursor.peek_word() {
-                word @ ("personality" | "prefix" | "prologue" | "gc" | "addrspace") => {
+                word @ ("prefix" | "prologue" | "gc" | "addrspace") => {
                     return Err(cursor.unsupported(format_args!("`{word}` on a function")));
                 }
+                _ if cursor.eat_word("personality") => {
+                    prototype.personality = Some(*cursor);
+                    types.parse(cursor)?;
+                    if cursor.peek() == b'@' {
+                        cursor.name(b'@')?;
+                    } else if !cursor.word().is_empty() && cursor.peek() == b'(' {
+                        cursor.skip_group(b'(')?;
+                    }
+                }
+                _ if cursor.eat_word("comdat") => prototype.comdat = Some(comdats::skip(cursor)?),
                 _ if cursor.eat_word("section") => prototype.section = Some(cursor.text()?),
                 _ if cursor.eat_word("align") => prototype.align = Some(cursor.alignment()?),
                 _ if cursor.peek() == b'!' => attachment(cursor, &mut prototype.subprogram)?,

@@ -62,6 +62,11 @@ impl Assembler<'_> {
             (Opcode::Simple(Simple::Constant), &[Operand::Result(register, Some(value))]) => {
                 Effect::Define { place: self.whole(register), value, is_zero_extended: false }
             }
+            (Opcode::Simple(Simple::Receive), _) => {
+                self.position = None;
+                self.add_step(0);
+                return self.describe(inst, operands);
+            }
             (Opcode::Simple(Simple::Entry), _) => {
                 for &operand in operands {
                     if let Operand::Result(_, Some(value)) | Operand::Incoming(_, value) = operand {
@@ -89,7 +94,7 @@ impl Assembler<'_> {
                 self.effect(Effect::Store)
             }
             (Opcode::Atomic(..), [_, ..]) => self.effect(Effect::Store),
-            (Opcode::Call { convention, is_tail, returns_twice }, _) => {
+            (Opcode::Call { convention, is_tail, returns_twice, .. }, _) => {
                 let clobbers = if is_tail { RegSet::EMPTY } else { self.backend.target.clobbered_by(convention) };
                 let arguments = operands.iter().filter(|operand| matches!(operand, Operand::Argument(..)));
                 let arguments = arguments.map(|&argument| self.place(argument)).collect();

@@ -95,7 +95,9 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
 
 fn takes_bytes(function: &allocated::Function, inst: &Inst) -> bool {
     match (inst.opcode, function.operands(inst)) {
-        (Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Entry | Simple::Keep), _) => false,
+        (Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Entry | Simple::Receive | Simple::Keep), _) => {
+            false
+        }
         (Opcode::Simple(Simple::Constant), [_]) => false,
         (Opcode::Simple(Simple::Move), &[Operand::Result(to, _), Operand::Register(from)]) => to != from,
         _ => true,
@@ -148,6 +150,11 @@ impl Assembler<'_> {
             self.expect_clobbers(operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, self);
             self.describe(inst, operands);
+            if let Opcode::Call { handler: Some(handler), .. } = inst.opcode {
+                let step = self.function.steps.len() - 1;
+                self.function.landings.push(finished::Landing { step, pad: self.successors[1], handler });
+                self.jump(Jump::Always, self.successors[0], next);
+            }
             match condition {
                 Some(Jump::If(code)) if Some(self.successors[0]) == next => {
                     self.jump(Jump::If(code ^ 1), self.successors[1], None)

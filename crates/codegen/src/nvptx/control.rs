@@ -41,6 +41,7 @@ impl Writer<'_> {
                 let table = format!("$T{}", self.output.size());
                 emit!(self, "{table}: .branchtargets {}; brx.idx {index}, {table};", labels.join(", "));
             }
+            Exit::Invoke => return Err(unsupported("an exception")),
             Exit::Indirect(_) => return Err(unsupported("an indirect jump")),
             Exit::Switch(..) => unreachable!("legalisation lowers switches"),
         }

@@ -130,7 +130,11 @@ impl Selector<'_> {
 
         let (mut operands, mut late) = (Constrained::new(), Vec::new());
         let mut clobbers = if is_tail { RegSet::EMPTY } else { target.clobbered_by(call.convention) };
-        let results = if is_tail { &[] } else { inst.results() };
+        for (real, register) in call.handler.and_then(|_| self.delivered.remove(&self.block)).unwrap_or_default() {
+            clobbers = clobbers - RegSet::of(real);
+            operands.push((Operand::Result(register, None), Constraint::Fixed(real)));
+        }
+        let results = if is_tail || call.handler.is_some() { &[] } else { inst.results() };
         let registers = result_registers(target, call.convention, results.iter().map(|&result| self.values.ty(result)));
         for (&result, register) in results.iter().zip(registers.expect("legalisation counts the results")) {
             if self.is_needed(result) {
@@ -155,7 +159,8 @@ impl Selector<'_> {
             let count = [Operand::Result(register, None), Operand::Immediate(arguments.register_counts[1] as i64)];
             late.push((Opcode::Simple(Simple::Constant), Type::I32, count.into()));
         }
-        let opcode = Opcode::Call { convention: call.convention, is_tail, returns_twice: call.returns_twice };
+        let Call { convention, returns_twice, handler, .. } = **call;
+        let opcode = Opcode::Call { convention, is_tail, returns_twice, handler };
         self.emit_with_constants(opcode, &operands, clobbers, late);
     }
 

@@ -30,6 +30,8 @@ impl Selector<'_> {
                 let address = Operand::Register(self.register(address));
                 self.emit(Opcode::Simple(Simple::Indirect), ty, &[address]);
             }
+            // The call itself leaves the block.
+            Exit::Invoke => {}
             Exit::Switch(..) => unreachable!("legalisation lowers switches"),
         }
     }

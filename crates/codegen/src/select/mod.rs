@@ -8,6 +8,7 @@ mod arithmetic;
 mod calls;
 mod exits;
 mod facts;
+mod invokes;
 mod operands;
 mod output;
 mod slow_path;
@@ -21,6 +22,7 @@ use ir_core::target::{Reg, RegSet};
 use ir_core::{BlockId, Frame, SecondaryMap, SlotId, Type, ValueId, Values};
 pub(crate) use output::{Selected, SelectedInst, is_virtual};
 
+use rustc_hash::FxHashMap;
 use slow_path::SlowPath;
 
 use crate::Backend;
@@ -34,6 +36,8 @@ pub(crate) fn select(function: &mut ssa::Function, order: &Order, backend: Backe
         values: &function.values,
         frame: &mut frame,
         backend,
+        order,
+        delivered: FxHashMap::default(),
         facts: Facts::of(function, order),
         registers: SecondaryMap::with_capacity(function.values.len()),
         homes: SecondaryMap::new(),
@@ -59,6 +63,9 @@ struct Selector<'a> {
     values: &'a Values,
     frame: &'a mut Frame,
     backend: Backend<'a>,
+    order: &'a Order,
+    /// For each block that ends with a call.
+    delivered: FxHashMap<BlockId, invokes::Delivered>,
     facts: Facts,
     /// The register of each value that a later instruction has asked for.
     registers: SecondaryMap<ValueId, Option<Reg>>,
@@ -97,7 +104,9 @@ impl Selector<'_> {
             self.position = inst.position;
             if !inst.is_removable() || self.is_needed(inst.results()[0]) {
                 self.inst(inst);
-                self.store_homes(inst.results());
+                if inst.handler().is_none() {
+                    self.store_homes(inst.results());
+                }
                 self.output.end_group();
             }
         }
@@ -107,6 +116,7 @@ impl Selector<'_> {
         } else {
             self.output.blocks[id].params = block.params.iter().map(|&param| self.own_register(param)).collect();
         }
+        self.receive_results();
         self.store_homes(&block.params);
         for (value, copy) in self.slow_path.take_if(|path| path.start == id).map(|path| path.copied).unwrap_or_default()
         {
@@ -133,6 +143,7 @@ impl Selector<'_> {
             (ssa::Opcode::Call(_), ..) => self.call(inst, false),
             (&ssa::Opcode::Atomic(atomic, access), ..) => self.atomic(atomic, access, inst),
             (ssa::Opcode::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
+            (ssa::Opcode::Intrinsic(Intrinsic::Caught), caught, _) => self.receive_exception(caught),
             (&ssa::Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first(), args),
             (ssa::Opcode::Keep, _, &[value]) => self.keep(value),
             (&ssa::Opcode::Bind(binding), ..) => self.emit_unallocated(Opcode::Bind(binding), Type::I64, &[]),

@@ -4,7 +4,7 @@ mod symbols;
 
 use ir_core::target::Elf;
 use ir_core::{Error, Module};
-use object::write::elf::{FileHeader, SectionHeader, Sym, Writer};
+use object::write::elf::{FileHeader, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
 use object::{Endianness, elf};
 
 use self::symbols::SymbolTable;
@@ -38,6 +38,13 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     let mut writer = Writer::new(Endianness::Little, is_64, &mut file);
 
     writer.reserve_file_header();
+    // A group's header has to come before those of its members, which include their relocations.
+    let mut groups = Vec::new();
+    for group in &table.groups {
+        let count = group.sections.iter().map(|&section| 1 + usize::from(!table.relocations[section].is_empty())).sum();
+        writer.reserve_section_index();
+        groups.push((writer.add_section_name(b".group"), writer.reserve_comdat(count), count));
+    }
     let mut reserved = Vec::new();
     for ((section, relocations), relocation_name) in sections.iter().zip(&table.relocations).zip(&relocation_names) {
         let index = writer.reserve_section_index();
@@ -76,6 +83,13 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
         e_entry: 0,
         e_flags: elf::FileFlags(numbers.flags),
     })?;
+    for group in &table.groups {
+        writer.write_comdat_header();
+        for (index, _, _, relocation_table) in group.sections.iter().map(|&section| reserved[section]) {
+            let members = index.0..=index.0 + u32::from(relocation_table.is_some());
+            members.for_each(|member| writer.write_comdat_entry(SectionIndex(member)));
+        }
+    }
     for ((section, relocations), &(_, _, offset, _)) in sections.iter().zip(&table.relocations).zip(&reserved) {
         writer.pad_until(offset);
         writer.write(&section.bytes);
@@ -102,11 +116,31 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     writer.write_shstrtab();
 
     writer.write_null_section_header();
+    for (group, (name, offset, count)) in table.groups.iter().zip(groups) {
+        writer.write_comdat_section_header(name, symbol_section, SymbolIndex(group.signature), offset, count);
+    }
     for ((section, relocations), reserved) in sections.iter().zip(&table.relocations).zip(reserved) {
         let (index, name, offset, relocation_table) = reserved;
         writer.write_section_header(&header(section, writer.section_name_offset(Some(name)), offset));
         if let Some((name, offset)) = relocation_table {
-            writer.write_relocation_section_header(name, index, symbol_section, offset, relocations.len(), is_rela);
+            let word = if is_64 { 8 } else { 4 };
+            let entry_size = word * (2 + u64::from(is_rela));
+            writer.write_section_header(&SectionHeader {
+                sh_name: writer.section_name_offset(Some(name)),
+                sh_type: if is_rela { elf::SHT_RELA } else { elf::SHT_REL },
+                sh_flags: if section.comdat.is_some() {
+                    elf::SHF_INFO_LINK | elf::SHF_GROUP
+                } else {
+                    elf::SHF_INFO_LINK
+                },
+                sh_addr: 0,
+                sh_offset: offset,
+                sh_size: relocations.len() as u64 * entry_size,
+                sh_link: symbol_section.0,
+                sh_info: index.0,
+                sh_addralign: word,
+                sh_entsize: entry_size,
+            });
         }
     }
     writer.write_symtab_section_header(1 + table.locals.len() as u32);
@@ -128,6 +162,7 @@ fn header(section: &Section, name: u32, offset: u64) -> SectionHeader {
     let flags = [
         (section.is_loaded, elf::SHF_ALLOC),
         (section.is_writable, elf::SHF_WRITE),
+        (section.comdat.is_some(), elf::SHF_GROUP),
         (section.is_code, elf::SHF_EXECINSTR),
         (section.is_thread_local, elf::SHF_TLS),
         (section.is_strings, elf::SHF_MERGE | elf::SHF_STRINGS),

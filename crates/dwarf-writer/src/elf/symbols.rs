@@ -43,6 +43,14 @@ pub(super) struct SymbolTable<'a> {
     pub globals: Vec<Symbol<'a>>,
     /// For each section.
     pub relocations: Vec<Vec<Rel>>,
+    pub groups: Vec<Group>,
+}
+
+/// The sections of one comdat.
+pub(super) struct Group {
+    /// The number of a symbol that has the comdat's name.
+    pub signature: u32,
+    pub sections: Vec<usize>,
 }
 
 impl<'a> SymbolTable<'a> {
@@ -50,7 +58,7 @@ impl<'a> SymbolTable<'a> {
     pub(super) fn new(module: &'a Module, numbers: &Elf, layout: &mut Layout) -> Result<Self, Error> {
         let mut builder = Builder {
             numbers,
-            table: Self { locals: Vec::new(), globals: Vec::new(), relocations: Vec::new() },
+            table: Self { locals: Vec::new(), globals: Vec::new(), relocations: Vec::new(), groups: Vec::new() },
             named: SecondaryMap::new(),
             sections: vec![None; layout.sections.len()],
             labels: FxHashMap::default(),
@@ -76,6 +84,7 @@ impl<'a> SymbolTable<'a> {
             }
             pending.push(translated);
         }
+        let groups = builder.groups(module, &layout.sections);
         let mut table = builder.table;
         let number = |entry| match entry {
             Entry::Local(index) => 1 + index as u32,
@@ -83,6 +92,8 @@ impl<'a> SymbolTable<'a> {
         };
         let finish = |(entry, rel)| Rel { r_sym: number(entry), ..rel };
         table.relocations = pending.into_iter().map(|list| list.into_iter().map(finish).collect()).collect();
+        table.groups =
+            groups.into_iter().map(|(entry, sections)| Group { signature: number(entry), sections }).collect();
         Ok(table)
     }
 }
@@ -151,6 +162,25 @@ impl<'a> Builder<'a, '_> {
             Entry::Global(self.table.globals.len() - 1)
         });
         Ok(())
+    }
+
+    /// Each comdat's signature and sections. One that is named after no symbol gets a local one.
+    fn groups(&mut self, module: &Module, sections: &[Section]) -> Vec<(Entry, Vec<usize>)> {
+        let members = module.symbols.iter().filter(|(_, symbol)| symbol.comdat.as_ref() == Some(&symbol.name));
+        let namesakes: FxHashMap<_, _> =
+            members.filter_map(|(id, symbol)| Some((&symbol.name, self.named[id]?))).collect();
+        let (mut groups, mut numbers) = (Vec::new(), FxHashMap::default());
+        for (section, comdat) in
+            sections.iter().enumerate().filter_map(|(index, it)| Some((index, it.comdat.as_ref()?)))
+        {
+            let number = *numbers.entry(comdat).or_insert_with(|| {
+                let stand_in = || Symbol::local(comdat.clone().into(), elf::STT_NOTYPE, Site { section, offset: 0 });
+                groups.push((namesakes.get(comdat).copied().unwrap_or_else(|| self.add_local(stand_in())), Vec::new()));
+                groups.len() - 1
+            });
+            groups[number].1.push(section);
+        }
+        groups
     }
 
     /// The symbol and addend that stand for a relocation's target.

@@ -19,7 +19,8 @@ use crate::graph::Cfg;
 use crate::source::PositionId;
 use crate::target::{Reg, RegSet};
 use crate::{
-    Binding, BlockId, Edge, Frame, Header, Instance, Place, PrimaryMap, Relocation, SymbolId, ValueId, Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Place, PrimaryMap, Relocation, SymbolId, ValueId,
+    Values,
 };
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,17 @@ pub struct Function {
     pub steps: Vec<Step>,
     /// Those of all steps, in order.
     pub effects: Vec<Effect>,
+    /// In the order of their steps.
+    pub landings: Vec<Landing>,
+}
+
+/// Where a call goes if it unwinds. Its block needs an edge that leads there, and along which the effects of
+/// the call's step and of those after it are true. So it is best left to the other edge's target to define results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Landing {
+    pub step: usize,
+    pub pad: BlockId,
+    pub handler: HandlerId,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -126,8 +138,8 @@ pub enum FrameEffect {
 
 impl Function {
     pub fn new(header: Header) -> Self {
-        let (values, frame, code, pool, arguments, blocks, steps, effects) = Default::default();
-        Self { header, values, frame, code, pool, arguments, blocks, steps, effects }
+        let (values, frame, code, pool, arguments, blocks, steps, effects, landings) = Default::default();
+        Self { header, values, frame, code, pool, arguments, blocks, steps, effects, landings }
     }
 
     pub fn cfg(&self) -> Cfg {

@@ -3,7 +3,9 @@
 
 use super::{Block, Call, Callee, Chunk, Effect, FrameEffect, Function, Step};
 use crate::target::{RegSet, Target};
-use crate::verify::{Recipes, Verdict, check_frame, check_graph, check_header, check_relocation, within};
+use crate::verify::{
+    Recipes, Verdict, check_frame, check_graph, check_handler, check_header, check_relocation, within,
+};
 use crate::{EntityRef, Error, Place, Recipe, RelocationTarget, ValueId};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
@@ -19,6 +21,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
     let recipes = Recipes::new(&function.values, &function.frame, target, true);
     let mut checker = Checker { function, target, recipes };
     checker.definitions()?;
+    checker.landings()?;
     for (id, block) in &function.blocks {
         let steps = function.steps_of(id);
         for (index, step) in steps.iter().enumerate() {
@@ -84,6 +87,20 @@ impl Checker<'_> {
                 let is_repeated = std::mem::replace(&mut is_defined[param.index()], true);
                 require!(!is_repeated, "{id}: parameter {number} is already defined");
             }
+        }
+        Ok(())
+    }
+
+    fn landings(&self) -> Verdict {
+        let function = self.function;
+        require!(function.landings.is_sorted_by(|a, b| a.step < b.step), "a step unwinds twice, or out of order");
+        for landing in &function.landings {
+            let is_call = function.steps.get(landing.step).is_some_and(|step| self.call_count(step) > 0);
+            require!(is_call, "step {} unwinds, and makes no call", landing.step + 1);
+            let is_inside =
+                function.blocks.is_valid(landing.pad) && (1..function.size()).contains(&function.start_of(landing.pad));
+            require!(is_inside, "the pad {} must have code, and not begin the function", landing.pad);
+            check_handler(landing.handler, &function.header)?;
         }
         Ok(())
     }

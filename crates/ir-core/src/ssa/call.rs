@@ -1,5 +1,6 @@
 use smallvec::SmallVec;
 
+use crate::HandlerId;
 use crate::target::ConventionId;
 
 /// How an argument travels, where its type does not say enough. One that C extends is already extended.
@@ -43,11 +44,19 @@ pub struct Call {
     pub tail: TailCall,
     /// The callee is `setjmp` or like it.
     pub returns_twice: bool,
+    /// For the call of an [`Exit::Invoke`](super::Exit::Invoke), which exceptions stop at its pad.
+    pub handler: Option<HandlerId>,
 }
 
 impl Default for Call {
     fn default() -> Self {
         let signature = Signature::default();
-        Self { convention: ConventionId::DEFAULT, signature, tail: TailCall::Never, returns_twice: false }
+        Self {
+            convention: ConventionId::DEFAULT,
+            signature,
+            tail: TailCall::Never,
+            returns_twice: false,
+            handler: None,
+        }
     }
 }

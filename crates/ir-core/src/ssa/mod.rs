@@ -19,7 +19,8 @@ pub use verify::verify;
 use crate::graph::{Cfg, Lists};
 use crate::source::PositionId;
 use crate::{
-    Binding, BlockId, Edge, Frame, Header, Instance, Op, PrimaryMap, SecondaryMap, SymbolId, Type, ValueId, Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SecondaryMap, SymbolId, Type, ValueId,
+    Values,
 };
 
 #[derive(Clone, Debug)]
@@ -87,6 +88,11 @@ pub struct Block {
 }
 
 impl Block {
+    /// The index of the call that may unwind to the second edge.
+    pub fn invoke(&self) -> Option<usize> {
+        if self.exit == Exit::Invoke { self.insts.iter().rposition(|inst| inst.handler().is_some()) } else { None }
+    }
+
     /// Makes everything in the block name the original of each copy.
     pub fn resolve_copies(&mut self, values: &mut Values) {
         for inst in &mut self.insts {
@@ -112,12 +118,15 @@ pub enum Exit {
     Table(ValueId, Vec<u32>),
     /// The edge whose target's label has this address. Each target has a label and no other predecessor.
     Indirect(ValueId),
+    /// One call of the block has a handler. If it returns, the rest of the block runs and takes the first edge.
+    /// If it unwinds, it takes the second, to its pad. Neither target has parameters or another predecessor.
+    Invoke,
 }
 
 impl Exit {
     pub fn args(&self) -> &[ValueId] {
         match self {
-            Self::Unreachable | Self::Jump => &[],
+            Self::Unreachable | Self::Jump | Self::Invoke => &[],
             Self::Return(values) => values,
             Self::Branch(value) | Self::Switch(value, _) | Self::Table(value, _) | Self::Indirect(value) => {
                 std::slice::from_ref(value)
@@ -127,7 +136,7 @@ impl Exit {
 
     pub fn args_mut(&mut self) -> &mut [ValueId] {
         match self {
-            Self::Unreachable | Self::Jump => &mut [],
+            Self::Unreachable | Self::Jump | Self::Invoke => &mut [],
             Self::Return(values) => values,
             Self::Branch(value) | Self::Switch(value, _) | Self::Table(value, _) | Self::Indirect(value) => {
                 std::slice::from_mut(value)
@@ -155,6 +164,8 @@ keywords! {
         VaCopy = "va_copy",
         FrameAddress = "frame_address",
         ReturnAddress = "return_address",
+        /// In a pad, gives the address of the exception and the `i32` selector.
+        Caught = "caught",
         Trap = "trap",
         /// Stops in the debugger, and can be resumed.
         Breakpoint = "breakpoint",
@@ -230,6 +241,10 @@ impl Inst {
             Opcode::Bind(binding) => binding.to = binding.to.map(|value| values.resolve(value)),
             _ => self.args_mut().iter_mut().for_each(|arg| *arg = values.resolve(*arg)),
         }
+    }
+
+    pub fn handler(&self) -> Option<HandlerId> {
+        if let Opcode::Call(call) = &self.opcode { call.handler } else { None }
     }
 
     /// Whether it is debug information, which no decision about code may depend on.

@@ -6,8 +6,10 @@
 use super::{Access, Atomic, Block, Exit, Function, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space};
 use crate::graph::{Cfg, Dominators};
 use crate::target::Target;
-use crate::verify::{Recipes, Verdict, check_align, check_frame, check_graph, check_header, check_width, within};
-use crate::{BlockId, EntityRef, Error, Frame, Op, Recipe, Type, ValueId};
+use crate::verify::{
+    Recipes, Verdict, check_align, check_frame, check_graph, check_handler, check_header, check_width, within,
+};
+use crate::{BlockId, EntityRef, Error, Frame, Op, PrimaryMap, Recipe, Type, ValueId};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
@@ -24,6 +26,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
         dominators: Dominators::new(&cfg),
         cfg,
         definitions: vec![None; function.values.len()],
+        invokes: function.blocks.values().map(|block| block.invoke().map(|index| index as u32 + 1)).collect(),
     };
     checker.each_point(Checker::definitions_at)?;
     checker.signature(&function.signature, &function.blocks[BlockId::ENTRY].params)?;
@@ -52,6 +55,8 @@ struct Checker<'a> {
     cfg: Cfg,
     dominators: Dominators,
     definitions: Vec<Option<Point>>,
+    /// For each block, the point of its call that may unwind.
+    invokes: PrimaryMap<BlockId, Option<u32>>,
 }
 
 impl<'a> Checker<'a> {
@@ -88,12 +93,40 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn shape_at(&mut self, _: Point, item: Item) -> Verdict {
+    fn shape_at(&mut self, point: Point, item: Item) -> Verdict {
+        self.unwinding_at(point, item)?;
         match item {
             Item::Params(_) => Ok(()),
             Item::Inst(inst) => self.inst(inst),
             Item::Exit(block) => self.exit(block),
         }
+    }
+
+    fn unwinding_at(&self, Point { block: id, index }: Point, item: Item) -> Verdict {
+        let blocks = &self.function.blocks;
+        match item {
+            Item::Inst(inst) if let Some(handler) = inst.handler() => {
+                let is_invoked = self.invokes[id] == Some(index);
+                require!(is_invoked, "a call with a handler must be the only one in a block that ends with `invoke`");
+                check_handler(handler, &self.function.header)?;
+            }
+            Item::Inst(Inst { opcode: Opcode::Intrinsic(Intrinsic::Caught), .. }) if self.cfg.is_reachable(id) => {
+                let unwinds_here =
+                    |from: &Block| from.exit == Exit::Invoke && from.edges.get(1).is_some_and(|edge| edge.target == id);
+                let is_pad = self.cfg.predecessors(id).iter().any(|&from| unwinds_here(&blocks[from]));
+                require!(is_pad, "its block is not the second target of an `invoke`");
+            }
+            Item::Exit(block @ Block { exit: Exit::Invoke, .. }) => {
+                require!(self.target.isa.is_some_and(|isa| isa.has_exceptions()), "the target has no exceptions");
+                require!(self.invokes[id].is_some(), "no call of its block has a handler");
+                for to in block.edges.iter().map(|edge| edge.target) {
+                    let is_own = self.cfg.predecessors(to).len() <= 1 && blocks[to].params.is_empty();
+                    require!(is_own, "{to} must have no parameters and no other predecessor");
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn inst(&self, inst: &Inst) -> Verdict {
@@ -176,6 +209,7 @@ impl<'a> Checker<'a> {
             }
             RestoreStack | VaStart => self.shape(inst, &[], &[address]),
             VaCopy => self.shape(inst, &[], &[address; 2]),
+            Caught => self.shape(inst, &[address, Type::I32], &[]),
             Trap | Breakpoint | Nop | Pause => self.shape(inst, &[], &[]),
         }
     }
@@ -212,6 +246,7 @@ impl<'a> Checker<'a> {
                 self.recipes.expect("result", values, self.function.results.iter().copied()).map(|()| 0)?
             }
             Exit::Jump => 1,
+            Exit::Invoke => 2,
             Exit::Branch(condition) => {
                 self.recipes.expect("operand", &[*condition], [Type::BOOL].into_iter()).map(|()| 2)?
             }
@@ -273,6 +308,7 @@ impl<'a> Checker<'a> {
     }
 
     fn uses(&mut self, noun: &str, values: &[ValueId], point: Point) -> Verdict {
+        let function = self.function;
         for (number, &value) in (1..).zip(values) {
             let value = self.recipes.check(value)?;
             match self.definitions[value.index()] {
@@ -283,6 +319,10 @@ impl<'a> Checker<'a> {
                 Some(Point { block, index }) if block == point.block => {
                     require!(index < point.index, "{noun} {number} is used before it is defined");
                 }
+                Some(Point { block, index }) if self.invokes[block].is_some_and(|call| call <= index) => require!(
+                    self.dominators.dominates(function.blocks[block].edges[0].target, point.block),
+                    "{noun} {number} is defined only if the call in {block} returns, which is not on every path to here"
+                ),
                 Some(Point { block, .. }) => require!(
                     self.dominators.dominates(block, point.block),
                     "{noun} {number} is defined in {block}, which is not on every path to here"

@@ -99,6 +99,12 @@ keywords! {
     }
 }
 
+impl Isa {
+    pub fn has_exceptions(self) -> bool {
+        matches!(self, Self::X86_64 | Self::Aarch64)
+    }
+}
+
 /// A little-endian architecture whose stack grows downwards.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {

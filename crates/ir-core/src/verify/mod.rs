@@ -47,7 +47,19 @@ pub(crate) fn check_fragment(fragment: Option<Fragment>) -> Verdict {
 
 pub(crate) fn check_header(header: &Header, target: &Target) -> Verdict {
     require!(target.conventions.is_valid(header.convention), "the target has no {}", header.convention);
+    if let Some(exceptions) = &header.exceptions {
+        for &number in exceptions.handlers.values().flatten().flat_map(crate::Clause::types) {
+            let exists = (1..=exceptions.types.len()).contains(&(number as usize));
+            require!(exists, "a handler names type {number}, which does not exist");
+        }
+    }
     check_align(header.align)
+}
+
+pub(crate) fn check_handler(handler: crate::HandlerId, header: &Header) -> Verdict {
+    let exists = header.exceptions.as_ref().is_some_and(|exceptions| exceptions.handlers.is_valid(handler));
+    require!(exists, "the function has no {handler}");
+    Ok(())
 }
 
 pub(crate) fn check_frame(frame: &Frame) -> Verdict {

@@ -77,6 +77,10 @@ impl<'a> Checker<'a> {
         for (id, Symbol { name, kind, linkage, is_near, space, declaration, wasm, .. }) in &self.module.symbols {
             require!(!name.is_empty(), "{id} has no name");
             check_text(name)?;
+            if let Some(comdat) = &self.module.symbols[id].comdat {
+                require!(!comdat.is_empty(), "the comdat of `{name}` has no name");
+                check_text(comdat)?;
+            }
             let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
             require!(has_space, "{kind} `{name}` cannot lie in the {space} address space");
             let may_be_per_thread =
@@ -129,6 +133,10 @@ impl<'a> Checker<'a> {
         let header = function.header();
         self.define(header.symbol, SymbolKind::Function)?;
         check_section(&header.section)?;
+        if let Some(exceptions) = &header.exceptions {
+            let mut named = exceptions.types.iter().flatten().chain([&exceptions.personality]);
+            named.try_for_each(|&symbol| self.symbol(symbol).map(drop))?;
+        }
         header.entity.map_or(Ok(()), |entity| check_tag(entity, &[Tag::Function], &self.module.source))?;
         match function {
             Function::Ssa(function) => self.ssa(function),

@@ -39,9 +39,10 @@ impl Parser<'_> {
             ty = self.ty()?;
             operands.extend(self.rest(Self::machine_operand)?);
         }
-        if let Opcode::Call { convention, is_tail, returns_twice } = &mut opcode {
+        if let Opcode::Call { convention, is_tail, returns_twice, handler } = &mut opcode {
             *convention = if self.input.eat("convention") { self.convention()? } else { *convention };
             (*is_tail, *returns_twice) = (self.input.eat("tail"), self.input.eat("returns_twice"));
+            *handler = self.input.eat("handler").then(|| self.handler()).transpose()?;
         }
         Ok(Inst { opcode, ty, position: self.line_position()?, operands: start..operands.len() as u32 })
     }
@@ -60,7 +61,9 @@ impl Parser<'_> {
             ),
             "load" => Opcode::Load,
             "store" => Opcode::Store,
-            "call" => Opcode::Call { convention: ConventionId::DEFAULT, is_tail: false, returns_twice: false },
+            "call" => {
+                Opcode::Call { convention: ConventionId::DEFAULT, is_tail: false, returns_twice: false, handler: None }
+            }
             "bind" => Opcode::Bind(self.binding()?),
             "label" => Opcode::Label(self.instance()?),
             _ => Opcode::Simple(Simple::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?),
@@ -138,9 +141,10 @@ impl BodyPrinter<'_, '_> {
             Opcode::Atomic(atomic, order) => format!("atomic {atomic} {order}"),
             Opcode::Load => "load".into(),
             Opcode::Store => "store".into(),
-            Opcode::Call { convention, is_tail, returns_twice } => {
+            Opcode::Call { convention, is_tail, returns_twice, handler } => {
                 attributes = self.printer.convention(convention);
                 attributes += &(flag("tail", is_tail) + &flag("returns_twice", returns_twice));
+                attributes += &super::exceptions::handler(handler);
                 "call".into()
             }
             Opcode::Simple(simple) => simple.to_string(),

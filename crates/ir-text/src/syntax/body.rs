@@ -133,6 +133,7 @@ impl Parser<'_> {
                     header.protector =
                         Some(self.input.require("`buffers`, `strong` or `always`", Protector::from_name)?);
                 }
+                "personality" => header.exceptions = Some(Box::new(self.exceptions()?)),
                 "entity" => header.entity = Some(self.input.expect("=").and_then(|()| self.entity())?),
                 _ => self.symbol_attribute(header.symbol, attribute, "a function")?,
             }
@@ -201,6 +202,7 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
             + &flag("frame_pointer_unless_leaf", header.wants_frame_pointer_unless_leaf)
             + &flag("probe_stack", header.probes_stack)
             + &optional("protector", header.protector)
+            + &header.exceptions.as_ref().map_or(String::new(), |exceptions| printer.exceptions(exceptions))
             + &optional("entity", header.entity.map(|entity| printer.entity(entity)));
         printer.line(head + " {");
         let depths = defaulted("stack_depth", frame.stack_depth, 0)

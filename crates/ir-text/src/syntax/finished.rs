@@ -1,10 +1,11 @@
 //! Finished functions: a line for each step.
 
-use ir_core::finished::{Block, Call, Callee, Effect, FrameEffect, Function, Step};
+use ir_core::finished::{Block, Call, Callee, Effect, FrameEffect, Function, Landing, Step};
 use ir_core::target::{Container, ConventionId, RegSet};
 use ir_core::{Header, Place, ValueId};
 
 use super::body::{BlockHead, BodyPrinter, Line};
+use super::exceptions::handler;
 use super::values::Role;
 use crate::lexer::{Kind, quote, to_hex};
 use crate::parser::{Parsed, Parser};
@@ -49,6 +50,7 @@ impl Parser<'_> {
         }
         self.rest(|parser| match parser.input.peek() {
             "reloc" => parser.relocation(start).map(|relocation| function.code.relocations.push(relocation)),
+            "unwind" => parser.landing(function.steps.len()).map(|landing| function.landings.push(landing)),
             _ => parser.effect().map(|effect| function.effects.push(effect)),
         })?;
         let code =
@@ -56,6 +58,11 @@ impl Parser<'_> {
         let effects = first_effect as u32..function.effects.len() as u32;
         function.steps.push(Step { code, position: self.line_position()?, effects });
         Ok(())
+    }
+
+    fn landing(&mut self, step: usize) -> Parsed<Landing> {
+        let pad = self.input.expect("unwind").and_then(|()| self.edge())?.target;
+        Ok(Landing { step, pad, handler: self.input.expect("handler").and_then(|()| self.handler())? })
     }
 
     fn effect(&mut self) -> Parsed<Effect> {
@@ -125,6 +132,7 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
         format!("({})", commas(function.arguments.iter().map(|&(place, value)| body.placement(place, value))))
     });
     let mut relocations = &function.code.relocations[..];
+    let mut landings = function.landings.iter().peekable();
     let is_text = matches!(body.printer.module.target.container, Container::Ptx(_));
     let (mut lines, mut end) = (function.code.bytes.split_inclusive(|&byte| byte == b'\n'), 0);
     for (id, block) in &function.blocks {
@@ -136,6 +144,8 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
             end += if is_text { lines.by_ref().take(step.code.len()).map(<[u8]>::len).sum() } else { step.code.len() };
             let code = start..end;
             let mut parts: Vec<String> = function.effects_of(step).iter().map(|effect| body.effect(effect)).collect();
+            let landing = landings.next_if(|landing| landing.step == index);
+            parts.extend(landing.map(|landing| format!("unwind {}{}", landing.pad, handler(Some(landing.handler)))));
             parts.extend(body.printer.relocations(&mut relocations, code.clone(), index + 1 == function.steps.len()));
             let text = match code.is_empty() && !parts.is_empty() {
                 true => commas(parts),

@@ -3,6 +3,7 @@
 mod allocated;
 mod body;
 mod data;
+mod exceptions;
 mod finished;
 mod source;
 mod ssa;

@@ -7,6 +7,7 @@ use ir_core::ssa::{
 use ir_core::{BlockId, Edge, Error, Header, Op, PrimaryMap, ValueId};
 
 use super::body::{BlockHead, BodyPrinter, Line};
+use super::exceptions::handler;
 use super::values::Role;
 use crate::lexer::Kind;
 use crate::parser::{Parsed, Parser};
@@ -182,6 +183,7 @@ impl Parser<'_> {
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "convention" => call.convention = self.convention()?,
+                "handler" => call.handler = Some(self.handler()?),
                 "returns_twice" => call.returns_twice = true,
                 _ => {
                     call.tail = TailCall::from_name(attribute).ok_or_else(|| self.input.unknown_attribute("a call"))?
@@ -223,6 +225,7 @@ impl BodyPrinter<'_, '_> {
             + &self.printer.convention(call.convention)
             + &flag(call.tail, call.tail != TailCall::Never)
             + &flag("returns_twice", call.returns_twice)
+            + &handler(call.handler)
     }
 }
 
@@ -236,12 +239,17 @@ impl Parser<'_> {
     /// Reads the block's exit, if that is what the line is.
     fn exit(&mut self, block: &mut Block) -> Parsed<bool> {
         let offset = self.input.offset();
-        let is_exit =
-            |word| matches!(word, "unreachable" | "return" | "jump" | "branch" | "switch" | "table" | "indirect");
+        let is_exit = |word| {
+            matches!(word, "unreachable" | "return" | "jump" | "branch" | "switch" | "table" | "indirect" | "invoke")
+        };
         let Some(word) = self.input.read(|word| is_exit(word).then_some(word)) else { return Ok(false) };
         block.exit = match word {
             "unreachable" => Exit::Unreachable,
             "return" => Exit::Return(self.rest(Self::operand)?.into()),
+            "invoke" => {
+                block.edges = self.separated(Self::edge)?.into();
+                Exit::Invoke
+            }
             "jump" => {
                 block.edges.push(self.edge()?);
                 Exit::Jump
@@ -282,6 +290,7 @@ impl BodyPrinter<'_, '_> {
             Exit::Unreachable => ("unreachable", Vec::new()),
             Exit::Return(_) => ("return", Vec::new()),
             Exit::Jump => ("jump", Vec::new()),
+            Exit::Invoke => ("invoke", Vec::new()),
             Exit::Branch(_) => ("branch", Vec::new()),
             Exit::Switch(_, cases) => ("switch", cases.clone()),
             Exit::Table(_, entries) => ("table", (0..).zip(entries.iter().copied()).collect()),

@@ -44,6 +44,7 @@ impl Parser<'_> {
                 self.module.symbols[id].declaration = Some(self.input.expect("=").and_then(|()| self.entity())?)
             }
             "alias" => self.module.symbols[id].alias_of = Some(self.input.expect("=").and_then(|()| self.symbol())?),
+            "comdat" => self.module.symbols[id].comdat = Some(self.input.assigned_string()?),
             "prototype" => self.module.symbols[id].wasm.prototype = Some(self.prototype()?),
             _ => return self.plain_symbol_attribute(id, attribute, owner),
         }
@@ -120,6 +121,7 @@ impl Printer<'_> {
             + &flag("near", is_near && !is_local(linkage))
             + &flag(space, space != Space::Generic)
             + &optional("thread_local", self.module.symbols[id].thread_local)
+            + &optional("comdat", self.module.symbols[id].comdat.as_ref().map(quote))
             + &optional("declaration", declaration.map(|entity| self.entity(entity)))
             + &optional("alias", alias_of.map(|original| spell('@', &self.module.symbols[original].name)))
             + &optional("prototype", wasm.prototype.as_ref())

@@ -12,7 +12,7 @@ use crate::constant::skip_flags;
 use crate::types::{Shape, Ty};
 
 impl Body<'_, '_> {
-    /// `first_word` is `call`, or the marker before it.
+    /// `first_word` is `call`, the marker before it, or `invoke`.
     pub(super) fn call(&mut self, first_word: &str) -> Result<Option<Scalars>> {
         let marker = TailCall::from_name(first_word);
         if marker.is_some() {
@@ -105,6 +105,7 @@ impl Body<'_, '_> {
         let result_attributes = prototype.map_or(result_attributes, |it| result_attributes.or(it.result.attributes));
         let types = carriers(result, result_attributes, &self.start)?;
         let results: Scalars = types.into_iter().map(|ty| self.code.function.values.opaque(ty)).collect();
+        self.latest_call = Some(self.point());
         self.code.push(Opcode::Call(Box::new(call)), &results, &args);
         self.unpack(result, &results)
     }
@@ -114,7 +115,7 @@ impl Body<'_, '_> {
         let mut attributes = FunctionAttributes::default();
         loop {
             let word = self.cursor.peek_word();
-            let may_be_attribute = self.cursor.peek() == b'"' || !word.is_empty() && !is_opcode(word);
+            let may_be_attribute = self.cursor.peek() == b'"' || !word.is_empty() && word != "to" && !is_opcode(word);
             if !(self.cursor.is_numbered(b'#') || may_be_attribute && !self.cursor.is_label()) {
                 return Ok(attributes);
             }

@@ -19,9 +19,9 @@ const UNLIKELY: u64 = 500;
 
 /// A label that a terminator names.
 #[derive(Clone)]
-struct Successor<'a> {
-    name: Name<'a>,
-    place: Cursor<'a>,
+pub(super) struct Successor<'a> {
+    pub name: Name<'a>,
+    pub place: Cursor<'a>,
 }
 
 /// An edge that does not know its target yet.
@@ -88,13 +88,14 @@ impl<'a> Body<'a, '_> {
             "ret" => self.leave()?,
             "switch" => self.switch()?,
             "indirectbr" => self.indirect_jump()?,
+            "resume" => self.resume()?,
             "unreachable" => {}
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    fn successor(&mut self) -> Result<Successor<'a>> {
+    pub(super) fn successor(&mut self) -> Result<Successor<'a>> {
         self.cursor.expect_word("label")?;
         Ok(Successor { place: self.cursor, name: self.cursor.name(b'%')? })
     }
@@ -209,7 +210,7 @@ impl<'a> Body<'a, '_> {
     }
 
     /// For each successor of the current block, a new block that only jumps to it.
-    fn landings(&mut self, successors: Vec<Successor<'a>>) -> Vec<BlockId> {
+    pub(super) fn landings(&mut self, successors: Vec<Successor<'a>>) -> Vec<BlockId> {
         let origin = self.code.block;
         let landing = |successor| {
             self.code.block = self.code.add_block();

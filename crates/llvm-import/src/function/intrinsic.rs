@@ -125,6 +125,10 @@ impl Body<'_, '_> {
                 [_],
             )
             | ("invariant.start", &[_, value], [_]) => value,
+            ("eh.typeid.for", &[ty], &[Type::I32]) => {
+                let selector = self.type_number(ty)?;
+                self.code.constant(Type::I32, selector.into())
+            }
             ("is.constant", ..) => {
                 let is_constant = args.iter().all(|&arg| values.as_constant(arg).is_some());
                 self.code.constant(Type::BOOL, is_constant.into())

@@ -12,6 +12,7 @@ mod assembly;
 mod atomic;
 mod call;
 mod control;
+mod exceptions;
 mod expand;
 mod gpu;
 mod intrinsic;
@@ -86,12 +87,15 @@ fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result
         code: Builder::new(&mut function, BlockId::ENTRY),
         locals: Locals::new(text_size),
         links: Links::new(text_size),
+        unwinding: Default::default(),
+        latest_call: None,
         notes: Notes::default(),
         runtime: Vec::new(),
     };
     body.receive_parameters()?;
     body.blocks()?;
     body.link_blocks()?;
+    body.link_pads()?;
     body.locals.check_defined()?;
     let Body { locals, notes, runtime, .. } = body;
     debug::bind(context, &notes, &|name| locals.defined(name).cloned(), &mut function)?;
@@ -109,6 +113,9 @@ struct Body<'a, 'f> {
     code: Builder<'f>,
     locals: Locals<'a>,
     links: Links<'a>,
+    unwinding: exceptions::Unwinding<'a>,
+    /// Where the latest call that the text makes to a function stands.
+    latest_call: Option<Point>,
     notes: Notes<'a>,
     runtime: Vec<(ValueId, String)>,
 }
@@ -159,8 +166,9 @@ impl<'a> Body<'a, '_> {
         }
         self.start = self.cursor;
         let opcode = self.cursor.word();
-        let is_exit = self.terminator(opcode)?;
-        let result = if is_exit { None } else { self.instruction(opcode)? };
+        let is_plain_exit = self.terminator(opcode)?;
+        let result = if is_plain_exit { None } else { self.instruction(opcode)? };
+        let is_exit = is_plain_exit || opcode == "invoke";
         self.attachments(before, is_exit, opcode == "alloca")?;
         match (result, name) {
             (Some(scalars), name) => self.define(name, scalars, &place)?,
@@ -187,6 +195,8 @@ impl<'a> Body<'a, '_> {
             "cmpxchg" => self.compare_exchange()?,
             "fence" => return self.fence().map(|()| None),
             "call" | "tail" | "musttail" | "notail" => return self.call(opcode),
+            "invoke" => return self.invoke(),
+            "landingpad" => self.landing_pad()?,
             "phi" => self.phi()?,
             "icmp" | "fcmp" => self.compare(opcode == "fcmp")?,
             "select" => self.select()?,

@@ -33,6 +33,7 @@ pub(crate) struct Outline<'a> {
     pub data_layout: Option<Cursor<'a>>,
     pub types: Vec<(Name<'a>, Cursor<'a>)>,
     pub globals: Vec<Global<'a>>,
+    pub comdats: Vec<(Name<'a>, Cursor<'a>)>,
     pub attribute_groups: Vec<(Name<'a>, Cursor<'a>)>,
     pub named_metadata: Vec<(Name<'a>, Cursor<'a>)>,
     /// Numbered metadata, which is most of the items, as numbers and spans of text.
@@ -66,8 +67,7 @@ impl<'a> Outline<'a> {
                 (b'!', name) => self.named_metadata.push((name, text)),
                 (b'%', name) => self.types.push((name, text)),
                 (b'@', name) => self.globals.push(Global { name, kind: GlobalKind::Variable, offset, text }),
-                // The members of a comdat are weak as well, which is enough to link them.
-                _ => {}
+                (_, name) => self.comdats.push((name, text)),
             }
             return Ok(());
         }

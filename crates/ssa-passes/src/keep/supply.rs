@@ -36,8 +36,10 @@ impl<'a> Supply<'a> {
         let mut definitions = SecondaryMap::with_capacity(function.values.len());
         for (id, block) in &function.blocks {
             block.params.iter().for_each(|&param| definitions[param] = Some((id, 0)));
+            let invoke = block.invoke().unwrap_or(usize::MAX);
             for (index, inst) in block.insts.iter().enumerate() {
-                inst.results().iter().for_each(|&result| definitions[result] = Some((id, index + 1)));
+                let start = if index < invoke { (id, index + 1) } else { (block.edges[0].target, 0) };
+                inst.results().iter().for_each(|&result| definitions[result] = Some(start));
             }
         }
         let (joined, keeps) = (vec![None; reaching.join_limit()], vec![Vec::new(); function.blocks.len()]);
