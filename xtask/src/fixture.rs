@@ -95,7 +95,7 @@ fn walk(folder: &Path, paths: &mut Vec<PathBuf>) -> Result {
         let path = entry?.path();
         if path.is_dir() {
             walk(&path, paths)?;
-        } else if ["c", "cu", "ll", "dsir"].iter().any(|extension| has_extension(&path, extension)) {
+        } else if ["c", "cc", "cu", "ll", "dsir"].iter().any(|extension| has_extension(&path, extension)) {
             paths.push(path);
         }
     }
@@ -106,13 +106,17 @@ pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|actual| actual == extension)
 }
 
+pub(crate) fn is_c_family(path: &Path) -> bool {
+    has_extension(path, "c") || has_extension(path, "cc")
+}
+
 impl Fixture {
     pub(crate) fn folder(&self) -> &Path {
         self.path.parent().expect("a file is in a folder")
     }
 
     pub(crate) fn is_c(&self) -> bool {
-        has_extension(&self.path, "c") || has_extension(&self.path, "cu")
+        is_c_family(&self.path) || has_extension(&self.path, "cu")
     }
 
     /// Whether it is for a GPU, as all in its folder are.

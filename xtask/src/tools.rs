@@ -15,6 +15,8 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("gdb-multiarch", &["gdb-multiarch"]),
     ("libc6-dev-arm64-cross", &["/usr/aarch64-linux-gnu/lib/crt1.o"]),
     ("libgcc-12-dev-arm64-cross", &["/usr/lib/gcc-cross/aarch64-linux-gnu/12/crtbegin.o"]),
+    ("libstdc++-12-dev", &["/usr/include/c++/12/vector"]),
+    ("libstdc++-12-dev-arm64-cross", &["/usr/aarch64-linux-gnu/include/c++/12/vector"]),
     ("lld-22", &["ld.lld-22"]),
     ("lldb-22", &["lldb-22"]),
     ("llvm-22", &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"]),

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::fixture::{Fixture, Role, has_extension};
+use crate::fixture::{Fixture, Role, has_extension, is_c_family};
 use crate::process::Tool;
 use crate::{Result, Suite};
 
@@ -98,7 +98,7 @@ impl<'a> Workshop<'a> {
     pub(crate) fn input(&self, source: &Path, flags: &[&str]) -> Result<PathBuf> {
         if has_extension(source, "cu") {
             return self.make("input.ll", self.c_compiler("clang-22", source, CUDA_FLAGS).args(["-S", "-emit-llvm"]));
-        } else if !has_extension(source, "c") {
+        } else if !is_c_family(source) {
             return Ok(source.to_owned());
         }
         self.make("input.ll", self.c_compiler("clang-22", source, flags).args(["-S", "-emit-llvm"]))
@@ -122,6 +122,7 @@ impl<'a> Workshop<'a> {
         }
         let mut command = self.tool("clang-22");
         command.args(self.target_flag()).arg(format!("-fuse-ld={linker}")).args(objects).args(flags);
+        command.args(has_extension(&self.fixture.path, "cc").then_some("-lstdc++"));
         self.make("program", command.args(["-Wl,--fatal-warnings", "-lm", "-pthread"]))
     }
 
