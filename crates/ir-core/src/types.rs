@@ -14,8 +14,11 @@ impl Type {
     pub const I32: Self = Self::Int(32);
     pub const I64: Self = Self::Int(64);
     pub const I128: Self = Self::Int(128);
+    pub const F16: Self = Self::Float(16);
     pub const F32: Self = Self::Float(32);
     pub const F64: Self = Self::Float(64);
+    /// The x87's extended format.
+    pub const F80: Self = Self::Float(80);
     /// Also carries any 16 bytes that travel in a vector register.
     pub const F128: Self = Self::Float(128);
 
@@ -36,6 +39,27 @@ impl Type {
     /// The integer type of the same width.
     pub fn as_int(self) -> Self {
         Self::Int(self.bits() as u16)
+    }
+
+    /// How many bits of a float lie below its exponent.
+    pub fn significand_bits(self) -> u32 {
+        match self.bits() {
+            16 => 10,
+            32 => 23,
+            64 => 52,
+            80 => 64,
+            _ => 112,
+        }
+    }
+
+    /// The bit before a float's binary point, in the one format that stores it. Zero in the others.
+    pub fn leading_one(self) -> u128 {
+        u128::from(self == Self::F80) << 63
+    }
+
+    /// What the exponent of a float holds for the number 1.
+    pub fn bias(self) -> u32 {
+        (1 << (self.bits() - self.significand_bits() - 2)) - 1
     }
 
     /// Ones in this type's bits, or in the low 64 of them.

@@ -99,6 +99,7 @@ impl FunctionAttributes {
     pub(crate) const FRAME_POINTER: Self = Self(8);
     pub(crate) const NO_TAIL_CALLS: Self = Self(16);
     pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(32);
+    pub(crate) const WIDER_REGISTERS: Self = Self(128);
     pub(crate) const PROBE_STACK: Self = Self(1 << 16);
     const PROTECT_BUFFERS: Self = Self(1 << 17);
     const PROTECT_STRONGLY: Self = Self(1 << 18);
@@ -168,6 +169,9 @@ impl<'a> Groups<'a> {
                 ("frame-pointer", "all") => FunctionAttributes::FRAME_POINTER,
                 ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::NON_LEAF_FRAME_POINTER,
                 ("probe-stack", _) => FunctionAttributes::PROBE_STACK,
+                ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
+                    FunctionAttributes::WIDER_REGISTERS
+                }
                 ("disable-tail-calls", "true") => FunctionAttributes::NO_TAIL_CALLS,
                 _ => none,
             });

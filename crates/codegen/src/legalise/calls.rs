@@ -1,16 +1,16 @@
 //! The parts of a calling convention that are plain memory traffic: arguments by value, and `va_list`s.
 
 use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
-use ir_core::target::{ConventionId, Target};
+use ir_core::target::Target;
 use ir_core::{BlockId, Error, Recipe, Slot, SlotRole, Type, ValueId};
 
-use super::{Legaliser, insert_at_start, rewrite};
+use super::{Legaliser, insert_at_start, results, rewrite};
 use crate::Context;
-use crate::abi::{ArgumentPlace, Arguments, result_registers};
+use crate::abi::{ArgumentPlace, Arguments};
 
 /// The convention of a register machine: an argument passed by value is copied onto the stack.
 pub(super) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<(), Error> {
-    check_results(function, target)?;
+    results::return_in_memory(function, target);
     find_arguments(function, target);
     let passes_by_value =
         |inst: &Inst| matches!(&inst.opcode, Opcode::Call(call) if !call.signature.passing.is_empty());
@@ -18,20 +18,6 @@ pub(super) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<
         rewrite(function, |builder, inst| copy_arguments(builder, inst, target));
     }
     Ok(())
-}
-
-fn check_results(function: &Function, target: &Target) -> Result<(), Error> {
-    let check = |convention: ConventionId, types: &mut dyn Iterator<Item = Type>| {
-        let refuse = || Error::new("more values are returned than the calling convention has registers for");
-        result_registers(target, convention, types).map(drop).ok_or_else(refuse)
-    };
-    check(function.header.convention, &mut function.results.iter().copied())?;
-    function.blocks.values().flat_map(|block| &block.insts).try_for_each(|inst| match &inst.opcode {
-        Opcode::Call(call) => {
-            check(call.convention, &mut inst.results().iter().map(|&value| function.values.ty(value)))
-        }
-        _ => Ok(()),
-    })
 }
 
 /// Points each parameter passed by value at the caller's copy.

@@ -11,6 +11,7 @@ mod floats;
 mod legality;
 mod memory;
 mod operations;
+mod results;
 mod stack;
 mod switch;
 mod thread_locals;

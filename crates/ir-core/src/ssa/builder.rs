@@ -23,6 +23,34 @@ impl<'a> Builder<'a> {
         self.function.values.constant(ty, bits)
     }
 
+    /// A constant of any type with these bits, zero-extended.
+    pub fn bits(&mut self, ty: Type, bits: u128) -> ValueId {
+        self.words(ty, &[bits as u64, (bits >> 64) as u64])
+    }
+
+    /// The same from any number of words, the lowest first.
+    pub fn words(&mut self, ty: Type, words: &[u64]) -> ValueId {
+        if ty.bits() <= 64 || words[1..].iter().all(|&word| word == 0) {
+            return self.constant(ty, words[0]);
+        }
+        let (low, high) = words.split_at(words.len().min(ty.bits().div_ceil(64) as usize) / 2);
+        let seam = 64 * low.len() as u16;
+        let halves = [self.words(Type::Int(seam), low), self.words(Type::Int(ty.bits() as u16 - seam), high)];
+        let integer = self.compute(Op::Concat, ty.as_int(), &halves);
+        self.compute(Op::Bitcast, ty, &[integer])
+    }
+
+    /// The power of two whose exponent field is a positive `i32`, or infinity if that does not fit.
+    pub fn float_with_exponent(&mut self, ty: Type, exponent: ValueId) -> ValueId {
+        let infinite = self.constant(Type::I32, (2 * ty.bias() + 1).into());
+        let fits = self.binary(Op::ULt, exponent, infinite);
+        let exponent = self.select(fits, exponent, infinite);
+        let (exponent, one) = (self.resize(exponent, ty.as_int(), false), self.bits(ty.as_int(), ty.leading_one()));
+        let placed = self.binary_with(Op::Shl, exponent, ty.significand_bits().into());
+        let bits = self.binary(Op::Or, placed, one);
+        self.compute(Op::Bitcast, ty, &[bits])
+    }
+
     /// A constant that is sign-extended to its type, however wide.
     pub fn signed(&mut self, ty: Type, number: i64) -> ValueId {
         if ty.bits() <= 64 || number >= 0 {

@@ -74,6 +74,9 @@ impl Body<'_, '_> {
             Recipe::Symbol(symbol, 0) => self.context.symbols.prototypes[symbol].as_ref(),
             _ => None,
         };
+        let is_shared =
+            !matches!(self.code.function.values.recipe(callee), Recipe::Symbol(it, _) if !self.is_shared(it));
+        self.check_registers(result, is_shared)?;
         let (mut call, mut args, mut count): (_, Scalars, _) = (Call::default(), smallvec![callee], 0);
         self.cursor.expect(b'(')?;
         loop {
@@ -88,6 +91,7 @@ impl Body<'_, '_> {
             let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
             let attributes = declared.map_or(attributes, |declared| attributes.or(declared.attributes));
             let scalars = self.value(&ty)?;
+            self.check_registers(&ty, is_shared)?;
             self.pack(&ty, attributes, &scalars, &mut args)?;
             self.note_passing(&ty, attributes, &args[1..], &mut call.signature)?;
             count += 1;
@@ -103,7 +107,7 @@ impl Body<'_, '_> {
             self.code.function.blocks[self.code.block].is_cold = true;
         }
         let result_attributes = prototype.map_or(result_attributes, |it| result_attributes.or(it.result.attributes));
-        let types = carriers(result, result_attributes, &self.start)?;
+        let types = carriers(result, result_attributes, &self.context.target, &self.start)?;
         let results: Scalars = types.into_iter().map(|ty| self.code.function.values.opaque(ty)).collect();
         self.latest_call = Some(self.point());
         self.code.push(Opcode::Call(Box::new(call)), &results, &args);

@@ -171,7 +171,7 @@ impl<'a> Body<'a, '_> {
             let cases = cases.into_iter().map(|(number, index)| (number as u64, index as u32)).collect();
             self.exit(origin, Exit::Switch(value, cases), successors);
         } else {
-            let cases: Vec<_> = cases.into_iter().map(|(number, index)| (self.bits(ty, number), index)).collect();
+            let cases: Vec<_> = cases.into_iter().map(|(number, index)| (self.code.bits(ty, number), index)).collect();
             self.compare_in_turn(value, &cases, successors);
         }
         Ok(())

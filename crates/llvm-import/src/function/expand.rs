@@ -20,7 +20,7 @@ pub(super) fn integer(code: &mut Builder<'_>, name: &str, args: &[ValueId], resu
     })
 }
 
-fn choose(code: &mut Builder<'_>, comparison: Op, a: ValueId, b: ValueId) -> ValueId {
+pub(super) fn choose(code: &mut Builder<'_>, comparison: Op, a: ValueId, b: ValueId) -> ValueId {
     let holds = code.binary(comparison, a, b);
     code.select(holds, a, b)
 }
@@ -126,56 +126,22 @@ pub(super) fn overflowing(code: &mut Builder<'_>, name: &str, a: ValueId, b: Val
 fn saturating(code: &mut Builder<'_>, name: &str, a: ValueId, b: ValueId) -> Option<ValueId> {
     let ty = code.ty(a);
     let limit = match name {
-        "uadd" => code.signed(ty, -1),
+        "uadd" | "ushl" => code.signed(ty, -1),
         "usub" => code.constant(ty, 0),
-        // Either can only overflow on the side of zero that `a` is on.
-        "sadd" | "ssub" => {
+        // Each can only overflow on the side of zero that `a` is on.
+        "sadd" | "ssub" | "sshl" => {
             let ones = code.signed(ty, -1);
             let (largest, sign) = (code.binary_with(LShr, ones, 1), sign_mask(code, a));
             code.binary(Xor, sign, largest)
         }
         _ => return None,
     };
-    let (wrapped, overflow) = overflowing(code, name, a, b)?;
+    let (wrapped, overflow) = if name.ends_with("shl") {
+        let shifted = code.binary(Shl, a, b);
+        let back = code.binary(if name == "sshl" { AShr } else { LShr }, shifted, b);
+        (shifted, code.binary(Ne, back, a))
+    } else {
+        overflowing(code, name, a, b)?
+    };
     Some(code.select(overflow, limit, wrapped))
-}
-
-pub(super) fn copy_sign(code: &mut Builder<'_>, magnitude: ValueId, sign: ValueId) -> ValueId {
-    let ty = code.ty(magnitude);
-    let [magnitude, sign] = [magnitude, sign].map(|value| code.compute(Bitcast, ty.as_int(), &[value]));
-    let all_but_sign = (ty.mask() >> 1) as i64;
-    let (magnitude, sign) =
-        (code.binary_with(And, magnitude, all_but_sign), code.binary_with(And, sign, !all_but_sign));
-    let bits = code.binary(Or, magnitude, sign);
-    code.compute(Bitcast, ty, &[bits])
-}
-
-/// `classes` has a bit for each of: signalling NaN, quiet NaN, then infinite, normal, subnormal and zero
-/// when negative, then the same four in reverse when positive. Each class is a range of bit patterns.
-pub(super) fn is_in_classes(code: &mut Builder<'_>, value: ValueId, classes: u64) -> ValueId {
-    let ty = code.ty(value).as_int();
-    let (sign, normal) = (1u64 << (ty.bits() - 1), 1u64 << if ty == Type::I32 { 23 } else { 52 });
-    let (infinity, quiet) = (sign - normal, sign - normal / 2);
-    let magnitudes = [
-        (6, 5, 0..1),
-        (7, 4, 1..normal),
-        (8, 3, normal..infinity),
-        (9, 2, infinity..infinity + 1),
-        (0, 0, infinity + 1..quiet),
-        (1, 1, quiet..sign),
-    ];
-    let bits = code.compute(Bitcast, ty, &[value]);
-    let mut found = code.constant(Type::BOOL, 0);
-    for (positive, negative, range) in magnitudes {
-        let (subject, start) = match (classes >> positive & 1, classes >> negative & 1) {
-            (0, 0) => continue,
-            (1, 1) => (code.binary_with(And, bits, (sign - 1) as i64), range.start),
-            (1, _) => (bits, range.start),
-            _ => (bits, range.start | sign),
-        };
-        let distance = code.binary_with(Sub, subject, start as i64);
-        let is_inside = code.binary_with(ULt, distance, (range.end - range.start) as i64);
-        found = code.binary(Or, found, is_inside);
-    }
-    found
 }

@@ -4,13 +4,13 @@ use ir_core::ssa::{Access, Intrinsic, Opcode, Space};
 use ir_core::{Op, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Body, Scalars, arithmetic, expand};
+use super::{Body, Scalars, expand, floats};
 use crate::Result;
 use crate::attributes::ValueAttributes;
 use crate::types::{Shape, Ty, scalar_types};
 
 /// Those that only inform the optimiser.
-const HINTS: [&str; 11] = [
+const HINTS: &[&str] = &[
     "lifetime.start",
     "lifetime.end",
     "assume",
@@ -22,11 +22,17 @@ const HINTS: [&str; 11] = [
     "sideeffect",
     "invariant.end",
     "var.annotation",
+    "x86.sse2.pause",
+    "aarch64.hint",
+    "aarch64.isb",
 ];
 
 /// Those that the C library has under the same name, taking floats only.
 const MATH: &str = "floor ceil trunc round roundeven rint nearbyint lround llround lrint llrint sin cos tan asin acos \
     atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow fma";
+
+/// Those that choose one of two floats. The last four are what reductions call them.
+const EXTREMA: &str = "minnum maxnum minimum maximum minimumnum maximumnum fmin fmax fminimum fmaximum";
 
 /// `llvm.memcpy.p0.p0.i64` gives `memcpy`.
 fn base_name(name: &str) -> &str {
@@ -75,6 +81,8 @@ impl Body<'_, '_> {
         };
         let scalars = match whole {
             Some(scalars) => scalars,
+            None if let Some(scalars) = self.across_lanes(name, &args, &types)? => scalars,
+            None if let Some(scalars) = self.machine_intrinsic(name, &args, &types)? => scalars,
             None => self.lane_by_lane(name, &args, &types)?.ok_or_else(|| unknown(self))?,
         };
         self.require(scalars.iter().map(|&scalar| self.code.ty(scalar)).eq(types))?;
@@ -103,6 +111,10 @@ impl Body<'_, '_> {
             ("va_copy", _, []) => (Intrinsic::VaCopy, args.into(), &[address; 2]),
             ("frameaddress", &[depth], [_]) if known(depth) == Some(0) => (Intrinsic::FrameAddress, smallvec![], &[]),
             ("returnaddress", &[depth], [_]) if known(depth) == Some(0) => (Intrinsic::ReturnAddress, smallvec![], &[]),
+            ("clear_cache", [_, _], []) => {
+                self.call_runtime("__clear_cache".into(), address, args);
+                return Ok(Some(Scalars::new()));
+            }
             ("trap" | "ubsantrap", _, []) => (Intrinsic::Trap, smallvec![], &[]),
             ("x86.sse2.pause" | "aarch64.isb", _, []) => (Intrinsic::Pause, smallvec![], &[]),
             ("thread.pointer", [], [_]) => (Intrinsic::ThreadPointer, smallvec![], &[]),
@@ -144,55 +156,57 @@ impl Body<'_, '_> {
                 let distance = self.code.resize(distance, self.address, true);
                 self.code.binary(Op::Add, table, distance)
             }
-            ("frexp" | "modf", &[value], &[first, second]) => {
-                let slot = self.slot(8, 8);
-                let first = self.call_math(name, first, &[value, slot])?;
-                return Ok(Some(smallvec![first, self.code.load(second, slot, 0, Access::PLAIN)]));
-            }
-            ("sincos", &[angle], &[ty, _]) => {
-                return ["sin", "cos"].iter().map(|name| self.call_math(name, ty, &[angle]).map(Some)).collect();
-            }
-            (_, &[first, ref others @ ..], &[ty]) if let Some(name) = name.strip_prefix("vector.reduce.") => {
-                let mut total = first;
-                for &lane in others {
-                    total = match arithmetic::binary_op(name) {
-                        Some(op) => self.checked(op, ty, &[total, lane])?,
-                        None if let Some(total) = self.lane(name, &[total, lane], ty)? => total,
-                        None => return Ok(None),
-                    };
-                }
-                total
-            }
             _ => return Ok(None),
         };
         Ok(Some(smallvec![value]))
     }
 
-    fn lane_by_lane(&mut self, name: &str, args: &[Scalars], results: &[Type]) -> Result<Option<Scalars>> {
+    pub(super) fn lane_by_lane(&mut self, name: &str, args: &[Scalars], results: &[Type]) -> Result<Option<Scalars>> {
         let lane_count = args.first().map_or(0, |first| first.len());
         if results.len() < lane_count.max(1) || args.iter().any(|arg| arg.len() != 1 && arg.len() != lane_count) {
             return Ok(None);
         }
-        let (mut lanes, mut overflows) = (Scalars::new(), Scalars::new());
+        let (mut lanes, mut seconds) = (Scalars::new(), Scalars::new());
         for (index, &ty) in results[..lane_count].iter().enumerate() {
             let operands: Scalars = args.iter().map(|arg| arg[index % arg.len()]).collect();
             self.refuse_quad(ty, &operands)?;
-            if let (Some(name), &[a, b]) = (name.strip_suffix(".with.overflow"), &operands[..]) {
-                self.require(!ty.is_float() && self.code.ty(a) == ty && self.code.ty(b) == ty)?;
-                let Some((lane, overflow)) = expand::overflowing(&mut self.code, name, a, b) else { return Ok(None) };
+            if let Some(&second) = results.get(lane_count) {
+                let Some((lane, second)) = self.lane_pair(name, &operands, [ty, second])? else { return Ok(None) };
                 lanes.push(lane);
-                overflows.push(overflow);
+                seconds.push(second);
             } else {
                 let Some(lane) = self.lane(name, &operands, ty)? else { return Ok(None) };
                 lanes.push(lane);
             }
         }
-        lanes.extend(overflows);
+        lanes.extend(seconds);
         Ok((!lanes.is_empty()).then_some(lanes))
     }
 
+    /// One lane of an intrinsic with two results.
+    fn lane_pair(
+        &mut self,
+        name: &str,
+        args: &[ValueId],
+        [ty, second]: [Type; 2],
+    ) -> Result<Option<(ValueId, ValueId)>> {
+        self.require(args.iter().all(|&arg| self.code.ty(arg) == ty))?;
+        Ok(match (name, args) {
+            ("frexp" | "modf", &[value]) => {
+                let slot = self.slot(16, 16);
+                let first = self.call_math(name, ty, &[value, slot])?;
+                Some((first, self.code.load(second, slot, 0, Access::PLAIN)))
+            }
+            ("sincos", [_]) => Some((self.call_math("sin", ty, args)?, self.call_math("cos", ty, args)?)),
+            (_, &[a, b]) if let (Some(name), Type::Int(_)) = (name.strip_suffix(".with.overflow"), ty) => {
+                expand::overflowing(&mut self.code, name, a, b)
+            }
+            _ => None,
+        })
+    }
+
     /// One lane of an intrinsic that works on each alone.
-    fn lane(&mut self, name: &str, args: &[ValueId], result: Type) -> Result<Option<ValueId>> {
+    pub(super) fn lane(&mut self, name: &str, args: &[ValueId], result: Type) -> Result<Option<ValueId>> {
         let ty = self.code.ty(args[0]);
         let is_uniform = args.iter().all(|&arg| self.code.ty(arg) == ty);
         Ok(Some(match (name, args) {
@@ -206,8 +220,16 @@ impl Body<'_, '_> {
                 let product = self.checked(Op::FMul, ty, &[a, b])?;
                 self.checked(Op::FAdd, ty, &[product, c])?
             }
-            ("minnum" | "minimumnum" | "fmin", _) if is_uniform => self.call_math("fmin", result, args)?,
-            ("maxnum" | "maximumnum" | "fmax", _) if is_uniform => self.call_math("fmax", result, args)?,
+            // A GPU has these as instructions, which it knows by the names in the C library.
+            ("minnum" | "maxnum", _) if is_uniform && self.context.target.is_gpu() => {
+                self.call_math(&format!("f{}", &name[..3]), result, args)?
+            }
+            (_, &[a, b]) if is_uniform && ty.is_float() && EXTREMA.split(' ').any(|known| known == name) => {
+                floats::extremum(&mut self.code, name.contains("max"), name.ends_with("imum"), a, b)
+            }
+            ("fptosi.sat" | "fptoui.sat", &[value]) if ty.is_float() && !result.is_float() => {
+                floats::saturate(&mut self.code, name == "fptosi.sat", value, result)
+            }
             ("ldexp", &[_, exponent]) if self.code.ty(exponent) == Type::I32 => self.call_math(name, result, args)?,
             ("powi", &[_, exponent]) if ty.is_float() && self.code.ty(exponent) == Type::I32 => {
                 let name = if ty == Type::F32 { "__powisf2" } else { "__powidf2" };
@@ -216,10 +238,10 @@ impl Body<'_, '_> {
             ("abs", &[value, _]) if !ty.is_float() => expand::absolute(&mut self.code, value),
             ("is.fpclass", &[value, classes]) if ty.is_float() => {
                 let classes = self.code.function.values.as_constant(classes).ok_or_else(|| self.ill_typed())?;
-                expand::is_in_classes(&mut self.code, value, classes)
+                floats::is_in_classes(&mut self.code, value, classes)
             }
             _ if !is_uniform => return Ok(None),
-            ("copysign", &[magnitude, sign]) if ty.is_float() => expand::copy_sign(&mut self.code, magnitude, sign),
+            ("copysign", &[magnitude, sign]) if ty.is_float() => floats::copy_sign(&mut self.code, magnitude, sign),
             _ if ty.is_float() && MATH.split(' ').any(|known| known == name) => self.call_math(name, result, args)?,
             _ if ty.is_float() || result.is_float() => return Ok(None),
             _ => return Ok(expand::integer(&mut self.code, name, args, result)),

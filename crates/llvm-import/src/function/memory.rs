@@ -1,13 +1,13 @@
 //! Addresses, stack allocation, loads and stores.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
-use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
-use smallvec::{SmallVec, smallvec};
+use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, ValueId};
+use smallvec::smallvec;
 
 use super::{Body, Scalars};
 use crate::Result;
 use crate::constant::{Indexer, skip_flags};
-use crate::types::Ty;
+use crate::types::{Leaf, Leaves, Ty};
 
 impl Body<'_, '_> {
     /// Adds the constant part last, where an addressing mode can take it.
@@ -15,20 +15,30 @@ impl Body<'_, '_> {
         skip_flags(&mut self.cursor)?;
         let mut indexer = Indexer::new(self.types.parse(&mut self.cursor)?);
         self.cursor.expect(b',')?;
-        let (mut address, mut offset) = (self.pointer()?, 0i64);
+        let (start, mut addresses, mut offset) = (self.cursor, self.integers()?, 0i64);
+        if self.code.ty(addresses[0]) != self.address {
+            return Err(start.expected("`ptr`"));
+        }
         while self.cursor.eat_operand_comma() {
-            let (place, index) = (self.cursor, self.integer()?);
-            let known = self.code.function.values.as_signed(index);
+            let (place, indices) = (self.cursor, self.integers()?);
+            if addresses.len() == 1 {
+                addresses.resize(indices.len(), addresses[0]);
+            }
+            self.require(indices.len() == 1 || indices.len() == addresses.len())?;
+            let is_uniform = indices.iter().all(|&index| index == indices[0]);
+            let known = self.code.function.values.as_signed(indices[0]).filter(|_| is_uniform);
             let step = indexer.step(known, &place)?;
             if known.is_some() {
                 offset = offset.wrapping_add(step);
-            } else {
+                continue;
+            }
+            for (address, &index) in addresses.iter_mut().zip(indices.iter().cycle()) {
                 let index = self.code.resize(index, self.address, true);
                 let scaled = self.code.binary_with(Op::Mul, index, step);
-                address = self.code.binary(Op::Add, address, scaled);
+                *address = self.code.binary(Op::Add, *address, scaled);
             }
         }
-        Ok(smallvec![if offset == 0 { address } else { self.code.binary_with(Op::Add, address, offset) }])
+        Ok(addresses.into_iter().map(|address| self.displace(address, offset as u64)).collect())
     }
 
     pub(super) fn allocate(&mut self) -> Result<Scalars> {
@@ -60,10 +70,16 @@ impl Body<'_, '_> {
         let (is_atomic, is_volatile) = (self.cursor.eat_word("atomic"), self.cursor.eat_word("volatile"));
         let ty = self.types.parse(&mut self.cursor)?;
         let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
-        let parts = self.parts(&ty)?;
-        let align = self.stated_alignment(&ty)?;
-        let load = |(offset, ty)| self.load_aligned(ty, address, offset, align, access);
-        Ok(parts.into_iter().map(load).collect())
+        let (align, mut scalars) = (self.stated_alignment(&ty)?, Scalars::new());
+        for part in self.parts(&ty)? {
+            let loaded = self.load_aligned(part.whole(), address, part.offset, align, access);
+            if part.lanes == 1 {
+                scalars.push(loaded);
+            } else {
+                self.split(loaded, part.element, part.lanes, &mut scalars);
+            }
+        }
+        Ok(scalars)
     }
 
     pub(super) fn store(&mut self) -> Result<()> {
@@ -72,8 +88,12 @@ impl Body<'_, '_> {
         let scalars = self.value(&ty)?;
         let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
         let align = self.stated_alignment(&ty)?;
-        for ((offset, _), value) in self.parts(&ty)?.into_iter().zip(scalars) {
-            self.store_aligned(value, address, offset, align, access);
+        let mut rest = &scalars[..];
+        for part in self.parts(&ty)? {
+            let lanes;
+            (lanes, rest) = rest.split_at(part.lanes as usize);
+            let value = if let &[scalar] = lanes { scalar } else { self.join(lanes) };
+            self.store_aligned(value, address, part.offset, align, access);
         }
         Ok(())
     }
@@ -115,15 +135,17 @@ impl Body<'_, '_> {
         address
     }
 
-    /// Where each scalar of a value lies.
-    fn parts(&self, ty: &Ty) -> Result<SmallVec<[(u64, Type); 2]>> {
-        let mut parts = SmallVec::new();
+    /// What each access to a value moves: one scalar, or all the lanes of a vector that packs them into bits.
+    fn parts(&self, ty: &Ty) -> Result<Leaves> {
+        let mut parts = Leaves::new();
         for leaf in ty.leaves(&self.start)? {
-            if leaf.lanes > 1 && leaf.element.bits() % 8 != 0 {
-                return Err(self.start.unsupported("a vector whose lanes are not whole bytes, in memory,"));
-            }
-            for lane in 0..leaf.lanes {
-                parts.push((leaf.offset + u64::from(lane * leaf.element.bytes()), leaf.element));
+            if leaf.element.bits() % 8 == 0 {
+                let offsets = (0..leaf.lanes).map(|lane| leaf.offset + u64::from(lane * leaf.element.bytes()));
+                parts.extend(offsets.map(|offset| Leaf { offset, lanes: 1, ..leaf }));
+            } else if leaf.lanes * leaf.element.bits() <= 128 {
+                parts.push(leaf);
+            } else {
+                return Err(self.start.unsupported("so long a vector of lanes that are not whole bytes, in memory,"));
             }
         }
         Ok(parts)

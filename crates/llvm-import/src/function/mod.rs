@@ -14,11 +14,15 @@ mod call;
 mod control;
 mod exceptions;
 mod expand;
+mod floats;
 mod gpu;
 mod intrinsic;
 mod lanes;
 mod memory;
 mod operand;
+mod simd;
+mod varargs;
+mod vector;
 mod wide;
 
 pub(crate) use abi::carriers;
@@ -203,6 +207,7 @@ impl<'a> Body<'a, '_> {
             "freeze" => self.freeze()?,
             "fneg" => self.negate()?,
             "frem" => self.float_remainder()?,
+            "va_arg" => self.next_argument()?,
             "bitcast" => self.bitcast()?,
             "extractvalue" => self.extract_value()?,
             "insertvalue" => self.insert_value()?,

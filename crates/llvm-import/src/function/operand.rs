@@ -1,7 +1,7 @@
 //! Local names, and the operands of instructions.
 
 use ir_core::ssa::Space;
-use ir_core::{Op, Recipe, Type, ValueId, Values};
+use ir_core::{Recipe, Type, ValueId, Values};
 use smallvec::smallvec;
 
 use super::{Body, Scalars};
@@ -118,7 +118,15 @@ impl Body<'_, '_> {
         let start = self.cursor;
         match self.types.parse(&mut self.cursor)?.shape {
             Shape::Scalar(ty @ Type::Int(_)) => self.scalar(ty),
-            Shape::Vector(..) => Err(start.unsupported("a vector of addresses or indices")),
+            _ => Err(start.expected("an integer or a pointer")),
+        }
+    }
+
+    /// Reads one integer or a vector of them, with its type.
+    pub(super) fn integers(&mut self) -> Result<Scalars> {
+        let (start, ty) = (self.cursor, self.types.parse(&mut self.cursor)?);
+        match ty.shape {
+            Shape::Scalar(Type::Int(_)) | Shape::Vector(Type::Int(_), _) => self.value(&ty),
             _ => Err(start.expected("an integer or a pointer")),
         }
     }
@@ -158,11 +166,7 @@ impl Body<'_, '_> {
     fn constant(&mut self, ty: Type, constant: &Constant) -> ValueId {
         match constant {
             Constant::Undefined => self.code.function.values.undefined(ty),
-            &Constant::Bits(bits) if ty.is_float() && bits >> 64 != 0 => {
-                let integer = self.bits(ty.as_int(), bits);
-                self.reinterpret(integer, ty)
-            }
-            &Constant::Bits(bits) => self.bits(ty, bits),
+            &Constant::Bits(bits) => self.code.bits(ty, bits),
             &Constant::Symbol(symbol, offset) => self.code.function.values.intern(ty, Recipe::Symbol(symbol, offset)),
             Constant::Cast(from, operand) => {
                 let operand = self.constant(*from, operand);
@@ -181,15 +185,5 @@ impl Body<'_, '_> {
                 self.code.binary(*op, a, b)
             }
         }
-    }
-
-    /// A constant of any width.
-    pub(super) fn bits(&mut self, ty: Type, bits: u128) -> ValueId {
-        if ty.bits() <= 64 || bits >> 64 == 0 {
-            return self.code.constant(ty, bits as u64);
-        }
-        let low = self.code.constant(Type::I64, bits as u64);
-        let high = self.code.constant(Type::Int(ty.bits() as u16 - 64), (bits >> 64) as u64);
-        self.code.compute(Op::Concat, ty, &[low, high])
     }
 }

@@ -59,6 +59,15 @@ pub(crate) struct Leaf {
     pub offset: u64,
     pub element: Type,
     pub lanes: u32,
+    /// Tells a vector of one lane from a scalar.
+    pub is_vector: bool,
+}
+
+impl Leaf {
+    /// The type of a scalar, or the integer with the bits of all the lanes.
+    pub(crate) fn whole(self) -> Type {
+        if self.lanes == 1 { self.element } else { Type::Int((self.lanes * self.element.bits()) as u16) }
+    }
 }
 
 pub(crate) type Leaves = SmallVec<[Leaf; 2]>;
@@ -92,13 +101,14 @@ impl Ty {
 
     fn gather(&self, offset: u64, leaves: &mut Leaves) -> std::result::Result<(), &'static str> {
         match &self.shape {
-            &Shape::Scalar(element) => leaves.push(Leaf { offset, element, lanes: 1 }),
+            &Shape::Scalar(element) => leaves.push(Leaf { offset, element, lanes: 1, is_vector: false }),
             &Shape::Wide(bits) => leaves.extend((0..bits).step_by(64).map(|low| Leaf {
                 offset: offset + u64::from(low / 8),
                 element: Type::Int((bits - low).min(64) as u16),
                 lanes: 1,
+                is_vector: false,
             })),
-            &Shape::Vector(element, lanes) => leaves.push(Leaf { offset, element, lanes }),
+            &Shape::Vector(element, lanes) => leaves.push(Leaf { offset, element, lanes, is_vector: true }),
             Shape::Array(element, count) if self.scalars > 0 => {
                 (0..*count).try_for_each(|index| element.gather(offset + index * element.size, leaves))?;
             }
