@@ -7,6 +7,7 @@
 mod debug;
 mod elf;
 mod exceptions;
+mod foreign;
 mod layout;
 mod ptx;
 mod section;
@@ -19,7 +20,10 @@ use ir_core::{Error, Locations, Module, finished};
 
 use crate::debug::Dialect;
 pub use crate::debug::{Expressions, can_encode};
+pub use crate::foreign::{PlainRelocation, PlainSection, PlainTarget, write_image, write_sections};
 use crate::layout::Layout;
+use crate::section::Section;
+use crate::unwind::Table;
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -45,17 +49,27 @@ pub fn write_object(module: &Module, functions: &[Function], dwarf_version: Opti
     };
     let mut layout = Layout::new(module, functions)?;
     if numbers.is_some() {
-        layout.sections.extend(unwind::eh_frame(&module.target, functions, &layout)?);
+        layout.sections.extend(unwind::section(Table::EhFrame, &module.target, functions, &layout)?);
     }
-    if let Some(version) = dwarf_version {
-        if !matches!(version, 4 | 5) {
-            return Err(Error::new(format!("DWARF version {version} is not supported: we write 4 and 5")));
-        }
-        let dialect = if numbers.is_some() { Dialect::standard(version) } else { Dialect::wasm(version) };
-        layout.sections.extend(debug::sections(module, functions, &layout, dialect)?);
-    }
+    layout.sections.extend(debug_sections(module, functions, &layout, dwarf_version)?);
     match numbers {
         Some(numbers) => elf::write(module, numbers, layout),
         None => wasm::write(module, layout),
+    }
+}
+
+fn debug_sections(
+    module: &Module,
+    functions: &[Function],
+    layout: &Layout,
+    version: Option<u16>,
+) -> Result<Vec<Section>, Error> {
+    match version {
+        None => Ok(Vec::new()),
+        Some(version @ (4 | 5)) => {
+            let dialect = if module.target.container == Container::Wasm { Dialect::wasm } else { Dialect::standard };
+            debug::sections(module, functions, layout, dialect(version))
+        }
+        Some(version) => Err(Error::new(format!("DWARF version {version} is not supported: we write 4 and 5"))),
     }
 }

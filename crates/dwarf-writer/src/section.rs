@@ -16,6 +16,8 @@ pub(crate) struct Section {
     pub is_thread_local: bool,
     /// Nothing but zero-terminated strings, which the linker may merge and move.
     pub is_strings: bool,
+    /// Where it is in memory, if that is settled.
+    pub address: u64,
     pub align: u64,
     pub size: u64,
     /// The first bytes. The rest, up to `size`, are zero.

@@ -2,7 +2,7 @@
 
 use frame_lowering::UnwindRow;
 use gimli::write::CallFrameInstruction::{self, Cfa, CfaOffset, CfaRegister, Offset, Restore};
-use gimli::write::{CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable};
+use gimli::write::{CommonInformationEntry, DebugFrame, EhFrame, FrameDescriptionEntry, FrameTable};
 use gimli::{Encoding, Format, Register, SectionId};
 use ir_core::Error;
 use ir_core::target::{Reg, Target};
@@ -15,15 +15,28 @@ use crate::section::{Recorder, Section};
 /// How many rows back we look for a state to remember. An epilogue is never longer.
 const LOOK_BACK: usize = 64;
 
-/// The `.eh_frame` section, unless no function has code.
-pub(crate) fn eh_frame(target: &Target, functions: &[Function], layout: &Layout) -> Result<Option<Section>, Error> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Table {
+    /// For the program itself too, with distances to the code.
+    EhFrame,
+    /// For a debugger only, with the code's addresses.
+    DebugFrame,
+}
+
+/// The unwind table, unless no function has code.
+pub(crate) fn section(
+    kind: Table,
+    target: &Target,
+    functions: &[Function],
+    layout: &Layout,
+) -> Result<Option<Section>, Error> {
     let mut table = FrameTable::default();
     for (function, site) in functions.iter().zip(&layout.functions) {
         let size = function.code.code.bytes.len() as u32;
         let rows = &function.unwind[..function.unwind.partition_point(|row| row.offset < size)];
         if !rows.is_empty() {
             let (mut common, mut entry) =
-                (common_entry(target, rows), FrameDescriptionEntry::new(site.address(), size));
+                (common_entry(kind, target, rows), FrameDescriptionEntry::new(site.address(), size));
             if let Some(sites) = layout.exceptions[function.code.header.symbol] {
                 common.personality = Some((crate::exceptions::INDIRECT, sites.personality.address()));
                 common.lsda_encoding = Some(common.fde_address_encoding);
@@ -33,13 +46,17 @@ pub(crate) fn eh_frame(target: &Target, functions: &[Function], layout: &Layout)
             table.add_fde(common, description(target, rows, entry));
         }
     }
-    let mut output = EhFrame(Recorder::new());
-    table.write_eh_frame(&mut output).map_err(|error| Error::new(format!("cannot write unwind tables: {error}")))?;
+    let (mut loaded, mut debug) = (EhFrame(Recorder::new()), DebugFrame(Recorder::new()));
+    let (written, section) = match kind {
+        Table::EhFrame => (table.write_eh_frame(&mut loaded), loaded.0.take(SectionId::EhFrame)),
+        Table::DebugFrame => (table.write_debug_frame(&mut debug), debug.0.take(SectionId::DebugFrame)),
+    };
+    written.map_err(|error| Error::new(format!("cannot write unwind tables: {error}")))?;
     let align = target.address_type().bytes().into();
-    Ok(output.0.take(SectionId::EhFrame).map(|section| Section { is_loaded: true, align, ..section }))
+    Ok(section.map(|section| Section { is_loaded: kind == Table::EhFrame, align, ..section }))
 }
 
-fn common_entry(target: &Target, rows: &[UnwindRow]) -> CommonInformationEntry {
+fn common_entry(kind: Table, target: &Target, rows: &[UnwindRow]) -> CommonInformationEntry {
     let address_size = target.address_type().bytes() as u8;
     // This version is the entry's own. The first has only a byte for the return address's column.
     let version = if target.return_address > 0xff { 3 } else { 1 };
@@ -48,7 +65,9 @@ fn common_entry(target: &Target, rows: &[UnwindRow]) -> CommonInformationEntry {
     let unit = if offsets.all(|offset| offset % i32::from(address_size) == 0) { address_size as i8 } else { 1 };
     let encoding = Encoding { address_size, format: Format::Dwarf32, version };
     let mut entry = CommonInformationEntry::new(encoding, 1, -unit, Register(target.return_address));
-    entry.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    if kind == Table::EhFrame {
+        entry.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    }
     entry.add_instruction(Cfa(column(target, rows[0].cfa_register), rows[0].cfa_offset));
     if pushed != 0 {
         entry.add_instruction(Offset(Register(target.return_address), -pushed));

@@ -1,32 +1,46 @@
 //! A compiler backend whose optimised code can be debugged.
 //!
-//! It takes LLVM IR text or `.dsir` text, and makes an object file with DWARF.
+//! Make a [`Module`] for a [`Target`], describe the source's types, scopes and variables on it, and add each function
+//! in the way that suits what you have:
 //!
-//! ```
-//! let text = "define i32 @answer() { ret i32 42 }";
-//! let object = dwarfsmith::compile(text, &dwarfsmith::Options::default())?;
-//! assert!(object.starts_with(b"\x7fELF"));
-//! # Ok::<(), dwarfsmith::Error>(())
-//! ```
+//! | You have | Use | dwarfsmith works out |
+//! |---|---|---|
+//! | A front end | `SsaBuilder`, or `Module::parse` for LLVM IR | The machine code, and all below |
+//! | Machine code, and what each instruction does | [`CodeBuilder`] | Locations, call sites and unwind tables |
+//! | Machine code, and where its variables are | [`RangeBuilder`] | Only how to say that in DWARF |
 //!
-//! Functions are compiled in parallel, on the current rayon thread pool.
+//! Then take [a whole object](Module::write_object), [just the debug sections](Module::write_sections), or
+//! [an image for a JIT](Module::write_image). Functions are compiled in parallel, on the current rayon thread pool.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `ssa` | `SsaBuilder` and the code generator |
+//! | `text` | That, and `Module::parse` and `Module::print_after` |
+//! | `command` | Those, and the `dwarfsmith` command. It is the default, so a library turns default features off |
 
 #![warn(missing_docs)]
 
+mod build;
 mod error;
+mod module;
 mod options;
+mod output;
 mod pipeline;
+mod source;
+mod target;
+#[cfg(feature = "text")]
+mod text;
+mod value;
 
-pub use error::Error;
+pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder};
+#[cfg(feature = "ssa")]
+pub use build::{Local, SsaBuilder};
+pub use error::{Error, ErrorKind};
+pub use module::{Contents, Linkage, Module, Symbol};
 pub use options::{DwarfVersion, Options, Pass};
-
-/// Compiles LLVM IR text, or `.dsir` text, to the bytes of an object file for the target that it names.
-pub fn compile(text: &str, options: &Options) -> Result<Vec<u8>, Error> {
-    pipeline::read(text).and_then(|module| pipeline::compile(module, options)).map_err(Error::from_input)
-}
-
-/// Compiles as far as `pass`, and returns the module as `.dsir` text.
-pub fn print_after(text: &str, pass: Pass, options: &Options) -> Result<String, Error> {
-    let module = pipeline::read(text).and_then(|module| pipeline::run_until(module, pass, options));
-    module.map(|module| ir_text::print(&module)).map_err(Error::from_input)
-}
+pub use output::{Relocation, RelocationTarget, Section};
+pub use source::{Encoding, File, InlinedCall, Position, Scope, SourceType, Variable};
+pub use target::{Architecture, Convention, ConventionId, FrameBase, Place, Register, Target};
+pub use value::{Block, Conversion, Op, Type, Value};

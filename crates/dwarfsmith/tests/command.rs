@@ -21,7 +21,7 @@ fn dwarfsmith(folder: &Path, arguments: &[&str]) -> Command {
 }
 
 fn object() -> Vec<u8> {
-    dwarfsmith::compile(ANSWER, &dwarfsmith::Options::default()).unwrap()
+    dwarfsmith::Module::parse(ANSWER).unwrap().write_object(&dwarfsmith::Options::default()).unwrap()
 }
 
 #[track_caller]
@@ -48,7 +48,10 @@ fn a_dash_is_a_standard_stream() {
 
 #[test]
 fn a_byte_order_mark_changes_nothing() {
-    let dsir = dwarfsmith::print_after(ANSWER, dwarfsmith::Pass::Import, &dwarfsmith::Options::default()).unwrap();
+    let dsir = dwarfsmith::Module::parse(ANSWER)
+        .unwrap()
+        .print_after(dwarfsmith::Pass::Import, &dwarfsmith::Options::default())
+        .unwrap();
     for text in [ANSWER, &dsir] {
         let folder = folder_with("answer", format!("\u{feff}{text}"));
         assert_eq!(dwarfsmith(folder.path(), &["answer", "-o", "-"]).output().unwrap().stdout, object());

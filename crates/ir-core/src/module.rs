@@ -168,6 +168,14 @@ pub struct Data {
     pub relocations: Vec<Relocation>,
 }
 
+impl Data {
+    /// So many read-only zeros.
+    pub fn new(symbol: SymbolId, size: u64) -> Self {
+        let (section, is_writable, is_mergeable, bytes, relocations) = Default::default();
+        Self { symbol, section, size, align: 1, is_writable, is_mergeable, bytes, relocations }
+    }
+}
+
 /// What a function keeps through all stages.
 #[derive(Clone, Debug)]
 pub struct Header {

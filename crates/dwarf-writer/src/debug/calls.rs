@@ -6,10 +6,10 @@ use ir_core::{CallSite, CallTarget, SymbolId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::code::Member;
 use super::entities::UnitWriter;
 use super::expression::Encoder;
 use super::frame::FrameView;
-use crate::section::Site;
 
 struct Spelling {
     all_calls: DwAt,
@@ -80,13 +80,15 @@ impl UnitWriter<'_> {
     pub(super) fn add_calls(
         &mut self,
         function: UnitEntryId,
-        start: Site,
+        member: &Member,
         calls: Vec<EncodedCall>,
         origins: &mut Origins,
     ) {
         let spelling = if self.unit.version() >= 5 { &STANDARD } else { &GNU };
-        let address = |offset: u32| AttributeValue::Address(start.plus(offset).address());
-        self.set(function, spelling.all_calls, AttributeValue::FlagPresent);
+        let address = |offset: u32| AttributeValue::Address(member.site.plus(offset).address());
+        if !member.debug.locations.has_unlisted_calls {
+            self.set(function, spelling.all_calls, AttributeValue::FlagPresent);
+        }
         for EncodedCall { site, target, arguments } in calls {
             let entry = self.unit.add(function, spelling.site);
             if let CallTarget::Symbol(symbol) = site.target {

@@ -46,7 +46,7 @@ pub(super) fn build(context: &Context, id: EntityId, code: &UnitCode, dwarf: &mu
     }
     for (member, prepared) in code.members.iter().zip(prepared) {
         if let Some(calls) = prepared.calls {
-            writer.add_calls(origins[&member.function.code.header.symbol], member.site, calls, &mut origins);
+            writer.add_calls(origins[&member.function.code.header.symbol], member, calls, &mut origins);
         }
     }
     writer.place_referred();

@@ -171,7 +171,7 @@ fn header(section: &Section, name: u32, offset: u64) -> SectionHeader {
         sh_name: name,
         sh_type: kind,
         sh_flags: flags.iter().filter(|(is_set, _)| *is_set).fold(elf::SectionFlags(0), |all, &(_, flag)| all | flag),
-        sh_addr: 0,
+        sh_addr: section.address,
         sh_offset: offset,
         sh_size: section.size,
         sh_link: 0,

@@ -185,6 +185,11 @@ impl Target {
         }
     }
 
+    /// The relocation type of an address in data.
+    pub fn address_relocation(&self) -> u32 {
+        self.container.data_relocations().address
+    }
+
     pub fn address_type(&self) -> Type {
         Type::Int(self.address_bits)
     }

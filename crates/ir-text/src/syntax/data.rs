@@ -11,9 +11,6 @@ use crate::parser::{Parsed, Parser};
 use crate::printer::{Printer, addend, commas, defaulted, flag, optional};
 
 /// The kind of a relocation that names none.
-fn address_relocation(target: &Target) -> u32 {
-    target.container.data_relocations().address
-}
 
 impl Parser<'_> {
     pub(super) fn data(&mut self) -> Parsed {

@@ -60,13 +60,6 @@ pub(crate) fn carriers(ty: &Ty, attributes: ValueAttributes, target: &Target, pl
 }
 
 impl Body<'_, '_> {
-    fn check_lanes(&self, leaf: Leaf) -> Result<()> {
-        if leaf.lanes > 1 && self.context.target.container == Container::Wasm {
-            return Err(self.start.unsupported("on wasm32, a vector as an argument or a result"));
-        }
-        Ok(())
-    }
-
     /// Adds the carriers of a value to `packed`.
     pub(super) fn pack(
         &mut self,

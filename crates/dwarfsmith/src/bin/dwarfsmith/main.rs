@@ -27,9 +27,9 @@ fn run(arguments: &Arguments) -> Result<(), String> {
     let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, usize::from));
     threads.build_global().map_err(|error| report::plain(&format!("cannot start threads: {error}")))?;
     let (text, options) = (files::read(&arguments.input)?, arguments.options());
-    let output = match arguments.print_after {
-        Some(pass) => dwarfsmith::print_after(&text, pass, &options).map(String::into_bytes),
-        None => dwarfsmith::compile(&text, &options),
-    };
+    let output = dwarfsmith::Module::parse(&text).and_then(|module| match arguments.print_after {
+        Some(pass) => module.print_after(pass, &options).map(String::into_bytes),
+        None => module.write_object(&options),
+    });
     files::write(&arguments.output(), &output.map_err(|error| report::in_text(&error, &arguments.input, &text))?)
 }
