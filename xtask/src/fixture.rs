@@ -95,7 +95,7 @@ fn walk(folder: &Path, paths: &mut Vec<PathBuf>) -> Result {
         let path = entry?.path();
         if path.is_dir() {
             walk(&path, paths)?;
-        } else if ["c", "cc", "cu", "ll", "dsir"].iter().any(|extension| has_extension(&path, extension)) {
+        } else if ["c", "cc", "cu", "ll", "dsir", "example"].iter().any(|extension| has_extension(&path, extension)) {
             paths.push(path);
         }
     }
@@ -117,6 +117,11 @@ impl Fixture {
 
     pub(crate) fn is_c(&self) -> bool {
         is_c_family(&self.path) || has_extension(&self.path, "cu")
+    }
+
+    /// The example of the library whose output it checks.
+    pub(crate) fn example(&self) -> Option<&std::ffi::OsStr> {
+        self.path.file_stem().filter(|_| has_extension(&self.path, "example"))
     }
 
     /// Whether it is for a GPU, as all in its folder are.

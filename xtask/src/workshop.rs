@@ -128,9 +128,21 @@ impl<'a> Workshop<'a> {
 
     /// The fixture and its companions, as dwarfsmith compiles them. Their DWARF is verified.
     pub(crate) fn our_program(&self, linker: &str, version: u8) -> Result<PathBuf> {
-        let program = self.program(linker, |source, flags| self.our_object(&self.input(source, flags)?, version))?;
-        self.verify_dwarf(&program)?;
+        let program = match self.fixture.example() {
+            Some(name) => self.example_program(name, linker)?,
+            None => self.program(linker, |source, flags| self.our_object(&self.input(source, flags)?, version))?,
+        };
+        if program.starts_with(&self.folder) {
+            self.verify_dwarf(&program)?;
+        }
         Ok(program)
+    }
+
+    /// What an example of the library writes, linked. The JIT writes nothing, and is debugged itself.
+    fn example_program(&self, name: &OsStr, linker: &str) -> Result<PathBuf> {
+        let (example, object) = (self.suite.compiler.with_file_name("examples").join(name), self.new_file("example.o"));
+        self.tool(&example).arg(&object).text()?;
+        if object.exists() { self.link(linker, &[object], &[]) } else { Ok(example) }
     }
 
     pub(crate) fn clangs_program(&self) -> Result<PathBuf> {

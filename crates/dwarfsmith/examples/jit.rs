@@ -28,7 +28,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (rax, rdi) = (target.register("rax")?, target.register("rdi")?);
     let mut module = Module::new(target);
     let (file, long) = (module.file("triple.c", "."), module.base_type("long", Encoding::Signed, 8));
-    let (scope, symbol) = (module.function_scope("triple", file, 1, Some(long)), module.declare_function("triple", Linkage::External));
+    let (scope, symbol) =
+        (module.function_scope("triple", file, 1, Some(long)), module.declare_function("triple", Linkage::External));
     let mut code = CodeBuilder::new(&module, symbol, Some(scope));
     let x = code.argument(rdi);
     code.bind(module.parameter(scope, "x", long, 1), x);
@@ -76,7 +77,8 @@ extern "C" fn __jit_debug_register_code() {
 
 /// Makes an image the only one on the list.
 fn register(image: &'static [u8]) {
-    let entry = Box::leak(Box::new(Entry { next: null(), previous: null(), image: image.as_ptr(), size: image.len() as u64 }));
+    let entry =
+        Box::leak(Box::new(Entry { next: null(), previous: null(), image: image.as_ptr(), size: image.len() as u64 }));
     // SAFETY: no other thread runs.
     unsafe { __jit_debug_descriptor = Descriptor { version: 1, action: REGISTER, relevant: entry, first: entry } };
     __jit_debug_register_code();

@@ -18,12 +18,15 @@ const R_MIPS_PC32: u32 = 248;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
     let mut mips = Architecture::new("mipsel", 32);
-    let [v0, a0, a1, sp, ra] = [("v0", 2), ("a0", 4), ("a1", 5), ("sp", 29), ("ra", 31)].map(|(name, number)| mips.register(name, number, 32));
+    let [v0, a0, a1, sp, ra] =
+        [("v0", 2), ("a0", 4), ("a1", 5), ("sp", 29), ("ra", 31)].map(|(name, number)| mips.register(name, number, 32));
     mips.stack(sp, 8).return_address(31, 0);
     mips.elf_header(EM_MIPS, ELF_FLAGS).elf_relocations(R_MIPS_32, R_MIPS_32, R_MIPS_PC32, false);
-    let mut module = Module::new(mips.finish(Convention::new("o32").integer_arguments(&[a0, a1]).integer_results(&[v0]))?);
+    let mut module =
+        Module::new(mips.finish(Convention::new("o32").integer_arguments(&[a0, a1]).integer_results(&[v0]))?);
     let (file, int) = (module.file("source.c", "."), module.base_type("int", Encoding::Signed, 4));
-    let [callee, main, start] = ["callee", "main", "__start"].map(|name| module.declare_function(name, Linkage::External));
+    let [callee, main, start] =
+        ["callee", "main", "__start"].map(|name| module.declare_function(name, Linkage::External));
     let word = u32::to_le_bytes;
 
     let scope = module.function_scope("callee", file, 9, None);

@@ -79,8 +79,15 @@ fn add_sections(object: &mut Object, sections: &[Section], main: SymbolId) -> Re
                 RelocationTarget::Section(index) => object.section_symbol(ids[index]),
             };
             let kind = if relocation.is_relative { RelocationKind::Relative } else { RelocationKind::Absolute };
-            let flags = RelocationFlags::Generic { kind, encoding: object::RelocationEncoding::Generic, size: 8 * relocation.size };
-            object.add_relocation(id, write::Relocation { offset: relocation.offset, symbol, addend: relocation.addend, flags })?;
+            let flags = RelocationFlags::Generic {
+                kind,
+                encoding: object::RelocationEncoding::Generic,
+                size: 8 * relocation.size,
+            };
+            object.add_relocation(
+                id,
+                write::Relocation { offset: relocation.offset, symbol, addend: relocation.addend, flags },
+            )?;
         }
     }
     Ok(())

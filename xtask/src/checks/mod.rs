@@ -41,7 +41,7 @@ pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
             }
         }
     }
-    for level in compiled_levels {
+    for level in compiled_levels.into_iter().filter(|_| fixture.example().is_none()) {
         add("same_object", level, false, Box::new(invariants::same_object));
         let is_llvm = !has_extension(&fixture.path, "dsir");
         add("same_code", level, true, Box::new(move |workshop| invariants::same_code(workshop, is_llvm)));

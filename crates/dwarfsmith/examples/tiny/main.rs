@@ -8,7 +8,10 @@ mod tokens;
 
 use std::collections::HashMap;
 
-use dwarfsmith::{Conversion, Encoding, File, Linkage, Local, Module, Op, Options, Scope, SourceType, SsaBuilder, Symbol, Target, Type, Value};
+use dwarfsmith::{
+    Conversion, Encoding, File, Linkage, Local, Module, Op, Options, Scope, SourceType, SsaBuilder, Symbol, Target,
+    Type, Value,
+};
 use tokens::Tokens;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -22,7 +25,8 @@ fn main() -> Result {
     let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu")?);
     let file = module.file("collatz.tiny", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tiny"));
     let int = module.base_type("int", Encoding::Signed, 8);
-    let mut program = Program { module, file, int, tokens: Tokens::new(include_str!("collatz.tiny")), functions: HashMap::new() };
+    let mut program =
+        Program { module, file, int, tokens: Tokens::new(include_str!("collatz.tiny")), functions: HashMap::new() };
     while program.tokens.eat("fun") {
         program.function()?;
     }

@@ -3,14 +3,12 @@
 use std::ops::Range;
 
 use ir_core::finished::Chunk;
-use ir_core::target::Target;
+
 use ir_core::{Data, Relocation, RelocationTarget};
 
 use crate::lexer::{quote, to_hex};
 use crate::parser::{Parsed, Parser};
 use crate::printer::{Printer, addend, commas, defaulted, flag, optional};
-
-/// The kind of a relocation that names none.
 
 impl Parser<'_> {
     pub(super) fn data(&mut self) -> Parsed {
@@ -54,7 +52,7 @@ impl Parser<'_> {
         };
         let addend = self.input.addend()?;
         let kind =
-            if self.input.eat("kind") { self.input.assigned()? } else { address_relocation(&self.module.target) };
+            if self.input.eat("kind") { self.input.assigned()? } else { self.module.target.address_relocation() };
         Ok(Relocation { offset, kind, target, addend })
     }
 }
@@ -107,7 +105,7 @@ impl Printer<'_> {
             RelocationTarget::Code => "code".into(),
             RelocationTarget::Pool => "pool".into(),
         };
-        let kind = defaulted("kind", relocation.kind, address_relocation(&self.module.target));
+        let kind = defaulted("kind", relocation.kind, self.module.target.address_relocation());
         format!("reloc {} {target}{}{kind}", i128::from(relocation.offset) - start as i128, addend(relocation.addend))
     }
 }
