@@ -121,6 +121,7 @@ fn describe(
         let (target, addend) = match anchor {
             Anchor::Symbol(symbol) => (PlainTarget::Symbol(symbol), addend),
             Anchor::Site(site) => (PlainTarget::Symbol(SymbolId::new(site.section)), addend + site.offset as i64),
+            Anchor::StackPointer => unreachable!("only Wasm has it in a global"),
             Anchor::Debug(id) => {
                 let index = names.iter().position(|name| name == id.name());
                 (PlainTarget::Section(index.expect("a debug section that is referred to has contents")), addend)

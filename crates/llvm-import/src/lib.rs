@@ -56,7 +56,7 @@ pub fn import(text: &str) -> Result<Module> {
     let groups = Groups::new(&outline)?;
     let mut symbols = Symbols::new(&outline, &types, &groups, &target)?;
     if target.container == Container::Wasm {
-        wasm::describe_functions(&outline, &mut symbols)?;
+        wasm::describe_functions(&outline, &mut symbols, &target)?;
     }
     let metadata = Metadata::new(text, &outline)?;
     symbols.choose_thread_models(&target, metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));

@@ -1,5 +1,6 @@
 //! What a Wasm object has to know of each function: its type, and its names for the host.
 
+use ir_core::target::Target;
 use ir_core::target::wasm32::FEATURES;
 use ir_core::{Prototype, WasmSymbol};
 use rustc_hash::FxHashMap;
@@ -9,12 +10,12 @@ use crate::function::carriers;
 use crate::symbols::{self, Symbols};
 use crate::syntax::{Cursor, Outline};
 
-pub(crate) fn describe_functions<'a>(outline: &Outline<'a>, symbols: &mut Symbols<'a>) -> Result<()> {
+pub(crate) fn describe_functions<'a>(outline: &Outline<'a>, symbols: &mut Symbols<'a>, target: &Target) -> Result<()> {
     let groups: FxHashMap<_, _> = outline.attribute_groups.iter().cloned().collect();
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
         let (mut cursor, symbol) = (prototype.attribute_text, &mut symbols.table[id].wasm);
-        symbol.prototype = types_of(prototype);
+        symbol.prototype = types_of(prototype, target);
         while !cursor.is_at_end() && cursor.peek() != b'{' {
             if cursor.peek() != b'#' {
                 attribute(&mut cursor, symbol)?;
@@ -29,8 +30,8 @@ pub(crate) fn describe_functions<'a>(outline: &Outline<'a>, symbols: &mut Symbol
 }
 
 /// `None` if it has a type that we cannot pass, which is a fault only where it is called.
-fn types_of(prototype: &symbols::Prototype) -> Option<Prototype> {
-    let types = |value: &symbols::Parameter| carriers(&value.ty, value.attributes, &value.place).ok();
+fn types_of(prototype: &symbols::Prototype, target: &Target) -> Option<Prototype> {
+    let types = |value: &symbols::Parameter| carriers(&value.ty, value.attributes, target, &value.place).ok();
     let params = prototype.parameters.iter().map(types).collect::<Option<Vec<_>>>()?.concat();
     Some(Prototype { params, results: types(&prototype.result)?, is_variadic: prototype.is_variadic })
 }

@@ -2,7 +2,7 @@
 
 use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{BlockId, Error, Recipe, Slot, SlotRole, ValueId};
 
 use super::{Legaliser, insert_at_start, results, rewrite};
 use crate::Context;

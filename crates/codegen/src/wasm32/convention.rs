@@ -28,6 +28,9 @@ pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Erro
 
 fn refuse_unsupported(function: &Function) -> Result<(), Error> {
     let refuse = |what: &str| Err(Error::new(format!("{what} is not supported on wasm32")));
+    if function.header.exceptions.is_some() {
+        return refuse("catching an exception");
+    }
     for block in function.blocks.values() {
         let mut values = block.insts.iter().flat_map(|inst| inst.results().iter().chain(inst.args()));
         let is_vector = |&value: &ValueId| function.values.ty(value) == Type::F128;

@@ -224,7 +224,9 @@ impl Emitter<'_> {
                 let last = labels.pop().expect("a table has entries");
                 out.instruction(&BrTable(labels.into(), last)).pop(1);
             }
-            Exit::Unreachable | Exit::Indirect(_) | Exit::Switch(..) => _ = out.instruction(&Unreachable),
+            Exit::Unreachable | Exit::Indirect(_) | Exit::Switch(..) | Exit::Invoke => {
+                _ = out.instruction(&Unreachable)
+            }
         }
         // Only code that runs on comes to an `end`: a branch goes past it.
         out.position = None;

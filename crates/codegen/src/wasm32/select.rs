@@ -236,7 +236,7 @@ impl Selector<'_> {
             }
             // Only a jump to one of no labels is still indirect.
             Exit::Unreachable | Exit::Indirect(_) => {}
-            Exit::Switch(..) => unreachable!("legalisation leaves no switch"),
+            Exit::Switch(..) | Exit::Invoke => unreachable!("legalisation leaves no switch and no invoke"),
         }
         self.add(Action::Exit(params), &operands, None);
     }

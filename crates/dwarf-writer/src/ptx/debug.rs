@@ -18,6 +18,8 @@ const DIALECT: Dialect = Dialect {
     has_typed_operations: false,
     has_call_sites: false,
     has_string_table: false,
+    may_widen: false,
+    has_function_addresses: true,
     has_addresses: false,
     register_of_local: Some(register_number),
     address_classes: Some(AddressClasses { register: 2, of_space: address_class }),
@@ -83,6 +85,7 @@ fn address(
         // There is one line table for all units.
         Anchor::Debug(id @ SectionId::DebugLine) => id.name().into(),
         Anchor::Debug(id) => plus(id.name().into()),
+        Anchor::StackPointer => unreachable!("only Wasm has it in a global"),
         Anchor::Symbol(symbol) => {
             assert!(layout.symbols[symbol] != Definition::Unused, "debug information names only what is declared");
             plus(identifier(&module.symbols[symbol].name))
