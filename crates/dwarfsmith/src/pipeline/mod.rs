@@ -124,6 +124,9 @@ fn for_each_function<T: Send>(
 ) -> Result<Vec<T>, Error> {
     ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
     options.cpu.as_deref().map_or(Ok(()), |cpu| module.target.set_cpu(cpu)).map_err(Error::of(ErrorKind::Target))?;
+    // This reads the functions, and so comes before they are taken.
+    #[cfg(feature = "ssa")]
+    let runtime = codegen::Runtime::declare(module);
     let mut functions: Vec<_> = std::mem::take(&mut module.functions).into_iter().enumerate().collect();
     // The largest start first, so that no thread is left working alone at the end.
     functions.sort_by_key(|(_, function)| {
@@ -131,7 +134,7 @@ fn for_each_function<T: Send>(
     });
     let compiler = Compiler {
         #[cfg(feature = "ssa")]
-        runtime: codegen::Runtime::declare(module),
+        runtime,
         module,
         options,
     };
