@@ -24,9 +24,9 @@ pub(crate) struct Soak {
     #[arg(long, value_name = "VERSION", default_value = "5", value_parser = ["4", "5"])]
     dwarf_version: String,
 
-    /// Check AArch64 code, under qemu
-    #[arg(long)]
-    aarch64: bool,
+    /// Check code for this machine: AArch64 runs under qemu, and Wasm in Node
+    #[arg(long, default_value = "x86_64", value_parser = ["x86_64", "aarch64", "wasm32"])]
+    arch: String,
 
     /// Shrink the one program of --seed for as long as it fails, and keep its files
     #[arg(long, requires = "seed", conflicts_with = "count")]
@@ -41,8 +41,7 @@ impl Soak {
         let mut flags = vec!["--dwarf-version", &self.dwarf_version];
         flags.extend(self.keep_values.then_some("--keep-values"));
         let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-        let checker = Checker::new(&self.compiler.find()?, &flags, folder.path())?;
-        let checker = if self.aarch64 { checker.on_aarch64()? } else { checker };
+        let checker = Checker::new(&self.compiler.find()?, &self.arch, &flags, folder.path())?;
         let report = if self.reduce {
             println!("The files go in {}", folder.keep().display());
             checker.reduce(self.seed)

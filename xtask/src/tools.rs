@@ -20,6 +20,7 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("lld-22", &["ld.lld-22"]),
     ("lldb-22", &["lldb-22"]),
     ("llvm-22", &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"]),
+    ("nodejs", &["node"]),
     ("python3-pip", &["pip3"]),
     ("qemu-user", &["qemu-aarch64", "qemu-mipsel"]),
 ];

@@ -18,7 +18,7 @@ use std::process::Command;
 
 use debugger::Image;
 use lockstep::Subject;
-use machine::{Aarch64, Machine};
+use machine::Machine;
 pub use plant::Plant;
 use program::{Program, Symbol};
 pub use report::Report;
@@ -32,21 +32,17 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// Checks this dwarfsmith command when given these flags. The last program's files are left in `folder`.
-    pub fn new(compiler: &Path, flags: &[&str], folder: &Path) -> Result<Self, String> {
+    /// Checks this dwarfsmith command when given these flags, on `x86_64`, `aarch64` or `wasm32`. The last
+    /// program's files are left in `folder`.
+    pub fn new(compiler: &Path, arch: &str, flags: &[&str], folder: &Path) -> Result<Self, String> {
         let flags = flags.iter().map(|&flag| flag.into()).collect();
-        Ok(Self { compiler: compiler.into(), flags, machine: machine::native(folder)?, folder: folder.into() })
-    }
-
-    /// Makes it check AArch64 code instead, under qemu.
-    pub fn on_aarch64(self) -> Result<Self, String> {
-        Ok(Self { machine: Box::new(Aarch64::new(&self.folder)?), ..self })
+        Ok(Self { compiler: compiler.into(), flags, machine: machine::named(arch, folder)?, folder: folder.into() })
     }
 
     pub fn check(&self, seeds: impl IntoIterator<Item = u64>, plant: Option<Plant>) -> Report {
         let mut report = Report::default();
         for seed in seeds {
-            let faults = self.faults(&generate::generate(seed), plant, &mut report.counts);
+            let faults = self.faults(&generate::generate(seed, self.machine.address_bits()), plant, &mut report.counts);
             report.faults.extend(faults.into_iter().map(|fault| (seed, fault)));
         }
         report
@@ -61,7 +57,7 @@ impl Checker {
             let words = words.filter(|word| fault.kind == Kind::Build && word.chars().all(char::is_alphabetic));
             (fault.kind, words.collect::<String>())
         };
-        let mut program = generate::generate(seed);
+        let mut program = generate::generate(seed, self.machine.address_bits());
         if let Some(wanted) = first(&program).map(symptom) {
             program = reduce::reduce(program, |smaller| first(smaller).map(symptom).as_ref() == Some(&wanted));
         }

@@ -1,10 +1,15 @@
 //! Faults that are planted on purpose, to show that the checker finds them. None changes the machine code.
 
-use gimli::constants::{DW_OP_lit1, DW_OP_reg0, DW_OP_reg15, DW_OP_stack_value, DW_OP_xor};
+use gimli::constants::*;
 
 use crate::debugger::Image;
 use crate::listing::split_step;
 use crate::report::Kind;
+
+// How a Wasm location starts, and two of its kinds.
+const WASM: u8 = DW_OP_WASM_location.0;
+const LOCAL: u8 = 0;
+const OPERAND: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plant {
@@ -20,10 +25,15 @@ pub enum Plant {
     WrongCallValue,
     /// A register is said to be saved one word away from where it is.
     WrongSaveOffset,
+    WrongLocal,
+    /// The range of an entry of the operand stack lasts one instruction too long.
+    LongOperandRange,
+    /// The frame base is said to be in the next local.
+    WrongFrameBase,
 }
 
 impl Plant {
-    pub const ALL: [Self; 7] = [
+    pub const X86_64: [Self; 7] = [
         Self::LongRange,
         Self::RangeAcrossCall,
         Self::WrongRegister,
@@ -32,11 +42,13 @@ impl Plant {
         Self::WrongCallValue,
         Self::WrongSaveOffset,
     ];
+    pub const WASM32: [Self; 3] = [Self::WrongLocal, Self::LongOperandRange, Self::WrongFrameBase];
 
     /// How it may show.
     pub(crate) fn symptoms(self) -> &'static [Kind] {
         match self {
             Self::LongRange | Self::RangeAcrossCall | Self::WrongRegister => &[Kind::Variable],
+            Self::WrongLocal | Self::LongOperandRange | Self::WrongFrameBase => &[Kind::Variable],
             Self::DroppedClobber | Self::DroppedCallEffect => &[Kind::Variable, Kind::CallSite],
             Self::WrongCallValue => &[Kind::CallSite],
             Self::WrongSaveOffset => &[Kind::Unwinding],
@@ -66,8 +78,16 @@ impl Plant {
     /// Puts the fault in the DWARF that has been read.
     pub(crate) fn in_dwarf(self, image: &mut Image) {
         for function in &mut image.functions {
+            if let (Self::WrongFrameBase, Some([WASM, LOCAL, index, _])) = (self, function.frame_base.as_deref_mut()) {
+                *index += 1;
+            }
             let locations = function.variables.iter_mut().flat_map(|variable| &mut variable.locations);
             for (code, expression) in locations {
+                match (self, &mut expression[..]) {
+                    (Self::WrongLocal, [WASM, LOCAL, index, _]) => *index = index.saturating_sub(1),
+                    (Self::LongOperandRange, [WASM, OPERAND, _, _]) => code.end = code.end.saturating_add(1),
+                    _ => {}
+                }
                 let [register] = &mut expression[..] else { continue };
                 let ends_in_call = function.calls.iter().any(|call| call.return_address == code.end.checked_add(1));
                 match self {

@@ -65,8 +65,7 @@ fn inst_cuts(program: &Program) -> Vec<(usize, usize, Cut)> {
         let can_go = |inst: &Inst| match *inst {
             Inst::Code(Action::Compute(value) | Action::Load { result: value, .. }, _) => {
                 let value = &function.values[value];
-                value.ty != Type::Pointer
-                    && !matches!(&value.recipe, Some((Op::Copy, from)) if from[0] == one(value.ty))
+                !value.ty.is_pointer() && !matches!(&value.recipe, Some((Op::Copy, from)) if from[0] == one(value.ty))
             }
             Inst::Code(Action::Allocate { .. }, _) | Inst::Let(_) => false,
             _ => true,

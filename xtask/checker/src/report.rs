@@ -95,8 +95,10 @@ impl Report {
 
     fn is_plausible(&self) -> bool {
         let Counts { innermost, outer, arguments, .. } = self.counts;
-        let shares = [(innermost, LEAST_INNERMOST), (outer, LEAST_OUTER), (arguments, LEAST_ARGUMENTS)];
-        shares.into_iter().chain([(self.exact(), LEAST_EXACT)]).all(|(share, least)| share.percent() >= least)
+        let shares = [(innermost, LEAST_INNERMOST), (outer, LEAST_OUTER), (self.exact(), LEAST_EXACT)];
+        // Wasm passes none in registers.
+        let arguments = (arguments.known > 0).then_some((arguments, LEAST_ARGUMENTS));
+        shares.into_iter().chain(arguments).all(|(share, least)| share.percent() >= least)
     }
 }
 

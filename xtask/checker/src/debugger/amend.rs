@@ -1,7 +1,7 @@
 //! Respells the operations that gimli's evaluator gets wrong, with others that mean the same.
 //!
 //! It adds zero to a typed register, which turns -0.0 into +0.0, and it takes an integer as unsigned when it
-//! converts one to a float.
+//! converts one to a float. A Wasm value is read whole if it is the result, and is otherwise cut to an address.
 
 use gimli::constants::*;
 use gimli::{Encoding, Operation, UnitOffset, ValueType};
@@ -58,6 +58,11 @@ pub(super) fn amend(source: Reader, encoding: Encoding, types: &BaseTypes) -> Re
             (Operation::Bra { target } | Operation::Skip { target }, _) => {
                 amended.extend(bytes);
                 branches.push((amended.len(), end.wrapping_add_signed(target.into())));
+            }
+            (Operation::WasmLocal { .. } | Operation::WasmGlobal { .. } | Operation::WasmStack { .. }, _)
+                if rest.first() != Some(&DW_OP_stack_value.0) =>
+            {
+                amended.extend([bytes, &[DW_OP_convert.0, 0]].concat());
             }
             _ => amended.extend(bytes),
         }

@@ -23,18 +23,23 @@ pub(super) fn little_endian(bytes: &[u8]) -> u128 {
     bytes.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte))
 }
 
-/// A value's bits, and how many it has.
-fn bits_of(value: Value) -> Result<(u128, u32), Failure> {
-    let bits = match value {
-        Value::F32(number) => number.to_bits().into(),
-        Value::F64(number) => number.to_bits(),
-        integer => integer.to_u64(u64::MAX)?,
-    };
-    let count = value.value_type().bit_size(u64::MAX);
-    Ok((u128::from(bits) & low_bits(count), count))
+fn wasm_value(values: &[Value], index: u32, kind: &str) -> Result<Value, Failure> {
+    Ok(*values.get(index as usize).ok_or_else(|| format!("there is no {kind} {index}"))?)
 }
 
 impl View<'_> {
+    /// A value's bits, and how many it has.
+    fn bits_of(&self, value: Value) -> Result<(u128, u32), Failure> {
+        let address_mask = low_bits(self.machine.address_bits()) as u64;
+        let bits = match value {
+            Value::F32(number) => number.to_bits().into(),
+            Value::F64(number) => number.to_bits(),
+            integer => integer.to_u64(address_mask)?,
+        };
+        let count = value.value_type().bit_size(address_mask);
+        Ok((u128::from(bits) & low_bits(count), count))
+    }
+
     /// The bits that are shown of a variable of `size` bits.
     pub(crate) fn read(&self, variable: &Variable, pc: u64, size: u32) -> Result<Bits, Failure> {
         let mut bits = Bits::default();
@@ -67,7 +72,7 @@ impl View<'_> {
     /// The value of an expression that ends with `DW_OP_stack_value`.
     pub(crate) fn value(&self, expression: &[u8]) -> Result<u128, Failure> {
         match self.pieces(expression)?[..] {
-            [Piece { location: Location::Value { value }, .. }] => Ok(bits_of(value)?.0),
+            [Piece { location: Location::Value { value }, .. }] => Ok(self.bits_of(value)?.0),
             _ => Err("an expression gives a place where a value is due")?,
         }
     }
@@ -78,14 +83,15 @@ impl View<'_> {
             Location::Empty => return Ok(None),
             Location::Register { register } => self.register(self.registers, register.0)?,
             Location::Address { address } => (self.load(address, wanted.div_ceil(8) as usize)?, wanted),
-            Location::Value { value } => bits_of(value)?,
+            Location::Value { value } => self.bits_of(value)?,
             Location::Bytes { value } => (little_endian(&value), 8 * value.len() as u32),
             Location::ImplicitPointer { .. } => Err("the checker cannot follow an implicit pointer")?,
         }))
     }
 
     fn register(&self, registers: &Registers, number: u16) -> Result<(u128, u32), Failure> {
-        let contents = registers.get(number).zip(self.machine.register_bits(number));
+        let bits = self.machine.convention().and_then(|convention| convention.register_bits(number));
+        let contents = registers.get(number).zip(bits);
         Ok(contents.ok_or_else(|| format!("there is no register {number}"))?)
     }
 
@@ -111,6 +117,7 @@ impl View<'_> {
             [Piece { location: Location::Register { register }, .. }] => {
                 Ok(self.register(self.registers, register.0)?.0 as u64)
             }
+            [Piece { location: Location::Value { value: Value::U32(wasm_address) }, .. }] => Ok(wasm_address.into()),
             _ => Err("the frame base is neither an address nor a register")?,
         }
     }
@@ -130,7 +137,7 @@ impl View<'_> {
     fn pieces<'e>(&self, expression: &'e [u8]) -> Result<Vec<Piece<Reader<'e>>>, Failure> {
         use EvaluationResult::*;
         let mut evaluation = gimli::Evaluation::new(Reader::new(expression, LittleEndian), self.image.encoding);
-        let mut state = evaluation.evaluate()?;
+        let (mut state, wasm) = (evaluation.evaluate()?, &self.registers.wasm);
         loop {
             state = match state {
                 Complete => return Ok(evaluation.result()),
@@ -139,6 +146,15 @@ impl View<'_> {
                 }
                 RequiresRegister { register, base_type } => evaluation
                     .resume_with_register(self.typed(self.register(self.registers, register.0)?.0, base_type)?),
+                RequiresWasmLocal { index } => {
+                    evaluation.resume_with_wasm_value(wasm_value(&wasm.locals, index, "local")?)
+                }
+                RequiresWasmGlobal { index } => {
+                    evaluation.resume_with_wasm_value(wasm_value(&wasm.globals, index, "global")?)
+                }
+                RequiresWasmStack { index } => {
+                    evaluation.resume_with_wasm_value(wasm_value(&wasm.operands, index, "operand")?)
+                }
                 RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base()?),
                 RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.cfa),
                 RequiresEntryValue(inner) => evaluation.resume_with_entry_value(self.entry_value(inner.0)?),

@@ -34,7 +34,7 @@ pub(crate) struct Image {
 pub(crate) struct Subprogram {
     pub(crate) name: String,
     pub(crate) code: Range<u64>,
-    frame_base: Option<Expression>,
+    pub(crate) frame_base: Option<Expression>,
     pub(crate) describes_all_calls: bool,
     pub(crate) variables: Vec<Variable>,
     pub(crate) calls: Vec<CallSite>,
@@ -76,7 +76,8 @@ impl Image {
             let data = file.section_by_name(name).map_or(Ok(&[][..]), |section| section.data());
             data.map(|data| Reader::new(data, LittleEndian))
         };
-        let address = file.section_by_name(".eh_frame").ok_or("there is no .eh_frame")?.address();
+        // Wasm has none.
+        let address = file.section_by_name(".eh_frame").map_or(0, |section| section.address());
         let unwind = unwind::Table::read(section(".eh_frame")?, address)?;
         let dwarf = gimli::Dwarf::load(|id| section(id.name()))?;
         let mut units = dwarf.units();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, Register, RegisterRule, UnwindContext, UnwindSection};
 
 use super::{Failure, Image, Reader};
-use crate::machine::{Machine, Memory, Registers};
+use crate::machine::{Convention, Memory, Registers};
 
 pub(super) struct Table(Vec<Row>);
 
@@ -42,7 +42,7 @@ impl Image {
     /// The caller's registers, by the row for `pc`. As in gdb, one that has no rule is taken to be unchanged.
     pub(crate) fn unwind(
         &self,
-        machine: &dyn Machine,
+        convention: &dyn Convention,
         pc: u64,
         callee: &Registers,
         memory: &Memory,
@@ -54,7 +54,7 @@ impl Image {
         let CfaRule::RegisterAndOffset { register, offset } = row.cfa else { Err("the CFA is an expression")? };
         let cfa = (get(register)? as u64).wrapping_add_signed(offset);
         let mut caller = callee.clone();
-        caller.values[usize::from(machine.stack_pointer())] = cfa.into();
+        caller.values[usize::from(convention.stack_pointer())] = cfa.into();
         for (register, rule) in &row.rules {
             let unchanged = get(*register)?;
             caller.values[usize::from(register.0)] = match *rule {

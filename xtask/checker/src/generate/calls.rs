@@ -37,7 +37,7 @@ impl Generator {
         let target = &self.program.functions[index];
         let (parameters, results) = (target.parameters(), target.results.clone());
         // A tail call must not be handed this frame's memory.
-        let argument = |&ty: &Type| if is_tail && ty == Type::Pointer { self.constant(ty) } else { self.operand(ty) };
+        let argument = |&ty: &Type| if is_tail && ty.is_pointer() { self.constant(ty) } else { self.operand(ty) };
         let args = parameters.iter().map(argument).collect();
         let callee = self.callee(index);
         let values: Vec<_> = results.iter().map(|&ty| self.new_value(ty)).collect();
@@ -56,10 +56,10 @@ impl Generator {
         match twin {
             Some(twin) if self.random.chance(50) => {
                 let condition = self.condition();
-                self.apply(Op::Select, Type::Pointer, &[condition, address(index), address(twin)])
+                self.apply(Op::Select, self.pointer, &[condition, address(index), address(twin)])
             }
             _ if self.random.chance(20) => {
-                self.load_from(Type::Pointer, Operand::Symbol(Symbol::Table, 8 * index as u64), "")
+                self.load_from(self.pointer, Operand::Symbol(Symbol::Table, self.pointer.bytes() * index as u64), "")
             }
             _ => address(index),
         }

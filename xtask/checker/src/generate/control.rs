@@ -119,7 +119,7 @@ impl Generator {
     pub(super) fn indirect_branch(&mut self) {
         let (condition, labels) = (self.condition(), [self.next_line(), self.next_line()]);
         let choices = [condition, Operand::Label(labels[0]), Operand::Label(labels[1])];
-        let address = self.apply(Op::Select, Type::Pointer, &choices);
+        let address = self.apply(Op::Select, self.pointer, &choices);
         self.fork(Exit::Indirect(address), 2, &labels);
     }
 

@@ -8,18 +8,18 @@ impl Generator {
     /// Somewhere with room for 16 bytes, and aligned to 8 if that is asked for.
     pub(super) fn address(&mut self, is_aligned: bool) -> Operand {
         let offset = if is_aligned { self.random.pick(&[0, 8]) } else { self.random.pick(&[0, 0, 1, 4, 8]) };
-        let mut base = self.operand(Type::Pointer);
+        let mut base = self.operand(self.pointer);
         if self.random.chance(25) {
             let scale = if is_aligned { 3 } else { self.random.below(4) as u64 };
-            let index = self.masked(Type::I64, 1);
-            let index = self.apply(Op::Shl, Type::I64, &[index, integer(Type::I64, scale)]);
-            base = self.apply(Op::Add, Type::Pointer, &[base, index]);
+            let index = self.masked(self.size, 1);
+            let index = self.apply(Op::Shl, self.size, &[index, integer(self.size, scale)]);
+            base = self.apply(Op::Add, self.pointer, &[base, index]);
         }
         match base {
             Operand::Symbol(symbol, _) => Operand::Symbol(symbol, offset),
             Operand::Slot(slot, _) => Operand::Slot(slot, offset),
             _ if offset == 0 => base,
-            _ => self.apply(Op::Add, Type::Pointer, &[base, integer(Type::I64, offset)]),
+            _ => self.apply(Op::Add, self.pointer, &[base, integer(self.size, offset)]),
         }
     }
 
@@ -83,7 +83,7 @@ impl Generator {
     pub(super) fn change_memory(&mut self) {
         let to = self.address(false);
         let is_fixed = self.random.chance(70);
-        let size = if is_fixed { integer(Type::I64, self.random.bits() % 17) } else { self.masked(Type::I64, 7) };
+        let size = if is_fixed { integer(self.size, self.random.bits() % 17) } else { self.masked(self.size, 7) };
         let action = if self.random.chance(50) {
             Action::Copy { to, from: self.address(false), size, may_overlap: true }
         } else {
@@ -93,10 +93,10 @@ impl Generator {
     }
 
     pub(super) fn stack_memory(&mut self) {
-        let (size, align) = (integer(Type::I64, REGION as u64), self.random.pick(&[8, 8, 16, 16, 64]));
+        let (size, align) = (integer(self.size, REGION as u64), self.random.pick(&[8, 8, 16, 16, 64]));
         let to = if self.random.chance(15) {
-            let extra = self.masked(Type::I64, 40);
-            let (size, result) = (self.apply(Op::Add, Type::I64, &[extra, size]), self.new_value(Type::Pointer));
+            let extra = self.masked(self.size, 40);
+            let (size, result) = (self.apply(Op::Add, self.size, &[extra, size]), self.new_value(self.pointer));
             self.emit(Action::Allocate { result, size, align });
             Operand::Value(result)
         } else {
@@ -104,7 +104,7 @@ impl Generator {
             Operand::Slot(self.body.function.slot_alignments.len() - 1, 0)
         };
         self.emit(Action::Reveal(to));
-        let from = self.constant(Type::Pointer);
+        let from = self.constant(self.pointer);
         self.emit(Action::Copy { to, from, size, may_overlap: false });
         self.body.pool.push(to);
         let ty = self.number_type();

@@ -18,13 +18,15 @@ use crate::program::{Position, Program, Scope, Symbol, Type, Value};
 /// Roughly how many SSA instructions a program runs.
 const BUDGET: usize = 1800;
 
-pub(crate) fn generate(seed: u64) -> Program {
+pub(crate) fn generate(seed: u64, address_bits: u32) -> Program {
     let mut random = Random(seed);
     let mut generator = Generator {
         types: values::palette(&mut random),
         pressure: random.pick(&[2, 6, 12, 24]),
         binding_chance: random.pick(&[30, 50, 80]),
         random,
+        pointer: Type::Pointer(address_bits),
+        size: Type::Int(address_bits),
         program: Program::default(),
         inlinable: Vec::new(),
         costs: Vec::new(),
@@ -46,6 +48,9 @@ pub(crate) fn generate(seed: u64) -> Program {
 
 struct Generator {
     random: Random,
+    pointer: Type,
+    /// The type of sizes and offsets.
+    size: Type,
     /// The few types that this program computes with.
     types: Vec<Type>,
     /// At most how many values a function keeps alive until it returns.
@@ -96,7 +101,8 @@ impl Generator {
         let name = Symbol::Function(self.program.functions.len()).to_string();
         let entity = self.declare(Some(name), EntityKind::Function, None);
         let scopes = vec![Scope { entity, parent: None, site: None }];
-        let function = Function { results, scopes, has_frame_pointer: self.random.chance(20), ..Function::default() };
+        let (has_frame_pointer, address_bits) = (self.random.chance(20), self.pointer.bits());
+        let function = Function { results, scopes, has_frame_pointer, address_bits, ..Function::default() };
         self.body = Body { function, weight: 1, budget, ..Body::default() };
         let entry = self.new_block(parameters);
         self.begin_function(entry);
@@ -192,7 +198,7 @@ impl Generator {
             Spelling::Instruction => {
                 self.emit(Action::Compute(value));
                 // A computed address may point into the middle of a region.
-                self.body.pool.extend((ty != Type::Pointer).then_some(Operand::Value(value)));
+                self.body.pool.extend((!ty.is_pointer()).then_some(Operand::Value(value)));
                 return Operand::Value(value);
             }
         }

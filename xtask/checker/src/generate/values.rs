@@ -28,7 +28,7 @@ impl Generator {
     }
 
     pub(super) fn any_type(&mut self) -> Type {
-        if self.random.chance(12) { Type::Pointer } else { self.number_type() }
+        if self.random.chance(12) { self.pointer } else { self.number_type() }
     }
 
     pub(super) fn integer_type(&mut self) -> Type {
@@ -39,7 +39,7 @@ impl Generator {
         let random = &mut self.random;
         let (bits, top) = (random.bits(), 1 << (ty.bits().min(64) - 1));
         match ty {
-            Type::Pointer => Operand::Symbol(Symbol::Global(random.below(self.program.globals.len())), 0),
+            Type::Pointer(_) => Operand::Symbol(Symbol::Global(random.below(self.program.globals.len())), 0),
             Type::Float(_) if random.chance(25) => float(ty, random.pick(&[0.0, -0.0, 1.0, -1.0, 1e30, f64::INFINITY])),
             Type::Float(_) => float(ty, f64::from(bits as i16) / 24.0),
             Type::Int(_) => {
@@ -61,7 +61,7 @@ impl Generator {
             return value;
         }
         match self.pooled(|other| matches!(other, Type::Int(_))) {
-            Some(other) if ty != Type::Pointer => self.convert(other, ty),
+            Some(other) if !ty.is_pointer() => self.convert(other, ty),
             _ => self.constant(ty),
         }
     }
@@ -228,7 +228,7 @@ impl Generator {
 
     /// A sum that depends on every bit of up to this many values, which keeps them alive.
     pub(super) fn checksum(&mut self, most: usize) -> Operand {
-        let numbers = self.body.pool.iter().copied().filter(|&value| self.type_of(value) != Type::Pointer);
+        let numbers = self.body.pool.iter().copied().filter(|&value| !self.type_of(value).is_pointer());
         let numbers: Vec<_> = numbers.collect();
         let mut sum = self.value(Type::I64);
         for _ in 0..self.random.between(most / 2, most).min(numbers.len()) {

@@ -72,7 +72,8 @@ impl<'a> Interpreter<'a> {
         for (index, bytes) in program.globals.iter().enumerate() {
             this.write(this.address_of(Symbol::Global(index)), *bytes);
         }
-        let table: Vec<_> = functions.flat_map(|function| this.address_of(function).to_le_bytes()).collect();
+        let entry = |function| this.address_of(function).to_le_bytes().into_iter().take(program.address_size());
+        let table: Vec<_> = functions.flat_map(entry).collect();
         this.write(this.address_of(Symbol::Table), table);
         this.push(program.functions.last()?, &[]);
         Some(this)
@@ -98,15 +99,15 @@ impl<'a> Interpreter<'a> {
         self.frames.push(Frame { function, block, next: 0, has_called: false, values, slots, variables });
     }
 
-    /// Makes the call that the innermost frame is about to. Returns the callee's address.
-    pub(crate) fn call(&mut self) -> Result<u64, Undefined> {
+    /// Makes the call that the innermost frame is about to. Returns the callee.
+    pub(crate) fn call(&mut self) -> Result<&'a Function, Undefined> {
         let Some(Action::Call { callee, args, .. }) = self.top().action() else { return Err(Undefined) };
         let (address, arguments) = (self.word(*callee)?, self.operands(args)?);
         let is_callee = |&index: &usize| self.address_of(Symbol::Function(index)) == address;
         let index = (0..self.program.functions.len()).find(is_callee).ok_or(Undefined)?;
         self.top_mut().has_called = true;
         self.push(&self.program.functions[index], &arguments);
-        Ok(address)
+        Ok(self.top().function)
     }
 
     /// Runs one instruction or exit, which is no call yet to be made. `revealed` gives the last stack address
@@ -271,7 +272,7 @@ mod tests {
     #[test]
     fn generated_programs_end_and_do_nothing_undefined() {
         for seed in 0..100 {
-            let program = crate::generate::generate(seed);
+            let program = crate::generate::generate(seed, if seed % 2 == 0 { 64 } else { 32 });
             let address_of = |symbol| match symbol {
                 Symbol::Function(index) => Some(0x1000 + index as u64),
                 Symbol::Global(index) => Some(0x2000 + 0x100 * index as u64),

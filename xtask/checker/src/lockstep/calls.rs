@@ -17,8 +17,8 @@ pub(super) struct Call<'a> {
 
 fn runtime_parameters(name: &str) -> Vec<Type> {
     match name {
-        "memset" => vec![Type::Pointer, Type::Int(8), Type::I64],
-        "memcpy" | "memmove" => vec![Type::Pointer, Type::Pointer, Type::I64],
+        "memset" => vec![Type::I64, Type::Int(8), Type::I64],
+        "memcpy" | "memmove" => vec![Type::I64; 3],
         _ if name.starts_with("__fix") => vec![Type::Float(if name.ends_with("sfti") { 32 } else { 64 })],
         _ if name.starts_with("__float") => vec![Type::Int(128)],
         _ => vec![Type::Int(128); 2],
@@ -44,7 +44,10 @@ impl<'a> Lockstep<'a> {
             outer_count = self.interpreter.frames.len();
             let parameters = match described {
                 None => runtime_parameters(&subject.image.entries[&entry.pc]),
-                Some(_) if !self.interpreter.top().is_about_to_call() || self.interpreter.call()? != entry.pc => {
+                Some(callee)
+                    if !self.interpreter.top().is_about_to_call()
+                        || !std::ptr::eq(self.interpreter.call()?, callee.source) =>
+                {
                     return Err(fault("the program should not make this call"));
                 }
                 Some(callee) => callee.source.parameters(),
@@ -78,7 +81,7 @@ impl<'a> Lockstep<'a> {
         let (Some(described), Some(view)) = (caller.described, subject.view(memory, caller, before)) else {
             return Ok(None);
         };
-        let registers = subject.machine.argument_registers(parameters).into_iter();
+        let registers = subject.machine.convention().into_iter().flat_map(|it| it.argument_registers(parameters));
         let arguments: Vec<_> =
             registers.map(|(register, ty)| (register, ty, entry.values[usize::from(register)])).collect();
         self.counts.calls += 1;
@@ -99,7 +102,7 @@ impl<'a> Lockstep<'a> {
             return fault("the call site names another callee");
         }
         if let Some(Err(message)) =
-            site.clobbered_target.as_ref().map(|target| compare(&view, target, Type::Pointer, callee.into()))
+            site.clobbered_target.as_ref().map(|target| compare(&view, target, Type::I64, callee.into()))
         {
             return fault(&format!("the clobbered target: {message}"));
         }
@@ -134,7 +137,7 @@ impl<'a> Lockstep<'a> {
 impl Call<'_> {
     fn check(&self, view: &View) -> Result<(), String> {
         if let Some(target) = &self.site.target {
-            compare(view, target, Type::Pointer, self.callee.into()).map_err(|error| format!("the target: {error}"))?;
+            compare(view, target, Type::I64, self.callee.into()).map_err(|error| format!("the target: {error}"))?;
         }
         for (register, value) in &self.site.values {
             let argument = self.arguments.iter().find(|argument| argument.0 == *register);

@@ -13,7 +13,7 @@ use variables::{Described, Reading};
 use crate::debugger::{Image, View};
 use crate::interpret::{Interpreter, Undefined};
 use crate::listing::Instruction;
-use crate::machine::{Machine, Memory, Process, Registers, ReturnPoint};
+use crate::machine::{Convention, Machine, Memory, Process, Registers, ReturnPoint};
 use crate::program::{Program, REGION, Symbol, Type};
 use crate::report::{Counts, Fault, Kind};
 
@@ -34,6 +34,13 @@ impl<'a> Subject<'a> {
         let Self { machine, image, .. } = self;
         let (function, entry, cfa) = (frame.described?.subprogram, &frame.entry, frame.return_point.cfa);
         Some(View { machine, image, memory, function, registers, entry, cfa })
+    }
+
+    /// What a pointer to a symbol holds. For a Wasm function that is no address of code, so the program is asked.
+    fn address_of(self, symbol: Symbol, process: &dyn Process) -> Option<u64> {
+        let Symbol::Function(index) = symbol else { return self.image.symbols.get(&symbol.to_string()).copied() };
+        let (table, size) = (self.address_of(Symbol::Table, process)?, self.program.address_size());
+        Memory::of(process).read(table + (index * size) as u64, size).map(|pointer| pointer as u64)
     }
 
     /// A fault at an address of the program.
@@ -82,7 +89,7 @@ pub(crate) fn check(
 ) -> Result<(), Fault> {
     let Subject { program, image, .. } = subject;
     let described = &variables::match_up(program, image).map_err(Kind::Build.with())?;
-    let interpreter = Interpreter::new(program, |symbol| image.symbols.get(&symbol.to_string()).copied());
+    let interpreter = Interpreter::new(program, |symbol| subject.address_of(symbol, process));
     let interpreter = interpreter.ok_or("a symbol is missing").map_err(Kind::Build.with())?;
     let mut this = Lockstep { subject, described, interpreter, frames: Vec::new(), doubts: Vec::new(), counts, faults };
     let mut before = None;
@@ -110,8 +117,7 @@ impl Lockstep<'_> {
     /// Notes a call or return that has just happened, and brings the interpreter to the next instruction's line.
     fn follow(&mut self, before: Option<&Registers>, now: &Registers, memory: &Memory) -> Result<(), Fault> {
         let Subject { machine, image, instructions, .. } = self.subject;
-        let here = ReturnPoint { address: now.pc, cfa: now.values[usize::from(machine.stack_pointer())] as u64 };
-        if let Some(returned) = self.frames.pop_if(|frame| frame.return_point == here) {
+        if let Some(returned) = self.frames.pop_if(|frame| machine.has_returned(frame.return_point, now)) {
             let pc = before.map_or(now.pc, |before| before.pc);
             self.run_until(pc, memory, true, |interpreter| interpreter.frames.len() == returned.outer_count)?;
         } else if image.entries.contains_key(&now.pc) {
@@ -154,7 +160,7 @@ impl Lockstep<'_> {
             if frame.is_about_to_return() {
                 self.condemn_doubts();
             }
-            self.interpreter.step(|| memory.read(revealed, 8).unwrap_or(0) as u64)?;
+            self.interpreter.step(|| memory.read(revealed, self.subject.program.address_size()).unwrap_or(0) as u64)?;
             self.settle_doubts(memory);
         }
         Err(Undefined.into())
@@ -162,32 +168,46 @@ impl Lockstep<'_> {
 
     /// Walks the stack as a debugger would, and checks what it finds in each frame.
     fn inspect(&mut self, innermost: &Registers, memory: &Memory) -> Result<(), Fault> {
-        let (Subject { machine, image, .. }, stop) = (self.subject, innermost.pc);
+        let (convention, stop) = (self.subject.machine.convention(), innermost.pc);
         self.counts.instructions += 1;
         let mut registers = innermost.clone();
         for depth in (0..self.frames.len()).rev() {
-            let is_outer = depth + 1 < self.frames.len();
-            let pc = registers.pc - u64::from(is_outer);
+            // Unwinding gives the address after a call, and a Wasm engine that of the call.
+            let pc = registers.pc - u64::from(depth + 1 < self.frames.len() && convention.is_some());
             self.check_variables(depth, pc, stop, &registers, memory);
+            let caller = match convention {
+                Some(convention) => self.unwind(convention, depth, pc, &registers, memory),
+                None => registers.wasm_caller().ok_or("the engine shows no caller".into()),
+            };
             let fault = |message| self.subject.fault(Kind::Unwinding, stop, format!("unwinding {pc:#x}: {message}"));
-            let caller = image.unwind(machine, pc, &registers, memory).map_err(|error| fault(error.to_string()))?;
-            let frame = &self.frames[depth];
-            let point =
-                ReturnPoint { address: caller.pc, cfa: caller.values[usize::from(machine.stack_pointer())] as u64 };
-            if point != frame.return_point {
-                return Err(fault(format!("expected {:x?}, saw {point:x?}", frame.return_point)));
-            }
-            for &register in machine.preserved() {
-                let [expected, seen] = [&frame.entry, &caller].map(|registers| registers.values[usize::from(register)]);
-                if expected != seen {
-                    return Err(fault(format!("register {register}: expected {expected:#x}, saw {seen:#x}")));
-                }
-            }
+            registers = caller.map_err(fault)?;
             self.counts.frames += 1;
-            self.check_calls(depth, stop, &caller, memory)?;
-            registers = caller;
+            self.check_calls(depth, stop, &registers, memory)?;
         }
         Ok(())
+    }
+
+    /// The caller's registers by the unwind table, which must agree with how the frame was seen to begin.
+    fn unwind(
+        &self,
+        convention: &dyn Convention,
+        depth: usize,
+        pc: u64,
+        callee: &Registers,
+        memory: &Memory,
+    ) -> Result<Registers, String> {
+        let caller = self.subject.image.unwind(convention, pc, callee, memory).map_err(|error| error.to_string())?;
+        let (frame, point) = (&self.frames[depth], convention.point_of(&caller));
+        if point != frame.return_point {
+            return Err(format!("expected {:x?}, saw {point:x?}", frame.return_point));
+        }
+        for &register in convention.preserved() {
+            let [expected, seen] = [&frame.entry, &caller].map(|registers| registers.values[usize::from(register)]);
+            if expected != seen {
+                return Err(format!("register {register}: expected {expected:#x}, saw {seen:#x}"));
+            }
+        }
+        Ok(caller)
     }
 
     /// The program's result is what `main` returns, and all that it leaves in its globals.
@@ -202,7 +222,8 @@ impl Lockstep<'_> {
                 differ(format!("{global}+{offset}"), byte.into(), memory.read(start + offset, 1).unwrap_or(u128::MAX))?;
             }
         }
-        let returned = registers.values[usize::from(self.subject.machine.result_register())];
+        let returned =
+            self.subject.machine.result(registers).ok_or("there is no result").map_err(Kind::Behaviour.with())?;
         differ("the result".into(), self.interpreter.results[0], returned)
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::qemu::Qemu;
-use super::{Machine, Memory, Process, Registers, ReturnPoint};
+use super::{Convention, Machine, Memory, Process, Registers, ReturnPoint};
 use crate::program::{Type, low_bits};
 use crate::run;
 
@@ -15,13 +15,13 @@ const V0: u16 = 64;
 /// The stub numbers `v0` after `sp`, `pc` and the flags.
 const STUB_V0: usize = 34;
 
-pub(crate) struct Aarch64 {
+pub(super) struct Aarch64 {
     start: PathBuf,
     libgcc: PathBuf,
 }
 
 impl Aarch64 {
-    pub(crate) fn new(folder: &Path) -> Result<Self, String> {
+    pub(super) fn new(folder: &Path) -> Result<Self, String> {
         let (source, start) = (folder.join("start.s"), folder.join("start.o"));
         std::fs::write(&source, include_str!("aarch64.s")).map_err(|error| error.to_string())?;
         run(Command::new("clang-22").args(["-target", TRIPLE, "-c"]).arg(source).arg("-o").arg(&start))?;
@@ -44,6 +44,10 @@ impl Machine for Aarch64 {
         TRIPLE
     }
 
+    fn address_bits(&self) -> u32 {
+        64
+    }
+
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("ld.lld-22");
         lld.args(["-static", "--threads=1", &format!("--defsym=main={main}"), "-o"]);
@@ -53,7 +57,8 @@ impl Machine for Aarch64 {
 
     fn start(&self, executable: &Path) -> Result<Box<dyn Process>, String> {
         let qemu = Qemu::start(Command::new("qemu-aarch64").args(["-cpu", "cortex-a53"]), executable)?;
-        let mut process = Emulated { qemu, registers: Registers { pc: 0, values: vec![0; usize::from(V0) + 32] } };
+        let mut process =
+            Emulated { qemu, registers: Registers { values: vec![0; usize::from(V0) + 32], ..Registers::default() } };
         process.refresh(false)?;
         // Nothing sets the link register before the call of `main`.
         while process.registers.get(LINK) == Some(0) {
@@ -64,16 +69,30 @@ impl Machine for Aarch64 {
         Ok(Box::new(process))
     }
 
+    fn return_point(&self, entry: &Registers, _: &Memory) -> Option<ReturnPoint> {
+        Some(ReturnPoint { address: entry.get(LINK)? as u64, cfa: entry.get(SP)? as u64 })
+    }
+
+    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool {
+        self.point_of(now) == point
+    }
+
+    fn result(&self, now: &Registers) -> Option<u128> {
+        now.get(0)
+    }
+
+    fn convention(&self) -> Option<&dyn Convention> {
+        Some(self)
+    }
+}
+
+impl Convention for Aarch64 {
     fn stack_pointer(&self) -> u16 {
         SP
     }
 
     fn preserved(&self) -> &'static [u16] {
         &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 72, 73, 74, 75, 76, 77, 78, 79]
-    }
-
-    fn result_register(&self) -> u16 {
-        0
     }
 
     fn register_bits(&self, register: u16) -> Option<u32> {
@@ -92,10 +111,6 @@ impl Machine for Aarch64 {
         }
         words.extend((V0..V0 + 8).zip(arguments.iter().copied().filter(|ty| ty.is_float())));
         words
-    }
-
-    fn return_point(&self, entry: &Registers, _: &Memory) -> Option<ReturnPoint> {
-        Some(ReturnPoint { address: entry.get(LINK)? as u64, cfa: entry.get(SP)? as u64 })
     }
 }
 

@@ -1,29 +1,36 @@
 //! All that the checker knows of an architecture: how to link for it, run on it, and call in it.
 
 mod aarch64;
+mod node;
 mod qemu;
+mod wasm32;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod x86_64;
 
 use std::cell::RefCell;
 use std::path::Path;
 use std::process::Command;
+use std::rc::Rc;
 
-pub(crate) use aarch64::Aarch64;
 use rustc_hash::FxHashMap;
 
 use crate::program::Type;
 
-/// The machine that this runs on. It keeps its files in `folder`.
-pub(crate) fn native(folder: &Path) -> Result<Box<dyn Machine>, String> {
-    cfg_select! {
-        all(target_os = "linux", target_arch = "x86_64") => { Ok(Box::new(x86_64::X86_64::new(folder)?)) }
-        _ => { Err("the checker runs on x86-64 Linux only".into()) }
-    }
+/// The machine keeps its files in `folder`.
+pub(crate) fn named(arch: &str, folder: &Path) -> Result<Box<dyn Machine>, String> {
+    Ok(match arch {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        "x86_64" => Box::new(x86_64::X86_64::new(folder)?),
+        "aarch64" => Box::new(aarch64::Aarch64::new(folder)?),
+        "wasm32" => Box::new(wasm32::Wasm32::new()?),
+        _ => return Err(format!("the checker cannot run {arch} code on this machine")),
+    })
 }
 
 pub(crate) trait Machine {
     fn triple(&self) -> &'static str;
+
+    fn address_bits(&self) -> u32;
 
     /// Makes a command that links an object into a program with no C library, which starts by calling `main`.
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command;
@@ -31,20 +38,34 @@ pub(crate) trait Machine {
     /// Starts a program, and stops it at the first instruction of `main`.
     fn start(&self, executable: &Path) -> Result<Box<dyn Process>, String>;
 
+    /// Where the function that has just been entered will return to.
+    fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint>;
+
+    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool;
+
+    /// The integer that a function has just returned.
+    fn result(&self, now: &Registers) -> Option<u128>;
+
+    /// `None` if the machine has no registers, and its engine walks the stack for a debugger.
+    fn convention(&self) -> Option<&dyn Convention>;
+}
+
+/// How a machine uses its registers, which go by their DWARF numbers.
+pub(crate) trait Convention {
     fn stack_pointer(&self) -> u16;
 
     /// The registers that a callee gives back as it found them.
     fn preserved(&self) -> &'static [u16];
-
-    fn result_register(&self) -> u16;
 
     fn register_bits(&self, register: u16) -> Option<u32>;
 
     /// The registers that carry such arguments, each with the type of what it carries.
     fn argument_registers(&self, arguments: &[Type]) -> Vec<(u16, Type)>;
 
-    /// Where the function that has just been entered will return to.
-    fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint>;
+    /// The return point that has led to these registers, if one has.
+    fn point_of(&self, registers: &Registers) -> ReturnPoint {
+        ReturnPoint { address: registers.pc, cfa: registers.values[usize::from(self.stack_pointer())] as u64 }
+    }
 }
 
 pub(crate) trait Process {
@@ -56,23 +77,41 @@ pub(crate) trait Process {
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()>;
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Registers {
     pub(crate) pc: u64,
     /// By DWARF number.
     pub(crate) values: Vec<u128>,
+    pub(crate) wasm: WasmFrame,
+}
+
+/// What Wasm has in place of registers. A float is given as an integer with its bits.
+#[derive(Clone, Default)]
+pub(crate) struct WasmFrame {
+    pub(crate) locals: Vec<gimli::Value>,
+    /// From the bottom.
+    pub(crate) operands: Vec<gimli::Value>,
+    pub(crate) globals: Vec<gimli::Value>,
+    /// As the engine shows it, at its call instruction.
+    caller: Option<Rc<Registers>>,
 }
 
 impl Registers {
     pub(crate) fn get(&self, register: u16) -> Option<u128> {
         self.values.get(usize::from(register)).copied()
     }
+
+    pub(crate) fn wasm_caller(&self) -> Option<Self> {
+        let mut caller = Self::clone(self.wasm.caller.as_ref()?);
+        caller.wasm.globals.clone_from(&self.wasm.globals);
+        Some(caller)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ReturnPoint {
     pub(crate) address: u64,
-    /// The caller's stack pointer.
+    /// The caller's stack pointer, or on Wasm how many frames are left.
     pub(crate) cfa: u64,
 }
 

@@ -10,7 +10,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::{Machine, Memory, Process, Registers, ReturnPoint};
+use super::{Convention, Machine, Memory, Process, Registers, ReturnPoint};
 use crate::program::Type;
 use crate::run;
 
@@ -38,6 +38,10 @@ impl Machine for X86_64 {
         "x86_64-unknown-linux-gnu"
     }
 
+    fn address_bits(&self) -> u32 {
+        64
+    }
+
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("ld.lld-22");
         lld.args(["-static", "--threads=1", &format!("--defsym=main={main}"), "-o"]);
@@ -53,16 +57,31 @@ impl Machine for X86_64 {
         Ok(Box::new(process))
     }
 
+    fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint> {
+        let top = entry.get(RSP)? as u64;
+        Some(ReturnPoint { address: memory.read(top, 8)? as u64, cfa: top + 8 })
+    }
+
+    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool {
+        self.point_of(now) == point
+    }
+
+    fn result(&self, now: &Registers) -> Option<u128> {
+        now.get(0)
+    }
+
+    fn convention(&self) -> Option<&dyn Convention> {
+        Some(self)
+    }
+}
+
+impl Convention for X86_64 {
     fn stack_pointer(&self) -> u16 {
         RSP
     }
 
     fn preserved(&self) -> &'static [u16] {
         &[3, 6, 12, 13, 14, 15]
-    }
-
-    fn result_register(&self) -> u16 {
-        0
     }
 
     fn register_bits(&self, register: u16) -> Option<u32> {
@@ -83,11 +102,6 @@ impl Machine for X86_64 {
             }
         }
         INTEGER_ARGUMENTS.into_iter().zip(words).chain((XMM0..XMM0 + 8).zip(floats)).collect()
-    }
-
-    fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint> {
-        let top = entry.get(RSP)? as u64;
-        Some(ReturnPoint { address: memory.read(top, 8)? as u64, cfa: top + 8 })
     }
 }
 
@@ -126,7 +140,8 @@ impl Process for Traced {
         let low = [r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp];
         let high = [r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip];
         let vectors = vectors.chunks(4).map(|words| words.iter().rfold(0, |bits, &word| bits << 32 | u128::from(word)));
-        Ok(Registers { pc: r.rip, values: low.into_iter().chain(high).map(u128::from).chain(vectors).collect() })
+        let values = low.into_iter().chain(high).map(u128::from).chain(vectors).collect();
+        Ok(Registers { pc: r.rip, values, ..Registers::default() })
     }
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {

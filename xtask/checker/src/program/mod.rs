@@ -18,6 +18,13 @@ pub(crate) struct Program {
     pub(crate) entities: Vec<Entity>,
 }
 
+impl Program {
+    /// How many bytes an address takes.
+    pub(crate) fn address_size(&self) -> usize {
+        self.functions[0].address_bits as usize / 8
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Entity {
     pub(crate) name: String,
@@ -43,6 +50,7 @@ pub(crate) struct Function {
     pub(crate) scopes: Vec<Scope>,
     pub(crate) variables: Vec<Variable>,
     pub(crate) has_frame_pointer: bool,
+    pub(crate) address_bits: u32,
 }
 
 impl Function {
@@ -50,7 +58,7 @@ impl Function {
         match operand {
             Operand::Value(value) | Operand::Recomputed(value) => self.values[value].ty,
             Operand::Constant(ty, _) => ty,
-            Operand::Symbol(..) | Operand::Slot(..) | Operand::Label(_) => Type::Pointer,
+            Operand::Symbol(..) | Operand::Slot(..) | Operand::Label(_) => Type::Pointer(self.address_bits),
         }
     }
 

@@ -6,8 +6,8 @@ use std::fmt;
 pub(crate) enum Type {
     Int(u32),
     Float(u32),
-    /// An `i64` that the generator keeps apart from numbers, so that no address decides what a program does.
-    Pointer,
+    /// An integer that the generator keeps apart from numbers, so that no address decides what a program does.
+    Pointer(u32),
 }
 
 impl Type {
@@ -15,10 +15,8 @@ impl Type {
     pub(crate) const I64: Self = Self::Int(64);
 
     pub(crate) fn bits(self) -> u32 {
-        match self {
-            Self::Int(bits) | Self::Float(bits) => bits,
-            Self::Pointer => 64,
-        }
+        let (Self::Int(bits) | Self::Float(bits) | Self::Pointer(bits)) = self;
+        bits
     }
 
     pub(crate) fn bytes(self) -> u64 {
@@ -31,6 +29,10 @@ impl Type {
 
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::Float(_))
+    }
+
+    pub(crate) fn is_pointer(self) -> bool {
+        matches!(self, Self::Pointer(_))
     }
 
     /// Whether two values are the same. All NaNs are: the sign and payload of a computed one are left open.

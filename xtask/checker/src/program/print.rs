@@ -22,7 +22,7 @@ fn list<T>(items: impl IntoIterator<Item = T>, spell: impl FnMut(T) -> String) -
 }
 
 fn type_name(ty: Type) -> String {
-    if ty == Type::Pointer { "pointer".into() } else { ty.to_string() }
+    if ty.is_pointer() { "pointer".into() } else { ty.to_string() }
 }
 
 impl Program {
@@ -38,7 +38,8 @@ impl Program {
         }
         lines.push(format!("data @{} internal size=8 align=8 writable", Symbol::Revealed));
         lines.push(format!("data @{} internal align=8 writable {{", Symbol::Table));
-        let entry = |index| format!("  <00 00 00 00 00 00 00 00> reloc 0 @{}", Symbol::Function(index));
+        let blank = vec!["00"; self.address_size()].join(" ");
+        let entry = |index| format!("  <{blank}> reloc 0 @{}", Symbol::Function(index));
         lines.extend((0..self.functions.len()).map(entry));
         lines.push("}".into());
         for (index, function) in self.functions.iter().enumerate() {
@@ -66,7 +67,7 @@ impl Program {
                 EntityKind::Variable { ty, argument } => {
                     let (ty_name, size) = (type_name(ty), ty.bytes());
                     types.insert(match ty {
-                        Type::Pointer => format!("!{ty_name} = pointer size={size}"),
+                        Type::Pointer(_) => format!("!{ty_name} = pointer size={size}"),
                         Type::Float(_) => format!("!{ty_name} = base name=\"{ty_name}\" size={size} encoding=4"),
                         _ if !size.is_power_of_two() => format!("!{ty_name} = struct name=\"{ty_name}\" size={size}"),
                         _ => {
@@ -147,7 +148,8 @@ impl Printer<'_> {
             }
             Action::Fill { to, byte, size } => format!("memset {}", self.operands(&[to, byte, size])),
             Action::Allocate { result, size, align } => {
-                format!("{} = allocate {}, i64 {align}", self.definitions(&[result]), self.operand(size))
+                let align = Operand::Constant(self.function.type_of(size), align);
+                format!("{} = allocate {}", self.definitions(&[result]), self.operands(&[size, align]))
             }
             Action::Reveal(address) => format!("store volatile {}, @{}", self.operand(address), Symbol::Revealed),
         }
