@@ -17,6 +17,7 @@ pub(crate) fn random_programs(suite: &Suite) -> Vec<Trial> {
         trial(suite, "wasm32::default", "wasm32", &[], passes(0..3)),
         trial(suite, "wasm32::dwarf_4", "wasm32", &["--dwarf-version=4"], passes(3..5)),
         trial(suite, "wasm32::keep_values", "wasm32", &["--keep-values"], passes(5..7)),
+        trial(suite, "wasm32::zeros_above_an_awaited_result", "wasm32", &[], passes(1011..1012)),
     ];
     // These seeds are among those that pass, so any fault is the planted one.
     let catches = |arch, seeds: Range<u64>, plant| {

@@ -161,8 +161,16 @@ impl<'a> Interpreter<'a> {
             Bound::NextLoad { result, address } => Source::Value(self.load(function.values[result].ty, address)?),
             Bound::NextResult(result) => Source::Awaited(result),
         };
-        let whole = (0, function.variables[variable].ty.bits());
-        self.top_mut().variables[variable].bind(fragment.unwrap_or(whole), source);
+        let (offset, bits) = fragment.unwrap_or((0, function.variables[variable].ty.bits()));
+        let contents = &mut self.top_mut().variables[variable];
+        contents.bind((offset, bits), source);
+        // A narrower value is zero-extended, so the bits above it are known even when it is not.
+        if let Bound::Lost(value) | Bound::NextResult(value) = to
+            && let width = function.values[value].ty.bits()
+            && width < bits
+        {
+            contents.bind((offset + width, bits - width), Source::Value(0));
+        }
         Ok(())
     }
 

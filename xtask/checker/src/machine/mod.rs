@@ -22,7 +22,7 @@ pub(crate) fn named(arch: &str, folder: &Path) -> Result<Box<dyn Machine>, Strin
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         "x86_64" => Box::new(x86_64::X86_64::new(folder)?),
         "aarch64" => Box::new(aarch64::Aarch64::new(folder)?),
-        "wasm32" => Box::new(wasm32::Wasm32::new()?),
+        "wasm32" => Box::new(wasm32::Wasm32::new(folder)?),
         _ => return Err(format!("the checker cannot run {arch} code on this machine")),
     })
 }

@@ -16,12 +16,14 @@ const session = new Session();
 const output = Buffer.alloc(1 << 20);
 let written = 0;
 let script;
+/** The objects that a pause has described: for each frame in turn, those of its operands, locals and module. */
+let described = [];
 let depthBefore = 0;
 
 /** @type {(method: string, parameters?: object) => void} */
 function post(method, parameters) {
-  session.post(method, parameters, (error, reply) => {
-    if (error || reply.exceptionDetails) throw error ?? new Error(reply.result.description);
+  session.post(method, parameters, (error) => {
+    if (error) throw error;
   });
 }
 
@@ -61,7 +63,8 @@ function putFrame(depth, address, lists) {
 /** Ends a stop. @type {() => void} */
 function putMemory() {
   const changed = [];
-  for (let start = 0; start < memory.length; start += PIECE) {
+  const isSame = depthBefore > 0 && memory.equals(reported);
+  for (let start = 0; !isSame && start < memory.length; start += PIECE) {
     if (depthBefore === 0 || memory.compare(reported, start, start + PIECE, start, start + PIECE)) changed.push(start);
   }
   putWord(changed.length);
@@ -75,11 +78,11 @@ function putMemory() {
   written = 0;
 }
 
-/** A frame's locals, operands and globals. They are handed over as they are, which is quicker than in a reply.
- * @type {(frame: {callFrameId: string}) => Value[][]} */
-function inspect({ callFrameId }) {
-  post('Debugger.evaluateOnCallFrame', { callFrameId, expression: 'void (globalThis.seen = [locals, stack, globals])' });
-  return globalThis.seen.map(toArray);
+/** The locals, operands and globals of a frame, counted from the innermost. @type {(index: number) => Value[][]} */
+function inspect(index) {
+  const starts = described.flatMap((object, at) => (Object.hasOwn(object, 'stack') ? [at] : []));
+  const [{ stack }, locals, { globals }] = described.slice(starts[index]);
+  return [locals, stack, globals].map(toArray);
 }
 
 /** @type {(location: {columnNumber: number}) => number} */
@@ -88,12 +91,12 @@ const addressOf = (location) => location.columnNumber - script.codeOffset;
 /** @type {(frames: object[]) => void} */
 function report(frames) {
   const [frame, caller] = frames;
-  const [depth, lists] = [frames.length, inspect(frame)];
+  const [depth, lists] = [frames.length, inspect(0)];
   // A caller cannot change while it waits, so it is read once. V8 first stops after the declarations of locals
   // and any `block` or `loop`. Those change nothing, so the same state is reported for the function's first byte.
   if (depth > depthBefore) {
     putWord(caller ? 2 : 1);
-    if (caller) putFrame(depth - 1, addressOf(caller.location), inspect(caller));
+    if (caller) putFrame(depth - 1, addressOf(caller.location), inspect(1));
     putFrame(depth, addressOf(frame.functionLocation), lists);
     putMemory();
   }
@@ -113,8 +116,13 @@ session.on('Debugger.paused', ({ params: { callFrames } }) => {
   const frames = callFrames.filter((frame) => frame.location.scriptId === script.scriptId);
   if (frames.length > 0) report(frames);
   else post(depthBefore === 0 ? 'Debugger.stepInto' : 'Debugger.resume');
+  described = [];
 });
 post('Debugger.enable');
+// A formatter is handed each object that the inspector describes. To ask for them would double the cost of a step.
+globalThis.devtoolsFormatters = [{ header: (object) => void described.push(object) }];
+post('Runtime.enable');
+post('Runtime.setCustomObjectFormatterEnabled', { enabled: true });
 
 const instance = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(process.argv[1])));
 const main = Object.values(instance.exports).find((item) => typeof item === 'function');

@@ -10,13 +10,17 @@ use crate::run;
 const TRIPLE: &str = "wasm32-unknown-wasi";
 
 pub(super) struct Wasm32 {
+    library: PathBuf,
     builtins: PathBuf,
 }
 
 impl Wasm32 {
-    pub(super) fn new() -> Result<Self, String> {
+    pub(super) fn new(folder: &Path) -> Result<Self, String> {
+        let (source, library) = (folder.join("library.c"), folder.join("library.o"));
+        std::fs::write(&source, include_str!("wasm32.c")).map_err(|error| error.to_string())?;
+        run(Command::new("clang-22").args(["-target", TRIPLE, "-c"]).arg(source).arg("-o").arg(&library))?;
         let builtins = run(Command::new("clang-22").args(["-target", TRIPLE, "-print-libgcc-file-name"]))?;
-        Ok(Self { builtins: builtins.trim_end().into() })
+        Ok(Self { library, builtins: builtins.trim_end().into() })
     }
 }
 
@@ -37,7 +41,7 @@ impl Machine for Wasm32 {
         let mut lld = Command::new("wasm-ld-22");
         // A module keeps its symbol table only along with its relocations.
         lld.args(["--threads=1", "--fatal-warnings", "--no-gc-sections", "--emit-relocs", "--entry", main, "-o"]);
-        lld.args([executable, object, &self.builtins]);
+        lld.args([executable, object, &self.library, &self.builtins]);
         lld
     }
 
