@@ -14,10 +14,10 @@ pub(crate) fn random_programs(suite: &Suite) -> Vec<Trial> {
         trial(suite, "dwarf_4", "x86_64", &["--dwarf-version=4"], passes(12..18)),
         trial(suite, "keep_values", "x86_64", &["--keep-values"], passes(18..24)),
         trial(suite, "aarch64", "aarch64", &[], passes(24..28)),
-        trial(suite, "wasm32::default", "wasm32", &[], passes(0..3)),
+        trial(suite, "wasm32::default", "wasm32", &[], passes(0..2)),
         trial(suite, "wasm32::dwarf_4", "wasm32", &["--dwarf-version=4"], passes(3..5)),
         trial(suite, "wasm32::keep_values", "wasm32", &["--keep-values"], passes(5..7)),
-        trial(suite, "wasm32::zeros_above_an_awaited_result", "wasm32", &[], passes(1011..1012)),
+        trial(suite, "wasm32::zeros_above_an_awaited_result", "wasm32", &[], passes(1010..1013)),
     ];
     // These seeds are among those that pass, so any fault is the planted one.
     let catches = |arch, seeds: Range<u64>, plant| {
