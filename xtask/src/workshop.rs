@@ -155,7 +155,8 @@ impl<'a> Workshop<'a> {
             objects.push(match role {
                 Role::Unit => compile(source, &[])?,
                 Role::Library => self.link(linker, &[compile(source, &["-fPIC"])?], &["-shared"])?,
-                Role::CompiledBy(compiler) => self.their_object(compiler, source, &[])?,
+                // GNU ld merges the tails of strings, which llvm-dwarfdump takes for a fault of clang's DWARF 5.
+                Role::CompiledBy(compiler) => self.their_object(compiler, source, &["-gdwarf-4"])?,
             });
         }
         self.link(linker, &objects, &[])

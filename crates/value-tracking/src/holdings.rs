@@ -98,6 +98,14 @@ impl Holdings {
         self.by_storage[self.index(place.storage)].iter().filter(fills).map(|holding| holding.value)
     }
 
+    /// The oldest value that has some of its bits in the whole of the place, and the first of those bits.
+    pub(crate) fn covering(&self, place: Place) -> Option<(ValueId, u16)> {
+        self.by_storage[self.index(place.storage)].iter().find_map(|holding| {
+            let first = place.offset.checked_sub(holding.place.offset)?;
+            (place.bits <= holding.place.bits.checked_sub(first)?).then_some((holding.value, first))
+        })
+    }
+
     /// The places that have the low `bits` of a value. One may come twice.
     pub(crate) fn homes(&self, values: &Values, value: ValueId, bits: u16) -> impl Iterator<Item = Place> {
         let sources = aliases(values, value).take_while(move |&(_, common)| common >= bits);

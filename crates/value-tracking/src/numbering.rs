@@ -116,14 +116,14 @@ impl<'a> Program<'a> {
             holdings.load(at_entry[block.index()].as_deref().unwrap_or_default());
             for action in self.actions(self.function.blocks[block].steps.clone()) {
                 if let Action::Name(name) = action {
-                    meant.extend(holdings.contents(name.place).next().map(|value| (name.value, value)));
+                    meant.extend(holdings.covering(name.place).map(|found| (name.value, found)));
                 }
                 holdings.apply(action, self);
             }
         }
         let mut table = std::mem::take(&mut self.values);
-        for (name, value) in meant {
-            let bits = table.extract(value, 0, table.ty(name).bits() as u16);
+        for (name, (value, first)) in meant {
+            let bits = table.extract(value, first.into(), table.ty(name).bits() as u16);
             let same = table.expression(Op::Bitcast, table.ty(name), &[bits]);
             table.replace(name, same);
         }

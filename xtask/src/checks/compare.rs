@@ -41,6 +41,12 @@ pub(super) struct Entry {
     pub(super) children: Vec<u64>,
 }
 
+impl Entry {
+    fn is_variable(&self) -> bool {
+        matches!(&self.tag[..], "variable" | "formal_parameter")
+    }
+}
+
 /// The entries by their offsets.
 pub(super) struct Tree(pub(super) BTreeMap<u64, Entry>);
 
@@ -80,7 +86,10 @@ impl Tree {
         let mut text = entry.tag.clone();
         for name in MEANINGFUL.split_whitespace().chain((entry.tag == "enumerator").then_some("const_value")) {
             // A subrange's type is each producer's own invention.
-            if let Some(value) = get(name).filter(|_| (&entry.tag[..], name) != ("subrange_type", "type")) {
+            let is_invented = (&entry.tag[..], name) == ("subrange_type", "type");
+            // llc gives a vector's size only if it has padding.
+            let is_implied = name == "byte_size" && get("GNU_vector").is_some();
+            if let Some(value) = get(name).filter(|_| !is_invented && !is_implied) {
                 text += &format!(" {name}={}", self.plain(name, value));
             }
         }
@@ -89,11 +98,10 @@ impl Tree {
         }
         let line = get("call_line").or(get("decl_line"));
         let path = format!("{outer_path}/{}:{}", get("name").map_or("", |name| name), line.map_or("", |line| line));
-        if matches!(&entry.tag[..], "variable" | "formal_parameter") && get("location").or(get("const_value")).is_some()
-        {
+        if entry.is_variable() && get("location").or(get("const_value")).is_some() {
             located.insert(path.clone());
         }
-        let children = entry.children.iter().map(|child| &self.0[child]).filter(|child| is_compared(child));
+        let children = self.children(entry, origin).into_iter().filter(|child| is_compared(child));
         let (mut ordered, mut unordered) = (Vec::new(), BTreeSet::new());
         for child in children {
             let description = self.describe(child, &path, located);
@@ -104,6 +112,26 @@ impl Tree {
         }
         let lines = ordered.iter().chain(&unordered).flat_map(|child| child.lines());
         lines.fold(text + "\n", |text, line| text + "  " + line + "\n")
+    }
+
+    /// A concrete entry has the variables of its abstract one too, whether or not it repeats them.
+    fn children<'a>(&'a self, entry: &'a Entry, origin: Option<&'a Entry>) -> Vec<&'a Entry> {
+        let mut own: Vec<_> = entry.children.iter().map(|child| &self.0[child]).collect();
+        let mut children = Vec::new();
+        // A static variable belongs to the function, and not to each inlined call.
+        let is_inherited = |child: &&Entry| {
+            child.is_variable() && (entry.tag == "subprogram" || !child.attributes.contains_key("location"))
+        };
+        for offset in origin.iter().flat_map(|origin| &origin.children) {
+            let repeats = |child: &&Entry| {
+                child.attributes.get("abstract_origin").and_then(|value| leading_offset(value)) == Some(*offset)
+            };
+            match own.iter().position(repeats) {
+                Some(index) => children.push(own.remove(index)),
+                None => children.extend(Some(&self.0[offset]).filter(is_inherited)),
+            }
+        }
+        [children, own].concat()
     }
 
     /// A value, whatever its form.
@@ -126,7 +154,19 @@ fn is_compared(entry: &Entry) -> bool {
     match &entry.tag[..] {
         "call_site" | "GNU_call_site" => false,
         "subprogram" => entry.attributes.contains_key("low_pc"),
-        "base_type" => !name.is_empty() && !name.starts_with("__ARRAY_SIZE_TYPE__") && !name.starts_with("DW_ATE_"),
+        "base_type" => {
+            let helpers = [
+                "__ARRAY_SIZE_TYPE__",
+                "DW_ATE_",
+                "__float32",
+                "__float64",
+                "__uint32",
+                "__uint64",
+                "__int32",
+                "__int64",
+            ];
+            !name.is_empty() && !helpers.iter().any(|helper| name.starts_with(helper))
+        }
         _ => true,
     }
 }

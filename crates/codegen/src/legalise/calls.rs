@@ -2,7 +2,7 @@
 
 use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Recipe, Slot, SlotRole, ValueId};
+use ir_core::{BlockId, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
 use super::{Legaliser, insert_at_start, results, rewrite};
 use crate::Context;
@@ -41,6 +41,10 @@ fn find_arguments(function: &mut Function, target: &Target) {
 fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
     let Opcode::Call(call) = &inst.opcode else { return builder.keep(inst) };
     let (args, ty) = (&inst.args()[1..], target.address_type());
+    let align = |&(_, passing): &(_, Passing)| if let Passing::ByValue { align, .. } = passing { align } else { 1 };
+    if let Some(align) = call.signature.passing.iter().map(align).max().filter(|&align| align > target.stack_align) {
+        align_stack(builder, ty, align);
+    }
     for &(index, passing) in &call.signature.passing {
         let Passing::ByValue { size, .. } = passing else { continue };
         let arguments =
@@ -52,6 +56,15 @@ fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
         builder.push(Opcode::Intrinsic(Intrinsic::MemCopy), &[], &[to, args[index as usize], size]);
     }
     builder.keep(inst);
+}
+
+/// Rounds the stack pointer down. Doing so again changes nothing, so only the epilogue has to undo it.
+fn align_stack(builder: &mut Builder, address: Type, align: u32) {
+    let pointer = builder.function.values.opaque(address);
+    builder.push(Opcode::Intrinsic(Intrinsic::SaveStack), &[pointer], &[]);
+    let mask = builder.constant(address, u64::from(align).wrapping_neg());
+    let aligned = builder.compute(Op::And, address, &[pointer, mask]);
+    builder.push(Opcode::Intrinsic(Intrinsic::RestoreStack), &[], &[aligned]);
 }
 
 /// Returns what `va_start` has to store.

@@ -81,9 +81,9 @@ pub(crate) trait FrameLowering {
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst>;
 
-    /// By default the frame pointer, or the stack pointer in a function without one.
+    /// Unless the target asks for the CFA: the frame pointer, or the stack pointer in a function without one.
     fn dwarf_frame_base(&self, frame: &Frame, target: &Target) -> FrameBase {
-        FrameBase::of_kind(FrameBaseKind::Register, frame, target)
+        FrameBase::of_kind(target.frame_base, frame, target)
     }
 }
 

@@ -52,10 +52,13 @@ impl<'a> Reader<'a, '_> {
         self.entity.attrs.reserve_exact(6);
         self.text(Attr::Name, "name")?;
         self.text(Attr::LinkageName, "linkageName")?;
-        if let Some(file) = self.nodes.file(fields)? {
-            self.set(Attr::File, Datum::File(file));
+        // Where a type was merely mentioned helps no debugger.
+        if !(fields.kind == "DICompositeType" && fields.is("flags", "DIFlagFwdDecl")) {
+            if let Some(file) = self.nodes.file(fields)? {
+                self.set(Attr::File, Datum::File(file));
+            }
+            self.nonzero(Attr::Line, fields.number("line")?);
         }
-        self.nonzero(Attr::Line, fields.number("line")?);
         self.nonzero(Attr::Column, fields.number("column")?);
         self.nonzero(Attr::Align, fields.number("align")? / 8);
         // On the type of `this`, the flag speaks of the parameter.
