@@ -12,11 +12,13 @@ pub(crate) struct Fixture {
     /// Its path below `fixtures/`.
     pub(crate) name: String,
     pub(crate) clang_flags: Vec<String>,
+    /// Flags for dwarfsmith, wherever it makes an object to run or to dump.
+    pub(crate) options: Vec<String>,
     pub(crate) companions: Vec<(PathBuf, Role)>,
     /// The architecture to emulate, if the program is not for this machine.
     pub(crate) emulated: Option<String>,
-    /// An architecture on which its `run` and `abi` checks are repeated.
-    pub(crate) also_on: Option<String>,
+    /// The architectures on which its `run` and `abi` checks are repeated.
+    pub(crate) also_on: Vec<String>,
     pub(crate) checks: Vec<Check>,
 }
 
@@ -40,6 +42,7 @@ pub(crate) enum Kind {
     Print,
     Ptx,
     Run,
+    Wasm,
 }
 
 const KINDS: &[(&str, Kind)] = &[
@@ -53,6 +56,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("print", Kind::Print),
     ("ptx", Kind::Ptx),
     ("run", Kind::Run),
+    ("wasm", Kind::Wasm),
 ];
 const LEVELS: &[&str] = &["O0", "O1", "O2", "O3", "Os"];
 const VERSIONS: &[(&str, u8)] = &[("dwarf4", 4), ("dwarf5", 5)];
@@ -131,7 +135,15 @@ impl Fixture {
 
     /// The triple of an emulated architecture for which we have a C library.
     pub(crate) fn cross_triple(&self) -> Option<&'static str> {
-        (self.emulated.as_deref() == Some("aarch64")).then_some("aarch64-linux-gnu")
+        match self.emulated.as_deref()? {
+            "aarch64" => Some("aarch64-linux-gnu"),
+            "wasm32" => Some("wasm32-wasi"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_wasm(&self) -> bool {
+        self.emulated.as_deref() == Some("wasm32")
     }
 
     fn comment(&self) -> &'static str {
@@ -187,7 +199,8 @@ impl Fixture {
         match *words {
             ["flags", ref flags @ ..] => self.clang_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
             ["emulate", architecture] => self.emulated = Some(architecture.to_owned()),
-            ["also", architecture] => self.also_on = Some(architecture.to_owned()),
+            ["also", ref architectures @ ..] => self.also_on.extend(architectures.iter().map(|&name| name.to_owned())),
+            ["options", ref flags @ ..] => self.options.extend(flags.iter().map(|&flag| flag.to_owned())),
             ["with", file, ref role @ ..] => {
                 let role = match role {
                     [] => Role::Unit,
@@ -212,7 +225,7 @@ impl Fixture {
                     }
                 }
                 let takes_arguments =
-                    !matches!(check.kinds.first()?.1, Kind::Compare | Kind::Gdb | Kind::Lldb | Kind::Run);
+                    !matches!(check.kinds.first()?.1, Kind::Compare | Kind::Gdb | Kind::Lldb | Kind::Run | Kind::Wasm);
                 (takes_arguments || check.arguments.is_empty()).then(|| self.checks.push(check))?;
             }
         }

@@ -6,6 +6,7 @@ mod checks;
 mod expectation;
 mod fixture;
 mod process;
+mod wasm;
 mod workshop;
 
 use std::path::{Path, PathBuf};

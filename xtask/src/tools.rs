@@ -14,29 +14,32 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("gdb", &["gdb"]),
     ("gdb-multiarch", &["gdb-multiarch"]),
     ("libc6-dev-arm64-cross", &["/usr/aarch64-linux-gnu/lib/crt1.o"]),
+    ("libclang-rt-22-dev-wasm32", &["/usr/lib/llvm-22/lib/clang/22/lib/wasi/libclang_rt.builtins-wasm32.a"]),
     ("libgcc-12-dev-arm64-cross", &["/usr/lib/gcc-cross/aarch64-linux-gnu/12/crtbegin.o"]),
     ("libstdc++-12-dev", &["/usr/include/c++/12/vector"]),
     ("libstdc++-12-dev-arm64-cross", &["/usr/aarch64-linux-gnu/include/c++/12/vector"]),
-    ("lld-22", &["ld.lld-22"]),
+    ("lld-22", &["ld.lld-22", "wasm-ld-22"]),
     ("lldb-22", &["lldb-22"]),
     ("llvm-22", &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"]),
     ("nodejs", &["node"]),
     ("python3-pip", &["pip3"]),
     ("qemu-user", &["qemu-aarch64", "qemu-mipsel"]),
+    ("wasi-libc", &["/usr/lib/wasm32-wasi/libc.a"]),
 ];
 
-/// NVIDIA's package on PyPI that has ptxas.
-const PTXAS_PACKAGE: &str = "nvidia-cuda-nvcc-cu12==12.9.86";
+/// Their makers' own packages on PyPI, and a file of each.
+const PYTHON_PACKAGES: &[(&str, &str)] =
+    &[("nvidia-cuda-nvcc-cu12==12.9.86", "nvidia/cuda_nvcc/bin/ptxas"), ("wasmtime==51.0.0", "wasmtime/__init__.py")];
 
 pub(crate) fn install_missing() -> Result<(), String> {
     install_packages()?;
-    if xtask::ptxas().is_file() {
-        return Ok(());
+    for (package, _) in PYTHON_PACKAGES.iter().filter(|(_, file)| !xtask::python_packages().join(file).is_file()) {
+        eprintln!("Installing {package}");
+        let mut pip = Command::new("pip3");
+        pip.args(["install", "--quiet", "--no-deps", "--upgrade", "--only-binary=:all:", package, "--target"]);
+        run(pip.arg(xtask::python_packages())).map_err(|message| format!("{message}, and the tests need {package}"))?;
     }
-    eprintln!("Installing {PTXAS_PACKAGE}");
-    let mut pip = Command::new("pip3");
-    pip.args(["install", "--quiet", "--no-deps", "--upgrade", "--only-binary=:all:", PTXAS_PACKAGE, "--target"]);
-    run(pip.arg(xtask::python_packages())).map_err(|message| format!("{message}, and the tests need ptxas"))
+    Ok(())
 }
 
 fn install_packages() -> Result<(), String> {

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::fixture::{Fixture, Role, has_extension, is_c_family};
 use crate::process::Tool;
-use crate::{Result, Suite};
+use crate::{Result, Suite, wasm};
 
 /// Without the last, optimised IR has no variables.
 const CUDA_FLAGS: &[&str] = &[
@@ -55,9 +55,15 @@ impl<'a> Workshop<'a> {
         command
     }
 
-    /// The command that runs a program, under qemu and with these options for it if need be.
+    /// The command that runs a program, under wasmtime, or under qemu and with these options for it, if need be.
     pub(crate) fn launcher(&self, program: &Path, qemu_options: &[&OsStr]) -> Command {
         let Some(architecture) = &self.fixture.emulated else { return self.tool(program) };
+        if self.fixture.is_wasm() {
+            let [python, arguments @ ..] = wasm::launcher(program);
+            let mut command = self.tool(python);
+            command.args(arguments);
+            return command;
+        }
         let mut command = self.tool(format!("qemu-{architecture}"));
         command
             .args(self.fixture.cross_triple().map(|triple| ["-L".into(), format!("/usr/{triple}")]).iter().flatten());
@@ -109,7 +115,9 @@ impl<'a> Workshop<'a> {
     }
 
     pub(crate) fn our_object(&self, input: &Path, version: u8) -> Result<PathBuf> {
-        self.make("ours.o", self.dwarfsmith(input).arg(format!("--dwarf-version={version}")))
+        let version = format!("--dwarf-version={version}");
+        let object = self.make("ours.o", self.dwarfsmith(input).arg(version).args(&self.fixture.options))?;
+        if self.fixture.is_wasm() { wasm::check(&object).map(|()| object) } else { Ok(object) }
     }
 
     pub(crate) fn their_object(&self, compiler: &str, source: &Path, flags: &[&str]) -> Result<PathBuf> {
@@ -122,6 +130,9 @@ impl<'a> Workshop<'a> {
         }
         let mut command = self.tool("clang-22");
         command.args(self.target_flag()).arg(format!("-fuse-ld={linker}")).args(objects).args(flags);
+        if self.fixture.is_wasm() {
+            return self.make("program", command.args(["-Wl,--fatal-warnings,--gc-sections", "-lm"]));
+        }
         command.args(has_extension(&self.fixture.path, "cc").then_some("-lstdc++"));
         self.make("program", command.args(["-Wl,--fatal-warnings", "-lm", "-pthread"]))
     }
@@ -135,7 +146,7 @@ impl<'a> Workshop<'a> {
         if program.starts_with(&self.folder) {
             self.verify_dwarf(&program)?;
         }
-        Ok(program)
+        if self.fixture.is_wasm() { wasm::check(&program).map(|()| program) } else { Ok(program) }
     }
 
     /// What an example of the library writes, linked. The JIT writes nothing, and is debugged itself.

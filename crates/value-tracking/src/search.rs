@@ -122,6 +122,13 @@ fn invertible_operands(values: &Values, value: ValueId) -> &[ValueId] {
     }
 }
 
+/// An over-aligned slot's address is as good as a constant: the frame outlasts any place that holds it.
+fn is_aligned_slot(values: &Values, recipe: Recipe) -> bool {
+    let Recipe::Op(Op::And, [raised, mask, _]) = recipe else { return false };
+    let start = values.made_by(Op::Add, raised).filter(|sum| values.as_constant(sum[1]).is_some());
+    matches!(values.recipe(start.map_or(raised, |sum| sum[0])), Recipe::Slot(..)) && values.as_constant(mask).is_some()
+}
+
 /// The number that an odd one has to be multiplied by to give 1, modulo 2^64. Each round doubles the right bits.
 fn reciprocal(odd: u64) -> u64 {
     (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))))
@@ -160,6 +167,11 @@ impl<'a> Attempt<'_, 'a> {
         match std::mem::replace(&mut self.search.visits[value.index()], (self.search.attempt, None)) {
             (attempt, found) if attempt == self.search.attempt => self.remember(value, found),
             _ if ty.bits() > 64 || self.visits == MAX_VISITS => None,
+            _ if is_aligned_slot(self.values(), recipe)
+                && let found @ Some(_) = self.computed(ty, recipe) =>
+            {
+                self.remember(value, found)
+            }
             _ => {
                 self.visits += 1;
                 let found = self.held(value, ty).or_else(|| self.twin(value)).or_else(|| self.on_entry(value, ty));

@@ -16,11 +16,15 @@ const MEANINGFUL: &str = "name linkage_name type language decl_file decl_line ca
     external prototyped artificial noreturn declaration encoding byte_size bit_size data_bit_offset \
     data_member_location alignment count";
 
+/// Just where a frame base is, each compiler chooses for itself.
+const FRAME_BASES: &[(&str, &str)] = &[("DW_OP_reg", "register"), ("DW_OP_WASM_location", "wasm")];
+
 pub(super) fn with_llc(workshop: &Workshop, version: u8) -> Result {
     let input = workshop.main_input()?;
     let mut llc = workshop.tool("llc-22");
     // Tuned for gdb, llc writes bit-fields in a form that DWARF 4 replaced.
-    llc.args(["-filetype=obj", "-relocation-model=pic", "-debugger-tune=lldb"]);
+    llc.args(["-filetype=obj", "-debugger-tune=lldb"]);
+    llc.args((!workshop.fixture.is_wasm()).then_some("-relocation-model=pic"));
     let theirs = workshop.make("llc.o", llc.arg(format!("-dwarf-version={version}")).arg(&input))?;
     let (theirs, their_locations) = Tree::read(workshop, &theirs)?.meaning();
     let (ours, our_locations) = Tree::read(workshop, &workshop.our_object(&input, version)?)?.meaning();
@@ -94,12 +98,17 @@ impl Tree {
             }
         }
         if let Some(base) = get("frame_base") {
-            text += &format!(" frame_base={}", if base.starts_with("DW_OP_reg") { "register" } else { base });
+            let kind = FRAME_BASES.iter().find(|(start, _)| base.starts_with(start));
+            text += &format!(" frame_base={}", kind.map_or(&base[..], |(_, kind)| kind));
         }
         let line = get("call_line").or(get("decl_line"));
         let path = format!("{outer_path}/{}:{}", get("name").map_or("", |name| name), line.map_or("", |line| line));
         if entry.is_variable() && get("location").or(get("const_value")).is_some() {
             located.insert(path.clone());
+        }
+        // Only a local is still right in an outer frame. llc has none for an over-aligned frame, and we do.
+        if get("frame_base").is_some_and(|base| base.starts_with("DW_OP_WASM_location 0x0 ")) {
+            located.insert(format!("{path}/frame base"));
         }
         let children = self.children(entry, origin).into_iter().filter(|child| is_compared(child));
         let (mut ordered, mut unordered) = (Vec::new(), BTreeSet::new());

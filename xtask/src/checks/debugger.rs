@@ -44,11 +44,11 @@ fn bare_value<'a>(command: &str, line: &'a str) -> &'a str {
 
 pub(super) fn gdb(workshop: &Workshop, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
     const PROMPT: &str = "(gdb) ";
-    let emulated = workshop.fixture.emulated.as_ref();
+    let emulated = workshop.fixture.emulated.as_ref().filter(|_| !workshop.fixture.is_wasm());
     let mut gdb = workshop.tool(if emulated.is_some() { "gdb-multiarch" } else { "gdb" });
     // The C library's own debug information, where it is installed, only slows gdb down.
     gdb.args(["-batch", "-nx", "-iex", "set debug-file-directory", "-x"]);
-    gdb.arg(crate::root().join("xtask/src/checks/walk.py")).arg(program);
+    gdb.arg(crate::root().join("xtask/src/checks/walk.py"));
     let mut _emulator = None;
     if emulated.is_some() {
         let socket = workshop.new_file("socket");
@@ -58,6 +58,12 @@ pub(super) fn gdb(workshop: &Workshop, program: &Path, commands: &[&str]) -> Res
     }
     for command in commands {
         gdb.args(["-ex", &format!("echo {PROMPT}\\n"), "-ex", command]);
+    }
+    if workshop.fixture.is_wasm() {
+        // The program is wasmtime, which tells gdb of the Wasm code once it has compiled it.
+        gdb.args(["-iex", "set breakpoint pending on", "--args"]).args(crate::wasm::launcher(program)).arg("--debug");
+    } else {
+        gdb.arg(program);
     }
     Ok(replies(&gdb.outcome()?.1, PROMPT))
 }

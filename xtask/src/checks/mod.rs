@@ -20,7 +20,7 @@ use crate::{Result, Suite, Tests};
 type Test = Box<dyn FnOnce(&Workshop) -> Result + Send>;
 
 pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
-    add_other_architecture(suite, &fixture, tests);
+    fixture.also_on.iter().for_each(|architecture| add_other_architecture(suite, &fixture, architecture, tests));
     let mut add = |name: &str, level: &'static str, needs_tools: bool, test: Test| {
         let level_suffix = if fixture.is_c() { format!("::{level}") } else { String::new() };
         let name = format!("{}::{name}{level_suffix}", fixture.name);
@@ -49,14 +49,13 @@ pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
 }
 
 /// Emulation is slow, so only optimised code is tried, with one version of DWARF.
-fn add_other_architecture(suite: &Suite, fixture: &Fixture, tests: &mut Tests) {
-    let Some(architecture) = &fixture.also_on else { return };
+fn add_other_architecture(suite: &Suite, fixture: &Fixture, architecture: &str, tests: &mut Tests) {
     for check in &fixture.checks {
         for &(name, kind) in check.kinds.iter().filter(|(_, kind)| matches!(kind, Kind::Abi | Kind::Run)) {
             let level = levels(fixture, check, kind).pop().expect("a check has a level");
             let name = format!("{}::{name}::{level}::{architecture}", fixture.name);
             let (suite, check) = (suite.clone(), Check { versions: vec![5], ..check.clone() });
-            let fixture = Fixture { emulated: Some(architecture.clone()), ..fixture.clone() };
+            let fixture = Fixture { emulated: Some(architecture.to_owned()), ..fixture.clone() };
             let test = move || perform(&Workshop::new(&suite, &fixture, level)?, &check, kind);
             tests.with_tools.push(Trial::test(name, test));
         }
@@ -64,7 +63,7 @@ fn add_other_architecture(suite: &Suite, fixture: &Fixture, tests: &mut Tests) {
 }
 
 fn has_one_output(kind: Kind) -> bool {
-    matches!(kind, Kind::Dwarfdump | Kind::Objdump | Kind::Print | Kind::Ptx | Kind::Error)
+    matches!(kind, Kind::Dwarfdump | Kind::Objdump | Kind::Print | Kind::Ptx | Kind::Error | Kind::Wasm)
 }
 
 fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
@@ -95,6 +94,7 @@ fn perform(workshop: &Workshop, check: &Check, kind: Kind) -> Result {
             Kind::Objdump => output::objdump(workshop, check, version),
             Kind::Print => output::print(workshop, check),
             Kind::Run => run::beside_clang(workshop, check, version),
+            Kind::Wasm => output::wasm(workshop, check, version),
         };
         result.map_err(|failure| format!("with DWARF {version}: {}", failure.message().unwrap_or_default()).into())
     })

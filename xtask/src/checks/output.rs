@@ -1,10 +1,10 @@
 //! Checks on a text: the module after a pass, a dump of the object, or an error message.
 
-use crate::Result;
 use crate::expectation::same_text;
 use crate::fixture::Check;
 use crate::process::Tool;
 use crate::workshop::Workshop;
+use crate::{Result, wasm};
 
 /// Lines of a dump that depend on the machine, the layout of a section or the fixture's own comments.
 const NOISE: &[&str] = &["file format", "DW_AT_producer", "DW_AT_comp_dir", "Compile Unit:", "md5_checksum", " NULL"];
@@ -29,6 +29,13 @@ pub(super) fn ptx(workshop: &Workshop, check: &Check) -> Result {
     let ptx = workshop.make("ours.ptx", workshop.dwarfsmith(&workshop.main_input()?).args(&check.arguments))?;
     let dump = workshop.tool("llvm-dwarfdump-22").arg(super::ptx::assemble(workshop, &ptx)?).text()?;
     judge(workshop, check, &(std::fs::read_to_string(ptx)? + &dump))
+}
+
+/// What `object` reads in our Wasm object, and then in the linked program.
+pub(super) fn wasm(workshop: &Workshop, check: &Check, version: u8) -> Result {
+    let object = wasm::describe(&workshop.our_object(&workshop.main_input()?, version)?)?;
+    let program = wasm::describe(&workshop.our_program("lld", version)?)?;
+    judge(workshop, check, &program.lines().fold(object, |text, line| text + "linked " + line + "\n"))
 }
 
 pub(super) fn error(workshop: &Workshop, check: &Check) -> Result {

@@ -4,7 +4,7 @@ use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode};
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::SmallVec;
 
-use super::{Legaliser, call_runtime};
+use super::{Legaliser, call_runtime, insert_at_start};
 use crate::Context;
 
 /// The most bytes that are copied or set without a call.
@@ -157,21 +157,20 @@ pub(super) fn align_slots(function: &mut Function, context: Context) {
     };
     let mut addresses: Vec<_> = function.values.ids().filter_map(address_in_slot).collect();
     addresses.sort_unstable();
-    let body = std::mem::take(&mut function.blocks[BlockId::ENTRY].insts);
-    let mut builder = Builder::new(function, BlockId::ENTRY);
-    let pad = |&id| {
-        let frame = &mut builder.function.frame;
-        let wanted = std::mem::replace(&mut frame.slots[id], Slot::new(SlotRole::Local, 0, 1));
-        let size = wanted.size.saturating_add((wanted.align - stack_align).into());
-        let padded = frame.slots.push(Slot::new(SlotRole::Local, size, stack_align));
-        let start = builder.function.values.intern(ty, Recipe::Slot(padded, 0));
-        round_up(&mut builder, start, wanted.align.into())
-    };
-    let aligned: Vec<_> = slots.iter().map(pad).collect();
-    // An address that only a binding names costs nothing, since selection skips what no code needs.
-    for (slot, offset, value) in addresses {
-        let address = builder.binary_with(Op::Add, aligned[slot], offset);
-        builder.function.values.replace(value, address);
-    }
-    function.blocks[BlockId::ENTRY].insts.extend(body);
+    insert_at_start(function, BlockId::ENTRY, |builder| {
+        let pad = |&id| {
+            let frame = &mut builder.function.frame;
+            let wanted = std::mem::replace(&mut frame.slots[id], Slot::new(SlotRole::Local, 0, 1));
+            let size = wanted.size.saturating_add((wanted.align - stack_align).into());
+            let padded = frame.slots.push(Slot::new(SlotRole::Local, size, stack_align));
+            let start = builder.function.values.intern(ty, Recipe::Slot(padded, 0));
+            round_up(builder, start, wanted.align.into())
+        };
+        let aligned: Vec<_> = slots.iter().map(pad).collect();
+        // An address that only a binding names costs nothing, since selection skips what no code needs.
+        for (slot, offset, value) in addresses {
+            let address = builder.binary_with(Op::Add, aligned[slot], offset);
+            builder.function.values.replace(value, address);
+        }
+    });
 }
