@@ -63,5 +63,7 @@ pub(super) struct Code {
     pub(super) frame_base: Option<ValueId>,
     /// Whether the bits above a value are zero.
     pub(super) is_clean: SecondaryMap<ValueId, bool>,
+    /// For a value that shares its local with others so that jumps need not move it, the one that stands for all.
+    pub(super) webs: SecondaryMap<ValueId, Option<ValueId>>,
     pub(super) homes: SecondaryMap<ValueId, Home>,
 }

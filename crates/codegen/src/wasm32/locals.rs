@@ -31,7 +31,7 @@ pub(super) fn assign(function: &mut Function, code: &Code, order: &Order) -> Res
     for &value in function.blocks[BlockId::ENTRY].params.iter().chain(&code.frame_base) {
         locals[value] = Some(new_local(type_of(value)));
     }
-    let lifetimes = lifetimes(function, code, order);
+    let lifetimes = join_webs(lifetimes(function, code, order), code);
     // One type after another, so that their declarations are short.
     for ty in [Type::I32, Type::I64, Type::F32, Type::F64] {
         let mut by_end = BinaryHeap::new();
@@ -42,6 +42,9 @@ pub(super) fn assign(function: &mut Function, code: &Code, order: &Order) -> Res
             by_end.push(Reverse((end, local)));
             locals[value] = Some(local);
         }
+    }
+    for (value, leader) in code.webs.iter() {
+        locals[value] = locals[leader.unwrap_or(value)];
     }
     if types.len() > MAX_LOCALS {
         return Err(Error::new(format!("it needs {} locals, and Wasm allows {MAX_LOCALS}", types.len())));
@@ -58,6 +61,20 @@ struct Lifetime {
     rank: u32,
     start: u32,
     end: u32,
+}
+
+/// Leaves one lifetime for each web, which covers those of all its values.
+fn join_webs(lifetimes: Vec<Lifetime>, code: &Code) -> Vec<Lifetime> {
+    let (mut joined, mut indices) = (Vec::new(), SecondaryMap::<ValueId, Option<usize>>::new());
+    for lifetime in lifetimes {
+        let value = code.webs[lifetime.value].unwrap_or(lifetime.value);
+        let index = *indices[value].get_or_insert_with(|| {
+            joined.push(Lifetime { value, ..lifetime });
+            joined.len() - 1
+        });
+        joined[index].end = joined[index].end.max(lifetime.end);
+    }
+    joined
 }
 
 /// Those of the values that share locals, in the order of their starts.
@@ -78,10 +95,8 @@ fn lifetimes(function: &Function, code: &Code, order: &Order) -> Vec<Lifetime> {
                 let end = entered.last().map_or(time, end_of_loop);
                 lifetime.end = lifetime.end.max(end);
             }
-            let (written, rank) = match &node.action {
-                Action::Exit(params) if !params.is_empty() => {
-                    (&params[..], order.ranks[function.blocks[block].edges[0].target])
-                }
+            let (written, rank) = match (&node.action, &function.blocks[block].edges[..]) {
+                (Action::Exit(_), [edge]) => (&function.blocks[edge.target].params[..], order.ranks[edge.target]),
                 _ => (node.result.as_slice(), rank),
             };
             let is_param = node.result.is_none();

@@ -4,6 +4,7 @@
 //! that [`generate`] is the whole way. An integer narrower than `i32` or `i64` has garbage in the bits above it.
 
 mod assembler;
+mod coalesce;
 mod code;
 mod convention;
 mod declare;
@@ -36,7 +37,9 @@ pub(crate) fn generate(
     let order = structure::Order::of(&function);
     let mut code = select::select(&mut function, &order, context)?;
     recipes.restore(&mut function.values);
-    stackify::stackify(&mut code, &order, &function.values);
+    stackify::remove_unused(&mut code, &order);
+    coalesce::coalesce(&function, &mut code, &order);
+    stackify::stackify(&mut code, &order);
     let locals = locals::assign(&mut function, &code, &order)?;
     let structure = structure::Structure::of(&function, &code, &order);
     Ok(emit::emit(function, &code, &locals, &order, &structure, context))

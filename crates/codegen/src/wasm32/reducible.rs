@@ -4,6 +4,7 @@
 use ir_core::graph::{Cfg, Dominators};
 use ir_core::ssa::{Builder, Exit, Function};
 use ir_core::{BlockId, Edge, SecondaryMap, Type};
+use rustc_hash::FxHashMap;
 
 pub(super) fn give_loops_one_entry(function: &mut Function) {
     let cfg = function.cfg();
@@ -80,26 +81,37 @@ impl Finder<'_> {
     }
 }
 
-/// Its parameters are the number of the entry that is meant, and then those of all entries.
+/// Its first parameter is the number of the entry that is meant. The entries share the others, by type and in order.
 fn add_dispatcher(function: &mut Function, cfg: &Cfg, entries: &[BlockId]) {
     let mut builder = Builder::new(function, BlockId::ENTRY);
     let dispatcher = builder.add_block();
     let choice = builder.add_param(dispatcher, Type::I32);
-    let (mut onward, mut filler, mut starts) = (Vec::new(), vec![choice], Vec::new());
-    for &target in entries {
-        let types: Vec<_> = builder.function.blocks[target].params.iter().map(|&param| builder.ty(param)).collect();
-        onward.push(Edge { target, args: types.iter().map(|&ty| builder.add_param(dispatcher, ty)).collect() });
-        starts.push(filler.len());
-        filler.extend(types.iter().map(|&ty| builder.function.values.undefined(ty)));
-    }
+    let (mut params, mut shared) = (vec![choice], FxHashMap::default());
+    let place_params = |&entry: &BlockId| -> Vec<usize> {
+        let mut counts = FxHashMap::<Type, u32>::default();
+        let own = builder.function.blocks[entry].params.clone();
+        let place = |param| {
+            let ty = builder.ty(param);
+            let nth = *counts.entry(ty).and_modify(|count| *count += 1).or_default();
+            *shared.entry((ty, nth)).or_insert_with(|| {
+                params.push(builder.add_param(dispatcher, ty));
+                params.len() - 1
+            })
+        };
+        own.into_iter().map(place).collect()
+    };
+    let places: Vec<_> = entries.iter().map(place_params).collect();
+    let onward =
+        |(&target, places): (_, &Vec<usize>)| Edge { target, args: places.iter().map(|&at| params[at]).collect() };
     builder.block = dispatcher;
-    builder.exit(Exit::Table(choice, (0..entries.len() as u32).collect()), onward);
-    for ((number, &entry), start) in (0..).zip(entries).zip(starts) {
+    builder.exit(Exit::Table(choice, (0..entries.len() as u32).collect()), entries.iter().zip(&places).map(onward));
+    let mut filler: Vec<_> = params.iter().map(|&param| function.values.undefined(function.values.ty(param))).collect();
+    for ((number, &entry), places) in (0..).zip(entries).zip(places) {
         filler[0] = function.values.constant(Type::I32, number);
         for &from in cfg.predecessors(entry) {
             for edge in function.blocks[from].edges.iter_mut().filter(|edge| edge.target == entry) {
                 let mut args = filler.clone();
-                args[start..][..edge.args.len()].copy_from_slice(&edge.args);
+                places.iter().zip(&edge.args).for_each(|(&at, &arg)| args[at] = arg);
                 *edge = Edge { target: dispatcher, args: args.into() };
             }
         }

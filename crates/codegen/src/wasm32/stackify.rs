@@ -4,26 +4,32 @@
 //! but the last is used once, within the run. A node takes over the trees just before it that make its operands,
 //! and its other operands are pushed between them.
 
-use ir_core::{SecondaryMap, ValueId, Values};
+use ir_core::{SecondaryMap, ValueId};
 
 use super::code::{Action, Code, Home, Node};
 use super::structure::Order;
 
-pub(super) fn stackify(code: &mut Code, order: &Order, values: &Values) {
-    let mut uses = SecondaryMap::<ValueId, u32>::with_capacity(values.len());
+pub(super) fn remove_unused(code: &mut Code, order: &Order) {
+    let mut is_used = SecondaryMap::<ValueId, bool>::new();
     // Every use comes later in the order than its definition, but for those that pass a block's parameters.
     for &block in order.blocks.iter().rev() {
         let nodes = &mut code.blocks[block];
         nodes.reverse();
         nodes.retain(|node| {
             let is_removable = matches!(node.action, Action::Pure(_) | Action::GetStackPointer);
-            let is_needed = !is_removable || node.result.is_some_and(|result| uses[result] > 0);
-            // A value that is kept has to be in a local, like one that is used twice.
-            let weight = if node.is_code() { u32::from(is_needed) } else { 2 };
-            node.operands.iter().for_each(|&operand| uses[operand] += weight);
+            let is_needed = !is_removable || node.result.is_some_and(|result| is_used[result]);
+            node.operands.iter().for_each(|&operand| is_used[operand] |= is_needed);
             is_needed
         });
         nodes.reverse();
+    }
+}
+
+pub(super) fn stackify(code: &mut Code, order: &Order) {
+    let mut uses = SecondaryMap::<ValueId, u32>::new();
+    for node in code.blocks.values().flatten() {
+        // A value that is kept has to be in a local, like one that is used twice.
+        node.operands.iter().for_each(|&operand| uses[operand] += if node.is_code() { 1 } else { 2 });
     }
     let Code { blocks, frame_base, homes, .. } = code;
     for &block in &order.blocks {

@@ -111,6 +111,8 @@ impl<'a> Index<'a> {
             } else if is_named(&section.name, ".init_array") {
                 self.constructors.push(place);
                 self.constructors.len()
+            } else if is_named(&section.name, ".custom_section") {
+                return Err(Error::new(format!("`{}`: data in a custom section is not supported", section.name)));
             } else if section.is_loaded {
                 let address = self.data_size.next_multiple_of(section.align);
                 self.segments.push((place, address));
