@@ -164,16 +164,7 @@ fn is_compared(entry: &Entry) -> bool {
         "call_site" | "GNU_call_site" => false,
         "subprogram" => entry.attributes.contains_key("low_pc"),
         "base_type" => {
-            let helpers = [
-                "__ARRAY_SIZE_TYPE__",
-                "DW_ATE_",
-                "__float32",
-                "__float64",
-                "__uint32",
-                "__uint64",
-                "__int32",
-                "__int64",
-            ];
+            let helpers = ["__ARRAY_SIZE_TYPE__", "DW_ATE_", "__float32", "__float64", "__uint64", "__int64"];
             !name.is_empty() && !helpers.iter().any(|helper| name.starts_with(helper))
         }
         _ => true,
