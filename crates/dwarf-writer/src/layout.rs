@@ -11,8 +11,10 @@ use rustc_hash::FxHashMap;
 use crate::section::{Anchor, Field, Relocation, Section, Site};
 use crate::{Function, exceptions};
 
-/// The most bytes that a section may take in the file, which keeps distances within 32 bits.
+/// The most bytes that code and data may take in the file, which keeps distances within 32 bits.
 const MAX_STORED_SIZE: u64 = 1 << 31;
+/// Read-only zeros past this size go with the writable ones, which take no room in the file.
+const MAX_STORED_ZEROS: u64 = 1 << 24;
 const POOL_ALIGN: u32 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,15 +57,15 @@ impl Layout {
         let (numbers, is_wasm) =
             (module.target.container.data_relocations(), module.target.container == Container::Wasm);
         let (layout, indices, address_words) = Default::default();
-        let mut builder = Builder { module, numbers, is_wasm, layout, indices, address_words };
+        let mut builder = Builder { module, numbers, is_wasm, layout, indices, address_words, stored_size: 0 };
         for function in functions {
             let header = &function.code.header;
             let name = &module.symbols[header.symbol].name;
             builder.add_function(function).map_err(|error| error.in_function(name, header.text_offset))?;
         }
         for data in &module.data {
-            let name = &module.symbols[data.symbol].name;
-            builder.add_data(data).map_err(|error| Error::new(format!("in `{name}`: {error}")))?;
+            let symbol = &module.symbols[data.symbol];
+            builder.add_data(data).map_err(|error| error.in_function(&symbol.name, symbol.text_offset))?;
         }
         let mut layout = builder.layout;
         for (id, symbol) in &module.symbols {
@@ -100,6 +102,8 @@ struct Builder<'a> {
     layout: Layout,
     indices: FxHashMap<Destination<'a>, usize>,
     address_words: FxHashMap<SymbolId, Site>,
+    /// Of all sections together.
+    stored_size: u64,
 }
 
 /// Which section something goes to.
@@ -199,6 +203,7 @@ impl<'a> Builder<'a> {
             (_, true) if is_thread_local && bytes.is_empty() => ".tbss",
             _ if is_thread_local => ".tdata",
             (true, true) if bytes.is_empty() => ".bss",
+            (false, true) if bytes.is_empty() && data.size > MAX_STORED_ZEROS => ".bss",
             (true, _) => ".data",
             (false, true) if is_string => ".rodata.str1.1",
             (false, true) => ".rodata",
@@ -233,8 +238,13 @@ impl<'a> Builder<'a> {
         let align = u64::from(align.max(1));
         let offset = section.size.next_multiple_of(align);
         let is_stored = self.is_wasm || !(is_zero_filled(section) && bytes.is_empty());
-        let limit = if is_stored { MAX_STORED_SIZE } else { self.module.target.address_type().mask() >> 1 };
+        let counted = if self.is_wasm || !is_zero_filled(section) { section.size } else { 0 };
         section.size = offset.saturating_add(size.max(bytes.len() as u64));
+        self.stored_size += if is_stored { section.size - counted } else { 0 };
+        if self.stored_size > MAX_STORED_SIZE {
+            return Err(Error::new(format!("the object's code and data would be larger than {MAX_STORED_SIZE} bytes")));
+        }
+        let limit = self.module.target.address_type().mask() >> 1;
         if section.size > limit {
             return Err(Error::new(format!("section `{}` would be larger than {limit} bytes", section.name)));
         }

@@ -16,7 +16,12 @@ impl Error {
         Self { message: message.into(), offset: Some(offset) }
     }
 
-    /// Names the function at fault, and points at it unless a closer place is known.
+    /// Points at `offset`, unless a closer place is known.
+    pub fn or_at(self, offset: Option<usize>) -> Self {
+        Self { offset: self.offset.or(offset), ..self }
+    }
+
+    /// Names the function or data at fault, and points at it unless a closer place is known.
     pub fn in_function(self, name: &str, offset: Option<usize>) -> Self {
         Self { message: format!("in `{name}`: {}", self.message), offset: self.offset.or(offset) }
     }

@@ -80,6 +80,8 @@ pub struct Symbol {
     /// The function or data of this module that it is another name for.
     pub alias_of: Option<SymbolId>,
     pub wasm: WasmSymbol,
+    /// Where the input text first names it, for messages.
+    pub text_offset: Option<usize>,
 }
 
 /// What only a Wasm object says of a symbol.
@@ -117,6 +119,11 @@ impl std::fmt::Display for Prototype {
 }
 
 impl Symbol {
+    /// An error whose message is this name and then the complaint.
+    pub fn error(&self, complaint: &str) -> crate::Error {
+        crate::Error::new(format!("`{}` {complaint}", self.name)).or_at(self.text_offset)
+    }
+
     pub fn new(name: impl Into<String>, kind: SymbolKind, linkage: Linkage) -> Self {
         let is_near = matches!(linkage, Linkage::Private | Linkage::Internal);
         Self {
@@ -131,6 +138,7 @@ impl Symbol {
             declaration: None,
             alias_of: None,
             wasm: WasmSymbol::default(),
+            text_offset: None,
         }
     }
 }

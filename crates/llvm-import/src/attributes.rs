@@ -1,10 +1,10 @@
-//! The attributes that change what code must do. The others are passed over.
+//! The attributes that change what code must do. The others are passed over if they are [`harmless`].
 
 use ir_core::{Op, Protector};
 
-use crate::Result;
 use crate::syntax::{Cursor, NameMap, Outline};
 use crate::types::Types;
+use crate::{Result, harmless};
 
 /// What the attributes of a parameter or a result say.
 #[derive(Clone, Copy, Default)]
@@ -36,6 +36,7 @@ impl ValueAttributes {
                 | "nofpclass"
                 | "elementtype"
                 | "dead_on_return" => cursor.skip_group(b'(')?,
+                "" if cursor.peek() == b'"' => drop(string_attribute(cursor)?),
                 "zeroext" => attributes.extension = Some(Op::ZExt),
                 "signext" => attributes.extension = Some(Op::SExt),
                 "align" => attributes.align = Some(cursor.alignment()?),
@@ -73,6 +74,22 @@ impl ValueAttributes {
             stack_align: self.stack_align.or(declared.stack_align),
             is_struct_return: self.is_struct_return || declared.is_struct_return,
         }
+    }
+}
+
+/// Reads `"key"` or `"key"="value"`, and refuses one that asks for what we do not do.
+fn string_attribute(cursor: &mut Cursor<'_>) -> Result<(String, String)> {
+    let (start, key) = (*cursor, cursor.text()?);
+    let value = if cursor.eat(b'=') { cursor.text()? } else { String::new() };
+    if key == "target-features"
+        && let Some(feature) = value.split(',').find(|feature| !harmless::is_feature(feature))
+    {
+        return Err(start.unsupported(format_args!("target feature `{feature}`")));
+    }
+    if harmless::is_string(&key, &value) {
+        Ok((key, value))
+    } else {
+        Err(start.unsupported(format_args!("attribute `{key}`")))
     }
 }
 
@@ -159,12 +176,13 @@ impl<'a> Groups<'a> {
     pub(crate) fn attribute(&self, cursor: &mut Cursor<'a>) -> Result<FunctionAttributes> {
         let (start, none) = (*cursor, FunctionAttributes::default());
         if cursor.peek() == b'#' {
-            // LLVM takes a group that is not defined as empty.
-            return Ok(self.0.get(&cursor.name(b'#')?).copied().unwrap_or(none));
+            // LLVM takes a group that is not defined as empty, but a file that lacks one has lost its end.
+            let name = cursor.name(b'#')?;
+            let missing = || start.error(format!("`#{name}` is not defined: is the file cut short?"));
+            return self.0.get(&name).copied().ok_or_else(missing);
         }
         if cursor.peek() == b'"' {
-            let key = cursor.text()?;
-            let value = if cursor.eat(b'=') { cursor.text()? } else { String::new() };
+            let (key, value) = string_attribute(cursor)?;
             return Ok(match (&*key, &*value) {
                 ("frame-pointer", "all") => FunctionAttributes::FRAME_POINTER,
                 ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::NON_LEAF_FRAME_POINTER,
@@ -184,14 +202,14 @@ impl<'a> Groups<'a> {
         }
         Ok(match word {
             "" => return Err(start.expected("an attribute")),
-            "naked" => return Err(start.unsupported("attribute `naked`")),
             "returns_twice" => FunctionAttributes::RETURNS_TWICE,
             "ssp" => FunctionAttributes::PROTECT_BUFFERS,
             "sspstrong" => FunctionAttributes::PROTECT_STRONGLY,
             "sspreq" => FunctionAttributes::PROTECT_ALWAYS,
             "cold" => FunctionAttributes::COLD,
             "optsize" | "minsize" => FunctionAttributes::SMALL,
-            _ => none,
+            _ if harmless::is_keyword(word) => none,
+            _ => return Err(start.unsupported(format_args!("attribute `{word}`"))),
         })
     }
 }

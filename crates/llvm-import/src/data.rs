@@ -10,8 +10,8 @@ use crate::syntax::Cursor;
 use crate::types::{Shape, Ty};
 use crate::{Context, Result, comdats};
 
-/// How far into a variable anything but zeros may lie.
-const MAX_INITIALISED: u64 = 1 << 30;
+/// The size of all variables together, but for those that are one `zeroinitializer` or undefined.
+const MAX_INITIALISED: u64 = 1 << 31;
 
 pub(crate) struct Defined<'a> {
     pub data: Data,
@@ -19,6 +19,20 @@ pub(crate) struct Defined<'a> {
     pub comdat: Option<Cursor<'a>>,
     /// Each stands at the node of a `!dbg`.
     pub descriptions: Vec<Cursor<'a>>,
+}
+
+/// A short text can ask for any number of bytes, so this comes before any are made.
+pub(crate) fn check_total_size(context: &Context<'_>) -> Result<()> {
+    let mut total = 0;
+    for variable in &context.symbols.variables {
+        let mut cursor = variable.text;
+        let size = context.types.parse(&mut cursor)?.size;
+        total += if matches!(cursor.word(), "zeroinitializer" | "undef" | "poison") { 0 } else { size };
+        if total > MAX_INITIALISED {
+            return Err(variable.text.unsupported("more than 2 GiB of initialised data"));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result<Defined<'a>> {
@@ -100,9 +114,6 @@ impl Sink for Image<'_> {
         if let Some((symbol, kind, bias)) = relocation {
             let addend = ty.signed(std::mem::take(&mut number) as u64).wrapping_add(bias);
             self.data.relocations.push(Relocation { offset, kind, target: RelocationTarget::Symbol(symbol), addend });
-        }
-        if offset > MAX_INITIALISED {
-            return Err(place.unsupported("data that is not zero, more than 1 GiB into a variable,"));
         }
         self.data.bytes.resize(offset as usize, 0);
         self.data.bytes.extend_from_slice(&number.to_le_bytes()[..ty.bytes() as usize]);

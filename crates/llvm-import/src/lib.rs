@@ -11,6 +11,7 @@ mod constant;
 mod data;
 mod debug;
 mod function;
+mod harmless;
 mod reserved;
 mod symbols;
 mod syntax;
@@ -62,6 +63,7 @@ pub fn import(text: &str) -> Result<Module> {
     symbols.choose_thread_models(&target, metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));
     let context = Context { target, types, groups, symbols, metadata };
 
+    data::check_total_size(&context)?;
     let variables = in_parallel(&context.symbols.variables, |variable| data::read(&context, variable))?;
     let definitions = in_parallel(&context.symbols.definitions, |definition| function::read(&context, definition))?;
 

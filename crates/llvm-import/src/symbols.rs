@@ -177,6 +177,7 @@ impl<'a> Symbols<'a> {
             Name::Text(text) => text.trim_start_matches('\u{1}').to_owned(),
         };
         let mut symbol = Symbol::new(name, kind, stated.unwrap_or(Linkage::External));
+        symbol.text_offset = Some(global.offset);
         let is_local = !cursor.eat_word("dso_preemptable") && cursor.eat_word("dso_local");
         if let Some(visibility) = Visibility::from_name(cursor.peek_word()) {
             symbol.visibility = visibility;
@@ -213,7 +214,11 @@ impl<'a> Symbols<'a> {
             }
             _ => return Err(start.expected("`global` or `constant`")),
         };
-        if !is_elsewhere {
+        if is_elsewhere {
+            while text.skip_to(b'!')? {
+                attachment(&mut text, &mut None)?;
+            }
+        } else {
             self.variables.push(Variable { symbol, is_constant, is_unnamed, text });
         }
         Ok(())
@@ -296,9 +301,12 @@ fn thread_local(cursor: &mut Cursor<'_>) -> Result<Option<ThreadLocal>> {
 
 /// Reads `!kind !node`, and notes the node if the kind is `dbg`.
 pub(crate) fn attachment<'a>(cursor: &mut Cursor<'a>, debug: &mut Option<Cursor<'a>>) -> Result<()> {
+    let start = *cursor;
     cursor.expect(b'!')?;
-    if cursor.word() == "dbg" {
-        *debug = Some(*cursor);
+    match cursor.word() {
+        "dbg" => *debug = Some(*cursor),
+        kind if crate::harmless::is_attachment(kind) => {}
+        kind => return Err(start.unsupported(format_args!("metadata `!{kind}`"))),
     }
     crate::debug::skip_node(cursor)
 }

@@ -24,7 +24,7 @@ pub(super) fn definitions(module: &Module, layout: &Layout) -> Result<String, Er
     for data in in_order(module)? {
         let symbol = &module.symbols[data.symbol];
         let contents =
-            initialiser(module, data).map_err(|error| Error::new(format!("in `{}`: {error}", symbol.name)))?;
+            initialiser(module, data).map_err(|error| error.in_function(&symbol.name, symbol.text_offset))?;
         text += &format!("{}{} .align {} ", linkage(module, layout, data.symbol), space(symbol)?, data.align);
         text += &format!(".u8 {}[{}]{contents};\n", identifier(&symbol.name), data.size.max(1));
     }
@@ -36,9 +36,7 @@ fn space(symbol: &Symbol) -> Result<&'static str, Error> {
         Space::Generic | Space::Global => Ok(".global"),
         Space::Constant => Ok(".const"),
         Space::Shared => Ok(".shared"),
-        Space::Local => {
-            Err(Error::new(format!("`{}` is in the local address space, which only frames can be", symbol.name)))
-        }
+        Space::Local => Err(symbol.error("is in the local address space, which only frames can be")),
     }
 }
 

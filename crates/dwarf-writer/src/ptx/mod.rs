@@ -42,8 +42,7 @@ pub(crate) fn write(
     }
     let signatures = signatures(module, functions)?;
     for (id, symbol) in imports_last(module, &layout).filter(|(_, symbol)| symbol.kind == SymbolKind::Function) {
-        let unknown =
-            || Error::new(format!("PTX needs the signature of `{}`, which is neither defined nor called", symbol.name));
+        let unknown = || symbol.error("is neither defined nor called, and PTX needs its signature");
         text += &format!("{}{};\n", linkage(module, &layout, id), signatures[id].as_ref().ok_or_else(unknown)?);
     }
     text += &data::definitions(module, &layout)?;

@@ -56,7 +56,7 @@ impl<'a> Index<'a> {
                 (SymbolKind::Data, false) => index.address_of(site),
                 (SymbolKind::Data, true) => continue,
                 (SymbolKind::Label, _) => {
-                    return Err(Error::new(format!("label `{}` has no address in Wasm", symbol.name)));
+                    return Err(symbol.error("is a label, which has no address in Wasm"));
                 }
             };
             index.add_entry(Entry::Named(id));
@@ -133,8 +133,7 @@ impl<'a> Index<'a> {
 
     fn add_type(&mut self, module: &'a Module, id: SymbolId) -> Result<(), Error> {
         let symbol = &module.symbols[id];
-        let prototype =
-            symbol.wasm.prototype.as_ref().ok_or_else(|| Error::new(format!("`{}` has no prototype", symbol.name)))?;
+        let prototype = symbol.wasm.prototype.as_ref().ok_or_else(|| symbol.error("has no prototype"))?;
         self.type_numbers.entry(prototype).or_insert_with(|| {
             self.types.push(prototype);
             self.types.len() as u32 - 1

@@ -132,11 +132,17 @@ pub struct Source {
     /// The units to describe. With none, the module has no debug information.
     pub units: SmallVec<[EntityId; 1]>,
     pub globals: Vec<Global>,
+    /// Where the input text defines each of the first entities, for messages.
+    pub text_offsets: Vec<usize>,
 }
 
 impl Source {
     /// How deep entities may nest in their parents, and inlined calls in each other.
     pub const MAX_NESTING: usize = 2_000;
+
+    pub fn text_offset(&self, id: EntityId) -> Option<usize> {
+        self.text_offsets.get(id.as_u32() as usize).copied()
+    }
 
     /// The scope around a variable, label or scope. For an inlined function, that is the scope of its call.
     pub fn enclosing(&self, inner: Instance) -> Option<Instance> {

@@ -24,8 +24,8 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
     check_source(&module.source)?;
     let mut checker = Checker { module, is_defined: vec![false; module.symbols.len()] };
     for data in &module.data {
-        let name = &checker.symbol(data.symbol)?.name;
-        checker.data(data).map_err(|error| within(format!("in `{name}`"), error))?;
+        let Symbol { name, text_offset, .. } = checker.symbol(data.symbol)?;
+        checker.data(data).map_err(|error| error.in_function(name, *text_offset))?;
     }
     for function in &module.functions {
         let header = function.header();
@@ -38,9 +38,13 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
         }
     }
     for (id, symbol) in &module.symbols {
-        checker.alias(id, symbol)?;
+        checker.alias(id, symbol).map_err(|error| error.or_at(symbol.text_offset))?;
     }
-    checker.symbols()
+    let mut names = FxHashSet::with_capacity_and_hasher(module.symbols.len(), Default::default());
+    for (id, symbol) in &module.symbols {
+        checker.declaration(id, &mut names).map_err(|error| error.or_at(symbol.text_offset))?;
+    }
+    Ok(())
 }
 
 struct Checker<'a> {
@@ -72,38 +76,36 @@ impl<'a> Checker<'a> {
         self.define(id, *kind)
     }
 
-    fn symbols(&self) -> Verdict {
-        let mut names = FxHashSet::with_capacity_and_hasher(self.module.symbols.len(), Default::default());
-        for (id, Symbol { name, kind, linkage, is_near, space, declaration, wasm, .. }) in &self.module.symbols {
-            require!(!name.is_empty(), "{id} has no name");
-            check_text(name)?;
-            if let Some(comdat) = &self.module.symbols[id].comdat {
-                require!(!comdat.is_empty(), "the comdat of `{name}` has no name");
-                check_text(comdat)?;
-            }
-            let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
-            require!(has_space, "{kind} `{name}` cannot lie in the {space} address space");
-            let may_be_per_thread =
-                *kind == SymbolKind::Data && *linkage != Linkage::Common && !self.module.target.is_gpu();
-            let is_per_thread = self.module.symbols[id].thread_local.is_some();
-            require!(
-                may_be_per_thread || !is_per_thread,
-                "{linkage} {kind} `{name}` cannot be thread-local on this target"
-            );
-            wasm.prototype
-                .iter()
-                .flat_map(|it| it.params.iter().chain(&it.results))
-                .try_for_each(|&ty| super::check_width(ty))?;
-            require!(names.insert(name), "two symbols are named `{name}`");
-            let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
-            require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");
-            let is_local = matches!(linkage, Linkage::Private | Linkage::Internal);
-            require!(*is_near || !is_local, "{linkage} {kind} `{name}` must be marked as near");
-            require!(*linkage != Linkage::Common || *kind == SymbolKind::Data, "{kind} `{name}` cannot be common");
-            if let Some(entity) = *declaration {
-                let verdict = check_tag(entity, &[Tag::Function], &self.module.source);
-                verdict.map_err(|error| within(format!("the declaration of `{name}`"), error))?;
-            }
+    fn declaration(&self, id: SymbolId, names: &mut FxHashSet<&'a str>) -> Verdict {
+        let Symbol { name, kind, linkage, is_near, space, declaration, wasm, .. } = &self.module.symbols[id];
+        require!(!name.is_empty(), "{id} has no name");
+        check_text(name)?;
+        if let Some(comdat) = &self.module.symbols[id].comdat {
+            require!(!comdat.is_empty(), "the comdat of `{name}` has no name");
+            check_text(comdat)?;
+        }
+        let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
+        require!(has_space, "{kind} `{name}` cannot lie in the {space} address space");
+        let may_be_per_thread =
+            *kind == SymbolKind::Data && *linkage != Linkage::Common && !self.module.target.is_gpu();
+        let is_per_thread = self.module.symbols[id].thread_local.is_some();
+        require!(
+            may_be_per_thread || !is_per_thread,
+            "{linkage} {kind} `{name}` cannot be thread-local on this target"
+        );
+        wasm.prototype
+            .iter()
+            .flat_map(|it| it.params.iter().chain(&it.results))
+            .try_for_each(|&ty| super::check_width(ty))?;
+        require!(names.insert(name), "two symbols are named `{name}`");
+        let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
+        require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");
+        let is_local = matches!(linkage, Linkage::Private | Linkage::Internal);
+        require!(*is_near || !is_local, "{linkage} {kind} `{name}` must be marked as near");
+        require!(*linkage != Linkage::Common || *kind == SymbolKind::Data, "{kind} `{name}` cannot be common");
+        if let Some(entity) = *declaration {
+            let verdict = check_tag(entity, &[Tag::Function], &self.module.source);
+            verdict.map_err(|error| within(format!("the declaration of `{name}`"), error))?;
         }
         Ok(())
     }

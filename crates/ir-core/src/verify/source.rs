@@ -13,19 +13,26 @@ pub(super) fn check_source(source: &Source) -> Verdict {
         check_text(&file.name).and(check_text(&file.directory)).map_err(|error| within("a file's name", error))?;
     }
     for (id, entity) in &source.entities {
-        check_entity(entity, source).map_err(|error| within(describe(id, source), error))?;
+        check_entity(entity, source)
+            .map_err(|error| within(describe(id, source), error).or_at(source.text_offset(id)))?;
     }
     for position in source.positions.values() {
-        let Position { line, column, .. } = position;
-        check_position(position, source).map_err(|error| within(format!("position {line}:{column}"), error))?;
+        let Position { line, column, scope, .. } = *position;
+        let locate = |error| within(format!("position {line}:{column}"), error).or_at(source.text_offset(scope));
+        check_position(position, source).map_err(locate)?;
     }
-    for (index, &unit) in source.units.iter().enumerate() {
-        check_tag(unit, &[Tag::Unit], source).map_err(|error| within("the list of units", error))?;
-        require!(!source.units[..index].contains(&unit), "{} is listed twice", describe(unit, source));
+    let mut listed = rustc_hash::FxHashSet::default();
+    for &unit in &source.units {
+        let mut check = || {
+            check_tag(unit, &[Tag::Unit], source)?;
+            require!(listed.insert(unit), "{} is listed twice", describe(unit, source));
+            Ok(())
+        };
+        check().map_err(|error| within("the list of units", error).or_at(source.text_offset(unit)))?;
     }
     for global in &source.globals {
         let verdict = check_tag(global.variable, &[Tag::Variable], source).and(check_fragment(global.fragment));
-        verdict.map_err(|error| within("a global", error))?;
+        verdict.map_err(|error| within("a global", error).or_at(source.text_offset(global.variable)))?;
     }
     check_nesting(source)
 }
@@ -135,13 +142,14 @@ fn check_nesting(source: &Source) -> Verdict {
     });
     if let Some(index) = too_deep(source.entities.len(), enclosures.collect()) {
         let name = describe(EntityId::new(index), source);
-        return Err(Error::new(format!("{name} stands in a cycle of entities, or in more than {limit} of them")));
+        let message = format!("{name} stands in a cycle of entities, or in more than {limit} of them");
+        return Err(Error::new(message).or_at(source.text_offset(EntityId::new(index))));
     }
     let calls = source.positions.iter().filter_map(|(id, position)| Some((position.inlined_at?.index(), id.index())));
     if let Some(index) = too_deep(source.positions.len(), calls.collect()) {
-        let Position { line, column, .. } = source.positions[PositionId::new(index)];
+        let Position { line, column, scope, .. } = source.positions[PositionId::new(index)];
         let message = format!("position {line}:{column} is inlined in a cycle of calls, or in more than {limit}");
-        return Err(Error::new(message));
+        return Err(Error::new(message).or_at(source.text_offset(scope)));
     }
     Ok(())
 }

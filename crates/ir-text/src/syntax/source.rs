@@ -80,6 +80,7 @@ impl Printer<'_> {
 impl Parser<'_> {
     pub(super) fn declare_entity(&mut self) -> Parsed {
         let source = &mut self.module.source;
+        source.text_offsets.push(self.input.offset());
         self.input.declare(Kind::Entity, &mut self.entities, source.entities.next_key())?;
         self.input.expect("=")?;
         let tag = self.input.require("a tag, such as `variable`", Tag::from_name)?;

@@ -19,8 +19,10 @@ impl Parser<'_> {
     pub(super) fn declare_symbol(&mut self) -> Parsed {
         self.input.read(|word| matches!(word, "declare" | "allocated" | "finished").then_some(()));
         let Some(kind) = self.input.read(SymbolKind::from_name) else { return Ok(()) };
+        let text_offset = Some(self.input.offset());
         let (name, symbols) = (self.input.name(Kind::Symbol)?, &mut self.module.symbols);
-        let add = |name: &Cow<str>| symbols.push(Symbol::new(&**name, kind, Linkage::External));
+        let add =
+            |name: &Cow<str>| symbols.push(Symbol { text_offset, ..Symbol::new(&**name, kind, Linkage::External) });
         let id = *self.symbols.entry(name).or_insert_with_key(add);
         match self.module.symbols[id].kind {
             declared if declared == kind => Ok(()),

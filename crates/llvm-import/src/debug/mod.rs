@@ -33,10 +33,12 @@ impl<'a> Metadata<'a> {
     pub(crate) fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
         let nodes = Nodes::new(text, outline)?;
         refuse_kernel_annotations(&nodes)?;
+        refuse_binding_flags(&nodes)?;
         let mut source = Source {
             dwarf_version: module_flag(&nodes, "Dwarf Version")?,
             files: in_parallel(&nodes.files, |&node| entities::file(nodes.open(node)))?.into(),
             entities: entities::read_all(&nodes)?,
+            text_offsets: nodes.entities.iter().map(|&node| nodes.open(node).offset()).collect(),
             ..Source::default()
         };
         for mut unit in nodes.named("llvm.dbg.cu")? {
@@ -121,6 +123,19 @@ fn refuse_kernel_annotations(nodes: &Nodes<'_>) -> Result<()> {
     for mut annotation in nodes.named("nvvm.annotations")? {
         if let Some(mark) = nodes.tuple(&mut annotation)?.iter().find(|item| item.rest().starts_with(b"!\"kernel\"")) {
             return Err(mark.unsupported("a kernel marked by `nvvm.annotations`, and not by `ptx_kernel`,"));
+        }
+    }
+    Ok(())
+}
+
+fn refuse_binding_flags(nodes: &Nodes<'_>) -> Result<()> {
+    for mut flag in nodes.named("llvm.module.flags")? {
+        if let [_, mut name, _] = nodes.tuple(&mut flag)?[..]
+            && name.eat(b'!')
+            && let text = { name }.text()?
+            && crate::harmless::BINDING_FLAGS.contains(&&*text)
+        {
+            return Err(name.unsupported(format_args!("module flag `{text}`")));
         }
     }
     Ok(())

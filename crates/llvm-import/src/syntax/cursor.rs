@@ -289,6 +289,14 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// Skips to the next token that begins with `byte`, and says whether there is one.
+    pub(crate) fn skip_to(&mut self, byte: u8) -> Result<bool> {
+        while !self.is_at_end() && self.peek() != byte {
+            self.skip_token()?;
+        }
+        Ok(!self.is_at_end())
+    }
+
     /// Skips up to the next comma or closing bracket that is not inside brackets of its own.
     pub(crate) fn skip_item(&mut self) -> Result<()> {
         self.skip_until(true)

@@ -10,6 +10,8 @@ use memchr::{memchr, memchr_iter, memchr3};
 use super::{Cursor, Name};
 use crate::Result;
 
+const AN_ITEM: &str = "LLVM IR, such as `define`, a global or metadata";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum GlobalKind {
     Variable,
@@ -50,6 +52,10 @@ impl<'a> Outline<'a> {
         while let cursor = Cursor::new(text, next..text.len())
             && !cursor.is_at_end()
         {
+            // Other languages have other rules for quotes, so a search for the item's end would blame the wrong thing.
+            if !(begins_item(cursor) || b"!%@$".contains(&cursor.peek())) {
+                return Err(cursor.expected(AN_ITEM));
+            }
             let end = if { cursor }.eat_word("define") { function_end(text, cursor)? } else { item_end(text, cursor)? };
             outline.add(Cursor::new(text, cursor.offset()..end), end)?;
             next = end;
@@ -87,7 +93,7 @@ impl<'a> Outline<'a> {
             "target" if text.eat_word("triple") => &mut self.triple,
             "target" if text.eat_word("datalayout") => &mut self.data_layout,
             "module" => return Err(start.unsupported("module-level inline assembly")),
-            _ => return Err(start.expected("LLVM IR, such as `define`, a global or metadata")),
+            _ => return Err(start.expected(AN_ITEM)),
         };
         text.expect(b'=')?;
         *setting = Some(text);
@@ -98,9 +104,7 @@ impl<'a> Outline<'a> {
 
 /// Skips to a function's name, and takes it.
 fn function_name<'a>(cursor: &mut Cursor<'a>) -> Result<Name<'a>> {
-    while cursor.peek() != b'@' && !cursor.is_at_end() {
-        cursor.skip_token()?;
-    }
+    cursor.skip_to(b'@')?;
     cursor.name(b'@')
 }
 

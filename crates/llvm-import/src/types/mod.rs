@@ -176,7 +176,9 @@ impl<'a> Types<'a> {
         }
         let mut cursor = *text;
         cursor.expect_word("type")?;
-        let ty = self.nested(&mut cursor, depth + 1)?;
+        // Brackets count towards the depth themselves, but a mere other name has none.
+        let depth = depth + u16::from(cursor.peek() == b'%');
+        let ty = self.nested(&mut cursor, depth)?;
         cursor.expect_end()?;
         Ok(known.get_or_init(|| ty).clone())
     }
