@@ -12,6 +12,7 @@ pub(crate) struct Fixture {
     /// Its path below `fixtures/`.
     pub(crate) name: String,
     pub(crate) clang_flags: Vec<String>,
+    pub(crate) linker_flags: Vec<String>,
     /// Flags for dwarfsmith, wherever it makes an object to run or to dump.
     pub(crate) options: Vec<String>,
     pub(crate) companions: Vec<(PathBuf, Role)>,
@@ -198,6 +199,7 @@ impl Fixture {
     fn add_setting_or_check(&mut self, words: &[&str]) -> Option<()> {
         match *words {
             ["flags", ref flags @ ..] => self.clang_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
+            ["link", ref flags @ ..] => self.linker_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
             ["emulate", architecture] => self.emulated = Some(architecture.to_owned()),
             ["also", ref architectures @ ..] => self.also_on.extend(architectures.iter().map(|&name| name.to_owned())),
             ["options", ref flags @ ..] => self.options.extend(flags.iter().map(|&flag| flag.to_owned())),

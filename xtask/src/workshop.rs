@@ -130,6 +130,7 @@ impl<'a> Workshop<'a> {
         }
         let mut command = self.tool("clang-22");
         command.args(self.target_flag()).arg(format!("-fuse-ld={linker}")).args(objects).args(flags);
+        command.args(&self.fixture.linker_flags);
         if self.fixture.is_wasm() {
             return self.make("program", command.args(["-Wl,--fatal-warnings,--gc-sections", "-lm"]));
         }
@@ -139,11 +140,17 @@ impl<'a> Workshop<'a> {
 
     /// The fixture and its companions, as dwarfsmith compiles them. Their DWARF is verified.
     pub(crate) fn our_program(&self, linker: &str, version: u8) -> Result<PathBuf> {
+        // ELF linkers put all the code that they drop at address 0, which llvm-dwarfdump takes for an overlap.
+        let has_copies = has_extension(&self.fixture.path, "cc") && !self.fixture.companions.is_empty();
+        let drops_code = has_copies || self.fixture.linker_flags.iter().any(|flag| flag.contains("gc-sections"));
         let program = match self.fixture.example() {
             Some(name) => self.example_program(name, linker)?,
-            None => self.program(linker, |source, flags| self.our_object(&self.input(source, flags)?, version))?,
+            None => self.program(linker, |source, flags| {
+                let object = self.our_object(&self.input(source, flags)?, version)?;
+                if drops_code { self.verify_dwarf(&object).map(|()| object) } else { Ok(object) }
+            })?,
         };
-        if program.starts_with(&self.folder) {
+        if program.starts_with(&self.folder) && !drops_code {
             self.verify_dwarf(&program)?;
         }
         if self.fixture.is_wasm() { wasm::check(&program).map(|()| program) } else { Ok(program) }

@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 
 use ir_core::target::{Container, DataRelocations};
-use ir_core::{Data, Error, Exceptions, Linkage, Module, RelocationTarget, SecondaryMap, SymbolId, finished};
+use ir_core::{
+    Data, Error, Exceptions, Linkage, Module, RelocationTarget, SecondaryMap, SymbolId, SymbolKind, finished,
+};
 use rustc_hash::FxHashMap;
 
 use crate::section::{Anchor, Field, Relocation, Section, Site};
@@ -33,8 +35,17 @@ pub(crate) enum Definition {
     },
 }
 
+/// What gets a section of its own, for the linker to drop if nothing uses it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Apart {
+    pub functions: bool,
+    pub data: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
+    /// What the user asked for.
+    pub apart: Apart,
     pub sections: Vec<Section>,
     pub symbols: SecondaryMap<SymbolId, Definition>,
     /// Where each function's code begins.
@@ -53,10 +64,10 @@ pub(crate) struct ExceptionSites {
 }
 
 impl Layout {
-    pub(crate) fn new(module: &Module, functions: &[Function]) -> Result<Self, Error> {
+    pub(crate) fn new(module: &Module, functions: &[Function], apart: Apart) -> Result<Self, Error> {
         let (numbers, is_wasm) =
             (module.target.container.data_relocations(), module.target.container == Container::Wasm);
-        let (layout, indices, address_words) = Default::default();
+        let (layout, (indices, address_words)) = (Self { apart, ..Self::default() }, Default::default());
         let mut builder = Builder { module, numbers, is_wasm, layout, indices, address_words, stored_size: 0 };
         for function in functions {
             let header = &function.code.header;
@@ -111,18 +122,29 @@ struct Builder<'a> {
 struct Destination<'a> {
     name: Cow<'a, str>,
     comdat: Option<&'a str>,
+    is_retained: bool,
+}
+
+impl Destination<'_> {
+    fn shared(name: String) -> Self {
+        Self { name: name.into(), comdat: None, is_retained: false }
+    }
 }
 
 impl<'a> Builder<'a> {
     /// The section for a symbol's definition, or for what goes with it: the one asked for, or one of a family.
     fn destination(&self, owner: SymbolId, asked: Option<&'a str>, family: &'a str) -> Destination<'a> {
         let symbol = &self.module.symbols[owner];
+        let Apart { functions, data } = self.layout.apart;
+        let is_apart = if symbol.kind == SymbolKind::Function { functions } else { data };
         let name = match asked {
             Some(name) => name.into(),
-            None if self.is_wasm || symbol.comdat.is_some() => format!("{family}.{}", symbol.name).into(),
+            None if is_apart || self.is_wasm || symbol.comdat.is_some() || symbol.is_retained => {
+                format!("{family}.{}", symbol.name).into()
+            }
             None => family.into(),
         };
-        Destination { name, comdat: symbol.comdat.as_deref() }
+        Destination { name, comdat: symbol.comdat.as_deref(), is_retained: symbol.is_retained }
     }
 
     fn add_function(&mut self, function: &'a Function) -> Result<(), Error> {
@@ -173,9 +195,9 @@ impl<'a> Builder<'a> {
         if let Some(&site) = self.address_words.get(&symbol) {
             return Ok(site);
         }
-        let name = format!(".data.rel.ro.DW.ref.{}", self.module.symbols[symbol].name).into();
+        let name = format!(".data.rel.ro.DW.ref.{}", self.module.symbols[symbol].name);
         let size = self.module.target.address_type().bytes();
-        let site = self.place(Destination { name, comdat: None }, &[], size.into(), size)?;
+        let site = self.place(Destination::shared(name), &[], size.into(), size)?;
         self.layout.sections[site.section].is_writable = true;
         let (kind, target) = (self.numbers.address, RelocationTarget::Symbol(symbol));
         self.relocate(site, &[ir_core::Relocation { offset: 0, kind, target, addend: 0 }], None, None)?;
@@ -193,6 +215,7 @@ impl<'a> Builder<'a> {
         let is_string = is_plain
             && data.is_mergeable
             && self.module.symbols[data.symbol].comdat.is_none()
+            && !self.module.symbols[data.symbol].is_retained
             && !data.is_writable
             && matches!(linkage, Linkage::Private | Linkage::Internal)
             && data.size == bytes.len() as u64 + 1
@@ -210,7 +233,7 @@ impl<'a> Builder<'a> {
             (false, false) => ".data.rel.ro",
         };
         let destination = if is_string && !self.is_wasm {
-            Destination { name: format!(".rodata.str1.{}", data.align.max(1)).into(), comdat: None }
+            Destination::shared(format!(".rodata.str1.{}", data.align.max(1)))
         } else {
             self.destination(data.symbol, data.section.as_deref(), family)
         };
@@ -267,6 +290,7 @@ impl<'a> Builder<'a> {
         self.layout.sections.push(Section {
             name: name.into(),
             comdat,
+            is_retained: destination.is_retained,
             is_loaded: true,
             is_writable,
             ..Section::default()

@@ -21,6 +21,7 @@ use ir_core::{Error, Locations, Module, finished};
 use crate::debug::Dialect;
 pub use crate::debug::{Expressions, can_encode};
 pub use crate::foreign::{PlainRelocation, PlainSection, PlainTarget, write_image, write_sections};
+pub use crate::layout::Apart;
 use crate::layout::Layout;
 use crate::section::Section;
 use crate::unwind::Table;
@@ -41,13 +42,18 @@ pub struct FunctionDebug {
 
 /// Writes the module's data and `functions`, which stand in for the module's own, as a relocatable object.
 /// Without a `dwarf_version` it has no debug sections.
-pub fn write_object(module: &Module, functions: &[Function], dwarf_version: Option<u16>) -> Result<Vec<u8>, Error> {
+pub fn write_object(
+    module: &Module,
+    functions: &[Function],
+    dwarf_version: Option<u16>,
+    apart: Apart,
+) -> Result<Vec<u8>, Error> {
     let numbers = match &module.target.container {
         Container::Elf(numbers) => Some(numbers),
         Container::Wasm => None,
         Container::Ptx(ptx) => return ptx::write(module, ptx, functions, dwarf_version.is_some()),
     };
-    let mut layout = Layout::new(module, functions)?;
+    let mut layout = Layout::new(module, functions, apart)?;
     if numbers.is_some() {
         layout.sections.extend(unwind::section(Table::EhFrame, &module.target, functions, &layout)?);
     }

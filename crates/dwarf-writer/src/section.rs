@@ -9,6 +9,8 @@ pub(crate) struct Section {
     pub name: String,
     /// The group that the linker keeps it or drops it with.
     pub comdat: Option<String>,
+    /// The linker keeps it even if nothing uses it.
+    pub is_retained: bool,
     pub is_loaded: bool,
     pub is_writable: bool,
     pub is_code: bool,

@@ -78,7 +78,9 @@ impl Module {
 
     /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
     pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
-        pipeline::describe(self, options)?.write(dwarf_writer::write_object)
+        let apart = dwarf_writer::Apart { functions: options.function_sections, data: options.data_sections };
+        pipeline::describe(self, options)?
+            .write(|module, functions, version| dwarf_writer::write_object(module, functions, version, apart))
     }
 
     /// Only the DWARF and `.eh_frame`, for an object writer of your own that holds the code and data.

@@ -12,6 +12,12 @@ pub struct Options {
     pub keep_values: bool,
     /// Uses entry values within inlined calls too. lldb reads those rightly, but gdb shows wrong numbers.
     pub inlined_entry_values: bool,
+    /// Gives each function an ELF section of its own, for a linker's `--gc-sections`. Wasm always does.
+    pub function_sections: bool,
+    /// The same for each piece of data.
+    pub data_sections: bool,
+    /// Pairs of an old and a new prefix for the paths of source files. The last that matches is used.
+    pub prefix_map: Vec<(String, String)>,
     /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
     pub verify: bool,
 }
@@ -24,6 +30,9 @@ impl Default for Options {
             cpu: None,
             keep_values: false,
             inlined_entry_values: false,
+            function_sections: false,
+            data_sections: false,
+            prefix_map: Vec::new(),
             verify: false,
         }
     }

@@ -79,6 +79,10 @@ pub struct Symbol {
     pub declaration: Option<EntityId>,
     /// The function or data of this module that it is another name for.
     pub alias_of: Option<SymbolId>,
+    /// An alias that stands for the function which its original returns when the program is loaded.
+    pub is_indirect: bool,
+    /// The linker keeps it even if nothing uses it.
+    pub is_retained: bool,
     pub wasm: WasmSymbol,
     /// Where the input text first names it, for messages.
     pub text_offset: Option<usize>,
@@ -93,8 +97,6 @@ pub struct WasmSymbol {
     pub import_module: Option<String>,
     pub import_name: Option<String>,
     pub export_name: Option<String>,
-    /// The linker keeps it even if nothing uses it.
-    pub is_retained: bool,
 }
 
 /// The type of a function.
@@ -137,6 +139,8 @@ impl Symbol {
             thread_local: None,
             declaration: None,
             alias_of: None,
+            is_indirect: false,
+            is_retained: false,
             wasm: WasmSymbol::default(),
             text_offset: None,
         }

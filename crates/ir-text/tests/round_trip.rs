@@ -38,7 +38,7 @@ fn each_stage_prints_as_it_was_written() {
 #[test]
 fn the_examples_in_the_manual_are_valid_and_print_stably() {
     let examples: Vec<_> = MANUAL.split("```dsir").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert_eq!(examples.len(), 3);
+    assert_eq!(examples.len(), 4);
     for example in examples {
         let printed = print(&verified(example));
         assert_eq!(print(&verified(&printed)), printed);

@@ -10,6 +10,8 @@ use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline};
 use crate::types::{Shape, Ty, Types};
 use crate::{Result, comdats};
 
+const MAX_ALIASES: usize = 100;
+
 /// A global variable that this module defines.
 pub(crate) struct Variable<'a> {
     pub symbol: SymbolId,
@@ -75,7 +77,7 @@ pub(crate) struct Symbols<'a> {
     pub described_declarations: Vec<(SymbolId, Cursor<'a>)>,
     /// Those of each function.
     pub labels: SecondaryMap<SymbolId, Vec<Label<'a>>>,
-    /// Each stands after the word `alias`.
+    /// Each stands after the word `alias` or `ifunc`.
     aliases: Vec<(SymbolId, Cursor<'a>)>,
     is_wasm: bool,
     /// Aliases and constructors need one.
@@ -92,10 +94,9 @@ impl<'a> Symbols<'a> {
             match (global.name.reserved(), global.kind) {
                 (None, GlobalKind::Variable) => symbols.declare_variable(global, types)?,
                 (None, _) => symbols.declare_function(global, types, groups)?,
-                (Some("global_ctors"), GlobalKind::Variable) if symbols.has_linker => {
+                (Some("global_ctors" | "global_dtors" | "used"), GlobalKind::Variable) if symbols.has_linker => {
                     symbols.declare_variable(global, types)?
                 }
-                (Some("used"), GlobalKind::Variable) if symbols.is_wasm => symbols.declare_variable(global, types)?,
                 // Calls say which intrinsics are used, and we keep all data, used or not.
                 (_, GlobalKind::Declaration) | (Some("used" | "compiler.used"), _) => {}
                 _ => return Err(global.text.unsupported(format_args!("`@{}`", global.name))),
@@ -205,7 +206,8 @@ impl<'a> Symbols<'a> {
         let is_constant = match text.word() {
             "global" => false,
             "constant" => true,
-            "alias" if self.has_linker => {
+            word @ ("alias" | "ifunc") if self.has_linker && !(self.is_wasm && word == "ifunc") => {
+                self.table[symbol].is_indirect = word == "ifunc";
                 self.aliases.push((symbol, text));
                 return Ok(());
             }
@@ -225,7 +227,8 @@ impl<'a> Symbols<'a> {
     }
 
     fn resolve_aliases(&mut self, types: &Types<'a>) -> Result<()> {
-        for (alias, mut cursor) in std::mem::take(&mut self.aliases) {
+        let aliases = std::mem::take(&mut self.aliases);
+        for &(alias, mut cursor) in &aliases {
             types.parse(&mut cursor)?;
             if cursor.peek() == b'(' {
                 cursor.skip_group(b'(')?;
@@ -234,9 +237,18 @@ impl<'a> Symbols<'a> {
             if !cursor.eat_word("ptr") || cursor.peek() != b'@' {
                 return Err(cursor.unsupported("an alias of anything but a whole function or variable"));
             }
-            let original = self.parse(&mut cursor)?;
+            self.table[alias].alias_of = Some(self.parse(&mut cursor)?);
             cursor.expect_end()?;
-            (self.table[alias].kind, self.table[alias].alias_of) = (self.table[original].kind, Some(original));
+        }
+        for (alias, place) in aliases {
+            let chain = std::iter::successors(Some(alias), |&id| self.table[id].alias_of).take(MAX_ALIASES);
+            let (original, is_indirect) =
+                chain.fold((alias, false), |(_, any), id| (id, any || self.table[id].is_indirect));
+            let Symbol { kind, alias_of: None, .. } = self.table[original] else {
+                return Err(place.error(format!("this alias leads to itself, or through {MAX_ALIASES} others")));
+            };
+            let alias = &mut self.table[alias];
+            (alias.kind, alias.alias_of, alias.is_indirect) = (kind, Some(original), is_indirect);
         }
         Ok(())
     }

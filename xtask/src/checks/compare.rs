@@ -14,7 +14,8 @@ use crate::workshop::Workshop;
 /// The attributes that do not depend on the code.
 const MEANINGFUL: &str = "name linkage_name type language decl_file decl_line call_file call_line call_column \
     external prototyped artificial noreturn declaration encoding byte_size bit_size data_bit_offset \
-    data_member_location alignment count";
+    data_member_location alignment count accessibility virtuality vtable_elem_location containing_type explicit \
+    deleted enum_class export_symbols reference rvalue_reference calling_convention GNU_template_name";
 
 /// Just where a frame base is, each compiler chooses for itself.
 const FRAME_BASES: &[(&str, &str)] = &[("DW_OP_reg", "register"), ("DW_OP_WASM_location", "wasm")];
@@ -81,14 +82,22 @@ impl Tree {
     fn meaning(&self) -> (String, BTreeSet<String>) {
         let mut located = BTreeSet::new();
         let units = self.0.values().filter(|entry| entry.tag == "compile_unit");
-        (units.map(|unit| self.describe(unit, "", &mut located)).collect(), located)
+        let describe = |unit: &Entry| {
+            let text = self.describe(unit, "", &mut located);
+            // In C++ every function has a prototype, and llc does not say so.
+            let is_cxx = unit.attributes.get("language").is_some_and(|language| language.contains("plus_plus"));
+            if is_cxx { text.replace(" prototyped=true", "") } else { text }
+        };
+        (units.map(describe).collect(), located)
     }
 
     fn describe(&self, entry: &Entry, outer_path: &str, located: &mut BTreeSet<String>) -> String {
-        let origin = entry.attributes.get("abstract_origin").and_then(|value| self.0.get(&leading_offset(value)?));
-        let get = |name: &str| entry.attributes.get(name).or_else(|| origin?.attributes.get(name));
+        let origin = self.referent(entry, "abstract_origin");
+        let declaration = self.referent(origin.unwrap_or(entry), "specification");
+        let get = |name: &str| [Some(entry), origin, declaration].into_iter().find_map(|it| it?.attributes.get(name));
         let mut text = entry.tag.clone();
-        for name in MEANINGFUL.split_whitespace().chain((entry.tag == "enumerator").then_some("const_value")) {
+        let is_constant = !entry.is_variable() || entry.attributes.contains_key("declaration");
+        for name in MEANINGFUL.split_whitespace().chain(is_constant.then_some("const_value")) {
             // A subrange's type is each producer's own invention.
             let is_invented = (&entry.tag[..], name) == ("subrange_type", "type");
             // llc gives a vector's size only if it has padding.
@@ -96,6 +105,9 @@ impl Tree {
             if let Some(value) = get(name).filter(|_| !is_invented && !is_implied) {
                 text += &format!(" {name}={}", self.plain(name, value));
             }
+        }
+        if let Some(imported) = self.referent(entry, "import") {
+            text += &format!(" import={} {:?}", imported.tag, imported.attributes.get("name"));
         }
         if let Some(base) = get("frame_base") {
             let kind = FRAME_BASES.iter().find(|(start, _)| base.starts_with(start));
@@ -110,7 +122,7 @@ impl Tree {
         if get("frame_base").is_some_and(|base| base.starts_with("DW_OP_WASM_location 0x0 ")) {
             located.insert(format!("{path}/frame base"));
         }
-        let children = self.children(entry, origin).into_iter().filter(|child| is_compared(child));
+        let children = self.children(entry, origin).into_iter().filter(|child| is_compared(child, entry));
         let (mut ordered, mut unordered) = (Vec::new(), BTreeSet::new());
         for child in children {
             let description = self.describe(child, &path, located);
@@ -121,6 +133,10 @@ impl Tree {
         }
         let lines = ordered.iter().chain(&unordered).flat_map(|child| child.lines());
         lines.fold(text + "\n", |text, line| text + "  " + line + "\n")
+    }
+
+    fn referent(&self, entry: &Entry, attribute: &str) -> Option<&Entry> {
+        self.0.get(&leading_offset(entry.attributes.get(attribute)?)?)
     }
 
     /// A concrete entry has the variables of its abstract one too, whether or not it repeats them.
@@ -158,11 +174,11 @@ impl Tree {
 }
 
 /// Leaves out call sites, where we mean to say more than llc, and the entries that only serve others.
-fn is_compared(entry: &Entry) -> bool {
+fn is_compared(entry: &Entry, parent: &Entry) -> bool {
     let name = entry.attributes.get("name").map_or("", |name| name.trim_matches('"'));
     match &entry.tag[..] {
         "call_site" | "GNU_call_site" => false,
-        "subprogram" => entry.attributes.contains_key("low_pc"),
+        "subprogram" => entry.attributes.contains_key("low_pc") || parent.tag.ends_with("_type"),
         "base_type" => {
             let helpers = ["__ARRAY_SIZE_TYPE__", "DW_ATE_", "__float32", "__float64", "__uint64", "__int64"];
             !name.is_empty() && !helpers.iter().any(|helper| name.starts_with(helper))

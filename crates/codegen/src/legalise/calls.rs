@@ -4,7 +4,7 @@ use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
 use ir_core::target::Target;
 use ir_core::{BlockId, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
-use super::{Legaliser, insert_at_start, results, rewrite};
+use super::{Legaliser, insert_at_start, results, rewrite, tail_calls};
 use crate::Context;
 use crate::abi::{ArgumentPlace, Arguments};
 
@@ -45,6 +45,7 @@ fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
     if let Some(align) = call.signature.passing.iter().map(align).max().filter(|&align| align > target.stack_align) {
         align_stack(builder, ty, align);
     }
+    let mut copies = Vec::new();
     for &(index, passing) in &call.signature.passing {
         let Passing::ByValue { size, .. } = passing else { continue };
         let arguments =
@@ -54,6 +55,14 @@ fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
         let (to, size) =
             (builder.function.values.intern(ty, Recipe::Slot(area, offset)), builder.constant(ty, size.into()));
         builder.push(Opcode::Intrinsic(Intrinsic::MemCopy), &[], &[to, args[index as usize], size]);
+        copies.push((offset, to, size));
+    }
+    // Only now that all have been read may they replace the function's own.
+    for (offset, from, size) in copies.into_iter().filter(|_| tail_calls::is_required(&inst)) {
+        let is_there = |(_, slot): &(_, &Slot)| slot.role == SlotRole::Incoming && slot.offset == offset;
+        let Some((own, _)) = builder.function.frame.slots.iter().find(is_there) else { continue };
+        let to = builder.function.values.intern(ty, Recipe::Slot(own, 0));
+        builder.push(Opcode::Intrinsic(Intrinsic::MemCopy), &[], &[to, from, size]);
     }
     builder.keep(inst);
 }

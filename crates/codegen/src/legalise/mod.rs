@@ -14,6 +14,7 @@ mod operations;
 mod results;
 mod stack;
 mod switch;
+mod tail_calls;
 mod thread_locals;
 mod wide;
 
@@ -46,6 +47,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     switch::lower_switches(function);
     memory::align_slots(function, context);
     let va_list = calls::prepare_va_list(function, context);
+    tail_calls::prepare(function, context.target)?;
     let mut recipes = PlainRecipes::default();
     rewrite(function, |builder, inst| {
         let mut legaliser = Legaliser { builder, context, recipes: &mut recipes };

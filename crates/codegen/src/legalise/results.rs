@@ -3,9 +3,9 @@
 
 use ir_core::ssa::{Access, Builder, Exit, Function, Inst, Opcode, Passing, Signature, TailCall};
 use ir_core::target::{ConventionId, Target};
-use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type};
+use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
-use super::rewrite;
+use super::{rewrite, tail_calls};
 use crate::abi::result_registers;
 
 /// The offset of each field, and then the size.
@@ -53,8 +53,14 @@ fn store_results(function: &mut Function, target: &Target) {
     function.blocks[BlockId::ENTRY].params.insert(0, address);
     add_hidden_argument(&mut function.signature);
     for block in function.blocks.keys() {
+        let tail_call = tail_calls::ending(&function.blocks[block]);
         let Exit::Return(results) = &mut function.blocks[block].exit else { continue };
         let (results, position) = (std::mem::take(results), function.blocks[block].exit_position);
+        if let Some(index) = tail_call {
+            let inst = function.blocks[block].insts.split_off(index).swap_remove(0);
+            call_with_address(&mut Builder { function, block, position: inst.position }, &inst, address);
+            continue;
+        }
         let mut builder = Builder { function, block, position };
         for (result, &offset) in results.into_iter().zip(&offsets) {
             builder.store(result, address, offset, Access::PLAIN);
@@ -62,16 +68,22 @@ fn store_results(function: &mut Function, target: &Target) {
     }
 }
 
-fn load_results(builder: &mut Builder, inst: &Inst, target: &Target) {
+fn call_with_address(builder: &mut Builder, inst: &Inst, address: ValueId) {
     let Opcode::Call(mut call) = inst.opcode.clone() else { unreachable!("only calls are sent here") };
+    add_hidden_argument(&mut call.signature);
+    if call.tail == TailCall::Allowed {
+        call.tail = TailCall::Never;
+    }
+    builder.push(Opcode::Call(call), &[], &[&[inst.args()[0], address], &inst.args()[1..]].concat());
+}
+
+fn load_results(builder: &mut Builder, inst: &Inst, target: &Target) {
     let (offsets, size) = lay_out(&inst.results().iter().map(|&result| builder.ty(result)).collect::<Vec<_>>());
     // The callee may store a vector with instructions that need its whole alignment.
     let slot =
         builder.function.frame.slots.push(Slot::new(SlotRole::Local, size, size.next_power_of_two().min(64) as u32));
     let address = builder.function.values.intern(target.address_type(), Recipe::Slot(slot, 0));
-    add_hidden_argument(&mut call.signature);
-    call.tail = TailCall::Never;
-    builder.push(Opcode::Call(call), &[], &[&[inst.args()[0], address], &inst.args()[1..]].concat());
+    call_with_address(builder, inst, address);
     for (&result, offset) in inst.results().iter().zip(offsets) {
         let field = builder.binary_with(Op::Add, address, offset);
         builder.push(Opcode::Load(Access::PLAIN), &[result], &[field]);

@@ -118,7 +118,8 @@ impl Selector<'_> {
             && self.arguments(call, &inst.args()[1..]).stack_size == 0
             && self.struct_return().is_none()
             && !self.facts.calls_setjmp;
-        is_possible.then_some(index)
+        // Legalisation has checked one that is required.
+        (is_possible || call.tail == TailCall::Required).then_some(index)
     }
 
     pub(super) fn call(&mut self, inst: &Inst, is_tail: bool) {
@@ -126,7 +127,9 @@ impl Selector<'_> {
         let (target, machine) = (self.backend.target, self.backend.machine);
         let (callee, args) = (inst.args()[0], &inst.args()[1..]);
         let arguments = self.arguments(call, args);
-        self.store_stack_arguments(call, args, &arguments);
+        if !is_tail {
+            self.store_stack_arguments(call, args, &arguments);
+        }
 
         let (mut operands, mut late) = (Constrained::new(), Vec::new());
         let mut clobbers = if is_tail { RegSet::EMPTY } else { target.clobbered_by(call.convention) };
@@ -155,6 +158,9 @@ impl Selector<'_> {
                 operands.push(self.leaving(arg, register, &mut late));
             }
         }
+        if is_tail && arguments.stack_size != 0 {
+            self.replace_stack_arguments(args, &arguments);
+        }
         if let (Some(_), Some(register)) = (call.signature.fixed_arguments, machine.float_count_register()) {
             let count = [Operand::Result(register, None), Operand::Immediate(arguments.register_counts[1] as i64)];
             late.push((Opcode::Simple(Simple::Constant), Type::I32, count.into()));
@@ -162,6 +168,23 @@ impl Selector<'_> {
         let Call { convention, returns_twice, handler, .. } = **call;
         let opcode = Opcode::Call { convention, is_tail, returns_twice, handler };
         self.emit_with_constants(opcode, &operands, clobbers, late);
+    }
+
+    /// Overwrites the function's own arguments, and so comes after all else that reads them.
+    fn replace_stack_arguments(&mut self, args: &[ValueId], arguments: &Arguments) {
+        let (params, mut moves) = (&self.function.blocks[BlockId::ENTRY].params, Vec::new());
+        for (index, (&arg, &param)) in args.iter().zip(params).enumerate() {
+            let is_copied = matches!(self.function.signature.passing(index), Some(Passing::ByValue { .. }));
+            if let (ArgumentPlace::Stack(_), Some(slot)) = (arguments.places[index], self.homes[param])
+                && !is_copied
+                && arg != param
+            {
+                moves.push((self.container(param), [Operand::Slot(slot), Operand::Register(self.register(arg))]));
+            }
+        }
+        for (ty, operands) in moves {
+            self.emit(Opcode::Simple(Simple::Move), ty, &operands);
+        }
     }
 
     fn store_stack_arguments(&mut self, call: &Call, args: &[ValueId], arguments: &Arguments) {

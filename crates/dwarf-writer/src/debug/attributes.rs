@@ -1,11 +1,13 @@
 //! Spells the source's tags and attributes in DWARF.
 
+use gimli::leb128::write::Leb128;
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{DwAt, DwTag};
 use ir_core::source::{Attr, Datum, Entity, EntityId, FileId, Tag};
 
 use super::entities::UnitWriter;
 use super::storable;
+use super::variables::is_signed;
 
 pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
     match tag {
@@ -61,6 +63,7 @@ impl UnitWriter<'_> {
             let value = match *datum {
                 Datum::Flag => AttributeValue::FlagPresent,
                 Datum::Unsigned(number) => self.number(*attr, number),
+                Datum::Signed(number @ ..0) if *attr == Attr::Value => self.negative_value(entity, number),
                 Datum::Signed(number) => AttributeValue::Sdata(number),
                 Datum::Text(ref text) => self.text(text),
                 Datum::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
@@ -70,23 +73,29 @@ impl UnitWriter<'_> {
         }
     }
 
+    /// LLVM's constants have no sign of their own, so a large unsigned one looks negative.
+    fn negative_value(&self, entity: &Entity, number: i64) -> AttributeValue {
+        let unsigned = entity.entity(Attr::Type).filter(|&ty| !is_signed(self.source, ty));
+        match unsigned.and_then(|ty| self.source.size_in_bits(ty)) {
+            Some(bits @ 1..=64) => AttributeValue::Udata(number as u64 & u64::MAX >> (64 - bits)),
+            _ => AttributeValue::Sdata(number),
+        }
+    }
+
     /// Some numbers are written as the expression that uses them.
     fn number(&self, attr: Attr, number: u64) -> AttributeValue {
-        let mut expression = Expression::new();
-        match attr {
-            Attr::Offset if self.unit.version() < 3 => expression.op_plus_uconst(number),
-            Attr::VirtualIndex => expression.op_constu(number),
-            Attr::VirtualOffset => {
-                expression.op(gimli::DW_OP_dup);
-                expression.op_deref();
-                expression.op_constu(number);
-                expression.op(gimli::DW_OP_minus);
-                expression.op_deref();
-                expression.op(gimli::DW_OP_plus);
-            }
+        use gimli::constants::*;
+        // gdb knows a place in the virtual table only by `DW_OP_constu`, which gimli would shorten.
+        let (before, after): (&[DwOp], &[DwOp]) = match attr {
+            Attr::Offset if self.unit.version() < 3 => (&[DW_OP_plus_uconst], &[]),
+            Attr::VirtualIndex => (&[DW_OP_constu], &[]),
+            Attr::VirtualOffset => (&[DW_OP_dup, DW_OP_deref, DW_OP_constu], &[DW_OP_minus, DW_OP_deref, DW_OP_plus]),
             _ => return AttributeValue::Udata(number),
-        }
-        AttributeValue::Exprloc(expression)
+        };
+        let mut bytes: Vec<_> = before.iter().map(|op| op.0).collect();
+        bytes.extend(Leb128::unsigned(number).bytes());
+        bytes.extend(after.iter().map(|op| op.0));
+        AttributeValue::Exprloc(Expression::raw(bytes))
     }
 
     pub(super) fn file(&mut self, id: FileId) -> AttributeValue {
@@ -112,6 +121,7 @@ impl UnitWriter<'_> {
             Attr::Name if entity.tag == Tag::Unit => return None,
             Attr::Type | Attr::Specification | Attr::ContainingType if self.is_lines_only => return None,
             Attr::Size if !self.states_size(entity, datum) => return None,
+            Attr::Deleted if self.unit.version() < 5 => return None,
             Attr::Offset if entity.has(Attr::BitOffset) => return None,
             Attr::Count if matches!(datum, Datum::Signed(..0)) => return None,
             Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => return None,

@@ -115,13 +115,15 @@ impl UnitWriter<'_> {
         }
     }
 
-    /// An entry for a function that this unit does not define. Debuggers look its name up among the symbols.
+    /// An entry for a function that may be defined elsewhere. Debuggers look its name up among the symbols.
     fn declare(&mut self, symbol: SymbolId) -> UnitEntryId {
         let symbol = &self.context.module.symbols[symbol];
         if let Some(declaration) = symbol.declaration {
             return self.refer(declaration);
         }
         let (entry, name) = (self.unit.add(self.unit.root(), gimli::DW_TAG_subprogram), self.text(&symbol.name));
+        // To a plain name in C++, gdb would add a list of parameters.
+        self.set(entry, gimli::DW_AT_linkage_name, name.clone());
         self.set(entry, gimli::DW_AT_name, name);
         self.set(entry, gimli::DW_AT_declaration, AttributeValue::FlagPresent);
         self.set(entry, gimli::DW_AT_external, AttributeValue::FlagPresent);

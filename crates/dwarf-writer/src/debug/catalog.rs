@@ -12,13 +12,17 @@ pub(super) struct Catalog<'a> {
     declares: SecondaryMap<EntityId, bool>,
     /// Variables of static storage duration, and where they are if they are anywhere.
     statics: FxHashMap<EntityId, Vec<Global>>,
+    /// Whether a variable holds the length of any array.
+    pub has_varying_lengths: bool,
 }
 
 impl<'a> Catalog<'a> {
     pub(super) fn new(source: &'a Source) -> Self {
         let entities = &source.entities;
         let (contents, declares, statics) = Default::default();
-        let mut catalog = Self { source, contents, declares, statics };
+        let has_varying_lengths =
+            entities.values().any(|it| it.tag == Tag::Subrange && it.entity(Attr::Count).is_some());
+        let mut catalog = Self { source, contents, declares, statics, has_varying_lengths };
         for &member in source.units.iter().flat_map(|&unit| &entities[unit].members) {
             catalog.statics.entry(member).or_default();
         }

@@ -12,6 +12,8 @@ pub(crate) struct Dialect {
     pub has_typed_operations: bool,
     pub has_call_sites: bool,
     pub has_string_table: bool,
+    /// `.debug_aranges`.
+    pub has_address_table: bool,
     /// A reader may compute with more bits than an address has, as one does that rewrites expressions for its host.
     pub may_widen: bool,
     /// A function's address is a number that a debug section can hold without changing the program.
@@ -37,6 +39,7 @@ impl Dialect {
         Self {
             has_typed_operations: false,
             has_call_sites: false,
+            has_address_table: false,
             may_widen: true,
             has_function_addresses: false,
             ..Self::standard(version)
@@ -50,6 +53,7 @@ impl Dialect {
             has_typed_operations: version >= 5,
             has_call_sites: true,
             has_string_table: true,
+            has_address_table: true,
             may_widen: false,
             has_function_addresses: true,
             has_addresses: true,

@@ -9,7 +9,8 @@ use frame_lowering::{FrameBase, WasmLocation};
 use gimli::Register;
 use gimli::write::Expression;
 use ir_core::finished::{self, Effect};
-use ir_core::{Frame, SlotId, SlotRole, Storage};
+use ir_core::{Frame, Relocation, RelocationTarget, SlotId, SlotRole, Storage, SymbolId};
+use rustc_hash::FxHashSet;
 
 use super::Context;
 use crate::Function;
@@ -30,18 +31,25 @@ pub(super) struct FrameView<'a> {
     depth: u32,
     /// The offsets at which the base starts and stops holding, in turn.
     changes: Vec<u32>,
+    /// The symbols that the function's code names.
+    symbols: FxHashSet<SymbolId>,
 }
 
 impl<'a> FrameView<'a> {
     pub(super) fn new(context: &Context, function: &'a Function) -> Self {
         let frame = &function.code.frame;
         let named = context.frames[function.code.header.symbol];
+        let symbol = |relocation: &Relocation| match relocation.target {
+            RelocationTarget::Symbol(symbol) => Some(symbol),
+            _ => None,
+        };
+        let symbols = function.code.code.relocations.iter().filter_map(symbol).collect();
         let register = match function.frame_base {
             _ if named.is_some() => context.module.target.stack_pointer,
-            FrameBase::Cfa => return Self { frame, named, depth: 0, changes: vec![0] },
+            FrameBase::Cfa => return Self { frame, named, depth: 0, changes: vec![0], symbols },
             FrameBase::Wasm(base) => {
                 let changes = base_local_set(&function.code, base).into_iter().collect();
-                return Self { frame, named, depth: frame.stack_depth, changes };
+                return Self { frame, named, depth: frame.stack_depth, changes, symbols };
             }
             FrameBase::Register(register) => register,
         };
@@ -53,7 +61,12 @@ impl<'a> FrameView<'a> {
                 changes.push(row.offset);
             }
         }
-        Self { frame, named, depth, changes }
+        Self { frame, named, depth, changes, symbols }
+    }
+
+    /// Whether a linker that keeps the function has to keep this symbol too.
+    pub(super) fn uses(&self, symbol: SymbolId) -> bool {
+        self.symbols.contains(&symbol)
     }
 
     /// Cuts `code` into runs, and says whether the base holds in each.

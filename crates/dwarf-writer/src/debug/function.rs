@@ -67,6 +67,7 @@ impl UnitWriter<'_> {
         let outer = if is_abstract { self.unit.root() } else { self.namespace_of(member.entity) };
         // For each scope, the entry that its contents stand in, and whether its function is abstract.
         let mut entries = PrimaryMap::<ScopeId, (UnitEntryId, bool)>::new();
+        let mut instances = Vec::new();
         for scope in member.debug.scopes.list.values() {
             let Instance { entity, inlined_at } = scope.instance;
             let (parent, is_abstract) = scope.parent.map_or((outer, is_abstract), |parent| entries[parent]);
@@ -86,6 +87,9 @@ impl UnitWriter<'_> {
             for &entity in if self.is_lines_only { &[] } else { catalog.contents(entity) } {
                 if catalog.is_local(entity) {
                     let local = self.add_instance(entity, entry, is_abstract);
+                    if is_abstract && catalog.has_varying_lengths {
+                        instances.push((Instance { entity, inlined_at }, local, entry));
+                    }
                     self.set_whereabouts(
                         local,
                         Some(member.site),
@@ -100,6 +104,7 @@ impl UnitWriter<'_> {
                 }
             }
         }
+        self.bind_lengths(&instances);
         let (function, _) = entries[ScopeId::ROOT];
         let frame_base = base_expression(self.context, member.function.frame_base);
         self.set(function, gimli::DW_AT_frame_base, AttributeValue::Exprloc(frame_base));

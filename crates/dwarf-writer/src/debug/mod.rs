@@ -3,6 +3,7 @@
 //! `rows`, `variables` and `expression` work on one function at a time. `function`, `calls`, `entities` and
 //! `lines` then add their results to a unit, which `unit` arranges.
 
+mod address_table;
 mod attributes;
 mod calls;
 mod catalog;
@@ -12,6 +13,7 @@ mod entities;
 mod expression;
 mod frame;
 mod function;
+mod lengths;
 mod lines;
 mod rows;
 mod unit;
@@ -28,7 +30,7 @@ pub(crate) use rows::line_rows;
 use self::catalog::Catalog;
 use self::code::UnitCode;
 use crate::Function;
-use crate::layout::{Definition, Layout};
+use crate::layout::{Apart, Definition, Layout};
 use crate::section::{Recorder, Section, Site, symbol_address};
 
 /// What every unit and function shares.
@@ -36,6 +38,7 @@ struct Context<'a> {
     module: &'a Module,
     symbols: &'a SecondaryMap<SymbolId, Definition>,
     frames: &'a SecondaryMap<SymbolId, Option<Site>>,
+    apart: Apart,
     dialect: Dialect,
     catalog: Catalog<'a>,
 }
@@ -47,10 +50,16 @@ impl Context<'_> {
         let symbol = &self.module.symbols[id];
         match self.symbols[id] {
             _ if symbol.kind == SymbolKind::Function && !self.dialect.has_function_addresses => false,
+            _ if symbol.is_indirect => false,
             Definition::Placed { .. } | Definition::Common { .. } => true,
             Definition::Imported => symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak,
             Definition::Unused => false,
         }
+    }
+
+    /// Whether the linker is expected to drop a symbol that no code uses. Its address then reads as zero.
+    fn may_be_dropped(&self, id: SymbolId) -> bool {
+        self.apart.functions || self.apart.data || self.module.symbols[id].comdat.is_some()
     }
 }
 
@@ -61,15 +70,29 @@ pub(crate) fn sections(
     dialect: Dialect,
 ) -> Result<Vec<Section>, Error> {
     let source = &module.source;
-    let context =
-        Context { module, symbols: &layout.symbols, frames: &layout.frames, dialect, catalog: Catalog::new(source) };
+    let context = Context {
+        module,
+        symbols: &layout.symbols,
+        frames: &layout.frames,
+        apart: layout.apart,
+        dialect,
+        catalog: Catalog::new(source),
+    };
     let (mut dwarf, mut depth) = (Dwarf::new(), 0);
-    for (&id, code) in source.units.iter().zip(UnitCode::of_units(source, functions, &layout.functions)) {
-        let unit = unit::build(&context, id, &code, &mut dwarf);
+    let units = UnitCode::of_units(source, functions, &layout.functions);
+    for (&id, code) in source.units.iter().zip(&units) {
+        let unit = unit::build(&context, id, code, &mut dwarf);
         depth = depth.max(depth_of(&unit));
         dwarf.units.add(unit);
     }
-    serialise(dwarf, depth).map_err(|error| Error::new(format!("cannot write debug information: {error}")))
+    let failure = |error: &dyn std::error::Error| Error::new(format!("cannot write debug information: {error}"));
+    let mut sections = serialise(dwarf, depth).map_err(|error| failure(&*error))?;
+    let info = sections.iter().find(|section| section.name == gimli::SectionId::DebugInfo.name());
+    if let Some(info) = info.filter(|_| dialect.has_address_table) {
+        let address_size = module.target.address_type().bytes() as u8;
+        sections.extend(address_table::section(&units, &info.bytes, address_size).map_err(|error| failure(&error))?);
+    }
+    Ok(sections)
 }
 
 fn depth_of(unit: &Unit) -> usize {

@@ -2,6 +2,7 @@
 
 use gimli::Encoding;
 use gimli::write::{Address, AttributeValue, Dwarf, LineProgram, Range, RangeList, Unit, UnitEntryId};
+use ir_core::Linkage;
 use ir_core::source::{Attr, EntityId, File, Source, Tag};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -37,16 +38,21 @@ pub(super) fn build(context: &Context, id: EntityId, code: &UnitCode, dwarf: &mu
     }
 
     let abstract_functions = abstract_functions(source, code);
-    let mut origins = Origins::default();
+    let (mut origins, mut entries) = (Origins::default(), Vec::new());
     for (member, prepared) in code.members.iter().zip(&mut prepared) {
         let (is_abstract, whereabouts) =
             (abstract_functions.contains(&member.entity), std::mem::take(&mut prepared.whereabouts));
         let entry = writer.add_function(member, code.base_of(member, dialect), is_abstract, whereabouts);
-        origins.insert(member.function.code.header.symbol, entry);
+        let symbol = member.function.code.header.symbol;
+        // Calls may reach another unit's copy, which a debugger can find only by name.
+        if context.module.symbols[symbol].linkage != Linkage::Weak {
+            origins.insert(symbol, entry);
+        }
+        entries.push(entry);
     }
-    for (member, prepared) in code.members.iter().zip(prepared) {
+    for ((member, prepared), entry) in code.members.iter().zip(prepared).zip(entries) {
         if let Some(calls) = prepared.calls {
-            writer.add_calls(origins[&member.function.code.header.symbol], member, calls, &mut origins);
+            writer.add_calls(entry, member, calls, &mut origins);
         }
     }
     writer.place_referred();

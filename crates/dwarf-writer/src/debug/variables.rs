@@ -133,7 +133,7 @@ fn constant(source: &Source, variable: EntityId, values: &Values, pieces: &[Piec
     }))
 }
 
-fn is_signed(source: &Source, variable: EntityId) -> bool {
+pub(super) fn is_signed(source: &Source, variable: EntityId) -> bool {
     let types = std::iter::successors(Some(&source.entities[variable]), |entity| {
         entity.entity(Attr::Type).filter(|_| entity.tag.has_size_of_its_type()).map(|id| &source.entities[id])
     });

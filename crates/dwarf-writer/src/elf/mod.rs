@@ -75,8 +75,10 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     writer.reserve_shstrtab()?;
     writer.reserve_section_headers();
 
+    let has_extensions = sections.iter().any(|section| section.is_retained)
+        || symbols().any(|symbol| symbol.info.st_type() == elf::STT_GNU_IFUNC);
     writer.write_file_header(&FileHeader {
-        os_abi: elf::ELFOSABI_NONE,
+        os_abi: if has_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
         abi_version: 0,
         e_type: elf::ET_REL,
         e_machine: elf::Machine(numbers.machine),
@@ -163,6 +165,7 @@ fn header(section: &Section, name: u32, offset: u64) -> SectionHeader {
         (section.is_loaded, elf::SHF_ALLOC),
         (section.is_writable, elf::SHF_WRITE),
         (section.comdat.is_some(), elf::SHF_GROUP),
+        (section.is_retained, elf::SHF_GNU_RETAIN),
         (section.is_code, elf::SHF_EXECINSTR),
         (section.is_thread_local, elf::SHF_TLS),
         (section.is_strings, elf::SHF_MERGE | elf::SHF_STRINGS),

@@ -84,6 +84,7 @@ impl<'a> SymbolTable<'a> {
             }
             pending.push(translated);
         }
+        builder.mark_copies(&layout.sections);
         let groups = builder.groups(module, &layout.sections);
         let mut table = builder.table;
         let number = |entry| match entry {
@@ -110,6 +111,11 @@ fn thread_relative(relocation: Relocation, section: &mut Section, module: &Modul
     }
 }
 
+/// FNV-1a, which unlike a table's hash is the same on every machine.
+fn fingerprint(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
 struct Builder<'a, 'n> {
     numbers: &'n Elf,
     table: SymbolTable<'a>,
@@ -129,6 +135,7 @@ impl<'a> Builder<'a, '_> {
         let kind = match symbol.kind {
             _ if symbol.thread_local.is_some() => elf::STT_TLS,
             _ if definition == Definition::Imported => elf::STT_NOTYPE,
+            SymbolKind::Function if symbol.is_indirect => elf::STT_GNU_IFUNC,
             SymbolKind::Function => elf::STT_FUNC,
             SymbolKind::Data => elf::STT_OBJECT,
             SymbolKind::Label => elf::STT_NOTYPE,
@@ -162,6 +169,15 @@ impl<'a> Builder<'a, '_> {
             Entry::Global(self.table.globals.len() - 1)
         });
         Ok(())
+    }
+
+    /// When GNU ld drops a comdat's code, it points that code's DWARF at the copy that it keeps, if the two have
+    /// the same size and symbols. Another compiler's copy has its variables elsewhere, so a label tells ours apart.
+    fn mark_copies(&mut self, sections: &[Section]) {
+        for (index, section) in sections.iter().enumerate().filter(|(_, it)| it.is_code && it.comdat.is_some()) {
+            let name = format!(".Lcopy.{:x}", fingerprint(&section.bytes));
+            self.add_local(Symbol::local(name.into(), elf::STT_NOTYPE, Site { section: index, offset: 0 }));
+        }
     }
 
     /// Each comdat's signature and sections. One that is named after no symbol gets a local one.

@@ -18,6 +18,7 @@ const DIALECT: Dialect = Dialect {
     has_typed_operations: false,
     has_call_sites: false,
     has_string_table: false,
+    has_address_table: false,
     may_widen: false,
     has_function_addresses: true,
     has_addresses: false,

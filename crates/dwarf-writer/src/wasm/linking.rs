@@ -1,4 +1,6 @@
-//! The `linking` section: symbols, segments and constructors.
+//! The `linking` section: symbols, segments, constructors and comdats.
+
+use std::collections::BTreeMap;
 
 use ir_core::{Error, Linkage, Module, SymbolId, SymbolKind, Visibility};
 use wasm_encoder::{Encode, SymbolTable};
@@ -11,7 +13,11 @@ const VERSION: u32 = 2;
 
 const WASM_SEGMENT_INFO: u8 = 5;
 const WASM_INIT_FUNCS: u8 = 6;
+const WASM_COMDAT_INFO: u8 = 7;
 const WASM_SYMBOL_TABLE: u8 = 8;
+
+const WASM_COMDAT_DATA: u32 = 0;
+const WASM_COMDAT_FUNCTION: u32 = 1;
 
 const SYMTAB_FUNCTION: u32 = 0;
 const SYMTAB_DATA: u32 = 1;
@@ -44,6 +50,7 @@ pub(super) fn section(module: &Module, layout: &Layout, index: &Index, first_deb
     subsection(&mut bytes, WASM_SYMBOL_TABLE, symbols.collect());
     subsection(&mut bytes, WASM_SEGMENT_INFO, segments.collect());
     subsection(&mut bytes, WASM_INIT_FUNCS, constructors(module, layout, index)?);
+    subsection(&mut bytes, WASM_COMDAT_INFO, comdats(layout, index));
     Ok(bytes)
 }
 
@@ -78,7 +85,7 @@ fn named_symbol(module: &Module, layout: &Layout, index: &Index, id: SymbolId) -
         (is_import, SymbolTable::WASM_SYM_UNDEFINED),
         (is_exported, SymbolTable::WASM_SYM_EXPORTED),
         (has_import_name, SymbolTable::WASM_SYM_EXPLICIT_NAME),
-        (symbol.wasm.is_retained, SymbolTable::WASM_SYM_NO_STRIP),
+        (symbol.is_retained, SymbolTable::WASM_SYM_NO_STRIP),
     ];
     let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).sum();
     if is_function {
@@ -110,4 +117,21 @@ fn constructors(module: &Module, layout: &Layout, index: &Index) -> Result<Vec<V
         }
     }
     Ok(constructors)
+}
+
+/// A constructor needs no entry: the linker leaves out one whose function it dropped.
+fn comdats(layout: &Layout, index: &Index) -> Vec<Vec<u8>> {
+    let functions = index.functions.iter().map(|&(section, _)| (WASM_COMDAT_FUNCTION, section));
+    let segments = index.segments.iter().map(|&(section, _)| (WASM_COMDAT_DATA, section));
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (kind, section) in functions.chain(segments) {
+        if let Some(name) = &layout.sections[section].comdat {
+            groups.entry(name).or_default().push(numbers([kind, index.numbers[section]]));
+        }
+    }
+    let flags = 0;
+    let encode = |(name, members): (&String, Vec<_>)| {
+        [text(name), numbers([flags, members.len() as u32]), members.concat()].concat()
+    };
+    groups.into_iter().map(encode).collect()
 }

@@ -48,11 +48,11 @@ fn data_goes_to_the_section_that_suits_it() {
         "zeros .bss 01 0",
         "greeting .rodata.str1.1 01 0",
         "two_strings .rodata 01 0",
-        "optional Undefined 20 0",
         "numbers .data 21 0",
         "common Common 11 0",
         "named mine 11 0",
         "table .data.rel.ro 11 3",
+        "optional Undefined 20 0",
     ];
     assert_eq!(symbols(&program.object(None)), expected);
 }
@@ -141,8 +141,9 @@ fn unwind_tables_give_back_every_row() {
 
 #[test]
 fn what_cannot_be_written_is_refused() {
-    let refusal =
-        |program: &Program, version| write_object(&program.module, &program.functions, version).unwrap_err().message;
+    let refusal = |program: &Program, version| {
+        write_object(&program.module, &program.functions, version, Default::default()).unwrap_err().message
+    };
     let mut program = Program::new(narrow_target());
     assert_eq!(refusal(&program, Some(3)), "DWARF version 3 is not supported: we write 4 and 5");
     let callee = RelocationTarget::Symbol(program.symbol("callee", SymbolKind::Function, Linkage::External));

@@ -161,7 +161,7 @@ impl Program {
     }
 
     pub(crate) fn object(&self, version: Option<u16>) -> Vec<u8> {
-        write_object(&self.module, &self.functions, version).unwrap()
+        write_object(&self.module, &self.functions, version, Default::default()).unwrap()
     }
 
     pub(crate) fn load(&self, version: u16) -> Loaded {

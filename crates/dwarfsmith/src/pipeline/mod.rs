@@ -2,6 +2,7 @@
 
 #[cfg(feature = "ssa")]
 mod generate;
+mod paths;
 
 use std::cmp::Reverse;
 
@@ -123,6 +124,7 @@ fn for_each_function<T: Send>(
     work: impl Fn(&Compiler, Function) -> Result<T, ir_core::Error> + Sync,
 ) -> Result<Vec<T>, Error> {
     ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
+    paths::replace_prefixes(module, &options.prefix_map);
     options.cpu.as_deref().map_or(Ok(()), |cpu| module.target.set_cpu(cpu)).map_err(Error::of(ErrorKind::Target))?;
     // This reads the functions, and so comes before they are taken.
     #[cfg(feature = "ssa")]

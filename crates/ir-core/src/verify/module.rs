@@ -7,6 +7,7 @@ use super::target::check_target;
 use super::{Verdict, check_align, check_relocation, within};
 use crate::finished::{Callee, Effect};
 use crate::source::{GlobalValue, Tag};
+use crate::target::Container;
 use crate::{
     Data, EntityRef, Error, Function, Instance, Linkage, Module, Recipe, RelocationTarget, Symbol, SymbolId,
     SymbolKind, Values, finished, ssa,
@@ -65,6 +66,15 @@ impl<'a> Checker<'a> {
     }
 
     fn alias(&mut self, id: SymbolId, symbol: &Symbol) -> Verdict {
+        let may_be_indirect = symbol.alias_of.is_some()
+            && symbol.kind == SymbolKind::Function
+            && symbol.linkage != Linkage::Private
+            && matches!(self.module.target.container, Container::Elf(_));
+        require!(
+            may_be_indirect || !symbol.is_indirect,
+            "`{}` is indirect, which only an alias of a function can be, in ELF and if it is not private",
+            symbol.name
+        );
         let Some(original) = symbol.alias_of else { return Ok(()) };
         let Symbol { name, kind, alias_of, .. } = self.symbol(original)?;
         let is_definition = self.is_defined[original.index()] && alias_of.is_none() && *kind != SymbolKind::Label;

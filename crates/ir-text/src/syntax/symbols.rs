@@ -69,7 +69,8 @@ impl Parser<'_> {
                     Some(self.input.require("a model, such as `initial_exec`", ThreadLocal::from_name)?);
             }
             _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
-            ("retained", ..) => symbol.wasm.is_retained = true,
+            ("retained", ..) => symbol.is_retained = true,
+            ("indirect", ..) => symbol.is_indirect = true,
             ("import_module", ..) => symbol.wasm.import_module = Some(self.input.assigned_string()?),
             ("import_name", ..) => symbol.wasm.import_name = Some(self.input.assigned_string()?),
             ("export_name", ..) => symbol.wasm.export_name = Some(self.input.assigned_string()?),
@@ -130,7 +131,8 @@ impl Printer<'_> {
             + &optional("import_module", wasm.import_module.as_ref().map(quote))
             + &optional("import_name", wasm.import_name.as_ref().map(quote))
             + &optional("export_name", wasm.export_name.as_ref().map(quote))
-            + &flag("retained", wasm.is_retained)
+            + &flag("indirect", self.module.symbols[id].is_indirect)
+            + &flag("retained", self.module.symbols[id].is_retained)
     }
 
     pub(super) fn symbol(&mut self, id: SymbolId) -> String {

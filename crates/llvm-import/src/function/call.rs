@@ -86,6 +86,10 @@ impl Body<'_, '_> {
             if !self.cursor.has_item(b')', count == 0)? {
                 break;
             }
+            if tail == TailCall::Required && self.cursor.eat_word("...") {
+                self.cursor.expect(b')')?;
+                break;
+            }
             let ty = self.types.parse(&mut self.cursor)?;
             let declared = prototype.and_then(|prototype| prototype.parameters.get(count));
             let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
@@ -111,6 +115,9 @@ impl Body<'_, '_> {
         let results: Scalars = types.into_iter().map(|ty| self.code.function.values.opaque(ty)).collect();
         self.latest_call = Some(self.point());
         self.code.push(Opcode::Call(Box::new(call)), &results, &args);
+        if tail == TailCall::Required {
+            self.passed_on = Some((self.code.block, results.clone()));
+        }
         self.unpack(result, &results)
     }
 

@@ -115,6 +115,8 @@ impl<'a> Body<'a, '_> {
             let scalars = self.value(&ty)?;
             self.pack(&ty, self.definition.prototype.result.attributes, &scalars, &mut results)?;
         }
+        // What a `musttail` callee returns is not packed again, since no code may follow the call.
+        let results = self.passed_on.take().filter(|it| it.0 == self.code.block).map_or(results, |it| it.1);
         if !results.iter().map(|&result| self.code.ty(result)).eq(self.code.function.results.iter().copied()) {
             return Err(self.start.error("this is not the type that the function returns"));
         }

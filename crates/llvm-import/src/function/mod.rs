@@ -93,6 +93,7 @@ fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result
         links: Links::new(text_size),
         unwinding: Default::default(),
         latest_call: None,
+        passed_on: None,
         notes: Notes::default(),
         runtime: Vec::new(),
     };
@@ -120,6 +121,8 @@ struct Body<'a, 'f> {
     unwinding: exceptions::Unwinding<'a>,
     /// Where the latest call that the text makes to a function stands.
     latest_call: Option<Point>,
+    /// The block of the latest `musttail` call, and the carriers of its result.
+    passed_on: Option<(BlockId, Scalars)>,
     notes: Notes<'a>,
     runtime: Vec<(ValueId, String)>,
 }

@@ -13,7 +13,7 @@ fn refuses_body(body: &str, words: &str) {
 
 #[test]
 fn unsupported_constructs_are_named() {
-    refuses("@x = ^ifunc i32, ptr @y", "`ifunc`");
+    refuses("@x = alias ^i32, ptr @y\n@y = alias i32, ptr @x", "leads to itself");
     refuses("declare ^swiftcc void @g()", "`swiftcc`");
     refuses("target triple = ^\"x86_64-apple-macosx\"", "ELF");
     refuses("^int main(void) { return 0; }", "expected LLVM IR");

@@ -209,7 +209,9 @@ impl<'a> Encoder<'a> {
     fn push_symbol(&mut self, symbol: ir_core::SymbolId, offset: i64) -> Option<()> {
         // Where addresses have classes, only a variable of static storage duration can give a symbol's.
         let has_class = self.frame.is_none() || self.context.dialect.address_classes.is_none();
-        (has_class && self.context.has_address(symbol)).then(|| self.output.op_addr(symbol_address(symbol, offset)))?;
+        let may_be_gone = self.context.may_be_dropped(symbol) && self.frame.is_some_and(|frame| !frame.uses(symbol));
+        (has_class && !may_be_gone && self.context.has_address(symbol))
+            .then(|| self.output.op_addr(symbol_address(symbol, offset)))?;
         if self.context.module.symbols[symbol].thread_local.is_some() {
             self.target.thread_local_relocation()?;
             self.output.op(gimli::DW_OP_form_tls_address);

@@ -42,6 +42,18 @@ pub(crate) struct Arguments {
     #[arg(long)]
     inlined_entry_values: bool,
 
+    /// Give each function a section of its own, for the linker's --gc-sections
+    #[arg(long)]
+    function_sections: bool,
+
+    /// Give each variable a section of its own
+    #[arg(long)]
+    data_sections: bool,
+
+    /// Write NEW for OLD at the start of source paths. Of several that match, the last is used
+    #[arg(long, value_name = "OLD=NEW", value_parser = prefixes)]
+    prefix_map: Vec<(String, String)>,
+
     /// Stop after a pass and write .dsir text, by default to standard output
     #[arg(long, value_name = "PASS", value_parser = pass())]
     pub(crate) print_after: Option<Pass>,
@@ -60,6 +72,10 @@ fn dwarf_version() -> impl TypedValueParser<Value = DwarfVersion> {
         .map(|version| if version == "4" { DwarfVersion::V4 } else { DwarfVersion::V5 })
 }
 
+fn prefixes(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(old, new)| (old.into(), new.into())).ok_or("it has no `=`")
+}
+
 fn pass() -> impl TypedValueParser<Value = Pass> {
     let names = PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()));
     names.map(|name| *Pass::ALL.iter().find(|pass| pass.name() == name).expect("clap checked the name"))
@@ -73,6 +89,9 @@ impl Arguments {
         options.cpu = self.cpu.clone();
         options.keep_values = self.keep_values;
         options.inlined_entry_values = self.inlined_entry_values;
+        options.function_sections = self.function_sections;
+        options.data_sections = self.data_sections;
+        options.prefix_map = self.prefix_map.clone();
         options.verify = self.verify;
         options
     }

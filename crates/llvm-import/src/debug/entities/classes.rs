@@ -90,7 +90,7 @@ impl<'a> Reader<'a, '_> {
             self.set(Attr::TemplateName, Datum::Text(name.text()?.into()));
             Ok(Tag::TemplateTemplate)
         } else {
-            self.integer_value(value);
+            self.constant_value(value);
             Ok(Tag::TemplateValue)
         }
     }
@@ -98,19 +98,28 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn static_member(&mut self) {
         self.flag(Attr::External, true);
         self.flag(Attr::Declaration, true);
-        self.integer_value(self.fields.get("extraData"));
+        self.constant_value(self.fields.get("extraData"));
     }
 
-    /// Takes a constant such as `i32 7`. One of any other type is left out.
-    fn integer_value(&mut self, constant: Option<Cursor<'a>>) {
-        let Some(mut constant) = constant.filter(|constant| constant.peek() == b'i') else { return };
-        constant.word();
-        let number = match constant.word() {
-            "true" => Some(1),
-            "false" => Some(0),
-            digits => digits.parse().ok(),
+    /// Takes a constant such as `i32 7`. An address, or one that needs more than 64 bits, is left out.
+    fn constant_value(&mut self, constant: Option<Cursor<'a>>) {
+        let Some(mut constant) = constant else { return };
+        let (ty, text) = (constant.word(), constant.rest());
+        let text = text.split(|byte| b",)".contains(byte)).next().and_then(|text| str::from_utf8(text).ok());
+        let text = text.unwrap_or_default().trim();
+        // A `float` too is written as a `double`.
+        let real = || match text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok().map(f64::from_bits),
+            None => text.parse().ok(),
         };
-        self.entity.attrs.extend(number.map(|number| (Attr::Value, Datum::Signed(number))));
+        let value = match (ty, text) {
+            ("double", _) => real().map(|real| Datum::Unsigned(real.to_bits())),
+            ("float", _) => real().map(|real| Datum::Unsigned((real as f32).to_bits().into())),
+            (_, "true") => Some(Datum::Unsigned(1)),
+            (_, "false" | "null") => Some(Datum::Unsigned(0)),
+            _ => text.parse().ok().filter(|_| ty.starts_with('i')).map(Datum::Signed),
+        };
+        self.entity.attrs.extend(value.map(|value| (Attr::Value, value)));
     }
 
     pub(super) fn member_pointer(&mut self) -> Result<()> {

@@ -35,6 +35,14 @@ pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<PrimaryMap<EntityId, Entity>
             entities[owner].members.push(member);
         }
     }
+    // gdb and lldb keep 64 bits of an enumerator, and so would give a wider one's name to another value.
+    for id in entities.keys() {
+        if entities[id].tag == Tag::Enum {
+            let mut members = std::mem::take(&mut entities[id].members);
+            members.retain(|&member| entities[member].tag != Tag::Enumerator || entities[member].has(Attr::Value));
+            entities[id].members = members;
+        }
+    }
     Ok(entities)
 }
 
@@ -53,7 +61,9 @@ impl<'a> Reader<'a, '_> {
         self.text(Attr::Name, "name")?;
         self.text(Attr::LinkageName, "linkageName")?;
         // Where a type was merely mentioned helps no debugger.
-        if !(fields.kind == "DICompositeType" && fields.is("flags", "DIFlagFwdDecl")) {
+        let is_mention = fields.kind == "DICompositeType" && fields.is("flags", "DIFlagFwdDecl");
+        let is_implicit = matches!(fields.kind, "DIDerivedType" | "DIGlobalVariable") && fields.get("line").is_none();
+        if !is_mention && !is_implicit {
             if let Some(file) = self.nodes.file(fields)? {
                 self.set(Attr::File, Datum::File(file));
             }
@@ -251,6 +261,7 @@ impl<'a> Reader<'a, '_> {
             ("member", Tag::Member),
             ("pointer_type", Tag::Pointer),
             ("typedef", Tag::Typedef),
+            ("template_alias", Tag::Typedef),
             ("const_type", Tag::Const),
             ("volatile_type", Tag::Volatile),
             ("restrict_type", Tag::Restrict),
@@ -325,7 +336,7 @@ impl<'a> Reader<'a, '_> {
         let place = self.fields.required("value")?;
         let signed = place.peek_word().parse().ok().filter(|_| !self.fields.is("isUnsigned", "true"));
         let value = signed.map(Datum::Signed).or_else(|| place.peek_word().parse().ok().map(Datum::Unsigned));
-        self.set(Attr::Value, value.ok_or_else(|| place.unsupported("an enumerator that is not a 64-bit number"))?);
+        self.entity.attrs.extend(value.map(|value| (Attr::Value, value)));
         Ok(Tag::Enumerator)
     }
 }
