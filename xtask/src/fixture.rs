@@ -20,6 +20,12 @@ pub(crate) struct Fixture {
     pub(crate) emulated: Option<String>,
     /// The architectures on which its `run` and `abi` checks are repeated.
     pub(crate) also_on: Vec<String>,
+    /// The older clangs from whose IR its programs are built too.
+    pub(crate) also_from: Vec<String>,
+    /// The one that writes the IR, if it is not the usual.
+    pub(crate) older_clang: Option<String>,
+    /// It takes seconds to compile, so it is compiled as seldom as can be.
+    pub(crate) is_large: bool,
     pub(crate) checks: Vec<Check>,
 }
 
@@ -100,7 +106,10 @@ fn walk(folder: &Path, paths: &mut Vec<PathBuf>) -> Result {
         let path = entry?.path();
         if path.is_dir() {
             walk(&path, paths)?;
-        } else if ["c", "cc", "cu", "ll", "dsir", "example"].iter().any(|extension| has_extension(&path, extension)) {
+        } else if ["c", "cc", "cu", "rs", "ll", "dsir", "example"]
+            .iter()
+            .any(|extension| has_extension(&path, extension))
+        {
             paths.push(path);
         }
     }
@@ -120,8 +129,13 @@ impl Fixture {
         self.path.parent().expect("a file is in a folder")
     }
 
-    pub(crate) fn is_c(&self) -> bool {
-        is_c_family(&self.path) || has_extension(&self.path, "cu")
+    /// Whether a front end has to make IR of it.
+    pub(crate) fn is_source(&self) -> bool {
+        is_c_family(&self.path) || has_extension(&self.path, "cu") || self.is_rust()
+    }
+
+    pub(crate) fn is_rust(&self) -> bool {
+        has_extension(&self.path, "rs")
     }
 
     /// The example of the library whose output it checks.
@@ -148,7 +162,7 @@ impl Fixture {
     }
 
     fn comment(&self) -> &'static str {
-        if self.is_c() { "//" } else { ";" }
+        if self.is_source() { "//" } else { ";" }
     }
 
     /// The sign of a directive, and the text after it.
@@ -202,6 +216,8 @@ impl Fixture {
             ["link", ref flags @ ..] => self.linker_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
             ["emulate", architecture] => self.emulated = Some(architecture.to_owned()),
             ["also", ref architectures @ ..] => self.also_on.extend(architectures.iter().map(|&name| name.to_owned())),
+            ["from", ref clangs @ ..] => self.also_from.extend(clangs.iter().map(|&name| name.to_owned())),
+            ["large"] => self.is_large = true,
             ["options", ref flags @ ..] => self.options.extend(flags.iter().map(|&flag| flag.to_owned())),
             ["with", file, ref role @ ..] => {
                 let role = match role {

@@ -8,6 +8,8 @@ use crate::run;
 /// Each Debian package, and the programs of it that the tests call. A library is known by one of its files.
 const PACKAGES: &[(&str, &[&str])] = &[
     ("binutils", &["ld.bfd"]),
+    ("clang-14", &["clang-14"]),
+    ("clang-19", &["clang-19"]),
     ("clang-22", &["clang-22"]),
     ("g++", &["g++"]),
     ("gcc", &["gcc"]),

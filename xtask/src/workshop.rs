@@ -71,9 +71,9 @@ impl<'a> Workshop<'a> {
         command
     }
 
-    /// Only lld links for other machines.
+    /// Only lld links for other machines, and a large program is built only once.
     pub(crate) fn linkers(&self) -> &'static [&'static str] {
-        if self.fixture.emulated.is_some() { &["lld"] } else { &["bfd", "lld"] }
+        if self.fixture.emulated.is_some() || self.fixture.is_large { &["lld"] } else { &["bfd", "lld"] }
     }
 
     fn target_flag(&self) -> Option<String> {
@@ -100,14 +100,37 @@ impl<'a> Workshop<'a> {
         command
     }
 
-    /// What dwarfsmith reads: clang's IR for a C file, and any other file as it is.
+    fn rustc(&self, source: &Path) -> Command {
+        let mut command = self.tool("rustc");
+        command.args(["--edition=2024", "-g", "-Ccodegen-units=1", &self.level.replace('O', "-Copt-level=")]);
+        command.arg(self.relative(source));
+        command
+    }
+
+    /// The flags that link Rust's standard library.
+    fn rust_libraries(&self) -> Result<Vec<String>> {
+        let folder = self.tool("rustc").arg("--print=target-libdir").text()?;
+        let mut flags = vec![format!("-Wl,-rpath,{}", folder.trim_end())];
+        for (start, end) in [("libstd-", ".so"), ("libcompiler_builtins-", ".rlib")] {
+            let names =
+                Path::new(folder.trim_end()).read_dir()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+            let found = names.filter(|name| name.starts_with(start) && name.ends_with(end));
+            flags.extend(found.map(|name| format!("{}/{name}", folder.trim_end())));
+        }
+        Ok(flags)
+    }
+
+    /// What dwarfsmith reads: a front end's IR for a source file, and any other file as it is.
     pub(crate) fn input(&self, source: &Path, flags: &[&str]) -> Result<PathBuf> {
+        let clang = self.fixture.older_clang.as_deref().unwrap_or("clang-22");
         if has_extension(source, "cu") {
-            return self.make("input.ll", self.c_compiler("clang-22", source, CUDA_FLAGS).args(["-S", "-emit-llvm"]));
+            return self.make("input.ll", self.c_compiler(clang, source, CUDA_FLAGS).args(["-S", "-emit-llvm"]));
+        } else if has_extension(source, "rs") {
+            return self.make("input.ll", self.rustc(source).arg("--emit=llvm-ir"));
         } else if !is_c_family(source) {
             return Ok(source.to_owned());
         }
-        self.make("input.ll", self.c_compiler("clang-22", source, flags).args(["-S", "-emit-llvm"]))
+        self.make("input.ll", self.c_compiler(clang, source, flags).args(["-S", "-emit-llvm"]))
     }
 
     pub(crate) fn main_input(&self) -> Result<PathBuf> {
@@ -135,6 +158,9 @@ impl<'a> Workshop<'a> {
             return self.make("program", command.args(["-Wl,--fatal-warnings,--gc-sections", "-lm"]));
         }
         command.args(has_extension(&self.fixture.path, "cc").then_some("-lstdc++"));
+        if self.fixture.is_rust() {
+            command.args(self.rust_libraries()?);
+        }
         self.make("program", command.args(["-Wl,--fatal-warnings", "-lm", "-pthread"]))
     }
 
@@ -163,7 +189,11 @@ impl<'a> Workshop<'a> {
         if object.exists() { self.link(linker, &[object], &[]) } else { Ok(example) }
     }
 
-    pub(crate) fn clangs_program(&self) -> Result<PathBuf> {
+    /// The program as LLVM compiles it.
+    pub(crate) fn reference_program(&self) -> Result<PathBuf> {
+        if self.fixture.is_rust() {
+            return self.make("program", &mut self.rustc(&self.fixture.path));
+        }
         self.program("lld", |source, flags| self.their_object("clang-22", source, flags))
     }
 

@@ -18,6 +18,8 @@ pub(crate) enum Constant {
     /// One of the given type, truncated, zero-extended or reinterpreted.
     Cast(Type, Box<Constant>),
     Binary(Op, Box<[Constant; 2]>),
+    /// An operation that only code can do. Before LLVM 19, a constant could hold nearly any.
+    Computed(Op, Vec<(Type, Constant)>),
     /// An address in the first space, as one in the second.
     Moved(Space, Space, Box<Constant>),
 }
@@ -181,6 +183,7 @@ impl<'a> Context<'a> {
             "blockaddress" => address(self.symbols.parse_label(cursor)?),
             "asm" => Err(start.unsupported("inline assembly")),
             _ if word.starts_with(char::is_alphabetic) => {
+                let word = if word == "icmp" { cursor.word() } else { word };
                 skip_flags(cursor)?;
                 let is_call = cursor.eat(b'(');
                 let constant = is_call.then(|| self.expression(word, cursor, ty, depth + 1)).transpose()?.flatten();
@@ -219,6 +222,17 @@ impl<'a> Context<'a> {
                 cursor.expect(b',')?;
                 Constant::Binary(op, Box::new([left, self.operand_of(cursor, ty, depth)?]))
             }
+            _ if let Some(op) = Op::from_name(name).filter(|&op| op != Op::Read) => {
+                let mut operands = vec![self.operand(cursor, depth)?];
+                while cursor.eat(b',') {
+                    operands.push(self.operand(cursor, depth)?);
+                }
+                if cursor.eat_word("to") {
+                    self.expect_type(cursor, ty)?;
+                }
+                let types: Vec<Type> = operands.iter().map(|&(ty, _)| ty).collect();
+                return Ok(op.accepts(ty, &types).then_some(Constant::Computed(op, operands)));
+            }
             _ => return Ok(None),
         }))
     }
@@ -228,6 +242,7 @@ impl<'a> Context<'a> {
         cursor.expect(b',')?;
         let base = self.operand_of(cursor, self.types.address, depth)?;
         while cursor.eat(b',') {
+            cursor.eat_word("inrange");
             let place = *cursor;
             let (ty @ Type::Int(_), Constant::Bits(bits)) = self.operand(cursor, depth)? else {
                 return Err(place.unsupported("an index that is not a number, in a constant,"));

@@ -60,7 +60,8 @@ pub fn import(text: &str) -> Result<Module> {
         wasm::describe_functions(&outline, &mut symbols, &target)?;
     }
     let metadata = Metadata::new(text, &outline)?;
-    symbols.choose_thread_models(&target, metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));
+    symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
+    symbols.choose_thread_models(metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));
     let context = Context { target, types, groups, symbols, metadata };
 
     data::check_total_size(&context)?;

@@ -111,7 +111,7 @@ impl<'a> Symbols<'a> {
     }
 
     /// Gives each thread-local variable the fastest model that is sure to work, as LLVM does.
-    pub(crate) fn choose_thread_models(&mut self, target: &Target, is_executable: bool) {
+    pub(crate) fn choose_thread_models(&mut self, is_executable: bool) {
         for symbol in self.table.values_mut() {
             let sure = match (is_executable, symbol.is_near) {
                 (false, false) => ThreadLocal::GeneralDynamic,
@@ -119,8 +119,17 @@ impl<'a> Symbols<'a> {
                 (true, false) => ThreadLocal::InitialExec,
                 (true, true) => ThreadLocal::LocalExec,
             };
-            symbol.thread_local = symbol.thread_local.filter(|_| target.has_threads()).map(|stated| stated.max(sure));
+            symbol.thread_local = symbol.thread_local.map(|stated| stated.max(sure));
         }
+    }
+
+    pub(crate) fn mark_kernels(&mut self, functions: Vec<Cursor<'a>>, types: &Types<'a>) -> Result<()> {
+        let mut is_marked = SecondaryMap::<SymbolId, bool>::new();
+        for mut function in functions {
+            types.parse(&mut function)?;
+            is_marked[self.parse(&mut function)?] = true;
+        }
+        self.definitions.iter_mut().filter(|it| is_marked[it.symbol]).try_for_each(|it| it.prototype.make_kernel())
     }
 
     /// Reads `@name`.
@@ -234,10 +243,16 @@ impl<'a> Symbols<'a> {
                 cursor.skip_group(b'(')?;
             }
             cursor.expect(b',')?;
-            if !cursor.eat_word("ptr") || cursor.peek() != b'@' {
+            // With typed pointers, an alias may have another type than its original.
+            let is_cast = cursor.eat_word("bitcast") && cursor.eat(b'(');
+            if types.parse(&mut cursor).is_err() || cursor.peek() != b'@' {
                 return Err(cursor.unsupported("an alias of anything but a whole function or variable"));
             }
             self.table[alias].alias_of = Some(self.parse(&mut cursor)?);
+            if is_cast {
+                cursor.skip_item()?;
+                cursor.expect(b')')?;
+            }
             cursor.expect_end()?;
         }
         for (alias, place) in aliases {
@@ -274,9 +289,8 @@ impl<'a> Symbols<'a> {
     fn declare_labels(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
         while !cursor.is_at_end() {
             let place = cursor;
-            if cursor.eat(b'#') && cursor.word().starts_with("dbg_") {
+            if crate::debug::skip_record(&mut cursor)?.is_some() {
                 // Debug information must not give a block an address.
-                cursor.skip_group(b'(')?;
             } else if cursor.eat_word("blockaddress") && cursor.peek() == b'(' {
                 let (function, block) = self.parse_block(&mut cursor)?;
                 if self.label(function, block.clone()).is_none() {
@@ -342,11 +356,6 @@ impl<'a> Prototype<'a> {
                 return Ok(());
             }
             let (place, ty, attributes) = (*cursor, types.parse(cursor)?, ValueAttributes::parse(cursor, types)?);
-            // The host packs a kernel's arguments as they are.
-            let attributes = if is_kernel { ValueAttributes { extension: None, ..attributes } } else { attributes };
-            if is_kernel && !matches!(ty.shape, Shape::Scalar(_)) {
-                return Err(place.unsupported("a kernel's parameter that is no scalar, and not `byval`,"));
-            }
             let name = (cursor.peek() == b'%').then(|| cursor.name(b'%')).transpose()?;
             parameters.push(Parameter { ty, attributes, name, place });
             Ok(())
@@ -386,6 +395,21 @@ impl<'a> Prototype<'a> {
                 _ => prototype.attributes.add(groups.attribute(cursor)?),
             }
         }
+        if is_kernel {
+            prototype.make_kernel()?;
+        }
         Ok(prototype)
+    }
+
+    fn make_kernel(&mut self) -> Result<()> {
+        self.is_kernel = true;
+        for parameter in &mut self.parameters {
+            // The host packs a kernel's arguments as they are.
+            parameter.attributes.extension = None;
+            if !matches!(parameter.ty.shape, Shape::Scalar(_)) {
+                return Err(parameter.place.unsupported("a kernel's parameter that is no scalar, and not `byval`,"));
+            }
+        }
+        Ok(())
     }
 }

@@ -45,7 +45,8 @@ fn bare_value<'a>(command: &str, line: &'a str) -> &'a str {
 pub(super) fn gdb(workshop: &Workshop, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
     const PROMPT: &str = "(gdb) ";
     let emulated = workshop.fixture.emulated.as_ref().filter(|_| !workshop.fixture.is_wasm());
-    let mut gdb = workshop.tool(if emulated.is_some() { "gdb-multiarch" } else { "gdb" });
+    let native = if workshop.fixture.is_rust() { "rust-gdb" } else { "gdb" };
+    let mut gdb = workshop.tool(if emulated.is_some() { "gdb-multiarch" } else { native });
     // The C library's own debug information, where it is installed, only slows gdb down.
     gdb.args(["-batch", "-nx", "-iex", "set debug-file-directory", "-x"]);
     gdb.arg(crate::root().join("xtask/src/checks/walk.py"));

@@ -23,7 +23,7 @@ pub(crate) fn example(suite: &Suite) -> Trial {
         keep_current(&suite, &ir, &without_vendor(&std::fs::read_to_string(workshop.main_input()?)?))?;
 
         let program = workshop.link("bfd", &[workshop.our_object(&ir, 5)?], &[])?;
-        let expected = workshop.tool(workshop.clangs_program()?).text()?;
+        let expected = workshop.tool(workshop.reference_program()?).text()?;
         same_text("clang's program (<) and ours (>) differ", &expected, &workshop.tool(&program).text()?)?;
 
         let old = std::fs::read_to_string(&transcript)?;

@@ -20,11 +20,18 @@ use crate::{Result, Suite, Tests};
 type Test = Box<dyn FnOnce(&Workshop) -> Result + Send>;
 
 pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
-    fixture.also_on.iter().for_each(|architecture| add_other_architecture(suite, &fixture, architecture, tests));
+    for architecture in &fixture.also_on {
+        let variant = Fixture { emulated: Some(architecture.clone()), ..fixture.clone() };
+        add_variant(suite, &variant, architecture, &[Kind::Abi, Kind::Run], tests);
+    }
+    for clang in &fixture.also_from {
+        let variant = Fixture { older_clang: Some(clang.clone()), ..fixture.clone() };
+        add_variant(suite, &variant, clang, &[Kind::Gdb, Kind::Run], tests);
+    }
     let mut add = |name: &str, level: &'static str, needs_tools: bool, test: Test| {
-        let level_suffix = if fixture.is_c() { format!("::{level}") } else { String::new() };
+        let level_suffix = if fixture.is_source() { format!("::{level}") } else { String::new() };
         let name = format!("{}::{name}{level_suffix}", fixture.name);
-        let list = if needs_tools || fixture.is_c() { &mut tests.with_tools } else { &mut tests.rust_alone };
+        let list = if needs_tools || fixture.is_source() { &mut tests.with_tools } else { &mut tests.rust_alone };
         let (suite, fixture) = (suite.clone(), fixture.clone());
         list.push(Trial::test(name, move || test(&Workshop::new(&suite, &fixture, level)?)));
     };
@@ -41,21 +48,21 @@ pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
             }
         }
     }
-    for level in compiled_levels.into_iter().filter(|_| fixture.example().is_none()) {
+    for level in compiled_levels.into_iter().filter(|_| fixture.example().is_none() && !fixture.is_large) {
         add("same_object", level, false, Box::new(invariants::same_object));
         let is_llvm = !has_extension(&fixture.path, "dsir");
         add("same_code", level, true, Box::new(move |workshop| invariants::same_code(workshop, is_llvm)));
     }
 }
 
-/// Emulation is slow, so only optimised code is tried, with one version of DWARF.
-fn add_other_architecture(suite: &Suite, fixture: &Fixture, architecture: &str, tests: &mut Tests) {
+/// Repeats some kinds of check. To keep that cheap, only optimised code is tried, with one version of DWARF.
+fn add_variant(suite: &Suite, fixture: &Fixture, variant: &str, kinds: &[Kind], tests: &mut Tests) {
     for check in &fixture.checks {
-        for &(name, kind) in check.kinds.iter().filter(|(_, kind)| matches!(kind, Kind::Abi | Kind::Run)) {
+        for &(name, kind) in check.kinds.iter().filter(|(_, kind)| kinds.contains(kind)) {
             let level = levels(fixture, check, kind).pop().expect("a check has a level");
-            let name = format!("{}::{name}::{level}::{architecture}", fixture.name);
+            let name = format!("{}::{name}::{level}::{variant}", fixture.name);
             let (suite, check) = (suite.clone(), Check { versions: vec![5], ..check.clone() });
-            let fixture = Fixture { emulated: Some(architecture.to_owned()), ..fixture.clone() };
+            let fixture = fixture.clone();
             let test = move || perform(&Workshop::new(&suite, &fixture, level)?, &check, kind);
             tests.with_tools.push(Trial::test(name, test));
         }
@@ -68,7 +75,7 @@ fn has_one_output(kind: Kind) -> bool {
 
 fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
     match &check.levels[..] {
-        [] if fixture.is_c() && !has_one_output(kind) => vec!["O0", "O2"],
+        [] if fixture.is_source() && !has_one_output(kind) => vec!["O0", "O2"],
         [] => vec!["O2"],
         levels => levels.to_vec(),
     }

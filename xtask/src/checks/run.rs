@@ -10,7 +10,7 @@ pub(super) fn beside_clang(workshop: &Workshop, check: &Check, version: u8) -> R
     let reference = if has_extension(&workshop.fixture.path, "dsir") {
         None
     } else {
-        Some(workshop.launcher(&workshop.clangs_program()?, &[]).text()?)
+        Some(workshop.launcher(&workshop.reference_program()?, &[]).text()?)
     };
     if reference.as_ref().is_none_or(String::is_empty) && !check.expectation.has_patterns() {
         return Err("there is no output to compare with".into());
@@ -19,7 +19,7 @@ pub(super) fn beside_clang(workshop: &Workshop, check: &Check, version: u8) -> R
         let output = workshop.launcher(&workshop.our_program(linker, version)?, &[]).text()?;
         check.expectation.check_patterns(&output)?;
         if let Some(reference) = &reference {
-            same_text(&format!("clang's program (<) and ours (>), linked by {linker}, differ"), reference, &output)?;
+            same_text(&format!("LLVM's program (<) and ours (>), linked by {linker}, differ"), reference, &output)?;
         }
     }
     Ok(())

@@ -46,6 +46,8 @@ pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
         Tag::TemplatePack => gimli::DW_TAG_GNU_template_parameter_pack,
         Tag::ImportedModule => gimli::DW_TAG_imported_module,
         Tag::ImportedDeclaration => gimli::DW_TAG_imported_declaration,
+        Tag::VariantPart => gimli::DW_TAG_variant_part,
+        Tag::Variant => gimli::DW_TAG_variant,
     }
 }
 
@@ -65,6 +67,7 @@ impl UnitWriter<'_> {
                 Datum::Unsigned(number) => self.number(*attr, number),
                 Datum::Signed(number @ ..0) if *attr == Attr::Value => self.negative_value(entity, number),
                 Datum::Signed(number) => AttributeValue::Sdata(number),
+                Datum::Bytes(ref bytes) => AttributeValue::Block(bytes.to_vec()),
                 Datum::Text(ref text) => self.text(text),
                 Datum::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
                 Datum::File(file) => self.file(file),
@@ -118,6 +121,7 @@ impl UnitWriter<'_> {
         Some(match attr {
             Attr::File | Attr::Line | Attr::Column if matches!(entity.tag, Tag::Block | Tag::Unit) => return None,
             Attr::Line | Attr::Column if *datum == Datum::Unsigned(0) => return None,
+            Attr::Align if entity.tag == Tag::VariantPart => return None,
             Attr::Name if entity.tag == Tag::Unit => return None,
             Attr::Type | Attr::Specification | Attr::ContainingType if self.is_lines_only => return None,
             Attr::Size if !self.states_size(entity, datum) => return None,
@@ -164,6 +168,9 @@ impl UnitWriter<'_> {
             Attr::ExportsNames => gimli::DW_AT_export_symbols,
             Attr::ForLvalues => gimli::DW_AT_reference,
             Attr::ForRvalues => gimli::DW_AT_rvalue_reference,
+            Attr::Discriminant => gimli::DW_AT_discr,
+            Attr::DiscriminantValue => gimli::DW_AT_discr_value,
+            Attr::Main => gimli::DW_AT_main_subprogram,
         })
     }
 

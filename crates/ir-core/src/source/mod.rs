@@ -26,6 +26,8 @@ pub enum Datum {
     Flag,
     Unsigned(u64),
     Signed(i64),
+    /// A number that needs more than 64 bits, lowest byte first.
+    Bytes(Box<[u8]>),
     Text(Box<str>),
     Entity(EntityId),
     File(FileId),

@@ -48,6 +48,9 @@ keywords! {
         ImportedModule = "imported_module",
         /// Makes its [`Attr::Import`] visible in its parent, under its own name if it has one.
         ImportedDeclaration = "imported_declaration",
+        /// The part of a struct that is one of several variants. Its members are its discriminant and those.
+        VariantPart = "variant_part",
+        Variant = "variant",
     }
 }
 
@@ -134,5 +137,11 @@ keywords! {
         ForLvalues = "for_lvalues",
         /// A method declared with `&&`.
         ForRvalues = "for_rvalues",
+        /// The member that says which variant of a variant part is there.
+        Discriminant = "discriminant",
+        /// The value that selects a variant. One without it is there whenever no other is.
+        DiscriminantValue = "discriminant_value",
+        /// The function in which the source program starts.
+        Main = "main",
     }
 }

@@ -83,21 +83,24 @@ fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
     let (fits, wanted) = match attr {
         Name | LinkageName | Producer | TemplateName => (matches!(datum, Datum::Text(_)), "a string"),
         File => (matches!(datum, Datum::File(_)), "a file"),
-        Type | Unit | Specification | Import | ContainingType => (is_entity, "an entity"),
-        Value => (is_number, "a number"),
+        Type | Unit | Specification | Import | ContainingType | Discriminant => (is_entity, "an entity"),
+        Value | DiscriminantValue => (is_number || matches!(datum, Datum::Bytes(_)), "a number"),
         Count | LowerBound => (is_number || is_entity, "a number or a variable"),
         Line | Column | Size | Align | Offset | BitOffset | BitSize | Encoding | Argument | BodyLine | Language
         | CallingConvention | Accessibility | Virtuality | VirtualIndex | VirtualOffset => {
             (matches!(datum, Datum::Unsigned(_)), "a number with no sign")
         }
         External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms | LinesOnly | Explicit
-        | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues => (matches!(datum, Datum::Flag), "no value"),
+        | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues | Main => {
+            (matches!(datum, Datum::Flag), "no value")
+        }
     };
     require!(fits, "it takes {wanted}");
     match (attr, datum) {
         (_, Datum::Text(text)) => check_text(text)?,
         (_, &Datum::File(file)) => require!(source.files.is_valid(file), "{file} does not exist"),
         (Unit, &Datum::Entity(unit)) => check_tag(unit, &[Tag::Unit], source)?,
+        (Discriminant, &Datum::Entity(member)) => check_tag(member, &[Tag::Member], source)?,
         (Import, &Datum::Entity(id)) => require!(source.entities.is_valid(id), "entity {id} does not exist"),
         (Specification, &Datum::Entity(id)) => {
             check_tag(id, &[Tag::Function, Tag::Variable, Tag::Member], source)?;
@@ -115,7 +118,8 @@ fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
 
 fn is_type(tag: Tag) -> bool {
     use Tag::*;
-    let is_part = matches!(tag, Member | Enumerator | Subrange | Inheritance) || tag.is_template_argument();
+    let is_part = matches!(tag, Member | Enumerator | Subrange | Inheritance | VariantPart | Variant)
+        || tag.is_template_argument();
     let is_import = matches!(tag, ImportedModule | ImportedDeclaration);
     !(is_part
         || is_import

@@ -109,6 +109,7 @@ impl Parser<'_> {
         Ok(match self.input.kind() {
             Kind::String => Datum::Text(self.input.string()?.into()),
             Kind::Entity => Datum::Entity(self.entity()?),
+            Kind::Bytes => Datum::Bytes(self.input.bytes()?.into()),
             Kind::Number => Datum::Unsigned(self.input.number()?),
             _ if matches!(self.input.peek(), "+" | "-") => Datum::Signed(self.input.number()?),
             _ if self.input.peek().starts_with("file") => Datum::File(self.file()?),
@@ -134,6 +135,7 @@ impl Printer<'_> {
             Datum::Flag => String::new(),
             Datum::Unsigned(number) => format!("={number}"),
             Datum::Signed(number) => format!("={number:+}"),
+            Datum::Bytes(bytes) => format!("={}", to_hex(bytes, " ")),
             Datum::Text(text) => format!("={}", quote(&**text)),
             Datum::Entity(entity) => format!("={}", self.entity(*entity)),
             Datum::File(file) => format!("={file}"),

@@ -8,12 +8,14 @@ mod expression;
 mod globals;
 mod nodes;
 mod records;
+mod spelling;
 
 use ir_core::source::{Atom, Attr, Datum, EntityId, FileId, Position, PositionId, Source, Tag};
 use ir_core::{EntityRef, PrimaryMap};
 pub(crate) use nodes::skip_node;
 use nodes::{Id, Nodes};
 pub(crate) use records::{Notes, Point, assignment_id, bind};
+pub(crate) use spelling::skip_record;
 
 use crate::data::Defined;
 use crate::symbols::Symbols;
@@ -32,7 +34,6 @@ pub(crate) struct Metadata<'a> {
 impl<'a> Metadata<'a> {
     pub(crate) fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
         let nodes = Nodes::new(text, outline)?;
-        refuse_kernel_annotations(&nodes)?;
         refuse_binding_flags(&nodes)?;
         let mut source = Source {
             dwarf_version: module_flag(&nodes, "Dwarf Version")?,
@@ -71,6 +72,18 @@ impl<'a> Metadata<'a> {
 
     pub(crate) fn module_flag(&self, name: &str) -> Result<Option<u16>> {
         module_flag(&self.nodes, name)
+    }
+
+    /// The functions that are kernels by an annotation, as before LLVM 20. Each cursor stands at a pointer's type.
+    pub(crate) fn annotated_kernels(&self) -> Result<Vec<Cursor<'a>>> {
+        let mut kernels = Vec::new();
+        for mut annotation in self.nodes.named("nvvm.annotations")? {
+            let items = self.nodes.tuple(&mut annotation)?;
+            if items.iter().any(|item| item.rest().starts_with(b"!\"kernel\"")) {
+                kernels.extend(items.first().filter(|function| function.peek_word() != "null"));
+            }
+        }
+        Ok(kernels)
     }
 
     /// The entity of a function's `!dbg`, unless its unit wants no debug information.
@@ -116,16 +129,6 @@ impl<'a> Metadata<'a> {
         }
         Ok(self.source)
     }
-}
-
-/// Passing over these would silently make a kernel a device function.
-fn refuse_kernel_annotations(nodes: &Nodes<'_>) -> Result<()> {
-    for mut annotation in nodes.named("nvvm.annotations")? {
-        if let Some(mark) = nodes.tuple(&mut annotation)?.iter().find(|item| item.rest().starts_with(b"!\"kernel\"")) {
-            return Err(mark.unsupported("a kernel marked by `nvvm.annotations`, and not by `ptx_kernel`,"));
-        }
-    }
-    Ok(())
 }
 
 fn refuse_binding_flags(nodes: &Nodes<'_>) -> Result<()> {

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::assignments::{self, Marker, Mention};
 use super::expression::Expression;
+use super::spelling::{self, next_operand};
 use crate::constant::{Constant, Constants};
 use crate::function::Scalars;
 use crate::syntax::{Cursor, Name};
@@ -35,7 +36,7 @@ pub(super) struct Tagged {
 /// What was met while reading a function's code, in order.
 #[derive(Default)]
 pub(crate) struct Notes<'a> {
-    /// Each cursor stands after the record's `#`.
+    /// Each cursor stands at the record's name.
     pub records: Vec<(Point, Cursor<'a>)>,
     pub(super) stores: Vec<Tagged>,
     /// The `DIAssignID` of each `alloca` that has one.
@@ -102,10 +103,9 @@ struct Reader<'a, 'r> {
 
 impl<'a> Reader<'a, '_> {
     fn record(&mut self, point: Point, mut cursor: Cursor<'a>) -> Result<()> {
-        let (start, kind) = (cursor, cursor.word());
+        let (start, kind) = (cursor, spelling::open(&mut cursor)?);
         let (metadata, address_type) = (&self.context.metadata, self.context.types.address);
-        cursor.expect(b'(')?;
-        if kind == "dbg_label" {
+        if kind == "label" {
             let label = self.entity(&mut cursor, &[Tag::Label])?;
             let label = self.instance(&mut cursor, label)?;
             self.added.push((point, Opcode::Label(label)));
@@ -115,16 +115,16 @@ impl<'a> Reader<'a, '_> {
         let variable = self.entity(&mut cursor, &[Tag::Variable, Tag::Parameter])?;
         let expression = self.expression(&mut cursor)?;
         let marker = match kind {
-            "dbg_value" | "dbg_declare" => None,
-            "dbg_assign" => Some(self.marker(&mut cursor)?),
-            _ => return Err(start.unsupported(format_args!("`#{kind}`"))),
+            "value" | "declare" => None,
+            "assign" => Some(self.marker(&mut cursor)?),
+            _ => return Err(start.unsupported(format_args!("`{}`", start.peek_word()))),
         };
         let variable = self.instance(&mut cursor, variable)?;
 
         let size = metadata.source.size_in_bits(variable.entity);
         let Some(fragment) = expression.fragment(size) else { return Ok(()) };
         let values = &mut self.function.values;
-        if kind == "dbg_declare" {
+        if kind == "declare" {
             let address = arguments.and_then(|arguments| expression.address(values, &arguments, address_type));
             self.declare(point, Binding { variable, fragment, to: address.map_or(Bound::Unknown, Bound::Memory) });
             return Ok(());
@@ -145,7 +145,7 @@ impl<'a> Reader<'a, '_> {
     fn entity(&self, cursor: &mut Cursor<'a>, tags: &[Tag]) -> Result<EntityId> {
         let (metadata, place) = (&self.context.metadata, *cursor);
         let id = metadata.nodes.entity(cursor)?;
-        cursor.expect(b',')?;
+        next_operand(cursor)?;
         if tags.contains(&metadata.source.entities[id].tag) { Ok(id) } else { Err(metadata.nodes.out_of_place(place)) }
     }
 
@@ -153,7 +153,6 @@ impl<'a> Reader<'a, '_> {
     fn instance(&self, cursor: &mut Cursor<'a>, entity: EntityId) -> Result<Instance> {
         let (metadata, place) = (&self.context.metadata, *cursor);
         let position = &metadata.source.positions[metadata.position(cursor, self.entity)?];
-        cursor.expect(b')')?;
         if metadata.functions[position.scope.index()] != metadata.functions[entity.index()] {
             return Err(place.error("this location is not in the function that the record's variable or label is in"));
         }
@@ -162,12 +161,12 @@ impl<'a> Reader<'a, '_> {
 
     fn expression(&self, cursor: &mut Cursor<'a>) -> Result<Expression> {
         let expression = Expression::parse(&self.context.metadata.nodes, cursor)?;
-        cursor.expect(b',').map(|()| expression)
+        next_operand(cursor).map(|()| expression)
     }
 
     fn marker(&mut self, cursor: &mut Cursor<'a>) -> Result<Marker> {
         let id = assignment_id(cursor)?;
-        cursor.expect(b',')?;
+        next_operand(cursor)?;
         let (arguments, expression) = (self.arguments(cursor)?, self.expression(cursor)?);
         let (values, address_type) = (&mut self.function.values, self.context.types.address);
         Ok(Marker { id, home: arguments.and_then(|arguments| expression.address(values, &arguments, address_type)) })
@@ -191,7 +190,7 @@ impl<'a> Reader<'a, '_> {
         } else {
             read(cursor)?;
         }
-        cursor.expect(b',').map(|()| arguments)
+        next_operand(cursor).map(|()| arguments)
     }
 
     /// Whatever code could not have as an operand is merely unknown here.

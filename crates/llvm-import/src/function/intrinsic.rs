@@ -22,9 +22,7 @@ const HINTS: &[&str] = &[
     "sideeffect",
     "invariant.end",
     "var.annotation",
-    "x86.sse2.pause",
     "aarch64.hint",
-    "aarch64.isb",
 ];
 
 /// Those that the C library has under the same name, taking floats only.

@@ -159,10 +159,8 @@ impl<'a> Body<'a, '_> {
 
     /// Reads an instruction or a debug record, and says whether it ends its block.
     fn statement(&mut self) -> Result<bool> {
-        if self.cursor.eat(b'#') {
-            self.notes.records.push((self.point(), self.cursor));
-            self.cursor.word();
-            self.cursor.skip_group(b'(')?;
+        if let Some(record) = debug::skip_record(&mut self.cursor)? {
+            self.notes.records.push((self.point(), record));
             return Ok(false);
         }
         let (place, before) = (self.cursor, self.point());

@@ -180,6 +180,10 @@ impl Body<'_, '_> {
                 let address = self.constant(ty, address);
                 self.cast(address, *from, *to)
             }
+            Constant::Computed(op, operands) => {
+                let operands: Scalars = operands.iter().map(|(ty, operand)| self.constant(*ty, operand)).collect();
+                self.code.compute(*op, ty, &operands)
+            }
             Constant::Binary(op, operands) => {
                 let [a, b] = operands.each_ref().map(|operand| self.constant(ty, operand));
                 self.code.binary(*op, a, b)

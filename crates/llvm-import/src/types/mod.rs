@@ -1,6 +1,7 @@
 //! LLVM's types: how they lie in memory, and which scalars a value of each is split into.
 
 mod layout;
+mod typed_pointers;
 
 use std::sync::{Arc, OnceLock};
 
@@ -198,9 +199,9 @@ impl<'a> Types<'a> {
         let too_deep = || start.error(format!("this type contains itself, or nests more than {MAX_NESTING} deep"));
         let ty = match cursor.peek() {
             _ if depth > MAX_NESTING => return Err(too_deep()),
+            b'%' | b'[' | b'{' | b'<' if let Some(pointer) = self.pointer_to_aggregate(cursor)? => pointer,
             b'%' => {
                 let name = cursor.name(b'%')?;
-                refuse_typed_pointer(cursor)?;
                 let definition = self.named.get(&name);
                 self.define(definition.ok_or_else(|| start.error(format!("type `%{name}` is not defined")))?, depth)?
             }
@@ -212,9 +213,11 @@ impl<'a> Types<'a> {
                 cursor.expect(b'>')?;
                 ty
             }
-            _ => self.keyword(cursor)?,
+            _ => {
+                let ty = self.keyword(cursor)?;
+                self.stars(cursor)?.unwrap_or(ty)
+            }
         };
-        refuse_typed_pointer(cursor)?;
         match () {
             _ if ty.nesting > MAX_NESTING => Err(too_deep()),
             _ if ty.size > MAX_SIZE => Err(start.error("this type is too large")),
@@ -245,10 +248,7 @@ impl<'a> Types<'a> {
         let float = |bits, shape| Ty::simple(bits, self.layout.float(bits), shape);
         let unsized_type = |name| Ty::simple(0, 1, Shape::Unsupported(name));
         Ok(match cursor.word() {
-            "ptr" => Ty {
-                space: self.space(cursor)?,
-                ..Ty::simple(self.address.bits().into(), self.layout.pointer, Shape::Scalar(self.address))
-            },
+            "ptr" => self.pointer(self.space(cursor)?),
             word if let Some(Ok(bits @ 1..)) = word.strip_prefix('i').map(str::parse::<u32>) => {
                 let (shape, scalars) = match bits {
                     ..=128 => (Shape::Scalar(Type::Int(bits as u16)), 1),
@@ -326,8 +326,4 @@ impl<'a> Types<'a> {
             space: Space::Generic,
         })
     }
-}
-
-fn refuse_typed_pointer(cursor: &Cursor<'_>) -> Result<()> {
-    if cursor.peek() == b'*' { Err(cursor.unsupported("a typed pointer, as LLVM 14 writes,")) } else { Ok(()) }
 }

@@ -6,6 +6,7 @@ mod code;
 mod data;
 mod debug;
 mod errors;
+mod versions;
 
 use ir_core::{Function, Module, ssa};
 

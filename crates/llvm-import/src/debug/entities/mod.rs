@@ -3,6 +3,7 @@
 //! Each such node is one entity, numbered in text order. Fields that say nothing we describe are passed over.
 
 mod classes;
+mod variants;
 
 use gimli::{DwAte, DwCc, DwLang};
 use ir_core::PrimaryMap;
@@ -43,6 +44,7 @@ pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<PrimaryMap<EntityId, Entity>
             entities[id].members = members;
         }
     }
+    variants::add_variants(&mut entities);
     Ok(entities)
 }
 
@@ -62,7 +64,8 @@ impl<'a> Reader<'a, '_> {
         self.text(Attr::LinkageName, "linkageName")?;
         // Where a type was merely mentioned helps no debugger.
         let is_mention = fields.kind == "DICompositeType" && fields.is("flags", "DIFlagFwdDecl");
-        let is_implicit = matches!(fields.kind, "DIDerivedType" | "DIGlobalVariable") && fields.get("line").is_none();
+        let is_implicit = matches!(fields.kind, "DICompositeType" | "DIDerivedType" | "DIGlobalVariable")
+            && fields.get("line").is_none();
         if !is_mention && !is_implicit {
             if let Some(file) = self.nodes.file(fields)? {
                 self.set(Attr::File, Datum::File(file));
@@ -166,6 +169,7 @@ impl<'a> Reader<'a, '_> {
         self.flag(Attr::NoReturn, fields.is("flags", "DIFlagNoReturn"));
         self.flag(Attr::External, !fields.is("spFlags", "DISPFlagLocalToUnit"));
         self.flag(Attr::Declaration, !is_definition);
+        self.flag(Attr::Main, fields.is("spFlags", "DISPFlagMainSubprogram"));
         if is_definition {
             let place = fields.required("unit")?;
             let Id::Unit(unit) = self.nodes.id(&mut { place })? else { return Err(self.nodes.out_of_place(place)) };
@@ -282,7 +286,10 @@ impl<'a> Reader<'a, '_> {
                 self.set(Attr::BitSize, Datum::Unsigned(fields.number("size")?));
                 self.set(Attr::BitOffset, Datum::Unsigned(fields.number("offset")?));
             }
-            Tag::Member => self.set(Attr::Offset, Datum::Unsigned(fields.number("offset")? / 8)),
+            Tag::Member => {
+                self.set(Attr::Offset, Datum::Unsigned(fields.number("offset")? / 8));
+                self.selecting_value()?;
+            }
             _ => {}
         }
         Ok(tag)
@@ -296,7 +303,9 @@ impl<'a> Reader<'a, '_> {
             ("union_type", Tag::Union),
             ("enumeration_type", Tag::Enum),
             ("array_type", Tag::Array),
+            ("variant_part", Tag::VariantPart),
         ])?;
+        self.discriminant()?;
         let is_declaration = fields.is("flags", "DIFlagFwdDecl");
         self.set_type(fields.get("baseType"))?;
         self.flag(Attr::Declaration, is_declaration);
@@ -307,7 +316,8 @@ impl<'a> Reader<'a, '_> {
             self.set(Attr::Size, Datum::Unsigned(self.size()?));
         }
         for place in self.nodes.list(fields, "elements")? {
-            let (Id::Entity(member) | Id::Scope(member)) = self.nodes.id(&mut { place })? else {
+            let (Id::Entity(member) | Id::Scope(member) | Id::Composite(member)) = self.nodes.id(&mut { place })?
+            else {
                 return Err(self.nodes.out_of_place(place));
             };
             self.entity.members.push(member);
