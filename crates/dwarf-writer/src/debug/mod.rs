@@ -23,6 +23,7 @@ pub use dialect::Expressions;
 pub(crate) use dialect::{AddressClasses, Dialect};
 pub use expression::can_encode;
 use gimli::write::{Dwarf, Sections, Unit};
+use ir_core::target::Container;
 use ir_core::{Error, Linkage, Module, SecondaryMap, SymbolId, SymbolKind, Visibility};
 pub(crate) use lines::file_number;
 pub(crate) use rows::line_rows;
@@ -30,13 +31,14 @@ pub(crate) use rows::line_rows;
 use self::catalog::Catalog;
 use self::code::UnitCode;
 use crate::Function;
-use crate::layout::{Apart, Definition, Layout};
+use crate::layout::{Apart, Definition, Layout, is_named};
 use crate::section::{Recorder, Section, Site, symbol_address};
 
 /// What every unit and function shares.
 struct Context<'a> {
     module: &'a Module,
     symbols: &'a SecondaryMap<SymbolId, Definition>,
+    sections: &'a [Section],
     frames: &'a SecondaryMap<SymbolId, Option<Site>>,
     apart: Apart,
     dialect: Dialect,
@@ -51,6 +53,10 @@ impl Context<'_> {
         match self.symbols[id] {
             _ if symbol.kind == SymbolKind::Function && !self.dialect.has_function_addresses => false,
             _ if symbol.is_indirect => false,
+            // Wasm's constructors are a list for the linker, and not in memory.
+            Definition::Placed { site, .. } if self.module.target.container == Container::Wasm => {
+                !is_named(&self.sections[site.section].name, ".init_array")
+            }
             Definition::Placed { .. } | Definition::Common { .. } => true,
             Definition::Imported => symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak,
             Definition::Unused => false,
@@ -73,6 +79,7 @@ pub(crate) fn sections(
     let context = Context {
         module,
         symbols: &layout.symbols,
+        sections: &layout.sections,
         frames: &layout.frames,
         apart: layout.apart,
         dialect,

@@ -20,7 +20,7 @@ fn unsupported_constructs_are_named() {
     refuses_body("%v = ^load x86_fp80, ptr %p", "`x86_fp80`");
     refuses_body("%v = ^atomicrmw add ptr %p, i32 1 seq_cst, align 2", "less aligned than its size");
     refuses_body("call void asm ^\"nop; cpuid\", \"\"()", "inline assembly with instructions");
-    refuses_body("^call void @llvm.x86.sse2.pause()", "`llvm.x86.sse2.pause`");
+    refuses_body("^call void @llvm.x86.xend()", "`llvm.x86.xend`");
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn cycles_and_deep_nesting_are_refused() {
 
 #[test]
 fn the_first_of_many_errors_is_reported() {
-    let body = |index| if index < 300 { "ret void" } else { "fence seq_cst" };
+    let body = |index| if index < 300 { "ret void" } else { "fence never" };
     let text: String = (0..600).map(|index| format!("define void @f{index}() {{ {} }}\n", body(index))).collect();
-    assert_eq!(import(&text).unwrap_err().offset, text.find("fence"));
+    assert_eq!(import(&text).unwrap_err().offset, text.find("never"));
 }
