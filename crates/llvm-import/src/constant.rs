@@ -223,18 +223,22 @@ impl<'a> Context<'a> {
                 Constant::Binary(op, Box::new([left, self.operand_of(cursor, ty, depth)?]))
             }
             _ if let Some(op) = Op::from_name(name).filter(|&op| op != Op::Read) => {
-                let mut operands = vec![self.operand(cursor, depth)?];
-                while cursor.eat(b',') {
-                    operands.push(self.operand(cursor, depth)?);
-                }
-                if cursor.eat_word("to") {
-                    self.expect_type(cursor, ty)?;
-                }
-                let types: Vec<Type> = operands.iter().map(|&(ty, _)| ty).collect();
-                return Ok(op.accepts(ty, &types).then_some(Constant::Computed(op, operands)));
+                return self.computed(op, cursor, ty, depth);
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn computed(&self, op: Op, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Option<Constant>> {
+        let mut operands = vec![self.operand(cursor, depth)?];
+        while cursor.eat(b',') {
+            operands.push(self.operand(cursor, depth)?);
+        }
+        if cursor.eat_word("to") {
+            self.expect_type(cursor, ty)?;
+        }
+        let types: Vec<Type> = operands.iter().map(|&(ty, _)| ty).collect();
+        Ok(op.accepts(ty, &types).then_some(Constant::Computed(op, operands)))
     }
 
     fn element_address(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Constant> {

@@ -197,32 +197,33 @@ impl<'a> Types<'a> {
     fn nested(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Ty> {
         let start = *cursor;
         let too_deep = || start.error(format!("this type contains itself, or nests more than {MAX_NESTING} deep"));
+        // This recurses, so its cases are functions, which keeps its frame small.
         let ty = match cursor.peek() {
-            _ if depth > MAX_NESTING => return Err(too_deep()),
-            b'%' | b'[' | b'{' | b'<' if let Some(pointer) = self.pointer_to_aggregate(cursor)? => pointer,
-            b'%' => {
-                let name = cursor.name(b'%')?;
-                let definition = self.named.get(&name);
-                self.define(definition.ok_or_else(|| start.error(format!("type `%{name}` is not defined")))?, depth)?
-            }
-            b'[' => self.array(cursor, depth)?,
-            b'{' => self.structure(cursor, false, depth)?,
-            _ if cursor.eat(b'<') => {
-                let is_packed = cursor.peek() == b'{';
-                let ty = if is_packed { self.structure(cursor, true, depth)? } else { self.vector(cursor, depth)? };
-                cursor.expect(b'>')?;
-                ty
-            }
-            _ => {
-                let ty = self.keyword(cursor)?;
-                self.stars(cursor)?.unwrap_or(ty)
-            }
-        };
+            _ if depth > MAX_NESTING => Err(too_deep()),
+            b'%' | b'[' | b'{' | b'<' if let Some(pointer) = self.pointer_to_aggregate(cursor)? => Ok(pointer),
+            b'%' => self.named(cursor, depth),
+            b'[' => self.array(cursor, depth),
+            b'{' => self.structure(cursor, false, depth),
+            b'<' => self.vector_or_packed(cursor, depth),
+            _ => self.keyword(cursor).and_then(|ty| Ok(self.stars(cursor)?.unwrap_or(ty))),
+        }?;
         match () {
             _ if ty.nesting > MAX_NESTING => Err(too_deep()),
             _ if ty.size > MAX_SIZE => Err(start.error("this type is too large")),
             _ => Ok(ty),
         }
+    }
+
+    fn named(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Ty> {
+        let (start, name) = (*cursor, cursor.name(b'%')?);
+        let definition = self.named.get(&name);
+        self.define(definition.ok_or_else(|| start.error(format!("type `%{name}` is not defined")))?, depth)
+    }
+
+    fn vector_or_packed(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Ty> {
+        cursor.expect(b'<')?;
+        let ty = if cursor.peek() == b'{' { self.structure(cursor, true, depth) } else { self.vector(cursor, depth) }?;
+        cursor.expect(b'>').map(|()| ty)
     }
 
     /// Reads `addrspace(N)`, if that comes next.

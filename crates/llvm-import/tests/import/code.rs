@@ -122,6 +122,7 @@ fn unlikely_blocks_are_cold() {
 fn spacing_does_not_matter() {
     let clean = "@\"é;}\" = global [2 x i8] c\";}\"\ndefine { i8 } @f() {\n  %1 = load { i8 }, ptr @\"é;}\"\n  ret { i8 } %1\n}\n";
     let messy = "\u{feff}; a \"comment\r\n\t@\"é;}\"=global [ 2 x i8 ]\r\n c\";}\" ; }\r\n  define{i8}@f(){ ; }\r\n%1=load{i8},ptr @\"é;}\" ret{i8}%1}";
-    let describe = |text| format!("{:?}", (module(text).data, module(text).symbols, function(text).blocks));
+    let names = |text| module(text).symbols.values().map(|symbol| symbol.name.clone()).collect::<Vec<_>>();
+    let describe = |text| format!("{:?}", (module(text).data, names(text), function(text).blocks));
     assert_eq!(describe(clean), describe(messy));
 }

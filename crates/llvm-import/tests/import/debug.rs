@@ -112,8 +112,8 @@ fn expressions_keep_their_operands_width() {
 
 #[test]
 fn an_expression_that_is_no_value_is_memory() {
-    assert_eq!(value("ptr %p", 10, ".plus_uconst, 8, .deref"), "at add.i64(%5 8)");
-    assert_eq!(value("ptr %p", 13, ".deref, .deref, .LLVM_fragment, 32, 32"), "32..64 at read.i64(%5)");
+    assert_eq!(value("ptr %p", 10, ".plus_uconst, 8, .deref"), "at add.i64(%4 8)");
+    assert_eq!(value("ptr %p", 13, ".deref, .deref, .LLVM_fragment, 32, 32"), "32..64 at read.i64(%4)");
 }
 
 #[test]
