@@ -136,6 +136,8 @@ keywords! {
         ThreadPointer = "thread_pointer",
         /// Gives its result a symbol's distance from the thread pointer, which is the same in every thread.
         ThreadOffset = "thread_offset",
+        /// Takes the number of an instruction, and the memory that it may read or write.
+        X87 = "x87",
         Jump = "jump",
         /// Takes an index and then, as immediates, the edge for each.
         Table = "table",

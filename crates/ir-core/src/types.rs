@@ -5,9 +5,14 @@ use std::fmt;
 pub enum Type {
     Int(u16),
     Float(u16),
+    /// The upper half of an `f32`, known as bfloat16.
+    BF16,
 }
 
 impl Type {
+    /// The widest integer. The code for a multiplication grows with the square of its width.
+    pub const MAX_BITS: u32 = 8192;
+
     pub const BOOL: Self = Self::Int(1);
     pub const I8: Self = Self::Int(8);
     pub const I16: Self = Self::Int(16);
@@ -23,8 +28,10 @@ impl Type {
     pub const F128: Self = Self::Float(128);
 
     pub fn bits(self) -> u32 {
-        let (Self::Int(bits) | Self::Float(bits)) = self;
-        bits.into()
+        match self {
+            Self::Int(bits) | Self::Float(bits) => bits.into(),
+            Self::BF16 => 16,
+        }
     }
 
     /// How many bytes a load or store of this type touches.
@@ -33,7 +40,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Float(_))
+        !matches!(self, Self::Int(_))
     }
 
     /// The integer type of the same width.
@@ -44,6 +51,7 @@ impl Type {
     /// How many bits of a float lie below its exponent.
     pub fn significand_bits(self) -> u32 {
         match self.bits() {
+            16 if self == Self::BF16 => 7,
             16 => 10,
             32 => 23,
             64 => 52,
@@ -76,6 +84,10 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits())
+        match self {
+            Self::Int(bits) => write!(f, "i{bits}"),
+            Self::Float(bits) => write!(f, "f{bits}"),
+            Self::BF16 => f.write_str("bf16"),
+        }
     }
 }

@@ -14,6 +14,8 @@ pub(crate) enum Constant {
     Undefined,
     /// Bits past the type's width are zero.
     Bits(u128),
+    /// The same for a type of more than 128 bits, with the lowest word first.
+    Words(Vec<u64>),
     Symbol(SymbolId, i64),
     /// One of the given type, truncated, zero-extended or reinterpreted.
     Cast(Type, Box<Constant>),
@@ -22,6 +24,17 @@ pub(crate) enum Constant {
     Computed(Op, Vec<(Type, Constant)>),
     /// An address in the first space, as one in the second.
     Moved(Space, Space, Box<Constant>),
+}
+
+impl Constant {
+    /// The words of a number, the lowest first.
+    pub(crate) fn words(&self) -> Option<SmallVec<[u64; 2]>> {
+        match self {
+            &Self::Bits(bits) => Some([bits as u64, (bits >> 64) as u64].into()),
+            Self::Words(words) => Some(words[..].into()),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) trait Sink {
@@ -92,18 +105,6 @@ impl<'a> Context<'a> {
             ("zeroinitializer", _) => sink.fill(ty, Constant::Bits(0), &start),
             ("undef" | "poison", _) => sink.fill(ty, Constant::Undefined, &start),
             (_, Shape::Unsupported(_)) => ty.leaves(&start).map(drop),
-            (digits, Shape::Wide(_)) => {
-                let leaves = ty.leaves(&start)?;
-                let limbs = limbs(digits, leaves.len()).ok_or_else(|| start.expected("a number"))?;
-                leaves.iter().zip(limbs).try_for_each(|(leaf, limb)| {
-                    sink.scalar(
-                        offset + leaf.offset,
-                        leaf.element,
-                        Constant::Bits((limb & leaf.element.mask()).into()),
-                        &start,
-                    )
-                })
-            }
             ("c", Shape::Array(element, count)) if matches!(element.shape, Shape::Scalar(Type::I8)) => {
                 let bytes = cursor.bytes()?;
                 if bytes.len() as u64 != *count {
@@ -172,8 +173,10 @@ impl<'a> Context<'a> {
             return address(self.symbols.parse(cursor)?);
         }
         let word = cursor.word();
-        if let Some(bits) = literal(word, ty) {
-            return Ok(Constant::Bits(bits));
+        let number =
+            if ty.bits() > 128 { words(word, ty).map(Constant::Words) } else { literal(word, ty).map(Constant::Bits) };
+        if let Some(number) = number {
+            return Ok(number);
         }
         match word {
             "null" | "false" | "zeroinitializer" => Ok(Constant::Bits(0)),
@@ -285,21 +288,22 @@ impl<'a> Context<'a> {
 }
 
 fn mask(ty: Type) -> u128 {
-    u128::MAX >> (128 - ty.bits())
+    u128::MAX >> 128u32.saturating_sub(ty.bits())
 }
 
-/// The low limbs of a decimal number, in two's complement.
-fn limbs(word: &str, count: usize) -> Option<Vec<u64>> {
-    let (digits, sign) = word.strip_prefix('-').map_or((word, 1), |digits| (digits, -1));
-    let mut limbs = vec![0u64; count];
+/// The words of a decimal number, in two's complement.
+fn words(text: &str, ty: Type) -> Option<Vec<u64>> {
+    let (digits, sign) = text.strip_prefix('-').map_or((text, 1), |digits| (digits, -1));
+    let mut words = vec![0u64; ty.bits().div_ceil(64) as usize];
     for digit in digits.chars() {
         let mut carry = sign * i128::from(digit.to_digit(10)?);
-        for limb in &mut limbs {
-            carry += 10 * i128::from(*limb);
-            (*limb, carry) = (carry as u64, carry >> 64);
+        for word in &mut words {
+            carry += 10 * i128::from(*word);
+            (*word, carry) = (carry as u64, carry >> 64);
         }
     }
-    (!digits.is_empty()).then_some(limbs)
+    *words.last_mut()? &= u64::MAX >> (ty.bits().next_multiple_of(64) - ty.bits());
+    (!digits.is_empty()).then_some(words)
 }
 
 /// The bits of a number.
@@ -308,13 +312,11 @@ fn literal(word: &str, ty: Type) -> Option<u128> {
         let bits = word.parse::<i64>().map(|number| number as u128).or_else(|_| word.parse::<u128>());
         return Some(bits.or_else(|_| word.parse::<i128>().map(|number| number as u128)).ok()? & mask(ty));
     }
-    if ty == Type::F128 {
-        // The low word is written first.
-        return Some(
-            u128::from_str_radix(word.strip_prefix("0xL").filter(|digits| digits.len() == 32)?, 16)
-                .ok()?
-                .rotate_left(64),
-        );
+    let lettered = [(Type::F16, "0xH"), (Type::BF16, "0xR"), (Type::F80, "0xK"), (Type::F128, "0xL")];
+    if let Some((_, prefix)) = lettered.iter().find(|known| known.0 == ty) {
+        let digits = word.strip_prefix(prefix).filter(|digits| digits.len() == ty.bits() as usize / 4)?;
+        // An `fp128` has its low word written first.
+        return Some(u128::from_str_radix(digits, 16).ok()?.rotate_left(if ty == Type::F128 { 64 } else { 0 }));
     }
     // A `float` is written as the `double` of the same value.
     let double = match word.strip_prefix("0x") {

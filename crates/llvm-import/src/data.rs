@@ -91,6 +91,12 @@ struct Image<'a> {
 
 impl Sink for Image<'_> {
     fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, place: &Cursor<'_>) -> Result<()> {
+        if let Constant::Words(words) = constant {
+            let mut words = (offset..).step_by(8).zip(words).zip((0..ty.bits()).step_by(64));
+            return words.try_for_each(|((offset, word), low)| {
+                self.scalar(offset, Type::Int((ty.bits() - low).min(64) as u16), Constant::Bits(word.into()), place)
+            });
+        }
         let inexpressible = || place.error("no relocation can express this constant");
         let (constant, ptx_kind) = match constant {
             Constant::Moved(_, Space::Generic, address) => (*address, nvptx::GENERIC_ADDRESS),
@@ -116,7 +122,7 @@ impl Sink for Image<'_> {
             self.data.relocations.push(Relocation { offset, kind, target: RelocationTarget::Symbol(symbol), addend });
         }
         self.data.bytes.resize(offset as usize, 0);
-        self.data.bytes.extend_from_slice(&number.to_le_bytes()[..ty.bytes() as usize]);
+        self.data.bytes.extend_from_slice(&number.to_le_bytes()[..ty.bytes().min(16) as usize]);
         Ok(())
     }
 
@@ -138,6 +144,7 @@ impl Sum {
         let one_of = |a: Option<SymbolId>, b| if a.is_some() { Option::is_none(&b).then_some(a) } else { Some(b) };
         Some(match constant {
             Constant::Undefined => Self::default(),
+            Constant::Binary(..) if ty.bits() > 128 => return None,
             &Constant::Bits(number) => Self { number, ..Self::default() },
             &Constant::Symbol(symbol, offset) => Self { added: Some(symbol), subtracted: None, number: offset as u128 },
             Constant::Cast(from, operand) if from.bits() >= ty.bits() => Self::of(operand, *from)?,

@@ -93,7 +93,7 @@ impl Assembler<'_> {
             (Opcode::Store | Opcode::Update(_) | Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore), _) => {
                 self.effect(Effect::Store)
             }
-            (Opcode::Atomic(..), [_, ..]) => self.effect(Effect::Store),
+            (Opcode::Atomic(..) | Opcode::Simple(Simple::X87), [_, ..]) => self.effect(Effect::Store),
             (Opcode::Call { convention, is_tail, returns_twice, .. }, _) => {
                 let clobbers = if is_tail { RegSet::EMPTY } else { self.backend.target.clobbered_by(convention) };
                 let arguments = operands.iter().filter(|operand| matches!(operand, Operand::Argument(..)));

@@ -8,10 +8,12 @@ mod branches;
 mod calls;
 mod division;
 mod floats;
+mod formats;
 mod legality;
 mod memory;
 mod operations;
 mod results;
+mod scratch;
 mod stack;
 mod switch;
 mod tail_calls;
@@ -22,6 +24,7 @@ use ir_core::ssa::{Block, Builder, Call, Exit, Function, Inst, Intrinsic, Opcode
 use ir_core::{BlockId, Edge, Error, Recipe, Type, ValueId, Values};
 pub(crate) use legality::Legality;
 use smallvec::SmallVec;
+pub(crate) use wide::limb_types;
 
 use crate::Context;
 
@@ -42,6 +45,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     thread_locals::find_thread_locals(function, context)?;
     stack::add_protector(function, context);
     atomics::expand_atomics(function, context)?;
+    formats::lower_formats(function, context)?;
     wide::split_wide_integers(function, context);
     context.machine.lower_convention(function, context.target)?;
     switch::lower_switches(function);

@@ -143,6 +143,11 @@ impl Selector<'_> {
             (ssa::Opcode::Call(_), ..) => self.call(inst, false),
             (&ssa::Opcode::Atomic(atomic, access), ..) => self.atomic(atomic, access, inst),
             (ssa::Opcode::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
+            (ssa::Opcode::Intrinsic(Intrinsic::X87), _, &[number, address]) => {
+                let number = self.values.as_signed(number).expect("the verifier wants a constant");
+                let operands = [Operand::Immediate(number), Operand::Memory(self.address(address))];
+                self.emit(Opcode::Simple(Simple::X87), Type::F80, &operands);
+            }
             (ssa::Opcode::Intrinsic(Intrinsic::Caught), caught, _) => self.receive_exception(caught),
             (&ssa::Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first(), args),
             (ssa::Opcode::Keep, _, &[value]) => self.keep(value),

@@ -32,11 +32,6 @@ fn refuse_unsupported(function: &Function) -> Result<(), Error> {
         return refuse("catching an exception");
     }
     for block in function.blocks.values() {
-        let mut values = block.insts.iter().flat_map(|inst| inst.results().iter().chain(inst.args()));
-        let is_vector = |&value: &ValueId| function.values.ty(value) == Type::F128;
-        if values.any(is_vector) || block.params.iter().chain(block.exit.args()).any(is_vector) {
-            return refuse("a 128-bit float or vector");
-        }
         for inst in &block.insts {
             match &inst.opcode {
                 Opcode::Call(call) if call.returns_twice => return refuse("`setjmp`, or any call that returns twice,"),

@@ -11,6 +11,8 @@ use ir_core::{
 use rustc_hash::FxHashMap;
 
 use super::holder;
+use crate::legalise::limb_types;
+use crate::runtime;
 
 /// The symbols that instructions name besides those of the program.
 pub(crate) struct Declared {
@@ -42,7 +44,7 @@ pub(crate) fn declare(module: &mut Module) -> Declared {
     }
     for id in symbols.keys() {
         let (symbol, original) = (&symbols[id], &symbols[symbols[id].alias_of.unwrap_or(id)]);
-        let stated = original.wasm.prototype.clone().or_else(|| runtime_prototype(&symbol.name));
+        let stated = original.wasm.prototype.clone().or_else(|| runtime::prototype(&symbol.name));
         symbols[id].wasm.prototype = (symbol.kind == SymbolKind::Function).then(|| lower(&stated.unwrap_or_default()));
     }
     let mut names: FxHashMap<_, _> = symbols.iter().map(|(id, symbol)| (symbol.name.clone(), id)).collect();
@@ -75,10 +77,7 @@ pub(super) fn prototype_of_call(inst: &Inst, values: &Values) -> Option<Prototyp
 
 /// What legalisation makes of a prototype.
 fn lower(prototype: &Prototype) -> Prototype {
-    let split = |&ty: &Type| match ty {
-        Type::Int(bits @ 65..) => vec![Type::I64, holder(Type::Int(bits - 64))],
-        _ => vec![holder(ty)],
-    };
+    let split = |&ty: &Type| limb_types(if matches!(ty, Type::F32 | Type::F64) { ty } else { ty.as_int() }).map(holder);
     let [mut params, mut results] =
         [&prototype.params, &prototype.results].map(|list| list.iter().flat_map(split).collect::<Vec<_>>());
     if results.len() > 1 {
@@ -87,18 +86,6 @@ fn lower(prototype: &Prototype) -> Prototype {
     }
     params.extend(prototype.is_variadic.then_some(Type::I32));
     Prototype { params, results, is_variadic: false }
-}
-
-/// That of a function which legalisation calls for wide integers.
-fn runtime_prototype(name: &str) -> Option<Prototype> {
-    let float = if name.contains("sf") { Type::F32 } else { Type::F64 };
-    let (params, result) = match name.strip_prefix("__")? {
-        name if name.ends_with("ti3") => (vec![Type::I128; 2], Type::I128),
-        name if name.starts_with("float") => (vec![Type::I128], float),
-        name if name.starts_with("fix") => (vec![float], Type::I128),
-        _ => return None,
-    };
-    Some(Prototype { params, results: vec![result], is_variadic: false })
 }
 
 /// Code has no addresses here. So a label's is a small number, and a jump to one is a switch.

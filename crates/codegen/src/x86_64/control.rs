@@ -105,6 +105,7 @@ impl Emitter<'_, '_> {
             (Simple::Pause, _) => self.emit(iced_x86::Code::Pause, &[]),
             (ThreadPointer, &[result]) => self.thread_pointer(result),
             (ThreadOffset, &[result, Operand::Symbol(symbol)]) => self.thread_offset(result, symbol),
+            (X87, &[Operand::Immediate(number), memory]) => self.x87(number as usize, memory),
             (Probe, _) => self.sized(Test_rm64_r64, Size::Quad, &[at(RSP, 0), STACK]),
             (ProbePages, &[Operand::Immediate(count)]) => self.probe_pages(count),
             (Table, &[Operand::Register(index), ref edges @ .., table, target]) => {

@@ -1,7 +1,9 @@
-//! Encodes scalar SSE instructions.
+//! Encodes scalar SSE instructions, and those of the x87.
 
 use iced_x86::Code::{self, *};
+use iced_x86::Register;
 use ir_core::allocated::Operand;
+use ir_core::ssa::X87;
 use ir_core::{Op, Type};
 
 use super::emit::{Arg, Emitter, Size};
@@ -69,6 +71,27 @@ impl Emitter<'_, '_> {
             _ => return self.cross_classes(op, ty, result_type, result, last),
         };
         self.float_instruction(code, ty, result, last);
+    }
+
+    pub(super) fn x87(&mut self, number: usize, memory: Operand) {
+        let (memory, top_two) = (&[self.arg(memory, Size::Quad)], &[Register::ST1, Register::ST0].map(Arg::Register));
+        let (code, args): (_, &[_]) = match X87::ALL[number] {
+            X87::Push => (Fld_m80fp, memory),
+            X87::PushSingle => (Fld_m32fp, memory),
+            X87::PushDouble => (Fld_m64fp, memory),
+            X87::PushInteger => (Fild_m64int, memory),
+            X87::Pop => (Fstp_m80fp, memory),
+            X87::PopSingle => (Fstp_m32fp, memory),
+            X87::PopDouble => (Fstp_m64fp, memory),
+            X87::Add => (Faddp_sti_st0, top_two),
+            X87::Sub => (Fsubp_sti_st0, top_two),
+            X87::Mul => (Fmulp_sti_st0, top_two),
+            X87::Div => (Fdivp_sti_st0, top_two),
+            X87::Sqrt => (Fsqrt, &[]),
+            X87::Compare => (Fucompp, &[]),
+            X87::StoreStatus => (Fnstsw_m2byte, memory),
+        };
+        self.emit(code, args);
     }
 
     /// Goes from an integer register to a vector register, or back.

@@ -8,6 +8,7 @@ mod call;
 mod gpu;
 mod memory;
 mod verify;
+mod x87;
 
 pub use builder::Builder;
 pub use call::{Call, Passing, Signature, TailCall};
@@ -15,6 +16,7 @@ pub use gpu::Gpu;
 pub use memory::{Access, Atomic, Order, Space, Threads};
 use smallvec::SmallVec;
 pub use verify::verify;
+pub use x87::X87;
 
 use crate::graph::{Cfg, Lists};
 use crate::source::PositionId;
@@ -176,6 +178,8 @@ keywords! {
         ThreadPointer = "thread_pointer",
         /// Takes a thread-local symbol, and gives its distance from the thread pointer. Legalisation makes these.
         ThreadOffset = "thread_offset",
+        /// Takes the `i8` number of an [`X87`] instruction, and an address. Legalisation makes these.
+        X87 = "x87",
     }
 }
 

@@ -203,6 +203,16 @@ impl<'a> Checker<'a> {
             MemSet => self.shape(inst, &[], &[address, Type::I8, address]),
             Allocate => self.shape(inst, &[address], &[address; 2]),
             ThreadOffset => self.shape(inst, &[address], &[address]),
+            X87 => {
+                self.shape(inst, &[], &[Type::I8, address])?;
+                let number = self.function.values.as_constant(inst.args()[0]);
+                let exists = number.is_some_and(|number| number < super::X87::ALL.len() as u64);
+                require!(
+                    exists && self.target.isa == Some(crate::target::Isa::X86_64),
+                    "the target has no such instruction"
+                );
+                Ok(())
+            }
             SaveStack | FrameAddress | ReturnAddress | ThreadPointer => self.shape(inst, &[address], &[]),
             VaStart if self.function.signature.fixed_arguments.is_none() => {
                 Err(Error::new("the function is not variadic"))

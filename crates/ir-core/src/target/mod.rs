@@ -157,6 +157,16 @@ impl Target {
         self.isa == Some(Isa::Nvptx)
     }
 
+    /// What the C library adds to the name of a function such as `sqrt`, for this type.
+    pub fn math_suffix(&self, ty: Type) -> &'static str {
+        match ty {
+            Type::F32 => "f",
+            Type::F64 => "",
+            Type::F128 if self.isa == Some(Isa::X86_64) => "f128",
+            _ => "l",
+        }
+    }
+
     /// Whether threads can share memory. Where they cannot, atomic accesses and thread-local data are plain.
     pub fn has_threads(&self) -> bool {
         matches!(self.container, Container::Elf(_) | Container::Ptx(_))

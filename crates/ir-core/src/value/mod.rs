@@ -148,13 +148,19 @@ impl Values {
         if offset >= ty.bits() {
             return self.constant(Type::Int(bits), 0);
         }
-        if let Recipe::Op(Op::Concat, [low, high, _]) = self.recipe(value) {
-            let boundary = self.ty(low).bits();
-            if offset >= boundary {
-                return self.extract(high, offset - boundary, bits);
-            } else if offset + u32::from(bits) <= boundary {
-                return self.extract(low, offset, bits);
+        let end = offset + u32::from(bits);
+        match self.recipe(value) {
+            Recipe::Op(Op::Concat, [low, high, _]) if offset >= self.ty(low).bits() => {
+                return self.extract(high, offset - self.ty(low).bits(), bits);
             }
+            Recipe::Op(Op::Concat, [low, ..]) if end <= self.ty(low).bits() => return self.extract(low, offset, bits),
+            Recipe::Op(Op::Copy | Op::Bitcast | Op::ZExt, [same, ..]) if ty.bits() > 64 => {
+                return self.extract(same, offset, bits);
+            }
+            Recipe::Const(number) if ty.bits() > 64 => {
+                return self.constant(Type::Int(bits), number.unbounded_shr(offset));
+            }
+            _ => {}
         }
         let (integer, count) = (self.expression(Op::Bitcast, ty, &[value]), self.constant(ty, offset.into()));
         let shifted = self.expression(Op::LShr, ty, &[integer, count]);

@@ -72,7 +72,7 @@ keywords! {
         FNeg = "fneg",
         FAbs = "fabs",
         FSqrt = "fsqrt",
-        /// To a float of another width.
+        /// To a float of another format.
         FConvert = "fconvert",
         SIntToFloat = "sitofp",
         UIntToFloat = "uitofp",
@@ -158,7 +158,7 @@ impl Op {
 
     /// Whether it can make a `result` from such operands.
     pub fn accepts(self, result: Type, operands: &[Type]) -> bool {
-        use Type::{Float, Int};
+        use Type::Int;
         operands.len() == self.arity()
             && match (self, result, operands) {
                 (Copy, _, &[a]) => a == result,
@@ -168,10 +168,9 @@ impl Op {
                 (Concat, Int(_), &[low @ Int(_), high @ Int(_)]) => low.bits() + high.bits() == result.bits(),
                 (Bitcast, _, &[a]) => a.bits() == result.bits() && a != result,
                 (SwapBytes, Int(bits), &[a]) => a == result && bits % 16 == 0,
-                (FConvert, Float(to), &[Float(from)]) => to != from,
-                (SIntToFloat | UIntToFloat, Float(_), [Int(_)]) | (FloatToSInt | FloatToUInt, Int(_), [Float(_)]) => {
-                    true
-                }
+                (FConvert, _, &[from]) => result.is_float() && from.is_float() && result != from,
+                (SIntToFloat | UIntToFloat, _, [Int(_)]) => result.is_float(),
+                (FloatToSInt | FloatToUInt, Int(_), [from]) => from.is_float(),
                 (Read, _, [Int(_)]) => true,
                 (_, Type::BOOL, &[a, b]) if self.is_comparison() => a == b && a.is_float() == self.is_floating(),
                 _ if (Add..=TrailingZeros).contains(&self) || (FAdd..=FSqrt).contains(&self) => {

@@ -34,8 +34,13 @@ pub(crate) fn check_align(align: impl Into<u64>) -> Verdict {
 }
 
 pub(crate) fn check_width(ty: Type) -> Verdict {
-    let is_supported = matches!(ty, Type::Int(1..=128) | Type::Float(32 | 64 | 128));
-    require!(is_supported, "type {ty} is not supported: integers have 1 to 128 bits, and floats 32, 64 or 128");
+    let most = Type::MAX_BITS;
+    let is_supported =
+        if ty.is_float() { matches!(ty.bits(), 16 | 32 | 64 | 80 | 128) } else { (1..=most).contains(&ty.bits()) };
+    require!(
+        is_supported,
+        "type {ty} is not supported: integers have 1 to {most} bits, and floats 16, 32, 64, 80 or 128"
+    );
     Ok(())
 }
 

@@ -99,8 +99,6 @@ impl<'a> Recipes<'a> {
         let types: SmallVec<[Type; 3]> = operands.iter().map(|&operand| self.ty(operand)).collect::<Result<_, _>>()?;
         let listed = || types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
         require!(op.accepts(ty, &types), "`{op}` cannot make {ty} from {}", listed());
-        let has_quad = ty == Type::F128 || types.contains(&Type::F128);
-        require!(!(op.is_floating() && has_quad), "`{op}` is not supported for f128");
         Ok(())
     }
 

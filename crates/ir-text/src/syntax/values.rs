@@ -47,7 +47,7 @@ pub(super) enum Role {
 
 fn type_named(word: &str) -> Option<Type> {
     let bits = |prefix| numbered(word, prefix).and_then(|bits| u16::try_from(bits).ok()).filter(|&bits| bits > 0);
-    bits("i").map(Type::Int).or(bits("f").map(Type::Float))
+    bits("i").map(Type::Int).or(bits("f").map(Type::Float)).or((word == "bf16").then_some(Type::BF16))
 }
 
 impl Parser<'_> {
@@ -335,7 +335,7 @@ fn constant(ty: Type, bits: u64) -> String {
     match ty {
         Type::F32 if f32::from_bits(bits as u32).is_finite() => format!("{:?}", f32::from_bits(bits as u32)),
         Type::F64 if f64::from_bits(bits).is_finite() => format!("{:?}", f64::from_bits(bits)),
-        Type::Float(_) => format!("{bits:#x}"),
+        Type::Float(_) | Type::BF16 => format!("{bits:#x}"),
         Type::Int(2..=64) => ty.signed(bits).to_string(),
         Type::Int(_) => bits.to_string(),
     }

@@ -138,6 +138,23 @@ impl<'a> Reader<'a, '_> {
             other => other.unwrap_or(Bound::Unknown),
         };
         self.mentions.push(Mention { point, binding: Binding { variable, fragment, to }, marker });
+        // gdb shows no `long double` whose padding is missing. In a union, other bytes might lie there.
+        if let (Some(Fragment { offset, bits: 80 }), Bound::Value(value)) = (fragment, to)
+            && values.ty(value) == Type::F80
+            && size.is_some_and(|size| u64::from(offset) + 128 <= size)
+            && matches!(
+                encoding(&metadata.source, variable.entity),
+                Some(dwarf::DW_ATE_float | dwarf::DW_ATE_complex_float)
+            )
+        {
+            let (fragment, zero) =
+                (Some(Fragment { offset: offset + 80, bits: 48 }), values.constant(Type::Int(48), 0));
+            self.mentions.push(Mention {
+                point,
+                binding: Binding { variable, fragment, to: Bound::Value(zero) },
+                marker: None,
+            });
+        }
         Ok(())
     }
 
@@ -196,7 +213,7 @@ impl<'a> Reader<'a, '_> {
     /// Whatever code could not have as an operand is merely unknown here.
     fn operand(&mut self, cursor: &mut Cursor<'a>) -> Option<ValueId> {
         let ty = self.context.types.parse(cursor).ok()?;
-        if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) || ty.size > 16 {
+        if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) || ty.size > (Type::MAX_BITS / 8).into() {
             return None;
         }
         let values = &mut self.function.values;
@@ -207,20 +224,10 @@ impl<'a> Reader<'a, '_> {
             self.context.constant(cursor, &ty, &mut constants).ok()?;
             constants.iter().map(|(ty, it)| constant(values, *ty, it)).collect::<Option<_>>()?
         };
-        let mut joined = None;
-        for lane in lanes {
-            let lane = Some(values.resolve(lane)).filter(|&lane| values.recipe(lane) != Recipe::Undefined)?;
-            joined = Some(match joined {
-                None => lane,
-                Some(low) => {
-                    let parts =
-                        [low, lane].map(|part| values.expression(Op::Bitcast, values.ty(part).as_int(), &[part]));
-                    let bits = Some(values.ty(low).bits() + values.ty(lane).bits()).filter(|&bits| bits <= 128)?;
-                    values.expression(Op::Concat, Type::Int(bits as u16), &parts)
-                }
-            });
-        }
-        joined
+        let lanes: Scalars = lanes.iter().map(|&lane| values.resolve(lane)).collect();
+        let bits: u32 = lanes.iter().map(|&lane| values.ty(lane).bits()).sum();
+        let is_defined = lanes.iter().all(|&lane| values.recipe(lane) != Recipe::Undefined);
+        (is_defined && (1..=Type::MAX_BITS).contains(&bits)).then(|| join(values, &lanes))
     }
 
     fn declare(&mut self, point: Point, binding: Binding) {
@@ -261,17 +268,37 @@ pub(super) fn is_incoming(function: &Function, value: ValueId) -> bool {
     std::iter::successors(Some(value), source).take(4).any(|value| parameters.binary_search(&value).is_ok())
 }
 
+/// One value with the bits of all the parts, the first lowest.
+fn join(values: &mut Values, parts: &[ValueId]) -> ValueId {
+    let (low, high) = match parts {
+        &[only] => return only,
+        _ => parts.split_at(parts.len().next_power_of_two() / 2),
+    };
+    let halves = [low, high].map(|parts| {
+        let half = join(values, parts);
+        values.expression(Op::Bitcast, values.ty(half).as_int(), &[half])
+    });
+    values.expression(
+        Op::Concat,
+        Type::Int((values.ty(halves[0]).bits() + values.ty(halves[1]).bits()) as u16),
+        &halves,
+    )
+}
+
 fn constant(values: &mut Values, ty: Type, constant: &Constant) -> Option<ValueId> {
-    match *constant {
-        Constant::Symbol(symbol, offset) => Some(values.intern(ty, Recipe::Symbol(symbol, offset))),
-        Constant::Bits(bits) if bits >> 64 == 0 => Some(values.constant(ty, bits as u64)),
-        Constant::Bits(bits) if !ty.is_float() => {
-            let high = values.constant(Type::Int(ty.bits() as u16 - 64), (bits >> 64) as u64);
-            let low = values.constant(Type::I64, bits as u64);
-            Some(values.expression(Op::Concat, ty, &[low, high]))
-        }
-        _ => None,
+    if let &Constant::Symbol(symbol, offset) = constant {
+        return Some(values.intern(ty, Recipe::Symbol(symbol, offset)));
     }
+    let words = constant.words()?;
+    if words[1..].iter().all(|&word| word == 0) {
+        return Some(values.constant(ty, words[0]));
+    }
+    let limb = |(low, index): (u32, usize)| {
+        values.constant(Type::Int((ty.bits() - low).min(64) as u16), words.get(index).copied().unwrap_or(0))
+    };
+    let limbs: Scalars = (0..ty.bits()).step_by(64).zip(0..).map(limb).collect();
+    let bits = join(values, &limbs);
+    Some(values.expression(Op::Bitcast, ty, &[bits]))
 }
 
 /// Makes a value fit for a variable of `bits` bits, to which a binding zero-extends it.
@@ -279,7 +306,9 @@ fn fit(values: &mut Values, value: ValueId, bits: u64, is_signed: impl Fn() -> O
     let (ty, known) = (values.ty(value), values.as_constant(value));
     match ty {
         _ if bits == 0 || bits == ty.bits().into() || known == Some(0) => Some(value),
-        Type::Float(_) => None,
+        // The rest of a `long double` is padding.
+        Type::F80 if bits == 128 => Some(value),
+        _ if ty.is_float() => None,
         _ if bits < ty.bits().into() => Some(value),
         _ => match (is_signed(), bits == (8 * ty.bytes()).into()) {
             (Some(false), _) | (None, true) => Some(value),
@@ -293,12 +322,17 @@ fn fit(values: &mut Values, value: ValueId, bits: u64, is_signed: impl Fn() -> O
     }
 }
 
-/// Whether a variable is a signed or an unsigned integer, if it is either.
-fn is_signed(source: &Source, variable: EntityId) -> Option<bool> {
+/// That of a variable whose type is a base type.
+fn encoding(source: &Source, variable: EntityId) -> Option<dwarf::DwAte> {
     let underlying =
         |&id: &EntityId| Some(&source.entities[id]).filter(|it| it.tag.has_size_of_its_type())?.entity(Attr::Type);
     let base = std::iter::successors(Some(variable), underlying).take(Source::MAX_NESTING).last()?;
-    match dwarf::DwAte(source.entities[base].unsigned(Attr::Encoding)?.try_into().ok()?) {
+    Some(dwarf::DwAte(source.entities[base].unsigned(Attr::Encoding)?.try_into().ok()?))
+}
+
+/// Whether a variable is a signed or an unsigned integer, if it is either.
+fn is_signed(source: &Source, variable: EntityId) -> Option<bool> {
+    match encoding(source, variable)? {
         dwarf::DW_ATE_signed | dwarf::DW_ATE_signed_char => Some(true),
         dwarf::DW_ATE_unsigned | dwarf::DW_ATE_unsigned_char | dwarf::DW_ATE_boolean | dwarf::DW_ATE_UTF => Some(false),
         _ => None,

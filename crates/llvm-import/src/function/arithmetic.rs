@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Body, Scalars};
 use crate::Result;
 use crate::constant::skip_flags;
-use crate::types::{Shape, Ty, scalar_types};
+use crate::types::{Ty, scalar_types};
 
 pub(super) fn binary_op(opcode: &str) -> Option<Op> {
     use Op::*;
@@ -34,16 +34,7 @@ impl Body<'_, '_> {
     pub(super) fn checked(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Result<ValueId> {
         let types: SmallVec<[Type; 3]> = operands.iter().map(|&operand| self.code.ty(operand)).collect();
         self.require(op.accepts(ty, &types))?;
-        if op.is_floating() {
-            self.refuse_quad(ty, operands)?;
-        }
         Ok(self.code.compute(op, ty, operands))
-    }
-
-    /// An `fp128` may be loaded, stored, chosen and passed on, but not computed with.
-    pub(super) fn refuse_quad(&self, result: Type, operands: &[ValueId]) -> Result<()> {
-        let has_quad = result == Type::F128 || operands.iter().any(|&operand| self.code.ty(operand) == Type::F128);
-        if has_quad { Err(self.start.unsupported("arithmetic on `fp128` (long double)")) } else { Ok(()) }
     }
 
     /// Reads two operands of type `ty`, and combines their lanes.
@@ -63,9 +54,6 @@ impl Body<'_, '_> {
     pub(super) fn binary(&mut self, op: Op) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
         let ty = self.types.parse(&mut self.cursor)?;
-        if let Shape::Wide(_) = ty.shape {
-            return self.wide_binary(op, &ty);
-        }
         self.pairwise(&ty, |body, a, b| {
             body.checked(op, if op.is_comparison() { Type::BOOL } else { body.code.ty(a) }, &[a, b])
         })
@@ -103,9 +91,6 @@ impl Body<'_, '_> {
         let mut lanes = self.value(&from)?;
         self.cursor.expect_word("to")?;
         let (place, to) = (self.cursor, self.types.parse(&mut self.cursor)?);
-        if let (Shape::Wide(_), _) | (_, Shape::Wide(_)) = (&from.shape, &to.shape) {
-            return self.wide_convert(op, &from, &lanes, &to);
-        }
         let leaves = to.leaves(&place)?;
         self.require(scalar_types(&leaves).count() == lanes.len())?;
         for (lane, ty) in lanes.iter_mut().zip(scalar_types(&leaves)) {

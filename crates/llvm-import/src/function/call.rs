@@ -1,7 +1,7 @@
 //! Calls: those in the text, and those to the library functions that stand in for operations.
 
 use ir_core::ssa::{Call, Opcode, TailCall};
-use ir_core::{BlockId, Recipe, Type, ValueId};
+use ir_core::{BlockId, Op, Recipe, Type, ValueId};
 use smallvec::smallvec;
 
 use super::abi::carriers;
@@ -143,12 +143,25 @@ impl Body<'_, '_> {
 
     /// Calls the C library's version of a function for the type of the first argument.
     pub(super) fn call_math(&mut self, name: &str, result: Type, args: &[ValueId]) -> Result<ValueId> {
-        self.refuse_quad(result, args)?;
-        let suffix = match self.code.ty(args[0]) {
-            Type::F32 => "f",
-            Type::F64 => "",
-            _ => return Err(self.ill_typed()),
+        let (ty, target) = (self.code.ty(args[0]), &self.context.target);
+        self.require(ty.is_float())?;
+        // The library has nothing for 16 bits. A fused sum must not be rounded on the way.
+        let computed = match ty.bits() {
+            16 if name == "fma" => Type::F64,
+            16 => Type::F32,
+            _ => ty,
         };
-        Ok(self.call_runtime(format!("{name}{suffix}"), result, args))
+        let name = match (name, computed) {
+            ("powi", Type::F32) => "__powisf2".into(),
+            ("powi", Type::F64) => "__powidf2".into(),
+            ("powi", Type::F80) => "__powixf2".into(),
+            ("powi", _) => "__powitf2".into(),
+            _ => format!("{name}{}", target.math_suffix(computed)),
+        };
+        let widen =
+            |&arg| if self.code.ty(arg) == ty { self.code.compute(Op::FConvert, computed, &[arg]) } else { arg };
+        let args: Scalars = args.iter().map(widen).collect();
+        let answer = self.call_runtime(name, if result == ty { computed } else { result }, &args);
+        Ok(self.code.compute(Op::FConvert, result, &[answer]))
     }
 }

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Body, Scalars};
 use crate::Result;
-use crate::constant::{Constant, skip_flags};
+use crate::constant::skip_flags;
 use crate::syntax::{Cursor, Name, NameMap};
 use crate::types::{Shape, Ty, scalar_types};
 
@@ -155,8 +155,8 @@ impl<'a> Body<'a, '_> {
         while !self.cursor.eat(b']') {
             let (place, stated) = (self.cursor, self.types.parse(&mut self.cursor)?);
             self.require(matches!(stated.shape, Shape::Scalar(stated) if stated == ty))?;
-            let number = match self.context.scalar(&mut self.cursor, ty, 0)? {
-                Constant::Bits(number) if seen.insert(number) => number,
+            let number = match self.context.scalar(&mut self.cursor, ty, 0)?.words() {
+                Some(number) if seen.insert(number.clone()) => number,
                 _ => return Err(place.error("each case must be a different number")),
             };
             self.cursor.expect(b',')?;
@@ -170,10 +170,11 @@ impl<'a> Body<'a, '_> {
         let first = self.links.edges.len();
         self.links.mentions.extend([first].into_iter().chain(cases.iter().map(|case| first + case.1)));
         if ty.bits() <= 64 {
-            let cases = cases.into_iter().map(|(number, index)| (number as u64, index as u32)).collect();
+            let cases = cases.into_iter().map(|(number, index)| (number[0], index as u32)).collect();
             self.exit(origin, Exit::Switch(value, cases), successors);
         } else {
-            let cases: Vec<_> = cases.into_iter().map(|(number, index)| (self.code.bits(ty, number), index)).collect();
+            let cases: Vec<_> =
+                cases.into_iter().map(|(number, index)| (self.code.words(ty, &number), index)).collect();
             self.compare_in_turn(value, &cases, successors);
         }
         Ok(())

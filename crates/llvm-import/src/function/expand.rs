@@ -54,7 +54,11 @@ fn funnel_shift(code: &mut Builder<'_>, is_left: bool, high: ValueId, low: Value
         let count = if is_left { count } else { negate(code, count) };
         return code.binary(RotateLeft, high, count);
     }
-    let count = code.binary_with(URem, count, width);
+    // The simplifier does not fold a wide remainder.
+    let count = match code.function.values.as_constant(count) {
+        Some(known) => code.constant(ty, known % width as u64),
+        None => code.binary_with(URem, count, width),
+    };
     let (kept, towards, other, away) = if is_left { (high, Shl, low, LShr) } else { (low, LShr, high, Shl) };
     let brought = match code.function.values.as_constant(count) {
         Some(0) => return kept,

@@ -36,7 +36,7 @@ const EXTREMA: &str = "minnum maxnum minimum maximum minimumnum maximumnum fmin 
 fn base_name(name: &str) -> &str {
     let mut base = name.trim_start_matches("llvm.");
     while let Some((before, suffix)) = base.rsplit_once('.')
-        && matches!(suffix.as_bytes(), [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..])
+        && matches!(suffix.trim_start_matches('b').as_bytes(), [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..])
     {
         base = before;
     }
@@ -167,7 +167,6 @@ impl Body<'_, '_> {
         let (mut lanes, mut seconds) = (Scalars::new(), Scalars::new());
         for (index, &ty) in results[..lane_count].iter().enumerate() {
             let operands: Scalars = args.iter().map(|arg| arg[index % arg.len()]).collect();
-            self.refuse_quad(ty, &operands)?;
             if let Some(&second) = results.get(lane_count) {
                 let Some((lane, second)) = self.lane_pair(name, &operands, [ty, second])? else { return Ok(None) };
                 lanes.push(lane);
@@ -190,6 +189,11 @@ impl Body<'_, '_> {
     ) -> Result<Option<(ValueId, ValueId)>> {
         self.require(args.iter().all(|&arg| self.code.ty(arg) == ty))?;
         Ok(match (name, args) {
+            ("modf", &[value]) if ty.is_float() && ty.bits() == 16 => {
+                let single = self.code.compute(Op::FConvert, Type::F32, &[value]);
+                let parts = self.lane_pair(name, &[single], [Type::F32; 2])?.map(<[_; 2]>::from);
+                parts.map(|parts| parts.map(|part| self.code.compute(Op::FConvert, ty, &[part])).into())
+            }
             ("frexp" | "modf", &[value]) => {
                 let slot = self.slot(16, 16);
                 let first = self.call_math(name, ty, &[value, slot])?;
@@ -214,6 +218,14 @@ impl Body<'_, '_> {
             ("sqrt", _) => self.checked(Op::FSqrt, ty, args)?,
             ("ptrmask", _) => self.checked(Op::And, ty, args)?,
             ("arithmetic.fence" | "canonicalize", &[value]) => value,
+            ("convert.to.fp16", _) => {
+                let half = self.checked(Op::FConvert, Type::F16, args)?;
+                self.reinterpret(half, Type::I16)
+            }
+            ("convert.from.fp16", _) => {
+                let half = self.checked(Op::Bitcast, Type::F16, args)?;
+                self.checked(Op::FConvert, result, &[half])?
+            }
             ("fmuladd", &[a, b, c]) => {
                 let product = self.checked(Op::FMul, ty, &[a, b])?;
                 self.checked(Op::FAdd, ty, &[product, c])?
@@ -228,10 +240,8 @@ impl Body<'_, '_> {
             ("fptosi.sat" | "fptoui.sat", &[value]) if ty.is_float() && !result.is_float() => {
                 floats::saturate(&mut self.code, name == "fptosi.sat", value, result)
             }
-            ("ldexp", &[_, exponent]) if self.code.ty(exponent) == Type::I32 => self.call_math(name, result, args)?,
-            ("powi", &[_, exponent]) if ty.is_float() && self.code.ty(exponent) == Type::I32 => {
-                let name = if ty == Type::F32 { "__powisf2" } else { "__powidf2" };
-                self.call_runtime(name.into(), ty, args)
+            ("ldexp" | "powi", &[_, exponent]) if self.code.ty(exponent) == Type::I32 => {
+                self.call_math(name, result, args)?
             }
             ("abs", &[value, _]) if !ty.is_float() => expand::absolute(&mut self.code, value),
             ("is.fpclass", &[value, classes]) if ty.is_float() => {

@@ -86,7 +86,8 @@ impl Body<'_, '_> {
         let (total, is_uniform) = (to.element.bits() * to.lanes, lanes.iter().all(|&lane| self.code.ty(lane) == from));
         self.require(is_uniform && from.bits() * lanes.len() as u32 == total)?;
         // The fewest bits that are whole lanes on both sides.
-        let group = (from.bits()..=128).step_by(from.bits() as usize).find(|bits| bits % to.element.bits() == 0);
+        let group =
+            (from.bits()..=Type::MAX_BITS).step_by(from.bits() as usize).find(|bits| bits % to.element.bits() == 0);
         let group = group.ok_or_else(|| self.start.unsupported("a `bitcast` between such lanes"))?;
         let mut result = Scalars::new();
         for lanes in lanes.chunks((group / from.bits()) as usize) {

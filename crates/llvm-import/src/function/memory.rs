@@ -1,7 +1,7 @@
 //! Addresses, stack allocation, loads and stores.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
-use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, ValueId};
+use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::smallvec;
 
 use super::{Body, Scalars};
@@ -142,7 +142,7 @@ impl Body<'_, '_> {
             if leaf.element.bits() % 8 == 0 {
                 let offsets = (0..leaf.lanes).map(|lane| leaf.offset + u64::from(lane * leaf.element.bytes()));
                 parts.extend(offsets.map(|offset| Leaf { offset, lanes: 1, ..leaf }));
-            } else if leaf.lanes * leaf.element.bits() <= 128 {
+            } else if leaf.lanes * leaf.element.bits() <= Type::MAX_BITS {
                 parts.push(leaf);
             } else {
                 return Err(self.start.unsupported("so long a vector of lanes that are not whole bytes, in memory,"));

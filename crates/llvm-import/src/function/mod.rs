@@ -23,7 +23,6 @@ mod operand;
 mod simd;
 mod varargs;
 mod vector;
-mod wide;
 
 pub(crate) use abi::carriers;
 use ir_core::ssa::{self, Builder};

@@ -167,6 +167,7 @@ impl Body<'_, '_> {
         match constant {
             Constant::Undefined => self.code.function.values.undefined(ty),
             &Constant::Bits(bits) => self.code.bits(ty, bits),
+            Constant::Words(words) => self.code.words(ty, words),
             &Constant::Symbol(symbol, offset) => self.code.function.values.intern(ty, Recipe::Symbol(symbol, offset)),
             Constant::Cast(from, operand) => {
                 let operand = self.constant(*from, operand);

@@ -38,8 +38,6 @@ pub(crate) enum Shape {
     Void,
     /// An integer, a float or a pointer.
     Scalar(Type),
-    /// An integer of more than 128 bits, which is split into 64-bit limbs.
-    Wide(u32),
     Vector(Type, u32),
     Array(Arc<Ty>, u64),
     Struct(Arc<[Field]>),
@@ -103,12 +101,6 @@ impl Ty {
     fn gather(&self, offset: u64, leaves: &mut Leaves) -> std::result::Result<(), &'static str> {
         match &self.shape {
             &Shape::Scalar(element) => leaves.push(Leaf { offset, element, lanes: 1, is_vector: false }),
-            &Shape::Wide(bits) => leaves.extend((0..bits).step_by(64).map(|low| Leaf {
-                offset: offset + u64::from(low / 8),
-                element: Type::Int((bits - low).min(64) as u16),
-                lanes: 1,
-                is_vector: false,
-            })),
             &Shape::Vector(element, lanes) => leaves.push(Leaf { offset, element, lanes, is_vector: true }),
             Shape::Array(element, count) if self.scalars > 0 => {
                 (0..*count).try_for_each(|index| element.gather(offset + index * element.size, leaves))?;
@@ -251,18 +243,18 @@ impl<'a> Types<'a> {
         Ok(match cursor.word() {
             "ptr" => self.pointer(self.space(cursor)?),
             word if let Some(Ok(bits @ 1..)) = word.strip_prefix('i').map(str::parse::<u32>) => {
-                let (shape, scalars) = match bits {
-                    ..=128 => (Shape::Scalar(Type::Int(bits as u16)), 1),
-                    _ => (Shape::Wide(bits), bits.div_ceil(64)),
+                let shape = match bits {
+                    ..=Type::MAX_BITS => Shape::Scalar(Type::Int(bits as u16)),
+                    _ => Shape::Unsupported("integer with more than 8192 bits"),
                 };
-                Ty { scalars, ..Ty::simple(bits.into(), self.layout.integer(bits.into()), shape) }
+                Ty::simple(bits.into(), self.layout.integer(bits.into()), shape)
             }
             "void" => Ty { scalars: 0, ..Ty::simple(0, 1, Shape::Void) },
             "float" => float(32, Shape::Scalar(Type::F32)),
             "double" => float(64, Shape::Scalar(Type::F64)),
-            "half" => float(16, Shape::Unsupported("`half`")),
-            "bfloat" => float(16, Shape::Unsupported("`bfloat`")),
-            "x86_fp80" => float(80, Shape::Unsupported("`x86_fp80` (long double)")),
+            "half" => float(16, Shape::Scalar(Type::F16)),
+            "bfloat" => float(16, Shape::Scalar(Type::BF16)),
+            "x86_fp80" => float(80, Shape::Scalar(Type::F80)),
             "fp128" => float(128, Shape::Scalar(Type::F128)),
             "opaque" => unsized_type("`opaque`"),
             "metadata" => unsized_type("`metadata`"),
@@ -298,7 +290,6 @@ impl<'a> Types<'a> {
         let element = self.nested(cursor, depth + 1)?;
         let (element_bits, shape) = match element.shape {
             Shape::Scalar(scalar) if lanes > 0 => (scalar.bits().into(), Shape::Vector(scalar, lanes)),
-            Shape::Wide(bits) => (bits.into(), Shape::Unsupported("vector of integers wider than 128 bits")),
             Shape::Unsupported(_) => (element.size * 8, element.shape),
             _ => return Err(start.error("a vector must have one or more scalars")),
         };

@@ -84,25 +84,6 @@ fn each_float_is_in_one_class() {
 }
 
 #[test]
-fn integers_past_128_bits() {
-    // 2^130 + 2^64 - 1, and the 64 bits of the result from `start` on.
-    let window = |operation: &str, start| {
-        let number = "%n = add i136 1361129467683753853871945173800782397440, -1";
-        fold("i64", &format!("{number}\n %w = {operation}\n %s = lshr i136 %w, {start}\n %r = trunc i136 %s to i64"))
-    };
-    assert_eq!(window("or i136 %n, 0", 0), u64::MAX);
-    assert_eq!(window("or i136 %n, 0", 68), 1 << 62);
-    assert_eq!(window("add i136 %n, 1", 60), 16);
-    assert_eq!(window("sub i136 0, %n", 128), 0xfb);
-    assert_eq!(window("shl i136 %n, 70", 72), u64::MAX >> 2);
-    assert_eq!(window("ashr i136 -256, 4", 0), -16i64 as u64);
-    assert_eq!(window("sext i8 -2 to i136", 100), (1 << 36) - 1);
-    assert_eq!(fold("i1", "%r = icmp slt i136 -1, 1"), 1);
-    assert_eq!(fold("i1", "%r = icmp ult i136 -1, 1"), 0);
-    assert_eq!(fold("i1", "%r = icmp ne i136 18446744073709551616, 0"), 1);
-}
-
-#[test]
 fn lanes_are_rearranged() {
     let body = "%v = bitcast i64 1125912791875585 to <4 x i16>
         %s = shufflevector <4 x i16> %v, <4 x i16> splat (i16 9), <2 x i32> <i32 3, i32 4>

@@ -121,7 +121,7 @@ fn what_is_in_doubt_is_unknown() {
     assert_eq!(value("i32 %a", 11, ""), "unknown");
     assert_eq!(value("i32 poison", 10, ""), "unknown");
     assert_eq!(value("i32 %never", 10, ""), "unknown");
-    assert_eq!(value("x86_fp80 0xK00000000000000000000", 10, ""), "unknown");
+    assert_eq!(value("x86_fp80 0xK3FFF8000000000000000", 10, ""), "unknown");
     assert_eq!(value("i32 %a", 13, ".LLVM_entry_value, 1, .stack_value, .LLVM_fragment, 0, 32"), "0..32 unknown");
 }
 

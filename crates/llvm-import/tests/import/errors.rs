@@ -17,7 +17,7 @@ fn unsupported_constructs_are_named() {
     refuses("declare ^swiftcc void @g()", "`swiftcc`");
     refuses("target triple = ^\"x86_64-apple-macosx\"", "ELF");
     refuses("^int main(void) { return 0; }", "expected LLVM IR");
-    refuses_body("%v = ^load x86_fp80, ptr %p", "`x86_fp80`");
+    refuses_body("%v = ^load i8193, ptr %p", "more than 8192 bits");
     refuses_body("%v = ^atomicrmw add ptr %p, i32 1 seq_cst, align 2", "less aligned than its size");
     refuses_body("call void asm ^\"nop; cpuid\", \"\"()", "inline assembly with instructions");
     refuses_body("^call void @llvm.x86.xend()", "`llvm.x86.xend`");

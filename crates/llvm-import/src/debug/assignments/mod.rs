@@ -14,7 +14,7 @@ use std::ops::Range;
 use flow::{Change, Event};
 use ir_core::source::{Source, Tag};
 use ir_core::ssa::{Function, Opcode};
-use ir_core::{Binding, BlockId, Bound, Fragment, Instance, Op, Recipe, SlotId, ValueId, Values};
+use ir_core::{Binding, BlockId, Bound, Fragment, Instance, Op, Recipe, SlotId, Type, ValueId, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 use writes::{Extent, Writes};
 
@@ -274,7 +274,7 @@ fn cut(values: &mut Values, bound: Bound, whole: &Range<u32>, part: &Range<u32>)
     match bound {
         _ if whole == part => bound,
         Bound::Value(value) if values.as_constant(value) == Some(0) => bound,
-        Bound::Value(value) if bits <= 128 => Bound::Value(values.extract(value, offset, bits as u16)),
+        Bound::Value(value) if bits <= Type::MAX_BITS => Bound::Value(values.extract(value, offset, bits as u16)),
         Bound::Memory(address) => displace(values, address, offset).map_or(Bound::Unknown, Bound::Memory),
         _ => Bound::Unknown,
     }
