@@ -44,7 +44,6 @@ pub struct Apart {
 
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
-    /// What the user asked for.
     pub apart: Apart,
     pub sections: Vec<Section>,
     pub symbols: SecondaryMap<SymbolId, Definition>,
@@ -67,6 +66,8 @@ impl Layout {
     pub(crate) fn new(module: &Module, functions: &[Function], apart: Apart) -> Result<Self, Error> {
         let (numbers, is_wasm) =
             (module.target.container.data_relocations(), module.target.container == Container::Wasm);
+        // Its linker drops unused sections unless told not to.
+        let apart = if is_wasm { Apart { functions: true, data: true } } else { apart };
         let (layout, (indices, address_words)) = (Self { apart, ..Self::default() }, Default::default());
         let mut builder = Builder { module, numbers, is_wasm, layout, indices, address_words, stored_size: 0 };
         for function in functions {
@@ -108,7 +109,6 @@ pub(crate) fn is_zero_filled(section: &Section) -> bool {
 struct Builder<'a> {
     module: &'a Module,
     numbers: DataRelocations,
-    /// Its linker keeps or drops whole sections, so each function and each piece of data gets its own.
     is_wasm: bool,
     layout: Layout,
     indices: FxHashMap<Destination<'a>, usize>,
@@ -139,7 +139,7 @@ impl<'a> Builder<'a> {
         let is_apart = if symbol.kind == SymbolKind::Function { functions } else { data };
         let name = match asked {
             Some(name) => name.into(),
-            None if is_apart || self.is_wasm || symbol.comdat.is_some() || symbol.is_retained => {
+            None if is_apart || symbol.comdat.is_some() || symbol.is_retained => {
                 format!("{family}.{}", symbol.name).into()
             }
             None => family.into(),

@@ -2,7 +2,7 @@
 
 use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode, Passing};
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{Binding, BlockId, Bound, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
 use super::{Legaliser, insert_at_start, results, rewrite, tail_calls};
 use crate::Context;
@@ -15,7 +15,8 @@ pub(super) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<
     let passes_by_value =
         |inst: &Inst| matches!(&inst.opcode, Opcode::Call(call) if !call.signature.passing.is_empty());
     if function.blocks.values().flat_map(|block| &block.insts).any(passes_by_value) {
-        rewrite(function, |builder, inst| copy_arguments(builder, inst, target));
+        let residents = tail_calls::residents(function);
+        rewrite(function, |builder, inst| copy_arguments(builder, inst, target, &residents));
     }
     Ok(())
 }
@@ -38,7 +39,7 @@ fn find_arguments(function: &mut Function, target: &Target) {
 }
 
 /// Copies the arguments passed by value onto the stack. Selection passes the rest.
-fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
+fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target, residents: &[Binding]) {
     let Opcode::Call(call) = &inst.opcode else { return builder.keep(inst) };
     let (args, ty) = (&inst.args()[1..], target.address_type());
     let align = |&(_, passing): &(_, Passing)| if let Passing::ByValue { align, .. } = passing { align } else { 1 };
@@ -58,7 +59,11 @@ fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target) {
         copies.push((offset, to, size));
     }
     // Only now that all have been read may they replace the function's own.
-    for (offset, from, size) in copies.into_iter().filter(|_| tail_calls::is_required(&inst)) {
+    copies.retain(|_| tail_calls::is_required(&inst));
+    if !copies.is_empty() {
+        residents.iter().for_each(|&it| builder.push(Opcode::Bind(Binding { to: Bound::Unknown, ..it }), &[], &[]));
+    }
+    for (offset, from, size) in copies {
         let is_there = |(_, slot): &(_, &Slot)| slot.role == SlotRole::Incoming && slot.offset == offset;
         let Some((own, _)) = builder.function.frame.slots.iter().find(is_there) else { continue };
         let to = builder.function.values.intern(ty, Recipe::Slot(own, 0));

@@ -2,7 +2,7 @@
 
 use ir_core::ssa::{Block, Builder, Exit, Function, Inst, Opcode, TailCall};
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Type};
+use ir_core::{Binding, BlockId, Bound, Error, Type};
 
 use crate::abi::Arguments;
 
@@ -15,6 +15,18 @@ pub(super) fn ending(block: &Block) -> Option<usize> {
     let Exit::Return(returned) = &block.exit else { return None };
     let index = block.insts.iter().rposition(|inst| !inst.is_debug())?;
     (is_required(&block.insts[index]) && block.insts[index].results().starts_with(returned)).then_some(index)
+}
+
+/// The variables that live in memory, which the arguments of a required tail call may overwrite.
+pub(super) fn residents(function: &Function) -> Vec<Binding> {
+    if function.blocks.values().all(|block| ending(block).is_none()) {
+        return Vec::new();
+    }
+    let resident = |inst: &Inst| match inst.opcode {
+        Opcode::Bind(binding @ Binding { to: Bound::Memory(_), .. }) => Some(binding),
+        _ => None,
+    };
+    function.blocks.values().flat_map(|block| &block.insts).filter_map(resident).collect()
 }
 
 /// Has a variadic function pass on the arguments that it does not name, and refuses a call that cannot be a jump.
