@@ -3,7 +3,7 @@
 //! The float stays, unscheduled, as a bitcast of its twin. Only at calls does it matter what the bits were:
 //! a 16-bit float travels in a float register, and an `f80` on the stack or, as a result, on the x87.
 
-use ir_core::ssa::{Access, Builder, Call, Exit, Function, Inst, Opcode, Passing, Signature};
+use ir_core::ssa::{Access, Block, Builder, Call, Exit, Function, Inst, Opcode, Passing, Signature, TailCall};
 use ir_core::target::Isa;
 use ir_core::{BlockId, Error, Op, Recipe, Type, ValueId, Values};
 use smallvec::SmallVec;
@@ -37,6 +37,11 @@ fn carrier(ty: Type, context: Context) -> Type {
 fn on_x87(results: impl Iterator<Item = Type>) -> impl Fn(Type) -> bool {
     let fit = results.filter(|&ty| ty == Type::F80).count() <= 2;
     move |ty| fit && ty == Type::F80
+}
+
+fn result_carriers(results: &[Type], context: Context) -> Vec<Type> {
+    let is_on_x87 = on_x87(results.iter().copied());
+    results.iter().filter(|&&ty| !is_on_x87(ty)).map(|&ty| carrier(ty, context)).collect()
 }
 
 /// Any other value is its own twin.
@@ -86,6 +91,18 @@ fn refuse_spilled_group(call: &Call, args: &[ValueId], values: &Values, context:
     Ok(())
 }
 
+/// The results of a required tail call pass through as they come, in their carriers or on the x87.
+fn forward_results(block: &mut Block, values: &mut Values, context: Context) {
+    let Some(inst) = block.insts.iter_mut().rfind(|inst| !inst.is_debug()) else { return };
+    let is_required = matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required);
+    if is_required && matches!(&block.exit, Exit::Return(returned) if returned[..] == *inst.results()) {
+        let types: Vec<_> = inst.results().iter().map(|&result| values.ty(result)).collect();
+        let carriers: List = result_carriers(&types, context).into_iter().map(|ty| values.opaque(ty)).collect();
+        *inst = Inst::new(inst.opcode.clone(), &carriers, inst.args(), inst.position);
+        block.exit = Exit::Return(carriers.into_iter().collect());
+    }
+}
+
 pub(super) fn lower_moves(function: &mut Function, context: Context, scratch: &mut Scratch) -> Result<(), Error> {
     let own = Call { convention: function.header.convention, signature: function.signature.clone(), ..Call::default() };
     refuse_spilled_group(&own, &function.blocks[BlockId::ENTRY].params, &function.values, context)?;
@@ -95,6 +112,9 @@ pub(super) fn lower_moves(function: &mut Function, context: Context, scratch: &m
         }
     }
 
+    if function.results.iter().any(|&ty| needs_twin(ty, context)) {
+        function.blocks.values_mut().for_each(|block| forward_results(block, &mut function.values, context));
+    }
     insert_at_start(function, BlockId::ENTRY, |code| Lowering { code, context, scratch }.receive_parameters());
     for param in function.blocks.values_mut().skip(1).flat_map(|block| &mut block.params) {
         *param = new_twin(&mut function.values, *param, context);
@@ -107,9 +127,7 @@ pub(super) fn lower_moves(function: &mut Function, context: Context, scratch: &m
         let position = function.blocks[block].exit_position;
         Lowering { code: &mut Builder { function, block, position }, context, scratch }.send_results();
     }
-    let results = std::mem::take(&mut function.results);
-    let is_on_x87 = on_x87(results.iter().copied());
-    function.results = results.iter().filter(|&&ty| !is_on_x87(ty)).map(|&ty| carrier(ty, context)).collect();
+    function.results = result_carriers(&function.results, context);
     Ok(())
 }
 
