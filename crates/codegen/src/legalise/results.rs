@@ -20,6 +20,8 @@ fn lay_out(types: &[Type]) -> (Vec<i64>, u64) {
 }
 
 fn add_hidden_argument(signature: &mut Signature) {
+    // A convention has one place for such an address, so any other travels as a plain argument.
+    signature.passing.retain(|(_, passing)| !matches!(passing, Passing::StructReturn));
     signature.passing.iter_mut().for_each(|(index, _)| *index += 1);
     signature.passing.insert(0, (0, Passing::StructReturn));
     signature.fixed_arguments = signature.fixed_arguments.map(|count| count + 1);

@@ -37,6 +37,7 @@ fn refuse_unsupported(function: &Function) -> Result<(), Error> {
                 Opcode::Call(call) if call.returns_twice => return refuse("`setjmp`, or any call that returns twice,"),
                 Opcode::Call(call) if call.tail == TailCall::Required => return refuse("`musttail`"),
                 Opcode::Intrinsic(Intrinsic::ReturnAddress) => return refuse("taking the return address"),
+                Opcode::Intrinsic(Intrinsic::ThreadPointer) => return refuse("taking the thread pointer"),
                 _ => {}
             }
         }

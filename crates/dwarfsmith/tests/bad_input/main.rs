@@ -1,6 +1,7 @@
 //! Odd input goes through the whole pipeline, and gives an object or a located error.
 
 mod attributes;
+mod finds;
 mod limits;
 
 use dwarfsmith::{Error, Module, Options};

@@ -233,6 +233,8 @@ impl<'a> Checker<'a> {
         let count = arguments.len() as u64;
         arguments.iter().try_for_each(|&argument| self.recipes.ty(argument).map(drop))?;
         require!(signature.fixed_arguments.is_none_or(|fixed| u64::from(fixed) <= count), "arguments are missing");
+        let results = signature.passing.iter().filter(|(_, passing)| matches!(passing, Passing::StructReturn));
+        require!(results.count() <= 1, "more than one argument is `sret`");
         let mut next_free = 0;
         for &(index, passing) in &signature.passing {
             let number = u64::from(index) + 1;
@@ -267,6 +269,7 @@ impl<'a> Checker<'a> {
             }
             Exit::Table(value, entries) => {
                 require!(!entries.is_empty(), "the table is empty");
+                require!(self.recipes.ty(*value)?.bits() <= 64, "a table's index has at most 64 bits");
                 self.selector(*value, entries.iter().copied(), edges).map(|_| edges)?
             }
             Exit::Indirect(address) => self.recipes.check_address(*address).map(|()| edges)?,
