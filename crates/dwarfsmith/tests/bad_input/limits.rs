@@ -1,4 +1,4 @@
-//! Each limit that `docs/support.md` states is reached, and passed. Tests run on stacks as small as rayon's.
+//! The limits on nesting and size. Tests run on stacks as small as rayon's.
 
 use crate::{DSIR, assert_refused, compile};
 
@@ -74,8 +74,9 @@ fn huge_values_are_refused_before_they_are_made() {
     assert_refused("@x = global →[9999999999 x [9999999999 x i8]] zeroinitializer", "too large");
     let data = "{ [1500000000 x i8], i8 } { [1500000000 x i8] zeroinitializer, i8 1 }";
     assert_refused(&format!("@x = global {data}\n@y = global →{data}"), "2 GiB of initialised data");
-    for ty in ["[4000000000 x i8]", "<4000000000 x i8>", "i4000000000"] {
+    let scalars = "more than 4096 scalars";
+    for (ty, words) in [("[4000000000 x i8]", scalars), ("<4000000000 x i8>", scalars), ("i4000000000", "8192 bits")] {
         let store = format!("define void @f(ptr %p) {{ store {ty} →zeroinitializer, ptr %p ret void }}");
-        assert_refused(&store, "more than 4096 scalars");
+        assert_refused(&store, words);
     }
 }
