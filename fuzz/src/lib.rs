@@ -7,6 +7,9 @@ use std::sync::Once;
 use dwarfsmith::{DwarfVersion, Module, Options};
 pub use mutate::mutate;
 
+/// The register allocator's checker takes far more than linear time, and on a larger object would seem to hang.
+const MAX_VERIFIED: usize = 8_000;
+
 /// Takes text through its parser, the verifiers and every pass. Its length chooses the options.
 pub fn compile(text: &str) {
     static ONE_THREAD: Once = Once::new();
@@ -18,8 +21,13 @@ pub fn compile(text: &str) {
     options.keep_values = has(0);
     options.dwarf_version = has(1).then_some(DwarfVersion::V4);
     options.inlined_entry_values = has(2);
-    options.verify = has(3);
-    if let Err(error) = Module::parse(text).and_then(|module| module.write_object(&options)) {
-        assert!(error.offset().is_none_or(|offset| text.is_char_boundary(offset)), "{error} points at no character");
+    let run = |options: &Options| Module::parse(text)?.write_object(options);
+    match run(&options) {
+        Ok(object) if has(3) && object.len() <= MAX_VERIFIED => {
+            options.verify = true;
+            assert!(run(&options).is_ok_and(|again| again == object), "checking each pass changes the object");
+        }
+        Ok(_) => {}
+        Err(error) => assert!(error.offset().is_none_or(|at| text.is_char_boundary(at)), "{error} points at nothing"),
     }
 }

@@ -206,6 +206,7 @@ impl Selector<'_> {
                 self.reuse(result, self.code.frame_base.expect("the prologue saw this instruction"));
             }
             (Intrinsic::Trap | Intrinsic::Breakpoint, ..) => self.add(Action::Ordered(Unreachable), &[], None),
+            (Intrinsic::Nop | Intrinsic::Pause, ..) => self.add(Action::Ordered(Nop), &[], None),
             _ => unreachable!("legalisation leaves no {intrinsic}"),
         }
     }

@@ -34,6 +34,14 @@ fn wasm_has_no_thread_pointer() {
 }
 
 #[test]
+fn a_nop_or_a_pause_is_one_byte_of_wasm() {
+    let size = |line| {
+        compile(&dsir("wasm32-wasi", &format!("function @f() {{ / entry: / {line} / return / }}"))).unwrap().len()
+    };
+    assert_eq!([size("nop"), size("pause")], [size("") + 1; 2]);
+}
+
+#[test]
 fn an_atomic_sum_of_quads_calls_the_runtime() {
     let text = "define void @f(ptr %p, fp128 %x) { atomicrmw fadd ptr %p, fp128 %x seq_cst, align 16 ret void }";
     assert!(compile(text).unwrap().windows(8).any(|name| name == b"__addtf3"));
