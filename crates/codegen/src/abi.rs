@@ -88,7 +88,7 @@ impl Arguments {
 pub(crate) fn check_conventions(target: &Target, machine: &dyn Machine) -> Result<(), Error> {
     let [integers, floats] = machine.allocatable();
     let usable = integers | floats;
-    for convention in target.conventions.values() {
+    for (id, convention) in &target.conventions {
         let arguments = convention.integer_arguments.iter().chain(&convention.float_arguments);
         let results = convention.integer_results.iter().chain(&convention.float_results);
         let carriers: RegSet = arguments.chain(results).chain(&convention.struct_return).copied().collect();
@@ -99,6 +99,25 @@ pub(crate) fn check_conventions(target: &Target, machine: &dyn Machine) -> Resul
                 "convention `{name}` uses `{register}`, which the code generator reserves"
             )));
         }
+        let holds = |class: RegSet, lists: [&Vec<Reg>; 2]| lists.into_iter().flatten().all(|&it| class.contains(it));
+        let is_apart = |it| integers.contains(it) && !convention.integer_arguments.contains(&it);
+        let is_argument = |it| convention.integer_arguments.contains(it) || convention.struct_return == Some(*it);
+        let fault = match convention.integer_results.len() {
+            _ if !holds(integers, [&convention.integer_arguments, &convention.integer_results]) => {
+                "passes integers in a register for floats"
+            }
+            _ if !holds(floats, [&convention.float_arguments, &convention.float_results]) => {
+                "passes floats in a register for integers"
+            }
+            _ if !convention.struct_return.is_none_or(is_apart) => {
+                "needs an integer register apart for `struct_return`"
+            }
+            _ if machine.callee_registers().iter().all(is_argument) => "leaves no register for the address of a callee",
+            0 if convention.struct_return.is_none() => "has no register for the address of a result in memory",
+            0 | 1 if id == ConventionId::DEFAULT => "is the default, and needs two integer results for exceptions",
+            _ => continue,
+        };
+        return Err(Error::new(format!("convention `{}` {fault}", convention.name)));
     }
     Ok(())
 }

@@ -28,6 +28,21 @@ fn results_in_memory_displace_another_such_address() {
 }
 
 #[test]
+fn a_convention_that_code_cannot_follow_is_refused() {
+    let cases = [
+        ("odd { / integer_arguments $x0", "no register for the address of a result"),
+        ("odd { / integer_results $v0", "integers in a register for floats"),
+        ("odd { / float_arguments $x0", "floats in a register for integers"),
+        ("odd { / integer_arguments $x0 / struct_return $x0", "apart for `struct_return`"),
+        ("c { / integer_results $x0", "two integer results"),
+    ];
+    for (convention, words) in cases {
+        let items = format!("convention {convention} / }} / →function @f() {{ / entry: / return / }}");
+        assert_refused(&dsir("aarch64-linux-gnu", &items), words);
+    }
+}
+
+#[test]
 fn wasm_has_no_thread_pointer() {
     let function = "→function @f() -> i32 { / entry: / %p: i32 = thread_pointer / return %p / }";
     assert_refused(&dsir("wasm32-wasi", function), "thread pointer");
