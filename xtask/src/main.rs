@@ -68,7 +68,7 @@ impl Compiler {
         let path = match self.path {
             Some(path) => path,
             None => {
-                run(cargo().args(["build", "--package", "dwarfsmith", "--bins", "--examples"]))?;
+                run(cargo().args(["build", "--workspace", "--bins", "--examples"]))?;
                 std::env::current_exe().map_err(|error| error.to_string())?.with_file_name("dwarfsmith")
             }
         };

@@ -7,14 +7,13 @@
 //! ```
 //!
 //! ```sh
-//! cargo build --example jit && gdb -ex 'set breakpoint pending on' -ex 'break triple' -ex run target/debug/examples/jit
+//! cargo build --features jit --example jit
+//! gdb -ex 'set breakpoint pending on' -ex 'break triple' -ex run target/debug/examples/jit
 //! ```
 
-#![allow(unsafe_code, reason = "it runs code that it made, and exports the names that a debugger looks for")]
+#![allow(unsafe_code, reason = "it runs code that it made")]
 
-use std::ptr::null;
-
-use dwarfsmith::{CodeBuilder, Encoding, Linkage, Module, Options, Target};
+use dwarfsmith::{CodeBuilder, Encoding, Linkage, Module, Options, Registration, Target};
 
 /// `lea rax, [rdi + rdi * 2]` and `ret`.
 const CODE: [&[u8]; 2] = [&[0x48, 0x8d, 0x04, 0x7f], &[0xc3]];
@@ -37,49 +36,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     code.instruction(CODE[0]).clobber(rax);
     code.instruction(CODE[1]);
     module.define(code)?;
-    register(module.write_image(&Options::default(), |_| Some(memory.as_ptr() as u64))?.leak());
+    let _registration = Registration::new(module.write_image(&Options::default(), |_| Some(memory.as_ptr() as u64))?);
 
     // SAFETY: the bytes are a function of this type on x86-64, and stay mapped until `main` ends.
     let triple: extern "sysv64" fn(i64) -> i64 = unsafe { std::mem::transmute(memory.as_ptr()) };
     println!("{}", triple(14));
     Ok(())
-}
-
-// The rest is the interface, as the chapter "JIT Compilation Interface" of gdb's manual lays it out.
-
-#[repr(C)]
-struct Entry {
-    next: *const Entry,
-    previous: *const Entry,
-    image: *const u8,
-    size: u64,
-}
-
-#[repr(C)]
-struct Descriptor {
-    version: u32,
-    action: u32,
-    relevant: *const Entry,
-    first: *const Entry,
-}
-
-const REGISTER: u32 = 1;
-
-#[unsafe(no_mangle)]
-static mut __jit_debug_descriptor: Descriptor = Descriptor { version: 1, action: 0, relevant: null(), first: null() };
-
-/// A debugger keeps a breakpoint here.
-#[unsafe(no_mangle)]
-#[inline(never)]
-extern "C" fn __jit_debug_register_code() {
-    std::hint::black_box(&raw const __jit_debug_descriptor);
-}
-
-/// Makes an image the only one on the list.
-fn register(image: &'static [u8]) {
-    let entry =
-        Box::leak(Box::new(Entry { next: null(), previous: null(), image: image.as_ptr(), size: image.len() as u64 }));
-    // SAFETY: no other thread runs.
-    unsafe { __jit_debug_descriptor = Descriptor { version: 1, action: REGISTER, relevant: entry, first: entry } };
-    __jit_debug_register_code();
 }

@@ -16,6 +16,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `jit` | `Registration`, which tells debuggers of an image |
 //! | `ssa` | `SsaBuilder` and the code generator |
 //! | `text` | That, and `Module::parse` and `Module::print_after` |
 //! | `command` | Those, and the `dwarfsmith` command. It is the default, so a library turns default features off |
@@ -24,6 +25,8 @@
 
 mod build;
 mod error;
+#[cfg(feature = "jit")]
+mod jit;
 mod module;
 mod options;
 mod output;
@@ -38,6 +41,8 @@ pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder}
 #[cfg(feature = "ssa")]
 pub use build::{Local, SsaBuilder};
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "jit")]
+pub use jit::Registration;
 pub use module::{Contents, Linkage, Module, Symbol};
 pub use options::{DwarfVersion, Options, Pass};
 pub use output::{Relocation, RelocationTarget, Section};

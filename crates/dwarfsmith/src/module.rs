@@ -97,7 +97,7 @@ impl Module {
 
     /// An ELF file that describes code which is already in memory, for gdb's and lldb's JIT interface.
     ///
-    /// `address_of` says where each function is, and any data that is described. `examples/jit.rs` registers one.
+    /// `address_of` says where each function is, and any data that is described. Give it to a `Registration`.
     pub fn write_image(self, options: &Options, address_of: impl Fn(Symbol) -> Option<u64>) -> Result<Vec<u8>, Error> {
         self.require_own_code()?;
         let address_of = |symbol| address_of(Symbol(symbol));

@@ -1,0 +1,66 @@
+//! Debug information for code that Cranelift 0.135 compiles: lines, types, parameters, locals and unwind tables.
+//!
+//! 1. Make one [`DebugInfo`] for your module, and describe files, types and variables on its
+//!    [`source`](DebugInfo::source).
+//! 2. As you build each function, tell a [`FunctionInfo`] where each statement stands and what each variable becomes.
+//! 3. Call [`DebugInfo::define_function`] in place of the module's own.
+//! 4. Add the result to your object, or register it for your JIT.
+//!
+//! ```
+//! use cranelift_codegen::ir::{AbiParam, InstBuilder, types};
+//! use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+//! use cranelift_module::{Linkage, Module, default_libcall_names};
+//! use cranelift_object::{ObjectBuilder, ObjectModule};
+//! use dwarfsmith_cranelift::{DebugInfo, FunctionInfo, dwarfsmith::Encoding};
+//!
+//! # let flags = cranelift_codegen::settings::Flags::new(cranelift_codegen::settings::builder());
+//! # let isa = cranelift_native::builder()?.finish(flags)?;
+//! let mut module = ObjectModule::new(ObjectBuilder::new(isa, "twice", default_libcall_names())?);
+//! let mut debug = DebugInfo::new(module.isa())?;
+//! let source = debug.source();
+//! let (file, long) = (source.file("twice.c", "."), source.base_type("long", Encoding::Signed, 8));
+//! let scope = source.function_scope("twice", file, 1, Some(long));
+//! let parameter = source.parameter(scope, "x", long, 1);
+//!
+//! let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
+//! context.func.signature.params.push(AbiParam::new(types::I64));
+//! context.func.signature.returns.push(AbiParam::new(types::I64));
+//! let id = module.declare_function("twice", Linkage::Export, &context.func.signature)?;
+//! let (mut builder, mut info) = (FunctionBuilder::new(&mut context.func, &mut scratch), FunctionInfo::new(scope));
+//! let entry = builder.create_block();
+//! builder.append_block_params_for_function_params(entry);
+//! builder.switch_to_block(entry);
+//! let x = builder.block_params(entry)[0];
+//! info.bind(&builder, parameter, x);
+//! info.at(&mut builder, scope.at(2, 5));
+//! let sum = builder.ins().iadd(x, x);
+//! builder.ins().return_(&[sum]);
+//! builder.seal_all_blocks();
+//! builder.finalize(module.target_config());
+//! debug.define_function(&mut module, id, &mut context, info)?;
+//!
+//! let mut product = module.finish();
+//! debug.add_to_object(&mut product, &Default::default())?;
+//! assert!(product.emit()?.windows(11).any(|bytes| bytes == b".debug_info"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The features `object` and `jit`, both on by default, bring the two kinds of module.
+
+#![warn(missing_docs)]
+
+mod debug_info;
+mod error;
+mod function;
+#[cfg(feature = "jit")]
+mod jit;
+mod locations;
+#[cfg(feature = "object")]
+mod object;
+mod points;
+mod unwind;
+
+pub use debug_info::DebugInfo;
+pub use dwarfsmith;
+pub use error::Error;
+pub use function::FunctionInfo;
