@@ -1,8 +1,10 @@
 //! What a fixture says about some output.
 
+use std::path::Path;
+
 use pretty_assertions::StrComparison;
 
-use crate::Result;
+use crate::{Result, Suite};
 
 const WILDCARD: &str = "[..]";
 
@@ -45,6 +47,15 @@ fn matches(pattern: &str, line: &str) -> bool {
 
 pub(crate) fn same_text(what: &str, expected: &str, actual: &str) -> Result {
     if expected == actual { Ok(()) } else { Err(format!("{what}\n{}", StrComparison::new(expected, actual)).into()) }
+}
+
+/// A file that is a golden as a whole.
+pub(crate) fn keep_current(suite: &Suite, path: &Path, text: &str) -> Result {
+    if suite.bless {
+        return Ok(std::fs::write(path, text)?);
+    }
+    let what = format!("{} (<) is out of date: run `cargo xtask bless`", path.display());
+    same_text(&what, &std::fs::read_to_string(path)?, text)
 }
 
 #[cfg(test)]

@@ -43,6 +43,7 @@ pub(crate) enum Kind {
     Compare,
     Dwarfdump,
     Error,
+    Explain,
     Gdb,
     Lldb,
     Objdump,
@@ -57,6 +58,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("compare", Kind::Compare),
     ("dwarfdump", Kind::Dwarfdump),
     ("error", Kind::Error),
+    ("explain", Kind::Explain),
     ("gdb", Kind::Gdb),
     ("lldb", Kind::Lldb),
     ("objdump", Kind::Objdump),
@@ -104,7 +106,9 @@ pub(crate) fn read_all(folder: &Path) -> Result<Vec<Fixture>> {
 fn walk(folder: &Path, paths: &mut Vec<PathBuf>) -> Result {
     for entry in folder.read_dir()? {
         let path = entry?.path();
-        if path.is_dir() {
+        if path.join("Makefile").exists() {
+            // A whole project has a test of its own.
+        } else if path.is_dir() {
             walk(&path, paths)?;
         } else if ["c", "cc", "cu", "rs", "ll", "dsir", "example"]
             .iter()

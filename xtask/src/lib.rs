@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing is skipped. A missing tool, a misspelt directive or a file that no test uses is a failure.
 
+mod api;
 mod checks;
 mod expectation;
 mod fixture;
@@ -40,6 +41,8 @@ impl Suite {
         }
         tests.with_tools.push(checks::example(self));
         tests.with_tools.extend(checks::random_programs(self));
+        tests.with_tools.extend(checks::driver(self));
+        tests.with_tools.extend(api::snapshots(self).chain([api::small_build()]));
         tests
     }
 }

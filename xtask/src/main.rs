@@ -55,6 +55,10 @@ fn test(Selection { filter, compiler }: Selection, bless: bool) -> Result<ExitCo
     if runs_cargo_test {
         run(cargo().args(["test", "--workspace"]).args(&filter))?;
     }
+    if compiler.path.is_none() {
+        let mut doc = cargo();
+        run(doc.args(["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
+    }
     let Tests { rust_alone, with_tools: mut tests } = Suite { compiler: compiler.find()?, bless }.tests();
     if !runs_cargo_test {
         tests.extend(rust_alone);

@@ -71,7 +71,11 @@ impl DebugInfo {
             let bottom = -i64::from(pointer_depth) - i64::from(frame.frame_to_fp_offset);
             let body = code.buffer.unwind_info.last().map_or(0, |&(offset, _)| offset)..code.buffer.total_size();
             for (variable, slot) in info.slots {
-                ranges.variable(variable, body.clone(), Location::Frame(bottom + i64::from(frame.stackslots[slot].offset)));
+                ranges.variable(
+                    variable,
+                    body.clone(),
+                    Location::Frame(bottom + i64::from(frame.stackslots[slot].offset)),
+                );
             }
         }
         Ok(self.module.define(ranges)?)

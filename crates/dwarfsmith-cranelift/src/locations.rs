@@ -10,10 +10,17 @@ use dwarfsmith::{Location, RangeBuilder, Target};
 use crate::points::{Point, Points, label};
 use crate::unwind::register;
 
-pub(crate) fn add(ranges: &mut RangeBuilder, points: &Points, code: &CompiledCode, isa: &dyn TargetIsa, target: &Target) {
+pub(crate) fn add(
+    ranges: &mut RangeBuilder,
+    points: &Points,
+    code: &CompiledCode,
+    isa: &dyn TargetIsa,
+    target: &Target,
+) {
     let regions = code.buffer.get_srclocs_sorted().iter().filter(|region| region.start < region.end);
-    let regions: Vec<(Range<u32>, &Point)> =
-        regions.filter_map(|region| Some((region.start..region.end, points.list.get(region.loc.bits() as usize)?))).collect();
+    let regions: Vec<(Range<u32>, &Point)> = regions
+        .filter_map(|region| Some((region.start..region.end, points.list.get(region.loc.bits() as usize)?)))
+        .collect();
     let stay = |range: &ValueLocRange| {
         let location = match range.loc {
             LabelValueLoc::Reg(reg) => Location::Register(register(reg, isa, target)?),
@@ -34,7 +41,9 @@ pub(crate) fn add(ranges: &mut RangeBuilder, points: &Points, code: &CompiledCod
                 ranges.variable(variable, region.clone(), Location::Constant(bits));
             // Cranelift moves cold blocks to the end after it has found its ranges.
             } else if let Some(stays) = stays.get(&label(*value)).filter(|_| !point.is_cold) {
-                for (stay, location) in stays.iter().filter(|(stay, _)| stay.start < region.end && region.start < stay.end) {
+                for (stay, location) in
+                    stays.iter().filter(|(stay, _)| stay.start < region.end && region.start < stay.end)
+                {
                     ranges.variable(variable, stay.start.max(region.start)..stay.end.min(region.end), *location);
                 }
             }

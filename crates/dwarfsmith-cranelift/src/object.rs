@@ -29,13 +29,18 @@ impl DebugInfo {
                         });
                         // Through its section, since another library may take the name.
                         let defined = declared.and_then(|(symbol, _)| object.symbol_section_and_offset(symbol));
-                        defined.ok_or_else(|| Error::Mismatch("the object does not define all that is described".into()))?
+                        defined
+                            .ok_or_else(|| Error::Mismatch("the object does not define all that is described".into()))?
                     }
                 };
                 let kind = if field.is_relative { RelocationKind::Relative } else { RelocationKind::Absolute };
-                let flags = RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size: 8 * field.size };
-                let relocation = Relocation { offset: field.offset, symbol, addend: field.addend + offset as i64, flags };
-                object.add_relocation(id, relocation).map_err(|error| Error::Unsupported(format!("this object ({error})")))?;
+                let flags =
+                    RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size: 8 * field.size };
+                let relocation =
+                    Relocation { offset: field.offset, symbol, addend: field.addend + offset as i64, flags };
+                object
+                    .add_relocation(id, relocation)
+                    .map_err(|error| Error::Unsupported(format!("this object ({error})")))?;
             }
         }
         Ok(())

@@ -102,7 +102,8 @@ fn states_at_entry(function: &Function, assignments: &Assignments) -> SecondaryM
     while std::mem::take(&mut is_changed) {
         rounds += 1;
         for &block in &order {
-            let arrivals = cfg.pred_iter(block).filter_map(|from| Some((from.inst, Option::as_ref(&at_exit[from.block])?)));
+            let arrivals =
+                cfg.pred_iter(block).filter_map(|from| Some((from.inst, Option::as_ref(&at_exit[from.block])?)));
             let mut state = join(function, block, &arrivals.collect::<Vec<_>>());
             if let Some(old) = &at_entry[block] {
                 let may_change = rounds <= order.len();

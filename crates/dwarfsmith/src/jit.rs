@@ -43,7 +43,8 @@ const UNREGISTER: u32 = 2;
 static TURN: Mutex<()> = Mutex::new(());
 
 #[unsafe(no_mangle)]
-static mut __jit_debug_descriptor: Descriptor = Descriptor { version: 1, action: 0, relevant: null_mut(), first: null_mut() };
+static mut __jit_debug_descriptor: Descriptor =
+    Descriptor { version: 1, action: 0, relevant: null_mut(), first: null_mut() };
 
 /// A debugger keeps a breakpoint here.
 #[unsafe(no_mangle)]

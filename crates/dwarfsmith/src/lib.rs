@@ -24,6 +24,9 @@
 #![warn(missing_docs)]
 
 mod build;
+#[cfg(feature = "command")]
+#[doc(hidden)]
+pub mod command;
 mod error;
 #[cfg(feature = "jit")]
 mod jit;
@@ -35,6 +38,7 @@ mod source;
 mod target;
 #[cfg(feature = "text")]
 mod text;
+mod timings;
 mod value;
 
 pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder};

@@ -20,6 +20,7 @@ pub struct Options {
     pub prefix_map: Vec<(String, String)>,
     /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
     pub verify: bool,
+    pub(crate) timings: Option<crate::timings::Timings>,
 }
 
 impl Default for Options {
@@ -34,6 +35,7 @@ impl Default for Options {
             data_sections: false,
             prefix_map: Vec::new(),
             verify: false,
+            timings: None,
         }
     }
 }

@@ -1,17 +1,16 @@
-//! Keeps `examples/` true: the IR is what clang makes of the C, and the transcript is what gdb prints.
-
-use std::path::Path;
+//! Keeps the README's example true: the IR is what clang makes of the C, and the rest is what gdb and we print.
 
 use libtest_mimic::Trial;
 
 use super::debugger;
-use crate::expectation::same_text;
+use crate::expectation::{keep_current, same_text};
 use crate::fixture::Fixture;
 use crate::process::Tool;
 use crate::workshop::Workshop;
 use crate::{Result, Suite};
 
 const SOURCE: &str = "examples/change.c";
+const EXPLAIN: &str = "explain change.ll pay amount coin most left";
 const PROMPT: &str = "(gdb) ";
 
 pub(crate) fn example(suite: &Suite) -> Trial {
@@ -19,14 +18,14 @@ pub(crate) fn example(suite: &Suite) -> Trial {
     Trial::test(SOURCE, move || {
         let fixture = Fixture { path: crate::root().join(SOURCE), ..Fixture::default() };
         let workshop = Workshop::new(&suite, &fixture, "O2")?;
-        let (ir, transcript) = (fixture.path.with_extension("ll"), fixture.path.with_extension("gdb.txt"));
+        let (ir, readme) = (fixture.path.with_extension("ll"), crate::root().join("README.md"));
         keep_current(&suite, &ir, &without_vendor(&std::fs::read_to_string(workshop.main_input()?)?))?;
 
         let program = workshop.link("bfd", &[workshop.our_object(&ir, 5)?], &[])?;
         let expected = workshop.tool(workshop.reference_program()?).text()?;
         same_text("clang's program (<) and ours (>) differ", &expected, &workshop.tool(&program).text()?)?;
 
-        let old = std::fs::read_to_string(&transcript)?;
+        let old = std::fs::read_to_string(&readme)?;
         let commands: Vec<&str> = old.lines().filter_map(|line| line.strip_prefix(PROMPT)).collect();
         let mut new = String::new();
         for (command, reply) in commands.iter().zip(debugger::gdb(&workshop, &program, &commands)?) {
@@ -36,8 +35,22 @@ pub(crate) fn example(suite: &Suite) -> Trial {
                 reply.lines().filter(|line| !line.is_empty() && !is_about_host(line)).flat_map(|line| [line, "\n"]),
             );
         }
-        keep_current(&suite, &transcript, &new)
+
+        let explanation = workshop.tool(&suite.compiler).args(EXPLAIN.split(' ')).text()?;
+
+        let text = with_block(
+            &with_block(&old, PROMPT, &new)?,
+            "$ dwarfsmith explain",
+            &format!("$ dwarfsmith {EXPLAIN}\n{explanation}"),
+        )?;
+        keep_current(&suite, &readme, &text)
     })
+}
+
+/// Replaces the fenced block that begins so.
+fn with_block(page: &str, start: &str, block: &str) -> Result<String> {
+    let (before, rest) = page.split_once(&format!("```text\n{start}")).ok_or("the README lacks an example")?;
+    Ok(format!("{before}```text\n{block}```{}", rest.split_once("```").unwrap_or_default().1))
 }
 
 /// Shortens clang's name for itself, which tells who packaged it.
@@ -46,12 +59,4 @@ fn without_vendor(ir: &str) -> String {
         .map(|part| if part.contains("clang version") { "clang 22" } else { part })
         .collect::<Vec<_>>()
         .join("\"")
-}
-
-fn keep_current(suite: &Suite, path: &Path, text: &str) -> Result {
-    if suite.bless {
-        return Ok(std::fs::write(path, text)?);
-    }
-    let what = format!("{} (<) is out of date: run `cargo xtask bless`", path.display());
-    same_text(&what, &std::fs::read_to_string(path)?, text)
 }

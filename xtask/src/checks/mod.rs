@@ -2,6 +2,7 @@
 
 mod compare;
 mod debugger;
+mod driver;
 mod example;
 mod invariants;
 mod output;
@@ -9,6 +10,7 @@ mod ptx;
 mod random;
 mod run;
 
+pub(crate) use driver::driver;
 pub(crate) use example::example;
 use libtest_mimic::Trial;
 pub(crate) use random::random_programs;
@@ -42,7 +44,7 @@ pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
             let name = if is_repeated { format!("{name}-{}", check.index + 1) } else { name.to_owned() };
             for level in levels(&fixture, check, kind) {
                 let check = check.clone();
-                let needs_tools = !matches!(kind, Kind::Error | Kind::Print);
+                let needs_tools = !matches!(kind, Kind::Error | Kind::Explain | Kind::Print);
                 add(&name, level, needs_tools, Box::new(move |workshop| perform(workshop, &check, kind)));
                 compiled_levels.extend((kind != Kind::Error && !compiled_levels.contains(&level)).then_some(level));
             }
@@ -70,7 +72,7 @@ fn add_variant(suite: &Suite, fixture: &Fixture, variant: &str, kinds: &[Kind], 
 }
 
 fn has_one_output(kind: Kind) -> bool {
-    matches!(kind, Kind::Dwarfdump | Kind::Objdump | Kind::Print | Kind::Ptx | Kind::Error | Kind::Wasm)
+    matches!(kind, Kind::Dwarfdump | Kind::Explain | Kind::Objdump | Kind::Print | Kind::Ptx | Kind::Error | Kind::Wasm)
 }
 
 fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
@@ -96,6 +98,7 @@ fn perform(workshop: &Workshop, check: &Check, kind: Kind) -> Result {
             Kind::Compare => compare::with_llc(workshop, version),
             Kind::Dwarfdump => output::dwarfdump(workshop, check, version),
             Kind::Error => output::error(workshop, check),
+            Kind::Explain => output::explain(workshop, check),
             Kind::Gdb => debugger::session(workshop, check, version, debugger::gdb),
             Kind::Lldb => debugger::session(workshop, check, version, debugger::lldb),
             Kind::Objdump => output::objdump(workshop, check, version),

@@ -15,6 +15,11 @@ pub(super) fn print(workshop: &Workshop, check: &Check) -> Result {
     judge(workshop, check, text.splitn(3, '\n').last().unwrap_or_default())
 }
 
+pub(super) fn explain(workshop: &Workshop, check: &Check) -> Result {
+    let mut command = workshop.tool(&workshop.suite.compiler);
+    judge(workshop, check, &command.arg("explain").arg(workshop.main_input()?).args(&check.arguments).text()?)
+}
+
 pub(super) fn dwarfdump(workshop: &Workshop, check: &Check, version: u8) -> Result {
     let dump = dump("llvm-dwarfdump-22", workshop, check, version)?;
     judge(workshop, check, &dump.lines().map(without_offsets).collect::<Vec<_>>().join("\n"))

@@ -14,9 +14,21 @@ use crate::section::Section;
 /// The linker aligns sections in memory. In the file, this much is enough for any reader.
 const MAX_FILE_ALIGN: u64 = 16;
 
+/// Tells which objects of a program are ours.
+const COMMENT: &str = concat!("dwarfsmith ", env!("CARGO_PKG_VERSION"), "\0");
+
 pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Result<Vec<u8>, Error> {
     // Without this section, linkers make the stack executable.
     layout.sections.push(Section { name: ".note.GNU-stack".into(), align: 1, ..Section::default() });
+    let (bytes, size) = (COMMENT.into(), COMMENT.len() as u64);
+    layout.sections.push(Section {
+        name: ".comment".into(),
+        is_strings: true,
+        align: 1,
+        size,
+        bytes,
+        ..Section::default()
+    });
     let table = SymbolTable::new(module, numbers, &mut layout)?;
     let symbol_names = table.locals.iter().chain(&table.globals).map(|symbol| &*symbol.name);
     let mut names = symbol_names.chain(layout.sections.iter().map(|section| &*section.name));

@@ -13,21 +13,25 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use value_tracking::{EntryValues, Vocabulary};
 
 use crate::build::Given;
+use crate::timings::Stopwatch;
 use crate::{DwarfVersion, Error, ErrorKind, Options, Pass};
 
 /// All that the writer needs.
 pub(crate) struct Described {
-    module: Module,
-    functions: Vec<dwarf_writer::Function>,
+    pub(crate) module: Module,
+    pub(crate) functions: Vec<dwarf_writer::Function>,
     dwarf_version: Option<u16>,
+    stopwatch: Stopwatch,
 }
 
 impl Described {
     pub(crate) fn write<T>(
-        self,
+        mut self,
         writer: impl FnOnce(&Module, &[dwarf_writer::Function], Option<u16>) -> Result<T, ir_core::Error>,
     ) -> Result<T, Error> {
-        writer(&self.module, &self.functions, self.dwarf_version).map_err(Error::of(ErrorKind::Output))
+        let written = writer(&self.module, &self.functions, self.dwarf_version);
+        self.stopwatch.lap("write");
+        written.map_err(Error::of(ErrorKind::Output))
     }
 }
 
@@ -39,14 +43,20 @@ pub(crate) fn describe(module: crate::Module, options: &Options) -> Result<Descr
             unreachable!("it was encoded")
         };
         let given = given.get(&code.header.symbol).cloned();
-        compiler.describe(code, given, has_debug_info)
+        let mut stopwatch = Stopwatch::start(options);
+        compiler.describe(code, given, has_debug_info).inspect(|_| stopwatch.lap("track"))
     })?;
     let version = match options.dwarf_version {
         Some(DwarfVersion::V4) => 4,
         Some(DwarfVersion::V5) => 5,
         None => module.source.dwarf_version.map_or(5, |asked| asked.clamp(4, 5)),
     };
-    Ok(Described { module, functions, dwarf_version: has_debug_info.then_some(version) })
+    Ok(Described {
+        module,
+        functions,
+        dwarf_version: has_debug_info.then_some(version),
+        stopwatch: Stopwatch::start(options),
+    })
 }
 
 #[cfg(feature = "text")]
@@ -123,7 +133,9 @@ fn for_each_function<T: Send>(
     options: &Options,
     work: impl Fn(&Compiler, Function) -> Result<T, ir_core::Error> + Sync,
 ) -> Result<Vec<T>, Error> {
+    let mut stopwatch = Stopwatch::start(options);
     ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
+    stopwatch.lap("check");
     paths::replace_prefixes(module, &options.prefix_map);
     options.cpu.as_deref().map_or(Ok(()), |cpu| module.target.set_cpu(cpu)).map_err(Error::of(ErrorKind::Target))?;
     // This reads the functions, and so comes before they are taken.

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Mistake {
-    pub(crate) what: &'static str,
-    pub(crate) advice: &'static str,
+pub(super) struct Mistake {
+    pub(super) what: &'static str,
+    pub(super) advice: &'static str,
 }
 
 const fn mistake(what: &'static str, advice: &'static str) -> Mistake {
@@ -35,7 +35,7 @@ const ASSEMBLY: Mistake =
     mistake("assembly", "assemble it with `cc -c FILE`, or add `-emit-llvm` to the `clang -S` that made it");
 
 /// Recognises a file that is not UTF-8 text by its first bytes.
-pub(crate) fn in_bytes(bytes: &[u8]) -> Option<Mistake> {
+pub(super) fn in_bytes(bytes: &[u8]) -> Option<Mistake> {
     Some(match bytes {
         [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => BITCODE,
         [0x7f, b'E', b'L', b'F', ..] | [0, b'a', b's', b'm', ..] => OBJECT,
@@ -48,7 +48,7 @@ pub(crate) fn in_bytes(bytes: &[u8]) -> Option<Mistake> {
 }
 
 /// Recognises text that does not begin as IR does: by its name, or else by the first line that gives it away.
-pub(crate) fn in_text(path: &Path, text: &str) -> Option<Mistake> {
+pub(super) fn in_text(path: &Path, text: &str) -> Option<Mistake> {
     match path.extension().and_then(|extension| extension.to_str()) {
         Some("c" | "h" | "i") => Some(C),
         Some("cc" | "cpp" | "cxx" | "C" | "hh" | "hpp" | "ii") => Some(CPP),

@@ -5,24 +5,31 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::files::STANDARD_STREAM;
-use crate::mistakes::{self, Mistake};
+use super::files::STANDARD_STREAM;
+use super::mistakes::{self, Mistake};
 
 /// How many characters of a message are shown, and of a line after the fault.
 const MAX_MESSAGE: usize = 2_000;
 const MAX_CONTEXT: usize = 200;
 
-pub(crate) fn plain(message: &str) -> String {
+pub(super) fn plain(message: &str) -> String {
     render(title(message))
 }
 
-pub(crate) fn mistaken(Mistake { what, advice }: Mistake, path: &Path) -> String {
+pub(super) fn mistaken(Mistake { what, advice }: Mistake, path: &Path) -> String {
     let advice = advice.replace("FILE", &if path == STANDARD_STREAM { "FILE".into() } else { name(path) });
     render(title(&format!("{} is {what}, not LLVM IR or .dsir text", name(path))).element(Level::HELP.message(advice)))
 }
 
+pub(super) fn with_note(level: Level<'static>, message: &str, note: Option<&str>) -> String {
+    render(
+        title_at(level, message)
+            .elements(note.map(|note| Level::NOTE.message(printable(note.chars().take(MAX_CONTEXT))))),
+    )
+}
+
 /// Names the file, and shows the line at fault if there is one.
-pub(crate) fn in_text(error: &dwarfsmith::Error, path: &Path, text: &str) -> String {
+pub(super) fn in_text(error: &crate::Error, path: &Path, text: &str) -> String {
     let Some(offset) = error.offset().map(|offset| text.floor_char_boundary(offset)) else {
         return render(title(&error.to_string()).element(Origin::path(name(path))));
     };
@@ -33,7 +40,7 @@ pub(crate) fn in_text(error: &dwarfsmith::Error, path: &Path, text: &str) -> Str
     }
 }
 
-pub(crate) fn at(message: &str, path: &Path, text: &str, offset: usize) -> String {
+pub(super) fn at(message: &str, path: &Path, text: &str, offset: usize) -> String {
     let (before, after) = text.split_at(offset);
     let line = 1 + before.bytes().filter(|&byte| byte == b'\n').count();
     let before = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
@@ -50,15 +57,19 @@ fn name(path: &Path) -> String {
     if path == STANDARD_STREAM { "<stdin>".into() } else { printable(path.to_string_lossy().chars()) }
 }
 
-/// A long message loses its middle, since the cause often comes last.
 fn title(message: &str) -> Group<'static> {
+    title_at(Level::ERROR, message)
+}
+
+/// A long message loses its middle, since the cause often comes last.
+fn title_at(level: Level<'static>, message: &str) -> Group<'static> {
     let (count, half) = (message.chars().count(), MAX_MESSAGE / 2);
     let shown = if count <= MAX_MESSAGE {
         printable(message.chars())
     } else {
         printable(message.chars().take(half).chain("...".chars()).chain(message.chars().skip(count - half)))
     };
-    Group::with_title(Level::ERROR.primary_title(shown))
+    Group::with_title(level.primary_title(shown))
 }
 
 fn printable(text: impl Iterator<Item = char>) -> String {

@@ -1,12 +1,12 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use crate::{mistakes, report};
+use super::{mistakes, report};
 
-pub(crate) const STANDARD_STREAM: &str = "-";
+pub(super) const STANDARD_STREAM: &str = "-";
 const MAX_INPUT: u64 = u32::MAX as u64;
 
-pub(crate) fn read(path: &Path) -> Result<String, String> {
+pub(super) fn read(path: &Path) -> Result<String, String> {
     let bytes = read_bytes(path).map_err(|error| report::plain(&format!("cannot read {}: {error}", path.display())))?;
     if let Some(mistake) = mistakes::in_bytes(&bytes) {
         return Err(report::mistaken(mistake, path));
@@ -29,7 +29,7 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     check(stream.take(MAX_INPUT + 1).read_to_end(&mut bytes)? as u64).map(|()| bytes)
 }
 
-pub(crate) fn refuse_overwriting(input: &Path, output: &Path) -> Result<(), String> {
+pub(super) fn refuse_overwriting(input: &Path, output: &Path) -> Result<(), String> {
     match (input.canonicalize(), output.canonicalize()) {
         (Ok(read), Ok(written)) if read == written && read.is_file() => Err(report::plain(&format!(
             "the output would replace the input, {}: name another with -o",
@@ -40,7 +40,7 @@ pub(crate) fn refuse_overwriting(input: &Path, output: &Path) -> Result<(), Stri
 }
 
 /// A file is replaced whole or not at all.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
     let written = if path == STANDARD_STREAM {
         io::stdout()
             .write_all(bytes)

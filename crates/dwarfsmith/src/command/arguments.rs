@@ -1,22 +1,78 @@
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::{DwarfVersion, Options, Pass};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use dwarfsmith::{DwarfVersion, Options, Pass};
 
-use crate::files::STANDARD_STREAM;
+use super::files::STANDARD_STREAM;
 
 const EXAMPLES: &str = "\
 Examples:
   clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
+  make CC=\"dwarfsmith cc\" CXX=\"dwarfsmith c++\"
+  dwarfsmith explain prog.ll main
   dwarfsmith prog.ll --print-after encode";
 
 /// Compiles LLVM IR or .dsir text to an object file whose optimised code can be debugged
 #[derive(clap::Parser)]
-#[command(version, after_help = EXAMPLES)]
-pub(crate) struct Arguments {
+#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub(super) subcommand: Option<Subcommand>,
+
+    #[command(flatten)]
+    pub(super) compile: Option<Compile>,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Stand in for the C compiler: clang makes the IR, dwarfsmith the object, and clang links
+    #[command(disable_help_flag = true)]
+    Cc {
+        /// Those of clang, and --strict, --keep-values and --inlined-entry-values
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// The same for C++
+    #[command(name = "c++", disable_help_flag = true)]
+    Cxx {
+        /// Those of clang++, and --strict, --keep-values and --inlined-entry-values
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Show where each variable of a function is at each instruction, or why it is optimised out
+    Explain(Explain),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Explain {
     /// LLVM IR text or .dsir text, or - for standard input
-    pub(crate) input: PathBuf,
+    pub(super) input: PathBuf,
+
+    /// The function's symbol, or its name in the source
+    pub(super) function: String,
+
+    /// Show only these variables
+    pub(super) variables: Vec<String>,
+
+    /// Write JSON, for tools
+    #[arg(long)]
+    pub(super) json: bool,
+
+    /// Explain the code that --keep-values makes
+    #[arg(long)]
+    keep_values: bool,
+
+    /// Use entry values within inlined calls too
+    #[arg(long)]
+    inlined_entry_values: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Compile {
+    /// LLVM IR text or .dsir text, or - for standard input
+    pub(super) input: PathBuf,
 
     /// Where to write, or - for standard output [default: INPUT's name with .o, in the current folder]
     #[arg(short, long, value_name = "FILE")]
@@ -56,15 +112,19 @@ pub(crate) struct Arguments {
 
     /// Stop after a pass and write .dsir text, by default to standard output
     #[arg(long, value_name = "PASS", value_parser = pass())]
-    pub(crate) print_after: Option<Pass>,
+    pub(super) print_after: Option<Pass>,
 
     /// Check the compiler's own work after each pass
     #[arg(long)]
     verify: bool,
 
+    /// Show how long each stage took, on standard error
+    #[arg(long)]
+    timings: bool,
+
     /// How many threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
-    pub(crate) jobs: Option<NonZeroUsize>,
+    pub(super) jobs: Option<NonZeroUsize>,
 }
 
 fn dwarf_version() -> impl TypedValueParser<Value = DwarfVersion> {
@@ -81,22 +141,29 @@ fn pass() -> impl TypedValueParser<Value = Pass> {
     names.map(|name| *Pass::ALL.iter().find(|pass| pass.name() == name).expect("clap checked the name"))
 }
 
-impl Arguments {
-    pub(crate) fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.debug_info = !self.no_debug_info;
-        options.dwarf_version = self.dwarf_version;
-        options.cpu = self.cpu.clone();
-        options.keep_values = self.keep_values;
-        options.inlined_entry_values = self.inlined_entry_values;
-        options.function_sections = self.function_sections;
-        options.data_sections = self.data_sections;
-        options.prefix_map = self.prefix_map.clone();
-        options.verify = self.verify;
-        options
+impl Explain {
+    pub(super) fn options(&self) -> Options {
+        Options { keep_values: self.keep_values, inlined_entry_values: self.inlined_entry_values, ..Options::default() }
+    }
+}
+
+impl Compile {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            debug_info: !self.no_debug_info,
+            dwarf_version: self.dwarf_version,
+            cpu: self.cpu.clone(),
+            keep_values: self.keep_values,
+            inlined_entry_values: self.inlined_entry_values,
+            function_sections: self.function_sections,
+            data_sections: self.data_sections,
+            prefix_map: self.prefix_map.clone(),
+            verify: self.verify,
+            timings: self.timings.then(Default::default),
+        }
     }
 
-    pub(crate) fn output(&self) -> PathBuf {
+    pub(super) fn output(&self) -> PathBuf {
         match (&self.output, self.input.file_name()) {
             (Some(path), _) => path.clone(),
             _ if self.print_after.is_some() => STANDARD_STREAM.into(),
