@@ -135,7 +135,7 @@ attributes #2 = { nofree nounwind "no-trapping-math"="true" "stack-protector-buf
 !0 = !DIGlobalVariableExpression(var: !1, expr: !DIExpression())
 !1 = distinct !DIGlobalVariable(name: "ways", scope: !2, file: !3, line: 6, type: !14, isLocal: true, isDefinition: true)
 !2 = distinct !DICompileUnit(language: DW_LANG_C11, file: !3, producer: "clang 22", isOptimized: true, runtimeVersion: 0, emissionKind: FullDebug, globals: !4, splitDebugInlining: false, nameTableKind: None)
-!3 = !DIFile(filename: "change.c", directory: ".", checksumkind: CSK_MD5, checksum: "8f92064cf20836bb3b5fba3ab952319c")
+!3 = !DIFile(filename: "change.c", directory: ".", checksumkind: CSK_MD5, checksum: "2604464328f4878f7372d54ce2a20805")
 !4 = !{!5, !11, !0, !17, !22}
 !5 = !DIGlobalVariableExpression(var: !6, expr: !DIExpression())
 !6 = distinct !DIGlobalVariable(scope: null, file: !3, line: 28, type: !7, isLocal: true, isDefinition: true)
@@ -242,10 +242,8 @@ attributes #2 = { nofree nounwind "no-trapping-math"="true" "stack-protector-buf
 !107 = !DILocation(line: 28, column: 32, scope: !103)
 !108 = !DILocation(line: 28, column: 5, scope: !103)
 !109 = !DILocation(line: 29, column: 1, scope: !103, atomGroup: 1, atomRank: 1)
-!110 = !DISubprogram(name: "printf", scope: !111, file: !111, line: 356, type: !112, flags: DIFlagPrototyped, spFlags: DISPFlagOptimized)
-!111 = !DIFile(filename: "/usr/include/stdio.h", directory: "", checksumkind: CSK_MD5, checksum: "b5a90985555f47bfb88eff5a8f0f5b72")
-!112 = !DISubroutineType(types: !113)
-!113 = !{!14, !114, null}
-!114 = !DIDerivedType(tag: DW_TAG_restrict_type, baseType: !115)
-!115 = !DIDerivedType(tag: DW_TAG_pointer_type, baseType: !116, size: 64)
-!116 = !DIDerivedType(tag: DW_TAG_const_type, baseType: !8)
+!110 = !DISubprogram(name: "printf", scope: !3, file: !3, line: 3, type: !111, flags: DIFlagPrototyped, spFlags: DISPFlagOptimized)
+!111 = !DISubroutineType(types: !112)
+!112 = !{!14, !113, null}
+!113 = !DIDerivedType(tag: DW_TAG_pointer_type, baseType: !114, size: 64)
+!114 = !DIDerivedType(tag: DW_TAG_const_type, baseType: !8)

@@ -13,7 +13,7 @@ const PUBLIC_CRATES: &[&str] = &["dwarfsmith", "dwarfsmith-cranelift"];
 /// How rustdoc opens and closes a declaration, an `impl` and a method.
 const SIGNATURES: &[(&str, &str)] = &[
     ("<pre class=\"rust item-decl\">", "</pre>"),
-    ("<h3 class=\"code-header\">", "</h3>"),
+    ("<h3 class=\"code-header\">impl", "</h3>"),
     ("<h4 class=\"code-header\">pub ", "</h4>"),
 ];
 

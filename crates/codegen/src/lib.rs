@@ -2,7 +2,7 @@
 //!
 //! [`Route::legalise`] rewrites what the machine cannot do. On a register machine, [`Backend::allocate`] then
 //! selects instructions and gives them registers, and after frame lowering [`Backend::encode`] makes finished
-//! code. All of that is written once: a target only answers the questions of [`machine::Machine`]. A machine
+//! code. All of that is written once: a target only answers the questions of `machine::Machine`. A machine
 //! with as many locals as it likes goes from legal SSA straight to finished code, in [`Direct::generate`].
 //!
 //! Invariant: no decision depends on bindings, positions, or the numbers of values, so the code is the same

@@ -35,6 +35,9 @@ pub(crate) fn add(
         if let Some(new) = point.position.filter(|&new| position.replace(new) != Some(new)) {
             ranges.line(region.start, new);
         }
+        if point.is_tail_call {
+            ranges.tail_call(region.clone(), None);
+        }
         for (&index, value) in point.values.iter() {
             let variable = points.variables[index];
             if let Some(&bits) = points.constants.get(value) {

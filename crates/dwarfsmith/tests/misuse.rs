@@ -71,7 +71,7 @@ fn ssa_with_wrong_blocks() {
 #[test]
 fn a_value_is_used_where_it_was_not_made() {
     assert_ssa_refused("defin", |function| {
-        let (condition, address) = (function.parameter(Type::Bool), function.parameter(Type::I64));
+        let (condition, address) = (function.parameter(Type::BOOL), function.parameter(Type::I64));
         let (then, end) = (function.block(), function.block());
         function.branch(condition, then, end);
         function.switch_to(then);

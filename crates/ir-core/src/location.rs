@@ -74,6 +74,4 @@ pub struct Locations {
     pub labels: Vec<(Instance, u32)>,
     /// Every call but those that set up the frame, in code order. `None` if they were not looked for.
     pub calls: Option<Vec<CallSite>>,
-    /// They are a client's list, which may leave some out.
-    pub has_unlisted_calls: bool,
 }

@@ -10,7 +10,7 @@ use crate::workshop::Workshop;
 use crate::{Result, Suite};
 
 const SOURCE: &str = "examples/change.c";
-const EXPLAIN: &str = "explain change.ll pay amount coin most left";
+const EXPLAIN: &str = "explain change.ll pay count paid left";
 const PROMPT: &str = "(gdb) ";
 
 pub(crate) fn example(suite: &Suite) -> Trial {

@@ -1,9 +1,12 @@
 //! Call sites (DWARF 5, section 3.4), or the GNU extension that came before them.
 
+use std::collections::BTreeMap;
+
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{DwAt, DwTag};
+
 use ir_core::{CallSite, CallTarget, SymbolId};
-use rustc_hash::FxHashMap;
+
 use smallvec::SmallVec;
 
 use super::code::Member;
@@ -73,7 +76,7 @@ impl<'a> EncodedCall<'a> {
 }
 
 /// The entry that a call to each symbol names as its origin.
-pub(super) type Origins = FxHashMap<SymbolId, UnitEntryId>;
+pub(super) type Origins = BTreeMap<SymbolId, UnitEntryId>;
 
 impl UnitWriter<'_> {
     /// Adds all of a function's calls. They stand directly in its entry, since lldb looks no deeper.
@@ -86,9 +89,7 @@ impl UnitWriter<'_> {
     ) {
         let spelling = if self.unit.version() >= 5 { &STANDARD } else { &GNU };
         let address = |offset: u32| AttributeValue::Address(member.site.plus(offset).address());
-        if !member.debug.locations.has_unlisted_calls {
-            self.set(function, spelling.all_calls, AttributeValue::FlagPresent);
-        }
+        self.set(function, spelling.all_calls, AttributeValue::FlagPresent);
         for EncodedCall { site, target, arguments } in calls {
             let entry = self.unit.add(function, spelling.site);
             if let CallTarget::Symbol(symbol) = site.target {
@@ -122,11 +123,19 @@ impl UnitWriter<'_> {
             return self.refer(declaration);
         }
         let (entry, name) = (self.unit.add(self.unit.root(), gimli::DW_TAG_subprogram), self.text(&symbol.name));
-        // To a plain name in C++, gdb would add a list of parameters.
-        self.set(entry, gimli::DW_AT_linkage_name, name.clone());
         self.set(entry, gimli::DW_AT_name, name);
         self.set(entry, gimli::DW_AT_declaration, AttributeValue::FlagPresent);
         self.set(entry, gimli::DW_AT_external, AttributeValue::FlagPresent);
         entry
+    }
+
+    /// Gives each declared callee its symbol's name. To a plain name in C++, gdb would add a list of parameters.
+    pub(super) fn name_callees(&mut self, origins: Origins) {
+        for (symbol, entry) in origins {
+            if self.unit.get(entry).get(gimli::DW_AT_declaration).is_some() {
+                let name = self.text(&self.context.module.symbols[symbol].name);
+                self.set(entry, gimli::DW_AT_linkage_name, name);
+            }
+        }
     }
 }

@@ -56,6 +56,7 @@ pub(super) fn build(context: &Context, id: EntityId, code: &UnitCode, dwarf: &mu
         }
     }
     writer.place_referred();
+    writer.name_callees(origins);
     // Each is placed by now, so the order of this walk cannot show.
     for &function in &abstract_functions {
         let entry = writer.refer(function);

@@ -151,5 +151,5 @@ fn what_cannot_be_written_is_refused() {
     program.function(entity, &[None; 4]).code.code.relocations.push(relocation(0, R_X86_64_PLT32, callee, 4));
     assert!(refusal(&program, None).contains("has an addend"));
     program.data("huge", Linkage::External, &[1]).size = 1 << 40;
-    assert_eq!(refusal(&program, None), "in `huge`: section `.rodata` would be larger than 2147483648 bytes");
+    assert_eq!(refusal(&program, None), "in `huge`: the object's code and data would be larger than 2147483648 bytes");
 }

@@ -56,7 +56,8 @@ pub struct RangeBuilder {
     code: finished::Chunk,
     lines: BTreeMap<u32, Option<PositionId>>,
     variables: BTreeMap<Instance, Vec<Stay>>,
-    calls: Vec<(Range<u32>, Option<Symbol>)>,
+    /// Each with its callee, and whether it is a tail call.
+    calls: Vec<(Range<u32>, Option<Symbol>, bool)>,
     unwind: BTreeMap<u32, UnwindRow>,
 }
 
@@ -98,10 +99,17 @@ impl RangeBuilder {
 
     /// The range is a call instruction, up to its return address, to `callee` if that is known.
     ///
-    /// While the callee runs, no variable is then shown from a register that it may overwrite.
+    /// While the callee runs, no variable is then shown from a register that it may overwrite. If you give any
+    /// call, give them all, and the [tail calls](Self::tail_call): debuggers are told that the list is whole.
     pub fn call(&mut self, code: Range<u32>, callee: Option<Symbol>) {
         self.check(code.clone());
-        self.calls.extend((!code.is_empty()).then_some((code, callee)));
+        self.calls.extend((!code.is_empty()).then_some((code, callee, false)));
+    }
+
+    /// The range is a jump to another function, which returns to this one's caller.
+    pub fn tail_call(&mut self, code: Range<u32>, callee: Option<Symbol>) {
+        self.check(code.clone());
+        self.calls.extend((!code.is_empty()).then_some((code, callee, true)));
     }
 
     /// From `offset` on, the CFA is `cfa_register + cfa_offset`, and the caller's values of the `saved` registers
@@ -267,8 +275,8 @@ impl sealed::Finish for RangeBuilder {
         let unwind: Vec<_> = unwind.into_values().collect();
         measure_frame(&unwind, &mut function.frame, target);
 
-        calls.sort_by_key(|(code, _)| code.end);
-        let call_ends = calls.iter().map(|(code, _)| code.end - 1).collect();
+        calls.sort_by_key(|(code, ..)| code.end);
+        let call_ends = calls.iter().map(|(code, ..)| code.end - 1).collect();
         let clobbered = target.clobbered_by(function.header.convention);
         let mut translator =
             Translator { module, frame: &mut function.frame, locations: Locations::default(), call_ends, clobbered };
@@ -276,17 +284,16 @@ impl sealed::Finish for RangeBuilder {
             .iter()
             .map(|(&variable, stays)| VariableRanges { variable, ranges: translator.ranges(stays) })
             .collect();
-        let site = |(code, callee): (Range<u32>, Option<Symbol>)| CallSite {
+        let site = |(code, callee, is_tail): (Range<u32>, Option<Symbol>, bool)| CallSite {
             position: lines.range(..=code.start).next_back().and_then(|line| *line.1),
             target: callee.map_or(CallTarget::Unknown, |callee| CallTarget::Symbol(callee.0)),
             code,
-            is_tail: false,
+            is_tail,
             arguments: Default::default(),
         };
         let locations = Locations {
             variables,
-            calls: Some(calls.into_iter().map(site).collect()),
-            has_unlisted_calls: true,
+            calls: (!calls.is_empty()).then(|| calls.into_iter().map(site).collect()),
             ..translator.locations
         };
         Ok((Function::Finished(function), Some(Given { locations, unwind })))

@@ -27,6 +27,9 @@ pub(super) fn text(module: &Module, function: &Function, step: &Step) -> String 
         {
             format!("{} {}", text.split(' ').next().unwrap_or_default(), module.symbols[symbol].name)
         }
+        Some(RelocationTarget::Symbol(symbol)) if text.contains("[rip]") => {
+            text.replacen("rip", &module.symbols[symbol].name, 1)
+        }
         Some(RelocationTarget::Symbol(symbol)) => format!("{text} <{}>", module.symbols[symbol].name),
         _ => text,
     }

@@ -35,7 +35,9 @@ pub(in crate::command) fn draw(
         cells.fold(paint(left, style, code_width), |row, cell| row + &cell).trim_end().to_owned() + "\n"
     };
     let (mut page, mut files, mut shown) = (row(function, HEADING, 0), FxHashMap::default(), None);
-    for (index, instruction) in instructions.iter().enumerate() {
+    let is_of_interest =
+        |index: usize| lanes.is_empty() || lanes.iter().any(|lane| lane.cells[index] != Cell::OutOfScope);
+    for (index, instruction) in instructions.iter().enumerate().filter(|&(index, _)| is_of_interest(index)) {
         if let Some(place @ (path, line)) = instruction.source.as_ref().filter(|&place| shown != Some(place)) {
             let lines: &Vec<_> = files.entry(path).or_insert_with(|| read_lines(path));
             let file = Path::new(path.file_name().unwrap_or_default()).display();
