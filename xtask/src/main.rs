@@ -53,7 +53,7 @@ fn main() -> ExitCode {
 fn test(Selection { filter, compiler }: Selection, bless: bool) -> Result<ExitCode, String> {
     let runs_cargo_test = !bless && compiler.path.is_none();
     if runs_cargo_test {
-        run(cargo().args(["test", "--workspace"]).args(&filter))?;
+        run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(&filter))?;
     }
     if compiler.path.is_none() {
         let mut doc = cargo();

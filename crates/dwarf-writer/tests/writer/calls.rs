@@ -47,7 +47,7 @@ fn calls_stand_directly_in_their_function() {
         "  call_site call_target=(breg3+0) call_return_pc=1003",
         "  call_site call_target_clobbered=(breg0+0) call_return_pc=1004",
         "  call_site call_origin=<f> call_return_pc=1005 call_tail_call call_pc=1004",
-        " subprogram linkage_name=unknown name=unknown declaration external",
+        " subprogram name=unknown declaration external linkage_name=unknown",
     ];
     assert_eq!(program().load(5).tree()[1..11], expected);
 }
