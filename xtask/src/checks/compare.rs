@@ -96,7 +96,12 @@ impl Tree {
         let declaration = self.referent(origin.unwrap_or(entry), "specification");
         let get = |name: &str| [Some(entry), origin, declaration].into_iter().find_map(|it| it?.attributes.get(name));
         let mut text = entry.tag.clone();
-        let is_constant = !entry.is_variable() || entry.attributes.contains_key("declaration");
+        // llc gives a static member's first value as a constant, even if the member changes.
+        let is_declaration = get("declaration").is_some();
+        let is_constant = match is_declaration {
+            true => get("type").is_some_and(|ty| ty.contains("\"const ")),
+            false => !entry.is_variable(),
+        };
         for name in MEANINGFUL.split_whitespace().chain(is_constant.then_some("const_value")) {
             // A subrange's type is each producer's own invention.
             let is_invented = (&entry.tag[..], name) == ("subrange_type", "type");
@@ -115,7 +120,9 @@ impl Tree {
         }
         let line = get("call_line").or(get("decl_line"));
         let path = format!("{outer_path}/{}:{}", get("name").map_or("", |name| name), line.map_or("", |line| line));
-        if entry.is_variable() && get("location").or(get("const_value")).is_some() {
+        if entry.is_variable()
+            && get("location").or(get("const_value").filter(|_| is_constant || !is_declaration)).is_some()
+        {
             located.insert(path.clone());
         }
         // Only a local is still right in an outer frame. llc has none for an over-aligned frame, and we do.

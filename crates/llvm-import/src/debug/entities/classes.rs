@@ -95,10 +95,27 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    pub(super) fn static_member(&mut self) {
+    pub(super) fn static_member(&mut self) -> Result<()> {
         self.flag(Attr::External, true);
         self.flag(Attr::Declaration, true);
-        self.constant_value(self.fields.get("extraData"));
+        // clang gives any inline member's first value, which debuggers would show for good.
+        if self.has_constant_type()? {
+            self.constant_value(self.fields.get("extraData"));
+        }
+        Ok(())
+    }
+
+    fn has_constant_type(&self) -> Result<bool> {
+        let mut next = self.fields.get("baseType");
+        for _ in 0..ir_core::source::Source::MAX_NESTING {
+            let Some(mut ty) = next.filter(|ty| ty.peek() == b'!') else { break };
+            let node = self.nodes.fields(&mut ty)?;
+            next = node.get("baseType");
+            if !node.is("tag", "DW_TAG_typedef") {
+                return Ok(node.is("tag", "DW_TAG_const_type"));
+            }
+        }
+        Ok(false)
     }
 
     /// Takes a constant such as `i32 7`. An address, or one that needs more than 64 bits, is left out.

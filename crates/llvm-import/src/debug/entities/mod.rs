@@ -281,7 +281,7 @@ impl<'a> Reader<'a, '_> {
             Tag::Pointer | Tag::Reference | Tag::RvalueReference => self.nonzero(Attr::Size, self.size()?),
             Tag::MemberPointer => self.member_pointer()?,
             Tag::Inheritance => self.inheritance()?,
-            Tag::Member | Tag::Variable if fields.is("flags", "DIFlagStaticMember") => self.static_member(),
+            Tag::Member | Tag::Variable if fields.is("flags", "DIFlagStaticMember") => self.static_member()?,
             Tag::Member if fields.is("flags", "DIFlagBitField") => {
                 self.set(Attr::BitSize, Datum::Unsigned(fields.number("size")?));
                 self.set(Attr::BitOffset, Datum::Unsigned(fields.number("offset")?));
