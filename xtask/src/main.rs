@@ -1,5 +1,6 @@
 //! `cargo xtask`: the project's chores.
 
+mod bench;
 mod soak;
 mod tools;
 
@@ -19,6 +20,8 @@ enum Task {
     Bless(Selection),
     /// Check the debug information of many random programs. See docs/checker.md
     Soak(soak::Soak),
+    /// Measure dwarfsmith beside llc. See docs/figures.md
+    Bench(bench::Bench),
 }
 
 #[derive(clap::Args)]
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Task::Test(selection) => test(selection, false),
         Task::Bless(selection) => test(selection, true),
         Task::Soak(soak) => soak.run(),
+        Task::Bench(bench) => bench.run().map(|()| ExitCode::SUCCESS).map_err(|error| error.to_string()),
     });
     result.unwrap_or_else(|message| {
         eprintln!("error: {message}");

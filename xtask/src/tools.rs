@@ -28,6 +28,7 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("nodejs", &["node"]),
     ("python3-pip", &["pip3"]),
     ("qemu-user", &["qemu-aarch64", "qemu-mipsel"]),
+    ("time", &["time"]),
     ("wasi-libc", &["/usr/lib/wasm32-wasi/libc.a"]),
 ];
 

@@ -1,0 +1,8 @@
+// What the workloads share. Each takes how many rounds to run, and prints something that depends on all its work.
+#include <stdio.h>
+#include <stdlib.h>
+
+// Called at each allocation. The debugger stops here.
+__attribute__((noinline)) void checkpoint(void) { __asm__ volatile(""); }
+
+static int rounds(int count, char **words) { return count > 1 ? atoi(words[1]) : 1; }
