@@ -63,7 +63,7 @@ impl DebugInfo {
         self.ids.insert(symbol, FuncOrDataId::Func(id));
         let mut ranges = RangeBuilder::new(symbol, Some(info.scope), code.code_buffer());
         let pointer_depth = unwind::add(&mut ranges, code, module.isa(), &self.target, self.frame_registers)?;
-        locations::add(&mut ranges, &points, code, module.isa(), &self.target);
+        locations::add(&mut ranges, &points, &context.func, code, module.isa(), &self.target);
         for call in code.buffer.call_sites() {
             ranges.call(call.ret_addr - 1..call.ret_addr, None);
         }

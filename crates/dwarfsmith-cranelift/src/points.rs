@@ -25,7 +25,7 @@ type State = BTreeMap<usize, Value>;
 pub(crate) struct Point {
     pub(crate) position: Option<Position>,
     pub(crate) values: Rc<State>,
-    pub(crate) is_cold: bool,
+
     pub(crate) is_tail_call: bool,
 }
 
@@ -56,13 +56,8 @@ pub(crate) fn mark(function: &mut Function, info: &FunctionInfo) -> Points {
         values.extend_from_slice(function.dfg.block_params(block));
         walk(function, &assignments, block, state.clone(), |inst, state| {
             let position = info.positions.get(function.srcloc(inst).bits() as usize).copied();
-            let (opcode, is_cold) = (function.dfg.insts[inst].opcode(), function.layout.is_cold(block));
-            list.push(Point {
-                position,
-                values: state.clone(),
-                is_cold,
-                is_tail_call: opcode.is_call() && opcode.is_return(),
-            });
+            let opcode = function.dfg.insts[inst].opcode();
+            list.push(Point { position, values: state.clone(), is_tail_call: opcode.is_call() && opcode.is_return() });
             insts.push(inst);
         });
     }

@@ -116,6 +116,7 @@ impl FunctionAttributes {
     pub(crate) const FRAME_POINTER: Self = Self(8);
     pub(crate) const NO_TAIL_CALLS: Self = Self(16);
     pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(32);
+    pub(crate) const FORBIDS_CALLS: Self = Self(256);
     pub(crate) const WIDER_REGISTERS: Self = Self(128);
     pub(crate) const PROBE_STACK: Self = Self(1 << 16);
     const PROTECT_BUFFERS: Self = Self(1 << 17);
@@ -190,6 +191,7 @@ impl<'a> Groups<'a> {
                 ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
                     FunctionAttributes::WIDER_REGISTERS
                 }
+                ("dontcall-error", _) => FunctionAttributes::FORBIDS_CALLS,
                 ("disable-tail-calls", "true") => FunctionAttributes::NO_TAIL_CALLS,
                 _ => none,
             });

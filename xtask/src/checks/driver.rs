@@ -86,6 +86,8 @@ fn one_command(project: &Project) -> Result {
     project.check("./a.out")?;
     project.expect(r#"echo ANSWER | "$DS" cc -DANSWER=42 -E -"#, true, "42")?;
     project.expect(r#"echo 'int f(void) { oops }' | "$DS" cc -xc -c -"#, false, "undeclared identifier 'oops'")?;
+    project.expect(r#""$DS" cc -### -c answer.c && ! ls answer.o"#, true, "-emit-obj")?;
+    project.expect(r#"echo oops > bad.c; "$DS" cc -c bad.c answer.c || ls answer.o"#, true, "bad.c:1:")?;
     project.expect(r#""$DS" cc -c missing.c"#, false, "missing.c")?;
     project.expect(
         r#""$DS" cc -ffunction-sections -c answer.c && llvm-readelf-22 -S answer.o"#,
@@ -97,6 +99,14 @@ fn one_command(project: &Project) -> Result {
 
 fn refusals(project: &Project) -> Result {
     project.expect(r#""$DS" cc --strict -c assembly.c"#, false, "error: assembly.c: ")?;
+    project.expect(r#""$DS" cc --strict -fno-integrated-as -c answer.c"#, false, "`-fno-integrated-as` is not")?;
+    project.expect(r#""$DS" cc --strict -mcmodel=large -c answer.c"#, false, "code model")?;
+    project.expect(r#"DWARFSMITH_CLANG=gcc "$DS" cc -c answer.c"#, false, "gcc is not clang")?;
+    project.expect(
+        r#"echo '[[gnu::error("no")]] void f(); void g() { f(); }' | "$DS" c++ -xc++ -c -"#,
+        false,
+        "'error' attribute: no",
+    )?;
     project.expect("ls assembly.o", false, "assembly.o")?;
     project.expect(r#""$DS" cc -O2 -g -xc - < assembly.c && ./a.out"#, true, "warning: - is left to clang: ")?;
     project.expect(r#""$DS" cc -flto -c answer.c"#, true, "is left to clang: link-time optimisation")

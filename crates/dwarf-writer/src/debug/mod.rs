@@ -119,6 +119,8 @@ fn serialise(mut dwarf: Dwarf, depth: usize) -> Result<Vec<Section>, Box<dyn std
     let writer = std::thread::Builder::new().stack_size((1 << 20) + (depth << 12)).spawn(move || {
         let mut recorders = Sections::new(Recorder::new());
         dwarf.write(&mut recorders)?;
+        // Nobody need wait for it to be freed.
+        rayon::spawn(move || drop(dwarf));
         let mut sections = Vec::new();
         recorders.for_each_mut(|id, recorder| {
             sections.extend(recorder.take(id));

@@ -64,7 +64,9 @@ impl<'a> SymbolTable<'a> {
             labels: FxHashMap::default(),
         };
         if !module.name.is_empty() {
-            let file = Symbol::local(module.name.as_str().into(), elf::STT_FILE, Site { section: 0, offset: 0 });
+            // Without its folder, which no prefix map has been applied to.
+            let name = module.name.rsplit('/').next().unwrap_or_default();
+            let file = Symbol::local(name.into(), elf::STT_FILE, Site { section: 0, offset: 0 });
             builder.add_local(Symbol { section: Err(elf::SHN_ABS), ..file });
         }
         // Imports go by name: their order in the module depends on who thought of declaring them first.

@@ -11,6 +11,7 @@ const EXAMPLES: &str = "\
 Examples:
   clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
   make CC=\"dwarfsmith cc\" CXX=\"dwarfsmith c++\"
+  DWARFSMITH_CLANG=clang-22 dwarfsmith cc --strict -O2 -g prog.c -o prog
   dwarfsmith explain prog.ll main
   dwarfsmith prog.ll --print-after encode";
 

@@ -31,6 +31,8 @@ impl Described {
     ) -> Result<T, Error> {
         let written = writer(&self.module, &self.functions, self.dwarf_version);
         self.stopwatch.lap("write");
+        // Nobody need wait for it to be freed.
+        rayon::spawn(move || drop(self));
         written.map_err(Error::of(ErrorKind::Output))
     }
 }

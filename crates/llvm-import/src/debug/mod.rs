@@ -132,6 +132,10 @@ impl<'a> Metadata<'a> {
 }
 
 fn refuse_binding_flags(nodes: &Nodes<'_>) -> Result<()> {
+    const SMALL_CODE_MODEL: u16 = 1;
+    if module_flag(nodes, "Code Model")?.is_some_and(|model| model > SMALL_CODE_MODEL) {
+        return Err(ir_core::Error::new("a code model other than `small` is not supported"));
+    }
     for mut flag in nodes.named("llvm.module.flags")? {
         if let [_, mut name, _] = nodes.tuple(&mut flag)?[..]
             && name.eat(b'!')

@@ -104,6 +104,9 @@ impl Body<'_, '_> {
 
         let mut attributes = self.call_attributes()?;
         attributes.add(prototype.map(|prototype| prototype.attributes).unwrap_or_default());
+        if attributes.has(FunctionAttributes::FORBIDS_CALLS) {
+            return Err(self.start.error("this calls a function with the `error` attribute, which no call may reach"));
+        }
         call.returns_twice = attributes.has(FunctionAttributes::RETURNS_TWICE);
         let forbids_tail_calls = self.definition.prototype.attributes.has(FunctionAttributes::NO_TAIL_CALLS);
         call.tail = if forbids_tail_calls && tail == TailCall::Allowed { TailCall::Never } else { tail };

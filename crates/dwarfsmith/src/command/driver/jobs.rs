@@ -10,13 +10,12 @@ use bstr::{ByteSlice, ByteVec};
 /// A program and its arguments. Those of clang's front end close with `-x LANGUAGE SOURCE`.
 pub(super) struct Job(Vec<OsString>);
 
-/// The jobs, and the warnings and errors among them.
+/// The jobs, and the other lines: the version, warnings and errors.
 pub(super) fn parse(listing: &[u8]) -> (Vec<Job>, Vec<String>) {
-    let (mut jobs, mut diagnostics, mut open) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut jobs, mut remarks, mut open) = (Vec::new(), Vec::new(), Vec::new());
     for line in listing.lines_with_terminator() {
         if open.is_empty() && !line.starts_with(b" \"") {
-            let is_diagnostic = line.contains_str(": warning: ") || line.contains_str(": error: ");
-            diagnostics.extend(is_diagnostic.then(|| line.trim_ascii_end().to_str_lossy().into_owned()));
+            remarks.push(line.trim_ascii_end().to_str_lossy().into_owned());
             continue;
         }
         // A word may hold a line break, and then its quote is still open.
@@ -26,7 +25,7 @@ pub(super) fn parse(listing: &[u8]) -> (Vec<Job>, Vec<String>) {
             open.clear();
         }
     }
-    (jobs, diagnostics)
+    (jobs, remarks)
 }
 
 impl Job {
@@ -34,11 +33,17 @@ impl Job {
         self.0.iter().any(|word| word == option)
     }
 
-    pub(super) fn has_option_beginning(&self, start: &str) -> bool {
-        self.0.iter().any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
+    pub(super) fn front_end_options(&self) -> &[OsString] {
+        if self.is_front_end() { &self.0 } else { &[] }
     }
 
-    pub(super) fn is_front_end(&self) -> bool {
+    /// Whether it compiles source to something that is, or will be made into, an object.
+    pub(super) fn generates_code(&self) -> bool {
+        self.is_front_end()
+            && (self.has("-emit-obj") || self.has("-S") || self.has("-flto=full") || self.has("-flto=thin"))
+    }
+
+    fn is_front_end(&self) -> bool {
         self.0.get(1).is_some_and(|word| word == "-cc1")
     }
 

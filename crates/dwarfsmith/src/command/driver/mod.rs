@@ -18,11 +18,16 @@ use crate::{Module, Options};
 
 const CLANG_VARIABLE: &str = "DWARFSMITH_CLANG";
 
-/// The beginnings of options that ask clang for something other than one plain object.
-const OTHER_OUTPUT: &[(&str, &str)] = &[
+/// What only clang's own backend can do, by how the option begins that its driver or front end gets for it.
+const CLANGS_OWN: &[(&str, &str)] = &[
+    ("-MJ", "`-MJ`"),
+    ("-femulated-tls", "`-femulated-tls`"),
     ("-flto", "link-time optimisation (`-flto`)"),
+    ("-fwarn-stack-size", "`-Wframe-larger-than`"),
+    ("-no-integrated-as", "`-fno-integrated-as`"),
     ("-save-temps", "`-save-temps`"),
     ("-split-dwarf-file", "split DWARF (`-gsplit-dwarf`)"),
+    ("-stack-usage-file", "`-fstack-usage`"),
 ];
 
 pub(super) fn drive(is_cpp: bool, mut arguments: Vec<OsString>) -> Result<ExitCode, String> {
@@ -30,7 +35,7 @@ pub(super) fn drive(is_cpp: bool, mut arguments: Vec<OsString>) -> Result<ExitCo
     let is_strict = take("--strict");
     let (keep_values, inlined_entry_values) = (take("--keep-values"), take("--inlined-entry-values"));
     let driver = Driver { options: Options { keep_values, inlined_entry_values, ..Options::default() }, is_strict };
-    let program = find_clang()?;
+    let (program, has) = (find_clang()?, |flag: &str| arguments.iter().any(|argument| argument == flag));
     let clang = || {
         let mut command = Command::new(&program);
         command.args(is_cpp.then_some("--driver-mode=g++")).args(&arguments);
@@ -41,23 +46,32 @@ pub(super) fn drive(is_cpp: bool, mut arguments: Vec<OsString>) -> Result<ExitCo
         tempfile::tempdir().map_err(|error| report::plain(&format!("cannot make a temporary folder: {error}")))?;
     let listing = clang().arg("-###").env("TMPDIR", folder.path()).stdin(Stdio::null()).output();
     let listing = listing.map_err(|error| cannot_start(&program, &error))?;
-    let (jobs, diagnostics) = jobs::parse(&listing.stderr);
-    let has_failed = !listing.status.success() || diagnostics.iter().any(|line| line.contains(": error: "));
-    if has_failed || !jobs.iter().any(|job| job.object().is_some() || other_output(job).is_some()) {
+    let (jobs, remarks) = jobs::parse(&listing.stderr);
+    if remarks.iter().any(|line| line.starts_with("gcc version")) {
+        return Err(report::plain(&format!("{} is not clang", program.display())));
+    }
+    let has_failed = !listing.status.success() || remarks.iter().any(|line| line.contains(": error: "));
+    let compiles = jobs.iter().any(Job::generates_code) && !has("-S") && !has("-###");
+    if has_failed || !compiles {
         return run(&mut clang()).map(exit_code);
     }
-    diagnostics.iter().for_each(|line| eprintln!("{line}"));
+    let words = || jobs.iter().flat_map(Job::front_end_options).chain(&arguments);
+    let is_asked = |(start, _): &&(&str, _)| words().any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()));
+    if let Some((_, what)) = CLANGS_OWN.iter().find(is_asked) {
+        driver.refuse(jobs[0].source(), &format!("{what} is not supported"), None)?;
+        return run(&mut clang()).map(exit_code);
+    }
+    remarks.iter().filter(|line| has("-v") || line.contains(": warning: ")).for_each(|line| eprintln!("{line}"));
+    // As in clang, one file's failure stops the link, but not the other files.
+    let mut failure = None;
     for job in &jobs {
-        // CMake learns where the libraries are from the commands that `-v` shows.
-        if arguments.iter().any(|argument| argument == "-v") {
-            eprintln!("{job}");
-        }
-        match driver.perform(job)? {
-            status if status.success() => {}
-            status => return Ok(exit_code(status)),
+        if failure.is_none() || job.object().is_some() {
+            // CMake learns where the libraries are from the commands that `-v` shows.
+            has("-v").then(|| eprintln!("{job}"));
+            failure = Some(driver.perform(job)?).filter(|status| !status.success()).or(failure);
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(failure.map_or(ExitCode::SUCCESS, exit_code))
 }
 
 /// Debian installs clang under its version's number alone.
@@ -68,11 +82,6 @@ fn find_clang() -> Result<PathBuf, String> {
     found.ok_or_else(|| report::plain(&format!("cannot find clang: install it, or name it in {CLANG_VARIABLE}")))
 }
 
-fn other_output(job: &Job) -> Option<&'static str> {
-    let is_asked = |(option, _): &&(&str, _)| job.is_front_end() && job.has_option_beginning(option) && !job.has("-E");
-    OTHER_OUTPUT.iter().find(is_asked).map(|&(_, what)| what)
-}
-
 struct Driver {
     options: Options,
     is_strict: bool,
@@ -80,9 +89,6 @@ struct Driver {
 
 impl Driver {
     fn perform(&self, job: &Job) -> Result<ExitStatus, String> {
-        if let Some(what) = other_output(job) {
-            return self.refuse(job, &format!("{what} is not supported"), None).and_then(|()| run(&mut job.command()));
-        }
         let Some(object) = job.object() else { return run(&mut job.command()) };
         let mut front_end = job.emitting_ir();
         let made = front_end.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
@@ -96,7 +102,7 @@ impl Driver {
         match Module::parse(&ir).and_then(|module| module.write_object(&options)) {
             Ok(bytes) => files::write(object, &bytes).map(|()| made.status),
             Err(error) => {
-                self.refuse(job, &error.to_string(), error.offset().map(|offset| line_at(&ir, offset)))?;
+                self.refuse(job.source(), &error.to_string(), error.offset().map(|offset| line_at(&ir, offset)))?;
                 // The source may have been standard input, which can be read only once.
                 let file = tempfile::Builder::new().suffix(".ll").tempfile();
                 let file = file.and_then(|file| std::fs::write(&file, &made.stdout).map(|()| file));
@@ -106,8 +112,8 @@ impl Driver {
         }
     }
 
-    fn refuse(&self, job: &Job, why: &str, ir: Option<&str>) -> Result<(), String> {
-        let (source, ir) = (job.source().display(), ir.map(|line| format!("in the IR: {line}")));
+    fn refuse(&self, source: &Path, why: &str, ir: Option<&str>) -> Result<(), String> {
+        let (source, ir) = (source.display(), ir.map(|line| format!("in the IR: {line}")));
         if self.is_strict {
             return Err(report::with_note(Level::ERROR, &format!("{source}: {why}"), ir.as_deref()));
         }
