@@ -8,37 +8,24 @@ mod debug;
 mod elf;
 mod exceptions;
 mod foreign;
+mod function;
 mod layout;
 mod ptx;
 mod section;
 mod unwind;
 mod wasm;
 
-use frame_lowering::{FrameBase, UnwindRow};
 use ir_core::target::Container;
-use ir_core::{Error, Locations, Module, finished};
+use ir_core::{Error, Module};
 
 use crate::debug::Dialect;
 pub use crate::debug::{Expressions, can_encode};
 pub use crate::foreign::{PlainRelocation, PlainSection, PlainTarget, write_image, write_sections};
+pub use crate::function::{Function, FunctionDebug};
 pub use crate::layout::Apart;
 use crate::layout::Layout;
 use crate::section::Section;
 use crate::unwind::Table;
-
-#[derive(Clone, Debug)]
-pub struct Function {
-    pub code: finished::Function,
-    pub unwind: Vec<UnwindRow>,
-    pub frame_base: FrameBase,
-    pub debug: Option<FunctionDebug>,
-}
-
-#[derive(Clone, Debug)]
-pub struct FunctionDebug {
-    pub scopes: finished::Scopes,
-    pub locations: Locations,
-}
 
 /// Writes the module's data and `functions`, which stand in for the module's own, as a relocatable object.
 /// Without a `dwarf_version` it has no debug sections.

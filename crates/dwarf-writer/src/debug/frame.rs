@@ -8,12 +8,11 @@ use std::ops::Range;
 use frame_lowering::{FrameBase, WasmLocation};
 use gimli::Register;
 use gimli::write::Expression;
-use ir_core::finished::{self, Effect};
-use ir_core::{Frame, Relocation, RelocationTarget, SlotId, SlotRole, Storage, SymbolId};
+use ir_core::{Frame, Relocation, RelocationTarget, SlotId, SlotRole, SymbolId, finished};
 use rustc_hash::FxHashSet;
 
 use super::Context;
-use crate::Function;
+use crate::function::{Function, sets_local};
 use crate::section::{Site, stack_pointer_address};
 
 pub(super) enum SlotAddress {
@@ -104,7 +103,7 @@ impl<'a> FrameView<'a> {
 /// The offset from which a Wasm frame's base is in its local. The prologue writes that once and for all.
 fn base_local_set(code: &finished::Function, base: WasmLocation) -> Option<u32> {
     let WasmLocation::Local(local) = base else { return None };
-    let sets_base = |effect: &Effect| matches!(effect, Effect::Copy { to: place, .. } | Effect::Define { place, .. } if place.storage == Storage::Local(local));
+    let sets_base = |effect| sets_local(effect, local);
     code.steps.iter().find(|step| code.effects_of(step).iter().any(sets_base)).map(|step| step.code.end)
 }
 

@@ -8,6 +8,7 @@ mod mistakes;
 mod report;
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -41,11 +42,17 @@ fn compile(arguments: &Compile) -> Result<(), String> {
     files::refuse_overwriting(&arguments.input, &arguments.output())?;
     let module = Module::parse(&text);
     let reading = start.elapsed();
+    // The text is a sixth of all the memory, and only an error has any more use for it.
+    let kept = (arguments.input == Path::new(files::STANDARD_STREAM) || !arguments.input.is_file()).then_some(text);
+    let report = |error| {
+        let text = kept.map_or_else(|| files::read(&arguments.input), Ok);
+        text.map_or_else(|message| message, |text| report::in_text(&error, &arguments.input, &text))
+    };
     let output = module.and_then(|module| match arguments.print_after {
         Some(pass) => module.print_after(pass, &options).map(String::into_bytes),
         None => module.write_object(&options),
     });
-    files::write(&arguments.output(), &output.map_err(|error| report::in_text(&error, &arguments.input, &text))?)?;
+    files::write(&arguments.output(), &output.map_err(report)?)?;
     options.timings.inspect(|timings| show_timings(reading, timings, start.elapsed()));
     Ok(())
 }

@@ -38,6 +38,15 @@ impl Described {
 }
 
 pub(crate) fn describe(module: crate::Module, options: &Options) -> Result<Described, Error> {
+    describe_with(module, options, dwarf_writer::Function::condense)
+}
+
+/// `finish` gets each function as soon as it is described.
+pub(crate) fn describe_with(
+    module: crate::Module,
+    options: &Options,
+    finish: fn(&mut dwarf_writer::Function),
+) -> Result<Described, Error> {
     let crate::Module { inner: mut module, given } = module;
     let has_debug_info = options.debug_info && !module.source.units.is_empty();
     let functions = for_each_function(&mut module, options, |compiler, function| {
@@ -46,7 +55,10 @@ pub(crate) fn describe(module: crate::Module, options: &Options) -> Result<Descr
         };
         let given = given.get(&code.header.symbol).cloned();
         let mut stopwatch = Stopwatch::start(options);
-        compiler.describe(code, given, has_debug_info).inspect(|_| stopwatch.lap("track"))
+        let mut function = compiler.describe(code, given, has_debug_info)?;
+        finish(&mut function);
+        stopwatch.lap("track");
+        Ok(function)
     })?;
     let version = match options.dwarf_version {
         Some(DwarfVersion::V4) => 4,

@@ -120,6 +120,12 @@ impl Values {
         self.interned.entry(self.table[value]).or_insert(value);
     }
 
+    /// Frees what only [`intern`](Self::intern) needs, in a table that is complete.
+    pub fn stop_sharing(&mut self) {
+        self.interned = FxHashMap::default();
+        self.table.shrink_to_fit();
+    }
+
     pub fn constant(&mut self, ty: Type, bits: u64) -> ValueId {
         self.intern(ty, Recipe::Const(bits & ty.mask()))
     }

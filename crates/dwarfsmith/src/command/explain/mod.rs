@@ -62,7 +62,7 @@ pub(super) fn explain(
     for function in module.inner.functions.extract_if(.., |function| function.header().symbol != symbol) {
         module.inner.symbols[function.header().symbol].linkage = ir_core::Linkage::External;
     }
-    let pipeline::Described { module, functions, .. } = pipeline::describe(module, options)?;
+    let pipeline::Described { module, functions, .. } = pipeline::describe_with(module, options, |_| ())?;
     let [dwarf_writer::Function { code, debug: Some(debug), .. }] = &functions[..] else {
         return Err(refuse(format!("`{name}` has no debug information: compile it with -g")));
     };
