@@ -20,7 +20,7 @@ pub(crate) fn launcher(program: &Path) -> [PathBuf; 3] {
 /// The module is valid, and each function in its DWARF was dropped or spans a body that no other claims.
 pub(crate) fn check(path: &Path) -> Result {
     let bytes = std::fs::read(path)?;
-    Validator::new_with_features(WasmFeatures::WASM2).validate_all(&bytes)?;
+    Validator::new_with_features(WasmFeatures::WASM2 | WasmFeatures::TAIL_CALL).validate_all(&bytes)?;
     let file = object::File::parse(&bytes[..])?;
     let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
     let mut bodies: BTreeSet<_> = functions.map(|symbol| (symbol.address(), symbol.size())).collect();

@@ -14,6 +14,9 @@ use crate::Backend;
 use crate::order::Order;
 use crate::select::{Selected, SelectedInst, is_virtual};
 
+/// In instructions.
+const HUGE_FUNCTION: usize = 10_000;
+
 pub(crate) fn physical(register: Reg, class: RegClass) -> PReg {
     PReg::new(register.index(), class)
 }
@@ -39,9 +42,14 @@ pub(crate) fn allocate(
     let input = Input::new(&selected, order, backend);
     let options = regalloc2::RegallocOptions { validate_ssa: check, ..Default::default() };
     let output = SCRATCH.with_borrow_mut(|scratch| {
-        regalloc2::run_with_ctx(&input, &environment, &options, scratch)
+        let output = regalloc2::run_with_ctx(&input, &environment, &options, scratch)
             .expect("selected code can be allocated")
-            .clone()
+            .clone();
+        // The allocator clears its tables whole and often, so huge ones would slow every later function down.
+        if input.insts.len() > HUGE_FUNCTION {
+            *scratch = Default::default();
+        }
+        output
     });
     if check {
         let mut checker = regalloc2::checker::Checker::new(&input, &environment);

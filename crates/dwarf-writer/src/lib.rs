@@ -47,7 +47,7 @@ pub fn write_object(
     layout.sections.extend(debug_sections(module, functions, &layout, dwarf_version)?);
     match numbers {
         Some(numbers) => elf::write(module, numbers, layout),
-        None => wasm::write(module, layout),
+        None => wasm::write(module, functions, layout),
     }
 }
 

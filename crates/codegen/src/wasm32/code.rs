@@ -13,9 +13,15 @@ pub(super) enum Action {
     /// A volatile load, or a trap.
     Ordered(Instruction<'static>),
     Store(Instruction<'static>),
-    Call(SymbolId),
+    Call {
+        callee: SymbolId,
+        is_tail: bool,
+    },
     /// The symbol has the callee's type as its prototype. The callee is the last operand.
-    CallIndirect(SymbolId),
+    CallIndirect {
+        ty: SymbolId,
+        is_tail: bool,
+    },
     GetStackPointer,
     SetStackPointer,
     /// Takes no code, but its operand has to be in its local until here.

@@ -35,7 +35,9 @@ fn refuse_unsupported(function: &Function) -> Result<(), Error> {
         for inst in &block.insts {
             match &inst.opcode {
                 Opcode::Call(call) if call.returns_twice => return refuse("`setjmp`, or any call that returns twice,"),
-                Opcode::Call(call) if call.tail == TailCall::Required => return refuse("`musttail`"),
+                Opcode::Call(call) if call.tail == TailCall::Required && passes_memory(inst, call) => {
+                    return refuse("`musttail` with a struct by value, variadic arguments or several results");
+                }
                 Opcode::Intrinsic(Intrinsic::ReturnAddress) => return refuse("taking the return address"),
                 Opcode::Intrinsic(Intrinsic::ThreadPointer) => return refuse("taking the thread pointer"),
                 _ => {}
@@ -43,6 +45,12 @@ fn refuse_unsupported(function: &Function) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Whether the call needs memory in the caller's frame.
+fn passes_memory(inst: &Inst, call: &Call) -> bool {
+    let has_copies = call.signature.passing.iter().any(|(_, passing)| matches!(passing, Passing::ByValue { .. }));
+    has_copies || call.signature.fixed_arguments.is_some() || inst.results().len() > 1
 }
 
 /// The offsets of a struct's fields, and then its size.
@@ -102,7 +110,7 @@ impl CallArea {
             let buffer = self.fill_buffer(builder, &args, fixed as usize, &call.signature);
             args.splice(fixed as usize.., [buffer]);
         }
-        let plain = Opcode::Call(Box::new(Call { convention: call.convention, ..Call::default() }));
+        let plain = Opcode::Call(Box::new(Call { convention: call.convention, tail: call.tail, ..Call::default() }));
         if results.len() <= 1 {
             return builder.push(plain, results, &[&[callee], &args[..]].concat());
         }

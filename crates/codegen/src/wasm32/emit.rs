@@ -106,19 +106,29 @@ impl Emitter<'_> {
             Action::Pure(instruction) | Action::Ordered(instruction) => self.out.instruction(instruction).pop(count),
             Action::Store(instruction) => self.out.instruction(instruction).pop(count).effect(Effect::Store),
             // A debugger finds an outer frame at its call instruction, but by then the arguments have left the stack.
-            &Action::Call(callee) => {
+            &Action::Call { callee, is_tail } => {
+                let instruction = if is_tail { ReturnCall(0) } else { Call(0) };
                 self.out.step(|_| ()).pop(count);
-                self.out.relocated(&Call(0), R_WASM_FUNCTION_INDEX_LEB, callee, 0).effect(call(Callee::Symbol(callee)))
+                self.out
+                    .relocated(&instruction, R_WASM_FUNCTION_INDEX_LEB, callee, 0)
+                    .effect(call(Callee::Symbol(callee), is_tail))
             }
-            &Action::CallIndirect(ty) => {
-                let (instruction, callee) = (CallIndirect { type_index: 0, table_index: 0 }, node.operands[count - 1]);
+            &Action::CallIndirect { ty, is_tail } => {
+                let (type_index, table_index, callee) = (0, 0, node.operands[count - 1]);
+                let instruction = if is_tail {
+                    ReturnCallIndirect { type_index, table_index }
+                } else {
+                    CallIndirect { type_index, table_index }
+                };
                 let callee = if self.out.function.values.ty(callee) == Type::I32 {
                     callee
                 } else {
                     self.out.function.values.opaque(Type::I32)
                 };
                 self.out.step(|_| ()).pop(count);
-                self.out.relocated(&instruction, R_WASM_TYPE_INDEX_LEB, ty, 0).effect(call(Callee::Value(callee)))
+                self.out
+                    .relocated(&instruction, R_WASM_TYPE_INDEX_LEB, ty, 0)
+                    .effect(call(Callee::Value(callee), is_tail))
             }
             Action::GetStackPointer => self.out.relocated(&GlobalGet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0),
             Action::SetStackPointer => {
@@ -242,8 +252,8 @@ impl Emitter<'_> {
     }
 }
 
-fn call(callee: Callee) -> Effect {
-    let (arguments, is_tail, has_delay_slot, returns_twice, is_frame_setup) = Default::default();
+fn call(callee: Callee, is_tail: bool) -> Effect {
+    let (arguments, has_delay_slot, returns_twice, is_frame_setup) = Default::default();
     let clobbers = RegSet::EMPTY;
     Effect::Call(Box::new(Call { callee, arguments, clobbers, is_tail, has_delay_slot, returns_twice, is_frame_setup }))
 }

@@ -162,7 +162,12 @@ impl Selector<'_> {
     fn call(&mut self, inst: &Inst) {
         let expected = prototype_of_call(inst, self.values).expect("only calls are sent here");
         let (address, mut args, result) = (inst.args()[0], inst.args()[1..].to_vec(), inst.results().first().copied());
-        let agree = |a: &[Type], b: &[Type]| a.iter().zip(b).all(|(a, b)| a == b);
+        // Only a required tail call is made, since not every engine has them. What follows it is never run.
+        let is_tail = matches!(&inst.opcode, Opcode::Call(call) if call.tail == ir_core::ssa::TailCall::Required);
+        if is_tail {
+            self.epilogue();
+        }
+        let agree = |a: &[Type], b: &[Type]| if is_tail { a == b } else { a.iter().zip(b).all(|(a, b)| a == b) };
         if let Recipe::Symbol(callee, 0) = self.values.recipe(address)
             && let Some(actual) = &self.context.symbols[callee].wasm.prototype
             && agree(&actual.params, &expected.params)
@@ -175,12 +180,12 @@ impl Selector<'_> {
                 let nothing = self.values.undefined(self.values.ty(result));
                 self.reuse(result, nothing);
             }
-            return self.add(Action::Call(callee), &args, returned);
+            return self.add(Action::Call { callee, is_tail }, &args, returned);
         }
         args.push(address);
         // Only legalisation makes new calls, which disagree if the module has its own idea of a runtime function.
         match self.context.runtime.wasm().symbols.get(&expected) {
-            Some(&ty) => self.add(Action::CallIndirect(ty), &args, result),
+            Some(&ty) => self.add(Action::CallIndirect { ty, is_tail }, &args, result),
             None => self.add(Action::Ordered(Unreachable), &[], result),
         }
     }

@@ -7,6 +7,7 @@ mod index;
 mod linking;
 mod relocations;
 
+use ir_core::finished::Effect;
 use ir_core::target::wasm32::{FEATURES, STACK_POINTER};
 use ir_core::{Error, Module, Type};
 use wasm_encoder::{
@@ -22,7 +23,7 @@ const PAGE_SIZE: u64 = 1 << 16;
 /// Where an import comes from unless it says otherwise.
 const USUAL_MODULE: &str = "env";
 
-pub(crate) fn write(module: &Module, mut layout: Layout) -> Result<Vec<u8>, Error> {
+pub(crate) fn write(module: &Module, written: &[crate::Function], mut layout: Layout) -> Result<Vec<u8>, Error> {
     let index = Index::new(module, &layout)?;
     let mut object = Object::default();
     object.add(&types(&index)?);
@@ -73,7 +74,7 @@ pub(crate) fn write(module: &Module, mut layout: Layout) -> Result<Vec<u8>, Erro
     }
     let mut tools = ProducersField::new();
     object.add(ProducersSection::new().field("processed-by", tools.value("dwarfsmith", env!("CARGO_PKG_VERSION"))));
-    object.add_custom("target_features", &features());
+    object.add_custom("target_features", &features(written));
     Ok(object.module.finish())
 }
 
@@ -150,10 +151,13 @@ fn exports(module: &Module, index: &Index) -> ExportSection {
 }
 
 /// Those that the code uses, and one that it cannot be linked with: it takes memory to be its own.
-fn features() -> Vec<u8> {
-    let mut bytes = Vec::new();
-    (FEATURES.len() + 1).encode(&mut bytes);
-    for (prefix, name) in FEATURES.map(|name| (b'+', name)).into_iter().chain([(b'-', "shared-mem")]) {
+fn features(functions: &[crate::Function]) -> Vec<u8> {
+    let mut effects = functions.iter().flat_map(|function| &function.code.effects);
+    let has_tail_call = effects.any(|effect| matches!(effect, Effect::Call(call) if call.is_tail));
+    let (used, mut bytes) =
+        (Vec::from_iter(FEATURES.into_iter().chain(has_tail_call.then_some("tail-call"))), Vec::new());
+    (used.len() + 1).encode(&mut bytes);
+    for (prefix, name) in used.into_iter().map(|name| (b'+', name)).chain([(b'-', "shared-mem")]) {
         bytes.push(prefix);
         name.encode(&mut bytes);
     }
