@@ -9,7 +9,7 @@ use ir_core::allocated::{Operand, Simple};
 use ir_core::target::aarch64::{FP, LR, SP, bits};
 use ir_core::target::{Reg, Target};
 
-use super::{FrameInst, FrameLowering, grow_stack, move_stack, on, reset_stack};
+use super::{FrameInst, FrameLowering, grow_stack, on, reset_stack};
 use crate::layout::Needs;
 
 pub(super) struct Aarch64;
@@ -59,13 +59,7 @@ impl FrameLowering for Aarch64 {
     }
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
-        let save_area = i64::from(self.save_area(needs));
-        let mut code = Vec::new();
-        if needs.moves_stack {
-            code.push(reset_stack(i64::from(self.pointer_depth()) - save_area));
-        } else {
-            code.extend(move_stack(i64::from(frame.stack_depth) - save_area));
-        }
+        let mut code = Vec::from_iter(self.shrink_stack(frame, needs));
         code.extend(saves(needs).iter().rev().map(|push| on(Simple::Restore, push)));
         code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
         code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[FP, LR])));

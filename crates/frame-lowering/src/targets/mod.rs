@@ -81,6 +81,16 @@ pub(crate) trait FrameLowering {
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst>;
 
+    /// Brings the stack pointer back up to the saved registers.
+    fn shrink_stack(&self, frame: &Frame, needs: &Needs) -> Option<FrameInst> {
+        let save_area = i64::from(self.save_area(needs));
+        if needs.moves_stack {
+            Some(reset_stack(i64::from(self.pointer_depth()) - save_area))
+        } else {
+            move_stack(i64::from(frame.stack_depth) - save_area)
+        }
+    }
+
     /// Unless the target asks for the CFA: the frame pointer, or the stack pointer in a function without one.
     fn dwarf_frame_base(&self, frame: &Frame, target: &Target) -> FrameBase {
         FrameBase::of_kind(target.frame_base, frame, target)

@@ -5,7 +5,7 @@ use ir_core::Frame;
 use ir_core::allocated::Simple;
 use ir_core::target::x86_64::RBP;
 
-use super::{FrameInst, FrameLowering, grow_stack, move_stack, on, reset_stack};
+use super::{FrameInst, FrameLowering, grow_stack, on, reset_stack};
 use crate::layout::Needs;
 
 pub(super) struct X86_64;
@@ -34,13 +34,7 @@ impl FrameLowering for X86_64 {
     }
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
-        let save_area = i64::from(self.save_area(needs));
-        let mut code = Vec::new();
-        if needs.moves_stack {
-            code.push(reset_stack(i64::from(self.pointer_depth()) - save_area));
-        } else {
-            code.extend(move_stack(i64::from(frame.stack_depth) - save_area));
-        }
+        let mut code = Vec::from_iter(self.shrink_stack(frame, needs));
         code.extend(needs.saved.iter().rev().map(|&register| on(Simple::Restore, &[register])));
         code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
         code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[RBP])));
