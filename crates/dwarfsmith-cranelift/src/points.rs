@@ -120,7 +120,7 @@ fn states_at_entry(function: &Function, assignments: &Assignments) -> SecondaryM
     at_entry
 }
 
-/// A variable has the parameter for which each branch passes its value, or else the value that it has on all of them.
+/// A variable has the value that it has on all branches, or else the parameter for which each passes its value.
 fn join(function: &Function, block: Block, arrivals: &[(Inst, &State)]) -> State {
     let dfg = &function.dfg;
     let passes = |branch: Inst, nth: usize, value: Value| {
@@ -134,10 +134,12 @@ fn join(function: &Function, block: Block, arrivals: &[(Inst, &State)]) -> State
         let all = |is_same: &dyn Fn(Inst, Value) -> bool| {
             arrivals.iter().all(|&(branch, state)| state.get(&variable).is_some_and(|&value| is_same(branch, value)))
         };
-        let mut parameters = dfg.block_params(block).iter().enumerate();
-        let parameter = || parameters.find(|&(nth, _)| all(&|branch, value| passes(branch, nth, value)));
-        let value = all(&|_, value| value == first).then_some(first);
-        Some((variable, value.or_else(|| Some(*{ parameter }()?.1))?))
+        if all(&|_, value| value == first) {
+            return Some((variable, first));
+        }
+        let parameters = dfg.block_params(block);
+        let nth = (0..parameters.len()).find(|&nth| all(&|branch, value| passes(branch, nth, value)))?;
+        Some((variable, parameters[nth]))
     };
     arrivals.first().into_iter().flat_map(|&(_, state)| state).filter_map(joined).collect()
 }

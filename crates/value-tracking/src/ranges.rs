@@ -176,7 +176,7 @@ pub(crate) fn walk<'a>(
             }
         }
     }
-    Locations { expressions: walk.search.expressions, variables: walk.output, labels, ..Locations::default() }
+    Locations { expressions: walk.search.expressions, variables: walk.output, labels, calls: None }
 }
 
 /// The offset of the first code that runs after a block that has none.

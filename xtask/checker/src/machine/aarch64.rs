@@ -44,10 +44,6 @@ impl Machine for Aarch64 {
         TRIPLE
     }
 
-    fn address_bits(&self) -> u32 {
-        64
-    }
-
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("ld.lld-22");
         lld.args(["-static", "--threads=1", &format!("--defsym=main={main}"), "-o"]);
@@ -71,14 +67,6 @@ impl Machine for Aarch64 {
 
     fn return_point(&self, entry: &Registers, _: &Memory) -> Option<ReturnPoint> {
         Some(ReturnPoint { address: entry.get(LINK)? as u64, cfa: entry.get(SP)? as u64 })
-    }
-
-    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool {
-        self.point_of(now) == point
-    }
-
-    fn result(&self, now: &Registers) -> Option<u128> {
-        now.get(0)
     }
 
     fn convention(&self) -> Option<&dyn Convention> {

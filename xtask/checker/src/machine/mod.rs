@@ -30,7 +30,9 @@ pub(crate) fn named(arch: &str, folder: &Path) -> Result<Box<dyn Machine>, Strin
 pub(crate) trait Machine {
     fn triple(&self) -> &'static str;
 
-    fn address_bits(&self) -> u32;
+    fn address_bits(&self) -> u32 {
+        64
+    }
 
     /// Makes a command that links an object into a program with no C library, which starts by calling `main`.
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command;
@@ -41,10 +43,15 @@ pub(crate) trait Machine {
     /// Where the function that has just been entered will return to.
     fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint>;
 
-    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool;
+    /// A machine without registers has to answer this and the next for itself.
+    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool {
+        self.convention().is_some_and(|convention| convention.point_of(now) == point)
+    }
 
     /// The integer that a function has just returned.
-    fn result(&self, now: &Registers) -> Option<u128>;
+    fn result(&self, now: &Registers) -> Option<u128> {
+        now.get(0)
+    }
 
     /// `None` if the machine has no registers, and its engine walks the stack for a debugger.
     fn convention(&self) -> Option<&dyn Convention>;

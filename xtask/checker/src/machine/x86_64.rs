@@ -38,10 +38,6 @@ impl Machine for X86_64 {
         "x86_64-unknown-linux-gnu"
     }
 
-    fn address_bits(&self) -> u32 {
-        64
-    }
-
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("ld.lld-22");
         lld.args(["-static", "--threads=1", &format!("--defsym=main={main}"), "-o"]);
@@ -60,14 +56,6 @@ impl Machine for X86_64 {
     fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint> {
         let top = entry.get(RSP)? as u64;
         Some(ReturnPoint { address: memory.read(top, 8)? as u64, cfa: top + 8 })
-    }
-
-    fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool {
-        self.point_of(now) == point
-    }
-
-    fn result(&self, now: &Registers) -> Option<u128> {
-        now.get(0)
     }
 
     fn convention(&self) -> Option<&dyn Convention> {

@@ -1,6 +1,6 @@
 //! `dwarfsmith cc` and `dwarfsmith c++`, which stand in for clang.
 //!
-//! We read none of clang's options. It lists the jobs that it would run, and we run them, except that one which makes
+//! We leave parsing options to clang. It lists the jobs that it would run, and we run them, except that one which makes
 //! an object from source makes IR instead, for us to compile. So dependency files, response files, assembly and
 //! linking work as they do in clang.
 
