@@ -7,4 +7,6 @@ use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 fuzz_target!(|text: &str| if text.starts_with("dsir ") {
     compile(text)
 });
-fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| { mutate(data, size, limit, seed) });
+fuzz_mutator!(|data: &mut [u8], size: usize, limit: usize, seed: u32| {
+    mutate(data, size, limit, seed)
+});

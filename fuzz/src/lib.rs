@@ -13,8 +13,13 @@ const MAX_VERIFIED: usize = 8_000;
 /// Takes text through its parser, the verifiers and every pass. Its length chooses the options.
 pub fn compile(text: &str) {
     static ONE_THREAD: Once = Once::new();
-    ONE_THREAD
-        .call_once(|| rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap());
+    ONE_THREAD.call_once(|| {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .use_current_thread()
+            .build_global()
+            .unwrap()
+    });
 
     let has = |bit: usize| text.len() >> bit & 1 == 1;
     let mut options = Options::default();
@@ -25,9 +30,15 @@ pub fn compile(text: &str) {
     match run(&options) {
         Ok(object) if has(3) && object.len() <= MAX_VERIFIED => {
             options.verify = true;
-            assert!(run(&options).is_ok_and(|again| again == object), "checking each pass changes the object");
+            assert!(
+                run(&options).is_ok_and(|again| again == object),
+                "checking each pass changes the object"
+            );
         }
         Ok(_) => {}
-        Err(error) => assert!(error.offset().is_none_or(|at| text.is_char_boundary(at)), "{error} points at nothing"),
+        Err(error) => assert!(
+            error.offset().is_none_or(|at| text.is_char_boundary(at)),
+            "{error} points at nothing"
+        ),
     }
 }

@@ -22,8 +22,13 @@ const FAMILIES: &[&str] = &[
 /// Has the contract of libFuzzer's custom mutator.
 pub fn mutate(data: &mut [u8], size: usize, limit: usize, seed: u32) -> usize {
     let mut random = Rng::with_seed(seed.into());
-    let text = str::from_utf8(&data[..size]).ok().filter(|_| random.u8(..8) > 0);
-    match text.and_then(|text| edit(text, &mut random)).filter(|edited| edited.len() <= limit) {
+    let text = str::from_utf8(&data[..size])
+        .ok()
+        .filter(|_| random.u8(..8) > 0);
+    match text
+        .and_then(|text| edit(text, &mut random))
+        .filter(|edited| edited.len() <= limit)
+    {
         Some(edited) => {
             data[..edited.len()].copy_from_slice(edited.as_bytes());
             edited.len()
@@ -34,35 +39,62 @@ pub fn mutate(data: &mut [u8], size: usize, limit: usize, seed: u32) -> usize {
 
 fn edit(text: &str, random: &mut Rng) -> Option<String> {
     let lines = spans(text, |byte| byte != b'\n');
-    let words = spans(text, |byte| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_.-%@!$^#".contains(&byte));
-    let (line, other_line) = (random.choice(&lines)?.clone(), &text[random.choice(&lines)?.clone()]);
-    let (span, others) = (random.choice(&words)?.clone(), words.iter().map(|span| &text[span.clone()]));
+    let words = spans(text, |byte| {
+        !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"_.-%@!$^#".contains(&byte)
+    });
+    let (line, other_line) = (
+        random.choice(&lines)?.clone(),
+        &text[random.choice(&lines)?.clone()],
+    );
+    let (span, others) = (
+        random.choice(&words)?.clone(),
+        words.iter().map(|span| &text[span.clone()]),
+    );
     let word = &text[span.clone()];
-    let replace = |span: Range<usize>, new: &str| [&text[..span.start], new, &text[span.end..]].concat();
+    let replace =
+        |span: Range<usize>, new: &str| [&text[..span.start], new, &text[span.end..]].concat();
     Some(match random.u8(..10) {
         0 => replace(line, ""),
         1 => replace(line.start..line.start, &format!("{other_line}\n")),
         2 => replace(span, ""),
-        3 => replace(span.start..span.start, &format!("{} ", random.choice(others)?)),
+        3 => replace(
+            span.start..span.start,
+            &format!("{} ", random.choice(others)?),
+        ),
         // A type has to change in many places at once.
         4 | 5 if let Some(new) = relative(word, random) => {
-            let same = words.iter().rev().filter(|&span| text[span.clone()] == *word);
+            let same = words
+                .iter()
+                .rev()
+                .filter(|&span| text[span.clone()] == *word);
             let mut edited = text.to_owned();
             same.for_each(|span| edited.replace_range(span.clone(), new));
             edited
         }
         6 | 7 if let Some(new) = relative(word, random) => replace(span, new),
         _ => {
-            let alike: Vec<_> = others.filter(|other| other.as_bytes()[0] == word.as_bytes()[0]).collect();
+            let alike: Vec<_> = others
+                .filter(|other| other.as_bytes()[0] == word.as_bytes()[0])
+                .collect();
             replace(span, random.choice(alike)?)
         }
     })
 }
 
 fn relative(word: &str, random: &mut Rng) -> Option<&'static str> {
-    let word = if word.parse::<i128>().is_ok() { "0" } else { word };
-    let families = FAMILIES.iter().filter(|family| family.split(' ').any(|member| member == word));
-    random.choice(families.flat_map(|family| family.split(' ')).collect::<Vec<_>>())
+    let word = if word.parse::<i128>().is_ok() {
+        "0"
+    } else {
+        word
+    };
+    let families = FAMILIES
+        .iter()
+        .filter(|family| family.split(' ').any(|member| member == word));
+    random.choice(
+        families
+            .flat_map(|family| family.split(' '))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The longest runs of bytes that pass the test.

@@ -22,12 +22,30 @@ pub(crate) fn snapshots(suite: &Suite) -> impl Iterator<Item = Trial> {
     PUBLIC_CRATES.iter().map(|name| {
         let suite = suite.clone();
         Trial::test(format!("api::{name}"), move || {
-            let folder = suite.compiler.with_file_name("../doc").join(name.replace('-', "_"));
-            let mut pages: Vec<_> = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-            pages.retain(|page| page.is_file() && page.extension().is_some_and(|extension| extension == "html"));
+            let folder = suite
+                .compiler
+                .with_file_name("../doc")
+                .join(name.replace('-', "_"));
+            let mut pages: Vec<_> = folder
+                .read_dir()?
+                .map(|entry| Ok(entry?.path()))
+                .collect::<Result<_>>()?;
+            pages.retain(|page| {
+                page.is_file()
+                    && page
+                        .extension()
+                        .is_some_and(|extension| extension == "html")
+            });
             pages.sort();
-            let api = pages.iter().map(|page| signatures(page)).collect::<Result<String>>()?;
-            keep_current(&suite, &root().join("crates").join(name).join("api.txt"), &api)
+            let api = pages
+                .iter()
+                .map(|page| signatures(page))
+                .collect::<Result<String>>()?;
+            keep_current(
+                &suite,
+                &root().join("crates").join(name).join("api.txt"),
+                &api,
+            )
         })
     })
 }
@@ -35,10 +53,13 @@ pub(crate) fn snapshots(suite: &Suite) -> impl Iterator<Item = Trial> {
 fn signatures(page: &Path) -> Result<String> {
     let html = std::fs::read_to_string(page)?;
     // What follows comes from the standard library, and changes with it.
-    let own = ["id=\"synthetic-implementations\"", "id=\"blanket-implementations\""]
-        .iter()
-        .filter_map(|id| html.find(id))
-        .min();
+    let own = [
+        "id=\"synthetic-implementations\"",
+        "id=\"blanket-implementations\"",
+    ]
+    .iter()
+    .filter_map(|id| html.find(id))
+    .min();
     let html = &html[..own.unwrap_or(html.len())];
     let mut found = Vec::new();
     for &(open, close) in SIGNATURES {
@@ -53,7 +74,11 @@ fn signatures(page: &Path) -> Result<String> {
         }
     }
     found.sort();
-    Ok(found.into_iter().map(|(_, line)| line).chain(html.contains("item-decl").then(|| "\n".into())).collect())
+    Ok(found
+        .into_iter()
+        .map(|(_, line)| line)
+        .chain(html.contains("item-decl").then(|| "\n".into()))
+        .collect())
 }
 
 fn without_markup(html: &str) -> String {
@@ -62,10 +87,22 @@ fn without_markup(html: &str) -> String {
         .split('<')
         .filter_map(|part| part.split_once('>'))
         .filter(|(tag, text)| !(is_fold(tag) && text.starts_with("Show ")));
-    let text = parts.map(|(_, text)| text).collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ");
-    [("&lt;", "<"), ("&gt;", ">"), ("&#39;", "'"), ("&amp;", "&"), ("( ", "("), (", )", ")")]
-        .iter()
-        .fold(text, |text, (from, to)| text.replace(from, to))
+    let text = parts
+        .map(|(_, text)| text)
+        .collect::<String>()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&#39;", "'"),
+        ("&amp;", "&"),
+        ("( ", "("),
+        (", )", ")"),
+    ]
+    .iter()
+    .fold(text, |text, (from, to)| text.replace(from, to))
 }
 
 /// A library user who turns the default features off compiles neither the command nor the code generator.
@@ -81,7 +118,10 @@ pub(crate) fn small_build() -> Trial {
             "normal",
         ]);
         let tree = tree.text()?;
-        match ["clap", "codegen", "llvm-import", "regalloc2", "iced-x86"].iter().find(|&heavy| tree.contains(heavy)) {
+        match ["clap", "codegen", "llvm-import", "regalloc2", "iced-x86"]
+            .iter()
+            .find(|&heavy| tree.contains(heavy))
+        {
             None if tree.contains("gimli") => Ok(()),
             _ => Err(format!("the library alone has these dependencies:\n{tree}").into()),
         }

@@ -25,10 +25,18 @@ impl Expectation {
 
     pub(crate) fn check_patterns(&self, output: &str) -> std::result::Result<(), String> {
         let mut lines = output.lines();
-        if let Some(pattern) = self.present.iter().find(|pattern| !lines.any(|line| matches(pattern, line))) {
+        if let Some(pattern) = self
+            .present
+            .iter()
+            .find(|pattern| !lines.any(|line| matches(pattern, line)))
+        {
             return Err(format!("expected `{pattern}` in:\n{output}"));
         }
-        match self.absent.iter().find(|pattern| output.lines().any(|line| matches(pattern, line))) {
+        match self
+            .absent
+            .iter()
+            .find(|pattern| output.lines().any(|line| matches(pattern, line)))
+        {
             Some(pattern) => Err(format!("did not expect `{pattern}` in:\n{output}")),
             None => Ok(()),
         }
@@ -40,13 +48,26 @@ fn matches(pattern: &str, line: &str) -> bool {
     let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let (pattern, line) = (squeeze(pattern), squeeze(line));
     let parts: Vec<&str> = pattern.split(WILDCARD).collect();
-    let [first, middle @ .., last] = &parts[..] else { return pattern == line };
-    let rest = line.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    rest.and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    let [first, middle @ .., last] = &parts[..] else {
+        return pattern == line;
+    };
+    let rest = line
+        .strip_prefix(first)
+        .and_then(|rest| rest.strip_suffix(last));
+    rest.and_then(|rest| {
+        middle
+            .iter()
+            .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+    })
+    .is_some()
 }
 
 pub(crate) fn same_text(what: &str, expected: &str, actual: &str) -> Result {
-    if expected == actual { Ok(()) } else { Err(format!("{what}\n{}", StrComparison::new(expected, actual)).into()) }
+    if expected == actual {
+        Ok(())
+    } else {
+        Err(format!("{what}\n{}", StrComparison::new(expected, actual)).into())
+    }
 }
 
 /// A file that is a golden as a whole.
@@ -54,7 +75,10 @@ pub(crate) fn keep_current(suite: &Suite, path: &Path, text: &str) -> Result {
     if suite.bless {
         return Ok(std::fs::write(path, text)?);
     }
-    let what = format!("{} (<) is out of date: run `cargo xtask bless`", path.display());
+    let what = format!(
+        "{} (<) is out of date: run `cargo xtask bless`",
+        path.display()
+    );
     same_text(&what, &std::fs::read_to_string(path)?, text)
 }
 
@@ -66,14 +90,20 @@ mod tests {
     fn a_pattern_covers_its_whole_line() {
         assert!(matches("x = 5", "  x  =\t5"));
         assert!(!matches("x = 5", "x = 57"));
-        assert!(matches("#1 [..]f ([..]) at [..]", "#1  0x12 in f (x=1) at f.c:3"));
+        assert!(matches(
+            "#1 [..]f ([..]) at [..]",
+            "#1  0x12 in f (x=1) at f.c:3"
+        ));
         assert!(!matches("ab[..]bc", "abc"));
     }
 
     #[test]
     fn patterns_hold_in_order_and_each_takes_a_line() {
-        let expectation =
-            Expectation { present: vec!["a".into(), "[..]".into()], absent: vec!["c".into()], golden: vec![] };
+        let expectation = Expectation {
+            present: vec!["a".into(), "[..]".into()],
+            absent: vec!["c".into()],
+            golden: vec![],
+        };
         assert!(expectation.check_patterns("a\nb").is_ok());
         assert!(expectation.check_patterns("b\na").is_err());
         assert!(expectation.check_patterns("a\nb\nc").is_err());

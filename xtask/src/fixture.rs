@@ -91,14 +91,29 @@ pub(crate) fn read_all(folder: &Path) -> Result<Vec<Fixture>> {
     let mut fixtures = Vec::new();
     for path in paths {
         let name = path.strip_prefix(folder)?.to_string_lossy().into_owned();
-        let mut fixture = Fixture { name, path, ..Fixture::default() };
-        fixture.read().map_err(|message| format!("{}: {message}", fixture.name))?;
+        let mut fixture = Fixture {
+            name,
+            path,
+            ..Fixture::default()
+        };
+        fixture
+            .read()
+            .map_err(|message| format!("{}: {message}", fixture.name))?;
         fixtures.push(fixture);
     }
-    let (tested, parts): (Vec<_>, Vec<_>) = fixtures.into_iter().partition(|fixture| !fixture.checks.is_empty());
+    let (tested, parts): (Vec<_>, Vec<_>) = fixtures
+        .into_iter()
+        .partition(|fixture| !fixture.checks.is_empty());
     let companions = || tested.iter().flat_map(|fixture| &fixture.companions);
-    match parts.iter().find(|part| companions().all(|(path, _)| *path != part.path)) {
-        Some(unused) => Err(format!("{} has no check, and no fixture is linked with it", unused.name).into()),
+    match parts
+        .iter()
+        .find(|part| companions().all(|(path, _)| *path != part.path))
+    {
+        Some(unused) => Err(format!(
+            "{} has no check, and no fixture is linked with it",
+            unused.name
+        )
+        .into()),
         None => Ok(tested),
     }
 }
@@ -144,7 +159,9 @@ impl Fixture {
 
     /// The example of the library whose output it checks.
     pub(crate) fn example(&self) -> Option<&std::ffi::OsStr> {
-        self.path.file_stem().filter(|_| has_extension(&self.path, "example"))
+        self.path
+            .file_stem()
+            .filter(|_| has_extension(&self.path, "example"))
     }
 
     /// Whether it is for a GPU, as all in its folder are.
@@ -172,22 +189,37 @@ impl Fixture {
     /// The sign of a directive, and the text after it.
     fn directive<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
         let (sign, text) = line.strip_prefix(self.comment())?.split_at_checked(1)?;
-        "@$>!=".contains(sign).then(|| (sign, text.strip_prefix(' ').unwrap_or(text)))
+        "@$>!="
+            .contains(sign)
+            .then(|| (sign, text.strip_prefix(' ').unwrap_or(text)))
     }
 
     fn read(&mut self) -> std::result::Result<(), String> {
         let source = std::fs::read_to_string(&self.path).map_err(|error| error.to_string())?;
         // A comment `#name` at the end of a line lets directives say `#name` for that line's number.
         let mark = format!("{} #", self.comment());
-        let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((line.rsplit_once(&mark)?.1, number)));
-        let mut marks: Vec<(&str, u32)> = marks.filter(|(name, _)| name.starts_with(char::is_alphabetic)).collect();
+        let marks = source
+            .lines()
+            .zip(1..)
+            .filter_map(|(line, number)| Some((line.rsplit_once(&mark)?.1, number)));
+        let mut marks: Vec<(&str, u32)> = marks
+            .filter(|(name, _)| name.starts_with(char::is_alphabetic))
+            .collect();
         marks.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         for (line, number) in source.lines().zip(1..) {
-            let Some((sign, text)) = self.directive(line) else { continue };
-            let numbered =
-                |text: String, (name, line): &(&str, u32)| text.replace(&format!("#{name}"), &line.to_string());
-            let text = if sign == "=" { text.to_owned() } else { marks.iter().fold(text.to_owned(), numbered) };
-            self.add(sign, &text).ok_or_else(|| format!("line {number}: cannot use the directive `{line}`"))?;
+            let Some((sign, text)) = self.directive(line) else {
+                continue;
+            };
+            let numbered = |text: String, (name, line): &(&str, u32)| {
+                text.replace(&format!("#{name}"), &line.to_string())
+            };
+            let text = if sign == "=" {
+                text.to_owned()
+            } else {
+                marks.iter().fold(text.to_owned(), numbered)
+            };
+            self.add(sign, &text)
+                .ok_or_else(|| format!("line {number}: cannot use the directive `{line}`"))?;
         }
         Ok(())
     }
@@ -197,14 +229,29 @@ impl Fixture {
             return self.add_setting_or_check(&text.split_whitespace().collect::<Vec<_>>());
         }
         let check = self.checks.last_mut()?;
-        let is_session = check.kinds.iter().all(|(_, kind)| matches!(kind, Kind::Gdb | Kind::Lldb));
+        let is_session = check
+            .kinds
+            .iter()
+            .all(|(_, kind)| matches!(kind, Kind::Gdb | Kind::Lldb));
         if sign == "$" {
-            let (command, pattern) = text.split_once(" => ").map_or((text, None), |(left, right)| (left, Some(right)));
+            let (command, pattern) = text
+                .split_once(" => ")
+                .map_or((text, None), |(left, right)| (left, Some(right)));
             let present = pattern.into_iter().map(str::to_owned).collect();
-            check.commands.push((command.trim().to_owned(), Expectation { present, ..Expectation::default() }));
+            check.commands.push((
+                command.trim().to_owned(),
+                Expectation {
+                    present,
+                    ..Expectation::default()
+                },
+            ));
             return is_session.then_some(());
         }
-        let expectation = if is_session { &mut check.commands.last_mut()?.1 } else { &mut check.expectation };
+        let expectation = if is_session {
+            &mut check.commands.last_mut()?.1
+        } else {
+            &mut check.expectation
+        };
         match sign {
             ">" => expectation.present.push(text.to_owned()),
             "!" => expectation.absent.push(text.to_owned()),
@@ -216,13 +263,23 @@ impl Fixture {
 
     fn add_setting_or_check(&mut self, words: &[&str]) -> Option<()> {
         match *words {
-            ["flags", ref flags @ ..] => self.clang_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
-            ["link", ref flags @ ..] => self.linker_flags.extend(flags.iter().map(|&flag| flag.to_owned())),
+            ["flags", ref flags @ ..] => self
+                .clang_flags
+                .extend(flags.iter().map(|&flag| flag.to_owned())),
+            ["link", ref flags @ ..] => self
+                .linker_flags
+                .extend(flags.iter().map(|&flag| flag.to_owned())),
             ["emulate", architecture] => self.emulated = Some(architecture.to_owned()),
-            ["also", ref architectures @ ..] => self.also_on.extend(architectures.iter().map(|&name| name.to_owned())),
-            ["from", ref clangs @ ..] => self.also_from.extend(clangs.iter().map(|&name| name.to_owned())),
+            ["also", ref architectures @ ..] => self
+                .also_on
+                .extend(architectures.iter().map(|&name| name.to_owned())),
+            ["from", ref clangs @ ..] => self
+                .also_from
+                .extend(clangs.iter().map(|&name| name.to_owned())),
             ["large"] => self.is_large = true,
-            ["options", ref flags @ ..] => self.options.extend(flags.iter().map(|&flag| flag.to_owned())),
+            ["options", ref flags @ ..] => self
+                .options
+                .extend(flags.iter().map(|&flag| flag.to_owned())),
             ["with", file, ref role @ ..] => {
                 let role = match role {
                     [] => Role::Unit,
@@ -234,20 +291,27 @@ impl Fixture {
                 self.companions.push((self.folder().join(file), role));
             }
             _ => {
-                let mut check = Check { index: self.checks.len(), ..Check::default() };
+                let mut check = Check {
+                    index: self.checks.len(),
+                    ..Check::default()
+                };
                 for &word in words {
                     if let Some(&kind) = KINDS.iter().find(|(name, _)| *name == word) {
                         check.kinds.push(kind);
                     } else if let Some(level) = LEVELS.iter().find(|&&level| level == word) {
                         check.levels.push(level);
-                    } else if let Some(&(_, version)) = VERSIONS.iter().find(|(name, _)| *name == word) {
+                    } else if let Some(&(_, version)) =
+                        VERSIONS.iter().find(|(name, _)| *name == word)
+                    {
                         check.versions.push(version);
                     } else {
                         check.arguments.push(word.to_owned());
                     }
                 }
-                let takes_arguments =
-                    !matches!(check.kinds.first()?.1, Kind::Compare | Kind::Gdb | Kind::Lldb | Kind::Run | Kind::Wasm);
+                let takes_arguments = !matches!(
+                    check.kinds.first()?.1,
+                    Kind::Compare | Kind::Gdb | Kind::Lldb | Kind::Run | Kind::Wasm
+                );
                 (takes_arguments || check.arguments.is_empty()).then(|| self.checks.push(check))?;
             }
         }
@@ -259,19 +323,27 @@ impl Fixture {
         // Two checks of one file may be blessed at once.
         static WRITING: Mutex<()> = Mutex::new(());
         let _turn = WRITING.lock()?;
-        let (mut text, mut seen) = (String::new(), Fixture { path: self.path.clone(), ..Fixture::default() });
+        let (mut text, mut seen) = (
+            String::new(),
+            Fixture {
+                path: self.path.clone(),
+                ..Fixture::default()
+            },
+        );
         for line in std::fs::read_to_string(&self.path)?.lines() {
             let before = seen.checks.len();
             match self.directive(line) {
                 Some(("=", _)) if before == check.index + 1 => continue,
-                Some(("@", words)) => seen.add("@", words).ok_or("the file changed while it was tested")?,
+                Some(("@", words)) => seen
+                    .add("@", words)
+                    .ok_or("the file changed while it was tested")?,
                 _ => {}
             }
             text.extend([line, "\n"]);
             if before == check.index && seen.checks.len() > before {
-                text.extend(
-                    golden.lines().map(|line| format!("{}= {line}", self.comment()).trim_end().to_owned() + "\n"),
-                );
+                text.extend(golden.lines().map(|line| {
+                    format!("{}= {line}", self.comment()).trim_end().to_owned() + "\n"
+                }));
             }
         }
         Ok(std::fs::write(&self.path, text)?)

@@ -36,20 +36,28 @@ impl Suite {
     pub fn tests(&self) -> Tests {
         let mut tests = Tests::default();
         match fixture::read_all(&root().join("fixtures")) {
-            Ok(fixtures) => fixtures.into_iter().for_each(|fixture| checks::add(self, fixture, &mut tests)),
-            Err(error) => tests.rust_alone.push(Trial::test("fixtures", || Err(error))),
+            Ok(fixtures) => fixtures
+                .into_iter()
+                .for_each(|fixture| checks::add(self, fixture, &mut tests)),
+            Err(error) => tests
+                .rust_alone
+                .push(Trial::test("fixtures", || Err(error))),
         }
         tests.with_tools.push(checks::example(self));
         tests.with_tools.extend(checks::random_programs(self));
         tests.with_tools.extend(checks::driver(self));
-        tests.with_tools.extend(api::snapshots(self).chain([api::small_build()]));
+        tests
+            .with_tools
+            .extend(api::snapshots(self).chain([api::small_build()]));
         tests
     }
 }
 
 /// The top folder of the repository.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the repository")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask is inside the repository")
 }
 
 /// Where `cargo xtask test` puts what it installs with pip.

@@ -46,7 +46,10 @@ fn main() -> ExitCode {
         Task::Test(selection) => test(selection, false),
         Task::Bless(selection) => test(selection, true),
         Task::Soak(soak) => soak.run(),
-        Task::Bench(bench) => bench.run().map(|()| ExitCode::SUCCESS).map_err(|error| error.to_string()),
+        Task::Bench(bench) => bench
+            .run()
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|error| error.to_string()),
     });
     result.unwrap_or_else(|message| {
         eprintln!("error: {message}");
@@ -57,17 +60,35 @@ fn main() -> ExitCode {
 fn test(Selection { filter, compiler }: Selection, bless: bool) -> Result<ExitCode, String> {
     let runs_cargo_test = !bless && compiler.path.is_none();
     if runs_cargo_test {
-        run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(&filter))?;
+        run(cargo()
+            .args(["test", "--workspace", "--no-fail-fast"])
+            .args(&filter))?;
     }
     if compiler.path.is_none() {
         let mut doc = cargo();
-        run(doc.args(["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
+        run(doc
+            .args(["doc", "--workspace", "--no-deps"])
+            .env("RUSTDOCFLAGS", "--deny warnings"))?;
     }
-    let Tests { rust_alone, with_tools: mut tests } = Suite { compiler: compiler.find()?, bless }.tests();
+    let Tests {
+        rust_alone,
+        with_tools: mut tests,
+    } = Suite {
+        compiler: compiler.find()?,
+        bless,
+    }
+    .tests();
     if !runs_cargo_test {
         tests.extend(rust_alone);
     }
-    Ok(libtest_mimic::run(&libtest_mimic::Arguments { filter, ..Default::default() }, tests).exit_code())
+    Ok(libtest_mimic::run(
+        &libtest_mimic::Arguments {
+            filter,
+            ..Default::default()
+        },
+        tests,
+    )
+    .exit_code())
 }
 
 impl Compiler {
@@ -77,10 +98,13 @@ impl Compiler {
             Some(path) => path,
             None => {
                 run(cargo().args(["build", "--workspace", "--bins", "--examples"]))?;
-                std::env::current_exe().map_err(|error| error.to_string())?.with_file_name("dwarfsmith")
+                std::env::current_exe()
+                    .map_err(|error| error.to_string())?
+                    .with_file_name("dwarfsmith")
             }
         };
-        path.canonicalize().map_err(|error| format!("{}: {error}", path.display()))
+        path.canonicalize()
+            .map_err(|error| format!("{}: {error}", path.display()))
     }
 }
 
@@ -92,6 +116,12 @@ fn cargo() -> Command {
 
 /// Runs a command whose output the user watches.
 fn run(command: &mut Command) -> Result<(), String> {
-    let status = command.status().map_err(|error| format!("cannot start {command:?}: {error}"))?;
-    if status.success() { Ok(()) } else { Err(format!("{command:?} failed")) }
+    let status = command
+        .status()
+        .map_err(|error| format!("cannot start {command:?}: {error}"))?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("{command:?} failed"))
+    }
 }

@@ -33,13 +33,20 @@ pub(crate) trait Tool {
 impl Tool for Command {
     fn start(&mut self) -> Result<Running> {
         let child = self.stdin(Stdio::null()).spawn();
-        Ok(Running(child.map_err(|error| format!("cannot start {self:?}: {error}"))?))
+        Ok(Running(child.map_err(|error| {
+            format!("cannot start {self:?}: {error}")
+        })?))
     }
 
     fn outcome(&mut self) -> Result<(ExitStatus, String)> {
         let mut log = tempfile::tempfile()?;
-        let mut running = self.stdout(log.try_clone()?).stderr(log.try_clone()?).start()?;
-        let status = wait_for(&format!("the end of {self:?}"), || Ok(running.0.try_wait()?))?;
+        let mut running = self
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?)
+            .start()?;
+        let status = wait_for(&format!("the end of {self:?}"), || {
+            Ok(running.0.try_wait()?)
+        })?;
         let mut bytes = Vec::new();
         log.rewind()?;
         log.read_to_end(&mut bytes)?;
@@ -48,7 +55,11 @@ impl Tool for Command {
 
     fn text(&mut self) -> Result<String> {
         let (status, text) = self.outcome()?;
-        if status.success() { Ok(text) } else { Err(format!("{self:?} ended with {status}:\n{text}").into()) }
+        if status.success() {
+            Ok(text)
+        } else {
+            Err(format!("{self:?} ended with {status}:\n{text}").into())
+        }
     }
 }
 

@@ -49,6 +49,10 @@ impl Soak {
             checker.check((self.seed..=u64::MAX).take(self.count as usize), None)
         };
         print!("{report}");
-        Ok(if report.has_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if report.has_passed() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }

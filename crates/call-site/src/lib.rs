@@ -23,12 +23,21 @@ pub fn describe(mut at: AtCall) -> Option<CallSite> {
             .unwrap_or(CallTarget::Unknown),
     };
     let call = at.call;
-    let arguments = call.arguments.iter().filter_map(|&place| match place.storage {
-        Storage::Register(register) if place.offset == 0 && place.bits <= 64 => {
-            Some((register, at.describe_contents(place, &survives)?))
-        }
-        _ => None,
-    });
+    let arguments = call
+        .arguments
+        .iter()
+        .filter_map(|&place| match place.storage {
+            Storage::Register(register) if place.offset == 0 && place.bits <= 64 => {
+                Some((register, at.describe_contents(place, &survives)?))
+            }
+            _ => None,
+        });
     let arguments = arguments.collect();
-    Some(CallSite { code: at.code, position: at.position, target, is_tail: call.is_tail, arguments })
+    Some(CallSite {
+        code: at.code,
+        position: at.position,
+        target,
+        is_tail: call.is_tail,
+        arguments,
+    })
 }

@@ -44,7 +44,11 @@ impl Arguments {
                 }
                 if registers.len() - *used < count as usize {
                     spilled_until = index + count as usize;
-                    *used = if convention.has_strict_groups { registers.len() } else { *used };
+                    *used = if convention.has_strict_groups {
+                        registers.len()
+                    } else {
+                        *used
+                    };
                 }
             }
             let natural = ty.bytes().next_power_of_two();
@@ -54,7 +58,9 @@ impl Arguments {
                     continue;
                 }
                 (Some(Passing::ByValue { size, align }), ..) => (size, align.max(word)),
-                (Some(Passing::Together { align, .. }), ..) if index < spilled_until => (ty.bytes(), align.max(word)),
+                (Some(Passing::Together { align, .. }), ..) if index < spilled_until => {
+                    (ty.bytes(), align.max(word))
+                }
                 // The floats of a group lie as they would in a struct.
                 _ if index < spilled_until && ty.is_float() => (ty.bytes(), natural),
                 (.., Some(&register)) if index >= spilled_until => {
@@ -74,13 +80,25 @@ impl Arguments {
 
     /// Where a function finds its own arguments.
     pub(crate) fn of_entry(function: &Function, target: &Target) -> Self {
-        let types = function.blocks[BlockId::ENTRY].params.iter().map(|&param| function.values.ty(param));
-        Self::assign(target, function.header.convention, &function.signature, types)
+        let types = function.blocks[BlockId::ENTRY]
+            .params
+            .iter()
+            .map(|&param| function.values.ty(param));
+        Self::assign(
+            target,
+            function.header.convention,
+            &function.signature,
+            types,
+        )
     }
 
     /// The caller's space for those on the stack.
     pub(crate) fn outgoing_slot(&self, target: &Target) -> Slot {
-        Slot::new(SlotRole::Outgoing, self.stack_size.next_multiple_of(target.stack_align.into()), target.stack_align)
+        Slot::new(
+            SlotRole::Outgoing,
+            self.stack_size.next_multiple_of(target.stack_align.into()),
+            target.stack_align,
+        )
     }
 }
 
@@ -89,9 +107,19 @@ pub(crate) fn check_conventions(target: &Target, machine: &dyn Machine) -> Resul
     let [integers, floats] = machine.allocatable();
     let usable = integers | floats;
     for (id, convention) in &target.conventions {
-        let arguments = convention.integer_arguments.iter().chain(&convention.float_arguments);
-        let results = convention.integer_results.iter().chain(&convention.float_results);
-        let carriers: RegSet = arguments.chain(results).chain(&convention.struct_return).copied().collect();
+        let arguments = convention
+            .integer_arguments
+            .iter()
+            .chain(&convention.float_arguments);
+        let results = convention
+            .integer_results
+            .iter()
+            .chain(&convention.float_results);
+        let carriers: RegSet = arguments
+            .chain(results)
+            .chain(&convention.struct_return)
+            .copied()
+            .collect();
         let preserved = convention.preserved - target.frame_pointer.into_iter().collect();
         if let Some(register) = ((carriers | preserved) - usable).iter().next() {
             let (name, register) = (&convention.name, &target.registers[register].name);
@@ -99,25 +127,45 @@ pub(crate) fn check_conventions(target: &Target, machine: &dyn Machine) -> Resul
                 "convention `{name}` uses `{register}`, which the code generator reserves"
             )));
         }
-        let holds = |class: RegSet, lists: [&Vec<Reg>; 2]| lists.into_iter().flatten().all(|&it| class.contains(it));
+        let holds = |class: RegSet, lists: [&Vec<Reg>; 2]| {
+            lists.into_iter().flatten().all(|&it| class.contains(it))
+        };
         let is_apart = |it| integers.contains(it) && !convention.integer_arguments.contains(&it);
-        let is_argument = |it| convention.integer_arguments.contains(it) || convention.struct_return == Some(*it);
+        let is_argument =
+            |it| convention.integer_arguments.contains(it) || convention.struct_return == Some(*it);
         let fault = match convention.integer_results.len() {
-            _ if !holds(integers, [&convention.integer_arguments, &convention.integer_results]) => {
+            _ if !holds(
+                integers,
+                [&convention.integer_arguments, &convention.integer_results],
+            ) =>
+            {
                 "passes integers in a register for floats"
             }
-            _ if !holds(floats, [&convention.float_arguments, &convention.float_results]) => {
+            _ if !holds(
+                floats,
+                [&convention.float_arguments, &convention.float_results],
+            ) =>
+            {
                 "passes floats in a register for integers"
             }
             _ if !convention.struct_return.is_none_or(is_apart) => {
                 "needs an integer register apart for `struct_return`"
             }
-            _ if machine.callee_registers().iter().all(is_argument) => "leaves no register for the address of a callee",
-            0 if convention.struct_return.is_none() => "has no register for the address of a result in memory",
-            0 | 1 if id == ConventionId::DEFAULT => "is the default, and needs two integer results for exceptions",
+            _ if machine.callee_registers().iter().all(is_argument) => {
+                "leaves no register for the address of a callee"
+            }
+            0 if convention.struct_return.is_none() => {
+                "has no register for the address of a result in memory"
+            }
+            0 | 1 if id == ConventionId::DEFAULT => {
+                "is the default, and needs two integer results for exceptions"
+            }
             _ => continue,
         };
-        return Err(Error::new(format!("convention `{}` {fault}", convention.name)));
+        return Err(Error::new(format!(
+            "convention `{}` {fault}",
+            convention.name
+        )));
     }
     Ok(())
 }
@@ -129,6 +177,11 @@ pub(crate) fn result_registers(
     types: impl Iterator<Item = Type>,
 ) -> Option<SmallVec<[Reg; 2]>> {
     let convention = &target.conventions[convention];
-    let mut free = [convention.integer_results.iter(), convention.float_results.iter()];
-    types.map(|ty| free[usize::from(ty.is_float())].next().copied()).collect()
+    let mut free = [
+        convention.integer_results.iter(),
+        convention.float_results.iter(),
+    ];
+    types
+        .map(|ty| free[usize::from(ty.is_float())].next().copied())
+        .collect()
 }

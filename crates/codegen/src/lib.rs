@@ -39,26 +39,51 @@ impl<'a> Route<'a> {
     pub fn new(module: &'a Module, runtime: &'a Runtime) -> Result<Self, Error> {
         let (target, symbols) = (&module.target, &module.symbols);
         let registers = |machine| {
-            abi::check_conventions(target, machine)
-                .map(|()| Self::Registers(Backend { target, symbols, runtime, machine }))
+            abi::check_conventions(target, machine).map(|()| {
+                Self::Registers(Backend {
+                    target,
+                    symbols,
+                    runtime,
+                    machine,
+                })
+            })
         };
         let direct = |machine, generate| {
-            Self::Direct(Direct { context: Context { target, symbols, runtime, machine }, generate })
+            Self::Direct(Direct {
+                context: Context {
+                    target,
+                    symbols,
+                    runtime,
+                    machine,
+                },
+                generate,
+            })
         };
         match target.isa {
             Some(Isa::X86_64) => registers(&x86_64::X86_64),
             Some(Isa::Aarch64) => registers(&aarch64::Aarch64),
             Some(Isa::Wasm32) => Ok(direct(&wasm32::Wasm32, wasm32::generate)),
             Some(Isa::Nvptx) => Ok(direct(&nvptx::Nvptx, nvptx::generate)),
-            None => Err(Error::new(format!("target `{}` takes finished code only", target.name))),
+            None => Err(Error::new(format!(
+                "target `{}` takes finished code only",
+                target.name
+            ))),
         }
     }
 
     pub fn legalise(self, function: &mut ssa::Function) -> Result<PlainRecipes, Error> {
         let context = match self {
-            Self::Registers(Backend { target, symbols, runtime, machine }) => {
-                Context { target, symbols, runtime, machine }
-            }
+            Self::Registers(Backend {
+                target,
+                symbols,
+                runtime,
+                machine,
+            }) => Context {
+                target,
+                symbols,
+                runtime,
+                machine,
+            },
             Self::Direct(direct) => direct.context,
         };
         legalise::legalise(function, context)
@@ -83,7 +108,11 @@ pub struct Direct<'a> {
 
 impl Direct<'_> {
     /// Takes legal code whose frame has been laid out.
-    pub fn generate(self, function: ssa::Function, recipes: PlainRecipes) -> Result<finished::Function, Error> {
+    pub fn generate(
+        self,
+        function: ssa::Function,
+        recipes: PlainRecipes,
+    ) -> Result<finished::Function, Error> {
         (self.generate)(function, recipes, self.context)
     }
 }
@@ -99,7 +128,12 @@ pub struct Backend<'a> {
 
 impl Backend<'_> {
     /// With `check`, the register allocator's own checker goes over its result.
-    pub fn allocate(self, mut function: ssa::Function, recipes: PlainRecipes, check: bool) -> allocated::Function {
+    pub fn allocate(
+        self,
+        mut function: ssa::Function,
+        recipes: PlainRecipes,
+        check: bool,
+    ) -> allocated::Function {
         order::split_edges(&mut function);
         let order = order::Order::of(&function);
         let selected = select::select(&mut function, &order, self);

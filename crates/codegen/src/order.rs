@@ -10,7 +10,10 @@ pub(crate) fn split_edges(function: &mut Function) {
     let cfg = function.cfg();
     for &from in cfg.reverse_postorder() {
         if let Some(call) = function.blocks[from].invoke() {
-            let (rest, next) = (function.blocks[from].insts.split_off(call + 1), function.blocks[from].edges[0].target);
+            let (rest, next) = (
+                function.blocks[from].insts.split_off(call + 1),
+                function.blocks[from].edges[0].target,
+            );
             function.blocks[next].insts.splice(0..0, rest);
         }
         if function.blocks[from].exit == Exit::Jump {
@@ -50,7 +53,13 @@ impl Order {
         // equal, that is the one that the front end wrote first.
         let successors_by_worth = |block: BlockId| {
             let mut successors = cfg.successors(block).to_vec();
-            successors.sort_by_key(|&next| (std::cmp::Reverse(loops.depth(next)), is_cold[next.index()], next));
+            successors.sort_by_key(|&next| {
+                (
+                    std::cmp::Reverse(loops.depth(next)),
+                    is_cold[next.index()],
+                    next,
+                )
+            });
             successors
         };
         let mut is_seen = vec![false; cfg.block_count()];
@@ -67,12 +76,21 @@ impl Order {
             }
         }
         blocks.reverse();
-        Self { cfg, dominators, blocks, is_cold, loops }
+        Self {
+            cfg,
+            dominators,
+            blocks,
+            is_cold,
+            loops,
+        }
     }
 
     /// The order of the code: cold blocks go last.
     pub(crate) fn layout(&self) -> Vec<BlockId> {
-        let (mut hot, cold): (Vec<_>, Vec<_>) = self.blocks.iter().partition(|block| !self.is_cold[block.index()]);
+        let (mut hot, cold): (Vec<_>, Vec<_>) = self
+            .blocks
+            .iter()
+            .partition(|block| !self.is_cold[block.index()]);
         hot.extend(cold);
         hot
     }
@@ -91,7 +109,10 @@ fn cold_blocks(function: &Function, cfg: &Cfg) -> Vec<bool> {
         return vec![false; cfg.block_count()];
     }
     for &id in &cfg.reverse_postorder()[1..] {
-        let mut earlier = cfg.predecessors(id).iter().filter(|&&from| cfg.rank(from) < cfg.rank(id));
+        let mut earlier = cfg
+            .predecessors(id)
+            .iter()
+            .filter(|&&from| cfg.rank(from) < cfg.rank(id));
         is_cold[id.index()] |= earlier.all(|from| is_cold[from.index()]);
     }
     is_cold

@@ -7,7 +7,8 @@ use ir_core::graph::Lists;
 use ir_core::target::{Reg, RegSet};
 use ir_core::{BlockId, EntityRef, SecondaryMap, Slot, SlotId, SlotRole, Type, ssa};
 use regalloc2::{
-    Allocation, Block, Edit, Inst, InstRange, MachineEnv, Output, PReg, PRegSet, ProgPoint, RegClass, VReg,
+    Allocation, Block, Edit, Inst, InstRange, MachineEnv, Output, PReg, PRegSet, ProgPoint,
+    RegClass, VReg,
 };
 
 use crate::Backend;
@@ -22,9 +23,16 @@ pub(crate) fn physical(register: Reg, class: RegClass) -> PReg {
 }
 
 fn physical_set(registers: RegSet, allocatable: [RegSet; 2]) -> PRegSet {
-    let of_class =
-        |(members, class): (RegSet, _)| (registers & members).iter().map(move |register| physical(register, class));
-    allocatable.into_iter().zip([RegClass::Int, RegClass::Float]).flat_map(of_class).collect()
+    let of_class = |(members, class): (RegSet, _)| {
+        (registers & members)
+            .iter()
+            .map(move |register| physical(register, class))
+    };
+    allocatable
+        .into_iter()
+        .zip([RegClass::Int, RegClass::Float])
+        .flat_map(of_class)
+        .collect()
 }
 
 pub(crate) fn allocate(
@@ -35,12 +43,18 @@ pub(crate) fn allocate(
     check: bool,
 ) -> allocated::Function {
     thread_local!(static SCRATCH: RefCell<regalloc2::Ctx> = RefCell::default());
-    let is_call = |selected: &SelectedInst| matches!(selected.inst.opcode, Opcode::Call { is_tail: false, .. });
+    let is_call = |selected: &SelectedInst| {
+        matches!(selected.inst.opcode, Opcode::Call { is_tail: false, .. })
+    };
     let header = &mut function.header;
-    header.wants_frame_pointer |= header.wants_frame_pointer_unless_leaf && selected.insts.iter().any(is_call);
+    header.wants_frame_pointer |=
+        header.wants_frame_pointer_unless_leaf && selected.insts.iter().any(is_call);
     let environment = environment(&function, selected.widest_float, backend);
     let input = Input::new(&selected, order, backend);
-    let options = regalloc2::RegallocOptions { validate_ssa: check, ..Default::default() };
+    let options = regalloc2::RegallocOptions {
+        validate_ssa: check,
+        ..Default::default()
+    };
     let output = SCRATCH.with_borrow_mut(|scratch| {
         let output = regalloc2::run_with_ctx(&input, &environment, &options, scratch)
             .expect("selected code can be allocated")
@@ -63,11 +77,20 @@ pub(crate) fn allocate(
 fn environment(function: &ssa::Function, widest_float: Type, backend: Backend) -> MachineEnv {
     let (target, allocatable) = (backend.target, backend.machine.allocatable());
     let convention = &target.conventions[function.header.convention];
-    let narrow = allocatable[1].iter().filter(|&float| u32::from(target.registers[float].bits) < widest_float.bits());
-    let reserved = narrow.chain(target.frame_pointer.filter(|_| function.header.wants_frame_pointer)).collect();
+    let narrow = allocatable[1]
+        .iter()
+        .filter(|&float| u32::from(target.registers[float].bits) < widest_float.bits());
+    let reserved = narrow
+        .chain(
+            target
+                .frame_pointer
+                .filter(|_| function.header.wants_frame_pointer),
+        )
+        .collect();
     let costly = convention.preserved | convention.spilled_on_entry.iter().copied().collect();
     let by_class = |choose: &dyn Fn(RegSet) -> RegSet| {
-        let [integers, floats] = allocatable.map(|class| physical_set(choose(class - reserved), allocatable));
+        let [integers, floats] =
+            allocatable.map(|class| physical_set(choose(class - reserved), allocatable));
         [integers, floats, PRegSet::empty()]
     };
     MachineEnv {
@@ -99,19 +122,35 @@ impl<'a> Input<'a> {
             numbers[block.index()] = Block::new(number);
             let first = Inst::new(insts.len());
             insts.extend(
-                selected.insts[selected.blocks[block].insts.clone()].iter().filter(|inst| inst.clobbers.is_some()),
+                selected.insts[selected.blocks[block].insts.clone()]
+                    .iter()
+                    .filter(|inst| inst.clobbers.is_some()),
             );
             ranges.push(InstRange::new(first, Inst::new(insts.len())));
         }
-        let (blocks, number) = (order.blocks.iter(), |block: &BlockId| numbers[block.index()]);
+        let (blocks, number) = (order.blocks.iter(), |block: &BlockId| {
+            numbers[block.index()]
+        });
         Self {
             selected,
             insts,
             ranges,
-            successors: blocks.clone().map(|&block| order.cfg.successors(block).iter().map(number)).collect(),
-            predecessors: blocks.clone().map(|&block| order.cfg.predecessors(block).iter().map(number)).collect(),
-            params: blocks.clone().map(|&block| selected.blocks[block].params()).collect(),
-            args: blocks.clone().map(|&block| selected.blocks[block].args()).collect(),
+            successors: blocks
+                .clone()
+                .map(|&block| order.cfg.successors(block).iter().map(number))
+                .collect(),
+            predecessors: blocks
+                .clone()
+                .map(|&block| order.cfg.predecessors(block).iter().map(number))
+                .collect(),
+            params: blocks
+                .clone()
+                .map(|&block| selected.blocks[block].params())
+                .collect(),
+            args: blocks
+                .clone()
+                .map(|&block| selected.blocks[block].args())
+                .collect(),
             is_cold: blocks.map(|block| order.is_cold[block.index()]).collect(),
             allocatable: backend.machine.allocatable(),
         }
@@ -149,13 +188,25 @@ impl regalloc2::Function for Input<'_> {
 
     fn is_ret(&self, inst: Inst) -> bool {
         let opcode = self.insts[inst.index()].inst.opcode;
-        matches!(opcode, Opcode::Simple(Simple::Return | Simple::Unreachable) | Opcode::Call { is_tail: true, .. })
+        matches!(
+            opcode,
+            Opcode::Simple(Simple::Return | Simple::Unreachable)
+                | Opcode::Call { is_tail: true, .. }
+        )
     }
 
     fn is_branch(&self, inst: Inst) -> bool {
         let opcode = self.insts[inst.index()].inst.opcode;
-        matches!(opcode, Opcode::Branch(_) | Opcode::Simple(Simple::Jump | Simple::Table | Simple::Indirect))
-            || matches!(opcode, Opcode::Call { handler: Some(_), .. })
+        matches!(
+            opcode,
+            Opcode::Branch(_) | Opcode::Simple(Simple::Jump | Simple::Table | Simple::Indirect)
+        ) || matches!(
+            opcode,
+            Opcode::Call {
+                handler: Some(_),
+                ..
+            }
+        )
     }
 
     fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {
@@ -179,7 +230,11 @@ impl regalloc2::Function for Input<'_> {
     }
 
     fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == RegClass::Float { self.selected.widest_float.bytes() as usize / 8 } else { 1 }
+        if class == RegClass::Float {
+            self.selected.widest_float.bytes() as usize / 8
+        } else {
+            1
+        }
     }
 
     fn is_block_cold(&self, block: Block) -> bool {
@@ -195,7 +250,8 @@ fn apply(
     backend: Backend,
 ) -> allocated::Function {
     let mut layout = order.layout();
-    let is_orphan = |&block: &BlockId| !order.cfg.is_reachable(block) && function.blocks[block].label.is_some();
+    let is_orphan =
+        |&block: &BlockId| !order.cfg.is_reachable(block) && function.blocks[block].label.is_some();
     layout.extend(function.blocks.keys().filter(is_orphan));
     let mut renamed = SecondaryMap::with_default(BlockId::ENTRY);
     for (index, &block) in layout.iter().enumerate() {
@@ -205,17 +261,37 @@ fn apply(
     let describe = |&id: &BlockId| {
         let block = std::mem::take(&mut function.blocks[id]);
         let (label, params, mut edges) = (block.label, block.params, block.edges);
-        edges.iter_mut().for_each(|edge| edge.target = renamed[edge.target]);
+        edges
+            .iter_mut()
+            .for_each(|edge| edge.target = renamed[edge.target]);
         if selected.blocks[id].swaps_edges {
             edges.swap(0, 1);
         }
         let is_aligned = order.loops.innermost(id) == Some(id) && !order.is_cold[id.index()];
-        allocated::Block { label, premise: premises[id], is_aligned, params, insts: Vec::new(), edges }
+        allocated::Block {
+            label,
+            premise: premises[id],
+            is_aligned,
+            params,
+            insts: Vec::new(),
+            edges,
+        }
     };
     let blocks = layout.iter().map(describe).collect();
-    let ssa::Function { header, values, frame, .. } = function;
+    let ssa::Function {
+        header,
+        values,
+        frame,
+        ..
+    } = function;
     let mut rewriter = Rewriter {
-        function: allocated::Function { header, values, frame, blocks, operands: selected.operands },
+        function: allocated::Function {
+            header,
+            values,
+            frame,
+            blocks,
+            operands: selected.operands,
+        },
         output,
         edits: &output.edits,
         next: Inst::new(0),
@@ -223,11 +299,17 @@ fn apply(
         move_types: [backend.target.address_type(), selected.widest_float],
     };
     for &block in &order.blocks {
-        let insts = rewriter.block(&selected.insts[selected.blocks[block].insts.clone()], &selected.constraints);
+        let insts = rewriter.block(
+            &selected.insts[selected.blocks[block].insts.clone()],
+            &selected.constraints,
+        );
         rewriter.function.blocks[renamed[block]].insts = insts;
     }
     for &orphan in &layout[order.blocks.len()..] {
-        let trap = rewriter.function.inst(Opcode::Simple(Simple::Unreachable), Type::I64, &[], None);
+        let trap =
+            rewriter
+                .function
+                .inst(Opcode::Simple(Simple::Unreachable), Type::I64, &[], None);
         rewriter.function.blocks[renamed[orphan]].insts.push(trap);
     }
     rewriter.function
@@ -246,9 +328,18 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     /// Bindings go before any moves, so that they hold as early as they can.
-    fn block(&mut self, selected: &[SelectedInst], constraints: &[regalloc2::Operand]) -> Vec<allocated::Inst> {
+    fn block(
+        &mut self,
+        selected: &[SelectedInst],
+        constraints: &[regalloc2::Operand],
+    ) -> Vec<allocated::Inst> {
         let mut insts = Vec::with_capacity(selected.len() + 2);
-        for SelectedInst { inst, constraints: range, clobbers } in selected {
+        for SelectedInst {
+            inst,
+            constraints: range,
+            clobbers,
+        } in selected
+        {
             if !matches!(inst.opcode, Opcode::Bind(_) | Opcode::Label(_)) {
                 self.place_moves(&mut insts, inst);
             }
@@ -269,11 +360,23 @@ impl Rewriter<'_> {
             self.edits.split_first().filter(|(edit, _)| edit.0 <= limit)
         {
             self.edits = rest;
-            let class = from.as_reg().or(to.as_reg()).expect("no move goes from slot to slot").class();
-            let operands = [self.operand(*to, class, true), self.operand(*from, class, false)];
-            let position = before.position.filter(|_| *point == limit && before.opcode != Opcode::Simple(Simple::Jump));
+            let class = from
+                .as_reg()
+                .or(to.as_reg())
+                .expect("no move goes from slot to slot")
+                .class();
+            let operands = [
+                self.operand(*to, class, true),
+                self.operand(*from, class, false),
+            ];
+            let position = before
+                .position
+                .filter(|_| *point == limit && before.opcode != Opcode::Simple(Simple::Jump));
             let ty = self.move_types[usize::from(class == RegClass::Float)];
-            insts.push(self.function.inst(Opcode::Simple(Simple::Move), ty, &operands, position));
+            insts.push(
+                self.function
+                    .inst(Opcode::Simple(Simple::Move), ty, &operands, position),
+            );
         }
     }
 
@@ -284,7 +387,9 @@ impl Rewriter<'_> {
             let mut spilled = None;
             operand.for_each_register(|register| {
                 if is_virtual(*register) {
-                    let (&allocation, constraint) = answers.next().expect("each virtual register has an allocation");
+                    let (&allocation, constraint) = answers
+                        .next()
+                        .expect("each virtual register has an allocation");
                     match self.operand(allocation, constraint.class(), false) {
                         Operand::Register(real) => *register = real,
                         slot => spilled = Some(slot),
@@ -297,10 +402,19 @@ impl Rewriter<'_> {
 
     fn operand(&mut self, allocation: Allocation, class: RegClass, is_written: bool) -> Operand {
         if let Some(register) = allocation.as_reg().map(|real| Reg::new(real.hw_enc())) {
-            return if is_written { Operand::Result(register, None) } else { Operand::Register(register) };
+            return if is_written {
+                Operand::Result(register, None)
+            } else {
+                Operand::Register(register)
+            };
         }
         let size = self.move_types[usize::from(class == RegClass::Float)].bytes();
-        let add = || self.function.frame.slots.push(Slot::new(SlotRole::Spill, size.into(), size));
+        let add = || {
+            self.function
+                .frame
+                .slots
+                .push(Slot::new(SlotRole::Spill, size.into(), size))
+        };
         Operand::Slot(*self.spill_slots[allocation.index()].get_or_insert_with(add))
     }
 }

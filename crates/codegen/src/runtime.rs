@@ -19,23 +19,50 @@ const NAMES: &[&str] = &[
 ];
 
 /// How those names spell each type.
-const MODES: [(&str, Type); 5] =
-    [("sf", Type::F32), ("df", Type::F64), ("xf", Type::F80), ("tf", Type::F128), ("ti", Type::I128)];
+const MODES: [(&str, Type); 5] = [
+    ("sf", Type::F32),
+    ("df", Type::F64),
+    ("xf", Type::F80),
+    ("tf", Type::F128),
+    ("ti", Type::I128),
+];
 
 pub(crate) fn mode(ty: Type) -> &'static str {
-    MODES.iter().find(|mode| mode.1 == ty).expect("the runtime knows the type").0
+    MODES
+        .iter()
+        .find(|mode| mode.1 == ty)
+        .expect("the runtime knows the type")
+        .0
 }
 
 /// The prototype of one that does arithmetic, as its name gives it.
 pub(crate) fn prototype(name: &str) -> Option<Prototype> {
-    let stem = NAMES.iter().find(|&&known| known == name)?.trim_end_matches(['2', '3']);
-    let named = |from_end: usize| MODES.iter().find(|mode| stem[..stem.len() - from_end].ends_with(mode.0));
+    let stem = NAMES
+        .iter()
+        .find(|&&known| known == name)?
+        .trim_end_matches(['2', '3']);
+    let named = |from_end: usize| {
+        MODES
+            .iter()
+            .find(|mode| stem[..stem.len() - from_end].ends_with(mode.0))
+    };
     let (params, result) = match (named(2), named(0)) {
         _ if name.starts_with("sqrt") => (vec![Type::F128], Type::F128),
         (Some(from), Some(to)) => (vec![from.1], to.1),
-        (_, mode) => (vec![mode?.1; 2], if name.ends_with('3') { mode?.1 } else { Type::I32 }),
+        (_, mode) => (
+            vec![mode?.1; 2],
+            if name.ends_with('3') {
+                mode?.1
+            } else {
+                Type::I32
+            },
+        ),
     };
-    Some(Prototype { params, results: vec![result], is_variadic: false })
+    Some(Prototype {
+        params,
+        results: vec![result],
+        is_variadic: false,
+    })
 }
 
 pub struct Runtime {
@@ -48,14 +75,30 @@ impl Runtime {
     pub fn declare(module: &mut Module) -> Self {
         let mut symbols = FxHashMap::default();
         for (id, symbol) in &module.symbols {
-            symbols.extend(NAMES.iter().find(|&&name| name == symbol.name).map(|&name| (name, id)));
+            symbols.extend(
+                NAMES
+                    .iter()
+                    .find(|&&name| name == symbol.name)
+                    .map(|&name| (name, id)),
+            );
         }
         for &name in NAMES {
-            let kind = if name == "__stack_chk_guard" { SymbolKind::Data } else { SymbolKind::Function };
-            let declare = || module.symbols.push(Symbol::new(name, kind, Linkage::External));
+            let kind = if name == "__stack_chk_guard" {
+                SymbolKind::Data
+            } else {
+                SymbolKind::Function
+            };
+            let declare = || {
+                module
+                    .symbols
+                    .push(Symbol::new(name, kind, Linkage::External))
+            };
             symbols.entry(name).or_insert_with(declare);
         }
-        Self { symbols, wasm: (module.target.isa == Some(Isa::Wasm32)).then(|| wasm32::declare(module)) }
+        Self {
+            symbols,
+            wasm: (module.target.isa == Some(Isa::Wasm32)).then(|| wasm32::declare(module)),
+        }
     }
 
     pub(crate) fn wasm(&self) -> &wasm32::Declared {

@@ -18,7 +18,9 @@ pub(crate) struct Table {
 
 pub(crate) fn table(function: &Function, exceptions: &Exceptions) -> Table {
     let mut actions = Actions::default();
-    let calls = calls(function, |handler| actions.first(handler, &exceptions.handlers[handler]));
+    let calls = calls(function, |handler| {
+        actions.first(handler, &exceptions.handlers[handler])
+    });
     let mut body = vec![gimli::DW_EH_PE_uleb128.0];
     unsigned(&mut body, calls.len());
     body.extend(calls.into_iter().chain(actions.records));
@@ -47,18 +49,29 @@ fn calls(function: &Function, mut action: impl FnMut(HandlerId) -> usize) -> Vec
     let mut landings = function.landings.iter().peekable();
     let mut entries: Vec<[usize; 4]> = Vec::new();
     for (index, step) in function.steps.iter().enumerate() {
-        if !function.effects_of(step).iter().any(|effect| matches!(effect, Effect::Call(_))) {
+        if !function
+            .effects_of(step)
+            .iter()
+            .any(|effect| matches!(effect, Effect::Call(_)))
+        {
             continue;
         }
         let landing = landings.next_if(|landing| landing.step == index);
-        let (pad, action) = landing.map_or((0, 0), |it| (function.start_of(it.pad) as usize, action(it.handler)));
+        let (pad, action) = landing.map_or((0, 0), |it| {
+            (function.start_of(it.pad) as usize, action(it.handler))
+        });
         match entries.last_mut() {
-            Some([start, size, same @ ..]) if *same == [pad, action] => *size = step.code.end as usize - *start,
+            Some([start, size, same @ ..]) if *same == [pad, action] => {
+                *size = step.code.end as usize - *start
+            }
             _ => entries.push([step.code.start as usize, step.code.len(), pad, action]),
         }
     }
     let mut bytes = Vec::new();
-    entries.into_iter().flatten().for_each(|field| unsigned(&mut bytes, field));
+    entries
+        .into_iter()
+        .flatten()
+        .for_each(|field| unsigned(&mut bytes, field));
     bytes
 }
 
@@ -78,7 +91,10 @@ impl<'a> Actions<'a> {
             Some(list) => list,
             // A pad with no action is a cleanup.
             None if clauses == [Clause::Cleanup] => 0,
-            None => clauses.iter().rev().fold(0, |rest, clause| self.prepend(clause, rest)),
+            None => clauses
+                .iter()
+                .rev()
+                .fold(0, |rest, clause| self.prepend(clause, rest)),
         };
         *self.handlers[handler].insert(list)
     }
@@ -90,13 +106,20 @@ impl<'a> Actions<'a> {
                 Clause::Cleanup => 0,
                 Clause::Filter(numbers) => {
                     let selector = -1 - self.filters.len() as i64;
-                    numbers.iter().chain(&[0]).for_each(|&number| unsigned(&mut self.filters, number as usize));
+                    numbers
+                        .iter()
+                        .chain(&[0])
+                        .for_each(|&number| unsigned(&mut self.filters, number as usize));
                     selector
                 }
             };
             let list = self.records.len() + 1;
             self.records.extend(Leb128::signed(selector).bytes());
-            let distance = if rest == 0 { 0 } else { rest as i64 - 1 - self.records.len() as i64 };
+            let distance = if rest == 0 {
+                0
+            } else {
+                rest as i64 - 1 - self.records.len() as i64
+            };
             self.records.extend(Leb128::signed(distance).bytes());
             list
         })

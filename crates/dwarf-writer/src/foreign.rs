@@ -40,7 +40,13 @@ pub fn write_sections(
     dwarf_version: Option<u16>,
 ) -> Result<Vec<PlainSection>, Error> {
     elf_numbers(module)?;
-    describe(module, functions, &symbols_apart(module, functions), dwarf_version, Table::EhFrame)
+    describe(
+        module,
+        functions,
+        &symbols_apart(module, functions),
+        dwarf_version,
+        Table::EhFrame,
+    )
 }
 
 /// An ELF file with nothing left to relocate, whose code sections say where the functions are in memory.
@@ -51,17 +57,33 @@ pub fn write_image(
     address_of: &dyn Fn(SymbolId) -> Option<u64>,
 ) -> Result<Vec<u8>, Error> {
     let address_of = |symbol: SymbolId| {
-        let address = address_of(symbol).filter(|&address| address <= module.target.address_type().mask());
+        let address =
+            address_of(symbol).filter(|&address| address <= module.target.address_type().mask());
         address.ok_or_else(|| {
-            Error::new(format!("`{}` has no address that the target can hold", module.symbols[symbol].name))
+            Error::new(format!(
+                "`{}` has no address that the target can hold",
+                module.symbols[symbol].name
+            ))
         })
     };
     let mut image = Layout::default();
     for function in functions {
-        let (symbol, bytes) = (function.code.header.symbol, function.code.code.bytes.clone());
-        let (site, size) = (Site { section: image.sections.len(), offset: 0 }, bytes.len() as u64);
+        let (symbol, bytes) = (
+            function.code.header.symbol,
+            function.code.code.bytes.clone(),
+        );
+        let (site, size) = (
+            Site {
+                section: image.sections.len(),
+                offset: 0,
+            },
+            bytes.len() as u64,
+        );
         image.symbols[symbol] = Definition::Placed { site, size };
-        let (name, address) = (format!(".text.{}", module.symbols[symbol].name), address_of(symbol)?);
+        let (name, address) = (
+            format!(".text.{}", module.symbols[symbol].name),
+            address_of(symbol)?,
+        );
         image.sections.push(Section {
             name,
             is_loaded: true,
@@ -74,36 +96,86 @@ pub fn write_image(
         });
     }
     // `.eh_frame` would have to lie near the code, and this file may be anywhere.
-    let described = describe(module, functions, &symbols_apart(module, functions), dwarf_version, Table::DebugFrame)?;
-    for PlainSection { name, align, mut bytes, relocations, .. } in described {
-        for PlainRelocation { offset, size, target, addend, .. } in relocations {
-            let base = if let PlainTarget::Symbol(symbol) = target { address_of(symbol)? } else { 0 };
+    let described = describe(
+        module,
+        functions,
+        &symbols_apart(module, functions),
+        dwarf_version,
+        Table::DebugFrame,
+    )?;
+    for PlainSection {
+        name,
+        align,
+        mut bytes,
+        relocations,
+        ..
+    } in described
+    {
+        for PlainRelocation {
+            offset,
+            size,
+            target,
+            addend,
+            ..
+        } in relocations
+        {
+            let base = if let PlainTarget::Symbol(symbol) = target {
+                address_of(symbol)?
+            } else {
+                0
+            };
             bytes[offset as usize..][..size.into()]
                 .copy_from_slice(&base.wrapping_add_signed(addend).to_le_bytes()[..size.into()]);
         }
-        image.sections.push(Section { name, align, size: bytes.len() as u64, bytes, ..Section::default() });
+        image.sections.push(Section {
+            name,
+            align,
+            size: bytes.len() as u64,
+            bytes,
+            ..Section::default()
+        });
     }
     elf::write(module, elf_numbers(module)?, image)
 }
 
 fn elf_numbers(module: &Module) -> Result<&Elf, Error> {
     let Container::Elf(numbers) = &module.target.container else {
-        return Err(Error::new(format!("target `{}` has whole objects only", module.target.name)));
+        return Err(Error::new(format!(
+            "target `{}` has whole objects only",
+            module.target.name
+        )));
     };
     Ok(numbers)
 }
 
 /// The functions and the described data, each at the start of the section with its symbol's number.
 fn symbols_apart(module: &Module, functions: &[Function]) -> Layout {
-    let site = |symbol: SymbolId| Site { section: symbol.index(), offset: 0 };
+    let site = |symbol: SymbolId| Site {
+        section: symbol.index(),
+        offset: 0,
+    };
     let code = functions.iter().map(|function| function.code.header.symbol);
-    let data = module.source.globals.iter().filter_map(|global| match global.value {
-        GlobalValue::At(symbol, _) => Some(symbol),
-        _ => None,
+    let data = module
+        .source
+        .globals
+        .iter()
+        .filter_map(|global| match global.value {
+            GlobalValue::At(symbol, _) => Some(symbol),
+            _ => None,
+        });
+    let mut layout = Layout {
+        functions: code.clone().map(site).collect(),
+        ..Layout::default()
+    };
+    layout
+        .sections
+        .resize(module.symbols.len(), Section::default());
+    code.chain(data).for_each(|symbol| {
+        layout.symbols[symbol] = Definition::Placed {
+            site: site(symbol),
+            size: 0,
+        }
     });
-    let mut layout = Layout { functions: code.clone().map(site).collect(), ..Layout::default() };
-    layout.sections.resize(module.symbols.len(), Section::default());
-    code.chain(data).for_each(|symbol| layout.symbols[symbol] = Definition::Placed { site: site(symbol), size: 0 });
     layout
 }
 
@@ -116,21 +188,54 @@ fn describe(
 ) -> Result<Vec<PlainSection>, Error> {
     let mut sections = Vec::from_iter(unwind::section(table, &module.target, functions, layout)?);
     sections.extend(debug_sections(module, functions, layout, dwarf_version)?);
-    let names: Vec<_> = sections.iter().map(|section| section.name.clone()).collect();
-    let plain = |Relocation { offset, field, anchor, addend }| {
+    let names: Vec<_> = sections
+        .iter()
+        .map(|section| section.name.clone())
+        .collect();
+    let plain = |Relocation {
+                     offset,
+                     field,
+                     anchor,
+                     addend,
+                 }| {
         let (target, addend) = match anchor {
             Anchor::Symbol(symbol) => (PlainTarget::Symbol(symbol), addend),
-            Anchor::Site(site) => (PlainTarget::Symbol(SymbolId::new(site.section)), addend + site.offset as i64),
+            Anchor::Site(site) => (
+                PlainTarget::Symbol(SymbolId::new(site.section)),
+                addend + site.offset as i64,
+            ),
             Anchor::StackPointer => unreachable!("only Wasm has it in a global"),
             Anchor::Debug(id) => {
                 let index = names.iter().position(|name| name == id.name());
-                (PlainTarget::Section(index.expect("a debug section that is referred to has contents")), addend)
+                (
+                    PlainTarget::Section(
+                        index.expect("a debug section that is referred to has contents"),
+                    ),
+                    addend,
+                )
             }
         };
-        let size = if let Field::Absolute(size) = field { size } else { 4 };
-        PlainRelocation { offset, size, is_relative: field == Field::Relative, target, addend }
+        let size = if let Field::Absolute(size) = field {
+            size
+        } else {
+            4
+        };
+        PlainRelocation {
+            offset,
+            size,
+            is_relative: field == Field::Relative,
+            target,
+            addend,
+        }
     };
-    let convert = |Section { name, is_loaded, align, bytes, relocations, .. }| PlainSection {
+    let convert = |Section {
+                       name,
+                       is_loaded,
+                       align,
+                       bytes,
+                       relocations,
+                       ..
+                   }| PlainSection {
         name,
         is_loaded,
         align,

@@ -23,13 +23,18 @@ impl Function {
     pub fn condense(&mut self) {
         let code = &mut self.code;
         let base = code.frame.base_local;
-        let is_read =
-            |effect: &&Effect| matches!(effect, Effect::Call(_)) || base.is_some_and(|base| sets_local(effect, base));
+        let is_read = |effect: &&Effect| {
+            matches!(effect, Effect::Call(_)) || base.is_some_and(|base| sets_local(effect, base))
+        };
         let all = std::mem::take(&mut code.effects);
         for step in &mut code.steps {
             let start = code.effects.len() as u32;
-            code.effects
-                .extend(all[step.effects.start as usize..step.effects.end as usize].iter().filter(is_read).cloned());
+            code.effects.extend(
+                all[step.effects.start as usize..step.effects.end as usize]
+                    .iter()
+                    .filter(is_read)
+                    .cloned(),
+            );
             step.effects = start..code.effects.len() as u32;
         }
         code.values = Default::default();
@@ -37,7 +42,10 @@ impl Function {
         code.blocks.shrink_to_fit();
         if let Some(FunctionDebug { locations, .. }) = &mut self.debug {
             locations.expressions.stop_sharing();
-            locations.variables.iter_mut().for_each(|variable| variable.ranges.shrink_to_fit());
+            locations
+                .variables
+                .iter_mut()
+                .for_each(|variable| variable.ranges.shrink_to_fit());
         }
     }
 }

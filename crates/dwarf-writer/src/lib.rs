@@ -42,9 +42,16 @@ pub fn write_object(
     };
     let mut layout = Layout::new(module, functions, apart)?;
     if numbers.is_some() {
-        layout.sections.extend(unwind::section(Table::EhFrame, &module.target, functions, &layout)?);
+        layout.sections.extend(unwind::section(
+            Table::EhFrame,
+            &module.target,
+            functions,
+            &layout,
+        )?);
     }
-    layout.sections.extend(debug_sections(module, functions, &layout, dwarf_version)?);
+    layout
+        .sections
+        .extend(debug_sections(module, functions, &layout, dwarf_version)?);
     match numbers {
         Some(numbers) => elf::write(module, numbers, layout),
         None => wasm::write(module, functions, layout),
@@ -60,9 +67,15 @@ fn debug_sections(
     match version {
         None => Ok(Vec::new()),
         Some(version @ (4 | 5)) => {
-            let dialect = if module.target.container == Container::Wasm { Dialect::wasm } else { Dialect::standard };
+            let dialect = if module.target.container == Container::Wasm {
+                Dialect::wasm
+            } else {
+                Dialect::standard
+            };
             debug::sections(module, functions, layout, dialect(version))
         }
-        Some(version) => Err(Error::new(format!("DWARF version {version} is not supported: we write 4 and 5"))),
+        Some(version) => Err(Error::new(format!(
+            "DWARF version {version} is not supported: we write 4 and 5"
+        ))),
     }
 }

@@ -36,11 +36,17 @@ pub(crate) struct Site {
 
 impl Site {
     pub(crate) fn plus(self, distance: impl Into<u64>) -> Self {
-        Self { offset: self.offset + distance.into(), ..self }
+        Self {
+            offset: self.offset + distance.into(),
+            ..self
+        }
     }
 
     pub(crate) fn address(self) -> Address {
-        Address::Symbol { symbol: self.section * 2, addend: self.offset as i64 }
+        Address::Symbol {
+            symbol: self.section * 2,
+            addend: self.offset as i64,
+        }
     }
 }
 
@@ -48,12 +54,18 @@ impl Site {
 const STACK_POINTER: usize = usize::MAX;
 
 pub(crate) fn stack_pointer_address() -> Address {
-    Address::Symbol { symbol: STACK_POINTER, addend: 0 }
+    Address::Symbol {
+        symbol: STACK_POINTER,
+        addend: 0,
+    }
 }
 
 /// gimli knows one kind of symbol. Ours take its odd numbers, and the layout's sections the even ones.
 pub(crate) fn symbol_address(symbol: SymbolId, addend: i64) -> Address {
-    Address::Symbol { symbol: symbol.index() * 2 + 1, addend }
+    Address::Symbol {
+        symbol: symbol.index() * 2 + 1,
+        addend,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +105,10 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub(crate) fn new() -> Self {
-        Self { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
+        Self {
+            bytes: EndianVec::new(LittleEndian),
+            relocations: Vec::new(),
+        }
     }
 
     /// Moves out what was written, if anything was.
@@ -124,15 +139,36 @@ impl RelocateWriter for Recorder {
     }
 
     fn relocate(&mut self, relocation: gimli::write::Relocation) {
-        let gimli::write::Relocation { offset, size, target, addend, eh_pe } = relocation;
-        let is_relative = eh_pe.is_some_and(|encoding| encoding.application() == gimli::DW_EH_PE_pcrel);
-        let field = if is_relative { Field::Relative } else { Field::Absolute(size) };
+        let gimli::write::Relocation {
+            offset,
+            size,
+            target,
+            addend,
+            eh_pe,
+        } = relocation;
+        let is_relative =
+            eh_pe.is_some_and(|encoding| encoding.application() == gimli::DW_EH_PE_pcrel);
+        let field = if is_relative {
+            Field::Relative
+        } else {
+            Field::Absolute(size)
+        };
         let anchor = match target {
             RelocationTarget::Section(id) => Anchor::Debug(id),
             RelocationTarget::Symbol(STACK_POINTER) => Anchor::StackPointer,
-            RelocationTarget::Symbol(number) if number % 2 == 1 => Anchor::Symbol(SymbolId::new(number / 2)),
-            RelocationTarget::Symbol(number) => Anchor::Site(Site { section: number / 2, offset: 0 }),
+            RelocationTarget::Symbol(number) if number % 2 == 1 => {
+                Anchor::Symbol(SymbolId::new(number / 2))
+            }
+            RelocationTarget::Symbol(number) => Anchor::Site(Site {
+                section: number / 2,
+                offset: 0,
+            }),
         };
-        self.relocations.push(Relocation { offset: offset as u64, field, anchor, addend });
+        self.relocations.push(Relocation {
+            offset: offset as u64,
+            field,
+            anchor,
+            addend,
+        });
     }
 }

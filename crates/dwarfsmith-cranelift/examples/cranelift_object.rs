@@ -12,8 +12,11 @@ use dwarfsmith_cranelift::DebugInfo;
 
 fn main() -> shared::Result {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
-    let mut module =
-        ObjectModule::new(ObjectBuilder::new(shared::optimising_isa(true)?, "squares", default_libcall_names())?);
+    let mut module = ObjectModule::new(ObjectBuilder::new(
+        shared::optimising_isa(true)?,
+        "squares",
+        default_libcall_names(),
+    )?);
     let mut debug = DebugInfo::new(module.isa())?;
     shared::compile(&mut module, &mut debug)?;
     let mut product = module.finish();

@@ -26,7 +26,12 @@ pub(crate) struct Binding {
 impl FunctionInfo {
     /// For the function that `scope` describes.
     pub fn new(scope: Scope) -> Self {
-        Self { scope, positions: Vec::new(), bindings: Vec::new(), slots: Vec::new() }
+        Self {
+            scope,
+            positions: Vec::new(),
+            bindings: Vec::new(),
+            slots: Vec::new(),
+        }
     }
 
     /// The instructions that are built next stand for this position.
@@ -39,7 +44,12 @@ impl FunctionInfo {
     pub fn bind(&mut self, builder: &FunctionBuilder, variable: Variable, value: Value) {
         let block = builder.current_block();
         let after = block.and_then(|block| builder.func.layout.last_inst(block));
-        self.bindings.push(Binding { block, after, variable, value });
+        self.bindings.push(Binding {
+            block,
+            after,
+            variable,
+            value,
+        });
     }
 
     /// The variable lives in this stack slot throughout.

@@ -15,6 +15,8 @@ impl DebugInfo {
                 FuncOrDataId::Data(id) => module.get_finalized_data(id).0 as u64,
             })
         };
-        Ok(Registration::new(self.module.write_image(options, address_of)?))
+        Ok(Registration::new(
+            self.module.write_image(options, address_of)?,
+        ))
     }
 }

@@ -27,7 +27,10 @@ pub(crate) fn add(
     let stays = stays(function, code, &regions, isa, target);
     let mut position = None;
     for (region, point) in &regions {
-        if let Some(new) = point.position.filter(|&new| position.replace(new) != Some(new)) {
+        if let Some(new) = point
+            .position
+            .filter(|&new| position.replace(new) != Some(new))
+        {
             ranges.line(region.start, new);
         }
         if point.is_tail_call {
@@ -49,9 +52,18 @@ pub(crate) fn add(
 }
 
 fn regions<'a>(points: &'a Points, code: &CompiledCode) -> Vec<Region<'a>> {
-    let regions = code.buffer.get_srclocs_sorted().iter().filter(|region| region.start < region.end);
+    let regions = code
+        .buffer
+        .get_srclocs_sorted()
+        .iter()
+        .filter(|region| region.start < region.end);
     regions
-        .filter_map(|region| Some((region.start..region.end, points.list.get(region.loc.bits() as usize)?)))
+        .filter_map(|region| {
+            Some((
+                region.start..region.end,
+                points.list.get(region.loc.bits() as usize)?,
+            ))
+        })
         .collect()
 }
 
@@ -69,26 +81,40 @@ fn stays(
             LabelValueLoc::Reg(reg) => Location::Register(register(reg, isa, target)?),
             LabelValueLoc::CFAOffset(offset) => Location::Frame(offset),
         };
-        Some((trusted(range.start..range.end.min(hot_end), regions)?, location))
+        Some((
+            trusted(range.start..range.end.min(hot_end), regions)?,
+            location,
+        ))
     };
-    code.value_labels_ranges.iter().map(|(&label, all)| (label, all.iter().filter_map(stay).collect())).collect()
+    code.value_labels_ranges
+        .iter()
+        .map(|(&label, all)| (label, all.iter().filter_map(stay).collect()))
+        .collect()
 }
 
 /// Cranelift moves cold blocks to the end, and lets a range that reaches the last of the others run on over them.
 fn end_of_hot_code(function: &Function, code: &CompiledCode) -> u32 {
-    let cold_blocks = function.layout.blocks().filter(|&block| function.is_effectively_cold(block));
+    let cold_blocks = function
+        .layout
+        .blocks()
+        .filter(|&block| function.is_effectively_cold(block));
     let cold: HashSet<_> = cold_blocks
         .flat_map(|block| function.layout.block_insts(block))
         .map(|inst| function.srcloc(inst).bits())
         .collect();
-    let hot = code.buffer.get_srclocs_sorted().iter().filter(|region| !cold.contains(&region.loc.bits()));
+    let hot = code
+        .buffer
+        .get_srclocs_sorted()
+        .iter()
+        .filter(|region| !cold.contains(&region.loc.bits()));
     hot.map(|region| region.end).max().unwrap_or(0)
 }
 
 /// Cranelift ends a range where the next instruction begins, after the last use and the allocator's moves, any of
 /// which may overwrite the value. So of the last instruction only the first byte counts.
 fn trusted(range: Range<u32>, regions: &[Region]) -> Option<Range<u32>> {
-    let (last, _) = regions[..regions.partition_point(|(region, _)| region.start < range.end)].last()?;
+    let (last, _) =
+        regions[..regions.partition_point(|(region, _)| region.start < range.end)].last()?;
     (!range.is_empty()).then(|| range.start..last.start.max(range.start) + 1)
 }
 
@@ -104,14 +130,27 @@ mod tests {
 
     #[test]
     fn a_returned_value_is_not_shown_in_the_trap_block_after_the_return() {
-        let isa = cranelift_native::builder().unwrap().finish(Flags::new(settings::builder())).unwrap();
+        let isa = cranelift_native::builder()
+            .unwrap()
+            .finish(Flags::new(settings::builder()))
+            .unwrap();
         let mut debug = DebugInfo::new(&*isa).unwrap();
-        let (file, long) = (debug.source().file("f.c", "."), debug.source().pointer_type(None));
+        let (file, long) = (
+            debug.source().file("f.c", "."),
+            debug.source().pointer_type(None),
+        );
         let scope = debug.source().function_scope("f", file, 1, None);
-        let (mut context, mut scratch, mut info) =
-            (Context::new(), FunctionBuilderContext::new(), FunctionInfo::new(scope));
+        let (mut context, mut scratch, mut info) = (
+            Context::new(),
+            FunctionBuilderContext::new(),
+            FunctionInfo::new(scope),
+        );
         context.func.signature.call_conv = isa.default_call_conv();
-        let callee = context.func.import_signature(cranelift_codegen::ir::Signature::new(isa.default_call_conv()));
+        let callee = context
+            .func
+            .import_signature(cranelift_codegen::ir::Signature::new(
+                isa.default_call_conv(),
+            ));
         context.func.signature.params = vec![AbiParam::new(types::I64); 2];
         context.func.signature.returns = vec![AbiParam::new(types::I64)];
 
@@ -119,8 +158,14 @@ mod tests {
         let [entry, failure, success] = [(); 3].map(|()| builder.create_block());
         builder.append_block_params_for_function_params(entry);
         builder.switch_to_block(entry);
-        let &[result, handler] = builder.block_params(entry) else { panic!() };
-        info.bind(&builder, debug.source().parameter(scope, "result", long, 1), result);
+        let &[result, handler] = builder.block_params(entry) else {
+            panic!()
+        };
+        info.bind(
+            &builder,
+            debug.source().parameter(scope, "result", long, 1),
+            result,
+        );
         builder.ins().brif(handler, failure, &[], success, &[]);
         builder.switch_to_block(failure);
         builder.ins().call_indirect(callee, handler, &[]);
@@ -131,11 +176,27 @@ mod tests {
         builder.finalize(isa.frontend_config());
 
         let points = crate::points::mark(&mut context.func, &info);
-        let code = context.compile(&*isa, &mut Default::default()).unwrap().clone();
+        let code = context
+            .compile(&*isa, &mut Default::default())
+            .unwrap()
+            .clone();
         let target = Target::from_triple(&isa.triple().to_string()).unwrap();
-        let stays = &stays(&context.func, &code, &regions(&points, &code), &*isa, &target)[&label(result)];
+        let stays = &stays(
+            &context.func,
+            &code,
+            &regions(&points, &code),
+            &*isa,
+            &target,
+        )[&label(result)];
         let call_end = code.buffer.call_sites().next().unwrap().ret_addr;
-        assert!(code.value_labels_ranges[&label(result)].iter().any(|range| range.end >= call_end));
-        assert!(!stays.is_empty() && stays.iter().all(|(range, _)| range.end < call_end), "{stays:?}");
+        assert!(
+            code.value_labels_ranges[&label(result)]
+                .iter()
+                .any(|range| range.end >= call_end)
+        );
+        assert!(
+            !stays.is_empty() && stays.iter().all(|(range, _)| range.end < call_end),
+            "{stays:?}"
+        );
     }
 }

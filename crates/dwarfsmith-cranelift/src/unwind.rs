@@ -8,7 +8,9 @@ use dwarfsmith::{RangeBuilder, Register, Target};
 use crate::Error;
 
 pub(crate) fn register(reg: Reg, isa: &dyn TargetIsa, target: &Target) -> Option<Register> {
-    target.dwarf_register(isa.map_regalloc_reg_to_dwarf(reg).ok()?).ok()
+    target
+        .dwarf_register(isa.map_regalloc_reg_to_dwarf(reg).ok()?)
+        .ok()
 }
 
 /// The registers that a frame record has to do with.
@@ -26,7 +28,11 @@ impl FrameRegisters {
             "aarch64" => ("sp", "x29", Some(target.register("x30")?)),
             other => return Err(Error::Unsupported(format!("the architecture `{other}`"))),
         };
-        Ok(Self { stack: target.register(stack)?, frame: target.register(frame)?, link })
+        Ok(Self {
+            stack: target.register(stack)?,
+            frame: target.register(frame)?,
+            link,
+        })
     }
 }
 
@@ -41,20 +47,33 @@ pub(crate) fn add(
     let (mut base, mut depth, mut saves_depth, mut saved) = (stack, 0, 0, Vec::new());
     for (offset, inst) in &code.buffer.unwind_info {
         match *inst {
-            UnwindInst::PushFrameRegs { offset_upward_to_caller_sp } => {
+            UnwindInst::PushFrameRegs {
+                offset_upward_to_caller_sp,
+            } => {
                 depth = offset_upward_to_caller_sp as i32;
                 saved.push((frame, -depth));
                 saved.extend(link.map(|link| (link, 8 - depth)));
             }
-            UnwindInst::DefineNewFrame { offset_upward_to_caller_sp, offset_downward_to_clobbers } => {
+            UnwindInst::DefineNewFrame {
+                offset_upward_to_caller_sp,
+                offset_downward_to_clobbers,
+            } => {
                 (base, depth) = (frame, offset_upward_to_caller_sp as i32);
                 saves_depth = depth + offset_downward_to_clobbers as i32;
             }
-            UnwindInst::SaveReg { clobber_offset, reg } => {
+            UnwindInst::SaveReg {
+                clobber_offset,
+                reg,
+            } => {
                 let register = register(reg.into(), isa, target);
-                saved.extend(register.map(|register| (register, clobber_offset as i32 - saves_depth)));
+                saved.extend(
+                    register.map(|register| (register, clobber_offset as i32 - saves_depth)),
+                );
             }
-            UnwindInst::StackAlloc { .. } | UnwindInst::Aarch64SetPointerAuth { return_addresses: false } => continue,
+            UnwindInst::StackAlloc { .. }
+            | UnwindInst::Aarch64SetPointerAuth {
+                return_addresses: false,
+            } => continue,
             ref other => return Err(Error::Unsupported(format!("a prologue with `{other:?}`"))),
         }
         ranges.unwind(*offset, base, depth, &saved);

@@ -22,10 +22,18 @@ const R_X86_64_PLT32: u32 = 4;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
     let target = Target::from_triple("x86_64-unknown-linux-gnu")?;
-    let (rax, rbx, rdi) = (target.register("rax")?, target.register("rbx")?, target.register("rdi")?);
+    let (rax, rbx, rdi) = (
+        target.register("rax")?,
+        target.register("rbx")?,
+        target.register("rdi")?,
+    );
     let mut module = Module::new(target);
-    let (file, int) = (module.file("twice.c", "."), module.base_type("int", Encoding::Signed, 4));
-    let [twice, main] = ["twice", "main"].map(|name| module.declare_function(name, Linkage::External));
+    let (file, int) = (
+        module.file("twice.c", "."),
+        module.base_type("int", Encoding::Signed, 4),
+    );
+    let [twice, main] =
+        ["twice", "main"].map(|name| module.declare_function(name, Linkage::External));
 
     let scope = module.function_scope("twice", file, 1, Some(int));
     let mut code = CodeBuilder::new(&module, twice, Some(scope));
@@ -53,12 +61,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     code.bind(module.variable(scope, "next", int, 6), edi);
     code.at(scope.at(7, 12));
     let call = Call::direct(twice).argument(rdi.low(32));
-    code.instruction(&[0xe8, 0, 0, 0, 0]).call(call).relocate(1, R_X86_64_PLT32, twice, -4); // call twice
+    code.instruction(&[0xe8, 0, 0, 0, 0])
+        .call(call)
+        .relocate(1, R_X86_64_PLT32, twice, -4); // call twice
     code.instruction(&[0x83, 0xe8, 41]).clobber(rax); // sub eax, 41
     code.instruction(&[0x29, 0xd8]).clobber(rax); // sub eax, ebx
     code.instruction(&[0x5b]).move_stack(8).restore(rbx); // pop rbx
     code.instruction(&[0xc3]); // ret
     module.define(code)?;
 
-    Ok(std::fs::write(output, module.write_object(&Options::default())?)?)
+    Ok(std::fs::write(
+        output,
+        module.write_object(&Options::default())?,
+    )?)
 }

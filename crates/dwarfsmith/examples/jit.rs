@@ -26,9 +26,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let target = Target::from_triple("x86_64-unknown-linux-gnu")?;
     let (rax, rdi) = (target.register("rax")?, target.register("rdi")?);
     let mut module = Module::new(target);
-    let (file, long) = (module.file("triple.c", "."), module.base_type("long", Encoding::Signed, 8));
-    let (scope, symbol) =
-        (module.function_scope("triple", file, 1, Some(long)), module.declare_function("triple", Linkage::External));
+    let (file, long) = (
+        module.file("triple.c", "."),
+        module.base_type("long", Encoding::Signed, 8),
+    );
+    let (scope, symbol) = (
+        module.function_scope("triple", file, 1, Some(long)),
+        module.declare_function("triple", Linkage::External),
+    );
     let mut code = CodeBuilder::new(&module, symbol, Some(scope));
     let x = code.argument(rdi);
     code.bind(module.parameter(scope, "x", long, 1), x);
@@ -36,7 +41,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     code.instruction(CODE[0]).clobber(rax);
     code.instruction(CODE[1]);
     module.define(code)?;
-    let _registration = Registration::new(module.write_image(&Options::default(), |_| Some(memory.as_ptr() as u64))?);
+    let _registration = Registration::new(
+        module.write_image(&Options::default(), |_| Some(memory.as_ptr() as u64))?,
+    );
 
     // SAFETY: the bytes are a function of this type on x86-64, and stay mapped until `main` ends.
     let triple: extern "sysv64" fn(i64) -> i64 = unsafe { std::mem::transmute(memory.as_ptr()) };

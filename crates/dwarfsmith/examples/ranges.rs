@@ -11,7 +11,9 @@
 //! cargo run --example ranges -- stored.o && cc stored.o -o stored && gdb stored
 //! ```
 
-use dwarfsmith::{Encoding, Linkage, Location, Module, Options, RangeBuilder, RelocationTarget, Section, Target};
+use dwarfsmith::{
+    Encoding, Linkage, Location, Module, Options, RangeBuilder, RelocationTarget, Section, Target,
+};
 use object::write::{self, Object, StandardSection, SymbolId};
 use object::{RelocationFlags, RelocationKind, SectionKind};
 
@@ -30,14 +32,29 @@ fn debug_sections() -> Result<Vec<Section>> {
     let target = Target::from_triple("x86_64-unknown-linux-gnu")?;
     let (rsp, rdi) = (target.register("rsp")?, target.register("rdi")?);
     let mut module = Module::new(target);
-    let (file, int) = (module.file("stored.c", "."), module.base_type("int", Encoding::Signed, 4));
+    let (file, int) = (
+        module.file("stored.c", "."),
+        module.base_type("int", Encoding::Signed, 4),
+    );
     let scope = module.function_scope("main", file, 1, Some(int));
 
-    let mut ranges = RangeBuilder::new(module.declare_function("main", Linkage::External), Some(scope), CODE);
+    let mut ranges = RangeBuilder::new(
+        module.declare_function("main", Linkage::External),
+        Some(scope),
+        CODE,
+    );
     ranges.line(1, scope.at(2, 9));
     ranges.line(8, scope.at(3, 5));
-    ranges.variable(module.parameter(scope, "count", int, 1), 0..13, Location::Register(rdi));
-    ranges.variable(module.variable(scope, "stored", int, 2), 8..12, Location::Frame(-16));
+    ranges.variable(
+        module.parameter(scope, "count", int, 1),
+        0..13,
+        Location::Register(rdi),
+    );
+    ranges.variable(
+        module.variable(scope, "stored", int, 2),
+        8..12,
+        Location::Frame(-16),
+    );
     ranges.unwind(1, rsp, 16, &[]);
     ranges.unwind(12, rsp, 8, &[]);
     module.define(ranges)?;
@@ -46,7 +63,11 @@ fn debug_sections() -> Result<Vec<Section>> {
 
 fn main() -> Result {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
-    let mut object = Object::new(object::BinaryFormat::Elf, object::Architecture::X86_64, object::Endianness::Little);
+    let mut object = Object::new(
+        object::BinaryFormat::Elf,
+        object::Architecture::X86_64,
+        object::Endianness::Little,
+    );
     object.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
     let main = object.add_symbol(write::Symbol {
         name: "main".into(),
@@ -66,7 +87,11 @@ fn main() -> Result {
 
 fn add_sections(object: &mut Object, sections: &[Section], main: SymbolId) -> Result {
     let mut add = |section: &Section| {
-        let kind = if section.is_loaded { SectionKind::ReadOnlyData } else { SectionKind::Debug };
+        let kind = if section.is_loaded {
+            SectionKind::ReadOnlyData
+        } else {
+            SectionKind::Debug
+        };
         let id = object.add_section(Vec::new(), section.name.clone().into(), kind);
         object.append_section_data(id, &section.bytes, section.align);
         id
@@ -78,7 +103,11 @@ fn add_sections(object: &mut Object, sections: &[Section], main: SymbolId) -> Re
                 RelocationTarget::Symbol(_) => main,
                 RelocationTarget::Section(index) => object.section_symbol(ids[index]),
             };
-            let kind = if relocation.is_relative { RelocationKind::Relative } else { RelocationKind::Absolute };
+            let kind = if relocation.is_relative {
+                RelocationKind::Relative
+            } else {
+                RelocationKind::Absolute
+            };
             let flags = RelocationFlags::Generic {
                 kind,
                 encoding: object::RelocationEncoding::Generic,
@@ -86,7 +115,12 @@ fn add_sections(object: &mut Object, sections: &[Section], main: SymbolId) -> Re
             };
             object.add_relocation(
                 id,
-                write::Relocation { offset: relocation.offset, symbol, addend: relocation.addend, flags },
+                write::Relocation {
+                    offset: relocation.offset,
+                    symbol,
+                    addend: relocation.addend,
+                    flags,
+                },
             )?;
         }
     }

@@ -29,11 +29,19 @@ impl Error {
     }
 
     pub(crate) fn of(kind: ErrorKind) -> impl Fn(ir_core::Error) -> Self {
-        move |cause| Self { kind, function: None, cause }
+        move |cause| Self {
+            kind,
+            function: None,
+            cause,
+        }
     }
 
     pub(crate) fn in_function(cause: ir_core::Error, name: &str, offset: Option<usize>) -> Self {
-        Self { kind: ErrorKind::Function, function: Some(name.into()), cause: cause.in_function(name, offset) }
+        Self {
+            kind: ErrorKind::Function,
+            function: Some(name.into()),
+            cause: cause.in_function(name, offset),
+        }
     }
 
     /// What it is about.

@@ -1,6 +1,9 @@
 //! The list of images that debuggers watch, as the chapter "JIT Compilation Interface" of gdb's manual lays it out.
 
-#![allow(unsafe_code, reason = "a debugger finds the list by its name, and follows its pointers")]
+#![allow(
+    unsafe_code,
+    reason = "a debugger finds the list by its name, and follows its pointers"
+)]
 
 use std::ptr::{NonNull, null_mut};
 use std::sync::{Mutex, PoisonError};
@@ -43,8 +46,12 @@ const UNREGISTER: u32 = 2;
 static TURN: Mutex<()> = Mutex::new(());
 
 #[unsafe(no_mangle)]
-static mut __jit_debug_descriptor: Descriptor =
-    Descriptor { version: 1, action: 0, relevant: null_mut(), first: null_mut() };
+static mut __jit_debug_descriptor: Descriptor = Descriptor {
+    version: 1,
+    action: 0,
+    relevant: null_mut(),
+    first: null_mut(),
+};
 
 /// A debugger keeps a breakpoint here.
 #[unsafe(no_mangle)]
@@ -60,7 +67,12 @@ fn announce(action: u32, relevant: *mut Entry, relink: impl FnOnce(&mut *mut Ent
     unsafe {
         let mut first = __jit_debug_descriptor.first;
         relink(&mut first);
-        __jit_debug_descriptor = Descriptor { version: 1, action, relevant, first };
+        __jit_debug_descriptor = Descriptor {
+            version: 1,
+            action,
+            relevant,
+            first,
+        };
     }
     __jit_debug_register_code();
 }
@@ -68,7 +80,12 @@ fn announce(action: u32, relevant: *mut Entry, relink: impl FnOnce(&mut *mut Ent
 impl Registration {
     /// Adds an image to the list.
     pub fn new(image: Vec<u8>) -> Self {
-        let entry = Entry { next: null_mut(), previous: null_mut(), image: image.as_ptr(), size: image.len() as u64 };
+        let entry = Entry {
+            next: null_mut(),
+            previous: null_mut(),
+            image: image.as_ptr(),
+            size: image.len() as u64,
+        };
         let entry = NonNull::from(Box::leak(Box::new(entry)));
         // SAFETY: each entry on the list is alive.
         announce(REGISTER, entry.as_ptr(), |first| unsafe {
@@ -77,7 +94,10 @@ impl Registration {
             }
             (*entry.as_ptr()).next = std::mem::replace(first, entry.as_ptr());
         });
-        Self { entry, _image: image }
+        Self {
+            entry,
+            _image: image,
+        }
     }
 }
 
@@ -86,7 +106,9 @@ impl Drop for Registration {
         // SAFETY: each entry on the list is alive.
         announce(UNREGISTER, self.entry.as_ptr(), |first| unsafe {
             let Entry { next, previous, .. } = *self.entry.as_ptr();
-            *previous.as_mut().map_or(first, |previous| &mut previous.next) = next;
+            *previous
+                .as_mut()
+                .map_or(first, |previous| &mut previous.next) = next;
             if let Some(next) = next.as_mut() {
                 next.previous = previous;
             }

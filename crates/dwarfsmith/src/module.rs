@@ -36,22 +36,39 @@ pub struct Module {
 impl Module {
     /// An empty module.
     pub fn new(target: Target) -> Self {
-        Self { inner: ir_core::Module::new(target.0), given: FxHashMap::default() }
+        Self {
+            inner: ir_core::Module::new(target.0),
+            given: FxHashMap::default(),
+        }
     }
 
     /// Declares a function, of this module or another. Each name can be declared once.
     pub fn declare_function(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        Symbol(self.inner.symbols.push(ir_core::Symbol::new(name, SymbolKind::Function, linkage.inner())))
+        Symbol(self.inner.symbols.push(ir_core::Symbol::new(
+            name,
+            SymbolKind::Function,
+            linkage.inner(),
+        )))
     }
 
     /// Declares data, of this module or another.
     pub fn declare_data(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        Symbol(self.inner.symbols.push(ir_core::Symbol::new(name, SymbolKind::Data, linkage.inner())))
+        Symbol(self.inner.symbols.push(ir_core::Symbol::new(
+            name,
+            SymbolKind::Data,
+            linkage.inner(),
+        )))
     }
 
     /// Gives data its contents.
     pub fn define_data(&mut self, symbol: Symbol, contents: Contents) {
-        let Contents { bytes, size, align, is_writable, addresses } = contents;
+        let Contents {
+            bytes,
+            size,
+            align,
+            is_writable,
+            addresses,
+        } = contents;
         let kind = self.inner.target.address_relocation();
         let relocation = |(offset, Symbol(symbol), addend)| Relocation {
             offset,
@@ -60,17 +77,32 @@ impl Module {
             addend,
         };
         let relocations = addresses.into_iter().map(relocation).collect();
-        self.inner.data.push(Data { align, is_writable, bytes, relocations, ..Data::new(symbol.0, size) });
+        self.inner.data.push(Data {
+            align,
+            is_writable,
+            bytes,
+            relocations,
+            ..Data::new(symbol.0, size)
+        });
     }
 
     /// Adds a function from any of the three builders.
     pub fn define(&mut self, builder: impl Builder) -> Result<(), Error> {
         let symbol = builder.symbol().0;
-        let Some(name) = self.inner.symbols.get(symbol).map(|symbol| symbol.name.clone()) else {
-            return Err(Error::new(ErrorKind::Module, "a function's symbol was declared in another module"));
+        let Some(name) = self
+            .inner
+            .symbols
+            .get(symbol)
+            .map(|symbol| symbol.name.clone())
+        else {
+            return Err(Error::new(
+                ErrorKind::Module,
+                "a function's symbol was declared in another module",
+            ));
         };
-        let (function, given) =
-            builder.finish(&mut self.inner).map_err(|error| Error::in_function(error, &name, None))?;
+        let (function, given) = builder
+            .finish(&mut self.inner)
+            .map_err(|error| Error::in_function(error, &name, None))?;
         self.given.extend(given.map(|given| (symbol, given)));
         self.inner.functions.push(function);
         Ok(())
@@ -78,9 +110,13 @@ impl Module {
 
     /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
     pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
-        let apart = dwarf_writer::Apart { functions: options.function_sections, data: options.data_sections };
-        pipeline::describe(self, options)?
-            .write(|module, functions, version| dwarf_writer::write_object(module, functions, version, apart))
+        let apart = dwarf_writer::Apart {
+            functions: options.function_sections,
+            data: options.data_sections,
+        };
+        pipeline::describe(self, options)?.write(|module, functions, version| {
+            dwarf_writer::write_object(module, functions, version, apart)
+        })
     }
 
     /// Only the DWARF and `.eh_frame`, for an object writer of your own that holds the code and data.
@@ -98,15 +134,25 @@ impl Module {
     /// An ELF file that describes code which is already in memory, for gdb's and lldb's JIT interface.
     ///
     /// `address_of` says where each function is, and any data that is described. Give it to a `Registration`.
-    pub fn write_image(self, options: &Options, address_of: impl Fn(Symbol) -> Option<u64>) -> Result<Vec<u8>, Error> {
+    pub fn write_image(
+        self,
+        options: &Options,
+        address_of: impl Fn(Symbol) -> Option<u64>,
+    ) -> Result<Vec<u8>, Error> {
         self.require_own_code()?;
         let address_of = |symbol| address_of(Symbol(symbol));
-        pipeline::describe(self, options)?
-            .write(|module, functions, version| dwarf_writer::write_image(module, functions, version, &address_of))
+        pipeline::describe(self, options)?.write(|module, functions, version| {
+            dwarf_writer::write_image(module, functions, version, &address_of)
+        })
     }
 
     fn require_own_code(&self) -> Result<(), Error> {
-        match self.inner.functions.iter().find(|function| matches!(function, Function::Ssa(_))) {
+        match self
+            .inner
+            .functions
+            .iter()
+            .find(|function| matches!(function, Function::Ssa(_)))
+        {
             Some(function) => {
                 let name = &self.inner.symbols[function.header().symbol].name;
                 Err(Error::new(
@@ -133,17 +179,29 @@ pub struct Contents {
 impl Contents {
     /// Read-only data, aligned to `align` bytes.
     pub fn new(bytes: &[u8], align: u32) -> Self {
-        Self { bytes: bytes.into(), ..Self::zeros(bytes.len() as u64, align) }
+        Self {
+            bytes: bytes.into(),
+            ..Self::zeros(bytes.len() as u64, align)
+        }
     }
 
     /// The same for so many zeros.
     pub fn zeros(size: u64, align: u32) -> Self {
-        Self { bytes: Vec::new(), size, align, is_writable: false, addresses: Vec::new() }
+        Self {
+            bytes: Vec::new(),
+            size,
+            align,
+            is_writable: false,
+            addresses: Vec::new(),
+        }
     }
 
     /// Lets the program change it.
     pub fn writable(self) -> Self {
-        Self { is_writable: true, ..self }
+        Self {
+            is_writable: true,
+            ..self
+        }
     }
 
     /// Has the linker put the address of `symbol`, plus `addend`, at `offset`.

@@ -44,13 +44,37 @@ pub enum RelocationTarget {
 }
 
 pub(crate) fn section(section: dwarf_writer::PlainSection) -> Section {
-    let relocation = |dwarf_writer::PlainRelocation { offset, size, is_relative, target, addend }| {
+    let relocation = |dwarf_writer::PlainRelocation {
+                          offset,
+                          size,
+                          is_relative,
+                          target,
+                          addend,
+                      }| {
         let target = match target {
             dwarf_writer::PlainTarget::Symbol(symbol) => RelocationTarget::Symbol(Symbol(symbol)),
             dwarf_writer::PlainTarget::Section(index) => RelocationTarget::Section(index),
         };
-        Relocation { offset, size, is_relative, target, addend }
+        Relocation {
+            offset,
+            size,
+            is_relative,
+            target,
+            addend,
+        }
     };
-    let dwarf_writer::PlainSection { name, is_loaded, align, bytes, relocations } = section;
-    Section { name, is_loaded, align, bytes, relocations: relocations.into_iter().map(relocation).collect() }
+    let dwarf_writer::PlainSection {
+        name,
+        is_loaded,
+        align,
+        bytes,
+        relocations,
+    } = section;
+    Section {
+        name,
+        is_loaded,
+        align,
+        bytes,
+        relocations: relocations.into_iter().map(relocation).collect(),
+    }
 }

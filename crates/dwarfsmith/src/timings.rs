@@ -11,13 +11,23 @@ pub(crate) struct Stopwatch(Option<(Timings, Instant)>);
 
 impl Stopwatch {
     pub(crate) fn start(options: &crate::Options) -> Self {
-        Self(options.timings.clone().map(|timings| (timings, Instant::now())))
+        Self(
+            options
+                .timings
+                .clone()
+                .map(|timings| (timings, Instant::now())),
+        )
     }
 
     /// Counts the time since the last lap towards a stage.
     pub(crate) fn lap(&mut self, stage: &'static str) {
-        let Some((timings, start)) = &mut self.0 else { return };
-        let (time, mut timings) = (start.elapsed(), timings.lock().unwrap_or_else(PoisonError::into_inner));
+        let Some((timings, start)) = &mut self.0 else {
+            return;
+        };
+        let (time, mut timings) = (
+            start.elapsed(),
+            timings.lock().unwrap_or_else(PoisonError::into_inner),
+        );
         *start += time;
         match timings.iter_mut().find(|(name, _)| *name == stage) {
             Some((_, total)) => *total += time,

@@ -25,10 +25,15 @@ pub(crate) struct Needs {
 
 impl Needs {
     pub(crate) fn of(function: &Function, target: &Target) -> Self {
-        let (mut written, mut makes_calls, moves_stack) = (RegSet::EMPTY, false, function.moves_stack());
+        let (mut written, mut makes_calls, moves_stack) =
+            (RegSet::EMPTY, false, function.moves_stack());
         for inst in function.blocks.values().flat_map(|block| &block.insts) {
             match inst.opcode {
-                Opcode::Call { convention, is_tail: false, .. } => {
+                Opcode::Call {
+                    convention,
+                    is_tail: false,
+                    ..
+                } => {
                     makes_calls = true;
                     written = written | target.clobbered_by(convention);
                 }
@@ -44,7 +49,10 @@ impl Needs {
         let convention = &target.conventions[function.header.convention];
         let frame_pointer = function.header.wants_frame_pointer;
         let is_saved_apart = |register| frame_pointer && Some(register) == target.frame_pointer;
-        let saved = (written & convention.preserved).iter().filter(|&register| !is_saved_apart(register)).collect();
+        let saved = (written & convention.preserved)
+            .iter()
+            .filter(|&register| !is_saved_apart(register))
+            .collect();
         Self {
             frame_pointer,
             spilled: convention.spilled_on_entry.clone(),
@@ -58,7 +66,12 @@ impl Needs {
     /// Every register that the prologue stores. None may be touched before it has.
     pub(crate) fn save_set(&self, target: &Target) -> RegSet {
         let pointer = target.frame_pointer.filter(|_| self.frame_pointer);
-        self.spilled.iter().chain(&self.saved).copied().chain(pointer).collect()
+        self.spilled
+            .iter()
+            .chain(&self.saved)
+            .copied()
+            .chain(pointer)
+            .collect()
     }
 }
 
@@ -70,7 +83,11 @@ pub(crate) fn place_slots(
 ) -> Result<(), Error> {
     let outgoing = frame.outgoing_size();
     let is_placed = |role| matches!(role, SlotRole::Incoming | SlotRole::Outgoing);
-    let mut slots: Vec<_> = frame.slots.values_mut().filter(|slot| !is_placed(slot.role)).collect();
+    let mut slots: Vec<_> = frame
+        .slots
+        .values_mut()
+        .filter(|slot| !is_placed(slot.role))
+        .collect();
     // Small slots go next to the register that addresses them, where their offsets are short.
     slots.sort_by_key(|slot| Reverse((slot.size, slot.role == SlotRole::Home)));
     if needs.frame_pointer {
@@ -78,10 +95,20 @@ pub(crate) fn place_slots(
     }
     // An overrun must reach the guard before it reaches a saved register or a spilled value.
     if slots.iter().any(|slot| slot.role == SlotRole::Guard) {
-        slots.sort_by_key(|slot| (slot.role != SlotRole::Guard, slot.role != SlotRole::Local, Reverse(slot.size)));
+        slots.sort_by_key(|slot| {
+            (
+                slot.role != SlotRole::Guard,
+                slot.role != SlotRole::Local,
+                Reverse(slot.size),
+            )
+        });
     }
     let depth = stack(slots, lowering.save_area(needs).into())?;
-    let align = if needs.makes_calls || needs.moves_stack { target.stack_align } else { lowering.leaf_align(target) };
+    let align = if needs.makes_calls || needs.moves_stack {
+        target.stack_align
+    } else {
+        lowering.leaf_align(target)
+    };
     frame.stack_depth = within_limit((depth + outgoing).next_multiple_of(align.into()))? as u32;
     frame.pointer_depth = needs.frame_pointer.then(|| lowering.pointer_depth());
     Ok(())
@@ -89,10 +116,14 @@ pub(crate) fn place_slots(
 
 /// For a frame that holds nothing but the program's own memory. The small slots go lowest.
 pub(crate) fn place_memory(frame: &mut Frame, target: &Target) -> Result<(), Error> {
-    let mut slots: Vec<_> =
-        frame.slots.values_mut().filter(|slot| matches!(slot.role, SlotRole::Local | SlotRole::Guard)).collect();
+    let mut slots: Vec<_> = frame
+        .slots
+        .values_mut()
+        .filter(|slot| matches!(slot.role, SlotRole::Local | SlotRole::Guard))
+        .collect();
     slots.sort_by_key(|slot| (slot.role != SlotRole::Guard, Reverse(slot.size)));
-    frame.stack_depth = within_limit(stack(slots, 0)?.next_multiple_of(target.stack_align.into()))? as u32;
+    frame.stack_depth =
+        within_limit(stack(slots, 0)?.next_multiple_of(target.stack_align.into()))? as u32;
     Ok(())
 }
 
@@ -106,6 +137,13 @@ fn stack(slots: Vec<&mut Slot>, mut depth: u64) -> Result<u64, Error> {
 }
 
 fn within_limit(depth: u64) -> Result<u64, Error> {
-    let too_large = || Error::new(format!("the stack frame is larger than {} bytes", Frame::MAX_SIZE));
-    (depth <= Frame::MAX_SIZE).then_some(depth).ok_or_else(too_large)
+    let too_large = || {
+        Error::new(format!(
+            "the stack frame is larger than {} bytes",
+            Frame::MAX_SIZE
+        ))
+    };
+    (depth <= Frame::MAX_SIZE)
+        .then_some(depth)
+        .ok_or_else(too_large)
 }

@@ -18,7 +18,10 @@ pub fn lower_frame(function: &mut Function, target: &Target) -> Result<(), Error
     let lowering = targets::lowering(target).expect("only built-in targets have allocated code");
     let needs = layout::Needs::of(function, target);
     layout::place_slots(&mut function.frame, &needs, lowering, target)?;
-    let (prologue, epilogue) = (lowering.prologue(&function.frame, &needs), lowering.epilogue(&function.frame, &needs));
+    let (prologue, epilogue) = (
+        lowering.prologue(&function.frame, &needs),
+        lowering.epilogue(&function.frame, &needs),
+    );
     placement::insert(function, target, &needs, &prologue, &epilogue);
     Ok(())
 }

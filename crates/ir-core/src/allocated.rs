@@ -13,7 +13,8 @@ use crate::source::PositionId;
 use crate::ssa::{Atomic, Order};
 use crate::target::{ConventionId, Reg};
 use crate::{
-    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SlotId, SymbolId, Type, ValueId, Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SlotId, SymbolId,
+    Type, ValueId, Values,
 };
 
 #[derive(Clone, Debug)]
@@ -38,14 +39,30 @@ impl Function {
     /// Whether the code allocates stack space as it runs.
     pub fn moves_stack(&self) -> bool {
         let mut insts = self.blocks.values().flat_map(|block| &block.insts);
-        insts.any(|inst| matches!(inst.opcode, Opcode::Simple(Simple::Allocate | Simple::RestoreStack)))
+        insts.any(|inst| {
+            matches!(
+                inst.opcode,
+                Opcode::Simple(Simple::Allocate | Simple::RestoreStack)
+            )
+        })
     }
 
     /// Makes an instruction, for the caller to place.
-    pub fn inst(&mut self, opcode: Opcode, ty: Type, operands: &[Operand], position: Option<PositionId>) -> Inst {
+    pub fn inst(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Operand],
+        position: Option<PositionId>,
+    ) -> Inst {
         let start = self.operands.len() as u32;
         self.operands.extend_from_slice(operands);
-        Inst { opcode, ty, position, operands: start..self.operands.len() as u32 }
+        Inst {
+            opcode,
+            ty,
+            position,
+            operands: start..self.operands.len() as u32,
+        }
     }
 }
 
@@ -198,7 +215,12 @@ pub struct Address {
 
 impl Address {
     pub fn new(base: Base, offset: i32) -> Self {
-        Self { base, index: None, shift: 0, offset }
+        Self {
+            base,
+            index: None,
+            shift: 0,
+            offset,
+        }
     }
 }
 
@@ -206,7 +228,9 @@ impl Operand {
     /// Visits each register that it names, in a fixed order.
     pub fn for_each_register(&mut self, mut visit: impl FnMut(&mut Reg)) {
         match self {
-            Self::Result(register, _) | Self::Register(register) | Self::Argument(register, _) => visit(register),
+            Self::Result(register, _) | Self::Register(register) | Self::Argument(register, _) => {
+                visit(register)
+            }
             Self::Memory(address) => {
                 if let Base::Register(base) = &mut address.base {
                     visit(base);
@@ -220,7 +244,11 @@ impl Operand {
     /// The slot that it reads, writes or takes the address of.
     pub fn slot(self) -> Option<SlotId> {
         match self {
-            Self::Slot(slot) | Self::Memory(Address { base: Base::Slot(slot), .. }) => Some(slot),
+            Self::Slot(slot)
+            | Self::Memory(Address {
+                base: Base::Slot(slot),
+                ..
+            }) => Some(slot),
             _ => None,
         }
     }

@@ -46,12 +46,17 @@ impl Bound {
 
     /// As a number that [`Reaching`](crate::graph::Reaching) can carry.
     pub fn pack(self) -> Option<u32> {
-        self.value().map(|value| 2 * value.as_u32() + u32::from(matches!(self, Self::Memory(_))))
+        self.value()
+            .map(|value| 2 * value.as_u32() + u32::from(matches!(self, Self::Memory(_))))
     }
 
     pub fn unpack(number: u32) -> Self {
         let value = ValueId::from_u32(number / 2);
-        if number.is_multiple_of(2) { Self::Value(value) } else { Self::Memory(value) }
+        if number.is_multiple_of(2) {
+            Self::Value(value)
+        } else {
+            Self::Memory(value)
+        }
     }
 
     pub fn map(self, change: impl FnOnce(ValueId) -> ValueId) -> Self {

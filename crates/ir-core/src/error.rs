@@ -9,20 +9,32 @@ pub struct Error {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), offset: None }
+        Self {
+            message: message.into(),
+            offset: None,
+        }
     }
 
     pub fn at(offset: usize, message: impl Into<String>) -> Self {
-        Self { message: message.into(), offset: Some(offset) }
+        Self {
+            message: message.into(),
+            offset: Some(offset),
+        }
     }
 
     /// Points at `offset`, unless a closer place is known.
     pub fn or_at(self, offset: Option<usize>) -> Self {
-        Self { offset: self.offset.or(offset), ..self }
+        Self {
+            offset: self.offset.or(offset),
+            ..self
+        }
     }
 
     /// Names the function or data at fault, and points at it unless a closer place is known.
     pub fn in_function(self, name: &str, offset: Option<usize>) -> Self {
-        Self { message: format!("in `{name}`: {}", self.message), offset: self.offset.or(offset) }
+        Self {
+            message: format!("in `{name}`: {}", self.message),
+            offset: self.offset.or(offset),
+        }
     }
 }

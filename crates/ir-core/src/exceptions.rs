@@ -29,7 +29,11 @@ pub enum Clause {
 
 impl Exceptions {
     pub fn new(personality: SymbolId) -> Self {
-        Self { personality, types: Vec::new(), handlers: PrimaryMap::new() }
+        Self {
+            personality,
+            types: Vec::new(),
+            handlers: PrimaryMap::new(),
+        }
     }
 }
 

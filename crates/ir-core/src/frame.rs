@@ -34,7 +34,12 @@ pub struct Slot {
 
 impl Slot {
     pub fn new(role: SlotRole, size: u64, align: u32) -> Self {
-        Self { role, size, align, offset: 0 }
+        Self {
+            role,
+            size,
+            align,
+            offset: 0,
+        }
     }
 }
 
@@ -61,8 +66,14 @@ impl Frame {
 
     /// How many bytes above the stack pointer are kept for the arguments of calls.
     pub fn outgoing_size(&self) -> u64 {
-        let outgoing = self.slots.values().filter(|slot| slot.role == SlotRole::Outgoing);
-        outgoing.map(|slot| slot.offset as u64 + slot.size).max().unwrap_or(0)
+        let outgoing = self
+            .slots
+            .values()
+            .filter(|slot| slot.role == SlotRole::Outgoing);
+        outgoing
+            .map(|slot| slot.offset as u64 + slot.size)
+            .max()
+            .unwrap_or(0)
     }
 
     /// How far an address in a slot lies above the stack pointer, once the prologue has run.

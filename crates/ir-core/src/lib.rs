@@ -29,10 +29,12 @@ pub use error::Error;
 pub use exceptions::{Clause, Exceptions, HandlerId};
 pub use frame::{Frame, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
-pub use location::{CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges};
+pub use location::{
+    CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
+};
 pub use module::{
-    Data, Function, Header, Linkage, Module, Protector, Prototype, Relocation, RelocationTarget, Symbol, SymbolId,
-    SymbolKind, ThreadLocal, Visibility, WasmSymbol,
+    Data, Function, Header, Linkage, Module, Protector, Prototype, Relocation, RelocationTarget,
+    Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility, WasmSymbol,
 };
 pub use place::{Place, Storage};
 pub use types::Type;

@@ -109,7 +109,13 @@ pub struct Prototype {
 
 impl std::fmt::Display for Prototype {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+        let list = |types: &[Type]| {
+            types
+                .iter()
+                .map(Type::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         write!(
             f,
             "({}) -> ({}){}",
@@ -184,7 +190,16 @@ impl Data {
     /// So many read-only zeros.
     pub fn new(symbol: SymbolId, size: u64) -> Self {
         let (section, is_writable, is_mergeable, bytes, relocations) = Default::default();
-        Self { symbol, section, size, align: 1, is_writable, is_mergeable, bytes, relocations }
+        Self {
+            symbol,
+            section,
+            size,
+            align: 1,
+            is_writable,
+            is_mergeable,
+            bytes,
+            relocations,
+        }
     }
 }
 
@@ -258,6 +273,13 @@ pub struct Module {
 impl Module {
     pub fn new(target: Target) -> Self {
         let (symbols, source) = Default::default();
-        Self { name: String::new(), target, symbols, data: Vec::new(), functions: Vec::new(), source }
+        Self {
+            name: String::new(),
+            target,
+            symbols,
+            data: Vec::new(),
+            functions: Vec::new(),
+            source,
+        }
     }
 }

@@ -28,7 +28,11 @@ impl Storage {
 impl Place {
     /// The low `bits` of a storage.
     pub fn low(storage: Storage, bits: u32) -> Self {
-        Self { storage, offset: 0, bits: bits as u16 }
+        Self {
+            storage,
+            offset: 0,
+            bits: bits as u16,
+        }
     }
 
     pub fn end(self) -> u32 {
@@ -36,6 +40,8 @@ impl Place {
     }
 
     pub fn overlaps(self, other: Self) -> bool {
-        self.storage == other.storage && u32::from(self.offset) < other.end() && u32::from(other.offset) < self.end()
+        self.storage == other.storage
+            && u32::from(self.offset) < other.end()
+            && u32::from(other.offset) < self.end()
     }
 }

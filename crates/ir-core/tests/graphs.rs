@@ -21,7 +21,10 @@ fn successors() -> impl Strategy<Value = Vec<Vec<usize>>> {
     (2..=MAX_BLOCKS).prop_flat_map(|count| {
         vec((prop::bool::weighted(0.8), vec(1..count, 0..3)), count).prop_map(move |blocks| {
             let block = |(index, (goes_on, others)): (usize, (bool, Vec<usize>))| {
-                others.into_iter().chain((goes_on && index + 1 < count).then_some(index + 1)).collect()
+                others
+                    .into_iter()
+                    .chain((goes_on && index + 1 < count).then_some(index + 1))
+                    .collect()
             };
             blocks.into_iter().enumerate().map(block).collect()
         })
@@ -30,7 +33,10 @@ fn successors() -> impl Strategy<Value = Vec<Vec<usize>>> {
 
 /// Most keys are assigned in the entry block, or else few would ever meet in a join.
 fn assignments() -> impl Strategy<Value = Assignments> {
-    let assignment = (prop::sample::select(KEYS.to_vec()), prop::option::weighted(0.9, 0..3u32));
+    let assignment = (
+        prop::sample::select(KEYS.to_vec()),
+        prop::option::weighted(0.9, 0..3u32),
+    );
     vec(vec(assignment, 0..3), MAX_BLOCKS).prop_map(|mut blocks| {
         blocks[0].splice(0..0, KEYS[1..].iter().map(|&key| (key, Some(0))));
         blocks
@@ -38,7 +44,12 @@ fn assignments() -> impl Strategy<Value = Assignments> {
 }
 
 fn cfg(successors: &[Vec<usize>]) -> Cfg {
-    let edges = |targets: &Vec<usize>| targets.iter().map(|&target| Edge::to(BlockId::new(target))).collect();
+    let edges = |targets: &Vec<usize>| {
+        targets
+            .iter()
+            .map(|&target| Edge::to(BlockId::new(target)))
+            .collect()
+    };
     let edges: Vec<Vec<Edge>> = successors.iter().map(edges).collect();
     Cfg::new(edges.iter().map(Vec::as_slice))
 }
@@ -65,13 +76,24 @@ fn dominated_by(cfg: &Cfg, block: BlockId) -> Blocks {
 /// Empty unless the block heads a loop.
 fn natural_loop(cfg: &Cfg, header: BlockId) -> Blocks {
     let dominated = dominated_by(cfg, header);
-    let latches: Blocks = dominated.iter().copied().filter(|&latch| cfg.successors(latch).contains(&header)).collect();
+    let latches: Blocks = dominated
+        .iter()
+        .copied()
+        .filter(|&latch| cfg.successors(latch).contains(&header))
+        .collect();
     let is_inside = |&block: &BlockId| !reached(cfg, &[block], Some(header)).is_disjoint(&latches);
-    dominated.into_iter().filter(is_inside).chain((!latches.is_empty()).then_some(header)).collect()
+    dominated
+        .into_iter()
+        .filter(is_inside)
+        .chain((!latches.is_empty()).then_some(header))
+        .collect()
 }
 
 fn last_assignment(assignments: &Assignments, block: BlockId, key: usize) -> Option<Option<u32>> {
-    assignments[block.index()].iter().rfind(|assignment| assignment.0 == key).map(|assignment| assignment.1)
+    assignments[block.index()]
+        .iter()
+        .rfind(|assignment| assignment.0 == key)
+        .map(|assignment| assignment.1)
 }
 
 /// For each block, everything that some path to it leaves in the key.

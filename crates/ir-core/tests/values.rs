@@ -1,7 +1,9 @@
 //! `evaluate` against Rust's own operators, and the simplifier against `evaluate`.
 
 use dwarfsmith_ir_core::Op::{self, *};
-use dwarfsmith_ir_core::{EntityRef, Recipe, Simplified, SymbolId, Type, ValueId, Values, evaluate};
+use dwarfsmith_ir_core::{
+    EntityRef, Recipe, Simplified, SymbolId, Type, ValueId, Values, evaluate,
+};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -24,8 +26,25 @@ fn bits() -> impl Strategy<Value = u64> {
 }
 
 fn float() -> impl Strategy<Value = f64> {
-    let special = [0.0, -0.0, 1.0, -0.5, 255.9, 256.0, -128.9, -129.0, 2f64.powi(63), f64::INFINITY, f64::NAN];
-    prop_oneof![select(special.to_vec()), -300.0..300.0, any::<f64>(), any::<f32>().prop_map(f64::from)]
+    let special = [
+        0.0,
+        -0.0,
+        1.0,
+        -0.5,
+        255.9,
+        256.0,
+        -128.9,
+        -129.0,
+        2f64.powi(63),
+        f64::INFINITY,
+        f64::NAN,
+    ];
+    prop_oneof![
+        select(special.to_vec()),
+        -300.0..300.0,
+        any::<f64>(),
+        any::<f32>().prop_map(f64::from)
+    ]
 }
 
 /// Integer operations at any width, in 128 bits. Those on floats are left to `evaluate`.
@@ -33,7 +52,9 @@ fn reference(op: Op, result: Type, operands: &[(Type, u128)]) -> Option<u128> {
     let ((ty, a), b) = (operands[0], operands.get(1).map_or(0, |operand| operand.1));
     let width = ty.bits();
     let signed = |bits: u128| ((bits << (128 - width)) as i128) >> (128 - width);
-    let (count, is_set) = ((b < width.into()).then_some(b as u32), |bit: &u32| a >> bit & 1 == 1);
+    let (count, is_set) = ((b < width.into()).then_some(b as u32), |bit: &u32| {
+        a >> bit & 1 == 1
+    });
     let bits = match op {
         Copy | Trunc | ZExt | Bitcast => a,
         SExt => signed(a) as u128,
@@ -54,11 +75,16 @@ fn reference(op: Op, result: Type, operands: &[(Type, u128)]) -> Option<u128> {
         Shl => a << count?,
         LShr => a >> count?,
         AShr => (signed(a) >> count?) as u128,
-        RotateLeft => (0..width).filter(is_set).map(|bit| 1 << ((bit + (b % u128::from(width)) as u32) % width)).sum(),
+        RotateLeft => (0..width)
+            .filter(is_set)
+            .map(|bit| 1 << ((bit + (b % u128::from(width)) as u32) % width))
+            .sum(),
         CountOnes => (0..width).filter(is_set).count() as u128,
         LeadingZeros => (0..width).rev().take_while(|bit| !is_set(bit)).count() as u128,
         TrailingZeros => (0..width).take_while(|bit| !is_set(bit)).count() as u128,
-        SwapBytes => a.to_le_bytes()[..width as usize / 8].iter().fold(0, |sum, &byte| sum << 8 | u128::from(byte)),
+        SwapBytes => a.to_le_bytes()[..width as usize / 8]
+            .iter()
+            .fold(0, |sum, &byte| sum << 8 | u128::from(byte)),
         Eq => (a == b).into(),
         Ne => (a != b).into(),
         ULt => (a < b).into(),
@@ -70,26 +96,53 @@ fn reference(op: Op, result: Type, operands: &[(Type, u128)]) -> Option<u128> {
         SGt => (signed(a) > signed(b)).into(),
         SGe => (signed(a) >= signed(b)).into(),
         Select => operands[if a == 1 { 1 } else { 2 }].1,
-        _ => evaluate(op, result, &operands.iter().map(|&(ty, bits)| (ty, bits as u64)).collect::<Vec<_>>())?.into(),
+        _ => evaluate(
+            op,
+            result,
+            &operands
+                .iter()
+                .map(|&(ty, bits)| (ty, bits as u64))
+                .collect::<Vec<_>>(),
+        )?
+        .into(),
     };
     Some(bits & mask(result.bits()))
 }
 
 macro_rules! check_integers {
     ($unsigned:ty, $signed:ty, $a:expr, $b:expr) => {{
-        let (a, b, ty) = ($a as $unsigned, $b as $unsigned, Type::Int(<$unsigned>::BITS as u16));
-        let (signed_a, signed_b, count) = (a as $signed, b as $signed, u32::try_from(b).unwrap_or(u32::MAX));
+        let (a, b, ty) = (
+            $a as $unsigned,
+            $b as $unsigned,
+            Type::Int(<$unsigned>::BITS as u16),
+        );
+        let (signed_a, signed_b, count) = (
+            a as $signed,
+            b as $signed,
+            u32::try_from(b).unwrap_or(u32::MAX),
+        );
         let arithmetic: [(Op, Option<$unsigned>); _] = [
             (Add, Some(a.wrapping_add(b))),
             (Sub, Some(a.wrapping_sub(b))),
             (Mul, Some(a.wrapping_mul(b))),
             (UDiv, a.checked_div(b)),
             (URem, a.checked_rem(b)),
-            (SDiv, signed_a.checked_div(signed_b).map(|quotient| quotient as _)),
-            (SRem, signed_a.checked_rem(signed_b).map(|remainder| remainder as _)),
+            (
+                SDiv,
+                signed_a.checked_div(signed_b).map(|quotient| quotient as _),
+            ),
+            (
+                SRem,
+                signed_a
+                    .checked_rem(signed_b)
+                    .map(|remainder| remainder as _),
+            ),
             (Shl, a.checked_shl(count)),
             (LShr, a.checked_shr(count)),
-            (AShr, signed_a.checked_shr(count).map(|shifted| shifted as _)),
+            (
+                AShr,
+                signed_a.checked_shr(count).map(|shifted| shifted as _),
+            ),
             (RotateLeft, Some(a.rotate_left(b as u32))),
             (CountOnes, Some(a.count_ones() as _)),
             (LeadingZeros, Some(a.leading_zeros() as _)),
@@ -98,7 +151,11 @@ macro_rules! check_integers {
         ];
         let operands = [(ty, u64::from(a)), (ty, u64::from(b))];
         for (op, expected) in arithmetic {
-            assert_eq!(evaluate(op, ty, &operands[..op.arity()]), expected.map(u64::from), "{op} {operands:?}");
+            assert_eq!(
+                evaluate(op, ty, &operands[..op.arity()]),
+                expected.map(u64::from),
+                "{op} {operands:?}"
+            );
         }
         let others = [
             (ULt, Type::BOOL, u64::from(a < b)),
@@ -110,7 +167,11 @@ macro_rules! check_integers {
             (UIntToFloat, Type::F64, (a as f64).to_bits()),
         ];
         for (op, result, expected) in others {
-            assert_eq!(evaluate(op, result, &operands[..op.arity()]), Some(expected), "{op} {operands:?}");
+            assert_eq!(
+                evaluate(op, result, &operands[..op.arity()]),
+                Some(expected),
+                "{op} {operands:?}"
+            );
         }
     }};
 }
@@ -120,19 +181,45 @@ macro_rules! check_floats {
         let (a, b) = ($a as $float, $b as $float);
         let operands = [($ty, u64::from(a.to_bits())), ($ty, u64::from(b.to_bits()))];
         let check = |op: Op, result, expected: Option<u64>| {
-            assert_eq!(evaluate(op, result, &operands[..op.arity()]), expected, "{op} {a} {b}");
+            assert_eq!(
+                evaluate(op, result, &operands[..op.arity()]),
+                expected,
+                "{op} {a} {b}"
+            );
         };
-        for (op, number) in [(FAdd, a + b), (FSub, a - b), (FMul, a * b), (FDiv, a / b), (FSqrt, a.sqrt())] {
-            check(op, $ty, (!number.is_nan()).then_some(number.to_bits().into()));
+        for (op, number) in [
+            (FAdd, a + b),
+            (FSub, a - b),
+            (FMul, a * b),
+            (FDiv, a / b),
+            (FSqrt, a.sqrt()),
+        ] {
+            check(
+                op,
+                $ty,
+                (!number.is_nan()).then_some(number.to_bits().into()),
+            );
         }
         check(FNeg, $ty, Some((-a).to_bits().into()));
         check(FAbs, $ty, Some(a.abs().to_bits().into()));
-        check(FConvert, Type::F32, (!a.is_nan()).then_some((a as f32).to_bits().into()));
-        check(FConvert, Type::F64, (!a.is_nan()).then_some((a as f64).to_bits()));
+        check(
+            FConvert,
+            Type::F32,
+            (!a.is_nan()).then_some((a as f32).to_bits().into()),
+        );
+        check(
+            FConvert,
+            Type::F64,
+            (!a.is_nan()).then_some((a as f64).to_bits()),
+        );
         let is_unordered = a.partial_cmp(&b).is_none();
         let comparisons = [
             (FOEq, FUEq, a == b),
-            (FONe, FUNe, a.partial_cmp(&b).is_some_and(|order| order.is_ne())),
+            (
+                FONe,
+                FUNe,
+                a.partial_cmp(&b).is_some_and(|order| order.is_ne()),
+            ),
             (FOLt, FULt, a < b),
             (FOLe, FULe, a <= b),
             (FOGt, FUGt, a > b),
@@ -145,10 +232,32 @@ macro_rules! check_floats {
         check(FOrdered, Type::BOOL, Some((!is_unordered).into()));
         check(FUnordered, Type::BOOL, Some(is_unordered.into()));
         let whole = (!a.is_nan()).then_some(a as i128);
-        check(FloatToSInt, Type::I8, whole.and_then(|whole| i8::try_from(whole).ok()).map(|fit| u64::from(fit as u8)));
-        check(FloatToUInt, Type::I8, whole.and_then(|whole| u8::try_from(whole).ok()).map(u64::from));
-        check(FloatToSInt, Type::I64, whole.and_then(|whole| i64::try_from(whole).ok()).map(|fit| fit as u64));
-        check(FloatToUInt, Type::I64, whole.and_then(|whole| u64::try_from(whole).ok()));
+        check(
+            FloatToSInt,
+            Type::I8,
+            whole
+                .and_then(|whole| i8::try_from(whole).ok())
+                .map(|fit| u64::from(fit as u8)),
+        );
+        check(
+            FloatToUInt,
+            Type::I8,
+            whole
+                .and_then(|whole| u8::try_from(whole).ok())
+                .map(u64::from),
+        );
+        check(
+            FloatToSInt,
+            Type::I64,
+            whole
+                .and_then(|whole| i64::try_from(whole).ok())
+                .map(|fit| fit as u64),
+        );
+        check(
+            FloatToUInt,
+            Type::I64,
+            whole.and_then(|whole| u64::try_from(whole).ok()),
+        );
     }};
 }
 
@@ -162,15 +271,24 @@ struct Choice {
 }
 
 fn choice() -> impl Strategy<Value = Choice> {
-    let with_rules = [Add, Add, Sub, Mul, And, Or, Xor, Xor, Eq, Select, Trunc, Trunc, ZExt, SExt, Concat, Bitcast];
+    let with_rules = [
+        Add, Add, Sub, Mul, And, Or, Xor, Xor, Eq, Select, Trunc, Trunc, ZExt, SExt, Concat,
+        Bitcast,
+    ];
     let op = prop_oneof![select(Op::ALL), select(with_rules.to_vec())];
     let operand = || (any::<Index>(), prop::option::weighted(0.3, bits()));
-    (op, [operand(), operand(), operand()], any::<Index>(), 0..4u8).prop_map(|(op, operands, result, manner)| Choice {
+    (
         op,
-        operands,
-        result,
-        manner,
-    })
+        [operand(), operand(), operand()],
+        any::<Index>(),
+        0..4u8,
+    )
+        .prop_map(|(op, operands, result, manner)| Choice {
+            op,
+            operands,
+            result,
+            manner,
+        })
 }
 
 /// Values, with what each should come to when the opaque ones hold the given inputs.
@@ -183,14 +301,23 @@ struct Expressions {
 impl Expressions {
     fn run(&self, value: ValueId) -> Option<u128> {
         match self.values.recipe(value) {
-            Recipe::Opaque => self.expected.iter().find(|known| known.0 == value).map(|known| known.1),
+            Recipe::Opaque => self
+                .expected
+                .iter()
+                .find(|known| known.0 == value)
+                .map(|known| known.1),
             Recipe::Const(bits) => Some(bits.into()),
             Recipe::Symbol(_, offset) => Some(SYMBOL_ADDRESS.wrapping_add_signed(offset).into()),
             Recipe::Op(op, _) => {
                 let (ty, operands) = (self.values.ty(value), self.values.operands(value));
-                let types: Vec<Type> = operands.iter().map(|&operand| self.values.ty(operand)).collect();
+                let types: Vec<Type> = operands
+                    .iter()
+                    .map(|&operand| self.values.ty(operand))
+                    .collect();
                 assert!(op.accepts(ty, &types), "{op} makes {ty} from {types:?}");
-                let operands = operands.iter().map(|&operand| Some((self.values.ty(operand), self.run(operand)?)));
+                let operands = operands
+                    .iter()
+                    .map(|&operand| Some((self.values.ty(operand), self.run(operand)?)));
                 reference(op, ty, &operands.collect::<Option<Vec<_>>>()?)
             }
             other => panic!("no operand was {other:?}"),
@@ -198,36 +325,69 @@ impl Expressions {
     }
 
     /// A constant or a recent value, so that chains form and an operand can meet itself.
-    fn operand(&mut self, ty: Option<Type>, (index, constant): (Index, Option<u64>)) -> (ValueId, u128) {
-        let fitting = self.expected.iter().rev().filter(|known| ty.is_none_or(|ty| self.values.ty(known.0) == ty));
+    fn operand(
+        &mut self,
+        ty: Option<Type>,
+        (index, constant): (Index, Option<u64>),
+    ) -> (ValueId, u128) {
+        let fitting = self
+            .expected
+            .iter()
+            .rev()
+            .filter(|known| ty.is_none_or(|ty| self.values.ty(known.0) == ty));
         let recent: Vec<_> = fitting.take(4).copied().collect();
-        let Some(bits) = constant else { return *index.get(&recent) };
+        let Some(bits) = constant else {
+            return *index.get(&recent);
+        };
         let ty = ty.unwrap_or(self.values.ty(index.get(&recent).0));
         (self.values.constant(ty, bits), (bits & ty.mask()).into())
     }
 
     fn grow(&mut self, choice: &Choice, types: &[Type]) {
-        let Choice { op, operands: [first, second, third], result, manner } = *choice;
+        let Choice {
+            op,
+            operands: [first, second, third],
+            result,
+            manner,
+        } = *choice;
         let a = self.operand(None, first);
         let ty = self.values.ty(a.0);
         let operands = match op {
-            Select => vec![self.operand(Some(Type::BOOL), second), a, self.operand(Some(ty), third)],
+            Select => vec![
+                self.operand(Some(Type::BOOL), second),
+                a,
+                self.operand(Some(ty), third),
+            ],
             Concat => vec![a, self.operand(None, second)],
             _ => [a, self.operand(Some(ty), second)][..op.arity()].to_vec(),
         };
-        let (ids, known): (Vec<_>, Vec<_>) =
-            operands.iter().map(|&(id, bits)| (id, (self.values.ty(id), bits))).unzip();
+        let (ids, known): (Vec<_>, Vec<_>) = operands
+            .iter()
+            .map(|&(id, bits)| (id, (self.values.ty(id), bits)))
+            .unzip();
         let operand_types: Vec<Type> = known.iter().map(|known| known.0).collect();
-        let results: Vec<Type> = types.iter().copied().filter(|&result| op.accepts(result, &operand_types)).collect();
-        let Some(&ty) = (!results.is_empty()).then(|| result.get(&results)) else { return };
-        let Some(expected) = reference(op, ty, &known) else { return };
+        let results: Vec<Type> = types
+            .iter()
+            .copied()
+            .filter(|&result| op.accepts(result, &operand_types))
+            .collect();
+        let Some(&ty) = (!results.is_empty()).then(|| result.get(&results)) else {
+            return;
+        };
+        let Some(expected) = reference(op, ty, &known) else {
+            return;
+        };
         let value = match (manner, self.values.simplify(op, ty, &ids)) {
             (0, _) => self.values.add(ty, Recipe::op(op, &ids)),
             (1, Simplified::Value(value)) => value,
             (1, Simplified::Recipe(recipe)) => self.values.add(ty, recipe),
             _ => self.values.expression(op, ty, &ids),
         };
-        assert_eq!((self.values.ty(value), self.run(value)), (ty, Some(expected)), "{op} of {known:?}");
+        assert_eq!(
+            (self.values.ty(value), self.run(value)),
+            (ty, Some(expected)),
+            "{op} of {known:?}"
+        );
         self.expected.push((value, expected));
     }
 
@@ -235,7 +395,11 @@ impl Expressions {
         let &(value, whole) = self.expected.last().expect("there are inputs");
         let part = self.values.extract(value, offset, bits);
         let expected = whole.unbounded_shr(offset) & mask(bits.into());
-        assert_eq!((self.values.ty(part), self.run(part)), (Type::Int(bits), Some(expected)), "{offset}, {bits}");
+        assert_eq!(
+            (self.values.ty(part), self.run(part)),
+            (Type::Int(bits), Some(expected)),
+            "{offset}, {bits}"
+        );
     }
 }
 

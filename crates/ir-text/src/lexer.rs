@@ -69,7 +69,8 @@ pub(crate) struct Token {
 pub(crate) fn tokenize(text: &str) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::new();
     let mut depth = 0usize;
-    let is_mid_line = |tokens: &[Token]| tokens.last().is_some_and(|last| last.kind != Kind::Newline);
+    let is_mid_line =
+        |tokens: &[Token]| tokens.last().is_some_and(|last| last.kind != Kind::Newline);
     for (kind, span) in Kind::lexer(text).spanned() {
         let kind = kind.unwrap_or(Kind::Invalid);
         match &text[span.clone()] {
@@ -84,9 +85,15 @@ pub(crate) fn tokenize(text: &str) -> Vec<Token> {
     }
     let end = text.len()..text.len();
     if is_mid_line(&tokens) {
-        tokens.push(Token { kind: Kind::Newline, span: end.clone() });
+        tokens.push(Token {
+            kind: Kind::Newline,
+            span: end.clone(),
+        });
     }
-    tokens.push(Token { kind: Kind::End, span: end });
+    tokens.push(Token {
+        kind: Kind::End,
+        span: end,
+    });
     tokens
 }
 
@@ -112,12 +119,18 @@ pub(crate) fn unquote(token: &str) -> Option<Vec<u8>> {
 
 pub(crate) fn quote(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::from('"');
-    let escape = |text: &mut String, bytes: &[u8]| bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+    let escape = |text: &mut String, bytes: &[u8]| {
+        bytes
+            .iter()
+            .for_each(|byte| _ = write!(text, "\\x{byte:02x}"))
+    };
     for chunk in bytes.as_ref().utf8_chunks() {
         for character in chunk.valid().chars() {
             match character {
                 '\n' | '\r' | '\t' | '\\' | '"' => text.extend(character.escape_default()),
-                _ if character.is_control() => escape(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes()),
+                _ if character.is_control() => {
+                    escape(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes())
+                }
                 _ => text.push(character),
             }
         }
@@ -128,12 +141,21 @@ pub(crate) fn quote(bytes: impl AsRef<[u8]>) -> String {
 
 /// The bytes that a [`Kind::Bytes`] token stands for. `None` unless its digits come in pairs.
 pub(crate) fn from_hex(token: &str) -> Option<Vec<u8>> {
-    let pairs = token[1..token.len() - 1].split_ascii_whitespace().flat_map(|group| group.as_bytes().chunks(2));
+    let pairs = token[1..token.len() - 1]
+        .split_ascii_whitespace()
+        .flat_map(|group| group.as_bytes().chunks(2));
     pairs.map(|pair| hex_byte(pair[0], *pair.get(1)?)).collect()
 }
 
 pub(crate) fn to_hex(bytes: &[u8], separator: &str) -> String {
-    format!("<{}>", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(separator))
+    format!(
+        "<{}>",
+        bytes
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<Vec<_>>()
+            .join(separator)
+    )
 }
 
 fn hex_byte(high: u8, low: u8) -> Option<u8> {
@@ -142,6 +164,13 @@ fn hex_byte(high: u8, low: u8) -> Option<u8> {
 
 /// A name after its sigil, in quotes if it needs them.
 pub(crate) fn spell(sigil: char, name: &str) -> String {
-    let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '.');
-    if is_plain { format!("{sigil}{name}") } else { format!("{sigil}{}", quote(name)) }
+    let is_plain = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '_' || c == '.');
+    if is_plain {
+        format!("{sigil}{name}")
+    } else {
+        format!("{sigil}{}", quote(name))
+    }
 }

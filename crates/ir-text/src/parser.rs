@@ -34,7 +34,11 @@ pub(crate) struct Parser<'a> {
 
 impl<'a> Tokens<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, tokens: tokenize(text), next: 0 }
+        Self {
+            text,
+            tokens: tokenize(text),
+            next: 0,
+        }
     }
 
     fn token(&self, index: usize) -> &Token {
@@ -61,7 +65,9 @@ impl<'a> Tokens<'a> {
     pub(crate) fn expected(&self, wanted: &str) -> Error {
         let found = match self.kind() {
             kind @ (Kind::Newline | Kind::End) => kind.description().to_string(),
-            Kind::Invalid if self.peek().contains('"') => "a string that does not end on its line".to_string(),
+            Kind::Invalid if self.peek().contains('"') => {
+                "a string that does not end on its line".to_string()
+            }
             _ => format!("`{}`", self.peek().chars().take(40).collect::<String>()),
         };
         Error::at(self.offset(), format!("expected {wanted}, found {found}"))
@@ -69,7 +75,10 @@ impl<'a> Tokens<'a> {
 
     /// An error about the token that was just read.
     pub(crate) fn reject(&self, complaint: &str) -> Error {
-        Error::at(self.token(self.next - 1).span.start, format!("`{}` {complaint}", self.text_at(self.next - 1)))
+        Error::at(
+            self.token(self.next - 1).span.start,
+            format!("`{}` {complaint}", self.text_at(self.next - 1)),
+        )
     }
 
     pub(crate) fn eat(&mut self, text: &str) -> bool {
@@ -77,7 +86,11 @@ impl<'a> Tokens<'a> {
     }
 
     pub(crate) fn expect(&mut self, text: &str) -> Parsed {
-        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+        if self.eat(text) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{text}`")))
+        }
     }
 
     /// Moves past the next token if `meaning` gives it one.
@@ -85,7 +98,11 @@ impl<'a> Tokens<'a> {
         meaning(self.peek()).inspect(|_| self.next += 1)
     }
 
-    pub(crate) fn require<T>(&mut self, wanted: &str, meaning: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+    pub(crate) fn require<T>(
+        &mut self,
+        wanted: &str,
+        meaning: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Parsed<T> {
         self.read(meaning).ok_or_else(|| self.expected(wanted))
     }
 
@@ -124,32 +141,49 @@ impl<'a> Tokens<'a> {
     }
 
     pub(crate) fn number<T: TryFrom<i128>>(&mut self) -> Parsed<T> {
-        let sign = if !self.eat("+") && self.eat("-") { -1 } else { 1 };
+        let sign = if !self.eat("+") && self.eat("-") {
+            -1
+        } else {
+            1
+        };
         let digits = self.take(Kind::Number)?;
-        let number = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i128::from_str_radix(hex, 16));
-        let number = number.ok().and_then(|number: i128| T::try_from(sign * number).ok());
+        let number = digits
+            .strip_prefix("0x")
+            .map_or_else(|| digits.parse(), |hex| i128::from_str_radix(hex, 16));
+        let number = number
+            .ok()
+            .and_then(|number: i128| T::try_from(sign * number).ok());
         number.ok_or_else(|| self.reject("is not a whole number in the range allowed here"))
     }
 
     /// The `+8` or `-8` that may follow an address.
     pub(crate) fn addend<T: TryFrom<i128> + Default>(&mut self) -> Parsed<T> {
-        if matches!(self.peek(), "+" | "-") { self.number() } else { Ok(T::default()) }
+        if matches!(self.peek(), "+" | "-") {
+            self.number()
+        } else {
+            Ok(T::default())
+        }
     }
 
     /// Bytes in hexadecimal, or as a string.
     pub(crate) fn bytes(&mut self) -> Parsed<Vec<u8>> {
         if self.kind() == Kind::String {
-            return self.take(Kind::String).and_then(|token| self.unquoted(token));
+            return self
+                .take(Kind::String)
+                .and_then(|token| self.unquoted(token));
         }
-        from_hex(self.take(Kind::Bytes)?).ok_or_else(|| self.reject("must be pairs of hexadecimal digits"))
+        from_hex(self.take(Kind::Bytes)?)
+            .ok_or_else(|| self.reject("must be pairs of hexadecimal digits"))
     }
 
     pub(crate) fn string(&mut self) -> Parsed<String> {
-        self.take(Kind::String).and_then(|token| self.unquoted_text(token))
+        self.take(Kind::String)
+            .and_then(|token| self.unquoted_text(token))
     }
 
     fn unquoted(&self, token: &str) -> Parsed<Vec<u8>> {
-        unquote(token).ok_or_else(|| self.reject(r#"has an escape other than \\, \", \n, \r, \t and \xNN"#))
+        unquote(token)
+            .ok_or_else(|| self.reject(r#"has an escape other than \\, \", \n, \r, \t and \xNN"#))
     }
 
     fn unquoted_text(&self, token: &str) -> Parsed<String> {
@@ -159,15 +193,29 @@ impl<'a> Tokens<'a> {
     /// A name, without its sigil and quotes.
     pub(crate) fn name(&mut self, kind: Kind) -> Parsed<Cow<'a, str>> {
         let name = &self.take(kind)?[1..];
-        Ok(if name.starts_with('"') { self.unquoted_text(name)?.into() } else { name.into() })
+        Ok(if name.starts_with('"') {
+            self.unquoted_text(name)?.into()
+        } else {
+            name.into()
+        })
     }
 
     pub(crate) fn look_up<T: Copy>(&mut self, kind: Kind, names: &Names<T>) -> Parsed<T> {
-        names.get(&*self.name(kind)?).copied().ok_or_else(|| self.reject("is not declared"))
+        names
+            .get(&*self.name(kind)?)
+            .copied()
+            .ok_or_else(|| self.reject("is not declared"))
     }
 
-    pub(crate) fn declare<T>(&mut self, kind: Kind, names: &mut Names<'a, T>, meaning: T) -> Parsed {
-        names.insert(self.name(kind)?, meaning).map_or(Ok(()), |_| Err(self.reject("is defined twice")))
+    pub(crate) fn declare<T>(
+        &mut self,
+        kind: Kind,
+        names: &mut Names<'a, T>,
+        meaning: T,
+    ) -> Parsed {
+        names
+            .insert(self.name(kind)?, meaning)
+            .map_or(Ok(()), |_| Err(self.reject("is defined twice")))
     }
 
     /// The lines from the token `start` to the `}` that closes them, or to the end. A line includes its own braces
@@ -191,7 +239,9 @@ impl<'a> Tokens<'a> {
 
     /// The index of the token that ends the current line.
     pub(crate) fn line_end(&self) -> usize {
-        (self.next..).find(|&index| matches!(self.token(index).kind, Kind::Newline | Kind::End)).unwrap_or(self.next)
+        (self.next..)
+            .find(|&index| matches!(self.token(index).kind, Kind::Newline | Kind::End))
+            .unwrap_or(self.next)
     }
 }
 
@@ -202,7 +252,10 @@ pub(crate) fn numbered(word: &str, prefix: &str) -> Option<usize> {
 
 impl Parser<'_> {
     /// One item or more, with commas between them.
-    pub(crate) fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub(crate) fn separated<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.input.eat(",") {
             items.push(item(self)?);
@@ -212,14 +265,26 @@ impl Parser<'_> {
 
     /// Any number of items, up to the line's position or end.
     pub(crate) fn rest<T>(&mut self, item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        if self.input.is_done() { Ok(Vec::new()) } else { self.separated(item) }
+        if self.input.is_done() {
+            Ok(Vec::new())
+        } else {
+            self.separated(item)
+        }
     }
 
     /// Any number of items, between the two `brackets`.
-    pub(crate) fn list<T>(&mut self, brackets: &str, item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub(crate) fn list<T>(
+        &mut self,
+        brackets: &str,
+        item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         let (open, close) = brackets.split_at(1);
         self.input.expect(open)?;
-        let items = if self.input.peek() == close { Vec::new() } else { self.separated(item)? };
+        let items = if self.input.peek() == close {
+            Vec::new()
+        } else {
+            self.separated(item)?
+        };
         self.input.expect(close).map(|()| items)
     }
 
@@ -229,7 +294,11 @@ impl Parser<'_> {
         brackets: &str,
         item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        if self.input.peek() == &brackets[..1] { self.list(brackets, item) } else { Ok(Vec::new()) }
+        if self.input.peek() == &brackets[..1] {
+            self.list(brackets, item)
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     /// Lines between braces.

@@ -18,7 +18,8 @@ pub(crate) struct Printer<'a> {
 
 impl Printer<'_> {
     pub(crate) fn line(&mut self, text: impl AsRef<str>) {
-        self.output.extend([text.as_ref().trim_end_matches(' '), "\n"]);
+        self.output
+            .extend([text.as_ref().trim_end_matches(' '), "\n"]);
     }
 
     pub(crate) fn indented(&mut self, text: impl AsRef<str>) {
@@ -28,16 +29,28 @@ impl Printer<'_> {
 }
 
 pub(crate) fn commas(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `text` between `before` and `after`, or nothing if it is empty.
 pub(crate) fn wrap(before: &str, text: String, after: &str) -> String {
-    if text.is_empty() { text } else { format!("{before}{text}{after}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{before}{text}{after}")
+    }
 }
 
 pub(crate) fn flag(name: impl Display, is_set: bool) -> String {
-    if is_set { format!(" {name}") } else { String::new() }
+    if is_set {
+        format!(" {name}")
+    } else {
+        String::new()
+    }
 }
 
 pub(crate) fn optional(name: &str, value: Option<impl Display>) -> String {
@@ -50,5 +63,9 @@ pub(crate) fn defaulted<T: Display + PartialEq>(name: &str, value: T, default: T
 }
 
 pub(crate) fn addend(number: i64) -> String {
-    if number == 0 { String::new() } else { format!("{number:+}") }
+    if number == 0 {
+        String::new()
+    } else {
+        format!("{number:+}")
+    }
 }

@@ -3,7 +3,9 @@
 use dwarfsmith_ir_text::{parse, print};
 use ir_core::ssa::{Builder, Exit, Opcode};
 use ir_core::target::Target;
-use ir_core::{BlockId, Function, Header, Linkage, Module, Op, Recipe, Symbol, SymbolKind, Type, finished, ssa};
+use ir_core::{
+    BlockId, Function, Header, Linkage, Module, Op, Recipe, Symbol, SymbolKind, Type, finished, ssa,
+};
 use pretty_assertions::assert_eq;
 
 /// These are written as the printer writes them, and between them use every construct.
@@ -15,8 +17,12 @@ const MANUAL: &str = include_str!("../../../docs/dsir.md");
 const PREAMBLE: &str = "dsir 1\ntarget \"x86_64-unknown-linux-gnu\"\n";
 
 fn verified(text: &str) -> Module {
-    let module =
-        parse(text).unwrap_or_else(|error| panic!("{error}, at {:?}", text[error.offset.unwrap()..].lines().next()));
+    let module = parse(text).unwrap_or_else(|error| {
+        panic!(
+            "{error}, at {:?}",
+            text[error.offset.unwrap()..].lines().next()
+        )
+    });
     ir_core::verify_module(&module).unwrap();
     for function in &module.functions {
         match function {
@@ -37,7 +43,11 @@ fn each_stage_prints_as_it_was_written() {
 
 #[test]
 fn the_examples_in_the_manual_are_valid_and_print_stably() {
-    let examples: Vec<_> = MANUAL.split("```dsir").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let examples: Vec<_> = MANUAL
+        .split("```dsir")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next())
+        .collect();
     assert_eq!(examples.len(), 4);
     for example in examples {
         let printed = print(&verified(example));
@@ -48,14 +58,21 @@ fn the_examples_in_the_manual_are_valid_and_print_stably() {
 #[test]
 fn the_manual_names_every_keyword() {
     use ir_core::source::{Attr, Tag};
-    let words: Vec<_> = MANUAL.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let words: Vec<_> = MANUAL
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .collect();
     let keywords = (Op::ALL.iter().map(|op| op.name()))
         .chain(ssa::Intrinsic::ALL.iter().map(|intrinsic| intrinsic.name()))
         .chain(ssa::Atomic::ALL.iter().map(|atomic| atomic.name()))
         .chain(ssa::Gpu::ALL.iter().map(|gpu| gpu.name()))
         .chain(Tag::ALL.iter().map(|tag| tag.name()))
         .chain(Attr::ALL.iter().map(|attr| attr.name()));
-    assert_eq!(keywords.filter(|keyword| !words.contains(keyword)).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(
+        keywords
+            .filter(|keyword| !words.contains(keyword))
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -64,8 +81,15 @@ fn spacing_and_comments_change_nothing() {
         let clean = print(&verified(text));
         let variants = [
             clean.replace('\n', "\r\n"),
-            format!("\u{feff}\n; a comment with \" and é\n{}", clean.replace('\n', " \t; note\n\n")),
-            clean.replace("\n  ", "\n\t").replace(", ", ",").replace(" = ", "=").replace('(', " (\n"),
+            format!(
+                "\u{feff}\n; a comment with \" and é\n{}",
+                clean.replace('\n', " \t; note\n\n")
+            ),
+            clean
+                .replace("\n  ", "\n\t")
+                .replace(", ", ",")
+                .replace(" = ", "=")
+                .replace('(', " (\n"),
             clean.trim_end().into(),
         ];
         for variant in variants {
@@ -103,7 +127,10 @@ b0:
 "#;
     let module = verified(&text);
     assert_eq!(print(&module), PREAMBLE.to_string() + expected);
-    assert_eq!(module.functions[0].header().text_offset, Some(PREAMBLE.len()));
+    assert_eq!(
+        module.functions[0].header().text_offset,
+        Some(PREAMBLE.len())
+    );
 }
 
 #[test]
@@ -112,33 +139,77 @@ fn symbols_keep_their_order_and_unused_ones_go() {
         + "declare function @unused\ndeclare function @f\ndeclare data @far\ndata @d {\n<> reloc 0 @far\n}\n"
         + "function @f() {\nentry:\nreturn\n}\nfunction @g() {\nentry:\nreturn\n}";
     let module = parse(&print(&parse(&text).unwrap())).unwrap();
-    assert_eq!(module.symbols.values().map(|symbol| &symbol.name[..]).collect::<Vec<_>>(), ["f", "far", "d", "g"]);
+    assert_eq!(
+        module
+            .symbols
+            .values()
+            .map(|symbol| &symbol.name[..])
+            .collect::<Vec<_>>(),
+        ["f", "far", "d", "g"]
+    );
 }
 
 #[test]
 fn an_expression_is_shared_and_a_let_is_not() {
     let body = "bind !x = i8 add(i8 1, i8 0)\nbind !x = i8 add(i8 1, i8 0)\nbind !x = %y\nlet %y: i8 = add i8 1, i8 0";
-    let module = verified(&format!("{PREAMBLE}!x = variable\nfunction @f() {{\nentry:\n{body}\nreturn\n}}"));
-    let Function::Ssa(function) = &module.functions[0] else { panic!("it was written in SSA form") };
-    let bound = |inst: &ssa::Inst| if let Opcode::Bind(binding) = inst.opcode { binding.to.value() } else { None };
-    let bound: Vec<_> = function.blocks[BlockId::ENTRY].insts.iter().filter_map(bound).collect();
+    let module = verified(&format!(
+        "{PREAMBLE}!x = variable\nfunction @f() {{\nentry:\n{body}\nreturn\n}}"
+    ));
+    let Function::Ssa(function) = &module.functions[0] else {
+        panic!("it was written in SSA form")
+    };
+    let bound = |inst: &ssa::Inst| {
+        if let Opcode::Bind(binding) = inst.opcode {
+            binding.to.value()
+        } else {
+            None
+        }
+    };
+    let bound: Vec<_> = function.blocks[BlockId::ENTRY]
+        .insts
+        .iter()
+        .filter_map(bound)
+        .collect();
     assert!(bound[0] == bound[1] && bound[1] != bound[2]);
-    assert!(bound.iter().all(|&value| function.values.made_by(Op::Add, value).is_some()));
+    assert!(
+        bound
+            .iter()
+            .all(|&value| function.values.made_by(Op::Add, value).is_some())
+    );
 }
 
 #[test]
 fn long_chains_need_no_stack_and_sharing_does_not_explode() {
     const LENGTH: usize = 20_000;
     let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu").unwrap());
-    let symbol = module.symbols.push(Symbol::new("f", SymbolKind::Function, Linkage::External));
-    let entity = module.source.entities.push(ir_core::source::Entity::new(ir_core::source::Tag::Variable));
-    let mut function = ssa::Function { results: vec![Type::I32], ..ssa::Function::new(Header::new(symbol)) };
+    let symbol = module
+        .symbols
+        .push(Symbol::new("f", SymbolKind::Function, Linkage::External));
+    let entity = module
+        .source
+        .entities
+        .push(ir_core::source::Entity::new(ir_core::source::Tag::Variable));
+    let mut function = ssa::Function {
+        results: vec![Type::I32],
+        ..ssa::Function::new(Header::new(symbol))
+    };
     let param = Builder::new(&mut function, BlockId::ENTRY).add_param(BlockId::ENTRY, Type::I32);
     let values = &mut function.values;
-    let copy = (0..LENGTH).fold(param, |last, _| values.add(Type::I32, Recipe::op(Op::Copy, &[last])));
-    let power = (0..LENGTH).fold(param, |last, _| values.intern(Type::I32, Recipe::op(Op::Mul, &[last, last])));
-    let variable = ir_core::Instance { entity, inlined_at: None };
-    let binding = ir_core::Binding { variable, fragment: None, to: ir_core::Bound::Value(power) };
+    let copy = (0..LENGTH).fold(param, |last, _| {
+        values.add(Type::I32, Recipe::op(Op::Copy, &[last]))
+    });
+    let power = (0..LENGTH).fold(param, |last, _| {
+        values.intern(Type::I32, Recipe::op(Op::Mul, &[last, last]))
+    });
+    let variable = ir_core::Instance {
+        entity,
+        inlined_at: None,
+    };
+    let binding = ir_core::Binding {
+        variable,
+        fragment: None,
+        to: ir_core::Bound::Value(power),
+    };
     let mut builder = Builder::new(&mut function, BlockId::ENTRY);
     builder.push(Opcode::Bind(binding), &[], &[]);
     builder.exit(Exit::Return([copy].into_iter().collect()), []);

@@ -25,8 +25,9 @@ impl ValueAttributes {
         loop {
             let start = *cursor;
             match cursor.word() {
-                "noundef" | "nonnull" | "noalias" | "nocapture" | "nofree" | "readonly" | "readnone" | "writeonly"
-                | "writable" | "returned" | "immarg" | "allocalign" | "allocptr" | "dead_on_unwind" | "noext" => {}
+                "noundef" | "nonnull" | "noalias" | "nocapture" | "nofree" | "readonly"
+                | "readnone" | "writeonly" | "writable" | "returned" | "immarg" | "allocalign"
+                | "allocptr" | "dead_on_unwind" | "noext" => {}
                 "dead_on_return" if cursor.peek() != b'(' => {}
                 "captures"
                 | "dereferenceable"
@@ -55,8 +56,10 @@ impl ValueAttributes {
                     cursor.expect(b')')?;
                     attributes.by_value = Some((ty.size, ty.align));
                 }
-                word @ ("inreg" | "nest" | "byref" | "inalloca" | "preallocated" | "swiftself" | "swiftasync"
-                | "swifterror") => return Err(start.unsupported(format_args!("attribute `{word}`"))),
+                word @ ("inreg" | "nest" | "byref" | "inalloca" | "preallocated" | "swiftself"
+                | "swiftasync" | "swifterror") => {
+                    return Err(start.unsupported(format_args!("attribute `{word}`")));
+                }
                 _ => {
                     *cursor = start;
                     return Ok(attributes);
@@ -80,9 +83,15 @@ impl ValueAttributes {
 /// Reads `"key"` or `"key"="value"`, and refuses one that asks for what we do not do.
 fn string_attribute(cursor: &mut Cursor<'_>) -> Result<(String, String)> {
     let (start, key) = (*cursor, cursor.text()?);
-    let value = if cursor.eat(b'=') { cursor.text()? } else { String::new() };
+    let value = if cursor.eat(b'=') {
+        cursor.text()?
+    } else {
+        String::new()
+    };
     if key == "target-features"
-        && let Some(feature) = value.split(',').find(|feature| !harmless::is_feature(feature))
+        && let Some(feature) = value
+            .split(',')
+            .find(|feature| !harmless::is_feature(feature))
     {
         return Err(start.unsupported(format_args!("target feature `{feature}`")));
     }
@@ -96,7 +105,12 @@ fn string_attribute(cursor: &mut Cursor<'_>) -> Result<(String, String)> {
 /// Takes the calling convention, if one is named.
 pub(crate) fn convention(cursor: &mut Cursor<'_>) -> Result<()> {
     // LLVM picks the fast and cold conventions only where it sees every call, so C's serves for them.
-    cursor.skip_words(|word| matches!(word, "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc" | "ptx_device"));
+    cursor.skip_words(|word| {
+        matches!(
+            word,
+            "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc" | "ptx_device"
+        )
+    });
     match cursor.peek_word() {
         word if word.ends_with("cc") || word.starts_with("cc") => {
             Err(cursor.unsupported(format_args!("calling convention `{word}`")))
@@ -129,7 +143,9 @@ impl FunctionAttributes {
             (Self::PROTECT_STRONGLY, Protector::Strong),
             (Self::PROTECT_BUFFERS, Protector::Buffers),
         ];
-        levels.into_iter().find_map(|(flag, protector)| self.has(flag).then_some(protector))
+        levels
+            .into_iter()
+            .find_map(|(flag, protector)| self.has(flag).then_some(protector))
     }
 
     pub(crate) fn has(self, flag: Self) -> bool {
@@ -179,14 +195,17 @@ impl<'a> Groups<'a> {
         if cursor.peek() == b'#' {
             // LLVM takes a group that is not defined as empty, but a file that lacks one has lost its end.
             let name = cursor.name(b'#')?;
-            let missing = || start.error(format!("`#{name}` is not defined: is the file cut short?"));
+            let missing =
+                || start.error(format!("`#{name}` is not defined: is the file cut short?"));
             return self.0.get(&name).copied().ok_or_else(missing);
         }
         if cursor.peek() == b'"' {
             let (key, value) = string_attribute(cursor)?;
             return Ok(match (&*key, &*value) {
                 ("frame-pointer", "all") => FunctionAttributes::FRAME_POINTER,
-                ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => FunctionAttributes::NON_LEAF_FRAME_POINTER,
+                ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => {
+                    FunctionAttributes::NON_LEAF_FRAME_POINTER
+                }
                 ("probe-stack", _) => FunctionAttributes::PROBE_STACK,
                 ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
                     FunctionAttributes::WIDER_REGISTERS

@@ -38,7 +38,13 @@ impl Constant {
 }
 
 pub(crate) trait Sink {
-    fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, place: &Cursor<'_>) -> Result<()>;
+    fn scalar(
+        &mut self,
+        offset: u64,
+        ty: Type,
+        constant: Constant,
+        place: &Cursor<'_>,
+    ) -> Result<()>;
 
     /// Gives every scalar of `ty` the value of `filler`, which is zero or undefined.
     fn fill(&mut self, ty: &Ty, filler: Constant, place: &Cursor<'_>) -> Result<()>;
@@ -61,10 +67,19 @@ impl Sink for Constants {
 /// The flags that allow more optimisation of an operation, and change nothing else.
 pub(crate) fn skip_flags(cursor: &mut Cursor<'_>) -> Result<()> {
     cursor.skip_words(|word| {
-        matches!(word, "inbounds" | "nuw" | "nsw" | "nusw" | "exact" | "disjoint" | "nneg" | "samesign")
-            || matches!(word, "fast" | "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc")
+        matches!(
+            word,
+            "inbounds" | "nuw" | "nsw" | "nusw" | "exact" | "disjoint" | "nneg" | "samesign"
+        ) || matches!(
+            word,
+            "fast" | "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc"
+        )
     });
-    if cursor.eat_word("inrange") { cursor.skip_group(b'(') } else { Ok(()) }
+    if cursor.eat_word("inrange") {
+        cursor.skip_group(b'(')
+    } else {
+        Ok(())
+    }
 }
 
 /// Follows the indices of a `getelementptr` through a type.
@@ -75,7 +90,10 @@ pub(crate) struct Indexer {
 
 impl Indexer {
     pub(crate) fn new(ty: Ty) -> Self {
-        Self { ty, has_begun: false }
+        Self {
+            ty,
+            has_begun: false,
+        }
     }
 
     /// Takes the next index. Gives the offset that a known one adds, or what an unknown one is multiplied by.
@@ -84,19 +102,34 @@ impl Indexer {
         if !std::mem::replace(&mut self.has_begun, true) {
             return Ok(self.ty.size.wrapping_mul(factor) as i64);
         }
-        let member = self.ty.member(factor).filter(|_| index.is_some() || !matches!(self.ty.shape, Shape::Struct(_)));
-        let (offset, _, ty) = member.ok_or_else(|| place.error("this index does not name a member"))?;
+        let member = self
+            .ty
+            .member(factor)
+            .filter(|_| index.is_some() || !matches!(self.ty.shape, Shape::Struct(_)));
+        let (offset, _, ty) =
+            member.ok_or_else(|| place.error("this index does not name a member"))?;
         self.ty = ty;
         Ok(offset as i64)
     }
 }
 
 impl<'a> Context<'a> {
-    pub(crate) fn constant(&self, cursor: &mut Cursor<'a>, ty: &Ty, sink: &mut impl Sink) -> Result<()> {
+    pub(crate) fn constant(
+        &self,
+        cursor: &mut Cursor<'a>,
+        ty: &Ty,
+        sink: &mut impl Sink,
+    ) -> Result<()> {
         self.constant_at(cursor, ty, 0, sink)
     }
 
-    fn constant_at(&self, cursor: &mut Cursor<'a>, ty: &Ty, offset: u64, sink: &mut impl Sink) -> Result<()> {
+    fn constant_at(
+        &self,
+        cursor: &mut Cursor<'a>,
+        ty: &Ty,
+        offset: u64,
+        sink: &mut impl Sink,
+    ) -> Result<()> {
         let start = *cursor;
         if let Shape::Scalar(scalar) = ty.shape {
             return sink.scalar(offset, scalar, self.scalar(cursor, scalar, 0)?, &start);
@@ -105,19 +138,27 @@ impl<'a> Context<'a> {
             ("zeroinitializer", _) => sink.fill(ty, Constant::Bits(0), &start),
             ("undef" | "poison", _) => sink.fill(ty, Constant::Undefined, &start),
             (_, Shape::Unsupported(_)) => ty.leaves(&start).map(drop),
-            ("c", Shape::Array(element, count)) if matches!(element.shape, Shape::Scalar(Type::I8)) => {
+            ("c", Shape::Array(element, count))
+                if matches!(element.shape, Shape::Scalar(Type::I8)) =>
+            {
                 let bytes = cursor.bytes()?;
                 if bytes.len() as u64 != *count {
-                    return Err(start.error(format!("this string has {} bytes, and its type {count}", bytes.len())));
+                    return Err(start.error(format!(
+                        "this string has {} bytes, and its type {count}",
+                        bytes.len()
+                    )));
                 }
                 let mut bytes = (offset..).zip(bytes);
-                bytes.try_for_each(|(at, byte)| sink.scalar(at, Type::I8, Constant::Bits(byte.into()), &start))
+                bytes.try_for_each(|(at, byte)| {
+                    sink.scalar(at, Type::I8, Constant::Bits(byte.into()), &start)
+                })
             }
             ("splat", &Shape::Vector(element, lanes)) => {
                 ty.leaves(&start)?;
                 cursor.expect(b'(')?;
                 let lane = self.operand_of(cursor, element, 0)?;
-                let mut offsets = (0..lanes).map(|index| offset + u64::from(index * element.bytes()));
+                let mut offsets =
+                    (0..lanes).map(|index| offset + u64::from(index * element.bytes()));
                 offsets.try_for_each(|at| sink.scalar(at, element, lane.clone(), &start))?;
                 cursor.expect(b')')
             }
@@ -126,7 +167,11 @@ impl<'a> Context<'a> {
             ("", Shape::Struct(_)) => {
                 let is_packed = cursor.eat(b'<');
                 self.members(cursor, *b"{}", ty, offset, sink)?;
-                if is_packed { cursor.expect(b'>') } else { Ok(()) }
+                if is_packed {
+                    cursor.expect(b'>')
+                } else {
+                    Ok(())
+                }
             }
             _ => Err(start.expected("a constant of the type before it")),
         }
@@ -141,9 +186,17 @@ impl<'a> Context<'a> {
         sink: &mut impl Sink,
     ) -> Result<()> {
         let (start, mut count) = (*cursor, 0);
-        let miscounted = || start.error(format!("this constant should have {} members", ty.member_count()));
+        let miscounted = || {
+            start.error(format!(
+                "this constant should have {} members",
+                ty.member_count()
+            ))
+        };
         cursor.list(brackets, |cursor| {
-            let (offset, _, member) = ty.member(count).filter(|_| count < ty.member_count()).ok_or_else(miscounted)?;
+            let (offset, _, member) = ty
+                .member(count)
+                .filter(|_| count < ty.member_count())
+                .ok_or_else(miscounted)?;
             count += 1;
             let (place, stated) = (*cursor, self.types.parse(cursor)?);
             let agrees = match (&stated.shape, &member.shape) {
@@ -155,7 +208,11 @@ impl<'a> Context<'a> {
             }
             self.constant_at(cursor, &member, base + offset, sink)
         })?;
-        if count == ty.member_count() { Ok(()) } else { Err(miscounted()) }
+        if count == ty.member_count() {
+            Ok(())
+        } else {
+            Err(miscounted())
+        }
     }
 
     pub(crate) fn scalar(&self, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Constant> {
@@ -173,8 +230,11 @@ impl<'a> Context<'a> {
             return address(self.symbols.parse(cursor)?);
         }
         let word = cursor.word();
-        let number =
-            if ty.bits() > 128 { words(word, ty).map(Constant::Words) } else { literal(word, ty).map(Constant::Bits) };
+        let number = if ty.bits() > 128 {
+            words(word, ty).map(Constant::Words)
+        } else {
+            literal(word, ty).map(Constant::Bits)
+        };
         if let Some(number) = number {
             return Ok(number);
         }
@@ -189,9 +249,13 @@ impl<'a> Context<'a> {
                 let word = if word == "icmp" { cursor.word() } else { word };
                 skip_flags(cursor)?;
                 let is_call = cursor.eat(b'(');
-                let constant = is_call.then(|| self.expression(word, cursor, ty, depth + 1)).transpose()?.flatten();
-                let constant =
-                    constant.ok_or_else(|| start.unsupported(format_args!("`{word}` as an {ty} constant")))?;
+                let constant = is_call
+                    .then(|| self.expression(word, cursor, ty, depth + 1))
+                    .transpose()?
+                    .flatten();
+                let constant = constant.ok_or_else(|| {
+                    start.unsupported(format_args!("`{word}` as an {ty} constant"))
+                })?;
                 cursor.expect(b')')?;
                 Ok(constant)
             }
@@ -200,7 +264,13 @@ impl<'a> Context<'a> {
     }
 
     /// The inside of a constant expression's parentheses, or `None` if we know no such operation.
-    fn expression(&self, name: &str, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Option<Constant>> {
+    fn expression(
+        &self,
+        name: &str,
+        cursor: &mut Cursor<'a>,
+        ty: Type,
+        depth: u16,
+    ) -> Result<Option<Constant>> {
         Ok(Some(match name {
             "getelementptr" if ty == self.types.address => self.element_address(cursor, depth)?,
             "addrspacecast" if ty == self.types.address => {
@@ -214,13 +284,17 @@ impl<'a> Context<'a> {
                 cursor.expect_word("to")?;
                 self.expect_type(cursor, ty)?;
                 match operand {
-                    _ if from.bits() != ty.bits() && (from.is_float() || ty.is_float()) => return Ok(None),
+                    _ if from.bits() != ty.bits() && (from.is_float() || ty.is_float()) => {
+                        return Ok(None);
+                    }
                     _ if from == ty => operand,
                     Constant::Bits(bits) => Constant::Bits(bits & mask(ty)),
                     _ => Constant::Cast(from, Box::new(operand)),
                 }
             }
-            _ if let (Some(op @ (Op::Add | Op::Sub | Op::Mul | Op::Xor)), Type::Int(_)) = (Op::from_name(name), ty) => {
+            _ if let (Some(op @ (Op::Add | Op::Sub | Op::Mul | Op::Xor)), Type::Int(_)) =
+                (Op::from_name(name), ty) =>
+            {
                 let left = self.operand_of(cursor, ty, depth)?;
                 cursor.expect(b',')?;
                 Constant::Binary(op, Box::new([left, self.operand_of(cursor, ty, depth)?]))
@@ -232,7 +306,13 @@ impl<'a> Context<'a> {
         }))
     }
 
-    fn computed(&self, op: Op, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Option<Constant>> {
+    fn computed(
+        &self,
+        op: Op,
+        cursor: &mut Cursor<'a>,
+        ty: Type,
+        depth: u16,
+    ) -> Result<Option<Constant>> {
         let mut operands = vec![self.operand(cursor, depth)?];
         while cursor.eat(b',') {
             operands.push(self.operand(cursor, depth)?);
@@ -241,7 +321,9 @@ impl<'a> Context<'a> {
             self.expect_type(cursor, ty)?;
         }
         let types: Vec<Type> = operands.iter().map(|&(ty, _)| ty).collect();
-        Ok(op.accepts(ty, &types).then_some(Constant::Computed(op, operands)))
+        Ok(op
+            .accepts(ty, &types)
+            .then_some(Constant::Computed(op, operands)))
     }
 
     fn element_address(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Constant> {
@@ -259,9 +341,19 @@ impl<'a> Context<'a> {
         Ok(match base {
             Constant::Symbol(symbol, start) => Constant::Symbol(symbol, start.wrapping_add(offset)),
             Constant::Moved(from, to, inner) if let Constant::Symbol(symbol, start) = *inner => {
-                Constant::Moved(from, to, Box::new(Constant::Symbol(symbol, start.wrapping_add(offset))))
+                Constant::Moved(
+                    from,
+                    to,
+                    Box::new(Constant::Symbol(symbol, start.wrapping_add(offset))),
+                )
             }
-            _ => Constant::Binary(Op::Add, Box::new([base, Constant::Bits(offset as u128 & mask(self.types.address))])),
+            _ => Constant::Binary(
+                Op::Add,
+                Box::new([
+                    base,
+                    Constant::Bits(offset as u128 & mask(self.types.address)),
+                ]),
+            ),
         })
     }
 
@@ -293,7 +385,9 @@ fn mask(ty: Type) -> u128 {
 
 /// The words of a decimal number, in two's complement.
 fn words(text: &str, ty: Type) -> Option<Vec<u64>> {
-    let (digits, sign) = text.strip_prefix('-').map_or((text, 1), |digits| (digits, -1));
+    let (digits, sign) = text
+        .strip_prefix('-')
+        .map_or((text, 1), |digits| (digits, -1));
     let mut words = vec![0u64; ty.bits().div_ceil(64) as usize];
     for digit in digits.chars() {
         let mut carry = sign * i128::from(digit.to_digit(10)?);
@@ -309,14 +403,32 @@ fn words(text: &str, ty: Type) -> Option<Vec<u64>> {
 /// The bits of a number.
 fn literal(word: &str, ty: Type) -> Option<u128> {
     if !ty.is_float() {
-        let bits = word.parse::<i64>().map(|number| number as u128).or_else(|_| word.parse::<u128>());
-        return Some(bits.or_else(|_| word.parse::<i128>().map(|number| number as u128)).ok()? & mask(ty));
+        let bits = word
+            .parse::<i64>()
+            .map(|number| number as u128)
+            .or_else(|_| word.parse::<u128>());
+        return Some(
+            bits.or_else(|_| word.parse::<i128>().map(|number| number as u128))
+                .ok()?
+                & mask(ty),
+        );
     }
-    let lettered = [(Type::F16, "0xH"), (Type::BF16, "0xR"), (Type::F80, "0xK"), (Type::F128, "0xL")];
+    let lettered = [
+        (Type::F16, "0xH"),
+        (Type::BF16, "0xR"),
+        (Type::F80, "0xK"),
+        (Type::F128, "0xL"),
+    ];
     if let Some((_, prefix)) = lettered.iter().find(|known| known.0 == ty) {
-        let digits = word.strip_prefix(prefix).filter(|digits| digits.len() == ty.bits() as usize / 4)?;
+        let digits = word
+            .strip_prefix(prefix)
+            .filter(|digits| digits.len() == ty.bits() as usize / 4)?;
         // An `fp128` has its low word written first.
-        return Some(u128::from_str_radix(digits, 16).ok()?.rotate_left(if ty == Type::F128 { 64 } else { 0 }));
+        return Some(
+            u128::from_str_radix(digits, 16)
+                .ok()?
+                .rotate_left(if ty == Type::F128 { 64 } else { 0 }),
+        );
     }
     // A `float` is written as the `double` of the same value.
     let double = match word.strip_prefix("0x") {
@@ -326,7 +438,9 @@ fn literal(word: &str, ty: Type) -> Option<u128> {
     let bits = double.to_bits();
     Some(match ty {
         // A conversion might change the payload.
-        Type::F32 if double.is_nan() => (bits >> 63 << 31 | 0x7f80_0000 | bits >> 29 & 0x7f_ffff).into(),
+        Type::F32 if double.is_nan() => {
+            (bits >> 63 << 31 | 0x7f80_0000 | bits >> 29 & 0x7f_ffff).into()
+        }
         Type::F32 => (double as f32).to_bits().into(),
         _ => bits.into(),
     })

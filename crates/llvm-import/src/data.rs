@@ -27,9 +27,15 @@ pub(crate) fn check_total_size(context: &Context<'_>) -> Result<()> {
     for variable in &context.symbols.variables {
         let mut cursor = variable.text;
         let size = context.types.parse(&mut cursor)?.size;
-        total += if matches!(cursor.word(), "zeroinitializer" | "undef" | "poison") { 0 } else { size };
+        total += if matches!(cursor.word(), "zeroinitializer" | "undef" | "poison") {
+            0
+        } else {
+            size
+        };
         if total > MAX_INITIALISED {
-            return Err(variable.text.unsupported("more than 2 GiB of initialised data"));
+            return Err(variable
+                .text
+                .unsupported("more than 2 GiB of initialised data"));
         }
     }
     Ok(())
@@ -48,7 +54,11 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
         bytes: Vec::new(),
         relocations: Vec::new(),
     };
-    let mut image = Image { data, container: &context.target.container, address: context.types.address };
+    let mut image = Image {
+        data,
+        container: &context.target.container,
+        address: context.types.address,
+    };
     if has_packed_lanes(&ty) && cursor.peek_word() != "zeroinitializer" {
         return Err(cursor.unsupported("a vector whose lanes are not whole bytes, in memory,"));
     }
@@ -76,7 +86,11 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
         context.groups.attribute(&mut cursor)?;
     }
     cursor.expect_end()?;
-    Ok(Defined { data, comdat, descriptions })
+    Ok(Defined {
+        data,
+        comdat,
+        descriptions,
+    })
 }
 
 fn has_packed_lanes(ty: &Ty) -> bool {
@@ -90,11 +104,25 @@ struct Image<'a> {
 }
 
 impl Sink for Image<'_> {
-    fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, place: &Cursor<'_>) -> Result<()> {
+    fn scalar(
+        &mut self,
+        offset: u64,
+        ty: Type,
+        constant: Constant,
+        place: &Cursor<'_>,
+    ) -> Result<()> {
         if let Constant::Words(words) = constant {
-            let mut words = (offset..).step_by(8).zip(words).zip((0..ty.bits()).step_by(64));
+            let mut words = (offset..)
+                .step_by(8)
+                .zip(words)
+                .zip((0..ty.bits()).step_by(64));
             return words.try_for_each(|((offset, word), low)| {
-                self.scalar(offset, Type::Int((ty.bits() - low).min(64) as u16), Constant::Bits(word.into()), place)
+                self.scalar(
+                    offset,
+                    Type::Int((ty.bits() - low).min(64) as u16),
+                    Constant::Bits(word.into()),
+                    place,
+                )
             });
         }
         let inexpressible = || place.error("no relocation can express this constant");
@@ -102,8 +130,15 @@ impl Sink for Image<'_> {
             Constant::Moved(_, Space::Generic, address) => (*address, nvptx::GENERIC_ADDRESS),
             _ => (constant, nvptx::ADDRESS),
         };
-        let Sum { added, subtracted, mut number } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
-        let (kinds, is_ptx) = (self.container.data_relocations(), matches!(self.container, Container::Ptx(_)));
+        let Sum {
+            added,
+            subtracted,
+            mut number,
+        } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
+        let (kinds, is_ptx) = (
+            self.container.data_relocations(),
+            matches!(self.container, Container::Ptx(_)),
+        );
         let relocation = match (added, subtracted) {
             (None, None) if number == 0 => return Ok(()),
             (None, None) => None,
@@ -118,11 +153,20 @@ impl Sink for Image<'_> {
             _ => return Err(inexpressible()),
         };
         if let Some((symbol, kind, bias)) = relocation {
-            let addend = ty.signed(std::mem::take(&mut number) as u64).wrapping_add(bias);
-            self.data.relocations.push(Relocation { offset, kind, target: RelocationTarget::Symbol(symbol), addend });
+            let addend = ty
+                .signed(std::mem::take(&mut number) as u64)
+                .wrapping_add(bias);
+            self.data.relocations.push(Relocation {
+                offset,
+                kind,
+                target: RelocationTarget::Symbol(symbol),
+                addend,
+            });
         }
         self.data.bytes.resize(offset as usize, 0);
-        self.data.bytes.extend_from_slice(&number.to_le_bytes()[..ty.bytes().min(16) as usize]);
+        self.data
+            .bytes
+            .extend_from_slice(&number.to_le_bytes()[..ty.bytes().min(16) as usize]);
         Ok(())
     }
 
@@ -141,26 +185,51 @@ struct Sum {
 
 impl Sum {
     fn of(constant: &Constant, ty: Type) -> Option<Self> {
-        let one_of = |a: Option<SymbolId>, b| if a.is_some() { Option::is_none(&b).then_some(a) } else { Some(b) };
+        let one_of = |a: Option<SymbolId>, b| {
+            if a.is_some() {
+                Option::is_none(&b).then_some(a)
+            } else {
+                Some(b)
+            }
+        };
         Some(match constant {
             Constant::Undefined => Self::default(),
             Constant::Binary(..) if ty.bits() > 128 => return None,
-            &Constant::Bits(number) => Self { number, ..Self::default() },
-            &Constant::Symbol(symbol, offset) => Self { added: Some(symbol), subtracted: None, number: offset as u128 },
+            &Constant::Bits(number) => Self {
+                number,
+                ..Self::default()
+            },
+            &Constant::Symbol(symbol, offset) => Self {
+                added: Some(symbol),
+                subtracted: None,
+                number: offset as u128,
+            },
             Constant::Cast(from, operand) if from.bits() >= ty.bits() => Self::of(operand, *from)?,
             Constant::Binary(op @ (Op::Add | Op::Sub), operands) => {
                 let (left, mut right) = (Self::of(&operands[0], ty)?, Self::of(&operands[1], ty)?);
                 if *op == Op::Sub {
-                    right =
-                        Self { added: right.subtracted, subtracted: right.added, number: right.number.wrapping_neg() };
+                    right = Self {
+                        added: right.subtracted,
+                        subtracted: right.added,
+                        number: right.number.wrapping_neg(),
+                    };
                 }
-                let (added, subtracted) =
-                    (one_of(left.added, right.added)?, one_of(left.subtracted, right.subtracted)?);
+                let (added, subtracted) = (
+                    one_of(left.added, right.added)?,
+                    one_of(left.subtracted, right.subtracted)?,
+                );
                 let number = left.number.wrapping_add(right.number);
                 if added == subtracted {
-                    Self { number, ..Self::default() }
+                    Self {
+                        number,
+                        ..Self::default()
+                    }
                 } else {
-                    Self { added, subtracted, number }
+                    Self {
+                        added,
+                        subtracted,
+                        number,
+                    }
                 }
             }
             _ => return None,

@@ -113,12 +113,17 @@ pub(crate) fn is_string(key: &str, value: &str) -> bool {
 pub(crate) fn is_feature(feature: &str) -> bool {
     let takes_register = feature.starts_with("+reserve-x") && feature != "+reserve-x18";
     let changes_calls = feature.starts_with("+call-saved-x") || feature.starts_with("+retpoline");
-    !(takes_register || changes_calls || matches!(feature, "+soft-float" | "-sse" | "-sse2" | "-fp-armv8"))
+    !(takes_register
+        || changes_calls
+        || matches!(feature, "+soft-float" | "-sse" | "-sse2" | "-fp-armv8"))
 }
 
 /// Whether metadata of this kind can be dropped from a function or a variable. From an instruction, any can.
 pub(crate) fn is_attachment(kind: &str) -> bool {
-    !matches!(kind, "absolute_symbol" | "exclude" | "kcfi_type" | "pcsections")
+    !matches!(
+        kind,
+        "absolute_symbol" | "exclude" | "kcfi_type" | "pcsections"
+    )
 }
 
 /// The module flags that cannot be passed over.

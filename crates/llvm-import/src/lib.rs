@@ -45,7 +45,9 @@ struct Context<'a> {
 pub fn import(text: &str) -> Result<Module> {
     let outline = Outline::new(text)?;
     let mut target = match outline.triple {
-        Some(triple) => Target::from_triple(&{ triple }.text()?).map_err(|error| triple.error(error.message))?,
+        Some(triple) => {
+            Target::from_triple(&{ triple }.text()?).map_err(|error| triple.error(error.message))?
+        }
         None => Target::from_triple(DEFAULT_TRIPLE)?,
     };
     if target.is_gpu()
@@ -61,26 +63,70 @@ pub fn import(text: &str) -> Result<Module> {
     }
     let metadata = Metadata::new(text, &outline)?;
     symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
-    symbols.choose_thread_models(metadata.module_flag("PIE Level")?.is_some_and(|level| level != 0));
-    let context = Context { target, types, groups, symbols, metadata };
+    symbols.choose_thread_models(
+        metadata
+            .module_flag("PIE Level")?
+            .is_some_and(|level| level != 0),
+    );
+    let context = Context {
+        target,
+        types,
+        groups,
+        symbols,
+        metadata,
+    };
 
     data::check_total_size(&context)?;
-    let variables = in_parallel(&context.symbols.variables, |variable| data::read(&context, variable))?;
-    let definitions = in_parallel(&context.symbols.definitions, |definition| function::read(&context, definition))?;
+    let variables = in_parallel(&context.symbols.variables, |variable| {
+        data::read(&context, variable)
+    })?;
+    let definitions = in_parallel(&context.symbols.definitions, |definition| {
+        function::read(&context, definition)
+    })?;
 
-    let Context { target, mut symbols, metadata, .. } = context;
-    let functions = definitions.into_iter().map(|lowered| Function::Ssa(lowered.link(&mut symbols))).collect();
+    let Context {
+        target,
+        mut symbols,
+        metadata,
+        ..
+    } = context;
+    let functions = definitions
+        .into_iter()
+        .map(|lowered| Function::Ssa(lowered.link(&mut symbols)))
+        .collect();
     comdats::assign(&outline, &variables, &mut symbols)?;
     let source = metadata.finish(&variables, &mut symbols)?;
-    let data = variables.into_iter().map(|variable| variable.data).collect();
-    let name = outline.source_filename.map(|mut name| name.text()).transpose()?.unwrap_or_default();
-    let mut module = Module { name, target, symbols: symbols.table, data, functions, source };
+    let data = variables
+        .into_iter()
+        .map(|variable| variable.data)
+        .collect();
+    let name = outline
+        .source_filename
+        .map(|mut name| name.text())
+        .transpose()?
+        .unwrap_or_default();
+    let mut module = Module {
+        name,
+        target,
+        symbols: symbols.table,
+        data,
+        functions,
+        source,
+    };
     reserved::apply_lists(&mut module);
     Ok(module)
 }
 
 /// Converts each item, or gives the error of the first that fails.
-fn in_parallel<T: Sync, U: Send>(items: &[T], convert: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
+fn in_parallel<T: Sync, U: Send>(
+    items: &[T],
+    convert: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
     let all: Result<Vec<U>> = items.par_iter().map(&convert).collect();
-    all.map_err(|any| items.par_iter().find_map_first(|item| convert(item).err()).unwrap_or(any))
+    all.map_err(|any| {
+        items
+            .par_iter()
+            .find_map_first(|item| convert(item).err())
+            .unwrap_or(any)
+    })
 }

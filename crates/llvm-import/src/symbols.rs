@@ -1,7 +1,9 @@
 //! Declares every symbol, in text order, by reading each global up to its initialiser or body.
 
 use ir_core::target::{Container, Target};
-use ir_core::{Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility};
+use ir_core::{
+    Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility,
+};
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
@@ -87,14 +89,24 @@ pub(crate) struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
-    pub(crate) fn new(outline: &Outline<'a>, types: &Types<'a>, groups: &Groups<'a>, target: &Target) -> Result<Self> {
-        let mut symbols =
-            Self { is_wasm: target.container == Container::Wasm, has_linker: !target.is_gpu(), ..Self::default() };
+    pub(crate) fn new(
+        outline: &Outline<'a>,
+        types: &Types<'a>,
+        groups: &Groups<'a>,
+        target: &Target,
+    ) -> Result<Self> {
+        let mut symbols = Self {
+            is_wasm: target.container == Container::Wasm,
+            has_linker: !target.is_gpu(),
+            ..Self::default()
+        };
         for global in &outline.globals {
             match (global.name.reserved(), global.kind) {
                 (None, GlobalKind::Variable) => symbols.declare_variable(global, types)?,
                 (None, _) => symbols.declare_function(global, types, groups)?,
-                (Some("global_ctors" | "global_dtors" | "used"), GlobalKind::Variable) if symbols.has_linker => {
+                (Some("global_ctors" | "global_dtors" | "used"), GlobalKind::Variable)
+                    if symbols.has_linker =>
+                {
                     symbols.declare_variable(global, types)?
                 }
                 // Calls say which intrinsics are used, and we keep all data, used or not.
@@ -104,7 +116,11 @@ impl<'a> Symbols<'a> {
         }
         symbols.resolve_aliases(types)?;
         let finder = Finder::new("blockaddress");
-        for global in outline.globals.iter().filter(|global| finder.find(global.text.rest()).is_some()) {
+        for global in outline
+            .globals
+            .iter()
+            .filter(|global| finder.find(global.text.rest()).is_some())
+        {
             symbols.declare_labels(global.text)?;
         }
         Ok(symbols)
@@ -123,27 +139,38 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    pub(crate) fn mark_kernels(&mut self, functions: Vec<Cursor<'a>>, types: &Types<'a>) -> Result<()> {
+    pub(crate) fn mark_kernels(
+        &mut self,
+        functions: Vec<Cursor<'a>>,
+        types: &Types<'a>,
+    ) -> Result<()> {
         let mut is_marked = SecondaryMap::<SymbolId, bool>::new();
         for mut function in functions {
             types.parse(&mut function)?;
             is_marked[self.parse(&mut function)?] = true;
         }
-        self.definitions.iter_mut().filter(|it| is_marked[it.symbol]).try_for_each(|it| it.prototype.make_kernel())
+        self.definitions
+            .iter_mut()
+            .filter(|it| is_marked[it.symbol])
+            .try_for_each(|it| it.prototype.make_kernel())
     }
 
     /// Reads `@name`.
     pub(crate) fn parse(&self, cursor: &mut Cursor<'a>) -> Result<SymbolId> {
         let start = *cursor;
         let name = cursor.name(b'@')?;
-        self.by_name.get(&name).copied().ok_or_else(|| start.error(format!("`@{name}` is not declared")))
+        self.by_name
+            .get(&name)
+            .copied()
+            .ok_or_else(|| start.error(format!("`@{name}` is not declared")))
     }
 
     /// Reads what follows `blockaddress`.
     pub(crate) fn parse_label(&self, cursor: &mut Cursor<'a>) -> Result<SymbolId> {
         let start = *cursor;
         let (function, block) = self.parse_block(cursor)?;
-        self.label(function, block).ok_or_else(|| start.error("this block has no address"))
+        self.label(function, block)
+            .ok_or_else(|| start.error("this block has no address"))
     }
 
     pub(crate) fn label(&self, function: SymbolId, block: Name<'a>) -> Option<SymbolId> {
@@ -162,17 +189,27 @@ impl<'a> Symbols<'a> {
     /// A function of the C library or the compiler's runtime, declared now unless the module names it.
     pub(crate) fn runtime_function(&mut self, name: String) -> SymbolId {
         let symbol = Symbol::new(&name, SymbolKind::Function, Linkage::External);
-        *self.by_name.entry(Name::Text(name.into())).or_insert_with(|| self.table.push(symbol))
+        *self
+            .by_name
+            .entry(Name::Text(name.into()))
+            .or_insert_with(|| self.table.push(symbol))
     }
 
     /// Reads the linkage and visibility, and says whether the definition is in another module whatever follows.
-    fn declare(&mut self, global: &Global<'a>, kind: SymbolKind, cursor: &mut Cursor<'a>) -> Result<(SymbolId, bool)> {
+    fn declare(
+        &mut self,
+        global: &Global<'a>,
+        kind: SymbolKind,
+        cursor: &mut Cursor<'a>,
+    ) -> Result<(SymbolId, bool)> {
         let word = cursor.peek_word();
         let stated = match word {
             "private" => Some(Linkage::Private),
             "internal" => Some(Linkage::Internal),
             "external" | "available_externally" => Some(Linkage::External),
-            "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "extern_weak" => Some(Linkage::Weak),
+            "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "extern_weak" => {
+                Some(Linkage::Weak)
+            }
             "common" => Some(Linkage::Common),
             "appending" if global.name.reserved().is_some() => Some(Linkage::External),
             "appending" => return Err(cursor.unsupported("`appending` linkage")),
@@ -194,13 +231,20 @@ impl<'a> Symbols<'a> {
             cursor.word();
         }
         // An unresolved weak symbol is at address 0, which is near nothing.
-        symbol.is_near |= (is_local || symbol.visibility != Visibility::Default) && word != "extern_weak";
+        symbol.is_near |=
+            (is_local || symbol.visibility != Visibility::Default) && word != "extern_weak";
         let id = self.table.push(symbol);
         if self.by_name.insert(global.name.clone(), id).is_some() {
-            return Err(ir_core::Error::at(global.offset, format!("`@{}` is declared twice", global.name)));
+            return Err(ir_core::Error::at(
+                global.offset,
+                format!("`@{}` is declared twice", global.name),
+            ));
         }
         let is_external_data = word == "external" && kind == SymbolKind::Data;
-        Ok((id, is_external_data || matches!(word, "extern_weak" | "available_externally")))
+        Ok((
+            id,
+            is_external_data || matches!(word, "extern_weak" | "available_externally"),
+        ))
     }
 
     fn declare_variable(&mut self, global: &Global<'a>, types: &Types<'a>) -> Result<()> {
@@ -230,7 +274,12 @@ impl<'a> Symbols<'a> {
                 attachment(&mut text, &mut None)?;
             }
         } else {
-            self.variables.push(Variable { symbol, is_constant, is_unnamed, text });
+            self.variables.push(Variable {
+                symbol,
+                is_constant,
+                is_unnamed,
+                text,
+            });
         }
         Ok(())
     }
@@ -246,7 +295,9 @@ impl<'a> Symbols<'a> {
             // With typed pointers, an alias may have another type than its original.
             let is_cast = cursor.eat_word("bitcast") && cursor.eat(b'(');
             if types.parse(&mut cursor).is_err() || cursor.peek() != b'@' {
-                return Err(cursor.unsupported("an alias of anything but a whole function or variable"));
+                return Err(
+                    cursor.unsupported("an alias of anything but a whole function or variable")
+                );
             }
             self.table[alias].alias_of = Some(self.parse(&mut cursor)?);
             if is_cast {
@@ -256,11 +307,20 @@ impl<'a> Symbols<'a> {
             cursor.expect_end()?;
         }
         for (alias, place) in aliases {
-            let chain = std::iter::successors(Some(alias), |&id| self.table[id].alias_of).take(MAX_ALIASES);
-            let (original, is_indirect) =
-                chain.fold((alias, false), |(_, any), id| (id, any || self.table[id].is_indirect));
-            let Symbol { kind, alias_of: None, .. } = self.table[original] else {
-                return Err(place.error(format!("this alias leads to itself, or through {MAX_ALIASES} others")));
+            let chain =
+                std::iter::successors(Some(alias), |&id| self.table[id].alias_of).take(MAX_ALIASES);
+            let (original, is_indirect) = chain.fold((alias, false), |(_, any), id| {
+                (id, any || self.table[id].is_indirect)
+            });
+            let Symbol {
+                kind,
+                alias_of: None,
+                ..
+            } = self.table[original]
+            else {
+                return Err(place.error(format!(
+                    "this alias leads to itself, or through {MAX_ALIASES} others"
+                )));
             };
             let alias = &mut self.table[alias];
             (alias.kind, alias.alias_of, alias.is_indirect) = (kind, Some(original), is_indirect);
@@ -268,7 +328,12 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
-    fn declare_function(&mut self, global: &Global<'a>, types: &Types<'a>, groups: &Groups<'a>) -> Result<()> {
+    fn declare_function(
+        &mut self,
+        global: &Global<'a>,
+        types: &Types<'a>,
+        groups: &Groups<'a>,
+    ) -> Result<()> {
         let (mut cursor, mut subprogram) = (global.text, None);
         while cursor.peek() == b'!' {
             attachment(&mut cursor, &mut subprogram)?;
@@ -277,10 +342,16 @@ impl<'a> Symbols<'a> {
         let prototype = Prototype::parse(&mut cursor, subprogram, types, groups)?;
         if global.kind == GlobalKind::Declaration {
             cursor.expect_end()?;
-            self.described_declarations.extend(prototype.subprogram.map(|node| (symbol, node)));
+            self.described_declarations
+                .extend(prototype.subprogram.map(|node| (symbol, node)));
         } else if !is_elsewhere {
             let (prototype, offset) = (prototype.clone(), global.offset);
-            self.definitions.push(Definition { symbol, prototype, offset, body: cursor });
+            self.definitions.push(Definition {
+                symbol,
+                prototype,
+                offset,
+                body: cursor,
+            });
         }
         self.prototypes[symbol] = Some(prototype);
         Ok(())
@@ -295,9 +366,15 @@ impl<'a> Symbols<'a> {
                 let (function, block) = self.parse_block(&mut cursor)?;
                 if self.label(function, block.clone()).is_none() {
                     let name = format!("{}.label.{block}", self.table[function].name);
-                    let symbol = self.table.push(Symbol::new(name, SymbolKind::Label, Linkage::Private));
+                    let symbol =
+                        self.table
+                            .push(Symbol::new(name, SymbolKind::Label, Linkage::Private));
                     self.by_block.insert((function, block.clone()), symbol);
-                    self.labels[function].push(Label { block, symbol, place });
+                    self.labels[function].push(Label {
+                        block,
+                        symbol,
+                        place,
+                    });
                 }
             } else if cursor.offset() == place.offset() {
                 let is_name = matches!(cursor.peek(), b'@' | b'%');
@@ -326,7 +403,10 @@ fn thread_local(cursor: &mut Cursor<'_>) -> Result<Option<ThreadLocal>> {
 }
 
 /// Reads `!kind !node`, and notes the node if the kind is `dbg`.
-pub(crate) fn attachment<'a>(cursor: &mut Cursor<'a>, debug: &mut Option<Cursor<'a>>) -> Result<()> {
+pub(crate) fn attachment<'a>(
+    cursor: &mut Cursor<'a>,
+    debug: &mut Option<Cursor<'a>>,
+) -> Result<()> {
     let start = *cursor;
     cursor.expect(b'!')?;
     match cursor.word() {
@@ -347,7 +427,12 @@ impl<'a> Prototype<'a> {
         let is_kernel = cursor.eat_word("ptx_kernel");
         attributes::convention(cursor)?;
         let attributes = ValueAttributes::parse(cursor, types)?;
-        let result = Parameter { place: *cursor, ty: types.parse(cursor)?, attributes, name: None };
+        let result = Parameter {
+            place: *cursor,
+            ty: types.parse(cursor)?,
+            attributes,
+            name: None,
+        };
         cursor.name(b'@')?;
         let (mut parameters, mut is_variadic) = (Vec::new(), false);
         cursor.list(*b"()", |cursor| {
@@ -355,9 +440,20 @@ impl<'a> Prototype<'a> {
                 is_variadic = true;
                 return Ok(());
             }
-            let (place, ty, attributes) = (*cursor, types.parse(cursor)?, ValueAttributes::parse(cursor, types)?);
-            let name = (cursor.peek() == b'%').then(|| cursor.name(b'%')).transpose()?;
-            parameters.push(Parameter { ty, attributes, name, place });
+            let (place, ty, attributes) = (
+                *cursor,
+                types.parse(cursor)?,
+                ValueAttributes::parse(cursor, types)?,
+            );
+            let name = (cursor.peek() == b'%')
+                .then(|| cursor.name(b'%'))
+                .transpose()?;
+            parameters.push(Parameter {
+                ty,
+                attributes,
+                name,
+                place,
+            });
             Ok(())
         })?;
         let attributes = FunctionAttributes::default();
@@ -407,7 +503,9 @@ impl<'a> Prototype<'a> {
             // The host packs a kernel's arguments as they are.
             parameter.attributes.extension = None;
             if !matches!(parameter.ty.shape, Shape::Scalar(_)) {
-                return Err(parameter.place.unsupported("a kernel's parameter that is no scalar, and not `byval`,"));
+                return Err(parameter
+                    .place
+                    .unsupported("a kernel's parameter that is no scalar, and not `byval`,"));
             }
         }
         Ok(())

@@ -10,7 +10,11 @@ use crate::function::carriers;
 use crate::symbols::{self, Symbols};
 use crate::syntax::{Cursor, Outline};
 
-pub(crate) fn describe_functions<'a>(outline: &Outline<'a>, symbols: &mut Symbols<'a>, target: &Target) -> Result<()> {
+pub(crate) fn describe_functions<'a>(
+    outline: &Outline<'a>,
+    symbols: &mut Symbols<'a>,
+    target: &Target,
+) -> Result<()> {
     let groups: FxHashMap<_, _> = outline.attribute_groups.iter().cloned().collect();
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
@@ -31,9 +35,20 @@ pub(crate) fn describe_functions<'a>(outline: &Outline<'a>, symbols: &mut Symbol
 
 /// `None` if it has a type that we cannot pass, which is a fault only where it is called.
 fn types_of(prototype: &symbols::Prototype, target: &Target) -> Option<Prototype> {
-    let types = |value: &symbols::Parameter| carriers(&value.ty, value.attributes, target, &value.place).ok();
-    let params = prototype.parameters.iter().map(types).collect::<Option<Vec<_>>>()?.concat();
-    Some(Prototype { params, results: types(&prototype.result)?, is_variadic: prototype.is_variadic })
+    let types = |value: &symbols::Parameter| {
+        carriers(&value.ty, value.attributes, target, &value.place).ok()
+    };
+    let params = prototype
+        .parameters
+        .iter()
+        .map(types)
+        .collect::<Option<Vec<_>>>()?
+        .concat();
+    Some(Prototype {
+        params,
+        results: types(&prototype.result)?,
+        is_variadic: prototype.is_variadic,
+    })
 }
 
 /// Reads an attribute that is a string, or passes over one token.
@@ -43,7 +58,11 @@ fn attribute(cursor: &mut Cursor, symbol: &mut WasmSymbol) -> Result<()> {
         return cursor.skip_token();
     }
     let key = cursor.text()?;
-    let value = if cursor.eat(b'=') { cursor.text()? } else { String::new() };
+    let value = if cursor.eat(b'=') {
+        cursor.text()?
+    } else {
+        String::new()
+    };
     let has = |feature: &str| value.split(',').any(|listed| listed == feature);
     match &*key {
         "wasm-import-module" => symbol.import_module = Some(value),
@@ -53,7 +72,9 @@ fn attribute(cursor: &mut Cursor, symbol: &mut WasmSymbol) -> Result<()> {
         "target-features" if has("+atomics") => {
             return Err(start.unsupported("threads (the `atomics` feature) on wasm32"));
         }
-        "target-features" if let Some(lacking) = FEATURES.iter().find(|feature| has(&format!("-{feature}"))) => {
+        "target-features"
+            if let Some(lacking) = FEATURES.iter().find(|feature| has(&format!("-{feature}"))) =>
+        {
             return Err(start.unsupported(format_args!("Wasm without `{lacking}`")));
         }
         "target-cpu" if value == "mvp" => return Err(start.unsupported("Wasm 1.0 (`mvp`)")),

@@ -10,14 +10,18 @@ pub fn combine(function: &mut Function) {
     let cfg = function.cfg();
     let edges = cfg.reverse_postorder().iter().flat_map(|&from| {
         let edges = function.blocks[from].edges.iter().enumerate();
-        edges.filter(|(_, edge)| !edge.args.is_empty()).map(move |(index, edge)| (edge.target.index(), (from, index)))
+        edges
+            .filter(|(_, edge)| !edge.args.is_empty())
+            .map(move |(index, edge)| (edge.target.index(), (from, index)))
     });
     let incoming = Lists::grouped(function.blocks.len(), edges);
     for &id in cfg.reverse_postorder() {
         if id != BlockId::ENTRY {
             fold_params(function, id, &incoming[id.index()]);
         }
-        function.blocks[id].insts.retain(|inst| simplify(inst, &mut function.values));
+        function.blocks[id]
+            .insts
+            .retain(|inst| simplify(inst, &mut function.values));
     }
     // Only now are all replacements known: an edge or a binding may come before its value's definition.
     for &id in cfg.reverse_postorder() {
@@ -30,11 +34,18 @@ pub fn combine(function: &mut Function) {
 fn fold_params(function: &mut Function, block: BlockId, incoming: &[(BlockId, usize)]) {
     for index in 0..function.blocks[block].params.len() {
         let param = function.blocks[block].params[index];
-        let argument = |&(from, edge): &(BlockId, usize)| function.blocks[from].edges[edge].args[index];
-        let mut others =
-            incoming.iter().map(|edge| function.values.resolve(argument(edge))).filter(|&arg| arg != param);
-        if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
-            function.blocks[block].params[index] = function.values.opaque(function.values.ty(param));
+        let argument =
+            |&(from, edge): &(BlockId, usize)| function.blocks[from].edges[edge].args[index];
+        let mut others = incoming
+            .iter()
+            .map(|edge| function.values.resolve(argument(edge)))
+            .filter(|&arg| arg != param);
+        if let Some(only) = others
+            .next()
+            .filter(|&first| others.all(|other| other == first))
+        {
+            function.blocks[block].params[index] =
+                function.values.opaque(function.values.ty(param));
             function.values.replace(param, only);
         }
     }
@@ -42,8 +53,12 @@ fn fold_params(function: &mut Function, block: BlockId, incoming: &[(BlockId, us
 
 /// Returns whether the instruction is still needed.
 fn simplify(inst: &Inst, values: &mut Values) -> bool {
-    let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else { return true };
-    let recipe @ ir_core::Recipe::Op(op, _) = values.recipe(result) else { return false };
+    let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else {
+        return true;
+    };
+    let recipe @ ir_core::Recipe::Op(op, _) = values.recipe(result) else {
+        return false;
+    };
     match values.simplify(op, values.ty(result), recipe.operands()) {
         Simplified::Value(same) => {
             values.replace(result, same);
@@ -61,9 +76,12 @@ fn fold_exit(block: &mut Block, values: &Values) {
     let taken = match &block.exit {
         Exit::Branch(_) if block.edges[0] == block.edges[1] => Some(0),
         Exit::Branch(condition) => known(condition).map(|holds| usize::from(holds == 0)),
-        Exit::Switch(value, cases) => {
-            known(value).map(|number| cases.iter().find(|case| case.0 == number).map_or(0, |case| case.1 as usize))
-        }
+        Exit::Switch(value, cases) => known(value).map(|number| {
+            cases
+                .iter()
+                .find(|case| case.0 == number)
+                .map_or(0, |case| case.1 as usize)
+        }),
         _ => None,
     };
     if let Some(taken) = taken {

@@ -6,14 +6,23 @@ use ir_core::{BlockId, EntityRef, ValueId};
 
 pub fn remove_dead_code(function: &mut Function) {
     let cfg = function.cfg();
-    for (_, block) in function.blocks.iter_mut().filter(|&(id, _)| !cfg.is_reachable(id)) {
+    for (_, block) in function
+        .blocks
+        .iter_mut()
+        .filter(|&(id, _)| !cfg.is_reachable(id))
+    {
         // Data may still hold its address.
-        *block = Block { label: block.label, ..Block::default() };
+        *block = Block {
+            label: block.label,
+            ..Block::default()
+        };
     }
     let is_live = live_values(function);
     let is_live = |value: &ValueId| is_live[value.index()];
     for id in function.blocks.keys() {
-        function.blocks[id].insts.retain(|inst| !inst.is_removable() || inst.results().iter().any(is_live));
+        function.blocks[id]
+            .insts
+            .retain(|inst| !inst.is_removable() || inst.results().iter().any(is_live));
         let mut edges = std::mem::take(&mut function.blocks[id].edges);
         for edge in &mut edges {
             let mut params = function.blocks[edge.target].params.iter();
@@ -21,7 +30,11 @@ pub fn remove_dead_code(function: &mut Function) {
         }
         function.blocks[id].edges = edges;
     }
-    for (_, block) in function.blocks.iter_mut().filter(|&(id, _)| id != BlockId::ENTRY) {
+    for (_, block) in function
+        .blocks
+        .iter_mut()
+        .filter(|&(id, _)| id != BlockId::ENTRY)
+    {
         block.params.retain(is_live);
     }
 }
@@ -31,14 +44,26 @@ fn live_values(function: &Function) -> Vec<bool> {
     // What a value needs beyond the operands of its recipe: a load its address, a parameter its arguments.
     let (mut needs, mut pending) = (Vec::new(), Vec::new());
     for block in function.blocks.values() {
-        let roots = block.insts.iter().filter(|inst| !inst.is_removable()).flat_map(Inst::args);
+        let roots = block
+            .insts
+            .iter()
+            .filter(|inst| !inst.is_removable())
+            .flat_map(Inst::args);
         pending.extend(roots.chain(block.exit.args()).copied());
         for inst in block.insts.iter().filter(|inst| inst.is_removable()) {
-            needs.extend(inst.args().iter().map(|&arg| (inst.results()[0].index(), arg)));
+            needs.extend(
+                inst.args()
+                    .iter()
+                    .map(|&arg| (inst.results()[0].index(), arg)),
+            );
         }
         for edge in &block.edges {
             let params = function.blocks[edge.target].params.iter();
-            needs.extend(params.zip(&edge.args).map(|(param, &arg)| (param.index(), arg)));
+            needs.extend(
+                params
+                    .zip(&edge.args)
+                    .map(|(param, &arg)| (param.index(), arg)),
+            );
         }
     }
     let needs = Lists::grouped(values.len(), needs.iter().copied());

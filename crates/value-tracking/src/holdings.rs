@@ -24,8 +24,13 @@ pub(crate) fn core(values: &Values, mut value: ValueId) -> ValueId {
 
 /// The operand that has the same low bits as a value, and how many of them.
 fn low_part(values: &Values, value: ValueId) -> Option<(ValueId, u16)> {
-    let Recipe::Op(Op::Trunc | Op::SExt | Op::Concat, [operand, ..]) = values.recipe(value) else { return None };
-    Some((core(values, operand), values.ty(value).bits().min(values.ty(operand).bits()) as u16))
+    let Recipe::Op(Op::Trunc | Op::SExt | Op::Concat, [operand, ..]) = values.recipe(value) else {
+        return None;
+    };
+    Some((
+        core(values, operand),
+        values.ty(value).bits().min(values.ty(operand).bits()) as u16,
+    ))
 }
 
 /// The values that a place holding this one holds some of, and how many bits at most.
@@ -83,34 +88,57 @@ impl Holdings {
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Holding> {
-        self.occupied.iter().flat_map(|&storage| &self.by_storage[storage]).copied()
+        self.occupied
+            .iter()
+            .flat_map(|&storage| &self.by_storage[storage])
+            .copied()
     }
 
     /// How many bits of the value the place has, where it begins.
     pub(crate) fn width(&self, holding: Holding) -> Option<u16> {
-        let is_same = |other: &&Holding| other.value == holding.value && other.place.offset == holding.place.offset;
-        self.by_storage[self.index(holding.place.storage)].iter().find(is_same).map(|found| found.place.bits)
+        let is_same = |other: &&Holding| {
+            other.value == holding.value && other.place.offset == holding.place.offset
+        };
+        self.by_storage[self.index(holding.place.storage)]
+            .iter()
+            .find(is_same)
+            .map(|found| found.place.bits)
     }
 
     /// The values whose low bits fill the place.
     pub(crate) fn contents(&self, place: Place) -> impl Iterator<Item = ValueId> {
-        let fills = move |holding: &&Holding| holding.place.offset == place.offset && holding.place.bits >= place.bits;
-        self.by_storage[self.index(place.storage)].iter().filter(fills).map(|holding| holding.value)
+        let fills = move |holding: &&Holding| {
+            holding.place.offset == place.offset && holding.place.bits >= place.bits
+        };
+        self.by_storage[self.index(place.storage)]
+            .iter()
+            .filter(fills)
+            .map(|holding| holding.value)
     }
 
     /// The oldest value that has some of its bits in the whole of the place, and the first of those bits.
     pub(crate) fn covering(&self, place: Place) -> Option<(ValueId, u16)> {
-        self.by_storage[self.index(place.storage)].iter().find_map(|holding| {
-            let first = place.offset.checked_sub(holding.place.offset)?;
-            (place.bits <= holding.place.bits.checked_sub(first)?).then_some((holding.value, first))
-        })
+        self.by_storage[self.index(place.storage)]
+            .iter()
+            .find_map(|holding| {
+                let first = place.offset.checked_sub(holding.place.offset)?;
+                (place.bits <= holding.place.bits.checked_sub(first)?)
+                    .then_some((holding.value, first))
+            })
     }
 
     /// The places that have the low `bits` of a value. One may come twice.
-    pub(crate) fn homes(&self, values: &Values, value: ValueId, bits: u16) -> impl Iterator<Item = Place> {
+    pub(crate) fn homes(
+        &self,
+        values: &Values,
+        value: ValueId,
+        bits: u16,
+    ) -> impl Iterator<Item = Place> {
         let sources = aliases(values, value).take_while(move |&(_, common)| common >= bits);
         let places = sources.flat_map(|(source, _)| &self.by_value[source.index()]);
-        places.filter(move |place| place.bits >= bits).map(move |&place| Place { bits, ..place })
+        places
+            .filter(move |place| place.bits >= bits)
+            .map(move |&place| Place { bits, ..place })
     }
 
     fn insert(&mut self, holding: Holding) {
@@ -145,14 +173,22 @@ impl Holdings {
     pub(crate) fn add(&mut self, Holding { place, value }: Holding, program: &Program) {
         self.has_locals |= role(place, program).is_some_and(is_exposed);
         for (value, bits) in aliases(&program.values, value) {
-            self.insert(Holding { place: Place { bits: place.bits.min(bits), ..place }, value });
+            self.insert(Holding {
+                place: Place {
+                    bits: place.bits.min(bits),
+                    ..place
+                },
+                value,
+            });
         }
     }
 
     /// Becomes the given state, which is sorted. What stays the same does not count as moved.
     pub(crate) fn load(&mut self, state: &[Holding]) {
         let before = std::mem::take(&mut self.occupied);
-        before.iter().for_each(|&storage| self.is_occupied[storage] = false);
+        before
+            .iter()
+            .for_each(|&storage| self.is_occupied[storage] = false);
         self.occupied.reserve(before.len());
         for wanted in state.chunk_by(|a, b| a.place.storage == b.place.storage) {
             let storage = self.index(wanted[0].place.storage);
@@ -174,8 +210,9 @@ impl Holdings {
     pub(crate) fn apply(&mut self, action: &Action, program: &Program) {
         match *action {
             Action::Name(name) => {
-                let twins =
-                    self.contents(name.place).flat_map(|value| self.homes(&program.values, value, name.place.bits));
+                let twins = self
+                    .contents(name.place)
+                    .flat_map(|value| self.homes(&program.values, value, name.place.bits));
                 for place in twins.chain([name.place]).collect::<SmallVec<[_; 4]>>() {
                     self.add(Holding { place, ..name }, program);
                 }
@@ -184,9 +221,18 @@ impl Holdings {
                 let end = from.offset + from.bits.min(to.bits);
                 for &Holding { place, value } in &self.by_storage[self.index(from.storage)] {
                     if (from.offset..end).contains(&place.offset) {
-                        let (offset, bits) =
-                            (to.offset + (place.offset - from.offset), place.bits.min(end - place.offset));
-                        self.in_transit.push(Holding { place: Place { storage: to.storage, offset, bits }, value });
+                        let (offset, bits) = (
+                            to.offset + (place.offset - from.offset),
+                            place.bits.min(end - place.offset),
+                        );
+                        self.in_transit.push(Holding {
+                            place: Place {
+                                storage: to.storage,
+                                offset,
+                                bits,
+                            },
+                            value,
+                        });
                     }
                 }
             }
@@ -212,17 +258,26 @@ impl Holdings {
             let is_hit = holding.place.overlaps(place);
             if is_hit && holding.place.offset < place.offset {
                 narrowed.push(Holding {
-                    place: Place { bits: place.offset - holding.place.offset, ..holding.place },
+                    place: Place {
+                        bits: place.offset - holding.place.offset,
+                        ..holding.place
+                    },
                     ..*holding
                 });
             }
             is_hit
         });
-        narrowed.into_iter().for_each(|holding| self.insert(holding));
+        narrowed
+            .into_iter()
+            .for_each(|holding| self.insert(holding));
     }
 
     fn call(&mut self, call: &Call, program: &Program) {
-        let lost = if call.returns_twice { RegSet::first(self.register_count) } else { call.clobbers };
+        let lost = if call.returns_twice {
+            RegSet::first(self.register_count)
+        } else {
+            call.clobbers
+        };
         for register in lost.iter() {
             if !self.by_storage[register.index()].is_empty() {
                 self.remove(register.index(), |_| true);
@@ -243,7 +298,11 @@ impl Holdings {
     fn forget_slots(&mut self, program: &Program, is_lost: impl Fn(SlotRole) -> bool) {
         for index in 0..self.occupied.len() {
             let storage = self.occupied[index];
-            if self.by_storage[storage].first().and_then(|holding| role(holding.place, program)).is_some_and(&is_lost) {
+            if self.by_storage[storage]
+                .first()
+                .and_then(|holding| role(holding.place, program))
+                .is_some_and(&is_lost)
+            {
                 self.remove(storage, |_| true);
             }
         }
@@ -251,7 +310,11 @@ impl Holdings {
 }
 
 fn role(place: Place, program: &Program) -> Option<SlotRole> {
-    if let Storage::Slot(slot) = place.storage { Some(program.function.frame.slots[slot].role) } else { None }
+    if let Storage::Slot(slot) = place.storage {
+        Some(program.function.frame.slots[slot].role)
+    } else {
+        None
+    }
 }
 
 /// Whether other code may write such a slot.

@@ -63,5 +63,7 @@ pub fn track(
     let premises = premises::Premises::new(&mut program, &cfg, &dominators);
     let at_entry = flow::holdings_at_entry(&program, &cfg);
     let search = search::Search::new(&program, premises, vocabulary);
-    ranges::walk(&program, &variables, &at_entry, scopes, source, search, at_call)
+    ranges::walk(
+        &program, &variables, &at_entry, scopes, source, search, at_call,
+    )
 }

@@ -74,29 +74,61 @@ impl<'a> Program<'a> {
         &self.actions[self.bounds[steps.start] as usize..self.bounds[steps.end] as usize]
     }
 
-    fn lower(function: &'a Function, cfg: &Cfg, target: &'a Target, numbering: &mut Numbering) -> Self {
+    fn lower(
+        function: &'a Function,
+        cfg: &Cfg,
+        target: &'a Target,
+        numbering: &mut Numbering,
+    ) -> Self {
         let (mut actions, mut bounds) = (Vec::with_capacity(2 * function.effects.len()), vec![0]);
         let mut delayed = None;
         for (index, step) in function.steps.iter().enumerate() {
-            let delay_slot_of = if step.code.is_empty() { None } else { delayed.take() };
-            delayed = numbering.lower_step(function.effects_of(step), index, &mut actions).or(delayed);
+            let delay_slot_of = if step.code.is_empty() {
+                None
+            } else {
+                delayed.take()
+            };
+            delayed = numbering
+                .lower_step(function.effects_of(step), index, &mut actions)
+                .or(delayed);
             actions.extend(delay_slot_of);
             bounds.push(actions.len() as u32);
         }
-        let arguments = function.arguments.iter().map(|&(place, value)| (place, numbering.number(value))).collect();
-        let passing = cfg.reverse_postorder().iter().flat_map(|&from| &function.blocks[from].edges);
-        let passing = Lists::grouped(cfg.block_count(), passing.map(|edge| (edge.target.index(), edge)));
+        let arguments = function
+            .arguments
+            .iter()
+            .map(|&(place, value)| (place, numbering.number(value)))
+            .collect();
+        let passing = cfg
+            .reverse_postorder()
+            .iter()
+            .flat_map(|&from| &function.blocks[from].edges);
+        let passing = Lists::grouped(
+            cfg.block_count(),
+            passing.map(|edge| (edge.target.index(), edge)),
+        );
         let mut parameter = |block: BlockId, index: usize, &value: &ValueId| Parameter {
             value: numbering.number(value),
-            arguments: passing[block.index()].iter().map(|edge| Some(numbering.number(edge.args[index]))).collect(),
+            arguments: passing[block.index()]
+                .iter()
+                .map(|edge| Some(numbering.number(edge.args[index])))
+                .collect(),
         };
         let parameters = function.blocks.iter().map(|(id, block)| match id {
             BlockId::ENTRY => Vec::new(),
-            _ => block.params.iter().enumerate().map(|(index, value)| parameter(id, index, value)).collect(),
+            _ => block
+                .params
+                .iter()
+                .enumerate()
+                .map(|(index, value)| parameter(id, index, value))
+                .collect(),
         });
         let parameters = parameters.collect();
-        let premises =
-            function.blocks.values().map(|block| block.premise.map(|condition| numbering.number(condition))).collect();
+        let premises = function
+            .blocks
+            .values()
+            .map(|block| block.premise.map(|condition| numbering.number(condition)))
+            .collect();
         Self {
             function,
             target,
@@ -116,7 +148,11 @@ impl<'a> Program<'a> {
             holdings.load(at_entry[block.index()].as_deref().unwrap_or_default());
             for action in self.actions(self.function.blocks[block].steps.clone()) {
                 if let Action::Name(name) = action {
-                    meant.extend(holdings.covering(name.place).map(|found| (name.value, found)));
+                    meant.extend(
+                        holdings
+                            .covering(name.place)
+                            .map(|found| (name.value, found)),
+                    );
                 }
                 holdings.apply(action, self);
             }
@@ -130,15 +166,26 @@ impl<'a> Program<'a> {
         let mut numbering = Numbering::new(&table);
         for action in &mut self.actions {
             match action {
-                Action::Name(holding) | Action::Write(holding) => holding.value = numbering.number(holding.value),
-                Action::Bind(binding) => binding.to = binding.to.map(|value| numbering.number(value)),
-                Action::Call { callee, .. } => *callee = callee.map(|value| numbering.number(value)),
+                Action::Name(holding) | Action::Write(holding) => {
+                    holding.value = numbering.number(holding.value)
+                }
+                Action::Bind(binding) => {
+                    binding.to = binding.to.map(|value| numbering.number(value))
+                }
+                Action::Call { callee, .. } => {
+                    *callee = callee.map(|value| numbering.number(value))
+                }
                 _ => {}
             }
         }
         let parameters = self.parameters.iter_mut().flatten();
-        let passed =
-            parameters.flat_map(|parameter| parameter.arguments.iter_mut().flatten().chain([&mut parameter.value]));
+        let passed = parameters.flat_map(|parameter| {
+            parameter
+                .arguments
+                .iter_mut()
+                .flatten()
+                .chain([&mut parameter.value])
+        });
         for value in passed
             .chain(self.premises.iter_mut().flatten())
             .chain(self.arguments.iter_mut().map(|argument| &mut argument.1))
@@ -168,7 +215,17 @@ impl<'a> Numbering<'a> {
     fn new(original: &'a Values) -> Self {
         let (values, readings, names, reads_places, names_copies, pending) = Default::default();
         let (numbers, is_reading) = (vec![None; original.len()], vec![false; original.len()]);
-        Self { original, values, numbers, readings, is_reading, names, reads_places, names_copies, pending }
+        Self {
+            original,
+            values,
+            numbers,
+            readings,
+            is_reading,
+            names,
+            reads_places,
+            names_copies,
+            pending,
+        }
     }
 
     /// Without recursion, since a chain of recipes is as long as the function.
@@ -179,21 +236,29 @@ impl<'a> Numbering<'a> {
         self.pending.push(wanted);
         while let Some(&value) = self.pending.last() {
             let operands = self.original.operands(value);
-            if let Some(&operand) = operands.iter().find(|operand| self.numbers[operand.index()].is_none()) {
+            if let Some(&operand) = operands
+                .iter()
+                .find(|operand| self.numbers[operand.index()].is_none())
+            {
                 self.pending.push(operand);
                 continue;
             }
             self.pending.pop();
             let (ty, recipe) = (self.original.ty(value), self.original.recipe(value));
-            let number =
-                match recipe.map_operands(|operand| self.numbers[operand.index()].expect("operands come first")) {
-                    numbered @ Recipe::Op(op, _) => self.values.expression(op, ty, numbered.operands()),
-                    Recipe::Opaque | Recipe::Entry(_) => self.values.opaque(ty),
-                    Recipe::Held(place) => self.name(place, ty),
-                    constant => self.values.intern(ty, constant),
-                };
+            let number = match recipe
+                .map_operands(|operand| self.numbers[operand.index()].expect("operands come first"))
+            {
+                numbered @ Recipe::Op(op, _) => self.values.expression(op, ty, numbered.operands()),
+                Recipe::Opaque | Recipe::Entry(_) => self.values.opaque(ty),
+                Recipe::Held(place) => self.name(place, ty),
+                constant => self.values.intern(ty, constant),
+            };
             self.numbers[value.index()] = Some(number);
-            if matches!(recipe, Recipe::Held(_)) || operands.iter().any(|operand| self.is_reading[operand.index()]) {
+            if matches!(recipe, Recipe::Held(_))
+                || operands
+                    .iter()
+                    .any(|operand| self.is_reading[operand.index()])
+            {
                 self.is_reading[value.index()] = true;
                 self.readings.push(value);
             }
@@ -203,7 +268,13 @@ impl<'a> Numbering<'a> {
 
     fn name(&mut self, place: Place, ty: ir_core::Type) -> ValueId {
         let value = self.values.opaque(ty);
-        self.names.push(Holding { place: Place { bits: place.bits.min(ty.bits() as u16), ..place }, value });
+        self.names.push(Holding {
+            place: Place {
+                bits: place.bits.min(ty.bits() as u16),
+                ..place
+            },
+            value,
+        });
         value
     }
 
@@ -217,7 +288,11 @@ impl<'a> Numbering<'a> {
         let (start, mut delayed) = (actions.len(), None);
         for effect in effects {
             match *effect {
-                Effect::Define { place, value, is_zero_extended } => {
+                Effect::Define {
+                    place,
+                    value,
+                    is_zero_extended,
+                } => {
                     let bits = if is_zero_extended {
                         place.bits
                     } else {
@@ -225,11 +300,18 @@ impl<'a> Numbering<'a> {
                     };
                     actions.extend([
                         Action::Clobber(place),
-                        Action::Write(Holding { place: Place { bits, ..place }, value: self.number(value) }),
+                        Action::Write(Holding {
+                            place: Place { bits, ..place },
+                            value: self.number(value),
+                        }),
                     ]);
                 }
                 Effect::Copy { to, from } => {
-                    actions.extend([Action::Read { to, from }, Action::Clobber(to), Action::Commit]);
+                    actions.extend([
+                        Action::Read { to, from },
+                        Action::Clobber(to),
+                        Action::Commit,
+                    ]);
                     if self.names_copies && from.bits <= 64 {
                         self.name(from, ir_core::Type::Int(from.bits));
                     }
@@ -239,26 +321,38 @@ impl<'a> Numbering<'a> {
                 Effect::Frame(FrameEffect::MoveStack(1..) | FrameEffect::ResetStack(_)) => {
                     actions.push(Action::ForgetFrame)
                 }
-                Effect::Frame(FrameEffect::Restore(register)) => {
-                    actions.push(Action::Clobber(Place::low(Storage::Register(register), u16::MAX.into())))
-                }
+                Effect::Frame(FrameEffect::Restore(register)) => actions.push(Action::Clobber(
+                    Place::low(Storage::Register(register), u16::MAX.into()),
+                )),
                 Effect::Frame(_) | Effect::Call(_) => {}
-                Effect::Bind(binding) => {
-                    actions.push(Action::Bind(Binding { to: binding.to.map(|value| self.number(value)), ..binding }))
-                }
+                Effect::Bind(binding) => actions.push(Action::Bind(Binding {
+                    to: binding.to.map(|value| self.number(value)),
+                    ..binding
+                })),
                 Effect::Label(label) => actions.push(Action::Label(label)),
             }
         }
         self.reads_places |= !self.names.is_empty();
         for effect in effects {
             let Effect::Call(call) = effect else { continue };
-            let callee = if let Callee::Value(address) = call.callee { Some(address) } else { None };
+            let callee = if let Callee::Value(address) = call.callee {
+                Some(address)
+            } else {
+                None
+            };
             // What a register holds at the call needs no name: the call site looks for itself.
-            let is_register =
-                |&address: &ValueId| matches!(self.original.recipe(address), Recipe::Held(_)) && !call.has_delay_slot;
-            let callee = callee.filter(|address| !is_register(address)).map(|address| self.number(address));
+            let is_register = |&address: &ValueId| {
+                matches!(self.original.recipe(address), Recipe::Held(_)) && !call.has_delay_slot
+            };
+            let callee = callee
+                .filter(|address| !is_register(address))
+                .map(|address| self.number(address));
             let action = Action::Call { call, callee, step };
-            if call.has_delay_slot { delayed = Some(action) } else { actions.push(action) }
+            if call.has_delay_slot {
+                delayed = Some(action)
+            } else {
+                actions.push(action)
+            }
         }
         actions.extend(self.names.drain(..).map(Action::Name));
         actions[start..].sort_by_key(|action| match action {

@@ -26,27 +26,64 @@ pub(crate) struct Premises<'a> {
 impl<'a> Premises<'a> {
     pub(crate) fn new(program: &mut Program, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
         let values = &mut program.values;
-        let equations: Lists<_> = program.premises.iter().map(|&premise| consequences(premise, values)).collect();
+        let equations: Lists<_> = program
+            .premises
+            .iter()
+            .map(|&premise| consequences(premise, values))
+            .collect();
         let (mut nearest, mut chosen) = (vec![BlockId::ENTRY; cfg.block_count()], Vec::new());
         for &block in &cfg.reverse_postorder()[1..] {
             let parent = dominators.parent(block);
-            nearest[block.index()] = if equations[block.index()].is_empty() { nearest[parent.index()] } else { block };
-            let (&[first, second], arms @ [_, _]) = (cfg.predecessors(block), cfg.successors(parent)) else { continue };
-            let premise_of = |end| program.premises[arms.iter().find(|&&arm| dominators.dominates(arm, end))?.index()];
-            let (Some(condition), Some(otherwise)) = (premise_of(first), premise_of(second)) else { continue };
+            nearest[block.index()] = if equations[block.index()].is_empty() {
+                nearest[parent.index()]
+            } else {
+                block
+            };
+            let (&[first, second], arms @ [_, _]) =
+                (cfg.predecessors(block), cfg.successors(parent))
+            else {
+                continue;
+            };
+            let premise_of = |end| {
+                program.premises[arms
+                    .iter()
+                    .find(|&&arm| dominators.dominates(arm, end))?
+                    .index()]
+            };
+            let (Some(condition), Some(otherwise)) = (premise_of(first), premise_of(second)) else {
+                continue;
+            };
             if values.negation(condition) == otherwise {
                 for parameter in &program.parameters[block.index()] {
                     let ty = values.ty(parameter.value);
                     let arguments = parameter.arguments[0].zip(parameter.arguments[1]);
-                    if let Some((a, b)) = arguments.filter(|&(a, b)| values.ty(a) == ty && values.ty(b) == ty) {
-                        chosen.push((parameter.value, values.expression(Op::Select, ty, &[condition, a, b])));
+                    if let Some((a, b)) =
+                        arguments.filter(|&(a, b)| values.ty(a) == ty && values.ty(b) == ty)
+                    {
+                        chosen.push((
+                            parameter.value,
+                            values.expression(Op::Select, ty, &[condition, a, b]),
+                        ));
                     }
                 }
             }
         }
-        let (equals, mut choices) = (vec![SmallVec::new(); values.len()], vec![None; values.len()]);
-        chosen.into_iter().for_each(|(parameter, choice)| choices[parameter.index()] = Some(choice));
-        Self { cfg, dominators, equations, nearest, current: BlockId::ENTRY, equals, choices }
+        let (equals, mut choices) = (
+            vec![SmallVec::new(); values.len()],
+            vec![None; values.len()],
+        );
+        chosen
+            .into_iter()
+            .for_each(|(parameter, choice)| choices[parameter.index()] = Some(choice));
+        Self {
+            cfg,
+            dominators,
+            equations,
+            nearest,
+            current: BlockId::ENTRY,
+            equals,
+            choices,
+        }
     }
 
     /// Makes a block the current one, and notes the values whose equations that changes.
@@ -66,34 +103,55 @@ impl<'a> Premises<'a> {
             gained.extend((!is_lost).then_some(*deeper));
             *deeper = self.nearest[self.dominators.parent(*deeper).index()];
         }
-        for &(value, other) in gained.iter().rev().flat_map(|block| &self.equations[block.index()]) {
+        for &(value, other) in gained
+            .iter()
+            .rev()
+            .flat_map(|block| &self.equations[block.index()])
+        {
             self.equals[value.index()].push(other);
         }
     }
 
     /// Other values that are the same as this one in the current block.
     pub(crate) fn twins(&self, value: ValueId) -> SmallVec<[ValueId; 4]> {
-        self.equals[value.index()].iter().rev().take(3).copied().chain(self.choices[value.index()]).collect()
+        self.equals[value.index()]
+            .iter()
+            .rev()
+            .take(3)
+            .copied()
+            .chain(self.choices[value.index()])
+            .collect()
     }
 
     /// The values that have a twin in some block.
     pub(crate) fn subjects(&self) -> impl Iterator<Item = ValueId> {
-        (0..self.equations.len()).flat_map(|block| &self.equations[block]).map(|equation| equation.0)
+        (0..self.equations.len())
+            .flat_map(|block| &self.equations[block])
+            .map(|equation| equation.0)
     }
 }
 
 /// The equations that follow from a true condition.
-fn consequences(premise: Option<ValueId>, values: &mut Values) -> SmallVec<[(ValueId, ValueId); 2]> {
-    let (mut equations, mut pending) =
-        (SmallVec::new(), SmallVec::<[_; 4]>::from_iter(premise.map(|premise| (premise, true))));
+fn consequences(
+    premise: Option<ValueId>,
+    values: &mut Values,
+) -> SmallVec<[(ValueId, ValueId); 2]> {
+    let (mut equations, mut pending) = (
+        SmallVec::new(),
+        SmallVec::<[_; 4]>::from_iter(premise.map(|premise| (premise, true))),
+    );
     // A condition is a small tree, but may be written as a large graph.
     for _ in 0..16 {
-        let Some((condition, holds)) = pending.pop() else { break };
+        let Some((condition, holds)) = pending.pop() else {
+            break;
+        };
         match (values.recipe(condition), holds) {
             (Recipe::Op(Op::And, [a, b, _]), true) | (Recipe::Op(Op::Or, [a, b, _]), false) => {
                 pending.extend([(a, holds), (b, holds)])
             }
-            (Recipe::Op(Op::Xor, [a, b, _]), _) if values.as_constant(b) == Some(1) => pending.push((a, !holds)),
+            (Recipe::Op(Op::Xor, [a, b, _]), _) if values.as_constant(b) == Some(1) => {
+                pending.push((a, !holds))
+            }
             (Recipe::Op(Op::Eq, [a, b, _]), true) | (Recipe::Op(Op::Ne, [a, b, _]), false) => {
                 equations.extend([(a, b), (b, a)])
             }

@@ -10,8 +10,8 @@ use std::ops::Range;
 use ir_core::finished::{Call, Scopes};
 use ir_core::source::{PositionId, Source};
 use ir_core::{
-    Bound, EntityRef, Fragment, Location, Locations, Op, Piece, Place, Recipe, Storage, ValueId, VariableRange,
-    VariableRanges,
+    Bound, EntityRef, Fragment, Location, Locations, Op, Piece, Place, Recipe, Storage, ValueId,
+    VariableRange, VariableRanges,
 };
 use smallvec::SmallVec;
 
@@ -38,22 +38,36 @@ impl AtCall<'_, '_> {
     pub fn survives(&self) -> impl Fn(Place) -> bool + use<> {
         let (is_tail, clobbers) = (self.call.is_tail, self.call.clobbers);
         move |place: Place| {
-            !is_tail && !matches!(place.storage, Storage::Register(register) if clobbers.contains(register))
+            !is_tail
+                && !matches!(place.storage, Storage::Register(register) if clobbers.contains(register))
         }
     }
 
     /// An expression for what a place holds, that reads only usable places and no memory that has escaped.
-    pub fn describe_contents(&mut self, place: Place, is_usable: &dyn Fn(Place) -> bool) -> Option<ValueId> {
-        self.holdings.contents(place).find_map(|value| self.describe(value, place.bits, is_usable)).or_else(|| {
-            let is_register = matches!(place.storage, Storage::Register(_));
-            let itself = || self.search.expressions.intern(ir_core::Type::Int(place.bits), Recipe::Held(place));
-            (is_register && is_usable(place)).then(itself)
-        })
+    pub fn describe_contents(
+        &mut self,
+        place: Place,
+        is_usable: &dyn Fn(Place) -> bool,
+    ) -> Option<ValueId> {
+        self.holdings
+            .contents(place)
+            .find_map(|value| self.describe(value, place.bits, is_usable))
+            .or_else(|| {
+                let is_register = matches!(place.storage, Storage::Register(_));
+                let itself = || {
+                    self.search
+                        .expressions
+                        .intern(ir_core::Type::Int(place.bits), Recipe::Held(place))
+                };
+                (is_register && is_usable(place)).then(itself)
+            })
     }
 
     /// The same for the address of a callee that is not a symbol.
     pub fn describe_callee(&mut self, is_usable: &dyn Fn(Place) -> bool) -> Option<ValueId> {
-        let ir_core::finished::Callee::Value(address) = self.call.callee else { return None };
+        let ir_core::finished::Callee::Value(address) = self.call.callee else {
+            return None;
+        };
         match (self.callee, self.program.function.values.recipe(address)) {
             (Some(value), _) => self.describe(value, self.program.target.address_bits, is_usable),
             (None, Recipe::Held(place)) => self.describe_contents(place, is_usable),
@@ -61,7 +75,12 @@ impl AtCall<'_, '_> {
         }
     }
 
-    fn describe(&mut self, value: ValueId, bits: u16, is_usable: &dyn Fn(Place) -> bool) -> Option<ValueId> {
+    fn describe(
+        &mut self,
+        value: ValueId,
+        bits: u16,
+        is_usable: &dyn Fn(Place) -> bool,
+    ) -> Option<ValueId> {
         let slots = &self.program.function.frame.slots;
         let is_private = |place: Place| !matches!(place.storage, Storage::Slot(slot) if is_exposed(slots[slot].role));
         self.search.describe(
@@ -118,7 +137,12 @@ pub(crate) fn walk<'a>(
         holdings: Holdings::new(program),
         search,
         parts: vec![
-            PartState { bound: Bound::Unknown, location: None, is_stale: false, search: 0 };
+            PartState {
+                bound: Bound::Unknown,
+                location: None,
+                is_stale: false,
+                search: 0
+            };
             variables.parts.len()
         ],
         watchers: vec![SmallVec::new(); program.values.len()],
@@ -128,16 +152,25 @@ pub(crate) fn walk<'a>(
         output: variables
             .list
             .iter()
-            .map(|variable| VariableRanges { variable: variable.instance, ranges: Vec::new() })
+            .map(|variable| VariableRanges {
+                variable: variable.instance,
+                ranges: Vec::new(),
+            })
             .collect(),
     };
     let (mut previous, mut labels) = (None, Vec::new());
     for (id, block) in &function.blocks {
-        let has_code = function.steps_of(id).iter().any(|step| !step.code.is_empty());
+        let has_code = function
+            .steps_of(id)
+            .iter()
+            .any(|step| !step.code.is_empty());
         if has_code {
-            walk.holdings.load(at_entry[id.index()].as_deref().unwrap_or_default());
+            walk.holdings
+                .load(at_entry[id.index()].as_deref().unwrap_or_default());
             walk.search.premises.enter(id, &mut walk.holdings.moved);
-            variables.changes(previous.replace(id), id, |part, bound| walk.bind(part, bound));
+            variables.changes(previous.replace(id), id, |part, bound| {
+                walk.bind(part, bound)
+            });
         }
         for index in block.steps.clone() {
             let code = function.steps[index].code.clone();
@@ -147,12 +180,18 @@ pub(crate) fn walk<'a>(
             for action in program.actions(index..index + 1) {
                 match *action {
                     Action::Label(label) if has_code => labels.push((label, code.start)),
-                    Action::Label(label) => labels.extend(landing(function, id).map(|offset| (label, offset))),
+                    Action::Label(label) => {
+                        labels.extend(landing(function, id).map(|offset| (label, offset)))
+                    }
                     Action::Call { call, callee, step } => {
-                        let (code, position) = (function.steps[step].code.start..code.end, scopes.positions[step]);
+                        let (code, position) = (
+                            function.steps[step].code.start..code.end,
+                            scopes.positions[step],
+                        );
                         let last_byte = code.end - 1;
-                        let is_inlined =
-                            position.is_some_and(|position| source.positions[position].inlined_at.is_some());
+                        let is_inlined = position.is_some_and(|position| {
+                            source.positions[position].inlined_at.is_some()
+                        });
                         at_call(AtCall {
                             call,
                             code,
@@ -172,19 +211,32 @@ pub(crate) fn walk<'a>(
                 }
             }
             if has_code {
-                variables.bindings[index].iter().for_each(|&(part, bound)| walk.bind(part, bound));
+                variables.bindings[index]
+                    .iter()
+                    .for_each(|&(part, bound)| walk.bind(part, bound));
             }
         }
     }
-    Locations { expressions: walk.search.expressions, variables: walk.output, labels, calls: None }
+    Locations {
+        expressions: walk.search.expressions,
+        variables: walk.output,
+        labels,
+        calls: None,
+    }
 }
 
 /// The offset of the first code that runs after a block that has none.
 fn landing(function: &ir_core::finished::Function, block: ir_core::BlockId) -> Option<u32> {
-    let onward =
-        std::iter::successors(Some(block), |&block| function.blocks[block].edges.first().map(|edge| edge.target));
-    let steps = onward.take(function.blocks.len()).flat_map(|block| function.steps_of(block));
-    steps.map(|step| &step.code).find(|code| !code.is_empty()).map(|code| code.start)
+    let onward = std::iter::successors(Some(block), |&block| {
+        function.blocks[block].edges.first().map(|edge| edge.target)
+    });
+    let steps = onward
+        .take(function.blocks.len())
+        .flat_map(|block| function.steps_of(block));
+    steps
+        .map(|step| &step.code)
+        .find(|code| !code.is_empty())
+        .map(|code| code.start)
 }
 
 impl Walk<'_> {
@@ -209,7 +261,8 @@ impl Walk<'_> {
                 }
             }
         }
-        while let Some(&Reverse((_, part))) = self.asleep.peek().filter(|first| first.0.0 <= offset) {
+        while let Some(&Reverse((_, part))) = self.asleep.peek().filter(|first| first.0.0 <= offset)
+        {
             self.asleep.pop();
             self.stale.push(part);
         }
@@ -228,7 +281,10 @@ impl Walk<'_> {
 
     fn locate(&mut self, part: usize, offset: u32) -> Option<Location> {
         let variable = &self.variables.list[self.variables.parts[part].variable];
-        let (scope, state) = (&self.scopes.list[variable.scope].ranges, &mut self.parts[part]);
+        let (scope, state) = (
+            &self.scopes.list[variable.scope].ranges,
+            &mut self.parts[part],
+        );
         state.search += 1;
         let next = scope.get(scope.partition_point(|range| range.end <= offset))?;
         if next.start > offset {
@@ -247,7 +303,11 @@ impl Walk<'_> {
         for value in &self.search.consulted {
             self.watchers[value.index()].push((part as u32, state.search));
         }
-        found.map(if matches!(state.bound, Bound::Memory(_)) { Location::Memory } else { Location::Value })
+        found.map(if matches!(state.bound, Bound::Memory(_)) {
+            Location::Memory
+        } else {
+            Location::Value
+        })
     }
 
     fn begin_range(&mut self, variable: usize, offset: u32) {
@@ -260,16 +320,23 @@ impl Walk<'_> {
             None => {}
         }
         if !pieces.is_empty() {
-            ranges.push(VariableRange { code: offset..end, pieces });
+            ranges.push(VariableRange {
+                code: offset..end,
+                pieces,
+            });
         }
     }
 
     /// Parts that lie next to each other in memory make one piece.
     fn pieces(&mut self, variable: usize) -> SmallVec<[Piece; 1]> {
-        let (variable, expressions) = (&self.variables.list[variable], &mut self.search.expressions);
+        let (variable, expressions) =
+            (&self.variables.list[variable], &mut self.search.expressions);
         let mut pieces = SmallVec::<[(Fragment, Location); 4]>::new();
         for part in variable.parts.clone() {
-            let (fragment, Some(location)) = (self.variables.parts[part].fragment, self.parts[part].location) else {
+            let (fragment, Some(location)) = (
+                self.variables.parts[part].fragment,
+                self.parts[part].location,
+            ) else {
                 continue;
             };
             if let Some((before, Location::Memory(start))) = pieces.last_mut()
@@ -278,7 +345,9 @@ impl Walk<'_> {
             {
                 let ty = expressions.ty(*start);
                 let length = expressions.constant(ty, (before.bits / 8).into());
-                if location == Location::Memory(expressions.expression(Op::Add, ty, &[*start, length])) {
+                if location
+                    == Location::Memory(expressions.expression(Op::Add, ty, &[*start, length]))
+                {
                     before.bits += fragment.bits;
                     continue;
                 }

@@ -40,20 +40,35 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn new(program: &'a Program<'a>, premises: Premises<'a>, vocabulary: Vocabulary) -> Self {
+    pub(crate) fn new(
+        program: &'a Program<'a>,
+        premises: Premises<'a>,
+        vocabulary: Vocabulary,
+    ) -> Self {
         let values = &program.values;
-        let (mut entry_places, mut is_placed) = (vec![None; values.len()], vec![false; values.len()]);
+        let (mut entry_places, mut is_placed) =
+            (vec![None; values.len()], vec![false; values.len()]);
         for &(place, value) in &program.arguments {
-            if matches!(place.storage, Storage::Register(_)) && place.offset == 0 && place.bits <= 64 {
+            if matches!(place.storage, Storage::Register(_))
+                && place.offset == 0
+                && place.bits <= 64
+            {
                 entry_places[value.index()] =
                     Some(place).filter(|place| u32::from(place.bits) >= values.ty(value).bits());
             }
         }
-        let written = program.actions(0..program.function.steps.len()).iter().filter_map(|action| match action {
-            Action::Name(holding) | Action::Write(holding) => Some(holding.value),
-            _ => None,
-        });
-        let parameters = program.parameters.iter().flatten().map(|parameter| parameter.value);
+        let written = program
+            .actions(0..program.function.steps.len())
+            .iter()
+            .filter_map(|action| match action {
+                Action::Name(holding) | Action::Write(holding) => Some(holding.value),
+                _ => None,
+            });
+        let parameters = program
+            .parameters
+            .iter()
+            .flatten()
+            .map(|parameter| parameter.value);
         for value in written
             .chain(parameters)
             .chain(premises.subjects())
@@ -64,8 +79,9 @@ impl<'a> Search<'a> {
         // Operands are numbered before their users, so this sees all users of a value before the value.
         let (mut leads_to_place, mut users) = (is_placed.clone(), Vec::new());
         for user in values.ids().rev() {
-            for operand in
-                invertible_operands(values, user).iter().filter(|&&operand| !values.recipe(operand).is_constant())
+            for operand in invertible_operands(values, user)
+                .iter()
+                .filter(|&&operand| !values.recipe(operand).is_constant())
             {
                 if leads_to_place[user.index()] {
                     leads_to_place[operand.index()] = true;
@@ -76,7 +92,18 @@ impl<'a> Search<'a> {
         let users = Lists::grouped(values.len(), users.iter().copied());
         let (expressions, consulted, attempt) = Default::default();
         let visits = vec![(0, None); values.len()];
-        Self { program, premises, vocabulary, users, entry_places, is_placed, expressions, consulted, visits, attempt }
+        Self {
+            program,
+            premises,
+            vocabulary,
+            users,
+            entry_places,
+            is_placed,
+            expressions,
+            consulted,
+            visits,
+            attempt,
+        }
     }
 
     /// An expression for the low `bits` of a value that reads only usable places.
@@ -97,8 +124,14 @@ impl<'a> Search<'a> {
         // An entry value is the last resort, since the caller may not have recorded it.
         for may_use_entry in [false, true] {
             self.attempt += 1;
-            let mut attempt =
-                Attempt { search: self, holdings, is_usable, may_use_entry, wanted_entry: false, visits: 0 };
+            let mut attempt = Attempt {
+                search: self,
+                holdings,
+                is_usable,
+                may_use_entry,
+                wanted_entry: false,
+                visits: 0,
+            };
             match attempt.low_bits(value, bits) {
                 Some(found) => return Some(found.expression),
                 None if attempt.wanted_entry && has_entry_values => {}
@@ -114,8 +147,14 @@ fn invertible_operands(values: &Values, value: ValueId) -> &[ValueId] {
     let operands = values.operands(value);
     match values.recipe(value) {
         Recipe::Op(Op::Add | Op::Sub | Op::Xor, [a, b, _]) if a != b => operands,
-        Recipe::Op(Op::ZExt | Op::SExt | Op::Bitcast | Op::SwapBytes | Op::RotateLeft, _) => &operands[..1],
-        Recipe::Op(Op::Mul, [_, factor, _]) if values.as_constant(factor).is_some_and(|factor| factor % 2 == 1) => {
+        Recipe::Op(Op::ZExt | Op::SExt | Op::Bitcast | Op::SwapBytes | Op::RotateLeft, _) => {
+            &operands[..1]
+        }
+        Recipe::Op(Op::Mul, [_, factor, _])
+            if values
+                .as_constant(factor)
+                .is_some_and(|factor| factor % 2 == 1) =>
+        {
             &operands[..1]
         }
         _ => &[],
@@ -124,14 +163,23 @@ fn invertible_operands(values: &Values, value: ValueId) -> &[ValueId] {
 
 /// An over-aligned slot's address is as good as a constant: the frame outlasts any place that holds it.
 fn is_aligned_slot(values: &Values, recipe: Recipe) -> bool {
-    let Recipe::Op(Op::And, [raised, mask, _]) = recipe else { return false };
-    let start = values.made_by(Op::Add, raised).filter(|sum| values.as_constant(sum[1]).is_some());
-    matches!(values.recipe(start.map_or(raised, |sum| sum[0])), Recipe::Slot(..)) && values.as_constant(mask).is_some()
+    let Recipe::Op(Op::And, [raised, mask, _]) = recipe else {
+        return false;
+    };
+    let start = values
+        .made_by(Op::Add, raised)
+        .filter(|sum| values.as_constant(sum[1]).is_some());
+    matches!(
+        values.recipe(start.map_or(raised, |sum| sum[0])),
+        Recipe::Slot(..)
+    ) && values.as_constant(mask).is_some()
 }
 
 /// The number that an odd one has to be multiplied by to give 1, modulo 2^64. Each round doubles the right bits.
 fn reciprocal(odd: u64) -> u64 {
-    (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))))
+    (0..5).fold(odd, |guess, _| {
+        guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess)))
+    })
 }
 
 struct Attempt<'s, 'a> {
@@ -156,15 +204,23 @@ impl<'a> Attempt<'_, 'a> {
             return Some(found);
         }
         let found = self.find(value)?;
-        Some(Found { expression: self.search.expressions.extract(found.expression, 0, bits), ..found })
+        Some(Found {
+            expression: self.search.expressions.extract(found.expression, 0, bits),
+            ..found
+        })
     }
 
     fn find(&mut self, value: ValueId) -> Option<Found> {
         let (ty, recipe) = (self.values().ty(value), self.values().recipe(value));
         if recipe.is_constant() {
-            return self.leaf(ty, recipe).filter(|_| recipe != Recipe::Undefined && ty.bits() <= 64);
+            return self
+                .leaf(ty, recipe)
+                .filter(|_| recipe != Recipe::Undefined && ty.bits() <= 64);
         }
-        match std::mem::replace(&mut self.search.visits[value.index()], (self.search.attempt, None)) {
+        match std::mem::replace(
+            &mut self.search.visits[value.index()],
+            (self.search.attempt, None),
+        ) {
             (attempt, found) if attempt == self.search.attempt => self.remember(value, found),
             _ if ty.bits() > 64 || self.visits == MAX_VISITS => None,
             _ if is_aligned_slot(self.values(), recipe)
@@ -174,8 +230,13 @@ impl<'a> Attempt<'_, 'a> {
             }
             _ => {
                 self.visits += 1;
-                let found = self.held(value, ty).or_else(|| self.twin(value)).or_else(|| self.on_entry(value, ty));
-                let found = found.or_else(|| self.computed(ty, recipe)).or_else(|| self.inverted(value, ty));
+                let found = self
+                    .held(value, ty)
+                    .or_else(|| self.twin(value))
+                    .or_else(|| self.on_entry(value, ty));
+                let found = found
+                    .or_else(|| self.computed(ty, recipe))
+                    .or_else(|| self.inverted(value, ty));
                 self.remember(value, found)
             }
         }
@@ -187,7 +248,10 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     fn leaf(&mut self, ty: Type, recipe: Recipe) -> Option<Found> {
-        Some(Found { expression: self.search.expressions.intern(ty, recipe), size: 1 })
+        Some(Found {
+            expression: self.search.expressions.intern(ty, recipe),
+            size: 1,
+        })
     }
 
     /// Of several places, a slot is likely to last longest, and then a local or a register that calls preserve.
@@ -196,11 +260,15 @@ impl<'a> Attempt<'_, 'a> {
         if values.recipe(value).is_constant() {
             return None;
         }
-        let sources =
-            aliases(values, value).map(|alias| alias.0).filter(|source| self.search.is_placed[source.index()]);
+        let sources = aliases(values, value)
+            .map(|alias| alias.0)
+            .filter(|source| self.search.is_placed[source.index()]);
         self.search.consulted.extend(sources);
         let preserved = program.target.conventions[program.function.header.convention].preserved;
-        let homes = self.holdings.homes(values, value, ty.bits() as u16).filter(|&place| (self.is_usable)(place));
+        let homes = self
+            .holdings
+            .homes(values, value, ty.bits() as u16)
+            .filter(|&place| (self.is_usable)(place));
         let best = homes.min_by_key(|place| match place.storage {
             Storage::Slot(_) => 0,
             Storage::Register(register) if preserved.contains(register) => 1,
@@ -212,17 +280,30 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     fn twin(&mut self, value: ValueId) -> Option<Found> {
-        self.search.premises.twins(value).into_iter().find_map(|twin| self.find(twin))
+        self.search
+            .premises
+            .twins(value)
+            .into_iter()
+            .find_map(|twin| self.find(twin))
     }
 
     fn on_entry(&mut self, value: ValueId, ty: Type) -> Option<Found> {
         let place = self.search.entry_places[value.index()]?;
         self.wanted_entry = true;
-        self.leaf(ty, Recipe::Entry(Place { bits: ty.bits() as u16, ..place })).filter(|_| self.may_use_entry)
+        self.leaf(
+            ty,
+            Recipe::Entry(Place {
+                bits: ty.bits() as u16,
+                ..place
+            }),
+        )
+        .filter(|_| self.may_use_entry)
     }
 
     fn computed(&mut self, ty: Type, recipe: Recipe) -> Option<Found> {
-        let Recipe::Op(op, [a, b, c]) = recipe else { return None };
+        let Recipe::Op(op, [a, b, c]) = recipe else {
+            return None;
+        };
         if !(self.search.vocabulary.has_operation)(op, ty, self.values().ty(a)) {
             return None;
         }
@@ -233,19 +314,26 @@ impl<'a> Attempt<'_, 'a> {
     fn inverted(&mut self, value: ValueId, ty: Type) -> Option<Found> {
         (0..self.search.users[value.index()].len()).find_map(|nth| {
             let user = self.search.users[value.index()][nth];
-            let Recipe::Op(op, [a, b, _]) = self.values().recipe(user) else { return None };
+            let Recipe::Op(op, [a, b, _]) = self.values().recipe(user) else {
+                return None;
+            };
             let result = self.find(user)?;
             match op {
                 Op::ZExt | Op::SExt => self.apply(Op::Trunc, ty, &[result]),
                 Op::Bitcast | Op::SwapBytes => self.apply(op, ty, &[result]),
                 Op::Mul => {
-                    let factor = self.leaf(ty, Recipe::Const(reciprocal(self.values().as_constant(b)?) & ty.mask()))?;
+                    let factor = self.leaf(
+                        ty,
+                        Recipe::Const(reciprocal(self.values().as_constant(b)?) & ty.mask()),
+                    )?;
                     self.apply(op, ty, &[result, factor])
                 }
                 Op::RotateLeft => {
                     let width = u64::from(ty.bits());
-                    let count =
-                        self.leaf(ty, Recipe::Const((width - self.values().as_constant(b)? % width) % width))?;
+                    let count = self.leaf(
+                        ty,
+                        Recipe::Const((width - self.values().as_constant(b)? % width) % width),
+                    )?;
                     self.apply(op, ty, &[result, count])
                 }
                 _ => {
@@ -265,11 +353,19 @@ impl<'a> Attempt<'_, 'a> {
         let size = 1 + operands.iter().map(|operand| operand.size).sum::<u32>();
         let expressions = &mut self.search.expressions;
         if size > MAX_EXPRESSION_SIZE
-            || !(self.search.vocabulary.has_operation)(op, ty, expressions.ty(operands[0].expression))
+            || !(self.search.vocabulary.has_operation)(
+                op,
+                ty,
+                expressions.ty(operands[0].expression),
+            )
         {
             return None;
         }
-        let operands: smallvec::SmallVec<[_; 3]> = operands.iter().map(|operand| operand.expression).collect();
-        Some(Found { expression: expressions.expression(op, ty, &operands), size })
+        let operands: smallvec::SmallVec<[_; 3]> =
+            operands.iter().map(|operand| operand.expression).collect();
+        Some(Found {
+            expression: expressions.expression(op, ty, &operands),
+            size,
+        })
     }
 }

@@ -36,44 +36,80 @@ impl Checker {
     /// program's files are left in `folder`.
     pub fn new(compiler: &Path, arch: &str, flags: &[&str], folder: &Path) -> Result<Self, String> {
         let flags = flags.iter().map(|&flag| flag.into()).collect();
-        Ok(Self { compiler: compiler.into(), flags, machine: machine::named(arch, folder)?, folder: folder.into() })
+        Ok(Self {
+            compiler: compiler.into(),
+            flags,
+            machine: machine::named(arch, folder)?,
+            folder: folder.into(),
+        })
     }
 
     pub fn check(&self, seeds: impl IntoIterator<Item = u64>, plant: Option<Plant>) -> Report {
         let mut report = Report::default();
         for seed in seeds {
-            let faults = self.faults(&generate::generate(seed, self.machine.address_bits()), plant, &mut report.counts);
-            report.faults.extend(faults.into_iter().map(|fault| (seed, fault)));
+            let faults = self.faults(
+                &generate::generate(seed, self.machine.address_bits()),
+                plant,
+                &mut report.counts,
+            );
+            report
+                .faults
+                .extend(faults.into_iter().map(|fault| (seed, fault)));
         }
         report
     }
 
     /// Shrinks a seed's program while it has the same kind of first fault, and checks what is left.
     pub fn reduce(&self, seed: u64) -> Report {
-        let first = |program: &Program| self.faults(program, None, &mut Counts::default()).into_iter().next();
+        let first = |program: &Program| {
+            self.faults(program, None, &mut Counts::default())
+                .into_iter()
+                .next()
+        };
         // One failure to build differs from another by how its message starts, less any names and numbers.
         let symptom = |fault: Fault| {
-            let words = fault.message.lines().take(2).flat_map(str::split_whitespace);
-            let words = words.filter(|word| fault.kind == Kind::Build && word.chars().all(char::is_alphabetic));
+            let words = fault
+                .message
+                .lines()
+                .take(2)
+                .flat_map(str::split_whitespace);
+            let words = words
+                .filter(|word| fault.kind == Kind::Build && word.chars().all(char::is_alphabetic));
             (fault.kind, words.collect::<String>())
         };
         let mut program = generate::generate(seed, self.machine.address_bits());
         if let Some(wanted) = first(&program).map(symptom) {
-            program = reduce::reduce(program, |smaller| first(smaller).map(symptom).as_ref() == Some(&wanted));
+            program = reduce::reduce(program, |smaller| {
+                first(smaller).map(symptom).as_ref() == Some(&wanted)
+            });
         }
         let mut counts = Counts::default();
-        let faults = self.faults(&program, None, &mut counts).into_iter().map(|fault| (seed, fault)).collect();
+        let faults = self
+            .faults(&program, None, &mut counts)
+            .into_iter()
+            .map(|fault| (seed, fault))
+            .collect();
         Report { counts, faults }
     }
 
     fn faults(&self, program: &Program, plant: Option<Plant>, counts: &mut Counts) -> Vec<Fault> {
         counts.programs += 1;
         let (executable, mut faults) = (self.folder.join("program"), Vec::new());
-        let outcome =
-            self.build(program, plant, &executable).map_err(Kind::Build.with()).and_then(|(image, finished)| {
+        let outcome = self
+            .build(program, plant, &executable)
+            .map_err(Kind::Build.with())
+            .and_then(|(image, finished)| {
                 let instructions = &listing::instructions(&finished, &image);
-                let subject = Subject { machine: &*self.machine, program, image: &image, instructions };
-                let mut process = self.machine.start(&executable).map_err(Kind::Build.with())?;
+                let subject = Subject {
+                    machine: &*self.machine,
+                    program,
+                    image: &image,
+                    instructions,
+                };
+                let mut process = self
+                    .machine
+                    .start(&executable)
+                    .map_err(Kind::Build.with())?;
                 lockstep::check(subject, &mut *process, counts, &mut faults)
             });
         faults.extend(outcome.err());
@@ -90,7 +126,11 @@ impl Checker {
         let [source, listing, object] =
             ["program.dsir", "finished.dsir", "program.o"].map(|name| self.folder.join(name));
         let compile = |input: &Path, output: &Path, flags: &[&str]| {
-            run(Command::new(&self.compiler).args(&self.flags).args(flags).args(["-j1", "-o"]).args([output, input]))
+            run(Command::new(&self.compiler)
+                .args(&self.flags)
+                .args(flags)
+                .args(["-j1", "-o"])
+                .args([output, input]))
         };
         std::fs::write(&source, program.text(self.machine.triple()))?;
         compile(&source, &listing, &["--verify", "--print-after", "encode"])?;
@@ -98,7 +138,11 @@ impl Checker {
         if let Some(plant) = plant {
             std::fs::write(&listing, plant.in_finished_code(&finished))?;
         }
-        compile(if plant.is_some() { &listing } else { &source }, &object, &[])?;
+        compile(
+            if plant.is_some() { &listing } else { &source },
+            &object,
+            &[],
+        )?;
         let main = Symbol::Function(program.functions.len() - 1).to_string();
         run(&mut self.machine.linker(&object, &main, executable))?;
         let mut image = Image::read(&std::fs::read(executable)?)?;
@@ -110,9 +154,15 @@ impl Checker {
 /// Returns what a command prints, or else its complaint.
 fn run(command: &mut Command) -> Result<String, String> {
     let name = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| format!("cannot start {name}: {error}"))?;
+    let output = command
+        .output()
+        .map_err(|error| format!("cannot start {name}: {error}"))?;
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into()),
-        false => Err(format!("{name} failed ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim())),
+        false => Err(format!(
+            "{name} failed ({}): {}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr).trim()
+        )),
     }
 }

@@ -42,7 +42,11 @@ impl Plant {
         Self::WrongCallValue,
         Self::WrongSaveOffset,
     ];
-    pub const WASM32: [Self; 3] = [Self::WrongLocal, Self::LongOperandRange, Self::WrongFrameBase];
+    pub const WASM32: [Self; 3] = [
+        Self::WrongLocal,
+        Self::LongOperandRange,
+        Self::WrongFrameBase,
+    ];
 
     /// How it may show.
     pub(crate) fn symptoms(self) -> &'static [Kind] {
@@ -60,8 +64,12 @@ impl Plant {
         let rewrite = |line: &str| {
             let (bytes, effects, position) = split_step(line)?;
             let effects = match self {
-                Self::DroppedClobber if effects.contains(" <- ") && !effects.contains(',') => String::new(),
-                Self::DroppedCallEffect if effects.starts_with("call @") && !effects.contains("clobbers") => {
+                Self::DroppedClobber if effects.contains(" <- ") && !effects.contains(',') => {
+                    String::new()
+                }
+                Self::DroppedCallEffect
+                    if effects.starts_with("call @") && !effects.contains("clobbers") =>
+                {
                     effects.replacen(')', ") clobbers=[]", 1)
                 }
                 Self::WrongSaveOffset if effects.contains("save ") => {
@@ -72,24 +80,39 @@ impl Plant {
             };
             Some(format!("  <{bytes}> {effects}{position}"))
         };
-        finished.lines().map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n").collect()
+        finished
+            .lines()
+            .map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n")
+            .collect()
     }
 
     /// Puts the fault in the DWARF that has been read.
     pub(crate) fn in_dwarf(self, image: &mut Image) {
         for function in &mut image.functions {
-            if let (Self::WrongFrameBase, Some([WASM, LOCAL, index, _])) = (self, function.frame_base.as_deref_mut()) {
+            if let (Self::WrongFrameBase, Some([WASM, LOCAL, index, _])) =
+                (self, function.frame_base.as_deref_mut())
+            {
                 *index += 1;
             }
-            let locations = function.variables.iter_mut().flat_map(|variable| &mut variable.locations);
+            let locations = function
+                .variables
+                .iter_mut()
+                .flat_map(|variable| &mut variable.locations);
             for (code, expression) in locations {
                 match (self, &mut expression[..]) {
                     (Self::WrongLocal, [WASM, LOCAL, index, _]) => *index = index.saturating_sub(1),
-                    (Self::LongOperandRange, [WASM, OPERAND, _, _]) => code.end = code.end.saturating_add(1),
+                    (Self::LongOperandRange, [WASM, OPERAND, _, _]) => {
+                        code.end = code.end.saturating_add(1)
+                    }
                     _ => {}
                 }
-                let [register] = &mut expression[..] else { continue };
-                let ends_in_call = function.calls.iter().any(|call| call.return_address == code.end.checked_add(1));
+                let [register] = &mut expression[..] else {
+                    continue;
+                };
+                let ends_in_call = function
+                    .calls
+                    .iter()
+                    .any(|call| call.return_address == code.end.checked_add(1));
                 match self {
                     _ if !(DW_OP_reg0.0..=DW_OP_reg15.0).contains(register) => {}
                     Self::LongRange if !ends_in_call => code.end = code.end.saturating_add(1),
@@ -101,7 +124,10 @@ impl Plant {
             for (_, value) in function.calls.iter_mut().flat_map(|call| &mut call.values) {
                 // Floats, whose expressions are longer, would fail to evaluate rather than be wrong.
                 if self == Self::WrongCallValue && value.len() <= 3 {
-                    value.splice(value.len() - 1.., [DW_OP_lit1.0, DW_OP_xor.0, DW_OP_stack_value.0]);
+                    value.splice(
+                        value.len() - 1..,
+                        [DW_OP_lit1.0, DW_OP_xor.0, DW_OP_stack_value.0],
+                    );
                 }
             }
         }

@@ -28,7 +28,10 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub(crate) fn with<E: ToString>(self) -> impl Fn(E) -> Fault {
-        move |error| Fault { kind: self, message: error.to_string() }
+        move |error| Fault {
+            kind: self,
+            message: error.to_string(),
+        }
     }
 }
 
@@ -86,38 +89,82 @@ impl Report {
     }
 
     pub fn has_caught(&self, plant: Plant) -> bool {
-        self.faults.iter().any(|(_, fault)| plant.symptoms().contains(&fault.kind))
+        self.faults
+            .iter()
+            .any(|(_, fault)| plant.symptoms().contains(&fault.kind))
     }
 
     fn exact(&self) -> Share {
-        Share { read: self.counts.instructions - self.counts.inexact_instructions, known: self.counts.instructions }
+        Share {
+            read: self.counts.instructions - self.counts.inexact_instructions,
+            known: self.counts.instructions,
+        }
     }
 
     fn is_plausible(&self) -> bool {
-        let Counts { innermost, outer, arguments, .. } = self.counts;
-        let shares = [(innermost, LEAST_INNERMOST), (outer, LEAST_OUTER), (self.exact(), LEAST_EXACT)];
+        let Counts {
+            innermost,
+            outer,
+            arguments,
+            ..
+        } = self.counts;
+        let shares = [
+            (innermost, LEAST_INNERMOST),
+            (outer, LEAST_OUTER),
+            (self.exact(), LEAST_EXACT),
+        ];
         // Wasm passes none in registers.
         let arguments = (arguments.known > 0).then_some((arguments, LEAST_ARGUMENTS));
-        shares.into_iter().chain(arguments).all(|(share, least)| share.percent() >= least)
+        shares
+            .into_iter()
+            .chain(arguments)
+            .all(|(share, least)| share.percent() >= least)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let by_seed = || self.faults.chunk_by(|a, b| a.0 == b.0);
-        for (seed, Fault { kind, message }) in
-            by_seed().flat_map(|faults| faults.iter().take(2)).take(MOST_FAULTS_SHOWN)
+        for (seed, Fault { kind, message }) in by_seed()
+            .flat_map(|faults| faults.iter().take(2))
+            .take(MOST_FAULTS_SHOWN)
         {
             writeln!(f, "seed {seed}: {kind:?} {message}")?;
         }
         let counts = &self.counts;
-        writeln!(f, "programs             {}, of which {} with faults", counts.programs, by_seed().count())?;
-        writeln!(f, "instructions         {}, {:.1}% held to one point", counts.instructions, self.exact().percent())?;
+        writeln!(
+            f,
+            "programs             {}, of which {} with faults",
+            counts.programs,
+            by_seed().count()
+        )?;
+        writeln!(
+            f,
+            "instructions         {}, {:.1}% held to one point",
+            counts.instructions,
+            self.exact().percent()
+        )?;
         writeln!(f, "frames unwound       {}", counts.frames)?;
-        writeln!(f, "readings             {} right, {} wrong", counts.right, counts.wrong)?;
-        writeln!(f, "known values read    {} innermost, {} outer", counts.innermost, counts.outer)?;
-        writeln!(f, "calls                {}, of which {} tail calls", counts.calls, counts.tail_calls)?;
-        writeln!(f, "arguments described  {}, checked {} times", counts.arguments, counts.call_values)?;
+        writeln!(
+            f,
+            "readings             {} right, {} wrong",
+            counts.right, counts.wrong
+        )?;
+        writeln!(
+            f,
+            "known values read    {} innermost, {} outer",
+            counts.innermost, counts.outer
+        )?;
+        writeln!(
+            f,
+            "calls                {}, of which {} tail calls",
+            counts.calls, counts.tail_calls
+        )?;
+        writeln!(
+            f,
+            "arguments described  {}, checked {} times",
+            counts.arguments, counts.call_values
+        )?;
         if !self.is_plausible() {
             writeln!(f, "Too little could be read for this to count as a pass.")?;
         }
@@ -131,9 +178,21 @@ mod tests {
 
     #[test]
     fn a_run_that_read_nothing_does_not_pass() {
-        let all = Share { read: 10, known: 10 };
-        let counts = Counts { instructions: 10, innermost: all, outer: all, arguments: all, ..Counts::default() };
-        let mut report = Report { counts, faults: Vec::new() };
+        let all = Share {
+            read: 10,
+            known: 10,
+        };
+        let counts = Counts {
+            instructions: 10,
+            innermost: all,
+            outer: all,
+            arguments: all,
+            ..Counts::default()
+        };
+        let mut report = Report {
+            counts,
+            faults: Vec::new(),
+        };
         assert!(report.has_passed());
         report.counts.outer.read = 0;
         assert!(!report.has_passed());

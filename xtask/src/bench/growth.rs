@@ -25,10 +25,16 @@ pub(super) fn module(functions: usize, variables: usize) -> Result<String, std::
             metadata,
             r#"!{scope} = distinct !DISubprogram(name: "f{function}", file: !2, line: 1, type: !4, spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)"#
         )?;
-        writeln!(text, "define i64 @f{function}(i64 %v0, ptr %p) !dbg !{scope} {{\njoin0:")?;
+        writeln!(
+            text,
+            "define i64 @f{function}(i64 %v0, ptr %p) !dbg !{scope} {{\njoin0:"
+        )?;
         for n in 1..=variables {
-            let ([variable, at], last, old) =
-                ([(); 2].map(|()| nodes.next().unwrap_or_default()), n - 1, n.saturating_sub(LIVE));
+            let ([variable, at], last, old) = (
+                [(); 2].map(|()| nodes.next().unwrap_or_default()),
+                n - 1,
+                n.saturating_sub(LIVE),
+            );
             writeln!(
                 metadata,
                 r#"!{variable} = !DILocalVariable(name: "v{n}", scope: !{scope}, file: !2, line: {n}, type: !3)"#

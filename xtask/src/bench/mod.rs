@@ -42,10 +42,21 @@ impl Bench {
         let target = xtask::root().join("target");
         if self.compiler.is_none() {
             crate::run(
-                crate::cargo().args(["build", "--release", "--package", "dwarfsmith", "--target-dir"]).arg(&target),
+                crate::cargo()
+                    .args([
+                        "build",
+                        "--release",
+                        "--package",
+                        "dwarfsmith",
+                        "--target-dir",
+                    ])
+                    .arg(&target),
             )?;
         }
-        let (compiler, cache) = (self.compiler.unwrap_or(target.join("release/dwarfsmith")), target.join("bench"));
+        let (compiler, cache) = (
+            self.compiler.unwrap_or(target.join("release/dwarfsmith")),
+            target.join("bench"),
+        );
         let mut tables = measure_growth(&compiler)?;
         let mut figures = Vec::new();
         for recipe in programs::RECIPES.iter().filter(|_| !self.growth) {
@@ -72,11 +83,27 @@ impl Bench {
     }
 }
 
-fn measure_program(recipe: &Recipe, compiler: &Path, cache: &Path, figures: &mut Vec<Figure>) -> Result {
+fn measure_program(
+    recipe: &Recipe,
+    compiler: &Path,
+    cache: &Path,
+    figures: &mut Vec<Figure>,
+) -> Result {
     let program = recipe.fetch(cache)?;
-    let (ir, truth) = (program.ir()?, recipe.stride.map(|stride| Readings::true_ones(&program, stride)).transpose()?);
+    let (ir, truth) = (
+        program.ir()?,
+        recipe
+            .stride
+            .map(|stride| Readings::true_ones(&program, stride))
+            .transpose()?,
+    );
     let mut llc = Command::new("llc-22");
-    llc.args(["-O2", "-filetype=obj", "-relocation-model=pic", "-emit-call-site-info"]);
+    llc.args([
+        "-O2",
+        "-filetype=obj",
+        "-relocation-model=pic",
+        "-emit-call-site-info",
+    ]);
     let measure = |mut command: Command, object: &str, runs: u32| -> Result<_> {
         let object = program.path(object);
         let compile = measures::cost(command.arg(&ir).arg("-o").arg(&object), runs)?;
@@ -92,16 +119,30 @@ fn measure_program(recipe: &Recipe, compiler: &Path, cache: &Path, figures: &mut
             ("Variables covered", measures::coverage(&executable)?),
         ];
         if let Some((truth, stride)) = truth.as_ref().zip(recipe.stride) {
-            values.extend([RIGHT, WRONG].into_iter().zip(Readings::of(&executable, stride)?.score(truth)));
+            values.extend(
+                [RIGHT, WRONG]
+                    .into_iter()
+                    .zip(Readings::of(&executable, stride)?.score(truth)),
+            );
         }
         Ok((values, run.printed))
     };
-    let ((theirs, expected), (ours, printed)) =
-        (measure(llc, "llc.o", 1)?, measure(Command::new(compiler), "ours.o", 3)?);
+    let ((theirs, expected), (ours, printed)) = (
+        measure(llc, "llc.o", 1)?,
+        measure(Command::new(compiler), "ours.o", 3)?,
+    );
     if printed != expected {
-        return Err(format!("{} prints {printed:?}, and llc's build {expected:?}", recipe.name).into());
+        return Err(format!(
+            "{} prints {printed:?}, and llc's build {expected:?}",
+            recipe.name
+        )
+        .into());
     }
-    let figure = |((measure, llc), (_, ours))| Figure { measure, program: recipe.name, values: [llc, ours] };
+    let figure = |((measure, llc), (_, ours))| Figure {
+        measure,
+        program: recipe.name,
+        values: [llc, ours],
+    };
     figures.extend(theirs.into_iter().zip(ours).map(figure));
     Ok(())
 }
@@ -111,12 +152,22 @@ fn measure_growth(compiler: &Path) -> Result<String> {
     let cost = |(functions, variables)| -> Result<_> {
         let input = folder.path().join("growth.ll");
         std::fs::write(&input, growth::module(functions, variables)?)?;
-        measures::cost(Command::new(compiler).arg(&input).arg("-o").arg(input.with_extension("o")), 3)
+        measures::cost(
+            Command::new(compiler)
+                .arg(&input)
+                .arg("-o")
+                .arg(input.with_extension("o")),
+            3,
+        )
     };
     let mut table = String::from("| Ten times the | Time | Memory |\n|---|--:|--:|\n");
     for (what, small, large) in [
         ("Functions, from 200", (200, 40), (2000, 40)),
-        ("Blocks and variables of one function, from 3,000 variables", (1, 3000), (1, 30_000)),
+        (
+            "Blocks and variables of one function, from 3,000 variables",
+            (1, 3000),
+            (1, 30_000),
+        ),
     ] {
         let (small, large) = (cost(small)?, cost(large)?);
         table += &format!(
@@ -130,9 +181,15 @@ fn measure_growth(compiler: &Path) -> Result<String> {
 
 /// What a command that has to succeed prints.
 fn output(command: &mut Command) -> Result<String> {
-    let output = command.output().map_err(|error| format!("cannot start {command:?}: {error}"))?;
+    let output = command
+        .output()
+        .map_err(|error| format!("cannot start {command:?}: {error}"))?;
     if !output.status.success() {
-        return Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr)).into());
+        return Err(format!(
+            "{command:?} failed:\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        )
+        .into());
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

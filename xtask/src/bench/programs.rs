@@ -16,9 +16,24 @@ pub(super) struct Recipe {
 }
 
 pub(super) const RECIPES: &[Recipe] = &[
-    Recipe { name: "bzip2", source: ["bzip2-sys", "0.1.13", "bzip2-1.0.8"], rounds: 15, stride: None },
-    Recipe { name: "Lua", source: ["lua-src", "551.1.1", "lua-5.4.9"], rounds: 600, stride: Some(13) },
-    Recipe { name: "SQLite", source: ["libsqlite3-sys", "0.41.0", "sqlite3"], rounds: 60, stride: Some(7) },
+    Recipe {
+        name: "bzip2",
+        source: ["bzip2-sys", "0.1.13", "bzip2-1.0.8"],
+        rounds: 15,
+        stride: None,
+    },
+    Recipe {
+        name: "Lua",
+        source: ["lua-src", "551.1.1", "lua-5.4.9"],
+        rounds: 600,
+        stride: Some(13),
+    },
+    Recipe {
+        name: "SQLite",
+        source: ["libsqlite3-sys", "0.41.0", "sqlite3"],
+        rounds: 60,
+        stride: Some(7),
+    },
 ];
 
 pub(super) struct Program {
@@ -35,14 +50,27 @@ impl Recipe {
             "workspace = {{}}\npackage.name = 'sources'\nlib.path = 'none'\ndependencies.{name} = '={version}'\n"
         );
         std::fs::write(folder.join("Cargo.toml"), manifest)?;
-        let metadata =
-            output(Command::new(env!("CARGO")).current_dir(&folder).args(["metadata", "--format-version=1"]))?;
+        let metadata = output(
+            Command::new(env!("CARGO"))
+                .current_dir(&folder)
+                .args(["metadata", "--format-version=1"]),
+        )?;
         let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-        let package = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
-        let manifest =
-            package.and_then(|package| package["manifest_path"].as_str()).ok_or("cargo did not fetch the crate")?;
-        let workload = xtask::root().join(format!("xtask/workloads/{}.c", self.name.to_lowercase()));
-        Ok(Program { folder, workload, includes: Path::new(manifest).with_file_name(within) })
+        let package = metadata["packages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|package| package["name"] == name);
+        let manifest = package
+            .and_then(|package| package["manifest_path"].as_str())
+            .ok_or("cargo did not fetch the crate")?;
+        let workload =
+            xtask::root().join(format!("xtask/workloads/{}.c", self.name.to_lowercase()));
+        Ok(Program {
+            folder,
+            workload,
+            includes: Path::new(manifest).with_file_name(within),
+        })
     }
 }
 
@@ -56,12 +84,17 @@ impl Program {
     }
 
     pub(super) fn unoptimised(&self, filler: &str) -> Result<PathBuf> {
-        self.clang(filler, &["-O0", &format!("-ftrivial-auto-var-init={filler}")])
+        self.clang(
+            filler,
+            &["-O0", &format!("-ftrivial-auto-var-init={filler}")],
+        )
     }
 
     /// Keeps the result until the workload changes, since clang takes longer than all that is measured.
     fn clang(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
-        let (path, changed) = (self.path(name), |path: &Path| path.metadata().and_then(|file| file.modified()).ok());
+        let (path, changed) = (self.path(name), |path: &Path| {
+            path.metadata().and_then(|file| file.modified()).ok()
+        });
         if changed(&path) < changed(&self.workload) {
             let mut clang = Command::new("clang-22");
             output(
@@ -79,6 +112,11 @@ impl Program {
 
 pub(super) fn link(object: &Path) -> Result<PathBuf> {
     let executable = object.with_extension("");
-    output(Command::new("clang-22").args(["-fuse-ld=lld", "-lm", "-o"]).arg(&executable).arg(object))?;
+    output(
+        Command::new("clang-22")
+            .args(["-fuse-ld=lld", "-lm", "-o"])
+            .arg(&executable)
+            .arg(object),
+    )?;
     Ok(executable)
 }

@@ -22,19 +22,39 @@ fn number(value: f64) -> String {
 
 /// The figures of each measure, in the order in which the measures first appear.
 fn by_measure(figures: &[Figure]) -> impl Iterator<Item = Vec<&Figure>> {
-    let firsts = figures
-        .iter()
-        .enumerate()
-        .filter(|&(index, figure)| figures[..index].iter().all(|other| other.measure != figure.measure));
-    firsts.map(|(_, first)| figures.iter().filter(|figure| figure.measure == first.measure).collect())
+    let firsts = figures.iter().enumerate().filter(|&(index, figure)| {
+        figures[..index]
+            .iter()
+            .all(|other| other.measure != figure.measure)
+    });
+    firsts.map(|(_, first)| {
+        figures
+            .iter()
+            .filter(|figure| figure.measure == first.measure)
+            .collect()
+    })
 }
 
 pub(super) fn table(figures: &[Figure]) -> String {
-    let row = |(index, &Figure { measure, program, values: [llc, ours] }): (usize, &Figure)| {
+    let row = |(
+        index,
+        &Figure {
+            measure,
+            program,
+            values: [llc, ours],
+        },
+    ): (usize, &Figure)| {
         let measure = if index == 0 { measure } else { "" };
-        format!("| {measure} | {program} | {} | {} | {:.3} |\n", number(llc), number(ours), ours / llc)
+        format!(
+            "| {measure} | {program} | {} | {} | {:.3} |\n",
+            number(llc),
+            number(ours),
+            ours / llc
+        )
     };
-    let rows: String = by_measure(figures).flat_map(|group| group.into_iter().enumerate().map(row)).collect();
+    let rows: String = by_measure(figures)
+        .flat_map(|group| group.into_iter().enumerate().map(row))
+        .collect();
     format!("| Measure | Program | llc -O2 | dwarfsmith | Ratio |\n|---|---|--:|--:|--:|\n{rows}")
 }
 
@@ -60,12 +80,33 @@ pub(super) fn chart(figures: &[Figure], measures: &[&str]) -> Result<String, std
             20 + panel % 2 * 350,
             56 + panel / 2 * 155
         )?;
-        for (row, figure) in figures.iter().filter(|figure| figure.measure == *measure).enumerate() {
-            writeln!(svg, r#"<text y="{}">{}</text>"#, 32 + 38 * row, figure.program)?;
+        for (row, figure) in figures
+            .iter()
+            .filter(|figure| figure.measure == *measure)
+            .enumerate()
+        {
+            writeln!(
+                svg,
+                r#"<text y="{}">{}</text>"#,
+                32 + 38 * row,
+                figure.program
+            )?;
             for (bar, (value, colour)) in figure.values.into_iter().zip(COLOURS).enumerate() {
-                let (y, width) = (12 + 38 * row + 16 * bar, 220.0 * value / figure.values[0].max(figure.values[1]));
-                write!(svg, r#"<rect x="55" y="{y}" width="{width:.1}" height="14" fill="{colour}"/>"#)?;
-                writeln!(svg, r#"<text x="{:.1}" y="{}">{}</text>"#, 60.0 + width, y + 11, number(value))?;
+                let (y, width) = (
+                    12 + 38 * row + 16 * bar,
+                    220.0 * value / figure.values[0].max(figure.values[1]),
+                );
+                write!(
+                    svg,
+                    r#"<rect x="55" y="{y}" width="{width:.1}" height="14" fill="{colour}"/>"#
+                )?;
+                writeln!(
+                    svg,
+                    r#"<text x="{:.1}" y="{}">{}</text>"#,
+                    60.0 + width,
+                    y + 11,
+                    number(value)
+                )?;
             }
         }
         writeln!(svg, "</g>")?;

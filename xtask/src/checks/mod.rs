@@ -23,37 +23,88 @@ type Test = Box<dyn FnOnce(&Workshop) -> Result + Send>;
 
 pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
     for architecture in &fixture.also_on {
-        let variant = Fixture { emulated: Some(architecture.clone()), ..fixture.clone() };
-        add_variant(suite, &variant, architecture, &[Kind::Abi, Kind::Run], tests);
+        let variant = Fixture {
+            emulated: Some(architecture.clone()),
+            ..fixture.clone()
+        };
+        add_variant(
+            suite,
+            &variant,
+            architecture,
+            &[Kind::Abi, Kind::Run],
+            tests,
+        );
     }
     for clang in &fixture.also_from {
-        let variant = Fixture { older_clang: Some(clang.clone()), ..fixture.clone() };
+        let variant = Fixture {
+            older_clang: Some(clang.clone()),
+            ..fixture.clone()
+        };
         add_variant(suite, &variant, clang, &[Kind::Gdb, Kind::Run], tests);
     }
     let mut add = |name: &str, level: &'static str, needs_tools: bool, test: Test| {
-        let level_suffix = if fixture.is_source() { format!("::{level}") } else { String::new() };
+        let level_suffix = if fixture.is_source() {
+            format!("::{level}")
+        } else {
+            String::new()
+        };
         let name = format!("{}::{name}{level_suffix}", fixture.name);
-        let list = if needs_tools || fixture.is_source() { &mut tests.with_tools } else { &mut tests.rust_alone };
+        let list = if needs_tools || fixture.is_source() {
+            &mut tests.with_tools
+        } else {
+            &mut tests.rust_alone
+        };
         let (suite, fixture) = (suite.clone(), fixture.clone());
-        list.push(Trial::test(name, move || test(&Workshop::new(&suite, &fixture, level)?)));
+        list.push(Trial::test(name, move || {
+            test(&Workshop::new(&suite, &fixture, level)?)
+        }));
     };
     let mut compiled_levels = Vec::new();
     for check in &fixture.checks {
         for &(name, kind) in &check.kinds {
-            let is_repeated = fixture.checks.iter().filter(|other| other.kinds.contains(&(name, kind))).count() > 1;
-            let name = if is_repeated { format!("{name}-{}", check.index + 1) } else { name.to_owned() };
+            let is_repeated = fixture
+                .checks
+                .iter()
+                .filter(|other| other.kinds.contains(&(name, kind)))
+                .count()
+                > 1;
+            let name = if is_repeated {
+                format!("{name}-{}", check.index + 1)
+            } else {
+                name.to_owned()
+            };
             for level in levels(&fixture, check, kind) {
                 let check = check.clone();
                 let needs_tools = !matches!(kind, Kind::Error | Kind::Explain | Kind::Print);
-                add(&name, level, needs_tools, Box::new(move |workshop| perform(workshop, &check, kind)));
-                compiled_levels.extend((kind != Kind::Error && !compiled_levels.contains(&level)).then_some(level));
+                add(
+                    &name,
+                    level,
+                    needs_tools,
+                    Box::new(move |workshop| perform(workshop, &check, kind)),
+                );
+                compiled_levels.extend(
+                    (kind != Kind::Error && !compiled_levels.contains(&level)).then_some(level),
+                );
             }
         }
     }
-    for level in compiled_levels.into_iter().filter(|_| fixture.example().is_none() && !fixture.is_large) {
-        add("same_object", level, false, Box::new(invariants::same_object));
+    for level in compiled_levels
+        .into_iter()
+        .filter(|_| fixture.example().is_none() && !fixture.is_large)
+    {
+        add(
+            "same_object",
+            level,
+            false,
+            Box::new(invariants::same_object),
+        );
         let is_llvm = !has_extension(&fixture.path, "dsir");
-        add("same_code", level, true, Box::new(move |workshop| invariants::same_code(workshop, is_llvm)));
+        add(
+            "same_code",
+            level,
+            true,
+            Box::new(move |workshop| invariants::same_code(workshop, is_llvm)),
+        );
     }
 }
 
@@ -61,9 +112,17 @@ pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
 fn add_variant(suite: &Suite, fixture: &Fixture, variant: &str, kinds: &[Kind], tests: &mut Tests) {
     for check in &fixture.checks {
         for &(name, kind) in check.kinds.iter().filter(|(_, kind)| kinds.contains(kind)) {
-            let level = levels(fixture, check, kind).pop().expect("a check has a level");
+            let level = levels(fixture, check, kind)
+                .pop()
+                .expect("a check has a level");
             let name = format!("{}::{name}::{level}::{variant}", fixture.name);
-            let (suite, check) = (suite.clone(), Check { versions: vec![5], ..check.clone() });
+            let (suite, check) = (
+                suite.clone(),
+                Check {
+                    versions: vec![5],
+                    ..check.clone()
+                },
+            );
             let fixture = fixture.clone();
             let test = move || perform(&Workshop::new(&suite, &fixture, level)?, &check, kind);
             tests.with_tools.push(Trial::test(name, test));
@@ -72,7 +131,16 @@ fn add_variant(suite: &Suite, fixture: &Fixture, variant: &str, kinds: &[Kind], 
 }
 
 fn has_one_output(kind: Kind) -> bool {
-    matches!(kind, Kind::Dwarfdump | Kind::Explain | Kind::Objdump | Kind::Print | Kind::Ptx | Kind::Error | Kind::Wasm)
+    matches!(
+        kind,
+        Kind::Dwarfdump
+            | Kind::Explain
+            | Kind::Objdump
+            | Kind::Print
+            | Kind::Ptx
+            | Kind::Error
+            | Kind::Wasm
+    )
 }
 
 fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
@@ -106,6 +174,12 @@ fn perform(workshop: &Workshop, check: &Check, kind: Kind) -> Result {
             Kind::Run => run::beside_clang(workshop, check, version),
             Kind::Wasm => output::wasm(workshop, check, version),
         };
-        result.map_err(|failure| format!("with DWARF {version}: {}", failure.message().unwrap_or_default()).into())
+        result.map_err(|failure| {
+            format!(
+                "with DWARF {version}: {}",
+                failure.message().unwrap_or_default()
+            )
+            .into()
+        })
     })
 }

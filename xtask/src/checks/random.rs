@@ -8,21 +8,63 @@ use libtest_mimic::Trial;
 use crate::{Result, Suite};
 
 pub(crate) fn random_programs(suite: &Suite) -> Vec<Trial> {
-    let passes = |seeds: Range<u64>| move |checker: Checker| expect(checker.check(seeds, None), Report::has_passed);
+    let passes = |seeds: Range<u64>| {
+        move |checker: Checker| expect(checker.check(seeds, None), Report::has_passed)
+    };
     let mut trials = vec![
         trial(suite, "default", "x86_64", &[], passes(0..12)),
-        trial(suite, "dwarf_4", "x86_64", &["--dwarf-version=4"], passes(12..18)),
-        trial(suite, "keep_values", "x86_64", &["--keep-values"], passes(18..24)),
+        trial(
+            suite,
+            "dwarf_4",
+            "x86_64",
+            &["--dwarf-version=4"],
+            passes(12..18),
+        ),
+        trial(
+            suite,
+            "keep_values",
+            "x86_64",
+            &["--keep-values"],
+            passes(18..24),
+        ),
         trial(suite, "aarch64", "aarch64", &[], passes(24..28)),
         trial(suite, "wasm32::default", "wasm32", &[], passes(0..2)),
-        trial(suite, "wasm32::dwarf_4", "wasm32", &["--dwarf-version=4"], passes(3..5)),
-        trial(suite, "wasm32::keep_values", "wasm32", &["--keep-values"], passes(5..7)),
-        trial(suite, "wasm32::zeros_above_an_awaited_result", "wasm32", &[], passes(1010..1013)),
+        trial(
+            suite,
+            "wasm32::dwarf_4",
+            "wasm32",
+            &["--dwarf-version=4"],
+            passes(3..5),
+        ),
+        trial(
+            suite,
+            "wasm32::keep_values",
+            "wasm32",
+            &["--keep-values"],
+            passes(5..7),
+        ),
+        trial(
+            suite,
+            "wasm32::zeros_above_an_awaited_result",
+            "wasm32",
+            &[],
+            passes(1010..1013),
+        ),
     ];
     // These seeds are among those that pass, so any fault is the planted one.
     let catches = |arch, seeds: Range<u64>, plant| {
-        let test = move |checker: Checker| expect(checker.check(seeds, Some(plant)), |report| report.has_caught(plant));
-        trial(suite, &format!("{arch}::catches::{plant:?}"), arch, &[], test)
+        let test = move |checker: Checker| {
+            expect(checker.check(seeds, Some(plant)), |report| {
+                report.has_caught(plant)
+            })
+        };
+        trial(
+            suite,
+            &format!("{arch}::catches::{plant:?}"),
+            arch,
+            &[],
+            test,
+        )
     };
     trials.extend(Plant::X86_64.map(|plant| catches("x86_64", 0..5, plant)));
     trials.extend(Plant::WASM32.map(|plant| catches("wasm32", 0..1, plant)));
@@ -44,5 +86,9 @@ fn trial(
 }
 
 fn expect(report: Report, is_expected: impl Fn(&Report) -> bool) -> Result {
-    if is_expected(&report) { Ok(()) } else { Err(report.into()) }
+    if is_expected(&report) {
+        Ok(())
+    } else {
+        Err(report.into())
+    }
 }

@@ -20,8 +20,18 @@ pub(super) struct State {
 }
 
 impl Encoder for State {
-    fn encode(&mut self, opcode: Opcode, ty: Type, operands: &[Operand], assembler: &mut Assembler) -> Option<Jump> {
-        Emitter { state: self, assembler }.instruction(opcode, ty, operands)
+    fn encode(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Operand],
+        assembler: &mut Assembler,
+    ) -> Option<Jump> {
+        Emitter {
+            state: self,
+            assembler,
+        }
+        .instruction(opcode, ty, operands)
     }
 }
 
@@ -42,11 +52,30 @@ impl Emitter<'_, '_> {
         self.assembler.instruction(&word.to_le_bytes(), None);
     }
 
-    pub(super) fn relocated(&mut self, word: u32, kind: u32, target: RelocationTarget, addend: i64) {
-        self.assembler.instruction(&word.to_le_bytes(), Some(Relocation { offset: 0, kind, target, addend }));
+    pub(super) fn relocated(
+        &mut self,
+        word: u32,
+        kind: u32,
+        target: RelocationTarget,
+        addend: i64,
+    ) {
+        self.assembler.instruction(
+            &word.to_le_bytes(),
+            Some(Relocation {
+                offset: 0,
+                kind,
+                target,
+                addend,
+            }),
+        );
     }
 
-    pub(super) fn sized<const COUNT: usize>(&mut self, opcode: u32, size: Size, registers: [Reg; COUNT]) {
+    pub(super) fn sized<const COUNT: usize>(
+        &mut self,
+        opcode: u32,
+        size: Size,
+        registers: [Reg; COUNT],
+    ) {
         self.emit(with(opcode | size.field(), registers));
     }
 
@@ -64,10 +93,18 @@ impl Emitter<'_, '_> {
 
     /// Sets all 64 bits.
     pub(super) fn constant(&mut self, to: Reg, bits: u64) {
-        let size = if bits <= Size::W.mask() { Size::W } else { Size::X };
+        let size = if bits <= Size::W.mask() {
+            Size::W
+        } else {
+            Size::X
+        };
         let parts = (0..size.bits() / 16).map(|index| (index, (bits >> (16 * index)) as u16));
         let other_than = |filler: u16| parts.clone().filter(move |&(_, part)| part != filler);
-        let (opcode, filler) = if other_than(!0).count() < other_than(0).count() { (MOVN, !0) } else { (MOVZ, 0) };
+        let (opcode, filler) = if other_than(!0).count() < other_than(0).count() {
+            (MOVN, !0)
+        } else {
+            (MOVZ, 0)
+        };
         if other_than(filler).count() > 1
             && let Some(word) = words::logical_immediate(ORR, size, to, ZERO, bits)
         {
@@ -83,9 +120,14 @@ impl Emitter<'_, '_> {
     pub(super) fn add_constant(&mut self, size: Size, to: Reg, from: Reg, number: i64) {
         let add = |to, from, number| words::add_immediate(size, false, to, from, number);
         let low = number % 0x1000;
-        match (add(to, from, number), add(PARTIAL, from, number - low).zip(add(to, PARTIAL, low))) {
+        match (
+            add(to, from, number),
+            add(PARTIAL, from, number - low).zip(add(to, PARTIAL, low)),
+        ) {
             (Some(word), _) => self.emit(word),
-            (_, Some(words)) => <[u32; 2]>::from(words).into_iter().for_each(|word| self.emit(word)),
+            (_, Some(words)) => <[u32; 2]>::from(words)
+                .into_iter()
+                .for_each(|word| self.emit(word)),
             _ => {
                 let number = self.source(size, Operand::Immediate(number));
                 self.add_register(size, to, from, number, 0);

@@ -26,16 +26,28 @@ fn precision(ty: Type) -> u32 {
 
 /// The eight bits for a number that has four bits of fraction and an exponent from -3 to 4.
 fn short_form(ty: Type, bits: u64) -> Option<u32> {
-    let (fraction_bits, bias) = if ty == Type::F32 { (23, 127) } else { (52, 1023) };
-    let (sign, exponent) = (bits >> (ty.bits() - 1), (bits & ty.mask() >> 1) >> fraction_bits);
-    let fits = bits.trailing_zeros() >= fraction_bits - 4 && (bias - 3..=bias + 4).contains(&exponent);
+    let (fraction_bits, bias) = if ty == Type::F32 {
+        (23, 127)
+    } else {
+        (52, 1023)
+    };
+    let (sign, exponent) = (
+        bits >> (ty.bits() - 1),
+        (bits & ty.mask() >> 1) >> fraction_bits,
+    );
+    let fits =
+        bits.trailing_zeros() >= fraction_bits - 4 && (bias - 3..=bias + 4).contains(&exponent);
     fits.then_some((sign << 7 | bits >> (fraction_bits - 4) & 0x7f) as u32)
 }
 
 impl Emitter<'_, '_> {
     pub(super) fn float_move(&mut self, ty: Type, to: Reg, from: Reg) {
         let is_whole = ty == Type::F128;
-        self.emit(if is_whole { with(ORR_VECTOR, [to, from, from]) } else { with(FMOV | precision(ty), [to, from]) });
+        self.emit(if is_whole {
+            with(ORR_VECTOR, [to, from, from])
+        } else {
+            with(FMOV | precision(ty), [to, from])
+        });
     }
 
     /// A constant has at most 64 bits, and writing those clears the rest of the register.
@@ -75,8 +87,16 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn float_unary(&mut self, op: Op, ty: Type, result_type: Type, to: Reg, from: Reg) {
-        let (float, other) = if ty.is_float() { (ty, result_type) } else { (result_type, ty) };
-        let size = if other.is_float() { 0 } else { Size::of(other).field() };
+        let (float, other) = if ty.is_float() {
+            (ty, result_type)
+        } else {
+            (result_type, ty)
+        };
+        let size = if other.is_float() {
+            0
+        } else {
+            Size::of(other).field()
+        };
         let opcode = match op {
             FAbs => 0x1e20_c000,
             FNeg => 0x1e21_4000,

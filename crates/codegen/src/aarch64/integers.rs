@@ -27,9 +27,18 @@ impl Emitter<'_, '_> {
         if ty.is_float() {
             self.float_compare(ty, register(a), b);
         } else {
-            self.with_operand(if op == And { ANDS } else { SUBS }, Size::of(ty), ZERO, register(a), b);
+            self.with_operand(
+                if op == And { ANDS } else { SUBS },
+                Size::of(ty),
+                ZERO,
+                register(a),
+                b,
+            );
         }
-        CONDITIONS.iter().position(|ops| ops.contains(&op)).expect("legalisation leaves conditions of one code") as u32
+        CONDITIONS
+            .iter()
+            .position(|ops| ops.contains(&op))
+            .expect("legalisation leaves conditions of one code") as u32
     }
 
     /// A test for zero, or of one bit, is part of the jump.
@@ -49,12 +58,17 @@ impl Emitter<'_, '_> {
     /// An instruction of three registers, in its immediate form if it has one that serves.
     fn with_operand(&mut self, opcode: u32, size: Size, to: Reg, a: Reg, b: Operand) {
         let short = match (opcode, b) {
-            (SUBS, Operand::Immediate(number)) => add_immediate(size, true, to, a, number.wrapping_neg()),
+            (SUBS, Operand::Immediate(number)) => {
+                add_immediate(size, true, to, a, number.wrapping_neg())
+            }
             (EOR, Operand::Immediate(-1)) => Some(with(ORN | size.field(), [to, ZERO, a])),
-            (AND | ORR | EOR | ANDS, Operand::Immediate(bits)) => logical_immediate(opcode, size, to, a, bits as u64),
+            (AND | ORR | EOR | ANDS, Operand::Immediate(bits)) => {
+                logical_immediate(opcode, size, to, a, bits as u64)
+            }
             _ => None,
         };
-        let word = short.unwrap_or_else(|| with(opcode | size.field(), [to, a, self.source(size, b)]));
+        let word =
+            short.unwrap_or_else(|| with(opcode | size.field(), [to, a, self.source(size, b)]));
         self.emit(word);
     }
 
@@ -62,7 +76,9 @@ impl Emitter<'_, '_> {
         let divide = if op.is_signed() { SDIV } else { UDIV };
         match (op, b) {
             (Add, Operand::Immediate(number)) => self.add_constant(size, to, a, number),
-            (Sub, Operand::Immediate(number)) => self.add_constant(size, to, a, number.wrapping_neg()),
+            (Sub, Operand::Immediate(number)) => {
+                self.add_constant(size, to, a, number.wrapping_neg())
+            }
             (Shl | LShr | AShr | RotateLeft, Operand::Immediate(count)) => {
                 self.shift(op, size, to, a, count as u32 % size.bits())
             }
@@ -87,7 +103,10 @@ impl Emitter<'_, '_> {
                 if size == Size::X {
                     return self.emit(with(if op.is_signed() { SMULH } else { UMULH }, [to, a, b]));
                 }
-                self.emit(with(if op.is_signed() { SMULL } else { UMULL }, [PARTIAL, a, b]));
+                self.emit(with(
+                    if op.is_signed() { SMULL } else { UMULL },
+                    [PARTIAL, a, b],
+                ));
                 self.shift(LShr, Size::X, to, PARTIAL, 32);
             }
             (UDiv | SDiv, _) => self.with_operand(divide, size, to, a, b),
@@ -109,17 +128,31 @@ impl Emitter<'_, '_> {
         });
     }
 
-    pub(super) fn integer_unary(&mut self, op: Op, ty: Type, result_type: Type, to: Reg, operand: Operand) {
+    pub(super) fn integer_unary(
+        &mut self,
+        op: Op,
+        ty: Type,
+        result_type: Type,
+        to: Reg,
+        operand: Operand,
+    ) {
         let (size, result_size) = (Size::of(ty), Size::of(result_type));
         if let Operand::Memory(address) = operand {
-            return self.transfer(Transfer::load_signed(ty, result_size), Operand::Register(to), address);
+            return self.transfer(
+                Transfer::load_signed(ty, result_size),
+                Operand::Register(to),
+                address,
+            );
         }
         let from = register(operand);
         match op {
             ZExt if ty == Type::I32 => self.sized(ORR, size, [to, ZERO, from]),
             ZExt => self.emit(bitfield(false, size, to, from, 0, ty.bits() - 1)),
             SExt => self.emit(bitfield(true, result_size, to, from, 0, ty.bits() - 1)),
-            SwapBytes => self.emit(with(if size == Size::W { REV_W } else { REV_X }, [to, from])),
+            SwapBytes => self.emit(with(
+                if size == Size::W { REV_W } else { REV_X },
+                [to, from],
+            )),
             LeadingZeros => self.sized(CLZ, size, [to, from]),
             TrailingZeros => {
                 self.sized(RBIT, size, [PARTIAL, from]);

@@ -49,15 +49,30 @@ impl Emitter<'_, '_> {
     }
 
     /// A load that acquires or a store that releases. Those are sequentially consistent with each other too.
-    pub(super) fn ordered_transfer(&mut self, is_load: bool, ty: Type, value: Operand, address: Address) {
+    pub(super) fn ordered_transfer(
+        &mut self,
+        is_load: bool,
+        ty: Type,
+        value: Operand,
+        address: Address,
+    ) {
         let base = match address {
-            Address { base: Base::Register(base), index: None, offset: 0, .. } => base,
+            Address {
+                base: Base::Register(base),
+                index: None,
+                offset: 0,
+                ..
+            } => base,
             _ => {
                 self.address(Size::X, PARTIAL, address);
                 PARTIAL
             }
         };
-        let integer = if ty.is_float() { CONSTANT } else { self.source(Size::of(ty), value) };
+        let integer = if ty.is_float() {
+            CONSTANT
+        } else {
+            self.source(Size::of(ty), value)
+        };
         if ty.is_float() && !is_load {
             self.float_unary(Op::Bitcast, ty, ty.as_int(), integer, register(value));
         }
@@ -69,7 +84,11 @@ impl Emitter<'_, '_> {
 
     pub(super) fn address(&mut self, size: Size, to: Reg, address: Address) {
         let fits = |offset| words::add_immediate(size, false, to, SP, offset).is_some();
-        let (base, offset) = self.base(address, if address.index.is_some() { PARTIAL } else { to }, fits);
+        let (base, offset) = self.base(
+            address,
+            if address.index.is_some() { PARTIAL } else { to },
+            fits,
+        );
         match address.index {
             None if matches!(address.base, Base::Symbol(_)) => {}
             None => self.add_constant(size, to, base, offset),
@@ -101,7 +120,9 @@ impl Emitter<'_, '_> {
         let (role, offset) = (frame.slots[slot].role, frame.slots[slot].offset + offset);
         match frame.pointer_depth.map(|depth| offset + i64::from(depth)) {
             _ if role == SlotRole::Outgoing => (SP, offset),
-            Some(from_pointer) if self.assembler.moves_stack || fits(from_pointer) => (FP, from_pointer),
+            Some(from_pointer) if self.assembler.moves_stack || fits(from_pointer) => {
+                (FP, from_pointer)
+            }
             _ => (SP, offset + i64::from(frame.stack_depth)),
         }
     }
@@ -115,8 +136,20 @@ impl Emitter<'_, '_> {
 
     /// Loads an address from the global offset table.
     pub(super) fn far_address(&mut self, to: Reg, symbol: SymbolId) {
-        let load = Transfer::load(Type::I64).at_offset(to, to, 0).expect("zero fits");
-        self.relocated(with(ADRP, [to]), R_AARCH64_ADR_GOT_PAGE, RelocationTarget::Symbol(symbol), 0);
-        self.relocated(load, R_AARCH64_LD64_GOT_LO12_NC, RelocationTarget::Symbol(symbol), 0);
+        let load = Transfer::load(Type::I64)
+            .at_offset(to, to, 0)
+            .expect("zero fits");
+        self.relocated(
+            with(ADRP, [to]),
+            R_AARCH64_ADR_GOT_PAGE,
+            RelocationTarget::Symbol(symbol),
+            0,
+        );
+        self.relocated(
+            load,
+            R_AARCH64_LD64_GOT_LO12_NC,
+            RelocationTarget::Symbol(symbol),
+            0,
+        );
     }
 }

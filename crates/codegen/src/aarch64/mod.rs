@@ -36,10 +36,15 @@ impl Legality for Aarch64 {
             FAdd | FSub | FMul | FDiv | FNeg | FAbs | FSqrt | FConvert => true,
             // At 32 bits the machine reads five bits of the count.
             Shl => operand.bits() >= 5,
-            LShr | AShr | RotateLeft | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => is_word(operand),
-            LeadingZeros | TrailingZeros | SwapBytes | SIntToFloat | UIntToFloat => is_word(operand),
+            LShr | AShr | RotateLeft | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => {
+                is_word(operand)
+            }
+            LeadingZeros | TrailingZeros | SwapBytes | SIntToFloat | UIntToFloat => {
+                is_word(operand)
+            }
             Eq | Ne | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => is_word(operand),
-            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FOEq | FUNe | FOrdered | FUnordered => true,
+            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FOEq | FUNe | FOrdered
+            | FUnordered => true,
             // No one condition code stands for these.
             FUEq | FONe => false,
             Select => result != Type::F128,
@@ -49,8 +54,10 @@ impl Legality for Aarch64 {
     }
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
-        matches!(atomic, Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence)
-            && !ty.is_some_and(Type::is_float)
+        matches!(
+            atomic,
+            Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence
+        ) && !ty.is_some_and(Type::is_float)
     }
 
     fn va_list_size(&self) -> u64 {
@@ -65,7 +72,10 @@ impl Legality for Aarch64 {
 impl Machine for Aarch64 {
     fn allocatable(&self) -> [RegSet; 2] {
         // `x18` belongs to the platform, and `x29` always leads to a frame record.
-        [(0..16).chain(19..29).map(x).collect(), (0..32).map(v).collect()]
+        [
+            (0..16).chain(19..29).map(x).collect(),
+            (0..32).map(v).collect(),
+        ]
     }
 
     fn mirrors(&self, _: Op) -> bool {
@@ -73,7 +83,11 @@ impl Machine for Aarch64 {
     }
 
     fn accepts_immediate(&self, op: Option<Op>, ty: Type, immediate: i64) -> bool {
-        if ty.is_float() { immediate == 0 && op.is_some_and(Op::is_comparison) } else { ty.bits() <= 64 }
+        if ty.is_float() {
+            immediate == 0 && op.is_some_and(Op::is_comparison)
+        } else {
+            ty.bits() <= 64
+        }
     }
 
     fn accepts_memory(&self, op: Op, ty: Type) -> bool {
@@ -114,7 +128,11 @@ impl Machine for Aarch64 {
     }
 
     fn encode_jump(&self, jump: Jump, distance: i64, size: u32, bytes: &mut Vec<u8>) {
-        let near = |code, distance| words::Test::from(code).branch(distance).expect("its size was chosen to reach");
+        let near = |code, distance| {
+            words::Test::from(code)
+                .branch(distance)
+                .expect("its size was chosen to reach")
+        };
         let words: &[u32] = match jump {
             Jump::Always => &[words::branch(distance)],
             Jump::If(code) if size == 4 => &[near(code, distance)],

@@ -16,12 +16,29 @@ impl Emitter<'_, '_> {
     /// An exclusive load and store, repeated until the store succeeds. The loop writes only registers that
     /// never hold a value, so what is known of the others is right on every round.
     pub(super) fn atomic(&mut self, atomic: Atomic, order: Order, ty: Type, operands: &[Operand]) {
-        let &[result, Operand::Memory(Address { base: Base::Register(base), .. }), ref values @ ..] = operands else {
-            return self.emit(if order == Order::Acquire { words::DMB_ISHLD } else { words::DMB_ISH });
+        let &[
+            result,
+            Operand::Memory(Address {
+                base: Base::Register(base),
+                ..
+            }),
+            ref values @ ..,
+        ] = operands
+        else {
+            return self.emit(if order == Order::Acquire {
+                words::DMB_ISHLD
+            } else {
+                words::DMB_ISH
+            });
         };
         let (size, result, value) = (Size::of(ty), register(result), register(values[0]));
         let branch = |test: Test, words: i64| test.branch(4 * words).expect("the loop is short");
-        self.emit(words::load_exclusive(!matches!(order, Order::Relaxed | Order::Release), ty, PARTIAL, base));
+        self.emit(words::load_exclusive(
+            !matches!(order, Order::Relaxed | Order::Release),
+            ty,
+            PARTIAL,
+            base,
+        ));
         let (stored, words_between) = match atomic {
             Atomic::Exchange => (value, 0),
             Atomic::Add => {
@@ -35,7 +52,13 @@ impl Emitter<'_, '_> {
             }
             _ => unreachable!("legalisation expands `{atomic}`"),
         };
-        self.emit(words::store_exclusive(order >= Order::Release, ty, CONSTANT, stored, base));
+        self.emit(words::store_exclusive(
+            order >= Order::Release,
+            ty,
+            CONSTANT,
+            stored,
+            base,
+        ));
         self.assembler.effect(Effect::Store);
         let has_failed = Test::from(Test::is_zero(Size::W, CONSTANT).code(true));
         self.emit(branch(has_failed, -2 - words_between));
@@ -46,15 +69,26 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn thread_offset(&mut self, to: Reg, symbol: SymbolId) {
-        let (first, second) = if self.assembler.backend.symbols[symbol].thread_local == Some(ThreadLocal::LocalExec) {
+        let (first, second) = if self.assembler.backend.symbols[symbol].thread_local
+            == Some(ThreadLocal::LocalExec)
+        {
             (
-                (words::move_wide(MOVZ, Size::X, PARTIAL, 1, 0), R_AARCH64_TLSLE_MOVW_TPREL_G1),
-                (words::move_wide(MOVK, Size::X, PARTIAL, 0, 0), R_AARCH64_TLSLE_MOVW_TPREL_G0_NC),
+                (
+                    words::move_wide(MOVZ, Size::X, PARTIAL, 1, 0),
+                    R_AARCH64_TLSLE_MOVW_TPREL_G1,
+                ),
+                (
+                    words::move_wide(MOVK, Size::X, PARTIAL, 0, 0),
+                    R_AARCH64_TLSLE_MOVW_TPREL_G0_NC,
+                ),
             )
         } else {
             (
                 (with(ADRP, [PARTIAL]), R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21),
-                (load(PARTIAL, PARTIAL), R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC),
+                (
+                    load(PARTIAL, PARTIAL),
+                    R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC,
+                ),
             )
         };
         for (word, kind) in [first, second] {
@@ -71,10 +105,17 @@ impl Emitter<'_, '_> {
         self.assembler.clobber(x(0));
         self.relocated(load(PARTIAL, x(0)), R_AARCH64_TLSDESC_LD64_LO12, target, 0);
         self.relocated(add, R_AARCH64_TLSDESC_ADD_LO12, target, 0);
-        self.relocated(words::branch_to_register(true, PARTIAL), R_AARCH64_TLSDESC_CALL, target, 0);
+        self.relocated(
+            words::branch_to_register(true, PARTIAL),
+            R_AARCH64_TLSDESC_CALL,
+            target,
+            0,
+        );
     }
 }
 
 fn load(to: Reg, base: Reg) -> u32 {
-    Transfer::load(Type::I64).at_offset(to, base, 0).expect("zero fits")
+    Transfer::load(Type::I64)
+        .at_offset(to, base, 0)
+        .expect("zero fits")
 }

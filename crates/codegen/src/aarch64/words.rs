@@ -52,7 +52,10 @@ fn number(register: Reg) -> u32 {
 
 /// An opcode whose registers are `Rd` or `Rt`, then `Rn`, `Rm` and `Ra`, as far as it has them.
 pub(super) fn with<const COUNT: usize>(opcode: u32, registers: [Reg; COUNT]) -> u32 {
-    registers.into_iter().zip([0, 5, 16, 10]).fold(opcode, |word, (register, at)| word | number(register) << at)
+    registers
+        .into_iter()
+        .zip([0, 5, 16, 10])
+        .fold(opcode, |word, (register, at)| word | number(register) << at)
 }
 
 // Integer opcodes for `with`, at 32 bits. `Size::field` widens them.
@@ -88,36 +91,63 @@ pub(super) const ADRP: u32 = 0x9000_0000;
 
 /// `add`, or `sub` for a negative number, of 12 bits that may be shifted by 12. The flags are those of
 /// subtracting the number's opposite, provided that is not zero.
-pub(super) fn add_immediate(size: Size, sets_flags: bool, to: Reg, from: Reg, number: i64) -> Option<u32> {
+pub(super) fn add_immediate(
+    size: Size,
+    sets_flags: bool,
+    to: Reg,
+    from: Reg,
+    number: i64,
+) -> Option<u32> {
     let field = match number.unsigned_abs() {
         low @ ..0x1000 => low,
         high if high & !0xff_f000 == 0 => 0x1000 | high >> 12,
         _ => return None,
     };
     let is_subtraction = number < 0 || number == 0 && sets_flags;
-    let opcode = 0x1100_0000 | size.field() | u32::from(is_subtraction) << 30 | u32::from(sets_flags) << 29;
+    let opcode =
+        0x1100_0000 | size.field() | u32::from(is_subtraction) << 30 | u32::from(sets_flags) << 29;
     Some(with(opcode | (field as u32) << 10, [to, from]))
 }
 
 /// [`ADD`] or [`SUB`] of a register shifted left by up to 4, where either of the others may be the stack pointer.
 pub(super) fn add_extended(opcode: u32, size: Size, registers: [Reg; 3], shift: u8) -> u32 {
     let unextended = 2 | size as u32;
-    with(opcode | size.field() | 1 << 21 | unextended << 13 | u32::from(shift) << 10, registers)
+    with(
+        opcode | size.field() | 1 << 21 | unextended << 13 | u32::from(shift) << 10,
+        registers,
+    )
 }
 
 /// [`AND`], [`ORR`], [`EOR`] or [`ANDS`] with a rotated run of ones, repeated every 2, 4, ... or 64 bits.
-pub(super) fn logical_immediate(opcode: u32, size: Size, to: Reg, from: Reg, bits: u64) -> Option<u32> {
-    let bits = if size == Size::W { (bits & size.mask()) * 0x1_0000_0001 } else { bits };
+pub(super) fn logical_immediate(
+    opcode: u32,
+    size: Size,
+    to: Reg,
+    from: Reg,
+    bits: u64,
+) -> Option<u32> {
+    let bits = if size == Size::W {
+        (bits & size.mask()) * 0x1_0000_0001
+    } else {
+        bits
+    };
     if bits == 0 || bits == u64::MAX {
         return None;
     }
-    let period = [2, 4, 8, 16, 32].into_iter().find(|&period| bits.rotate_right(period) == bits).unwrap_or(64);
+    let period = [2, 4, 8, 16, 32]
+        .into_iter()
+        .find(|&period| bits.rotate_right(period) == bits)
+        .unwrap_or(64);
     let start = (bits & !bits.rotate_left(1)).trailing_zeros();
     let ones = bits.rotate_right(start).trailing_ones();
     // `imms` has the period in unary above the length of the run.
-    let (immr, imms) = ((period - start) % period, (!(2 * period - 1) | (ones - 1)) & 0x3f);
+    let (immr, imms) = (
+        (period - start) % period,
+        (!(2 * period - 1) | (ones - 1)) & 0x3f,
+    );
     let opcode = opcode & 0x6000_0000 | 0x1200_0000 | size.field() | u32::from(period == 64) << 22;
-    (ones * (64 / period) == bits.count_ones()).then(|| with(opcode | immr << 16 | imms << 10, [to, from]))
+    (ones * (64 / period) == bits.count_ones())
+        .then(|| with(opcode | immr << 16 | imms << 10, [to, from]))
 }
 
 pub(super) const MOVN: u32 = 0x1280_0000;
@@ -126,18 +156,34 @@ pub(super) const MOVK: u32 = 0x7280_0000;
 
 /// Sets the 16 bits with this index.
 pub(super) fn move_wide(opcode: u32, size: Size, to: Reg, index: u32, bits: u16) -> u32 {
-    with(opcode | size.field() | index << 21 | u32::from(bits) << 5, [to])
+    with(
+        opcode | size.field() | index << 21 | u32::from(bits) << 5,
+        [to],
+    )
 }
 
 /// `sbfm` or `ubfm`, which shift by a constant and extend.
-pub(super) fn bitfield(is_signed: bool, size: Size, to: Reg, from: Reg, immr: u32, imms: u32) -> u32 {
+pub(super) fn bitfield(
+    is_signed: bool,
+    size: Size,
+    to: Reg,
+    from: Reg,
+    immr: u32,
+    imms: u32,
+) -> u32 {
     let opcode = if is_signed { 0x1300_0000 } else { 0x5300_0000 };
-    with(opcode | size.field() | (size as u32) << 22 | immr << 16 | imms << 10, [to, from])
+    with(
+        opcode | size.field() | (size as u32) << 22 | immr << 16 | imms << 10,
+        [to, from],
+    )
 }
 
 /// `extr` of a register with itself.
 pub(super) fn rotate_right(size: Size, to: Reg, from: Reg, count: u32) -> u32 {
-    with(0x1380_0000 | size.field() | (size as u32) << 22 | count << 10, [to, from, from])
+    with(
+        0x1380_0000 | size.field() | (size as u32) << 22 | count << 10,
+        [to, from, from],
+    )
 }
 
 /// A load or store of one register, without its addressing mode.
@@ -151,8 +197,15 @@ pub(super) struct Transfer {
 impl Transfer {
     fn new(ty: Type, opc: u32) -> Self {
         let scale = ty.bytes().ilog2();
-        let opcode = 0x3800_0000 | (scale % 4) << 30 | u32::from(ty.is_float()) << 26 | (scale / 4) << 23 | opc << 22;
-        Self { opcode, scale: scale as u8 }
+        let opcode = 0x3800_0000
+            | (scale % 4) << 30
+            | u32::from(ty.is_float()) << 26
+            | (scale / 4) << 23
+            | opc << 22;
+        Self {
+            opcode,
+            scale: scale as u8,
+        }
     }
 
     pub(super) fn store(ty: Type) -> Self {
@@ -185,33 +238,63 @@ impl Transfer {
 
 /// `ldar`, or else `stlr`, of an integer.
 pub(super) fn ordered_transfer(is_load: bool, ty: Type, register: Reg, base: Reg) -> u32 {
-    with(0x089f_fc00 | ty.bytes().ilog2() << 30 | u32::from(is_load) << 22, [register, base])
+    with(
+        0x089f_fc00 | ty.bytes().ilog2() << 30 | u32::from(is_load) << 22,
+        [register, base],
+    )
 }
 
 /// `ldaxr`, or else `ldxr`.
 pub(super) fn load_exclusive(acquires: bool, ty: Type, register: Reg, base: Reg) -> u32 {
-    with(0x085f_7c00 | ty.bytes().ilog2() << 30 | u32::from(acquires) << 15, [register, base])
+    with(
+        0x085f_7c00 | ty.bytes().ilog2() << 30 | u32::from(acquires) << 15,
+        [register, base],
+    )
 }
 
 /// `stlxr`, or else `stxr`. It clears `status` if it succeeds.
-pub(super) fn store_exclusive(releases: bool, ty: Type, status: Reg, register: Reg, base: Reg) -> u32 {
-    with(0x0800_7c00 | ty.bytes().ilog2() << 30 | u32::from(releases) << 15, [register, base, status])
+pub(super) fn store_exclusive(
+    releases: bool,
+    ty: Type,
+    status: Reg,
+    register: Reg,
+    base: Reg,
+) -> u32 {
+    with(
+        0x0800_7c00 | ty.bytes().ilog2() << 30 | u32::from(releases) << 15,
+        [register, base, status],
+    )
 }
 
 /// `cmp` of a zero-extended integer with the low bits of another.
 pub(super) fn compare_extended(ty: Type, extended: Reg, other: Reg) -> u32 {
-    with(SUBS | Size::of(ty).field() | 1 << 21 | ty.bytes().ilog2() << 13, [ZERO, extended, other])
+    with(
+        SUBS | Size::of(ty).field() | 1 << 21 | ty.bytes().ilog2() << 13,
+        [ZERO, extended, other],
+    )
 }
 
 /// Pushes 16 bytes that hold one register of this type or two, or pops them.
 pub(super) fn push_or_pop(is_pop: bool, ty: Type, first: Reg, second: Option<Reg>) -> u32 {
     let Some(second) = second else {
         // Pre-indexed by -16, or post-indexed by 16.
-        let mode = if is_pop { 0x010 << 12 | 1 << 10 } else { 0x1f0 << 12 | 3 << 10 };
+        let mode = if is_pop {
+            0x010 << 12 | 1 << 10
+        } else {
+            0x1f0 << 12 | 3 << 10
+        };
         return with(Transfer::new(ty, is_pop.into()).opcode | mode, [first, SP]);
     };
-    let kind = if ty.is_float() { 0x6c00_0000 } else { 0xa800_0000 };
-    let mode = if is_pop { 0x00c0_0000 | 0x02 << 15 } else { 0x0180_0000 | 0x7e << 15 };
+    let kind = if ty.is_float() {
+        0x6c00_0000
+    } else {
+        0xa800_0000
+    };
+    let mode = if is_pop {
+        0x00c0_0000 | 0x02 << 15
+    } else {
+        0x0180_0000 | 0x7e << 15
+    };
     with(kind | mode | number(second) << 10, [first, SP])
 }
 
@@ -253,7 +336,10 @@ impl Test {
 
     /// `tbz`.
     pub(super) fn is_clear(register: Reg, bit: u32) -> Self {
-        Self(with(Self::ON_BIT | (bit / 32) << 31 | (bit % 32) << 19, [register]))
+        Self(with(
+            Self::ON_BIT | (bit / 32) << 31 | (bit % 32) << 19,
+            [register],
+        ))
     }
 
     fn kind(self) -> u32 {
@@ -266,7 +352,13 @@ impl Test {
     }
 
     pub(super) fn branch(self, distance: i64) -> Option<u32> {
-        Some(self.0 | signed_field(distance / 4, if self.kind() == Self::ON_BIT { 14 } else { 19 })? << 5)
+        Some(
+            self.0
+                | signed_field(
+                    distance / 4,
+                    if self.kind() == Self::ON_BIT { 14 } else { 19 },
+                )? << 5,
+        )
     }
 }
 
@@ -289,29 +381,41 @@ mod tests {
         let period = 1 << (field >> 12 << 6 | !field & 0x3f).checked_ilog2()?;
         let (rotation, last) = ((field >> 6) % period, field % period);
         let is_set = |bit: &u32| (bit + rotation) % period <= last;
-        (last + 1 < period && period <= size.bits()).then(|| (0..size.bits()).filter(is_set).map(|bit| 1 << bit).sum())
+        (last + 1 < period && period <= size.bits())
+            .then(|| (0..size.bits()).filter(is_set).map(|bit| 1 << bit).sum())
     }
 
     #[test]
     fn logical_immediates_are_exactly_those_that_decode() {
         for (size, count) in [(Size::W, 1302), (Size::X, 5334)] {
-            let valid: BTreeSet<u64> = (0..1 << 13).filter_map(|field| decode(field, size)).collect();
+            let valid: BTreeSet<u64> = (0..1 << 13)
+                .filter_map(|field| decode(field, size))
+                .collect();
             assert_eq!(valid.len(), count);
-            let neighbours = valid.iter().flat_map(|mask| (0..size.bits()).map(move |bit| mask ^ 1 << bit));
+            let neighbours = valid
+                .iter()
+                .flat_map(|mask| (0..size.bits()).map(move |bit| mask ^ 1 << bit));
             for bits in neighbours.chain(valid.iter().copied()) {
-                let read_back =
-                    logical_immediate(AND, size, ZERO, ZERO, bits).map(|word| decode(word >> 10 & 0x1fff, size));
-                assert_eq!(read_back, valid.contains(&bits).then_some(Some(bits)), "{bits:#x}");
+                let read_back = logical_immediate(AND, size, ZERO, ZERO, bits)
+                    .map(|word| decode(word >> 10 & 0x1fff, size));
+                assert_eq!(
+                    read_back,
+                    valid.contains(&bits).then_some(Some(bits)),
+                    "{bits:#x}"
+                );
             }
         }
     }
 
     #[test]
     fn a_test_reaches_as_far_as_its_field() {
-        for (test, reach) in
-            [(Test::flags(0), 1 << 20), (Test::is_zero(Size::X, ZERO), 1 << 20), (Test::is_clear(ZERO, 63), 1 << 15)]
-        {
-            let reaches = [-reach - 4, -reach, reach - 4, reach].map(|distance| test.branch(distance).is_some());
+        for (test, reach) in [
+            (Test::flags(0), 1 << 20),
+            (Test::is_zero(Size::X, ZERO), 1 << 20),
+            (Test::is_clear(ZERO, 63), 1 << 15),
+        ] {
+            let reaches = [-reach - 4, -reach, reach - 4, reach]
+                .map(|distance| test.branch(distance).is_some());
             assert_eq!(reaches, [false, true, true, false]);
         }
     }

@@ -20,7 +20,13 @@ use crate::Backend;
 pub(crate) trait Encoder {
     /// Encodes an instruction that takes bytes and is no plain jump. A branch only has to make its test,
     /// and returns the target's code for the condition.
-    fn encode(&mut self, opcode: Opcode, ty: Type, operands: &[Operand], assembler: &mut Assembler) -> Option<Jump>;
+    fn encode(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Operand],
+        assembler: &mut Assembler,
+    ) -> Option<Jump>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +57,13 @@ pub(crate) struct Assembler<'a> {
 
 pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> finished::Function {
     let mut function = finished::Function::new(source.header.clone());
-    (function.values, function.frame) = (std::mem::take(&mut source.values), std::mem::take(&mut source.frame));
+    (function.values, function.frame) = (
+        std::mem::take(&mut source.values),
+        std::mem::take(&mut source.frame),
+    );
     function.header.align = function.header.align.max(backend.machine.code_align());
-    let (gaps, successors, constants, table_entries, position, early_clobbers, first_step) = Default::default();
+    let (gaps, successors, constants, table_entries, position, early_clobbers, first_step) =
+        Default::default();
     // Finished code lists its arguments apart, with their places.
     source.blocks[BlockId::ENTRY].params.clear();
     let landings = landings(&source);
@@ -75,7 +85,10 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
         let first_step = assembler.function.steps.len();
         assembler.block(&source, id, &mut *encoder);
         let block = &mut source.blocks[id];
-        let (params, edges) = (std::mem::take(&mut block.params), std::mem::take(&mut block.edges));
+        let (params, edges) = (
+            std::mem::take(&mut block.params),
+            std::mem::take(&mut block.edges),
+        );
         let steps = first_step..assembler.function.steps.len();
         assembler.function.blocks.push(finished::Block {
             label: block.label,
@@ -85,7 +98,12 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
             edges,
         });
     }
-    let Assembler { mut function, gaps, table_entries, .. } = assembler;
+    let Assembler {
+        mut function,
+        gaps,
+        table_entries,
+        ..
+    } = assembler;
     relax::fill_gaps(&mut function, gaps, backend.machine);
     for (index, block) in table_entries {
         function.pool.relocations[index].addend += i64::from(function.start_of(block));
@@ -95,18 +113,25 @@ pub(crate) fn assemble(mut source: allocated::Function, backend: Backend) -> fin
 
 fn takes_bytes(function: &allocated::Function, inst: &Inst) -> bool {
     match (inst.opcode, function.operands(inst)) {
-        (Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Entry | Simple::Receive | Simple::Keep), _) => {
-            false
-        }
+        (
+            Opcode::Bind(_)
+            | Opcode::Label(_)
+            | Opcode::Simple(Simple::Entry | Simple::Receive | Simple::Keep),
+            _,
+        ) => false,
         (Opcode::Simple(Simple::Constant), [_]) => false,
-        (Opcode::Simple(Simple::Move), &[Operand::Result(to, _), Operand::Register(from)]) => to != from,
+        (Opcode::Simple(Simple::Move), &[Operand::Result(to, _), Operand::Register(from)]) => {
+            to != from
+        }
         _ => true,
     }
 }
 
 fn landings(function: &allocated::Function) -> Vec<BlockId> {
     let only_jumps = |block: &allocated::Block| {
-        let is_free = |inst: &Inst| inst.opcode == Opcode::Simple(Simple::Jump) || !takes_bytes(function, inst);
+        let is_free = |inst: &Inst| {
+            inst.opcode == Opcode::Simple(Simple::Jump) || !takes_bytes(function, inst)
+        };
         block.label.is_none() && block.insts.iter().all(is_free)
     };
     let mut landings = vec![None; function.blocks.len()];
@@ -122,7 +147,9 @@ fn landings(function: &allocated::Function) -> Vec<BlockId> {
             }
         }
         let landing = landings[block.index()];
-        chain.drain(..).for_each(|passed| landings[passed.index()] = landing);
+        chain
+            .drain(..)
+            .for_each(|passed| landings[passed.index()] = landing);
     }
     landings.into_iter().flatten().collect()
 }
@@ -130,11 +157,20 @@ fn landings(function: &allocated::Function) -> Vec<BlockId> {
 impl Assembler<'_> {
     fn block(&mut self, source: &allocated::Function, id: BlockId, encoder: &mut dyn Encoder) {
         let block = &source.blocks[id];
-        self.successors = block.edges.iter().map(|edge| self.landings[edge.target.index()]).collect();
+        self.successors = block
+            .edges
+            .iter()
+            .map(|edge| self.landings[edge.target.index()])
+            .collect();
         let has_code = |block: &BlockId| self.landings[block.index()] == *block;
         let is_skipped = !has_code(&id);
-        let next =
-            if is_skipped { None } else { (id.index() + 1..source.blocks.len()).map(BlockId::new).find(has_code) };
+        let next = if is_skipped {
+            None
+        } else {
+            (id.index() + 1..source.blocks.len())
+                .map(BlockId::new)
+                .find(has_code)
+        };
         for inst in &block.insts {
             (self.position, self.first_step) = (inst.position, self.function.steps.len());
             let operands = source.operands(inst);
@@ -150,9 +186,17 @@ impl Assembler<'_> {
             self.expect_clobbers(operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, self);
             self.describe(inst, operands);
-            if let Opcode::Call { handler: Some(handler), .. } = inst.opcode {
+            if let Opcode::Call {
+                handler: Some(handler),
+                ..
+            } = inst.opcode
+            {
                 let step = self.function.steps.len() - 1;
-                self.function.landings.push(finished::Landing { step, pad: self.successors[1], handler });
+                self.function.landings.push(finished::Landing {
+                    step,
+                    pad: self.successors[1],
+                    handler,
+                });
                 self.jump(Jump::Always, self.successors[0], next);
             }
             match condition {
@@ -195,12 +239,17 @@ impl Assembler<'_> {
     /// Adds one machine instruction. The relocation's offset counts from its first byte.
     pub(crate) fn instruction(&mut self, bytes: &[u8], relocation: Option<Relocation>) {
         if self.function.steps.len() > self.first_step {
-            std::mem::take(&mut self.early_clobbers).into_iter().for_each(|clobber| self.effect(clobber));
+            std::mem::take(&mut self.early_clobbers)
+                .into_iter()
+                .for_each(|clobber| self.effect(clobber));
         }
         let code = &mut self.function.code;
         let start = code.bytes.len() as u64;
         code.relocations
-            .extend(relocation.map(|relocation| Relocation { offset: start + relocation.offset, ..relocation }));
+            .extend(relocation.map(|relocation| Relocation {
+                offset: start + relocation.offset,
+                ..relocation
+            }));
         code.bytes.extend_from_slice(bytes);
         self.add_step(bytes.len() as u32);
     }
@@ -208,7 +257,12 @@ impl Assembler<'_> {
     /// Gives the last step an effect.
     pub(crate) fn effect(&mut self, effect: Effect) {
         self.function.effects.push(effect);
-        self.function.steps.last_mut().expect("an effect follows its step").effects.end += 1;
+        self.function
+            .steps
+            .last_mut()
+            .expect("an effect follows its step")
+            .effects
+            .end += 1;
     }
 
     /// How many bytes there are so far. The difference of two is a distance, within one instruction.
@@ -227,11 +281,14 @@ impl Assembler<'_> {
     /// The offset in the pool of a constant of this many bytes.
     pub(crate) fn constant(&mut self, bits: u64, size: usize) -> u32 {
         let pool = &mut self.function.pool.bytes;
-        *self.constants.entry(u128::from(bits) << 8 | size as u128).or_insert_with(|| {
-            pool.resize(pool.len().next_multiple_of(size), 0);
-            pool.extend_from_slice(&u128::from(bits).to_le_bytes()[..size]);
-            (pool.len() - size) as u32
-        })
+        *self
+            .constants
+            .entry(u128::from(bits) << 8 | size as u128)
+            .or_insert_with(|| {
+                pool.resize(pool.len().next_multiple_of(size), 0);
+                pool.extend_from_slice(&u128::from(bits).to_le_bytes()[..size]);
+                (pool.len() - size) as u32
+            })
     }
 
     /// The offset in the pool of a table with, for each of these edges, 32 bits from the table to its target.
@@ -239,10 +296,18 @@ impl Assembler<'_> {
         let pool = &mut self.function.pool;
         let start = pool.bytes.len().next_multiple_of(4);
         for (offset, edge) in (start..).step_by(4).zip(edges) {
-            let &Operand::Immediate(edge) = edge else { unreachable!("a table lists its edges by number") };
-            self.table_entries.push((pool.relocations.len(), self.successors[edge as usize]));
+            let &Operand::Immediate(edge) = edge else {
+                unreachable!("a table lists its edges by number")
+            };
+            self.table_entries
+                .push((pool.relocations.len(), self.successors[edge as usize]));
             let (addend, target) = ((offset - start) as i64, RelocationTarget::Code);
-            pool.relocations.push(Relocation { offset: offset as u64, kind: relative32, target, addend });
+            pool.relocations.push(Relocation {
+                offset: offset as u64,
+                kind: relative32,
+                target,
+                addend,
+            });
             pool.bytes.resize(offset + 4, 0);
         }
         start as u32

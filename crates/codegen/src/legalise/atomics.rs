@@ -18,20 +18,43 @@ pub(super) fn expand_atomics(function: &mut Function, context: Context) -> Resul
         return Ok(());
     }
     let mut verdict = Ok(());
-    rewrite(function, |builder, inst| match lacked(builder.function, &inst, context) {
-        Some(access) => verdict = verdict.clone().and(Expander { builder, context, access }.inst(&inst)),
-        None => builder.keep(inst),
+    rewrite(function, |builder, inst| {
+        match lacked(builder.function, &inst, context) {
+            Some(access) => {
+                verdict = verdict.clone().and(
+                    Expander {
+                        builder,
+                        context,
+                        access,
+                    }
+                    .inst(&inst),
+                )
+            }
+            None => builder.keep(inst),
+        }
     });
     verdict
 }
 
 /// The access of an atomic instruction that the machine cannot do as it stands.
 fn lacked(function: &Function, inst: &Inst, context: Context) -> Option<Access> {
-    let ty = || inst.results().iter().chain(inst.args()).next().map(|&value| function.values.ty(value));
+    let ty = || {
+        inst.results()
+            .iter()
+            .chain(inst.args())
+            .next()
+            .map(|&value| function.values.ty(value))
+    };
     let is_wide = || ty().is_some_and(|ty| ty.bits() > WORD_BITS);
     match inst.opcode {
-        Opcode::Load(access) | Opcode::Store(access) if access.is_atomic() && is_wide() => Some(access),
-        Opcode::Atomic(atomic, access) if is_wide() || !context.machine.has_atomic(atomic, ty()) => Some(access),
+        Opcode::Load(access) | Opcode::Store(access) if access.is_atomic() && is_wide() => {
+            Some(access)
+        }
+        Opcode::Atomic(atomic, access)
+            if is_wide() || !context.machine.has_atomic(atomic, ty()) =>
+        {
+            Some(access)
+        }
         _ => None,
     }
 }
@@ -54,11 +77,16 @@ impl Expander<'_, '_> {
                 self.store(value, address);
                 return Ok(());
             }
-            (&Opcode::Atomic(atomic, _), &[address, ref operands @ ..]) => self.update(atomic, address, operands)?,
+            (&Opcode::Atomic(atomic, _), &[address, ref operands @ ..]) => {
+                self.update(atomic, address, operands)?
+            }
             // A fence, with no other thread to order anything for.
             _ => return Ok(()),
         };
-        self.builder.function.values.replace(inst.results()[0], found);
+        self.builder
+            .function
+            .values
+            .replace(inst.results()[0], found);
         Ok(())
     }
 
@@ -67,10 +95,19 @@ impl Expander<'_, '_> {
     }
 
     fn native(&mut self, atomic: Atomic, args: &[ValueId]) -> ValueId {
-        self.builder.produce(Opcode::Atomic(atomic, self.access), self.builder.ty(args[1]), args)
+        self.builder.produce(
+            Opcode::Atomic(atomic, self.access),
+            self.builder.ty(args[1]),
+            args,
+        )
     }
 
-    fn update(&mut self, atomic: Atomic, address: ValueId, operands: &[ValueId]) -> Result<ValueId, Error> {
+    fn update(
+        &mut self,
+        atomic: Atomic,
+        address: ValueId,
+        operands: &[ValueId],
+    ) -> Result<ValueId, Error> {
         let (value, ty) = (operands[0], self.builder.ty(operands[0]));
         Ok(match atomic {
             _ if !self.context.target.has_threads() => {
@@ -91,7 +128,9 @@ impl Expander<'_, '_> {
             }
             _ if ty.bits() <= WORD_BITS && !self.has(Atomic::CompareExchange, ty.as_int()) => {
                 let what = format!("the atomic operation `{atomic}` on {ty}");
-                return Err(Error::new(format!("{what} is not supported on this target")));
+                return Err(Error::new(format!(
+                    "{what} is not supported on this target"
+                )));
             }
             Atomic::CompareExchange => self.compare_exchange(address, value, operands[1]),
             _ => self.retry(atomic, address, value),
@@ -109,8 +148,12 @@ impl Expander<'_, '_> {
         let new = reinterpret(self.builder, new, ty.as_int());
         let found = self.compare_exchange(address, expected, new);
         let has_succeeded = self.builder.binary(Op::Eq, found, expected);
-        let again = Edge { target: attempt, args: [found].into_iter().collect() };
-        self.builder.exit(Exit::Branch(has_succeeded), [Edge::to(done), again]);
+        let again = Edge {
+            target: attempt,
+            args: [found].into_iter().collect(),
+        };
+        self.builder
+            .exit(Exit::Branch(has_succeeded), [Edge::to(done), again]);
         self.builder.block = done;
         old
     }
@@ -119,16 +162,34 @@ impl Expander<'_, '_> {
         if !self.context.target.has_threads() {
             self.builder.load(ty, address, 0, Access::PLAIN)
         } else if ty.bits() <= WORD_BITS {
-            self.builder.load(ty, address, 0, Access { order, ..self.access })
+            self.builder.load(
+                ty,
+                address,
+                0,
+                Access {
+                    order,
+                    ..self.access
+                },
+            )
         } else {
             let order = self.sequential();
-            call_runtime(self.builder, self.context, "__atomic_load_16", &[ty], &[address, order])[0]
+            call_runtime(
+                self.builder,
+                self.context,
+                "__atomic_load_16",
+                &[ty],
+                &[address, order],
+            )[0]
         }
     }
 
     fn store(&mut self, value: ValueId, address: ValueId) {
         if self.context.target.has_threads() {
-            let args = [address, reinterpret(self.builder, value, Type::I128), self.sequential()];
+            let args = [
+                address,
+                reinterpret(self.builder, value, Type::I128),
+                self.sequential(),
+            ];
             call_runtime(self.builder, self.context, "__atomic_store_16", &[], &args);
         } else {
             self.builder.store(value, address, 0, Access::PLAIN);
@@ -141,11 +202,26 @@ impl Expander<'_, '_> {
             return self.native(Atomic::CompareExchange, &[address, expected, new]);
         }
         // The library takes what is expected in memory, and leaves there what it found.
-        let slot = self.builder.function.frame.slots.push(Slot::new(SlotRole::Local, 16, 16));
-        let cell = self.builder.function.values.intern(self.builder.ty(address), Recipe::Slot(slot, 0));
+        let slot = self
+            .builder
+            .function
+            .frame
+            .slots
+            .push(Slot::new(SlotRole::Local, 16, 16));
+        let cell = self
+            .builder
+            .function
+            .values
+            .intern(self.builder.ty(address), Recipe::Slot(slot, 0));
         self.builder.store(expected, cell, 0, Access::PLAIN);
         let args = [address, cell, new, self.sequential(), self.sequential()];
-        call_runtime(self.builder, self.context, "__atomic_compare_exchange_16", &[], &args);
+        call_runtime(
+            self.builder,
+            self.context,
+            "__atomic_compare_exchange_16",
+            &[],
+            &args,
+        );
         self.builder.load(ty, cell, 0, Access::PLAIN)
     }
 
@@ -156,7 +232,11 @@ impl Expander<'_, '_> {
 }
 
 fn reinterpret(builder: &mut Builder, value: ValueId, ty: Type) -> ValueId {
-    if builder.ty(value) == ty { value } else { builder.compute(Op::Bitcast, ty, &[value]) }
+    if builder.ty(value) == ty {
+        value
+    } else {
+        builder.compute(Op::Bitcast, ty, &[value])
+    }
 }
 
 /// What an operation leaves in memory that held `old`.
@@ -185,7 +265,10 @@ fn updated(builder: &mut Builder, atomic: Atomic, old: ValueId, operands: &[Valu
         Atomic::UMax => choose(builder, Op::UGt, old, value),
         Atomic::UMin => choose(builder, Op::ULt, old, value),
         Atomic::Increment => {
-            let (next, zero) = (builder.binary_with(Op::Add, old, 1), builder.constant(ty, 0));
+            let (next, zero) = (
+                builder.binary_with(Op::Add, old, 1),
+                builder.constant(ty, 0),
+            );
             choose(builder, Op::ULt, next, zero)
         }
         Atomic::Decrement => {
@@ -196,16 +279,33 @@ fn updated(builder: &mut Builder, atomic: Atomic, old: ValueId, operands: &[Valu
         }
         Atomic::SubIfEnough | Atomic::SaturatingSub => {
             let difference = builder.binary(Op::Sub, old, value);
-            let otherwise = if atomic == Atomic::SubIfEnough { old } else { builder.constant(ty, 0) };
+            let otherwise = if atomic == Atomic::SubIfEnough {
+                old
+            } else {
+                builder.constant(ty, 0)
+            };
             choose(builder, Op::UGe, difference, otherwise)
         }
         Atomic::FMax | Atomic::FMin => {
-            let extreme = choose(builder, if atomic == Atomic::FMax { Op::FOGe } else { Op::FOLe }, old, value);
+            let extreme = choose(
+                builder,
+                if atomic == Atomic::FMax {
+                    Op::FOGe
+                } else {
+                    Op::FOLe
+                },
+                old,
+                value,
+            );
             let is_nan = builder.binary(Op::FUnordered, value, value);
             builder.select(is_nan, old, extreme)
         }
         Atomic::FMaximum | Atomic::FMinimum => {
-            let (comparison, merge) = if atomic == Atomic::FMaximum { (Op::FOGt, Op::And) } else { (Op::FOLt, Op::Or) };
+            let (comparison, merge) = if atomic == Atomic::FMaximum {
+                (Op::FOGt, Op::And)
+            } else {
+                (Op::FOLt, Op::Or)
+            };
             let extreme = choose(builder, comparison, old, value);
             // Equal numbers differ only in the sign of a zero.
             let [a, b] = [old, value].map(|float| reinterpret(builder, float, ty.as_int()));

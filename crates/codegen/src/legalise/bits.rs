@@ -12,7 +12,10 @@ impl Legaliser<'_, '_> {
         let left = self.binary_with(URem, count, ty.bits().into());
         let width = self.builder.constant(self.ty(value), ty.bits().into());
         let right = self.binary(Sub, width, left);
-        let (high, low) = (self.binary(Shl, value, left), self.binary(LShr, value, right));
+        let (high, low) = (
+            self.binary(Shl, value, left),
+            self.binary(LShr, value, right),
+        );
         let both = self.binary(Or, high, low);
         self.compute(Trunc, ty, &[both])
     }
@@ -39,10 +42,19 @@ impl Legaliser<'_, '_> {
 
     /// Swaps neighbouring bytes, then pairs of them, and so on.
     fn swap_bytes(&mut self, mut value: ValueId) -> ValueId {
-        for width in [8, 16, 32].into_iter().take(self.ty(value).bytes().ilog2() as usize) {
+        for width in [8, 16, 32]
+            .into_iter()
+            .take(self.ty(value).bytes().ilog2() as usize)
+        {
             let mask = u64::MAX / ((1 << width) + 1);
-            let (lower, upper) = (self.binary_with(And, value, mask), self.binary_with(LShr, value, width));
-            let (raised, lowered) = (self.binary_with(Shl, lower, width), self.binary_with(And, upper, mask));
+            let (lower, upper) = (
+                self.binary_with(And, value, mask),
+                self.binary_with(LShr, value, width),
+            );
+            let (raised, lowered) = (
+                self.binary_with(Shl, lower, width),
+                self.binary_with(And, upper, mask),
+            );
             value = self.binary(Or, raised, lowered);
         }
         value
@@ -52,7 +64,10 @@ impl Legaliser<'_, '_> {
     fn count_ones(&mut self, mut sums: ValueId) -> ValueId {
         for (width, mask) in [(1, u64::MAX / 3), (2, u64::MAX / 5), (4, u64::MAX / 17)] {
             let upper = self.binary_with(LShr, sums, width);
-            let (upper, lower) = (self.binary_with(And, upper, mask), self.binary_with(And, sums, mask));
+            let (upper, lower) = (
+                self.binary_with(And, upper, mask),
+                self.binary_with(And, sums, mask),
+            );
             sums = self.binary(Add, upper, lower);
         }
         let total = self.binary_with(Mul, sums, u64::MAX / 255);

@@ -5,11 +5,16 @@ use ir_core::{BlockId, Edge, Op, Recipe, SecondaryMap, ValueId};
 
 pub(super) fn split_conditions(function: &mut Function) {
     // For each value, the block that computes it and how often it is used.
-    let mut facts: SecondaryMap<ValueId, (Option<BlockId>, u32)> = SecondaryMap::with_capacity(function.values.len());
+    let mut facts: SecondaryMap<ValueId, (Option<BlockId>, u32)> =
+        SecondaryMap::with_capacity(function.values.len());
     for (id, block) in &function.blocks {
         for inst in &block.insts {
-            inst.results().iter().for_each(|&result| facts[result].0 = Some(id));
-            inst.uses(&function.values).iter().for_each(|&used| facts[used].1 += 1);
+            inst.results()
+                .iter()
+                .for_each(|&result| facts[result].0 = Some(id));
+            inst.uses(&function.values)
+                .iter()
+                .for_each(|&used| facts[used].1 += 1);
         }
         block
             .exit
@@ -23,10 +28,14 @@ pub(super) fn split_conditions(function: &mut Function) {
         while let Some(id) = pending.pop() {
             let second = function.blocks.next_key();
             let block = &mut function.blocks[id];
-            let Exit::Branch(condition) = block.exit else { continue };
+            let Exit::Branch(condition) = block.exit else {
+                continue;
+            };
             match function.values.recipe(condition) {
                 _ if facts[condition] != (Some(origin), 1) => {}
-                Recipe::Op(Op::Xor, [inner, mask, _]) if function.values.as_constant(mask) == Some(1) => {
+                Recipe::Op(Op::Xor, [inner, mask, _])
+                    if function.values.as_constant(mask) == Some(1) =>
+                {
                     block.exit = Exit::Branch(inner);
                     block.edges.swap(0, 1);
                     pending.push(id);
@@ -35,7 +44,12 @@ pub(super) fn split_conditions(function: &mut Function) {
                     let (edges, exit_position) = (block.edges.clone(), block.exit_position);
                     block.exit = Exit::Branch(a);
                     block.edges[usize::from(op == Op::Or)] = Edge::to(second);
-                    function.blocks.push(Block { exit: Exit::Branch(b), exit_position, edges, ..Block::default() });
+                    function.blocks.push(Block {
+                        exit: Exit::Branch(b),
+                        exit_position,
+                        edges,
+                        ..Block::default()
+                    });
                     pending.extend([id, second]);
                 }
                 _ => {}

@@ -7,7 +7,12 @@ use super::Legaliser;
 
 impl Legaliser<'_, '_> {
     /// The dividend has 32 or 64 bits. Division by zero is left to trap.
-    pub(super) fn divide_by_constant(&mut self, op: Op, dividend: ValueId, divisor: u64) -> Option<ValueId> {
+    pub(super) fn divide_by_constant(
+        &mut self,
+        op: Op,
+        dividend: ValueId,
+        divisor: u64,
+    ) -> Option<ValueId> {
         let quotient = match op.is_signed() {
             _ if divisor == 0 => return None,
             true => self.signed_quotient(dividend, self.ty(dividend).signed(divisor)),
@@ -77,6 +82,10 @@ impl Legaliser<'_, '_> {
             self.binary(Sub, floor, sign)
         };
         let zero = self.builder.constant(ty, 0);
-        if divisor < 0 { self.binary(Sub, zero, quotient) } else { quotient }
+        if divisor < 0 {
+            self.binary(Sub, zero, quotient)
+        } else {
+            quotient
+        }
     }
 }

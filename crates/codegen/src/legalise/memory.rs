@@ -17,14 +17,23 @@ fn chunks(size: u64, widest: u64) -> impl Iterator<Item = (i64, Type)> {
     let step = widest.min(1 << size.max(1).ilog2());
     (0..size).step_by(step as usize).map(move |offset| {
         let bytes = step.min((size - offset).next_power_of_two());
-        (offset.min(size - bytes) as i64, if bytes == 16 { Type::F128 } else { Type::Int(8 * bytes as u16) })
+        (
+            offset.min(size - bytes) as i64,
+            if bytes == 16 {
+                Type::F128
+            } else {
+                Type::Int(8 * bytes as u16)
+            },
+        )
     })
 }
 
 /// Offsets and types that cover an integer exactly.
 fn parts(ty: Type) -> impl Iterator<Item = (u32, Type)> {
     let bytes = ty.bytes();
-    let sizes = [8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
+    let sizes = [8, 4, 2, 1]
+        .into_iter()
+        .filter(move |size| bytes & size != 0);
     sizes.map(move |size| (bytes & !(2 * size - 1), Type::Int(8 * size as u16)))
 }
 
@@ -64,28 +73,42 @@ impl Legaliser<'_, '_> {
 
     pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) {
         use Intrinsic::*;
-        self.builder.function.header.wants_frame_pointer |= matches!(intrinsic, Allocate | RestoreStack | FrameAddress);
+        self.builder.function.header.wants_frame_pointer |=
+            matches!(intrinsic, Allocate | RestoreStack | FrameAddress);
         // Where a call pushes nothing, it is the frame record that keeps the return address.
         self.builder.function.header.wants_frame_pointer |=
             intrinsic == ReturnAddress && self.context.target.call_pushes == 0;
         match (intrinsic, inst.args()) {
-            (MemCopy | MemMove | MemSet, _) if self.context.machine.moves_blocks() => self.builder.keep(inst),
-            (MemCopy | MemMove, &[to, from, size]) => self.copy(to, from, size, intrinsic == MemMove),
+            (MemCopy | MemMove | MemSet, _) if self.context.machine.moves_blocks() => {
+                self.builder.keep(inst)
+            }
+            (MemCopy | MemMove, &[to, from, size]) => {
+                self.copy(to, from, size, intrinsic == MemMove)
+            }
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
             (VaCopy, &[to, from]) => {
-                let size = self.builder.constant(self.ty(to), self.context.machine.va_list_size());
+                let size = self
+                    .builder
+                    .constant(self.ty(to), self.context.machine.va_list_size());
                 self.copy(to, from, size, false);
             }
             (Allocate, &[size, align]) => {
                 let address = self.allocate(size, align);
-                self.builder.function.values.replace(inst.results()[0], address);
+                self.builder
+                    .function
+                    .values
+                    .replace(inst.results()[0], address);
             }
             _ => self.builder.keep(inst),
         }
     }
 
     fn small_size(&self, size: ValueId, limit: u64) -> Option<u64> {
-        self.builder.function.values.as_constant(size).filter(|&size| size <= limit)
+        self.builder
+            .function
+            .values
+            .as_constant(size)
+            .filter(|&size| size <= limit)
     }
 
     pub(super) fn copy(&mut self, to: ValueId, from: ValueId, size: ValueId, may_overlap: bool) {
@@ -105,14 +128,29 @@ impl Legaliser<'_, '_> {
 
     fn fill(&mut self, to: ValueId, byte: ValueId, size: ValueId) {
         let Some(size) = self.small_size(size, INLINE_LIMIT) else {
-            let byte = if self.context.machine.has_block_moves() { byte } else { self.promote(byte, false) };
+            let byte = if self.context.machine.has_block_moves() {
+                byte
+            } else {
+                self.promote(byte, false)
+            };
             return self.large_block(Intrinsic::MemSet, "memset", [to, byte, size]);
         };
         let word = self.builder.resize(byte, Type::I64, false);
         let word = self.binary_with(Op::Mul, word, u64::MAX / 255);
         let is_zero = self.builder.function.values.as_constant(word) == Some(0);
-        for (offset, ty) in chunks(size, if is_zero { self.context.machine.widest_move() } else { 8 }) {
-            let value = if is_zero { self.builder.constant(ty, 0) } else { self.builder.resize(word, ty, false) };
+        for (offset, ty) in chunks(
+            size,
+            if is_zero {
+                self.context.machine.widest_move()
+            } else {
+                8
+            },
+        ) {
+            let value = if is_zero {
+                self.builder.constant(ty, 0)
+            } else {
+                self.builder.resize(word, ty, false)
+            };
             self.builder.store(value, to, offset, Access::PLAIN);
         }
     }
@@ -127,12 +165,23 @@ impl Legaliser<'_, '_> {
 
     fn allocate(&mut self, size: ValueId, align: ValueId) -> ValueId {
         let stack_align = u64::from(self.context.target.stack_align);
-        let wanted = self.builder.function.values.as_constant(align).expect("the verifier wants a constant");
+        let wanted = self
+            .builder
+            .function
+            .values
+            .as_constant(align)
+            .expect("the verifier wants a constant");
         let padded = self.binary_with(Op::Add, size, wanted.saturating_sub(stack_align));
         let (size, ty) = (round_up(self.builder, padded, stack_align), self.ty(size));
         let args = [size, self.builder.constant(ty, stack_align)];
-        let space = self.builder.produce(Opcode::Intrinsic(Intrinsic::Allocate), ty, &args);
-        if wanted > stack_align { round_up(self.builder, space, wanted) } else { space }
+        let space = self
+            .builder
+            .produce(Opcode::Intrinsic(Intrinsic::Allocate), ty, &args);
+        if wanted > stack_align {
+            round_up(self.builder, space, wanted)
+        } else {
+            space
+        }
     }
 }
 
@@ -146,8 +195,13 @@ fn round_up(builder: &mut Builder, value: ValueId, align: u64) -> ValueId {
 pub(super) fn align_slots(function: &mut Function, context: Context) {
     let (stack_align, ty) = (context.target.stack_align, context.target.address_type());
     let is_over_aligned = |slot: &Slot| slot.role == SlotRole::Local && slot.align > stack_align;
-    let slots: Vec<_> =
-        function.frame.slots.iter().filter(|(_, slot)| is_over_aligned(slot)).map(|(id, _)| id).collect();
+    let slots: Vec<_> = function
+        .frame
+        .slots
+        .iter()
+        .filter(|(_, slot)| is_over_aligned(slot))
+        .map(|(id, _)| id)
+        .collect();
     if slots.is_empty() {
         return;
     }
@@ -161,8 +215,12 @@ pub(super) fn align_slots(function: &mut Function, context: Context) {
         let pad = |&id| {
             let frame = &mut builder.function.frame;
             let wanted = std::mem::replace(&mut frame.slots[id], Slot::new(SlotRole::Local, 0, 1));
-            let size = wanted.size.saturating_add((wanted.align - stack_align).into());
-            let padded = frame.slots.push(Slot::new(SlotRole::Local, size, stack_align));
+            let size = wanted
+                .size
+                .saturating_add((wanted.align - stack_align).into());
+            let padded = frame
+                .slots
+                .push(Slot::new(SlotRole::Local, size, stack_align));
             let start = builder.function.values.intern(ty, Recipe::Slot(padded, 0));
             round_up(builder, start, wanted.align.into())
         };

@@ -54,7 +54,11 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     tail_calls::prepare(function, context.target)?;
     let mut recipes = PlainRecipes::default();
     rewrite(function, |builder, inst| {
-        let mut legaliser = Legaliser { builder, context, recipes: &mut recipes };
+        let mut legaliser = Legaliser {
+            builder,
+            context,
+            recipes: &mut recipes,
+        };
         match inst.opcode {
             Opcode::Compute => legaliser.compute_inst(inst),
             Opcode::Load(access) => legaliser.load(inst, access),
@@ -62,7 +66,9 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
             Opcode::Intrinsic(Intrinsic::VaStart) => legaliser.va_start(&inst, &va_list),
             Opcode::Intrinsic(intrinsic) => legaliser.intrinsic(inst, intrinsic),
             Opcode::Atomic(..) | Opcode::Cast(..) | Opcode::Gpu(_) => legaliser.builder.keep(inst),
-            Opcode::Call(_) | Opcode::Keep | Opcode::Bind(_) | Opcode::Label(_) => legaliser.builder.keep(inst),
+            Opcode::Call(_) | Opcode::Keep | Opcode::Bind(_) | Opcode::Label(_) => {
+                legaliser.builder.keep(inst)
+            }
         }
     });
     stack::add_probes(function);
@@ -90,7 +96,11 @@ pub(crate) fn rewrite(function: &mut Function, mut lower: impl FnMut(&mut Builde
 }
 
 /// Has `build` add code before a block's first instruction, but after the bindings that hold from its start.
-fn insert_at_start<T>(function: &mut Function, block: BlockId, build: impl FnOnce(&mut Builder) -> T) -> T {
+fn insert_at_start<T>(
+    function: &mut Function,
+    block: BlockId,
+    build: impl FnOnce(&mut Builder) -> T,
+) -> T {
     let insts = &mut function.blocks[block].insts;
     let body = insts.split_off(insts.iter().take_while(|inst| inst.is_debug()).count());
     let built = build(&mut Builder::new(function, block));
@@ -100,13 +110,40 @@ fn insert_at_start<T>(function: &mut Function, block: BlockId, build: impl FnOnc
 
 /// Makes room for control flow in the middle of a block. Gives a new block, which the code so far jumps to
 /// with `args` and the builder goes on in, and another that has taken over the old exit.
-fn split_block(builder: &mut Builder, args: impl IntoIterator<Item = ValueId>) -> (BlockId, BlockId) {
+fn split_block(
+    builder: &mut Builder,
+    args: impl IntoIterator<Item = ValueId>,
+) -> (BlockId, BlockId) {
     let blocks = &mut builder.function.blocks;
-    let Block { is_cold, exit, exit_position, edges, .. } = &mut blocks[builder.block];
+    let Block {
+        is_cold,
+        exit,
+        exit_position,
+        edges,
+        ..
+    } = &mut blocks[builder.block];
     let (is_cold, exit, edges) = (*is_cold, std::mem::take(exit), std::mem::take(edges));
-    let end = Block { is_cold, exit, exit_position: *exit_position, edges, ..Block::default() };
-    let (middle, end) = (blocks.push(Block { is_cold, ..Block::default() }), blocks.push(end));
-    builder.exit(Exit::Jump, [Edge { target: middle, args: args.into_iter().collect() }]);
+    let end = Block {
+        is_cold,
+        exit,
+        exit_position: *exit_position,
+        edges,
+        ..Block::default()
+    };
+    let (middle, end) = (
+        blocks.push(Block {
+            is_cold,
+            ..Block::default()
+        }),
+        blocks.push(end),
+    );
+    builder.exit(
+        Exit::Jump,
+        [Edge {
+            target: middle,
+            args: args.into_iter().collect(),
+        }],
+    );
     builder.block = middle;
     (middle, end)
 }
@@ -126,8 +163,15 @@ fn call_runtime(
     args: &[ValueId],
 ) -> SmallVec<[ValueId; 2]> {
     let values = &mut builder.function.values;
-    let callee = values.intern(context.target.address_type(), Recipe::Symbol(context.runtime.symbol(name), 0));
+    let callee = values.intern(
+        context.target.address_type(),
+        Recipe::Symbol(context.runtime.symbol(name), 0),
+    );
     let results: SmallVec<_> = results.iter().map(|&ty| values.opaque(ty)).collect();
-    builder.push(Opcode::Call(Box::<Call>::default()), &results, &[&[callee], args].concat());
+    builder.push(
+        Opcode::Call(Box::<Call>::default()),
+        &results,
+        &[&[callee], args].concat(),
+    );
     results
 }

@@ -32,7 +32,15 @@ impl Legaliser<'_, '_> {
     }
 
     pub(super) fn binary(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
-        self.compute(op, if op.is_comparison() { Type::BOOL } else { self.ty(a) }, &[a, b])
+        self.compute(
+            op,
+            if op.is_comparison() {
+                Type::BOOL
+            } else {
+                self.ty(a)
+            },
+            &[a, b],
+        )
     }
 
     pub(super) fn binary_with(&mut self, op: Op, a: ValueId, bits: u64) -> ValueId {
@@ -42,7 +50,9 @@ impl Legaliser<'_, '_> {
 
     /// Code that gives what the recipe does, or `None` if one instruction does that well.
     fn expand(&mut self, ty: Type, recipe: Recipe) -> Option<ValueId> {
-        let Recipe::Op(op, operands @ [a, b, _]) = recipe else { return None };
+        let Recipe::Op(op, operands @ [a, b, _]) = recipe else {
+            return None;
+        };
         let first_new = self.builder.function.values.len();
         let result = if !self.context.machine.supports(op, ty, self.ty(a)) {
             self.replace_unsupported(op, ty, operands)
@@ -52,8 +62,7 @@ impl Legaliser<'_, '_> {
             return None;
         };
         // A truncation or extension may be no instruction at all, and then only its own recipe finds it.
-        let is_computed =
-            matches!(self.builder.function.values.recipe(result), Recipe::Op(op, _) if op != Trunc && op != ZExt);
+        let is_computed = matches!(self.builder.function.values.recipe(result), Recipe::Op(op, _) if op != Trunc && op != ZExt);
         if is_computed && result.index() >= first_new {
             self.recipes.0.push((result, recipe));
         }
@@ -69,14 +78,19 @@ impl Legaliser<'_, '_> {
                 self.binary(Or, low, high)
             }
             Select => self.select_float(ty, a, b, c),
-            UMulHigh | SMulHigh if matches!(ty, Type::I32 | Type::I64) => self.multiply_high_by_halves(op, a, b),
+            UMulHigh | SMulHigh if matches!(ty, Type::I32 | Type::I64) => {
+                self.multiply_high_by_halves(op, a, b)
+            }
             UMulHigh | SMulHigh => self.multiply_high_narrow(op, a, b),
             RotateLeft => self.rotate(a, b),
             CountOnes | LeadingZeros | TrailingZeros | SwapBytes => self.rearrange_bits(op, a),
             _ if op.is_floating() => self.float_operation(op, ty, a, b),
             _ => {
                 // A shift count is never negative, so either extension serves for it.
-                let (a, b) = (self.promote(a, op.is_signed()), self.promote(b, op.is_signed()));
+                let (a, b) = (
+                    self.promote(a, op.is_signed()),
+                    self.promote(b, op.is_signed()),
+                );
                 let result = self.binary(op, a, b);
                 self.compute(Trunc, ty, &[result])
             }
@@ -85,7 +99,11 @@ impl Legaliser<'_, '_> {
 
     /// Extends an integer to 32 or 64 bits.
     pub(super) fn promote(&mut self, value: ValueId, is_signed: bool) -> ValueId {
-        let ty = if self.ty(value).bits() <= 32 { Type::I32 } else { Type::I64 };
+        let ty = if self.ty(value).bits() <= 32 {
+            Type::I32
+        } else {
+            Type::I64
+        };
         self.builder.resize(value, ty, is_signed)
     }
 
@@ -93,7 +111,10 @@ impl Legaliser<'_, '_> {
     fn multiply_high_by_halves(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
         let half = u64::from(self.ty(a).bits() / 2);
         let split = |this: &mut Self, value| {
-            [this.binary_with(And, value, (1 << half) - 1), this.binary_with(LShr, value, half)]
+            [
+                this.binary_with(And, value, (1 << half) - 1),
+                this.binary_with(LShr, value, half),
+            ]
         };
         let step = |this: &mut Self, a, b, carry| {
             let product = this.binary(Mul, a, b);
@@ -105,7 +126,10 @@ impl Legaliser<'_, '_> {
         let first = step(self, x[1], y[0], carry);
         let first = split(self, first);
         let second = step(self, x[0], y[1], first[0]);
-        let (top, carry) = (step(self, x[1], y[1], first[1]), self.binary_with(LShr, second, half));
+        let (top, carry) = (
+            step(self, x[1], y[1], first[1]),
+            self.binary_with(LShr, second, half),
+        );
         let mut high = self.binary(Add, top, carry);
         for (factor, other) in [(a, b), (b, a)].into_iter().filter(|_| op.is_signed()) {
             let sign = self.binary_with(AShr, factor, 2 * half - 1);

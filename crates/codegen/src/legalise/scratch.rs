@@ -13,8 +13,13 @@ impl Scratch {
     /// The address of the cell with this index.
     pub(super) fn cell(&mut self, builder: &mut Builder, target: &Target, index: u32) -> ValueId {
         let slots = &mut builder.function.frame.slots;
-        let id = *self.0.get_or_insert_with(|| slots.push(Slot::new(SlotRole::Local, 0, Self::CELL_SIZE)));
+        let id = *self
+            .0
+            .get_or_insert_with(|| slots.push(Slot::new(SlotRole::Local, 0, Self::CELL_SIZE)));
         slots[id].size = slots[id].size.max(((index + 1) * Self::CELL_SIZE).into());
-        builder.function.values.intern(target.address_type(), Recipe::Slot(id, (index * Self::CELL_SIZE).into()))
+        builder.function.values.intern(
+            target.address_type(),
+            Recipe::Slot(id, (index * Self::CELL_SIZE).into()),
+        )
     }
 }

@@ -15,22 +15,41 @@ type Case = (u64, u32);
 
 pub(super) fn lower_switches(function: &mut Function) {
     for block in function.blocks.keys() {
-        let Exit::Switch(value, cases) = &mut function.blocks[block].exit else { continue };
+        let Exit::Switch(value, cases) = &mut function.blocks[block].exit else {
+            continue;
+        };
         let (value, mut cases) = (*value, std::mem::take(cases));
         let edges = std::mem::take(&mut function.blocks[block].edges);
         let mut first_alike = FxHashMap::default();
         for (_, index) in &mut cases {
             let edge = &edges[*index as usize];
-            *index = *first_alike.entry((edge.target, &edge.args)).or_insert(*index);
+            *index = *first_alike
+                .entry((edge.target, &edge.args))
+                .or_insert(*index);
         }
         cases.sort_unstable();
         let default = &function.blocks[edges[0].target];
-        let is_exhaustive = default.exit == Exit::Unreachable && default.insts.iter().all(|inst| inst.is_debug());
+        let is_exhaustive =
+            default.exit == Exit::Unreachable && default.insts.iter().all(|inst| inst.is_debug());
         let position = function.blocks[block].exit_position;
-        let mut builder = Builder { function, block, position };
-        let ty = if builder.ty(value).bits() <= 32 { Type::I32 } else { Type::I64 };
+        let mut builder = Builder {
+            function,
+            block,
+            position,
+        };
+        let ty = if builder.ty(value).bits() <= 32 {
+            Type::I32
+        } else {
+            Type::I64
+        };
         let value = builder.resize(value, ty, false);
-        Search { builder, value, edges: &edges, is_exhaustive }.among(&clusters(&cases));
+        Search {
+            builder,
+            value,
+            edges: &edges,
+            is_exhaustive,
+        }
+        .among(&clusters(&cases));
     }
 }
 
@@ -38,11 +57,19 @@ pub(super) fn lower_switches(function: &mut Function) {
 fn clusters(mut cases: &[Case]) -> Vec<&[Case]> {
     let mut clusters = Vec::new();
     while let Some(&(first, edge)) = cases.first() {
-        let is_dense =
-            |&(count, case): &(u64, &Case)| case.0 - first < (count + MIN_TABLE_CASES as u64) * MAX_ENTRIES_PER_CASE;
+        let is_dense = |&(count, case): &(u64, &Case)| {
+            case.0 - first < (count + MIN_TABLE_CASES as u64) * MAX_ENTRIES_PER_CASE
+        };
         let dense = (0..).zip(cases).take_while(is_dense).count();
-        let alike = cases.iter().take_while(|case| case.1 == edge && case.0 - first < 64).count();
-        let (cluster, rest) = cases.split_at(if dense >= MIN_TABLE_CASES { dense } else { alike });
+        let alike = cases
+            .iter()
+            .take_while(|case| case.1 == edge && case.0 - first < 64)
+            .count();
+        let (cluster, rest) = cases.split_at(if dense >= MIN_TABLE_CASES {
+            dense
+        } else {
+            alike
+        });
         clusters.push(cluster);
         cases = rest;
     }
@@ -71,7 +98,13 @@ impl Search<'_> {
             _ => {
                 let (lower, upper) = clusters.split_at(clusters.len() / 2);
                 let (below, above) = (self.builder.add_block(), self.builder.add_block());
-                self.branch(Op::ULt, self.value, upper[0][0].0, Edge::to(below), Edge::to(above));
+                self.branch(
+                    Op::ULt,
+                    self.value,
+                    upper[0][0].0,
+                    Edge::to(below),
+                    Edge::to(above),
+                );
                 self.continue_in(below, lower);
                 self.continue_in(above, upper);
             }
@@ -85,7 +118,8 @@ impl Search<'_> {
 
     fn branch(&mut self, op: Op, value: ValueId, number: u64, then: Edge, otherwise: Edge) {
         let condition = self.builder.binary_with(op, value, number as i64);
-        self.builder.exit(Exit::Branch(condition), [then, otherwise]);
+        self.builder
+            .exit(Exit::Branch(condition), [then, otherwise]);
     }
 
     /// Decides one cluster. A value outside its span goes to `outside`, if there can be one.
@@ -98,7 +132,9 @@ impl Search<'_> {
         match outside {
             None if is_uniform => return self.builder.exit(Exit::Jump, [edge]),
             None => {}
-            Some(outside) if span == 0 => return self.branch(Op::Eq, self.value, first, edge, outside),
+            Some(outside) if span == 0 => {
+                return self.branch(Op::Eq, self.value, first, edge, outside);
+            }
             Some(outside) if is_range => return self.branch(Op::ULe, index, span, edge, outside),
             Some(outside) => {
                 let inside = self.builder.add_block();
@@ -108,10 +144,15 @@ impl Search<'_> {
         }
         let index = self.builder.resize(index, Type::I64, false);
         if is_uniform && span < 64 {
-            let members = self.builder.constant(Type::I64, cases.iter().map(|case| 1 << (case.0 - first)).sum());
+            let members = self.builder.constant(
+                Type::I64,
+                cases.iter().map(|case| 1 << (case.0 - first)).sum(),
+            );
             let shifted = self.builder.binary(Op::LShr, members, index);
             let is_member = self.builder.resize(shifted, Type::BOOL, false);
-            return self.builder.exit(Exit::Branch(is_member), [edge, self.edges[0].clone()]);
+            return self
+                .builder
+                .exit(Exit::Branch(is_member), [edge, self.edges[0].clone()]);
         }
         let mut table = vec![0; span as usize + 1];
         for &(number, edge) in cases {
@@ -120,7 +161,13 @@ impl Search<'_> {
         let mut used = table.clone();
         used.sort_unstable();
         used.dedup();
-        let table = table.iter().map(|edge| used.partition_point(|other| other < edge) as u32).collect();
-        self.builder.exit(Exit::Table(index, table), used.iter().map(|&edge| self.edges[edge as usize].clone()));
+        let table = table
+            .iter()
+            .map(|edge| used.partition_point(|other| other < edge) as u32)
+            .collect();
+        self.builder.exit(
+            Exit::Table(index, table),
+            used.iter().map(|&edge| self.edges[edge as usize].clone()),
+        );
     }
 }

@@ -14,8 +14,16 @@ pub(super) fn find_thread_locals(function: &mut Function, context: Context) -> R
     if insts.any(|inst| inst.opcode == OFFSET && !is_whole(inst.args()[0])) {
         return Err(Error::new("`thread_offset` takes a thread-local symbol"));
     }
-    if function.values.ids().any(|value| thread_local(&function.values, value, context).is_some()) {
-        function.cfg().reverse_postorder().iter().for_each(|&block| find_in_block(function, block, context));
+    if function
+        .values
+        .ids()
+        .any(|value| thread_local(&function.values, value, context).is_some())
+    {
+        function
+            .cfg()
+            .reverse_postorder()
+            .iter()
+            .for_each(|&block| find_in_block(function, block, context));
     }
     Ok(())
 }
@@ -24,7 +32,9 @@ const OFFSET: Opcode = Opcode::Intrinsic(Intrinsic::ThreadOffset);
 
 fn thread_local(values: &Values, value: ValueId, context: Context) -> Option<(SymbolId, i64)> {
     match values.recipe(values.resolve(value)) {
-        Recipe::Symbol(symbol, offset) if context.symbols[symbol].thread_local.is_some() => Some((symbol, offset)),
+        Recipe::Symbol(symbol, offset) if context.symbols[symbol].thread_local.is_some() => {
+            Some((symbol, offset))
+        }
         _ => None,
     }
 }
@@ -41,8 +51,14 @@ fn find_in_block(function: &mut Function, id: BlockId, context: Context) {
         }
     };
     let block = &mut blocks[id];
-    for inst in block.insts.iter_mut().filter(|inst| inst.opcode != OFFSET && inst.opcode != Opcode::Keep) {
-        inst.args_mut().iter_mut().for_each(|arg| substitute(values, arg));
+    for inst in block
+        .insts
+        .iter_mut()
+        .filter(|inst| inst.opcode != OFFSET && inst.opcode != Opcode::Keep)
+    {
+        inst.args_mut()
+            .iter_mut()
+            .for_each(|arg| substitute(values, arg));
         if let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) {
             let recipe = values.recipe(result).map_operands(|mut operand| {
                 substitute(values, &mut operand);
@@ -52,14 +68,25 @@ fn find_in_block(function: &mut Function, id: BlockId, context: Context) {
         }
     }
     let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
-    block.exit.args_mut().iter_mut().chain(passed).for_each(|arg| substitute(values, arg));
+    block
+        .exit
+        .args_mut()
+        .iter_mut()
+        .chain(passed)
+        .for_each(|arg| substitute(values, arg));
 
-    let position = block.insts.iter().find(|inst| !inst.is_debug()).map_or(block.exit_position, |inst| inst.position);
+    let position = block
+        .insts
+        .iter()
+        .find(|inst| !inst.is_debug())
+        .map_or(block.exit_position, |inst| inst.position);
     insert_at_start(function, id, |builder| {
         builder.position = position;
         let mut starts = FxHashMap::default();
         for (placeholder, (symbol, offset)) in wanted {
-            let start = *starts.entry(symbol).or_insert_with(|| address_of(builder, symbol, context));
+            let start = *starts
+                .entry(symbol)
+                .or_insert_with(|| address_of(builder, symbol, context));
             let address = builder.binary_with(Op::Add, start, offset);
             builder.function.values.replace(placeholder, address);
         }
@@ -68,7 +95,10 @@ fn find_in_block(function: &mut Function, id: BlockId, context: Context) {
 
 fn address_of(builder: &mut Builder, symbol: SymbolId, context: Context) -> ValueId {
     let ty = context.target.address_type();
-    let symbol = builder.function.values.intern(ty, Recipe::Symbol(symbol, 0));
+    let symbol = builder
+        .function
+        .values
+        .intern(ty, Recipe::Symbol(symbol, 0));
     let offset = builder.produce(OFFSET, ty, &[symbol]);
     let pointer = builder.produce(Opcode::Intrinsic(Intrinsic::ThreadPointer), ty, &[]);
     builder.binary(Op::Add, pointer, offset)

@@ -46,11 +46,19 @@ fn comparison(op: Op) -> String {
 
 impl Writer<'_> {
     pub(super) fn compute(&mut self, result: ValueId) {
-        let Recipe::Op(op, [a, b, c]) = self.values.recipe(result) else { unreachable!("only a recipe is computed") };
+        let Recipe::Op(op, [a, b, c]) = self.values.recipe(result) else {
+            unreachable!("only a recipe is computed")
+        };
         let (ty, from) = (self.values.ty(result), self.values.ty(a));
         if op.is_comparison() {
-            let (a, b, (predicate, number)) = (self.operand(a), self.operand(b), self.answers(result));
-            emit!(self, "setp.{}{} {predicate}, {a}, {b};", comparison(op), width(from));
+            let (a, b, (predicate, number)) =
+                (self.operand(a), self.operand(b), self.answers(result));
+            emit!(
+                self,
+                "setp.{}{} {predicate}, {a}, {b};",
+                comparison(op),
+                width(from)
+            );
             if let Some(number) = number {
                 emit!(self, "selp.b32 {number}, 1, 0, {predicate};");
             }
@@ -59,8 +67,10 @@ impl Writer<'_> {
         let (to, bits) = (self.register(result), width(ty));
         match op {
             _ if let Some(mnemonic) = mnemonic(op) => {
-                let operands: Vec<_> =
-                    [a, b][..op.arity()].iter().map(|&value| self.operand(value).to_string()).collect();
+                let operands: Vec<_> = [a, b][..op.arity()]
+                    .iter()
+                    .map(|&value| self.operand(value).to_string())
+                    .collect();
                 emit!(self, "{mnemonic}{bits} {to}, {};", operands.join(", "));
             }
             Select => {
@@ -104,7 +114,8 @@ impl Writer<'_> {
         if to.ty == Type::I32 {
             return emit!(self, "shf.l.wrap.b32 {to}, {value}, {value}, {count};");
         }
-        let [left, right, high, low] = [Type::I32, Type::I32, Type::I64, Type::I64].map(|ty| self.temporary(ty));
+        let [left, right, high, low] =
+            [Type::I32, Type::I32, Type::I64, Type::I64].map(|ty| self.temporary(ty));
         emit!(self, "and.b32 {left}, {count}, 63;");
         emit!(self, "sub.s32 {right}, 64, {left};");
         emit!(self, "shl.b64 {high}, {value}, {left};");
@@ -114,9 +125,21 @@ impl Writer<'_> {
     }
 
     /// The operations on one operand, in a register.
-    fn convert(&mut self, op: Op, (to, ty): (VirtualRegister, Type), (a, from): (VirtualRegister, Type)) {
-        let (bits, source, sign) =
-            (width(ty), width(from), if op.is_signed() || op == FloatToSInt { 's' } else { 'u' });
+    fn convert(
+        &mut self,
+        op: Op,
+        (to, ty): (VirtualRegister, Type),
+        (a, from): (VirtualRegister, Type),
+    ) {
+        let (bits, source, sign) = (
+            width(ty),
+            width(from),
+            if op.is_signed() || op == FloatToSInt {
+                's'
+            } else {
+                'u'
+            },
+        );
         match op {
             Trunc | Bitcast if to == a => {}
             Trunc | Bitcast => emit!(self, "cvt.u{bits}.u{source} {to}, {a};"),
@@ -131,7 +154,11 @@ impl Writer<'_> {
                 }
                 emit!(self, "bfe.{sign}{bits} {to}, {wide}, 0, {};", from.bits());
             }
-            FConvert => emit!(self, "cvt{}.f{bits}.f{source} {to}, {a};", if bits < source { ".rn" } else { "" }),
+            FConvert => emit!(
+                self,
+                "cvt{}.f{bits}.f{source} {to}, {a};",
+                if bits < source { ".rn" } else { "" }
+            ),
             SIntToFloat | UIntToFloat => emit!(self, "cvt.rn.f{bits}.{sign}{source} {to}, {a};"),
             FloatToSInt | FloatToUInt => emit!(self, "cvt.rzi.{sign}{bits}.f{source} {to}, {a};"),
             CountOnes => self.count_bits("popc", to, a),
@@ -164,11 +191,20 @@ impl Writer<'_> {
     }
 
     /// A GPU has no C library, but it has instructions for some of its functions. Says whether this is one.
-    pub(super) fn library_function(&mut self, name: &str, results: &[ValueId], args: &[ValueId]) -> bool {
+    pub(super) fn library_function(
+        &mut self,
+        name: &str,
+        results: &[ValueId],
+        args: &[ValueId],
+    ) -> bool {
         let &[result] = results else { return false };
         let ty = self.values.ty(result);
         let bits = ty.bits();
-        let (mnemonic, arity) = match if ty == Type::F32 { name.strip_suffix('f') } else { Some(name) } {
+        let (mnemonic, arity) = match if ty == Type::F32 {
+            name.strip_suffix('f')
+        } else {
+            Some(name)
+        } {
             Some("floor") => (format!("cvt.rmi.f{bits}"), 1),
             Some("ceil") => (format!("cvt.rpi.f{bits}"), 1),
             Some("trunc") => (format!("cvt.rzi.f{bits}"), 1),
@@ -178,11 +214,22 @@ impl Writer<'_> {
             Some("fma") => ("fma.rn".into(), 3),
             _ => return false,
         };
-        if !ty.is_float() || args.len() != arity || args.iter().any(|&arg| self.values.ty(arg) != ty) {
+        if !ty.is_float()
+            || args.len() != arity
+            || args.iter().any(|&arg| self.values.ty(arg) != ty)
+        {
             return false;
         }
-        let operands: Vec<_> = args.iter().map(|&arg| self.operand(arg).to_string()).collect();
-        emit!(self, "{mnemonic}.f{bits} {}, {};", self.register(result), operands.join(", "));
+        let operands: Vec<_> = args
+            .iter()
+            .map(|&arg| self.operand(arg).to_string())
+            .collect();
+        emit!(
+            self,
+            "{mnemonic}.f{bits} {}, {};",
+            self.register(result),
+            operands.join(", ")
+        );
         true
     }
 }

@@ -22,10 +22,20 @@ impl Writer<'_> {
                 self.jump(&block.edges[0], next);
             }
             Exit::Branch(condition) => {
-                let (predicate, [then, otherwise]) = (self.condition(condition), [&block.edges[0], &block.edges[1]]);
-                let (not, taken, other) =
-                    if Some(self.landing(then)) == next { ("!", otherwise, then) } else { ("", then, otherwise) };
-                emit!(self, "@{not}{predicate} bra {};", self.label(self.landing(taken)));
+                let (predicate, [then, otherwise]) = (
+                    self.condition(condition),
+                    [&block.edges[0], &block.edges[1]],
+                );
+                let (not, taken, other) = if Some(self.landing(then)) == next {
+                    ("!", otherwise, then)
+                } else {
+                    ("", then, otherwise)
+                };
+                emit!(
+                    self,
+                    "@{not}{predicate} bra {};",
+                    self.label(self.landing(taken))
+                );
                 self.jump(other, next);
             }
             Exit::Table(index, ref entries) => {
@@ -36,10 +46,16 @@ impl Writer<'_> {
                 if mask != -1 {
                     emit!(self, "and.b32 {index}, {index}, {mask};");
                 }
-                let labels: Vec<_> =
-                    entries.iter().map(|&edge| self.label(self.landing(&block.edges[edge as usize]))).collect();
+                let labels: Vec<_> = entries
+                    .iter()
+                    .map(|&edge| self.label(self.landing(&block.edges[edge as usize])))
+                    .collect();
                 let table = format!("$T{}", self.output.size());
-                emit!(self, "{table}: .branchtargets {}; brx.idx {index}, {table};", labels.join(", "));
+                emit!(
+                    self,
+                    "{table}: .branchtargets {}; brx.idx {index}, {table};",
+                    labels.join(", ")
+                );
             }
             Exit::Invoke => return Err(unsupported("an exception")),
             Exit::Indirect(_) => return Err(unsupported("an indirect jump")),
@@ -56,8 +72,13 @@ impl Writer<'_> {
 
     /// An argument whose register an earlier move overwrites is saved first.
     fn pass(&mut self, edge: &Edge) {
-        let (mut overwritten, mut moves) = (FxHashSet::default(), Vec::with_capacity(edge.args.len()));
-        for (&param, &value) in self.function.blocks[edge.target].params.iter().zip(&edge.args) {
+        let (mut overwritten, mut moves) =
+            (FxHashSet::default(), Vec::with_capacity(edge.args.len()));
+        for (&param, &value) in self.function.blocks[edge.target]
+            .params
+            .iter()
+            .zip(&edge.args)
+        {
             let (to, mut from) = (self.register(param), self.operand(value));
             if from == Operand::Register(to) {
                 continue;
@@ -66,7 +87,11 @@ impl Writer<'_> {
                 let saved = self.temporary(to.ty);
                 self.copy(saved, from);
                 if self.is_tracked(value) {
-                    self.effect(Effect::Define { place: place(saved), value, is_zero_extended: false });
+                    self.effect(Effect::Define {
+                        place: place(saved),
+                        value,
+                        is_zero_extended: false,
+                    });
                 }
                 from = Operand::Register(saved);
             }
@@ -76,7 +101,11 @@ impl Writer<'_> {
         for (to, from, value, is_tracked) in moves {
             self.copy(to, from);
             if is_tracked {
-                self.effect(Effect::Define { place: place(to), value, is_zero_extended: false });
+                self.effect(Effect::Define {
+                    place: place(to),
+                    value,
+                    is_zero_extended: false,
+                });
             }
         }
     }

@@ -48,7 +48,8 @@ impl Writer<'_> {
         };
         match *args {
             [mask, value, lane, bounds] => {
-                let [mask, value, lane, bounds] = [mask, value, lane, bounds].map(|arg| self.operand(arg));
+                let [mask, value, lane, bounds] =
+                    [mask, value, lane, bounds].map(|arg| self.operand(arg));
                 emit!(self, "{word} {to}, {value}, {lane}, {bounds}, {mask};");
             }
             [mask, condition] => {

@@ -60,17 +60,34 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, result: ValueId, address: ValueId, access: Access) {
-        let (address, qualifiers) = (self.address(address), self.qualifiers(access, Order::Acquire));
-        emit!(self, "ld{qualifiers}.b{} {}, {address};", self.values.ty(result).bits(), self.register(result));
+        let (address, qualifiers) = (
+            self.address(address),
+            self.qualifiers(access, Order::Acquire),
+        );
+        emit!(
+            self,
+            "ld{qualifiers}.b{} {}, {address};",
+            self.values.ty(result).bits(),
+            self.register(result)
+        );
     }
 
-    pub(super) fn store(&mut self, value: ValueId, address: ValueId, access: Access) -> Result<(), Error> {
+    pub(super) fn store(
+        &mut self,
+        value: ValueId,
+        address: ValueId,
+        access: Access,
+    ) -> Result<(), Error> {
         if access.space == Space::Constant {
             return Err(unsupported("a store to the constant address space"));
         }
         let (source, address) = (self.operand(value), self.address(address));
         let qualifiers = self.qualifiers(access, Order::Release);
-        emit!(self, "st{qualifiers}.b{} {address}, {source};", self.values.ty(value).bits());
+        emit!(
+            self,
+            "st{qualifiers}.b{} {address}, {source};",
+            self.values.ty(value).bits()
+        );
         self.effect(Effect::Store);
         Ok(())
     }
@@ -86,18 +103,29 @@ impl Writer<'_> {
             emit!(
                 self,
                 "fence.{}.{};",
-                if access.order == Order::Sequential { "sc" } else { "acq_rel" },
+                if access.order == Order::Sequential {
+                    "sc"
+                } else {
+                    "acq_rel"
+                },
                 scope(access)
             );
             return Ok(());
         };
         if is_private(access) {
-            return Err(unsupported(format_args!("an atomic operation in the {} address space", access.space)));
+            return Err(unsupported(format_args!(
+                "an atomic operation in the {} address space",
+                access.space
+            )));
         }
         let (bits, mut value) = (self.values.ty(result).bits(), self.operand(args[1]));
         if matches!(atomic, Atomic::Sub | Atomic::FSub) {
             let negated = self.temporary(self.values.ty(result));
-            emit!(self, "neg.{}{bits} {negated}, {value};", if atomic.is_floating() { 'f' } else { 's' });
+            emit!(
+                self,
+                "neg.{}{bits} {negated}, {value};",
+                if atomic.is_floating() { 'f' } else { 's' }
+            );
             value = Operand::Register(negated);
         }
         let operation = match atomic {
@@ -116,23 +144,50 @@ impl Writer<'_> {
             Atomic::CompareExchange => "cas.b",
             _ => unreachable!("legalisation expands `{atomic}`"),
         };
-        let replacement = args.get(2).map_or(String::new(), |&new| format!(", {}", self.operand(new)));
-        let (address, qualifiers) = (self.address(args[0]), self.qualifiers(access, Order::AcquireRelease));
-        emit!(self, "atom{qualifiers}.{operation}{bits} {}, {address}, {value}{replacement};", self.register(result));
+        let replacement = args
+            .get(2)
+            .map_or(String::new(), |&new| format!(", {}", self.operand(new)));
+        let (address, qualifiers) = (
+            self.address(args[0]),
+            self.qualifiers(access, Order::AcquireRelease),
+        );
+        emit!(
+            self,
+            "atom{qualifiers}.{operation}{bits} {}, {address}, {value}{replacement};",
+            self.register(result)
+        );
         self.effect(Effect::Store);
         Ok(())
     }
 
     pub(super) fn cast(&mut self, result: ValueId, address: ValueId, from: Space, to: Space) {
-        let (address, direction) = (self.in_register(address), if from == Space::Generic { ".to" } else { "" });
-        emit!(self, "cvta{direction}{}.u64 {}, {address};", space(from.max(to)), self.register(result));
+        let (address, direction) = (
+            self.in_register(address),
+            if from == Space::Generic { ".to" } else { "" },
+        );
+        emit!(
+            self,
+            "cvta{direction}{}.u64 {}, {address};",
+            space(from.max(to)),
+            self.register(result)
+        );
     }
 
     /// Nothing is known of the alignment, so this goes byte by byte. The loop counts as one instruction.
-    pub(super) fn move_bytes(&mut self, intrinsic: Intrinsic, to: ValueId, source: ValueId, size: ValueId) {
+    pub(super) fn move_bytes(
+        &mut self,
+        intrinsic: Intrinsic,
+        to: ValueId,
+        source: ValueId,
+        size: ValueId,
+    ) {
         let (to, source, size) = (self.operand(to), self.operand(source), self.operand(size));
         let [left, index, step, address] = [Type::I64; 4].map(|ty| self.temporary(ty));
-        let (byte, test, label) = (self.temporary(Type::I8), self.predicate(), format!("$T{}", self.output.size()));
+        let (byte, test, label) = (
+            self.temporary(Type::I8),
+            self.predicate(),
+            format!("$T{}", self.output.size()),
+        );
         let mut text = format!("mov.b64 {left}, {size}; mov.b64 {index}, 0; mov.b64 {step}, 1; ");
         if intrinsic == Intrinsic::MemMove {
             text += &format!("setp.gt.u64 {test}, {to}, {source}; ");
@@ -144,7 +199,10 @@ impl Writer<'_> {
             _ => format!("add.s64 {address}, {source}, {index}; ld.b8 {byte}, [{address}]; "),
         };
         text += &format!("add.s64 {address}, {to}, {index}; st.b8 [{address}], {byte}; ");
-        emit!(self, "{text}add.s64 {index}, {index}, {step}; sub.s64 {left}, {left}, 1; bra {label}; {label}_end:");
+        emit!(
+            self,
+            "{text}add.s64 {index}, {index}, {step}; sub.s64 {left}, {left}, 1; bra {label}; {label}_end:"
+        );
         self.effect(Effect::Store);
     }
 }

@@ -76,18 +76,27 @@ pub(crate) fn generate(
     let order = Order::of(&function);
     let premises = function.premises(&order.cfg);
     // A block that only splits an edge, and passes nothing, is jumped past.
-    let is_passed = |block: BlockId| block.index() >= first_split && function.blocks[block].edges[0].args.is_empty();
-    let (passed, mut layout): (Vec<_>, Vec<_>) = order.layout().into_iter().partition(|&block| is_passed(block));
+    let is_passed = |block: BlockId| {
+        block.index() >= first_split && function.blocks[block].edges[0].args.is_empty()
+    };
+    let (passed, mut layout): (Vec<_>, Vec<_>) = order
+        .layout()
+        .into_iter()
+        .partition(|&block| is_passed(block));
     let written = layout.len();
     layout.extend(passed);
 
     let mut writer = Writer::new(&function, context, &layout, written)?;
     writer.assign_registers(&order.blocks);
-    let mut forgotten = needs::to_forget(&function, &layout[..written], |value| writer.tracked_register(value));
+    let mut forgotten = needs::to_forget(&function, &layout[..written], |value| {
+        writer.tracked_register(value)
+    });
     for (number, &id) in layout.iter().enumerate() {
         writer.begin_block(id, number < written)?;
         let leads_on = number < written && !function.blocks[id].edges.is_empty();
-        while let Some((_, register)) = forgotten.pop_if(|&mut (from, _)| leads_on && from <= number) {
+        while let Some((_, register)) =
+            forgotten.pop_if(|&mut (from, _)| leads_on && from <= number)
+        {
             writer.note(finished::Effect::Clobber(place(register)));
         }
         for inst in &function.blocks[id].insts {
@@ -95,7 +104,10 @@ pub(crate) fn generate(
             writer.instruction(inst)?;
         }
         if number < written {
-            writer.exit(&function.blocks[id], layout[..written].get(number + 1).copied())?;
+            writer.exit(
+                &function.blocks[id],
+                layout[..written].get(number + 1).copied(),
+            )?;
         }
         writer.end_block(id, premises[id]);
     }
@@ -125,19 +137,33 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn intrinsic(&mut self, intrinsic: Intrinsic, results: &[ValueId], args: &[ValueId]) -> Result<(), Error> {
+    fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        results: &[ValueId],
+        args: &[ValueId],
+    ) -> Result<(), Error> {
         match (intrinsic, args) {
             (Intrinsic::MemCopy, &[to, from, _]) if self.receive_copy(to, from) => {}
             (Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet, &[to, source, size]) => {
                 self.move_bytes(intrinsic, to, source, size);
             }
             (Intrinsic::Allocate, &[size, _]) => {
-                let (size, local, align) =
-                    (self.operand(size), self.temporary(Type::I64), self.context.target.stack_align);
+                let (size, local, align) = (
+                    self.operand(size),
+                    self.temporary(Type::I64),
+                    self.context.target.stack_align,
+                );
                 emit!(self, "alloca.u64 {local}, {size}, {align};");
-                emit!(self, "cvta.local.u64 {}, {local};", self.register(results[0]));
+                emit!(
+                    self,
+                    "cvta.local.u64 {}, {local};",
+                    self.register(results[0])
+                );
             }
-            (Intrinsic::SaveStack, _) => emit!(self, "stacksave.u64 {};", self.register(results[0])),
+            (Intrinsic::SaveStack, _) => {
+                emit!(self, "stacksave.u64 {};", self.register(results[0]))
+            }
             (Intrinsic::RestoreStack, &[saved]) => {
                 let saved = self.in_register(saved);
                 emit!(self, "stackrestore.u64 {saved};");

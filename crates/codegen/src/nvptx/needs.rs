@@ -12,13 +12,22 @@ use rustc_hash::FxHashMap;
 pub(super) fn as_numbers(function: &Function) -> Vec<bool> {
     let values = &function.values;
     let mut is_number = vec![false; values.len()];
-    let mut mark = |list: &[ValueId]| list.iter().for_each(|value| is_number[value.index()] = true);
+    let mut mark = |list: &[ValueId]| {
+        list.iter()
+            .for_each(|value| is_number[value.index()] = true)
+    };
     for block in function.blocks.values() {
         for inst in &block.insts {
             let uses = inst.uses(values);
             mark(match inst.opcode {
-                Opcode::Compute if matches!(values.recipe(inst.results()[0]), Recipe::Op(Op::Select, _)) => &uses[1..],
-                Opcode::Gpu(Gpu::VoteAll | Gpu::VoteAny | Gpu::VoteSame | Gpu::Ballot) => &uses[..1],
+                Opcode::Compute
+                    if matches!(values.recipe(inst.results()[0]), Recipe::Op(Op::Select, _)) =>
+                {
+                    &uses[1..]
+                }
+                Opcode::Gpu(Gpu::VoteAll | Gpu::VoteAny | Gpu::VoteSame | Gpu::Ballot) => {
+                    &uses[..1]
+                }
                 _ => uses,
             });
         }
@@ -38,19 +47,38 @@ pub(super) fn for_debugger(function: &Function, is_held: impl Fn(ValueId) -> boo
     let values = &function.values;
     let edges = function.blocks.values().flat_map(|block| &block.edges);
     let passed = edges.flat_map(|edge| function.blocks[edge.target].params.iter().zip(&edge.args));
-    let passed =
-        Lists::grouped(values.len(), passed.map(|(param, &arg)| (param.index(), arg)).collect::<Vec<_>>().into_iter());
+    let passed = Lists::grouped(
+        values.len(),
+        passed
+            .map(|(param, &arg)| (param.index(), arg))
+            .collect::<Vec<_>>()
+            .into_iter(),
+    );
     let insts = function.blocks.values().flat_map(|block| &block.insts);
-    let bound =
-        insts.filter_map(|inst| if let Opcode::Bind(binding) = inst.opcode { binding.to.value() } else { None });
+    let bound = insts.filter_map(|inst| {
+        if let Opcode::Bind(binding) = inst.opcode {
+            binding.to.value()
+        } else {
+            None
+        }
+    });
     // A variable may be bound to a value before that is computed, so a bound value's operands count too.
     let mut pending: Vec<_> = bound.map(|value| values.resolve(value)).collect();
-    pending.extend(pending.clone().into_iter().flat_map(|value| values.operands(value)));
+    pending.extend(
+        pending
+            .clone()
+            .into_iter()
+            .flat_map(|value| values.operands(value)),
+    );
     let mut is_needed = vec![false; values.len()];
     while let Some(value) = pending.pop() {
         if !std::mem::replace(&mut is_needed[value.index()], true) {
             pending.extend(&passed[value.index()]);
-            pending.extend(if is_held(value) { &[] } else { values.operands(value) });
+            pending.extend(if is_held(value) {
+                &[]
+            } else {
+                values.operands(value)
+            });
         }
     }
     is_needed
@@ -67,14 +95,34 @@ pub(super) fn to_forget(
     tracked: impl Fn(ValueId) -> Option<VirtualRegister>,
 ) -> Vec<(usize, VirtualRegister)> {
     let mut last_uses = FxHashMap::default();
-    for (number, block) in layout.iter().map(|&block| &function.blocks[block]).enumerate() {
-        let in_insts = block.insts.iter().flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
+    for (number, block) in layout
+        .iter()
+        .map(|&block| &function.blocks[block])
+        .enumerate()
+    {
+        let in_insts = block
+            .insts
+            .iter()
+            .flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
         let passed = block.edges.iter().flat_map(|edge| &edge.args);
-        let named = block.params.iter().chain(in_insts).chain(block.exit.args()).chain(passed);
-        last_uses.extend(named.filter_map(|&value| tracked(value)).map(|register| (register, number)));
+        let named = block
+            .params
+            .iter()
+            .chain(in_insts)
+            .chain(block.exit.args())
+            .chain(passed);
+        last_uses.extend(
+            named
+                .filter_map(|&value| tracked(value))
+                .map(|register| (register, number)),
+        );
     }
     let mut registers: Vec<_> = last_uses.into_iter().collect();
     registers.sort_unstable_by_key(|&(register, last_use)| Reverse((last_use, register.local)));
     let older = registers.iter().skip(REMEMBERED);
-    registers.iter().zip(older).map(|(&(_, last_use), &(register, _))| (last_use + 1, register)).collect()
+    registers
+        .iter()
+        .zip(older)
+        .map(|(&(_, last_use), &(register, _))| (last_use + 1, register))
+        .collect()
 }

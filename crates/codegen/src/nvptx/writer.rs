@@ -11,8 +11,8 @@ use ir_core::source::PositionId;
 use ir_core::ssa::{self, Opcode, Space};
 use ir_core::target::nvptx::{NAME, VirtualRegister};
 use ir_core::{
-    BlockId, Edge, EntityRef, Error, Op, Place, Recipe, Relocation, RelocationTarget, SecondaryMap, SlotId, Storage,
-    SymbolId, SymbolKind, Type, ValueId, Values,
+    BlockId, Edge, EntityRef, Error, Op, Place, Recipe, Relocation, RelocationTarget, SecondaryMap,
+    SlotId, Storage, SymbolId, SymbolKind, Type, ValueId, Values,
 };
 use rustc_hash::FxHashSet;
 
@@ -57,8 +57,17 @@ pub(super) fn place(register: VirtualRegister) -> Place {
 
 /// Makes the last `?` in the text stand for a name.
 pub(super) fn name(text: &mut Chunk, target: RelocationTarget) {
-    let offset = text.bytes.iter().rposition(|&byte| byte == b'?').expect("the line has room for a name") as u64;
-    text.relocations.push(Relocation { offset, kind: NAME, target, addend: 0 });
+    let offset = text
+        .bytes
+        .iter()
+        .rposition(|&byte| byte == b'?')
+        .expect("the line has room for a name") as u64;
+    text.relocations.push(Relocation {
+        offset,
+        kind: NAME,
+        target,
+        addend: 0,
+    });
 }
 
 pub(super) struct Writer<'a> {
@@ -90,15 +99,25 @@ impl<'a> Writer<'a> {
         let in_insts = blocks()
             .flat_map(|block| &block.insts)
             .flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
-        let in_code = in_insts.chain(blocks().flat_map(|block| block.params.iter().chain(block.exit.args())));
-        if in_code.map(|&value| function.values.ty(value)).any(|ty| ty == Type::F128) {
-            return Err(unsupported("a value of type f128, or a 16-byte vector as an argument or result,"));
+        let in_code =
+            in_insts.chain(blocks().flat_map(|block| block.params.iter().chain(block.exit.args())));
+        if in_code
+            .map(|&value| function.values.ty(value))
+            .any(|ty| ty == Type::F128)
+        {
+            return Err(unsupported(
+                "a value of type f128, or a 16-byte vector as an argument or result,",
+            ));
         }
         let mut numbers = vec![BlockId::ENTRY; function.blocks.len()];
-        layout.iter().enumerate().for_each(|(number, block)| numbers[block.index()] = BlockId::new(number));
+        layout
+            .iter()
+            .enumerate()
+            .for_each(|(number, block)| numbers[block.index()] = BlockId::new(number));
         let mut output = finished::Function::new(function.header.clone());
         output.frame = function.frame.clone();
-        let (position, declared, registers, predicates, is_tracked, first_step) = Default::default();
+        let (position, declared, registers, predicates, is_tracked, first_step) =
+            Default::default();
         let values = &function.values;
         Ok(Self {
             function,
@@ -124,11 +143,16 @@ impl<'a> Writer<'a> {
         }
         let (is_number, mut is_held) = (needs::as_numbers(function), vec![false; values.len()]);
         for block in blocks.iter().map(|&block| &function.blocks[block]) {
-            for &value in block.params.iter().chain(block.insts.iter().flat_map(ssa::Inst::results)) {
+            for &value in block
+                .params
+                .iter()
+                .chain(block.insts.iter().flat_map(ssa::Inst::results))
+            {
                 let ty = values.ty(value);
                 match values.recipe(value) {
                     Recipe::Op(Op::Trunc | Op::Bitcast, [same, ..])
-                        if self.registers[same].is_some() && width(ty) == width(values.ty(same)) =>
+                        if self.registers[same].is_some()
+                            && width(ty) == width(values.ty(same)) =>
                     {
                         self.registers[value] = self.registers[same];
                         continue;
@@ -146,8 +170,11 @@ impl<'a> Writer<'a> {
         }
         self.is_tracked = needs::for_debugger(function, |value| is_held[value.index()]);
         // A value is kept so that some variable can be computed from it.
-        for inst in
-            function.blocks.values().flat_map(|block| &block.insts).filter(|inst| matches!(inst.opcode, Opcode::Keep))
+        for inst in function
+            .blocks
+            .values()
+            .flat_map(|block| &block.insts)
+            .filter(|inst| matches!(inst.opcode, Opcode::Keep))
         {
             self.is_tracked[inst.args()[0].index()] = true;
         }
@@ -155,7 +182,10 @@ impl<'a> Writer<'a> {
 
     fn add_local(&mut self, ty: Type) -> VirtualRegister {
         self.output.frame.locals.push(ty);
-        VirtualRegister { local: self.output.frame.locals.len() as u32 - 1, ty }
+        VirtualRegister {
+            local: self.output.frame.locals.len() as u32 - 1,
+            ty,
+        }
     }
 
     /// A new register with room for this type.
@@ -172,15 +202,27 @@ impl<'a> Writer<'a> {
     }
 
     /// Where a comparison leaves its answer: a predicate, and a register if it is used as a number too.
-    pub(super) fn answers(&self, comparison: ValueId) -> (VirtualRegister, Option<VirtualRegister>) {
-        (self.predicates[comparison].expect("each comparison has a predicate"), self.registers[comparison])
+    pub(super) fn answers(
+        &self,
+        comparison: ValueId,
+    ) -> (VirtualRegister, Option<VirtualRegister>) {
+        (
+            self.predicates[comparison].expect("each comparison has a predicate"),
+            self.registers[comparison],
+        )
     }
 
     /// The register that points at the depot, and the distance from there to an address in a slot.
     pub(super) fn in_frame(&self, slot: SlotId, offset: i64) -> Option<(VirtualRegister, i64)> {
         let frame = &self.output.frame;
         let start = frame.slots[slot].offset + i64::from(frame.stack_depth);
-        Some((VirtualRegister { local: frame.base_local?, ty: Type::I64 }, start.wrapping_add(offset)))
+        Some((
+            VirtualRegister {
+                local: frame.base_local?,
+                ty: Type::I64,
+            },
+            start.wrapping_add(offset),
+        ))
     }
 
     /// A value as an operand. An address is first put in a register.
@@ -189,9 +231,13 @@ impl<'a> Writer<'a> {
         let (base, offset) = match self.values.recipe(value) {
             Recipe::Const(bits) => return Operand::Constant(ty, bits),
             Recipe::Undefined => return Operand::Constant(ty, 0),
-            Recipe::Slot(slot, offset) if let Some(address) = self.in_frame(slot, offset) => address,
+            Recipe::Slot(slot, offset) if let Some(address) = self.in_frame(slot, offset) => {
+                address
+            }
             // A frame that takes no room is nowhere, but its address is not null.
-            Recipe::Slot(..) => return Operand::Constant(ty, self.context.target.stack_align.into()),
+            Recipe::Slot(..) => {
+                return Operand::Constant(ty, self.context.target.stack_align.into());
+            }
             Recipe::Symbol(symbol, offset) => (self.address_of(symbol), offset),
             _ => (self.register(value), 0),
         };
@@ -207,7 +253,11 @@ impl<'a> Writer<'a> {
         let (address, symbol) = (self.temporary(Type::I64), &self.context.symbols[id]);
         // Data that names no space lies in the global one.
         let is_generic = symbol.kind == SymbolKind::Data && symbol.space == Space::Generic;
-        emit!(self, "{}.u64 {address}, ?;", if is_generic { "cvta.global" } else { "mov" });
+        emit!(
+            self,
+            "{}.u64 {address}, ?;",
+            if is_generic { "cvta.global" } else { "mov" }
+        );
         name(&mut self.output.code, RelocationTarget::Symbol(id));
         address
     }
@@ -226,7 +276,11 @@ impl<'a> Writer<'a> {
     /// A truth value as a predicate.
     pub(super) fn condition(&mut self, value: ValueId) -> VirtualRegister {
         self.predicates[value].unwrap_or_else(|| {
-            let (number, bit, predicate) = (self.operand(value), self.temporary(Type::I32), self.predicate());
+            let (number, bit, predicate) = (
+                self.operand(value),
+                self.temporary(Type::I32),
+                self.predicate(),
+            );
             emit!(self, "and.b32 {bit}, {number}, 1;");
             emit!(self, "setp.ne.b32 {predicate}, {bit}, 0;");
             predicate
@@ -251,13 +305,22 @@ impl<'a> Writer<'a> {
     fn add_step(&mut self, lines: u32) {
         let (start, effects) = (self.output.size(), self.output.effects.len() as u32);
         let position = self.position.filter(|_| lines > 0);
-        self.output.steps.push(Step { code: start..start + lines, position, effects: effects..effects });
+        self.output.steps.push(Step {
+            code: start..start + lines,
+            position,
+            effects: effects..effects,
+        });
     }
 
     /// Gives the last step an effect.
     pub(super) fn effect(&mut self, effect: Effect) {
         self.output.effects.push(effect);
-        self.output.steps.last_mut().expect("an effect follows its step").effects.end += 1;
+        self.output
+            .steps
+            .last_mut()
+            .expect("an effect follows its step")
+            .effects
+            .end += 1;
     }
 
     /// Adds a step with an effect and no instruction.
@@ -272,7 +335,11 @@ impl<'a> Writer<'a> {
         if let Some(register) = self.tracked_register(value)
             && !self.values.operands(value).iter().any(is_shared)
         {
-            self.effect(Effect::Define { place: place(register), value, is_zero_extended: false });
+            self.effect(Effect::Define {
+                place: place(register),
+                value,
+                is_zero_extended: false,
+            });
         }
     }
 
@@ -287,7 +354,11 @@ impl<'a> Writer<'a> {
     /// The block at which the code for an edge really begins.
     pub(super) fn landing(&self, edge: &Edge) -> BlockId {
         let is_passed = self.numbers[edge.target.index()].index() >= self.written;
-        if is_passed { self.function.blocks[edge.target].edges[0].target } else { edge.target }
+        if is_passed {
+            self.function.blocks[edge.target].edges[0].target
+        } else {
+            edge.target
+        }
     }
 
     pub(super) fn label(&self, block: BlockId) -> String {
@@ -300,29 +371,62 @@ impl<'a> Writer<'a> {
             return Err(unsupported("the address of a block"));
         }
         if id != BlockId::ENTRY {
-            let label = if has_code { self.label(id) + ":" } else { String::new() };
+            let label = if has_code {
+                self.label(id) + ":"
+            } else {
+                String::new()
+            };
             self.output.code.bytes.extend(label.bytes());
             return Ok(());
         }
         // The bindings of the entry's parameters and slots hold from the first instruction.
-        for inst in self.function.blocks[id].insts.iter().take_while(|inst| inst.is_debug()) {
+        for inst in self.function.blocks[id]
+            .insts
+            .iter()
+            .take_while(|inst| inst.is_debug())
+        {
             if let Opcode::Bind(binding) = inst.opcode {
                 self.note(Effect::Bind(binding));
             }
         }
         if let Some(local) = self.output.frame.base_local {
-            emit!(self, "cvta.local.u64 {}, ?;", VirtualRegister { local, ty: Type::I64 });
+            emit!(
+                self,
+                "cvta.local.u64 {}, ?;",
+                VirtualRegister {
+                    local,
+                    ty: Type::I64
+                }
+            );
             name(&mut self.output.code, RelocationTarget::Code);
-            self.effect(Effect::Frame(FrameEffect::MoveStack(-(self.output.frame.stack_depth as i32))));
+            self.effect(Effect::Frame(FrameEffect::MoveStack(
+                -(self.output.frame.stack_depth as i32),
+            )));
         }
         self.receive_parameters()
     }
 
     pub(super) fn end_block(&mut self, id: BlockId, premise: Option<ValueId>) {
         let block = &self.function.blocks[id];
-        let renumber = |edge: &Edge| Edge { target: self.numbers[edge.target.index()], args: edge.args.clone() };
-        let params = if id == BlockId::ENTRY { Vec::new() } else { block.params.clone() };
-        let (steps, edges) = (self.first_step..self.output.steps.len(), block.edges.iter().map(renumber).collect());
-        self.output.blocks.push(finished::Block { label: None, premise, params, steps, edges });
+        let renumber = |edge: &Edge| Edge {
+            target: self.numbers[edge.target.index()],
+            args: edge.args.clone(),
+        };
+        let params = if id == BlockId::ENTRY {
+            Vec::new()
+        } else {
+            block.params.clone()
+        };
+        let (steps, edges) = (
+            self.first_step..self.output.steps.len(),
+            block.edges.iter().map(renumber).collect(),
+        );
+        self.output.blocks.push(finished::Block {
+            label: None,
+            premise,
+            params,
+            steps,
+            edges,
+        });
     }
 }

@@ -12,8 +12,11 @@ impl Selector<'_> {
             Exit::Unreachable => self.emit(Opcode::Simple(Simple::Unreachable), ty, &[]),
             Exit::Return(results) => self.return_results(results),
             Exit::Jump => {
-                self.output.blocks[self.block].args =
-                    block.edges[0].args.iter().map(|&arg| self.register(arg)).collect();
+                self.output.blocks[self.block].args = block.edges[0]
+                    .args
+                    .iter()
+                    .map(|&arg| self.register(arg))
+                    .collect();
                 self.emit(Opcode::Simple(Simple::Jump), ty, &[]);
             }
             &Exit::Branch(value) => {

@@ -31,23 +31,37 @@ impl Facts {
         let mut dominates_setjmp = vec![false; function.blocks.len()];
         for &id in order.blocks.iter().rev() {
             let block = &function.blocks[id];
-            for used in block.exit.args().iter().chain(block.edges.iter().flat_map(|edge| &edge.args)) {
+            for used in block
+                .exit
+                .args()
+                .iter()
+                .chain(block.edges.iter().flat_map(|edge| &edge.args))
+            {
                 definitions[used.index()].uses += 1;
             }
             let mut epoch = block.insts.iter().filter(|inst| has_effect(inst)).count() as u32;
             let mut is_before_setjmp = dominates_setjmp[id.index()];
             for inst in block.insts.iter().rev() {
                 epoch -= u32::from(has_effect(inst));
-                let loaded_from = (inst.opcode == Opcode::Load(Access::PLAIN)).then(|| inst.args()[0]);
+                let loaded_from =
+                    (inst.opcode == Opcode::Load(Access::PLAIN)).then(|| inst.args()[0]);
                 for result in inst.results() {
                     let uses = definitions[result.index()].uses;
-                    definitions[result.index()] =
-                        Definition { block: Some(id), epoch, uses, loaded_from, is_before_setjmp };
+                    definitions[result.index()] = Definition {
+                        block: Some(id),
+                        epoch,
+                        uses,
+                        loaded_from,
+                        is_before_setjmp,
+                    };
                 }
                 if !inst.is_removable() || definitions[inst.results()[0].index()].uses > 0 {
-                    inst.uses(&function.values).iter().for_each(|used| definitions[used.index()].uses += 1);
+                    inst.uses(&function.values)
+                        .iter()
+                        .for_each(|used| definitions[used.index()].uses += 1);
                 }
-                is_before_setjmp |= matches!(&inst.opcode, Opcode::Call(call) if call.returns_twice);
+                is_before_setjmp |=
+                    matches!(&inst.opcode, Opcode::Call(call) if call.returns_twice);
             }
             for param in &block.params {
                 let definition = &mut definitions[param.index()];
@@ -55,7 +69,10 @@ impl Facts {
             }
             dominates_setjmp[order.dominators.parent(id).index()] |= is_before_setjmp;
         }
-        Self { definitions, calls_setjmp: dominates_setjmp[BlockId::ENTRY.index()] }
+        Self {
+            definitions,
+            calls_setjmp: dominates_setjmp[BlockId::ENTRY.index()],
+        }
     }
 
     pub(super) fn get(&self, value: ValueId) -> Definition {

@@ -21,15 +21,20 @@ pub(super) type Delivered = SmallVec<[(Reg, Reg); 2]>;
 impl Selector<'_> {
     /// The block whose call leads straight to the current one, if there is one.
     fn invoker(&self) -> Option<BlockId> {
-        let &[from] = self.order.cfg.predecessors(self.block) else { return None };
+        let &[from] = self.order.cfg.predecessors(self.block) else {
+            return None;
+        };
         (self.function.blocks[from].exit == ssa::Exit::Invoke).then_some(from)
     }
 
     /// Takes the results of the call that returns to the current block, if one does.
     pub(super) fn receive_results(&mut self) {
-        let Some(from) = self.invoker().map(|from| &self.function.blocks[from]) else { return };
+        let Some(from) = self.invoker().map(|from| &self.function.blocks[from]) else {
+            return;
+        };
         let inst = from.insts.last().expect("it ends with its call");
-        if let (ssa::Opcode::Call(call), true) = (&inst.opcode, from.edges[0].target == self.block) {
+        if let (ssa::Opcode::Call(call), true) = (&inst.opcode, from.edges[0].target == self.block)
+        {
             self.receive(inst.results(), call.convention);
             self.store_homes(inst.results());
         }
@@ -41,23 +46,41 @@ impl Selector<'_> {
     }
 
     fn receive(&mut self, values: &[ValueId], convention: ConventionId) {
-        let from = self.invoker().expect("the verifier checks where a pad stands");
+        let from = self
+            .invoker()
+            .expect("the verifier checks where a pad stands");
         let types = values.iter().map(|&value| self.values.ty(value));
         let registers = result_registers(self.backend.target, convention, types);
         let (mut results, mut sources) = (Constrained::new(), Constrained::new());
-        for (&value, real) in values.iter().zip(registers.expect("legalisation counts the results")) {
+        for (&value, real) in values
+            .iter()
+            .zip(registers.expect("legalisation counts the results"))
+        {
             let delivered = self.delivered.entry(from).or_default();
-            let source = delivered.iter().find(|known| known.0 == real).map(|known| known.1).unwrap_or_else(|| {
-                let source = self.output.new_register(self.values.ty(value));
-                delivered.push((real, source));
-                source
-            });
-            results.push((Operand::Result(self.own_register(value), Some(value)), Constraint::Fixed(real)));
+            let source = delivered
+                .iter()
+                .find(|known| known.0 == real)
+                .map(|known| known.1)
+                .unwrap_or_else(|| {
+                    let source = self.output.new_register(self.values.ty(value));
+                    delivered.push((real, source));
+                    source
+                });
+            results.push((
+                Operand::Result(self.own_register(value), Some(value)),
+                Constraint::Fixed(real),
+            ));
             sources.push((Operand::Register(source), Constraint::Fixed(real)));
         }
         if !results.is_empty() {
             results.extend(sources);
-            self.output.push(Opcode::Simple(Simple::Receive), self.address_type(), None, &results, Some(RegSet::EMPTY));
+            self.output.push(
+                Opcode::Simple(Simple::Receive),
+                self.address_type(),
+                None,
+                &results,
+                Some(RegSet::EMPTY),
+            );
         }
     }
 }

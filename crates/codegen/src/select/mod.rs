@@ -114,14 +114,28 @@ impl Selector<'_> {
         if id == BlockId::ENTRY {
             self.entry();
         } else {
-            self.output.blocks[id].params = block.params.iter().map(|&param| self.own_register(param)).collect();
+            self.output.blocks[id].params = block
+                .params
+                .iter()
+                .map(|&param| self.own_register(param))
+                .collect();
         }
         self.receive_results();
         self.store_homes(&block.params);
-        for (value, copy) in self.slow_path.take_if(|path| path.start == id).map(|path| path.copied).unwrap_or_default()
+        for (value, copy) in self
+            .slow_path
+            .take_if(|path| path.start == id)
+            .map(|path| path.copied)
+            .unwrap_or_default()
         {
             let original = Operand::Register(self.own_register(value));
-            self.define_in(copy, Opcode::Simple(Simple::Move), self.container(value), None, &[original]);
+            self.define_in(
+                copy,
+                Opcode::Simple(Simple::Move),
+                self.container(value),
+                None,
+                &[original],
+            );
         }
         self.output.end_group();
         self.output.end_block(id);
@@ -139,20 +153,36 @@ impl Selector<'_> {
                 let memory = Operand::Memory(self.address(address));
                 self.define(opcode, self.values.ty(result), result, &[memory]);
             }
-            (&ssa::Opcode::Store(access), _, &[value, address]) => self.store(value, address, access),
+            (&ssa::Opcode::Store(access), _, &[value, address]) => {
+                self.store(value, address, access)
+            }
             (ssa::Opcode::Call(_), ..) => self.call(inst, false),
             (&ssa::Opcode::Atomic(atomic, access), ..) => self.atomic(atomic, access, inst),
             (ssa::Opcode::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
             (ssa::Opcode::Intrinsic(Intrinsic::X87), _, &[number, address]) => {
-                let number = self.values.as_signed(number).expect("the verifier wants a constant");
-                let operands = [Operand::Immediate(number), Operand::Memory(self.address(address))];
+                let number = self
+                    .values
+                    .as_signed(number)
+                    .expect("the verifier wants a constant");
+                let operands = [
+                    Operand::Immediate(number),
+                    Operand::Memory(self.address(address)),
+                ];
                 self.emit(Opcode::Simple(Simple::X87), Type::F80, &operands);
             }
-            (ssa::Opcode::Intrinsic(Intrinsic::Caught), caught, _) => self.receive_exception(caught),
-            (&ssa::Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first(), args),
+            (ssa::Opcode::Intrinsic(Intrinsic::Caught), caught, _) => {
+                self.receive_exception(caught)
+            }
+            (&ssa::Opcode::Intrinsic(intrinsic), results, args) => {
+                self.intrinsic(intrinsic, results.first(), args)
+            }
             (ssa::Opcode::Keep, _, &[value]) => self.keep(value),
-            (&ssa::Opcode::Bind(binding), ..) => self.emit_unallocated(Opcode::Bind(binding), Type::I64, &[]),
-            (&ssa::Opcode::Label(label), ..) => self.emit_unallocated(Opcode::Label(label), Type::I64, &[]),
+            (&ssa::Opcode::Bind(binding), ..) => {
+                self.emit_unallocated(Opcode::Bind(binding), Type::I64, &[])
+            }
+            (&ssa::Opcode::Label(label), ..) => {
+                self.emit_unallocated(Opcode::Label(label), Type::I64, &[])
+            }
             _ => unreachable!("the verifier checks the shape of {inst:?}"),
         }
     }
@@ -189,7 +219,11 @@ impl Selector<'_> {
             Intrinsic::ThreadPointer => Simple::ThreadPointer,
             _ => unreachable!("legalisation expands `{intrinsic}`"),
         });
-        let (operand, ty) = (args.first().map(|&arg| Operand::Register(self.register(arg))), self.address_type());
+        let (operand, ty) = (
+            args.first()
+                .map(|&arg| Operand::Register(self.register(arg))),
+            self.address_type(),
+        );
         match result {
             Some(&result) => self.define(opcode, ty, result, operand.as_slice()),
             None => self.emit(opcode, ty, operand.as_slice()),
@@ -201,7 +235,11 @@ impl Selector<'_> {
             if let (Some(slot), true) = (self.homes[value], self.facts.outlives_setjmp(value)) {
                 let register = self.own_register(value);
                 let operands = [Operand::Slot(slot), Operand::Register(register)];
-                self.emit(Opcode::Simple(Simple::Move), self.container(value), &operands);
+                self.emit(
+                    Opcode::Simple(Simple::Move),
+                    self.container(value),
+                    &operands,
+                );
             }
         }
     }
@@ -209,8 +247,17 @@ impl Selector<'_> {
     fn keep(&mut self, value: ValueId) {
         let value = self.source(value);
         if !self.values.recipe(value).is_constant() && self.home(value).is_none() {
-            let operand = (Operand::Register(self.register(value)), Constraint::Anywhere);
-            self.output.push(Opcode::Simple(Simple::Keep), self.address_type(), None, &[operand], Some(RegSet::EMPTY));
+            let operand = (
+                Operand::Register(self.register(value)),
+                Constraint::Anywhere,
+            );
+            self.output.push(
+                Opcode::Simple(Simple::Keep),
+                self.address_type(),
+                None,
+                &[operand],
+                Some(RegSet::EMPTY),
+            );
         }
     }
 
@@ -221,7 +268,11 @@ impl Selector<'_> {
     /// The type at which a value is moved: an integer takes all of its register along.
     fn container(&self, value: ValueId) -> Type {
         let ty = self.values.ty(value);
-        if ty.is_float() { ty } else { self.address_type() }
+        if ty.is_float() {
+            ty
+        } else {
+            self.address_type()
+        }
     }
 
     /// Emits an instruction whose result is `value`.
@@ -230,20 +281,45 @@ impl Selector<'_> {
         self.define_in(register, opcode, ty, Some(value), inputs);
     }
 
-    fn define_in(&mut self, register: Reg, opcode: Opcode, ty: Type, value: Option<ValueId>, inputs: &[Operand]) {
-        let operands = [Operand::Result(register, value)].into_iter().chain(inputs.iter().copied());
-        self.emit(opcode, ty, &operands.collect::<smallvec::SmallVec<[_; 5]>>());
+    fn define_in(
+        &mut self,
+        register: Reg,
+        opcode: Opcode,
+        ty: Type,
+        value: Option<ValueId>,
+        inputs: &[Operand],
+    ) {
+        let operands = [Operand::Result(register, value)]
+            .into_iter()
+            .chain(inputs.iter().copied());
+        self.emit(
+            opcode,
+            ty,
+            &operands.collect::<smallvec::SmallVec<[_; 5]>>(),
+        );
     }
 
     fn emit(&mut self, opcode: Opcode, ty: Type, operands: &[Operand]) {
-        let mut constrained = operands.iter().map(|&operand| (operand, Constraint::Register)).collect();
+        let mut constrained = operands
+            .iter()
+            .map(|&operand| (operand, Constraint::Register))
+            .collect();
         self.backend.machine.constrain(opcode, ty, &mut constrained);
-        self.output.push(opcode, ty, self.position, &constrained, Some(RegSet::EMPTY));
+        self.output
+            .push(opcode, ty, self.position, &constrained, Some(RegSet::EMPTY));
     }
 
     /// Emits an instruction that the register allocator does not see.
     fn emit_unallocated(&mut self, opcode: Opcode, ty: Type, operands: &[Operand]) {
-        let constrained = operands.iter().map(|&operand| (operand, Constraint::Register));
-        self.output.push(opcode, ty, self.position, &constrained.collect::<Constrained>(), None);
+        let constrained = operands
+            .iter()
+            .map(|&operand| (operand, Constraint::Register));
+        self.output.push(
+            opcode,
+            ty,
+            self.position,
+            &constrained.collect::<Constrained>(),
+            None,
+        );
     }
 }

@@ -17,7 +17,8 @@ impl Selector<'_> {
 
     /// The register that the value's definition writes.
     pub(super) fn own_register(&mut self, value: ValueId) -> Reg {
-        *self.registers[value].get_or_insert_with(|| self.output.new_register(self.values.ty(value)))
+        *self.registers[value]
+            .get_or_insert_with(|| self.output.new_register(self.values.ty(value)))
     }
 
     /// The value whose register serves for this one: truncating takes no instruction, and nor does
@@ -26,7 +27,9 @@ impl Selector<'_> {
         loop {
             match self.values.recipe(value) {
                 Recipe::Op(Op::Trunc | Op::Copy, [operand, ..]) => value = operand,
-                Recipe::Op(Op::ZExt, [operand, ..]) if self.has_zeros_above(operand) => value = operand,
+                Recipe::Op(Op::ZExt, [operand, ..]) if self.has_zeros_above(operand) => {
+                    value = operand
+                }
                 _ => return value,
             }
         }
@@ -36,7 +39,9 @@ impl Selector<'_> {
     fn has_zeros_above(&self, value: ValueId) -> bool {
         match self.values.recipe(value) {
             Recipe::Op(Op::Trunc | Op::Copy, _) => false,
-            Recipe::Op(op, _) => crate::assemble::zeroes_upper_bits(Opcode::Compute(op), self.values.ty(value)),
+            Recipe::Op(op, _) => {
+                crate::assemble::zeroes_upper_bits(Opcode::Compute(op), self.values.ty(value))
+            }
             _ => self.facts.get(value).loaded_from.is_some(),
         }
     }
@@ -47,7 +52,9 @@ impl Selector<'_> {
         let (is_constant, home) = (self.values.recipe(value).is_constant(), self.home(value));
         if !is_constant && home.is_none() {
             let own = self.own_register(value);
-            let (here, new) = ((self.block, self.epoch), || self.output.new_register(self.values.ty(value)));
+            let (here, new) = ((self.block, self.epoch), || {
+                self.output.new_register(self.values.ty(value))
+            });
             let copy = self
                 .slow_path
                 .as_mut()
@@ -57,10 +64,24 @@ impl Selector<'_> {
         }
         let register = self.output.new_register(self.values.ty(value));
         match home {
-            Some(slot) => self.define_in(register, Opcode::Simple(Simple::Move), self.container(value), None, &[slot]),
+            Some(slot) => self.define_in(
+                register,
+                Opcode::Simple(Simple::Move),
+                self.container(value),
+                None,
+                &[slot],
+            ),
             None => {
-                let (opcode, operand) = self.constant(value).unwrap_or_else(|| self.displaced_symbol(value));
-                self.define_in(register, opcode, self.values.ty(value), Some(value), operand.as_slice());
+                let (opcode, operand) = self
+                    .constant(value)
+                    .unwrap_or_else(|| self.displaced_symbol(value));
+                self.define_in(
+                    register,
+                    opcode,
+                    self.values.ty(value),
+                    Some(value),
+                    operand.as_slice(),
+                );
             }
         }
         register
@@ -69,7 +90,11 @@ impl Selector<'_> {
     pub(super) fn home(&mut self, value: ValueId) -> Option<Operand> {
         if self.homes[value].is_none() && self.facts.outlives_setjmp(value) {
             let size = self.container(value).bytes();
-            self.homes[value] = Some(self.frame.slots.push(Slot::new(SlotRole::Home, size.into(), size)));
+            self.homes[value] = Some(self.frame.slots.push(Slot::new(
+                SlotRole::Home,
+                size.into(),
+                size,
+            )));
         }
         self.homes[value].map(Operand::Slot)
     }
@@ -82,7 +107,10 @@ impl Selector<'_> {
             Recipe::Symbol(symbol, 0) if !self.backend.symbols[symbol].is_near => {
                 (Simple::Address, Some(Operand::Symbol(symbol)))
             }
-            _ => (Simple::Address, Some(Operand::Memory(self.fixed_address(value)?))),
+            _ => (
+                Simple::Address,
+                Some(Operand::Memory(self.fixed_address(value)?)),
+            ),
         };
         Some((Opcode::Simple(opcode), operand))
     }
@@ -93,13 +121,24 @@ impl Selector<'_> {
             Recipe::Symbol(symbol, offset) if !self.backend.symbols[symbol].is_near => {
                 (Operand::Symbol(symbol), offset)
             }
-            Recipe::Symbol(symbol, offset) => (Operand::Memory(Address::new(Base::Symbol(symbol), 0)), offset),
-            Recipe::Slot(slot, offset) => (Operand::Memory(Address::new(Base::Slot(slot), 0)), offset),
+            Recipe::Symbol(symbol, offset) => (
+                Operand::Memory(Address::new(Base::Symbol(symbol), 0)),
+                offset,
+            ),
+            Recipe::Slot(slot, offset) => {
+                (Operand::Memory(Address::new(Base::Slot(slot), 0)), offset)
+            }
             other => unreachable!("{other:?} is no address"),
         };
         let mut make = |opcode, operand| {
             let register = self.output.new_register(self.address_type());
-            self.define_in(register, Opcode::Simple(opcode), self.address_type(), None, &[operand]);
+            self.define_in(
+                register,
+                Opcode::Simple(opcode),
+                self.address_type(),
+                None,
+                &[operand],
+            );
             register
         };
         let mut sum = Address::new(Base::Register(make(Simple::Address, start)), 0);
@@ -114,7 +153,9 @@ impl Selector<'_> {
     fn fixed_address(&self, value: ValueId) -> Option<Address> {
         let (base, offset) = match self.values.recipe(value) {
             Recipe::Slot(slot, offset) => (Base::Slot(slot), offset),
-            Recipe::Symbol(symbol, offset) if self.backend.symbols[symbol].is_near => (Base::Symbol(symbol), offset),
+            Recipe::Symbol(symbol, offset) if self.backend.symbols[symbol].is_near => {
+                (Base::Symbol(symbol), offset)
+            }
             _ => return None,
         };
         Some(Address::new(base, small_offset(offset)?))
@@ -122,24 +163,35 @@ impl Selector<'_> {
 
     pub(super) fn immediate(&self, op: Option<Op>, ty: Type, value: ValueId) -> Option<Operand> {
         let immediate = self.values.as_signed(value)?;
-        self.backend.machine.accepts_immediate(op, ty, immediate).then_some(Operand::Immediate(immediate))
+        self.backend
+            .machine
+            .accepts_immediate(op, ty, immediate)
+            .then_some(Operand::Immediate(immediate))
     }
 
     /// The address that a load reads, if its one user may as well read that itself, now.
     pub(super) fn foldable_load(&self, value: ValueId) -> Option<ValueId> {
         let load = self.facts.get(value);
-        load.loaded_from.filter(|_| load.uses == 1 && load.block == Some(self.block) && load.epoch == self.epoch)
+        load.loaded_from.filter(|_| {
+            load.uses == 1 && load.block == Some(self.block) && load.epoch == self.epoch
+        })
     }
 
     /// The last operand of `op`, in the cheapest shape that the machine takes.
     pub(super) fn last_operand(&mut self, op: Op, value: ValueId) -> Operand {
         let ty = self.values.ty(value);
-        self.immediate(Some(op), ty, value).unwrap_or_else(|| self.register_or_memory(op, value))
+        self.immediate(Some(op), ty, value)
+            .unwrap_or_else(|| self.register_or_memory(op, value))
     }
 
     pub(super) fn register_or_memory(&mut self, op: Op, value: ValueId) -> Operand {
         match self.foldable_load(value) {
-            Some(address) if self.backend.machine.accepts_memory(op, self.values.ty(value)) => {
+            Some(address)
+                if self
+                    .backend
+                    .machine
+                    .accepts_memory(op, self.values.ty(value)) =>
+            {
                 Operand::Memory(self.address(address))
             }
             _ => Operand::Register(self.register(value)),
@@ -164,17 +216,34 @@ impl Selector<'_> {
     /// `a + b + offset`, with a shift of either folded in.
     pub(super) fn sum(&mut self, a: ValueId, b: ValueId, offset: i32) -> Address {
         let is_fixed = |value| self.values.recipe(value).is_constant();
-        let (base, index) = if is_fixed(b) || self.scaled(a).is_some() && !is_fixed(a) { (b, a) } else { (a, b) };
-        let ((base, offset), (index, shift)) =
-            (self.split_offset(base, offset), self.scaled(index).unwrap_or((index, 0)));
+        let (base, index) = if is_fixed(b) || self.scaled(a).is_some() && !is_fixed(a) {
+            (b, a)
+        } else {
+            (a, b)
+        };
+        let ((base, offset), (index, shift)) = (
+            self.split_offset(base, offset),
+            self.scaled(index).unwrap_or((index, 0)),
+        );
         let index = Some(self.register(index));
-        self.based_on(base, Address { base: Base::None, index, shift, offset })
+        self.based_on(
+            base,
+            Address {
+                base: Base::None,
+                index,
+                shift,
+                offset,
+            },
+        )
     }
 
     /// An index and its shift, if the value is one that an address can scale.
     pub(super) fn scaled(&self, value: ValueId) -> Option<(ValueId, u8)> {
         let [index, shift, _] = self.foldable(Op::Shl, value)?;
-        self.values.as_constant(shift).filter(|&shift| shift <= 3).map(|shift| (index, shift as u8))
+        self.values
+            .as_constant(shift)
+            .filter(|&shift| shift <= 3)
+            .map(|shift| (index, shift as u8))
     }
 
     fn based_on(&mut self, base: ValueId, rest: Address) -> Address {
@@ -185,7 +254,10 @@ impl Selector<'_> {
         });
         fixed
             .filter(|address| self.backend.machine.accepts_address(address))
-            .unwrap_or_else(|| Address { base: Base::Register(self.register(base)), ..rest })
+            .unwrap_or_else(|| Address {
+                base: Base::Register(self.register(base)),
+                ..rest
+            })
     }
 
     /// Moves a constant addend into the offset, unless that would keep a second register busy.

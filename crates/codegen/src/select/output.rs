@@ -21,7 +21,14 @@ pub(crate) fn is_virtual(register: Reg) -> bool {
 
 fn vreg(register: Reg) -> VReg {
     let number = register.as_u32() - FIRST_VIRTUAL;
-    VReg::new(number as usize / 2, if number.is_multiple_of(2) { RegClass::Int } else { RegClass::Float })
+    VReg::new(
+        number as usize / 2,
+        if number.is_multiple_of(2) {
+            RegClass::Int
+        } else {
+            RegClass::Float
+        },
+    )
 }
 
 pub(crate) struct SelectedInst {
@@ -68,9 +75,19 @@ pub(crate) struct Selected {
 
 impl Selected {
     pub(super) fn new(block_count: usize) -> Self {
-        let (insts, operands, constraints, register_count, group_start, block_start) = Default::default();
+        let (insts, operands, constraints, register_count, group_start, block_start) =
+            Default::default();
         let (blocks, widest_float) = (SecondaryMap::with_capacity(block_count), Type::F64);
-        Self { insts, blocks, operands, constraints, register_count, widest_float, group_start, block_start }
+        Self {
+            insts,
+            blocks,
+            operands,
+            constraints,
+            register_count,
+            widest_float,
+            group_start,
+            block_start,
+        }
     }
 
     pub(super) fn new_register(&mut self, ty: Type) -> Reg {
@@ -89,7 +106,8 @@ impl Selected {
         operands: &[(Operand, Constraint)],
         clobbers: Option<RegSet>,
     ) {
-        let (first_operand, first_constraint) = (self.operands.len() as u32, self.constraints.len());
+        let (first_operand, first_constraint) =
+            (self.operands.len() as u32, self.constraints.len());
         // The allocator counts registers, and a memory operand may have none or two.
         let mut register_indices = SmallVec::<[usize; 8]>::new();
         let mut overwrites = None;
@@ -99,30 +117,48 @@ impl Selected {
             }
             register_indices.push(self.constraints.len() - first_constraint);
             let is_memory = matches!(operand, Operand::Memory(_));
-            let kind = if matches!(operand, Operand::Result(..)) { OperandKind::Def } else { OperandKind::Use };
+            let kind = if matches!(operand, Operand::Result(..)) {
+                OperandKind::Def
+            } else {
+                OperandKind::Use
+            };
             let is_early = (kind == OperandKind::Use) != (constraint == Constraint::Apart);
-            let time = if is_early { OperandPos::Early } else { OperandPos::Late };
+            let time = if is_early {
+                OperandPos::Early
+            } else {
+                OperandPos::Late
+            };
             operand.for_each_register(|&mut register| {
                 if !is_virtual(register) {
                     return;
                 }
                 let place = match constraint {
                     Constraint::Anywhere if !is_memory => OperandConstraint::Any,
-                    Constraint::Fixed(real) => OperandConstraint::FixedReg(physical(real, vreg(register).class())),
+                    Constraint::Fixed(real) => {
+                        OperandConstraint::FixedReg(physical(real, vreg(register).class()))
+                    }
                     _ => OperandConstraint::Reg,
                 };
                 if let Constraint::Overwrites(input) = constraint {
                     overwrites = Some((self.constraints.len(), input));
                 }
-                self.constraints.push(regalloc2::Operand::new(vreg(register), place, kind, time));
+                self.constraints
+                    .push(regalloc2::Operand::new(vreg(register), place, kind, time));
             });
             self.operands.push(operand);
         }
         if let Some((index, input)) = overwrites {
-            self.constraints[index] =
-                regalloc2::Operand::reg_reuse_def(self.constraints[index].vreg(), register_indices[input]);
+            self.constraints[index] = regalloc2::Operand::reg_reuse_def(
+                self.constraints[index].vreg(),
+                register_indices[input],
+            );
         }
-        let inst = Inst { opcode, ty, position, operands: first_operand..self.operands.len() as u32 };
+        let inst = Inst {
+            opcode,
+            ty,
+            position,
+            operands: first_operand..self.operands.len() as u32,
+        };
         self.insts.push(SelectedInst {
             inst,
             constraints: first_constraint as u32..self.constraints.len() as u32,

@@ -29,22 +29,44 @@ impl SlowPath {
     ) -> Option<Self> {
         let first_call = |block: BlockId| {
             let insts = &function.blocks[block].insts;
-            let index = insts.iter().position(|inst: &Inst| matches!(inst.opcode, Opcode::Call(_)))?;
-            (!is_tail_call(block, index)).then(|| insts[..=index].iter().filter(|inst| has_effect(inst)).count() as u32)
+            let index = insts
+                .iter()
+                .position(|inst: &Inst| matches!(inst.opcode, Opcode::Call(_)))?;
+            (!is_tail_call(block, index)).then(|| {
+                insts[..=index]
+                    .iter()
+                    .filter(|inst| has_effect(inst))
+                    .count() as u32
+            })
         };
         let mut calls_end: Vec<_> = function.blocks.keys().map(first_call).collect();
-        let callers = order.blocks.iter().copied().filter(|block| calls_end[block.index()].is_some());
+        let callers = order
+            .blocks
+            .iter()
+            .copied()
+            .filter(|block| calls_end[block.index()].is_some());
         let start = frame_lowering::save_point(&order.cfg, &order.dominators, callers)
             .filter(|&start| start != BlockId::ENTRY)?;
-        let is_member: Vec<_> = function.blocks.keys().map(|block| order.dominators.dominates(start, block)).collect();
+        let is_member: Vec<_> = function
+            .blocks
+            .keys()
+            .map(|block| order.dominators.dominates(start, block))
+            .collect();
         for &block in order.blocks.iter().filter(|block| is_member[block.index()]) {
-            let follows_call =
-                |from: &BlockId| calls_end[from.index()].is_some() || order.loops.innermost(block) == Some(block);
+            let follows_call = |from: &BlockId| {
+                calls_end[from.index()].is_some() || order.loops.innermost(block) == Some(block)
+            };
             if order.cfg.predecessors(block).iter().any(follows_call) {
                 calls_end[block.index()] = Some(0);
             }
         }
-        Some(Self { start, calls_end, is_member, copies: SecondaryMap::new(), copied: Vec::new() })
+        Some(Self {
+            start,
+            calls_end,
+            is_member,
+            copies: SecondaryMap::new(),
+            copied: Vec::new(),
+        })
     }
 
     /// The register from which an instruction should read a value defined in `home`, if not its own.
@@ -58,7 +80,9 @@ impl SlowPath {
         if !self.is_member[block.index()] || self.is_member[home.index()] {
             return None;
         }
-        if self.copies[value].is_none() && self.calls_end[block.index()].is_some_and(|end| epoch >= end) {
+        if self.copies[value].is_none()
+            && self.calls_end[block.index()].is_some_and(|end| epoch >= end)
+        {
             let register = new();
             self.copies[value] = Some(register);
             self.copied.push((value, register));

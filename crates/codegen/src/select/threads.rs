@@ -13,8 +13,13 @@ impl Selector<'_> {
         match (inst.results(), inst.args()) {
             (&[result], &[address, ref values @ ..]) => {
                 let memory = Address::new(Base::Register(self.register(address)), 0);
-                let mut operands: SmallVec<[_; 3]> = [Operand::Memory(memory)].into_iter().collect();
-                operands.extend(values.iter().map(|&value| Operand::Register(self.register(value))));
+                let mut operands: SmallVec<[_; 3]> =
+                    [Operand::Memory(memory)].into_iter().collect();
+                operands.extend(
+                    values
+                        .iter()
+                        .map(|&value| Operand::Register(self.register(value))),
+                );
                 self.define(opcode, self.values.ty(result), result, &operands);
             }
             // A thread sees its own accesses in order, and selection moves none across a fence.
@@ -29,10 +34,23 @@ impl Selector<'_> {
             unreachable!("legalisation wants a symbol")
         };
         if self.backend.symbols[symbol].thread_local < Some(ThreadLocal::InitialExec) {
-            self.call(&Inst::new(ssa::Opcode::Call(Box::default()), inst.results(), inst.args(), inst.position), false);
+            self.call(
+                &Inst::new(
+                    ssa::Opcode::Call(Box::default()),
+                    inst.results(),
+                    inst.args(),
+                    inst.position,
+                ),
+                false,
+            );
         } else {
             let opcode = Opcode::Simple(Simple::ThreadOffset);
-            self.define(opcode, self.address_type(), inst.results()[0], &[Operand::Symbol(symbol)]);
+            self.define(
+                opcode,
+                self.address_type(),
+                inst.results()[0],
+                &[Operand::Symbol(symbol)],
+            );
         }
     }
 }

@@ -18,12 +18,21 @@ pub(super) struct Assembler {
 
 impl Assembler {
     pub(super) fn new(function: Function) -> Self {
-        Self { function, position: None, depth: 0 }
+        Self {
+            function,
+            position: None,
+            depth: 0,
+        }
     }
 
     /// Begins a step, whose bytes `encode` appends.
     pub(super) fn step(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> &mut Self {
-        let Function { code, steps, effects, .. } = &mut self.function;
+        let Function {
+            code,
+            steps,
+            effects,
+            ..
+        } = &mut self.function;
         let (start, effect_count) = (code.bytes.len() as u32, effects.len() as u32);
         encode(&mut code.bytes);
         let code = start..code.bytes.len() as u32;
@@ -49,7 +58,12 @@ impl Assembler {
     ) -> &mut Self {
         let offset = self.function.code.bytes.len() + 1;
         let target = RelocationTarget::Symbol(symbol);
-        self.function.code.relocations.push(Relocation { offset: offset as u64, kind, target, addend });
+        self.function.code.relocations.push(Relocation {
+            offset: offset as u64,
+            kind,
+            target,
+            addend,
+        });
         self.step(|bytes| {
             instruction.encode(bytes);
             bytes.splice(offset..=offset, BLANK);
@@ -59,20 +73,30 @@ impl Assembler {
     /// The head of a function's body, which lists the locals after the parameters.
     pub(super) fn declare_locals(&mut self, param_count: usize) {
         let runs = self.function.frame.locals[param_count..].chunk_by(|a, b| a == b);
-        let runs: Vec<_> = runs.map(|run| (run.len() as u32, value_type(run[0]))).collect();
+        let runs: Vec<_> = runs
+            .map(|run| (run.len() as u32, value_type(run[0])))
+            .collect();
         self.step(|bytes| bytes.extend(wasm_encoder::Function::new(runs).into_raw_body()));
     }
 
     pub(super) fn effect(&mut self, effect: Effect) -> &mut Self {
         self.function.effects.push(effect);
-        self.function.steps.last_mut().expect("an effect follows its step").effects.end += 1;
+        self.function
+            .steps
+            .last_mut()
+            .expect("an effect follows its step")
+            .effects
+            .end += 1;
         self
     }
 
     pub(super) fn pop(&mut self, count: usize) -> &mut Self {
         for _ in 0..count {
             self.depth -= 1;
-            self.effect(Effect::Clobber(Place::low(Storage::Operand(self.depth), Storage::OPERAND_BITS)));
+            self.effect(Effect::Clobber(Place::low(
+                Storage::Operand(self.depth),
+                Storage::OPERAND_BITS,
+            )));
         }
         self
     }
@@ -85,26 +109,49 @@ impl Assembler {
     }
 
     pub(super) fn push_value(&mut self, value: ValueId, is_zero_extended: bool) {
-        let place = Place::low(self.push(), super::holder(self.function.values.ty(value)).bits());
-        self.effect(Effect::Define { place, value, is_zero_extended });
+        let place = Place::low(
+            self.push(),
+            super::holder(self.function.values.ty(value)).bits(),
+        );
+        self.effect(Effect::Define {
+            place,
+            value,
+            is_zero_extended,
+        });
     }
 
     fn local(&self, local: u32) -> Place {
-        Place::low(Storage::Local(local), self.function.frame.locals[local as usize].bits())
+        Place::low(
+            Storage::Local(local),
+            self.function.frame.locals[local as usize].bits(),
+        )
     }
 
     pub(super) fn get(&mut self, local: u32) {
         let from = self.local(local);
-        let to = Place { storage: self.push(), ..from };
-        self.instruction(&Instruction::LocalGet(local)).effect(Effect::Copy { to, from });
+        let to = Place {
+            storage: self.push(),
+            ..from
+        };
+        self.instruction(&Instruction::LocalGet(local))
+            .effect(Effect::Copy { to, from });
     }
 
     /// Writes the top entry to a local.
     pub(super) fn set(&mut self, local: u32, keeps_entry: bool) {
         let to = self.local(local);
-        let from = Place { storage: Storage::Operand(self.depth - 1), ..to };
-        let instruction = if keeps_entry { Instruction::LocalTee(local) } else { Instruction::LocalSet(local) };
-        self.instruction(&instruction).effect(Effect::Copy { to, from }).pop(usize::from(!keeps_entry));
+        let from = Place {
+            storage: Storage::Operand(self.depth - 1),
+            ..to
+        };
+        let instruction = if keeps_entry {
+            Instruction::LocalTee(local)
+        } else {
+            Instruction::LocalSet(local)
+        };
+        self.instruction(&instruction)
+            .effect(Effect::Copy { to, from })
+            .pop(usize::from(!keeps_entry));
     }
 }
 

@@ -30,11 +30,18 @@ pub(super) fn coalesce(function: &Function, code: &mut Code, order: &Order) {
     // A loop's back edges come first this way, before the edge that enters it.
     for &block in order.blocks.iter().rev() {
         let mut exit = code.blocks[block].pop().expect("a block has an exit");
-        let mut kept = Node { action: Action::Keep, operands: Default::default(), ..exit.clone() };
+        let mut kept = Node {
+            action: Action::Keep,
+            operands: Default::default(),
+            ..exit.clone()
+        };
         if let Action::Exit(params) = &mut exit.action
             && !params.is_empty()
         {
-            for (arg, param) in std::mem::take(&mut exit.operands).into_iter().zip(std::mem::take(params)) {
+            for (arg, param) in std::mem::take(&mut exit.operands)
+                .into_iter()
+                .zip(std::mem::take(params))
+            {
                 if join(&mut webs, &mut code.webs, arg, param) {
                     kept.operands.push(arg);
                 } else {
@@ -43,7 +50,12 @@ pub(super) fn coalesce(function: &Function, code: &mut Code, order: &Order) {
                 }
             }
         }
-        code.blocks[block].extend(Some(kept).filter(|kept| !kept.operands.is_empty()).into_iter().chain([exit]));
+        code.blocks[block].extend(
+            Some(kept)
+                .filter(|kept| !kept.operands.is_empty())
+                .into_iter()
+                .chain([exit]),
+        );
     }
 }
 
@@ -58,13 +70,19 @@ fn join(
     pair.sort_by_key(|&leader| webs[leader].ranges.len());
     let [small, large] = pair;
     let overlaps = |(&(rank, start), &end): (&Point, &u32)| {
-        webs[large].ranges.range((rank, 0)..(rank, end)).next_back().is_some_and(|(_, &other_end)| other_end > start)
+        webs[large]
+            .ranges
+            .range((rank, 0)..(rank, end))
+            .next_back()
+            .is_some_and(|(_, &other_end)| other_end > start)
     };
     if small == large || webs[small].ranges.is_empty() || webs[small].ranges.iter().any(overlaps) {
         return small == large;
     }
     let Web { members, ranges } = std::mem::take(&mut webs[small]);
-    members.iter().for_each(|&member| leaders[member] = Some(large));
+    members
+        .iter()
+        .for_each(|&member| leaders[member] = Some(large));
     webs[large].members.extend(members);
     webs[large].ranges.extend(ranges);
     true
@@ -74,30 +92,62 @@ fn join(
 fn single_webs(function: &Function, code: &Code, order: &Order) -> SecondaryMap<ValueId, Web> {
     let mut definitions = SecondaryMap::<ValueId, Option<Point>>::new();
     let mut uses = SecondaryMap::<ValueId, Option<Vec<Point>>>::new();
-    for exit in order.blocks.iter().filter_map(|&block| code.blocks[block].last()) {
-        let Action::Exit(params) = &exit.action else { continue };
+    for exit in order
+        .blocks
+        .iter()
+        .filter_map(|&block| code.blocks[block].last())
+    {
+        let Action::Exit(params) = &exit.action else {
+            continue;
+        };
         for (&arg, &param) in exit.operands.iter().zip(params) {
             (uses[arg], uses[param]) = (Some(Vec::new()), Some(Vec::new()));
         }
     }
     for (rank, &id) in (0..).zip(&order.blocks) {
         let block = &function.blocks[id];
-        block.params.iter().filter(|_| id != BlockId::ENTRY).for_each(|&param| definitions[param] = Some((rank, 0)));
+        block
+            .params
+            .iter()
+            .filter(|_| id != BlockId::ENTRY)
+            .for_each(|&param| definitions[param] = Some((rank, 0)));
         for (time, node) in (0..).step_by(2).zip(&code.blocks[id]) {
-            node.operands.iter().for_each(|&operand| uses[operand].iter_mut().for_each(|it| it.push((rank, time))));
-            node.result.into_iter().for_each(|result| definitions[result] = Some((rank, time + 1)));
+            node.operands.iter().for_each(|&operand| {
+                uses[operand]
+                    .iter_mut()
+                    .for_each(|it| it.push((rank, time)))
+            });
+            node.result
+                .into_iter()
+                .for_each(|result| definitions[result] = Some((rank, time + 1)));
         }
         // A parameter that is passed to itself is no operand, but stays live.
         for edge in &block.edges {
-            let params = edge.args.iter().zip(&function.blocks[edge.target].params).filter(|(arg, param)| arg == param);
-            params.for_each(|(_, &param)| uses[param].iter_mut().for_each(|it| it.push((rank, u32::MAX - 1))));
+            let params = edge
+                .args
+                .iter()
+                .zip(&function.blocks[edge.target].params)
+                .filter(|(arg, param)| arg == param);
+            params.for_each(|(_, &param)| {
+                uses[param]
+                    .iter_mut()
+                    .for_each(|it| it.push((rank, u32::MAX - 1)))
+            });
         }
     }
     let (cfg, mut webs) = (function.cfg(), SecondaryMap::<ValueId, Web>::new());
-    for (value, uses) in uses.iter().filter(|&(value, _)| Some(value) != code.frame_base) {
-        let (Some(definition), Some(uses)) = (definitions[value], uses) else { continue };
+    for (value, uses) in uses
+        .iter()
+        .filter(|&(value, _)| Some(value) != code.frame_base)
+    {
+        let (Some(definition), Some(uses)) = (definitions[value], uses) else {
+            continue;
+        };
         if let Some(ranges) = live_ranges(definition, uses, &cfg, order) {
-            webs[value] = Web { members: vec![value], ranges };
+            webs[value] = Web {
+                members: vec![value],
+                ranges,
+            };
         }
     }
     webs
@@ -108,10 +158,16 @@ fn live_ranges(definition: Point, uses: &[Point], cfg: &Cfg, order: &Order) -> O
     let mut ranges = Ranges::from([(definition, definition.1 + 1)]);
     let mut pending: BTreeSet<Point> = uses.iter().map(|&(rank, time)| (rank, time + 1)).collect();
     while let Some((rank, end)) = pending.pop_last() {
-        let start = if rank == definition.0 { definition } else { (rank, 0) };
+        let start = if rank == definition.0 {
+            definition
+        } else {
+            (rank, 0)
+        };
         let known_end = ranges.entry(start).or_insert_with(|| {
             pending.extend(
-                cfg.predecessors(order.blocks[rank as usize]).iter().map(|&from| (order.ranks[from], u32::MAX)),
+                cfg.predecessors(order.blocks[rank as usize])
+                    .iter()
+                    .map(|&from| (order.ranks[from], u32::MAX)),
             );
             end
         });

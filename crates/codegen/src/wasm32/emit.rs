@@ -4,7 +4,9 @@ use ir_core::finished::{self, Call, Callee, Effect};
 use ir_core::ssa::{self, Exit};
 use ir_core::target::RegSet;
 use ir_core::target::wasm32::*;
-use ir_core::{BlockId, Edge, EntityRef, Place, Recipe, SecondaryMap, Storage, SymbolKind, Type, ValueId};
+use ir_core::{
+    BlockId, Edge, EntityRef, Place, Recipe, SecondaryMap, Storage, SymbolKind, Type, ValueId,
+};
 use wasm_encoder::Instruction::*;
 use wasm_encoder::{BlockType, Ieee32, Ieee64};
 
@@ -24,21 +26,54 @@ pub(super) fn emit(
     context: Context,
 ) -> finished::Function {
     let premises = source.premises(&source.cfg());
-    let ssa::Function { header, values, frame, blocks, .. } = source;
-    let place = |(local, &param)| (Place::low(Storage::Local(local), values.ty(param).bits()), param);
-    let arguments = (0..).zip(&blocks[BlockId::ENTRY].params).map(place).collect();
-    let out = Assembler::new(finished::Function { values, frame, arguments, ..finished::Function::new(header) });
-    let mut emitter = Emitter { out, code, locals, structure, context, levels: SecondaryMap::new(), level: 0 };
+    let ssa::Function {
+        header,
+        values,
+        frame,
+        blocks,
+        ..
+    } = source;
+    let place = |(local, &param)| {
+        (
+            Place::low(Storage::Local(local), values.ty(param).bits()),
+            param,
+        )
+    };
+    let arguments = (0..)
+        .zip(&blocks[BlockId::ENTRY].params)
+        .map(place)
+        .collect();
+    let out = Assembler::new(finished::Function {
+        values,
+        frame,
+        arguments,
+        ..finished::Function::new(header)
+    });
+    let mut emitter = Emitter {
+        out,
+        code,
+        locals,
+        structure,
+        context,
+        levels: SecondaryMap::new(),
+        level: 0,
+    };
     for &id in &order.blocks {
         let (block, first_step) = (&blocks[id], emitter.out.function.steps.len());
         emitter.block(id, block);
-        let renumber =
-            |edge: &Edge| Edge { target: BlockId::new(order.ranks[edge.target] as usize), args: edge.args.clone() };
+        let renumber = |edge: &Edge| Edge {
+            target: BlockId::new(order.ranks[edge.target] as usize),
+            args: edge.args.clone(),
+        };
         let function = &mut emitter.out.function;
         function.blocks.push(finished::Block {
             label: None,
             premise: premises[id],
-            params: if id == BlockId::ENTRY { Vec::new() } else { block.params.clone() },
+            params: if id == BlockId::ENTRY {
+                Vec::new()
+            } else {
+                block.params.clone()
+            },
             steps: first_step..function.steps.len(),
             edges: block.edges.iter().map(renumber).collect(),
         });
@@ -61,7 +96,8 @@ impl Emitter<'_> {
     fn block(&mut self, id: BlockId, block: &ssa::Block) {
         let (nodes, placement) = (&self.code.blocks[id], &self.structure.0[id]);
         // Bindings come first, so that they hold from the block's first byte.
-        let (bindings, nodes) = nodes.split_at(nodes.iter().take_while(|node| !node.is_code()).count());
+        let (bindings, nodes) =
+            nodes.split_at(nodes.iter().take_while(|node| !node.is_code()).count());
         bindings.iter().for_each(|node| self.node(node));
         self.out.position = None;
         if id == BlockId::ENTRY {
@@ -101,10 +137,19 @@ impl Emitter<'_> {
     }
 
     fn node(&mut self, node: &Node) {
-        let (count, stack_pointer) = (node.operands.len(), self.context.runtime.wasm().stack_pointer);
+        let (count, stack_pointer) = (
+            node.operands.len(),
+            self.context.runtime.wasm().stack_pointer,
+        );
         match &node.action {
-            Action::Pure(instruction) | Action::Ordered(instruction) => self.out.instruction(instruction).pop(count),
-            Action::Store(instruction) => self.out.instruction(instruction).pop(count).effect(Effect::Store),
+            Action::Pure(instruction) | Action::Ordered(instruction) => {
+                self.out.instruction(instruction).pop(count)
+            }
+            Action::Store(instruction) => self
+                .out
+                .instruction(instruction)
+                .pop(count)
+                .effect(Effect::Store),
             // A debugger finds an outer frame at its call instruction, but by then the arguments have left the stack.
             &Action::Call { callee, is_tail } => {
                 let instruction = if is_tail { ReturnCall(0) } else { Call(0) };
@@ -116,9 +161,15 @@ impl Emitter<'_> {
             &Action::CallIndirect { ty, is_tail } => {
                 let (type_index, table_index, callee) = (0, 0, node.operands[count - 1]);
                 let instruction = if is_tail {
-                    ReturnCallIndirect { type_index, table_index }
+                    ReturnCallIndirect {
+                        type_index,
+                        table_index,
+                    }
                 } else {
-                    CallIndirect { type_index, table_index }
+                    CallIndirect {
+                        type_index,
+                        table_index,
+                    }
                 };
                 let callee = if self.out.function.values.ty(callee) == Type::I32 {
                     callee
@@ -130,14 +181,21 @@ impl Emitter<'_> {
                     .relocated(&instruction, R_WASM_TYPE_INDEX_LEB, ty, 0)
                     .effect(call(Callee::Value(callee), is_tail))
             }
-            Action::GetStackPointer => self.out.relocated(&GlobalGet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0),
-            Action::SetStackPointer => {
-                self.out.relocated(&GlobalSet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0).pop(count)
+            Action::GetStackPointer => {
+                self.out
+                    .relocated(&GlobalGet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0)
             }
+            Action::SetStackPointer => self
+                .out
+                .relocated(&GlobalSet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0)
+                .pop(count),
             Action::Keep => return,
             // All arguments are on the stack before any parameter is written, so they change at once.
             Action::Exit(params) => {
-                return params.iter().rev().for_each(|&param| self.out.set(self.local(param), false));
+                return params
+                    .iter()
+                    .rev()
+                    .for_each(|&param| self.out.set(self.local(param), false));
             }
             Action::Debug(effect) => self.out.step(|_| ()).effect(effect.clone()),
         };
@@ -167,15 +225,26 @@ impl Emitter<'_> {
             Recipe::Undefined => self.constant(function.values.ty(value), 0),
             Recipe::Slot(slot, offset) => {
                 let offset = function.frame.above_base(slot, offset);
-                self.out.get(function.frame.base_local.expect("a function with slots has a frame"));
+                self.out.get(
+                    function
+                        .frame
+                        .base_local
+                        .expect("a function with slots has a frame"),
+                );
                 self.displace(offset);
             }
-            Recipe::Symbol(symbol, offset) if self.context.symbols[symbol].kind == SymbolKind::Function => {
-                self.out.relocated(&I32Const(0), R_WASM_TABLE_INDEX_SLEB, symbol, 0).push();
+            Recipe::Symbol(symbol, offset)
+                if self.context.symbols[symbol].kind == SymbolKind::Function =>
+            {
+                self.out
+                    .relocated(&I32Const(0), R_WASM_TABLE_INDEX_SLEB, symbol, 0)
+                    .push();
                 self.displace(offset);
             }
             Recipe::Symbol(symbol, offset) => {
-                _ = self.out.relocated(&I32Const(0), R_WASM_MEMORY_ADDR_SLEB, symbol, offset)
+                _ = self
+                    .out
+                    .relocated(&I32Const(0), R_WASM_MEMORY_ADDR_SLEB, symbol, offset)
             }
             other => unreachable!("{other:?} has no local"),
         }
@@ -207,7 +276,10 @@ impl Emitter<'_> {
         let placement = &self.structure.0[id];
         let target = |edge: usize| self.structure.landing(block.edges[edge].target);
         let (level, levels) = (self.level, &self.levels);
-        let (label, is_next) = (|edge| level - levels[target(edge)], |edge| Some(target(edge)) == placement.next);
+        let (label, is_next) = (
+            |edge| level - levels[target(edge)],
+            |edge| Some(target(edge)) == placement.next,
+        );
         let ends_function = placement.next.is_none();
         let out = &mut self.out;
         out.position = block.exit_position;
@@ -255,5 +327,13 @@ impl Emitter<'_> {
 fn call(callee: Callee, is_tail: bool) -> Effect {
     let (arguments, has_delay_slot, returns_twice, is_frame_setup) = Default::default();
     let clobbers = RegSet::EMPTY;
-    Effect::Call(Box::new(Call { callee, arguments, clobbers, is_tail, has_delay_slot, returns_twice, is_frame_setup }))
+    Effect::Call(Box::new(Call {
+        callee,
+        arguments,
+        clobbers,
+        is_tail,
+        has_delay_slot,
+        returns_twice,
+        is_frame_setup,
+    }))
 }

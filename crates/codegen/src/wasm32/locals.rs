@@ -28,17 +28,29 @@ pub(super) fn assign(function: &mut Function, code: &Code, order: &Order) -> Res
         types.push(ty);
         types.len() as u32 - 1
     };
-    for &value in function.blocks[BlockId::ENTRY].params.iter().chain(&code.frame_base) {
+    for &value in function.blocks[BlockId::ENTRY]
+        .params
+        .iter()
+        .chain(&code.frame_base)
+    {
         locals[value] = Some(new_local(type_of(value)));
     }
     let lifetimes = join_webs(lifetimes(function, code, order), code);
     // One type after another, so that their declarations are short.
     for ty in [Type::I32, Type::I64, Type::F32, Type::F64] {
         let mut by_end = BinaryHeap::new();
-        for &Lifetime { value, start, end, .. } in lifetimes.iter().filter(|lifetime| type_of(lifetime.value) == ty) {
-            let is_free = by_end.len() >= UNSHARED && by_end.peek().is_some_and(|&Reverse((end, _))| end <= start);
-            let local =
-                is_free.then(|| by_end.pop()).flatten().map_or_else(|| new_local(ty), |Reverse((_, local))| local);
+        for &Lifetime {
+            value, start, end, ..
+        } in lifetimes
+            .iter()
+            .filter(|lifetime| type_of(lifetime.value) == ty)
+        {
+            let is_free = by_end.len() >= UNSHARED
+                && by_end.peek().is_some_and(|&Reverse((end, _))| end <= start);
+            let local = is_free
+                .then(|| by_end.pop())
+                .flatten()
+                .map_or_else(|| new_local(ty), |Reverse((_, local))| local);
             by_end.push(Reverse((end, local)));
             locals[value] = Some(local);
         }
@@ -47,7 +59,10 @@ pub(super) fn assign(function: &mut Function, code: &Code, order: &Order) -> Res
         locals[value] = locals[leader.unwrap_or(value)];
     }
     if types.len() > MAX_LOCALS {
-        return Err(Error::new(format!("it needs {} locals, and Wasm allows {MAX_LOCALS}", types.len())));
+        return Err(Error::new(format!(
+            "it needs {} locals, and Wasm allows {MAX_LOCALS}",
+            types.len()
+        )));
     }
     function.frame.locals = types;
     function.frame.base_local = code.frame_base.and_then(|base| locals[base]);
@@ -79,36 +94,55 @@ fn join_webs(lifetimes: Vec<Lifetime>, code: &Code) -> Vec<Lifetime> {
 
 /// Those of the values that share locals, in the order of their starts.
 fn lifetimes(function: &Function, code: &Code, order: &Order) -> Vec<Lifetime> {
-    let nodes = |block: BlockId| code.blocks[block].iter().filter(|node| !matches!(node.action, Action::Debug(_)));
+    let nodes = |block: BlockId| {
+        code.blocks[block]
+            .iter()
+            .filter(|node| !matches!(node.action, Action::Debug(_)))
+    };
     let mut block_starts = vec![0];
     for (rank, &block) in order.blocks.iter().enumerate() {
         block_starts.push(block_starts[rank] + 2 * nodes(block).count() as u32);
     }
     let end_of_loop = |header| block_starts[order.loop_ends[header] as usize];
-    let (mut lifetimes, mut indices) = (Vec::<Lifetime>::new(), SecondaryMap::<ValueId, Option<usize>>::new());
+    let (mut lifetimes, mut indices) = (
+        Vec::<Lifetime>::new(),
+        SecondaryMap::<ValueId, Option<usize>>::new(),
+    );
     for (rank, &block) in (0..).zip(&order.blocks) {
         for (time, node) in (block_starts[rank as usize]..).step_by(2).zip(nodes(block)) {
             for index in node.operands.iter().filter_map(|&operand| indices[operand]) {
                 // A value from outside a loop has to last for all its rounds.
                 let lifetime = &mut lifetimes[index];
-                let entered = order.loops.around(block).take_while(|&header| order.ranks[header] > lifetime.rank);
+                let entered = order
+                    .loops
+                    .around(block)
+                    .take_while(|&header| order.ranks[header] > lifetime.rank);
                 let end = entered.last().map_or(time, end_of_loop);
                 lifetime.end = lifetime.end.max(end);
             }
             let (written, rank) = match (&node.action, &function.blocks[block].edges[..]) {
-                (Action::Exit(_), [edge]) => (&function.blocks[edge.target].params[..], order.ranks[edge.target]),
+                (Action::Exit(_), [edge]) => (
+                    &function.blocks[edge.target].params[..],
+                    order.ranks[edge.target],
+                ),
                 _ => (node.result.as_slice(), rank),
             };
             let is_param = node.result.is_none();
-            for &value in
-                written.iter().filter(|&&value| code.homes[value] == Home::Local && Some(value) != code.frame_base)
-            {
+            for &value in written.iter().filter(|&&value| {
+                code.homes[value] == Home::Local && Some(value) != code.frame_base
+            }) {
                 let index = *indices[value].get_or_insert_with(|| {
-                    lifetimes.push(Lifetime { value, rank, start: time + 1, end: 0 });
+                    lifetimes.push(Lifetime {
+                        value,
+                        rank,
+                        start: time + 1,
+                        end: 0,
+                    });
                     lifetimes.len() - 1
                 });
                 // A round of a loop may leave a parameter as it is, so that lasts as long as the loop.
-                let header = Some(order.blocks[rank as usize]).filter(|&block| is_param && order.is_header(block));
+                let header = Some(order.blocks[rank as usize])
+                    .filter(|&block| is_param && order.is_header(block));
                 let end = header.map_or(time + 2, end_of_loop);
                 lifetimes[index].end = lifetimes[index].end.max(end);
             }

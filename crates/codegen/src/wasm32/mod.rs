@@ -42,7 +42,9 @@ pub(crate) fn generate(
     stackify::stackify(&mut code, &order);
     let locals = locals::assign(&mut function, &code, &order)?;
     let structure = structure::Structure::of(&function, &code, &order);
-    Ok(emit::emit(function, &code, &locals, &order, &structure, context))
+    Ok(emit::emit(
+        function, &code, &locals, &order, &structure, context,
+    ))
 }
 
 /// The Wasm type that holds a value.
@@ -88,6 +90,11 @@ impl Legality for Wasm32 {
 
     /// A `va_list` points into the caller's buffer, which is the last parameter.
     fn prepare_va_list(&self, builder: &mut Builder, _: &Target) -> Vec<(ValueId, i64)> {
-        builder.function.blocks[BlockId::ENTRY].params.last().map(|&buffer| (buffer, 0)).into_iter().collect()
+        builder.function.blocks[BlockId::ENTRY]
+            .params
+            .last()
+            .map(|&buffer| (buffer, 0))
+            .into_iter()
+            .collect()
     }
 }

@@ -62,11 +62,23 @@ fn is_wide(ty: Type) -> bool {
 fn instruction(op: Op, result: Type, operand: Type) -> Instruction<'static> {
     // For a narrow result and then a wide one.
     let choices = match op {
-        Op::SIntToFloat => [[F32ConvertI32S, F32ConvertI64S], [F64ConvertI32S, F64ConvertI64S]],
-        Op::UIntToFloat => [[F32ConvertI32U, F32ConvertI64U], [F64ConvertI32U, F64ConvertI64U]],
+        Op::SIntToFloat => [
+            [F32ConvertI32S, F32ConvertI64S],
+            [F64ConvertI32S, F64ConvertI64S],
+        ],
+        Op::UIntToFloat => [
+            [F32ConvertI32U, F32ConvertI64U],
+            [F64ConvertI32U, F64ConvertI64U],
+        ],
         // These do not trap, which matters where a result that does not fit goes unused.
-        Op::FloatToSInt => [[I32TruncSatF32S, I32TruncSatF64S], [I64TruncSatF32S, I64TruncSatF64S]],
-        Op::FloatToUInt => [[I32TruncSatF32U, I32TruncSatF64U], [I64TruncSatF32U, I64TruncSatF64U]],
+        Op::FloatToSInt => [
+            [I32TruncSatF32S, I32TruncSatF64S],
+            [I64TruncSatF32S, I64TruncSatF64S],
+        ],
+        Op::FloatToUInt => [
+            [I32TruncSatF32U, I32TruncSatF64U],
+            [I64TruncSatF32U, I64TruncSatF64U],
+        ],
         _ => {
             let choices = match op {
                 Op::Bitcast if result.is_float() => [F32ReinterpretI32, F64ReinterpretI64],
@@ -81,7 +93,9 @@ fn instruction(op: Op, result: Type, operand: Type) -> Instruction<'static> {
 
 impl Selector<'_> {
     pub(super) fn compute(&mut self, result: ValueId) {
-        let Recipe::Op(op, operands @ [a, b, c]) = self.values.recipe(result) else { return };
+        let Recipe::Op(op, operands @ [a, b, c]) = self.values.recipe(result) else {
+            return;
+        };
         let (ty, operand) = (self.values.ty(result), self.values.ty(a));
         self.code.is_clean[result] = match op {
             Op::And => self.is_clean(a) || self.is_clean(b),
@@ -101,7 +115,11 @@ impl Selector<'_> {
                 self.define(result, if is_wide(operand) { I64Eqz } else { I32Eqz }, &[a]);
             }
             _ if op.is_float_comparison() => self.compare_floats(result, op, a, b),
-            _ => self.define(result, instruction(op, ty, operand), &operands[..op.arity()]),
+            _ => self.define(
+                result,
+                instruction(op, ty, operand),
+                &operands[..op.arity()],
+            ),
         }
     }
 
@@ -117,7 +135,11 @@ impl Selector<'_> {
     /// A value that is zero just if the condition is false.
     pub(super) fn condition(&mut self, condition: ValueId) -> ValueId {
         match self.values.made_by(Op::Ne, condition) {
-            Some([a, b, _]) if self.values.ty(a) == Type::I32 && self.values.as_constant(b) == Some(0) => a,
+            Some([a, b, _])
+                if self.values.ty(a) == Type::I32 && self.values.as_constant(b) == Some(0) =>
+            {
+                a
+            }
             _ => self.fill_holder(Op::ZExt, condition),
         }
     }
@@ -138,7 +160,15 @@ impl Selector<'_> {
         match (op, ty) {
             _ if holder(self.values.ty(result)) != whole => {
                 let filled = self.fill_holder(op, value);
-                self.define(result, if op == Op::ZExt { I64ExtendI32U } else { I64ExtendI32S }, &[filled]);
+                self.define(
+                    result,
+                    if op == Op::ZExt {
+                        I64ExtendI32U
+                    } else {
+                        I64ExtendI32S
+                    },
+                    &[filled],
+                );
             }
             (Op::ZExt, _) if self.is_clean(value) => self.reuse(result, value),
             (Op::ZExt, _) => {
@@ -148,20 +178,30 @@ impl Selector<'_> {
             (_, Type::I8) => self.define(result, I32Extend8S, &[value]),
             (_, Type::I16) => self.define(result, I32Extend16S, &[value]),
             _ => {
-                let unused = self.values.constant(whole, (whole.bits() - ty.bits()).into());
-                let raised = self.temporary(instruction(Op::Shl, whole, whole), whole, &[value, unused]);
-                self.define(result, instruction(Op::AShr, whole, whole), &[raised, unused]);
+                let unused = self
+                    .values
+                    .constant(whole, (whole.bits() - ty.bits()).into());
+                let raised =
+                    self.temporary(instruction(Op::Shl, whole, whole), whole, &[value, unused]);
+                self.define(
+                    result,
+                    instruction(Op::AShr, whole, whole),
+                    &[raised, unused],
+                );
             }
         }
     }
 
     fn compare_floats(&mut self, result: ValueId, op: Op, a: ValueId, b: ValueId) {
         let ty = self.values.ty(a);
-        let mut test = |op, a, b| self.temporary(instruction(op, Type::BOOL, ty), Type::I32, &[a, b]);
+        let mut test =
+            |op, a, b| self.temporary(instruction(op, Type::BOOL, ty), Type::I32, &[a, b]);
         let (join, tests) = match op {
             Op::FONe => (I32Or, [test(Op::FOLt, a, b), test(Op::FOGt, a, b)]),
             Op::FOrdered => (I32And, [test(Op::FOEq, a, a), test(Op::FOEq, b, b)]),
-            _ if by_width(op).is_some() => return self.define(result, instruction(op, Type::BOOL, ty), &[a, b]),
+            _ if by_width(op).is_some() => {
+                return self.define(result, instruction(op, Type::BOOL, ty), &[a, b]);
+            }
             _ => {
                 let opposite = self.values.opaque(Type::I32);
                 self.compare_floats(opposite, op.negated().expect("it is a comparison"), a, b);

@@ -10,17 +10,30 @@ pub(super) fn give_loops_one_entry(function: &mut Function) {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let is_natural = |&to: &BlockId| {
-        cfg.predecessors(to).iter().all(|&from| cfg.rank(from) < cfg.rank(to) || dominators.dominates(to, from))
+        cfg.predecessors(to)
+            .iter()
+            .all(|&from| cfg.rank(from) < cfg.rank(to) || dominators.dominates(to, from))
     };
     if cfg.reverse_postorder().iter().all(is_natural) {
         return;
     }
-    let mut finder = Finder { cfg: &cfg, sets: SecondaryMap::new(), set_count: 0 };
+    let mut finder = Finder {
+        cfg: &cfg,
+        sets: SecondaryMap::new(),
+        set_count: 0,
+    };
     let mut regions = vec![cfg.reverse_postorder().to_vec()];
     while let Some(region) = regions.pop() {
-        for cycle in finder.components(&region).into_iter().filter(|component| component.len() > 1) {
-            let is_entry =
-                |&block: &BlockId| cfg.predecessors(block).iter().any(|&from| finder.sets[from] != finder.sets[block]);
+        for cycle in finder
+            .components(&region)
+            .into_iter()
+            .filter(|component| component.len() > 1)
+        {
+            let is_entry = |&block: &BlockId| {
+                cfg.predecessors(block)
+                    .iter()
+                    .any(|&from| finder.sets[from] != finder.sets[block])
+            };
             let (entries, inside): (Vec<_>, Vec<_>) = cycle.into_iter().partition(is_entry);
             if entries.len() > 1 {
                 add_dispatcher(function, &cfg, &entries);
@@ -92,7 +105,10 @@ fn add_dispatcher(function: &mut Function, cfg: &Cfg, entries: &[BlockId]) {
         let own = builder.function.blocks[entry].params.clone();
         let place = |param| {
             let ty = builder.ty(param);
-            let nth = *counts.entry(ty).and_modify(|count| *count += 1).or_default();
+            let nth = *counts
+                .entry(ty)
+                .and_modify(|count| *count += 1)
+                .or_default();
             *shared.entry((ty, nth)).or_insert_with(|| {
                 params.push(builder.add_param(dispatcher, ty));
                 params.len() - 1
@@ -101,18 +117,36 @@ fn add_dispatcher(function: &mut Function, cfg: &Cfg, entries: &[BlockId]) {
         own.into_iter().map(place).collect()
     };
     let places: Vec<_> = entries.iter().map(place_params).collect();
-    let onward =
-        |(&target, places): (_, &Vec<usize>)| Edge { target, args: places.iter().map(|&at| params[at]).collect() };
+    let onward = |(&target, places): (_, &Vec<usize>)| Edge {
+        target,
+        args: places.iter().map(|&at| params[at]).collect(),
+    };
     builder.block = dispatcher;
-    builder.exit(Exit::Table(choice, (0..entries.len() as u32).collect()), entries.iter().zip(&places).map(onward));
-    let mut filler: Vec<_> = params.iter().map(|&param| function.values.undefined(function.values.ty(param))).collect();
+    builder.exit(
+        Exit::Table(choice, (0..entries.len() as u32).collect()),
+        entries.iter().zip(&places).map(onward),
+    );
+    let mut filler: Vec<_> = params
+        .iter()
+        .map(|&param| function.values.undefined(function.values.ty(param)))
+        .collect();
     for ((number, &entry), places) in (0..).zip(entries).zip(places) {
         filler[0] = function.values.constant(Type::I32, number);
         for &from in cfg.predecessors(entry) {
-            for edge in function.blocks[from].edges.iter_mut().filter(|edge| edge.target == entry) {
+            for edge in function.blocks[from]
+                .edges
+                .iter_mut()
+                .filter(|edge| edge.target == entry)
+            {
                 let mut args = filler.clone();
-                places.iter().zip(&edge.args).for_each(|(&at, &arg)| args[at] = arg);
-                *edge = Edge { target: dispatcher, args: args.into() };
+                places
+                    .iter()
+                    .zip(&edge.args)
+                    .for_each(|(&at, &arg)| args[at] = arg);
+                *edge = Edge {
+                    target: dispatcher,
+                    args: args.into(),
+                };
             }
         }
     }

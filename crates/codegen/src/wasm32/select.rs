@@ -16,20 +16,44 @@ use crate::Context;
 /// The most entries of a `br_table` that the JavaScript API lets an engine accept.
 const MAX_TABLE_SIZE: usize = 65_520;
 
-pub(super) fn select(function: &mut Function, order: &Order, context: Context) -> Result<Code, Error> {
-    let Function { values, frame, blocks, .. } = function;
-    if blocks.values().any(|block| matches!(&block.exit, Exit::Table(_, table) if table.len() > MAX_TABLE_SIZE)) {
-        return Err(Error::new(format!("a switch needs a table of more than Wasm's {MAX_TABLE_SIZE} entries")));
+pub(super) fn select(
+    function: &mut Function,
+    order: &Order,
+    context: Context,
+) -> Result<Code, Error> {
+    let Function {
+        values,
+        frame,
+        blocks,
+        ..
+    } = function;
+    if blocks
+        .values()
+        .any(|block| matches!(&block.exit, Exit::Table(_, table) if table.len() > MAX_TABLE_SIZE))
+    {
+        return Err(Error::new(format!(
+            "a switch needs a table of more than Wasm's {MAX_TABLE_SIZE} entries"
+        )));
     }
     let (code, stand_ins, block) = (Code::default(), SecondaryMap::new(), BlockId::ENTRY);
-    let mut selector = Selector { values, frame, context, code, stand_ins, block, position: None, moves_stack: false };
+    let mut selector = Selector {
+        values,
+        frame,
+        context,
+        code,
+        stand_ins,
+        block,
+        position: None,
+        moves_stack: false,
+    };
     for &id in &order.blocks {
         selector.block = id;
         let mut insts = &blocks[id].insts[..];
         if id == BlockId::ENTRY {
             // Bindings of the arguments stay in front, so that they hold from the first byte.
             let bindings;
-            (bindings, insts) = insts.split_at(insts.iter().take_while(|inst| inst.is_debug()).count());
+            (bindings, insts) =
+                insts.split_at(insts.iter().take_while(|inst| inst.is_debug()).count());
             bindings.iter().for_each(|inst| selector.inst(inst));
             selector.prologue(blocks);
         }
@@ -63,13 +87,27 @@ impl Selector<'_> {
     }
 
     pub(super) fn add(&mut self, action: Action, operands: &[ValueId], result: Option<ValueId>) {
-        let operands = operands.iter().map(|&operand| self.stand_in(operand)).collect();
-        let node = Node { action, operands, result, position: self.position, pushes: Default::default() };
+        let operands = operands
+            .iter()
+            .map(|&operand| self.stand_in(operand))
+            .collect();
+        let node = Node {
+            action,
+            operands,
+            result,
+            position: self.position,
+            pushes: Default::default(),
+        };
         self.code.blocks[self.block].push(node);
     }
 
     /// Adds an instruction whose result is no value of the program's.
-    pub(super) fn temporary(&mut self, instruction: Instruction<'static>, ty: Type, operands: &[ValueId]) -> ValueId {
+    pub(super) fn temporary(
+        &mut self,
+        instruction: Instruction<'static>,
+        ty: Type,
+        operands: &[ValueId],
+    ) -> ValueId {
         let result = self.values.opaque(ty);
         self.add(Action::Pure(instruction), operands, Some(result));
         result
@@ -83,7 +121,12 @@ impl Selector<'_> {
 
     /// A function that calls nothing can use the space below the stack pointer as it is.
     fn prologue(&mut self, blocks: &PrimaryMap<BlockId, Block>) {
-        let opcodes = || blocks.values().flat_map(|block| &block.insts).map(|inst| &inst.opcode);
+        let opcodes = || {
+            blocks
+                .values()
+                .flat_map(|block| &block.insts)
+                .map(|inst| &inst.opcode)
+        };
         let has = |intrinsic| opcodes().any(|opcode| *opcode == Opcode::Intrinsic(intrinsic));
         let (allocates, has_slots) = (has(Intrinsic::Allocate), !self.frame.slots.is_empty());
         if !(allocates || has_slots || has(Intrinsic::FrameAddress)) {
@@ -91,7 +134,11 @@ impl Selector<'_> {
         }
         self.position = None;
         self.moves_stack = allocates || opcodes().any(|opcode| matches!(opcode, Opcode::Call(_)));
-        let (top, depth) = (self.stack_pointer(), self.values.constant(Type::I32, self.frame.stack_depth.into()));
+        let (top, depth) = (
+            self.stack_pointer(),
+            self.values
+                .constant(Type::I32, self.frame.stack_depth.into()),
+        );
         let base = self.values.opaque(Type::I32);
         self.add(Action::Ordered(I32Sub), &[top, depth], Some(base));
         self.code.frame_base = Some(base);
@@ -102,7 +149,9 @@ impl Selector<'_> {
 
     fn epilogue(&mut self) {
         if let Some(base) = self.code.frame_base.filter(|_| self.moves_stack) {
-            let depth = self.values.constant(Type::I32, self.frame.stack_depth.into());
+            let depth = self
+                .values
+                .constant(Type::I32, self.frame.stack_depth.into());
             let top = self.temporary(I32Add, Type::I32, &[base, depth]);
             self.add(Action::SetStackPointer, &[top], None);
         }
@@ -115,7 +164,11 @@ impl Selector<'_> {
             (&Opcode::Load(access), &[result], &[address]) => {
                 let (address, [load, _]) = self.access(self.values.ty(result), address);
                 self.code.is_clean[result] = true;
-                let action = if access == Access::PLAIN { Action::Pure(load) } else { Action::Ordered(load) };
+                let action = if access == Access::PLAIN {
+                    Action::Pure(load)
+                } else {
+                    Action::Ordered(load)
+                };
                 self.add(action, &[address], Some(result));
             }
             (Opcode::Store(_), _, &[value, address]) => {
@@ -123,9 +176,13 @@ impl Selector<'_> {
                 self.add(Action::Store(store), &[address, value], None);
             }
             (Opcode::Call(_), ..) => self.call(inst),
-            (&Opcode::Intrinsic(intrinsic), results, args) => self.intrinsic(intrinsic, results.first().copied(), args),
+            (&Opcode::Intrinsic(intrinsic), results, args) => {
+                self.intrinsic(intrinsic, results.first().copied(), args)
+            }
             (Opcode::Keep, _, args) => self.add(Action::Keep, args, None),
-            (&Opcode::Bind(binding), ..) => self.add(Action::Debug(Effect::Bind(binding)), &[], None),
+            (&Opcode::Bind(binding), ..) => {
+                self.add(Action::Debug(Effect::Bind(binding)), &[], None)
+            }
             (&Opcode::Label(label), ..) => self.add(Action::Debug(Effect::Label(label)), &[], None),
             _ => unreachable!("the verifier allows no {inst:?}"),
         }
@@ -161,21 +218,38 @@ impl Selector<'_> {
     /// that is made to work. A call with other types goes through the table, where it traps.
     fn call(&mut self, inst: &Inst) {
         let expected = prototype_of_call(inst, self.values).expect("only calls are sent here");
-        let (address, mut args, result) = (inst.args()[0], inst.args()[1..].to_vec(), inst.results().first().copied());
+        let (address, mut args, result) = (
+            inst.args()[0],
+            inst.args()[1..].to_vec(),
+            inst.results().first().copied(),
+        );
         // Only a required tail call is made, since not every engine has them. What follows it is never run.
         let is_tail = matches!(&inst.opcode, Opcode::Call(call) if call.tail == ir_core::ssa::TailCall::Required);
         if is_tail {
             self.epilogue();
         }
-        let agree = |a: &[Type], b: &[Type]| if is_tail { a == b } else { a.iter().zip(b).all(|(a, b)| a == b) };
+        let agree = |a: &[Type], b: &[Type]| {
+            if is_tail {
+                a == b
+            } else {
+                a.iter().zip(b).all(|(a, b)| a == b)
+            }
+        };
         if let Recipe::Symbol(callee, 0) = self.values.recipe(address)
             && let Some(actual) = &self.context.symbols[callee].wasm.prototype
             && agree(&actual.params, &expected.params)
             && agree(&actual.results, &expected.results)
         {
             args.truncate(actual.params.len());
-            args.extend(actual.params[args.len()..].iter().map(|&ty| self.values.undefined(ty)));
-            let returned = actual.results.first().map(|&ty| result.unwrap_or_else(|| self.values.opaque(ty)));
+            args.extend(
+                actual.params[args.len()..]
+                    .iter()
+                    .map(|&ty| self.values.undefined(ty)),
+            );
+            let returned = actual
+                .results
+                .first()
+                .map(|&ty| result.unwrap_or_else(|| self.values.opaque(ty)));
             if let (Some(result), None) = (result, returned) {
                 let nothing = self.values.undefined(self.values.ty(result));
                 self.reuse(result, nothing);
@@ -193,8 +267,19 @@ impl Selector<'_> {
     fn intrinsic(&mut self, intrinsic: Intrinsic, result: Option<ValueId>, args: &[ValueId]) {
         match (intrinsic, args, result) {
             (Intrinsic::MemCopy | Intrinsic::MemMove, &[to, from, size], _) => {
-                let operands = [self.unless_empty(to, size), self.unless_empty(from, size), size];
-                self.add(Action::Store(MemoryCopy { src_mem: 0, dst_mem: 0 }), &operands, None);
+                let operands = [
+                    self.unless_empty(to, size),
+                    self.unless_empty(from, size),
+                    size,
+                ];
+                self.add(
+                    Action::Store(MemoryCopy {
+                        src_mem: 0,
+                        dst_mem: 0,
+                    }),
+                    &operands,
+                    None,
+                );
             }
             (Intrinsic::MemSet, &[to, byte, size], _) => {
                 let to = self.unless_empty(to, size);
@@ -208,9 +293,16 @@ impl Selector<'_> {
             (Intrinsic::SaveStack, ..) => self.add(Action::GetStackPointer, &[], result),
             (Intrinsic::RestoreStack, ..) => self.add(Action::SetStackPointer, args, None),
             (Intrinsic::FrameAddress, _, Some(result)) => {
-                self.reuse(result, self.code.frame_base.expect("the prologue saw this instruction"));
+                self.reuse(
+                    result,
+                    self.code
+                        .frame_base
+                        .expect("the prologue saw this instruction"),
+                );
             }
-            (Intrinsic::Trap | Intrinsic::Breakpoint, ..) => self.add(Action::Ordered(Unreachable), &[], None),
+            (Intrinsic::Trap | Intrinsic::Breakpoint, ..) => {
+                self.add(Action::Ordered(Unreachable), &[], None)
+            }
             (Intrinsic::Nop | Intrinsic::Pause, ..) => self.add(Action::Ordered(Nop), &[], None),
             _ => unreachable!("legalisation leaves no {intrinsic}"),
         }
@@ -237,12 +329,18 @@ impl Selector<'_> {
             Exit::Table(index, _) => operands.push(self.table_index(index)),
             Exit::Jump => {
                 let (edge, target) = (&block.edges[0], &blocks[block.edges[0].target]);
-                let moves = edge.args.iter().zip(&target.params).filter(|(arg, param)| arg != param);
+                let moves = edge
+                    .args
+                    .iter()
+                    .zip(&target.params)
+                    .filter(|(arg, param)| arg != param);
                 (operands, params) = moves.map(|(&arg, &param)| (arg, param)).unzip();
             }
             // Only a jump to one of no labels is still indirect.
             Exit::Unreachable | Exit::Indirect(_) => {}
-            Exit::Switch(..) | Exit::Invoke => unreachable!("legalisation leaves no switch and no invoke"),
+            Exit::Switch(..) | Exit::Invoke => {
+                unreachable!("legalisation leaves no switch and no invoke")
+            }
         }
         self.add(Action::Exit(params), &operands, None);
     }
@@ -250,7 +348,9 @@ impl Selector<'_> {
     fn table_index(&mut self, index: ValueId) -> ValueId {
         match self.values.made_by(Op::ZExt, index) {
             Some([narrow, ..]) if self.values.ty(narrow) == Type::I32 => narrow,
-            _ if holder(self.values.ty(index)) == Type::I64 => self.temporary(I32WrapI64, Type::I32, &[index]),
+            _ if holder(self.values.ty(index)) == Type::I64 => {
+                self.temporary(I32WrapI64, Type::I32, &[index])
+            }
             _ => index,
         }
     }

@@ -18,7 +18,9 @@ pub(super) fn remove_unused(code: &mut Code, order: &Order) {
         nodes.retain(|node| {
             let is_removable = matches!(node.action, Action::Pure(_) | Action::GetStackPointer);
             let is_needed = !is_removable || node.result.is_some_and(|result| is_used[result]);
-            node.operands.iter().for_each(|&operand| is_used[operand] |= is_needed);
+            node.operands
+                .iter()
+                .for_each(|&operand| is_used[operand] |= is_needed);
             is_needed
         });
         nodes.reverse();
@@ -29,9 +31,16 @@ pub(super) fn stackify(code: &mut Code, order: &Order) {
     let mut uses = SecondaryMap::<ValueId, u32>::new();
     for node in code.blocks.values().flatten() {
         // A value that is kept has to be in a local, like one that is used twice.
-        node.operands.iter().for_each(|&operand| uses[operand] += if node.is_code() { 1 } else { 2 });
+        node.operands
+            .iter()
+            .for_each(|&operand| uses[operand] += if node.is_code() { 1 } else { 2 });
     }
-    let Code { blocks, frame_base, homes, .. } = code;
+    let Code {
+        blocks,
+        frame_base,
+        homes,
+        ..
+    } = code;
     for &block in &order.blocks {
         let nodes = &mut blocks[block];
         // The result and the first node of each tree in the run that ends here.
@@ -41,7 +50,10 @@ pub(super) fn stackify(code: &mut Code, order: &Order) {
                 continue;
             }
             let start = take_operands(nodes, index, &mut trees, homes);
-            match nodes[index].result.filter(|&result| Some(result) != *frame_base) {
+            match nodes[index]
+                .result
+                .filter(|&result| Some(result) != *frame_base)
+            {
                 Some(result) if uses[result] == 1 => trees.push((result, start)),
                 result => {
                     result

@@ -18,7 +18,11 @@ pub(super) fn split_passing_edges(function: &mut Function) {
             let block = &mut function.blocks[from];
             if block.exit != Exit::Jump && !block.edges[index].args.is_empty() {
                 let onward = std::mem::replace(&mut block.edges[index], Edge::to(between));
-                function.blocks.push(Block { exit: Exit::Jump, edges: smallvec![onward], ..Block::default() });
+                function.blocks.push(Block {
+                    exit: Exit::Jump,
+                    edges: smallvec![onward],
+                    ..Block::default()
+                });
             }
         }
     }
@@ -35,12 +39,29 @@ pub(super) struct Order {
 
 impl Order {
     pub(super) fn of(function: &Function) -> Self {
-        let crate::order::Order { blocks: preferred, loops, .. } = crate::order::Order::of(function);
+        let crate::order::Order {
+            blocks: preferred,
+            loops,
+            ..
+        } = crate::order::Order::of(function);
         // What lies directly in each loop, with an inner loop as its header. The entry stands for no loop.
-        let around = |block| loops.around(block).find(|&header| header != block).unwrap_or(BlockId::ENTRY);
-        let members =
-            Lists::grouped(function.blocks.len(), preferred[1..].iter().map(|&block| (around(block).index(), block)));
-        let (mut blocks, mut ranks, mut loop_ends) = (vec![BlockId::ENTRY], SecondaryMap::new(), SecondaryMap::new());
+        let around = |block| {
+            loops
+                .around(block)
+                .find(|&header| header != block)
+                .unwrap_or(BlockId::ENTRY)
+        };
+        let members = Lists::grouped(
+            function.blocks.len(),
+            preferred[1..]
+                .iter()
+                .map(|&block| (around(block).index(), block)),
+        );
+        let (mut blocks, mut ranks, mut loop_ends) = (
+            vec![BlockId::ENTRY],
+            SecondaryMap::new(),
+            SecondaryMap::new(),
+        );
         let mut path = vec![(BlockId::ENTRY, members[BlockId::ENTRY.index()].iter())];
         while let Some((header, unplaced)) = path.last_mut() {
             if let Some(&block) = unplaced.next() {
@@ -52,7 +73,12 @@ impl Order {
                 path.pop();
             }
         }
-        Self { blocks, ranks, loops, loop_ends }
+        Self {
+            blocks,
+            ranks,
+            loops,
+            loop_ends,
+        }
     }
 
     pub(super) fn is_header(&self, block: BlockId) -> bool {
@@ -87,10 +113,21 @@ impl Structure {
         let mut next = None;
         for &id in order.blocks.iter().rev() {
             let block = &function.blocks[id];
-            let is_idle = code.blocks[id].iter().all(|node| !node.is_code() || node.is_plain_exit());
-            let is_skipped = is_idle && block.exit == Exit::Jump && id != BlockId::ENTRY && !order.is_header(id);
-            let landing = if is_skipped { structure.landing(block.edges[0].target) } else { id };
-            structure.0[id] = Placement { landing: Some(landing), next, ..Placement::default() };
+            let is_idle = code.blocks[id]
+                .iter()
+                .all(|node| !node.is_code() || node.is_plain_exit());
+            let is_skipped =
+                is_idle && block.exit == Exit::Jump && id != BlockId::ENTRY && !order.is_header(id);
+            let landing = if is_skipped {
+                structure.landing(block.edges[0].target)
+            } else {
+                id
+            };
+            structure.0[id] = Placement {
+                landing: Some(landing),
+                next,
+                ..Placement::default()
+            };
             next = if is_skipped { next } else { Some(id) };
         }
         structure.nest(function, order);
@@ -103,8 +140,14 @@ impl Structure {
 
     /// Where a block's edges lead, but for one that its code can take by running on.
     fn branch_targets(&self, id: BlockId, block: &Block) -> Vec<BlockId> {
-        let mut targets: Vec<_> = block.edges.iter().map(|edge| self.landing(edge.target)).collect();
-        let falling = targets.iter().position(|&target| Some(target) == self.0[id].next);
+        let mut targets: Vec<_> = block
+            .edges
+            .iter()
+            .map(|edge| self.landing(edge.target))
+            .collect();
+        let falling = targets
+            .iter()
+            .position(|&target| Some(target) == self.0[id].next);
         if let (Some(index), Exit::Jump | Exit::Branch(_)) = (falling, &block.exit) {
             targets.remove(index);
         }
@@ -127,14 +170,17 @@ impl Structure {
             let next = self.0[id].next;
             let end = next.map_or(u32::MAX, |next| order.ranks[next]);
             let mut close = |mut start: u32, construct| {
-                while let Some((inner_start, _)) = outermost.pop_if(|&mut (_, inner_end)| inner_end > start) {
+                while let Some((inner_start, _)) =
+                    outermost.pop_if(|&mut (_, inner_end)| inner_end > start)
+                {
                     start = start.min(inner_start);
                 }
                 outermost.push((start, end));
                 self.0[order.blocks[start as usize]].opens.push(construct);
                 self.0[id].closes += 1;
             };
-            while let Some(header) = open_loops.pop_if(|&mut header| order.loop_ends[header] <= end) {
+            while let Some(header) = open_loops.pop_if(|&mut header| order.loop_ends[header] <= end)
+            {
                 close(order.ranks[header], Construct::Loop(header));
             }
             if let Some((next, start)) = next.and_then(|next| Some((next, first_branches[next]?))) {

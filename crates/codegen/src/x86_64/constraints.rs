@@ -10,7 +10,8 @@ use crate::machine::Constraint::*;
 use crate::machine::{Constrained, SCRATCH};
 
 pub(super) fn constrain(opcode: Opcode, ty: Type, operands: &mut Constrained) {
-    let is_immediate = |index: usize| matches!(operands.get(index), Some((Operand::Immediate(_), _)));
+    let is_immediate =
+        |index: usize| matches!(operands.get(index), Some((Operand::Immediate(_), _)));
     let is_memory = |index: usize| matches!(operands.get(index), Some((Operand::Memory(_), _)));
     // One side of a comparison may be in memory: the first, if the second is an immediate.
     let sides = |first: usize| match is_immediate(first + 1) && !ty.is_float() {
@@ -27,18 +28,27 @@ pub(super) fn constrain(opcode: Opcode, ty: Type, operands: &mut Constrained) {
         Opcode::Compute(Add | Sub | Mul | And | Or | Xor | FAdd | FSub | FMul | FDiv) => {
             (&[Overwrites(1), Register, Anywhere], &[])
         }
-        Opcode::Compute(Shl | LShr | AShr | RotateLeft) => (&[Overwrites(1), Register, Fixed(RCX)], &[]),
+        Opcode::Compute(Shl | LShr | AShr | RotateLeft) => {
+            (&[Overwrites(1), Register, Fixed(RCX)], &[])
+        }
         Opcode::Compute(UDiv | SDiv) => (&[Fixed(RAX), Fixed(RAX), Apart], &[Fixed(RDX)]),
         Opcode::Compute(URem | SRem) => (&[Fixed(RDX), Fixed(RAX), Apart], &[Fixed(RAX)]),
-        Opcode::Compute(UMulHigh | SMulHigh) => (&[Fixed(RDX), Fixed(RAX), Anywhere], &[Fixed(RAX)]),
+        Opcode::Compute(UMulHigh | SMulHigh) => {
+            (&[Fixed(RDX), Fixed(RAX), Anywhere], &[Fixed(RAX)])
+        }
         Opcode::Compute(SwapBytes | FNeg | FAbs) => (&[Overwrites(1)], &[]),
         Opcode::Compute(LeadingZeros | TrailingZeros) => (&[], &[Apart]),
         Opcode::Compute(ZExt | SExt) => (&[Register, Anywhere], &[]),
-        Opcode::Atomic(Atomic::CompareExchange, _) => (&[Fixed(RAX), Register, Fixed(RAX), Register], &[]),
+        Opcode::Atomic(Atomic::CompareExchange, _) => {
+            (&[Fixed(RAX), Register, Fixed(RAX), Register], &[])
+        }
         Opcode::Atomic(..) => (&[Overwrites(2)], &[]),
         Opcode::Simple(Simple::Table) => (&[], &[Apart, Apart]),
         _ => return,
     };
-    operands.iter_mut().zip(constraints).for_each(|(operand, &constraint)| operand.1 = constraint);
+    operands
+        .iter_mut()
+        .zip(constraints)
+        .for_each(|(operand, &constraint)| operand.1 = constraint);
     operands.extend(scratch.iter().map(|&constraint| (SCRATCH, constraint)));
 }

@@ -77,13 +77,26 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new() -> Self {
-        Self { encoder: iced_x86::Encoder::new(64), pushed: 0 }
+        Self {
+            encoder: iced_x86::Encoder::new(64),
+            pushed: 0,
+        }
     }
 }
 
 impl Encoder for State {
-    fn encode(&mut self, opcode: Opcode, ty: Type, operands: &[Operand], assembler: &mut Assembler) -> Option<Jump> {
-        Emitter { state: self, assembler }.instruction(opcode, ty, operands)
+    fn encode(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Operand],
+        assembler: &mut Assembler,
+    ) -> Option<Jump> {
+        Emitter {
+            state: self,
+            assembler,
+        }
+        .instruction(opcode, ty, operands)
     }
 }
 
@@ -95,7 +108,9 @@ pub(super) struct Emitter<'a, 'b> {
 impl Emitter<'_, '_> {
     pub(super) fn arg(&self, operand: Operand, size: Size) -> Arg {
         match operand {
-            Operand::Result(number, _) | Operand::Register(number) => Arg::Register(register(number, size)),
+            Operand::Result(number, _) | Operand::Register(number) => {
+                Arg::Register(register(number, size))
+            }
             Operand::Slot(slot) => self.memory(Address::new(Base::Slot(slot), 0)),
             Operand::Memory(address) => self.memory(address),
             Operand::Immediate(immediate) => Arg::Immediate(immediate as i32),
@@ -106,20 +121,30 @@ impl Emitter<'_, '_> {
     pub(super) fn memory(&self, address: Address) -> Arg {
         let (frame, mut offset) = (self.assembler.frame(), i64::from(address.offset));
         let base = match address.base {
-            Base::Symbol(symbol) => return Arg::Relative(R_X86_64_PC32, RelocationTarget::Symbol(symbol), offset),
+            Base::Symbol(symbol) => {
+                return Arg::Relative(R_X86_64_PC32, RelocationTarget::Symbol(symbol), offset);
+            }
             Base::None => None,
             Base::Register(base) => Some(base),
             Base::Slot(slot) => {
                 let is_outgoing = frame.slots[slot].role == SlotRole::Outgoing;
-                let (base, depth) = if is_outgoing { (RSP, 0) } else { frame.base(self.assembler.backend.target) };
+                let (base, depth) = if is_outgoing {
+                    (RSP, 0)
+                } else {
+                    frame.base(self.assembler.backend.target)
+                };
                 offset += frame.slots[slot].offset + i64::from(depth);
                 Some(base)
             }
         };
-        let [base, index] =
-            [base, address.index].map(|part| part.map_or(Register::None, |part| register(part, Size::Quad)));
+        let [base, index] = [base, address.index]
+            .map(|part| part.map_or(Register::None, |part| register(part, Size::Quad)));
         // To iced-x86, a displacement size of 1 means the shortest that fits.
-        let displacement_size = if base == Register::None { 8 } else { u32::from(offset != 0) };
+        let displacement_size = if base == Register::None {
+            8
+        } else {
+            u32::from(offset != 0)
+        };
         Arg::Memory(MemoryOperand::new(
             base,
             index,
@@ -142,7 +167,10 @@ impl Emitter<'_, '_> {
 
     /// Emits an instruction whose operands all have one size.
     pub(super) fn sized(&mut self, code: Code, size: Size, operands: &[Operand]) {
-        let args: smallvec::SmallVec<[_; 3]> = operands.iter().map(|&operand| self.arg(operand, size)).collect();
+        let args: smallvec::SmallVec<[_; 3]> = operands
+            .iter()
+            .map(|&operand| self.arg(operand, size))
+            .collect();
         self.emit(code, &args);
     }
 
@@ -153,7 +181,12 @@ impl Emitter<'_, '_> {
         for (plain, &arg) in plain.iter_mut().zip(args) {
             *plain = match arg {
                 Arg::Relative(kind, target, addend) => {
-                    relative = Some(Relocation { offset: 0, kind, target, addend });
+                    relative = Some(Relocation {
+                        offset: 0,
+                        kind,
+                        target,
+                        addend,
+                    });
                     M(MemoryOperand::with_base_displ(Register::RIP, 0))
                 }
                 _ => arg,
@@ -172,12 +205,17 @@ impl Emitter<'_, '_> {
             [R(a), M(b), I(c)] => Instruction::with3(code, a, b, c),
             _ => unreachable!("{code:?} has no such operands"),
         };
-        self.encode(&instruction.unwrap_or_else(|error| panic!("{code:?}: {error}")), relative);
+        self.encode(
+            &instruction.unwrap_or_else(|error| panic!("{code:?}: {error}")),
+            relative,
+        );
     }
 
     pub(super) fn encode(&mut self, instruction: &Instruction, mut relative: Option<Relocation>) {
         let encoder = &mut self.state.encoder;
-        let length = encoder.encode(instruction, 0).unwrap_or_else(|error| panic!("{:?}: {error}", instruction.code()));
+        let length = encoder
+            .encode(instruction, 0)
+            .unwrap_or_else(|error| panic!("{:?}: {error}", instruction.code()));
         let mut bytes = encoder.take_buffer();
         if let Some(relocation) = &mut relative {
             // The machine counts from the end of the instruction, and the linker from the field.

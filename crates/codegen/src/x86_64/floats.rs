@@ -16,9 +16,10 @@ impl Emitter<'_, '_> {
     /// An immediate becomes a constant in the pool.
     fn float_arg(&mut self, ty: Type, operand: Operand) -> Arg {
         match operand {
-            Operand::Immediate(bits) => {
-                Self::pool(self.assembler.constant(bits as u64 & ty.mask(), ty.bytes() as usize))
-            }
+            Operand::Immediate(bits) => Self::pool(
+                self.assembler
+                    .constant(bits as u64 & ty.mask(), ty.bytes() as usize),
+            ),
             _ => self.arg(operand, Size::Quad),
         }
     }
@@ -48,7 +49,14 @@ impl Emitter<'_, '_> {
         self.float_instruction(pick(ty, Ucomiss_xmm_xmmm32, Ucomisd_xmm_xmmm64), ty, a, b);
     }
 
-    pub(super) fn float_operation(&mut self, op: Op, ty: Type, result_type: Type, result: Operand, last: Operand) {
+    pub(super) fn float_operation(
+        &mut self,
+        op: Op,
+        ty: Type,
+        result_type: Type,
+        result: Operand,
+        last: Operand,
+    ) {
         let sign = 1u64 << (ty.bits() - 1);
         let code = match op {
             Op::FAdd => pick(ty, Addss_xmm_xmmm32, Addsd_xmm_xmmm64),
@@ -58,7 +66,12 @@ impl Emitter<'_, '_> {
             Op::FSqrt => pick(ty, Sqrtss_xmm_xmmm32, Sqrtsd_xmm_xmmm64),
             Op::FConvert => pick(ty, Cvtss2sd_xmm_xmmm32, Cvtsd2ss_xmm_xmmm64),
             Op::FNeg => {
-                return self.float_instruction(Xorps_xmm_xmmm128, Type::F128, result, Operand::Immediate(sign as i64));
+                return self.float_instruction(
+                    Xorps_xmm_xmmm128,
+                    Type::F128,
+                    result,
+                    Operand::Immediate(sign as i64),
+                );
             }
             Op::FAbs => {
                 return self.float_instruction(
@@ -74,7 +87,10 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn x87(&mut self, number: usize, memory: Operand) {
-        let (memory, top_two) = (&[self.arg(memory, Size::Quad)], &[Register::ST1, Register::ST0].map(Arg::Register));
+        let (memory, top_two) = (
+            &[self.arg(memory, Size::Quad)],
+            &[Register::ST1, Register::ST0].map(Arg::Register),
+        );
         let (code, args): (_, &[_]) = match X87::ALL[number] {
             X87::Push => (Fld_m80fp, memory),
             X87::PushSingle => (Fld_m32fp, memory),
@@ -95,8 +111,19 @@ impl Emitter<'_, '_> {
     }
 
     /// Goes from an integer register to a vector register, or back.
-    fn cross_classes(&mut self, op: Op, ty: Type, result_type: Type, result: Operand, source: Operand) {
-        let (float, size) = if ty.is_float() { (ty, Size::of(result_type)) } else { (result_type, Size::of(ty)) };
+    fn cross_classes(
+        &mut self,
+        op: Op,
+        ty: Type,
+        result_type: Type,
+        result: Operand,
+        source: Operand,
+    ) {
+        let (float, size) = if ty.is_float() {
+            (ty, Size::of(result_type))
+        } else {
+            (result_type, Size::of(ty))
+        };
         let code = match op {
             Op::Bitcast if ty.is_float() => size.pick(Movd_rm32_xmm, Movq_rm64_xmm),
             Op::Bitcast => size.pick(Movd_xmm_rm32, Movq_xmm_rm64),

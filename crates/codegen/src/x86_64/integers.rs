@@ -69,7 +69,10 @@ const CONDITIONS: [(&[Op], Code, Code, Code); 12] = [
 ];
 
 fn condition(op: Op) -> usize {
-    CONDITIONS.iter().position(|entry| entry.0.contains(&op)).expect("legalisation leaves conditions of one flag")
+    CONDITIONS
+        .iter()
+        .position(|entry| entry.0.contains(&op))
+        .expect("legalisation leaves conditions of one flag")
 }
 
 /// The low four bits of the jump's opcode. Overflow and sign, which we never test, are codes 0, 1, 8 and 9.
@@ -92,7 +95,9 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn integer_constant(&mut self, result: Operand, bits: i64) {
-        let Operand::Result(number, _) = result else { unreachable!("a constant goes to a register") };
+        let Operand::Result(number, _) = result else {
+            unreachable!("a constant goes to a register")
+        };
         let wide = match u32::try_from(bits) {
             // No instruction reads flags that an earlier one of ours set, so they may change.
             Ok(0) => return self.two_operands(Op::Xor, Size::Long, result, result),
@@ -107,14 +112,25 @@ impl Emitter<'_, '_> {
 
     pub(super) fn compare(&mut self, op: Op, ty: Type, a: Operand, b: Operand) {
         const TEST: Forms = [Test_rm8_r8, Test_rm16_r16, Test_rm32_r32, Test_rm64_r64];
-        const TEST_IMMEDIATE: Forms = [Test_rm8_imm8, Test_rm16_imm16, Test_rm32_imm32, Test_rm64_imm32];
+        const TEST_IMMEDIATE: Forms = [
+            Test_rm8_imm8,
+            Test_rm16_imm16,
+            Test_rm32_imm32,
+            Test_rm64_imm32,
+        ];
         let size = Size::of(ty);
         match (op, a, b) {
             _ if ty.is_float() => self.float_compare(ty, a, b),
-            (Op::And, _, Operand::Immediate(0..256)) => self.sized(Test_rm8_imm8, Size::Byte, &[a, b]),
-            (Op::And, _, Operand::Immediate(_)) => self.sized(TEST_IMMEDIATE[size as usize], size, &[a, b]),
+            (Op::And, _, Operand::Immediate(0..256)) => {
+                self.sized(Test_rm8_imm8, Size::Byte, &[a, b])
+            }
+            (Op::And, _, Operand::Immediate(_)) => {
+                self.sized(TEST_IMMEDIATE[size as usize], size, &[a, b])
+            }
             (Op::And, ..) => self.sized(TEST[size as usize], size, &[b, a]),
-            (_, Operand::Register(_), Operand::Immediate(0)) => self.sized(TEST[size as usize], size, &[a, a]),
+            (_, Operand::Register(_), Operand::Immediate(0)) => {
+                self.sized(TEST[size as usize], size, &[a, a])
+            }
             _ => self.two_operands(op, size, a, b),
         }
     }
@@ -130,8 +146,19 @@ impl Emitter<'_, '_> {
     }
 
     /// Extends from any width to `size`. Zero-extending always fills the whole register.
-    pub(super) fn extend(&mut self, is_signed: bool, from: Type, size: Size, result: Operand, source: Operand) {
-        let size = if is_signed { size } else { Size::computing(from) };
+    pub(super) fn extend(
+        &mut self,
+        is_signed: bool,
+        from: Type,
+        size: Size,
+        result: Operand,
+        source: Operand,
+    ) {
+        let size = if is_signed {
+            size
+        } else {
+            Size::computing(from)
+        };
         let code = match (from.bits(), is_signed) {
             (8, false) => Movzx_r32_rm8,
             (16, false) => Movzx_r32_rm16,
@@ -142,15 +169,28 @@ impl Emitter<'_, '_> {
                 self.two_operands(Op::Copy, size, result, source);
                 let unused = Operand::Immediate((size.bits() - bits).into());
                 if bits < 32 && !is_signed {
-                    self.two_operands(Op::And, size, result, Operand::Immediate(from.mask() as i64));
+                    self.two_operands(
+                        Op::And,
+                        size,
+                        result,
+                        Operand::Immediate(from.mask() as i64),
+                    );
                 } else if bits < size.bits() {
                     self.shift(Op::Shl, size, result, unused);
-                    self.shift(if is_signed { Op::AShr } else { Op::LShr }, size, result, unused);
+                    self.shift(
+                        if is_signed { Op::AShr } else { Op::LShr },
+                        size,
+                        result,
+                        unused,
+                    );
                 }
                 return;
             }
         };
-        self.emit(code, &[self.arg(result, size), self.arg(source, Size::of(from))]);
+        self.emit(
+            code,
+            &[self.arg(result, size), self.arg(source, Size::of(from))],
+        );
     }
 
     fn shift(&mut self, op: Op, size: Size, result: Operand, count: Operand) {
@@ -162,25 +202,45 @@ impl Emitter<'_, '_> {
             _ => [[Rol_rm8_imm8, Rol_rm16_imm8, Rol_rm32_imm8, Rol_rm64_imm8], [Rol_rm8_CL, Rol_rm16_CL, Rol_rm32_CL, Rol_rm64_CL]],
         };
         let (forms, count) = match count {
-            Operand::Immediate(count) => (by_immediate, Arg::Immediate(count as i32 & (size.bits() as i32 - 1))),
+            Operand::Immediate(count) => (
+                by_immediate,
+                Arg::Immediate(count as i32 & (size.bits() as i32 - 1)),
+            ),
             _ => (by_register, self.arg(count, Size::Byte)),
         };
         self.emit(forms[size as usize], &[self.arg(result, size), count]);
     }
 
-    pub(super) fn integer_operation(&mut self, op: Op, ty: Type, result_type: Type, operands: &[Operand]) {
+    pub(super) fn integer_operation(
+        &mut self,
+        op: Op,
+        ty: Type,
+        result_type: Type,
+        operands: &[Operand],
+    ) {
         use Op::*;
-        let (size, result, a, b) = (Size::computing(ty), operands[0], operands[1], operands[2.min(operands.len() - 1)]);
+        let (size, result, a, b) = (
+            Size::computing(ty),
+            operands[0],
+            operands[1],
+            operands[2.min(operands.len() - 1)],
+        );
         match (op, b) {
             (Add, _) => self.add(size, result, a, b),
-            (Xor, Operand::Immediate(-1)) => self.sized(size.pick(Not_rm32, Not_rm64), size, &[result]),
+            (Xor, Operand::Immediate(-1)) => {
+                self.sized(size.pick(Not_rm32, Not_rm64), size, &[result])
+            }
             (Sub | And | Or | Xor, _) => self.two_operands(op, size, result, b),
-            (Mul, Operand::Immediate(-128..128)) => {
-                self.sized(size.pick(Imul_r32_rm32_imm8, Imul_r64_rm64_imm8), size, operands)
-            }
-            (Mul, Operand::Immediate(_)) => {
-                self.sized(size.pick(Imul_r32_rm32_imm32, Imul_r64_rm64_imm32), size, operands)
-            }
+            (Mul, Operand::Immediate(-128..128)) => self.sized(
+                size.pick(Imul_r32_rm32_imm8, Imul_r64_rm64_imm8),
+                size,
+                operands,
+            ),
+            (Mul, Operand::Immediate(_)) => self.sized(
+                size.pick(Imul_r32_rm32_imm32, Imul_r64_rm64_imm32),
+                size,
+                operands,
+            ),
             (Mul, _) => self.sized(size.pick(Imul_r32_rm32, Imul_r64_rm64), size, &[result, b]),
             (UMulHigh, _) => self.sized(size.pick(Mul_rm32, Mul_rm64), size, &[b]),
             (SMulHigh, _) => self.sized(size.pick(Imul_rm32, Imul_rm64), size, &[b]),
@@ -195,8 +255,12 @@ impl Emitter<'_, '_> {
             (Shl | LShr | AShr, _) => self.shift(op, size, result, b),
             (RotateLeft, _) => self.shift(op, Size::of(ty), result, b),
             (SwapBytes, _) => self.sized(size.pick(Bswap_r32, Bswap_r64), size, &[result]),
-            (LeadingZeros | TrailingZeros, scratch) => self.count_zeros(op, size, result, a, scratch),
-            (ZExt | SExt, _) => self.extend(op == SExt, ty, Size::computing(result_type), result, a),
+            (LeadingZeros | TrailingZeros, scratch) => {
+                self.count_zeros(op, size, result, a, scratch)
+            }
+            (ZExt | SExt, _) => {
+                self.extend(op == SExt, ty, Size::computing(result_type), result, a)
+            }
             _ => unreachable!("`{op}` is no instruction"),
         }
     }
@@ -208,20 +272,36 @@ impl Emitter<'_, '_> {
         let mut address = Address::new(Base::Register(first), 0);
         match b {
             _ if sum == first => return self.two_operands(Op::Add, size, result, b),
-            Operand::Register(second) if sum == second => return self.two_operands(Op::Add, size, result, a),
+            Operand::Register(second) if sum == second => {
+                return self.two_operands(Op::Add, size, result, a);
+            }
             Operand::Register(second) => address.index = Some(second),
             Operand::Immediate(offset) => address.offset = offset as i32,
             _ => unreachable!("`add` from memory overwrites its first operand"),
         }
-        self.sized(size.pick(Lea_r32_m, Lea_r64_m), size, &[result, Operand::Memory(address)]);
+        self.sized(
+            size.pick(Lea_r32_m, Lea_r64_m),
+            size,
+            &[result, Operand::Memory(address)],
+        );
     }
 
     /// The scans leave their result undefined for zero, so the answer for that is moved in.
-    fn count_zeros(&mut self, op: Op, size: Size, result: Operand, source: Operand, scratch: Operand) {
+    fn count_zeros(
+        &mut self,
+        op: Op,
+        size: Size,
+        result: Operand,
+        source: Operand,
+        scratch: Operand,
+    ) {
         let (bits, is_leading) = (i64::from(size.bits()), op == Op::LeadingZeros);
         self.integer_constant(scratch, if is_leading { 2 * bits - 1 } else { bits });
-        let scan =
-            if is_leading { size.pick(Bsr_r32_rm32, Bsr_r64_rm64) } else { size.pick(Bsf_r32_rm32, Bsf_r64_rm64) };
+        let scan = if is_leading {
+            size.pick(Bsr_r32_rm32, Bsr_r64_rm64)
+        } else {
+            size.pick(Bsf_r32_rm32, Bsf_r64_rm64)
+        };
         self.sized(scan, size, &[result, source]);
         self.move_if(Op::Eq, size, result, scratch);
         if is_leading {

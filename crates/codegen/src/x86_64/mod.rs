@@ -39,8 +39,11 @@ impl Legality for X86_64 {
             Shl => operand.bits() >= 6,
             LShr | AShr | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => is_word(operand),
             LeadingZeros | TrailingZeros | SwapBytes | SIntToFloat => is_word(operand),
-            RotateLeft | Eq | Ne | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => is_native(operand),
-            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FUEq | FONe | FOrdered | FUnordered => true,
+            RotateLeft | Eq | Ne | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => {
+                is_native(operand)
+            }
+            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FUEq | FONe | FOrdered
+            | FUnordered => true,
             // These would have to test two flags.
             FOEq | FUNe => false,
             Select => !result.is_float(),
@@ -50,8 +53,10 @@ impl Legality for X86_64 {
     }
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
-        matches!(atomic, Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence)
-            && !ty.is_some_and(Type::is_float)
+        matches!(
+            atomic,
+            Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence
+        ) && !ty.is_some_and(Type::is_float)
     }
 
     fn stack_guard_offset(&self) -> Option<i64> {
@@ -69,7 +74,10 @@ impl Legality for X86_64 {
 
 impl Machine for X86_64 {
     fn allocatable(&self) -> [RegSet; 2] {
-        [RegSet::first(16) - RegSet::of(RSP), RegSet::first(32) - RegSet::first(16)]
+        [
+            RegSet::first(16) - RegSet::of(RSP),
+            RegSet::first(32) - RegSet::first(16),
+        ]
     }
 
     fn mirrors(&self, comparison: Op) -> bool {
@@ -98,7 +106,14 @@ impl Machine for X86_64 {
 
     fn accepts_address(&self, address: &Address) -> bool {
         // A symbol is addressed from the instruction pointer, which takes no index.
-        !matches!(address, Address { base: Base::Symbol(_), index: Some(_), .. })
+        !matches!(
+            address,
+            Address {
+                base: Base::Symbol(_),
+                index: Some(_),
+                ..
+            }
+        )
     }
 
     fn updates_memory(&self, op: Op, ty: Type) -> bool {

@@ -19,23 +19,36 @@ impl Emitter<'_, '_> {
         let forms = match atomic {
             Atomic::Exchange => [Xchg_rm8_r8, Xchg_rm16_r16, Xchg_rm32_r32, Xchg_rm64_r64],
             Atomic::Add => [Xadd_rm8_r8, Xadd_rm16_r16, Xadd_rm32_r32, Xadd_rm64_r64],
-            Atomic::CompareExchange => [Cmpxchg_rm8_r8, Cmpxchg_rm16_r16, Cmpxchg_rm32_r32, Cmpxchg_rm64_r64],
+            Atomic::CompareExchange => [
+                Cmpxchg_rm8_r8,
+                Cmpxchg_rm16_r16,
+                Cmpxchg_rm32_r32,
+                Cmpxchg_rm64_r64,
+            ],
             Atomic::Fence if order == Order::Sequential => return self.emit(Mfence, &[]),
             Atomic::Fence => return,
             _ => unreachable!("legalisation expands `{atomic}`"),
         };
         let size = Size::of(ty);
-        let args = [operands[1], operands[operands.len() - 1]].map(|operand| self.arg(operand, size));
-        let [Arg::Memory(memory), Arg::Register(value)] = args else { unreachable!("`{atomic}` takes registers") };
-        let mut instruction = iced_x86::Instruction::with2(forms[size as usize], memory, value).expect("they fit");
+        let args =
+            [operands[1], operands[operands.len() - 1]].map(|operand| self.arg(operand, size));
+        let [Arg::Memory(memory), Arg::Register(value)] = args else {
+            unreachable!("`{atomic}` takes registers")
+        };
+        let mut instruction =
+            iced_x86::Instruction::with2(forms[size as usize], memory, value).expect("they fit");
         instruction.set_has_lock_prefix(atomic != Atomic::Exchange);
         self.encode(&instruction, None);
     }
 
     /// The thread pointer is the base of `fs`, and the word there repeats it.
     pub(super) fn thread_pointer(&mut self, result: Operand) {
-        let first_word = MemoryOperand::new(Register::None, Register::None, 1, 0, 8, false, Register::FS);
-        self.emit(Mov_r64_rm64, &[self.arg(result, Size::Quad), Arg::Memory(first_word)]);
+        let first_word =
+            MemoryOperand::new(Register::None, Register::None, 1, 0, 8, false, Register::FS);
+        self.emit(
+            Mov_r64_rm64,
+            &[self.arg(result, Size::Quad), Arg::Memory(first_word)],
+        );
     }
 
     pub(super) fn thread_offset(&mut self, result: Operand, symbol: SymbolId) {
@@ -44,19 +57,43 @@ impl Emitter<'_, '_> {
             (Some(ThreadLocal::LocalExec), Operand::Result(register, _)) => {
                 // `mov` of a sign-extended immediate.
                 let number = register.index() as u8;
-                let relocation = Relocation { offset: 3, kind: R_X86_64_TPOFF32, target, addend: 0 };
-                self.assembler
-                    .instruction(&[0x48 | number >> 3, 0xc7, 0xc0 | number & 7, 0, 0, 0, 0], Some(relocation));
+                let relocation = Relocation {
+                    offset: 3,
+                    kind: R_X86_64_TPOFF32,
+                    target,
+                    addend: 0,
+                };
+                self.assembler.instruction(
+                    &[0x48 | number >> 3, 0xc7, 0xc0 | number & 7, 0, 0, 0, 0],
+                    Some(relocation),
+                );
             }
-            _ => self.emit(Mov_r64_rm64, &[self.arg(result, Size::Quad), Arg::Relative(R_X86_64_GOTTPOFF, target, 0)]),
+            _ => self.emit(
+                Mov_r64_rm64,
+                &[
+                    self.arg(result, Size::Quad),
+                    Arg::Relative(R_X86_64_GOTTPOFF, target, 0),
+                ],
+            ),
         }
     }
 
     /// Leaves the variable's offset in `rax`.
     pub(super) fn call_descriptor(&mut self, symbol: SymbolId) {
-        let (target, rax) = (RelocationTarget::Symbol(symbol), self.arg(Operand::Register(RAX), Size::Quad));
-        self.emit(Lea_r64_m, &[rax, Arg::Relative(R_X86_64_GOTPC32_TLSDESC, target, 0)]);
-        let relocation = Relocation { offset: 0, kind: R_X86_64_TLSDESC_CALL, target, addend: 0 };
+        let (target, rax) = (
+            RelocationTarget::Symbol(symbol),
+            self.arg(Operand::Register(RAX), Size::Quad),
+        );
+        self.emit(
+            Lea_r64_m,
+            &[rax, Arg::Relative(R_X86_64_GOTPC32_TLSDESC, target, 0)],
+        );
+        let relocation = Relocation {
+            offset: 0,
+            kind: R_X86_64_TLSDESC_CALL,
+            target,
+            addend: 0,
+        };
         // `call [rax]`.
         self.assembler.instruction(&[0xff, 0x10], Some(relocation));
     }

@@ -13,13 +13,19 @@ const LENGTH_SIZE: usize = 4;
 const HEADER_SIZE: usize = 12;
 
 /// `info` is `.debug_info`, which has these units in this order.
-pub(super) fn section(units: &[UnitCode], info: &[u8], address_size: u8) -> Result<Option<Section>> {
+pub(super) fn section(
+    units: &[UnitCode],
+    info: &[u8],
+    address_size: u8,
+) -> Result<Option<Section>> {
     let (mut table, mut unit_offset) = (Recorder::new(), 0);
     let pair_size = 2 * usize::from(address_size);
     let padding = vec![0; HEADER_SIZE.next_multiple_of(pair_size) - HEADER_SIZE];
     for UnitCode { runs, .. } in units {
         if !runs.is_empty() {
-            table.write_u32((HEADER_SIZE - LENGTH_SIZE + padding.len() + pair_size * (runs.len() + 1)) as u32)?;
+            table.write_u32(
+                (HEADER_SIZE - LENGTH_SIZE + padding.len() + pair_size * (runs.len() + 1)) as u32,
+            )?;
             table.write_u16(VERSION)?;
             table.write_offset(unit_offset, SectionId::DebugInfo, 4)?;
             table.write(&[address_size, 0])?;
@@ -30,7 +36,9 @@ pub(super) fn section(units: &[UnitCode], info: &[u8], address_size: u8) -> Resu
             }
             table.write(&vec![0; pair_size])?;
         }
-        let length = info[unit_offset..].first_chunk().expect("a unit begins with its length");
+        let length = info[unit_offset..]
+            .first_chunk()
+            .expect("a unit begins with its length");
         unit_offset += LENGTH_SIZE + u32::from_le_bytes(*length) as usize;
     }
     Ok(table.take(SectionId::DebugAranges))

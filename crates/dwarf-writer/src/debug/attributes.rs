@@ -55,17 +55,32 @@ impl UnitWriter<'_> {
     pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
         let entity = &self.source.entities[id];
         let source = self.source;
-        let declaration = entity.entity(Attr::Specification).filter(|_| !self.is_lines_only);
-        let is_declared = |attr, datum| declaration.is_some_and(|id| source.entities[id].get(attr) == Some(datum));
-        let own = entity.attrs.iter().filter(|(attr, datum)| !is_declared(*attr, datum));
+        let declaration = entity
+            .entity(Attr::Specification)
+            .filter(|_| !self.is_lines_only);
+        let is_declared = |attr, datum| {
+            declaration.is_some_and(|id| source.entities[id].get(attr) == Some(datum))
+        };
+        let own = entity
+            .attrs
+            .iter()
+            .filter(|(attr, datum)| !is_declared(*attr, datum));
         // ptxas corrupts its own memory if a function's name comes before its linkage name.
         let is_first = |(attr, _): &&(Attr, Datum)| *attr == Attr::LinkageName;
-        for (attr, datum) in own.clone().filter(is_first).chain(own.filter(|entry| !is_first(entry))) {
-            let Some(name) = self.dwarf_name(entity, *attr, datum) else { continue };
+        for (attr, datum) in own
+            .clone()
+            .filter(is_first)
+            .chain(own.filter(|entry| !is_first(entry)))
+        {
+            let Some(name) = self.dwarf_name(entity, *attr, datum) else {
+                continue;
+            };
             let value = match *datum {
                 Datum::Flag => AttributeValue::FlagPresent,
                 Datum::Unsigned(number) => self.number(*attr, number),
-                Datum::Signed(number @ ..0) if *attr == Attr::Value => self.negative_value(entity, number),
+                Datum::Signed(number @ ..0) if *attr == Attr::Value => {
+                    self.negative_value(entity, number)
+                }
                 Datum::Signed(number) => AttributeValue::Sdata(number),
                 Datum::Bytes(ref bytes) => AttributeValue::Block(bytes.to_vec()),
                 Datum::Text(ref text) => self.text(text),
@@ -78,7 +93,9 @@ impl UnitWriter<'_> {
 
     /// LLVM's constants have no sign of their own, so a large unsigned one looks negative.
     fn negative_value(&self, entity: &Entity, number: i64) -> AttributeValue {
-        let unsigned = entity.entity(Attr::Type).filter(|&ty| !is_signed(self.source, ty));
+        let unsigned = entity
+            .entity(Attr::Type)
+            .filter(|&ty| !is_signed(self.source, ty));
         match unsigned.and_then(|ty| self.source.size_in_bits(ty)) {
             Some(bits @ 1..=64) => AttributeValue::Udata(number as u64 & u64::MAX >> (64 - bits)),
             _ => AttributeValue::Sdata(number),
@@ -92,7 +109,10 @@ impl UnitWriter<'_> {
         let (before, after): (&[DwOp], &[DwOp]) = match attr {
             Attr::Offset if self.unit.version() < 3 => (&[DW_OP_plus_uconst], &[]),
             Attr::VirtualIndex => (&[DW_OP_constu], &[]),
-            Attr::VirtualOffset => (&[DW_OP_dup, DW_OP_deref, DW_OP_constu], &[DW_OP_minus, DW_OP_deref, DW_OP_plus]),
+            Attr::VirtualOffset => (
+                &[DW_OP_dup, DW_OP_deref, DW_OP_constu],
+                &[DW_OP_minus, DW_OP_deref, DW_OP_plus],
+            ),
             _ => return AttributeValue::Udata(number),
         };
         let mut bytes: Vec<_> = before.iter().map(|op| op.0).collect();
@@ -111,7 +131,9 @@ impl UnitWriter<'_> {
     pub(super) fn text(&mut self, text: &str) -> AttributeValue {
         match storable(text) {
             // No longer than an offset into the string table, and it needs no relocation.
-            short if short.len() < 4 || !self.context.dialect.has_string_table => AttributeValue::String(short.into()),
+            short if short.len() < 4 || !self.context.dialect.has_string_table => {
+                AttributeValue::String(short.into())
+            }
             long => AttributeValue::StringRef(self.strings.add(long)),
         }
     }
@@ -119,16 +141,24 @@ impl UnitWriter<'_> {
     /// `None` for what DWARF does not say, or leaves a debugger to work out.
     fn dwarf_name(&self, entity: &Entity, attr: Attr, datum: &Datum) -> Option<DwAt> {
         Some(match attr {
-            Attr::File | Attr::Line | Attr::Column if matches!(entity.tag, Tag::Block | Tag::Unit) => return None,
+            Attr::File | Attr::Line | Attr::Column
+                if matches!(entity.tag, Tag::Block | Tag::Unit) =>
+            {
+                return None;
+            }
             Attr::Line | Attr::Column if *datum == Datum::Unsigned(0) => return None,
             Attr::Align if entity.tag == Tag::VariantPart => return None,
             Attr::Name if entity.tag == Tag::Unit => return None,
-            Attr::Type | Attr::Specification | Attr::ContainingType if self.is_lines_only => return None,
+            Attr::Type | Attr::Specification | Attr::ContainingType if self.is_lines_only => {
+                return None;
+            }
             Attr::Size if !self.states_size(entity, datum) => return None,
             Attr::Deleted if self.unit.version() < 5 => return None,
             Attr::Offset if entity.has(Attr::BitOffset) => return None,
             Attr::Count if matches!(datum, Datum::Signed(..0)) => return None,
-            Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => return None,
+            Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => {
+                return None;
+            }
             Attr::Name => gimli::DW_AT_name,
             Attr::LinkageName if self.unit.version() < 4 => gimli::DW_AT_MIPS_linkage_name,
             Attr::LinkageName => gimli::DW_AT_linkage_name,

@@ -65,13 +65,20 @@ impl<'a> EncodedCall<'a> {
     pub(super) fn new(site: &'a CallSite, frame: &FrameView, encoder: &mut Encoder) -> Self {
         encoder.base_holds = frame.holds_throughout(site.code.clone());
         let target = match site.target {
-            CallTarget::Surviving(address) | CallTarget::Clobbered(address) => encoder.value(address),
+            CallTarget::Surviving(address) | CallTarget::Clobbered(address) => {
+                encoder.value(address)
+            }
             CallTarget::Symbol(_) | CallTarget::Unknown => None,
         };
         let arguments = site.arguments.iter();
-        let arguments =
-            arguments.filter_map(|&(to, value)| Some((encoder.register_location(to), encoder.value(value)?)));
-        Self { site, target, arguments: arguments.collect() }
+        let arguments = arguments.filter_map(|&(to, value)| {
+            Some((encoder.register_location(to), encoder.value(value)?))
+        });
+        Self {
+            site,
+            target,
+            arguments: arguments.collect(),
+        }
     }
 }
 
@@ -87,17 +94,32 @@ impl UnitWriter<'_> {
         calls: Vec<EncodedCall>,
         origins: &mut Origins,
     ) {
-        let spelling = if self.unit.version() >= 5 { &STANDARD } else { &GNU };
+        let spelling = if self.unit.version() >= 5 {
+            &STANDARD
+        } else {
+            &GNU
+        };
         let address = |offset: u32| AttributeValue::Address(member.site.plus(offset).address());
         self.set(function, spelling.all_calls, AttributeValue::FlagPresent);
-        for EncodedCall { site, target, arguments } in calls {
+        for EncodedCall {
+            site,
+            target,
+            arguments,
+        } in calls
+        {
             let entry = self.unit.add(function, spelling.site);
             if let CallTarget::Symbol(symbol) = site.target {
-                let origin = *origins.entry(symbol).or_insert_with(|| self.declare(symbol));
+                let origin = *origins
+                    .entry(symbol)
+                    .or_insert_with(|| self.declare(symbol));
                 self.set(entry, spelling.origin, AttributeValue::UnitRef(origin));
             } else if let Some(target) = target {
                 let survives = matches!(site.target, CallTarget::Surviving(_));
-                let name = if survives { spelling.target } else { spelling.clobbered_target };
+                let name = if survives {
+                    spelling.target
+                } else {
+                    spelling.clobbered_target
+                };
                 self.set(entry, name, AttributeValue::Exprloc(target));
             }
             // gdb 13 ignores a site without one, even that of a tail call, which nothing returns to.
@@ -110,7 +132,11 @@ impl UnitWriter<'_> {
             }
             for (register, value) in arguments {
                 let parameter = self.unit.add(entry, spelling.parameter);
-                self.set(parameter, gimli::DW_AT_location, AttributeValue::Exprloc(register));
+                self.set(
+                    parameter,
+                    gimli::DW_AT_location,
+                    AttributeValue::Exprloc(register),
+                );
                 self.set(parameter, spelling.value, AttributeValue::Exprloc(value));
             }
         }
@@ -122,7 +148,10 @@ impl UnitWriter<'_> {
         if let Some(declaration) = symbol.declaration {
             return self.refer(declaration);
         }
-        let (entry, name) = (self.unit.add(self.unit.root(), gimli::DW_TAG_subprogram), self.text(&symbol.name));
+        let (entry, name) = (
+            self.unit.add(self.unit.root(), gimli::DW_TAG_subprogram),
+            self.text(&symbol.name),
+        );
         self.set(entry, gimli::DW_AT_name, name);
         self.set(entry, gimli::DW_AT_declaration, AttributeValue::FlagPresent);
         self.set(entry, gimli::DW_AT_external, AttributeValue::FlagPresent);

@@ -20,21 +20,45 @@ impl<'a> Catalog<'a> {
     pub(super) fn new(source: &'a Source) -> Self {
         let entities = &source.entities;
         let (contents, declares, statics) = Default::default();
-        let has_varying_lengths =
-            entities.values().any(|it| it.tag == Tag::Subrange && it.entity(Attr::Count).is_some());
-        let mut catalog = Self { source, contents, declares, statics, has_varying_lengths };
-        for &member in source.units.iter().flat_map(|&unit| &entities[unit].members) {
+        let has_varying_lengths = entities
+            .values()
+            .any(|it| it.tag == Tag::Subrange && it.entity(Attr::Count).is_some());
+        let mut catalog = Self {
+            source,
+            contents,
+            declares,
+            statics,
+            has_varying_lengths,
+        };
+        for &member in source
+            .units
+            .iter()
+            .flat_map(|&unit| &entities[unit].members)
+        {
             catalog.statics.entry(member).or_default();
         }
         for &global in &source.globals {
-            catalog.statics.entry(global.variable).or_default().push(global);
+            catalog
+                .statics
+                .entry(global.variable)
+                .or_default()
+                .push(global);
         }
-        let scope_of = |id: EntityId| entities[id].parent.filter(|&parent| is_scope(entities[parent].tag));
+        let scope_of = |id: EntityId| {
+            entities[id]
+                .parent
+                .filter(|&parent| is_scope(entities[parent].tag))
+        };
         let mut is_listed = SecondaryMap::<EntityId, bool>::new();
-        for (id, function) in entities.iter().filter(|(_, entity)| entity.tag == Tag::Function) {
+        for (id, function) in entities
+            .iter()
+            .filter(|(_, entity)| entity.tag == Tag::Function)
+        {
             for &member in &function.members {
                 // One without a parent may be shared, as the type of a parameter is among prototypes.
-                if !std::mem::replace(&mut is_listed[member], true) || entities[member].parent.is_none() {
+                if !std::mem::replace(&mut is_listed[member], true)
+                    || entities[member].parent.is_none()
+                {
                     catalog.contents[scope_of(member).unwrap_or(id)].push(member);
                 }
             }
@@ -61,7 +85,11 @@ impl<'a> Catalog<'a> {
     /// What is described whenever this entity is.
     pub(super) fn contents(&self, id: EntityId) -> &[EntityId] {
         let entity = &self.source.entities[id];
-        if is_scope(entity.tag) { &self.contents[id] } else { &entity.members }
+        if is_scope(entity.tag) {
+            &self.contents[id]
+        } else {
+            &entity.members
+        }
     }
 
     /// Whether it is a block that a debugger has no use for.

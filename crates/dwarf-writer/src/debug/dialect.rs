@@ -74,9 +74,18 @@ pub struct Expressions {
 impl Expressions {
     pub fn of(container: &Container) -> Self {
         match container {
-            Container::Elf(_) => Self { has_entry_values: true, has_operation: can_encode },
-            Container::Ptx(_) => Self { has_entry_values: false, has_operation: can_encode },
-            Container::Wasm => Self { has_entry_values: false, has_operation: can_encode_in_32_bits },
+            Container::Elf(_) => Self {
+                has_entry_values: true,
+                has_operation: can_encode,
+            },
+            Container::Ptx(_) => Self {
+                has_entry_values: false,
+                has_operation: can_encode,
+            },
+            Container::Wasm => Self {
+                has_entry_values: false,
+                has_operation: can_encode_in_32_bits,
+            },
         }
     }
 }

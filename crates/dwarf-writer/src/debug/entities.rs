@@ -42,8 +42,19 @@ impl<'a> UnitWriter<'a> {
         strings: &'a mut StringTable,
         is_lines_only: bool,
     ) -> Self {
-        let (source, (entries, referred, unfinished)) = (&context.module.source, Default::default());
-        Self { context, source, unit, lines, strings, is_lines_only, entries, referred, unfinished }
+        let (source, (entries, referred, unfinished)) =
+            (&context.module.source, Default::default());
+        Self {
+            context,
+            source,
+            unit,
+            lines,
+            strings,
+            is_lines_only,
+            entries,
+            referred,
+            unfinished,
+        }
     }
 
     pub(super) fn set(&mut self, entry: UnitEntryId, name: gimli::DwAt, value: AttributeValue) {
@@ -72,7 +83,10 @@ impl<'a> UnitWriter<'a> {
     /// The entry of the namespace that a function is declared in, or else that of the unit.
     pub(super) fn namespace_of(&mut self, function: EntityId) -> UnitEntryId {
         let (entities, root) = (&self.source.entities, self.unit.root());
-        let Some(namespace) = entities[function].parent.filter(|&id| entities[id].tag == Tag::Namespace) else {
+        let Some(namespace) = entities[function]
+            .parent
+            .filter(|&id| entities[id].tag == Tag::Namespace)
+        else {
             return root;
         };
         for outer in self.with_missing_parents(namespace) {
@@ -99,14 +113,21 @@ impl<'a> UnitWriter<'a> {
     fn placed(&self, entity: EntityId) -> Option<(UnitEntryId, State)> {
         match self.source.entities[entity].tag {
             Tag::Unit => Some((self.unit.root(), State::Placed)),
-            _ => self.entries.get(&entity).copied().filter(|&(_, state)| state != State::Reserved),
+            _ => self
+                .entries
+                .get(&entity)
+                .copied()
+                .filter(|&(_, state)| state != State::Reserved),
         }
     }
 
     /// An entity and its ancestors, as far as they are not placed, outermost first.
     fn with_missing_parents(&self, entity: EntityId) -> Vec<EntityId> {
-        let outwards = std::iter::successors(Some(entity), |&entity| self.source.entities[entity].parent);
-        let mut missing: Vec<_> = outwards.take_while(|&entity| self.placed(entity).is_none()).collect();
+        let outwards =
+            std::iter::successors(Some(entity), |&entity| self.source.entities[entity].parent);
+        let mut missing: Vec<_> = outwards
+            .take_while(|&entity| self.placed(entity).is_none())
+            .collect();
         missing.reverse();
         missing
     }
@@ -117,9 +138,14 @@ impl<'a> UnitWriter<'a> {
             return;
         }
         let declared = &self.source.entities[entity];
-        let (parent, state) = declared.parent.and_then(|parent| self.placed(parent)).unwrap_or((owner, State::Placed));
+        let (parent, state) = declared
+            .parent
+            .and_then(|parent| self.placed(parent))
+            .unwrap_or((owner, State::Placed));
         let lacks_code = declared.tag == Tag::Block && state == State::Claimed;
-        if (lacks_code || self.context.catalog.is_empty_block(entity)) && !self.entries.contains_key(&entity) {
+        if (lacks_code || self.context.catalog.is_empty_block(entity))
+            && !self.entries.contains_key(&entity)
+        {
             // What it holds stands in its parent instead.
             self.entries.insert(entity, (parent, state));
         } else {
@@ -146,21 +172,29 @@ impl<'a> UnitWriter<'a> {
     }
 
     fn add(&mut self, entity: EntityId, parent: UnitEntryId, state: State) -> UnitEntryId {
-        let (entry, known) = self.entries.entry(entity).or_insert_with(|| (self.unit.reserve(), state));
+        let (entry, known) = self
+            .entries
+            .entry(entity)
+            .or_insert_with(|| (self.unit.reserve(), state));
         *known = state;
         let entry = *entry;
-        self.unit.add_reserved(entry, parent, dwarf_tag(self.source.entities[entity].tag));
+        self.unit
+            .add_reserved(entry, parent, dwarf_tag(self.source.entities[entity].tag));
         self.describe(entity, entry);
         entry
     }
 
     /// Describes an entity in an entry that nothing will refer to.
     pub(super) fn add_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
-        let entry = self.unit.add(parent, dwarf_tag(self.source.entities[entity].tag));
+        let entry = self
+            .unit
+            .add(parent, dwarf_tag(self.source.entities[entity].tag));
         self.describe(entity, entry);
         if self.source.entities[entity].tag == Tag::TemplatePack {
             for &argument in &self.source.entities[entity].members {
-                let inner = self.unit.add(entry, dwarf_tag(self.source.entities[argument].tag));
+                let inner = self
+                    .unit
+                    .add(entry, dwarf_tag(self.source.entities[argument].tag));
                 self.describe(argument, inner);
             }
         }

@@ -42,25 +42,52 @@ impl<'a> FrameView<'a> {
             RelocationTarget::Symbol(symbol) => Some(symbol),
             _ => None,
         };
-        let symbols = function.code.code.relocations.iter().filter_map(symbol).collect();
+        let symbols = function
+            .code
+            .code
+            .relocations
+            .iter()
+            .filter_map(symbol)
+            .collect();
         let register = match function.frame_base {
             _ if named.is_some() => context.module.target.stack_pointer,
-            FrameBase::Cfa => return Self { frame, named, depth: 0, changes: vec![0], symbols },
+            FrameBase::Cfa => {
+                return Self {
+                    frame,
+                    named,
+                    depth: 0,
+                    changes: vec![0],
+                    symbols,
+                };
+            }
             FrameBase::Wasm(base) => {
                 let changes = base_local_set(&function.code, base).into_iter().collect();
-                return Self { frame, named, depth: frame.stack_depth, changes, symbols };
+                return Self {
+                    frame,
+                    named,
+                    depth: frame.stack_depth,
+                    changes,
+                    symbols,
+                };
             }
             FrameBase::Register(register) => register,
         };
         let (_, depth) = frame.base(&context.module.target);
         let mut changes = Vec::new();
         for row in &function.unwind {
-            let holds = row.cfa_register == register && i64::from(row.cfa_offset) == i64::from(depth);
+            let holds =
+                row.cfa_register == register && i64::from(row.cfa_offset) == i64::from(depth);
             if holds != (changes.len() % 2 == 1) {
                 changes.push(row.offset);
             }
         }
-        Self { frame, named, depth, changes, symbols }
+        Self {
+            frame,
+            named,
+            depth,
+            changes,
+            symbols,
+        }
     }
 
     /// Whether a linker that keeps the function has to keep this symbol too.
@@ -72,7 +99,11 @@ impl<'a> FrameView<'a> {
     pub(super) fn split(&self, mut code: Range<u32>) -> impl Iterator<Item = (Range<u32>, bool)> {
         std::iter::from_fn(move || {
             let passed = self.changes.partition_point(|&offset| offset <= code.start);
-            let run = code.start..self.changes.get(passed).map_or(code.end, |&next| next.min(code.end));
+            let run = code.start
+                ..self
+                    .changes
+                    .get(passed)
+                    .map_or(code.end, |&next| next.min(code.end));
             code.start = run.end;
             (!run.is_empty()).then_some((run, passed % 2 == 1))
         })
@@ -84,7 +115,12 @@ impl<'a> FrameView<'a> {
 
     /// Where the base does not hold, the frame may not exist. The caller's part of the stack always does, and
     /// so does a slot that is known to hold a value.
-    pub(super) fn address(&self, slot: SlotId, base_holds: bool, is_held: bool) -> Option<SlotAddress> {
+    pub(super) fn address(
+        &self,
+        slot: SlotId,
+        base_holds: bool,
+        is_held: bool,
+    ) -> Option<SlotAddress> {
         let slot = self.frame.slots[slot];
         match slot.role {
             SlotRole::Outgoing => None,
@@ -93,7 +129,9 @@ impl<'a> FrameView<'a> {
                 .base_local
                 .filter(|_| base_holds)
                 .map(|base| SlotAddress::Local(base, slot.offset + i64::from(self.depth))),
-            _ if base_holds => Some(SlotAddress::Base(slot.offset.wrapping_add(self.depth.into()))),
+            _ if base_holds => Some(SlotAddress::Base(
+                slot.offset.wrapping_add(self.depth.into()),
+            )),
             _ if is_held || slot.role == SlotRole::Incoming => Some(SlotAddress::Cfa(slot.offset)),
             _ => None,
         }
@@ -102,16 +140,23 @@ impl<'a> FrameView<'a> {
 
 /// The offset from which a Wasm frame's base is in its local. The prologue writes that once and for all.
 fn base_local_set(code: &finished::Function, base: WasmLocation) -> Option<u32> {
-    let WasmLocation::Local(local) = base else { return None };
+    let WasmLocation::Local(local) = base else {
+        return None;
+    };
     let sets_base = |effect| sets_local(effect, local);
-    code.steps.iter().find(|step| code.effects_of(step).iter().any(sets_base)).map(|step| step.code.end)
+    code.steps
+        .iter()
+        .find(|step| code.effects_of(step).iter().any(sets_base))
+        .map(|step| step.code.end)
 }
 
 /// The value of `DW_AT_frame_base`.
 pub(super) fn base_expression(context: &Context, base: FrameBase) -> Expression {
     let mut expression = Expression::new();
     match base {
-        FrameBase::Register(register) => expression.op_reg(Register(context.module.target.registers[register].dwarf)),
+        FrameBase::Register(register) => {
+            expression.op_reg(Register(context.module.target.registers[register].dwarf))
+        }
         FrameBase::Cfa => expression.op(gimli::DW_OP_call_frame_cfa),
         FrameBase::Wasm(WasmLocation::Local(index)) => expression.op_wasm_local(index),
         FrameBase::Wasm(WasmLocation::StackPointer) => {

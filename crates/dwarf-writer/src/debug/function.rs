@@ -32,11 +32,29 @@ pub(super) struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    pub(super) fn new(context: &Context, member: &Member<'a>, base: CodeBase, types: Option<[UnitEntryId; 4]>) -> Self {
-        let (source, scopes, locations) = (&context.module.source, &member.debug.scopes, &member.debug.locations);
-        let (values, frame) = (&locations.expressions, &FrameView::new(context, member.function));
+    pub(super) fn new(
+        context: &Context,
+        member: &Member<'a>,
+        base: CodeBase,
+        types: Option<[UnitEntryId; 4]>,
+    ) -> Self {
+        let (source, scopes, locations) = (
+            &context.module.source,
+            &member.debug.scopes,
+            &member.debug.locations,
+        );
+        let (values, frame) = (
+            &locations.expressions,
+            &FrameView::new(context, member.function),
+        );
         let mut encoder = Encoder::new(context, values, Some(frame), types);
-        let mut locator = Locator { source, values, frame, base, encoder: &mut encoder };
+        let mut locator = Locator {
+            source,
+            values,
+            frame,
+            base,
+            encoder: &mut encoder,
+        };
         let mut whereabouts = FxHashMap::default();
         whereabouts.reserve(locations.variables.len() + locations.labels.len());
         whereabouts.extend(locations.variables.iter().filter_map(|variable| {
@@ -44,13 +62,29 @@ impl<'a> Prepared<'a> {
             Some((variable.variable, locator.locate(variable, &scope.ranges)?))
         }));
         for &(label, offset) in &locations.labels {
-            whereabouts.entry(label).or_insert(Whereabouts::Code(offset));
+            whereabouts
+                .entry(label)
+                .or_insert(Whereabouts::Code(offset));
         }
         // A callee computes with a call's values as plain bits, so they must not be typed.
         let mut untyped = Encoder::new(context, values, Some(frame), None);
-        let encode = |calls: &'a Vec<_>| calls.iter().map(|call| EncodedCall::new(call, frame, &mut untyped)).collect();
-        let calls = locations.calls.as_ref().filter(|_| context.dialect.has_call_sites).map(encode);
-        Self { rows: line_rows(source, member.function), whereabouts, calls, used_types: encoder.used_types }
+        let encode = |calls: &'a Vec<_>| {
+            calls
+                .iter()
+                .map(|call| EncodedCall::new(call, frame, &mut untyped))
+                .collect()
+        };
+        let calls = locations
+            .calls
+            .as_ref()
+            .filter(|_| context.dialect.has_call_sites)
+            .map(encode);
+        Self {
+            rows: line_rows(source, member.function),
+            whereabouts,
+            calls,
+            used_types: encoder.used_types,
+        }
     }
 }
 
@@ -64,15 +98,23 @@ impl UnitWriter<'_> {
         mut whereabouts: FxHashMap<Instance, Whereabouts>,
     ) -> UnitEntryId {
         let catalog = &self.context.catalog;
-        let outer = if is_abstract { self.unit.root() } else { self.namespace_of(member.entity) };
+        let outer = if is_abstract {
+            self.unit.root()
+        } else {
+            self.namespace_of(member.entity)
+        };
         // For each scope, the entry that its contents stand in, and whether its function is abstract.
         let mut entries = PrimaryMap::<ScopeId, (UnitEntryId, bool)>::new();
         let mut instances = Vec::new();
         for scope in member.debug.scopes.list.values() {
             let Instance { entity, inlined_at } = scope.instance;
-            let (parent, is_abstract) = scope.parent.map_or((outer, is_abstract), |parent| entries[parent]);
-            let (is_block, is_abstract) =
-                (self.source.entities[entity].tag == Tag::Block, is_abstract || inlined_at.is_some());
+            let (parent, is_abstract) = scope
+                .parent
+                .map_or((outer, is_abstract), |parent| entries[parent]);
+            let (is_block, is_abstract) = (
+                self.source.entities[entity].tag == Tag::Block,
+                is_abstract || inlined_at.is_some(),
+            );
             if is_block && (self.is_lines_only || catalog.is_empty_block(entity)) {
                 entries.push((parent, is_abstract));
                 continue;
@@ -84,7 +126,11 @@ impl UnitWriter<'_> {
             };
             self.set_ranges(entry, member, base, &scope.ranges);
             entries.push((entry, is_abstract));
-            for &entity in if self.is_lines_only { &[] } else { catalog.contents(entity) } {
+            for &entity in if self.is_lines_only {
+                &[]
+            } else {
+                catalog.contents(entity)
+            } {
                 if catalog.is_local(entity) {
                     let local = self.add_instance(entity, entry, is_abstract);
                     if is_abstract && catalog.has_varying_lengths {
@@ -107,11 +153,20 @@ impl UnitWriter<'_> {
         self.bind_lengths(&instances);
         let (function, _) = entries[ScopeId::ROOT];
         let frame_base = base_expression(self.context, member.function.frame_base);
-        self.set(function, gimli::DW_AT_frame_base, AttributeValue::Exprloc(frame_base));
+        self.set(
+            function,
+            gimli::DW_AT_frame_base,
+            AttributeValue::Exprloc(frame_base),
+        );
         function
     }
 
-    fn add_instance(&mut self, entity: EntityId, parent: UnitEntryId, is_abstract: bool) -> UnitEntryId {
+    fn add_instance(
+        &mut self,
+        entity: EntityId,
+        parent: UnitEntryId,
+        is_abstract: bool,
+    ) -> UnitEntryId {
         match self.source.entities[entity].tag {
             Tag::MoreParameters => self.add_copy(entity, parent),
             tag if is_abstract => self.add_with_origin(dwarf_tag(tag), entity, parent),
@@ -119,28 +174,63 @@ impl UnitWriter<'_> {
         }
     }
 
-    fn add_with_origin(&mut self, tag: gimli::DwTag, origin: EntityId, parent: UnitEntryId) -> UnitEntryId {
+    fn add_with_origin(
+        &mut self,
+        tag: gimli::DwTag,
+        origin: EntityId,
+        parent: UnitEntryId,
+    ) -> UnitEntryId {
         let (origin, entry) = (self.refer(origin), self.unit.add(parent, tag));
-        self.set(entry, gimli::DW_AT_abstract_origin, AttributeValue::UnitRef(origin));
+        self.set(
+            entry,
+            gimli::DW_AT_abstract_origin,
+            AttributeValue::UnitRef(origin),
+        );
         entry
     }
 
     fn add_inlined_call(&mut self, scope: &Scope, parent: UnitEntryId) -> UnitEntryId {
-        let entry = self.add_with_origin(gimli::DW_TAG_inlined_subroutine, scope.instance.entity, parent);
-        if let Some(call) = scope.instance.inlined_at.map(|call| self.source.positions[call]) {
+        let entry = self.add_with_origin(
+            gimli::DW_TAG_inlined_subroutine,
+            scope.instance.entity,
+            parent,
+        );
+        if let Some(call) = scope
+            .instance
+            .inlined_at
+            .map(|call| self.source.positions[call])
+        {
             let file = self.file(call.file);
             self.set(entry, gimli::DW_AT_call_file, file);
-            self.set(entry, gimli::DW_AT_call_line, AttributeValue::Udata(call.line.into()));
+            self.set(
+                entry,
+                gimli::DW_AT_call_line,
+                AttributeValue::Udata(call.line.into()),
+            );
             if call.column != 0 {
-                self.set(entry, gimli::DW_AT_call_column, AttributeValue::Udata(call.column.into()));
+                self.set(
+                    entry,
+                    gimli::DW_AT_call_column,
+                    AttributeValue::Udata(call.column.into()),
+                );
             }
         }
         entry
     }
 
-    fn set_ranges(&mut self, entry: UnitEntryId, member: &Member, base: CodeBase, ranges: &[Range<u32>]) {
+    fn set_ranges(
+        &mut self,
+        entry: UnitEntryId,
+        member: &Member,
+        base: CodeBase,
+        ranges: &[Range<u32>],
+    ) {
         if let [only] = ranges {
-            self.set(entry, gimli::DW_AT_low_pc, AttributeValue::Address(member.site.plus(only.start).address()));
+            self.set(
+                entry,
+                gimli::DW_AT_low_pc,
+                AttributeValue::Address(member.site.plus(only.start).address()),
+            );
             let end = match self.context.dialect.has_addresses {
                 true => AttributeValue::Udata(only.len() as u64),
                 false => AttributeValue::Address(member.site.plus(only.end).address()),
@@ -148,26 +238,43 @@ impl UnitWriter<'_> {
             self.set(entry, gimli::DW_AT_high_pc, end);
         } else {
             let list = self.unit.ranges.add(base.range_list(ranges));
-            self.set(entry, gimli::DW_AT_ranges, AttributeValue::RangeListRef(list));
+            self.set(
+                entry,
+                gimli::DW_AT_ranges,
+                AttributeValue::RangeListRef(list),
+            );
         }
     }
 
-    pub(super) fn set_whereabouts(&mut self, entry: UnitEntryId, code: Option<Site>, whereabouts: Option<Whereabouts>) {
+    pub(super) fn set_whereabouts(
+        &mut self,
+        entry: UnitEntryId,
+        code: Option<Site>,
+        whereabouts: Option<Whereabouts>,
+    ) {
         let (name, value) = match whereabouts {
             None => return,
             Some(Whereabouts::Constant(value)) => (gimli::DW_AT_const_value, value),
             Some(Whereabouts::Fixed(place, class)) => {
                 if let Some(class) = class {
-                    self.set(entry, gimli::DW_AT_address_class, AttributeValue::Data1(class));
+                    self.set(
+                        entry,
+                        gimli::DW_AT_address_class,
+                        AttributeValue::Data1(class),
+                    );
                 }
                 (gimli::DW_AT_location, AttributeValue::Exprloc(place))
             }
-            Some(Whereabouts::List(list)) => {
-                (gimli::DW_AT_location, AttributeValue::LocationListRef(self.unit.locations.add(list)))
-            }
+            Some(Whereabouts::List(list)) => (
+                gimli::DW_AT_location,
+                AttributeValue::LocationListRef(self.unit.locations.add(list)),
+            ),
             Some(Whereabouts::Code(offset)) => {
                 let Some(code) = code else { return };
-                (gimli::DW_AT_low_pc, AttributeValue::Address(code.plus(offset).address()))
+                (
+                    gimli::DW_AT_low_pc,
+                    AttributeValue::Address(code.plus(offset).address()),
+                )
             }
         };
         self.set(entry, name, value);

@@ -12,7 +12,10 @@ impl UnitWriter<'_> {
     /// `locals` has one function's instances of abstract variables, each with its entry and that of its scope.
     pub(super) fn bind_lengths(&mut self, locals: &[(Instance, UnitEntryId, UnitEntryId)]) {
         let entities = &self.source.entities;
-        let entries: FxHashMap<_, _> = locals.iter().map(|&(instance, entry, _)| (instance, entry)).collect();
+        let entries: FxHashMap<_, _> = locals
+            .iter()
+            .map(|&(instance, entry, _)| (instance, entry))
+            .collect();
         for &(instance, mut user, scope) in locals {
             for ty in varying_types(self.source, instance.entity) {
                 let copy = self.add_copy(ty, scope);
@@ -21,7 +24,9 @@ impl UnitWriter<'_> {
                 for &dimension in &entities[ty].members {
                     let entry = self.add_copy(dimension, copy);
                     let length = entities[dimension].entity(Attr::Count);
-                    if let Some(&length) = length.and_then(|entity| entries.get(&Instance { entity, ..instance })) {
+                    if let Some(&length) =
+                        length.and_then(|entity| entries.get(&Instance { entity, ..instance }))
+                    {
                         self.set(entry, gimli::DW_AT_count, AttributeValue::UnitRef(length));
                     }
                 }
@@ -35,11 +40,19 @@ fn varying_types(source: &Source, variable: EntityId) -> Vec<EntityId> {
     let entities = &source.entities;
     let is_wrapper = |&ty: &EntityId| {
         let tag = entities[ty].tag;
-        matches!(tag, Tag::Array | Tag::Pointer | Tag::Reference) || tag.has_size_of_its_type() && tag != Tag::Enum
+        matches!(tag, Tag::Array | Tag::Pointer | Tag::Reference)
+            || tag.has_size_of_its_type() && tag != Tag::Enum
     };
     let inner = |&id: &EntityId| entities[id].entity(Attr::Type).filter(is_wrapper);
-    let mut types: Vec<_> = std::iter::successors(inner(&variable), inner).take(Source::MAX_NESTING).collect();
-    let varies = |&ty: &EntityId| entities[ty].members.iter().any(|&it| entities[it].entity(Attr::Count).is_some());
+    let mut types: Vec<_> = std::iter::successors(inner(&variable), inner)
+        .take(Source::MAX_NESTING)
+        .collect();
+    let varies = |&ty: &EntityId| {
+        entities[ty]
+            .members
+            .iter()
+            .any(|&it| entities[it].entity(Attr::Count).is_some())
+    };
     types.truncate(types.iter().rposition(varies).map_or(0, |last| last + 1));
     types
 }

@@ -51,14 +51,18 @@ impl Context<'_> {
     fn has_address(&self, id: SymbolId) -> bool {
         let symbol = &self.module.symbols[id];
         match self.symbols[id] {
-            _ if symbol.kind == SymbolKind::Function && !self.dialect.has_function_addresses => false,
+            _ if symbol.kind == SymbolKind::Function && !self.dialect.has_function_addresses => {
+                false
+            }
             _ if symbol.is_indirect => false,
             // Wasm's constructors are a list for the linker, and not in memory.
             Definition::Placed { site, .. } if self.module.target.container == Container::Wasm => {
                 !is_named(&self.sections[site.section].name, ".init_array")
             }
             Definition::Placed { .. } | Definition::Common { .. } => true,
-            Definition::Imported => symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak,
+            Definition::Imported => {
+                symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak
+            }
             Definition::Unused => false,
         }
     }
@@ -92,12 +96,19 @@ pub(crate) fn sections(
         depth = depth.max(depth_of(&unit));
         dwarf.units.add(unit);
     }
-    let failure = |error: &dyn std::error::Error| Error::new(format!("cannot write debug information: {error}"));
+    let failure = |error: &dyn std::error::Error| {
+        Error::new(format!("cannot write debug information: {error}"))
+    };
     let mut sections = serialise(dwarf, depth).map_err(|error| failure(&*error))?;
-    let info = sections.iter().find(|section| section.name == gimli::SectionId::DebugInfo.name());
+    let info = sections
+        .iter()
+        .find(|section| section.name == gimli::SectionId::DebugInfo.name());
     if let Some(info) = info.filter(|_| dialect.has_address_table) {
         let address_size = module.target.address_type().bytes() as u8;
-        sections.extend(address_table::section(&units, &info.bytes, address_size).map_err(|error| failure(&error))?);
+        sections.extend(
+            address_table::section(&units, &info.bytes, address_size)
+                .map_err(|error| failure(&error))?,
+        );
     }
     Ok(sections)
 }
@@ -116,19 +127,23 @@ fn depth_of(unit: &Unit) -> usize {
 
 /// gimli recurses into nested entries, so it gets a stack that is deep enough for them.
 fn serialise(mut dwarf: Dwarf, depth: usize) -> Result<Vec<Section>, Box<dyn std::error::Error>> {
-    let writer = std::thread::Builder::new().stack_size((1 << 20) + (depth << 12)).spawn(move || {
-        let mut recorders = Sections::new(Recorder::new());
-        dwarf.write(&mut recorders)?;
-        // Nobody need wait for it to be freed.
-        rayon::spawn(move || drop(dwarf));
-        let mut sections = Vec::new();
-        recorders.for_each_mut(|id, recorder| {
-            sections.extend(recorder.take(id));
-            gimli::write::Result::Ok(())
+    let writer = std::thread::Builder::new()
+        .stack_size((1 << 20) + (depth << 12))
+        .spawn(move || {
+            let mut recorders = Sections::new(Recorder::new());
+            dwarf.write(&mut recorders)?;
+            // Nobody need wait for it to be freed.
+            rayon::spawn(move || drop(dwarf));
+            let mut sections = Vec::new();
+            recorders.for_each_mut(|id, recorder| {
+                sections.extend(recorder.take(id));
+                gimli::write::Result::Ok(())
+            })?;
+            gimli::write::Result::Ok(sections)
         })?;
-        gimli::write::Result::Ok(sections)
-    })?;
-    Ok(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+    Ok(writer
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
 }
 
 /// As much of a text as DWARF can hold: its strings end at a zero byte.

@@ -22,7 +22,10 @@ pub(crate) struct Line {
 
 impl Line {
     fn of(position: &Position) -> Self {
-        Self { file: Some(position.file), number: position.line }
+        Self {
+            file: Some(position.file),
+            number: position.line,
+        }
     }
 }
 
@@ -37,11 +40,23 @@ pub(crate) struct Row {
 
 /// A function without debug information has none.
 pub(crate) fn line_rows(source: &Source, function: &crate::Function) -> Vec<Row> {
-    let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else { return Vec::new() };
+    let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else {
+        return Vec::new();
+    };
     let (function, entity) = (&function.code, &source.entities[entity]);
-    let number = entity.unsigned(Attr::BodyLine).or(entity.unsigned(Attr::Line)).unwrap_or(0) as u32;
-    let opening = Line { file: entity.file(), number };
-    let stepping = Stepping { source, function, cfg: function.cfg() };
+    let number = entity
+        .unsigned(Attr::BodyLine)
+        .or(entity.unsigned(Attr::Line))
+        .unwrap_or(0) as u32;
+    let opening = Line {
+        file: entity.file(),
+        number,
+    };
+    let stepping = Stepping {
+        source,
+        function,
+        cfg: function.cfg(),
+    };
     let exits = stepping.exit_lines(opening);
     let mut statements = vec![false; function.steps.len()];
     stepping.mark_line_changes(opening, &exits, &mut statements);
@@ -49,21 +64,40 @@ pub(crate) fn line_rows(source: &Source, function: &crate::Function) -> Vec<Row>
     let prologue_end = stepping.prologue_end();
 
     let (is_statement, is_prologue_end) = (number != 0, prologue_end.is_none());
-    let mut rows = vec![Row { offset: 0, line: opening, column: 0, is_statement, is_prologue_end }];
+    let mut rows = vec![Row {
+        offset: 0,
+        line: opening,
+        column: 0,
+        is_statement,
+        is_prologue_end,
+    }];
     for block in function.blocks.keys() {
         for (count, (index, step)) in stepping.instructions(block).enumerate() {
             let position = debug.scopes.positions[index].map(|id| &source.positions[id]);
-            let (line, column) = position.map_or((opening, 0), |position| (Line::of(position), position.column));
+            let (line, column) = position.map_or((opening, 0), |position| {
+                (Line::of(position), position.column)
+            });
             let is_prologue_end = prologue_end == Some(index);
             let is_statement = statements[index] || is_prologue_end;
             let last = rows[rows.len() - 1];
-            let is_same =
-                if line.number == 0 { last.line.number == 0 } else { (last.line, last.column) == (line, column) };
+            let is_same = if line.number == 0 {
+                last.line.number == 0
+            } else {
+                (last.line, last.column) == (line, column)
+            };
             // Landing in the middle of a row, gdb takes its line as begun, and would step over its statement.
-            let is_landing = count == 0 && line.number != 0 && stepping.is_reached_from_another(block, line, &exits);
+            let is_landing = count == 0
+                && line.number != 0
+                && stepping.is_reached_from_another(block, line, &exits);
             if is_statement || !is_same || is_landing {
                 let column = if line.number == 0 { 0 } else { column };
-                rows.push(Row { offset: step.code.start, line, column, is_statement, is_prologue_end });
+                rows.push(Row {
+                    offset: step.code.start,
+                    line,
+                    column,
+                    is_statement,
+                    is_prologue_end,
+                });
             }
         }
     }
@@ -81,32 +115,51 @@ struct Stepping<'a> {
 
 impl<'a> Stepping<'a> {
     /// The steps of a block that take bytes, with their indices.
-    fn instructions(&self, block: BlockId) -> impl DoubleEndedIterator<Item = (usize, &'a Step)> + use<'a> {
-        let steps = self.function.blocks[block].steps.clone().zip(self.function.steps_of(block));
+    fn instructions(
+        &self,
+        block: BlockId,
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a Step)> + use<'a> {
+        let steps = self.function.blocks[block]
+            .steps
+            .clone()
+            .zip(self.function.steps_of(block));
         steps.filter(|(_, step)| !step.code.is_empty())
     }
 
     /// Those that may begin a statement, with their positions.
-    fn candidates(&self, block: BlockId) -> impl DoubleEndedIterator<Item = (usize, &'a Position)> + use<'a> {
+    fn candidates(
+        &self,
+        block: BlockId,
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a Position)> + use<'a> {
         let positions = &self.source.positions;
-        let own = self.instructions(block).filter_map(move |(index, step)| Some((index, &positions[step.position?])));
+        let own = self
+            .instructions(block)
+            .filter_map(move |(index, step)| Some((index, &positions[step.position?])));
         own.filter(|(_, position)| position.line != 0)
     }
 
     fn exit_lines(&self, opening: Line) -> ExitLines {
         let mut exits = ExitLines::new();
         for &block in self.cfg.reverse_postorder() {
-            exits[block] = match (self.candidates(block).next_back(), self.cfg.predecessors(block)) {
+            exits[block] = match (
+                self.candidates(block).next_back(),
+                self.cfg.predecessors(block),
+            ) {
                 (Some((_, position)), _) => Some(Line::of(position)),
                 (None, []) => Some(opening),
-                (None, [first, rest @ ..]) => exits[*first].filter(|_| rest.iter().all(|&b| exits[b] == exits[*first])),
+                (None, [first, rest @ ..]) => {
+                    exits[*first].filter(|_| rest.iter().all(|&b| exits[b] == exits[*first]))
+                }
             };
         }
         exits
     }
 
     fn is_reached_from_another(&self, block: BlockId, line: Line, exits: &ExitLines) -> bool {
-        self.cfg.predecessors(block).iter().any(|&before| exits[before] != Some(line))
+        self.cfg
+            .predecessors(block)
+            .iter()
+            .any(|&before| exits[before] != Some(line))
     }
 
     /// Gives a test of whether a position's own function marks its statements with atoms.
@@ -116,9 +169,13 @@ impl<'a> Stepping<'a> {
         move |position| {
             let known = latest.filter(|&(scope, _)| scope == position.scope);
             let (_, has_atoms) = *latest.insert(known.unwrap_or_else(|| {
-                let mut outwards = std::iter::successors(Some(position.scope), |&scope| entities[scope].parent);
+                let mut outwards =
+                    std::iter::successors(Some(position.scope), |&scope| entities[scope].parent);
                 let function = outwards.find(|&scope| entities[scope].tag != Tag::Block);
-                (position.scope, function.is_some_and(|function| entities[function].has(Attr::HasAtoms)))
+                (
+                    position.scope,
+                    function.is_some_and(|function| entities[function].has(Attr::HasAtoms)),
+                )
             }));
             has_atoms
         }
@@ -130,7 +187,8 @@ impl<'a> Stepping<'a> {
         for block in self.function.blocks.keys() {
             for (count, (index, position)) in self.candidates(block).enumerate() {
                 let line = Line::of(position);
-                let is_new = line != latest || count == 0 && self.is_reached_from_another(block, line, exits);
+                let is_new = line != latest
+                    || count == 0 && self.is_reached_from_another(block, line, exits);
                 statements[index] = is_new && !has_atoms(position);
                 latest = line;
             }
@@ -151,7 +209,10 @@ impl<'a> Stepping<'a> {
                     continue;
                 }
                 let line = Line::of(position);
-                let (start, _) = *run.insert(run.filter(|&(_, other)| other == line).unwrap_or((index, line)));
+                let (start, _) = *run.insert(
+                    run.filter(|&(_, other)| other == line)
+                        .unwrap_or((index, line)),
+                );
                 latest_key = None;
                 if (is_call || is_best[index]) && has_atoms(position) {
                     statements[start] = true;
@@ -180,20 +241,30 @@ impl<'a> Stepping<'a> {
             }
         }
         let mut is_best = vec![false; self.function.steps.len()];
-        groups.values().flat_map(|(_, steps)| steps).for_each(|&(_, index)| is_best[index] = true);
+        groups
+            .values()
+            .flat_map(|(_, steps)| steps)
+            .for_each(|&(_, index)| is_best[index] = true);
         is_best
     }
 
     fn is_call(&self, step: &Step) -> bool {
-        self.function.effects_of(step).iter().any(|effect| matches!(effect, Effect::Call(call) if !call.is_frame_setup))
+        self.function
+            .effects_of(step)
+            .iter()
+            .any(|effect| matches!(effect, Effect::Call(call) if !call.is_frame_setup))
     }
 
     /// The first step with a line in the code that runs exactly once on entry.
     fn prologue_end(&self) -> Option<usize> {
-        let mut straight = std::iter::successors(Some(BlockId::ENTRY), |&block| match *self.cfg.successors(block) {
-            [next] if self.cfg.predecessors(next).len() == 1 => Some(next),
-            _ => None,
+        let mut straight = std::iter::successors(Some(BlockId::ENTRY), |&block| {
+            match *self.cfg.successors(block) {
+                [next] if self.cfg.predecessors(next).len() == 1 => Some(next),
+                _ => None,
+            }
         });
-        straight.find_map(|block| self.candidates(block).next()).map(|(index, _)| index)
+        straight
+            .find_map(|block| self.candidates(block).next())
+            .map(|(index, _)| index)
     }
 }

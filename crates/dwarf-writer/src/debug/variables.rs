@@ -31,7 +31,11 @@ pub(super) struct Locator<'a, 'e> {
 
 impl Locator<'_, '_> {
     /// Locates a local variable within the code of its `scope`.
-    pub(super) fn locate(&mut self, variable: &VariableRanges, scope: &[Range<u32>]) -> Option<Whereabouts> {
+    pub(super) fn locate(
+        &mut self,
+        variable: &VariableRanges,
+        scope: &[Range<u32>],
+    ) -> Option<Whereabouts> {
         let entity = variable.variable.entity;
         let size = self.source.size_in_bits(entity);
         let hull = scope.first()?.start..scope.last()?.end;
@@ -43,13 +47,22 @@ impl Locator<'_, '_> {
             return Some(Whereabouts::Fixed(expression, Some(class)));
         }
         let mut entries: Vec<(Range<u32>, Expression)> = Vec::new();
-        let mut add = |code: Range<u32>, expression: Option<Expression>| match (entries.last_mut(), expression) {
+        let mut add = |code: Range<u32>, expression: Option<Expression>| match (
+            entries.last_mut(),
+            expression,
+        ) {
             (_, None) => {}
-            (Some(last), Some(expression)) if last.0.end == code.start && last.1 == expression => last.0.end = code.end,
+            (Some(last), Some(expression)) if last.0.end == code.start && last.1 == expression => {
+                last.0.end = code.end
+            }
             (_, Some(expression)) => entries.push((code, expression)),
         };
         let mut pieces = None;
-        for range in variable.ranges.iter().filter(|range| overlaps(scope, &range.code)) {
+        for range in variable
+            .ranges
+            .iter()
+            .filter(|range| overlaps(scope, &range.code))
+        {
             let code = range.code.start.max(hull.start)..range.code.end.min(hull.end);
             self.encoder.base_holds = true;
             let expression = self.encoder.location(&range.pieces, size);
@@ -60,22 +73,33 @@ impl Locator<'_, '_> {
             }
             self.encoder.base_holds = false;
             let without_base = self.encoder.location(&range.pieces, size);
-            for (run, holds) in self.frame.split(code).filter(|(run, _)| overlaps(scope, run)) {
+            for (run, holds) in self
+                .frame
+                .split(code)
+                .filter(|(run, _)| overlaps(scope, run))
+            {
                 add(run, if holds { &expression } else { &without_base }.clone());
             }
         }
         let (_, first) = entries.first()?;
         if entries.iter().all(|(_, expression)| expression == first) && covers(&entries, scope) {
-            let constant = pieces.and_then(|pieces| constant(self.source, entity, self.values, pieces));
+            let constant =
+                pieces.and_then(|pieces| constant(self.source, entity, self.values, pieces));
             let class = pieces.and_then(|pieces| self.encoder.address_class(pieces));
-            return constant.or_else(|| entries.pop().map(|(_, expression)| Whereabouts::Fixed(expression, class)));
+            return constant.or_else(|| {
+                entries
+                    .pop()
+                    .map(|(_, expression)| Whereabouts::Fixed(expression, class))
+            });
         }
         Some(Whereabouts::List(self.base.location_list(entries)))
     }
 }
 
 fn overlaps(scope: &[Range<u32>], code: &Range<u32>) -> bool {
-    scope.get(scope.partition_point(|range| range.end <= code.start)).is_some_and(|range| range.start < code.end)
+    scope
+        .get(scope.partition_point(|range| range.end <= code.start))
+        .is_some_and(|range| range.start < code.end)
 }
 
 /// Whether each range of the scope lies within one entry.
@@ -87,19 +111,35 @@ fn covers(entries: &[(Range<u32>, Expression)], scope: &[Range<u32>]) -> bool {
 }
 
 /// Locates a variable of static storage duration.
-pub(super) fn locate_global(context: &Context, variable: EntityId, fragments: &[Global]) -> Option<Whereabouts> {
+pub(super) fn locate_global(
+    context: &Context,
+    variable: EntityId,
+    fragments: &[Global],
+) -> Option<Whereabouts> {
     let (source, address) = (&context.module.source, context.module.target.address_type());
     let mut values = Values::default();
     let mut pieces = Vec::new();
-    for &Global { fragment, value, .. } in fragments {
+    for &Global {
+        fragment, value, ..
+    } in fragments
+    {
         let location = match value {
-            GlobalValue::At(symbol, offset) => Location::Memory(values.intern(address, Recipe::Symbol(symbol, offset))),
+            GlobalValue::At(symbol, offset) => {
+                Location::Memory(values.intern(address, Recipe::Symbol(symbol, offset)))
+            }
             GlobalValue::Constant(bits) => Location::Value(values.constant(Type::I64, bits)),
-            GlobalValue::Flag { symbol, scale, base } => {
+            GlobalValue::Flag {
+                symbol,
+                scale,
+                base,
+            } => {
                 let at = values.intern(address, Recipe::Symbol(symbol, 0));
                 let flag = values.expression(Op::Read, Type::BOOL, &[at]);
                 let flag = values.expression(Op::ZExt, Type::I64, &[flag]);
-                let (scale, base) = (values.constant(Type::I64, scale), values.constant(Type::I64, base));
+                let (scale, base) = (
+                    values.constant(Type::I64, scale),
+                    values.constant(Type::I64, base),
+                );
                 let scaled = values.expression(Op::Mul, Type::I64, &[flag, scale]);
                 Location::Value(values.expression(Op::Add, Type::I64, &[scaled, base]))
             }
@@ -122,10 +162,27 @@ pub(super) fn locate_global(context: &Context, variable: EntityId, fragments: &[
 }
 
 /// The variable as a `DW_AT_const_value`, if the whole of it is one small constant.
-fn constant(source: &Source, variable: EntityId, values: &Values, pieces: &[Piece]) -> Option<Whereabouts> {
-    let &[Piece { fragment: None, location: Location::Value(value) }] = pieces else { return None };
+fn constant(
+    source: &Source,
+    variable: EntityId,
+    values: &Values,
+    pieces: &[Piece],
+) -> Option<Whereabouts> {
+    let &[
+        Piece {
+            fragment: None,
+            location: Location::Value(value),
+        },
+    ] = pieces
+    else {
+        return None;
+    };
     let bits = values.as_constant(value)?;
-    let ty = Type::Int(source.size_in_bits(variable).filter(|size| (1..=64).contains(size))? as u16);
+    let ty = Type::Int(
+        source
+            .size_in_bits(variable)
+            .filter(|size| (1..=64).contains(size))? as u16,
+    );
     Some(Whereabouts::Constant(if is_signed(source, variable) {
         AttributeValue::Sdata(ty.signed(bits))
     } else {
@@ -135,9 +192,16 @@ fn constant(source: &Source, variable: EntityId, values: &Values, pieces: &[Piec
 
 pub(super) fn is_signed(source: &Source, variable: EntityId) -> bool {
     let types = std::iter::successors(Some(&source.entities[variable]), |entity| {
-        entity.entity(Attr::Type).filter(|_| entity.tag.has_size_of_its_type()).map(|id| &source.entities[id])
+        entity
+            .entity(Attr::Type)
+            .filter(|_| entity.tag.has_size_of_its_type())
+            .map(|id| &source.entities[id])
     });
-    let base = types.take(Source::MAX_NESTING).find(|entity| entity.tag == Tag::Base);
+    let base = types
+        .take(Source::MAX_NESTING)
+        .find(|entity| entity.tag == Tag::Base);
     let encoding = base.and_then(|base| base.unsigned(Attr::Encoding));
-    [gimli::DW_ATE_signed, gimli::DW_ATE_signed_char].iter().any(|signed| encoding == Some(signed.0.into()))
+    [gimli::DW_ATE_signed, gimli::DW_ATE_signed_char]
+        .iter()
+        .any(|signed| encoding == Some(signed.0.into()))
 }

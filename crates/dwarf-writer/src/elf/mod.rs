@@ -19,7 +19,11 @@ const COMMENT: &str = concat!("dwarfsmith ", env!("CARGO_PKG_VERSION"), "\0");
 
 pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Result<Vec<u8>, Error> {
     // Without this section, linkers make the stack executable.
-    layout.sections.push(Section { name: ".note.GNU-stack".into(), align: 1, ..Section::default() });
+    layout.sections.push(Section {
+        name: ".note.GNU-stack".into(),
+        align: 1,
+        ..Section::default()
+    });
     let (bytes, size) = (COMMENT.into(), COMMENT.len() as u64);
     layout.sections.push(Section {
         name: ".comment".into(),
@@ -30,22 +34,47 @@ pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Resul
         ..Section::default()
     });
     let table = SymbolTable::new(module, numbers, &mut layout)?;
-    let symbol_names = table.locals.iter().chain(&table.globals).map(|symbol| &*symbol.name);
+    let symbol_names = table
+        .locals
+        .iter()
+        .chain(&table.globals)
+        .map(|symbol| &*symbol.name);
     let mut names = symbol_names.chain(layout.sections.iter().map(|section| &*section.name));
     if let Some(name) = names.find(|name| name.contains('\0')) {
-        return Err(Error::new(format!("the name {name:?} holds a zero byte, which ELF cannot store")));
+        return Err(Error::new(format!(
+            "the name {name:?} holds a zero byte, which ELF cannot store"
+        )));
     }
-    write_file(numbers, module.target.address_bits > 32, &layout.sections, &table)
-        .map_err(|error| Error::new(format!("cannot write the ELF object: {error}")))
+    write_file(
+        numbers,
+        module.target.address_bits > 32,
+        &layout.sections,
+        &table,
+    )
+    .map_err(|error| Error::new(format!("cannot write the ELF object: {error}")))
 }
 
 /// `object` wants everything reserved first, and then written in the same order.
-fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTable) -> object::write::Result<Vec<u8>> {
+fn write_file(
+    numbers: &Elf,
+    is_64: bool,
+    sections: &[Section],
+    table: &SymbolTable,
+) -> object::write::Result<Vec<u8>> {
     let is_rela = numbers.has_addends;
     let prefix = if is_rela { ".rela" } else { ".rel" };
-    let relocation_names: Vec<_> = sections.iter().map(|section| format!("{prefix}{}", section.name)).collect();
+    let relocation_names: Vec<_> = sections
+        .iter()
+        .map(|section| format!("{prefix}{}", section.name))
+        .collect();
     let symbols = || table.locals.iter().chain(&table.globals);
-    let stored_size = |section: &Section| if is_zero_filled(section) { 0 } else { section.size };
+    let stored_size = |section: &Section| {
+        if is_zero_filled(section) {
+            0
+        } else {
+            section.size
+        }
+    };
     let mut file = Vec::new();
     let mut writer = Writer::new(Endianness::Little, is_64, &mut file);
 
@@ -53,12 +82,24 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     // A group's header has to come before those of its members, which include their relocations.
     let mut groups = Vec::new();
     for group in &table.groups {
-        let count = group.sections.iter().map(|&section| 1 + usize::from(!table.relocations[section].is_empty())).sum();
+        let count = group
+            .sections
+            .iter()
+            .map(|&section| 1 + usize::from(!table.relocations[section].is_empty()))
+            .sum();
         writer.reserve_section_index();
-        groups.push((writer.add_section_name(b".group"), writer.reserve_comdat(count), count));
+        groups.push((
+            writer.add_section_name(b".group"),
+            writer.reserve_comdat(count),
+            count,
+        ));
     }
     let mut reserved = Vec::new();
-    for ((section, relocations), relocation_name) in sections.iter().zip(&table.relocations).zip(&relocation_names) {
+    for ((section, relocations), relocation_name) in sections
+        .iter()
+        .zip(&table.relocations)
+        .zip(&relocation_names)
+    {
         let index = writer.reserve_section_index();
         let name = writer.add_section_name(section.name.as_bytes());
         let offset = writer.reserve(stored_size(section), section.align.min(MAX_FILE_ALIGN));
@@ -73,7 +114,8 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     let mut symbol_names = Vec::new();
     for symbol in symbols() {
         writer.reserve_symbol_index(symbol.section.ok().map(|section| reserved[section].0));
-        symbol_names.push((!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes())));
+        symbol_names
+            .push((!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes())));
     }
     let symbol_section = writer.reserve_symtab_section_index();
     writer.reserve_symtab();
@@ -90,7 +132,11 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     let has_extensions = sections.iter().any(|section| section.is_retained)
         || symbols().any(|symbol| symbol.info.st_type() == elf::STT_GNU_IFUNC);
     writer.write_file_header(&FileHeader {
-        os_abi: if has_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+        os_abi: if has_extensions {
+            elf::ELFOSABI_GNU
+        } else {
+            elf::ELFOSABI_NONE
+        },
         abi_version: 0,
         e_type: elf::ET_REL,
         e_machine: elf::Machine(numbers.machine),
@@ -99,18 +145,24 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
     })?;
     for group in &table.groups {
         writer.write_comdat_header();
-        for (index, _, _, relocation_table) in group.sections.iter().map(|&section| reserved[section]) {
+        for (index, _, _, relocation_table) in
+            group.sections.iter().map(|&section| reserved[section])
+        {
             let members = index.0..=index.0 + u32::from(relocation_table.is_some());
             members.for_each(|member| writer.write_comdat_entry(SectionIndex(member)));
         }
     }
-    for ((section, relocations), &(_, _, offset, _)) in sections.iter().zip(&table.relocations).zip(&reserved) {
+    for ((section, relocations), &(_, _, offset, _)) in
+        sections.iter().zip(&table.relocations).zip(&reserved)
+    {
         writer.pad_until(offset);
         writer.write(&section.bytes);
         writer.pad_until(offset + stored_size(section));
         if !relocations.is_empty() {
             writer.write_align_relocation();
-            relocations.iter().for_each(|relocation| writer.write_relocation(is_rela, relocation));
+            relocations
+                .iter()
+                .for_each(|relocation| writer.write_relocation(is_rela, relocation));
         }
     }
     writer.write_null_symbol();
@@ -131,11 +183,22 @@ fn write_file(numbers: &Elf, is_64: bool, sections: &[Section], table: &SymbolTa
 
     writer.write_null_section_header();
     for (group, (name, offset, count)) in table.groups.iter().zip(groups) {
-        writer.write_comdat_section_header(name, symbol_section, SymbolIndex(group.signature), offset, count);
+        writer.write_comdat_section_header(
+            name,
+            symbol_section,
+            SymbolIndex(group.signature),
+            offset,
+            count,
+        );
     }
-    for ((section, relocations), reserved) in sections.iter().zip(&table.relocations).zip(reserved) {
+    for ((section, relocations), reserved) in sections.iter().zip(&table.relocations).zip(reserved)
+    {
         let (index, name, offset, relocation_table) = reserved;
-        writer.write_section_header(&header(section, writer.section_name_offset(Some(name)), offset));
+        writer.write_section_header(&header(
+            section,
+            writer.section_name_offset(Some(name)),
+            offset,
+        ));
         if let Some((name, offset)) = relocation_table {
             let word = if is_64 { 8 } else { 4 };
             let entry_size = word * (2 + u64::from(is_rela));
@@ -185,7 +248,10 @@ fn header(section: &Section, name: u32, offset: u64) -> SectionHeader {
     SectionHeader {
         sh_name: name,
         sh_type: kind,
-        sh_flags: flags.iter().filter(|(is_set, _)| *is_set).fold(elf::SectionFlags(0), |all, &(_, flag)| all | flag),
+        sh_flags: flags
+            .iter()
+            .filter(|(is_set, _)| *is_set)
+            .fold(elf::SectionFlags(0), |all, &(_, flag)| all | flag),
         sh_addr: section.address,
         sh_offset: offset,
         sh_size: section.size,

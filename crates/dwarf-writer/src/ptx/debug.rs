@@ -23,13 +23,19 @@ const DIALECT: Dialect = Dialect {
     has_function_addresses: true,
     has_addresses: false,
     register_of_local: Some(register_number),
-    address_classes: Some(AddressClasses { register: 2, of_space: address_class }),
+    address_classes: Some(AddressClasses {
+        register: 2,
+        of_space: address_class,
+    }),
 };
 
 /// A register's number is its name in ASCII, with the first letter highest. A longer name has none.
 fn register_number(local: u32, ty: Type) -> Option<u64> {
     let name = VirtualRegister { local, ty }.to_string();
-    (name.len() <= 8).then(|| name.bytes().fold(0, |number, byte| number << 8 | u64::from(byte)))
+    (name.len() <= 8).then(|| {
+        name.bytes()
+            .fold(0, |number, byte| number << 8 | u64::from(byte))
+    })
 }
 
 fn address_class(space: Space) -> u8 {
@@ -56,9 +62,15 @@ pub(super) fn sections(
         text += &format!("\n.section {}\n{{\n", section.name);
         let mut done = 0;
         for relocation in &section.relocations {
-            let Field::Absolute(size) = relocation.field else { unreachable!("debug sections hold plain addresses") };
+            let Field::Absolute(size) = relocation.field else {
+                unreachable!("debug sections hold plain addresses")
+            };
             bytes(&section.bytes[done..relocation.offset as usize], &mut text);
-            text += &format!("\t.b{} {}\n", 8 * size, address(module, functions, layout, relocation, labels));
+            text += &format!(
+                "\t.b{} {}\n",
+                8 * size,
+                address(module, functions, layout, relocation, labels)
+            );
             done = relocation.offset as usize + usize::from(size);
         }
         bytes(&section.bytes[done..], &mut text);
@@ -69,7 +81,10 @@ pub(super) fn sections(
 
 fn bytes(bytes: &[u8], text: &mut String) {
     for line in bytes.chunks(32) {
-        *text += &format!("\t.b8 {}\n", line.iter().map(u8::to_string).collect::<Vec<_>>().join(","));
+        *text += &format!(
+            "\t.b8 {}\n",
+            line.iter().map(u8::to_string).collect::<Vec<_>>().join(",")
+        );
     }
 }
 
@@ -81,24 +96,39 @@ fn address(
     relocation: &Relocation,
     labels: &mut [BTreeSet<u32>],
 ) -> String {
-    let plus = |name: String| if relocation.addend == 0 { name } else { format!("{name}+{}", relocation.addend) };
+    let plus = |name: String| {
+        if relocation.addend == 0 {
+            name
+        } else {
+            format!("{name}+{}", relocation.addend)
+        }
+    };
     match relocation.anchor {
         // There is one line table for all units.
         Anchor::Debug(id @ SectionId::DebugLine) => id.name().into(),
         Anchor::Debug(id) => plus(id.name().into()),
         Anchor::StackPointer => unreachable!("only Wasm has it in a global"),
         Anchor::Symbol(symbol) => {
-            assert!(layout.symbols[symbol] != Definition::Unused, "debug information names only what is declared");
+            assert!(
+                layout.symbols[symbol] != Definition::Unused,
+                "debug information names only what is declared"
+            );
             plus(identifier(&module.symbols[symbol].name))
         }
         Anchor::Site(site) => {
             let (index, offset) = (site.section / 2, relocation.addend as u32);
             let code = &functions[index].code;
             if site.section % 2 == 1 {
-                assert!(code.frame.stack_depth > 0, "debug information names only a depot that there is");
+                assert!(
+                    code.frame.stack_depth > 0,
+                    "debug information names only a depot that there is"
+                );
                 return plus(depot(index));
             }
-            assert!(offset <= code.size(), "debug information names only instructions that there are");
+            assert!(
+                offset <= code.size(),
+                "debug information names only instructions that there are"
+            );
             labels[index].insert(offset);
             label(index, offset)
         }

@@ -29,27 +29,56 @@ pub(crate) fn write(
 ) -> Result<Vec<u8>, Error> {
     let (source, layout) = (&module.source, lay_out(module, functions));
     // `debug` keeps ptxas from optimising, which lines alone do not need.
-    let has_sections = has_debug_info && source.units.iter().any(|&unit| !source.entities[unit].has(Attr::LinesOnly));
+    let has_sections = has_debug_info
+        && source
+            .units
+            .iter()
+            .any(|&unit| !source.entities[unit].has(Attr::LinesOnly));
     let mut labels = vec![BTreeSet::new(); functions.len()];
-    let sections = if has_sections { debug::sections(module, functions, &layout, &mut labels)? } else { String::new() };
+    let sections = if has_sections {
+        debug::sections(module, functions, &layout, &mut labels)?
+    } else {
+        String::new()
+    };
 
     let option = if has_sections { ", debug" } else { "" };
-    let mut text = format!(".version {}\n.target {}{option}\n.address_size 64\n\n", ptx.version()?, ptx.cpu);
+    let mut text = format!(
+        ".version {}\n.target {}{option}\n.address_size 64\n\n",
+        ptx.version()?,
+        ptx.cpu
+    );
     for (id, file) in source.files.iter().filter(|_| has_debug_info) {
         let is_whole = file.name.starts_with('/') || file.directory.is_empty();
-        let path = if is_whole { file.name.clone() } else { format!("{}/{}", file.directory, file.name) };
-        text += &format!(".file {} {}\n", crate::debug::file_number(id), quoted(&path));
+        let path = if is_whole {
+            file.name.clone()
+        } else {
+            format!("{}/{}", file.directory, file.name)
+        };
+        text += &format!(
+            ".file {} {}\n",
+            crate::debug::file_number(id),
+            quoted(&path)
+        );
     }
     let signatures = signatures(module, functions)?;
-    for (id, symbol) in imports_last(module, &layout).filter(|(_, symbol)| symbol.kind == SymbolKind::Function) {
+    for (id, symbol) in
+        imports_last(module, &layout).filter(|(_, symbol)| symbol.kind == SymbolKind::Function)
+    {
         let unknown = || symbol.error("is neither defined nor called, and PTX needs its signature");
-        text += &format!("{}{};\n", linkage(module, &layout, id), signatures[id].as_ref().ok_or_else(unknown)?);
+        text += &format!(
+            "{}{};\n",
+            linkage(module, &layout, id),
+            signatures[id].as_ref().ok_or_else(unknown)?
+        );
     }
     text += &data::definitions(module, &layout)?;
     for (index, function) in functions.iter().enumerate() {
         let symbol = function.code.header.symbol;
-        text +=
-            &format!("\n{}{}\n", linkage(module, &layout, symbol), signatures[symbol].as_deref().unwrap_or_default());
+        text += &format!(
+            "\n{}{}\n",
+            linkage(module, &layout, symbol),
+            signatures[symbol].as_deref().unwrap_or_default()
+        );
         body(module, function, index, &labels[index], &mut text);
     }
     Ok((text + &sections).into_bytes())
@@ -58,7 +87,9 @@ pub(crate) fn write(
 /// Function `n` is section `2n`, and its depot the next one.
 fn lay_out(module: &Module, functions: &[Function]) -> Layout {
     let mut layout = Layout::default();
-    let code = functions.iter().flat_map(|function| &function.code.code.relocations);
+    let code = functions
+        .iter()
+        .flat_map(|function| &function.code.code.relocations);
     for relocation in code.chain(module.data.iter().flat_map(|data| &data.relocations)) {
         if let RelocationTarget::Symbol(symbol) = relocation.target {
             layout.symbols[symbol] = Definition::Imported;
@@ -67,11 +98,18 @@ fn lay_out(module: &Module, functions: &[Function]) -> Layout {
     let start = |section| Site { section, offset: 0 };
     for (index, Function { code, .. }) in functions.iter().enumerate() {
         layout.functions.push(start(2 * index));
-        layout.symbols[code.header.symbol] = Definition::Placed { site: start(2 * index), size: code.size().into() };
-        layout.frames[code.header.symbol] = (code.frame.stack_depth > 0).then(|| start(2 * index + 1));
+        layout.symbols[code.header.symbol] = Definition::Placed {
+            site: start(2 * index),
+            size: code.size().into(),
+        };
+        layout.frames[code.header.symbol] =
+            (code.frame.stack_depth > 0).then(|| start(2 * index + 1));
     }
     for (index, data) in module.data.iter().enumerate() {
-        layout.symbols[data.symbol] = Definition::Placed { site: start(2 * functions.len() + index), size: data.size };
+        layout.symbols[data.symbol] = Definition::Placed {
+            site: start(2 * functions.len() + index),
+            size: data.size,
+        };
     }
     layout
 }
@@ -81,9 +119,14 @@ fn imports_last<'a>(
     module: &'a Module,
     layout: &Layout,
 ) -> impl Iterator<Item = (SymbolId, &'a ir_core::Symbol)> + use<'a> {
-    let mut symbols: Vec<_> =
-        module.symbols.iter().filter(|&(id, _)| layout.symbols[id] != Definition::Unused).collect();
-    symbols.sort_by_key(|&(id, symbol)| (layout.symbols[id] == Definition::Imported).then_some(&symbol.name));
+    let mut symbols: Vec<_> = module
+        .symbols
+        .iter()
+        .filter(|&(id, _)| layout.symbols[id] != Definition::Unused)
+        .collect();
+    symbols.sort_by_key(|&(id, symbol)| {
+        (layout.symbols[id] == Definition::Imported).then_some(&symbol.name)
+    });
     symbols.into_iter()
 }
 
@@ -97,13 +140,23 @@ fn linkage(module: &Module, layout: &Layout, symbol: SymbolId) -> &'static str {
 }
 
 /// The signature of each function: as it is defined, or else as it is first called.
-fn signatures(module: &Module, functions: &[Function]) -> Result<SecondaryMap<SymbolId, Option<String>>, Error> {
+fn signatures(
+    module: &Module,
+    functions: &[Function],
+) -> Result<SecondaryMap<SymbolId, Option<String>>, Error> {
     let mut signatures = SecondaryMap::<SymbolId, Option<String>>::new();
     for (index, Function { code, .. }) in functions.iter().enumerate() {
-        let named = code.pool.relocations.iter().map(|relocation| relocation.target);
+        let named = code
+            .pool
+            .relocations
+            .iter()
+            .map(|relocation| relocation.target);
         if named.clone().next() != Some(RelocationTarget::Symbol(code.header.symbol)) {
             let error = Error::new("the pool must begin with the function's signature");
-            return Err(error.in_function(&module.symbols[code.header.symbol].name, code.header.text_offset));
+            return Err(error.in_function(
+                &module.symbols[code.header.symbol].name,
+                code.header.text_offset,
+            ));
         }
         for (line, target) in with_names(module, &code.pool, index).lines().zip(named) {
             if let RelocationTarget::Symbol(symbol) = target
@@ -120,7 +173,12 @@ fn signatures(module: &Module, functions: &[Function]) -> Result<SecondaryMap<Sy
 fn with_names(module: &Module, chunk: &Chunk, function: usize) -> String {
     let (mut text, mut done) = (String::with_capacity(chunk.bytes.len()), 0);
     for relocation in &chunk.relocations {
-        text += &String::from_utf8_lossy(chunk.bytes.get(done..relocation.offset as usize).unwrap_or_default());
+        text += &String::from_utf8_lossy(
+            chunk
+                .bytes
+                .get(done..relocation.offset as usize)
+                .unwrap_or_default(),
+        );
         text += &match relocation.target {
             RelocationTarget::Symbol(symbol) => identifier(&module.symbols[symbol].name),
             RelocationTarget::Code | RelocationTarget::Pool => depot(function),
@@ -133,8 +191,12 @@ fn with_names(module: &Module, chunk: &Chunk, function: usize) -> String {
 fn declarations(module: &Module, code: &finished::Function, index: usize, text: &mut String) {
     let frame = &code.frame;
     if frame.stack_depth > 0 {
-        *text +=
-            &format!("\t.local .align {} .b8 {}[{}];\n", module.target.stack_align, depot(index), frame.stack_depth);
+        *text += &format!(
+            "\t.local .align {} .b8 {}[{}];\n",
+            module.target.stack_align,
+            depot(index),
+            frame.stack_depth
+        );
     }
     for (ty, name, prefix) in REGISTER_CLASSES {
         if let Some(last) = frame.locals.iter().rposition(|&local| local == ty) {
@@ -143,21 +205,39 @@ fn declarations(module: &Module, code: &finished::Function, index: usize, text: 
     }
 }
 
-fn body(module: &Module, function: &Function, index: usize, labels: &BTreeSet<u32>, text: &mut String) {
+fn body(
+    module: &Module,
+    function: &Function,
+    index: usize,
+    labels: &BTreeSet<u32>,
+    text: &mut String,
+) {
     *text += "{\n";
     declarations(module, &function.code, index, text);
-    let mut rows = crate::debug::line_rows(&module.source, function).into_iter().peekable();
+    let mut rows = crate::debug::line_rows(&module.source, function)
+        .into_iter()
+        .peekable();
     let code = with_names(module, &function.code.code, index);
     // The last offset is the function's end, which may need a label too.
     for (offset, line) in (0..).zip(code.lines().map(Some).chain([None])) {
-        let (own_labels, instruction) = line.map_or(("", ""), |line| line.split_once('\t').unwrap_or(("", line)));
-        text.extend(own_labels.split_inclusive(':').flat_map(|label| [label, "\n"]));
+        let (own_labels, instruction) =
+            line.map_or(("", ""), |line| line.split_once('\t').unwrap_or(("", line)));
+        text.extend(
+            own_labels
+                .split_inclusive(':')
+                .flat_map(|label| [label, "\n"]),
+        );
         if labels.contains(&offset) {
             *text += &format!("{}:\n", label(index, offset));
         }
         while let Some(row) = rows.next_if(|row| row.offset == offset) {
             if let Some(file) = row.line.file {
-                *text += &format!("\t.loc {} {} {}\n", crate::debug::file_number(file), row.line.number, row.column);
+                *text += &format!(
+                    "\t.loc {} {} {}\n",
+                    crate::debug::file_number(file),
+                    row.line.number,
+                    row.column
+                );
             }
         }
         if line.is_some() {

@@ -17,7 +17,11 @@ pub(super) fn identifier(name: &str) -> String {
             b'$' => !text.ends_with('_'),
             _ => byte.is_ascii_alphanumeric() || byte == b'_',
         };
-        if may_stand { text.push(byte.into()) } else { text += &format!("_${byte:02X}") }
+        if may_stand {
+            text.push(byte.into())
+        } else {
+            text += &format!("_${byte:02X}")
+        }
     }
     text
 }
@@ -37,5 +41,11 @@ pub(super) fn quoted(text: &str) -> String {
         b' '..=b'~' if byte != b'"' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     };
-    format!("\"{}\"", text.replace('\\', "/").bytes().map(escape).collect::<String>())
+    format!(
+        "\"{}\"",
+        text.replace('\\', "/")
+            .bytes()
+            .map(escape)
+            .collect::<String>()
+    )
 }

@@ -45,12 +45,18 @@ pub(super) struct Index<'a> {
 impl<'a> Index<'a> {
     pub(super) fn new(module: &'a Module, layout: &Layout) -> Result<Self, Error> {
         let count = layout.sections.len();
-        let mut index = Self { numbers: vec![0; count], code_offsets: vec![0; count], ..Self::default() };
+        let mut index = Self {
+            numbers: vec![0; count],
+            code_offsets: vec![0; count],
+            ..Self::default()
+        };
         index.add_entry(Entry::StackPointer);
         index.number_imports(module, layout)?;
         index.number_sections(module, layout)?;
         for (id, symbol) in &module.symbols {
-            let Definition::Placed { site, .. } = layout.symbols[id] else { continue };
+            let Definition::Placed { site, .. } = layout.symbols[id] else {
+                continue;
+            };
             index.values[id] = match (symbol.kind, index.constructors.contains(&site.section)) {
                 (SymbolKind::Function, _) => index.numbers[site.section].into(),
                 (SymbolKind::Data, false) => index.address_of(site),
@@ -60,26 +66,37 @@ impl<'a> Index<'a> {
                 }
             };
             index.add_entry(Entry::Named(id));
-            if symbol.kind == SymbolKind::Function && symbol.linkage == Linkage::Weak && symbol.alias_of.is_none() {
+            if symbol.kind == SymbolKind::Function
+                && symbol.linkage == Linkage::Weak
+                && symbol.alias_of.is_none()
+            {
                 index.add_entry(Entry::Body(id));
             }
         }
-        (0..index.debug_sections.len()).for_each(|number| index.add_entry(Entry::DebugSection(number)));
+        (0..index.debug_sections.len())
+            .for_each(|number| index.add_entry(Entry::DebugSection(number)));
         Ok(index)
     }
 
     /// They go in the order of their first uses, which does not depend on how the module was read.
     fn number_imports(&mut self, module: &'a Module, layout: &Layout) -> Result<(), Error> {
-        for relocation in
-            layout.sections.iter().filter(|section| section.is_loaded).flat_map(|section| &section.relocations)
+        for relocation in layout
+            .sections
+            .iter()
+            .filter(|section| section.is_loaded)
+            .flat_map(|section| &section.relocations)
         {
-            let Anchor::Symbol(id) = relocation.anchor else { continue };
+            let Anchor::Symbol(id) = relocation.anchor else {
+                continue;
+            };
             let is_function = module.symbols[id].kind == SymbolKind::Function;
-            self.uses_table |= is_function && relocation.field != Field::Native(R_WASM_FUNCTION_INDEX_LEB);
+            self.uses_table |=
+                is_function && relocation.field != Field::Native(R_WASM_FUNCTION_INDEX_LEB);
             match relocation.field {
                 Field::Native(R_WASM_TYPE_INDEX_LEB) => self.add_type(module, id)?,
                 Field::Native(R_WASM_GLOBAL_INDEX_LEB) => {}
-                _ if layout.symbols[id] != Definition::Imported || self.entry(Entry::Named(id)).is_some() => {}
+                _ if layout.symbols[id] != Definition::Imported
+                    || self.entry(Entry::Named(id)).is_some() => {}
                 _ => {
                     self.add_entry(Entry::Named(id));
                     if is_function {
@@ -95,8 +112,14 @@ impl<'a> Index<'a> {
 
     fn number_sections(&mut self, module: &'a Module, layout: &Layout) -> Result<(), Error> {
         let mut owners = vec![None; layout.sections.len()];
-        for (id, symbol) in module.symbols.iter().filter(|(_, symbol)| symbol.alias_of.is_none()) {
-            if let (SymbolKind::Function, Definition::Placed { site, .. }) = (symbol.kind, layout.symbols[id]) {
+        for (id, symbol) in module
+            .symbols
+            .iter()
+            .filter(|(_, symbol)| symbol.alias_of.is_none())
+        {
+            if let (SymbolKind::Function, Definition::Placed { site, .. }) =
+                (symbol.kind, layout.symbols[id])
+            {
                 owners[site.section] = Some(id);
             }
         }
@@ -112,7 +135,10 @@ impl<'a> Index<'a> {
                 self.constructors.push(place);
                 self.constructors.len()
             } else if is_named(&section.name, ".custom_section") {
-                return Err(Error::new(format!("`{}`: data in a custom section is not supported", section.name)));
+                return Err(Error::new(format!(
+                    "`{}`: data in a custom section is not supported",
+                    section.name
+                )));
             } else if section.is_loaded {
                 let address = self.data_size.next_multiple_of(section.align);
                 self.segments.push((place, address));
@@ -133,7 +159,11 @@ impl<'a> Index<'a> {
 
     fn add_type(&mut self, module: &'a Module, id: SymbolId) -> Result<(), Error> {
         let symbol = &module.symbols[id];
-        let prototype = symbol.wasm.prototype.as_ref().ok_or_else(|| symbol.error("has no prototype"))?;
+        let prototype = symbol
+            .wasm
+            .prototype
+            .as_ref()
+            .ok_or_else(|| symbol.error("has no prototype"))?;
         self.type_numbers.entry(prototype).or_insert_with(|| {
             self.types.push(prototype);
             self.types.len() as u32 - 1
@@ -147,7 +177,11 @@ impl<'a> Index<'a> {
     }
 
     pub(super) fn type_of(&self, module: &Module, id: SymbolId) -> u32 {
-        self.type_numbers[module.symbols[id].wasm.prototype.as_ref().expect("its type was numbered")]
+        self.type_numbers[module.symbols[id]
+            .wasm
+            .prototype
+            .as_ref()
+            .expect("its type was numbered")]
     }
 
     pub(super) fn entry(&self, entry: Entry) -> Option<u32> {
@@ -156,12 +190,18 @@ impl<'a> Index<'a> {
 
     /// The entry by which debug information names the function in a section.
     pub(super) fn body_entry(&self, section: usize) -> Option<u32> {
-        let (_, id) = self.functions[self.functions.binary_search_by_key(&section, |function| function.0).ok()?];
-        self.entry(Entry::Body(id)).or_else(|| self.entry(Entry::Named(id)))
+        let (_, id) = self.functions[self
+            .functions
+            .binary_search_by_key(&section, |function| function.0)
+            .ok()?];
+        self.entry(Entry::Body(id))
+            .or_else(|| self.entry(Entry::Named(id)))
     }
 
     pub(super) fn debug_entry(&self, name: &str) -> Option<u32> {
-        self.entry(Entry::DebugSection(self.debug_names.iter().position(|other| other == name)?))
+        self.entry(Entry::DebugSection(
+            self.debug_names.iter().position(|other| other == name)?,
+        ))
     }
 
     fn address_of(&self, site: Site) -> u64 {

@@ -9,17 +9,27 @@ use crate::program::{Program, held, text, x86_64};
 fn program() -> Program {
     let mut program = Program::new(x86_64());
     let (f, inlined) = (program.subprogram("f"), program.subprogram("inlined"));
-    let [declared, unknown] =
-        ["declared", "unknown"].map(|name| program.symbol(name, SymbolKind::Function, Linkage::External));
-    let prototype =
-        program.entity(Tag::Function, None, &[(Attr::Name, text("prototype")), (Attr::Declaration, Datum::Flag)]);
+    let [declared, unknown] = ["declared", "unknown"]
+        .map(|name| program.symbol(name, SymbolKind::Function, Linkage::External));
+    let prototype = program.entity(
+        Tag::Function,
+        None,
+        &[
+            (Attr::Name, text("prototype")),
+            (Attr::Declaration, Datum::Flag),
+        ],
+    );
     program.module.symbols[declared].declaration = Some(prototype);
     let call = program.position(f, 2, None);
     let position = program.position(inlined, 3, call);
     let own = program.function(f, &[position; 5]).code.header.symbol;
     let values = &mut program.locations().expressions;
-    let [rax, rbx] = [RAX, RBX].map(|register| held(values, Type::I64, Storage::Register(register)));
-    let entry = values.intern(Type::I32, Recipe::Entry(Place::low(Storage::Register(RSI), 32)));
+    let [rax, rbx] =
+        [RAX, RBX].map(|register| held(values, Type::I64, Storage::Register(register)));
+    let entry = values.intern(
+        Type::I32,
+        Recipe::Entry(Place::low(Storage::Register(RSI), 32)),
+    );
     let targets = [
         CallTarget::Symbol(declared),
         CallTarget::Symbol(unknown),
@@ -27,8 +37,13 @@ fn program() -> Program {
         CallTarget::Clobbered(rax),
         CallTarget::Symbol(own),
     ];
-    let site =
-        |(target, at)| CallSite { code: at..at + 1, position, target, is_tail: at == 4, arguments: Default::default() };
+    let site = |(target, at)| CallSite {
+        code: at..at + 1,
+        position,
+        target,
+        is_tail: at == 4,
+        arguments: Default::default(),
+    };
     let mut calls: Vec<_> = targets.into_iter().zip(0..).map(site).collect();
     calls[0].arguments.extend([(RDI, rbx), (RSI, entry)]);
     program.locations().calls = Some(calls);
@@ -56,13 +71,24 @@ fn calls_stand_directly_in_their_function() {
 fn dwarf_4_uses_the_gnu_forms() {
     let loaded = program().load(4);
     assert!(loaded.entry("name=f").ends_with("GNU_all_call_sites"));
-    assert_eq!(loaded.entry("tail"), "GNU_call_site abstract_origin=<f> low_pc=1005 GNU_tail_call");
-    assert_eq!(loaded.entry("parameter"), "GNU_call_site_parameter location=(reg5) GNU_call_site_value=(breg3+0)");
+    assert_eq!(
+        loaded.entry("tail"),
+        "GNU_call_site abstract_origin=<f> low_pc=1005 GNU_tail_call"
+    );
+    assert_eq!(
+        loaded.entry("parameter"),
+        "GNU_call_site_parameter location=(reg5) GNU_call_site_value=(breg3+0)"
+    );
 }
 
 #[test]
 fn calls_that_were_not_looked_for_are_not_claimed() {
     let mut program = program();
     program.locations().calls = None;
-    assert!(program.load(5).entry("name=f").ends_with("frame_base=(reg7)"));
+    assert!(
+        program
+            .load(5)
+            .entry("name=f")
+            .ends_with("frame_base=(reg7)")
+    );
 }

@@ -21,8 +21,13 @@ struct Machine<'a> {
 
 impl Machine<'_> {
     fn register(&self, column: gimli::Register) -> u64 {
-        let index = INTEGER_REGISTERS.iter().position(|&register| self.target.registers[register].dwarf == column.0);
-        index.map_or_else(|| self.state.floats[usize::from(column.0) - 17], |index| self.state.integers[index])
+        let index = INTEGER_REGISTERS
+            .iter()
+            .position(|&register| self.target.registers[register].dwarf == column.0);
+        index.map_or_else(
+            || self.state.floats[usize::from(column.0) - 17],
+            |index| self.state.integers[index],
+        )
     }
 
     fn memory(&self, address: u64) -> u64 {
@@ -33,7 +38,9 @@ impl Machine<'_> {
         if offset.0 == 0 {
             return ValueType::Generic;
         }
-        ValueType::from_entry(&self.unit.entry(offset).unwrap()).unwrap().unwrap()
+        ValueType::from_entry(&self.unit.entry(offset).unwrap())
+            .unwrap()
+            .unwrap()
     }
 
     fn run(&self, expression: gimli::Expression<Bytes>) -> u64 {
@@ -42,7 +49,10 @@ impl Machine<'_> {
         loop {
             result = match result.unwrap() {
                 EvaluationResult::Complete => break,
-                EvaluationResult::RequiresRegister { register, base_type } => {
+                EvaluationResult::RequiresRegister {
+                    register,
+                    base_type,
+                } => {
                     let bits = self.register(register);
                     evaluation.resume_with_register(match self.value_type(base_type) {
                         ValueType::F32 => Value::F32(f32::from_bits(bits as u32)),
@@ -54,20 +64,37 @@ impl Machine<'_> {
                     let mask = Type::Int(u16::from(size) * 8).mask();
                     evaluation.resume_with_memory(Value::Generic(self.memory(address) & mask))
                 }
-                EvaluationResult::RequiresFrameBase => evaluation.resume_with_frame_base(STACK_POINTER),
-                EvaluationResult::RequiresBaseType(offset) => evaluation.resume_with_base_type(self.value_type(offset)),
-                EvaluationResult::RequiresEntryValue(_) => evaluation
-                    .resume_with_entry_value(Value::Generic(self.state.entry & self.target.address_type().mask())),
+                EvaluationResult::RequiresFrameBase => {
+                    evaluation.resume_with_frame_base(STACK_POINTER)
+                }
+                EvaluationResult::RequiresBaseType(offset) => {
+                    evaluation.resume_with_base_type(self.value_type(offset))
+                }
+                EvaluationResult::RequiresEntryValue(_) => evaluation.resume_with_entry_value(
+                    Value::Generic(self.state.entry & self.target.address_type().mask()),
+                ),
                 other => panic!("unexpected {other:?}"),
             };
         }
         match evaluation.result()[..] {
-            [gimli::Piece { location, size_in_bits: None, .. }] => match location {
+            [
+                gimli::Piece {
+                    location,
+                    size_in_bits: None,
+                    ..
+                },
+            ] => match location {
                 gimli::Location::Register { register } => self.register(register),
                 gimli::Location::Address { address } => self.memory(address),
-                gimli::Location::Bytes { value } => u64::from_le_bytes(value.slice().try_into().unwrap()),
-                gimli::Location::Value { value: Value::F32(number) } => number.to_bits().into(),
-                gimli::Location::Value { value: Value::F64(number) } => number.to_bits(),
+                gimli::Location::Bytes { value } => {
+                    u64::from_le_bytes(value.slice().try_into().unwrap())
+                }
+                gimli::Location::Value {
+                    value: Value::F32(number),
+                } => number.to_bits().into(),
+                gimli::Location::Value {
+                    value: Value::F64(number),
+                } => number.to_bits(),
                 gimli::Location::Value { value } => value.to_u64(u64::MAX).unwrap(),
                 other => panic!("unexpected {other:?}"),
             },
@@ -77,19 +104,35 @@ impl Machine<'_> {
 }
 
 /// A function with a variable `v0`, `v1` and so on for each random expression, their values, and the state.
-pub(crate) fn random_program(target: Target, seed: u64, has_floats: bool) -> (Program, Vec<(Type, u64)>, State) {
+pub(crate) fn random_program(
+    target: Target,
+    seed: u64,
+    has_floats: bool,
+) -> (Program, Vec<(Type, u64)>, State) {
     let (width, mut program) = (target.address_bits, Program::new(target));
     let function = program.subprogram("probe");
-    let slot = program.function(function, &[None]).code.frame.slots.push(Slot::new(SlotRole::Incoming, 8, 8));
+    let slot = program
+        .function(function, &[None])
+        .code
+        .frame
+        .slots
+        .push(Slot::new(SlotRole::Incoming, 8, 8));
     let mut values = ir_core::Values::default();
     let mut generator = Generator::new(seed, &mut values, slot, width);
     let mut expected = Vec::new();
     for index in 0..EXPRESSIONS {
         let ty = generator.any_type(has_floats);
         let (value, bits) = generator.expression(ty, 1 + index as u32 % 3, has_floats);
-        let base = program.base("word", ty.bytes().next_power_of_two().into(), gimli::DW_ATE_unsigned);
+        let base = program.base(
+            "word",
+            ty.bytes().next_power_of_two().into(),
+            gimli::DW_ATE_unsigned,
+        );
         let variable = program.declare(Tag::Variable, function, &format!("v{index}"), base);
-        program.locations().variables.push(whole(variable, &[(0..1, Location::Value(value))]));
+        program
+            .locations()
+            .variables
+            .push(whole(variable, &[(0..1, Location::Value(value))]));
         expected.push((ty, bits));
     }
     let state = generator.state;
@@ -105,20 +148,35 @@ fn check(target: &Target, version: u16, has_floats: bool) -> f64 {
         let loaded = program.load(version);
         let dwarf = loaded.dwarf();
         let unit = &dwarf.unit(dwarf.units().next().unwrap().unwrap()).unwrap();
-        let (machine, mut entries) = (Machine { target, unit, state: &state }, unit.entries());
+        let (machine, mut entries) = (
+            Machine {
+                target,
+                unit,
+                state: &state,
+            },
+            unit.entries(),
+        );
         let mut expected = expected.into_iter().enumerate();
         while let Some(entry) = entries.next_dfs().unwrap() {
             if entry.tag() != gimli::DW_TAG_variable {
                 continue;
             }
             let (index, (ty, bits)) = expected.next().unwrap();
-            let found = match (entry.attr(gimli::DW_AT_location), entry.attr(gimli::DW_AT_const_value)) {
+            let found = match (
+                entry.attr(gimli::DW_AT_location),
+                entry.attr(gimli::DW_AT_const_value),
+            ) {
                 (Some(location), _) => machine.run(location.exprloc_value().unwrap()),
                 (_, Some(constant)) => constant.udata_value().unwrap(),
                 _ => continue,
             };
             let mask = Type::Int(ty.bytes().next_power_of_two() as u16 * 8).mask();
-            assert_eq!(found & mask, bits, "seed {seed}: {}", loaded.entry(&format!("name=v{index} ")));
+            assert_eq!(
+                found & mask,
+                bits,
+                "seed {seed}: {}",
+                loaded.entry(&format!("name=v{index} "))
+            );
             encoded += 1;
         }
         assert_eq!(expected.next(), None);
@@ -152,7 +210,15 @@ fn an_enormous_expression_gives_no_location() {
     program.function(function, &[None]);
     let values = &mut program.locations().expressions;
     let start = held(values, Type::I32, Storage::Register(RDI));
-    let value = (0..100_000).fold(start, |value, _| values.expression(Op::Mul, Type::I32, &[value, value]));
-    program.locations().variables.push(whole(variable, &[(0..1, Location::Value(value))]));
-    assert_eq!(program.load(5).entry("name=x"), "variable name=x type=<int>");
+    let value = (0..100_000).fold(start, |value, _| {
+        values.expression(Op::Mul, Type::I32, &[value, value])
+    });
+    program
+        .locations()
+        .variables
+        .push(whole(variable, &[(0..1, Location::Value(value))]));
+    assert_eq!(
+        program.load(5).entry("name=x"),
+        "variable name=x type=<int>"
+    );
 }

@@ -19,9 +19,18 @@ fn rows(program: &Program) -> String {
                 shown.push(format!("{offset}:end"));
                 continue;
             }
-            assert_eq!(dwarf.attr_string(&unit, row.file(header).unwrap().path_name()).unwrap().slice(), b"main.c");
+            assert_eq!(
+                dwarf
+                    .attr_string(&unit, row.file(header).unwrap().path_name())
+                    .unwrap()
+                    .slice(),
+                b"main.c"
+            );
             let flags = "s".repeat(row.is_stmt().into()) + &"p".repeat(row.prologue_end().into());
-            shown.push(format!("{offset}:{}{flags}", row.line().map_or(0, |line| line.get())));
+            shown.push(format!(
+                "{offset}:{}{flags}",
+                row.line().map_or(0, |line| line.get())
+            ));
         }
         shown.join(" ")
     });
@@ -43,7 +52,15 @@ fn a_block_reached_from_another_line_begins_a_statement_after_its_moves() {
     let mut program = Program::new(x86_64());
     let f = program.subprogram("f");
     let [two, three] = [2, 3].map(|line| program.position(f, line, None));
-    program.blocks(f, &[(&[two], &[1, 2]), (&[three], &[2]), (&[None, three], &[3]), (&[three], &[])]);
+    program.blocks(
+        f,
+        &[
+            (&[two], &[1, 2]),
+            (&[three], &[2]),
+            (&[None, three], &[3]),
+            (&[three], &[]),
+        ],
+    );
     assert_eq!(rows(&program), "0:1s 0:2sp 1:3s 2:3 3:3s 5:end");
 }
 
@@ -57,9 +74,18 @@ fn the_prologue_never_ends_inside_a_loop() {
     assert_eq!(rows(&program), "0:1sp 1:2s 16:1s 17:5 18:5sp 19:end");
 }
 
-fn atom(program: &mut Program, scope: EntityId, line: u32, group: u32, rank: u8) -> Option<PositionId> {
+fn atom(
+    program: &mut Program,
+    scope: EntityId,
+    line: u32,
+    group: u32,
+    rank: u8,
+) -> Option<PositionId> {
     let position = program.position(scope, line, None);
-    program.module.source.positions[position?].atom = Some(Atom { group: group.try_into().unwrap(), rank });
+    program.module.source.positions[position?].atom = Some(Atom {
+        group: group.try_into().unwrap(),
+        rank,
+    });
     position
 }
 
@@ -71,7 +97,10 @@ fn with_atoms_only_key_steps_are_statements() {
     let [two, four, five] = [2, 4, 5].map(|line| program.position(f, line, None));
     let [worse, best, next, call] = [(3, 1, 2), (4, 1, 1), (4, 2, 1), (6, 3, 1)]
         .map(|(line, group, rank)| atom(&mut program, f, line, group, rank));
-    let function = program.function(f, &[two, worse, four, best, best, next, five, call, call, call]);
+    let function = program.function(
+        f,
+        &[two, worse, four, best, best, next, five, call, call, call],
+    );
     function.code.effects.push(Effect::Call(Box::new(Call {
         callee: Callee::Symbol(function.code.header.symbol),
         arguments: Default::default(),

@@ -17,15 +17,42 @@ pub(crate) fn x86_64() -> Target {
 
 /// MIPS o32's relocations and calls, on registers that are numbered as those of x86-64.
 pub(crate) fn narrow_target() -> Target {
-    let elf = Elf { machine: 8, flags: 0x1000, has_addends: false, address: 2, absolute32: 2, relative32: 248 };
-    let mut target = Target { isa: None, address_bits: 32, container: Container::Elf(elf), call_pushes: 0, ..x86_64() };
-    target.registers.values_mut().take(16).for_each(|register| register.bits = 32);
+    let elf = Elf {
+        machine: 8,
+        flags: 0x1000,
+        has_addends: false,
+        address: 2,
+        absolute32: 2,
+        relative32: 248,
+    };
+    let mut target = Target {
+        isa: None,
+        address_bits: 32,
+        container: Container::Elf(elf),
+        call_pushes: 0,
+        ..x86_64()
+    };
+    target
+        .registers
+        .values_mut()
+        .take(16)
+        .for_each(|register| register.bits = 32);
     target.return_address = 15;
     target
 }
 
-pub(crate) fn row(offset: u32, cfa_register: Reg, cfa_offset: i32, saved: &[(Reg, i32)]) -> UnwindRow {
-    UnwindRow { offset, cfa_register, cfa_offset, saved: saved.into() }
+pub(crate) fn row(
+    offset: u32,
+    cfa_register: Reg,
+    cfa_offset: i32,
+    saved: &[(Reg, i32)],
+) -> UnwindRow {
+    UnwindRow {
+        offset,
+        cfa_register,
+        cfa_offset,
+        saved: saved.into(),
+    }
 }
 
 pub(crate) fn text(text: &str) -> Datum {
@@ -40,9 +67,19 @@ pub(crate) fn held(values: &mut Values, ty: Type, storage: Storage) -> ValueId {
 pub(crate) fn whole(entity: EntityId, ranges: &[(Range<u32>, Location)]) -> VariableRanges {
     let range = |(code, location): &(Range<u32>, Location)| VariableRange {
         code: code.clone(),
-        pieces: [Piece { fragment: None, location: *location }].into(),
+        pieces: [Piece {
+            fragment: None,
+            location: *location,
+        }]
+        .into(),
     };
-    VariableRanges { variable: Instance { entity, inlined_at: None }, ranges: ranges.iter().map(range).collect() }
+    VariableRanges {
+        variable: Instance {
+            entity,
+            inlined_at: None,
+        },
+        ranges: ranges.iter().map(range).collect(),
+    }
 }
 
 pub(crate) struct Program {
@@ -57,17 +94,43 @@ impl Program {
     pub(crate) fn new(target: Target) -> Self {
         let mut module = Module::new(target);
         module.name = "main.c".into();
-        let file = module.source.files.push(File { name: "main.c".into(), directory: "/src".into(), md5: None });
-        let attrs = vec![(Attr::File, Datum::File(file)), (Attr::Language, Datum::Unsigned(0x0c))];
-        let unit = module.source.entities.push(Entity { attrs, ..Entity::new(Tag::Unit) });
+        let file = module.source.files.push(File {
+            name: "main.c".into(),
+            directory: "/src".into(),
+            md5: None,
+        });
+        let attrs = vec![
+            (Attr::File, Datum::File(file)),
+            (Attr::Language, Datum::Unsigned(0x0c)),
+        ];
+        let unit = module.source.entities.push(Entity {
+            attrs,
+            ..Entity::new(Tag::Unit)
+        });
         module.source.units.push(unit);
-        let mut program = Self { module, functions: Vec::new(), file, unit, int: unit };
+        let mut program = Self {
+            module,
+            functions: Vec::new(),
+            file,
+            unit,
+            int: unit,
+        };
         program.int = program.base("int", 4, gimli::DW_ATE_signed);
         program
     }
 
-    pub(crate) fn entity(&mut self, tag: Tag, parent: Option<EntityId>, attrs: &[(Attr, Datum)]) -> EntityId {
-        self.module.source.entities.push(Entity { tag, parent, attrs: attrs.into(), members: Vec::new() })
+    pub(crate) fn entity(
+        &mut self,
+        tag: Tag,
+        parent: Option<EntityId>,
+        attrs: &[(Attr, Datum)],
+    ) -> EntityId {
+        self.module.source.entities.push(Entity {
+            tag,
+            parent,
+            attrs: attrs.into(),
+            members: Vec::new(),
+        })
     }
 
     pub(crate) fn get(&mut self, entity: EntityId) -> &mut Entity {
@@ -76,20 +139,46 @@ impl Program {
 
     pub(crate) fn base(&mut self, name: &str, size: u64, encoding: gimli::DwAte) -> EntityId {
         let encoding = (Attr::Encoding, Datum::Unsigned(encoding.0.into()));
-        self.entity(Tag::Base, None, &[(Attr::Name, text(name)), (Attr::Size, Datum::Unsigned(size)), encoding])
+        self.entity(
+            Tag::Base,
+            None,
+            &[
+                (Attr::Name, text(name)),
+                (Attr::Size, Datum::Unsigned(size)),
+                encoding,
+            ],
+        )
     }
 
-    pub(crate) fn declare(&mut self, tag: Tag, parent: EntityId, name: &str, ty: EntityId) -> EntityId {
-        self.entity(tag, Some(parent), &[(Attr::Name, text(name)), (Attr::Type, Datum::Entity(ty))])
+    pub(crate) fn declare(
+        &mut self,
+        tag: Tag,
+        parent: EntityId,
+        name: &str,
+        ty: EntityId,
+    ) -> EntityId {
+        self.entity(
+            tag,
+            Some(parent),
+            &[(Attr::Name, text(name)), (Attr::Type, Datum::Entity(ty))],
+        )
     }
 
     /// A function whose body opens on line 1.
     pub(crate) fn subprogram(&mut self, name: &str) -> EntityId {
-        let (file, line) = ((Attr::File, Datum::File(self.file)), (Attr::BodyLine, Datum::Unsigned(1)));
+        let (file, line) = (
+            (Attr::File, Datum::File(self.file)),
+            (Attr::BodyLine, Datum::Unsigned(1)),
+        );
         self.entity(
             Tag::Function,
             None,
-            &[(Attr::Name, text(name)), file, line, (Attr::Unit, Datum::Entity(self.unit))],
+            &[
+                (Attr::Name, text(name)),
+                file,
+                line,
+                (Attr::Unit, Datum::Entity(self.unit)),
+            ],
         )
     }
 
@@ -99,7 +188,14 @@ impl Program {
         line: u32,
         inlined_at: Option<PositionId>,
     ) -> Option<PositionId> {
-        let position = Position { file: self.file, line, column: 0, scope, inlined_at, atom: None };
+        let position = Position {
+            file: self.file,
+            line,
+            column: 0,
+            scope,
+            inlined_at,
+            atom: None,
+        };
         Some(self.module.source.positions.push(position))
     }
 
@@ -108,7 +204,11 @@ impl Program {
     }
 
     pub(crate) fn data(&mut self, name: &str, linkage: Linkage, bytes: &[u8]) -> &mut Data {
-        let (symbol, size, bytes) = (self.symbol(name, SymbolKind::Data, linkage), bytes.len() as u64, bytes.into());
+        let (symbol, size, bytes) = (
+            self.symbol(name, SymbolKind::Data, linkage),
+            bytes.len() as u64,
+            bytes.into(),
+        );
         let (is_writable, is_mergeable, relocations) = Default::default();
         self.module.data.push(Data {
             symbol,
@@ -124,30 +224,66 @@ impl Program {
     }
 
     /// Adds a function with one byte for each position. Each block is its positions and its successors.
-    pub(crate) fn blocks(&mut self, entity: EntityId, blocks: &[(&[Option<PositionId>], &[usize])]) -> &mut Function {
+    pub(crate) fn blocks(
+        &mut self,
+        entity: EntityId,
+        blocks: &[(&[Option<PositionId>], &[usize])],
+    ) -> &mut Function {
         let name = self.get(entity).text(Attr::Name).unwrap().to_owned();
         let header = Header::new(self.symbol(&name, SymbolKind::Function, Linkage::External));
-        let mut code = finished::Function::new(Header { entity: Some(entity), align: 16, ..header });
+        let mut code = finished::Function::new(Header {
+            entity: Some(entity),
+            align: 16,
+            ..header
+        });
         for &(positions, successors) in blocks {
             let start = code.steps.len();
             for &position in positions {
-                code.steps.push(Step { code: code.size()..code.size() + 1, position, effects: 0..0 });
+                code.steps.push(Step {
+                    code: code.size()..code.size() + 1,
+                    position,
+                    effects: 0..0,
+                });
                 code.code.bytes.push(0xc3);
             }
-            let edges = successors.iter().map(|&block| Edge::to(BlockId::new(block))).collect();
-            code.blocks.push(Block { steps: start..code.steps.len(), edges, ..Block::default() });
+            let edges = successors
+                .iter()
+                .map(|&block| Edge::to(BlockId::new(block)))
+                .collect();
+            code.blocks.push(Block {
+                steps: start..code.steps.len(),
+                edges,
+                ..Block::default()
+            });
         }
-        let Target { stack_pointer, call_pushes, .. } = self.module.target;
+        let Target {
+            stack_pointer,
+            call_pushes,
+            ..
+        } = self.module.target;
         code.frame.stack_depth = call_pushes;
-        let debug =
-            FunctionDebug { scopes: Scopes::new(&code, entity, &self.module.source), locations: Locations::default() };
-        let (unwind, frame_base) =
-            (vec![row(0, stack_pointer, call_pushes as i32, &[])], FrameBase::Register(stack_pointer));
-        self.functions.push(Function { code, unwind, frame_base, debug: Some(debug) });
+        let debug = FunctionDebug {
+            scopes: Scopes::new(&code, entity, &self.module.source),
+            locations: Locations::default(),
+        };
+        let (unwind, frame_base) = (
+            vec![row(0, stack_pointer, call_pushes as i32, &[])],
+            FrameBase::Register(stack_pointer),
+        );
+        self.functions.push(Function {
+            code,
+            unwind,
+            frame_base,
+            debug: Some(debug),
+        });
         self.latest()
     }
 
-    pub(crate) fn function(&mut self, entity: EntityId, positions: &[Option<PositionId>]) -> &mut Function {
+    pub(crate) fn function(
+        &mut self,
+        entity: EntityId,
+        positions: &[Option<PositionId>],
+    ) -> &mut Function {
         self.blocks(entity, &[(positions, &[])])
     }
 

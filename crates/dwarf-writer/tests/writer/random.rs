@@ -25,7 +25,16 @@ impl Random {
     /// Often a number at the edge of some width, with garbage above it.
     fn bits(&mut self) -> u64 {
         let mask = Type::Int(self.pick(&[8, 16, 32, 64])).mask();
-        let choices = [0, 1, mask, mask >> 1, !(mask >> 1), self.next() % 40, self.next(), self.next()];
+        let choices = [
+            0,
+            1,
+            mask,
+            mask >> 1,
+            !(mask >> 1),
+            self.next() % 40,
+            self.next(),
+            self.next(),
+        ];
         self.pick(&choices) & mask | self.next() & !mask
     }
 
@@ -57,18 +66,43 @@ impl<'a> Generator<'a> {
         let mut random = Random(seed);
         let floats = [0, 1, 2, 3].map(|index| {
             // Never -0, which gimli's evaluator turns into 0 as it reads a register.
-            let number =
-                if random.next().is_multiple_of(8) { random.pick(&[f64::NAN, f64::INFINITY]) } else { random.real() };
-            if index < 2 { u64::from((number as f32).to_bits()) | random.next() << 32 } else { number.to_bits() }
+            let number = if random.next().is_multiple_of(8) {
+                random.pick(&[f64::NAN, f64::INFINITY])
+            } else {
+                random.real()
+            };
+            if index < 2 {
+                u64::from((number as f32).to_bits()) | random.next() << 32
+            } else {
+                number.to_bits()
+            }
         });
-        let state =
-            State { integers: [(); 4].map(|()| random.bits()), floats, entry: random.bits(), slot: random.bits() };
-        Self { random, state, values, slot, width }
+        let state = State {
+            integers: [(); 4].map(|()| random.bits()),
+            floats,
+            entry: random.bits(),
+            slot: random.bits(),
+        };
+        Self {
+            random,
+            state,
+            values,
+            slot,
+            width,
+        }
     }
 
     pub(crate) fn any_type(&mut self, has_floats: bool) -> Type {
-        let integer = Type::Int(self.random.pick(&[1, 5, 8, 16, 24, 32, 32, 47, 63, 64, 64, 64]).min(self.width));
-        if has_floats { self.random.pick(&[integer, Type::F32, Type::F64]) } else { integer }
+        let integer = Type::Int(
+            self.random
+                .pick(&[1, 5, 8, 16, 24, 32, 32, 47, 63, 64, 64, 64])
+                .min(self.width),
+        );
+        if has_floats {
+            self.random.pick(&[integer, Type::F32, Type::F64])
+        } else {
+            integer
+        }
     }
 
     /// An expression of at most `depth` levels. Its operations are never simplified away.
@@ -77,55 +111,102 @@ impl<'a> Generator<'a> {
             let (op, other) = (self.random.pick(Op::ALL), self.any_type(has_floats));
             let types = match op {
                 Op::Select => vec![Type::BOOL, ty, ty],
-                Op::Concat => vec![other, Type::Int(ty.bits().saturating_sub(other.bits()).max(1) as u16)],
-                _ if op.accepts(ty, &vec![ty; op.arity()]) && !op.is_comparison() => vec![ty; op.arity()],
+                Op::Concat => vec![
+                    other,
+                    Type::Int(ty.bits().saturating_sub(other.bits()).max(1) as u16),
+                ],
+                _ if op.accepts(ty, &vec![ty; op.arity()]) && !op.is_comparison() => {
+                    vec![ty; op.arity()]
+                }
                 _ => vec![other; op.arity()],
             };
-            let has_room = !matches!(op, Op::UMulHigh | Op::SMulHigh) || 2 * ty.bits() <= self.width.into();
+            let has_room =
+                !matches!(op, Op::UMulHigh | Op::SMulHigh) || 2 * ty.bits() <= self.width.into();
             if !op.accepts(ty, &types) || !can_encode(op, ty, types[0]) || !has_room {
                 continue;
             }
-            let mut operands: Vec<_> = types.iter().map(|&ty| self.expression(ty, depth - 1, has_floats)).collect();
+            let mut operands: Vec<_> = types
+                .iter()
+                .map(|&ty| self.expression(ty, depth - 1, has_floats))
+                .collect();
             if matches!(op, Op::Shl | Op::LShr | Op::AShr) && operands[1].1 >= ty.bits().into() {
                 let count = operands[1].1 % u64::from(ty.bits());
                 operands[1] = (self.values.constant(ty, count), count);
             }
             let (operands, bits): (Vec<_>, Vec<_>) = operands.into_iter().unzip();
-            let overflows = matches!(op, Op::SDiv | Op::SRem) && bits[1] == ty.mask() && bits[0] == ty.mask() / 2 + 1;
+            let overflows = matches!(op, Op::SDiv | Op::SRem)
+                && bits[1] == ty.mask()
+                && bits[0] == ty.mask() / 2 + 1;
             // Arithmetic in a debugger need not keep a NaN's sign.
-            let real = if ty == Type::F32 { f32::from_bits(bits[0] as u32).into() } else { f64::from_bits(bits[0]) };
+            let real = if ty == Type::F32 {
+                f32::from_bits(bits[0] as u32).into()
+            } else {
+                f64::from_bits(bits[0])
+            };
             let is_vague = overflows || op == Op::FNeg && real.is_nan();
             let typed: Vec<_> = types.into_iter().zip(bits).collect();
             if let Some(result) = evaluate(op, ty, &typed).filter(|_| !is_vague) {
                 return (self.values.add(ty, Recipe::op(op, &operands)), result);
             }
         }
-        let (recipe, bits) = if ty.is_float() { self.float_leaf(ty) } else { self.integer_leaf(ty) };
+        let (recipe, bits) = if ty.is_float() {
+            self.float_leaf(ty)
+        } else {
+            self.integer_leaf(ty)
+        };
         (self.values.add(ty, recipe), bits & ty.mask())
     }
 
     fn float_leaf(&mut self, ty: Type) -> (Recipe, u64) {
-        let index = self.random.pick(if ty == Type::F32 { &[0, 1] } else { &[2, 3] });
+        let index = self
+            .random
+            .pick(if ty == Type::F32 { &[0, 1] } else { &[2, 3] });
         let held = Recipe::Held(Place::low(Storage::Register(xmm(index as u32)), ty.bits()));
         let number = self.random.real();
-        let bits = if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() };
-        self.random.pick(&[(held, self.state.floats[index]), (Recipe::Const(bits), bits)])
+        let bits = if ty == Type::F32 {
+            (number as f32).to_bits().into()
+        } else {
+            number.to_bits()
+        };
+        self.random.pick(&[
+            (held, self.state.floats[index]),
+            (Recipe::Const(bits), bits),
+        ])
     }
 
     fn integer_leaf(&mut self, ty: Type) -> (Recipe, u64) {
-        let (index, constant) = (self.random.pick(&[0, 1, 2, 3]), self.random.bits() & ty.mask());
-        let offset = if ty.bits() + 8 <= self.width.into() { self.random.pick(&[0, 0, 0, 8]) } else { 0 };
-        let place = |storage| Place { storage, offset, bits: ty.bits() as u16 };
+        let (index, constant) = (
+            self.random.pick(&[0, 1, 2, 3]),
+            self.random.bits() & ty.mask(),
+        );
+        let offset = if ty.bits() + 8 <= self.width.into() {
+            self.random.pick(&[0, 0, 0, 8])
+        } else {
+            0
+        };
+        let place = |storage| Place {
+            storage,
+            offset,
+            bits: ty.bits() as u16,
+        };
         let register = Recipe::Held(place(Storage::Register(INTEGER_REGISTERS[index])));
-        let address = self.values.intern(Type::Int(self.width), Recipe::Slot(self.slot, 0));
+        let address = self
+            .values
+            .intern(Type::Int(self.width), Recipe::Slot(self.slot, 0));
         self.random.pick(&[
             (register, self.state.integers[index] >> offset),
             (register, self.state.integers[index] >> offset),
             (Recipe::Const(constant), constant),
             (Recipe::Const(constant), constant),
-            (Recipe::Held(place(Storage::Slot(self.slot))), self.state.slot >> offset),
+            (
+                Recipe::Held(place(Storage::Slot(self.slot))),
+                self.state.slot >> offset,
+            ),
             (Recipe::op(Op::Read, &[address]), self.state.slot),
-            (Recipe::Entry(place(Storage::Register(INTEGER_REGISTERS[0]))), self.state.entry >> offset),
+            (
+                Recipe::Entry(place(Storage::Register(INTEGER_REGISTERS[0]))),
+                self.state.entry >> offset,
+            ),
         ])
     }
 }

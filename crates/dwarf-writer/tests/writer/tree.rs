@@ -10,10 +10,17 @@ use crate::program::{Program, held, text, whole, x86_64};
 /// `f` has a block within an empty one, a block with no code, and an inlined call of `g`, which has code too.
 fn inlining_program() -> Program {
     let mut program = Program::new(x86_64());
-    let (f, g, int) = (program.subprogram("f"), program.subprogram("g"), program.int);
+    let (f, g, int) = (
+        program.subprogram("f"),
+        program.subprogram("g"),
+        program.int,
+    );
     let [second, first] = [("second", 2), ("first", 1)].map(|(name, number)| {
         let parameter = program.declare(Tag::Parameter, g, name, int);
-        program.get(parameter).attrs.push((Attr::Argument, Unsigned(number)));
+        program
+            .get(parameter)
+            .attrs
+            .push((Attr::Argument, Unsigned(number)));
         parameter
     });
     let counter = program.declare(Tag::Variable, g, "counter", int);
@@ -26,14 +33,33 @@ fn inlining_program() -> Program {
     program.get(g).members = vec![second, first];
     program.module.source.entities[program.unit].members = vec![counter, local_type];
 
-    let (outer, inner) = (program.position(f, 2, None), program.position(block, 3, None));
+    let (outer, inner) = (
+        program.position(f, 2, None),
+        program.position(block, 3, None),
+    );
     let inlined = program.position(g, 9, inner);
     program.function(f, &[outer, inner, inlined, outer, inlined]);
     let locations = program.locations();
-    let rdi = Location::Value(held(&mut locations.expressions, Type::I32, Storage::Register(RDI)));
-    let variable = Instance { entity: second, inlined_at: inner };
-    locations.variables.push(VariableRanges { variable, ..whole(second, &[(0..5, rdi)]) });
-    locations.labels.push((Instance { entity: label, inlined_at: None }, 3));
+    let rdi = Location::Value(held(
+        &mut locations.expressions,
+        Type::I32,
+        Storage::Register(RDI),
+    ));
+    let variable = Instance {
+        entity: second,
+        inlined_at: inner,
+    };
+    locations.variables.push(VariableRanges {
+        variable,
+        ..whole(second, &[(0..5, rdi)])
+    });
+    locations.labels.push((
+        Instance {
+            entity: label,
+            inlined_at: None,
+        },
+        3,
+    ));
     program.function(g, &[None]);
     program
 }
@@ -67,7 +93,9 @@ fn inlined_functions_are_abstract_and_empty_blocks_vanish() {
 #[test]
 fn a_unit_for_lines_only_keeps_just_its_functions() {
     let mut program = inlining_program();
-    program.module.source.entities[program.unit].attrs.push((Attr::LinesOnly, Flag));
+    program.module.source.entities[program.unit]
+        .attrs
+        .push((Attr::LinesOnly, Flag));
     let expected = [
         " subprogram name=f low_pc=1000 high_pc=5 frame_base=(reg7)",
         "  inlined_subroutine abstract_origin=<g> call_line=3 ranges=[1002..1003; 1004..1005]",
@@ -82,16 +110,33 @@ fn code_in_several_sections_or_units_is_found() {
     let mut program = inlining_program();
     program.functions[0].code.header.section = Some("cold".into());
     let unit = program.get(program.unit).clone();
-    program.unit = program.module.source.entities.push(ir_core::source::Entity { members: Vec::new(), ..unit });
+    program.unit = program
+        .module
+        .source
+        .entities
+        .push(ir_core::source::Entity {
+            members: Vec::new(),
+            ..unit
+        });
     program.module.source.units.push(program.unit);
     let other = program.subprogram("other");
     program.function(other, &[None]);
     for version in [4, 5] {
         let loaded = program.load(version);
-        let units: Vec<_> = loaded.tree().into_iter().filter(|line| line.starts_with("compile_unit")).collect();
-        assert!(units[0].ends_with("low_pc=0 ranges=[1000..1005; 2000..2001]"), "{units:?}");
+        let units: Vec<_> = loaded
+            .tree()
+            .into_iter()
+            .filter(|line| line.starts_with("compile_unit"))
+            .collect();
+        assert!(
+            units[0].ends_with("low_pc=0 ranges=[1000..1005; 2000..2001]"),
+            "{units:?}"
+        );
         assert!(units[1].ends_with("low_pc=2010 high_pc=1"), "{units:?}");
-        assert_eq!(loaded.entry("lexical_block"), "lexical_block ranges=[1001..1003; 1004..1005]");
+        assert_eq!(
+            loaded.entry("lexical_block"),
+            "lexical_block ranges=[1001..1003; 1004..1005]"
+        );
     }
 }
 
@@ -100,19 +145,40 @@ fn types_keep_their_members_in_order() {
     let mut program = Program::new(x86_64());
     let (f, int) = (program.subprogram("f"), program.int);
     let count = program.declare(Tag::Variable, f, "count", int);
-    let [fixed, varying] =
-        [Unsigned(3), Entity(count)].map(|count| program.entity(Tag::Subrange, None, &[(Attr::Count, count)]));
-    let array = program.entity(Tag::Array, None, &[(Attr::Type, Entity(int)), (Attr::Size, Unsigned(36))]);
+    let [fixed, varying] = [Unsigned(3), Entity(count)]
+        .map(|count| program.entity(Tag::Subrange, None, &[(Attr::Count, count)]));
+    let array = program.entity(
+        Tag::Array,
+        None,
+        &[(Attr::Type, Entity(int)), (Attr::Size, Unsigned(36))],
+    );
     program.get(array).members = vec![varying, fixed, fixed];
     program.declare(Tag::Variable, f, "cube", array);
-    let node = program.entity(Tag::Struct, None, &[(Attr::Name, text("node")), (Attr::Size, Unsigned(16))]);
-    let pointer = program.entity(Tag::Pointer, None, &[(Attr::Type, Entity(node)), (Attr::Size, Unsigned(8))]);
-    let (flag, next) =
-        (program.declare(Tag::Member, node, "flag", int), program.declare(Tag::Member, node, "next", pointer));
+    let node = program.entity(
+        Tag::Struct,
+        None,
+        &[(Attr::Name, text("node")), (Attr::Size, Unsigned(16))],
+    );
+    let pointer = program.entity(
+        Tag::Pointer,
+        None,
+        &[(Attr::Type, Entity(node)), (Attr::Size, Unsigned(8))],
+    );
+    let (flag, next) = (
+        program.declare(Tag::Member, node, "flag", int),
+        program.declare(Tag::Member, node, "next", pointer),
+    );
     program.get(next).attrs.push((Attr::Offset, Unsigned(0)));
-    program.get(flag).attrs.extend([(Attr::BitOffset, Unsigned(65)), (Attr::BitSize, Unsigned(3))]);
+    program.get(flag).attrs.extend([
+        (Attr::BitOffset, Unsigned(65)),
+        (Attr::BitSize, Unsigned(3)),
+    ]);
     program.get(node).members = vec![next, flag];
-    let below = program.entity(Tag::Enumerator, None, &[(Attr::Name, text("BELOW")), (Attr::Value, Signed(-1))]);
+    let below = program.entity(
+        Tag::Enumerator,
+        None,
+        &[(Attr::Name, text("BELOW")), (Attr::Value, Signed(-1))],
+    );
     let choice = program.entity(Tag::Enum, None, &[(Attr::Size, Unsigned(4))]);
     program.get(choice).members.push(below);
     program.module.source.entities[program.unit].members = vec![flag, choice];
@@ -138,7 +204,9 @@ fn types_keep_their_members_in_order() {
 fn long_chains_and_deep_scopes_do_not_overflow_the_stack() {
     let mut program = Program::new(x86_64());
     let (f, length) = (program.subprogram("f"), 50_000);
-    let ty = (0..length).fold(program.int, |ty, _| program.entity(Tag::Pointer, None, &[(Attr::Type, Entity(ty))]));
+    let ty = (0..length).fold(program.int, |ty, _| {
+        program.entity(Tag::Pointer, None, &[(Attr::Type, Entity(ty))])
+    });
     let innermost = (1..Source::MAX_NESTING).fold(f, |parent, _| {
         program.declare(Tag::Variable, parent, "x", ty);
         program.entity(Tag::Block, Some(parent), &[])
@@ -146,15 +214,27 @@ fn long_chains_and_deep_scopes_do_not_overflow_the_stack() {
     let position = program.position(innermost, 2, None);
     program.function(f, &[position]);
     let tree = program.load(5).tree();
-    assert_eq!(tree.iter().filter(|line| line.starts_with(" pointer_type")).count(), length);
-    assert_eq!(tree.iter().filter(|line| line.contains("name=x")).count(), Source::MAX_NESTING - 1);
+    assert_eq!(
+        tree.iter()
+            .filter(|line| line.starts_with(" pointer_type"))
+            .count(),
+        length
+    );
+    assert_eq!(
+        tree.iter().filter(|line| line.contains("name=x")).count(),
+        Source::MAX_NESTING - 1
+    );
 }
 
 #[test]
 fn the_thread_count_does_not_change_the_bytes() {
     let program = inlining_program();
     let [one, many] = [1, 4].map(|count| {
-        rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(|| program.object(Some(5)))
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(count)
+            .build()
+            .unwrap()
+            .install(|| program.object(Some(5)))
     });
     assert_eq!(one, many);
 }

@@ -9,29 +9,43 @@ mod tokens;
 use std::collections::HashMap;
 
 use dwarfsmith::{
-    Conversion, Encoding, File, Linkage, Local, Module, Op, Options, Scope, SourceType, SsaBuilder, Symbol, Target,
-    Type, Value,
+    Conversion, Encoding, File, Linkage, Local, Module, Op, Options, Scope, SourceType, SsaBuilder,
+    Symbol, Target, Type, Value,
 };
 use tokens::Tokens;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// From the loosest binding to the tightest.
-const OPERATORS: [&[(&str, Op)]; 3] =
-    [&[("<", Op::SLt)], &[("+", Op::Add), ("-", Op::Sub)], &[("*", Op::Mul), ("/", Op::SDiv), ("%", Op::SRem)]];
+const OPERATORS: [&[(&str, Op)]; 3] = [
+    &[("<", Op::SLt)],
+    &[("+", Op::Add), ("-", Op::Sub)],
+    &[("*", Op::Mul), ("/", Op::SDiv), ("%", Op::SRem)],
+];
 
 fn main() -> Result {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
     let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu")?);
-    let file = module.file("collatz.tiny", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tiny"));
+    let file = module.file(
+        "collatz.tiny",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tiny"),
+    );
     let int = module.base_type("int", Encoding::Signed, 8);
-    let mut program =
-        Program { module, file, int, tokens: Tokens::new(include_str!("collatz.tiny")), functions: HashMap::new() };
+    let mut program = Program {
+        module,
+        file,
+        int,
+        tokens: Tokens::new(include_str!("collatz.tiny")),
+        functions: HashMap::new(),
+    };
     while program.tokens.eat("fun") {
         program.function()?;
     }
     program.tokens.expect("")?;
-    Ok(std::fs::write(output, program.module.write_object(&Options::default())?)?)
+    Ok(std::fs::write(
+        output,
+        program.module.write_object(&Options::default())?,
+    )?)
 }
 
 struct Program {
@@ -45,10 +59,20 @@ struct Program {
 impl Program {
     fn function(&mut self) -> Result {
         let (line, name) = (self.tokens.line(), self.tokens.take());
-        let symbol = *self.functions.entry(name).or_insert(self.module.declare_function(name, Linkage::External));
-        let scope = self.module.function_scope(name, self.file, line, Some(self.int));
+        let symbol = *self
+            .functions
+            .entry(name)
+            .or_insert(self.module.declare_function(name, Linkage::External));
+        let scope = self
+            .module
+            .function_scope(name, self.file, line, Some(self.int));
         let code = SsaBuilder::new(&self.module, symbol, Some(scope), &[Type::I64]);
-        let mut body = Body { program: self, code, scope, locals: HashMap::new() };
+        let mut body = Body {
+            program: self,
+            code,
+            scope,
+            locals: HashMap::new(),
+        };
         body.parameters()?;
         body.block()?;
         let zero = body.code.integer(Type::I64, 0);
@@ -67,11 +91,19 @@ struct Body<'a> {
 
 impl Body<'_> {
     fn parameters(&mut self) -> Result {
-        let Program { module, tokens, int, .. } = &mut *self.program;
+        let Program {
+            module,
+            tokens,
+            int,
+            ..
+        } = &mut *self.program;
         tokens.expect("(")?;
         while !tokens.eat(")") {
             let (line, name) = (tokens.line(), tokens.take());
-            let local = self.code.declare(Type::I64, Some(module.parameter(self.scope, name, *int, line)));
+            let local = self.code.declare(
+                Type::I64,
+                Some(module.parameter(self.scope, name, *int, line)),
+            );
             let argument = self.code.parameter(Type::I64);
             self.code.set(local, argument);
             self.locals.insert(name, local);
@@ -115,8 +147,12 @@ impl Body<'_> {
             }
             "var" => {
                 let name = self.program.tokens.take();
-                let variable = self.program.module.variable(self.scope, name, self.program.int, line);
-                self.locals.insert(name, self.code.declare(Type::I64, Some(variable)));
+                let variable =
+                    self.program
+                        .module
+                        .variable(self.scope, name, self.program.int, line);
+                self.locals
+                    .insert(name, self.code.declare(Type::I64, Some(variable)));
                 self.assignment(name)?;
             }
             name => self.assignment(name)?,
@@ -126,7 +162,11 @@ impl Body<'_> {
 
     /// A condition, and a block that goes on to `next`. What follows goes where the condition fails.
     fn guarded_block(&mut self, failed: dwarfsmith::Block, next: dwarfsmith::Block) -> Result {
-        let (value, zero, body) = (self.expression(0)?, self.code.integer(Type::I64, 0), self.code.block());
+        let (value, zero, body) = (
+            self.expression(0)?,
+            self.code.integer(Type::I64, 0),
+            self.code.block(),
+        );
         let condition = self.code.compute(Op::Ne, &[value, zero]);
         self.code.branch(condition, body, failed);
         self.code.switch_to(body);
@@ -144,13 +184,22 @@ impl Body<'_> {
     }
 
     fn local(&self, name: &str) -> Result<Local> {
-        self.locals.get(name).copied().ok_or_else(|| self.program.tokens.fault(&format!("`{name}` is no variable")))
+        self.locals.get(name).copied().ok_or_else(|| {
+            self.program
+                .tokens
+                .fault(&format!("`{name}` is no variable"))
+        })
     }
 
     fn expression(&mut self, level: usize) -> Result<Value> {
-        let Some(operators) = OPERATORS.get(level) else { return self.operand() };
+        let Some(operators) = OPERATORS.get(level) else {
+            return self.operand();
+        };
         let mut left = self.expression(level + 1)?;
-        while let Some(&(_, op)) = operators.iter().find(|(sign, _)| self.program.tokens.eat(sign)) {
+        while let Some(&(_, op)) = operators
+            .iter()
+            .find(|(sign, _)| self.program.tokens.eat(sign))
+        {
             let right = self.expression(level + 1)?;
             left = self.code.compute(op, &[left, right]);
             if op == Op::SLt {
@@ -165,7 +214,9 @@ impl Body<'_> {
         if let Ok(number) = word.parse() {
             return Ok(self.code.integer(Type::I64, number));
         }
-        let Some(&function) = self.program.functions.get(word) else { return Ok(self.code.get(self.local(word)?)) };
+        let Some(&function) = self.program.functions.get(word) else {
+            return Ok(self.code.get(self.local(word)?));
+        };
         self.program.tokens.expect("(")?;
         let mut arguments = Vec::new();
         while !self.program.tokens.eat(")") {

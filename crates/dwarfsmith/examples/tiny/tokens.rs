@@ -6,7 +6,9 @@ impl Tokens {
         let mut tokens = Vec::new();
         for (mut rest, line) in text.lines().map(str::trim).zip(1..) {
             while !rest.is_empty() {
-                let word = rest.find(|next: char| !next.is_alphanumeric()).unwrap_or(rest.len());
+                let word = rest
+                    .find(|next: char| !next.is_alphanumeric())
+                    .unwrap_or(rest.len());
                 let (token, after) = rest.split_at(word.max(rest.ceil_char_boundary(1)));
                 tokens.push((token, line));
                 rest = after.trim_start();
@@ -29,7 +31,11 @@ impl Tokens {
     }
 
     pub(crate) fn expect(&mut self, wanted: &str) -> super::Result {
-        if self.eat(wanted) { Ok(()) } else { Err(self.fault(&format!("expected `{wanted}`"))) }
+        if self.eat(wanted) {
+            Ok(())
+        } else {
+            Err(self.fault(&format!("expected `{wanted}`")))
+        }
     }
 
     pub(crate) fn fault(&self, message: &str) -> Box<dyn std::error::Error> {

@@ -1,12 +1,15 @@
 use ir_core::finished::{self, Callee, Effect, FrameEffect, Step};
 use ir_core::{
-    BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, Relocation, RelocationTarget, Slot, SlotRole,
-    Storage,
+    BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, Relocation, RelocationTarget,
+    Slot, SlotRole, Storage,
 };
 
 use super::draft::Draft;
 use super::{Builder, Given, sealed};
-use crate::{Block, ConventionId, Conversion, Op, Place, Position, Register, Scope, Symbol, Type, Value, Variable};
+use crate::{
+    Block, ConventionId, Conversion, Op, Place, Position, Register, Scope, Symbol, Type, Value,
+    Variable,
+};
 
 /// Takes machine code of your own, with what each instruction does, and works out where variables are, what calls
 /// pass, and how to unwind.
@@ -81,22 +84,47 @@ impl CodeBuilder {
     /// A slot of the frame that only the instructions which say so write, `offset` bytes from the CFA: the stack
     /// pointer's value before the call. One at an offset of 0 or more is the caller's, and may hold an argument.
     pub fn spill_slot(&mut self, offset: i64, size: u16) -> Place {
-        let role = if offset < 0 { SlotRole::Spill } else { SlotRole::Incoming };
-        let slot = self.function.frame.slots.push(Slot { offset, ..Slot::new(role, size.into(), 1) });
-        Place(ir_core::Place::low(Storage::Slot(slot), size.saturating_mul(8).into()))
+        let role = if offset < 0 {
+            SlotRole::Spill
+        } else {
+            SlotRole::Incoming
+        };
+        let slot = self.function.frame.slots.push(Slot {
+            offset,
+            ..Slot::new(role, size.into(), 1)
+        });
+        Place(ir_core::Place::low(
+            Storage::Slot(slot),
+            size.saturating_mul(8).into(),
+        ))
     }
 
     /// The address of memory in the frame that anything may write, `offset` bytes from the CFA.
     pub fn stack_memory(&mut self, offset: i64, size: u64) -> Value {
-        let role = if offset < 0 { SlotRole::Local } else { SlotRole::Incoming };
-        let slot = self.function.frame.slots.push(Slot { offset, ..Slot::new(role, size, 1) });
-        Value(self.draft.values.intern(self.address_type, Recipe::Slot(slot, 0)))
+        let role = if offset < 0 {
+            SlotRole::Local
+        } else {
+            SlotRole::Incoming
+        };
+        let slot = self.function.frame.slots.push(Slot {
+            offset,
+            ..Slot::new(role, size, 1)
+        });
+        Value(
+            self.draft
+                .values
+                .intern(self.address_type, Recipe::Slot(slot, 0)),
+        )
     }
 
     /// The integer that a place holds just before whichever instruction or binding uses this.
     pub fn contents(&mut self, place: impl Into<Place>) -> Value {
         let Place(place) = place.into();
-        Value(self.draft.values.intern(ir_core::Type::Int(place.bits), Recipe::Held(place)))
+        Value(
+            self.draft
+                .values
+                .intern(ir_core::Type::Int(place.bits), Recipe::Held(place)),
+        )
     }
 
     /// A value that nothing is known about, such as what a load or a call gives. One instruction defines it.
@@ -111,7 +139,11 @@ impl CodeBuilder {
 
     /// The address of a function or of data.
     pub fn address_of(&mut self, symbol: Symbol) -> Value {
-        Value(self.draft.values.intern(self.address_type, Recipe::Symbol(symbol.0, 0)))
+        Value(
+            self.draft
+                .values
+                .intern(self.address_type, Recipe::Symbol(symbol.0, 0)),
+        )
     }
 
     /// The result of an operation. No instruction need compute it: a debugger can.
@@ -148,7 +180,10 @@ impl CodeBuilder {
     /// Appends a machine instruction. Say what it does on the result.
     pub fn instruction(&mut self, bytes: &[u8]) -> Instruction<'_> {
         let function = &mut self.function;
-        let (start, effects) = (function.code.bytes.len() as u32, function.effects.len() as u32);
+        let (start, effects) = (
+            function.code.bytes.len() as u32,
+            function.effects.len() as u32,
+        );
         function.code.bytes.extend_from_slice(bytes);
         let position = self.draft.position.filter(|_| !bytes.is_empty());
         function.steps.push(Step {
@@ -157,7 +192,10 @@ impl CodeBuilder {
             effects: effects..effects,
         });
         self.current().steps.end += 1;
-        Instruction { builder: self, start }
+        Instruction {
+            builder: self,
+            start,
+        }
     }
 
     /// Names a block, which can be [begun](Self::begin) later.
@@ -186,17 +224,25 @@ impl CodeBuilder {
     /// Ends the current block, and begins this one at the next byte.
     pub fn begin(&mut self, block: Block) {
         let steps = self.function.steps.len()..self.function.steps.len();
-        let id = self.function.blocks.push(finished::Block { steps, ..finished::Block::default() });
+        let id = self.function.blocks.push(finished::Block {
+            steps,
+            ..finished::Block::default()
+        });
         match self.blocks.get_mut(block.0.index()) {
             Some((_, place @ None)) => *place = Some(id),
-            _ => self
-                .draft
-                .fail(format_args!("block {} is begun twice, or belongs to another function", block.0.index())),
+            _ => self.draft.fail(format_args!(
+                "block {} is begun twice, or belongs to another function",
+                block.0.index()
+            )),
         }
     }
 
     fn current(&mut self) -> &mut finished::Block {
-        self.function.blocks.last_mut().expect("there is an entry block").1
+        self.function
+            .blocks
+            .last_mut()
+            .expect("there is an entry block")
+            .1
     }
 
     fn add_binding(&mut self, variable: Variable, to: Bound) {
@@ -216,12 +262,19 @@ impl Instruction<'_> {
     /// A place gets a value in its low bits. Any other bits of the place become unknown.
     pub fn define(self, place: impl Into<Place>, value: Value) -> Self {
         let value = self.builder.draft.check(value);
-        self.effect(Effect::Define { place: place.into().0, value, is_zero_extended: false })
+        self.effect(Effect::Define {
+            place: place.into().0,
+            value,
+            is_zero_extended: false,
+        })
     }
 
     /// A move, spill or reload. If `to` is the wider, the rest of it becomes unknown.
     pub fn copy(self, to: impl Into<Place>, from: impl Into<Place>) -> Self {
-        self.effect(Effect::Copy { to: to.into().0, from: from.into().0 })
+        self.effect(Effect::Copy {
+            to: to.into().0,
+            from: from.into().0,
+        })
     }
 
     /// A place gets something of no interest.
@@ -231,11 +284,16 @@ impl Instruction<'_> {
 
     /// It calls, and so overwrites all registers that the convention does not preserve. Define any result as well.
     pub fn call(self, call: Call) -> Self {
-        let Call { mut inner, convention } = call;
+        let Call {
+            mut inner,
+            convention,
+        } = call;
         if let Callee::Value(address) = &mut inner.callee {
             *address = self.builder.draft.check(Value(*address));
         }
-        self.builder.calls.push((self.builder.function.effects.len(), convention));
+        self.builder
+            .calls
+            .push((self.builder.function.effects.len(), convention));
         self.effect(Effect::Call(Box::new(inner)))
     }
 
@@ -266,15 +324,28 @@ impl Instruction<'_> {
 
     /// The linker has to apply an ELF relocation of type `kind`, `offset` bytes into it.
     pub fn relocate(self, offset: u32, kind: u32, symbol: Symbol, addend: i64) -> Self {
-        let (offset, target) = (u64::from(self.start) + u64::from(offset), RelocationTarget::Symbol(symbol.0));
-        self.builder.function.code.relocations.push(Relocation { offset, kind, target, addend });
+        let (offset, target) = (
+            u64::from(self.start) + u64::from(offset),
+            RelocationTarget::Symbol(symbol.0),
+        );
+        self.builder.function.code.relocations.push(Relocation {
+            offset,
+            kind,
+            target,
+            addend,
+        });
         self
     }
 
     fn effect(self, effect: Effect) -> Self {
         let function = &mut self.builder.function;
         function.effects.push(effect);
-        function.steps.last_mut().expect("an instruction has a step").effects.end += 1;
+        function
+            .steps
+            .last_mut()
+            .expect("an instruction has a step")
+            .effects
+            .end += 1;
         self
     }
 }
@@ -306,7 +377,10 @@ impl Call {
 
     /// The callee follows this convention, and not the target's usual one.
     pub fn convention(self, convention: ConventionId) -> Self {
-        Self { convention: convention.0, ..self }
+        Self {
+            convention: convention.0,
+            ..self
+        }
     }
 
     /// It is a jump, and the callee returns to this function's caller.
@@ -334,10 +408,21 @@ impl Call {
     }
 
     fn of(callee: Callee) -> Self {
-        let (arguments, clobbers, is_tail, has_delay_slot, returns_twice, is_frame_setup) = Default::default();
-        let inner =
-            finished::Call { callee, arguments, clobbers, is_tail, has_delay_slot, returns_twice, is_frame_setup };
-        Self { inner, convention: ir_core::target::ConventionId::DEFAULT }
+        let (arguments, clobbers, is_tail, has_delay_slot, returns_twice, is_frame_setup) =
+            Default::default();
+        let inner = finished::Call {
+            callee,
+            arguments,
+            clobbers,
+            is_tail,
+            has_delay_slot,
+            returns_twice,
+            is_frame_setup,
+        };
+        Self {
+            inner,
+            convention: ir_core::target::ConventionId::DEFAULT,
+        }
     }
 }
 
@@ -349,15 +434,34 @@ impl sealed::Finish for CodeBuilder {
     }
 
     fn finish(self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
-        let (Self { draft, mut function, blocks, calls, .. }, target) = (self, &module.target);
-        (function.header, function.values) =
-            draft.finish(&mut module.source, function.steps.iter_mut().map(|step| &mut step.position))?;
-        for edge in function.blocks.values_mut().flat_map(|block| &mut block.edges) {
+        let (
+            Self {
+                draft,
+                mut function,
+                blocks,
+                calls,
+                ..
+            },
+            target,
+        ) = (self, &module.target);
+        (function.header, function.values) = draft.finish(
+            &mut module.source,
+            function.steps.iter_mut().map(|step| &mut step.position),
+        )?;
+        for edge in function
+            .blocks
+            .values_mut()
+            .flat_map(|block| &mut block.edges)
+        {
             let place = blocks.get(edge.target.index()).and_then(|block| block.1);
-            edge.target = place.ok_or_else(|| Error::new(format!("block {} is never begun", edge.target.index())))?;
+            edge.target = place.ok_or_else(|| {
+                Error::new(format!("block {} is never begun", edge.target.index()))
+            })?;
         }
         for (parameters, place) in blocks {
-            place.into_iter().for_each(|id| function.blocks[id].params = parameters.clone());
+            place
+                .into_iter()
+                .for_each(|id| function.blocks[id].params = parameters.clone());
         }
         for (index, convention) in calls {
             if !target.conventions.is_valid(convention) {
@@ -368,7 +472,11 @@ impl sealed::Finish for CodeBuilder {
             }
         }
         finished::verify(&function, target)?;
-        super::ranges::measure_frame(&frame_lowering::unwind_rows(&function, target)?, &mut function.frame, target);
+        super::ranges::measure_frame(
+            &frame_lowering::unwind_rows(&function, target)?,
+            &mut function.frame,
+            target,
+        );
         Ok((Function::Finished(function), None))
     }
 }

@@ -15,7 +15,10 @@ pub use ssa::{Local, SsaBuilder};
 /// One of the function builders, for [`Module::define`](crate::Module::define).
 pub trait Builder: sealed::Finish {}
 
-#[allow(unreachable_pub, reason = "a public trait's methods are hidden by being here")]
+#[allow(
+    unreachable_pub,
+    reason = "a public trait's methods are hidden by being here"
+)]
 mod sealed {
     use ir_core::{Error, Function, Locations, Module};
 

@@ -1,6 +1,8 @@
 use ir_core::graph::{Dominators, Lists, Reach, Reaching};
 use ir_core::ssa::{self, Access, Exit, Inst, Opcode};
-use ir_core::{BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, Slot, SlotRole, ValueId};
+use ir_core::{
+    BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, Slot, SlotRole, ValueId,
+};
 use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
@@ -54,16 +56,35 @@ pub struct SsaBuilder {
 
 impl SsaBuilder {
     /// Begins a function that returns these types. Without a scope it has no debug information.
-    pub fn new(module: &crate::Module, symbol: Symbol, scope: Option<Scope>, results: &[Type]) -> Self {
+    pub fn new(
+        module: &crate::Module,
+        symbol: Symbol,
+        scope: Option<Scope>,
+        results: &[Type],
+    ) -> Self {
         let mut draft = Draft::new(symbol, scope);
         draft.header.align = 16;
         let function = ssa::Function {
             results: results.iter().map(|ty| ty.0).collect(),
             ..ssa::Function::new(draft.header.clone())
         };
-        let (address_type, block, has_ended) = (module.inner.target.address_type(), BlockId::ENTRY, vec![false]);
+        let (address_type, block, has_ended) = (
+            module.inner.target.address_type(),
+            BlockId::ENTRY,
+            vec![false],
+        );
         let (locals, latest, assignments, placeholders) = Default::default();
-        Self { draft, function, address_type, block, has_ended, locals, latest, assignments, placeholders }
+        Self {
+            draft,
+            function,
+            address_type,
+            block,
+            has_ended,
+            locals,
+            latest,
+            assignments,
+            placeholders,
+        }
     }
 
     /// Uses this calling convention in place of the target's usual one.
@@ -91,24 +112,33 @@ impl SsaBuilder {
 
     /// Assigns to a local.
     pub fn set(&mut self, local: Local, value: Value) {
-        let (Some((ty, variable)), given) = (self.local(local), self.draft.type_of(value)) else { return };
+        let (Some((ty, variable)), given) = (self.local(local), self.draft.type_of(value)) else {
+            return;
+        };
         if given != ty {
-            return self.draft.fail(format_args!("a local of type {ty} is set to an {given}"));
+            return self
+                .draft
+                .fail(format_args!("a local of type {ty} is set to an {given}"));
         }
         let value = self.draft.check(value);
         self.latest.insert((self.block, local.0), value);
-        self.assignments.push((self.block.index(), (local.0, Some(value.as_u32()))));
-        variable.into_iter().for_each(|variable| self.bind(variable, Bound::Value(value)));
+        self.assignments
+            .push((self.block.index(), (local.0, Some(value.as_u32()))));
+        variable
+            .into_iter()
+            .for_each(|variable| self.bind(variable, Bound::Value(value)));
     }
 
     /// What a local holds now.
     pub fn get(&mut self, local: Local) -> Value {
         let ty = self.local(local).map_or(self.address_type, |(ty, _)| ty);
-        Value(*self.latest.entry((self.block, local.0)).or_insert_with(|| {
-            let placeholder = self.draft.values.opaque(ty);
-            self.placeholders.push((self.block, local.0, placeholder));
-            placeholder
-        }))
+        Value(
+            *self.latest.entry((self.block, local.0)).or_insert_with(|| {
+                let placeholder = self.draft.values.opaque(ty);
+                self.placeholders.push((self.block, local.0, placeholder));
+                placeholder
+            }),
+        )
     }
 
     /// Says that from here on a variable lives at an address, such as that of a [`stack_slot`](Self::stack_slot).
@@ -118,25 +148,49 @@ impl SsaBuilder {
 
     /// An integer, which is truncated or sign-extended to its type.
     pub fn integer(&mut self, ty: Type, number: i64) -> Value {
-        let narrow = if ty.0.bits() > 64 { Type::I64 } else { Type(ty.0.as_int()) };
+        let narrow = if ty.0.bits() > 64 {
+            Type::I64
+        } else {
+            Type(ty.0.as_int())
+        };
         let value = Value(self.draft.values.constant(narrow.0, number as u64));
-        if narrow == ty { value } else { self.convert(Conversion::SignExtend, ty, value) }
+        if narrow == ty {
+            value
+        } else {
+            self.convert(Conversion::SignExtend, ty, value)
+        }
     }
 
     /// A [`Type::F64`], which can be converted to other widths at no cost.
     pub fn float(&mut self, number: f64) -> Value {
-        Value(self.draft.values.constant(ir_core::Type::F64, number.to_bits()))
+        Value(
+            self.draft
+                .values
+                .constant(ir_core::Type::F64, number.to_bits()),
+        )
     }
 
     /// The address of a function or of data.
     pub fn address_of(&mut self, symbol: Symbol) -> Value {
-        Value(self.draft.values.intern(self.address_type, Recipe::Symbol(symbol.0, 0)))
+        Value(
+            self.draft
+                .values
+                .intern(self.address_type, Recipe::Symbol(symbol.0, 0)),
+        )
     }
 
     /// The address of `size` new bytes in the function's frame.
     pub fn stack_slot(&mut self, size: u64, align: u32) -> Value {
-        let slot = self.function.frame.slots.push(Slot::new(SlotRole::Local, size, align));
-        Value(self.draft.values.intern(self.address_type, Recipe::Slot(slot, 0)))
+        let slot = self
+            .function
+            .frame
+            .slots
+            .push(Slot::new(SlotRole::Local, size, align));
+        Value(
+            self.draft
+                .values
+                .intern(self.address_type, Recipe::Slot(slot, 0)),
+        )
     }
 
     /// Applies an operation.
@@ -179,11 +233,25 @@ impl SsaBuilder {
         arguments: &[Value],
         results: &[Type],
     ) -> Vec<Value> {
-        self.add_call(ssa::Call { convention: convention.0, ..ssa::Call::default() }, callee, arguments, results)
+        self.add_call(
+            ssa::Call {
+                convention: convention.0,
+                ..ssa::Call::default()
+            },
+            callee,
+            arguments,
+            results,
+        )
     }
 
     /// Calls a function like `printf`, which takes `more` arguments after its `fixed` ones.
-    pub fn call_variadic(&mut self, callee: Value, fixed: &[Value], more: &[Value], results: &[Type]) -> Vec<Value> {
+    pub fn call_variadic(
+        &mut self,
+        callee: Value,
+        fixed: &[Value],
+        more: &[Value],
+        results: &[Type],
+    ) -> Vec<Value> {
         let mut call = ssa::Call::default();
         call.signature.fixed_arguments = Some(fixed.len() as u32);
         self.add_call(call, callee, &[fixed, more].concat(), results)
@@ -216,8 +284,17 @@ impl SsaBuilder {
 
     /// Ends the current block by choosing the one paired with the value, whose bits are read as unsigned.
     pub fn switch(&mut self, value: Value, cases: &[(u64, Block)], otherwise: Block) {
-        let exit = Exit::Switch(self.draft.check(value), cases.iter().map(|case| case.0).zip(1..).collect());
-        self.end(exit, &[otherwise].into_iter().chain(cases.iter().map(|case| case.1)).collect::<Vec<_>>());
+        let exit = Exit::Switch(
+            self.draft.check(value),
+            cases.iter().map(|case| case.0).zip(1..).collect(),
+        );
+        self.end(
+            exit,
+            &[otherwise]
+                .into_iter()
+                .chain(cases.iter().map(|case| case.1))
+                .collect::<Vec<_>>(),
+        );
     }
 
     /// Ends the current block by returning.
@@ -244,26 +321,50 @@ impl SsaBuilder {
         self.push(Opcode::Bind(binding), &[], &[]);
     }
 
-    fn add_call(&mut self, call: ssa::Call, callee: Value, arguments: &[Value], results: &[Type]) -> Vec<Value> {
-        let results: Vec<_> = results.iter().map(|ty| self.draft.values.opaque(ty.0)).collect();
-        self.push(Opcode::Call(Box::new(call)), &results, &[&[callee], arguments].concat());
+    fn add_call(
+        &mut self,
+        call: ssa::Call,
+        callee: Value,
+        arguments: &[Value],
+        results: &[Type],
+    ) -> Vec<Value> {
+        let results: Vec<_> = results
+            .iter()
+            .map(|ty| self.draft.values.opaque(ty.0))
+            .collect();
+        self.push(
+            Opcode::Call(Box::new(call)),
+            &results,
+            &[&[callee], arguments].concat(),
+        );
         results.into_iter().map(Value).collect()
     }
 
     fn current(&mut self) -> &mut ssa::Block {
         if self.has_ended[self.block.index()] {
-            self.draft.fail(format_args!("code is added to block {}, which has ended", self.block.index()));
+            self.draft.fail(format_args!(
+                "code is added to block {}, which has ended",
+                self.block.index()
+            ));
         }
         &mut self.function.blocks[self.block]
     }
 
     fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[Value]) {
-        let inst = Inst::new(opcode, results, &self.draft.check_all(args), self.draft.position);
+        let inst = Inst::new(
+            opcode,
+            results,
+            &self.draft.check_all(args),
+            self.draft.position,
+        );
         self.current().insts.push(inst);
     }
 
     fn end(&mut self, exit: Exit, successors: &[Block]) {
-        if !successors.iter().all(|block| self.function.blocks.is_valid(block.0)) {
+        if !successors
+            .iter()
+            .all(|block| self.function.blocks.is_valid(block.0))
+        {
             return self.draft.fail("a block belongs to another function");
         }
         let (position, block) = (self.draft.position, self.current());
@@ -276,31 +377,57 @@ impl SsaBuilder {
 /// Gives each local a parameter wherever paths bring it different values, and fills in the placeholders.
 fn connect_locals(function: &mut ssa::Function, builder: &SsaBuilder) {
     let (cfg, values) = (function.cfg(), &mut function.values);
-    let zeros: Vec<_> = builder.locals.iter().map(|&(ty, _)| values.constant(ty, 0)).collect();
-    let initial = zeros.iter().enumerate().map(|(local, zero)| (BlockId::ENTRY.index(), (local, Some(zero.as_u32()))));
-    let assignments = Lists::grouped(cfg.block_count(), initial.chain(builder.assignments.iter().copied()));
+    let zeros: Vec<_> = builder
+        .locals
+        .iter()
+        .map(|&(ty, _)| values.constant(ty, 0))
+        .collect();
+    let initial = zeros
+        .iter()
+        .enumerate()
+        .map(|(local, zero)| (BlockId::ENTRY.index(), (local, Some(zero.as_u32()))));
+    let assignments = Lists::grouped(
+        cfg.block_count(),
+        initial.chain(builder.assignments.iter().copied()),
+    );
     let reaching = Reaching::new(&cfg, &Dominators::new(&cfg), zeros.len(), &assignments);
-    let params: FxHashMap<_, _> =
-        reaching.joins().map(|(index, join)| (index, values.opaque(builder.locals[join.key].0))).collect();
+    let params: FxHashMap<_, _> = reaching
+        .joins()
+        .map(|(index, join)| (index, values.opaque(builder.locals[join.key].0)))
+        .collect();
     let value_of = |reach, local: usize| match reach {
         Reach::Nothing => zeros[local],
         Reach::Number(value) => ValueId::from_u32(value),
         Reach::Join(index) => params[&index],
     };
     for &(block, local, placeholder) in &builder.placeholders {
-        values.replace(placeholder, value_of(reaching.at_entry(block, local), local));
+        values.replace(
+            placeholder,
+            value_of(reaching.at_entry(block, local), local),
+        );
     }
     for (index, join) in reaching.joins() {
         function.blocks[join.block].params.push(params[&index]);
-        let mut sources: Vec<_> = cfg.predecessors(join.block).iter().zip(&join.incoming).collect();
+        let mut sources: Vec<_> = cfg
+            .predecessors(join.block)
+            .iter()
+            .zip(&join.incoming)
+            .collect();
         sources.dedup();
         for (&from, &reach) in sources {
-            let edges = function.blocks[from].edges.iter_mut().filter(|edge| edge.target == join.block);
+            let edges = function.blocks[from]
+                .edges
+                .iter_mut()
+                .filter(|edge| edge.target == join.block);
             edges.for_each(|edge| edge.args.push(value_of(reach, join.key)));
         }
     }
     // Code after a `return` may jump anywhere, and has no arguments to give.
-    for (_, block) in function.blocks.iter_mut().filter(|&(id, _)| !cfg.is_reachable(id)) {
+    for (_, block) in function
+        .blocks
+        .iter_mut()
+        .filter(|&(id, _)| !cfg.is_reachable(id))
+    {
         *block = ssa::Block::default();
     }
 }
@@ -314,15 +441,27 @@ impl sealed::Finish for SsaBuilder {
 
     fn finish(mut self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
         let blank = Draft::new(self.symbol(), None);
-        let mut function = std::mem::replace(&mut self.function, ssa::Function::new(blank.header.clone()));
-        let positions = function
-            .blocks
-            .values_mut()
-            .flat_map(|block| block.insts.iter_mut().map(|inst| &mut inst.position).chain([&mut block.exit_position]));
+        let mut function =
+            std::mem::replace(&mut self.function, ssa::Function::new(blank.header.clone()));
+        let positions = function.blocks.values_mut().flat_map(|block| {
+            block
+                .insts
+                .iter_mut()
+                .map(|inst| &mut inst.position)
+                .chain([&mut block.exit_position])
+        });
         (function.header, function.values) =
             std::mem::replace(&mut self.draft, blank).finish(&mut module.source, positions)?;
-        if let Some(open) = function.cfg().reverse_postorder().iter().find(|block| !self.has_ended[block.index()]) {
-            return Err(Error::new(format!("block {} has no jump, branch or return at its end", open.index())));
+        if let Some(open) = function
+            .cfg()
+            .reverse_postorder()
+            .iter()
+            .find(|block| !self.has_ended[block.index()])
+        {
+            return Err(Error::new(format!(
+                "block {} has no jump, branch or return at its end",
+                open.index()
+            )));
         }
         connect_locals(&mut function, &self);
         ssa::verify(&function, &module.target)?;

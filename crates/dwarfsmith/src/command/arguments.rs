@@ -129,22 +129,38 @@ pub(super) struct Compile {
 }
 
 fn dwarf_version() -> impl TypedValueParser<Value = DwarfVersion> {
-    PossibleValuesParser::new(["4", "5"])
-        .map(|version| if version == "4" { DwarfVersion::V4 } else { DwarfVersion::V5 })
+    PossibleValuesParser::new(["4", "5"]).map(|version| {
+        if version == "4" {
+            DwarfVersion::V4
+        } else {
+            DwarfVersion::V5
+        }
+    })
 }
 
 fn prefixes(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(old, new)| (old.into(), new.into())).ok_or("it has no `=`")
+    text.split_once('=')
+        .map(|(old, new)| (old.into(), new.into()))
+        .ok_or("it has no `=`")
 }
 
 fn pass() -> impl TypedValueParser<Value = Pass> {
     let names = PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()));
-    names.map(|name| *Pass::ALL.iter().find(|pass| pass.name() == name).expect("clap checked the name"))
+    names.map(|name| {
+        *Pass::ALL
+            .iter()
+            .find(|pass| pass.name() == name)
+            .expect("clap checked the name")
+    })
 }
 
 impl Explain {
     pub(super) fn options(&self) -> Options {
-        Options { keep_values: self.keep_values, inlined_entry_values: self.inlined_entry_values, ..Options::default() }
+        Options {
+            keep_values: self.keep_values,
+            inlined_entry_values: self.inlined_entry_values,
+            ..Options::default()
+        }
     }
 }
 
@@ -168,7 +184,9 @@ impl Compile {
         match (&self.output, self.input.file_name()) {
             (Some(path), _) => path.clone(),
             _ if self.print_after.is_some() => STANDARD_STREAM.into(),
-            (None, Some(name)) if name != STANDARD_STREAM => PathBuf::from(name).with_extension("o"),
+            (None, Some(name)) if name != STANDARD_STREAM => {
+                PathBuf::from(name).with_extension("o")
+            }
             _ => "a.o".into(),
         }
     }

@@ -9,13 +9,21 @@ use crate::timings::Stopwatch;
 
 impl Compiler<'_> {
     /// Takes a function as far as `last`.
-    pub(super) fn generate(&self, mut function: ssa::Function, last: Pass) -> Result<Function, Error> {
+    pub(super) fn generate(
+        &self,
+        mut function: ssa::Function,
+        last: Pass,
+    ) -> Result<Function, Error> {
         let (target, mut stopwatch) = (&self.module.target, Stopwatch::start(self.options));
         ssa::verify(&function, target)?;
         let route = Route::new(self.module, &self.runtime)?;
         macro_rules! after {
             ($pass:ident, $stage:ident($function:ident)) => {
-                stopwatch.lap(if Pass::$pass == Pass::Import { "check" } else { Pass::$pass.name() });
+                stopwatch.lap(if Pass::$pass == Pass::Import {
+                    "check"
+                } else {
+                    Pass::$pass.name()
+                });
                 if last == Pass::$pass {
                     return Ok(Function::$stage($function));
                 }

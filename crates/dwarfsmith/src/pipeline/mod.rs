@@ -27,7 +27,11 @@ pub(crate) struct Described {
 impl Described {
     pub(crate) fn write<T>(
         mut self,
-        writer: impl FnOnce(&Module, &[dwarf_writer::Function], Option<u16>) -> Result<T, ir_core::Error>,
+        writer: impl FnOnce(
+            &Module,
+            &[dwarf_writer::Function],
+            Option<u16>,
+        ) -> Result<T, ir_core::Error>,
     ) -> Result<T, Error> {
         let written = writer(&self.module, &self.functions, self.dwarf_version);
         self.stopwatch.lap("write");
@@ -47,7 +51,10 @@ pub(crate) fn describe_with(
     options: &Options,
     finish: fn(&mut dwarf_writer::Function),
 ) -> Result<Described, Error> {
-    let crate::Module { inner: mut module, given } = module;
+    let crate::Module {
+        inner: mut module,
+        given,
+    } = module;
     let has_debug_info = options.debug_info && !module.source.units.is_empty();
     let functions = for_each_function(&mut module, options, |compiler, function| {
         let Function::Finished(code) = compiler.advance(function, Pass::Encode)? else {
@@ -63,7 +70,10 @@ pub(crate) fn describe_with(
     let version = match options.dwarf_version {
         Some(DwarfVersion::V4) => 4,
         Some(DwarfVersion::V5) => 5,
-        None => module.source.dwarf_version.map_or(5, |asked| asked.clamp(4, 5)),
+        None => module
+            .source
+            .dwarf_version
+            .map_or(5, |asked| asked.clamp(4, 5)),
     };
     Ok(Described {
         module,
@@ -74,8 +84,14 @@ pub(crate) fn describe_with(
 }
 
 #[cfg(feature = "text")]
-pub(crate) fn run_until(mut module: Module, last: Pass, options: &Options) -> Result<Module, Error> {
-    module.functions = for_each_function(&mut module, options, |compiler, function| compiler.advance(function, last))?;
+pub(crate) fn run_until(
+    mut module: Module,
+    last: Pass,
+    options: &Options,
+) -> Result<Module, Error> {
+    module.functions = for_each_function(&mut module, options, |compiler, function| {
+        compiler.advance(function, last)
+    })?;
     Ok(module)
 }
 
@@ -92,8 +108,12 @@ impl Compiler<'_> {
         match function {
             #[cfg(feature = "ssa")]
             Function::Ssa(function) => self.generate(function, last),
-            Function::Finished(code) => finished::verify(&code, &self.module.target).map(|()| Function::Finished(code)),
-            _ => Err(ir_core::Error::new("allocated code is only printed, and cannot be compiled")),
+            Function::Finished(code) => {
+                finished::verify(&code, &self.module.target).map(|()| Function::Finished(code))
+            }
+            _ => Err(ir_core::Error::new(
+                "allocated code is only printed, and cannot be compiled",
+            )),
         }
     }
 
@@ -111,7 +131,10 @@ impl Compiler<'_> {
         };
         let debug = code.header.entity.filter(|_| has_debug_info).map(|entity| {
             let scopes = Scopes::new(&code, entity, source);
-            FunctionDebug { locations: locations.unwrap_or_else(|| self.locate(&code, &scopes)), scopes }
+            FunctionDebug {
+                locations: locations.unwrap_or_else(|| self.locate(&code, &scopes)),
+                scopes,
+            }
         });
         Ok(dwarf_writer::Function {
             frame_base: frame_lowering::dwarf_frame_base(&code.frame, target),
@@ -123,19 +146,26 @@ impl Compiler<'_> {
 
     fn locate(&self, code: &finished::Function, scopes: &Scopes) -> Locations {
         let Module { target, source, .. } = self.module;
-        let Expressions { has_entry_values, has_operation } = Expressions::of(&target.container);
+        let Expressions {
+            has_entry_values,
+            has_operation,
+        } = Expressions::of(&target.container);
         let entry_values = match (has_entry_values, self.options.inlined_entry_values) {
             (false, _) => EntryValues::Nowhere,
             (true, false) => EntryValues::OutsideInlinedCalls,
             (true, true) => EntryValues::Everywhere,
         };
-        let vocabulary = Vocabulary { entry_values, has_operation };
+        let vocabulary = Vocabulary {
+            entry_values,
+            has_operation,
+        };
         let mut calls = has_entry_values.then(Vec::new);
-        let locations = value_tracking::track(code, scopes, source, target, vocabulary, &mut |at| {
-            if let Some(calls) = &mut calls {
-                calls.extend(call_site::describe(at));
-            }
-        });
+        let locations =
+            value_tracking::track(code, scopes, source, target, vocabulary, &mut |at| {
+                if let Some(calls) = &mut calls {
+                    calls.extend(call_site::describe(at));
+                }
+            });
         Locations { calls, ..locations }
     }
 }
@@ -151,14 +181,25 @@ fn for_each_function<T: Send>(
     ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
     stopwatch.lap("check");
     paths::replace_prefixes(module, &options.prefix_map);
-    options.cpu.as_deref().map_or(Ok(()), |cpu| module.target.set_cpu(cpu)).map_err(Error::of(ErrorKind::Target))?;
+    options
+        .cpu
+        .as_deref()
+        .map_or(Ok(()), |cpu| module.target.set_cpu(cpu))
+        .map_err(Error::of(ErrorKind::Target))?;
     // This reads the functions, and so comes before they are taken.
     #[cfg(feature = "ssa")]
     let runtime = codegen::Runtime::declare(module);
-    let mut functions: Vec<_> = std::mem::take(&mut module.functions).into_iter().enumerate().collect();
+    let mut functions: Vec<_> = std::mem::take(&mut module.functions)
+        .into_iter()
+        .enumerate()
+        .collect();
     // The largest start first, so that no thread is left working alone at the end.
     functions.sort_by_key(|(_, function)| {
-        Reverse(if let Function::Ssa(function) = function { function.values.len() } else { 0 })
+        Reverse(if let Function::Ssa(function) = function {
+            function.values.len()
+        } else {
+            0
+        })
     });
     let compiler = Compiler {
         #[cfg(feature = "ssa")]
@@ -167,8 +208,14 @@ fn for_each_function<T: Send>(
         options,
     };
     let run = |(index, function): (usize, Function)| {
-        let (name, offset) = (&module.symbols[function.header().symbol].name, function.header().text_offset);
-        (index, work(&compiler, function).map_err(|error| Error::in_function(error, name, offset)))
+        let (name, offset) = (
+            &module.symbols[function.header().symbol].name,
+            function.header().text_offset,
+        );
+        (
+            index,
+            work(&compiler, function).map_err(|error| Error::in_function(error, name, offset)),
+        )
     };
     let mut results: Vec<_> = functions.into_iter().par_bridge().map(run).collect();
     results.sort_unstable_by_key(|&(index, _)| index);

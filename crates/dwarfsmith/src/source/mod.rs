@@ -3,7 +3,9 @@
 mod types;
 
 use ir_core::Instance;
-use ir_core::source::{Attr, Datum, Entity, EntityId, FileId, Global, GlobalValue, PositionId, Tag};
+use ir_core::source::{
+    Attr, Datum, Entity, EntityId, FileId, Global, GlobalValue, PositionId, Tag,
+};
 pub use types::{Encoding, SourceType};
 
 use crate::{Module, Symbol};
@@ -24,13 +26,29 @@ pub struct Scope {
 impl Scope {
     /// A position in this scope. Lines and columns count from 1, and 0 means none in particular.
     pub fn at(self, line: u32, column: u32) -> Position {
-        let Instance { entity: scope, inlined_at } = self.instance;
-        Position(ir_core::source::Position { file: self.file, line, column, scope, inlined_at, atom: None })
+        let Instance {
+            entity: scope,
+            inlined_at,
+        } = self.instance;
+        Position(ir_core::source::Position {
+            file: self.file,
+            line,
+            column,
+            scope,
+            inlined_at,
+            atom: None,
+        })
     }
 
     /// This scope's copy in an inlined call.
     pub fn inlined(self, call: InlinedCall) -> Self {
-        Self { instance: Instance { inlined_at: Some(call.0), ..self.instance }, ..self }
+        Self {
+            instance: Instance {
+                inlined_at: Some(call.0),
+                ..self.instance
+            },
+            ..self
+        }
     }
 }
 
@@ -52,12 +70,21 @@ pub struct Variable {
 impl Variable {
     /// This variable's copy in an inlined call.
     pub fn inlined(self, call: InlinedCall) -> Self {
-        Self { instance: Instance { inlined_at: Some(call.0), ..self.instance }, ..self }
+        Self {
+            instance: Instance {
+                inlined_at: Some(call.0),
+                ..self.instance
+            },
+            ..self
+        }
     }
 
     /// So many `bits` of the whole variable from bit `offset` on, such as one field of a struct.
     pub fn fragment(self, offset: u32, bits: u32) -> Self {
-        Self { fragment: Some(ir_core::Fragment { offset, bits }), ..self }
+        Self {
+            fragment: Some(ir_core::Fragment { offset, bits }),
+            ..self
+        }
     }
 }
 
@@ -78,7 +105,11 @@ impl Module {
     ///
     /// The first is the module's main file. A module with none has no debug information.
     pub fn file(&mut self, name: &str, directory: &str) -> File {
-        let file = ir_core::source::File { name: name.into(), directory: directory.into(), md5: None };
+        let file = ir_core::source::File {
+            name: name.into(),
+            directory: directory.into(),
+            md5: None,
+        };
         let (file, unit) = (self.inner.source.files.push(file), self.unit());
         if self.inner.source.files.len() == 1 {
             self.inner.name = name.into();
@@ -95,29 +126,72 @@ impl Module {
     }
 
     /// Describes a function that begins on `line`. Give the scope to the builder of its code.
-    pub fn function_scope(&mut self, name: &str, file: File, line: u32, result: Option<SourceType>) -> Scope {
+    pub fn function_scope(
+        &mut self,
+        name: &str,
+        file: File,
+        line: u32,
+        result: Option<SourceType>,
+    ) -> Scope {
         let mut attrs = declared(name, file.0, line);
-        attrs.extend([(Attr::Unit, Datum::Entity(self.unit())), (Attr::BodyLine, number(line))]);
-        attrs.extend([(Attr::External, Datum::Flag), (Attr::Prototyped, Datum::Flag)]);
+        attrs.extend([
+            (Attr::Unit, Datum::Entity(self.unit())),
+            (Attr::BodyLine, number(line)),
+        ]);
+        attrs.extend([
+            (Attr::External, Datum::Flag),
+            (Attr::Prototyped, Datum::Flag),
+        ]);
         attrs.extend(result.map(SourceType::as_attr));
         let function = self.add_entity(Tag::Function, None, attrs);
-        Scope { instance: Instance { entity: function, inlined_at: None }, file: file.0, function }
+        Scope {
+            instance: Instance {
+                entity: function,
+                inlined_at: None,
+            },
+            file: file.0,
+            function,
+        }
     }
 
     /// Describes a block within a scope.
     pub fn block_scope(&mut self, parent: Scope) -> Scope {
-        let block =
-            self.add_entity(Tag::Block, Some(parent.instance.entity), vec![(Attr::File, Datum::File(parent.file))]);
-        Scope { instance: Instance { entity: block, ..parent.instance }, ..parent }
+        let block = self.add_entity(
+            Tag::Block,
+            Some(parent.instance.entity),
+            vec![(Attr::File, Datum::File(parent.file))],
+        );
+        Scope {
+            instance: Instance {
+                entity: block,
+                ..parent.instance
+            },
+            ..parent
+        }
     }
 
     /// Describes a function's next parameter.
-    pub fn parameter(&mut self, function: Scope, name: &str, ty: SourceType, line: u32) -> Variable {
+    pub fn parameter(
+        &mut self,
+        function: Scope,
+        name: &str,
+        ty: SourceType,
+        line: u32,
+    ) -> Variable {
         let entities = &self.inner.source.entities;
-        let members = entities.get(function.function).map_or(&[][..], |function| &function.members);
-        let earlier = members.iter().filter(|&&member| entities[member].tag == Tag::Parameter).count();
+        let members = entities
+            .get(function.function)
+            .map_or(&[][..], |function| &function.members);
+        let earlier = members
+            .iter()
+            .filter(|&&member| entities[member].tag == Tag::Parameter)
+            .count();
         let parameter = self.add_local(Tag::Parameter, function, name, ty, line);
-        self.set(parameter.instance.entity, Attr::Argument, number(earlier as u64 + 1));
+        self.set(
+            parameter.instance.entity,
+            Attr::Argument,
+            number(earlier as u64 + 1),
+        );
         parameter
     }
 
@@ -127,12 +201,23 @@ impl Module {
     }
 
     /// Describes the variable that lives at a data symbol.
-    pub fn global_variable(&mut self, symbol: Symbol, name: &str, ty: SourceType, file: File, line: u32) {
+    pub fn global_variable(
+        &mut self,
+        symbol: Symbol,
+        name: &str,
+        ty: SourceType,
+        file: File,
+        line: u32,
+    ) {
         let mut attrs = declared(name, file.0, line);
         attrs.extend([ty.as_attr(), (Attr::External, Datum::Flag)]);
         let (variable, unit) = (self.add_entity(Tag::Variable, None, attrs), self.unit());
         self.add_member_to(unit, variable);
-        self.inner.source.globals.push(Global { variable, fragment: None, value: GlobalValue::At(symbol.0, 0) });
+        self.inner.source.globals.push(Global {
+            variable,
+            fragment: None,
+            value: GlobalValue::At(symbol.0, 0),
+        });
     }
 
     /// Notes a call that was inlined. The callee's scopes and variables name it with `inlined`.
@@ -142,22 +227,48 @@ impl Module {
 
     fn unit(&mut self) -> EntityId {
         if self.inner.source.units.is_empty() {
-            let unit = self.add_entity(Tag::Unit, None, vec![(Attr::Language, number(USUAL_LANGUAGE))]);
+            let unit = self.add_entity(
+                Tag::Unit,
+                None,
+                vec![(Attr::Language, number(USUAL_LANGUAGE))],
+            );
             self.inner.source.units.push(unit);
         }
         self.inner.source.units[0]
     }
 
-    fn add_local(&mut self, tag: Tag, scope: Scope, name: &str, ty: SourceType, line: u32) -> Variable {
+    fn add_local(
+        &mut self,
+        tag: Tag,
+        scope: Scope,
+        name: &str,
+        ty: SourceType,
+        line: u32,
+    ) -> Variable {
         let mut attrs = declared(name, scope.file, line);
         attrs.push(ty.as_attr());
         let entity = self.add_entity(tag, Some(scope.instance.entity), attrs);
         self.add_member_to(scope.function, entity);
-        Variable { instance: Instance { entity, ..scope.instance }, fragment: None }
+        Variable {
+            instance: Instance {
+                entity,
+                ..scope.instance
+            },
+            fragment: None,
+        }
     }
 
-    fn add_entity(&mut self, tag: Tag, parent: Option<EntityId>, attrs: Vec<(Attr, Datum)>) -> EntityId {
-        self.inner.source.entities.push(Entity { parent, attrs, ..Entity::new(tag) })
+    fn add_entity(
+        &mut self,
+        tag: Tag,
+        parent: Option<EntityId>,
+        attrs: Vec<(Attr, Datum)>,
+    ) -> EntityId {
+        self.inner.source.entities.push(Entity {
+            parent,
+            attrs,
+            ..Entity::new(tag)
+        })
     }
 
     /// An owner from another module is left for the verifier, which finds the member's parent missing.
@@ -175,5 +286,9 @@ impl Module {
 }
 
 fn declared(name: &str, file: FileId, line: u32) -> Vec<(Attr, Datum)> {
-    vec![(Attr::Name, text(name)), (Attr::File, Datum::File(file)), (Attr::Line, number(line))]
+    vec![
+        (Attr::Name, text(name)),
+        (Attr::File, Datum::File(file)),
+        (Attr::Line, number(line)),
+    ]
 }

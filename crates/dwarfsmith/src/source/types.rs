@@ -53,14 +53,21 @@ impl Module {
     pub fn base_type(&mut self, name: &str, encoding: Encoding, size: u64) -> SourceType {
         self.add_type(
             Tag::Base,
-            [(Attr::Name, text(name)), (Attr::Encoding, number(encoding.number())), (Attr::Size, number(size))],
+            [
+                (Attr::Name, text(name)),
+                (Attr::Encoding, number(encoding.number())),
+                (Attr::Size, number(size)),
+            ],
         )
     }
 
     /// The address of a `pointee`, or with `None` of anything.
     pub fn pointer_type(&mut self, pointee: Option<SourceType>) -> SourceType {
         let size = (Attr::Size, number(self.inner.target.address_type().bytes()));
-        self.add_type(Tag::Pointer, pointee.map(SourceType::as_attr).into_iter().chain([size]))
+        self.add_type(
+            Tag::Pointer,
+            pointee.map(SourceType::as_attr).into_iter().chain([size]),
+        )
     }
 
     /// Another name for a type.
@@ -70,8 +77,10 @@ impl Module {
 
     /// `count` elements, one after another.
     pub fn array_type(&mut self, element: SourceType, count: u64) -> SourceType {
-        let size =
-            self.size_of(element).and_then(|size| size.checked_mul(count)).map(|size| (Attr::Size, number(size)));
+        let size = self
+            .size_of(element)
+            .and_then(|size| size.checked_mul(count))
+            .map(|size| (Attr::Size, number(size)));
         let array = self.add_type(Tag::Array, size.into_iter().chain([element.as_attr()]));
         self.add_part(array, Tag::Subrange, vec![(Attr::Count, number(count))]);
         array
@@ -79,25 +88,56 @@ impl Module {
 
     /// A struct with no fields yet, so that a field can point to the struct itself.
     pub fn struct_type(&mut self, name: &str, size: u64) -> SourceType {
-        self.add_type(Tag::Struct, [(Attr::Name, text(name)), (Attr::Size, number(size))])
+        self.add_type(
+            Tag::Struct,
+            [(Attr::Name, text(name)), (Attr::Size, number(size))],
+        )
     }
 
     /// A union with no fields yet.
     pub fn union_type(&mut self, name: &str, size: u64) -> SourceType {
-        self.add_type(Tag::Union, [(Attr::Name, text(name)), (Attr::Size, number(size))])
+        self.add_type(
+            Tag::Union,
+            [(Attr::Name, text(name)), (Attr::Size, number(size))],
+        )
     }
 
     /// Adds a field to a struct or a union.
     pub fn add_field(&mut self, owner: SourceType, name: &str, ty: SourceType, offset: u64) {
-        self.add_part(owner, Tag::Member, vec![(Attr::Name, text(name)), ty.as_attr(), (Attr::Offset, number(offset))]);
+        self.add_part(
+            owner,
+            Tag::Member,
+            vec![
+                (Attr::Name, text(name)),
+                ty.as_attr(),
+                (Attr::Offset, number(offset)),
+            ],
+        );
     }
 
     /// Names for some values of an integer type.
-    pub fn enum_type(&mut self, name: &str, integer: SourceType, values: &[(&str, i64)]) -> SourceType {
+    pub fn enum_type(
+        &mut self,
+        name: &str,
+        integer: SourceType,
+        values: &[(&str, i64)],
+    ) -> SourceType {
         let size = self.size_of(integer).map(|size| (Attr::Size, number(size)));
-        let owner = self.add_type(Tag::Enum, [(Attr::Name, text(name)), integer.as_attr()].into_iter().chain(size));
+        let owner = self.add_type(
+            Tag::Enum,
+            [(Attr::Name, text(name)), integer.as_attr()]
+                .into_iter()
+                .chain(size),
+        );
         for &(name, value) in values {
-            self.add_part(owner, Tag::Enumerator, vec![(Attr::Name, text(name)), (Attr::Value, Datum::Signed(value))]);
+            self.add_part(
+                owner,
+                Tag::Enumerator,
+                vec![
+                    (Attr::Name, text(name)),
+                    (Attr::Value, Datum::Signed(value)),
+                ],
+            );
         }
         owner
     }
@@ -106,9 +146,15 @@ impl Module {
         let source = &self.inner.source;
         // The types that it leads to are older, unless they are another module's.
         let chain = std::iter::successors(Some(ty.0), |&id| {
-            source.entities.get(id)?.entity(Attr::Type).filter(|&next| next < id)
+            source
+                .entities
+                .get(id)?
+                .entity(Attr::Type)
+                .filter(|&next| next < id)
         });
-        chain.filter_map(|id| source.entities.get(id)?.unsigned(Attr::Size)).next()
+        chain
+            .filter_map(|id| source.entities.get(id)?.unsigned(Attr::Size))
+            .next()
     }
 
     fn add_type(&mut self, tag: Tag, attrs: impl IntoIterator<Item = (Attr, Datum)>) -> SourceType {

@@ -35,8 +35,15 @@ pub struct Architecture {
 impl Architecture {
     /// An architecture whose addresses have 32 or 64 bits.
     pub fn new(name: &str, address_bits: u16) -> Self {
-        let (registers, has_too_many_registers, stack, frame_pointer, return_address, machine, relocations) =
-            Default::default();
+        let (
+            registers,
+            has_too_many_registers,
+            stack,
+            frame_pointer,
+            return_address,
+            machine,
+            relocations,
+        ) = Default::default();
         let (name, frame_base) = (name.into(), FrameBaseKind::Register);
         Self {
             name,
@@ -56,10 +63,17 @@ impl Architecture {
     pub fn register(&mut self, name: &str, dwarf_number: u16, bits: u16) -> Register {
         if self.registers.len() == RegSet::CAPACITY {
             self.has_too_many_registers = true;
-            return Register { id: Reg::number(0), bits };
+            return Register {
+                id: Reg::number(0),
+                bits,
+            };
         }
         Register {
-            id: self.registers.push(ir_core::target::Register { name: name.into(), dwarf: dwarf_number, bits }),
+            id: self.registers.push(ir_core::target::Register {
+                name: name.into(),
+                dwarf: dwarf_number,
+                bits,
+            }),
             bits,
         }
     }
@@ -99,27 +113,53 @@ impl Architecture {
 
     /// The ELF relocation types of an absolute address, of one in 32 bits, and of a 32-bit distance from the
     /// relocated field; and whether objects use RELA rather than REL. Required.
-    pub fn elf_relocations(&mut self, address: u32, absolute32: u32, relative32: u32, has_addends: bool) -> &mut Self {
+    pub fn elf_relocations(
+        &mut self,
+        address: u32,
+        absolute32: u32,
+        relative32: u32,
+        has_addends: bool,
+    ) -> &mut Self {
         self.relocations = Some(([address, absolute32, relative32], has_addends));
         self
     }
 
     /// The target, with `convention` as its usual one.
     pub fn finish(self, convention: Convention) -> Result<Target, Error> {
-        let fault = |what: &str| Error::new(ErrorKind::Target, format!("architecture `{}` {what}", self.name));
+        let fault = |what: &str| {
+            Error::new(
+                ErrorKind::Target,
+                format!("architecture `{}` {what}", self.name),
+            )
+        };
         if self.has_too_many_registers {
-            return Err(fault(&format!("has more than {} registers", RegSet::CAPACITY)));
+            return Err(fault(&format!(
+                "has more than {} registers",
+                RegSet::CAPACITY
+            )));
         }
         let (stack_pointer, stack_align) = self.stack.ok_or_else(|| fault("needs its `stack`"))?;
-        let (return_address, call_pushes) = self.return_address.ok_or_else(|| fault("needs its `return_address`"))?;
-        let (machine, flags) = self.machine.ok_or_else(|| fault("needs its `elf_header`"))?;
-        let ([address, absolute32, relative32], has_addends) =
-            self.relocations.ok_or_else(|| fault("needs its `elf_relocations`"))?;
+        let (return_address, call_pushes) = self
+            .return_address
+            .ok_or_else(|| fault("needs its `return_address`"))?;
+        let (machine, flags) = self
+            .machine
+            .ok_or_else(|| fault("needs its `elf_header`"))?;
+        let ([address, absolute32, relative32], has_addends) = self
+            .relocations
+            .ok_or_else(|| fault("needs its `elf_relocations`"))?;
         let target = ir_core::target::Target {
             name: self.name,
             isa: None,
             address_bits: self.address_bits,
-            container: Container::Elf(Elf { machine, flags, has_addends, address, absolute32, relative32 }),
+            container: Container::Elf(Elf {
+                machine,
+                flags,
+                has_addends,
+                address,
+                absolute32,
+                relative32,
+            }),
             registers: self.registers,
             stack_pointer,
             frame_pointer: self.frame_pointer,

@@ -33,7 +33,10 @@ fn ids<T: FromIterator<Reg>>(registers: &[Register]) -> T {
 impl Convention {
     /// A convention that passes everything on the stack, and preserves only the stack pointer.
     pub fn new(name: &str) -> Self {
-        Self(ir_core::target::Convention { name: name.into(), ..Default::default() })
+        Self(ir_core::target::Convention {
+            name: name.into(),
+            ..Default::default()
+        })
     }
 
     /// The registers for integer and address arguments, in order.

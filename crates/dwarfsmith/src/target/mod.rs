@@ -23,17 +23,21 @@ impl Target {
     /// # Ok::<(), dwarfsmith::Error>(())
     /// ```
     pub fn from_triple(triple: &str) -> Result<Self, Error> {
-        ir_core::target::Target::from_triple(triple).map(Self).map_err(Error::of(ErrorKind::Target))
+        ir_core::target::Target::from_triple(triple)
+            .map(Self)
+            .map_err(Error::of(ErrorKind::Target))
     }
 
     /// The register with this name, which is that of the whole register: `rax`, and not `eax`.
     pub fn register(&self, name: &str) -> Result<Register, Error> {
-        self.find(|register| register.name == name).ok_or_else(|| self.lacks(&format!("`{name}`")))
+        self.find(|register| register.name == name)
+            .ok_or_else(|| self.lacks(&format!("`{name}`")))
     }
 
     /// The register with this number in DWARF.
     pub fn dwarf_register(&self, number: u16) -> Result<Register, Error> {
-        self.find(|register| register.dwarf == number).ok_or_else(|| self.lacks(&format!("of DWARF number {number}")))
+        self.find(|register| register.dwarf == number)
+            .ok_or_else(|| self.lacks(&format!("of DWARF number {number}")))
     }
 
     /// Adds a calling convention, for functions and calls to name in place of the target's usual one.
@@ -42,12 +46,22 @@ impl Target {
     }
 
     fn find(&self, is_wanted: impl Fn(&ir_core::target::Register) -> bool) -> Option<Register> {
-        let (id, register) = self.0.registers.iter().find(|(_, register)| is_wanted(register))?;
-        Some(Register { id, bits: register.bits })
+        let (id, register) = self
+            .0
+            .registers
+            .iter()
+            .find(|(_, register)| is_wanted(register))?;
+        Some(Register {
+            id,
+            bits: register.bits,
+        })
     }
 
     fn lacks(&self, what: &str) -> Error {
-        Error::new(ErrorKind::Target, format!("target `{}` has no register {what}", self.0.name))
+        Error::new(
+            ErrorKind::Target,
+            format!("target `{}` has no register {what}", self.0.name),
+        )
     }
 }
 
@@ -72,12 +86,19 @@ pub struct Place(pub(crate) ir_core::Place);
 impl Place {
     /// So many `bits` of this place, from bit `offset` on: `ah` is `Place::from(rax).part(8, 8)`.
     pub fn part(self, offset: u16, bits: u16) -> Self {
-        Self(ir_core::Place { offset: self.0.offset.saturating_add(offset), bits, ..self.0 })
+        Self(ir_core::Place {
+            offset: self.0.offset.saturating_add(offset),
+            bits,
+            ..self.0
+        })
     }
 }
 
 impl From<Register> for Place {
     fn from(register: Register) -> Self {
-        Self(ir_core::Place::low(Storage::Register(register.id), register.bits.into()))
+        Self(ir_core::Place::low(
+            Storage::Register(register.id),
+            register.bits.into(),
+        ))
     }
 }

@@ -17,7 +17,9 @@ fn compile(text: &str) -> Result<Vec<u8>, Error> {
 /// The error must hold `words`, and point at the `→` in the text.
 #[track_caller]
 fn assert_refused(marked: &str, words: &str) {
-    let error = compile(&marked.replace('→', "")).map(drop).expect_err(marked);
+    let error = compile(&marked.replace('→', ""))
+        .map(drop)
+        .expect_err(marked);
     assert!(error.to_string().contains(words), "{marked}\ngave: {error}");
     assert_eq!(error.offset(), marked.find('→'), "{marked}\ngave: {error}");
 }
@@ -33,7 +35,10 @@ fn text_with_nothing_in_it_is_refused() {
 fn a_bare_carriage_return_hides_no_code() {
     assert_refused("; a comment→\r@x = global i8 1\r", "bare CR");
     assert_refused(&format!("{DSIR}; a comment→\rdata @x\n"), "bare CR");
-    assert_eq!(compile("; a comment\r\r\n@x = global i8 1\r").unwrap(), compile("@x = global i8 1").unwrap());
+    assert_eq!(
+        compile("; a comment\r\r\n@x = global i8 1\r").unwrap(),
+        compile("@x = global i8 1").unwrap()
+    );
 }
 
 #[test]
@@ -43,10 +48,25 @@ fn a_file_that_has_lost_its_attributes_is_refused() {
 
 #[test]
 fn faults_outside_functions_are_located() {
-    assert_refused("@a = global i8 0\n→@b = common global i8 1", "common data is zero");
-    assert_refused("@a = global i8 0\n→declare internal void @f()", "is not defined");
-    assert_refused("@a = external global i8\n→@b = alias i8, ptr @a", "is an alias of `a`");
-    assert_refused("!0 = !DIFile(filename: \"a\")\n!1 = →!DIBasicType(name: \"\\00\")", "zero byte");
+    assert_refused(
+        "@a = global i8 0\n→@b = common global i8 1",
+        "common data is zero",
+    );
+    assert_refused(
+        "@a = global i8 0\n→declare internal void @f()",
+        "is not defined",
+    );
+    assert_refused(
+        "@a = external global i8\n→@b = alias i8, ptr @a",
+        "is an alias of `a`",
+    );
+    assert_refused(
+        "!0 = !DIFile(filename: \"a\")\n!1 = →!DIBasicType(name: \"\\00\")",
+        "zero byte",
+    );
     assert_refused(&format!("{DSIR}data →@d align=3"), "not a power of two");
-    assert_refused(&format!("{DSIR}!a = base\n→!b = block"), "must stand in a function");
+    assert_refused(
+        &format!("{DSIR}!a = base\n→!b = block"),
+        "must stand in a function",
+    );
 }

@@ -19,13 +19,22 @@ const PUSH: u32 = 16;
 /// Groups registers into pushes: two of a kind where they fit, and otherwise one.
 fn pushes(registers: &[Reg]) -> Vec<Vec<Reg>> {
     let can_pair = |&a: &Reg, &b: &Reg| (a < SP) == (b < SP) && bits(a) + bits(b) == 128;
-    registers.chunk_by(can_pair).flat_map(|run| run.chunks(2)).map(<[Reg]>::to_vec).collect()
+    registers
+        .chunk_by(can_pair)
+        .flat_map(|run| run.chunks(2))
+        .map(<[Reg]>::to_vec)
+        .collect()
 }
 
 /// The pushes that the epilogue undoes, other than the frame record.
 fn saves(needs: &Needs) -> Vec<Vec<Reg>> {
     let link = (needs.makes_calls && !needs.frame_pointer).then_some(LR);
-    pushes(&link.into_iter().chain(needs.saved.iter().copied()).collect::<Vec<_>>())
+    pushes(
+        &link
+            .into_iter()
+            .chain(needs.saved.iter().copied())
+            .collect::<Vec<_>>(),
+    )
 }
 
 impl FrameLowering for Aarch64 {
@@ -34,7 +43,9 @@ impl FrameLowering for Aarch64 {
     }
 
     fn save_area(&self, needs: &Needs) -> u32 {
-        PUSH * (usize::from(needs.frame_pointer) + pushes(&needs.spilled).len() + saves(needs).len()) as u32
+        PUSH * (usize::from(needs.frame_pointer)
+            + pushes(&needs.spilled).len()
+            + saves(needs).len()) as u32
     }
 
     fn leaf_align(&self, target: &Target) -> u32 {
@@ -44,7 +55,10 @@ impl FrameLowering for Aarch64 {
     fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let mut code = Vec::new();
         if needs.frame_pointer {
-            code.extend([on(Simple::Save, &[FP, LR]), on(Simple::SetFramePointer, &[])]);
+            code.extend([
+                on(Simple::Save, &[FP, LR]),
+                on(Simple::SetFramePointer, &[]),
+            ]);
         }
         // The convention lists them from the top down, so one that is left over fills both halves of its push.
         code.extend(pushes(&needs.spilled).iter().map(|push| match push[..] {
@@ -54,13 +68,22 @@ impl FrameLowering for Aarch64 {
         }));
         code.extend(saves(needs).iter().map(|push| on(Simple::Save, push)));
         // A callee may assume that the stack was touched within this many bytes.
-        code.extend(grow_stack(frame.stack_depth - self.save_area(needs), 1024, needs));
+        code.extend(grow_stack(
+            frame.stack_depth - self.save_area(needs),
+            1024,
+            needs,
+        ));
         code
     }
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let mut code = Vec::from_iter(self.shrink_stack(frame, needs));
-        code.extend(saves(needs).iter().rev().map(|push| on(Simple::Restore, push)));
+        code.extend(
+            saves(needs)
+                .iter()
+                .rev()
+                .map(|push| on(Simple::Restore, push)),
+        );
         code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
         code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[FP, LR])));
         code

@@ -38,7 +38,10 @@ impl FrameBase {
 pub(crate) type FrameInst = (Simple, Vec<Operand>);
 
 fn on(opcode: Simple, registers: &[Reg]) -> FrameInst {
-    (opcode, registers.iter().copied().map(Operand::Register).collect())
+    (
+        opcode,
+        registers.iter().copied().map(Operand::Register).collect(),
+    )
 }
 
 fn move_stack(bytes: i64) -> Option<FrameInst> {
@@ -48,15 +51,28 @@ fn move_stack(bytes: i64) -> Option<FrameInst> {
 /// Moves the stack pointer down. Probes leave at most `unprobed` bytes at the bottom untouched.
 fn grow_stack(bytes: u32, unprobed: u32, needs: &Needs) -> Vec<FrameInst> {
     let step = |bytes: u32, is_probed: bool| {
-        move_stack(-i64::from(bytes)).into_iter().chain(is_probed.then(|| on(Simple::Probe, &[])))
+        move_stack(-i64::from(bytes))
+            .into_iter()
+            .chain(is_probed.then(|| on(Simple::Probe, &[])))
     };
     if !needs.probes_stack {
         return step(bytes, false).collect();
     }
     let (pages, rest) = (bytes / Frame::PAGE_SIZE, bytes % Frame::PAGE_SIZE);
-    let unrolled = if needs.frame_pointer && pages > 2 { 1 } else { pages };
-    let mut code: Vec<_> = (0..unrolled).flat_map(|_| step(Frame::PAGE_SIZE, true)).collect();
-    code.extend((pages > unrolled).then(|| (Simple::ProbePages, vec![Operand::Immediate((pages - unrolled).into())])));
+    let unrolled = if needs.frame_pointer && pages > 2 {
+        1
+    } else {
+        pages
+    };
+    let mut code: Vec<_> = (0..unrolled)
+        .flat_map(|_| step(Frame::PAGE_SIZE, true))
+        .collect();
+    code.extend((pages > unrolled).then(|| {
+        (
+            Simple::ProbePages,
+            vec![Operand::Immediate((pages - unrolled).into())],
+        )
+    }));
     code.extend(step(rest, rest > unprobed));
     code
 }

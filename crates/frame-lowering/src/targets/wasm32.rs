@@ -6,5 +6,9 @@ use super::{FrameBase, WasmLocation};
 
 /// The local that the code generator gave the base, or the stack pointer in a function with no frame.
 pub(super) fn dwarf_frame_base(frame: &Frame) -> FrameBase {
-    FrameBase::Wasm(frame.base_local.map_or(WasmLocation::StackPointer, WasmLocation::Local))
+    FrameBase::Wasm(
+        frame
+            .base_local
+            .map_or(WasmLocation::StackPointer, WasmLocation::Local),
+    )
 }

@@ -18,7 +18,9 @@ impl FrameLowering for X86_64 {
     }
 
     fn save_area(&self, needs: &Needs) -> u32 {
-        WORD * (1 + u32::from(needs.frame_pointer) + (needs.spilled.len() + needs.saved.len()) as u32)
+        WORD * (1
+            + u32::from(needs.frame_pointer)
+            + (needs.spilled.len() + needs.saved.len()) as u32)
     }
 
     fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
@@ -26,16 +28,36 @@ impl FrameLowering for X86_64 {
         if needs.frame_pointer {
             code.extend([on(Simple::Save, &[RBP]), on(Simple::SetFramePointer, &[])]);
         }
-        code.extend(needs.spilled.iter().map(|&register| on(Simple::Push, &[register])));
-        code.extend(needs.saved.iter().map(|&register| on(Simple::Save, &[register])));
+        code.extend(
+            needs
+                .spilled
+                .iter()
+                .map(|&register| on(Simple::Push, &[register])),
+        );
+        code.extend(
+            needs
+                .saved
+                .iter()
+                .map(|&register| on(Simple::Save, &[register])),
+        );
         // A call touches the stack as it pushes its return address.
-        code.extend(grow_stack(frame.stack_depth - self.save_area(needs), Frame::PAGE_SIZE, needs));
+        code.extend(grow_stack(
+            frame.stack_depth - self.save_area(needs),
+            Frame::PAGE_SIZE,
+            needs,
+        ));
         code
     }
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let mut code = Vec::from_iter(self.shrink_stack(frame, needs));
-        code.extend(needs.saved.iter().rev().map(|&register| on(Simple::Restore, &[register])));
+        code.extend(
+            needs
+                .saved
+                .iter()
+                .rev()
+                .map(|&register| on(Simple::Restore, &[register])),
+        );
         code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
         code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[RBP])));
         code

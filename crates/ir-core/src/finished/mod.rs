@@ -19,8 +19,8 @@ use crate::graph::Cfg;
 use crate::source::PositionId;
 use crate::target::{Reg, RegSet};
 use crate::{
-    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Place, PrimaryMap, Relocation, SymbolId, ValueId,
-    Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Place, PrimaryMap, Relocation,
+    SymbolId, ValueId, Values,
 };
 
 #[derive(Clone, Debug)]
@@ -138,8 +138,20 @@ pub enum FrameEffect {
 
 impl Function {
     pub fn new(header: Header) -> Self {
-        let (values, frame, code, pool, arguments, blocks, steps, effects, landings) = Default::default();
-        Self { header, values, frame, code, pool, arguments, blocks, steps, effects, landings }
+        let (values, frame, code, pool, arguments, blocks, steps, effects, landings) =
+            Default::default();
+        Self {
+            header,
+            values,
+            frame,
+            code,
+            pool,
+            arguments,
+            blocks,
+            steps,
+            effects,
+            landings,
+        }
     }
 
     pub fn cfg(&self) -> Cfg {
@@ -152,7 +164,9 @@ impl Function {
 
     /// The offset at which a block's code begins.
     pub fn start_of(&self, block: BlockId) -> u32 {
-        self.steps.get(self.blocks[block].steps.start).map_or(self.size(), |step| step.code.start)
+        self.steps
+            .get(self.blocks[block].steps.start)
+            .map_or(self.size(), |step| step.code.start)
     }
 
     pub fn steps_of(&self, block: BlockId) -> &[Step] {

@@ -36,8 +36,15 @@ pub struct Scopes {
 impl Scopes {
     /// The scopes of a function that `entity` describes.
     pub fn new(function: &Function, entity: EntityId, source: &Source) -> Self {
-        let instance = Instance { entity, inlined_at: None };
-        let root = Scope { instance, parent: None, ranges: std::iter::once(0..function.size()).collect() };
+        let instance = Instance {
+            entity,
+            inlined_at: None,
+        };
+        let root = Scope {
+            instance,
+            parent: None,
+            ranges: std::iter::once(0..function.size()).collect(),
+        };
         let mut scopes = Self {
             list: [root].into_iter().collect(),
             positions: inherited_positions(function),
@@ -45,8 +52,14 @@ impl Scopes {
         };
         // Runs of steps in one scope, so that the walk to the root is made once for each.
         let mut run: Option<(Instance, Range<u32>)> = None;
-        for (index, step) in function.steps.iter().enumerate().filter(|(_, step)| !step.code.is_empty()) {
-            let scope = scopes.positions[index].map_or(instance, |id| source.positions[id].scope_instance());
+        for (index, step) in function
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| !step.code.is_empty())
+        {
+            let scope = scopes.positions[index]
+                .map_or(instance, |id| source.positions[id].scope_instance());
             match &mut run {
                 Some((current, code)) if *current == scope => code.end = step.code.end,
                 _ => scopes.cover(run.replace((scope, step.code.clone())), source),
@@ -84,11 +97,17 @@ impl Scopes {
                 break id;
             }
             // A position in some other function that was not inlined: the code is this function's anyway.
-            let Some(outer) = source.enclosing(current) else { break ScopeId::ROOT };
+            let Some(outer) = source.enclosing(current) else {
+                break ScopeId::ROOT;
+            };
             missing.push(std::mem::replace(&mut current, outer));
         };
         for instance in missing.into_iter().rev() {
-            id = self.list.push(Scope { instance, parent: Some(id), ranges: Vec::new() });
+            id = self.list.push(Scope {
+                instance,
+                parent: Some(id),
+                ranges: Vec::new(),
+            });
             self.ids.insert(instance, id);
         }
         id
@@ -102,9 +121,21 @@ fn inherited_positions(function: &Function) -> Vec<Option<PositionId>> {
     let mut positions = vec![None; function.steps.len()];
     let mut at_exit = vec![None; function.blocks.len()];
     for &block in cfg.reverse_postorder() {
-        let before = cfg.predecessors(block).iter().find_map(|before| at_exit[before.as_u32() as usize]);
-        let own = || function.steps_of(block).iter().find_map(|step| step.position);
-        let mut current = if block == BlockId::ENTRY { None } else { own().or(before) };
+        let before = cfg
+            .predecessors(block)
+            .iter()
+            .find_map(|before| at_exit[before.as_u32() as usize]);
+        let own = || {
+            function
+                .steps_of(block)
+                .iter()
+                .find_map(|step| step.position)
+        };
+        let mut current = if block == BlockId::ENTRY {
+            None
+        } else {
+            own().or(before)
+        };
         for index in function.blocks[block].steps.clone() {
             current = function.steps[index].position.or(current);
             positions[index] = current;

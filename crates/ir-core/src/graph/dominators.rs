@@ -14,14 +14,21 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Self {
-        let mut tree = Self { parents: vec![None; cfg.block_count()], spans: vec![0..0; cfg.block_count()] };
+        let mut tree = Self {
+            parents: vec![None; cfg.block_count()],
+            spans: vec![0..0; cfg.block_count()],
+        };
         let (entry, others) = (BlockId::ENTRY, &cfg.reverse_postorder()[1..]);
         tree.parents[0] = Some(entry);
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in others {
                 // From the last, so that a block with many predecessors walks up the tree only once.
-                let known = cfg.predecessors(block).iter().rev().filter(|from| tree.parents[from.index()].is_some());
+                let known = cfg
+                    .predecessors(block)
+                    .iter()
+                    .rev()
+                    .filter(|from| tree.parents[from.index()].is_some());
                 let parent = known.copied().reduce(|a, b| tree.common(cfg, a, b));
                 changed |= std::mem::replace(&mut tree.parents[block.index()], parent) != parent;
             }
@@ -54,7 +61,11 @@ impl Dominators {
     /// The nearest block that dominates both.
     pub fn common(&self, cfg: &Cfg, mut a: BlockId, mut b: BlockId) -> BlockId {
         while a != b {
-            let later = if cfg.rank(a) > cfg.rank(b) { &mut a } else { &mut b };
+            let later = if cfg.rank(a) > cfg.rank(b) {
+                &mut a
+            } else {
+                &mut b
+            };
             *later = self.parent(*later);
         }
         a
@@ -64,9 +75,15 @@ impl Dominators {
     pub fn frontiers(&self, cfg: &Cfg) -> Lists<BlockId> {
         let mut pairs = Vec::new();
         let mut last_join = vec![None; cfg.block_count()];
-        for &join in cfg.reverse_postorder().iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
+        for &join in cfg
+            .reverse_postorder()
+            .iter()
+            .filter(|&&block| cfg.predecessors(block).len() > 1)
+        {
             for &(mut runner) in cfg.predecessors(join) {
-                while runner != self.parent(join) && last_join[runner.index()].replace(join) != Some(join) {
+                while runner != self.parent(join)
+                    && last_join[runner.index()].replace(join) != Some(join)
+                {
                     pairs.push((runner.index(), join));
                     runner = self.parent(runner);
                 }

@@ -14,11 +14,19 @@ pub struct Loops {
 impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
         let count = cfg.block_count();
-        let mut loops = Self { innermost: vec![None; count], outer: vec![None; count], depths: vec![0; count] };
+        let mut loops = Self {
+            innermost: vec![None; count],
+            outer: vec![None; count],
+            depths: vec![0; count],
+        };
         let mut pending = Vec::new();
         // Inner loops come first, and the walk back from a latch passes each in one move.
         for &header in cfg.reverse_postorder().iter().rev() {
-            pending.extend(cfg.predecessors(header).iter().filter(|&&latch| dominators.dominates(header, latch)));
+            pending.extend(
+                cfg.predecessors(header)
+                    .iter()
+                    .filter(|&&latch| dominators.dominates(header, latch)),
+            );
             if !pending.is_empty() {
                 loops.innermost[header.index()] = Some(header);
             }
@@ -34,7 +42,9 @@ impl Loops {
         }
         for &block in cfg.reverse_postorder() {
             loops.depths[block.index()] = match loops.innermost(block) {
-                Some(header) if header == block => 1 + loops.outer(block).map_or(0, |outer| loops.depth(outer)),
+                Some(header) if header == block => {
+                    1 + loops.outer(block).map_or(0, |outer| loops.depth(outer))
+                }
                 Some(header) => loops.depth(header),
                 None => 0,
             };

@@ -29,7 +29,10 @@ pub struct Edge {
 
 impl Edge {
     pub fn to(target: BlockId) -> Self {
-        Self { target, args: SmallVec::new() }
+        Self {
+            target,
+            args: SmallVec::new(),
+        }
     }
 }
 
@@ -45,7 +48,9 @@ const UNREACHED: u32 = u32::MAX;
 
 impl Cfg {
     pub fn new<'a>(blocks: impl Iterator<Item = &'a [Edge]>) -> Self {
-        let successors: Lists<BlockId> = blocks.map(|edges| edges.iter().map(|edge| edge.target)).collect();
+        let successors: Lists<BlockId> = blocks
+            .map(|edges| edges.iter().map(|edge| edge.target))
+            .collect();
         let mut rank = vec![UNREACHED; successors.len()];
         let mut order = Vec::with_capacity(successors.len());
         // Visiting the last successor first puts the first one first in reverse postorder.
@@ -67,9 +72,18 @@ impl Cfg {
         for (index, block) in order.iter().enumerate() {
             rank[block.index()] = index as u32;
         }
-        let edges = order.iter().flat_map(|&from| successors[from.index()].iter().map(move |to| (to.index(), from)));
+        let edges = order.iter().flat_map(|&from| {
+            successors[from.index()]
+                .iter()
+                .map(move |to| (to.index(), from))
+        });
         let predecessors = Lists::grouped(successors.len(), edges);
-        Self { successors, predecessors, order, rank }
+        Self {
+            successors,
+            predecessors,
+            order,
+            rank,
+        }
     }
 
     /// How many blocks there are, reachable or not.
@@ -101,7 +115,10 @@ impl Cfg {
 
     /// For each block, whether some path leads from it back to it. Irreducible loops count.
     pub fn cyclic_blocks(&self) -> Vec<bool> {
-        let (mut is_cyclic, mut is_seen) = (vec![false; self.block_count()], vec![false; self.block_count()]);
+        let (mut is_cyclic, mut is_seen) = (
+            vec![false; self.block_count()],
+            vec![false; self.block_count()],
+        );
         let mut pending = Vec::new();
         // Kosaraju's method: walking back from each block in reverse postorder stays in its component.
         for &first in &self.order {

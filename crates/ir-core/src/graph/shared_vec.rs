@@ -25,7 +25,11 @@ pub(super) struct SharedVec {
 impl SharedVec {
     pub(super) fn new(len: usize) -> Self {
         let height = (len.max(2) - 1).ilog2() / FAN_BITS + 1;
-        Self { nodes: vec![[0; FAN]], height, fresh: 1 }
+        Self {
+            nodes: vec![[0; FAN]],
+            height,
+            fresh: 1,
+        }
     }
 
     fn branch(index: usize, height: u32) -> usize {
@@ -33,13 +37,21 @@ impl SharedVec {
     }
 
     pub(super) fn get(&self, version: Version, index: usize) -> u32 {
-        (1..=self.height).rev().fold(version.0, |node, height| self.nodes[node as usize][Self::branch(index, height)])
+        (1..=self.height).rev().fold(version.0, |node, height| {
+            self.nodes[node as usize][Self::branch(index, height)]
+        })
     }
 
     /// A version like `base` but for these elements.
-    pub(super) fn with(&mut self, base: Version, changes: impl Iterator<Item = (usize, u32)>) -> Version {
+    pub(super) fn with(
+        &mut self,
+        base: Version,
+        changes: impl Iterator<Item = (usize, u32)>,
+    ) -> Version {
         self.fresh = self.nodes.len();
-        Version(changes.fold(base.0, |root, (index, element)| self.set(root, self.height, index, element)))
+        Version(changes.fold(base.0, |root, (index, element)| {
+            self.set(root, self.height, index, element)
+        }))
     }
 
     fn set(&mut self, node: u32, height: u32, index: usize, element: u32) -> u32 {
@@ -57,16 +69,32 @@ impl SharedVec {
     }
 
     /// Visits each index at which `new` differs from `old`, with its new element.
-    pub(super) fn differences(&self, old: Version, new: Version, visit: &mut impl FnMut(usize, u32)) {
+    pub(super) fn differences(
+        &self,
+        old: Version,
+        new: Version,
+        visit: &mut impl FnMut(usize, u32),
+    ) {
         self.compare(old.0, new.0, self.height, 0, visit);
     }
 
-    fn compare(&self, old: u32, new: u32, height: u32, prefix: usize, visit: &mut impl FnMut(usize, u32)) {
+    fn compare(
+        &self,
+        old: u32,
+        new: u32,
+        height: u32,
+        prefix: usize,
+        visit: &mut impl FnMut(usize, u32),
+    ) {
         if old == new {
         } else if height == 0 {
             visit(prefix, new);
         } else {
-            for (branch, (&old, &new)) in self.nodes[old as usize].iter().zip(&self.nodes[new as usize]).enumerate() {
+            for (branch, (&old, &new)) in self.nodes[old as usize]
+                .iter()
+                .zip(&self.nodes[new as usize])
+                .enumerate()
+            {
                 self.compare(old, new, height - 1, prefix * FAN + branch, visit);
             }
         }

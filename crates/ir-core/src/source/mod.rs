@@ -47,11 +47,18 @@ pub struct Entity {
 
 impl Entity {
     pub fn new(tag: Tag) -> Self {
-        Self { tag, parent: None, attrs: Vec::new(), members: Vec::new() }
+        Self {
+            tag,
+            parent: None,
+            attrs: Vec::new(),
+            members: Vec::new(),
+        }
     }
 
     pub fn get(&self, wanted: Attr) -> Option<&Datum> {
-        self.attrs.iter().find_map(|(attr, datum)| (*attr == wanted).then_some(datum))
+        self.attrs
+            .iter()
+            .find_map(|(attr, datum)| (*attr == wanted).then_some(datum))
     }
 
     pub fn has(&self, attr: Attr) -> bool {
@@ -59,19 +66,35 @@ impl Entity {
     }
 
     pub fn unsigned(&self, attr: Attr) -> Option<u64> {
-        if let &Datum::Unsigned(number) = self.get(attr)? { Some(number) } else { None }
+        if let &Datum::Unsigned(number) = self.get(attr)? {
+            Some(number)
+        } else {
+            None
+        }
     }
 
     pub fn text(&self, attr: Attr) -> Option<&str> {
-        if let Datum::Text(text) = self.get(attr)? { Some(text) } else { None }
+        if let Datum::Text(text) = self.get(attr)? {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn entity(&self, attr: Attr) -> Option<EntityId> {
-        if let &Datum::Entity(entity) = self.get(attr)? { Some(entity) } else { None }
+        if let &Datum::Entity(entity) = self.get(attr)? {
+            Some(entity)
+        } else {
+            None
+        }
     }
 
     pub fn file(&self) -> Option<FileId> {
-        if let &Datum::File(file) = self.get(Attr::File)? { Some(file) } else { None }
+        if let &Datum::File(file) = self.get(Attr::File)? {
+            Some(file)
+        } else {
+            None
+        }
     }
 }
 
@@ -99,7 +122,10 @@ pub struct Position {
 
 impl Position {
     pub fn scope_instance(&self) -> Instance {
-        Instance { entity: self.scope, inlined_at: self.inlined_at }
+        Instance {
+            entity: self.scope,
+            inlined_at: self.inlined_at,
+        }
     }
 }
 
@@ -149,8 +175,13 @@ impl Source {
     /// The scope around a variable, label or scope. For an inlined function, that is the scope of its call.
     pub fn enclosing(&self, inner: Instance) -> Option<Instance> {
         match &self.entities[inner.entity] {
-            Entity { tag: Tag::Function, .. } => Some(self.positions[inner.inlined_at?].scope_instance()),
-            entity => Some(Instance { entity: entity.parent?, ..inner }),
+            Entity {
+                tag: Tag::Function, ..
+            } => Some(self.positions[inner.inlined_at?].scope_instance()),
+            entity => Some(Instance {
+                entity: entity.parent?,
+                ..inner
+            }),
         }
     }
 

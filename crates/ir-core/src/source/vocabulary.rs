@@ -62,7 +62,10 @@ impl Tag {
     /// Whether such an entity is as large as its [`Attr::Type`], unless it states a size.
     pub fn has_size_of_its_type(self) -> bool {
         use Tag::*;
-        matches!(self, Variable | Parameter | Member | Typedef | Const | Volatile | Restrict | Atomic | Enum)
+        matches!(
+            self,
+            Variable | Parameter | Member | Typedef | Const | Volatile | Restrict | Atomic | Enum
+        )
     }
 }
 

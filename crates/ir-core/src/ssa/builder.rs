@@ -12,7 +12,11 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(function: &'a mut Function, block: BlockId) -> Self {
-        Self { function, block, position: None }
+        Self {
+            function,
+            block,
+            position: None,
+        }
     }
 
     pub fn ty(&self, value: ValueId) -> Type {
@@ -35,7 +39,10 @@ impl<'a> Builder<'a> {
         }
         let (low, high) = words.split_at(words.len().min(ty.bits().div_ceil(64) as usize) / 2);
         let seam = 64 * low.len() as u16;
-        let halves = [self.words(Type::Int(seam), low), self.words(Type::Int(ty.bits() as u16 - seam), high)];
+        let halves = [
+            self.words(Type::Int(seam), low),
+            self.words(Type::Int(ty.bits() as u16 - seam), high),
+        ];
         let integer = self.compute(Op::Concat, ty.as_int(), &halves);
         self.compute(Op::Bitcast, ty, &[integer])
     }
@@ -45,7 +52,10 @@ impl<'a> Builder<'a> {
         let infinite = self.constant(Type::I32, (2 * ty.bias() + 1).into());
         let fits = self.binary(Op::ULt, exponent, infinite);
         let exponent = self.select(fits, exponent, infinite);
-        let (exponent, one) = (self.resize(exponent, ty.as_int(), false), self.bits(ty.as_int(), ty.leading_one()));
+        let (exponent, one) = (
+            self.resize(exponent, ty.as_int(), false),
+            self.bits(ty.as_int(), ty.leading_one()),
+        );
         let placed = self.binary_with(Op::Shl, exponent, ty.significand_bits().into());
         let bits = self.binary(Op::Or, placed, one);
         self.compute(Op::Bitcast, ty, &[bits])
@@ -93,7 +103,15 @@ impl<'a> Builder<'a> {
 
     /// Arithmetic or a comparison.
     pub fn binary(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
-        self.compute(op, if op.is_comparison() { Type::BOOL } else { self.ty(a) }, &[a, b])
+        self.compute(
+            op,
+            if op.is_comparison() {
+                Type::BOOL
+            } else {
+                self.ty(a)
+            },
+            &[a, b],
+        )
     }
 
     pub fn binary_with(&mut self, op: Op, a: ValueId, number: i64) -> ValueId {
@@ -108,7 +126,15 @@ impl<'a> Builder<'a> {
     /// Truncates or extends an integer to `ty`.
     pub fn resize(&mut self, value: ValueId, ty: Type, is_signed: bool) -> ValueId {
         let extend = if is_signed { Op::SExt } else { Op::ZExt };
-        self.compute(if ty.bits() < self.ty(value).bits() { Op::Trunc } else { extend }, ty, &[value])
+        self.compute(
+            if ty.bits() < self.ty(value).bits() {
+                Op::Trunc
+            } else {
+                extend
+            },
+            ty,
+            &[value],
+        )
     }
 
     pub fn load(&mut self, ty: Type, address: ValueId, offset: i64, access: Access) -> ValueId {
@@ -134,6 +160,7 @@ impl<'a> Builder<'a> {
     /// Ends the current block.
     pub fn exit(&mut self, exit: Exit, edges: impl IntoIterator<Item = Edge>) {
         let block = &mut self.function.blocks[self.block];
-        (block.exit, block.exit_position, block.edges) = (exit, self.position, edges.into_iter().collect());
+        (block.exit, block.exit_position, block.edges) =
+            (exit, self.position, edges.into_iter().collect());
     }
 }

@@ -24,7 +24,9 @@ pub struct Signature {
 
 impl Signature {
     pub fn passing(&self, argument: usize) -> Option<Passing> {
-        self.passing.iter().find_map(|&(index, passing)| (index as usize == argument).then_some(passing))
+        self.passing
+            .iter()
+            .find_map(|&(index, passing)| (index as usize == argument).then_some(passing))
     }
 }
 

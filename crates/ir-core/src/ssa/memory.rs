@@ -48,7 +48,11 @@ pub struct Access {
 }
 
 impl Access {
-    pub const PLAIN: Self = Self { order: Order::Plain, space: Space::Generic, among: Threads::System };
+    pub const PLAIN: Self = Self {
+        order: Order::Plain,
+        space: Space::Generic,
+        among: Threads::System,
+    };
 
     pub fn is_atomic(self) -> bool {
         self.order >= Order::Relaxed

@@ -21,8 +21,8 @@ pub use x87::X87;
 use crate::graph::{Cfg, Lists};
 use crate::source::PositionId;
 use crate::{
-    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SecondaryMap, SymbolId, Type, ValueId,
-    Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SecondaryMap,
+    SymbolId, Type, ValueId, Values,
 };
 
 #[derive(Clone, Debug)]
@@ -41,19 +41,34 @@ impl Function {
     /// A function with an empty entry block.
     pub fn new(header: Header) -> Self {
         let (signature, results, values, frame) = Default::default();
-        Self { header, signature, results, values, frame, blocks: [Block::default()].into_iter().collect() }
+        Self {
+            header,
+            signature,
+            results,
+            values,
+            frame,
+            blocks: [Block::default()].into_iter().collect(),
+        }
     }
 
     /// For each block that only one edge leads to, the condition under which that edge is taken.
     pub fn premises(&mut self, cfg: &Cfg) -> SecondaryMap<BlockId, Option<ValueId>> {
         let mut premises = SecondaryMap::with_capacity(self.blocks.len());
-        for block in cfg.reverse_postorder().iter().map(|&block| &self.blocks[block]) {
+        for block in cfg
+            .reverse_postorder()
+            .iter()
+            .map(|&block| &self.blocks[block])
+        {
             let conditions: SmallVec<[_; 2]> = match block.exit {
-                Exit::Branch(condition) => [Some(condition), Some(self.values.negation(condition))].into(),
+                Exit::Branch(condition) => {
+                    [Some(condition), Some(self.values.negation(condition))].into()
+                }
                 Exit::Table(index, ref table) => {
                     let entries = Lists::grouped(
                         block.edges.len(),
-                        (0..).zip(table).map(|(number, &edge)| (edge as usize, number)),
+                        (0..)
+                            .zip(table)
+                            .map(|(number, &edge)| (edge as usize, number)),
                     );
                     let condition = |edge| {
                         let &[only] = &entries[edge] else { return None };
@@ -65,7 +80,8 @@ impl Function {
                 _ => continue,
             };
             for (edge, condition) in block.edges.iter().zip(conditions) {
-                premises[edge.target] = condition.filter(|_| cfg.predecessors(edge.target).len() == 1);
+                premises[edge.target] =
+                    condition.filter(|_| cfg.predecessors(edge.target).len() == 1);
             }
         }
         premises
@@ -92,7 +108,11 @@ pub struct Block {
 impl Block {
     /// The index of the call that may unwind to the second edge.
     pub fn invoke(&self) -> Option<usize> {
-        if self.exit == Exit::Invoke { self.insts.iter().rposition(|inst| inst.handler().is_some()) } else { None }
+        if self.exit == Exit::Invoke {
+            self.insts.iter().rposition(|inst| inst.handler().is_some())
+        } else {
+            None
+        }
     }
 
     /// Makes everything in the block name the original of each copy.
@@ -101,7 +121,11 @@ impl Block {
             inst.resolve_copies(values);
         }
         let passed = self.edges.iter_mut().flat_map(|edge| &mut edge.args);
-        self.exit.args_mut().iter_mut().chain(passed).for_each(|arg| *arg = values.resolve(*arg));
+        self.exit
+            .args_mut()
+            .iter_mut()
+            .chain(passed)
+            .for_each(|arg| *arg = values.resolve(*arg));
     }
 }
 
@@ -130,9 +154,10 @@ impl Exit {
         match self {
             Self::Unreachable | Self::Jump | Self::Invoke => &[],
             Self::Return(values) => values,
-            Self::Branch(value) | Self::Switch(value, _) | Self::Table(value, _) | Self::Indirect(value) => {
-                std::slice::from_ref(value)
-            }
+            Self::Branch(value)
+            | Self::Switch(value, _)
+            | Self::Table(value, _)
+            | Self::Indirect(value) => std::slice::from_ref(value),
         }
     }
 
@@ -140,9 +165,10 @@ impl Exit {
         match self {
             Self::Unreachable | Self::Jump | Self::Invoke => &mut [],
             Self::Return(values) => values,
-            Self::Branch(value) | Self::Switch(value, _) | Self::Table(value, _) | Self::Indirect(value) => {
-                std::slice::from_mut(value)
-            }
+            Self::Branch(value)
+            | Self::Switch(value, _)
+            | Self::Table(value, _)
+            | Self::Indirect(value) => std::slice::from_mut(value),
         }
     }
 }
@@ -214,9 +240,19 @@ pub struct Inst {
 }
 
 impl Inst {
-    pub fn new(opcode: Opcode, results: &[ValueId], args: &[ValueId], position: Option<PositionId>) -> Self {
+    pub fn new(
+        opcode: Opcode,
+        results: &[ValueId],
+        args: &[ValueId],
+        position: Option<PositionId>,
+    ) -> Self {
         let values = results.iter().chain(args).copied().collect();
-        Self { opcode, position, result_count: results.len() as u32, values }
+        Self {
+            opcode,
+            position,
+            result_count: results.len() as u32,
+            values,
+        }
     }
 
     pub fn results(&self) -> &[ValueId] {
@@ -233,22 +269,38 @@ impl Inst {
 
     /// The values that running it needs.
     pub fn uses<'a>(&'a self, values: &'a Values) -> &'a [ValueId] {
-        if matches!(self.opcode, Opcode::Compute) { values.operands(self.values[0]) } else { self.args() }
+        if matches!(self.opcode, Opcode::Compute) {
+            values.operands(self.values[0])
+        } else {
+            self.args()
+        }
     }
 
     pub fn resolve_copies(&mut self, values: &mut Values) {
         match &mut self.opcode {
             Opcode::Compute => {
                 let result = self.values[0];
-                values.set_recipe(result, values.recipe(result).map_operands(|operand| values.resolve(operand)));
+                values.set_recipe(
+                    result,
+                    values
+                        .recipe(result)
+                        .map_operands(|operand| values.resolve(operand)),
+                );
             }
             Opcode::Bind(binding) => binding.to = binding.to.map(|value| values.resolve(value)),
-            _ => self.args_mut().iter_mut().for_each(|arg| *arg = values.resolve(*arg)),
+            _ => self
+                .args_mut()
+                .iter_mut()
+                .for_each(|arg| *arg = values.resolve(*arg)),
         }
     }
 
     pub fn handler(&self) -> Option<HandlerId> {
-        if let Opcode::Call(call) = &self.opcode { call.handler } else { None }
+        if let Opcode::Call(call) = &self.opcode {
+            call.handler
+        } else {
+            None
+        }
     }
 
     /// Whether it is debug information, which no decision about code may depend on.
@@ -258,6 +310,14 @@ impl Inst {
 
     /// Whether it can go when nothing uses its results.
     pub fn is_removable(&self) -> bool {
-        matches!(self.opcode, Opcode::Compute | Opcode::Load(Access { order: Order::Plain, .. }) | Opcode::Cast(..))
+        matches!(
+            self.opcode,
+            Opcode::Compute
+                | Opcode::Load(Access {
+                    order: Order::Plain,
+                    ..
+                })
+                | Opcode::Cast(..)
+        )
     }
 }

@@ -3,21 +3,37 @@
 //! Every block must have the right shapes and types. Dominance and cycles among recipes mean nothing in a
 //! block that the entry does not reach, so a pass must drop such blocks before it follows their values.
 
-use super::{Access, Atomic, Block, Exit, Function, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space};
+use super::{
+    Access, Atomic, Block, Exit, Function, Inst, Intrinsic, Opcode, Order, Passing, Signature,
+    Space,
+};
 use crate::graph::{Cfg, Dominators};
 use crate::target::Target;
 use crate::verify::{
-    Recipes, Verdict, check_align, check_frame, check_graph, check_handler, check_header, check_width, within,
+    Recipes, Verdict, check_align, check_frame, check_graph, check_handler, check_header,
+    check_width, within,
 };
 use crate::{BlockId, EntityRef, Error, Frame, Op, PrimaryMap, Recipe, Type, ValueId};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
-    require!(target.isa.is_some(), "there is no code generator for target `{}`: give finished code", target.name);
+    require!(
+        target.isa.is_some(),
+        "there is no code generator for target `{}`: give finished code",
+        target.name
+    );
     check_header(&function.header, target)?;
     check_frame(&function.frame)?;
-    check_graph(function.blocks.iter().map(|(id, block)| (id, &block.edges[..])))?;
-    function.results.iter().try_for_each(|&ty| check_width(ty))?;
+    check_graph(
+        function
+            .blocks
+            .iter()
+            .map(|(id, block)| (id, &block.edges[..])),
+    )?;
+    function
+        .results
+        .iter()
+        .try_for_each(|&ty| check_width(ty))?;
     let cfg = function.cfg();
     let mut checker = Checker {
         function,
@@ -26,7 +42,11 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
         dominators: Dominators::new(&cfg),
         cfg,
         definitions: vec![None; function.values.len()],
-        invokes: function.blocks.values().map(|block| block.invoke().map(|index| index as u32 + 1)).collect(),
+        invokes: function
+            .blocks
+            .values()
+            .map(|block| block.invoke().map(|index| index as u32 + 1))
+            .collect(),
     };
     checker.each_point(Checker::definitions_at)?;
     checker.signature(&function.signature, &function.blocks[BlockId::ENTRY].params)?;
@@ -63,13 +83,23 @@ impl<'a> Checker<'a> {
     fn each_point(&mut self, check: impl Fn(&mut Self, Point, Item<'a>) -> Verdict) -> Verdict {
         let function = self.function;
         for (id, block) in &function.blocks {
-            let at = |index| Point { block: id, index: index as u32 };
-            check(self, at(0), Item::Params(&block.params)).map_err(|e| within(format!("{id}, parameters"), e))?;
+            let at = |index| Point {
+                block: id,
+                index: index as u32,
+            };
+            check(self, at(0), Item::Params(&block.params))
+                .map_err(|e| within(format!("{id}, parameters"), e))?;
             for (index, inst) in (1..).zip(&block.insts) {
-                let locate = |error| within(format!("{id}, instruction {index} ({})", name(inst, function)), error);
+                let locate = |error| {
+                    within(
+                        format!("{id}, instruction {index} ({})", name(inst, function)),
+                        error,
+                    )
+                };
                 check(self, at(index), Item::Inst(inst)).map_err(locate)?;
             }
-            check(self, at(block.insts.len() + 1), Item::Exit(block)).map_err(|e| within(format!("{id}, exit"), e))?;
+            check(self, at(block.insts.len() + 1), Item::Exit(block))
+                .map_err(|e| within(format!("{id}, exit"), e))?;
         }
         Ok(())
     }
@@ -82,10 +112,17 @@ impl<'a> Checker<'a> {
         };
         for &value in defined {
             self.recipes.ty(value)?;
-            require!(self.definitions[value.index()].replace(point).is_none(), "its value is already defined");
+            require!(
+                self.definitions[value.index()].replace(point).is_none(),
+                "its value is already defined"
+            );
             match self.function.values.recipe(value) {
-                Recipe::Op(Op::Read, _) => return Err(Error::new("`read` is for bindings: code uses `load`")),
-                Recipe::Op(..) => require!(is_computed, "a value with a recipe can only be computed"),
+                Recipe::Op(Op::Read, _) => {
+                    return Err(Error::new("`read` is for bindings: code uses `load`"));
+                }
+                Recipe::Op(..) => {
+                    require!(is_computed, "a value with a recipe can only be computed")
+                }
                 Recipe::Opaque => require!(!is_computed, "its value has no recipe"),
                 _ => return Err(Error::new("a constant cannot be defined")),
             }
@@ -107,21 +144,47 @@ impl<'a> Checker<'a> {
         match item {
             Item::Inst(inst) if let Some(handler) = inst.handler() => {
                 let is_invoked = self.invokes[id] == Some(index);
-                require!(is_invoked, "a call with a handler must be the only one in a block that ends with `invoke`");
+                require!(
+                    is_invoked,
+                    "a call with a handler must be the only one in a block that ends with `invoke`"
+                );
                 check_handler(handler, &self.function.header)?;
             }
-            Item::Inst(Inst { opcode: Opcode::Intrinsic(Intrinsic::Caught), .. }) if self.cfg.is_reachable(id) => {
-                let unwinds_here =
-                    |from: &Block| from.exit == Exit::Invoke && from.edges.get(1).is_some_and(|edge| edge.target == id);
-                let is_pad = self.cfg.predecessors(id).iter().any(|&from| unwinds_here(&blocks[from]));
+            Item::Inst(Inst {
+                opcode: Opcode::Intrinsic(Intrinsic::Caught),
+                ..
+            }) if self.cfg.is_reachable(id) => {
+                let unwinds_here = |from: &Block| {
+                    from.exit == Exit::Invoke
+                        && from.edges.get(1).is_some_and(|edge| edge.target == id)
+                };
+                let is_pad = self
+                    .cfg
+                    .predecessors(id)
+                    .iter()
+                    .any(|&from| unwinds_here(&blocks[from]));
                 require!(is_pad, "its block is not the second target of an `invoke`");
             }
-            Item::Exit(block @ Block { exit: Exit::Invoke, .. }) => {
-                require!(self.target.isa.is_some_and(|isa| isa.has_exceptions()), "the target has no exceptions");
-                require!(self.invokes[id].is_some(), "no call of its block has a handler");
+            Item::Exit(
+                block @ Block {
+                    exit: Exit::Invoke, ..
+                },
+            ) => {
+                require!(
+                    self.target.isa.is_some_and(|isa| isa.has_exceptions()),
+                    "the target has no exceptions"
+                );
+                require!(
+                    self.invokes[id].is_some(),
+                    "no call of its block has a handler"
+                );
                 for to in block.edges.iter().map(|edge| edge.target) {
-                    let is_own = self.cfg.predecessors(to).len() <= 1 && blocks[to].params.is_empty();
-                    require!(is_own, "{to} must have no parameters and no other predecessor");
+                    let is_own =
+                        self.cfg.predecessors(to).len() <= 1 && blocks[to].params.is_empty();
+                    require!(
+                        is_own,
+                        "{to} must have no parameters and no other predecessor"
+                    );
                 }
             }
             _ => {}
@@ -131,7 +194,11 @@ impl<'a> Checker<'a> {
 
     fn inst(&self, inst: &Inst) -> Verdict {
         let address = self.target.address_type();
-        let first = |values: &[ValueId]| values.first().map_or(Ok(address), |&value| self.recipes.ty(value));
+        let first = |values: &[ValueId]| {
+            values
+                .first()
+                .map_or(Ok(address), |&value| self.recipes.ty(value))
+        };
         match &inst.opcode {
             Opcode::Compute => {
                 self.shape(inst, &[first(inst.results())?], &[])?;
@@ -139,15 +206,24 @@ impl<'a> Checker<'a> {
             }
             Opcode::Load(access) => {
                 let ty = first(inst.results())?;
-                self.shape(inst, &[ty], &[address]).and(self.load_or_store(*access, ty))
+                self.shape(inst, &[ty], &[address])
+                    .and(self.load_or_store(*access, ty))
             }
             Opcode::Store(access) => {
                 let ty = first(inst.args())?;
-                self.shape(inst, &[], &[ty, address]).and(self.load_or_store(*access, ty))
+                self.shape(inst, &[], &[ty, address])
+                    .and(self.load_or_store(*access, ty))
             }
             Opcode::Call(call) => {
-                require!(self.target.conventions.is_valid(call.convention), "the target has no {}", call.convention);
-                let (&callee, arguments) = inst.args().split_first().ok_or_else(|| Error::new("it has no callee"))?;
+                require!(
+                    self.target.conventions.is_valid(call.convention),
+                    "the target has no {}",
+                    call.convention
+                );
+                let (&callee, arguments) = inst
+                    .args()
+                    .split_first()
+                    .ok_or_else(|| Error::new("it has no callee"))?;
                 self.recipes.check_address(callee)?;
                 self.signature(&call.signature, arguments)
             }
@@ -171,7 +247,8 @@ impl<'a> Checker<'a> {
                     (from == Space::Generic) != (to == Space::Generic),
                     "exactly one of its spaces must be generic"
                 );
-                self.space(from.max(to)).and(self.shape(inst, &[address], &[address]))
+                self.space(from.max(to))
+                    .and(self.shape(inst, &[address], &[address]))
             }
             Opcode::Gpu(gpu) => {
                 require!(self.target.is_gpu(), "the target is no GPU");
@@ -183,7 +260,10 @@ impl<'a> Checker<'a> {
     }
 
     fn space(&self, space: Space) -> Verdict {
-        require!(space == Space::Generic || self.target.is_gpu(), "the target has no {space} address space");
+        require!(
+            space == Space::Generic || self.target.is_gpu(),
+            "the target has no {space} address space"
+        );
         Ok(())
     }
 
@@ -213,7 +293,9 @@ impl<'a> Checker<'a> {
                 );
                 Ok(())
             }
-            SaveStack | FrameAddress | ReturnAddress | ThreadPointer => self.shape(inst, &[address], &[]),
+            SaveStack | FrameAddress | ReturnAddress | ThreadPointer => {
+                self.shape(inst, &[address], &[])
+            }
             VaStart if self.function.signature.fixed_arguments.is_none() => {
                 Err(Error::new("the function is not variadic"))
             }
@@ -225,25 +307,43 @@ impl<'a> Checker<'a> {
     }
 
     fn shape(&self, inst: &Inst, results: &[Type], args: &[Type]) -> Verdict {
-        self.recipes.expect("result", inst.results(), results.iter().copied())?;
-        self.recipes.expect("operand", inst.args(), args.iter().copied())
+        self.recipes
+            .expect("result", inst.results(), results.iter().copied())?;
+        self.recipes
+            .expect("operand", inst.args(), args.iter().copied())
     }
 
     fn signature(&self, signature: &Signature, arguments: &[ValueId]) -> Verdict {
         let count = arguments.len() as u64;
-        arguments.iter().try_for_each(|&argument| self.recipes.ty(argument).map(drop))?;
-        require!(signature.fixed_arguments.is_none_or(|fixed| u64::from(fixed) <= count), "arguments are missing");
-        let results = signature.passing.iter().filter(|(_, passing)| matches!(passing, Passing::StructReturn));
+        arguments
+            .iter()
+            .try_for_each(|&argument| self.recipes.ty(argument).map(drop))?;
+        require!(
+            signature
+                .fixed_arguments
+                .is_none_or(|fixed| u64::from(fixed) <= count),
+            "arguments are missing"
+        );
+        let results = signature
+            .passing
+            .iter()
+            .filter(|(_, passing)| matches!(passing, Passing::StructReturn));
         require!(results.count() <= 1, "more than one argument is `sret`");
         let mut next_free = 0;
         for &(index, passing) in &signature.passing {
             let number = u64::from(index) + 1;
-            require!(number > next_free, "argument {number} is passed in two ways, or they are out of order");
+            require!(
+                number > next_free,
+                "argument {number} is passed in two ways, or they are out of order"
+            );
             next_free = match passing {
                 Passing::Together { count, .. } => u64::from(index) + u64::from(count),
                 Passing::ByValue { .. } | Passing::StructReturn => number,
             };
-            require!((number..=count).contains(&next_free), "how argument {number} is passed names missing arguments");
+            require!(
+                (number..=count).contains(&next_free),
+                "how argument {number} is passed names missing arguments"
+            );
             check_passing(passing, arguments[index as usize], &self.recipes)
                 .map_err(|error| within(format!("argument {number}"), error))?;
         }
@@ -254,14 +354,16 @@ impl<'a> Checker<'a> {
         let edges = block.edges.len();
         let wanted_edges = match &block.exit {
             Exit::Unreachable => 0,
-            Exit::Return(values) => {
-                self.recipes.expect("result", values, self.function.results.iter().copied()).map(|()| 0)?
-            }
+            Exit::Return(values) => self
+                .recipes
+                .expect("result", values, self.function.results.iter().copied())
+                .map(|()| 0)?,
             Exit::Jump => 1,
             Exit::Invoke => 2,
-            Exit::Branch(condition) => {
-                self.recipes.expect("operand", &[*condition], [Type::BOOL].into_iter()).map(|()| 2)?
-            }
+            Exit::Branch(condition) => self
+                .recipes
+                .expect("operand", &[*condition], [Type::BOOL].into_iter())
+                .map(|()| 2)?,
             Exit::Switch(value, cases) => {
                 let ty = self.selector(*value, cases.iter().map(|&(_, edge)| edge), edges)?;
                 check_cases(cases, ty)?;
@@ -269,14 +371,24 @@ impl<'a> Checker<'a> {
             }
             Exit::Table(value, entries) => {
                 require!(!entries.is_empty(), "the table is empty");
-                require!(self.recipes.ty(*value)?.bits() <= 64, "a table's index has at most 64 bits");
-                self.selector(*value, entries.iter().copied(), edges).map(|_| edges)?
+                require!(
+                    self.recipes.ty(*value)?.bits() <= 64,
+                    "a table's index has at most 64 bits"
+                );
+                self.selector(*value, entries.iter().copied(), edges)
+                    .map(|_| edges)?
             }
             Exit::Indirect(address) => self.recipes.check_address(*address).map(|()| edges)?,
         };
-        require!(edges == wanted_edges, "the number of edges is {edges}, and must be {wanted_edges}");
+        require!(
+            edges == wanted_edges,
+            "the number of edges is {edges}, and must be {wanted_edges}"
+        );
         for edge in &block.edges {
-            let types = self.function.blocks[edge.target].params.iter().map(|&param| self.function.values.ty(param));
+            let types = self.function.blocks[edge.target]
+                .params
+                .iter()
+                .map(|&param| self.function.values.ty(param));
             let verdict = self.recipes.expect("argument", &edge.args, types);
             verdict.map_err(|error| within(format!("edge to {}", edge.target), error))?;
         }
@@ -284,10 +396,18 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks an integer that chooses among edges, and gives its type.
-    fn selector(&self, value: ValueId, mut chosen: impl Iterator<Item = u32>, edges: usize) -> Result<Type, Error> {
+    fn selector(
+        &self,
+        value: ValueId,
+        mut chosen: impl Iterator<Item = u32>,
+        edges: usize,
+    ) -> Result<Type, Error> {
         let ty = self.recipes.ty(value)?;
         require!(!ty.is_float(), "it chooses by {ty}, and needs an integer");
-        require!(chosen.all(|edge| (edge as usize) < edges), "it chooses an edge that does not exist");
+        require!(
+            chosen.all(|edge| (edge as usize) < edges),
+            "it chooses an edge that does not exist"
+        );
         Ok(ty)
     }
 
@@ -296,12 +416,19 @@ impl<'a> Checker<'a> {
         match item {
             _ if !self.cfg.is_reachable(point.block) => Ok(()),
             Item::Params(_) => Ok(()),
-            Item::Inst(Inst { opcode: Opcode::Bind(binding), .. }) => self.recipes.check_binding(binding),
+            Item::Inst(Inst {
+                opcode: Opcode::Bind(binding),
+                ..
+            }) => self.recipes.check_binding(binding),
             Item::Inst(inst) => {
                 self.uses("operand", inst.uses(&function.values), point)?;
                 if matches!(inst.opcode, Opcode::Intrinsic(Intrinsic::Allocate)) {
-                    let align = function.values.as_constant(self.recipes.check(inst.args()[1])?);
-                    check_align(align.ok_or_else(|| Error::new("the alignment must be a constant"))?)?;
+                    let align = function
+                        .values
+                        .as_constant(self.recipes.check(inst.args()[1])?);
+                    check_align(
+                        align.ok_or_else(|| Error::new("the alignment must be a constant"))?,
+                    )?;
                 }
                 Ok(())
             }
@@ -309,10 +436,17 @@ impl<'a> Checker<'a> {
                 self.uses("operand", block.exit.args(), point)?;
                 for edge in &block.edges {
                     let to = edge.target;
-                    self.uses("argument", &edge.args, point).map_err(|error| within(format!("edge to {to}"), error))?;
+                    self.uses("argument", &edge.args, point)
+                        .map_err(|error| within(format!("edge to {to}"), error))?;
                     if matches!(block.exit, Exit::Indirect(_)) {
-                        require!(function.blocks[to].label.is_some(), "{to} needs a label to be jumped to indirectly");
-                        require!(self.cfg.predecessors(to).len() == 1, "an indirect jump must be the one way to {to}");
+                        require!(
+                            function.blocks[to].label.is_some(),
+                            "{to} needs a label to be jumped to indirectly"
+                        );
+                        require!(
+                            self.cfg.predecessors(to).len() == 1,
+                            "an indirect jump must be the one way to {to}"
+                        );
                     }
                 }
                 Ok(())
@@ -327,15 +461,26 @@ impl<'a> Checker<'a> {
             match self.definitions[value.index()] {
                 None => {
                     let is_constant = self.function.values.recipe(value).is_constant();
-                    require!(is_constant, "{noun} {number} is not a constant, and no instruction defines it");
+                    require!(
+                        is_constant,
+                        "{noun} {number} is not a constant, and no instruction defines it"
+                    );
                 }
                 Some(Point { block, index }) if block == point.block => {
-                    require!(index < point.index, "{noun} {number} is used before it is defined");
+                    require!(
+                        index < point.index,
+                        "{noun} {number} is used before it is defined"
+                    );
                 }
-                Some(Point { block, index }) if self.invokes[block].is_some_and(|call| call <= index) => require!(
-                    self.dominators.dominates(function.blocks[block].edges[0].target, point.block),
-                    "{noun} {number} is defined only if the call in {block} returns, which is not on every path to here"
-                ),
+                Some(Point { block, index })
+                    if self.invokes[block].is_some_and(|call| call <= index) =>
+                {
+                    require!(
+                        self.dominators
+                            .dominates(function.blocks[block].edges[0].target, point.block),
+                        "{noun} {number} is defined only if the call in {block} returns, which is not on every path to here"
+                    )
+                }
                 Some(Point { block, .. }) => require!(
                     self.dominators.dominates(block, point.block),
                     "{noun} {number} is defined in {block}, which is not on every path to here"
@@ -349,7 +494,10 @@ impl<'a> Checker<'a> {
 fn name(inst: &Inst, function: &Function) -> &'static str {
     match inst.opcode {
         Opcode::Compute => {
-            let result = inst.results().first().filter(|result| result.index() < function.values.len());
+            let result = inst
+                .results()
+                .first()
+                .filter(|result| result.index() < function.values.len());
             match result.map(|&result| function.values.recipe(result)) {
                 Some(Recipe::Op(op, _)) => op.name(),
                 _ => "compute",
@@ -370,14 +518,21 @@ fn name(inst: &Inst, function: &Function) -> &'static str {
 
 fn check_access(access: Access, ty: Type) -> Verdict {
     let is_possible = !access.is_atomic() || matches!(ty.bits(), 8 | 16 | 32 | 64 | 128);
-    require!(is_possible, "an atomic access to {ty} is not supported: it must have 8, 16, 32, 64 or 128 bits");
+    require!(
+        is_possible,
+        "an atomic access to {ty} is not supported: it must have 8, 16, 32, 64 or 128 bits"
+    );
     Ok(())
 }
 
 fn check_passing(passing: Passing, argument: ValueId, recipes: &Recipes) -> Verdict {
     match passing {
         Passing::ByValue { size, align } => {
-            require!(u64::from(size) <= Frame::MAX_SIZE, "{size} bytes are over the limit of {}", Frame::MAX_SIZE);
+            require!(
+                u64::from(size) <= Frame::MAX_SIZE,
+                "{size} bytes are over the limit of {}",
+                Frame::MAX_SIZE
+            );
             check_align(align).and(recipes.check_address(argument))
         }
         Passing::StructReturn => recipes.check_address(argument),

@@ -21,7 +21,11 @@ pub const SP: Reg = Reg::number(31);
 
 /// How much of a register there is to save.
 pub fn bits(register: Reg) -> u16 {
-    if register <= SP || (v(8)..=v(15)).contains(&register) { 64 } else { 128 }
+    if register <= SP || (v(8)..=v(15)).contains(&register) {
+        64
+    } else {
+        128
+    }
 }
 
 const EM_AARCH64: u16 = 183;
@@ -44,12 +48,25 @@ pub const R_AARCH64_TLSDESC_ADD_LO12: u32 = 564;
 pub const R_AARCH64_TLSDESC_CALL: u32 = 569;
 
 pub(super) fn target(name: &str) -> Target {
-    let general = (0..31).map(|number| format!("x{number}")).chain(["sp".into()]);
+    let general = (0..31)
+        .map(|number| format!("x{number}"))
+        .chain(["sp".into()]);
     let vector = (0..32).map(|number| {
         let bits = bits(v(number.into()));
-        Register { name: format!("{}{number}", if bits == 64 { 'd' } else { 'v' }), dwarf: 64 + number, bits }
+        Register {
+            name: format!("{}{number}", if bits == 64 { 'd' } else { 'v' }),
+            dwarf: 64 + number,
+            bits,
+        }
     });
-    let registers = general.zip(0..).map(|(name, dwarf)| Register { name, dwarf, bits: 64 }).chain(vector);
+    let registers = general
+        .zip(0..)
+        .map(|(name, dwarf)| Register {
+            name,
+            dwarf,
+            bits: 64,
+        })
+        .chain(vector);
     let aapcs64 = Convention {
         name: "c".into(),
         integer_arguments: (0..8).map(x).collect(),

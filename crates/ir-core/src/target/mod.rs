@@ -75,9 +75,17 @@ impl Container {
             Self::Elf(elf) => (elf.address, elf.absolute32, elf.relative32),
             // PTX has only the first.
             Self::Ptx(_) => (nvptx::ADDRESS, nvptx::ADDRESS, nvptx::ADDRESS),
-            Self::Wasm => (R_WASM_MEMORY_ADDR_I32, R_WASM_MEMORY_ADDR_I32, R_WASM_MEMORY_ADDR_LOCREL_I32),
+            Self::Wasm => (
+                R_WASM_MEMORY_ADDR_I32,
+                R_WASM_MEMORY_ADDR_I32,
+                R_WASM_MEMORY_ADDR_LOCREL_I32,
+            ),
         };
-        DataRelocations { address, absolute32, relative32 }
+        DataRelocations {
+            address,
+            absolute32,
+            relative32,
+        }
     }
 }
 
@@ -141,10 +149,15 @@ impl Target {
             return Err(refuse("its addresses are 64 bits wide"));
         }
         if triple.binary_format != BinaryFormat::Elf {
-            return Err(refuse(&format!("its objects are {}, and we write ELF", triple.binary_format)));
+            return Err(refuse(&format!(
+                "its objects are {}, and we write ELF",
+                triple.binary_format
+            )));
         }
         match (triple.architecture, triple.environment) {
-            (_, Environment::Gnux32 | Environment::GnuIlp32) => Err(refuse("its addresses are 32 bits wide")),
+            (_, Environment::Gnux32 | Environment::GnuIlp32) => {
+                Err(refuse("its addresses are 32 bits wide"))
+            }
             (Architecture::X86_64, _) => Ok(x86_64::target(name)),
             (Architecture::Aarch64(Aarch64Architecture::Aarch64), _) => Ok(aarch64::target(name)),
             _ => Err(refuse("we generate code for x86_64, aarch64 and wasm32")),
@@ -181,7 +194,10 @@ impl Target {
     /// Chooses the processor to generate code for.
     pub fn set_cpu(&mut self, name: &str) -> Result<(), Error> {
         let Container::Ptx(ptx) = &mut self.container else {
-            return Err(Error::new(format!("target `{}` has no choice of cpu", self.name)));
+            return Err(Error::new(format!(
+                "target `{}` has no choice of cpu",
+                self.name
+            )));
         };
         ptx.cpu = name.into();
         Ok(())
@@ -206,6 +222,8 @@ impl Target {
 
     /// The registers that a call under `convention` may overwrite.
     pub fn clobbered_by(&self, convention: ConventionId) -> RegSet {
-        RegSet::first(self.registers.len()) - self.conventions[convention].preserved - RegSet::of(self.stack_pointer)
+        RegSet::first(self.registers.len())
+            - self.conventions[convention].preserved
+            - RegSet::of(self.stack_pointer)
     }
 }

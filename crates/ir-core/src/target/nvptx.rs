@@ -48,16 +48,26 @@ pub struct Ptx {
 impl Ptx {
     /// The version of PTX to write, if the GPU is one that we know.
     pub fn version(&self) -> Result<&'static str, Error> {
-        CPUS.iter().find(|(cpu, _)| *cpu == self.cpu).map(|&(_, version)| version).ok_or_else(|| {
-            let known: Vec<_> = CPUS.iter().map(|&(cpu, _)| cpu).collect();
-            Error::new(format!("cpu `{}` is not supported: give `--cpu` one of {}", self.cpu, known.join(", ")))
-        })
+        CPUS.iter()
+            .find(|(cpu, _)| *cpu == self.cpu)
+            .map(|&(_, version)| version)
+            .ok_or_else(|| {
+                let known: Vec<_> = CPUS.iter().map(|&(cpu, _)| cpu).collect();
+                Error::new(format!(
+                    "cpu `{}` is not supported: give `--cpu` one of {}",
+                    self.cpu,
+                    known.join(", ")
+                ))
+            })
     }
 }
 
 /// The types of locals, each with its type in PTX and what its registers' names begin with.
-pub const REGISTER_CLASSES: [(Type, &str, &str); 3] =
-    [(Type::BOOL, "pred", "%p"), (Type::I32, "b32", "%r"), (Type::I64, "b64", "%rd")];
+pub const REGISTER_CLASSES: [(Type, &str, &str); 3] = [
+    (Type::BOOL, "pred", "%p"),
+    (Type::I32, "b32", "%r"),
+    (Type::I64, "b64", "%rd"),
+];
 
 /// A local of some type, which prints as its virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,26 +78,41 @@ pub struct VirtualRegister {
 
 impl std::fmt::Display for VirtualRegister {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let class = REGISTER_CLASSES.iter().find(|class| self.ty.bits() <= class.0.bits());
+        let class = REGISTER_CLASSES
+            .iter()
+            .find(|class| self.ty.bits() <= class.0.bits());
         write!(f, "{}{}", class.map_or("%rd", |class| class.2), self.local)
     }
 }
 
 pub(super) fn target(name: &str) -> Target {
-    let convention = |name: &str| Convention { name: name.into(), ..Convention::default() };
+    let convention = |name: &str| Convention {
+        name: name.into(),
+        ..Convention::default()
+    };
     Target {
         name: name.into(),
         isa: Some(Isa::Nvptx),
         address_bits: 64,
-        container: Container::Ptx(Ptx { cpu: CPUS[0].0.into() }),
+        container: Container::Ptx(Ptx {
+            cpu: CPUS[0].0.into(),
+        }),
         // Only the assembler knows the real one, and writes the unwind tables.
-        registers: [Register { name: "sp".into(), dwarf: 0, bits: 64 }].into_iter().collect(),
+        registers: [Register {
+            name: "sp".into(),
+            dwarf: 0,
+            bits: 64,
+        }]
+        .into_iter()
+        .collect(),
         stack_pointer: Reg::number(0),
         frame_pointer: None,
         frame_base: FrameBaseKind::Cfa,
         return_address: 0,
         call_pushes: 0,
         stack_align: 16,
-        conventions: [convention("c"), convention("kernel")].into_iter().collect(),
+        conventions: [convention("c"), convention("kernel")]
+            .into_iter()
+            .collect(),
     }
 }

@@ -68,7 +68,9 @@ impl RegSet {
 
 impl FromIterator<Reg> for RegSet {
     fn from_iter<I: IntoIterator<Item = Reg>>(registers: I) -> Self {
-        registers.into_iter().fold(Self::EMPTY, |set, register| set | Self::of(register))
+        registers
+            .into_iter()
+            .fold(Self::EMPTY, |set, register| set | Self::of(register))
     }
 }
 

@@ -28,13 +28,24 @@ pub(super) fn target(name: &str) -> Target {
         isa: Some(Isa::Wasm32),
         address_bits: 32,
         container: Container::Wasm,
-        registers: [Register { name: "sp".into(), dwarf: 0, bits: 32 }].into_iter().collect(),
+        registers: [Register {
+            name: "sp".into(),
+            dwarf: 0,
+            bits: 32,
+        }]
+        .into_iter()
+        .collect(),
         stack_pointer: Reg::number(0),
         frame_pointer: None,
         frame_base: FrameBaseKind::Register,
         return_address: 0,
         call_pushes: 0,
         stack_align: 16,
-        conventions: [Convention { name: "c".into(), ..Convention::default() }].into_iter().collect(),
+        conventions: [Convention {
+            name: "c".into(),
+            ..Convention::default()
+        }]
+        .into_iter()
+        .collect(),
     }
 }

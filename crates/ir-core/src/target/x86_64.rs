@@ -33,10 +33,31 @@ pub const R_X86_64_TLSDESC_CALL: u32 = 35;
 pub const R_X86_64_REX_GOTPCRELX: u32 = 42;
 
 pub(super) fn target(name: &str) -> Target {
-    let legacy = [("rax", 0), ("rcx", 2), ("rdx", 1), ("rbx", 3), ("rsp", 7), ("rbp", 6), ("rsi", 4), ("rdi", 5)];
-    let registers = (legacy.into_iter().map(|(name, dwarf)| Register { name: name.into(), dwarf, bits: 64 }))
-        .chain((8..16).map(|number| Register { name: format!("r{number}"), dwarf: number, bits: 64 }))
-        .chain((0..16).map(|number| Register { name: format!("xmm{number}"), dwarf: 17 + number, bits: 128 }));
+    let legacy = [
+        ("rax", 0),
+        ("rcx", 2),
+        ("rdx", 1),
+        ("rbx", 3),
+        ("rsp", 7),
+        ("rbp", 6),
+        ("rsi", 4),
+        ("rdi", 5),
+    ];
+    let registers = (legacy.into_iter().map(|(name, dwarf)| Register {
+        name: name.into(),
+        dwarf,
+        bits: 64,
+    }))
+    .chain((8..16).map(|number| Register {
+        name: format!("r{number}"),
+        dwarf: number,
+        bits: 64,
+    }))
+    .chain((0..16).map(|number| Register {
+        name: format!("xmm{number}"),
+        dwarf: 17 + number,
+        bits: 128,
+    }));
     let system_v = Convention {
         name: "c".into(),
         integer_arguments: vec![RDI, RSI, RDX, RCX, r(8), r(9)],

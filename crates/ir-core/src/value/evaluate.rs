@@ -73,7 +73,9 @@ fn floating(op: Op, result: Type, a: f64, b: f64) -> Option<u64> {
         FDiv => encode(result, a / b),
         FSqrt => encode(result, a.sqrt()),
         FConvert => encode(result, a),
-        FloatToSInt => (-span / 2.0..span / 2.0).contains(&a.trunc()).then_some(a as i64 as u64),
+        FloatToSInt => (-span / 2.0..span / 2.0)
+            .contains(&a.trunc())
+            .then_some(a as i64 as u64),
         FloatToUInt => (0.0..span).contains(&a.trunc()).then_some(a as u64),
         FOEq => Some((a == b).into()),
         FONe => Some((a != b && !unordered).into()),

@@ -54,15 +54,22 @@ impl Recipe {
 
     /// The same operation on other operands.
     pub fn map_operands(self, mut change: impl FnMut(ValueId) -> ValueId) -> Self {
-        let Self::Op(op, mut operands) = self else { return self };
+        let Self::Op(op, mut operands) = self else {
+            return self;
+        };
         let operands = &mut operands[..op.arity()];
-        operands.iter_mut().for_each(|operand| *operand = change(*operand));
+        operands
+            .iter_mut()
+            .for_each(|operand| *operand = change(*operand));
         Self::op(op, operands)
     }
 
     /// Whether code can use it anywhere, with no instruction to define it.
     pub fn is_constant(self) -> bool {
-        matches!(self, Self::Undefined | Self::Const(_) | Self::Symbol(..) | Self::Slot(..))
+        matches!(
+            self,
+            Self::Undefined | Self::Const(_) | Self::Symbol(..) | Self::Slot(..)
+        )
     }
 }
 
@@ -108,7 +115,10 @@ impl Values {
 
     /// The one shared value with this recipe. Shared values are never scheduled, and keep their recipes.
     pub fn intern(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        *self.interned.entry((ty, recipe)).or_insert_with(|| self.table.push((ty, recipe)))
+        *self
+            .interned
+            .entry((ty, recipe))
+            .or_insert_with(|| self.table.push((ty, recipe)))
     }
 
     pub fn is_shared(&self, value: ValueId) -> bool {
@@ -159,7 +169,9 @@ impl Values {
             Recipe::Op(Op::Concat, [low, high, _]) if offset >= self.ty(low).bits() => {
                 return self.extract(high, offset - self.ty(low).bits(), bits);
             }
-            Recipe::Op(Op::Concat, [low, ..]) if end <= self.ty(low).bits() => return self.extract(low, offset, bits),
+            Recipe::Op(Op::Concat, [low, ..]) if end <= self.ty(low).bits() => {
+                return self.extract(low, offset, bits);
+            }
             Recipe::Op(Op::Copy | Op::Bitcast | Op::ZExt, [same, ..]) if ty.bits() > 64 => {
                 return self.extract(same, offset, bits);
             }
@@ -168,9 +180,20 @@ impl Values {
             }
             _ => {}
         }
-        let (integer, count) = (self.expression(Op::Bitcast, ty, &[value]), self.constant(ty, offset.into()));
+        let (integer, count) = (
+            self.expression(Op::Bitcast, ty, &[value]),
+            self.constant(ty, offset.into()),
+        );
         let shifted = self.expression(Op::LShr, ty, &[integer, count]);
-        self.expression(if u32::from(bits) < ty.bits() { Op::Trunc } else { Op::ZExt }, Type::Int(bits), &[shifted])
+        self.expression(
+            if u32::from(bits) < ty.bits() {
+                Op::Trunc
+            } else {
+                Op::ZExt
+            },
+            Type::Int(bits),
+            &[shifted],
+        )
     }
 
     /// For a value that was named before its definition was read.
@@ -191,7 +214,9 @@ impl Values {
     pub fn resolve(&self, mut value: ValueId) -> ValueId {
         // The bound ends a cycle of copies, which only input that the verifier has yet to see can have.
         for _ in 0..self.len() {
-            let Recipe::Op(Op::Copy, [original, ..]) = self.recipe(value) else { break };
+            let Recipe::Op(Op::Copy, [original, ..]) = self.recipe(value) else {
+                break;
+            };
             value = original;
         }
         value
@@ -207,6 +232,8 @@ impl Values {
     /// The constant as a signed number, if it is one of at most 64 bits.
     pub fn as_signed(&self, value: ValueId) -> Option<i64> {
         let ty = self.ty(value);
-        self.as_constant(value).filter(|_| ty.bits() <= 64).map(|bits| ty.signed(bits))
+        self.as_constant(value)
+            .filter(|_| ty.bits() <= 64)
+            .map(|bits| ty.signed(bits))
     }
 }

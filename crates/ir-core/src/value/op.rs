@@ -103,15 +103,24 @@ const OPPOSITES: [(Op, Op); 12] = [
 ];
 
 /// Pairs of comparisons that agree when their operands change sides.
-const MIRRORS: [(Op, Op); 8] =
-    [(ULt, UGt), (ULe, UGe), (SLt, SGt), (SLe, SGe), (FOLt, FOGt), (FOLe, FOGe), (FULt, FUGt), (FULe, FUGe)];
+const MIRRORS: [(Op, Op); 8] = [
+    (ULt, UGt),
+    (ULe, UGe),
+    (SLt, SGt),
+    (SLe, SGe),
+    (FOLt, FOGt),
+    (FOLe, FOGe),
+    (FULt, FUGt),
+    (FULe, FUGe),
+];
 
 impl Op {
     pub fn arity(self) -> usize {
         match self {
             Select => 3,
-            Copy | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | Trunc | ZExt | SExt | Bitcast | FNeg
-            | FAbs | FSqrt | FConvert | SIntToFloat | UIntToFloat | FloatToSInt | FloatToUInt | Read => 1,
+            Copy | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | Trunc | ZExt | SExt
+            | Bitcast | FNeg | FAbs | FSqrt | FConvert | SIntToFloat | UIntToFloat
+            | FloatToSInt | FloatToUInt | Read => 1,
             _ => 2,
         }
     }
@@ -130,7 +139,10 @@ impl Op {
 
     /// Whether it reads its first operand as a signed integer.
     pub fn is_signed(self) -> bool {
-        matches!(self, SMulHigh | SDiv | SRem | AShr | SLt | SLe | SGt | SGe | SExt | SIntToFloat)
+        matches!(
+            self,
+            SMulHigh | SDiv | SRem | AShr | SLt | SLe | SGt | SGe | SExt | SIntToFloat
+        )
     }
 
     /// Whether it computes with floating-point numbers, rather than just passing one on.
@@ -153,7 +165,9 @@ impl Op {
     }
 
     fn partner(self, pairs: &[(Op, Op)]) -> Option<Op> {
-        pairs.iter().find_map(|&(a, b)| (a == self).then_some(b).or((b == self).then_some(a)))
+        pairs
+            .iter()
+            .find_map(|&(a, b)| (a == self).then_some(b).or((b == self).then_some(a)))
     }
 
     /// Whether it can make a `result` from such operands.
@@ -162,19 +176,26 @@ impl Op {
         operands.len() == self.arity()
             && match (self, result, operands) {
                 (Copy, _, &[a]) => a == result,
-                (Select, _, &[condition, a, b]) => condition == Type::BOOL && a == result && b == result,
+                (Select, _, &[condition, a, b]) => {
+                    condition == Type::BOOL && a == result && b == result
+                }
                 (Trunc, Int(to), &[Int(from)]) => to < from,
                 (ZExt | SExt, Int(to), &[Int(from)]) => to > from,
-                (Concat, Int(_), &[low @ Int(_), high @ Int(_)]) => low.bits() + high.bits() == result.bits(),
+                (Concat, Int(_), &[low @ Int(_), high @ Int(_)]) => {
+                    low.bits() + high.bits() == result.bits()
+                }
                 (Bitcast, _, &[a]) => a.bits() == result.bits() && a != result,
                 (SwapBytes, Int(bits), &[a]) => a == result && bits % 16 == 0,
                 (FConvert, _, &[from]) => result.is_float() && from.is_float() && result != from,
                 (SIntToFloat | UIntToFloat, _, [Int(_)]) => result.is_float(),
                 (FloatToSInt | FloatToUInt, Int(_), [from]) => from.is_float(),
                 (Read, _, [Int(_)]) => true,
-                (_, Type::BOOL, &[a, b]) if self.is_comparison() => a == b && a.is_float() == self.is_floating(),
+                (_, Type::BOOL, &[a, b]) if self.is_comparison() => {
+                    a == b && a.is_float() == self.is_floating()
+                }
                 _ if (Add..=TrailingZeros).contains(&self) || (FAdd..=FSqrt).contains(&self) => {
-                    result.is_float() == self.is_floating() && operands.iter().all(|&operand| operand == result)
+                    result.is_float() == self.is_floating()
+                        && operands.iter().all(|&operand| operand == result)
                 }
                 _ => false,
             }

@@ -25,10 +25,17 @@ impl Values {
     pub fn simplify(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Simplified {
         let mut recipe = Recipe::op(op, operands).map_operands(|operand| self.resolve(operand));
         for _ in 0..MAX_REWRITES {
-            let Recipe::Op(op, operands) = recipe else { break };
-            match self.fold(op, ty, &operands[..op.arity()]).or_else(|| self.rewrite(op, ty, operands)) {
+            let Recipe::Op(op, operands) = recipe else {
+                break;
+            };
+            match self
+                .fold(op, ty, &operands[..op.arity()])
+                .or_else(|| self.rewrite(op, ty, operands))
+            {
                 Some(Simplified::Value(value)) => return Simplified::Value(self.resolve(value)),
-                Some(Simplified::Recipe(simpler)) => recipe = simpler.map_operands(|operand| self.resolve(operand)),
+                Some(Simplified::Recipe(simpler)) => {
+                    recipe = simpler.map_operands(|operand| self.resolve(operand))
+                }
                 None => break,
             }
         }
@@ -36,9 +43,15 @@ impl Values {
     }
 
     fn fold(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Option<Simplified> {
-        let known = operands.iter().map(|&operand| Some((self.ty(operand), self.as_constant(operand)?)));
+        let known = operands
+            .iter()
+            .map(|&operand| Some((self.ty(operand), self.as_constant(operand)?)));
         let known: SmallVec<[_; 3]> = known.collect::<Option<_>>()?;
-        let bits = if op == ZExt { known[0].1 } else { evaluate(op, ty, &known)? };
+        let bits = if op == ZExt {
+            known[0].1
+        } else {
+            evaluate(op, ty, &known)?
+        };
         self.number(ty, bits)
     }
 
@@ -50,7 +63,9 @@ impl Values {
             FNeg => self.made_by(FNeg, a).and_then(|[inner, ..]| same(inner)),
             Concat if self.as_constant(b) == Some(0) => apply(ZExt, &[a]),
             _ if op.arity() == 1 => None,
-            _ if self.as_constant(a).is_some() && self.as_constant(b).is_none() => apply(op.swapped()?, &[b, a]),
+            _ if self.as_constant(a).is_some() && self.as_constant(b).is_none() => {
+                apply(op.swapped()?, &[b, a])
+            }
             _ if op.is_floating() || op == Concat => None,
             _ => match self.as_constant(b) {
                 Some(constant) => self.with_constant(op, ty, a, constant),
@@ -66,14 +81,20 @@ impl Values {
         match (op, self.recipe(a)) {
             (Trunc | Bitcast, Recipe::Undefined) => same(self.undefined(ty)),
             (Trunc, Recipe::Const(bits)) => self.number(ty, bits),
-            (Trunc, Recipe::Held(place)) => {
-                same(self.intern(ty, Recipe::Held(crate::Place { bits: ty.bits() as u16, ..place })))
-            }
+            (Trunc, Recipe::Held(place)) => same(self.intern(
+                ty,
+                Recipe::Held(crate::Place {
+                    bits: ty.bits() as u16,
+                    ..place
+                }),
+            )),
             (_, Recipe::Op(first, [inner, ..])) => match (first, op) {
                 (Trunc, Trunc) | (Bitcast, Bitcast) | (SExt, SExt) | (ZExt, ZExt | SExt) => {
                     self.convert(first, ty, inner)
                 }
-                (ZExt | SExt | Concat, Trunc) if ty.bits() <= self.ty(inner).bits() => self.convert(Trunc, ty, inner),
+                (ZExt | SExt | Concat, Trunc) if ty.bits() <= self.ty(inner).bits() => {
+                    self.convert(Trunc, ty, inner)
+                }
                 (ZExt | SExt, Trunc) => apply(first, &[inner]),
                 _ => None,
             },
@@ -82,11 +103,25 @@ impl Values {
     }
 
     fn convert(&self, op: Op, ty: Type, a: ValueId) -> Option<Simplified> {
-        if self.ty(a) == ty { same(a) } else { apply(op, &[a]) }
+        if self.ty(a) == ty {
+            same(a)
+        } else {
+            apply(op, &[a])
+        }
     }
 
-    fn select(&mut self, ty: Type, condition: ValueId, a: ValueId, b: ValueId) -> Option<Simplified> {
-        match (self.as_constant(condition), self.as_constant(a), self.as_constant(b)) {
+    fn select(
+        &mut self,
+        ty: Type,
+        condition: ValueId,
+        a: ValueId,
+        b: ValueId,
+    ) -> Option<Simplified> {
+        match (
+            self.as_constant(condition),
+            self.as_constant(a),
+            self.as_constant(b),
+        ) {
             (Some(holds), ..) => same(if holds == 1 { a } else { b }),
             _ if a == b => same(a),
             (_, Some(1), Some(0)) if !ty.is_float() => self.convert(ZExt, ty, condition),
@@ -100,10 +135,16 @@ impl Values {
     fn with_constant(&mut self, op: Op, ty: Type, a: ValueId, constant: u64) -> Option<Simplified> {
         let operand_type = self.ty(a);
         match (op, constant) {
-            (Add | Sub | Or | Xor | Shl | LShr | AShr | RotateLeft, 0) | (Mul | UDiv, 1) => return same(a),
+            (Add | Sub | Or | Xor | Shl | LShr | AShr | RotateLeft, 0) | (Mul | UDiv, 1) => {
+                return same(a);
+            }
             (Mul | And, 0) => return self.number(ty, 0),
-            (Mul, _) if constant.is_power_of_two() => return self.with(Shl, a, constant.ilog2().into()),
-            (UDiv, _) if constant.is_power_of_two() => return self.with(LShr, a, constant.ilog2().into()),
+            (Mul, _) if constant.is_power_of_two() => {
+                return self.with(Shl, a, constant.ilog2().into());
+            }
+            (UDiv, _) if constant.is_power_of_two() => {
+                return self.with(LShr, a, constant.ilog2().into());
+            }
             (URem, _) if constant.is_power_of_two() => return self.with(And, a, constant - 1),
             _ if operand_type.bits() > 64 => return None,
             (And, _) if constant == ty.mask() => return same(a),
@@ -115,9 +156,15 @@ impl Values {
         }
         let displace = |offset: i64| ty.signed((offset as u64).wrapping_add(constant));
         match (op, self.recipe(a)) {
-            (Add, Recipe::Symbol(symbol, offset)) => same(self.intern(ty, Recipe::Symbol(symbol, displace(offset)))),
-            (Add, Recipe::Slot(slot, offset)) => same(self.intern(ty, Recipe::Slot(slot, displace(offset)))),
-            (Xor, Recipe::Op(first, [x, y, _])) if first.is_comparison() => apply(first.negated()?, &[x, y]),
+            (Add, Recipe::Symbol(symbol, offset)) => {
+                same(self.intern(ty, Recipe::Symbol(symbol, displace(offset))))
+            }
+            (Add, Recipe::Slot(slot, offset)) => {
+                same(self.intern(ty, Recipe::Slot(slot, displace(offset))))
+            }
+            (Xor, Recipe::Op(first, [x, y, _])) if first.is_comparison() => {
+                apply(first.negated()?, &[x, y])
+            }
             (Add | Mul | And | Or | Xor, Recipe::Op(first, [inner, other, _])) if first == op => {
                 let both = evaluate(op, ty, &[(ty, self.as_constant(other)?), (ty, constant)])?;
                 self.with(op, inner, both)
@@ -132,11 +179,16 @@ impl Values {
             Sub | Xor if a == b => self.number(ty, 0),
             And | Or if a == b => same(a),
             Sub => same(self.other_operand(Add, a, b)?),
-            Xor => same(self.other_operand(Xor, a, b).or_else(|| self.other_operand(Xor, b, a))?),
-            Add => [(a, b), (b, a)].into_iter().find_map(|(difference, addend)| {
-                let [minuend, subtrahend, _] = self.made_by(Sub, difference)?;
-                (subtrahend == addend).then_some(Simplified::Value(minuend))
-            }),
+            Xor => same(
+                self.other_operand(Xor, a, b)
+                    .or_else(|| self.other_operand(Xor, b, a))?,
+            ),
+            Add => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(difference, addend)| {
+                    let [minuend, subtrahend, _] = self.made_by(Sub, difference)?;
+                    (subtrahend == addend).then_some(Simplified::Value(minuend))
+                }),
             _ => None,
         }
     }

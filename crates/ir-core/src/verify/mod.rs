@@ -23,20 +23,32 @@ const MAX_OPERANDS: u32 = 1 << 20;
 
 /// Says where a fault lies.
 pub(crate) fn within(place: impl std::fmt::Display, error: Error) -> Error {
-    Error { message: format!("{place}: {}", error.message), ..error }
+    Error {
+        message: format!("{place}: {}", error.message),
+        ..error
+    }
 }
 
 pub(crate) fn check_align(align: impl Into<u64>) -> Verdict {
     let align = align.into();
-    require!(align.is_power_of_two(), "alignment {align} is not a power of two");
-    require!(align <= MAX_ALIGN, "alignment {align} is over the limit of {MAX_ALIGN}");
+    require!(
+        align.is_power_of_two(),
+        "alignment {align} is not a power of two"
+    );
+    require!(
+        align <= MAX_ALIGN,
+        "alignment {align} is over the limit of {MAX_ALIGN}"
+    );
     Ok(())
 }
 
 pub(crate) fn check_width(ty: Type) -> Verdict {
     let most = Type::MAX_BITS;
-    let is_supported =
-        if ty.is_float() { matches!(ty.bits(), 16 | 32 | 64 | 80 | 128) } else { (1..=most).contains(&ty.bits()) };
+    let is_supported = if ty.is_float() {
+        matches!(ty.bits(), 16 | 32 | 64 | 80 | 128)
+    } else {
+        (1..=most).contains(&ty.bits())
+    };
     require!(
         is_supported,
         "type {ty} is not supported: integers have 1 to {most} bits, and floats 16, 32, 64, 80 or 128"
@@ -45,24 +57,44 @@ pub(crate) fn check_width(ty: Type) -> Verdict {
 }
 
 pub(crate) fn check_fragment(fragment: Option<Fragment>) -> Verdict {
-    let Some(Fragment { offset, bits }) = fragment else { return Ok(()) };
-    require!(bits > 0 && offset.checked_add(bits).is_some(), "{bits} bits from bit {offset} are no fragment");
+    let Some(Fragment { offset, bits }) = fragment else {
+        return Ok(());
+    };
+    require!(
+        bits > 0 && offset.checked_add(bits).is_some(),
+        "{bits} bits from bit {offset} are no fragment"
+    );
     Ok(())
 }
 
 pub(crate) fn check_header(header: &Header, target: &Target) -> Verdict {
-    require!(target.conventions.is_valid(header.convention), "the target has no {}", header.convention);
+    require!(
+        target.conventions.is_valid(header.convention),
+        "the target has no {}",
+        header.convention
+    );
     if let Some(exceptions) = &header.exceptions {
-        for &number in exceptions.handlers.values().flatten().flat_map(crate::Clause::types) {
+        for &number in exceptions
+            .handlers
+            .values()
+            .flatten()
+            .flat_map(crate::Clause::types)
+        {
             let exists = (1..=exceptions.types.len()).contains(&(number as usize));
-            require!(exists, "a handler names type {number}, which does not exist");
+            require!(
+                exists,
+                "a handler names type {number}, which does not exist"
+            );
         }
     }
     check_align(header.align)
 }
 
 pub(crate) fn check_handler(handler: crate::HandlerId, header: &Header) -> Verdict {
-    let exists = header.exceptions.as_ref().is_some_and(|exceptions| exceptions.handlers.is_valid(handler));
+    let exists = header
+        .exceptions
+        .as_ref()
+        .is_some_and(|exceptions| exceptions.handlers.is_valid(handler));
     require!(exists, "the function has no {handler}");
     Ok(())
 }
@@ -71,24 +103,46 @@ pub(crate) fn check_frame(frame: &Frame) -> Verdict {
     let limit = Frame::MAX_SIZE;
     for (id, slot) in &frame.slots {
         check_align(slot.align).map_err(|error| within(id, error))?;
-        require!(slot.size.max(slot.offset.unsigned_abs()) <= limit, "{id} is past a frame's limit of {limit} bytes");
-        require!(slot.role != SlotRole::Outgoing || slot.offset >= 0, "outgoing {id} lies below the stack pointer");
+        require!(
+            slot.size.max(slot.offset.unsigned_abs()) <= limit,
+            "{id} is past a frame's limit of {limit} bytes"
+        );
+        require!(
+            slot.role != SlotRole::Outgoing || slot.offset >= 0,
+            "outgoing {id} lies below the stack pointer"
+        );
     }
     let depth = frame.stack_depth.max(frame.pointer_depth.unwrap_or(0));
-    require!(u64::from(depth) <= limit, "a frame of {depth} bytes is over the limit of {limit}");
+    require!(
+        u64::from(depth) <= limit,
+        "a frame of {depth} bytes is over the limit of {limit}"
+    );
     frame.locals.iter().try_for_each(|&ty| check_width(ty))?;
-    require!(frame.base_local.is_none_or(|base| (base as usize) < frame.locals.len()), "its base is not a local");
-    require!(frame.operand_depth <= MAX_OPERANDS, "an operand stack has at most {MAX_OPERANDS} entries");
+    require!(
+        frame
+            .base_local
+            .is_none_or(|base| (base as usize) < frame.locals.len()),
+        "its base is not a local"
+    );
+    require!(
+        frame.operand_depth <= MAX_OPERANDS,
+        "an operand stack has at most {MAX_OPERANDS} entries"
+    );
     Ok(())
 }
 
 /// What must hold before a graph can be made of the blocks.
-pub(crate) fn check_graph<'a>(blocks: impl ExactSizeIterator<Item = (BlockId, &'a [Edge])>) -> Verdict {
+pub(crate) fn check_graph<'a>(
+    blocks: impl ExactSizeIterator<Item = (BlockId, &'a [Edge])>,
+) -> Verdict {
     let count = blocks.len();
     require!(count > 0, "it has no blocks");
     for (id, edges) in blocks {
         for &Edge { target, .. } in edges {
-            require!((target.as_u32() as usize) < count, "{id} leads to {target}, which does not exist");
+            require!(
+                (target.as_u32() as usize) < count,
+                "{id} leads to {target}, which does not exist"
+            );
             require!(target != BlockId::ENTRY, "{id} leads to the entry block");
         }
     }
@@ -104,6 +158,9 @@ pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Targ
         _ => 1,
     };
     let offset = relocation.offset;
-    require!(offset.saturating_add(width.into()) <= size, "the relocation at {offset} does not fit in {size} bytes");
+    require!(
+        offset.saturating_add(width.into()) <= size,
+        "the relocation at {offset} does not fit in {size} bytes"
+    );
     Ok(())
 }

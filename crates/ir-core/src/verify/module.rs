@@ -9,8 +9,8 @@ use crate::finished::{Callee, Effect};
 use crate::source::{GlobalValue, Tag};
 use crate::target::Container;
 use crate::{
-    Data, EntityRef, Error, Function, Instance, Linkage, Module, Recipe, RelocationTarget, Symbol, SymbolId,
-    SymbolKind, Values, finished, ssa,
+    Data, EntityRef, Error, Function, Instance, Linkage, Module, Recipe, RelocationTarget, Symbol,
+    SymbolId, SymbolKind, Values, finished, ssa,
 };
 
 /// Code reaches data with 32-bit displacements.
@@ -20,18 +20,28 @@ const VARIABLES: &[Tag] = &[Tag::Variable, Tag::Parameter];
 
 /// Checks all of a module but the code of its functions, for which each stage has a `verify`.
 pub fn verify_module(module: &Module) -> Result<(), Error> {
-    check_target(&module.target).map_err(|error| within(format!("target `{}`", module.target.name), error))?;
+    check_target(&module.target)
+        .map_err(|error| within(format!("target `{}`", module.target.name), error))?;
     check_text(&module.name)?;
     check_source(&module.source)?;
-    let mut checker = Checker { module, is_defined: vec![false; module.symbols.len()] };
+    let mut checker = Checker {
+        module,
+        is_defined: vec![false; module.symbols.len()],
+    };
     for data in &module.data {
-        let Symbol { name, text_offset, .. } = checker.symbol(data.symbol)?;
-        checker.data(data).map_err(|error| error.in_function(name, *text_offset))?;
+        let Symbol {
+            name, text_offset, ..
+        } = checker.symbol(data.symbol)?;
+        checker
+            .data(data)
+            .map_err(|error| error.in_function(name, *text_offset))?;
     }
     for function in &module.functions {
         let header = function.header();
         let name = &checker.symbol(header.symbol)?.name;
-        checker.function(function).map_err(|error| error.in_function(name, header.text_offset))?;
+        checker
+            .function(function)
+            .map_err(|error| error.in_function(name, header.text_offset))?;
     }
     for global in &module.source.globals {
         if let GlobalValue::At(symbol, _) | GlobalValue::Flag { symbol, .. } = global.value {
@@ -39,11 +49,15 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
         }
     }
     for (id, symbol) in &module.symbols {
-        checker.alias(id, symbol).map_err(|error| error.or_at(symbol.text_offset))?;
+        checker
+            .alias(id, symbol)
+            .map_err(|error| error.or_at(symbol.text_offset))?;
     }
     let mut names = FxHashSet::with_capacity_and_hasher(module.symbols.len(), Default::default());
     for (id, symbol) in &module.symbols {
-        checker.declaration(id, &mut names).map_err(|error| error.or_at(symbol.text_offset))?;
+        checker
+            .declaration(id, &mut names)
+            .map_err(|error| error.or_at(symbol.text_offset))?;
     }
     Ok(())
 }
@@ -55,13 +69,22 @@ struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     fn symbol(&self, id: SymbolId) -> Result<&'a Symbol, Error> {
-        self.module.symbols.get(id).ok_or_else(|| Error::new(format!("{id} does not exist")))
+        self.module
+            .symbols
+            .get(id)
+            .ok_or_else(|| Error::new(format!("{id} does not exist")))
     }
 
     fn define(&mut self, id: SymbolId, wanted: SymbolKind) -> Verdict {
         let Symbol { name, kind, .. } = self.symbol(id)?;
-        require!(*kind == wanted, "`{name}` is declared as {kind} and defined as {wanted}");
-        require!(!std::mem::replace(&mut self.is_defined[id.index()], true), "`{name}` is defined twice");
+        require!(
+            *kind == wanted,
+            "`{name}` is declared as {kind} and defined as {wanted}"
+        );
+        require!(
+            !std::mem::replace(&mut self.is_defined[id.index()], true),
+            "`{name}` is defined twice"
+        );
         Ok(())
     }
 
@@ -75,9 +98,17 @@ impl<'a> Checker<'a> {
             "`{}` is indirect, which only an alias of a function can be, in ELF and if it is not private",
             symbol.name
         );
-        let Some(original) = symbol.alias_of else { return Ok(()) };
-        let Symbol { name, kind, alias_of, .. } = self.symbol(original)?;
-        let is_definition = self.is_defined[original.index()] && alias_of.is_none() && *kind != SymbolKind::Label;
+        let Some(original) = symbol.alias_of else {
+            return Ok(());
+        };
+        let Symbol {
+            name,
+            kind,
+            alias_of,
+            ..
+        } = self.symbol(original)?;
+        let is_definition =
+            self.is_defined[original.index()] && alias_of.is_none() && *kind != SymbolKind::Label;
         require!(
             is_definition,
             "`{}` is an alias of `{name}`, which is no function or data of this module",
@@ -87,17 +118,31 @@ impl<'a> Checker<'a> {
     }
 
     fn declaration(&self, id: SymbolId, names: &mut FxHashSet<&'a str>) -> Verdict {
-        let Symbol { name, kind, linkage, is_near, space, declaration, wasm, .. } = &self.module.symbols[id];
+        let Symbol {
+            name,
+            kind,
+            linkage,
+            is_near,
+            space,
+            declaration,
+            wasm,
+            ..
+        } = &self.module.symbols[id];
         require!(!name.is_empty(), "{id} has no name");
         check_text(name)?;
         if let Some(comdat) = &self.module.symbols[id].comdat {
             require!(!comdat.is_empty(), "the comdat of `{name}` has no name");
             check_text(comdat)?;
         }
-        let has_space = *space == ssa::Space::Generic || *kind == SymbolKind::Data && self.module.target.is_gpu();
-        require!(has_space, "{kind} `{name}` cannot lie in the {space} address space");
-        let may_be_per_thread =
-            *kind == SymbolKind::Data && *linkage != Linkage::Common && !self.module.target.is_gpu();
+        let has_space = *space == ssa::Space::Generic
+            || *kind == SymbolKind::Data && self.module.target.is_gpu();
+        require!(
+            has_space,
+            "{kind} `{name}` cannot lie in the {space} address space"
+        );
+        let may_be_per_thread = *kind == SymbolKind::Data
+            && *linkage != Linkage::Common
+            && !self.module.target.is_gpu();
         let is_per_thread = self.module.symbols[id].thread_local.is_some();
         require!(
             may_be_per_thread || !is_per_thread,
@@ -108,11 +153,21 @@ impl<'a> Checker<'a> {
             .flat_map(|it| it.params.iter().chain(&it.results))
             .try_for_each(|&ty| super::check_width(ty))?;
         require!(names.insert(name), "two symbols are named `{name}`");
-        let may_be_elsewhere = matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
-        require!(may_be_elsewhere || self.is_defined[id.index()], "{linkage} {kind} `{name}` is not defined");
+        let may_be_elsewhere =
+            matches!(linkage, Linkage::External | Linkage::Weak) && *kind != SymbolKind::Label;
+        require!(
+            may_be_elsewhere || self.is_defined[id.index()],
+            "{linkage} {kind} `{name}` is not defined"
+        );
         let is_local = matches!(linkage, Linkage::Private | Linkage::Internal);
-        require!(*is_near || !is_local, "{linkage} {kind} `{name}` must be marked as near");
-        require!(*linkage != Linkage::Common || *kind == SymbolKind::Data, "{kind} `{name}` cannot be common");
+        require!(
+            *is_near || !is_local,
+            "{linkage} {kind} `{name}` must be marked as near"
+        );
+        require!(
+            *linkage != Linkage::Common || *kind == SymbolKind::Data,
+            "{kind} `{name}` cannot be common"
+        );
         if let Some(entity) = *declaration {
             let verdict = check_tag(entity, &[Tag::Function], &self.module.source);
             verdict.map_err(|error| within(format!("the declaration of `{name}`"), error))?;
@@ -125,18 +180,34 @@ impl<'a> Checker<'a> {
         check_section(&data.section)?;
         check_align(data.align)?;
         let (size, given) = (data.size, data.bytes.len());
-        require!(size <= MAX_DATA_SIZE, "{size} bytes are over the limit of {MAX_DATA_SIZE}");
-        require!(given as u64 <= size, "its size is {size}, but it has {given} bytes");
+        require!(
+            size <= MAX_DATA_SIZE,
+            "{size} bytes are over the limit of {MAX_DATA_SIZE}"
+        );
+        require!(
+            given as u64 <= size,
+            "its size is {size}, but it has {given} bytes"
+        );
         for relocation in &data.relocations {
             let RelocationTarget::Symbol(symbol) = relocation.target else {
-                return Err(Error::new("data has no code or pool for a relocation to refer to"));
+                return Err(Error::new(
+                    "data has no code or pool for a relocation to refer to",
+                ));
             };
-            let Symbol { name, thread_local, .. } = self.symbol(symbol)?;
-            require!(thread_local.is_none(), "data cannot hold the address of `{name}`, which is thread-local");
+            let Symbol {
+                name, thread_local, ..
+            } = self.symbol(symbol)?;
+            require!(
+                thread_local.is_none(),
+                "data cannot hold the address of `{name}`, which is thread-local"
+            );
             check_relocation(relocation, size, &self.module.target)?;
         }
         if self.module.symbols[data.symbol].linkage == Linkage::Common {
-            require!(data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0), "common data is zero");
+            require!(
+                data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0),
+                "common data is zero"
+            );
         }
         Ok(())
     }
@@ -146,14 +217,22 @@ impl<'a> Checker<'a> {
         self.define(header.symbol, SymbolKind::Function)?;
         check_section(&header.section)?;
         if let Some(exceptions) = &header.exceptions {
-            let mut named = exceptions.types.iter().flatten().chain([&exceptions.personality]);
+            let mut named = exceptions
+                .types
+                .iter()
+                .flatten()
+                .chain([&exceptions.personality]);
             named.try_for_each(|&symbol| self.symbol(symbol).map(drop))?;
         }
-        header.entity.map_or(Ok(()), |entity| check_tag(entity, &[Tag::Function], &self.module.source))?;
+        header.entity.map_or(Ok(()), |entity| {
+            check_tag(entity, &[Tag::Function], &self.module.source)
+        })?;
         match function {
             Function::Ssa(function) => self.ssa(function),
             Function::Finished(function) => self.finished(function),
-            Function::Allocated(function) => self.labels(function.blocks.values().map(|block| block.label)),
+            Function::Allocated(function) => {
+                self.labels(function.blocks.values().map(|block| block.label))
+            }
         }
     }
 
@@ -175,7 +254,10 @@ impl<'a> Checker<'a> {
     }
 
     fn finished(&mut self, function: &finished::Function) -> Verdict {
-        function.steps.iter().try_for_each(|step| check_position_id(step.position, &self.module.source))?;
+        function
+            .steps
+            .iter()
+            .try_for_each(|step| check_position_id(step.position, &self.module.source))?;
         for effect in &function.effects {
             match effect {
                 Effect::Bind(binding) => self.instance(binding.variable, VARIABLES)?,
@@ -188,7 +270,12 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
-        for relocation in function.code.relocations.iter().chain(&function.pool.relocations) {
+        for relocation in function
+            .code
+            .relocations
+            .iter()
+            .chain(&function.pool.relocations)
+        {
             if let RelocationTarget::Symbol(symbol) = relocation.target {
                 self.symbol(symbol)?;
             }
@@ -198,7 +285,9 @@ impl<'a> Checker<'a> {
     }
 
     fn labels(&mut self, labels: impl Iterator<Item = Option<SymbolId>>) -> Verdict {
-        labels.flatten().try_for_each(|label| self.define(label, SymbolKind::Label))
+        labels
+            .flatten()
+            .try_for_each(|label| self.define(label, SymbolKind::Label))
     }
 
     fn values(&self, values: &Values) -> Verdict {

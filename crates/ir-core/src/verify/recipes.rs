@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::{Verdict, check_fragment, check_width};
 use crate::target::Target;
-use crate::{Binding, Bound, EntityRef, Error, Frame, Op, Place, Recipe, Storage, Type, ValueId, Values};
+use crate::{
+    Binding, Bound, EntityRef, Error, Frame, Op, Place, Recipe, Storage, Type, ValueId, Values,
+};
 
 #[derive(Clone, Copy)]
 enum State {
@@ -25,22 +27,50 @@ pub(crate) struct Recipes<'a> {
 }
 
 impl<'a> Recipes<'a> {
-    pub(crate) fn new(values: &'a Values, frame: &'a Frame, target: &'a Target, allows_places: bool) -> Self {
-        Self { values, frame, target, allows_places, states: vec![State::Unseen; values.len()], pending: Vec::new() }
+    pub(crate) fn new(
+        values: &'a Values,
+        frame: &'a Frame,
+        target: &'a Target,
+        allows_places: bool,
+    ) -> Self {
+        Self {
+            values,
+            frame,
+            target,
+            allows_places,
+            states: vec![State::Unseen; values.len()],
+            pending: Vec::new(),
+        }
     }
 
     pub(crate) fn ty(&self, value: ValueId) -> Result<Type, Error> {
-        require!(value.index() < self.values.len(), "value {value} does not exist");
+        require!(
+            value.index() < self.values.len(),
+            "value {value} does not exist"
+        );
         let ty = self.values.ty(value);
         check_width(ty).map(|()| ty)
     }
 
     /// Checks that values have exactly these types. `noun` is what to call one of them.
-    pub(crate) fn expect(&self, noun: &str, values: &[ValueId], types: impl ExactSizeIterator<Item = Type>) -> Verdict {
-        require!(values.len() == types.len(), "the number of {noun}s is {}, and must be {}", values.len(), types.len());
+    pub(crate) fn expect(
+        &self,
+        noun: &str,
+        values: &[ValueId],
+        types: impl ExactSizeIterator<Item = Type>,
+    ) -> Verdict {
+        require!(
+            values.len() == types.len(),
+            "the number of {noun}s is {}, and must be {}",
+            values.len(),
+            types.len()
+        );
         for (number, (&value, wanted)) in (1..).zip(values.iter().zip(types)) {
             let ty = self.ty(value)?;
-            require!(ty == wanted, "{noun} {number} is {ty}, and must be {wanted}");
+            require!(
+                ty == wanted,
+                "{noun} {number} is {ty}, and must be {wanted}"
+            );
         }
         Ok(())
     }
@@ -59,11 +89,19 @@ impl<'a> Recipes<'a> {
                 self.states[value.index()] = State::Open;
             }
             let operands = self.values.operands(value);
-            match operands.iter().map(|&operand| (operand, self.states[operand.index()])).find(is_unsettled) {
+            match operands
+                .iter()
+                .map(|&operand| (operand, self.states[operand.index()]))
+                .find(is_unsettled)
+            {
                 Some((operand, State::Unseen)) => self.pending.push(operand),
                 Some(_) => return Err(Error::new("a value is computed from itself")),
                 None => {
-                    original = match self.values.made_by(Op::Copy, value).map(|[from, ..]| self.states[from.index()]) {
+                    original = match self
+                        .values
+                        .made_by(Op::Copy, value)
+                        .map(|[from, ..]| self.states[from.index()])
+                    {
                         Some(State::Sound(original)) => original,
                         _ => value,
                     };
@@ -84,27 +122,53 @@ impl<'a> Recipes<'a> {
             Recipe::Slot(slot, _) if !self.frame.slots.is_valid(slot) => {
                 return Err(Error::new(format!("{slot} does not exist")));
             }
-            Recipe::Symbol(..) | Recipe::Slot(..) => require!(ty == address, "an address is {address}, not {ty}"),
+            Recipe::Symbol(..) | Recipe::Slot(..) => {
+                require!(ty == address, "an address is {address}, not {ty}")
+            }
             Recipe::Op(op, _) => self.check_operation(op, ty, self.values.operands(value))?,
             Recipe::Held(place) => {
-                require!(self.allows_places, "only finished code can read a register or slot as a value");
+                require!(
+                    self.allows_places,
+                    "only finished code can read a register or slot as a value"
+                );
                 self.check_holder(place, ty)?;
             }
-            Recipe::Entry(_) => return Err(Error::new("code cannot name an entry value: use the argument")),
+            Recipe::Entry(_) => {
+                return Err(Error::new(
+                    "code cannot name an entry value: use the argument",
+                ));
+            }
         }
         Ok(())
     }
 
     fn check_operation(&self, op: Op, ty: Type, operands: &[ValueId]) -> Verdict {
-        let types: SmallVec<[Type; 3]> = operands.iter().map(|&operand| self.ty(operand)).collect::<Result<_, _>>()?;
-        let listed = || types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
-        require!(op.accepts(ty, &types), "`{op}` cannot make {ty} from {}", listed());
+        let types: SmallVec<[Type; 3]> = operands
+            .iter()
+            .map(|&operand| self.ty(operand))
+            .collect::<Result<_, _>>()?;
+        let listed = || {
+            types
+                .iter()
+                .map(Type::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        require!(
+            op.accepts(ty, &types),
+            "`{op}` cannot make {ty} from {}",
+            listed()
+        );
         Ok(())
     }
 
     pub(crate) fn check_binding(&mut self, binding: &Binding) -> Verdict {
         check_fragment(binding.fragment)?;
-        binding.to.value().map(|value| self.check(value)).transpose()?;
+        binding
+            .to
+            .value()
+            .map(|value| self.check(value))
+            .transpose()?;
         match binding.to {
             Bound::Memory(address) => self.check_address(address),
             Bound::Value(_) | Bound::Unknown => Ok(()),
@@ -133,21 +197,35 @@ impl<'a> Recipes<'a> {
             },
             &Storage::Operand(index) => {
                 let depth = self.frame.operand_depth;
-                require!(index < depth, "operand{index} is past the operand stack's depth of {depth}");
+                require!(
+                    index < depth,
+                    "operand{index} is past the operand stack's depth of {depth}"
+                );
                 (&"the operand stack", Storage::OPERAND_BITS.into())
             }
         };
         let Place { offset, bits, .. } = place;
         require!(bits > 0, "a place in {name} has no bits");
-        require!(u64::from(place.end()) <= size, "{bits} bits from bit {offset} do not fit in the {size} of {name}");
-        require!(place.end() <= u16::MAX.into(), "a place must end within the first {} bits of {name}", u16::MAX);
+        require!(
+            u64::from(place.end()) <= size,
+            "{bits} bits from bit {offset} do not fit in the {size} of {name}"
+        );
+        require!(
+            place.end() <= u16::MAX.into(),
+            "a place must end within the first {} bits of {name}",
+            u16::MAX
+        );
         Ok(())
     }
 
     /// Checks a place that holds a value of this type.
     pub(crate) fn check_holder(&self, place: Place, ty: Type) -> Verdict {
         self.check_place(place)?;
-        require!(ty.bits() <= place.bits.into(), "{ty} does not fit in a place of {} bits", place.bits);
+        require!(
+            ty.bits() <= place.bits.into(),
+            "{ty} does not fit in a place of {} bits",
+            place.bits
+        );
         Ok(())
     }
 }

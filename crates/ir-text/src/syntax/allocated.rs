@@ -16,11 +16,24 @@ impl Parser<'_> {
         self.header_attributes(&mut header)?;
         let (mut blocks, mut operands) = (ir_core::PrimaryMap::new(), Vec::new());
         self.body("aligned", |parser, line| {
-            if let Line::Head(BlockHead { params, label, premise, is_flagged }) = line {
-                blocks.push(Block { label, premise, is_aligned: is_flagged, params, ..Block::default() });
+            if let Line::Head(BlockHead {
+                params,
+                label,
+                premise,
+                is_flagged,
+            }) = line
+            {
+                blocks.push(Block {
+                    label,
+                    premise,
+                    is_aligned: is_flagged,
+                    params,
+                    ..Block::default()
+                });
                 return Ok(());
             }
-            let block = parser.current(blocks.last_mut().filter(|(_, last)| last.edges.is_empty()))?;
+            let block =
+                parser.current(blocks.last_mut().filter(|(_, last)| last.edges.is_empty()))?;
             if parser.input.eat("->") {
                 block.edges = parser.separated(Self::edge)?.into();
             } else {
@@ -29,7 +42,13 @@ impl Parser<'_> {
             Ok(())
         })?;
         let (values, frame) = self.take_values_and_frame();
-        Ok(Function { header, values, frame, blocks, operands })
+        Ok(Function {
+            header,
+            values,
+            frame,
+            blocks,
+            operands,
+        })
     }
 
     fn machine_inst(&mut self, operands: &mut Vec<Operand>) -> Parsed<Inst> {
@@ -39,12 +58,31 @@ impl Parser<'_> {
             ty = self.ty()?;
             operands.extend(self.rest(Self::machine_operand)?);
         }
-        if let Opcode::Call { convention, is_tail, returns_twice, handler } = &mut opcode {
-            *convention = if self.input.eat("convention") { self.convention()? } else { *convention };
+        if let Opcode::Call {
+            convention,
+            is_tail,
+            returns_twice,
+            handler,
+        } = &mut opcode
+        {
+            *convention = if self.input.eat("convention") {
+                self.convention()?
+            } else {
+                *convention
+            };
             (*is_tail, *returns_twice) = (self.input.eat("tail"), self.input.eat("returns_twice"));
-            *handler = self.input.eat("handler").then(|| self.handler()).transpose()?;
+            *handler = self
+                .input
+                .eat("handler")
+                .then(|| self.handler())
+                .transpose()?;
         }
-        Ok(Inst { opcode, ty, position: self.line_position()?, operands: start..operands.len() as u32 })
+        Ok(Inst {
+            opcode,
+            ty,
+            position: self.line_position()?,
+            operands: start..operands.len() as u32,
+        })
     }
 
     fn machine_opcode(&mut self) -> Parsed<Opcode> {
@@ -56,29 +94,41 @@ impl Parser<'_> {
             "select" => Opcode::Select(op()?),
             "branch" => Opcode::Branch(op()?),
             "atomic" => Opcode::Atomic(
-                self.input.require("an atomic operation", Atomic::from_name)?,
+                self.input
+                    .require("an atomic operation", Atomic::from_name)?,
                 self.input.require("an order", Order::from_name)?,
             ),
             "load" => Opcode::Load,
             "store" => Opcode::Store,
-            "call" => {
-                Opcode::Call { convention: ConventionId::DEFAULT, is_tail: false, returns_twice: false, handler: None }
-            }
+            "call" => Opcode::Call {
+                convention: ConventionId::DEFAULT,
+                is_tail: false,
+                returns_twice: false,
+                handler: None,
+            },
             "bind" => Opcode::Bind(self.binding()?),
             "label" => Opcode::Label(self.instance()?),
-            _ => Opcode::Simple(Simple::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?),
+            _ => Opcode::Simple(
+                Simple::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?,
+            ),
         })
     }
 
     fn machine_operand(&mut self) -> Parsed<Operand> {
         Ok(match self.input.kind() {
             Kind::Storage => match self.storage()? {
-                Storage::Register(id) if self.input.eat("=") => Operand::Result(id, Some(self.placed()?)),
-                Storage::Register(id) if self.input.eat(":") => Operand::Argument(id, self.input.number()?),
+                Storage::Register(id) if self.input.eat("=") => {
+                    Operand::Result(id, Some(self.placed()?))
+                }
+                Storage::Register(id) if self.input.eat(":") => {
+                    Operand::Argument(id, self.input.number()?)
+                }
                 Storage::Register(id) => Operand::Register(id),
                 Storage::Slot(id) if self.input.eat("=") => Operand::Incoming(id, self.placed()?),
                 Storage::Slot(id) => Operand::Slot(id),
-                Storage::Local(_) | Storage::Operand(_) => return Err(self.input.reject("is no register or slot")),
+                Storage::Local(_) | Storage::Operand(_) => {
+                    return Err(self.input.reject("is no register or slot"));
+                }
             },
             Kind::Symbol => Operand::Symbol(self.symbol()?),
             _ if self.input.eat("scratch") => Operand::Result(self.register()?, None),
@@ -110,13 +160,23 @@ impl Parser<'_> {
 pub(super) fn print(printer: &mut Printer, function: &Function) {
     let mut body = BodyPrinter::new(printer, &function.header, &function.values, &function.frame);
     let insts = function.blocks.values().flat_map(|block| &block.insts);
-    let placed = insts.flat_map(|inst| function.operands(inst)).filter_map(|operand| match *operand {
-        Operand::Result(_, value) => value,
-        Operand::Incoming(_, value) => Some(value),
-        _ => None,
-    });
+    let placed =
+        insts
+            .flat_map(|inst| function.operands(inst))
+            .filter_map(|operand| match *operand {
+                Operand::Result(_, value) => value,
+                Operand::Incoming(_, value) => Some(value),
+                _ => None,
+            });
     body.assign(Role::Placed, placed);
-    body.assign(Role::Defined, function.blocks.values().flat_map(|block| &block.params).copied());
+    body.assign(
+        Role::Defined,
+        function
+            .blocks
+            .values()
+            .flat_map(|block| &block.params)
+            .copied(),
+    );
     body.open("allocated function", |_| String::new());
     for (id, block) in &function.blocks {
         let attributes = body.premise(block.premise) + &flag("aligned", block.is_aligned);
@@ -141,7 +201,12 @@ impl BodyPrinter<'_, '_> {
             Opcode::Atomic(atomic, order) => format!("atomic {atomic} {order}"),
             Opcode::Load => "load".into(),
             Opcode::Store => "store".into(),
-            Opcode::Call { convention, is_tail, returns_twice, handler } => {
+            Opcode::Call {
+                convention,
+                is_tail,
+                returns_twice,
+                handler,
+            } => {
                 attributes = self.printer.convention(convention);
                 attributes += &(flag("tail", is_tail) + &flag("returns_twice", returns_twice));
                 attributes += &super::exceptions::handler(handler);
@@ -151,13 +216,23 @@ impl BodyPrinter<'_, '_> {
             Opcode::Bind(binding) => return self.binding(&binding),
             Opcode::Label(label) => return self.label(label),
         };
-        let operands = commas(operands.iter().map(|&operand| self.machine_operand(operand)));
-        format!("{opcode} {}{}{attributes}", inst.ty, wrap(" ", operands, ""))
+        let operands = commas(
+            operands
+                .iter()
+                .map(|&operand| self.machine_operand(operand)),
+        );
+        format!(
+            "{opcode} {}{}{attributes}",
+            inst.ty,
+            wrap(" ", operands, "")
+        )
     }
 
     fn machine_operand(&mut self, operand: Operand) -> String {
         match operand {
-            Operand::Result(id, Some(value)) => format!("{} = {}", self.printer.register(id), self.placed(value)),
+            Operand::Result(id, Some(value)) => {
+                format!("{} = {}", self.printer.register(id), self.placed(value))
+            }
             Operand::Result(id, None) => format!("scratch {}", self.printer.register(id)),
             Operand::Incoming(id, value) => format!("${id} = {}", self.placed(value)),
             Operand::Register(id) => self.printer.register(id),
@@ -165,14 +240,21 @@ impl BodyPrinter<'_, '_> {
             Operand::Slot(id) => format!("${id}"),
             Operand::Immediate(number) => number.to_string(),
             Operand::Symbol(symbol) => self.printer.symbol(symbol),
-            Operand::Memory(Address { base, index, shift, offset }) => {
+            Operand::Memory(Address {
+                base,
+                index,
+                shift,
+                offset,
+            }) => {
                 let base = match base {
                     Base::None => "0".into(),
                     Base::Register(id) => self.printer.register(id),
                     Base::Slot(id) => id.to_string(),
                     Base::Symbol(symbol) => self.printer.symbol(symbol),
                 };
-                let index = index.map_or(String::new(), |id| format!("+{}*{}", self.printer.register(id), 1 << shift));
+                let index = index.map_or(String::new(), |id| {
+                    format!("+{}*{}", self.printer.register(id), 1 << shift)
+                });
                 format!("[{base}{index}{}]", addend(offset.into()))
             }
         }

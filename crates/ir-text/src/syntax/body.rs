@@ -2,8 +2,8 @@
 
 use ir_core::source::{EntityId, PositionId};
 use ir_core::{
-    Binding, BlockId, Bound, Edge, EntityRef, Error, Fragment, Frame, Function, Header, Instance, Place, Protector,
-    SecondaryMap, Slot, SlotId, SlotRole, Storage, SymbolId, ValueId, Values,
+    Binding, BlockId, Bound, Edge, EntityRef, Error, Fragment, Frame, Function, Header, Instance,
+    Place, Protector, SecondaryMap, Slot, SlotId, SlotRole, Storage, SymbolId, ValueId, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -59,7 +59,10 @@ impl Parser<'_> {
         start: usize,
         stage: impl FnOnce(&mut Self, Header) -> Parsed<Function>,
     ) -> Parsed {
-        let header = Header { text_offset: Some(start), ..Header::new(self.symbol()?) };
+        let header = Header {
+            text_offset: Some(start),
+            ..Header::new(self.symbol()?)
+        };
         self.body = ParsedBody::default();
         self.declare_slots_and_blocks()?;
         let function = stage(self, header)?;
@@ -81,8 +84,14 @@ impl Parser<'_> {
         for line in self.input.lines(end + 1) {
             self.input.next = line.start;
             if self.input.text_at(line.end - 1) == ":" {
-                let (name, id) = (self.input.take(Kind::Word)?, BlockId::new(self.body.blocks.len()));
-                self.body.blocks.insert(name, id).map_or(Ok(()), |_| Err(self.input.reject("is defined twice")))?;
+                let (name, id) = (
+                    self.input.take(Kind::Word)?,
+                    BlockId::new(self.body.blocks.len()),
+                );
+                self.body
+                    .blocks
+                    .insert(name, id)
+                    .map_or(Ok(()), |_| Err(self.input.reject("is defined twice")))?;
             } else if numbered(self.input.peek(), "slot").is_some() {
                 self.slot_definition()?;
                 self.input.take(Kind::Newline)?;
@@ -96,9 +105,15 @@ impl Parser<'_> {
     }
 
     fn slot_definition(&mut self) -> Parsed {
-        self.input.expect(&self.body.frame.slots.next_key().to_string())?;
+        self.input
+            .expect(&self.body.frame.slots.next_key().to_string())?;
         self.input.expect("=")?;
-        let mut slot = Slot::new(self.input.require("a role, such as `local`", SlotRole::from_name)?, 0, 1);
+        let mut slot = Slot::new(
+            self.input
+                .require("a role, such as `local`", SlotRole::from_name)?,
+            0,
+            1,
+        );
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "size" => slot.size = self.input.assigned()?,
@@ -112,7 +127,8 @@ impl Parser<'_> {
     }
 
     fn local_definition(&mut self) -> Parsed {
-        self.input.expect(&format!("local{}", self.body.frame.locals.len()))?;
+        self.input
+            .expect(&format!("local{}", self.body.frame.locals.len()))?;
         self.input.expect("=")?;
         let ty = self.ty()?;
         self.body.frame.locals.push(ty);
@@ -130,11 +146,15 @@ impl Parser<'_> {
                 "probe_stack" => header.probes_stack = true,
                 "protector" => {
                     self.input.expect("=")?;
-                    header.protector =
-                        Some(self.input.require("`buffers`, `strong` or `always`", Protector::from_name)?);
+                    header.protector = Some(
+                        self.input
+                            .require("`buffers`, `strong` or `always`", Protector::from_name)?,
+                    );
                 }
                 "personality" => header.exceptions = Some(Box::new(self.exceptions()?)),
-                "entity" => header.entity = Some(self.input.expect("=").and_then(|()| self.entity())?),
+                "entity" => {
+                    header.entity = Some(self.input.expect("=").and_then(|()| self.entity())?)
+                }
                 _ => self.symbol_attribute(header.symbol, attribute, "a function")?,
             }
         }
@@ -157,13 +177,20 @@ impl Parser<'_> {
 
     /// Reads a body, and hands its stage the lines that are not the same in all. `block_flag` is the word, if
     /// any, that this stage's blocks may carry.
-    pub(super) fn body(&mut self, block_flag: &str, mut stage: impl FnMut(&mut Self, Line) -> Parsed) -> Parsed {
+    pub(super) fn body(
+        &mut self,
+        block_flag: &str,
+        mut stage: impl FnMut(&mut Self, Line) -> Parsed,
+    ) -> Parsed {
         self.braces(|parser| {
             let end = parser.input.line_end();
             if parser.input.text_at(end - 1) == ":" {
                 let head = parser.block_head(block_flag)?;
                 stage(parser, Line::Head(head)).and_then(|()| parser.input.expect(":"))
-            } else if ["slot", "local"].iter().any(|prefix| numbered(parser.input.peek(), prefix).is_some()) {
+            } else if ["slot", "local"]
+                .iter()
+                .any(|prefix| numbered(parser.input.peek(), prefix).is_some())
+            {
                 parser.input.next = end;
                 Ok(())
             } else if parser.input.eat("frame") {
@@ -177,13 +204,28 @@ impl Parser<'_> {
     }
 
     pub(super) fn take_values_and_frame(&mut self) -> (Values, Frame) {
-        (std::mem::take(&mut self.body.values), std::mem::take(&mut self.body.frame))
+        (
+            std::mem::take(&mut self.body.values),
+            std::mem::take(&mut self.body.frame),
+        )
     }
 }
 
 impl<'p, 'a> BodyPrinter<'p, 'a> {
-    pub(super) fn new(printer: &'p mut Printer<'a>, header: &'p Header, values: &'p Values, frame: &'p Frame) -> Self {
-        Self { printer, header, values, frame, printed: SecondaryMap::new(), name_count: 0 }
+    pub(super) fn new(
+        printer: &'p mut Printer<'a>,
+        header: &'p Header,
+        values: &'p Values,
+        frame: &'p Frame,
+    ) -> Self {
+        Self {
+            printer,
+            header,
+            values,
+            frame,
+            printed: SecondaryMap::new(),
+            name_count: 0,
+        }
     }
 
     /// Prints the first line, with what `signature` gives after the symbol, and then the frame.
@@ -199,10 +241,16 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
             + &defaulted("align", header.align, 1)
             + &printer.convention(header.convention)
             + &flag("frame_pointer", header.wants_frame_pointer)
-            + &flag("frame_pointer_unless_leaf", header.wants_frame_pointer_unless_leaf)
+            + &flag(
+                "frame_pointer_unless_leaf",
+                header.wants_frame_pointer_unless_leaf,
+            )
             + &flag("probe_stack", header.probes_stack)
             + &optional("protector", header.protector)
-            + &header.exceptions.as_ref().map_or(String::new(), |exceptions| printer.exceptions(exceptions))
+            + &header
+                .exceptions
+                .as_ref()
+                .map_or(String::new(), |exceptions| printer.exceptions(exceptions))
             + &optional("entity", header.entity.map(|entity| printer.entity(entity)));
         printer.line(head + " {");
         let depths = defaulted("stack_depth", frame.stack_depth, 0)
@@ -212,7 +260,16 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
         if !depths.is_empty() {
             printer.indented(format!("frame{depths}"));
         }
-        for (id, &Slot { role, size, align, offset }) in &frame.slots {
+        for (
+            id,
+            &Slot {
+                role,
+                size,
+                align,
+                offset,
+            },
+        ) in &frame.slots
+        {
             let attributes = defaulted("align", align, 1) + &defaulted("offset", offset, 0);
             printer.indented(format!("{id} = {role} size={size}{attributes}"));
         }
@@ -224,7 +281,9 @@ impl<'p, 'a> BodyPrinter<'p, 'a> {
 
     /// Prints a line of code.
     pub(super) fn code(&mut self, text: String, position: Option<PositionId>) {
-        let position = position.map_or(String::new(), |id| self.printer.position(id, self.header.entity));
+        let position = position.map_or(String::new(), |id| {
+            self.printer.position(id, self.header.entity)
+        });
         self.printer.indented(text + &wrap(" at ", position, ""));
     }
 }
@@ -255,18 +314,32 @@ impl Parser<'_> {
 
     /// The block that a line of code belongs to.
     pub(super) fn current<'b, T>(&self, last: Option<(BlockId, &'b mut T)>) -> Parsed<&'b mut T> {
-        last.map(|(_, block)| block).ok_or_else(|| self.input.expected("the name of a block, as in `entry:`"))
+        last.map(|(_, block)| block)
+            .ok_or_else(|| self.input.expected("the name of a block, as in `entry:`"))
     }
 
     pub(super) fn edge(&mut self) -> Parsed<Edge> {
         let name = self.input.take(Kind::Word)?;
-        let target = *self.body.blocks.get(name).ok_or_else(|| self.input.reject("is not a block of this function"))?;
-        Ok(Edge { target, args: self.optional_list("()", Self::operand)?.into() })
+        let target = *self
+            .body
+            .blocks
+            .get(name)
+            .ok_or_else(|| self.input.reject("is not a block of this function"))?;
+        Ok(Edge {
+            target,
+            args: self.optional_list("()", Self::operand)?.into(),
+        })
     }
 }
 
 impl BodyPrinter<'_, '_> {
-    pub(super) fn block_head(&mut self, id: BlockId, params: &[ValueId], label: Option<SymbolId>, flag: String) {
+    pub(super) fn block_head(
+        &mut self,
+        id: BlockId,
+        params: &[ValueId],
+        label: Option<SymbolId>,
+        flag: String,
+    ) {
         let params = wrap("(", self.definitions(params), ")");
         let label = optional("label", label.map(|label| self.printer.symbol(label)));
         self.printer.line(format!("{id}{params}{label}{flag}:"));
@@ -277,7 +350,11 @@ impl BodyPrinter<'_, '_> {
     }
 
     pub(super) fn edge(&mut self, edge: &Edge) -> String {
-        format!("{}{}", edge.target, wrap("(", self.operands(&edge.args), ")"))
+        format!(
+            "{}{}",
+            edge.target,
+            wrap("(", self.operands(&edge.args), ")")
+        )
     }
 
     /// The line that gives the edges of allocated or finished code.
@@ -293,13 +370,17 @@ impl BodyPrinter<'_, '_> {
 
 impl Parser<'_> {
     pub(super) fn slot(&mut self) -> Parsed<SlotId> {
-        let number = self.input.require("a slot, as in `slot0`", |word| numbered(word, "slot"))?;
+        let number = self
+            .input
+            .require("a slot, as in `slot0`", |word| numbered(word, "slot"))?;
         self.slot_numbered(number)
     }
 
     fn slot_numbered(&self, number: usize) -> Parsed<SlotId> {
         let is_declared = number < self.body.frame.slots.len();
-        is_declared.then(|| SlotId::new(number)).ok_or_else(|| self.input.reject("is not declared"))
+        is_declared
+            .then(|| SlotId::new(number))
+            .ok_or_else(|| self.input.reject("is not declared"))
     }
 
     pub(super) fn storage(&mut self) -> Parsed<Storage> {
@@ -309,7 +390,10 @@ impl Parser<'_> {
                 .then_some(Storage::Local(number as u32))
                 .ok_or_else(|| self.input.reject("is not declared"));
         }
-        if let Some(number) = self.input.read(|name| numbered(name, "$operand")?.try_into().ok()) {
+        if let Some(number) = self
+            .input
+            .read(|name| numbered(name, "$operand")?.try_into().ok())
+        {
             return Ok(Storage::Operand(number));
         }
         match self.input.read(|name| numbered(name, "$slot")) {
@@ -329,11 +413,24 @@ impl Parser<'_> {
             Some(range) => range,
             None if self.input.eat(":") => (0, self.input.number()?),
             None => {
-                let bits = usual_bits.map_or(storage_bits(storage, &self.body.frame, &self.module), u64::from);
-                (0, bits.try_into().map_err(|_| self.input.reject("is too large to be one place: give its bits"))?)
+                let bits = usual_bits.map_or(
+                    storage_bits(storage, &self.body.frame, &self.module),
+                    u64::from,
+                );
+                (
+                    0,
+                    bits.try_into().map_err(|_| {
+                        self.input
+                            .reject("is too large to be one place: give its bits")
+                    })?,
+                )
             }
         };
-        Ok(Place { storage, offset, bits })
+        Ok(Place {
+            storage,
+            offset,
+            bits,
+        })
     }
 }
 
@@ -348,10 +445,21 @@ fn storage_bits(storage: Storage, frame: &Frame, module: &ir_core::Module) -> u6
 
 impl BodyPrinter<'_, '_> {
     pub(super) fn place(&self, place: Place) -> String {
-        self.place_of(place, storage_bits(place.storage, self.frame, self.printer.module))
+        self.place_of(
+            place,
+            storage_bits(place.storage, self.frame, self.printer.module),
+        )
     }
 
-    pub(super) fn place_of(&self, Place { storage, offset, bits }: Place, usual_bits: u64) -> String {
+    pub(super) fn place_of(
+        &self,
+        Place {
+            storage,
+            offset,
+            bits,
+        }: Place,
+        usual_bits: u64,
+    ) -> String {
         let storage = match storage {
             Storage::Register(register) => self.printer.register(register),
             Storage::Slot(slot) => format!("${slot}"),
@@ -372,14 +480,22 @@ impl Parser<'_> {
     /// What follows `bind`.
     pub(super) fn binding(&mut self) -> Parsed<Binding> {
         let variable = self.instance()?;
-        let fragment = self.bit_range()?.map(|(offset, bits)| Fragment { offset, bits });
+        let fragment = self
+            .bit_range()?
+            .map(|(offset, bits)| Fragment { offset, bits });
         let wanted = "`=`, `at` or `unknown`";
-        let to = match self.input.require(wanted, |word| matches!(word, "=" | "at" | "unknown").then_some(word))? {
+        let to = match self.input.require(wanted, |word| {
+            matches!(word, "=" | "at" | "unknown").then_some(word)
+        })? {
             "=" => Bound::Value(self.operand()?),
             "at" => Bound::Memory(self.operand()?),
             _ => Bound::Unknown,
         };
-        Ok(Binding { variable, fragment, to })
+        Ok(Binding {
+            variable,
+            fragment,
+            to,
+        })
     }
 }
 
@@ -390,7 +506,11 @@ impl BodyPrinter<'_, '_> {
             Bound::Memory(address) => format!("at {}", self.operand(address)),
             Bound::Unknown => "unknown".into(),
         };
-        format!("bind {}{} {to}", self.printer.instance(binding.variable), fragment(binding.fragment))
+        format!(
+            "bind {}{} {to}",
+            self.printer.instance(binding.variable),
+            fragment(binding.fragment)
+        )
     }
 
     pub(super) fn label(&mut self, label: Instance) -> String {

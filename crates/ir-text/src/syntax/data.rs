@@ -13,7 +13,8 @@ use crate::printer::{Printer, addend, commas, defaulted, flag, optional};
 impl Parser<'_> {
     pub(super) fn data(&mut self) -> Parsed {
         let symbol = self.symbol()?;
-        let (mut section, mut size, mut align, mut is_writable, mut is_mergeable) = (None, None, 1, false, false);
+        let (mut section, mut size, mut align, mut is_writable, mut is_mergeable) =
+            (None, None, 1, false, false);
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "section" => section = Some(self.input.assigned_string()?),
@@ -24,9 +25,22 @@ impl Parser<'_> {
                 _ => self.symbol_attribute(symbol, attribute, "data")?,
             }
         }
-        let Chunk { bytes, relocations } = if self.input.peek() == "{" { self.chunk()? } else { Chunk::default() };
+        let Chunk { bytes, relocations } = if self.input.peek() == "{" {
+            self.chunk()?
+        } else {
+            Chunk::default()
+        };
         let size = size.unwrap_or(bytes.len() as u64);
-        self.module.data.push(Data { symbol, section, size, align, is_writable, is_mergeable, bytes, relocations });
+        self.module.data.push(Data {
+            symbol,
+            section,
+            size,
+            align,
+            is_writable,
+            is_mergeable,
+            bytes,
+            relocations,
+        });
         Ok(())
     }
 
@@ -35,7 +49,9 @@ impl Parser<'_> {
         self.braces(|parser| {
             let start = chunk.bytes.len();
             chunk.bytes.extend(parser.input.bytes()?);
-            parser.rest(|parser| parser.relocation(start)).map(|relocations| chunk.relocations.extend(relocations))
+            parser
+                .rest(|parser| parser.relocation(start))
+                .map(|relocations| chunk.relocations.extend(relocations))
         })?;
         Ok(chunk)
     }
@@ -51,17 +67,28 @@ impl Parser<'_> {
             _ => RelocationTarget::Symbol(self.symbol()?),
         };
         let addend = self.input.addend()?;
-        let kind =
-            if self.input.eat("kind") { self.input.assigned()? } else { self.module.target.address_relocation() };
-        Ok(Relocation { offset, kind, target, addend })
+        let kind = if self.input.eat("kind") {
+            self.input.assigned()?
+        } else {
+            self.module.target.address_relocation()
+        };
+        Ok(Relocation {
+            offset,
+            kind,
+            target,
+            addend,
+        })
     }
 }
 
 impl Printer<'_> {
     pub(super) fn data(&mut self, data: &Data) {
         let has_contents = !data.bytes.is_empty() || !data.relocations.is_empty();
-        let head = format!("data {}{}", self.symbol(data.symbol), self.symbol_attributes(data.symbol))
-            + &optional("section", data.section.as_ref().map(quote))
+        let head = format!(
+            "data {}{}",
+            self.symbol(data.symbol),
+            self.symbol_attributes(data.symbol)
+        ) + &optional("section", data.section.as_ref().map(quote))
             + &defaulted("size", data.size, data.bytes.len() as u64)
             + &defaulted("align", data.align, 1)
             + &flag("writable", data.is_writable)
@@ -75,8 +102,12 @@ impl Printer<'_> {
 
     /// The lines after an opening brace, and the closing one.
     pub(super) fn chunk(&mut self, bytes: &[u8], mut relocations: &[Relocation], indent: &str) {
-        let text = bytes.strip_suffix(&[0]).and_then(|text| str::from_utf8(text).ok());
-        let is_text = text.is_some_and(|text| !text.is_empty() && text.chars().all(|c| c >= ' ' || c.is_whitespace()));
+        let text = bytes
+            .strip_suffix(&[0])
+            .and_then(|text| str::from_utf8(text).ok());
+        let is_text = text.is_some_and(|text| {
+            !text.is_empty() && text.chars().all(|c| c >= ' ' || c.is_whitespace())
+        });
         if is_text && relocations.is_empty() {
             self.line(format!("{indent}  {}", quote(bytes)));
         } else {
@@ -84,7 +115,11 @@ impl Printer<'_> {
             for start in (0..bytes.len().max(1)).step_by(width) {
                 let line = start..bytes.len().min(start + width);
                 let own = self.relocations(&mut relocations, line.clone(), line.end == bytes.len());
-                self.line(format!("{indent}  {} {}", to_hex(&bytes[line], " "), commas(own)));
+                self.line(format!(
+                    "{indent}  {} {}",
+                    to_hex(&bytes[line], " "),
+                    commas(own)
+                ));
             }
         }
         self.line(format!("{indent}}}"));
@@ -92,11 +127,21 @@ impl Printer<'_> {
 
     /// Takes the relocations for a line off the front of those left. Their order is kept, even if it is not
     /// that of their offsets.
-    pub(super) fn relocations(&mut self, left: &mut &[Relocation], line: Range<usize>, is_last: bool) -> Vec<String> {
-        let count = left.iter().take_while(|relocation| is_last || relocation.offset < line.end as u64).count();
+    pub(super) fn relocations(
+        &mut self,
+        left: &mut &[Relocation],
+        line: Range<usize>,
+        is_last: bool,
+    ) -> Vec<String> {
+        let count = left
+            .iter()
+            .take_while(|relocation| is_last || relocation.offset < line.end as u64)
+            .count();
         let own;
         (own, *left) = left.split_at(count);
-        own.iter().map(|relocation| self.relocation(relocation, line.start)).collect()
+        own.iter()
+            .map(|relocation| self.relocation(relocation, line.start))
+            .collect()
     }
 
     fn relocation(&mut self, relocation: &Relocation, start: usize) -> String {
@@ -105,7 +150,15 @@ impl Printer<'_> {
             RelocationTarget::Code => "code".into(),
             RelocationTarget::Pool => "pool".into(),
         };
-        let kind = defaulted("kind", relocation.kind, self.module.target.address_relocation());
-        format!("reloc {} {target}{}{kind}", i128::from(relocation.offset) - start as i128, addend(relocation.addend))
+        let kind = defaulted(
+            "kind",
+            relocation.kind,
+            self.module.target.address_relocation(),
+        );
+        format!(
+            "reloc {} {target}{}{kind}",
+            i128::from(relocation.offset) - start as i128,
+            addend(relocation.addend)
+        )
     }
 }

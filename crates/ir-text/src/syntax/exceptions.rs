@@ -12,12 +12,21 @@ impl Parser<'_> {
         let mut exceptions = Exceptions::new(self.symbol()?);
         if self.input.eat("types") {
             self.input.expect("=")?;
-            let ty = |parser: &mut Self| if parser.input.eat("any") { Ok(None) } else { parser.symbol().map(Some) };
+            let ty = |parser: &mut Self| {
+                if parser.input.eat("any") {
+                    Ok(None)
+                } else {
+                    parser.symbol().map(Some)
+                }
+            };
             exceptions.types = self.list("[]", ty)?;
         }
         if self.input.eat("handlers") {
             self.input.expect("=")?;
-            exceptions.handlers = self.list("[]", |parser| parser.list("[]", Self::clause))?.into_iter().collect();
+            exceptions.handlers = self
+                .list("[]", |parser| parser.list("[]", Self::clause))?
+                .into_iter()
+                .collect();
         }
         Ok(exceptions)
     }
@@ -25,7 +34,9 @@ impl Parser<'_> {
     fn clause(&mut self) -> Parsed<Clause> {
         match () {
             _ if self.input.eat("catch") => self.input.number().map(Clause::Catch),
-            _ if self.input.eat("filter") => self.list("[]", |parser| parser.input.number()).map(Clause::Filter),
+            _ if self.input.eat("filter") => self
+                .list("[]", |parser| parser.input.number())
+                .map(Clause::Filter),
             _ if self.input.eat("cleanup") => Ok(Clause::Cleanup),
             _ => Err(self.input.expected("`catch`, `filter` or `cleanup`")),
         }
@@ -34,19 +45,29 @@ impl Parser<'_> {
     /// Reads what follows the word `handler`.
     pub(super) fn handler(&mut self) -> Parsed<HandlerId> {
         let number: u32 = self.input.assigned()?;
-        (number != u32::MAX).then(|| HandlerId::new(number as usize)).ok_or_else(|| self.input.reject("is too large"))
+        (number != u32::MAX)
+            .then(|| HandlerId::new(number as usize))
+            .ok_or_else(|| self.input.reject("is too large"))
     }
 }
 
 impl Printer<'_> {
     pub(super) fn exceptions(&mut self, exceptions: &Exceptions) -> String {
-        let types = commas(exceptions.types.iter().map(|ty| ty.map_or("any".into(), |symbol| self.symbol(symbol))));
+        let types = commas(
+            exceptions
+                .types
+                .iter()
+                .map(|ty| ty.map_or("any".into(), |symbol| self.symbol(symbol))),
+        );
         let clause = |clause: &Clause| match clause {
             Clause::Catch(number) => format!("catch {number}"),
             Clause::Filter(numbers) => format!("filter [{}]", commas(numbers)),
             Clause::Cleanup => "cleanup".into(),
         };
-        let handlers = exceptions.handlers.values().map(|clauses| format!("[{}]", commas(clauses.iter().map(clause))));
+        let handlers = exceptions
+            .handlers
+            .values()
+            .map(|clauses| format!("[{}]", commas(clauses.iter().map(clause))));
         format!(" personality={}", self.symbol(exceptions.personality))
             + &wrap(" types=[", types, "]")
             + &wrap(" handlers=[", commas(handlers), "]")

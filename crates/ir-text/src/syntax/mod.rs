@@ -39,7 +39,12 @@ pub(crate) fn parse_module(text: &str) -> Parsed<Module> {
         parser.input.next = item.start;
         parser.declare_item()?;
     }
-    for round in [Round::Conventions, Round::Files, Round::Entities, Round::Rest] {
+    for round in [
+        Round::Conventions,
+        Round::Files,
+        Round::Entities,
+        Round::Rest,
+    ] {
         for item in &items {
             parser.input.next = item.start;
             if parser.round() == round {
@@ -54,7 +59,9 @@ pub(crate) fn parse_module(text: &str) -> Parsed<Module> {
 }
 
 fn parse_version(input: &mut Tokens) -> Parsed {
-    input.require(&format!("`dsir {VERSION}` as the first line"), |word| (word == "dsir").then_some(()))?;
+    input.require(&format!("`dsir {VERSION}` as the first line"), |word| {
+        (word == "dsir").then_some(())
+    })?;
     let version: u32 = input.number()?;
     if !(1..=VERSION).contains(&version) {
         let newest = format!("the newest that this dwarfsmith reads is {VERSION}");
@@ -90,7 +97,10 @@ impl Parser<'_> {
             _ => {}
         }
         let start = self.input.offset();
-        match self.input.require("an item, such as a function or data", Some)? {
+        match self
+            .input
+            .require("an item, such as a function or data", Some)?
+        {
             "convention" => self.convention_definition()?,
             "module" => self.module.name = self.input.string()?,
             "dwarf" => self.module.source.dwarf_version = Some(self.input.number()?),
@@ -98,16 +108,26 @@ impl Parser<'_> {
             "global" => self.global()?,
             "declare" => self.declaration()?,
             "data" => self.data()?,
-            "function" => self.function(start, |parser, header| parser.ssa(header).map(Function::Ssa))?,
+            "function" => self.function(start, |parser, header| {
+                parser.ssa(header).map(Function::Ssa)
+            })?,
             "allocated" => {
                 self.input.expect("function")?;
-                self.function(start, |parser, header| parser.allocated(header).map(Function::Allocated))?;
+                self.function(start, |parser, header| {
+                    parser.allocated(header).map(Function::Allocated)
+                })?;
             }
             "finished" => {
                 self.input.expect("function")?;
-                self.function(start, |parser, header| parser.finished(header).map(Function::Finished))?;
+                self.function(start, |parser, header| {
+                    parser.finished(header).map(Function::Finished)
+                })?;
             }
-            _ => return Err(self.input.reject("does not begin an item, such as a function or data")),
+            _ => {
+                return Err(self
+                    .input
+                    .reject("does not begin an item, such as a function or data"));
+            }
         }
         Ok(())
     }
@@ -116,17 +136,32 @@ impl Parser<'_> {
 pub(crate) fn print_module(module: &Module) -> String {
     let (output, is_mentioned, sites, site_numbers) = Default::default();
     let entity_names = source::entity_names(&module.source);
-    let mut printer = Printer { module, output, entity_names, is_mentioned, sites, site_numbers };
+    let mut printer = Printer {
+        module,
+        output,
+        entity_names,
+        is_mentioned,
+        sites,
+        site_numbers,
+    };
     // Code and data are printed first and placed last, since they show what needs declaring.
     let globals = printer.section(Printer::globals);
     let data = printer.section(|printer| module.data.iter().for_each(|data| printer.data(data)));
-    let functions = module.functions.iter().map(|function| printer.section(|printer| printer.function(function)));
+    let functions = module
+        .functions
+        .iter()
+        .map(|function| printer.section(|printer| printer.function(function)));
     let functions: Vec<String> = functions.collect();
     let preamble = printer.section(Printer::preamble);
     let source = printer.section(Printer::source) + &globals;
     let declarations = printer.section(Printer::declarations);
-    let sections = [preamble, source, declarations, data].into_iter().chain(functions);
-    sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    let sections = [preamble, source, declarations, data]
+        .into_iter()
+        .chain(functions);
+    sections
+        .filter(|section| !section.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl Printer<'_> {

@@ -1,8 +1,8 @@
 //! Functions in SSA form.
 
 use ir_core::ssa::{
-    Access, Atomic, Block, Call, Exit, Function, Gpu, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space,
-    TailCall, Threads,
+    Access, Atomic, Block, Call, Exit, Function, Gpu, Inst, Intrinsic, Opcode, Order, Passing,
+    Signature, Space, TailCall, Threads,
 };
 use ir_core::{BlockId, Edge, Error, Header, Op, PrimaryMap, ValueId};
 
@@ -18,7 +18,11 @@ const EXIT_WANTED: &str = "the block's exit, such as `jump` or `return`";
 impl Parser<'_> {
     pub(super) fn ssa(&mut self, mut header: Header) -> Parsed<Function> {
         let (signature, params) = self.signature(Self::definition)?;
-        let results = if self.input.eat("->") { self.separated(Self::ty)? } else { Vec::new() };
+        let results = if self.input.eat("->") {
+            self.separated(Self::ty)?
+        } else {
+            Vec::new()
+        };
         self.header_attributes(&mut header)?;
         let mut blocks: PrimaryMap<BlockId, Block> = PrimaryMap::new();
         let mut is_open = false;
@@ -26,11 +30,28 @@ impl Parser<'_> {
             match line {
                 Line::Head(_) if is_open => return Err(parser.unended()),
                 Line::Head(head) if blocks.is_empty() && !head.params.is_empty() => {
-                    return Err(Error::at(parser.input.offset(), "the entry's parameters stand on the first line"));
+                    return Err(Error::at(
+                        parser.input.offset(),
+                        "the entry's parameters stand on the first line",
+                    ));
                 }
-                Line::Head(BlockHead { params: own, label, is_flagged, .. }) => {
-                    let params = if blocks.is_empty() { params.clone() } else { own };
-                    blocks.push(Block { label, is_cold: is_flagged, params, ..Block::default() });
+                Line::Head(BlockHead {
+                    params: own,
+                    label,
+                    is_flagged,
+                    ..
+                }) => {
+                    let params = if blocks.is_empty() {
+                        params.clone()
+                    } else {
+                        own
+                    };
+                    blocks.push(Block {
+                        label,
+                        is_cold: is_flagged,
+                        params,
+                        ..Block::default()
+                    });
                     is_open = true;
                 }
                 Line::Code => {
@@ -48,11 +69,21 @@ impl Parser<'_> {
             return Err(self.input.expected(EXIT_WANTED));
         }
         let (values, frame) = self.take_values_and_frame();
-        Ok(Function { header, signature, results, values, frame, blocks })
+        Ok(Function {
+            header,
+            signature,
+            results,
+            values,
+            frame,
+            blocks,
+        })
     }
 
     fn unended(&self) -> Error {
-        Error::at(self.input.offset(), format!("expected {EXIT_WANTED}, before the next block"))
+        Error::at(
+            self.input.offset(),
+            format!("expected {EXIT_WANTED}, before the next block"),
+        )
     }
 }
 
@@ -61,7 +92,11 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
     for block in function.blocks.values() {
         body.assign(Role::Defined, block.params.iter().copied());
         for inst in &block.insts {
-            let role = if inst.opcode == Opcode::Compute { Role::Computed } else { Role::Defined };
+            let role = if inst.opcode == Opcode::Compute {
+                Role::Computed
+            } else {
+                Role::Defined
+            };
             body.assign(role, inst.results().iter().copied());
         }
     }
@@ -71,7 +106,11 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
         signature(&function.signature, params) + &wrap(" -> ", commas(&function.results), "")
     });
     for (id, block) in &function.blocks {
-        let params = if id == BlockId::ENTRY { &[][..] } else { &block.params };
+        let params = if id == BlockId::ENTRY {
+            &[][..]
+        } else {
+            &block.params
+        };
         body.block_head(id, params, block.label, flag("cold", block.is_cold));
         for inst in &block.insts {
             let text = body.inst(inst);
@@ -87,7 +126,10 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
 
 impl Parser<'_> {
     /// Parameters or arguments, each with how it is passed.
-    fn signature(&mut self, value: fn(&mut Self) -> Parsed<ValueId>) -> Parsed<(Signature, Vec<ValueId>)> {
+    fn signature(
+        &mut self,
+        value: fn(&mut Self) -> Parsed<ValueId>,
+    ) -> Parsed<(Signature, Vec<ValueId>)> {
         let (mut signature, mut values) = (Signature::default(), Vec::new());
         self.list("()", |parser| {
             let index = values.len() as u32;
@@ -95,7 +137,9 @@ impl Parser<'_> {
                 signature.fixed_arguments = Some(index);
             } else {
                 values.push(value(parser)?);
-                signature.passing.extend(parser.passing()?.map(|passing| (index, passing)));
+                signature
+                    .passing
+                    .extend(parser.passing()?.map(|passing| (index, passing)));
             }
             Ok(())
         })?;
@@ -106,9 +150,15 @@ impl Parser<'_> {
         let input = &mut self.input;
         Ok(Some(match input.attribute() {
             None => return Ok(None),
-            Some("byval") => Passing::ByValue { size: input.field("size")?, align: input.field("align")? },
+            Some("byval") => Passing::ByValue {
+                size: input.field("size")?,
+                align: input.field("align")?,
+            },
             Some("sret") => Passing::StructReturn,
-            Some("together") => Passing::Together { count: input.field("count")?, align: input.field("align")? },
+            Some("together") => Passing::Together {
+                count: input.field("count")?,
+                align: input.field("align")?,
+            },
             Some(_) => return Err(input.unknown_attribute("an argument")),
         }))
     }
@@ -139,26 +189,42 @@ impl Parser<'_> {
             self.input.expect("=")?;
         }
         let (opcode, args) = match (Op::from_name(self.input.peek()), &results[..]) {
-            (Some(_), &[result]) => self.recipe_of(first_token, result).map(|()| (Opcode::Compute, Vec::new()))?,
-            (Some(op), _) => return Err(Error::at(self.input.offset(), format!("`{op}` must have one result"))),
+            (Some(_), &[result]) => self
+                .recipe_of(first_token, result)
+                .map(|()| (Opcode::Compute, Vec::new()))?,
+            (Some(op), _) => {
+                return Err(Error::at(
+                    self.input.offset(),
+                    format!("`{op}` must have one result"),
+                ));
+            }
             (None, _) => self.effectful()?,
         };
         Ok(Inst::new(opcode, &results, &args, self.line_position()?))
     }
 
     fn effectful(&mut self) -> Parsed<(Opcode, Vec<ValueId>)> {
-        let word = self.input.attribute().ok_or_else(|| self.input.expected("an instruction"))?;
+        let word = self
+            .input
+            .attribute()
+            .ok_or_else(|| self.input.expected("an instruction"))?;
         let opcode = match word {
             "call" => return self.call(),
             "bind" => return Ok((Opcode::Bind(self.binding()?), Vec::new())),
             "label" => return Ok((Opcode::Label(self.instance()?), Vec::new())),
             "load" => Opcode::Load(self.access()),
             "store" => Opcode::Store(self.access()),
-            "atomic" => Opcode::Atomic(self.input.require("an atomic operation", Atomic::from_name)?, self.access()),
+            "atomic" => Opcode::Atomic(
+                self.input
+                    .require("an atomic operation", Atomic::from_name)?,
+                self.access(),
+            ),
             "cast" => Opcode::Cast(self.space()?, self.space()?),
             _ if let Some(gpu) = Gpu::from_name(word) => Opcode::Gpu(gpu),
             "keep" => Opcode::Keep,
-            _ => Opcode::Intrinsic(Intrinsic::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?),
+            _ => Opcode::Intrinsic(
+                Intrinsic::from_name(word).ok_or_else(|| self.input.reject("is no instruction"))?,
+            ),
         };
         Ok((opcode, self.rest(Self::operand)?))
     }
@@ -171,7 +237,10 @@ impl Parser<'_> {
         Access {
             space: self.input.read(Space::from_name).unwrap_or(Space::Generic),
             order: self.input.read(Order::from_name).unwrap_or(Order::Plain),
-            among: self.input.read(Threads::from_name).unwrap_or(Threads::System),
+            among: self
+                .input
+                .read(Threads::from_name)
+                .unwrap_or(Threads::System),
         }
     }
 
@@ -179,14 +248,18 @@ impl Parser<'_> {
         let callee = self.operand()?;
         let (signature, mut args) = self.signature(Self::operand)?;
         args.insert(0, callee);
-        let mut call = Call { signature, ..Call::default() };
+        let mut call = Call {
+            signature,
+            ..Call::default()
+        };
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "convention" => call.convention = self.convention()?,
                 "handler" => call.handler = Some(self.handler()?),
                 "returns_twice" => call.returns_twice = true,
                 _ => {
-                    call.tail = TailCall::from_name(attribute).ok_or_else(|| self.input.unknown_attribute("a call"))?
+                    call.tail = TailCall::from_name(attribute)
+                        .ok_or_else(|| self.input.unknown_attribute("a call"))?
                 }
             }
         }
@@ -220,7 +293,10 @@ impl BodyPrinter<'_, '_> {
 
     fn call(&mut self, call: &Call, args: &[ValueId]) -> String {
         let callee = self.operand(args[0]);
-        let arguments = args[1..].iter().map(|&argument| self.operand(argument)).collect();
+        let arguments = args[1..]
+            .iter()
+            .map(|&argument| self.operand(argument))
+            .collect();
         format!("call {callee}{}", signature(&call.signature, arguments))
             + &self.printer.convention(call.convention)
             + &flag(call.tail, call.tail != TailCall::Never)
@@ -229,8 +305,16 @@ impl BodyPrinter<'_, '_> {
     }
 }
 
-fn access_words(Access { order, space, among }: Access) -> String {
-    flag(space, space != Space::Generic) + &flag(order, order != Order::Plain) + &flag(among, among != Threads::System)
+fn access_words(
+    Access {
+        order,
+        space,
+        among,
+    }: Access,
+) -> String {
+    flag(space, space != Space::Generic)
+        + &flag(order, order != Order::Plain)
+        + &flag(among, among != Threads::System)
 }
 
 // Exits.
@@ -240,9 +324,21 @@ impl Parser<'_> {
     fn exit(&mut self, block: &mut Block) -> Parsed<bool> {
         let offset = self.input.offset();
         let is_exit = |word| {
-            matches!(word, "unreachable" | "return" | "jump" | "branch" | "switch" | "table" | "indirect" | "invoke")
+            matches!(
+                word,
+                "unreachable"
+                    | "return"
+                    | "jump"
+                    | "branch"
+                    | "switch"
+                    | "table"
+                    | "indirect"
+                    | "invoke"
+            )
         };
-        let Some(word) = self.input.read(|word| is_exit(word).then_some(word)) else { return Ok(false) };
+        let Some(word) = self.input.read(|word| is_exit(word).then_some(word)) else {
+            return Ok(false);
+        };
         block.exit = match word {
             "unreachable" => Exit::Unreachable,
             "return" => Exit::Return(self.rest(Self::operand)?.into()),
@@ -260,7 +356,9 @@ impl Parser<'_> {
                     let index = block.edges.len() as u32;
                     block.edges.push(self.edge()?);
                     if matches!(word, "switch" | "table") {
-                        cases.extend(self.optional_list("[]", |parser| Ok((parser.input.number()?, index)))?);
+                        cases.extend(
+                            self.optional_list("[]", |parser| Ok((parser.input.number()?, index)))?,
+                        );
                     }
                 }
                 choice(word, value, cases, offset)?
@@ -280,7 +378,12 @@ fn choice(word: &str, value: ValueId, mut cases: Vec<(u64, u32)>, offset: usize)
         _ if (0..).zip(&cases).all(|(index, case)| case.0 == index) => {
             Exit::Table(value, cases.into_iter().map(|(_, edge)| edge).collect())
         }
-        _ => return Err(Error::at(offset, "a table must have each number from 0 to its highest, once")),
+        _ => {
+            return Err(Error::at(
+                offset,
+                "a table must have each number from 0 to its highest, once",
+            ));
+        }
     })
 }
 
@@ -298,9 +401,18 @@ impl BodyPrinter<'_, '_> {
         };
         cases.sort_unstable();
         let mut numbers = vec![Vec::new(); block.edges.len()];
-        cases.into_iter().for_each(|(number, edge)| numbers[edge as usize].push(number));
-        let mut parts: Vec<String> = block.exit.args().iter().map(|&arg| self.operand(arg)).collect();
-        let edge = |(edge, numbers): (&Edge, Vec<u64>)| self.edge(edge) + &wrap(" [", commas(numbers), "]");
+        cases
+            .into_iter()
+            .for_each(|(number, edge)| numbers[edge as usize].push(number));
+        let mut parts: Vec<String> = block
+            .exit
+            .args()
+            .iter()
+            .map(|&arg| self.operand(arg))
+            .collect();
+        let edge = |(edge, numbers): (&Edge, Vec<u64>)| {
+            self.edge(edge) + &wrap(" [", commas(numbers), "]")
+        };
         parts.extend(block.edges.iter().zip(numbers).map(edge));
         word.to_string() + &wrap(" ", commas(parts), "")
     }

@@ -46,8 +46,15 @@ pub(super) enum Role {
 }
 
 fn type_named(word: &str) -> Option<Type> {
-    let bits = |prefix| numbered(word, prefix).and_then(|bits| u16::try_from(bits).ok()).filter(|&bits| bits > 0);
-    bits("i").map(Type::Int).or(bits("f").map(Type::Float)).or((word == "bf16").then_some(Type::BF16))
+    let bits = |prefix| {
+        numbered(word, prefix)
+            .and_then(|bits| u16::try_from(bits).ok())
+            .filter(|&bits| bits > 0)
+    };
+    bits("i")
+        .map(Type::Int)
+        .or(bits("f").map(Type::Float))
+        .or((word == "bf16").then_some(Type::BF16))
 }
 
 impl Parser<'_> {
@@ -58,8 +65,12 @@ impl Parser<'_> {
     fn named(&mut self) -> Parsed<&mut Declared> {
         let first_token = self.input.next;
         let (name, values) = (self.input.name(Kind::Value)?, &mut self.body.values);
-        let undeclared =
-            || Declared { value: values.opaque(Type::BOOL), first_token, has_type: false, is_defined: false };
+        let undeclared = || Declared {
+            value: values.opaque(Type::BOOL),
+            first_token,
+            has_type: false,
+            is_defined: false,
+        };
         Ok(self.body.names.entry(name).or_insert_with(undeclared))
     }
 
@@ -78,7 +89,10 @@ impl Parser<'_> {
         if before.is_defined && is_definition {
             return Err(self.input.reject("is defined twice"));
         } else if before.has_type && self.body.values.ty(before.value) != ty {
-            return Err(self.input.reject(&format!("already has type {}", self.body.values.ty(before.value))));
+            return Err(self.input.reject(&format!(
+                "already has type {}",
+                self.body.values.ty(before.value)
+            )));
         }
         self.body.values.set_type(before.value, ty);
         self.input.next = resume;
@@ -88,8 +102,11 @@ impl Parser<'_> {
     fn typed_name(&mut self, is_definition: bool) -> Parsed<ValueId> {
         let index = self.input.next;
         self.input.take(Kind::Value)?;
-        self.input.require("`:` and the value's type", |text| (text == ":").then_some(()))?;
-        self.ty().and_then(|ty| self.declare_value(index, ty, is_definition))
+        self.input.require("`:` and the value's type", |text| {
+            (text == ":").then_some(())
+        })?;
+        self.ty()
+            .and_then(|ty| self.declare_value(index, ty, is_definition))
     }
 
     /// A parameter or a result: `%x: i32`.
@@ -99,13 +116,26 @@ impl Parser<'_> {
 
     /// What is put in a place: an operand, or a name with its type.
     pub(super) fn placed(&mut self) -> Parsed<ValueId> {
-        let has_type = self.input.kind() == Kind::Value && self.input.text_at(self.input.next + 1) == ":";
-        if has_type { self.typed_name(false) } else { self.operand() }
+        let has_type =
+            self.input.kind() == Kind::Value && self.input.text_at(self.input.next + 1) == ":";
+        if has_type {
+            self.typed_name(false)
+        } else {
+            self.operand()
+        }
     }
 
     pub(super) fn check_values_are_declared(&mut self) -> Parsed {
-        let first = self.body.names.values().filter(|name| !name.has_type).map(|name| name.first_token).min();
-        first.map_or(Ok(()), |index| Err(self.reject_name(index, "is not defined, and has no `let`")))
+        let first = self
+            .body
+            .names
+            .values()
+            .filter(|name| !name.has_type)
+            .map(|name| name.first_token)
+            .min();
+        first.map_or(Ok(()), |index| {
+            Err(self.reject_name(index, "is not defined, and has no `let`"))
+        })
     }
 
     /// What follows `let`.
@@ -120,14 +150,20 @@ impl Parser<'_> {
             return Ok(());
         }
         let value = self.typed_name(false)?;
-        if self.input.eat("=") { self.recipe_of(index, value) } else { Ok(()) }
+        if self.input.eat("=") {
+            self.recipe_of(index, value)
+        } else {
+            Ok(())
+        }
     }
 
     /// Reads the recipe for a value whose name is the token at `index`.
     pub(super) fn recipe_of(&mut self, index: usize, value: ValueId) -> Parsed {
         let offset = self.input.offset();
         let recipe = match self.input.read(Op::from_name) {
-            Some(op) => self.rest(Self::operand).and_then(|operands| operation(op, &operands, offset))?,
+            Some(op) => self
+                .rest(Self::operand)
+                .and_then(|operands| operation(op, &operands, offset))?,
             None if self.input.kind() == Kind::Value => {
                 return Err(self.input.expected("an operation, such as `copy`"));
             }
@@ -151,20 +187,28 @@ impl Parser<'_> {
         if self.input.kind() == Kind::Value {
             return self.named().map(|declared| declared.value);
         }
-        self.literal().map(|(ty, recipe)| self.body.values.intern(ty, recipe))
+        self.literal()
+            .map(|(ty, recipe)| self.body.values.intern(ty, recipe))
     }
 
     /// Any operand but a name.
     fn literal(&mut self) -> Parsed<(Type, Recipe)> {
         let address = self.module.target.address_type();
         match self.input.kind() {
-            Kind::Symbol => Ok((address, Recipe::Symbol(self.symbol()?, self.input.addend()?))),
-            Kind::Storage => self.place().map(|place| (Type::Int(place.bits), Recipe::Held(place))),
+            Kind::Symbol => Ok((
+                address,
+                Recipe::Symbol(self.symbol()?, self.input.addend()?),
+            )),
+            Kind::Storage => self
+                .place()
+                .map(|place| (Type::Int(place.bits), Recipe::Held(place))),
             _ if numbered(self.input.peek(), "slot").is_some() => {
                 Ok((address, Recipe::Slot(self.slot()?, self.input.addend()?)))
             }
             _ => {
-                let ty = self.input.require("an operand, such as `%x` or `i32 5`", type_named)?;
+                let ty = self
+                    .input
+                    .require("an operand, such as `%x` or `i32 5`", type_named)?;
                 self.typed_literal(ty).map(|recipe| (ty, recipe))
             }
         }
@@ -175,9 +219,9 @@ impl Parser<'_> {
         if let Some(op) = self.input.read(Op::from_name) {
             self.body.expression_depth += 1;
             if self.body.expression_depth > MAX_DEPTH {
-                return Err(self
-                    .input
-                    .reject(&format!("is nested more than {MAX_DEPTH} deep: name a part with `let`")));
+                return Err(self.input.reject(&format!(
+                    "is nested more than {MAX_DEPTH} deep: name a part with `let`"
+                )));
             }
             let operands = self.list("()", Self::operand)?;
             self.body.expression_depth -= 1;
@@ -196,19 +240,29 @@ impl Parser<'_> {
             let sign = if self.input.eat("-") { "-" } else { "" };
             let text = format!("{sign}{}", self.input.take(Kind::Number)?);
             let bits = match ty {
-                Type::F32 => text.parse::<f32>().ok().map(|number| number.to_bits().into()),
+                Type::F32 => text
+                    .parse::<f32>()
+                    .ok()
+                    .map(|number| number.to_bits().into()),
                 Type::F64 => text.parse::<f64>().ok().map(f64::to_bits),
                 _ => None,
             };
-            return bits.ok_or_else(|| self.input.reject(&format!("is not an {ty}: give its bits, as in `0x0`")));
+            return bits.ok_or_else(|| {
+                self.input
+                    .reject(&format!("is not an {ty}: give its bits, as in `0x0`"))
+            });
         }
         let number: i128 = self.input.number()?;
-        let lowest = if ty.bits() > 64 { 0 } else { -1 << (ty.bits() - 1) };
+        let lowest = if ty.bits() > 64 {
+            0
+        } else {
+            -1 << (ty.bits() - 1)
+        };
         match (lowest..=ty.mask().into()).contains(&number) {
             true => Ok(number as u64 & ty.mask()),
-            false if ty.bits() > 64 => {
-                Err(self.input.reject("needs more than 64 bits: make it with `concat` or `sext`"))
-            }
+            false if ty.bits() > 64 => Err(self
+                .input
+                .reject("needs more than 64 bits: make it with `concat` or `sext`")),
             false => Err(self.input.reject(&format!("does not fit in {ty}"))),
         }
     }
@@ -216,7 +270,11 @@ impl Parser<'_> {
 
 fn operation(op: Op, operands: &[ValueId], offset: usize) -> Parsed<Recipe> {
     if operands.len() != op.arity() {
-        let message = format!("the number of operands of `{op}` is {}, and must be {}", operands.len(), op.arity());
+        let message = format!(
+            "the number of operands of `{op}` is {}, and must be {}",
+            operands.len(),
+            op.arity()
+        );
         return Err(Error::at(offset, message));
     }
     Ok(Recipe::op(op, operands))
@@ -225,7 +283,9 @@ fn operation(op: Op, operands: &[ValueId], offset: usize) -> Parsed<Recipe> {
 impl BodyPrinter<'_, '_> {
     /// Notes, before anything is printed, how code defines these values.
     pub(super) fn assign(&mut self, role: Role, values: impl IntoIterator<Item = ValueId>) {
-        values.into_iter().for_each(|value| self.printed[value].role = role);
+        values
+            .into_iter()
+            .for_each(|value| self.printed[value].role = role);
     }
 
     fn name(&mut self, value: ValueId) -> String {
@@ -255,7 +315,11 @@ impl BodyPrinter<'_, '_> {
 
     pub(super) fn operand(&mut self, value: ValueId) -> String {
         self.prepare(value);
-        if self.is_inline(value) { self.literal(value) } else { self.name(value) }
+        if self.is_inline(value) {
+            self.literal(value)
+        } else {
+            self.name(value)
+        }
     }
 
     pub(super) fn operands(&mut self, values: &[ValueId]) -> String {
@@ -269,7 +333,10 @@ impl BodyPrinter<'_, '_> {
                 && self.values.is_shared(value)
         };
         let (mut pending, mut operations) = (vec![value], 0);
-        while let Some(part) = pending.pop().filter(|_| operations <= MAX_INLINE_OPERATIONS) {
+        while let Some(part) = pending
+            .pop()
+            .filter(|_| operations <= MAX_INLINE_OPERATIONS)
+        {
             if is_literal(part) {
                 operations += usize::from(!self.values.operands(part).is_empty());
                 pending.extend(self.values.operands(part));
@@ -285,9 +352,17 @@ impl BodyPrinter<'_, '_> {
             let printed = &mut self.printed[value];
             if has_operands_ready {
                 self.let_definition(value);
-            } else if printed.role != Role::Computed && !std::mem::replace(&mut printed.is_prepared, true) {
+            } else if printed.role != Role::Computed
+                && !std::mem::replace(&mut printed.is_prepared, true)
+            {
                 pending.push((value, true));
-                pending.extend(self.values.operands(value).iter().rev().map(|&operand| (operand, false)));
+                pending.extend(
+                    self.values
+                        .operands(value)
+                        .iter()
+                        .rev()
+                        .map(|&operand| (operand, false)),
+                );
             }
         }
     }
@@ -297,7 +372,9 @@ impl BodyPrinter<'_, '_> {
             Recipe::Opaque if self.printed[value].role == Role::Undefined => self.definition(value),
             Recipe::Opaque => return,
             _ if self.is_inline(value) => return,
-            _ if self.values.is_shared(value) => format!("{} = {}", self.name(value), self.literal(value)),
+            _ if self.values.is_shared(value) => {
+                format!("{} = {}", self.name(value), self.literal(value))
+            }
             _ => self.computation(value),
         };
         self.printer.indented(format!("let {text}"));
@@ -306,10 +383,16 @@ impl BodyPrinter<'_, '_> {
     /// A value with its recipe: `%x: i32 = add %a, %b`.
     pub(super) fn computation(&mut self, value: ValueId) -> String {
         let values = self.values;
-        values.operands(value).iter().for_each(|&operand| self.prepare(operand));
+        values
+            .operands(value)
+            .iter()
+            .for_each(|&operand| self.prepare(operand));
         let definition = self.definition(value);
         match values.recipe(value) {
-            Recipe::Op(op, _) => format!("{definition} = {op} {}", self.operands(values.operands(value))),
+            Recipe::Op(op, _) => format!(
+                "{definition} = {op} {}",
+                self.operands(values.operands(value))
+            ),
             _ => format!("{definition} = {}", self.literal(value)),
         }
     }
@@ -333,7 +416,9 @@ impl BodyPrinter<'_, '_> {
 
 fn constant(ty: Type, bits: u64) -> String {
     match ty {
-        Type::F32 if f32::from_bits(bits as u32).is_finite() => format!("{:?}", f32::from_bits(bits as u32)),
+        Type::F32 if f32::from_bits(bits as u32).is_finite() => {
+            format!("{:?}", f32::from_bits(bits as u32))
+        }
         Type::F64 if f64::from_bits(bits).is_finite() => format!("{:?}", f64::from_bits(bits)),
         Type::Float(_) | Type::BF16 => format!("{bits:#x}"),
         Type::Int(2..=64) => ty.signed(bits).to_string(),

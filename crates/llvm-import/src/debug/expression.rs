@@ -42,7 +42,10 @@ pub(super) struct Expression {
 
 impl Expression {
     pub(super) fn parse<'a>(nodes: &Nodes<'a>, cursor: &mut Cursor<'a>) -> Result<Self> {
-        let mut referenced = cursor.is_numbered(b'!').then(|| nodes.node(cursor)).transpose()?;
+        let mut referenced = cursor
+            .is_numbered(b'!')
+            .then(|| nodes.node(cursor))
+            .transpose()?;
         let cursor = referenced.as_mut().unwrap_or(cursor);
         let mut words = SmallVec::<[&str; 16]>::new();
         cursor.expect(b'!')?;
@@ -51,9 +54,15 @@ impl Expression {
             words.push(cursor.word());
             Ok(())
         })?;
-        let mut expression = Self { operations: SmallVec::new(), fragment: None };
+        let mut expression = Self {
+            operations: SmallVec::new(),
+            fragment: None,
+        };
         for words in words.chunk_by(|_, next| !next.starts_with("DW_OP_")) {
-            if expression.add(words[0].trim_start_matches("DW_OP_"), &words[1..]).is_none() {
+            if expression
+                .add(words[0].trim_start_matches("DW_OP_"), &words[1..])
+                .is_none()
+            {
                 expression.operations.push(Unknown);
             }
         }
@@ -61,7 +70,11 @@ impl Expression {
     }
 
     fn add(&mut self, name: &str, arguments: &[&str]) -> Option<()> {
-        let number = |word: &str| word.parse::<u64>().ok().or_else(|| Some(word.parse::<i64>().ok()? as u64));
+        let number = |word: &str| {
+            word.parse::<u64>()
+                .ok()
+                .or_else(|| Some(word.parse::<i64>().ok()? as u64))
+        };
         let operations: &[Operation] = match (name, arguments) {
             ("LLVM_fragment", [offset, bits]) => {
                 self.fragment = Some((number(offset)?, number(bits)?));
@@ -72,7 +85,10 @@ impl Expression {
             ("xderef", []) => &[ReadInSpace],
             ("LLVM_arg", [index]) => &[Argument(number(index)?)],
             ("LLVM_convert", [bits, encoding @ ("DW_ATE_signed" | "DW_ATE_unsigned")]) => {
-                &[Convert { bits: number(bits)?, is_signed: *encoding == "DW_ATE_signed" }]
+                &[Convert {
+                    bits: number(bits)?,
+                    is_signed: *encoding == "DW_ATE_signed",
+                }]
             }
             ("constu" | "consts", [value]) => &[Number(number(value)?, Some(name == "consts"))],
             ("plus_uconst", [value]) => &[Number(number(value)?, None), Binary(Op::Add)],
@@ -80,7 +96,9 @@ impl Expression {
             ("neg", []) => &[Number(u64::MAX, Some(true)), Binary(Op::Mul)],
             ("deref", []) => &[Read(None)],
             ("deref_size", [bytes]) => &[Read(Some(number(bytes)?))],
-            (_, []) if let Some(value) = name.strip_prefix("lit") => &[Number(number(value)?, None)],
+            (_, []) if let Some(value) = name.strip_prefix("lit") => {
+                &[Number(number(value)?, None)]
+            }
             (_, []) => &[Binary(binary_op(name)?)],
             _ => return None,
         };
@@ -90,10 +108,16 @@ impl Expression {
 
     /// The fragment, or `Some(None)` for all of a variable of this size. `None` if there is no such fragment.
     pub(super) fn fragment(&self, size: Option<u64>) -> Option<Option<Fragment>> {
-        let Some((offset, bits)) = self.fragment else { return Some(None) };
-        let end =
-            offset.checked_add(bits).filter(|&end| bits > 0 && end <= size.unwrap_or(end).min(u32::MAX.into()))?;
-        Some((offset > 0 || Some(end) != size).then_some(Fragment { offset: offset as u32, bits: bits as u32 }))
+        let Some((offset, bits)) = self.fragment else {
+            return Some(None);
+        };
+        let end = offset
+            .checked_add(bits)
+            .filter(|&end| bits > 0 && end <= size.unwrap_or(end).min(u32::MAX.into()))?;
+        Some((offset > 0 || Some(end) != size).then_some(Fragment {
+            offset: offset as u32,
+            bits: bits as u32,
+        }))
     }
 
     /// What a `#dbg_value` says. `wanted_bits` is how much of the result the variable takes.
@@ -109,19 +133,37 @@ impl Expression {
             [operations @ .., StackValue] => (operations, false),
             [operations @ .., Read(None)] | operations => (operations, true),
         };
-        let mut machine = Machine { values, address, stack: SmallVec::new(), was_narrowed: false };
+        let mut machine = Machine {
+            values,
+            address,
+            stack: SmallVec::new(),
+            was_narrowed: false,
+        };
         let result = machine.run(operations, arguments)?;
         let ty = machine.values.ty(result);
         match is_memory {
             true => (ty == address).then_some(Bound::Memory(result)),
-            false => (!machine.was_narrowed || u64::from(ty.bits()) >= wanted_bits).then_some(Bound::Value(result)),
+            false => (!machine.was_narrowed || u64::from(ty.bits()) >= wanted_bits)
+                .then_some(Bound::Value(result)),
         }
     }
 
     /// The address that a `#dbg_declare` gives, or the second half of a `#dbg_assign`.
-    pub(super) fn address(&self, values: &mut Values, arguments: &[ValueId], address: Type) -> Option<ValueId> {
-        let mut machine = Machine { values, address, stack: SmallVec::new(), was_narrowed: false };
-        machine.run(&self.operations, arguments).filter(|&result| values.ty(result) == address)
+    pub(super) fn address(
+        &self,
+        values: &mut Values,
+        arguments: &[ValueId],
+        address: Type,
+    ) -> Option<ValueId> {
+        let mut machine = Machine {
+            values,
+            address,
+            stack: SmallVec::new(),
+            was_narrowed: false,
+        };
+        machine
+            .run(&self.operations, arguments)
+            .filter(|&result| values.ty(result) == address)
     }
 }
 
@@ -159,20 +201,31 @@ struct Machine<'a> {
 
 impl Machine<'_> {
     fn run(&mut self, mut operations: &[Operation], arguments: &[ValueId]) -> Option<ValueId> {
-        if !operations.iter().any(|operation| matches!(operation, Argument(_))) {
-            self.stack.extend(arguments.first().copied().map(Item::Value));
+        if !operations
+            .iter()
+            .any(|operation| matches!(operation, Argument(_)))
+        {
+            self.stack
+                .extend(arguments.first().copied().map(Item::Value));
         }
         while let Some(&operation) = operations.split_off_first() {
             let item = match operation {
                 Argument(index) => Item::Value(*arguments.get(usize::try_from(index).ok()?)?),
                 Number(bits, is_signed) => Item::Number(bits, is_signed),
                 Binary(op) => Item::Value(self.binary(op)?),
-                Convert { bits: from, is_signed } => {
+                Convert {
+                    bits: from,
+                    is_signed,
+                } => {
                     // The first of a pair says what the operand is, and the second what it becomes.
-                    let &Convert { bits: to, .. } = operations.split_off_first()? else { return None };
+                    let &Convert { bits: to, .. } = operations.split_off_first()? else {
+                        return None;
+                    };
                     Item::Value(self.convert(from, to, is_signed)?)
                 }
-                Read(bytes) => Item::Value(self.read(bytes.unwrap_or(self.address.bytes().into()))?),
+                Read(bytes) => {
+                    Item::Value(self.read(bytes.unwrap_or(self.address.bytes().into()))?)
+                }
                 StackValue | Swap | ReadInSpace | Unknown => return None,
             };
             self.stack.push(item);
@@ -188,7 +241,10 @@ impl Machine<'_> {
     /// An item as an integer. A number gets type `ty`.
     fn integer(&mut self, item: Item, ty: Type) -> ValueId {
         match item {
-            Item::Value(value) => self.values.expression(Op::Bitcast, self.values.ty(value).as_int(), &[value]),
+            Item::Value(value) => {
+                self.values
+                    .expression(Op::Bitcast, self.values.ty(value).as_int(), &[value])
+            }
             Item::Number(bits, Some(true)) if ty.bits() > 64 => {
                 let word = self.values.constant(Type::I64, bits);
                 self.values.expression(Op::SExt, ty, &[word])
@@ -210,7 +266,13 @@ impl Machine<'_> {
             (SLt | SLe | SGt | SGe, _) => return None,
             _ => op,
         };
-        let width = |item| if let Item::Value(value) = item { Some(self.values.ty(value).bits()) } else { None };
+        let width = |item| {
+            if let Item::Value(value) = item {
+                Some(self.values.ty(value).bits())
+            } else {
+                None
+            }
+        };
         let widths = [width(left), width(right)];
         let ty = Type::Int(widths.into_iter().flatten().min().unwrap_or(64) as u16);
         self.was_narrowed |= matches!(widths, [Some(left), Some(right)] if left != right);
@@ -227,7 +289,13 @@ impl Machine<'_> {
             (SDiv | SRem, Some(divisor)) => divisor == 0,
             _ => false,
         };
-        (!is_undefined).then(|| self.values.expression(op, if op.is_comparison() { Type::BOOL } else { ty }, &operands))
+        (!is_undefined).then(|| {
+            self.values.expression(
+                op,
+                if op.is_comparison() { Type::BOOL } else { ty },
+                &operands,
+            )
+        })
     }
 
     fn convert(&mut self, from: u64, to: u64, is_signed: bool) -> Option<ValueId> {
@@ -235,13 +303,23 @@ impl Machine<'_> {
         if kept == 0 || kept > self.values.ty(value).bits().into() || to > 128 {
             return None;
         }
-        let kept = self.values.expression(Op::Trunc, Type::Int(kept as u16), &[value]);
-        Some(self.values.expression(if is_signed { Op::SExt } else { Op::ZExt }, Type::Int(to as u16), &[kept]))
+        let kept = self
+            .values
+            .expression(Op::Trunc, Type::Int(kept as u16), &[value]);
+        Some(self.values.expression(
+            if is_signed { Op::SExt } else { Op::ZExt },
+            Type::Int(to as u16),
+            &[kept],
+        ))
     }
 
     fn read(&mut self, bytes: u64) -> Option<ValueId> {
-        let address = self.pop().filter(|&address| self.values.ty(address) == self.address)?;
-        let ty = (1..=self.address.bytes().into()).contains(&bytes).then(|| Type::Int(8 * bytes as u16))?;
+        let address = self
+            .pop()
+            .filter(|&address| self.values.ty(address) == self.address)?;
+        let ty = (1..=self.address.bytes().into())
+            .contains(&bytes)
+            .then(|| Type::Int(8 * bytes as u16))?;
         let read = self.values.expression(Op::Read, ty, &[address]);
         Some(self.values.expression(Op::ZExt, self.address, &[read]))
     }

@@ -39,7 +39,11 @@ impl<'a> Metadata<'a> {
             dwarf_version: module_flag(&nodes, "Dwarf Version")?,
             files: in_parallel(&nodes.files, |&node| entities::file(nodes.open(node)))?.into(),
             entities: entities::read_all(&nodes)?,
-            text_offsets: nodes.entities.iter().map(|&node| nodes.open(node).offset()).collect(),
+            text_offsets: nodes
+                .entities
+                .iter()
+                .map(|&node| nodes.open(node).offset())
+                .collect(),
             ..Source::default()
         };
         for mut unit in nodes.named("llvm.dbg.cu")? {
@@ -47,7 +51,9 @@ impl<'a> Metadata<'a> {
             if source.entities[id].tag != Tag::Unit {
                 return Err(place.error("expected a `DICompileUnit`"));
             }
-            if !nodes.fields(&mut { place })?.is("emissionKind", "NoDebug") && !source.units.contains(&id) {
+            if !nodes.fields(&mut { place })?.is("emissionKind", "NoDebug")
+                && !source.units.contains(&id)
+            {
                 source.units.push(id);
             }
         }
@@ -56,18 +62,37 @@ impl<'a> Metadata<'a> {
         let entity_place = |id: EntityId| nodes.open(nodes.entities[id.index()]);
         roots(entities.len(), |id| entities[id].parent, entity_place)?;
         let is_local = |id: &EntityId| entities[*id].tag != Tag::Function;
-        let functions =
-            roots(entities.len(), |id| Some(id).filter(is_local).and_then(|id| entities[id].parent), entity_place)?;
+        let functions = roots(
+            entities.len(),
+            |id| Some(id).filter(is_local).and_then(|id| entities[id].parent),
+            entity_place,
+        )?;
 
-        let files: Vec<_> =
-            entities.keys().map(|id| entities[id].file().or(entities[functions[id.index()]].file())).collect();
-        let positions = in_parallel(&nodes.positions, |&node| position(&nodes, nodes.open(node), &files))?;
+        let files: Vec<_> = entities
+            .keys()
+            .map(|id| {
+                entities[id]
+                    .file()
+                    .or(entities[functions[id.index()]].file())
+            })
+            .collect();
+        let positions = in_parallel(&nodes.positions, |&node| {
+            position(&nodes, nodes.open(node), &files)
+        })?;
         let positions = PrimaryMap::<PositionId, _>::from(positions);
         let place = |id: PositionId| nodes.open(nodes.positions[id.index()]);
         let outermost = roots(positions.len(), |id| positions[id].inlined_at, place)?;
-        let owners = outermost.into_iter().map(|id| functions[positions[id].scope.index()]).collect();
+        let owners = outermost
+            .into_iter()
+            .map(|id| functions[positions[id].scope.index()])
+            .collect();
         source.positions = positions;
-        Ok(Self { nodes, source, functions, owners })
+        Ok(Self {
+            nodes,
+            source,
+            functions,
+            owners,
+        })
     }
 
     pub(crate) fn module_flag(&self, name: &str) -> Result<Option<u16>> {
@@ -79,8 +104,15 @@ impl<'a> Metadata<'a> {
         let mut kernels = Vec::new();
         for mut annotation in self.nodes.named("nvvm.annotations")? {
             let items = self.nodes.tuple(&mut annotation)?;
-            if items.iter().any(|item| item.rest().starts_with(b"!\"kernel\"")) {
-                kernels.extend(items.first().filter(|function| function.peek_word() != "null"));
+            if items
+                .iter()
+                .any(|item| item.rest().starts_with(b"!\"kernel\""))
+            {
+                kernels.extend(
+                    items
+                        .first()
+                        .filter(|function| function.peek_word() != "null"),
+                );
             }
         }
         Ok(kernels)
@@ -95,7 +127,11 @@ impl<'a> Metadata<'a> {
     }
 
     /// Reads a reference to a position in the code of `function`.
-    pub(crate) fn position(&self, cursor: &mut Cursor<'a>, function: EntityId) -> Result<PositionId> {
+    pub(crate) fn position(
+        &self,
+        cursor: &mut Cursor<'a>,
+        function: EntityId,
+    ) -> Result<PositionId> {
         let place = *cursor;
         match self.nodes.id(cursor)? {
             Id::Position(id) if self.owners[id.index()] == function => Ok(id),
@@ -107,15 +143,32 @@ impl<'a> Metadata<'a> {
     /// Reads the node of a `!prof`. Gives no weights if it holds anything else.
     pub(crate) fn branch_weights(&self, cursor: &mut Cursor<'a>) -> Result<Vec<u32>> {
         let items = self.nodes.tuple(cursor)?;
-        if !items.first().is_some_and(|kind| kind.rest().starts_with(b"!\"branch_weights\"")) {
+        if !items
+            .first()
+            .is_some_and(|kind| kind.rest().starts_with(b"!\"branch_weights\""))
+        {
             return Ok(Vec::new());
         }
-        let weight = |mut item: Cursor<'a>| if item.eat_word("i32") { item.word().parse::<i64>().ok() } else { None };
-        Ok(items.into_iter().filter_map(weight).map(|weight| weight as u32).collect())
+        let weight = |mut item: Cursor<'a>| {
+            if item.eat_word("i32") {
+                item.word().parse::<i64>().ok()
+            } else {
+                None
+            }
+        };
+        Ok(items
+            .into_iter()
+            .filter_map(weight)
+            .map(|weight| weight as u32)
+            .collect())
     }
 
     /// Adds what the module's symbols say about the source.
-    pub(crate) fn finish(mut self, variables: &[Defined<'a>], symbols: &mut Symbols<'a>) -> Result<Source> {
+    pub(crate) fn finish(
+        mut self,
+        variables: &[Defined<'a>],
+        symbols: &mut Symbols<'a>,
+    ) -> Result<Source> {
         if self.source.units.is_empty() {
             return Ok(self.source);
         }
@@ -134,7 +187,9 @@ impl<'a> Metadata<'a> {
 fn refuse_binding_flags(nodes: &Nodes<'_>) -> Result<()> {
     const SMALL_CODE_MODEL: u16 = 1;
     if module_flag(nodes, "Code Model")?.is_some_and(|model| model > SMALL_CODE_MODEL) {
-        return Err(ir_core::Error::new("a code model other than `small` is not supported"));
+        return Err(ir_core::Error::new(
+            "a code model other than `small` is not supported",
+        ));
     }
     for mut flag in nodes.named("llvm.module.flags")? {
         if let [_, mut name, _] = nodes.tuple(&mut flag)?[..]
@@ -161,11 +216,16 @@ fn module_flag(nodes: &Nodes<'_>, wanted: &str) -> Result<Option<u16>> {
 }
 
 /// Reads a `DILocation`. They are most of the metadata, so this takes each field as it comes.
-fn position<'a>(nodes: &Nodes<'a>, mut cursor: Cursor<'a>, files: &[Option<FileId>]) -> Result<Position> {
+fn position<'a>(
+    nodes: &Nodes<'a>,
+    mut cursor: Cursor<'a>,
+    files: &[Option<FileId>],
+) -> Result<Position> {
     let start = cursor;
     cursor.expect(b'!')?;
     cursor.expect_word("DILocation")?;
-    let (mut line, mut column, mut scope, mut inlined_at, mut group, mut rank) = (0, 0, None, None, 0u64, 0);
+    let (mut line, mut column, mut scope, mut inlined_at, mut group, mut rank) =
+        (0, 0, None, None, 0u64, 0);
     cursor.list(*b"()", |cursor| {
         let key = cursor.word();
         cursor.expect(b':')?;
@@ -184,9 +244,21 @@ fn position<'a>(nodes: &Nodes<'a>, mut cursor: Cursor<'a>, files: &[Option<FileI
         Ok(())
     })?;
     let (scope, file) = scope.ok_or_else(|| start.error("this location has no scope"))?;
-    let file = file.or(files[scope.index()]).ok_or_else(|| start.error("this location's scope has no file"))?;
-    let group = u32::try_from(group).ok().and_then(std::num::NonZeroU32::new).filter(|_| rank > 0);
-    Ok(Position { file, line, column, scope, inlined_at, atom: group.map(|group| Atom { group, rank }) })
+    let file = file
+        .or(files[scope.index()])
+        .ok_or_else(|| start.error("this location's scope has no file"))?;
+    let group = u32::try_from(group)
+        .ok()
+        .and_then(std::num::NonZeroU32::new)
+        .filter(|_| rank > 0);
+    Ok(Position {
+        file,
+        line,
+        column,
+        scope,
+        inlined_at,
+        atom: group.map(|group| Atom { group, rank }),
+    })
 }
 
 /// For each item, where its chain of parents ends. Refuses a chain that is circular or too long.
@@ -195,16 +267,21 @@ fn roots<'a, K: EntityRef>(
     parent: impl Fn(K) -> Option<K>,
     place: impl Fn(K) -> Cursor<'a>,
 ) -> Result<Vec<K>> {
-    let (mut roots, mut depths): (Vec<K>, _) = ((0..count).map(K::new).collect(), vec![0u16; count]);
+    let (mut roots, mut depths): (Vec<K>, _) =
+        ((0..count).map(K::new).collect(), vec![0u16; count]);
     let mut path = Vec::new();
     for first in (0..count).map(K::new) {
         let mut top = first;
-        while let Some(next) = parent(top).filter(|_| depths[top.index()] == 0 && path.len() <= Source::MAX_NESTING) {
+        while let Some(next) =
+            parent(top).filter(|_| depths[top.index()] == 0 && path.len() <= Source::MAX_NESTING)
+        {
             path.push(std::mem::replace(&mut top, next));
         }
         if usize::from(depths[top.index()]) + path.len() >= Source::MAX_NESTING {
             let limit = Source::MAX_NESTING;
-            return Err(place(first).error(format!("this node is inside itself, or nests {limit} deep or more")));
+            return Err(place(first).error(format!(
+                "this node is inside itself, or nests {limit} deep or more"
+            )));
         }
         for (item, depth) in path.drain(..).rev().zip(depths[top.index()] + 1..) {
             (roots[item.index()], depths[item.index()]) = (roots[top.index()], depth);

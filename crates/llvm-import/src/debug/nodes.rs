@@ -50,7 +50,8 @@ pub(crate) fn skip_node(cursor: &mut Cursor<'_>) -> Result<()> {
 
 impl<'a> Nodes<'a> {
     pub(super) fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
-        let (mut table, mut positions, mut files, mut entities) = (NameMap::new(text.len()), vec![], vec![], vec![]);
+        let (mut table, mut positions, mut files, mut entities) =
+            (NameMap::new(text.len()), vec![], vec![], vec![]);
         fn add<K: EntityRef>(list: &mut Vec<Span>, span: Span) -> K {
             list.push(span);
             K::new(list.len() - 1)
@@ -65,7 +66,9 @@ impl<'a> Nodes<'a> {
                 "DIFile" => Id::File(add(&mut files, span)),
                 "DISubprogram" | "DILexicalBlock" => Id::Scope(add(&mut entities, span)),
                 "DICompileUnit" => Id::Unit(add(&mut entities, span)),
-                "DICompositeType" | "DISubroutineType" | "DINamespace" => Id::Composite(add(&mut entities, span)),
+                "DICompositeType" | "DISubroutineType" | "DINamespace" => {
+                    Id::Composite(add(&mut entities, span))
+                }
                 "DILocalVariable"
                 | "DIGlobalVariable"
                 | "DILabel"
@@ -83,7 +86,14 @@ impl<'a> Nodes<'a> {
                 return Err(cursor.error(format!("`!{number}` is defined twice")));
             }
         }
-        Ok(Self { text, table, named: outline.named_metadata.clone(), positions, files, entities })
+        Ok(Self {
+            text,
+            table,
+            named: outline.named_metadata.clone(),
+            positions,
+            files,
+            entities,
+        })
     }
 
     pub(super) fn open(&self, Span(start, end): Span) -> Cursor<'a> {
@@ -96,7 +106,10 @@ impl<'a> Nodes<'a> {
             return Err(place.expected("a reference to a node, such as `!7`"));
         }
         let name = cursor.name(b'!')?;
-        self.table.get(&name).copied().ok_or_else(|| place.error(format!("`!{name}` is not defined")))
+        self.table
+            .get(&name)
+            .copied()
+            .ok_or_else(|| place.error(format!("`!{name}` is not defined")))
     }
 
     /// Reads a reference.
@@ -115,12 +128,20 @@ impl<'a> Nodes<'a> {
 
     /// The error for a reference to a node of a kind that we do not know there.
     pub(super) fn out_of_place(&self, reference: Cursor<'a>) -> Error {
-        let kind = self.node(&mut { reference }).map_or("", |mut node| if node.eat(b'!') { node.word() } else { "" });
-        reference.unsupported(format_args!("`!{}` in this place", if kind.is_empty() { "{...}" } else { kind }))
+        let kind = self
+            .node(&mut { reference })
+            .map_or("", |mut node| if node.eat(b'!') { node.word() } else { "" });
+        reference.unsupported(format_args!(
+            "`!{}` in this place",
+            if kind.is_empty() { "{...}" } else { kind }
+        ))
     }
 
     /// Reads a reference to a function or a block, and gives the file too if it is not that scope's own.
-    pub(super) fn local_scope(&self, cursor: &mut Cursor<'a>) -> Result<(EntityId, Option<FileId>)> {
+    pub(super) fn local_scope(
+        &self,
+        cursor: &mut Cursor<'a>,
+    ) -> Result<(EntityId, Option<FileId>)> {
         let (mut place, mut file) = (*cursor, None);
         let mut found = self.find(cursor)?;
         for _ in 0..Source::MAX_NESTING {
@@ -139,8 +160,14 @@ impl<'a> Nodes<'a> {
     }
 
     pub(super) fn file(&self, fields: &Fields<'a>) -> Result<Option<FileId>> {
-        let Some(place) = fields.get("file") else { return Ok(None) };
-        if let Id::File(file) = self.id(&mut { place })? { Ok(Some(file)) } else { Err(self.out_of_place(place)) }
+        let Some(place) = fields.get("file") else {
+            return Ok(None);
+        };
+        if let Id::File(file) = self.id(&mut { place })? {
+            Ok(Some(file))
+        } else {
+            Err(self.out_of_place(place))
+        }
     }
 
     /// Reads a reference or a node written in its place, and gives the node's text.
@@ -165,18 +192,27 @@ impl<'a> Nodes<'a> {
 
     /// The items of a field that is a tuple, if it is there.
     pub(super) fn list(&self, fields: &Fields<'a>, key: &str) -> Result<Vec<Cursor<'a>>> {
-        fields.get(key).map_or(Ok(Vec::new()), |mut tuple| self.tuple(&mut tuple))
+        fields
+            .get(key)
+            .map_or(Ok(Vec::new()), |mut tuple| self.tuple(&mut tuple))
     }
 
     /// The items of `!name = !{...}`.
     pub(super) fn named(&self, wanted: &'a str) -> Result<Vec<Cursor<'a>>> {
-        let found = self.named.iter().find(|(name, _)| *name == Name::Text(wanted.into()));
+        let found = self
+            .named
+            .iter()
+            .find(|(name, _)| *name == Name::Text(wanted.into()));
         found.map_or(Ok(Vec::new()), |&(_, mut tuple)| self.tuple(&mut tuple))
     }
 
     /// Reads `!Kind(key: value, ...)` or a reference to one.
     pub(super) fn fields(&self, cursor: &mut Cursor<'a>) -> Result<Fields<'a>> {
-        Fields::parse(if cursor.is_numbered(b'!') { self.open(self.find(cursor)?.1) } else { *cursor })
+        Fields::parse(if cursor.is_numbered(b'!') {
+            self.open(self.find(cursor)?.1)
+        } else {
+            *cursor
+        })
     }
 }
 
@@ -199,16 +235,25 @@ impl<'a> Fields<'a> {
             }
             cursor.skip_item()
         })?;
-        Ok(Self { kind, place, entries })
+        Ok(Self {
+            kind,
+            place,
+            entries,
+        })
     }
 
     /// The start of a field's value, unless that is absent or null.
     pub(super) fn get(&self, wanted: &str) -> Option<Cursor<'a>> {
-        self.entries.iter().find_map(|&(key, value)| (key == wanted).then_some(value))
+        self.entries
+            .iter()
+            .find_map(|&(key, value)| (key == wanted).then_some(value))
     }
 
     pub(super) fn required(&self, key: &str) -> Result<Cursor<'a>> {
-        self.get(key).ok_or_else(|| self.place.error(format!("this `{}` has no `{key}`", self.kind)))
+        self.get(key).ok_or_else(|| {
+            self.place
+                .error(format!("this `{}` has no `{key}`", self.kind))
+        })
     }
 
     /// An absent number is 0.
@@ -218,12 +263,15 @@ impl<'a> Fields<'a> {
 
     /// An absent string is empty.
     pub(super) fn text(&self, key: &str) -> Result<String> {
-        self.get(key).map_or(Ok(String::new()), |mut value| value.text())
+        self.get(key)
+            .map_or(Ok(String::new()), |mut value| value.text())
     }
 
     /// Whether a field is this word, or has it among flags joined by `|`.
     pub(super) fn is(&self, key: &str, wanted: &str) -> bool {
-        let Some(mut value) = self.get(key) else { return false };
+        let Some(mut value) = self.get(key) else {
+            return false;
+        };
         while value.word() != wanted {
             if !value.eat(b'|') {
                 return false;

@@ -3,7 +3,9 @@
 use gimli::constants as dwarf;
 use ir_core::source::{Attr, EntityId, Source, Tag};
 use ir_core::ssa::{Function, Inst, Opcode};
-use ir_core::{Binding, BlockId, Bound, EntityRef, Fragment, Instance, Op, Recipe, Type, ValueId, Values};
+use ir_core::{
+    Binding, BlockId, Bound, EntityRef, Fragment, Instance, Op, Recipe, Type, ValueId, Values,
+};
 use rustc_hash::FxHashSet;
 
 use super::assignments::{self, Marker, Mention};
@@ -23,7 +25,10 @@ pub(crate) struct Point {
 }
 
 impl Point {
-    pub(super) const START: Self = Self { block: BlockId::ENTRY, index: 0 };
+    pub(super) const START: Self = Self {
+        block: BlockId::ENTRY,
+        index: 0,
+    };
 }
 
 /// The code of an instruction that has a `DIAssignID`.
@@ -68,19 +73,42 @@ pub(crate) fn bind<'a>(
     lookup: Lookup<'a, '_>,
     function: &mut Function,
 ) -> Result<()> {
-    let Some(entity) = function.header.entity else { return Ok(()) };
-    let (mentions, added) = (Vec::with_capacity(notes.records.len()), Vec::with_capacity(notes.records.len()));
-    let mut reader = Reader { context, lookup, function, entity, mentions, added };
+    let Some(entity) = function.header.entity else {
+        return Ok(());
+    };
+    let (mentions, added) = (
+        Vec::with_capacity(notes.records.len()),
+        Vec::with_capacity(notes.records.len()),
+    );
+    let mut reader = Reader {
+        context,
+        lookup,
+        function,
+        entity,
+        mentions,
+        added,
+    };
     for &(point, cursor) in &notes.records {
         reader.record(point, cursor)?;
     }
-    let Reader { mentions, mut added, .. } = reader;
-    assignments::lower(function, &context.metadata.source, notes, mentions, &mut added);
+    let Reader {
+        mentions,
+        mut added,
+        ..
+    } = reader;
+    assignments::lower(
+        function,
+        &context.metadata.source,
+        notes,
+        mentions,
+        &mut added,
+    );
 
     added.sort_by_key(|&(point, _)| point);
     for added in added.chunk_by(|a, b| a.0.block == b.0.block) {
         let insts = &mut function.blocks[added[0].0.block].insts;
-        let mut code = std::mem::replace(insts, Vec::with_capacity(insts.len() + added.len())).into_iter();
+        let mut code =
+            std::mem::replace(insts, Vec::with_capacity(insts.len() + added.len())).into_iter();
         for (count, (point, opcode)) in added.iter().enumerate() {
             let missing = point.index as usize + count - insts.len();
             insts.extend(code.by_ref().take(missing));
@@ -122,22 +150,46 @@ impl<'a> Reader<'a, '_> {
         let variable = self.instance(&mut cursor, variable)?;
 
         let size = metadata.source.size_in_bits(variable.entity);
-        let Some(fragment) = expression.fragment(size) else { return Ok(()) };
+        let Some(fragment) = expression.fragment(size) else {
+            return Ok(());
+        };
         let values = &mut self.function.values;
         if kind == "declare" {
-            let address = arguments.and_then(|arguments| expression.address(values, &arguments, address_type));
-            self.declare(point, Binding { variable, fragment, to: address.map_or(Bound::Unknown, Bound::Memory) });
+            let address = arguments
+                .and_then(|arguments| expression.address(values, &arguments, address_type));
+            self.declare(
+                point,
+                Binding {
+                    variable,
+                    fragment,
+                    to: address.map_or(Bound::Unknown, Bound::Memory),
+                },
+            );
             return Ok(());
         }
-        let bits = fragment.map(|fragment| fragment.bits.into()).or(size).unwrap_or(0);
-        let to = match arguments.and_then(|arguments| expression.bound(values, &arguments, address_type, bits)) {
+        let bits = fragment
+            .map(|fragment| fragment.bits.into())
+            .or(size)
+            .unwrap_or(0);
+        let to = match arguments
+            .and_then(|arguments| expression.bound(values, &arguments, address_type, bits))
+        {
             Some(Bound::Value(value)) => {
                 let whole = fragment.is_none().then_some(variable.entity);
-                fit(values, value, bits, || is_signed(&metadata.source, whole?)).map_or(Bound::Unknown, Bound::Value)
+                fit(values, value, bits, || is_signed(&metadata.source, whole?))
+                    .map_or(Bound::Unknown, Bound::Value)
             }
             other => other.unwrap_or(Bound::Unknown),
         };
-        self.mentions.push(Mention { point, binding: Binding { variable, fragment, to }, marker });
+        self.mentions.push(Mention {
+            point,
+            binding: Binding {
+                variable,
+                fragment,
+                to,
+            },
+            marker,
+        });
         // gdb shows no `long double` whose padding is missing. In a union, other bytes might lie there.
         if let (Some(Fragment { offset, bits: 80 }), Bound::Value(value)) = (fragment, to)
             && values.ty(value) == Type::F80
@@ -147,11 +199,20 @@ impl<'a> Reader<'a, '_> {
                 Some(dwarf::DW_ATE_float | dwarf::DW_ATE_complex_float)
             )
         {
-            let (fragment, zero) =
-                (Some(Fragment { offset: offset + 80, bits: 48 }), values.constant(Type::Int(48), 0));
+            let (fragment, zero) = (
+                Some(Fragment {
+                    offset: offset + 80,
+                    bits: 48,
+                }),
+                values.constant(Type::Int(48), 0),
+            );
             self.mentions.push(Mention {
                 point,
-                binding: Binding { variable, fragment, to: Bound::Value(zero) },
+                binding: Binding {
+                    variable,
+                    fragment,
+                    to: Bound::Value(zero),
+                },
                 marker: None,
             });
         }
@@ -163,7 +224,11 @@ impl<'a> Reader<'a, '_> {
         let (metadata, place) = (&self.context.metadata, *cursor);
         let id = metadata.nodes.entity(cursor)?;
         next_operand(cursor)?;
-        if tags.contains(&metadata.source.entities[id].tag) { Ok(id) } else { Err(metadata.nodes.out_of_place(place)) }
+        if tags.contains(&metadata.source.entities[id].tag) {
+            Ok(id)
+        } else {
+            Err(metadata.nodes.out_of_place(place))
+        }
     }
 
     /// Reads the location that ends a record, which says which inlined call `entity` is in.
@@ -171,9 +236,14 @@ impl<'a> Reader<'a, '_> {
         let (metadata, place) = (&self.context.metadata, *cursor);
         let position = &metadata.source.positions[metadata.position(cursor, self.entity)?];
         if metadata.functions[position.scope.index()] != metadata.functions[entity.index()] {
-            return Err(place.error("this location is not in the function that the record's variable or label is in"));
+            return Err(place.error(
+                "this location is not in the function that the record's variable or label is in",
+            ));
         }
-        Ok(Instance { entity, inlined_at: position.inlined_at })
+        Ok(Instance {
+            entity,
+            inlined_at: position.inlined_at,
+        })
     }
 
     fn expression(&self, cursor: &mut Cursor<'a>) -> Result<Expression> {
@@ -186,7 +256,11 @@ impl<'a> Reader<'a, '_> {
         next_operand(cursor)?;
         let (arguments, expression) = (self.arguments(cursor)?, self.expression(cursor)?);
         let (values, address_type) = (&mut self.function.values, self.context.types.address);
-        Ok(Marker { id, home: arguments.and_then(|arguments| expression.address(values, &arguments, address_type)) })
+        Ok(Marker {
+            id,
+            home: arguments
+                .and_then(|arguments| expression.address(values, &arguments, address_type)),
+        })
     }
 
     /// Reads one operand or a `DIArgList`, and a comma. Gives nothing unless all the operands are known.
@@ -213,7 +287,9 @@ impl<'a> Reader<'a, '_> {
     /// Whatever code could not have as an operand is merely unknown here.
     fn operand(&mut self, cursor: &mut Cursor<'a>) -> Option<ValueId> {
         let ty = self.context.types.parse(cursor).ok()?;
-        if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) || ty.size > (Type::MAX_BITS / 8).into() {
+        if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..))
+            || ty.size > (Type::MAX_BITS / 8).into()
+        {
             return None;
         }
         let values = &mut self.function.values;
@@ -222,39 +298,63 @@ impl<'a> Reader<'a, '_> {
         } else {
             let mut constants = Constants::new();
             self.context.constant(cursor, &ty, &mut constants).ok()?;
-            constants.iter().map(|(ty, it)| constant(values, *ty, it)).collect::<Option<_>>()?
+            constants
+                .iter()
+                .map(|(ty, it)| constant(values, *ty, it))
+                .collect::<Option<_>>()?
         };
         let lanes: Scalars = lanes.iter().map(|&lane| values.resolve(lane)).collect();
         let bits: u32 = lanes.iter().map(|&lane| values.ty(lane).bits()).sum();
-        let is_defined = lanes.iter().all(|&lane| values.recipe(lane) != Recipe::Undefined);
+        let is_defined = lanes
+            .iter()
+            .all(|&lane| values.recipe(lane) != Recipe::Undefined);
         (is_defined && (1..=Type::MAX_BITS).contains(&bits)).then(|| join(values, &lanes))
     }
 
     fn declare(&mut self, point: Point, binding: Binding) {
         let values = &self.function.values;
-        let Some(Recipe::Slot(slot, base)) = binding.to.value().map(|address| values.recipe(address)) else {
+        let Some(Recipe::Slot(slot, base)) =
+            binding.to.value().map(|address| values.recipe(address))
+        else {
             return self.added.push((point, Opcode::Bind(binding)));
         };
         let source = &self.context.metadata.source;
-        if point.block != BlockId::ENTRY || source.entities[binding.variable.entity].tag != Tag::Parameter {
+        if point.block != BlockId::ENTRY
+            || source.entities[binding.variable.entity].tag != Tag::Parameter
+        {
             return self.added.push((Point::START, Opcode::Bind(binding)));
         }
         // Until the stores just before it have run, a parameter is still in its incoming arguments.
-        let size = source.size_in_bits(binding.variable.entity).filter(|_| binding.variable.inlined_at.is_none());
-        let before = self.function.blocks[BlockId::ENTRY].insts[..point.index as usize].iter().rev();
+        let size = source
+            .size_in_bits(binding.variable.entity)
+            .filter(|_| binding.variable.inlined_at.is_none());
+        let before = self.function.blocks[BlockId::ENTRY].insts[..point.index as usize]
+            .iter()
+            .rev();
         for inst in before.take(4) {
             if let (Opcode::Store(_), &[value, address], Some(size), None) =
                 (&inst.opcode, inst.args(), size, binding.fragment)
                 && let Recipe::Slot(stored, offset) = values.recipe(address)
-                && let Some(offset) =
-                    offset.checked_sub(base).and_then(|bytes| u32::try_from(bytes).ok()?.checked_mul(8))
-                && let part = (Fragment { offset, bits: 8 * values.ty(value).bytes() })
+                && let Some(offset) = offset
+                    .checked_sub(base)
+                    .and_then(|bytes| u32::try_from(bytes).ok()?.checked_mul(8))
+                && let part = (Fragment {
+                    offset,
+                    bits: 8 * values.ty(value).bytes(),
+                })
                 && stored == slot
                 && u64::from(part.end()) <= size
                 && is_incoming(self.function, value)
             {
                 let fragment = (u64::from(part.bits) < size).then_some(part);
-                self.added.push((Point::START, Opcode::Bind(Binding { fragment, to: Bound::Value(value), ..binding })));
+                self.added.push((
+                    Point::START,
+                    Opcode::Bind(Binding {
+                        fragment,
+                        to: Bound::Value(value),
+                        ..binding
+                    }),
+                ));
             }
         }
         self.added.push((point, Opcode::Bind(binding)));
@@ -263,9 +363,17 @@ impl<'a> Reader<'a, '_> {
 
 /// Whether a value is one of the function's arguments, or was converted from one.
 pub(super) fn is_incoming(function: &Function, value: ValueId) -> bool {
-    let source = |&value: &ValueId| if let &[operand] = function.values.operands(value) { Some(operand) } else { None };
+    let source = |&value: &ValueId| {
+        if let &[operand] = function.values.operands(value) {
+            Some(operand)
+        } else {
+            None
+        }
+    };
     let parameters = &function.blocks[BlockId::ENTRY].params;
-    std::iter::successors(Some(value), source).take(4).any(|value| parameters.binary_search(&value).is_ok())
+    std::iter::successors(Some(value), source)
+        .take(4)
+        .any(|value| parameters.binary_search(&value).is_ok())
 }
 
 /// One value with the bits of all the parts, the first lowest.
@@ -294,7 +402,10 @@ fn constant(values: &mut Values, ty: Type, constant: &Constant) -> Option<ValueI
         return Some(values.constant(ty, words[0]));
     }
     let limb = |(low, index): (u32, usize)| {
-        values.constant(Type::Int((ty.bits() - low).min(64) as u16), words.get(index).copied().unwrap_or(0))
+        values.constant(
+            Type::Int((ty.bits() - low).min(64) as u16),
+            words.get(index).copied().unwrap_or(0),
+        )
     };
     let limbs: Scalars = (0..ty.bits()).step_by(64).zip(0..).map(limb).collect();
     let bits = join(values, &limbs);
@@ -302,7 +413,12 @@ fn constant(values: &mut Values, ty: Type, constant: &Constant) -> Option<ValueI
 }
 
 /// Makes a value fit for a variable of `bits` bits, to which a binding zero-extends it.
-fn fit(values: &mut Values, value: ValueId, bits: u64, is_signed: impl Fn() -> Option<bool>) -> Option<ValueId> {
+fn fit(
+    values: &mut Values,
+    value: ValueId,
+    bits: u64,
+    is_signed: impl Fn() -> Option<bool>,
+) -> Option<ValueId> {
     let (ty, known) = (values.ty(value), values.as_constant(value));
     match ty {
         _ if bits == 0 || bits == ty.bits().into() || known == Some(0) => Some(value),
@@ -312,7 +428,9 @@ fn fit(values: &mut Values, value: ValueId, bits: u64, is_signed: impl Fn() -> O
         _ if bits < ty.bits().into() => Some(value),
         _ => match (is_signed(), bits == (8 * ty.bytes()).into()) {
             (Some(false), _) | (None, true) => Some(value),
-            (Some(true), _) if values.as_signed(value).is_some_and(|number| number >= 0) => Some(value),
+            (Some(true), _) if values.as_signed(value).is_some_and(|number| number >= 0) => {
+                Some(value)
+            }
             // A signed integer whose width is not whole bytes.
             (Some(true), true) if ty != Type::BOOL => {
                 Some(values.expression(Op::SExt, Type::Int(bits as u16), &[value]))
@@ -324,17 +442,30 @@ fn fit(values: &mut Values, value: ValueId, bits: u64, is_signed: impl Fn() -> O
 
 /// That of a variable whose type is a base type.
 fn encoding(source: &Source, variable: EntityId) -> Option<dwarf::DwAte> {
-    let underlying =
-        |&id: &EntityId| Some(&source.entities[id]).filter(|it| it.tag.has_size_of_its_type())?.entity(Attr::Type);
-    let base = std::iter::successors(Some(variable), underlying).take(Source::MAX_NESTING).last()?;
-    Some(dwarf::DwAte(source.entities[base].unsigned(Attr::Encoding)?.try_into().ok()?))
+    let underlying = |&id: &EntityId| {
+        Some(&source.entities[id])
+            .filter(|it| it.tag.has_size_of_its_type())?
+            .entity(Attr::Type)
+    };
+    let base = std::iter::successors(Some(variable), underlying)
+        .take(Source::MAX_NESTING)
+        .last()?;
+    Some(dwarf::DwAte(
+        source.entities[base]
+            .unsigned(Attr::Encoding)?
+            .try_into()
+            .ok()?,
+    ))
 }
 
 /// Whether a variable is a signed or an unsigned integer, if it is either.
 fn is_signed(source: &Source, variable: EntityId) -> Option<bool> {
     match encoding(source, variable)? {
         dwarf::DW_ATE_signed | dwarf::DW_ATE_signed_char => Some(true),
-        dwarf::DW_ATE_unsigned | dwarf::DW_ATE_unsigned_char | dwarf::DW_ATE_boolean | dwarf::DW_ATE_UTF => Some(false),
+        dwarf::DW_ATE_unsigned
+        | dwarf::DW_ATE_unsigned_char
+        | dwarf::DW_ATE_boolean
+        | dwarf::DW_ATE_UTF => Some(false),
         _ => None,
     }
 }

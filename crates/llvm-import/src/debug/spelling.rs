@@ -37,7 +37,10 @@ pub(crate) fn skip_record<'a>(cursor: &mut Cursor<'a>) -> Result<Option<Cursor<'
 
 /// Reads up to the first operand, and gives the kind of record, such as `value`.
 pub(super) fn open<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
-    let kind = cursor.word().trim_start_matches("dbg_").trim_start_matches("llvm.dbg.");
+    let kind = cursor
+        .word()
+        .trim_start_matches("dbg_")
+        .trim_start_matches("llvm.dbg.");
     cursor.expect(b'(')?;
     cursor.eat_word("metadata");
     Ok(kind)
@@ -47,7 +50,8 @@ pub(super) fn open<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
 pub(super) fn next_operand(cursor: &mut Cursor<'_>) -> Result<()> {
     let end = *cursor;
     if cursor.eat(b')') {
-        *cursor = attached_location(cursor)?.ok_or_else(|| end.error("this debug record has no location"))?;
+        *cursor = attached_location(cursor)?
+            .ok_or_else(|| end.error("this debug record has no location"))?;
     } else {
         cursor.expect(b',')?;
         cursor.eat_word("metadata");

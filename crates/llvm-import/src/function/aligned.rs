@@ -29,7 +29,11 @@ impl Body<'_, '_> {
         if !self.context.target.is_gpu() {
             return Ok(None);
         }
-        if ahead.eat(b',') && ahead.eat_word("align") { ahead.alignment().map(Some) } else { Ok(Some(ty.align)) }
+        if ahead.eat(b',') && ahead.eat_word("align") {
+            ahead.alignment().map(Some)
+        } else {
+            Ok(Some(ty.align))
+        }
     }
 
     pub(super) fn load_aligned(
@@ -64,7 +68,9 @@ impl Body<'_, '_> {
     ) {
         let (address, ty) = (self.displace(base, offset), self.code.ty(value));
         let Some(align) = too_little(align, offset, ty, access) else {
-            return self.code.push(Opcode::Store(access), &[], &[value, address]);
+            return self
+                .code
+                .push(Opcode::Store(access), &[], &[value, address]);
         };
         let whole = self.reinterpret(value, ty.as_int());
         for (offset, piece) in pieces(ty.bytes().into(), align) {
@@ -77,18 +83,33 @@ impl Body<'_, '_> {
     /// Writes out a short `memcpy`, `memmove` or `memset`, and says whether it did.
     pub(super) fn transfer_aligned(&mut self, name: &str, args: &[ValueId], align: u32) -> bool {
         let values = &self.code.function.values;
-        let &[to, source, size, _] = args else { return false };
+        let &[to, source, size, _] = args else {
+            return false;
+        };
         let is_fill = name.starts_with("memset");
-        let is_well_typed =
-            [values.ty(to), values.ty(source)] == [self.address, if is_fill { Type::I8 } else { self.address }];
+        let is_well_typed = [values.ty(to), values.ty(source)]
+            == [self.address, if is_fill { Type::I8 } else { self.address }];
         let is_short = |size: &u64| size / u64::from(align.min(8)) <= MAX_PIECES;
-        let Some(size) = values.as_constant(size).filter(is_short).filter(|_| is_well_typed) else { return false };
+        let Some(size) = values
+            .as_constant(size)
+            .filter(is_short)
+            .filter(|_| is_well_typed)
+        else {
+            return false;
+        };
         let read = |(offset, ty)| {
             if !is_fill {
-                return (offset, self.code.load(ty, source, offset as i64, Access::PLAIN));
+                return (
+                    offset,
+                    self.code.load(ty, source, offset as i64, Access::PLAIN),
+                );
             }
             let byte = self.code.resize(source, ty, false);
-            (offset, self.code.binary_with(Op::Mul, byte, (u64::MAX / 255) as i64))
+            (
+                offset,
+                self.code
+                    .binary_with(Op::Mul, byte, (u64::MAX / 255) as i64),
+            )
         };
         for (offset, value) in pieces(size, align.into()).map(read).collect::<Vec<_>>() {
             self.code.store(value, to, offset as i64, Access::PLAIN);

@@ -21,20 +21,42 @@ fn count_nops(template: &str) -> Option<usize> {
     for part in parts {
         code += part.split_once("*/")?.1;
     }
-    let lines = code.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let statements = lines.flat_map(|line| line.split_once("//").map_or(line, |(code, _)| code).split(';'));
-    let mut statements = statements.map(str::trim).filter(|statement| !statement.is_empty());
-    statements.try_fold(0, |count, statement| statement.eq_ignore_ascii_case("nop").then_some(count + 1))
+    let lines = code
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    let statements = lines.flat_map(|line| {
+        line.split_once("//")
+            .map_or(line, |(code, _)| code)
+            .split(';')
+    });
+    let mut statements = statements
+        .map(str::trim)
+        .filter(|statement| !statement.is_empty());
+    statements.try_fold(0, |count, statement| {
+        statement.eq_ignore_ascii_case("nop").then_some(count + 1)
+    })
 }
 
 impl Body<'_, '_> {
     /// Reads what follows `asm`, and gives the outputs that are not in memory.
     pub(super) fn assembly(&mut self, result: &Ty) -> Result<Scalars> {
-        self.cursor.skip_words(|word| matches!(word, "sideeffect" | "alignstack" | "inteldialect" | "unwind"));
+        self.cursor.skip_words(|word| {
+            matches!(
+                word,
+                "sideeffect" | "alignstack" | "inteldialect" | "unwind"
+            )
+        });
         let (place, template) = (self.cursor, self.cursor.text()?);
         let nops = count_nops(&template).ok_or_else(|| {
-            let first = template.trim_start().lines().next().unwrap_or_default().trim_end();
-            place.unsupported(format_args!("inline assembly with instructions, such as `{first}`,"))
+            let first = template
+                .trim_start()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_end();
+            place.unsupported(format_args!(
+                "inline assembly with instructions, such as `{first}`,"
+            ))
         })?;
         self.cursor.expect(b',')?;
         let (place, constraints) = (self.cursor, self.cursor.text()?);
@@ -49,14 +71,21 @@ impl Body<'_, '_> {
         // Outputs come first. One in memory takes its address as an argument, as each input takes its value.
         let mismatch = || place.error("these constraints do not match the operands");
         let (mut remaining, mut outputs) = (args.iter(), Vec::new());
-        for constraint in constraints.split(',').filter(|it| !it.is_empty() && !it.starts_with('~')) {
+        for constraint in constraints
+            .split(',')
+            .filter(|it| !it.is_empty() && !it.starts_with('~'))
+        {
             let is_output = constraint.starts_with('=');
             let arg = if is_output && !constraint.contains('*') {
                 None
             } else {
                 Some(remaining.next().ok_or_else(mismatch)?)
             };
-            let code = constraint.trim_start_matches(['=', '&', '*', '%']).split('|').next().unwrap_or_default();
+            let code = constraint
+                .trim_start_matches(['=', '&', '*', '%'])
+                .split('|')
+                .next()
+                .unwrap_or_default();
             if is_output {
                 outputs.push((code, arg, None));
             } else if let Ok(tied) = code.parse::<usize>() {
@@ -64,11 +93,21 @@ impl Body<'_, '_> {
             }
         }
 
-        let barrier = Access { order: Order::Sequential, among: Threads::Own, ..Access::PLAIN };
-        self.code.push(Opcode::Atomic(Atomic::Fence, barrier), &[], &[]);
+        let barrier = Access {
+            order: Order::Sequential,
+            among: Threads::Own,
+            ..Access::PLAIN
+        };
+        self.code
+            .push(Opcode::Atomic(Atomic::Fence, barrier), &[], &[]);
         (0..nops).for_each(|_| self.code.push(Opcode::Intrinsic(Intrinsic::Nop), &[], &[]));
-        args.iter().flatten().for_each(|&input| self.code.push(Opcode::Keep, &[], &[input]));
-        let direct_count = outputs.iter().filter(|(_, address, _)| address.is_none()).count();
+        args.iter()
+            .flatten()
+            .for_each(|&input| self.code.push(Opcode::Keep, &[], &[input]));
+        let direct_count = outputs
+            .iter()
+            .filter(|(_, address, _)| address.is_none())
+            .count();
         let mut members = self.output_types(result, direct_count)?.into_iter();
         let mut scalars = Scalars::new();
         for (code, address, input) in outputs {
@@ -76,11 +115,17 @@ impl Body<'_, '_> {
                 (Some(_), None) => {}
                 (Some(address), Some(input)) => {
                     self.require(address.len() == 1 && self.code.ty(address[0]) == self.address)?;
-                    let whole = if let [scalar] = input[..] { scalar } else { self.join(input) };
+                    let whole = if let [scalar] = input[..] {
+                        scalar
+                    } else {
+                        self.join(input)
+                    };
                     self.code.store(whole, address[0], 0, Access::PLAIN);
                 }
                 (None, None) if STACK_REGISTERS.contains(&code.trim_matches(['{', '}'])) => {
-                    return Err(place.unsupported(format_args!("inline assembly that reads the register `{code}`")));
+                    return Err(place.unsupported(format_args!(
+                        "inline assembly that reads the register `{code}`"
+                    )));
                 }
                 (None, _) => {
                     let types = members.next().ok_or_else(mismatch)?;
@@ -88,21 +133,45 @@ impl Body<'_, '_> {
                 }
             }
         }
-        if members.next().is_some() || remaining.next().is_some() { Err(mismatch()) } else { Ok(scalars) }
+        if members.next().is_some() || remaining.next().is_some() {
+            Err(mismatch())
+        } else {
+            Ok(scalars)
+        }
     }
 
     /// The scalars of each direct output. Several make up a struct.
     fn output_types(&self, result: &Ty, count: usize) -> Result<Vec<Vec<Type>>> {
-        let leaves =
-            if matches!(result.shape, Shape::Void) { Default::default() } else { result.leaves(&self.start)? };
+        let leaves = if matches!(result.shape, Shape::Void) {
+            Default::default()
+        } else {
+            result.leaves(&self.start)?
+        };
         let per_output = if count == 1 { leaves.len().max(1) } else { 1 };
-        Ok(leaves.chunks(per_output).map(|output| scalar_types(output).collect()).collect())
+        Ok(leaves
+            .chunks(per_output)
+            .map(|output| scalar_types(output).collect())
+            .collect())
     }
 
-    fn output(&mut self, types: &[Type], input: Option<&Scalars>, scalars: &mut Scalars) -> Result<()> {
+    fn output(
+        &mut self,
+        types: &[Type],
+        input: Option<&Scalars>,
+        scalars: &mut Scalars,
+    ) -> Result<()> {
         match (input.map(|input| &input[..]), types) {
-            (None, _) => scalars.extend(types.iter().map(|&ty| self.code.function.values.undefined(ty))),
-            (Some(input), _) if input.iter().map(|&scalar| self.code.ty(scalar)).eq(types.iter().copied()) => {
+            (None, _) => scalars.extend(
+                types
+                    .iter()
+                    .map(|&ty| self.code.function.values.undefined(ty)),
+            ),
+            (Some(input), _)
+                if input
+                    .iter()
+                    .map(|&scalar| self.code.ty(scalar))
+                    .eq(types.iter().copied()) =>
+            {
                 scalars.extend_from_slice(input)
             }
             (Some(&[input]), &[ty]) => {

@@ -16,11 +16,16 @@ impl Body<'_, '_> {
         let ((address, space), value) = (self.pointer_and_space()?, self.atomic_operand()?);
         let opcode = Opcode::Atomic(atomic, self.atomic_access(space)?);
         self.check_atomic_size(self.code.ty(value).bytes().into())?;
-        Ok(smallvec![self.code.produce(opcode, self.code.ty(value), &[address, value])])
+        Ok(smallvec![self.code.produce(
+            opcode,
+            self.code.ty(value),
+            &[address, value]
+        )])
     }
 
     pub(super) fn compare_exchange(&mut self) -> Result<Scalars> {
-        self.cursor.skip_words(|word| matches!(word, "weak" | "volatile"));
+        self.cursor
+            .skip_words(|word| matches!(word, "weak" | "volatile"));
         let (address, space) = self.pointer_and_space()?;
         let (expected, replacement) = (self.atomic_operand()?, self.atomic_operand()?);
         let access = self.atomic_access(space)?;
@@ -31,13 +36,21 @@ impl Body<'_, '_> {
         };
         self.check_atomic_size(self.code.ty(expected).bytes().into())?;
         let opcode = Opcode::Atomic(Atomic::CompareExchange, Access { order, ..access });
-        let found = self.code.produce(opcode, self.code.ty(expected), &[address, expected, replacement]);
-        Ok(smallvec![found, self.checked(Op::Eq, ir_core::Type::BOOL, &[found, expected])?])
+        let found = self.code.produce(
+            opcode,
+            self.code.ty(expected),
+            &[address, expected, replacement],
+        );
+        Ok(smallvec![
+            found,
+            self.checked(Op::Eq, ir_core::Type::BOOL, &[found, expected])?
+        ])
     }
 
     pub(super) fn fence(&mut self) -> Result<()> {
         let access = self.atomic_access(Space::Generic)?;
-        self.code.push(Opcode::Atomic(Atomic::Fence, access), &[], &[]);
+        self.code
+            .push(Opcode::Atomic(Atomic::Fence, access), &[], &[]);
         Ok(())
     }
 
@@ -45,9 +58,14 @@ impl Body<'_, '_> {
     pub(super) fn check_atomic_size(&self, size: u64) -> Result<()> {
         let mut ahead = self.cursor;
         if size > if self.context.target.is_gpu() { 8 } else { 16 } {
-            Err(self.start.unsupported(format_args!("an atomic access to {size} bytes")))
-        } else if ahead.eat(b',') && ahead.eat_word("align") && u64::from(ahead.alignment()?) < size {
-            Err(self.start.unsupported("an atomic access that is less aligned than its size"))
+            Err(self
+                .start
+                .unsupported(format_args!("an atomic access to {size} bytes")))
+        } else if ahead.eat(b',') && ahead.eat_word("align") && u64::from(ahead.alignment()?) < size
+        {
+            Err(self
+                .start
+                .unsupported("an atomic access that is less aligned than its size"))
         } else {
             Ok(())
         }
@@ -56,7 +74,9 @@ impl Body<'_, '_> {
     fn atomic_operand(&mut self) -> Result<ValueId> {
         match self.next_operand()?[..] {
             [scalar] => Ok(scalar),
-            _ => Err(self.start.unsupported("an atomic operation on anything but a scalar")),
+            _ => Err(self
+                .start
+                .unsupported("an atomic operation on anything but a scalar")),
         }
     }
 
@@ -74,14 +94,22 @@ impl Body<'_, '_> {
             };
             self.cursor.expect(b')')?;
         }
-        Ok(Access { order: self.order()?, space, among })
+        Ok(Access {
+            order: self.order()?,
+            space,
+            among,
+        })
     }
 
     fn order(&mut self) -> Result<Order> {
         let start = self.cursor;
         match self.cursor.word() {
             "unordered" | "monotonic" => Ok(Order::Relaxed),
-            word if let Some(order) = Order::from_name(word).filter(|&order| order > Order::Relaxed) => Ok(order),
+            word if let Some(order) =
+                Order::from_name(word).filter(|&order| order > Order::Relaxed) =>
+            {
+                Ok(order)
+            }
             _ => Err(start.expected("an atomic ordering")),
         }
     }

@@ -38,7 +38,12 @@ impl Body<'_, '_> {
             self.call_attributes()?;
             scalars
         } else {
-            self.ordinary_call(marker.unwrap_or(TailCall::Never), &result, result_attributes, fixed)?
+            self.ordinary_call(
+                marker.unwrap_or(TailCall::Never),
+                &result,
+                result_attributes,
+                fixed,
+            )?
         };
         if self.cursor.peek() == b'[' {
             return Err(self.cursor.unsupported("an operand bundle"));
@@ -74,10 +79,10 @@ impl Body<'_, '_> {
             Recipe::Symbol(symbol, 0) => self.context.symbols.prototypes[symbol].as_ref(),
             _ => None,
         };
-        let is_shared =
-            !matches!(self.code.function.values.recipe(callee), Recipe::Symbol(it, _) if !self.is_shared(it));
+        let is_shared = !matches!(self.code.function.values.recipe(callee), Recipe::Symbol(it, _) if !self.is_shared(it));
         self.check_registers(result, is_shared)?;
-        let (mut call, mut args, mut count): (_, Scalars, _) = (Call::default(), smallvec![callee], 0);
+        let (mut call, mut args, mut count): (_, Scalars, _) =
+            (Call::default(), smallvec![callee], 0);
         self.cursor.expect(b'(')?;
         loop {
             if fixed == Some(count) {
@@ -93,7 +98,8 @@ impl Body<'_, '_> {
             let ty = self.types.parse(&mut self.cursor)?;
             let declared = prototype.and_then(|prototype| prototype.parameters.get(count));
             let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
-            let attributes = declared.map_or(attributes, |declared| attributes.or(declared.attributes));
+            let attributes =
+                declared.map_or(attributes, |declared| attributes.or(declared.attributes));
             let scalars = self.value(&ty)?;
             self.check_registers(&ty, is_shared)?;
             self.pack(&ty, attributes, &scalars, &mut args)?;
@@ -103,21 +109,41 @@ impl Body<'_, '_> {
         self.require(fixed.is_none_or(|fixed| fixed <= count))?;
 
         let mut attributes = self.call_attributes()?;
-        attributes.add(prototype.map(|prototype| prototype.attributes).unwrap_or_default());
+        attributes.add(
+            prototype
+                .map(|prototype| prototype.attributes)
+                .unwrap_or_default(),
+        );
         if attributes.has(FunctionAttributes::FORBIDS_CALLS) {
-            return Err(self.start.error("this calls a function with the `error` attribute, which no call may reach"));
+            return Err(self.start.error(
+                "this calls a function with the `error` attribute, which no call may reach",
+            ));
         }
         call.returns_twice = attributes.has(FunctionAttributes::RETURNS_TWICE);
-        let forbids_tail_calls = self.definition.prototype.attributes.has(FunctionAttributes::NO_TAIL_CALLS);
-        call.tail = if forbids_tail_calls && tail == TailCall::Allowed { TailCall::Never } else { tail };
+        let forbids_tail_calls = self
+            .definition
+            .prototype
+            .attributes
+            .has(FunctionAttributes::NO_TAIL_CALLS);
+        call.tail = if forbids_tail_calls && tail == TailCall::Allowed {
+            TailCall::Never
+        } else {
+            tail
+        };
         if attributes.has(FunctionAttributes::COLD) && self.code.block != BlockId::ENTRY {
             self.code.function.blocks[self.code.block].is_cold = true;
         }
-        let result_attributes = prototype.map_or(result_attributes, |it| result_attributes.or(it.result.attributes));
+        let result_attributes = prototype.map_or(result_attributes, |it| {
+            result_attributes.or(it.result.attributes)
+        });
         let types = carriers(result, result_attributes, &self.context.target, &self.start)?;
-        let results: Scalars = types.into_iter().map(|ty| self.code.function.values.opaque(ty)).collect();
+        let results: Scalars = types
+            .into_iter()
+            .map(|ty| self.code.function.values.opaque(ty))
+            .collect();
         self.latest_call = Some(self.point());
-        self.code.push(Opcode::Call(Box::new(call)), &results, &args);
+        self.code
+            .push(Opcode::Call(Box::new(call)), &results, &args);
         if tail == TailCall::Required {
             self.passed_on = Some((self.code.block, results.clone()));
         }
@@ -129,7 +155,8 @@ impl Body<'_, '_> {
         let mut attributes = FunctionAttributes::default();
         loop {
             let word = self.cursor.peek_word();
-            let may_be_attribute = self.cursor.peek() == b'"' || !word.is_empty() && word != "to" && !is_opcode(word);
+            let may_be_attribute =
+                self.cursor.peek() == b'"' || !word.is_empty() && word != "to" && !is_opcode(word);
             if !(self.cursor.is_numbered(b'#') || may_be_attribute && !self.cursor.is_label()) {
                 return Ok(attributes);
             }
@@ -141,11 +168,20 @@ impl Body<'_, '_> {
         // The symbol table is shared, so this becomes a symbol only when all functions have been read.
         let callee = self.code.function.values.opaque(self.address);
         self.runtime.push((callee, name));
-        self.code.produce(Opcode::Call(Box::default()), result, &[&[callee], args].concat())
+        self.code.produce(
+            Opcode::Call(Box::default()),
+            result,
+            &[&[callee], args].concat(),
+        )
     }
 
     /// Calls the C library's version of a function for the type of the first argument.
-    pub(super) fn call_math(&mut self, name: &str, result: Type, args: &[ValueId]) -> Result<ValueId> {
+    pub(super) fn call_math(
+        &mut self,
+        name: &str,
+        result: Type,
+        args: &[ValueId],
+    ) -> Result<ValueId> {
         let (ty, target) = (self.code.ty(args[0]), &self.context.target);
         self.require(ty.is_float())?;
         // The library has nothing for 16 bits. A fused sum must not be rounded on the way.
@@ -161,8 +197,13 @@ impl Body<'_, '_> {
             ("powi", _) => "__powitf2".into(),
             _ => format!("{name}{}", target.math_suffix(computed)),
         };
-        let widen =
-            |&arg| if self.code.ty(arg) == ty { self.code.compute(Op::FConvert, computed, &[arg]) } else { arg };
+        let widen = |&arg| {
+            if self.code.ty(arg) == ty {
+                self.code.compute(Op::FConvert, computed, &[arg])
+            } else {
+                arg
+            }
+        };
         let args: Scalars = args.iter().map(widen).collect();
         let answer = self.call_runtime(name, if result == ty { computed } else { result }, &args);
         Ok(self.code.compute(Op::FConvert, result, &[answer]))

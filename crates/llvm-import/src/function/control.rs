@@ -53,10 +53,21 @@ pub(super) struct Links<'a> {
 impl<'a> Links<'a> {
     pub(super) fn new(text_size: usize) -> Self {
         let (edges, phis, mentions, has_indirect_jump) = Default::default();
-        Self { blocks: NameMap::new(text_size + 256), edges, phis, mentions, has_indirect_jump }
+        Self {
+            blocks: NameMap::new(text_size + 256),
+            edges,
+            phis,
+            mentions,
+            has_indirect_jump,
+        }
     }
 
-    pub(super) fn define(&mut self, name: Name<'a>, block: BlockId, place: &Cursor<'a>) -> Result<()> {
+    pub(super) fn define(
+        &mut self,
+        name: Name<'a>,
+        block: BlockId,
+        place: &Cursor<'a>,
+    ) -> Result<()> {
         match self.blocks.insert(name.clone(), block) {
             None => Ok(()),
             Some(_) => Err(place.error(format!("block `%{name}` is defined twice"))),
@@ -64,14 +75,23 @@ impl<'a> Links<'a> {
     }
 
     fn block(&self, name: &Name<'a>, place: &Cursor<'a>) -> Result<BlockId> {
-        self.blocks.get(name).copied().ok_or_else(|| place.error(format!("block `%{name}` is not defined")))
+        self.blocks
+            .get(name)
+            .copied()
+            .ok_or_else(|| place.error(format!("block `%{name}` is not defined")))
     }
 
     /// Takes the weight of each label in the latest terminator.
     pub(super) fn weigh(&mut self, weights: &[u32]) {
-        let (Some(&first), true) = (self.mentions.first(), weights.len() == self.mentions.len()) else { return };
+        let (Some(&first), true) = (self.mentions.first(), weights.len() == self.mentions.len())
+        else {
+            return;
+        };
         let mut sums = vec![0; self.edges.len() - first];
-        self.mentions.iter().zip(weights).for_each(|(edge, &weight)| sums[edge - first] += u64::from(weight));
+        self.mentions
+            .iter()
+            .zip(weights)
+            .for_each(|(edge, &weight)| sums[edge - first] += u64::from(weight));
         let total: u64 = sums.iter().sum();
         for (edge, sum) in self.edges[first..].iter_mut().zip(sums) {
             edge.is_unlikely = sum.saturating_mul(UNLIKELY) < total;
@@ -97,15 +117,34 @@ impl<'a> Body<'a, '_> {
 
     pub(super) fn successor(&mut self) -> Result<Successor<'a>> {
         self.cursor.expect_word("label")?;
-        Ok(Successor { place: self.cursor, name: self.cursor.name(b'%')? })
+        Ok(Successor {
+            place: self.cursor,
+            name: self.cursor.name(b'%')?,
+        })
     }
 
     /// Ends the current block, on behalf of `origin`.
-    fn exit(&mut self, origin: BlockId, exit: Exit, successors: impl IntoIterator<Item = Successor<'a>>) {
+    fn exit(
+        &mut self,
+        origin: BlockId,
+        exit: Exit,
+        successors: impl IntoIterator<Item = Successor<'a>>,
+    ) {
         let (from, first) = (self.code.block, self.links.edges.len());
-        let loose = |(index, to)| LooseEdge { origin, from, index, to, is_unlikely: false };
-        self.links.edges.extend(successors.into_iter().enumerate().map(loose));
-        self.code.exit(exit, (first..self.links.edges.len()).map(|_| Edge::to(BlockId::ENTRY)));
+        let loose = |(index, to)| LooseEdge {
+            origin,
+            from,
+            index,
+            to,
+            is_unlikely: false,
+        };
+        self.links
+            .edges
+            .extend(successors.into_iter().enumerate().map(loose));
+        self.code.exit(
+            exit,
+            (first..self.links.edges.len()).map(|_| Edge::to(BlockId::ENTRY)),
+        );
     }
 
     fn leave(&mut self) -> Result<()> {
@@ -113,14 +152,32 @@ impl<'a> Body<'a, '_> {
         let mut results = Scalars::new();
         if !matches!(ty.shape, Shape::Void) {
             let scalars = self.value(&ty)?;
-            self.pack(&ty, self.definition.prototype.result.attributes, &scalars, &mut results)?;
+            self.pack(
+                &ty,
+                self.definition.prototype.result.attributes,
+                &scalars,
+                &mut results,
+            )?;
         }
         // What a `musttail` callee returns is not packed again, since no code may follow the call.
-        let results = self.passed_on.take().filter(|it| it.0 == self.code.block).map_or(results, |it| it.1);
-        if !results.iter().map(|&result| self.code.ty(result)).eq(self.code.function.results.iter().copied()) {
-            return Err(self.start.error("this is not the type that the function returns"));
+        let results = self
+            .passed_on
+            .take()
+            .filter(|it| it.0 == self.code.block)
+            .map_or(results, |it| it.1);
+        if !results.iter().map(|&result| self.code.ty(result)).eq(self
+            .code
+            .function
+            .results
+            .iter()
+            .copied())
+        {
+            return Err(self
+                .start
+                .error("this is not the type that the function returns"));
         }
-        self.code.exit(Exit::Return(SmallVec::from_slice(&results)), []);
+        self.code
+            .exit(Exit::Return(SmallVec::from_slice(&results)), []);
         Ok(())
     }
 
@@ -138,7 +195,9 @@ impl<'a> Body<'a, '_> {
         if first.name == second.name {
             self.exit(origin, Exit::Jump, [first]);
         } else {
-            self.links.mentions.extend([self.links.edges.len(), self.links.edges.len() + 1]);
+            self.links
+                .mentions
+                .extend([self.links.edges.len(), self.links.edges.len() + 1]);
             self.exit(origin, Exit::Branch(condition), [first, second]);
         }
         Ok(())
@@ -161,20 +220,31 @@ impl<'a> Body<'a, '_> {
             };
             self.cursor.expect(b',')?;
             let successor = self.successor()?;
-            let index = *indices.entry(successor.name.clone()).or_insert(successors.len());
+            let index = *indices
+                .entry(successor.name.clone())
+                .or_insert(successors.len());
             if index == successors.len() {
                 successors.push(successor);
             }
             cases.push((number, index));
         }
         let first = self.links.edges.len();
-        self.links.mentions.extend([first].into_iter().chain(cases.iter().map(|case| first + case.1)));
+        self.links.mentions.extend(
+            [first]
+                .into_iter()
+                .chain(cases.iter().map(|case| first + case.1)),
+        );
         if ty.bits() <= 64 {
-            let cases = cases.into_iter().map(|(number, index)| (number[0], index as u32)).collect();
+            let cases = cases
+                .into_iter()
+                .map(|(number, index)| (number[0], index as u32))
+                .collect();
             self.exit(origin, Exit::Switch(value, cases), successors);
         } else {
-            let cases: Vec<_> =
-                cases.into_iter().map(|(number, index)| (self.code.words(ty, &number), index)).collect();
+            let cases: Vec<_> = cases
+                .into_iter()
+                .map(|(number, index)| (self.code.words(ty, &number), index))
+                .collect();
             self.compare_in_turn(value, &cases, successors);
         }
         Ok(())
@@ -184,11 +254,15 @@ impl<'a> Body<'a, '_> {
         let address = self.pointer()?;
         self.cursor.expect(b',')?;
         self.cursor.expect(b'[')?;
-        let (mut successors, mut labels, mut seen, mut is_first) = (Vec::new(), Vec::new(), FxHashSet::default(), true);
+        let (mut successors, mut labels, mut seen, mut is_first) =
+            (Vec::new(), Vec::new(), FxHashSet::default(), true);
         while self.cursor.has_item(b']', std::mem::take(&mut is_first))? {
             let successor = self.successor()?;
             // A block whose address is never taken cannot be the destination.
-            let label = self.context.symbols.label(self.definition.symbol, successor.name.clone());
+            let label = self
+                .context
+                .symbols
+                .label(self.definition.symbol, successor.name.clone());
             if let Some(label) = label.filter(|&label| seen.insert(label)) {
                 successors.push(successor);
                 labels.push(label);
@@ -199,8 +273,18 @@ impl<'a> Body<'a, '_> {
         }
         // A label can stand on one edge only, so only one jump in a function can be truly indirect.
         if std::mem::replace(&mut self.links.has_indirect_jump, true) {
-            let address_of = |label| self.code.function.values.intern(self.address, Recipe::Symbol(label, 0));
-            let cases: Vec<_> = labels.into_iter().map(address_of).zip(0..).skip(1).collect();
+            let address_of = |label| {
+                self.code
+                    .function
+                    .values
+                    .intern(self.address, Recipe::Symbol(label, 0))
+            };
+            let cases: Vec<_> = labels
+                .into_iter()
+                .map(address_of)
+                .zip(0..)
+                .skip(1)
+                .collect();
             self.compare_in_turn(address, &cases, successors);
             return Ok(());
         }
@@ -208,7 +292,8 @@ impl<'a> Body<'a, '_> {
         for (&landing, label) in landings.iter().zip(labels) {
             self.code.function.blocks[landing].label = Some(label);
         }
-        self.code.exit(Exit::Indirect(address), landings.into_iter().map(Edge::to));
+        self.code
+            .exit(Exit::Indirect(address), landings.into_iter().map(Edge::to));
         Ok(())
     }
 
@@ -226,11 +311,19 @@ impl<'a> Body<'a, '_> {
     }
 
     /// Goes to the successor of the case that equals `value`, or else to the first.
-    fn compare_in_turn(&mut self, value: ValueId, cases: &[(ValueId, usize)], successors: Vec<Successor<'a>>) {
+    fn compare_in_turn(
+        &mut self,
+        value: ValueId,
+        cases: &[(ValueId, usize)],
+        successors: Vec<Successor<'a>>,
+    ) {
         let landings = self.landings(successors);
         for &(case, index) in cases {
             let (is_equal, next) = (self.code.binary(Op::Eq, value, case), self.code.add_block());
-            self.code.exit(Exit::Branch(is_equal), [Edge::to(landings[index]), Edge::to(next)]);
+            self.code.exit(
+                Exit::Branch(is_equal),
+                [Edge::to(landings[index]), Edge::to(next)],
+            );
             self.code.block = next;
         }
         self.code.exit(Exit::Jump, [Edge::to(landings[0])]);
@@ -244,8 +337,14 @@ impl<'a> Body<'a, '_> {
         }
         let first_param = self.code.function.blocks[block].params.len();
         let mut params = smallvec![];
-        scalar_types(&ty.leaves(&self.start)?).for_each(|ty| params.push(self.code.add_param(block, ty)));
-        self.links.phis.push(Phi { block, first_param, ty, inputs: self.cursor });
+        scalar_types(&ty.leaves(&self.start)?)
+            .for_each(|ty| params.push(self.code.add_param(block, ty)));
+        self.links.phis.push(Phi {
+            block,
+            first_param,
+            ty,
+            inputs: self.cursor,
+        });
         while self.cursor.peek() == b'[' {
             self.cursor.skip_group(b'[')?;
             self.cursor.eat_operand_comma();
@@ -265,7 +364,10 @@ impl<'a> Body<'a, '_> {
                 return Err(edge.to.place.error("nothing may jump to the entry block"));
             }
             blocks[edge.from].edges[edge.index].target = target;
-            arrivals[target] = (arrivals[target].0 + 1, arrivals[target].1 + u32::from(edge.is_unlikely));
+            arrivals[target] = (
+                arrivals[target].0 + 1,
+                arrivals[target].1 + u32::from(edge.is_unlikely),
+            );
             if !blocks[target].params.is_empty() {
                 into_phis.insert((edge.origin, target), (edge.from, edge.index));
             }
@@ -275,19 +377,28 @@ impl<'a> Body<'a, '_> {
         }
         let placed: FxHashSet<_> = blocks.values().filter_map(|block| block.label).collect();
         let labels = &self.context.symbols.labels[self.definition.symbol];
-        for label in labels.iter().filter(|label| !placed.contains(&label.symbol)) {
+        for label in labels
+            .iter()
+            .filter(|label| !placed.contains(&label.symbol))
+        {
             blocks[self.links.block(&label.block, &label.place)?].label = Some(label.symbol);
         }
         for phi in std::mem::take(&mut self.links.phis) {
             if phi.ty.scalars > 0 && self.pass_inputs(&phi, &into_phis)? != arrivals[phi.block].0 {
-                return Err(phi.inputs.error("this `phi` lacks a value for one of its block's predecessors"));
+                return Err(phi
+                    .inputs
+                    .error("this `phi` lacks a value for one of its block's predecessors"));
             }
         }
         Ok(())
     }
 
     /// Says how many edges got a value.
-    fn pass_inputs(&mut self, phi: &Phi<'a>, edges: &FxHashMap<(BlockId, BlockId), (BlockId, usize)>) -> Result<u32> {
+    fn pass_inputs(
+        &mut self,
+        phi: &Phi<'a>,
+        edges: &FxHashMap<(BlockId, BlockId), (BlockId, usize)>,
+    ) -> Result<u32> {
         let mut count = 0;
         self.cursor = phi.inputs;
         while self.cursor.eat(b'[') {
@@ -302,7 +413,9 @@ impl<'a> Body<'a, '_> {
                 self.code.block = from;
                 let scalars = self.value(&phi.ty)?;
                 self.cursor.expect(b',')?;
-                self.code.function.blocks[from].edges[index].args.extend(scalars);
+                self.code.function.blocks[from].edges[index]
+                    .args
+                    .extend(scalars);
                 count += 1;
             }
             self.cursor = ahead;

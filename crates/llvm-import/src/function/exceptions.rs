@@ -32,15 +32,26 @@ struct Invoke<'a> {
 impl<'a> Body<'a, '_> {
     fn exceptions(&mut self) -> Result<&mut Exceptions> {
         if self.code.function.header.exceptions.is_none() {
-            let lacking = || self.start.error("this instruction needs its function to have a `personality`");
+            let lacking = || {
+                self.start
+                    .error("this instruction needs its function to have a `personality`")
+            };
             let place = self.definition.prototype.personality.ok_or_else(lacking)?;
             let resume = std::mem::replace(&mut self.cursor, place);
             let address = self.pointer()?;
-            let personality = self.symbol_at(address)?.ok_or_else(|| place.expected("a function"))?;
+            let personality = self
+                .symbol_at(address)?
+                .ok_or_else(|| place.expected("a function"))?;
             self.cursor = resume;
             self.code.function.header.exceptions = Some(Box::new(Exceptions::new(personality)));
         }
-        Ok(self.code.function.header.exceptions.as_mut().expect("it was just made"))
+        Ok(self
+            .code
+            .function
+            .header
+            .exceptions
+            .as_mut()
+            .expect("it was just made"))
     }
 
     /// `None` for the null pointer.
@@ -48,7 +59,9 @@ impl<'a> Body<'a, '_> {
         match self.code.function.values.recipe(address) {
             Recipe::Symbol(symbol, 0) => Ok(Some(symbol)),
             _ if self.code.function.values.as_constant(address) == Some(0) => Ok(None),
-            _ => Err(self.start.error("a personality or an exception's type must be a global or `null`")),
+            _ => Err(self
+                .start
+                .error("a personality or an exception's type must be a global or `null`")),
         }
     }
 
@@ -64,23 +77,44 @@ impl<'a> Body<'a, '_> {
     }
 
     pub(super) fn invoke(&mut self) -> Result<Option<Scalars>> {
-        if self.context.target.isa.is_none_or(|isa| !isa.has_exceptions()) {
-            return Err(self.start.error("exceptions are not supported on this target"));
+        if self
+            .context
+            .target
+            .isa
+            .is_none_or(|isa| !isa.has_exceptions())
+        {
+            return Err(self
+                .start
+                .error("exceptions are not supported on this target"));
         }
         self.latest_call = None;
         let result = self.call("invoke")?;
-        let call = self.latest_call.ok_or_else(|| self.start.unsupported("an `invoke` of anything but a function"))?;
+        let call = self.latest_call.ok_or_else(|| {
+            self.start
+                .unsupported("an `invoke` of anything but a function")
+        })?;
         let (_, normal) = (self.cursor.expect_word("to")?, self.successor()?);
         let (_, to) = (self.cursor.expect_word("unwind")?, self.successor()?);
-        let Opcode::Call(call) = &mut self.code.function.blocks[call.block].insts[call.index as usize].opcode else {
+        let Opcode::Call(call) =
+            &mut self.code.function.blocks[call.block].insts[call.index as usize].opcode
+        else {
             unreachable!("the latest call is a call")
         };
         // The real one is known once the `landingpad` has been read.
         call.handler = Some(HandlerId::from_u32(0));
         let (block, landings) = (self.code.block, self.landings(vec![normal, to.clone()]));
-        let (pad, caught) = (landings[1], [self.address, Type::I32].map(|ty| self.code.function.values.opaque(ty)));
-        self.code.exit(Exit::Invoke, landings.into_iter().map(Edge::to));
-        self.unwinding.invokes.push(Invoke { block, pad, caught, to });
+        let (pad, caught) = (
+            landings[1],
+            [self.address, Type::I32].map(|ty| self.code.function.values.opaque(ty)),
+        );
+        self.code
+            .exit(Exit::Invoke, landings.into_iter().map(Edge::to));
+        self.unwinding.invokes.push(Invoke {
+            block,
+            pad,
+            caught,
+            to,
+        });
         Ok(result)
     }
 
@@ -94,7 +128,10 @@ impl<'a> Body<'a, '_> {
                 let address = self.pointer()?;
                 clauses.push(Clause::Catch(self.type_number(address)?));
             } else if self.eat_clause("filter") {
-                let numbers = self.operand()?.into_iter().map(|address| self.type_number(address));
+                let numbers = self
+                    .operand()?
+                    .into_iter()
+                    .map(|address| self.type_number(address));
                 clauses.push(Clause::Filter(numbers.collect::<Result<_>>()?));
             } else {
                 break;
@@ -103,9 +140,14 @@ impl<'a> Body<'a, '_> {
         clauses.extend((is_cleanup || clauses.is_empty()).then_some(Clause::Cleanup));
         let handler = self.exceptions()?.handlers.push(clauses);
         if block == BlockId::ENTRY || self.unwinding.handlers.insert(block, handler).is_some() {
-            return Err(self.start.error("a `landingpad` must begin a block that an `invoke` unwinds to"));
+            return Err(self
+                .start
+                .error("a `landingpad` must begin a block that an `invoke` unwinds to"));
         }
-        Ok(smallvec![self.code.add_param(block, self.address), self.code.add_param(block, Type::I32)])
+        Ok(smallvec![
+            self.code.add_param(block, self.address),
+            self.code.add_param(block, Type::I32)
+        ])
     }
 
     fn eat_clause(&mut self, word: &str) -> bool {
@@ -113,21 +155,38 @@ impl<'a> Body<'a, '_> {
     }
 
     pub(super) fn resume(&mut self) -> Result<()> {
-        let &[exception, _] = &self.operand()?[..] else { return Err(self.ill_typed()) };
+        let &[exception, _] = &self.operand()?[..] else {
+            return Err(self.ill_typed());
+        };
         self.require(self.code.ty(exception) == self.address)?;
         let callee = self.code.function.values.opaque(self.address);
         self.runtime.push((callee, "_Unwind_Resume".into()));
-        self.code.push(Opcode::Call(Box::<Call>::default()), &[], &[callee, exception]);
+        self.code.push(
+            Opcode::Call(Box::<Call>::default()),
+            &[],
+            &[callee, exception],
+        );
         Ok(())
     }
 
     /// Gives each `invoke` its handler, once the pads' edges have their targets and the inputs of phis.
     pub(super) fn link_pads(&mut self) -> Result<()> {
-        for Invoke { block, pad, caught, to } in std::mem::take(&mut self.unwinding.invokes) {
+        for Invoke {
+            block,
+            pad,
+            caught,
+            to,
+        } in std::mem::take(&mut self.unwinding.invokes)
+        {
             let blocks = &mut self.code.function.blocks;
             let edge = &mut blocks[pad].edges[0];
-            let lacking = |place: Cursor| place.error(format!("block `%{}` has no `landingpad`", to.name));
-            let &handler = self.unwinding.handlers.get(&edge.target).ok_or_else(|| lacking(to.place))?;
+            let lacking =
+                |place: Cursor| place.error(format!("block `%{}` has no `landingpad`", to.name));
+            let &handler = self
+                .unwinding
+                .handlers
+                .get(&edge.target)
+                .ok_or_else(|| lacking(to.place))?;
             edge.args.extend(caught);
             // Unwinding is no part of the call's line.
             (blocks[pad].is_cold, blocks[pad].exit_position) = (true, None);
@@ -137,7 +196,8 @@ impl<'a> Body<'a, '_> {
                 }
             }
             (self.code.block, self.code.position) = (pad, None);
-            self.code.push(Opcode::Intrinsic(Intrinsic::Caught), &caught, &[]);
+            self.code
+                .push(Opcode::Intrinsic(Intrinsic::Caught), &caught, &[]);
         }
         Ok(())
     }

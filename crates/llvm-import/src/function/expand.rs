@@ -5,7 +5,12 @@ use ir_core::ssa::Builder;
 use ir_core::{Type, ValueId};
 
 /// An intrinsic whose arguments are integers of one type.
-pub(super) fn integer(code: &mut Builder<'_>, name: &str, args: &[ValueId], result: Type) -> Option<ValueId> {
+pub(super) fn integer(
+    code: &mut Builder<'_>,
+    name: &str,
+    args: &[ValueId],
+    result: Type,
+) -> Option<ValueId> {
     Some(match (name, args) {
         ("smin", &[a, b]) => choose(code, SLt, a, b),
         ("smax", &[a, b]) => choose(code, SGt, a, b),
@@ -13,7 +18,9 @@ pub(super) fn integer(code: &mut Builder<'_>, name: &str, args: &[ValueId], resu
         ("umax", &[a, b]) => choose(code, UGt, a, b),
         ("scmp", &[a, b]) => order(code, [SGt, SLt], a, b, result),
         ("ucmp", &[a, b]) => order(code, [UGt, ULt], a, b, result),
-        ("fshl" | "fshr", &[high, low, count]) => funnel_shift(code, name == "fshl", high, low, count),
+        ("fshl" | "fshr", &[high, low, count]) => {
+            funnel_shift(code, name == "fshl", high, low, count)
+        }
         ("bitreverse", &[value]) => reverse_bits(code, value),
         (_, &[a, b]) => saturating(code, name.strip_suffix(".sat")?, a, b)?,
         _ => return None,
@@ -25,7 +32,13 @@ pub(super) fn choose(code: &mut Builder<'_>, comparison: Op, a: ValueId, b: Valu
     code.select(holds, a, b)
 }
 
-fn order(code: &mut Builder<'_>, comparisons: [Op; 2], a: ValueId, b: ValueId, result: Type) -> ValueId {
+fn order(
+    code: &mut Builder<'_>,
+    comparisons: [Op; 2],
+    a: ValueId,
+    b: ValueId,
+    result: Type,
+) -> ValueId {
     let [greater, less] = comparisons.map(|comparison| {
         let holds = code.binary(comparison, a, b);
         code.resize(holds, result, false)
@@ -48,7 +61,13 @@ pub(super) fn absolute(code: &mut Builder<'_>, value: ValueId) -> ValueId {
     code.select(is_negative, negated, value)
 }
 
-fn funnel_shift(code: &mut Builder<'_>, is_left: bool, high: ValueId, low: ValueId, count: ValueId) -> ValueId {
+fn funnel_shift(
+    code: &mut Builder<'_>,
+    is_left: bool,
+    high: ValueId,
+    low: ValueId,
+    count: ValueId,
+) -> ValueId {
     let (ty, width) = (code.ty(high), i64::from(code.ty(high).bits()));
     if high == low && (is_left || ty.bits().is_power_of_two()) {
         let count = if is_left { count } else { negate(code, count) };
@@ -59,7 +78,11 @@ fn funnel_shift(code: &mut Builder<'_>, is_left: bool, high: ValueId, low: Value
         Some(known) => code.constant(ty, known % width as u64),
         None => code.binary_with(URem, count, width),
     };
-    let (kept, towards, other, away) = if is_left { (high, Shl, low, LShr) } else { (low, LShr, high, Shl) };
+    let (kept, towards, other, away) = if is_left {
+        (high, Shl, low, LShr)
+    } else {
+        (low, LShr, high, Shl)
+    };
     let brought = match code.function.values.as_constant(count) {
         Some(0) => return kept,
         Some(count) => code.binary_with(away, other, width - count as i64),
@@ -78,17 +101,33 @@ fn reverse_bits(code: &mut Builder<'_>, value: ValueId) -> ValueId {
     let ty = code.ty(value);
     if ty.bits() > 64 {
         let upper = code.binary_with(LShr, value, 64);
-        let halves =
-            [code.resize(upper, Type::Int(ty.bits() as u16 - 64), false), code.resize(value, Type::I64, false)];
+        let halves = [
+            code.resize(upper, Type::Int(ty.bits() as u16 - 64), false),
+            code.resize(value, Type::I64, false),
+        ];
         let halves = halves.map(|half| reverse_bits(code, half));
         return code.compute(Concat, ty, &halves);
     }
-    let wide = if ty.bits() <= 32 { Type::I32 } else { Type::I64 };
+    let wide = if ty.bits() <= 32 {
+        Type::I32
+    } else {
+        Type::I64
+    };
     let widened = code.resize(value, wide, false);
     let mut reversed = code.unary(SwapBytes, widened);
-    for (distance, mask) in [(4, 0x0f0f_0f0f_0f0f_0f0f), (2, 0x3333_3333_3333_3333), (1, 0x5555_5555_5555_5555)] {
-        let (lower, upper) = (code.binary_with(And, reversed, mask), code.binary_with(LShr, reversed, distance));
-        let (raised, lowered) = (code.binary_with(Shl, lower, distance), code.binary_with(And, upper, mask));
+    for (distance, mask) in [
+        (4, 0x0f0f_0f0f_0f0f_0f0f),
+        (2, 0x3333_3333_3333_3333),
+        (1, 0x5555_5555_5555_5555),
+    ] {
+        let (lower, upper) = (
+            code.binary_with(And, reversed, mask),
+            code.binary_with(LShr, reversed, distance),
+        );
+        let (raised, lowered) = (
+            code.binary_with(Shl, lower, distance),
+            code.binary_with(And, upper, mask),
+        );
         reversed = code.binary(Or, raised, lowered);
     }
     let aligned = code.binary_with(LShr, reversed, (wide.bits() - ty.bits()).into());
@@ -96,7 +135,12 @@ fn reverse_bits(code: &mut Builder<'_>, value: ValueId) -> ValueId {
 }
 
 /// The wrapped result of `sadd`, `umul` or the like, and whether it overflowed.
-pub(super) fn overflowing(code: &mut Builder<'_>, name: &str, a: ValueId, b: ValueId) -> Option<(ValueId, ValueId)> {
+pub(super) fn overflowing(
+    code: &mut Builder<'_>,
+    name: &str,
+    a: ValueId,
+    b: ValueId,
+) -> Option<(ValueId, ValueId)> {
     let (is_signed, op) = match name.split_at_checked(1)? {
         (sign @ ("s" | "u"), op @ ("add" | "sub" | "mul")) => (sign == "s", Op::from_name(op)?),
         _ => return None,
@@ -106,12 +150,16 @@ pub(super) fn overflowing(code: &mut Builder<'_>, name: &str, a: ValueId, b: Val
         (Add, false) => code.binary(ULt, result, a),
         (Sub, false) => code.binary(ULt, a, b),
         (Add | Sub, true) => {
-            let (went_down, should_go_down) = (code.binary(SLt, result, a), if op == Add { SLt } else { SGt });
+            let (went_down, should_go_down) = (
+                code.binary(SLt, result, a),
+                if op == Add { SLt } else { SGt },
+            );
             let should_go_down = code.binary_with(should_go_down, b, 0);
             code.binary(Xor, went_down, should_go_down)
         }
         _ if code.ty(a).bits() <= 32 => {
-            let [a, b, widened] = [a, b, result].map(|value| code.resize(value, Type::I64, is_signed));
+            let [a, b, widened] =
+                [a, b, result].map(|value| code.resize(value, Type::I64, is_signed));
             let exact = code.binary(Mul, a, b);
             code.binary(Ne, exact, widened)
         }

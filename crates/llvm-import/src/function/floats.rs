@@ -20,25 +20,49 @@ pub(super) fn copy_sign(code: &mut Builder<'_>, magnitude: ValueId, sign: ValueI
 }
 
 /// The lesser or greater number, where -0 is below +0. A NaN either wins or counts as missing.
-pub(super) fn extremum(code: &mut Builder<'_>, is_greatest: bool, nan_wins: bool, a: ValueId, b: ValueId) -> ValueId {
-    let (is_tie, a_wins) = (code.binary(FOEq, a, b), code.binary(if is_greatest { FOGt } else { FOLt }, a, b));
+pub(super) fn extremum(
+    code: &mut Builder<'_>,
+    is_greatest: bool,
+    nan_wins: bool,
+    a: ValueId,
+    b: ValueId,
+) -> ValueId {
+    let (is_tie, a_wins) = (
+        code.binary(FOEq, a, b),
+        code.binary(if is_greatest { FOGt } else { FOLt }, a, b),
+    );
     let suspect = if nan_wins { a } else { b };
     let is_nan = code.binary(FUnordered, suspect, suspect);
     let takes_a = code.binary(Or, a_wins, is_nan);
     let (x, y) = (bits_of(code, a), bits_of(code, b));
-    let (merged, winner) = (code.binary(if is_greatest { And } else { Or }, x, y), code.select(takes_a, x, y));
+    let (merged, winner) = (
+        code.binary(if is_greatest { And } else { Or }, x, y),
+        code.select(takes_a, x, y),
+    );
     let bits = code.select(is_tie, merged, winner);
     code.compute(Bitcast, code.ty(a), &[bits])
 }
 
 /// Converts to an integer, giving the nearest one for a number out of range and zero for a NaN.
-pub(super) fn saturate(code: &mut Builder<'_>, is_signed: bool, value: ValueId, result: Type) -> ValueId {
+pub(super) fn saturate(
+    code: &mut Builder<'_>,
+    is_signed: bool,
+    value: ValueId,
+    result: Type,
+) -> ValueId {
     let ty = code.ty(value);
-    let exponent = code.constant(Type::I32, (result.bits() - u32::from(is_signed) + ty.bias()).into());
+    let exponent = code.constant(
+        Type::I32,
+        (result.bits() - u32::from(is_signed) + ty.bias()).into(),
+    );
     let limit = code.float_with_exponent(ty, exponent);
     let (zero, ones) = (code.constant(result, 0), code.signed(result, -1));
     let most = code.binary_with(LShr, ones, is_signed.into());
-    let mut converted = code.compute(if is_signed { FloatToSInt } else { FloatToUInt }, result, &[value]);
+    let mut converted = code.compute(
+        if is_signed { FloatToSInt } else { FloatToUInt },
+        result,
+        &[value],
+    );
     let is_nothing = if is_signed {
         let (floor, least) = (code.unary(FNeg, limit), code.binary(Xor, most, ones));
         let is_below = code.binary(FOLe, value, floor);

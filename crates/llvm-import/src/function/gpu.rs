@@ -47,25 +47,50 @@ fn fence_scope(name: &str) -> Option<Threads> {
 
 impl Body<'_, '_> {
     /// `name` is what follows `llvm.nvvm.`. Gives nothing if we know no such function with these types.
-    pub(super) fn gpu_intrinsic(&mut self, name: &str, args: &[ValueId], results: &[Type]) -> Option<Scalars> {
+    pub(super) fn gpu_intrinsic(
+        &mut self,
+        name: &str,
+        args: &[ValueId],
+        results: &[Type],
+    ) -> Option<Scalars> {
         if let Some(among) = fence_scope(name) {
-            let access = Access { order: Order::Sequential, among, ..Access::PLAIN };
-            self.code.push(Opcode::Atomic(Atomic::Fence, access), &[], &[]);
+            let access = Access {
+                order: Order::Sequential,
+                among,
+                ..Access::PLAIN
+            };
+            self.code
+                .push(Opcode::Atomic(Atomic::Fence, access), &[], &[]);
             return Some(Scalars::new());
         }
         let gpu = operation(name)?;
         // A shuffle moves a float as its bits.
-        let mut args: Scalars = args.iter().map(|&arg| self.reinterpret(arg, self.code.ty(arg).as_int())).collect();
+        let mut args: Scalars = args
+            .iter()
+            .map(|&arg| self.reinterpret(arg, self.code.ty(arg).as_int()))
+            .collect();
         if name == "barrier0" {
             args.push(self.code.constant(Type::I32, 0));
         }
         let (result_types, arg_types) = gpu.signature();
-        let is_well_typed = args.iter().map(|&arg| self.code.ty(arg)).eq(arg_types.iter().copied())
-            && results.iter().map(|ty| ty.as_int()).eq(result_types.iter().copied());
+        let is_well_typed = args
+            .iter()
+            .map(|&arg| self.code.ty(arg))
+            .eq(arg_types.iter().copied())
+            && results
+                .iter()
+                .map(|ty| ty.as_int())
+                .eq(result_types.iter().copied());
         is_well_typed.then(|| {
-            let bits: Scalars = result_types.iter().map(|&ty| self.code.function.values.opaque(ty)).collect();
+            let bits: Scalars = result_types
+                .iter()
+                .map(|&ty| self.code.function.values.opaque(ty))
+                .collect();
             self.code.push(Opcode::Gpu(gpu), &bits, &args);
-            bits.into_iter().zip(results).map(|(bits, &ty)| self.reinterpret(bits, ty)).collect()
+            bits.into_iter()
+                .zip(results)
+                .map(|(bits, &ty)| self.reinterpret(bits, ty))
+                .collect()
         })
     }
 }

@@ -21,7 +21,11 @@ impl Body<'_, '_> {
         let ty = self.types.parse(&mut self.cursor)?;
         let (mut scalars, inserted) = (self.value(&ty)?, self.next_operand()?);
         let member = &mut scalars[self.member(ty)?];
-        self.require(have_same_types(&self.code.function.values, member, &inserted))?;
+        self.require(have_same_types(
+            &self.code.function.values,
+            member,
+            &inserted,
+        ))?;
         member.copy_from_slice(&inserted);
         Ok(scalars)
     }
@@ -32,7 +36,8 @@ impl Body<'_, '_> {
         while self.cursor.eat_operand_comma() {
             let (place, index) = (self.cursor, self.cursor.number()?);
             let member = ty.member(index).filter(|_| index < ty.member_count());
-            let (_, skipped, member) = member.ok_or_else(|| place.error("this index does not name a member"))?;
+            let (_, skipped, member) =
+                member.ok_or_else(|| place.error("this index does not name a member"))?;
             (first, ty) = (first + skipped as usize, member);
         }
         Ok(first..first + ty.scalars as usize)
@@ -51,11 +56,17 @@ impl Body<'_, '_> {
 
     pub(super) fn insert_element(&mut self) -> Result<Scalars> {
         let mut lanes = self.operand()?;
-        let [inserted] = self.next_operand()?[..] else { return Err(self.ill_typed()) };
+        let [inserted] = self.next_operand()?[..] else {
+            return Err(self.ill_typed());
+        };
         let index = self.lane_index()?;
         for (number, lane) in (0..).zip(&mut lanes) {
             let is_chosen = self.code.binary_with(Op::Eq, index, number);
-            *lane = self.checked(Op::Select, self.code.ty(*lane), &[is_chosen, inserted, *lane])?;
+            *lane = self.checked(
+                Op::Select,
+                self.code.ty(*lane),
+                &[is_chosen, inserted, *lane],
+            )?;
         }
         Ok(lanes)
     }
@@ -67,11 +78,17 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn shuffle(&mut self) -> Result<Scalars> {
-        let (mut lanes, others, mask) = (self.operand()?, self.next_operand()?, self.next_operand()?);
-        self.require(!lanes.is_empty() && have_same_types(&self.code.function.values, &lanes, &others))?;
+        let (mut lanes, others, mask) =
+            (self.operand()?, self.next_operand()?, self.next_operand()?);
+        self.require(
+            !lanes.is_empty() && have_same_types(&self.code.function.values, &lanes, &others),
+        )?;
         lanes.extend(others);
         let values = &mut self.code.function.values;
-        let choose = |&index| match values.as_constant(index).and_then(|index| lanes.get(index as usize)) {
+        let choose = |&index| match values
+            .as_constant(index)
+            .and_then(|index| lanes.get(index as usize))
+        {
             Some(&lane) => lane,
             None => values.undefined(values.ty(lanes[0])),
         };
@@ -81,14 +98,24 @@ impl Body<'_, '_> {
     pub(super) fn bitcast(&mut self) -> Result<Scalars> {
         let lanes = self.operand()?;
         self.cursor.expect_word("to")?;
-        let [to] = self.types.leaves(&mut self.cursor)?[..] else { return Err(self.ill_typed()) };
-        let from = lanes.first().map(|&lane| self.code.ty(lane)).ok_or_else(|| self.ill_typed())?;
-        let (total, is_uniform) = (to.element.bits() * to.lanes, lanes.iter().all(|&lane| self.code.ty(lane) == from));
+        let [to] = self.types.leaves(&mut self.cursor)?[..] else {
+            return Err(self.ill_typed());
+        };
+        let from = lanes
+            .first()
+            .map(|&lane| self.code.ty(lane))
+            .ok_or_else(|| self.ill_typed())?;
+        let (total, is_uniform) = (
+            to.element.bits() * to.lanes,
+            lanes.iter().all(|&lane| self.code.ty(lane) == from),
+        );
         self.require(is_uniform && from.bits() * lanes.len() as u32 == total)?;
         // The fewest bits that are whole lanes on both sides.
+        let group = (from.bits()..=Type::MAX_BITS)
+            .step_by(from.bits() as usize)
+            .find(|bits| bits % to.element.bits() == 0);
         let group =
-            (from.bits()..=Type::MAX_BITS).step_by(from.bits() as usize).find(|bits| bits % to.element.bits() == 0);
-        let group = group.ok_or_else(|| self.start.unsupported("a `bitcast` between such lanes"))?;
+            group.ok_or_else(|| self.start.unsupported("a `bitcast` between such lanes"))?;
         let mut result = Scalars::new();
         for lanes in lanes.chunks((group / from.bits()) as usize) {
             let joined = self.join(lanes);
@@ -110,13 +137,22 @@ impl Body<'_, '_> {
         let (low, high) = lanes.split_at(lanes.len().next_power_of_two() / 2);
         let (low, high) = (self.join(low), self.join(high));
         let bits = self.code.ty(low).bits() + self.code.ty(high).bits();
-        self.code.compute(Op::Concat, Type::Int(bits as u16), &[low, high])
+        self.code
+            .compute(Op::Concat, Type::Int(bits as u16), &[low, high])
     }
 
     /// Cuts lanes from the low end of an integer.
-    pub(super) fn split(&mut self, joined: ValueId, element: Type, count: u32, lanes: &mut Scalars) {
+    pub(super) fn split(
+        &mut self,
+        joined: ValueId,
+        element: Type,
+        count: u32,
+        lanes: &mut Scalars,
+    ) {
         for index in 0..count {
-            let shifted = self.code.binary_with(Op::LShr, joined, (index * element.bits()).into());
+            let shifted = self
+                .code
+                .binary_with(Op::LShr, joined, (index * element.bits()).into());
             let lane = self.code.resize(shifted, element.as_int(), false);
             lanes.push(self.reinterpret(lane, element));
         }

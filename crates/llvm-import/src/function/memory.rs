@@ -26,7 +26,12 @@ impl Body<'_, '_> {
             }
             self.require(indices.len() == 1 || indices.len() == addresses.len())?;
             let is_uniform = indices.iter().all(|&index| index == indices[0]);
-            let known = self.code.function.values.as_signed(indices[0]).filter(|_| is_uniform);
+            let known = self
+                .code
+                .function
+                .values
+                .as_signed(indices[0])
+                .filter(|_| is_uniform);
             let step = indexer.step(known, &place)?;
             if known.is_some() {
                 offset = offset.wrapping_add(step);
@@ -38,7 +43,10 @@ impl Body<'_, '_> {
                 *address = self.code.binary(Op::Add, *address, scaled);
             }
         }
-        Ok(addresses.into_iter().map(|address| self.displace(address, offset as u64)).collect())
+        Ok(addresses
+            .into_iter()
+            .map(|address| self.displace(address, offset as u64))
+            .collect())
     }
 
     pub(super) fn allocate(&mut self) -> Result<Scalars> {
@@ -52,22 +60,40 @@ impl Body<'_, '_> {
                 count = self.code.resize(stated, self.address, false);
             }
         }
-        if let (BlockId::ENTRY, Some(count)) = (self.code.block, self.code.function.values.as_constant(count)) {
+        if let (BlockId::ENTRY, Some(count)) = (
+            self.code.block,
+            self.code.function.values.as_constant(count),
+        ) {
             return Ok(smallvec![self.slot(ty.size.saturating_mul(count), align)]);
         }
         let size = self.code.binary_with(Op::Mul, count, ty.size as i64);
         let align = self.code.constant(self.address, align.into());
-        Ok(smallvec![self.code.produce(Opcode::Intrinsic(Intrinsic::Allocate), self.address, &[size, align])])
+        Ok(smallvec![self.code.produce(
+            Opcode::Intrinsic(Intrinsic::Allocate),
+            self.address,
+            &[size, align]
+        )])
     }
 
     /// The address of a new slot.
     pub(super) fn slot(&mut self, size: u64, align: u32) -> ValueId {
-        let slot = self.code.function.frame.slots.push(Slot::new(SlotRole::Local, size, align));
-        self.code.function.values.intern(self.address, Recipe::Slot(slot, 0))
+        let slot = self
+            .code
+            .function
+            .frame
+            .slots
+            .push(Slot::new(SlotRole::Local, size, align));
+        self.code
+            .function
+            .values
+            .intern(self.address, Recipe::Slot(slot, 0))
     }
 
     pub(super) fn load(&mut self) -> Result<Scalars> {
-        let (is_atomic, is_volatile) = (self.cursor.eat_word("atomic"), self.cursor.eat_word("volatile"));
+        let (is_atomic, is_volatile) = (
+            self.cursor.eat_word("atomic"),
+            self.cursor.eat_word("volatile"),
+        );
         let ty = self.types.parse(&mut self.cursor)?;
         let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
         let (align, mut scalars) = (self.stated_alignment(&ty)?, Scalars::new());
@@ -83,7 +109,10 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn store(&mut self) -> Result<()> {
-        let (is_atomic, is_volatile) = (self.cursor.eat_word("atomic"), self.cursor.eat_word("volatile"));
+        let (is_atomic, is_volatile) = (
+            self.cursor.eat_word("atomic"),
+            self.cursor.eat_word("volatile"),
+        );
         let ty = self.types.parse(&mut self.cursor)?;
         let scalars = self.value(&ty)?;
         let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
@@ -92,14 +121,22 @@ impl Body<'_, '_> {
         for part in self.parts(&ty)? {
             let lanes;
             (lanes, rest) = rest.split_at(part.lanes as usize);
-            let value = if let &[scalar] = lanes { scalar } else { self.join(lanes) };
+            let value = if let &[scalar] = lanes {
+                scalar
+            } else {
+                self.join(lanes)
+            };
             self.store_aligned(value, address, part.offset, align, access);
         }
         Ok(())
     }
 
     pub(super) fn displace(&mut self, address: ValueId, offset: u64) -> ValueId {
-        if offset == 0 { address } else { self.code.binary_with(Op::Add, address, offset as i64) }
+        if offset == 0 {
+            address
+        } else {
+            self.code.binary_with(Op::Add, address, offset as i64)
+        }
     }
 
     /// Reads the address of a load or a store, and its ordering.
@@ -107,16 +144,39 @@ impl Body<'_, '_> {
         self.cursor.expect(b',')?;
         let (address, space) = self.pointer_and_space()?;
         if !is_atomic {
-            let order = if is_volatile { Order::Volatile } else { Order::Plain };
-            return Ok((address, Access { order, space, ..Access::PLAIN }));
+            let order = if is_volatile {
+                Order::Volatile
+            } else {
+                Order::Plain
+            };
+            return Ok((
+                address,
+                Access {
+                    order,
+                    space,
+                    ..Access::PLAIN
+                },
+            ));
         }
         if ty.scalars != 1 {
-            return Err(self.start.unsupported("an atomic access to anything but a scalar"));
+            return Err(self
+                .start
+                .unsupported("an atomic access to anything but a scalar"));
         }
         let access = self.atomic_access(space)?;
         self.check_atomic_size(ty.size)?;
         let is_one_way = matches!(access.order, Order::Acquire | Order::Release);
-        Ok((address, if is_one_way { Access { order: Order::AcquireRelease, ..access } } else { access }))
+        Ok((
+            address,
+            if is_one_way {
+                Access {
+                    order: Order::AcquireRelease,
+                    ..access
+                }
+            } else {
+                access
+            },
+        ))
     }
 
     pub(super) fn change_space(&mut self) -> Result<Scalars> {
@@ -129,7 +189,9 @@ impl Body<'_, '_> {
     pub(super) fn cast(&mut self, mut address: ValueId, from: Space, to: Space) -> ValueId {
         for (from, to) in [(from, Space::Generic), (Space::Generic, to)] {
             if from != to {
-                address = self.code.produce(Opcode::Cast(from, to), self.address, &[address]);
+                address = self
+                    .code
+                    .produce(Opcode::Cast(from, to), self.address, &[address]);
             }
         }
         address
@@ -140,12 +202,19 @@ impl Body<'_, '_> {
         let mut parts = Leaves::new();
         for leaf in ty.leaves(&self.start)? {
             if leaf.element.bits() % 8 == 0 {
-                let offsets = (0..leaf.lanes).map(|lane| leaf.offset + u64::from(lane * leaf.element.bytes()));
-                parts.extend(offsets.map(|offset| Leaf { offset, lanes: 1, ..leaf }));
+                let offsets = (0..leaf.lanes)
+                    .map(|lane| leaf.offset + u64::from(lane * leaf.element.bytes()));
+                parts.extend(offsets.map(|offset| Leaf {
+                    offset,
+                    lanes: 1,
+                    ..leaf
+                }));
             } else if leaf.lanes * leaf.element.bits() <= Type::MAX_BITS {
                 parts.push(leaf);
             } else {
-                return Err(self.start.unsupported("so long a vector of lanes that are not whole bytes, in memory,"));
+                return Err(self.start.unsupported(
+                    "so long a vector of lanes that are not whole bytes, in memory,",
+                ));
             }
         }
         Ok(parts)

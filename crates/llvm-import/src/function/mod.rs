@@ -51,13 +51,18 @@ impl Lowered {
     /// Declares the library functions that it needs.
     pub(crate) fn link(mut self, symbols: &mut Symbols<'_>) -> ssa::Function {
         for (address, name) in self.runtime {
-            self.function.values.set_recipe(address, Recipe::Symbol(symbols.runtime_function(name), 0));
+            self.function
+                .values
+                .set_recipe(address, Recipe::Symbol(symbols.runtime_function(name), 0));
         }
         self.function
     }
 }
 
-pub(crate) fn read<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result<Lowered> {
+pub(crate) fn read<'a>(
+    context: &'a Context<'a>,
+    definition: &'a Definition<'a>,
+) -> Result<Lowered> {
     let name = &context.symbols.table[definition.symbol].name;
     lower(context, definition).map_err(|error| error.in_function(name, Some(definition.offset)))
 }
@@ -65,16 +70,37 @@ pub(crate) fn read<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>)
 fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result<Lowered> {
     let prototype = &definition.prototype;
     if prototype.is_kernel && !context.target.is_gpu() {
-        return Err(Error::new("calling convention `ptx_kernel` is not supported on this target"));
+        return Err(Error::new(
+            "calling convention `ptx_kernel` is not supported on this target",
+        ));
     }
     let mut function = ssa::Function::new(Header {
         section: prototype.section.clone(),
-        align: prototype.align.unwrap_or(if prototype.attributes.has(FunctionAttributes::SMALL) { 1 } else { 16 }),
-        entity: prototype.subprogram.map(|node| context.metadata.definition(node)).transpose()?.flatten(),
+        align: prototype
+            .align
+            .unwrap_or(if prototype.attributes.has(FunctionAttributes::SMALL) {
+                1
+            } else {
+                16
+            }),
+        entity: prototype
+            .subprogram
+            .map(|node| context.metadata.definition(node))
+            .transpose()?
+            .flatten(),
         wants_frame_pointer: prototype.attributes.has(FunctionAttributes::FRAME_POINTER),
-        wants_frame_pointer_unless_leaf: prototype.attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
-        convention: if prototype.is_kernel { nvptx::KERNEL } else { ConventionId::DEFAULT },
-        protector: prototype.attributes.protector().filter(|_| !context.target.is_gpu()),
+        wants_frame_pointer_unless_leaf: prototype
+            .attributes
+            .has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
+        convention: if prototype.is_kernel {
+            nvptx::KERNEL
+        } else {
+            ConventionId::DEFAULT
+        },
+        protector: prototype
+            .attributes
+            .protector()
+            .filter(|_| !context.target.is_gpu()),
         probes_stack: prototype.attributes.has(FunctionAttributes::PROBE_STACK),
         text_offset: Some(definition.offset),
         ..Header::new(definition.symbol)
@@ -101,8 +127,18 @@ fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result
     body.link_blocks()?;
     body.link_pads()?;
     body.locals.check_defined()?;
-    let Body { locals, notes, runtime, .. } = body;
-    debug::bind(context, &notes, &|name| locals.defined(name).cloned(), &mut function)?;
+    let Body {
+        locals,
+        notes,
+        runtime,
+        ..
+    } = body;
+    debug::bind(
+        context,
+        &notes,
+        &|name| locals.defined(name).cloned(),
+        &mut function,
+    )?;
     Ok(Lowered { function, runtime })
 }
 
@@ -128,23 +164,34 @@ struct Body<'a, 'f> {
 
 impl<'a> Body<'a, '_> {
     fn ill_typed(&self) -> Error {
-        self.start.error("the operands of this instruction have the wrong types")
+        self.start
+            .error("the operands of this instruction have the wrong types")
     }
 
     fn require(&self, is_well_typed: bool) -> Result<()> {
-        if is_well_typed { Ok(()) } else { Err(self.ill_typed()) }
+        if is_well_typed {
+            Ok(())
+        } else {
+            Err(self.ill_typed())
+        }
     }
 
     /// After all the code so far.
     fn point(&self) -> Point {
-        Point { block: self.code.block, index: self.code.function.blocks[self.code.block].insts.len() as u32 }
+        Point {
+            block: self.code.block,
+            index: self.code.function.blocks[self.code.block].insts.len() as u32,
+        }
     }
 
     fn blocks(&mut self) -> Result<()> {
         self.cursor.expect(b'{')?;
         loop {
             let place = self.cursor;
-            let label = place.is_label().then(|| self.cursor.bare_name()).transpose()?;
+            let label = place
+                .is_label()
+                .then(|| self.cursor.bare_name())
+                .transpose()?;
             self.cursor.eat(b':');
             let label = self.locals.name_or_next(label);
             self.links.define(label, self.code.block, &place)?;
@@ -171,20 +218,34 @@ impl<'a> Body<'a, '_> {
         self.start = self.cursor;
         let opcode = self.cursor.word();
         let is_plain_exit = self.terminator(opcode)?;
-        let result = if is_plain_exit { None } else { self.instruction(opcode)? };
+        let result = if is_plain_exit {
+            None
+        } else {
+            self.instruction(opcode)?
+        };
         let is_exit = is_plain_exit || opcode == "invoke";
         self.attachments(before, is_exit, opcode == "alloca")?;
         match (result, name) {
             (Some(scalars), name) => self.define(name, scalars, &place)?,
-            (None, Some(name)) => return Err(place.error(format!("`%{name}` names an instruction that has no result"))),
+            (None, Some(name)) => {
+                return Err(
+                    place.error(format!("`%{name}` names an instruction that has no result"))
+                );
+            }
             (None, None) => {}
         }
         Ok(is_exit)
     }
 
-    fn define(&mut self, name: Option<Name<'a>>, scalars: Scalars, place: &Cursor<'a>) -> Result<()> {
+    fn define(
+        &mut self,
+        name: Option<Name<'a>>,
+        scalars: Scalars,
+        place: &Cursor<'a>,
+    ) -> Result<()> {
         let name = self.locals.name_or_next(name);
-        self.locals.define(name, scalars, &mut self.code.function.values, place)
+        self.locals
+            .define(name, scalars, &mut self.code.function.values, place)
     }
 
     /// Gives the result, if the instruction has one.
@@ -216,7 +277,9 @@ impl<'a> Body<'a, '_> {
             "shufflevector" => self.shuffle()?,
             _ if let Some(op) = arithmetic::binary_op(opcode) => self.binary(op)?,
             _ if let Some(op) = arithmetic::conversion_op(opcode) => self.convert(op)?,
-            _ if is_opcode(opcode) => return Err(self.start.unsupported(format_args!("`{opcode}`"))),
+            _ if is_opcode(opcode) => {
+                return Err(self.start.unsupported(format_args!("`{opcode}`")));
+            }
             _ => return Err(self.start.expected("an instruction")),
         }))
     }
@@ -233,9 +296,18 @@ impl<'a> Body<'a, '_> {
             match (self.cursor.word(), self.code.function.header.entity) {
                 ("dbg", Some(function)) => {
                     let position = Some(metadata.position(&mut self.cursor, function)?);
-                    let blocks = self.code.function.blocks.values_mut().skip(before.block.index());
-                    for (block, first) in blocks.zip(std::iter::once(before.index).chain(std::iter::repeat(0))) {
-                        block.insts[first as usize..].iter_mut().for_each(|inst| inst.position = position);
+                    let blocks = self
+                        .code
+                        .function
+                        .blocks
+                        .values_mut()
+                        .skip(before.block.index());
+                    for (block, first) in
+                        blocks.zip(std::iter::once(before.index).chain(std::iter::repeat(0)))
+                    {
+                        block.insts[first as usize..]
+                            .iter_mut()
+                            .for_each(|inst| inst.position = position);
                         if is_exit {
                             block.exit_position = position;
                         }
@@ -245,7 +317,9 @@ impl<'a> Body<'a, '_> {
                     let id = debug::assignment_id(&mut self.cursor)?;
                     self.notes.tag(id, before, self.point(), is_allocation);
                 }
-                ("prof", _) if is_exit => self.links.weigh(&metadata.branch_weights(&mut self.cursor)?),
+                ("prof", _) if is_exit => self
+                    .links
+                    .weigh(&metadata.branch_weights(&mut self.cursor)?),
                 _ => debug::skip_node(&mut self.cursor)?,
             }
         }
@@ -259,5 +333,8 @@ fn is_opcode(word: &str) -> bool {
         notail phi icmp fcmp select freeze fneg frem bitcast extractvalue insertvalue extractelement insertelement \
         shufflevector invoke callbr resume landingpad catchswitch catchret catchpad cleanupret cleanuppad fence \
         cmpxchg atomicrmw va_arg addrspacecast";
-    arithmetic::binary_op(word).or(arithmetic::conversion_op(word)).is_some() || OTHERS.split(' ').any(|it| it == word)
+    arithmetic::binary_op(word)
+        .or(arithmetic::conversion_op(word))
+        .is_some()
+        || OTHERS.split(' ').any(|it| it == word)
 }

@@ -25,7 +25,11 @@ pub(super) struct Locals<'a> {
 
 impl<'a> Locals<'a> {
     pub(super) fn new(text_size: usize) -> Self {
-        Self { table: NameMap::new(text_size + 256), early_uses: Vec::new(), next_number: 0 }
+        Self {
+            table: NameMap::new(text_size + 256),
+            early_uses: Vec::new(),
+            next_number: 0,
+        }
     }
 
     /// A value or a block that has no name takes the next number.
@@ -49,7 +53,9 @@ impl<'a> Locals<'a> {
                 return Err(place.error(format!("`%{name}` is defined twice")));
             }
             if !have_same_types(values, &earlier.scalars, &scalars) {
-                return Err(place.error(format!("`%{name}` was used with another type than it has here")));
+                return Err(place.error(format!(
+                    "`%{name}` was used with another type than it has here"
+                )));
             }
             for (&placeholder, &value) in earlier.scalars.iter().zip(&scalars) {
                 // Unreachable code may define a value as itself.
@@ -60,22 +66,38 @@ impl<'a> Locals<'a> {
                 }
             }
         }
-        self.table.insert(name, Local { scalars, is_defined: true });
+        self.table.insert(
+            name,
+            Local {
+                scalars,
+                is_defined: true,
+            },
+        );
         Ok(())
     }
 
     pub(super) fn defined(&self, name: &Name<'a>) -> Option<&Scalars> {
-        self.table.get(name).filter(|local| local.is_defined).map(|local| &local.scalars)
+        self.table
+            .get(name)
+            .filter(|local| local.is_defined)
+            .map(|local| &local.scalars)
     }
 
     pub(super) fn check_defined(&self) -> Result<()> {
-        let missing = self.early_uses.iter().find(|(name, _)| self.defined(name).is_none());
-        missing.map_or(Ok(()), |(name, place)| Err(place.error(format!("`%{name}` is not defined"))))
+        let missing = self
+            .early_uses
+            .iter()
+            .find(|(name, _)| self.defined(name).is_none());
+        missing.map_or(Ok(()), |(name, place)| {
+            Err(place.error(format!("`%{name}` is not defined")))
+        })
     }
 }
 
 pub(super) fn have_same_types(values: &Values, a: &[ValueId], b: &[ValueId]) -> bool {
-    a.iter().map(|&value| values.ty(value)).eq(b.iter().map(|&value| values.ty(value)))
+    a.iter()
+        .map(|&value| values.ty(value))
+        .eq(b.iter().map(|&value| values.ty(value)))
 }
 
 impl Body<'_, '_> {
@@ -89,8 +111,12 @@ impl Body<'_, '_> {
             return self.local(&scalar_types(&leaves).collect::<Vec<_>>());
         }
         let mut constants = Constants::new();
-        self.context.constant(&mut self.cursor, ty, &mut constants)?;
-        Ok(constants.iter().map(|(ty, constant)| self.constant(*ty, constant)).collect())
+        self.context
+            .constant(&mut self.cursor, ty, &mut constants)?;
+        Ok(constants
+            .iter()
+            .map(|(ty, constant)| self.constant(*ty, constant))
+            .collect())
     }
 
     pub(super) fn scalar(&mut self, ty: Type) -> Result<ValueId> {
@@ -134,7 +160,11 @@ impl Body<'_, '_> {
     pub(super) fn pointer(&mut self) -> Result<ValueId> {
         let start = self.cursor;
         let value = self.integer()?;
-        if self.code.ty(value) == self.address { Ok(value) } else { Err(start.expected("`ptr`")) }
+        if self.code.ty(value) == self.address {
+            Ok(value)
+        } else {
+            Err(start.expected("`ptr`"))
+        }
     }
 
     /// Reads a pointer, and says what it points into.
@@ -150,13 +180,26 @@ impl Body<'_, '_> {
         let (place, name) = (self.cursor, self.cursor.name(b'%')?);
         let values = &mut self.code.function.values;
         match self.locals.table.get(&name) {
-            Some(Local { scalars, .. }) if scalars.iter().map(|&value| values.ty(value)).eq(types.iter().copied()) => {
+            Some(Local { scalars, .. })
+                if scalars
+                    .iter()
+                    .map(|&value| values.ty(value))
+                    .eq(types.iter().copied()) =>
+            {
                 Ok(Scalars::from_slice(scalars))
             }
-            Some(_) => Err(place.error(format!("`%{name}` does not have the type that is written before it"))),
+            Some(_) => Err(place.error(format!(
+                "`%{name}` does not have the type that is written before it"
+            ))),
             None => {
                 let scalars: Scalars = types.iter().map(|&ty| values.opaque(ty)).collect();
-                self.locals.table.insert(name.clone(), Local { scalars: scalars.clone(), is_defined: false });
+                self.locals.table.insert(
+                    name.clone(),
+                    Local {
+                        scalars: scalars.clone(),
+                        is_defined: false,
+                    },
+                );
                 self.locals.early_uses.push((name, place));
                 Ok(scalars)
             }
@@ -168,7 +211,11 @@ impl Body<'_, '_> {
             Constant::Undefined => self.code.function.values.undefined(ty),
             &Constant::Bits(bits) => self.code.bits(ty, bits),
             Constant::Words(words) => self.code.words(ty, words),
-            &Constant::Symbol(symbol, offset) => self.code.function.values.intern(ty, Recipe::Symbol(symbol, offset)),
+            &Constant::Symbol(symbol, offset) => self
+                .code
+                .function
+                .values
+                .intern(ty, Recipe::Symbol(symbol, offset)),
             Constant::Cast(from, operand) => {
                 let operand = self.constant(*from, operand);
                 if from.bits() == ty.bits() {
@@ -182,11 +229,16 @@ impl Body<'_, '_> {
                 self.cast(address, *from, *to)
             }
             Constant::Computed(op, operands) => {
-                let operands: Scalars = operands.iter().map(|(ty, operand)| self.constant(*ty, operand)).collect();
+                let operands: Scalars = operands
+                    .iter()
+                    .map(|(ty, operand)| self.constant(*ty, operand))
+                    .collect();
                 self.code.compute(*op, ty, &operands)
             }
             Constant::Binary(op, operands) => {
-                let [a, b] = operands.each_ref().map(|operand| self.constant(ty, operand));
+                let [a, b] = operands
+                    .each_ref()
+                    .map(|operand| self.constant(ty, operand));
                 self.code.binary(*op, a, b)
             }
         }

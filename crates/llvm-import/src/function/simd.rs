@@ -16,9 +16,13 @@ impl Body<'_, '_> {
         args: &[Scalars],
         results: &[Type],
     ) -> Result<Option<Scalars>> {
-        let (Some(&ty), Some(first)) = (results.first(), args.first()) else { return Ok(None) };
+        let (Some(&ty), Some(first)) = (results.first(), args.first()) else {
+            return Ok(None);
+        };
         let is_floating = self.code.ty(first[0]).is_float();
-        let is_mixed = args.iter().any(|arg| self.code.ty(arg[0]).is_float() != is_floating);
+        let is_mixed = args
+            .iter()
+            .any(|arg| self.code.ty(arg[0]).is_float() != is_floating);
         match name.splitn(3, '.').collect::<Vec<_>>()[..] {
             _ if is_mixed || ty.is_float() && !is_floating => Ok(None),
             ["x86", "sse" | "sse2", name] if is_floating => self.sse_floats(name, args, results),
@@ -28,14 +32,28 @@ impl Body<'_, '_> {
         }
     }
 
-    fn sse_floats(&mut self, name: &str, args: &[Scalars], results: &[Type]) -> Result<Option<Scalars>> {
+    fn sse_floats(
+        &mut self,
+        name: &str,
+        args: &[Scalars],
+        results: &[Type],
+    ) -> Result<Option<Scalars>> {
         Ok(Some(match (name.split_once('.'), args, results) {
             (Some(("movmsk", _)), [lanes], &[ty @ Type::Int(_)]) => self.sign_bits(lanes, ty),
             // Each gives its second operand on a tie or a NaN. A scalar form changes only the first lane.
             (Some((name @ ("min" | "max"), form)), [a, b], _) => {
                 let mut lanes = a.clone();
-                for (lane, &other) in lanes.iter_mut().zip(b).take(if form.starts_with('s') { 1 } else { a.len() }) {
-                    let wins = self.checked(if name == "min" { FOLt } else { FOGt }, Type::BOOL, &[*lane, other])?;
+                for (lane, &other) in
+                    lanes
+                        .iter_mut()
+                        .zip(b)
+                        .take(if form.starts_with('s') { 1 } else { a.len() })
+                {
+                    let wins = self.checked(
+                        if name == "min" { FOLt } else { FOGt },
+                        Type::BOOL,
+                        &[*lane, other],
+                    )?;
                     *lane = self.code.select(wins, *lane, other);
                 }
                 lanes
@@ -56,9 +74,14 @@ impl Body<'_, '_> {
             "psrli" | "psrl" => self.shift_lanes(LShr, a, b),
             "psrai" | "psra" => self.shift_lanes(AShr, a, b),
             "packsswb" | "packssdw" | "packuswb" if ty.bits() <= 16 => {
-                let least = if stem == "packuswb" { 0 } else { -1 << (ty.bits() - 1) };
+                let least = if stem == "packuswb" {
+                    0
+                } else {
+                    -1 << (ty.bits() - 1)
+                };
                 let mut clamp = |lane| {
-                    let limits = [least, least + ty.mask() as i64].map(|it| self.code.signed(self.code.ty(lane), it));
+                    let limits = [least, least + ty.mask() as i64]
+                        .map(|it| self.code.signed(self.code.ty(lane), it));
                     let raised = expand::choose(&mut self.code, SGt, lane, limits[0]);
                     let lowered = expand::choose(&mut self.code, SLt, raised, limits[1]);
                     self.code.resize(lowered, ty, false)
@@ -83,36 +106,68 @@ impl Body<'_, '_> {
     fn neon(&mut self, name: &str, args: &[Scalars], results: &[Type]) -> Result<Option<Scalars>> {
         let (ty, is_signed) = (results[0], name.starts_with('s'));
         let all: Scalars = args.iter().flatten().copied().collect();
-        let mut reduce_each = |name, group| all.chunks(group).map(|lanes| self.reduce(name, lanes)).collect();
+        let mut reduce_each = |name, group| {
+            all.chunks(group)
+                .map(|lanes| self.reduce(name, lanes))
+                .collect()
+        };
         Ok(Some(match (name, args) {
             ("addp", _) => return reduce_each("add", 2),
             ("faddp", _) => return reduce_each("fadd", 2),
             ("faddv", _) => {
                 // The machine sums neighbours first, which decides how it rounds.
                 let pairs: Result<Option<Scalars>> = reduce_each("fadd", 2);
-                return Ok(self.reduce("fadd", &pairs?.unwrap_or_default())?.map(|sum| smallvec![sum]));
+                return Ok(self
+                    .reduce("fadd", &pairs?.unwrap_or_default())?
+                    .map(|sum| smallvec![sum]));
             }
             ("umaxp" | "uminp" | "smaxp" | "sminp", _) => return reduce_each(&name[..4], 2),
-            ("umax" | "umin" | "smax" | "smin", _) => return self.lane_by_lane(name, args, results),
-            ("fmax" | "fmin", _) => return self.lane_by_lane(&format!("{}imum", &name[1..]), args, results),
+            ("umax" | "umin" | "smax" | "smin", _) => {
+                return self.lane_by_lane(name, args, results);
+            }
+            ("fmax" | "fmin", _) => {
+                return self.lane_by_lane(&format!("{}imum", &name[1..]), args, results);
+            }
             ("uqadd" | "sqadd" | "uqsub" | "sqsub", _) => {
-                return self.lane_by_lane(&format!("{}{}.sat", &name[..1], &name[2..]), args, results);
+                return self.lane_by_lane(
+                    &format!("{}{}.sat", &name[..1], &name[2..]),
+                    args,
+                    results,
+                );
             }
             _ if ty.is_float() || self.code.ty(all[0]).is_float() => return Ok(None),
             ("umaxv" | "uminv" | "smaxv" | "sminv" | "uaddv" | "saddv", [lanes]) => {
-                let total = self.reduce(if name.ends_with("addv") { "add" } else { &name[..4] }, lanes)?;
-                total.into_iter().map(|total| self.code.resize(total, ty, is_signed)).collect()
+                let total = self.reduce(
+                    if name.ends_with("addv") {
+                        "add"
+                    } else {
+                        &name[..4]
+                    },
+                    lanes,
+                )?;
+                total
+                    .into_iter()
+                    .map(|total| self.code.resize(total, ty, is_signed))
+                    .collect()
             }
-            ("uaddlv" | "saddlv" | "uaddlp" | "saddlp", [a]) => {
-                self.widened(a, a, is_signed, a.len().div_ceil(results.len()), ty, |_, a, _| a)
-            }
-            ("umull" | "smull", [a, b]) => {
-                self.widened(a, b, is_signed, 1, ty, |body, a, b| body.code.binary(Mul, a, b))
-            }
+            ("uaddlv" | "saddlv" | "uaddlp" | "saddlp", [a]) => self.widened(
+                a,
+                a,
+                is_signed,
+                a.len().div_ceil(results.len()),
+                ty,
+                |_, a, _| a,
+            ),
+            ("umull" | "smull", [a, b]) => self.widened(a, b, is_signed, 1, ty, |body, a, b| {
+                body.code.binary(Mul, a, b)
+            }),
             ("uabd" | "sabd", [a, b]) if self.code.ty(a[0]).bits() < 64 => {
                 self.widened(a, b, is_signed, 1, ty, Self::distance)
             }
-            ("abs", [lanes]) => lanes.iter().map(|&lane| expand::absolute(&mut self.code, lane)).collect(),
+            ("abs", [lanes]) => lanes
+                .iter()
+                .map(|&lane| expand::absolute(&mut self.code, lane))
+                .collect(),
             _ => return Ok(None),
         }))
     }
@@ -131,13 +186,26 @@ impl Body<'_, '_> {
 
     /// The count is a scalar or the low half of a vector. One that is too large shifts out everything.
     fn shift_lanes(&mut self, op: Op, lanes: &[ValueId], count: &[ValueId]) -> Scalars {
-        let (ty, count) = (self.code.ty(lanes[0]), self.join(&count[..count.len().div_ceil(2)]));
+        let (ty, count) = (
+            self.code.ty(lanes[0]),
+            self.join(&count[..count.len().div_ceil(2)]),
+        );
         let fits = self.code.binary_with(ULt, count, ty.bits().into());
-        let (count, most) = (self.code.resize(count, ty, false), self.code.constant(ty, (ty.bits() - 1).into()));
-        let (count, zero) = (self.code.select(fits, count, most), self.code.constant(ty, 0));
+        let (count, most) = (
+            self.code.resize(count, ty, false),
+            self.code.constant(ty, (ty.bits() - 1).into()),
+        );
+        let (count, zero) = (
+            self.code.select(fits, count, most),
+            self.code.constant(ty, 0),
+        );
         let shift = |&lane| {
             let shifted = self.code.binary(op, lane, count);
-            if op == AShr { shifted } else { self.code.select(fits, shifted, zero) }
+            if op == AShr {
+                shifted
+            } else {
+                self.code.select(fits, shifted, zero)
+            }
         };
         lanes.iter().map(shift).collect()
     }

@@ -17,7 +17,8 @@ use crate::Result;
 const IS_WORD: [bool; 256] = {
     let (mut table, mut byte) = ([true; 256], 0u8);
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-' | b'+');
+        table[byte as usize] =
+            byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-' | b'+');
         byte += 1;
     }
     table
@@ -41,7 +42,10 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(text: &'a str, span: Range<usize>) -> Self {
-        let mut cursor = Self { text: &text[..span.end], at: span.start };
+        let mut cursor = Self {
+            text: &text[..span.end],
+            at: span.start,
+        };
         cursor.advance(0);
         cursor
     }
@@ -71,7 +75,11 @@ impl<'a> Cursor<'a> {
     #[cold]
     pub(crate) fn expected(&self, what: impl Display) -> Error {
         let length = self.peek_word().chars().count().clamp(1, 40);
-        let found: String = self.text[self.at..].chars().take(length).flat_map(char::escape_debug).collect();
+        let found: String = self.text[self.at..]
+            .chars()
+            .take(length)
+            .flat_map(char::escape_debug)
+            .collect();
         self.error(if self.is_at_end() {
             format!("expected {what}")
         } else {
@@ -85,7 +93,9 @@ impl<'a> Cursor<'a> {
         loop {
             match bytes.get(at) {
                 Some(b' ' | b'\n' | b'\t' | b'\r') => at += 1,
-                Some(b';') => at = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length),
+                Some(b';') => {
+                    at = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length)
+                }
                 _ => break self.at = at,
             }
         }
@@ -113,11 +123,19 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub(crate) fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(format_args!("`{}`", byte as char))) }
+        if self.eat(byte) {
+            Ok(())
+        } else {
+            Err(self.expected(format_args!("`{}`", byte as char)))
+        }
     }
 
     pub(crate) fn expect_end(&self) -> Result<()> {
-        if self.is_at_end() { Ok(()) } else { Err(self.expected("the end of the line")) }
+        if self.is_at_end() {
+            Ok(())
+        } else {
+            Err(self.expected("the end of the line"))
+        }
     }
 
     /// Takes a comma, unless metadata follows it.
@@ -140,7 +158,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a list in brackets, such as `(a, b)`.
-    pub(crate) fn list(&mut self, [open, close]: [u8; 2], mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn list(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut item: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.expect(open)?;
         let mut is_first = true;
         while self.has_item(close, std::mem::take(&mut is_first))? {
@@ -152,7 +174,11 @@ impl<'a> Cursor<'a> {
     /// The next keyword or number. Empty if something else comes.
     #[inline]
     pub(crate) fn peek_word(&self) -> &'a str {
-        let length = self.rest().iter().take_while(|&&byte| IS_WORD[byte as usize]).count();
+        let length = self
+            .rest()
+            .iter()
+            .take_while(|&&byte| IS_WORD[byte as usize])
+            .count();
         &self.text[self.at..self.at + length]
     }
 
@@ -166,7 +192,8 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub(crate) fn eat_word(&mut self, word: &str) -> bool {
         let after = self.rest().strip_prefix(word.as_bytes());
-        let is_next = after.is_some_and(|after| after.first().is_none_or(|&byte| !IS_WORD[byte as usize]));
+        let is_next =
+            after.is_some_and(|after| after.first().is_none_or(|&byte| !IS_WORD[byte as usize]));
         if is_next {
             self.advance(word.len());
         }
@@ -174,7 +201,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected(format_args!("`{word}`"))) }
+        if self.eat_word(word) {
+            Ok(())
+        } else {
+            Err(self.expected(format_args!("`{word}`")))
+        }
     }
 
     /// Takes words for as long as they pass the test.
@@ -192,7 +223,8 @@ impl<'a> Cursor<'a> {
     pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
         let (mut number, mut length) = (Some(0u64), 0);
         while let Some(digit @ b'0'..=b'9') = self.text.as_bytes().get(self.at + length) {
-            number = number.and_then(|number| number.checked_mul(10)?.checked_add((digit - b'0').into()));
+            number = number
+                .and_then(|number| number.checked_mul(10)?.checked_add((digit - b'0').into()));
             length += 1;
         }
         match number.and_then(|number| number.try_into().ok()) {
@@ -209,13 +241,20 @@ impl<'a> Cursor<'a> {
     pub(crate) fn alignment(&mut self) -> Result<u32> {
         let start = *self;
         let align: u32 = self.number()?;
-        if align.is_power_of_two() { Ok(align) } else { Err(start.error("an alignment must be a power of two")) }
+        if align.is_power_of_two() {
+            Ok(align)
+        } else {
+            Err(start.error("an alignment must be a power of two"))
+        }
     }
 
     /// A quoted string, with its escapes still in it.
     fn quoted(&mut self) -> Result<&'a str> {
-        let [b'"', inside @ ..] = self.rest() else { return Err(self.expected("a string")) };
-        let length = memchr(b'"', inside).ok_or_else(|| self.error("this string is never closed"))?;
+        let [b'"', inside @ ..] = self.rest() else {
+            return Err(self.expected("a string"));
+        };
+        let length =
+            memchr(b'"', inside).ok_or_else(|| self.error("this string is never closed"))?;
         let quoted = &self.text[self.at + 1..][..length];
         self.advance(length + 2);
         Ok(quoted)
@@ -229,7 +268,9 @@ impl<'a> Cursor<'a> {
             let (byte, length) = match *rest {
                 [] => return Ok(bytes),
                 [b'\\', b'\\', ..] => (b'\\', 2),
-                [b'\\', high, low, ..] if let Some((high, low)) = digit(high).zip(digit(low)) => (high << 4 | low, 3),
+                [b'\\', high, low, ..] if let Some((high, low)) = digit(high).zip(digit(low)) => {
+                    (high << 4 | low, 3)
+                }
                 [byte, ..] => (byte, 1),
             };
             bytes.push(byte);
@@ -259,13 +300,16 @@ impl<'a> Cursor<'a> {
             && let Ok(number) = self.number()
         {
             // Digits may also begin a longer name.
-            if !(IS_WORD[self.peek() as usize] && self.text.as_bytes()[self.at - 1].is_ascii_digit()) {
+            if !(IS_WORD[self.peek() as usize]
+                && self.text.as_bytes()[self.at - 1].is_ascii_digit())
+            {
                 return Ok(Name::Number(number));
             }
             *self = start;
         }
         if self.peek() == b'"' {
-            let text = String::from_utf8(self.bytes()?).map_err(|_| start.unsupported("a name that is not UTF-8"))?;
+            let text = String::from_utf8(self.bytes()?)
+                .map_err(|_| start.unsupported("a name that is not UTF-8"))?;
             return Ok(Name::Text(Cow::Owned(text)));
         }
         match self.word() {
@@ -313,8 +357,12 @@ impl<'a> Cursor<'a> {
     fn skip_until(&mut self, stops_at_comma: bool) -> Result<()> {
         let (start, mut depth) = (*self, 0usize);
         loop {
-            let length = self.rest().iter().position(|&byte| IS_MARK[byte as usize] || stops_at_comma && byte == b',');
-            self.at += length.ok_or_else(|| start.error("a bracket before this is never closed"))?;
+            let length = self
+                .rest()
+                .iter()
+                .position(|&byte| IS_MARK[byte as usize] || stops_at_comma && byte == b',');
+            self.at +=
+                length.ok_or_else(|| start.error("a bracket before this is never closed"))?;
             match self.peek() {
                 b'"' => drop(self.quoted()?),
                 b';' => self.advance(0),

@@ -15,7 +15,11 @@ pub(crate) enum Name<'a> {
 impl Name<'_> {
     /// What follows `llvm.`, in a name that LLVM reserves.
     pub(crate) fn reserved(&self) -> Option<&str> {
-        if let Self::Text(text) = self { text.strip_prefix("llvm.") } else { None }
+        if let Self::Text(text) = self {
+            text.strip_prefix("llvm.")
+        } else {
+            None
+        }
     }
 }
 
@@ -39,12 +43,18 @@ pub(crate) struct NameMap<'a, T> {
 impl<'a, T> NameMap<'a, T> {
     /// A table for the names defined in so many bytes of text.
     pub(crate) fn new(text_size: usize) -> Self {
-        Self { dense: Vec::new(), dense_limit: (text_size / 8) as u32, sparse: FxHashMap::default() }
+        Self {
+            dense: Vec::new(),
+            dense_limit: (text_size / 8) as u32,
+            sparse: FxHashMap::default(),
+        }
     }
 
     pub(crate) fn get(&self, name: &Name<'a>) -> Option<&T> {
         match *name {
-            Name::Number(number) if number < self.dense_limit => self.dense.get(number as usize)?.as_ref(),
+            Name::Number(number) if number < self.dense_limit => {
+                self.dense.get(number as usize)?.as_ref()
+            }
             _ => self.sparse.get(name),
         }
     }

@@ -56,7 +56,11 @@ impl<'a> Outline<'a> {
             if !(begins_item(cursor) || b"!%@$".contains(&cursor.peek())) {
                 return Err(cursor.expected(AN_ITEM));
             }
-            let end = if { cursor }.eat_word("define") { function_end(text, cursor)? } else { item_end(text, cursor)? };
+            let end = if { cursor }.eat_word("define") {
+                function_end(text, cursor)?
+            } else {
+                item_end(text, cursor)?
+            };
             outline.add(Cursor::new(text, cursor.offset()..end), end)?;
             next = end;
         }
@@ -69,18 +73,34 @@ impl<'a> Outline<'a> {
             let name = text.name(sigil)?;
             text.expect(b'=')?;
             match (sigil, name) {
-                (b'!', Name::Number(number)) => self.nodes.push((number, text.offset() as u32..end as u32)),
+                (b'!', Name::Number(number)) => {
+                    self.nodes.push((number, text.offset() as u32..end as u32))
+                }
                 (b'!', name) => self.named_metadata.push((name, text)),
                 (b'%', name) => self.types.push((name, text)),
-                (b'@', name) => self.globals.push(Global { name, kind: GlobalKind::Variable, offset, text }),
+                (b'@', name) => self.globals.push(Global {
+                    name,
+                    kind: GlobalKind::Variable,
+                    offset,
+                    text,
+                }),
                 (_, name) => self.comdats.push((name, text)),
             }
             return Ok(());
         }
         let setting = match text.word() {
             word @ ("define" | "declare") => {
-                let kind = if word == "define" { GlobalKind::Definition } else { GlobalKind::Declaration };
-                self.globals.push(Global { name: function_name(&mut { text })?, kind, offset, text });
+                let kind = if word == "define" {
+                    GlobalKind::Definition
+                } else {
+                    GlobalKind::Declaration
+                };
+                self.globals.push(Global {
+                    name: function_name(&mut { text })?,
+                    kind,
+                    offset,
+                    text,
+                });
                 return Ok(());
             }
             "attributes" => {
@@ -158,8 +178,10 @@ fn begins_item(mut cursor: Cursor<'_>) -> bool {
     match cursor.peek() {
         sigil @ (b'!' | b'%' | b'@' | b'$') => cursor.name(sigil).is_ok() && cursor.peek() == b'=',
         _ => {
-            let is_keyword =
-                matches!(cursor.word(), "define" | "declare" | "attributes" | "target" | "source_filename" | "module");
+            let is_keyword = matches!(
+                cursor.word(),
+                "define" | "declare" | "attributes" | "target" | "source_filename" | "module"
+            );
             is_keyword && cursor.peek() != b':'
         }
     }

@@ -19,11 +19,18 @@ pub(super) struct Layout {
 impl Layout {
     pub(super) fn new(stated: Option<Cursor<'_>>, address_bits: u16) -> Result<Self> {
         let integers = vec![(8, 1), (16, 2), (32, 4), (64, 4)];
-        let mut layout = Self { pointer: u32::from(address_bits / 8), integers, floats: vec![], vectors: vec![] };
+        let mut layout = Self {
+            pointer: u32::from(address_bits / 8),
+            integers,
+            floats: vec![],
+            vectors: vec![],
+        };
         let text = stated.map(|mut cursor| cursor.text()).transpose()?;
         for entry in text.as_deref().unwrap_or(USUAL).split('-') {
             if let (None, Some(cursor)) = (layout.apply(entry, address_bits), stated) {
-                return Err(cursor.unsupported(format_args!("`{entry}` in this target's data layout")));
+                return Err(
+                    cursor.unsupported(format_args!("`{entry}` in this target's data layout"))
+                );
             }
         }
         Ok(layout)
@@ -41,7 +48,9 @@ impl Layout {
             Some(("f", rest)) => self.floats.push(numbers(rest)?),
             Some(("v", rest)) => self.vectors.push(numbers(rest)?),
             Some(("p", rest)) if let Some(("" | "0", rest)) = rest.split_once(':') => {
-                self.pointer = numbers(rest).filter(|&(bits, _)| bits == address_bits.into())?.1;
+                self.pointer = numbers(rest)
+                    .filter(|&(bits, _)| bits == address_bits.into())?
+                    .1;
             }
             // The address spaces that we take are as wide as the generic one.
             Some(("p", rest)) if let Some(("1" | "3" | "4" | "5", rest)) = rest.split_once(':') => {
@@ -54,8 +63,15 @@ impl Layout {
 
     /// That of the narrowest listed integer that is wide enough, or else of the widest.
     pub(super) fn integer(&self, bits: u64) -> u32 {
-        let wide_enough = self.integers.iter().rev().filter(|entry| entry.0 >= bits).min_by_key(|entry| entry.0);
-        wide_enough.or_else(|| self.integers.iter().max_by_key(|entry| entry.0)).map_or(1, |entry| entry.1)
+        let wide_enough = self
+            .integers
+            .iter()
+            .rev()
+            .filter(|entry| entry.0 >= bits)
+            .min_by_key(|entry| entry.0);
+        wide_enough
+            .or_else(|| self.integers.iter().max_by_key(|entry| entry.0))
+            .map_or(1, |entry| entry.1)
     }
 
     pub(super) fn float(&self, bits: u64) -> u32 {
@@ -69,5 +85,8 @@ impl Layout {
 
 fn listed_or_natural(alignments: &Alignments, bits: u64) -> u32 {
     let natural = bits.div_ceil(8).min(1 << 31).next_power_of_two() as u32;
-    alignments.iter().rfind(|entry| entry.0 == bits).map_or(natural, |entry| entry.1)
+    alignments
+        .iter()
+        .rfind(|entry| entry.0 == bits)
+        .map_or(natural, |entry| entry.1)
 }

@@ -65,7 +65,11 @@ pub(crate) struct Leaf {
 impl Leaf {
     /// The type of a scalar, or the integer with the bits of all the lanes.
     pub(crate) fn whole(self) -> Type {
-        if self.lanes == 1 { self.element } else { Type::Int((self.lanes * self.element.bits()) as u16) }
+        if self.lanes == 1 {
+            self.element
+        } else {
+            Type::Int((self.lanes * self.element.bits()) as u16)
+        }
     }
 }
 
@@ -73,7 +77,9 @@ pub(crate) type Leaves = SmallVec<[Leaf; 2]>;
 
 /// The type of each scalar.
 pub(crate) fn scalar_types(leaves: &[Leaf]) -> impl Iterator<Item = Type> {
-    leaves.iter().flat_map(|leaf| std::iter::repeat_n(leaf.element, leaf.lanes as usize))
+    leaves
+        .iter()
+        .flat_map(|leaf| std::iter::repeat_n(leaf.element, leaf.lanes as usize))
 }
 
 impl Ty {
@@ -91,22 +97,38 @@ impl Ty {
     /// What a value of this type consists of. `place` is blamed if there can be no such value.
     pub(crate) fn leaves(&self, place: &Cursor<'_>) -> Result<Leaves> {
         if self.scalars > MAX_SCALARS {
-            return Err(place.unsupported(format_args!("a value of more than {MAX_SCALARS} scalars")));
+            return Err(
+                place.unsupported(format_args!("a value of more than {MAX_SCALARS} scalars"))
+            );
         }
         let mut leaves = Leaves::new();
-        self.gather(0, &mut leaves).map_err(|name| place.unsupported(format_args!("a value of type {name}")))?;
+        self.gather(0, &mut leaves)
+            .map_err(|name| place.unsupported(format_args!("a value of type {name}")))?;
         Ok(leaves)
     }
 
     fn gather(&self, offset: u64, leaves: &mut Leaves) -> std::result::Result<(), &'static str> {
         match &self.shape {
-            &Shape::Scalar(element) => leaves.push(Leaf { offset, element, lanes: 1, is_vector: false }),
-            &Shape::Vector(element, lanes) => leaves.push(Leaf { offset, element, lanes, is_vector: true }),
+            &Shape::Scalar(element) => leaves.push(Leaf {
+                offset,
+                element,
+                lanes: 1,
+                is_vector: false,
+            }),
+            &Shape::Vector(element, lanes) => leaves.push(Leaf {
+                offset,
+                element,
+                lanes,
+                is_vector: true,
+            }),
             Shape::Array(element, count) if self.scalars > 0 => {
-                (0..*count).try_for_each(|index| element.gather(offset + index * element.size, leaves))?;
+                (0..*count)
+                    .try_for_each(|index| element.gather(offset + index * element.size, leaves))?;
             }
             Shape::Struct(fields) if self.scalars > 0 => {
-                fields.iter().try_for_each(|field| field.ty.gather(offset + field.offset, leaves))?;
+                fields
+                    .iter()
+                    .try_for_each(|field| field.ty.gather(offset + field.offset, leaves))?;
             }
             Shape::Unsupported(name) => return Err(name),
             _ => {}
@@ -123,10 +145,16 @@ impl Ty {
                 return Some((field.offset, field.first_scalar.into(), field.ty.clone()));
             }
             Shape::Array(element, _) => Ty::clone(element),
-            &Shape::Vector(element, _) => Ty::simple(element.bits().into(), 1, Shape::Scalar(element)),
+            &Shape::Vector(element, _) => {
+                Ty::simple(element.bits().into(), 1, Shape::Scalar(element))
+            }
             _ => return None,
         };
-        Some((index.wrapping_mul(element.size), index.wrapping_mul(element.scalars.into()), element))
+        Some((
+            index.wrapping_mul(element.size),
+            index.wrapping_mul(element.scalars.into()),
+            element,
+        ))
     }
 
     /// How many members or lanes it has.
@@ -150,14 +178,26 @@ pub(crate) struct Types<'a> {
 impl<'a> Types<'a> {
     pub(crate) fn new(outline: &Outline<'a>, target: &Target) -> Result<Self> {
         let layout = Layout::new(outline.data_layout, target.address_bits)?;
-        let mut types =
-            Self { address: target.address_type(), has_spaces: target.is_gpu(), layout, named: NameMap::new(0) };
+        let mut types = Self {
+            address: target.address_type(),
+            has_spaces: target.is_gpu(),
+            layout,
+            named: NameMap::new(0),
+        };
         for (name, text) in &outline.types {
-            if types.named.insert(name.clone(), (*text, OnceLock::new())).is_some() {
+            if types
+                .named
+                .insert(name.clone(), (*text, OnceLock::new()))
+                .is_some()
+            {
                 return Err(text.error(format!("type `%{name}` is defined twice")));
             }
         }
-        for definition in outline.types.iter().filter_map(|(name, _)| types.named.get(name)) {
+        for definition in outline
+            .types
+            .iter()
+            .filter_map(|(name, _)| types.named.get(name))
+        {
             types.define(definition, 0)?;
         }
         Ok(types)
@@ -188,16 +228,26 @@ impl<'a> Types<'a> {
 
     fn nested(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Ty> {
         let start = *cursor;
-        let too_deep = || start.error(format!("this type contains itself, or nests more than {MAX_NESTING} deep"));
+        let too_deep = || {
+            start.error(format!(
+                "this type contains itself, or nests more than {MAX_NESTING} deep"
+            ))
+        };
         // This recurses, so its cases are functions, which keeps its frame small.
         let ty = match cursor.peek() {
             _ if depth > MAX_NESTING => Err(too_deep()),
-            b'%' | b'[' | b'{' | b'<' if let Some(pointer) = self.pointer_to_aggregate(cursor)? => Ok(pointer),
+            b'%' | b'[' | b'{' | b'<'
+                if let Some(pointer) = self.pointer_to_aggregate(cursor)? =>
+            {
+                Ok(pointer)
+            }
             b'%' => self.named(cursor, depth),
             b'[' => self.array(cursor, depth),
             b'{' => self.structure(cursor, false, depth),
             b'<' => self.vector_or_packed(cursor, depth),
-            _ => self.keyword(cursor).and_then(|ty| Ok(self.stars(cursor)?.unwrap_or(ty))),
+            _ => self
+                .keyword(cursor)
+                .and_then(|ty| Ok(self.stars(cursor)?.unwrap_or(ty))),
         }?;
         match () {
             _ if ty.nesting > MAX_NESTING => Err(too_deep()),
@@ -209,12 +259,19 @@ impl<'a> Types<'a> {
     fn named(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Ty> {
         let (start, name) = (*cursor, cursor.name(b'%')?);
         let definition = self.named.get(&name);
-        self.define(definition.ok_or_else(|| start.error(format!("type `%{name}` is not defined")))?, depth)
+        self.define(
+            definition.ok_or_else(|| start.error(format!("type `%{name}` is not defined")))?,
+            depth,
+        )
     }
 
     fn vector_or_packed(&self, cursor: &mut Cursor<'a>, depth: u16) -> Result<Ty> {
         cursor.expect(b'<')?;
-        let ty = if cursor.peek() == b'{' { self.structure(cursor, true, depth) } else { self.vector(cursor, depth) }?;
+        let ty = if cursor.peek() == b'{' {
+            self.structure(cursor, true, depth)
+        } else {
+            self.vector(cursor, depth)
+        }?;
         cursor.expect(b'>').map(|()| ty)
     }
 
@@ -231,7 +288,9 @@ impl<'a> Types<'a> {
             (3, true) => Space::Shared,
             (4, true) => Space::Constant,
             (5, true) => Space::Local,
-            (number, _) => return Err(start.unsupported(format_args!("`addrspace` {number} on this target"))),
+            (number, _) => {
+                return Err(start.unsupported(format_args!("`addrspace` {number} on this target")));
+            }
         };
         cursor.expect(b')').map(|()| space)
     }
@@ -249,7 +308,10 @@ impl<'a> Types<'a> {
                 };
                 Ty::simple(bits.into(), self.layout.integer(bits.into()), shape)
             }
-            "void" => Ty { scalars: 0, ..Ty::simple(0, 1, Shape::Void) },
+            "void" => Ty {
+                scalars: 0,
+                ..Ty::simple(0, 1, Shape::Void)
+            },
             "float" => float(32, Shape::Scalar(Type::F32)),
             "double" => float(64, Shape::Scalar(Type::F64)),
             "half" => float(16, Shape::Scalar(Type::F16)),
@@ -260,7 +322,11 @@ impl<'a> Types<'a> {
             "metadata" => unsized_type("`metadata`"),
             "token" => unsized_type("`token`"),
             "" => return Err(start.expected("a type")),
-            word => return Err(start.error(format!("expected a type, but `{word}` is unknown or not supported"))),
+            word => {
+                return Err(start.error(format!(
+                    "expected a type, but `{word}` is unknown or not supported"
+                )));
+            }
         })
     }
 
@@ -273,7 +339,9 @@ impl<'a> Types<'a> {
         Ok(Ty {
             size: element.size.saturating_mul(count),
             align: element.align,
-            scalars: element.scalars.saturating_mul(count.try_into().unwrap_or(u32::MAX)),
+            scalars: element
+                .scalars
+                .saturating_mul(count.try_into().unwrap_or(u32::MAX)),
             nesting: element.nesting + 1,
             shape: Shape::Array(Arc::new(element), count),
             space: Space::Generic,
@@ -289,16 +357,22 @@ impl<'a> Types<'a> {
         cursor.expect_word("x")?;
         let element = self.nested(cursor, depth + 1)?;
         let (element_bits, shape) = match element.shape {
-            Shape::Scalar(scalar) if lanes > 0 => (scalar.bits().into(), Shape::Vector(scalar, lanes)),
+            Shape::Scalar(scalar) if lanes > 0 => {
+                (scalar.bits().into(), Shape::Vector(scalar, lanes))
+            }
             Shape::Unsupported(_) => (element.size * 8, element.shape),
             _ => return Err(start.error("a vector must have one or more scalars")),
         };
         let bits = element_bits.saturating_mul(lanes.into());
-        Ok(Ty { scalars: lanes, ..Ty::simple(bits, self.layout.vector(bits), shape) })
+        Ok(Ty {
+            scalars: lanes,
+            ..Ty::simple(bits, self.layout.vector(bits), shape)
+        })
     }
 
     fn structure(&self, cursor: &mut Cursor<'a>, is_packed: bool, depth: u16) -> Result<Ty> {
-        let (mut fields, mut size, mut align, mut scalars, mut nesting) = (Vec::new(), 0u64, 1, 0u32, 0);
+        let (mut fields, mut size, mut align, mut scalars, mut nesting) =
+            (Vec::new(), 0u64, 1, 0u32, 0);
         cursor.list(*b"{}", |cursor| {
             let ty = self.nested(cursor, depth + 1)?;
             let field_align = if is_packed { 1 } else { ty.align };
@@ -306,7 +380,11 @@ impl<'a> Types<'a> {
             size = (offset + ty.size).min(2 * MAX_SIZE);
             scalars = scalars.saturating_add(ty.scalars);
             (align, nesting) = (align.max(field_align), nesting.max(ty.nesting + 1));
-            fields.push(Field { offset, first_scalar, ty });
+            fields.push(Field {
+                offset,
+                first_scalar,
+                ty,
+            });
             Ok(())
         })?;
         Ok(Ty {

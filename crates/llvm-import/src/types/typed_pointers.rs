@@ -8,7 +8,14 @@ use crate::syntax::Cursor;
 
 impl<'a> Types<'a> {
     pub(super) fn pointer(&self, space: Space) -> Ty {
-        Ty { space, ..Ty::simple(self.address.bits().into(), self.layout.pointer, Shape::Scalar(self.address)) }
+        Ty {
+            space,
+            ..Ty::simple(
+                self.address.bits().into(),
+                self.layout.pointer,
+                Shape::Scalar(self.address),
+            )
+        }
     }
 
     /// Reads a pointer to a named or bracketed type, if one comes. That type is only skipped, since it may be
@@ -19,7 +26,11 @@ impl<'a> Types<'a> {
             b'%' => ahead.name(b'%').is_ok(),
             open => ahead.skip_group(open).is_ok(),
         };
-        let pointer = if is_skipped { self.stars(&mut ahead)? } else { None };
+        let pointer = if is_skipped {
+            self.stars(&mut ahead)?
+        } else {
+            None
+        };
         Ok(pointer.inspect(|_| *cursor = ahead))
     }
 

@@ -8,7 +8,10 @@ const EDGES: [i16; 9] = [0, 1, -1, 5, 16, 181, -200, i16::MAX, i16::MIN];
 fn fold(ty: &str, body: &str) -> u64 {
     let function = crate::function(&format!("define {ty} @f() {{ {body}\n ret {ty} %r }}"));
     let result = function.blocks[BlockId::ENTRY].exit.args()[0];
-    function.values.as_constant(result).unwrap_or_else(|| panic!("`{body}` did not fold"))
+    function
+        .values
+        .as_constant(result)
+        .unwrap_or_else(|| panic!("`{body}` did not fold"))
 }
 
 fn pairs() -> impl Iterator<Item = (i16, i16)> {
@@ -40,15 +43,28 @@ fn two_operand_intrinsics() {
 #[test]
 fn overflow_is_detected() {
     let overflows = |name: &str, ty: &str, a: i64, b: i64| {
-        let call = format!("%p = call {{ {ty}, i1 }} @llvm.{name}.with.overflow.{ty}({ty} {a}, {ty} {b})");
-        fold("i1", &format!("{call}\n %r = extractvalue {{ {ty}, i1 }} %p, 1")) == 1
+        let call =
+            format!("%p = call {{ {ty}, i1 }} @llvm.{name}.with.overflow.{ty}({ty} {a}, {ty} {b})");
+        fold(
+            "i1",
+            &format!("{call}\n %r = extractvalue {{ {ty}, i1 }} %p, 1"),
+        ) == 1
     };
     for (a, b) in pairs() {
-        assert_eq!(overflows("smul", "i16", a.into(), b.into()), a.checked_mul(b).is_none());
-        assert_eq!(overflows("umul", "i16", a.into(), b.into()), (a as u16).checked_mul(b as u16).is_none());
+        assert_eq!(
+            overflows("smul", "i16", a.into(), b.into()),
+            a.checked_mul(b).is_none()
+        );
+        assert_eq!(
+            overflows("umul", "i16", a.into(), b.into()),
+            (a as u16).checked_mul(b as u16).is_none()
+        );
         let (a, b) = (i64::from(a) << 48, i64::from(b));
         assert_eq!(overflows("smul", "i64", a, b), a.checked_mul(b).is_none());
-        assert_eq!(overflows("umul", "i64", a, b), (a as u64).checked_mul(b as u64).is_none());
+        assert_eq!(
+            overflows("umul", "i64", a, b),
+            (a as u64).checked_mul(b as u64).is_none()
+        );
     }
 }
 
@@ -56,28 +72,62 @@ fn overflow_is_detected() {
 fn bits_are_shifted_and_reversed() {
     for (a, count) in pairs() {
         for b in [a, 0x1234] {
-            let (joined, by) = (u32::from(a as u16) << 16 | u32::from(b as u16), count as u16 % 16);
-            let shift = |name| fold("i16", &format!("%r = call i16 @llvm.{name}.i16(i16 {a}, i16 {b}, i16 {count})"));
+            let (joined, by) = (
+                u32::from(a as u16) << 16 | u32::from(b as u16),
+                count as u16 % 16,
+            );
+            let shift = |name| {
+                fold(
+                    "i16",
+                    &format!("%r = call i16 @llvm.{name}.i16(i16 {a}, i16 {b}, i16 {count})"),
+                )
+            };
             assert_eq!(
                 (shift("fshl"), shift("fshr")),
-                (u64::from(joined << by >> 16), u64::from((joined >> by) as u16))
+                (
+                    u64::from(joined << by >> 16),
+                    u64::from((joined >> by) as u16)
+                )
             );
         }
         assert_eq!(
-            fold("i16", &format!("%r = call i16 @llvm.bitreverse.i16(i16 {a})")),
+            fold(
+                "i16",
+                &format!("%r = call i16 @llvm.bitreverse.i16(i16 {a})")
+            ),
             (a as u16).reverse_bits().into()
         );
-        assert_eq!(fold("i16", &format!("%r = call i16 @llvm.abs.i16(i16 {a}, i1 false)")), a.unsigned_abs().into());
+        assert_eq!(
+            fold(
+                "i16",
+                &format!("%r = call i16 @llvm.abs.i16(i16 {a}, i1 false)")
+            ),
+            a.unsigned_abs().into()
+        );
     }
 }
 
 #[test]
 fn each_float_is_in_one_class() {
     let (signalling, tiny) = (f64::from_bits(0x7ff0_0000_0000_0001), f64::from_bits(1));
-    let examples = [signalling, f64::NAN, f64::NEG_INFINITY, -1.0, -tiny, -0.0, 0.0, tiny, f64::MAX, f64::INFINITY];
+    let examples = [
+        signalling,
+        f64::NAN,
+        f64::NEG_INFINITY,
+        -1.0,
+        -tiny,
+        -0.0,
+        0.0,
+        tiny,
+        f64::MAX,
+        f64::INFINITY,
+    ];
     for (class, example) in examples.iter().enumerate() {
         for mask in (0..10).map(|bit| 1 << bit).chain([0x204, 0x108, 0x3fc]) {
-            let body = format!("%r = call i1 @llvm.is.fpclass.f64(double 0x{:016X}, i32 {mask})", example.to_bits());
+            let body = format!(
+                "%r = call i1 @llvm.is.fpclass.f64(double 0x{:016X}, i32 {mask})",
+                example.to_bits()
+            );
             assert_eq!(fold("i1", &body), mask >> class & 1, "{body}");
         }
     }

@@ -2,7 +2,9 @@
 
 fn story_of(variable: u32, steps: &[&str]) -> String {
     let mark = |value: &str, id: &str| {
-        format!("#dbg_assign(i32 {value}, !{variable}, !DIExpression(), !{id}, ptr %x, !DIExpression(), !9)")
+        format!(
+            "#dbg_assign(i32 {value}, !{variable}, !DIExpression(), !{id}, ptr %x, !DIExpression(), !9)"
+        )
     };
     let line = |step: &&str| match step.split(' ').collect::<Vec<_>>()[..] {
         ["mark", value, id] => mark(value, id),
@@ -10,7 +12,11 @@ fn story_of(variable: u32, steps: &[&str]) -> String {
         _ => step.to_string(),
     };
     let lines: Vec<_> = steps.iter().map(line).collect();
-    crate::debug::story(&format!("%x = alloca i64, !DIAssignID !90\n{}\n{}", mark("poison", "90"), lines.join("\n")))
+    crate::debug::story(&format!(
+        "%x = alloca i64, !DIAssignID !90\n{}\n{}",
+        mark("poison", "90"),
+        lines.join("\n")
+    ))
 }
 
 fn story(steps: &[&str]) -> String {
@@ -22,22 +28,34 @@ const LEND: &str = "call void @use(ptr %x)";
 
 #[test]
 fn stores_with_their_markers_need_one_binding() {
-    assert_eq!(story(&["store 1 91", "mark 1 91", LEND, "store 2 92", "mark 2 92"]), "at slot+0, store, call, store");
+    assert_eq!(
+        story(&["store 1 91", "mark 1 91", LEND, "store 2 92", "mark 2 92"]),
+        "at slot+0, store, call, store"
+    );
 }
 
 #[test]
 fn a_parameter_is_its_argument_until_stored() {
-    assert_eq!(story_of(12, &["store %a 91", "mark %a 91", LEND]), "is %0, store, at slot+0, call");
+    assert_eq!(
+        story_of(12, &["store %a 91", "mark %a 91", LEND]),
+        "is %0, store, at slot+0, call"
+    );
 }
 
 #[test]
 fn a_marker_without_its_store_gives_a_value() {
-    assert_eq!(story(&["mark 1 91", CALL, "store 2 92", "mark 2 92"]), "at slot+0, is 1, call, store, at slot+0");
+    assert_eq!(
+        story(&["mark 1 91", CALL, "store 2 92", "mark 2 92"]),
+        "at slot+0, is 1, call, store, at slot+0"
+    );
 }
 
 #[test]
 fn a_store_serves_only_one_of_the_markers_that_share_its_id() {
-    assert_eq!(story(&["store 1 91", "mark 1 91", CALL, "mark 2 91"]), "at slot+0, store, call, is 2");
+    assert_eq!(
+        story(&["store 1 91", "mark 1 91", CALL, "mark 2 91"]),
+        "at slot+0, store, call, is 2"
+    );
 }
 
 #[test]
@@ -59,19 +77,33 @@ fn a_sunk_store_brings_the_variable_home() {
 #[test]
 fn a_hoisted_store_does_not_show_early() {
     let steps = ["store 1 91", "mark 1 91", "store 2 92", CALL, "mark 2 92"];
-    assert_eq!(story(&steps), "at slot+0, store, store, is 1, call, at slot+0");
+    assert_eq!(
+        story(&steps),
+        "at slot+0, store, store, is 1, call, at slot+0"
+    );
 }
 
 #[test]
 fn a_value_ends_when_its_home_may_be_written() {
-    assert_eq!(story(&["mark 1 91", LEND]), "at slot+0, is 1, call, at slot+0");
-    assert_eq!(story(&["mark 1 91", "store i32 5, ptr %x"]), "at slot+0, is 1, store, at slot+0");
-    assert_eq!(story(&[LEND, "mark 1 91", CALL]), "at slot+0, call, is 1, call, unknown");
+    assert_eq!(
+        story(&["mark 1 91", LEND]),
+        "at slot+0, is 1, call, at slot+0"
+    );
+    assert_eq!(
+        story(&["mark 1 91", "store i32 5, ptr %x"]),
+        "at slot+0, is 1, store, at slot+0"
+    );
+    assert_eq!(
+        story(&[LEND, "mark 1 91", CALL]),
+        "at slot+0, call, is 1, call, unknown"
+    );
 }
 
 #[test]
 fn parts_are_followed_alone() {
-    let upper =
-        "#dbg_assign(i32 7, !13, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !91, ptr poison, !DIExpression(), !9)";
-    assert_eq!(story_of(13, &[upper, LEND]), "0..32 at slot+0, 32..64 at slot+4, 32..64 is 7, call, 32..64 at slot+4");
+    let upper = "#dbg_assign(i32 7, !13, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !91, ptr poison, !DIExpression(), !9)";
+    assert_eq!(
+        story_of(13, &[upper, LEND]),
+        "0..32 at slot+0, 32..64 at slot+4, 32..64 is 7, call, 32..64 at slot+4"
+    );
 }

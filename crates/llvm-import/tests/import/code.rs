@@ -16,16 +16,32 @@ fn a_phi_gets_one_argument_for_a_repeated_predecessor() {
          }",
     );
     let entry = &function.blocks[BlockId::ENTRY];
-    assert_eq!(entry.exit, Exit::Switch(entry.params[0], vec![(1, 1), (0xffff_fffe, 1)]));
-    assert_eq!(entry.edges[1].args.iter().map(|&arg| function.values.as_constant(arg)).collect::<Vec<_>>(), [Some(7)]);
+    assert_eq!(
+        entry.exit,
+        Exit::Switch(entry.params[0], vec![(1, 1), (0xffff_fffe, 1)])
+    );
+    assert_eq!(
+        entry.edges[1]
+            .args
+            .iter()
+            .map(|&arg| function.values.as_constant(arg))
+            .collect::<Vec<_>>(),
+        [Some(7)]
+    );
 }
 
 #[test]
 fn a_value_may_be_used_above_its_definition() {
-    let function =
-        function("define i8 @f(ptr %p) { br label %b\n a: ret i8 %v\n b: %v = load i8, ptr %p\n br label %a }");
-    let returned = function.values.resolve(function.blocks[BlockId::new(1)].exit.args()[0]);
-    assert_eq!(function.blocks[BlockId::new(2)].insts[0].results(), [returned]);
+    let function = function(
+        "define i8 @f(ptr %p) { br label %b\n a: ret i8 %v\n b: %v = load i8, ptr %p\n br label %a }",
+    );
+    let returned = function
+        .values
+        .resolve(function.blocks[BlockId::new(1)].exit.args()[0]);
+    assert_eq!(
+        function.blocks[BlockId::new(2)].insts[0].results(),
+        [returned]
+    );
 }
 
 #[test]
@@ -38,7 +54,10 @@ fn an_address_ends_with_its_constant() {
     let [sum, offset, _] = values.made_by(Op::Add, entry.exit.args()[0]).unwrap();
     let [base, scaled, _] = values.made_by(Op::Add, sum).unwrap();
     let [index, shift, _] = values.made_by(Op::Shl, scaled).unwrap();
-    assert_eq!((base, values.as_constant(offset), values.as_constant(shift)), (entry.params[0], Some(8), Some(4)));
+    assert_eq!(
+        (base, values.as_constant(offset), values.as_constant(shift)),
+        (entry.params[0], Some(8), Some(4))
+    );
     assert!(values.made_by(Op::SExt, index).is_some());
 }
 
@@ -51,15 +70,38 @@ fn arguments_travel_as_the_abi_says() {
            ret i1 true
          }",
     );
-    let types = |values: &[_]| values.iter().map(|&value| function.values.ty(value)).collect::<Vec<_>>();
+    let types = |values: &[_]| {
+        values
+            .iter()
+            .map(|&value| function.values.ty(value))
+            .collect::<Vec<_>>()
+    };
     let entry = &function.blocks[BlockId::ENTRY];
-    assert_eq!(types(&entry.params), [Type::I64, Type::F64, Type::F128, Type::I32]);
-    assert_eq!((function.signature.passing(0), &function.results[..]), (Some(Passing::StructReturn), &[Type::I32][..]));
+    assert_eq!(
+        types(&entry.params),
+        [Type::I64, Type::F64, Type::F128, Type::I32]
+    );
+    assert_eq!(
+        (function.signature.passing(0), &function.results[..]),
+        (Some(Passing::StructReturn), &[Type::I32][..])
+    );
     let inst = entry.insts.last().unwrap();
-    let Opcode::Call(call) = &inst.opcode else { panic!("not a call") };
+    let Opcode::Call(call) = &inst.opcode else {
+        panic!("not a call")
+    };
     assert_eq!(types(&inst.args()[1..]), [Type::F64, Type::I32, Type::I64]);
-    assert_eq!(call.signature.passing(2), Some(Passing::ByValue { size: 24, align: 8 }));
-    assert_eq!((call.signature.fixed_arguments, call.tail, call.returns_twice), (Some(2), TailCall::Allowed, true));
+    assert_eq!(
+        call.signature.passing(2),
+        Some(Passing::ByValue { size: 24, align: 8 })
+    );
+    assert_eq!(
+        (
+            call.signature.fixed_arguments,
+            call.tail,
+            call.returns_twice
+        ),
+        (Some(2), TailCall::Allowed, true)
+    );
 }
 
 #[test]
@@ -74,8 +116,22 @@ fn only_the_first_indirect_jump_stays_one() {
          }",
     );
     let entry = &function.blocks[BlockId::ENTRY];
-    assert_eq!(function.blocks.values().filter(|block| matches!(block.exit, Exit::Indirect(_))).count(), 1);
-    assert_eq!(entry.edges.iter().filter(|edge| function.blocks[edge.target].label.is_some()).count(), 2);
+    assert_eq!(
+        function
+            .blocks
+            .values()
+            .filter(|block| matches!(block.exit, Exit::Indirect(_)))
+            .count(),
+        1
+    );
+    assert_eq!(
+        entry
+            .edges
+            .iter()
+            .filter(|edge| function.blocks[edge.target].label.is_some())
+            .count(),
+        2
+    );
 }
 
 #[test]
@@ -85,17 +141,31 @@ fn a_wide_switch_becomes_comparisons() {
          a: ret void
          b: ret void }",
     );
-    assert_eq!(function.blocks.values().filter(|block| matches!(block.exit, Exit::Branch(_))).count(), 2);
+    assert_eq!(
+        function
+            .blocks
+            .values()
+            .filter(|block| matches!(block.exit, Exit::Branch(_)))
+            .count(),
+        2
+    );
 }
 
 #[test]
 fn library_functions_are_declared_when_needed() {
     let text = "define float @f(float %x) { %y = call float @llvm.floor.f32(float %x)\n %r = frem float %y, %x\n ret float %r }";
-    let names: Vec<_> = module(text).symbols.values().map(|symbol| symbol.name.clone()).collect();
+    let names: Vec<_> = module(text)
+        .symbols
+        .values()
+        .map(|symbol| symbol.name.clone())
+        .collect();
     assert_eq!(names, ["f", "floorf", "fmodf"]);
     let function = function(text);
     let callee = function.blocks[BlockId::ENTRY].insts[1].args()[0];
-    assert_eq!(function.values.recipe(callee), Recipe::Symbol(ir_core::SymbolId::new(2), 0));
+    assert_eq!(
+        function.values.recipe(callee),
+        Recipe::Symbol(ir_core::SymbolId::new(2), 0)
+    );
 }
 
 #[test]
@@ -113,7 +183,11 @@ fn unlikely_blocks_are_cold() {
          !0 = !{!\"branch_weights\", !\"expected\", i32 2000, i32 1}",
     );
     assert_eq!(
-        function.blocks.values().map(|block| block.is_cold).collect::<Vec<_>>(),
+        function
+            .blocks
+            .values()
+            .map(|block| block.is_cold)
+            .collect::<Vec<_>>(),
         [false, false, true, true, false]
     );
 }
@@ -122,7 +196,18 @@ fn unlikely_blocks_are_cold() {
 fn spacing_does_not_matter() {
     let clean = "@\"é;}\" = global [2 x i8] c\";}\"\ndefine { i8 } @f() {\n  %1 = load { i8 }, ptr @\"é;}\"\n  ret { i8 } %1\n}\n";
     let messy = "\u{feff}; a \"comment\r\n\t@\"é;}\"=global [ 2 x i8 ]\r\n c\";}\" ; }\r\n  define{i8}@f(){ ; }\r\n%1=load{i8},ptr @\"é;}\" ret{i8}%1}";
-    let names = |text| module(text).symbols.values().map(|symbol| symbol.name.clone()).collect::<Vec<_>>();
-    let describe = |text| format!("{:?}", (module(text).data, names(text), function(text).blocks));
+    let names = |text| {
+        module(text)
+            .symbols
+            .values()
+            .map(|symbol| symbol.name.clone())
+            .collect::<Vec<_>>()
+    };
+    let describe = |text| {
+        format!(
+            "{:?}",
+            (module(text).data, names(text), function(text).blocks)
+        )
+    };
     assert_eq!(describe(clean), describe(messy));
 }

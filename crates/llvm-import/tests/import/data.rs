@@ -9,14 +9,24 @@ fn members_are_laid_out_and_padded() {
         "@a = global { i8, i16, <{ i8, float }>, [2 x i8] } { i8 -1, i16 258, <{ i8, float }> <{ i8 undef, float 1.0 }>, [2 x i8] c\"\\\\\\0A\" }
          @b = global { i8, x86_fp80 } zeroinitializer",
     );
-    assert_eq!(module.data[0].bytes, [255, 0, 2, 1, 0, 0, 0, 0x80, 0x3f, b'\\', b'\n']);
-    assert_eq!([0, 1].map(|index| (module.data[index].size, module.data[index].align)), [(12, 2), (32, 16)]);
+    assert_eq!(
+        module.data[0].bytes,
+        [255, 0, 2, 1, 0, 0, 0, 0x80, 0x3f, b'\\', b'\n']
+    );
+    assert_eq!(
+        [0, 1].map(|index| (module.data[index].size, module.data[index].align)),
+        [(12, 2), (32, 16)]
+    );
 }
 
 #[test]
 fn a_huge_zero_array_takes_no_room() {
-    let module = module("@a = global { i8, [1000000000 x i8] } { i8 1, [1000000000 x i8] zeroinitializer }");
-    assert_eq!((&module.data[0].bytes[..], module.data[0].size), (&[1][..], 1_000_000_001));
+    let module =
+        module("@a = global { i8, [1000000000 x i8] } { i8 1, [1000000000 x i8] zeroinitializer }");
+    assert_eq!(
+        (&module.data[0].bytes[..], module.data[0].size),
+        (&[1][..], 1_000_000_001)
+    );
 }
 
 #[test]
@@ -26,8 +36,12 @@ fn addresses_become_relocations() {
          @p = global ptr getelementptr inbounds ([4 x i32], ptr @x, i64 0, i64 3)
          @t = constant [2 x i32] [i32 0, i32 trunc (i64 sub (i64 ptrtoint (ptr @p to i64), i64 ptrtoint (ptr @t to i64)) to i32)]",
     );
-    let relocations: Vec<_> =
-        module.data.iter().flat_map(|data| &data.relocations).map(|it| (it.offset, it.kind, it.addend)).collect();
+    let relocations: Vec<_> = module
+        .data
+        .iter()
+        .flat_map(|data| &data.relocations)
+        .map(|it| (it.offset, it.kind, it.addend))
+        .collect();
     assert_eq!(relocations, [(0, R_X86_64_64, 12), (4, R_X86_64_PC32, 4)]);
 }
 
@@ -40,8 +54,21 @@ fn linkage_decides_what_is_near() {
          define linkonce_odr dso_local void @d() { ret void }
          define available_externally void @e() { ret void }",
     );
-    let symbols: Vec<_> = module.symbols.values().map(|symbol| (symbol.linkage, symbol.is_near)).collect();
+    let symbols: Vec<_> = module
+        .symbols
+        .values()
+        .map(|symbol| (symbol.linkage, symbol.is_near))
+        .collect();
     use Linkage::*;
-    assert_eq!(symbols, [(Internal, true), (External, true), (Weak, false), (Weak, true), (External, false)]);
+    assert_eq!(
+        symbols,
+        [
+            (Internal, true),
+            (External, true),
+            (Weak, false),
+            (Weak, true),
+            (External, false)
+        ]
+    );
     assert_eq!((module.data.len(), module.functions.len()), (1, 1));
 }

@@ -43,7 +43,11 @@ fn describe(values: &Values, value: ValueId) -> String {
         Recipe::Const(bits) => bits.to_string(),
         Recipe::Slot(_, offset) => format!("slot+{offset}"),
         Recipe::Op(op, _) => {
-            let operands: Vec<_> = values.operands(value).iter().map(|&operand| describe(values, operand)).collect();
+            let operands: Vec<_> = values
+                .operands(value)
+                .iter()
+                .map(|&operand| describe(values, operand))
+                .collect();
             format!("{op}.{}({})", values.ty(value), operands.join(" "))
         }
         _ => value.to_string(),
@@ -57,7 +61,9 @@ pub(crate) fn story(body: &str) -> String {
         Opcode::Store(_) => Some("store".into()),
         Opcode::Call(_) => Some("call".into()),
         Opcode::Bind(binding) => {
-            let part = binding.fragment.map_or(String::new(), |part| format!("{}..{} ", part.offset, part.end()));
+            let part = binding.fragment.map_or(String::new(), |part| {
+                format!("{}..{} ", part.offset, part.end())
+            });
             Some(match binding.to {
                 Bound::Unknown => format!("{part}unknown"),
                 Bound::Value(value) => format!("{part}is {}", describe(&values, value)),
@@ -66,54 +72,136 @@ pub(crate) fn story(body: &str) -> String {
         }
         _ => None,
     };
-    let blocks =
-        blocks.values().map(|block| block.insts.iter().filter_map(|inst| tell(&inst.opcode)).collect::<Vec<_>>());
-    blocks.map(|steps| steps.join(", ")).collect::<Vec<_>>().join(" | ")
+    let blocks = blocks.values().map(|block| {
+        block
+            .insts
+            .iter()
+            .filter_map(|inst| tell(&inst.opcode))
+            .collect::<Vec<_>>()
+    });
+    blocks
+        .map(|steps| steps.join(", "))
+        .collect::<Vec<_>>()
+        .join(" | ")
 }
 
 fn value(operand: &str, variable: u32, operations: &str) -> String {
-    story(&format!("#dbg_value({operand}, !{variable}, !DIExpression({}), !9)", operations.replace('.', "DW_OP_")))
+    story(&format!(
+        "#dbg_value({operand}, !{variable}, !DIExpression({}), !9)",
+        operations.replace('.', "DW_OP_")
+    ))
 }
 
 #[test]
 fn metadata_becomes_the_source() {
     let module = crate::module(&with_metadata(""));
     let source = &module.source;
-    let tags = |id| source.entities[id].members.iter().map(|&member| source.entities[member].tag).collect::<Vec<_>>();
+    let tags = |id| {
+        source.entities[id]
+            .members
+            .iter()
+            .map(|&member| source.entities[member].tag)
+            .collect::<Vec<_>>()
+    };
     let function = module.functions[0].header().entity.unwrap();
-    assert_eq!(tags(function), [Tag::Variable, Tag::Variable, Tag::Parameter, Tag::Variable, Tag::MoreParameters]);
-    let prototype = module.symbols.values().find_map(|symbol| symbol.declaration).unwrap();
+    assert_eq!(
+        tags(function),
+        [
+            Tag::Variable,
+            Tag::Variable,
+            Tag::Parameter,
+            Tag::Variable,
+            Tag::MoreParameters
+        ]
+    );
+    let prototype = module
+        .symbols
+        .values()
+        .find_map(|symbol| symbol.declaration)
+        .unwrap();
     assert_eq!(tags(prototype), [Tag::Parameter, Tag::MoreParameters]);
     assert_eq!(
-        (source.dwarf_version, source.entities[source.units[0]].unsigned(Attr::Language)),
+        (
+            source.dwarf_version,
+            source.entities[source.units[0]].unsigned(Attr::Language)
+        ),
         (Some(4), Some(0x1d))
     );
-    assert_eq!(source.files[source.entities[function].file().unwrap()].name, "café.c");
+    assert_eq!(
+        source.files[source.entities[function].file().unwrap()].name,
+        "café.c"
+    );
 
     let last = source.positions.values().next_back().unwrap();
-    assert_eq!((&*source.files[last.file].name, last.line, last.column, last.scope), ("included.h", 7, 3, function));
-    let [flag, five] = source.globals[..] else { panic!("{:?}", source.globals) };
-    assert!(matches!(flag.value, GlobalValue::Flag { scale: 6, base: 3, .. }));
-    assert_eq!((five.value, source.entities[five.variable].parent), (GlobalValue::Constant(5), Some(function)));
+    assert_eq!(
+        (
+            &*source.files[last.file].name,
+            last.line,
+            last.column,
+            last.scope
+        ),
+        ("included.h", 7, 3, function)
+    );
+    let [flag, five] = source.globals[..] else {
+        panic!("{:?}", source.globals)
+    };
+    assert!(matches!(
+        flag.value,
+        GlobalValue::Flag {
+            scale: 6,
+            base: 3,
+            ..
+        }
+    ));
+    assert_eq!(
+        (five.value, source.entities[five.variable].parent),
+        (GlobalValue::Constant(5), Some(function))
+    );
 }
 
 #[test]
 fn expressions_keep_their_operands_width() {
-    assert_eq!(value("i32 %a", 10, ".constu, 1, .minus, .stack_value"), "is add.i32(%0 4294967295)");
+    assert_eq!(
+        value("i32 %a", 10, ".constu, 1, .minus, .stack_value"),
+        "is add.i32(%0 4294967295)"
+    );
     let both = "!DIArgList(i32 %a, i32 %b)";
-    assert_eq!(value(both, 10, ".LLVM_arg, 1, .LLVM_arg, 0, .div, .stack_value"), "is sdiv.i32(%1 %0)");
+    assert_eq!(
+        value(both, 10, ".LLVM_arg, 1, .LLVM_arg, 0, .div, .stack_value"),
+        "is sdiv.i32(%1 %0)"
+    );
     let extend = ".LLVM_convert, 32, DW_ATE_signed, .LLVM_convert, 64, DW_ATE_signed, .stack_value";
     assert_eq!(value("i32 %a", 11, extend), "is sext.i64(%0)");
-    let widen = ".LLVM_convert, 1, DW_ATE_unsigned, .LLVM_convert, 32, DW_ATE_unsigned, .stack_value";
-    assert_eq!(value("i32 %a", 10, &format!(".constu, 4, .lt, {widen}")), "is zext.i32(ult.i1(%0 4))");
-    assert_eq!(value("i32 %a", 10, &format!(".consts, 4, .lt, {widen}")), "is zext.i32(slt.i1(%0 4))");
-    assert_eq!(value(both, 10, &format!(".LLVM_arg, 0, .LLVM_arg, 1, .lt, {widen}")), "unknown");
+    let widen =
+        ".LLVM_convert, 1, DW_ATE_unsigned, .LLVM_convert, 32, DW_ATE_unsigned, .stack_value";
+    assert_eq!(
+        value("i32 %a", 10, &format!(".constu, 4, .lt, {widen}")),
+        "is zext.i32(ult.i1(%0 4))"
+    );
+    assert_eq!(
+        value("i32 %a", 10, &format!(".consts, 4, .lt, {widen}")),
+        "is zext.i32(slt.i1(%0 4))"
+    );
+    assert_eq!(
+        value(
+            both,
+            10,
+            &format!(".LLVM_arg, 0, .LLVM_arg, 1, .lt, {widen}")
+        ),
+        "unknown"
+    );
 }
 
 #[test]
 fn an_expression_that_is_no_value_is_memory() {
-    assert_eq!(value("ptr %p", 10, ".plus_uconst, 8, .deref"), "at add.i64(%4 8)");
-    assert_eq!(value("ptr %p", 13, ".deref, .deref, .LLVM_fragment, 32, 32"), "32..64 at read.i64(%4)");
+    assert_eq!(
+        value("ptr %p", 10, ".plus_uconst, 8, .deref"),
+        "at add.i64(%4 8)"
+    );
+    assert_eq!(
+        value("ptr %p", 13, ".deref, .deref, .LLVM_fragment, 32, 32"),
+        "32..64 at read.i64(%4)"
+    );
 }
 
 #[test]
@@ -122,7 +210,14 @@ fn what_is_in_doubt_is_unknown() {
     assert_eq!(value("i32 poison", 10, ""), "unknown");
     assert_eq!(value("i32 %never", 10, ""), "unknown");
     assert_eq!(value("x86_fp80 0xK3FFF8000000000000000", 10, ""), "unknown");
-    assert_eq!(value("i32 %a", 13, ".LLVM_entry_value, 1, .stack_value, .LLVM_fragment, 0, 32"), "0..32 unknown");
+    assert_eq!(
+        value(
+            "i32 %a",
+            13,
+            ".LLVM_entry_value, 1, .stack_value, .LLVM_fragment, 0, 32"
+        ),
+        "0..32 unknown"
+    );
 }
 
 #[test]

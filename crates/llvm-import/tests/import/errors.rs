@@ -8,18 +8,30 @@ fn refuses(marked: &str, words: &str) {
 }
 
 fn refuses_body(body: &str, words: &str) {
-    refuses(&format!("define void @f(ptr %p, i32 %i) {{\n{body}\nret void\n}}"), words);
+    refuses(
+        &format!("define void @f(ptr %p, i32 %i) {{\n{body}\nret void\n}}"),
+        words,
+    );
 }
 
 #[test]
 fn unsupported_constructs_are_named() {
-    refuses("@x = alias ^i32, ptr @y\n@y = alias i32, ptr @x", "leads to itself");
+    refuses(
+        "@x = alias ^i32, ptr @y\n@y = alias i32, ptr @x",
+        "leads to itself",
+    );
     refuses("declare ^swiftcc void @g()", "`swiftcc`");
     refuses("target triple = ^\"x86_64-apple-macosx\"", "ELF");
     refuses("^int main(void) { return 0; }", "expected LLVM IR");
     refuses_body("%v = ^load i8193, ptr %p", "more than 8192 bits");
-    refuses_body("%v = ^atomicrmw add ptr %p, i32 1 seq_cst, align 2", "less aligned than its size");
-    refuses_body("call void asm ^\"nop; cpuid\", \"\"()", "inline assembly with instructions");
+    refuses_body(
+        "%v = ^atomicrmw add ptr %p, i32 1 seq_cst, align 2",
+        "less aligned than its size",
+    );
+    refuses_body(
+        "call void asm ^\"nop; cpuid\", \"\"()",
+        "inline assembly with instructions",
+    );
     refuses_body("^call void @llvm.x86.xend()", "`llvm.x86.xend`");
 }
 
@@ -38,18 +50,44 @@ fn bad_code_is_located() {
 fn cycles_and_deep_nesting_are_refused() {
     let message = |text: &str| import(text).unwrap_err().message;
     assert!(message("%a = type { %b }\n%b = type { %a }").contains("contains itself"));
-    assert!(message(&format!("@x = global {}i8{} undef", "[1 x ".repeat(9999), "]".repeat(9999))).contains("deep"));
     assert!(
-        message(&format!("@x = global i8 {}0{}", "add (i8 1, i8 ".repeat(9999), ")".repeat(9999))).contains("deep")
+        message(&format!(
+            "@x = global {}i8{} undef",
+            "[1 x ".repeat(9999),
+            "]".repeat(9999)
+        ))
+        .contains("deep")
     );
-    refuses("!0 = ^!DILexicalBlock(scope: !1)\n!1 = !DILexicalBlock(scope: !0)", "inside itself");
+    assert!(
+        message(&format!(
+            "@x = global i8 {}0{}",
+            "add (i8 1, i8 ".repeat(9999),
+            ")".repeat(9999)
+        ))
+        .contains("deep")
+    );
+    refuses(
+        "!0 = ^!DILexicalBlock(scope: !1)\n!1 = !DILexicalBlock(scope: !0)",
+        "inside itself",
+    );
     let function = "!0 = !DIFile(filename: \"a\")\n!1 = !DISubprogram(file: !0)";
-    refuses(&format!("{function}\n!2 = distinct ^!DILocation(scope: !1, inlinedAt: !2)"), "inside itself");
+    refuses(
+        &format!("{function}\n!2 = distinct ^!DILocation(scope: !1, inlinedAt: !2)"),
+        "inside itself",
+    );
 }
 
 #[test]
 fn the_first_of_many_errors_is_reported() {
-    let body = |index| if index < 300 { "ret void" } else { "fence never" };
-    let text: String = (0..600).map(|index| format!("define void @f{index}() {{ {} }}\n", body(index))).collect();
+    let body = |index| {
+        if index < 300 {
+            "ret void"
+        } else {
+            "fence never"
+        }
+    };
+    let text: String = (0..600)
+        .map(|index| format!("define void @f{index}() {{ {} }}\n", body(index)))
+        .collect();
     assert_eq!(import(&text).unwrap_err().offset, text.find("never"));
 }

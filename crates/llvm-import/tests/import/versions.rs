@@ -6,25 +6,37 @@ use crate::debug::story;
 use crate::{function, module};
 
 fn same(old: &str, new: &str) {
-    assert_eq!(format!("{:?}", module(old).data), format!("{:?}", module(new).data));
+    assert_eq!(
+        format!("{:?}", module(old).data),
+        format!("{:?}", module(new).data)
+    );
 }
 
 #[test]
 fn a_typed_pointer_is_a_pointer_whatever_it_points_to() {
     let node = "%node = type { %node*, [2 x %node]*, %node (i8*, ...)**, { %node }*, <{ %node }>*, void ()*, i8 }";
-    same(&format!("{node}\n@n = global %node zeroinitializer"), "@n = global [7 x ptr] zeroinitializer");
+    same(
+        &format!("{node}\n@n = global %node zeroinitializer"),
+        "@n = global [7 x ptr] zeroinitializer",
+    );
 }
 
 #[test]
 fn casts_of_addresses_change_nothing() {
     let table = "@t = global { [4 x i32] } zeroinitializer\n@p = global";
-    let element = "getelementptr inbounds ({ [4 x i32] }, { [4 x i32] }* @t, i32 0, inrange i32 0, i32 2)";
+    let element =
+        "getelementptr inbounds ({ [4 x i32] }, { [4 x i32] }* @t, i32 0, inrange i32 0, i32 2)";
     same(
         &format!("{table} i8* bitcast (i32* {element} to i8*)"),
         &format!("{table} ptr getelementptr (i8, ptr @t, i64 8)"),
     );
     let aliased = module("@t = global i32 1\n@a = alias i8, bitcast (i32* @t to i8*)");
-    assert!(aliased.symbols.values().any(|symbol| symbol.name == "a" && symbol.alias_of.is_some()));
+    assert!(
+        aliased
+            .symbols
+            .values()
+            .any(|symbol| symbol.name == "a" && symbol.alias_of.is_some())
+    );
 }
 
 #[test]
@@ -33,7 +45,12 @@ fn a_debug_call_is_a_record() {
     let sum = "!DIExpression(DW_OP_LLVM_arg, 0, DW_OP_LLVM_arg, 1, DW_OP_plus, DW_OP_stack_value)";
     let told = story(&format!("{call} {sum}) #1, !dbg !9"));
     assert!(told.starts_with("is add"), "{told}");
-    assert_eq!(told, story(&format!("#dbg_value(!DIArgList(i32 %a, i32 %b), !10, {sum}, !9)")));
+    assert_eq!(
+        told,
+        story(&format!(
+            "#dbg_value(!DIArgList(i32 %a, i32 %b), !10, {sum}, !9)"
+        ))
+    );
 }
 
 #[test]

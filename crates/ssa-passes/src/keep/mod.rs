@@ -22,8 +22,11 @@ pub fn keep_values(function: &mut Function, source: &Source) {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let visibility = Visibility::new(function, &cfg, source);
-    let assignments =
-        visibility.bindings.iter().map(|list| list.iter().map(|site| (site.part, site.to.pack()))).collect();
+    let assignments = visibility
+        .bindings
+        .iter()
+        .map(|list| list.iter().map(|site| (site.part, site.to.pack())))
+        .collect();
     let reaching = Reaching::new(&cfg, &dominators, visibility.parts.len(), &assignments);
     let can_exit = blocks_that_can_exit(&cfg);
     let mut supply = Supply::new(function, &cfg, &dominators, &reaching, &visibility.parts);
@@ -45,8 +48,15 @@ pub fn keep_values(function: &mut Function, source: &Source) {
         }
     }
     supply.finish();
-    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {
-        if let Inst { opcode: Opcode::Call(call), .. } = inst
+    for inst in function
+        .blocks
+        .values_mut()
+        .flat_map(|block| &mut block.insts)
+    {
+        if let Inst {
+            opcode: Opcode::Call(call),
+            ..
+        } = inst
             && call.tail == TailCall::Allowed
         {
             call.tail = TailCall::Never;
@@ -56,8 +66,11 @@ pub fn keep_values(function: &mut Function, source: &Source) {
 
 fn blocks_that_can_exit(cfg: &Cfg) -> Vec<bool> {
     let mut can_exit = vec![false; cfg.block_count()];
-    let mut pending: Vec<_> =
-        cfg.reverse_postorder().iter().filter(|&&block| cfg.successors(block).is_empty()).collect();
+    let mut pending: Vec<_> = cfg
+        .reverse_postorder()
+        .iter()
+        .filter(|&&block| cfg.successors(block).is_empty())
+        .collect();
     while let Some(&block) = pending.pop() {
         if !std::mem::replace(&mut can_exit[block.index()], true) {
             pending.extend(cfg.predecessors(block));

@@ -35,20 +35,46 @@ impl<'a> Supply<'a> {
     ) -> Self {
         let mut definitions = SecondaryMap::with_capacity(function.values.len());
         for (id, block) in &function.blocks {
-            block.params.iter().for_each(|&param| definitions[param] = Some((id, 0)));
+            block
+                .params
+                .iter()
+                .for_each(|&param| definitions[param] = Some((id, 0)));
             let invoke = block.invoke().unwrap_or(usize::MAX);
             for (index, inst) in block.insts.iter().enumerate() {
-                let start = if index < invoke { (id, index + 1) } else { (block.edges[0].target, 0) };
-                inst.results().iter().for_each(|&result| definitions[result] = Some(start));
+                let start = if index < invoke {
+                    (id, index + 1)
+                } else {
+                    (block.edges[0].target, 0)
+                };
+                inst.results()
+                    .iter()
+                    .for_each(|&result| definitions[result] = Some(start));
             }
         }
-        let (joined, keeps) = (vec![None; reaching.join_limit()], vec![Vec::new(); function.blocks.len()]);
-        Self { function, cfg, dominators, reaching, parts, definitions, joined, unfilled: Default::default(), keeps }
+        let (joined, keeps) = (
+            vec![None; reaching.join_limit()],
+            vec![Vec::new(); function.blocks.len()],
+        );
+        Self {
+            function,
+            cfg,
+            dominators,
+            reaching,
+            parts,
+            definitions,
+            joined,
+            unfilled: Default::default(),
+            keeps,
+        }
     }
 
     fn is_available(&self, value: ValueId, block: BlockId, index: usize) -> bool {
         self.definitions[value].is_some_and(|(home, from)| {
-            if home == block { from <= index } else { self.dominators.dominates(home, block) }
+            if home == block {
+                from <= index
+            } else {
+                self.dominators.dominates(home, block)
+            }
         })
     }
 
@@ -75,7 +101,11 @@ impl<'a> Supply<'a> {
         };
         let model = earlier.find_map(known).unwrap_or(Bound::Unknown);
         let bound = model.map(|value| {
-            let ty = match (model, self.function.values.ty(value), self.parts[join.key].bits) {
+            let ty = match (
+                model,
+                self.function.values.ty(value),
+                self.parts[join.key].bits,
+            ) {
                 (Bound::Value(_), Type::Int(_), Some(bits @ 1..=128)) => Type::Int(bits as u16),
                 (_, ty, _) => ty,
             };
@@ -91,7 +121,9 @@ impl<'a> Supply<'a> {
     pub(super) fn keep(&mut self, value: ValueId, block: BlockId, index: usize) {
         let values = &self.function.values;
         let is_slight = |value| match values.recipe(value) {
-            Recipe::Op(Op::Trunc | Op::ZExt | Op::SExt, [operand, ..]) => values.operands(operand).is_empty(),
+            Recipe::Op(Op::Trunc | Op::ZExt | Op::SExt, [operand, ..]) => {
+                values.operands(operand).is_empty()
+            }
             Recipe::Op(Op::Add, [operand, addend, _]) => {
                 values.operands(operand).is_empty() && values.as_constant(addend).is_some()
             }
@@ -111,8 +143,16 @@ impl<'a> Supply<'a> {
     pub(super) fn finish(mut self) {
         while let Some(index) = self.unfilled.pop_front() {
             let (join, bound) = (self.reaching.join(index), self.bound(Reach::Join(index)));
-            let ty = self.function.values.ty(bound.value().expect("it has a parameter"));
-            let mut sources: Vec<_> = self.cfg.predecessors(join.block).iter().zip(&join.incoming).collect();
+            let ty = self
+                .function
+                .values
+                .ty(bound.value().expect("it has a parameter"));
+            let mut sources: Vec<_> = self
+                .cfg
+                .predecessors(join.block)
+                .iter()
+                .zip(&join.incoming)
+                .collect();
             sources.dedup();
             for (&from, &reach) in sources {
                 let brought = self.bound(reach);
@@ -123,17 +163,24 @@ impl<'a> Supply<'a> {
                 // Value tracking finds no place for the variable then, so it shows nothing.
                 let argument = argument.unwrap_or_else(|| self.function.values.undefined(ty));
                 let edges = self.function.blocks[from].edges.iter_mut();
-                edges.filter(|edge| edge.target == join.block).for_each(|edge| edge.args.push(argument));
+                edges
+                    .filter(|edge| edge.target == join.block)
+                    .for_each(|edge| edge.args.push(argument));
             }
         }
         for (block, mut keeps) in self.function.blocks.values_mut().zip(self.keeps) {
             keeps.sort_unstable();
             keeps.dedup();
             let mut keeps = keeps.into_iter().peekable();
-            let insts = std::mem::take(&mut block.insts).into_iter().map(Some).chain([None]);
+            let insts = std::mem::take(&mut block.insts)
+                .into_iter()
+                .map(Some)
+                .chain([None]);
             for (index, inst) in insts.enumerate() {
                 while let Some((_, value)) = keeps.next_if(|keep| keep.0 == index) {
-                    block.insts.push(Inst::new(Opcode::Keep, &[], &[value], None));
+                    block
+                        .insts
+                        .push(Inst::new(Opcode::Keep, &[], &[value], None));
                 }
                 block.insts.extend(inst);
             }
@@ -149,17 +196,34 @@ impl<'a> Supply<'a> {
         Some(builder.compute(Op::Bitcast, ty, &[bits]))
     }
 
-    fn compute(&mut self, value: ValueId, block: BlockId, operations: &mut usize) -> Option<ValueId> {
-        let (ty, recipe) = (self.function.values.ty(value), self.function.values.recipe(value));
+    fn compute(
+        &mut self,
+        value: ValueId,
+        block: BlockId,
+        operations: &mut usize,
+    ) -> Option<ValueId> {
+        let (ty, recipe) = (
+            self.function.values.ty(value),
+            self.function.values.recipe(value),
+        );
         *operations += 1;
         match recipe {
             _ if recipe.is_constant() || self.is_available(value, block, usize::MAX) => Some(value),
             Recipe::Op(op, [_, last, _]) if *operations <= MAX_OPERATIONS && op != Op::Read => {
                 let is_safe_divisor = |divisor: i64| divisor != 0 && divisor != -1;
-                if op.is_division() && !self.function.values.as_signed(last).is_some_and(is_safe_divisor) {
+                if op.is_division()
+                    && !self
+                        .function
+                        .values
+                        .as_signed(last)
+                        .is_some_and(is_safe_divisor)
+                {
                     return None;
                 }
-                let operands = recipe.operands().iter().map(|&operand| self.compute(operand, block, operations));
+                let operands = recipe
+                    .operands()
+                    .iter()
+                    .map(|&operand| self.compute(operand, block, operations));
                 let operands: SmallVec<[_; 3]> = operands.collect::<Option<_>>()?;
                 Some(Builder::new(self.function, block).compute(op, ty, &operands))
             }

@@ -44,15 +44,28 @@ impl Visibility {
         let mut bindings: Vec<Vec<_>> = function.blocks.values().map(|_| Vec::new()).collect();
         for &block in cfg.reverse_postorder() {
             for (index, inst) in function.blocks[block].insts.iter().enumerate() {
-                let Opcode::Bind(binding) = inst.opcode else { continue };
-                let Some(scope) = source.enclosing(binding.variable) else { continue };
-                let part = *numbers.entry((binding.variable, binding.fragment)).or_insert_with(|| {
-                    let bits = binding.fragment.map(|fragment| fragment.bits.into());
-                    parts_by_scope.entry(scope).or_default().push(parts.len());
-                    parts.push(Part { scope, bits: bits.or(source.size_in_bits(binding.variable.entity)) });
-                    parts.len() - 1
+                let Opcode::Bind(binding) = inst.opcode else {
+                    continue;
+                };
+                let Some(scope) = source.enclosing(binding.variable) else {
+                    continue;
+                };
+                let part = *numbers
+                    .entry((binding.variable, binding.fragment))
+                    .or_insert_with(|| {
+                        let bits = binding.fragment.map(|fragment| fragment.bits.into());
+                        parts_by_scope.entry(scope).or_default().push(parts.len());
+                        parts.push(Part {
+                            scope,
+                            bits: bits.or(source.size_in_bits(binding.variable.entity)),
+                        });
+                        parts.len() - 1
+                    });
+                bindings[block.index()].push(Site {
+                    part,
+                    to: binding.to,
+                    index,
                 });
-                bindings[block.index()].push(Site { part, to: binding.to, index });
             }
             bindings[block.index()].sort_by_key(|site| site.part);
         }
@@ -76,18 +89,29 @@ impl Visibility {
             scopes
         });
         let sightings = sightings.collect();
-        Self { parts, bindings, parts_by_scope, sightings }
+        Self {
+            parts,
+            bindings,
+            parts_by_scope,
+            sightings,
+        }
     }
 
     fn sites(&self, block: BlockId, part: usize) -> &[Site] {
         let sites = &self.bindings[block.index()];
-        &sites[sites.partition_point(|site| site.part < part)..sites.partition_point(|site| site.part <= part)]
+        &sites[sites.partition_point(|site| site.part < part)
+            ..sites.partition_point(|site| site.part <= part)]
     }
 
     /// Whether the block shows the value that the part comes in with.
     pub(super) fn is_seen_on_entry(&self, block: BlockId, part: usize) -> bool {
-        let first_binding = self.sites(block, part).first().map_or(usize::MAX, |site| site.index);
-        self.sightings[block.index()].get(&self.parts[part].scope).is_some_and(|seen| seen[0].index < first_binding)
+        let first_binding = self
+            .sites(block, part)
+            .first()
+            .map_or(usize::MAX, |site| site.index);
+        self.sightings[block.index()]
+            .get(&self.parts[part].scope)
+            .is_some_and(|seen| seen[0].index < first_binding)
     }
 
     /// For each binding that the block shows: the part, the binding unless it comes from before the block, and
@@ -102,11 +126,16 @@ impl Visibility {
             for &part in &self.parts_by_scope[scope] {
                 let (mut bound, mut rest) = (None, &seen[..]);
                 for site in self.sites(block, part) {
-                    let (before, after) = rest.split_at(rest.partition_point(|sighting| sighting.index < site.index));
+                    let (before, after) =
+                        rest.split_at(rest.partition_point(|sighting| sighting.index < site.index));
                     found.extend(before.last().map(|last| (part, bound, last.until)));
                     (bound, rest) = (Some(site.to), after);
                 }
-                found.extend(rest.last().filter(|_| !is_passed_on(part)).map(|last| (part, bound, last.until)));
+                found.extend(
+                    rest.last()
+                        .filter(|_| !is_passed_on(part))
+                        .map(|last| (part, bound, last.until)),
+                );
             }
         }
         found

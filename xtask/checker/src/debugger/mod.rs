@@ -73,11 +73,15 @@ impl Image {
             }
         }
         let section = |name| {
-            let data = file.section_by_name(name).map_or(Ok(&[][..]), |section| section.data());
+            let data = file
+                .section_by_name(name)
+                .map_or(Ok(&[][..]), |section| section.data());
             data.map(|data| Reader::new(data, LittleEndian))
         };
         // Wasm has none.
-        let address = file.section_by_name(".eh_frame").map_or(0, |section| section.address());
+        let address = file
+            .section_by_name(".eh_frame")
+            .map_or(0, |section| section.address());
         let unwind = unwind::Table::read(section(".eh_frame")?, address)?;
         let dwarf = gimli::Dwarf::load(|id| section(id.name()))?;
         let mut units = dwarf.units();
@@ -89,16 +93,36 @@ impl Image {
             }
         };
         let (functions, base_types) = entries::read(unit.unit_ref(&dwarf))?;
-        let (mut rows, mut lines) = (unit.line_program.clone().ok_or("there is no line table")?.rows(), Vec::new());
+        let (mut rows, mut lines) = (
+            unit.line_program
+                .clone()
+                .ok_or("there is no line table")?
+                .rows(),
+            Vec::new(),
+        );
         while let Some((_, row)) = rows.next_row()? {
-            lines
-                .extend((!row.end_sequence()).then(|| (row.address(), row.line().map_or(0, |line| line.get() as u32))));
+            lines.extend((!row.end_sequence()).then(|| {
+                (
+                    row.address(),
+                    row.line().map_or(0, |line| line.get() as u32),
+                )
+            }));
         }
         lines.sort_by_key(|&(address, _)| address);
-        Ok(Self { symbols, entries, functions, lines, unwind, encoding: unit.encoding(), base_types })
+        Ok(Self {
+            symbols,
+            entries,
+            functions,
+            lines,
+            unwind,
+            encoding: unit.encoding(),
+            base_types,
+        })
     }
 
     pub(crate) fn line(&self, pc: u64) -> Option<u32> {
-        self.lines[..self.lines.partition_point(|&(address, _)| address <= pc)].last().map(|&(_, line)| line)
+        self.lines[..self.lines.partition_point(|&(address, _)| address <= pc)]
+            .last()
+            .map(|&(_, line)| line)
     }
 }

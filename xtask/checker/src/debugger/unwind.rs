@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, Register, RegisterRule, UnwindContext, UnwindSection};
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, EhFrame, Register, RegisterRule, UnwindContext, UnwindSection,
+};
 
 use super::{Failure, Image, Reader};
 use crate::machine::{Convention, Memory, Registers};
@@ -18,10 +20,16 @@ struct Row {
 
 impl Table {
     pub(super) fn read(section: Reader, address: u64) -> Result<Self, Failure> {
-        let (section, bases) = (EhFrame::from(section), BaseAddresses::default().set_eh_frame(address));
-        let (mut entries, mut context, mut rows) = (section.entries(&bases), UnwindContext::new(), Vec::new());
+        let (section, bases) = (
+            EhFrame::from(section),
+            BaseAddresses::default().set_eh_frame(address),
+        );
+        let (mut entries, mut context, mut rows) =
+            (section.entries(&bases), UnwindContext::new(), Vec::new());
         while let Some(entry) = entries.next()? {
-            let CieOrFde::Fde(partial) = entry else { continue };
+            let CieOrFde::Fde(partial) = entry else {
+                continue;
+            };
             let function = partial.parse(EhFrame::cie_from_offset)?;
             let mut table = function.rows(&section, &bases, &mut context)?;
             while let Some(row) = table.next_row()? {
@@ -49,9 +57,17 @@ impl Image {
     ) -> Result<Registers, Failure> {
         let rows = &self.unwind.0;
         let row = rows.get(rows.partition_point(|row| row.code.end <= pc));
-        let row = row.filter(|row| row.code.contains(&pc)).ok_or("no row covers it")?;
-        let get = |register: Register| callee.get(register.0).ok_or("a rule names an unknown register");
-        let CfaRule::RegisterAndOffset { register, offset } = row.cfa else { Err("the CFA is an expression")? };
+        let row = row
+            .filter(|row| row.code.contains(&pc))
+            .ok_or("no row covers it")?;
+        let get = |register: Register| {
+            callee
+                .get(register.0)
+                .ok_or("a rule names an unknown register")
+        };
+        let CfaRule::RegisterAndOffset { register, offset } = row.cfa else {
+            Err("the CFA is an expression")?
+        };
         let cfa = (get(register)? as u64).wrapping_add_signed(offset);
         let mut caller = callee.clone();
         caller.values[usize::from(convention.stack_pointer())] = cfa.into();
@@ -60,13 +76,15 @@ impl Image {
             caller.values[usize::from(register.0)] = match *rule {
                 RegisterRule::SameValue => unchanged,
                 RegisterRule::Register(other) => get(other)?,
-                RegisterRule::Offset(offset) => {
-                    memory.read(cfa.wrapping_add_signed(offset), 8).ok_or("a register is saved outside memory")?
-                }
+                RegisterRule::Offset(offset) => memory
+                    .read(cfa.wrapping_add_signed(offset), 8)
+                    .ok_or("a register is saved outside memory")?,
                 _ => Err(format!("the checker cannot follow {rule:?}"))?,
             };
         }
-        caller.pc = caller.get(row.return_address.0).ok_or("the return address has an unknown column")? as u64;
+        caller.pc = caller
+            .get(row.return_address.0)
+            .ok_or("the return address has an unknown column")? as u64;
         Ok(caller)
     }
 }

@@ -1,7 +1,9 @@
 //! Scopes, variables and their bindings.
 
 use super::{Generator, Spelling};
-use crate::program::{Action, Binding, Bound, EntityKind, Inst, Operand, Position, Scope, Type, Variable};
+use crate::program::{
+    Action, Binding, Bound, EntityKind, Inst, Operand, Position, Scope, Type, Variable,
+};
 
 /// The type of a variable that just holds such a value.
 fn holder(ty: Type) -> Type {
@@ -14,21 +16,37 @@ fn holder(ty: Type) -> Type {
 impl Generator {
     fn declare_parameters(&mut self, function: usize, types: &[Type]) {
         for (index, &ty) in types.iter().enumerate() {
-            self.declare(None, EntityKind::Variable { ty: holder(ty), argument: Some(index + 1) }, Some(function));
+            self.declare(
+                None,
+                EntityKind::Variable {
+                    ty: holder(ty),
+                    argument: Some(index + 1),
+                },
+                Some(function),
+            );
         }
     }
 
     fn declare_variables(&mut self, scope: usize, count: usize) {
         for _ in 0..count {
             let is_aggregate = self.random.chance(12);
-            let ty = if is_aggregate { Type::Int(self.random.pick(&[24, 96, 128])) } else { holder(self.any_type()) };
-            self.declare(None, EntityKind::Variable { ty, argument: None }, Some(scope));
+            let ty = if is_aggregate {
+                Type::Int(self.random.pick(&[24, 96, 128]))
+            } else {
+                holder(self.any_type())
+            };
+            self.declare(
+                None,
+                EntityKind::Variable { ty, argument: None },
+                Some(scope),
+            );
         }
     }
 
     pub(super) fn declare_inlinable(&mut self) {
         for index in 0..2 {
-            let function = self.declare(Some(format!("inlined{index}")), EntityKind::Function, None);
+            let function =
+                self.declare(Some(format!("inlined{index}")), EntityKind::Function, None);
             let types = [self.any_type(), self.any_type()];
             self.declare_parameters(function, &types);
             self.declare_variables(function, 2);
@@ -42,9 +60,14 @@ impl Generator {
         let parent = Some(self.body.function.scopes[scope].entity);
         for entity in 0..self.program.entities.len() {
             let declared = &self.program.entities[entity];
-            if let (EntityKind::Variable { ty, argument }, true) = (declared.kind, declared.parent == parent) {
+            if let (EntityKind::Variable { ty, argument }, true) =
+                (declared.kind, declared.parent == parent)
+            {
                 let variable = self.body.function.variables.len();
-                self.body.function.variables.push(Variable { entity, scope, ty });
+                self.body
+                    .function
+                    .variables
+                    .push(Variable { entity, scope, ty });
                 if let Some(number) = argument {
                     let value = arguments(self, number - 1, ty);
                     self.bind_variable(variable, None, Bound::Value(value));
@@ -67,7 +90,11 @@ impl Generator {
     fn nested_scope(&mut self, entity: usize, site: Option<Position>) {
         let outer = self.body.scope;
         self.body.scope = self.body.function.scopes.len();
-        self.body.function.scopes.push(Scope { entity, parent: Some(outer), site });
+        self.body.function.scopes.push(Scope {
+            entity,
+            parent: Some(outer),
+            site,
+        });
         self.instantiate(|this, _, ty| this.operand(ty));
         self.statements(8);
         self.body.scope = outer;
@@ -76,13 +103,19 @@ impl Generator {
     pub(super) fn lexical_block(&mut self) {
         let outer = self.body.function.scopes[self.body.scope];
         let name = format!("block{}", self.program.entities.len());
-        let (entity, count) = (self.declare(Some(name), EntityKind::Block, Some(outer.entity)), self.random.below(4));
+        let (entity, count) = (
+            self.declare(Some(name), EntityKind::Block, Some(outer.entity)),
+            self.random.below(4),
+        );
         self.declare_variables(entity, count);
         self.nested_scope(entity, outer.site);
     }
 
     pub(super) fn inlined_call(&mut self) {
-        let site = Position { line: self.next_line(), scope: self.body.scope };
+        let site = Position {
+            line: self.next_line(),
+            scope: self.body.scope,
+        };
         let function = self.random.pick(&self.inlinable);
         self.nested_scope(function, Some(site));
     }
@@ -91,7 +124,8 @@ impl Generator {
     pub(super) fn variable_for(&mut self, ty: Type) -> Option<usize> {
         let (any_width, any_scope) = (self.random.chance(15), self.random.chance(5));
         let function = &self.body.function;
-        let fits = |other: Type| other == holder(ty) || any_width && !other.is_float() && !ty.is_float();
+        let fits =
+            |other: Type| other == holder(ty) || any_width && !other.is_float() && !ty.is_float();
         let choices: Vec<_> = (0..function.variables.len())
             .filter(|&index| fits(function.variables[index].ty))
             .filter(|&index| any_scope || function.is_visible(index, self.body.scope))
@@ -99,8 +133,17 @@ impl Generator {
         self.random.pick_recent(&choices)
     }
 
-    pub(super) fn bind_variable(&mut self, variable: usize, fragment: Option<(u32, u32)>, to: Bound) {
-        self.insts().push(Inst::Bind(Binding { variable, fragment, to }));
+    pub(super) fn bind_variable(
+        &mut self,
+        variable: usize,
+        fragment: Option<(u32, u32)>,
+        to: Bound,
+    ) {
+        self.insts().push(Inst::Bind(Binding {
+            variable,
+            fragment,
+            to,
+        }));
     }
 
     pub(super) fn bind(&mut self, ty: Type, to: Bound) -> Option<usize> {
@@ -116,7 +159,9 @@ impl Generator {
         }
         let (ty, is_early) = (self.type_of(operand), self.random.chance(12));
         match (self.insts().last(), operand) {
-            (Some(&Inst::Code(Action::Compute(last), _)), Operand::Value(value)) if is_early && last == value => {
+            (Some(&Inst::Code(Action::Compute(last), _)), Operand::Value(value))
+                if is_early && last == value =>
+            {
                 let definition = self.insts().pop();
                 self.bind(ty, Bound::Value(Operand::Recomputed(value)));
                 self.insts().extend(definition);
@@ -149,9 +194,13 @@ impl Generator {
     fn stray(&mut self) -> Option<Operand> {
         let value = self.random.pick_recent(&self.body.strays)?;
         let (_, operands) = self.body.function.values[value].recipe.as_ref()?;
-        let dominates =
-            |operand: &Operand| matches!(operand, Operand::Constant(..)) || self.body.pool.contains(operand);
-        operands.iter().all(dominates).then_some(Operand::Recomputed(value))
+        let dominates = |operand: &Operand| {
+            matches!(operand, Operand::Constant(..)) || self.body.pool.contains(operand)
+        };
+        operands
+            .iter()
+            .all(dominates)
+            .then_some(Operand::Recomputed(value))
     }
 
     pub(super) fn bind_anything(&mut self) {
@@ -190,7 +239,9 @@ impl Generator {
 
     fn bind_fragments(&mut self) {
         let whole = Type::Int(self.random.pick(&[32, 64, 128]));
-        let Some(variable) = self.variable_for(whole) else { return };
+        let Some(variable) = self.variable_for(whole) else {
+            return;
+        };
         let size = self.body.function.variables[variable].ty.bits() as usize;
         for _ in 0..self.random.between(1, 3) {
             let unit = self.random.pick(&[1, 8, 8, 16, 32, 32, 64]);
@@ -198,8 +249,15 @@ impl Generator {
                 continue;
             }
             let units = self.random.between(1, (size - 1) / unit);
-            let (offset, bits) = (unit * self.random.between(0, size / unit - units), unit * units);
-            let ty = if self.random.chance(50) { Type::Int(bits as u32) } else { self.number_type() };
+            let (offset, bits) = (
+                unit * self.random.between(0, size / unit - units),
+                unit * units,
+            );
+            let ty = if self.random.chance(50) {
+                Type::Int(bits as u32)
+            } else {
+                self.number_type()
+            };
             let to = if unit >= 8 && self.random.chance(25) {
                 self.not_a_value(ty)
             } else {

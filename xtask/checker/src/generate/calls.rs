@@ -13,7 +13,12 @@ impl Generator {
         if results.iter().any(|ty| ty.bits() > 64) {
             results.truncate(1);
         }
-        if let Some(earlier) = self.program.functions.last().filter(|_| self.random.chance(60)) {
+        if let Some(earlier) = self
+            .program
+            .functions
+            .last()
+            .filter(|_| self.random.chance(60))
+        {
             results.clone_from(&earlier.results);
             if self.random.chance(40) {
                 parameters = earlier.parameters();
@@ -24,8 +29,11 @@ impl Generator {
 
     pub(super) fn call(&mut self) {
         let left = self.body.budget.saturating_sub(self.body.cost);
-        let affordable = (0..self.costs.len()).filter(|&callee| self.costs[callee] * self.body.weight <= left + 30);
-        let Some(callee) = self.random.pick_recent(&affordable.collect::<Vec<_>>()) else { return };
+        let affordable = (0..self.costs.len())
+            .filter(|&callee| self.costs[callee] * self.body.weight <= left + 30);
+        let Some(callee) = self.random.pick_recent(&affordable.collect::<Vec<_>>()) else {
+            return;
+        };
         for result in self.call_function(callee, false) {
             self.body.pool.push(result);
             self.describe(result);
@@ -37,14 +45,25 @@ impl Generator {
         let target = &self.program.functions[index];
         let (parameters, results) = (target.parameters(), target.results.clone());
         // A tail call must not be handed this frame's memory.
-        let argument = |&ty: &Type| if is_tail && ty.is_pointer() { self.constant(ty) } else { self.operand(ty) };
+        let argument = |&ty: &Type| {
+            if is_tail && ty.is_pointer() {
+                self.constant(ty)
+            } else {
+                self.operand(ty)
+            }
+        };
         let args = parameters.iter().map(argument).collect();
         let callee = self.callee(index);
         let values: Vec<_> = results.iter().map(|&ty| self.new_value(ty)).collect();
         if !results.is_empty() && self.random.chance(15) {
             self.bind(results[0], Bound::NextResult(values[0]));
         }
-        self.emit(Action::Call { results: values.clone(), callee, args, is_tail });
+        self.emit(Action::Call {
+            results: values.clone(),
+            callee,
+            args,
+            is_tail,
+        });
         values.into_iter().map(Operand::Value).collect()
     }
 
@@ -56,11 +75,17 @@ impl Generator {
         match twin {
             Some(twin) if self.random.chance(50) => {
                 let condition = self.condition();
-                self.apply(Op::Select, self.pointer, &[condition, address(index), address(twin)])
+                self.apply(
+                    Op::Select,
+                    self.pointer,
+                    &[condition, address(index), address(twin)],
+                )
             }
-            _ if self.random.chance(20) => {
-                self.load_from(self.pointer, Operand::Symbol(Symbol::Table, self.pointer.bytes() * index as u64), "")
-            }
+            _ if self.random.chance(20) => self.load_from(
+                self.pointer,
+                Operand::Symbol(Symbol::Table, self.pointer.bytes() * index as u64),
+                "",
+            ),
             _ => address(index),
         }
     }
@@ -71,7 +96,11 @@ impl Generator {
             self.absorb(most);
         }
         let types = self.body.function.results.clone();
-        let tail = self.program.functions.iter().rposition(|callee| callee.results == types);
+        let tail = self
+            .program
+            .functions
+            .iter()
+            .rposition(|callee| callee.results == types);
         let results = match tail {
             Some(callee) if self.random.chance(50) => {
                 // A return inside a loop still runs only once.

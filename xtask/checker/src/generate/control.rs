@@ -16,20 +16,36 @@ impl Generator {
         let mut ty = self.any_type();
         for _ in 0..self.random.between(0, most) {
             // Parameters of one type can swap.
-            ty = if self.random.chance(50) { ty } else { self.any_type() };
+            ty = if self.random.chance(50) {
+                ty
+            } else {
+                self.any_type()
+            };
             types.push(ty);
         }
         let variables = types.iter().map(|&ty| self.variable_for(ty)).collect();
-        Join { block: self.new_block(&types), types, variables }
+        Join {
+            block: self.new_block(&types),
+            types,
+            variables,
+        }
     }
 
     /// Passes `first`, and anything for the other parameters, often ones of `swapping`.
     fn edge_to(&mut self, join: &Join, first: &[Operand], swapping: &[Operand]) -> Edge {
         let mut args = first.to_vec();
         for &ty in &join.types[first.len()..] {
-            let alike: Vec<_> = swapping.iter().copied().filter(|&param| self.type_of(param) == ty).collect();
+            let alike: Vec<_> = swapping
+                .iter()
+                .copied()
+                .filter(|&param| self.type_of(param) == ty)
+                .collect();
             let swaps = !alike.is_empty() && self.random.chance(40);
-            args.push(if swaps { self.random.pick(&alike) } else { self.operand(ty) });
+            args.push(if swaps {
+                self.random.pick(&alike)
+            } else {
+                self.operand(ty)
+            });
         }
         // The variable then has a different value on each path, which the parameter happens to hold.
         for (&arg, variable) in args.iter().zip(&join.variables) {
@@ -37,7 +53,10 @@ impl Generator {
                 self.bind_variable(variable, None, Bound::Value(arg));
             }
         }
-        Edge { target: join.block, args }
+        Edge {
+            target: join.block,
+            args,
+        }
     }
 
     fn arrive(&mut self, join: &Join) -> Vec<Operand> {
@@ -72,10 +91,17 @@ impl Generator {
                 let (target, is_cold) = (self.new_block(&[]), self.random.chance(10));
                 let block = &mut self.body.function.blocks[target];
                 (block.label, block.is_cold) = (labels.get(index).copied(), is_cold);
-                edges.push(Edge { target, args: Vec::new() });
+                edges.push(Edge {
+                    target,
+                    args: Vec::new(),
+                });
             }
         }
-        let arms: Vec<_> = edges.iter().map(|edge| edge.target).filter(|&arm| arm != join.block).collect();
+        let arms: Vec<_> = edges
+            .iter()
+            .map(|edge| edge.target)
+            .filter(|&arm| arm != join.block)
+            .collect();
         self.end_block(exit, edges);
         let (before, mut dearest) = (self.body.cost, self.body.cost);
         for (index, arm) in arms.into_iter().enumerate() {
@@ -103,22 +129,43 @@ impl Generator {
     pub(super) fn switch(&mut self) {
         let ty = Type::Int(self.number_type().bits().clamp(8, 64));
         let (count, is_table) = (self.random.between(2, 5), self.random.chance(20));
-        let mask =
-            if is_table { 7 } else { self.random.pick(&[7, 15, 0x91, 0x8000_0001_0001_0085]) & ty.mask() as u64 };
+        let mask = if is_table {
+            7
+        } else {
+            self.random.pick(&[7, 15, 0x91, 0x8000_0001_0001_0085]) & ty.mask() as u64
+        };
         let mut cases = vec![Vec::new(); count];
         // Each number that the mask lets through, of which there are 8 at least.
-        let numbers = std::iter::successors(Some(mask), |&number| number.checked_sub(1).map(|less| less & mask));
+        let numbers = std::iter::successors(Some(mask), |&number| {
+            number.checked_sub(1).map(|less| less & mask)
+        });
         for (index, number) in numbers.enumerate() {
-            let edge = if index < count { index } else { self.random.below(count) };
+            let edge = if index < count {
+                index
+            } else {
+                self.random.below(count)
+            };
             cases[edge].extend((is_table || edge > 0).then_some(number));
         }
         let number = self.masked(ty, mask);
-        self.fork(if is_table { Exit::Table(number, cases) } else { Exit::Switch(number, cases) }, count, &[]);
+        self.fork(
+            if is_table {
+                Exit::Table(number, cases)
+            } else {
+                Exit::Switch(number, cases)
+            },
+            count,
+            &[],
+        );
     }
 
     pub(super) fn indirect_branch(&mut self) {
         let (condition, labels) = (self.condition(), [self.next_line(), self.next_line()]);
-        let choices = [condition, Operand::Label(labels[0]), Operand::Label(labels[1])];
+        let choices = [
+            condition,
+            Operand::Label(labels[0]),
+            Operand::Label(labels[1]),
+        ];
         let address = self.apply(Op::Select, self.pointer, &choices);
         self.fork(Exit::Indirect(address), 2, &labels);
     }
@@ -126,7 +173,15 @@ impl Generator {
     /// A fast path that may need no frame.
     pub(super) fn early_exit(&mut self) {
         let (condition, targets) = (self.condition(), [self.new_block(&[]), self.new_block(&[])]);
-        self.end_block(Exit::Branch(condition), targets.map(|target| Edge { target, args: Vec::new() }).into());
+        self.end_block(
+            Exit::Branch(condition),
+            targets
+                .map(|target| Edge {
+                    target,
+                    args: Vec::new(),
+                })
+                .into(),
+        );
         let before = self.body.cost;
         self.aside(|this| {
             this.switch_to(targets[0]);
@@ -156,7 +211,10 @@ impl Generator {
     }
 
     fn is_positive(&mut self, count: Operand) -> Exit {
-        let (op, zero) = (self.random.pick(&[Op::Ne, Op::SGt, Op::UGt]), integer(self.type_of(count), 0));
+        let (op, zero) = (
+            self.random.pick(&[Op::Ne, Op::SGt, Op::UGt]),
+            integer(self.type_of(count), 0),
+        );
         Exit::Branch(self.apply(op, Type::BOOL, &[count, zero]))
     }
 
@@ -170,7 +228,10 @@ impl Generator {
 
     pub(super) fn natural_loop(&mut self) {
         let (count, trips) = self.trip_count();
-        let (header, after) = (self.join(vec![self.type_of(count)], 5), self.join(Vec::new(), 1));
+        let (header, after) = (
+            self.join(vec![self.type_of(count)], 5),
+            self.join(Vec::new(), 1),
+        );
         let edge = self.edge_to(&header, &[count], &[]);
         self.end_block(Exit::Jump, vec![edge]);
         self.body.weight *= trips;
@@ -180,9 +241,21 @@ impl Generator {
             let (out, exit) = (self.edge_to(&after, &[], &params), self.is_positive(less));
             self.end_block(exit, vec![back, out]);
         } else {
-            let (out, exit) = (self.edge_to(&after, &[], &params), self.is_positive(params[0]));
+            let (out, exit) = (
+                self.edge_to(&after, &[], &params),
+                self.is_positive(params[0]),
+            );
             let target = self.new_block(&[]);
-            self.end_block(exit, vec![Edge { target, args: Vec::new() }, out]);
+            self.end_block(
+                exit,
+                vec![
+                    Edge {
+                        target,
+                        args: Vec::new(),
+                    },
+                    out,
+                ],
+            );
             self.aside(|this| {
                 this.switch_to(target);
                 let (back, _) = this.loop_body(&params, &header);
@@ -198,7 +271,10 @@ impl Generator {
         let ((count, _), condition) = (self.trip_count(), self.condition());
         let halves = [(); 2].map(|()| self.join(vec![self.type_of(count)], 3));
         let after = self.join(Vec::new(), 2);
-        let edges = halves.iter().map(|half| self.edge_to(half, &[count], &[])).collect();
+        let edges = halves
+            .iter()
+            .map(|half| self.edge_to(half, &[count], &[]))
+            .collect();
         self.end_block(Exit::Branch(condition), edges);
         self.body.weight *= 2;
         for (half, other) in [(&halves[0], &halves[1]), (&halves[1], &halves[0])] {

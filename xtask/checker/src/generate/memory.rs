@@ -7,10 +7,18 @@ use crate::program::{Action, Bound, Op, Operand, REGION, Symbol, Type};
 impl Generator {
     /// Somewhere with room for 16 bytes, and aligned to 8 if that is asked for.
     pub(super) fn address(&mut self, is_aligned: bool) -> Operand {
-        let offset = if is_aligned { self.random.pick(&[0, 8]) } else { self.random.pick(&[0, 0, 1, 4, 8]) };
+        let offset = if is_aligned {
+            self.random.pick(&[0, 8])
+        } else {
+            self.random.pick(&[0, 0, 1, 4, 8])
+        };
         let mut base = self.operand(self.pointer);
         if self.random.chance(25) {
-            let scale = if is_aligned { 3 } else { self.random.below(4) as u64 };
+            let scale = if is_aligned {
+                3
+            } else {
+                self.random.below(4) as u64
+            };
             let index = self.masked(self.size, 1);
             let index = self.apply(Op::Shl, self.size, &[index, integer(self.size, scale)]);
             base = self.apply(Op::Add, self.pointer, &[base, index]);
@@ -41,12 +49,21 @@ impl Generator {
         }
     }
 
-    pub(super) fn load_from(&mut self, ty: Type, address: Operand, access: &'static str) -> Operand {
+    pub(super) fn load_from(
+        &mut self,
+        ty: Type,
+        address: Operand,
+        access: &'static str,
+    ) -> Operand {
         let result = self.new_value(ty);
         if self.random.chance(10) {
             self.bind(ty, Bound::NextLoad { result, address });
         }
-        self.emit(Action::Load { result, address, access });
+        self.emit(Action::Load {
+            result,
+            address,
+            access,
+        });
         Operand::Value(result)
     }
 
@@ -63,8 +80,16 @@ impl Generator {
         let (value, (access, address)) = (self.operand(ty), self.access(ty));
         let value = self.without_nan(value);
         // As an assignment to a variable in memory is described: first by the value, and then by the address.
-        let variable = self.random.chance(40).then(|| self.bind(ty, Bound::Value(value))).flatten();
-        self.emit(Action::Store { value, address, access });
+        let variable = self
+            .random
+            .chance(40)
+            .then(|| self.bind(ty, Bound::Value(value)))
+            .flatten();
+        self.emit(Action::Store {
+            value,
+            address,
+            access,
+        });
         if let Some(variable) = variable {
             self.bind_variable(variable, None, Bound::Memory(address));
         }
@@ -72,32 +97,65 @@ impl Generator {
 
     /// Makes some values matter to the program's result.
     pub(super) fn absorb(&mut self, most: usize) {
-        let (address, sum) = (Operand::Symbol(Symbol::Global(0), REGION as u64 - 8), self.checksum(most));
-        let (op, before) = (self.random.pick(&[Op::Add, Op::Sub, Op::Xor]), self.load_from(Type::I64, address, ""));
+        let (address, sum) = (
+            Operand::Symbol(Symbol::Global(0), REGION as u64 - 8),
+            self.checksum(most),
+        );
+        let (op, before) = (
+            self.random.pick(&[Op::Add, Op::Sub, Op::Xor]),
+            self.load_from(Type::I64, address, ""),
+        );
         self.describe(before);
         let value = self.apply(op, Type::I64, &[before, sum]);
         self.describe(value);
-        self.emit(Action::Store { value, address, access: "" });
+        self.emit(Action::Store {
+            value,
+            address,
+            access: "",
+        });
     }
 
     pub(super) fn change_memory(&mut self) {
         let to = self.address(false);
         let is_fixed = self.random.chance(70);
-        let size = if is_fixed { integer(self.size, self.random.bits() % 17) } else { self.masked(self.size, 7) };
-        let action = if self.random.chance(50) {
-            Action::Copy { to, from: self.address(false), size, may_overlap: true }
+        let size = if is_fixed {
+            integer(self.size, self.random.bits() % 17)
         } else {
-            Action::Fill { to, byte: self.operand(Type::Int(8)), size }
+            self.masked(self.size, 7)
+        };
+        let action = if self.random.chance(50) {
+            Action::Copy {
+                to,
+                from: self.address(false),
+                size,
+                may_overlap: true,
+            }
+        } else {
+            Action::Fill {
+                to,
+                byte: self.operand(Type::Int(8)),
+                size,
+            }
         };
         self.emit(action);
     }
 
     pub(super) fn stack_memory(&mut self) {
-        let (size, align) = (integer(self.size, REGION as u64), self.random.pick(&[8, 8, 16, 16, 64]));
+        let (size, align) = (
+            integer(self.size, REGION as u64),
+            self.random.pick(&[8, 8, 16, 16, 64]),
+        );
         let to = if self.random.chance(15) {
             let extra = self.masked(self.size, 40);
-            let (size, result) = (self.apply(Op::Add, self.size, &[extra, size]), self.new_value(self.pointer));
-            self.emit(Action::Allocate { result, size, align });
+            let (size, result) = (
+                self.apply(Op::Add, self.size, &[extra, size]),
+                self.new_value(self.pointer),
+            );
+            self.emit(Action::Allocate {
+                result,
+                size,
+                align,
+            });
             Operand::Value(result)
         } else {
             self.body.function.slot_alignments.push(align as u32);
@@ -105,7 +163,12 @@ impl Generator {
         };
         self.emit(Action::Reveal(to));
         let from = self.constant(self.pointer);
-        self.emit(Action::Copy { to, from, size, may_overlap: false });
+        self.emit(Action::Copy {
+            to,
+            from,
+            size,
+            may_overlap: false,
+        });
         self.body.pool.push(to);
         let ty = self.number_type();
         self.bind(ty, Bound::Memory(to));

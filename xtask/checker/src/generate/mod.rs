@@ -34,7 +34,10 @@ pub(crate) fn generate(seed: u64, address_bits: u32) -> Program {
         body: Body::default(),
     };
     for _ in 0..3 {
-        generator.program.globals.push(std::array::from_fn(|_| generator.random.bits() as u8));
+        generator
+            .program
+            .globals
+            .push(std::array::from_fn(|_| generator.random.bits() as u8));
     }
     generator.declare_inlinable();
     for index in 0..generator.random.between(2, 5) {
@@ -100,10 +103,25 @@ impl Generator {
     fn function(&mut self, parameters: &[Type], results: Vec<Type>, budget: usize) {
         let name = Symbol::Function(self.program.functions.len()).to_string();
         let entity = self.declare(Some(name), EntityKind::Function, None);
-        let scopes = vec![Scope { entity, parent: None, site: None }];
+        let scopes = vec![Scope {
+            entity,
+            parent: None,
+            site: None,
+        }];
         let (has_frame_pointer, address_bits) = (self.random.chance(20), self.pointer.bits());
-        let function = Function { results, scopes, has_frame_pointer, address_bits, ..Function::default() };
-        self.body = Body { function, weight: 1, budget, ..Body::default() };
+        let function = Function {
+            results,
+            scopes,
+            has_frame_pointer,
+            address_bits,
+            ..Function::default()
+        };
+        self.body = Body {
+            function,
+            weight: 1,
+            budget,
+            ..Body::default()
+        };
         let entry = self.new_block(parameters);
         self.begin_function(entry);
         if !self.is_in_main() && self.random.chance(35) {
@@ -117,7 +135,9 @@ impl Generator {
         }
         self.leave(self.pressure);
         self.costs.push(self.body.cost);
-        self.program.functions.push(std::mem::take(&mut self.body.function));
+        self.program
+            .functions
+            .push(std::mem::take(&mut self.body.function));
     }
 
     fn statements(&mut self, most: usize) {
@@ -161,13 +181,21 @@ impl Generator {
 
     fn next_position(&mut self) -> Position {
         self.body.cost += self.body.weight;
-        Position { line: self.next_line(), scope: self.body.scope }
+        Position {
+            line: self.next_line(),
+            scope: self.body.scope,
+        }
     }
 
     fn declare(&mut self, name: Option<String>, kind: EntityKind, parent: Option<usize>) -> usize {
         let (index, line) = (self.program.entities.len(), self.next_line());
         let name = name.unwrap_or_else(|| format!("v{index}"));
-        self.program.entities.push(Entity { name, kind, parent, line });
+        self.program.entities.push(Entity {
+            name,
+            kind,
+            parent,
+            line,
+        });
         index
     }
 
@@ -176,7 +204,11 @@ impl Generator {
     }
 
     fn new_value(&mut self, ty: Type) -> usize {
-        self.body.function.values.push(Value { ty, recipe: None, is_inline: false });
+        self.body.function.values.push(Value {
+            ty,
+            recipe: None,
+            is_inline: false,
+        });
         self.body.function.values.len() - 1
     }
 
@@ -198,7 +230,9 @@ impl Generator {
             Spelling::Instruction => {
                 self.emit(Action::Compute(value));
                 // A computed address may point into the middle of a region.
-                self.body.pool.extend((!ty.is_pointer()).then_some(Operand::Value(value)));
+                self.body
+                    .pool
+                    .extend((!ty.is_pointer()).then_some(Operand::Value(value)));
                 return Operand::Value(value);
             }
         }
@@ -207,14 +241,22 @@ impl Generator {
 
     fn new_block(&mut self, types: &[Type]) -> usize {
         let params = types.iter().map(|&ty| self.new_value(ty)).collect();
-        self.body.function.blocks.push(Block { params, ..Block::default() });
+        self.body.function.blocks.push(Block {
+            params,
+            ..Block::default()
+        });
         self.body.function.blocks.len() - 1
     }
 
     /// Goes on in a block, and returns its parameters.
     fn switch_to(&mut self, block: usize) -> Vec<Operand> {
         self.body.block = block;
-        let params: Vec<_> = self.body.function.blocks[block].params.iter().copied().map(Operand::Value).collect();
+        let params: Vec<_> = self.body.function.blocks[block]
+            .params
+            .iter()
+            .copied()
+            .map(Operand::Value)
+            .collect();
         self.body.pool.extend(&params);
         params
     }

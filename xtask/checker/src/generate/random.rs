@@ -30,7 +30,11 @@ impl Random {
 
     /// Half the time one of the last few, so that chains form, and otherwise any, so that values live long.
     pub(super) fn pick_recent<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
-        let start = if self.chance(50) { choices.len().saturating_sub(3) } else { 0 };
+        let start = if self.chance(50) {
+            choices.len().saturating_sub(3)
+        } else {
+            0
+        };
         (!choices.is_empty()).then(|| self.pick(&choices[start..]))
     }
 }

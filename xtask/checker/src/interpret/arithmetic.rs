@@ -11,7 +11,13 @@ pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -
     let signed = |bits: u128| (bits << (128 - width)) as i128 >> (128 - width);
     // An `f64` is precise enough that rounding its sum, product, quotient or root to `f32` is as good as
     // having computed in `f32`.
-    let real = |bits: u128| if width == 32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) };
+    let real = |bits: u128| {
+        if width == 32 {
+            f32::from_bits(bits as u32).into()
+        } else {
+            f64::from_bits(bits as u64)
+        }
+    };
     let either = |single: f32, double: f64| match result.bits() {
         32 => u128::from(single.to_bits()),
         _ => u128::from(double.to_bits()),
@@ -89,9 +95,13 @@ pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -
         UIToFp => either(a as f32, a as f64),
         FpToSI => {
             let limit = 2f64.powi(result.bits() as i32 - 1);
-            (-limit..limit).contains(&x.trunc()).then_some(x as i128 as u128)?
+            (-limit..limit)
+                .contains(&x.trunc())
+                .then_some(x as i128 as u128)?
         }
-        FpToUI => (0.0..2f64.powi(result.bits() as i32)).contains(&x.trunc()).then_some(x as u128)?,
+        FpToUI => (0.0..2f64.powi(result.bits() as i32))
+            .contains(&x.trunc())
+            .then_some(x as u128)?,
     };
     Some(bits & result.mask())
 }
@@ -111,10 +121,23 @@ mod tests {
     #[test]
     fn high_products_match_wider_arithmetic() {
         let ty = Type::I64;
-        for (a, b) in [(u64::MAX, u64::MAX), (1 << 63, 3), (0x1234_5678_9abc_def0, 0xfedc_ba98_7654_3210)] {
-            let (unsigned, signed) = (u128::from(a) * u128::from(b), i128::from(a as i64) * i128::from(b as i64));
-            assert_eq!(compute(UMulHigh, ty, ty, [a.into(), b.into(), 0]), Some(unsigned >> 64));
-            assert_eq!(compute(SMulHigh, ty, ty, [a.into(), b.into(), 0]), Some(signed as u128 >> 64));
+        for (a, b) in [
+            (u64::MAX, u64::MAX),
+            (1 << 63, 3),
+            (0x1234_5678_9abc_def0, 0xfedc_ba98_7654_3210),
+        ] {
+            let (unsigned, signed) = (
+                u128::from(a) * u128::from(b),
+                i128::from(a as i64) * i128::from(b as i64),
+            );
+            assert_eq!(
+                compute(UMulHigh, ty, ty, [a.into(), b.into(), 0]),
+                Some(unsigned >> 64)
+            );
+            assert_eq!(
+                compute(SMulHigh, ty, ty, [a.into(), b.into(), 0]),
+                Some(signed as u128 >> 64)
+            );
         }
         assert_eq!(high_product(u128::MAX, u128::MAX, 128), u128::MAX - 1);
     }
@@ -125,6 +148,9 @@ mod tests {
         assert_eq!(compute(Shl, ty, ty, [1, 5, 0]), None);
         assert_eq!(compute(UDiv, ty, ty, [1, 0, 0]), None);
         assert_eq!(compute(SDiv, ty, ty, [16, 31, 0]), None);
-        assert_eq!(compute(FpToSI, ty, Type::Float(64), [16f64.to_bits().into(), 0, 0]), None);
+        assert_eq!(
+            compute(FpToSI, ty, Type::Float(64), [16f64.to_bits().into(), 0, 0]),
+            None
+        );
     }
 }

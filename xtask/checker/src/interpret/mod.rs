@@ -12,7 +12,9 @@ use rustc_hash::FxHashMap;
 pub(crate) use variables::Bits;
 use variables::{Contents, Source};
 
-use crate::program::{Action, Binding, Block, Bound, Exit, Function, Inst, Operand, Position, Program, Symbol, Type};
+use crate::program::{
+    Action, Binding, Block, Bound, Exit, Function, Inst, Operand, Position, Program, Symbol, Type,
+};
 
 /// The program did something that has no meaning, which is no fault of the compiler.
 pub(crate) struct Undefined;
@@ -48,7 +50,11 @@ impl<'a> Frame<'a> {
     }
 
     fn action(&self) -> Option<&'a Action> {
-        if let Inst::Code(action, _) = self.block.insts.get(self.next)? { Some(action) } else { None }
+        if let Inst::Code(action, _) = self.block.insts.get(self.next)? {
+            Some(action)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_about_to_call(&self) -> bool {
@@ -62,17 +68,36 @@ impl<'a> Frame<'a> {
 
 impl<'a> Interpreter<'a> {
     /// Stands at the start of `main`. Symbols are where the linker has put them.
-    pub(crate) fn new(program: &'a Program, address_of: impl Fn(Symbol) -> Option<u64>) -> Option<Self> {
+    pub(crate) fn new(
+        program: &'a Program,
+        address_of: impl Fn(Symbol) -> Option<u64>,
+    ) -> Option<Self> {
         let functions = (0..program.functions.len()).map(Symbol::Function);
         let globals = (0..program.globals.len()).map(Symbol::Global);
-        let symbols = functions.clone().chain(globals).chain([Symbol::Table, Symbol::Revealed]);
-        let addresses = symbols.map(|symbol| Some((symbol, address_of(symbol)?))).collect::<Option<_>>()?;
+        let symbols = functions
+            .clone()
+            .chain(globals)
+            .chain([Symbol::Table, Symbol::Revealed]);
+        let addresses = symbols
+            .map(|symbol| Some((symbol, address_of(symbol)?)))
+            .collect::<Option<_>>()?;
         let (memory, frames, results) = Default::default();
-        let mut this = Self { program, addresses, memory, frames, results };
+        let mut this = Self {
+            program,
+            addresses,
+            memory,
+            frames,
+            results,
+        };
         for (index, bytes) in program.globals.iter().enumerate() {
             this.write(this.address_of(Symbol::Global(index)), *bytes);
         }
-        let entry = |function| this.address_of(function).to_le_bytes().into_iter().take(program.address_size());
+        let entry = |function| {
+            this.address_of(function)
+                .to_le_bytes()
+                .into_iter()
+                .take(program.address_size())
+        };
         let table: Vec<_> = functions.flat_map(entry).collect();
         this.write(this.address_of(Symbol::Table), table);
         this.push(program.functions.last()?, &[]);
@@ -88,23 +113,41 @@ impl<'a> Interpreter<'a> {
     }
 
     fn top_mut(&mut self) -> &mut Frame<'a> {
-        self.frames.last_mut().expect("the program is still running")
+        self.frames
+            .last_mut()
+            .expect("the program is still running")
     }
 
     fn push(&mut self, function: &'a Function, arguments: &[u128]) {
         let (block, mut values) = (&function.blocks[0], vec![0; function.values.len()]);
-        block.params.iter().zip(arguments).for_each(|(&param, &argument)| values[param] = argument);
+        block
+            .params
+            .iter()
+            .zip(arguments)
+            .for_each(|(&param, &argument)| values[param] = argument);
         let slots = vec![0; function.slot_alignments.len()];
         let variables = vec![Contents::default(); function.variables.len()];
-        self.frames.push(Frame { function, block, next: 0, has_called: false, values, slots, variables });
+        self.frames.push(Frame {
+            function,
+            block,
+            next: 0,
+            has_called: false,
+            values,
+            slots,
+            variables,
+        });
     }
 
     /// Makes the call that the innermost frame is about to. Returns the callee.
     pub(crate) fn call(&mut self) -> Result<&'a Function, Undefined> {
-        let Some(Action::Call { callee, args, .. }) = self.top().action() else { return Err(Undefined) };
+        let Some(Action::Call { callee, args, .. }) = self.top().action() else {
+            return Err(Undefined);
+        };
         let (address, arguments) = (self.word(*callee)?, self.operands(args)?);
         let is_callee = |&index: &usize| self.address_of(Symbol::Function(index)) == address;
-        let index = (0..self.program.functions.len()).find(is_callee).ok_or(Undefined)?;
+        let index = (0..self.program.functions.len())
+            .find(is_callee)
+            .ok_or(Undefined)?;
         self.top_mut().has_called = true;
         self.push(&self.program.functions[index], &arguments);
         Ok(self.top().function)
@@ -127,13 +170,20 @@ impl<'a> Interpreter<'a> {
     fn act(&mut self, action: &Action, revealed: impl FnOnce() -> u64) -> Result<(), Undefined> {
         let function = self.top().function;
         match *action {
-            Action::Compute(value) => self.top_mut().values[value] = self.operand(Operand::Recomputed(value))?,
-            Action::Load { result, address, .. } => {
+            Action::Compute(value) => {
+                self.top_mut().values[value] = self.operand(Operand::Recomputed(value))?
+            }
+            Action::Load {
+                result, address, ..
+            } => {
                 self.top_mut().values[result] = self.load(function.values[result].ty, address)?;
             }
             Action::Store { value, address, .. } => {
                 let bytes = self.operand(value)?.to_le_bytes().into_iter();
-                self.write(self.word(address)?, bytes.take(function.type_of(value).bytes() as usize));
+                self.write(
+                    self.word(address)?,
+                    bytes.take(function.type_of(value).bytes() as usize),
+                );
             }
             Action::Call { .. } => self.top_mut().has_called = false,
             Action::Copy { to, from, size, .. } => {
@@ -141,24 +191,36 @@ impl<'a> Interpreter<'a> {
                 self.write(self.word(to)?, bytes);
             }
             Action::Fill { to, byte, size } => {
-                let bytes = std::iter::repeat_n(self.operand(byte)? as u8, self.word(size)? as usize);
+                let bytes =
+                    std::iter::repeat_n(self.operand(byte)? as u8, self.word(size)? as usize);
                 self.write(self.word(to)?, bytes);
             }
             Action::Allocate { .. } => {}
             Action::Reveal(Operand::Slot(slot, _)) => self.top_mut().slots[slot] = revealed(),
-            Action::Reveal(Operand::Value(value)) => self.top_mut().values[value] = revealed().into(),
+            Action::Reveal(Operand::Value(value)) => {
+                self.top_mut().values[value] = revealed().into()
+            }
             Action::Reveal(_) => return Err(Undefined),
         }
         Ok(())
     }
 
-    fn bind(&mut self, &Binding { variable, fragment, to }: &Binding) -> Result<(), Undefined> {
+    fn bind(
+        &mut self,
+        &Binding {
+            variable,
+            fragment,
+            to,
+        }: &Binding,
+    ) -> Result<(), Undefined> {
         let function = self.top().function;
         let source = match to {
             Bound::Unknown | Bound::Undefined(_) | Bound::Lost(_) => Source::Unknown,
             Bound::Value(operand) => Source::Value(self.operand(operand)?),
             Bound::Memory(address) => Source::Memory(self.word(address)?),
-            Bound::NextLoad { result, address } => Source::Value(self.load(function.values[result].ty, address)?),
+            Bound::NextLoad { result, address } => {
+                Source::Value(self.load(function.values[result].ty, address)?)
+            }
             Bound::NextResult(result) => Source::Awaited(result),
         };
         let (offset, bits) = fragment.unwrap_or((0, function.variables[variable].ty.bits()));
@@ -176,7 +238,8 @@ impl<'a> Interpreter<'a> {
 
     fn exit(&mut self, block: &'a Block) -> Result<(), Undefined> {
         let function = self.top().function;
-        let case = |cases: &[Vec<u64>], number| cases.iter().position(|cases| cases.contains(&number));
+        let case =
+            |cases: &[Vec<u64>], number| cases.iter().position(|cases| cases.contains(&number));
         let taken = match &block.exit {
             Exit::Return(results) => {
                 self.leave(self.operands(results)?);
@@ -188,13 +251,22 @@ impl<'a> Interpreter<'a> {
             Exit::Table(number, cases) => case(cases, self.word(*number)?).ok_or(Undefined)?,
             Exit::Indirect(address) => {
                 let label = Some(self.operand(*address)? as u32);
-                block.edges.iter().position(|edge| function.blocks[edge.target].label == label).ok_or(Undefined)?
+                block
+                    .edges
+                    .iter()
+                    .position(|edge| function.blocks[edge.target].label == label)
+                    .ok_or(Undefined)?
             }
         };
         let edge = &block.edges[taken];
         let (arguments, frame) = (self.operands(&edge.args)?, self.top_mut());
         (frame.block, frame.next) = (&function.blocks[edge.target], 0);
-        frame.block.params.iter().zip(arguments).for_each(|(&param, argument)| frame.values[param] = argument);
+        frame
+            .block
+            .params
+            .iter()
+            .zip(arguments)
+            .for_each(|(&param, argument)| frame.values[param] = argument);
         Ok(())
     }
 
@@ -204,10 +276,15 @@ impl<'a> Interpreter<'a> {
             self.results = returned;
             return;
         };
-        let Some(Action::Call { results, .. }) = caller.action() else { unreachable!("a caller waits at its call") };
+        let Some(Action::Call { results, .. }) = caller.action() else {
+            unreachable!("a caller waits at its call")
+        };
         for (&result, value) in results.iter().zip(returned) {
             caller.values[result] = value;
-            caller.variables.iter_mut().for_each(|contents| contents.resolve(result, value));
+            caller
+                .variables
+                .iter_mut()
+                .for_each(|contents| contents.resolve(result, value));
         }
     }
 
@@ -222,7 +299,8 @@ impl<'a> Interpreter<'a> {
                 for (input, &operand) in inputs.iter_mut().zip(operands) {
                     *input = self.operand(operand)?;
                 }
-                arithmetic::compute(*op, value.ty, frame.function.type_of(operands[0]), inputs).ok_or(Undefined)?
+                arithmetic::compute(*op, value.ty, frame.function.type_of(operands[0]), inputs)
+                    .ok_or(Undefined)?
             }
             Operand::Constant(_, bits) => bits.into(),
             Operand::Symbol(symbol, offset) => (self.address_of(symbol) + offset).into(),
@@ -232,7 +310,10 @@ impl<'a> Interpreter<'a> {
     }
 
     fn operands(&self, operands: &[Operand]) -> Result<Vec<u128>, Undefined> {
-        operands.iter().map(|&operand| self.operand(operand)).collect()
+        operands
+            .iter()
+            .map(|&operand| self.operand(operand))
+            .collect()
     }
 
     fn word(&self, operand: Operand) -> Result<u64, Undefined> {
@@ -240,12 +321,16 @@ impl<'a> Interpreter<'a> {
     }
 
     pub(crate) fn read(&self, address: u64, size: u64) -> Result<Vec<u8>, Undefined> {
-        (address..address + size).map(|address| self.memory.get(&address).copied().ok_or(Undefined)).collect()
+        (address..address + size)
+            .map(|address| self.memory.get(&address).copied().ok_or(Undefined))
+            .collect()
     }
 
     fn load(&self, ty: Type, address: Operand) -> Result<u128, Undefined> {
         let bytes = self.read(self.word(address)?, ty.bytes())?;
-        Ok(bytes.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte)))
+        Ok(bytes
+            .iter()
+            .rfold(0, |value, &byte| value << 8 | u128::from(byte)))
     }
 
     fn write(&mut self, address: u64, bytes: impl IntoIterator<Item = u8>) {
@@ -255,8 +340,12 @@ impl<'a> Interpreter<'a> {
     /// The bytes that the next instruction changes.
     fn about_to_write(&self) -> Option<Range<u64>> {
         let (to, size) = match *self.top().action()? {
-            Action::Store { value, address, .. } => (address, self.top().function.type_of(value).bytes()),
-            Action::Copy { to, size, .. } | Action::Fill { to, size, .. } => (to, self.word(size).ok()?),
+            Action::Store { value, address, .. } => {
+                (address, self.top().function.type_of(value).bytes())
+            }
+            Action::Copy { to, size, .. } | Action::Fill { to, size, .. } => {
+                (to, self.word(size).ok()?)
+            }
             _ => return None,
         };
         let start = self.word(to).ok()?;
@@ -265,7 +354,12 @@ impl<'a> Interpreter<'a> {
 
     /// What a variable holds. A store can take the machine several instructions, so the bytes that one is in
     /// the middle of changing are whatever `real_byte` finds at their true address.
-    pub(crate) fn truth(&self, frame: usize, variable: usize, real_byte: impl Fn(u64) -> Option<u8>) -> Bits {
+    pub(crate) fn truth(
+        &self,
+        frame: usize,
+        variable: usize,
+        real_byte: impl Fn(u64) -> Option<u8>,
+    ) -> Bits {
         self.frames[frame].variables[variable].bits(|address| match self.about_to_write() {
             Some(changing) if changing.contains(&address) => real_byte(address),
             _ => self.memory.get(&address).copied(),
@@ -288,7 +382,9 @@ mod tests {
             };
             let mut interpreter = Interpreter::new(&program, address_of).unwrap();
             for steps in 1.. {
-                let Some(frame) = interpreter.frames.last() else { break };
+                let Some(frame) = interpreter.frames.last() else {
+                    break;
+                };
                 let is_defined = if frame.is_about_to_call() {
                     interpreter.call().is_ok()
                 } else {

@@ -59,23 +59,38 @@ impl Contents {
             part.mask &= !mask;
             part.mask != 0
         });
-        self.0.push(Part { mask, offset, source });
+        self.0.push(Part {
+            mask,
+            offset,
+            source,
+        });
     }
 
     pub(super) fn resolve(&mut self, awaited: usize, value: u128) {
-        for part in self.0.iter_mut().filter(|part| part.source == Source::Awaited(awaited)) {
+        for part in self
+            .0
+            .iter_mut()
+            .filter(|part| part.source == Source::Awaited(awaited))
+        {
             part.source = Source::Value(value);
         }
     }
 
     pub(super) fn bits(&self, read_byte: impl Fn(u64) -> Option<u8>) -> Bits {
         let mut bits = Bits::default();
-        for &Part { mask, offset, source } in &self.0 {
+        for &Part {
+            mask,
+            offset,
+            source,
+        } in &self.0
+        {
             match source {
                 Source::Unknown | Source::Awaited(_) => {}
                 Source::Value(value) => bits.set(mask, value << offset),
                 Source::Memory(address) => {
-                    for (address, shift) in (address..).zip((offset..128 - mask.leading_zeros()).step_by(8)) {
+                    for (address, shift) in
+                        (address..).zip((offset..128 - mask.leading_zeros()).step_by(8))
+                    {
                         if let Some(byte) = read_byte(address) {
                             bits.set(mask & 0xff << shift, u128::from(byte) << shift);
                         }

@@ -32,10 +32,16 @@ pub(super) struct Reading {
     name: String,
 }
 
-pub(super) fn match_up<'a>(program: &'a Program, image: &'a Image) -> Result<Vec<Described<'a>>, String> {
+pub(super) fn match_up<'a>(
+    program: &'a Program,
+    image: &'a Image,
+) -> Result<Vec<Described<'a>>, String> {
     let describe = |source: &'a Function| {
         let name = &program.entities[source.scopes[0].entity].name;
-        let subprogram = image.functions.iter().find(|subprogram| subprogram.name == *name);
+        let subprogram = image
+            .functions
+            .iter()
+            .find(|subprogram| subprogram.name == *name);
         let subprogram = subprogram.ok_or_else(|| format!("{name} is not described"))?;
         let mut entries = vec![None; source.variables.len()];
         for (index, entry) in subprogram.variables.iter().enumerate() {
@@ -48,38 +54,73 @@ pub(super) fn match_up<'a>(program: &'a Program, image: &'a Image) -> Result<Vec
                 return Err(format!("{name} has an entry too many for {}", entry.name));
             }
         }
-        Ok(Described { source, subprogram, entries })
+        Ok(Described {
+            source,
+            subprogram,
+            entries,
+        })
     };
     program.functions.iter().map(describe).collect()
 }
 
 impl Lockstep<'_> {
-    pub(super) fn check_variables(&mut self, depth: usize, pc: u64, stop: u64, registers: &Registers, memory: &Memory) {
-        let (subject, frame, is_outer) = (self.subject, &self.frames[depth], depth + 1 < self.frames.len());
-        let (Some(described), Some(view)) = (frame.described, subject.view(memory, frame, registers)) else { return };
+    pub(super) fn check_variables(
+        &mut self,
+        depth: usize,
+        pc: u64,
+        stop: u64,
+        registers: &Registers,
+        memory: &Memory,
+    ) {
+        let (subject, frame, is_outer) = (
+            self.subject,
+            &self.frames[depth],
+            depth + 1 < self.frames.len(),
+        );
+        let (Some(described), Some(view)) =
+            (frame.described, subject.view(memory, frame, registers))
+        else {
+            return;
+        };
         let is_exact = is_outer || subject.instructions[&pc].line.is_some();
-        let position = self.interpreter.frames[frame.index].position().filter(|_| is_exact);
+        let position = self.interpreter.frames[frame.index]
+            .position()
+            .filter(|_| is_exact);
         self.counts.inexact_instructions += u64::from(!is_exact);
         let mut wrong = Vec::new();
         for (variable, entry) in described.entries.iter().enumerate() {
             let entry = entry.map(|index| &described.subprogram.variables[index]);
             let entry = entry.filter(|entry| entry.scope.iter().any(|code| code.contains(&pc)));
-            let is_visible = position.map(|position| described.source.is_visible(variable, position.scope));
+            let is_visible =
+                position.map(|position| described.source.is_visible(variable, position.scope));
             if entry.is_none() && is_visible != Some(true) {
                 continue;
             }
             let ty = described.source.variables[variable].ty;
-            let truth = self.interpreter.truth(frame.index, variable, |address| memory.byte(address));
+            let truth = self
+                .interpreter
+                .truth(frame.index, variable, |address| memory.byte(address));
             let mut shown = Bits::default();
             if let Some(entry) = entry {
                 let read = view.read(entry, pc, ty.bits());
-                match if is_visible == Some(false) { Err("it is not in scope here".into()) } else { read } {
+                match if is_visible == Some(false) {
+                    Err("it is not in scope here".into())
+                } else {
+                    read
+                } {
                     Ok(bits) => shown = bits,
                     Err(error) => wrong.push((entry.name.clone(), error.to_string())),
                 }
                 if !truth.allows(shown, ty) {
-                    let reading =
-                        Reading { frame: frame.index, variable, pc, stop, shown, truth, name: entry.name.clone() };
+                    let reading = Reading {
+                        frame: frame.index,
+                        variable,
+                        pc,
+                        stop,
+                        shown,
+                        truth,
+                        name: entry.name.clone(),
+                    };
                     if is_exact {
                         wrong.push(reading.complaint())
                     } else {
@@ -90,7 +131,11 @@ impl Lockstep<'_> {
                 self.counts.right += u64::from(shown.mask != 0);
             }
             if is_visible == Some(true) && truth.mask != 0 {
-                let share = if is_outer { &mut self.counts.outer } else { &mut self.counts.innermost };
+                let share = if is_outer {
+                    &mut self.counts.outer
+                } else {
+                    &mut self.counts.innermost
+                };
                 share.known += 1;
                 share.read += u64::from(shown.mask == truth.mask);
             }
@@ -104,7 +149,9 @@ impl Lockstep<'_> {
     pub(super) fn settle_doubts(&mut self, memory: &Memory) {
         self.doubts.retain(|doubt| {
             let ty = self.interpreter.frames[doubt.frame].function.variables[doubt.variable].ty;
-            let truth = self.interpreter.truth(doubt.frame, doubt.variable, |address| memory.byte(address));
+            let truth = self
+                .interpreter
+                .truth(doubt.frame, doubt.variable, |address| memory.byte(address));
             let is_right = truth.allows(doubt.shown, ty);
             self.counts.right += u64::from(is_right);
             !is_right
@@ -115,7 +162,12 @@ impl Lockstep<'_> {
     pub(super) fn condemn_doubts(&mut self) {
         for doubt in std::mem::take(&mut self.doubts) {
             let (name, message) = doubt.complaint();
-            self.wrong(doubt.pc, doubt.stop, &name, &format!("{message}, which no point nearby explains"));
+            self.wrong(
+                doubt.pc,
+                doubt.stop,
+                &name,
+                &format!("{message}, which no point nearby explains"),
+            );
         }
     }
 
@@ -123,15 +175,30 @@ impl Lockstep<'_> {
     fn wrong(&mut self, pc: u64, stop: u64, name: &str, message: &str) {
         self.counts.wrong += 1;
         let subject = format!(": variable {name}: ");
-        if !self.faults.iter().any(|fault| fault.message.contains(&subject)) {
-            let frame = if pc == stop { String::new() } else { format!(", when stopped at {stop:#x}") };
-            self.faults.push(self.subject.fault(Kind::Variable, pc, format!("variable {name}: {message}{frame}")));
+        if !self
+            .faults
+            .iter()
+            .any(|fault| fault.message.contains(&subject))
+        {
+            let frame = if pc == stop {
+                String::new()
+            } else {
+                format!(", when stopped at {stop:#x}")
+            };
+            self.faults.push(self.subject.fault(
+                Kind::Variable,
+                pc,
+                format!("variable {name}: {message}{frame}"),
+            ));
         }
     }
 }
 
 impl Reading {
     fn complaint(&self) -> (String, String) {
-        (self.name.clone(), format!("expected {}, saw {}", self.truth, self.shown))
+        (
+            self.name.clone(),
+            format!("expected {}, saw {}", self.truth, self.shown),
+        )
     }
 }

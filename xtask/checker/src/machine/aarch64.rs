@@ -24,9 +24,17 @@ impl Aarch64 {
     pub(super) fn new(folder: &Path) -> Result<Self, String> {
         let (source, start) = (folder.join("start.s"), folder.join("start.o"));
         std::fs::write(&source, include_str!("aarch64.s")).map_err(|error| error.to_string())?;
-        run(Command::new("clang-22").args(["-target", TRIPLE, "-c"]).arg(source).arg("-o").arg(&start))?;
-        let libgcc = run(Command::new("clang-22").args(["-target", TRIPLE, "-print-libgcc-file-name"]))?;
-        Ok(Self { start, libgcc: libgcc.trim_end().into() })
+        run(Command::new("clang-22")
+            .args(["-target", TRIPLE, "-c"])
+            .arg(source)
+            .arg("-o")
+            .arg(&start))?;
+        let libgcc =
+            run(Command::new("clang-22").args(["-target", TRIPLE, "-print-libgcc-file-name"]))?;
+        Ok(Self {
+            start,
+            libgcc: libgcc.trim_end().into(),
+        })
     }
 }
 
@@ -46,15 +54,28 @@ impl Machine for Aarch64 {
 
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("ld.lld-22");
-        lld.args(["-static", "--threads=1", &format!("--defsym=main={main}"), "-o"]);
+        lld.args([
+            "-static",
+            "--threads=1",
+            &format!("--defsym=main={main}"),
+            "-o",
+        ]);
         lld.args([executable, &self.start, object, &self.libgcc]);
         lld
     }
 
     fn start(&self, executable: &Path) -> Result<Box<dyn Process>, String> {
-        let qemu = Qemu::start(Command::new("qemu-aarch64").args(["-cpu", "cortex-a53"]), executable)?;
-        let mut process =
-            Emulated { qemu, registers: Registers { values: vec![0; usize::from(V0) + 32], ..Registers::default() } };
+        let qemu = Qemu::start(
+            Command::new("qemu-aarch64").args(["-cpu", "cortex-a53"]),
+            executable,
+        )?;
+        let mut process = Emulated {
+            qemu,
+            registers: Registers {
+                values: vec![0; usize::from(V0) + 32],
+                ..Registers::default()
+            },
+        };
         process.refresh(false)?;
         // Nothing sets the link register before the call of `main`.
         while process.registers.get(LINK) == Some(0) {
@@ -66,7 +87,10 @@ impl Machine for Aarch64 {
     }
 
     fn return_point(&self, entry: &Registers, _: &Memory) -> Option<ReturnPoint> {
-        Some(ReturnPoint { address: entry.get(LINK)? as u64, cfa: entry.get(SP)? as u64 })
+        Some(ReturnPoint {
+            address: entry.get(LINK)? as u64,
+            cfa: entry.get(SP)? as u64,
+        })
     }
 
     fn convention(&self) -> Option<&dyn Convention> {
@@ -80,7 +104,9 @@ impl Convention for Aarch64 {
     }
 
     fn preserved(&self) -> &'static [u16] {
-        &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 72, 73, 74, 75, 76, 77, 78, 79]
+        &[
+            19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 72, 73, 74, 75, 76, 77, 78, 79,
+        ]
     }
 
     fn register_bits(&self, register: u16) -> Option<u32> {
@@ -110,13 +136,24 @@ struct Emulated {
 impl Emulated {
     fn refresh(&mut self, vectors_too: bool) -> Result<(), String> {
         let general = self.qemu.general_registers()?;
-        let mut words = general.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-        for (value, word) in self.registers.values[..=usize::from(SP)].iter_mut().zip(&mut words) {
+        let mut words = general
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&word| u64::from_le_bytes(word));
+        for (value, word) in self.registers.values[..=usize::from(SP)]
+            .iter_mut()
+            .zip(&mut words)
+        {
             *value = word.into();
         }
         self.registers.pc = words.next().ok_or("qemu gave too few registers")?;
         for (register, number) in (V0..V0 + 32).zip(STUB_V0..).filter(|_| vectors_too) {
-            let bytes = self.qemu.register(number)?.try_into().map_err(|_| "a vector register is not 16 bytes")?;
+            let bytes = self
+                .qemu
+                .register(number)?
+                .try_into()
+                .map_err(|_| "a vector register is not 16 bytes")?;
             self.registers.values[usize::from(register)] =
                 u128::from_le_bytes(bytes) & bits(register).map_or(0, low_bits);
         }
@@ -127,7 +164,8 @@ impl Emulated {
 impl Process for Emulated {
     fn step(&mut self) -> Result<(), String> {
         let mut word = [0; 4];
-        self.read(self.registers.pc, &mut word).ok_or("the program counter is outside memory")?;
+        self.read(self.registers.pc, &mut word)
+            .ok_or("the program counter is outside memory")?;
         self.qemu.step()?;
         // Each vector register takes a request. Every instruction that can write one has bits 26 and 27 set.
         self.refresh(u32::from_le_bytes(word) >> 26 & 3 == 3)?;

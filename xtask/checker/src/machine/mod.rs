@@ -23,7 +23,11 @@ pub(crate) fn named(arch: &str, folder: &Path) -> Result<Box<dyn Machine>, Strin
         "x86_64" => Box::new(x86_64::X86_64::new(folder)?),
         "aarch64" => Box::new(aarch64::Aarch64::new(folder)?),
         "wasm32" => Box::new(wasm32::Wasm32::new(folder)?),
-        _ => return Err(format!("the checker cannot run {arch} code on this machine")),
+        _ => {
+            return Err(format!(
+                "the checker cannot run {arch} code on this machine"
+            ));
+        }
     })
 }
 
@@ -45,7 +49,8 @@ pub(crate) trait Machine {
 
     /// A machine without registers has to answer this and the next for itself.
     fn has_returned(&self, point: ReturnPoint, now: &Registers) -> bool {
-        self.convention().is_some_and(|convention| convention.point_of(now) == point)
+        self.convention()
+            .is_some_and(|convention| convention.point_of(now) == point)
     }
 
     /// The integer that a function has just returned.
@@ -71,7 +76,10 @@ pub(crate) trait Convention {
 
     /// The return point that has led to these registers, if one has.
     fn point_of(&self, registers: &Registers) -> ReturnPoint {
-        ReturnPoint { address: registers.pc, cfa: registers.values[usize::from(self.stack_pointer())] as u64 }
+        ReturnPoint {
+            address: registers.pc,
+            cfa: registers.values[usize::from(self.stack_pointer())] as u64,
+        }
     }
 }
 
@@ -132,7 +140,10 @@ impl<'a> Memory<'a> {
     const PIECE: usize = 2048;
 
     pub(crate) fn of(process: &'a dyn Process) -> Self {
-        Self { process, pieces: RefCell::default() }
+        Self {
+            process,
+            pieces: RefCell::default(),
+        }
     }
 
     pub(crate) fn byte(&self, address: u64) -> Option<u8> {
@@ -145,12 +156,16 @@ impl<'a> Memory<'a> {
         while done < size {
             let next = address.checked_add(done as u64)?;
             let offset = next as usize % Self::PIECE;
-            let piece = pieces.entry(next - offset as u64).or_insert_with_key(|&start| {
-                let mut piece = Box::new([0; Memory::PIECE]);
-                self.process.read(start, &mut *piece).map(|()| piece)
-            });
+            let piece = pieces
+                .entry(next - offset as u64)
+                .or_insert_with_key(|&start| {
+                    let mut piece = Box::new([0; Memory::PIECE]);
+                    self.process.read(start, &mut *piece).map(|()| piece)
+                });
             let count = (size - done).min(Self::PIECE - offset);
-            bytes.get_mut(done..done + count)?.copy_from_slice(&piece.as_ref()?[offset..offset + count]);
+            bytes
+                .get_mut(done..done + count)?
+                .copy_from_slice(&piece.as_ref()?[offset..offset + count]);
             done += count;
         }
         Some(u128::from_le_bytes(bytes))

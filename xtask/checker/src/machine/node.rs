@@ -20,18 +20,30 @@ pub(super) struct Node {
 impl Node {
     pub(super) fn start(module: &Path) -> Result<Self, String> {
         let mut node = Command::new("node");
-        node.args(["--single-threaded", "--eval", include_str!("node.js")]).arg(module);
-        node.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = node.spawn().map_err(|error| format!("cannot start node: {error}"))?;
+        node.args(["--single-threaded", "--eval", include_str!("node.js")])
+            .arg(module);
+        node.stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = node
+            .spawn()
+            .map_err(|error| format!("cannot start node: {error}"))?;
         let stops = BufReader::new(child.stdout.take().expect("it is piped"));
-        let mut this = Self { child, stops, frames: vec![Rc::default()], memory: Vec::new() };
+        let mut this = Self {
+            child,
+            stops,
+            frames: vec![Rc::default()],
+            memory: Vec::new(),
+        };
         this.step()?;
         Ok(this)
     }
 
     fn word(&mut self) -> io::Result<u32> {
         let mut bytes = [0; 4];
-        self.stops.read_exact(&mut bytes).map(|()| u32::from_le_bytes(bytes))
+        self.stops
+            .read_exact(&mut bytes)
+            .map(|()| u32::from_le_bytes(bytes))
     }
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> io::Result<T>) -> io::Result<Vec<T>> {
@@ -48,10 +60,23 @@ impl Node {
     /// Replaces a frame, and forgets those inside it.
     fn frame(&mut self) -> io::Result<()> {
         let (depth, pc) = (self.word()? as usize, self.word()?.into());
-        let (locals, operands, globals) = (self.list(Self::value)?, self.list(Self::value)?, self.list(Self::value)?);
+        let (locals, operands, globals) = (
+            self.list(Self::value)?,
+            self.list(Self::value)?,
+            self.list(Self::value)?,
+        );
         self.frames.truncate(depth);
-        let wasm = WasmFrame { locals, operands, globals, caller: self.frames.last().cloned() };
-        self.frames.push(Rc::new(Registers { pc, values: Vec::new(), wasm }));
+        let wasm = WasmFrame {
+            locals,
+            operands,
+            globals,
+            caller: self.frames.last().cloned(),
+        };
+        self.frames.push(Rc::new(Registers {
+            pc,
+            values: Vec::new(),
+            wasm,
+        }));
         Ok(())
     }
 
@@ -64,10 +89,20 @@ impl Node {
 
 impl Process for Node {
     fn step(&mut self) -> Result<(), String> {
-        self.list(Self::frame).and_then(|_| self.list(Self::piece_of_memory)).map(drop).map_err(|error| {
-            let complaint = self.child.stderr.take().and_then(|stderr| io::read_to_string(stderr).ok());
-            format!("node stopped ({error}): {}", complaint.unwrap_or_default().trim())
-        })
+        self.list(Self::frame)
+            .and_then(|_| self.list(Self::piece_of_memory))
+            .map(drop)
+            .map_err(|error| {
+                let complaint = self
+                    .child
+                    .stderr
+                    .take()
+                    .and_then(|stderr| io::read_to_string(stderr).ok());
+                format!(
+                    "node stopped ({error}): {}",
+                    complaint.unwrap_or_default().trim()
+                )
+            })
     }
 
     fn registers(&self) -> Result<Registers, String> {

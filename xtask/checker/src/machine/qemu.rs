@@ -39,11 +39,21 @@ impl Qemu {
     pub(super) fn start(qemu: &mut Command, executable: &Path) -> Result<Self, String> {
         let folder = tempfile::tempdir().map_err(failed)?;
         let (socket, begun) = (folder.path().join("socket"), Instant::now());
-        let child = qemu.arg("-g").args([&socket, executable]).stdin(Stdio::null()).stderr(Stdio::null()).spawn();
-        let mut emulator =
-            Emulator { child: child.map_err(|error| format!("cannot start {qemu:?}: {error}"))?, _folder: folder };
+        let child = qemu
+            .arg("-g")
+            .args([&socket, executable])
+            .stdin(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        let mut emulator = Emulator {
+            child: child.map_err(|error| format!("cannot start {qemu:?}: {error}"))?,
+            _folder: folder,
+        };
         let stream = loop {
-            match (UnixStream::connect(&socket), emulator.child.try_wait().map_err(failed)?) {
+            match (
+                UnixStream::connect(&socket),
+                emulator.child.try_wait().map_err(failed)?,
+            ) {
                 (Ok(stream), _) => break stream,
                 (_, Some(status)) => return Err(format!("{qemu:?} ended with {status}")),
                 (Err(error), _) if begun.elapsed() > PATIENCE => return Err(failed(error)),
@@ -51,7 +61,10 @@ impl Qemu {
             }
         };
         stream.set_read_timeout(Some(PATIENCE)).map_err(failed)?;
-        let this = Self { stream, _emulator: emulator };
+        let this = Self {
+            stream,
+            _emulator: emulator,
+        };
         // The stub gives single registers only to a client that has asked for their description.
         this.ask("qXfer:features:read:target.xml:0,1")?;
         Ok(this)
@@ -61,10 +74,18 @@ impl Qemu {
     fn ask(&self, request: &str) -> Result<String, String> {
         let (mut stream, mut reply) = (&self.stream, Vec::new());
         let checksum = request.bytes().fold(0, u8::wrapping_add);
-        stream.write_all(format!("${request}#{checksum:02x}").as_bytes()).map_err(failed)?;
+        stream
+            .write_all(format!("${request}#{checksum:02x}").as_bytes())
+            .map_err(failed)?;
         let mut reader = BufReader::new(stream);
-        reader.skip_until(b'$').and_then(|_| reader.read_until(b'#', &mut reply)).map_err(failed)?;
-        reader.read_exact(&mut [0; 2]).and_then(|()| stream.write_all(b"+")).map_err(failed)?;
+        reader
+            .skip_until(b'$')
+            .and_then(|_| reader.read_until(b'#', &mut reply))
+            .map_err(failed)?;
+        reader
+            .read_exact(&mut [0; 2])
+            .and_then(|()| stream.write_all(b"+"))
+            .map_err(failed)?;
         reply.pop();
         Ok(String::from_utf8_lossy(&reply).into())
     }
@@ -74,7 +95,9 @@ impl Qemu {
         let reply = self.ask(request)?;
         let byte = |at| u8::from_str_radix(reply.get(at..at + 2)?, 16).ok();
         let bytes: Option<Vec<u8>> = (0..reply.len()).step_by(2).map(byte).collect();
-        bytes.filter(|bytes| !bytes.is_empty()).ok_or_else(|| format!("qemu answered `{request}` with `{reply}`"))
+        bytes
+            .filter(|bytes| !bytes.is_empty())
+            .ok_or_else(|| format!("qemu answered `{request}` with `{reply}`"))
     }
 
     pub(super) fn step(&self) -> Result<(), String> {
@@ -94,7 +117,9 @@ impl Qemu {
     }
 
     pub(super) fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        let fetched = self.fetch(&format!("m{address:x},{:x}", bytes.len())).ok()?;
+        let fetched = self
+            .fetch(&format!("m{address:x},{:x}", bytes.len()))
+            .ok()?;
         (fetched.len() == bytes.len()).then(|| bytes.copy_from_slice(&fetched))
     }
 }

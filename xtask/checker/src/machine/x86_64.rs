@@ -28,8 +28,17 @@ impl X86_64 {
     pub(super) fn new(folder: &Path) -> Result<Self, String> {
         let (source, start) = (folder.join("start.s"), folder.join("start.o"));
         std::fs::write(&source, include_str!("x86_64.s")).map_err(|error| error.to_string())?;
-        run(Command::new("gcc").arg("-c").arg(source).arg("-o").arg(&start))?;
-        Ok(Self { start, libgcc: run(Command::new("gcc").arg("-print-libgcc-file-name"))?.trim_end().into() })
+        run(Command::new("gcc")
+            .arg("-c")
+            .arg(source)
+            .arg("-o")
+            .arg(&start))?;
+        Ok(Self {
+            start,
+            libgcc: run(Command::new("gcc").arg("-print-libgcc-file-name"))?
+                .trim_end()
+                .into(),
+        })
     }
 }
 
@@ -40,14 +49,25 @@ impl Machine for X86_64 {
 
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("ld.lld-22");
-        lld.args(["-static", "--threads=1", &format!("--defsym=main={main}"), "-o"]);
+        lld.args([
+            "-static",
+            "--threads=1",
+            &format!("--defsym=main={main}"),
+            "-o",
+        ]);
         lld.args([executable, &self.start, object, &self.libgcc]);
         lld
     }
 
     fn start(&self, executable: &Path) -> Result<Box<dyn Process>, String> {
-        let mut process = Traced(Command::new(executable).spawn().map_err(|error| error.to_string())?);
-        process.wait_for_trap().map_err(|error| format!("{error}, at its start. Is ptrace allowed here?"))?;
+        let mut process = Traced(
+            Command::new(executable)
+                .spawn()
+                .map_err(|error| error.to_string())?,
+        );
+        process
+            .wait_for_trap()
+            .map_err(|error| format!("{error}, at its start. Is ptrace allowed here?"))?;
         ptrace::setoptions(process.id(), ptrace::Options::PTRACE_O_EXITKILL).map_err(failed)?;
         process.step()?;
         Ok(Box::new(process))
@@ -55,7 +75,10 @@ impl Machine for X86_64 {
 
     fn return_point(&self, entry: &Registers, memory: &Memory) -> Option<ReturnPoint> {
         let top = entry.get(RSP)? as u64;
-        Some(ReturnPoint { address: memory.read(top, 8)? as u64, cfa: top + 8 })
+        Some(ReturnPoint {
+            address: memory.read(top, 8)? as u64,
+            cfa: top + 8,
+        })
     }
 
     fn convention(&self) -> Option<&dyn Convention> {
@@ -83,13 +106,25 @@ impl Convention for X86_64 {
     fn argument_registers(&self, arguments: &[Type]) -> Vec<(u16, Type)> {
         let floats = arguments.iter().copied().filter(|ty| ty.is_float());
         let mut words = Vec::new();
-        for bits in arguments.iter().filter(|ty| !ty.is_float()).map(|ty| ty.bits()) {
+        for bits in arguments
+            .iter()
+            .filter(|ty| !ty.is_float())
+            .map(|ty| ty.bits())
+        {
             // One that does not fit goes wholly on the stack, and leaves the last register to those after it.
             if words.len() + bits.div_ceil(64) as usize <= INTEGER_ARGUMENTS.len() {
-                words.extend((0..bits).step_by(64).map(|offset| Type::Int((bits - offset).min(64))));
+                words.extend(
+                    (0..bits)
+                        .step_by(64)
+                        .map(|offset| Type::Int((bits - offset).min(64))),
+                );
             }
         }
-        INTEGER_ARGUMENTS.into_iter().zip(words).chain((XMM0..XMM0 + 8).zip(floats)).collect()
+        INTEGER_ARGUMENTS
+            .into_iter()
+            .zip(words)
+            .chain((XMM0..XMM0 + 8).zip(floats))
+            .collect()
     }
 }
 
@@ -124,17 +159,36 @@ impl Process for Traced {
 
     fn registers(&self) -> Result<Registers, String> {
         let r = ptrace::getregs(self.id()).map_err(failed)?;
-        let vectors = ptrace::getregset::<NT_PRFPREG>(self.id()).map_err(failed)?.xmm_space;
+        let vectors = ptrace::getregset::<NT_PRFPREG>(self.id())
+            .map_err(failed)?
+            .xmm_space;
         let low = [r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp];
         let high = [r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip];
-        let vectors = vectors.chunks(4).map(|words| words.iter().rfold(0, |bits, &word| bits << 32 | u128::from(word)));
-        let values = low.into_iter().chain(high).map(u128::from).chain(vectors).collect();
-        Ok(Registers { pc: r.rip, values, ..Registers::default() })
+        let vectors = vectors.chunks(4).map(|words| {
+            words
+                .iter()
+                .rfold(0, |bits, &word| bits << 32 | u128::from(word))
+        });
+        let values = low
+            .into_iter()
+            .chain(high)
+            .map(u128::from)
+            .chain(vectors)
+            .collect();
+        Ok(Registers {
+            pc: r.rip,
+            values,
+            ..Registers::default()
+        })
     }
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        let remote = RemoteIoVec { base: address as usize, len: bytes.len() };
-        (process_vm_readv(self.id(), &mut [IoSliceMut::new(bytes)], &[remote]) == Ok(remote.len)).then_some(())
+        let remote = RemoteIoVec {
+            base: address as usize,
+            len: bytes.len(),
+        };
+        (process_vm_readv(self.id(), &mut [IoSliceMut::new(bytes)], &[remote]) == Ok(remote.len))
+            .then_some(())
     }
 }
 

@@ -58,12 +58,18 @@ impl Function {
         match operand {
             Operand::Value(value) | Operand::Recomputed(value) => self.values[value].ty,
             Operand::Constant(ty, _) => ty,
-            Operand::Symbol(..) | Operand::Slot(..) | Operand::Label(_) => Type::Pointer(self.address_bits),
+            Operand::Symbol(..) | Operand::Slot(..) | Operand::Label(_) => {
+                Type::Pointer(self.address_bits)
+            }
         }
     }
 
     pub(crate) fn parameters(&self) -> Vec<Type> {
-        self.blocks[0].params.iter().map(|&param| self.values[param].ty).collect()
+        self.blocks[0]
+            .params
+            .iter()
+            .map(|&param| self.values[param].ty)
+            .collect()
     }
 
     pub(crate) fn is_visible(&self, variable: usize, scope: usize) -> bool {
@@ -202,9 +208,10 @@ impl Exit {
         match self {
             Self::Jump => &[],
             Self::Return(results) => results,
-            Self::Branch(only) | Self::Switch(only, _) | Self::Table(only, _) | Self::Indirect(only) => {
-                std::slice::from_ref(only)
-            }
+            Self::Branch(only)
+            | Self::Switch(only, _)
+            | Self::Table(only, _)
+            | Self::Indirect(only) => std::slice::from_ref(only),
         }
     }
 }

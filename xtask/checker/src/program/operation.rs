@@ -48,7 +48,12 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits())
+        write!(
+            f,
+            "{}{}",
+            if self.is_float() { 'f' } else { 'i' },
+            self.bits()
+        )
     }
 }
 

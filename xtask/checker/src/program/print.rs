@@ -22,7 +22,11 @@ fn list<T>(items: impl IntoIterator<Item = T>, spell: impl FnMut(T) -> String) -
 }
 
 fn type_name(ty: Type) -> String {
-    if ty.is_pointer() { "pointer".into() } else { ty.to_string() }
+    if ty.is_pointer() {
+        "pointer".into()
+    } else {
+        ty.to_string()
+    }
 }
 
 impl Program {
@@ -34,16 +38,29 @@ impl Program {
         self.print_entities(&mut lines);
         for (index, bytes) in self.globals.iter().enumerate() {
             let bytes = bytes.map(|byte| format!("{byte:02x}")).join(" ");
-            lines.push(format!("data @{} internal align=16 writable {{\n  <{bytes}>\n}}", Symbol::Global(index)));
+            lines.push(format!(
+                "data @{} internal align=16 writable {{\n  <{bytes}>\n}}",
+                Symbol::Global(index)
+            ));
         }
-        lines.push(format!("data @{} internal size=8 align=8 writable", Symbol::Revealed));
-        lines.push(format!("data @{} internal align=8 writable {{", Symbol::Table));
+        lines.push(format!(
+            "data @{} internal size=8 align=8 writable",
+            Symbol::Revealed
+        ));
+        lines.push(format!(
+            "data @{} internal align=8 writable {{",
+            Symbol::Table
+        ));
         let blank = vec!["00"; self.address_size()].join(" ");
         let entry = |index| format!("  <{blank}> reloc 0 @{}", Symbol::Function(index));
         lines.extend((0..self.functions.len()).map(entry));
         lines.push("}".into());
         for (index, function) in self.functions.iter().enumerate() {
-            Printer { program: self, function }.function(index, &mut lines);
+            Printer {
+                program: self,
+                function,
+            }
+            .function(index, &mut lines);
         }
         lines.join("\n") + "\n"
     }
@@ -52,7 +69,9 @@ impl Program {
         let mut types = BTreeSet::new();
         for (index, entity) in self.entities.iter().enumerate() {
             let (name, line) = (&entity.name, entity.line);
-            let parent = entity.parent.map_or("", |parent| &self.entities[parent].name);
+            let parent = entity
+                .parent
+                .map_or("", |parent| &self.entities[parent].name);
             lines.push(match entity.kind {
                 EntityKind::Function => {
                     let owns = |member: &usize| {
@@ -94,7 +113,9 @@ impl Printer<'_> {
     fn function(&self, index: usize, lines: &mut Vec<String>) {
         let function = self.function;
         let sites = function.scopes.iter().filter_map(|scope| scope.site);
-        let sites: BTreeSet<_> = sites.map(|site| format!("^call{} = {}", site.line, self.position(site))).collect();
+        let sites: BTreeSet<_> = sites
+            .map(|site| format!("^call{} = {}", site.line, self.position(site)))
+            .collect();
         lines.extend(sites);
         let labels = function.blocks.iter().filter_map(|block| block.label);
         lines.extend(labels.map(|label| format!("declare label @label{label} private")));
@@ -105,24 +126,50 @@ impl Printer<'_> {
             self.definitions(&function.blocks[0].params),
             if results.is_empty() { "" } else { " -> " },
             self.program.entities[function.scopes[0].entity].name,
-            if function.has_frame_pointer { " frame_pointer" } else { "" },
+            if function.has_frame_pointer {
+                " frame_pointer"
+            } else {
+                ""
+            },
         ));
         let slots = function.slot_alignments.iter().enumerate();
-        lines.extend(slots.map(|(slot, align)| format!("  slot{slot} = local size={REGION} align={align}")));
+        lines.extend(
+            slots.map(|(slot, align)| format!("  slot{slot} = local size={REGION} align={align}")),
+        );
         for (index, block) in function.blocks.iter().enumerate() {
             let has_params = index > 0 && !block.params.is_empty();
-            let params = if has_params { format!("({})", self.definitions(&block.params)) } else { String::new() };
-            let label = block.label.map_or(String::new(), |label| format!(" label=@label{label}"));
-            lines.push(format!("b{index}{params}{label}{}:", if block.is_cold { " cold" } else { "" }));
-            lines.extend(block.insts.iter().map(|inst| format!("  {}", self.inst(inst))));
-            lines.push(format!("  {} at {}", self.exit(block), self.position(block.exit_position)));
+            let params = if has_params {
+                format!("({})", self.definitions(&block.params))
+            } else {
+                String::new()
+            };
+            let label = block
+                .label
+                .map_or(String::new(), |label| format!(" label=@label{label}"));
+            lines.push(format!(
+                "b{index}{params}{label}{}:",
+                if block.is_cold { " cold" } else { "" }
+            ));
+            lines.extend(
+                block
+                    .insts
+                    .iter()
+                    .map(|inst| format!("  {}", self.inst(inst))),
+            );
+            lines.push(format!(
+                "  {} at {}",
+                self.exit(block),
+                self.position(block.exit_position)
+            ));
         }
         lines.push("}".into());
     }
 
     fn inst(&self, inst: &Inst) -> String {
         match inst {
-            Inst::Code(action, position) => format!("{} at {}", self.action(action), self.position(*position)),
+            Inst::Code(action, position) => {
+                format!("{} at {}", self.action(action), self.position(*position))
+            }
             Inst::Let(value) => format!("let {}", self.computation(*value)),
             Inst::Bind(binding) => self.binding(binding),
         }
@@ -131,11 +178,28 @@ impl Printer<'_> {
     fn action(&self, action: &Action) -> String {
         match *action {
             Action::Compute(value) => self.computation(value),
-            Action::Load { result, address, access } => {
-                format!("{} = load {access}{}", self.definitions(&[result]), self.operand(address))
+            Action::Load {
+                result,
+                address,
+                access,
+            } => {
+                format!(
+                    "{} = load {access}{}",
+                    self.definitions(&[result]),
+                    self.operand(address)
+                )
             }
-            Action::Store { value, address, access } => format!("store {access}{}", self.operands(&[value, address])),
-            Action::Call { ref results, callee, ref args, is_tail } => format!(
+            Action::Store {
+                value,
+                address,
+                access,
+            } => format!("store {access}{}", self.operands(&[value, address])),
+            Action::Call {
+                ref results,
+                callee,
+                ref args,
+                is_tail,
+            } => format!(
                 "{}{}call {}({}){}",
                 self.definitions(results),
                 if results.is_empty() { "" } else { " = " },
@@ -143,47 +207,88 @@ impl Printer<'_> {
                 self.operands(args),
                 if is_tail { " tail" } else { "" }
             ),
-            Action::Copy { to, from, size, may_overlap } => {
-                format!("{} {}", if may_overlap { "memmove" } else { "memcopy" }, self.operands(&[to, from, size]))
+            Action::Copy {
+                to,
+                from,
+                size,
+                may_overlap,
+            } => {
+                format!(
+                    "{} {}",
+                    if may_overlap { "memmove" } else { "memcopy" },
+                    self.operands(&[to, from, size])
+                )
             }
-            Action::Fill { to, byte, size } => format!("memset {}", self.operands(&[to, byte, size])),
-            Action::Allocate { result, size, align } => {
+            Action::Fill { to, byte, size } => {
+                format!("memset {}", self.operands(&[to, byte, size]))
+            }
+            Action::Allocate {
+                result,
+                size,
+                align,
+            } => {
                 let align = Operand::Constant(self.function.type_of(size), align);
-                format!("{} = allocate {}", self.definitions(&[result]), self.operands(&[size, align]))
+                format!(
+                    "{} = allocate {}",
+                    self.definitions(&[result]),
+                    self.operands(&[size, align])
+                )
             }
-            Action::Reveal(address) => format!("store volatile {}, @{}", self.operand(address), Symbol::Revealed),
+            Action::Reveal(address) => format!(
+                "store volatile {}, @{}",
+                self.operand(address),
+                Symbol::Revealed
+            ),
         }
     }
 
     fn computation(&self, value: usize) -> String {
         match &self.function.values[value].recipe {
-            Some((op, operands)) => format!("{} = {op} {}", self.definitions(&[value]), self.operands(operands)),
+            Some((op, operands)) => format!(
+                "{} = {op} {}",
+                self.definitions(&[value]),
+                self.operands(operands)
+            ),
             None => self.definitions(&[value]),
         }
     }
 
     fn binding(&self, binding: &Binding) -> String {
         let variable = self.function.variables[binding.variable];
-        let fragment = binding.fragment.map_or(String::new(), |(offset, bits)| format!("[{offset}, {bits}]"));
+        let fragment = binding.fragment.map_or(String::new(), |(offset, bits)| {
+            format!("[{offset}, {bits}]")
+        });
         let to = match binding.to {
             Bound::Unknown => "unknown".into(),
             Bound::Undefined(ty) => format!("= {ty} undef"),
             Bound::Value(operand) => format!("= {}", self.operand(operand)),
             Bound::Memory(address) => format!("at {}", self.operand(address)),
-            Bound::Lost(value) | Bound::NextLoad { result: value, .. } | Bound::NextResult(value) => {
+            Bound::Lost(value)
+            | Bound::NextLoad { result: value, .. }
+            | Bound::NextResult(value) => {
                 format!("= %{value}")
             }
         };
-        format!("bind {}{fragment} {to}", self.instance(variable.entity, variable.scope))
+        format!(
+            "bind {}{fragment} {to}",
+            self.instance(variable.entity, variable.scope)
+        )
     }
 
     fn exit(&self, block: &Block) -> String {
-        let edges = list(block.edges.iter().enumerate(), |(index, edge)| match &block.exit {
-            Exit::Switch(_, cases) | Exit::Table(_, cases) if !cases[index].is_empty() => {
-                format!("{} [{}]", self.edge(edge), list(&cases[index], u64::to_string))
-            }
-            _ => self.edge(edge),
-        });
+        let edges = list(
+            block.edges.iter().enumerate(),
+            |(index, edge)| match &block.exit {
+                Exit::Switch(_, cases) | Exit::Table(_, cases) if !cases[index].is_empty() => {
+                    format!(
+                        "{} [{}]",
+                        self.edge(edge),
+                        list(&cases[index], u64::to_string)
+                    )
+                }
+                _ => self.edge(edge),
+            },
+        );
         match block.exit {
             Exit::Jump => format!("jump {edges}"),
             Exit::Return(ref results) => format!("return {}", self.operands(results)),
@@ -195,11 +300,17 @@ impl Printer<'_> {
     }
 
     fn edge(&self, Edge { target, args }: &Edge) -> String {
-        if args.is_empty() { format!("b{target}") } else { format!("b{target}({})", self.operands(args)) }
+        if args.is_empty() {
+            format!("b{target}")
+        } else {
+            format!("b{target}({})", self.operands(args))
+        }
     }
 
     fn definitions(&self, values: &[usize]) -> String {
-        list(values, |&value| format!("%{value}: {}", self.function.values[value].ty))
+        list(values, |&value| {
+            format!("%{value}: {}", self.function.values[value].ty)
+        })
     }
 
     fn operands(&self, operands: &[Operand]) -> String {
@@ -226,11 +337,16 @@ impl Printer<'_> {
     }
 
     fn position(&self, Position { line, scope }: Position) -> String {
-        format!("{line}:1 in {}", self.instance(self.function.scopes[scope].entity, scope))
+        format!(
+            "{line}:1 in {}",
+            self.instance(self.function.scopes[scope].entity, scope)
+        )
     }
 
     fn instance(&self, entity: usize, scope: usize) -> String {
-        let site = self.function.scopes[scope].site.map_or(String::new(), |site| format!("^call{}", site.line));
+        let site = self.function.scopes[scope]
+            .site
+            .map_or(String::new(), |site| format!("^call{}", site.line));
         format!("!{}{site}", self.program.entities[entity].name)
     }
 }

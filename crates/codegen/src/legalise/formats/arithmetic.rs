@@ -26,31 +26,51 @@ impl Lowering<'_, '_> {
 
     /// An operation with one operand has it twice.
     fn compute(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> ValueId {
-        self.lower(op, ty, a, b).unwrap_or_else(|| self.code.compute(op, ty, &[a, b][..op.arity()]))
+        self.lower(op, ty, a, b)
+            .unwrap_or_else(|| self.code.compute(op, ty, &[a, b][..op.arity()]))
     }
 
     fn convert(&mut self, op: Op, ty: Type, value: ValueId) -> ValueId {
-        if self.code.ty(value) == ty { value } else { self.compute(op, ty, value, value) }
+        if self.code.ty(value) == ty {
+            value
+        } else {
+            self.compute(op, ty, value, value)
+        }
     }
 
     /// `None` for what later steps can do as it is.
     fn lower(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> Option<ValueId> {
         let from = self.code.ty(a);
-        if !op.is_floating() || ![ty, from].into_iter().any(|ty| is_unusual(ty) || is_huge(ty)) {
+        if !op.is_floating()
+            || ![ty, from]
+                .into_iter()
+                .any(|ty| is_unusual(ty) || is_huge(ty))
+        {
             return None;
         }
         Some(match op {
             FNeg | FAbs => {
-                let (bits, sign) = (self.code.compute(Bitcast, ty.as_int(), &[a]), 1 << (ty.bits() - 1));
-                let mask = self.code.bits(ty.as_int(), if op == FNeg { sign } else { sign - 1 });
-                let bits = self.code.binary(if op == FNeg { Xor } else { And }, bits, mask);
+                let (bits, sign) = (
+                    self.code.compute(Bitcast, ty.as_int(), &[a]),
+                    1 << (ty.bits() - 1),
+                );
+                let mask = self
+                    .code
+                    .bits(ty.as_int(), if op == FNeg { sign } else { sign - 1 });
+                let bits = self
+                    .code
+                    .binary(if op == FNeg { Xor } else { And }, bits, mask);
                 self.code.compute(Bitcast, ty, &[bits])
             }
             SIntToFloat | UIntToFloat => self.integer_to_float(op, ty, a),
             // An `f32` has over twice the precision, so rounding its result again changes nothing.
             _ if from.bits() == 16 => {
                 let x = conversions::widen(self.code, a);
-                let y = if a == b { x } else { conversions::widen(self.code, b) };
+                let y = if a == b {
+                    x
+                } else {
+                    conversions::widen(self.code, b)
+                };
                 match op {
                     FConvert => self.convert(op, ty, x),
                     _ if !ty.is_float() => self.compute(op, ty, x, y),
@@ -62,14 +82,26 @@ impl Lowering<'_, '_> {
             }
             FloatToSInt | FloatToUInt => conversions::truncate(self.code, a, ty),
             FConvert if ty.bits() == 16 => conversions::narrow(self.code, a, ty),
-            FConvert if ty == Type::F128 => self.call(&format!("__extend{}tf2", mode(from)), ty, &[a]),
-            FConvert if from == Type::F128 => self.call(&format!("__trunctf{}2", mode(ty)), ty, &[a]),
+            FConvert if ty == Type::F128 => {
+                self.call(&format!("__extend{}tf2", mode(from)), ty, &[a])
+            }
+            FConvert if from == Type::F128 => {
+                self.call(&format!("__trunctf{}2", mode(ty)), ty, &[a])
+            }
             _ if op.is_comparison() => self.compare(op, a, b),
-            FSqrt if ty == Type::F128 => self.call(&format!("sqrt{}", self.context.target.math_suffix(ty)), ty, &[a]),
+            FSqrt if ty == Type::F128 => self.call(
+                &format!("sqrt{}", self.context.target.math_suffix(ty)),
+                ty,
+                &[a],
+            ),
             _ if ty == Type::F128 => self.call(&format!("__{}tf3", &op.name()[1..]), ty, &[a, b]),
             _ => {
-                [a, b][..op.arity()].iter().for_each(|&operand| self.push_x87(operand));
-                X87::from_name(op.name()).into_iter().for_each(|instruction| self.x87(instruction));
+                [a, b][..op.arity()]
+                    .iter()
+                    .for_each(|&operand| self.push_x87(operand));
+                X87::from_name(op.name())
+                    .into_iter()
+                    .for_each(|instruction| self.x87(instruction));
                 self.pop_x87(ty)
             }
         })
@@ -99,7 +131,15 @@ impl Lowering<'_, '_> {
             }
             _ => {
                 let wide = self.code.resize(value, Type::I128, op.is_signed());
-                self.call(&format!("__float{}ti{}", if op.is_signed() { "" } else { "un" }, mode(ty)), ty, &[wide])
+                self.call(
+                    &format!(
+                        "__float{}ti{}",
+                        if op.is_signed() { "" } else { "un" },
+                        mode(ty)
+                    ),
+                    ty,
+                    &[wide],
+                )
             }
         }
     }
@@ -107,7 +147,10 @@ impl Lowering<'_, '_> {
     /// Converts an integer's top `bits`, and multiplies by a power of two for the rest.
     fn scaled(&mut self, op: Op, ty: Type, value: ValueId, bits: u16) -> ValueId {
         let (top, dropped) = conversions::top_bits(self.code, value, op.is_signed(), bits);
-        let (top, exponent) = (self.convert(op, ty, top), self.code.binary_with(Add, dropped, ty.bias().into()));
+        let (top, exponent) = (
+            self.convert(op, ty, top),
+            self.code.binary_with(Add, dropped, ty.bias().into()),
+        );
         let scale = self.code.float_with_exponent(ty, exponent);
         self.compute(FMul, ty, top, scale)
     }
@@ -132,7 +175,9 @@ impl Lowering<'_, '_> {
             let order = self.call(name, Type::I32, &[a, b]);
             return self.code.binary_with(test, order, 0);
         }
-        [b, a].into_iter().for_each(|operand| self.push_x87(operand));
+        [b, a]
+            .into_iter()
+            .for_each(|operand| self.push_x87(operand));
         self.x87(X87::Compare);
         let status = self.pop_x87(Type::I16);
         let flags = self.code.binary_with(And, status, mask);

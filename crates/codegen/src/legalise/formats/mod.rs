@@ -26,12 +26,22 @@ fn is_huge(ty: Type) -> bool {
 
 pub(super) fn lower_formats(function: &mut Function, context: Context) -> Result<(), Error> {
     let types = function.values.ids().map(|value| function.values.ty(value));
-    if !types.chain(function.results.iter().copied()).any(|ty| is_unusual(ty) || is_huge(ty)) {
+    if !types
+        .chain(function.results.iter().copied())
+        .any(|ty| is_unusual(ty) || is_huge(ty))
+    {
         return Ok(());
     }
     refuse_unsupported(function, context)?;
     let scratch = &mut Scratch::default();
-    rewrite(function, |code, inst| Lowering { code, context, scratch }.arithmetic(inst));
+    rewrite(function, |code, inst| {
+        Lowering {
+            code,
+            context,
+            scratch,
+        }
+        .arithmetic(inst)
+    });
     moves::lower_moves(function, context, scratch)
 }
 
@@ -44,13 +54,21 @@ fn refuse_unsupported(function: &Function, context: Context) -> Result<(), Error
             _ => is_unusual(ty) && target.is_gpu() && !is_move,
         };
         let refused = list.iter().map(|&value| values.ty(value)).find(is_refused);
-        refused.map_or(Ok(()), |ty| Err(Error::new(format!("this use of {ty} is not supported on `{}`", target.name))))
+        refused.map_or(Ok(()), |ty| {
+            Err(Error::new(format!(
+                "this use of {ty} is not supported on `{}`",
+                target.name
+            )))
+        })
     };
     for (id, block) in &function.blocks {
         refuse(&block.params, id != ir_core::BlockId::ENTRY)?;
         refuse(block.exit.args(), false)?;
         for inst in &block.insts {
-            let is_move = matches!(inst.opcode, Opcode::Compute | Opcode::Load(_) | Opcode::Store(_) | Opcode::Keep);
+            let is_move = matches!(
+                inst.opcode,
+                Opcode::Compute | Opcode::Load(_) | Opcode::Store(_) | Opcode::Keep
+            );
             refuse(inst.results(), is_move)?;
             refuse(inst.uses(values), is_move)?;
         }
@@ -71,8 +89,12 @@ impl Lowering<'_, '_> {
     }
 
     fn x87(&mut self, instruction: X87) {
-        let args = [self.code.constant(Type::I8, instruction as u64), self.cell(0)];
-        self.code.push(Opcode::Intrinsic(Intrinsic::X87), &[], &args);
+        let args = [
+            self.code.constant(Type::I8, instruction as u64),
+            self.cell(0),
+        ];
+        self.code
+            .push(Opcode::Intrinsic(Intrinsic::X87), &[], &args);
     }
 
     fn push_x87(&mut self, value: ValueId) {

@@ -13,10 +13,17 @@ use crate::runtime::mode;
 impl Splitter<'_, '_> {
     pub(super) fn compute(&mut self, result: ValueId) {
         let ty = self.builder.ty(result);
-        let Recipe::Op(op, operands) = self.builder.function.values.recipe(result) else { return };
+        let Recipe::Op(op, operands) = self.builder.function.values.recipe(result) else {
+            return;
+        };
         if is_wide(ty) {
-            let words = self.wide_result(op, ty, operands).into_iter().zip(limb_types(ty));
-            let limbs: Limbs = words.map(|(word, ty)| self.builder.resize(word, ty, false)).collect();
+            let words = self
+                .wide_result(op, ty, operands)
+                .into_iter()
+                .zip(limb_types(ty));
+            let limbs: Limbs = words
+                .map(|(word, ty)| self.builder.resize(word, ty, false))
+                .collect();
             set_limbs(&mut self.builder.function.values, result, &limbs);
         } else {
             let narrow = self.narrow_result(op, ty, operands);
@@ -26,9 +33,16 @@ impl Splitter<'_, '_> {
 
     /// Any integer, truncated or extended to so many whole words.
     fn words(&mut self, value: ValueId, count: usize, is_signed: bool) -> Limbs {
-        let mut words: Limbs =
-            self.limbs(value).iter().map(|&limb| self.builder.resize(limb, WORD, is_signed)).collect();
-        let fill = if is_signed && words.len() < count { words::sign(self.builder, &words) } else { self.word(0) };
+        let mut words: Limbs = self
+            .limbs(value)
+            .iter()
+            .map(|&limb| self.builder.resize(limb, WORD, is_signed))
+            .collect();
+        let fill = if is_signed && words.len() < count {
+            words::sign(self.builder, &words)
+        } else {
+            self.word(0)
+        };
         words.resize(count, fill);
         words
     }
@@ -46,7 +60,10 @@ impl Splitter<'_, '_> {
             Bitcast => {
                 let cell = self.scratch.cell(self.builder, self.context.target, 0);
                 self.builder.store(a, cell, 0, Access::PLAIN);
-                return [0, 8].iter().map(|&offset| self.builder.load(WORD, cell, offset, Access::PLAIN)).collect();
+                return [0, 8]
+                    .iter()
+                    .map(|&offset| self.builder.load(WORD, cell, offset, Access::PLAIN))
+                    .collect();
             }
             Select => {
                 let (b, c) = (self.limbs(b), self.limbs(c));
@@ -54,7 +71,11 @@ impl Splitter<'_, '_> {
             }
             _ => {}
         }
-        let length = if matches!(op, UMulHigh | SMulHigh) { 2 * count } else { count };
+        let length = if matches!(op, UMulHigh | SMulHigh) {
+            2 * count
+        } else {
+            count
+        };
         let [x, y] = [a, b].map(|value| self.words(value, length, op.is_signed()));
         match op {
             Copy | Trunc | ZExt | SExt => x,
@@ -77,7 +98,11 @@ impl Splitter<'_, '_> {
             }
             RotateLeft => self.rotate(&x, &y, width),
             SwapBytes => {
-                let swapped: Limbs = x.iter().rev().map(|&word| self.builder.unary(op, word)).collect();
+                let swapped: Limbs = x
+                    .iter()
+                    .rev()
+                    .map(|&word| self.builder.unary(op, word))
+                    .collect();
                 self.shift_by(LShr, &swapped, width.next_multiple_of(64) - width)
             }
             CountOnes | LeadingZeros | TrailingZeros => {
@@ -101,7 +126,11 @@ impl Splitter<'_, '_> {
                 self.builder.load(ty, cell, 0, Access::PLAIN)
             }
             SIntToFloat | UIntToFloat => {
-                let name = format!("__float{}ti{}", if op.is_signed() { "" } else { "un" }, mode(ty));
+                let name = format!(
+                    "__float{}ti{}",
+                    if op.is_signed() { "" } else { "un" },
+                    mode(ty)
+                );
                 call_runtime(self.builder, self.context, &name, &[ty], &x)[0]
             }
             _ => words::compare(self.builder, op, &x, &y),
@@ -109,7 +138,9 @@ impl Splitter<'_, '_> {
     }
 
     fn runtime(&mut self, name: &str, args: &[ValueId]) -> Limbs {
-        call_runtime(self.builder, self.context, name, &[WORD; 2], args).into_iter().collect()
+        call_runtime(self.builder, self.context, name, &[WORD; 2], args)
+            .into_iter()
+            .collect()
     }
 
     fn shift_by(&mut self, op: Op, x: &[ValueId], count: u32) -> Limbs {
@@ -121,14 +152,19 @@ impl Splitter<'_, '_> {
         // The count modulo the width, by Horner's rule and so without a wide division.
         let mut left = self.word(0);
         for &word in count.iter().rev() {
-            let carried = self.builder.binary_with(Mul, left, ((1u128 << 64) % u128::from(width)) as i64);
+            let carried =
+                self.builder
+                    .binary_with(Mul, left, ((1u128 << 64) % u128::from(width)) as i64);
             let digit = self.builder.binary_with(URem, word, width.into());
             let sum = self.builder.binary(Add, carried, digit);
             left = self.builder.binary_with(URem, sum, width.into());
         }
         let whole = self.word(width);
         let right = self.builder.binary(Sub, whole, left);
-        let (upper, lower) = (words::shift(self.builder, Shl, x, left), words::shift(self.builder, LShr, x, right));
+        let (upper, lower) = (
+            words::shift(self.builder, Shl, x, left),
+            words::shift(self.builder, LShr, x, right),
+        );
         words::each(self.builder, Or, &upper, &lower)
     }
 

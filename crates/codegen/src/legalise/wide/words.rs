@@ -16,11 +16,22 @@ pub(super) fn sign(code: &mut Builder, x: &[ValueId]) -> ValueId {
 }
 
 pub(super) fn each(code: &mut Builder, op: Op, x: &[ValueId], y: &[ValueId]) -> Limbs {
-    x.iter().zip(y).map(|(&a, &b)| code.binary(op, a, b)).collect()
+    x.iter()
+        .zip(y)
+        .map(|(&a, &b)| code.binary(op, a, b))
+        .collect()
 }
 
-pub(super) fn select(code: &mut Builder, condition: ValueId, x: &[ValueId], y: &[ValueId]) -> Limbs {
-    x.iter().zip(y).map(|(&a, &b)| code.select(condition, a, b)).collect()
+pub(super) fn select(
+    code: &mut Builder,
+    condition: ValueId,
+    x: &[ValueId],
+    y: &[ValueId],
+) -> Limbs {
+    x.iter()
+        .zip(y)
+        .map(|(&a, &b)| code.select(condition, a, b))
+        .collect()
 }
 
 /// Adds or subtracts.
@@ -44,7 +55,10 @@ pub(super) fn add(code: &mut Builder, op: Op, x: &[ValueId], y: &[ValueId]) -> L
 
 pub(super) fn multiply(code: &mut Builder, x: &[ValueId], y: &[ValueId]) -> Limbs {
     let row = |code: &mut Builder, op, factor, place| -> Limbs {
-        x[..x.len() - place].iter().map(|&word| code.binary(op, word, factor)).collect()
+        x[..x.len() - place]
+            .iter()
+            .map(|&word| code.binary(op, word, factor))
+            .collect()
     };
     let mut product = row(code, Mul, y[0], 0);
     for place in 1..x.len() {
@@ -62,13 +76,21 @@ pub(super) fn multiply(code: &mut Builder, x: &[ValueId], y: &[ValueId]) -> Limb
 /// The highest words that differ decide, and only the last has a sign.
 pub(super) fn compare(code: &mut Builder, op: Op, x: &[ValueId], y: &[ValueId]) -> ValueId {
     if matches!(op, Eq | Ne) {
-        let differences = each(code, Xor, x, y).into_iter().reduce(|a, b| code.binary(Or, a, b));
+        let differences = each(code, Xor, x, y)
+            .into_iter()
+            .reduce(|a, b| code.binary(Or, a, b));
         return code.binary_with(op, differences.expect("a number has words"), 0);
     }
-    let unsigned = [(SLt, ULt), (SLe, ULe), (SGt, UGt), (SGe, UGe)].iter().find(|pair| pair.0 == op);
+    let unsigned = [(SLt, ULt), (SLe, ULe), (SGt, UGt), (SGe, UGe)]
+        .iter()
+        .find(|pair| pair.0 == op);
     let unsigned = unsigned.map_or(op, |pair| pair.1);
     (1..x.len()).fold(code.binary(unsigned, x[0], y[0]), |below, index| {
-        let here = code.binary(if index + 1 == x.len() { op } else { unsigned }, x[index], y[index]);
+        let here = code.binary(
+            if index + 1 == x.len() { op } else { unsigned },
+            x[index],
+            y[index],
+        );
         let is_tie = code.binary(Eq, x[index], y[index]);
         code.select(is_tie, below, here)
     })
@@ -78,8 +100,18 @@ pub(super) fn compare(code: &mut Builder, op: Op, x: &[ValueId], y: &[ValueId]) 
 pub(super) fn shift(code: &mut Builder, op: Op, x: &[ValueId], count: ValueId) -> Limbs {
     let (along, against) = if op == Shl { (Shl, LShr) } else { (LShr, Shl) };
     // In this order, bits move from each word to the next.
-    let in_order = |x: &[ValueId]| -> Limbs { if op == Shl { x.into() } else { x.iter().rev().copied().collect() } };
-    let fill = if op == AShr { sign(code, x) } else { code.constant(WORD, 0) };
+    let in_order = |x: &[ValueId]| -> Limbs {
+        if op == Shl {
+            x.into()
+        } else {
+            x.iter().rev().copied().collect()
+        }
+    };
+    let fill = if op == AShr {
+        sign(code, x)
+    } else {
+        code.constant(WORD, 0)
+    };
     let (x, within) = (in_order(x), code.binary_with(And, count, 63));
     let mut words: Limbs = smallvec![code.binary(op, x[0], within)];
     for pair in x.windows(2) {
@@ -88,16 +120,24 @@ pub(super) fn shift(code: &mut Builder, op: Op, x: &[ValueId], count: ValueId) -
             Some(known) => code.binary_with(against, pair[0], 64 - known as i64),
             None => {
                 // In two steps, since a shift by 64 would be undefined.
-                let (first, rest) = (code.binary_with(against, pair[0], 1), code.binary_with(Xor, within, 63));
+                let (first, rest) = (
+                    code.binary_with(against, pair[0], 1),
+                    code.binary_with(Xor, within, 63),
+                );
                 code.binary(against, first, rest)
             }
         };
         let kept = code.binary(along, pair[1], within);
         words.push(code.binary(Or, kept, crossing));
     }
-    for distance in (0..).map(|power| 1 << power).take_while(|&distance| distance < x.len()) {
+    for distance in (0..)
+        .map(|power| 1 << power)
+        .take_while(|&distance| distance < x.len())
+    {
         let bit = code.binary_with(And, count, 64 * distance as i64);
-        let moved: Limbs = std::iter::repeat_n(fill, distance).chain(words.iter().copied()).collect();
+        let moved: Limbs = std::iter::repeat_n(fill, distance)
+            .chain(words.iter().copied())
+            .collect();
         let is_set = code.binary_with(Ne, bit, 0);
         words = select(code, is_set, &moved, &words);
     }
@@ -120,24 +160,50 @@ pub(super) fn divide(code: &mut Builder, op: Op, x: &[ValueId], y: &[ValueId]) -
     let (x, y) = (negate_if(code, signs[0], x), negate_if(code, signs[1], y));
     let [quotient, remainder] = divide_unsigned(code, &x, &y);
     let differ = code.binary(Xor, signs[0], signs[1]);
-    if op == SDiv { negate_if(code, differ, &quotient) } else { negate_if(code, signs[0], &remainder) }
+    if op == SDiv {
+        negate_if(code, differ, &quotient)
+    } else {
+        negate_if(code, signs[0], &remainder)
+    }
 }
 
 /// A loop that moves one bit of the dividend up into the remainder, and one of the quotient in behind it.
 fn divide_unsigned(code: &mut Builder, x: &[ValueId], y: &[ValueId]) -> [Limbs; 2] {
     let [zero, one, rounds] = [0, 1, 64 * x.len() as u64].map(|number| code.constant(WORD, number));
-    let (body, end) = split_block(code, x.iter().copied().chain(x.iter().map(|_| zero)).chain([rounds]));
-    let both: Limbs = (0..2 * x.len()).map(|_| code.add_param(body, WORD)).collect();
+    let (body, end) = split_block(
+        code,
+        x.iter()
+            .copied()
+            .chain(x.iter().map(|_| zero))
+            .chain([rounds]),
+    );
+    let both: Limbs = (0..2 * x.len())
+        .map(|_| code.add_param(body, WORD))
+        .collect();
     let rounds = code.add_param(body, WORD);
 
     let mut quotient = shift(code, Shl, &both, one);
     let remainder: Limbs = quotient.drain(x.len()..).collect();
-    let (fits, less) = (compare(code, UGe, &remainder, y), add(code, Sub, &remainder, y));
-    let (remainder, bit) = (select(code, fits, &less, &remainder), code.resize(fits, WORD, false));
+    let (fits, less) = (
+        compare(code, UGe, &remainder, y),
+        add(code, Sub, &remainder, y),
+    );
+    let (remainder, bit) = (
+        select(code, fits, &less, &remainder),
+        code.resize(fits, WORD, false),
+    );
     quotient[0] = code.binary(Or, quotient[0], bit);
 
     let rounds = code.binary(Sub, rounds, one);
-    let again = Edge { target: body, args: quotient.iter().chain(&remainder).copied().chain([rounds]).collect() };
+    let again = Edge {
+        target: body,
+        args: quotient
+            .iter()
+            .chain(&remainder)
+            .copied()
+            .chain([rounds])
+            .collect(),
+    };
     let has_more = code.binary(Ne, rounds, zero);
     code.exit(Exit::Branch(has_more), [again, Edge::to(end)]);
     code.block = end;

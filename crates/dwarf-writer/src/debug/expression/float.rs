@@ -6,8 +6,8 @@
 //! is a NaN, but its sign and payload are the debugger's own.
 
 use gimli::{
-    DW_OP_and, DW_OP_div, DW_OP_dup, DW_OP_eq, DW_OP_gt, DW_OP_lt, DW_OP_minus, DW_OP_mul, DW_OP_neg, DW_OP_or,
-    DW_OP_over, DW_OP_plus, DW_OP_rot, DW_OP_xor,
+    DW_OP_and, DW_OP_div, DW_OP_dup, DW_OP_eq, DW_OP_gt, DW_OP_lt, DW_OP_minus, DW_OP_mul,
+    DW_OP_neg, DW_OP_or, DW_OP_over, DW_OP_plus, DW_OP_rot, DW_OP_xor,
 };
 use ir_core::{Op, Place, Recipe, Storage, Type, ValueId};
 
@@ -23,7 +23,9 @@ impl Encoder<'_> {
         self.visit()?;
         let ty = self.values.ty(value);
         let (op, [a, b, c]) = match self.values.recipe(value) {
-            Recipe::Const(bits) if ty == Type::F32 => return self.push_real(ty, f32::from_bits(bits as u32).into()),
+            Recipe::Const(bits) if ty == Type::F32 => {
+                return self.push_real(ty, f32::from_bits(bits as u32).into());
+            }
             Recipe::Const(bits) => return self.push_real(ty, f64::from_bits(bits)),
             Recipe::Held(place) => return self.push_register(ty, place),
             Recipe::Op(op, operands) => (op, operands),
@@ -31,7 +33,9 @@ impl Encoder<'_> {
         };
         match op {
             Op::Copy => self.push_float(a),
-            Op::Bitcast if let Recipe::Held(place) = self.values.recipe(a) => self.push_register(ty, place),
+            Op::Bitcast if let Recipe::Held(place) = self.values.recipe(a) => {
+                self.push_register(ty, place)
+            }
             Op::FAdd => self.arithmetic(DW_OP_plus, a, b),
             Op::FSub => self.arithmetic(DW_OP_minus, a, b),
             Op::FMul => self.arithmetic(DW_OP_mul, a, b),
@@ -47,8 +51,12 @@ impl Encoder<'_> {
                 self.either(|this| this.push_float(b), |this| this.push_float(c))
             }
             // Readers disagree on whether a narrower generic type is extended with its sign.
-            _ if self.values.ty(a).bits() > if self.width < 64 { self.width - 1 } else { 64 } => None,
-            Op::UIntToFloat => self.push(a, Upper::ZERO).and_then(|_| self.convert_unsigned(ty)),
+            _ if self.values.ty(a).bits() > if self.width < 64 { self.width - 1 } else { 64 } => {
+                None
+            }
+            Op::UIntToFloat => self
+                .push(a, Upper::ZERO)
+                .and_then(|_| self.convert_unsigned(ty)),
             Op::SIntToFloat => {
                 // Not every reader keeps an integer's sign when it converts one.
                 self.push(a, Upper::SIGN)?;
@@ -65,17 +73,29 @@ impl Encoder<'_> {
     }
 
     /// Pushes the result of a floating-point operation as generic bits, where that can be done.
-    pub(super) fn push_from_floats(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> Option<Upper> {
+    pub(super) fn push_from_floats(
+        &mut self,
+        op: Op,
+        ty: Type,
+        a: ValueId,
+        b: ValueId,
+    ) -> Option<Upper> {
         match op {
             _ if ty.bits() > self.width || !can_encode(op, ty, self.values.ty(a)) => return None,
-            Op::FNeg => self.push(a, Upper::UNKNOWN).map(|_| self.with(DW_OP_xor, 1u64 << (ty.bits() - 1)))?,
-            Op::FAbs => self.push(a, Upper::UNKNOWN).map(|_| self.with(DW_OP_and, ty.mask() >> 1))?,
+            Op::FNeg => self
+                .push(a, Upper::UNKNOWN)
+                .map(|_| self.with(DW_OP_xor, 1u64 << (ty.bits() - 1)))?,
+            Op::FAbs => self
+                .push(a, Upper::UNKNOWN)
+                .map(|_| self.with(DW_OP_and, ty.mask() >> 1))?,
             Op::FloatToSInt | Op::FloatToUInt => {
                 self.push_float(a)?;
                 self.convert(BaseType::Signed)?;
                 self.output.op_convert(None);
             }
-            _ if op.is_float_comparison() => return self.compare_floats(op, a, b).map(|()| Upper::ZERO),
+            _ if op.is_float_comparison() => {
+                return self.compare_floats(op, a, b).map(|()| Upper::ZERO);
+            }
             _ => return None,
         }
         Some(Upper::UNKNOWN)
@@ -91,11 +111,17 @@ impl Encoder<'_> {
             Op::FOGe => (&[DW_OP_gt], DW_OP_eq),
             Op::FONe => (&[DW_OP_lt], DW_OP_gt),
             Op::FOrdered => (&[DW_OP_lt, DW_OP_gt], DW_OP_eq),
-            _ => return self.compare_floats(op.negated()?, a, b).map(|()| self.with(DW_OP_xor, 1u8)),
+            _ => {
+                return self
+                    .compare_floats(op.negated()?, a, b)
+                    .map(|()| self.with(DW_OP_xor, 1u8));
+            }
         };
         self.push_float(a)?;
         self.push_float(b)?;
-        others.iter().for_each(|&test| self.ops([DW_OP_over, DW_OP_over, test, DW_OP_rot]));
+        others
+            .iter()
+            .for_each(|&test| self.ops([DW_OP_over, DW_OP_over, test, DW_OP_rot]));
         self.ops([last]);
         others.iter().for_each(|_| self.ops([DW_OP_or]));
         Some(())
@@ -107,7 +133,14 @@ impl Encoder<'_> {
     }
 
     fn push_register(&mut self, ty: Type, place: Place) -> Option<()> {
-        let Place { storage: Storage::Register(register), offset: 0, .. } = place else { return None };
+        let Place {
+            storage: Storage::Register(register),
+            offset: 0,
+            ..
+        } = place
+        else {
+            return None;
+        };
         let entry = self.base_type(float_type(ty)?)?;
         self.output.op_regval_type(self.column(register), entry);
         Some(())
@@ -163,8 +196,17 @@ fn decompose(number: f64) -> Option<(u64, i32)> {
     if bits == 0 {
         return Some((0, 0));
     }
-    let (mantissa, exponent) = (bits & ((1 << 52) - 1) | 1 << 52, (bits >> 52 & 0x7ff) as i32 - 1075);
+    let (mantissa, exponent) = (
+        bits & ((1 << 52) - 1) | 1 << 52,
+        (bits >> 52 & 0x7ff) as i32 - 1075,
+    );
     // A whole number keeps its trailing zeros, and so needs no power.
-    let zeros = mantissa.trailing_zeros().min(if exponent < 0 { exponent.unsigned_abs() } else { u32::MAX });
-    number.is_normal().then_some((mantissa >> zeros, exponent + zeros as i32))
+    let zeros = mantissa.trailing_zeros().min(if exponent < 0 {
+        exponent.unsigned_abs()
+    } else {
+        u32::MAX
+    });
+    number
+        .is_normal()
+        .then_some((mantissa >> zeros, exponent + zeros as i32))
 }

@@ -8,8 +8,9 @@
 //! comparison, and `mod` only on numbers whose top bit is clear.
 
 use gimli::{
-    DW_OP_and, DW_OP_div, DW_OP_drop, DW_OP_dup, DW_OP_eq, DW_OP_minus, DW_OP_mod, DW_OP_mul, DW_OP_ne, DW_OP_neg,
-    DW_OP_not, DW_OP_or, DW_OP_over, DW_OP_plus, DW_OP_rot, DW_OP_shl, DW_OP_shr, DW_OP_swap, DW_OP_xor,
+    DW_OP_and, DW_OP_div, DW_OP_drop, DW_OP_dup, DW_OP_eq, DW_OP_minus, DW_OP_mod, DW_OP_mul,
+    DW_OP_ne, DW_OP_neg, DW_OP_not, DW_OP_or, DW_OP_over, DW_OP_plus, DW_OP_rot, DW_OP_shl,
+    DW_OP_shr, DW_OP_swap, DW_OP_xor,
 };
 use ir_core::target::Reg;
 use ir_core::{Op, Place, Recipe, Storage, Type, ValueId};
@@ -24,13 +25,29 @@ pub(super) struct Upper {
 }
 
 impl Upper {
-    pub(super) const UNKNOWN: Self = Self { is_zero: false, is_sign: false };
-    pub(super) const ZERO: Self = Self { is_zero: true, is_sign: false };
-    pub(super) const SIGN: Self = Self { is_zero: false, is_sign: true };
-    const BOTH: Self = Self { is_zero: true, is_sign: true };
+    pub(super) const UNKNOWN: Self = Self {
+        is_zero: false,
+        is_sign: false,
+    };
+    pub(super) const ZERO: Self = Self {
+        is_zero: true,
+        is_sign: false,
+    };
+    pub(super) const SIGN: Self = Self {
+        is_zero: false,
+        is_sign: true,
+    };
+    const BOTH: Self = Self {
+        is_zero: true,
+        is_sign: true,
+    };
 
     fn for_operands_of(op: Op) -> Self {
-        if op.is_signed() { Self::SIGN } else { Self::ZERO }
+        if op.is_signed() {
+            Self::SIGN
+        } else {
+            Self::ZERO
+        }
     }
 }
 
@@ -42,11 +59,17 @@ impl Encoder<'_> {
         let known = match self.values.recipe(value) {
             Recipe::Opaque | Recipe::Undefined => return None,
             Recipe::Const(bits) => self.push_constant(ty, bits, wanted),
-            Recipe::Symbol(symbol, offset) => self.push_symbol(symbol, offset).map(|()| Upper::UNKNOWN)?,
-            Recipe::Slot(slot, offset) => self.push_slot(slot, offset, false).map(|()| Upper::UNKNOWN)?,
+            Recipe::Symbol(symbol, offset) => {
+                self.push_symbol(symbol, offset).map(|()| Upper::UNKNOWN)?
+            }
+            Recipe::Slot(slot, offset) => self
+                .push_slot(slot, offset, false)
+                .map(|()| Upper::UNKNOWN)?,
             Recipe::Held(place) => self.push_held(ty, place)?,
             Recipe::Entry(place) => {
-                let Storage::Register(register) = place.storage else { return None };
+                let Storage::Register(register) = place.storage else {
+                    return None;
+                };
                 self.output.op_entry_value(self.register_location(register));
                 self.shift_down(place)?
             }
@@ -90,7 +113,10 @@ impl Encoder<'_> {
         } else {
             self.number(ty.signed(bits) as u64)
         }
-        Upper { is_zero: !is_negative || wanted.is_zero, is_sign: !is_negative || !wanted.is_zero }
+        Upper {
+            is_zero: !is_negative || wanted.is_zero,
+            is_sign: !is_negative || !wanted.is_zero,
+        }
     }
 
     fn push_held(&mut self, ty: Type, place: Place) -> Option<Upper> {
@@ -135,13 +161,23 @@ impl Encoder<'_> {
         if ty.bytes() * 8 >= self.width && !self.context.dialect.may_widen {
             self.output.op_deref();
         } else {
-            self.output.op_deref_size(ty.bytes().min(self.width / 8) as u8);
+            self.output
+                .op_deref_size(ty.bytes().min(self.width / 8) as u8);
         }
-        Upper { is_zero: ty.bits().is_multiple_of(8), is_sign: false }
+        Upper {
+            is_zero: ty.bits().is_multiple_of(8),
+            is_sign: false,
+        }
     }
 
     /// The operations whose low bits depend only on their operands' low bits, so that any width will do.
-    fn push_operation(&mut self, op: Op, ty: Type, [a, b, c]: [ValueId; 3], wanted: Upper) -> Option<Upper> {
+    fn push_operation(
+        &mut self,
+        op: Op,
+        ty: Type,
+        [a, b, c]: [ValueId; 3],
+        wanted: Upper,
+    ) -> Option<Upper> {
         let operand = self.values.ty(a);
         match op {
             Op::Copy | Op::Bitcast => self.push(a, wanted),
@@ -161,20 +197,36 @@ impl Encoder<'_> {
             Op::Read => self.push(a, Upper::UNKNOWN).map(|_| self.read(ty)),
             Op::Select => {
                 self.push(a, Upper::ZERO)?;
-                self.either(|this| this.push(b, wanted).map(drop), |this| this.push(c, wanted).map(drop))?;
+                self.either(
+                    |this| this.push(b, wanted).map(drop),
+                    |this| this.push(c, wanted).map(drop),
+                )?;
                 Some(wanted)
             }
-            Op::Add if let Some(amount) = self.values.as_signed(b) => self.push_sum(a, amount).map(|()| Upper::UNKNOWN),
-            Op::Add => self.binary(DW_OP_plus, a, b, Upper::UNKNOWN).map(|_| Upper::UNKNOWN),
-            Op::Sub => self.binary(DW_OP_minus, a, b, Upper::UNKNOWN).map(|_| Upper::UNKNOWN),
-            Op::Mul => self.binary(DW_OP_mul, a, b, Upper::UNKNOWN).map(|_| Upper::UNKNOWN),
+            Op::Add if let Some(amount) = self.values.as_signed(b) => {
+                self.push_sum(a, amount).map(|()| Upper::UNKNOWN)
+            }
+            Op::Add => self
+                .binary(DW_OP_plus, a, b, Upper::UNKNOWN)
+                .map(|_| Upper::UNKNOWN),
+            Op::Sub => self
+                .binary(DW_OP_minus, a, b, Upper::UNKNOWN)
+                .map(|_| Upper::UNKNOWN),
+            Op::Mul => self
+                .binary(DW_OP_mul, a, b, Upper::UNKNOWN)
+                .map(|_| Upper::UNKNOWN),
             Op::And => {
                 let first = self.push(a, Upper::UNKNOWN)?;
                 let is_mask = self.values.as_constant(b).is_some() && wanted.is_zero;
                 let second = self.push(b, if is_mask { Upper::ZERO } else { Upper::UNKNOWN })?;
                 self.ops([DW_OP_and]);
-                let is_sign = first.is_sign && second.is_sign || first == Upper::BOTH || second == Upper::BOTH;
-                Some(Upper { is_zero: first.is_zero || second.is_zero, is_sign })
+                let is_sign = first.is_sign && second.is_sign
+                    || first == Upper::BOTH
+                    || second == Upper::BOTH;
+                Some(Upper {
+                    is_zero: first.is_zero || second.is_zero,
+                    is_sign,
+                })
             }
             Op::Or => self.binary(DW_OP_or, a, b, Upper::UNKNOWN),
             Op::Xor => self.binary(DW_OP_xor, a, b, Upper::UNKNOWN),
@@ -188,16 +240,32 @@ impl Encoder<'_> {
     }
 
     /// Applies one operation to two values, and returns what was known of both.
-    fn binary(&mut self, operation: gimli::DwOp, a: ValueId, b: ValueId, wanted: Upper) -> Option<Upper> {
+    fn binary(
+        &mut self,
+        operation: gimli::DwOp,
+        a: ValueId,
+        b: ValueId,
+        wanted: Upper,
+    ) -> Option<Upper> {
         let (first, second) = (self.push(a, wanted)?, self.push(b, wanted)?);
         self.ops([operation]);
-        Some(Upper { is_zero: first.is_zero && second.is_zero, is_sign: first.is_sign && second.is_sign })
+        Some(Upper {
+            is_zero: first.is_zero && second.is_zero,
+            is_sign: first.is_sign && second.is_sign,
+        })
     }
 
     fn push_sum(&mut self, value: ValueId, amount: i64) -> Option<()> {
         match self.values.recipe(value) {
-            Recipe::Held(Place { storage: Storage::Register(register), offset: 0, .. }) if self.is_word(register) => {
-                self.output.op_breg(self.column(register), self.target.address_type().signed(amount as u64));
+            Recipe::Held(Place {
+                storage: Storage::Register(register),
+                offset: 0,
+                ..
+            }) if self.is_word(register) => {
+                self.output.op_breg(
+                    self.column(register),
+                    self.target.address_type().signed(amount as u64),
+                );
             }
             _ => self.push(value, Upper::UNKNOWN).map(|_| self.add(amount))?,
         }
@@ -207,7 +275,12 @@ impl Encoder<'_> {
     fn push_comparison(&mut self, op: Op, a: ValueId, b: ValueId) -> Option<()> {
         let (a, b, is_negated) = match op {
             Op::Eq | Op::Ne => {
-                self.binary(if op == Op::Eq { DW_OP_eq } else { DW_OP_ne }, a, b, Upper::ZERO)?;
+                self.binary(
+                    if op == Op::Eq { DW_OP_eq } else { DW_OP_ne },
+                    a,
+                    b,
+                    Upper::ZERO,
+                )?;
                 // lldb's truth values are 32 bits wide until they meet something wider.
                 self.with(DW_OP_or, 0u8);
                 return Some(());
@@ -276,7 +349,11 @@ impl Encoder<'_> {
             self.ops([DW_OP_mul, DW_OP_minus]);
         }
         // Dividing the least number by -1 gives one that does not fit.
-        Some(if op == Op::SDiv { Upper::UNKNOWN } else { wanted })
+        Some(if op == Op::SDiv {
+            Upper::UNKNOWN
+        } else {
+            wanted
+        })
     }
 
     /// Replaces `a b` with their unsigned quotient. Half of `a` can be divided as a signed number, and twice
@@ -296,7 +373,14 @@ impl Encoder<'_> {
         // From `a b estimate` to `estimate remainder b`.
         self.ops([DW_OP_rot, DW_OP_dup]);
         self.output.op_pick(3);
-        self.ops([DW_OP_mul, DW_OP_rot, DW_OP_rot, DW_OP_swap, DW_OP_minus, DW_OP_swap]);
+        self.ops([
+            DW_OP_mul,
+            DW_OP_rot,
+            DW_OP_rot,
+            DW_OP_swap,
+            DW_OP_minus,
+            DW_OP_swap,
+        ]);
         self.is_less(false);
         self.ops([DW_OP_minus]);
         self.add(1);
@@ -308,10 +392,18 @@ impl Encoder<'_> {
             Op::UMulHigh | Op::SMulHigh if has_room => {
                 self.binary(DW_OP_mul, a, b, Upper::for_operands_of(op))?;
                 self.with(DW_OP_shr, ty.bits());
-                return Some(if op.is_signed() { Upper::UNKNOWN } else { Upper::ZERO });
+                return Some(if op.is_signed() {
+                    Upper::UNKNOWN
+                } else {
+                    Upper::ZERO
+                });
             }
             Op::Shl => self.shift(DW_OP_shl, a, b, Upper::UNKNOWN)?,
-            Op::LShr => return self.shift(DW_OP_shr, a, b, Upper::ZERO).map(|()| Upper::ZERO),
+            Op::LShr => {
+                return self
+                    .shift(DW_OP_shr, a, b, Upper::ZERO)
+                    .map(|()| Upper::ZERO);
+            }
             Op::AShr if has_room => self.shift(DW_OP_shr, a, b, Upper::SIGN)?,
             Op::AShr => {
                 // Flipping the sign bit adds a bias that makes the number unsigned. It is shifted and taken off.
@@ -320,16 +412,25 @@ impl Encoder<'_> {
                 self.with(DW_OP_xor, sign);
                 self.push_count(b)?;
                 self.unsigned(sign);
-                self.ops([DW_OP_over, DW_OP_shr, DW_OP_rot, DW_OP_shr, DW_OP_swap, DW_OP_minus]);
+                self.ops([
+                    DW_OP_over,
+                    DW_OP_shr,
+                    DW_OP_rot,
+                    DW_OP_shr,
+                    DW_OP_swap,
+                    DW_OP_minus,
+                ]);
                 return Some(Upper::SIGN);
             }
             Op::RotateLeft => {
                 self.push(a, Upper::ZERO)?;
                 match ty.bits() {
-                    bits if bits.is_power_of_two() => {
-                        self.push(b, Upper::UNKNOWN).map(|_| self.with(DW_OP_and, bits - 1))?
-                    }
-                    bits => self.push(b, Upper::ZERO).map(|_| self.with(DW_OP_mod, bits))?,
+                    bits if bits.is_power_of_two() => self
+                        .push(b, Upper::UNKNOWN)
+                        .map(|_| self.with(DW_OP_and, bits - 1))?,
+                    bits => self
+                        .push(b, Upper::ZERO)
+                        .map(|_| self.with(DW_OP_mod, bits))?,
                 }
                 self.ops([DW_OP_over, DW_OP_over, DW_OP_shl, DW_OP_rot]);
                 // In two steps, so that neither shifts by the full width.
@@ -343,7 +444,13 @@ impl Encoder<'_> {
         Some(Upper::UNKNOWN)
     }
 
-    fn shift(&mut self, operation: gimli::DwOp, value: ValueId, count: ValueId, wanted: Upper) -> Option<()> {
+    fn shift(
+        &mut self,
+        operation: gimli::DwOp,
+        value: ValueId,
+        count: ValueId,
+        wanted: Upper,
+    ) -> Option<()> {
         self.push(value, wanted)?;
         self.push_count(count).map(|()| self.ops([operation]))
     }
@@ -354,7 +461,10 @@ impl Encoder<'_> {
             return self.push(count, Upper::ZERO).map(drop);
         }
         self.push(count, Upper::UNKNOWN)?;
-        self.with(DW_OP_and, self.values.ty(count).bits().next_power_of_two() - 1);
+        self.with(
+            DW_OP_and,
+            self.values.ty(count).bits().next_power_of_two() - 1,
+        );
         Some(())
     }
 

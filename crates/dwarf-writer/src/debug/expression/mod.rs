@@ -41,8 +41,10 @@ pub fn can_encode(op: Op, result: Type, operand: Type) -> bool {
 /// The same with 32-bit addresses and no typed operations. Of a wider value we can compute only the low bits.
 pub(super) fn can_encode_in_32_bits(op: Op, result: Type, operand: Type) -> bool {
     use Op::*;
-    let keeps_low_bits =
-        matches!(op, Copy | Bitcast | Trunc | ZExt | SExt | Concat | Read | Add | Sub | Mul | And | Or | Xor);
+    let keeps_low_bits = matches!(
+        op,
+        Copy | Bitcast | Trunc | ZExt | SExt | Concat | Read | Add | Sub | Mul | And | Or | Xor
+    );
     can_encode(op, result, operand) && !op.is_floating() && (keeps_low_bits || operand.bits() <= 32)
 }
 
@@ -118,7 +120,8 @@ impl<'a> Encoder<'a> {
     }
 
     fn begin(&mut self) {
-        (self.output, self.operands_left, self.uses_frame) = (Expression::new(), MAX_OPERANDS, false);
+        (self.output, self.operands_left, self.uses_frame) =
+            (Expression::new(), MAX_OPERANDS, false);
     }
 
     fn visit(&mut self) -> Option<()> {
@@ -146,7 +149,9 @@ impl<'a> Encoder<'a> {
     }
 
     fn ops<const N: usize>(&mut self, operations: [gimli::DwOp; N]) {
-        operations.into_iter().for_each(|operation| self.output.op(operation));
+        operations
+            .into_iter()
+            .for_each(|operation| self.output.op(operation));
     }
 
     /// Pushes a number, in the shorter of its signed and unsigned forms.
@@ -159,7 +164,11 @@ impl<'a> Encoder<'a> {
 
     /// Pushes a number with zeros above it, however wide the reader's stack is.
     fn unsigned(&mut self, bits: u64) {
-        if self.context.dialect.may_widen { self.output.op_constu(bits) } else { self.number(bits) }
+        if self.context.dialect.may_widen {
+            self.output.op_constu(bits)
+        } else {
+            self.number(bits)
+        }
     }
 
     /// Pushes what a local or an entry of the operand stack holds.
@@ -209,7 +218,8 @@ impl<'a> Encoder<'a> {
     fn push_symbol(&mut self, symbol: ir_core::SymbolId, offset: i64) -> Option<()> {
         // Where addresses have classes, only a variable of static storage duration can give a symbol's.
         let has_class = self.frame.is_none() || self.context.dialect.address_classes.is_none();
-        let may_be_gone = self.context.may_be_dropped(symbol) && self.frame.is_some_and(|frame| !frame.uses(symbol));
+        let may_be_gone = self.context.may_be_dropped(symbol)
+            && self.frame.is_some_and(|frame| !frame.uses(symbol));
         (has_class && !may_be_gone && self.context.has_address(symbol))
             .then(|| self.output.op_addr(symbol_address(symbol, offset)))?;
         if self.context.module.symbols[symbol].thread_local.is_some() {
@@ -224,7 +234,9 @@ impl<'a> Encoder<'a> {
         self.uses_frame = true;
         match self.frame?.address(slot, self.base_holds, is_held)? {
             SlotAddress::Base(start) => self.output.op_fbreg(start.wrapping_add(offset)),
-            SlotAddress::Local(base, start) => self.push_local_register(base, start.wrapping_add(offset))?,
+            SlotAddress::Local(base, start) => {
+                self.push_local_register(base, start.wrapping_add(offset))?
+            }
             SlotAddress::Cfa(start) => {
                 self.output.op(gimli::DW_OP_call_frame_cfa);
                 self.add(start.wrapping_add(offset));

@@ -27,20 +27,36 @@ type Parts = SmallVec<[Part; 4]>;
 
 impl Encoder<'_> {
     /// Describes a variable of `size` bits. Pieces that cannot be encoded are left empty.
-    pub(in crate::debug) fn location(&mut self, pieces: &[Piece], size: Option<u64>) -> Option<Expression> {
+    pub(in crate::debug) fn location(
+        &mut self,
+        pieces: &[Piece],
+        size: Option<u64>,
+    ) -> Option<Expression> {
         self.begin();
         let mut parts = Parts::new();
         for &Piece { fragment, location } in pieces {
             let (offset, bits) = match (fragment, location) {
                 (Some(fragment), _) => (fragment.offset.into(), fragment.bits.into()),
-                (None, Location::Value(value)) => (0, size.unwrap_or(self.values.ty(value).bits().into())),
+                (None, Location::Value(value)) => {
+                    (0, size.unwrap_or(self.values.ty(value).bits().into()))
+                }
                 (None, Location::Memory(_)) => (0, size.unwrap_or(0)),
             };
             let bits = size.map_or(bits, |size| bits.min(size.saturating_sub(offset)));
-            self.split(Part { offset, bits, content: Content::Located(location) }, &mut parts);
+            self.split(
+                Part {
+                    offset,
+                    bits,
+                    content: Content::Located(location),
+                },
+                &mut parts,
+            );
         }
         match parts[..] {
-            [part] if part.offset == 0 && size.map_or(pieces[0].fragment.is_none(), |size| part.bits == size) => {
+            [part]
+                if part.offset == 0
+                    && size.map_or(pieces[0].fragment.is_none(), |size| part.bits == size) =>
+            {
                 self.describe(part)?;
             }
             _ => self.compose(&parts, size)?,
@@ -75,8 +91,12 @@ impl Encoder<'_> {
     /// Cuts a value that is too wide for the stack along the seams of its expression.
     fn split(&mut self, part: Part, parts: &mut Parts) {
         let word = u64::from(self.width);
-        let Content::Located(Location::Value(value)) = part.content else { return parts.push(part) };
-        let Recipe::Op(op, [a, b, _]) = self.values.recipe(value) else { return parts.push(part) };
+        let Content::Located(Location::Value(value)) = part.content else {
+            return parts.push(part);
+        };
+        let Recipe::Op(op, [a, b, _]) = self.values.recipe(value) else {
+            return parts.push(part);
+        };
         if part.bits <= word || self.visit().is_none() {
             return parts.push(part);
         }
@@ -86,18 +106,36 @@ impl Encoder<'_> {
             Op::Copy | Op::Bitcast => (part.bits, of(a), Content::Zero),
             Op::Concat => (low_bits, of(a), of(b)),
             Op::ZExt => (low_bits.max(word), of(a), Content::Zero),
-            Op::SExt if low_bits <= word && part.bits <= 2 * word => (word, of(value), Content::SignOf(a)),
+            Op::SExt if low_bits <= word && part.bits <= 2 * word => {
+                (word, of(value), Content::SignOf(a))
+            }
             _ => return parts.push(part),
         };
-        self.split(Part { bits: seam.min(part.bits), content: low, ..part }, parts);
+        self.split(
+            Part {
+                bits: seam.min(part.bits),
+                content: low,
+                ..part
+            },
+            parts,
+        );
         if seam < part.bits {
-            self.split(Part { offset: part.offset + seam, bits: part.bits - seam, content: high }, parts);
+            self.split(
+                Part {
+                    offset: part.offset + seam,
+                    bits: part.bits - seam,
+                    content: high,
+                },
+                parts,
+            );
         }
     }
 
     fn describe(&mut self, part: Part) -> Option<()> {
         match part.content {
-            Content::Located(Location::Memory(address)) => self.push(address, Upper::UNKNOWN).map(drop),
+            Content::Located(Location::Memory(address)) => {
+                self.push(address, Upper::UNKNOWN).map(drop)
+            }
             Content::Located(Location::Value(value)) => self.describe_value(value, part.bits),
             Content::Zero => self.describe_constant(0, part.bits),
             Content::SignOf(value) => {
@@ -113,26 +151,43 @@ impl Encoder<'_> {
         let ty = self.values.ty(value);
         let is_wide_enough = u64::from(ty.bits()) >= bits;
         match self.values.recipe(value) {
-            Recipe::Const(number) if bits > self.width.into() => return self.describe_constant(number, bits),
+            Recipe::Const(number) if bits > self.width.into() => {
+                return self.describe_constant(number, bits);
+            }
             Recipe::Op(Op::Copy | Op::Bitcast, [same, ..]) => {
                 return self.visit().and_then(|()| self.describe_value(same, bits));
             }
-            Recipe::Held(Place { storage: Storage::Register(register), offset: 0, .. }) if is_wide_enough => {
+            Recipe::Held(Place {
+                storage: Storage::Register(register),
+                offset: 0,
+                ..
+            }) if is_wide_enough => {
                 self.output.op_reg(self.column(register));
                 return Some(());
             }
-            Recipe::Held(Place { storage: Storage::Local(local), offset: 0, .. })
-                if is_wide_enough && let Some(register) = self.register_of(local) =>
-            {
+            Recipe::Held(Place {
+                storage: Storage::Local(local),
+                offset: 0,
+                ..
+            }) if is_wide_enough && let Some(register) = self.register_of(local) => {
                 self.wide_register_operation(gimli::DW_OP_regx, register, None);
                 return Some(());
             }
-            Recipe::Held(Place { storage: storage @ (Storage::Local(_) | Storage::Operand(_)), offset: 0, .. })
-                if is_wide_enough =>
-            {
-                return self.push_wasm(storage).map(|()| self.ops([gimli::DW_OP_stack_value]));
+            Recipe::Held(Place {
+                storage: storage @ (Storage::Local(_) | Storage::Operand(_)),
+                offset: 0,
+                ..
+            }) if is_wide_enough => {
+                return self
+                    .push_wasm(storage)
+                    .map(|()| self.ops([gimli::DW_OP_stack_value]));
             }
-            Recipe::Held(place @ Place { storage: Storage::Slot(_), .. }) if is_wide_enough => {
+            Recipe::Held(
+                place @ Place {
+                    storage: Storage::Slot(_),
+                    ..
+                },
+            ) if is_wide_enough => {
                 return self.push_address_of(place);
             }
             Recipe::Op(Op::Read, [address, ..]) if is_wide_enough => {
@@ -140,9 +195,18 @@ impl Encoder<'_> {
             }
             _ => {}
         }
-        let wanted = if is_wide_enough { Upper::UNKNOWN } else { Upper::ZERO };
-        let as_bits = |this: &mut Self| (bits <= this.width.into()).then(|| this.push(value, wanted))?.map(drop);
-        self.attempt(as_bits).or_else(|| (ty.is_float() && is_wide_enough).then(|| self.push_float(value))?)?;
+        let wanted = if is_wide_enough {
+            Upper::UNKNOWN
+        } else {
+            Upper::ZERO
+        };
+        let as_bits = |this: &mut Self| {
+            (bits <= this.width.into())
+                .then(|| this.push(value, wanted))?
+                .map(drop)
+        };
+        self.attempt(as_bits)
+            .or_else(|| (ty.is_float() && is_wide_enough).then(|| self.push_float(value))?)?;
         self.ops([gimli::DW_OP_stack_value]);
         Some(())
     }
@@ -152,9 +216,12 @@ impl Encoder<'_> {
             self.number(number);
             self.ops([gimli::DW_OP_stack_value]);
         } else {
-            let size = u8::try_from(bits.div_ceil(8)).ok().filter(|&size| size <= 64)?;
+            let size = u8::try_from(bits.div_ceil(8))
+                .ok()
+                .filter(|&size| size <= 64)?;
             let bytes = number.to_le_bytes().into_iter().chain(std::iter::repeat(0));
-            self.output.op_implicit_value(bytes.take(size.into()).collect());
+            self.output
+                .op_implicit_value(bytes.take(size.into()).collect());
         }
         Some(())
     }

@@ -21,7 +21,10 @@ pub(super) fn parse(listing: &[u8]) -> (Vec<Job>, Vec<String>) {
         // A word may hold a line break, and then its quote is still open.
         open.extend_from_slice(line);
         if let Some(words) = shlex::bytes::split(&open) {
-            jobs.push(Job(words.into_iter().filter_map(|word| word.into_os_string().ok()).collect()));
+            jobs.push(Job(words
+                .into_iter()
+                .filter_map(|word| word.into_os_string().ok())
+                .collect()));
             open.clear();
         }
     }
@@ -40,7 +43,10 @@ impl Job {
     /// Whether it compiles source to something that is, or will be made into, an object.
     pub(super) fn generates_code(&self) -> bool {
         self.is_front_end()
-            && (self.has("-emit-obj") || self.has("-S") || self.has("-flto=full") || self.has("-flto=thin"))
+            && (self.has("-emit-obj")
+                || self.has("-S")
+                || self.has("-flto=full")
+                || self.has("-flto=thin"))
     }
 
     fn is_front_end(&self) -> bool {
@@ -52,12 +58,19 @@ impl Job {
     }
 
     fn output_index(&self) -> Option<usize> {
-        self.0.windows(2).rposition(|pair| pair[0] == "-o").map(|index| index + 1)
+        self.0
+            .windows(2)
+            .rposition(|pair| pair[0] == "-o")
+            .map(|index| index + 1)
     }
 
     /// The object that it compiles from source, if that is what it does.
     pub(super) fn object(&self) -> Option<&Path> {
-        Some(Path::new(&self.0[self.output_index().filter(|_| self.is_front_end() && self.has("-emit-obj"))?]))
+        Some(Path::new(
+            &self.0[self
+                .output_index()
+                .filter(|_| self.is_front_end() && self.has("-emit-obj"))?],
+        ))
     }
 
     pub(super) fn command(&self) -> Command {
@@ -67,16 +80,25 @@ impl Job {
     /// The same job, but writing IR text to standard output.
     pub(super) fn emitting_ir(&self) -> Command {
         let output = self.output_index();
-        command(self.0.iter().enumerate().map(|(index, word)| match word.to_str() {
-            _ if Some(index) == output => "-".as_ref(),
-            Some("-emit-obj") => "-emit-llvm".as_ref(),
-            _ => word.as_os_str(),
-        }))
+        command(
+            self.0
+                .iter()
+                .enumerate()
+                .map(|(index, word)| match word.to_str() {
+                    _ if Some(index) == output => "-".as_ref(),
+                    Some("-emit-obj") => "-emit-llvm".as_ref(),
+                    _ => word.as_os_str(),
+                }),
+        )
     }
 
     /// The same job, but starting from the IR that it made, which is optimised already.
     pub(super) fn compiling_ir(&self, ir: &Path) -> Command {
-        let mut command = command(self.0[..self.0.len().saturating_sub(3)].iter().map(OsString::as_os_str));
+        let mut command = command(
+            self.0[..self.0.len().saturating_sub(3)]
+                .iter()
+                .map(OsString::as_os_str),
+        );
         command.args(["-disable-llvm-passes", "-x", "ir"]).arg(ir);
         command
     }
@@ -91,11 +113,18 @@ fn command<'a>(mut words: impl Iterator<Item = &'a OsStr>) -> Command {
 /// As `clang -v` shows it, with quotes only around the program and where they are needed.
 impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, word)| match word.to_string_lossy() {
-            word if index == 0 || word.contains(|it: char| it.is_whitespace() || it.is_control() || it == '"') => {
-                write!(f, " {word:?}")
-            }
-            word => write!(f, " {word}"),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, word)| match word.to_string_lossy() {
+                word if index == 0
+                    || word.contains(|it: char| {
+                        it.is_whitespace() || it.is_control() || it == '"'
+                    }) =>
+                {
+                    write!(f, " {word:?}")
+                }
+                word => write!(f, " {word}"),
+            })
     }
 }

@@ -22,12 +22,22 @@ impl Gap {
     pub(super) fn wording(self) -> (&'static str, &'static str) {
         match self {
             Self::Unset => ("unset", "the input has not given it a value yet"),
-            Self::Lost => ("lost", "it was lost before dwarfsmith: the input says that it has no value here"),
-            Self::NotComputed => ("uncomputed", "the code computes its value later, or never since nothing uses it"),
-            Self::Overwritten(_) => {
-                ("overwritten", "the last place that held it was overwritten, by the instruction named")
-            }
-            Self::Paths => ("paths", "it differs between the paths that join here, or one of them has lost it"),
+            Self::Lost => (
+                "lost",
+                "it was lost before dwarfsmith: the input says that it has no value here",
+            ),
+            Self::NotComputed => (
+                "uncomputed",
+                "the code computes its value later, or never since nothing uses it",
+            ),
+            Self::Overwritten(_) => (
+                "overwritten",
+                "the last place that held it was overwritten, by the instruction named",
+            ),
+            Self::Paths => (
+                "paths",
+                "it differs between the paths that join here, or one of them has lost it",
+            ),
         }
     }
 }
@@ -42,10 +52,16 @@ pub(super) struct Definitions {
 impl Definitions {
     pub(super) fn of(function: &Function) -> Self {
         let (cfg, mut times) = (function.cfg(), vec![None; function.values.len()]);
-        function.arguments.iter().for_each(|(_, value)| times[value.index()] = Some((0, 0)));
+        function
+            .arguments
+            .iter()
+            .for_each(|(_, value)| times[value.index()] = Some((0, 0)));
         for &id in cfg.reverse_postorder() {
             let (block, rank) = (&function.blocks[id], cfg.rank(id));
-            block.params.iter().for_each(|value| times[value.index()] = Some((rank, 0)));
+            block
+                .params
+                .iter()
+                .for_each(|value| times[value.index()] = Some((rank, 0)));
             for step in block.steps.clone() {
                 for effect in function.effects_of(&function.steps[step]) {
                     if let Effect::Define { value, .. } = effect {
@@ -62,7 +78,8 @@ impl Definitions {
         let (mut pending, mut seen) = (vec![value], FxHashSet::default());
         while let Some(value) = pending.pop() {
             match function.values.recipe(value) {
-                _ if !seen.insert(value) || self.times[value.index()].is_some_and(|time| time <= now) => {}
+                _ if !seen.insert(value)
+                    || self.times[value.index()].is_some_and(|time| time <= now) => {}
                 Recipe::Undefined => return Gap::Lost,
                 Recipe::Opaque => return Gap::NotComputed,
                 recipe => pending.extend(recipe.operands()),
@@ -82,7 +99,12 @@ enum Suspect {
 }
 
 /// Gives each missing cell its reason. There is a cell for each step.
-pub(super) fn find_reasons(function: &Function, definitions: &Definitions, variable: Instance, cells: &mut [Cell]) {
+pub(super) fn find_reasons(
+    function: &Function,
+    definitions: &Definitions,
+    variable: Instance,
+    cells: &mut [Cell],
+) {
     let bound = |effect: &Effect| {
         if let Effect::Bind(binding) = effect
             && binding.variable == variable
@@ -92,11 +114,22 @@ pub(super) fn find_reasons(function: &Function, definitions: &Definitions, varia
             None
         }
     };
-    let at_start =
-        if function.effects.iter().filter_map(bound).any(|to| to.value().is_some()) { Gap::Unset } else { Gap::Lost };
+    let at_start = if function
+        .effects
+        .iter()
+        .filter_map(bound)
+        .any(|to| to.value().is_some())
+    {
+        Gap::Unset
+    } else {
+        Gap::Lost
+    };
     let (cfg, mut at_exit) = (&definitions.cfg, vec![None; function.blocks.len()]);
     for &block in cfg.reverse_postorder() {
-        let arriving = cfg.predecessors(block).iter().filter_map(|from| at_exit[from.index()]);
+        let arriving = cfg
+            .predecessors(block)
+            .iter()
+            .filter_map(|from| at_exit[from.index()]);
         let mut suspect = match (arriving.reduce(join), cfg.predecessors(block).len()) {
             (None, _) => Suspect::Gap(at_start),
             (Some(Suspect::Instruction(_)), 2..) => Suspect::Gap(Gap::Paths),
@@ -109,10 +142,16 @@ pub(super) fn find_reasons(function: &Function, definitions: &Definitions, varia
                 (Cell::Missing(gap), _) => {
                     *gap = match suspect {
                         Suspect::Instruction(offset) => Gap::Overwritten(Some(offset)),
-                        Suspect::Binding(value) => definitions.blame(function, value, (cfg.rank(block), index)),
+                        Suspect::Binding(value) => {
+                            definitions.blame(function, value, (cfg.rank(block), index))
+                        }
                         Suspect::Gap(gap) => gap,
                     };
-                    suspect = if *gap == Gap::NotComputed { suspect } else { Suspect::Gap(*gap) };
+                    suspect = if *gap == Gap::NotComputed {
+                        suspect
+                    } else {
+                        Suspect::Gap(*gap)
+                    };
                 }
                 (Cell::OutOfScope, Suspect::Instruction(_)) if !step.code.is_empty() => {
                     suspect = Suspect::Gap(Gap::Overwritten(None))
@@ -130,7 +169,9 @@ pub(super) fn find_reasons(function: &Function, definitions: &Definitions, varia
 fn join(one: Suspect, other: Suspect) -> Suspect {
     match (one, other) {
         _ if one == other => one,
-        (Suspect::Gap(Gap::Overwritten(_)), Suspect::Gap(Gap::Overwritten(_))) => Suspect::Gap(Gap::Overwritten(None)),
+        (Suspect::Gap(Gap::Overwritten(_)), Suspect::Gap(Gap::Overwritten(_))) => {
+            Suspect::Gap(Gap::Overwritten(None))
+        }
         _ => Suspect::Gap(Gap::Paths),
     }
 }

@@ -16,7 +16,11 @@ pub(super) enum Change {
     /// A store and its marker, together.
     Assigned { value: Bound, home: ValueId },
     /// A marker away from its store.
-    Marked { id: u32, value: Bound, home: Option<ValueId> },
+    Marked {
+        id: u32,
+        value: Bound,
+        home: Option<ValueId>,
+    },
     /// A store away from its marker.
     Stored { id: u32, home: Option<ValueId> },
     /// A `#dbg_value`.
@@ -62,12 +66,22 @@ pub(super) struct Event {
 /// Sorts a part's events, joins each store with a marker right after it, and drops what adds nothing.
 pub(super) fn order(events: &mut Vec<Event>) {
     // What an instruction did comes before the records that follow it.
-    events.sort_by_key(|event| (event.point, !matches!(event.change, Stored { .. } | Written(_) | Disturbed)));
+    events.sort_by_key(|event| {
+        (
+            event.point,
+            !matches!(event.change, Stored { .. } | Written(_) | Disturbed),
+        )
+    });
     events.dedup();
     events.dedup_by(|next, kept| match (kept.change, next.change) {
-        (Stored { id: stored, .. }, Marked { id, value, home: Some(home) })
-            if stored == id && kept.point == next.point =>
-        {
+        (
+            Stored { id: stored, .. },
+            Marked {
+                id,
+                value,
+                home: Some(home),
+            },
+        ) if stored == id && kept.point == next.point => {
             kept.change = Assigned { value, home };
             true
         }
@@ -92,15 +106,28 @@ impl State {
     const UNKNOWN: Self = Self::just(Bound::Unknown, Bound::Unknown);
 
     const fn just(bound: Bound, value: Bound) -> Self {
-        Self { bound: Some(bound), value, early_store: None, owed_store: None }
+        Self {
+            bound: Some(bound),
+            value,
+            early_store: None,
+            owed_store: None,
+        }
     }
 
     fn meet(self, other: Self) -> Self {
         Self {
             bound: self.bound.filter(|_| self.bound == other.bound),
-            value: if self.value == other.value { self.value } else { Bound::Unknown },
-            early_store: self.early_store.filter(|_| self.early_store == other.early_store),
-            owed_store: self.owed_store.filter(|_| self.owed_store == other.owed_store),
+            value: if self.value == other.value {
+                self.value
+            } else {
+                Bound::Unknown
+            },
+            early_store: self
+                .early_store
+                .filter(|_| self.early_store == other.early_store),
+            owed_store: self
+                .owed_store
+                .filter(|_| self.owed_store == other.owed_store),
         }
     }
 
@@ -109,43 +136,80 @@ impl State {
             Allocated(home) => Self::just(Bound::Memory(home), Bound::Unknown),
             Assigned { value, home } => Self::just(Bound::Memory(home), value),
             Described(memory @ Bound::Memory(_)) => Self::just(memory, Bound::Unknown),
-            Described(value) => Self { early_store: self.early_store, ..Self::just(value, value) },
-            Marked { id, value, home: Some(home) } if self.early_store == Some(id) => {
-                Self::just(Bound::Memory(home), value)
+            Described(value) => Self {
+                early_store: self.early_store,
+                ..Self::just(value, value)
+            },
+            Marked {
+                id,
+                value,
+                home: Some(home),
+            } if self.early_store == Some(id) => Self::just(Bound::Memory(home), value),
+            Marked { id, value, .. } => Self {
+                bound: Some(value),
+                value,
+                owed_store: Some(id),
+                ..self
+            },
+            Stored {
+                id,
+                home: Some(home),
+            } if self.owed_store == Some(id) => Self::just(Bound::Memory(home), self.value),
+            Stored { id, .. } => Self {
+                bound: Some(self.value),
+                early_store: Some(id),
+                ..self
+            },
+            Written(home) if self.early_store.is_none() => {
+                Self::just(Bound::Memory(home), Bound::Unknown)
             }
-            Marked { id, value, .. } => Self { bound: Some(value), value, owed_store: Some(id), ..self },
-            Stored { id, home: Some(home) } if self.owed_store == Some(id) => {
-                Self::just(Bound::Memory(home), self.value)
-            }
-            Stored { id, .. } => Self { bound: Some(self.value), early_store: Some(id), ..self },
-            Written(home) if self.early_store.is_none() => Self::just(Bound::Memory(home), Bound::Unknown),
             Written(_) | Disturbed => {
                 let at_home = self.bound.filter(|bound| matches!(bound, Bound::Memory(_)));
-                Self { bound: at_home.or(Some(Bound::Unknown)), value: Bound::Unknown, ..self }
+                Self {
+                    bound: at_home.or(Some(Bound::Unknown)),
+                    value: Bound::Unknown,
+                    ..self
+                }
             }
         }
     }
 }
 
 /// Adds a binding wherever an event changes what a part is. Each part comes as a binding to fill in.
-pub(super) fn solve(function: &Function, parts: &[(Binding, Vec<Event>)], added: &mut Vec<(Point, Opcode)>) {
+pub(super) fn solve(
+    function: &Function,
+    parts: &[(Binding, Vec<Event>)],
+    added: &mut Vec<(Point, Opcode)>,
+) {
     if parts.is_empty() {
         return;
     }
     let cfg = function.cfg();
     // A *run* is the events of one part in one block. Runs are numbered from 1, and 0 is the function's start.
     let runs = parts.iter().enumerate().flat_map(|(part, (_, events))| {
-        events.chunk_by(|a, b| a.point.block == b.point.block).map(move |run| (part, run[0].point.block, run))
+        events
+            .chunk_by(|a, b| a.point.block == b.point.block)
+            .map(move |run| (part, run[0].point.block, run))
     });
-    let mut runs: Vec<_> = runs.filter(|&(_, block, _)| cfg.is_reachable(block)).collect();
+    let mut runs: Vec<_> = runs
+        .filter(|&(_, block, _)| cfg.is_reachable(block))
+        .collect();
     runs.sort_by_key(|&(_, block, _)| cfg.rank(block));
     let starts = (0..parts.len()).map(|part| (0, (part, Some(0))));
-    let numbered = (1..).zip(&runs).map(|(number, &(part, block, _))| (block.index(), (part, Some(number))));
+    let numbered = (1..)
+        .zip(&runs)
+        .map(|(number, &(part, block, _))| (block.index(), (part, Some(number))));
     let assignments = Lists::grouped(cfg.block_count(), starts.chain(numbered));
     let reaching = Reaching::new(&cfg, &Dominators::new(&cfg), parts.len(), &assignments);
-    let inputs: Vec<Reach> = runs.iter().map(|&(part, block, _)| reaching.at_entry(block, part)).collect();
+    let inputs: Vec<Reach> = runs
+        .iter()
+        .map(|&(part, block, _)| reaching.at_entry(block, part))
+        .collect();
 
-    let mut states = States { runs: vec![None; runs.len() + 1], joins: vec![None; reaching.join_limit()] };
+    let mut states = States {
+        runs: vec![None; runs.len() + 1],
+        joins: vec![None; reaching.join_limit()],
+    };
     states.runs[0] = Some(State::UNKNOWN);
     // A join only ever loses knowledge, so this ends.
     let mut changed = true;
@@ -154,11 +218,17 @@ pub(super) fn solve(function: &Function, parts: &[(Binding, Vec<Event>)], added:
         for &block in cfg.reverse_postorder() {
             while let Some((index, join)) = joins.next_if(|(_, join)| join.block == block) {
                 let brought = join.incoming.iter().filter_map(|&reach| states.get(reach));
-                let met = brought.chain(states.joins[index as usize]).reduce(State::meet);
+                let met = brought
+                    .chain(states.joins[index as usize])
+                    .reduce(State::meet);
                 changed |= std::mem::replace(&mut states.joins[index as usize], met) != met;
             }
             while let Some(&(_, _, events)) = runs.get(next).filter(|run| run.1 == block) {
-                let through = |state| events.iter().fold(state, |state: State, event| state.after(event.change));
+                let through = |state| {
+                    events
+                        .iter()
+                        .fold(state, |state: State, event| state.after(event.change))
+                };
                 states.runs[next + 1] = states.get(inputs[next]).map(through);
                 next += 1;
             }
@@ -171,7 +241,13 @@ pub(super) fn solve(function: &Function, parts: &[(Binding, Vec<Event>)], added:
             let before = state;
             state = before.after(event.change);
             if let Some(to) = state.bound.filter(|_| state.bound != before.bound) {
-                added.push((event.point, Opcode::Bind(Binding { to, ..parts[part].0 })));
+                added.push((
+                    event.point,
+                    Opcode::Bind(Binding {
+                        to,
+                        ..parts[part].0
+                    }),
+                ));
             }
         }
     }

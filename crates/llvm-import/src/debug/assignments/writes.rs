@@ -37,28 +37,50 @@ pub(super) struct Writes {
 /// The address that `address` was reached from by adding offsets.
 fn base(values: &Values, address: ValueId) -> Recipe {
     let operand = |&value: &ValueId| Some(values.resolve(values.made_by(Op::Add, value)?[0]));
-    let base = std::iter::successors(Some(values.resolve(address)), operand).take(16).last();
+    let base = std::iter::successors(Some(values.resolve(address)), operand)
+        .take(16)
+        .last();
     values.recipe(base.unwrap_or(address))
 }
 
 impl Writes {
     pub(super) fn new(function: &Function, tagged: &[Tagged]) -> Self {
         let (mut writes, values) = (Self::default(), &function.values);
-        let slot_of = |value| if let Recipe::Slot(slot, _) = base(values, value) { Some(slot) } else { None };
+        let slot_of = |value| {
+            if let Recipe::Slot(slot, _) = base(values, value) {
+                Some(slot)
+            } else {
+                None
+            }
+        };
         let mut tagged = tagged.iter().peekable();
         for (block_id, block) in function.blocks.iter() {
             for (index, inst) in (1..).zip(&block.insts) {
-                let point = Point { block: block_id, index };
+                let point = Point {
+                    block: block_id,
+                    index,
+                };
                 while tagged.next_if(|store| store.end < point).is_some() {}
-                let id = tagged.peek().filter(|store| store.start < point).map(|store| store.id);
+                let id = tagged
+                    .peek()
+                    .filter(|store| store.start < point)
+                    .map(|store| store.id);
                 let leaked = match (&inst.opcode, inst.args()) {
                     (Opcode::Load(_), _) => &[],
                     (Opcode::Store(_), args @ &[value, address]) => {
-                        writes.store(values, address, Some(values.ty(value).bytes().into()), point, id);
+                        writes.store(
+                            values,
+                            address,
+                            Some(values.ty(value).bytes().into()),
+                            point,
+                            id,
+                        );
                         &args[..1]
                     }
                     (
-                        Opcode::Intrinsic(Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet),
+                        Opcode::Intrinsic(
+                            Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet,
+                        ),
                         &[to, _, size],
                     ) => {
                         writes.store(values, to, values.as_signed(size), point, id);
@@ -66,28 +88,48 @@ impl Writes {
                     }
                     (Opcode::Compute, _) => match values.recipe(inst.results()[0]) {
                         Recipe::Op(op, _) if op.is_comparison() => &[],
-                        Recipe::Op(Op::Add, _) if slot_of(inst.results()[0]).is_some() => &inst.uses(values)[1..],
+                        Recipe::Op(Op::Add, _) if slot_of(inst.results()[0]).is_some() => {
+                            &inst.uses(values)[1..]
+                        }
                         _ => inst.uses(values),
                     },
                     (_, args) => {
                         writes.stray.push(point);
                         for slot in args.iter().filter_map(|&arg| slot_of(arg)) {
-                            writes.direct[slot].push(Write { point, extent: Extent::Lent, id });
+                            writes.direct[slot].push(Write {
+                                point,
+                                extent: Extent::Lent,
+                                id,
+                            });
                         }
                         args
                     }
                 };
-                leaked.iter().filter_map(|&value| slot_of(value)).for_each(|slot| writes.has_escaped[slot] = true);
+                leaked
+                    .iter()
+                    .filter_map(|&value| slot_of(value))
+                    .for_each(|slot| writes.has_escaped[slot] = true);
             }
             let passed = block.edges.iter().flat_map(|edge| &edge.args);
-            passed.filter_map(|&value| slot_of(value)).for_each(|slot| writes.has_escaped[slot] = true);
+            passed
+                .filter_map(|&value| slot_of(value))
+                .for_each(|slot| writes.has_escaped[slot] = true);
         }
         writes
     }
 
-    fn store(&mut self, values: &Values, address: ValueId, size: Option<i64>, point: Point, id: Option<u32>) {
+    fn store(
+        &mut self,
+        values: &Values,
+        address: ValueId,
+        size: Option<i64>,
+        point: Point,
+        id: Option<u32>,
+    ) {
         let extent = match (values.recipe(values.resolve(address)), size) {
-            (Recipe::Slot(_, offset), Some(size)) => Extent::Bytes(offset, offset.saturating_add(size)),
+            (Recipe::Slot(_, offset), Some(size)) => {
+                Extent::Bytes(offset, offset.saturating_add(size))
+            }
             _ => Extent::Unknown,
         };
         match base(values, address) {

@@ -19,14 +19,54 @@ const FLAGS: [(&str, &str, Attr); 7] = [
 
 /// Flags that become a DWARF constant.
 const CONSTANTS: [(&str, &str, Attr, u8); 8] = [
-    ("flags", "DIFlagPublic", Attr::Accessibility, gimli::DW_ACCESS_public.0),
-    ("flags", "DIFlagProtected", Attr::Accessibility, gimli::DW_ACCESS_protected.0),
-    ("flags", "DIFlagPrivate", Attr::Accessibility, gimli::DW_ACCESS_private.0),
-    ("flags", "DIFlagTypePassByValue", Attr::CallingConvention, gimli::DW_CC_pass_by_value.0),
-    ("flags", "DIFlagTypePassByReference", Attr::CallingConvention, gimli::DW_CC_pass_by_reference.0),
-    ("flags", "DIFlagVirtual", Attr::Virtuality, gimli::DW_VIRTUALITY_virtual.0),
-    ("spFlags", "DISPFlagVirtual", Attr::Virtuality, gimli::DW_VIRTUALITY_virtual.0),
-    ("spFlags", "DISPFlagPureVirtual", Attr::Virtuality, gimli::DW_VIRTUALITY_pure_virtual.0),
+    (
+        "flags",
+        "DIFlagPublic",
+        Attr::Accessibility,
+        gimli::DW_ACCESS_public.0,
+    ),
+    (
+        "flags",
+        "DIFlagProtected",
+        Attr::Accessibility,
+        gimli::DW_ACCESS_protected.0,
+    ),
+    (
+        "flags",
+        "DIFlagPrivate",
+        Attr::Accessibility,
+        gimli::DW_ACCESS_private.0,
+    ),
+    (
+        "flags",
+        "DIFlagTypePassByValue",
+        Attr::CallingConvention,
+        gimli::DW_CC_pass_by_value.0,
+    ),
+    (
+        "flags",
+        "DIFlagTypePassByReference",
+        Attr::CallingConvention,
+        gimli::DW_CC_pass_by_reference.0,
+    ),
+    (
+        "flags",
+        "DIFlagVirtual",
+        Attr::Virtuality,
+        gimli::DW_VIRTUALITY_virtual.0,
+    ),
+    (
+        "spFlags",
+        "DISPFlagVirtual",
+        Attr::Virtuality,
+        gimli::DW_VIRTUALITY_virtual.0,
+    ),
+    (
+        "spFlags",
+        "DISPFlagPureVirtual",
+        Attr::Virtuality,
+        gimli::DW_VIRTUALITY_pure_virtual.0,
+    ),
 ];
 
 impl<'a> Reader<'a, '_> {
@@ -45,13 +85,19 @@ impl<'a> Reader<'a, '_> {
             }
         }
         if fields.get("virtualIndex").is_some() {
-            self.set(Attr::VirtualIndex, Datum::Unsigned(fields.number("virtualIndex")?));
+            self.set(
+                Attr::VirtualIndex,
+                Datum::Unsigned(fields.number("virtualIndex")?),
+            );
         }
         if let Some(class) = fields.get("containingType").or(fields.get("vtableHolder")) {
             self.set(Attr::ContainingType, self.type_at(class)?);
         }
         if let Some(mut declaration) = fields.get("declaration") {
-            self.set(Attr::Specification, Datum::Entity(self.nodes.entity(&mut declaration)?));
+            self.set(
+                Attr::Specification,
+                Datum::Entity(self.nodes.entity(&mut declaration)?),
+            );
             // The declaration says where it belongs.
             self.entity.parent = None;
         }
@@ -74,7 +120,10 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn import(&mut self) -> Result<Tag> {
         let imported = self.nodes.entity(&mut self.fields.required("entity")?)?;
         self.set(Attr::Import, Datum::Entity(imported));
-        self.tag(&[("imported_module", Tag::ImportedModule), ("imported_declaration", Tag::ImportedDeclaration)])
+        self.tag(&[
+            ("imported_module", Tag::ImportedModule),
+            ("imported_declaration", Tag::ImportedDeclaration),
+        ])
     }
 
     pub(super) fn template_argument(&mut self) -> Result<Tag> {
@@ -108,7 +157,9 @@ impl<'a> Reader<'a, '_> {
     fn has_constant_type(&self) -> Result<bool> {
         let mut next = self.fields.get("baseType");
         for _ in 0..ir_core::source::Source::MAX_NESTING {
-            let Some(mut ty) = next.filter(|ty| ty.peek() == b'!') else { break };
+            let Some(mut ty) = next.filter(|ty| ty.peek() == b'!') else {
+                break;
+            };
             let node = self.nodes.fields(&mut ty)?;
             next = node.get("baseType");
             if !node.is("tag", "DW_TAG_typedef") {
@@ -122,7 +173,10 @@ impl<'a> Reader<'a, '_> {
     fn constant_value(&mut self, constant: Option<Cursor<'a>>) {
         let Some(mut constant) = constant else { return };
         let (ty, text) = (constant.word(), constant.rest());
-        let text = text.split(|byte| b",)".contains(byte)).next().and_then(|text| str::from_utf8(text).ok());
+        let text = text
+            .split(|byte| b",)".contains(byte))
+            .next()
+            .and_then(|text| str::from_utf8(text).ok());
         let text = text.unwrap_or_default().trim();
         // A `float` too is written as a `double`.
         let real = || match text.strip_prefix("0x") {
@@ -134,20 +188,32 @@ impl<'a> Reader<'a, '_> {
             ("float", _) => real().map(|real| Datum::Unsigned((real as f32).to_bits().into())),
             (_, "true") => Some(Datum::Unsigned(1)),
             (_, "false" | "null") => Some(Datum::Unsigned(0)),
-            _ => text.parse().ok().filter(|_| ty.starts_with('i')).map(Datum::Signed),
+            _ => text
+                .parse()
+                .ok()
+                .filter(|_| ty.starts_with('i'))
+                .map(Datum::Signed),
         };
-        self.entity.attrs.extend(value.map(|value| (Attr::Value, value)));
+        self.entity
+            .attrs
+            .extend(value.map(|value| (Attr::Value, value)));
     }
 
     pub(super) fn member_pointer(&mut self) -> Result<()> {
         self.nonzero(Attr::Size, self.size()?);
-        self.set(Attr::ContainingType, self.type_at(self.fields.required("extraData")?)?);
+        self.set(
+            Attr::ContainingType,
+            self.type_at(self.fields.required("extraData")?)?,
+        );
         Ok(())
     }
 
     pub(super) fn inheritance(&mut self) -> Result<()> {
         // LLVM counts the offset of a virtual base in bytes, and that of any other in bits.
-        match (self.fields.number("offset")?, self.fields.is("flags", "DIFlagVirtual")) {
+        match (
+            self.fields.number("offset")?,
+            self.fields.is("flags", "DIFlagVirtual"),
+        ) {
             (bytes, true) => self.set(Attr::VirtualOffset, Datum::Unsigned(bytes)),
             (bits, false) => self.set(Attr::Offset, Datum::Unsigned(bits / 8)),
         }

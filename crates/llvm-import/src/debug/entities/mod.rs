@@ -17,18 +17,30 @@ use crate::{Result, in_parallel};
 pub(super) fn file(node: Cursor<'_>) -> Result<File> {
     let fields = Fields::parse(node)?;
     let checksum = u128::from_str_radix(&fields.text("checksum")?, 16).ok();
-    let md5 = checksum.filter(|_| fields.is("checksumkind", "CSK_MD5")).map(u128::to_be_bytes);
-    Ok(File { name: fields.text("filename")?, directory: fields.text("directory")?, md5 })
+    let md5 = checksum
+        .filter(|_| fields.is("checksumkind", "CSK_MD5"))
+        .map(u128::to_be_bytes);
+    Ok(File {
+        name: fields.text("filename")?,
+        directory: fields.text("directory")?,
+        md5,
+    })
 }
 
 pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<PrimaryMap<EntityId, Entity>> {
     let read = |&node: &_| {
         let fields = Fields::parse(nodes.open(node))?;
-        let mut reader = Reader { nodes, fields: &fields, entity: Entity::new(Tag::Block), parameters: Vec::new() };
+        let mut reader = Reader {
+            nodes,
+            fields: &fields,
+            entity: Entity::new(Tag::Block),
+            parameters: Vec::new(),
+        };
         reader.read()?;
         Ok((reader.entity, reader.parameters))
     };
-    let (entities, parameters): (Vec<_>, Vec<_>) = in_parallel(&nodes.entities, read)?.into_iter().unzip();
+    let (entities, parameters): (Vec<_>, Vec<_>) =
+        in_parallel(&nodes.entities, read)?.into_iter().unzip();
     let mut entities = PrimaryMap::<EntityId, Entity>::from(entities);
     for (owner, parameters) in entities.keys().zip(parameters) {
         for parameter in parameters {
@@ -40,7 +52,9 @@ pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<PrimaryMap<EntityId, Entity>
     for id in entities.keys() {
         if entities[id].tag == Tag::Enum {
             let mut members = std::mem::take(&mut entities[id].members);
-            members.retain(|&member| entities[member].tag != Tag::Enumerator || entities[member].has(Attr::Value));
+            members.retain(|&member| {
+                entities[member].tag != Tag::Enumerator || entities[member].has(Attr::Value)
+            });
             entities[id].members = members;
         }
     }
@@ -64,8 +78,10 @@ impl<'a> Reader<'a, '_> {
         self.text(Attr::LinkageName, "linkageName")?;
         // Where a type was merely mentioned helps no debugger.
         let is_mention = fields.kind == "DICompositeType" && fields.is("flags", "DIFlagFwdDecl");
-        let is_implicit = matches!(fields.kind, "DICompositeType" | "DIDerivedType" | "DIGlobalVariable")
-            && fields.get("line").is_none();
+        let is_implicit = matches!(
+            fields.kind,
+            "DICompositeType" | "DIDerivedType" | "DIGlobalVariable"
+        ) && fields.get("line").is_none();
         if !is_mention && !is_implicit {
             if let Some(file) = self.nodes.file(fields)? {
                 self.set(Attr::File, Datum::File(file));
@@ -75,8 +91,12 @@ impl<'a> Reader<'a, '_> {
         self.nonzero(Attr::Column, fields.number("column")?);
         self.nonzero(Attr::Align, fields.number("align")? / 8);
         // On the type of `this`, the flag speaks of the parameter.
-        let is_artificial = fields.is("flags", "DIFlagArtificial") && !fields.is("tag", "DW_TAG_pointer_type");
-        self.flag(Attr::Artificial, is_artificial || fields.is("isArtificial", "true"));
+        let is_artificial =
+            fields.is("flags", "DIFlagArtificial") && !fields.is("tag", "DW_TAG_pointer_type");
+        self.flag(
+            Attr::Artificial,
+            is_artificial || fields.is("isArtificial", "true"),
+        );
         self.entity.parent = self.parent()?;
         self.entity.tag = match fields.kind {
             "DILexicalBlock" => Tag::Block,
@@ -139,10 +159,19 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn parent(&self) -> Result<Option<EntityId>> {
-        if matches!(self.fields.kind, "DILexicalBlock" | "DILabel" | "DILocalVariable") {
-            return Ok(Some(self.nodes.local_scope(&mut self.fields.required("scope")?)?.0));
+        if matches!(
+            self.fields.kind,
+            "DILexicalBlock" | "DILabel" | "DILocalVariable"
+        ) {
+            return Ok(Some(
+                self.nodes
+                    .local_scope(&mut self.fields.required("scope")?)?
+                    .0,
+            ));
         }
-        let Some(mut scope) = self.fields.get("scope") else { return Ok(None) };
+        let Some(mut scope) = self.fields.get("scope") else {
+            return Ok(None);
+        };
         Ok(match self.nodes.id(&mut { scope })? {
             Id::File(_) | Id::Unit(_) => None,
             Id::Composite(id) => Some(id),
@@ -154,9 +183,16 @@ impl<'a> Reader<'a, '_> {
         let (fields, argument) = (self.fields, self.fields.number("arg")?);
         self.set_type(fields.get("type"))?;
         self.nonzero(Attr::Argument, argument);
-        self.flag(Attr::External, fields.kind == "DIGlobalVariable" && !fields.is("isLocal", "true"));
+        self.flag(
+            Attr::External,
+            fields.kind == "DIGlobalVariable" && !fields.is("isLocal", "true"),
+        );
         self.flag(Attr::Declaration, fields.is("isDefinition", "false"));
-        Ok(if argument == 0 { Tag::Variable } else { Tag::Parameter })
+        Ok(if argument == 0 {
+            Tag::Variable
+        } else {
+            Tag::Parameter
+        })
     }
 
     fn function(&mut self) -> Result<Tag> {
@@ -172,11 +208,14 @@ impl<'a> Reader<'a, '_> {
         self.flag(Attr::Main, fields.is("spFlags", "DISPFlagMainSubprogram"));
         if is_definition {
             let place = fields.required("unit")?;
-            let Id::Unit(unit) = self.nodes.id(&mut { place })? else { return Err(self.nodes.out_of_place(place)) };
+            let Id::Unit(unit) = self.nodes.id(&mut { place })? else {
+                return Err(self.nodes.out_of_place(place));
+            };
             self.set(Attr::Unit, Datum::Entity(unit));
             self.nonzero(Attr::BodyLine, fields.number("scopeLine")?);
             self.flag(Attr::HasAtoms, fields.is("keyInstructions", "true"));
-            self.parameters.retain(|parameter| parameter.tag == Tag::MoreParameters);
+            self.parameters
+                .retain(|parameter| parameter.tag == Tag::MoreParameters);
             for mut member in self.nodes.list(fields, "retainedNodes")? {
                 self.entity.members.push(self.nodes.entity(&mut member)?);
             }
@@ -187,22 +226,36 @@ impl<'a> Reader<'a, '_> {
     fn function_type(&mut self) -> Result<Tag> {
         self.signature(self.fields)?;
         // `int f()` is written as `int f(...)`.
-        let is_old_style = matches!(&self.parameters[..], [only] if only.tag == Tag::MoreParameters);
+        let is_old_style =
+            matches!(&self.parameters[..], [only] if only.tag == Tag::MoreParameters);
         self.flag(Attr::Prototyped, !is_old_style);
         Ok(Tag::FunctionType)
     }
 
     /// Takes the result, the parameters and the convention from a `DISubroutineType`.
     fn signature(&mut self, fields: &Fields<'a>) -> Result<()> {
-        let mut types = self.nodes.list(fields, "types")?.into_iter().map(|ty| (ty.peek() == b'!').then_some(ty));
+        let mut types = self
+            .nodes
+            .list(fields, "types")?
+            .into_iter()
+            .map(|ty| (ty.peek() == b'!').then_some(ty));
         self.set_type(types.next().flatten())?;
         for ty in types {
             self.parameters.push(match ty {
                 Some(ty) if self.parameters.is_empty() && self.is_object_pointer(ty)? => {
-                    let attrs = vec![(Attr::Type, self.type_at(ty)?), (Attr::Artificial, Datum::Flag)];
-                    Entity { attrs, ..Entity::new(Tag::Parameter) }
+                    let attrs = vec![
+                        (Attr::Type, self.type_at(ty)?),
+                        (Attr::Artificial, Datum::Flag),
+                    ];
+                    Entity {
+                        attrs,
+                        ..Entity::new(Tag::Parameter)
+                    }
                 }
-                Some(ty) => Entity { attrs: vec![(Attr::Type, self.type_at(ty)?)], ..Entity::new(Tag::Parameter) },
+                Some(ty) => Entity {
+                    attrs: vec![(Attr::Type, self.type_at(ty)?)],
+                    ..Entity::new(Tag::Parameter)
+                },
                 None => Entity::new(Tag::MoreParameters),
             });
         }
@@ -215,21 +268,38 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Sets an attribute to the number of a DWARF constant, if `name_of` knows it.
-    fn constant(&mut self, attr: Attr, place: Option<Cursor<'a>>, name_of: impl Fn(u16) -> Option<&'static str>) {
-        let Some(word) = place.map(|place| place.peek_word()) else { return };
-        let number = word.parse().ok().or_else(|| (0..=u16::MAX).find(|&number| name_of(number) == Some(word)));
+    fn constant(
+        &mut self,
+        attr: Attr,
+        place: Option<Cursor<'a>>,
+        name_of: impl Fn(u16) -> Option<&'static str>,
+    ) {
+        let Some(word) = place.map(|place| place.peek_word()) else {
+            return;
+        };
+        let number = word
+            .parse()
+            .ok()
+            .or_else(|| (0..=u16::MAX).find(|&number| name_of(number) == Some(word)));
         self.nonzero(attr, number.unwrap_or(0).into());
     }
 
     fn unit(&mut self) -> Result<Tag> {
         let fields = self.fields;
         fields.required("file")?;
-        self.constant(Attr::Language, fields.get("language"), |number| DwLang(number).static_string());
+        self.constant(Attr::Language, fields.get("language"), |number| {
+            DwLang(number).static_string()
+        });
         self.text(Attr::Producer, "producer")?;
-        let is_lines_only =
-            ["LineTablesOnly", "DebugDirectivesOnly"].iter().any(|kind| fields.is("emissionKind", kind));
+        let is_lines_only = ["LineTablesOnly", "DebugDirectivesOnly"]
+            .iter()
+            .any(|kind| fields.is("emissionKind", kind));
         self.flag(Attr::LinesOnly, is_lines_only);
-        let mut members = [self.nodes.list(fields, "enums")?, self.nodes.list(fields, "retainedTypes")?].concat();
+        let mut members = [
+            self.nodes.list(fields, "enums")?,
+            self.nodes.list(fields, "retainedTypes")?,
+        ]
+        .concat();
         members.extend(self.nodes.list(fields, "imports")?);
         for mut global in self.nodes.list(fields, "globals")? {
             members.push(self.nodes.fields(&mut global)?.required("var")?);
@@ -237,7 +307,9 @@ impl<'a> Reader<'a, '_> {
         let mut seen = FxHashSet::default();
         for mut member in members.into_iter().filter(|member| member.peek() == b'!') {
             let member = self.nodes.entity(&mut member)?;
-            self.entity.members.extend(seen.insert(member).then_some(member));
+            self.entity
+                .members
+                .extend(seen.insert(member).then_some(member));
         }
         Ok(Tag::Unit)
     }
@@ -255,8 +327,12 @@ impl<'a> Reader<'a, '_> {
 
     fn tag(&self, known: &[(&str, Tag)]) -> Result<Tag> {
         let place = self.fields.required("tag")?;
-        let found = known.iter().find(|(name, _)| place.peek_word().strip_prefix("DW_TAG_") == Some(name));
-        found.map(|&(_, tag)| tag).ok_or_else(|| place.unsupported(format_args!("`{}`", place.peek_word())))
+        let found = known
+            .iter()
+            .find(|(name, _)| place.peek_word().strip_prefix("DW_TAG_") == Some(name));
+        found
+            .map(|&(_, tag)| tag)
+            .ok_or_else(|| place.unsupported(format_args!("`{}`", place.peek_word())))
     }
 
     fn derived_type(&mut self) -> Result<Tag> {
@@ -278,10 +354,14 @@ impl<'a> Reader<'a, '_> {
         ])?;
         self.set_type(fields.get("baseType"))?;
         match tag {
-            Tag::Pointer | Tag::Reference | Tag::RvalueReference => self.nonzero(Attr::Size, self.size()?),
+            Tag::Pointer | Tag::Reference | Tag::RvalueReference => {
+                self.nonzero(Attr::Size, self.size()?)
+            }
             Tag::MemberPointer => self.member_pointer()?,
             Tag::Inheritance => self.inheritance()?,
-            Tag::Member | Tag::Variable if fields.is("flags", "DIFlagStaticMember") => self.static_member()?,
+            Tag::Member | Tag::Variable if fields.is("flags", "DIFlagStaticMember") => {
+                self.static_member()?
+            }
             Tag::Member if fields.is("flags", "DIFlagBitField") => {
                 self.set(Attr::BitSize, Datum::Unsigned(fields.number("size")?));
                 self.set(Attr::BitOffset, Datum::Unsigned(fields.number("offset")?));
@@ -316,7 +396,8 @@ impl<'a> Reader<'a, '_> {
             self.set(Attr::Size, Datum::Unsigned(self.size()?));
         }
         for place in self.nodes.list(fields, "elements")? {
-            let (Id::Entity(member) | Id::Scope(member) | Id::Composite(member)) = self.nodes.id(&mut { place })?
+            let (Id::Entity(member) | Id::Scope(member) | Id::Composite(member)) =
+                self.nodes.id(&mut { place })?
             else {
                 return Err(self.nodes.out_of_place(place));
             };
@@ -328,13 +409,17 @@ impl<'a> Reader<'a, '_> {
     fn subrange(&mut self) -> Result<Tag> {
         let number = |key| self.fields.get(key)?.peek_word().parse::<i64>().ok();
         let lower = number("lowerBound").unwrap_or(0);
-        let count = number("count").or_else(|| number("upperBound")?.checked_sub(lower)?.checked_add(1));
+        let count =
+            number("count").or_else(|| number("upperBound")?.checked_sub(lower)?.checked_add(1));
         if lower != 0 {
             self.set(Attr::LowerBound, Datum::Signed(lower));
         }
         if let Some(count @ 0..) = count {
             self.set(Attr::Count, Datum::Unsigned(count as u64));
-        } else if let Some(mut count) = self.fields.get("count").filter(|count| count.is_numbered(b'!'))
+        } else if let Some(mut count) = self
+            .fields
+            .get("count")
+            .filter(|count| count.is_numbered(b'!'))
             && let Id::Entity(variable) = self.nodes.id(&mut count)?
         {
             self.set(Attr::Count, Datum::Entity(variable));
@@ -344,9 +429,17 @@ impl<'a> Reader<'a, '_> {
 
     fn enumerator(&mut self) -> Result<Tag> {
         let place = self.fields.required("value")?;
-        let signed = place.peek_word().parse().ok().filter(|_| !self.fields.is("isUnsigned", "true"));
-        let value = signed.map(Datum::Signed).or_else(|| place.peek_word().parse().ok().map(Datum::Unsigned));
-        self.entity.attrs.extend(value.map(|value| (Attr::Value, value)));
+        let signed = place
+            .peek_word()
+            .parse()
+            .ok()
+            .filter(|_| !self.fields.is("isUnsigned", "true"));
+        let value = signed
+            .map(Datum::Signed)
+            .or_else(|| place.peek_word().parse().ok().map(Datum::Unsigned));
+        self.entity
+            .attrs
+            .extend(value.map(|value| (Attr::Value, value)));
         Ok(Tag::Enumerator)
     }
 }
