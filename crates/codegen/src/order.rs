@@ -1,7 +1,7 @@
 //! Prepares the control-flow graph for the register allocator, and decides the order of blocks.
 
 use ir_core::graph::{Cfg, Dominators, Loops};
-use ir_core::ssa::{Block, Exit, Function};
+use ir_core::ssa::{Block, Function, Terminator};
 use ir_core::{BlockId, Edge, EntityRef};
 
 /// Gives moves a place to go: afterwards only a plain jump passes arguments or leads to a join, and a
@@ -16,7 +16,7 @@ pub(crate) fn split_edges(function: &mut Function) {
             );
             function.blocks[next].insts.splice(0..0, rest);
         }
-        if function.blocks[from].exit == Exit::Jump {
+        if function.blocks[from].terminator == Terminator::Jump {
             continue;
         }
         for index in 0..function.blocks[from].edges.len() {
@@ -25,7 +25,7 @@ pub(crate) fn split_edges(function: &mut Function) {
             if cfg.predecessors(edge.target).len() > 1 || !edge.args.is_empty() {
                 let onward = std::mem::replace(edge, Edge::to(between));
                 function.blocks.push(Block {
-                    exit: Exit::Jump,
+                    terminator: Terminator::Jump,
                     edges: [onward].into_iter().collect(),
                     ..Block::default()
                 });
@@ -102,7 +102,8 @@ fn cold_blocks(function: &Function, cfg: &Cfg) -> Vec<bool> {
     for &id in cfg.reverse_postorder().iter().rev() {
         let (block, next) = (&function.blocks[id], cfg.successors(id));
         let leads_to_cold = !next.is_empty() && next.iter().all(|next| is_cold[next.index()]);
-        is_cold[id.index()] = block.is_cold || block.exit == Exit::Unreachable || leads_to_cold;
+        is_cold[id.index()] =
+            block.is_cold || block.terminator == Terminator::Unreachable || leads_to_cold;
     }
     // Cold is only colder than the rest, which a function that always ends in `exit` does not have.
     if is_cold[BlockId::ENTRY.index()] {

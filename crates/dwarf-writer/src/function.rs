@@ -1,8 +1,8 @@
 //! What the writer is given for each function.
 
 use frame_lowering::{FrameBase, UnwindRow};
+use ir_core::Locations;
 use ir_core::finished::{self, Effect};
-use ir_core::{Locations, Storage};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -22,10 +22,7 @@ impl Function {
     /// Frees what only the analyses read. All functions are held until the object is written, and this is most of them.
     pub fn condense(&mut self) {
         let code = &mut self.code;
-        let base = code.frame.base_local;
-        let is_read = |effect: &&Effect| {
-            matches!(effect, Effect::Call(_)) || base.is_some_and(|base| sets_local(effect, base))
-        };
+        let is_read = |effect: &&Effect| matches!(effect, Effect::Call(_));
         let all = std::mem::take(&mut code.effects);
         for step in &mut code.steps {
             let start = code.effects.len() as u32;
@@ -48,8 +45,4 @@ impl Function {
                 .for_each(|variable| variable.ranges.shrink_to_fit());
         }
     }
-}
-
-pub(crate) fn sets_local(effect: &Effect, local: u32) -> bool {
-    matches!(effect, Effect::Copy { to: place, .. } | Effect::Define { place, .. } if place.storage == Storage::Local(local))
 }

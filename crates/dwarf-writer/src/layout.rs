@@ -4,10 +4,10 @@
 
 use std::borrow::Cow;
 
-use ir_core::target::{Container, DataRelocations};
+use ir_core::target::Container;
 use ir_core::{
-    Data, Error, Exceptions, Linkage, Module, RelocationTarget, SecondaryMap, SymbolId, SymbolKind,
-    finished,
+    Data, Error, Exceptions, Linkage, Module, RelocationKind, RelocationTarget, SecondaryMap,
+    SymbolId, SymbolKind, finished,
 };
 use rustc_hash::FxHashMap;
 
@@ -69,10 +69,7 @@ impl Layout {
         functions: &[Function],
         apart: Apart,
     ) -> Result<Self, Error> {
-        let (numbers, is_wasm) = (
-            module.target.container.data_relocations(),
-            module.target.container == Container::Wasm,
-        );
+        let is_wasm = module.target.container == Container::Wasm;
         // Its linker drops unused sections unless told not to.
         let apart = if is_wasm {
             Apart {
@@ -91,7 +88,6 @@ impl Layout {
         );
         let mut builder = Builder {
             module,
-            numbers,
             is_wasm,
             layout,
             indices,
@@ -146,7 +142,6 @@ pub(crate) fn is_zero_filled(section: &Section) -> bool {
 
 struct Builder<'a> {
     module: &'a Module,
-    numbers: DataRelocations,
     is_wasm: bool,
     layout: Layout,
     indices: FxHashMap<Destination<'a>, usize>,
@@ -230,7 +225,7 @@ impl<'a> Builder<'a> {
             let ir_core::finished::Chunk { bytes, relocations } = &function.pool;
             let holds_addresses = relocations
                 .iter()
-                .any(|relocation| relocation.kind == self.numbers.address);
+                .any(|relocation| relocation.kind == RelocationKind::Address);
             let name = if holds_addresses {
                 ".data.rel.ro"
             } else {
@@ -287,7 +282,7 @@ impl<'a> Builder<'a> {
         let size = self.module.target.address_type().bytes();
         let site = self.place(Destination::shared(name), &[], size.into(), size)?;
         self.layout.sections[site.section].is_writable = true;
-        let (kind, target) = (self.numbers.address, RelocationTarget::Symbol(symbol));
+        let (kind, target) = (RelocationKind::Address, RelocationTarget::Symbol(symbol));
         self.relocate(
             site,
             &[ir_core::Relocation {
@@ -478,10 +473,16 @@ impl<'a> Builder<'a> {
             })?;
             let address_size = self.module.target.address_type().bytes() as u8;
             let (field, size) = match kind {
-                _ if kind == self.numbers.address => (Field::Absolute(address_size), address_size),
-                _ if kind == self.numbers.absolute32 => (Field::Absolute(4), 4),
-                _ if kind == self.numbers.relative32 => (Field::Relative, 4),
-                _ => (Field::Native(kind), 1),
+                RelocationKind::Address => (Field::Absolute(address_size), address_size),
+                RelocationKind::Absolute32 => (Field::Absolute(4), 4),
+                RelocationKind::Relative32 => (Field::Relative, 4),
+                _ => {
+                    let number = self.module.target.container.relocation_number(kind);
+                    (
+                        Field::Native(number.expect("the target has this relocation")),
+                        1,
+                    )
+                }
             };
             let offset = start.offset.saturating_add(offset);
             let end = offset.saturating_add(size.into());

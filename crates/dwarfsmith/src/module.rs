@@ -69,7 +69,7 @@ impl Module {
             is_writable,
             addresses,
         } = contents;
-        let kind = self.inner.target.address_relocation();
+        let kind = ir_core::RelocationKind::Address;
         let relocation = |(offset, Symbol(symbol), addend)| Relocation {
             offset,
             kind,

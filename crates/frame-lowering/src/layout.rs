@@ -89,7 +89,7 @@ pub(crate) fn place_slots(
         .filter(|slot| !is_placed(slot.role))
         .collect();
     // Small slots go next to the register that addresses them, where their offsets are short.
-    slots.sort_by_key(|slot| Reverse((slot.size, slot.role == SlotRole::Home)));
+    slots.sort_by_key(|slot| Reverse((slot.size, slot.role == SlotRole::Reserved)));
     if needs.frame_pointer {
         slots.reverse();
     }

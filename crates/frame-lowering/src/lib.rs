@@ -1,16 +1,18 @@
 //! Internal: use it through `dwarfsmith`. Gives allocated code its stack frame, and says how to find that
 //! frame again in finished code.
 
+mod frame_base;
 mod layout;
 mod placement;
 mod targets;
 mod unwind;
 
+pub use frame_base::{BaseLocation, FrameBase};
 use ir_core::allocated::Function;
 use ir_core::target::Target;
 use ir_core::{Error, Frame};
 pub use placement::save_point;
-pub use targets::{FrameBase, WasmLocation};
+pub use targets::{WasmPrologue, dwarf_frame_base};
 pub use unwind::{UnwindRow, unwind_rows};
 
 /// Lays out the frame, and adds the prologue and epilogues.
@@ -29,9 +31,4 @@ pub fn lower_frame(function: &mut Function, target: &Target) -> Result<(), Error
 /// Lays out the frame of a machine without registers.
 pub fn lay_out_frame(frame: &mut Frame, target: &Target) -> Result<(), Error> {
     layout::place_memory(frame, target)
-}
-
-/// What a function's `DW_AT_frame_base` is.
-pub fn dwarf_frame_base(frame: &Frame, target: &Target) -> FrameBase {
-    targets::dwarf_frame_base(frame, target)
 }

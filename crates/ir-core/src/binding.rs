@@ -1,6 +1,7 @@
 //! How code says what a source variable holds.
 
 use crate::ValueId;
+use crate::graph::Assignable;
 use crate::source::{EntityId, PositionId};
 
 /// A variable, label or scope, in the function's own body or in one inlined call.
@@ -44,19 +45,9 @@ impl Bound {
         }
     }
 
-    /// As a number that [`Reaching`](crate::graph::Reaching) can carry.
-    pub fn pack(self) -> Option<u32> {
-        self.value()
-            .map(|value| 2 * value.as_u32() + u32::from(matches!(self, Self::Memory(_))))
-    }
-
-    pub fn unpack(number: u32) -> Self {
-        let value = ValueId::from_u32(number / 2);
-        if number.is_multiple_of(2) {
-            Self::Value(value)
-        } else {
-            Self::Memory(value)
-        }
+    /// Itself, unless it is unknown.
+    pub fn known(self) -> Option<Self> {
+        (self != Self::Unknown).then_some(self)
     }
 
     pub fn map(self, change: impl FnOnce(ValueId) -> ValueId) -> Self {
@@ -64,6 +55,26 @@ impl Bound {
             Self::Unknown => Self::Unknown,
             Self::Value(value) => Self::Value(change(value)),
             Self::Memory(address) => Self::Memory(change(address)),
+        }
+    }
+}
+
+/// Stored as twice its value's number, plus one if it is in memory.
+impl Assignable for Bound {
+    fn to_number(self) -> u32 {
+        match self {
+            Self::Unknown => unreachable!("an assignment says this with `None`"),
+            Self::Value(value) => 2 * value.as_u32(),
+            Self::Memory(address) => 2 * address.as_u32() + 1,
+        }
+    }
+
+    fn from_number(number: u32) -> Self {
+        let value = ValueId::from_u32(number / 2);
+        if number.is_multiple_of(2) {
+            Self::Value(value)
+        } else {
+            Self::Memory(value)
         }
     }
 }

@@ -12,7 +12,7 @@ keywords! {
         /// Holds whatever the register allocator puts there, one value after another.
         Spill = "spill",
         /// Reserved for one value, so it can be trusted after a second return from `setjmp`.
-        Home = "home",
+        Reserved = "home",
         /// The word that a stack protector checks. It lies above the other slots.
         Guard = "guard",
         /// An argument that the caller put on the stack.

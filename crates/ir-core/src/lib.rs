@@ -16,6 +16,7 @@ pub mod graph;
 mod location;
 mod module;
 mod place;
+mod relocation;
 pub mod source;
 pub mod ssa;
 pub mod target;
@@ -33,10 +34,11 @@ pub use location::{
     CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
 };
 pub use module::{
-    Data, Function, Header, Linkage, Module, Protector, Prototype, Relocation, RelocationTarget,
-    Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility, WasmSymbol,
+    Data, Function, Header, Linkage, Module, Protector, Prototype, Symbol, SymbolId, SymbolKind,
+    ThreadLocal, Visibility, WasmSymbol,
 };
 pub use place::{Place, Storage};
+pub use relocation::{Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
 pub use verify::verify_module;

@@ -2,7 +2,7 @@
 
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Target};
-use crate::{Exceptions, PrimaryMap, Type, allocated, finished, ssa};
+use crate::{Exceptions, PrimaryMap, Relocation, Type, allocated, finished, ssa};
 
 index!(SymbolId, "symbol");
 
@@ -151,25 +151,6 @@ impl Symbol {
             text_offset: None,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RelocationTarget {
-    Symbol(SymbolId),
-    /// The start of the enclosing function's code.
-    Code,
-    /// The start of the enclosing function's constant pool.
-    Pool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Relocation {
-    pub offset: u64,
-    /// The container's own number for it, such as an ELF `r_type`.
-    pub kind: u32,
-    pub target: RelocationTarget,
-    /// Where the container has no room for addends, those of instructions stand in the bytes instead.
-    pub addend: i64,
 }
 
 #[derive(Clone, Debug)]

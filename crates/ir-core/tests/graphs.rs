@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use dwarfsmith_ir_core::graph::{Cfg, Dominators, Lists, Loops, Reach, Reaching};
-use dwarfsmith_ir_core::{BlockId, Edge, EntityRef};
+use dwarfsmith_ir_core::graph::{Assignment, Cfg, Dominators, Lists, Loops, Reach, Reaching};
+use dwarfsmith_ir_core::{BlockId, Edge, EntityRef, ValueId};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -14,7 +14,7 @@ const KEYS: [usize; 3] = [0, 7, 70];
 const KEY_COUNT: usize = 71;
 
 type Blocks = BTreeSet<BlockId>;
-type Assignments = Vec<Vec<(usize, Option<u32>)>>;
+type Assignments = Vec<Vec<(usize, Option<ValueId>)>>;
 
 /// The successors of each block. Most blocks lead to the next, so that most are reachable.
 fn successors() -> impl Strategy<Value = Vec<Vec<usize>>> {
@@ -35,10 +35,15 @@ fn successors() -> impl Strategy<Value = Vec<Vec<usize>>> {
 fn assignments() -> impl Strategy<Value = Assignments> {
     let assignment = (
         prop::sample::select(KEYS.to_vec()),
-        prop::option::weighted(0.9, 0..3u32),
+        prop::option::weighted(0.9, (0..3u32).prop_map(ValueId::from_u32)),
     );
     vec(vec(assignment, 0..3), MAX_BLOCKS).prop_map(|mut blocks| {
-        blocks[0].splice(0..0, KEYS[1..].iter().map(|&key| (key, Some(0))));
+        blocks[0].splice(
+            0..0,
+            KEYS[1..]
+                .iter()
+                .map(|&key| (key, Some(ValueId::from_u32(0)))),
+        );
         blocks
     })
 }
@@ -89,7 +94,11 @@ fn natural_loop(cfg: &Cfg, header: BlockId) -> Blocks {
         .collect()
 }
 
-fn last_assignment(assignments: &Assignments, block: BlockId, key: usize) -> Option<Option<u32>> {
+fn last_assignment(
+    assignments: &Assignments,
+    block: BlockId,
+    key: usize,
+) -> Option<Option<ValueId>> {
     assignments[block.index()]
         .iter()
         .rfind(|assignment| assignment.0 == key)
@@ -97,7 +106,11 @@ fn last_assignment(assignments: &Assignments, block: BlockId, key: usize) -> Opt
 }
 
 /// For each block, everything that some path to it leaves in the key.
-fn possibilities(cfg: &Cfg, assignments: &Assignments, key: usize) -> Vec<BTreeSet<Option<u32>>> {
+fn possibilities(
+    cfg: &Cfg,
+    assignments: &Assignments,
+    key: usize,
+) -> Vec<BTreeSet<Option<ValueId>>> {
     let mut sets = vec![BTreeSet::new(); cfg.block_count()];
     let mut pending = vec![(BlockId::ENTRY, None)];
     while let Some((block, held)) = pending.pop() {
@@ -176,10 +189,12 @@ proptest! {
     fn what_reaches_a_block_is_what_its_paths_bring(successors in successors(), assignments in assignments()) {
         let cfg = cfg(&successors);
         let dominators = Dominators::new(&cfg);
-        let lists: Lists<_> = assignments[..cfg.block_count()].iter().cloned().collect();
+        let assignment = |&(key, value)| Assignment { key, value };
+        let in_blocks = assignments[..cfg.block_count()].iter();
+        let lists: Lists<_> = in_blocks.map(|list| list.iter().map(assignment)).collect();
         let reaching = Reaching::new(&cfg, &dominators, KEY_COUNT, &lists);
         let at_exit = |block, key| match last_assignment(&assignments, block, key) {
-            Some(assigned) => assigned.map_or(Reach::Nothing, Reach::Number),
+            Some(assigned) => assigned.map_or(Reach::Nothing, Reach::Value),
             None => reaching.at_entry(block, key),
         };
         let mut joins = BTreeSet::new();
@@ -189,7 +204,7 @@ proptest! {
                 let reach = reaching.at_entry(block, key);
                 match possibilities[block.index()].iter().copied().collect::<Vec<_>>()[..] {
                     [None, ..] => assert_eq!(reach, Reach::Nothing, "{block}, key {key}"),
-                    [Some(number)] => assert_eq!(reach, Reach::Number(number), "{block}, key {key}"),
+                    [Some(number)] => assert_eq!(reach, Reach::Value(number), "{block}, key {key}"),
                     _ => {
                         let Reach::Join(index) = reach else { panic!("{block}, key {key}: {reach:?} is no join") };
                         let join = reaching.join(index);
@@ -210,7 +225,7 @@ proptest! {
         }
         assert_eq!(reaching.joins().map(|(index, _)| index).collect::<BTreeSet<_>>(), joins);
         assert!(reaching.joins().map(|(_, join)| cfg.rank(join.block)).is_sorted());
-        assert!(joins.iter().all(|&index| (index as usize) < reaching.join_limit()));
+        assert!(joins.iter().all(|&index| index.index() < reaching.join_limit()));
         for &from in cfg.reverse_postorder() {
             for &to in cfg.reverse_postorder() {
                 let mut state = KEYS.map(|key| at_exit(from, key));

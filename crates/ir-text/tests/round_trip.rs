@@ -1,7 +1,7 @@
 //! What is printed reads back, and what is written is what is built.
 
 use dwarfsmith_ir_text::{parse, print};
-use ir_core::ssa::{Builder, Exit, Opcode};
+use ir_core::ssa::{Builder, Opcode, Terminator};
 use ir_core::target::Target;
 use ir_core::{
     BlockId, Function, Header, Linkage, Module, Op, Recipe, Symbol, SymbolKind, Type, finished, ssa,
@@ -212,7 +212,7 @@ fn long_chains_need_no_stack_and_sharing_does_not_explode() {
     };
     let mut builder = Builder::new(&mut function, BlockId::ENTRY);
     builder.push(Opcode::Bind(binding), &[], &[]);
-    builder.exit(Exit::Return([copy].into_iter().collect()), []);
+    builder.terminate(Terminator::Return([copy].into_iter().collect()), []);
     module.functions.push(Function::Ssa(function));
     let printed = print(&module);
     assert!(printed.len() < 100 * LENGTH);

@@ -1,8 +1,8 @@
 //! Turns a global variable's initialiser into bytes and relocations.
 
 use ir_core::ssa::Space;
-use ir_core::target::{Container, nvptx};
-use ir_core::{Data, Op, Relocation, RelocationTarget, SymbolId, Type};
+use ir_core::target::Container;
+use ir_core::{Data, Op, Relocation, RelocationKind, RelocationTarget, SymbolId, Type};
 
 use crate::constant::{Constant, Sink};
 use crate::symbols::{Variable, attachment};
@@ -127,28 +127,35 @@ impl Sink for Image<'_> {
         }
         let inexpressible = || place.error("no relocation can express this constant");
         let (constant, ptx_kind) = match constant {
-            Constant::Moved(_, Space::Generic, address) => (*address, nvptx::GENERIC_ADDRESS),
-            _ => (constant, nvptx::ADDRESS),
+            Constant::Moved(_, Space::Generic, address) => {
+                (*address, RelocationKind::GenericAddress)
+            }
+            _ => (constant, RelocationKind::Address),
         };
         let Sum {
             added,
             subtracted,
             mut number,
         } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
-        let (kinds, is_ptx) = (
-            self.container.data_relocations(),
-            matches!(self.container, Container::Ptx(_)),
-        );
+        let is_ptx = matches!(self.container, Container::Ptx(_));
         let relocation = match (added, subtracted) {
             (None, None) if number == 0 => return Ok(()),
             (None, None) => None,
-            (Some(symbol), None) if ty == self.address => {
-                Some((symbol, if is_ptx { ptx_kind } else { kinds.address }, 0))
-            }
+            (Some(symbol), None) if ty == self.address => Some((
+                symbol,
+                if is_ptx {
+                    ptx_kind
+                } else {
+                    RelocationKind::Address
+                },
+                0,
+            )),
             _ if is_ptx => return Err(inexpressible()),
-            (Some(symbol), None) if ty == Type::I32 => Some((symbol, kinds.absolute32, 0)),
+            (Some(symbol), None) if ty == Type::I32 => {
+                Some((symbol, RelocationKind::Absolute32, 0))
+            }
             (Some(symbol), Some(base)) if ty == Type::I32 && base == self.data.symbol => {
-                Some((symbol, kinds.relative32, offset as i64))
+                Some((symbol, RelocationKind::Relative32, offset as i64))
             }
             _ => return Err(inexpressible()),
         };

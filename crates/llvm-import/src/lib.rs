@@ -50,7 +50,7 @@ pub fn import(text: &str) -> Result<Module> {
         }
         None => Target::from_triple(DEFAULT_TRIPLE)?,
     };
-    if target.is_gpu()
+    if target.cpu().is_some()
         && let Some(cpu) = attributes::target_cpu(&outline)?
     {
         target.set_cpu(&cpu)?;

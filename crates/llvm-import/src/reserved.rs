@@ -1,7 +1,6 @@
 //! The lists that LLVM IR keeps in variables with reserved names. They are read as data, and then taken apart.
 
-use ir_core::ssa::{self, Builder, Exit, Opcode};
-use ir_core::target::Container;
+use ir_core::ssa::{self, Builder, Opcode, Terminator};
 use ir_core::{
     BlockId, Data, Function, Header, Linkage, Module, Recipe, Relocation, RelocationTarget, Symbol,
     SymbolId, SymbolKind, Type,
@@ -29,7 +28,7 @@ pub(crate) fn apply_lists(module: &mut Module) {
     }
     for hook in take_hooks(module, "llvm.global_dtors") {
         // Nothing runs a Wasm program's `.fini_array`.
-        if module.target.container == Container::Wasm {
+        if !module.target.features.runs_fini_array {
             let function = add_registrar(module, &hook);
             add_hook(module, ".init_array", Hook { function, ..hook });
         } else {
@@ -97,7 +96,7 @@ fn add_hook(module: &mut Module, family: &str, hook: Hook) {
     };
     let (word, kind) = (
         module.target.address_type().bytes(),
-        module.target.address_relocation(),
+        ir_core::RelocationKind::Address,
     );
     let relocations = vec![Relocation {
         offset: 0,
@@ -135,7 +134,7 @@ fn add_registrar(module: &mut Module, hook: &Hook) -> SymbolId {
         [atexit, hook.function].map(|symbol| function.values.intern(ty, Recipe::Symbol(symbol, 0)));
     let mut builder = Builder::new(&mut function, BlockId::ENTRY);
     builder.produce(Opcode::Call(Box::default()), Type::I32, &args);
-    builder.exit(Exit::Return(Default::default()), []);
+    builder.terminate(Terminator::Return(Default::default()), []);
     module.functions.push(Function::Ssa(function));
     registrar
 }

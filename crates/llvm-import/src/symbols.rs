@@ -1,6 +1,6 @@
 //! Declares every symbol, in text order, by reading each global up to its initialiser or body.
 
-use ir_core::target::{Container, Target};
+use ir_core::target::Target;
 use ir_core::{
     Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal, Visibility,
 };
@@ -81,9 +81,10 @@ pub(crate) struct Symbols<'a> {
     pub labels: SecondaryMap<SymbolId, Vec<Label<'a>>>,
     /// Each stands after the word `alias` or `ifunc`.
     aliases: Vec<(SymbolId, Cursor<'a>)>,
-    is_wasm: bool,
+    has_threads: bool,
     /// Aliases and constructors need one.
     has_linker: bool,
+    has_indirect_functions: bool,
     by_name: FxHashMap<Name<'a>, SymbolId>,
     by_block: FxHashMap<(SymbolId, Name<'a>), SymbolId>,
 }
@@ -96,8 +97,9 @@ impl<'a> Symbols<'a> {
         target: &Target,
     ) -> Result<Self> {
         let mut symbols = Self {
-            is_wasm: target.container == Container::Wasm,
-            has_linker: !target.is_gpu(),
+            has_threads: target.features.has_threads,
+            has_linker: target.features.has_linker,
+            has_indirect_functions: target.features.has_indirect_functions,
             ..Self::default()
         };
         for global in &outline.globals {
@@ -251,7 +253,7 @@ impl<'a> Symbols<'a> {
         let mut text = global.text;
         let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Data, &mut text)?;
         // Wasm has no threads, so there is one copy, like any other variable's.
-        self.table[symbol].thread_local = thread_local(&mut text)?.filter(|_| !self.is_wasm);
+        self.table[symbol].thread_local = thread_local(&mut text)?.filter(|_| self.has_threads);
         let is_unnamed = !text.eat_word("local_unnamed_addr") && text.eat_word("unnamed_addr");
         self.table[symbol].space = types.space(&mut text)?;
         text.eat_word("externally_initialized");
@@ -259,7 +261,9 @@ impl<'a> Symbols<'a> {
         let is_constant = match text.word() {
             "global" => false,
             "constant" => true,
-            word @ ("alias" | "ifunc") if self.has_linker && !(self.is_wasm && word == "ifunc") => {
+            word @ ("alias" | "ifunc")
+                if self.has_linker && (self.has_indirect_functions || word == "alias") =>
+            {
                 self.table[symbol].is_indirect = word == "ifunc";
                 self.aliases.push((symbol, text));
                 return Ok(());

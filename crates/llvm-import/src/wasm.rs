@@ -1,7 +1,7 @@
 //! What a Wasm object has to know of each function: its type, and its names for the host.
 
 use ir_core::target::Target;
-use ir_core::target::wasm32::FEATURES;
+use ir_core::target::wasm32::EXTENSIONS;
 use ir_core::{Prototype, WasmSymbol};
 use rustc_hash::FxHashMap;
 
@@ -73,7 +73,9 @@ fn attribute(cursor: &mut Cursor, symbol: &mut WasmSymbol) -> Result<()> {
             return Err(start.unsupported("threads (the `atomics` feature) on wasm32"));
         }
         "target-features"
-            if let Some(lacking) = FEATURES.iter().find(|feature| has(&format!("-{feature}"))) =>
+            if let Some(lacking) = EXTENSIONS
+                .iter()
+                .find(|feature| has(&format!("-{feature}"))) =>
         {
             return Err(start.unsupported(format_args!("Wasm without `{lacking}`")));
         }

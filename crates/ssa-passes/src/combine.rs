@@ -3,7 +3,7 @@
 //! Afterwards no instruction, edge or binding names a copy: each names the value's own definition.
 
 use ir_core::graph::Lists;
-use ir_core::ssa::{Block, Exit, Function, Inst, Opcode};
+use ir_core::ssa::{Block, Function, Inst, Opcode, Terminator};
 use ir_core::{BlockId, EntityRef, Simplified, ValueId, Values};
 
 pub fn combine(function: &mut Function) {
@@ -73,20 +73,20 @@ fn simplify(inst: &Inst, values: &mut Values) -> bool {
 
 fn fold_exit(block: &mut Block, values: &Values) {
     let known = |value: &ValueId| values.as_constant(*value);
-    let taken = match &block.exit {
-        Exit::Branch(_) if block.edges[0] == block.edges[1] => Some(0),
-        Exit::Branch(condition) => known(condition).map(|holds| usize::from(holds == 0)),
-        Exit::Switch(value, cases) => known(value).map(|number| {
+    let taken = match &block.terminator {
+        Terminator::Branch(_) if block.edges[0] == block.edges[1] => Some(0),
+        Terminator::Branch(condition) => known(condition).map(|holds| usize::from(holds == 0)),
+        Terminator::Switch(value, cases) => known(value).map(|number| {
             cases
                 .iter()
-                .find(|case| case.0 == number)
-                .map_or(0, |case| case.1 as usize)
+                .find(|case| case.number == number)
+                .map_or(0, |case| case.edge as usize)
         }),
         _ => None,
     };
     if let Some(taken) = taken {
         block.edges.swap(0, taken);
         block.edges.truncate(1);
-        block.exit = Exit::Jump;
+        block.terminator = Terminator::Jump;
     }
 }

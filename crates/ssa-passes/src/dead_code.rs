@@ -49,7 +49,7 @@ fn live_values(function: &Function) -> Vec<bool> {
             .iter()
             .filter(|inst| !inst.is_removable())
             .flat_map(Inst::args);
-        pending.extend(roots.chain(block.exit.args()).copied());
+        pending.extend(roots.chain(block.terminator.args()).copied());
         for inst in block.insts.iter().filter(|inst| inst.is_removable()) {
             needs.extend(
                 inst.args()

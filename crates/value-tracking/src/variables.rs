@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use ir_core::finished::{ScopeId, Scopes};
-use ir_core::graph::{Cfg, Dominators, Lists, Reach, Reaching};
+use ir_core::graph::{Assignment, Cfg, Dominators, Lists, Reach, Reaching};
 use ir_core::source::Source;
 use ir_core::{Binding, BlockId, Bound, EntityRef, Fragment, Instance, Op, Recipe, Values};
 use rustc_hash::FxHashMap;
@@ -36,7 +36,7 @@ pub(crate) struct Variables {
     pub(crate) parts: Vec<Part>,
     /// For each step, what it binds parts to.
     pub(crate) bindings: Lists<(usize, Bound)>,
-    reaching: Reaching,
+    reaching: Reaching<Bound>,
     joined: Vec<Bound>,
 }
 
@@ -99,7 +99,12 @@ impl Variables {
         let assignments = function
             .blocks
             .values()
-            .map(|block| in_block(block).map(|&(part, bound)| (part, bound.pack())))
+            .map(|block| {
+                in_block(block).map(|&(part, bound)| Assignment {
+                    key: part,
+                    value: bound.known(),
+                })
+            })
             .collect();
         let reaching = Reaching::new(cfg, dominators, parts.len(), &assignments);
         let joined = vec![Bound::Unknown; reaching.join_limit()];
@@ -131,17 +136,17 @@ impl Variables {
             // Most joins are bound anew before any code could show them.
             if rebound.1.binary_search(&join.key).is_err() {
                 let first = self.bound(join.incoming[0]);
-                self.joined[index as usize] =
+                self.joined[index.index()] =
                     first.map(|value| program.values.opaque(program.values.ty(value)));
                 added.push(index);
             }
         }
         for index in added {
-            let (join, joined) = (self.reaching.join(index), self.joined[index as usize]);
+            let (join, joined) = (self.reaching.join(index), self.joined[index.index()]);
             let Some(value) = joined.value() else {
                 continue;
             };
-            let argument = |&reach: &Reach| {
+            let argument = |&reach: &Reach<Bound>| {
                 self.bound(reach)
                     .value()
                     .filter(|&other| joined.map(|_| other) == self.bound(reach))
@@ -153,11 +158,11 @@ impl Variables {
         }
     }
 
-    fn bound(&self, reach: Reach) -> Bound {
+    fn bound(&self, reach: Reach<Bound>) -> Bound {
         match reach {
             Reach::Nothing => Bound::Unknown,
-            Reach::Number(number) => Bound::unpack(number),
-            Reach::Join(join) => self.joined[join as usize],
+            Reach::Value(bound) => bound,
+            Reach::Join(join) => self.joined[join.index()],
         }
     }
 

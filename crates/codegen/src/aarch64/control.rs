@@ -3,10 +3,8 @@
 use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::finished::{Effect, FrameEffect};
 use ir_core::target::Reg;
-use ir_core::target::aarch64::{
-    FP, R_AARCH64_CALL26, R_AARCH64_JUMP26, R_AARCH64_PREL32, SP, bits,
-};
-use ir_core::{Frame, Op, RelocationTarget, Type};
+use ir_core::target::aarch64::{FP, SP, bits};
+use ir_core::{Frame, Op, RelocationKind, RelocationTarget, Type};
 
 use super::emit::{CONSTANT, Emitter, PARTIAL, register};
 use super::words::{self, ADD, B, BL, CSEL, CSINC, RET, SUB, Size, Transfer, ZERO};
@@ -81,9 +79,9 @@ impl Emitter<'_, '_> {
             }
             Operand::Symbol(symbol) => {
                 let (word, kind) = if is_tail {
-                    (B, R_AARCH64_JUMP26)
+                    (B, RelocationKind::Jump)
                 } else {
-                    (BL, R_AARCH64_CALL26)
+                    (BL, RelocationKind::Call)
                 };
                 self.relocated(word, kind, RelocationTarget::Symbol(symbol), 0);
             }
@@ -169,7 +167,7 @@ impl Emitter<'_, '_> {
     }
 
     fn jump_by_table(&mut self, index: Reg, edges: &[Operand]) {
-        let start = self.assembler.jump_table(edges, R_AARCH64_PREL32);
+        let start = self.assembler.jump_table(edges, RelocationKind::Relative32);
         self.near_address(PARTIAL, RelocationTarget::Pool, start.into());
         let entry = Address {
             base: Base::Register(PARTIAL),

@@ -3,7 +3,7 @@
 use ir_core::allocated::{Opcode, Operand};
 use ir_core::target::Reg;
 use ir_core::target::aarch64::{SP, x};
-use ir_core::{Relocation, RelocationTarget, Type};
+use ir_core::{Relocation, RelocationKind, RelocationTarget, Type};
 
 use super::words::{self, ADD, MOVK, MOVN, MOVZ, ORR, Size, ZERO, with};
 use crate::assemble::{Assembler, Encoder, Jump};
@@ -55,7 +55,7 @@ impl Emitter<'_, '_> {
     pub(super) fn relocated(
         &mut self,
         word: u32,
-        kind: u32,
+        kind: RelocationKind,
         target: RelocationTarget,
         addend: i64,
     ) {

@@ -3,7 +3,7 @@
 use ir_core::allocated::{Address, Base, Operand};
 use ir_core::target::Reg;
 use ir_core::target::aarch64::*;
-use ir_core::{Op, RelocationTarget, SlotId, SlotRole, SymbolId, Type};
+use ir_core::{Op, RelocationKind, RelocationTarget, SlotId, SlotRole, SymbolId, Type};
 
 use super::emit::{CONSTANT, Emitter, PARTIAL, register};
 use super::words::{self, ADRP, ORR, Size, Transfer, ZERO, with};
@@ -130,8 +130,8 @@ impl Emitter<'_, '_> {
     /// The address of something within 4 GiB of the code.
     pub(super) fn near_address(&mut self, to: Reg, target: RelocationTarget, addend: i64) {
         let add = words::add_immediate(Size::X, false, to, to, 0).expect("zero fits");
-        self.relocated(with(ADRP, [to]), R_AARCH64_ADR_PREL_PG_HI21, target, addend);
-        self.relocated(add, R_AARCH64_ADD_ABS_LO12_NC, target, addend);
+        self.relocated(with(ADRP, [to]), RelocationKind::Page, target, addend);
+        self.relocated(add, RelocationKind::PageOffset, target, addend);
     }
 
     /// Loads an address from the global offset table.
@@ -141,13 +141,13 @@ impl Emitter<'_, '_> {
             .expect("zero fits");
         self.relocated(
             with(ADRP, [to]),
-            R_AARCH64_ADR_GOT_PAGE,
+            RelocationKind::GotPage,
             RelocationTarget::Symbol(symbol),
             0,
         );
         self.relocated(
             load,
-            R_AARCH64_LD64_GOT_LO12_NC,
+            RelocationKind::GotPageOffset,
             RelocationTarget::Symbol(symbol),
             0,
         );

@@ -7,7 +7,7 @@ use ir_core::finished::Effect;
 use ir_core::ssa::{Atomic, Order};
 use ir_core::target::Reg;
 use ir_core::target::aarch64::*;
-use ir_core::{RelocationTarget, SymbolId, ThreadLocal, Type};
+use ir_core::{RelocationKind, RelocationTarget, SymbolId, ThreadLocal, TlsRelocation, Type};
 
 use super::emit::{CONSTANT, Emitter, PARTIAL, register};
 use super::words::{self, ADD, ADRP, MOVK, MOVZ, ORR, SUB, Size, Test, Transfer, ZERO, with};
@@ -75,19 +75,22 @@ impl Emitter<'_, '_> {
             (
                 (
                     words::move_wide(MOVZ, Size::X, PARTIAL, 1, 0),
-                    R_AARCH64_TLSLE_MOVW_TPREL_G1,
+                    RelocationKind::ThreadLocal(TlsRelocation::OffsetHigh),
                 ),
                 (
                     words::move_wide(MOVK, Size::X, PARTIAL, 0, 0),
-                    R_AARCH64_TLSLE_MOVW_TPREL_G0_NC,
+                    RelocationKind::ThreadLocal(TlsRelocation::OffsetLow),
                 ),
             )
         } else {
             (
-                (with(ADRP, [PARTIAL]), R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21),
+                (
+                    with(ADRP, [PARTIAL]),
+                    RelocationKind::ThreadLocal(TlsRelocation::GotPage),
+                ),
                 (
                     load(PARTIAL, PARTIAL),
-                    R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC,
+                    RelocationKind::ThreadLocal(TlsRelocation::GotPageOffset),
                 ),
             )
         };
@@ -101,13 +104,28 @@ impl Emitter<'_, '_> {
     pub(super) fn call_descriptor(&mut self, symbol: SymbolId) {
         let add = words::add_immediate(Size::X, false, x(0), x(0), 0).expect("zero fits");
         let target = RelocationTarget::Symbol(symbol);
-        self.relocated(with(ADRP, [x(0)]), R_AARCH64_TLSDESC_ADR_PAGE21, target, 0);
+        self.relocated(
+            with(ADRP, [x(0)]),
+            RelocationKind::ThreadLocal(TlsRelocation::DescriptorPage),
+            target,
+            0,
+        );
         self.assembler.clobber(x(0));
-        self.relocated(load(PARTIAL, x(0)), R_AARCH64_TLSDESC_LD64_LO12, target, 0);
-        self.relocated(add, R_AARCH64_TLSDESC_ADD_LO12, target, 0);
+        self.relocated(
+            load(PARTIAL, x(0)),
+            RelocationKind::ThreadLocal(TlsRelocation::DescriptorLoad),
+            target,
+            0,
+        );
+        self.relocated(
+            add,
+            RelocationKind::ThreadLocal(TlsRelocation::DescriptorAdd),
+            target,
+            0,
+        );
         self.relocated(
             words::branch_to_register(true, PARTIAL),
-            R_AARCH64_TLSDESC_CALL,
+            RelocationKind::ThreadLocal(TlsRelocation::DescriptorCall),
             target,
             0,
         );

@@ -10,7 +10,9 @@ pub(crate) use effects::zeroes_upper_bits;
 use ir_core::allocated::{self, Inst, Opcode, Operand, Simple};
 use ir_core::finished::{self, Effect, Step};
 use ir_core::source::PositionId;
-use ir_core::{BlockId, EntityRef, Frame, Relocation, RelocationTarget, Type, ValueId};
+use ir_core::{
+    BlockId, EntityRef, Frame, Relocation, RelocationKind, RelocationTarget, Type, ValueId,
+};
 use relax::Gap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -292,7 +294,7 @@ impl Assembler<'_> {
     }
 
     /// The offset in the pool of a table with, for each of these edges, 32 bits from the table to its target.
-    pub(crate) fn jump_table(&mut self, edges: &[Operand], relative32: u32) -> u32 {
+    pub(crate) fn jump_table(&mut self, edges: &[Operand], relative32: RelocationKind) -> u32 {
         let pool = &mut self.function.pool;
         let start = pool.bytes.len().next_multiple_of(4);
         for (offset, edge) in (start..).step_by(4).zip(edges) {

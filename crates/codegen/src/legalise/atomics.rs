@@ -3,7 +3,7 @@
 //! Most become a loop around a compare-exchange. One of 128 bits calls the `__atomic` library, and where
 //! only one thread runs, all are plain loads and stores.
 
-use ir_core::ssa::{Access, Atomic, Builder, Exit, Function, Inst, Opcode, Order};
+use ir_core::ssa::{Access, Atomic, Builder, Function, Inst, Opcode, Order, Terminator};
 use ir_core::{Edge, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
 use super::{call_runtime, rewrite, split_block};
@@ -30,7 +30,7 @@ pub(super) fn expand_atomics(function: &mut Function, context: Context) -> Resul
                     .inst(&inst),
                 )
             }
-            None => builder.keep(inst),
+            None => builder.append(inst),
         }
     });
     verdict
@@ -110,7 +110,7 @@ impl Expander<'_, '_> {
     ) -> Result<ValueId, Error> {
         let (value, ty) = (operands[0], self.builder.ty(operands[0]));
         Ok(match atomic {
-            _ if !self.context.target.has_threads() => {
+            _ if !self.context.target.features.has_threads => {
                 let old = self.builder.load(ty, address, 0, Access::PLAIN);
                 let new = updated(self.builder, atomic, old, operands);
                 self.builder.store(new, address, 0, Access::PLAIN);
@@ -153,13 +153,13 @@ impl Expander<'_, '_> {
             args: [found].into_iter().collect(),
         };
         self.builder
-            .exit(Exit::Branch(has_succeeded), [Edge::to(done), again]);
+            .terminate(Terminator::Branch(has_succeeded), [Edge::to(done), again]);
         self.builder.block = done;
         old
     }
 
     fn load(&mut self, ty: Type, address: ValueId, order: Order) -> ValueId {
-        if !self.context.target.has_threads() {
+        if !self.context.target.features.has_threads {
             self.builder.load(ty, address, 0, Access::PLAIN)
         } else if ty.bits() <= WORD_BITS {
             self.builder.load(
@@ -184,7 +184,7 @@ impl Expander<'_, '_> {
     }
 
     fn store(&mut self, value: ValueId, address: ValueId) {
-        if self.context.target.has_threads() {
+        if self.context.target.features.has_threads {
             let args = [
                 address,
                 reinterpret(self.builder, value, Type::I128),

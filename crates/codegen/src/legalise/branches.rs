@@ -1,6 +1,6 @@
 //! Splits a branch on `a and b` or `a or b` in two, so that each comparison fuses with a jump of its own.
 
-use ir_core::ssa::{Block, Exit, Function};
+use ir_core::ssa::{Block, Function, Terminator};
 use ir_core::{BlockId, Edge, Op, Recipe, SecondaryMap, ValueId};
 
 pub(super) fn split_conditions(function: &mut Function) {
@@ -17,7 +17,7 @@ pub(super) fn split_conditions(function: &mut Function) {
                 .for_each(|&used| facts[used].1 += 1);
         }
         block
-            .exit
+            .terminator
             .args()
             .iter()
             .chain(block.edges.iter().flat_map(|edge| &edge.args))
@@ -28,7 +28,7 @@ pub(super) fn split_conditions(function: &mut Function) {
         while let Some(id) = pending.pop() {
             let second = function.blocks.next_key();
             let block = &mut function.blocks[id];
-            let Exit::Branch(condition) = block.exit else {
+            let Terminator::Branch(condition) = block.terminator else {
                 continue;
             };
             match function.values.recipe(condition) {
@@ -36,17 +36,18 @@ pub(super) fn split_conditions(function: &mut Function) {
                 Recipe::Op(Op::Xor, [inner, mask, _])
                     if function.values.as_constant(mask) == Some(1) =>
                 {
-                    block.exit = Exit::Branch(inner);
+                    block.terminator = Terminator::Branch(inner);
                     block.edges.swap(0, 1);
                     pending.push(id);
                 }
                 Recipe::Op(op @ (Op::And | Op::Or), [a, b, _]) => {
-                    let (edges, exit_position) = (block.edges.clone(), block.exit_position);
-                    block.exit = Exit::Branch(a);
+                    let (edges, terminator_position) =
+                        (block.edges.clone(), block.terminator_position);
+                    block.terminator = Terminator::Branch(a);
                     block.edges[usize::from(op == Op::Or)] = Edge::to(second);
                     function.blocks.push(Block {
-                        exit: Exit::Branch(b),
-                        exit_position,
+                        terminator: Terminator::Branch(b),
+                        terminator_position,
                         edges,
                         ..Block::default()
                     });

@@ -54,7 +54,7 @@ fn find_arguments(function: &mut Function, target: &Target) {
 /// Copies the arguments passed by value onto the stack. Selection passes the rest.
 fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target, residents: &[Binding]) {
     let Opcode::Call(call) = &inst.opcode else {
-        return builder.keep(inst);
+        return builder.append(inst);
     };
     let (args, ty) = (&inst.args()[1..], target.address_type());
     let align = |&(_, passing): &(_, Passing)| {
@@ -134,7 +134,7 @@ fn copy_arguments(builder: &mut Builder, inst: Inst, target: &Target, residents:
             &[to, from, size],
         );
     }
-    builder.keep(inst);
+    builder.append(inst);
 }
 
 /// Rounds the stack pointer down. Doing so again changes nothing, so only the epilogue has to undo it.

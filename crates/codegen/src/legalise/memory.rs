@@ -46,7 +46,7 @@ impl Legaliser<'_, '_> {
         let (result, address) = (inst.results()[0], inst.args()[0]);
         let ty = self.ty(result);
         if is_whole(ty) {
-            return self.builder.keep(inst);
+            return self.builder.append(inst);
         }
         let mut whole = self.builder.constant(ty, 0);
         for (offset, part_type) in parts(ty) {
@@ -61,7 +61,7 @@ impl Legaliser<'_, '_> {
     pub(super) fn store(&mut self, inst: Inst, access: Access) {
         let (value, address) = (inst.args()[0], inst.args()[1]);
         if is_whole(self.ty(value)) {
-            return self.builder.keep(inst);
+            return self.builder.append(inst);
         }
         let whole = self.promote(value, false);
         for (offset, part_type) in parts(self.ty(value)) {
@@ -80,7 +80,7 @@ impl Legaliser<'_, '_> {
             intrinsic == ReturnAddress && self.context.target.call_pushes == 0;
         match (intrinsic, inst.args()) {
             (MemCopy | MemMove | MemSet, _) if self.context.machine.moves_blocks() => {
-                self.builder.keep(inst)
+                self.builder.append(inst)
             }
             (MemCopy | MemMove, &[to, from, size]) => {
                 self.copy(to, from, size, intrinsic == MemMove)
@@ -99,7 +99,7 @@ impl Legaliser<'_, '_> {
                     .values
                     .replace(inst.results()[0], address);
             }
-            _ => self.builder.keep(inst),
+            _ => self.builder.append(inst),
         }
     }
 

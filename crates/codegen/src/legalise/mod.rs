@@ -20,7 +20,7 @@ mod tail_calls;
 mod thread_locals;
 mod wide;
 
-use ir_core::ssa::{Block, Builder, Call, Exit, Function, Inst, Intrinsic, Opcode};
+use ir_core::ssa::{Block, Builder, Call, Function, Inst, Intrinsic, Opcode, Terminator};
 use ir_core::{BlockId, Edge, Error, Recipe, Type, ValueId, Values};
 pub(crate) use legality::Legality;
 use smallvec::SmallVec;
@@ -65,9 +65,11 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
             Opcode::Store(access) => legaliser.store(inst, access),
             Opcode::Intrinsic(Intrinsic::VaStart) => legaliser.va_start(&inst, &va_list),
             Opcode::Intrinsic(intrinsic) => legaliser.intrinsic(inst, intrinsic),
-            Opcode::Atomic(..) | Opcode::Cast(..) | Opcode::Gpu(_) => legaliser.builder.keep(inst),
+            Opcode::Atomic(..) | Opcode::Cast(..) | Opcode::Gpu(_) => {
+                legaliser.builder.append(inst)
+            }
             Opcode::Call(_) | Opcode::Keep | Opcode::Bind(_) | Opcode::Label(_) => {
-                legaliser.builder.keep(inst)
+                legaliser.builder.append(inst)
             }
         }
     });
@@ -117,16 +119,17 @@ fn split_block(
     let blocks = &mut builder.function.blocks;
     let Block {
         is_cold,
-        exit,
-        exit_position,
+        terminator,
+        terminator_position,
         edges,
         ..
     } = &mut blocks[builder.block];
-    let (is_cold, exit, edges) = (*is_cold, std::mem::take(exit), std::mem::take(edges));
+    let (is_cold, terminator, edges) =
+        (*is_cold, std::mem::take(terminator), std::mem::take(edges));
     let end = Block {
         is_cold,
-        exit,
-        exit_position: *exit_position,
+        terminator,
+        terminator_position: *terminator_position,
         edges,
         ..Block::default()
     };
@@ -137,8 +140,8 @@ fn split_block(
         }),
         blocks.push(end),
     );
-    builder.exit(
-        Exit::Jump,
+    builder.terminate(
+        Terminator::Jump,
         [Edge {
             target: middle,
             args: args.into_iter().collect(),

@@ -12,7 +12,7 @@ impl Legaliser<'_, '_> {
         let (ty, recipe) = (self.ty(result), self.builder.function.values.recipe(result));
         match self.expand(ty, recipe) {
             Some(expansion) => self.builder.function.values.replace(result, expansion),
-            None => self.builder.keep(inst),
+            None => self.builder.append(inst),
         }
     }
 

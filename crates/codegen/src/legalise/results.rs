@@ -1,7 +1,9 @@
 //! Results for which a convention has too few registers. They come back in memory, laid out like a struct,
 //! at an address that the caller passes before the arguments.
 
-use ir_core::ssa::{Access, Builder, Exit, Function, Inst, Opcode, Passing, Signature, TailCall};
+use ir_core::ssa::{
+    Access, Builder, Function, Inst, Opcode, Passing, Signature, TailCall, Terminator,
+};
 use ir_core::target::{ConventionId, Target};
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
@@ -59,7 +61,7 @@ pub(super) fn return_in_memory(function: &mut Function, target: &Target) {
             if needs_memory(builder.function, &inst) {
                 load_results(builder, &inst, target)
             } else {
-                builder.keep(inst)
+                builder.append(inst)
             }
         });
     }
@@ -72,12 +74,12 @@ fn store_results(function: &mut Function, target: &Target) {
     add_hidden_argument(&mut function.signature);
     for block in function.blocks.keys() {
         let tail_call = tail_calls::ending(&function.blocks[block]);
-        let Exit::Return(results) = &mut function.blocks[block].exit else {
+        let Terminator::Return(results) = &mut function.blocks[block].terminator else {
             continue;
         };
         let (results, position) = (
             std::mem::take(results),
-            function.blocks[block].exit_position,
+            function.blocks[block].terminator_position,
         );
         if let Some(index) = tail_call {
             let inst = function.blocks[block].insts.split_off(index).swap_remove(0);

@@ -2,7 +2,7 @@
 //! and probes touch each page of new space in turn, so that none skips the guard page below the stack.
 
 use ir_core::ssa::{
-    Access, Block, Builder, Exit, Function, Inst, Intrinsic, Opcode, Order, TailCall,
+    Access, Block, Builder, Function, Inst, Intrinsic, Opcode, Order, TailCall, Terminator,
 };
 use ir_core::{BlockId, Edge, Frame, Op, Protector, Recipe, Slot, SlotRole, Type, ValueId};
 
@@ -34,7 +34,7 @@ pub(super) fn add_protector(function: &mut Function, context: Context) {
         builder.store(guard, copy, 0, VOLATILE);
     });
     for &block in function.cfg().reverse_postorder() {
-        if matches!(function.blocks[block].exit, Exit::Return(_)) {
+        if matches!(function.blocks[block].terminator, Terminator::Return(_)) {
             check_guard(function, block, copy, context);
         }
     }
@@ -93,7 +93,7 @@ fn load_guard(builder: &mut Builder, context: Context) -> ValueId {
 fn check_guard(function: &mut Function, block: BlockId, copy: ValueId, context: Context) {
     let Block {
         insts,
-        exit_position,
+        terminator_position,
         ..
     } = &mut function.blocks[block];
     let is_tail_call =
@@ -103,7 +103,9 @@ fn check_guard(function: &mut Function, block: BlockId, copy: ValueId, context: 
         .rposition(|inst| !inst.is_debug())
         .filter(|&last| is_tail_call(&insts[last]));
     let rest = insts.split_off(last.unwrap_or(insts.len()));
-    let position = rest.first().map_or(*exit_position, |call| call.position);
+    let position = rest
+        .first()
+        .map_or(*terminator_position, |call| call.position);
     let builder = &mut Builder {
         function,
         block,
@@ -119,13 +121,13 @@ fn check_guard(function: &mut Function, block: BlockId, copy: ValueId, context: 
         is_cold: true,
         ..Block::default()
     });
-    builder.exit(
-        Exit::Branch(is_intact),
+    builder.terminate(
+        Terminator::Branch(is_intact),
         [Edge::to(intact), Edge::to(smashed)],
     );
     builder.block = smashed;
     call_runtime(builder, context, "__stack_chk_fail", &[], &[]);
-    builder.exit(Exit::Unreachable, []);
+    builder.terminate(Terminator::Unreachable, []);
     builder.function.blocks[intact].insts = rest;
 }
 
@@ -149,7 +151,7 @@ pub(super) fn add_probes(function: &mut Function) {
     {
         rewrite(function, |builder, inst| match inst.opcode {
             ALLOCATE => allocate_by_pages(builder, inst),
-            _ => builder.keep(inst),
+            _ => builder.append(inst),
         });
     }
 }
@@ -164,12 +166,15 @@ fn allocate_by_pages(builder: &mut Builder, mut inst: Inst) {
     );
     probe(builder, ty);
     let (is_more, step) = (builder.binary(Op::UGt, left, page), builder.add_block());
-    builder.exit(Exit::Branch(is_more), [Edge::to(step), Edge::to(done)]);
+    builder.terminate(
+        Terminator::Branch(is_more),
+        [Edge::to(step), Edge::to(done)],
+    );
     builder.block = step;
     builder.produce(ALLOCATE, ty, &[page, align]);
     let less = builder.binary(Op::Sub, left, page);
-    builder.exit(
-        Exit::Jump,
+    builder.terminate(
+        Terminator::Jump,
         [Edge {
             target: head,
             args: [less].into_iter().collect(),
@@ -177,7 +182,7 @@ fn allocate_by_pages(builder: &mut Builder, mut inst: Inst) {
     );
     builder.block = done;
     inst.args_mut()[0] = left;
-    builder.keep(inst);
+    builder.append(inst);
     probe(builder, ty);
 }
 

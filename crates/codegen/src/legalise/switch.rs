@@ -1,6 +1,6 @@
 //! Turns each switch into a search tree whose leaves are comparisons, bit tests and jump tables.
 
-use ir_core::ssa::{Builder, Exit, Function};
+use ir_core::ssa::{Builder, Case, Function, Terminator};
 use ir_core::{BlockId, Edge, Op, Type, ValueId};
 use rustc_hash::FxHashMap;
 
@@ -10,18 +10,15 @@ const MAX_ENTRIES_PER_CASE: u64 = 10;
 /// This many clusters are tried one after another rather than halved.
 const MAX_CHAIN: usize = 3;
 
-/// A number, and the index of its edge.
-type Case = (u64, u32);
-
 pub(super) fn lower_switches(function: &mut Function) {
     for block in function.blocks.keys() {
-        let Exit::Switch(value, cases) = &mut function.blocks[block].exit else {
+        let Terminator::Switch(value, cases) = &mut function.blocks[block].terminator else {
             continue;
         };
         let (value, mut cases) = (*value, std::mem::take(cases));
         let edges = std::mem::take(&mut function.blocks[block].edges);
         let mut first_alike = FxHashMap::default();
-        for (_, index) in &mut cases {
+        for Case { edge: index, .. } in &mut cases {
             let edge = &edges[*index as usize];
             *index = *first_alike
                 .entry((edge.target, &edge.args))
@@ -29,9 +26,9 @@ pub(super) fn lower_switches(function: &mut Function) {
         }
         cases.sort_unstable();
         let default = &function.blocks[edges[0].target];
-        let is_exhaustive =
-            default.exit == Exit::Unreachable && default.insts.iter().all(|inst| inst.is_debug());
-        let position = function.blocks[block].exit_position;
+        let is_exhaustive = default.terminator == Terminator::Unreachable
+            && default.insts.iter().all(|inst| inst.is_debug());
+        let position = function.blocks[block].terminator_position;
         let mut builder = Builder {
             function,
             block,
@@ -56,14 +53,18 @@ pub(super) fn lower_switches(function: &mut Function) {
 /// Splits sorted cases into runs that one test can decide.
 fn clusters(mut cases: &[Case]) -> Vec<&[Case]> {
     let mut clusters = Vec::new();
-    while let Some(&(first, edge)) = cases.first() {
+    while let Some(&Case {
+        number: first,
+        edge,
+    }) = cases.first()
+    {
         let is_dense = |&(count, case): &(u64, &Case)| {
-            case.0 - first < (count + MIN_TABLE_CASES as u64) * MAX_ENTRIES_PER_CASE
+            case.number - first < (count + MIN_TABLE_CASES as u64) * MAX_ENTRIES_PER_CASE
         };
         let dense = (0..).zip(cases).take_while(is_dense).count();
         let alike = cases
             .iter()
-            .take_while(|case| case.1 == edge && case.0 - first < 64)
+            .take_while(|case| case.edge == edge && case.number - first < 64)
             .count();
         let (cluster, rest) = cases.split_at(if dense >= MIN_TABLE_CASES {
             dense
@@ -88,7 +89,9 @@ impl Search<'_> {
     /// Ends the current block with a choice among the clusters and the default.
     fn among(&mut self, clusters: &[&[Case]]) {
         match clusters {
-            [] => self.builder.exit(Exit::Jump, [self.edges[0].clone()]),
+            [] => self
+                .builder
+                .terminate(Terminator::Jump, [self.edges[0].clone()]),
             [only] => self.test(only, (!self.is_exhaustive).then(|| self.edges[0].clone())),
             [first, rest @ ..] if clusters.len() <= MAX_CHAIN => {
                 let otherwise = self.builder.add_block();
@@ -101,7 +104,7 @@ impl Search<'_> {
                 self.branch(
                     Op::ULt,
                     self.value,
-                    upper[0][0].0,
+                    upper[0][0].number,
                     Edge::to(below),
                     Edge::to(above),
                 );
@@ -119,18 +122,21 @@ impl Search<'_> {
     fn branch(&mut self, op: Op, value: ValueId, number: u64, then: Edge, otherwise: Edge) {
         let condition = self.builder.binary_with(op, value, number as i64);
         self.builder
-            .exit(Exit::Branch(condition), [then, otherwise]);
+            .terminate(Terminator::Branch(condition), [then, otherwise]);
     }
 
     /// Decides one cluster. A value outside its span goes to `outside`, if there can be one.
     fn test(&mut self, cases: &[Case], outside: Option<Edge>) {
-        let (first, span) = (cases[0].0, cases[cases.len() - 1].0 - cases[0].0);
-        let edge = self.edges[cases[0].1 as usize].clone();
-        let is_uniform = cases.iter().all(|case| case.1 == cases[0].1);
+        let (first, span) = (
+            cases[0].number,
+            cases[cases.len() - 1].number - cases[0].number,
+        );
+        let edge = self.edges[cases[0].edge as usize].clone();
+        let is_uniform = cases.iter().all(|case| case.edge == cases[0].edge);
         let is_range = is_uniform && span == cases.len() as u64 - 1;
         let index = self.builder.binary_with(Op::Sub, self.value, first as i64);
         match outside {
-            None if is_uniform => return self.builder.exit(Exit::Jump, [edge]),
+            None if is_uniform => return self.builder.terminate(Terminator::Jump, [edge]),
             None => {}
             Some(outside) if span == 0 => {
                 return self.branch(Op::Eq, self.value, first, edge, outside);
@@ -146,16 +152,16 @@ impl Search<'_> {
         if is_uniform && span < 64 {
             let members = self.builder.constant(
                 Type::I64,
-                cases.iter().map(|case| 1 << (case.0 - first)).sum(),
+                cases.iter().map(|case| 1 << (case.number - first)).sum(),
             );
             let shifted = self.builder.binary(Op::LShr, members, index);
             let is_member = self.builder.resize(shifted, Type::BOOL, false);
             return self
                 .builder
-                .exit(Exit::Branch(is_member), [edge, self.edges[0].clone()]);
+                .terminate(Terminator::Branch(is_member), [edge, self.edges[0].clone()]);
         }
         let mut table = vec![0; span as usize + 1];
-        for &(number, edge) in cases {
+        for &Case { number, edge } in cases {
             table[(number - first) as usize] = edge;
         }
         let mut used = table.clone();
@@ -165,8 +171,8 @@ impl Search<'_> {
             .iter()
             .map(|edge| used.partition_point(|other| other < edge) as u32)
             .collect();
-        self.builder.exit(
-            Exit::Table(index, table),
+        self.builder.terminate(
+            Terminator::Table(index, table),
             used.iter().map(|&edge| self.edges[edge as usize].clone()),
         );
     }

@@ -1,6 +1,6 @@
 //! Calls that must be tail calls. Such a callee takes its arguments where the caller got its own.
 
-use ir_core::ssa::{Block, Builder, Exit, Function, Inst, Opcode, TailCall};
+use ir_core::ssa::{Block, Builder, Function, Inst, Opcode, TailCall, Terminator};
 use ir_core::target::Target;
 use ir_core::{Binding, BlockId, Bound, Error, Type};
 
@@ -12,7 +12,7 @@ pub(super) fn is_required(inst: &Inst) -> bool {
 
 /// The index of the required tail call that ends a block.
 pub(super) fn ending(block: &Block) -> Option<usize> {
-    let Exit::Return(returned) = &block.exit else {
+    let Terminator::Return(returned) = &block.terminator else {
         return None;
     };
     let index = block.insts.iter().rposition(|inst| !inst.is_debug())?;

@@ -69,7 +69,7 @@ fn find_in_block(function: &mut Function, id: BlockId, context: Context) {
     }
     let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
     block
-        .exit
+        .terminator
         .args_mut()
         .iter_mut()
         .chain(passed)
@@ -79,7 +79,7 @@ fn find_in_block(function: &mut Function, id: BlockId, context: Context) {
         .insts
         .iter()
         .find(|inst| !inst.is_debug())
-        .map_or(block.exit_position, |inst| inst.position);
+        .map_or(block.terminator_position, |inst| inst.position);
     insert_at_start(function, id, |builder| {
         builder.position = position;
         let mut starts = FxHashMap::default();

@@ -1,7 +1,7 @@
 //! How blocks end, and the moves that give the next block its parameters.
 
 use ir_core::finished::Effect;
-use ir_core::ssa::{Block, Exit};
+use ir_core::ssa::{Block, Terminator};
 use ir_core::{BlockId, Edge, Error, Type};
 use rustc_hash::FxHashSet;
 
@@ -11,17 +11,17 @@ use super::writer::{Operand, Writer, emit, place};
 impl Writer<'_> {
     /// `next` is the block whose code follows.
     pub(super) fn exit(&mut self, block: &Block, next: Option<BlockId>) -> Result<(), Error> {
-        self.position = block.exit_position;
-        match block.exit {
-            Exit::Unreachable => emit!(self, "trap;"),
-            Exit::Return(ref results) => self.leave(results),
-            Exit::Jump => {
+        self.position = block.terminator_position;
+        match block.terminator {
+            Terminator::Unreachable => emit!(self, "trap;"),
+            Terminator::Return(ref results) => self.leave(results),
+            Terminator::Jump => {
                 self.position = None;
                 self.pass(&block.edges[0]);
-                self.position = block.exit_position;
+                self.position = block.terminator_position;
                 self.jump(&block.edges[0], next);
             }
-            Exit::Branch(condition) => {
+            Terminator::Branch(condition) => {
                 let (predicate, [then, otherwise]) = (
                     self.condition(condition),
                     [&block.edges[0], &block.edges[1]],
@@ -38,10 +38,10 @@ impl Writer<'_> {
                 );
                 self.jump(other, next);
             }
-            Exit::Table(index, ref entries) => {
+            Terminator::Table(index, ref entries) => {
                 let wide = self.in_register(index);
                 let index = self.temporary(Type::I32);
-                let mask = self.values.ty(block.exit.args()[0]).mask() as i32;
+                let mask = self.values.ty(block.terminator.args()[0]).mask() as i32;
                 emit!(self, "cvt.u32.u{} {index}, {wide};", wide.ty.bits());
                 if mask != -1 {
                     emit!(self, "and.b32 {index}, {index}, {mask};");
@@ -57,9 +57,9 @@ impl Writer<'_> {
                     labels.join(", ")
                 );
             }
-            Exit::Invoke => return Err(unsupported("an exception")),
-            Exit::Indirect(_) => return Err(unsupported("an indirect jump")),
-            Exit::Switch(..) => unreachable!("legalisation lowers switches"),
+            Terminator::Invoke => return Err(unsupported("an exception")),
+            Terminator::Indirect(_) => return Err(unsupported("an indirect jump")),
+            Terminator::Switch(..) => unreachable!("legalisation lowers switches"),
         }
         Ok(())
     }

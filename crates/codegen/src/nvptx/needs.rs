@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ir_core::graph::Lists;
-use ir_core::ssa::{Exit, Function, Gpu, Opcode};
+use ir_core::ssa::{Function, Gpu, Opcode, Terminator};
 use ir_core::target::nvptx::VirtualRegister;
 use ir_core::{BlockId, EntityRef, Op, Recipe, ValueId};
 use rustc_hash::FxHashMap;
@@ -31,8 +31,8 @@ pub(super) fn as_numbers(function: &Function) -> Vec<bool> {
                 _ => uses,
             });
         }
-        if !matches!(block.exit, Exit::Branch(_)) {
-            mark(block.exit.args());
+        if !matches!(block.terminator, Terminator::Branch(_)) {
+            mark(block.terminator.args());
         }
         block.edges.iter().for_each(|edge| mark(&edge.args));
     }
@@ -109,7 +109,7 @@ pub(super) fn to_forget(
             .params
             .iter()
             .chain(in_insts)
-            .chain(block.exit.args())
+            .chain(block.terminator.args())
             .chain(passed);
         last_uses.extend(
             named

@@ -9,10 +9,10 @@ use std::io::Write;
 use ir_core::finished::{self, Chunk, Effect, FrameEffect, Step};
 use ir_core::source::PositionId;
 use ir_core::ssa::{self, Opcode, Space};
-use ir_core::target::nvptx::{NAME, VirtualRegister};
+use ir_core::target::nvptx::VirtualRegister;
 use ir_core::{
-    BlockId, Edge, EntityRef, Error, Op, Place, Recipe, Relocation, RelocationTarget, SecondaryMap,
-    SlotId, Storage, SymbolId, SymbolKind, Type, ValueId, Values,
+    BlockId, Edge, EntityRef, Error, Op, Place, Recipe, Relocation, RelocationKind,
+    RelocationTarget, SecondaryMap, SlotId, Storage, SymbolId, SymbolKind, Type, ValueId, Values,
 };
 use rustc_hash::FxHashSet;
 
@@ -64,7 +64,7 @@ pub(super) fn name(text: &mut Chunk, target: RelocationTarget) {
         .expect("the line has room for a name") as u64;
     text.relocations.push(Relocation {
         offset,
-        kind: NAME,
+        kind: RelocationKind::Name,
         target,
         addend: 0,
     });
@@ -99,8 +99,8 @@ impl<'a> Writer<'a> {
         let in_insts = blocks()
             .flat_map(|block| &block.insts)
             .flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
-        let in_code =
-            in_insts.chain(blocks().flat_map(|block| block.params.iter().chain(block.exit.args())));
+        let in_code = in_insts
+            .chain(blocks().flat_map(|block| block.params.iter().chain(block.terminator.args())));
         if in_code
             .map(|&value| function.values.ty(value))
             .any(|ty| ty == Type::F128)

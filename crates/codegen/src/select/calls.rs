@@ -1,7 +1,7 @@
 //! Selects calls, returns and the function's entry, where values meet the calling convention.
 
 use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
-use ir_core::ssa::{self, Block, Call, Exit, Inst, Passing, TailCall};
+use ir_core::ssa::{self, Block, Call, Inst, Passing, TailCall, Terminator};
 use ir_core::target::{Reg, RegSet};
 use ir_core::{BlockId, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::SmallVec;
@@ -172,7 +172,7 @@ impl Selector<'_> {
 
     /// The index of a call that can leave the function in place of the block's return.
     pub(super) fn tail_call(&self, block: &Block) -> Option<usize> {
-        let Exit::Return(returned) = &block.exit else {
+        let Terminator::Return(returned) = &block.terminator else {
             return None;
         };
         let index = block.insts.iter().rposition(|inst| !inst.is_debug())?;

@@ -1,17 +1,17 @@
 //! Selects the instruction that leaves a block.
 
 use ir_core::allocated::{Opcode, Operand, Simple};
-use ir_core::ssa::{Block, Exit};
+use ir_core::ssa::{Block, Terminator};
 
 use super::Selector;
 
 impl Selector<'_> {
     pub(super) fn exit(&mut self, block: &Block) {
         let ty = self.address_type();
-        match &block.exit {
-            Exit::Unreachable => self.emit(Opcode::Simple(Simple::Unreachable), ty, &[]),
-            Exit::Return(results) => self.return_results(results),
-            Exit::Jump => {
+        match &block.terminator {
+            Terminator::Unreachable => self.emit(Opcode::Simple(Simple::Unreachable), ty, &[]),
+            Terminator::Return(results) => self.return_results(results),
+            Terminator::Jump => {
                 self.output.blocks[self.block].args = block.edges[0]
                     .args
                     .iter()
@@ -19,23 +19,23 @@ impl Selector<'_> {
                     .collect();
                 self.emit(Opcode::Simple(Simple::Jump), ty, &[]);
             }
-            &Exit::Branch(value) => {
+            &Terminator::Branch(value) => {
                 let condition = self.condition(value);
                 self.output.blocks[self.block].swaps_edges = condition.is_negated;
                 self.emit(Opcode::Branch(condition.op), condition.ty, &condition.sides);
             }
-            Exit::Table(index, edges) => {
+            Terminator::Table(index, edges) => {
                 let mut operands = vec![Operand::Register(self.register(*index))];
                 operands.extend(edges.iter().map(|&edge| Operand::Immediate(edge.into())));
                 self.emit(Opcode::Simple(Simple::Table), ty, &operands);
             }
-            &Exit::Indirect(address) => {
+            &Terminator::Indirect(address) => {
                 let address = Operand::Register(self.register(address));
                 self.emit(Opcode::Simple(Simple::Indirect), ty, &[address]);
             }
             // The call itself leaves the block.
-            Exit::Invoke => {}
-            Exit::Switch(..) => unreachable!("legalisation lowers switches"),
+            Terminator::Invoke => {}
+            Terminator::Switch(..) => unreachable!("legalisation lowers switches"),
         }
     }
 }

@@ -32,7 +32,7 @@ impl Facts {
         for &id in order.blocks.iter().rev() {
             let block = &function.blocks[id];
             for used in block
-                .exit
+                .terminator
                 .args()
                 .iter()
                 .chain(block.edges.iter().flat_map(|edge| &edge.args))

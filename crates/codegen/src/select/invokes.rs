@@ -24,7 +24,7 @@ impl Selector<'_> {
         let &[from] = self.order.cfg.predecessors(self.block) else {
             return None;
         };
-        (self.function.blocks[from].exit == ssa::Exit::Invoke).then_some(from)
+        (self.function.blocks[from].terminator == ssa::Terminator::Invoke).then_some(from)
     }
 
     /// Takes the results of the call that returns to the current block, if one does.

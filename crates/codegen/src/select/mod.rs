@@ -94,7 +94,7 @@ impl Selector<'_> {
                 self.epoch -= 1;
             }
             None => {
-                self.position = block.exit_position;
+                self.position = block.terminator_position;
                 self.exit(block);
             }
         }

@@ -91,7 +91,7 @@ impl Selector<'_> {
         if self.homes[value].is_none() && self.facts.outlives_setjmp(value) {
             let size = self.container(value).bytes();
             self.homes[value] = Some(self.frame.slots.push(Slot::new(
-                SlotRole::Home,
+                SlotRole::Reserved,
                 size.into(),
                 size,
             )));

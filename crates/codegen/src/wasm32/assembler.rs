@@ -2,7 +2,9 @@
 
 use ir_core::finished::{Effect, Function, Step};
 use ir_core::source::PositionId;
-use ir_core::{Place, Relocation, RelocationTarget, Storage, SymbolId, Type, ValueId};
+use ir_core::{
+    Place, Relocation, RelocationKind, RelocationTarget, Storage, SymbolId, Type, ValueId,
+};
 use wasm_encoder::{Encode, Instruction, ValType};
 
 /// An index or address for the linker to fill in, as a LEB128 number that is padded to its full five bytes.
@@ -52,7 +54,7 @@ impl Assembler {
     pub(super) fn relocated(
         &mut self,
         instruction: &Instruction,
-        kind: u32,
+        kind: RelocationKind,
         symbol: SymbolId,
         addend: i64,
     ) -> &mut Self {

@@ -35,7 +35,7 @@ pub(super) fn coalesce(function: &Function, code: &mut Code, order: &Order) {
             operands: Default::default(),
             ..exit.clone()
         };
-        if let Action::Exit(params) = &mut exit.action
+        if let Action::Terminator(params) = &mut exit.action
             && !params.is_empty()
         {
             for (arg, param) in std::mem::take(&mut exit.operands)
@@ -97,7 +97,7 @@ fn single_webs(function: &Function, code: &Code, order: &Order) -> SecondaryMap<
         .iter()
         .filter_map(|&block| code.blocks[block].last())
     {
-        let Action::Exit(params) = &exit.action else {
+        let Action::Terminator(params) = &exit.action else {
             continue;
         };
         for (&arg, &param) in exit.operands.iter().zip(params) {

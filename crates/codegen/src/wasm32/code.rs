@@ -27,7 +27,7 @@ pub(super) enum Action {
     /// Takes no code, but its operand has to be in its local until here.
     Keep,
     /// Ends the block. A jump's operands go to these parameters of its target.
-    Exit(Vec<ValueId>),
+    Terminator(Vec<ValueId>),
     /// A binding or a label.
     Debug(Effect),
 }
@@ -48,7 +48,7 @@ impl Node {
     }
 
     pub(super) fn is_plain_exit(&self) -> bool {
-        matches!(self.action, Action::Exit(_)) && self.operands.is_empty()
+        matches!(self.action, Action::Terminator(_)) && self.operands.is_empty()
     }
 }
 

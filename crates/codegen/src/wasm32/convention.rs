@@ -4,7 +4,8 @@
 //! arguments in a buffer, whose address comes last. Several results come back at an address that comes first.
 
 use ir_core::ssa::{
-    Access, Builder, Call, Exit, Function, Inst, Intrinsic, Opcode, Passing, Signature, TailCall,
+    Access, Builder, Call, Function, Inst, Intrinsic, Opcode, Passing, Signature, TailCall,
+    Terminator,
 };
 use ir_core::target::Target;
 use ir_core::{BlockId, Error, Op, Recipe, Slot, SlotId, SlotRole, Type, ValueId};
@@ -30,7 +31,7 @@ pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Erro
     };
     rewrite(function, |builder, inst| match &inst.opcode {
         Opcode::Call(call) => area.call(builder, &inst, call),
-        _ => builder.keep(inst),
+        _ => builder.append(inst),
     });
     Ok(())
 }
@@ -92,12 +93,12 @@ fn return_through_memory(function: &mut Function) {
     let address = function.values.opaque(Type::I32);
     function.blocks[BlockId::ENTRY].params.insert(0, address);
     for block in function.blocks.keys() {
-        let Exit::Return(results) = &mut function.blocks[block].exit else {
+        let Terminator::Return(results) = &mut function.blocks[block].terminator else {
             continue;
         };
         let (results, position) = (
             std::mem::take(results),
-            function.blocks[block].exit_position,
+            function.blocks[block].terminator_position,
         );
         let mut builder = Builder {
             function,

@@ -2,7 +2,7 @@
 //!
 //! Invariant: afterwards every function symbol has a prototype, in Wasm's own types.
 
-use ir_core::ssa::{self, Exit, Inst, Opcode};
+use ir_core::ssa::{self, Inst, Opcode, Terminator};
 use ir_core::target::wasm32::STACK_POINTER;
 use ir_core::{
     BlockId, EntityRef, Function, Linkage, Module, PrimaryMap, Prototype, Recipe, RelocationTarget,
@@ -205,13 +205,18 @@ fn switch_on_labels(function: &mut ssa::Function, numbers: &SecondaryMap<SymbolI
         .values_mut()
         .filter(|block| !block.edges.is_empty())
     {
-        if let Exit::Indirect(address) = block.exit {
+        if let Terminator::Indirect(address) = block.terminator {
             let cases = block
                 .edges
                 .iter()
                 .zip(0..)
                 .filter_map(|(edge, index)| Some((number_of(edge.target)?.into(), index)));
-            block.exit = Exit::Switch(address, cases.collect());
+            block.terminator = Terminator::Switch(
+                address,
+                cases
+                    .map(|(number, edge)| ssa::Case { number, edge })
+                    .collect(),
+            );
         }
     }
 }

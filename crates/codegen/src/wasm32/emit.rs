@@ -1,11 +1,11 @@
 //! Writes selected code out as finished code.
 
 use ir_core::finished::{self, Call, Callee, Effect};
-use ir_core::ssa::{self, Exit};
+use ir_core::ssa::{self, Terminator};
 use ir_core::target::RegSet;
-use ir_core::target::wasm32::*;
 use ir_core::{
-    BlockId, Edge, EntityRef, Place, Recipe, SecondaryMap, Storage, SymbolKind, Type, ValueId,
+    BlockId, Edge, EntityRef, Place, Recipe, RelocationKind, SecondaryMap, Storage, SymbolKind,
+    Type, ValueId,
 };
 use wasm_encoder::Instruction::*;
 use wasm_encoder::{BlockType, Ieee32, Ieee64};
@@ -155,7 +155,7 @@ impl Emitter<'_> {
                 let instruction = if is_tail { ReturnCall(0) } else { Call(0) };
                 self.out.step(|_| ()).pop(count);
                 self.out
-                    .relocated(&instruction, R_WASM_FUNCTION_INDEX_LEB, callee, 0)
+                    .relocated(&instruction, RelocationKind::FunctionIndex, callee, 0)
                     .effect(call(Callee::Symbol(callee), is_tail))
             }
             &Action::CallIndirect { ty, is_tail } => {
@@ -178,20 +178,20 @@ impl Emitter<'_> {
                 };
                 self.out.step(|_| ()).pop(count);
                 self.out
-                    .relocated(&instruction, R_WASM_TYPE_INDEX_LEB, ty, 0)
+                    .relocated(&instruction, RelocationKind::TypeIndex, ty, 0)
                     .effect(call(Callee::Value(callee), is_tail))
             }
             Action::GetStackPointer => {
                 self.out
-                    .relocated(&GlobalGet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0)
+                    .relocated(&GlobalGet(0), RelocationKind::GlobalIndex, stack_pointer, 0)
             }
             Action::SetStackPointer => self
                 .out
-                .relocated(&GlobalSet(0), R_WASM_GLOBAL_INDEX_LEB, stack_pointer, 0)
+                .relocated(&GlobalSet(0), RelocationKind::GlobalIndex, stack_pointer, 0)
                 .pop(count),
             Action::Keep => return,
             // All arguments are on the stack before any parameter is written, so they change at once.
-            Action::Exit(params) => {
+            Action::Terminator(params) => {
                 return params
                     .iter()
                     .rev()
@@ -237,14 +237,14 @@ impl Emitter<'_> {
                 if self.context.symbols[symbol].kind == SymbolKind::Function =>
             {
                 self.out
-                    .relocated(&I32Const(0), R_WASM_TABLE_INDEX_SLEB, symbol, 0)
+                    .relocated(&I32Const(0), RelocationKind::TableIndex, symbol, 0)
                     .push();
                 self.displace(offset);
             }
             Recipe::Symbol(symbol, offset) => {
                 _ = self
                     .out
-                    .relocated(&I32Const(0), R_WASM_MEMORY_ADDR_SLEB, symbol, offset)
+                    .relocated(&I32Const(0), RelocationKind::MemoryAddress, symbol, offset)
             }
             other => unreachable!("{other:?} has no local"),
         }
@@ -282,33 +282,34 @@ impl Emitter<'_> {
         );
         let ends_function = placement.next.is_none();
         let out = &mut self.out;
-        out.position = block.exit_position;
-        match &block.exit {
-            Exit::Return(results) if ends_function && placement.closes == 0 => {
+        out.position = block.terminator_position;
+        match &block.terminator {
+            Terminator::Return(results) if ends_function && placement.closes == 0 => {
                 out.instruction(&End).pop(results.len());
                 return;
             }
-            Exit::Return(results) => _ = out.instruction(&Return).pop(results.len()),
-            Exit::Jump if is_next(0) => {}
-            Exit::Jump => _ = out.instruction(&Br(label(0))),
-            Exit::Branch(_) if is_next(0) => {
+            Terminator::Return(results) => _ = out.instruction(&Return).pop(results.len()),
+            Terminator::Jump if is_next(0) => {}
+            Terminator::Jump => _ = out.instruction(&Br(label(0))),
+            Terminator::Branch(_) if is_next(0) => {
                 out.instruction(&I32Eqz).pop(1).push();
                 out.instruction(&BrIf(label(1))).pop(1);
             }
-            Exit::Branch(_) => {
+            Terminator::Branch(_) => {
                 out.instruction(&BrIf(label(0))).pop(1);
                 if !is_next(1) {
                     out.instruction(&Br(label(1)));
                 }
             }
-            Exit::Table(_, table) => {
+            Terminator::Table(_, table) => {
                 let mut labels: Vec<_> = table.iter().map(|&edge| label(edge as usize)).collect();
                 let last = labels.pop().expect("a table has entries");
                 out.instruction(&BrTable(labels.into(), last)).pop(1);
             }
-            Exit::Unreachable | Exit::Indirect(_) | Exit::Switch(..) | Exit::Invoke => {
-                _ = out.instruction(&Unreachable)
-            }
+            Terminator::Unreachable
+            | Terminator::Indirect(_)
+            | Terminator::Switch(..)
+            | Terminator::Invoke => _ = out.instruction(&Unreachable),
         }
         // Only code that runs on comes to an `end`: a branch goes past it.
         out.position = None;

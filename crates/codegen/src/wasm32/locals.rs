@@ -121,7 +121,7 @@ fn lifetimes(function: &Function, code: &Code, order: &Order) -> Vec<Lifetime> {
                 lifetime.end = lifetime.end.max(end);
             }
             let (written, rank) = match (&node.action, &function.blocks[block].edges[..]) {
-                (Action::Exit(_), [edge]) => (
+                (Action::Terminator(_), [edge]) => (
                     &function.blocks[edge.target].params[..],
                     order.ranks[edge.target],
                 ),

@@ -2,7 +2,7 @@
 //! one of them leads to instead, and which passes control on by a table.
 
 use ir_core::graph::{Cfg, Dominators};
-use ir_core::ssa::{Builder, Exit, Function};
+use ir_core::ssa::{Builder, Function, Terminator};
 use ir_core::{BlockId, Edge, SecondaryMap, Type};
 use rustc_hash::FxHashMap;
 
@@ -122,8 +122,8 @@ fn add_dispatcher(function: &mut Function, cfg: &Cfg, entries: &[BlockId]) {
         args: places.iter().map(|&at| params[at]).collect(),
     };
     builder.block = dispatcher;
-    builder.exit(
-        Exit::Table(choice, (0..entries.len() as u32).collect()),
+    builder.terminate(
+        Terminator::Table(choice, (0..entries.len() as u32).collect()),
         entries.iter().zip(&places).map(onward),
     );
     let mut filler: Vec<_> = params

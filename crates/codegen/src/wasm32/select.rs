@@ -2,7 +2,7 @@
 
 use ir_core::finished::Effect;
 use ir_core::source::PositionId;
-use ir_core::ssa::{Access, Block, Exit, Function, Inst, Intrinsic, Opcode};
+use ir_core::ssa::{Access, Block, Function, Inst, Intrinsic, Opcode, Terminator};
 use ir_core::{BlockId, Error, Frame, Op, PrimaryMap, Recipe, SecondaryMap, Type, ValueId, Values};
 use wasm_encoder::Instruction::{self, *};
 use wasm_encoder::{MemArg, MemArgTarget};
@@ -29,7 +29,7 @@ pub(super) fn select(
     } = function;
     if blocks
         .values()
-        .any(|block| matches!(&block.exit, Exit::Table(_, table) if table.len() > MAX_TABLE_SIZE))
+        .any(|block| matches!(&block.terminator, Terminator::Table(_, table) if table.len() > MAX_TABLE_SIZE))
     {
         return Err(Error::new(format!(
             "a switch needs a table of more than Wasm's {MAX_TABLE_SIZE} entries"
@@ -318,16 +318,16 @@ impl Selector<'_> {
     }
 
     fn exit(&mut self, block: &Block, blocks: &PrimaryMap<BlockId, Block>) {
-        self.position = block.exit_position;
+        self.position = block.terminator_position;
         let (mut operands, mut params) = (Vec::new(), Vec::new());
-        match block.exit {
-            Exit::Return(ref results) => {
+        match block.terminator {
+            Terminator::Return(ref results) => {
                 self.epilogue();
                 operands.extend(results);
             }
-            Exit::Branch(condition) => operands.push(self.condition(condition)),
-            Exit::Table(index, _) => operands.push(self.table_index(index)),
-            Exit::Jump => {
+            Terminator::Branch(condition) => operands.push(self.condition(condition)),
+            Terminator::Table(index, _) => operands.push(self.table_index(index)),
+            Terminator::Jump => {
                 let (edge, target) = (&block.edges[0], &blocks[block.edges[0].target]);
                 let moves = edge
                     .args
@@ -337,12 +337,12 @@ impl Selector<'_> {
                 (operands, params) = moves.map(|(&arg, &param)| (arg, param)).unzip();
             }
             // Only a jump to one of no labels is still indirect.
-            Exit::Unreachable | Exit::Indirect(_) => {}
-            Exit::Switch(..) | Exit::Invoke => {
+            Terminator::Unreachable | Terminator::Indirect(_) => {}
+            Terminator::Switch(..) | Terminator::Invoke => {
                 unreachable!("legalisation leaves no switch and no invoke")
             }
         }
-        self.add(Action::Exit(params), &operands, None);
+        self.add(Action::Terminator(params), &operands, None);
     }
 
     fn table_index(&mut self, index: ValueId) -> ValueId {

@@ -4,7 +4,7 @@
 //! the header of a loop around it. So a branch either leaves a `block` that ends at its target, or repeats a `loop`.
 
 use ir_core::graph::{Lists, Loops};
-use ir_core::ssa::{Block, Exit, Function};
+use ir_core::ssa::{Block, Function, Terminator};
 use ir_core::{BlockId, Edge, EntityRef, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
@@ -16,10 +16,10 @@ pub(super) fn split_passing_edges(function: &mut Function) {
         for index in 0..function.blocks[from].edges.len() {
             let between = function.blocks.next_key();
             let block = &mut function.blocks[from];
-            if block.exit != Exit::Jump && !block.edges[index].args.is_empty() {
+            if block.terminator != Terminator::Jump && !block.edges[index].args.is_empty() {
                 let onward = std::mem::replace(&mut block.edges[index], Edge::to(between));
                 function.blocks.push(Block {
-                    exit: Exit::Jump,
+                    terminator: Terminator::Jump,
                     edges: smallvec![onward],
                     ..Block::default()
                 });
@@ -116,8 +116,10 @@ impl Structure {
             let is_idle = code.blocks[id]
                 .iter()
                 .all(|node| !node.is_code() || node.is_plain_exit());
-            let is_skipped =
-                is_idle && block.exit == Exit::Jump && id != BlockId::ENTRY && !order.is_header(id);
+            let is_skipped = is_idle
+                && block.terminator == Terminator::Jump
+                && id != BlockId::ENTRY
+                && !order.is_header(id);
             let landing = if is_skipped {
                 structure.landing(block.edges[0].target)
             } else {
@@ -148,7 +150,9 @@ impl Structure {
         let falling = targets
             .iter()
             .position(|&target| Some(target) == self.0[id].next);
-        if let (Some(index), Exit::Jump | Exit::Branch(_)) = (falling, &block.exit) {
+        if let (Some(index), Terminator::Jump | Terminator::Branch(_)) =
+            (falling, &block.terminator)
+        {
             targets.remove(index);
         }
         targets

@@ -4,8 +4,8 @@ use iced_x86::Code::*;
 use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::finished::{Effect, FrameEffect};
 use ir_core::target::Reg;
-use ir_core::target::x86_64::{R_X86_64_PC32, R_X86_64_PLT32, RBP, RSP};
-use ir_core::{Frame, Op, Relocation, RelocationTarget, Type};
+use ir_core::target::x86_64::{RBP, RSP};
+use ir_core::{Frame, Op, Relocation, RelocationKind, RelocationTarget, Type};
 
 use super::emit::{Emitter, Size};
 use super::integers::condition_code;
@@ -81,7 +81,7 @@ impl Emitter<'_, '_> {
             Operand::Symbol(symbol) => {
                 let relocation = Relocation {
                     offset: 1,
-                    kind: R_X86_64_PLT32,
+                    kind: RelocationKind::Call,
                     target: RelocationTarget::Symbol(symbol),
                     addend: -4,
                 };
@@ -163,7 +163,7 @@ impl Emitter<'_, '_> {
         let Operand::Result(base, _) = table else {
             unreachable!("a table has scratch registers")
         };
-        let start = Self::pool(self.assembler.jump_table(edges, R_X86_64_PC32));
+        let start = Self::pool(self.assembler.jump_table(edges, RelocationKind::Relative32));
         self.emit(Lea_r64_m, &[self.arg(table, Size::Quad), start]);
         let entry = Address {
             base: Base::Register(base),

@@ -3,8 +3,8 @@
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 use ir_core::allocated::{Address, Base, Opcode, Operand};
 use ir_core::target::Reg;
-use ir_core::target::x86_64::{R_X86_64_PC32, R_X86_64_REX_GOTPCRELX, RSP};
-use ir_core::{EntityRef, Relocation, RelocationTarget, SlotRole, SymbolId, Type};
+use ir_core::target::x86_64::RSP;
+use ir_core::{EntityRef, Relocation, RelocationKind, RelocationTarget, SlotRole, SymbolId, Type};
 
 use crate::assemble::{Assembler, Encoder, Jump};
 
@@ -52,7 +52,7 @@ pub(super) enum Arg {
     Register(Register),
     Memory(MemoryOperand),
     /// Memory at a distance from the instruction pointer, which a relocation of this type fills in.
-    Relative(u32, RelocationTarget, i64),
+    Relative(RelocationKind, RelocationTarget, i64),
     Immediate(i32),
 }
 
@@ -122,7 +122,11 @@ impl Emitter<'_, '_> {
         let (frame, mut offset) = (self.assembler.frame(), i64::from(address.offset));
         let base = match address.base {
             Base::Symbol(symbol) => {
-                return Arg::Relative(R_X86_64_PC32, RelocationTarget::Symbol(symbol), offset);
+                return Arg::Relative(
+                    RelocationKind::Relative32,
+                    RelocationTarget::Symbol(symbol),
+                    offset,
+                );
             }
             Base::None => None,
             Base::Register(base) => Some(base),
@@ -157,12 +161,20 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn pool(offset: u32) -> Arg {
-        Arg::Relative(R_X86_64_PC32, RelocationTarget::Pool, offset.into())
+        Arg::Relative(
+            RelocationKind::Relative32,
+            RelocationTarget::Pool,
+            offset.into(),
+        )
     }
 
     /// The entry of the global offset table that holds a symbol's address.
     pub(super) fn table_entry(symbol: SymbolId) -> Arg {
-        Arg::Relative(R_X86_64_REX_GOTPCRELX, RelocationTarget::Symbol(symbol), 0)
+        Arg::Relative(
+            RelocationKind::GotRelative32,
+            RelocationTarget::Symbol(symbol),
+            0,
+        )
     }
 
     /// Emits an instruction whose operands all have one size.

@@ -6,10 +6,11 @@ use iced_x86::Code::*;
 use iced_x86::{MemoryOperand, Register};
 use ir_core::allocated::Operand;
 use ir_core::ssa::{Atomic, Order};
-use ir_core::target::x86_64::{
-    R_X86_64_GOTPC32_TLSDESC, R_X86_64_GOTTPOFF, R_X86_64_TLSDESC_CALL, R_X86_64_TPOFF32, RAX,
+use ir_core::target::x86_64::RAX;
+use ir_core::{
+    EntityRef, Relocation, RelocationKind, RelocationTarget, SymbolId, ThreadLocal, TlsRelocation,
+    Type,
 };
-use ir_core::{EntityRef, Relocation, RelocationTarget, SymbolId, ThreadLocal, Type};
 
 use super::emit::{Arg, Emitter, Size};
 
@@ -59,7 +60,7 @@ impl Emitter<'_, '_> {
                 let number = register.index() as u8;
                 let relocation = Relocation {
                     offset: 3,
-                    kind: R_X86_64_TPOFF32,
+                    kind: RelocationKind::ThreadLocal(TlsRelocation::Offset32),
                     target,
                     addend: 0,
                 };
@@ -72,7 +73,11 @@ impl Emitter<'_, '_> {
                 Mov_r64_rm64,
                 &[
                     self.arg(result, Size::Quad),
-                    Arg::Relative(R_X86_64_GOTTPOFF, target, 0),
+                    Arg::Relative(
+                        RelocationKind::ThreadLocal(TlsRelocation::GotRelative32),
+                        target,
+                        0,
+                    ),
                 ],
             ),
         }
@@ -86,11 +91,18 @@ impl Emitter<'_, '_> {
         );
         self.emit(
             Lea_r64_m,
-            &[rax, Arg::Relative(R_X86_64_GOTPC32_TLSDESC, target, 0)],
+            &[
+                rax,
+                Arg::Relative(
+                    RelocationKind::ThreadLocal(TlsRelocation::DescriptorRelative32),
+                    target,
+                    0,
+                ),
+            ],
         );
         let relocation = Relocation {
             offset: 0,
-            kind: R_X86_64_TLSDESC_CALL,
+            kind: RelocationKind::ThreadLocal(TlsRelocation::DescriptorCall),
             target,
             addend: 0,
         };

@@ -3,7 +3,7 @@
 use gimli::leb128::write::Leb128;
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{DwAt, DwTag};
-use ir_core::source::{Attr, Datum, Entity, EntityId, FileId, Tag};
+use ir_core::source::{Attr, AttrValue, Entity, EntityId, FileId, Tag};
 
 use super::entities::UnitWriter;
 use super::storable;
@@ -66,7 +66,7 @@ impl UnitWriter<'_> {
             .iter()
             .filter(|(attr, datum)| !is_declared(*attr, datum));
         // ptxas corrupts its own memory if a function's name comes before its linkage name.
-        let is_first = |(attr, _): &&(Attr, Datum)| *attr == Attr::LinkageName;
+        let is_first = |(attr, _): &&(Attr, AttrValue)| *attr == Attr::LinkageName;
         for (attr, datum) in own
             .clone()
             .filter(is_first)
@@ -76,16 +76,16 @@ impl UnitWriter<'_> {
                 continue;
             };
             let value = match *datum {
-                Datum::Flag => AttributeValue::FlagPresent,
-                Datum::Unsigned(number) => self.number(*attr, number),
-                Datum::Signed(number @ ..0) if *attr == Attr::Value => {
+                AttrValue::Flag => AttributeValue::FlagPresent,
+                AttrValue::Unsigned(number) => self.number(*attr, number),
+                AttrValue::Signed(number @ ..0) if *attr == Attr::Value => {
                     self.negative_value(entity, number)
                 }
-                Datum::Signed(number) => AttributeValue::Sdata(number),
-                Datum::Bytes(ref bytes) => AttributeValue::Block(bytes.to_vec()),
-                Datum::Text(ref text) => self.text(text),
-                Datum::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
-                Datum::File(file) => self.file(file),
+                AttrValue::Signed(number) => AttributeValue::Sdata(number),
+                AttrValue::Bytes(ref bytes) => AttributeValue::Block(bytes.to_vec()),
+                AttrValue::Text(ref text) => self.text(text),
+                AttrValue::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
+                AttrValue::File(file) => self.file(file),
             };
             self.set(entry, name, value);
         }
@@ -139,14 +139,14 @@ impl UnitWriter<'_> {
     }
 
     /// `None` for what DWARF does not say, or leaves a debugger to work out.
-    fn dwarf_name(&self, entity: &Entity, attr: Attr, datum: &Datum) -> Option<DwAt> {
+    fn dwarf_name(&self, entity: &Entity, attr: Attr, datum: &AttrValue) -> Option<DwAt> {
         Some(match attr {
             Attr::File | Attr::Line | Attr::Column
                 if matches!(entity.tag, Tag::Block | Tag::Unit) =>
             {
                 return None;
             }
-            Attr::Line | Attr::Column if *datum == Datum::Unsigned(0) => return None,
+            Attr::Line | Attr::Column if *datum == AttrValue::Unsigned(0) => return None,
             Attr::Align if entity.tag == Tag::VariantPart => return None,
             Attr::Name if entity.tag == Tag::Unit => return None,
             Attr::Type | Attr::Specification | Attr::ContainingType if self.is_lines_only => {
@@ -155,7 +155,7 @@ impl UnitWriter<'_> {
             Attr::Size if !self.states_size(entity, datum) => return None,
             Attr::Deleted if self.unit.version() < 5 => return None,
             Attr::Offset if entity.has(Attr::BitOffset) => return None,
-            Attr::Count if matches!(datum, Datum::Signed(..0)) => return None,
+            Attr::Count if matches!(datum, AttrValue::Signed(..0)) => return None,
             Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => {
                 return None;
             }
@@ -204,11 +204,11 @@ impl UnitWriter<'_> {
         })
     }
 
-    fn states_size(&self, entity: &Entity, size: &Datum) -> bool {
+    fn states_size(&self, entity: &Entity, size: &AttrValue) -> bool {
         match entity.tag {
             Tag::Base | Tag::Struct | Tag::Class | Tag::Union | Tag::Enum => true,
             Tag::Array => entity.has(Attr::Vector),
-            Tag::Pointer => *size != Datum::Unsigned(self.unit.address_size().into()),
+            Tag::Pointer => *size != AttrValue::Unsigned(self.unit.address_size().into()),
             _ => false,
         }
     }

@@ -152,7 +152,7 @@ impl UnitWriter<'_> {
         }
         self.bind_lengths(&instances);
         let (function, _) = entries[ScopeId::ROOT];
-        let frame_base = base_expression(self.context, member.function.frame_base);
+        let frame_base = base_expression(self.context, member.function.frame_base.location);
         self.set(
             function,
             gimli::DW_AT_frame_base,

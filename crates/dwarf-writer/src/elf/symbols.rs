@@ -146,7 +146,15 @@ impl<'a> SymbolTable<'a> {
 /// gimli can relocate only the operand of `DW_OP_addr`. For a thread-local symbol we need its offset, which
 /// debuggers must not move with the module, so that operation becomes a constant of the same size.
 fn thread_relative(relocation: Relocation, section: &mut Section, module: &Module) -> Relocation {
-    match (relocation.anchor, module.target.thread_local_relocation()) {
+    match (
+        relocation.anchor,
+        module
+            .target
+            .container
+            .relocation_number(ir_core::RelocationKind::ThreadLocal(
+                ir_core::TlsRelocation::ModuleOffset,
+            )),
+    ) {
         (Anchor::Symbol(symbol), Some(kind))
             if !section.is_loaded && module.symbols[symbol].thread_local.is_some() =>
         {

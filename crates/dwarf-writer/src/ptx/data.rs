@@ -1,8 +1,8 @@
 //! Variables in the global, constant and shared spaces.
 
+use ir_core::RelocationKind;
 use ir_core::graph::Lists;
 use ir_core::ssa::Space;
-use ir_core::target::nvptx::GENERIC_ADDRESS;
 use ir_core::{
     Data, Error, Module, Relocation, RelocationTarget, SecondaryMap, Symbol, SymbolId, SymbolKind,
 };
@@ -123,7 +123,8 @@ fn initialiser(module: &Module, data: &Data) -> Result<String, Error> {
             )));
         }
         let is_generic = symbol.kind == SymbolKind::Data
-            && (relocation.kind == GENERIC_ADDRESS || symbol.space == Space::Generic);
+            && (relocation.kind == RelocationKind::GenericAddress
+                || symbol.space == Space::Generic);
         let name = if is_generic {
             format!("generic({})", identifier(&symbol.name))
         } else {

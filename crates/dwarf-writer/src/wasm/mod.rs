@@ -8,7 +8,7 @@ mod linking;
 mod relocations;
 
 use ir_core::finished::Effect;
-use ir_core::target::wasm32::{FEATURES, STACK_POINTER};
+use ir_core::target::wasm32::{EXTENSIONS, STACK_POINTER};
 use ir_core::{Error, Module, Type};
 use wasm_encoder::{
     CodeSection, ConstExpr, CustomSection, DataSection, Encode, EntityType, ExportKind,
@@ -213,7 +213,7 @@ fn features(functions: &[crate::Function]) -> Vec<u8> {
     let has_tail_call = effects.any(|effect| matches!(effect, Effect::Call(call) if call.is_tail));
     let (used, mut bytes) = (
         Vec::from_iter(
-            FEATURES
+            EXTENSIONS
                 .into_iter()
                 .chain(has_tail_call.then_some("tail-call")),
         ),

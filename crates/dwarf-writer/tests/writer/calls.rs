@@ -1,6 +1,6 @@
 //! Call sites, in both spellings.
 
-use ir_core::source::{Attr, Datum, Tag};
+use ir_core::source::{Attr, AttrValue, Tag};
 use ir_core::target::x86_64::{RAX, RBX, RDI, RSI};
 use ir_core::{CallSite, CallTarget, Linkage, Place, Recipe, Storage, SymbolKind, Type};
 
@@ -16,7 +16,7 @@ fn program() -> Program {
         None,
         &[
             (Attr::Name, text("prototype")),
-            (Attr::Declaration, Datum::Flag),
+            (Attr::Declaration, AttrValue::Flag),
         ],
     );
     program.module.symbols[declared].declaration = Some(prototype);

@@ -2,13 +2,21 @@
 
 use dwarfsmith_dwarf_writer::write_object;
 use gimli::{CfaRule, Register, RegisterRule, UnwindSection};
-use ir_core::target::x86_64::{R_X86_64_64, R_X86_64_PC32, R_X86_64_PLT32, RBP, RBX, RSP, r};
-use ir_core::{BlockId, EntityRef, Linkage, Relocation, RelocationTarget, SymbolKind, Visibility};
+use ir_core::target::x86_64::{RBP, RBX, RSP, r};
+use ir_core::{
+    BlockId, EntityRef, Linkage, Relocation, RelocationKind, RelocationTarget, SymbolKind,
+    Visibility,
+};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::program::{Program, narrow_target, row, x86_64};
 
-fn relocation(offset: u64, kind: u32, target: RelocationTarget, addend: i64) -> Relocation {
+fn relocation(
+    offset: u64,
+    kind: RelocationKind,
+    target: RelocationTarget,
+    addend: i64,
+) -> Relocation {
     Relocation {
         offset,
         kind,
@@ -65,7 +73,7 @@ fn data_goes_to_the_section_that_suits_it() {
     let table = program.data("table", Linkage::External, &[0; 8]);
     table
         .relocations
-        .push(relocation(0, R_X86_64_64, optional, 0));
+        .push(relocation(0, RelocationKind::Address, optional, 0));
     let table = table.symbol;
     program.module.symbols[table].visibility = Visibility::Protected;
     let expected = [
@@ -92,7 +100,12 @@ fn code_reaches_its_pool_labels_and_merged_strings() {
     second.is_mergeable = true;
     let second = RelocationTarget::Symbol(second.symbol);
     let label = program.symbol("label", SymbolKind::Label, Linkage::Private);
-    let pointer = relocation(0, R_X86_64_64, RelocationTarget::Symbol(label), 0);
+    let pointer = relocation(
+        0,
+        RelocationKind::Address,
+        RelocationTarget::Symbol(label),
+        0,
+    );
     program
         .data("pointer", Linkage::Private, &[0; 8])
         .relocations
@@ -104,11 +117,16 @@ fn code_reaches_its_pool_labels_and_merged_strings() {
         .code;
     code.blocks[BlockId::new(1)].label = Some(label);
     code.code.relocations = vec![
-        relocation(0, R_X86_64_PC32, RelocationTarget::Pool, -4),
-        relocation(4, R_X86_64_PC32, second, -4),
+        relocation(0, RelocationKind::Relative32, RelocationTarget::Pool, -4),
+        relocation(4, RelocationKind::Relative32, second, -4),
     ];
     code.pool.bytes = vec![0; 4];
-    code.pool.relocations = vec![relocation(0, R_X86_64_PC32, RelocationTarget::Code, 8)];
+    code.pool.relocations = vec![relocation(
+        0,
+        RelocationKind::Relative32,
+        RelocationTarget::Code,
+        8,
+    )];
 
     let loaded = program.load(5);
     let word = |name: &str, at: usize| {
@@ -243,7 +261,7 @@ fn what_cannot_be_written_is_refused() {
         .code
         .code
         .relocations
-        .push(relocation(0, R_X86_64_PLT32, callee, 4));
+        .push(relocation(0, RelocationKind::Call, callee, 4));
     assert!(refusal(&program, None).contains("has an addend"));
     program.data("huge", Linkage::External, &[1]).size = 1 << 40;
     assert_eq!(

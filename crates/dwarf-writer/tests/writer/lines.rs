@@ -1,7 +1,7 @@
 //! Rows of the line table, and which are statements.
 
 use ir_core::finished::{Call, Callee, Effect};
-use ir_core::source::{Atom, Attr, Datum, EntityId, PositionId};
+use ir_core::source::{Atom, Attr, AttrValue, EntityId, PositionId};
 use ir_core::target::RegSet;
 
 use crate::program::{Program, x86_64};
@@ -93,7 +93,7 @@ fn atom(
 fn with_atoms_only_key_steps_are_statements() {
     let mut program = Program::new(x86_64());
     let f = program.subprogram("f");
-    program.get(f).attrs.push((Attr::HasAtoms, Datum::Flag));
+    program.get(f).attrs.push((Attr::HasAtoms, AttrValue::Flag));
     let [two, four, five] = [2, 4, 5].map(|line| program.position(f, line, None));
     let [worse, best, next, call] = [(3, 1, 2), (4, 1, 1), (4, 2, 1), (6, 3, 1)]
         .map(|(line, group, rank)| atom(&mut program, f, line, group, rank));

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use frame_lowering::{FrameBase, WasmLocation};
 use ir_core::Location::{Memory, Value};
 use ir_core::source::{EntityId, Global, GlobalValue, Tag};
 use ir_core::target::x86_64::{RBP, RBX, RDI, RSI, RSP};
@@ -98,7 +97,7 @@ fn the_frame_base_is_used_only_where_it_holds() {
         row(2, RBP, 16, &[]),
         row(9, RSP, 8, &[]),
     ];
-    (function.frame_base, function.code.frame.pointer_depth) = (FrameBase::Register(RBP), Some(16));
+    function.code.frame.pointer_depth = Some(16);
     function.code.frame.stack_depth = 48;
     let [local, spill, incoming] = [
         (SlotRole::Local, -24),
@@ -111,6 +110,8 @@ fn the_frame_base_is_used_only_where_it_holds() {
             ..Slot::new(role, 8, 8)
         })
     });
+    let mut target = program.module.target.clone();
+    program.choose_frame_base(&target);
     let values = &mut program.locations().expressions;
     let [local, incoming] =
         [local, incoming].map(|slot| Memory(values.intern(Type::I64, Recipe::Slot(slot, 4))));
@@ -131,7 +132,8 @@ fn the_frame_base_is_used_only_where_it_holds() {
             .ends_with("frame_base=(reg6)")
     );
 
-    program.latest().frame_base = FrameBase::Cfa;
+    target.frame_base = ir_core::target::FrameBaseKind::Cfa;
+    program.choose_frame_base(&target);
     assert_eq!(
         locate(&mut program, f, &[(0..10, local)]),
         "location=(fbreg-20)"
@@ -142,7 +144,8 @@ fn the_frame_base_is_used_only_where_it_holds() {
             .entry("name=f")
             .ends_with("frame_base=(CallFrameCFA)")
     );
-    program.latest().frame_base = FrameBase::Wasm(WasmLocation::Local(2));
+    program.latest().code.frame.base_local = Some(2);
+    program.choose_frame_base(&ir_core::target::Target::from_triple("wasm32-wasi").unwrap());
     // No step of this function sets that local, so the base never holds.
     assert_eq!(locate(&mut program, f, &[(0..10, local)]), "");
     assert!(

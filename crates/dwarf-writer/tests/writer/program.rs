@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use dwarfsmith_dwarf_writer::{Function, FunctionDebug, write_object};
-use frame_lowering::{FrameBase, UnwindRow};
+use frame_lowering::UnwindRow;
 use ir_core::finished::{self, Block, Scopes, Step};
-use ir_core::source::{Attr, Datum, Entity, EntityId, File, FileId, Position, PositionId, Tag};
+use ir_core::source::{Attr, AttrValue, Entity, EntityId, File, FileId, Position, PositionId, Tag};
 use ir_core::target::{Container, Elf, Reg, Target};
 use ir_core::*;
 
@@ -18,6 +18,7 @@ pub(crate) fn x86_64() -> Target {
 /// MIPS o32's relocations and calls, on registers that are numbered as those of x86-64.
 pub(crate) fn narrow_target() -> Target {
     let elf = Elf {
+        other_relocations: &[],
         machine: 8,
         flags: 0x1000,
         has_addends: false,
@@ -55,8 +56,8 @@ pub(crate) fn row(
     }
 }
 
-pub(crate) fn text(text: &str) -> Datum {
-    Datum::Text(text.into())
+pub(crate) fn text(text: &str) -> AttrValue {
+    AttrValue::Text(text.into())
 }
 
 pub(crate) fn held(values: &mut Values, ty: Type, storage: Storage) -> ValueId {
@@ -100,8 +101,8 @@ impl Program {
             md5: None,
         });
         let attrs = vec![
-            (Attr::File, Datum::File(file)),
-            (Attr::Language, Datum::Unsigned(0x0c)),
+            (Attr::File, AttrValue::File(file)),
+            (Attr::Language, AttrValue::Unsigned(0x0c)),
         ];
         let unit = module.source.entities.push(Entity {
             attrs,
@@ -123,7 +124,7 @@ impl Program {
         &mut self,
         tag: Tag,
         parent: Option<EntityId>,
-        attrs: &[(Attr, Datum)],
+        attrs: &[(Attr, AttrValue)],
     ) -> EntityId {
         self.module.source.entities.push(Entity {
             tag,
@@ -138,13 +139,13 @@ impl Program {
     }
 
     pub(crate) fn base(&mut self, name: &str, size: u64, encoding: gimli::DwAte) -> EntityId {
-        let encoding = (Attr::Encoding, Datum::Unsigned(encoding.0.into()));
+        let encoding = (Attr::Encoding, AttrValue::Unsigned(encoding.0.into()));
         self.entity(
             Tag::Base,
             None,
             &[
                 (Attr::Name, text(name)),
-                (Attr::Size, Datum::Unsigned(size)),
+                (Attr::Size, AttrValue::Unsigned(size)),
                 encoding,
             ],
         )
@@ -160,15 +161,18 @@ impl Program {
         self.entity(
             tag,
             Some(parent),
-            &[(Attr::Name, text(name)), (Attr::Type, Datum::Entity(ty))],
+            &[
+                (Attr::Name, text(name)),
+                (Attr::Type, AttrValue::Entity(ty)),
+            ],
         )
     }
 
     /// A function whose body opens on line 1.
     pub(crate) fn subprogram(&mut self, name: &str) -> EntityId {
         let (file, line) = (
-            (Attr::File, Datum::File(self.file)),
-            (Attr::BodyLine, Datum::Unsigned(1)),
+            (Attr::File, AttrValue::File(self.file)),
+            (Attr::BodyLine, AttrValue::Unsigned(1)),
         );
         self.entity(
             Tag::Function,
@@ -177,7 +181,7 @@ impl Program {
                 (Attr::Name, text(name)),
                 file,
                 line,
-                (Attr::Unit, Datum::Entity(self.unit)),
+                (Attr::Unit, AttrValue::Entity(self.unit)),
             ],
         )
     }
@@ -266,10 +270,8 @@ impl Program {
             scopes: Scopes::new(&code, entity, &self.module.source),
             locations: Locations::default(),
         };
-        let (unwind, frame_base) = (
-            vec![row(0, stack_pointer, call_pushes as i32, &[])],
-            FrameBase::Register(stack_pointer),
-        );
+        let unwind = vec![row(0, stack_pointer, call_pushes as i32, &[])];
+        let frame_base = frame_lowering::dwarf_frame_base(&code, &unwind, &self.module.target);
         self.functions.push(Function {
             code,
             unwind,
@@ -289,6 +291,13 @@ impl Program {
 
     pub(crate) fn latest(&mut self) -> &mut Function {
         self.functions.last_mut().unwrap()
+    }
+
+    /// Derives the latest function's frame base again, after a test has changed its frame.
+    pub(crate) fn choose_frame_base(&mut self, target: &Target) {
+        let function = self.latest();
+        function.frame_base =
+            frame_lowering::dwarf_frame_base(&function.code, &function.unwind, target);
     }
 
     /// Those of the latest function.

@@ -1,6 +1,6 @@
 //! The tree of units, types, scopes and variables.
 
-use ir_core::source::Datum::{Entity, Flag, Signed, Unsigned};
+use ir_core::source::AttrValue::{Entity, Flag, Signed, Unsigned};
 use ir_core::source::{Attr, Source, Tag};
 use ir_core::target::x86_64::RDI;
 use ir_core::{Instance, Location, Storage, Type, VariableRanges};

@@ -330,7 +330,7 @@ impl Instruction<'_> {
         );
         self.builder.function.code.relocations.push(Relocation {
             offset,
-            kind,
+            kind: ir_core::RelocationKind::Numbered(kind),
             target,
             addend,
         });
@@ -471,6 +471,7 @@ impl sealed::Finish for CodeBuilder {
                 call.clobbers = target.clobbered_by(convention);
             }
         }
+        super::name_relocations(&mut function.code, target);
         finished::verify(&function, target)?;
         super::ranges::measure_frame(
             &frame_lowering::unwind_rows(&function, target)?,

@@ -36,3 +36,12 @@ mod sealed {
         fn finish(self, module: &mut Module) -> Result<(Function, Option<Given>), Error>;
     }
 }
+
+/// Replaces each relocation number that a client gave with its meaning, where the target knows it.
+fn name_relocations(code: &mut ir_core::finished::Chunk, target: &ir_core::target::Target) {
+    for relocation in &mut code.relocations {
+        if let ir_core::RelocationKind::Numbered(number) = relocation.kind {
+            relocation.kind = target.container.relocation_kind(number);
+        }
+    }
+}

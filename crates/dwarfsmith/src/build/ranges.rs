@@ -154,7 +154,7 @@ impl RangeBuilder {
         let target = ir_core::RelocationTarget::Symbol(symbol.0);
         self.code.relocations.push(ir_core::Relocation {
             offset: offset.into(),
-            kind,
+            kind: ir_core::RelocationKind::Numbered(kind),
             target,
             addend,
         });
@@ -371,6 +371,7 @@ impl sealed::Finish for RangeBuilder {
             steps: 0..function.steps.len(),
             ..finished::Block::default()
         });
+        super::name_relocations(&mut function.code, target);
         finished::verify(&function, target)?;
 
         let entry = frame_lowering::unwind_rows(&function, target)?.swap_remove(0);

@@ -1,5 +1,5 @@
-use ir_core::graph::{Dominators, Lists, Reach, Reaching};
-use ir_core::ssa::{self, Access, Exit, Inst, Opcode};
+use ir_core::graph::{Assignment, Dominators, Lists, Reach, Reaching};
+use ir_core::ssa::{self, Access, Inst, Opcode, Terminator};
 use ir_core::{
     BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, Slot, SlotRole, ValueId,
 };
@@ -49,7 +49,7 @@ pub struct SsaBuilder {
     locals: Vec<(ir_core::Type, Option<Variable>)>,
     /// What each local holds at the end of a block so far, if the block has set or read it.
     latest: FxHashMap<(BlockId, usize), ValueId>,
-    assignments: Vec<(usize, (usize, Option<u32>))>,
+    assignments: Vec<(usize, Assignment<ValueId>)>,
     /// Values that stand for what a local holds on entry to a block.
     placeholders: Vec<(BlockId, usize, ValueId)>,
 }
@@ -122,8 +122,13 @@ impl SsaBuilder {
         }
         let value = self.draft.check(value);
         self.latest.insert((self.block, local.0), value);
-        self.assignments
-            .push((self.block.index(), (local.0, Some(value.as_u32()))));
+        self.assignments.push((
+            self.block.index(),
+            Assignment {
+                key: local.0,
+                value: Some(value),
+            },
+        ));
         variable
             .into_iter()
             .for_each(|variable| self.bind(variable, Bound::Value(value)));
@@ -273,20 +278,24 @@ impl SsaBuilder {
 
     /// Ends the current block by going to another.
     pub fn jump(&mut self, to: Block) {
-        self.end(Exit::Jump, &[to]);
+        self.end(Terminator::Jump, &[to]);
     }
 
     /// Ends the current block by choosing between two.
     pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
         let condition = self.draft.check(condition);
-        self.end(Exit::Branch(condition), &[then, otherwise]);
+        self.end(Terminator::Branch(condition), &[then, otherwise]);
     }
 
     /// Ends the current block by choosing the one paired with the value, whose bits are read as unsigned.
     pub fn switch(&mut self, value: Value, cases: &[(u64, Block)], otherwise: Block) {
-        let exit = Exit::Switch(
+        let exit = Terminator::Switch(
             self.draft.check(value),
-            cases.iter().map(|case| case.0).zip(1..).collect(),
+            cases
+                .iter()
+                .zip(1..)
+                .map(|(&(number, _), edge)| ssa::Case { number, edge })
+                .collect(),
         );
         self.end(
             exit,
@@ -300,12 +309,12 @@ impl SsaBuilder {
     /// Ends the current block by returning.
     pub fn ret(&mut self, results: &[Value]) {
         let results = self.draft.check_all(results);
-        self.end(Exit::Return(results.into()), &[]);
+        self.end(Terminator::Return(results.into()), &[]);
     }
 
     /// Ends the current block with the promise that no run gets here.
     pub fn unreachable(&mut self) {
-        self.end(Exit::Unreachable, &[]);
+        self.end(Terminator::Unreachable, &[]);
     }
 
     fn local(&mut self, local: Local) -> Option<(ir_core::Type, Option<Variable>)> {
@@ -360,7 +369,7 @@ impl SsaBuilder {
         self.current().insts.push(inst);
     }
 
-    fn end(&mut self, exit: Exit, successors: &[Block]) {
+    fn end(&mut self, terminator: Terminator, successors: &[Block]) {
         if !successors
             .iter()
             .all(|block| self.function.blocks.is_valid(block.0))
@@ -368,7 +377,7 @@ impl SsaBuilder {
             return self.draft.fail("a block belongs to another function");
         }
         let (position, block) = (self.draft.position, self.current());
-        (block.exit, block.exit_position) = (exit, position);
+        (block.terminator, block.terminator_position) = (terminator, position);
         block.edges = successors.iter().map(|block| Edge::to(block.0)).collect();
         self.has_ended[self.block.index()] = true;
     }
@@ -382,10 +391,15 @@ fn connect_locals(function: &mut ssa::Function, builder: &SsaBuilder) {
         .iter()
         .map(|&(ty, _)| values.constant(ty, 0))
         .collect();
-    let initial = zeros
-        .iter()
-        .enumerate()
-        .map(|(local, zero)| (BlockId::ENTRY.index(), (local, Some(zero.as_u32()))));
+    let initial = zeros.iter().enumerate().map(|(local, zero)| {
+        (
+            BlockId::ENTRY.index(),
+            Assignment {
+                key: local,
+                value: Some(*zero),
+            },
+        )
+    });
     let assignments = Lists::grouped(
         cfg.block_count(),
         initial.chain(builder.assignments.iter().copied()),
@@ -397,7 +411,7 @@ fn connect_locals(function: &mut ssa::Function, builder: &SsaBuilder) {
         .collect();
     let value_of = |reach, local: usize| match reach {
         Reach::Nothing => zeros[local],
-        Reach::Number(value) => ValueId::from_u32(value),
+        Reach::Value(value) => value,
         Reach::Join(index) => params[&index],
     };
     for &(block, local, placeholder) in &builder.placeholders {
@@ -448,7 +462,7 @@ impl sealed::Finish for SsaBuilder {
                 .insts
                 .iter_mut()
                 .map(|inst| &mut inst.position)
-                .chain([&mut block.exit_position])
+                .chain([&mut block.terminator_position])
         });
         (function.header, function.values) =
             std::mem::replace(&mut self.draft, blank).finish(&mut module.source, positions)?;

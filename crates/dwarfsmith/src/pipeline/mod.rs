@@ -137,7 +137,7 @@ impl Compiler<'_> {
             }
         });
         Ok(dwarf_writer::Function {
-            frame_base: frame_lowering::dwarf_frame_base(&code.frame, target),
+            frame_base: frame_lowering::dwarf_frame_base(&code, &unwind, target),
             unwind,
             debug,
             code,

@@ -4,7 +4,7 @@ mod types;
 
 use ir_core::Instance;
 use ir_core::source::{
-    Attr, Datum, Entity, EntityId, FileId, Global, GlobalValue, PositionId, Tag,
+    Attr, AttrValue, Entity, EntityId, FileId, Global, GlobalValue, PositionId, Tag,
 };
 pub use types::{Encoding, SourceType};
 
@@ -91,12 +91,12 @@ impl Variable {
 /// `DW_LANG_C11`, whose expressions every debugger can evaluate.
 const USUAL_LANGUAGE: u16 = 0x1d;
 
-fn text(text: &str) -> Datum {
-    Datum::Text(text.into())
+fn text(text: &str) -> AttrValue {
+    AttrValue::Text(text.into())
 }
 
-fn number(number: impl Into<u64>) -> Datum {
-    Datum::Unsigned(number.into())
+fn number(number: impl Into<u64>) -> AttrValue {
+    AttrValue::Unsigned(number.into())
 }
 
 /// # Describing the source
@@ -113,7 +113,7 @@ impl Module {
         let (file, unit) = (self.inner.source.files.push(file), self.unit());
         if self.inner.source.files.len() == 1 {
             self.inner.name = name.into();
-            self.set(unit, Attr::File, Datum::File(file));
+            self.set(unit, Attr::File, AttrValue::File(file));
         }
         File(file)
     }
@@ -135,12 +135,12 @@ impl Module {
     ) -> Scope {
         let mut attrs = declared(name, file.0, line);
         attrs.extend([
-            (Attr::Unit, Datum::Entity(self.unit())),
+            (Attr::Unit, AttrValue::Entity(self.unit())),
             (Attr::BodyLine, number(line)),
         ]);
         attrs.extend([
-            (Attr::External, Datum::Flag),
-            (Attr::Prototyped, Datum::Flag),
+            (Attr::External, AttrValue::Flag),
+            (Attr::Prototyped, AttrValue::Flag),
         ]);
         attrs.extend(result.map(SourceType::as_attr));
         let function = self.add_entity(Tag::Function, None, attrs);
@@ -159,7 +159,7 @@ impl Module {
         let block = self.add_entity(
             Tag::Block,
             Some(parent.instance.entity),
-            vec![(Attr::File, Datum::File(parent.file))],
+            vec![(Attr::File, AttrValue::File(parent.file))],
         );
         Scope {
             instance: Instance {
@@ -210,7 +210,7 @@ impl Module {
         line: u32,
     ) {
         let mut attrs = declared(name, file.0, line);
-        attrs.extend([ty.as_attr(), (Attr::External, Datum::Flag)]);
+        attrs.extend([ty.as_attr(), (Attr::External, AttrValue::Flag)]);
         let (variable, unit) = (self.add_entity(Tag::Variable, None, attrs), self.unit());
         self.add_member_to(unit, variable);
         self.inner.source.globals.push(Global {
@@ -262,7 +262,7 @@ impl Module {
         &mut self,
         tag: Tag,
         parent: Option<EntityId>,
-        attrs: Vec<(Attr, Datum)>,
+        attrs: Vec<(Attr, AttrValue)>,
     ) -> EntityId {
         self.inner.source.entities.push(Entity {
             parent,
@@ -278,17 +278,17 @@ impl Module {
         }
     }
 
-    fn set(&mut self, entity: EntityId, attr: Attr, datum: Datum) {
+    fn set(&mut self, entity: EntityId, attr: Attr, datum: AttrValue) {
         let attrs = &mut self.inner.source.entities[entity].attrs;
         attrs.retain(|(other, _)| *other != attr);
         attrs.push((attr, datum));
     }
 }
 
-fn declared(name: &str, file: FileId, line: u32) -> Vec<(Attr, Datum)> {
+fn declared(name: &str, file: FileId, line: u32) -> Vec<(Attr, AttrValue)> {
     vec![
         (Attr::Name, text(name)),
-        (Attr::File, Datum::File(file)),
+        (Attr::File, AttrValue::File(file)),
         (Attr::Line, number(line)),
     ]
 }

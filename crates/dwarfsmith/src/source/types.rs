@@ -1,4 +1,4 @@
-use ir_core::source::{Attr, Datum, EntityId, Tag};
+use ir_core::source::{Attr, AttrValue, EntityId, Tag};
 
 use super::{number, text};
 use crate::Module;
@@ -8,8 +8,8 @@ use crate::Module;
 pub struct SourceType(EntityId);
 
 impl SourceType {
-    pub(super) fn as_attr(self) -> (Attr, Datum) {
-        (Attr::Type, Datum::Entity(self.0))
+    pub(super) fn as_attr(self) -> (Attr, AttrValue) {
+        (Attr::Type, AttrValue::Entity(self.0))
     }
 }
 
@@ -135,7 +135,7 @@ impl Module {
                 Tag::Enumerator,
                 vec![
                     (Attr::Name, text(name)),
-                    (Attr::Value, Datum::Signed(value)),
+                    (Attr::Value, AttrValue::Signed(value)),
                 ],
             );
         }
@@ -157,11 +157,15 @@ impl Module {
             .next()
     }
 
-    fn add_type(&mut self, tag: Tag, attrs: impl IntoIterator<Item = (Attr, Datum)>) -> SourceType {
+    fn add_type(
+        &mut self,
+        tag: Tag,
+        attrs: impl IntoIterator<Item = (Attr, AttrValue)>,
+    ) -> SourceType {
         SourceType(self.add_entity(tag, None, attrs.into_iter().collect()))
     }
 
-    fn add_part(&mut self, owner: SourceType, tag: Tag, attrs: Vec<(Attr, Datum)>) {
+    fn add_part(&mut self, owner: SourceType, tag: Tag, attrs: Vec<(Attr, AttrValue)>) {
         let part = self.add_entity(tag, Some(owner.0), attrs);
         self.add_member_to(owner.0, part);
     }

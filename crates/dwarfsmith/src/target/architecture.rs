@@ -1,5 +1,5 @@
 use ir_core::PrimaryMap;
-use ir_core::target::{Container, Elf, FrameBaseKind, Reg, RegSet};
+use ir_core::target::{Abi, Container, Elf, Features, FrameBaseKind, Reg, RegSet};
 
 use super::{Convention, Register, Target};
 use crate::{Error, ErrorKind};
@@ -159,7 +159,10 @@ impl Architecture {
                 address,
                 absolute32,
                 relative32,
+                other_relocations: &[],
             }),
+            features: Features::HOSTED,
+            abi: Abi::UNKNOWN,
             registers: self.registers,
             stack_pointer,
             frame_pointer: self.frame_pointer,

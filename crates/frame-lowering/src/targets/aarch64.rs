@@ -11,6 +11,7 @@ use ir_core::target::{Reg, Target};
 
 use super::{FrameInst, FrameLowering, grow_stack, on, reset_stack};
 use crate::layout::Needs;
+use crate::{FrameBase, UnwindRow};
 
 pub(super) struct Aarch64;
 
@@ -87,5 +88,13 @@ impl FrameLowering for Aarch64 {
         code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
         code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[FP, LR])));
         code
+    }
+}
+
+/// `x29` in a function that sets up a frame pointer, and `sp` in any other.
+pub(super) fn dwarf_frame_base(frame: &Frame, rows: &[UnwindRow], target: &Target) -> FrameBase {
+    match frame.pointer_depth {
+        Some(depth) => FrameBase::register_or_cfa(FP, depth, rows, target),
+        None => FrameBase::register_or_cfa(SP, frame.stack_depth, rows, target),
     }
 }

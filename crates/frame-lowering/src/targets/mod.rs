@@ -1,38 +1,18 @@
 //! What frame lowering asks of each target.
 
 mod aarch64;
+mod described;
+mod nvptx;
 mod wasm32;
 mod x86_64;
 
-use ir_core::Frame;
 use ir_core::allocated::{Operand, Simple};
-use ir_core::target::{FrameBaseKind, Isa, Reg, Target};
+use ir_core::target::{Isa, Reg, Target};
+use ir_core::{Frame, finished};
+pub use wasm32::WasmPrologue;
 
 use crate::layout::Needs;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FrameBase {
-    /// Right only between the prologue and an epilogue.
-    Register(Reg),
-    Cfa,
-    Wasm(WasmLocation),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WasmLocation {
-    Local(u32),
-    /// The global that holds the stack pointer, whose index the linker chooses.
-    StackPointer,
-}
-
-impl FrameBase {
-    pub(crate) fn of_kind(kind: FrameBaseKind, frame: &Frame, target: &Target) -> Self {
-        match kind {
-            FrameBaseKind::Register => Self::Register(frame.base(target).0),
-            FrameBaseKind::Cfa => Self::Cfa,
-        }
-    }
-}
+use crate::{FrameBase, UnwindRow};
 
 /// An instruction of a prologue or epilogue.
 pub(crate) type FrameInst = (Simple, Vec<Operand>);
@@ -106,11 +86,6 @@ pub(crate) trait FrameLowering {
             move_stack(i64::from(frame.stack_depth) - save_area)
         }
     }
-
-    /// Unless the target asks for the CFA: the frame pointer, or the stack pointer in a function without one.
-    fn dwarf_frame_base(&self, frame: &Frame, target: &Target) -> FrameBase {
-        FrameBase::of_kind(target.frame_base, frame, target)
-    }
 }
 
 /// That of a register machine.
@@ -124,10 +99,17 @@ pub(crate) fn lowering(target: &Target) -> Option<&'static dyn FrameLowering> {
     }
 }
 
-pub(crate) fn dwarf_frame_base(frame: &Frame, target: &Target) -> FrameBase {
-    match (target.isa, lowering(target)) {
-        (Some(Isa::Wasm32), _) => wasm32::dwarf_frame_base(frame),
-        (_, Some(lowering)) => lowering.dwarf_frame_base(frame, target),
-        (_, None) => FrameBase::of_kind(target.frame_base, frame, target),
+/// A function's `DW_AT_frame_base`, and where that holds. LLVM calls this `getDwarfFrameBase`.
+pub fn dwarf_frame_base(
+    function: &finished::Function,
+    rows: &[UnwindRow],
+    target: &Target,
+) -> FrameBase {
+    match target.isa {
+        Some(Isa::X86_64) => x86_64::dwarf_frame_base(&function.frame, rows, target),
+        Some(Isa::Aarch64) => aarch64::dwarf_frame_base(&function.frame, rows, target),
+        Some(Isa::Wasm32) => wasm32::dwarf_frame_base(function),
+        Some(Isa::Nvptx) => nvptx::dwarf_frame_base(function, rows, target),
+        None => described::dwarf_frame_base(&function.frame, rows, target),
     }
 }

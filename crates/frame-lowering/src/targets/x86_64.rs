@@ -3,10 +3,12 @@
 
 use ir_core::Frame;
 use ir_core::allocated::Simple;
-use ir_core::target::x86_64::RBP;
+use ir_core::target::Target;
+use ir_core::target::x86_64::{RBP, RSP};
 
 use super::{FrameInst, FrameLowering, grow_stack, on, reset_stack};
 use crate::layout::Needs;
+use crate::{FrameBase, UnwindRow};
 
 pub(super) struct X86_64;
 
@@ -61,5 +63,13 @@ impl FrameLowering for X86_64 {
         code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
         code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[RBP])));
         code
+    }
+}
+
+/// `rbp` in a function that sets up a frame pointer, and `rsp` in any other.
+pub(super) fn dwarf_frame_base(frame: &Frame, rows: &[UnwindRow], target: &Target) -> FrameBase {
+    match frame.pointer_depth {
+        Some(depth) => FrameBase::register_or_cfa(RBP, depth, rows, target),
+        None => FrameBase::register_or_cfa(RSP, frame.stack_depth, rows, target),
     }
 }

@@ -9,7 +9,7 @@ mod shared_vec;
 pub use dominators::Dominators;
 pub use lists::Lists;
 pub use loops::Loops;
-pub use reaching::{Join, Reach, Reaching};
+pub use reaching::{Assignable, Assignment, Join, JoinId, Reach, Reaching};
 use smallvec::SmallVec;
 
 use crate::{EntityRef, ValueId};

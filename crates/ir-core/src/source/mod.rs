@@ -22,7 +22,7 @@ pub struct File {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Datum {
+pub enum AttrValue {
     Flag,
     Unsigned(u64),
     Signed(i64),
@@ -38,7 +38,7 @@ pub struct Entity {
     pub tag: Tag,
     /// The entity that it is declared in. One with none stands directly in whichever unit refers to it.
     pub parent: Option<EntityId>,
-    pub attrs: Vec<(Attr, Datum)>,
+    pub attrs: Vec<(Attr, AttrValue)>,
     /// What is described whenever this is, in order: members, enumerators, dimensions, parameter types,
     /// a function's variables and labels (those of its blocks too), a unit's globals and retained types.
     /// Each stands in its own parent if it has one, and in this entity otherwise.
@@ -55,7 +55,7 @@ impl Entity {
         }
     }
 
-    pub fn get(&self, wanted: Attr) -> Option<&Datum> {
+    pub fn get(&self, wanted: Attr) -> Option<&AttrValue> {
         self.attrs
             .iter()
             .find_map(|(attr, datum)| (*attr == wanted).then_some(datum))
@@ -66,7 +66,7 @@ impl Entity {
     }
 
     pub fn unsigned(&self, attr: Attr) -> Option<u64> {
-        if let &Datum::Unsigned(number) = self.get(attr)? {
+        if let &AttrValue::Unsigned(number) = self.get(attr)? {
             Some(number)
         } else {
             None
@@ -74,7 +74,7 @@ impl Entity {
     }
 
     pub fn text(&self, attr: Attr) -> Option<&str> {
-        if let Datum::Text(text) = self.get(attr)? {
+        if let AttrValue::Text(text) = self.get(attr)? {
             Some(text)
         } else {
             None
@@ -82,7 +82,7 @@ impl Entity {
     }
 
     pub fn entity(&self, attr: Attr) -> Option<EntityId> {
-        if let &Datum::Entity(entity) = self.get(attr)? {
+        if let &AttrValue::Entity(entity) = self.get(attr)? {
             Some(entity)
         } else {
             None
@@ -90,7 +90,7 @@ impl Entity {
     }
 
     pub fn file(&self) -> Option<FileId> {
-        if let &Datum::File(file) = self.get(Attr::File)? {
+        if let &AttrValue::File(file) = self.get(Attr::File)? {
             Some(file)
         } else {
             None

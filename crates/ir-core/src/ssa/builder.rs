@@ -1,4 +1,4 @@
-use super::{Access, Block, Exit, Function, Inst, Opcode};
+use super::{Access, Block, Function, Inst, Opcode, Terminator};
 use crate::source::PositionId;
 use crate::{BlockId, Edge, Op, Simplified, Type, ValueId};
 
@@ -71,11 +71,11 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[ValueId]) {
-        self.keep(Inst::new(opcode, results, args, self.position));
+        self.append(Inst::new(opcode, results, args, self.position));
     }
 
     /// Adds an existing instruction as it is.
-    pub fn keep(&mut self, inst: Inst) {
+    pub fn append(&mut self, inst: Inst) {
         self.function.blocks[self.block].insts.push(inst);
     }
 
@@ -158,9 +158,10 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the current block.
-    pub fn exit(&mut self, exit: Exit, edges: impl IntoIterator<Item = Edge>) {
+    pub fn terminate(&mut self, terminator: Terminator, edges: impl IntoIterator<Item = Edge>) {
         let block = &mut self.function.blocks[self.block];
-        (block.exit, block.exit_position, block.edges) =
-            (exit, self.position, edges.into_iter().collect());
+        block.terminator = terminator;
+        block.terminator_position = self.position;
+        block.edges = edges.into_iter().collect();
     }
 }

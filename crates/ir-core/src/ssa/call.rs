@@ -46,7 +46,7 @@ pub struct Call {
     pub tail: TailCall,
     /// The callee is `setjmp` or like it.
     pub returns_twice: bool,
-    /// For the call of an [`Exit::Invoke`](super::Exit::Invoke), which exceptions stop at its pad.
+    /// For the call of an [`Terminator::Invoke`](super::Terminator::Invoke), which exceptions stop at its pad.
     pub handler: Option<HandlerId>,
 }
 

@@ -7,6 +7,7 @@ mod builder;
 mod call;
 mod gpu;
 mod memory;
+mod va_arg;
 mod verify;
 mod x87;
 
@@ -59,11 +60,11 @@ impl Function {
             .iter()
             .map(|&block| &self.blocks[block])
         {
-            let conditions: SmallVec<[_; 2]> = match block.exit {
-                Exit::Branch(condition) => {
+            let conditions: SmallVec<[_; 2]> = match block.terminator {
+                Terminator::Branch(condition) => {
                     [Some(condition), Some(self.values.negation(condition))].into()
                 }
-                Exit::Table(index, ref table) => {
+                Terminator::Table(index, ref table) => {
                     let entries = Lists::grouped(
                         block.edges.len(),
                         (0..)
@@ -100,15 +101,15 @@ pub struct Block {
     pub is_cold: bool,
     pub params: Vec<ValueId>,
     pub insts: Vec<Inst>,
-    pub exit: Exit,
-    pub exit_position: Option<PositionId>,
+    pub terminator: Terminator,
+    pub terminator_position: Option<PositionId>,
     pub edges: SmallVec<[Edge; 2]>,
 }
 
 impl Block {
     /// The index of the call that may unwind to the second edge.
     pub fn invoke(&self) -> Option<usize> {
-        if self.exit == Exit::Invoke {
+        if self.terminator == Terminator::Invoke {
             self.insts.iter().rposition(|inst| inst.handler().is_some())
         } else {
             None
@@ -121,7 +122,7 @@ impl Block {
             inst.resolve_copies(values);
         }
         let passed = self.edges.iter_mut().flat_map(|edge| &mut edge.args);
-        self.exit
+        self.terminator
             .args_mut()
             .iter_mut()
             .chain(passed)
@@ -131,15 +132,15 @@ impl Block {
 
 /// How a block chooses among its edges.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Exit {
+pub enum Terminator {
     #[default]
     Unreachable,
     Return(SmallVec<[ValueId; 2]>),
     Jump,
     /// The first edge if the condition is true, or else the second.
     Branch(ValueId),
-    /// Each case is a number, of at most 64 bits, and the index of its edge. The first edge is the default.
-    Switch(ValueId, Vec<(u64, u32)>),
+    /// The edge of the case that equals the value. The first edge is the default.
+    Switch(ValueId, Vec<Case>),
     /// Entry `n` is the index of the edge for `n`, which is known to be in range. Legalisation makes these.
     Table(ValueId, Vec<u32>),
     /// The edge whose target's label has this address. Each target has a label and no other predecessor.
@@ -149,7 +150,15 @@ pub enum Exit {
     Invoke,
 }
 
-impl Exit {
+/// One case of a [`Terminator::Switch`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Case {
+    pub number: u64,
+    /// An index into the block's edges.
+    pub edge: u32,
+}
+
+impl Terminator {
     pub fn args(&self) -> &[ValueId] {
         match self {
             Self::Unreachable | Self::Jump | Self::Invoke => &[],

@@ -4,8 +4,8 @@
 //! block that the entry does not reach, so a pass must drop such blocks before it follows their values.
 
 use super::{
-    Access, Atomic, Block, Exit, Function, Inst, Intrinsic, Opcode, Order, Passing, Signature,
-    Space,
+    Access, Atomic, Block, Function, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space,
+    Terminator,
 };
 use crate::graph::{Cfg, Dominators};
 use crate::target::Target;
@@ -65,7 +65,7 @@ struct Point {
 enum Item<'a> {
     Params(&'a [ValueId]),
     Inst(&'a Inst),
-    Exit(&'a Block),
+    Terminator(&'a Block),
 }
 
 struct Checker<'a> {
@@ -98,7 +98,7 @@ impl<'a> Checker<'a> {
                 };
                 check(self, at(index), Item::Inst(inst)).map_err(locate)?;
             }
-            check(self, at(block.insts.len() + 1), Item::Exit(block))
+            check(self, at(block.insts.len() + 1), Item::Terminator(block))
                 .map_err(|e| within(format!("{id}, exit"), e))?;
         }
         Ok(())
@@ -108,7 +108,7 @@ impl<'a> Checker<'a> {
         let (defined, is_computed) = match item {
             Item::Params(params) => (params, false),
             Item::Inst(inst) => (inst.results(), matches!(inst.opcode, Opcode::Compute)),
-            Item::Exit(_) => return Ok(()),
+            Item::Terminator(_) => return Ok(()),
         };
         for &value in defined {
             self.recipes.ty(value)?;
@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
         match item {
             Item::Params(_) => Ok(()),
             Item::Inst(inst) => self.inst(inst),
-            Item::Exit(block) => self.exit(block),
+            Item::Terminator(block) => self.exit(block),
         }
     }
 
@@ -155,7 +155,7 @@ impl<'a> Checker<'a> {
                 ..
             }) if self.cfg.is_reachable(id) => {
                 let unwinds_here = |from: &Block| {
-                    from.exit == Exit::Invoke
+                    from.terminator == Terminator::Invoke
                         && from.edges.get(1).is_some_and(|edge| edge.target == id)
                 };
                 let is_pad = self
@@ -165,13 +165,14 @@ impl<'a> Checker<'a> {
                     .any(|&from| unwinds_here(&blocks[from]));
                 require!(is_pad, "its block is not the second target of an `invoke`");
             }
-            Item::Exit(
+            Item::Terminator(
                 block @ Block {
-                    exit: Exit::Invoke, ..
+                    terminator: Terminator::Invoke,
+                    ..
                 },
             ) => {
                 require!(
-                    self.target.isa.is_some_and(|isa| isa.has_exceptions()),
+                    self.target.features.has_exceptions,
                     "the target has no exceptions"
                 );
                 require!(
@@ -251,7 +252,7 @@ impl<'a> Checker<'a> {
                     .and(self.shape(inst, &[address], &[address]))
             }
             Opcode::Gpu(gpu) => {
-                require!(self.target.is_gpu(), "the target is no GPU");
+                require!(self.target.features.has_kernels, "the target is no GPU");
                 self.shape(inst, gpu.signature().0, gpu.signature().1)
             }
             Opcode::Keep => self.shape(inst, &[], &[first(inst.args())?]),
@@ -261,7 +262,7 @@ impl<'a> Checker<'a> {
 
     fn space(&self, space: Space) -> Verdict {
         require!(
-            space == Space::Generic || self.target.is_gpu(),
+            space == Space::Generic || self.target.features.has_address_spaces,
             "the target has no {space} address space"
         );
         Ok(())
@@ -288,7 +289,7 @@ impl<'a> Checker<'a> {
                 let number = self.function.values.as_constant(inst.args()[0]);
                 let exists = number.is_some_and(|number| number < super::X87::ALL.len() as u64);
                 require!(
-                    exists && self.target.isa == Some(crate::target::Isa::X86_64),
+                    exists && self.target.features.has_x87,
                     "the target has no such instruction"
                 );
                 Ok(())
@@ -352,24 +353,24 @@ impl<'a> Checker<'a> {
 
     fn exit(&self, block: &Block) -> Verdict {
         let edges = block.edges.len();
-        let wanted_edges = match &block.exit {
-            Exit::Unreachable => 0,
-            Exit::Return(values) => self
+        let wanted_edges = match &block.terminator {
+            Terminator::Unreachable => 0,
+            Terminator::Return(values) => self
                 .recipes
                 .expect("result", values, self.function.results.iter().copied())
                 .map(|()| 0)?,
-            Exit::Jump => 1,
-            Exit::Invoke => 2,
-            Exit::Branch(condition) => self
+            Terminator::Jump => 1,
+            Terminator::Invoke => 2,
+            Terminator::Branch(condition) => self
                 .recipes
                 .expect("operand", &[*condition], [Type::BOOL].into_iter())
                 .map(|()| 2)?,
-            Exit::Switch(value, cases) => {
-                let ty = self.selector(*value, cases.iter().map(|&(_, edge)| edge), edges)?;
+            Terminator::Switch(value, cases) => {
+                let ty = self.selector(*value, cases.iter().map(|case| case.edge), edges)?;
                 check_cases(cases, ty)?;
                 edges.max(1)
             }
-            Exit::Table(value, entries) => {
+            Terminator::Table(value, entries) => {
                 require!(!entries.is_empty(), "the table is empty");
                 require!(
                     self.recipes.ty(*value)?.bits() <= 64,
@@ -378,7 +379,9 @@ impl<'a> Checker<'a> {
                 self.selector(*value, entries.iter().copied(), edges)
                     .map(|_| edges)?
             }
-            Exit::Indirect(address) => self.recipes.check_address(*address).map(|()| edges)?,
+            Terminator::Indirect(address) => {
+                self.recipes.check_address(*address).map(|()| edges)?
+            }
         };
         require!(
             edges == wanted_edges,
@@ -432,13 +435,13 @@ impl<'a> Checker<'a> {
                 }
                 Ok(())
             }
-            Item::Exit(block) => {
-                self.uses("operand", block.exit.args(), point)?;
+            Item::Terminator(block) => {
+                self.uses("operand", block.terminator.args(), point)?;
                 for edge in &block.edges {
                     let to = edge.target;
                     self.uses("argument", &edge.args, point)
                         .map_err(|error| within(format!("edge to {to}"), error))?;
-                    if matches!(block.exit, Exit::Indirect(_)) {
+                    if matches!(block.terminator, Terminator::Indirect(_)) {
                         require!(
                             function.blocks[to].label.is_some(),
                             "{to} needs a label to be jumped to indirectly"
@@ -540,8 +543,8 @@ fn check_passing(passing: Passing, argument: ValueId, recipes: &Recipes) -> Verd
     }
 }
 
-fn check_cases(cases: &[(u64, u32)], ty: Type) -> Verdict {
-    let mut numbers: Vec<u64> = cases.iter().map(|&(number, _)| number).collect();
+fn check_cases(cases: &[super::Case], ty: Type) -> Verdict {
+    let mut numbers: Vec<u64> = cases.iter().map(|case| case.number).collect();
     numbers.sort_unstable();
     let highest = numbers.last().copied().unwrap_or(0);
     require!(highest <= ty.mask(), "case {highest} does not fit in {ty}");

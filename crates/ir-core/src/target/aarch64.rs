@@ -4,7 +4,11 @@
 //! A call preserves only the low halves of `v8` to `v15`, so those halves, `d8` to `d15`, are all of them
 //! that we ever use or describe.
 
-use super::{Container, Convention, Elf, FrameBaseKind, Isa, Reg, Register, Target};
+use super::{
+    Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
+    RelocationNumbers, SaveArea, Target, VaList, VectorAbi,
+};
+use crate::{RelocationKind as Kind, TlsRelocation as Tls};
 
 pub const fn x(number: u32) -> Reg {
     Reg::number(number)
@@ -29,23 +33,94 @@ pub fn bits(register: Reg) -> u16 {
 }
 
 const EM_AARCH64: u16 = 183;
-pub const R_AARCH64_ABS64: u32 = 257;
-pub const R_AARCH64_ABS32: u32 = 258;
-pub const R_AARCH64_PREL32: u32 = 261;
-pub const R_AARCH64_ADR_PREL_PG_HI21: u32 = 275;
-pub const R_AARCH64_ADD_ABS_LO12_NC: u32 = 277;
-pub const R_AARCH64_JUMP26: u32 = 282;
-pub const R_AARCH64_CALL26: u32 = 283;
-pub const R_AARCH64_ADR_GOT_PAGE: u32 = 311;
-pub const R_AARCH64_LD64_GOT_LO12_NC: u32 = 312;
-pub const R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21: u32 = 541;
-pub const R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC: u32 = 542;
-pub const R_AARCH64_TLSLE_MOVW_TPREL_G1: u32 = 545;
-pub const R_AARCH64_TLSLE_MOVW_TPREL_G0_NC: u32 = 548;
-pub const R_AARCH64_TLSDESC_ADR_PAGE21: u32 = 562;
-pub const R_AARCH64_TLSDESC_LD64_LO12: u32 = 563;
-pub const R_AARCH64_TLSDESC_ADD_LO12: u32 = 564;
-pub const R_AARCH64_TLSDESC_CALL: u32 = 569;
+const R_AARCH64_ABS64: u32 = 257;
+const R_AARCH64_ABS32: u32 = 258;
+const R_AARCH64_PREL32: u32 = 261;
+const R_AARCH64_ADR_PREL_PG_HI21: u32 = 275;
+const R_AARCH64_ADD_ABS_LO12_NC: u32 = 277;
+const R_AARCH64_JUMP26: u32 = 282;
+const R_AARCH64_CALL26: u32 = 283;
+const R_AARCH64_ADR_GOT_PAGE: u32 = 311;
+const R_AARCH64_LD64_GOT_LO12_NC: u32 = 312;
+const R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21: u32 = 541;
+const R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC: u32 = 542;
+const R_AARCH64_TLSLE_MOVW_TPREL_G1: u32 = 545;
+const R_AARCH64_TLSLE_MOVW_TPREL_G0_NC: u32 = 548;
+const R_AARCH64_TLSDESC_ADR_PAGE21: u32 = 562;
+const R_AARCH64_TLSDESC_LD64_LO12: u32 = 563;
+const R_AARCH64_TLSDESC_ADD_LO12: u32 = 564;
+const R_AARCH64_TLSDESC_CALL: u32 = 569;
+
+/// AArch64's linkers have no [`Tls::ModuleOffset`], so DWARF cannot locate a thread-local.
+const RELOCATIONS: RelocationNumbers = &[
+    (Kind::Call, R_AARCH64_CALL26),
+    (Kind::Jump, R_AARCH64_JUMP26),
+    (Kind::Page, R_AARCH64_ADR_PREL_PG_HI21),
+    (Kind::PageOffset, R_AARCH64_ADD_ABS_LO12_NC),
+    (Kind::GotPage, R_AARCH64_ADR_GOT_PAGE),
+    (Kind::GotPageOffset, R_AARCH64_LD64_GOT_LO12_NC),
+    (
+        Kind::ThreadLocal(Tls::OffsetHigh),
+        R_AARCH64_TLSLE_MOVW_TPREL_G1,
+    ),
+    (
+        Kind::ThreadLocal(Tls::OffsetLow),
+        R_AARCH64_TLSLE_MOVW_TPREL_G0_NC,
+    ),
+    (
+        Kind::ThreadLocal(Tls::GotPage),
+        R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21,
+    ),
+    (
+        Kind::ThreadLocal(Tls::GotPageOffset),
+        R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC,
+    ),
+    (
+        Kind::ThreadLocal(Tls::DescriptorPage),
+        R_AARCH64_TLSDESC_ADR_PAGE21,
+    ),
+    (
+        Kind::ThreadLocal(Tls::DescriptorLoad),
+        R_AARCH64_TLSDESC_LD64_LO12,
+    ),
+    (
+        Kind::ThreadLocal(Tls::DescriptorAdd),
+        R_AARCH64_TLSDESC_ADD_LO12,
+    ),
+    (
+        Kind::ThreadLocal(Tls::DescriptorCall),
+        R_AARCH64_TLSDESC_CALL,
+    ),
+];
+
+/// From AAPCS64's appendix on variable argument lists. Each base is the top of its save area, so
+/// offsets are negative and count up to zero.
+const VA_LIST: VaList = VaList::SavedRegisters {
+    size: 32,
+    stack_field: 0,
+    integers: SaveArea {
+        base_field: 8,
+        offset_field: 24,
+        limit: 0,
+        stride: 8,
+    },
+    floats: SaveArea {
+        base_field: 16,
+        offset_field: 28,
+        limit: 0,
+        stride: 16,
+    },
+};
+
+const ABI: Abi = Abi {
+    va_list: Some(VA_LIST),
+    vectors: VectorAbi {
+        min_packed_lanes: Some(1),
+        min_integer_bits: 64,
+        baseline_bits: 0,
+    },
+    f128_suffix: "l",
+};
 
 pub(super) fn target(name: &str) -> Target {
     let general = (0..31)
@@ -90,7 +165,10 @@ pub(super) fn target(name: &str) -> Target {
             address: R_AARCH64_ABS64,
             absolute32: R_AARCH64_ABS32,
             relative32: R_AARCH64_PREL32,
+            other_relocations: RELOCATIONS,
         }),
+        features: Features::HOSTED,
+        abi: ABI,
         registers: registers.collect(),
         stack_pointer: SP,
         frame_pointer: Some(FP),

@@ -4,19 +4,49 @@
 //! line's tab are its labels. The pool has a line with the function's own signature, and then one with that
 //! of each function that it calls by name.
 
-use super::{Container, Convention, ConventionId, FrameBaseKind, Isa, Reg, Register, Target};
-use crate::{Error, Type};
+use super::{
+    Abi, Container, Convention, ConventionId, Features, FrameBaseKind, Isa, Reg, Register,
+    RelocationNumbers, Target, VectorAbi,
+};
+use crate::{Error, RelocationKind, Type};
 
 /// The convention of a function that the host launches.
-pub const KERNEL: ConventionId = ConventionId(1);
+pub const KERNEL: ConventionId = ConventionId::SECOND;
 
-/// The relocation of eight bytes of data to a symbol's address in its own space.
-pub const ADDRESS: u32 = 0;
-/// The same, to its generic address.
-pub const GENERIC_ADDRESS: u32 = 1;
-/// The relocation of one byte of text to a symbol's name. With the code as its target, it names the *depot*:
-/// the array in local memory that is the function's frame.
-pub const NAME: u32 = 2;
+/// PTX has no numbers for relocations. These are the ones that `.dsir` uses.
+pub(super) const RELOCATIONS: RelocationNumbers = &[
+    (RelocationKind::Address, 0),
+    (RelocationKind::GenericAddress, 1),
+    (RelocationKind::Name, 2),
+];
+
+const FEATURES: Features = Features {
+    has_registers: false,
+    has_address_spaces: true,
+    has_kernels: true,
+    needs_aligned_access: true,
+    has_threads: true,
+    max_atomic_bytes: 8,
+    allows_thread_locals: false,
+    has_exceptions: false,
+    has_stack_protector: false,
+    has_x87: false,
+    has_soft_float: false,
+    has_float_min_max: true,
+    has_linker: false,
+    has_indirect_functions: false,
+    runs_fini_array: false,
+};
+
+const ABI: Abi = Abi {
+    va_list: None,
+    vectors: VectorAbi {
+        min_packed_lanes: Some(2),
+        min_integer_bits: 0,
+        baseline_bits: 0,
+    },
+    f128_suffix: "l",
+};
 
 /// The GPUs that we know, each with the first version of PTX that has both it and `alloca`.
 const CPUS: &[(&str, &str)] = &[
@@ -97,6 +127,8 @@ pub(super) fn target(name: &str) -> Target {
         container: Container::Ptx(Ptx {
             cpu: CPUS[0].0.into(),
         }),
+        features: FEATURES,
+        abi: ABI,
         // Only the assembler knows the real one, and writes the unwind tables.
         registers: [Register {
             name: "sp".into(),

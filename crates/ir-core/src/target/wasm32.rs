@@ -1,7 +1,11 @@
 //! WebAssembly with 32-bit addresses, by the tool conventions. Its one "register" is the global that holds the
 //! stack pointer, and its arguments arrive in locals.
 
-use super::{Container, Convention, FrameBaseKind, Isa, Reg, Register, Target};
+use super::{
+    Abi, Container, Convention, Features, FrameBaseKind, Isa, Reg, Register, RelocationNumbers,
+    Target, VaList, VectorAbi,
+};
+use crate::RelocationKind as Kind;
 
 pub const STACK_POINTER: &str = "__stack_pointer";
 
@@ -20,7 +24,42 @@ pub const R_WASM_GLOBAL_INDEX_I32: u32 = 13;
 pub const R_WASM_MEMORY_ADDR_LOCREL_I32: u32 = 23;
 
 /// The extensions to Wasm 1.0 that our code uses, as LLVM names them.
-pub const FEATURES: [&str; 3] = ["bulk-memory-opt", "nontrapping-fptoint", "sign-ext"];
+pub const EXTENSIONS: [&str; 3] = ["bulk-memory-opt", "nontrapping-fptoint", "sign-ext"];
+
+pub(super) const RELOCATIONS: RelocationNumbers = &[
+    (Kind::Address, R_WASM_MEMORY_ADDR_I32),
+    (Kind::Absolute32, R_WASM_MEMORY_ADDR_I32),
+    (Kind::Relative32, R_WASM_MEMORY_ADDR_LOCREL_I32),
+    (Kind::FunctionIndex, R_WASM_FUNCTION_INDEX_LEB),
+    (Kind::TableIndex, R_WASM_TABLE_INDEX_SLEB),
+    (Kind::MemoryAddress, R_WASM_MEMORY_ADDR_SLEB),
+    (Kind::TypeIndex, R_WASM_TYPE_INDEX_LEB),
+    (Kind::GlobalIndex, R_WASM_GLOBAL_INDEX_LEB),
+];
+
+const FEATURES: Features = Features {
+    has_registers: false,
+    has_address_spaces: false,
+    has_kernels: false,
+    needs_aligned_access: false,
+    has_threads: false,
+    max_atomic_bytes: 16,
+    allows_thread_locals: true,
+    has_exceptions: false,
+    has_stack_protector: true,
+    has_x87: false,
+    has_soft_float: true,
+    has_float_min_max: false,
+    has_linker: true,
+    has_indirect_functions: false,
+    runs_fini_array: false,
+};
+
+const ABI: Abi = Abi {
+    va_list: Some(VaList::Pointer),
+    vectors: VectorAbi::SCALARS,
+    f128_suffix: "l",
+};
 
 pub(super) fn target(name: &str) -> Target {
     Target {
@@ -28,6 +67,8 @@ pub(super) fn target(name: &str) -> Target {
         isa: Some(Isa::Wasm32),
         address_bits: 32,
         container: Container::Wasm,
+        features: FEATURES,
+        abi: ABI,
         registers: [Register {
             name: "sp".into(),
             dwarf: 0,
@@ -37,7 +78,7 @@ pub(super) fn target(name: &str) -> Target {
         .collect(),
         stack_pointer: Reg::number(0),
         frame_pointer: None,
-        frame_base: FrameBaseKind::Register,
+        frame_base: FrameBaseKind::Wasm,
         return_address: 0,
         call_pushes: 0,
         stack_align: 16,

@@ -1,6 +1,10 @@
 //! x86-64 under the System V ABI. Registers are numbered as instructions encode them.
 
-use super::{Container, Convention, Elf, FrameBaseKind, Isa, Reg, Register, Target};
+use super::{
+    Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
+    RelocationNumbers, SaveArea, Target, VaList, VectorAbi,
+};
+use crate::{RelocationKind as Kind, TlsRelocation as Tls};
 
 pub const RAX: Reg = Reg::number(0);
 pub const RCX: Reg = Reg::number(1);
@@ -21,16 +25,61 @@ pub const fn xmm(number: u32) -> Reg {
 }
 
 const EM_X86_64: u16 = 62;
-pub const R_X86_64_64: u32 = 1;
-pub const R_X86_64_PC32: u32 = 2;
-pub const R_X86_64_PLT32: u32 = 4;
-pub const R_X86_64_32: u32 = 10;
-pub const R_X86_64_DTPOFF64: u32 = 17;
-pub const R_X86_64_GOTTPOFF: u32 = 22;
-pub const R_X86_64_TPOFF32: u32 = 23;
-pub const R_X86_64_GOTPC32_TLSDESC: u32 = 34;
-pub const R_X86_64_TLSDESC_CALL: u32 = 35;
-pub const R_X86_64_REX_GOTPCRELX: u32 = 42;
+const R_X86_64_64: u32 = 1;
+const R_X86_64_PC32: u32 = 2;
+const R_X86_64_PLT32: u32 = 4;
+const R_X86_64_32: u32 = 10;
+const R_X86_64_DTPOFF64: u32 = 17;
+const R_X86_64_GOTTPOFF: u32 = 22;
+const R_X86_64_TPOFF32: u32 = 23;
+const R_X86_64_GOTPC32_TLSDESC: u32 = 34;
+const R_X86_64_TLSDESC_CALL: u32 = 35;
+const R_X86_64_REX_GOTPCRELX: u32 = 42;
+
+const RELOCATIONS: RelocationNumbers = &[
+    (Kind::Call, R_X86_64_PLT32),
+    (Kind::GotRelative32, R_X86_64_REX_GOTPCRELX),
+    (Kind::ThreadLocal(Tls::ModuleOffset), R_X86_64_DTPOFF64),
+    (Kind::ThreadLocal(Tls::Offset32), R_X86_64_TPOFF32),
+    (Kind::ThreadLocal(Tls::GotRelative32), R_X86_64_GOTTPOFF),
+    (
+        Kind::ThreadLocal(Tls::DescriptorRelative32),
+        R_X86_64_GOTPC32_TLSDESC,
+    ),
+    (
+        Kind::ThreadLocal(Tls::DescriptorCall),
+        R_X86_64_TLSDESC_CALL,
+    ),
+];
+
+/// Section 3.5.7 of the ABI. The save area holds six integer registers and then eight vector ones.
+const VA_LIST: VaList = VaList::SavedRegisters {
+    size: 24,
+    stack_field: 8,
+    integers: SaveArea {
+        base_field: 16,
+        offset_field: 0,
+        limit: 6 * 8,
+        stride: 8,
+    },
+    floats: SaveArea {
+        base_field: 16,
+        offset_field: 4,
+        limit: 6 * 8 + 8 * 16,
+        stride: 16,
+    },
+};
+
+const ABI: Abi = Abi {
+    va_list: Some(VA_LIST),
+    vectors: VectorAbi {
+        min_packed_lanes: Some(2),
+        min_integer_bits: 0,
+        baseline_bits: 128,
+    },
+    // `long double` is the 80-bit type.
+    f128_suffix: "f128",
+};
 
 pub(super) fn target(name: &str) -> Target {
     let legacy = [
@@ -79,7 +128,13 @@ pub(super) fn target(name: &str) -> Target {
             address: R_X86_64_64,
             absolute32: R_X86_64_32,
             relative32: R_X86_64_PC32,
+            other_relocations: RELOCATIONS,
         }),
+        features: Features {
+            has_x87: true,
+            ..Features::HOSTED
+        },
+        abi: ABI,
         registers: registers.collect(),
         stack_pointer: RSP,
         frame_pointer: Some(RBP),

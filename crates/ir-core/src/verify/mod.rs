@@ -11,7 +11,8 @@ mod target;
 pub use module::verify_module;
 pub(crate) use recipes::Recipes;
 
-use crate::target::{Container, Target, nvptx};
+use crate::RelocationKind;
+use crate::target::Target;
 use crate::{BlockId, Edge, Error, Fragment, Frame, Header, Relocation, SlotRole, Type};
 
 pub(crate) type Verdict = Result<(), Error>;
@@ -150,11 +151,10 @@ pub(crate) fn check_graph<'a>(
 }
 
 pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
-    let kinds = target.container.data_relocations();
-    let width = match (&target.container, relocation.kind) {
-        (Container::Ptx(_), nvptx::GENERIC_ADDRESS) => 8,
-        (_, kind) if kind == kinds.address => target.address_type().bytes(),
-        (_, kind) if kind == kinds.absolute32 || kind == kinds.relative32 => 4,
+    let width = match relocation.kind {
+        RelocationKind::Address | RelocationKind::GenericAddress => target.address_type().bytes(),
+        RelocationKind::Absolute32 | RelocationKind::Relative32 => 4,
+        // The others patch an instruction, of which at least the first byte has to exist.
         _ => 1,
     };
     let offset = relocation.offset;

@@ -7,7 +7,6 @@ use super::target::check_target;
 use super::{Verdict, check_align, check_relocation, within};
 use crate::finished::{Callee, Effect};
 use crate::source::{GlobalValue, Tag};
-use crate::target::Container;
 use crate::{
     Data, EntityRef, Error, Function, Instance, Linkage, Module, Recipe, RelocationTarget, Symbol,
     SymbolId, SymbolKind, Values, finished, ssa,
@@ -92,7 +91,7 @@ impl<'a> Checker<'a> {
         let may_be_indirect = symbol.alias_of.is_some()
             && symbol.kind == SymbolKind::Function
             && symbol.linkage != Linkage::Private
-            && matches!(self.module.target.container, Container::Elf(_));
+            && self.module.target.features.has_indirect_functions;
         require!(
             may_be_indirect || !symbol.is_indirect,
             "`{}` is indirect, which only an alias of a function can be, in ELF and if it is not private",
@@ -135,14 +134,14 @@ impl<'a> Checker<'a> {
             check_text(comdat)?;
         }
         let has_space = *space == ssa::Space::Generic
-            || *kind == SymbolKind::Data && self.module.target.is_gpu();
+            || *kind == SymbolKind::Data && self.module.target.features.has_address_spaces;
         require!(
             has_space,
             "{kind} `{name}` cannot lie in the {space} address space"
         );
         let may_be_per_thread = *kind == SymbolKind::Data
             && *linkage != Linkage::Common
-            && !self.module.target.is_gpu();
+            && self.module.target.features.allows_thread_locals;
         let is_per_thread = self.module.symbols[id].thread_local.is_some();
         require!(
             may_be_per_thread || !is_per_thread,
@@ -239,7 +238,7 @@ impl<'a> Checker<'a> {
     fn ssa(&mut self, function: &ssa::Function) -> Verdict {
         let source = &self.module.source;
         for block in function.blocks.values() {
-            check_position_id(block.exit_position, source)?;
+            check_position_id(block.terminator_position, source)?;
             for inst in &block.insts {
                 check_position_id(inst.position, source)?;
                 match &inst.opcode {

@@ -3,7 +3,7 @@
 
 use super::{Verdict, check_fragment, within};
 use crate::graph::Lists;
-use crate::source::{Attr, Datum, Entity, EntityId, Position, PositionId, Source, Tag};
+use crate::source::{Attr, AttrValue, Entity, EntityId, Position, PositionId, Source, Tag};
 use crate::{EntityRef, Error};
 
 const SCOPES: &[Tag] = &[Tag::Function, Tag::Block];
@@ -117,37 +117,45 @@ fn check_entity(entity: &Entity, source: &Source) -> Verdict {
     Ok(())
 }
 
-fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
+fn check_datum(attr: Attr, datum: &AttrValue, source: &Source) -> Verdict {
     use Attr::*;
-    let is_number = matches!(datum, Datum::Unsigned(_) | Datum::Signed(_));
-    let is_entity = matches!(datum, Datum::Entity(_));
+    let is_number = matches!(datum, AttrValue::Unsigned(_) | AttrValue::Signed(_));
+    let is_entity = matches!(datum, AttrValue::Entity(_));
     let (fits, wanted) = match attr {
         Name | LinkageName | Producer | TemplateName => {
-            (matches!(datum, Datum::Text(_)), "a string")
+            (matches!(datum, AttrValue::Text(_)), "a string")
         }
-        File => (matches!(datum, Datum::File(_)), "a file"),
+        File => (matches!(datum, AttrValue::File(_)), "a file"),
         Type | Unit | Specification | Import | ContainingType | Discriminant => {
             (is_entity, "an entity")
         }
-        Value | DiscriminantValue => (is_number || matches!(datum, Datum::Bytes(_)), "a number"),
+        Value | DiscriminantValue => (
+            is_number || matches!(datum, AttrValue::Bytes(_)),
+            "a number",
+        ),
         Count | LowerBound => (is_number || is_entity, "a number or a variable"),
         Line | Column | Size | Align | Offset | BitOffset | BitSize | Encoding | Argument
         | BodyLine | Language | CallingConvention | Accessibility | Virtuality | VirtualIndex
-        | VirtualOffset => (matches!(datum, Datum::Unsigned(_)), "a number with no sign"),
+        | VirtualOffset => (
+            matches!(datum, AttrValue::Unsigned(_)),
+            "a number with no sign",
+        ),
         External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms
         | LinesOnly | Explicit | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues
-        | Main => (matches!(datum, Datum::Flag), "no value"),
+        | Main => (matches!(datum, AttrValue::Flag), "no value"),
     };
     require!(fits, "it takes {wanted}");
     match (attr, datum) {
-        (_, Datum::Text(text)) => check_text(text)?,
-        (_, &Datum::File(file)) => require!(source.files.is_valid(file), "{file} does not exist"),
-        (Unit, &Datum::Entity(unit)) => check_tag(unit, &[Tag::Unit], source)?,
-        (Discriminant, &Datum::Entity(member)) => check_tag(member, &[Tag::Member], source)?,
-        (Import, &Datum::Entity(id)) => {
+        (_, AttrValue::Text(text)) => check_text(text)?,
+        (_, &AttrValue::File(file)) => {
+            require!(source.files.is_valid(file), "{file} does not exist")
+        }
+        (Unit, &AttrValue::Entity(unit)) => check_tag(unit, &[Tag::Unit], source)?,
+        (Discriminant, &AttrValue::Entity(member)) => check_tag(member, &[Tag::Member], source)?,
+        (Import, &AttrValue::Entity(id)) => {
             require!(source.entities.is_valid(id), "entity {id} does not exist")
         }
-        (Specification, &Datum::Entity(id)) => {
+        (Specification, &AttrValue::Entity(id)) => {
             check_tag(id, &[Tag::Function, Tag::Variable, Tag::Member], source)?;
             require!(
                 !source.entities[id].has(Specification),
@@ -155,7 +163,7 @@ fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
                 describe(id, source)
             );
         }
-        (Type | ContainingType, &Datum::Entity(id)) => {
+        (Type | ContainingType, &AttrValue::Entity(id)) => {
             require!(source.entities.is_valid(id), "entity {id} does not exist");
             require!(
                 is_type(source.entities[id].tag),
@@ -163,7 +171,7 @@ fn check_datum(attr: Attr, datum: &Datum, source: &Source) -> Verdict {
                 describe(id, source)
             );
         }
-        (_, &Datum::Entity(variable)) => {
+        (_, &AttrValue::Entity(variable)) => {
             check_tag(variable, &[Tag::Variable, Tag::Parameter], source)?
         }
         _ => {}

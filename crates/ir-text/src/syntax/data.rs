@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ir_core::finished::Chunk;
 
-use ir_core::{Data, Relocation, RelocationTarget};
+use ir_core::{Data, Relocation, RelocationKind, RelocationTarget};
 
 use crate::lexer::{quote, to_hex};
 use crate::parser::{Parsed, Parser};
@@ -68,9 +68,10 @@ impl Parser<'_> {
         };
         let addend = self.input.addend()?;
         let kind = if self.input.eat("kind") {
-            self.input.assigned()?
+            let number = self.input.assigned()?;
+            self.module.target.container.relocation_kind(number)
         } else {
-            self.module.target.address_relocation()
+            RelocationKind::Address
         };
         Ok(Relocation {
             offset,
@@ -150,10 +151,16 @@ impl Printer<'_> {
             RelocationTarget::Code => "code".into(),
             RelocationTarget::Pool => "pool".into(),
         };
+        let number = |kind| {
+            let container = &self.module.target.container;
+            container
+                .relocation_number(kind)
+                .expect("the target has each relocation that its code uses")
+        };
         let kind = defaulted(
             "kind",
-            relocation.kind,
-            self.module.target.address_relocation(),
+            number(relocation.kind),
+            number(RelocationKind::Address),
         );
         format!(
             "reloc {} {target}{}{kind}",

@@ -1,8 +1,8 @@
 //! Files, entities, positions and globals.
 
 use ir_core::source::{
-    Atom, Attr, Datum, Entity, EntityId, File, FileId, Global, GlobalValue, Position, PositionId,
-    Source, Tag,
+    Atom, Attr, AttrValue, Entity, EntityId, File, FileId, Global, GlobalValue, Position,
+    PositionId, Source, Tag,
 };
 use ir_core::{EntityRef, Error, Fragment, Instance, PrimaryMap};
 use rustc_hash::FxHashMap;
@@ -164,7 +164,7 @@ impl Parser<'_> {
                 if self.input.eat("=") {
                     self.datum()?
                 } else {
-                    Datum::Flag
+                    AttrValue::Flag
                 },
             ));
         }
@@ -179,14 +179,14 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn datum(&mut self) -> Parsed<Datum> {
+    fn datum(&mut self) -> Parsed<AttrValue> {
         Ok(match self.input.kind() {
-            Kind::String => Datum::Text(self.input.string()?.into()),
-            Kind::Entity => Datum::Entity(self.entity()?),
-            Kind::Bytes => Datum::Bytes(self.input.bytes()?.into()),
-            Kind::Number => Datum::Unsigned(self.input.number()?),
-            _ if matches!(self.input.peek(), "+" | "-") => Datum::Signed(self.input.number()?),
-            _ if self.input.peek().starts_with("file") => Datum::File(self.file()?),
+            Kind::String => AttrValue::Text(self.input.string()?.into()),
+            Kind::Entity => AttrValue::Entity(self.entity()?),
+            Kind::Bytes => AttrValue::Bytes(self.input.bytes()?.into()),
+            Kind::Number => AttrValue::Unsigned(self.input.number()?),
+            _ if matches!(self.input.peek(), "+" | "-") => AttrValue::Signed(self.input.number()?),
+            _ if self.input.peek().starts_with("file") => AttrValue::File(self.file()?),
             _ => {
                 return Err(self
                     .input
@@ -229,15 +229,15 @@ impl Printer<'_> {
         ));
     }
 
-    fn datum(&self, datum: &Datum) -> String {
+    fn datum(&self, datum: &AttrValue) -> String {
         match datum {
-            Datum::Flag => String::new(),
-            Datum::Unsigned(number) => format!("={number}"),
-            Datum::Signed(number) => format!("={number:+}"),
-            Datum::Bytes(bytes) => format!("={}", to_hex(bytes, " ")),
-            Datum::Text(text) => format!("={}", quote(&**text)),
-            Datum::Entity(entity) => format!("={}", self.entity(*entity)),
-            Datum::File(file) => format!("={file}"),
+            AttrValue::Flag => String::new(),
+            AttrValue::Unsigned(number) => format!("={number}"),
+            AttrValue::Signed(number) => format!("={number:+}"),
+            AttrValue::Bytes(bytes) => format!("={}", to_hex(bytes, " ")),
+            AttrValue::Text(text) => format!("={}", quote(&**text)),
+            AttrValue::Entity(entity) => format!("={}", self.entity(*entity)),
+            AttrValue::File(file) => format!("={file}"),
         }
     }
 

@@ -1,8 +1,8 @@
 //! Functions in SSA form.
 
 use ir_core::ssa::{
-    Access, Atomic, Block, Call, Exit, Function, Gpu, Inst, Intrinsic, Opcode, Order, Passing,
-    Signature, Space, TailCall, Threads,
+    Access, Atomic, Block, Call, Function, Gpu, Inst, Intrinsic, Opcode, Order, Passing, Signature,
+    Space, TailCall, Terminator, Threads,
 };
 use ir_core::{BlockId, Edge, Error, Header, Op, PrimaryMap, ValueId};
 
@@ -117,7 +117,7 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
             body.code(text, inst.position);
         }
         let text = body.exit(block);
-        body.code(text, block.exit_position);
+        body.code(text, block.terminator_position);
     }
     printer.line("}");
 }
@@ -339,16 +339,16 @@ impl Parser<'_> {
         let Some(word) = self.input.read(|word| is_exit(word).then_some(word)) else {
             return Ok(false);
         };
-        block.exit = match word {
-            "unreachable" => Exit::Unreachable,
-            "return" => Exit::Return(self.rest(Self::operand)?.into()),
+        block.terminator = match word {
+            "unreachable" => Terminator::Unreachable,
+            "return" => Terminator::Return(self.rest(Self::operand)?.into()),
             "invoke" => {
                 block.edges = self.separated(Self::edge)?.into();
-                Exit::Invoke
+                Terminator::Invoke
             }
             "jump" => {
                 block.edges.push(self.edge()?);
-                Exit::Jump
+                Terminator::Jump
             }
             _ => {
                 let (value, mut cases) = (self.operand()?, Vec::new());
@@ -364,19 +364,30 @@ impl Parser<'_> {
                 choice(word, value, cases, offset)?
             }
         };
-        block.exit_position = self.line_position()?;
+        block.terminator_position = self.line_position()?;
         Ok(true)
     }
 }
 
-fn choice(word: &str, value: ValueId, mut cases: Vec<(u64, u32)>, offset: usize) -> Parsed<Exit> {
+fn choice(
+    word: &str,
+    value: ValueId,
+    mut cases: Vec<(u64, u32)>,
+    offset: usize,
+) -> Parsed<Terminator> {
     cases.sort_unstable();
     Ok(match word {
-        "branch" => Exit::Branch(value),
-        "indirect" => Exit::Indirect(value),
-        "switch" => Exit::Switch(value, cases),
+        "branch" => Terminator::Branch(value),
+        "indirect" => Terminator::Indirect(value),
+        "switch" => Terminator::Switch(
+            value,
+            cases
+                .into_iter()
+                .map(|(number, edge)| ir_core::ssa::Case { number, edge })
+                .collect(),
+        ),
         _ if (0..).zip(&cases).all(|(index, case)| case.0 == index) => {
-            Exit::Table(value, cases.into_iter().map(|(_, edge)| edge).collect())
+            Terminator::Table(value, cases.into_iter().map(|(_, edge)| edge).collect())
         }
         _ => {
             return Err(Error::at(
@@ -389,15 +400,20 @@ fn choice(word: &str, value: ValueId, mut cases: Vec<(u64, u32)>, offset: usize)
 
 impl BodyPrinter<'_, '_> {
     fn exit(&mut self, block: &Block) -> String {
-        let (word, mut cases) = match &block.exit {
-            Exit::Unreachable => ("unreachable", Vec::new()),
-            Exit::Return(_) => ("return", Vec::new()),
-            Exit::Jump => ("jump", Vec::new()),
-            Exit::Invoke => ("invoke", Vec::new()),
-            Exit::Branch(_) => ("branch", Vec::new()),
-            Exit::Switch(_, cases) => ("switch", cases.clone()),
-            Exit::Table(_, entries) => ("table", (0..).zip(entries.iter().copied()).collect()),
-            Exit::Indirect(_) => ("indirect", Vec::new()),
+        let (word, mut cases) = match &block.terminator {
+            Terminator::Unreachable => ("unreachable", Vec::new()),
+            Terminator::Return(_) => ("return", Vec::new()),
+            Terminator::Jump => ("jump", Vec::new()),
+            Terminator::Invoke => ("invoke", Vec::new()),
+            Terminator::Branch(_) => ("branch", Vec::new()),
+            Terminator::Switch(_, cases) => (
+                "switch",
+                cases.iter().map(|case| (case.number, case.edge)).collect(),
+            ),
+            Terminator::Table(_, entries) => {
+                ("table", (0..).zip(entries.iter().copied()).collect())
+            }
+            Terminator::Indirect(_) => ("indirect", Vec::new()),
         };
         cases.sort_unstable();
         let mut numbers = vec![Vec::new(); block.edges.len()];
@@ -405,7 +421,7 @@ impl BodyPrinter<'_, '_> {
             .into_iter()
             .for_each(|(number, edge)| numbers[edge as usize].push(number));
         let mut parts: Vec<String> = block
-            .exit
+            .terminator
             .args()
             .iter()
             .map(|&arg| self.operand(arg))

@@ -1,7 +1,8 @@
 //! Targets, their registers and their calling conventions.
 
 use ir_core::target::{
-    Container, Convention, ConventionId, Elf, FrameBaseKind, Reg, RegSet, Register, Target,
+    Abi, Container, Convention, ConventionId, Elf, Features, FrameBaseKind, Reg, RegSet, Register,
+    Target,
 };
 use ir_core::{Error, Module, PrimaryMap};
 
@@ -18,7 +19,7 @@ pub(super) fn parse_target(mut input: Tokens) -> Parsed<Parser> {
         true => Some(
             input
                 .expect("=")
-                .and_then(|()| input.require("`register` or `cfa`", FrameBaseKind::from_name))?,
+                .and_then(|()| input.require("`register` or `cfa`", chosen_frame_base))?,
         ),
         false => None,
     };
@@ -54,6 +55,11 @@ pub(super) fn parse_target(mut input: Tokens) -> Parsed<Parser> {
     })
 }
 
+/// The kinds of frame base that a file may ask for. Wasm's is implied by its target.
+fn chosen_frame_base(word: &str) -> Option<FrameBaseKind> {
+    FrameBaseKind::from_name(word).filter(|&kind| kind != FrameBaseKind::Wasm)
+}
+
 fn parse_description<'a>(
     input: &mut Tokens<'a>,
     name: String,
@@ -72,6 +78,7 @@ fn parse_description<'a>(
         absolute32: input.field("absolute32")?,
         relative32: input.field("relative32")?,
         has_addends: input.eat("addends"),
+        other_relocations: &[],
     };
     input.take(Kind::Newline)?;
     let mut registers = PrimaryMap::new();
@@ -99,6 +106,8 @@ fn parse_description<'a>(
         isa: None,
         address_bits,
         container: Container::Elf(elf),
+        features: Features::HOSTED,
+        abi: Abi::UNKNOWN,
         registers,
         stack_pointer,
         frame_pointer,
@@ -186,6 +195,7 @@ impl Printer<'_> {
             address,
             absolute32,
             relative32,
+            ..
         }) = target.container
         else {
             unreachable!("only a target for ELF can be described")

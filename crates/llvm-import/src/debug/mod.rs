@@ -10,7 +10,7 @@ mod nodes;
 mod records;
 mod spelling;
 
-use ir_core::source::{Atom, Attr, Datum, EntityId, FileId, Position, PositionId, Source, Tag};
+use ir_core::source::{Atom, Attr, AttrValue, EntityId, FileId, Position, PositionId, Source, Tag};
 use ir_core::{EntityRef, PrimaryMap};
 pub(crate) use nodes::skip_node;
 use nodes::{Id, Nodes};
@@ -176,7 +176,9 @@ impl<'a> Metadata<'a> {
         for &(symbol, node) in &symbols.described_declarations {
             let id = self.nodes.entity(&mut { node })?;
             let entity = &self.source.entities[id];
-            if entity.tag == Tag::Function && entity.get(Attr::Declaration) == Some(&Datum::Flag) {
+            if entity.tag == Tag::Function
+                && entity.get(Attr::Declaration) == Some(&AttrValue::Flag)
+            {
                 symbols.table[symbol].declaration = Some(id);
             }
         }

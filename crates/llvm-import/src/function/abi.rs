@@ -1,7 +1,7 @@
 //! How values cross calls. A *carrier* is what travels: a scalar, widened if C extends it, or a vector register.
 
 use ir_core::ssa::{Passing, Signature};
-use ir_core::target::{ConventionId, Isa, Target};
+use ir_core::target::{ConventionId, Target};
 use ir_core::{BlockId, Linkage, Op, SymbolId, Type, ValueId};
 
 use super::{Body, Scalars};
@@ -30,9 +30,8 @@ impl Stowage {
             is_vector,
             ..
         } = leaf;
-        let is_arm = target.isa == Some(Isa::Aarch64);
-        let has_vectors =
-            is_arm || lanes > 1 && (target.isa == Some(Isa::X86_64) || target.is_gpu());
+        let abi = target.abi.vectors;
+        let has_vectors = abi.min_packed_lanes.is_some_and(|least| lanes >= least);
         if !(is_vector && has_vectors) || element.bits() > 64 {
             let carrier = match element {
                 Type::Int(..32) if attributes.extension.is_some() => Type::I32,
@@ -47,7 +46,7 @@ impl Stowage {
         }
         // The bits that a short vector is stretched over, as LLVM does it.
         let stretched = match element {
-            Type::Int(_) if is_arm && lanes > 1 => 64,
+            Type::Int(_) if abi.min_integer_bits > 0 && lanes > 1 => abi.min_integer_bits,
             Type::BOOL => 128,
             _ => 0,
         };
@@ -169,11 +168,7 @@ impl Body<'_, '_> {
                 .attributes
                 .has(FunctionAttributes::WIDER_REGISTERS)
         {
-            let usual = if self.context.target.isa == Some(Isa::X86_64) {
-                128
-            } else {
-                0
-            };
+            let usual = self.context.target.abi.vectors.baseline_bits;
             let is_wider = |leaf: &Leaf| leaf.lanes > 1 && leaf.lanes * leaf.element.bits() > usual;
             if ty.leaves(&self.start)?.iter().any(is_wider) {
                 return Err(self

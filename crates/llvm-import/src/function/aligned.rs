@@ -26,7 +26,7 @@ impl Body<'_, '_> {
     /// The alignment that follows a load or store, if the target minds.
     pub(super) fn stated_alignment(&self, ty: &Ty) -> Result<Option<u32>> {
         let mut ahead = self.cursor;
-        if !self.context.target.is_gpu() {
+        if !self.context.target.features.needs_aligned_access {
             return Ok(None);
         }
         if ahead.eat(b',') && ahead.eat_word("align") {

@@ -57,7 +57,7 @@ impl Body<'_, '_> {
     /// Looks at the alignment that follows, if there is one.
     pub(super) fn check_atomic_size(&self, size: u64) -> Result<()> {
         let mut ahead = self.cursor;
-        if size > if self.context.target.is_gpu() { 8 } else { 16 } {
+        if size > self.context.target.features.max_atomic_bytes.into() {
             Err(self
                 .start
                 .unsupported(format_args!("an atomic access to {size} bytes")))

@@ -195,7 +195,7 @@ impl Body<'_, '_> {
             ("powi", Type::F64) => "__powidf2".into(),
             ("powi", Type::F80) => "__powixf2".into(),
             ("powi", _) => "__powitf2".into(),
-            _ => format!("{name}{}", target.math_suffix(computed)),
+            _ => format!("{name}{}", target.abi.math_suffix(computed)),
         };
         let widen = |&arg| {
             if self.code.ty(arg) == ty {

@@ -3,7 +3,7 @@
 //! Invariant: however an LLVM block ends, it has one edge to each of its successors, which may leave from
 //! a helper block. So each input of a phi has exactly one place to go.
 
-use ir_core::ssa::Exit;
+use ir_core::ssa::Terminator;
 use ir_core::{BlockId, Edge, Op, Recipe, SecondaryMap, Type, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -127,7 +127,7 @@ impl<'a> Body<'a, '_> {
     fn exit(
         &mut self,
         origin: BlockId,
-        exit: Exit,
+        terminator: Terminator,
         successors: impl IntoIterator<Item = Successor<'a>>,
     ) {
         let (from, first) = (self.code.block, self.links.edges.len());
@@ -141,8 +141,8 @@ impl<'a> Body<'a, '_> {
         self.links
             .edges
             .extend(successors.into_iter().enumerate().map(loose));
-        self.code.exit(
-            exit,
+        self.code.terminate(
+            terminator,
             (first..self.links.edges.len()).map(|_| Edge::to(BlockId::ENTRY)),
         );
     }
@@ -177,7 +177,7 @@ impl<'a> Body<'a, '_> {
                 .error("this is not the type that the function returns"));
         }
         self.code
-            .exit(Exit::Return(SmallVec::from_slice(&results)), []);
+            .terminate(Terminator::Return(SmallVec::from_slice(&results)), []);
         Ok(())
     }
 
@@ -185,7 +185,7 @@ impl<'a> Body<'a, '_> {
         let origin = self.code.block;
         if self.cursor.peek() == b'l' {
             let only = self.successor()?;
-            self.exit(origin, Exit::Jump, [only]);
+            self.exit(origin, Terminator::Jump, [only]);
             return Ok(());
         }
         let condition = self.integer()?;
@@ -193,12 +193,12 @@ impl<'a> Body<'a, '_> {
         let (_, first) = (self.cursor.expect(b',')?, self.successor()?);
         let (_, second) = (self.cursor.expect(b',')?, self.successor()?);
         if first.name == second.name {
-            self.exit(origin, Exit::Jump, [first]);
+            self.exit(origin, Terminator::Jump, [first]);
         } else {
             self.links
                 .mentions
                 .extend([self.links.edges.len(), self.links.edges.len() + 1]);
-            self.exit(origin, Exit::Branch(condition), [first, second]);
+            self.exit(origin, Terminator::Branch(condition), [first, second]);
         }
         Ok(())
     }
@@ -237,9 +237,12 @@ impl<'a> Body<'a, '_> {
         if ty.bits() <= 64 {
             let cases = cases
                 .into_iter()
-                .map(|(number, index)| (number[0], index as u32))
+                .map(|(number, index)| ir_core::ssa::Case {
+                    number: number[0],
+                    edge: index as u32,
+                })
                 .collect();
-            self.exit(origin, Exit::Switch(value, cases), successors);
+            self.exit(origin, Terminator::Switch(value, cases), successors);
         } else {
             let cases: Vec<_> = cases
                 .into_iter()
@@ -292,8 +295,10 @@ impl<'a> Body<'a, '_> {
         for (&landing, label) in landings.iter().zip(labels) {
             self.code.function.blocks[landing].label = Some(label);
         }
-        self.code
-            .exit(Exit::Indirect(address), landings.into_iter().map(Edge::to));
+        self.code.terminate(
+            Terminator::Indirect(address),
+            landings.into_iter().map(Edge::to),
+        );
         Ok(())
     }
 
@@ -302,7 +307,7 @@ impl<'a> Body<'a, '_> {
         let origin = self.code.block;
         let landing = |successor| {
             self.code.block = self.code.add_block();
-            self.exit(origin, Exit::Jump, [successor]);
+            self.exit(origin, Terminator::Jump, [successor]);
             self.code.block
         };
         let landings = successors.into_iter().map(landing).collect();
@@ -320,13 +325,14 @@ impl<'a> Body<'a, '_> {
         let landings = self.landings(successors);
         for &(case, index) in cases {
             let (is_equal, next) = (self.code.binary(Op::Eq, value, case), self.code.add_block());
-            self.code.exit(
-                Exit::Branch(is_equal),
+            self.code.terminate(
+                Terminator::Branch(is_equal),
                 [Edge::to(landings[index]), Edge::to(next)],
             );
             self.code.block = next;
         }
-        self.code.exit(Exit::Jump, [Edge::to(landings[0])]);
+        self.code
+            .terminate(Terminator::Jump, [Edge::to(landings[0])]);
     }
 
     pub(super) fn phi(&mut self) -> Result<Scalars> {

@@ -3,7 +3,7 @@
 //! Each `invoke` gets a pad of its own, which takes the exception and jumps to the block of the `landingpad`.
 //! That block has the exception and the selector as its last two parameters.
 
-use ir_core::ssa::{Call, Exit, Intrinsic, Opcode};
+use ir_core::ssa::{Call, Intrinsic, Opcode, Terminator};
 use ir_core::{BlockId, Clause, Edge, Exceptions, HandlerId, Recipe, SymbolId, Type, ValueId};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -77,12 +77,7 @@ impl<'a> Body<'a, '_> {
     }
 
     pub(super) fn invoke(&mut self) -> Result<Option<Scalars>> {
-        if self
-            .context
-            .target
-            .isa
-            .is_none_or(|isa| !isa.has_exceptions())
-        {
+        if !self.context.target.features.has_exceptions {
             return Err(self
                 .start
                 .error("exceptions are not supported on this target"));
@@ -108,7 +103,7 @@ impl<'a> Body<'a, '_> {
             [self.address, Type::I32].map(|ty| self.code.function.values.opaque(ty)),
         );
         self.code
-            .exit(Exit::Invoke, landings.into_iter().map(Edge::to));
+            .terminate(Terminator::Invoke, landings.into_iter().map(Edge::to));
         self.unwinding.invokes.push(Invoke {
             block,
             pad,
@@ -189,7 +184,7 @@ impl<'a> Body<'a, '_> {
                 .ok_or_else(|| lacking(to.place))?;
             edge.args.extend(caught);
             // Unwinding is no part of the call's line.
-            (blocks[pad].is_cold, blocks[pad].exit_position) = (true, None);
+            (blocks[pad].is_cold, blocks[pad].terminator_position) = (true, None);
             for inst in &mut blocks[block].insts {
                 if let Opcode::Call(call) = &mut inst.opcode {
                     call.handler = call.handler.and(Some(handler));

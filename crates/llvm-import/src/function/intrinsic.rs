@@ -89,7 +89,7 @@ impl Body<'_, '_> {
                     .ok_or_else(|| unknown(self))?,
             ),
             None if is_transfer
-                && self.context.target.is_gpu()
+                && self.context.target.features.needs_aligned_access
                 && self.transfer_aligned(name, &flat, align) =>
             {
                 Some(Scalars::new())
@@ -316,7 +316,9 @@ impl Body<'_, '_> {
                 self.checked(Op::FAdd, ty, &[product, c])?
             }
             // A GPU has these as instructions, which it knows by the names in the C library.
-            ("minnum" | "maxnum", _) if is_uniform && self.context.target.is_gpu() => {
+            ("minnum" | "maxnum", _)
+                if is_uniform && self.context.target.features.has_float_min_max =>
+            {
                 self.call_math(&format!("f{}", &name[..3]), result, args)?
             }
             (_, &[a, b])

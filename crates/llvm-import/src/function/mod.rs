@@ -69,7 +69,7 @@ pub(crate) fn read<'a>(
 
 fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result<Lowered> {
     let prototype = &definition.prototype;
-    if prototype.is_kernel && !context.target.is_gpu() {
+    if prototype.is_kernel && !context.target.features.has_kernels {
         return Err(Error::new(
             "calling convention `ptx_kernel` is not supported on this target",
         ));
@@ -100,7 +100,7 @@ fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result
         protector: prototype
             .attributes
             .protector()
-            .filter(|_| !context.target.is_gpu()),
+            .filter(|_| context.target.features.has_stack_protector),
         probes_stack: prototype.attributes.has(FunctionAttributes::PROBE_STACK),
         text_offset: Some(definition.offset),
         ..Header::new(definition.symbol)
@@ -309,7 +309,7 @@ impl<'a> Body<'a, '_> {
                             .iter_mut()
                             .for_each(|inst| inst.position = position);
                         if is_exit {
-                            block.exit_position = position;
+                            block.terminator_position = position;
                         }
                     }
                 }

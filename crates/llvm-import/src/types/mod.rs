@@ -180,7 +180,7 @@ impl<'a> Types<'a> {
         let layout = Layout::new(outline.data_layout, target.address_bits)?;
         let mut types = Self {
             address: target.address_type(),
-            has_spaces: target.is_gpu(),
+            has_spaces: target.features.has_address_spaces,
             layout,
             named: NameMap::new(0),
         };

@@ -7,7 +7,7 @@ const EDGES: [i16; 9] = [0, 1, -1, 5, 16, 181, -200, i16::MAX, i16::MIN];
 /// The value that `body` leaves in `%r`.
 fn fold(ty: &str, body: &str) -> u64 {
     let function = crate::function(&format!("define {ty} @f() {{ {body}\n ret {ty} %r }}"));
-    let result = function.blocks[BlockId::ENTRY].exit.args()[0];
+    let result = function.blocks[BlockId::ENTRY].terminator.args()[0];
     function
         .values
         .as_constant(result)

@@ -1,4 +1,4 @@
-use ir_core::ssa::{Exit, Opcode, Passing, TailCall};
+use ir_core::ssa::{Opcode, Passing, TailCall, Terminator};
 use ir_core::{BlockId, EntityRef, Op, Recipe, Type};
 
 use crate::{function, module};
@@ -17,8 +17,13 @@ fn a_phi_gets_one_argument_for_a_repeated_predecessor() {
     );
     let entry = &function.blocks[BlockId::ENTRY];
     assert_eq!(
-        entry.exit,
-        Exit::Switch(entry.params[0], vec![(1, 1), (0xffff_fffe, 1)])
+        entry.terminator,
+        Terminator::Switch(
+            entry.params[0],
+            [1, 0xffff_fffe]
+                .map(|number| ir_core::ssa::Case { number, edge: 1 })
+                .into()
+        )
     );
     assert_eq!(
         entry.edges[1]
@@ -37,7 +42,7 @@ fn a_value_may_be_used_above_its_definition() {
     );
     let returned = function
         .values
-        .resolve(function.blocks[BlockId::new(1)].exit.args()[0]);
+        .resolve(function.blocks[BlockId::new(1)].terminator.args()[0]);
     assert_eq!(
         function.blocks[BlockId::new(2)].insts[0].results(),
         [returned]
@@ -51,7 +56,7 @@ fn an_address_ends_with_its_constant() {
          define ptr @f(ptr %p, i32 %i) { %q = getelementptr inbounds %pair, ptr %p, i32 %i, i32 1\n ret ptr %q }",
     );
     let (values, entry) = (&function.values, &function.blocks[BlockId::ENTRY]);
-    let [sum, offset, _] = values.made_by(Op::Add, entry.exit.args()[0]).unwrap();
+    let [sum, offset, _] = values.made_by(Op::Add, entry.terminator.args()[0]).unwrap();
     let [base, scaled, _] = values.made_by(Op::Add, sum).unwrap();
     let [index, shift, _] = values.made_by(Op::Shl, scaled).unwrap();
     assert_eq!(
@@ -120,7 +125,7 @@ fn only_the_first_indirect_jump_stays_one() {
         function
             .blocks
             .values()
-            .filter(|block| matches!(block.exit, Exit::Indirect(_)))
+            .filter(|block| matches!(block.terminator, Terminator::Indirect(_)))
             .count(),
         1
     );
@@ -145,7 +150,7 @@ fn a_wide_switch_becomes_comparisons() {
         function
             .blocks
             .values()
-            .filter(|block| matches!(block.exit, Exit::Branch(_)))
+            .filter(|block| matches!(block.terminator, Terminator::Branch(_)))
             .count(),
         2
     );

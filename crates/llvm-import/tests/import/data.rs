@@ -1,5 +1,5 @@
 use ir_core::Linkage;
-use ir_core::target::x86_64::{R_X86_64_64, R_X86_64_PC32};
+use ir_core::RelocationKind;
 
 use crate::module;
 
@@ -42,7 +42,13 @@ fn addresses_become_relocations() {
         .flat_map(|data| &data.relocations)
         .map(|it| (it.offset, it.kind, it.addend))
         .collect();
-    assert_eq!(relocations, [(0, R_X86_64_64, 12), (4, R_X86_64_PC32, 4)]);
+    assert_eq!(
+        relocations,
+        [
+            (0, RelocationKind::Address, 12),
+            (4, RelocationKind::Relative32, 4)
+        ]
+    );
 }
 
 #[test]

@@ -11,7 +11,7 @@
 mod supply;
 mod visibility;
 
-use ir_core::graph::{Cfg, Dominators, Reach, Reaching};
+use ir_core::graph::{Assignment, Cfg, Dominators, Reach, Reaching};
 use ir_core::source::Source;
 use ir_core::ssa::{Function, Inst, Opcode, TailCall};
 use ir_core::{BlockId, Bound, EntityRef};
@@ -25,7 +25,12 @@ pub fn keep_values(function: &mut Function, source: &Source) {
     let assignments = visibility
         .bindings
         .iter()
-        .map(|list| list.iter().map(|site| (site.part, site.to.pack())))
+        .map(|list| {
+            list.iter().map(|site| Assignment {
+                key: site.part,
+                value: site.to.known(),
+            })
+        })
         .collect();
     let reaching = Reaching::new(&cfg, &dominators, visibility.parts.len(), &assignments);
     let can_exit = blocks_that_can_exit(&cfg);

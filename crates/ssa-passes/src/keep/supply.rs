@@ -14,13 +14,13 @@ pub(super) struct Supply<'a> {
     function: &'a mut Function,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
-    reaching: &'a Reaching,
+    reaching: &'a Reaching<Bound>,
     parts: &'a [Part],
     /// A value's block, and the index of the first instruction that may use it.
     definitions: SecondaryMap<ValueId, Option<(BlockId, usize)>>,
     joined: Vec<Option<Bound>>,
     /// The joins whose parameters still lack their arguments, in the order of those parameters.
-    unfilled: std::collections::VecDeque<u32>,
+    unfilled: std::collections::VecDeque<ir_core::graph::JoinId>,
     /// For each block, what to keep before which instruction.
     keeps: Vec<Vec<(usize, ValueId)>>,
 }
@@ -30,7 +30,7 @@ impl<'a> Supply<'a> {
         function: &'a mut Function,
         cfg: &'a Cfg,
         dominators: &'a Dominators,
-        reaching: &'a Reaching,
+        reaching: &'a Reaching<Bound>,
         parts: &'a [Part],
     ) -> Self {
         let mut definitions = SecondaryMap::with_capacity(function.values.len());
@@ -79,13 +79,13 @@ impl<'a> Supply<'a> {
     }
 
     /// What a part is bound to. A join gets its parameter the first time that it is asked for.
-    pub(super) fn bound(&mut self, reach: Reach) -> Bound {
+    pub(super) fn bound(&mut self, reach: Reach<Bound>) -> Bound {
         let index = match reach {
             Reach::Nothing => return Bound::Unknown,
-            Reach::Number(number) => return Bound::unpack(number),
+            Reach::Value(bound) => return bound,
             Reach::Join(index) => index,
         };
-        if let Some(bound) = self.joined[index as usize] {
+        if let Some(bound) = self.joined[index.index()] {
             return bound;
         }
         // The first predecessor comes earlier than the join, so following those ends at a binding.
@@ -95,8 +95,8 @@ impl<'a> Supply<'a> {
             _ => None,
         });
         let known = |reach| match reach {
-            Reach::Number(number) => Some(Bound::unpack(number)),
-            Reach::Join(index) => self.joined[index as usize],
+            Reach::Value(bound) => Some(bound),
+            Reach::Join(index) => self.joined[index.index()],
             Reach::Nothing => None,
         };
         let model = earlier.find_map(known).unwrap_or(Bound::Unknown);
@@ -114,7 +114,7 @@ impl<'a> Supply<'a> {
             self.unfilled.push_back(index);
             param
         });
-        *self.joined[index as usize].insert(bound)
+        *self.joined[index.index()].insert(bound)
     }
 
     /// Keeps the defined values that this one is made of. A plain offset or resizing is left to the debugger.

@@ -74,7 +74,7 @@ impl Visibility {
                 let is_call = matches!(inst.opcode, Opcode::Call(_) | Opcode::Intrinsic(_));
                 (inst.position, Sighting { index, until: index + usize::from(is_call) })
             });
-            let exit = (block.exit_position, Sighting { index: block.insts.len(), until: block.insts.len() });
+            let exit = (block.terminator_position, Sighting { index: block.insts.len(), until: block.insts.len() });
             // Nothing may follow a call that has to leave the function.
             let is_last = |inst: &ir_core::ssa::Inst| matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required);
             let limit = block.insts.iter().position(is_last).unwrap_or(block.insts.len());

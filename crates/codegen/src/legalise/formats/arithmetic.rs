@@ -21,7 +21,7 @@ impl Lowering<'_, '_> {
         {
             return self.code.function.values.replace(result, lowered);
         }
-        self.code.keep(inst);
+        self.code.append(inst);
     }
 
     /// An operation with one operand has it twice.
@@ -90,7 +90,7 @@ impl Lowering<'_, '_> {
             }
             _ if op.is_comparison() => self.compare(op, a, b),
             FSqrt if ty == Type::F128 => self.call(
-                &format!("sqrt{}", self.context.target.math_suffix(ty)),
+                &format!("sqrt{}", self.context.target.abi.math_suffix(ty)),
                 ty,
                 &[a],
             ),

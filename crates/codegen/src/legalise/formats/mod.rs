@@ -8,7 +8,6 @@ mod conversions;
 mod moves;
 
 use ir_core::ssa::{Access, Builder, Function, Intrinsic, Opcode, X87};
-use ir_core::target::Isa;
 use ir_core::{Error, Type, ValueId};
 
 use super::rewrite;
@@ -49,9 +48,9 @@ fn refuse_unsupported(function: &Function, context: Context) -> Result<(), Error
     let (target, values) = (context.target, &function.values);
     let refuse = |list: &[ValueId], is_move: bool| {
         let is_refused = |&ty: &Type| match ty {
-            Type::F80 => target.isa != Some(Isa::X86_64),
-            Type::F128 => target.is_gpu(),
-            _ => is_unusual(ty) && target.is_gpu() && !is_move,
+            Type::F80 => !target.features.has_x87,
+            Type::F128 => !target.features.has_soft_float,
+            _ => is_unusual(ty) && !target.features.has_soft_float && !is_move,
         };
         let refused = list.iter().map(|&value| values.ty(value)).find(is_refused);
         refused.map_or(Ok(()), |ty| {
@@ -63,7 +62,7 @@ fn refuse_unsupported(function: &Function, context: Context) -> Result<(), Error
     };
     for (id, block) in &function.blocks {
         refuse(&block.params, id != ir_core::BlockId::ENTRY)?;
-        refuse(block.exit.args(), false)?;
+        refuse(block.terminator.args(), false)?;
         for inst in &block.insts {
             let is_move = matches!(
                 inst.opcode,

@@ -4,9 +4,8 @@
 //! a 16-bit float travels in a float register, and an `f80` on the stack or, as a result, on the x87.
 
 use ir_core::ssa::{
-    Access, Block, Builder, Call, Exit, Function, Inst, Opcode, Passing, Signature, TailCall,
+    Access, Block, Builder, Call, Function, Inst, Opcode, Passing, Signature, TailCall, Terminator,
 };
-use ir_core::target::Isa;
 use ir_core::{BlockId, Error, Op, Recipe, Type, ValueId, Values};
 use smallvec::SmallVec;
 
@@ -19,7 +18,7 @@ use crate::legalise::{insert_at_start, rewrite};
 type List = SmallVec<[ValueId; 4]>;
 
 fn has_registers(context: Context) -> bool {
-    matches!(context.target.isa, Some(Isa::X86_64 | Isa::Aarch64))
+    context.target.features.has_registers
 }
 
 fn needs_twin(ty: Type, context: Context) -> bool {
@@ -124,7 +123,7 @@ fn forward_results(block: &mut Block, values: &mut Values, context: Context) {
     };
     let is_required = matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required);
     if is_required
-        && matches!(&block.exit, Exit::Return(returned) if returned[..] == *inst.results())
+        && matches!(&block.terminator, Terminator::Return(returned) if returned[..] == *inst.results())
     {
         let types: Vec<_> = inst
             .results()
@@ -136,7 +135,7 @@ fn forward_results(block: &mut Block, values: &mut Values, context: Context) {
             .map(|ty| values.opaque(ty))
             .collect();
         *inst = Inst::new(inst.opcode.clone(), &carriers, inst.args(), inst.position);
-        block.exit = Exit::Return(carriers.into_iter().collect());
+        block.terminator = Terminator::Return(carriers.into_iter().collect());
     }
 }
 
@@ -200,7 +199,7 @@ pub(super) fn lower_moves(
         {
             *arg = twin(&mut function.values, *arg, context);
         }
-        let position = function.blocks[block].exit_position;
+        let position = function.blocks[block].terminator_position;
         Lowering {
             code: &mut Builder {
                 function,
@@ -229,7 +228,7 @@ impl Lowering<'_, '_> {
             .chain(inst.uses(values))
             .any(|&value| needs_twin(values.ty(value), context))
         {
-            return self.code.keep(inst);
+            return self.code.append(inst);
         }
         match (&inst.opcode, inst.results()) {
             (Opcode::Compute, &[result]) => {
@@ -324,7 +323,10 @@ impl Lowering<'_, '_> {
     }
 
     fn send_results(&mut self) {
-        let Exit::Return(results) = self.code.function.blocks[self.code.block].exit.clone() else {
+        let Terminator::Return(results) = self.code.function.blocks[self.code.block]
+            .terminator
+            .clone()
+        else {
             return;
         };
         let is_on_x87 = on_x87(self.code.function.results.clone().into_iter());
@@ -336,8 +338,8 @@ impl Lowering<'_, '_> {
             let twin = self.twin(result);
             self.push_x87(twin);
         }
-        self.code.function.blocks[self.code.block].exit =
-            Exit::Return(others.iter().map(|&it| self.pack(it)).collect());
+        self.code.function.blocks[self.code.block].terminator =
+            Terminator::Return(others.iter().map(|&it| self.pack(it)).collect());
     }
 
     fn call_with_carriers(&mut self, mut call: Box<Call>, results: &[ValueId], args: &[ValueId]) {

@@ -6,7 +6,7 @@
 mod arithmetic;
 mod words;
 
-use ir_core::ssa::{Builder, Exit, Function, Inst, Opcode, Passing, Signature};
+use ir_core::ssa::{Builder, Function, Inst, Opcode, Passing, Signature, Terminator};
 use ir_core::{BlockId, Op, Recipe, Type, ValueId, Values};
 use smallvec::SmallVec;
 
@@ -136,7 +136,7 @@ pub(super) fn split_wide_integers(function: &mut Function, context: Context) {
         .inst(inst)
     });
     for block in function.blocks.values_mut() {
-        if let Exit::Return(results) = &mut block.exit {
+        if let Terminator::Return(results) = &mut block.terminator {
             *results = split_uses(&mut function.values, results)
                 .into_iter()
                 .collect();
@@ -162,7 +162,7 @@ impl Splitter<'_, '_> {
             .chain(inst.uses(values))
             .any(|&value| is_wide(values.ty(value)))
         {
-            return self.builder.keep(inst);
+            return self.builder.append(inst);
         }
         match &inst.opcode {
             Opcode::Compute => self.compute(inst.results()[0]),

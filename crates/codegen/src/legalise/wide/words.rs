@@ -1,7 +1,7 @@
 //! Long arithmetic on numbers that have the same count of whole words, the lowest first.
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::{Builder, Exit};
+use ir_core::ssa::{Builder, Terminator};
 use ir_core::{Edge, Type, ValueId};
 use smallvec::smallvec;
 
@@ -205,7 +205,7 @@ fn divide_unsigned(code: &mut Builder, x: &[ValueId], y: &[ValueId]) -> [Limbs; 
             .collect(),
     };
     let has_more = code.binary(Ne, rounds, zero);
-    code.exit(Exit::Branch(has_more), [again, Edge::to(end)]);
+    code.terminate(Terminator::Branch(has_more), [again, Edge::to(end)]);
     code.block = end;
     [quotient, remainder]
 }

@@ -223,7 +223,11 @@ impl<'a> Encoder<'a> {
         (has_class && !may_be_gone && self.context.has_address(symbol))
             .then(|| self.output.op_addr(symbol_address(symbol, offset)))?;
         if self.context.module.symbols[symbol].thread_local.is_some() {
-            self.target.thread_local_relocation()?;
+            self.target
+                .container
+                .relocation_number(ir_core::RelocationKind::ThreadLocal(
+                    ir_core::TlsRelocation::ModuleOffset,
+                ))?;
             self.output.op(gimli::DW_OP_form_tls_address);
         }
         Some(())

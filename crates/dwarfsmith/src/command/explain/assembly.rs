@@ -37,7 +37,8 @@ pub(super) fn text(module: &Module, function: &Function, step: &Step) -> String 
     let is_direct_call = |effect: &Effect| matches!(effect, Effect::Call(call) if matches!(call.callee, Callee::Symbol(_)));
     match relocation.map(|relocation| relocation.target) {
         Some(RelocationTarget::Symbol(symbol))
-            if function.effects_of(step).iter().any(is_direct_call) && !module.target.is_gpu() =>
+            if function.effects_of(step).iter().any(is_direct_call)
+                && !module.target.has_textual_code() =>
         {
             format!(
                 "{} {}",

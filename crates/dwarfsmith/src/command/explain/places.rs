@@ -94,7 +94,7 @@ impl Speller<'_> {
                     frame.slots[slot].offset + i64::from(place.offset / 8)
                 );
             }
-            Storage::Local(local) if self.module.target.is_gpu() => VirtualRegister {
+            Storage::Local(local) if self.module.target.has_textual_code() => VirtualRegister {
                 local,
                 ty: frame.locals[local as usize],
             }

@@ -3,11 +3,15 @@
 //! A binding is made only at an event, and is right on all paths that lead there. Where paths meet with
 //! different bindings, whoever reads them decides what is left.
 
-use ir_core::graph::{Dominators, Lists, Reach, Reaching};
+use ir_core::graph::{Assignment, Dominators, Lists, Reach, Reaching};
 use ir_core::ssa::{Function, Opcode};
 use ir_core::{Binding, Bound, EntityRef, ValueId};
 
 use crate::debug::records::Point;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct RunId(u32);
+cranelift_entity::entity_impl!(RunId);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
@@ -195,13 +199,17 @@ pub(super) fn solve(
         .filter(|&(_, block, _)| cfg.is_reachable(block))
         .collect();
     runs.sort_by_key(|&(_, block, _)| cfg.rank(block));
-    let starts = (0..parts.len()).map(|part| (0, (part, Some(0))));
+    let assignment = |key, run| Assignment {
+        key,
+        value: Some(RunId(run)),
+    };
+    let starts = (0..parts.len()).map(|part| (0, assignment(part, 0)));
     let numbered = (1..)
         .zip(&runs)
-        .map(|(number, &(part, block, _))| (block.index(), (part, Some(number))));
+        .map(|(number, &(part, block, _))| (block.index(), assignment(part, number)));
     let assignments = Lists::grouped(cfg.block_count(), starts.chain(numbered));
     let reaching = Reaching::new(&cfg, &Dominators::new(&cfg), parts.len(), &assignments);
-    let inputs: Vec<Reach> = runs
+    let inputs: Vec<Reach<RunId>> = runs
         .iter()
         .map(|&(part, block, _)| reaching.at_entry(block, part))
         .collect();
@@ -219,9 +227,9 @@ pub(super) fn solve(
             while let Some((index, join)) = joins.next_if(|(_, join)| join.block == block) {
                 let brought = join.incoming.iter().filter_map(|&reach| states.get(reach));
                 let met = brought
-                    .chain(states.joins[index as usize])
+                    .chain(states.joins[index.index()])
                     .reduce(State::meet);
-                changed |= std::mem::replace(&mut states.joins[index as usize], met) != met;
+                changed |= std::mem::replace(&mut states.joins[index.index()], met) != met;
             }
             while let Some(&(_, _, events)) = runs.get(next).filter(|run| run.1 == block) {
                 let through = |state| {
@@ -260,11 +268,11 @@ struct States {
 }
 
 impl States {
-    fn get(&self, reach: Reach) -> Option<State> {
+    fn get(&self, reach: Reach<RunId>) -> Option<State> {
         match reach {
             Reach::Nothing => Some(State::UNKNOWN),
-            Reach::Number(run) => self.runs[run as usize],
-            Reach::Join(join) => self.joins[join as usize],
+            Reach::Value(run) => self.runs[run.index()],
+            Reach::Join(join) => self.joins[join.index()],
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What C++ adds to the nodes of C: classes and their members, templates, and imported names.
 
-use ir_core::source::{Attr, Datum, Tag};
+use ir_core::source::{Attr, AttrValue, Tag};
 
 use super::Reader;
 use crate::Result;
@@ -81,13 +81,13 @@ impl<'a> Reader<'a, '_> {
         }
         for (key, word, attr, number) in CONSTANTS {
             if fields.is(key, word) {
-                self.set(attr, Datum::Unsigned(number.into()));
+                self.set(attr, AttrValue::Unsigned(number.into()));
             }
         }
         if fields.get("virtualIndex").is_some() {
             self.set(
                 Attr::VirtualIndex,
-                Datum::Unsigned(fields.number("virtualIndex")?),
+                AttrValue::Unsigned(fields.number("virtualIndex")?),
             );
         }
         if let Some(class) = fields.get("containingType").or(fields.get("vtableHolder")) {
@@ -96,7 +96,7 @@ impl<'a> Reader<'a, '_> {
         if let Some(mut declaration) = fields.get("declaration") {
             self.set(
                 Attr::Specification,
-                Datum::Entity(self.nodes.entity(&mut declaration)?),
+                AttrValue::Entity(self.nodes.entity(&mut declaration)?),
             );
             // The declaration says where it belongs.
             self.entity.parent = None;
@@ -119,7 +119,7 @@ impl<'a> Reader<'a, '_> {
 
     pub(super) fn import(&mut self) -> Result<Tag> {
         let imported = self.nodes.entity(&mut self.fields.required("entity")?)?;
-        self.set(Attr::Import, Datum::Entity(imported));
+        self.set(Attr::Import, AttrValue::Entity(imported));
         self.tag(&[
             ("imported_module", Tag::ImportedModule),
             ("imported_declaration", Tag::ImportedDeclaration),
@@ -136,7 +136,7 @@ impl<'a> Reader<'a, '_> {
         } else if fields.is("tag", "DW_TAG_GNU_template_template_param") {
             let mut name = fields.required("value")?;
             name.expect(b'!')?;
-            self.set(Attr::TemplateName, Datum::Text(name.text()?.into()));
+            self.set(Attr::TemplateName, AttrValue::Text(name.text()?.into()));
             Ok(Tag::TemplateTemplate)
         } else {
             self.constant_value(value);
@@ -184,15 +184,15 @@ impl<'a> Reader<'a, '_> {
             None => text.parse().ok(),
         };
         let value = match (ty, text) {
-            ("double", _) => real().map(|real| Datum::Unsigned(real.to_bits())),
-            ("float", _) => real().map(|real| Datum::Unsigned((real as f32).to_bits().into())),
-            (_, "true") => Some(Datum::Unsigned(1)),
-            (_, "false" | "null") => Some(Datum::Unsigned(0)),
+            ("double", _) => real().map(|real| AttrValue::Unsigned(real.to_bits())),
+            ("float", _) => real().map(|real| AttrValue::Unsigned((real as f32).to_bits().into())),
+            (_, "true") => Some(AttrValue::Unsigned(1)),
+            (_, "false" | "null") => Some(AttrValue::Unsigned(0)),
             _ => text
                 .parse()
                 .ok()
                 .filter(|_| ty.starts_with('i'))
-                .map(Datum::Signed),
+                .map(AttrValue::Signed),
         };
         self.entity
             .attrs
@@ -214,8 +214,8 @@ impl<'a> Reader<'a, '_> {
             self.fields.number("offset")?,
             self.fields.is("flags", "DIFlagVirtual"),
         ) {
-            (bytes, true) => self.set(Attr::VirtualOffset, Datum::Unsigned(bytes)),
-            (bits, false) => self.set(Attr::Offset, Datum::Unsigned(bits / 8)),
+            (bytes, true) => self.set(Attr::VirtualOffset, AttrValue::Unsigned(bytes)),
+            (bits, false) => self.set(Attr::Offset, AttrValue::Unsigned(bits / 8)),
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ mod variants;
 
 use gimli::{DwAte, DwCc, DwLang};
 use ir_core::PrimaryMap;
-use ir_core::source::{Attr, Datum, Entity, EntityId, File, Tag};
+use ir_core::source::{Attr, AttrValue, Entity, EntityId, File, Tag};
 use rustc_hash::FxHashSet;
 
 use super::nodes::{Fields, Id, Nodes};
@@ -84,7 +84,7 @@ impl<'a> Reader<'a, '_> {
         ) && fields.get("line").is_none();
         if !is_mention && !is_implicit {
             if let Some(file) = self.nodes.file(fields)? {
-                self.set(Attr::File, Datum::File(file));
+                self.set(Attr::File, AttrValue::File(file));
             }
             self.nonzero(Attr::Line, fields.number("line")?);
         }
@@ -117,26 +117,26 @@ impl<'a> Reader<'a, '_> {
         self.class_details()
     }
 
-    fn set(&mut self, attr: Attr, datum: Datum) {
+    fn set(&mut self, attr: Attr, datum: AttrValue) {
         self.entity.attrs.push((attr, datum));
     }
 
     fn flag(&mut self, attr: Attr, holds: bool) {
         if holds {
-            self.set(attr, Datum::Flag);
+            self.set(attr, AttrValue::Flag);
         }
     }
 
     fn nonzero(&mut self, attr: Attr, number: u64) {
         if number != 0 {
-            self.set(attr, Datum::Unsigned(number));
+            self.set(attr, AttrValue::Unsigned(number));
         }
     }
 
     fn text(&mut self, attr: Attr, key: &str) -> Result<()> {
         let text = self.fields.text(key)?;
         if !text.is_empty() {
-            self.set(attr, Datum::Text(text.into()));
+            self.set(attr, AttrValue::Text(text.into()));
         }
         Ok(())
     }
@@ -145,9 +145,9 @@ impl<'a> Reader<'a, '_> {
         Ok(self.fields.number("size")?.div_ceil(8))
     }
 
-    fn type_at(&self, place: Cursor<'a>) -> Result<Datum> {
+    fn type_at(&self, place: Cursor<'a>) -> Result<AttrValue> {
         match self.nodes.id(&mut { place })? {
-            Id::Entity(id) | Id::Composite(id) => Ok(Datum::Entity(id)),
+            Id::Entity(id) | Id::Composite(id) => Ok(AttrValue::Entity(id)),
             _ => Err(self.nodes.out_of_place(place)),
         }
     }
@@ -211,7 +211,7 @@ impl<'a> Reader<'a, '_> {
             let Id::Unit(unit) = self.nodes.id(&mut { place })? else {
                 return Err(self.nodes.out_of_place(place));
             };
-            self.set(Attr::Unit, Datum::Entity(unit));
+            self.set(Attr::Unit, AttrValue::Entity(unit));
             self.nonzero(Attr::BodyLine, fields.number("scopeLine")?);
             self.flag(Attr::HasAtoms, fields.is("keyInstructions", "true"));
             self.parameters
@@ -245,7 +245,7 @@ impl<'a> Reader<'a, '_> {
                 Some(ty) if self.parameters.is_empty() && self.is_object_pointer(ty)? => {
                     let attrs = vec![
                         (Attr::Type, self.type_at(ty)?),
-                        (Attr::Artificial, Datum::Flag),
+                        (Attr::Artificial, AttrValue::Flag),
                     ];
                     Entity {
                         attrs,
@@ -321,7 +321,7 @@ impl<'a> Reader<'a, '_> {
         self.constant(Attr::Encoding, self.fields.get("encoding"), |number| {
             DwAte(number.try_into().ok()?).static_string()
         });
-        self.set(Attr::Size, Datum::Unsigned(self.size()?));
+        self.set(Attr::Size, AttrValue::Unsigned(self.size()?));
         Ok(Tag::Base)
     }
 
@@ -363,11 +363,17 @@ impl<'a> Reader<'a, '_> {
                 self.static_member()?
             }
             Tag::Member if fields.is("flags", "DIFlagBitField") => {
-                self.set(Attr::BitSize, Datum::Unsigned(fields.number("size")?));
-                self.set(Attr::BitOffset, Datum::Unsigned(fields.number("offset")?));
+                self.set(Attr::BitSize, AttrValue::Unsigned(fields.number("size")?));
+                self.set(
+                    Attr::BitOffset,
+                    AttrValue::Unsigned(fields.number("offset")?),
+                );
             }
             Tag::Member => {
-                self.set(Attr::Offset, Datum::Unsigned(fields.number("offset")? / 8));
+                self.set(
+                    Attr::Offset,
+                    AttrValue::Unsigned(fields.number("offset")? / 8),
+                );
                 self.selecting_value()?;
             }
             _ => {}
@@ -393,7 +399,7 @@ impl<'a> Reader<'a, '_> {
         if tag == Tag::Array || is_declaration {
             self.nonzero(Attr::Size, self.size()?);
         } else {
-            self.set(Attr::Size, Datum::Unsigned(self.size()?));
+            self.set(Attr::Size, AttrValue::Unsigned(self.size()?));
         }
         for place in self.nodes.list(fields, "elements")? {
             let (Id::Entity(member) | Id::Scope(member) | Id::Composite(member)) =
@@ -412,17 +418,17 @@ impl<'a> Reader<'a, '_> {
         let count =
             number("count").or_else(|| number("upperBound")?.checked_sub(lower)?.checked_add(1));
         if lower != 0 {
-            self.set(Attr::LowerBound, Datum::Signed(lower));
+            self.set(Attr::LowerBound, AttrValue::Signed(lower));
         }
         if let Some(count @ 0..) = count {
-            self.set(Attr::Count, Datum::Unsigned(count as u64));
+            self.set(Attr::Count, AttrValue::Unsigned(count as u64));
         } else if let Some(mut count) = self
             .fields
             .get("count")
             .filter(|count| count.is_numbered(b'!'))
             && let Id::Entity(variable) = self.nodes.id(&mut count)?
         {
-            self.set(Attr::Count, Datum::Entity(variable));
+            self.set(Attr::Count, AttrValue::Entity(variable));
         }
         Ok(Tag::Subrange)
     }
@@ -435,8 +441,8 @@ impl<'a> Reader<'a, '_> {
             .ok()
             .filter(|_| !self.fields.is("isUnsigned", "true"));
         let value = signed
-            .map(Datum::Signed)
-            .or_else(|| place.peek_word().parse().ok().map(Datum::Unsigned));
+            .map(AttrValue::Signed)
+            .or_else(|| place.peek_word().parse().ok().map(AttrValue::Unsigned));
         self.entity
             .attrs
             .extend(value.map(|value| (Attr::Value, value)));

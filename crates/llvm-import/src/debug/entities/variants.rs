@@ -3,7 +3,7 @@
 //! LLVM has no node for a variant. It puts the value that selects one on the variant's only member.
 
 use ir_core::PrimaryMap;
-use ir_core::source::{Attr, Datum, Entity, EntityId, Tag};
+use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
 
 use super::Reader;
 use crate::Result;
@@ -14,7 +14,7 @@ impl<'a> Reader<'a, '_> {
         if let Some(mut discriminant) = self.fields.get("discriminator") {
             self.set(
                 Attr::Discriminant,
-                Datum::Entity(self.nodes.entity(&mut discriminant)?),
+                AttrValue::Entity(self.nodes.entity(&mut discriminant)?),
             );
         }
         Ok(())
@@ -57,13 +57,13 @@ impl<'a> Reader<'a, '_> {
 }
 
 /// A number of up to 128 bits.
-fn integer(number: i128, is_signed: bool) -> Datum {
+fn integer(number: i128, is_signed: bool) -> AttrValue {
     let narrow = if is_signed {
-        number.try_into().map(Datum::Signed)
+        number.try_into().map(AttrValue::Signed)
     } else {
-        number.try_into().map(Datum::Unsigned)
+        number.try_into().map(AttrValue::Unsigned)
     };
-    narrow.unwrap_or_else(|_| Datum::Bytes(number.to_le_bytes().into()))
+    narrow.unwrap_or_else(|_| AttrValue::Bytes(number.to_le_bytes().into()))
 }
 
 fn has_fields(entities: &PrimaryMap<EntityId, Entity>, member: EntityId) -> bool {

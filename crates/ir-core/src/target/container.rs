@@ -1,0 +1,70 @@
+//! The file format that a target's code goes into, and that format's numbers for relocations.
+
+use super::{nvptx, wasm32};
+use crate::RelocationKind;
+
+/// Pairs each kind of relocation that a target has with the container's number for it.
+pub type RelocationNumbers = &'static [(RelocationKind, u32)];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Container {
+    Elf(Elf),
+    Ptx(nvptx::Ptx),
+    Wasm,
+}
+
+/// The numbers that an ELF object for the target needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elf {
+    pub machine: u16,
+    pub flags: u32,
+    /// Relocations are RELA rather than REL.
+    pub has_addends: bool,
+    /// The number of [`RelocationKind::Address`].
+    pub address: u32,
+    /// The number of [`RelocationKind::Absolute32`].
+    pub absolute32: u32,
+    /// The number of [`RelocationKind::Relative32`].
+    pub relative32: u32,
+    /// The other relocations that our code generator uses. A client's target lists none.
+    pub other_relocations: RelocationNumbers,
+}
+
+impl Container {
+    /// The container's number for a kind of relocation, or `None` if it has no such relocation.
+    pub fn relocation_number(&self, kind: RelocationKind) -> Option<u32> {
+        if let RelocationKind::Numbered(number) = kind {
+            return Some(number);
+        }
+        let (_, number) = self.relocations().find(|&(known, _)| known == kind)?;
+        Some(number)
+    }
+
+    /// What a number means that a client gives. Where two kinds share a number, as `Address` and
+    /// `Absolute32` do on a 32-bit target, it means the first.
+    pub fn relocation_kind(&self, number: u32) -> RelocationKind {
+        match self.relocations().find(|&(_, known)| known == number) {
+            Some((kind, _)) => kind,
+            None => RelocationKind::Numbered(number),
+        }
+    }
+
+    fn relocations(&self) -> impl Iterator<Item = (RelocationKind, u32)> {
+        let (of_data, others) = match self {
+            Self::Elf(elf) => (Some(elf.data_relocations()), elf.other_relocations),
+            Self::Ptx(_) => (None, nvptx::RELOCATIONS),
+            Self::Wasm => (None, wasm32::RELOCATIONS),
+        };
+        of_data.into_iter().flatten().chain(others.iter().copied())
+    }
+}
+
+impl Elf {
+    fn data_relocations(&self) -> [(RelocationKind, u32); 3] {
+        [
+            (RelocationKind::Address, self.address),
+            (RelocationKind::Absolute32, self.absolute32),
+            (RelocationKind::Relative32, self.relative32),
+        ]
+    }
+}
