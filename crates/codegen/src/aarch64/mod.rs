@@ -14,13 +14,13 @@ mod words;
 
 use ir_core::Op::{self, *};
 use ir_core::allocated::{Address, Opcode};
-use ir_core::ssa::{Atomic, Builder};
+use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::aarch64::{v, x};
 use ir_core::target::{Reg, RegSet, Target};
-use ir_core::{Type, ValueId};
+use ir_core::{Error, Type, ValueId};
 
 use crate::assemble::{Encoder, Jump};
-use crate::legalise::Legality;
+use crate::legalise::{BlockMoves, Legality, pass_on_stack};
 use crate::machine::{Constrained, Machine};
 
 pub(crate) struct Aarch64;
@@ -60,8 +60,24 @@ impl Legality for Aarch64 {
         ) && !ty.is_some_and(Type::is_float)
     }
 
-    fn va_list_size(&self) -> u64 {
-        varargs::LIST_SIZE
+    fn stack_guard_offset(&self) -> Option<i64> {
+        None
+    }
+
+    fn block_moves(&self) -> BlockMoves {
+        BlockMoves::Library
+    }
+
+    fn widest_move(&self) -> u64 {
+        16
+    }
+
+    fn expands_constant_division(&self) -> bool {
+        true
+    }
+
+    fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error> {
+        pass_on_stack(function, target)
     }
 
     fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {

@@ -6,8 +6,6 @@ use ir_core::{BlockId, Recipe, Slot, SlotRole, Type, ValueId};
 
 use crate::abi::Arguments;
 
-pub(super) const LIST_SIZE: u64 = 32;
-
 /// The unused argument registers become further parameters, which are stored like any other value. The
 /// list has the next argument on the stack, the top of each area, and the next offset below each top.
 pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {

@@ -9,7 +9,7 @@ use crate::Context;
 use crate::abi::{ArgumentPlace, Arguments};
 
 /// The convention of a register machine: an argument passed by value is copied onto the stack.
-pub(super) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<(), Error> {
+pub(crate) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<(), Error> {
     results::return_in_memory(function, target);
     find_arguments(function, target);
     let passes_by_value = |inst: &Inst| matches!(&inst.opcode, Opcode::Call(call) if !call.signature.passing.is_empty());

@@ -1,52 +1,48 @@
-//! What legalisation asks of every target.
+//! What legalisation asks of a code generator.
+//!
+//! No method has a default, so a new target has to answer every question.
 
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{Error, Op, Type, ValueId};
 
+/// The operations that a target's instruction selector accepts. Legalisation expands the rest.
 pub(crate) trait Legality: Sync {
-    /// Whether one instruction does `op` on an `operand`. Legalisation expands the rest.
+    /// Whether one instruction does `op`, given the types of its result and its first operand.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
 
-    /// Whether the machine can do this to a value of some type. A fence has none.
-    fn has_atomic(&self, _: Atomic, _: Option<Type>) -> bool {
-        false
-    }
+    /// Whether the machine has this atomic operation at a type. A fence has no type.
+    fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool;
 
-    /// How far from the thread pointer the C library keeps the stack protector's secret, if it is no global.
-    fn stack_guard_offset(&self) -> Option<i64> {
-        None
-    }
+    /// The offset from the thread pointer at which the C library keeps the stack protector's
+    /// guard, or `None` if the guard is the global `__stack_chk_guard`.
+    fn stack_guard_offset(&self) -> Option<i64>;
 
-    /// Whether the target copies and fills memory itself, in place of loads, stores and library calls.
-    fn moves_blocks(&self) -> bool {
-        false
-    }
+    fn block_moves(&self) -> BlockMoves;
 
     /// How many bytes one load or store can move: 8 or 16.
-    fn widest_move(&self) -> u64 {
-        16
-    }
+    fn widest_move(&self) -> u64;
 
-    /// Whether one instruction copies or fills a block of any size.
-    fn has_block_moves(&self) -> bool {
-        false
-    }
+    /// Whether division by a constant becomes a multiplication. A target may leave that to an
+    /// optimising compiler that takes our code further.
+    fn expands_constant_division(&self) -> bool;
 
-    /// Whether an optimising compiler takes our code further, so that division by a constant is best left to it.
-    fn is_compiled_again(&self) -> bool {
-        false
-    }
+    /// Writes out the parts of the calling convention that go through memory. Wide integers have
+    /// been split by then, and whatever this adds is legalised like other code.
+    fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error>;
 
-    /// Writes out the parts of the calling convention that are plain memory traffic. Wide integers have been
-    /// split by then, and whatever this adds is legalised like other code.
-    fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error> {
-        super::calls::pass_on_stack(function, target)
-    }
-
-    fn va_list_size(&self) -> u64;
-
-    /// Saves whatever carries variadic arguments, at the start of the entry block. Returns what `va_start`
-    /// stores: values, and their offsets in the list.
+    /// Saves whatever carries variadic arguments, at the start of the entry block. Returns what
+    /// `va_start` stores: values, and their offsets in the list.
     fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)>;
+}
+
+/// How a target copies, moves and fills blocks of memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BlockMoves {
+    /// A small block becomes loads and stores, and any other a call to the C library.
+    Library,
+    /// A small block becomes loads and stores, and one instruction handles any other.
+    Instruction,
+    /// The code generator expands every block itself, so legalisation leaves them alone.
+    Custom,
 }

@@ -1,10 +1,11 @@
 //! Loads and stores of odd sizes, block copies, and stack space with more alignment than the stack has.
 
 use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode};
+use ir_core::target::VaList;
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::SmallVec;
 
-use super::{Legaliser, call_runtime, insert_at_start};
+use super::{BlockMoves, Legaliser, call_runtime, insert_at_start};
 use crate::Context;
 
 /// The most bytes that are copied or set without a call.
@@ -79,7 +80,9 @@ impl Legaliser<'_, '_> {
         self.builder.function.header.wants_frame_pointer |=
             intrinsic == ReturnAddress && self.context.target.call_pushes == 0;
         match (intrinsic, inst.args()) {
-            (MemCopy | MemMove | MemSet, _) if self.context.machine.moves_blocks() => {
+            (MemCopy | MemMove | MemSet, _)
+                if self.context.machine.block_moves() == BlockMoves::Custom =>
+            {
                 self.builder.append(inst)
             }
             (MemCopy | MemMove, &[to, from, size]) => {
@@ -87,9 +90,10 @@ impl Legaliser<'_, '_> {
             }
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
             (VaCopy, &[to, from]) => {
-                let size = self
-                    .builder
-                    .constant(self.ty(to), self.context.machine.va_list_size());
+                let target = self.context.target;
+                let layout = target.abi.va_list.unwrap_or(VaList::Pointer);
+                let size = layout.size(target.address_type());
+                let size = self.builder.constant(self.ty(to), size);
                 self.copy(to, from, size, false);
             }
             (Allocate, &[size, align]) => {
@@ -128,7 +132,7 @@ impl Legaliser<'_, '_> {
 
     fn fill(&mut self, to: ValueId, byte: ValueId, size: ValueId) {
         let Some(size) = self.small_size(size, INLINE_LIMIT) else {
-            let byte = if self.context.machine.has_block_moves() {
+            let byte = if self.context.machine.block_moves() == BlockMoves::Instruction {
                 byte
             } else {
                 self.promote(byte, false)
@@ -156,7 +160,7 @@ impl Legaliser<'_, '_> {
     }
 
     fn large_block(&mut self, intrinsic: Intrinsic, function: &str, args: [ValueId; 3]) {
-        if self.context.machine.has_block_moves() {
+        if self.context.machine.block_moves() == BlockMoves::Instruction {
             self.builder.push(Opcode::Intrinsic(intrinsic), &[], &args);
         } else {
             call_runtime(self.builder, self.context, function, &[], &args);

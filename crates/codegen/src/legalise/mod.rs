@@ -20,9 +20,10 @@ mod tail_calls;
 mod thread_locals;
 mod wide;
 
+pub(crate) use calls::pass_on_stack;
 use ir_core::ssa::{Block, Builder, Call, Function, Inst, Intrinsic, Opcode, Terminator};
 use ir_core::{BlockId, Edge, Error, Recipe, Type, ValueId, Values};
-pub(crate) use legality::Legality;
+pub(crate) use legality::{BlockMoves, Legality};
 use smallvec::SmallVec;
 pub(crate) use wide::limb_types;
 

@@ -56,7 +56,7 @@ impl Legaliser<'_, '_> {
         let first_new = self.builder.function.values.len();
         let result = if !self.context.machine.supports(op, ty, self.ty(a)) {
             self.replace_unsupported(op, ty, operands)
-        } else if op.is_division() && !self.context.machine.is_compiled_again() {
+        } else if op.is_division() && self.context.machine.expands_constant_division() {
             self.divide_by_constant(op, a, self.builder.function.values.as_constant(b)?)?
         } else {
             return None;

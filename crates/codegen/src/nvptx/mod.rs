@@ -16,7 +16,7 @@ use ir_core::target::Target;
 use ir_core::{BlockId, EntityRef, Error, Type, ValueId, finished};
 
 use self::writer::{Writer, emit, place};
-use crate::legalise::Legality;
+use crate::legalise::{BlockMoves, Legality};
 use crate::order::{Order, split_edges};
 use crate::{Context, PlainRecipes};
 
@@ -49,16 +49,24 @@ impl Legality for Nvptx {
         }
     }
 
-    fn moves_blocks(&self) -> bool {
+    fn stack_guard_offset(&self) -> Option<i64> {
+        None
+    }
+
+    fn block_moves(&self) -> BlockMoves {
+        BlockMoves::Custom
+    }
+
+    fn widest_move(&self) -> u64 {
+        16
+    }
+
+    fn expands_constant_division(&self) -> bool {
         true
     }
 
     fn lower_convention(&self, function: &mut ssa::Function, _: &Target) -> Result<(), Error> {
         calls::copy_parameters(function)
-    }
-
-    fn va_list_size(&self) -> u64 {
-        8
     }
 
     fn prepare_va_list(&self, _: &mut Builder, _: &Target) -> Vec<(ValueId, i64)> {

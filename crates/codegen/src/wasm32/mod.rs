@@ -18,11 +18,11 @@ mod structure;
 
 pub(crate) use declare::{Declared, declare};
 use ir_core::Op::{self, *};
-use ir_core::ssa::{Builder, Function};
+use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{BlockId, Error, Type, ValueId, finished};
 
-use crate::legalise::Legality;
+use crate::legalise::{BlockMoves, Legality};
 use crate::{Context, PlainRecipes};
 
 pub(crate) struct Wasm32;
@@ -68,24 +68,28 @@ impl Legality for Wasm32 {
         }
     }
 
+    fn has_atomic(&self, _: Atomic, _: Option<Type>) -> bool {
+        false
+    }
+
+    fn stack_guard_offset(&self) -> Option<i64> {
+        None
+    }
+
+    fn block_moves(&self) -> BlockMoves {
+        BlockMoves::Instruction
+    }
+
     fn widest_move(&self) -> u64 {
         8
     }
 
-    fn has_block_moves(&self) -> bool {
-        true
-    }
-
-    fn is_compiled_again(&self) -> bool {
-        true
+    fn expands_constant_division(&self) -> bool {
+        false
     }
 
     fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error> {
         convention::lower(function, target)
-    }
-
-    fn va_list_size(&self) -> u64 {
-        4
     }
 
     /// A `va_list` points into the caller's buffer, which is the last parameter.

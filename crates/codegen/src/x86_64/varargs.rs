@@ -6,8 +6,6 @@ use ir_core::{BlockId, Recipe, Slot, SlotRole, Type, ValueId};
 
 use crate::abi::Arguments;
 
-pub(super) const LIST_SIZE: u64 = 24;
-
 /// The unused argument registers become further parameters, which are stored like any other value.
 pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
     let named = Arguments::of_entry(builder.function, target);
