@@ -1,92 +1,135 @@
-//! Simplifies instructions, and folds away copies, needless block parameters and decided branches.
+//! Simplifies instructions, and folds away copies, redundant block parameters and constant branches.
 //!
 //! Afterwards no instruction, edge or binding names a copy: each names the value's own definition.
 
-use ir_core::graph::Lists;
+use ir_core::graph::{Cfg, Lists};
 use ir_core::ssa::{Block, Function, Inst, Opcode, Terminator};
-use ir_core::{BlockId, EntityRef, Simplified, ValueId, Values};
+use ir_core::{BlockId, EntityRef, Recipe, Simplified, ValueId, Values};
+
+/// One edge of a block.
+#[derive(Clone, Copy)]
+struct EdgeRef {
+    from: BlockId,
+    index: usize,
+}
 
 pub fn combine(function: &mut Function) {
     let cfg = function.cfg();
-    let edges = cfg.reverse_postorder().iter().flat_map(|&from| {
-        let edges = function.blocks[from].edges.iter().enumerate();
-        edges
-            .filter(|(_, edge)| !edge.args.is_empty())
-            .map(move |(index, edge)| (edge.target.index(), (from, index)))
-    });
-    let incoming = Lists::grouped(function.blocks.len(), edges);
-    for &id in cfg.reverse_postorder() {
-        if id != BlockId::ENTRY {
-            fold_params(function, id, &incoming[id.index()]);
+    let incoming = edges_with_arguments(function, &cfg);
+    for &block in cfg.reverse_postorder() {
+        if block != BlockId::ENTRY {
+            fold_params(function, block, &incoming[block.index()]);
         }
-        function.blocks[id]
-            .insts
-            .retain(|inst| simplify(inst, &mut function.values));
+        let insts = &mut function.blocks[block].insts;
+        insts.retain(|inst| simplify(inst, &mut function.values) == Outcome::Needed);
     }
-    // Only now are all replacements known: an edge or a binding may come before its value's definition.
-    for &id in cfg.reverse_postorder() {
-        function.blocks[id].resolve_copies(&mut function.values);
-        fold_exit(&mut function.blocks[id], &function.values);
+    // An edge or a binding may come before its value's definition, so this needs a second walk.
+    for &block in cfg.reverse_postorder() {
+        let block = &mut function.blocks[block];
+        block.resolve_copies(&mut function.values);
+        fold_terminator(block, &function.values);
     }
 }
 
-/// Replaces each parameter that gets one and the same value on every edge. Dead-code removal drops it.
-fn fold_params(function: &mut Function, block: BlockId, incoming: &[(BlockId, usize)]) {
+/// For each block with parameters, the edges that lead to it.
+fn edges_with_arguments(function: &Function, cfg: &Cfg) -> Lists<EdgeRef> {
+    let mut edges = Vec::new();
+    for &from in cfg.reverse_postorder() {
+        for (index, edge) in function.blocks[from].edges.iter().enumerate() {
+            if !edge.args.is_empty() {
+                edges.push((edge.target.index(), EdgeRef { from, index }));
+            }
+        }
+    }
+    Lists::grouped(function.blocks.len(), edges.iter().copied())
+}
+
+/// Replaces each parameter that gets the same value on every edge. An unused parameter takes its
+/// place, for dead-code removal to drop together with its arguments.
+fn fold_params(function: &mut Function, block: BlockId, incoming: &[EdgeRef]) {
     for index in 0..function.blocks[block].params.len() {
         let param = function.blocks[block].params[index];
-        let argument =
-            |&(from, edge): &(BlockId, usize)| function.blocks[from].edges[edge].args[index];
-        let mut others = incoming
-            .iter()
-            .map(|edge| function.values.resolve(argument(edge)))
-            .filter(|&arg| arg != param);
-        if let Some(only) = others
-            .next()
-            .filter(|&first| others.all(|other| other == first))
-        {
-            function.blocks[block].params[index] =
-                function.values.opaque(function.values.ty(param));
-            function.values.replace(param, only);
-        }
+        let Some(argument) = sole_argument(function, incoming, index, param) else {
+            continue;
+        };
+        let unused = function.values.opaque(function.values.ty(param));
+        function.blocks[block].params[index] = unused;
+        function.values.replace(param, argument);
     }
 }
 
-/// Returns whether the instruction is still needed.
-fn simplify(inst: &Inst, values: &mut Values) -> bool {
+/// The one value that the edges give a parameter, apart from the parameter itself.
+fn sole_argument(
+    function: &Function,
+    incoming: &[EdgeRef],
+    index: usize,
+    param: ValueId,
+) -> Option<ValueId> {
+    let mut sole = None;
+    for edge in incoming {
+        let argument = function.blocks[edge.from].edges[edge.index].args[index];
+        let argument = function.values.resolve(argument);
+        if argument == param {
+            continue;
+        }
+        if sole.is_some_and(|other| other != argument) {
+            return None;
+        }
+        sole = Some(argument);
+    }
+    sole
+}
+
+#[derive(PartialEq, Eq)]
+enum Outcome {
+    Needed,
+    /// The instruction's result is a constant or a copy of another value.
+    Replaced,
+}
+
+/// Gives a pure instruction's result its simplest recipe.
+fn simplify(inst: &Inst, values: &mut Values) -> Outcome {
     let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else {
-        return true;
+        return Outcome::Needed;
     };
-    let recipe @ ir_core::Recipe::Op(op, _) = values.recipe(result) else {
-        return false;
+    let recipe = values.recipe(result);
+    let Recipe::Op(op, _) = recipe else {
+        return Outcome::Replaced;
     };
     match values.simplify(op, values.ty(result), recipe.operands()) {
         Simplified::Value(same) => {
             values.replace(result, same);
-            false
+            Outcome::Replaced
         }
         Simplified::Recipe(simpler) => {
             values.set_recipe(result, simpler);
-            true
+            Outcome::Needed
         }
     }
 }
 
-fn fold_exit(block: &mut Block, values: &Values) {
-    let known = |value: &ValueId| values.as_constant(*value);
-    let taken = match &block.terminator {
-        Terminator::Branch(_) if block.edges[0] == block.edges[1] => Some(0),
-        Terminator::Branch(condition) => known(condition).map(|holds| usize::from(holds == 0)),
-        Terminator::Switch(value, cases) => known(value).map(|number| {
-            cases
-                .iter()
-                .find(|case| case.number == number)
-                .map_or(0, |case| case.edge as usize)
-        }),
-        _ => None,
+/// Turns a branch or switch that always takes the same edge into a jump.
+fn fold_terminator(block: &mut Block, values: &Values) {
+    let Some(taken) = edge_always_taken(block, values) else {
+        return;
     };
-    if let Some(taken) = taken {
-        block.edges.swap(0, taken);
-        block.edges.truncate(1);
-        block.terminator = Terminator::Jump;
+    block.edges.swap(0, taken);
+    block.edges.truncate(1);
+    block.terminator = Terminator::Jump;
+}
+
+fn edge_always_taken(block: &Block, values: &Values) -> Option<usize> {
+    match &block.terminator {
+        Terminator::Branch(_) if block.edges[0] == block.edges[1] => Some(0),
+        Terminator::Branch(condition) => {
+            let is_true = values.as_constant(*condition)? != 0;
+            Some(if is_true { 0 } else { 1 })
+        }
+        Terminator::Switch(value, cases) => {
+            let number = values.as_constant(*value)?;
+            let case = cases.iter().find(|case| case.number == number);
+            Some(case.map_or(0, |case| case.edge as usize))
+        }
+        _ => None,
     }
 }

@@ -1,83 +1,80 @@
-//! `--keep-values`: makes each variable use its value for as long as it is in scope, so that nothing the IR
-//! knows is lost.
+//! `--keep-values`: makes each variable use its value for as long as it is in scope, so that
+//! nothing that the IR knows is lost.
 //!
-//! A `keep` goes where a binding is last seen: before the variable is bound anew, or where its scope ends.
-//! It takes no code, but the value stays alive until then: in a stack slot, unless a register is to spare.
-//! Where paths bring a variable different values, a new block parameter joins them.
+//! A `keep` goes where a binding is last visible: before the variable is bound again, or where its
+//! scope ends. It takes no code, but its value stays alive until then, in a stack slot unless a
+//! register is free. Where paths bring a variable different values, a new block parameter joins
+//! them.
 //!
-//! This is the one pass that lets debug information change the code. It keeps loads and divisions that the
-//! input has, and never makes new ones.
+//! This is the one pass that lets debug information change the code. It keeps loads and divisions
+//! that the input has, and never makes new ones.
 
-mod supply;
+mod keeper;
 mod visibility;
 
-use ir_core::graph::{Assignment, Cfg, Dominators, Reach, Reaching};
+use ir_core::graph::{Cfg, Dominators, Reach, Reaching};
 use ir_core::source::Source;
-use ir_core::ssa::{Function, Inst, Opcode, TailCall};
-use ir_core::{BlockId, Bound, EntityRef};
-use supply::Supply;
-use visibility::Visibility;
+use ir_core::ssa::{Function, Opcode, TailCall};
+use ir_core::{BlockId, EntityRef};
+use keeper::Keeper;
+use visibility::{PartId, Visibility};
 
 pub fn keep_values(function: &mut Function, source: &Source) {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let visibility = Visibility::new(function, &cfg, source);
-    let assignments = visibility
-        .bindings
-        .iter()
-        .map(|list| {
-            list.iter().map(|site| Assignment {
-                key: site.part,
-                value: site.to.known(),
-            })
-        })
-        .collect();
-    let reaching = Reaching::new(&cfg, &dominators, visibility.parts.len(), &assignments);
+    let part_count = visibility.parts.len();
+    let reaching = Reaching::new(&cfg, &dominators, part_count, &visibility.assignments());
     let can_exit = blocks_that_can_exit(&cfg);
-    let mut supply = Supply::new(function, &cfg, &dominators, &reaching, &visibility.parts);
+
+    let mut keeper = Keeper::new(function, &cfg, &dominators, &reaching, &visibility.parts);
     for &block in cfg.reverse_postorder() {
-        // A value is left to the successors only if each of them is sure to keep it, or to pass it on.
-        let is_passed_on = |part: usize| {
+        // A value is left to the successors only if each of them is sure to keep it or to pass it
+        // on. The blocks of an endless loop would pass it round for ever.
+        let is_passed_on = |part: PartId| {
             let takes_over = |&next: &BlockId| {
                 (can_exit[next.index()] || cfg.rank(next) > cfg.rank(block))
-                    && visibility.is_seen_on_entry(next, part)
-                    && reaching.at_entry(next, part) != Reach::Nothing
+                    && visibility.is_visible_on_entry(next, part)
+                    && reaching.at_entry(next, part.index()) != Reach::Nothing
             };
-            !cfg.successors(block).is_empty() && cfg.successors(block).iter().all(takes_over)
+            let successors = cfg.successors(block);
+            !successors.is_empty() && successors.iter().all(takes_over)
         };
-        for (part, bound, index) in visibility.last_sightings(block, is_passed_on) {
-            let bound = bound.unwrap_or_else(|| supply.bound(reaching.at_entry(block, part)));
-            if let Bound::Value(value) | Bound::Memory(value) = bound {
-                supply.keep(value, block, index);
+        for end in visibility.binding_ends(block, is_passed_on) {
+            let bound = match end.bound {
+                Some(bound) => bound,
+                None => keeper.bound(reaching.at_entry(block, end.part.index())),
+            };
+            if let Some(value) = bound.value() {
+                keeper.keep(value, block, end.until);
             }
         }
     }
-    supply.finish();
-    for inst in function
-        .blocks
-        .values_mut()
-        .flat_map(|block| &mut block.insts)
-    {
-        if let Inst {
-            opcode: Opcode::Call(call),
-            ..
-        } = inst
-            && call.tail == TailCall::Allowed
-        {
-            call.tail = TailCall::Never;
+    keeper.finish();
+    forbid_tail_calls(function);
+}
+
+/// A tail call would drop the frame, and its variables with it.
+fn forbid_tail_calls(function: &mut Function) {
+    for block in function.blocks.values_mut() {
+        for inst in &mut block.insts {
+            if let Opcode::Call(call) = &mut inst.opcode
+                && call.tail == TailCall::Allowed
+            {
+                call.tail = TailCall::Never;
+            }
         }
     }
 }
 
+/// Whether a path leads from each block out of the function, by the block's index.
 fn blocks_that_can_exit(cfg: &Cfg) -> Vec<bool> {
     let mut can_exit = vec![false; cfg.block_count()];
-    let mut pending: Vec<_> = cfg
-        .reverse_postorder()
-        .iter()
-        .filter(|&&block| cfg.successors(block).is_empty())
-        .collect();
-    while let Some(&block) = pending.pop() {
-        if !std::mem::replace(&mut can_exit[block.index()], true) {
+    let mut pending = cfg.reverse_postorder().to_vec();
+    pending.retain(|&block| cfg.successors(block).is_empty());
+    while let Some(block) = pending.pop() {
+        if !can_exit[block.index()] {
+            can_exit[block.index()] = true;
             pending.extend(cfg.predecessors(block));
         }
     }

@@ -1,12 +1,17 @@
-//! At which instructions a debugger would show each variable.
+//! At which instructions a debugger would show each variable: those whose position is in the
+//! variable's scope.
 
 use std::collections::BTreeMap;
 
-use ir_core::graph::Cfg;
-use ir_core::source::Source;
-use ir_core::ssa::{Function, Opcode, TailCall};
-use ir_core::{BlockId, Bound, EntityRef, Instance};
+use ir_core::graph::{Assignment, Cfg, Lists};
+use ir_core::source::{PositionId, Source};
+use ir_core::ssa::{Block, Function, Inst, Opcode, TailCall};
+use ir_core::{Binding, BlockId, Bound, EntityRef, Fragment, Instance, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct PartId(u32);
+cranelift_entity::entity_impl!(PartId);
 
 /// A variable, or a fragment of one, as its bindings name it.
 pub(super) struct Part {
@@ -14,130 +19,176 @@ pub(super) struct Part {
     pub(super) bits: Option<u64>,
 }
 
-pub(super) struct Site {
-    pub(super) part: usize,
-    pub(super) to: Bound,
+/// A binding within a block.
+#[derive(Clone, Copy)]
+struct BindingSite {
+    part: PartId,
+    to: Bound,
     index: usize,
 }
 
-/// An instruction or exit that is in some scope.
+/// An instruction or terminator at which a debugger can stop.
 #[derive(Clone, Copy)]
-struct Sighting {
+struct Stop {
     index: usize,
-    /// Where a value has to last until. The caller's variables are shown for as long as a call runs.
+    /// The index that a value has to last until. For a call that is the next instruction, because
+    /// the caller's variables are shown for as long as the call runs.
     until: usize,
 }
 
+/// The point of a block after which one binding of a part is no longer shown.
+pub(super) struct BindingEnd {
+    pub(super) part: PartId,
+    /// `None` for the binding that the part has on entry to the block.
+    pub(super) bound: Option<Bound>,
+    /// The index of the instruction that its value has to last until.
+    pub(super) until: usize,
+}
+
+#[derive(Default)]
 pub(super) struct Visibility {
-    pub(super) parts: Vec<Part>,
-    /// For each block, sorted by part and then by index.
-    pub(super) bindings: Vec<Vec<Site>>,
-    parts_by_scope: FxHashMap<Instance, Vec<usize>>,
-    /// For each block, the scopes with variables that it has code of.
-    sightings: Vec<BTreeMap<Instance, Vec<Sighting>>>,
+    pub(super) parts: PrimaryMap<PartId, Part>,
+    part_ids: FxHashMap<(Instance, Option<Fragment>), PartId>,
+    parts_by_scope: FxHashMap<Instance, Vec<PartId>>,
+    /// Each block's bindings, sorted by part and then by index.
+    bindings: Vec<Vec<BindingSite>>,
+    /// Each block's stops, listed under every scope with variables that they are in.
+    stops: SecondaryMap<BlockId, BTreeMap<Instance, Vec<Stop>>>,
 }
 
 impl Visibility {
     pub(super) fn new(function: &Function, cfg: &Cfg, source: &Source) -> Self {
-        let (mut parts, mut numbers) = (Vec::new(), FxHashMap::default());
-        let mut parts_by_scope: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        let mut bindings: Vec<Vec<_>> = function.blocks.values().map(|_| Vec::new()).collect();
-        for &block in cfg.reverse_postorder() {
-            for (index, inst) in function.blocks[block].insts.iter().enumerate() {
-                let Opcode::Bind(binding) = inst.opcode else {
-                    continue;
-                };
-                let Some(scope) = source.enclosing(binding.variable) else {
-                    continue;
-                };
-                let part = *numbers
-                    .entry((binding.variable, binding.fragment))
-                    .or_insert_with(|| {
-                        let bits = binding.fragment.map(|fragment| fragment.bits.into());
-                        parts_by_scope.entry(scope).or_default().push(parts.len());
-                        parts.push(Part {
-                            scope,
-                            bits: bits.or(source.size_in_bits(binding.variable.entity)),
-                        });
-                        parts.len() - 1
-                    });
-                bindings[block.index()].push(Site {
-                    part,
-                    to: binding.to,
-                    index,
-                });
-            }
-            bindings[block.index()].sort_by_key(|site| site.part);
+        let mut visibility = Self {
+            bindings: vec![Vec::new(); function.blocks.len()],
+            ..Self::default()
+        };
+        for &id in cfg.reverse_postorder() {
+            visibility.bindings[id.index()] =
+                visibility.find_bindings(&function.blocks[id], source);
         }
-        let sightings = function.blocks.values().map(|block| {
-            let code = block.insts.iter().enumerate().filter(|(_, inst)| !inst.is_debug()).map(|(index, inst)| {
-                let is_call = matches!(inst.opcode, Opcode::Call(_) | Opcode::Intrinsic(_));
-                (inst.position, Sighting { index, until: index + usize::from(is_call) })
-            });
-            let exit = (block.terminator_position, Sighting { index: block.insts.len(), until: block.insts.len() });
-            // Nothing may follow a call that has to leave the function.
-            let is_last = |inst: &ir_core::ssa::Inst| matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required);
-            let limit = block.insts.iter().position(is_last).unwrap_or(block.insts.len());
-            let mut scopes: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            for (position, sighting) in code.chain([exit]) {
-                let innermost = position.map(|position| source.positions[position].scope_instance());
-                let around = std::iter::successors(innermost, |&scope| source.enclosing(scope));
-                for scope in around.filter(|scope| parts_by_scope.contains_key(scope)) {
-                    scopes.entry(scope).or_default().push(Sighting { until: sighting.until.min(limit), ..sighting });
-                }
-            }
-            scopes
-        });
-        let sightings = sightings.collect();
-        Self {
-            parts,
-            bindings,
-            parts_by_scope,
-            sightings,
+        for (id, block) in &function.blocks {
+            visibility.stops[id] = visibility.find_stops(block, source);
         }
+        visibility
     }
 
-    fn sites(&self, block: BlockId, part: usize) -> &[Site] {
+    fn find_bindings(&mut self, block: &Block, source: &Source) -> Vec<BindingSite> {
+        let mut sites = Vec::new();
+        for (index, inst) in block.insts.iter().enumerate() {
+            if let Opcode::Bind(binding) = inst.opcode
+                && let Some(part) = self.part_of(binding, source)
+            {
+                let to = binding.to;
+                sites.push(BindingSite { part, to, index });
+            }
+        }
+        sites.sort_by_key(|site| site.part);
+        sites
+    }
+
+    /// The part that a binding speaks of, or `None` if its variable is in no scope.
+    fn part_of(&mut self, binding: Binding, source: &Source) -> Option<PartId> {
+        let scope = source.enclosing(binding.variable)?;
+        let key = (binding.variable, binding.fragment);
+        if let Some(&part) = self.part_ids.get(&key) {
+            return Some(part);
+        }
+        let bits = match binding.fragment {
+            Some(fragment) => Some(fragment.bits.into()),
+            None => source.size_in_bits(binding.variable.entity),
+        };
+        let part = self.parts.push(Part { scope, bits });
+        self.part_ids.insert(key, part);
+        self.parts_by_scope.entry(scope).or_default().push(part);
+        Some(part)
+    }
+
+    fn find_stops(&self, block: &Block, source: &Source) -> BTreeMap<Instance, Vec<Stop>> {
+        let end = block.insts.len();
+        // Nothing may follow a call that has to leave the function.
+        let limit = block.insts.iter().position(is_required_tail_call);
+        let limit = limit.unwrap_or(end);
+
+        let mut stops: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut add = |position: Option<PositionId>, index: usize, until: usize| {
+            let until = until.min(limit);
+            let innermost = position.map(|position| source.positions[position].scope_instance());
+            for scope in std::iter::successors(innermost, |&scope| source.enclosing(scope)) {
+                if self.parts_by_scope.contains_key(&scope) {
+                    stops.entry(scope).or_default().push(Stop { index, until });
+                }
+            }
+        };
+        for (index, inst) in block.insts.iter().enumerate() {
+            match inst.opcode {
+                Opcode::Bind(_) | Opcode::Label(_) => {}
+                Opcode::Call(_) | Opcode::Intrinsic(_) => add(inst.position, index, index + 1),
+                _ => add(inst.position, index, index),
+            }
+        }
+        add(block.terminator_position, end, end);
+        stops
+    }
+
+    /// Each block's bindings, as assignments to their parts.
+    pub(super) fn assignments(&self) -> Lists<Assignment<Bound>> {
+        let as_assignment = |site: &BindingSite| Assignment {
+            key: site.part.index(),
+            value: site.to.known(),
+        };
+        let blocks = self.bindings.iter();
+        blocks
+            .map(|sites| sites.iter().map(as_assignment))
+            .collect()
+    }
+
+    fn sites(&self, block: BlockId, part: PartId) -> &[BindingSite] {
         let sites = &self.bindings[block.index()];
-        &sites[sites.partition_point(|site| site.part < part)
-            ..sites.partition_point(|site| site.part <= part)]
+        let start = sites.partition_point(|site| site.part < part);
+        let end = sites.partition_point(|site| site.part <= part);
+        &sites[start..end]
     }
 
     /// Whether the block shows the value that the part comes in with.
-    pub(super) fn is_seen_on_entry(&self, block: BlockId, part: usize) -> bool {
-        let first_binding = self
-            .sites(block, part)
-            .first()
-            .map_or(usize::MAX, |site| site.index);
-        self.sightings[block.index()]
-            .get(&self.parts[part].scope)
-            .is_some_and(|seen| seen[0].index < first_binding)
+    pub(super) fn is_visible_on_entry(&self, block: BlockId, part: PartId) -> bool {
+        let Some(stops) = self.stops[block].get(&self.parts[part].scope) else {
+            return false;
+        };
+        let first_binding = self.sites(block, part).first();
+        first_binding.is_none_or(|site| stops[0].index < site.index)
     }
 
-    /// For each binding that the block shows: the part, the binding unless it comes from before the block, and
-    /// the index of the instruction that it has to last until.
-    pub(super) fn last_sightings(
+    /// Where each binding that the block shows is shown for the last time. A part's last binding
+    /// is left out if it `is_passed_on` to the successors.
+    pub(super) fn binding_ends(
         &self,
         block: BlockId,
-        is_passed_on: impl Fn(usize) -> bool,
-    ) -> Vec<(usize, Option<Bound>, usize)> {
-        let mut found = Vec::new();
-        for (scope, seen) in &self.sightings[block.index()] {
+        is_passed_on: impl Fn(PartId) -> bool,
+    ) -> Vec<BindingEnd> {
+        let mut ends = Vec::new();
+        for (scope, stops) in &self.stops[block] {
             for &part in &self.parts_by_scope[scope] {
-                let (mut bound, mut rest) = (None, &seen[..]);
+                let mut bound = None;
+                let mut remaining = &stops[..];
                 for site in self.sites(block, part) {
-                    let (before, after) =
-                        rest.split_at(rest.partition_point(|sighting| sighting.index < site.index));
-                    found.extend(before.last().map(|last| (part, bound, last.until)));
-                    (bound, rest) = (Some(site.to), after);
+                    let passed = remaining.partition_point(|stop| stop.index < site.index);
+                    if let Some(&Stop { until, .. }) = remaining[..passed].last() {
+                        ends.push(BindingEnd { part, bound, until });
+                    }
+                    bound = Some(site.to);
+                    remaining = &remaining[passed..];
                 }
-                found.extend(
-                    rest.last()
-                        .filter(|_| !is_passed_on(part))
-                        .map(|last| (part, bound, last.until)),
-                );
+                if let Some(&Stop { until, .. }) = remaining.last()
+                    && !is_passed_on(part)
+                {
+                    ends.push(BindingEnd { part, bound, until });
+                }
             }
         }
-        found
+        ends
     }
+}
+
+fn is_required_tail_call(inst: &Inst) -> bool {
+    matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required)
 }
