@@ -38,14 +38,14 @@ pub(crate) enum Definition {
 
 /// What gets a section of its own, for the linker to drop if nothing uses it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Apart {
+pub struct SeparateSections {
     pub functions: bool,
     pub data: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
-    pub apart: Apart,
+    pub apart: SeparateSections,
     pub sections: Vec<Section>,
     pub symbols: SecondaryMap<SymbolId, Definition>,
     /// Where each function's code begins.
@@ -67,12 +67,12 @@ impl Layout {
     pub(crate) fn new(
         module: &Module,
         functions: &[Function],
-        apart: Apart,
+        apart: SeparateSections,
     ) -> Result<Self, Error> {
         let is_wasm = module.target.container == Container::Wasm;
         // Its linker drops unused sections unless told not to.
         let apart = if is_wasm {
-            Apart {
+            SeparateSections {
                 functions: true,
                 data: true,
             }
@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
         family: &'a str,
     ) -> Destination<'a> {
         let symbol = &self.module.symbols[owner];
-        let Apart { functions, data } = self.layout.apart;
+        let SeparateSections { functions, data } = self.layout.apart;
         let is_apart = if symbol.kind == SymbolKind::Function {
             functions
         } else {

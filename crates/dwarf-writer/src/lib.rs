@@ -22,8 +22,8 @@ use crate::debug::Dialect;
 pub use crate::debug::{Expressions, can_encode};
 pub use crate::foreign::{PlainRelocation, PlainSection, PlainTarget, write_image, write_sections};
 pub use crate::function::{Function, FunctionDebug};
-pub use crate::layout::Apart;
 use crate::layout::Layout;
+pub use crate::layout::SeparateSections;
 use crate::section::Section;
 use crate::unwind::Table;
 
@@ -33,7 +33,7 @@ pub fn write_object(
     module: &Module,
     functions: &[Function],
     dwarf_version: Option<u16>,
-    apart: Apart,
+    apart: SeparateSections,
 ) -> Result<Vec<u8>, Error> {
     let numbers = match &module.target.container {
         Container::Elf(numbers) => Some(numbers),

@@ -110,7 +110,7 @@ impl Module {
 
     /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
     pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
-        let apart = dwarf_writer::Apart {
+        let apart = dwarf_writer::SeparateSections {
             functions: options.function_sections,
             data: options.data_sections,
         };

@@ -31,7 +31,7 @@ pub(crate) use rows::line_rows;
 use self::catalog::Catalog;
 use self::code::UnitCode;
 use crate::Function;
-use crate::layout::{Apart, Definition, Layout, is_named};
+use crate::layout::{Definition, Layout, SeparateSections, is_named};
 use crate::section::{Recorder, Section, Site, symbol_address};
 
 /// What every unit and function shares.
@@ -40,7 +40,7 @@ struct Context<'a> {
     symbols: &'a SecondaryMap<SymbolId, Definition>,
     sections: &'a [Section],
     frames: &'a SecondaryMap<SymbolId, Option<Site>>,
-    apart: Apart,
+    apart: SeparateSections,
     dialect: Dialect,
     catalog: Catalog<'a>,
 }
