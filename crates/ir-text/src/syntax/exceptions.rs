@@ -1,79 +1,90 @@
-//! A function's personality, and the types and handlers that follow it.
+//! A function's exception tables: its personality, the types that it catches, and its handlers.
 
-use ir_core::{Clause, EntityRef, Exceptions, HandlerId};
+use ir_core::{Clause, EntityRef, Exceptions, HandlerId, SymbolId};
 
-use crate::parser::{Parsed, Parser};
-use crate::printer::{Printer, commas, wrap};
+use crate::parser::{Parser, SQUARE};
+use crate::printer::{Printer, commas, optional, wrap};
+use crate::tokens::Parsed;
 
 impl Parser<'_> {
-    /// Reads what follows the word `personality`.
+    /// Reads what follows `personality=`.
     pub(super) fn exceptions(&mut self) -> Parsed<Exceptions> {
-        self.input.expect("=")?;
         let mut exceptions = Exceptions::new(self.symbol()?);
         if self.input.eat("types") {
             self.input.expect("=")?;
-            let ty = |parser: &mut Self| {
-                if parser.input.eat("any") {
-                    Ok(None)
-                } else {
-                    parser.symbol().map(Some)
-                }
-            };
-            exceptions.types = self.list("[]", ty)?;
+            exceptions.types = self.list(SQUARE, Self::caught_type)?;
         }
         if self.input.eat("handlers") {
             self.input.expect("=")?;
-            exceptions.handlers = self
-                .list("[]", |parser| parser.list("[]", Self::clause))?
-                .into_iter()
-                .collect();
+            let handlers = self.list(SQUARE, |parser| parser.list(SQUARE, Self::clause))?;
+            exceptions.handlers = handlers.into_iter().collect();
         }
         Ok(exceptions)
     }
 
+    /// Reads the symbol of a type, or `any`, which catches everything and gives `None`.
+    fn caught_type(&mut self) -> Parsed<Option<SymbolId>> {
+        if self.input.eat("any") {
+            return Ok(None);
+        }
+        self.symbol().map(Some)
+    }
+
     fn clause(&mut self) -> Parsed<Clause> {
-        match () {
-            _ if self.input.eat("catch") => self.input.number().map(Clause::Catch),
-            _ if self.input.eat("filter") => self
-                .list("[]", |parser| parser.input.number())
-                .map(Clause::Filter),
-            _ if self.input.eat("cleanup") => Ok(Clause::Cleanup),
-            _ => Err(self.input.expected("`catch`, `filter` or `cleanup`")),
+        if self.input.eat("catch") {
+            self.input.number().map(Clause::Catch)
+        } else if self.input.eat("filter") {
+            let types = self.list(SQUARE, |parser| parser.input.number())?;
+            Ok(Clause::Filter(types))
+        } else if self.input.eat("cleanup") {
+            Ok(Clause::Cleanup)
+        } else {
+            Err(self.input.expected("`catch`, `filter` or `cleanup`"))
         }
     }
 
-    /// Reads what follows the word `handler`.
+    /// Reads what follows `handler=`: an index into the function's handlers.
     pub(super) fn handler(&mut self) -> Parsed<HandlerId> {
-        let number: u32 = self.input.assigned()?;
-        (number != u32::MAX)
-            .then(|| HandlerId::new(number as usize))
-            .ok_or_else(|| self.input.reject("is too large"))
+        let number: u32 = self.input.number()?;
+        // The largest number is reserved, and is no valid id.
+        if number == u32::MAX {
+            return Err(self.input.reject("is too large"));
+        }
+        Ok(HandlerId::new(number as usize))
     }
 }
 
 impl Printer<'_> {
     pub(super) fn exceptions(&mut self, exceptions: &Exceptions) -> String {
-        let types = commas(
-            exceptions
-                .types
-                .iter()
-                .map(|ty| ty.map_or("any".into(), |symbol| self.symbol(symbol))),
-        );
-        let clause = |clause: &Clause| match clause {
-            Clause::Catch(number) => format!("catch {number}"),
-            Clause::Filter(numbers) => format!("filter [{}]", commas(numbers)),
-            Clause::Cleanup => "cleanup".into(),
-        };
+        let personality = self.symbol(exceptions.personality);
+        let types = commas(exceptions.types.iter().map(|&ty| self.caught_type(ty)));
+        let types = wrap(" types=[", types, "]");
         let handlers = exceptions
             .handlers
             .values()
-            .map(|clauses| format!("[{}]", commas(clauses.iter().map(clause))));
-        format!(" personality={}", self.symbol(exceptions.personality))
-            + &wrap(" types=[", types, "]")
-            + &wrap(" handlers=[", commas(handlers), "]")
+            .map(|clauses| format_clauses(clauses));
+        let handlers = wrap(" handlers=[", commas(handlers), "]");
+        format!(" personality={personality}{types}{handlers}")
+    }
+
+    fn caught_type(&mut self, ty: Option<SymbolId>) -> String {
+        match ty {
+            Some(symbol) => self.symbol(symbol),
+            None => "any".into(),
+        }
     }
 }
 
-pub(super) fn handler(handler: Option<HandlerId>) -> String {
-    crate::printer::optional("handler", handler.map(HandlerId::index))
+fn format_clauses(clauses: &[Clause]) -> String {
+    let clauses = clauses.iter().map(|clause| match clause {
+        Clause::Catch(number) => format!("catch {number}"),
+        Clause::Filter(numbers) => format!("filter [{}]", commas(numbers)),
+        Clause::Cleanup => "cleanup".into(),
+    });
+    format!("[{}]", commas(clauses))
+}
+
+/// The attribute that names a call's handler, if it has one.
+pub(super) fn format_handler(handler: Option<HandlerId>) -> String {
+    optional("handler", handler.map(HandlerId::index))
 }

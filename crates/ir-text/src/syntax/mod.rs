@@ -1,132 +1,152 @@
 //! A module as a whole: its version, its target, and its items.
+//!
+//! An *item* is a top-level line, with any braces that it opens. Items may stand in any order, so
+//! the parser first declares every name, and then reads the items in several passes.
 
 mod allocated;
+mod bindings;
+mod blocks;
 mod body;
+mod constants;
+mod conventions;
 mod data;
 mod exceptions;
 mod finished;
+mod frame;
+mod globals;
+mod instructions;
+mod places;
+mod positions;
 mod source;
 mod ssa;
 mod symbols;
 mod target;
+mod terminators;
 mod values;
 
-pub(crate) use body::ParsedBody;
 use ir_core::{Function, Module};
 
 use crate::VERSION;
-use crate::lexer::{Kind, quote};
-use crate::parser::{Parsed, Parser, Tokens, numbered};
+use crate::lexer::{TokenKind, numbered, quote};
+use crate::parser::{Parser, SQUARE};
 use crate::printer::Printer;
+use crate::tokens::{Parsed, Tokens};
 
-/// Items may stand in any order, so they are read in rounds: each needs only what earlier rounds gave.
+/// A pass over the items. Each one needs only what the passes before it have read.
 #[derive(Clone, Copy, PartialEq)]
-enum Round {
+enum Pass {
     Conventions,
     Files,
     Entities,
     Rest,
 }
 
+const PASSES: [Pass; 4] = [Pass::Conventions, Pass::Files, Pass::Entities, Pass::Rest];
+
 pub(crate) fn parse_module(text: &str) -> Parsed<Module> {
     let mut input = Tokens::new(text);
     parse_version(&mut input)?;
-    let mut parser = target::parse_target(input)?;
-    parser.input.take(Kind::Newline)?;
-    let items = parser.input.lines(parser.input.next);
-    let end = items.last().map_or(parser.input.next, |last| last.end + 1);
+    let target = target::parse_target(&mut input)?;
+    input.expect_newline()?;
+
+    let items = input.lines(input.cursor());
+    let after_items = match items.last() {
+        Some(last) => last.end.next(),
+        None => input.cursor(),
+    };
+    let mut parser = Parser::new(input, target);
     for item in &items {
-        parser.input.next = item.start;
+        parser.input.seek(item.start);
         parser.declare_item()?;
     }
-    for round in [
-        Round::Conventions,
-        Round::Files,
-        Round::Entities,
-        Round::Rest,
-    ] {
+    for pass in PASSES {
         for item in &items {
-            parser.input.next = item.start;
-            if parser.round() == round {
+            parser.input.seek(item.start);
+            if parser.pass_of_item() == pass {
                 parser.item()?;
-                parser.input.take(Kind::Newline)?;
+                parser.input.expect_newline()?;
             }
         }
     }
-    parser.input.next = end;
-    parser.input.take(Kind::End)?;
+
+    // A stray `}` ends the items early, and is reported here.
+    parser.input.seek(after_items);
+    parser.input.take(TokenKind::End)?;
     Ok(parser.module)
 }
 
 fn parse_version(input: &mut Tokens) -> Parsed {
-    input.require(&format!("`dsir {VERSION}` as the first line"), |word| {
-        (word == "dsir").then_some(())
-    })?;
+    if !input.eat("dsir") {
+        return Err(input.expected(&format!("`dsir {VERSION}` as the first line")));
+    }
     let version: u32 = input.number()?;
     if !(1..=VERSION).contains(&version) {
         let newest = format!("the newest that this dwarfsmith reads is {VERSION}");
         return Err(input.reject(&format!("is not a known version of the format: {newest}")));
     }
-    input.take(Kind::Newline).map(drop)
+    input.expect_newline()
 }
 
 impl Parser<'_> {
-    /// Gives ids to the names that an item declares, in the order of the text.
+    /// Gives an id to the name that the next item declares, so ids follow the order of the text.
     fn declare_item(&mut self) -> Parsed {
         match self.input.kind() {
-            Kind::Entity => self.declare_entity(),
-            Kind::Site => self.declare_site(),
+            TokenKind::Entity => self.declare_entity(),
+            TokenKind::Site => self.declare_inline_site(),
             _ => self.declare_symbol(),
         }
     }
 
-    fn round(&self) -> Round {
+    /// The pass that reads the next item.
+    fn pass_of_item(&self) -> Pass {
         match self.input.peek() {
-            "convention" => Round::Conventions,
-            word if numbered(word, "file").is_some() => Round::Files,
-            _ if self.input.kind() == Kind::Entity => Round::Entities,
-            _ => Round::Rest,
+            "convention" => Pass::Conventions,
+            word if numbered(word, "file").is_some() => Pass::Files,
+            _ if self.input.kind() == TokenKind::Entity => Pass::Entities,
+            _ => Pass::Rest,
         }
     }
 
     fn item(&mut self) -> Parsed {
         match self.input.kind() {
-            Kind::Entity => return self.entity_definition(),
-            Kind::Site => return self.site_definition(),
-            _ if self.round() == Round::Files => return self.file_definition(),
-            _ => {}
+            TokenKind::Entity => self.entity_definition(),
+            TokenKind::Site => self.inline_site_definition(),
+            _ if self.pass_of_item() == Pass::Files => self.file_definition(),
+            _ => self.keyword_item(),
         }
+    }
+
+    /// Reads an item that begins with a keyword, and not with the name that it defines.
+    fn keyword_item(&mut self) -> Parsed {
         let start = self.input.offset();
-        match self
-            .input
-            .require("an item, such as a function or data", Some)?
-        {
+        match self.input.advance() {
             "convention" => self.convention_definition()?,
             "module" => self.module.name = self.input.string()?,
             "dwarf" => self.module.source.dwarf_version = Some(self.input.number()?),
-            "units" => self.module.source.units = self.list("[]", Self::entity)?.into(),
+            "units" => self.module.source.units = self.list(SQUARE, Self::entity)?.into(),
             "global" => self.global()?,
             "declare" => self.declaration()?,
             "data" => self.data()?,
-            "function" => self.function(start, |parser, header| {
-                parser.ssa(header).map(Function::Ssa)
-            })?,
+            "function" => {
+                let header = self.begin_function(start)?;
+                let function = self.ssa(header)?;
+                self.end_function(start, Function::Ssa(function))?;
+            }
             "allocated" => {
                 self.input.expect("function")?;
-                self.function(start, |parser, header| {
-                    parser.allocated(header).map(Function::Allocated)
-                })?;
+                let header = self.begin_function(start)?;
+                let function = self.allocated(header)?;
+                self.end_function(start, Function::Allocated(function))?;
             }
             "finished" => {
                 self.input.expect("function")?;
-                self.function(start, |parser, header| {
-                    parser.finished(header).map(Function::Finished)
-                })?;
+                let header = self.begin_function(start)?;
+                let function = self.finished(header)?;
+                self.end_function(start, Function::Finished(function))?;
             }
             _ => {
-                return Err(self
-                    .input
-                    .reject("does not begin an item, such as a function or data"));
+                let complaint = "does not begin an item, such as a function or data";
+                return Err(self.input.reject(complaint));
             }
         }
         Ok(())
@@ -134,38 +154,29 @@ impl Parser<'_> {
 }
 
 pub(crate) fn print_module(module: &Module) -> String {
-    let (output, is_mentioned, sites, site_numbers) = Default::default();
-    let entity_names = source::entity_names(&module.source);
-    let mut printer = Printer {
-        module,
-        output,
-        entity_names,
-        is_mentioned,
-        sites,
-        site_numbers,
-    };
-    // Code and data are printed first and placed last, since they show what needs declaring.
-    let globals = printer.section(Printer::globals);
-    let data = printer.section(|printer| module.data.iter().for_each(|data| printer.data(data)));
-    let functions = module
-        .functions
-        .iter()
-        .map(|function| printer.section(|printer| printer.function(function)));
-    let functions: Vec<String> = functions.collect();
-    let preamble = printer.section(Printer::preamble);
-    let source = printer.section(Printer::source) + &globals;
-    let declarations = printer.section(Printer::declarations);
-    let sections = [preamble, source, declarations, data]
-        .into_iter()
-        .chain(functions);
-    sections
-        .filter(|section| !section.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut printer = Printer::new(module, source::entity_names(&module.source));
+
+    // Globals, data and code are printed before what precedes them in the text, because printing
+    // them finds the symbols and inline sites that need declaring.
+    let globals = printer.capture(Printer::globals);
+    let data = printer.capture(Printer::all_data);
+    let mut functions = Vec::new();
+    for function in &module.functions {
+        functions.push(printer.capture(|printer| printer.function(function)));
+    }
+    let preamble = printer.capture(Printer::preamble);
+    let source = printer.capture(Printer::source);
+    let declarations = printer.capture(Printer::declarations);
+
+    let mut paragraphs = vec![preamble, source + &globals, declarations, data];
+    paragraphs.extend(functions);
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs.join("\n")
 }
 
 impl Printer<'_> {
-    fn section(&mut self, print: impl FnOnce(&mut Self)) -> String {
+    /// Returns what `print` prints, and leaves the output empty.
+    fn capture(&mut self, print: impl FnOnce(&mut Self)) -> String {
         print(self);
         std::mem::take(&mut self.output)
     }

@@ -1,50 +1,58 @@
-//! Symbols. They are numbered in the order in which the text declares or defines them, and an object lists
-//! them in that order, so the printer keeps it.
+//! Symbols, their declarations and their attributes.
+//!
+//! Invariant: symbols are numbered in the order in which the text first declares or defines them.
+//! An object lists them in that order, so the printer keeps it.
 
-use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 
 use ir_core::ssa::Space;
 use ir_core::{
-    Function, Linkage, Prototype, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal,
+    Function, Linkage, Module, Prototype, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal,
     Visibility,
 };
 
-use crate::lexer::{Kind, quote, spell};
-use crate::parser::{Parsed, Parser};
+use crate::lexer::{TokenKind, quote, spell};
+use crate::parser::{Parser, ROUND};
 use crate::printer::{Printer, flag, optional};
+use crate::tokens::Parsed;
 
+/// Whether no other object can see a symbol of this linkage. Such a symbol is always `near`.
 fn is_local(linkage: Linkage) -> bool {
     matches!(linkage, Linkage::Private | Linkage::Internal)
 }
 
 impl Parser<'_> {
-    /// Adds the symbol that an item declares or defines, if it is new.
+    /// Adds the symbol that the next item declares or defines, if it has one that is new.
     pub(super) fn declare_symbol(&mut self) -> Parsed {
-        self.input
-            .read(|word| matches!(word, "declare" | "allocated" | "finished").then_some(()));
+        if matches!(self.input.peek(), "declare" | "allocated" | "finished") {
+            self.input.advance();
+        }
         let Some(kind) = self.input.read(SymbolKind::from_name) else {
             return Ok(());
         };
-        let text_offset = Some(self.input.offset());
-        let (name, symbols) = (self.input.name(Kind::Symbol)?, &mut self.module.symbols);
-        let add = |name: &Cow<str>| {
-            symbols.push(Symbol {
-                text_offset,
-                ..Symbol::new(&**name, kind, Linkage::External)
-            })
-        };
-        let id = *self.symbols.entry(name).or_insert_with_key(add);
-        match self.module.symbols[id].kind {
-            declared if declared == kind => Ok(()),
-            declared => Err(self
-                .input
-                .reject(&format!("is already declared as {declared}"))),
+        let text_offset = self.input.offset();
+        let name = self.input.name(TokenKind::Symbol)?;
+        match self.symbols.entry(name) {
+            Entry::Vacant(new) => {
+                let mut symbol = Symbol::new(new.key().as_ref(), kind, Linkage::External);
+                symbol.text_offset = Some(text_offset);
+                new.insert(self.module.symbols.push(symbol));
+            }
+            Entry::Occupied(known) => {
+                let declared = self.module.symbols[*known.get()].kind;
+                if declared != kind {
+                    let complaint = format!("is already declared as {declared}");
+                    return Err(self.input.reject(&complaint));
+                }
+            }
         }
+        Ok(())
     }
 
+    /// Reads what follows the word `declare`.
     pub(super) fn declaration(&mut self) -> Parsed {
-        self.input
-            .require("`function`, `data` or `label`", SymbolKind::from_name)?;
+        let wanted = "`function`, `data` or `label`";
+        self.input.require(wanted, SymbolKind::from_name)?;
         let symbol = self.symbol()?;
         while let Some(attribute) = self.input.attribute() {
             self.symbol_attribute(symbol, attribute, "a symbol")?;
@@ -52,7 +60,10 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Applies an attribute whose name has been read, and that `owner` does not have for itself.
+    /// Reads the rest of a symbol's attribute, whose name was just read, and applies it.
+    ///
+    /// Functions and data pass on the attributes that are not their own. `owner` names the item in
+    /// the error for an unknown attribute.
     pub(super) fn symbol_attribute(
         &mut self,
         id: SymbolId,
@@ -61,160 +72,159 @@ impl Parser<'_> {
     ) -> Parsed {
         match attribute {
             "declaration" => {
-                self.module.symbols[id].declaration =
-                    Some(self.input.expect("=").and_then(|()| self.entity())?)
+                let entity = self.assigned(Self::entity)?;
+                self.module.symbols[id].declaration = Some(entity);
             }
             "alias" => {
-                self.module.symbols[id].alias_of =
-                    Some(self.input.expect("=").and_then(|()| self.symbol())?)
+                let original = self.assigned(Self::symbol)?;
+                self.module.symbols[id].alias_of = Some(original);
             }
-            "comdat" => self.module.symbols[id].comdat = Some(self.input.assigned_string()?),
-            "prototype" => self.module.symbols[id].wasm.prototype = Some(self.prototype()?),
-            _ => return self.plain_symbol_attribute(id, attribute, owner),
+            "prototype" => {
+                let prototype = self.assigned(Self::prototype)?;
+                self.module.symbols[id].wasm.prototype = Some(prototype);
+            }
+            _ => return self.literal_symbol_attribute(id, attribute, owner),
         }
         Ok(())
     }
 
+    /// Reads and applies an attribute that is a flag, or whose value is a single word or string.
+    fn literal_symbol_attribute(&mut self, id: SymbolId, attribute: &str, owner: &str) -> Parsed {
+        let symbol = &mut self.module.symbols[id];
+        let input = &mut self.input;
+        match attribute {
+            "near" => symbol.is_near = true,
+            "retained" => symbol.is_retained = true,
+            "indirect" => symbol.is_indirect = true,
+            "comdat" => symbol.comdat = Some(input.assigned_string()?),
+            "import_module" => symbol.wasm.import_module = Some(input.assigned_string()?),
+            "import_name" => symbol.wasm.import_name = Some(input.assigned_string()?),
+            "export_name" => symbol.wasm.export_name = Some(input.assigned_string()?),
+            "thread_local" => {
+                input.expect("=")?;
+                let wanted = "a model, such as `initial_exec`";
+                symbol.thread_local = Some(input.require(wanted, ThreadLocal::from_name)?);
+            }
+            _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
+            _ if let Some(linkage) = Linkage::from_name(attribute) => {
+                symbol.linkage = linkage;
+                symbol.is_near |= is_local(linkage);
+            }
+            _ if let Some(visibility) = Visibility::from_name(attribute) => {
+                symbol.visibility = visibility;
+            }
+            _ => return Err(input.unknown_attribute(owner)),
+        }
+        Ok(())
+    }
+
+    /// Reads the type of a Wasm function, as in `(i32, i32) -> (i64)`.
     fn prototype(&mut self) -> Parsed<Prototype> {
-        let params = self
-            .input
-            .expect("=")
-            .and_then(|()| self.list("()", Self::ty))?;
-        let results = self
-            .input
-            .expect("->")
-            .and_then(|()| self.list("()", Self::ty))?;
+        let params = self.list(ROUND, Self::ty)?;
+        self.input.expect("->")?;
+        let results = self.list(ROUND, Self::ty)?;
+        let is_variadic = self.input.eat("variadic");
         Ok(Prototype {
             params,
             results,
-            is_variadic: self.input.eat("variadic"),
+            is_variadic,
         })
     }
 
-    fn plain_symbol_attribute(&mut self, id: SymbolId, attribute: &str, owner: &str) -> Parsed {
-        let symbol = &mut self.module.symbols[id];
-        match (
-            attribute,
-            Linkage::from_name(attribute),
-            Visibility::from_name(attribute),
-        ) {
-            ("near", ..) => symbol.is_near = true,
-            ("thread_local", ..) => {
-                self.input.expect("=")?;
-                symbol.thread_local = Some(
-                    self.input
-                        .require("a model, such as `initial_exec`", ThreadLocal::from_name)?,
-                );
-            }
-            _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
-            ("retained", ..) => symbol.is_retained = true,
-            ("indirect", ..) => symbol.is_indirect = true,
-            ("import_module", ..) => {
-                symbol.wasm.import_module = Some(self.input.assigned_string()?)
-            }
-            ("import_name", ..) => symbol.wasm.import_name = Some(self.input.assigned_string()?),
-            ("export_name", ..) => symbol.wasm.export_name = Some(self.input.assigned_string()?),
-            (_, Some(linkage), _) => {
-                (symbol.linkage, symbol.is_near) = (linkage, symbol.is_near || is_local(linkage))
-            }
-            (.., Some(visibility)) => symbol.visibility = visibility,
-            _ => return Err(self.input.unknown_attribute(owner)),
-        }
-        Ok(())
-    }
-
     pub(super) fn symbol(&mut self) -> Parsed<SymbolId> {
-        self.input.look_up(Kind::Symbol, &self.symbols)
+        self.input.look_up(TokenKind::Symbol, &self.symbols)
     }
 }
 
+/// For each symbol that has a definition, how many definitions the text has before it.
+fn definition_order(module: &Module) -> SecondaryMap<SymbolId, Option<usize>> {
+    let data = module.data.iter().map(|data| data.symbol);
+    let functions = module
+        .functions
+        .iter()
+        .map(|function| function.header().symbol);
+    let mut order = SecondaryMap::new();
+    for (rank, symbol) in data.chain(functions).enumerate() {
+        order[symbol] = Some(rank);
+    }
+    order
+}
+
 impl Printer<'_> {
-    /// Declares the symbols that have no definition, and those whose definitions would come out of order.
+    /// Declares the symbols that have no definition, and those whose definitions alone would number
+    /// them in the wrong order.
     pub(super) fn declarations(&mut self) {
-        let module = self.module;
-        let definitions = module.data.iter().map(|data| data.symbol);
-        let definitions = definitions.chain(
-            module
-                .functions
-                .iter()
-                .map(|function| function.header().symbol),
-        );
-        let mut rank: SecondaryMap<SymbolId, Option<usize>> = SecondaryMap::new();
-        definitions
-            .enumerate()
-            .for_each(|(index, symbol)| rank[symbol] = Some(index));
-        let has_ssa = module
-            .functions
-            .iter()
-            .any(|function| matches!(function, Function::Ssa(_)));
-        // The code generator may yet call a function that nothing mentions, and then its attributes count.
-        let may_matter = |id: SymbolId| {
-            has_ssa
-                && module.symbols[id].kind == SymbolKind::Function
-                && !self.symbol_attributes(id).is_empty()
-        };
-        let mut declared: Vec<_> = module
-            .symbols
-            .keys()
-            .filter(|&id| {
-                self.is_mentioned[id] || may_matter(id) || module.symbols[id].alias_of.is_some()
-            })
-            .collect();
+        let order = definition_order(self.module);
+        let mut to_declare = self.needed_symbols();
+
+        // The last symbols need no declaration, as far back as they are defined in order.
         let mut next_rank = usize::MAX;
-        while let Some(last) = declared
-            .last()
-            .and_then(|&id| rank[id])
-            .filter(|&last| last < next_rank)
+        while let Some(&last) = to_declare.last()
+            && let Some(rank) = order[last]
+            && rank < next_rank
         {
-            next_rank = last;
-            declared.pop();
+            next_rank = rank;
+            to_declare.pop();
         }
-        for id in declared {
-            let attributes = if rank[id].is_some() {
-                String::new()
-            } else {
-                self.symbol_attributes(id)
-            };
-            let name = self.symbol(id);
-            self.line(format!(
-                "declare {} {name}{attributes}",
-                module.symbols[id].kind
-            ));
+
+        for id in to_declare {
+            let kind = self.module.symbols[id].kind;
+            let mut line = format!("declare {kind} {}", self.symbol(id));
+            // A definition carries its symbol's attributes itself.
+            if order[id].is_none() {
+                line += &self.symbol_attributes(id);
+            }
+            self.line(line);
         }
+    }
+
+    /// The symbols that the text must have, in the order of their ids.
+    fn needed_symbols(&self) -> Vec<SymbolId> {
+        let is_ssa = |function: &Function| matches!(function, Function::Ssa(_));
+        let has_ssa = self.module.functions.iter().any(is_ssa);
+        let is_needed = |&id: &SymbolId| {
+            let symbol = &self.module.symbols[id];
+            if self.is_mentioned[id] || symbol.alias_of.is_some() {
+                return true;
+            }
+            // The code generator may yet add a call to a function that nothing mentions, and then
+            // that function's attributes count.
+            let may_be_called = has_ssa && symbol.kind == SymbolKind::Function;
+            may_be_called && !self.symbol_attributes(id).is_empty()
+        };
+        self.module.symbols.keys().filter(is_needed).collect()
     }
 
     pub(super) fn symbol_attributes(&self, id: SymbolId) -> String {
-        let Symbol {
-            linkage,
-            visibility,
-            is_near,
-            space,
-            declaration,
-            alias_of,
-            ref wasm,
-            ..
-        } = self.module.symbols[id];
-        flag(linkage, linkage != Linkage::External)
-            + &flag(visibility, visibility != Visibility::Default)
-            + &flag("near", is_near && !is_local(linkage))
-            + &flag(space, space != Space::Generic)
-            + &optional("thread_local", self.module.symbols[id].thread_local)
-            + &optional("comdat", self.module.symbols[id].comdat.as_ref().map(quote))
-            + &optional("declaration", declaration.map(|entity| self.entity(entity)))
-            + &optional(
-                "alias",
-                alias_of.map(|original| spell('@', &self.module.symbols[original].name)),
-            )
-            + &optional("prototype", wasm.prototype.as_ref())
-            + &optional("import_module", wasm.import_module.as_ref().map(quote))
-            + &optional("import_name", wasm.import_name.as_ref().map(quote))
-            + &optional("export_name", wasm.export_name.as_ref().map(quote))
-            + &flag("indirect", self.module.symbols[id].is_indirect)
-            + &flag("retained", self.module.symbols[id].is_retained)
+        let symbol = &self.module.symbols[id];
+        let wasm = &symbol.wasm;
+        let declaration = symbol.declaration.map(|entity| self.entity(entity));
+        let original = symbol.alias_of.map(|original| self.symbol_name(original));
+
+        let mut text = flag(symbol.linkage, symbol.linkage != Linkage::External);
+        text += &flag(symbol.visibility, symbol.visibility != Visibility::Default);
+        text += &flag("near", symbol.is_near && !is_local(symbol.linkage));
+        text += &flag(symbol.space, symbol.space != Space::Generic);
+        text += &optional("thread_local", symbol.thread_local);
+        text += &optional("comdat", symbol.comdat.as_ref().map(quote));
+        text += &optional("declaration", declaration);
+        text += &optional("alias", original);
+        text += &optional("prototype", wasm.prototype.as_ref());
+        text += &optional("import_module", wasm.import_module.as_ref().map(quote));
+        text += &optional("import_name", wasm.import_name.as_ref().map(quote));
+        text += &optional("export_name", wasm.export_name.as_ref().map(quote));
+        text += &flag("indirect", symbol.is_indirect);
+        text += &flag("retained", symbol.is_retained);
+        text
     }
 
+    /// Formats a reference to a symbol, and records that the symbol needs declaring.
     pub(super) fn symbol(&mut self, id: SymbolId) -> String {
         self.is_mentioned[id] = true;
+        self.symbol_name(id)
+    }
+
+    fn symbol_name(&self, id: SymbolId) -> String {
         spell('@', &self.module.symbols[id].name)
     }
 }

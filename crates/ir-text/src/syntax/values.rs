@@ -1,303 +1,288 @@
-//! Types, values and operands.
+//! Values: their names, their recipes, and their use as operands.
 //!
-//! A shared value is written out where it is used, unless it is large. Any other has a name, whose type stands
-//! where code defines it, or else on a `let` line.
+//! A *literal* is an operand that is written out where it is used, such as `i32 5` or
+//! `i64 add(%x, @table)`. Equal literals are one shared value, and the printer writes a shared
+//! value as a literal unless it is large. Any other value has a name, whose type stands where code
+//! defines it, or else on a `let` line.
 
 use ir_core::{Error, Op, Recipe, Type, ValueId};
 
-use super::body::BodyPrinter;
-use crate::lexer::Kind;
-use crate::parser::{Parsed, Parser, numbered};
-use crate::printer::{addend, commas};
+use super::constants::{format_constant, type_named};
+use crate::lexer::{TokenKind, numbered};
+use crate::parser::{NamedValue, Parser, ROUND};
+use crate::printer::{BodyPrinter, Role, addend, commas};
+use crate::tokens::{Parsed, TokenIndex};
 
 /// How deep the parser lets an expression nest, which bounds its recursion.
 const MAX_DEPTH: usize = 100;
-/// How many operations the printer puts in one expression. Past that, sharing could make the text explode.
+
+/// How many operations the printer puts in one literal. Without a limit, values that share their
+/// operands could make the text grow exponentially.
 const MAX_INLINE_OPERATIONS: usize = 6;
 
-/// What the text has said about a name so far.
-#[derive(Clone, Copy)]
-pub(crate) struct Declared {
-    value: ValueId,
-    /// The index of the token that first names it.
-    first_token: usize,
-    has_type: bool,
-    is_defined: bool,
+/// Why the text gives a name's type.
+#[derive(Clone, Copy, PartialEq)]
+enum Mention {
+    /// The value is a parameter or a result here, which may happen only once.
+    Definition,
+    /// The type is only stated, which may happen any number of times.
+    Declaration,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Printed {
-    number: Option<u32>,
-    role: Role,
-    /// Its `let`, and those of all that it is made from, are printed if they are needed.
-    is_prepared: bool,
+/// An operand that is written out in place.
+struct Literal {
+    ty: Type,
+    recipe: Recipe,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Role {
-    #[default]
-    Undefined,
-    /// A parameter, or a result with no recipe on its line.
-    Defined,
-    /// Its instruction shows its recipe.
-    Computed,
-    /// It is put in a place, and the first line to do so is yet to give its type.
-    Placed,
-}
-
-fn type_named(word: &str) -> Option<Type> {
-    let bits = |prefix| {
-        numbered(word, prefix)
-            .and_then(|bits| u16::try_from(bits).ok())
-            .filter(|&bits| bits > 0)
-    };
-    bits("i")
-        .map(Type::Int)
-        .or(bits("f").map(Type::Float))
-        .or((word == "bf16").then_some(Type::BF16))
-}
+// Names.
 
 impl Parser<'_> {
-    pub(super) fn ty(&mut self) -> Parsed<Type> {
-        self.input.require("a type, such as `i32`", type_named)
-    }
-
-    fn named(&mut self) -> Parsed<&mut Declared> {
-        let first_token = self.input.next;
-        let (name, values) = (self.input.name(Kind::Value)?, &mut self.body.values);
-        let undeclared = || Declared {
+    /// Reads a value's name. A new name gets a value, with a placeholder for its type.
+    fn value_name(&mut self) -> Parsed<&mut NamedValue> {
+        let first_token = self.input.cursor();
+        let name = self.input.name(TokenKind::Value)?;
+        let values = &mut self.body.values;
+        let new_value = || NamedValue {
             value: values.opaque(Type::BOOL),
             first_token,
             has_type: false,
             is_defined: false,
         };
-        Ok(self.body.names.entry(name).or_insert_with(undeclared))
+        Ok(self.body.value_names.entry(name).or_insert_with(new_value))
     }
 
-    /// An error about the name that is the token at `index`.
-    fn reject_name(&mut self, index: usize, complaint: &str) -> Error {
-        self.input.next = index + 1;
-        self.input.reject(complaint)
-    }
+    /// Gives a type to the value that an earlier token names.
+    fn declare_value(&mut self, name: TokenIndex, ty: Type, mention: Mention) -> Parsed<ValueId> {
+        let is_definition = mention == Mention::Definition;
+        let resume_at = self.input.cursor();
+        self.input.seek(name);
+        let named = self.value_name()?;
+        let before = *named;
+        named.has_type = true;
+        named.is_defined |= is_definition;
+        self.input.seek(resume_at);
 
-    /// Gives a type to the name that is the token at `index`.
-    fn declare_value(&mut self, index: usize, ty: Type, is_definition: bool) -> Parsed<ValueId> {
-        let resume = std::mem::replace(&mut self.input.next, index);
-        let declared = self.named()?;
-        let before = *declared;
-        (declared.has_type, declared.is_defined) = (true, before.is_defined || is_definition);
         if before.is_defined && is_definition {
-            return Err(self.input.reject("is defined twice"));
-        } else if before.has_type && self.body.values.ty(before.value) != ty {
-            return Err(self.input.reject(&format!(
-                "already has type {}",
-                self.body.values.ty(before.value)
-            )));
+            return Err(self.input.reject_at(name, "is defined twice"));
+        }
+        let earlier_type = self.body.values.ty(before.value);
+        if before.has_type && earlier_type != ty {
+            let complaint = format!("already has type {earlier_type}");
+            return Err(self.input.reject_at(name, &complaint));
         }
         self.body.values.set_type(before.value, ty);
-        self.input.next = resume;
         Ok(before.value)
     }
 
-    fn typed_name(&mut self, is_definition: bool) -> Parsed<ValueId> {
-        let index = self.input.next;
-        self.input.take(Kind::Value)?;
-        self.input.require("`:` and the value's type", |text| {
-            (text == ":").then_some(())
-        })?;
-        self.ty()
-            .and_then(|ty| self.declare_value(index, ty, is_definition))
+    /// Reads a name with its type, as in `%x: i32`.
+    fn typed_name(&mut self, mention: Mention) -> Parsed<ValueId> {
+        let name = self.input.cursor();
+        self.input.take(TokenKind::Value)?;
+        if !self.input.eat(":") {
+            return Err(self.input.expected("`:` and the value's type"));
+        }
+        let ty = self.ty()?;
+        self.declare_value(name, ty, mention)
     }
 
-    /// A parameter or a result: `%x: i32`.
+    /// Reads a parameter or a result.
     pub(super) fn definition(&mut self) -> Parsed<ValueId> {
-        self.typed_name(true)
+        self.typed_name(Mention::Definition)
     }
 
-    /// What is put in a place: an operand, or a name with its type.
-    pub(super) fn placed(&mut self) -> Parsed<ValueId> {
-        let has_type =
-            self.input.kind() == Kind::Value && self.input.text_at(self.input.next + 1) == ":";
+    /// Reads the value that is put in a place: an operand, or a name with its type.
+    pub(super) fn placed_value(&mut self) -> Parsed<ValueId> {
+        let has_type = self.input.kind() == TokenKind::Value && self.input.peek_ahead(1) == ":";
         if has_type {
-            self.typed_name(false)
+            self.typed_name(Mention::Declaration)
         } else {
             self.operand()
         }
     }
 
-    pub(super) fn check_values_are_declared(&mut self) -> Parsed {
-        let first = self
+    /// Reports the first name in the function that was used and never given a type.
+    pub(super) fn check_values_are_declared(&self) -> Parsed {
+        let untyped = self
             .body
-            .names
+            .value_names
             .values()
-            .filter(|name| !name.has_type)
-            .map(|name| name.first_token)
-            .min();
-        first.map_or(Ok(()), |index| {
-            Err(self.reject_name(index, "is not defined, and has no `let`"))
-        })
-    }
-
-    /// What follows `let`.
-    pub(super) fn let_definition(&mut self) -> Parsed {
-        let index = self.input.next;
-        if self.input.text_at(index + 1) == "=" {
-            self.input.take(Kind::Value)?;
-            let (ty, recipe) = self.input.expect("=").and_then(|()| self.literal())?;
-            let value = self.declare_value(index, ty, false)?;
-            self.give_recipe(index, value, recipe)?;
-            self.body.values.share(value);
+            .filter(|named| !named.has_type);
+        let Some(first) = untyped.map(|named| named.first_token).min() else {
             return Ok(());
-        }
-        let value = self.typed_name(false)?;
-        if self.input.eat("=") {
-            self.recipe_of(index, value)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Reads the recipe for a value whose name is the token at `index`.
-    pub(super) fn recipe_of(&mut self, index: usize, value: ValueId) -> Parsed {
-        let offset = self.input.offset();
-        let recipe = match self.input.read(Op::from_name) {
-            Some(op) => self
-                .rest(Self::operand)
-                .and_then(|operands| operation(op, &operands, offset))?,
-            None if self.input.kind() == Kind::Value => {
-                return Err(self.input.expected("an operation, such as `copy`"));
-            }
-            None => {
-                let (ty, recipe) = self.literal()?;
-                self.declare_value(index, ty, false).map(|_| recipe)?
-            }
         };
-        self.give_recipe(index, value, recipe)
+        let complaint = "is not defined, and has no `let`";
+        Err(self.input.reject_at(first, complaint))
+    }
+}
+
+// Recipes and operands.
+
+impl Parser<'_> {
+    /// Reads what follows the word `let`: `%x = literal`, `%x: type` or `%x: type = recipe`.
+    pub(super) fn let_definition(&mut self) -> Parsed {
+        if self.input.peek_ahead(1) == "=" {
+            return self.named_literal();
+        }
+        let name = self.input.cursor();
+        let value = self.typed_name(Mention::Declaration)?;
+        if self.input.eat("=") {
+            self.recipe_of(name, value)?;
+        }
+        Ok(())
     }
 
-    fn give_recipe(&mut self, index: usize, value: ValueId, recipe: Recipe) -> Parsed {
+    /// Reads `%x = literal`, which gives a name to a shared value.
+    fn named_literal(&mut self) -> Parsed {
+        let name = self.input.cursor();
+        self.input.take(TokenKind::Value)?;
+        let literal = self.assigned(Self::literal)?;
+        let value = self.declare_value(name, literal.ty, Mention::Declaration)?;
+        self.give_recipe(name, value, literal.recipe)?;
+        self.body.values.share(value);
+        Ok(())
+    }
+
+    /// Reads the recipe of `value`, whose name is an earlier token.
+    pub(super) fn recipe_of(&mut self, name: TokenIndex, value: ValueId) -> Parsed {
+        let start = self.input.offset();
+        let recipe = if let Some(op) = self.input.read(Op::from_name) {
+            let operands = self.rest_of_line(Self::operand)?;
+            operation(op, &operands, start)?
+        } else if self.input.kind() == TokenKind::Value {
+            return Err(self.input.expected("an operation, such as `copy`"));
+        } else {
+            let literal = self.literal()?;
+            // This checks that the literal has the type that the name was given.
+            self.declare_value(name, literal.ty, Mention::Declaration)?;
+            literal.recipe
+        };
+        self.give_recipe(name, value, recipe)
+    }
+
+    fn give_recipe(&mut self, name: TokenIndex, value: ValueId, recipe: Recipe) -> Parsed {
         if self.body.values.recipe(value) != Recipe::Opaque {
-            return Err(self.reject_name(index, "is defined twice"));
+            return Err(self.input.reject_at(name, "is defined twice"));
         }
         self.body.values.set_recipe(value, recipe);
         Ok(())
     }
 
+    /// Reads a name or a literal.
     pub(super) fn operand(&mut self) -> Parsed<ValueId> {
-        if self.input.kind() == Kind::Value {
-            return self.named().map(|declared| declared.value);
+        if self.input.kind() == TokenKind::Value {
+            return Ok(self.value_name()?.value);
         }
-        self.literal()
-            .map(|(ty, recipe)| self.body.values.intern(ty, recipe))
+        let literal = self.literal()?;
+        Ok(self.body.values.intern(literal.ty, literal.recipe))
     }
 
-    /// Any operand but a name.
-    fn literal(&mut self) -> Parsed<(Type, Recipe)> {
-        let address = self.module.target.address_type();
-        match self.input.kind() {
-            Kind::Symbol => Ok((
-                address,
-                Recipe::Symbol(self.symbol()?, self.input.addend()?),
-            )),
-            Kind::Storage => self
-                .place()
-                .map(|place| (Type::Int(place.bits), Recipe::Held(place))),
-            _ if numbered(self.input.peek(), "slot").is_some() => {
-                Ok((address, Recipe::Slot(self.slot()?, self.input.addend()?)))
-            }
-            _ => {
-                let ty = self
-                    .input
-                    .require("an operand, such as `%x` or `i32 5`", type_named)?;
-                self.typed_literal(ty).map(|recipe| (ty, recipe))
-            }
+    /// Reads a literal. An address or a place implies its type, and any other begins with it.
+    fn literal(&mut self) -> Parsed<Literal> {
+        if self.input.kind() == TokenKind::Storage {
+            let place = self.place()?;
+            return Ok(Literal {
+                ty: Type::Int(place.bits),
+                recipe: Recipe::Held(place),
+            });
         }
+        if let Some(recipe) = self.address_literal()? {
+            let ty = self.module.target.address_type();
+            return Ok(Literal { ty, recipe });
+        }
+        let wanted = "an operand, such as `%x` or `i32 5`";
+        let ty = self.input.require(wanted, type_named)?;
+        let recipe = self.typed_literal(ty)?;
+        Ok(Literal { ty, recipe })
     }
 
+    /// Reads the address of a symbol or a slot, if one comes next.
+    fn address_literal(&mut self) -> Parsed<Option<Recipe>> {
+        if self.input.kind() == TokenKind::Symbol {
+            let symbol = self.symbol()?;
+            let offset = self.input.addend()?;
+            return Ok(Some(Recipe::Symbol(symbol, offset)));
+        }
+        if numbered(self.input.peek(), "slot").is_some() {
+            let slot = self.slot()?;
+            let offset = self.input.addend()?;
+            return Ok(Some(Recipe::Slot(slot, offset)));
+        }
+        Ok(None)
+    }
+
+    /// Reads what follows the type of a literal.
     fn typed_literal(&mut self, ty: Type) -> Parsed<Recipe> {
-        let offset = self.input.offset();
+        let start = self.input.offset();
         if let Some(op) = self.input.read(Op::from_name) {
-            self.body.expression_depth += 1;
-            if self.body.expression_depth > MAX_DEPTH {
-                return Err(self.input.reject(&format!(
-                    "is nested more than {MAX_DEPTH} deep: name a part with `let`"
-                )));
-            }
-            let operands = self.list("()", Self::operand)?;
-            self.body.expression_depth -= 1;
-            operation(op, &operands, offset)
+            let operands = self.nested_operands()?;
+            operation(op, &operands, start)
         } else if self.input.eat("undef") {
             Ok(Recipe::Undefined)
-        } else if self.input.kind() == Kind::Storage {
-            self.place_of(Some(ty.bits())).map(Recipe::Held)
+        } else if self.input.kind() == TokenKind::Storage {
+            let storage = self.storage()?;
+            self.place_in(storage, ty.bits().into()).map(Recipe::Held)
         } else {
             self.constant(ty).map(Recipe::Const)
         }
     }
 
-    fn constant(&mut self, ty: Type) -> Parsed<u64> {
-        if ty.is_float() && !self.input.peek().starts_with("0x") {
-            let sign = if self.input.eat("-") { "-" } else { "" };
-            let text = format!("{sign}{}", self.input.take(Kind::Number)?);
-            let bits = match ty {
-                Type::F32 => text
-                    .parse::<f32>()
-                    .ok()
-                    .map(|number| number.to_bits().into()),
-                Type::F64 => text.parse::<f64>().ok().map(f64::to_bits),
-                _ => None,
-            };
-            return bits.ok_or_else(|| {
-                self.input
-                    .reject(&format!("is not an {ty}: give its bits, as in `0x0`"))
-            });
+    /// Reads the bracketed operands of an operation within a literal.
+    fn nested_operands(&mut self) -> Parsed<Vec<ValueId>> {
+        self.body.expression_depth += 1;
+        if self.body.expression_depth > MAX_DEPTH {
+            let complaint = format!("is nested more than {MAX_DEPTH} deep: name a part with `let`");
+            return Err(self.input.reject(&complaint));
         }
-        let number: i128 = self.input.number()?;
-        let lowest = if ty.bits() > 64 {
-            0
-        } else {
-            -1 << (ty.bits() - 1)
-        };
-        match (lowest..=ty.mask().into()).contains(&number) {
-            true => Ok(number as u64 & ty.mask()),
-            false if ty.bits() > 64 => Err(self
-                .input
-                .reject("needs more than 64 bits: make it with `concat` or `sext`")),
-            false => Err(self.input.reject(&format!("does not fit in {ty}"))),
-        }
+        let operands = self.list(ROUND, Self::operand)?;
+        self.body.expression_depth -= 1;
+        Ok(operands)
     }
 }
 
-fn operation(op: Op, operands: &[ValueId], offset: usize) -> Parsed<Recipe> {
-    if operands.len() != op.arity() {
-        let message = format!(
-            "the number of operands of `{op}` is {}, and must be {}",
-            operands.len(),
-            op.arity()
-        );
-        return Err(Error::at(offset, message));
+/// Makes the recipe of an operation. `start` is the offset in the text that an error points to.
+fn operation(op: Op, operands: &[ValueId], start: usize) -> Parsed<Recipe> {
+    let count = operands.len();
+    let arity = op.arity();
+    if count != arity {
+        let message = format!("the number of operands of `{op}` is {count}, and must be {arity}");
+        return Err(Error::at(start, message));
     }
     Ok(Recipe::op(op, operands))
 }
 
+// Printing.
+
+/// A step of the depth-first walk that prints `let` lines.
+enum Visit {
+    /// The value's operands have yet to be visited.
+    Enter(ValueId),
+    /// The value's operands have their lines, so its own can follow.
+    Leave(ValueId),
+}
+
 impl BodyPrinter<'_, '_> {
-    /// Notes, before anything is printed, how code defines these values.
-    pub(super) fn assign(&mut self, role: Role, values: impl IntoIterator<Item = ValueId>) {
-        values
-            .into_iter()
-            .for_each(|value| self.printed[value].role = role);
+    /// Records how the code defines `values`. Call it before anything of the function is printed.
+    pub(super) fn set_role(&mut self, role: Role, values: &[ValueId]) {
+        for &value in values {
+            self.printed[value].role = role;
+        }
     }
 
+    /// The name of a value, which gets the next number if this is its first mention.
     fn name(&mut self, value: ValueId) -> String {
-        let number = self.printed[value].number.get_or_insert_with(|| {
-            self.name_count += 1;
-            self.name_count - 1
-        });
+        if let Some(number) = self.printed[value].number {
+            return format!("%{number}");
+        }
+        let number = self.name_count;
+        self.name_count += 1;
+        self.printed[value].number = Some(number);
         format!("%{number}")
     }
 
+    /// Formats a name with its type, as in `%0: i32`.
     pub(super) fn definition(&mut self, value: ValueId) -> String {
-        self.prepare(value);
+        self.print_lets(value);
         format!("{}: {}", self.name(value), self.values.ty(value))
     }
 
@@ -305,16 +290,19 @@ impl BodyPrinter<'_, '_> {
         commas(values.iter().map(|&value| self.definition(value)))
     }
 
-    pub(super) fn placed(&mut self, value: ValueId) -> String {
-        if self.printed[value].role != Role::Placed || self.values.recipe(value) != Recipe::Opaque {
+    /// Formats a value that is put in a place, with its type if no other line gives that.
+    pub(super) fn placed_value(&mut self, value: ValueId) -> String {
+        let has_recipe = self.values.recipe(value) != Recipe::Opaque;
+        if has_recipe || self.printed[value].role != Role::Placed {
             return self.operand(value);
         }
         self.printed[value].role = Role::Defined;
         self.definition(value)
     }
 
+    /// Formats a use of a value, after printing any `let` lines that it needs.
     pub(super) fn operand(&mut self, value: ValueId) -> String {
-        self.prepare(value);
+        self.print_lets(value);
         if self.is_inline(value) {
             self.literal(value)
         } else {
@@ -326,102 +314,103 @@ impl BodyPrinter<'_, '_> {
         commas(values.iter().map(|&value| self.operand(value)))
     }
 
+    /// Whether a value could be written as a literal, however large that would be.
+    fn can_be_literal(&self, value: ValueId) -> bool {
+        let is_defined_by_code = matches!(self.printed[value].role, Role::Defined | Role::Computed);
+        let has_recipe = self.values.recipe(value) != Recipe::Opaque;
+        !is_defined_by_code && has_recipe && self.values.is_shared(value)
+    }
+
+    /// Whether a value is written as a literal wherever it is used.
     fn is_inline(&self, value: ValueId) -> bool {
-        let is_literal = |value: ValueId| {
-            !matches!(self.printed[value].role, Role::Defined | Role::Computed)
-                && self.values.recipe(value) != Recipe::Opaque
-                && self.values.is_shared(value)
-        };
-        let (mut pending, mut operations) = (vec![value], 0);
-        while let Some(part) = pending
-            .pop()
-            .filter(|_| operations <= MAX_INLINE_OPERATIONS)
-        {
-            if is_literal(part) {
-                operations += usize::from(!self.values.operands(part).is_empty());
-                pending.extend(self.values.operands(part));
-            }
+        if !self.can_be_literal(value) {
+            return false;
         }
-        is_literal(value) && operations <= MAX_INLINE_OPERATIONS
+        let mut operations = 0;
+        let mut pending = vec![value];
+        while let Some(part) = pending.pop() {
+            let operands = self.values.operands(part);
+            if operands.is_empty() || !self.can_be_literal(part) {
+                continue;
+            }
+            operations += 1;
+            if operations > MAX_INLINE_OPERATIONS {
+                return false;
+            }
+            pending.extend(operands);
+        }
+        true
     }
 
-    /// Prints the `let` lines that a value needs, operands first. A chain of them may be very long.
-    pub(super) fn prepare(&mut self, root: ValueId) {
-        let mut pending = vec![(root, false)];
-        while let Some((value, has_operands_ready)) = pending.pop() {
-            let printed = &mut self.printed[value];
-            if has_operands_ready {
-                self.let_definition(value);
-            } else if printed.role != Role::Computed
-                && !std::mem::replace(&mut printed.is_prepared, true)
-            {
-                pending.push((value, true));
-                pending.extend(
-                    self.values
-                        .operands(value)
-                        .iter()
-                        .rev()
-                        .map(|&operand| (operand, false)),
-                );
+    /// Prints the `let` lines that a value needs, with each operand's line before its user's.
+    ///
+    /// A chain of recipes may be very long, so the walk has its own stack and does not recurse.
+    pub(super) fn print_lets(&mut self, root: ValueId) {
+        let mut pending = vec![Visit::Enter(root)];
+        while let Some(visit) = pending.pop() {
+            match visit {
+                Visit::Enter(value) => {
+                    let printed = &mut self.printed[value];
+                    if printed.role == Role::Computed || printed.has_lets {
+                        continue;
+                    }
+                    printed.has_lets = true;
+                    pending.push(Visit::Leave(value));
+                    let operands = self.values.operands(value).iter();
+                    pending.extend(operands.rev().copied().map(Visit::Enter));
+                }
+                Visit::Leave(value) => self.let_definition(value),
             }
         }
     }
 
+    /// Prints a value's own `let` line, if it needs one.
     fn let_definition(&mut self, value: ValueId) {
-        let text = match self.values.recipe(value) {
-            Recipe::Opaque if self.printed[value].role == Role::Undefined => self.definition(value),
-            Recipe::Opaque => return,
-            _ if self.is_inline(value) => return,
-            _ if self.values.is_shared(value) => {
-                format!("{} = {}", self.name(value), self.literal(value))
+        let text = if self.values.recipe(value) == Recipe::Opaque {
+            if self.printed[value].role != Role::Undefined {
+                return;
             }
-            _ => self.computation(value),
+            self.definition(value)
+        } else if self.is_inline(value) {
+            return;
+        } else if self.values.is_shared(value) {
+            let name = self.name(value);
+            format!("{name} = {}", self.literal(value))
+        } else {
+            self.computation(value)
         };
         self.printer.indented(format!("let {text}"));
     }
 
-    /// A value with its recipe: `%x: i32 = add %a, %b`.
+    /// Formats a value with its recipe, as in `%2: i32 = add %0, %1`.
     pub(super) fn computation(&mut self, value: ValueId) -> String {
-        let values = self.values;
-        values
-            .operands(value)
-            .iter()
-            .for_each(|&operand| self.prepare(operand));
+        let operands = self.values.operands(value);
+        for &operand in operands {
+            self.print_lets(operand);
+        }
         let definition = self.definition(value);
-        match values.recipe(value) {
-            Recipe::Op(op, _) => format!(
-                "{definition} = {op} {}",
-                self.operands(values.operands(value))
-            ),
+        match self.values.recipe(value) {
+            Recipe::Op(op, _) => format!("{definition} = {op} {}", self.operands(operands)),
             _ => format!("{definition} = {}", self.literal(value)),
         }
     }
 
     fn literal(&mut self, value: ValueId) -> String {
-        let (values, ty) = (self.values, self.values.ty(value));
+        let values = self.values;
+        let ty = values.ty(value);
         match values.recipe(value) {
             Recipe::Opaque => self.name(value),
             Recipe::Undefined => format!("{ty} undef"),
-            Recipe::Const(bits) => format!("{ty} {}", constant(ty, bits)),
+            Recipe::Const(bits) => format!("{ty} {}", format_constant(ty, bits)),
             Recipe::Symbol(symbol, offset) => self.printer.symbol(symbol) + &addend(offset),
             Recipe::Slot(slot, offset) => format!("{slot}{}", addend(offset)),
             Recipe::Op(op, _) => format!("{ty} {op}({})", self.operands(values.operands(value))),
             Recipe::Held(place) if ty == Type::Int(place.bits) => self.place(place),
-            Recipe::Held(place) => format!("{ty} {}", self.place_of(place, ty.bits().into())),
-            // No valid function has one, so the parser has no need to read it.
+            Recipe::Held(place) => {
+                format!("{ty} {}", self.place_with_default(place, ty.bits().into()))
+            }
+            // No valid function has an entry value as a recipe, so the parser does not read this.
             Recipe::Entry(place) => format!("{ty} entry({})", self.place(place)),
         }
-    }
-}
-
-fn constant(ty: Type, bits: u64) -> String {
-    match ty {
-        Type::F32 if f32::from_bits(bits as u32).is_finite() => {
-            format!("{:?}", f32::from_bits(bits as u32))
-        }
-        Type::F64 if f64::from_bits(bits).is_finite() => format!("{:?}", f64::from_bits(bits)),
-        Type::Float(_) | Type::BF16 => format!("{bits:#x}"),
-        Type::Int(2..=64) => ty.signed(bits).to_string(),
-        Type::Int(_) => bits.to_string(),
     }
 }
