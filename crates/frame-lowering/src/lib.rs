@@ -1,34 +1,46 @@
-//! Internal: use it through `dwarfsmith`. Gives allocated code its stack frame, and says how to find that
-//! frame again in finished code.
+//! Internal: use it through `dwarfsmith`. Gives allocated code its stack frame, and says how to
+//! find that frame again in finished code.
+//!
+//! Before encoding, [`lower_frame`] finds what the frame has to hold (`needs`), gives each slot its
+//! offset (`layout`), and inserts the target's prologue and epilogues (`shrink_wrap`).
+//!
+//! After encoding, [`unwind_rows`] and [`dwarf_frame_base`] read only the finished code. So they
+//! serve a client's own code as well as ours.
+//!
+//! The *CFA*, or canonical frame address, is the stack pointer's value just before the call. A
+//! *depth* is a distance below it, in bytes.
 
 mod frame_base;
 mod layout;
-mod placement;
+mod needs;
+mod prologue;
+mod shrink_wrap;
 mod targets;
 mod unwind;
 
-pub use frame_base::{BaseLocation, FrameBase};
 use ir_core::allocated::Function;
 use ir_core::target::Target;
 use ir_core::{Error, Frame};
-pub use placement::save_point;
+
+pub use frame_base::{BaseLocation, FrameBase};
+pub use shrink_wrap::save_point;
 pub use targets::{WasmPrologue, dwarf_frame_base};
 pub use unwind::{UnwindRow, unwind_rows};
 
-/// Lays out the frame, and adds the prologue and epilogues.
+use needs::Needs;
+
+/// Lays out the frame of a machine with registers, and adds the prologue and epilogues.
 pub fn lower_frame(function: &mut Function, target: &Target) -> Result<(), Error> {
     let lowering = targets::lowering(target).expect("only built-in targets have allocated code");
-    let needs = layout::Needs::of(function, target);
-    layout::place_slots(&mut function.frame, &needs, lowering, target)?;
-    let (prologue, epilogue) = (
-        lowering.prologue(&function.frame, &needs),
-        lowering.epilogue(&function.frame, &needs),
-    );
-    placement::insert(function, target, &needs, &prologue, &epilogue);
+    let needs = Needs::of(function, target);
+    layout::place_all_slots(&mut function.frame, &needs, lowering, target)?;
+    let prologue = lowering.prologue(&function.frame, &needs);
+    let epilogue = lowering.epilogue(&function.frame, &needs);
+    shrink_wrap::insert(function, target, &needs, &prologue, &epilogue);
     Ok(())
 }
 
-/// Lays out the frame of a machine without registers.
+/// Lays out the frame of a machine without registers, whose code generator writes the prologue.
 pub fn lay_out_frame(frame: &mut Frame, target: &Target) -> Result<(), Error> {
-    layout::place_memory(frame, target)
+    layout::place_local_slots(frame, target)
 }

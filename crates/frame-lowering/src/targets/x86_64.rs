@@ -1,67 +1,69 @@
-//! From the CFA down: the return address, the caller's frame pointer, the registers that the convention
-//! spills, those that it preserves, the slots, and outgoing arguments. The red zone is not used.
+//! The frame on x86-64. From the CFA down it holds the return address, the caller's frame pointer,
+//! the registers that the convention spills, those that it preserves, the slots, and outgoing
+//! arguments. The red zone is not used.
 
 use ir_core::Frame;
 use ir_core::allocated::Simple;
 use ir_core::target::Target;
 use ir_core::target::x86_64::{RBP, RSP};
 
-use super::{FrameInst, FrameLowering, grow_stack, on, reset_stack};
-use crate::layout::Needs;
+use crate::needs::Needs;
+use crate::prologue::{FrameInst, FrameLowering, grow_stack, shrink_stack};
 use crate::{FrameBase, UnwindRow};
 
 pub(super) struct X86_64;
 
-const WORD: u32 = 8;
+/// How many bytes a push takes, and so does a return address.
+const WORD_SIZE: u32 = 8;
+/// A call touches the stack as it pushes its return address, so less than a page needs no probe.
+const MAX_UNPROBED: u32 = Frame::PAGE_SIZE;
 
 impl FrameLowering for X86_64 {
+    /// The frame pointer points at the caller's, which lies below the return address.
     fn pointer_depth(&self) -> u32 {
-        2 * WORD
+        2 * WORD_SIZE
     }
 
     fn save_area(&self, needs: &Needs) -> u32 {
-        WORD * (1
-            + u32::from(needs.frame_pointer)
-            + (needs.spilled.len() + needs.saved.len()) as u32)
+        let pushes = usize::from(needs.frame_pointer) + needs.spilled.len() + needs.saved.len();
+        let return_address = WORD_SIZE;
+        return_address + WORD_SIZE * pushes as u32
+    }
+
+    fn leaf_align(&self, _: &Target) -> u32 {
+        WORD_SIZE
     }
 
     fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let mut code = Vec::new();
         if needs.frame_pointer {
-            code.extend([on(Simple::Save, &[RBP]), on(Simple::SetFramePointer, &[])]);
+            code.push(FrameInst::new(Simple::Save, &[RBP]));
+            code.push(FrameInst::new(Simple::SetFramePointer, &[]));
         }
-        code.extend(
-            needs
-                .spilled
-                .iter()
-                .map(|&register| on(Simple::Push, &[register])),
-        );
-        code.extend(
-            needs
-                .saved
-                .iter()
-                .map(|&register| on(Simple::Save, &[register])),
-        );
-        // A call touches the stack as it pushes its return address.
-        code.extend(grow_stack(
-            frame.stack_depth - self.save_area(needs),
-            Frame::PAGE_SIZE,
-            needs,
-        ));
+        for &register in &needs.spilled {
+            code.push(FrameInst::new(Simple::Push, &[register]));
+        }
+        for &register in &needs.saved {
+            code.push(FrameInst::new(Simple::Save, &[register]));
+        }
+        let below_saves = frame.stack_depth - self.save_area(needs);
+        grow_stack(&mut code, below_saves, MAX_UNPROBED, needs);
         code
     }
 
     fn epilogue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
-        let mut code = Vec::from_iter(self.shrink_stack(frame, needs));
-        code.extend(
-            needs
-                .saved
-                .iter()
-                .rev()
-                .map(|&register| on(Simple::Restore, &[register])),
-        );
-        code.extend((!needs.spilled.is_empty()).then(|| reset_stack(0)));
-        code.extend(needs.frame_pointer.then(|| on(Simple::Restore, &[RBP])));
+        let mut code = Vec::new();
+        shrink_stack(&mut code, self, frame, needs);
+        for &register in needs.saved.iter().rev() {
+            code.push(FrameInst::new(Simple::Restore, &[register]));
+        }
+        // Spilled registers are not restored, so the stack pointer skips them.
+        if !needs.spilled.is_empty() {
+            code.push(FrameInst::reset_stack(0));
+        }
+        if needs.frame_pointer {
+            code.push(FrameInst::new(Simple::Restore, &[RBP]));
+        }
         code
     }
 }
