@@ -1,43 +1,75 @@
-//! Internal: use it through `dwarfsmith`. Describes each call: what it calls, and what its arguments were.
+//! Internal: use it through `dwarfsmith`. Holds the rules about calls, and describes each call:
+//! what it calls, and what its arguments were.
 //!
-//! A debugger evaluates these descriptions in the caller's frame while the callee runs, to learn the callee's
-//! entry values. So they may use only what survives the call.
+//! Call sites and entry values are two halves of one mechanism. A callee's location may say "what
+//! this register held on entry" (`DW_OP_entry_value`). The debugger then finds the caller's
+//! `DW_TAG_call_site`, and evaluates that register's `DW_AT_call_value` in the caller's frame.
 //!
-//! Nothing here looks at an instruction. Value tracking has interpreted them all, in every block that leads
-//! here and in a delay slot, and the only question left is how else to name what a register holds.
+//! - `survival` says when a callee starts, and which places survive it. Delay slots, tail calls and
+//!   `setjmp` are dealt with there.
+//! - `entry_values` says when an entry value is safe.
+//! - `describe` builds a call site.
+//!
+//! Nothing here looks at an instruction. Value tracking interprets them all under these rules, and
+//! the only question left at a call is how else to name what a register holds.
+//!
+//! Invariant: the description of an argument reads only what stays the same while the callee runs.
 
-use ir_core::finished::Callee;
-use ir_core::{CallSite, CallTarget, Storage};
-use value_tracking::AtCall;
+mod describe;
+mod entry_values;
+mod survival;
 
-/// `None` for a call that is not one of the source's.
-pub fn describe(mut at: AtCall) -> Option<CallSite> {
-    if at.call.is_frame_setup {
-        return None;
-    }
-    let survives = at.survives();
-    let target = match at.call.callee {
-        Callee::Symbol(symbol) => CallTarget::Symbol(symbol),
-        Callee::Value(_) => (at.describe_callee(&survives).map(CallTarget::Surviving))
-            .or_else(|| at.describe_callee(&|_| true).map(CallTarget::Clobbered))
-            .unwrap_or(CallTarget::Unknown),
+use ir_core::finished::Call;
+use ir_core::{CallSite, Place};
+use value_tracking::{AtCall, CallRules, CalleeStart, Clobbers, Request, Tracked};
+
+pub use entry_values::EntryValues;
+
+/// Tracks a function's values under the rules about calls, and describes its call sites.
+///
+/// Call sites serve only to give entry values, so with [`EntryValues::Nowhere`] there are none.
+pub fn track(request: Request, entry_values: EntryValues) -> Tracked {
+    let wants_sites = entry_values != EntryValues::Nowhere;
+    let mut rules = Rules {
+        request,
+        entry_values,
+        sites: wants_sites.then(Vec::new),
     };
-    let call = at.call;
-    let arguments = call
-        .arguments
-        .iter()
-        .filter_map(|&place| match place.storage {
-            Storage::Register(register) if place.offset == 0 && place.bits <= 64 => {
-                Some((register, at.describe_contents(place, &survives)?))
-            }
-            _ => None,
-        });
-    let arguments = arguments.collect();
-    Some(CallSite {
-        code: at.code,
-        position: at.position,
-        target,
-        is_tail: call.is_tail,
-        arguments,
-    })
+    let mut tracked = value_tracking::track(request, &mut rules);
+    tracked.locations.calls = rules.sites;
+    tracked
+}
+
+/// Answers value tracking's questions about one function, and collects its call sites.
+struct Rules<'a> {
+    request: Request<'a>,
+    entry_values: EntryValues,
+    sites: Option<Vec<CallSite>>,
+}
+
+impl CallRules for Rules<'_> {
+    fn callee_start(&self, call: &Call) -> CalleeStart {
+        survival::callee_start(call)
+    }
+
+    fn clobbers(&self, call: &Call) -> Clobbers {
+        survival::clobbers(call, self.request.target)
+    }
+
+    fn has_entry_value(&self, place: Place) -> bool {
+        entry_values::parameter_register(place).is_some()
+    }
+
+    fn allows_entry_values(&self, is_inlined: bool) -> bool {
+        self.entry_values.are_allowed(is_inlined)
+    }
+
+    fn visit_call(&mut self, at: AtCall) {
+        // A call that sets up the frame, such as a stack probe, is not one of the source's.
+        if let Some(sites) = &mut self.sites
+            && !at.call.is_frame_setup
+        {
+            sites.push(describe::call_site(at, self.request, self.entry_values));
+        }
+    }
 }

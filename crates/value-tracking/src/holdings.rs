@@ -1,108 +1,101 @@
-//! Which places hold which values at one point, and how each action changes that.
+//! Which places hold which values at one point, and how each action changes that. This is the
+//! transfer function of `flow`, and the machine state of `walk`.
+//!
+//! Invariant: the tables by storage and by value list the same holdings. A value is listed at most
+//! once for each offset in a storage, with the most bits that are known to be there.
 
-use ir_core::finished::Call;
-use ir_core::target::RegSet;
-use ir_core::{EntityRef, Op, Place, Recipe, SlotRole, Storage, ValueId, Values};
+use cranelift_entity::entity_impl;
+use ir_core::{EntityRef, Frame, Place, SecondaryMap, SlotRole, Storage, ValueId, Values};
 use smallvec::SmallVec;
 
-use crate::numbering::{Action, Program};
+use crate::aliases::aliases;
+use crate::program::{Action, Holding, Program, value_map};
+use crate::rules::Clobbers;
 
-/// The place has the low bits of the value. Where it is wider than the value, the rest is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Holding {
-    pub(crate) place: Place,
+/// Whether code other than the function's own spills and moves may write such a slot.
+pub fn is_exposed(role: SlotRole) -> bool {
+    matches!(role, SlotRole::Local | SlotRole::Outgoing)
+}
+
+/// A dense number for a storage. Registers come first, then slots, locals and the operand stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct StorageId(u32);
+entity_impl!(StorageId);
+
+/// The bits of a value from `first_bit` on.
+#[derive(Clone, Copy)]
+pub(crate) struct BitsOf {
     pub(crate) value: ValueId,
+    pub(crate) first_bit: u16,
 }
 
-/// The value under which a holding is filed: reinterpreting and zero-extending change no bits.
-pub(crate) fn core(values: &Values, mut value: ValueId) -> ValueId {
-    while let Recipe::Op(Op::Bitcast | Op::ZExt, [operand, ..]) = values.recipe(value) {
-        value = operand;
-    }
-    value
-}
-
-/// The operand that has the same low bits as a value, and how many of them.
-fn low_part(values: &Values, value: ValueId) -> Option<(ValueId, u16)> {
-    let Recipe::Op(Op::Trunc | Op::SExt | Op::Concat, [operand, ..]) = values.recipe(value) else {
-        return None;
-    };
-    Some((
-        core(values, operand),
-        values.ty(value).bits().min(values.ty(operand).bits()) as u16,
-    ))
-}
-
-/// The values that a place holding this one holds some of, and how many bits at most.
-pub(crate) fn aliases(values: &Values, value: ValueId) -> impl Iterator<Item = (ValueId, u16)> {
-    std::iter::successors(Some((core(values, value), u16::MAX)), |&(value, bits)| {
-        low_part(values, value).map(|(operand, common)| (operand, bits.min(common)))
-    })
-}
-
+/// The set of holdings that are true at one point.
 pub(crate) struct Holdings {
-    /// For each register, slot, local and operand-stack entry in turn, what it holds, oldest first.
-    by_storage: Vec<SmallVec<[Holding; 2]>>,
-    by_value: Vec<SmallVec<[Place; 2]>>,
-    register_count: usize,
+    /// What each storage holds, oldest first.
+    by_storage: SecondaryMap<StorageId, SmallVec<[Holding; 2]>>,
+    by_value: SecondaryMap<ValueId, SmallVec<[Place; 2]>>,
+    first_slot: usize,
     first_local: usize,
     first_operand: usize,
-    /// The storages that may hold something, each once.
-    occupied: Vec<usize>,
-    is_occupied: Vec<bool>,
-    /// Some local slot may hold something.
-    has_locals: bool,
+    /// The storages that may hold something, each once. A large frame has many that hold nothing.
+    occupied: Vec<StorageId>,
+    is_occupied: SecondaryMap<StorageId, bool>,
+    /// False if no exposed slot holds anything, which makes most stores and calls cheap.
+    may_use_exposed_slots: bool,
+    /// What the current step's copies have read, and not yet written.
     in_transit: Vec<Holding>,
-    /// Values that gained or lost a place since this was last emptied.
+    /// The values that gained or lost a place since the owner last emptied this.
     pub(crate) moved: Vec<ValueId>,
 }
 
+// Queries.
 impl Holdings {
     pub(crate) fn new(program: &Program) -> Self {
-        let register_count = program.target.registers.len();
         let frame = &program.function.frame;
-        let first_local = register_count + frame.slots.len();
+        let first_slot = program.target.registers.len();
+        let first_local = first_slot + frame.slots.len();
         let first_operand = first_local + frame.locals.len();
         let storage_count = first_operand + frame.operand_depth as usize;
-        Self {
-            by_storage: vec![SmallVec::new(); storage_count],
-            by_value: vec![SmallVec::new(); program.values.len()],
-            register_count,
+        let mut holdings = Self {
+            by_storage: SecondaryMap::new(),
+            by_value: value_map(&program.values),
+            first_slot,
             first_local,
             first_operand,
             occupied: Vec::new(),
-            is_occupied: vec![false; storage_count],
-            has_locals: false,
+            is_occupied: SecondaryMap::new(),
+            may_use_exposed_slots: false,
             in_transit: Vec::new(),
             moved: Vec::new(),
-        }
+        };
+        holdings.by_storage.resize(storage_count);
+        holdings.is_occupied.resize(storage_count);
+        holdings
     }
 
-    fn index(&self, storage: Storage) -> usize {
-        match storage {
+    fn id(&self, storage: Storage) -> StorageId {
+        StorageId::new(match storage {
             Storage::Register(register) => register.index(),
-            Storage::Slot(slot) => self.register_count + slot.index(),
-            Storage::Local(index) => self.first_local + index as usize,
-            Storage::Operand(index) => self.first_operand + index as usize,
-        }
+            Storage::Slot(slot) => self.first_slot + slot.index(),
+            Storage::Local(local) => self.first_local + local as usize,
+            Storage::Operand(depth) => self.first_operand + depth as usize,
+        })
+    }
+
+    fn in_storage(&self, storage: Storage) -> &[Holding] {
+        &self.by_storage[self.id(storage)]
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Holding> {
-        self.occupied
-            .iter()
-            .flat_map(|&storage| &self.by_storage[storage])
-            .copied()
+        let storages = self.occupied.iter();
+        storages.flat_map(|&id| &self.by_storage[id]).copied()
     }
 
-    /// How many bits of the value the place has, where it begins.
-    pub(crate) fn width(&self, holding: Holding) -> Option<u16> {
-        let is_same = |other: &&Holding| {
-            other.value == holding.value && other.place.offset == holding.place.offset
-        };
-        self.by_storage[self.index(holding.place.storage)]
-            .iter()
-            .find(is_same)
-            .map(|found| found.place.bits)
+    /// How many bits of the holding's value there are where its place begins, if any.
+    pub(crate) fn held_bits(&self, holding: Holding) -> Option<u16> {
+        let mut others = self.in_storage(holding.place.storage).iter();
+        let found = others.find(|other| is_same_but_for_width(other, &holding))?;
+        Some(found.place.bits)
     }
 
     /// The values whose low bits fill the place.
@@ -110,214 +103,226 @@ impl Holdings {
         let fills = move |holding: &&Holding| {
             holding.place.offset == place.offset && holding.place.bits >= place.bits
         };
-        self.by_storage[self.index(place.storage)]
-            .iter()
-            .filter(fills)
-            .map(|holding| holding.value)
+        let holdings = self.in_storage(place.storage).iter();
+        holdings.filter(fills).map(|holding| holding.value)
     }
 
-    /// The oldest value that has some of its bits in the whole of the place, and the first of those bits.
-    pub(crate) fn covering(&self, place: Place) -> Option<(ValueId, u16)> {
-        self.by_storage[self.index(place.storage)]
-            .iter()
-            .find_map(|holding| {
-                let first = place.offset.checked_sub(holding.place.offset)?;
-                (place.bits <= holding.place.bits.checked_sub(first)?)
-                    .then_some((holding.value, first))
-            })
+    /// The bits that fill the place, of the oldest value whose holding covers all of it.
+    pub(crate) fn covering(&self, place: Place) -> Option<BitsOf> {
+        let covers = |holding: &&Holding| {
+            holding.place.offset <= place.offset && place.end() <= holding.place.end()
+        };
+        let holding = self.in_storage(place.storage).iter().find(covers)?;
+        Some(BitsOf {
+            value: holding.value,
+            first_bit: place.offset - holding.place.offset,
+        })
     }
 
     /// The places that have the low `bits` of a value. One may come twice.
-    pub(crate) fn homes(
+    pub(crate) fn places_of(
         &self,
         values: &Values,
         value: ValueId,
         bits: u16,
     ) -> impl Iterator<Item = Place> {
-        let sources = aliases(values, value).take_while(move |&(_, common)| common >= bits);
-        let places = sources.flat_map(|(source, _)| &self.by_value[source.index()]);
-        places
-            .filter(move |place| place.bits >= bits)
-            .map(move |&place| Place { bits, ..place })
+        let sources = aliases(values, value).take_while(move |alias| alias.shared_bits >= bits);
+        let places = sources.flat_map(|alias| &self.by_value[alias.value]);
+        let wide_enough = places.filter(move |place| place.bits >= bits);
+        wide_enough.map(move |&place| Place { bits, ..place })
     }
+}
 
-    fn insert(&mut self, holding: Holding) {
-        match self.width(holding) {
-            Some(bits) if bits >= holding.place.bits => return,
-            Some(_) => self.remove(self.index(holding.place.storage), |other| {
-                other.value == holding.value && other.place.offset == holding.place.offset
-            }),
-            None => {}
-        }
-        let storage = self.index(holding.place.storage);
-        if !std::mem::replace(&mut self.is_occupied[storage], true) {
-            self.occupied.push(storage);
-        }
-        self.by_storage[storage].push(holding);
-        self.by_value[holding.value.index()].push(holding.place);
-        self.moved.push(holding.value);
-    }
-
-    fn remove(&mut self, storage: usize, mut is_lost: impl FnMut(&Holding) -> bool) {
-        self.by_storage[storage].retain(|holding| {
-            let is_lost = is_lost(holding);
-            if is_lost {
-                self.by_value[holding.value.index()].retain(|place| *place != holding.place);
-                self.moved.push(holding.value);
-            }
-            !is_lost
-        });
-    }
-
-    /// Adds a holding, and those that follow from it.
-    pub(crate) fn add(&mut self, Holding { place, value }: Holding, program: &Program) {
-        self.has_locals |= role(place, program).is_some_and(is_exposed);
-        for (value, bits) in aliases(&program.values, value) {
-            self.insert(Holding {
-                place: Place {
-                    bits: place.bits.min(bits),
-                    ..place
-                },
-                value,
-            });
-        }
-    }
-
+// Changes.
+impl Holdings {
     /// Becomes the given state, which is sorted. What stays the same does not count as moved.
     pub(crate) fn load(&mut self, state: &[Holding]) {
-        let before = std::mem::take(&mut self.occupied);
-        before
-            .iter()
-            .for_each(|&storage| self.is_occupied[storage] = false);
-        self.occupied.reserve(before.len());
+        let occupied_before = std::mem::take(&mut self.occupied);
+        for &id in &occupied_before {
+            self.is_occupied[id] = false;
+        }
+        self.occupied.reserve(occupied_before.len());
         for wanted in state.chunk_by(|a, b| a.place.storage == b.place.storage) {
-            let storage = self.index(wanted[0].place.storage);
-            self.is_occupied[storage] = true;
-            self.occupied.push(storage);
-            if self.by_storage[storage][..] != *wanted {
-                self.remove(storage, |holding| !wanted.contains(holding));
-                wanted.iter().for_each(|&holding| self.insert(holding));
+            let id = self.id(wanted[0].place.storage);
+            self.mark_occupied(id);
+            if self.by_storage[id][..] == *wanted {
+                continue;
+            }
+            self.remove(id, |holding| !wanted.contains(holding));
+            for &holding in wanted {
+                self.insert(holding);
             }
         }
-        for storage in before {
-            if !self.is_occupied[storage] {
-                self.remove(storage, |_| true);
+        for id in occupied_before {
+            if !self.is_occupied[id] {
+                self.clear(id);
             }
         }
-        self.has_locals = true;
+        self.may_use_exposed_slots = true;
     }
 
     pub(crate) fn apply(&mut self, action: &Action, program: &Program) {
+        let frame = &program.function.frame;
         match *action {
-            Action::Name(name) => {
-                let twins = self
-                    .contents(name.place)
-                    .flat_map(|value| self.homes(&program.values, value, name.place.bits));
-                for place in twins.chain([name.place]).collect::<SmallVec<[_; 4]>>() {
-                    self.add(Holding { place, ..name }, program);
-                }
-            }
-            Action::Read { to, from } => {
-                let end = from.offset + from.bits.min(to.bits);
-                for &Holding { place, value } in &self.by_storage[self.index(from.storage)] {
-                    if (from.offset..end).contains(&place.offset) {
-                        let (offset, bits) = (
-                            to.offset + (place.offset - from.offset),
-                            place.bits.min(end - place.offset),
-                        );
-                        self.in_transit.push(Holding {
-                            place: Place {
-                                storage: to.storage,
-                                offset,
-                                bits,
-                            },
-                            value,
-                        });
-                    }
-                }
-            }
-            Action::Commit => {
-                while let Some(holding) = self.in_transit.pop() {
-                    self.has_locals |= role(holding.place, program).is_some_and(is_exposed);
-                    self.insert(holding);
-                }
-            }
+            Action::Name(name) => self.name(name, program),
+            Action::StartCopy { to, from } => self.start_copy(to, from),
+            Action::FinishCopies => self.finish_copies(frame),
             Action::Clobber(place) => self.clobber(place),
             Action::Write(holding) => self.add(holding, program),
-            Action::ForgetLocals => self.forget_exposed(program),
-            Action::ForgetFrame => self.forget_slots(program, |role| role != SlotRole::Incoming),
-            Action::Call { call, .. } => self.call(call, program),
-            Action::Bind(_) | Action::Label(_) => {}
+            Action::ClobberExposedSlots => self.clobber_exposed_slots(frame),
+            // Incoming arguments lie in the caller's frame.
+            Action::ClobberFrame => self.clobber_slots(frame, |role| role != SlotRole::Incoming),
+            Action::RunCallee(clobbers) => self.run_callee(clobbers, frame),
+            Action::EnterCallee { .. } | Action::Bind(_) | Action::Label(_) => {}
         }
     }
 
-    /// A holding that loses only its upper bits stays, narrowed.
+    /// Adds a holding for a value and for each of its aliases.
+    pub(crate) fn add(&mut self, holding: Holding, program: &Program) {
+        self.note_write(holding.place, &program.function.frame);
+        for alias in aliases(&program.values, holding.value) {
+            let mut place = holding.place;
+            place.bits = place.bits.min(alias.shared_bits);
+            let value = alias.value;
+            self.insert(Holding { place, value });
+        }
+    }
+
+    /// Puts the name in its own place, and in all others that are known to have the same contents.
+    fn name(&mut self, name: Holding, program: &Program) {
+        let mut places = SmallVec::<[Place; 4]>::new();
+        for value in self.contents(name.place) {
+            places.extend(self.places_of(&program.values, value, name.place.bits));
+        }
+        places.push(name.place);
+        for place in places {
+            self.add(Holding { place, ..name }, program);
+        }
+    }
+
+    /// Picks up each holding that begins within the copied bits, and cuts it off where they end.
+    fn start_copy(&mut self, to: Place, from: Place) {
+        let copied = from.offset..from.offset + from.bits.min(to.bits);
+        let source = self.id(from.storage);
+        for &Holding { place, value } in &self.by_storage[source] {
+            if !copied.contains(&place.offset) {
+                continue;
+            }
+            let place = Place {
+                storage: to.storage,
+                offset: to.offset + (place.offset - from.offset),
+                bits: place.bits.min(copied.end - place.offset),
+            };
+            self.in_transit.push(Holding { place, value });
+        }
+    }
+
+    fn finish_copies(&mut self, frame: &Frame) {
+        while let Some(holding) = self.in_transit.pop() {
+            self.note_write(holding.place, frame);
+            self.insert(holding);
+        }
+    }
+
+    /// Removes what overlaps the place. A holding that loses only its upper bits stays, narrowed.
     fn clobber(&mut self, place: Place) {
+        let id = self.id(place.storage);
         let mut narrowed = SmallVec::<[Holding; 2]>::new();
-        self.remove(self.index(place.storage), |holding| {
-            let is_hit = holding.place.overlaps(place);
-            if is_hit && holding.place.offset < place.offset {
-                narrowed.push(Holding {
-                    place: Place {
-                        bits: place.offset - holding.place.offset,
-                        ..holding.place
-                    },
-                    ..*holding
-                });
-            }
-            is_hit
-        });
-        narrowed
-            .into_iter()
-            .for_each(|holding| self.insert(holding));
-    }
-
-    fn call(&mut self, call: &Call, program: &Program) {
-        let lost = if call.returns_twice {
-            RegSet::first(self.register_count)
-        } else {
-            call.clobbers
-        };
-        for register in lost.iter() {
-            if !self.by_storage[register.index()].is_empty() {
-                self.remove(register.index(), |_| true);
+        for &(mut holding) in &self.by_storage[id] {
+            if holding.place.offset < place.offset && holding.place.overlaps(place) {
+                holding.place.bits = place.offset - holding.place.offset;
+                narrowed.push(holding);
             }
         }
-        self.forget_exposed(program);
-        if call.returns_twice {
-            self.forget_slots(program, |role| role == SlotRole::Spill);
+        self.remove(id, |holding| holding.place.overlaps(place));
+        for holding in narrowed {
+            self.insert(holding);
         }
     }
 
-    fn forget_exposed(&mut self, program: &Program) {
-        if std::mem::take(&mut self.has_locals) {
-            self.forget_slots(program, is_exposed);
+    fn run_callee(&mut self, clobbers: Clobbers, frame: &Frame) {
+        for register in clobbers.registers.iter() {
+            let id = self.id(Storage::Register(register));
+            if !self.by_storage[id].is_empty() {
+                self.clear(id);
+            }
+        }
+        if clobbers.exposed_slots {
+            self.clobber_exposed_slots(frame);
+        }
+        if clobbers.spill_slots {
+            self.clobber_slots(frame, |role| role == SlotRole::Spill);
         }
     }
 
-    fn forget_slots(&mut self, program: &Program, is_lost: impl Fn(SlotRole) -> bool) {
+    fn clobber_exposed_slots(&mut self, frame: &Frame) {
+        if self.may_use_exposed_slots {
+            self.clobber_slots(frame, is_exposed);
+            self.may_use_exposed_slots = false;
+        }
+    }
+
+    fn clobber_slots(&mut self, frame: &Frame, is_clobbered: impl Fn(SlotRole) -> bool) {
         for index in 0..self.occupied.len() {
-            let storage = self.occupied[index];
-            if self.by_storage[storage]
-                .first()
-                .and_then(|holding| role(holding.place, program))
-                .is_some_and(&is_lost)
-            {
-                self.remove(storage, |_| true);
+            let id = self.occupied[index];
+            let Some(holding) = self.by_storage[id].first() else {
+                continue;
+            };
+            if slot_role(holding.place, frame).is_some_and(&is_clobbered) {
+                self.clear(id);
             }
         }
     }
-}
 
-fn role(place: Place, program: &Program) -> Option<SlotRole> {
-    if let Storage::Slot(slot) = place.storage {
-        Some(program.function.frame.slots[slot].role)
-    } else {
-        None
+    fn note_write(&mut self, place: Place, frame: &Frame) {
+        self.may_use_exposed_slots |= slot_role(place, frame).is_some_and(is_exposed);
+    }
+
+    fn mark_occupied(&mut self, id: StorageId) {
+        if !self.is_occupied[id] {
+            self.is_occupied[id] = true;
+            self.occupied.push(id);
+        }
+    }
+
+    /// Adds one holding, unless it is known already with as many bits.
+    fn insert(&mut self, holding: Holding) {
+        let id = self.id(holding.place.storage);
+        match self.held_bits(holding) {
+            Some(bits) if bits >= holding.place.bits => return,
+            Some(_) => self.remove(id, |other| is_same_but_for_width(other, &holding)),
+            None => {}
+        }
+        self.mark_occupied(id);
+        self.by_storage[id].push(holding);
+        self.by_value[holding.value].push(holding.place);
+        self.moved.push(holding.value);
+    }
+
+    fn clear(&mut self, id: StorageId) {
+        self.remove(id, |_| true);
+    }
+
+    fn remove(&mut self, id: StorageId, is_lost: impl Fn(&Holding) -> bool) {
+        self.by_storage[id].retain(|holding| {
+            if !is_lost(holding) {
+                return true;
+            }
+            self.by_value[holding.value].retain(|place| *place != holding.place);
+            self.moved.push(holding.value);
+            false
+        });
     }
 }
 
-/// Whether other code may write such a slot.
-pub(crate) fn is_exposed(role: SlotRole) -> bool {
-    matches!(role, SlotRole::Local | SlotRole::Outgoing)
+/// Whether two holdings of one storage have the same value at the same offset.
+fn is_same_but_for_width(a: &Holding, b: &Holding) -> bool {
+    a.value == b.value && a.place.offset == b.place.offset
+}
+
+fn slot_role(place: Place, frame: &Frame) -> Option<SlotRole> {
+    match place.storage {
+        Storage::Slot(slot) => Some(frame.slots[slot].role),
+        Storage::Register(_) | Storage::Local(_) | Storage::Operand(_) => None,
+    }
 }

@@ -1,69 +1,135 @@
-//! Internal: use it through `dwarfsmith`. Finds where each variable is at each instruction of finished code.
+//! Internal: use it through `dwarfsmith`. Finds where each variable is at each instruction of
+//! finished code, or says why it is nowhere. LLVM's counterpart is `LiveDebugValues` with
+//! instruction references.
 //!
-//! 1. `numbering` gives equal values one number, and turns each step's effects into plain actions.
-//! 2. `variables` finds which value each part of a variable has in each block. Where paths bring different
-//!    values it adds a block parameter, just as if the code had had one.
-//! 3. `flow` finds which places hold which values on entry to each block, and `premises` what the branches
-//!    taken say about values.
-//! 4. `ranges` walks the code once, and has `search` describe a variable anew whenever its value changes or
-//!    moves.
+//! The input binds a variable to a *value*, never to a register. So there are two independent
+//! questions: which value does the variable have here, and how can a debugger get that value here?
 //!
-//! Invariant: a value's number always means its latest instance, and a place is said to hold it only if it
-//! does so on every path. No place holds a value on the path that first reaches its definition, so copies
-//! from an earlier run of a loop are never mistaken for it. In doubt we report nothing: "optimized out" is
-//! honest, and a stale number is not.
+//! # Terms
+//!
+//! - A *value* is an SSA value. Its *recipe* is the operation that gives it from other values. The
+//!   result of a load or a call has no recipe, and is *opaque*.
+//! - A *place* is a run of bits in a register, a frame slot, a local or an operand-stack entry.
+//! - A *holding* is the fact that a place holds the low bits of a value.
+//! - A *step* is a machine instruction with its *effects*, which we lower to simpler *actions*.
+//! - A *part* is a run of a variable's bits that no binding divides. Most variables have one.
+//! - An *expression* computes a value from constants and from what places hold. Expressions are
+//!   the output, and have a table of their own.
+//!
+//! # Stages
+//!
+//! 1. `lower` builds a `Program`, in which effects are actions and equal values have one number.
+//! 2. `variables` answers the first question, by SSA construction. Where paths bring a part
+//!    different values, it adds a block parameter, just as if the code had had one.
+//! 3. `equalities` notes what the branches that lead to a block imply about values.
+//! 4. `flow` finds the holdings that are true on entry to each block.
+//! 5. `walk` goes through the code in address order. Whenever a part is bound anew or its value
+//!    moves, `search` answers the second question, and `ranges` records the answer.
+//! 6. On request, `gaps` turns the failures of those searches into reasons for a user.
+//!
+//! This crate has no rules about calls. It asks its client for them, through [`CallRules`].
+//!
+//! # Example
+//!
+//! ```text
+//! code                       holdings after it     location of `x`
+//! bind x = %a                rdi: %a               rdi
+//! rbx = %b = add %a, 6       rdi: %a, rbx: %b      rdi
+//! call f                     rbx: %b               rbx - 6, by inverting the addition
+//! rbx = %c = load            rbx: %c               the entry value of rdi
+//! ```
+//!
+//! # Invariant
+//!
+//! A place is said to hold a value only if it does so on every path. In doubt we report nothing:
+//! "optimized out" is honest, and a stale number is not.
+//!
+//! In a loop, a value means the result of the latest run of its definition. No place holds it on
+//! the path that first reaches that definition, and `flow` keeps only what all paths agree on. So a
+//! copy left by an earlier iteration is never mistaken for it.
 
+mod aliases;
+mod calls;
+mod equalities;
 mod flow;
+mod gaps;
 mod holdings;
+mod lower;
 mod numbering;
-mod premises;
+mod parts;
+mod program;
 mod ranges;
+mod readings;
+mod rules;
 mod search;
 mod variables;
+mod walk;
 
 use ir_core::finished::{Function, Scopes};
 use ir_core::graph::Dominators;
 use ir_core::source::Source;
 use ir_core::target::Target;
 use ir_core::{Locations, Op, Type};
-pub use ranges::AtCall;
-pub use search::MAX_EXPRESSION_SIZE;
 
-/// Where an expression may speak of what a register held on entry to the function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryValues {
-    Nowhere,
-    /// gdb takes the frame around an inlined call for the caller, and works out the argument from that frame's
-    /// registers. So it shows a wrong number for an entry value in an inlined variable or call site.
-    OutsideInlinedCalls,
-    Everywhere,
-}
+pub use calls::{AtCall, CallRules};
+pub use gaps::{Gap, GapRange, VariableGaps};
+pub use holdings::is_exposed;
+pub use rules::{CalleeStart, Clobbers};
+pub use search::Limits;
 
-/// What the container's expressions can say.
+use equalities::Equalities;
+use gaps::FailureLog;
+use search::Search;
+use variables::Variables;
+use walk::Walk;
+
+/// Says whether the output can express an operation, given the types of its result and of its
+/// first operand.
+pub type HasOperation = fn(Op, Type, Type) -> bool;
+
+/// A verified function that has debug information, and what is wanted for it.
 #[derive(Clone, Copy)]
-pub struct Vocabulary {
-    pub entry_values: EntryValues,
-    /// Whether an operation with this result and first operand can be written.
-    pub has_operation: fn(Op, Type, Type) -> bool,
+pub struct Request<'a> {
+    pub function: &'a Function,
+    pub scopes: &'a Scopes,
+    pub source: &'a Source,
+    pub target: &'a Target,
+    pub has_operation: HasOperation,
+    /// Whether to say why variables are missing. That costs the number of variables times the
+    /// number of steps, so it is not for compiling.
+    pub wants_gaps: bool,
 }
 
-/// Tracks a function that has debug information. `at_call` may look at the state in which each callee starts.
-pub fn track(
-    function: &Function,
-    scopes: &Scopes,
-    source: &Source,
-    target: &Target,
-    vocabulary: Vocabulary,
-    at_call: &mut dyn FnMut(AtCall),
-) -> Locations {
-    let cfg = function.cfg();
+/// What [`track`] found.
+pub struct Tracked {
+    /// Its `calls` are left for the client to fill in.
+    pub locations: Locations,
+    /// One for each of `locations.variables` if gaps were wanted, and otherwise empty.
+    pub gaps: Vec<VariableGaps>,
+}
+
+/// Finds the ranges of a function's variables and the offsets of its labels.
+pub fn track(request: Request, rules: &mut dyn CallRules) -> Tracked {
+    let cfg = request.function.cfg();
     let dominators = Dominators::new(&cfg);
-    let mut program = numbering::Program::new(function, &cfg, target);
-    let variables = variables::Variables::new(&mut program, &cfg, &dominators, scopes, source);
-    let premises = premises::Premises::new(&mut program, &cfg, &dominators);
+    let mut program = lower::lower(request, &cfg, rules);
+
+    // These two add values to the program, so they come before all that is indexed by value.
+    let variables = Variables::new(&mut program, &cfg, &dominators, request);
+    let equalities = Equalities::new(&mut program, &cfg, &dominators);
+
     let at_entry = flow::holdings_at_entry(&program, &cfg);
-    let search = search::Search::new(&program, premises, vocabulary);
-    ranges::walk(
-        &program, &variables, &at_entry, scopes, source, search, at_call,
-    )
+    let is_entry_place = |place| rules.has_entry_value(place);
+    let search = Search::new(&program, equalities, request.has_operation, is_entry_place);
+    let walk = Walk::new(&program, &variables, search, rules);
+    if !request.wants_gaps {
+        let locations = walk.run(&at_entry, None);
+        let gaps = Vec::new();
+        return Tracked { locations, gaps };
+    }
+
+    let mut failures = FailureLog::new(&program, &cfg);
+    let locations = walk.run(&at_entry, Some(&mut failures));
+    let gaps = gaps::find(&program, &cfg, &variables, &locations, &failures);
+    Tracked { locations, gaps }
 }

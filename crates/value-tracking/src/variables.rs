@@ -1,43 +1,48 @@
-//! Which value each variable has at each point, wherever that value may be.
+//! Finds which value each part of each variable has at each point, wherever that value may be.
 //!
-//! A variable is cut into *parts* at every boundary that one of its bindings has, so that no two parts
-//! overlap and each can be followed alone.
+//! This is SSA construction with parts as its variables, and [`Reaching`] solves it.
+//!
+//! - The state of a part is what it was last bound to.
+//! - The meet of equal states is that state. It is unknown if the part is unknown on any path, and
+//!   otherwise it is a *join*.
+//! - It terminates because a state only ever goes from a value to a join to unknown.
+//!
+//! Each join becomes a block parameter of the program. `flow` treats it like the code's own, so a
+//! variable is found after a join wherever all predecessors left its value in the same place.
 
-use std::ops::Range;
+use ir_core::finished::Block;
+use ir_core::graph::{Assignment, Cfg, Dominators, Join, JoinId, Lists, Reach, Reaching};
+use ir_core::{Binding, BlockId, Bound, EntityRef, SecondaryMap, ValueId};
 
-use ir_core::finished::{ScopeId, Scopes};
-use ir_core::graph::{Assignment, Cfg, Dominators, Lists, Reach, Reaching};
-use ir_core::source::Source;
-use ir_core::{Binding, BlockId, Bound, EntityRef, Fragment, Instance, Op, Recipe, Values};
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use crate::Request;
+use crate::parts::{PartId, Partition, Partitioner, VariableId, narrow};
+use crate::program::{Action, Parameter, Program};
 
-use crate::numbering::{Action, Parameter, Program};
-
-/// Expressions are at most this wide, so a wider value is described in parts.
-const WORD_BITS: u32 = 64;
-
-pub(crate) struct Variable {
-    pub(crate) instance: Instance,
-    pub(crate) scope: ScopeId,
-    /// Its size in bits, or as many as there can be if that is not known.
-    pub(crate) bits: u32,
-    pub(crate) parts: Range<usize>,
+/// A binding as the input has it, in reachable code and of a variable that is in scope somewhere.
+#[derive(Clone, Copy)]
+pub(crate) struct BindingSite {
+    pub(crate) step: usize,
+    pub(crate) variable: VariableId,
+    pub(crate) binding: Binding,
 }
 
-pub(crate) struct Part {
-    pub(crate) variable: usize,
-    pub(crate) fragment: Fragment,
+/// What a binding means for one part.
+#[derive(Clone, Copy)]
+pub(crate) struct PartBinding {
+    pub(crate) part: PartId,
+    pub(crate) to: Bound,
 }
 
+/// The variables of a function, and what their parts are bound to.
 pub(crate) struct Variables {
-    /// Those whose scope has code.
-    pub(crate) list: Vec<Variable>,
-    pub(crate) parts: Vec<Part>,
+    pub(crate) partition: Partition,
+    /// In the order of their steps.
+    pub(crate) sites: Vec<BindingSite>,
     /// For each step, what it binds parts to.
-    pub(crate) bindings: Lists<(usize, Bound)>,
+    pub(crate) bindings: Lists<PartBinding>,
     reaching: Reaching<Bound>,
-    joined: Vec<Bound>,
+    /// What each join binds its part to: its parameter, or `Unknown` if it needs none.
+    joined: SecondaryMap<JoinId, Bound>,
 }
 
 impl Variables {
@@ -46,235 +51,164 @@ impl Variables {
         program: &mut Program,
         cfg: &Cfg,
         dominators: &Dominators,
-        scopes: &Scopes,
-        source: &Source,
+        request: Request,
     ) -> Self {
-        let function = program.function;
-        let mut sites = Vec::new();
-        for (_, block) in function
-            .blocks
-            .iter()
-            .filter(|&(id, _)| cfg.is_reachable(id))
-        {
-            for step in block.steps.clone() {
-                for action in program.actions(step..step + 1) {
-                    if let &Action::Bind(binding) = action {
-                        sites.push((step, binding));
-                    }
-                }
-            }
-        }
-        let (list, parts, owners) = cut_into_parts(&sites, &program.values, scopes, source);
-        let mut bindings = Vec::with_capacity(sites.len());
-        for (&(step, binding), owner) in sites.iter().zip(owners) {
-            let Some(variable) = owner.map(|owner| &list[owner]) else {
-                continue;
-            };
-            let (whole, own) = (
-                extent(binding, variable.bits),
-                &parts[variable.parts.clone()],
-            );
-            let first = variable.parts.start
-                + own.partition_point(|part| part.fragment.offset < whole.offset);
-            for index in (first..variable.parts.end)
-                .take_while(|&index| parts[index].fragment.offset < whole.end())
-            {
-                bindings.push((
-                    step,
-                    (
-                        index,
-                        narrow(
-                            binding.to,
-                            whole,
-                            parts[index].fragment,
-                            &mut program.values,
-                        ),
-                    ),
-                ));
-            }
-        }
-        let bindings = Lists::grouped(function.steps.len(), bindings.iter().copied());
-        let in_block =
-            |block: &ir_core::finished::Block| block.steps.clone().flat_map(|step| &bindings[step]);
-        let assignments = function
-            .blocks
-            .values()
-            .map(|block| {
-                in_block(block).map(|&(part, bound)| Assignment {
-                    key: part,
-                    value: bound.known(),
-                })
-            })
-            .collect();
-        let reaching = Reaching::new(cfg, dominators, parts.len(), &assignments);
-        let joined = vec![Bound::Unknown; reaching.join_limit()];
+        let mut partitioner = Partitioner::new(request);
+        let sites = find_sites(program, cfg, &mut partitioner);
+        let partition = partitioner.finish();
+        let bindings = bind_parts(program, &sites, &partition);
+
+        let blocks = program.function.blocks.values();
+        let assignments = blocks.map(|block| assignments(block, &bindings)).collect();
+        let reaching = Reaching::new(cfg, dominators, partition.parts.len(), &assignments);
+        let mut joined = SecondaryMap::with_default(Bound::Unknown);
+        joined.resize(reaching.join_limit());
+
         let mut variables = Self {
-            list,
-            parts,
+            partition,
+            sites,
             bindings,
             reaching,
             joined,
         };
-        variables.add_parameters(program);
+        // One join's argument may be another's value, so all get values before any gets arguments.
+        for join in variables.give_values_to_joins(program) {
+            variables.add_parameter(join, program);
+        }
         variables
     }
 
-    fn add_parameters(&mut self, program: &mut Program) {
-        let mut added = Vec::new();
-        let mut rebound: (Option<BlockId>, Vec<usize>) = (None, Vec::new());
-        for (index, join) in self.reaching.joins() {
-            if rebound.0.replace(join.block) != Some(join.block) {
-                let steps = program.function.blocks[join.block].steps.clone();
-                let before_code =
-                    steps.take_while(|&step| program.function.steps[step].code.is_empty());
-                rebound.1 = before_code
-                    .flat_map(|step| &self.bindings[step])
-                    .map(|binding| binding.0)
-                    .collect();
-                rebound.1.sort_unstable();
+    /// Makes an opaque value for each join that some code can see, and returns those joins.
+    fn give_values_to_joins(&mut self, program: &mut Program) -> Vec<JoinId> {
+        let mut visible = Vec::new();
+        let mut current_block = None;
+        let mut rebound = Vec::new();
+        for (id, join) in self.reaching.joins() {
+            if current_block != Some(join.block) {
+                current_block = Some(join.block);
+                rebound = self.parts_bound_before_code(join.block, program);
             }
             // Most joins are bound anew before any code could show them.
-            if rebound.1.binary_search(&join.key).is_err() {
-                let first = self.bound(join.incoming[0]);
-                self.joined[index.index()] =
-                    first.map(|value| program.values.opaque(program.values.ty(value)));
-                added.push(index);
-            }
-        }
-        for index in added {
-            let (join, joined) = (self.reaching.join(index), self.joined[index.index()]);
-            let Some(value) = joined.value() else {
+            if rebound.binary_search(&PartId::new(join.key)).is_ok() {
                 continue;
-            };
-            let argument = |&reach: &Reach<Bound>| {
-                self.bound(reach)
-                    .value()
-                    .filter(|&other| joined.map(|_| other) == self.bound(reach))
-            };
-            program.parameters[join.block.index()].push(Parameter {
-                value,
-                arguments: join.incoming.iter().map(argument).collect(),
-            });
+            }
+            // The first predecessor decides the type, and whether this is a value or an address.
+            let first = self.bound(join.incoming[0]);
+            self.joined[id] = first.map(|value| program.values.opaque(program.values.ty(value)));
+            visible.push(id);
         }
+        visible
+    }
+
+    /// The parts that a block binds before its first instruction, sorted.
+    fn parts_bound_before_code(&self, block: BlockId, program: &Program) -> Vec<PartId> {
+        let function = program.function;
+        let steps = function.blocks[block].steps.clone();
+        let before_code = steps.take_while(|&step| function.steps[step].code.is_empty());
+        let bindings = before_code.flat_map(|step| &self.bindings[step]);
+        let mut parts: Vec<_> = bindings.map(|binding| binding.part).collect();
+        parts.sort_unstable();
+        parts
+    }
+
+    fn add_parameter(&self, id: JoinId, program: &mut Program) {
+        let joined = self.joined[id];
+        let Some(value) = joined.value() else {
+            return;
+        };
+        let Join {
+            block, incoming, ..
+        } = self.reaching.join(id);
+        let incoming = incoming.iter().map(|&reach| self.bound(reach));
+        let arguments = incoming.map(|bound| argument(joined, bound)).collect();
+        program.parameters[*block].push(Parameter { value, arguments });
     }
 
     fn bound(&self, reach: Reach<Bound>) -> Bound {
         match reach {
             Reach::Nothing => Bound::Unknown,
             Reach::Value(bound) => bound,
-            Reach::Join(join) => self.joined[join.index()],
+            Reach::Join(join) => self.joined[join],
         }
     }
 
-    /// Visits the parts that may be bound differently on entry to `to` than at the end of `from`.
-    pub(crate) fn changes(
+    /// Visits the parts that may be bound differently on entry to `to` than at the end of `from`,
+    /// or all parts if there is no `from`.
+    pub(crate) fn for_each_change(
         &self,
         from: Option<BlockId>,
         to: BlockId,
-        mut visit: impl FnMut(usize, Bound),
+        mut visit: impl FnMut(PartId, Bound),
     ) {
-        match from {
-            Some(from) => self
-                .reaching
-                .changes(from, to, |part, reach| visit(part, self.bound(reach))),
-            None => (0..self.parts.len())
-                .for_each(|part| visit(part, self.bound(self.reaching.at_entry(to, part)))),
+        let mut visit_key = |key, reach| visit(PartId::new(key), self.bound(reach));
+        if let Some(from) = from {
+            self.reaching.changes(from, to, visit_key);
+            return;
+        }
+        for key in 0..self.partition.parts.len() {
+            visit_key(key, self.reaching.at_entry(to, key));
         }
     }
 }
 
-/// The bits that a binding speaks of.
-fn extent(binding: Binding, variable_bits: u32) -> Fragment {
-    let fragment = binding.fragment.unwrap_or(Fragment {
-        offset: 0,
-        bits: variable_bits,
-    });
-    let offset = fragment.offset.min(variable_bits);
-    Fragment {
-        offset,
-        bits: fragment.bits.min(variable_bits - offset),
+fn find_sites(program: &Program, cfg: &Cfg, partitioner: &mut Partitioner) -> Vec<BindingSite> {
+    let mut sites = Vec::new();
+    for (id, block) in &program.function.blocks {
+        if !cfg.is_reachable(id) {
+            continue;
+        }
+        for step in block.steps.clone() {
+            for action in program.step_actions(step) {
+                if let Action::Bind(binding) = *action
+                    && let Some(variable) = partitioner.add(binding, &program.values)
+                {
+                    sites.push(BindingSite {
+                        step,
+                        variable,
+                        binding,
+                    });
+                }
+            }
+        }
     }
+    sites
 }
 
-/// The variables, their parts, and for each binding the index of its variable.
-fn cut_into_parts(
-    sites: &[(usize, Binding)],
-    values: &Values,
-    scopes: &Scopes,
-    source: &Source,
-) -> (Vec<Variable>, Vec<Part>, Vec<Option<usize>>) {
-    let (mut list, mut parts, mut indices) = (Vec::new(), Vec::new(), FxHashMap::default());
-    let mut cuts: Vec<SmallVec<[u32; 4]>> = Vec::new();
-    let mut note = |&(_, binding): &(usize, Binding)| {
-        let instance = binding.variable;
-        let index = (*indices.entry(instance).or_insert_with(|| {
-            let size = source
-                .size_in_bits(instance.entity)
-                .and_then(|bits| u32::try_from(bits).ok());
-            let bits = size.filter(|&bits| bits > 0).unwrap_or(u32::MAX);
-            list.push(Variable {
-                instance,
-                scope: scopes.declaring(instance, source)?,
-                bits,
-                parts: 0..0,
-            });
-            cuts.push(SmallVec::from_slice(&[0, bits]));
-            Some(list.len() - 1)
-        }))?;
-        let whole = extent(binding, list[index].bits);
-        let words = if let Bound::Value(value) = binding.to {
-            values.ty(value).bits().div_ceil(WORD_BITS)
-        } else {
-            0
-        };
-        let inner = (0..=words).map(|word| {
-            whole
-                .offset
-                .saturating_add(word * WORD_BITS)
-                .min(whole.end())
-        });
-        cuts[index].extend(
-            inner
-                .chain([whole.end()])
-                .filter(|&cut| cut != 0 && cut != list[index].bits),
-        );
-        Some(index)
-    };
-    let owners = sites.iter().map(&mut note).collect();
-    for (index, (variable, mut cuts)) in list.iter_mut().zip(cuts).enumerate() {
-        cuts.sort_unstable();
-        cuts.dedup();
-        variable.parts = parts.len()..parts.len() + cuts.len() - 1;
-        let part = |pair: &[u32]| Part {
-            variable: index,
-            fragment: Fragment {
-                offset: pair[0],
-                bits: pair[1] - pair[0],
-            },
-        };
-        parts.extend(cuts.windows(2).map(part));
+/// Splits each binding into one for each part that it covers, and groups those by step.
+fn bind_parts(
+    program: &mut Program,
+    sites: &[BindingSite],
+    partition: &Partition,
+) -> Lists<PartBinding> {
+    let mut by_step = Vec::with_capacity(sites.len());
+    for site in sites {
+        let extent = partition.variables[site.variable].extent(site.binding);
+        for part in partition.parts_within(site.variable, extent) {
+            let fragment = partition.parts[part].fragment;
+            let to = narrow(site.binding.to, extent, fragment, &mut program.values);
+            by_step.push((site.step, PartBinding { part, to }));
+        }
     }
-    (list, parts, owners)
+    Lists::grouped(program.function.steps.len(), by_step.iter().copied())
 }
 
-/// What binding `whole` means for a part of it.
-fn narrow(bound: Bound, whole: Fragment, part: Fragment, values: &mut Values) -> Bound {
-    let offset = part.offset - whole.offset;
-    match bound {
-        _ if bound
-            .value()
-            .is_some_and(|value| values.recipe(value) == Recipe::Undefined) =>
-        {
-            Bound::Unknown
-        }
-        Bound::Value(value) if offset < values.ty(value).bits().next_multiple_of(WORD_BITS) => {
-            Bound::Value(values.extract(value, offset, part.bits as u16))
-        }
-        Bound::Memory(address) if offset.is_multiple_of(8) => {
-            let (ty, bytes) = (values.ty(address), u64::from(offset / 8));
-            let bytes = values.constant(ty, bytes);
-            Bound::Memory(values.expression(Op::Add, ty, &[address, bytes]))
-        }
-        _ => Bound::Unknown,
+/// A block's bindings, in the form that [`Reaching`] takes.
+fn assignments(
+    block: &Block,
+    bindings: &Lists<PartBinding>,
+) -> impl Iterator<Item = Assignment<Bound>> {
+    let in_block = block.steps.clone().flat_map(|step| &bindings[step]);
+    in_block.map(|binding| Assignment {
+        key: binding.part.index(),
+        value: binding.to.known(),
+    })
+}
+
+/// What a predecessor passes for a join. A value cannot stand for an address, nor the reverse.
+fn argument(joined: Bound, incoming: Bound) -> Option<ValueId> {
+    match (joined, incoming) {
+        (Bound::Value(_), Bound::Value(value)) => Some(value),
+        (Bound::Memory(_), Bound::Memory(address)) => Some(address),
+        _ => None,
     }
 }

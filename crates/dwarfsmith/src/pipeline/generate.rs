@@ -1,74 +1,96 @@
-//! The way from SSA to finished code.
+//! The passes from SSA to finished code, in order.
+//!
+//! With `Options::verify`, the code is verified after each pass, so that a failure names the pass
+//! at fault. Allocated code has no verifier: the register allocator checks its own result.
 
 use codegen::Route;
-use ir_core::{Error, Function, finished, ssa};
+use ir_core::{Error, Function, Header, finished, ssa};
 
-use super::Compiler;
+use super::compiler::Compiler;
 use crate::Pass;
 use crate::timings::Stopwatch;
 
 impl Compiler<'_> {
-    /// Takes a function as far as `last`.
+    /// Takes a function as far as the pass `last`.
     pub(super) fn generate(
         &self,
         mut function: ssa::Function,
         last: Pass,
     ) -> Result<Function, Error> {
-        let (target, mut stopwatch) = (&self.module.target, Stopwatch::start(self.options));
-        ssa::verify(&function, target)?;
-        let route = Route::new(self.module, &self.runtime)?;
+        let target = &self.module.target;
+        let mut stopwatch = Stopwatch::start(self.options);
+
+        // Ends a pass: verifies the function if its stage has a verifier, counts the time, and
+        // returns the function if this was the last pass.
         macro_rules! after {
-            ($pass:ident, $stage:ident($function:ident)) => {
-                stopwatch.lap(if Pass::$pass == Pass::Import {
-                    "check"
-                } else {
-                    Pass::$pass.name()
-                });
+            ($pass:ident, $stage:ident($function:ident) $(, $verify:path)?) => {
+                $(if self.options.verify && let Err(error) = $verify(&$function, target) {
+                    self.report_broken_pass(Pass::$pass, &$function.header, error);
+                })?
+                stopwatch.lap(timing_name(Pass::$pass));
                 if last == Pass::$pass {
                     return Ok(Function::$stage($function));
                 }
             };
-            ($pass:ident, $stage:ident($function:ident), $verify:path) => {
-                if let Some(Err(error)) = self.options.verify.then(|| $verify(&$function, target)) {
-                    panic!(
-                        "after {}, in `{}`: {error}",
-                        Pass::$pass.name(),
-                        self.module.symbols[$function.header.symbol].name
-                    );
-                }
-                after!($pass, $stage($function));
-            };
         }
 
+        // The input is always verified, and a failure here is the client's error.
+        ssa::verify(&function, target)?;
+        let route = Route::new(self.module, &self.runtime)?;
         after!(Import, Ssa(function));
+
         ssa_passes::combine(&mut function);
         after!(Combine, Ssa(function), ssa::verify);
+
         if self.options.keep_values {
             ssa_passes::keep_values(&mut function, &self.module.source);
         }
         after!(KeepValues, Ssa(function), ssa::verify);
+
         ssa_passes::remove_dead_code(&mut function);
         after!(DeadCode, Ssa(function), ssa::verify);
+
         let recipes = route.legalise(&mut function)?;
         after!(Legalise, Ssa(function), ssa::verify);
+
         let function = match route {
             Route::Registers(backend) => {
                 let mut function = backend.allocate(function, recipes, self.options.verify);
                 after!(Allocate, Allocated(function));
+
                 frame_lowering::lower_frame(&mut function, target)?;
                 after!(Frame, Allocated(function));
+
                 backend.encode(function)
             }
             Route::Direct(backend) => {
-                // A register machine leaves out what is dead as it selects instructions.
+                // Legalisation leaves dead code, which only a register machine's selection skips.
                 ssa_passes::remove_dead_code(&mut function);
                 after!(Allocate, Ssa(function));
+
                 frame_lowering::lay_out_frame(&mut function.frame, target)?;
                 after!(Frame, Ssa(function), ssa::verify);
+
                 backend.generate(function, recipes)?
             }
         };
         after!(Encode, Finished(function), finished::verify);
         unreachable!("encoding is the last pass")
+    }
+
+    /// A pass that turns valid code into invalid code is a bug of ours, so this panics.
+    fn report_broken_pass(&self, pass: Pass, header: &Header, error: Error) -> ! {
+        let function = &self.module.symbols[header.symbol].name;
+        panic!("after {}, in `{function}`: {error}", pass.name());
+    }
+}
+
+/// The line of `--timings` that a pass counts towards. The import itself was over before we began,
+/// so its time here is that of checking the input.
+fn timing_name(pass: Pass) -> &'static str {
+    if pass == Pass::Import {
+        "check"
+    } else {
+        pass.name()
     }
 }

@@ -1,58 +1,62 @@
-//! The explanation for tools. docs/command.md describes it.
+//! The explanation as JSON, for tools. `docs/command.md` describes the format.
 
 use serde_json::{Value, json};
+use value_tracking::Gap;
 
-use super::{Cell, Explanation, Gap, Instruction, Lane};
+use super::table::{Cell, Column, Explanation, Instruction, keyword};
 
-pub(in crate::command) fn to_json(
-    Explanation {
-        function,
-        instructions,
-        lanes,
-    }: &Explanation,
-) -> String {
-    let instruction = |Instruction { code, text, source }: &Instruction| {
-        let (file, line) = source
-            .as_ref()
-            .map(|(path, line)| (path.to_string_lossy(), line))
-            .unzip();
-        json!({ "offset": code.start, "text": text, "file": file, "line": line })
-    };
-    let variable = |Lane {
-                        name,
-                        line,
-                        inlined_from,
-                        cells,
-                    }: &Lane| {
-        let cells: Vec<_> = instructions.iter().zip(cells).collect();
-        let ranges: Vec<_> = cells
-            .chunk_by(|a, b| a.1 == b.1)
-            .filter_map(range)
-            .collect();
-        json!({ "name": name, "line": line, "inlined_from": inlined_from, "ranges": ranges })
-    };
-    let (instructions, variables): (Vec<_>, Vec<_>) = (
-        instructions.iter().map(instruction).collect(),
-        lanes.iter().map(variable).collect(),
-    );
-    format!(
-        "{:#}\n",
-        json!({ "function": function, "instructions": instructions, "variables": variables })
-    )
+pub(in crate::command) fn to_json(explanation: &Explanation) -> String {
+    let rows = &explanation.instructions;
+    let instructions: Vec<_> = rows.iter().map(instruction).collect();
+    let columns = explanation.columns.iter();
+    let variables: Vec<_> = columns.map(|column| variable(column, rows)).collect();
+    let document = json!({
+        "function": explanation.function,
+        "instructions": instructions,
+        "variables": variables,
+    });
+    format!("{document:#}\n")
 }
 
-fn range(run: &[(&Instruction, &Cell)]) -> Option<Value> {
-    let (start, end) = (run.first()?.0.code.start, run.last()?.0.code.end);
-    match run[0].1 {
+fn instruction(instruction: &Instruction) -> Value {
+    let source = instruction.source.as_ref();
+    json!({
+        "offset": instruction.code.start,
+        "text": instruction.text,
+        "file": source.map(|source| source.path.to_string_lossy()),
+        "line": source.map(|source| source.line),
+    })
+}
+
+/// A variable, with one range for each run of equal cells.
+fn variable(column: &Column, instructions: &[Instruction]) -> Value {
+    let mut ranges = Vec::new();
+    let mut first = 0;
+    for run in column.cells.chunk_by(|a, b| a == b) {
+        let last = first + run.len() - 1;
+        let start = instructions[first].code.start;
+        let end = instructions[last].code.end;
+        ranges.extend(range(&run[0], start, end));
+        first = last + 1;
+    }
+    json!({
+        "name": column.name,
+        "line": column.line,
+        "inlined_from": column.inlined_from,
+        "ranges": ranges,
+    })
+}
+
+fn range(cell: &Cell, start: u32, end: u32) -> Option<Value> {
+    match *cell {
         Cell::OutOfScope => None,
-        Cell::At(location) => Some(json!({ "start": start, "end": end, "location": location })),
+        Cell::At(ref location) => Some(json!({ "start": start, "end": end, "location": location })),
         Cell::Missing(gap) => {
-            let by = if let Gap::Overwritten(by) = gap {
-                *by
-            } else {
-                None
+            let by = match gap {
+                Gap::Overwritten(offset) => offset,
+                Gap::Unset | Gap::Lost | Gap::NotComputed | Gap::Paths => None,
             };
-            Some(json!({ "start": start, "end": end, "missing": gap.wording().0, "by": by }))
+            Some(json!({ "start": start, "end": end, "missing": keyword(gap), "by": by }))
         }
     }
 }

@@ -1,0 +1,68 @@
+//! An explanation as plain data: a row for each instruction, and a column for each variable.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use value_tracking::Gap;
+
+pub(in crate::command) struct Explanation {
+    pub(super) function: String,
+    pub(super) instructions: Vec<Instruction>,
+    pub(super) columns: Vec<Column>,
+}
+
+pub(super) struct Instruction {
+    pub(super) code: Range<u32>,
+    pub(super) text: String,
+    pub(super) source: Option<SourceLine>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct SourceLine {
+    pub(super) path: PathBuf,
+    /// Counted from 1.
+    pub(super) line: u32,
+}
+
+/// One variable.
+pub(super) struct Column {
+    pub(super) name: String,
+    /// The line that declares it, or 0.
+    pub(super) line: u64,
+    /// The function that it belongs to, if that was inlined.
+    pub(super) inlined_from: Option<String>,
+    /// One for each instruction, as things stand before it runs.
+    pub(super) cells: Vec<Cell>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Cell {
+    OutOfScope,
+    /// The variable's location, as text.
+    At(String),
+    Missing(Gap),
+}
+
+/// The word for a gap in the table and in JSON.
+pub(super) fn keyword(gap: Gap) -> &'static str {
+    match gap {
+        Gap::Unset => "unset",
+        Gap::Lost => "lost",
+        Gap::NotComputed => "uncomputed",
+        Gap::Overwritten(_) => "overwritten",
+        Gap::Paths => "paths",
+    }
+}
+
+/// What the legend says about a gap.
+pub(super) fn meaning(gap: Gap) -> &'static str {
+    match gap {
+        Gap::Unset => "the input has not given it a value yet",
+        Gap::Lost => "it was lost before dwarfsmith: the input says that it has no value here",
+        Gap::NotComputed => "the code computes its value later, or never since nothing uses it",
+        Gap::Overwritten(_) => {
+            "the last place that held it was overwritten, by the instruction named"
+        }
+        Gap::Paths => "it differs between the paths that join here, or one of them has lost it",
+    }
+}

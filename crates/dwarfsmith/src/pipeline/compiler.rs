@@ -1,0 +1,103 @@
+//! Prepares a module, and works on its functions in parallel.
+
+use std::cmp::Reverse;
+
+use ir_core::{Function, Module, finished};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use super::paths;
+use crate::timings::Stopwatch;
+use crate::{Error, ErrorKind, Options, Pass};
+
+/// What the work on all functions shares. The functions themselves are no longer in `module`.
+pub(super) struct Compiler<'a> {
+    pub(super) module: &'a Module,
+    pub(super) options: &'a Options,
+    #[cfg(feature = "ssa")]
+    pub(super) runtime: codegen::Runtime,
+}
+
+impl Compiler<'_> {
+    /// Takes a function as far as the pass `last`. Finished code is only verified.
+    #[cfg_attr(not(feature = "ssa"), allow(unused_variables))]
+    pub(super) fn advance(
+        &self,
+        function: Function,
+        last: Pass,
+    ) -> Result<Function, ir_core::Error> {
+        match function {
+            #[cfg(feature = "ssa")]
+            Function::Ssa(function) => self.generate(function, last),
+            Function::Finished(code) => {
+                finished::verify(&code, &self.module.target)?;
+                Ok(Function::Finished(code))
+            }
+            _ => Err(ir_core::Error::new(
+                "allocated code is only printed, and cannot be compiled",
+            )),
+        }
+    }
+
+    /// Takes a function through all passes.
+    pub(super) fn finish(&self, function: Function) -> Result<finished::Function, ir_core::Error> {
+        let Function::Finished(code) = self.advance(function, Pass::Encode)? else {
+            unreachable!("encoding gives finished code")
+        };
+        Ok(code)
+    }
+}
+
+/// Checks the module, takes its functions and works on them in parallel. The results, and the first
+/// error, are in the module's order.
+pub(super) fn for_each_function<T: Send>(
+    module: &mut Module,
+    options: &Options,
+    work: impl Fn(&Compiler, Function) -> Result<T, ir_core::Error> + Sync,
+) -> Result<Vec<T>, Error> {
+    prepare(module, options)?;
+    // This reads the functions, and so comes before they are taken.
+    #[cfg(feature = "ssa")]
+    let runtime = codegen::Runtime::declare(module);
+    let functions = std::mem::take(&mut module.functions);
+    let compiler = Compiler {
+        module,
+        options,
+        #[cfg(feature = "ssa")]
+        runtime,
+    };
+
+    // The largest start first, so that no thread is left working alone at the end.
+    let mut queue: Vec<_> = functions.into_iter().enumerate().collect();
+    queue.sort_by_key(|(_, function)| Reverse(estimated_cost(function)));
+
+    let run = |(index, function): (usize, Function)| {
+        let name = &module.symbols[function.header().symbol].name;
+        let text_offset = function.header().text_offset;
+        let result = work(&compiler, function);
+        let located = result.map_err(|error| Error::in_function(error, name, text_offset));
+        (index, located)
+    };
+    let mut results: Vec<_> = queue.into_iter().par_bridge().map(run).collect();
+    results.sort_unstable_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Verifies the module, and applies the options that concern all of it.
+fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
+    let mut stopwatch = Stopwatch::start(options);
+    ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
+    stopwatch.lap("check");
+    paths::replace_prefixes(module, &options.prefix_map);
+    if let Some(cpu) = &options.cpu {
+        let chosen = module.target.set_cpu(cpu);
+        chosen.map_err(Error::of(ErrorKind::Target))?;
+    }
+    Ok(())
+}
+
+fn estimated_cost(function: &Function) -> usize {
+    match function {
+        Function::Ssa(function) => function.values.len(),
+        Function::Allocated(_) | Function::Finished(_) => 0,
+    }
+}

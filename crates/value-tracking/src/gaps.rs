@@ -1,0 +1,309 @@
+//! Turns failed searches into reasons for a user. A *gap* is code in which a variable is in scope
+//! and has no location.
+//!
+//! The search says why a value cannot be described at one point. A user also wants to know where
+//! the gap began: at a binding, at the instruction that overwrote the last place, or at a join. The
+//! walk cannot tell, since it goes in address order. So we carry that cause along the edges.
+//!
+//! - The state of a variable is the [`Cause`] that a gap would have if it began here.
+//! - The meet of equal causes is that cause, and of different ones it is [`Gap::Paths`].
+//! - It terminates because it is one pass in reverse postorder, which ignores back edges.
+
+use std::ops::Range;
+
+use ir_core::graph::{Cfg, Lists};
+use ir_core::{
+    BlockId, EntityRef, Fragment, Instance, Locations, Recipe, SecondaryMap, ValueId, VariableRange,
+};
+
+use crate::parts::{PartId, Partition, VariableId};
+use crate::program::{Action, Program, value_map};
+use crate::search::Failure;
+use crate::variables::{BindingSite, Variables};
+
+/// Why a variable has no location.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// The input has not bound it yet.
+    Unset,
+    /// The input says that it has no value, or never gives it one.
+    Lost,
+    /// The code computes its value later, or never.
+    NotComputed,
+    /// The last place that held its value was overwritten: by the instruction at this offset, if
+    /// there is just one to blame.
+    Overwritten(Option<u32>),
+    /// It differs between the paths that join here, or one of them has lost it.
+    Paths,
+}
+
+/// Whole instructions before each of which a variable is missing for the same reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GapRange {
+    pub code: Range<u32>,
+    pub gap: Gap,
+}
+
+#[derive(Clone, Debug)]
+pub struct VariableGaps {
+    pub variable: Instance,
+    /// In order and disjoint. Unreachable code has none.
+    pub ranges: Vec<GapRange>,
+}
+
+/// The point before a step. Points are ordered as blocks are in reverse postorder.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Point {
+    rank: u32,
+    step: usize,
+}
+
+/// The reason why the searches for a part fail, from this step on.
+#[derive(Clone, Copy)]
+struct LoggedFailure {
+    step: usize,
+    failure: Failure,
+}
+
+/// What the search said about each part that the walk could not locate.
+pub(crate) struct FailureLog<'a> {
+    cfg: &'a Cfg,
+    /// The first point at which each value has been in a place.
+    computed_at: SecondaryMap<ValueId, Option<Point>>,
+    by_part: SecondaryMap<PartId, Vec<LoggedFailure>>,
+}
+
+impl<'a> FailureLog<'a> {
+    pub(crate) fn new(program: &Program, cfg: &'a Cfg) -> Self {
+        let mut computed_at = value_map::<Option<Point>>(&program.values);
+        for argument in &program.arguments {
+            computed_at[argument.value] = Some(Point { rank: 0, step: 0 });
+        }
+        for &block in cfg.reverse_postorder() {
+            let rank = cfg.rank(block);
+            for parameter in &program.parameters[block] {
+                computed_at[parameter.value] = Some(Point { rank, step: 0 });
+            }
+            for step in program.function.blocks[block].steps.clone() {
+                let after = Point {
+                    rank,
+                    step: step + 1,
+                };
+                for action in program.step_actions(step) {
+                    if let Action::Write(holding) | Action::Name(holding) = action {
+                        computed_at[holding.value].get_or_insert(after);
+                    }
+                }
+            }
+        }
+        Self {
+            cfg,
+            computed_at,
+            by_part: SecondaryMap::new(),
+        }
+    }
+
+    /// Whether the code has put a value in a place before a step of a block.
+    pub(crate) fn is_computed(&self, value: ValueId, block: BlockId, step: usize) -> bool {
+        let rank = self.cfg.rank(block);
+        self.computed_at[value].is_some_and(|point| point <= Point { rank, step })
+    }
+
+    /// Notes a failure. Steps come in order.
+    pub(crate) fn record(&mut self, part: PartId, step: usize, failure: Failure) {
+        let log = &mut self.by_part[part];
+        if log.last().is_none_or(|last| last.failure != failure) {
+            log.push(LoggedFailure { step, failure });
+        }
+    }
+
+    /// The part's latest failure, at this step or before.
+    fn failure(&self, part: PartId, step: usize) -> Option<Failure> {
+        let log = &self.by_part[part];
+        let passed = log.partition_point(|logged| logged.step <= step);
+        Some(log[..passed].last()?.failure)
+    }
+}
+
+/// The gaps of each variable in `locations`.
+pub(crate) fn find(
+    program: &Program,
+    cfg: &Cfg,
+    variables: &Variables,
+    locations: &Locations,
+    failures: &FailureLog,
+) -> Vec<VariableGaps> {
+    let partition = &variables.partition;
+    let sites = variables.sites.iter();
+    let sites = sites.map(|site| (site.variable.index(), site));
+    let sites_by_variable = Lists::grouped(partition.variables.len(), sites);
+
+    let mut all = Vec::new();
+    for (id, variable) in &partition.variables {
+        let finder = GapFinder {
+            program,
+            cfg,
+            partition,
+            failures,
+            variable: id,
+            sites: &sites_by_variable[id.index()],
+            scope: &program.scopes.list[variable.scope].ranges,
+            located: &locations.variables[id.index()].ranges,
+        };
+        all.push(VariableGaps {
+            variable: variable.instance,
+            ranges: finder.run(),
+        });
+    }
+    all
+}
+
+/// What would be to blame if the variable were missing at the next instruction.
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    /// The instruction at this offset, before which the variable still had a location.
+    Instruction(u32),
+    /// A binding whose value has had no location yet. The search says why.
+    Binding { value: ValueId, extent: Fragment },
+    /// A gap that has begun already.
+    Gap(Gap),
+}
+
+impl Cause {
+    fn meet(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Gap(Gap::Overwritten(_)), Self::Gap(Gap::Overwritten(_))) => {
+                Self::Gap(Gap::Overwritten(None))
+            }
+            _ => Self::Gap(Gap::Paths),
+        }
+    }
+}
+
+/// Finds the gaps of one variable.
+struct GapFinder<'a> {
+    program: &'a Program<'a>,
+    cfg: &'a Cfg,
+    partition: &'a Partition,
+    failures: &'a FailureLog<'a>,
+    variable: VariableId,
+    /// Its bindings, in the order of their steps.
+    sites: &'a [&'a BindingSite],
+    scope: &'a [Range<u32>],
+    located: &'a [VariableRange],
+}
+
+impl GapFinder<'_> {
+    fn run(&self) -> Vec<GapRange> {
+        let mut gaps = Vec::new();
+        let mut at_exit = SecondaryMap::new();
+        for &block in self.cfg.reverse_postorder() {
+            let mut cause = self.cause_at_entry(block, &at_exit);
+            for step in self.program.function.blocks[block].steps.clone() {
+                cause = self.pass_instruction(step, cause, &mut gaps);
+                cause = self.cause_from_binding(step).unwrap_or(cause);
+            }
+            at_exit[block] = Some(cause);
+        }
+        coalesce(gaps)
+    }
+
+    fn cause_at_entry(
+        &self,
+        block: BlockId,
+        at_exit: &SecondaryMap<BlockId, Option<Cause>>,
+    ) -> Cause {
+        let predecessors = self.cfg.predecessors(block);
+        let arriving = predecessors.iter().filter_map(|&from| at_exit[from]);
+        let gives_value = |site: &&BindingSite| site.binding.to.value().is_some();
+        match arriving.reduce(Cause::meet) {
+            // The variable had a location on the way in, so it is a back edge that disagrees.
+            Some(Cause::Instruction(_)) if predecessors.len() > 1 => Cause::Gap(Gap::Paths),
+            Some(cause) => cause,
+            None if self.sites.iter().any(gives_value) => Cause::Gap(Gap::Unset),
+            None => Cause::Gap(Gap::Lost),
+        }
+    }
+
+    /// Adds a gap if the variable is missing before a step. Returns the cause after the step.
+    fn pass_instruction(&self, step: usize, cause: Cause, gaps: &mut Vec<GapRange>) -> Cause {
+        let code = self.program.function.steps[step].code.clone();
+        if code.is_empty() {
+            return cause;
+        }
+        if !covers(self.scope, |range| range, code.start) {
+            // Locations are not kept up out of scope, so we cannot tell which instruction it was.
+            return match cause {
+                Cause::Instruction(_) => Cause::Gap(Gap::Overwritten(None)),
+                Cause::Binding { .. } | Cause::Gap(_) => cause,
+            };
+        }
+        if covers(self.located, |range| &range.code, code.start) {
+            return Cause::Instruction(code.start);
+        }
+
+        let gap = match cause {
+            Cause::Instruction(offset) => Gap::Overwritten(Some(offset)),
+            Cause::Binding { value, extent } => self.ask_search(value, extent, step),
+            Cause::Gap(gap) => gap,
+        };
+        gaps.push(GapRange { code, gap });
+        match gap {
+            // The next instruction may compute the value, so the search must be asked again.
+            Gap::NotComputed => cause,
+            _ => Cause::Gap(gap),
+        }
+    }
+
+    /// Why the search fails at a step for the parts that were bound to a value.
+    fn ask_search(&self, value: ValueId, extent: Fragment, step: usize) -> Gap {
+        // Parts that are bound to an undefined value count as unknown, and are never searched for.
+        if self.program.values.recipe(value) == Recipe::Undefined {
+            return Gap::Lost;
+        }
+        for part in self.partition.parts_within(self.variable, extent) {
+            match self.failures.failure(part, step) {
+                Some(Failure::Undefined) => return Gap::Lost,
+                Some(Failure::NotComputed) => return Gap::NotComputed,
+                Some(Failure::NotHeld) | None => {}
+            }
+        }
+        Gap::Overwritten(None)
+    }
+
+    /// The cause after a step, if the step binds the variable.
+    fn cause_from_binding(&self, step: usize) -> Option<Cause> {
+        let passed = self.sites.partition_point(|site| site.step <= step);
+        let site = self.sites[..passed]
+            .last()
+            .filter(|site| site.step == step)?;
+        let Some(value) = site.binding.to.value() else {
+            return Some(Cause::Gap(Gap::Lost));
+        };
+        let extent = self.partition.variables[self.variable].extent(site.binding);
+        Some(Cause::Binding { value, extent })
+    }
+}
+
+/// Whether an offset lies in the code of one of the items, which are sorted and disjoint.
+fn covers<T>(items: &[T], code: impl Fn(&T) -> &Range<u32>, offset: u32) -> bool {
+    let passed = items.partition_point(|item| code(item).end <= offset);
+    let next = items.get(passed);
+    next.is_some_and(|item| code(item).start <= offset)
+}
+
+/// Sorts gaps by address, and merges those that touch and have the same reason.
+fn coalesce(mut gaps: Vec<GapRange>) -> Vec<GapRange> {
+    gaps.sort_unstable_by_key(|range| range.code.start);
+    let mut merged: Vec<GapRange> = Vec::new();
+    for range in gaps {
+        match merged.last_mut() {
+            Some(last) if last.code.end == range.code.start && last.gap == range.gap => {
+                last.code.end = range.code.end;
+            }
+            _ => merged.push(range),
+        }
+    }
+    merged
+}

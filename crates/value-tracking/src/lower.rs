@@ -1,0 +1,242 @@
+//! Lowers finished code to a [`Program`].
+//!
+//! All effects of a step read the state before it, so `a <- b, b <- a` is a swap. To keep that
+//! meaning, each effect is split into its read, its clobber and its write, and the actions of a
+//! step are sorted by [`Phase`].
+
+use ir_core::finished::{Call, Callee, Effect, FrameEffect, Function};
+use ir_core::graph::{Cfg, Lists};
+use ir_core::{BlockId, EntityRef, Place, Recipe, SecondaryMap, Storage, Type, ValueId};
+
+use crate::numbering::Numbering;
+use crate::program::{Action, CalleeAddress, Holding, Parameter, Program};
+use crate::rules::CalleeStart;
+use crate::search::WORD_BITS;
+use crate::{CallRules, Request, readings};
+
+pub(crate) fn lower<'a>(request: Request<'a>, cfg: &Cfg, rules: &dyn CallRules) -> Program<'a> {
+    let mut lowering = Lowering::new(request.function, rules);
+    lowering.lower_steps();
+    if !lowering.reads_places {
+        return lowering.finish(request, cfg);
+    }
+
+    // Only a client's own code reads places. We start again and name the source of each copy too,
+    // so that a later reading of the source or of the copy finds the same value.
+    let mut lowering = Lowering::new(request.function, rules);
+    lowering.names_copies = true;
+    lowering.lower_steps();
+    let mut program = lowering.finish(request, cfg);
+    readings::resolve(&mut program, cfg);
+    program
+}
+
+/// The order of the actions within one step.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Name,
+    Read,
+    Call,
+    Clobber,
+    Write,
+}
+
+impl Phase {
+    fn of(action: &Action) -> Self {
+        match action {
+            Action::Name(_) => Self::Name,
+            Action::StartCopy { .. } => Self::Read,
+            Action::EnterCallee { .. } | Action::RunCallee(_) => Self::Call,
+            Action::Clobber(_) | Action::ClobberExposedSlots | Action::ClobberFrame => {
+                Self::Clobber
+            }
+            Action::Write(_) | Action::FinishCopies | Action::Bind(_) | Action::Label(_) => {
+                Self::Write
+            }
+        }
+    }
+}
+
+struct Lowering<'a, 'rules> {
+    function: &'a Function,
+    rules: &'rules dyn CallRules,
+    numbering: Numbering<'a>,
+    actions: Vec<Action<'a>>,
+    step_bounds: Vec<u32>,
+    /// The actions of a call whose callee starts after the next step.
+    delayed_call: Option<[Action<'a>; 2]>,
+    /// Whether some effect so far has had "what this place holds" as an operand.
+    reads_places: bool,
+    /// Whether the source of each copy gets a name, in case it has none.
+    names_copies: bool,
+}
+
+impl<'a, 'rules> Lowering<'a, 'rules> {
+    fn new(function: &'a Function, rules: &'rules dyn CallRules) -> Self {
+        Self {
+            function,
+            rules,
+            numbering: Numbering::new(&function.values),
+            actions: Vec::with_capacity(2 * function.effects.len()),
+            step_bounds: vec![0],
+            delayed_call: None,
+            reads_places: false,
+            names_copies: false,
+        }
+    }
+
+    fn lower_steps(&mut self) {
+        for step in 0..self.function.steps.len() {
+            let earlier_call = self.delayed_call.take();
+            self.lower_step(step);
+            if let Some(call) = earlier_call {
+                self.actions.extend(call);
+            }
+            self.step_bounds.push(self.actions.len() as u32);
+        }
+    }
+
+    fn lower_step(&mut self, step: usize) {
+        let first_action = self.actions.len();
+        let effects = self.function.effects_of(&self.function.steps[step]);
+        for effect in effects {
+            self.lower_effect(effect);
+        }
+        self.reads_places |= !self.numbering.names.is_empty();
+        for effect in effects {
+            if let Effect::Call(call) = effect {
+                self.lower_call(call, step);
+            }
+        }
+        let names = self.numbering.names.drain(..);
+        self.actions.extend(names.map(Action::Name));
+        self.actions[first_action..].sort_by_key(Phase::of);
+        self.numbering.end_step();
+    }
+
+    /// Lowers any effect but a call.
+    fn lower_effect(&mut self, effect: &Effect) {
+        match *effect {
+            Effect::Define {
+                place,
+                value,
+                is_zero_extended,
+            } => self.lower_define(place, value, is_zero_extended),
+            Effect::Copy { to, from } => self.lower_copy(to, from),
+            Effect::Clobber(place) => self.actions.push(Action::Clobber(place)),
+            Effect::Store => self.actions.push(Action::ClobberExposedSlots),
+            Effect::Frame(effect) => self.lower_frame_effect(effect),
+            Effect::Bind(mut binding) => {
+                binding.to = binding.to.map(|value| self.numbering.number(value));
+                self.actions.push(Action::Bind(binding));
+            }
+            Effect::Label(label) => self.actions.push(Action::Label(label)),
+            Effect::Call(_) => {}
+        }
+    }
+
+    fn lower_define(&mut self, mut place: Place, value: ValueId, is_zero_extended: bool) {
+        self.actions.push(Action::Clobber(place));
+        if !is_zero_extended {
+            let value_bits = self.function.values.ty(value).bits() as u16;
+            place.bits = place.bits.min(value_bits);
+        }
+        let value = self.numbering.number(value);
+        self.actions.push(Action::Write(Holding { place, value }));
+    }
+
+    fn lower_copy(&mut self, to: Place, from: Place) {
+        self.actions.push(Action::StartCopy { to, from });
+        self.actions.push(Action::Clobber(to));
+        self.actions.push(Action::FinishCopies);
+        if self.names_copies && u32::from(from.bits) <= WORD_BITS {
+            self.numbering.name(from, Type::Int(from.bits));
+        }
+    }
+
+    fn lower_frame_effect(&mut self, effect: FrameEffect) {
+        match effect {
+            FrameEffect::MoveStack(1..) | FrameEffect::ResetStack(_) => {
+                self.actions.push(Action::ClobberFrame);
+            }
+            FrameEffect::Restore(register) => {
+                let all_bits = Place::low(Storage::Register(register), u16::MAX.into());
+                self.actions.push(Action::Clobber(all_bits));
+            }
+            FrameEffect::MoveStack(_) | FrameEffect::SetFramePointer(_) | FrameEffect::Save(..) => {
+            }
+        }
+    }
+
+    fn lower_call(&mut self, call: &'a Call, step: usize) {
+        let start = self.rules.callee_start(call);
+        let address = match call.callee {
+            Callee::Symbol(_) => None,
+            Callee::Value(address) => Some(self.callee_address(address, start)),
+        };
+        let enter = Action::EnterCallee {
+            call,
+            step,
+            address,
+        };
+        let run = Action::RunCallee(self.rules.clobbers(call));
+        match start {
+            CalleeStart::DuringStep => self.actions.extend([enter, run]),
+            CalleeStart::AfterNextStep => self.delayed_call = Some([enter, run]),
+        }
+    }
+
+    fn callee_address(&mut self, address: ValueId, start: CalleeStart) -> CalleeAddress {
+        match (self.function.values.recipe(address), start) {
+            // Nothing can overwrite the place before the callee starts, so it needs no name.
+            (Recipe::Held(place), CalleeStart::DuringStep) => CalleeAddress::Contents(place),
+            _ => CalleeAddress::Value(self.numbering.number(address)),
+        }
+    }
+
+    /// Numbers the values that stand outside of steps, and assembles the program.
+    fn finish(mut self, request: Request<'a>, cfg: &Cfg) -> Program<'a> {
+        let function = self.function;
+        let mut arguments = Vec::with_capacity(function.arguments.len());
+        for &(place, value) in &function.arguments {
+            let value = self.numbering.number(value);
+            arguments.push(Holding { place, value });
+        }
+        let parameters = self.lower_parameters(cfg);
+        let mut premises = SecondaryMap::with_capacity(function.blocks.len());
+        for (id, block) in &function.blocks {
+            premises[id] = block.premise.map(|premise| self.numbering.number(premise));
+        }
+        Program {
+            function,
+            scopes: request.scopes,
+            target: request.target,
+            values: self.numbering.values,
+            arguments,
+            parameters,
+            premises,
+            actions: self.actions,
+            step_bounds: self.step_bounds,
+        }
+    }
+
+    /// Gathers each block parameter's arguments, in the order of `Cfg::predecessors`.
+    fn lower_parameters(&mut self, cfg: &Cfg) -> SecondaryMap<BlockId, Vec<Parameter>> {
+        let blocks = &self.function.blocks;
+        let reachable = cfg.reverse_postorder().iter();
+        let edges = reachable.flat_map(|&from| &blocks[from].edges);
+        let edges_by_target = edges.map(|edge| (edge.target.index(), edge));
+        let incoming = Lists::grouped(cfg.block_count(), edges_by_target);
+
+        let mut parameters = SecondaryMap::<_, Vec<_>>::with_capacity(blocks.len());
+        for (id, block) in blocks.iter().filter(|&(id, _)| id != BlockId::ENTRY) {
+            for (index, &param) in block.params.iter().enumerate() {
+                let value = self.numbering.number(param);
+                let passed = incoming[id.index()].iter().map(|edge| edge.args[index]);
+                let arguments = passed.map(|arg| Some(self.numbering.number(arg))).collect();
+                parameters[id].push(Parameter { value, arguments });
+            }
+        }
+        parameters
+    }
+}

@@ -1,0 +1,85 @@
+//! Resolves *readings*: operands that mean "whatever this place holds now".
+//!
+//! A client's finished code may say `rdi = add(rdi, 1)` and name no value. Lowering makes a new
+//! opaque value for each such reading, and an `Action::Name` that says which place has it. If the
+//! place is known to hold some other value there, that is the value that was meant. Replacing the
+//! reading with it connects the recipes, so that the search can follow them.
+
+use ir_core::graph::Cfg;
+use ir_core::{Op, ValueId};
+
+use crate::flow;
+use crate::holdings::{BitsOf, Holdings};
+use crate::numbering::Numbering;
+use crate::program::{Action, CalleeAddress, Program};
+
+/// A reading, and what its place was known to hold.
+struct Resolved {
+    reading: ValueId,
+    contents: BitsOf,
+}
+
+pub(crate) fn resolve(program: &mut Program, cfg: &Cfg) {
+    let resolved = find_contents(program, cfg);
+    let mut values = std::mem::take(&mut program.values);
+    for Resolved { reading, contents } in resolved {
+        let ty = values.ty(reading);
+        let bits = values.extract(contents.value, contents.first_bit.into(), ty.bits() as u16);
+        let same = values.expression(Op::Bitcast, ty, &[bits]);
+        values.replace(reading, same);
+    }
+
+    // The replacements have made some recipes equal, so the values are numbered again.
+    let mut numbering = Numbering::new(&values);
+    renumber(program, &mut numbering);
+    program.values = numbering.values;
+}
+
+/// Finds the readings whose place holds a known value.
+fn find_contents(program: &Program, cfg: &Cfg) -> Vec<Resolved> {
+    let at_entry = flow::holdings_at_entry(program, cfg);
+    let mut holdings = Holdings::new(program);
+    let mut resolved = Vec::new();
+    for &block in cfg.reverse_postorder() {
+        holdings.load(at_entry.of(block));
+        for action in program.block_actions(block) {
+            if let Action::Name(name) = action
+                && let Some(contents) = holdings.covering(name.place)
+            {
+                let reading = name.value;
+                resolved.push(Resolved { reading, contents });
+            }
+            holdings.apply(action, program);
+        }
+    }
+    resolved
+}
+
+/// Replaces every value that the program mentions with its new number.
+fn renumber(program: &mut Program, numbering: &mut Numbering) {
+    for action in &mut program.actions {
+        match action {
+            Action::Name(holding) | Action::Write(holding) => {
+                holding.value = numbering.number(holding.value);
+            }
+            Action::Bind(binding) => binding.to = binding.to.map(|value| numbering.number(value)),
+            Action::EnterCallee {
+                address: Some(CalleeAddress::Value(value)),
+                ..
+            } => *value = numbering.number(*value),
+            _ => {}
+        }
+    }
+    for parameter in program.parameters.values_mut().flatten() {
+        for argument in parameter.arguments.iter_mut().flatten() {
+            *argument = numbering.number(*argument);
+        }
+        parameter.value = numbering.number(parameter.value);
+    }
+    for premise in program.premises.values_mut().flatten() {
+        *premise = numbering.number(*premise);
+    }
+    for argument in &mut program.arguments {
+        argument.value = numbering.number(argument.value);
+    }
+}

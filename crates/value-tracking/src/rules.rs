@@ -1,0 +1,21 @@
+//! What a client says about one call, as plain data. The `call-site` crate decides it.
+
+use ir_core::target::RegSet;
+
+/// When a callee starts, relative to the step that calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CalleeStart {
+    /// After the step has read its operands, and before it writes anything.
+    DuringStep,
+    /// After all effects of the next step, which is an instruction of the same block.
+    AfterNextStep,
+}
+
+/// The caller's places that a callee may overwrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clobbers {
+    pub registers: RegSet,
+    /// The slots for which [`is_exposed`](crate::is_exposed) is true.
+    pub exposed_slots: bool,
+    pub spill_slots: bool,
+}
