@@ -1,8 +1,9 @@
-//! Code whose instructions are selected and whose registers are chosen, but that is not yet encoded.
+//! Code whose instructions are selected and whose registers are chosen, but that is not yet
+//! encoded.
 //!
-//! Opcodes are the same for every target. Which operand shapes an opcode may have is up to the target's
-//! encoder. Blocks are in layout order, and no edge leads from a block with several successors to one with
-//! several predecessors.
+//! Opcodes are the same for every target. Which operand shapes an opcode may have is up to the
+//! target's encoder. Blocks are in layout order, and no edge leads from a block with several
+//! successors to one with several predecessors.
 
 use std::ops::Range;
 
@@ -17,6 +18,7 @@ use crate::{
     Type, ValueId, Values,
 };
 
+/// A function after register allocation.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub header: Header,
@@ -32,6 +34,7 @@ impl Function {
         Cfg::new(self.blocks.values().map(|block| &block.edges[..]))
     }
 
+    /// The operands of one instruction.
     pub fn operands(&self, inst: &Inst) -> &[Operand] {
         &self.operands[inst.operands.start as usize..inst.operands.end as usize]
     }
@@ -47,7 +50,7 @@ impl Function {
         })
     }
 
-    /// Makes an instruction, for the caller to place.
+    /// Makes an instruction, which the caller has to insert into a block.
     pub fn inst(
         &mut self,
         opcode: Opcode,
@@ -66,31 +69,37 @@ impl Function {
     }
 }
 
+/// A basic block.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
+    /// The symbol whose address is this block's.
     pub label: Option<SymbolId>,
     /// A condition that is true whenever the block is entered.
     pub premise: Option<ValueId>,
-    /// It heads a loop, and is worth aligning.
+    /// The block is a loop header, and is worth aligning.
     pub is_aligned: bool,
-    /// Parameters and the edges' arguments only name values here: moves have already put them in place.
+    /// Parameters and the edges' arguments only name values, since moves have already put them in
+    /// place.
     pub params: Vec<ValueId>,
-    /// The last one leaves the block.
+    /// The last instruction is the terminator.
     pub insts: Vec<Inst>,
     pub edges: SmallVec<[Edge; 2]>,
 }
 
+/// One machine instruction, or a marker that takes no bytes.
 #[derive(Clone, Debug)]
 pub struct Inst {
     pub opcode: Opcode,
-    /// The type of what it reads: the compared operands, a conversion's source, the bytes in memory.
+    /// The type that the instruction reads, such as that of the compared operands, of a
+    /// conversion's source or of the bytes in memory.
     pub ty: Type,
     pub position: Option<PositionId>,
-    /// Results come first, and scratch registers last.
+    /// A range of [`Function::operands`]. Results come first, and scratch registers last.
     pub operands: Range<u32>,
 }
 
-/// A *condition* is a comparison of two operands, or [`Op::And`] for "they share a set bit".
+/// What an instruction does. A *condition* is a comparison of two operands, or [`Op::And`] to test
+/// whether they share a set bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opcode {
     Compute(Op),
@@ -106,31 +115,35 @@ pub enum Opcode {
     Select(Op),
     /// Takes the two sides of a condition, and follows the first edge if it holds.
     Branch(Op),
-    /// Its operands are the results, the callee, and the arguments. A thread-local callee stands for the
-    /// function of its descriptor, which gives its distance from the thread pointer.
+    /// Its operands are the results, the callee, and the arguments. A thread-local callee stands
+    /// for the function of its descriptor, which gives its distance from the thread pointer.
     Call {
         convention: ConventionId,
         is_tail: bool,
         returns_twice: bool,
-        /// With one, it leaves its block: by the first edge if it returns, and by the second if it unwinds.
+        /// A call with a handler ends its block. It takes the first edge if it returns, and the
+        /// second if it unwinds.
         handler: Option<HandlerId>,
     },
     Simple(Simple),
     Bind(Binding),
+    /// Marks the address of a source label.
     Label(Instance),
 }
 
 keywords! {
+    /// The opcodes that carry no data besides their operands.
     Simple {
         /// Takes no bytes. Its results are the function's arguments.
         Entry = "entry",
-        /// Takes no bytes. Names the registers that the call which led here has left: as results, then as inputs.
+        /// Takes no bytes. It lists the registers that the call in the predecessor has filled,
+        /// first as results and then as inputs.
         Receive = "receive",
         /// Takes no bytes, and keeps its operand alive.
         Keep = "keep",
         /// Copies a register or slot to another.
         Move = "move",
-        /// Gives its result an immediate, or with no operand, leaves it as it is.
+        /// Sets its result to an immediate. With no immediate, the result is undefined.
         Constant = "constant",
         /// Gives its result the address of its memory operand, or of a symbol that may be far.
         Address = "address",
@@ -138,7 +151,7 @@ keywords! {
         AcquireLoad = "acquire_load",
         /// A store that may pass no earlier access.
         ReleaseStore = "release_store",
-        /// The same, and a store that no later load may pass.
+        /// A store that may pass no earlier access, and that no later load may pass.
         SequentialStore = "sequential_store",
         /// Moves the stack pointer down by its operand, and gives the address of the new space.
         Allocate = "allocate",
@@ -151,12 +164,14 @@ keywords! {
         Nop = "nop",
         Pause = "pause",
         ThreadPointer = "thread_pointer",
-        /// Gives its result a symbol's distance from the thread pointer, which is the same in every thread.
+        /// Gives its result a symbol's distance from the thread pointer, which is the same in every
+        /// thread.
         ThreadOffset = "thread_offset",
         /// Takes the number of an instruction, and the memory that it may read or write.
         X87 = "x87",
         Jump = "jump",
-        /// Takes an index and then, as immediates, the edge for each.
+        /// Jumps through a table. It takes an index and then, as immediates, the edge for each
+        /// index.
         Table = "table",
         Indirect = "indirect",
         Return = "return",
@@ -173,15 +188,17 @@ keywords! {
         ResetStack = "reset_stack",
         /// Touches the top of the stack.
         Probe = "probe",
-        /// Moves the stack pointer down by this many pages, touching each. It needs a frame pointer, and may
-        /// overwrite the word below the saved registers.
+        /// Moves the stack pointer down by this many pages, touching each. It needs a frame
+        /// pointer, and may overwrite the word below the saved registers.
         ProbePages = "probe_pages",
     }
 }
 
+/// Something that an instruction reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
-    /// A register that is written, and the value that it gets. One with none is scratch.
+    /// A register that is written, and the value that it gets. Without a value it is a scratch
+    /// register.
     Result(Reg, Option<ValueId>),
     /// A slot that holds an argument on entry.
     Incoming(SlotId, ValueId),
@@ -196,6 +213,7 @@ pub enum Operand {
     Memory(Address),
 }
 
+/// What an [`Address`] is relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
     None,
@@ -204,7 +222,7 @@ pub enum Base {
     Symbol(SymbolId),
 }
 
-/// `base + (index << shift) + offset`.
+/// The memory address `base + (index << shift) + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     pub base: Base,
@@ -225,7 +243,7 @@ impl Address {
 }
 
 impl Operand {
-    /// Visits each register that it names, in a fixed order.
+    /// Visits each register that the operand names, in a fixed order.
     pub fn for_each_register(&mut self, mut visit: impl FnMut(&mut Reg)) {
         match self {
             Self::Result(register, _) | Self::Register(register) | Self::Argument(register, _) => {
@@ -235,13 +253,15 @@ impl Operand {
                 if let Base::Register(base) = &mut address.base {
                     visit(base);
                 }
-                address.index.iter_mut().for_each(visit);
+                if let Some(index) = &mut address.index {
+                    visit(index);
+                }
             }
             Self::Incoming(..) | Self::Slot(_) | Self::Immediate(_) | Self::Symbol(_) => {}
         }
     }
 
-    /// The slot that it reads, writes or takes the address of.
+    /// The slot that the operand reads, writes or takes the address of.
     pub fn slot(self) -> Option<SlotId> {
         match self {
             Self::Slot(slot)

@@ -1,4 +1,6 @@
-//! How code says what a source variable holds.
+//! Bindings, by which code says what a source variable holds.
+//!
+//! A binding names a value and never a place, so no pass has to update it when the value moves.
 
 use crate::ValueId;
 use crate::graph::Assignable;
@@ -8,10 +10,11 @@ use crate::source::{EntityId, PositionId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instance {
     pub entity: EntityId,
+    /// The call that the entity's function was inlined for, if it was.
     pub inlined_at: Option<PositionId>,
 }
 
-/// A run of a variable's bits.
+/// A contiguous range of a variable's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fragment {
     pub offset: u32,
@@ -19,6 +22,7 @@ pub struct Fragment {
 }
 
 impl Fragment {
+    /// The offset just past the fragment's last bit.
     pub fn end(self) -> u32 {
         self.offset.saturating_add(self.bits)
     }
@@ -28,16 +32,19 @@ impl Fragment {
     }
 }
 
+/// What a binding says about its variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bound {
+    /// The variable's value is not available, which a debugger shows as "optimized out".
     Unknown,
-    /// The variable has this value: its low bits if it is wider, and zero-extended if it is narrower.
+    /// The variable has this value. A wider value is truncated, and a narrower one zero-extended.
     Value(ValueId),
     /// The variable lives at this address, and changes with the memory there.
     Memory(ValueId),
 }
 
 impl Bound {
+    /// The value or address that the variable is bound to.
     pub fn value(self) -> Option<ValueId> {
         match self {
             Self::Unknown => None,
@@ -45,11 +52,12 @@ impl Bound {
         }
     }
 
-    /// Itself, unless it is unknown.
+    /// Turns [`Bound::Unknown`] into `None`.
     pub fn known(self) -> Option<Self> {
         (self != Self::Unknown).then_some(self)
     }
 
+    /// Replaces the value or address, and keeps the kind of binding.
     pub fn map(self, change: impl FnOnce(ValueId) -> ValueId) -> Self {
         match self {
             Self::Unknown => Self::Unknown,
@@ -59,7 +67,7 @@ impl Bound {
     }
 }
 
-/// Stored as twice its value's number, plus one if it is in memory.
+/// A `Bound` is stored as twice its value's number, plus one if it is in memory.
 impl Assignable for Bound {
     fn to_number(self) -> u32 {
         match self {
@@ -85,6 +93,7 @@ impl Assignable for Bound {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Binding {
     pub variable: Instance,
+    /// The bits that are bound, or `None` for the whole variable.
     pub fragment: Option<Fragment>,
     pub to: Bound,
 }

@@ -1,3 +1,5 @@
+//! The error that every stage returns for bad input.
+
 /// A fault in the input. Our own faults panic instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -8,6 +10,7 @@ pub struct Error {
 }
 
 impl Error {
+    /// An error that points at no part of the input.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -15,6 +18,7 @@ impl Error {
         }
     }
 
+    /// An error that points at a byte of the input text.
     pub fn at(offset: usize, message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -22,7 +26,7 @@ impl Error {
         }
     }
 
-    /// Points at `offset`, unless a closer place is known.
+    /// Points the error at `offset`, unless it already has a more precise one.
     pub fn or_at(self, offset: Option<usize>) -> Self {
         Self {
             offset: self.offset.or(offset),
@@ -30,7 +34,7 @@ impl Error {
         }
     }
 
-    /// Names the function or data at fault, and points at it unless a closer place is known.
+    /// Names the function or data at fault, and points at it unless the error has an offset.
     pub fn in_function(self, name: &str, offset: Option<usize>) -> Self {
         Self {
             message: format!("in `{name}`: {}", self.message),

@@ -1,22 +1,24 @@
 //! What a function tells the unwinder, as the Itanium C++ ABI has it.
 //!
-//! A call that names a *handler* may unwind to a *pad* instead of returning. The pad receives the exception and
-//! a *selector*, which says which of the handler's clauses applied.
+//! A call that names a *handler* may unwind to a *pad* instead of returning. The pad receives the
+//! exception and a *selector*, which says which of the handler's clauses applied.
 
 use crate::{PrimaryMap, SymbolId};
 
 index!(HandlerId, "handler");
 
+/// The contents of one function's exception table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exceptions {
     /// The function that decides, during unwinding, whether a handler applies.
     pub personality: SymbolId,
-    /// What clauses name by number, counting from 1. `None` matches every exception.
+    /// The type descriptors that clauses name by number, from 1. `None` matches every exception.
     pub types: Vec<Option<SymbolId>>,
-    /// Each has its clauses in the order that they are tried.
+    /// The clauses of each handler, in the order in which they are tried.
     pub handlers: PrimaryMap<HandlerId, Vec<Clause>>,
 }
 
+/// One test that a handler applies to an exception.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Clause {
     /// Applies to an exception of this type. The selector is the type's number.
@@ -38,6 +40,7 @@ impl Exceptions {
 }
 
 impl Clause {
+    /// The numbers of the types that the clause names.
     pub fn types(&self) -> &[u32] {
         match self {
             Self::Catch(number) => std::slice::from_ref(number),

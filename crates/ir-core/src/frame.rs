@@ -6,8 +6,9 @@ use crate::{PrimaryMap, Type};
 index!(SlotId, "slot");
 
 keywords! {
+    /// What a slot is used for, which decides where it lies and what may overwrite it.
     SlotRole {
-        /// Memory of the program, whose address may escape.
+        /// Memory that the program declares, and whose address may escape.
         Local = "local",
         /// Holds whatever the register allocator puts there, one value after another.
         Spill = "spill",
@@ -22,13 +23,14 @@ keywords! {
     }
 }
 
+/// A range of bytes in the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot {
     pub role: SlotRole,
     pub size: u64,
     pub align: u32,
-    /// From the stack pointer for an outgoing slot, and from the CFA for the others.
-    /// Frame lowering sets it for all but arguments.
+    /// The distance from the stack pointer for an outgoing slot, and from the CFA for the others.
+    /// Frame lowering sets it for every slot that is not an argument.
     pub offset: i64,
 }
 
@@ -43,6 +45,7 @@ impl Slot {
     }
 }
 
+/// A function's slots, and how the frame that holds them is addressed.
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
     pub slots: PrimaryMap<SlotId, Slot>,
@@ -66,14 +69,10 @@ impl Frame {
 
     /// How many bytes above the stack pointer are kept for the arguments of calls.
     pub fn outgoing_size(&self) -> u64 {
-        let outgoing = self
-            .slots
-            .values()
-            .filter(|slot| slot.role == SlotRole::Outgoing);
-        outgoing
-            .map(|slot| slot.offset as u64 + slot.size)
-            .max()
-            .unwrap_or(0)
+        let slots = self.slots.values();
+        let outgoing = slots.filter(|slot| slot.role == SlotRole::Outgoing);
+        let ends = outgoing.map(|slot| slot.offset as u64 + slot.size);
+        ends.max().unwrap_or(0)
     }
 
     /// How far an address in a slot lies above the stack pointer, once the prologue has run.
@@ -81,7 +80,8 @@ impl Frame {
         (self.slots[slot].offset + i64::from(self.stack_depth)).wrapping_add(offset)
     }
 
-    /// The register that addresses the frame between prologue and epilogue, and its depth below the CFA.
+    /// The register that addresses the frame between prologue and epilogue, and its depth below the
+    /// CFA.
     pub fn base(&self, target: &Target) -> (Reg, u32) {
         match (self.pointer_depth, target.frame_pointer) {
             (Some(depth), Some(register)) => (register, depth),

@@ -14,6 +14,7 @@ use crate::source::PositionId;
 use crate::target::Reg;
 use crate::{Fragment, Instance, SymbolId, ValueId, Values};
 
+/// How a debugger finds a variable, or a piece of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
     /// The expression gives the value, which is at least as wide as the piece or variable.
@@ -22,28 +23,32 @@ pub enum Location {
     Memory(ValueId),
 }
 
+/// The location of some of a variable's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Piece {
-    /// `None` for the whole variable.
+    /// The bits that the piece describes, or `None` for the whole variable.
     pub fragment: Option<Fragment>,
     pub location: Location,
 }
 
+/// One entry of a location list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VariableRange {
-    /// Offsets in the function's code. Never empty.
+    /// The offsets in the function's code that the entry covers. The range is never empty.
     pub code: Range<u32>,
-    /// In order and disjoint. Bits that none covers are unknown.
+    /// The pieces are sorted and disjoint. Bits that no piece covers are unknown.
     pub pieces: SmallVec<[Piece; 1]>,
 }
 
+/// The location list of one variable.
 #[derive(Clone, Debug)]
 pub struct VariableRanges {
     pub variable: Instance,
-    /// In order and disjoint. They may reach outside the variable's scope.
+    /// The ranges are sorted and disjoint. They may reach outside the variable's scope.
     pub ranges: Vec<VariableRange>,
 }
 
+/// How a debugger can find out what a call calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallTarget {
     Symbol(SymbolId),
@@ -54,9 +59,10 @@ pub enum CallTarget {
     Unknown,
 }
 
+/// What a `DW_TAG_call_site` says about one call.
 #[derive(Clone, Debug)]
 pub struct CallSite {
-    /// From the call instruction to the return address.
+    /// The offsets from the call instruction to the return address.
     pub code: Range<u32>,
     pub position: Option<PositionId>,
     pub target: CallTarget,
@@ -65,6 +71,7 @@ pub struct CallSite {
     pub arguments: SmallVec<[(Reg, ValueId); 4]>,
 }
 
+/// The locations of one function's variables, labels and calls.
 #[derive(Clone, Debug, Default)]
 pub struct Locations {
     pub expressions: Values,
@@ -72,6 +79,7 @@ pub struct Locations {
     pub variables: Vec<VariableRanges>,
     /// Source labels and their offsets.
     pub labels: Vec<(Instance, u32)>,
-    /// Every call but those that set up the frame, in code order. `None` if they were not looked for.
+    /// Every call except those that set up the frame, in code order. It is `None` if call sites
+    /// were not analysed.
     pub calls: Option<Vec<CallSite>>,
 }

@@ -1,3 +1,5 @@
+//! Macros that the whole crate uses to declare indices and keywords, and to reject bad input.
+
 /// Declares a dense index type, printed with the given prefix.
 macro_rules! index {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
@@ -10,7 +12,10 @@ macro_rules! index {
 
 /// Declares an enum whose variants each have one spelling, shared by `.dsir` text and messages.
 macro_rules! keywords {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+    (
+        $(#[$doc:meta])*
+        $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }
+    ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name {
@@ -18,6 +23,7 @@ macro_rules! keywords {
         }
 
         impl $name {
+            /// Every variant, in the order of declaration.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn name(self) -> &'static str {
@@ -42,11 +48,18 @@ macro_rules! keywords {
     };
 }
 
+/// Returns an error with this message.
+macro_rules! bail {
+    ($($message:tt)+) => {
+        return Err($crate::Error::new(format!($($message)+)))
+    };
+}
+
 /// Returns an error with this message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::Error::new(format!($($message)+)));
+            bail!($($message)+);
         }
     };
 }

@@ -2,11 +2,13 @@
 
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Target};
+use crate::types::comma_separated;
 use crate::{Exceptions, PrimaryMap, Relocation, Type, allocated, finished, ssa};
 
 index!(SymbolId, "symbol");
 
 keywords! {
+    /// What a symbol is the address of.
     SymbolKind {
         Function = "function",
         Data = "data",
@@ -16,6 +18,7 @@ keywords! {
 }
 
 keywords! {
+    /// Which modules see a symbol, and how the linker resolves it.
     Linkage {
         /// Known to this module only, and left out of the symbol table.
         Private = "private",
@@ -29,6 +32,7 @@ keywords! {
 }
 
 keywords! {
+    /// An ELF symbol's visibility outside its executable or library.
     Visibility {
         Default = "default",
         Hidden = "hidden",
@@ -37,24 +41,26 @@ keywords! {
 }
 
 keywords! {
-    /// How code finds a thread-local variable. Each model is faster than those before it, and serves in fewer places.
+    /// The TLS model, by which code finds a thread-local variable. Each model is faster than those
+    /// before it, and applies in fewer cases.
     ThreadLocal {
         GeneralDynamic = "general_dynamic",
-        /// It is defined in the executable or library being linked.
+        /// The variable is defined in the executable or library being linked.
         LocalDynamic = "local_dynamic",
-        /// It is defined in the executable, or in a library that is loaded with it.
+        /// The variable is defined in the executable, or in a library that is loaded with it.
         InitialExec = "initial_exec",
-        /// It is defined in the executable, and so is the code.
+        /// The variable is defined in the executable, and so is the code.
         LocalExec = "local_exec",
     }
 }
 
 keywords! {
-    /// When a function checks, before it returns, that no write has run past the end of its memory.
+    /// Which functions get a stack protector, which checks before a return that no write has run
+    /// past the end of the function's memory.
     Protector {
-        /// If it allocates as it runs, or exposes the address of a slot of 8 bytes or more.
+        /// Those that allocate as they run, or expose the address of a slot of 8 bytes or more.
         Buffers = "buffers",
-        /// The same, for a slot of any size.
+        /// Those that allocate as they run, or expose the address of any slot.
         Strong = "strong",
         Always = "always",
     }
@@ -67,31 +73,34 @@ pub struct Symbol {
     pub kind: SymbolKind,
     pub linkage: Linkage,
     pub visibility: Visibility,
-    /// The group that its definition is in. Of the groups with one name, the linker keeps the first.
+    /// The COMDAT group of the definition. Of the groups with one name, the linker keeps the first.
     pub comdat: Option<String>,
-    /// Resolves within the executable or library being linked, so code may address it directly.
+    /// The symbol resolves within the executable or library being linked (LLVM's `dso_local`), so
+    /// code may address it directly.
     pub is_near: bool,
-    /// Where data lies. The symbol stands for its address in that space.
+    /// The address space of data. The symbol stands for its address in that space.
     pub space: ssa::Space,
-    /// Each thread has its own copy of this data, and the symbol stands for that of the running thread.
+    /// Each thread has its own copy of this data, and the symbol stands for that of the running
+    /// thread.
     pub thread_local: Option<ThreadLocal>,
     /// The source entity that declares a function of another module, for call sites to refer to.
     pub declaration: Option<EntityId>,
-    /// The function or data of this module that it is another name for.
+    /// The function or data of this module that the symbol is another name for.
     pub alias_of: Option<SymbolId>,
-    /// An alias that stands for the function which its original returns when the program is loaded.
+    /// The symbol is an `ifunc`: an alias that stands for the function which its original returns
+    /// when the program is loaded.
     pub is_indirect: bool,
-    /// The linker keeps it even if nothing uses it.
+    /// The linker keeps the symbol even if nothing uses it.
     pub is_retained: bool,
     pub wasm: WasmSymbol,
-    /// Where the input text first names it, for messages.
+    /// Where the input text first names the symbol, for messages.
     pub text_offset: Option<usize>,
 }
 
 /// What only a Wasm object says of a symbol.
 #[derive(Clone, Debug, Default)]
 pub struct WasmSymbol {
-    /// Where it is missing, a function's definition or first call gives it.
+    /// A function's type. If it is missing, the definition or the first call gives it.
     pub prototype: Option<Prototype>,
     /// Where the host provides a function, if not in `env` and under its own name.
     pub import_module: Option<String>,
@@ -109,25 +118,15 @@ pub struct Prototype {
 
 impl std::fmt::Display for Prototype {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let list = |types: &[Type]| {
-            types
-                .iter()
-                .map(Type::to_string)
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        write!(
-            f,
-            "({}) -> ({}){}",
-            list(&self.params),
-            list(&self.results),
-            if self.is_variadic { " variadic" } else { "" }
-        )
+        let params = comma_separated(&self.params);
+        let results = comma_separated(&self.results);
+        let suffix = if self.is_variadic { " variadic" } else { "" };
+        write!(f, "({params}) -> ({results}){suffix}")
     }
 }
 
 impl Symbol {
-    /// An error whose message is this name and then the complaint.
+    /// An error whose message is the symbol's name followed by `complaint`.
     pub fn error(&self, complaint: &str) -> crate::Error {
         crate::Error::new(format!("`{}` {complaint}", self.name)).or_at(self.text_offset)
     }
@@ -153,6 +152,7 @@ impl Symbol {
     }
 }
 
+/// The definition of a data symbol.
 #[derive(Clone, Debug)]
 pub struct Data {
     pub symbol: SymbolId,
@@ -168,18 +168,17 @@ pub struct Data {
 }
 
 impl Data {
-    /// So many read-only zeros.
+    /// Read-only data that consists of `size` zeros.
     pub fn new(symbol: SymbolId, size: u64) -> Self {
-        let (section, is_writable, is_mergeable, bytes, relocations) = Default::default();
         Self {
             symbol,
-            section,
+            section: None,
             size,
             align: 1,
-            is_writable,
-            is_mergeable,
-            bytes,
-            relocations,
+            is_writable: false,
+            is_mergeable: false,
+            bytes: Vec::new(),
+            relocations: Vec::new(),
         }
     }
 }
@@ -191,13 +190,14 @@ pub struct Header {
     pub section: Option<String>,
     pub align: u32,
     pub convention: ConventionId,
+    /// The source function that this code implements.
     pub entity: Option<EntityId>,
-    /// Set up a frame pointer even if the code could do without.
+    /// The function sets up a frame pointer even if its code could do without.
     pub wants_frame_pointer: bool,
-    /// The same, but only if it makes a call that returns to it.
+    /// The function sets up a frame pointer if it makes a call that returns to it.
     pub wants_frame_pointer_unless_leaf: bool,
     pub protector: Option<Protector>,
-    /// Touch each page of the stack as the frame grows over it.
+    /// The function touches each page of the stack as its frame grows over it.
     pub probes_stack: bool,
     pub exceptions: Option<Box<Exceptions>>,
     /// Where its definition begins in the input text, for messages.
@@ -206,12 +206,11 @@ pub struct Header {
 
 impl Header {
     pub fn new(symbol: SymbolId) -> Self {
-        let convention = ConventionId::DEFAULT;
         Self {
             symbol,
             section: None,
             align: 1,
-            convention,
+            convention: ConventionId::DEFAULT,
             entity: None,
             wants_frame_pointer: false,
             wants_frame_pointer_unless_leaf: false,
@@ -223,6 +222,7 @@ impl Header {
     }
 }
 
+/// A function at one of the three stages.
 #[derive(Clone, Debug)]
 pub enum Function {
     Ssa(ssa::Function),
@@ -240,9 +240,10 @@ impl Function {
     }
 }
 
+/// One translation unit, which becomes one object.
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// The name of the source file, for the symbol table. May be empty.
+    /// The name of the source file, for the symbol table. It may be empty.
     pub name: String,
     pub target: Target,
     pub symbols: PrimaryMap<SymbolId, Symbol>,
@@ -253,14 +254,13 @@ pub struct Module {
 
 impl Module {
     pub fn new(target: Target) -> Self {
-        let (symbols, source) = Default::default();
         Self {
             name: String::new(),
             target,
-            symbols,
+            symbols: PrimaryMap::new(),
             data: Vec::new(),
             functions: Vec::new(),
-            source,
+            source: Source::default(),
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Places: the bits of a register, slot or local in which running code keeps a value.
+
 use crate::SlotId;
 use crate::target::Reg;
 
@@ -6,13 +8,14 @@ use crate::target::Reg;
 pub enum Storage {
     Register(Reg),
     Slot(SlotId),
-    /// One of [`Frame::locals`](crate::Frame::locals): a Wasm local or a PTX virtual register. Calls preserve it.
+    /// One of [`Frame::locals`](crate::Frame::locals): a Wasm local or a PTX virtual register.
+    /// Calls preserve it.
     Local(u32),
     /// An entry of Wasm's operand stack, counted from the bottom. Calls preserve it.
     Operand(u32),
 }
 
-/// A run of bits in a storage, counted from its least significant bit.
+/// A contiguous range of bits in a storage, counted from its least significant bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub storage: Storage,
@@ -21,7 +24,7 @@ pub struct Place {
 }
 
 impl Storage {
-    /// The widest value that the operand stack holds.
+    /// The width of the widest value that the operand stack holds.
     pub const OPERAND_BITS: u32 = 64;
 }
 
@@ -35,6 +38,7 @@ impl Place {
         }
     }
 
+    /// The offset just past the place's last bit.
     pub fn end(self) -> u32 {
         u32::from(self.offset) + u32::from(self.bits)
     }

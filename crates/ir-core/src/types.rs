@@ -1,3 +1,5 @@
+//! The types of values. All are scalars, since front ends split aggregates and vectors.
+
 use std::fmt;
 
 /// A scalar type and its width in bits. An address is an integer of the target's address width.
@@ -10,7 +12,8 @@ pub enum Type {
 }
 
 impl Type {
-    /// The widest integer. The code for a multiplication grows with the square of its width.
+    /// The width of the widest integer. There is a limit because the code for a multiplication
+    /// grows with the square of its width.
     pub const MAX_BITS: u32 = 8192;
 
     pub const BOOL: Self = Self::Int(1);
@@ -24,7 +27,7 @@ impl Type {
     pub const F64: Self = Self::Float(64);
     /// The x87's extended format.
     pub const F80: Self = Self::Float(80);
-    /// Also carries any 16 bytes that travel in a vector register.
+    /// IEEE quadruple precision. It also carries any 16 bytes that travel in a vector register.
     pub const F128: Self = Self::Float(128);
 
     pub fn bits(self) -> u32 {
@@ -60,17 +63,17 @@ impl Type {
         }
     }
 
-    /// The bit before a float's binary point, in the one format that stores it. Zero in the others.
+    /// The explicit integer bit of `f80`. It is zero for the formats that leave that bit implicit.
     pub fn leading_one(self) -> u128 {
         u128::from(self == Self::F80) << 63
     }
 
-    /// What the exponent of a float holds for the number 1.
+    /// The exponent bias: what a float's exponent field holds for the number 1.
     pub fn bias(self) -> u32 {
         (1 << (self.bits() - self.significand_bits() - 2)) - 1
     }
 
-    /// Ones in this type's bits, or in the low 64 of them.
+    /// A mask of this type's bits, or of the low 64 if it is wider.
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits().clamp(1, 64))
     }
@@ -90,4 +93,10 @@ impl fmt::Display for Type {
             Self::BF16 => f.write_str("bf16"),
         }
     }
+}
+
+/// Lists types for a message, as in `i32, f64`.
+pub(crate) fn comma_separated(types: &[Type]) -> String {
+    let names: Vec<String> = types.iter().map(Type::to_string).collect();
+    names.join(", ")
 }

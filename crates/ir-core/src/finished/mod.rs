@@ -1,10 +1,11 @@
 //! Machine code, and what each instruction does to the places that a debugger can read.
 //!
 //! Nothing here knows an opcode. A function is its bytes, its blocks and edges, and one *step* per
-//! machine instruction. A step that takes no bytes carries bindings, or says more about its neighbours.
+//! machine instruction. A step that takes no bytes carries bindings, or says more about its
+//! neighbours.
 //!
-//! Invariant: all effects of a step read the state before it. An opaque value is defined once: as an
-//! argument, as a block parameter, or by the steps that put it in a place.
+//! Invariant: all effects of a step read the state before it. An opaque value is defined once: as
+//! an argument, as a block parameter, or by the steps that put it in a place.
 
 mod scopes;
 mod verify;
@@ -23,64 +24,77 @@ use crate::{
     SymbolId, ValueId, Values,
 };
 
+/// A function whose code is encoded.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub header: Header,
     pub values: Values,
     pub frame: Frame,
     pub code: Chunk,
-    /// Read-only data that only this function uses: constants and jump tables. Aligned to 16 bytes.
+    /// Read-only data that only this function uses, such as constants and jump tables. It is
+    /// aligned to 16 bytes.
     pub pool: Chunk,
     /// Where each argument is on entry.
     pub arguments: Vec<(Place, ValueId)>,
-    /// In the order of their code. The first is the entry, which no edge leads to.
+    /// The blocks in the order of their code. The first is the entry, which no edge leads to.
     pub blocks: PrimaryMap<BlockId, Block>,
-    /// Those of all blocks, in order. Each begins where the one before it ends.
+    /// The steps of all blocks, in order. Each begins where the one before it ends.
     pub steps: Vec<Step>,
-    /// Those of all steps, in order.
+    /// The effects of all steps, in order.
     pub effects: Vec<Effect>,
-    /// In the order of their steps.
+    /// The calls that may unwind to a pad, in the order of their steps.
     pub landings: Vec<Landing>,
 }
 
-/// Where a call goes if it unwinds. Its block needs an edge that leads there, and along which the effects of
-/// the call's step and of those after it are true. So it is best left to the other edge's target to define results.
+/// Where a call goes if it unwinds. The call's block needs an edge to the pad, and the effects of
+/// the call's step and of the steps after it must hold along that edge too. Results are therefore
+/// best defined in the target of the other edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Landing {
+    /// The index of the call in [`Function::steps`].
     pub step: usize,
     pub pad: BlockId,
     pub handler: HandlerId,
 }
 
+/// Bytes for the object, and the relocations that patch them.
 #[derive(Clone, Debug, Default)]
 pub struct Chunk {
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
 }
 
+/// A basic block.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
+    /// The symbol whose address is this block's.
     pub label: Option<SymbolId>,
     /// A condition that is true whenever the block is entered.
     pub premise: Option<ValueId>,
     pub params: Vec<ValueId>,
+    /// A range of [`Function::steps`].
     pub steps: Range<usize>,
-    /// They leave after the last step. One may lead to a block with no bytes, which the code jumps past.
+    /// The edges leave after the last step. One may lead to a block with no bytes, which the code
+    /// jumps past.
     pub edges: SmallVec<[Edge; 2]>,
 }
 
+/// One machine instruction, or a marker that takes no bytes.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub code: Range<u32>,
-    /// `None` for code that stands for nothing in the source, which counts towards whatever ran before it.
+    /// Code that stands for nothing in the source has no position, and counts towards whatever ran
+    /// before it.
     pub position: Option<PositionId>,
+    /// A range of [`Function::effects`].
     pub effects: Range<u32>,
 }
 
+/// Something that a step does, or says about the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// The low bits of a place now hold a value. Any other bits of the place are zero if `is_zero_extended`,
-    /// and unknown if not. The storage outside the place is kept.
+    /// The low bits of a place now hold a value. Any other bits of the place are zero if
+    /// `is_zero_extended`, and unknown if not. The storage outside the place is kept.
     Define {
         place: Place,
         value: ValueId,
@@ -91,15 +105,18 @@ pub enum Effect {
         to: Place,
         from: Place,
     },
+    /// The place's contents become unknown.
     Clobber(Place),
-    /// Memory changes that may include any local slot, since their addresses escape.
+    /// Memory changes. That may include any local slot, since the addresses of those escape.
     Store,
     Call(Box<Call>),
     Frame(FrameEffect),
     Bind(Binding),
+    /// Marks the address of a source label.
     Label(Instance),
 }
 
+/// What a call calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
     Symbol(SymbolId),
@@ -107,8 +124,9 @@ pub enum Callee {
     Value(ValueId),
 }
 
-/// The callee runs after this step, or after the next if that is a delay slot. The step's other effects
-/// come after the callee has returned if there is no delay slot, and before the delay slot if there is.
+/// A call. The callee runs after this step, or after the next if that is a delay slot. The step's
+/// other effects come after the callee has returned if there is no delay slot, and before the delay
+/// slot if there is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
     pub callee: Callee,
@@ -116,21 +134,24 @@ pub struct Call {
     pub clobbers: RegSet,
     pub is_tail: bool,
     pub has_delay_slot: bool,
-    /// When it returns again, only home and incoming slots still hold what they did.
+    /// The callee is like `setjmp`. When it returns again, only reserved and incoming slots still
+    /// hold what they did.
     pub returns_twice: bool,
-    /// Part of setting up the frame, such as a stack probe, and no call of the source.
+    /// The call is part of setting up the frame, such as a stack probe, and is not in the source.
     pub is_frame_setup: bool,
 }
 
+/// A change that the unwind tables have to describe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameEffect {
-    /// This is added to the stack pointer. Once a frame pointer is set, other changes need no effect.
+    /// This is added to the stack pointer. Once a frame pointer is set, other changes need no
+    /// effect.
     MoveStack(i32),
     /// The frame pointer becomes the stack pointer plus this.
     SetFramePointer(i32),
     /// The stack pointer becomes the frame pointer plus this.
     ResetStack(i32),
-    /// The caller's value of a register is now this far from the CFA.
+    /// The caller's value of a register is saved this far from the CFA.
     Save(Reg, i32),
     /// The register holds the caller's value again.
     Restore(Reg),
@@ -138,19 +159,17 @@ pub enum FrameEffect {
 
 impl Function {
     pub fn new(header: Header) -> Self {
-        let (values, frame, code, pool, arguments, blocks, steps, effects, landings) =
-            Default::default();
         Self {
             header,
-            values,
-            frame,
-            code,
-            pool,
-            arguments,
-            blocks,
-            steps,
-            effects,
-            landings,
+            values: Values::default(),
+            frame: Frame::default(),
+            code: Chunk::default(),
+            pool: Chunk::default(),
+            arguments: Vec::new(),
+            blocks: PrimaryMap::new(),
+            steps: Vec::new(),
+            effects: Vec::new(),
+            landings: Vec::new(),
         }
     }
 
@@ -158,15 +177,18 @@ impl Function {
         Cfg::new(self.blocks.values().map(|block| &block.edges[..]))
     }
 
+    /// The offset at which the code ends.
     pub fn size(&self) -> u32 {
         self.steps.last().map_or(0, |step| step.code.end)
     }
 
     /// The offset at which a block's code begins.
     pub fn start_of(&self, block: BlockId) -> u32 {
-        self.steps
-            .get(self.blocks[block].steps.start)
-            .map_or(self.size(), |step| step.code.start)
+        let first_step = self.blocks[block].steps.start;
+        match self.steps.get(first_step) {
+            Some(step) => step.code.start,
+            None => self.size(),
+        }
     }
 
     pub fn steps_of(&self, block: BlockId) -> &[Step] {

@@ -1,4 +1,6 @@
-//! Which code belongs to which function body, block and inlined call.
+//! The tree of lexical scopes: which code belongs to which function body, block and inlined call.
+//!
+//! Invariant: a scope's ranges include those of every scope within it.
 
 use std::ops::Range;
 
@@ -6,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Function;
 use crate::source::{EntityId, PositionId, Source};
-use crate::{BlockId, Instance, PrimaryMap};
+use crate::{BlockId, EntityRef, Instance, PrimaryMap};
 
 index!(ScopeId, "scope");
 
@@ -15,12 +17,13 @@ impl ScopeId {
     pub const ROOT: Self = Self(0);
 }
 
+/// A scope that has code.
 #[derive(Clone, Debug)]
 pub struct Scope {
-    /// A block, or a function: the root, or an inlined call.
+    /// A block, the function itself, or an inlined call.
     pub instance: Instance,
     pub parent: Option<ScopeId>,
-    /// In order, never touching, and including those of the scopes within it. There is at least one.
+    /// The scope's code. There is at least one range, and the ranges are sorted and never touch.
     pub ranges: Vec<Range<u32>>,
 }
 
@@ -31,6 +34,12 @@ pub struct Scopes {
     /// For each step, its own position or else that of whatever ran before it.
     pub positions: Vec<Option<PositionId>>,
     ids: FxHashMap<Instance, ScopeId>,
+}
+
+/// Consecutive steps in one scope. They are recorded together, to save walks to the root.
+struct Run {
+    scope: Instance,
+    code: Range<u32>,
 }
 
 impl Scopes {
@@ -50,25 +59,32 @@ impl Scopes {
             positions: inherited_positions(function),
             ids: [(instance, ScopeId::ROOT)].into_iter().collect(),
         };
-        // Runs of steps in one scope, so that the walk to the root is made once for each.
-        let mut run: Option<(Instance, Range<u32>)> = None;
-        for (index, step) in function
-            .steps
-            .iter()
-            .enumerate()
-            .filter(|(_, step)| !step.code.is_empty())
-        {
-            let scope = scopes.positions[index]
-                .map_or(instance, |id| source.positions[id].scope_instance());
-            match &mut run {
-                Some((current, code)) if *current == scope => code.end = step.code.end,
-                _ => scopes.cover(run.replace((scope, step.code.clone())), source),
+        let mut run: Option<Run> = None;
+        for (index, step) in function.steps.iter().enumerate() {
+            if step.code.is_empty() {
+                continue;
             }
+            let scope = match scopes.positions[index] {
+                Some(position) => source.positions[position].scope_instance(),
+                None => instance,
+            };
+            if let Some(run) = &mut run {
+                if run.scope == scope {
+                    run.code.end = step.code.end;
+                    continue;
+                }
+                scopes.cover(run, source);
+            }
+            let code = step.code.clone();
+            run = Some(Run { scope, code });
         }
-        scopes.cover(run, source);
+        if let Some(run) = &run {
+            scopes.cover(run, source);
+        }
         scopes
     }
 
+    /// The id of a scope, if it has any code.
     pub fn get(&self, scope: Instance) -> Option<ScopeId> {
         self.ids.get(&scope).copied()
     }
@@ -78,29 +94,34 @@ impl Scopes {
         self.get(source.enclosing(declared)?)
     }
 
-    fn cover(&mut self, run: Option<(Instance, Range<u32>)>, source: &Source) {
-        let Some((instance, code)) = run else { return };
-        let mut id = self.find_or_add(instance, source);
+    /// Adds a run's code to its scope and to those around it. The root has all the code already.
+    fn cover(&mut self, run: &Run, source: &Source) {
+        let mut id = self.find_or_add(run.scope, source);
         while let Some(parent) = self.list[id].parent {
-            match self.list[id].ranges.last_mut() {
-                Some(last) if last.end == code.start => last.end = code.end,
-                _ => self.list[id].ranges.push(code.clone()),
+            let ranges = &mut self.list[id].ranges;
+            match ranges.last_mut() {
+                Some(last) if last.end == run.code.start => last.end = run.code.end,
+                _ => ranges.push(run.code.clone()),
             }
             id = parent;
         }
     }
 
+    /// Returns the id of a scope, after adding it and its missing ancestors to the tree.
     fn find_or_add(&mut self, instance: Instance, source: &Source) -> ScopeId {
-        let (mut missing, mut current) = (Vec::new(), instance);
+        let mut missing = Vec::new();
+        let mut current = instance;
         let mut id = loop {
             if let Some(id) = self.get(current) {
                 break id;
             }
-            // A position in some other function that was not inlined: the code is this function's anyway.
+            // A position may name another function that was not inlined. The code is still this
+            // function's.
             let Some(outer) = source.enclosing(current) else {
                 break ScopeId::ROOT;
             };
-            missing.push(std::mem::replace(&mut current, outer));
+            missing.push(current);
+            current = outer;
         };
         for instance in missing.into_iter().rev() {
             id = self.list.push(Scope {
@@ -114,33 +135,25 @@ impl Scopes {
     }
 }
 
-/// A step with no position takes that of the step before it. At the start of a block it takes that of the
-/// first step with one, or failing that, that of the end of a predecessor.
+/// Gives a position to each step. One without its own takes that of the step before it. At the
+/// start of a block it takes the block's first position, or else the last one of a predecessor.
 fn inherited_positions(function: &Function) -> Vec<Option<PositionId>> {
     let cfg = function.cfg();
     let mut positions = vec![None; function.steps.len()];
     let mut at_exit = vec![None; function.blocks.len()];
     for &block in cfg.reverse_postorder() {
-        let before = cfg
-            .predecessors(block)
-            .iter()
-            .find_map(|before| at_exit[before.as_u32() as usize]);
-        let own = || {
-            function
-                .steps_of(block)
-                .iter()
-                .find_map(|step| step.position)
-        };
-        let mut current = if block == BlockId::ENTRY {
-            None
-        } else {
-            own().or(before)
-        };
+        let mut current = None;
+        if block != BlockId::ENTRY {
+            let steps = function.steps_of(block);
+            let first_own = steps.iter().find_map(|step| step.position);
+            let mut predecessors = cfg.predecessors(block).iter();
+            current = first_own.or_else(|| predecessors.find_map(|from| at_exit[from.index()]));
+        }
         for index in function.blocks[block].steps.clone() {
             current = function.steps[index].position.or(current);
             positions[index] = current;
         }
-        at_exit[block.as_u32() as usize] = current;
+        at_exit[block.index()] = current;
     }
     positions
 }

@@ -1,13 +1,15 @@
-//! Checks that finished code hangs together. Whether its effects are true of its bytes is the client's word,
-//! and whether all paths agree on the frame shows when its unwind rows are worked out.
+//! Checks that finished code is well formed.
+//!
+//! Two things are not checked here. The client is trusted that the effects are true of the bytes.
+//! Whether all paths agree on the frame is checked when the unwind rows are computed.
 
-use super::{Block, Call, Callee, Chunk, Effect, FrameEffect, Function, Step};
+use super::{Block, Call, Callee, Chunk, Effect, FrameEffect, Function, Landing, Step};
 use crate::target::{RegSet, Target};
 use crate::verify::{
-    Recipes, Verdict, check_frame, check_graph, check_handler, check_header, check_relocation,
-    within,
+    Context, Recipes, Verdict, check_frame, check_graph, check_handler, check_header,
+    check_relocation,
 };
-use crate::{EntityRef, Error, Place, Recipe, RelocationTarget, ValueId};
+use crate::{BlockId, Edge, EntityRef, Error, Place, Recipe, RelocationTarget, Type, ValueId};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
@@ -18,41 +20,32 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
         !has_pointer || target.frame_pointer.is_some(),
         "the target has no frame pointer"
     );
-    check_graph(
-        function
-            .blocks
-            .iter()
-            .map(|(id, block)| (id, &block.edges[..])),
-    )?;
-    check_extents(function, target)?;
-    check_chunk(&function.code, function, target).map_err(|error| within("code", error))?;
-    check_chunk(&function.pool, function, target).map_err(|error| within("pool", error))?;
-    let recipes = Recipes::new(&function.values, &function.frame, target, true);
+    let blocks = function.blocks.iter();
+    check_graph(blocks.map(|(id, block)| (id, &block.edges[..])))?;
+    check_block_extents(function)?;
+    check_step_extents(function, target)?;
+    check_chunk(&function.code, function, target).context("code")?;
+    check_chunk(&function.pool, function, target).context("pool")?;
+
     let mut checker = Checker {
         function,
         target,
-        recipes,
+        recipes: Recipes::for_finished_code(&function.values, &function.frame, target),
+        is_defined: vec![false; function.values.len()],
     };
-    checker.definitions()?;
-    checker.landings()?;
+    checker.check_arguments()?;
     for (id, block) in &function.blocks {
-        let steps = function.steps_of(id);
-        for (index, step) in steps.iter().enumerate() {
-            let locate = |error| {
-                within(
-                    format!("{id}, step {} (offset {:#x})", index + 1, step.code.start),
-                    error,
-                )
-            };
-            checker.step(step, steps.get(index + 1)).map_err(locate)?;
-        }
-        checker.edges(block).map_err(|error| within(id, error))?;
+        checker.check_block_entry(id, block)?;
+    }
+    checker.check_landings()?;
+    for id in function.blocks.keys() {
+        checker.check_block(id)?;
     }
     Ok(())
 }
 
-/// Blocks divide the steps among them, and steps the bytes and the effects.
-fn check_extents(function: &Function, target: &Target) -> Verdict {
+/// Checks that the blocks partition the steps.
+fn check_block_extents(function: &Function) -> Verdict {
     let mut steps = 0;
     for (id, block) in &function.blocks {
         require!(
@@ -61,37 +54,36 @@ fn check_extents(function: &Function, target: &Target) -> Verdict {
         );
         steps = block.steps.end;
     }
+    let step_count = function.steps.len();
     require!(
-        steps == function.steps.len(),
-        "its blocks have {steps} of its {} steps",
-        function.steps.len()
+        steps == step_count,
+        "its blocks have {steps} of its {step_count} steps"
     );
-    let (mut bytes, mut effects) = (0, 0);
-    for (
-        number,
-        Step {
-            code, effects: own, ..
-        },
-    ) in (1..).zip(&function.steps)
-    {
+    Ok(())
+}
+
+/// Checks that the steps partition the bytes and the effects.
+fn check_step_extents(function: &Function, target: &Target) -> Verdict {
+    let mut bytes = 0;
+    let mut effects = 0;
+    for (number, step) in (1..).zip(&function.steps) {
         require!(
-            code.start == bytes && code.end >= bytes,
+            step.code.start == bytes && step.code.end >= bytes,
             "the code of step {number} must begin at {bytes:#x}"
         );
         require!(
-            own.start == effects && own.end >= effects,
+            step.effects.start == effects && step.effects.end >= effects,
             "the effects of step {number} must begin at {effects}"
         );
-        (bytes, effects) = (code.end, own.end);
+        bytes = step.code.end;
+        effects = step.effects.end;
     }
-    let (byte_count, effect_count) = (
-        target.extent_of(&function.code.bytes),
-        function.effects.len(),
-    );
+    let byte_count = target.extent_of(&function.code.bytes);
     require!(
         bytes as usize == byte_count,
         "its steps cover {bytes} of its {byte_count} bytes"
     );
+    let effect_count = function.effects.len();
     require!(
         effects as usize == effect_count,
         "its steps have {effects} of its {effect_count} effects"
@@ -117,86 +109,100 @@ struct Checker<'a> {
     function: &'a Function,
     target: &'a Target,
     recipes: Recipes<'a>,
+    /// For each value, whether it is one of the arguments or parameters seen so far.
+    is_defined: Vec<bool>,
 }
 
 impl Checker<'_> {
-    fn definitions(&mut self) -> Verdict {
-        let function = self.function;
-        let mut is_defined = vec![false; function.values.len()];
-        for (number, &(place, value)) in (1..).zip(&function.arguments) {
-            self.placed(place, value)
-                .map_err(|error| within(format!("argument {number}"), error))?;
-            is_defined[value.index()] = true;
-        }
-        for (id, block) in &function.blocks {
-            if let Some(premise) = block.premise {
-                self.recipes
-                    .check(premise)
-                    .map_err(|error| within(id, error))?;
-                require!(
-                    function.values.ty(premise) == crate::Type::BOOL,
-                    "{id}: what is given is not an i1"
-                );
-            }
-            for (number, &param) in (1..).zip(&block.params) {
-                self.recipes.ty(param).map_err(|error| within(id, error))?;
-                require!(
-                    function.values.recipe(param) == Recipe::Opaque,
-                    "{id}: parameter {number} has a recipe"
-                );
-                let is_repeated = std::mem::replace(&mut is_defined[param.index()], true);
-                require!(!is_repeated, "{id}: parameter {number} is already defined");
-            }
+    fn check_arguments(&mut self) -> Verdict {
+        for (number, &(place, value)) in (1..).zip(&self.function.arguments) {
+            self.check_value_in(place, value)
+                .with_context(|| format!("argument {number}"))?;
+            self.is_defined[value.index()] = true;
         }
         Ok(())
     }
 
-    fn landings(&self) -> Verdict {
+    /// Checks a block's premise and parameters.
+    fn check_block_entry(&mut self, id: BlockId, block: &Block) -> Verdict {
+        let values = &self.function.values;
+        if let Some(premise) = block.premise {
+            self.recipes.check(premise).context(id)?;
+            require!(
+                values.ty(premise) == Type::BOOL,
+                "{id}: what is given is not an i1"
+            );
+        }
+        for (number, &param) in (1..).zip(&block.params) {
+            self.recipes.ty(param).context(id)?;
+            require!(
+                values.recipe(param) == Recipe::Opaque,
+                "{id}: parameter {number} has a recipe"
+            );
+            require!(
+                !self.is_defined[param.index()],
+                "{id}: parameter {number} is already defined"
+            );
+            self.is_defined[param.index()] = true;
+        }
+        Ok(())
+    }
+
+    fn check_landings(&self) -> Verdict {
         let function = self.function;
         require!(
             function.landings.is_sorted_by(|a, b| a.step < b.step),
             "a step unwinds twice, or out of order"
         );
-        for landing in &function.landings {
-            let is_call = function
-                .steps
-                .get(landing.step)
-                .is_some_and(|step| self.call_count(step) > 0);
+        for &Landing { step, pad, handler } in &function.landings {
+            let call = function.steps.get(step);
+            let is_call = call.is_some_and(|call| self.call_count(call) > 0);
+            require!(is_call, "step {} unwinds, and makes no call", step + 1);
+            // An exception table uses offset 0 to mean that there is no pad.
+            let pad_offsets = 1..function.size();
             require!(
-                is_call,
-                "step {} unwinds, and makes no call",
-                landing.step + 1
+                function.blocks.is_valid(pad) && pad_offsets.contains(&function.start_of(pad)),
+                "the pad {pad} must have code, and not begin the function"
             );
-            let is_inside = function.blocks.is_valid(landing.pad)
-                && (1..function.size()).contains(&function.start_of(landing.pad));
-            require!(
-                is_inside,
-                "the pad {} must have code, and not begin the function",
-                landing.pad
-            );
-            check_handler(landing.handler, &function.header)?;
+            check_handler(handler, &function.header)?;
         }
         Ok(())
     }
 
-    fn placed(&mut self, place: Place, value: ValueId) -> Verdict {
+    /// Checks a block's steps and edges.
+    fn check_block(&mut self, id: BlockId) -> Verdict {
+        let steps = self.function.steps_of(id);
+        for (index, step) in steps.iter().enumerate() {
+            let describe = || format!("{id}, step {} (offset {:#x})", index + 1, step.code.start);
+            self.check_step(step, steps.get(index + 1))
+                .with_context(describe)?;
+        }
+        for edge in &self.function.blocks[id].edges {
+            self.check_edge(edge)
+                .with_context(|| format!("{id}: edge to {}", edge.target))?;
+        }
+        Ok(())
+    }
+
+    fn check_value_in(&mut self, place: Place, value: ValueId) -> Verdict {
         self.recipes.check(value)?;
         self.recipes
             .check_holder(place, self.function.values.ty(value))
     }
 
-    fn step(&mut self, step: &Step, next: Option<&Step>) -> Verdict {
+    /// Checks a step's effects. `next` is the step after it in its block.
+    fn check_step(&mut self, step: &Step, next: Option<&Step>) -> Verdict {
         require!(self.call_count(step) <= 1, "it makes more than one call");
         for effect in self.function.effects_of(step) {
             match effect {
-                Effect::Define { place, value, .. } => self.placed(*place, *value)?,
-                Effect::Copy { to, from } => self
-                    .recipes
-                    .check_place(*to)
-                    .and(self.recipes.check_place(*from))?,
+                Effect::Define { place, value, .. } => self.check_value_in(*place, *value)?,
+                Effect::Copy { to, from } => {
+                    self.recipes.check_place(*to)?;
+                    self.recipes.check_place(*from)?;
+                }
                 Effect::Clobber(place) => self.recipes.check_place(*place)?,
-                Effect::Call(call) => self.call(call, step, next)?,
-                Effect::Frame(effect) => self.frame_effect(*effect)?,
+                Effect::Call(call) => self.check_call(call, step, next)?,
+                Effect::Frame(effect) => self.check_frame_effect(*effect)?,
                 Effect::Bind(binding) => self.recipes.check_binding(binding)?,
                 Effect::Store | Effect::Label(_) => {}
             }
@@ -205,22 +211,20 @@ impl Checker<'_> {
     }
 
     fn call_count(&self, step: &Step) -> usize {
-        self.function
-            .effects_of(step)
-            .iter()
-            .filter(|effect| matches!(effect, Effect::Call(_)))
-            .count()
+        let effects = self.function.effects_of(step).iter();
+        let calls = effects.filter(|effect| matches!(effect, Effect::Call(_)));
+        calls.count()
     }
 
-    fn call(&mut self, call: &Call, step: &Step, next: Option<&Step>) -> Verdict {
+    fn check_call(&mut self, call: &Call, step: &Step, next: Option<&Step>) -> Verdict {
         require!(!step.code.is_empty(), "a call must have bytes");
         if let Callee::Value(address) = call.callee {
             self.recipes.check(address)?;
             self.recipes.check_address(address)?;
         }
-        call.arguments
-            .iter()
-            .try_for_each(|&place| self.recipes.check_place(place))?;
+        for &place in &call.arguments {
+            self.recipes.check_place(place)?;
+        }
         let unknown = call.clobbers - RegSet::first(self.target.registers.len());
         require!(
             unknown.is_empty(),
@@ -237,7 +241,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn frame_effect(&self, effect: FrameEffect) -> Verdict {
+    fn check_frame_effect(&self, effect: FrameEffect) -> Verdict {
         match effect {
             FrameEffect::MoveStack(_) => {}
             FrameEffect::SetFramePointer(_) | FrameEffect::ResetStack(_) => {
@@ -256,20 +260,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn edges(&mut self, block: &Block) -> Verdict {
-        let function = self.function;
-        for edge in &block.edges {
-            let types = function.blocks[edge.target]
-                .params
-                .iter()
-                .map(|&param| function.values.ty(param));
-            let verdict = edge
-                .args
-                .iter()
-                .try_for_each(|&arg| self.recipes.check(arg).map(drop));
-            let verdict = verdict.and_then(|()| self.recipes.expect("argument", &edge.args, types));
-            verdict.map_err(|error| within(format!("edge to {}", edge.target), error))?;
+    fn check_edge(&mut self, edge: &Edge) -> Verdict {
+        for &arg in &edge.args {
+            self.recipes.check(arg)?;
         }
-        Ok(())
+        let params = &self.function.blocks[edge.target].params;
+        self.recipes.check_edge_arguments(&edge.args, params)
     }
 }

@@ -1,14 +1,19 @@
-//! Dominators, by the iterative method of Cooper, Harvey and Kennedy.
+//! The dominator tree, by the iterative method of Cooper, Harvey and Kennedy.
+//!
+//! This is a forward analysis. The state of a block is its immediate dominator so far, and the meet
+//! is the nearest common ancestor in the tree so far. It terminates because a block's set of
+//! dominators only ever shrinks.
 
 use std::ops::Range;
 
 use super::{BlockId, Cfg, Lists};
 use crate::EntityRef;
 
+/// The dominator tree of the reachable blocks.
 pub struct Dominators {
-    /// The entry's is itself.
+    /// Each block's immediate dominator. The entry is its own, and an unreachable block has none.
     parents: Vec<Option<BlockId>>,
-    /// Numbers the tree in preorder: a block's own number, up to the end of those that it dominates.
+    /// The preorder numbers of each block's subtree, of which the first is the block's own.
     spans: Vec<Range<u32>>,
 }
 
@@ -18,41 +23,57 @@ impl Dominators {
             parents: vec![None; cfg.block_count()],
             spans: vec![0..0; cfg.block_count()],
         };
-        let (entry, others) = (BlockId::ENTRY, &cfg.reverse_postorder()[1..]);
-        tree.parents[0] = Some(entry);
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in others {
-                // From the last, so that a block with many predecessors walks up the tree only once.
-                let known = cfg
-                    .predecessors(block)
-                    .iter()
-                    .rev()
-                    .filter(|from| tree.parents[from.index()].is_some());
-                let parent = known.copied().reduce(|a, b| tree.common(cfg, a, b));
-                changed |= std::mem::replace(&mut tree.parents[block.index()], parent) != parent;
-            }
-        }
-        let mut sizes = vec![1; cfg.block_count()];
-        for &block in others.iter().rev() {
-            sizes[tree.parent(block).index()] += sizes[block.index()];
-        }
-        tree.spans[0] = 0..1;
-        for &block in others {
-            let siblings = tree.parent(block).index();
-            let start = tree.spans[siblings].end;
-            tree.spans[siblings].end += sizes[block.index()];
-            tree.spans[block.index()] = start..start + 1;
-        }
+        tree.find_parents(cfg);
+        tree.number_in_preorder(cfg);
         tree
     }
 
-    /// The immediate dominator of a reachable block. The entry's is itself.
+    fn find_parents(&mut self, cfg: &Cfg) {
+        self.parents[BlockId::ENTRY.index()] = Some(BlockId::ENTRY);
+        let mut changed = true;
+        while changed {
+            changed = false;
+            for &block in &cfg.reverse_postorder()[1..] {
+                let parent = self.meet_of_predecessors(cfg, block);
+                changed |= self.parents[block.index()] != parent;
+                self.parents[block.index()] = parent;
+            }
+        }
+    }
+
+    /// The common dominator of the predecessors that are in the tree already.
+    fn meet_of_predecessors(&self, cfg: &Cfg, block: BlockId) -> Option<BlockId> {
+        // Starting from the last, a block with many predecessors walks up the tree only once.
+        let predecessors = cfg.predecessors(block).iter().rev().copied();
+        let visited = predecessors.filter(|from| self.parents[from.index()].is_some());
+        visited.reduce(|a, b| self.common(cfg, a, b))
+    }
+
+    /// Fills in `spans`. It needs no recursion, since a parent precedes its children in reverse
+    /// postorder.
+    fn number_in_preorder(&mut self, cfg: &Cfg) {
+        let below_entry = &cfg.reverse_postorder()[1..];
+        let mut subtree_sizes = vec![1; cfg.block_count()];
+        for &block in below_entry.iter().rev() {
+            subtree_sizes[self.parent(block).index()] += subtree_sizes[block.index()];
+        }
+        // A span begins with the block's own number, and grows as each child claims a part.
+        self.spans[BlockId::ENTRY.index()] = 0..1;
+        for &block in below_entry {
+            let parent = self.parent(block).index();
+            let start = self.spans[parent].end;
+            self.spans[parent].end += subtree_sizes[block.index()];
+            self.spans[block.index()] = start..start + 1;
+        }
+    }
+
+    /// The immediate dominator of a reachable block. The entry is its own.
     pub fn parent(&self, block: BlockId) -> BlockId {
         self.parents[block.index()].expect("only reachable blocks have dominators")
     }
 
-    /// Whether every path to `b` passes `a`. True if they are the same, false if either is unreachable.
+    /// Whether every path to `b` passes `a`. A block dominates itself, and an unreachable block
+    /// neither dominates nor is dominated.
     pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {
         let inner = &self.spans[b.index()];
         !inner.is_empty() && self.spans[a.index()].contains(&inner.start)
@@ -61,29 +82,30 @@ impl Dominators {
     /// The nearest block that dominates both.
     pub fn common(&self, cfg: &Cfg, mut a: BlockId, mut b: BlockId) -> BlockId {
         while a != b {
-            let later = if cfg.rank(a) > cfg.rank(b) {
-                &mut a
+            if cfg.rank(a) > cfg.rank(b) {
+                a = self.parent(a);
             } else {
-                &mut b
-            };
-            *later = self.parent(*later);
+                b = self.parent(b);
+            }
         }
         a
     }
 
-    /// For each block, the joins at which its dominance ends.
+    /// The dominance frontier of each block: the joins at which its dominance ends.
     pub fn frontiers(&self, cfg: &Cfg) -> Lists<BlockId> {
         let mut pairs = Vec::new();
+        // The join that was last added to each block's frontier. A walk that meets it again can
+        // stop.
         let mut last_join = vec![None; cfg.block_count()];
-        for &join in cfg
-            .reverse_postorder()
-            .iter()
-            .filter(|&&block| cfg.predecessors(block).len() > 1)
-        {
-            for &(mut runner) in cfg.predecessors(join) {
-                while runner != self.parent(join)
-                    && last_join[runner.index()].replace(join) != Some(join)
-                {
+        for &join in cfg.reverse_postorder() {
+            let predecessors = cfg.predecessors(join);
+            if predecessors.len() < 2 {
+                continue;
+            }
+            for &predecessor in predecessors {
+                let mut runner = predecessor;
+                while runner != self.parent(join) && last_join[runner.index()] != Some(join) {
+                    last_join[runner.index()] = Some(join);
                     pairs.push((runner.index(), join));
                     runner = self.parent(runner);
                 }

@@ -1,3 +1,5 @@
+//! A compact list of lists, known elsewhere as compressed sparse rows.
+
 use std::ops::Index;
 
 /// Many short lists in one allocation.
@@ -21,18 +23,24 @@ impl<T> Lists<T> {
 impl<T: Copy> Lists<T> {
     /// Sorts items into `count` lists by the index beside each, keeping their order.
     pub fn grouped(count: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+        // This is a counting sort. The length of list `n` is counted in `bounds[n + 2]`, so the
+        // prefix sums leave its start in `bounds[n + 1]`.
         let mut bounds = vec![0; count + 2];
         let mut items = Vec::new();
         for (list, item) in pairs.clone() {
             bounds[list + 2] += 1;
+            // The item only reserves an element, which the second pass overwrites.
             items.push(item);
         }
         for index in 2..bounds.len() {
             bounds[index] += bounds[index - 1];
         }
+
+        // Filling list `n` advances `bounds[n + 1]` from its start to its end.
         for (list, item) in pairs {
-            items[bounds[list + 1] as usize] = item;
-            bounds[list + 1] += 1;
+            let next = &mut bounds[list + 1];
+            items[*next as usize] = item;
+            *next += 1;
         }
         bounds.pop();
         Self { bounds, items }
@@ -49,7 +57,8 @@ impl<T> Index<usize> for Lists<T> {
 
 impl<T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<T> {
     fn from_iter<I: IntoIterator<Item = L>>(lists: I) -> Self {
-        let (mut bounds, mut items) = (vec![0], Vec::new());
+        let mut bounds = vec![0];
+        let mut items = Vec::new();
         for list in lists {
             items.extend(list);
             bounds.push(items.len() as u32);

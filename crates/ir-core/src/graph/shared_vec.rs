@@ -1,11 +1,16 @@
-//! Many versions of one long vector, sharing the parts in which they agree.
+//! A persistent vector: many versions of one long vector, sharing the parts in which they agree.
 //!
-//! A version costs what it changes, and comparing two costs what they differ in. That keeps a state for
-//! each block affordable in a function with very many blocks and variables.
+//! Each version is a radix tree, and a change copies only the path to its element. Making a version
+//! costs what it changes, and comparing two costs what they differ in. That keeps a state for each
+//! block affordable in a function with very many blocks and variables.
+//!
+//! Invariant: a node never changes once the version that made it has been returned.
 
-const FAN_BITS: u32 = 3;
-const FAN: usize = 1 << FAN_BITS;
+/// Each level of the tree consumes this many bits of an index.
+const FANOUT_BITS: u32 = 3;
+const FANOUT: usize = 1 << FANOUT_BITS;
 
+/// One version of the vector, as the index of its root node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Version(u32);
 
@@ -14,57 +19,67 @@ impl Version {
     pub(super) const ZEROS: Self = Self(0);
 }
 
+/// The nodes of all versions.
 pub(super) struct SharedVec {
     /// The lowest nodes hold elements, and the others the indices of their children.
-    nodes: Vec<[u32; FAN]>,
+    nodes: Vec<[u32; FANOUT]>,
     height: u32,
     /// Nodes from here on belong to the version being made, and may change in place.
-    fresh: usize,
+    first_unshared: usize,
 }
 
 impl SharedVec {
     pub(super) fn new(len: usize) -> Self {
-        let height = (len.max(2) - 1).ilog2() / FAN_BITS + 1;
+        let height = (len.max(2) - 1).ilog2() / FANOUT_BITS + 1;
         Self {
-            nodes: vec![[0; FAN]],
+            nodes: vec![[0; FANOUT]],
             height,
-            fresh: 1,
+            first_unshared: 1,
         }
     }
 
+    /// Which child of a node at `height` leads to an element.
     fn branch(index: usize, height: u32) -> usize {
-        index >> (FAN_BITS * (height - 1)) & (FAN - 1)
+        let shift = FANOUT_BITS * (height - 1);
+        (index >> shift) % FANOUT
     }
 
     pub(super) fn get(&self, version: Version, index: usize) -> u32 {
-        (1..=self.height).rev().fold(version.0, |node, height| {
-            self.nodes[node as usize][Self::branch(index, height)]
-        })
+        let mut entry = version.0;
+        for height in (1..=self.height).rev() {
+            entry = self.nodes[entry as usize][Self::branch(index, height)];
+        }
+        entry
     }
 
-    /// A version like `base` but for these elements.
+    /// Makes a version that is `base` with some elements changed. A change is an index and an
+    /// element.
     pub(super) fn with(
         &mut self,
         base: Version,
         changes: impl Iterator<Item = (usize, u32)>,
     ) -> Version {
-        self.fresh = self.nodes.len();
-        Version(changes.fold(base.0, |root, (index, element)| {
-            self.set(root, self.height, index, element)
-        }))
+        self.first_unshared = self.nodes.len();
+        let mut root = base.0;
+        for (index, element) in changes {
+            root = self.set(root, self.height, index, element);
+        }
+        Version(root)
     }
 
+    /// Sets an element below `node`, and returns the node that replaces it.
     fn set(&mut self, node: u32, height: u32, index: usize, element: u32) -> u32 {
         if height == 0 {
             return element;
         }
         let mut node = node as usize;
-        if node < self.fresh {
+        if node < self.first_unshared {
             self.nodes.push(self.nodes[node]);
             node = self.nodes.len() - 1;
         }
         let branch = Self::branch(index, height);
-        self.nodes[node][branch] = self.set(self.nodes[node][branch], height - 1, index, element);
+        let child = self.nodes[node][branch];
+        self.nodes[node][branch] = self.set(child, height - 1, index, element);
         node as u32
     }
 
@@ -78,6 +93,7 @@ impl SharedVec {
         self.compare(old.0, new.0, self.height, 0, visit);
     }
 
+    /// Compares two subtrees. The indices of their elements all begin with the digits `prefix`.
     fn compare(
         &self,
         old: u32,
@@ -87,16 +103,16 @@ impl SharedVec {
         visit: &mut impl FnMut(usize, u32),
     ) {
         if old == new {
-        } else if height == 0 {
+            return;
+        }
+        if height == 0 {
             visit(prefix, new);
-        } else {
-            for (branch, (&old, &new)) in self.nodes[old as usize]
-                .iter()
-                .zip(&self.nodes[new as usize])
-                .enumerate()
-            {
-                self.compare(old, new, height - 1, prefix * FAN + branch, visit);
-            }
+            return;
+        }
+        let old_children = &self.nodes[old as usize];
+        let new_children = &self.nodes[new as usize];
+        for (branch, (&old, &new)) in old_children.iter().zip(new_children).enumerate() {
+            self.compare(old, new, height - 1, prefix * FANOUT + branch, visit);
         }
     }
 }

@@ -14,6 +14,7 @@ index!(FileId, "file");
 index!(EntityId, "!");
 index!(PositionId, "^");
 
+/// A source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
     pub name: String,
@@ -21,6 +22,7 @@ pub struct File {
     pub md5: Option<[u8; 16]>,
 }
 
+/// The value of an attribute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AttrValue {
     Flag,
@@ -33,15 +35,18 @@ pub enum AttrValue {
     File(FileId),
 }
 
+/// A type, scope, variable or other declaration of the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entity {
     pub tag: Tag,
-    /// The entity that it is declared in. One with none stands directly in whichever unit refers to it.
+    /// The entity that this one is declared in. Without a parent, it stands directly in whichever
+    /// unit refers to it.
     pub parent: Option<EntityId>,
     pub attrs: Vec<(Attr, AttrValue)>,
-    /// What is described whenever this is, in order: members, enumerators, dimensions, parameter types,
-    /// a function's variables and labels (those of its blocks too), a unit's globals and retained types.
-    /// Each stands in its own parent if it has one, and in this entity otherwise.
+    /// The entities that are described whenever this one is, in order. They are a type's members,
+    /// enumerators, dimensions or parameter types, a function's variables and labels (those of its
+    /// blocks too), or a unit's globals and retained types. Each stands in its own parent if it has
+    /// one, and in this entity otherwise.
     pub members: Vec<EntityId>,
 }
 
@@ -56,71 +61,75 @@ impl Entity {
     }
 
     pub fn get(&self, wanted: Attr) -> Option<&AttrValue> {
-        self.attrs
-            .iter()
-            .find_map(|(attr, datum)| (*attr == wanted).then_some(datum))
+        let (_, value) = self.attrs.iter().find(|(attr, _)| *attr == wanted)?;
+        Some(value)
     }
 
     pub fn has(&self, attr: Attr) -> bool {
         self.get(attr).is_some()
     }
 
+    /// The value of an attribute, if it is there and is an unsigned number.
     pub fn unsigned(&self, attr: Attr) -> Option<u64> {
-        if let &AttrValue::Unsigned(number) = self.get(attr)? {
-            Some(number)
-        } else {
-            None
+        match self.get(attr)? {
+            &AttrValue::Unsigned(number) => Some(number),
+            _ => None,
         }
     }
 
+    /// The value of an attribute, if it is there and is a string.
     pub fn text(&self, attr: Attr) -> Option<&str> {
-        if let AttrValue::Text(text) = self.get(attr)? {
-            Some(text)
-        } else {
-            None
+        match self.get(attr)? {
+            AttrValue::Text(text) => Some(text),
+            _ => None,
         }
     }
 
+    /// The value of an attribute, if it is there and is an entity.
     pub fn entity(&self, attr: Attr) -> Option<EntityId> {
-        if let &AttrValue::Entity(entity) = self.get(attr)? {
-            Some(entity)
-        } else {
-            None
+        match self.get(attr)? {
+            &AttrValue::Entity(entity) => Some(entity),
+            _ => None,
         }
     }
 
+    /// The file in which the entity is declared.
     pub fn file(&self) -> Option<FileId> {
-        if let &AttrValue::File(file) = self.get(Attr::File)? {
-            Some(file)
-        } else {
-            None
+        match self.get(Attr::File)? {
+            &AttrValue::File(file) => Some(file),
+            _ => None,
         }
     }
 }
 
-/// Says that an instruction belongs to a group that does one thing a user would stop for.
+/// Says that an instruction belongs to a group that does one thing a user would stop for. LLVM
+/// calls this Key Instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Atom {
-    /// Unique within one function body or inlined call.
+    /// The group's number, which is unique within one function body or inlined call.
     pub group: std::num::NonZeroU32,
-    /// The lowest rank that survives marks the statement. The best is 1.
+    /// Of a group's instructions that survive, those with the lowest rank mark the statement. Ranks
+    /// begin at 1.
     pub rank: u8,
 }
 
+/// Where in the source an instruction came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Position {
     pub file: FileId,
-    /// 0 for code that belongs to no one line.
+    /// The line, which is 0 for code that belongs to no single line.
     pub line: u32,
     pub column: u32,
-    /// A function or a block.
+    /// The function or block that the code is in.
     pub scope: EntityId,
-    /// The call that this code was inlined for. Its id tells two calls at one place apart.
+    /// The call that this code was inlined for. Its id distinguishes two calls on the same line and
+    /// column.
     pub inlined_at: Option<PositionId>,
     pub atom: Option<Atom>,
 }
 
 impl Position {
+    /// The position's scope, within its inlined call.
     pub fn scope_instance(&self) -> Instance {
         Instance {
             entity: self.scope,
@@ -129,12 +138,13 @@ impl Position {
     }
 }
 
+/// How a debugger finds the value of a global.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GlobalValue {
-    /// It lives at a symbol plus an offset.
+    /// The variable lives at a symbol plus an offset.
     At(SymbolId, i64),
     Constant(u64),
-    /// It was shrunk to a flag in the byte at `symbol`, and is `flag * scale + base`.
+    /// The variable was shrunk to a flag in the byte at `symbol`, and is `flag * scale + base`.
     Flag {
         symbol: SymbolId,
         scale: u64,
@@ -150,6 +160,7 @@ pub struct Global {
     pub value: GlobalValue,
 }
 
+/// All that a module says about its source program.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
     /// The version that the module asks for, if any.
@@ -168,25 +179,28 @@ impl Source {
     /// How deep entities may nest in their parents, and inlined calls in each other.
     pub const MAX_NESTING: usize = 2_000;
 
+    /// Where the input text defines an entity, if that is known.
     pub fn text_offset(&self, id: EntityId) -> Option<usize> {
         self.text_offsets.get(id.as_u32() as usize).copied()
     }
 
-    /// The scope around a variable, label or scope. For an inlined function, that is the scope of its call.
+    /// The scope around a variable, label or scope. For an inlined function, that is the scope of
+    /// its call.
     pub fn enclosing(&self, inner: Instance) -> Option<Instance> {
-        match &self.entities[inner.entity] {
-            Entity {
-                tag: Tag::Function, ..
-            } => Some(self.positions[inner.inlined_at?].scope_instance()),
-            entity => Some(Instance {
-                entity: entity.parent?,
-                ..inner
-            }),
+        let entity = &self.entities[inner.entity];
+        if entity.tag == Tag::Function {
+            let call = &self.positions[inner.inlined_at?];
+            return Some(call.scope_instance());
         }
+        Some(Instance {
+            entity: entity.parent?,
+            inlined_at: inner.inlined_at,
+        })
     }
 
     /// The size of a variable or type in bits, looking through typedefs and qualifiers.
     pub fn size_in_bits(&self, mut id: EntityId) -> Option<u64> {
+        // Typedefs may form a cycle, so the loop is bounded.
         for _ in 0..Self::MAX_NESTING {
             let entity = &self.entities[id];
             match entity.unsigned(Attr::Size) {

@@ -1,14 +1,17 @@
 //! The kinds of entity, and what can be said about them. Most mean what their DWARF namesakes do.
 
 keywords! {
+    /// The kind of an entity.
     Tag {
         Unit = "unit",
-        /// A definition, or with [`Attr::Declaration`] a prototype. [`Attr::Type`] is what it returns.
+        /// A definition, or with [`Attr::Declaration`] a prototype. [`Attr::Type`] is what it
+        /// returns.
         Function = "function",
         Block = "block",
         /// A local variable, or one of static storage duration that a unit lists among its members.
         Variable = "variable",
-        /// A function's parameter, or just a type among the members of a function type or a prototype.
+        /// A function's parameter, or just a type among the members of a function type or a
+        /// prototype.
         Parameter = "parameter",
         /// The `...` of a variadic function.
         MoreParameters = "more_parameters",
@@ -48,7 +51,8 @@ keywords! {
         ImportedModule = "imported_module",
         /// Makes its [`Attr::Import`] visible in its parent, under its own name if it has one.
         ImportedDeclaration = "imported_declaration",
-        /// The part of a struct that is one of several variants. Its members are its discriminant and those.
+        /// The part of a struct that is one of several variants. Its members are the discriminant
+        /// and the variants.
         VariantPart = "variant_part",
         Variant = "variant",
     }
@@ -70,18 +74,21 @@ impl Tag {
 }
 
 keywords! {
+    /// The name of an attribute.
     Attr {
         Name = "name",
         LinkageName = "linkage_name",
-        /// Where it is declared. For a unit, its main source file and working directory.
+        /// The file that declares the entity. For a unit, it is the main source file and the
+        /// working directory.
         File = "file",
         Line = "line",
         Column = "column",
-        /// An entity. Absent for `void`.
+        /// The entity's type, which is absent for `void`.
         Type = "type",
-        /// In bytes. An array has one if it is constant, although DWARF works that out from the dimensions.
+        /// The size in bytes. An array has one if it is constant, although DWARF works that out
+        /// from the dimensions.
         Size = "size",
-        /// In bytes, where the source asked for one.
+        /// The alignment in bytes, if the source asked for one.
         Align = "align",
         /// A member's distance from the start of its struct, in bytes.
         Offset = "offset",
@@ -90,12 +97,13 @@ keywords! {
         BitSize = "bit_size",
         /// A `DW_ATE_*` number.
         Encoding = "encoding",
-        /// The value of an enumerator, a template argument or a constant member, signed or unsigned.
+        /// The value of an enumerator, a template argument or a constant member, signed or
+        /// unsigned.
         Value = "value",
         /// A dimension's length: a number, or the variable that holds it.
         Count = "count",
         LowerBound = "lower_bound",
-        /// A parameter's place in its function's list, from 1.
+        /// A parameter's number in its function's list, from 1.
         Argument = "argument",
         /// The line on which a function's body opens.
         BodyLine = "body_line",
@@ -125,7 +133,7 @@ keywords! {
         Accessibility = "accessibility",
         /// A `DW_VIRTUALITY_*` number.
         Virtuality = "virtuality",
-        /// A virtual function's place in the virtual table.
+        /// A virtual function's index in the virtual table.
         VirtualIndex = "virtual_index",
         /// How many bytes before the virtual table's address the offset of a virtual base is kept.
         VirtualOffset = "virtual_offset",

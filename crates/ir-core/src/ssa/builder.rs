@@ -1,3 +1,5 @@
+//! A cursor that front ends and passes use to write SSA code.
+
 use super::{Access, Block, Function, Inst, Opcode, Terminator};
 use crate::source::PositionId;
 use crate::{BlockId, Edge, Op, Simplified, Type, ValueId};
@@ -6,7 +8,7 @@ use crate::{BlockId, Edge, Op, Simplified, Type, ValueId};
 pub struct Builder<'a> {
     pub function: &'a mut Function,
     pub block: BlockId,
-    /// Given to each instruction added.
+    /// The position that each new instruction gets.
     pub position: Option<PositionId>,
 }
 
@@ -32,18 +34,18 @@ impl<'a> Builder<'a> {
         self.words(ty, &[bits as u64, (bits >> 64) as u64])
     }
 
-    /// The same from any number of words, the lowest first.
+    /// A constant of any type from its 64-bit words, the lowest first.
     pub fn words(&mut self, ty: Type, words: &[u64]) -> ValueId {
         if ty.bits() <= 64 || words[1..].iter().all(|&word| word == 0) {
             return self.constant(ty, words[0]);
         }
-        let (low, high) = words.split_at(words.len().min(ty.bits().div_ceil(64) as usize) / 2);
-        let seam = 64 * low.len() as u16;
-        let halves = [
-            self.words(Type::Int(seam), low),
-            self.words(Type::Int(ty.bits() as u16 - seam), high),
-        ];
-        let integer = self.compute(Op::Concat, ty.as_int(), &halves);
+        // Splitting in the middle keeps the tree of concatenations shallow.
+        let word_count = words.len().min(ty.bits().div_ceil(64) as usize);
+        let (low_words, high_words) = words.split_at(word_count / 2);
+        let low_bits = 64 * low_words.len() as u16;
+        let low = self.words(Type::Int(low_bits), low_words);
+        let high = self.words(Type::Int(ty.bits() as u16 - low_bits), high_words);
+        let integer = self.compute(Op::Concat, ty.as_int(), &[low, high]);
         self.compute(Op::Bitcast, ty, &[integer])
     }
 
@@ -52,12 +54,10 @@ impl<'a> Builder<'a> {
         let infinite = self.constant(Type::I32, (2 * ty.bias() + 1).into());
         let fits = self.binary(Op::ULt, exponent, infinite);
         let exponent = self.select(fits, exponent, infinite);
-        let (exponent, one) = (
-            self.resize(exponent, ty.as_int(), false),
-            self.bits(ty.as_int(), ty.leading_one()),
-        );
-        let placed = self.binary_with(Op::Shl, exponent, ty.significand_bits().into());
-        let bits = self.binary(Op::Or, placed, one);
+        let exponent = self.resize(exponent, ty.as_int(), false);
+        let significand = self.bits(ty.as_int(), ty.leading_one());
+        let shifted = self.binary_with(Op::Shl, exponent, ty.significand_bits().into());
+        let bits = self.binary(Op::Or, shifted, significand);
         self.compute(Op::Bitcast, ty, &[bits])
     }
 
@@ -70,6 +70,7 @@ impl<'a> Builder<'a> {
         self.compute(Op::SExt, ty, &[word])
     }
 
+    /// Adds an instruction at the current position.
     pub fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[ValueId]) {
         self.append(Inst::new(opcode, results, args, self.position));
     }
@@ -86,6 +87,8 @@ impl<'a> Builder<'a> {
         result
     }
 
+    /// Returns the result of a pure operation. An instruction is added only if the operation does
+    /// not simplify to an existing value.
     pub fn compute(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId {
         match self.function.values.simplify(op, ty, operands) {
             Simplified::Value(value) => value,
@@ -101,19 +104,17 @@ impl<'a> Builder<'a> {
         self.compute(op, self.ty(a), &[a])
     }
 
-    /// Arithmetic or a comparison.
+    /// Computes arithmetic or a comparison.
     pub fn binary(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
-        self.compute(
-            op,
-            if op.is_comparison() {
-                Type::BOOL
-            } else {
-                self.ty(a)
-            },
-            &[a, b],
-        )
+        let ty = if op.is_comparison() {
+            Type::BOOL
+        } else {
+            self.ty(a)
+        };
+        self.compute(op, ty, &[a, b])
     }
 
+    /// Computes `a op number`, with the number sign-extended to the type of `a`.
     pub fn binary_with(&mut self, op: Op, a: ValueId, number: i64) -> ValueId {
         let b = self.signed(self.ty(a), number);
         self.binary(op, a, b)
@@ -125,23 +126,23 @@ impl<'a> Builder<'a> {
 
     /// Truncates or extends an integer to `ty`.
     pub fn resize(&mut self, value: ValueId, ty: Type, is_signed: bool) -> ValueId {
-        let extend = if is_signed { Op::SExt } else { Op::ZExt };
-        self.compute(
-            if ty.bits() < self.ty(value).bits() {
-                Op::Trunc
-            } else {
-                extend
-            },
-            ty,
-            &[value],
-        )
+        let op = if ty.bits() < self.ty(value).bits() {
+            Op::Trunc
+        } else if is_signed {
+            Op::SExt
+        } else {
+            Op::ZExt
+        };
+        self.compute(op, ty, &[value])
     }
 
+    /// Loads from `address + offset`.
     pub fn load(&mut self, ty: Type, address: ValueId, offset: i64, access: Access) -> ValueId {
         let address = self.binary_with(Op::Add, address, offset);
         self.produce(Opcode::Load(access), ty, &[address])
     }
 
+    /// Stores to `address + offset`.
     pub fn store(&mut self, value: ValueId, address: ValueId, offset: i64, access: Access) {
         let address = self.binary_with(Op::Add, address, offset);
         self.push(Opcode::Store(access), &[], &[value, address]);

@@ -1,9 +1,12 @@
+//! What a call or a function says about how its arguments are passed, beyond their types.
+
 use smallvec::SmallVec;
 
 use crate::HandlerId;
 use crate::target::ConventionId;
 
-/// How an argument travels, where its type does not say enough. One that C extends is already extended.
+/// How an argument is passed, where its type does not say enough. An argument that C extends to a
+/// wider integer has been extended already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
     /// The address of memory that is copied onto the stack. The callee gets the copy's address.
@@ -14,23 +17,26 @@ pub enum Passing {
     Together { count: u32, align: u32 },
 }
 
+/// The parts of a function's type that the types of its arguments do not show.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
-    /// Argument indices, in order, and how those travel.
+    /// The arguments that are passed in a special way, sorted by their indices.
     pub passing: SmallVec<[(u32, Passing); 1]>,
     /// For a variadic function, how many arguments come before the `...`.
     pub fixed_arguments: Option<u32>,
 }
 
 impl Signature {
+    /// How the argument with this index is passed, if that is in a special way.
     pub fn passing(&self, argument: usize) -> Option<Passing> {
-        self.passing
-            .iter()
-            .find_map(|&(index, passing)| (index as usize == argument).then_some(passing))
+        let mut entries = self.passing.iter();
+        let &(_, passing) = entries.find(|&&(index, _)| index as usize == argument)?;
+        Some(passing)
     }
 }
 
 keywords! {
+    /// Whether a call may, or must, become a jump.
     TailCall {
         Never = "notail",
         /// The callee does not touch the caller's frame.
@@ -39,23 +45,24 @@ keywords! {
     }
 }
 
+/// All that a call instruction has besides its callee, arguments and results.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
     pub convention: ConventionId,
     pub signature: Signature,
     pub tail: TailCall,
-    /// The callee is `setjmp` or like it.
+    /// The callee is `setjmp`, or behaves like it.
     pub returns_twice: bool,
-    /// For the call of an [`Terminator::Invoke`](super::Terminator::Invoke), which exceptions stop at its pad.
+    /// The exceptions that stop at the pad, if this is the call of a
+    /// [`Terminator::Invoke`](super::Terminator::Invoke).
     pub handler: Option<HandlerId>,
 }
 
 impl Default for Call {
     fn default() -> Self {
-        let signature = Signature::default();
         Self {
             convention: ConventionId::DEFAULT,
-            signature,
+            signature: Signature::default(),
             tail: TailCall::Never,
             returns_twice: false,
             handler: None,

@@ -1,9 +1,11 @@
-//! The intrinsics of a GPU, which runs a *grid* of *blocks* of threads, a *warp* of *lanes* at a time.
+//! The intrinsics of a GPU, which runs a *grid* of *blocks* of threads, a *warp* of *lanes* at a
+//! time.
 
 use crate::Type;
 
 keywords! {
-    /// One that works across a warp first takes a mask of the lanes that join in.
+    /// A GPU intrinsic. One that works across a warp first takes a mask of the lanes that take
+    /// part.
     Gpu {
         ThreadX = "thread_x",
         ThreadY = "thread_y",
@@ -25,7 +27,7 @@ keywords! {
         WarpBarrier = "warp_barrier",
         /// Takes a value, a lane and the bounds of its segment, and gives that lane's value.
         Shuffle = "shuffle",
-        /// The same, from a lane so much lower.
+        /// Like `shuffle`, but it takes how far below its own the source lane is.
         ShuffleUp = "shuffle_up",
         ShuffleDown = "shuffle_down",
         ShuffleXor = "shuffle_xor",
@@ -38,7 +40,7 @@ keywords! {
 }
 
 impl Gpu {
-    /// The types of its results, and of its arguments.
+    /// The types of the intrinsic's results, and then those of its arguments.
     pub fn signature(self) -> (&'static [Type], &'static [Type]) {
         use Gpu::*;
         const WORD: Type = Type::I32;

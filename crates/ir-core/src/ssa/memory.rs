@@ -1,45 +1,49 @@
-//! How code reaches memory: in which address space, in what order, and atomically among which threads.
+//! How code reaches memory: in which address space, in what order, and atomically among which
+//! threads.
 
 keywords! {
-    /// An address space. Only a GPU has any but the first, in which each of the others has a window.
+    /// An address space. Only a GPU has more than the generic space, into which each of the others
+    /// is mapped.
     Space {
         Generic = "generic",
         Global = "global",
-        /// One copy for each block of threads.
+        /// Each block of threads has its own copy.
         Shared = "shared",
         Constant = "constant",
-        /// One copy for each thread.
+        /// Each thread has its own copy.
         Local = "local",
     }
 }
 
 keywords! {
-    /// How much freedom the compiler has with a memory access.
+    /// The memory ordering of an access, from the weakest to the strongest.
     Order {
         Plain = "plain",
         Volatile = "volatile",
-        /// Atomic, and unordered with other accesses.
+        /// The access is atomic, and unordered with other accesses.
         Relaxed = "relaxed",
-        /// This and the next are for [`Atomic`] operations only.
+        /// Only an [`Atomic`] operation can have this order.
         Acquire = "acquire",
+        /// Only an [`Atomic`] operation can have this order.
         Release = "release",
-        /// Atomic: a load acquires, and a store releases.
+        /// The access is atomic. A load acquires, and a store releases.
         AcquireRelease = "acq_rel",
         Sequential = "seq_cst",
     }
 }
 
 keywords! {
-    /// The threads that an atomic access is ordered with.
+    /// The threads that an atomic access is ordered with: LLVM's synchronisation scope.
     Threads {
         System = "system",
         Device = "device",
         Block = "block",
-        /// Its own, and its signal handlers.
+        /// Only the running thread and its signal handlers.
         Own = "thread",
     }
 }
 
+/// How a load, store or atomic operation reaches memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub order: Order,
@@ -48,6 +52,7 @@ pub struct Access {
 }
 
 impl Access {
+    /// An ordinary access, which the compiler may move or remove.
     pub const PLAIN: Self = Self {
         order: Order::Plain,
         space: Space::Generic,
@@ -60,7 +65,8 @@ impl Access {
 }
 
 keywords! {
-    /// Most take an address and a value, combine the value with what is there, and give what was there.
+    /// An atomic read-modify-write operation, or a fence. Most take an address and a value, combine
+    /// the value with what memory holds, and return what it held.
     Atomic {
         Exchange = "xchg",
         Add = "add",
@@ -82,13 +88,14 @@ keywords! {
         SaturatingSub = "usub_sat",
         FAdd = "fadd",
         FSub = "fsub",
-        /// This and the next prefer a number to NaN.
+        /// `fmax` and `fmin` prefer a number to NaN.
         FMax = "fmax",
         FMin = "fmin",
-        /// This and the next prefer NaN, and take -0 as less than +0.
+        /// `fmaximum` and `fminimum` prefer NaN, and take -0 as less than +0.
         FMaximum = "fmaximum",
         FMinimum = "fminimum",
-        /// Takes an address, the value expected there and its replacement. It never fails spuriously.
+        /// Takes an address, the value expected there and its replacement. It never fails
+        /// spuriously.
         CompareExchange = "cmpxchg",
         /// Takes and gives nothing.
         Fence = "fence",

@@ -1,5 +1,8 @@
+//! The x87 instructions, to which legalisation lowers `f80` arithmetic.
+
 keywords! {
-    /// What the x87 does with its stack of `f80`s, and with memory. Arithmetic replaces its operands by the result.
+    /// An operation on the x87's stack of `f80`s, and on memory. Arithmetic replaces its operands
+    /// by the result.
     X87 {
         Push = "push",
         PushSingle = "push_single",

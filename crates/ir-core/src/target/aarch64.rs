@@ -1,19 +1,21 @@
-//! AArch64 under AAPCS64. The general registers and the stack pointer are numbered as instructions encode
-//! them, and the vector registers follow.
+//! AArch64 under AAPCS64. The general registers and the stack pointer are numbered as instructions
+//! encode them, and the vector registers follow.
 //!
-//! A call preserves only the low halves of `v8` to `v15`, so those halves, `d8` to `d15`, are all of them
-//! that we ever use or describe.
+//! A call preserves only the low halves of `v8` to `v15`, so those halves, `d8` to `d15`, are all
+//! of them that we ever use or describe.
 
 use super::{
     Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
     RelocationNumbers, SaveArea, Target, VaList, VectorAbi,
 };
-use crate::{RelocationKind as Kind, TlsRelocation as Tls};
+use crate::{PrimaryMap, RelocationKind as Kind, TlsRelocation as Tls};
 
+/// The general register `x0` to `x30`.
 pub const fn x(number: u32) -> Reg {
     Reg::number(number)
 }
 
+/// The vector register `v0` to `v31`.
 pub const fn v(number: u32) -> Reg {
     Reg::number(32 + number)
 }
@@ -23,7 +25,7 @@ pub const FP: Reg = x(29);
 pub const LR: Reg = x(30);
 pub const SP: Reg = Reg::number(31);
 
-/// How much of a register there is to save.
+/// How many bits of a register we use, and so have to save.
 pub fn bits(register: Reg) -> u16 {
     if register <= SP || (v(8)..=v(15)).contains(&register) {
         64
@@ -122,31 +124,44 @@ const ABI: Abi = Abi {
     f128_suffix: "l",
 };
 
-pub(super) fn target(name: &str) -> Target {
-    let general = (0..31)
-        .map(|number| format!("x{number}"))
-        .chain(["sp".into()]);
-    let vector = (0..32).map(|number| {
-        let bits = bits(v(number.into()));
-        Register {
-            name: format!("{}{number}", if bits == 64 { 'd' } else { 'v' }),
-            dwarf: 64 + number,
-            bits,
-        }
-    });
-    let registers = general
-        .zip(0..)
-        .map(|(name, dwarf)| Register {
+/// DWARF numbers the general registers and `sp` as instructions do, and `v0` to `v31` from here on.
+const DWARF_V0: u16 = 64;
+const DWARF_LR: u16 = 30;
+
+fn registers() -> PrimaryMap<Reg, Register> {
+    let mut registers = PrimaryMap::new();
+    for number in 0..32 {
+        let is_sp = Reg::number(number.into()) == SP;
+        let name = if is_sp {
+            "sp".into()
+        } else {
+            format!("x{number}")
+        };
+        registers.push(Register {
             name,
-            dwarf,
+            dwarf: number,
             bits: 64,
-        })
-        .chain(vector);
+        });
+    }
+    for number in 0..32 {
+        let bits = bits(v(number.into()));
+        let prefix = if bits == 64 { 'd' } else { 'v' };
+        registers.push(Register {
+            name: format!("{prefix}{number}"),
+            dwarf: DWARF_V0 + number,
+            bits,
+        });
+    }
+    registers
+}
+
+pub(super) fn target(name: &str) -> Target {
     let aapcs64 = Convention {
         name: "c".into(),
         integer_arguments: (0..8).map(x).collect(),
         float_arguments: (0..8).map(v).collect(),
-        // C uses two and four of them. LLVM returns the further members of an aggregate value in the others.
+        // C uses two and four of them. LLVM returns the further members of an aggregate value in
+        // the others.
         integer_results: (0..8).map(x).collect(),
         float_results: (0..8).map(v).collect(),
         struct_return: Some(x(8)),
@@ -169,11 +184,11 @@ pub(super) fn target(name: &str) -> Target {
         }),
         features: Features::HOSTED,
         abi: ABI,
-        registers: registers.collect(),
+        registers: registers(),
         stack_pointer: SP,
         frame_pointer: Some(FP),
         frame_base: FrameBaseKind::Register,
-        return_address: 30,
+        return_address: DWARF_LR,
         call_pushes: 0,
         stack_align: 16,
         conventions: [aapcs64].into_iter().collect(),

@@ -1,8 +1,8 @@
-//! NVIDIA's PTX: a virtual machine with as many registers as it likes, whose code is text.
+//! NVIDIA's PTX: a virtual machine with any number of registers, whose code is text.
 //!
-//! In finished code each instruction is one line, and offsets count lines, not bytes. What stands before a
-//! line's tab are its labels. The pool has a line with the function's own signature, and then one with that
-//! of each function that it calls by name.
+//! In finished code each instruction is one line, and offsets count lines rather than bytes. A
+//! line's labels stand before its tab. The pool has one line with the function's own signature, and
+//! then one with the signature of each function that it calls by name.
 
 use super::{
     Abi, Container, Convention, ConventionId, Features, FrameBaseKind, Isa, Reg, Register,
@@ -69,30 +69,30 @@ const CPUS: &[(&str, &str)] = &[
     ("sm_121", "8.8"),
 ];
 
+/// The options of PTX output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ptx {
-    /// Such as `sm_80`.
+    /// The GPU to generate code for, such as `sm_80`.
     pub cpu: String,
 }
 
 impl Ptx {
     /// The version of PTX to write, if the GPU is one that we know.
     pub fn version(&self) -> Result<&'static str, Error> {
-        CPUS.iter()
-            .find(|(cpu, _)| *cpu == self.cpu)
-            .map(|&(_, version)| version)
-            .ok_or_else(|| {
-                let known: Vec<_> = CPUS.iter().map(|&(cpu, _)| cpu).collect();
-                Error::new(format!(
-                    "cpu `{}` is not supported: give `--cpu` one of {}",
-                    self.cpu,
-                    known.join(", ")
-                ))
-            })
+        if let Some(&(_, version)) = CPUS.iter().find(|(cpu, _)| *cpu == self.cpu) {
+            return Ok(version);
+        }
+        let known: Vec<&str> = CPUS.iter().map(|&(cpu, _)| cpu).collect();
+        bail!(
+            "cpu `{}` is not supported: give `--cpu` one of {}",
+            self.cpu,
+            known.join(", ")
+        )
     }
 }
 
-/// The types of locals, each with its type in PTX and what its registers' names begin with.
+/// The types of locals, from the narrowest. Each has its type in PTX and the prefix of its
+/// registers' names.
 pub const REGISTER_CLASSES: [(Type, &str, &str); 3] = [
     (Type::BOOL, "pred", "%p"),
     (Type::I32, "b32", "%r"),
@@ -108,10 +108,10 @@ pub struct VirtualRegister {
 
 impl std::fmt::Display for VirtualRegister {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let class = REGISTER_CLASSES
-            .iter()
-            .find(|class| self.ty.bits() <= class.0.bits());
-        write!(f, "{}{}", class.map_or("%rd", |class| class.2), self.local)
+        let mut classes = REGISTER_CLASSES.iter();
+        let narrowest = classes.find(|(ty, ..)| self.ty.bits() <= ty.bits());
+        let prefix = narrowest.map_or("%rd", |&(.., prefix)| prefix);
+        write!(f, "{prefix}{}", self.local)
     }
 }
 
@@ -120,23 +120,24 @@ pub(super) fn target(name: &str) -> Target {
         name: name.into(),
         ..Convention::default()
     };
+    // This register is a placeholder. Only the assembler knows the real stack pointer, and it
+    // writes the unwind tables.
+    let stack_pointer = Register {
+        name: "sp".into(),
+        dwarf: 0,
+        bits: 64,
+    };
+    let (oldest_cpu, _) = CPUS[0];
     Target {
         name: name.into(),
         isa: Some(Isa::Nvptx),
         address_bits: 64,
         container: Container::Ptx(Ptx {
-            cpu: CPUS[0].0.into(),
+            cpu: oldest_cpu.into(),
         }),
         features: FEATURES,
         abi: ABI,
-        // Only the assembler knows the real one, and writes the unwind tables.
-        registers: [Register {
-            name: "sp".into(),
-            dwarf: 0,
-            bits: 64,
-        }]
-        .into_iter()
-        .collect(),
+        registers: [stack_pointer].into_iter().collect(),
         stack_pointer: Reg::number(0),
         frame_pointer: None,
         frame_base: FrameBaseKind::Cfa,

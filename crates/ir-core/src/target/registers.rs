@@ -1,3 +1,5 @@
+//! A target's registers, and sets of them.
+
 use std::ops::{BitAnd, BitOr, Sub};
 
 index!(
@@ -12,13 +14,17 @@ impl Reg {
     }
 }
 
+/// The description of one register.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Register {
     pub name: String,
+    /// The register's number in DWARF.
     pub dwarf: u16,
     pub bits: u16,
 }
 
+/// A set of registers, with one bit for each. It is two words rather than a `u128`, which would
+/// need 16-byte alignment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RegSet([u64; 2]);
 
@@ -32,9 +38,11 @@ impl RegSet {
     }
 
     fn bits(self) -> u128 {
-        u128::from(self.0[0]) | u128::from(self.0[1]) << 64
+        let [low, high] = self.0;
+        u128::from(low) | (u128::from(high) << 64)
     }
 
+    /// The set of one register.
     pub fn of(register: Reg) -> Self {
         Self::from_bits(1 << register.0)
     }
@@ -49,19 +57,24 @@ impl RegSet {
     }
 
     pub fn contains(self, register: Reg) -> bool {
-        self.bits() >> register.0 & 1 == 1
+        (self.bits() >> register.0) & 1 == 1
     }
 
     pub fn is_empty(self) -> bool {
         self == Self::EMPTY
     }
 
+    /// The registers in ascending order.
     pub fn iter(self) -> impl Iterator<Item = Reg> {
-        let mut bits = self.bits();
+        let mut remaining = self.bits();
         std::iter::from_fn(move || {
-            let lowest = (bits != 0).then(|| Reg(bits.trailing_zeros()));
-            bits &= bits.wrapping_sub(1);
-            lowest
+            if remaining == 0 {
+                return None;
+            }
+            let lowest = Reg(remaining.trailing_zeros());
+            // This clears the lowest set bit.
+            remaining &= remaining - 1;
+            Some(lowest)
         })
     }
 }

@@ -1,5 +1,5 @@
-//! WebAssembly with 32-bit addresses, by the tool conventions. Its one "register" is the global that holds the
-//! stack pointer, and its arguments arrive in locals.
+//! WebAssembly with 32-bit addresses, by the tool conventions. Its one "register" is the global
+//! that holds the stack pointer, and its arguments arrive in locals.
 
 use super::{
     Abi, Container, Convention, Features, FrameBaseKind, Isa, Reg, Register, RelocationNumbers,
@@ -7,15 +7,17 @@ use super::{
 };
 use crate::RelocationKind as Kind;
 
+/// The name of the global that holds the stack pointer.
 pub const STACK_POINTER: &str = "__stack_pointer";
 
 pub const R_WASM_FUNCTION_INDEX_LEB: u32 = 0;
 pub const R_WASM_TABLE_INDEX_SLEB: u32 = 1;
 pub const R_WASM_TABLE_INDEX_I32: u32 = 2;
 pub const R_WASM_MEMORY_ADDR_SLEB: u32 = 4;
-/// In data it may also name a function, and then stands for [`R_WASM_TABLE_INDEX_I32`].
+/// In data this relocation may also name a function, and then stands for
+/// [`R_WASM_TABLE_INDEX_I32`].
 pub const R_WASM_MEMORY_ADDR_I32: u32 = 5;
-/// Names any function symbol whose prototype is the type.
+/// This relocation names any function symbol whose prototype is the wanted type.
 pub const R_WASM_TYPE_INDEX_LEB: u32 = 6;
 pub const R_WASM_GLOBAL_INDEX_LEB: u32 = 7;
 pub const R_WASM_FUNCTION_OFFSET_I32: u32 = 8;
@@ -62,6 +64,15 @@ const ABI: Abi = Abi {
 };
 
 pub(super) fn target(name: &str) -> Target {
+    let stack_pointer = Register {
+        name: "sp".into(),
+        dwarf: 0,
+        bits: 32,
+    };
+    let convention = Convention {
+        name: "c".into(),
+        ..Convention::default()
+    };
     Target {
         name: name.into(),
         isa: Some(Isa::Wasm32),
@@ -69,24 +80,13 @@ pub(super) fn target(name: &str) -> Target {
         container: Container::Wasm,
         features: FEATURES,
         abi: ABI,
-        registers: [Register {
-            name: "sp".into(),
-            dwarf: 0,
-            bits: 32,
-        }]
-        .into_iter()
-        .collect(),
+        registers: [stack_pointer].into_iter().collect(),
         stack_pointer: Reg::number(0),
         frame_pointer: None,
         frame_base: FrameBaseKind::Wasm,
         return_address: 0,
         call_pushes: 0,
         stack_align: 16,
-        conventions: [Convention {
-            name: "c".into(),
-            ..Convention::default()
-        }]
-        .into_iter()
-        .collect(),
+        conventions: [convention].into_iter().collect(),
     }
 }

@@ -4,7 +4,7 @@ use super::{
     Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
     RelocationNumbers, SaveArea, Target, VaList, VectorAbi,
 };
-use crate::{RelocationKind as Kind, TlsRelocation as Tls};
+use crate::{PrimaryMap, RelocationKind as Kind, TlsRelocation as Tls};
 
 pub const RAX: Reg = Reg::number(0);
 pub const RCX: Reg = Reg::number(1);
@@ -15,11 +15,12 @@ pub const RBP: Reg = Reg::number(5);
 pub const RSI: Reg = Reg::number(6);
 pub const RDI: Reg = Reg::number(7);
 
-/// `r8` to `r15`.
+/// The general register `r8` to `r15`.
 pub const fn r(number: u32) -> Reg {
     Reg::number(number)
 }
 
+/// The vector register `xmm0` to `xmm15`.
 pub const fn xmm(number: u32) -> Reg {
     Reg::number(16 + number)
 }
@@ -81,32 +82,37 @@ const ABI: Abi = Abi {
     f128_suffix: "f128",
 };
 
+/// The first eight general registers in encoding order, with their DWARF numbers. DWARF lists them
+/// in another order.
+const LEGACY_REGISTERS: [(&str, u16); 8] = [
+    ("rax", 0),
+    ("rcx", 2),
+    ("rdx", 1),
+    ("rbx", 3),
+    ("rsp", 7),
+    ("rbp", 6),
+    ("rsi", 4),
+    ("rdi", 5),
+];
+const DWARF_RETURN_ADDRESS: u16 = 16;
+const DWARF_XMM0: u16 = 17;
+
+fn registers() -> PrimaryMap<Reg, Register> {
+    let mut registers = PrimaryMap::new();
+    let mut add = |name: String, dwarf, bits| registers.push(Register { name, dwarf, bits });
+    for (name, dwarf) in LEGACY_REGISTERS {
+        add(name.into(), dwarf, 64);
+    }
+    for number in 8..16 {
+        add(format!("r{number}"), number, 64);
+    }
+    for number in 0..16 {
+        add(format!("xmm{number}"), DWARF_XMM0 + number, 128);
+    }
+    registers
+}
+
 pub(super) fn target(name: &str) -> Target {
-    let legacy = [
-        ("rax", 0),
-        ("rcx", 2),
-        ("rdx", 1),
-        ("rbx", 3),
-        ("rsp", 7),
-        ("rbp", 6),
-        ("rsi", 4),
-        ("rdi", 5),
-    ];
-    let registers = (legacy.into_iter().map(|(name, dwarf)| Register {
-        name: name.into(),
-        dwarf,
-        bits: 64,
-    }))
-    .chain((8..16).map(|number| Register {
-        name: format!("r{number}"),
-        dwarf: number,
-        bits: 64,
-    }))
-    .chain((0..16).map(|number| Register {
-        name: format!("xmm{number}"),
-        dwarf: 17 + number,
-        bits: 128,
-    }));
     let system_v = Convention {
         name: "c".into(),
         integer_arguments: vec![RDI, RSI, RDX, RCX, r(8), r(9)],
@@ -135,11 +141,11 @@ pub(super) fn target(name: &str) -> Target {
             ..Features::HOSTED
         },
         abi: ABI,
-        registers: registers.collect(),
+        registers: registers(),
         stack_pointer: RSP,
         frame_pointer: Some(RBP),
         frame_base: FrameBaseKind::Register,
-        return_address: 16,
+        return_address: DWARF_RETURN_ADDRESS,
         call_pushes: 8,
         stack_align: 16,
         conventions: [system_v].into_iter().collect(),

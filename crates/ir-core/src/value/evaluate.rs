@@ -1,4 +1,7 @@
-//! What each operation computes.
+//! Constant folding: what each operation computes.
+//!
+//! Invariant: a folded result is the one that every target would compute. Where targets may differ,
+//! nothing is folded.
 
 use super::Op::{self, *};
 use crate::Type;
@@ -11,12 +14,16 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
     }
     let (ty, a) = operands[0];
     let b = operands.get(1).map_or(0, |&(_, bits)| bits);
-    let (signed_a, signed_b, width) = (ty.signed(a), ty.signed(b), u64::from(ty.bits()));
+    let signed_a = ty.signed(a);
+    let signed_b = ty.signed(b);
+    let width = u64::from(ty.bits());
+    let sign_bit = || 1 << (width - 1);
+    // A shift by the width or more is undefined.
     let shift = (b < width).then_some(b);
     let bits = match op {
         Copy | Trunc | ZExt | Bitcast => a,
         SExt => signed_a as u64,
-        Concat => a | b << width,
+        Concat => a | (b << width),
         Add => a.wrapping_add(b),
         Sub => a.wrapping_sub(b),
         Mul => a.wrapping_mul(b),
@@ -24,7 +31,8 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
         SMulHigh => ((i128::from(signed_a) * i128::from(signed_b)) >> width) as u64,
         UDiv => a.checked_div(b)?,
         URem => a.checked_rem(b)?,
-        SDiv | SRem if signed_b == -1 && a == 1 << (width - 1) => return None,
+        // Dividing the most negative number by -1 overflows.
+        SDiv | SRem if signed_b == -1 && a == sign_bit() => return None,
         SDiv => signed_a.checked_div(signed_b)? as u64,
         SRem => signed_a.checked_rem(signed_b)? as u64,
         And => a & b,
@@ -33,7 +41,10 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
         Shl => a << shift?,
         LShr => a >> shift?,
         AShr => (signed_a >> shift?) as u64,
-        RotateLeft => a << (b % width) | a.unbounded_shr((width - b % width) as u32),
+        RotateLeft => {
+            let count = b % width;
+            (a << count) | a.unbounded_shr((width - count) as u32)
+        }
         CountOnes => a.count_ones().into(),
         LeadingZeros => u64::from(a.leading_zeros()) - (64 - width),
         TrailingZeros => u64::from(a.trailing_zeros()).min(width),
@@ -48,35 +59,44 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
         SLe => (signed_a <= signed_b).into(),
         SGt => (signed_a > signed_b).into(),
         SGe => (signed_a >= signed_b).into(),
-        Select => operands[if a == 1 { 1 } else { 2 }].1,
-        FNeg => a ^ 1 << (width - 1),
-        FAbs => a & ty.mask() >> 1,
-        // Straight to the narrow type: by way of `f64` it would round twice.
+        Select => {
+            let (_, chosen) = if a == 1 { operands[1] } else { operands[2] };
+            chosen
+        }
+        FNeg => a ^ sign_bit(),
+        FAbs => a & (ty.mask() >> 1),
+        // Converting to `f32` by way of `f64` would round twice.
         SIntToFloat if result == Type::F32 => (signed_a as f32).to_bits().into(),
         UIntToFloat if result == Type::F32 => (a as f32).to_bits().into(),
-        SIntToFloat => encode(result, signed_a as f64)?,
-        UIntToFloat => encode(result, a as f64)?,
+        SIntToFloat => float_to_bits(result, signed_a as f64)?,
+        UIntToFloat => float_to_bits(result, a as f64)?,
         Read => return None,
-        _ => floating(op, result, decode(ty, a)?, decode(ty, b)?)?,
+        _ => evaluate_float(op, result, float_from_bits(ty, a)?, float_from_bits(ty, b)?)?,
     };
     Some(bits & result.mask())
 }
 
-/// `f64` has over twice the precision of `f32`, so rounding these results again changes nothing.
-fn floating(op: Op, result: Type, a: f64, b: f64) -> Option<u64> {
+/// Evaluates a floating-point operation in `f64`. That has over twice the precision of `f32`, so
+/// rounding these results a second time changes nothing.
+fn evaluate_float(op: Op, result: Type, a: f64, b: f64) -> Option<u64> {
     let unordered = a.is_nan() || b.is_nan();
+    // An integer of the result's type can take this many values.
     let span = 2f64.powi(result.bits() as i32);
     match op {
-        FAdd => encode(result, a + b),
-        FSub => encode(result, a - b),
-        FMul => encode(result, a * b),
-        FDiv => encode(result, a / b),
-        FSqrt => encode(result, a.sqrt()),
-        FConvert => encode(result, a),
-        FloatToSInt => (-span / 2.0..span / 2.0)
-            .contains(&a.trunc())
-            .then_some(a as i64 as u64),
-        FloatToUInt => (0.0..span).contains(&a.trunc()).then_some(a as u64),
+        FAdd => float_to_bits(result, a + b),
+        FSub => float_to_bits(result, a - b),
+        FMul => float_to_bits(result, a * b),
+        FDiv => float_to_bits(result, a / b),
+        FSqrt => float_to_bits(result, a.sqrt()),
+        FConvert => float_to_bits(result, a),
+        FloatToSInt => {
+            let fits = (-span / 2.0..span / 2.0).contains(&a.trunc());
+            fits.then_some(a as i64 as u64)
+        }
+        FloatToUInt => {
+            let fits = (0.0..span).contains(&a.trunc());
+            fits.then_some(a as u64)
+        }
         FOEq => Some((a == b).into()),
         FONe => Some((a != b && !unordered).into()),
         FOLt => Some((a < b).into()),
@@ -84,11 +104,16 @@ fn floating(op: Op, result: Type, a: f64, b: f64) -> Option<u64> {
         FOGt => Some((a > b).into()),
         FOGe => Some((a >= b).into()),
         FOrdered => Some((!unordered).into()),
-        _ => floating(op.negated()?, result, a, b).map(|holds| holds ^ 1),
+        // Each unordered comparison is the negation of an ordered one.
+        _ => {
+            let opposite = evaluate_float(op.negated()?, result, a, b)?;
+            Some(opposite ^ 1)
+        }
     }
 }
 
-fn decode(ty: Type, bits: u64) -> Option<f64> {
+/// Reads an `f32` or `f64`. The other formats are not folded.
+fn float_from_bits(ty: Type, bits: u64) -> Option<f64> {
     match ty {
         Type::F32 => Some(f32::from_bits(bits as u32).into()),
         Type::F64 => Some(f64::from_bits(bits)),
@@ -96,7 +121,8 @@ fn decode(ty: Type, bits: u64) -> Option<f64> {
     }
 }
 
-fn encode(ty: Type, number: f64) -> Option<u64> {
+/// Rounds a number to an `f32` or `f64`, unless it is a NaN.
+fn float_to_bits(ty: Type, number: f64) -> Option<u64> {
     match ty {
         _ if number.is_nan() => None,
         Type::F32 => Some((number as f32).to_bits().into()),

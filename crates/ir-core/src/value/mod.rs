@@ -18,23 +18,26 @@ use crate::{Place, PrimaryMap, SlotId, SymbolId, Type};
 
 index!(ValueId, "%");
 
+/// How a value is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Recipe {
-    /// Known only by where it is defined: a parameter, or the result of a load or call.
+    /// The value has no formula, and is known only by where it is defined. It is a parameter, or
+    /// the result of a load or call.
     Opaque,
     /// Any bits will do for the code, and none may be shown in a debugger.
     Undefined,
-    /// These bits, zero-extended. A wider constant is a [`Op::Concat`] of such.
+    /// These bits, zero-extended. A wider constant is an [`Op::Concat`] of narrower ones.
     Const(u64),
     /// The address of a symbol, plus an offset.
     Symbol(SymbolId, i64),
     /// The address of a frame slot, plus an offset.
     Slot(SlotId, i64),
-    /// Operands past the operation's arity repeat the first. Build it with [`Recipe::op`].
+    /// A pure operation. Operands past its arity repeat the first, so that equal recipes compare
+    /// equal. Build it with [`Recipe::op`].
     Op(Op, [ValueId; 3]),
-    /// Whatever a place holds now. In finished code and locations only.
+    /// Whatever a place holds at the moment. Only finished code and locations use it.
     Held(Place),
-    /// What a place held when the function was entered. In locations only.
+    /// What a place held when the function was entered. Only locations use it.
     Entry(Place),
 }
 
@@ -52,19 +55,19 @@ impl Recipe {
         }
     }
 
-    /// The same operation on other operands.
+    /// Replaces each operand, and keeps the operation.
     pub fn map_operands(self, mut change: impl FnMut(ValueId) -> ValueId) -> Self {
         let Self::Op(op, mut operands) = self else {
             return self;
         };
         let operands = &mut operands[..op.arity()];
-        operands
-            .iter_mut()
-            .for_each(|operand| *operand = change(*operand));
+        for operand in operands.iter_mut() {
+            *operand = change(*operand);
+        }
         Self::op(op, operands)
     }
 
-    /// Whether code can use it anywhere, with no instruction to define it.
+    /// Whether code can use the value anywhere, with no instruction to define it.
     pub fn is_constant(self) -> bool {
         matches!(
             self,
@@ -73,10 +76,19 @@ impl Recipe {
     }
 }
 
+/// The type and recipe of one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Definition {
+    ty: Type,
+    recipe: Recipe,
+}
+
+/// The table of a function's values. Values are added and changed, but never removed.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
-    table: PrimaryMap<ValueId, (Type, Recipe)>,
-    interned: FxHashMap<(Type, Recipe), ValueId>,
+    table: PrimaryMap<ValueId, Definition>,
+    /// The *shared* values, which are hash-consed: there is one for each definition.
+    interned: FxHashMap<Definition, ValueId>,
 }
 
 impl Values {
@@ -93,34 +105,35 @@ impl Values {
     }
 
     pub fn ty(&self, value: ValueId) -> Type {
-        self.table[value].0
+        self.table[value].ty
     }
 
     pub fn recipe(&self, value: ValueId) -> Recipe {
-        self.table[value].1
+        self.table[value].recipe
     }
 
     pub fn operands(&self, value: ValueId) -> &[ValueId] {
-        self.table[value].1.operands()
+        self.table[value].recipe.operands()
     }
 
-    /// Adds a value with an identity of its own.
+    /// Adds a value that is distinct from every other, even from one with the same recipe.
     pub fn add(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        self.table.push((ty, recipe))
+        self.table.push(Definition { ty, recipe })
     }
 
     pub fn opaque(&mut self, ty: Type) -> ValueId {
         self.add(ty, Recipe::Opaque)
     }
 
-    /// The one shared value with this recipe. Shared values are never scheduled, and keep their recipes.
+    /// The one shared value with this recipe. Shared values are never scheduled, and keep their
+    /// recipes.
     pub fn intern(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        *self
-            .interned
-            .entry((ty, recipe))
-            .or_insert_with(|| self.table.push((ty, recipe)))
+        let definition = Definition { ty, recipe };
+        let entry = self.interned.entry(definition);
+        *entry.or_insert_with(|| self.table.push(definition))
     }
 
+    /// Whether [`intern`](Self::intern) returns this value for its recipe.
     pub fn is_shared(&self, value: ValueId) -> bool {
         self.interned.get(&self.table[value]) == Some(&value)
     }
@@ -130,7 +143,7 @@ impl Values {
         self.interned.entry(self.table[value]).or_insert(value);
     }
 
-    /// Frees what only [`intern`](Self::intern) needs, in a table that is complete.
+    /// Frees the memory that only [`intern`](Self::intern) needs, once the table is complete.
     pub fn stop_sharing(&mut self) {
         self.interned = FxHashMap::default();
         self.table.shrink_to_fit();
@@ -165,6 +178,7 @@ impl Values {
             return self.constant(Type::Int(bits), 0);
         }
         let end = offset + u32::from(bits);
+        // Shifts of more than 64 bits are not folded, so look inside a wide value for the bits.
         match self.recipe(value) {
             Recipe::Op(Op::Concat, [low, high, _]) if offset >= self.ty(low).bits() => {
                 return self.extract(high, offset - self.ty(low).bits(), bits);
@@ -180,29 +194,21 @@ impl Values {
             }
             _ => {}
         }
-        let (integer, count) = (
-            self.expression(Op::Bitcast, ty, &[value]),
-            self.constant(ty, offset.into()),
-        );
+        let integer = self.expression(Op::Bitcast, ty, &[value]);
+        let count = self.constant(ty, offset.into());
         let shifted = self.expression(Op::LShr, ty, &[integer, count]);
-        self.expression(
-            if u32::from(bits) < ty.bits() {
-                Op::Trunc
-            } else {
-                Op::ZExt
-            },
-            Type::Int(bits),
-            &[shifted],
-        )
+        let is_narrower = u32::from(bits) < ty.bits();
+        let resize = if is_narrower { Op::Trunc } else { Op::ZExt };
+        self.expression(resize, Type::Int(bits), &[shifted])
     }
 
-    /// For a value that was named before its definition was read.
+    /// Gives a type to a value that was named before its definition was read.
     pub fn set_type(&mut self, value: ValueId, ty: Type) {
-        self.table[value].0 = ty;
+        self.table[value].ty = ty;
     }
 
     pub fn set_recipe(&mut self, value: ValueId, recipe: Recipe) {
-        self.table[value].1 = recipe;
+        self.table[value].recipe = recipe;
     }
 
     /// Makes `old` stand for `new`, in code and bindings alike.
@@ -212,7 +218,7 @@ impl Values {
 
     /// Follows copies to the value that they stand for.
     pub fn resolve(&self, mut value: ValueId) -> ValueId {
-        // The bound ends a cycle of copies, which only input that the verifier has yet to see can have.
+        // Input that has not been verified yet may have a cycle of copies, so the loop is bounded.
         for _ in 0..self.len() {
             let Recipe::Op(Op::Copy, [original, ..]) = self.recipe(value) else {
                 break;
@@ -222,6 +228,7 @@ impl Values {
         value
     }
 
+    /// The bits of a value that is a numeric constant.
     pub fn as_constant(&self, value: ValueId) -> Option<u64> {
         match self.recipe(value) {
             Recipe::Const(bits) => Some(bits),
@@ -231,9 +238,8 @@ impl Values {
 
     /// The constant as a signed number, if it is one of at most 64 bits.
     pub fn as_signed(&self, value: ValueId) -> Option<i64> {
+        let bits = self.as_constant(value)?;
         let ty = self.ty(value);
-        self.as_constant(value)
-            .filter(|_| ty.bits() <= 64)
-            .map(|bits| ty.signed(bits))
+        (ty.bits() <= 64).then(|| ty.signed(bits))
     }
 }

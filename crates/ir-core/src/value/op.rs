@@ -3,6 +3,8 @@
 use crate::Type;
 
 keywords! {
+    /// A pure operation. Related variants are adjacent, and the predicates below test for ranges of
+    /// them.
     Op {
         /// The operand itself. A value that has been replaced becomes a copy of its replacement.
         Copy = "copy",
@@ -23,12 +25,12 @@ keywords! {
         Shl = "shl",
         LShr = "lshr",
         AShr = "ashr",
-        /// The count is taken modulo the width.
+        /// Rotates by a count that is taken modulo the width.
         RotateLeft = "rotl",
         CountOnes = "ctpop",
-        /// The width, for zero.
+        /// Counts leading zeros. The result for zero is the width.
         LeadingZeros = "ctlz",
-        /// The width, for zero.
+        /// Counts trailing zeros. The result for zero is the width.
         TrailingZeros = "cttz",
         SwapBytes = "bswap",
         Eq = "eq",
@@ -72,14 +74,15 @@ keywords! {
         FNeg = "fneg",
         FAbs = "fabs",
         FSqrt = "fsqrt",
-        /// To a float of another format.
+        /// Converts a float to another format.
         FConvert = "fconvert",
         SIntToFloat = "sitofp",
         UIntToFloat = "uitofp",
         /// Rounds towards zero. A result that does not fit is undefined.
         FloatToSInt = "fptosi",
         FloatToUInt = "fptoui",
-        /// Whatever memory holds when the debugger looks. For bindings only: code uses a load.
+        /// Whatever memory holds when the debugger looks. Only bindings use it, and code uses a
+        /// load.
         Read = "read",
     }
 }
@@ -115,6 +118,7 @@ const MIRRORS: [(Op, Op); 8] = [
 ];
 
 impl Op {
+    /// How many operands the operation takes.
     pub fn arity(self) -> usize {
         match self {
             Select => 3,
@@ -137,7 +141,7 @@ impl Op {
         matches!(self, UDiv | SDiv | URem | SRem)
     }
 
-    /// Whether it reads its first operand as a signed integer.
+    /// Whether the operation reads its first operand as a signed integer.
     pub fn is_signed(self) -> bool {
         matches!(
             self,
@@ -145,7 +149,7 @@ impl Op {
         )
     }
 
-    /// Whether it computes with floating-point numbers, rather than just passing one on.
+    /// Whether the operation computes with floating-point numbers, rather than passing one on.
     pub fn is_floating(self) -> bool {
         self.is_float_comparison() || (FAdd..=FloatToUInt).contains(&self)
     }
@@ -164,40 +168,54 @@ impl Op {
         }
     }
 
+    /// The other member of the pair that this operation is in.
     fn partner(self, pairs: &[(Op, Op)]) -> Option<Op> {
-        pairs
-            .iter()
-            .find_map(|&(a, b)| (a == self).then_some(b).or((b == self).then_some(a)))
+        for &(a, b) in pairs {
+            if a == self {
+                return Some(b);
+            }
+            if b == self {
+                return Some(a);
+            }
+        }
+        None
     }
 
-    /// Whether it can make a `result` from such operands.
+    /// Whether the operands and the result all have the same type. `SwapBytes` has a further rule.
+    fn is_arithmetic(self) -> bool {
+        (Add..=TrailingZeros).contains(&self) || (FAdd..=FSqrt).contains(&self)
+    }
+
+    /// Whether the operation is well typed with this result and these operands.
     pub fn accepts(self, result: Type, operands: &[Type]) -> bool {
         use Type::Int;
-        operands.len() == self.arity()
-            && match (self, result, operands) {
-                (Copy, _, &[a]) => a == result,
-                (Select, _, &[condition, a, b]) => {
-                    condition == Type::BOOL && a == result && b == result
-                }
-                (Trunc, Int(to), &[Int(from)]) => to < from,
-                (ZExt | SExt, Int(to), &[Int(from)]) => to > from,
-                (Concat, Int(_), &[low @ Int(_), high @ Int(_)]) => {
-                    low.bits() + high.bits() == result.bits()
-                }
-                (Bitcast, _, &[a]) => a.bits() == result.bits() && a != result,
-                (SwapBytes, Int(bits), &[a]) => a == result && bits % 16 == 0,
-                (FConvert, _, &[from]) => result.is_float() && from.is_float() && result != from,
-                (SIntToFloat | UIntToFloat, _, [Int(_)]) => result.is_float(),
-                (FloatToSInt | FloatToUInt, Int(_), [from]) => from.is_float(),
-                (Read, _, [Int(_)]) => true,
-                (_, Type::BOOL, &[a, b]) if self.is_comparison() => {
-                    a == b && a.is_float() == self.is_floating()
-                }
-                _ if (Add..=TrailingZeros).contains(&self) || (FAdd..=FSqrt).contains(&self) => {
-                    result.is_float() == self.is_floating()
-                        && operands.iter().all(|&operand| operand == result)
-                }
-                _ => false,
+        if operands.len() != self.arity() {
+            return false;
+        }
+        match (self, result, operands) {
+            (Copy, _, &[a]) => a == result,
+            (Select, _, &[condition, a, b]) => {
+                condition == Type::BOOL && a == result && b == result
             }
+            (Trunc, Int(to), &[Int(from)]) => to < from,
+            (ZExt | SExt, Int(to), &[Int(from)]) => to > from,
+            (Concat, Int(_), &[low @ Int(_), high @ Int(_)]) => {
+                low.bits() + high.bits() == result.bits()
+            }
+            (Bitcast, _, &[a]) => a.bits() == result.bits() && a != result,
+            (SwapBytes, Int(bits), &[a]) => a == result && bits % 16 == 0,
+            (FConvert, _, &[from]) => result.is_float() && from.is_float() && result != from,
+            (SIntToFloat | UIntToFloat, _, [Int(_)]) => result.is_float(),
+            (FloatToSInt | FloatToUInt, Int(_), [from]) => from.is_float(),
+            (Read, _, [Int(_)]) => true,
+            (_, Type::BOOL, &[a, b]) if self.is_comparison() => {
+                a == b && a.is_float() == self.is_floating()
+            }
+            _ if self.is_arithmetic() => {
+                result.is_float() == self.is_floating()
+                    && operands.iter().all(|&operand| operand == result)
+            }
+            _ => false,
+        }
     }
 }

@@ -1,14 +1,17 @@
-//! Algebra on one operation at a time, for code and debug expressions alike.
+//! Algebraic simplification of one operation at a time, for code and debug expressions alike.
 //!
-//! Invariant: a rule adds no value but a constant, and names only operands and their operands. So what
-//! it returns is available wherever the original was.
+//! Each rule returns `None` if it does not apply.
+//!
+//! Invariant: a rule adds no value but a constant, and names only operands and their operands. So
+//! what it returns is available wherever the original was.
 
 use smallvec::SmallVec;
 
 use super::Op::{self, *};
 use super::{Recipe, ValueId, Values, evaluate};
-use crate::Type;
+use crate::{Place, Type};
 
+/// What an operation simplifies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Simplified {
     /// An existing value or a constant.
@@ -21,17 +24,16 @@ pub enum Simplified {
 const MAX_REWRITES: usize = 8;
 
 impl Values {
-    /// The simplest form of an operation. A conversion to the operand's own type is allowed, and does nothing.
+    /// The simplest form of an operation. A conversion to the operand's own type is allowed, and
+    /// does nothing.
     pub fn simplify(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Simplified {
         let mut recipe = Recipe::op(op, operands).map_operands(|operand| self.resolve(operand));
         for _ in 0..MAX_REWRITES {
             let Recipe::Op(op, operands) = recipe else {
                 break;
             };
-            match self
-                .fold(op, ty, &operands[..op.arity()])
-                .or_else(|| self.rewrite(op, ty, operands))
-            {
+            let folded = self.fold(op, ty, &operands[..op.arity()]);
+            match folded.or_else(|| self.rewrite(op, ty, operands)) {
                 Some(Simplified::Value(value)) => return Simplified::Value(self.resolve(value)),
                 Some(Simplified::Recipe(simpler)) => {
                     recipe = simpler.map_operands(|operand| self.resolve(operand))
@@ -42,56 +44,60 @@ impl Values {
         Simplified::Recipe(recipe)
     }
 
+    /// Evaluates an operation whose operands are all constants.
     fn fold(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Option<Simplified> {
-        let known = operands
-            .iter()
-            .map(|&operand| Some((self.ty(operand), self.as_constant(operand)?)));
-        let known: SmallVec<[_; 3]> = known.collect::<Option<_>>()?;
-        let bits = if op == ZExt {
-            known[0].1
-        } else {
-            evaluate(op, ty, &known)?
-        };
+        let mut constants: SmallVec<[(Type, u64); 3]> = SmallVec::new();
+        for &operand in operands {
+            let bits = self.as_constant(operand)?;
+            constants.push((self.ty(operand), bits));
+        }
+        // A constant is stored zero-extended, so this also works for types too wide to evaluate.
+        if let (ZExt, &[(_, bits)]) = (op, &constants[..]) {
+            return self.number(ty, bits);
+        }
+        let bits = evaluate(op, ty, &constants)?;
         self.number(ty, bits)
     }
 
+    /// Applies one rule to an operation that cannot be folded.
     fn rewrite(&mut self, op: Op, ty: Type, [a, b, c]: [ValueId; 3]) -> Option<Simplified> {
         match op {
             Copy => same(a),
-            Trunc | ZExt | SExt | Bitcast | FConvert => self.conversion(op, ty, a),
-            Select => self.select(ty, a, b, c),
+            Trunc | ZExt | SExt | Bitcast | FConvert => self.simplify_conversion(op, ty, a),
+            Select => self.simplify_select(ty, a, b, c),
             FNeg => self.made_by(FNeg, a).and_then(|[inner, ..]| same(inner)),
             Concat if self.as_constant(b) == Some(0) => apply(ZExt, &[a]),
             _ if op.arity() == 1 => None,
+            // The rules below expect a constant on the right.
             _ if self.as_constant(a).is_some() && self.as_constant(b).is_none() => {
                 apply(op.swapped()?, &[b, a])
             }
             _ if op.is_floating() || op == Concat => None,
             _ => match self.as_constant(b) {
-                Some(constant) => self.with_constant(op, ty, a, constant),
+                Some(constant) => self.simplify_with_constant(op, ty, a, constant),
                 None => self.cancel(op, ty, a, b),
             },
         }
     }
 
-    fn conversion(&mut self, op: Op, ty: Type, a: ValueId) -> Option<Simplified> {
+    /// Simplifies a conversion of a constant, of a place or of another conversion.
+    fn simplify_conversion(&mut self, op: Op, ty: Type, a: ValueId) -> Option<Simplified> {
         if self.ty(a) == ty {
             return same(a);
         }
         match (op, self.recipe(a)) {
             (Trunc | Bitcast, Recipe::Undefined) => same(self.undefined(ty)),
             (Trunc, Recipe::Const(bits)) => self.number(ty, bits),
-            (Trunc, Recipe::Held(place)) => same(self.intern(
-                ty,
-                Recipe::Held(crate::Place {
-                    bits: ty.bits() as u16,
-                    ..place
-                }),
-            )),
+            (Trunc, Recipe::Held(place)) => {
+                let bits = ty.bits() as u16;
+                let low_part = Recipe::Held(Place { bits, ..place });
+                same(self.intern(ty, low_part))
+            }
             (_, Recipe::Op(first, [inner, ..])) => match (first, op) {
                 (Trunc, Trunc) | (Bitcast, Bitcast) | (SExt, SExt) | (ZExt, ZExt | SExt) => {
                     self.convert(first, ty, inner)
                 }
+                // The truncation removes all the bits that were added, or only some of them.
                 (ZExt | SExt | Concat, Trunc) if ty.bits() <= self.ty(inner).bits() => {
                     self.convert(Trunc, ty, inner)
                 }
@@ -102,6 +108,7 @@ impl Values {
         }
     }
 
+    /// Makes a rule's result a conversion of `a`, or `a` itself if it has that type already.
     fn convert(&self, op: Op, ty: Type, a: ValueId) -> Option<Simplified> {
         if self.ty(a) == ty {
             same(a)
@@ -110,50 +117,57 @@ impl Values {
         }
     }
 
-    fn select(
+    /// Simplifies `if condition { a } else { b }`.
+    fn simplify_select(
         &mut self,
         ty: Type,
         condition: ValueId,
         a: ValueId,
         b: ValueId,
     ) -> Option<Simplified> {
-        match (
-            self.as_constant(condition),
-            self.as_constant(a),
-            self.as_constant(b),
-        ) {
-            (Some(holds), ..) => same(if holds == 1 { a } else { b }),
-            _ if a == b => same(a),
-            (_, Some(1), Some(0)) if !ty.is_float() => self.convert(ZExt, ty, condition),
-            (_, Some(1), _) if ty == Type::BOOL => apply(Or, &[condition, b]),
-            (_, _, Some(0)) if ty == Type::BOOL => apply(And, &[condition, a]),
+        if let Some(holds) = self.as_constant(condition) {
+            return same(if holds == 1 { a } else { b });
+        }
+        if a == b {
+            return same(a);
+        }
+        match (self.as_constant(a), self.as_constant(b)) {
+            (Some(1), Some(0)) if !ty.is_float() => self.convert(ZExt, ty, condition),
+            (Some(1), _) if ty == Type::BOOL => apply(Or, &[condition, b]),
+            (_, Some(0)) if ty == Type::BOOL => apply(And, &[condition, a]),
             _ => None,
         }
     }
 
-    /// Rules for `a op constant`.
-    fn with_constant(&mut self, op: Op, ty: Type, a: ValueId, constant: u64) -> Option<Simplified> {
+    /// Simplifies `a op constant` by identities and strength reduction.
+    fn simplify_with_constant(
+        &mut self,
+        op: Op,
+        ty: Type,
+        a: ValueId,
+        constant: u64,
+    ) -> Option<Simplified> {
         let operand_type = self.ty(a);
+        let is_power_of_two = constant.is_power_of_two();
         match (op, constant) {
-            (Add | Sub | Or | Xor | Shl | LShr | AShr | RotateLeft, 0) | (Mul | UDiv, 1) => {
-                return same(a);
-            }
-            (Mul | And, 0) => return self.number(ty, 0),
-            (Mul, _) if constant.is_power_of_two() => {
-                return self.with(Shl, a, constant.ilog2().into());
-            }
-            (UDiv, _) if constant.is_power_of_two() => {
-                return self.with(LShr, a, constant.ilog2().into());
-            }
-            (URem, _) if constant.is_power_of_two() => return self.with(And, a, constant - 1),
-            _ if operand_type.bits() > 64 => return None,
-            (And, _) if constant == ty.mask() => return same(a),
-            (Or, _) if constant == ty.mask() => return self.number(ty, constant),
-            (Sub, _) => return self.with(Add, a, constant.wrapping_neg()),
-            (Ne, 0) | (Eq, 1) if operand_type == Type::BOOL => return same(a),
-            (Eq, 0) | (Ne, 1) if operand_type == Type::BOOL => return self.with(Xor, a, 1),
-            _ => {}
+            (Add | Sub | Or | Xor | Shl | LShr | AShr | RotateLeft, 0) | (Mul | UDiv, 1) => same(a),
+            (Mul | And, 0) => self.number(ty, 0),
+            (Mul, _) if is_power_of_two => self.apply_with(Shl, a, constant.ilog2().into()),
+            (UDiv, _) if is_power_of_two => self.apply_with(LShr, a, constant.ilog2().into()),
+            (URem, _) if is_power_of_two => self.apply_with(And, a, constant - 1),
+            // The remaining rules compute in 64 bits.
+            _ if operand_type.bits() > 64 => None,
+            (And, _) if constant == ty.mask() => same(a),
+            (Or, _) if constant == ty.mask() => self.number(ty, constant),
+            (Sub, _) => self.apply_with(Add, a, constant.wrapping_neg()),
+            (Ne, 0) | (Eq, 1) if operand_type == Type::BOOL => same(a),
+            (Eq, 0) | (Ne, 1) if operand_type == Type::BOOL => self.apply_with(Xor, a, 1),
+            _ => self.reassociate(op, ty, a, constant),
         }
+    }
+
+    /// Simplifies `a op constant` by merging the constant into the recipe of `a`.
+    fn reassociate(&mut self, op: Op, ty: Type, a: ValueId, constant: u64) -> Option<Simplified> {
         let displace = |offset: i64| ty.signed((offset as u64).wrapping_add(constant));
         match (op, self.recipe(a)) {
             (Add, Recipe::Symbol(symbol, offset)) => {
@@ -162,41 +176,47 @@ impl Values {
             (Add, Recipe::Slot(slot, offset)) => {
                 same(self.intern(ty, Recipe::Slot(slot, displace(offset))))
             }
+            // The constant is an `i1` and is not 0, so this negates the comparison.
             (Xor, Recipe::Op(first, [x, y, _])) if first.is_comparison() => {
                 apply(first.negated()?, &[x, y])
             }
             (Add | Mul | And | Or | Xor, Recipe::Op(first, [inner, other, _])) if first == op => {
-                let both = evaluate(op, ty, &[(ty, self.as_constant(other)?), (ty, constant)])?;
-                self.with(op, inner, both)
+                let inner_constant = self.as_constant(other)?;
+                let merged = evaluate(op, ty, &[(ty, inner_constant), (ty, constant)])?;
+                self.apply_with(op, inner, merged)
             }
             _ => None,
         }
     }
 
-    /// Rules in which an operand meets itself.
+    /// Simplifies an operation in which one value appears twice, as in `x ^ x` or `(x + y) - y`.
     fn cancel(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> Option<Simplified> {
-        match op {
-            Sub | Xor if a == b => self.number(ty, 0),
-            And | Or if a == b => same(a),
-            Sub => same(self.other_operand(Add, a, b)?),
-            Xor => same(
-                self.other_operand(Xor, a, b)
-                    .or_else(|| self.other_operand(Xor, b, a))?,
-            ),
-            Add => [(a, b), (b, a)]
-                .into_iter()
-                .find_map(|(difference, addend)| {
-                    let [minuend, subtrahend, _] = self.made_by(Sub, difference)?;
-                    (subtrahend == addend).then_some(Simplified::Value(minuend))
-                }),
+        let remaining = match op {
+            Sub | Xor if a == b => return self.number(ty, 0),
+            And | Or if a == b => Some(a),
+            Sub => self.other_operand(Add, a, b),
+            Xor => self
+                .other_operand(Xor, a, b)
+                .or_else(|| self.other_operand(Xor, b, a)),
+            Add => self.minuend(a, b).or_else(|| self.minuend(b, a)),
             _ => None,
-        }
+        };
+        remaining.map(Simplified::Value)
     }
 
-    /// If `value` is `op` of `known` and something else, that something.
+    /// Returns `x` if `difference` is `x - subtrahend`.
+    fn minuend(&self, difference: ValueId, subtrahend: ValueId) -> Option<ValueId> {
+        let [x, y, _] = self.made_by(Sub, difference)?;
+        (y == subtrahend).then_some(x)
+    }
+
+    /// Returns `x` if `value` is `x op known` or `known op x`.
     fn other_operand(&self, op: Op, value: ValueId, known: ValueId) -> Option<ValueId> {
-        let [x, y, _] = self.made_by(op, value)?;
-        (x == known).then_some(y).or((y == known).then_some(x))
+        match self.made_by(op, value)? {
+            [first, other, _] if first == known => Some(other),
+            [other, second, _] if second == known => Some(other),
+            _ => None,
+        }
     }
 
     /// The operands of `value`, if `op` makes it.
@@ -207,19 +227,24 @@ impl Values {
         }
     }
 
+    /// Makes a rule's result a constant.
     fn number(&mut self, ty: Type, bits: u64) -> Option<Simplified> {
         same(self.constant(ty, bits))
     }
 
-    fn with(&mut self, op: Op, a: ValueId, constant: u64) -> Option<Simplified> {
-        apply(op, &[a, self.constant(self.ty(a), constant)])
+    /// Makes a rule's result `a op constant`.
+    fn apply_with(&mut self, op: Op, a: ValueId, constant: u64) -> Option<Simplified> {
+        let b = self.constant(self.ty(a), constant);
+        apply(op, &[a, b])
     }
 }
 
+/// Makes a rule's result an existing value.
 fn same(value: ValueId) -> Option<Simplified> {
     Some(Simplified::Value(value))
 }
 
+/// Makes a rule's result another operation.
 fn apply(op: Op, operands: &[ValueId]) -> Option<Simplified> {
     Some(Simplified::Recipe(Recipe::op(op, operands)))
 }

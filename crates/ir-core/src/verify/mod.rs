@@ -1,7 +1,8 @@
-//! Checks on input. What passes them, later passes may take for granted.
+//! Checks on input. Later passes may assume whatever these checks require.
 //!
-//! [`verify_module`] comes first, and checks all that functions share and all that they name outside
-//! themselves. Each stage of code then has its own `verify`, which needs only the function and the target.
+//! [`verify_module`] comes first. It checks what functions share, and what they name outside
+//! themselves. Each stage of code then has its own `verify`, which needs only the function and the
+//! target. This file has the checks that several of those have in common.
 
 mod module;
 mod recipes;
@@ -11,10 +12,15 @@ mod target;
 pub use module::verify_module;
 pub(crate) use recipes::Recipes;
 
-use crate::RelocationKind;
-use crate::target::Target;
-use crate::{BlockId, Edge, Error, Fragment, Frame, Header, Relocation, SlotRole, Type};
+use std::fmt::Display;
 
+use crate::target::Target;
+use crate::{
+    BlockId, Clause, Edge, EntityRef, Error, Fragment, Frame, HandlerId, Header, Relocation,
+    RelocationKind, SlotRole, Type,
+};
+
+/// The result of a check, which stops at the first fault.
 pub(crate) type Verdict = Result<(), Error>;
 
 /// Padding is written out, so a larger alignment would make an object of any size.
@@ -22,11 +28,30 @@ const MAX_ALIGN: u64 = 1 << 24;
 /// Value tracking keeps a record for each entry of the operand stack.
 const MAX_OPERANDS: u32 = 1 << 20;
 
-/// Says where a fault lies.
-pub(crate) fn within(place: impl std::fmt::Display, error: Error) -> Error {
-    Error {
-        message: format!("{place}: {}", error.message),
-        ..error
+/// Adds to an error where its fault lies.
+pub(crate) trait Context: Sized {
+    /// Prefixes an error's message with what `describe` returns.
+    fn with_context<D: Display>(self, describe: impl FnOnce() -> D) -> Self;
+
+    /// Points an error at a byte of the input text, unless it has an offset already.
+    fn or_at(self, offset: Option<usize>) -> Self;
+
+    /// Prefixes an error's message with a description that costs nothing to make.
+    fn context(self, description: impl Display) -> Self {
+        self.with_context(|| description)
+    }
+}
+
+impl<T> Context for Result<T, Error> {
+    fn with_context<D: Display>(self, describe: impl FnOnce() -> D) -> Self {
+        self.map_err(|error| Error {
+            message: format!("{}: {}", describe(), error.message),
+            ..error
+        })
+    }
+
+    fn or_at(self, offset: Option<usize>) -> Self {
+        self.map_err(|error| error.or_at(offset))
     }
 }
 
@@ -43,6 +68,7 @@ pub(crate) fn check_align(align: impl Into<u64>) -> Verdict {
     Ok(())
 }
 
+/// Checks that a type has a width that we support.
 pub(crate) fn check_width(ty: Type) -> Verdict {
     let most = Type::MAX_BITS;
     let is_supported = if ty.is_float() {
@@ -52,7 +78,8 @@ pub(crate) fn check_width(ty: Type) -> Verdict {
     };
     require!(
         is_supported,
-        "type {ty} is not supported: integers have 1 to {most} bits, and floats 16, 32, 64, 80 or 128"
+        "type {ty} is not supported: \
+         integers have 1 to {most} bits, and floats 16, 32, 64, 80 or 128"
     );
     Ok(())
 }
@@ -75,12 +102,8 @@ pub(crate) fn check_header(header: &Header, target: &Target) -> Verdict {
         header.convention
     );
     if let Some(exceptions) = &header.exceptions {
-        for &number in exceptions
-            .handlers
-            .values()
-            .flatten()
-            .flat_map(crate::Clause::types)
-        {
+        let clauses = exceptions.handlers.values().flatten();
+        for &number in clauses.flat_map(Clause::types) {
             let exists = (1..=exceptions.types.len()).contains(&(number as usize));
             require!(
                 exists,
@@ -91,11 +114,9 @@ pub(crate) fn check_header(header: &Header, target: &Target) -> Verdict {
     check_align(header.align)
 }
 
-pub(crate) fn check_handler(handler: crate::HandlerId, header: &Header) -> Verdict {
-    let exists = header
-        .exceptions
-        .as_ref()
-        .is_some_and(|exceptions| exceptions.handlers.is_valid(handler));
+pub(crate) fn check_handler(handler: HandlerId, header: &Header) -> Verdict {
+    let exceptions = header.exceptions.as_ref();
+    let exists = exceptions.is_some_and(|exceptions| exceptions.handlers.is_valid(handler));
     require!(exists, "the function has no {handler}");
     Ok(())
 }
@@ -103,7 +124,7 @@ pub(crate) fn check_handler(handler: crate::HandlerId, header: &Header) -> Verdi
 pub(crate) fn check_frame(frame: &Frame) -> Verdict {
     let limit = Frame::MAX_SIZE;
     for (id, slot) in &frame.slots {
-        check_align(slot.align).map_err(|error| within(id, error))?;
+        check_align(slot.align).context(id)?;
         require!(
             slot.size.max(slot.offset.unsigned_abs()) <= limit,
             "{id} is past a frame's limit of {limit} bytes"
@@ -118,13 +139,15 @@ pub(crate) fn check_frame(frame: &Frame) -> Verdict {
         u64::from(depth) <= limit,
         "a frame of {depth} bytes is over the limit of {limit}"
     );
-    frame.locals.iter().try_for_each(|&ty| check_width(ty))?;
-    require!(
-        frame
-            .base_local
-            .is_none_or(|base| (base as usize) < frame.locals.len()),
-        "its base is not a local"
-    );
+    for &ty in &frame.locals {
+        check_width(ty)?;
+    }
+    if let Some(base) = frame.base_local {
+        require!(
+            (base as usize) < frame.locals.len(),
+            "its base is not a local"
+        );
+    }
     require!(
         frame.operand_depth <= MAX_OPERANDS,
         "an operand stack has at most {MAX_OPERANDS} entries"
@@ -132,7 +155,7 @@ pub(crate) fn check_frame(frame: &Frame) -> Verdict {
     Ok(())
 }
 
-/// What must hold before a graph can be made of the blocks.
+/// Checks what must hold before a [`Cfg`](crate::graph::Cfg) can be made of the blocks.
 pub(crate) fn check_graph<'a>(
     blocks: impl ExactSizeIterator<Item = (BlockId, &'a [Edge])>,
 ) -> Verdict {
@@ -141,7 +164,7 @@ pub(crate) fn check_graph<'a>(
     for (id, edges) in blocks {
         for &Edge { target, .. } in edges {
             require!(
-                (target.as_u32() as usize) < count,
+                target.index() < count,
                 "{id} leads to {target}, which does not exist"
             );
             require!(target != BlockId::ENTRY, "{id} leads to the entry block");
@@ -150,6 +173,7 @@ pub(crate) fn check_graph<'a>(
     Ok(())
 }
 
+/// Checks that a relocation lies within the `size` bytes that it patches.
 pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
     let width = match relocation.kind {
         RelocationKind::Address | RelocationKind::GenericAddress => target.address_type().bytes(),

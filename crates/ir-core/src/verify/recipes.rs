@@ -1,59 +1,85 @@
-//! Checks a function's values. Only those that something refers to are looked at, and each of them once.
+//! Checks a function's values: that each recipe is well typed, and that none depends on itself.
+//!
+//! Only values that something refers to are checked. The search is depth-first and remembers its
+//! results, so each value is checked once.
 
 use smallvec::SmallVec;
 
 use super::{Verdict, check_fragment, check_width};
 use crate::target::Target;
+use crate::types::comma_separated;
 use crate::{
     Binding, Bound, EntityRef, Error, Frame, Op, Place, Recipe, Storage, Type, ValueId, Values,
 };
 
+/// How far the check of a value has come.
 #[derive(Clone, Copy)]
 enum State {
     Unseen,
-    /// Its operands are being checked.
+    /// The value's operands are being checked, so meeting it again means a cycle.
     Open,
-    /// It is sound, and so is all that it is made from. It stands for this value, once copies are followed.
-    Sound(ValueId),
+    /// The value and all that it is made from are valid. Following its copies leads to this value.
+    Valid(ValueId),
 }
 
+/// Checks the values of one function on demand.
 pub(crate) struct Recipes<'a> {
     values: &'a Values,
     frame: &'a Frame,
     target: &'a Target,
+    /// Whether a recipe may be [`Recipe::Held`].
     allows_places: bool,
     states: Vec<State>,
+    /// The stack of the depth-first search, which is explicit because recipes can nest deeply.
     pending: Vec<ValueId>,
 }
 
 impl<'a> Recipes<'a> {
-    pub(crate) fn new(
-        values: &'a Values,
-        frame: &'a Frame,
-        target: &'a Target,
-        allows_places: bool,
-    ) -> Self {
+    pub(crate) fn for_ssa(values: &'a Values, frame: &'a Frame, target: &'a Target) -> Self {
         Self {
             values,
             frame,
             target,
-            allows_places,
+            allows_places: false,
             states: vec![State::Unseen; values.len()],
             pending: Vec::new(),
         }
     }
 
+    pub(crate) fn for_finished_code(
+        values: &'a Values,
+        frame: &'a Frame,
+        target: &'a Target,
+    ) -> Self {
+        Self {
+            allows_places: true,
+            ..Self::for_ssa(values, frame, target)
+        }
+    }
+
+    /// The type of a value, which must exist and have a supported width.
     pub(crate) fn ty(&self, value: ValueId) -> Result<Type, Error> {
         require!(
             value.index() < self.values.len(),
             "value {value} does not exist"
         );
         let ty = self.values.ty(value);
-        check_width(ty).map(|()| ty)
+        check_width(ty)?;
+        Ok(ty)
     }
 
-    /// Checks that values have exactly these types. `noun` is what to call one of them.
-    pub(crate) fn expect(
+    /// Checks that values have exactly these types. A message calls one of the values a `noun`.
+    pub(crate) fn expect(&self, noun: &str, values: &[ValueId], types: &[Type]) -> Verdict {
+        self.expect_each(noun, values, types.iter().copied())
+    }
+
+    /// Checks that an edge's arguments have the types of its target's parameters.
+    pub(crate) fn check_edge_arguments(&self, args: &[ValueId], params: &[ValueId]) -> Verdict {
+        let types = params.iter().map(|&param| self.values.ty(param));
+        self.expect_each("argument", args, types)
+    }
+
+    fn expect_each(
         &self,
         noun: &str,
         values: &[ValueId],
@@ -75,9 +101,10 @@ impl<'a> Recipes<'a> {
         Ok(())
     }
 
-    /// Checks a value and all that it is made from. Gives the value that it is a copy of, or itself.
+    /// Checks a value and all that it is made from. Gives the value that it is a copy of, or
+    /// itself.
     pub(crate) fn check(&mut self, root: ValueId) -> Result<ValueId, Error> {
-        if let Some(&State::Sound(original)) = self.states.get(root.index()) {
+        if let Some(original) = self.original(root) {
             return Ok(original);
         }
         self.ty(root)?;
@@ -88,42 +115,45 @@ impl<'a> Recipes<'a> {
                 self.check_own_recipe(value)?;
                 self.states[value.index()] = State::Open;
             }
-            let operands = self.values.operands(value);
-            match operands
-                .iter()
-                .map(|&operand| (operand, self.states[operand.index()]))
-                .find(is_unsettled)
-            {
-                Some((operand, State::Unseen)) => self.pending.push(operand),
-                Some(_) => return Err(Error::new("a value is computed from itself")),
+            let mut operands = self.values.operands(value).iter();
+            match operands.find(|&&operand| self.original(operand).is_none()) {
+                Some(&operand) => {
+                    let is_unseen = matches!(self.states[operand.index()], State::Unseen);
+                    require!(is_unseen, "a value is computed from itself");
+                    self.pending.push(operand);
+                }
                 None => {
-                    original = match self
-                        .values
-                        .made_by(Op::Copy, value)
-                        .map(|[from, ..]| self.states[from.index()])
-                    {
-                        Some(State::Sound(original)) => original,
-                        _ => value,
-                    };
-                    self.states[value.index()] = State::Sound(original);
+                    let copied = self.values.made_by(Op::Copy, value);
+                    let copied_original = copied.and_then(|[from, ..]| self.original(from));
+                    original = copied_original.unwrap_or(value);
+                    self.states[value.index()] = State::Valid(original);
                     self.pending.pop();
                 }
             }
         }
+        // The root is the last value to leave the stack.
         Ok(original)
+    }
+
+    /// What a value is a copy of, or the value itself. It is `None` until the value has been found
+    /// valid.
+    fn original(&self, value: ValueId) -> Option<ValueId> {
+        match self.states.get(value.index())? {
+            &State::Valid(original) => Some(original),
+            State::Unseen | State::Open => None,
+        }
     }
 
     /// Checks one recipe, and of its operands only the types.
     pub(crate) fn check_own_recipe(&self, value: ValueId) -> Verdict {
-        let (ty, address) = (self.ty(value)?, self.target.address_type());
+        let ty = self.ty(value)?;
         match self.values.recipe(value) {
             Recipe::Opaque | Recipe::Undefined => {}
             Recipe::Const(bits) => require!(bits <= ty.mask(), "{bits} does not fit in {ty}"),
-            Recipe::Slot(slot, _) if !self.frame.slots.is_valid(slot) => {
-                return Err(Error::new(format!("{slot} does not exist")));
-            }
-            Recipe::Symbol(..) | Recipe::Slot(..) => {
-                require!(ty == address, "an address is {address}, not {ty}")
+            Recipe::Symbol(..) => self.check_address(value)?,
+            Recipe::Slot(slot, _) => {
+                require!(self.frame.slots.is_valid(slot), "{slot} does not exist");
+                self.check_address(value)?;
             }
             Recipe::Op(op, _) => self.check_operation(op, ty, self.values.operands(value))?,
             Recipe::Held(place) => {
@@ -133,42 +163,29 @@ impl<'a> Recipes<'a> {
                 );
                 self.check_holder(place, ty)?;
             }
-            Recipe::Entry(_) => {
-                return Err(Error::new(
-                    "code cannot name an entry value: use the argument",
-                ));
-            }
+            Recipe::Entry(_) => bail!("code cannot name an entry value: use the argument"),
         }
         Ok(())
     }
 
     fn check_operation(&self, op: Op, ty: Type, operands: &[ValueId]) -> Verdict {
-        let types: SmallVec<[Type; 3]> = operands
-            .iter()
-            .map(|&operand| self.ty(operand))
-            .collect::<Result<_, _>>()?;
-        let listed = || {
-            types
-                .iter()
-                .map(Type::to_string)
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
+        let mut types: SmallVec<[Type; 3]> = SmallVec::new();
+        for &operand in operands {
+            types.push(self.ty(operand)?);
+        }
         require!(
             op.accepts(ty, &types),
             "`{op}` cannot make {ty} from {}",
-            listed()
+            comma_separated(&types)
         );
         Ok(())
     }
 
     pub(crate) fn check_binding(&mut self, binding: &Binding) -> Verdict {
         check_fragment(binding.fragment)?;
-        binding
-            .to
-            .value()
-            .map(|value| self.check(value))
-            .transpose()?;
+        if let Some(value) = binding.to.value() {
+            self.check(value)?;
+        }
         match binding.to {
             Bound::Memory(address) => self.check_address(address),
             Bound::Value(_) | Bound::Unknown => Ok(()),
@@ -176,16 +193,18 @@ impl<'a> Recipes<'a> {
     }
 
     pub(crate) fn check_address(&self, value: ValueId) -> Verdict {
-        let (ty, address) = (self.ty(value)?, self.target.address_type());
+        let ty = self.ty(value)?;
+        let address = self.target.address_type();
         require!(ty == address, "an address is {address}, not {ty}");
         Ok(())
     }
 
+    /// Checks that a place's storage exists, and contains all of its bits.
     pub(crate) fn check_place(&self, place: Place) -> Verdict {
         let (name, size): (&dyn std::fmt::Display, _) = match &place.storage {
             Storage::Register(id) => match self.target.registers.get(*id) {
                 Some(register) => (&register.name, register.bits.into()),
-                None => return Err(Error::new(format!("the target has no register {id}"))),
+                None => bail!("the target has no register {id}"),
             },
             Storage::Slot(id) => {
                 require!(self.frame.slots.is_valid(*id), "{id} does not exist");
@@ -193,7 +212,7 @@ impl<'a> Recipes<'a> {
             }
             &Storage::Local(index) => match self.frame.locals.get(index as usize) {
                 Some(ty) => (&"its local", ty.bits().into()),
-                None => return Err(Error::new(format!("local{index} does not exist"))),
+                None => bail!("local{index} does not exist"),
             },
             &Storage::Operand(index) => {
                 let depth = self.frame.operand_depth;
@@ -228,8 +247,4 @@ impl<'a> Recipes<'a> {
         );
         Ok(())
     }
-}
-
-fn is_unsettled((_, state): &(ValueId, State)) -> bool {
-    !matches!(state, State::Sound(_))
 }

@@ -1,82 +1,89 @@
-//! Checks source entities and positions: every reference is to the right kind of thing, and every walk
-//! outwards, through parents or inlined calls, ends soon.
+//! Checks source entities and positions.
+//!
+//! Every reference must be to the right kind of entity, and every walk outwards, through parents or
+//! inlined calls, must end within [`Source::MAX_NESTING`] steps.
 
-use super::{Verdict, check_fragment, within};
+use rustc_hash::FxHashSet;
+
+use super::{Context, Verdict, check_fragment};
 use crate::graph::Lists;
-use crate::source::{Attr, AttrValue, Entity, EntityId, Position, PositionId, Source, Tag};
+use crate::source::{Attr, AttrValue, Entity, EntityId, Global, Position, PositionId, Source, Tag};
 use crate::{EntityRef, Error};
 
+/// The entities that code can be in.
 const SCOPES: &[Tag] = &[Tag::Function, Tag::Block];
 
 pub(super) fn check_source(source: &Source) -> Verdict {
     for file in source.files.values() {
-        check_text(&file.name)
-            .and(check_text(&file.directory))
-            .map_err(|error| within("a file's name", error))?;
+        for text in [&file.name, &file.directory] {
+            check_text(text).context("a file's name")?;
+        }
     }
     for (id, entity) in &source.entities {
         check_entity(entity, source)
-            .map_err(|error| within(describe(id, source), error).or_at(source.text_offset(id)))?;
+            .with_context(|| describe(id, source))
+            .or_at(source.text_offset(id))?;
     }
     for position in source.positions.values() {
-        let Position {
-            line,
-            column,
-            scope,
-            ..
-        } = *position;
-        let locate = |error| {
-            within(format!("position {line}:{column}"), error).or_at(source.text_offset(scope))
-        };
-        check_position(position, source).map_err(locate)?;
+        check_position(position, source)
+            .with_context(|| describe_position(position))
+            .or_at(source.text_offset(position.scope))?;
     }
-    let mut listed = rustc_hash::FxHashSet::default();
+    let mut listed = FxHashSet::default();
     for &unit in &source.units {
-        let mut check = || {
-            check_tag(unit, &[Tag::Unit], source)?;
-            require!(
-                listed.insert(unit),
-                "{} is listed twice",
-                describe(unit, source)
-            );
-            Ok(())
-        };
-        check()
-            .map_err(|error| within("the list of units", error).or_at(source.text_offset(unit)))?;
+        check_unit(unit, &mut listed, source)
+            .context("the list of units")
+            .or_at(source.text_offset(unit))?;
     }
     for global in &source.globals {
-        let verdict = check_tag(global.variable, &[Tag::Variable], source)
-            .and(check_fragment(global.fragment));
-        verdict.map_err(|error| {
-            within("a global", error).or_at(source.text_offset(global.variable))
-        })?;
+        check_global(global, source)
+            .context("a global")
+            .or_at(source.text_offset(global.variable))?;
     }
-    check_nesting(source)
+    check_entity_nesting(source)?;
+    check_inlining_depth(source)
 }
 
-/// Object files and DWARF end their strings with a zero byte.
+/// Checks an entry of the list of units, and adds it to those `listed` so far.
+fn check_unit(unit: EntityId, listed: &mut FxHashSet<EntityId>, source: &Source) -> Verdict {
+    check_tag(unit, &[Tag::Unit], source)?;
+    let is_new = listed.insert(unit);
+    require!(is_new, "{} is listed twice", describe(unit, source));
+    Ok(())
+}
+
+fn check_global(global: &Global, source: &Source) -> Verdict {
+    check_tag(global.variable, &[Tag::Variable], source)?;
+    check_fragment(global.fragment)
+}
+
+/// Rejects a zero byte, with which object files and DWARF end their strings.
 pub(super) fn check_text(text: &str) -> Verdict {
     require!(!text.contains('\0'), "{text:?} contains a zero byte");
     Ok(())
 }
 
+/// Checks that an entity exists and has one of these tags.
 pub(super) fn check_tag(id: EntityId, tags: &[Tag], source: &Source) -> Verdict {
+    check_exists(id, source)?;
+    if tags.contains(&source.entities[id].tag) {
+        return Ok(());
+    }
+    let names: Vec<&str> = tags.iter().map(|tag| tag.name()).collect();
+    let wanted = names.join(" or ");
+    bail!("{} stands where a {wanted} must", describe(id, source))
+}
+
+fn check_exists(id: EntityId, source: &Source) -> Verdict {
     require!(source.entities.is_valid(id), "entity {id} does not exist");
-    let listed = || {
-        tags.iter()
-            .map(|tag| tag.name())
-            .collect::<Vec<_>>()
-            .join(" or ")
-    };
-    require!(
-        tags.contains(&source.entities[id].tag),
-        "{} stands where a {} must",
-        describe(id, source),
-        listed()
-    );
     Ok(())
 }
 
+fn describe_position(position: &Position) -> String {
+    format!("position {}:{}", position.line, position.column)
+}
+
+/// What a message calls an entity.
 fn describe(id: EntityId, source: &Source) -> String {
     let entity = &source.entities[id];
     match entity.text(Attr::Name) {
@@ -87,111 +94,109 @@ fn describe(id: EntityId, source: &Source) -> String {
 
 fn check_entity(entity: &Entity, source: &Source) -> Verdict {
     for &other in entity.parent.iter().chain(&entity.members) {
+        check_exists(other, source)?;
+    }
+    for &member in &entity.members {
         require!(
-            source.entities.is_valid(other),
-            "entity {other} does not exist"
+            source.entities[member].tag != Tag::Unit,
+            "a unit is its member"
         );
     }
-    require!(
-        entity
-            .members
-            .iter()
-            .all(|&member| source.entities[member].tag != Tag::Unit),
-        "a unit is its member"
-    );
     match (entity.tag, entity.parent) {
-        (Tag::Unit, Some(_)) => return Err(Error::new("a unit stands in nothing else")),
-        (Tag::Block, None) => return Err(Error::new("a block must stand in a function or block")),
+        (Tag::Unit, Some(_)) => bail!("a unit stands in nothing else"),
+        (Tag::Block, None) => bail!("a block must stand in a function or block"),
         (Tag::Block, Some(parent)) => check_tag(parent, SCOPES, source)?,
         _ => {}
     }
-    for (index, (attr, datum)) in entity.attrs.iter().enumerate() {
-        require!(
-            entity.attrs[..index]
-                .iter()
-                .all(|(earlier, _)| earlier != attr),
-            "it has `{attr}` twice"
-        );
-        check_datum(*attr, datum, source).map_err(|error| within(format!("`{attr}`"), error))?;
+    for (index, (attr, value)) in entity.attrs.iter().enumerate() {
+        let earlier = &entity.attrs[..index];
+        let is_repeated = earlier.iter().any(|(other, _)| other == attr);
+        require!(!is_repeated, "it has `{attr}` twice");
+        check_attribute(*attr, value, source).with_context(|| format!("`{attr}`"))?;
     }
     Ok(())
 }
 
-fn check_datum(attr: Attr, datum: &AttrValue, source: &Source) -> Verdict {
+fn check_attribute(attr: Attr, value: &AttrValue, source: &Source) -> Verdict {
+    check_form(attr, value)?;
+    match *value {
+        AttrValue::Text(ref text) => check_text(text)?,
+        AttrValue::File(file) => require!(source.files.is_valid(file), "{file} does not exist"),
+        AttrValue::Entity(id) => check_reference(attr, id, source)?,
+        AttrValue::Flag | AttrValue::Unsigned(_) | AttrValue::Signed(_) | AttrValue::Bytes(_) => {}
+    }
+    Ok(())
+}
+
+/// Checks that an attribute has the right kind of value.
+fn check_form(attr: Attr, value: &AttrValue) -> Verdict {
     use Attr::*;
-    let is_number = matches!(datum, AttrValue::Unsigned(_) | AttrValue::Signed(_));
-    let is_entity = matches!(datum, AttrValue::Entity(_));
+    let is_number = matches!(value, AttrValue::Unsigned(_) | AttrValue::Signed(_));
+    let is_entity = matches!(value, AttrValue::Entity(_));
     let (fits, wanted) = match attr {
         Name | LinkageName | Producer | TemplateName => {
-            (matches!(datum, AttrValue::Text(_)), "a string")
+            (matches!(value, AttrValue::Text(_)), "a string")
         }
-        File => (matches!(datum, AttrValue::File(_)), "a file"),
+        File => (matches!(value, AttrValue::File(_)), "a file"),
         Type | Unit | Specification | Import | ContainingType | Discriminant => {
             (is_entity, "an entity")
         }
         Value | DiscriminantValue => (
-            is_number || matches!(datum, AttrValue::Bytes(_)),
+            is_number || matches!(value, AttrValue::Bytes(_)),
             "a number",
         ),
         Count | LowerBound => (is_number || is_entity, "a number or a variable"),
         Line | Column | Size | Align | Offset | BitOffset | BitSize | Encoding | Argument
         | BodyLine | Language | CallingConvention | Accessibility | Virtuality | VirtualIndex
         | VirtualOffset => (
-            matches!(datum, AttrValue::Unsigned(_)),
+            matches!(value, AttrValue::Unsigned(_)),
             "a number with no sign",
         ),
         External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms
         | LinesOnly | Explicit | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues
-        | Main => (matches!(datum, AttrValue::Flag), "no value"),
+        | Main => (matches!(value, AttrValue::Flag), "no value"),
     };
     require!(fits, "it takes {wanted}");
-    match (attr, datum) {
-        (_, AttrValue::Text(text)) => check_text(text)?,
-        (_, &AttrValue::File(file)) => {
-            require!(source.files.is_valid(file), "{file} does not exist")
-        }
-        (Unit, &AttrValue::Entity(unit)) => check_tag(unit, &[Tag::Unit], source)?,
-        (Discriminant, &AttrValue::Entity(member)) => check_tag(member, &[Tag::Member], source)?,
-        (Import, &AttrValue::Entity(id)) => {
-            require!(source.entities.is_valid(id), "entity {id} does not exist")
-        }
-        (Specification, &AttrValue::Entity(id)) => {
+    Ok(())
+}
+
+/// Checks that an attribute refers to the right kind of entity.
+fn check_reference(attr: Attr, id: EntityId, source: &Source) -> Verdict {
+    check_exists(id, source)?;
+    let entity = &source.entities[id];
+    match attr {
+        Attr::Import => {}
+        Attr::Unit => check_tag(id, &[Tag::Unit], source)?,
+        Attr::Discriminant => check_tag(id, &[Tag::Member], source)?,
+        Attr::Specification => {
             check_tag(id, &[Tag::Function, Tag::Variable, Tag::Member], source)?;
             require!(
-                !source.entities[id].has(Specification),
+                !entity.has(Attr::Specification),
                 "{} is no declaration",
                 describe(id, source)
             );
         }
-        (Type | ContainingType, &AttrValue::Entity(id)) => {
-            require!(source.entities.is_valid(id), "entity {id} does not exist");
-            require!(
-                is_type(source.entities[id].tag),
-                "{} is not a type",
-                describe(id, source)
-            );
-        }
-        (_, &AttrValue::Entity(variable)) => {
-            check_tag(variable, &[Tag::Variable, Tag::Parameter], source)?
-        }
-        _ => {}
+        Attr::Type | Attr::ContainingType => require!(
+            is_type(entity.tag),
+            "{} is not a type",
+            describe(id, source)
+        ),
+        // The other attributes that can name an entity are the bounds of an array.
+        _ => check_tag(id, &[Tag::Variable, Tag::Parameter], source)?,
     }
     Ok(())
 }
 
 fn is_type(tag: Tag) -> bool {
     use Tag::*;
-    let is_part = matches!(
+    let is_part_of_type = matches!(
         tag,
         Member | Enumerator | Subrange | Inheritance | VariantPart | Variant
-    ) || tag.is_template_argument();
+    );
     let is_import = matches!(tag, ImportedModule | ImportedDeclaration);
-    !(is_part
-        || is_import
-        || matches!(
-            tag,
-            Unit | Namespace | Function | Block | Variable | Parameter | MoreParameters | Label
-        ))
+    let is_scope = matches!(tag, Unit | Namespace | Function | Block);
+    let is_in_scope = matches!(tag, Variable | Parameter | MoreParameters | Label);
+    !(is_part_of_type || tag.is_template_argument() || is_import || is_scope || is_in_scope)
 }
 
 fn check_position(position: &Position, source: &Source) -> Verdict {
@@ -212,54 +217,86 @@ pub(super) fn check_position_id(position: Option<PositionId>, source: &Source) -
     Ok(())
 }
 
-fn check_nesting(source: &Source) -> Verdict {
-    let limit = Source::MAX_NESTING;
-    let enclosures = source.entities.iter().flat_map(|(id, entity)| {
-        let adopted = entity
-            .members
-            .iter()
-            .filter(|&&member| source.entities[member].parent.is_none());
-        let adopted = adopted.map(move |member| (id.index(), member.index()));
-        adopted.chain(entity.parent.map(|parent| (parent.index(), id.index())))
-    });
-    if let Some(index) = too_deep(source.entities.len(), enclosures.collect()) {
-        let name = describe(EntityId::new(index), source);
-        let message =
-            format!("{name} stands in a cycle of entities, or in more than {limit} of them");
-        return Err(Error::new(message).or_at(source.text_offset(EntityId::new(index))));
-    }
-    let calls = source
-        .positions
-        .iter()
-        .filter_map(|(id, position)| Some((position.inlined_at?.index(), id.index())));
-    if let Some(index) = too_deep(source.positions.len(), calls.collect()) {
-        let Position {
-            line,
-            column,
-            scope,
-            ..
-        } = source.positions[PositionId::new(index)];
-        let message = format!(
-            "position {line}:{column} is inlined in a cycle of calls, or in more than {limit}"
-        );
-        return Err(Error::new(message).or_at(source.text_offset(scope)));
-    }
-    Ok(())
+/// Says that one entity stands in another, or that one position is inlined at another.
+struct Nesting {
+    outer: usize,
+    inner: usize,
 }
 
-/// Given pairs of an outer and an inner node, finds one that lies within a cycle or too many others.
-fn too_deep(count: usize, pairs: Vec<(usize, usize)>) -> Option<usize> {
-    let inner = Lists::grouped(count, pairs.iter().copied());
-    let mut outer_left = vec![0u32; count];
-    pairs.iter().for_each(|&(_, node)| outer_left[node] += 1);
-    let mut level: Vec<usize> = (0..count).filter(|&node| outer_left[node] == 0).collect();
-    for _ in 0..Source::MAX_NESTING {
-        for outer in std::mem::take(&mut level) {
-            for &node in &inner[outer] {
-                outer_left[node] -= 1;
-                level.extend((outer_left[node] == 0).then_some(node));
+fn check_entity_nesting(source: &Source) -> Verdict {
+    let mut nestings = Vec::new();
+    let mut nest = |outer: EntityId, inner: EntityId| {
+        nestings.push(Nesting {
+            outer: outer.index(),
+            inner: inner.index(),
+        });
+    };
+    for (id, entity) in &source.entities {
+        // A member with no parent of its own stands in each entity that lists it.
+        for &member in &entity.members {
+            if source.entities[member].parent.is_none() {
+                nest(id, member);
             }
         }
+        if let Some(parent) = entity.parent {
+            nest(parent, id);
+        }
+    }
+    let Some(index) = find_too_deep(source.entities.len(), &nestings) else {
+        return Ok(());
+    };
+    let id = EntityId::new(index);
+    let name = describe(id, source);
+    let limit = Source::MAX_NESTING;
+    let message = format!("{name} stands in a cycle of entities, or in more than {limit} of them");
+    Err(Error::new(message).or_at(source.text_offset(id)))
+}
+
+fn check_inlining_depth(source: &Source) -> Verdict {
+    let mut nestings = Vec::new();
+    for (id, position) in &source.positions {
+        if let Some(call) = position.inlined_at {
+            nestings.push(Nesting {
+                outer: call.index(),
+                inner: id.index(),
+            });
+        }
+    }
+    let Some(index) = find_too_deep(source.positions.len(), &nestings) else {
+        return Ok(());
+    };
+    let position = &source.positions[PositionId::new(index)];
+    let name = describe_position(position);
+    let limit = Source::MAX_NESTING;
+    let message = format!("{name} is inlined in a cycle of calls, or in more than {limit}");
+    Err(Error::new(message).or_at(source.text_offset(position.scope)))
+}
+
+/// Finds the first of `count` nodes that lies within a cycle, or within too many others.
+///
+/// This is a topological sort that removes one level of outermost nodes in each round. A node that
+/// is left after the last round is too deep.
+fn find_too_deep(count: usize, nestings: &[Nesting]) -> Option<usize> {
+    let pairs = nestings
+        .iter()
+        .map(|nesting| (nesting.outer, nesting.inner));
+    let inner_nodes = Lists::grouped(count, pairs);
+    let mut outer_left = vec![0u32; count];
+    for nesting in nestings {
+        outer_left[nesting.inner] += 1;
+    }
+    let mut level: Vec<usize> = (0..count).filter(|&node| outer_left[node] == 0).collect();
+    for _ in 0..Source::MAX_NESTING {
+        let mut next_level = Vec::new();
+        for outer in level {
+            for &node in &inner_nodes[outer] {
+                outer_left[node] -= 1;
+                if outer_left[node] == 0 {
+                    next_level.push(node);
+                }
+            }
+        }
+        level = next_level;
     }
     outer_left.iter().position(|&left| left > 0)
 }

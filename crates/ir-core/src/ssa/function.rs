@@ -1,0 +1,91 @@
+//! A function in SSA form, and the conditions that its branches establish.
+
+use smallvec::SmallVec;
+
+use super::{Block, Signature, Terminator};
+use crate::graph::{Cfg, Lists};
+use crate::{BlockId, Frame, Header, Op, PrimaryMap, SecondaryMap, Type, ValueId, Values};
+
+/// A function in SSA form. Its arguments are the parameters of its entry block.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub header: Header,
+    /// How the entry block's parameters arrive.
+    pub signature: Signature,
+    pub results: Vec<Type>,
+    pub values: Values,
+    pub frame: Frame,
+    /// The first block is the entry, which no edge leads to.
+    pub blocks: PrimaryMap<BlockId, Block>,
+}
+
+impl Function {
+    /// A function with an empty entry block.
+    pub fn new(header: Header) -> Self {
+        Self {
+            header,
+            signature: Signature::default(),
+            results: Vec::new(),
+            values: Values::default(),
+            frame: Frame::default(),
+            blocks: [Block::default()].into_iter().collect(),
+        }
+    }
+
+    /// For each block that only one edge leads to, the condition under which that edge is taken.
+    pub fn premises(&mut self, cfg: &Cfg) -> SecondaryMap<BlockId, Option<ValueId>> {
+        let mut premises = SecondaryMap::with_capacity(self.blocks.len());
+        for &id in cfg.reverse_postorder() {
+            let block = &self.blocks[id];
+            let conditions = edge_conditions(block, &mut self.values);
+            for (edge, condition) in block.edges.iter().zip(conditions) {
+                if cfg.predecessors(edge.target).len() == 1 {
+                    premises[edge.target] = condition;
+                }
+            }
+        }
+        premises
+    }
+
+    pub fn cfg(&self) -> Cfg {
+        Cfg::new(self.blocks.values().map(|block| &block.edges[..]))
+    }
+}
+
+/// For each edge of a block, the condition under which it is taken, if that is a simple one.
+type EdgeConditions = SmallVec<[Option<ValueId>; 2]>;
+
+/// The result is empty for a terminator that tells nothing about values.
+fn edge_conditions(block: &Block, values: &mut Values) -> EdgeConditions {
+    match &block.terminator {
+        &Terminator::Branch(condition) => {
+            let negation = values.negation(condition);
+            [Some(condition), Some(negation)].into()
+        }
+        Terminator::Table(index, table) => {
+            table_conditions(*index, table, block.edges.len(), values)
+        }
+        _ => SmallVec::new(),
+    }
+}
+
+/// An edge that only entry `n` of a jump table chooses is taken when `index == n`.
+fn table_conditions(
+    index: ValueId,
+    table: &[u32],
+    edge_count: usize,
+    values: &mut Values,
+) -> EdgeConditions {
+    let entries = (0..)
+        .zip(table)
+        .map(|(number, &edge)| (edge as usize, number));
+    let numbers_by_edge = Lists::grouped(edge_count, entries);
+    let condition = |edge| {
+        let &[only] = &numbers_by_edge[edge] else {
+            return None;
+        };
+        let number = values.constant(values.ty(index), only);
+        Some(values.expression(Op::Eq, Type::BOOL, &[index, number]))
+    };
+    (0..edge_count).map(condition).collect()
+}

@@ -1,0 +1,160 @@
+//! The instructions of SSA code.
+//!
+//! A pure operation is not spelled out here. Its instruction only schedules a value, and the
+//! value's recipe says what to compute.
+
+use smallvec::SmallVec;
+
+use super::{Access, Atomic, Call, Gpu, Order, Space};
+use crate::source::PositionId;
+use crate::{Binding, HandlerId, Instance, ValueId, Values};
+
+keywords! {
+    /// The operations that have a side effect and carry no data besides their values. Sizes and
+    /// results are as wide as an address.
+    Intrinsic {
+        /// Takes the destination, the source and a size.
+        MemCopy = "memcopy",
+        MemMove = "memmove",
+        /// Takes the destination, a byte and a size.
+        MemSet = "memset",
+        /// Takes a size and a constant alignment, and gives that much of the stack.
+        Allocate = "allocate",
+        SaveStack = "save_stack",
+        /// Frees what was allocated since the `save_stack` that gave its argument.
+        RestoreStack = "restore_stack",
+        /// Initialises the `va_list` at its argument.
+        VaStart = "va_start",
+        /// Takes the addresses of the new `va_list` and of the old.
+        VaCopy = "va_copy",
+        FrameAddress = "frame_address",
+        ReturnAddress = "return_address",
+        /// In a pad, gives the address of the exception and the `i32` selector.
+        Caught = "caught",
+        Trap = "trap",
+        /// Stops in the debugger, and can be resumed.
+        Breakpoint = "breakpoint",
+        /// An instruction that does nothing, for a debugger to stop at.
+        Nop = "nop",
+        /// Tells the processor that this thread is waiting for another.
+        Pause = "pause",
+        ThreadPointer = "thread_pointer",
+        /// Takes a thread-local symbol, and gives its distance from the thread pointer.
+        /// Legalisation makes these.
+        ThreadOffset = "thread_offset",
+        /// Takes the `i8` number of an [`X87`](super::X87) instruction, and an address.
+        /// Legalisation makes these.
+        X87 = "x87",
+    }
+}
+
+/// What an instruction does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Opcode {
+    /// Computes its one result from that value's recipe. It has no arguments of its own.
+    Compute,
+    /// Takes an address.
+    Load(Access),
+    /// Takes a value and an address.
+    Store(Access),
+    /// Takes the callee's address and then the arguments.
+    Call(Box<Call>),
+    Intrinsic(Intrinsic),
+    Atomic(Atomic, Access),
+    /// Converts an address from the first space to the second. One of the two is generic.
+    Cast(Space, Space),
+    Gpu(Gpu),
+    /// Takes no code, but keeps its argument in some place until here, for the debugger to find.
+    Keep,
+    Bind(Binding),
+    /// Marks the address of a source label.
+    Label(Instance),
+}
+
+/// An instruction other than a terminator.
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub opcode: Opcode,
+    pub position: Option<PositionId>,
+    result_count: u32,
+    /// The results, followed by the arguments.
+    values: SmallVec<[ValueId; 4]>,
+}
+
+impl Inst {
+    pub fn new(
+        opcode: Opcode,
+        results: &[ValueId],
+        args: &[ValueId],
+        position: Option<PositionId>,
+    ) -> Self {
+        let values = results.iter().chain(args).copied().collect();
+        Self {
+            opcode,
+            position,
+            result_count: results.len() as u32,
+            values,
+        }
+    }
+
+    pub fn results(&self) -> &[ValueId] {
+        &self.values[..self.result_count as usize]
+    }
+
+    pub fn args(&self) -> &[ValueId] {
+        &self.values[self.result_count as usize..]
+    }
+
+    pub fn args_mut(&mut self) -> &mut [ValueId] {
+        &mut self.values[self.result_count as usize..]
+    }
+
+    /// The values that the instruction reads when it runs. A binding reads none.
+    pub fn uses<'a>(&'a self, values: &'a Values) -> &'a [ValueId] {
+        if matches!(self.opcode, Opcode::Compute) {
+            values.operands(self.values[0])
+        } else {
+            self.args()
+        }
+    }
+
+    /// Makes the instruction name the original of each copy.
+    pub fn resolve_copies(&mut self, values: &mut Values) {
+        match &mut self.opcode {
+            Opcode::Compute => {
+                let result = self.values[0];
+                let recipe = values.recipe(result);
+                let resolved = recipe.map_operands(|operand| values.resolve(operand));
+                values.set_recipe(result, resolved);
+            }
+            Opcode::Bind(binding) => binding.to = binding.to.map(|value| values.resolve(value)),
+            _ => {
+                for arg in self.args_mut() {
+                    *arg = values.resolve(*arg);
+                }
+            }
+        }
+    }
+
+    /// The handler of a call that may unwind to a pad.
+    pub fn handler(&self) -> Option<HandlerId> {
+        match &self.opcode {
+            Opcode::Call(call) => call.handler,
+            _ => None,
+        }
+    }
+
+    /// Whether the instruction is debug information, which no decision about code may depend on.
+    pub fn is_debug(&self) -> bool {
+        matches!(self.opcode, Opcode::Bind(_) | Opcode::Label(_))
+    }
+
+    /// Whether the instruction can be deleted when nothing uses its results.
+    pub fn is_removable(&self) -> bool {
+        match self.opcode {
+            Opcode::Compute | Opcode::Cast(..) => true,
+            Opcode::Load(access) => access.order == Order::Plain,
+            _ => false,
+        }
+    }
+}

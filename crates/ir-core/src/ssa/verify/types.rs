@@ -1,0 +1,295 @@
+//! Checks that each instruction and terminator has the right number and types of values, and that
+//! the target has the features which it needs.
+
+use super::{Checker, Item};
+use crate::ssa::{
+    Access, Atomic, Block, Call, Case, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space,
+    Terminator, X87,
+};
+use crate::verify::{Context, Verdict, check_align};
+use crate::{Error, Frame, Type, ValueId};
+
+impl Checker<'_> {
+    pub(super) fn check_types(&self, item: Item) -> Verdict {
+        match item {
+            Item::Params(_) => Ok(()),
+            Item::Inst(inst) => self.check_inst(inst),
+            Item::Terminator(block) => self.check_exit(block),
+        }
+    }
+
+    fn check_inst(&self, inst: &Inst) -> Verdict {
+        let address = self.target.address_type();
+        match &inst.opcode {
+            Opcode::Compute => {
+                let ty = self.first_type(inst.results())?;
+                self.expect(inst, &[ty], &[])?;
+                self.recipes.check_own_recipe(inst.results()[0])
+            }
+            Opcode::Load(access) => {
+                let ty = self.first_type(inst.results())?;
+                self.expect(inst, &[ty], &[address])?;
+                self.check_load_or_store(*access, ty)
+            }
+            Opcode::Store(access) => {
+                let ty = self.first_type(inst.args())?;
+                self.expect(inst, &[], &[ty, address])?;
+                self.check_load_or_store(*access, ty)
+            }
+            Opcode::Call(call) => self.check_call(call, inst),
+            Opcode::Intrinsic(intrinsic) => self.check_intrinsic(*intrinsic, inst),
+            Opcode::Atomic(atomic, access) => self.check_atomic(*atomic, *access, inst),
+            &Opcode::Cast(from, to) => {
+                require!(
+                    (from == Space::Generic) != (to == Space::Generic),
+                    "exactly one of its spaces must be generic"
+                );
+                self.check_space(from)?;
+                self.check_space(to)?;
+                self.expect(inst, &[address], &[address])
+            }
+            Opcode::Gpu(gpu) => {
+                require!(self.target.features.has_kernels, "the target is no GPU");
+                let (results, args) = gpu.signature();
+                self.expect(inst, results, args)
+            }
+            Opcode::Keep => {
+                let ty = self.first_type(inst.args())?;
+                self.expect(inst, &[], &[ty])
+            }
+            Opcode::Bind(_) | Opcode::Label(_) => self.expect(inst, &[], &[]),
+        }
+    }
+
+    /// Checks that an instruction's results and arguments have exactly these types.
+    fn expect(&self, inst: &Inst, results: &[Type], args: &[Type]) -> Verdict {
+        self.recipes.expect("result", inst.results(), results)?;
+        self.recipes.expect("operand", inst.args(), args)
+    }
+
+    /// The type of the first value. If there is none, any type will do, since [`Self::expect`] goes
+    /// on to check the count.
+    fn first_type(&self, values: &[ValueId]) -> Result<Type, Error> {
+        match values.first() {
+            Some(&value) => self.recipes.ty(value),
+            None => Ok(self.target.address_type()),
+        }
+    }
+
+    fn check_space(&self, space: Space) -> Verdict {
+        require!(
+            space == Space::Generic || self.target.features.has_address_spaces,
+            "the target has no {space} address space"
+        );
+        Ok(())
+    }
+
+    fn check_access(&self, access: Access, ty: Type) -> Verdict {
+        self.check_space(access.space)?;
+        require!(
+            !access.is_atomic() || matches!(ty.bits(), 8 | 16 | 32 | 64 | 128),
+            "an atomic access to {ty} is not supported: it must have 8, 16, 32, 64 or 128 bits"
+        );
+        Ok(())
+    }
+
+    fn check_load_or_store(&self, access: Access, ty: Type) -> Verdict {
+        require!(
+            !matches!(access.order, Order::Acquire | Order::Release),
+            "a load or store spells that order `acq_rel`"
+        );
+        self.check_access(access, ty)
+    }
+
+    fn check_atomic(&self, atomic: Atomic, access: Access, inst: &Inst) -> Verdict {
+        let address = self.target.address_type();
+        let ty = self.first_type(inst.results())?;
+        require!(access.is_atomic(), "it needs an atomic order");
+        require!(
+            atomic == Atomic::Exchange || atomic.is_floating() == ty.is_float(),
+            "`{atomic}` does not take {ty}"
+        );
+        self.check_access(access, ty)?;
+        match atomic {
+            Atomic::Fence => self.expect(inst, &[], &[]),
+            Atomic::CompareExchange => self.expect(inst, &[ty], &[address, ty, ty]),
+            _ => self.expect(inst, &[ty], &[address, ty]),
+        }
+    }
+
+    fn check_intrinsic(&self, intrinsic: Intrinsic, inst: &Inst) -> Verdict {
+        use Intrinsic::*;
+        let address = self.target.address_type();
+        let is_variadic = self.function.signature.fixed_arguments.is_some();
+        match intrinsic {
+            MemCopy | MemMove => self.expect(inst, &[], &[address; 3]),
+            MemSet => self.expect(inst, &[], &[address, Type::I8, address]),
+            Allocate => self.expect(inst, &[address], &[address; 2]),
+            ThreadOffset => self.expect(inst, &[address], &[address]),
+            Intrinsic::X87 => self.check_x87(inst),
+            SaveStack | FrameAddress | ReturnAddress | ThreadPointer => {
+                self.expect(inst, &[address], &[])
+            }
+            VaStart if !is_variadic => bail!("the function is not variadic"),
+            RestoreStack | VaStart => self.expect(inst, &[], &[address]),
+            VaCopy => self.expect(inst, &[], &[address; 2]),
+            Caught => self.expect(inst, &[address, Type::I32], &[]),
+            Trap | Breakpoint | Nop | Pause => self.expect(inst, &[], &[]),
+        }
+    }
+
+    fn check_x87(&self, inst: &Inst) -> Verdict {
+        self.expect(inst, &[], &[Type::I8, self.target.address_type()])?;
+        let number = self.function.values.as_constant(inst.args()[0]);
+        let exists = number.is_some_and(|number| number < X87::ALL.len() as u64);
+        require!(
+            exists && self.target.features.has_x87,
+            "the target has no such instruction"
+        );
+        Ok(())
+    }
+
+    fn check_call(&self, call: &Call, inst: &Inst) -> Verdict {
+        let convention = call.convention;
+        require!(
+            self.target.conventions.is_valid(convention),
+            "the target has no {convention}"
+        );
+        let Some((&callee, arguments)) = inst.args().split_first() else {
+            bail!("it has no callee");
+        };
+        self.recipes.check_address(callee)?;
+        self.check_signature(&call.signature, arguments)
+    }
+
+    /// Checks a signature against the arguments of a call, or the parameters of the function.
+    pub(super) fn check_signature(&self, signature: &Signature, arguments: &[ValueId]) -> Verdict {
+        for &argument in arguments {
+            self.recipes.ty(argument)?;
+        }
+        let argument_count = arguments.len() as u64;
+        let fixed_count = signature.fixed_arguments.unwrap_or(0);
+        require!(
+            u64::from(fixed_count) <= argument_count,
+            "arguments are missing"
+        );
+        let entries = signature.passing.iter();
+        let struct_returns = entries.filter(|(_, passing)| *passing == Passing::StructReturn);
+        require!(
+            struct_returns.count() <= 1,
+            "more than one argument is `sret`"
+        );
+
+        // Messages number arguments from 1. This is the number of the last that an entry has
+        // covered.
+        let mut last_covered = 0;
+        for &(index, passing) in &signature.passing {
+            let number = u64::from(index) + 1;
+            require!(
+                number > last_covered,
+                "argument {number} is passed in two ways, or they are out of order"
+            );
+            last_covered = match passing {
+                Passing::Together { count, .. } => u64::from(index) + u64::from(count),
+                Passing::ByValue { .. } | Passing::StructReturn => number,
+            };
+            require!(
+                (number..=argument_count).contains(&last_covered),
+                "how argument {number} is passed names missing arguments"
+            );
+            self.check_passing(passing, arguments[index as usize])
+                .with_context(|| format!("argument {number}"))?;
+        }
+        Ok(())
+    }
+
+    fn check_passing(&self, passing: Passing, argument: ValueId) -> Verdict {
+        match passing {
+            Passing::ByValue { size, align } => {
+                let limit = Frame::MAX_SIZE;
+                require!(
+                    u64::from(size) <= limit,
+                    "{size} bytes are over the limit of {limit}"
+                );
+                check_align(align)?;
+                self.recipes.check_address(argument)
+            }
+            Passing::StructReturn => self.recipes.check_address(argument),
+            Passing::Together { align, .. } => check_align(align),
+        }
+    }
+
+    /// Checks a block's terminator and edges.
+    fn check_exit(&self, block: &Block) -> Verdict {
+        let edge_count = block.edges.len();
+        self.check_terminator(&block.terminator, edge_count)?;
+        let wanted = match block.terminator {
+            Terminator::Unreachable | Terminator::Return(_) => 0,
+            Terminator::Jump => 1,
+            Terminator::Branch(_) | Terminator::Invoke => 2,
+            // A switch needs its default edge.
+            Terminator::Switch(..) => edge_count.max(1),
+            Terminator::Table(..) | Terminator::Indirect(_) => edge_count,
+        };
+        require!(
+            edge_count == wanted,
+            "the number of edges is {edge_count}, and must be {wanted}"
+        );
+        for edge in &block.edges {
+            let params = &self.function.blocks[edge.target].params;
+            self.recipes
+                .check_edge_arguments(&edge.args, params)
+                .with_context(|| format!("edge to {}", edge.target))?;
+        }
+        Ok(())
+    }
+
+    fn check_terminator(&self, terminator: &Terminator, edge_count: usize) -> Verdict {
+        match terminator {
+            Terminator::Unreachable | Terminator::Jump | Terminator::Invoke => Ok(()),
+            Terminator::Return(values) => {
+                self.recipes
+                    .expect("result", values, &self.function.results)
+            }
+            Terminator::Branch(condition) => {
+                self.recipes.expect("operand", &[*condition], &[Type::BOOL])
+            }
+            Terminator::Switch(value, cases) => {
+                let ty = self.recipes.ty(*value)?;
+                check_choice(ty, cases.iter().map(|case| case.edge), edge_count)?;
+                check_cases(cases, ty)
+            }
+            Terminator::Table(value, entries) => {
+                require!(!entries.is_empty(), "the table is empty");
+                let ty = self.recipes.ty(*value)?;
+                require!(ty.bits() <= 64, "a table's index has at most 64 bits");
+                check_choice(ty, entries.iter().copied(), edge_count)
+            }
+            Terminator::Indirect(address) => self.recipes.check_address(*address),
+        }
+    }
+}
+
+/// Checks that a value of type `ty` can choose among edges, and that the `chosen` edges exist.
+fn check_choice(ty: Type, chosen: impl Iterator<Item = u32>, edge_count: usize) -> Verdict {
+    require!(!ty.is_float(), "it chooses by {ty}, and needs an integer");
+    for edge in chosen {
+        require!(
+            (edge as usize) < edge_count,
+            "it chooses an edge that does not exist"
+        );
+    }
+    Ok(())
+}
+
+/// Checks that the numbers of a switch's cases fit its type, and are distinct.
+fn check_cases(cases: &[Case], ty: Type) -> Verdict {
+    let mut numbers: Vec<u64> = cases.iter().map(|case| case.number).collect();
+    numbers.sort_unstable();
+    let highest = numbers.last().copied().unwrap_or(0);
+    require!(highest <= ty.mask(), "case {highest} does not fit in {ty}");
+    for pair in numbers.windows(2) {
+        require!(pair[0] != pair[1], "case {} is given twice", pair[0]);
+    }
+    Ok(())
+}
