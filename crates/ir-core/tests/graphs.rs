@@ -1,30 +1,36 @@
-//! The graph analyses against their definitions, on small random graphs, many of them irreducible.
+//! Tests the graph analyses against their definitions, on small random graphs. Many of the graphs
+//! are irreducible.
 
 use std::collections::BTreeSet;
 
-use dwarfsmith_ir_core::graph::{Assignment, Cfg, Dominators, Lists, Loops, Reach, Reaching};
+use dwarfsmith_ir_core::graph::{
+    Assignment, Cfg, Dominators, JoinId, Lists, Loops, Reach, Reaching,
+};
 use dwarfsmith_ir_core::{BlockId, Edge, EntityRef, ValueId};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 const MAX_BLOCKS: usize = 12;
-/// Far enough apart to lie in different branches of the shared state.
+/// These keys are far enough apart to lie in different branches of the persistent state.
 const KEYS: [usize; 3] = [0, 7, 70];
 const KEY_COUNT: usize = 71;
 
 type Blocks = BTreeSet<BlockId>;
-type Assignments = Vec<Vec<(usize, Option<ValueId>)>>;
+/// The assignments in each block.
+type Assignments = Vec<Vec<Assignment<ValueId>>>;
 
 /// The successors of each block. Most blocks lead to the next, so that most are reachable.
 fn successors() -> impl Strategy<Value = Vec<Vec<usize>>> {
     (2..=MAX_BLOCKS).prop_flat_map(|count| {
         vec((prop::bool::weighted(0.8), vec(1..count, 0..3)), count).prop_map(move |blocks| {
             let block = |(index, (goes_on, others)): (usize, (bool, Vec<usize>))| {
-                others
-                    .into_iter()
-                    .chain((goes_on && index + 1 < count).then_some(index + 1))
-                    .collect()
+                let next = index + 1;
+                let mut targets = others;
+                if goes_on && next < count {
+                    targets.push(next);
+                }
+                targets
             };
             blocks.into_iter().enumerate().map(block).collect()
         })
@@ -33,27 +39,22 @@ fn successors() -> impl Strategy<Value = Vec<Vec<usize>>> {
 
 /// Most keys are assigned in the entry block, or else few would ever meet in a join.
 fn assignments() -> impl Strategy<Value = Assignments> {
-    let assignment = (
-        prop::sample::select(KEYS.to_vec()),
-        prop::option::weighted(0.9, (0..3u32).prop_map(ValueId::from_u32)),
-    );
+    let key = prop::sample::select(KEYS.to_vec());
+    let value = prop::option::weighted(0.9, (0..3u32).prop_map(ValueId::from_u32));
+    let assignment = (key, value).prop_map(|(key, value)| Assignment { key, value });
     vec(vec(assignment, 0..3), MAX_BLOCKS).prop_map(|mut blocks| {
-        blocks[0].splice(
-            0..0,
-            KEYS[1..]
-                .iter()
-                .map(|&key| (key, Some(ValueId::from_u32(0)))),
-        );
+        let value = Some(ValueId::from_u32(0));
+        for &key in &KEYS[1..] {
+            blocks[0].insert(0, Assignment { key, value });
+        }
         blocks
     })
 }
 
 fn cfg(successors: &[Vec<usize>]) -> Cfg {
     let edges = |targets: &Vec<usize>| {
-        targets
-            .iter()
-            .map(|&target| Edge::to(BlockId::new(target)))
-            .collect()
+        let blocks = targets.iter().copied().map(BlockId::new);
+        blocks.map(Edge::to).collect()
     };
     let edges: Vec<Vec<Edge>> = successors.iter().map(edges).collect();
     Cfg::new(edges.iter().map(Vec::as_slice))
@@ -61,9 +62,11 @@ fn cfg(successors: &[Vec<usize>]) -> Cfg {
 
 /// The blocks on paths that begin at one of `starts` and never enter `avoided`.
 fn reached(cfg: &Cfg, starts: &[BlockId], avoided: Option<BlockId>) -> Blocks {
-    let (mut seen, mut pending) = (Blocks::new(), starts.to_vec());
+    let mut seen = Blocks::new();
+    let mut pending = starts.to_vec();
     while let Some(block) = pending.pop() {
-        if Some(block) != avoided && seen.insert(block) {
+        if Some(block) != avoided && !seen.contains(&block) {
+            seen.insert(block);
             pending.extend(cfg.successors(block));
         }
     }
@@ -78,20 +81,16 @@ fn dominated_by(cfg: &Cfg, block: BlockId) -> Blocks {
     &reachable(cfg) - &reached(cfg, &[BlockId::ENTRY], Some(block))
 }
 
-/// Empty unless the block heads a loop.
+/// The blocks of a header's natural loop. There are none if the block heads no loop.
 fn natural_loop(cfg: &Cfg, header: BlockId) -> Blocks {
-    let dominated = dominated_by(cfg, header);
-    let latches: Blocks = dominated
-        .iter()
-        .copied()
-        .filter(|&latch| cfg.successors(latch).contains(&header))
-        .collect();
-    let is_inside = |&block: &BlockId| !reached(cfg, &[block], Some(header)).is_disjoint(&latches);
-    dominated
-        .into_iter()
-        .filter(is_inside)
-        .chain((!latches.is_empty()).then_some(header))
-        .collect()
+    let mut body = dominated_by(cfg, header);
+    let mut latches = body.clone();
+    latches.retain(|&latch| cfg.successors(latch).contains(&header));
+    body.retain(|&block| !reached(cfg, &[block], Some(header)).is_disjoint(&latches));
+    if !latches.is_empty() {
+        body.insert(header);
+    }
+    body
 }
 
 fn last_assignment(
@@ -99,10 +98,9 @@ fn last_assignment(
     block: BlockId,
     key: usize,
 ) -> Option<Option<ValueId>> {
-    assignments[block.index()]
-        .iter()
-        .rfind(|assignment| assignment.0 == key)
-        .map(|assignment| assignment.1)
+    let mut in_block = assignments[block.index()].iter();
+    let last = in_block.rfind(|assignment| assignment.key == key)?;
+    Some(last.value)
 }
 
 /// For each block, everything that some path to it leaves in the key.
@@ -114,12 +112,178 @@ fn possibilities(
     let mut sets = vec![BTreeSet::new(); cfg.block_count()];
     let mut pending = vec![(BlockId::ENTRY, None)];
     while let Some((block, held)) = pending.pop() {
-        if sets[block.index()].insert(held) {
+        let is_new = sets[block.index()].insert(held);
+        if is_new {
             let held = last_assignment(assignments, block, key).unwrap_or(held);
             pending.extend(cfg.successors(block).iter().map(|&next| (next, held)));
         }
     }
     sets
+}
+
+fn all_blocks(cfg: &Cfg) -> impl Iterator<Item = BlockId> {
+    (0..cfg.block_count()).map(BlockId::new)
+}
+
+fn check_cfg(cfg: &Cfg) {
+    let order = cfg.reverse_postorder();
+    assert_eq!(Blocks::from_iter(order.iter().copied()), reachable(cfg));
+    assert_eq!(order.len(), reachable(cfg).len());
+    let is_cyclic = cfg.cyclic_blocks();
+    for &block in order {
+        let mut predecessors = Vec::new();
+        for &from in order {
+            let edges = cfg.successors(from).iter().filter(|&&to| to == block);
+            predecessors.extend(edges.map(|_| from));
+        }
+        assert_eq!(cfg.predecessors(block), predecessors);
+        let later = reached(cfg, cfg.successors(block), None);
+        assert_eq!(is_cyclic[block.index()], later.contains(&block), "{block}");
+        for &next in cfg.successors(block) {
+            let goes_back = cfg.rank(next) <= cfg.rank(block);
+            let is_in_cycle = reached(cfg, &[next], None).contains(&block);
+            assert!(
+                is_in_cycle || !goes_back,
+                "{block} to {next} goes back, but in no cycle"
+            );
+        }
+    }
+}
+
+fn check_dominators(cfg: &Cfg) {
+    let dominators = Dominators::new(cfg);
+    let frontiers = dominators.frontiers(cfg);
+    let dominated: Vec<Blocks> = all_blocks(cfg).map(|by| dominated_by(cfg, by)).collect();
+    for a in all_blocks(cfg) {
+        let inside = &dominated[a.index()];
+        let claimed = all_blocks(cfg).filter(|&b| dominators.dominates(a, b));
+        assert_eq!(&Blocks::from_iter(claimed), inside);
+        let exits = inside.iter().flat_map(|&block| cfg.successors(block));
+        let mut frontier: Blocks = exits.copied().collect();
+        frontier.retain(|next| *next == a || !inside.contains(next));
+        let claimed = &frontiers[a.index()];
+        assert_eq!(claimed.len(), frontier.len());
+        assert_eq!(Blocks::from_iter(claimed.iter().copied()), frontier);
+    }
+    // Of the common dominators of some blocks, the nearest is the one that dominates the fewest.
+    let nearest = |blocks: &[BlockId], except| {
+        let dominates_all = |by: &BlockId| blocks.iter().all(|b| dominated[by.index()].contains(b));
+        let candidates = all_blocks(cfg).filter(|&by| Some(by) != except);
+        let common = candidates.filter(dominates_all);
+        let nearest = common.min_by_key(|by| dominated[by.index()].len());
+        nearest.unwrap_or(BlockId::ENTRY)
+    };
+    for &a in cfg.reverse_postorder() {
+        assert_eq!(dominators.parent(a), nearest(&[a], Some(a)));
+        for &b in cfg.reverse_postorder() {
+            assert_eq!(dominators.common(cfg, a, b), nearest(&[a, b], None));
+        }
+    }
+}
+
+fn check_loops(cfg: &Cfg) {
+    let loops = Loops::new(cfg, &Dominators::new(cfg));
+    let bodies: Vec<Blocks> = all_blocks(cfg)
+        .map(|header| natural_loop(cfg, header))
+        .collect();
+    for block in all_blocks(cfg) {
+        let contains_block = |header: &BlockId| bodies[header.index()].contains(&block);
+        let mut around: Vec<_> = all_blocks(cfg).filter(contains_block).collect();
+        around.sort_by_key(|header| bodies[header.index()].len());
+        assert_eq!(loops.around(block).collect::<Vec<_>>(), around, "{block}");
+        assert_eq!(loops.depth(block) as usize, around.len(), "{block}");
+    }
+}
+
+/// A solved reaching-definitions problem.
+struct Solution<'a> {
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    assignments: &'a Assignments,
+    reaching: &'a Reaching<ValueId>,
+}
+
+impl Solution<'_> {
+    fn at_exit(&self, block: BlockId, key: usize) -> Reach<ValueId> {
+        match last_assignment(self.assignments, block, key) {
+            Some(assigned) => assigned.map_or(Reach::Nothing, Reach::Value),
+            None => self.reaching.at_entry(block, key),
+        }
+    }
+
+    /// Checks what reaches each block for one key, and collects the key's joins.
+    fn check_key(&self, key: usize, joins: &mut BTreeSet<JoinId>) {
+        let possibilities = possibilities(self.cfg, self.assignments, key);
+        for &block in self.cfg.reverse_postorder() {
+            let reach = self.reaching.at_entry(block, key);
+            let possible = Vec::from_iter(possibilities[block.index()].iter().copied());
+            match possible[..] {
+                [None, ..] => assert_eq!(reach, Reach::Nothing, "{block}, key {key}"),
+                [Some(value)] => assert_eq!(reach, Reach::Value(value), "{block}, key {key}"),
+                _ => joins.extend(self.check_join(block, key)),
+            }
+        }
+    }
+
+    /// Checks a block that several values of a key reach. Returns the join if it is in that block.
+    fn check_join(&self, block: BlockId, key: usize) -> Option<JoinId> {
+        let reach = self.reaching.at_entry(block, key);
+        let Reach::Join(id) = reach else {
+            panic!("{block}, key {key}: {reach:?} is no join")
+        };
+        let join = self.reaching.join(id);
+        assert!(join.key == key && self.dominators.dominates(join.block, block));
+        let predecessors = self.cfg.predecessors(block).iter();
+        let incoming: Vec<_> = predecessors.map(|&from| self.at_exit(from, key)).collect();
+        let others: Vec<_> = incoming.iter().filter(|&&other| other != reach).collect();
+        if join.block != block {
+            assert!(others.is_empty(), "{block}, key {key}: a missing join");
+            return None;
+        }
+        assert_eq!(join.incoming, incoming);
+        let differ = others.iter().any(|&other| other != others[0]);
+        assert!(differ, "{block}, key {key}: a needless join");
+        Some(id)
+    }
+
+    /// Checks that applying the changes between two blocks turns the one's state into the other's.
+    fn check_changes(&self, from: BlockId, to: BlockId) {
+        let mut state = KEYS.map(|key| self.at_exit(from, key));
+        self.reaching.changes(from, to, |key, reach| {
+            state[KEYS.binary_search(&key).unwrap()] = reach;
+        });
+        let expected = KEYS.map(|key| self.reaching.at_entry(to, key));
+        assert_eq!(state, expected, "{from} to {to}");
+    }
+}
+
+fn check_reaching(cfg: &Cfg, assignments: &Assignments) {
+    let dominators = &Dominators::new(cfg);
+    let lists: Lists<_> = assignments[..cfg.block_count()].iter().cloned().collect();
+    let reaching = &Reaching::new(cfg, dominators, KEY_COUNT, &lists);
+    let solution = Solution {
+        cfg,
+        dominators,
+        assignments,
+        reaching,
+    };
+    let mut joins = BTreeSet::new();
+    for key in KEYS {
+        solution.check_key(key, &mut joins);
+    }
+    let listed: BTreeSet<_> = reaching.joins().map(|(id, _)| id).collect();
+    assert_eq!(listed, joins);
+    assert!(
+        reaching
+            .joins()
+            .is_sorted_by_key(|(_, join)| cfg.rank(join.block))
+    );
+    assert!(joins.iter().all(|&id| id.index() < reaching.join_limit()));
+    for &from in cfg.reverse_postorder() {
+        for &to in cfg.reverse_postorder() {
+            solution.check_changes(from, to);
+        }
+    }
 }
 
 proptest! {
@@ -132,106 +296,24 @@ proptest! {
 
     #[test]
     fn the_graph_has_the_reachable_blocks_and_their_edges(successors in successors()) {
-        let cfg = cfg(&successors);
-        let (order, is_cyclic) = (cfg.reverse_postorder(), cfg.cyclic_blocks());
-        assert_eq!((order.iter().copied().collect::<Blocks>(), order.len()), (reachable(&cfg), reachable(&cfg).len()));
-        for &block in order {
-            let leading_here = |&from: &BlockId| cfg.successors(from).iter().filter(|&&to| to == block).map(move |_| from);
-            assert_eq!(cfg.predecessors(block), order.iter().flat_map(leading_here).collect::<Vec<_>>());
-            let later = reached(&cfg, cfg.successors(block), None);
-            assert_eq!(is_cyclic[block.index()], later.contains(&block), "{block}");
-            for &next in cfg.successors(block).iter().filter(|&&next| cfg.rank(next) <= cfg.rank(block)) {
-                assert!(reached(&cfg, &[next], None).contains(&block), "{block} to {next} goes back, but in no cycle");
-            }
-        }
+        check_cfg(&cfg(&successors));
     }
 
     #[test]
     fn a_dominator_is_on_every_path(successors in successors()) {
-        let cfg = cfg(&successors);
-        let (dominators, all) = (Dominators::new(&cfg), || (0..cfg.block_count()).map(BlockId::new));
-        let frontiers = dominators.frontiers(&cfg);
-        let dominated: Vec<Blocks> = all().map(|block| dominated_by(&cfg, block)).collect();
-        let nearest = |blocks: &[BlockId], except| {
-            let covers = |by: &BlockId| Some(*by) != except && blocks.iter().all(|b| dominated[by.index()].contains(b));
-            all().filter(covers).min_by_key(|by| dominated[by.index()].len()).unwrap_or(BlockId::ENTRY)
-        };
-        for a in all() {
-            let inside = &dominated[a.index()];
-            assert_eq!(&all().filter(|&b| dominators.dominates(a, b)).collect::<Blocks>(), inside);
-            let exits = inside.iter().flat_map(|&block| cfg.successors(block)).copied();
-            let frontier: Blocks = exits.filter(|next| *next == a || !inside.contains(next)).collect();
-            assert_eq!(frontiers[a.index()].len(), frontier.len());
-            assert_eq!(frontiers[a.index()].iter().copied().collect::<Blocks>(), frontier);
-        }
-        for &a in cfg.reverse_postorder() {
-            assert_eq!(dominators.parent(a), nearest(&[a], Some(a)));
-            for &b in cfg.reverse_postorder() {
-                assert_eq!(dominators.common(&cfg, a, b), nearest(&[a, b], None));
-            }
-        }
+        check_dominators(&cfg(&successors));
     }
 
     #[test]
     fn loops_are_the_natural_ones_from_the_inside_out(successors in successors()) {
-        let cfg = cfg(&successors);
-        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-        let mut natural: Vec<_> = reachable(&cfg).into_iter().map(|header| (header, natural_loop(&cfg, header))).collect();
-        natural.sort_by_key(|(_, body)| body.len());
-        for block in (0..cfg.block_count()).map(BlockId::new) {
-            let around: Vec<_> = natural.iter().filter(|(_, body)| body.contains(&block)).map(|found| found.0).collect();
-            assert_eq!(loops.around(block).collect::<Vec<_>>(), around, "{block}");
-            assert_eq!(loops.depth(block) as usize, around.len(), "{block}");
-        }
+        check_loops(&cfg(&successors));
     }
 
     #[test]
-    fn what_reaches_a_block_is_what_its_paths_bring(successors in successors(), assignments in assignments()) {
-        let cfg = cfg(&successors);
-        let dominators = Dominators::new(&cfg);
-        let assignment = |&(key, value)| Assignment { key, value };
-        let in_blocks = assignments[..cfg.block_count()].iter();
-        let lists: Lists<_> = in_blocks.map(|list| list.iter().map(assignment)).collect();
-        let reaching = Reaching::new(&cfg, &dominators, KEY_COUNT, &lists);
-        let at_exit = |block, key| match last_assignment(&assignments, block, key) {
-            Some(assigned) => assigned.map_or(Reach::Nothing, Reach::Value),
-            None => reaching.at_entry(block, key),
-        };
-        let mut joins = BTreeSet::new();
-        for key in KEYS {
-            let possibilities = possibilities(&cfg, &assignments, key);
-            for &block in cfg.reverse_postorder() {
-                let reach = reaching.at_entry(block, key);
-                match possibilities[block.index()].iter().copied().collect::<Vec<_>>()[..] {
-                    [None, ..] => assert_eq!(reach, Reach::Nothing, "{block}, key {key}"),
-                    [Some(number)] => assert_eq!(reach, Reach::Value(number), "{block}, key {key}"),
-                    _ => {
-                        let Reach::Join(index) = reach else { panic!("{block}, key {key}: {reach:?} is no join") };
-                        let join = reaching.join(index);
-                        assert!(join.key == key && dominators.dominates(join.block, block));
-                        let brought: Vec<_> = cfg.predecessors(block).iter().map(|&from| at_exit(from, key)).collect();
-                        if join.block == block {
-                            assert_eq!(join.incoming, brought);
-                            let mut others = brought.iter().filter(|&&other| other != reach);
-                            let first = others.next();
-                            assert!(others.any(|other| Some(other) != first), "{block}, key {key}: a needless join");
-                            joins.insert(index);
-                        } else {
-                            assert!(brought.iter().all(|&other| other == reach), "{block}, key {key}: a missing join");
-                        }
-                    }
-                }
-            }
-        }
-        assert_eq!(reaching.joins().map(|(index, _)| index).collect::<BTreeSet<_>>(), joins);
-        assert!(reaching.joins().map(|(_, join)| cfg.rank(join.block)).is_sorted());
-        assert!(joins.iter().all(|&index| index.index() < reaching.join_limit()));
-        for &from in cfg.reverse_postorder() {
-            for &to in cfg.reverse_postorder() {
-                let mut state = KEYS.map(|key| at_exit(from, key));
-                reaching.changes(from, to, |key, reach| state[KEYS.binary_search(&key).unwrap()] = reach);
-                assert_eq!(state, KEYS.map(|key| reaching.at_entry(to, key)), "{from} to {to}");
-            }
-        }
+    fn what_reaches_a_block_is_what_its_paths_bring(
+        successors in successors(),
+        assignments in assignments(),
+    ) {
+        check_reaching(&cfg(&successors), &assignments);
     }
 }

@@ -1,4 +1,4 @@
-//! `evaluate` against Rust's own operators, and the simplifier against `evaluate`.
+//! Tests `evaluate` against Rust's own operators, and the simplifier against `evaluate`.
 
 use dwarfsmith_ir_core::Op::{self, *};
 use dwarfsmith_ir_core::{
@@ -49,12 +49,12 @@ fn float() -> impl Strategy<Value = f64> {
 
 /// Integer operations at any width, in 128 bits. Those on floats are left to `evaluate`.
 fn reference(op: Op, result: Type, operands: &[(Type, u128)]) -> Option<u128> {
-    let ((ty, a), b) = (operands[0], operands.get(1).map_or(0, |operand| operand.1));
+    let (ty, a) = operands[0];
+    let b = operands.get(1).map_or(0, |&(_, bits)| bits);
     let width = ty.bits();
     let signed = |bits: u128| ((bits << (128 - width)) as i128) >> (128 - width);
-    let (count, is_set) = ((b < width.into()).then_some(b as u32), |bit: &u32| {
-        a >> bit & 1 == 1
-    });
+    let count = (b < width.into()).then_some(b as u32);
+    let is_set = |bit: &u32| (a >> bit) & 1 == 1;
     let bits = match op {
         Copy | Trunc | ZExt | Bitcast => a,
         SExt => signed(a) as u128,
@@ -96,31 +96,25 @@ fn reference(op: Op, result: Type, operands: &[(Type, u128)]) -> Option<u128> {
         SGt => (signed(a) > signed(b)).into(),
         SGe => (signed(a) >= signed(b)).into(),
         Select => operands[if a == 1 { 1 } else { 2 }].1,
-        _ => evaluate(
-            op,
-            result,
-            &operands
+        _ => {
+            let narrow: Vec<_> = operands
                 .iter()
                 .map(|&(ty, bits)| (ty, bits as u64))
-                .collect::<Vec<_>>(),
-        )?
-        .into(),
+                .collect();
+            evaluate(op, result, &narrow)?.into()
+        }
     };
     Some(bits & mask(result.bits()))
 }
 
 macro_rules! check_integers {
     ($unsigned:ty, $signed:ty, $a:expr, $b:expr) => {{
-        let (a, b, ty) = (
-            $a as $unsigned,
-            $b as $unsigned,
-            Type::Int(<$unsigned>::BITS as u16),
-        );
-        let (signed_a, signed_b, count) = (
-            a as $signed,
-            b as $signed,
-            u32::try_from(b).unwrap_or(u32::MAX),
-        );
+        let a = $a as $unsigned;
+        let b = $b as $unsigned;
+        let ty = Type::Int(<$unsigned>::BITS as u16);
+        let signed_a = a as $signed;
+        let signed_b = b as $signed;
+        let count = u32::try_from(b).unwrap_or(u32::MAX);
         let arithmetic: [(Op, Option<$unsigned>); _] = [
             (Add, Some(a.wrapping_add(b))),
             (Sub, Some(a.wrapping_sub(b))),
@@ -178,7 +172,8 @@ macro_rules! check_integers {
 
 macro_rules! check_floats {
     ($float:ty, $ty:expr, $a:expr, $b:expr) => {{
-        let (a, b) = ($a as $float, $b as $float);
+        let a = $a as $float;
+        let b = $b as $float;
         let operands = [($ty, u64::from(a.to_bits())), ($ty, u64::from(b.to_bits()))];
         let check = |op: Op, result, expected: Option<u64>| {
             assert_eq!(
@@ -267,7 +262,15 @@ struct Choice {
     op: Op,
     operands: [(Index, Option<u64>); 3],
     result: Index,
-    manner: u8,
+    manner: Manner,
+}
+
+/// How an operation is added to the table of values.
+#[derive(Clone, Copy, Debug)]
+enum Manner {
+    Unsimplified,
+    Simplified,
+    Shared,
 }
 
 fn choice() -> impl Strategy<Value = Choice> {
@@ -277,18 +280,19 @@ fn choice() -> impl Strategy<Value = Choice> {
     ];
     let op = prop_oneof![select(Op::ALL), select(with_rules.to_vec())];
     let operand = || (any::<Index>(), prop::option::weighted(0.3, bits()));
-    (
+    let operands = [operand(), operand(), operand()];
+    let manner = select(vec![
+        Manner::Unsimplified,
+        Manner::Simplified,
+        Manner::Shared,
+        Manner::Shared,
+    ]);
+    (op, operands, any::<Index>(), manner).prop_map(|(op, operands, result, manner)| Choice {
         op,
-        [operand(), operand(), operand()],
-        any::<Index>(),
-        0..4u8,
-    )
-        .prop_map(|(op, operands, result, manner)| Choice {
-            op,
-            operands,
-            result,
-            manner,
-        })
+        operands,
+        result,
+        manner,
+    })
 }
 
 /// Values, with what each should come to when the opaque ones hold the given inputs.
@@ -299,17 +303,18 @@ struct Expressions {
 }
 
 impl Expressions {
+    /// Evaluates a value from its recipe.
     fn run(&self, value: ValueId) -> Option<u128> {
         match self.values.recipe(value) {
-            Recipe::Opaque => self
-                .expected
-                .iter()
-                .find(|known| known.0 == value)
-                .map(|known| known.1),
+            Recipe::Opaque => {
+                let &(_, bits) = self.expected.iter().find(|&&(input, _)| input == value)?;
+                Some(bits)
+            }
             Recipe::Const(bits) => Some(bits.into()),
             Recipe::Symbol(_, offset) => Some(SYMBOL_ADDRESS.wrapping_add_signed(offset).into()),
             Recipe::Op(op, _) => {
-                let (ty, operands) = (self.values.ty(value), self.values.operands(value));
+                let ty = self.values.ty(value);
+                let operands = self.values.operands(value);
                 let types: Vec<Type> = operands
                     .iter()
                     .map(|&operand| self.values.ty(operand))
@@ -343,6 +348,7 @@ impl Expressions {
         (self.values.constant(ty, bits), (bits & ty.mask()).into())
     }
 
+    /// Adds one operation, and checks that simplifying it has kept its value.
     fn grow(&mut self, choice: &Choice, types: &[Type]) {
         let Choice {
             op,
@@ -371,17 +377,18 @@ impl Expressions {
             .copied()
             .filter(|&result| op.accepts(result, &operand_types))
             .collect();
-        let Some(&ty) = (!results.is_empty()).then(|| result.get(&results)) else {
+        if results.is_empty() {
             return;
-        };
+        }
+        let ty = *result.get(&results);
         let Some(expected) = reference(op, ty, &known) else {
             return;
         };
         let value = match (manner, self.values.simplify(op, ty, &ids)) {
-            (0, _) => self.values.add(ty, Recipe::op(op, &ids)),
-            (1, Simplified::Value(value)) => value,
-            (1, Simplified::Recipe(recipe)) => self.values.add(ty, recipe),
-            _ => self.values.expression(op, ty, &ids),
+            (Manner::Unsimplified, _) => self.values.add(ty, Recipe::op(op, &ids)),
+            (Manner::Simplified, Simplified::Value(value)) => value,
+            (Manner::Simplified, Simplified::Recipe(recipe)) => self.values.add(ty, recipe),
+            (Manner::Shared, _) => self.values.expression(op, ty, &ids),
         };
         assert_eq!(
             (self.values.ty(value), self.run(value)),
@@ -430,13 +437,20 @@ proptest! {
     }
 
     #[test]
-    fn integers_of_any_width_evaluate_as_wide_ones_do(from in width(), to in width(), a in bits(), b in bits()) {
+    fn integers_of_any_width_evaluate_as_wide_ones_do(
+        from in width(),
+        to in width(),
+        a in bits(),
+        b in bits(),
+    ) {
         let ty = Type::Int(from);
         let operands = [(ty, a & ty.mask()), (ty, b & ty.mask())];
         let wide = operands.map(|(ty, bits)| (ty, u128::from(bits)));
         for &op in Op::ALL.iter().filter(|op| op.arity() <= 2) {
-            let results = [ty, Type::BOOL, Type::Int(to), Type::Int(64.min(2 * from))];
-            for result in results.into_iter().filter(|&result| op.accepts(result, &[ty; 2][..op.arity()])) {
+            for result in [ty, Type::BOOL, Type::Int(to), Type::Int(64.min(2 * from))] {
+                if !op.accepts(result, &[ty; 2][..op.arity()]) {
+                    continue;
+                }
                 let found = evaluate(op, result, &operands[..op.arity()]).map(u128::from);
                 assert_eq!(found, reference(op, result, &wide[..op.arity()]), "{op} to {result}");
             }
