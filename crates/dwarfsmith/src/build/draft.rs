@@ -1,52 +1,73 @@
-//! What the builders share. None of their methods fails: the first misuse is kept, and reported at the end.
+//! The state that all builders share: a function's header, values and positions, and its first
+//! misuse.
+//!
+//! Invariant: every value id that leaves here is valid in this function. A client's handle from
+//! another function is recorded as a misuse and replaced by a stand-in, so building can go on.
 
-use ir_core::source::{PositionId, Source};
+use std::fmt::Display;
+
+use ir_core::source::{self, PositionId, Source};
 use ir_core::{
     Binding, Bound, EntityRef, Error, Header, Op, PrimaryMap, Recipe, Type, ValueId, Values,
 };
 
 use crate::{Position, Scope, Symbol, Value, Variable};
 
+/// The alignment of every built function's code, in bytes.
+const FUNCTION_ALIGN: u32 = 16;
+
+/// The parts of a function under construction that do not depend on its builder.
 #[derive(Clone, Debug)]
 pub(super) struct Draft {
     pub(super) header: Header,
     pub(super) values: Values,
-    /// Numbered apart from the module's, so that functions can be built on several threads.
-    positions: PrimaryMap<PositionId, ir_core::source::Position>,
+    /// These are numbered apart from the module's, so functions can be built on several threads.
+    positions: PrimaryMap<PositionId, source::Position>,
+    /// The source position of the code that is added next.
     pub(super) position: Option<PositionId>,
-    fault: Option<String>,
+    first_misuse: Option<String>,
 }
 
 impl Draft {
     pub(super) fn new(symbol: Symbol, scope: Option<Scope>) -> Self {
-        let header = Header {
-            entity: scope.map(|scope| scope.instance.entity),
-            ..Header::new(symbol.0)
-        };
-        let (values, positions, position, fault) = Default::default();
+        let mut header = Header::new(symbol.0);
+        header.entity = scope.map(|scope| scope.instance.entity);
+        header.align = FUNCTION_ALIGN;
         Self {
             header,
-            values,
-            positions,
-            position,
-            fault,
+            values: Values::default(),
+            positions: PrimaryMap::new(),
+            position: None,
+            first_misuse: None,
         }
     }
 
-    pub(super) fn move_to(&mut self, position: Option<Position>) {
-        self.position = position.map(|position| self.positions.push(position.0));
+    pub(super) fn symbol(&self) -> Symbol {
+        Symbol(self.header.symbol)
     }
 
-    pub(super) fn fail(&mut self, message: impl std::fmt::Display) {
-        let position = self.position.map(|id| self.positions[id]);
-        let place = position.map_or(String::new(), |position| {
-            format!("line {}: ", position.line)
-        });
-        self.fault
-            .get_or_insert_with(|| format!("{place}{message}"));
+    pub(super) fn add_position(&mut self, position: Position) -> PositionId {
+        self.positions.push(position.0)
     }
 
-    /// The value, or a stand-in if it cannot be one of this function's.
+    /// Sets the source position of the code that is added next.
+    pub(super) fn set_position(&mut self, position: Option<Position>) {
+        self.position = position.map(|position| self.add_position(position));
+    }
+
+    /// Records a misuse, with the current source line, unless there was an earlier one.
+    pub(super) fn fail(&mut self, message: impl Display) {
+        if self.first_misuse.is_some() {
+            return;
+        }
+        let message = match self.position {
+            Some(position) => format!("line {}: {message}", self.positions[position].line),
+            None => message.to_string(),
+        };
+        self.first_misuse = Some(message);
+    }
+
+    /// The id of a client's value, or a stand-in if the value cannot be one of this function's.
     pub(super) fn check(&mut self, Value(value): Value) -> ValueId {
         if value.index() < self.values.len() {
             return value;
@@ -59,33 +80,34 @@ impl Draft {
         values.iter().map(|&value| self.check(value)).collect()
     }
 
-    pub(super) fn type_of(&mut self, value: Value) -> Type {
-        let value = self.check(value);
-        self.values.ty(value)
+    /// The shared value that has this type and recipe.
+    pub(super) fn intern(&mut self, ty: Type, recipe: Recipe) -> Value {
+        Value(self.values.intern(ty, recipe))
     }
 
-    /// A new value with a recipe. The result type is that of the last operand unless it is given.
-    pub(super) fn compute(&mut self, op: Op, result: Option<Type>, operands: &[Value]) -> Value {
+    /// Adds the result of an operation. Without a `result_type`, the operands decide the type.
+    pub(super) fn compute(
+        &mut self,
+        op: Op,
+        result_type: Option<Type>,
+        operands: &[Value],
+    ) -> Value {
         let operands = self.check_all(operands);
-        let types: Vec<_> = operands
-            .iter()
-            .map(|&operand| self.values.ty(operand))
-            .collect();
-        let usual = if op.is_comparison() {
-            Some(Type::BOOL)
-        } else {
-            types.last().copied()
+        let types: Vec<Type> = operands.iter().map(|&id| self.values.ty(id)).collect();
+        let ty = match (result_type, types.last()) {
+            (Some(given), _) => given,
+            (None, _) if op.is_comparison() => Type::BOOL,
+            // The last operand decides, because the first of a `select` is its condition.
+            (None, Some(&last)) => last,
+            (None, None) => Type::I64,
         };
-        let ty = result.or(usual).unwrap_or(Type::I64);
-        if op.accepts(ty, &types) {
-            return Value(self.values.add(ty, Recipe::op(op, &operands)));
+        if !op.accepts(ty, &types) {
+            let names: Vec<String> = types.iter().map(Type::to_string).collect();
+            let names = names.join(", ");
+            self.fail(format_args!("`{op}` cannot make an {ty} from ({names})"));
+            return Value(self.values.undefined(ty));
         }
-        let types: Vec<_> = types.iter().map(Type::to_string).collect();
-        self.fail(format_args!(
-            "`{op}` cannot make an {ty} from ({})",
-            types.join(", ")
-        ));
-        Value(self.values.undefined(ty))
+        Value(self.values.add(ty, Recipe::op(op, &operands)))
     }
 
     pub(super) fn binding(&mut self, variable: Variable, to: Bound) -> Binding {
@@ -96,20 +118,24 @@ impl Draft {
         }
     }
 
-    /// Moves the positions to the module, and renumbers those given to match.
+    /// Reports the first misuse, or else moves the positions to `source` and returns the rest.
+    ///
+    /// `uses` must be all of the function's references to positions, which are renumbered to match.
     pub(super) fn finish<'a>(
         self,
         source: &mut Source,
-        used: impl Iterator<Item = &'a mut Option<PositionId>>,
+        uses: impl Iterator<Item = &'a mut Option<PositionId>>,
     ) -> Result<(Header, Values), Error> {
-        self.fault
-            .map_or(Ok(()), |message| Err(Error::new(message)))?;
-        let first = source.positions.len();
-        self.positions
-            .into_iter()
-            .for_each(|(_, position)| _ = source.positions.push(position));
-        used.flatten()
-            .for_each(|id| *id = PositionId::new(first + id.index()));
+        if let Some(message) = self.first_misuse {
+            return Err(Error::new(message));
+        }
+        let first_new = source.positions.len();
+        for &position in self.positions.values() {
+            source.positions.push(position);
+        }
+        for id in uses.flatten() {
+            *id = PositionId::new(first_new + id.index());
+        }
         Ok((self.header, self.values))
     }
 }

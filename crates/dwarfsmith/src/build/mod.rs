@@ -1,18 +1,33 @@
-//! The three ways to make a function.
+//! The three ways to make a function: from SSA, from machine code with its effects, and from
+//! machine code with its location ranges.
+//!
+//! Invariant: a builder's methods neither fail nor panic, whatever they are given. The first misuse
+//! is recorded, and [`Module::define`](crate::Module::define) reports it.
 
+mod call;
 mod code;
 mod draft;
+#[cfg(feature = "ssa")]
+mod locals;
+mod location;
+mod machine_code;
 mod ranges;
 #[cfg(feature = "ssa")]
 mod ssa;
 
-pub use code::{Call, CodeBuilder, Instruction};
-pub use ranges::{Location, RangeBuilder};
+pub use call::Call;
+pub use code::{CodeBuilder, Instruction};
+#[cfg(feature = "ssa")]
+pub use locals::Local;
+pub use location::Location;
+pub use ranges::RangeBuilder;
 pub(crate) use sealed::Given;
 #[cfg(feature = "ssa")]
-pub use ssa::{Local, SsaBuilder};
+pub use ssa::SsaBuilder;
 
-/// One of the function builders, for [`Module::define`](crate::Module::define).
+/// Any of the function builders, which [`Module::define`](crate::Module::define) takes.
+///
+/// The trait is sealed, so no other crate can implement it.
 pub trait Builder: sealed::Finish {}
 
 #[allow(
@@ -20,28 +35,23 @@ pub trait Builder: sealed::Finish {}
     reason = "a public trait's methods are hidden by being here"
 )]
 mod sealed {
+    use frame_lowering::UnwindRow;
     use ir_core::{Error, Function, Locations, Module};
 
-    /// What a client has worked out for itself.
+    use crate::Symbol;
+
+    /// The locations and unwind rows that a client gave, which replace our own analyses.
     #[derive(Clone, Debug)]
     pub struct Given {
         pub locations: Locations,
-        pub unwind: Vec<frame_lowering::UnwindRow>,
+        pub unwind: Vec<UnwindRow>,
     }
 
     pub trait Finish {
-        fn symbol(&self) -> crate::Symbol;
+        /// The symbol of the function that is being built.
+        fn symbol(&self) -> Symbol;
 
-        /// Adds the function's positions to the module.
+        /// Checks the function and returns it, after adding its source positions to `module`.
         fn finish(self, module: &mut Module) -> Result<(Function, Option<Given>), Error>;
-    }
-}
-
-/// Replaces each relocation number that a client gave with its meaning, where the target knows it.
-fn name_relocations(code: &mut ir_core::finished::Chunk, target: &ir_core::target::Target) {
-    for relocation in &mut code.relocations {
-        if let ir_core::RelocationKind::Numbered(number) = relocation.kind {
-            relocation.kind = target.container.relocation_kind(number);
-        }
     }
 }

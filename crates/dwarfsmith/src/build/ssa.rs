@@ -1,28 +1,30 @@
-use ir_core::graph::{Assignment, Dominators, Lists, Reach, Reaching};
-use ir_core::ssa::{self, Access, Inst, Opcode, Terminator};
+//! Builds a function in SSA form, for dwarfsmith's own code generator.
+//!
+//! The client sees mutable locals and no block parameters. `locals` turns the one into the other.
+
+use ir_core::ssa::{self, Access, Case, Inst, Opcode, Terminator};
 use ir_core::{
-    BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, Slot, SlotRole, ValueId,
+    BlockId, Bound, Edge, EntityRef, Error, Function, Module, Recipe, SecondaryMap, Slot, SlotRole,
+    ValueId,
 };
-use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
+use super::locals::{Declaration, Local, Locals};
 use super::{Builder, Given, sealed};
 use crate::{Block, ConventionId, Conversion, Op, Position, Scope, Symbol, Type, Value, Variable};
 
-/// A mutable variable of an [`SsaBuilder`]. It is zero until it is set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Local(usize);
-
 /// Builds a function for dwarfsmith to compile.
 ///
-/// Code goes into the current block, which at first is the entry. A value can be used wherever every path has
-/// passed the instruction that made it. To carry values between other blocks, use a [`Local`].
+/// Code goes into the current block, which at first is the entry block. A value can be used
+/// wherever every path has passed through the instruction that made it. To carry values between
+/// other blocks, use a [`Local`].
 ///
 /// ```
 /// use dwarfsmith::{Encoding, Linkage, Module, Op, Options, SsaBuilder, Target, Type};
 ///
 /// let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu")?);
-/// let (file, int) = (module.file("square.c", "."), module.base_type("int", Encoding::Signed, 4));
+/// let file = module.file("square.c", ".");
+/// let int = module.base_type("int", Encoding::Signed, 4);
 /// let scope = module.function_scope("square", file, 1, Some(int));
 /// let symbol = module.declare_function("square", Linkage::External);
 ///
@@ -41,196 +43,160 @@ pub struct Local(usize);
 #[derive(Clone, Debug)]
 pub struct SsaBuilder {
     draft: Draft,
-    /// Its header and values are the draft's until the end.
+    /// The draft holds this function's header and values until the end.
     function: ssa::Function,
     address_type: ir_core::Type,
-    block: BlockId,
-    has_ended: Vec<bool>,
-    locals: Vec<(ir_core::Type, Option<Variable>)>,
-    /// What each local holds at the end of a block so far, if the block has set or read it.
-    latest: FxHashMap<(BlockId, usize), ValueId>,
-    assignments: Vec<(usize, Assignment<ValueId>)>,
-    /// Values that stand for what a local holds on entry to a block.
-    placeholders: Vec<(BlockId, usize, ValueId)>,
+    current: BlockId,
+    has_terminator: SecondaryMap<BlockId, bool>,
+    locals: Locals,
 }
 
 impl SsaBuilder {
-    /// Begins a function that returns these types. Without a scope it has no debug information.
+    /// Begins a function that returns these types. Without a scope, it has no debug information.
     pub fn new(
         module: &crate::Module,
         symbol: Symbol,
         scope: Option<Scope>,
         results: &[Type],
     ) -> Self {
-        let mut draft = Draft::new(symbol, scope);
-        draft.header.align = 16;
-        let function = ssa::Function {
-            results: results.iter().map(|ty| ty.0).collect(),
-            ..ssa::Function::new(draft.header.clone())
-        };
-        let (address_type, block, has_ended) = (
-            module.inner.target.address_type(),
-            BlockId::ENTRY,
-            vec![false],
-        );
-        let (locals, latest, assignments, placeholders) = Default::default();
+        let draft = Draft::new(symbol, scope);
+        let mut function = ssa::Function::new(draft.header.clone());
+        function.results = results.iter().map(|ty| ty.0).collect();
         Self {
             draft,
             function,
-            address_type,
-            block,
-            has_ended,
-            locals,
-            latest,
-            assignments,
-            placeholders,
+            address_type: module.inner.target.address_type(),
+            current: BlockId::ENTRY,
+            has_terminator: SecondaryMap::new(),
+            locals: Locals::default(),
         }
     }
 
-    /// Uses this calling convention in place of the target's usual one.
+    /// Makes the function follow this calling convention, and not the target's default one.
     pub fn set_convention(&mut self, convention: ConventionId) {
         self.draft.header.convention = convention.0;
     }
 
-    /// Adds a parameter, after those that there are.
+    /// Adds a parameter after the existing ones, and returns its value.
     pub fn parameter(&mut self, ty: Type) -> Value {
         let value = self.draft.values.opaque(ty.0);
         self.function.blocks[BlockId::ENTRY].params.push(value);
         Value(value)
     }
 
-    /// Gives the code that follows a position in the source.
+    /// Sets the source position of the code that follows.
     pub fn at(&mut self, position: Position) {
-        self.draft.move_to(Some(position));
+        self.draft.set_position(Some(position));
     }
 
-    /// Adds a mutable variable. If it stands for one of the source, a debugger shows whatever it was last set to.
+    /// Adds a local. If it stands for a source `variable`, a debugger shows that variable as
+    /// whatever the local was last set to.
     pub fn declare(&mut self, ty: Type, variable: Option<Variable>) -> Local {
-        self.locals.push((ty.0, variable));
-        Local(self.locals.len() - 1)
+        self.locals.declare(Declaration { ty: ty.0, variable })
     }
 
-    /// Assigns to a local.
+    /// Assigns a value to a local of the same type.
     pub fn set(&mut self, local: Local, value: Value) {
-        let (Some((ty, variable)), given) = (self.local(local), self.draft.type_of(value)) else {
+        let Some(Declaration { ty, variable }) = self.check_local(local) else {
             return;
         };
-        if given != ty {
-            return self
-                .draft
-                .fail(format_args!("a local of type {ty} is set to an {given}"));
-        }
         let value = self.draft.check(value);
-        self.latest.insert((self.block, local.0), value);
-        self.assignments.push((
-            self.block.index(),
-            Assignment {
-                key: local.0,
-                value: Some(value),
-            },
-        ));
-        variable
-            .into_iter()
-            .for_each(|variable| self.bind(variable, Bound::Value(value)));
+        let value_type = self.draft.values.ty(value);
+        if value_type != ty {
+            let message = format!("a local of type {ty} is set to an {value_type}");
+            self.draft.fail(message);
+            return;
+        }
+        self.locals.set(self.current, local, value);
+        if let Some(variable) = variable {
+            self.add_binding(variable, Bound::Value(value));
+        }
     }
 
-    /// What a local holds now.
+    /// Returns what a local holds at this point.
     pub fn get(&mut self, local: Local) -> Value {
-        let ty = self.local(local).map_or(self.address_type, |(ty, _)| ty);
-        Value(
-            *self.latest.entry((self.block, local.0)).or_insert_with(|| {
-                let placeholder = self.draft.values.opaque(ty);
-                self.placeholders.push((self.block, local.0, placeholder));
-                placeholder
-            }),
-        )
+        let ty = match self.check_local(local) {
+            Some(declaration) => declaration.ty,
+            // The function will be refused, so any type will do.
+            None => self.address_type,
+        };
+        let values = &mut self.draft.values;
+        Value(self.locals.get(self.current, local, ty, values))
     }
 
-    /// Says that from here on a variable lives at an address, such as that of a [`stack_slot`](Self::stack_slot).
+    /// Says that from here on a variable lives in memory at this address, such as that of a
+    /// [`stack_slot`](Self::stack_slot).
     pub fn bind_memory(&mut self, variable: Variable, address: Value) {
-        self.bind(variable, Bound::Memory(address.0));
+        self.add_binding(variable, Bound::Memory(address.0));
     }
 
-    /// An integer, which is truncated or sign-extended to its type.
+    /// Returns an integer constant. `number` is truncated or sign-extended to the type.
     pub fn integer(&mut self, ty: Type, number: i64) -> Value {
-        let narrow = if ty.0.bits() > 64 {
+        // A constant has at most 64 bits, so a wider one is made by extending it.
+        let constant_type = if ty.0.bits() > 64 {
             Type::I64
         } else {
             Type(ty.0.as_int())
         };
-        let value = Value(self.draft.values.constant(narrow.0, number as u64));
-        if narrow == ty {
-            value
-        } else {
-            self.convert(Conversion::SignExtend, ty, value)
+        let constant = Value(self.draft.values.constant(constant_type.0, number as u64));
+        if constant_type == ty {
+            return constant;
         }
+        self.convert(Conversion::SignExtend, ty, constant)
     }
 
-    /// A [`Type::F64`], which can be converted to other widths at no cost.
+    /// Returns a [`Type::F64`] constant, which can be converted to other widths at no cost.
     pub fn float(&mut self, number: f64) -> Value {
-        Value(
-            self.draft
-                .values
-                .constant(ir_core::Type::F64, number.to_bits()),
-        )
+        Value(self.draft.values.constant(Type::F64.0, number.to_bits()))
     }
 
-    /// The address of a function or of data.
+    /// Returns the address of a function or of data.
     pub fn address_of(&mut self, symbol: Symbol) -> Value {
-        Value(
-            self.draft
-                .values
-                .intern(self.address_type, Recipe::Symbol(symbol.0, 0)),
-        )
+        let address = Recipe::Symbol(symbol.0, 0);
+        self.draft.intern(self.address_type, address)
     }
 
-    /// The address of `size` new bytes in the function's frame.
+    /// Reserves `size` bytes in the function's frame, and returns their address.
     pub fn stack_slot(&mut self, size: u64, align: u32) -> Value {
-        let slot = self
-            .function
-            .frame
-            .slots
-            .push(Slot::new(SlotRole::Local, size, align));
-        Value(
-            self.draft
-                .values
-                .intern(self.address_type, Recipe::Slot(slot, 0)),
-        )
+        let slot = Slot::new(SlotRole::Local, size, align);
+        let slot = self.function.frame.slots.push(slot);
+        self.draft.intern(self.address_type, Recipe::Slot(slot, 0))
     }
 
-    /// Applies an operation.
+    /// Applies an operation, and returns its result.
     pub fn compute(&mut self, op: Op, operands: &[Value]) -> Value {
         let result = self.draft.compute(op.inner(), None, operands);
-        self.push(Opcode::Compute, &[result.0], &[]);
+        self.add_inst(Opcode::Compute, &[result.0], &[]);
         result
     }
 
-    /// Makes a value of another type.
+    /// Converts a value to another type.
     pub fn convert(&mut self, conversion: Conversion, to: Type, value: Value) -> Value {
         let result = self.draft.compute(conversion.inner(), Some(to.0), &[value]);
-        self.push(Opcode::Compute, &[result.0], &[]);
+        self.add_inst(Opcode::Compute, &[result.0], &[]);
         result
     }
 
-    /// Reads memory.
+    /// Reads a value from memory.
     pub fn load(&mut self, ty: Type, address: Value) -> Value {
         let result = self.draft.values.opaque(ty.0);
-        self.push(Opcode::Load(Access::PLAIN), &[result], &[address]);
+        self.add_inst(Opcode::Load(Access::PLAIN), &[result], &[address]);
         Value(result)
     }
 
-    /// Writes memory.
+    /// Writes a value to memory.
     pub fn store(&mut self, value: Value, address: Value) {
-        self.push(Opcode::Store(Access::PLAIN), &[], &[value, address]);
+        self.add_inst(Opcode::Store(Access::PLAIN), &[], &[value, address]);
     }
 
-    /// Calls the function at an address, by the target's usual convention. C wants any integer argument that is
-    /// narrower than 32 bits extended.
+    /// Calls the function at an address, with the target's default calling convention.
+    ///
+    /// A callee written in C expects you to extend any integer argument of fewer than 32 bits.
     pub fn call(&mut self, callee: Value, arguments: &[Value], results: &[Type]) -> Vec<Value> {
         self.add_call(ssa::Call::default(), callee, arguments, results)
     }
 
-    /// The same by another convention.
+    /// Calls the function at an address, with the given calling convention.
     pub fn call_with(
         &mut self,
         convention: ConventionId,
@@ -238,18 +204,14 @@ impl SsaBuilder {
         arguments: &[Value],
         results: &[Type],
     ) -> Vec<Value> {
-        self.add_call(
-            ssa::Call {
-                convention: convention.0,
-                ..ssa::Call::default()
-            },
-            callee,
-            arguments,
-            results,
-        )
+        let call = ssa::Call {
+            convention: convention.0,
+            ..ssa::Call::default()
+        };
+        self.add_call(call, callee, arguments, results)
     }
 
-    /// Calls a function like `printf`, which takes `more` arguments after its `fixed` ones.
+    /// Calls a variadic function such as `printf`, with `more` arguments after its `fixed` ones.
     pub fn call_variadic(
         &mut self,
         callee: Value,
@@ -259,75 +221,74 @@ impl SsaBuilder {
     ) -> Vec<Value> {
         let mut call = ssa::Call::default();
         call.signature.fixed_arguments = Some(fixed.len() as u32);
-        self.add_call(call, callee, &[fixed, more].concat(), results)
+        let arguments = [fixed, more].concat();
+        self.add_call(call, callee, &arguments, results)
     }
 
-    /// Adds an empty block.
+    /// Adds an empty block. The current block stays the same.
     pub fn block(&mut self) -> Block {
-        self.has_ended.push(false);
         Block(self.function.blocks.push(ssa::Block::default()))
     }
 
     /// Makes a block the current one.
     pub fn switch_to(&mut self, block: Block) {
-        match self.function.blocks.is_valid(block.0) {
-            true => self.block = block.0,
-            false => self.draft.fail("a block belongs to another function"),
+        if self.function.blocks.is_valid(block.0) {
+            self.current = block.0;
+        } else {
+            self.draft.fail("a block belongs to another function");
         }
     }
 
-    /// Ends the current block by going to another.
+    /// Ends the current block with a jump to another.
     pub fn jump(&mut self, to: Block) {
-        self.end(Terminator::Jump, &[to]);
+        self.terminate(Terminator::Jump, &[to]);
     }
 
-    /// Ends the current block by choosing between two.
+    /// Ends the current block with a branch: to `then` if the condition holds, and else to
+    /// `otherwise`.
     pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
         let condition = self.draft.check(condition);
-        self.end(Terminator::Branch(condition), &[then, otherwise]);
+        self.terminate(Terminator::Branch(condition), &[then, otherwise]);
     }
 
-    /// Ends the current block by choosing the one paired with the value, whose bits are read as unsigned.
+    /// Ends the current block with a jump to the block that `cases` pairs with the value, or else
+    /// to `otherwise`. The value's bits are read as unsigned.
     pub fn switch(&mut self, value: Value, cases: &[(u64, Block)], otherwise: Block) {
-        let exit = Terminator::Switch(
-            self.draft.check(value),
-            cases
-                .iter()
-                .zip(1..)
-                .map(|(&(number, _), edge)| ssa::Case { number, edge })
-                .collect(),
-        );
-        self.end(
-            exit,
-            &[otherwise]
-                .into_iter()
-                .chain(cases.iter().map(|case| case.1))
-                .collect::<Vec<_>>(),
-        );
+        let value = self.draft.check(value);
+        // The first edge of a switch is its default.
+        let mut successors = vec![otherwise];
+        let mut numbered_edges = Vec::with_capacity(cases.len());
+        for &(number, block) in cases {
+            let edge = successors.len() as u32;
+            successors.push(block);
+            numbered_edges.push(Case { number, edge });
+        }
+        let terminator = Terminator::Switch(value, numbered_edges.into());
+        self.terminate(terminator, &successors);
     }
 
-    /// Ends the current block by returning.
+    /// Ends the current block by returning from the function.
     pub fn ret(&mut self, results: &[Value]) {
         let results = self.draft.check_all(results);
-        self.end(Terminator::Return(results.into()), &[]);
+        self.terminate(Terminator::Return(results.into()), &[]);
     }
 
-    /// Ends the current block with the promise that no run gets here.
+    /// Ends the current block with the promise that control never reaches this point.
     pub fn unreachable(&mut self) {
-        self.end(Terminator::Unreachable, &[]);
+        self.terminate(Terminator::Unreachable, &[]);
     }
 
-    fn local(&mut self, local: Local) -> Option<(ir_core::Type, Option<Variable>)> {
-        let found = self.locals.get(local.0).copied();
-        if found.is_none() {
+    fn check_local(&mut self, local: Local) -> Option<Declaration> {
+        let declaration = self.locals.declaration(local);
+        if declaration.is_none() {
             self.draft.fail("a local belongs to another function");
         }
-        found
+        declaration
     }
 
-    fn bind(&mut self, variable: Variable, to: Bound) {
+    fn add_binding(&mut self, variable: Variable, to: Bound) {
         let binding = self.draft.binding(variable, to);
-        self.push(Opcode::Bind(binding), &[], &[]);
+        self.add_inst(Opcode::Bind(binding), &[], &[]);
     }
 
     fn add_call(
@@ -335,114 +296,43 @@ impl SsaBuilder {
         call: ssa::Call,
         callee: Value,
         arguments: &[Value],
-        results: &[Type],
+        result_types: &[Type],
     ) -> Vec<Value> {
-        let results: Vec<_> = results
-            .iter()
-            .map(|ty| self.draft.values.opaque(ty.0))
-            .collect();
-        self.push(
-            Opcode::Call(Box::new(call)),
-            &results,
-            &[&[callee], arguments].concat(),
-        );
+        let values = &mut self.draft.values;
+        let results: Vec<ValueId> = result_types.iter().map(|ty| values.opaque(ty.0)).collect();
+        let operands = [&[callee], arguments].concat();
+        self.add_inst(Opcode::Call(Box::new(call)), &results, &operands);
         results.into_iter().map(Value).collect()
     }
 
-    fn current(&mut self) -> &mut ssa::Block {
-        if self.has_ended[self.block.index()] {
-            self.draft.fail(format_args!(
-                "code is added to block {}, which has ended",
-                self.block.index()
-            ));
-        }
-        &mut self.function.blocks[self.block]
+    fn add_inst(&mut self, opcode: Opcode, results: &[ValueId], operands: &[Value]) {
+        let operands = self.draft.check_all(operands);
+        let inst = Inst::new(opcode, results, &operands, self.draft.position);
+        self.open_block().insts.push(inst);
     }
 
-    fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[Value]) {
-        let inst = Inst::new(
-            opcode,
-            results,
-            &self.draft.check_all(args),
-            self.draft.position,
-        );
-        self.current().insts.push(inst);
+    /// The current block, for adding code to. Doing so after its terminator is a misuse.
+    fn open_block(&mut self) -> &mut ssa::Block {
+        if self.has_terminator[self.current] {
+            let number = self.current.index();
+            let message = format!("code is added to block {number}, which has ended");
+            self.draft.fail(message);
+        }
+        &mut self.function.blocks[self.current]
     }
 
-    fn end(&mut self, terminator: Terminator, successors: &[Block]) {
-        if !successors
-            .iter()
-            .all(|block| self.function.blocks.is_valid(block.0))
-        {
-            return self.draft.fail("a block belongs to another function");
+    fn terminate(&mut self, terminator: Terminator, successors: &[Block]) {
+        let is_ours = |block: &Block| self.function.blocks.is_valid(block.0);
+        if !successors.iter().all(is_ours) {
+            self.draft.fail("a block belongs to another function");
+            return;
         }
-        let (position, block) = (self.draft.position, self.current());
-        (block.terminator, block.terminator_position) = (terminator, position);
+        let position = self.draft.position;
+        let block = self.open_block();
+        block.terminator = terminator;
+        block.terminator_position = position;
         block.edges = successors.iter().map(|block| Edge::to(block.0)).collect();
-        self.has_ended[self.block.index()] = true;
-    }
-}
-
-/// Gives each local a parameter wherever paths bring it different values, and fills in the placeholders.
-fn connect_locals(function: &mut ssa::Function, builder: &SsaBuilder) {
-    let (cfg, values) = (function.cfg(), &mut function.values);
-    let zeros: Vec<_> = builder
-        .locals
-        .iter()
-        .map(|&(ty, _)| values.constant(ty, 0))
-        .collect();
-    let initial = zeros.iter().enumerate().map(|(local, zero)| {
-        (
-            BlockId::ENTRY.index(),
-            Assignment {
-                key: local,
-                value: Some(*zero),
-            },
-        )
-    });
-    let assignments = Lists::grouped(
-        cfg.block_count(),
-        initial.chain(builder.assignments.iter().copied()),
-    );
-    let reaching = Reaching::new(&cfg, &Dominators::new(&cfg), zeros.len(), &assignments);
-    let params: FxHashMap<_, _> = reaching
-        .joins()
-        .map(|(index, join)| (index, values.opaque(builder.locals[join.key].0)))
-        .collect();
-    let value_of = |reach, local: usize| match reach {
-        Reach::Nothing => zeros[local],
-        Reach::Value(value) => value,
-        Reach::Join(index) => params[&index],
-    };
-    for &(block, local, placeholder) in &builder.placeholders {
-        values.replace(
-            placeholder,
-            value_of(reaching.at_entry(block, local), local),
-        );
-    }
-    for (index, join) in reaching.joins() {
-        function.blocks[join.block].params.push(params[&index]);
-        let mut sources: Vec<_> = cfg
-            .predecessors(join.block)
-            .iter()
-            .zip(&join.incoming)
-            .collect();
-        sources.dedup();
-        for (&from, &reach) in sources {
-            let edges = function.blocks[from]
-                .edges
-                .iter_mut()
-                .filter(|edge| edge.target == join.block);
-            edges.for_each(|edge| edge.args.push(value_of(reach, join.key)));
-        }
-    }
-    // Code after a `return` may jump anywhere, and has no arguments to give.
-    for (_, block) in function
-        .blocks
-        .iter_mut()
-        .filter(|&(id, _)| !cfg.is_reachable(id))
-    {
-        *block = ssa::Block::default();
+        self.has_terminator[self.current] = true;
     }
 }
 
@@ -450,34 +340,28 @@ impl Builder for SsaBuilder {}
 
 impl sealed::Finish for SsaBuilder {
     fn symbol(&self) -> Symbol {
-        Symbol(self.draft.header.symbol)
+        self.draft.symbol()
     }
 
-    fn finish(mut self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
-        let blank = Draft::new(self.symbol(), None);
-        let mut function =
-            std::mem::replace(&mut self.function, ssa::Function::new(blank.header.clone()));
+    fn finish(self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
+        let mut function = self.function;
         let positions = function.blocks.values_mut().flat_map(|block| {
-            block
-                .insts
-                .iter_mut()
-                .map(|inst| &mut inst.position)
-                .chain([&mut block.terminator_position])
+            let of_insts = block.insts.iter_mut().map(|inst| &mut inst.position);
+            of_insts.chain([&mut block.terminator_position])
         });
-        (function.header, function.values) =
-            std::mem::replace(&mut self.draft, blank).finish(&mut module.source, positions)?;
-        if let Some(open) = function
-            .cfg()
-            .reverse_postorder()
-            .iter()
-            .find(|block| !self.has_ended[block.index()])
-        {
-            return Err(Error::new(format!(
-                "block {} has no jump, branch or return at its end",
-                open.index()
-            )));
+        let (header, values) = self.draft.finish(&mut module.source, positions)?;
+        function.header = header;
+        function.values = values;
+
+        // Only reachable blocks need a terminator, since the others are emptied.
+        for &block in function.cfg().reverse_postorder() {
+            if !self.has_terminator[block] {
+                let number = block.index();
+                let message = format!("block {number} has no jump, branch or return at its end");
+                return Err(Error::new(message));
+            }
         }
-        connect_locals(&mut function, &self);
+        self.locals.construct_ssa(&mut function);
         ssa::verify(&function, &module.target)?;
         Ok((Function::Ssa(function), None))
     }
