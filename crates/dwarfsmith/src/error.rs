@@ -1,14 +1,18 @@
+//! The public error type, which adds a kind and the function's name to an internal error.
+
 /// What an [`Error`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The text is malformed, or uses something that is not supported. [`Error::offset`] says where.
+    /// The text is malformed, or uses something that is not supported. [`Error::offset`] says
+    /// where.
     Text,
     /// The target is unknown, or its description is incomplete.
     Target,
-    /// Something outside all functions is wrong: a symbol, some data, or the description of the source.
+    /// Something outside all functions is wrong: a symbol, some data, or the description of the
+    /// source.
     Module,
-    /// A function was built wrongly, or cannot be compiled. [`Error::function`] names it.
+    /// A function was built incorrectly, or cannot be compiled. [`Error::function`] names it.
     Function,
     /// The result cannot be put in the form that was asked for.
     Output,
@@ -28,6 +32,7 @@ impl Error {
         Self::of(kind)(ir_core::Error::new(message))
     }
 
+    /// A function for `map_err`, which makes an internal error a public one of this kind.
     pub(crate) fn of(kind: ErrorKind) -> impl Fn(ir_core::Error) -> Self {
         move |cause| Self {
             kind,
@@ -36,6 +41,7 @@ impl Error {
         }
     }
 
+    /// An error in the function called `name`, which begins at `offset` if it was read from text.
     pub(crate) fn in_function(cause: ir_core::Error, name: &str, offset: Option<usize>) -> Self {
         Self {
             kind: ErrorKind::Function,
@@ -44,17 +50,17 @@ impl Error {
         }
     }
 
-    /// What it is about.
+    /// Returns what the error is about.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// The symbol of the function at fault, if one is.
+    /// Returns the symbol name of the function that has the error, if it lies in a function.
     pub fn function(&self) -> Option<&str> {
         self.function.as_deref()
     }
 
-    /// The byte of the input text at which the fault begins, if it lies in one place.
+    /// Returns the byte offset in the input text at which the error begins, if it has one.
     pub fn offset(&self) -> Option<usize> {
         self.cause.offset
     }

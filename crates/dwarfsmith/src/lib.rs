@@ -1,25 +1,28 @@
 //! A compiler backend whose optimised code can be debugged.
 //!
-//! Make a [`Module`] for a [`Target`], describe the source's types, scopes and variables on it, and add each function
-//! in the way that suits what you have:
+//! Make a [`Module`] for a [`Target`], and describe the source's types, scopes and variables on it.
+//! Then add each function with the builder that suits what you have:
 //!
 //! | You have | Use | dwarfsmith works out |
 //! |---|---|---|
-//! | A front end | `SsaBuilder`, or `Module::parse` for LLVM IR | The machine code, and all below |
-//! | Machine code, and what each instruction does | [`CodeBuilder`] | Locations, call sites and unwind tables |
-//! | Machine code, and where its variables are | [`RangeBuilder`] | Only how to say that in DWARF |
+//! | A front end | `SsaBuilder`, or `Module::parse` for LLVM IR | Machine code, and all below |
+//! | Machine code, and its effects | [`CodeBuilder`] | Locations, call sites and unwind tables |
+//! | Machine code, and its variables' locations | [`RangeBuilder`] | Only the DWARF encoding |
 //!
-//! Then take [a whole object](Module::write_object), [just the debug sections](Module::write_sections), or
-//! [an image for a JIT](Module::write_image). Functions are compiled in parallel, on the current rayon thread pool.
+//! Finally, write [a whole object](Module::write_object), [only the debug
+//! sections](Module::write_sections), or [an image for a JIT](Module::write_image). Functions are
+//! compiled in parallel, on the current rayon thread pool.
 //!
 //! # Features
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `jit` | `Registration`, which tells debuggers of an image |
+//! | `jit` | `Registration`, which makes an image known to debuggers |
 //! | `ssa` | `SsaBuilder` and the code generator |
-//! | `text` | That, and `Module::parse` and `Module::print_after` |
-//! | `command` | Those, and the `dwarfsmith` command. It is the default, so a library turns default features off |
+//! | `text` | `Module::parse` and `Module::print_after`, and the feature `ssa` |
+//! | `command` | The `dwarfsmith` command, and the feature `text` |
+//!
+//! `command` is on by default, so turn default features off when you use this crate as a library.
 
 #![warn(missing_docs)]
 

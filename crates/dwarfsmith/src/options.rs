@@ -1,26 +1,34 @@
+//! The options that control compilation, and the names of the passes.
+
+use crate::timings::Timings;
+
 /// How to compile. Start from [`Options::default`], and set the fields that you need.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Whether to write the debug information that the input has. The code is the same either way.
+    /// Writes the debug information that the input has. The code is the same either way.
     pub debug_info: bool,
-    /// Overrides the version that the input asks for, which is 5 if it asks for none.
+    /// Overrides the DWARF version that the input asks for, which is 5 if it asks for none.
     pub dwarf_version: Option<DwarfVersion>,
-    /// The GPU to write PTX for, such as `sm_90`, in place of the one that the input names.
+    /// Overrides the GPU that the input names, such as `sm_90`, when the output is PTX.
     pub cpu: Option<String>,
     /// Keeps each variable's value for as long as it is in scope. This slows the code down.
     pub keep_values: bool,
-    /// Uses entry values within inlined calls too. lldb reads those rightly, but gdb shows wrong numbers.
+    /// Uses entry values within inlined calls too. lldb reads those correctly, but gdb shows wrong
+    /// numbers.
     pub inlined_entry_values: bool,
-    /// Gives each function an ELF section of its own, for a linker's `--gc-sections`. Wasm always does.
+    /// Gives each function an ELF section of its own, for a linker's `--gc-sections`. Wasm objects
+    /// always keep functions separate.
     pub function_sections: bool,
-    /// The same for each piece of data.
+    /// Gives each piece of data an ELF section of its own. Wasm objects always keep data separate.
     pub data_sections: bool,
-    /// Pairs of an old and a new prefix for the paths of source files. The last that matches is used.
+    /// Rewrites the paths of source files. Each pair is an old prefix and its replacement, and the
+    /// last pair that matches is used.
     pub prefix_map: Vec<(String, String)>,
     /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
     pub verify: bool,
-    pub(crate) timings: Option<crate::timings::Timings>,
+    /// Collects the time of each stage. Only the command sets this.
+    pub(crate) timings: Option<Timings>,
 }
 
 impl Default for Options {
@@ -58,17 +66,17 @@ pub enum Pass {
     Import,
     /// Simplifies instructions.
     Combine,
-    /// Does nothing without [`Options::keep_values`].
+    /// Keeps variables' values alive. It does nothing without [`Options::keep_values`].
     KeepValues,
-    /// Removes what no effect depends on.
+    /// Removes the code that no side effect depends on.
     DeadCode,
-    /// Expands what the machine has no instruction for.
+    /// Expands the operations that the machine has no instruction for.
     Legalise,
     /// Selects instructions and allocates registers.
     Allocate,
     /// Lays out the frame, and adds the prologue and epilogues.
     Frame,
-    /// Makes finished code.
+    /// Encodes the instructions as bytes, which gives finished code.
     Encode,
 }
 
@@ -85,7 +93,7 @@ impl Pass {
         Self::Encode,
     ];
 
-    /// Its name on the command line.
+    /// Returns the pass's name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::Import => "import",

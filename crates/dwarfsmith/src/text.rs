@@ -1,6 +1,11 @@
-//! Modules as text.
+//! Reads modules from LLVM IR or `.dsir` text, and prints them as `.dsir`.
+
+use rustc_hash::FxHashMap;
 
 use crate::{Error, ErrorKind, Module, Options, Pass, pipeline};
+
+/// Some editors put this character at the start of a UTF-8 file. It is no part of the text.
+pub(crate) const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// # Text
 impl Module {
@@ -13,53 +18,57 @@ impl Module {
     /// # Ok::<(), dwarfsmith::Error>(())
     /// ```
     pub fn parse(text: &str) -> Result<Self, Error> {
+        let inner = parse(text).map_err(Error::of(ErrorKind::Text))?;
         Ok(Self {
-            inner: parse(text).map_err(Error::of(ErrorKind::Text))?,
-            given: Default::default(),
+            inner,
+            given: FxHashMap::default(),
         })
     }
 
-    /// Compiles as far as `pass`, and returns the module as `.dsir` text, which has no form for ready ranges.
+    /// Compiles as far as `pass`, and returns the module as `.dsir` text.
+    ///
+    /// This fails if a function came from a [`RangeBuilder`](crate::RangeBuilder), because `.dsir`
+    /// has no form for location ranges.
     pub fn print_after(self, pass: Pass, options: &Options) -> Result<String, Error> {
         if !self.given.is_empty() {
-            return Err(Error::new(
-                ErrorKind::Output,
-                "a function with ready ranges cannot be printed",
-            ));
+            let message = "a function with ready ranges cannot be printed";
+            return Err(Error::new(ErrorKind::Output, message));
         }
-        Ok(ir_text::print(&pipeline::run_until(
-            self.inner, pass, options,
-        )?))
+        let module = pipeline::run_until(self.inner, pass, options)?;
+        Ok(ir_text::print(&module))
     }
 }
 
+/// Chooses the parser by the first line that is neither blank nor a comment.
 fn parse(text: &str) -> Result<ir_core::Module, ir_core::Error> {
     // A comment would run on past such a line end, and silently take the code after it.
-    let is_bare = |&offset: &usize| {
-        text.as_bytes()
-            .get(offset + 1)
-            .is_some_and(|next| !b"\r\n".contains(next))
+    if let Some(offset) = find_bare_carriage_return(text) {
+        let message = "this line ends in a bare CR: save the file with LF or CRLF line ends";
+        return Err(ir_core::Error::at(offset, message));
+    }
+    let Some(first_line) = first_line_of_code(text) else {
+        let message = "the input is empty, or has only comments";
+        return Err(ir_core::Error::at(0, message));
     };
-    if let Some(offset) = text
-        .match_indices('\r')
-        .map(|(offset, _)| offset)
-        .find(is_bare)
-    {
-        return Err(ir_core::Error::at(
-            offset,
-            "this line ends in a bare CR: save the file with LF or CRLF line ends",
-        ));
+    if first_line.starts_with("dsir") {
+        ir_text::parse(text)
+    } else {
+        llvm_import::import(text)
     }
-    let mut lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim_start);
-    match lines.find(|line| !line.is_empty() && !line.starts_with(';')) {
-        None => Err(ir_core::Error::at(
-            0,
-            "the input is empty, or has only comments",
-        )),
-        Some(first) if first.starts_with("dsir") => ir_text::parse(text),
-        Some(_) => llvm_import::import(text),
-    }
+}
+
+/// The offset of the first CR that has more text after it on what would be the same line.
+fn find_bare_carriage_return(text: &str) -> Option<usize> {
+    let is_bare = |&offset: &usize| {
+        let next = text.as_bytes().get(offset + 1);
+        !matches!(next, None | Some(b'\r' | b'\n'))
+    };
+    let mut offsets = text.match_indices('\r').map(|(offset, _)| offset);
+    offsets.find(is_bare)
+}
+
+fn first_line_of_code(text: &str) -> Option<&str> {
+    let text = text.trim_start_matches(BYTE_ORDER_MARK);
+    let mut lines = text.lines().map(str::trim_start);
+    lines.find(|line| !line.is_empty() && !line.starts_with(';'))
 }

@@ -1,10 +1,10 @@
 //! Values, their types, and the operations on them.
 
-/// A value of the function builder that made it.
+/// A value in a function. It is valid only in the builder that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(pub(crate) ir_core::ValueId);
 
-/// A block of the function builder that made it.
+/// A basic block of a function. It is valid only in the builder that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Block(pub(crate) ir_core::BlockId);
 
@@ -28,15 +28,23 @@ impl Type {
     /// An IEEE 754 float of 64 bits.
     pub const F64: Self = Self(ir_core::Type::F64);
 
-    /// An integer of any width.
+    /// Returns the integer type with this many bits, which can be any number.
     pub const fn int(bits: u16) -> Self {
         Self(ir_core::Type::Int(bits))
     }
 }
 
-/// Declares a public enum whose variants stand for those of an internal one, which is free to change.
+/// Declares a public enum whose variants stand for those of an internal one, so that the internal
+/// one is free to change. `Public = Internal` pairs two variants whose names differ.
+///
+/// The enum gets a method `inner`, which returns the internal variant.
 macro_rules! mirror {
-    ($(#[$meta:meta])* $name:ident for $inner:ty { $($(#[$doc:meta])* $variant:ident $(= $original:ident)?,)* }) => {
+    (
+        $(#[$meta:meta])*
+        $name:ident for $inner:ty {
+            $($(#[$doc:meta])* $variant:ident $(= $original:ident)?,)*
+        }
+    ) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -58,118 +66,122 @@ macro_rules! mirror {
 pub(crate) use mirror;
 
 mirror! {
-    /// An operation with no effect but its result. Integer arithmetic wraps.
+    /// An operation that has no side effects. Integer arithmetic wraps.
     ///
-    /// `U` and `S` say whether integers are read as unsigned or as signed, and `F` marks floating point. A
-    /// comparison gives a [`Type::BOOL`].
+    /// The operands are called `a`, `b` and `c` here. The prefixes `U` and `S` say whether integers
+    /// are read as unsigned or as signed, and `F` marks floating point. A comparison gives a
+    /// [`Type::BOOL`].
     Op for ir_core::Op {
-        /// `a + b`
+        /// Computes `a + b`.
         Add,
-        /// `a - b`
+        /// Computes `a - b`.
         Sub,
-        /// `a * b`
+        /// Computes `a * b`.
         Mul,
-        /// `a / b`. Division by zero is undefined.
+        /// Computes the unsigned `a / b`. Division by zero is undefined.
         UDiv,
-        /// `a / b`, rounded towards zero. Division by zero, and overflow, are undefined.
+        /// Computes the signed `a / b`, rounded towards zero. Division by zero and overflow are
+        /// undefined.
         SDiv,
-        /// `a % b`
+        /// Computes the unsigned `a % b`.
         URem,
-        /// `a % b`, with the sign of `a`.
+        /// Computes the signed `a % b`, which has the sign of `a`.
         SRem,
-        /// `a & b`
+        /// Computes `a & b`.
         And,
-        /// `a | b`
+        /// Computes `a | b`.
         Or,
-        /// `a ^ b`
+        /// Computes `a ^ b`.
         Xor,
-        /// `a << b`. Any shift by the width or more is undefined.
+        /// Computes `a << b`. Any shift by the width or more, in either direction, is undefined.
         Shl,
-        /// `a >> b`, shifting in zeros.
+        /// Computes `a >> b`, shifting in zeros.
         LShr,
-        /// `a >> b`, shifting in the sign.
+        /// Computes `a >> b`, shifting in copies of the sign bit.
         AShr,
-        /// `a` rotated left by `b`, modulo its width.
+        /// Rotates `a` left by `b` bits, modulo its width.
         RotateLeft,
-        /// How many bits of `a` are set.
+        /// Counts the bits of `a` that are set.
         CountOnes,
-        /// How many zeros lie above the highest set bit of `a`.
+        /// Counts the zeros above the highest set bit of `a`.
         LeadingZeros,
-        /// How many zeros lie below the lowest set bit of `a`.
+        /// Counts the zeros below the lowest set bit of `a`.
         TrailingZeros,
-        /// The bytes of `a` in reverse.
+        /// Reverses the order of the bytes of `a`.
         SwapBytes,
-        /// `a == b`
+        /// Tests `a == b`.
         Eq,
-        /// `a != b`
+        /// Tests `a != b`.
         Ne,
-        /// `a < b`
+        /// Tests `a < b` on unsigned integers.
         ULt,
-        /// `a <= b`
+        /// Tests `a <= b` on unsigned integers.
         ULe,
-        /// `a > b`
+        /// Tests `a > b` on unsigned integers.
         UGt,
-        /// `a >= b`
+        /// Tests `a >= b` on unsigned integers.
         UGe,
-        /// `a < b`
+        /// Tests `a < b` on signed integers.
         SLt,
-        /// `a <= b`
+        /// Tests `a <= b` on signed integers.
         SLe,
-        /// `a > b`
+        /// Tests `a > b` on signed integers.
         SGt,
-        /// `a >= b`
+        /// Tests `a >= b` on signed integers.
         SGe,
-        /// `a == b`. This and the orderings are false for a NaN.
+        /// Tests `a == b` on floats, and is false if either is a NaN.
         FEq = FOEq,
-        /// `a != b`, which is true for a NaN.
+        /// Tests `a != b` on floats, and is true if either is a NaN.
         FNe = FUNe,
-        /// `a < b`
+        /// Tests `a < b` on floats, and is false if either is a NaN.
         FLt = FOLt,
-        /// `a <= b`
+        /// Tests `a <= b` on floats, and is false if either is a NaN.
         FLe = FOLe,
-        /// `a > b`
+        /// Tests `a > b` on floats, and is false if either is a NaN.
         FGt = FOGt,
-        /// `a >= b`
+        /// Tests `a >= b` on floats, and is false if either is a NaN.
         FGe = FOGe,
-        /// `if a { b } else { c }`
+        /// Computes `if a { b } else { c }`.
         Select,
-        /// `a + b`
+        /// Computes `a + b` on floats.
         FAdd,
-        /// `a - b`
+        /// Computes `a - b` on floats.
         FSub,
-        /// `a * b`
+        /// Computes `a * b` on floats.
         FMul,
-        /// `a / b`
+        /// Computes `a / b` on floats.
         FDiv,
-        /// `-a`
+        /// Computes `-a` on a float.
         FNeg,
-        /// `a` without its sign.
+        /// Computes the absolute value of the float `a`.
         FAbs,
-        /// The square root of `a`.
+        /// Computes the square root of the float `a`.
         FSqrt,
     }
 }
 
 mirror! {
-    /// A way to make a value of one type from one of another.
+    /// A way to convert a value to another type.
     Conversion for ir_core::Op {
         /// Keeps the low bits of an integer.
         Truncate = Trunc,
         /// Widens an integer with zeros.
         ZeroExtend = ZExt,
-        /// Widens an integer with its sign.
+        /// Widens an integer with copies of its sign bit.
         SignExtend = SExt,
-        /// The same bits, as an integer or as a float.
+        /// Reads the same bits as an integer or as a float.
         Bitcast,
-        /// To a float of another width.
+        /// Converts a float to one of another width.
         Float = FConvert,
-        /// To the nearest float.
+        /// Converts a signed integer to the nearest float.
         SignedToFloat = SIntToFloat,
-        /// To the nearest float.
+        /// Converts an unsigned integer to the nearest float.
         UnsignedToFloat = UIntToFloat,
-        /// Rounds towards zero. A result that does not fit is undefined.
+        /// Rounds a float towards zero, to a signed integer. The result is undefined if it does not
+        /// fit.
         FloatToSigned = FloatToSInt,
-        /// Rounds towards zero. A result that does not fit is undefined.
+        /// Rounds a float towards zero, to an unsigned integer. The result is undefined if it does
+        /// not fit.
         FloatToUnsigned = FloatToUInt,
     }
 }

@@ -1,11 +1,16 @@
+//! The command line, as clap parses it.
+//!
+//! The doc comments on these types and their fields are the text of `--help`.
+
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::{DwarfVersion, Options, Pass};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::files::STANDARD_STREAM;
+use super::paths::STANDARD_STREAM;
+use crate::timings::Timings;
+use crate::{DwarfVersion, Options, Pass};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,7 +22,12 @@ Examples:
 
 /// Compiles LLVM IR or .dsir text to an object file whose optimised code can be debugged
 #[derive(clap::Parser)]
-#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(
+    version,
+    after_help = EXAMPLES,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true
+)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) subcommand: Option<Subcommand>,
@@ -75,12 +85,13 @@ pub(super) struct Compile {
     /// LLVM IR text or .dsir text, or - for standard input
     pub(super) input: PathBuf,
 
-    /// Where to write, or - for standard output [default: INPUT's name with .o, in the current folder]
+    /// Where to write, or - for standard output [default: INPUT's name with .o, in the current
+    /// folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
     /// Write this version of DWARF, whatever the input asks for
-    #[arg(long, value_name = "VERSION", value_parser = dwarf_version())]
+    #[arg(long, value_name = "VERSION", value_parser = dwarf_version_parser())]
     dwarf_version: Option<DwarfVersion>,
 
     /// The GPU to write PTX for: sm_80 or later [default: the one that the input names]
@@ -108,11 +119,11 @@ pub(super) struct Compile {
     data_sections: bool,
 
     /// Write NEW for OLD at the start of source paths. Of several that match, the last is used
-    #[arg(long, value_name = "OLD=NEW", value_parser = prefixes)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = parse_prefix_pair)]
     prefix_map: Vec<(String, String)>,
 
     /// Stop after a pass and write .dsir text, by default to standard output
-    #[arg(long, value_name = "PASS", value_parser = pass())]
+    #[arg(long, value_name = "PASS", value_parser = pass_parser())]
     pub(super) print_after: Option<Pass>,
 
     /// Check the compiler's own work after each pass
@@ -128,29 +139,25 @@ pub(super) struct Compile {
     pub(super) jobs: Option<NonZeroUsize>,
 }
 
-fn dwarf_version() -> impl TypedValueParser<Value = DwarfVersion> {
-    PossibleValuesParser::new(["4", "5"]).map(|version| {
-        if version == "4" {
-            DwarfVersion::V4
-        } else {
-            DwarfVersion::V5
-        }
+fn dwarf_version_parser() -> impl TypedValueParser<Value = DwarfVersion> {
+    PossibleValuesParser::new(["4", "5"]).map(|version| match version.as_str() {
+        "4" => DwarfVersion::V4,
+        "5" => DwarfVersion::V5,
+        _ => unreachable!("clap checked the version"),
     })
 }
 
-fn prefixes(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(old, new)| (old.into(), new.into()))
-        .ok_or("it has no `=`")
+/// Splits `OLD=NEW` at its first `=`.
+fn parse_prefix_pair(text: &str) -> Result<(String, String), &'static str> {
+    let (old, new) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((old.into(), new.into()))
 }
 
-fn pass() -> impl TypedValueParser<Value = Pass> {
-    let names = PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()));
-    names.map(|name| {
-        *Pass::ALL
-            .iter()
-            .find(|pass| pass.name() == name)
-            .expect("clap checked the name")
+fn pass_parser() -> impl TypedValueParser<Value = Pass> {
+    let names = Pass::ALL.iter().map(|pass| pass.name());
+    PossibleValuesParser::new(names).map(|name| {
+        let pass = Pass::ALL.iter().find(|pass| pass.name() == name);
+        *pass.expect("clap checked the name")
     })
 }
 
@@ -176,17 +183,20 @@ impl Compile {
             data_sections: self.data_sections,
             prefix_map: self.prefix_map.clone(),
             verify: self.verify,
-            timings: self.timings.then(Default::default),
+            timings: self.timings.then(Timings::default),
         }
     }
 
+    /// Where to write: the path given with `-o`, or else the default for the kind of output.
     pub(super) fn output(&self) -> PathBuf {
-        match (&self.output, self.input.file_name()) {
-            (Some(path), _) => path.clone(),
-            _ if self.print_after.is_some() => STANDARD_STREAM.into(),
-            (None, Some(name)) if name != STANDARD_STREAM => {
-                PathBuf::from(name).with_extension("o")
-            }
+        if let Some(path) = &self.output {
+            return path.clone();
+        }
+        if self.print_after.is_some() {
+            return STANDARD_STREAM.into();
+        }
+        match self.input.file_name() {
+            Some(name) if name != STANDARD_STREAM => PathBuf::from(name).with_extension("o"),
             _ => "a.o".into(),
         }
     }

@@ -1,138 +1,136 @@
-//! Error messages. Whatever they repeat of the input is cut short, and cannot drive a terminal.
+//! Renders errors and warnings for the terminal.
+//!
+//! Invariant: whatever a message repeats of the input is limited in length, and has no character
+//! that could control a terminal.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::files::STANDARD_STREAM;
-use super::mistakes::{self, Mistake};
+use super::mistakes::{self, FILE_PLACEHOLDER, Mistake};
+use super::paths::STANDARD_STREAM;
+use crate::Error;
+use crate::text::BYTE_ORDER_MARK;
 
-/// How many characters of a message are shown, and of a line after the fault.
+/// How many characters of a message are shown.
 const MAX_MESSAGE: usize = 2_000;
+/// How many characters are shown of a note, or of an input line from the error onwards.
 const MAX_CONTEXT: usize = 200;
 
-pub(super) fn plain(message: &str) -> String {
-    render(title(message))
+/// Renders an error that is only a message.
+pub(super) fn error(message: &str) -> String {
+    render(title(Level::ERROR, message))
 }
 
-pub(super) fn mistaken(Mistake { what, advice }: Mistake, path: &Path) -> String {
-    let advice = advice.replace(
-        "FILE",
-        &if path == STANDARD_STREAM {
-            "FILE".into()
-        } else {
-            name(path)
-        },
-    );
-    render(
-        title(&format!(
-            "{} is {what}, not LLVM IR or .dsir text",
-            name(path)
-        ))
-        .element(Level::HELP.message(advice)),
-    )
-}
-
-pub(super) fn with_note(level: Level<'static>, message: &str, note: Option<&str>) -> String {
-    render(
-        title_at(level, message).elements(
-            note.map(|note| Level::NOTE.message(printable(note.chars().take(MAX_CONTEXT)))),
-        ),
-    )
-}
-
-/// Names the file, and shows the line at fault if there is one.
-pub(super) fn in_text(error: &crate::Error, path: &Path, text: &str) -> String {
-    let Some(offset) = error
-        .offset()
-        .map(|offset| text.floor_char_boundary(offset))
-    else {
-        return render(title(&error.to_string()).element(Origin::path(name(path))));
+/// Renders the error for an input that is not IR, with advice on what to run instead.
+pub(super) fn wrong_kind_of_file(mistake: Mistake, path: &Path) -> String {
+    let name = display_name(path);
+    let advice = if path == STANDARD_STREAM {
+        mistake.advice.to_string()
+    } else {
+        mistake.advice.replace(FILE_PLACEHOLDER, &name)
     };
-    let is_first_word = text[..offset]
-        .trim_start_matches('\u{feff}')
-        .trim_start()
-        .is_empty();
-    match is_first_word
-        .then(|| mistakes::in_text(path, text))
-        .flatten()
-    {
-        Some(mistake) => mistaken(mistake, path),
-        None => at(&error.to_string(), path, text, offset),
+    let message = format!("{name} is {}, not LLVM IR or .dsir text", mistake.what);
+    let help = Level::HELP.message(advice);
+    render(title(Level::ERROR, &message).element(help))
+}
+
+/// Renders an error or a warning, with a note below it if there is one.
+pub(super) fn with_note(level: Level<'static>, message: &str, note: Option<&str>) -> String {
+    let mut report = title(level, message);
+    if let Some(note) = note {
+        let shown = sanitize(note.chars().take(MAX_CONTEXT));
+        report = report.element(Level::NOTE.message(shown));
     }
+    render(report)
 }
 
-pub(super) fn at(message: &str, path: &Path, text: &str, offset: usize) -> String {
+/// Renders an error from compiling `text`. It names the file, and shows the line if it has one.
+pub(super) fn compile_error(error: &Error, path: &Path, text: &str) -> String {
+    let message = error.to_string();
+    let Some(offset) = error.offset() else {
+        let origin = Origin::path(display_name(path));
+        return render(title(Level::ERROR, &message).element(origin));
+    };
+    let offset = text.floor_char_boundary(offset);
+    // An error at the very first word suggests that the text is not IR at all.
+    let before = text[..offset].trim_start_matches(BYTE_ORDER_MARK);
+    if before.trim_start().is_empty()
+        && let Some(mistake) = mistakes::in_text(path, text)
+    {
+        return wrong_kind_of_file(mistake, path);
+    }
+    error_at(&message, path, text, offset)
+}
+
+/// Renders an error with the line of `text` that holds `offset`, and underlines the word there.
+pub(super) fn error_at(message: &str, path: &Path, text: &str, offset: usize) -> String {
     let (before, after) = text.split_at(offset);
-    let line = 1 + before.bytes().filter(|&byte| byte == b'\n').count();
-    let before = before
-        .rsplit('\n')
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches('\u{feff}');
-    let after = after.split(['\n', '\r']).next().unwrap_or_default();
-    // The renderer counts the column, and then cuts the start of a long line itself.
-    let (shown_before, shown_after) = (
-        printable(before.chars()),
-        printable(after.chars().take(MAX_CONTEXT)),
-    );
-    let word = shown_after
-        .split(|next: char| next.is_whitespace() || ",()".contains(next))
-        .next()
-        .unwrap_or_default();
-    let mark = AnnotationKind::Primary.span(shown_before.len()..shown_before.len() + word.len());
+    let line_number = 1 + before.bytes().filter(|&byte| byte == b'\n').count();
+    let line_before = before.rsplit('\n').next().unwrap_or_default();
+    let line_before = line_before.trim_start_matches(BYTE_ORDER_MARK);
+    let line_after = after.split(['\n', '\r']).next().unwrap_or_default();
+
+    // The start of the line is passed whole. The renderer counts the column from it, and then
+    // shortens it itself.
+    let shown_before = sanitize(line_before.chars());
+    let shown_after = sanitize(line_after.chars().take(MAX_CONTEXT));
+    let word_start = shown_before.len();
+    let word_end = word_start + first_word_length(&shown_after);
     let snippet = Snippet::source(shown_before + &shown_after)
-        .path(name(path))
-        .line_start(line)
-        .annotation(mark);
-    render(title(message).element(snippet))
+        .path(display_name(path))
+        .line_start(line_number)
+        .annotation(AnnotationKind::Primary.span(word_start..word_end));
+    render(title(Level::ERROR, message).element(snippet))
 }
 
-fn name(path: &Path) -> String {
+fn first_word_length(text: &str) -> usize {
+    let ends_word = |c: char| c.is_whitespace() || matches!(c, ',' | '(' | ')');
+    text.find(ends_word).unwrap_or(text.len())
+}
+
+fn display_name(path: &Path) -> String {
     if path == STANDARD_STREAM {
         "<stdin>".into()
     } else {
-        printable(path.to_string_lossy().chars())
+        sanitize(path.to_string_lossy().chars())
     }
 }
 
-fn title(message: &str) -> Group<'static> {
-    title_at(Level::ERROR, message)
-}
-
-/// A long message loses its middle, since the cause often comes last.
-fn title_at(level: Level<'static>, message: &str) -> Group<'static> {
-    let (count, half) = (message.chars().count(), MAX_MESSAGE / 2);
-    let shown = if count <= MAX_MESSAGE {
-        printable(message.chars())
+/// Begins a report. A long message loses its middle, since the cause often comes last.
+fn title(level: Level<'static>, message: &str) -> Group<'static> {
+    let length = message.chars().count();
+    let shown = if length <= MAX_MESSAGE {
+        sanitize(message.chars())
     } else {
-        printable(
-            message
-                .chars()
-                .take(half)
-                .chain("...".chars())
-                .chain(message.chars().skip(count - half)),
-        )
+        let half = MAX_MESSAGE / 2;
+        let start = sanitize(message.chars().take(half));
+        let end = sanitize(message.chars().skip(length - half));
+        format!("{start}...{end}")
     };
     Group::with_title(level.primary_title(shown))
 }
 
-fn printable(text: impl Iterator<Item = char>) -> String {
-    let is_direction = |next| matches!(next, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_unsafe = |next: char| next.is_control() && next != '\t' || is_direction(next);
-    text.map(|next| {
-        if is_unsafe(next) {
+/// Replaces the characters that could control a terminal or reorder what it shows.
+fn sanitize(text: impl Iterator<Item = char>) -> String {
+    let replace = |c| {
+        if is_unsafe(c) {
             char::REPLACEMENT_CHARACTER
         } else {
-            next
+            c
         }
-    })
-    .collect()
+    };
+    text.map(replace).collect()
+}
+
+fn is_unsafe(c: char) -> bool {
+    let is_bidi_control = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    is_bidi_control || (c.is_control() && c != '\t')
 }
 
 fn render(report: Group) -> String {
-    let renderer = if std::io::stderr().is_terminal() {
+    let renderer = if io::stderr().is_terminal() {
         Renderer::styled()
     } else {
         Renderer::plain()

@@ -1,11 +1,16 @@
-//! Describes the source program: its files, scopes and variables. `types` has its types.
+//! Describes the source program: its files, scopes and variables. `types` describes its types.
+//!
+//! Each method adds entities to the module's one compilation unit, and returns a small handle.
+//!
+//! Invariant: no method fails or panics on a handle from another module. The verifier reports such
+//! mistakes when the module is written.
 
 mod types;
 
-use ir_core::Instance;
 use ir_core::source::{
-    Attr, AttrValue, Entity, EntityId, FileId, Global, GlobalValue, PositionId, Tag,
+    self, Attr, AttrValue, Entity, EntityId, FileId, Global, GlobalValue, PositionId, Tag,
 };
+use ir_core::{Fragment, Instance};
 pub use types::{Encoding, SourceType};
 
 use crate::{Module, Symbol};
@@ -14,115 +19,95 @@ use crate::{Module, Symbol};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct File(FileId);
 
-/// A function's body or a block within it, where variables are declared and code stands.
+/// A function's body, or a lexical block within it. Every variable and position belongs to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scope {
     pub(crate) instance: Instance,
     file: FileId,
-    /// The function that it is, or is part of.
+    /// The function that this scope is, or is part of.
     function: EntityId,
 }
 
 impl Scope {
-    /// A position in this scope. Lines and columns count from 1, and 0 means none in particular.
+    /// Returns a position in this scope. Lines and columns count from 1, and 0 means none in
+    /// particular.
     pub fn at(self, line: u32, column: u32) -> Position {
-        let Instance {
-            entity: scope,
-            inlined_at,
-        } = self.instance;
-        Position(ir_core::source::Position {
+        Position(source::Position {
             file: self.file,
             line,
             column,
-            scope,
-            inlined_at,
+            scope: self.instance.entity,
+            inlined_at: self.instance.inlined_at,
             atom: None,
         })
     }
 
-    /// This scope's copy in an inlined call.
-    pub fn inlined(self, call: InlinedCall) -> Self {
-        Self {
-            instance: Instance {
-                inlined_at: Some(call.0),
-                ..self.instance
-            },
-            ..self
-        }
+    /// Returns the copy of this scope in an inlined call.
+    pub fn inlined(mut self, call: InlinedCall) -> Self {
+        self.instance.inlined_at = Some(call.0);
+        self
     }
 }
 
 /// A line and column in a [`Scope`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Position(pub(crate) ir_core::source::Position);
+pub struct Position(pub(crate) source::Position);
 
 /// A call that was replaced by the callee's body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InlinedCall(PositionId);
 
-/// A parameter or local variable of the source.
+/// A parameter or local variable of the source program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable {
     pub(crate) instance: Instance,
-    pub(crate) fragment: Option<ir_core::Fragment>,
+    /// The bits that this handle refers to, or `None` for the whole variable.
+    pub(crate) fragment: Option<Fragment>,
 }
 
 impl Variable {
-    /// This variable's copy in an inlined call.
-    pub fn inlined(self, call: InlinedCall) -> Self {
-        Self {
-            instance: Instance {
-                inlined_at: Some(call.0),
-                ..self.instance
-            },
-            ..self
-        }
+    /// Returns the copy of this variable in an inlined call.
+    pub fn inlined(mut self, call: InlinedCall) -> Self {
+        self.instance.inlined_at = Some(call.0);
+        self
     }
 
-    /// So many `bits` of the whole variable from bit `offset` on, such as one field of a struct.
-    pub fn fragment(self, offset: u32, bits: u32) -> Self {
-        Self {
-            fragment: Some(ir_core::Fragment { offset, bits }),
-            ..self
-        }
+    /// Returns a part of the variable, such as one field of a struct. The part has this many
+    /// `bits`, and starts at bit `offset` of the whole variable.
+    pub fn fragment(mut self, offset: u32, bits: u32) -> Self {
+        self.fragment = Some(Fragment { offset, bits });
+        self
     }
 }
 
-/// `DW_LANG_C11`, whose expressions every debugger can evaluate.
-const USUAL_LANGUAGE: u16 = 0x1d;
-
-fn text(text: &str) -> AttrValue {
-    AttrValue::Text(text.into())
-}
-
-fn number(number: impl Into<u64>) -> AttrValue {
-    AttrValue::Unsigned(number.into())
-}
+/// The default language is C, because every debugger can evaluate its expressions.
+const DW_LANG_C11: u16 = 0x1d;
 
 /// # Describing the source
 impl Module {
     /// Adds a source file. `name` may be relative to `directory`.
     ///
-    /// The first is the module's main file. A module with none has no debug information.
+    /// The first file is the module's main file. A module with no files has no debug information.
     pub fn file(&mut self, name: &str, directory: &str) -> File {
-        let file = ir_core::source::File {
+        let is_main_file = self.inner.source.files.is_empty();
+        let file = self.inner.source.files.push(source::File {
             name: name.into(),
             directory: directory.into(),
             md5: None,
-        };
-        let (file, unit) = (self.inner.source.files.push(file), self.unit());
-        if self.inner.source.files.len() == 1 {
+        });
+        let unit = self.unit();
+        if is_main_file {
             self.inner.name = name.into();
-            self.set(unit, Attr::File, AttrValue::File(file));
+            self.set_attr(unit, Attr::File, AttrValue::File(file));
         }
         File(file)
     }
 
-    /// Names the compiler, and the language by its `DW_LANG_*` number. By default that is C.
+    /// Names the compiler, and gives the language's `DW_LANG_*` number. The default language is C.
     pub fn set_producer(&mut self, producer: &str, language: u16) {
         let unit = self.unit();
-        self.set(unit, Attr::Producer, text(producer));
-        self.set(unit, Attr::Language, number(language));
+        self.set_attr(unit, Attr::Producer, text(producer));
+        self.set_attr(unit, Attr::Language, number(language));
     }
 
     /// Describes a function that begins on `line`. Give the scope to the builder of its code.
@@ -133,41 +118,36 @@ impl Module {
         line: u32,
         result: Option<SourceType>,
     ) -> Scope {
-        let mut attrs = declared(name, file.0, line);
+        let unit = self.unit();
+        let mut attrs = declaration_attrs(name, file.0, line);
         attrs.extend([
-            (Attr::Unit, AttrValue::Entity(self.unit())),
+            (Attr::Unit, AttrValue::Entity(unit)),
             (Attr::BodyLine, number(line)),
-        ]);
-        attrs.extend([
             (Attr::External, AttrValue::Flag),
             (Attr::Prototyped, AttrValue::Flag),
         ]);
         attrs.extend(result.map(SourceType::as_attr));
         let function = self.add_entity(Tag::Function, None, attrs);
+        let instance = Instance {
+            entity: function,
+            inlined_at: None,
+        };
         Scope {
-            instance: Instance {
-                entity: function,
-                inlined_at: None,
-            },
+            instance,
             file: file.0,
             function,
         }
     }
 
-    /// Describes a block within a scope.
+    /// Describes a lexical block within a scope.
     pub fn block_scope(&mut self, parent: Scope) -> Scope {
-        let block = self.add_entity(
-            Tag::Block,
-            Some(parent.instance.entity),
-            vec![(Attr::File, AttrValue::File(parent.file))],
-        );
-        Scope {
-            instance: Instance {
-                entity: block,
-                ..parent.instance
-            },
-            ..parent
-        }
+        let attrs = vec![(Attr::File, AttrValue::File(parent.file))];
+        let entity = self.add_entity(Tag::Block, Some(parent.instance.entity), attrs);
+        let instance = Instance {
+            entity,
+            ..parent.instance
+        };
+        Scope { instance, ..parent }
     }
 
     /// Describes a function's next parameter.
@@ -178,20 +158,9 @@ impl Module {
         ty: SourceType,
         line: u32,
     ) -> Variable {
-        let entities = &self.inner.source.entities;
-        let members = entities
-            .get(function.function)
-            .map_or(&[][..], |function| &function.members);
-        let earlier = members
-            .iter()
-            .filter(|&&member| entities[member].tag == Tag::Parameter)
-            .count();
+        let ordinal = self.parameter_count(function.function) + 1;
         let parameter = self.add_local(Tag::Parameter, function, name, ty, line);
-        self.set(
-            parameter.instance.entity,
-            Attr::Argument,
-            number(earlier as u64 + 1),
-        );
+        self.set_attr(parameter.instance.entity, Attr::Argument, number(ordinal));
         parameter
     }
 
@@ -200,7 +169,7 @@ impl Module {
         self.add_local(Tag::Variable, scope, name, ty, line)
     }
 
-    /// Describes the variable that lives at a data symbol.
+    /// Describes the global variable that lives at a data symbol.
     pub fn global_variable(
         &mut self,
         symbol: Symbol,
@@ -209,9 +178,10 @@ impl Module {
         file: File,
         line: u32,
     ) {
-        let mut attrs = declared(name, file.0, line);
+        let mut attrs = declaration_attrs(name, file.0, line);
         attrs.extend([ty.as_attr(), (Attr::External, AttrValue::Flag)]);
-        let (variable, unit) = (self.add_entity(Tag::Variable, None, attrs), self.unit());
+        let variable = self.add_entity(Tag::Variable, None, attrs);
+        let unit = self.unit();
         self.add_member_to(unit, variable);
         self.inner.source.globals.push(Global {
             variable,
@@ -220,23 +190,33 @@ impl Module {
         });
     }
 
-    /// Notes a call that was inlined. The callee's scopes and variables name it with `inlined`.
+    /// Records that the call at `position` was inlined. Use [`Scope::inlined`] and
+    /// [`Variable::inlined`] to get the callee's scopes and variables in that call.
     pub fn inlined_call(&mut self, position: Position) -> InlinedCall {
         InlinedCall(self.inner.source.positions.push(position.0))
     }
 
+    /// The module's compilation unit, which is made on first use.
     fn unit(&mut self) -> EntityId {
-        if self.inner.source.units.is_empty() {
-            let unit = self.add_entity(
-                Tag::Unit,
-                None,
-                vec![(Attr::Language, number(USUAL_LANGUAGE))],
-            );
-            self.inner.source.units.push(unit);
+        if let Some(&unit) = self.inner.source.units.first() {
+            return unit;
         }
-        self.inner.source.units[0]
+        let attrs = vec![(Attr::Language, number(DW_LANG_C11))];
+        let unit = self.add_entity(Tag::Unit, None, attrs);
+        self.inner.source.units.push(unit);
+        unit
     }
 
+    fn parameter_count(&self, function: EntityId) -> u64 {
+        let entities = &self.inner.source.entities;
+        let Some(function) = entities.get(function) else {
+            return 0;
+        };
+        let tags = function.members.iter().map(|&member| entities[member].tag);
+        tags.filter(|&tag| tag == Tag::Parameter).count() as u64
+    }
+
+    /// Adds a parameter or a local variable. Its parent is its scope, but its function lists it.
     fn add_local(
         &mut self,
         tag: Tag,
@@ -245,50 +225,59 @@ impl Module {
         ty: SourceType,
         line: u32,
     ) -> Variable {
-        let mut attrs = declared(name, scope.file, line);
+        let mut attrs = declaration_attrs(name, scope.file, line);
         attrs.push(ty.as_attr());
         let entity = self.add_entity(tag, Some(scope.instance.entity), attrs);
         self.add_member_to(scope.function, entity);
+        let instance = Instance {
+            entity,
+            ..scope.instance
+        };
         Variable {
-            instance: Instance {
-                entity,
-                ..scope.instance
-            },
+            instance,
             fragment: None,
         }
     }
 
-    fn add_entity(
-        &mut self,
-        tag: Tag,
-        parent: Option<EntityId>,
-        attrs: Vec<(Attr, AttrValue)>,
-    ) -> EntityId {
-        self.inner.source.entities.push(Entity {
-            parent,
-            attrs,
-            ..Entity::new(tag)
-        })
+    fn add_entity(&mut self, tag: Tag, parent: Option<EntityId>, attrs: Attrs) -> EntityId {
+        let mut entity = Entity::new(tag);
+        entity.parent = parent;
+        entity.attrs = attrs;
+        self.inner.source.entities.push(entity)
     }
 
-    /// An owner from another module is left for the verifier, which finds the member's parent missing.
+    /// Lists `member` in `owner`. An owner from another module is left for the verifier, which
+    /// finds the member's parent missing.
     fn add_member_to(&mut self, owner: EntityId, member: EntityId) {
         if let Some(owner) = self.inner.source.entities.get_mut(owner) {
             owner.members.push(member);
         }
     }
 
-    fn set(&mut self, entity: EntityId, attr: Attr, datum: AttrValue) {
+    /// Gives an entity an attribute, in place of any value that it had for it.
+    fn set_attr(&mut self, entity: EntityId, attr: Attr, value: AttrValue) {
         let attrs = &mut self.inner.source.entities[entity].attrs;
         attrs.retain(|(other, _)| *other != attr);
-        attrs.push((attr, datum));
+        attrs.push((attr, value));
     }
 }
 
-fn declared(name: &str, file: FileId, line: u32) -> Vec<(Attr, AttrValue)> {
+/// The attributes of an entity.
+type Attrs = Vec<(Attr, AttrValue)>;
+
+/// The attributes that give something's name and where it is declared.
+fn declaration_attrs(name: &str, file: FileId, line: u32) -> Attrs {
     vec![
         (Attr::Name, text(name)),
         (Attr::File, AttrValue::File(file)),
         (Attr::Line, number(line)),
     ]
+}
+
+fn text(text: &str) -> AttrValue {
+    AttrValue::Text(text.into())
+}
+
+fn number(number: impl Into<u64>) -> AttrValue {
+    AttrValue::Unsigned(number.into())
 }

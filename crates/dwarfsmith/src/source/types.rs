@@ -1,13 +1,16 @@
+//! Describes the types of the source program.
+
 use ir_core::source::{Attr, AttrValue, EntityId, Tag};
 
-use super::{number, text};
+use super::{Attrs, number, text};
 use crate::Module;
 
-/// A type of the source language, by which a debugger prints a variable.
+/// A type of the source language, which tells a debugger how to print a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SourceType(EntityId);
 
 impl SourceType {
+    /// The attribute which says that an entity has this type.
     pub(super) fn as_attr(self) -> (Attr, AttrValue) {
         (Attr::Type, AttrValue::Entity(self.0))
     }
@@ -17,23 +20,23 @@ impl SourceType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Encoding {
-    /// False for zero.
+    /// The bits are a truth value, which is false for zero.
     Boolean,
-    /// IEEE 754.
+    /// The bits are an IEEE 754 float.
     Float,
-    /// Two's complement.
+    /// The bits are an integer in two's complement.
     Signed,
-    /// A plain binary number.
+    /// The bits are an unsigned integer.
     Unsigned,
-    /// A byte of text.
+    /// The bits are a byte of text.
     Character,
-    /// A code unit of Unicode.
+    /// The bits are a Unicode code unit.
     Unicode,
 }
 
 impl Encoding {
-    /// `DW_ATE_*`, from section 7.8 of DWARF 5.
-    fn number(self) -> u8 {
+    /// The encoding's `DW_ATE_*` number, from section 7.8 of DWARF 5.
+    fn dwarf_number(self) -> u8 {
         match self {
             Self::Boolean => 0x02,
             Self::Float => 0x04,
@@ -49,124 +52,115 @@ impl Encoding {
 ///
 /// Sizes and offsets are in bytes.
 impl Module {
-    /// A number, character or truth value.
+    /// Describes a number, character or truth value.
     pub fn base_type(&mut self, name: &str, encoding: Encoding, size: u64) -> SourceType {
-        self.add_type(
-            Tag::Base,
-            [
-                (Attr::Name, text(name)),
-                (Attr::Encoding, number(encoding.number())),
-                (Attr::Size, number(size)),
-            ],
-        )
+        let attrs = vec![
+            (Attr::Name, text(name)),
+            (Attr::Encoding, number(encoding.dwarf_number())),
+            (Attr::Size, number(size)),
+        ];
+        self.add_type(Tag::Base, attrs)
     }
 
-    /// The address of a `pointee`, or with `None` of anything.
+    /// Describes a pointer to `pointee`. With `None`, it may point to anything, like C's `void *`.
     pub fn pointer_type(&mut self, pointee: Option<SourceType>) -> SourceType {
-        let size = (Attr::Size, number(self.inner.target.address_type().bytes()));
-        self.add_type(
-            Tag::Pointer,
-            pointee.map(SourceType::as_attr).into_iter().chain([size]),
-        )
+        let size = self.inner.target.address_type().bytes();
+        let mut attrs = Attrs::new();
+        attrs.extend(pointee.map(SourceType::as_attr));
+        attrs.push((Attr::Size, number(size)));
+        self.add_type(Tag::Pointer, attrs)
     }
 
-    /// Another name for a type.
+    /// Describes another name for a type, like C's `typedef`.
     pub fn alias_type(&mut self, name: &str, original: SourceType) -> SourceType {
-        self.add_type(Tag::Typedef, [(Attr::Name, text(name)), original.as_attr()])
+        let attrs = vec![(Attr::Name, text(name)), original.as_attr()];
+        self.add_type(Tag::Typedef, attrs)
     }
 
-    /// `count` elements, one after another.
+    /// Describes an array of `count` elements.
     pub fn array_type(&mut self, element: SourceType, count: u64) -> SourceType {
-        let size = self
-            .size_of(element)
-            .and_then(|size| size.checked_mul(count))
-            .map(|size| (Attr::Size, number(size)));
-        let array = self.add_type(Tag::Array, size.into_iter().chain([element.as_attr()]));
-        self.add_part(array, Tag::Subrange, vec![(Attr::Count, number(count))]);
+        let mut attrs = Attrs::new();
+        if let Some(element_size) = self.size_of(element)
+            && let Some(size) = element_size.checked_mul(count)
+        {
+            attrs.push((Attr::Size, number(size)));
+        }
+        attrs.push(element.as_attr());
+        let array = self.add_type(Tag::Array, attrs);
+        self.add_child(array, Tag::Subrange, vec![(Attr::Count, number(count))]);
         array
     }
 
-    /// A struct with no fields yet, so that a field can point to the struct itself.
+    /// Describes a struct. Its fields are [added](Self::add_field) afterwards, so that one can
+    /// point to the struct itself.
     pub fn struct_type(&mut self, name: &str, size: u64) -> SourceType {
-        self.add_type(
-            Tag::Struct,
-            [(Attr::Name, text(name)), (Attr::Size, number(size))],
-        )
+        let attrs = vec![(Attr::Name, text(name)), (Attr::Size, number(size))];
+        self.add_type(Tag::Struct, attrs)
     }
 
-    /// A union with no fields yet.
+    /// Describes a union. Its fields are [added](Self::add_field) afterwards.
     pub fn union_type(&mut self, name: &str, size: u64) -> SourceType {
-        self.add_type(
-            Tag::Union,
-            [(Attr::Name, text(name)), (Attr::Size, number(size))],
-        )
+        let attrs = vec![(Attr::Name, text(name)), (Attr::Size, number(size))];
+        self.add_type(Tag::Union, attrs)
     }
 
     /// Adds a field to a struct or a union.
     pub fn add_field(&mut self, owner: SourceType, name: &str, ty: SourceType, offset: u64) {
-        self.add_part(
-            owner,
-            Tag::Member,
-            vec![
-                (Attr::Name, text(name)),
-                ty.as_attr(),
-                (Attr::Offset, number(offset)),
-            ],
-        );
+        let attrs = vec![
+            (Attr::Name, text(name)),
+            ty.as_attr(),
+            (Attr::Offset, number(offset)),
+        ];
+        self.add_child(owner, Tag::Member, attrs);
     }
 
-    /// Names for some values of an integer type.
+    /// Describes an enumeration, which gives names to some values of an integer type.
     pub fn enum_type(
         &mut self,
         name: &str,
         integer: SourceType,
         values: &[(&str, i64)],
     ) -> SourceType {
-        let size = self.size_of(integer).map(|size| (Attr::Size, number(size)));
-        let owner = self.add_type(
-            Tag::Enum,
-            [(Attr::Name, text(name)), integer.as_attr()]
-                .into_iter()
-                .chain(size),
-        );
-        for &(name, value) in values {
-            self.add_part(
-                owner,
-                Tag::Enumerator,
-                vec![
-                    (Attr::Name, text(name)),
-                    (Attr::Value, AttrValue::Signed(value)),
-                ],
-            );
+        let mut attrs = vec![(Attr::Name, text(name)), integer.as_attr()];
+        if let Some(size) = self.size_of(integer) {
+            attrs.push((Attr::Size, number(size)));
         }
-        owner
+        let enumeration = self.add_type(Tag::Enum, attrs);
+        for &(name, value) in values {
+            let attrs = vec![
+                (Attr::Name, text(name)),
+                (Attr::Value, AttrValue::Signed(value)),
+            ];
+            self.add_child(enumeration, Tag::Enumerator, attrs);
+        }
+        enumeration
     }
 
+    /// The size of a type, which for an alias is that of the type it names.
     fn size_of(&self, ty: SourceType) -> Option<u64> {
-        let source = &self.inner.source;
-        // The types that it leads to are older, unless they are another module's.
-        let chain = std::iter::successors(Some(ty.0), |&id| {
-            source
-                .entities
-                .get(id)?
-                .entity(Attr::Type)
-                .filter(|&next| next < id)
-        });
-        chain
-            .filter_map(|id| source.entities.get(id)?.unsigned(Attr::Size))
-            .next()
+        let mut id = ty.0;
+        loop {
+            let entity = self.inner.source.entities.get(id)?;
+            if let Some(size) = entity.unsigned(Attr::Size) {
+                return Some(size);
+            }
+            // A type refers only to older ones, unless it was given a handle from another module.
+            // Stopping at any other keeps such a mistake from making this loop endless.
+            let underlying = entity.entity(Attr::Type)?;
+            if underlying >= id {
+                return None;
+            }
+            id = underlying;
+        }
     }
 
-    fn add_type(
-        &mut self,
-        tag: Tag,
-        attrs: impl IntoIterator<Item = (Attr, AttrValue)>,
-    ) -> SourceType {
-        SourceType(self.add_entity(tag, None, attrs.into_iter().collect()))
+    fn add_type(&mut self, tag: Tag, attrs: Attrs) -> SourceType {
+        SourceType(self.add_entity(tag, None, attrs))
     }
 
-    fn add_part(&mut self, owner: SourceType, tag: Tag, attrs: Vec<(Attr, AttrValue)>) {
-        let part = self.add_entity(tag, Some(owner.0), attrs);
-        self.add_member_to(owner.0, part);
+    /// Adds a field, an enumerator or an array's bounds to a type.
+    fn add_child(&mut self, owner: SourceType, tag: Tag, attrs: Attrs) {
+        let child = self.add_entity(tag, Some(owner.0), attrs);
+        self.add_member_to(owner.0, child);
     }
 }

@@ -1,4 +1,4 @@
-//! Architectures, their registers, and calling conventions.
+//! Targets, their registers, and the places within registers.
 
 mod architecture;
 mod convention;
@@ -6,16 +6,16 @@ mod convention;
 pub use architecture::{Architecture, FrameBase};
 pub use convention::{Convention, ConventionId};
 use ir_core::Storage;
-use ir_core::target::Reg;
+use ir_core::target::{self, Reg};
 
 use crate::{Error, ErrorKind};
 
-/// An architecture and its object format: a built-in one, or one that an [`Architecture`] describes.
+/// An architecture and its object format. It is either built in, or made from an [`Architecture`].
 #[derive(Clone, Debug)]
-pub struct Target(pub(crate) ir_core::target::Target);
+pub struct Target(pub(crate) target::Target);
 
 impl Target {
-    /// The built-in target that a triple names.
+    /// Returns the built-in target that a triple names.
     ///
     /// ```
     /// let target = dwarfsmith::Target::from_triple("aarch64-unknown-linux-gnu")?;
@@ -23,45 +23,37 @@ impl Target {
     /// # Ok::<(), dwarfsmith::Error>(())
     /// ```
     pub fn from_triple(triple: &str) -> Result<Self, Error> {
-        ir_core::target::Target::from_triple(triple)
-            .map(Self)
-            .map_err(Error::of(ErrorKind::Target))
+        let target = target::Target::from_triple(triple);
+        target.map(Self).map_err(Error::of(ErrorKind::Target))
     }
 
-    /// The register with this name, which is that of the whole register: `rax`, and not `eax`.
+    /// Looks up a register by the name of the whole register: `rax`, and not `eax`.
     pub fn register(&self, name: &str) -> Result<Register, Error> {
-        self.find(|register| register.name == name)
-            .ok_or_else(|| self.lacks(&format!("`{name}`")))
+        let register = self.find_register(|register| register.name == name);
+        register.ok_or_else(|| self.no_such_register(&format!("`{name}`")))
     }
 
-    /// The register with this number in DWARF.
+    /// Looks up a register by its number in DWARF.
     pub fn dwarf_register(&self, number: u16) -> Result<Register, Error> {
-        self.find(|register| register.dwarf == number)
-            .ok_or_else(|| self.lacks(&format!("of DWARF number {number}")))
+        let register = self.find_register(|register| register.dwarf == number);
+        register.ok_or_else(|| self.no_such_register(&format!("of DWARF number {number}")))
     }
 
-    /// Adds a calling convention, for functions and calls to name in place of the target's usual one.
+    /// Adds a calling convention, which functions and calls can use in place of the default one.
     pub fn add_convention(&mut self, convention: Convention) -> ConventionId {
         ConventionId(self.0.conventions.push(convention.finish()))
     }
 
-    fn find(&self, is_wanted: impl Fn(&ir_core::target::Register) -> bool) -> Option<Register> {
-        let (id, register) = self
-            .0
-            .registers
-            .iter()
-            .find(|(_, register)| is_wanted(register))?;
-        Some(Register {
-            id,
-            bits: register.bits,
-        })
+    fn find_register(&self, is_wanted: impl Fn(&target::Register) -> bool) -> Option<Register> {
+        let registers = &self.0.registers;
+        let id = registers.keys().find(|&id| is_wanted(&registers[id]))?;
+        let bits = registers[id].bits;
+        Some(Register { id, bits })
     }
 
-    fn lacks(&self, what: &str) -> Error {
-        Error::new(
-            ErrorKind::Target,
-            format!("target `{}` has no register {what}", self.0.name),
-        )
+    fn no_such_register(&self, description: &str) -> Error {
+        let message = format!("target `{}` has no register {description}", self.0.name);
+        Error::new(ErrorKind::Target, message)
     }
 }
 
@@ -73,7 +65,7 @@ pub struct Register {
 }
 
 impl Register {
-    /// Its low `bits`: `eax` is `rax.low(32)`.
+    /// Returns the place that is the register's low `bits`. For example, `eax` is `rax.low(32)`.
     pub fn low(self, bits: u16) -> Place {
         Place::from(self).part(0, bits)
     }
@@ -84,21 +76,20 @@ impl Register {
 pub struct Place(pub(crate) ir_core::Place);
 
 impl Place {
-    /// So many `bits` of this place, from bit `offset` on: `ah` is `Place::from(rax).part(8, 8)`.
+    /// Returns the part of this place that starts at bit `offset` and has this many `bits`. For
+    /// example, `ah` is `Place::from(rax).part(8, 8)`.
     pub fn part(self, offset: u16, bits: u16) -> Self {
         Self(ir_core::Place {
+            storage: self.0.storage,
             offset: self.0.offset.saturating_add(offset),
             bits,
-            ..self.0
         })
     }
 }
 
 impl From<Register> for Place {
     fn from(register: Register) -> Self {
-        Self(ir_core::Place::low(
-            Storage::Register(register.id),
-            register.bits.into(),
-        ))
+        let storage = Storage::Register(register.id);
+        Self(ir_core::Place::low(storage, register.bits.into()))
     }
 }

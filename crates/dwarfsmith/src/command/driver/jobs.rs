@@ -1,4 +1,6 @@
-//! The commands that `clang -###` lists. Each begins a line with a space, and has every word in double quotes.
+//! The jobs that `clang -###` lists, and the commands that we derive from them.
+//!
+//! In the listing, a job's line begins with a space and has every word in double quotes.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -7,124 +9,155 @@ use std::process::Command;
 
 use bstr::{ByteSlice, ByteVec};
 
-/// A program and its arguments. Those of clang's front end close with `-x LANGUAGE SOURCE`.
-pub(super) struct Job(Vec<OsString>);
+/// A job of clang's front end ends with this many words: `-x LANGUAGE SOURCE`.
+const INPUT_WORDS: usize = 3;
 
-/// The jobs, and the other lines: the version, warnings and errors.
-pub(super) fn parse(listing: &[u8]) -> (Vec<Job>, Vec<String>) {
-    let (mut jobs, mut remarks, mut open) = (Vec::new(), Vec::new(), Vec::new());
-    for line in listing.lines_with_terminator() {
-        if open.is_empty() && !line.starts_with(b" \"") {
-            remarks.push(line.trim_ascii_end().to_str_lossy().into_owned());
-            continue;
+/// The front end's options that make it generate code, now or at link time.
+const CODE_GENERATION_OPTIONS: [&str; 4] = ["-emit-obj", "-S", "-flto=full", "-flto=thin"];
+
+/// What `clang -###` printed.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub(super) jobs: Vec<Job>,
+    /// The other lines: the version, warnings and errors.
+    pub(super) remarks: Vec<String>,
+}
+
+impl Listing {
+    pub(super) fn parse(text: &[u8]) -> Self {
+        let mut listing = Self::default();
+        // A word may hold a line break, so a job's lines gather here until its quotes are closed.
+        let mut job_text = Vec::new();
+        for line in text.lines_with_terminator() {
+            if job_text.is_empty() && !line.starts_with(b" \"") {
+                let remark = line.trim_ascii_end().to_str_lossy();
+                listing.remarks.push(remark.into_owned());
+                continue;
+            }
+            job_text.extend_from_slice(line);
+            if let Some(words) = shlex::bytes::split(&job_text) {
+                listing.jobs.push(Job::new(words));
+                job_text.clear();
+            }
         }
-        // A word may hold a line break, and then its quote is still open.
-        open.extend_from_slice(line);
-        if let Some(words) = shlex::bytes::split(&open) {
-            jobs.push(Job(words
-                .into_iter()
-                .filter_map(|word| word.into_os_string().ok())
-                .collect()));
-            open.clear();
-        }
+        listing
     }
-    (jobs, remarks)
+}
+
+/// One command that clang would run.
+pub(super) struct Job {
+    /// The program, and then its arguments.
+    words: Vec<OsString>,
 }
 
 impl Job {
+    fn new(words: Vec<Vec<u8>>) -> Self {
+        let words = words
+            .into_iter()
+            .filter_map(|word| word.into_os_string().ok());
+        Self {
+            words: words.collect(),
+        }
+    }
+
     pub(super) fn has(&self, option: &str) -> bool {
-        self.0.iter().any(|word| word == option)
-    }
-
-    pub(super) fn front_end_options(&self) -> &[OsString] {
-        if self.is_front_end() { &self.0 } else { &[] }
-    }
-
-    /// Whether it compiles source to something that is, or will be made into, an object.
-    pub(super) fn generates_code(&self) -> bool {
-        self.is_front_end()
-            && (self.has("-emit-obj")
-                || self.has("-S")
-                || self.has("-flto=full")
-                || self.has("-flto=thin"))
+        self.words.iter().any(|word| word == option)
     }
 
     fn is_front_end(&self) -> bool {
-        self.0.get(1).is_some_and(|word| word == "-cc1")
+        self.words.get(1).is_some_and(|word| word == "-cc1")
     }
 
+    /// The job's words if it runs clang's front end, and otherwise none.
+    pub(super) fn front_end_options(&self) -> &[OsString] {
+        if self.is_front_end() {
+            &self.words
+        } else {
+            &[]
+        }
+    }
+
+    /// Whether the job compiles source to something that is, or will be made into, an object.
+    pub(super) fn generates_code(&self) -> bool {
+        self.is_front_end()
+            && CODE_GENERATION_OPTIONS
+                .iter()
+                .any(|option| self.has(option))
+    }
+
+    /// The file that a job of the front end reads.
     pub(super) fn source(&self) -> &Path {
-        Path::new(&self.0[self.0.len() - 1])
+        Path::new(self.words.last().expect("a job names its program"))
     }
 
+    /// The index of the word that names the output, which follows the last `-o`.
     fn output_index(&self) -> Option<usize> {
-        self.0
-            .windows(2)
-            .rposition(|pair| pair[0] == "-o")
-            .map(|index| index + 1)
+        let option = self.words.windows(2).rposition(|pair| pair[0] == "-o")?;
+        Some(option + 1)
     }
 
-    /// The object that it compiles from source, if that is what it does.
+    /// The object file that the job writes, if it compiles source to an object.
     pub(super) fn object(&self) -> Option<&Path> {
-        Some(Path::new(
-            &self.0[self
-                .output_index()
-                .filter(|_| self.is_front_end() && self.has("-emit-obj"))?],
-        ))
+        if !self.is_front_end() || !self.has("-emit-obj") {
+            return None;
+        }
+        let index = self.output_index()?;
+        Some(Path::new(&self.words[index]))
     }
 
+    /// The command that runs the job as clang would.
     pub(super) fn command(&self) -> Command {
-        command(self.0.iter().map(OsString::as_os_str))
+        command_of(&self.words)
     }
 
-    /// The same job, but writing IR text to standard output.
-    pub(super) fn emitting_ir(&self) -> Command {
-        let output = self.output_index();
-        command(
-            self.0
-                .iter()
-                .enumerate()
-                .map(|(index, word)| match word.to_str() {
-                    _ if Some(index) == output => "-".as_ref(),
-                    Some("-emit-obj") => "-emit-llvm".as_ref(),
-                    _ => word.as_os_str(),
-                }),
-        )
+    /// The command that runs the job, but writes IR text to standard output in place of an object.
+    pub(super) fn command_emitting_ir(&self) -> Command {
+        let output_index = self.output_index();
+        let words = self.words.iter().enumerate().map(|(index, word)| {
+            if Some(index) == output_index {
+                OsStr::new("-")
+            } else if word == "-emit-obj" {
+                OsStr::new("-emit-llvm")
+            } else {
+                word
+            }
+        });
+        command_of(words)
     }
 
-    /// The same job, but starting from the IR that it made, which is optimised already.
-    pub(super) fn compiling_ir(&self, ir: &Path) -> Command {
-        let mut command = command(
-            self.0[..self.0.len().saturating_sub(3)]
-                .iter()
-                .map(OsString::as_os_str),
-        );
+    /// The command that runs the job on the IR that it made before, in place of its source. That IR
+    /// is already optimised, so no passes run.
+    pub(super) fn command_compiling_ir(&self, ir: &Path) -> Command {
+        let input_start = self.words.len().saturating_sub(INPUT_WORDS);
+        let mut command = command_of(&self.words[..input_start]);
         command.args(["-disable-llvm-passes", "-x", "ir"]).arg(ir);
         command
     }
 }
 
-fn command<'a>(mut words: impl Iterator<Item = &'a OsStr>) -> Command {
-    let mut command = Command::new(words.next().unwrap_or_default());
+/// Makes a command from a program and its arguments.
+fn command_of(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    let mut words = words.into_iter();
+    let mut command = match words.next() {
+        Some(program) => Command::new(program),
+        None => Command::new(""),
+    };
     command.args(words);
     command
 }
 
-/// As `clang -v` shows it, with quotes only around the program and where they are needed.
+/// Shows a job as `clang -v` does, with quotes only around the program and where they are needed.
 impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, word)| match word.to_string_lossy() {
-                word if index == 0
-                    || word.contains(|it: char| {
-                        it.is_whitespace() || it.is_control() || it == '"'
-                    }) =>
-                {
-                    write!(f, " {word:?}")
-                }
-                word => write!(f, " {word}"),
-            })
+        let needs_quotes = |c: char| c.is_whitespace() || c.is_control() || c == '"';
+        for (index, word) in self.words.iter().enumerate() {
+            let word = word.to_string_lossy();
+            if index == 0 || word.contains(needs_quotes) {
+                write!(f, " {word:?}")?;
+            } else {
+                write!(f, " {word}")?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,25 +1,35 @@
 //! `dwarfsmith cc` and `dwarfsmith c++`, which stand in for clang.
 //!
-//! We leave parsing options to clang. It lists the jobs that it would run, and we run them, except that one which makes
-//! an object from source makes IR instead, for us to compile. So dependency files, response files, assembly and
-//! linking work as they do in clang.
+//! We leave parsing options to clang. It lists the jobs that it would run, and we run them. The one
+//! change is that a job which makes an object from source makes IR instead, for us to compile. So
+//! dependency files, response files, assembly and linking work as they do in clang.
+//!
+//! Whatever we cannot compile falls back to clang with a warning, or is an error under `--strict`.
 
 mod jobs;
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
+use std::{env, fs, io};
 
 use annotate_snippets::Level;
-use jobs::Job;
+use jobs::{Job, Listing};
+use tempfile::NamedTempFile;
 
 use super::{files, report};
 use crate::{Module, Options};
 
+/// The environment variable that names the clang to run.
 const CLANG_VARIABLE: &str = "DWARFSMITH_CLANG";
 
-/// What only clang's own backend can do, by how the option begins that its driver or front end gets for it.
-const CLANGS_OWN: &[(&str, &str)] = &[
+/// The versions to look for as `clang-N`, which is the only name that Debian's packages install.
+const CLANG_VERSIONS: RangeInclusive<u32> = 14..=22;
+
+/// What only clang's own backend can do. Each entry has the start of the option that asks for it,
+/// as clang's driver or front end receives it, and then what a message calls it.
+const UNSUPPORTED_OPTIONS: &[(&str, &str)] = &[
     ("-MJ", "`-MJ`"),
     ("-femulated-tls", "`-femulated-tls`"),
     ("-flto", "link-time optimisation (`-flto`)"),
@@ -30,191 +40,255 @@ const CLANGS_OWN: &[(&str, &str)] = &[
     ("-stack-usage-file", "`-fstack-usage`"),
 ];
 
-pub(super) fn drive(is_cpp: bool, mut arguments: Vec<OsString>) -> Result<ExitCode, String> {
-    let mut take = |flag: &str| {
-        arguments
-            .extract_if(.., |argument| argument == flag)
-            .count()
-            > 0
-    };
-    let is_strict = take("--strict");
-    let (keep_values, inlined_entry_values) =
-        (take("--keep-values"), take("--inlined-entry-values"));
-    let driver = Driver {
-        options: Options {
-            keep_values,
-            inlined_entry_values,
-            ..Options::default()
-        },
-        is_strict,
-    };
-    let (program, has) = (find_clang()?, |flag: &str| {
-        arguments.iter().any(|argument| argument == flag)
-    });
-    let clang = || {
-        let mut command = Command::new(&program);
-        command
-            .args(is_cpp.then_some("--driver-mode=g++"))
-            .args(&arguments);
-        command
-    };
+/// Whether we stand in for `clang` or for `clang++`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Language {
+    C,
+    Cxx,
+}
+
+/// Does what clang would do with these arguments, but generates the code itself.
+pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<ExitCode, String> {
+    let driver = Driver::new(language, arguments)?;
     // The jobs name their intermediate files, which have to last from one job to the next.
-    let folder = tempfile::tempdir()
-        .map_err(|error| report::plain(&format!("cannot make a temporary folder: {error}")))?;
-    let listing = clang()
-        .arg("-###")
-        .env("TMPDIR", folder.path())
-        .stdin(Stdio::null())
-        .output();
-    let listing = listing.map_err(|error| cannot_start(&program, &error))?;
-    let (jobs, remarks) = jobs::parse(&listing.stderr);
+    let temporary_folder = tempfile::tempdir()
+        .map_err(|error| report::error(&format!("cannot make a temporary folder: {error}")))?;
+    let dry_run = driver.dry_run(temporary_folder.path())?;
+    let Listing { jobs, remarks } = Listing::parse(&dry_run.stderr);
     if remarks.iter().any(|line| line.starts_with("gcc version")) {
-        return Err(report::plain(&format!(
-            "{} is not clang",
-            program.display()
-        )));
+        let message = format!("{} is not clang", driver.clang.display());
+        return Err(report::error(&message));
     }
-    let has_failed =
-        !listing.status.success() || remarks.iter().any(|line| line.contains(": error: "));
-    let compiles = jobs.iter().any(Job::generates_code) && !has("-S") && !has("-###");
-    if has_failed || !compiles {
-        return run(&mut clang()).map(exit_code);
+
+    // Clang reports its own errors, and does whatever involves no object.
+    let has_error = remarks.iter().any(|line| line.contains(": error: "));
+    let has_failed = has_error || !dry_run.status.success();
+    let stops_before_object = driver.has("-S") || driver.has("-###");
+    if has_failed || stops_before_object || !jobs.iter().any(Job::generates_code) {
+        return driver.leave_all_to_clang();
     }
-    let words = || {
-        jobs.iter()
-            .flat_map(Job::front_end_options)
-            .chain(&arguments)
-    };
-    let is_asked = |(start, _): &&(&str, _)| {
-        words().any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
-    };
-    if let Some((_, what)) = CLANGS_OWN.iter().find(is_asked) {
-        driver.refuse(jobs[0].source(), &format!("{what} is not supported"), None)?;
-        return run(&mut clang()).map(exit_code);
+    if let Some(feature) = driver.find_unsupported(&jobs) {
+        let reason = format!("{feature} is not supported");
+        driver.report_fallback(jobs[0].source(), &reason, None)?;
+        return driver.leave_all_to_clang();
     }
-    remarks
-        .iter()
-        .filter(|line| has("-v") || line.contains(": warning: "))
-        .for_each(|line| eprintln!("{line}"));
-    // As in clang, one file's failure stops the link, but not the other files.
-    let mut failure = None;
-    for job in &jobs {
-        if failure.is_none() || job.object().is_some() {
-            // CMake learns where the libraries are from the commands that `-v` shows.
-            has("-v").then(|| eprintln!("{job}"));
-            failure = Some(driver.perform(job)?)
-                .filter(|status| !status.success())
-                .or(failure);
+
+    let is_verbose = driver.has("-v");
+    for line in &remarks {
+        if is_verbose || line.contains(": warning: ") {
+            eprintln!("{line}");
         }
     }
-    Ok(failure.map_or(ExitCode::SUCCESS, exit_code))
+    driver.run_jobs(&jobs)
 }
 
-/// Debian installs clang under its version's number alone.
-fn find_clang() -> Result<PathBuf, String> {
-    let mut names = ["clang".into()]
-        .into_iter()
-        .chain((14..=22).rev().map(|version| format!("clang-{version}")));
-    let found = std::env::var_os(CLANG_VARIABLE)
-        .map(PathBuf::from)
-        .or_else(|| names.find_map(|name| which::which(name).ok()));
-    found.ok_or_else(|| {
-        report::plain(&format!(
-            "cannot find clang: install it, or name it in {CLANG_VARIABLE}"
-        ))
-    })
-}
-
+/// One invocation of `dwarfsmith cc` or `dwarfsmith c++`.
 struct Driver {
+    clang: PathBuf,
+    language: Language,
+    /// The arguments for clang, which are all but our own flags.
+    arguments: Vec<OsString>,
     options: Options,
     is_strict: bool,
 }
 
 impl Driver {
-    fn perform(&self, job: &Job) -> Result<ExitStatus, String> {
-        let Some(object) = job.object() else {
-            return run(&mut job.command());
-        };
-        let mut front_end = job.emitting_ir();
-        let made = front_end
-            .stdin(Stdio::inherit())
-            .stderr(Stdio::inherit())
-            .output();
-        let made = made.map_err(|error| cannot_start(front_end.get_program().as_ref(), &error))?;
-        if !made.status.success() {
-            return Ok(made.status);
-        }
-        let (function_sections, data_sections) =
-            (job.has("-ffunction-sections"), job.has("-fdata-sections"));
+    fn new(language: Language, mut arguments: Vec<OsString>) -> Result<Self, String> {
+        let is_strict = remove_flag(&mut arguments, "--strict");
+        let keep_values = remove_flag(&mut arguments, "--keep-values");
+        let inlined_entry_values = remove_flag(&mut arguments, "--inlined-entry-values");
         let options = Options {
-            function_sections,
-            data_sections,
+            keep_values,
+            inlined_entry_values,
+            ..Options::default()
+        };
+        Ok(Self {
+            clang: find_clang()?,
+            language,
+            arguments,
+            options,
+            is_strict,
+        })
+    }
+
+    fn has(&self, flag: &str) -> bool {
+        self.arguments.iter().any(|argument| argument == flag)
+    }
+
+    /// The command that runs clang on the user's arguments.
+    fn clang_command(&self) -> Command {
+        let mut command = Command::new(&self.clang);
+        if self.language == Language::Cxx {
+            command.arg("--driver-mode=g++");
+        }
+        command.args(&self.arguments);
+        command
+    }
+
+    /// Has clang list its jobs without running them.
+    fn dry_run(&self, temporary_folder: &Path) -> Result<Output, String> {
+        let mut command = self.clang_command();
+        command.arg("-###");
+        command.env("TMPDIR", temporary_folder);
+        command.stdin(Stdio::null());
+        capture(&mut command)
+    }
+
+    fn leave_all_to_clang(&self) -> Result<ExitCode, String> {
+        run(&mut self.clang_command()).map(exit_code)
+    }
+
+    /// The name of the first feature that is asked for and that only clang's backend has.
+    fn find_unsupported(&self, jobs: &[Job]) -> Option<&'static str> {
+        for &(prefix, feature) in UNSUPPORTED_OPTIONS {
+            let of_front_end = jobs.iter().flat_map(Job::front_end_options);
+            let mut words = of_front_end.chain(&self.arguments);
+            if words.any(|word| word.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+                return Some(feature);
+            }
+        }
+        None
+    }
+
+    /// Runs the jobs in order. As in clang, one file's failure stops the link, but not the
+    /// compilation of the other files.
+    fn run_jobs(&self, jobs: &[Job]) -> Result<ExitCode, String> {
+        let mut last_failure = None;
+        for job in jobs {
+            if last_failure.is_some() && job.object().is_none() {
+                continue;
+            }
+            // CMake learns where the libraries are from the commands that `-v` shows.
+            if self.has("-v") {
+                eprintln!("{job}");
+            }
+            let status = match job.object() {
+                Some(object) => self.compile(job, object)?,
+                None => run(&mut job.command())?,
+            };
+            if !status.success() {
+                last_failure = Some(status);
+            }
+        }
+        Ok(last_failure.map_or(ExitCode::SUCCESS, exit_code))
+    }
+
+    /// Has clang's front end make IR, and compiles that to the job's `object`.
+    fn compile(&self, job: &Job, object: &Path) -> Result<ExitStatus, String> {
+        let mut command = job.command_emitting_ir();
+        command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
+        let front_end = capture(&mut command)?;
+        if !front_end.status.success() {
+            return Ok(front_end.status);
+        }
+
+        let options = Options {
+            function_sections: job.has("-ffunction-sections"),
+            data_sections: job.has("-fdata-sections"),
             ..self.options.clone()
         };
-        let ir = String::from_utf8_lossy(&made.stdout);
+        let ir = String::from_utf8_lossy(&front_end.stdout);
         match Module::parse(&ir).and_then(|module| module.write_object(&options)) {
-            Ok(bytes) => files::write(object, &bytes).map(|()| made.status),
+            Ok(bytes) => {
+                files::write(object, &bytes)?;
+                Ok(front_end.status)
+            }
             Err(error) => {
-                self.refuse(
-                    job.source(),
-                    &error.to_string(),
-                    error.offset().map(|offset| line_at(&ir, offset)),
-                )?;
-                // The source may have been standard input, which can be read only once.
-                let file = tempfile::Builder::new().suffix(".ll").tempfile();
-                let file = file.and_then(|file| std::fs::write(&file, &made.stdout).map(|()| file));
-                let file = file.map_err(|error| {
-                    report::plain(&format!("cannot write a temporary file: {error}"))
-                })?;
-                run(&mut job.compiling_ir(file.path()))
+                let ir_line = error.offset().map(|offset| line_at(&ir, offset));
+                self.report_fallback(job.source(), &error.to_string(), ir_line)?;
+                compile_with_clang(job, &front_end.stdout)
             }
         }
     }
 
-    fn refuse(&self, source: &Path, why: &str, ir: Option<&str>) -> Result<(), String> {
-        let (source, ir) = (
-            source.display(),
-            ir.map(|line| format!("in the IR: {line}")),
-        );
+    /// Warns that clang will compile `source`, or under `--strict` returns the error that says why
+    /// we cannot.
+    fn report_fallback(
+        &self,
+        source: &Path,
+        reason: &str,
+        ir_line: Option<&str>,
+    ) -> Result<(), String> {
+        let source = source.display();
+        let note = ir_line.map(|line| format!("in the IR: {line}"));
         if self.is_strict {
-            return Err(report::with_note(
-                Level::ERROR,
-                &format!("{source}: {why}"),
-                ir.as_deref(),
-            ));
+            let message = format!("{source}: {reason}");
+            return Err(report::with_note(Level::ERROR, &message, note.as_deref()));
         }
-        eprintln!(
-            "{}",
-            report::with_note(
-                Level::WARNING,
-                &format!("{source} is left to clang: {why}"),
-                ir.as_deref()
-            )
-        );
+        let message = format!("{source} is left to clang: {reason}");
+        let warning = report::with_note(Level::WARNING, &message, note.as_deref());
+        eprintln!("{warning}");
         Ok(())
     }
 }
 
+/// Removes every occurrence of a flag, and returns whether there was one.
+fn remove_flag(arguments: &mut Vec<OsString>, flag: &str) -> bool {
+    let count_before = arguments.len();
+    arguments.retain(|argument| argument != flag);
+    arguments.len() < count_before
+}
+
+/// Finds the clang that the environment names, or else `clang`, or else the newest `clang-N`.
+fn find_clang() -> Result<PathBuf, String> {
+    if let Some(path) = env::var_os(CLANG_VARIABLE) {
+        return Ok(path.into());
+    }
+    if let Ok(path) = which::which("clang") {
+        return Ok(path);
+    }
+    for version in CLANG_VERSIONS.rev() {
+        if let Ok(path) = which::which(format!("clang-{version}")) {
+            return Ok(path);
+        }
+    }
+    let message = format!("cannot find clang: install it, or name it in {CLANG_VARIABLE}");
+    Err(report::error(&message))
+}
+
+/// Has clang make a job's object from its IR. Starting again from the source would not do, since
+/// that may have been standard input, which can be read only once.
+fn compile_with_clang(job: &Job, ir: &[u8]) -> Result<ExitStatus, String> {
+    let file = write_temporary_ir(ir)
+        .map_err(|error| report::error(&format!("cannot write a temporary file: {error}")))?;
+    run(&mut job.command_compiling_ir(file.path()))
+}
+
+fn write_temporary_ir(ir: &[u8]) -> io::Result<NamedTempFile> {
+    let file = tempfile::Builder::new().suffix(".ll").tempfile()?;
+    fs::write(&file, ir)?;
+    Ok(file)
+}
+
+/// The line of `text` that holds `offset`, without its indentation.
 fn line_at(text: &str, offset: usize) -> &str {
-    let start = text[..text.floor_char_boundary(offset)]
-        .rfind('\n')
-        .map_or(0, |end| end + 1);
-    text[start..].lines().next().unwrap_or_default().trim()
+    let before = &text[..text.floor_char_boundary(offset)];
+    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[start..].lines().next().unwrap_or_default();
+    line.trim()
 }
 
+/// Runs a command with our own standard streams.
 fn run(command: &mut Command) -> Result<ExitStatus, String> {
-    command
-        .status()
-        .map_err(|error| cannot_start(command.get_program().as_ref(), &error))
+    let status = command.status();
+    status.map_err(|error| cannot_start(command, &error))
 }
 
-fn cannot_start(program: &Path, error: &std::io::Error) -> String {
-    report::plain(&format!("cannot start {}: {error}", program.display()))
+/// Runs a command, and collects what it writes.
+fn capture(command: &mut Command) -> Result<Output, String> {
+    let output = command.output();
+    output.map_err(|error| cannot_start(command, &error))
 }
 
+fn cannot_start(command: &Command, error: &io::Error) -> String {
+    let program = command.get_program().display();
+    report::error(&format!("cannot start {program}: {error}"))
+}
+
+/// Passes a child's exit code on. A child that a signal ended has none, and counts as a failure.
 fn exit_code(status: ExitStatus) -> ExitCode {
-    status
-        .code()
-        .and_then(|code| u8::try_from(code).ok())
-        .map_or(ExitCode::FAILURE, ExitCode::from)
+    match status.code().map(u8::try_from) {
+        Some(Ok(code)) => ExitCode::from(code),
+        _ => ExitCode::FAILURE,
+    }
 }
