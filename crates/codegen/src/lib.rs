@@ -11,6 +11,7 @@
 mod aarch64;
 mod abi;
 mod assemble;
+mod declare;
 mod legalise;
 mod machine;
 mod nvptx;

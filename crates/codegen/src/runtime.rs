@@ -1,24 +1,33 @@
-//! Functions of the C library and the compiler runtime that generated code may call.
+//! The symbols that generated code may name besides the program's own: functions of the C library
+//! and of the compiler runtime (libgcc or compiler-rt), and on Wasm the stack pointer and types.
+//!
+//! Invariant: all of them are declared before any function is compiled, because functions compile
+//! in parallel and cannot add to the module. An object lists only those that it uses.
 
-use ir_core::target::Isa;
 use ir_core::{Linkage, Module, Prototype, Symbol, SymbolId, SymbolKind, Type};
 use rustc_hash::FxHashMap;
 
-use crate::wasm32;
+/// The one name that is a variable, and no function.
+const STACK_GUARD: &str = "__stack_chk_guard";
 
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
     "memcpy", "memmove", "memset",
-    "__atomic_load_16", "__atomic_store_16", "__atomic_compare_exchange_16", "__stack_chk_fail", "__stack_chk_guard",
+    "__atomic_load_16", "__atomic_store_16", "__atomic_compare_exchange_16",
+    "__stack_chk_fail", STACK_GUARD,
+    // Arithmetic and conversions of 128-bit integers.
     "__divti3", "__udivti3", "__modti3", "__umodti3",
     "__floattisf", "__floattidf", "__floatuntisf", "__floatuntidf",
     "__fixsfti", "__fixdfti", "__fixunssfti", "__fixunsdfti",
     "__floattixf", "__floattitf", "__floatuntixf", "__floatuntitf",
-    "__addtf3", "__subtf3", "__multf3", "__divtf3", "sqrtl", "sqrtf128", "__eqtf2", "__gttf2", "__getf2", "__unordtf2",
-    "__extendsftf2", "__extenddftf2", "__extendxftf2", "__trunctfsf2", "__trunctfdf2", "__trunctfxf2",
+    // Arithmetic, comparisons and conversions of 128-bit floats.
+    "__addtf3", "__subtf3", "__multf3", "__divtf3", "sqrtl", "sqrtf128",
+    "__eqtf2", "__gttf2", "__getf2", "__unordtf2",
+    "__extendsftf2", "__extenddftf2", "__extendxftf2",
+    "__trunctfsf2", "__trunctfdf2", "__trunctfxf2",
 ];
 
-/// How those names spell each type.
+/// GCC's machine modes, by which those names spell each type.
 const MODES: [(&str, Type); 5] = [
     ("sf", Type::F32),
     ("df", Type::F64),
@@ -27,84 +36,96 @@ const MODES: [(&str, Type); 5] = [
     ("ti", Type::I128),
 ];
 
+/// How the runtime's names spell a type.
 pub(crate) fn mode(ty: Type) -> &'static str {
-    MODES
-        .iter()
-        .find(|mode| mode.1 == ty)
-        .expect("the runtime knows the type")
-        .0
+    let entry = MODES.iter().find(|&&(_, known)| known == ty);
+    let (spelling, _) = entry.expect("the runtime knows the type");
+    spelling
 }
 
-/// The prototype of one that does arithmetic, as its name gives it.
-pub(crate) fn prototype(name: &str) -> Option<Prototype> {
-    let stem = NAMES
-        .iter()
-        .find(|&&known| known == name)?
-        .trim_end_matches(['2', '3']);
-    let named = |from_end: usize| {
-        MODES
-            .iter()
-            .find(|mode| stem[..stem.len() - from_end].ends_with(mode.0))
-    };
-    let (params, result) = match (named(2), named(0)) {
-        _ if name.starts_with("sqrt") => (vec![Type::F128], Type::F128),
-        (Some(from), Some(to)) => (vec![from.1], to.1),
-        (_, mode) => (
-            vec![mode?.1; 2],
-            if name.ends_with('3') {
-                mode?.1
-            } else {
-                Type::I32
-            },
-        ),
-    };
-    Some(Prototype {
-        params,
-        results: vec![result],
-        is_variadic: false,
+/// The function that converts a 128-bit integer to a float.
+pub(crate) fn integer_to_float_name(is_signed: bool, float: Type) -> String {
+    let signedness = if is_signed { "" } else { "un" };
+    format!("__float{signedness}ti{}", mode(float))
+}
+
+/// If a name ends with a mode, returns what comes before that, and the mode's type.
+fn strip_mode(name: &str) -> Option<(&str, Type)> {
+    MODES.iter().find_map(|&(spelling, ty)| {
+        let rest = name.strip_suffix(spelling)?;
+        Some((rest, ty))
     })
 }
 
+/// The prototype of one of the runtime's arithmetic functions, or `None` for any other name.
+///
+/// A conversion's name ends with two modes. Any other ends with one, and with a digit that counts
+/// its operands: 3 for arithmetic, whose result is counted, and 2 for a comparison.
+pub(crate) fn prototype(name: &str) -> Option<Prototype> {
+    let returning = |result, params: &[Type]| Prototype {
+        params: params.to_vec(),
+        results: vec![result],
+        is_variadic: false,
+    };
+    if !NAMES.contains(&name) {
+        return None;
+    }
+    if name.starts_with("sqrt") {
+        return Some(returning(Type::F128, &[Type::F128]));
+    }
+    let (rest, ty) = strip_mode(name.trim_end_matches(['2', '3']))?;
+    Some(match strip_mode(rest) {
+        Some((_, from)) => returning(ty, &[from]),
+        None if name.ends_with('3') => returning(ty, &[ty, ty]),
+        None => returning(Type::I32, &[ty, ty]),
+    })
+}
+
+/// The symbols that only Wasm's instructions name.
+pub(crate) struct WasmSymbols {
+    /// The global `__stack_pointer`.
+    pub(crate) stack_pointer: SymbolId,
+    /// An indirect call names its type by a symbol that has that type as its prototype.
+    pub(crate) types: FxHashMap<Prototype, SymbolId>,
+}
+
+/// The runtime's symbols in one module. [`Runtime::declare`] makes it.
 pub struct Runtime {
     symbols: FxHashMap<&'static str, SymbolId>,
-    wasm: Option<wasm32::Declared>,
+    pub(crate) wasm: Option<WasmSymbols>,
 }
 
 impl Runtime {
-    /// Declares them all beforehand, since functions compile in parallel. An object lists only those it uses.
-    pub fn declare(module: &mut Module) -> Self {
+    /// Finds each of the library's names in the module, or declares it there.
+    pub(crate) fn declare_library(module: &mut Module) -> Self {
         let mut symbols = FxHashMap::default();
         for (id, symbol) in &module.symbols {
-            symbols.extend(
-                NAMES
-                    .iter()
-                    .find(|&&name| name == symbol.name)
-                    .map(|&name| (name, id)),
-            );
+            if let Some(&name) = NAMES.iter().find(|&&name| name == symbol.name) {
+                symbols.insert(name, id);
+            }
         }
         for &name in NAMES {
-            let kind = if name == "__stack_chk_guard" {
-                SymbolKind::Data
-            } else {
-                SymbolKind::Function
+            if symbols.contains_key(name) {
+                continue;
+            }
+            let kind = match name {
+                STACK_GUARD => SymbolKind::Data,
+                _ => SymbolKind::Function,
             };
-            let declare = || {
-                module
-                    .symbols
-                    .push(Symbol::new(name, kind, Linkage::External))
-            };
-            symbols.entry(name).or_insert_with(declare);
+            let symbol = Symbol::new(name, kind, Linkage::External);
+            symbols.insert(name, module.symbols.push(symbol));
         }
         Self {
             symbols,
-            wasm: (module.target.isa == Some(Isa::Wasm32)).then(|| wasm32::declare(module)),
+            wasm: None,
         }
     }
 
-    pub(crate) fn wasm(&self) -> &wasm32::Declared {
+    pub(crate) fn wasm(&self) -> &WasmSymbols {
         self.wasm.as_ref().expect("the target is Wasm")
     }
 
+    /// Panics for a name that is not in the list above.
     pub(crate) fn symbol(&self, name: &str) -> SymbolId {
         self.symbols[name]
     }

@@ -1,73 +1,67 @@
 //! Builds the atomic operations that a machine lacks from those that it has.
 //!
-//! Most become a loop around a compare-exchange. One of 128 bits calls the `__atomic` library, and where
-//! only one thread runs, all are plain loads and stores.
+//! Most become a loop around a compare-exchange. One of 128 bits calls the `__atomic` library, and
+//! on a target without threads all are plain loads and stores.
 
 use ir_core::ssa::{Access, Atomic, Builder, Function, Inst, Opcode, Order, Terminator};
-use ir_core::{Edge, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{Edge, Error, Op, Slot, SlotRole, Type, ValueId};
 
-use super::{call_runtime, rewrite, split_block};
+use super::edit::{add_slot, all_insts, call_runtime, edge_with, rewrite, split_block};
 use crate::Context;
 
 /// The most bits that one instruction accesses atomically.
 const WORD_BITS: u32 = 64;
+/// C's `memory_order_seq_cst`, which is strong enough for every order.
+const MEMORY_ORDER_SEQ_CST: u64 = 5;
 
 pub(super) fn expand_atomics(function: &mut Function, context: Context) -> Result<(), Error> {
-    let mut insts = function.blocks.values().flat_map(|block| &block.insts);
-    if !insts.any(|inst| lacked(function, inst, context).is_some()) {
+    let is_unsupported = |inst| unsupported_access(function, inst, context).is_some();
+    if !all_insts(function).any(is_unsupported) {
         return Ok(());
     }
-    let mut verdict = Ok(());
+    let mut first_error = None;
     rewrite(function, |builder, inst| {
-        match lacked(builder.function, &inst, context) {
-            Some(access) => {
-                verdict = verdict.clone().and(
-                    Expander {
-                        builder,
-                        context,
-                        access,
-                    }
-                    .inst(&inst),
-                )
-            }
-            None => builder.append(inst),
+        let Some(access) = unsupported_access(builder.function, &inst, context) else {
+            return builder.append(inst);
+        };
+        let mut expander = Expander {
+            builder,
+            context,
+            access,
+        };
+        if let Err(error) = expander.expand(&inst) {
+            first_error.get_or_insert(error);
         }
     });
-    verdict
+    first_error.map_or(Ok(()), Err)
 }
 
-/// The access of an atomic instruction that the machine cannot do as it stands.
-fn lacked(function: &Function, inst: &Inst, context: Context) -> Option<Access> {
-    let ty = || {
-        inst.results()
-            .iter()
-            .chain(inst.args())
-            .next()
-            .map(|&value| function.values.ty(value))
+/// The access of an instruction, if that is atomic and the machine cannot do it as it stands.
+fn unsupported_access(function: &Function, inst: &Inst, context: Context) -> Option<Access> {
+    let (atomic, access) = match inst.opcode {
+        Opcode::Load(access) | Opcode::Store(access) if access.is_atomic() => (None, access),
+        Opcode::Atomic(atomic, access) => (Some(atomic), access),
+        _ => return None,
     };
-    let is_wide = || ty().is_some_and(|ty| ty.bits() > WORD_BITS);
-    match inst.opcode {
-        Opcode::Load(access) | Opcode::Store(access) if access.is_atomic() && is_wide() => {
-            Some(access)
-        }
-        Opcode::Atomic(atomic, access)
-            if is_wide() || !context.machine.has_atomic(atomic, ty()) =>
-        {
-            Some(access)
-        }
-        _ => None,
-    }
+    // A store has no result, and takes its value first. A fence has no value at all.
+    let accessed = inst.results().first().or(inst.args().first());
+    let ty = accessed.map(|&value| function.values.ty(value));
+    let is_wide = ty.is_some_and(|ty| ty.bits() > WORD_BITS);
+    let is_lacking = atomic.is_some_and(|atomic| !context.machine.has_atomic(atomic, ty));
+    (is_wide || is_lacking).then_some(access)
 }
 
+/// Expands one atomic instruction.
 struct Expander<'a, 'f> {
     builder: &'a mut Builder<'f>,
     context: Context<'a>,
+    /// The order, scope and address space of that instruction.
     access: Access,
 }
 
 impl Expander<'_, '_> {
-    fn inst(&mut self, inst: &Inst) -> Result<(), Error> {
-        let found = match (&inst.opcode, inst.args()) {
+    fn expand(&mut self, inst: &Inst) -> Result<(), Error> {
+        let old = match (&inst.opcode, inst.args()) {
             (Opcode::Load(_), &[address]) => {
                 let ty = self.builder.ty(inst.results()[0]);
                 let bits = self.load(ty.as_int(), address, self.access.order);
@@ -78,243 +72,242 @@ impl Expander<'_, '_> {
                 return Ok(());
             }
             (&Opcode::Atomic(atomic, _), &[address, ref operands @ ..]) => {
-                self.update(atomic, address, operands)?
+                self.read_modify_write(atomic, address, operands)?
             }
-            // A fence, with no other thread to order anything for.
+            // Only a target without threads lacks fences, and it has nothing to order.
             _ => return Ok(()),
         };
-        self.builder
-            .function
-            .values
-            .replace(inst.results()[0], found);
+        let result = inst.results()[0];
+        self.builder.function.values.replace(result, old);
         Ok(())
     }
 
-    fn has(&self, atomic: Atomic, ty: Type) -> bool {
+    fn has_threads(&self) -> bool {
+        self.context.target.features.has_threads
+    }
+
+    fn has_native(&self, atomic: Atomic, ty: Type) -> bool {
         ty.bits() <= WORD_BITS && self.context.machine.has_atomic(atomic, Some(ty))
     }
 
+    /// Emits an operation that the machine has. `args` are the address and then the operands.
     fn native(&mut self, atomic: Atomic, args: &[ValueId]) -> ValueId {
-        self.builder.produce(
-            Opcode::Atomic(atomic, self.access),
-            self.builder.ty(args[1]),
-            args,
-        )
+        let ty = self.builder.ty(args[1]);
+        let opcode = Opcode::Atomic(atomic, self.access);
+        self.builder.produce(opcode, ty, args)
     }
 
-    fn update(
+    /// Updates memory, and returns what it held before.
+    fn read_modify_write(
         &mut self,
         atomic: Atomic,
         address: ValueId,
         operands: &[ValueId],
     ) -> Result<ValueId, Error> {
-        let (value, ty) = (operands[0], self.builder.ty(operands[0]));
-        Ok(match atomic {
-            _ if !self.context.target.features.has_threads => {
-                let old = self.builder.load(ty, address, 0, Access::PLAIN);
-                let new = updated(self.builder, atomic, old, operands);
-                self.builder.store(new, address, 0, Access::PLAIN);
-                old
-            }
-            Atomic::Sub if self.has(Atomic::Add, ty) => {
-                let zero = self.builder.constant(ty, 0);
-                let negated = self.builder.binary(Op::Sub, zero, value);
-                self.native(Atomic::Add, &[address, negated])
-            }
-            Atomic::Exchange if self.has(atomic, ty.as_int()) => {
-                let bits = reinterpret(self.builder, value, ty.as_int());
-                let old = self.native(atomic, &[address, bits]);
-                reinterpret(self.builder, old, ty)
-            }
-            _ if ty.bits() <= WORD_BITS && !self.has(Atomic::CompareExchange, ty.as_int()) => {
-                let what = format!("the atomic operation `{atomic}` on {ty}");
-                return Err(Error::new(format!(
-                    "{what} is not supported on this target"
-                )));
-            }
-            Atomic::CompareExchange => self.compare_exchange(address, value, operands[1]),
-            _ => self.retry(atomic, address, value),
-        })
+        let value = operands[0];
+        let ty = self.builder.ty(value);
+        if !self.has_threads() {
+            let old = self.builder.load(ty, address, 0, Access::PLAIN);
+            let new = updated(self.builder, atomic, old, operands);
+            self.builder.store(new, address, 0, Access::PLAIN);
+            return Ok(old);
+        }
+        if atomic == Atomic::Sub && self.has_native(Atomic::Add, ty) {
+            let zero = self.builder.constant(ty, 0);
+            let negated = self.builder.binary(Op::Sub, zero, value);
+            return Ok(self.native(Atomic::Add, &[address, negated]));
+        }
+        if atomic == Atomic::Exchange && self.has_native(atomic, ty.as_int()) {
+            let bits = reinterpret(self.builder, value, ty.as_int());
+            let old = self.native(atomic, &[address, bits]);
+            return Ok(reinterpret(self.builder, old, ty));
+        }
+        if ty.bits() <= WORD_BITS && !self.has_native(Atomic::CompareExchange, ty.as_int()) {
+            return Err(Error::new(format!(
+                "the atomic operation `{atomic}` on {ty} is not supported on this target"
+            )));
+        }
+        if atomic == Atomic::CompareExchange {
+            return Ok(self.compare_exchange(address, value, operands[1]));
+        }
+        Ok(self.compare_exchange_loop(atomic, address, value))
     }
 
-    /// Computes the new value from the last one seen, until no other thread has got in between.
-    fn retry(&mut self, atomic: Atomic, address: ValueId, value: ValueId) -> ValueId {
+    /// Computes the new value from the last one seen, until no other thread has written in between.
+    fn compare_exchange_loop(
+        &mut self,
+        atomic: Atomic,
+        address: ValueId,
+        value: ValueId,
+    ) -> ValueId {
         let ty = self.builder.ty(value);
-        let first = self.load(ty.as_int(), address, Order::Relaxed);
-        let (attempt, done) = split_block(self.builder, [first]);
-        let expected = self.builder.add_param(attempt, ty.as_int());
+        let first_seen = self.load(ty.as_int(), address, Order::Relaxed);
+        let split = split_block(self.builder, [first_seen]);
+
+        let expected = self.builder.add_param(split.middle, ty.as_int());
         let old = reinterpret(self.builder, expected, ty);
         let new = updated(self.builder, atomic, old, &[value]);
-        let new = reinterpret(self.builder, new, ty.as_int());
-        let found = self.compare_exchange(address, expected, new);
+        let new_bits = reinterpret(self.builder, new, ty.as_int());
+        let found = self.compare_exchange(address, expected, new_bits);
         let has_succeeded = self.builder.binary(Op::Eq, found, expected);
-        let again = Edge {
-            target: attempt,
-            args: [found].into_iter().collect(),
-        };
+        let edges = [Edge::to(split.end), edge_with(split.middle, [found])];
         self.builder
-            .terminate(Terminator::Branch(has_succeeded), [Edge::to(done), again]);
-        self.builder.block = done;
+            .terminate(Terminator::Branch(has_succeeded), edges);
+
+        self.builder.block = split.end;
         old
     }
 
     fn load(&mut self, ty: Type, address: ValueId, order: Order) -> ValueId {
-        if !self.context.target.features.has_threads {
-            self.builder.load(ty, address, 0, Access::PLAIN)
-        } else if ty.bits() <= WORD_BITS {
-            self.builder.load(
-                ty,
-                address,
-                0,
-                Access {
-                    order,
-                    ..self.access
-                },
-            )
-        } else {
-            let order = self.sequential();
-            call_runtime(
-                self.builder,
-                self.context,
-                "__atomic_load_16",
-                &[ty],
-                &[address, order],
-            )[0]
+        if !self.has_threads() {
+            return self.builder.load(ty, address, 0, Access::PLAIN);
         }
+        if ty.bits() <= WORD_BITS {
+            let access = Access {
+                order,
+                ..self.access
+            };
+            return self.builder.load(ty, address, 0, access);
+        }
+        let args = [address, self.library_order()];
+        call_runtime(self.builder, self.context, "__atomic_load_16", &[ty], &args)[0]
     }
 
+    /// Stores a value of 128 bits. Every machine stores narrower ones itself.
     fn store(&mut self, value: ValueId, address: ValueId) {
-        if self.context.target.features.has_threads {
-            let args = [
-                address,
-                reinterpret(self.builder, value, Type::I128),
-                self.sequential(),
-            ];
-            call_runtime(self.builder, self.context, "__atomic_store_16", &[], &args);
-        } else {
-            self.builder.store(value, address, 0, Access::PLAIN);
+        if !self.has_threads() {
+            return self.builder.store(value, address, 0, Access::PLAIN);
         }
+        let bits = reinterpret(self.builder, value, Type::I128);
+        let args = [address, bits, self.library_order()];
+        call_runtime(self.builder, self.context, "__atomic_store_16", &[], &args);
     }
 
+    /// Stores `new` if memory holds `expected`, and returns what it held.
     fn compare_exchange(&mut self, address: ValueId, expected: ValueId, new: ValueId) -> ValueId {
         let ty = self.builder.ty(expected);
         if ty.bits() <= WORD_BITS {
             return self.native(Atomic::CompareExchange, &[address, expected, new]);
         }
         // The library takes what is expected in memory, and leaves there what it found.
-        let slot = self
-            .builder
-            .function
-            .frame
-            .slots
-            .push(Slot::new(SlotRole::Local, 16, 16));
-        let cell = self
-            .builder
-            .function
-            .values
-            .intern(self.builder.ty(address), Recipe::Slot(slot, 0));
+        let address_type = self.builder.ty(address);
+        let slot = Slot::new(SlotRole::Local, 16, 16);
+        let cell = add_slot(self.builder.function, slot, address_type);
         self.builder.store(expected, cell, 0, Access::PLAIN);
-        let args = [address, cell, new, self.sequential(), self.sequential()];
-        call_runtime(
-            self.builder,
-            self.context,
-            "__atomic_compare_exchange_16",
-            &[],
-            &args,
-        );
+        let success_order = self.library_order();
+        let failure_order = self.library_order();
+        let args = [address, cell, new, success_order, failure_order];
+        let name = "__atomic_compare_exchange_16";
+        call_runtime(self.builder, self.context, name, &[], &args);
         self.builder.load(ty, cell, 0, Access::PLAIN)
     }
 
-    /// C's `memory_order_seq_cst`, which serves for every order.
-    fn sequential(&mut self) -> ValueId {
-        self.builder.constant(Type::I32, 5)
+    /// The memory order to pass to the `__atomic` library.
+    fn library_order(&mut self) -> ValueId {
+        self.builder.constant(Type::I32, MEMORY_ORDER_SEQ_CST)
     }
 }
 
+/// The same bits at another type of the same width.
 fn reinterpret(builder: &mut Builder, value: ValueId, ty: Type) -> ValueId {
     if builder.ty(value) == ty {
-        value
-    } else {
-        builder.compute(Op::Bitcast, ty, &[value])
+        return value;
     }
+    builder.compute(Op::Bitcast, ty, &[value])
 }
 
-/// What an operation leaves in memory that held `old`.
+/// Computes what an operation leaves in memory that held `old`.
 fn updated(builder: &mut Builder, atomic: Atomic, old: ValueId, operands: &[ValueId]) -> ValueId {
-    let (value, ty) = (operands[0], builder.ty(old));
-    let choose = |builder: &mut Builder, comparison, then, otherwise| {
-        let holds = builder.binary(comparison, old, value);
-        builder.select(holds, then, otherwise)
+    let value = operands[0];
+    let ty = builder.ty(old);
+    let mut update = Update {
+        builder,
+        old,
+        value,
     };
     match atomic {
         Atomic::Exchange => value,
-        Atomic::CompareExchange => choose(builder, Op::Eq, operands[1], old),
-        Atomic::Add => builder.binary(Op::Add, old, value),
-        Atomic::Sub => builder.binary(Op::Sub, old, value),
-        Atomic::And => builder.binary(Op::And, old, value),
-        Atomic::Or => builder.binary(Op::Or, old, value),
-        Atomic::Xor => builder.binary(Op::Xor, old, value),
-        Atomic::FAdd => builder.binary(Op::FAdd, old, value),
-        Atomic::FSub => builder.binary(Op::FSub, old, value),
+        Atomic::CompareExchange => update.choose(Op::Eq, operands[1], old),
+        Atomic::Add => update.apply(Op::Add),
+        Atomic::Sub => update.apply(Op::Sub),
+        Atomic::And => update.apply(Op::And),
+        Atomic::Or => update.apply(Op::Or),
+        Atomic::Xor => update.apply(Op::Xor),
+        Atomic::FAdd => update.apply(Op::FAdd),
+        Atomic::FSub => update.apply(Op::FSub),
         Atomic::Nand => {
-            let both = builder.binary(Op::And, old, value);
+            let both = update.apply(Op::And);
             builder.binary_with(Op::Xor, both, -1)
         }
-        Atomic::SMax => choose(builder, Op::SGt, old, value),
-        Atomic::SMin => choose(builder, Op::SLt, old, value),
-        Atomic::UMax => choose(builder, Op::UGt, old, value),
-        Atomic::UMin => choose(builder, Op::ULt, old, value),
+        Atomic::SMax => update.choose(Op::SGt, old, value),
+        Atomic::SMin => update.choose(Op::SLt, old, value),
+        Atomic::UMax => update.choose(Op::UGt, old, value),
+        Atomic::UMin => update.choose(Op::ULt, old, value),
         Atomic::Increment => {
-            let (next, zero) = (
-                builder.binary_with(Op::Add, old, 1),
-                builder.constant(ty, 0),
-            );
-            choose(builder, Op::ULt, next, zero)
+            let next = update.builder.binary_with(Op::Add, old, 1);
+            let zero = update.builder.constant(ty, 0);
+            update.choose(Op::ULt, next, zero)
         }
         Atomic::Decrement => {
-            // Below zero it wraps to the largest number, which is less than no value.
+            // Zero wraps to the largest number, which is never in range.
             let next = builder.binary_with(Op::Sub, old, 1);
             let is_in_range = builder.binary(Op::ULt, next, value);
             builder.select(is_in_range, next, value)
         }
-        Atomic::SubIfEnough | Atomic::SaturatingSub => {
-            let difference = builder.binary(Op::Sub, old, value);
-            let otherwise = if atomic == Atomic::SubIfEnough {
-                old
-            } else {
-                builder.constant(ty, 0)
-            };
-            choose(builder, Op::UGe, difference, otherwise)
+        Atomic::SubIfEnough => {
+            let difference = update.apply(Op::Sub);
+            update.choose(Op::UGe, difference, old)
         }
-        Atomic::FMax | Atomic::FMin => {
-            let extreme = choose(
-                builder,
-                if atomic == Atomic::FMax {
-                    Op::FOGe
-                } else {
-                    Op::FOLe
-                },
-                old,
-                value,
-            );
-            let is_nan = builder.binary(Op::FUnordered, value, value);
-            builder.select(is_nan, old, extreme)
+        Atomic::SaturatingSub => {
+            let difference = update.apply(Op::Sub);
+            let zero = update.builder.constant(ty, 0);
+            update.choose(Op::UGe, difference, zero)
         }
-        Atomic::FMaximum | Atomic::FMinimum => {
-            let (comparison, merge) = if atomic == Atomic::FMaximum {
-                (Op::FOGt, Op::And)
-            } else {
-                (Op::FOLt, Op::Or)
-            };
-            let extreme = choose(builder, comparison, old, value);
-            // Equal numbers differ only in the sign of a zero.
-            let [a, b] = [old, value].map(|float| reinterpret(builder, float, ty.as_int()));
-            let merged = builder.binary(merge, a, b);
-            let merged = reinterpret(builder, merged, ty);
-            let ordered = choose(builder, Op::FOEq, merged, extreme);
-            let nan = builder.binary(Op::FAdd, old, value);
-            choose(builder, Op::FUnordered, nan, ordered)
-        }
+        Atomic::FMax => update.extreme_ignoring_nan(Op::FOGe),
+        Atomic::FMin => update.extreme_ignoring_nan(Op::FOLe),
+        Atomic::FMaximum => update.extreme_propagating_nan(Op::FOGt, Op::And),
+        Atomic::FMinimum => update.extreme_propagating_nan(Op::FOLt, Op::Or),
         Atomic::Fence => unreachable!("a fence has no operands"),
+    }
+}
+
+/// Computes with what memory held and with an atomic operation's first operand.
+struct Update<'a, 'f> {
+    builder: &'a mut Builder<'f>,
+    old: ValueId,
+    value: ValueId,
+}
+
+impl Update<'_, '_> {
+    /// Computes `old op value`.
+    fn apply(&mut self, op: Op) -> ValueId {
+        self.builder.binary(op, self.old, self.value)
+    }
+
+    /// Gives `then` if `old comparison value` holds.
+    fn choose(&mut self, comparison: Op, then: ValueId, otherwise: ValueId) -> ValueId {
+        let holds = self.apply(comparison);
+        self.builder.select(holds, then, otherwise)
+    }
+
+    /// C's `fmax` or `fmin`, for which a number beats a NaN.
+    fn extreme_ignoring_nan(&mut self, keeps_old: Op) -> ValueId {
+        let extreme = self.choose(keeps_old, self.old, self.value);
+        let is_nan = self.builder.binary(Op::FUnordered, self.value, self.value);
+        self.builder.select(is_nan, self.old, extreme)
+    }
+
+    /// IEEE 754's `maximum` or `minimum`, for which a NaN beats a number and -0 is less than +0.
+    fn extreme_propagating_nan(&mut self, keeps_old: Op, merge_signs: Op) -> ValueId {
+        let ty = self.builder.ty(self.old);
+        let extreme = self.choose(keeps_old, self.old, self.value);
+        // Equal numbers differ only in the sign of a zero.
+        let old_bits = reinterpret(self.builder, self.old, ty.as_int());
+        let value_bits = reinterpret(self.builder, self.value, ty.as_int());
+        let merged_bits = self.builder.binary(merge_signs, old_bits, value_bits);
+        let merged = reinterpret(self.builder, merged_bits, ty);
+        let if_ordered = self.choose(Op::FOEq, merged, extreme);
+        let nan = self.apply(Op::FAdd);
+        self.choose(Op::FUnordered, nan, if_ordered)
     }
 }

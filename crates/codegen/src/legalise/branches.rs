@@ -1,60 +1,96 @@
-//! Splits a branch on `a and b` or `a or b` in two, so that each comparison fuses with a jump of its own.
+//! Splits a branch on `a and b` or `a or b` in two, so that each comparison fuses with a jump of
+//! its own.
+//!
+//! Only a condition that its block computes for the branch alone is split. Selection then finds it
+//! unused, and emits nothing for it.
 
 use ir_core::ssa::{Block, Function, Terminator};
 use ir_core::{BlockId, Edge, Op, Recipe, SecondaryMap, ValueId};
 
+use super::edit::edge_args;
+
+/// The indices of a branch's edges.
+const IF_TRUE: usize = 0;
+const IF_FALSE: usize = 1;
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    defined_in: Option<BlockId>,
+    use_count: u32,
+}
+
 pub(super) fn split_conditions(function: &mut Function) {
-    // For each value, the block that computes it and how often it is used.
-    let mut facts: SecondaryMap<ValueId, (Option<BlockId>, u32)> =
-        SecondaryMap::with_capacity(function.values.len());
-    for (id, block) in &function.blocks {
-        for inst in &block.insts {
-            inst.results()
-                .iter()
-                .for_each(|&result| facts[result].0 = Some(id));
-            inst.uses(&function.values)
-                .iter()
-                .for_each(|&used| facts[used].1 += 1);
-        }
-        block
-            .terminator
-            .args()
-            .iter()
-            .chain(block.edges.iter().flat_map(|edge| &edge.args))
-            .for_each(|&used| facts[used].1 += 1);
-    }
+    let usages = find_usages(function);
     for origin in function.blocks.keys() {
+        // The blocks that `origin` has been split into, whose conditions may split further.
         let mut pending = vec![origin];
         while let Some(id) = pending.pop() {
-            let second = function.blocks.next_key();
             let block = &mut function.blocks[id];
             let Terminator::Branch(condition) = block.terminator else {
                 continue;
             };
-            match function.values.recipe(condition) {
-                _ if facts[condition] != (Some(origin), 1) => {}
-                Recipe::Op(Op::Xor, [inner, mask, _])
-                    if function.values.as_constant(mask) == Some(1) =>
-                {
-                    block.terminator = Terminator::Branch(inner);
-                    block.edges.swap(0, 1);
+            let usage = usages[condition];
+            if usage.defined_in != Some(origin) || usage.use_count != 1 {
+                continue;
+            }
+            let values = &function.values;
+            match values.recipe(condition) {
+                Recipe::Op(Op::Xor, [negated, mask, _]) if values.as_constant(mask) == Some(1) => {
+                    block.terminator = Terminator::Branch(negated);
+                    block.edges.swap(IF_TRUE, IF_FALSE);
                     pending.push(id);
                 }
-                Recipe::Op(op @ (Op::And | Op::Or), [a, b, _]) => {
-                    let (edges, terminator_position) =
-                        (block.edges.clone(), block.terminator_position);
-                    block.terminator = Terminator::Branch(a);
-                    block.edges[usize::from(op == Op::Or)] = Edge::to(second);
-                    function.blocks.push(Block {
-                        terminator: Terminator::Branch(b),
-                        terminator_position,
-                        edges,
-                        ..Block::default()
-                    });
-                    pending.extend([id, second]);
+                Recipe::Op(op @ (Op::And | Op::Or), [first, second, _]) => {
+                    let new_block = short_circuit(function, id, op, first, second);
+                    pending.extend([id, new_block]);
                 }
                 _ => {}
             }
         }
     }
+}
+
+fn find_usages(function: &Function) -> SecondaryMap<ValueId, Usage> {
+    let mut usages = SecondaryMap::<ValueId, Usage>::with_capacity(function.values.len());
+    for (id, block) in &function.blocks {
+        for inst in &block.insts {
+            for &result in inst.results() {
+                usages[result].defined_in = Some(id);
+            }
+            for &used in inst.uses(&function.values) {
+                usages[used].use_count += 1;
+            }
+        }
+        for &used in block.terminator.args() {
+            usages[used].use_count += 1;
+        }
+        for passed in edge_args(block) {
+            usages[passed].use_count += 1;
+        }
+    }
+    usages
+}
+
+/// Makes a block branch on `first`. Where that does not decide `first op second`, it goes to a new
+/// block that branches on `second`, which is returned.
+fn short_circuit(
+    function: &mut Function,
+    id: BlockId,
+    op: Op,
+    first: ValueId,
+    second: ValueId,
+) -> BlockId {
+    let original = &function.blocks[id];
+    let second_test = Block {
+        terminator: Terminator::Branch(second),
+        terminator_position: original.terminator_position,
+        edges: original.edges.clone(),
+        ..Block::default()
+    };
+    let second_test = function.blocks.push(second_test);
+    let undecided = if op == Op::And { IF_TRUE } else { IF_FALSE };
+    let block = &mut function.blocks[id];
+    block.terminator = Terminator::Branch(first);
+    block.edges[undecided] = Edge::to(second_test);
+    second_test
 }

@@ -1,22 +1,32 @@
-//! Division by a constant as multiplication by its reciprocal, after Granlund and Montgomery (1994).
+//! Division by a constant as multiplication by its reciprocal, after Granlund and Montgomery
+//! (1994).
+//!
+//! Throughout, `width` is the number of bits in the dividend, which is 32 or 64, and `log` is the
+//! base-2 logarithm of the divisor's magnitude, rounded down. A reciprocal is scaled up by
+//! `2^(width + log)`, so the quotient is the high half of the product, shifted right by `log`.
 
 use ir_core::Op::{self, *};
 use ir_core::{Type, ValueId};
 
-use super::Legaliser;
+use super::legaliser::Legaliser;
 
 impl Legaliser<'_, '_> {
-    /// The dividend has 32 or 64 bits. Division by zero is left to trap.
+    /// Emits a quotient or a remainder. Returns `None` for a division by zero, which is left to
+    /// trap.
     pub(super) fn divide_by_constant(
         &mut self,
         op: Op,
         dividend: ValueId,
         divisor: u64,
     ) -> Option<ValueId> {
-        let quotient = match op.is_signed() {
-            _ if divisor == 0 => return None,
-            true => self.signed_quotient(dividend, self.ty(dividend).signed(divisor)),
-            false => self.unsigned_quotient(dividend, divisor),
+        if divisor == 0 {
+            return None;
+        }
+        let quotient = if op.is_signed() {
+            let divisor = self.ty(dividend).signed(divisor);
+            self.signed_quotient(dividend, divisor)
+        } else {
+            self.unsigned_quotient(dividend, divisor)
         };
         if matches!(op, UDiv | SDiv) {
             return Some(quotient);
@@ -26,26 +36,30 @@ impl Legaliser<'_, '_> {
     }
 
     fn unsigned_quotient(&mut self, dividend: ValueId, divisor: u64) -> ValueId {
-        let (width, log) = (self.ty(dividend).bits(), divisor.ilog2());
+        let width = self.ty(dividend).bits();
+        let log = divisor.ilog2();
         if divisor.is_power_of_two() {
             return self.binary_with(LShr, dividend, log.into());
         }
-        let (divisor, scale) = (u128::from(divisor), 1u128 << (width + log));
+        let divisor = u128::from(divisor);
+        let scale = 1u128 << (width + log);
         let reciprocal = scale.div_ceil(divisor);
-        if reciprocal * divisor - scale <= 1 << log {
-            return self.scaled_product(dividend, reciprocal as u64, log);
+        let rounding_error = reciprocal * divisor - scale;
+        if rounding_error <= 1 << log {
+            return self.unsigned_high_product(dividend, reciprocal as u64, log);
         }
-        // The reciprocal needs one more bit than a register has, so its top bit is added separately.
-        let reciprocal = (((2 << log) - divisor) << width) / divisor + 1;
-        let partial = self.scaled_product(dividend, reciprocal as u64, 0);
-        let rest = self.binary(Sub, dividend, partial);
-        let rest = self.binary_with(LShr, rest, 1);
-        let sum = self.binary(Add, partial, rest);
-        self.binary_with(LShr, sum, log.into())
+        // An exact enough reciprocal has one more bit than a register. Its top bit is applied by
+        // adding the dividend, in a way that cannot overflow.
+        let low_bits = (((2 << log) - divisor) << width) / divisor + 1;
+        let partial = self.unsigned_high_product(dividend, low_bits as u64, 0);
+        let difference = self.binary(Sub, dividend, partial);
+        let half_difference = self.binary_with(LShr, difference, 1);
+        let average = self.binary(Add, partial, half_difference);
+        self.binary_with(LShr, average, log.into())
     }
 
     /// The high half of the unsigned product, shifted right.
-    fn scaled_product(&mut self, value: ValueId, factor: u64, shift: u32) -> ValueId {
+    fn unsigned_high_product(&mut self, value: ValueId, factor: u64, shift: u32) -> ValueId {
         if self.ty(value) == Type::I64 {
             let high = self.binary_with(UMulHigh, value, factor);
             return self.binary_with(LShr, high, shift.into());
@@ -53,32 +67,27 @@ impl Legaliser<'_, '_> {
         let wide = self.compute(ZExt, Type::I64, &[value]);
         let product = self.binary_with(Mul, wide, factor);
         let high = self.binary_with(LShr, product, (32 + shift).into());
-        self.compute(Trunc, Type::I32, &[high])
+        self.truncate(high, Type::I32)
     }
 
+    /// The quotient, rounded towards zero.
     fn signed_quotient(&mut self, dividend: ValueId, divisor: i64) -> ValueId {
-        let (ty, magnitude) = (self.ty(dividend), divisor.unsigned_abs());
-        let (width, log) = (u64::from(ty.bits()), u64::from(magnitude.ilog2()));
+        let ty = self.ty(dividend);
+        let magnitude = divisor.unsigned_abs();
+        let width = u64::from(ty.bits());
+        let log = u64::from(magnitude.ilog2());
+        // This is -1 for a negative dividend, and 0 for any other.
         let sign = self.binary_with(AShr, dividend, width - 1);
         let quotient = if magnitude == 1 {
             dividend
         } else if magnitude.is_power_of_two() {
+            // A shift rounds down, so a negative dividend first gets `magnitude - 1` added.
             let bias = self.binary_with(LShr, sign, width - log);
             let biased = self.binary(Add, dividend, bias);
             self.binary_with(AShr, biased, log)
         } else {
-            let reciprocal = ((1u128 << (width + log)) / u128::from(magnitude) + 1) as u64;
-            let floor = if ty == Type::I64 {
-                // As a signed factor the reciprocal is too small by 2^64, which adding the dividend makes up for.
-                let high = self.binary_with(SMulHigh, dividend, reciprocal);
-                let high = self.binary(Add, high, dividend);
-                self.binary_with(AShr, high, log)
-            } else {
-                let wide = self.compute(SExt, Type::I64, &[dividend]);
-                let product = self.binary_with(Mul, wide, reciprocal);
-                let high = self.binary_with(AShr, product, width + log);
-                self.compute(Trunc, ty, &[high])
-            };
+            let reciprocal = (1u128 << (width + log)) / u128::from(magnitude) + 1;
+            let floor = self.signed_high_product(dividend, reciprocal as u64, log);
             self.binary(Sub, floor, sign)
         };
         let zero = self.builder.constant(ty, 0);
@@ -87,5 +96,20 @@ impl Legaliser<'_, '_> {
         } else {
             quotient
         }
+    }
+
+    /// The high half of the product of a signed value and an unsigned factor whose top bit is set,
+    /// shifted right.
+    fn signed_high_product(&mut self, value: ValueId, factor: u64, shift: u64) -> ValueId {
+        if self.ty(value) == Type::I64 {
+            // Read as signed, the factor is too small by 2^64. Adding the value makes up for that.
+            let too_small = self.binary_with(SMulHigh, value, factor);
+            let high = self.binary(Add, too_small, value);
+            return self.binary_with(AShr, high, shift);
+        }
+        let wide = self.compute(SExt, Type::I64, &[value]);
+        let product = self.binary_with(Mul, wide, factor);
+        let high = self.binary_with(AShr, product, 32 + shift);
+        self.truncate(high, Type::I32)
     }
 }

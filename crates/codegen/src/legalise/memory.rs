@@ -1,238 +1,209 @@
-//! Loads and stores of odd sizes, block copies, and stack space with more alignment than the stack has.
+//! Expands the instructions that touch memory: loads and stores of odd sizes, and the intrinsics
+//! that copy, fill or allocate a block.
 
-use ir_core::ssa::{Access, Builder, Function, Inst, Intrinsic, Opcode};
+use ir_core::ssa::{Access, Inst, Intrinsic};
 use ir_core::target::VaList;
-use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{Op, Type, ValueId};
 use smallvec::SmallVec;
 
-use super::{BlockMoves, Legaliser, call_runtime, insert_at_start};
-use crate::Context;
+use super::bits::ONE_IN_EACH_BYTE;
+use super::edit::{call_runtime, push_intrinsic};
+use super::legaliser::Legaliser;
+use super::legality::BlockMoves;
+use super::stack_align::allocate_aligned;
 
-/// The most bytes that are copied or set without a call.
+/// The most bytes that are copied or filled by loads and stores in line.
 const INLINE_LIMIT: u64 = 128;
-/// The same for a move, which holds them all in registers at once.
+/// The limit is lower for `memmove`, which has to hold all its bytes in registers at once.
 const INLINE_MOVE_LIMIT: u64 = 64;
 
-/// Offsets and types that cover `size` bytes. The last may overlap the one before.
-fn chunks(size: u64, widest: u64) -> impl Iterator<Item = (i64, Type)> {
-    let step = widest.min(1 << size.max(1).ilog2());
-    (0..size).step_by(step as usize).map(move |offset| {
-        let bytes = step.min((size - offset).next_power_of_two());
-        (
-            offset.min(size - bytes) as i64,
-            if bytes == 16 {
-                Type::F128
-            } else {
-                Type::Int(8 * bytes as u16)
-            },
-        )
+/// The part of an object that one load or store covers.
+#[derive(Clone, Copy)]
+struct Piece {
+    offset: i64,
+    ty: Type,
+}
+
+/// Covers a block with pieces of at most `widest` bytes. The last may overlap the one before.
+fn block_pieces(size: u64, widest: u64) -> impl Iterator<Item = Piece> {
+    let largest_fitting = 1 << size.max(1).ilog2();
+    let stride = widest.min(largest_fitting);
+    (0..size).step_by(stride as usize).map(move |start| {
+        let remaining = size - start;
+        let bytes = stride.min(remaining.next_power_of_two());
+        let offset = start.min(size - bytes) as i64;
+        // `f128` is the type that lives in a vector register.
+        let ty = match bytes {
+            16 => Type::F128,
+            _ => Type::Int(8 * bytes as u16),
+        };
+        Piece { offset, ty }
     })
 }
 
-/// Offsets and types that cover an integer exactly.
-fn parts(ty: Type) -> impl Iterator<Item = (u32, Type)> {
-    let bytes = ty.bytes();
-    let sizes = [8, 4, 2, 1]
-        .into_iter()
-        .filter(move |size| bytes & size != 0);
-    sizes.map(move |size| (bytes & !(2 * size - 1), Type::Int(8 * size as u16)))
+/// Covers an integer exactly, with one piece for each bit of its size in bytes, the largest first.
+fn integer_pieces(ty: Type) -> impl Iterator<Item = Piece> {
+    let total = ty.bytes();
+    let sizes = [8, 4, 2, 1].into_iter();
+    sizes
+        .filter(move |size| total & size != 0)
+        .map(move |size| {
+            let larger_pieces = total & !(2 * size - 1);
+            Piece {
+                offset: larger_pieces.into(),
+                ty: Type::Int(8 * size as u16),
+            }
+        })
 }
 
-fn is_whole(ty: Type) -> bool {
+/// Whether one instruction loads or stores exactly this type.
+fn is_access_size(ty: Type) -> bool {
     ty.bits() >= 8 && ty.bits().is_power_of_two()
 }
 
 impl Legaliser<'_, '_> {
     pub(super) fn load(&mut self, inst: Inst, access: Access) {
-        let (result, address) = (inst.results()[0], inst.args()[0]);
+        let result = inst.results()[0];
+        let address = inst.args()[0];
         let ty = self.ty(result);
-        if is_whole(ty) {
+        if is_access_size(ty) {
             return self.builder.append(inst);
         }
         let mut whole = self.builder.constant(ty, 0);
-        for (offset, part_type) in parts(ty) {
-            let part = self.builder.load(part_type, address, offset.into(), access);
-            let part = self.builder.resize(part, ty, false);
-            let part = self.binary_with(Op::Shl, part, (8 * offset).into());
-            whole = self.binary(Op::Or, whole, part);
+        for piece in integer_pieces(ty) {
+            let loaded = self.builder.load(piece.ty, address, piece.offset, access);
+            let resized = self.builder.resize(loaded, ty, false);
+            let shifted = self.binary_with(Op::Shl, resized, 8 * piece.offset as u64);
+            whole = self.binary(Op::Or, whole, shifted);
         }
-        self.builder.function.values.replace(result, whole);
+        self.replace(result, whole);
     }
 
     pub(super) fn store(&mut self, inst: Inst, access: Access) {
-        let (value, address) = (inst.args()[0], inst.args()[1]);
-        if is_whole(self.ty(value)) {
+        let value = inst.args()[0];
+        let address = inst.args()[1];
+        let ty = self.ty(value);
+        if is_access_size(ty) {
             return self.builder.append(inst);
         }
         let whole = self.promote(value, false);
-        for (offset, part_type) in parts(self.ty(value)) {
-            let part = self.binary_with(Op::LShr, whole, (8 * offset).into());
-            let part = self.builder.resize(part, part_type, false);
-            self.builder.store(part, address, offset.into(), access);
+        for piece in integer_pieces(ty) {
+            let shifted = self.binary_with(Op::LShr, whole, 8 * piece.offset as u64);
+            let resized = self.builder.resize(shifted, piece.ty, false);
+            self.builder.store(resized, address, piece.offset, access);
         }
     }
 
     pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) {
         use Intrinsic::*;
-        self.builder.function.header.wants_frame_pointer |=
-            matches!(intrinsic, Allocate | RestoreStack | FrameAddress);
-        // Where a call pushes nothing, it is the frame record that keeps the return address.
-        self.builder.function.header.wants_frame_pointer |=
-            intrinsic == ReturnAddress && self.context.target.call_pushes == 0;
+        if self.needs_frame_pointer(intrinsic) {
+            self.builder.function.header.wants_frame_pointer = true;
+        }
         match (intrinsic, inst.args()) {
-            (MemCopy | MemMove | MemSet, _)
-                if self.context.machine.block_moves() == BlockMoves::Custom =>
-            {
+            (MemCopy | MemMove | MemSet, _) if self.block_moves() == BlockMoves::Custom => {
                 self.builder.append(inst)
             }
-            (MemCopy | MemMove, &[to, from, size]) => {
-                self.copy(to, from, size, intrinsic == MemMove)
-            }
+            (MemCopy | MemMove, &[to, from, size]) => self.copy(intrinsic, to, from, size),
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
-            (VaCopy, &[to, from]) => {
-                let target = self.context.target;
-                let layout = target.abi.va_list.unwrap_or(VaList::Pointer);
-                let size = layout.size(target.address_type());
-                let size = self.builder.constant(self.ty(to), size);
-                self.copy(to, from, size, false);
-            }
+            (VaCopy, &[to, from]) => self.copy_va_list(to, from),
             (Allocate, &[size, align]) => {
-                let address = self.allocate(size, align);
-                self.builder
-                    .function
-                    .values
-                    .replace(inst.results()[0], address);
+                let align = self.values().as_constant(align);
+                let align = align.expect("the verifier wants a constant");
+                let space = allocate_aligned(self, size, align);
+                self.replace(inst.results()[0], space);
             }
             _ => self.builder.append(inst),
         }
     }
 
+    fn needs_frame_pointer(&self, intrinsic: Intrinsic) -> bool {
+        match intrinsic {
+            Intrinsic::Allocate | Intrinsic::RestoreStack | Intrinsic::FrameAddress => true,
+            // Where a call pushes nothing, the return address is read from the frame record.
+            Intrinsic::ReturnAddress => self.context.target.call_pushes == 0,
+            _ => false,
+        }
+    }
+
+    fn block_moves(&self) -> BlockMoves {
+        self.context.machine.block_moves()
+    }
+
+    /// The size of a block, if that is a constant of at most `limit`.
     fn small_size(&self, size: ValueId, limit: u64) -> Option<u64> {
-        self.builder
-            .function
-            .values
+        self.values()
             .as_constant(size)
             .filter(|&size| size <= limit)
     }
 
-    pub(super) fn copy(&mut self, to: ValueId, from: ValueId, size: ValueId, may_overlap: bool) {
-        let (intrinsic, name, limit) = match may_overlap {
-            true => (Intrinsic::MemMove, "memmove", INLINE_MOVE_LIMIT),
-            false => (Intrinsic::MemCopy, "memcpy", INLINE_LIMIT),
+    fn copy_va_list(&mut self, to: ValueId, from: ValueId) {
+        let target = self.context.target;
+        // A target without variadic functions can still be handed a list, as a pointer.
+        let layout = target.abi.va_list.unwrap_or(VaList::Pointer);
+        let bytes = layout.size(target.address_type());
+        let size = self.builder.constant(self.ty(to), bytes);
+        self.copy(Intrinsic::MemCopy, to, from, size);
+    }
+
+    /// Expands a `MemCopy` or a `MemMove`.
+    fn copy(&mut self, intrinsic: Intrinsic, to: ValueId, from: ValueId, size: ValueId) {
+        let may_overlap = intrinsic == Intrinsic::MemMove;
+        let limit = if may_overlap {
+            INLINE_MOVE_LIMIT
+        } else {
+            INLINE_LIMIT
         };
         let Some(size) = self.small_size(size, limit) else {
-            return self.large_block(intrinsic, name, [to, from, size]);
+            let function = if may_overlap { "memmove" } else { "memcpy" };
+            return self.large_block(intrinsic, function, [to, from, size]);
         };
-        let widest = self.context.machine.widest_move();
-        let load = |(offset, ty)| (self.builder.load(ty, from, offset, Access::PLAIN), offset);
-        for (value, offset) in chunks(size, widest).map(load).collect::<SmallVec<[_; 8]>>() {
+        // All loads come before the first store, so the blocks may overlap.
+        let mut loaded = SmallVec::<[_; 8]>::new();
+        for piece in block_pieces(size, self.context.machine.widest_move()) {
+            let value = self
+                .builder
+                .load(piece.ty, from, piece.offset, Access::PLAIN);
+            loaded.push((value, piece.offset));
+        }
+        for (value, offset) in loaded {
             self.builder.store(value, to, offset, Access::PLAIN);
         }
     }
 
     fn fill(&mut self, to: ValueId, byte: ValueId, size: ValueId) {
         let Some(size) = self.small_size(size, INLINE_LIMIT) else {
-            let byte = if self.context.machine.block_moves() == BlockMoves::Instruction {
-                byte
-            } else {
-                self.promote(byte, false)
+            // `memset` takes its byte as an `int`.
+            let byte = match self.block_moves() {
+                BlockMoves::Library => self.promote(byte, false),
+                BlockMoves::Instruction | BlockMoves::Custom => byte,
             };
             return self.large_block(Intrinsic::MemSet, "memset", [to, byte, size]);
         };
-        let word = self.builder.resize(byte, Type::I64, false);
-        let word = self.binary_with(Op::Mul, word, u64::MAX / 255);
-        let is_zero = self.builder.function.values.as_constant(word) == Some(0);
-        for (offset, ty) in chunks(
-            size,
-            if is_zero {
-                self.context.machine.widest_move()
-            } else {
-                8
-            },
-        ) {
+        let extended = self.builder.resize(byte, Type::I64, false);
+        let word = self.binary_with(Op::Mul, extended, ONE_IN_EACH_BYTE);
+        // Zero is the only pattern that is cheap to put in a vector register.
+        let is_zero = self.values().as_constant(word) == Some(0);
+        let widest = if is_zero {
+            self.context.machine.widest_move()
+        } else {
+            8
+        };
+        for piece in block_pieces(size, widest) {
             let value = if is_zero {
-                self.builder.constant(ty, 0)
+                self.builder.constant(piece.ty, 0)
             } else {
-                self.builder.resize(word, ty, false)
+                self.builder.resize(word, piece.ty, false)
             };
-            self.builder.store(value, to, offset, Access::PLAIN);
+            self.builder.store(value, to, piece.offset, Access::PLAIN);
         }
     }
 
+    /// Leaves a block of large or unknown size to the machine, or to a function of the C library.
     fn large_block(&mut self, intrinsic: Intrinsic, function: &str, args: [ValueId; 3]) {
-        if self.context.machine.block_moves() == BlockMoves::Instruction {
-            self.builder.push(Opcode::Intrinsic(intrinsic), &[], &args);
+        if self.block_moves() == BlockMoves::Instruction {
+            push_intrinsic(self.builder, intrinsic, &args);
         } else {
             call_runtime(self.builder, self.context, function, &[], &args);
         }
     }
-
-    fn allocate(&mut self, size: ValueId, align: ValueId) -> ValueId {
-        let stack_align = u64::from(self.context.target.stack_align);
-        let wanted = self
-            .builder
-            .function
-            .values
-            .as_constant(align)
-            .expect("the verifier wants a constant");
-        let padded = self.binary_with(Op::Add, size, wanted.saturating_sub(stack_align));
-        let (size, ty) = (round_up(self.builder, padded, stack_align), self.ty(size));
-        let args = [size, self.builder.constant(ty, stack_align)];
-        let space = self
-            .builder
-            .produce(Opcode::Intrinsic(Intrinsic::Allocate), ty, &args);
-        if wanted > stack_align {
-            round_up(self.builder, space, wanted)
-        } else {
-            space
-        }
-    }
-}
-
-fn round_up(builder: &mut Builder, value: ValueId, align: u64) -> ValueId {
-    let raised = builder.binary_with(Op::Add, value, align as i64 - 1);
-    builder.binary_with(Op::And, raised, -(align as i64))
-}
-
-/// Pads each over-aligned slot and rounds its address up, so that the stack never has to be realigned. A
-/// debugger does the same sum, from the same recipe.
-pub(super) fn align_slots(function: &mut Function, context: Context) {
-    let (stack_align, ty) = (context.target.stack_align, context.target.address_type());
-    let is_over_aligned = |slot: &Slot| slot.role == SlotRole::Local && slot.align > stack_align;
-    let slots: Vec<_> = function
-        .frame
-        .slots
-        .iter()
-        .filter(|(_, slot)| is_over_aligned(slot))
-        .map(|(id, _)| id)
-        .collect();
-    if slots.is_empty() {
-        return;
-    }
-    let address_in_slot = |value| match function.values.recipe(value) {
-        Recipe::Slot(slot, offset) => Some((slots.binary_search(&slot).ok()?, offset, value)),
-        _ => None,
-    };
-    let mut addresses: Vec<_> = function.values.ids().filter_map(address_in_slot).collect();
-    addresses.sort_unstable();
-    insert_at_start(function, BlockId::ENTRY, |builder| {
-        let pad = |&id| {
-            let frame = &mut builder.function.frame;
-            let wanted = std::mem::replace(&mut frame.slots[id], Slot::new(SlotRole::Local, 0, 1));
-            let size = wanted
-                .size
-                .saturating_add((wanted.align - stack_align).into());
-            let padded = frame
-                .slots
-                .push(Slot::new(SlotRole::Local, size, stack_align));
-            let start = builder.function.values.intern(ty, Recipe::Slot(padded, 0));
-            round_up(builder, start, wanted.align.into())
-        };
-        let aligned: Vec<_> = slots.iter().map(pad).collect();
-        // An address that only a binding names costs nothing, since selection skips what no code needs.
-        for (slot, offset, value) in addresses {
-            let address = builder.binary_with(Op::Add, aligned[slot], offset);
-            builder.function.values.replace(value, address);
-        }
-    });
 }

@@ -1,146 +1,151 @@
-//! Results for which a convention has too few registers. They come back in memory, laid out like a struct,
-//! at an address that the caller passes before the arguments.
+//! Results for which a convention has too few registers.
+//!
+//! They come back in memory, laid out like a struct, at an address that the caller passes as a
+//! hidden first argument.
+
+use std::mem;
 
 use ir_core::ssa::{
     Access, Builder, Function, Inst, Opcode, Passing, Signature, TailCall, Terminator,
 };
-use ir_core::target::{ConventionId, Target};
-use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::target::Target;
+use ir_core::{BlockId, Op, Slot, SlotRole, Type, ValueId};
 
-use super::{rewrite, tail_calls};
+use super::edit::{add_slot, all_insts, builder_at, builder_at_exit, rewrite, types_of};
+use super::tail_calls;
 use crate::abi::result_registers;
 
-/// The offset of each field, and then the size.
-fn lay_out(types: &[Type]) -> (Vec<i64>, u64) {
-    let mut size = 0u64;
-    let place = |ty: &Type| {
-        let bytes = u64::from(ty.bytes().next_power_of_two());
-        size = size.next_multiple_of(bytes) + bytes;
-        (size - bytes) as i64
-    };
-    (types.iter().map(place).collect(), size)
+/// The alignment of the widest vector that a callee may store.
+const MAX_RESULT_ALIGN: u64 = 64;
+
+/// Where each of several results lies in the memory that they come back in.
+pub(crate) struct ResultLayout {
+    offsets: Vec<i64>,
+    pub(crate) size: u64,
 }
 
-fn add_hidden_argument(signature: &mut Signature) {
-    // A convention has one place for such an address, so any other travels as a plain argument.
-    signature
-        .passing
-        .retain(|(_, passing)| !matches!(passing, Passing::StructReturn));
-    signature
-        .passing
-        .iter_mut()
-        .for_each(|(index, _)| *index += 1);
-    signature.passing.insert(0, (0, Passing::StructReturn));
-    signature.fixed_arguments = signature.fixed_arguments.map(|count| count + 1);
-}
-
-pub(super) fn return_in_memory(function: &mut Function, target: &Target) {
-    let overflows = |convention: ConventionId, types: &mut dyn Iterator<Item = Type>| {
-        result_registers(target, convention, types).is_none()
-    };
-    if overflows(
-        function.header.convention,
-        &mut function.results.iter().copied(),
-    ) {
-        store_results(function, target);
-    }
-    let needs_memory = |function: &Function, inst: &Inst| {
-        let mut types = inst
-            .results()
-            .iter()
-            .map(|&result| function.values.ty(result));
-        matches!(&inst.opcode, Opcode::Call(call) if overflows(call.convention, &mut types))
-    };
-    if function
-        .blocks
-        .values()
-        .flat_map(|block| &block.insts)
-        .any(|inst| needs_memory(function, inst))
-    {
-        rewrite(function, |builder, inst| {
-            if needs_memory(builder.function, &inst) {
-                load_results(builder, &inst, target)
-            } else {
-                builder.append(inst)
-            }
-        });
-    }
-}
-
-fn store_results(function: &mut Function, target: &Target) {
-    let (offsets, _) = lay_out(&std::mem::take(&mut function.results));
-    let address = function.values.opaque(target.address_type());
-    function.blocks[BlockId::ENTRY].params.insert(0, address);
-    add_hidden_argument(&mut function.signature);
-    for block in function.blocks.keys() {
-        let tail_call = tail_calls::ending(&function.blocks[block]);
-        let Terminator::Return(results) = &mut function.blocks[block].terminator else {
-            continue;
-        };
-        let (results, position) = (
-            std::mem::take(results),
-            function.blocks[block].terminator_position,
-        );
-        if let Some(index) = tail_call {
-            let inst = function.blocks[block].insts.split_off(index).swap_remove(0);
-            call_with_address(
-                &mut Builder {
-                    function,
-                    block,
-                    position: inst.position,
-                },
-                &inst,
-                address,
-            );
-            continue;
+impl ResultLayout {
+    /// Gives each result a size that is a power of two, and aligns it to that.
+    pub(crate) fn of(types: &[Type]) -> Self {
+        let mut offsets = Vec::with_capacity(types.len());
+        let mut size = 0u64;
+        for ty in types {
+            let bytes = u64::from(ty.bytes().next_power_of_two());
+            let offset = size.next_multiple_of(bytes);
+            offsets.push(offset as i64);
+            size = offset + bytes;
         }
-        let mut builder = Builder {
-            function,
-            block,
-            position,
+        Self { offsets, size }
+    }
+
+    /// If a block returns, makes it store its results at `address` and return nothing.
+    pub(crate) fn store_returned(&self, function: &mut Function, block: BlockId, address: ValueId) {
+        let Terminator::Return(results) = &mut function.blocks[block].terminator else {
+            return;
         };
-        for (result, &offset) in results.into_iter().zip(&offsets) {
+        let results = mem::take(results);
+        let mut builder = builder_at_exit(function, block);
+        for (result, &offset) in results.into_iter().zip(&self.offsets) {
             builder.store(result, address, offset, Access::PLAIN);
         }
     }
+
+    /// Defines the results of a call by loading them from `address`.
+    pub(crate) fn load(&self, builder: &mut Builder, results: &[ValueId], address: ValueId) {
+        for (&result, &offset) in results.iter().zip(&self.offsets) {
+            let field = builder.binary_with(Op::Add, address, offset);
+            builder.push(Opcode::Load(Access::PLAIN), &[result], &[field]);
+        }
+    }
 }
 
+/// Rewrites a register machine's function and its calls, wherever their results do not fit.
+pub(super) fn return_in_memory(function: &mut Function, target: &Target) {
+    let own_types = function.results.iter().copied();
+    if result_registers(target, function.header.convention, own_types).is_none() {
+        store_own_results(function, target);
+    }
+    if !all_insts(function).any(|inst| returns_in_memory(function, inst, target)) {
+        return;
+    }
+    rewrite(function, |builder, inst| {
+        if returns_in_memory(builder.function, &inst, target) {
+            call_and_load_results(builder, &inst, target);
+        } else {
+            builder.append(inst);
+        }
+    });
+}
+
+/// Whether an instruction is a call whose results do not fit in registers.
+fn returns_in_memory(function: &Function, inst: &Inst, target: &Target) -> bool {
+    let Opcode::Call(call) = &inst.opcode else {
+        return false;
+    };
+    let types = inst
+        .results()
+        .iter()
+        .map(|&result| function.values.ty(result));
+    result_registers(target, call.convention, types).is_none()
+}
+
+fn add_hidden_argument(signature: &mut Signature) {
+    let passing = &mut signature.passing;
+    // A convention has one place for such an address, so any other travels as a plain argument.
+    passing.retain(|(_, how)| !matches!(how, Passing::StructReturn));
+    for (index, _) in passing.iter_mut() {
+        *index += 1;
+    }
+    passing.insert(0, (0, Passing::StructReturn));
+    if let Some(count) = &mut signature.fixed_arguments {
+        *count += 1;
+    }
+}
+
+/// Gives the function the hidden parameter, and has each return store its results there.
+fn store_own_results(function: &mut Function, target: &Target) {
+    let layout = ResultLayout::of(&function.results);
+    function.results.clear();
+    let address = function.values.opaque(target.address_type());
+    function.blocks[BlockId::ENTRY].params.insert(0, address);
+    add_hidden_argument(&mut function.signature);
+    for id in function.blocks.keys() {
+        let block = &mut function.blocks[id];
+        let Some(tail_call) = tail_calls::ending_call(block) else {
+            layout.store_returned(function, id, address);
+            continue;
+        };
+        // The callee of a required tail call stores the results itself.
+        let inst = block.insts.remove(tail_call);
+        block.insts.truncate(tail_call);
+        block.terminator = Terminator::Return(Default::default());
+        let mut builder = builder_at(function, id, inst.position);
+        call_with_address(&mut builder, &inst, address);
+    }
+}
+
+/// Emits a call again, with the hidden argument and without results.
 fn call_with_address(builder: &mut Builder, inst: &Inst, address: ValueId) {
     let Opcode::Call(mut call) = inst.opcode.clone() else {
         unreachable!("only calls are sent here")
     };
     add_hidden_argument(&mut call.signature);
+    // The address may point into the caller's frame.
     if call.tail == TailCall::Allowed {
         call.tail = TailCall::Never;
     }
-    builder.push(
-        Opcode::Call(call),
-        &[],
-        &[&[inst.args()[0], address], &inst.args()[1..]].concat(),
-    );
+    let callee = inst.args()[0];
+    let operands = [&[callee, address], &inst.args()[1..]].concat();
+    builder.push(Opcode::Call(call), &[], &operands);
 }
 
-fn load_results(builder: &mut Builder, inst: &Inst, target: &Target) {
-    let (offsets, size) = lay_out(
-        &inst
-            .results()
-            .iter()
-            .map(|&result| builder.ty(result))
-            .collect::<Vec<_>>(),
-    );
+fn call_and_load_results(builder: &mut Builder, inst: &Inst, target: &Target) {
+    let types = types_of(&builder.function.values, inst.results());
+    let layout = ResultLayout::of(&types);
     // The callee may store a vector with instructions that need its whole alignment.
-    let slot = builder.function.frame.slots.push(Slot::new(
-        SlotRole::Local,
-        size,
-        size.next_power_of_two().min(64) as u32,
-    ));
-    let address = builder
-        .function
-        .values
-        .intern(target.address_type(), Recipe::Slot(slot, 0));
+    let align = layout.size.next_power_of_two().min(MAX_RESULT_ALIGN);
+    let slot = Slot::new(SlotRole::Local, layout.size, align as u32);
+    let address = add_slot(builder.function, slot, target.address_type());
     call_with_address(builder, inst, address);
-    for (&result, offset) in inst.results().iter().zip(offsets) {
-        let field = builder.binary_with(Op::Add, address, offset);
-        builder.push(Opcode::Load(Access::PLAIN), &[result], &[field]);
-    }
+    layout.load(builder, inst.results(), address);
 }

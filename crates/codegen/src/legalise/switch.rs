@@ -1,179 +1,219 @@
-//! Turns each switch into a search tree whose leaves are comparisons, bit tests and jump tables.
+//! Turns each switch into a binary search whose leaves are comparisons, bit tests and jump tables.
+//!
+//! A *cluster* is a run of cases, in the order of their numbers, that one such leaf decides.
 
-use ir_core::ssa::{Builder, Case, Function, Terminator};
+use std::mem;
+
+use ir_core::ssa::{Block, Builder, Case, Function, Terminator};
 use ir_core::{BlockId, Edge, Op, Type, ValueId};
 use rustc_hash::FxHashMap;
 
-/// A table needs this many cases, and may have this many entries for each.
+use super::edit::builder_at_exit;
+use super::legaliser::promoted_type;
+
+/// The index of the edge that a switch takes when no case matches.
+const DEFAULT_EDGE: u32 = 0;
+/// A jump table needs at least this many cases.
 const MIN_TABLE_CASES: usize = 4;
+/// A jump table may have about this many entries for each of its cases.
 const MAX_ENTRIES_PER_CASE: u64 = 10;
-/// This many clusters are tried one after another rather than halved.
-const MAX_CHAIN: usize = 3;
+/// A bit test can decide among this many consecutive numbers.
+const BIT_TEST_WIDTH: u64 = 64;
+/// Up to this many clusters are tried one after another, and more are halved first.
+const MAX_LINEAR_CLUSTERS: usize = 3;
+
+type Cluster<'a> = &'a [Case];
 
 pub(super) fn lower_switches(function: &mut Function) {
-    for block in function.blocks.keys() {
-        let Terminator::Switch(value, cases) = &mut function.blocks[block].terminator else {
+    for id in function.blocks.keys() {
+        let block = &mut function.blocks[id];
+        let Terminator::Switch(value, cases) = &mut block.terminator else {
             continue;
         };
-        let (value, mut cases) = (*value, std::mem::take(cases));
-        let edges = std::mem::take(&mut function.blocks[block].edges);
-        let mut first_alike = FxHashMap::default();
-        for Case { edge: index, .. } in &mut cases {
-            let edge = &edges[*index as usize];
-            *index = *first_alike
-                .entry((edge.target, &edge.args))
-                .or_insert(*index);
-        }
+        let value = *value;
+        let mut cases = mem::take(cases);
+        let edges = mem::take(&mut block.edges);
+        merge_equal_edges(&mut cases, &edges);
         cases.sort_unstable();
-        let default = &function.blocks[edges[0].target];
-        let is_exhaustive = default.terminator == Terminator::Unreachable
-            && default.insts.iter().all(|inst| inst.is_debug());
-        let position = function.blocks[block].terminator_position;
-        let mut builder = Builder {
-            function,
-            block,
-            position,
-        };
-        let ty = if builder.ty(value).bits() <= 32 {
-            Type::I32
-        } else {
-            Type::I64
-        };
+        let default = edges[DEFAULT_EDGE as usize].target;
+        let is_exhaustive = is_only_unreachable(&function.blocks[default]);
+
+        let mut builder = builder_at_exit(function, id);
+        let ty = promoted_type(builder.ty(value));
         let value = builder.resize(value, ty, false);
-        Search {
+        let mut lowering = SwitchLowering {
             builder,
             value,
             edges: &edges,
             is_exhaustive,
-        }
-        .among(&clusters(&cases));
+        };
+        lowering.search(&clusters(&cases));
     }
 }
 
-/// Splits sorted cases into runs that one test can decide.
-fn clusters(mut cases: &[Case]) -> Vec<&[Case]> {
+/// Makes cases whose edges have the same target and arguments name the same edge.
+fn merge_equal_edges(cases: &mut [Case], edges: &[Edge]) {
+    let mut representatives = FxHashMap::default();
+    for case in cases {
+        let edge = &edges[case.edge as usize];
+        let representative = representatives.entry((edge.target, &edge.args));
+        case.edge = *representative.or_insert(case.edge);
+    }
+}
+
+fn is_only_unreachable(block: &Block) -> bool {
+    block.terminator == Terminator::Unreachable && block.insts.iter().all(|inst| inst.is_debug())
+}
+
+/// Splits sorted cases into clusters, greedily from the lowest number.
+fn clusters(mut cases: &[Case]) -> Vec<Cluster<'_>> {
     let mut clusters = Vec::new();
-    while let Some(&Case {
-        number: first,
-        edge,
-    }) = cases.first()
-    {
-        let is_dense = |&(count, case): &(u64, &Case)| {
-            case.number - first < (count + MIN_TABLE_CASES as u64) * MAX_ENTRIES_PER_CASE
-        };
-        let dense = (0..).zip(cases).take_while(is_dense).count();
-        let alike = cases
-            .iter()
-            .take_while(|case| case.edge == edge && case.number - first < 64)
-            .count();
-        let (cluster, rest) = cases.split_at(if dense >= MIN_TABLE_CASES {
-            dense
-        } else {
-            alike
-        });
+    while !cases.is_empty() {
+        let mut length = table_length(cases);
+        if length < MIN_TABLE_CASES {
+            length = bit_test_length(cases);
+        }
+        let (cluster, rest) = cases.split_at(length);
         clusters.push(cluster);
         cases = rest;
     }
     clusters
 }
 
-struct Search<'a> {
+/// How many of the first cases lie densely enough for a jump table.
+fn table_length(cases: &[Case]) -> usize {
+    let first = cases[0];
+    let is_dense = |&(cases_before, case): &(usize, &Case)| {
+        let max_entries = (cases_before + MIN_TABLE_CASES) as u64 * MAX_ENTRIES_PER_CASE;
+        case.number - first.number < max_entries
+    };
+    cases.iter().enumerate().take_while(is_dense).count()
+}
+
+/// How many of the first cases take the same edge, and lie close enough for a bit test.
+fn bit_test_length(cases: &[Case]) -> usize {
+    let first = cases[0];
+    let fits =
+        |case: &&Case| case.edge == first.edge && case.number - first.number < BIT_TEST_WIDTH;
+    cases.iter().take_while(fits).count()
+}
+
+/// Emits the search for one switch. Each method ends the builder's current block.
+struct SwitchLowering<'a> {
     builder: Builder<'a>,
+    /// The value that is switched on, promoted to 32 or 64 bits.
     value: ValueId,
     edges: &'a [Edge],
-    /// The default is never taken.
+    /// The default is never taken, so the last cluster left needs no range check.
     is_exhaustive: bool,
 }
 
-impl Search<'_> {
-    /// Ends the current block with a choice among the clusters and the default.
-    fn among(&mut self, clusters: &[&[Case]]) {
+impl SwitchLowering<'_> {
+    fn edge(&self, index: u32) -> Edge {
+        self.edges[index as usize].clone()
+    }
+
+    /// Chooses among some clusters and the default.
+    fn search(&mut self, clusters: &[Cluster]) {
         match clusters {
-            [] => self
-                .builder
-                .terminate(Terminator::Jump, [self.edges[0].clone()]),
-            [only] => self.test(only, (!self.is_exhaustive).then(|| self.edges[0].clone())),
-            [first, rest @ ..] if clusters.len() <= MAX_CHAIN => {
+            [] => self.jump(self.edge(DEFAULT_EDGE)),
+            [only] if self.is_exhaustive => self.decide(only, None),
+            [only] => self.decide(only, Some(self.edge(DEFAULT_EDGE))),
+            [first, rest @ ..] if clusters.len() <= MAX_LINEAR_CLUSTERS => {
                 let otherwise = self.builder.add_block();
-                self.test(first, Some(Edge::to(otherwise)));
-                self.continue_in(otherwise, rest);
+                self.decide(first, Some(Edge::to(otherwise)));
+                self.search_from(otherwise, rest);
             }
             _ => {
                 let (lower, upper) = clusters.split_at(clusters.len() / 2);
-                let (below, above) = (self.builder.add_block(), self.builder.add_block());
-                self.branch(
-                    Op::ULt,
-                    self.value,
-                    upper[0][0].number,
-                    Edge::to(below),
-                    Edge::to(above),
-                );
-                self.continue_in(below, lower);
-                self.continue_in(above, upper);
+                let below = self.builder.add_block();
+                let above = self.builder.add_block();
+                let pivot = upper[0][0].number;
+                let is_below = self.compare(Op::ULt, self.value, pivot);
+                self.branch(is_below, Edge::to(below), Edge::to(above));
+                self.search_from(below, lower);
+                self.search_from(above, upper);
             }
         }
     }
 
-    fn continue_in(&mut self, block: BlockId, clusters: &[&[Case]]) {
+    fn search_from(&mut self, block: BlockId, clusters: &[Cluster]) {
         self.builder.block = block;
-        self.among(clusters);
+        self.search(clusters);
     }
 
-    fn branch(&mut self, op: Op, value: ValueId, number: u64, then: Edge, otherwise: Edge) {
-        let condition = self.builder.binary_with(op, value, number as i64);
-        self.builder
-            .terminate(Terminator::Branch(condition), [then, otherwise]);
-    }
-
-    /// Decides one cluster. A value outside its span goes to `outside`, if there can be one.
-    fn test(&mut self, cases: &[Case], outside: Option<Edge>) {
-        let (first, span) = (
-            cases[0].number,
-            cases[cases.len() - 1].number - cases[0].number,
-        );
-        let edge = self.edges[cases[0].edge as usize].clone();
-        let is_uniform = cases.iter().all(|case| case.edge == cases[0].edge);
-        let is_range = is_uniform && span == cases.len() as u64 - 1;
-        let index = self.builder.binary_with(Op::Sub, self.value, first as i64);
+    /// Decides one cluster. A value beyond its first or last case goes to `outside`, which is
+    /// `None` if there can be no such value.
+    fn decide(&mut self, cases: Cluster, outside: Option<Edge>) {
+        let first = cases[0];
+        let span = cases[cases.len() - 1].number - first.number;
+        let has_one_edge = cases.iter().all(|case| case.edge == first.edge);
+        let has_no_gaps = span == cases.len() as u64 - 1;
+        let index = self
+            .builder
+            .binary_with(Op::Sub, self.value, first.number as i64);
         match outside {
-            None if is_uniform => return self.builder.terminate(Terminator::Jump, [edge]),
+            None if has_one_edge => return self.jump(self.edge(first.edge)),
             None => {}
             Some(outside) if span == 0 => {
-                return self.branch(Op::Eq, self.value, first, edge, outside);
+                let is_equal = self.compare(Op::Eq, self.value, first.number);
+                return self.branch(is_equal, self.edge(first.edge), outside);
             }
-            Some(outside) if is_range => return self.branch(Op::ULe, index, span, edge, outside),
+            Some(outside) if has_one_edge && has_no_gaps => {
+                let is_inside = self.compare(Op::ULe, index, span);
+                return self.branch(is_inside, self.edge(first.edge), outside);
+            }
             Some(outside) => {
                 let inside = self.builder.add_block();
-                self.branch(Op::ULe, index, span, Edge::to(inside), outside);
+                let is_inside = self.compare(Op::ULe, index, span);
+                self.branch(is_inside, Edge::to(inside), outside);
                 self.builder.block = inside;
             }
         }
         let index = self.builder.resize(index, Type::I64, false);
-        if is_uniform && span < 64 {
-            let members = self.builder.constant(
-                Type::I64,
-                cases.iter().map(|case| 1 << (case.number - first)).sum(),
-            );
-            let shifted = self.builder.binary(Op::LShr, members, index);
-            let is_member = self.builder.resize(shifted, Type::BOOL, false);
-            return self
-                .builder
-                .terminate(Terminator::Branch(is_member), [edge, self.edges[0].clone()]);
+        if has_one_edge && span < BIT_TEST_WIDTH {
+            self.bit_test(cases, index);
+        } else {
+            self.jump_table(cases, index, span);
         }
-        let mut table = vec![0; span as usize + 1];
-        for &Case { number, edge } in cases {
-            table[(number - first) as usize] = edge;
+    }
+
+    /// Tests bit `index` of a word that has a bit set for each case.
+    fn bit_test(&mut self, cases: Cluster, index: ValueId) {
+        let first = cases[0];
+        let bits = cases.iter().map(|case| 1 << (case.number - first.number));
+        let members = self.builder.constant(Type::I64, bits.sum());
+        let shifted = self.builder.binary(Op::LShr, members, index);
+        let is_member = self.builder.resize(shifted, Type::BOOL, false);
+        self.branch(is_member, self.edge(first.edge), self.edge(DEFAULT_EDGE));
+    }
+
+    fn jump_table(&mut self, cases: Cluster, index: ValueId, span: u64) {
+        let mut entries = vec![DEFAULT_EDGE; span as usize + 1];
+        for case in cases {
+            entries[(case.number - cases[0].number) as usize] = case.edge;
         }
-        let mut used = table.clone();
+        // The block gets only the edges that the table uses, so the entries are renumbered.
+        let mut used = entries.clone();
         used.sort_unstable();
         used.dedup();
-        let table = table
-            .iter()
-            .map(|edge| used.partition_point(|other| other < edge) as u32)
-            .collect();
-        self.builder.terminate(
-            Terminator::Table(index, table),
-            used.iter().map(|&edge| self.edges[edge as usize].clone()),
-        );
+        let renumber = |entry: &u32| used.partition_point(|other| other < entry) as u32;
+        let table = entries.iter().map(renumber).collect();
+        let edges = used.iter().map(|&edge| self.edges[edge as usize].clone());
+        self.builder
+            .terminate(Terminator::Table(index, table), edges);
+    }
+
+    fn compare(&mut self, op: Op, value: ValueId, number: u64) -> ValueId {
+        self.builder.binary_with(op, value, number as i64)
+    }
+
+    fn branch(&mut self, condition: ValueId, then: Edge, otherwise: Edge) {
+        let terminator = Terminator::Branch(condition);
+        self.builder.terminate(terminator, [then, otherwise]);
+    }
+
+    fn jump(&mut self, edge: Edge) {
+        self.builder.terminate(Terminator::Jump, [edge]);
     }
 }

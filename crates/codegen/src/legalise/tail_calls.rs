@@ -1,118 +1,118 @@
-//! Calls that must be tail calls. Such a callee takes its arguments where the caller got its own.
+//! Required tail calls (`musttail`), whose callee takes its arguments where the caller got its own.
+//!
+//! Invariant: after [`prepare`], every required tail call can be made as a jump.
 
-use ir_core::ssa::{Block, Builder, Function, Inst, Opcode, TailCall, Terminator};
+use ir_core::ssa::{Block, Call, Function, Inst, Opcode, TailCall, Terminator};
 use ir_core::target::Target;
-use ir_core::{Binding, BlockId, Bound, Error, Type};
+use ir_core::{Binding, BlockId, Bound, Error, Type, ValueId};
 
+use super::edit::all_insts;
 use crate::abi::Arguments;
 
 pub(super) fn is_required(inst: &Inst) -> bool {
     matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required)
 }
 
-/// The index of the required tail call that ends a block.
-pub(super) fn ending(block: &Block) -> Option<usize> {
+/// The index of a required tail call that is followed only by the return of its results.
+pub(super) fn ending_call(block: &Block) -> Option<usize> {
     let Terminator::Return(returned) = &block.terminator else {
         return None;
     };
     let index = block.insts.iter().rposition(|inst| !inst.is_debug())?;
-    (is_required(&block.insts[index]) && block.insts[index].results().starts_with(returned))
-        .then_some(index)
+    let last = &block.insts[index];
+    let ends_block = is_required(last) && last.results().starts_with(returned);
+    ends_block.then_some(index)
 }
 
-/// The variables that live in memory, which the arguments of a required tail call may overwrite.
-pub(super) fn residents(function: &Function) -> Vec<Binding> {
-    if function
-        .blocks
-        .values()
-        .all(|block| ending(block).is_none())
-    {
+/// The bindings of variables to memory, which the arguments of a required tail call may overwrite.
+/// There are none in a function without such a call.
+pub(super) fn bindings_at_risk(function: &Function) -> Vec<Binding> {
+    let mut blocks = function.blocks.values();
+    if !blocks.any(|block| ending_call(block).is_some()) {
         return Vec::new();
     }
-    let resident = |inst: &Inst| match inst.opcode {
-        Opcode::Bind(
-            binding @ Binding {
-                to: Bound::Memory(_),
-                ..
-            },
-        ) => Some(binding),
+    let memory_binding = |inst: &Inst| match inst.opcode {
+        Opcode::Bind(binding) if matches!(binding.to, Bound::Memory(_)) => Some(binding),
         _ => None,
     };
-    function
-        .blocks
-        .values()
-        .flat_map(|block| &block.insts)
-        .filter_map(resident)
-        .collect()
+    all_insts(function).filter_map(memory_binding).collect()
 }
 
-/// Has a variadic function pass on the arguments that it does not name, and refuses a call that cannot be a jump.
+/// Has a variadic function pass on the arguments that it does not name, and refuses a required tail
+/// call that cannot be a jump.
 pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Error> {
     for id in function.blocks.keys() {
-        let Some(index) = function.blocks[id].insts.iter().position(is_required) else {
+        let block = &function.blocks[id];
+        let Some(index) = block.insts.iter().position(is_required) else {
             continue;
         };
-        let refuse = |why: &str| Err(Error::new(format!("a `musttail` call {why}")));
-        if ending(&function.blocks[id]) != Some(index) {
-            return refuse("must be followed at once by the return of its results");
+        if ending_call(block) != Some(index) {
+            return Err(Error::new(
+                "a `musttail` call must be followed at once by the return of its results",
+            ));
         }
-        let inst = function.blocks[id].insts[index].clone();
+        let inst = block.insts[index].clone();
         let Opcode::Call(call) = &inst.opcode else {
             unreachable!("it is a required call")
         };
-        let mut args = inst.args().to_vec();
-        if function.signature.fixed_arguments.is_some() && call.signature.fixed_arguments.is_some()
-        {
+
+        let mut operands = inst.args().to_vec();
+        let is_variadic = function.signature.fixed_arguments.is_some();
+        if is_variadic && call.signature.fixed_arguments.is_some() {
             receive_all_registers(function, target);
-            args.extend(
-                function.blocks[BlockId::ENTRY]
-                    .params
-                    .iter()
-                    .skip(args.len() - 1),
-            );
+            let named_count = operands[1..].len();
+            let params = &function.blocks[BlockId::ENTRY].params;
+            operands.extend(params.iter().skip(named_count));
         }
-        let types = args[1..].iter().map(|&arg| function.values.ty(arg));
-        let (theirs, ours) = (
-            Arguments::assign(target, call.convention, &call.signature, types),
-            Arguments::of_entry(function, target),
+        if !can_jump(function, call, &operands[1..], target) {
+            return Err(Error::new(
+                "a `musttail` call must have the convention of its caller, \
+                 and the same parameters if any is on the stack",
+            ));
+        }
+        let prepared = Inst::new(
+            inst.opcode.clone(),
+            inst.results(),
+            &operands,
+            inst.position,
         );
-        let is_alike = theirs.places == ours.places
-            && theirs.stack_size == ours.stack_size
-            && call.signature.passing == function.signature.passing;
-        if call.convention != function.header.convention || theirs.stack_size != 0 && !is_alike {
-            return refuse(
-                "must have the convention of its caller, and the same parameters if any is on the stack",
-            );
-        }
-        let rest = function.blocks[id]
-            .insts
-            .split_off(index)
-            .into_iter()
-            .skip(1);
-        Builder {
-            function,
-            block: id,
-            position: inst.position,
-        }
-        .push(inst.opcode.clone(), inst.results(), &args);
-        function.blocks[id].insts.extend(rest);
+        function.blocks[id].insts[index] = prepared;
     }
     Ok(())
 }
 
-/// Makes a parameter of each argument register that is not one yet. What is on the stack stays there.
+/// Whether the callee would find its arguments after a jump. Those on the stack have to fit exactly
+/// where the function's own are.
+fn can_jump(function: &Function, call: &Call, args: &[ValueId], target: &Target) -> bool {
+    if call.convention != function.header.convention {
+        return false;
+    }
+    let types = args.iter().map(|&arg| function.values.ty(arg));
+    let outgoing = Arguments::assign(target, call.convention, &call.signature, types);
+    if outgoing.stack_size == 0 {
+        return true;
+    }
+    let incoming = Arguments::of_entry(function, target);
+    outgoing.places == incoming.places
+        && outgoing.stack_size == incoming.stack_size
+        && call.signature.passing == function.signature.passing
+}
+
+/// Makes a parameter of each argument register that is not one yet. Arguments on the stack stay
+/// where they are.
 fn receive_all_registers(function: &mut Function, target: &Target) {
     let convention = &target.conventions[function.header.convention];
-    let classes = [
-        (target.address_type(), &convention.integer_arguments),
-        (Type::F128, &convention.float_arguments),
-    ];
-    for ((ty, registers), used) in classes
-        .into_iter()
-        .zip(Arguments::of_entry(function, target).register_counts)
-    {
-        for _ in used..registers.len() {
-            Builder::new(function, BlockId::ENTRY).add_param(BlockId::ENTRY, ty);
-        }
+    let [used_integers, used_floats] = Arguments::of_entry(function, target).register_counts;
+    for _ in used_integers..convention.integer_arguments.len() {
+        add_param(function, target.address_type());
     }
+    // `f128` fills a whole vector register.
+    for _ in used_floats..convention.float_arguments.len() {
+        add_param(function, Type::F128);
+    }
+}
+
+fn add_param(function: &mut Function, ty: Type) {
+    let param = function.values.opaque(ty);
+    function.blocks[BlockId::ENTRY].params.push(param);
 }

@@ -1,4 +1,8 @@
-//! Appends instructions to finished code, and records what each does to the operand stack and the locals.
+//! Appends instructions to finished code, and records what each does to the operand stack and the
+//! locals.
+//!
+//! An instruction begins a step, and the pops, pushes and other effects that follow belong to that
+//! step. The caller has to describe each instruction's pops and pushes, to keep `depth` right.
 
 use ir_core::finished::{Effect, Function, Step};
 use ir_core::source::PositionId;
@@ -7,12 +11,15 @@ use ir_core::{
 };
 use wasm_encoder::{Encode, Instruction, ValType};
 
-/// An index or address for the linker to fill in, as a LEB128 number that is padded to its full five bytes.
-const BLANK: [u8; 5] = [0x80, 0x80, 0x80, 0x80, 0];
+use super::code::wasm_type;
+
+/// Zero as a LEB128 number that is padded to five bytes, so that the linker has room for any index
+/// or address.
+const PADDED_ZERO: [u8; 5] = [0x80, 0x80, 0x80, 0x80, 0];
 
 pub(super) struct Assembler {
     pub(super) function: Function,
-    /// Given to each step added.
+    /// The position that each new instruction gets.
     pub(super) position: Option<PositionId>,
     /// How many entries the operand stack has.
     depth: u32,
@@ -28,93 +35,89 @@ impl Assembler {
     }
 
     /// Begins a step, whose bytes `encode` appends.
-    pub(super) fn step(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> &mut Self {
-        let Function {
-            code,
-            steps,
-            effects,
-            ..
-        } = &mut self.function;
-        let (start, effect_count) = (code.bytes.len() as u32, effects.len() as u32);
-        encode(&mut code.bytes);
-        let code = start..code.bytes.len() as u32;
-        steps.push(Step {
+    fn step(&mut self, encode: impl FnOnce(&mut Vec<u8>)) {
+        let bytes = &mut self.function.code.bytes;
+        let start = bytes.len() as u32;
+        encode(bytes);
+        let code = start..bytes.len() as u32;
+        let first_effect = self.function.effects.len() as u32;
+        self.function.steps.push(Step {
             position: self.position.filter(|_| !code.is_empty()),
             code,
-            effects: effect_count..effect_count,
+            effects: first_effect..first_effect,
         });
-        self
     }
 
-    pub(super) fn instruction(&mut self, instruction: &Instruction) -> &mut Self {
-        self.step(|bytes| instruction.encode(bytes))
+    /// Begins a step that has effects but no instruction.
+    pub(super) fn empty_step(&mut self) {
+        self.step(|_| ());
     }
 
-    /// An instruction whose first immediate is relocated. It is given with zero for that.
+    pub(super) fn instruction(&mut self, instruction: &Instruction) {
+        self.step(|bytes| instruction.encode(bytes));
+    }
+
+    /// Appends an instruction whose first immediate the linker fills in. The instruction has to
+    /// have an opcode of one byte, and zero for that immediate.
     pub(super) fn relocated(
         &mut self,
         instruction: &Instruction,
         kind: RelocationKind,
         symbol: SymbolId,
         addend: i64,
-    ) -> &mut Self {
-        let offset = self.function.code.bytes.len() + 1;
-        let target = RelocationTarget::Symbol(symbol);
+    ) {
+        let immediate = self.function.code.bytes.len() + 1;
         self.function.code.relocations.push(Relocation {
-            offset: offset as u64,
+            offset: immediate as u64,
             kind,
-            target,
+            target: RelocationTarget::Symbol(symbol),
             addend,
         });
         self.step(|bytes| {
             instruction.encode(bytes);
-            bytes.splice(offset..=offset, BLANK);
-        })
+            bytes.splice(immediate..=immediate, PADDED_ZERO);
+        });
     }
 
-    /// The head of a function's body, which lists the locals after the parameters.
+    /// Appends the head of a function's body, which lists the locals after the parameters.
     pub(super) fn declare_locals(&mut self, param_count: usize) {
-        let runs = self.function.frame.locals[param_count..].chunk_by(|a, b| a == b);
-        let runs: Vec<_> = runs
-            .map(|run| (run.len() as u32, value_type(run[0])))
-            .collect();
-        self.step(|bytes| bytes.extend(wasm_encoder::Function::new(runs).into_raw_body()));
+        let types = &self.function.frame.locals[param_count..];
+        let count_and_type = |run: &[Type]| (run.len() as u32, encoder_type(run[0]));
+        let runs: Vec<_> = types.chunk_by(|a, b| a == b).map(count_and_type).collect();
+        let head = wasm_encoder::Function::new(runs).into_raw_body();
+        self.step(|bytes| bytes.extend(head));
     }
 
-    pub(super) fn effect(&mut self, effect: Effect) -> &mut Self {
+    /// Gives the last step an effect.
+    pub(super) fn effect(&mut self, effect: Effect) {
         self.function.effects.push(effect);
-        self.function
-            .steps
-            .last_mut()
-            .expect("an effect follows its step")
-            .effects
-            .end += 1;
-        self
+        let step = self.function.steps.last_mut();
+        step.expect("an effect follows its step").effects.end += 1;
     }
 
-    pub(super) fn pop(&mut self, count: usize) -> &mut Self {
+    /// Records that the last step takes entries off the operand stack.
+    pub(super) fn pop(&mut self, count: usize) {
         for _ in 0..count {
             self.depth -= 1;
-            self.effect(Effect::Clobber(Place::low(
-                Storage::Operand(self.depth),
-                Storage::OPERAND_BITS,
-            )));
+            let entry = Place::low(Storage::Operand(self.depth), Storage::OPERAND_BITS);
+            self.effect(Effect::Clobber(entry));
         }
-        self
     }
 
-    /// Adds an entry of which nothing is known.
-    pub(super) fn push(&mut self) -> Storage {
+    /// Records that the last step pushes an entry of which nothing is known.
+    pub(super) fn push_unknown(&mut self) -> Storage {
+        let entry = Storage::Operand(self.depth);
         self.depth += 1;
-        self.function.frame.operand_depth = self.function.frame.operand_depth.max(self.depth);
-        Storage::Operand(self.depth - 1)
+        let frame = &mut self.function.frame;
+        frame.operand_depth = frame.operand_depth.max(self.depth);
+        entry
     }
 
+    /// Records that the last step pushes a value.
     pub(super) fn push_value(&mut self, value: ValueId, is_zero_extended: bool) {
-        let place = Place::low(
-            self.push(),
-            super::holder(self.function.values.ty(value)).bits(),
-        );
+        let entry = self.push_unknown();
+        let ty = wasm_type(self.function.values.ty(value));
+        let place = Place::low(entry, ty.bits());
         self.effect(Effect::Define {
             place,
             value,
@@ -122,42 +125,39 @@ impl Assembler {
         });
     }
 
-    fn local(&self, local: u32) -> Place {
-        Place::low(
-            Storage::Local(local),
-            self.function.frame.locals[local as usize].bits(),
-        )
+    fn local_place(&self, local: u32) -> Place {
+        let ty = self.function.frame.locals[local as usize];
+        Place::low(Storage::Local(local), ty.bits())
     }
 
-    pub(super) fn get(&mut self, local: u32) {
-        let from = self.local(local);
-        let to = Place {
-            storage: self.push(),
-            ..from
-        };
-        self.instruction(&Instruction::LocalGet(local))
-            .effect(Effect::Copy { to, from });
+    pub(super) fn local_get(&mut self, local: u32) {
+        self.instruction(&Instruction::LocalGet(local));
+        let from = self.local_place(local);
+        let storage = self.push_unknown();
+        let to = Place { storage, ..from };
+        self.effect(Effect::Copy { to, from });
     }
 
-    /// Writes the top entry to a local.
-    pub(super) fn set(&mut self, local: u32, keeps_entry: bool) {
-        let to = self.local(local);
-        let from = Place {
-            storage: Storage::Operand(self.depth - 1),
-            ..to
-        };
-        let instruction = if keeps_entry {
-            Instruction::LocalTee(local)
-        } else {
-            Instruction::LocalSet(local)
-        };
-        self.instruction(&instruction)
-            .effect(Effect::Copy { to, from })
-            .pop(usize::from(!keeps_entry));
+    pub(super) fn local_set(&mut self, local: u32) {
+        self.instruction(&Instruction::LocalSet(local));
+        self.copy_top_to(local);
+        self.pop(1);
+    }
+
+    pub(super) fn local_tee(&mut self, local: u32) {
+        self.instruction(&Instruction::LocalTee(local));
+        self.copy_top_to(local);
+    }
+
+    fn copy_top_to(&mut self, local: u32) {
+        let to = self.local_place(local);
+        let storage = Storage::Operand(self.depth - 1);
+        let from = Place { storage, ..to };
+        self.effect(Effect::Copy { to, from });
     }
 }
 
-fn value_type(ty: Type) -> ValType {
+fn encoder_type(ty: Type) -> ValType {
     match ty {
         Type::I32 => ValType::I32,
         Type::I64 => ValType::I64,

@@ -1,33 +1,49 @@
 //! Selected code: Wasm instructions whose operands and results are still values.
+//!
+//! Invariant: each reachable block's last node, and no other, is an [`Action::Terminator`].
 
 use ir_core::finished::Effect;
 use ir_core::source::PositionId;
-use ir_core::{BlockId, SecondaryMap, SymbolId, ValueId};
+use ir_core::{BlockId, SecondaryMap, SymbolId, Type, ValueId};
 use smallvec::SmallVec;
 use wasm_encoder::Instruction;
 
+/// The one of Wasm's four types that holds a value of this type.
+pub(super) fn wasm_type(ty: Type) -> Type {
+    match ty {
+        Type::Int(..=32) => Type::I32,
+        Type::Int(_) => Type::I64,
+        float => float,
+    }
+}
+
+/// What a node does.
 #[derive(Clone)]
 pub(super) enum Action {
-    /// Can go if nothing uses its result.
+    /// An instruction that can be removed if nothing uses its result.
     Pure(Instruction<'static>),
-    /// A volatile load, or a trap.
-    Ordered(Instruction<'static>),
+    /// An instruction that has to stay although it writes no memory, such as a volatile load.
+    Pinned(Instruction<'static>),
+    /// An instruction that writes memory.
     Store(Instruction<'static>),
     Call {
         callee: SymbolId,
         is_tail: bool,
     },
-    /// The symbol has the callee's type as its prototype. The callee is the last operand.
+    /// A call through the table, whose last operand is the callee. The symbol `ty` has the callee's
+    /// type as its prototype.
     CallIndirect {
         ty: SymbolId,
         is_tail: bool,
     },
     GetStackPointer,
     SetStackPointer,
-    /// Takes no code, but its operand has to be in its local until here.
+    /// This takes no code, but its operands have to stay in their locals until here.
     Keep,
-    /// Ends the block. A jump's operands go to these parameters of its target.
-    Terminator(Vec<ValueId>),
+    /// The end of the block. A jump's operands go to these parameters of its target.
+    Terminator {
+        params: Vec<ValueId>,
+    },
     /// A binding or a label.
     Debug(Effect),
 }
@@ -38,38 +54,52 @@ pub(super) struct Node {
     pub(super) operands: SmallVec<[ValueId; 3]>,
     pub(super) result: Option<ValueId>,
     pub(super) position: Option<PositionId>,
-    /// The locals and constants to push before it, last first. Some may be for later nodes.
+    /// The locals and constants to push just before this node, in reverse order. Some may be
+    /// operands of later nodes. `stackify` fills this in.
     pub(super) pushes: SmallVec<[ValueId; 3]>,
 }
 
 impl Node {
+    /// Whether the node takes its operands from the operand stack, as an instruction does.
     pub(super) fn is_code(&self) -> bool {
         !matches!(self.action, Action::Keep | Action::Debug(_))
     }
 
-    pub(super) fn is_plain_exit(&self) -> bool {
-        matches!(self.action, Action::Terminator(_)) && self.operands.is_empty()
+    /// Whether the node is a terminator that tests, returns and moves nothing.
+    pub(super) fn is_bare_terminator(&self) -> bool {
+        matches!(self.action, Action::Terminator { .. }) && self.operands.is_empty()
     }
 }
 
-/// Where a result waits for its uses.
+/// What becomes of a result, which its instruction leaves on the operand stack.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Home {
+pub(super) enum Destination {
+    /// It is written to a local.
     #[default]
     Local,
+    /// It stays on the stack for its only use.
     Stack,
-    Nowhere,
+    /// It has no use, and is dropped.
+    Dropped,
 }
 
 #[derive(Default)]
 pub(super) struct Code {
     pub(super) blocks: SecondaryMap<BlockId, Vec<Node>>,
-    /// The stack pointer as the prologue leaves it, in a function with a frame. It is defined once, and always
-    /// gets a local of its own, so that a debugger can find the frame by it.
+    /// The frame's lowest address, in a function with a frame. It is defined once, and always gets
+    /// a local of its own, so that a debugger can find the frame by it.
     pub(super) frame_base: Option<ValueId>,
-    /// Whether the bits above a value are zero.
-    pub(super) is_clean: SecondaryMap<ValueId, bool>,
-    /// For a value that shares its local with others so that jumps need not move it, the one that stands for all.
-    pub(super) webs: SecondaryMap<ValueId, Option<ValueId>>,
-    pub(super) homes: SecondaryMap<ValueId, Home>,
+    /// Whether the bits above a value in its Wasm type are known to be zero.
+    pub(super) is_zero_extended: SecondaryMap<ValueId, bool>,
+    /// For a value that `coalesce` has put in another's web, the value that stands for that web.
+    pub(super) web_leaders: SecondaryMap<ValueId, Option<ValueId>>,
+    /// `stackify` fills this in.
+    pub(super) destinations: SecondaryMap<ValueId, Destination>,
+}
+
+impl Code {
+    /// The value whose local this one shares, which may be the value itself.
+    pub(super) fn web_leader(&self, value: ValueId) -> ValueId {
+        self.web_leaders[value].unwrap_or(value)
+    }
 }

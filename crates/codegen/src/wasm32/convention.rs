@@ -1,28 +1,34 @@
 //! The parts of the tool conventions' C ABI that go through memory.
 //!
-//! The caller copies an argument that is passed by value, and passes the copy's address. It puts variadic
-//! arguments in a buffer, whose address comes last. Several results come back at an address that comes first.
+//! The caller copies an argument that is passed by value, and passes the copy's address. It puts
+//! variadic arguments in a buffer, whose address comes last. Several results come back at an
+//! address that comes first.
+//!
+//! Invariant: afterwards the function and its calls have plain signatures and at most one result.
 
 use ir_core::ssa::{
     Access, Builder, Call, Function, Inst, Intrinsic, Opcode, Passing, Signature, TailCall,
-    Terminator,
 };
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Op, Recipe, Slot, SlotId, SlotRole, Type, ValueId};
+use ir_core::{BlockId, Error, Recipe, Slot, SlotId, SlotRole, Type, ValueId};
 
-use super::holder;
-use crate::legalise::rewrite;
+use super::code::wasm_type;
+use crate::legalise::edit::{all_insts, push_intrinsic, rewrite, types_of};
+use crate::legalise::results::ResultLayout;
+
+const ADDRESS: Type = Type::I32;
 
 pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Error> {
-    refuse_unsupported(function)?;
-    if std::mem::take(&mut function.signature)
-        .fixed_arguments
-        .is_some()
-    {
-        Builder::new(function, BlockId::ENTRY).add_param(BlockId::ENTRY, Type::I32);
+    if let Some(what) = unsupported_feature(function) {
+        return Err(Error::new(format!("{what} is not supported on wasm32")));
     }
+    if function.signature.fixed_arguments.is_some() {
+        let buffer = function.values.opaque(ADDRESS);
+        function.blocks[BlockId::ENTRY].params.push(buffer);
+    }
+    function.signature = Signature::default();
     if function.results.len() > 1 {
-        return_through_memory(function);
+        return_in_memory(function);
     }
     let mut area = CallArea {
         slot: None,
@@ -30,153 +36,123 @@ pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Erro
         stack_align: target.stack_align,
     };
     rewrite(function, |builder, inst| match &inst.opcode {
-        Opcode::Call(call) => area.call(builder, &inst, call),
+        Opcode::Call(call) => area.lower_call(builder, &inst, call),
         _ => builder.append(inst),
     });
     Ok(())
 }
 
-fn refuse_unsupported(function: &Function) -> Result<(), Error> {
-    let refuse = |what: &str| Err(Error::new(format!("{what} is not supported on wasm32")));
+/// Names the first thing that the function does and Wasm cannot.
+fn unsupported_feature(function: &Function) -> Option<&'static str> {
     if function.header.exceptions.is_some() {
-        return refuse("catching an exception");
+        return Some("catching an exception");
     }
-    for block in function.blocks.values() {
-        for inst in &block.insts {
-            match &inst.opcode {
-                Opcode::Call(call) if call.returns_twice => {
-                    return refuse("`setjmp`, or any call that returns twice,");
-                }
-                Opcode::Call(call)
-                    if call.tail == TailCall::Required && passes_memory(inst, call) =>
-                {
-                    return refuse(
-                        "`musttail` with a struct by value, variadic arguments or several results",
-                    );
-                }
-                Opcode::Intrinsic(Intrinsic::ReturnAddress) => {
-                    return refuse("taking the return address");
-                }
-                Opcode::Intrinsic(Intrinsic::ThreadPointer) => {
-                    return refuse("taking the thread pointer");
-                }
-                _ => {}
-            }
+    all_insts(function).find_map(|inst| match &inst.opcode {
+        Opcode::Call(call) if call.returns_twice => {
+            Some("`setjmp`, or any call that returns twice,")
         }
-    }
-    Ok(())
+        Opcode::Call(call) if call.tail == TailCall::Required && needs_call_area(inst, call) => {
+            Some("`musttail` with a struct by value, variadic arguments or several results")
+        }
+        Opcode::Intrinsic(Intrinsic::ReturnAddress) => Some("taking the return address"),
+        Opcode::Intrinsic(Intrinsic::ThreadPointer) => Some("taking the thread pointer"),
+        _ => None,
+    })
 }
 
-/// Whether the call needs memory in the caller's frame.
-fn passes_memory(inst: &Inst, call: &Call) -> bool {
-    let has_copies = call
-        .signature
-        .passing
-        .iter()
-        .any(|(_, passing)| matches!(passing, Passing::ByValue { .. }));
-    has_copies || call.signature.fixed_arguments.is_some() || inst.results().len() > 1
+/// Whether a call needs memory in the caller's frame.
+fn needs_call_area(inst: &Inst, call: &Call) -> bool {
+    let mut passing = call.signature.passing.iter();
+    let has_copies = passing.any(|(_, how)| matches!(how, Passing::ByValue { .. }));
+    let is_variadic = call.signature.fixed_arguments.is_some();
+    has_copies || is_variadic || inst.results().len() > 1
 }
 
-/// The offsets of a struct's fields, and then its size.
-fn offsets(types: impl Iterator<Item = Type>) -> (Vec<i64>, u64) {
-    let mut size = 0u64;
-    let place = |ty: Type| {
-        let bytes = u64::from(ty.bytes().next_power_of_two());
-        size = size.next_multiple_of(bytes) + bytes;
-        (size - bytes) as i64
-    };
-    (types.map(place).collect(), size)
-}
-
-fn return_through_memory(function: &mut Function) {
-    let (offsets, _) = offsets(std::mem::take(&mut function.results).into_iter());
-    let address = function.values.opaque(Type::I32);
+/// Gives the function a first parameter, at which each return stores its results.
+fn return_in_memory(function: &mut Function) {
+    let layout = ResultLayout::of(&function.results);
+    function.results.clear();
+    let address = function.values.opaque(ADDRESS);
     function.blocks[BlockId::ENTRY].params.insert(0, address);
     for block in function.blocks.keys() {
-        let Terminator::Return(results) = &mut function.blocks[block].terminator else {
-            continue;
-        };
-        let (results, position) = (
-            std::mem::take(results),
-            function.blocks[block].terminator_position,
-        );
-        let mut builder = Builder {
-            function,
-            block,
-            position,
-        };
-        for (result, &offset) in results.into_iter().zip(&offsets) {
-            builder.store(result, address, offset, Access::PLAIN);
-        }
+        layout.store_returned(function, block, address);
     }
 }
 
-/// One slot that serves every call of a function in turn.
+/// One slot that serves every call of a function in turn. It is added on first use, and grows to
+/// what the largest call needs.
 struct CallArea {
     slot: Option<SlotId>,
-    /// How much of it the current call has taken.
+    /// How many bytes of it the current call has taken.
     used: u64,
     stack_align: u32,
 }
 
 impl CallArea {
-    fn take(&mut self, builder: &mut Builder, size: u64, align: u32) -> ValueId {
+    /// Takes space for the current call, and returns its address.
+    fn allocate(&mut self, builder: &mut Builder, size: u64, align: u32) -> ValueId {
         let slots = &mut builder.function.frame.slots;
-        let id = *self
-            .slot
-            .get_or_insert_with(|| slots.push(Slot::new(SlotRole::Local, 0, self.stack_align)));
+        let add_slot = || slots.push(Slot::new(SlotRole::Local, 0, self.stack_align));
+        let id = *self.slot.get_or_insert_with(add_slot);
+
         let offset = self.used.next_multiple_of(align.into());
         self.used = offset + size;
-        (slots[id].size, slots[id].align) =
-            (slots[id].size.max(self.used), slots[id].align.max(align));
-        builder
-            .function
-            .values
-            .intern(Type::I32, Recipe::Slot(id, offset as i64))
+        let slot = &mut slots[id];
+        slot.size = slot.size.max(self.used);
+        slot.align = slot.align.max(align);
+        let address = Recipe::Slot(id, offset as i64);
+        builder.function.values.intern(ADDRESS, address)
     }
 
-    fn call(&mut self, builder: &mut Builder, inst: &Inst, call: &Call) {
+    fn lower_call(&mut self, builder: &mut Builder, inst: &Inst, call: &Call) {
         self.used = 0;
-        let (callee, mut args, results) =
-            (inst.args()[0], inst.args()[1..].to_vec(), inst.results());
-        for &(index, passing) in &call.signature.passing {
-            let Passing::ByValue { size, align } = passing else {
-                continue;
-            };
-            let copy = self.take(builder, size.into(), align);
-            let (original, size) = (
-                std::mem::replace(&mut args[index as usize], copy),
-                builder.constant(Type::I32, size.into()),
-            );
-            builder.push(
-                Opcode::Intrinsic(Intrinsic::MemCopy),
-                &[],
-                &[copy, original, size],
-            );
-        }
+        let callee = inst.args()[0];
+        let mut args = inst.args()[1..].to_vec();
+        self.copy_by_value(builder, &mut args, &call.signature);
         if let Some(fixed) = call.signature.fixed_arguments {
-            let buffer = self.fill_buffer(builder, &args, fixed as usize, &call.signature);
-            args.splice(fixed as usize.., [buffer]);
+            let buffer = self.store_variadic(builder, &args, fixed as usize, &call.signature);
+            args.truncate(fixed as usize);
+            args.push(buffer);
         }
-        let plain = Opcode::Call(Box::new(Call {
+        let plain_call = Opcode::Call(Box::new(Call {
             convention: call.convention,
             tail: call.tail,
             ..Call::default()
         }));
+        let results = inst.results();
         if results.len() <= 1 {
-            return builder.push(plain, results, &[&[callee], &args[..]].concat());
+            let operands = [&[callee], &args[..]].concat();
+            return builder.push(plain_call, results, &operands);
         }
-        let (offsets, size) = offsets(results.iter().map(|&result| builder.ty(result)));
-        let address = self.take(builder, size, self.stack_align);
-        builder.push(plain, &[], &[&[callee, address], &args[..]].concat());
-        for (&result, offset) in results.iter().zip(offsets) {
-            let field = builder.binary_with(Op::Add, address, offset);
-            builder.push(Opcode::Load(Access::PLAIN), &[result], &[field]);
+        let layout = ResultLayout::of(&types_of(&builder.function.values, results));
+        let address = self.allocate(builder, layout.size, self.stack_align);
+        let operands = [&[callee, address], &args[..]].concat();
+        builder.push(plain_call, &[], &operands);
+        layout.load(builder, results, address);
+    }
+
+    /// Replaces each argument that is passed by value with the address of a copy.
+    fn copy_by_value(
+        &mut self,
+        builder: &mut Builder,
+        args: &mut [ValueId],
+        signature: &Signature,
+    ) {
+        for &(index, passing) in &signature.passing {
+            let Passing::ByValue { size, align } = passing else {
+                continue;
+            };
+            let arg = &mut args[index as usize];
+            let copy = self.allocate(builder, size.into(), align);
+            let size = builder.constant(Type::I32, size.into());
+            push_intrinsic(builder, Intrinsic::MemCopy, &[copy, *arg, size]);
+            *arg = copy;
         }
     }
 
-    /// Stores the arguments after the fixed ones, and gives their address.
-    fn fill_buffer(
+    /// Stores the arguments after the first `fixed` in a buffer. Returns its address, which is null
+    /// if there are none.
+    fn store_variadic(
         &mut self,
         builder: &mut Builder,
         args: &[ValueId],
@@ -184,17 +160,16 @@ impl CallArea {
         signature: &Signature,
     ) -> ValueId {
         if fixed == args.len() {
-            return builder.constant(Type::I32, 0);
+            return builder.constant(ADDRESS, 0);
         }
-        let buffer = self.take(builder, 0, self.stack_align);
+        let buffer = self.allocate(builder, 0, self.stack_align);
         for (index, &arg) in args.iter().enumerate().skip(fixed) {
-            let size = holder(builder.ty(arg)).bytes();
-            let align = if let Some(Passing::Together { align, .. }) = signature.passing(index) {
-                align
-            } else {
-                size
+            let size = wasm_type(builder.ty(arg)).bytes();
+            let align = match signature.passing(index) {
+                Some(Passing::Together { align, .. }) => align,
+                _ => size,
             };
-            let field = self.take(builder, size.into(), align);
+            let field = self.allocate(builder, size.into(), align);
             builder.store(arg, field, 0, Access::PLAIN);
         }
         buffer

@@ -1,20 +1,22 @@
-//! Writes selected code out as finished code.
+//! Writes selected code out as finished code. By now every decision has been made: where each value
+//! is kept, where it is pushed, and which constructs surround each block.
 
-use ir_core::finished::{self, Call, Callee, Effect};
+use ir_core::finished::{self, Callee, Effect};
 use ir_core::ssa::{self, Terminator};
 use ir_core::target::RegSet;
 use ir_core::{
-    BlockId, Edge, EntityRef, Place, Recipe, RelocationKind, SecondaryMap, Storage, SymbolKind,
-    Type, ValueId,
+    BlockId, Edge, EntityRef, Place, Recipe, RelocationKind, SecondaryMap, Storage, SymbolId,
+    SymbolKind, Type, ValueId,
 };
-use wasm_encoder::Instruction::*;
+use smallvec::SmallVec;
+use wasm_encoder::Instruction::{self, *};
 use wasm_encoder::{BlockType, Ieee32, Ieee64};
 
 use super::assembler::Assembler;
-use super::code::{Action, Code, Home, Node};
-use super::holder;
+use super::code::{Action, Code, Destination, Node, wasm_type};
 use super::locals::Locals;
-use super::structure::{Construct, Order, Structure};
+use super::order::Order;
+use super::structure::{Construct, Structure};
 use crate::Context;
 
 pub(super) fn emit(
@@ -26,59 +28,56 @@ pub(super) fn emit(
     context: Context,
 ) -> finished::Function {
     let premises = source.premises(&source.cfg());
-    let ssa::Function {
-        header,
-        values,
-        frame,
-        blocks,
-        ..
-    } = source;
-    let place = |(local, &param)| {
-        (
-            Place::low(Storage::Local(local), values.ty(param).bits()),
-            param,
-        )
-    };
-    let arguments = (0..)
-        .zip(&blocks[BlockId::ENTRY].params)
-        .map(place)
-        .collect();
-    let out = Assembler::new(finished::Function {
-        values,
-        frame,
+    let arguments = argument_places(&source);
+    let output = finished::Function {
+        values: source.values,
+        frame: source.frame,
         arguments,
-        ..finished::Function::new(header)
-    });
+        ..finished::Function::new(source.header)
+    };
     let mut emitter = Emitter {
-        out,
+        out: Assembler::new(output),
         code,
         locals,
         structure,
         context,
-        levels: SecondaryMap::new(),
+        target_levels: SecondaryMap::new(),
         level: 0,
     };
+    // In finished code a block's number is its rank.
+    let renumber = |edge: &Edge| Edge {
+        target: BlockId::new(order.ranks[edge.target] as usize),
+        args: edge.args.clone(),
+    };
     for &id in &order.blocks {
-        let (block, first_step) = (&blocks[id], emitter.out.function.steps.len());
+        let block = &source.blocks[id];
+        let first_step = emitter.out.function.steps.len();
         emitter.block(id, block);
-        let renumber = |edge: &Edge| Edge {
-            target: BlockId::new(order.ranks[edge.target] as usize),
-            args: edge.args.clone(),
+        let output = &mut emitter.out.function;
+        let params = if id == BlockId::ENTRY {
+            Vec::new()
+        } else {
+            block.params.clone()
         };
-        let function = &mut emitter.out.function;
-        function.blocks.push(finished::Block {
+        output.blocks.push(finished::Block {
             label: None,
             premise: premises[id],
-            params: if id == BlockId::ENTRY {
-                Vec::new()
-            } else {
-                block.params.clone()
-            },
-            steps: first_step..function.steps.len(),
+            params,
+            steps: first_step..output.steps.len(),
             edges: block.edges.iter().map(renumber).collect(),
         });
     }
     emitter.out.function
+}
+
+/// A function's arguments arrive in its first locals.
+fn argument_places(function: &ssa::Function) -> Vec<(Place, ValueId)> {
+    let mut places = Vec::new();
+    for (local, &param) in (0..).zip(&function.blocks[BlockId::ENTRY].params) {
+        let bits = function.values.ty(param).bits();
+        places.push((Place::low(Storage::Local(local), bits), param));
+    }
+    places
 }
 
 struct Emitter<'a> {
@@ -87,254 +86,313 @@ struct Emitter<'a> {
     locals: &'a Locals,
     structure: &'a Structure,
     context: Context<'a>,
-    /// How deep the open construct lies by which a branch reaches each block.
-    levels: SecondaryMap<BlockId, u32>,
+    /// For a block, the level of the open construct by which a branch reaches it.
+    target_levels: SecondaryMap<BlockId, u32>,
+    /// How many constructs are open.
     level: u32,
 }
 
 impl Emitter<'_> {
     fn block(&mut self, id: BlockId, block: &ssa::Block) {
-        let (nodes, placement) = (&self.code.blocks[id], &self.structure.0[id]);
+        let nodes = &self.code.blocks[id];
         // Bindings come first, so that they hold from the block's first byte.
-        let (bindings, nodes) =
-            nodes.split_at(nodes.iter().take_while(|node| !node.is_code()).count());
-        bindings.iter().for_each(|node| self.node(node));
+        let binding_count = nodes.iter().take_while(|node| !node.is_code()).count();
+        let (bindings, body) = nodes.split_at(binding_count);
+        for node in bindings {
+            self.node(node);
+        }
         self.out.position = None;
         if id == BlockId::ENTRY {
             self.out.declare_locals(block.params.len());
         }
-        for &construct in placement.opens.iter().rev() {
+        self.open_constructs(id);
+        self.body(body);
+        if self.structure.has_code(id) {
+            self.exit(id, block);
+        }
+    }
+
+    fn open_constructs(&mut self, id: BlockId) {
+        for &construct in self.structure.placement(id).opens.iter().rev() {
             let (target, instruction) = match construct {
                 Construct::Block(target) => (target, Block(BlockType::Empty)),
                 Construct::Loop(header) => (header, Loop(BlockType::Empty)),
             };
             self.level += 1;
-            self.levels[target] = self.level;
+            self.target_levels[target] = self.level;
             self.out.instruction(&instruction);
         }
-        let mut is_first_pushed = false;
+    }
+
+    /// Emits nodes, with the pushes of their operands and the stores of their results.
+    fn body(&mut self, nodes: &[Node]) {
+        // Whether a `local.tee` has left the next node's first push on the stack.
+        let mut is_first_push_done = false;
         for (index, node) in nodes.iter().enumerate() {
             if !node.is_code() {
                 self.node(node);
                 continue;
             }
             self.out.position = node.position;
-            node.pushes
-                .iter()
-                .rev()
-                .skip(std::mem::take(&mut is_first_pushed).into())
-                .for_each(|&value| self.push(value));
+            let done_count = usize::from(is_first_push_done);
+            for &value in node.pushes.iter().rev().skip(done_count) {
+                self.push(value);
+            }
+            is_first_push_done = false;
             self.node(node);
             if let Some(result) = node.result {
                 let next = nodes[index + 1..].iter().find(|node| node.is_code());
-                is_first_pushed = next.is_some_and(|next| next.pushes.last() == Some(&result));
-                self.put_away(result, is_first_pushed);
+                let next_push = next.and_then(|next| next.pushes.last());
+                is_first_push_done = next_push == Some(&result);
+                self.store_result(result, is_first_push_done);
             }
-        }
-        if self.structure.landing(id) == id {
-            self.exit(id, block);
         }
     }
 
+    /// Emits a node whose operands are on the stack, and leaves its result there.
     fn node(&mut self, node: &Node) {
-        let (count, stack_pointer) = (
-            node.operands.len(),
-            self.context.runtime.wasm().stack_pointer,
-        );
+        let operand_count = node.operands.len();
         match &node.action {
-            Action::Pure(instruction) | Action::Ordered(instruction) => {
-                self.out.instruction(instruction).pop(count)
+            Action::Pure(instruction) | Action::Pinned(instruction) => {
+                self.consume(instruction, operand_count);
             }
-            Action::Store(instruction) => self
-                .out
-                .instruction(instruction)
-                .pop(count)
-                .effect(Effect::Store),
-            // A debugger finds an outer frame at its call instruction, but by then the arguments have left the stack.
-            &Action::Call { callee, is_tail } => {
-                let instruction = if is_tail { ReturnCall(0) } else { Call(0) };
-                self.out.step(|_| ()).pop(count);
-                self.out
-                    .relocated(&instruction, RelocationKind::FunctionIndex, callee, 0)
-                    .effect(call(Callee::Symbol(callee), is_tail))
+            Action::Store(instruction) => {
+                self.consume(instruction, operand_count);
+                self.out.effect(Effect::Store);
             }
-            &Action::CallIndirect { ty, is_tail } => {
-                let (type_index, table_index, callee) = (0, 0, node.operands[count - 1]);
-                let instruction = if is_tail {
-                    ReturnCallIndirect {
-                        type_index,
-                        table_index,
-                    }
-                } else {
-                    CallIndirect {
-                        type_index,
-                        table_index,
-                    }
-                };
-                let callee = if self.out.function.values.ty(callee) == Type::I32 {
-                    callee
-                } else {
-                    self.out.function.values.opaque(Type::I32)
-                };
-                self.out.step(|_| ()).pop(count);
-                self.out
-                    .relocated(&instruction, RelocationKind::TypeIndex, ty, 0)
-                    .effect(call(Callee::Value(callee), is_tail))
+            &Action::Call { callee, is_tail } => self.call(node, callee, is_tail),
+            &Action::CallIndirect { ty, is_tail } => self.call_indirect(node, ty, is_tail),
+            Action::GetStackPointer => self.access_stack_pointer(&GlobalGet(0)),
+            Action::SetStackPointer => {
+                self.access_stack_pointer(&GlobalSet(0));
+                self.out.pop(operand_count);
             }
-            Action::GetStackPointer => {
-                self.out
-                    .relocated(&GlobalGet(0), RelocationKind::GlobalIndex, stack_pointer, 0)
+            Action::Keep => {}
+            // All arguments are on the stack before any parameter is written, so the moves are
+            // parallel.
+            Action::Terminator { params } => {
+                for &param in params.iter().rev() {
+                    self.out.local_set(self.local(param));
+                }
             }
-            Action::SetStackPointer => self
-                .out
-                .relocated(&GlobalSet(0), RelocationKind::GlobalIndex, stack_pointer, 0)
-                .pop(count),
-            Action::Keep => return,
-            // All arguments are on the stack before any parameter is written, so they change at once.
-            Action::Terminator(params) => {
-                return params
-                    .iter()
-                    .rev()
-                    .for_each(|&param| self.out.set(self.local(param), false));
+            Action::Debug(effect) => {
+                self.out.empty_step();
+                self.out.effect(effect.clone());
             }
-            Action::Debug(effect) => self.out.step(|_| ()).effect(effect.clone()),
-        };
-        if let Some(result) = node.result {
-            self.out.push_value(result, self.code.is_clean[result]);
         }
+        if let Some(result) = node.result {
+            let is_zero_extended = self.code.is_zero_extended[result];
+            self.out.push_value(result, is_zero_extended);
+        }
+    }
+
+    /// Emits an instruction that pops this many operands.
+    fn consume(&mut self, instruction: &Instruction, operand_count: usize) {
+        self.out.instruction(instruction);
+        self.out.pop(operand_count);
+    }
+
+    fn access_stack_pointer(&mut self, instruction: &Instruction) {
+        let global = self.context.runtime.wasm().stack_pointer;
+        self.out
+            .relocated(instruction, RelocationKind::GlobalIndex, global, 0);
+    }
+
+    fn call(&mut self, node: &Node, callee: SymbolId, is_tail: bool) {
+        let instruction = if is_tail { ReturnCall(0) } else { Call(0) };
+        self.pop_arguments(node);
+        self.out
+            .relocated(&instruction, RelocationKind::FunctionIndex, callee, 0);
+        self.out
+            .effect(call_effect(Callee::Symbol(callee), is_tail));
+    }
+
+    fn call_indirect(&mut self, node: &Node, ty: SymbolId, is_tail: bool) {
+        let instruction = if is_tail {
+            ReturnCallIndirect {
+                type_index: 0,
+                table_index: 0,
+            }
+        } else {
+            CallIndirect {
+                type_index: 0,
+                table_index: 0,
+            }
+        };
+        let values = &mut self.out.function.values;
+        let mut callee = *node.operands.last().expect("the callee is an operand");
+        // Selection may have put a narrower value with the same bits in the callee's place.
+        if values.ty(callee) != Type::I32 {
+            callee = values.opaque(Type::I32);
+        }
+        self.pop_arguments(node);
+        self.out
+            .relocated(&instruction, RelocationKind::TypeIndex, ty, 0);
+        self.out.effect(call_effect(Callee::Value(callee), is_tail));
+    }
+
+    /// Records a call's pops before its instruction. A debugger finds an outer frame stopped at
+    /// that instruction, but by then the arguments have left the stack.
+    fn pop_arguments(&mut self, call: &Node) {
+        self.out.empty_step();
+        self.out.pop(call.operands.len());
     }
 
     fn local(&self, value: ValueId) -> u32 {
         self.locals[value].expect("a value is in a local unless it is on the stack")
     }
 
-    fn put_away(&mut self, result: ValueId, is_needed_next: bool) {
+    /// Sends the result on top of the stack to its destination.
+    fn store_result(&mut self, result: ValueId, is_needed_next: bool) {
         self.out.position = None;
-        match self.code.homes[result] {
-            Home::Local => self.out.set(self.local(result), is_needed_next),
-            Home::Nowhere => _ = self.out.instruction(&Drop).pop(1),
-            Home::Stack => {}
+        match self.code.destinations[result] {
+            Destination::Local if is_needed_next => self.out.local_tee(self.local(result)),
+            Destination::Local => self.out.local_set(self.local(result)),
+            Destination::Dropped => self.consume(&Drop, 1),
+            Destination::Stack => {}
         }
     }
 
+    /// Pushes a value that is in a local, or a constant or an address.
     fn push(&mut self, value: ValueId) {
+        if let Some(local) = self.locals[value] {
+            return self.out.local_get(local);
+        }
         let function = &self.out.function;
+        let ty = function.values.ty(value);
         match function.values.recipe(value) {
-            _ if let Some(local) = self.locals[value] => return self.out.get(local),
-            Recipe::Const(bits) => self.constant(function.values.ty(value), bits),
-            Recipe::Undefined => self.constant(function.values.ty(value), 0),
+            Recipe::Const(bits) => self.out.instruction(&constant(ty, bits)),
+            Recipe::Undefined => self.out.instruction(&constant(ty, 0)),
             Recipe::Slot(slot, offset) => {
-                let offset = function.frame.above_base(slot, offset);
-                self.out.get(
-                    function
-                        .frame
-                        .base_local
-                        .expect("a function with slots has a frame"),
-                );
-                self.displace(offset);
-            }
-            Recipe::Symbol(symbol, offset)
-                if self.context.symbols[symbol].kind == SymbolKind::Function =>
-            {
+                let distance = function.frame.above_base(slot, offset);
+                let base = function.frame.base_local;
                 self.out
-                    .relocated(&I32Const(0), RelocationKind::TableIndex, symbol, 0)
-                    .push();
-                self.displace(offset);
+                    .local_get(base.expect("a function with slots has a frame"));
+                self.add_to_top(distance);
             }
-            Recipe::Symbol(symbol, offset) => {
-                _ = self
-                    .out
-                    .relocated(&I32Const(0), RelocationKind::MemoryAddress, symbol, offset)
-            }
+            Recipe::Symbol(symbol, offset) => self.symbol_address(symbol, offset),
             other => unreachable!("{other:?} has no local"),
         }
         self.out.push_value(value, true);
     }
 
-    fn constant(&mut self, ty: Type, bits: u64) {
-        self.out.instruction(&match holder(ty) {
-            Type::I32 => I32Const(bits as i32),
-            Type::I64 => I64Const(bits as i64),
-            Type::F32 => F32Const(Ieee32::new(bits as u32)),
-            _ => F64Const(Ieee64::new(bits)),
-        });
+    /// Emits an address, and leaves it to the caller to record the push.
+    fn symbol_address(&mut self, symbol: SymbolId, offset: i64) {
+        if self.context.symbols[symbol].kind != SymbolKind::Function {
+            return self
+                .out
+                .relocated(&I32Const(0), RelocationKind::MemoryAddress, symbol, offset);
+        }
+        // A function's address is its index in the table, whose relocation takes no addend.
+        self.out
+            .relocated(&I32Const(0), RelocationKind::TableIndex, symbol, 0);
+        self.out.push_unknown();
+        self.add_to_top(offset);
     }
 
-    /// Adds to the top entry, and leaves it to the caller to say what the sum is.
-    fn displace(&mut self, offset: i64) {
-        if offset != 0 {
-            self.out.instruction(&I32Const(offset as i32)).push();
-            self.out.instruction(&I32Add).pop(1);
-        } else {
-            self.out.step(|_| ());
+    /// Adds to the top entry. That is recorded as popped, so the caller can say what the sum is.
+    fn add_to_top(&mut self, offset: i64) {
+        if offset == 0 {
+            self.out.empty_step();
+            return self.out.pop(1);
         }
-        self.out.pop(1);
+        self.out.instruction(&I32Const(offset as i32));
+        self.out.push_unknown();
+        self.consume(&I32Add, 2);
     }
 
     /// Ends a block that has code, and the constructs that end with it.
     fn exit(&mut self, id: BlockId, block: &ssa::Block) {
-        let placement = &self.structure.0[id];
-        let target = |edge: usize| self.structure.landing(block.edges[edge].target);
-        let (level, levels) = (self.level, &self.levels);
-        let (label, is_next) = (
-            |edge| level - levels[target(edge)],
-            |edge| Some(target(edge)) == placement.next,
-        );
-        let ends_function = placement.next.is_none();
-        let out = &mut self.out;
-        out.position = block.terminator_position;
-        match &block.terminator {
-            Terminator::Return(results) if ends_function && placement.closes == 0 => {
-                out.instruction(&End).pop(results.len());
-                return;
+        let placement = self.structure.placement(id);
+        let is_last = placement.next.is_none();
+        self.out.position = block.terminator_position;
+        if let Terminator::Return(results) = &block.terminator
+            && is_last
+            && placement.closes == 0
+        {
+            // The function's own `end` returns.
+            return self.consume(&End, results.len());
+        }
+        self.terminator(block, placement.next);
+
+        // An `end` gets no position, because only code that falls through comes to it.
+        self.out.position = None;
+        for _ in 0..placement.closes {
+            self.out.instruction(&End);
+        }
+        self.level -= placement.closes;
+        if is_last {
+            // Validation would ask for a result after the `end` of a loop, which nothing reaches.
+            if placement.closes > 0 {
+                self.out.instruction(&Unreachable);
             }
-            Terminator::Return(results) => _ = out.instruction(&Return).pop(results.len()),
-            Terminator::Jump if is_next(0) => {}
-            Terminator::Jump => _ = out.instruction(&Br(label(0))),
-            Terminator::Branch(_) if is_next(0) => {
-                out.instruction(&I32Eqz).pop(1).push();
-                out.instruction(&BrIf(label(1))).pop(1);
+            self.out.instruction(&End);
+        }
+    }
+
+    /// Emits a terminator whose operands are on the stack. `next` is the block whose code follows.
+    fn terminator(&mut self, block: &ssa::Block, next: Option<BlockId>) {
+        let edges = &block.edges;
+        match &block.terminator {
+            Terminator::Return(results) => self.consume(&Return, results.len()),
+            Terminator::Jump => self.jump(&edges[0], next),
+            Terminator::Branch(_) if self.falls_through(&edges[0], next) => {
+                self.consume(&I32Eqz, 1);
+                self.out.push_unknown();
+                self.consume(&BrIf(self.label(&edges[1])), 1);
             }
             Terminator::Branch(_) => {
-                out.instruction(&BrIf(label(0))).pop(1);
-                if !is_next(1) {
-                    out.instruction(&Br(label(1)));
-                }
+                self.consume(&BrIf(self.label(&edges[0])), 1);
+                self.jump(&edges[1], next);
             }
             Terminator::Table(_, table) => {
-                let mut labels: Vec<_> = table.iter().map(|&edge| label(edge as usize)).collect();
+                let label_of = |&edge: &u32| self.label(&edges[edge as usize]);
+                let mut labels: Vec<_> = table.iter().map(label_of).collect();
+                // The index is in range, so the last entry can serve as the default.
                 let last = labels.pop().expect("a table has entries");
-                out.instruction(&BrTable(labels.into(), last)).pop(1);
+                self.consume(&BrTable(labels.into(), last), 1);
             }
             Terminator::Unreachable
             | Terminator::Indirect(_)
             | Terminator::Switch(..)
-            | Terminator::Invoke => _ = out.instruction(&Unreachable),
+            | Terminator::Invoke => self.out.instruction(&Unreachable),
         }
-        // Only code that runs on comes to an `end`: a branch goes past it.
-        out.position = None;
-        (0..placement.closes).for_each(|_| _ = out.instruction(&End));
-        self.level -= placement.closes;
-        if ends_function {
-            // Validation would ask for a result after the `end` of a loop, although nothing gets there.
-            if placement.closes > 0 {
-                out.instruction(&Unreachable);
-            }
-            out.instruction(&End);
+    }
+
+    fn jump(&mut self, edge: &Edge, next: Option<BlockId>) {
+        if !self.falls_through(edge, next) {
+            self.out.instruction(&Br(self.label(edge)));
         }
+    }
+
+    fn falls_through(&self, edge: &Edge, next: Option<BlockId>) -> bool {
+        Some(self.structure.branch_target(edge.target)) == next
+    }
+
+    /// The immediate of a branch along an edge, which counts the constructs that it leaves.
+    fn label(&self, edge: &Edge) -> u32 {
+        self.level - self.target_levels[self.structure.branch_target(edge.target)]
     }
 }
 
-fn call(callee: Callee, is_tail: bool) -> Effect {
-    let (arguments, has_delay_slot, returns_twice, is_frame_setup) = Default::default();
-    let clobbers = RegSet::EMPTY;
-    Effect::Call(Box::new(Call {
+fn constant(ty: Type, bits: u64) -> Instruction<'static> {
+    match wasm_type(ty) {
+        Type::I32 => I32Const(bits as i32),
+        Type::I64 => I64Const(bits as i64),
+        Type::F32 => F32Const(Ieee32::new(bits as u32)),
+        _ => F64Const(Ieee64::new(bits)),
+    }
+}
+
+/// A call leaves its caller's locals alone, and no Wasm debugger reads a call's arguments.
+fn call_effect(callee: Callee, is_tail: bool) -> Effect {
+    Effect::Call(Box::new(finished::Call {
         callee,
-        arguments,
-        clobbers,
+        arguments: SmallVec::new(),
+        clobbers: RegSet::EMPTY,
         is_tail,
-        has_delay_slot,
-        returns_twice,
-        is_frame_setup,
+        has_delay_slot: false,
+        returns_twice: false,
+        is_frame_setup: false,
     }))
 }

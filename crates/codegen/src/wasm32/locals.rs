@@ -1,7 +1,10 @@
-//! Gives each value that is not on the operand stack a local, by a linear scan.
+//! Gives a local to each value that does not stay on the operand stack, by a linear scan.
 //!
-//! Each parameter and the frame base keep a local to themselves. The others share, but the local
-//! that has been free the longest is taken first, so that a debugger can still read a value after its last use.
+//! Each parameter and the frame base keep a local to themselves. The other values share, but the
+//! local that has been free the longest is taken first, so that a debugger can still read a value
+//! after its last use.
+//!
+//! Invariant: two webs share a local only if their lifetimes do not overlap.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,144 +12,229 @@ use std::collections::BinaryHeap;
 use ir_core::ssa::Function;
 use ir_core::{BlockId, Error, SecondaryMap, Type, ValueId};
 
-use super::code::{Action, Code, Home};
-use super::holder;
-use super::structure::Order;
+use super::code::{Action, Code, Destination, Node, wasm_type};
+use super::order::Order;
 
-/// The most that the JavaScript API lets an engine accept.
+/// The most locals that the JavaScript API lets an engine accept.
 const MAX_LOCALS: usize = 50_000;
-/// A function gets this many locals of a type before any is used again. An engine spends nothing on a dead one.
-const UNSHARED: usize = 32;
+/// A function gets this many locals of a type before any is used again. An engine spends nothing on
+/// a dead one.
+const UNSHARED_LOCALS: usize = 32;
 
+/// The index of each value's local.
 pub(super) type Locals = SecondaryMap<ValueId, Option<u32>>;
 
-/// Records the locals' types in the frame, and which is its base.
+/// Assigns the locals. It also records their types in the frame, and which is the frame base.
 pub(super) fn assign(function: &mut Function, code: &Code, order: &Order) -> Result<Locals, Error> {
-    let mut locals = Locals::with_capacity(function.values.len());
-    let (type_of, mut types) = (|value| holder(function.values.ty(value)), Vec::new());
-    let mut new_local = |ty| {
-        types.push(ty);
-        types.len() as u32 - 1
+    let type_of = |value| wasm_type(function.values.ty(value));
+    let mut allocation = Allocation {
+        locals: Locals::with_capacity(function.values.len()),
+        types: Vec::new(),
     };
-    for &value in function.blocks[BlockId::ENTRY]
-        .params
-        .iter()
-        .chain(&code.frame_base)
-    {
-        locals[value] = Some(new_local(type_of(value)));
+    let params = &function.blocks[BlockId::ENTRY].params;
+    for &value in params.iter().chain(&code.frame_base) {
+        let local = allocation.add_local(type_of(value));
+        allocation.locals[value] = Some(local);
     }
-    let lifetimes = join_webs(lifetimes(function, code, order), code);
-    // One type after another, so that their declarations are short.
+    let lifetimes = merge_webs(find_lifetimes(function, code, order), code);
+    // Taking one type after another keeps their declarations short.
     for ty in [Type::I32, Type::I64, Type::F32, Type::F64] {
-        let mut by_end = BinaryHeap::new();
-        for &Lifetime {
-            value, start, end, ..
-        } in lifetimes
-            .iter()
-            .filter(|lifetime| type_of(lifetime.value) == ty)
-        {
-            let is_free = by_end.len() >= UNSHARED
-                && by_end.peek().is_some_and(|&Reverse((end, _))| end <= start);
-            let local = is_free
-                .then(|| by_end.pop())
-                .flatten()
-                .map_or_else(|| new_local(ty), |Reverse((_, local))| local);
-            by_end.push(Reverse((end, local)));
-            locals[value] = Some(local);
+        let has_type = |lifetime: &&Lifetime| type_of(lifetime.value) == ty;
+        allocation.linear_scan(ty, lifetimes.iter().filter(has_type));
+    }
+
+    let Allocation { mut locals, types } = allocation;
+    for (value, &leader) in code.web_leaders.iter() {
+        if let Some(leader) = leader {
+            locals[value] = locals[leader];
         }
     }
-    for (value, leader) in code.webs.iter() {
-        locals[value] = locals[leader.unwrap_or(value)];
-    }
-    if types.len() > MAX_LOCALS {
-        return Err(Error::new(format!(
-            "it needs {} locals, and Wasm allows {MAX_LOCALS}",
-            types.len()
-        )));
+    let count = types.len();
+    if count > MAX_LOCALS {
+        let message = format!("it needs {count} locals, and Wasm allows {MAX_LOCALS}");
+        return Err(Error::new(message));
     }
     function.frame.locals = types;
     function.frame.base_local = code.frame_base.and_then(|base| locals[base]);
     Ok(locals)
 }
 
-/// Time counts the nodes in order, but for debug information. Each reads at an even time, and writes just after.
+struct Allocation {
+    locals: Locals,
+    /// The type of each local.
+    types: Vec<Type>,
+}
+
+/// A local that values share. The order of the fields puts the one that is free soonest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SharedLocal {
+    free_from: u32,
+    local: u32,
+}
+
+impl Allocation {
+    fn add_local(&mut self, ty: Type) -> u32 {
+        let local = self.types.len() as u32;
+        self.types.push(ty);
+        local
+    }
+
+    /// Assigns locals of one type to lifetimes, which come in the order of their starts.
+    fn linear_scan<'a>(&mut self, ty: Type, lifetimes: impl Iterator<Item = &'a Lifetime>) {
+        let mut shared = BinaryHeap::<Reverse<SharedLocal>>::new();
+        for lifetime in lifetimes {
+            let may_reuse = shared.len() >= UNSHARED_LOCALS;
+            let local = match shared.peek() {
+                Some(&Reverse(oldest)) if may_reuse && oldest.free_from <= lifetime.start => {
+                    shared.pop();
+                    oldest.local
+                }
+                _ => self.add_local(ty),
+            };
+            let free_from = lifetime.end;
+            shared.push(Reverse(SharedLocal { free_from, local }));
+            self.locals[lifetime.value] = Some(local);
+        }
+    }
+}
+
+/// The one stretch of time in which a value needs its local.
+///
+/// Time counts the nodes of the whole function in order, without those for debug information. Each
+/// node reads its operands at an even time, and writes just after.
+#[derive(Clone, Copy)]
 struct Lifetime {
     value: ValueId,
-    /// The rank of the block that defines it.
+    /// The rank of the block that defines the value.
     rank: u32,
     start: u32,
     end: u32,
 }
 
-/// Leaves one lifetime for each web, which covers those of all its values.
-fn join_webs(lifetimes: Vec<Lifetime>, code: &Code) -> Vec<Lifetime> {
-    let (mut joined, mut indices) = (Vec::new(), SecondaryMap::<ValueId, Option<usize>>::new());
-    for lifetime in lifetimes {
-        let value = code.webs[lifetime.value].unwrap_or(lifetime.value);
-        let index = *indices[value].get_or_insert_with(|| {
-            joined.push(Lifetime { value, ..lifetime });
-            joined.len() - 1
-        });
-        joined[index].end = joined[index].end.max(lifetime.end);
-    }
-    joined
+/// Lifetimes in the order in which they were first added, and so of their starts.
+#[derive(Default)]
+struct Lifetimes {
+    list: Vec<Lifetime>,
+    indices: SecondaryMap<ValueId, Option<usize>>,
 }
 
-/// Those of the values that share locals, in the order of their starts.
-fn lifetimes(function: &Function, code: &Code, order: &Order) -> Vec<Lifetime> {
-    let nodes = |block: BlockId| {
-        code.blocks[block]
-            .iter()
-            .filter(|node| !matches!(node.action, Action::Debug(_)))
-    };
+impl Lifetimes {
+    /// Adds a lifetime. If its value has one already, that is extended to the same end.
+    fn add(&mut self, lifetime: Lifetime) {
+        if let Some(known) = self.get_mut(lifetime.value) {
+            known.end = known.end.max(lifetime.end);
+            return;
+        }
+        self.indices[lifetime.value] = Some(self.list.len());
+        self.list.push(lifetime);
+    }
+
+    fn get_mut(&mut self, value: ValueId) -> Option<&mut Lifetime> {
+        let index = self.indices[value]?;
+        Some(&mut self.list[index])
+    }
+}
+
+/// Leaves one lifetime for each web, under its leader, which covers those of all its values.
+fn merge_webs(lifetimes: Vec<Lifetime>, code: &Code) -> Vec<Lifetime> {
+    let mut merged = Lifetimes::default();
+    for lifetime in lifetimes {
+        let value = code.web_leader(lifetime.value);
+        merged.add(Lifetime { value, ..lifetime });
+    }
+    merged.list
+}
+
+/// The nodes of a block that take time. Debug information must not change the code.
+fn timed_nodes(code: &Code, block: BlockId) -> impl Iterator<Item = &Node> {
+    let nodes = code.blocks[block].iter();
+    nodes.filter(|node| !matches!(node.action, Action::Debug(_)))
+}
+
+/// Finds the lifetimes of the values that share locals, in the order of their starts.
+///
+/// One pass is enough, because a loop's blocks stay together: a value that is live around a loop
+/// lasts until that loop's end.
+fn find_lifetimes(function: &Function, code: &Code, order: &Order) -> Vec<Lifetime> {
     let mut block_starts = vec![0];
     for (rank, &block) in order.blocks.iter().enumerate() {
-        block_starts.push(block_starts[rank] + 2 * nodes(block).count() as u32);
+        let duration = 2 * timed_nodes(code, block).count() as u32;
+        block_starts.push(block_starts[rank] + duration);
     }
-    let end_of_loop = |header| block_starts[order.loop_ends[header] as usize];
-    let (mut lifetimes, mut indices) = (
-        Vec::<Lifetime>::new(),
-        SecondaryMap::<ValueId, Option<usize>>::new(),
-    );
-    for (rank, &block) in (0..).zip(&order.blocks) {
-        for (time, node) in (block_starts[rank as usize]..).step_by(2).zip(nodes(block)) {
-            for index in node.operands.iter().filter_map(|&operand| indices[operand]) {
-                // A value from outside a loop has to last for all its rounds.
-                let lifetime = &mut lifetimes[index];
-                let entered = order
-                    .loops
-                    .around(block)
-                    .take_while(|&header| order.ranks[header] > lifetime.rank);
-                let end = entered.last().map_or(time, end_of_loop);
-                lifetime.end = lifetime.end.max(end);
+    let mut finder = LifetimeFinder {
+        code,
+        order,
+        block_starts,
+        lifetimes: Lifetimes::default(),
+    };
+    for (rank, &block) in order.blocks.iter().enumerate() {
+        let times = (finder.block_starts[rank]..).step_by(2);
+        for (time, node) in times.zip(timed_nodes(code, block)) {
+            for &operand in &node.operands {
+                finder.read(operand, block, time);
             }
-            let (written, rank) = match (&node.action, &function.blocks[block].edges[..]) {
-                (Action::Terminator(_), [edge]) => (
-                    &function.blocks[edge.target].params[..],
-                    order.ranks[edge.target],
-                ),
-                _ => (node.result.as_slice(), rank),
-            };
-            let is_param = node.result.is_none();
-            for &value in written.iter().filter(|&&value| {
-                code.homes[value] == Home::Local && Some(value) != code.frame_base
-            }) {
-                let index = *indices[value].get_or_insert_with(|| {
-                    lifetimes.push(Lifetime {
-                        value,
-                        rank,
-                        start: time + 1,
-                        end: 0,
-                    });
-                    lifetimes.len() - 1
-                });
-                // A round of a loop may leave a parameter as it is, so that lasts as long as the loop.
-                let header = Some(order.blocks[rank as usize])
-                    .filter(|&block| is_param && order.is_header(block));
-                let end = header.map_or(time + 2, end_of_loop);
-                lifetimes[index].end = lifetimes[index].end.max(end);
+            if let Some(result) = node.result {
+                finder.write(result, block, time, time + 2);
+            }
+            if let Action::Terminator { .. } = node.action
+                && let [edge] = &function.blocks[block].edges[..]
+            {
+                finder.write_params(&function.blocks[edge.target].params, edge.target, time);
             }
         }
     }
-    lifetimes
+    finder.lifetimes.list
+}
+
+struct LifetimeFinder<'a> {
+    code: &'a Code,
+    order: &'a Order,
+    /// The time at which each block starts, by rank, and then the time at which the last one ends.
+    block_starts: Vec<u32>,
+    lifetimes: Lifetimes,
+}
+
+impl LifetimeFinder<'_> {
+    fn read(&mut self, value: ValueId, block: BlockId, time: u32) {
+        let Some(lifetime) = self.lifetimes.get_mut(value) else {
+            return;
+        };
+        // A value from outside a loop has to last for all of the loop's iterations.
+        let order = self.order;
+        let loops = order.loops.around(block);
+        let entered = loops.take_while(|&header| order.ranks[header] > lifetime.rank);
+        let end = match entered.last() {
+            Some(outermost) => self.block_starts[order.loop_ends[outermost] as usize],
+            None => time,
+        };
+        lifetime.end = lifetime.end.max(end);
+    }
+
+    /// Records that the jump at `time` gives a block its parameters.
+    fn write_params(&mut self, params: &[ValueId], block: BlockId, time: u32) {
+        // An iteration may leave a parameter as it is, so that lasts as long as its loop.
+        let end = if self.order.is_header(block) {
+            self.block_starts[self.order.loop_ends[block] as usize]
+        } else {
+            time + 2
+        };
+        for &param in params {
+            self.write(param, block, time, end);
+        }
+    }
+
+    /// Records that the node at `time` writes a value of `block`, which lasts at least until `end`.
+    fn write(&mut self, value: ValueId, block: BlockId, time: u32, end: u32) {
+        let needs_local = self.code.destinations[value] == Destination::Local;
+        if needs_local && Some(value) != self.code.frame_base {
+            let rank = self.order.ranks[block];
+            let start = time + 1;
+            self.lifetimes.add(Lifetime {
+                value,
+                rank,
+                start,
+                end,
+            });
+        }
+    }
 }

@@ -1,40 +1,51 @@
 //! WebAssembly 2.0 with 32-bit addresses, under clang's C ABI.
 //!
-//! `declare` gives every function its Wasm type beforehand, and `convention` is part of legalisation. After
-//! that [`generate`] is the whole way. An integer narrower than `i32` or `i64` has garbage in the bits above it.
+//! [`prepare_module`] gives every function its Wasm type beforehand, and `convention` runs as part
+//! of legalisation. [`generate`] then goes from legal SSA to finished code, with locals and the
+//! operand stack in place of registers.
+//!
+//! An integer narrower than its `i32` or `i64` has garbage in the bits above it, unless selection
+//! has noted that it is zero-extended.
 
 mod assembler;
 mod coalesce;
 mod code;
 mod convention;
-mod declare;
 mod emit;
+mod labels;
 mod locals;
-mod operations;
+mod order;
+mod prototypes;
 mod reducible;
 mod select;
 mod stackify;
 mod structure;
 
-pub(crate) use declare::{Declared, declare};
+use code::wasm_type;
 use ir_core::Op::{self, *};
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Type, ValueId, finished};
+use ir_core::{BlockId, Error, Module, Type, ValueId, finished};
 
-use crate::legalise::{BlockMoves, Legality};
-use crate::{Context, PlainRecipes};
+use crate::Context;
+use crate::legalise::{BlockMoves, Legality, PlainRecipes};
+use crate::runtime::WasmSymbols;
 
-pub(crate) struct Wasm32;
+/// Settles what concerns the whole module, before its functions compile in parallel.
+pub(crate) fn prepare_module(module: &mut Module) -> WasmSymbols {
+    labels::number_labels(module);
+    prototypes::declare(module)
+}
 
+/// Turns legal code whose frame has been laid out into finished code.
 pub(crate) fn generate(
     mut function: Function,
     recipes: PlainRecipes,
     context: Context,
 ) -> Result<finished::Function, Error> {
-    reducible::give_loops_one_entry(&mut function);
-    structure::split_passing_edges(&mut function);
-    let order = structure::Order::of(&function);
+    reducible::make_reducible(&mut function);
+    order::split_edges_with_args(&mut function);
+    let order = order::Order::of(&function);
     let mut code = select::select(&mut function, &order, context)?;
     recipes.restore(&mut function.values);
     stackify::remove_unused(&mut code, &order);
@@ -42,19 +53,11 @@ pub(crate) fn generate(
     stackify::stackify(&mut code, &order);
     let locals = locals::assign(&mut function, &code, &order)?;
     let structure = structure::Structure::of(&function, &code, &order);
-    Ok(emit::emit(
-        function, &code, &locals, &order, &structure, context,
-    ))
+    let finished = emit::emit(function, &code, &locals, &order, &structure, context);
+    Ok(finished)
 }
 
-/// The Wasm type that holds a value.
-fn holder(ty: Type) -> Type {
-    match ty {
-        Type::Int(..=32) => Type::I32,
-        Type::Int(_) => Type::I64,
-        float => float,
-    }
-}
+pub(crate) struct Wasm32;
 
 impl Legality for Wasm32 {
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool {
@@ -62,9 +65,9 @@ impl Legality for Wasm32 {
             Add | Sub | Mul | And | Or | Xor | Trunc | ZExt | SExt | Bitcast | Select => true,
             // The machine reads five bits of the count, or six of a wide one.
             Shl => operand.bits() >= 5,
-            FloatToSInt | FloatToUInt => holder(result) == result,
+            FloatToSInt | FloatToUInt => wasm_type(result) == result,
             Copy | Concat | UMulHigh | SMulHigh | SwapBytes | Read => false,
-            _ => holder(operand) == operand,
+            _ => wasm_type(operand) == operand,
         }
     }
 
@@ -84,6 +87,7 @@ impl Legality for Wasm32 {
         8
     }
 
+    /// The engine compiles our code again, and knows what suits its own machine.
     fn expands_constant_division(&self) -> bool {
         false
     }
@@ -92,13 +96,11 @@ impl Legality for Wasm32 {
         convention::lower(function, target)
     }
 
-    /// A `va_list` points into the caller's buffer, which is the last parameter.
+    /// A `va_list` points into the caller's buffer, whose address is the last parameter.
     fn prepare_va_list(&self, builder: &mut Builder, _: &Target) -> Vec<(ValueId, i64)> {
-        builder.function.blocks[BlockId::ENTRY]
-            .params
-            .last()
-            .map(|&buffer| (buffer, 0))
-            .into_iter()
-            .collect()
+        match builder.function.blocks[BlockId::ENTRY].params.last() {
+            Some(&buffer) => vec![(buffer, 0)],
+            None => Vec::new(),
+        }
     }
 }

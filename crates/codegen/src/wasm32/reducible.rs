@@ -1,40 +1,34 @@
-//! Wasm can enter a loop only at its top. A cycle with several entries gets a new block, which every edge to
-//! one of them leads to instead, and which passes control on by a table.
+//! Makes the control-flow graph reducible, because Wasm can enter a loop only at its top.
+//!
+//! A cycle with several entries gets a *dispatcher*: a new block that every edge to one of the
+//! entries leads to instead, and that passes control on by a table. The search then goes on among
+//! the cycle's other blocks. It terminates because each cycle has an entry, so regions shrink.
 
 use ir_core::graph::{Cfg, Dominators};
 use ir_core::ssa::{Builder, Function, Terminator};
-use ir_core::{BlockId, Edge, SecondaryMap, Type};
+use ir_core::{BlockId, SecondaryMap, Type};
 use rustc_hash::FxHashMap;
 
-pub(super) fn give_loops_one_entry(function: &mut Function) {
+use crate::legalise::edit::edge_with;
+
+pub(super) fn make_reducible(function: &mut Function) {
     let cfg = function.cfg();
-    let dominators = Dominators::new(&cfg);
-    let is_natural = |&to: &BlockId| {
-        cfg.predecessors(to)
-            .iter()
-            .all(|&from| cfg.rank(from) < cfg.rank(to) || dominators.dominates(to, from))
-    };
-    if cfg.reverse_postorder().iter().all(is_natural) {
+    if is_reducible(&cfg) {
         return;
     }
-    let mut finder = Finder {
+    let mut finder = ComponentFinder {
         cfg: &cfg,
         sets: SecondaryMap::new(),
         set_count: 0,
     };
     let mut regions = vec![cfg.reverse_postorder().to_vec()];
     while let Some(region) = regions.pop() {
-        for cycle in finder
-            .components(&region)
-            .into_iter()
-            .filter(|component| component.len() > 1)
-        {
-            let is_entry = |&block: &BlockId| {
-                cfg.predecessors(block)
-                    .iter()
-                    .any(|&from| finder.sets[from] != finder.sets[block])
-            };
-            let (entries, inside): (Vec<_>, Vec<_>) = cycle.into_iter().partition(is_entry);
+        for component in finder.components(&region) {
+            if component.len() <= 1 {
+                continue;
+            }
+            let is_entry = |&block: &BlockId| finder.is_entered_from_outside(block);
+            let (entries, inside): (Vec<_>, Vec<_>) = component.into_iter().partition(is_entry);
             if entries.len() > 1 {
                 add_dispatcher(function, &cfg, &entries);
             }
@@ -43,110 +37,167 @@ pub(super) fn give_loops_one_entry(function: &mut Function) {
     }
 }
 
-struct Finder<'a> {
+/// Whether every edge that leads backwards goes to a block that dominates its source.
+fn is_reducible(cfg: &Cfg) -> bool {
+    let dominators = Dominators::new(cfg);
+    cfg.reverse_postorder().iter().all(|&to| {
+        let is_natural =
+            |&from: &BlockId| cfg.rank(from) < cfg.rank(to) || dominators.dominates(to, from);
+        cfg.predecessors(to).iter().all(is_natural)
+    })
+}
+
+/// A set of blocks. A new one for each purpose saves clearing the marks of earlier searches.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct SetId(u32);
+
+/// Finds strongly connected components by Kosaraju's algorithm.
+struct ComponentFinder<'a> {
     cfg: &'a Cfg,
     /// The set that each block was last put in.
-    sets: SecondaryMap<BlockId, u32>,
+    sets: SecondaryMap<BlockId, SetId>,
     set_count: u32,
 }
 
-impl Finder<'_> {
-    fn new_set(&mut self) -> u32 {
+impl ComponentFinder<'_> {
+    fn new_set(&mut self) -> SetId {
         self.set_count += 1;
-        self.set_count
+        SetId(self.set_count)
     }
 
-    /// Moves a block to set `to` if it is in `from`, and says whether it was.
-    fn claim(&mut self, block: BlockId, from: u32, to: u32) -> bool {
-        let is_there = self.sets[block] == from;
-        if is_there {
-            self.sets[block] = to;
-        }
-        is_there
-    }
-
-    /// The strongly connected components of a region, by Kosaraju's method. Each is left in a set of its own.
+    /// The components of a region, of which some may be empty. Each is left in a set of its own.
     fn components(&mut self, region: &[BlockId]) -> Vec<Vec<BlockId>> {
-        let (cfg, unseen, seen) = (self.cfg, self.new_set(), self.new_set());
-        region.iter().for_each(|&block| self.sets[block] = unseen);
-        let (mut postorder, mut path) = (Vec::new(), vec![(None, region.iter())]);
-        while let Some((block, unvisited)) = path.last_mut() {
-            match unvisited.find(|&&next| self.claim(next, unseen, seen)) {
-                Some(&next) => path.push((Some(next), cfg.successors(next).iter())),
-                None => {
-                    postorder.extend(*block);
-                    path.pop();
-                }
-            }
-        }
+        let unassigned = self.new_set();
+        let postorder = self.postorder(region, unassigned);
         let mut components = Vec::new();
         for &root in postorder.iter().rev() {
-            let (own, mut component, mut pending) = (self.new_set(), Vec::new(), vec![root]);
-            while let Some(block) = pending.pop() {
-                if self.claim(block, seen, own) {
-                    component.push(block);
-                    pending.extend(cfg.predecessors(block));
-                }
-            }
-            components.push(component);
+            components.push(self.take_component(root, unassigned));
         }
         components
     }
+
+    /// Searches a region depth first, and leaves its blocks in the set `visited`.
+    fn postorder(&mut self, region: &[BlockId], visited: SetId) -> Vec<BlockId> {
+        let cfg = self.cfg;
+        let unvisited = self.new_set();
+        for &block in region {
+            self.sets[block] = unvisited;
+        }
+        let mut postorder = Vec::new();
+        // The search starts from no block, whose successors are the whole region.
+        let mut path = vec![(None, region.iter())];
+        while let Some((block, successors)) = path.last_mut() {
+            if let Some(&next) = successors.find(|&&next| self.sets[next] == unvisited) {
+                self.sets[next] = visited;
+                path.push((Some(next), cfg.successors(next).iter()));
+            } else {
+                postorder.extend(*block);
+                path.pop();
+            }
+        }
+        postorder
+    }
+
+    /// Moves the blocks of the set `unassigned` that lead to `root` into a new set.
+    fn take_component(&mut self, root: BlockId, unassigned: SetId) -> Vec<BlockId> {
+        let own_set = self.new_set();
+        let mut component = Vec::new();
+        let mut pending = vec![root];
+        while let Some(block) = pending.pop() {
+            if self.sets[block] == unassigned {
+                self.sets[block] = own_set;
+                component.push(block);
+                pending.extend(self.cfg.predecessors(block));
+            }
+        }
+        component
+    }
+
+    fn is_entered_from_outside(&self, block: BlockId) -> bool {
+        let mut predecessors = self.cfg.predecessors(block).iter();
+        predecessors.any(|&from| self.sets[from] != self.sets[block])
+    }
 }
 
-/// Its first parameter is the number of the entry that is meant. The entries share the others, by type and in order.
+/// The index of the dispatcher's parameter that says which entry is meant.
+const CHOICE: usize = 0;
+
+/// One of a cycle's entries, as its dispatcher sees it.
+struct DispatchedEntry {
+    block: BlockId,
+    /// For each of the block's parameters, the index of the dispatcher's parameter that carries it.
+    param_indices: Vec<usize>,
+}
+
 fn add_dispatcher(function: &mut Function, cfg: &Cfg, entries: &[BlockId]) {
     let mut builder = Builder::new(function, BlockId::ENTRY);
     let dispatcher = builder.add_block();
-    let choice = builder.add_param(dispatcher, Type::I32);
-    let (mut params, mut shared) = (vec![choice], FxHashMap::default());
-    let place_params = |&entry: &BlockId| -> Vec<usize> {
-        let mut counts = FxHashMap::<Type, u32>::default();
-        let own = builder.function.blocks[entry].params.clone();
-        let place = |param| {
-            let ty = builder.ty(param);
-            let nth = *counts
-                .entry(ty)
-                .and_modify(|count| *count += 1)
-                .or_default();
-            *shared.entry((ty, nth)).or_insert_with(|| {
-                params.push(builder.add_param(dispatcher, ty));
-                params.len() - 1
-            })
-        };
-        own.into_iter().map(place).collect()
-    };
-    let places: Vec<_> = entries.iter().map(place_params).collect();
-    let onward = |(&target, places): (_, &Vec<usize>)| Edge {
-        target,
-        args: places.iter().map(|&at| params[at]).collect(),
-    };
     builder.block = dispatcher;
-    builder.terminate(
-        Terminator::Table(choice, (0..entries.len() as u32).collect()),
-        entries.iter().zip(&places).map(onward),
-    );
-    let mut filler: Vec<_> = params
-        .iter()
-        .map(|&param| function.values.undefined(function.values.ty(param)))
-        .collect();
-    for ((number, &entry), places) in (0..).zip(entries).zip(places) {
-        filler[0] = function.values.constant(Type::I32, number);
-        for &from in cfg.predecessors(entry) {
-            for edge in function.blocks[from]
-                .edges
-                .iter_mut()
-                .filter(|edge| edge.target == entry)
-            {
-                let mut args = filler.clone();
-                places
-                    .iter()
-                    .zip(&edge.args)
-                    .for_each(|(&at, &arg)| args[at] = arg);
-                *edge = Edge {
-                    target: dispatcher,
-                    args: args.into(),
-                };
+    let choice = builder.add_param(dispatcher, Type::I32);
+    let entries = add_shared_params(&mut builder, entries);
+
+    let params = builder.function.blocks[dispatcher].params.clone();
+    let edges = entries.iter().map(|entry| {
+        let args = entry.param_indices.iter().map(|&index| params[index]);
+        edge_with(entry.block, args)
+    });
+    let table = (0..entries.len() as u32).collect();
+    builder.terminate(Terminator::Table(choice, table), edges);
+    redirect_edges(function, cfg, dispatcher, &entries);
+}
+
+/// Gives the builder's block the parameters that the entries share: the nth parameter of some type
+/// in each entry is carried by the same one.
+fn add_shared_params(builder: &mut Builder, entries: &[BlockId]) -> Vec<DispatchedEntry> {
+    let dispatcher = builder.block;
+    let mut indices_by_type = FxHashMap::<Type, Vec<usize>>::default();
+    let mut dispatched = Vec::new();
+    for &block in entries {
+        let mut used_by_type = FxHashMap::<Type, usize>::default();
+        let mut param_indices = Vec::new();
+        for param in builder.function.blocks[block].params.clone() {
+            let ty = builder.ty(param);
+            let indices = indices_by_type.entry(ty).or_default();
+            let used = used_by_type.entry(ty).or_default();
+            if *used == indices.len() {
+                indices.push(builder.function.blocks[dispatcher].params.len());
+                builder.add_param(dispatcher, ty);
+            }
+            param_indices.push(indices[*used]);
+            *used += 1;
+        }
+        dispatched.push(DispatchedEntry {
+            block,
+            param_indices,
+        });
+    }
+    dispatched
+}
+
+/// Leads each of the original edges to an entry to the dispatcher. The parameters that this entry
+/// does not use are passed undefined values.
+fn redirect_edges(
+    function: &mut Function,
+    cfg: &Cfg,
+    dispatcher: BlockId,
+    entries: &[DispatchedEntry],
+) {
+    let values = &mut function.values;
+    let mut default_args = Vec::new();
+    for &param in &function.blocks[dispatcher].params {
+        default_args.push(values.undefined(values.ty(param)));
+    }
+    for (number, entry) in (0..).zip(entries) {
+        default_args[CHOICE] = values.constant(Type::I32, number);
+        for &from in cfg.predecessors(entry.block) {
+            let edges = function.blocks[from].edges.iter_mut();
+            for edge in edges.filter(|edge| edge.target == entry.block) {
+                let mut args = default_args.clone();
+                for (&index, &arg) in entry.param_indices.iter().zip(&edge.args) {
+                    args[index] = arg;
+                }
+                edge.target = dispatcher;
+                edge.args = args.into();
             }
         }
     }

@@ -1,85 +1,90 @@
-//! Decides which results wait on the operand stack, and where every other operand is pushed.
+//! Decides which results stay on the operand stack, and where every other operand is pushed.
 //!
-//! No instruction moves, so lines and bindings keep their order. A *tree* is a run of nodes in which each result
-//! but the last is used once, within the run. A node takes over the trees just before it that make its operands,
-//! and its other operands are pushed between them.
+//! A *tree* is a run of nodes in which each result but the last is used once, within the run. A
+//! node takes over the trees just before it that make its operands, and its other operands are
+//! pushed between them.
+//!
+//! Invariant: no instruction moves, so lines and bindings keep their order.
 
-use ir_core::{SecondaryMap, ValueId};
+use ir_core::{BlockId, SecondaryMap, ValueId};
 
-use super::code::{Action, Code, Home, Node};
-use super::structure::Order;
+use super::code::{Action, Code, Destination};
+use super::order::Order;
 
+/// Removes the pure nodes whose results nothing uses.
 pub(super) fn remove_unused(code: &mut Code, order: &Order) {
     let mut is_used = SecondaryMap::<ValueId, bool>::new();
-    // Every use comes later in the order than its definition, but for those that pass a block's parameters.
+    // One backward pass is enough, since every use of a result comes later in the order.
     for &block in order.blocks.iter().rev() {
         let nodes = &mut code.blocks[block];
         nodes.reverse();
         nodes.retain(|node| {
             let is_removable = matches!(node.action, Action::Pure(_) | Action::GetStackPointer);
-            let is_needed = !is_removable || node.result.is_some_and(|result| is_used[result]);
-            node.operands
-                .iter()
-                .for_each(|&operand| is_used[operand] |= is_needed);
-            is_needed
+            if is_removable && !node.result.is_some_and(|result| is_used[result]) {
+                return false;
+            }
+            for &operand in &node.operands {
+                is_used[operand] = true;
+            }
+            true
         });
         nodes.reverse();
     }
 }
 
+type UseCounts = SecondaryMap<ValueId, u32>;
+
+/// Fills in the destination of each result, and the pushes of each node.
 pub(super) fn stackify(code: &mut Code, order: &Order) {
-    let mut uses = SecondaryMap::<ValueId, u32>::new();
+    let mut use_counts = UseCounts::new();
     for node in code.blocks.values().flatten() {
         // A value that is kept has to be in a local, like one that is used twice.
-        node.operands
-            .iter()
-            .for_each(|&operand| uses[operand] += if node.is_code() { 1 } else { 2 });
-    }
-    let Code {
-        blocks,
-        frame_base,
-        homes,
-        ..
-    } = code;
-    for &block in &order.blocks {
-        let nodes = &mut blocks[block];
-        // The result and the first node of each tree in the run that ends here.
-        let mut trees = Vec::new();
-        for index in 0..nodes.len() {
-            if !nodes[index].is_code() {
-                continue;
-            }
-            let start = take_operands(nodes, index, &mut trees, homes);
-            match nodes[index]
-                .result
-                .filter(|&result| Some(result) != *frame_base)
-            {
-                Some(result) if uses[result] == 1 => trees.push((result, start)),
-                result => {
-                    result
-                        .into_iter()
-                        .filter(|&result| uses[result] == 0)
-                        .for_each(|result| homes[result] = Home::Nowhere);
-                    trees.clear();
-                }
-            }
+        let weight = if node.is_code() { 1 } else { 2 };
+        for &operand in &node.operands {
+            use_counts[operand] += weight;
         }
+    }
+    for &block in &order.blocks {
+        stackify_block(code, block, &use_counts);
     }
 }
 
-/// Returns where the node's own tree starts.
-fn take_operands(
-    nodes: &mut [Node],
-    index: usize,
-    trees: &mut Vec<(ValueId, usize)>,
-    homes: &mut SecondaryMap<ValueId, Home>,
-) -> usize {
-    let mut start = index;
-    for operand in nodes[index].operands.clone().into_iter().rev() {
-        match trees.pop_if(|tree| tree.0 == operand) {
-            Some((_, first)) => (homes[operand], start) = (Home::Stack, first),
-            None => nodes[start].pushes.push(operand),
+/// A tree whose result can stay on the stack, if its one user comes soon enough to take it.
+struct Tree {
+    result: ValueId,
+    /// The index of its first node.
+    start: usize,
+}
+
+fn stackify_block(code: &mut Code, block: BlockId, use_counts: &UseCounts) {
+    let nodes = &mut code.blocks[block];
+    // The trees that come directly before the current node, with no other code between them.
+    let mut trees = Vec::<Tree>::new();
+    for index in 0..nodes.len() {
+        if !nodes[index].is_code() {
+            continue;
+        }
+        // The node's own tree grows backwards, from its last operand to its first.
+        let mut start = index;
+        for operand in nodes[index].operands.clone().into_iter().rev() {
+            if let Some(tree) = trees.pop_if(|tree| tree.result == operand) {
+                code.destinations[operand] = Destination::Stack;
+                start = tree.start;
+            } else {
+                nodes[start].pushes.push(operand);
+            }
+        }
+        // The frame base goes to its local, however often it is used.
+        let result = nodes[index]
+            .result
+            .filter(|&result| Some(result) != code.frame_base);
+        match result {
+            Some(result) if use_counts[result] == 1 => trees.push(Tree { result, start }),
+            Some(result) if use_counts[result] == 0 => {
+                code.destinations[result] = Destination::Dropped;
+                trees.clear();
+            }
+            _ => trees.clear(),
         }
     }
-    start
 }
