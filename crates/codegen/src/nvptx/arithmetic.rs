@@ -1,13 +1,19 @@
-//! The pure operations. Registers have no type but a width, and each instruction says how it reads them.
+//! Writes the pure operations. A register has a width but no type, and each instruction's suffix
+//! says how it reads its operands: `s`, `u`, `f` or `b` for bits, and then the width.
 
 use ir_core::Op::{self, *};
 use ir_core::target::nvptx::VirtualRegister;
 use ir_core::{Recipe, Type, ValueId};
 
-use super::writer::{Operand, Writer, emit, width};
+use super::operands::Operand;
+use super::registers::width;
+use super::writer::{Writer, emit};
 
-/// The instruction for an operation that is just one, up to its width. An explicit rounding keeps the
-/// assembler from fusing a product with a sum.
+/// The selector with which `prmt` reverses the four bytes of its first operand.
+const REVERSE_BYTES: &str = "0x0123";
+
+/// The mnemonic, up to its width, of an operation that is one instruction on plain operands. An
+/// explicit rounding mode keeps the assembler from fusing a product with a sum.
 fn mnemonic(op: Op) -> Option<&'static str> {
     Some(match op {
         Add => "add.s",
@@ -33,71 +39,109 @@ fn mnemonic(op: Op) -> Option<&'static str> {
     })
 }
 
-fn comparison(op: Op) -> String {
-    match (op, op.name()) {
-        (Eq | Ne, name) => format!("{name}.b"),
-        (FOrdered, _) => "num.f".into(),
-        (FUnordered, _) => "nan.f".into(),
-        (_, name) if let Some(test) = name.strip_prefix("fo") => format!("{test}.f"),
-        (_, name) if let Some(test) = name.strip_prefix("fu") => format!("{test}u.f"),
-        (_, name) => format!("{}.{}", &name[1..], &name[..1]),
+/// The test of a `setp` instruction, up to its width. Most are spelled much as our own names are.
+fn comparison_test(op: Op) -> String {
+    let name = op.name();
+    match op {
+        Eq | Ne => format!("{name}.b"),
+        FOrdered => "num.f".into(),
+        FUnordered => "nan.f".into(),
+        _ if let Some(test) = name.strip_prefix("fo") => format!("{test}.f"),
+        _ if let Some(test) = name.strip_prefix("fu") => format!("{test}u.f"),
+        _ => {
+            // `slt` becomes `lt.s`, and so on.
+            let (signedness, test) = name.split_at(1);
+            format!("{test}.{signedness}")
+        }
+    }
+}
+
+fn signedness(op: Op) -> char {
+    if op.is_signed() || op == FloatToSInt {
+        's'
+    } else {
+        'u'
+    }
+}
+
+/// The instruction that does the work of a function of the C library.
+struct LibraryInstruction {
+    /// The mnemonic, without the type of the operands.
+    mnemonic: String,
+    arity: usize,
+}
+
+impl LibraryInstruction {
+    /// Finds the instruction for a function whose result has type `ty`.
+    fn of(name: &str, ty: Type) -> Option<Self> {
+        let name = if ty == Type::F32 {
+            name.strip_suffix('f')?
+        } else {
+            name
+        };
+        let round = |mode: &str| format!("cvt.{mode}.f{}", ty.bits());
+        let (mnemonic, arity) = match name {
+            "floor" => (round("rmi"), 1),
+            "ceil" => (round("rpi"), 1),
+            "trunc" => (round("rzi"), 1),
+            "rint" | "nearbyint" | "roundeven" => (round("rni"), 1),
+            "fmin" => ("min".into(), 2),
+            "fmax" => ("max".into(), 2),
+            "fma" => ("fma.rn".into(), 3),
+            _ => return None,
+        };
+        Some(Self { mnemonic, arity })
     }
 }
 
 impl Writer<'_> {
     pub(super) fn compute(&mut self, result: ValueId) {
-        let Recipe::Op(op, [a, b, c]) = self.values.recipe(result) else {
+        let Recipe::Op(op, operands @ [a, b, c]) = self.values.recipe(result) else {
             unreachable!("only a recipe is computed")
         };
-        let (ty, from) = (self.values.ty(result), self.values.ty(a));
         if op.is_comparison() {
-            let (a, b, (predicate, number)) =
-                (self.operand(a), self.operand(b), self.answers(result));
-            emit!(
-                self,
-                "setp.{}{} {predicate}, {a}, {b};",
-                comparison(op),
-                width(from)
-            );
-            if let Some(number) = number {
-                emit!(self, "selp.b32 {number}, 1, 0, {predicate};");
-            }
-            return;
+            return self.compare(result, op, a, b);
         }
-        let (to, bits) = (self.register(result), width(ty));
+        let to = self.register(result);
+        let bits = width(self.ty(result));
+        if let Some(mnemonic) = mnemonic(op) {
+            let operands = self.operand_list(&operands[..op.arity()]);
+            return emit!(self, "{mnemonic}{bits} {to}, {operands};");
+        }
         match op {
-            _ if let Some(mnemonic) = mnemonic(op) => {
-                let operands: Vec<_> = [a, b][..op.arity()]
-                    .iter()
-                    .map(|&value| self.operand(value).to_string())
-                    .collect();
-                emit!(self, "{mnemonic}{bits} {to}, {};", operands.join(", "));
-            }
             Select => {
-                let (condition, b, c) = (self.condition(a), self.operand(b), self.operand(c));
-                emit!(self, "selp.b{bits} {to}, {b}, {c}, {condition};");
+                let condition = self.condition(a);
+                let then = self.operand(b);
+                let otherwise = self.operand(c);
+                emit!(self, "selp.b{bits} {to}, {then}, {otherwise}, {condition};");
             }
-            Shl | LShr | AShr => {
-                let (a, count) = (self.operand(a), self.count(b));
-                let mnemonic = if op == Shl {
-                    "shl.b"
-                } else if op == LShr {
-                    "shr.u"
-                } else {
-                    "shr.s"
-                };
-                emit!(self, "{mnemonic}{bits} {to}, {a}, {count};");
-            }
+            Shl => self.shift("shl.b", to, a, b),
+            LShr => self.shift("shr.u", to, a, b),
+            AShr => self.shift("shr.s", to, a, b),
             RotateLeft => self.rotate(to, a, b),
-            _ => {
-                let a = self.in_register(a);
-                self.convert(op, (to, ty), (a, from));
-            }
+            ZExt | SExt => self.extend(op, to, a),
+            CountOnes | LeadingZeros | TrailingZeros => self.count_bits(op, to, a),
+            SwapBytes => self.swap_bytes(to, a),
+            _ => self.convert(op, to, a),
         }
     }
 
-    /// A shift's count has 32 bits, whatever is shifted.
-    fn count(&mut self, value: ValueId) -> Operand {
+    /// Sets a comparison's predicate, and its register too if it is used as a number.
+    fn compare(&mut self, result: ValueId, op: Op, a: ValueId, b: ValueId) {
+        let test = comparison_test(op);
+        let bits = width(self.ty(a));
+        let a = self.operand(a);
+        let b = self.operand(b);
+        let predicate = self.registers.predicate(result);
+        let predicate = predicate.expect("each comparison has a predicate");
+        emit!(self, "setp.{test}{bits} {predicate}, {a}, {b};");
+        if let Some(number) = self.registers.number(result) {
+            emit!(self, "selp.b32 {number}, 1, 0, {predicate};");
+        }
+    }
+
+    /// A shift's count as an operand. It has 32 bits, whatever is shifted.
+    fn shift_count(&mut self, value: ValueId) -> Operand {
         match self.operand(value) {
             Operand::Constant(_, count) => Operand::Constant(Type::I32, count & Type::I32.mask()),
             Operand::Register(wide) if wide.ty == Type::I64 => {
@@ -109,127 +153,119 @@ impl Writer<'_> {
         }
     }
 
+    fn shift(&mut self, mnemonic: &str, to: VirtualRegister, value: ValueId, count: ValueId) {
+        let value = self.operand(value);
+        let count = self.shift_count(count);
+        emit!(self, "{mnemonic}{} {to}, {value}, {count};", to.ty.bits());
+    }
+
     fn rotate(&mut self, to: VirtualRegister, value: ValueId, count: ValueId) {
-        let (value, count) = (self.operand(value), self.count(count));
+        let value = self.operand(value);
+        let count = self.shift_count(count);
         if to.ty == Type::I32 {
             return emit!(self, "shf.l.wrap.b32 {to}, {value}, {value}, {count};");
         }
-        let [left, right, high, low] =
-            [Type::I32, Type::I32, Type::I64, Type::I64].map(|ty| self.temporary(ty));
-        emit!(self, "and.b32 {left}, {count}, 63;");
-        emit!(self, "sub.s32 {right}, 64, {left};");
-        emit!(self, "shl.b64 {high}, {value}, {left};");
+        let left_count = self.temporary(Type::I32);
+        let right_count = self.temporary(Type::I32);
+        let high = self.temporary(Type::I64);
+        let low = self.temporary(Type::I64);
+        emit!(self, "and.b32 {left_count}, {count}, 63;");
+        emit!(self, "sub.s32 {right_count}, 64, {left_count};");
+        emit!(self, "shl.b64 {high}, {value}, {left_count};");
         // PTX defines a shift by the whole width, which gives zero.
-        emit!(self, "shr.u64 {low}, {value}, {right};");
+        emit!(self, "shr.u64 {low}, {value}, {right_count};");
         emit!(self, "or.b64 {to}, {high}, {low};");
     }
 
-    /// The operations on one operand, in a register.
-    fn convert(
-        &mut self,
-        op: Op,
-        (to, ty): (VirtualRegister, Type),
-        (a, from): (VirtualRegister, Type),
-    ) {
-        let (bits, source, sign) = (
-            width(ty),
-            width(from),
-            if op.is_signed() || op == FloatToSInt {
-                's'
-            } else {
-                'u'
-            },
-        );
-        match op {
-            Trunc | Bitcast if to == a => {}
-            Trunc | Bitcast => emit!(self, "cvt.u{bits}.u{source} {to}, {a};"),
-            ZExt | SExt if matches!(from.bits(), 8 | 16 | 32) => {
-                emit!(self, "cvt.{sign}{bits}.{sign}{} {to}, {a};", from.bits())
-            }
-            ZExt | SExt => {
-                let mut wide = a;
-                if source != bits {
-                    wide = self.temporary(ty);
-                    emit!(self, "cvt.u64.u32 {wide}, {a};");
-                }
-                emit!(self, "bfe.{sign}{bits} {to}, {wide}, 0, {};", from.bits());
-            }
-            FConvert => emit!(
-                self,
-                "cvt{}.f{bits}.f{source} {to}, {a};",
-                if bits < source { ".rn" } else { "" }
-            ),
-            SIntToFloat | UIntToFloat => emit!(self, "cvt.rn.f{bits}.{sign}{source} {to}, {a};"),
-            FloatToSInt | FloatToUInt => emit!(self, "cvt.rzi.{sign}{bits}.f{source} {to}, {a};"),
-            CountOnes => self.count_bits("popc", to, a),
-            LeadingZeros => self.count_bits("clz", to, a),
-            TrailingZeros => {
-                let reversed = self.temporary(ty);
-                emit!(self, "brev.b{bits} {reversed}, {a};");
-                self.count_bits("clz", to, reversed);
-            }
-            SwapBytes if bits == 32 => emit!(self, "prmt.b32 {to}, {a}, 0, 0x0123;"),
-            SwapBytes => {
-                let [low, high, new_low, new_high] = [Type::I32; 4].map(|ty| self.temporary(ty));
-                emit!(self, "mov.b64 {{{low}, {high}}}, {a};");
-                emit!(self, "prmt.b32 {new_low}, {high}, 0, 0x0123;");
-                emit!(self, "prmt.b32 {new_high}, {low}, 0, 0x0123;");
-                emit!(self, "mov.b64 {to}, {{{new_low}, {new_high}}};");
-            }
-            _ => unreachable!("legalisation expands `{op}`"),
+    /// Writes a zero or sign extension. `cvt` takes only some widths, and `bfe` takes the others.
+    fn extend(&mut self, op: Op, to: VirtualRegister, value: ValueId) {
+        let mut source = self.in_register(value);
+        let sign = signedness(op);
+        let bits = to.ty.bits();
+        let value_bits = self.ty(value).bits();
+        if matches!(value_bits, 8 | 16 | 32) {
+            return emit!(self, "cvt.{sign}{bits}.{sign}{value_bits} {to}, {source};");
         }
+        if source.ty != to.ty {
+            let wide = self.temporary(to.ty);
+            emit!(self, "cvt.u64.u32 {wide}, {source};");
+            source = wide;
+        }
+        emit!(self, "bfe.{sign}{bits} {to}, {source}, 0, {value_bits};");
     }
 
-    /// A count has 32 bits, whatever was counted.
-    fn count_bits(&mut self, mnemonic: &str, to: VirtualRegister, value: VirtualRegister) {
-        if to.ty == Type::I32 {
-            return emit!(self, "{mnemonic}.b32 {to}, {value};");
+    /// Writes a truncation, a bitcast, or a conversion to or from a float.
+    fn convert(&mut self, op: Op, to: VirtualRegister, value: ValueId) {
+        let source = self.in_register(value);
+        let sign = signedness(op);
+        let to_bits = to.ty.bits();
+        let from_bits = source.ty.bits();
+        let modifiers = match op {
+            Trunc | Bitcast if to == source => return,
+            Trunc | Bitcast => format!("u{to_bits}.u{from_bits}"),
+            FConvert if to_bits < from_bits => format!("rn.f{to_bits}.f{from_bits}"),
+            FConvert => format!("f{to_bits}.f{from_bits}"),
+            SIntToFloat | UIntToFloat => format!("rn.f{to_bits}.{sign}{from_bits}"),
+            FloatToSInt | FloatToUInt => format!("rzi.{sign}{to_bits}.f{from_bits}"),
+            _ => unreachable!("legalisation expands `{op}`"),
+        };
+        emit!(self, "cvt.{modifiers} {to}, {source};");
+    }
+
+    fn count_bits(&mut self, op: Op, to: VirtualRegister, value: ValueId) {
+        let mut source = self.in_register(value);
+        if op == TrailingZeros {
+            let reversed = self.temporary(to.ty);
+            emit!(self, "brev.b{} {reversed}, {source};", to.ty.bits());
+            source = reversed;
         }
+        let mnemonic = if op == CountOnes { "popc" } else { "clz" };
+        if to.ty == Type::I32 {
+            return emit!(self, "{mnemonic}.b32 {to}, {source};");
+        }
+        // The count has 32 bits, whatever was counted.
         let count = self.temporary(Type::I32);
-        emit!(self, "{mnemonic}.b64 {count}, {value};");
+        emit!(self, "{mnemonic}.b64 {count}, {source};");
         emit!(self, "cvt.u64.u32 {to}, {count};");
     }
 
-    /// A GPU has no C library, but it has instructions for some of its functions. Says whether this is one.
-    pub(super) fn library_function(
+    fn swap_bytes(&mut self, to: VirtualRegister, value: ValueId) {
+        let source = self.in_register(value);
+        if to.ty == Type::I32 {
+            return emit!(self, "prmt.b32 {to}, {source}, 0, {REVERSE_BYTES};");
+        }
+        let low = self.temporary(Type::I32);
+        let high = self.temporary(Type::I32);
+        let new_low = self.temporary(Type::I32);
+        let new_high = self.temporary(Type::I32);
+        emit!(self, "mov.b64 {{{low}, {high}}}, {source};");
+        emit!(self, "prmt.b32 {new_low}, {high}, 0, {REVERSE_BYTES};");
+        emit!(self, "prmt.b32 {new_high}, {low}, 0, {REVERSE_BYTES};");
+        emit!(self, "mov.b64 {to}, {{{new_low}, {new_high}}};");
+    }
+
+    /// A GPU has no C library, but it has instructions for some of its functions. Writes the
+    /// instruction for a call if there is one, and returns whether there was.
+    pub(super) fn try_library_instruction(
         &mut self,
         name: &str,
         results: &[ValueId],
         args: &[ValueId],
     ) -> bool {
-        let &[result] = results else { return false };
-        let ty = self.values.ty(result);
-        let bits = ty.bits();
-        let (mnemonic, arity) = match if ty == Type::F32 {
-            name.strip_suffix('f')
-        } else {
-            Some(name)
-        } {
-            Some("floor") => (format!("cvt.rmi.f{bits}"), 1),
-            Some("ceil") => (format!("cvt.rpi.f{bits}"), 1),
-            Some("trunc") => (format!("cvt.rzi.f{bits}"), 1),
-            Some("rint" | "nearbyint" | "roundeven") => (format!("cvt.rni.f{bits}"), 1),
-            Some("fmin") => ("min".into(), 2),
-            Some("fmax") => ("max".into(), 2),
-            Some("fma") => ("fma.rn".into(), 3),
-            _ => return false,
+        let &[result] = results else {
+            return false;
         };
-        if !ty.is_float()
-            || args.len() != arity
-            || args.iter().any(|&arg| self.values.ty(arg) != ty)
-        {
+        let ty = self.ty(result);
+        let Some(LibraryInstruction { mnemonic, arity }) = LibraryInstruction::of(name, ty) else {
+            return false;
+        };
+        let args_match = args.len() == arity && args.iter().all(|&arg| self.ty(arg) == ty);
+        if !ty.is_float() || !args_match {
             return false;
         }
-        let operands: Vec<_> = args
-            .iter()
-            .map(|&arg| self.operand(arg).to_string())
-            .collect();
-        emit!(
-            self,
-            "{mnemonic}.f{bits} {}, {};",
-            self.register(result),
-            operands.join(", ")
-        );
+        let operands = self.operand_list(args);
+        let to = self.register(result);
+        emit!(self, "{mnemonic}.f{} {to}, {operands};", ty.bits());
         true
     }
 }

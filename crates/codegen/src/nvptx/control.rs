@@ -1,62 +1,37 @@
-//! How blocks end, and the moves that give the next block its parameters.
+//! Writes terminators, and the moves that give the next block its parameters.
 
-use ir_core::finished::Effect;
 use ir_core::ssa::{Block, Terminator};
-use ir_core::{BlockId, Edge, Error, Type};
+use ir_core::target::nvptx::VirtualRegister;
+use ir_core::{BlockId, Edge, Error, Type, ValueId};
 use rustc_hash::FxHashSet;
 
-use super::unsupported;
-use super::writer::{Operand, Writer, emit, place};
+use super::operands::Operand;
+use super::writer::{Writer, emit, unsupported};
+
+/// The copy of one of a jump's arguments to the register of its parameter.
+struct Move {
+    to: VirtualRegister,
+    from: Operand,
+    arg: ValueId,
+    param: ValueId,
+}
 
 impl Writer<'_> {
     /// `next` is the block whose code follows.
-    pub(super) fn exit(&mut self, block: &Block, next: Option<BlockId>) -> Result<(), Error> {
+    pub(super) fn terminator(&mut self, block: &Block, next: Option<BlockId>) -> Result<(), Error> {
+        let edges = &block.edges;
+        // Edges have been split, so only a jump passes arguments. Its moves belong to no line.
+        if block.terminator == Terminator::Jump {
+            self.position = None;
+            self.move_arguments(&edges[0]);
+        }
         self.position = block.terminator_position;
         match block.terminator {
             Terminator::Unreachable => emit!(self, "trap;"),
-            Terminator::Return(ref results) => self.leave(results),
-            Terminator::Jump => {
-                self.position = None;
-                self.pass(&block.edges[0]);
-                self.position = block.terminator_position;
-                self.jump(&block.edges[0], next);
-            }
-            Terminator::Branch(condition) => {
-                let (predicate, [then, otherwise]) = (
-                    self.condition(condition),
-                    [&block.edges[0], &block.edges[1]],
-                );
-                let (not, taken, other) = if Some(self.landing(then)) == next {
-                    ("!", otherwise, then)
-                } else {
-                    ("", then, otherwise)
-                };
-                emit!(
-                    self,
-                    "@{not}{predicate} bra {};",
-                    self.label(self.landing(taken))
-                );
-                self.jump(other, next);
-            }
-            Terminator::Table(index, ref entries) => {
-                let wide = self.in_register(index);
-                let index = self.temporary(Type::I32);
-                let mask = self.values.ty(block.terminator.args()[0]).mask() as i32;
-                emit!(self, "cvt.u32.u{} {index}, {wide};", wide.ty.bits());
-                if mask != -1 {
-                    emit!(self, "and.b32 {index}, {index}, {mask};");
-                }
-                let labels: Vec<_> = entries
-                    .iter()
-                    .map(|&edge| self.label(self.landing(&block.edges[edge as usize])))
-                    .collect();
-                let table = format!("$T{}", self.output.size());
-                emit!(
-                    self,
-                    "{table}: .branchtargets {}; brx.idx {index}, {table};",
-                    labels.join(", ")
-                );
-            }
+            Terminator::Return(ref results) => self.return_results(results),
+            Terminator::Jump => self.jump(&edges[0], next),
+            Terminator::Branch(condition) => self.branch(condition, &edges[0], &edges[1], next),
+            Terminator::Table(index, ref entries) => self.jump_table(index, entries, edges),
             Terminator::Invoke => return Err(unsupported("an exception")),
             Terminator::Indirect(_) => return Err(unsupported("an indirect jump")),
             Terminator::Switch(..) => unreachable!("legalisation lowers switches"),
@@ -64,48 +39,87 @@ impl Writer<'_> {
         Ok(())
     }
 
+    fn falls_through(&self, edge: &Edge, next: Option<BlockId>) -> bool {
+        Some(self.layout.branch_target(self.function, edge)) == next
+    }
+
+    fn label(&self, edge: &Edge) -> String {
+        let target = self.layout.branch_target(self.function, edge);
+        self.layout.label(target)
+    }
+
     fn jump(&mut self, edge: &Edge, next: Option<BlockId>) {
-        if Some(self.landing(edge)) != next {
-            emit!(self, "bra {};", self.label(self.landing(edge)));
+        if !self.falls_through(edge, next) {
+            emit!(self, "bra {};", self.label(edge));
         }
     }
 
-    /// An argument whose register an earlier move overwrites is saved first.
-    fn pass(&mut self, edge: &Edge) {
-        let (mut overwritten, mut moves) =
-            (FxHashSet::default(), Vec::with_capacity(edge.args.len()));
-        for (&param, &value) in self.function.blocks[edge.target]
-            .params
-            .iter()
-            .zip(&edge.args)
-        {
-            let (to, mut from) = (self.register(param), self.operand(value));
+    fn branch(&mut self, condition: ValueId, then: &Edge, otherwise: &Edge, next: Option<BlockId>) {
+        let predicate = self.condition(condition);
+        if self.falls_through(then, next) {
+            emit!(self, "@!{predicate} bra {};", self.label(otherwise));
+        } else {
+            emit!(self, "@{predicate} bra {};", self.label(then));
+            self.jump(otherwise, next);
+        }
+    }
+
+    /// Each of `entries` is an index into `edges`.
+    fn jump_table(&mut self, value: ValueId, entries: &[u32], edges: &[Edge]) {
+        let source = self.in_register(value);
+        let index = self.temporary(Type::I32);
+        emit!(self, "cvt.u32.u{} {index}, {source};", source.ty.bits());
+        let ty = self.ty(value);
+        if ty.bits() < 32 {
+            emit!(self, "and.b32 {index}, {index}, {};", ty.mask());
+        }
+        let label_of = |&entry: &u32| self.label(&edges[entry as usize]);
+        let labels: Vec<_> = entries.iter().map(label_of).collect();
+        let labels = labels.join(", ");
+        let table = self.line_label();
+        emit!(
+            self,
+            "{table}: .branchtargets {labels}; brx.idx {index}, {table};"
+        );
+    }
+
+    /// Writes a parallel move. An argument that an earlier move would overwrite is saved first.
+    fn move_arguments(&mut self, edge: &Edge) {
+        let mut overwritten = FxHashSet::default();
+        let mut moves = Vec::with_capacity(edge.args.len());
+        let params = &self.function.blocks[edge.target].params;
+        for (&param, &arg) in params.iter().zip(&edge.args) {
+            let to = self.register(param);
+            let mut from = self.operand(arg);
             if from == Operand::Register(to) {
                 continue;
             }
             if matches!(from, Operand::Register(register) if overwritten.contains(&register)) {
                 let saved = self.temporary(to.ty);
                 self.copy(saved, from);
-                if self.is_tracked(value) {
-                    self.effect(Effect::Define {
-                        place: place(saved),
-                        value,
-                        is_zero_extended: false,
-                    });
+                if self.registers.is_tracked(arg) {
+                    self.define_in(saved, arg);
                 }
                 from = Operand::Register(saved);
             }
             overwritten.insert(to);
-            moves.push((to, from, value, self.is_tracked(param)));
+            moves.push(Move {
+                to,
+                from,
+                arg,
+                param,
+            });
         }
-        for (to, from, value, is_tracked) in moves {
+        for Move {
+            to,
+            from,
+            arg,
+            param,
+        } in moves
+        {
             self.copy(to, from);
-            if is_tracked {
-                self.effect(Effect::Define {
-                    place: place(to),
-                    value,
-                    is_zero_extended: false,
-                });
+            if self.registers.is_tracked(param) {
+                self.define_in(to, arg);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Thread indices, barriers, and what the lanes of a warp do together.
+//! Writes the GPU's intrinsics: thread indices, barriers, and what the lanes of a warp do together.
 
 use ir_core::ValueId;
 use ir_core::finished::Effect;
@@ -39,29 +39,36 @@ fn spelling(gpu: Gpu) -> &'static str {
 }
 
 impl Writer<'_> {
+    /// The kinds of intrinsic are told apart by how many results and operands they have.
     pub(super) fn gpu(&mut self, gpu: Gpu, results: &[ValueId], args: &[ValueId]) {
-        let word = spelling(gpu);
-        let Some(to) = results.first().map(|&result| self.register(result)) else {
-            let which = self.operand(args[0]);
-            emit!(self, "{word} {which};");
+        let name = spelling(gpu);
+        let Some(&result) = results.first() else {
+            let barrier = self.operand(args[0]);
+            emit!(self, "{name} {barrier};");
+            // After a barrier, other threads' stores are visible.
             return self.effect(Effect::Store);
         };
+        let to = self.register(result);
         match *args {
+            // A shuffle.
             [mask, value, lane, bounds] => {
-                let [mask, value, lane, bounds] =
-                    [mask, value, lane, bounds].map(|arg| self.operand(arg));
-                emit!(self, "{word} {to}, {value}, {lane}, {bounds}, {mask};");
+                let mask = self.operand(mask);
+                let operands = self.operand_list(&[value, lane, bounds]);
+                emit!(self, "{name} {to}, {operands}, {mask};");
             }
+            // A vote, of which only a ballot gives a number and no predicate.
             [mask, condition] => {
-                let (mask, condition) = (self.operand(mask), self.condition(condition));
-                let answer = if gpu == Ballot { to } else { self.predicate() };
-                emit!(self, "{word} {answer}, {condition}, {mask};");
-                if answer != to {
-                    emit!(self, "selp.b32 {to}, 1, 0, {answer};");
+                let mask = self.operand(mask);
+                let condition = self.condition(condition);
+                if gpu == Ballot {
+                    return emit!(self, "{name} {to}, {condition}, {mask};");
                 }
+                let outcome = self.temporary_predicate();
+                emit!(self, "{name} {outcome}, {condition}, {mask};");
+                emit!(self, "selp.b32 {to}, 1, 0, {outcome};");
             }
-            _ if gpu == ActiveLanes => emit!(self, "{word} {to};"),
-            _ => emit!(self, "mov.u32 {to}, {word};"),
+            _ if gpu == ActiveLanes => emit!(self, "{name} {to};"),
+            _ => emit!(self, "mov.u32 {to}, {name};"),
         }
     }
 }

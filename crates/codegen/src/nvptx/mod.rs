@@ -1,33 +1,81 @@
 //! PTX for NVIDIA's GPUs, from sm_80 on. The assembler, ptxas, allocates the real registers.
 //!
-//! Each value gets a virtual register of its own, of 32 or 64 bits, and a comparison gets a predicate.
+//! Each value gets a virtual register of its own, of 32 or 64 bits, and a comparison gets a
+//! predicate. So [`generate`] writes legal SSA out in one pass, as finished code in which each
+//! instruction is one line of text. The frame is an array in local memory, called the *depot*.
 
 mod arithmetic;
+mod blocks;
 mod calls;
 mod control;
+mod convention;
 mod gpu;
+mod layout;
 mod memory;
-mod needs;
+mod operands;
+mod parameters;
+mod registers;
+mod tracking;
 mod writer;
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::{self, Atomic, Builder, Inst, Intrinsic, Opcode};
+use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
-use ir_core::{BlockId, EntityRef, Error, Type, ValueId, finished};
+use ir_core::{Error, Type, ValueId, finished};
+use layout::Layout;
+use registers::Registers;
+use writer::{Writer, unsupported};
 
-use self::writer::{Writer, emit, place};
-use crate::legalise::{BlockMoves, Legality};
+use crate::Context;
+use crate::legalise::edit::{all_insts, mentioned_values};
+use crate::legalise::{BlockMoves, Legality, PlainRecipes};
 use crate::order::{Order, split_edges};
-use crate::{Context, PlainRecipes};
+
+/// Turns legal code whose frame has been laid out into finished code.
+pub(crate) fn generate(
+    mut function: Function,
+    recipes: PlainRecipes,
+    context: Context,
+) -> Result<finished::Function, Error> {
+    let original_block_count = function.blocks.len();
+    split_edges(&mut function);
+    let order = Order::of(&function);
+    let premises = function.premises(&order.cfg);
+    let layout = Layout::of(&function, &order, original_block_count);
+    refuse_f128(&function)?;
+
+    let mut output = finished::Function::new(function.header.clone());
+    output.frame = function.frame.clone();
+    let registers = Registers::assign(&function, &order.blocks, &mut output.frame);
+    let mut writer = Writer::new(&function, context, &layout, registers, output);
+    writer.write_blocks(&premises)?;
+
+    let mut output = writer.output;
+    output.values = function.values;
+    recipes.restore(&mut output.values);
+    Ok(output)
+}
+
+/// No virtual register holds 128 bits. The importer gives a 16-byte vector that type at a call.
+fn refuse_f128(function: &Function) -> Result<(), Error> {
+    let is_f128 = |value: ValueId| function.values.ty(value) == Type::F128;
+    let mut in_insts =
+        all_insts(function).flat_map(|inst| mentioned_values(inst, &function.values));
+    let blocks = function.blocks.values();
+    let in_blocks = blocks.flat_map(|block| block.params.iter().chain(block.terminator.args()));
+    if in_insts.any(is_f128) || in_blocks.copied().any(is_f128) {
+        return Err(unsupported(
+            "a value of type f128, or a 16-byte vector as an argument or result,",
+        ));
+    }
+    Ok(())
+}
 
 pub(crate) struct Nvptx;
 
+/// Whether a type fills a virtual register.
 fn is_word(ty: Type) -> bool {
     matches!(ty.bits(), 32 | 64)
-}
-
-fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::new(format!("{what} is not supported in PTX"))
 }
 
 impl Legality for Nvptx {
@@ -53,133 +101,24 @@ impl Legality for Nvptx {
         None
     }
 
+    /// There is no C library, and a wide access would have to be aligned.
     fn block_moves(&self) -> BlockMoves {
         BlockMoves::Custom
     }
 
     fn widest_move(&self) -> u64 {
-        16
+        8
     }
 
     fn expands_constant_division(&self) -> bool {
         true
     }
 
-    fn lower_convention(&self, function: &mut ssa::Function, _: &Target) -> Result<(), Error> {
-        calls::copy_parameters(function)
+    fn lower_convention(&self, function: &mut Function, _: &Target) -> Result<(), Error> {
+        convention::copy_parameters(function)
     }
 
     fn prepare_va_list(&self, _: &mut Builder, _: &Target) -> Vec<(ValueId, i64)> {
         unreachable!("a variadic function was refused with its convention")
-    }
-}
-
-pub(crate) fn generate(
-    mut function: ssa::Function,
-    recipes: PlainRecipes,
-    context: Context,
-) -> Result<finished::Function, Error> {
-    let first_split = function.blocks.len();
-    split_edges(&mut function);
-    let order = Order::of(&function);
-    let premises = function.premises(&order.cfg);
-    // A block that only splits an edge, and passes nothing, is jumped past.
-    let is_passed = |block: BlockId| {
-        block.index() >= first_split && function.blocks[block].edges[0].args.is_empty()
-    };
-    let (passed, mut layout): (Vec<_>, Vec<_>) = order
-        .layout()
-        .into_iter()
-        .partition(|&block| is_passed(block));
-    let written = layout.len();
-    layout.extend(passed);
-
-    let mut writer = Writer::new(&function, context, &layout, written)?;
-    writer.assign_registers(&order.blocks);
-    let mut forgotten = needs::to_forget(&function, &layout[..written], |value| {
-        writer.tracked_register(value)
-    });
-    for (number, &id) in layout.iter().enumerate() {
-        writer.begin_block(id, number < written)?;
-        let leads_on = number < written && !function.blocks[id].edges.is_empty();
-        while let Some((_, register)) =
-            forgotten.pop_if(|&mut (from, _)| leads_on && from <= number)
-        {
-            writer.note(finished::Effect::Clobber(place(register)));
-        }
-        for inst in &function.blocks[id].insts {
-            writer.position = inst.position;
-            writer.instruction(inst)?;
-        }
-        if number < written {
-            writer.exit(
-                &function.blocks[id],
-                layout[..written].get(number + 1).copied(),
-            )?;
-        }
-        writer.end_block(id, premises[id]);
-    }
-    let mut code = writer.output;
-    code.values = function.values;
-    recipes.restore(&mut code.values);
-    Ok(code)
-}
-
-impl Writer<'_> {
-    fn instruction(&mut self, inst: &Inst) -> Result<(), Error> {
-        let (results, args) = (inst.results(), inst.args());
-        match inst.opcode {
-            Opcode::Compute => self.compute(results[0]),
-            Opcode::Load(access) => self.load(results[0], args[0], access),
-            Opcode::Store(access) => self.store(args[0], args[1], access)?,
-            Opcode::Atomic(atomic, access) => self.atomic(atomic, access, results, args)?,
-            Opcode::Cast(from, to) => self.cast(results[0], args[0], from, to),
-            Opcode::Gpu(gpu) => self.gpu(gpu, results, args),
-            Opcode::Call(ref call) => self.call(call, results, args)?,
-            Opcode::Intrinsic(intrinsic) => self.intrinsic(intrinsic, results, args)?,
-            Opcode::Keep => self.keep(args[0]),
-            Opcode::Bind(binding) => self.note(finished::Effect::Bind(binding)),
-            Opcode::Label(label) => self.note(finished::Effect::Label(label)),
-        }
-        results.iter().for_each(|&result| self.define(result));
-        Ok(())
-    }
-
-    fn intrinsic(
-        &mut self,
-        intrinsic: Intrinsic,
-        results: &[ValueId],
-        args: &[ValueId],
-    ) -> Result<(), Error> {
-        match (intrinsic, args) {
-            (Intrinsic::MemCopy, &[to, from, _]) if self.receive_copy(to, from) => {}
-            (Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet, &[to, source, size]) => {
-                self.move_bytes(intrinsic, to, source, size);
-            }
-            (Intrinsic::Allocate, &[size, _]) => {
-                let (size, local, align) = (
-                    self.operand(size),
-                    self.temporary(Type::I64),
-                    self.context.target.stack_align,
-                );
-                emit!(self, "alloca.u64 {local}, {size}, {align};");
-                emit!(
-                    self,
-                    "cvta.local.u64 {}, {local};",
-                    self.register(results[0])
-                );
-            }
-            (Intrinsic::SaveStack, _) => {
-                emit!(self, "stacksave.u64 {};", self.register(results[0]))
-            }
-            (Intrinsic::RestoreStack, &[saved]) => {
-                let saved = self.in_register(saved);
-                emit!(self, "stackrestore.u64 {saved};");
-            }
-            (Intrinsic::Trap, _) => emit!(self, "trap;"),
-            (Intrinsic::Breakpoint, _) => emit!(self, "brkpt;"),
-            _ => return Err(unsupported(format_args!("`{intrinsic}`"))),
-        }
-        Ok(())
     }
 }

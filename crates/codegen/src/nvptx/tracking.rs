@@ -1,128 +1,114 @@
-//! Who needs each value: the code, as a number, or a debugger.
+//! Limits what value tracking is told about the virtual registers.
+//!
+//! Most registers are never overwritten, so value tracking would carry each through all later
+//! blocks, in quadratic time. It is therefore told only about the values that a debugger may need,
+//! and is told to forget all but the most recently used.
+//!
+//! Invariant: none of this changes an instruction.
 
 use std::cmp::Reverse;
 
 use ir_core::graph::Lists;
-use ir_core::ssa::{Function, Gpu, Opcode, Terminator};
+use ir_core::ssa::{Function, Opcode};
 use ir_core::target::nvptx::VirtualRegister;
-use ir_core::{BlockId, EntityRef, Op, Recipe, ValueId};
+use ir_core::{BlockId, EntityRef, ValueId};
 use rustc_hash::FxHashMap;
 
-/// For each value, whether the code uses it as anything but a condition.
-pub(super) fn as_numbers(function: &Function) -> Vec<bool> {
-    let values = &function.values;
-    let mut is_number = vec![false; values.len()];
-    let mut mark = |list: &[ValueId]| {
-        list.iter()
-            .for_each(|value| is_number[value.index()] = true)
-    };
-    for block in function.blocks.values() {
-        for inst in &block.insts {
-            let uses = inst.uses(values);
-            mark(match inst.opcode {
-                Opcode::Compute
-                    if matches!(values.recipe(inst.results()[0]), Recipe::Op(Op::Select, _)) =>
-                {
-                    &uses[1..]
-                }
-                Opcode::Gpu(Gpu::VoteAll | Gpu::VoteAny | Gpu::VoteSame | Gpu::Ballot) => {
-                    &uses[..1]
-                }
-                _ => uses,
-            });
-        }
-        if !matches!(block.terminator, Terminator::Branch(_)) {
-            mark(block.terminator.args());
-        }
-        block.edges.iter().for_each(|edge| mark(&edge.args));
-    }
-    is_number
-}
+use crate::legalise::edit::{all_insts, edge_args, mentioned_values};
+
+/// How many registers still serve as locations after their last use.
+const REMEMBERED_REGISTERS: usize = 256;
 
 /// For each value, whether some variable may have to be found from it.
 ///
-/// Nothing ever overwrites most registers. Saying what the others hold too would only make value tracking
-/// carry them to the end of the function.
-pub(super) fn for_debugger(function: &Function, is_held: impl Fn(ValueId) -> bool) -> Vec<bool> {
+/// This is a search from the bound values, which visits each value once. It goes from a parameter
+/// to the arguments passed to it, and from a value without a register to its recipe's operands.
+pub(super) fn tracked_values(function: &Function, has_own_register: &[bool]) -> Vec<bool> {
     let values = &function.values;
-    let edges = function.blocks.values().flat_map(|block| &block.edges);
-    let passed = edges.flat_map(|edge| function.blocks[edge.target].params.iter().zip(&edge.args));
-    let passed = Lists::grouped(
-        values.len(),
-        passed
-            .map(|(param, &arg)| (param.index(), arg))
-            .collect::<Vec<_>>()
-            .into_iter(),
-    );
-    let insts = function.blocks.values().flat_map(|block| &block.insts);
-    let bound = insts.filter_map(|inst| {
-        if let Opcode::Bind(binding) = inst.opcode {
-            binding.to.value()
-        } else {
-            None
-        }
-    });
-    // A variable may be bound to a value before that is computed, so a bound value's operands count too.
-    let mut pending: Vec<_> = bound.map(|value| values.resolve(value)).collect();
-    pending.extend(
-        pending
-            .clone()
-            .into_iter()
-            .flat_map(|value| values.operands(value)),
-    );
-    let mut is_needed = vec![false; values.len()];
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut is_needed[value.index()], true) {
-            pending.extend(&passed[value.index()]);
-            pending.extend(if is_held(value) {
-                &[]
-            } else {
-                values.operands(value)
-            });
+    let mut pending = Vec::new();
+    for inst in all_insts(function) {
+        if let Opcode::Bind(binding) = inst.opcode
+            && let Some(bound) = binding.to.value()
+        {
+            let bound = values.resolve(bound);
+            pending.push(bound);
+            // A variable may be bound to a value before that is computed.
+            pending.extend(values.operands(bound));
         }
     }
-    is_needed
+    let incoming = incoming_args(function);
+    let mut is_tracked = vec![false; values.len()];
+    while let Some(value) = pending.pop() {
+        if is_tracked[value.index()] {
+            continue;
+        }
+        is_tracked[value.index()] = true;
+        pending.extend(&incoming[value.index()]);
+        if !has_own_register[value.index()] {
+            pending.extend(values.operands(value));
+        }
+    }
+    // A value is kept so that some variable can be computed from it.
+    for inst in all_insts(function) {
+        if let Opcode::Keep = inst.opcode {
+            is_tracked[inst.args()[0].index()] = true;
+        }
+    }
+    is_tracked
 }
 
-/// How many registers a debugger is told about after their last use.
-const REMEMBERED: usize = 256;
+/// Lists under each block parameter the arguments that are passed to it.
+fn incoming_args(function: &Function) -> Lists<ValueId> {
+    let mut pairs = Vec::new();
+    for edge in function.blocks.values().flat_map(|block| &block.edges) {
+        for (param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
+            pairs.push((param.index(), arg));
+        }
+    }
+    Lists::grouped(function.values.len(), pairs.into_iter())
+}
 
-/// Which tracked registers to give up, from which place in the layout on, with the earliest last. Without
-/// this, value tracking would carry each through all later blocks, in quadratic time.
-pub(super) fn to_forget(
+/// A register that stops serving as a location.
+pub(super) struct Expiry {
+    /// The index in the layout of the block from which on it does not.
+    pub(super) from_block: usize,
+    pub(super) register: VirtualRegister,
+}
+
+/// Decides when tracked registers expire, with the earliest last. One expires once
+/// [`REMEMBERED_REGISTERS`] others have had their last use after its own.
+pub(super) fn expiries(
     function: &Function,
     layout: &[BlockId],
-    tracked: impl Fn(ValueId) -> Option<VirtualRegister>,
-) -> Vec<(usize, VirtualRegister)> {
+    tracked_register: impl Fn(ValueId) -> Option<VirtualRegister>,
+) -> Vec<Expiry> {
     let mut last_uses = FxHashMap::default();
-    for (number, block) in layout
-        .iter()
-        .map(|&block| &function.blocks[block])
-        .enumerate()
-    {
-        let in_insts = block
-            .insts
-            .iter()
-            .flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
-        let passed = block.edges.iter().flat_map(|edge| &edge.args);
-        let named = block
-            .params
-            .iter()
-            .chain(in_insts)
-            .chain(block.terminator.args())
-            .chain(passed);
-        last_uses.extend(
-            named
-                .filter_map(|&value| tracked(value))
-                .map(|register| (register, number)),
-        );
+    for (index, &id) in layout.iter().enumerate() {
+        let block = &function.blocks[id];
+        let mut record = |value| {
+            if let Some(register) = tracked_register(value) {
+                last_uses.insert(register, index);
+            }
+        };
+        for inst in &block.insts {
+            mentioned_values(inst, &function.values).for_each(&mut record);
+        }
+        for &value in block.params.iter().chain(block.terminator.args()) {
+            record(value);
+        }
+        edge_args(block).for_each(record);
     }
-    let mut registers: Vec<_> = last_uses.into_iter().collect();
-    registers.sort_unstable_by_key(|&(register, last_use)| Reverse((last_use, register.local)));
-    let older = registers.iter().skip(REMEMBERED);
-    registers
-        .iter()
-        .zip(older)
-        .map(|(&(_, last_use), &(register, _))| (last_use + 1, register))
-        .collect()
+    let mut latest_first: Vec<_> = last_uses.into_iter().collect();
+    latest_first.sort_unstable_by_key(|&(register, last_use)| Reverse((last_use, register.local)));
+
+    let older = latest_first.iter().skip(REMEMBERED_REGISTERS);
+    let mut expiries = Vec::new();
+    for (&(_, later_last_use), &(register, _)) in latest_first.iter().zip(older) {
+        let from_block = later_last_use + 1;
+        expiries.push(Expiry {
+            from_block,
+            register,
+        });
+    }
+    expiries
 }

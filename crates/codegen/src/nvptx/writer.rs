@@ -1,25 +1,24 @@
-//! Writes lines of PTX as steps of finished code, and knows each value's register.
+//! Writes lines of PTX as steps of finished code. The sibling modules add a method for each kind of
+//! instruction.
 //!
-//! Invariant: a value's register is written only where the value is defined, which for a block's parameter
-//! is on the edges to that block.
+//! Invariant: each step is one line of text, or no text at all. Offsets in the code count lines.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::Write;
 
-use ir_core::finished::{self, Chunk, Effect, FrameEffect, Step};
+use ir_core::finished::{self, Chunk, Effect, Step};
 use ir_core::source::PositionId;
-use ir_core::ssa::{self, Opcode, Space};
 use ir_core::target::nvptx::VirtualRegister;
 use ir_core::{
-    BlockId, Edge, EntityRef, Error, Op, Place, Recipe, Relocation, RelocationKind,
-    RelocationTarget, SecondaryMap, SlotId, Storage, SymbolId, SymbolKind, Type, ValueId, Values,
+    Error, Relocation, RelocationKind, RelocationTarget, SymbolId, Type, ValueId, Values, ssa,
 };
 use rustc_hash::FxHashSet;
 
-use super::{needs, unsupported};
+use super::layout::Layout;
+use super::registers::{Registers, new_predicate, new_register, place};
 use crate::Context;
 
-/// Writes one instruction.
+/// Writes one line, formatted as by `format!`.
 macro_rules! emit {
     ($writer:expr, $($text:tt)+) => {{
         let line = format!($($text)+);
@@ -28,42 +27,16 @@ macro_rules! emit {
 }
 pub(super) use emit;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Operand {
-    Register(VirtualRegister),
-    Constant(Type, u64),
+pub(super) fn unsupported(what: impl Display) -> Error {
+    Error::new(format!("{what} is not supported in PTX"))
 }
 
-impl Display for Operand {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Register(register) => register.fmt(f),
-            Self::Constant(Type::F32, bits) => write!(f, "0f{bits:08X}"),
-            Self::Constant(Type::F64, bits) => write!(f, "0d{bits:016X}"),
-            Self::Constant(Type::BOOL, bits) => bits.fmt(f),
-            Self::Constant(ty, bits) => ty.signed(bits).fmt(f),
-        }
-    }
-}
-
-/// The width of the register that holds such a value.
-pub(super) fn width(ty: Type) -> u32 {
-    if ty.bits() <= 32 { 32 } else { 64 }
-}
-
-pub(super) fn place(register: VirtualRegister) -> Place {
-    Place::low(Storage::Local(register.local), register.ty.bits())
-}
-
-/// Makes the last `?` in the text stand for a name.
-pub(super) fn name(text: &mut Chunk, target: RelocationTarget) {
-    let offset = text
-        .bytes
-        .iter()
-        .rposition(|&byte| byte == b'?')
-        .expect("the line has room for a name") as u64;
+/// Makes the last `?` in some text stand for a name, which the container fills in.
+pub(super) fn relocate_name(text: &mut Chunk, target: RelocationTarget) {
+    let offset = text.bytes.iter().rposition(|&byte| byte == b'?');
+    let offset = offset.expect("the line has room for a name");
     text.relocations.push(Relocation {
-        offset,
+        offset: offset as u64,
         kind: RelocationKind::Name,
         target,
         addend: 0,
@@ -71,362 +44,109 @@ pub(super) fn name(text: &mut Chunk, target: RelocationTarget) {
 }
 
 pub(super) struct Writer<'a> {
-    pub function: &'a ssa::Function,
-    pub values: &'a Values,
-    pub context: Context<'a>,
-    pub output: finished::Function,
-    pub position: Option<PositionId>,
-    /// The functions whose signatures are in the pool.
-    pub declared: FxHashSet<SymbolId>,
-    registers: SecondaryMap<ValueId, Option<VirtualRegister>>,
-    predicates: SecondaryMap<ValueId, Option<VirtualRegister>>,
-    /// The values whose definitions get an effect.
-    is_tracked: Vec<bool>,
-    /// Each block's place in the layout. Those from `written` on have no code.
-    numbers: Vec<BlockId>,
-    written: usize,
-    first_step: usize,
+    pub(super) function: &'a ssa::Function,
+    pub(super) values: &'a Values,
+    pub(super) context: Context<'a>,
+    pub(super) layout: &'a Layout,
+    pub(super) registers: Registers,
+    pub(super) output: finished::Function,
+    /// The position that each new line gets.
+    pub(super) position: Option<PositionId>,
+    /// The functions whose signatures are in the output's pool.
+    pub(super) declared: FxHashSet<SymbolId>,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(
         function: &'a ssa::Function,
         context: Context<'a>,
-        layout: &[BlockId],
-        written: usize,
-    ) -> Result<Self, Error> {
-        let blocks = || function.blocks.values();
-        let in_insts = blocks()
-            .flat_map(|block| &block.insts)
-            .flat_map(|inst| inst.results().iter().chain(inst.uses(&function.values)));
-        let in_code = in_insts
-            .chain(blocks().flat_map(|block| block.params.iter().chain(block.terminator.args())));
-        if in_code
-            .map(|&value| function.values.ty(value))
-            .any(|ty| ty == Type::F128)
-        {
-            return Err(unsupported(
-                "a value of type f128, or a 16-byte vector as an argument or result,",
-            ));
-        }
-        let mut numbers = vec![BlockId::ENTRY; function.blocks.len()];
-        layout
-            .iter()
-            .enumerate()
-            .for_each(|(number, block)| numbers[block.index()] = BlockId::new(number));
-        let mut output = finished::Function::new(function.header.clone());
-        output.frame = function.frame.clone();
-        let (position, declared, registers, predicates, is_tracked, first_step) =
-            Default::default();
-        let values = &function.values;
-        Ok(Self {
+        layout: &'a Layout,
+        registers: Registers,
+        output: finished::Function,
+    ) -> Self {
+        Self {
             function,
-            values,
+            values: &function.values,
             context,
-            output,
-            position,
-            declared,
+            layout,
             registers,
-            predicates,
-            is_tracked,
-            numbers,
-            written,
-            first_step,
-        })
-    }
-
-    /// Takes the blocks with each after those that dominate it.
-    pub(super) fn assign_registers(&mut self, blocks: &[BlockId]) {
-        let (function, values) = (self.function, self.values);
-        if self.output.frame.stack_depth > 0 {
-            self.output.frame.base_local = Some(self.temporary(Type::I64).local);
-        }
-        let (is_number, mut is_held) = (needs::as_numbers(function), vec![false; values.len()]);
-        for block in blocks.iter().map(|&block| &function.blocks[block]) {
-            for &value in block
-                .params
-                .iter()
-                .chain(block.insts.iter().flat_map(ssa::Inst::results))
-            {
-                let ty = values.ty(value);
-                match values.recipe(value) {
-                    Recipe::Op(Op::Trunc | Op::Bitcast, [same, ..])
-                        if self.registers[same].is_some()
-                            && width(ty) == width(values.ty(same)) =>
-                    {
-                        self.registers[value] = self.registers[same];
-                        continue;
-                    }
-                    Recipe::Op(op, _) if op.is_comparison() => {
-                        self.predicates[value] = Some(self.predicate());
-                        if !is_number[value.index()] {
-                            continue;
-                        }
-                    }
-                    _ => {}
-                }
-                (self.registers[value], is_held[value.index()]) = (Some(self.temporary(ty)), true);
-            }
-        }
-        self.is_tracked = needs::for_debugger(function, |value| is_held[value.index()]);
-        // A value is kept so that some variable can be computed from it.
-        for inst in function
-            .blocks
-            .values()
-            .flat_map(|block| &block.insts)
-            .filter(|inst| matches!(inst.opcode, Opcode::Keep))
-        {
-            self.is_tracked[inst.args()[0].index()] = true;
+            output,
+            position: None,
+            declared: FxHashSet::default(),
         }
     }
 
-    fn add_local(&mut self, ty: Type) -> VirtualRegister {
-        self.output.frame.locals.push(ty);
-        VirtualRegister {
-            local: self.output.frame.locals.len() as u32 - 1,
-            ty,
-        }
+    pub(super) fn ty(&self, value: ValueId) -> Type {
+        self.values.ty(value)
     }
 
-    /// A new register with room for this type.
+    /// Adds a register with room for a value of this type.
     pub(super) fn temporary(&mut self, ty: Type) -> VirtualRegister {
-        self.add_local(Type::Int(width(ty) as u16))
+        new_register(&mut self.output.frame, ty)
     }
 
-    pub(super) fn predicate(&mut self) -> VirtualRegister {
-        self.add_local(Type::BOOL)
+    pub(super) fn temporary_predicate(&mut self) -> VirtualRegister {
+        new_predicate(&mut self.output.frame)
     }
 
+    /// A label for use within the next line. It is unique because it has that line's number.
+    pub(super) fn line_label(&self) -> String {
+        format!("$T{}", self.output.size())
+    }
+
+    /// The register of a result or a parameter.
     pub(super) fn register(&self, value: ValueId) -> VirtualRegister {
-        self.registers[value].expect("each value that code uses as a number has a register")
-    }
-
-    /// Where a comparison leaves its answer: a predicate, and a register if it is used as a number too.
-    pub(super) fn answers(
-        &self,
-        comparison: ValueId,
-    ) -> (VirtualRegister, Option<VirtualRegister>) {
-        (
-            self.predicates[comparison].expect("each comparison has a predicate"),
-            self.registers[comparison],
-        )
-    }
-
-    /// The register that points at the depot, and the distance from there to an address in a slot.
-    pub(super) fn in_frame(&self, slot: SlotId, offset: i64) -> Option<(VirtualRegister, i64)> {
-        let frame = &self.output.frame;
-        let start = frame.slots[slot].offset + i64::from(frame.stack_depth);
-        Some((
-            VirtualRegister {
-                local: frame.base_local?,
-                ty: Type::I64,
-            },
-            start.wrapping_add(offset),
-        ))
-    }
-
-    /// A value as an operand. An address is first put in a register.
-    pub(super) fn operand(&mut self, value: ValueId) -> Operand {
-        let ty = self.values.ty(value);
-        let (base, offset) = match self.values.recipe(value) {
-            Recipe::Const(bits) => return Operand::Constant(ty, bits),
-            Recipe::Undefined => return Operand::Constant(ty, 0),
-            Recipe::Slot(slot, offset) if let Some(address) = self.in_frame(slot, offset) => {
-                address
-            }
-            // A frame that takes no room is nowhere, but its address is not null.
-            Recipe::Slot(..) => {
-                return Operand::Constant(ty, self.context.target.stack_align.into());
-            }
-            Recipe::Symbol(symbol, offset) => (self.address_of(symbol), offset),
-            _ => (self.register(value), 0),
-        };
-        if offset == 0 {
-            return Operand::Register(base);
-        }
-        let sum = self.temporary(ty);
-        emit!(self, "add.s64 {sum}, {base}, {offset};");
-        Operand::Register(sum)
-    }
-
-    fn address_of(&mut self, id: SymbolId) -> VirtualRegister {
-        let (address, symbol) = (self.temporary(Type::I64), &self.context.symbols[id]);
-        // Data that names no space lies in the global one.
-        let is_generic = symbol.kind == SymbolKind::Data && symbol.space == Space::Generic;
-        emit!(
-            self,
-            "{}.u64 {address}, ?;",
-            if is_generic { "cvta.global" } else { "mov" }
-        );
-        name(&mut self.output.code, RelocationTarget::Symbol(id));
-        address
-    }
-
-    pub(super) fn in_register(&mut self, value: ValueId) -> VirtualRegister {
-        match self.operand(value) {
-            Operand::Register(register) => register,
-            constant => {
-                let register = self.temporary(self.values.ty(value));
-                self.copy(register, constant);
-                register
-            }
-        }
-    }
-
-    /// A truth value as a predicate.
-    pub(super) fn condition(&mut self, value: ValueId) -> VirtualRegister {
-        self.predicates[value].unwrap_or_else(|| {
-            let (number, bit, predicate) = (
-                self.operand(value),
-                self.temporary(Type::I32),
-                self.predicate(),
-            );
-            emit!(self, "and.b32 {bit}, {number}, 1;");
-            emit!(self, "setp.ne.b32 {predicate}, {bit}, 0;");
-            predicate
-        })
-    }
-
-    pub(super) fn copy(&mut self, to: VirtualRegister, from: Operand) {
-        emit!(self, "mov.b{} {to}, {from};", to.ty.bits());
-    }
-
-    /// ptxas gives up a register after its last use, so keeping a value takes one.
-    pub(super) fn keep(&mut self, value: ValueId) {
-        let (source, copy) = (self.operand(value), self.temporary(self.values.ty(value)));
-        self.copy(copy, source);
+        let register = self.registers.number(value);
+        register.expect("each value that code uses as a number has a register")
     }
 
     pub(super) fn line(&mut self, text: &str) {
         writeln!(self.output.code.bytes, "\t{text}").expect("writing to memory does not fail");
-        self.add_step(1);
+        self.add_step(1, self.position);
     }
 
-    fn add_step(&mut self, lines: u32) {
-        let (start, effects) = (self.output.size(), self.output.effects.len() as u32);
-        let position = self.position.filter(|_| lines > 0);
+    fn add_step(&mut self, line_count: u32, position: Option<PositionId>) {
+        let start = self.output.size();
+        let first_effect = self.output.effects.len() as u32;
         self.output.steps.push(Step {
-            code: start..start + lines,
+            code: start..start + line_count,
             position,
-            effects: effects..effects,
+            effects: first_effect..first_effect,
         });
     }
 
     /// Gives the last step an effect.
     pub(super) fn effect(&mut self, effect: Effect) {
         self.output.effects.push(effect);
-        self.output
-            .steps
-            .last_mut()
-            .expect("an effect follows its step")
-            .effects
-            .end += 1;
+        let step = self.output.steps.last_mut();
+        step.expect("an effect follows its step").effects.end += 1;
     }
 
     /// Adds a step with an effect and no instruction.
-    pub(super) fn note(&mut self, effect: Effect) {
-        self.add_step(0);
+    pub(super) fn empty_step(&mut self, effect: Effect) {
+        self.add_step(0, None);
         self.effect(effect);
     }
 
-    /// Says that the last step has put a value in its register.
+    /// Records that the last step has computed a result or received a parameter.
     pub(super) fn define(&mut self, value: ValueId) {
-        let is_shared = |same: &ValueId| self.registers[*same] == self.registers[value];
-        if let Some(register) = self.tracked_register(value)
-            && !self.values.operands(value).iter().any(is_shared)
-        {
-            self.effect(Effect::Define {
-                place: place(register),
-                value,
-                is_zero_extended: false,
-            });
-        }
-    }
-
-    pub(super) fn tracked_register(&self, value: ValueId) -> Option<VirtualRegister> {
-        self.registers[value].filter(|_| self.is_tracked(value))
-    }
-
-    pub(super) fn is_tracked(&self, value: ValueId) -> bool {
-        self.is_tracked[value.index()]
-    }
-
-    /// The block at which the code for an edge really begins.
-    pub(super) fn landing(&self, edge: &Edge) -> BlockId {
-        let is_passed = self.numbers[edge.target.index()].index() >= self.written;
-        if is_passed {
-            self.function.blocks[edge.target].edges[0].target
-        } else {
-            edge.target
-        }
-    }
-
-    pub(super) fn label(&self, block: BlockId) -> String {
-        format!("$B{}", self.numbers[block.index()].index())
-    }
-
-    pub(super) fn begin_block(&mut self, id: BlockId, has_code: bool) -> Result<(), Error> {
-        (self.first_step, self.position) = (self.output.steps.len(), None);
-        if self.function.blocks[id].label.is_some() {
-            return Err(unsupported("the address of a block"));
-        }
-        if id != BlockId::ENTRY {
-            let label = if has_code {
-                self.label(id) + ":"
-            } else {
-                String::new()
-            };
-            self.output.code.bytes.extend(label.bytes());
-            return Ok(());
-        }
-        // The bindings of the entry's parameters and slots hold from the first instruction.
-        for inst in self.function.blocks[id]
-            .insts
-            .iter()
-            .take_while(|inst| inst.is_debug())
-        {
-            if let Opcode::Bind(binding) = inst.opcode {
-                self.note(Effect::Bind(binding));
-            }
-        }
-        if let Some(local) = self.output.frame.base_local {
-            emit!(
-                self,
-                "cvta.local.u64 {}, ?;",
-                VirtualRegister {
-                    local,
-                    ty: Type::I64
-                }
-            );
-            name(&mut self.output.code, RelocationTarget::Code);
-            self.effect(Effect::Frame(FrameEffect::MoveStack(
-                -(self.output.frame.stack_depth as i32),
-            )));
-        }
-        self.receive_parameters()
-    }
-
-    pub(super) fn end_block(&mut self, id: BlockId, premise: Option<ValueId>) {
-        let block = &self.function.blocks[id];
-        let renumber = |edge: &Edge| Edge {
-            target: self.numbers[edge.target.index()],
-            args: edge.args.clone(),
+        let Some(register) = self.registers.tracked(value) else {
+            return;
         };
-        let params = if id == BlockId::ENTRY {
-            Vec::new()
-        } else {
-            block.params.clone()
-        };
-        let (steps, edges) = (
-            self.first_step..self.output.steps.len(),
-            block.edges.iter().map(renumber).collect(),
-        );
-        self.output.blocks.push(finished::Block {
-            label: None,
-            premise,
-            params,
-            steps,
-            edges,
+        // A register that a value shares with its operand goes on holding the operand.
+        let mut operands = self.values.operands(value).iter();
+        let is_shared = operands.any(|&operand| self.registers.number(operand) == Some(register));
+        if !is_shared {
+            self.define_in(register, value);
+        }
+    }
+
+    /// Records that the last step has put a value in a register.
+    pub(super) fn define_in(&mut self, register: VirtualRegister, value: ValueId) {
+        self.effect(Effect::Define {
+            place: place(register),
+            value,
+            is_zero_extended: false,
         });
     }
 }
