@@ -6,9 +6,9 @@ use std::ops::Range;
 use ir_core::finished::Call;
 use ir_core::{Place, Recipe, Storage, Type, ValueId};
 
+use crate::call_effects::{CalleeStart, Clobbers};
 use crate::holdings::Holdings;
 use crate::program::CalleeAddress;
-use crate::rules::{CalleeStart, Clobbers};
 use crate::search::{Limits, Search};
 
 /// All that tracking needs to know about calls: the function's own, and the one that entered it.

@@ -9,8 +9,8 @@ use ir_core::{EntityRef, Frame, Place, SecondaryMap, SlotRole, Storage, ValueId,
 use smallvec::SmallVec;
 
 use crate::aliases::aliases;
+use crate::call_effects::Clobbers;
 use crate::program::{Action, Holding, Program, value_map};
-use crate::rules::Clobbers;
 
 /// Whether code other than the function's own spills and moves may write such a slot.
 pub fn is_exposed(role: SlotRole) -> bool {

@@ -49,6 +49,7 @@
 //! copy left by an earlier iteration is never mistaken for it.
 
 mod aliases;
+mod call_effects;
 mod calls;
 mod equalities;
 mod flow;
@@ -60,7 +61,6 @@ mod parts;
 mod program;
 mod ranges;
 mod readings;
-mod rules;
 mod search;
 mod variables;
 mod walk;
@@ -71,10 +71,10 @@ use ir_core::source::Source;
 use ir_core::target::Target;
 use ir_core::{Locations, Op, Type};
 
+pub use call_effects::{CalleeStart, Clobbers};
 pub use calls::{AtCall, CallRules};
 pub use gaps::{Gap, GapRange, VariableGaps};
 pub use holdings::is_exposed;
-pub use rules::{CalleeStart, Clobbers};
 pub use search::Limits;
 
 use equalities::Equalities;

@@ -8,9 +8,9 @@ use ir_core::finished::{Call, Callee, Effect, FrameEffect, Function};
 use ir_core::graph::{Cfg, Lists};
 use ir_core::{BlockId, EntityRef, Place, Recipe, SecondaryMap, Storage, Type, ValueId};
 
+use crate::call_effects::CalleeStart;
 use crate::numbering::Numbering;
 use crate::program::{Action, CalleeAddress, Holding, Parameter, Program};
-use crate::rules::CalleeStart;
 use crate::search::WORD_BITS;
 use crate::{CallRules, Request, readings};
 

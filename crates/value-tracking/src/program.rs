@@ -11,7 +11,7 @@ use ir_core::target::Target;
 use ir_core::{Binding, BlockId, Instance, Place, SecondaryMap, ValueId, Values};
 use smallvec::SmallVec;
 
-use crate::rules::Clobbers;
+use crate::call_effects::Clobbers;
 
 /// The fact that a place has the low bits of a value. Where the place is wider than the value, the
 /// rest of it is zero.

@@ -1,4 +1,4 @@
-//! What a client says about one call, as plain data. The `call-site` crate decides it.
+//! The effects of one call on its caller, as plain data. The `call-site` crate decides them.
 
 use ir_core::target::RegSet;
 
