@@ -1,187 +1,168 @@
-//! Where a calling convention puts arguments and results.
+//! Assigns arguments and results to registers and stack offsets, by a target's calling convention.
+//!
+//! Invariant: the assignment depends only on the convention, the signature and the types, so a
+//! caller and its callee always agree on it.
 
 use ir_core::ssa::{Function, Passing, Signature};
-use ir_core::target::{ConventionId, Reg, RegSet, Target};
-use ir_core::{BlockId, Error, Slot, SlotRole, Type};
+use ir_core::target::{Convention, ConventionId, Reg, Target};
+use ir_core::{BlockId, Slot, SlotRole, Type};
 use smallvec::SmallVec;
 
-use crate::machine::Machine;
+use crate::register_class::{PerClass, RegisterClass};
 
+/// Where one argument is at the time of the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ArgumentPlace {
     Register(Reg),
-    /// This far above the stack pointer at the call.
+    /// On the stack, this many bytes above the stack pointer.
     Stack(i64),
 }
 
+/// Where all arguments of a call are.
 #[derive(Default)]
 pub(crate) struct Arguments {
     pub(crate) places: SmallVec<[ArgumentPlace; 8]>,
-    /// How many integer registers they take, and how many float registers.
-    pub(crate) register_counts: [usize; 2],
+    /// How many argument registers of each class are used up.
+    pub(crate) register_counts: PerClass<usize>,
+    /// How many bytes the stack arguments take, rounded up to whole words.
     pub(crate) stack_size: u64,
 }
 
 impl Arguments {
+    /// Assigns a place to each argument, given their types in order.
     pub(crate) fn assign(
         target: &Target,
         convention: ConventionId,
         signature: &Signature,
         types: impl Iterator<Item = Type>,
     ) -> Self {
-        let convention = &target.conventions[convention];
-        let word = target.address_type().bytes();
-        let mut arguments = Self::default();
-        // Arguments below this index belong to a group that did not fit in registers.
-        let mut spilled_until = 0;
+        let word_size = target.address_type().bytes();
+        let mut assigner = Assigner {
+            convention: &target.conventions[convention],
+            word_size,
+            stack_group_end: 0,
+            arguments: Self::default(),
+        };
         for (index, ty) in types.enumerate() {
-            let (class, passing) = (usize::from(ty.is_float()), signature.passing(index));
-            let registers = [&convention.integer_arguments, &convention.float_arguments][class];
-            let used = &mut arguments.register_counts[class];
-            if let Some(Passing::Together { count, align }) = passing {
-                if convention.has_strict_groups && !ty.is_float() && align > word {
-                    *used = used.next_multiple_of(2).min(registers.len());
-                }
-                if registers.len() - *used < count as usize {
-                    spilled_until = index + count as usize;
-                    *used = if convention.has_strict_groups {
-                        registers.len()
-                    } else {
-                        *used
-                    };
-                }
-            }
-            let natural = ty.bytes().next_power_of_two();
-            let (size, align) = match (passing, convention.struct_return, registers.get(*used)) {
-                (Some(Passing::StructReturn), Some(register), _) => {
-                    arguments.places.push(ArgumentPlace::Register(register));
-                    continue;
-                }
-                (Some(Passing::ByValue { size, align }), ..) => (size, align.max(word)),
-                (Some(Passing::Together { align, .. }), ..) if index < spilled_until => {
-                    (ty.bytes(), align.max(word))
-                }
-                // The floats of a group lie as they would in a struct.
-                _ if index < spilled_until && ty.is_float() => (ty.bytes(), natural),
-                (.., Some(&register)) if index >= spilled_until => {
-                    *used += 1;
-                    arguments.places.push(ArgumentPlace::Register(register));
-                    continue;
-                }
-                _ => (ty.bytes(), natural.max(word)),
-            };
-            let offset = arguments.stack_size.next_multiple_of(align.into());
-            arguments.stack_size = offset + u64::from(size);
-            arguments.places.push(ArgumentPlace::Stack(offset as i64));
+            let place = assigner.place(index, ty, signature.passing(index));
+            assigner.arguments.places.push(place);
         }
-        arguments.stack_size = arguments.stack_size.next_multiple_of(word.into());
+        let mut arguments = assigner.arguments;
+        arguments.stack_size = arguments.stack_size.next_multiple_of(word_size.into());
         arguments
     }
 
     /// Where a function finds its own arguments.
     pub(crate) fn of_entry(function: &Function, target: &Target) -> Self {
-        let types = function.blocks[BlockId::ENTRY]
-            .params
-            .iter()
-            .map(|&param| function.values.ty(param));
-        Self::assign(
-            target,
-            function.header.convention,
-            &function.signature,
-            types,
-        )
+        let params = &function.blocks[BlockId::ENTRY].params;
+        let types = params.iter().map(|&param| function.values.ty(param));
+        let convention = function.header.convention;
+        Self::assign(target, convention, &function.signature, types)
     }
 
-    /// The caller's space for those on the stack.
+    /// The slot of the caller's frame that holds the stack arguments.
     pub(crate) fn outgoing_slot(&self, target: &Target) -> Slot {
-        Slot::new(
-            SlotRole::Outgoing,
-            self.stack_size.next_multiple_of(target.stack_align.into()),
-            target.stack_align,
-        )
+        let size = self.stack_size.next_multiple_of(target.stack_align.into());
+        Slot::new(SlotRole::Outgoing, size, target.stack_align)
     }
 }
 
-/// A module may define conventions of its own, but not over registers that an encoder keeps for itself.
-pub(crate) fn check_conventions(target: &Target, machine: &dyn Machine) -> Result<(), Error> {
-    let [integers, floats] = machine.allocatable();
-    let usable = integers | floats;
-    for (id, convention) in &target.conventions {
-        let arguments = convention
-            .integer_arguments
-            .iter()
-            .chain(&convention.float_arguments);
-        let results = convention
-            .integer_results
-            .iter()
-            .chain(&convention.float_results);
-        let carriers: RegSet = arguments
-            .chain(results)
-            .chain(&convention.struct_return)
-            .copied()
-            .collect();
-        let preserved = convention.preserved - target.frame_pointer.into_iter().collect();
-        if let Some(register) = ((carriers | preserved) - usable).iter().next() {
-            let (name, register) = (&convention.name, &target.registers[register].name);
-            return Err(Error::new(format!(
-                "convention `{name}` uses `{register}`, which the code generator reserves"
-            )));
+/// The state of [`Arguments::assign`] between one argument and the next.
+struct Assigner<'a> {
+    convention: &'a Convention,
+    word_size: u32,
+    /// Arguments below this index belong to a group that did not fit in registers.
+    stack_group_end: usize,
+    arguments: Arguments,
+}
+
+impl Assigner<'_> {
+    fn place(&mut self, index: usize, ty: Type, passing: Option<Passing>) -> ArgumentPlace {
+        match passing {
+            Some(Passing::StructReturn) => {
+                if let Some(register) = self.convention.struct_return {
+                    return ArgumentPlace::Register(register);
+                }
+            }
+            Some(Passing::ByValue { size, align }) => {
+                return self.take_stack(size, align.max(self.word_size));
+            }
+            Some(Passing::Together { count, align }) => {
+                self.begin_group(index, RegisterClass::of(ty), count as usize, align);
+                if index < self.stack_group_end {
+                    return self.take_stack(ty.bytes(), align.max(self.word_size));
+                }
+            }
+            None => {}
         }
-        let holds = |class: RegSet, lists: [&Vec<Reg>; 2]| {
-            lists.into_iter().flatten().all(|&it| class.contains(it))
-        };
-        let is_apart = |it| integers.contains(it) && !convention.integer_arguments.contains(&it);
-        let is_argument =
-            |it| convention.integer_arguments.contains(it) || convention.struct_return == Some(*it);
-        let fault = match convention.integer_results.len() {
-            _ if !holds(
-                integers,
-                [&convention.integer_arguments, &convention.integer_results],
-            ) =>
-            {
-                "passes integers in a register for floats"
-            }
-            _ if !holds(
-                floats,
-                [&convention.float_arguments, &convention.float_results],
-            ) =>
-            {
-                "passes floats in a register for integers"
-            }
-            _ if !convention.struct_return.is_none_or(is_apart) => {
-                "needs an integer register apart for `struct_return`"
-            }
-            _ if machine.callee_registers().iter().all(is_argument) => {
-                "leaves no register for the address of a callee"
-            }
-            0 if convention.struct_return.is_none() => {
-                "has no register for the address of a result in memory"
-            }
-            0 | 1 if id == ConventionId::DEFAULT => {
-                "is the default, and needs two integer results for exceptions"
-            }
-            _ => continue,
-        };
-        return Err(Error::new(format!(
-            "convention `{}` {fault}",
-            convention.name
-        )));
+
+        let is_in_stack_group = index < self.stack_group_end;
+        if !is_in_stack_group && let Some(register) = self.take_register(RegisterClass::of(ty)) {
+            return ArgumentPlace::Register(register);
+        }
+        let natural_align = ty.bytes().next_power_of_two();
+        if is_in_stack_group && ty.is_float() {
+            // The floats of a group are packed as they would be in a struct.
+            self.take_stack(ty.bytes(), natural_align)
+        } else {
+            self.take_stack(ty.bytes(), natural_align.max(self.word_size))
+        }
     }
-    Ok(())
+
+    /// Decides whether the `count` arguments from `first` on all go in registers or on the stack.
+    fn begin_group(&mut self, first: usize, class: RegisterClass, count: usize, align: u32) {
+        let available = argument_registers(self.convention, class).len();
+        let is_strict = self.convention.has_strict_groups;
+        let used = &mut self.arguments.register_counts[class];
+        if is_strict && class == RegisterClass::Integer && align > self.word_size {
+            // An over-aligned group starts in an even register.
+            *used = used.next_multiple_of(2).min(available);
+        }
+        if available - *used < count {
+            self.stack_group_end = first + count;
+            if is_strict {
+                *used = available;
+            }
+        }
+    }
+
+    fn take_register(&mut self, class: RegisterClass) -> Option<Reg> {
+        let used = &mut self.arguments.register_counts[class];
+        let register = *argument_registers(self.convention, class).get(*used)?;
+        *used += 1;
+        Some(register)
+    }
+
+    fn take_stack(&mut self, size: u32, align: u32) -> ArgumentPlace {
+        let offset = self.arguments.stack_size.next_multiple_of(align.into());
+        self.arguments.stack_size = offset + u64::from(size);
+        ArgumentPlace::Stack(offset as i64)
+    }
 }
 
-/// The register of each result, or `None` if there are too few.
+/// The registers of one class that carry arguments, in the order that they are used.
+pub(crate) fn argument_registers(convention: &Convention, class: RegisterClass) -> &[Reg] {
+    match class {
+        RegisterClass::Integer => &convention.integer_arguments,
+        RegisterClass::Float => &convention.float_arguments,
+    }
+}
+
+/// The register of each result, or `None` if the convention has too few.
 pub(crate) fn result_registers(
     target: &Target,
     convention: ConventionId,
     types: impl Iterator<Item = Type>,
 ) -> Option<SmallVec<[Reg; 2]>> {
     let convention = &target.conventions[convention];
-    let mut free = [
-        convention.integer_results.iter(),
-        convention.float_results.iter(),
-    ];
-    types
-        .map(|ty| free[usize::from(ty.is_float())].next().copied())
-        .collect()
+    let mut free = PerClass {
+        integer: convention.integer_results.iter(),
+        float: convention.float_results.iter(),
+    };
+    let mut registers = SmallVec::new();
+    for ty in types {
+        let &register = free[RegisterClass::of(ty)].next()?;
+        registers.push(register);
+    }
+    Some(registers)
 }

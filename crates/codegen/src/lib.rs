@@ -1,106 +1,103 @@
-//! Internal: use it through `dwarfsmith`. Turns SSA into machine code.
+//! Turns SSA into machine code. This crate is internal: use it through `dwarfsmith`.
 //!
-//! [`Route::legalise`] rewrites what the machine cannot do. On a register machine, [`Backend::allocate`] then
-//! selects instructions and gives them registers, and after frame lowering [`Backend::encode`] makes finished
-//! code. All of that is written once: a target only answers the questions of `machine::Machine`. A machine
-//! with as many locals as it likes goes from legal SSA straight to finished code, in [`Direct::generate`].
+//! [`Route::legalise`] first rewrites the operations that the target lacks. What follows depends on
+//! the kind of target:
 //!
-//! Invariant: no decision depends on bindings, positions, or the numbers of values, so the code is the same
-//! with debug information as without.
+//! - On a register machine, [`Backend::allocate`] selects instructions and allocates registers.
+//!   After frame lowering, [`Backend::encode`] makes finished code. These passes are shared, and a
+//!   target only implements the traits `Legality`, `Machine` and `Encoder`.
+//! - A target with unlimited locals, such as Wasm or PTX, goes from legal SSA straight to finished
+//!   code in [`Direct::generate`].
+//!
+//! Invariant: no decision depends on bindings, positions or the numbers of values, so the code is
+//! the same with debug information as without.
 
 mod aarch64;
 mod abi;
 mod assemble;
+mod check_conventions;
+mod context;
 mod declare;
 mod legalise;
 mod machine;
 mod nvptx;
 mod order;
-mod registers;
+mod regalloc;
+mod register_class;
 mod runtime;
 mod select;
+mod selected;
+mod va_list;
 mod wasm32;
 mod x86_64;
 
-use ir_core::target::{Isa, Target};
-use ir_core::{Error, Module, PrimaryMap, Symbol, SymbolId, allocated, finished, ssa};
+use assemble::Encoder;
+use check_conventions::check_conventions;
+use context::Context;
+use ir_core::target::Isa;
+use ir_core::{Error, Module, allocated, finished, ssa};
 use legalise::Legality;
 pub use legalise::PlainRecipes;
-use machine::Machine;
+use machine::{Machine, MachineContext};
+use order::Order;
 pub use runtime::Runtime;
 
-/// The way from SSA to finished code that a module's target takes.
+/// The code generator for a module's target.
 #[derive(Clone, Copy)]
 pub enum Route<'a> {
+    /// The target has a fixed set of registers, which must be allocated.
     Registers(Backend<'a>),
+    /// The target has as many locals as a function needs.
     Direct(Direct<'a>),
 }
 
 impl<'a> Route<'a> {
+    /// Fails if the target has no code generator, or has a calling convention that it cannot use.
     pub fn new(module: &'a Module, runtime: &'a Runtime) -> Result<Self, Error> {
-        let (target, symbols) = (&module.target, &module.symbols);
-        let registers = |machine| {
-            abi::check_conventions(target, machine).map(|()| {
-                Self::Registers(Backend {
-                    target,
-                    symbols,
-                    runtime,
-                    machine,
-                })
-            })
+        let Some(isa) = module.target.isa else {
+            let name = &module.target.name;
+            let message = format!("target `{name}` takes finished code only");
+            return Err(Error::new(message));
         };
-        let direct = |machine, generate| {
-            Self::Direct(Direct {
-                context: Context {
-                    target,
-                    symbols,
-                    runtime,
-                    machine,
-                },
-                generate,
-            })
-        };
-        match target.isa {
-            Some(Isa::X86_64) => registers(&x86_64::X86_64),
-            Some(Isa::Aarch64) => registers(&aarch64::Aarch64),
-            Some(Isa::Wasm32) => Ok(direct(&wasm32::Wasm32, wasm32::generate)),
-            Some(Isa::Nvptx) => Ok(direct(&nvptx::Nvptx, nvptx::generate)),
-            None => Err(Error::new(format!(
-                "target `{}` takes finished code only",
-                target.name
-            ))),
+        match isa {
+            Isa::X86_64 => Self::registers::<x86_64::Encoder>(module, runtime, &x86_64::X86_64),
+            Isa::Aarch64 => Self::registers::<aarch64::Encoder>(module, runtime, &aarch64::Aarch64),
+            Isa::Wasm32 => Ok(Self::Direct(Direct {
+                context: Context::new(module, runtime, &wasm32::Wasm32),
+                generate: wasm32::generate,
+            })),
+            Isa::Nvptx => Ok(Self::Direct(Direct {
+                context: Context::new(module, runtime, &nvptx::Nvptx),
+                generate: nvptx::generate,
+            })),
         }
     }
 
+    fn registers<E: Encoder>(
+        module: &'a Module,
+        runtime: &'a Runtime,
+        machine: &'static dyn Machine,
+    ) -> Result<Self, Error> {
+        check_conventions(&module.target, machine)?;
+        let legality: &dyn Legality = machine;
+        Ok(Self::Registers(Backend {
+            context: Context::new(module, runtime, legality),
+            machine,
+            assemble: assemble::assemble::<E>,
+        }))
+    }
+
+    /// Rewrites the operations and types that the target lacks in terms of those that it has.
     pub fn legalise(self, function: &mut ssa::Function) -> Result<PlainRecipes, Error> {
         let context = match self {
-            Self::Registers(Backend {
-                target,
-                symbols,
-                runtime,
-                machine,
-            }) => Context {
-                target,
-                symbols,
-                runtime,
-                machine,
-            },
+            Self::Registers(backend) => backend.context,
             Self::Direct(direct) => direct.context,
         };
         legalise::legalise(function, context)
     }
 }
 
-/// What all functions of a module are compiled with, on any machine.
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    target: &'a Target,
-    symbols: &'a PrimaryMap<SymbolId, Symbol>,
-    runtime: &'a Runtime,
-    machine: &'static dyn Legality,
-}
-
-/// The code generator of a machine that needs no register allocator.
+/// The code generator of a target that needs no register allocator.
 #[derive(Clone, Copy)]
 pub struct Direct<'a> {
     context: Context<'a>,
@@ -108,7 +105,7 @@ pub struct Direct<'a> {
 }
 
 impl Direct<'_> {
-    /// Takes legal code whose frame has been laid out.
+    /// Makes finished code from legal SSA whose frame has been laid out.
     pub fn generate(
         self,
         function: ssa::Function,
@@ -121,28 +118,40 @@ impl Direct<'_> {
 /// The code generator of a register machine.
 #[derive(Clone, Copy)]
 pub struct Backend<'a> {
-    target: &'a Target,
-    symbols: &'a PrimaryMap<SymbolId, Symbol>,
-    runtime: &'a Runtime,
+    context: Context<'a>,
     machine: &'static dyn Machine,
+    /// The assembler, instantiated with the target's encoder.
+    assemble: fn(allocated::Function, MachineContext) -> finished::Function,
 }
 
-impl Backend<'_> {
-    /// With `check`, the register allocator's own checker goes over its result.
+impl<'a> Backend<'a> {
+    /// Selects instructions for legal SSA and allocates their registers.
+    ///
+    /// With `check`, the register allocator's own checker verifies the allocation.
     pub fn allocate(
         self,
         mut function: ssa::Function,
         recipes: PlainRecipes,
         check: bool,
     ) -> allocated::Function {
+        let context = self.machine_context();
         order::split_edges(&mut function);
-        let order = order::Order::of(&function);
-        let selected = select::select(&mut function, &order, self);
+        let order = Order::of(&function);
+        let selected = select::select(&mut function, &order, context);
         recipes.restore(&mut function.values);
-        registers::allocate(function, selected, &order, self, check)
+        regalloc::allocate(function, selected, &order, context, check)
     }
 
+    /// Makes finished code from allocated code whose frame has been lowered.
     pub fn encode(self, function: allocated::Function) -> finished::Function {
-        assemble::assemble(function, self)
+        (self.assemble)(function, self.machine_context())
+    }
+
+    fn machine_context(self) -> MachineContext<'a> {
+        MachineContext {
+            target: self.context.target,
+            symbols: self.context.symbols,
+            machine: self.machine,
+        }
     }
 }

@@ -1,164 +1,136 @@
-//! Encodes integer arithmetic and comparisons.
+//! Encodes integer arithmetic.
+//!
+//! Invariant: an operation that takes several instructions writes its result only in the last.
 
 use ir_core::Op::{self, *};
 use ir_core::Type;
 use ir_core::allocated::Operand;
 use ir_core::target::Reg;
 
-use super::emit::{Emitter, PARTIAL, register};
+use super::emit::{Emitter, TEMP};
 use super::words::{self, *};
-use crate::assemble::Jump;
-
-/// The condition codes in the machine's own order, in which each is the opposite of its neighbour.
-#[rustfmt::skip]
-const CONDITIONS: [&[Op]; 14] = [
-    &[Eq, FOEq], &[Ne, FUNe, And],
-    &[UGe], &[ULt],
-    &[FOLt], &[FUGe],
-    &[FUnordered], &[FOrdered],
-    &[UGt, FUGt], &[ULe, FOLe],
-    &[SGe, FOGe], &[SLt, FULt],
-    &[SGt, FOGt], &[SLe, FULe],
-];
 
 impl Emitter<'_, '_> {
-    /// Sets the flags, and returns the condition code that holds if the condition does.
-    pub(super) fn compare(&mut self, op: Op, ty: Type, a: Operand, b: Operand) -> u32 {
-        if ty.is_float() {
-            self.float_compare(ty, register(a), b);
-        } else {
-            self.with_operand(
-                if op == And { ANDS } else { SUBS },
-                Size::of(ty),
-                ZERO,
-                register(a),
-                b,
-            );
+    /// Emits a three-register instruction, or its immediate form if that can hold `b`.
+    pub(super) fn emit_with_operand(
+        &mut self,
+        opcode: u32,
+        size: Size,
+        to: Reg,
+        a: Reg,
+        b: Operand,
+    ) {
+        if let Operand::Immediate(immediate) = b
+            && let Some(word) = immediate_form(opcode, size, to, a, immediate)
+        {
+            self.emit(word);
+            return;
         }
-        CONDITIONS
-            .iter()
-            .position(|ops| ops.contains(&op))
-            .expect("legalisation leaves conditions of one code") as u32
+        let b = self.in_register(size, b);
+        self.emit_sized(opcode, size, [to, a, b]);
     }
 
-    /// A test for zero, or of one bit, is part of the jump.
-    pub(super) fn branch(&mut self, op: Op, ty: Type, a: Operand, b: Operand) -> Jump {
-        let (value, sign) = (register(a), ty.bits() - 1);
-        Jump::If(match (op, b) {
-            (Eq | Ne, Operand::Immediate(0)) => Test::is_zero(Size::of(ty), value).code(op == Ne),
-            (SGe | SLt, Operand::Immediate(0)) => Test::is_clear(value, sign).code(op == SLt),
-            (SGt | SLe, Operand::Immediate(-1)) => Test::is_clear(value, sign).code(op == SLe),
-            (And, Operand::Immediate(mask)) if (mask as u64 & ty.mask()).is_power_of_two() => {
-                Test::is_clear(value, mask.trailing_zeros()).code(true)
-            }
-            _ => Test::flags(self.compare(op, ty, a, b)).code(false),
-        })
-    }
-
-    /// An instruction of three registers, in its immediate form if it has one that serves.
-    fn with_operand(&mut self, opcode: u32, size: Size, to: Reg, a: Reg, b: Operand) {
-        let short = match (opcode, b) {
-            (SUBS, Operand::Immediate(number)) => {
-                add_immediate(size, true, to, a, number.wrapping_neg())
-            }
-            (EOR, Operand::Immediate(-1)) => Some(with(ORN | size.field(), [to, ZERO, a])),
-            (AND | ORR | EOR | ANDS, Operand::Immediate(bits)) => {
-                logical_immediate(opcode, size, to, a, bits as u64)
-            }
-            _ => None,
-        };
-        let word =
-            short.unwrap_or_else(|| with(opcode | size.field(), [to, a, self.source(size, b)]));
-        self.emit(word);
-    }
-
+    /// Emits `to = a op b`.
     pub(super) fn integer_binary(&mut self, op: Op, size: Size, to: Reg, a: Reg, b: Operand) {
-        let divide = if op.is_signed() { SDIV } else { UDIV };
         match (op, b) {
             (Add, Operand::Immediate(number)) => self.add_constant(size, to, a, number),
             (Sub, Operand::Immediate(number)) => {
-                self.add_constant(size, to, a, number.wrapping_neg())
+                self.add_constant(size, to, a, number.wrapping_neg());
             }
             (Shl | LShr | AShr | RotateLeft, Operand::Immediate(count)) => {
-                self.shift(op, size, to, a, count as u32 % size.bits())
+                self.shift_by_constant(op, size, to, a, count as u32 % size.bits());
             }
-            (Add, _) => self.with_operand(ADD, size, to, a, b),
-            (Sub, _) => self.with_operand(SUB, size, to, a, b),
-            (And, _) => self.with_operand(AND, size, to, a, b),
-            (Or, _) => self.with_operand(ORR, size, to, a, b),
-            (Xor, _) => self.with_operand(EOR, size, to, a, b),
-            (Shl, _) => self.with_operand(LSLV, size, to, a, b),
-            (LShr, _) => self.with_operand(LSRV, size, to, a, b),
-            (AShr, _) => self.with_operand(ASRV, size, to, a, b),
-            (RotateLeft, _) => {
-                self.with_operand(SUB, size, PARTIAL, ZERO, b);
-                self.sized(RORV, size, [to, a, PARTIAL]);
-            }
+            (Add, _) => self.emit_with_operand(ADD, size, to, a, b),
+            (Sub, _) => self.emit_with_operand(SUB, size, to, a, b),
+            (And, _) => self.emit_with_operand(AND, size, to, a, b),
+            (Or, _) => self.emit_with_operand(ORR, size, to, a, b),
+            (Xor, _) => self.emit_with_operand(EOR, size, to, a, b),
+            (Shl, _) => self.emit_with_operand(LSLV, size, to, a, b),
+            (LShr, _) => self.emit_with_operand(LSRV, size, to, a, b),
+            (AShr, _) => self.emit_with_operand(ASRV, size, to, a, b),
+            (UDiv, _) => self.emit_with_operand(UDIV, size, to, a, b),
+            (SDiv, _) => self.emit_with_operand(SDIV, size, to, a, b),
+            (URem, _) => self.remainder(UDIV, size, to, a, b),
+            (SRem, _) => self.remainder(SDIV, size, to, a, b),
+            (UMulHigh | SMulHigh, _) => self.multiply_high(op.is_signed(), size, to, a, b),
             (Mul, _) => {
-                let b = self.source(size, b);
-                self.sized(MADD, size, [to, a, b, ZERO]);
+                let b = self.in_register(size, b);
+                self.emit_sized(MADD, size, [to, a, b, ZERO]);
             }
-            (UMulHigh | SMulHigh, _) => {
-                let b = self.source(size, b);
-                if size == Size::X {
-                    return self.emit(with(if op.is_signed() { SMULH } else { UMULH }, [to, a, b]));
-                }
-                self.emit(with(
-                    if op.is_signed() { SMULL } else { UMULL },
-                    [PARTIAL, a, b],
-                ));
-                self.shift(LShr, Size::X, to, PARTIAL, 32);
+            // The machine only rotates right, so the count is negated.
+            (RotateLeft, _) => {
+                self.emit_with_operand(SUB, size, TEMP, ZERO, b);
+                self.emit_sized(RORV, size, [to, a, TEMP]);
             }
-            (UDiv | SDiv, _) => self.with_operand(divide, size, to, a, b),
-            (URem | SRem, _) => {
-                let b = self.source(size, b);
-                self.sized(divide, size, [PARTIAL, a, b]);
-                self.sized(MSUB, size, [to, PARTIAL, b, a]);
-            }
-            _ => unreachable!("`{op}` is no instruction"),
+            _ => unreachable!("no instruction does `{op}`"),
         }
     }
 
-    fn shift(&mut self, op: Op, size: Size, to: Reg, from: Reg, count: u32) {
-        let (top, rightwards) = (size.bits() - 1, (size.bits() - count) % size.bits());
-        self.emit(match op {
-            Shl => bitfield(false, size, to, from, rightwards, top - count),
-            RotateLeft => words::rotate_right(size, to, from, rightwards),
-            _ => bitfield(op == AShr, size, to, from, count, top),
-        });
+    /// Emits `to = a - a / b * b`, with the given opcode for the division.
+    fn remainder(&mut self, divide: u32, size: Size, to: Reg, a: Reg, b: Operand) {
+        let b = self.in_register(size, b);
+        self.emit_sized(divide, size, [TEMP, a, b]);
+        self.emit_sized(MSUB, size, [to, TEMP, b, a]);
     }
 
-    pub(super) fn integer_unary(
-        &mut self,
-        op: Op,
-        ty: Type,
-        result_type: Type,
-        to: Reg,
-        operand: Operand,
-    ) {
-        let (size, result_size) = (Size::of(ty), Size::of(result_type));
-        if let Operand::Memory(address) = operand {
-            return self.transfer(
-                Transfer::load_signed(ty, result_size),
-                Operand::Register(to),
-                address,
-            );
+    /// Emits the upper half of a product. At 32 bits, that is taken from the whole 64-bit product.
+    fn multiply_high(&mut self, is_signed: bool, size: Size, to: Reg, a: Reg, b: Operand) {
+        let b = self.in_register(size, b);
+        match size {
+            Size::X => {
+                let opcode = if is_signed { SMULH } else { UMULH };
+                self.emit(with_registers(opcode, [to, a, b]));
+            }
+            Size::W => {
+                let opcode = if is_signed { SMULL } else { UMULL };
+                self.emit(with_registers(opcode, [TEMP, a, b]));
+                self.shift_by_constant(LShr, Size::X, to, TEMP, size.bits());
+            }
         }
-        let from = register(operand);
+    }
+
+    /// Shifts or rotates by a count below the size. The shifts are aliases of bitfield moves.
+    fn shift_by_constant(&mut self, op: Op, size: Size, to: Reg, from: Reg, count: u32) {
+        let top_bit = size.bits() - 1;
+        let right_count = (size.bits() - count) % size.bits();
+        let word = match op {
+            Shl => bitfield(UBFM, size, to, from, right_count, top_bit - count),
+            LShr => bitfield(UBFM, size, to, from, count, top_bit),
+            AShr => bitfield(SBFM, size, to, from, count, top_bit),
+            RotateLeft => words::rotate_right(size, to, from, right_count),
+            _ => unreachable!("`{op}` is not a shift"),
+        };
+        self.emit(word);
+    }
+
+    pub(super) fn integer_unary(&mut self, op: Op, ty: Type, result: Type, to: Reg, from: Reg) {
+        let size = Size::of(ty);
+        let top_bit = ty.bits() - 1;
         match op {
-            ZExt if ty == Type::I32 => self.sized(ORR, size, [to, ZERO, from]),
-            ZExt => self.emit(bitfield(false, size, to, from, 0, ty.bits() - 1)),
-            SExt => self.emit(bitfield(true, result_size, to, from, 0, ty.bits() - 1)),
-            SwapBytes => self.emit(with(
-                if size == Size::W { REV_W } else { REV_X },
-                [to, from],
-            )),
-            LeadingZeros => self.sized(CLZ, size, [to, from]),
-            TrailingZeros => {
-                self.sized(RBIT, size, [PARTIAL, from]);
-                self.sized(CLZ, size, [to, PARTIAL]);
+            ZExt if ty == Type::I32 => self.mov(Size::W, to, from),
+            ZExt => self.emit(bitfield(UBFM, size, to, from, 0, top_bit)),
+            SExt => self.emit(bitfield(SBFM, Size::of(result), to, from, 0, top_bit)),
+            SwapBytes => {
+                let opcode = if size == Size::W { REV_W } else { REV_X };
+                self.emit(with_registers(opcode, [to, from]));
             }
-            _ => unreachable!("`{op}` is no instruction"),
+            LeadingZeros => self.emit_sized(CLZ, size, [to, from]),
+            TrailingZeros => {
+                self.emit_sized(RBIT, size, [TEMP, from]);
+                self.emit_sized(CLZ, size, [to, TEMP]);
+            }
+            _ => unreachable!("no instruction does `{op}`"),
         }
+    }
+}
+
+/// The single instruction that does `opcode` with an immediate, if there is one.
+fn immediate_form(opcode: u32, size: Size, to: Reg, from: Reg, immediate: i64) -> Option<u32> {
+    match opcode {
+        SUBS => subs_immediate(size, to, from, immediate),
+        // This is `mvn`. A logical immediate cannot be all ones.
+        EOR if immediate == -1 => Some(with_registers(ORN | size.sf(), [to, ZERO, from])),
+        AND | ORR | EOR | ANDS => logical_immediate(opcode, size, to, from, immediate as u64),
+        _ => None,
     }
 }

@@ -1,30 +1,39 @@
-//! Baseline AArch64: ARMv8.0 with floating point, and no later extension.
+//! The AArch64 target: ARMv8.0 with floating point, and no later extension.
 //!
-//! `x16` and `x17` are never allocated. With them the encoder takes any immediate and any address, in as
-//! few instructions as it can, which it could not know before the frame is laid out.
+//! This file says which operations and operand forms the machine has. Invariant: `x16` and `x17`
+//! are never allocated. With those as scratch registers, the encoder accepts any integer immediate
+//! and any address, and uses as few instructions as it can. Selection could not make that choice,
+//! because it runs before the frame is laid out.
 
+mod atomics;
+mod conditions;
 mod control;
+mod dispatch;
 mod emit;
+mod encoder;
 mod floats;
+mod frame;
 mod integers;
 mod memory;
-mod threads;
+mod thread_locals;
 mod varargs;
 mod words;
 
+pub(crate) use encoder::Encoder;
 use ir_core::Op::{self, *};
-use ir_core::allocated::{Address, Opcode};
+use ir_core::allocated::{Address, Opcode, Simple};
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::aarch64::{v, x};
 use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Error, Type, ValueId};
 
-use crate::assemble::{Encoder, Jump};
 use crate::legalise::{BlockMoves, Legality, pass_on_stack};
-use crate::machine::{Constrained, Machine};
+use crate::machine::{AddressLimits, Machine, OperandList};
+use crate::register_class::PerClass;
 
 pub(crate) struct Aarch64;
 
+/// Whether the type is that of a `w` or an `x` register.
 fn is_word(ty: Type) -> bool {
     matches!(ty, Type::I32 | Type::I64)
 }
@@ -34,18 +43,16 @@ impl Legality for Aarch64 {
         match op {
             Add | Sub | Mul | And | Or | Xor | Trunc | ZExt | SExt | Bitcast => true,
             FAdd | FSub | FMul | FDiv | FNeg | FAbs | FSqrt | FConvert => true,
-            // At 32 bits the machine reads five bits of the count.
+            // At 32 bits the machine reads five bits of the count, so a narrower count will not do.
             Shl => operand.bits() >= 5,
-            LShr | AShr | RotateLeft | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => {
-                is_word(operand)
-            }
-            LeadingZeros | TrailingZeros | SwapBytes | SIntToFloat | UIntToFloat => {
-                is_word(operand)
-            }
+            LShr | AShr | RotateLeft => is_word(operand),
+            UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => is_word(operand),
+            LeadingZeros | TrailingZeros | SwapBytes => is_word(operand),
+            SIntToFloat | UIntToFloat => is_word(operand),
             Eq | Ne | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => is_word(operand),
-            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FOEq | FUNe | FOrdered
-            | FUnordered => true,
-            // No one condition code stands for these.
+            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe => true,
+            FOEq | FUNe | FOrdered | FUnordered => true,
+            // No single condition code tests these.
             FUEq | FONe => false,
             Select => result != Type::F128,
             FloatToSInt | FloatToUInt => is_word(result),
@@ -54,10 +61,11 @@ impl Legality for Aarch64 {
     }
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
-        matches!(
+        let is_encoded = matches!(
             atomic,
             Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence
-        ) && !ty.is_some_and(Type::is_float)
+        );
+        is_encoded && !ty.is_some_and(Type::is_float)
     }
 
     fn stack_guard_offset(&self) -> Option<i64> {
@@ -86,39 +94,69 @@ impl Legality for Aarch64 {
 }
 
 impl Machine for Aarch64 {
-    fn allocatable(&self) -> [RegSet; 2] {
-        // `x18` belongs to the platform, and `x29` always leads to a frame record.
-        [
-            (0..16).chain(19..29).map(x).collect(),
-            (0..32).map(v).collect(),
-        ]
+    fn allocatable(&self) -> PerClass<RegSet> {
+        // `x16` and `x17` are the encoder's, `x18` is the platform's, `x29` always points to a
+        // frame record, and `x30` is the link register.
+        PerClass {
+            integer: (0..16).chain(19..29).map(x).collect(),
+            float: (0..32).map(v).collect(),
+        }
     }
 
-    fn mirrors(&self, _: Op) -> bool {
+    fn swaps_comparison(&self, _comparison: Op) -> bool {
         false
     }
 
-    fn accepts_immediate(&self, op: Option<Op>, ty: Type, immediate: i64) -> bool {
+    fn accepts_immediate(&self, op: Op, ty: Type, immediate: i64) -> bool {
         if ty.is_float() {
-            immediate == 0 && op.is_some_and(Op::is_comparison)
+            // `fcmp` has a form that compares with zero.
+            immediate == 0 && op.is_comparison()
         } else {
             ty.bits() <= 64
         }
     }
 
+    fn stores_immediate(&self, ty: Type, _immediate: i64) -> bool {
+        !ty.is_float() && ty.bits() <= 64
+    }
+
     fn accepts_memory(&self, op: Op, ty: Type) -> bool {
+        // These become `ldrsb`, `ldrsh` and `ldrsw`.
         op == SExt && matches!(ty, Type::I8 | Type::I16 | Type::I32)
     }
 
-    fn accepts_address(&self, _: &Address) -> bool {
+    fn address_limits(&self) -> AddressLimits {
+        // Two `add`s reach about 24 bits, and a load of 8 bytes shifts its index by 3.
+        AddressLimits {
+            max_offset: 1 << 24,
+            max_index_shift: 3,
+        }
+    }
+
+    fn accepts_address(&self, _address: &Address) -> bool {
         true
     }
 
-    fn updates_memory(&self, _: Op, _: Type) -> bool {
+    fn updates_memory(&self, _op: Op, _ty: Type) -> bool {
         false
     }
 
-    fn constrain(&self, _: Opcode, _: Type, _: &mut Constrained) {}
+    fn zeroes_upper_bits(&self, opcode: Opcode, result: Type) -> bool {
+        match opcode {
+            _ if result.is_float() => false,
+            // `ldrb`, `ldrh`, `ubfm` and `cset` zero-extend, and a constant sets all 64 bits.
+            Opcode::Load | Opcode::Simple(Simple::Constant) | Opcode::Compute(ZExt) => true,
+            Opcode::Compute(op) if op.is_comparison() => true,
+            // Writing a `w` register clears the upper half of the `x` register.
+            Opcode::Compute(_) | Opcode::Select(_) | Opcode::Simple(Simple::Address) => {
+                result == Type::I32
+            }
+            _ => false,
+        }
+    }
+
+    // Every instruction takes any registers, and the encoder has its own scratch registers.
+    fn constrain(&self, _opcode: Opcode, _ty: Type, _operands: &mut OperandList) {}
 
     fn callee_registers(&self) -> &'static [Reg] {
         const { &[x(9), x(10)] }
@@ -126,39 +164,5 @@ impl Machine for Aarch64 {
 
     fn float_count_register(&self) -> Option<Reg> {
         None
-    }
-
-    fn code_align(&self) -> u32 {
-        4
-    }
-
-    fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(emit::State::default())
-    }
-
-    fn jump_size(&self, jump: Jump, distance: i64) -> u32 {
-        match jump {
-            Jump::If(code) if words::Test::from(code).branch(distance).is_none() => 8,
-            _ => 4,
-        }
-    }
-
-    fn encode_jump(&self, jump: Jump, distance: i64, size: u32, bytes: &mut Vec<u8>) {
-        let near = |code, distance| {
-            words::Test::from(code)
-                .branch(distance)
-                .expect("its size was chosen to reach")
-        };
-        let words: &[u32] = match jump {
-            Jump::Always => &[words::branch(distance)],
-            Jump::If(code) if size == 4 => &[near(code, distance)],
-            // The opposite test skips a jump that reaches further.
-            Jump::If(code) => &[near(code ^ 1, 8), words::branch(distance - 4)],
-        };
-        bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
-    }
-
-    fn encode_padding(&self, size: u32, bytes: &mut Vec<u8>) {
-        bytes.extend(words::NOP.to_le_bytes().iter().cycle().take(size as usize));
     }
 }

@@ -1,44 +1,41 @@
 //! The register save areas and `va_list` of AAPCS64, from its appendix on variable argument lists.
+//!
+//! Each class of registers has its own area, which holds only those that no named argument takes.
+//! The list points to the top of each area, and holds the negative offset from there of the next
+//! register that `va_arg` reads.
 
-use ir_core::ssa::{Access, Builder};
+use ir_core::ssa::Builder;
 use ir_core::target::Target;
-use ir_core::{BlockId, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{Slot, SlotRole, Type, ValueId};
 
-use crate::abi::Arguments;
+use crate::abi::{Arguments, argument_registers};
+use crate::register_class::RegisterClass;
+use crate::va_list;
 
-/// The unused argument registers become further parameters, which are stored like any other value. The
-/// list has the next argument on the stack, the top of each area, and the next offset below each top.
+/// `va_arg` aligns a pair of integers by its offset alone, so the top of an area must be aligned.
+const SAVE_AREA_ALIGN: u32 = 16;
+
+/// Saves the argument registers that no named argument takes. Returns what `va_start` stores:
+/// values, and their offsets in the list.
 pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
+    let layout = va_list::Layout::of(target);
     let named = Arguments::of_entry(builder.function, target);
     let convention = &target.conventions[builder.function.header.convention];
-    let address_of = |builder: &mut Builder, slot, offset| {
-        let slot = builder.function.frame.slots.push(slot);
-        builder
-            .function
-            .values
-            .intern(Type::I64, Recipe::Slot(slot, offset))
-    };
-    let stack = Slot {
-        offset: named.stack_size as i64,
-        ..Slot::new(SlotRole::Incoming, 0, 8)
-    };
-    let mut fields = vec![(address_of(builder, stack, 0), 0)];
-    let classes = [
-        (Type::I64, &convention.integer_arguments),
-        (Type::F128, &convention.float_arguments),
-    ];
-    for ((class, (ty, registers)), used) in (0..).zip(classes).zip(named.register_counts) {
-        let size = i64::from(ty.bytes()) * (registers.len() - used) as i64;
-        // `va_arg` aligns a pair of integers by its offset, so the top has to be aligned.
-        let room = (size as u64).next_multiple_of(16);
-        let top = address_of(builder, Slot::new(SlotRole::Local, room, 16), room as i64);
-        fields.extend([
-            (top, 8 + 8 * class),
-            (builder.signed(Type::I32, -size), 24 + 4 * class),
-        ]);
-        for offset in (-size..0).step_by(ty.bytes() as usize) {
-            let register = builder.add_param(BlockId::ENTRY, ty);
-            builder.store(register, top, offset, Access::PLAIN);
+
+    let stack_arguments = va_list::first_stack_argument(builder, target, &named);
+    let mut fields = vec![(stack_arguments, layout.stack_field)];
+    for class in RegisterClass::ALL {
+        let area = layout.areas[class];
+        let count = argument_registers(convention, class).len() - named.register_counts[class];
+        let size = area.stride * count as i64;
+        let padded_size = (size as u64).next_multiple_of(SAVE_AREA_ALIGN.into());
+        let slot = Slot::new(SlotRole::Local, padded_size, SAVE_AREA_ALIGN);
+        let top = va_list::add_slot(builder, target, slot, padded_size as i64);
+        let next_offset = builder.signed(Type::I32, -size);
+        fields.push((top, area.base_field));
+        fields.push((next_offset, area.offset_field));
+        for offset in (-size..0).step_by(area.stride as usize) {
+            layout.save_next_register(builder, class, top, offset);
         }
     }
     fields

@@ -1,191 +1,207 @@
-//! The effects of an instruction, from its opcode and operands.
+//! Derives the effects of an instruction from its opcode and operands.
+//!
+//! Invariant: the effects go on the instruction's last step. If it has several steps, the first
+//! also clobbers its result registers, so no variable is shown from a half-written register.
 
 use ir_core::allocated::{Inst, Opcode, Operand, Simple};
 use ir_core::finished::{Call, Callee, Effect};
-use ir_core::target::{Reg, RegSet};
-use ir_core::{Op, Place, Recipe, Storage, SymbolId, Type};
+use ir_core::target::{ConventionId, Reg, RegSet};
+use ir_core::{Place, Recipe, Storage, Type};
 
-use super::Assembler;
+use super::assembler::Assembler;
 
-/// Whether an instruction leaves zeros in its register above a result of this type.
-pub(crate) fn zeroes_upper_bits(opcode: Opcode, result: Type) -> bool {
-    match opcode {
-        _ if result.is_float() => false,
-        Opcode::Load | Opcode::Simple(Simple::Constant) | Opcode::Compute(Op::ZExt) => true,
-        Opcode::Compute(op) if op.is_comparison() => true,
-        Opcode::Compute(_) | Opcode::Select(_) | Opcode::Simple(Simple::Address) => {
-            result == Type::I32
-        }
-        _ => false,
-    }
+/// The operand of a call that says what is called: the first one after the results.
+pub(crate) fn callee_operand(operands: &[Operand]) -> Operand {
+    let is_input = |operand: &&Operand| !matches!(operand, Operand::Result(..));
+    *operands.iter().find(is_input).expect("a call has a callee")
 }
 
 impl Assembler<'_> {
-    fn whole(&self, register: Reg) -> Place {
-        Place::low(
-            Storage::Register(register),
-            self.backend.target.registers[register].bits.into(),
-        )
-    }
-
-    /// All of what an operand names.
-    fn place(&self, operand: Operand) -> Place {
-        match operand {
-            Operand::Result(register, _) | Operand::Register(register) => self.whole(register),
-            Operand::Argument(register, bits) => {
-                Place::low(Storage::Register(register), bits.into())
+    /// Notes that the instruction about to be encoded may write its results at any of its steps.
+    pub(super) fn expect_clobbers(&mut self, operands: &[Operand]) {
+        self.early_clobbers.clear();
+        for &operand in operands {
+            if let Operand::Result(register, _) = operand {
+                let clobber = Effect::Clobber(self.whole_register(register));
+                self.early_clobbers.push(clobber);
             }
-            Operand::Slot(slot) | Operand::Incoming(slot, _) => Place::low(
-                Storage::Slot(slot),
-                8 * self.frame().slots[slot].size as u32,
-            ),
-            other => unreachable!("{other:?} is no place"),
         }
     }
 
-    /// An instruction of several steps may write its results at any of them.
-    pub(super) fn expect_clobbers(&mut self, operands: &[Operand]) {
-        let results = operands
-            .iter()
-            .filter(|operand| matches!(operand, Operand::Result(..)));
-        self.early_clobbers = results
-            .map(|&result| Effect::Clobber(self.place(result)))
-            .collect();
-    }
-
-    /// Says that the instruction being encoded leaves its results alone until its last step.
+    /// Promises that the instruction being encoded writes its results only in its last step.
     pub(crate) fn writes_results_last(&mut self) {
         self.early_clobbers.clear();
     }
 
-    /// Says that the last step overwrites a register.
+    /// Records that the last step overwrites a register.
     pub(crate) fn clobber(&mut self, register: Reg) {
-        self.effect(Effect::Clobber(self.whole(register)));
+        self.effect(Effect::Clobber(self.whole_register(register)));
     }
 
-    pub(crate) fn is_thread_local(&self, symbol: SymbolId) -> bool {
-        self.backend.symbols[symbol].thread_local.is_some()
-    }
-
-    pub(super) fn describe_without_code(&mut self, inst: &Inst, operands: &[Operand]) {
-        let effect = match (inst.opcode, operands) {
-            (Opcode::Bind(binding), _) => Effect::Bind(binding),
-            (Opcode::Label(label), _) => Effect::Label(label),
+    /// Records an instruction that takes no bytes. If it has effects, they get an empty step.
+    pub(super) fn add_pseudo_inst(&mut self, inst: &Inst, operands: &[Operand]) {
+        match (inst.opcode, operands) {
+            (Opcode::Bind(binding), _) => {
+                self.add_empty_step();
+                self.effect(Effect::Bind(binding));
+            }
+            (Opcode::Label(label), _) => {
+                self.add_empty_step();
+                self.effect(Effect::Label(label));
+            }
             (Opcode::Simple(Simple::Constant), &[Operand::Result(register, Some(value))]) => {
-                Effect::Define {
-                    place: self.whole(register),
+                self.add_empty_step();
+                self.effect(Effect::Define {
+                    place: self.whole_register(register),
                     value,
                     is_zero_extended: false,
-                }
-            }
-            (Opcode::Simple(Simple::Receive), _) => {
-                self.position = None;
-                self.add_step(0);
-                return self.describe(inst, operands);
-            }
-            (Opcode::Simple(Simple::Entry), _) => {
-                for &operand in operands {
-                    if let Operand::Result(_, Some(value)) | Operand::Incoming(_, value) = operand {
-                        let place =
-                            Place::low(self.place(operand).storage, self.type_of(value).bits());
-                        self.function.arguments.push((place, value));
-                    }
-                }
-                return;
-            }
-            _ => return,
-        };
-        self.position = None;
-        self.add_step(0);
-        self.effect(effect);
-    }
-
-    /// Gives the last step of an instruction its effects.
-    pub(super) fn describe(&mut self, inst: &Inst, operands: &[Operand]) {
-        match (inst.opcode, operands) {
-            (Opcode::Simple(Simple::Move), &[to, from]) => {
-                let from = Place::low(self.place(from).storage, inst.ty.bits());
-                return self.effect(Effect::Copy {
-                    to: self.place(to),
-                    from,
                 });
             }
-            (
-                Opcode::Store
-                | Opcode::Update(_)
-                | Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore),
-                _,
-            ) => self.effect(Effect::Store),
-            (Opcode::Atomic(..) | Opcode::Simple(Simple::X87), [_, ..]) => {
-                self.effect(Effect::Store)
+            (Opcode::Simple(Simple::Receive), _) => {
+                self.add_empty_step();
+                self.add_result_effects(inst.opcode, operands);
             }
-            (
-                Opcode::Call {
-                    convention,
-                    is_tail,
-                    returns_twice,
-                    ..
-                },
-                _,
-            ) => {
-                let clobbers = if is_tail {
-                    RegSet::EMPTY
-                } else {
-                    self.backend.target.clobbered_by(convention)
-                };
-                let arguments = operands
-                    .iter()
-                    .filter(|operand| matches!(operand, Operand::Argument(..)));
-                let arguments = arguments.map(|&argument| self.place(argument)).collect();
-                let (callee, has_delay_slot) = (self.callee(operands), false);
-                // The source does not call a descriptor, and after linking the code may not either.
-                let is_frame_setup =
-                    matches!(callee, Callee::Symbol(symbol) if self.is_thread_local(symbol));
-                let call = Call {
-                    callee,
-                    arguments,
-                    clobbers,
-                    is_tail,
-                    has_delay_slot,
-                    returns_twice,
-                    is_frame_setup,
-                };
-                self.effect(Effect::Call(Box::new(call)));
-            }
+            (Opcode::Simple(Simple::Entry), _) => self.add_arguments(operands),
+            // A `keep`, or a move of a register to itself, changes nothing.
             _ => {}
         }
+    }
+
+    fn add_empty_step(&mut self) {
+        self.position = None;
+        self.add_step(0);
+    }
+
+    /// Lists where the function's arguments are on entry.
+    fn add_arguments(&mut self, operands: &[Operand]) {
+        for &operand in operands {
+            if let Operand::Result(_, Some(value)) | Operand::Incoming(_, value) = operand {
+                let bits = self.function.values.ty(value).bits();
+                let place = Place::low(self.place(operand).storage, bits);
+                self.function.arguments.push((place, value));
+            }
+        }
+    }
+
+    /// Gives the last step of an instruction that has just been encoded its effects.
+    pub(super) fn add_effects(&mut self, inst: &Inst, operands: &[Operand]) {
+        if let (Opcode::Simple(Simple::Move), &[to, from]) = (inst.opcode, operands) {
+            self.add_copy_effect(inst.ty, to, from);
+            return;
+        }
+        if writes_memory(inst.opcode, operands) {
+            self.effect(Effect::Store);
+        }
+        if let Opcode::Call {
+            convention,
+            is_tail,
+            returns_twice,
+            ..
+        } = inst.opcode
+        {
+            self.add_call_effect(convention, is_tail, returns_twice, operands);
+        }
+        self.add_result_effects(inst.opcode, operands);
+    }
+
+    fn add_copy_effect(&mut self, ty: Type, to: Operand, from: Operand) {
+        let to = self.place(to);
+        let from = Place::low(self.place(from).storage, ty.bits());
+        self.effect(Effect::Copy { to, from });
+    }
+
+    fn add_call_effect(
+        &mut self,
+        convention: ConventionId,
+        is_tail: bool,
+        returns_twice: bool,
+        operands: &[Operand],
+    ) {
+        let clobbers = if is_tail {
+            RegSet::EMPTY
+        } else {
+            self.target().clobbered_by(convention)
+        };
+        let arguments = operands
+            .iter()
+            .filter(|operand| matches!(operand, Operand::Argument(..)))
+            .map(|&argument| self.place(argument))
+            .collect();
+        let callee = self.callee(operands);
+        // The call of a TLS descriptor is not in the source, and the linker may remove it.
+        let calls_descriptor =
+            matches!(callee, Callee::Symbol(symbol) if self.tls_model(symbol).is_some());
+        self.effect(Effect::Call(Box::new(Call {
+            callee,
+            arguments,
+            clobbers,
+            is_tail,
+            // An encoder finishes a call in its last step.
+            has_delay_slot: false,
+            returns_twice,
+            is_frame_setup: calls_descriptor,
+        })));
+    }
+
+    fn callee(&mut self, operands: &[Operand]) -> Callee {
+        match callee_operand(operands) {
+            Operand::Symbol(symbol) => Callee::Symbol(symbol),
+            register => {
+                let ty = self.target().address_type();
+                let address = Recipe::Held(self.place(register));
+                Callee::Value(self.function.values.intern(ty, address))
+            }
+        }
+    }
+
+    /// Defines the value of each result, and clobbers each scratch register.
+    fn add_result_effects(&mut self, opcode: Opcode, operands: &[Operand]) {
         for &operand in operands {
             match operand {
                 Operand::Result(register, Some(value)) => {
-                    let is_zero_extended = zeroes_upper_bits(inst.opcode, self.type_of(value));
+                    let ty = self.function.values.ty(value);
                     self.effect(Effect::Define {
-                        place: self.whole(register),
+                        place: self.whole_register(register),
                         value,
-                        is_zero_extended,
+                        is_zero_extended: self.context.machine.zeroes_upper_bits(opcode, ty),
                     });
                 }
-                Operand::Result(register, None) => {
-                    self.effect(Effect::Clobber(self.whole(register)))
-                }
+                Operand::Result(register, None) => self.clobber(register),
                 _ => {}
             }
         }
     }
 
-    fn callee(&mut self, operands: &[Operand]) -> Callee {
-        match operands
-            .iter()
-            .find(|operand| !matches!(operand, Operand::Result(..)))
-        {
-            Some(&Operand::Symbol(symbol)) => Callee::Symbol(symbol),
-            other => {
-                let held = Recipe::Held(self.place(*other.expect("a call has a callee")));
-                Callee::Value(
-                    self.function
-                        .values
-                        .intern(self.backend.target.address_type(), held),
-                )
+    /// The place that an operand names: a whole register or slot, or the bits of an argument.
+    fn place(&self, operand: Operand) -> Place {
+        match operand {
+            Operand::Result(register, _) | Operand::Register(register) => {
+                self.whole_register(register)
             }
+            Operand::Argument(register, bits) => {
+                Place::low(Storage::Register(register), bits.into())
+            }
+            Operand::Slot(slot) | Operand::Incoming(slot, _) => {
+                let bits = 8 * self.frame().slots[slot].size as u32;
+                Place::low(Storage::Slot(slot), bits)
+            }
+            other => unreachable!("{other:?} is not a place"),
         }
+    }
+
+    fn whole_register(&self, register: Reg) -> Place {
+        let bits = self.target().registers[register].bits;
+        Place::low(Storage::Register(register), bits.into())
+    }
+}
+
+/// Whether an instruction other than a move or a call may write memory.
+fn writes_memory(opcode: Opcode, operands: &[Operand]) -> bool {
+    match opcode {
+        Opcode::Store | Opcode::Update(_) => true,
+        Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore) => true,
+        // A fence has no operands, and writes nothing.
+        Opcode::Atomic(..) | Opcode::Simple(Simple::X87) => !operands.is_empty(),
+        _ => false,
     }
 }

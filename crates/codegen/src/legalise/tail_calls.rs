@@ -102,12 +102,12 @@ fn can_jump(function: &Function, call: &Call, args: &[ValueId], target: &Target)
 /// where they are.
 fn receive_all_registers(function: &mut Function, target: &Target) {
     let convention = &target.conventions[function.header.convention];
-    let [used_integers, used_floats] = Arguments::of_entry(function, target).register_counts;
-    for _ in used_integers..convention.integer_arguments.len() {
+    let used = Arguments::of_entry(function, target).register_counts;
+    for _ in used.integer..convention.integer_arguments.len() {
         add_param(function, target.address_type());
     }
     // `f128` fills a whole vector register.
-    for _ in used_floats..convention.float_arguments.len() {
+    for _ in used.float..convention.float_arguments.len() {
         add_param(function, Type::F128);
     }
 }

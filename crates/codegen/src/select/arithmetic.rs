@@ -1,185 +1,91 @@
-//! Selects pure operations, and the conditions of selects and branches.
+//! Selects pure operations. Legalisation has left only those that the machine supports.
 
-use ir_core::allocated::{Opcode, Operand, Simple};
-use ir_core::{Op, Recipe, Type, ValueId};
+use ir_core::allocated::{Address, Opcode, Operand, Simple};
+use ir_core::{Op, Recipe, ValueId};
 
-use super::Selector;
-use super::operands::small_offset;
-
-/// A comparison that an instruction makes for itself.
-pub(super) struct Condition {
-    pub(super) op: Op,
-    pub(super) ty: Type,
-    pub(super) sides: [Operand; 2],
-    /// The value is true when the comparison fails.
-    pub(super) is_negated: bool,
-}
+use super::selector::Selector;
 
 impl Selector<'_> {
+    /// Selects the instruction that computes `result` by its recipe.
     pub(super) fn compute(&mut self, result: ValueId) {
         let Recipe::Op(op, [a, b, c]) = self.values.recipe(result) else {
             unreachable!("{result} has no recipe")
         };
         let ty = self.values.ty(a);
-        match op {
-            Op::Select => {
-                let Condition {
-                    op,
-                    ty,
-                    sides: [left, right],
-                    is_negated,
-                } = self.condition(a);
-                let [then, otherwise] = if is_negated { [c, b] } else { [b, c] }
-                    .map(|arm| Operand::Register(self.register(arm)));
-                self.define(
-                    Opcode::Select(op),
-                    ty,
-                    result,
-                    &[left, right, then, otherwise],
-                );
-            }
-            Op::Add if self.sum_as_address(result, a, b) => {}
-            _ if op.is_comparison() => {
-                let Condition { op, sides, .. } = self.comparison(op, a, b);
-                self.define(Opcode::Compute(op), ty, result, &sides);
-            }
-            _ if op.arity() == 1 => {
-                let operand = self.register_or_memory(op, a);
-                self.define(Opcode::Compute(op), ty, result, &[operand]);
-            }
-            _ => {
-                let (a, b) = if op.swapped() == Some(op) && self.is_better_last(a, b) {
-                    (b, a)
-                } else {
-                    (a, b)
-                };
-                let operands = [
-                    Operand::Register(self.register(a)),
-                    self.last_operand(op, b),
-                ];
-                self.define(Opcode::Compute(op), ty, result, &operands);
-            }
-        }
-    }
-
-    /// The first operand may be overwritten, and only the last may be in memory.
-    fn is_better_last(&self, a: ValueId, b: ValueId) -> bool {
-        let lives_on = |value| self.is_needed(self.source(value));
-        let is_good_last = self.values.recipe(b).is_constant() || self.foldable_load(b).is_some();
-        !is_good_last && (self.foldable_load(a).is_some() || lives_on(a) && !lives_on(b))
-    }
-
-    /// Does a sum with a shift or a third term in one instruction, by the machine's address arithmetic.
-    fn sum_as_address(&mut self, result: ValueId, a: ValueId, b: ValueId) -> bool {
-        let is_used_once = |value| self.facts.get(value).uses == 1;
-        let inner_sum = self.foldable(Op::Add, a).filter(|_| is_used_once(a));
-        let address = match (inner_sum, self.values.as_signed(b).and_then(small_offset)) {
-            (Some([x, y, _]), Some(offset)) => self.sum(x, y, offset),
-            (_, None)
-                if [a, b]
-                    .into_iter()
-                    .any(|term| is_used_once(term) && self.scaled(term).is_some()) =>
-            {
-                self.sum(a, b, 0)
-            }
-            _ => return false,
-        };
-        self.define(
-            Opcode::Simple(Simple::Address),
-            self.values.ty(result),
-            result,
-            &[Operand::Memory(address)],
-        );
-        true
-    }
-
-    /// Against an immediate, the first operand may be in memory.
-    fn comparison(&mut self, op: Op, a: ValueId, b: ValueId) -> Condition {
-        if let Some(mirrored) = op.swapped().filter(|_| self.backend.machine.mirrors(op)) {
-            return self.comparison(mirrored, b, a);
-        }
-        let (ty, comparison) = (self.values.ty(a), if op == Op::And { Op::Ne } else { op });
-        let sides = match self
-            .immediate(Some(comparison), ty, b)
-            .filter(|_| !ty.is_float())
+        if op == Op::Select {
+            self.conditional_move(result, a, b, c);
+        } else if op == Op::Add
+            && let Some(address) = self.sum_as_address(a, b)
         {
-            Some(immediate) => [self.register_or_memory(comparison, a), immediate],
-            None => [
-                Operand::Register(self.register(a)),
-                self.last_operand(comparison, b),
-            ],
-        };
-        Condition {
-            op,
-            ty,
-            sides,
-            is_negated: false,
+            let opcode = Opcode::Simple(Simple::Address);
+            self.define(opcode, ty, result, &[Operand::Memory(address)]);
+        } else if op.is_comparison() {
+            let comparison = self.comparison(op, a, b);
+            let opcode = Opcode::Compute(comparison.op);
+            self.define(opcode, ty, result, &comparison.sides);
+        } else if op.arity() == 1 {
+            let operand = self.register_or_memory(op, a);
+            self.define(Opcode::Compute(op), ty, result, &[operand]);
+        } else {
+            self.binary(op, result, a, b);
         }
     }
 
-    pub(super) fn condition(&mut self, value: ValueId) -> Condition {
-        let (op, a, b) = match self.values.recipe(value) {
-            Recipe::Op(op, [a, b, _])
-                if op.is_comparison() && self.is_worth_repeating(value, b) =>
-            {
-                (op, a, b)
+    fn conditional_move(
+        &mut self,
+        result: ValueId,
+        condition: ValueId,
+        mut if_true: ValueId,
+        mut if_false: ValueId,
+    ) {
+        let condition = self.condition(condition);
+        if condition.is_negated {
+            std::mem::swap(&mut if_true, &mut if_false);
+        }
+        let [left, right] = condition.sides;
+        let if_true = self.register_operand(if_true);
+        let if_false = self.register_operand(if_false);
+        let inputs = [left, right, if_true, if_false];
+        self.define(Opcode::Select(condition.op), condition.ty, result, &inputs);
+    }
+
+    fn binary(&mut self, op: Op, result: ValueId, mut a: ValueId, mut b: ValueId) {
+        let ty = self.values.ty(a);
+        let is_commutative = op.swapped() == Some(op);
+        if is_commutative && self.is_better_swapped(a, b) {
+            std::mem::swap(&mut a, &mut b);
+        }
+        let first = self.register_operand(a);
+        let last = self.last_operand(op, b);
+        self.define(Opcode::Compute(op), ty, result, &[first, last]);
+    }
+
+    /// Whether a commutative operation is cheaper as `b op a`. Only the last operand can be a
+    /// constant or in memory, and a two-address instruction overwrites the first.
+    fn is_better_swapped(&self, a: ValueId, b: ValueId) -> bool {
+        if self.values.recipe(b).is_constant() || self.foldable_load(b).is_some() {
+            return false;
+        }
+        let is_live_after = |value| self.is_needed(self.skip_free_casts(value));
+        self.foldable_load(a).is_some() || (is_live_after(a) && !is_live_after(b))
+    }
+
+    /// The address `a + b`, if address arithmetic saves an instruction by folding in a third term
+    /// or a shift.
+    fn sum_as_address(&mut self, a: ValueId, b: ValueId) -> Option<Address> {
+        let constant = self.values.as_signed(b);
+        if let Some(offset) = constant.and_then(|constant| self.address_limits.offset(constant)) {
+            let [x, y, _] = self.foldable(Op::Add, a)?;
+            if !self.facts.is_used_once(a) {
+                return None;
             }
-            _ => {
-                let sides = [
-                    Operand::Register(self.register(value)),
-                    Operand::Immediate(1),
-                ];
-                return Condition {
-                    op: Op::And,
-                    ty: Type::I8,
-                    sides,
-                    is_negated: false,
-                };
-            }
-        };
-        let is_zero_test = matches!(op, Op::Eq | Op::Ne) && self.values.as_constant(b) == Some(0);
-        match self
-            .values
-            .made_by(Op::And, a)
-            .filter(|_| is_zero_test && self.facts.get(a).uses == 1)
-        {
-            Some([x, y, _]) => Condition {
-                is_negated: op == Op::Eq,
-                ..self.comparison(Op::And, x, y)
-            },
-            None => self.comparison(op, a, b),
+            return Some(self.address_of_sum(x, y, offset));
         }
-    }
-
-    /// Comparing again is cheaper than keeping the outcome, unless that keeps two operands alive for long.
-    fn is_worth_repeating(&self, comparison: ValueId, right: ValueId) -> bool {
-        let definition = self.facts.get(comparison);
-        definition.block == Some(self.block)
-            || definition.uses == 1
-            || self.values.as_constant(right).is_some()
-    }
-
-    /// Selects `*address = *address op x` as one instruction, if that is what storing `value` does.
-    pub(super) fn update_in_place(&mut self, value: ValueId, address: ValueId) -> bool {
-        let (ty, Recipe::Op(op, [a, b, _])) = (self.values.ty(value), self.values.recipe(value))
-        else {
-            return false;
-        };
-        if self.facts.get(value).uses > 1 || !self.backend.machine.updates_memory(op, ty) {
-            return false;
+        let is_foldable_shift =
+            |term| self.facts.is_used_once(term) && self.scaled_index(term).is_some();
+        if !is_foldable_shift(a) && !is_foldable_shift(b) {
+            return None;
         }
-        let is_old = |operand| self.foldable_load(operand) == Some(address);
-        let Some(other) = is_old(a)
-            .then_some(b)
-            .or((op.swapped() == Some(op) && is_old(b)).then_some(a))
-        else {
-            return false;
-        };
-        let other = self
-            .immediate(Some(op), ty, other)
-            .unwrap_or_else(|| Operand::Register(self.register(other)));
-        let memory = Operand::Memory(self.address(address));
-        self.emit(Opcode::Update(op), ty, &[memory, other]);
-        true
+        Some(self.address_of_sum(a, b, 0))
     }
 }

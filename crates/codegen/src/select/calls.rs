@@ -1,176 +1,63 @@
-//! Selects calls, returns and the function's entry, where values meet the calling convention.
+//! Selects calls, tail calls and returns, which pass values in fixed registers and on the stack.
+//!
+//! A constant argument gets no virtual register. A hidden instruction puts it straight into its
+//! physical register, after the allocator's moves and just before the call.
 
 use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::ssa::{self, Block, Call, Inst, Passing, TailCall, Terminator};
-use ir_core::target::{Reg, RegSet};
-use ir_core::{BlockId, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::target::{ConventionId, Reg, RegSet};
+use ir_core::{BlockId, Recipe, Type, ValueId};
 use smallvec::SmallVec;
 
-use super::Selector;
+use super::entry::is_by_value;
+use super::operands::Materialisation;
+use super::selector::Selector;
 use crate::abi::{ArgumentPlace, Arguments, result_registers};
-use crate::machine::{Constrained, Constraint};
+use crate::machine::{ConstrainedOperand, OperandList};
 
-/// An instruction that puts a constant in a real register, once the allocator has made its own moves.
-type LateConstant = (Opcode, Type, SmallVec<[Operand; 2]>);
+/// A call or a return whose operands are being collected.
+#[derive(Default)]
+struct Pending {
+    operands: OperandList,
+    clobbers: RegSet,
+    constants: Vec<LateConstant>,
+}
+
+/// A constant that goes into a physical register after the allocator's moves.
+struct LateConstant {
+    ty: Type,
+    result: Operand,
+    materialisation: Materialisation,
+}
 
 impl Selector<'_> {
-    /// An argument on the stack stays there, and is loaded for each use.
-    pub(super) fn home_stack_arguments(&mut self) {
-        let (function, places) = (
-            self.function,
-            Arguments::of_entry(self.function, self.backend.target).places,
-        );
-        for (index, (&param, place)) in function.blocks[BlockId::ENTRY]
-            .params
-            .iter()
-            .zip(places)
-            .enumerate()
-        {
-            let is_by_value = matches!(
-                function.signature.passing(index),
-                Some(Passing::ByValue { .. })
-            );
-            if let (ArgumentPlace::Stack(offset), false) = (place, is_by_value) {
-                let size = self.container(param).bytes();
-                self.homes[param] = Some(self.frame.slots.push(Slot {
-                    role: SlotRole::Incoming,
-                    size: size.into(),
-                    align: size,
-                    offset,
-                }));
-                self.facts.needs_no_home(param);
-            }
-        }
-    }
-
-    pub(super) fn entry(&mut self) {
-        let (function, places) = (
-            self.function,
-            Arguments::of_entry(self.function, self.backend.target).places,
-        );
-        let mut operands = Constrained::new();
-        for (&param, place) in function.blocks[BlockId::ENTRY].params.iter().zip(places) {
-            match (place, self.homes[param]) {
-                (ArgumentPlace::Register(register), _) => {
-                    operands.push(self.arriving(param, register))
-                }
-                (_, Some(slot)) => {
-                    operands.push((Operand::Incoming(slot, param), Constraint::Register))
-                }
-                _ => {}
-            }
-        }
-        self.output.push(
-            Opcode::Simple(Simple::Entry),
-            self.address_type(),
-            None,
-            &operands,
-            Some(RegSet::EMPTY),
-        );
-    }
-
-    /// A value that appears in a real register. If no code needs it, it is named all the same, for the debugger.
-    fn arriving(&mut self, value: ValueId, real: Reg) -> (Operand, Constraint) {
-        let register = if self.is_needed(value) {
-            self.own_register(value)
-        } else {
-            real
-        };
-        (
-            Operand::Result(register, Some(value)),
-            Constraint::Fixed(real),
-        )
-    }
-
-    /// A value that has to be in a real register.
-    fn leaving(
-        &mut self,
-        value: ValueId,
-        real: Reg,
-        late: &mut Vec<LateConstant>,
-    ) -> (Operand, Constraint) {
-        let ty = self.values.ty(value);
-        let register = match self.constant(value) {
-            Some((opcode, operand)) => {
-                late.push((
-                    opcode,
-                    ty,
-                    [Operand::Result(real, Some(value))]
-                        .into_iter()
-                        .chain(operand)
-                        .collect(),
-                ));
-                real
-            }
-            None => self.register(value),
-        };
-        (
-            Operand::Argument(register, ty.bits() as u16),
-            Constraint::Fixed(real),
-        )
-    }
-
-    fn emit_with_constants(
-        &mut self,
-        opcode: Opcode,
-        operands: &Constrained,
-        clobbers: RegSet,
-        late: Vec<LateConstant>,
-    ) {
-        for (opcode, ty, operands) in late {
-            self.emit_unallocated(opcode, ty, &operands);
-        }
-        self.output.push(
-            opcode,
-            self.address_type(),
-            self.position,
-            operands,
-            Some(clobbers),
-        );
-    }
-
-    /// The parameter whose address a function has to give back, as well as filling in what it points to.
-    fn struct_return(&self) -> Option<ValueId> {
-        let (index, _) = self
-            .function
-            .signature
-            .passing
-            .iter()
-            .find(|(_, passing)| *passing == Passing::StructReturn)?;
-        let convention = &self.backend.target.conventions[self.function.header.convention];
-        let is_returned = self.function.results.is_empty() && convention.struct_return.is_none();
-        is_returned.then(|| self.function.blocks[BlockId::ENTRY].params[*index as usize])
-    }
-
     pub(super) fn return_results(&mut self, results: &[ValueId]) {
-        let implicit = self.struct_return();
-        let results = results.iter().chain(&implicit);
-        let types = results.clone().map(|&result| self.values.ty(result));
-        let registers =
-            result_registers(self.backend.target, self.function.header.convention, types);
-        let mut late = Vec::new();
-        let pairs = results.zip(registers.expect("legalisation counts the results"));
-        let operands = pairs
-            .map(|(&result, register)| self.leaving(result, register, &mut late))
-            .collect();
-        self.emit_with_constants(
-            Opcode::Simple(Simple::Return),
-            &operands,
-            RegSet::EMPTY,
-            late,
-        );
+        let struct_return = self.returned_struct_address();
+        let results = match &struct_return {
+            Some(address) => std::slice::from_ref(address),
+            None => results,
+        };
+        let registers = self.result_registers(self.function.header.convention, results);
+        let mut pending = Pending::default();
+        for (&result, physical) in results.iter().zip(registers) {
+            self.add_register_argument(result, physical, &mut pending);
+        }
+        self.emit_pending(Opcode::Simple(Simple::Return), &pending);
     }
 
-    fn arguments(&self, call: &Call, args: &[ValueId]) -> Arguments {
-        Arguments::assign(
-            self.backend.target,
-            call.convention,
-            &call.signature,
-            args.iter().map(|&arg| self.values.ty(arg)),
-        )
+    /// The parameter that points to the function's result in memory, if the convention requires
+    /// the function to return that address as its only result.
+    fn returned_struct_address(&self) -> Option<ValueId> {
+        let mut passing = self.function.signature.passing.iter();
+        let &(index, _) = passing.find(|(_, passing)| *passing == Passing::StructReturn)?;
+        let convention = &self.context.target.conventions[self.function.header.convention];
+        if !self.function.results.is_empty() || convention.struct_return.is_some() {
+            return None;
+        }
+        Some(self.function.blocks[BlockId::ENTRY].params[index as usize])
     }
 
-    /// The index of a call that can leave the function in place of the block's return.
+    /// The index of the call that replaces the block's return, if there is such a tail call.
     pub(super) fn tail_call(&self, block: &Block) -> Option<usize> {
         let Terminator::Return(returned) = &block.terminator else {
             return None;
@@ -180,160 +67,206 @@ impl Selector<'_> {
         let ssa::Opcode::Call(call) = &inst.opcode else {
             return None;
         };
-        let is_possible = call.tail != TailCall::Never
-            && inst.results().starts_with(returned)
-            && call.convention == self.function.header.convention
-            && self.arguments(call, &inst.args()[1..]).stack_size == 0
-            && self.struct_return().is_none()
-            && !self.facts.calls_setjmp;
-        // Legalisation has checked one that is required.
-        (is_possible || call.tail == TailCall::Required).then_some(index)
+        let is_tail_call = match call.tail {
+            TailCall::Never => false,
+            // Legalisation has checked that a required tail call is possible.
+            TailCall::Required => true,
+            TailCall::Allowed => {
+                inst.results().starts_with(returned)
+                    && call.convention == self.function.header.convention
+                    && self.assign_arguments(call, &inst.args()[1..]).stack_size == 0
+                    && self.returned_struct_address().is_none()
+                    && !self.facts.calls_setjmp
+            }
+        };
+        is_tail_call.then_some(index)
     }
 
+    /// Selects a call. Its operands are the results, the callee and the register arguments.
     pub(super) fn call(&mut self, inst: &Inst, is_tail: bool) {
         let ssa::Opcode::Call(call) = &inst.opcode else {
-            unreachable!("only calls are sent here")
+            unreachable!("the instruction is a call")
         };
-        let (target, machine) = (self.backend.target, self.backend.machine);
-        let (callee, args) = (inst.args()[0], &inst.args()[1..]);
-        let arguments = self.arguments(call, args);
+        let callee = inst.args()[0];
+        let args = &inst.args()[1..];
+        let arguments = self.assign_arguments(call, args);
+
+        let mut pending = Pending::default();
         if !is_tail {
             self.store_stack_arguments(call, args, &arguments);
+            pending.clobbers = self.context.target.clobbered_by(call.convention);
         }
-
-        let (mut operands, mut late) = (Constrained::new(), Vec::new());
-        let mut clobbers = if is_tail {
-            RegSet::EMPTY
-        } else {
-            target.clobbered_by(call.convention)
-        };
-        for (real, register) in call
-            .handler
-            .and_then(|_| self.delivered.remove(&self.block))
-            .unwrap_or_default()
-        {
-            clobbers = clobbers - RegSet::of(real);
-            operands.push((Operand::Result(register, None), Constraint::Fixed(real)));
+        if call.handler.is_some() {
+            self.add_invoke_outputs(&mut pending);
+        } else if !is_tail {
+            self.add_results(call.convention, inst.results(), &mut pending);
         }
-        let results = if is_tail || call.handler.is_some() {
-            &[]
-        } else {
-            inst.results()
-        };
-        let registers = result_registers(
-            target,
-            call.convention,
-            results.iter().map(|&result| self.values.ty(result)),
-        );
-        for (&result, register) in results
-            .iter()
-            .zip(registers.expect("legalisation counts the results"))
-        {
-            if self.is_needed(result) {
-                clobbers = clobbers - RegSet::of(register);
-            }
-            operands.push(self.arriving(result, register));
-        }
-        operands.push(match self.values.recipe(callee) {
-            Recipe::Symbol(symbol, 0) => (Operand::Symbol(symbol), Constraint::Register),
-            _ => {
-                let is_free = |&&register: &&Reg| {
-                    !arguments
-                        .places
-                        .contains(&ArgumentPlace::Register(register))
-                };
-                let real = machine
-                    .callee_registers()
-                    .iter()
-                    .find(is_free)
-                    .expect("a convention leaves one free");
-                (
-                    Operand::Register(self.register(callee)),
-                    Constraint::Fixed(*real),
-                )
-            }
-        });
+        let callee = self.callee_operand(callee, &arguments);
+        pending.operands.push(callee);
         for (&arg, &place) in args.iter().zip(&arguments.places) {
-            if let ArgumentPlace::Register(register) = place {
-                operands.push(self.leaving(arg, register, &mut late));
+            if let ArgumentPlace::Register(physical) = place {
+                self.add_register_argument(arg, physical, &mut pending);
             }
         }
         if is_tail && arguments.stack_size != 0 {
-            self.replace_stack_arguments(args, &arguments);
+            self.overwrite_incoming_arguments(args, &arguments);
         }
-        if let (Some(_), Some(register)) = (
-            call.signature.fixed_arguments,
-            machine.float_count_register(),
-        ) {
-            let count = [
-                Operand::Result(register, None),
-                Operand::Immediate(arguments.register_counts[1] as i64),
-            ];
-            late.push((Opcode::Simple(Simple::Constant), Type::I32, count.into()));
+        if call.signature.fixed_arguments.is_some() {
+            self.add_float_count(&arguments, &mut pending);
         }
-        let Call {
-            convention,
-            returns_twice,
-            handler,
-            ..
-        } = **call;
+
         let opcode = Opcode::Call {
-            convention,
+            convention: call.convention,
             is_tail,
-            returns_twice,
-            handler,
+            returns_twice: call.returns_twice,
+            handler: call.handler,
         };
-        self.emit_with_constants(opcode, &operands, clobbers, late);
+        self.emit_pending(opcode, &pending);
     }
 
-    /// Overwrites the function's own arguments, and so comes after all else that reads them.
-    fn replace_stack_arguments(&mut self, args: &[ValueId], arguments: &Arguments) {
-        let (params, mut moves) = (&self.function.blocks[BlockId::ENTRY].params, Vec::new());
-        for (index, (&arg, &param)) in args.iter().zip(params).enumerate() {
-            let is_copied = matches!(
-                self.function.signature.passing(index),
-                Some(Passing::ByValue { .. })
-            );
-            if let (ArgumentPlace::Stack(_), Some(slot)) =
-                (arguments.places[index], self.homes[param])
-                && !is_copied
-                && arg != param
-            {
-                moves.push((
-                    self.container(param),
-                    [Operand::Slot(slot), Operand::Register(self.register(arg))],
-                ));
+    fn assign_arguments(&self, call: &Call, args: &[ValueId]) -> Arguments {
+        let types = args.iter().map(|&arg| self.values.ty(arg));
+        Arguments::assign(self.context.target, call.convention, &call.signature, types)
+    }
+
+    /// The physical register of each result.
+    pub(super) fn result_registers(
+        &self,
+        convention: ConventionId,
+        results: &[ValueId],
+    ) -> SmallVec<[Reg; 2]> {
+        let types = results.iter().map(|&result| self.values.ty(result));
+        let registers = result_registers(self.context.target, convention, types);
+        registers.expect("legalisation leaves only results that fit in registers")
+    }
+
+    fn add_results(&mut self, convention: ConventionId, results: &[ValueId], call: &mut Pending) {
+        let registers = self.result_registers(convention, results);
+        for (&result, physical) in results.iter().zip(registers) {
+            // regalloc2 does not allow an instruction to both define and clobber a register.
+            if self.is_needed(result) {
+                call.clobbers = call.clobbers - RegSet::of(physical);
             }
-        }
-        for (ty, operands) in moves {
-            self.emit(Opcode::Simple(Simple::Move), ty, &operands);
+            call.operands.push(self.fixed_result(result, physical));
         }
     }
 
+    /// Makes a call that may unwind write the registers that its successors read.
+    fn add_invoke_outputs(&mut self, call: &mut Pending) {
+        let Some(outputs) = self.invoke_outputs.remove(&self.block) else {
+            return;
+        };
+        for output in outputs {
+            call.clobbers = call.clobbers - RegSet::of(output.physical);
+            let result = Operand::Result(output.register, None);
+            let result = ConstrainedOperand::fixed(result, output.physical);
+            call.operands.push(result);
+        }
+    }
+
+    /// A symbol for a direct call. Otherwise a fixed register that carries no argument.
+    fn callee_operand(&mut self, callee: ValueId, arguments: &Arguments) -> ConstrainedOperand {
+        if let Recipe::Symbol(symbol, 0) = self.values.recipe(callee) {
+            return ConstrainedOperand::new(Operand::Symbol(symbol));
+        }
+        let is_free = |&&register: &&Reg| {
+            let place = ArgumentPlace::Register(register);
+            !arguments.places.contains(&place)
+        };
+        let candidates = self.context.machine.callee_registers();
+        let physical = candidates.iter().find(is_free);
+        let physical = *physical.expect("a checked convention leaves one free");
+        ConstrainedOperand::fixed(self.register_operand(callee), physical)
+    }
+
+    /// Passes a value to a callee, or back to the caller, in a physical register.
+    fn add_register_argument(&mut self, value: ValueId, physical: Reg, pending: &mut Pending) {
+        let ty = self.values.ty(value);
+        let register = match self.materialisation(value) {
+            Some(materialisation) => {
+                pending.constants.push(LateConstant {
+                    ty,
+                    result: Operand::Result(physical, Some(value)),
+                    materialisation,
+                });
+                physical
+            }
+            None => self.register(value),
+        };
+        let argument = Operand::Argument(register, ty.bits() as u16);
+        let argument = ConstrainedOperand::fixed(argument, physical);
+        pending.operands.push(argument);
+    }
+
+    /// Tells a variadic callee how many float registers carry arguments, if the machine does so.
+    fn add_float_count(&self, arguments: &Arguments, call: &mut Pending) {
+        let Some(register) = self.context.machine.float_count_register() else {
+            return;
+        };
+        let count = arguments.register_counts.float as i64;
+        call.constants.push(LateConstant {
+            ty: Type::I32,
+            result: Operand::Result(register, None),
+            materialisation: Materialisation::constant(count),
+        });
+    }
+
+    fn emit_pending(&mut self, opcode: Opcode, pending: &Pending) {
+        for constant in &pending.constants {
+            let Materialisation { opcode, input } = constant.materialisation;
+            let operands: &[Operand] = match input {
+                Some(input) => &[constant.result, input],
+                None => &[constant.result],
+            };
+            self.emit_hidden(opcode, constant.ty, operands);
+        }
+        let ty = self.address_type();
+        let operands = &pending.operands;
+        let output = &mut self.output;
+        output.push(opcode, ty, self.position, operands, pending.clobbers);
+    }
+
+    /// Stores the stack arguments of an ordinary call in an outgoing slot.
     fn store_stack_arguments(&mut self, call: &Call, args: &[ValueId], arguments: &Arguments) {
         if arguments.stack_size == 0 {
             return;
         }
-        let area = self
-            .frame
-            .slots
-            .push(arguments.outgoing_slot(self.backend.target));
-        for (index, (&arg, &place)) in args.iter().zip(&arguments.places).enumerate() {
-            let is_copied = matches!(call.signature.passing(index), Some(Passing::ByValue { .. }));
-            if let (ArgumentPlace::Stack(offset), false) = (place, is_copied) {
-                let ty = self.container(arg);
-                let source = self
-                    .immediate(None, ty, arg)
-                    .unwrap_or_else(|| Operand::Register(self.register(arg)));
-                self.emit(
-                    Opcode::Store,
-                    ty,
-                    &[
-                        Operand::Memory(Address::new(Base::Slot(area), offset as i32)),
-                        source,
-                    ],
-                );
+        let slot = arguments.outgoing_slot(self.context.target);
+        let slot = self.frame.slots.push(slot);
+        for (index, &arg) in args.iter().enumerate() {
+            let ArgumentPlace::Stack(offset) = arguments.places[index] else {
+                continue;
+            };
+            if is_by_value(&call.signature, index) {
+                continue;
             }
+            let ty = self.move_type(arg);
+            let source = match self.store_immediate(ty, arg) {
+                Some(immediate) => immediate,
+                None => self.register_operand(arg),
+            };
+            let memory = Operand::Memory(Address::new(Base::Slot(slot), offset as i32));
+            self.emit(Opcode::Store, ty, &[memory, source]);
+        }
+    }
+
+    /// Stores the stack arguments of a tail call over the function's own. This has to come after
+    /// everything else that reads those, and loads all new arguments before it stores the first.
+    fn overwrite_incoming_arguments(&mut self, args: &[ValueId], arguments: &Arguments) {
+        let params = &self.function.blocks[BlockId::ENTRY].params;
+        let mut stores = Vec::new();
+        for (index, (&arg, &param)) in args.iter().zip(params).enumerate() {
+            let is_on_stack = matches!(arguments.places[index], ArgumentPlace::Stack(_));
+            if !is_on_stack || arg == param || is_by_value(&self.function.signature, index) {
+                continue;
+            }
+            if let Some(slot) = self.pinned_slots[param] {
+                let operands = [Operand::Slot(slot), self.register_operand(arg)];
+                stores.push((self.move_type(param), operands));
+            }
+        }
+        for (ty, operands) in stores {
+            self.emit(Opcode::Simple(Simple::Move), ty, &operands);
         }
     }
 }

@@ -1,77 +1,119 @@
 //! What selection needs to know about a value before it reaches that value's definition.
+//!
+//! One backward pass finds it all. The pass sees a value's uses before its definition, because it
+//! visits each block before that block's dominators.
 
-use ir_core::ssa::{Access, Function, Inst, Opcode};
-use ir_core::{BlockId, EntityRef, ValueId};
+use ir_core::ssa::{Access, Block, Function, Inst, Opcode};
+use ir_core::{BlockId, EntityRef, ValueId, Values};
 
 use crate::order::Order;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Definition {
-    pub(super) block: Option<BlockId>,
-    /// How many instructions with effects come before it in its block. A load may move while that is the same.
-    pub(super) epoch: u32,
-    pub(super) uses: u32,
-    /// For a plain load, its address.
-    pub(super) loaded_from: Option<ValueId>,
-    is_before_setjmp: bool,
+/// A point in a block, counted in the instructions with side effects that come before it.
+///
+/// Memory does not change within one epoch, so a load may move to any point of its own.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Epoch(u32);
+
+impl Epoch {
+    pub(super) const FIRST: Self = Self(0);
+
+    /// The epoch that follows these instructions, which are at the start of their block.
+    pub(super) fn after(insts: &[Inst]) -> Self {
+        Self(insts.iter().filter(|inst| has_effect(inst)).count() as u32)
+    }
+
+    pub(super) fn previous(self) -> Self {
+        Self(self.0 - 1)
+    }
 }
 
-pub(super) struct Facts {
-    definitions: Vec<Definition>,
-    pub(super) calls_setjmp: bool,
-}
-
+/// Whether an instruction ends an [`Epoch`].
 pub(super) fn has_effect(inst: &Inst) -> bool {
     !inst.is_removable() && !inst.is_debug() && inst.opcode != Opcode::Keep
 }
 
+/// The facts about one value.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Definition {
+    /// The block that defines it, or `None` if nothing does, as for a constant.
+    pub(super) block: Option<BlockId>,
+    pub(super) epoch: Epoch,
+    /// How many times live code uses it. Bindings do not count.
+    pub(super) uses: u32,
+    /// The address that it was loaded from, if it is the result of a plain load.
+    pub(super) loaded_from: Option<ValueId>,
+    /// The definition dominates a call that returns twice.
+    dominates_setjmp: bool,
+}
+
+pub(super) struct Facts {
+    /// The facts about each value, by index.
+    definitions: Vec<Definition>,
+    /// The function has a call that returns twice.
+    pub(super) calls_setjmp: bool,
+}
+
 impl Facts {
     pub(super) fn of(function: &Function, order: &Order) -> Self {
-        let mut definitions = vec![Definition::default(); function.values.len()];
+        let mut facts = Self {
+            definitions: vec![Definition::default(); function.values.len()],
+            calls_setjmp: false,
+        };
+        // For each block, whether it dominates a call of `setjmp` in the blocks seen so far.
         let mut dominates_setjmp = vec![false; function.blocks.len()];
         for &id in order.blocks.iter().rev() {
             let block = &function.blocks[id];
-            for used in block
-                .terminator
-                .args()
-                .iter()
-                .chain(block.edges.iter().flat_map(|edge| &edge.args))
-            {
-                definitions[used.index()].uses += 1;
-            }
-            let mut epoch = block.insts.iter().filter(|inst| has_effect(inst)).count() as u32;
-            let mut is_before_setjmp = dominates_setjmp[id.index()];
-            for inst in block.insts.iter().rev() {
-                epoch -= u32::from(has_effect(inst));
-                let loaded_from =
-                    (inst.opcode == Opcode::Load(Access::PLAIN)).then(|| inst.args()[0]);
-                for result in inst.results() {
-                    let uses = definitions[result.index()].uses;
-                    definitions[result.index()] = Definition {
-                        block: Some(id),
-                        epoch,
-                        uses,
-                        loaded_from,
-                        is_before_setjmp,
-                    };
-                }
-                if !inst.is_removable() || definitions[inst.results()[0].index()].uses > 0 {
-                    inst.uses(&function.values)
-                        .iter()
-                        .for_each(|used| definitions[used.index()].uses += 1);
-                }
-                is_before_setjmp |=
-                    matches!(&inst.opcode, Opcode::Call(call) if call.returns_twice);
-            }
-            for param in &block.params {
-                let definition = &mut definitions[param.index()];
-                (definition.block, definition.is_before_setjmp) = (Some(id), is_before_setjmp);
-            }
-            dominates_setjmp[order.dominators.parent(id).index()] |= is_before_setjmp;
+            let from_end = dominates_setjmp[id.index()];
+            let from_start = facts.scan_block(id, block, &function.values, from_end);
+            dominates_setjmp[order.dominators.parent(id).index()] |= from_start;
         }
-        Self {
-            definitions,
-            calls_setjmp: dominates_setjmp[BlockId::ENTRY.index()],
+        facts.calls_setjmp = dominates_setjmp[BlockId::ENTRY.index()];
+        facts
+    }
+
+    /// Records a block's uses and definitions. `dominates_setjmp` says whether the end of the
+    /// block dominates a call that returns twice, and the result says whether its start does.
+    fn scan_block(
+        &mut self,
+        id: BlockId,
+        block: &Block,
+        values: &Values,
+        mut dominates_setjmp: bool,
+    ) -> bool {
+        self.count_uses(block.terminator.args());
+        for edge in &block.edges {
+            self.count_uses(&edge.args);
+        }
+        let mut epoch = Epoch::after(&block.insts);
+        for inst in block.insts.iter().rev() {
+            if has_effect(inst) {
+                epoch = epoch.previous();
+            }
+            let is_plain_load = inst.opcode == Opcode::Load(Access::PLAIN);
+            for result in inst.results() {
+                let definition = &mut self.definitions[result.index()];
+                definition.block = Some(id);
+                definition.epoch = epoch;
+                definition.loaded_from = is_plain_load.then(|| inst.args()[0]);
+                definition.dominates_setjmp = dominates_setjmp;
+            }
+            let is_dead = inst.is_removable() && self.get(inst.results()[0]).uses == 0;
+            if !is_dead {
+                self.count_uses(inst.uses(values));
+            }
+            dominates_setjmp |= matches!(&inst.opcode, Opcode::Call(call) if call.returns_twice);
+        }
+        for param in &block.params {
+            let definition = &mut self.definitions[param.index()];
+            definition.block = Some(id);
+            definition.dominates_setjmp = dominates_setjmp;
+        }
+        dominates_setjmp
+    }
+
+    fn count_uses(&mut self, used: &[ValueId]) {
+        for value in used {
+            self.definitions[value.index()].uses += 1;
         }
     }
 
@@ -79,14 +121,18 @@ impl Facts {
         self.definitions[value.index()]
     }
 
-    /// Whether the value may be needed after a second return from `setjmp`. By then the allocator could
-    /// have given its register or spill slot to another, so it gets a slot that is shared with none.
-    pub(super) fn outlives_setjmp(&self, value: ValueId) -> bool {
-        self.get(value).is_before_setjmp
+    pub(super) fn is_used_once(&self, value: ValueId) -> bool {
+        self.get(value).uses == 1
     }
 
-    /// For an argument that the caller already put in a slot of its own.
-    pub(super) fn needs_no_home(&mut self, value: ValueId) {
-        self.definitions[value.index()].is_before_setjmp = false;
+    /// Whether the value may be needed after a second return from `setjmp`. By then the allocator
+    /// may have reused its register or spill slot, so it needs a slot that nothing shares.
+    pub(super) fn needs_reserved_slot(&self, value: ValueId) -> bool {
+        self.get(value).dominates_setjmp
+    }
+
+    /// Notes that the caller has put this argument in a slot, so it needs no other.
+    pub(super) fn mark_stack_argument(&mut self, value: ValueId) {
+        self.definitions[value.index()].dominates_setjmp = false;
     }
 }

@@ -1,86 +1,78 @@
-//! Selects what follows a call that may unwind.
+//! Selects what follows an *invoke*: a call that may unwind.
 //!
-//! Such a call ends its block, so the allocator's moves go into the successors. The call writes registers that
-//! stand for no value, and each successor *receives* its own values from them: the results or the exception.
+//! An invoke ends its block, so the allocator's moves go into the successors. It writes registers
+//! that stand for no value, and each successor *receives* its own values from them: the results
+//! in the one that the call returns to, and the exception in the landing pad.
 //!
-//! Invariant: the call defines no value, so a result is never believed on the way to the pad.
+//! Invariant: the call itself defines no value, so value tracking never finds a result on the way
+//! to the landing pad.
 
-use ir_core::allocated::{Opcode, Operand, Simple};
-use ir_core::ssa;
-use ir_core::target::{ConventionId, Reg, RegSet};
-use ir_core::{BlockId, ValueId};
-use smallvec::SmallVec;
+use ir_core::allocated::{Operand, Simple};
+use ir_core::target::{ConventionId, Reg};
+use ir_core::{BlockId, Type, ValueId, ssa};
 
-use super::Selector;
-use crate::abi::result_registers;
-use crate::machine::{Constrained, Constraint};
-
-/// The real registers that a call's successors read, each with the virtual one that stands for it.
-pub(super) type Delivered = SmallVec<[(Reg, Reg); 2]>;
+use super::selector::{InvokeOutput, Selector};
+use crate::machine::{ConstrainedOperand, OperandList};
 
 impl Selector<'_> {
-    /// The block whose call leads straight to the current one, if there is one.
-    fn invoker(&self) -> Option<BlockId> {
+    /// Receives the results of the invoke that returns to the current block, if there is one.
+    pub(super) fn receive_results(&mut self) {
+        let Some(from) = self.invoking_block() else {
+            return;
+        };
+        let block = &self.function.blocks[from];
+        let inst = block.insts.last().expect("the block ends with its call");
+        let returns_here = block.edges[0].target == self.block;
+        if returns_here && let ssa::Opcode::Call(call) = &inst.opcode {
+            self.receive(from, inst.results(), call.convention);
+            self.store_to_reserved_slots(inst.results());
+        }
+    }
+
+    /// Receives the exception and the selector in a landing pad. The unwinder leaves them in the
+    /// registers in which a C function returns a pair of integers.
+    pub(super) fn receive_exception(&mut self, caught: &[ValueId]) {
+        let from = self.invoking_block();
+        let from = from.expect("the verifier checks that a landing pad follows an invoke");
+        self.receive(from, caught, ConventionId::DEFAULT);
+    }
+
+    /// The current block's only predecessor, if that ends in an invoke.
+    fn invoking_block(&self) -> Option<BlockId> {
         let &[from] = self.order.cfg.predecessors(self.block) else {
             return None;
         };
         (self.function.blocks[from].terminator == ssa::Terminator::Invoke).then_some(from)
     }
 
-    /// Takes the results of the call that returns to the current block, if one does.
-    pub(super) fn receive_results(&mut self) {
-        let Some(from) = self.invoker().map(|from| &self.function.blocks[from]) else {
+    /// Defines `values` from the result registers that the invoke in block `from` has written.
+    fn receive(&mut self, from: BlockId, values: &[ValueId], convention: ConventionId) {
+        if values.is_empty() {
             return;
-        };
-        let inst = from.insts.last().expect("it ends with its call");
-        if let (ssa::Opcode::Call(call), true) = (&inst.opcode, from.edges[0].target == self.block)
-        {
-            self.receive(inst.results(), call.convention);
-            self.store_homes(inst.results());
         }
+        let registers = self.result_registers(convention, values);
+        let mut operands = OperandList::new();
+        let mut inputs = OperandList::new();
+        for (&value, physical) in values.iter().zip(registers) {
+            let input = self.invoke_output(from, physical, self.values.ty(value));
+            let input = Operand::Register(input);
+            let result = Operand::Result(self.own_register(value), Some(value));
+            operands.push(ConstrainedOperand::fixed(result, physical));
+            inputs.push(ConstrainedOperand::fixed(input, physical));
+        }
+        operands.extend(inputs);
+        self.emit_pseudo(Simple::Receive, &operands);
     }
 
-    /// The unwinder leaves the exception and the selector where a C function leaves a pair of integers.
-    pub(super) fn receive_exception(&mut self, caught: &[ValueId]) {
-        self.receive(caught, ConventionId::DEFAULT);
-    }
-
-    fn receive(&mut self, values: &[ValueId], convention: ConventionId) {
-        let from = self
-            .invoker()
-            .expect("the verifier checks where a pad stands");
-        let types = values.iter().map(|&value| self.values.ty(value));
-        let registers = result_registers(self.backend.target, convention, types);
-        let (mut results, mut sources) = (Constrained::new(), Constrained::new());
-        for (&value, real) in values
-            .iter()
-            .zip(registers.expect("legalisation counts the results"))
-        {
-            let delivered = self.delivered.entry(from).or_default();
-            let source = delivered
-                .iter()
-                .find(|known| known.0 == real)
-                .map(|known| known.1)
-                .unwrap_or_else(|| {
-                    let source = self.output.new_register(self.values.ty(value));
-                    delivered.push((real, source));
-                    source
-                });
-            results.push((
-                Operand::Result(self.own_register(value), Some(value)),
-                Constraint::Fixed(real),
-            ));
-            sources.push((Operand::Register(source), Constraint::Fixed(real)));
+    /// The virtual register for what the invoke in block `from` leaves in a physical register.
+    /// Both successors share it.
+    fn invoke_output(&mut self, from: BlockId, physical: Reg, ty: Type) -> Reg {
+        let outputs = self.invoke_outputs.entry(from).or_default();
+        if let Some(output) = outputs.iter().find(|output| output.physical == physical) {
+            return output.register;
         }
-        if !results.is_empty() {
-            results.extend(sources);
-            self.output.push(
-                Opcode::Simple(Simple::Receive),
-                self.address_type(),
-                None,
-                &results,
-                Some(RegSet::EMPTY),
-            );
-        }
+        let register = self.output.new_register(ty);
+        outputs.push(InvokeOutput { physical, register });
+        register
     }
 }

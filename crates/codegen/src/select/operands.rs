@@ -1,276 +1,223 @@
-//! Brings a value into the shape that an instruction wants: a register, an immediate, or an address.
+//! Brings a value into the form that an instruction takes: a register, an immediate, or a load
+//! that is folded into the instruction.
+//!
+//! These methods may emit instructions that reload or rematerialise the value. So they must be
+//! called before the instruction that uses the operand is emitted.
 
 use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::target::Reg;
-use ir_core::{Op, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{Op, Recipe, Slot, SlotId, SlotRole, Type, ValueId};
 
-use super::Selector;
+use super::selector::Selector;
 
-/// Offsets stay well within 32 bits, since those of slots and symbols are added later.
-const MAX_OFFSET: u64 = 1 << 24;
+/// An instruction that makes a constant or an address, without its result.
+#[derive(Clone, Copy)]
+pub(super) struct Materialisation {
+    pub(super) opcode: Opcode,
+    /// `None` for an undefined value, for which any bits will do.
+    pub(super) input: Option<Operand>,
+}
 
-impl Selector<'_> {
-    /// Whether some later instruction reads the value from its register or home.
-    pub(super) fn is_needed(&self, value: ValueId) -> bool {
-        self.registers[value].is_some() || self.homes[value].is_some()
-    }
-
-    /// The register that the value's definition writes.
-    pub(super) fn own_register(&mut self, value: ValueId) -> Reg {
-        *self.registers[value]
-            .get_or_insert_with(|| self.output.new_register(self.values.ty(value)))
-    }
-
-    /// The value whose register serves for this one: truncating takes no instruction, and nor does
-    /// zero-extending what already has zeros above it.
-    pub(super) fn source(&self, mut value: ValueId) -> ValueId {
-        loop {
-            match self.values.recipe(value) {
-                Recipe::Op(Op::Trunc | Op::Copy, [operand, ..]) => value = operand,
-                Recipe::Op(Op::ZExt, [operand, ..]) if self.has_zeros_above(operand) => {
-                    value = operand
-                }
-                _ => return value,
-            }
+impl Materialisation {
+    pub(super) fn constant(bits: i64) -> Self {
+        Self {
+            opcode: Opcode::Simple(Simple::Constant),
+            input: Some(Operand::Immediate(bits)),
         }
     }
 
-    /// Agrees with what the assembler reports of the value's instruction.
-    fn has_zeros_above(&self, value: ValueId) -> bool {
-        match self.values.recipe(value) {
-            Recipe::Op(Op::Trunc | Op::Copy, _) => false,
-            Recipe::Op(op, _) => {
-                crate::assemble::zeroes_upper_bits(Opcode::Compute(op), self.values.ty(value))
-            }
-            _ => self.facts.get(value).loaded_from.is_some(),
+    fn address(input: Operand) -> Self {
+        Self {
+            opcode: Opcode::Simple(Simple::Address),
+            input: Some(input),
         }
-    }
-
-    /// A register that holds the value, for the instruction about to be emitted to read.
-    pub(super) fn register(&mut self, value: ValueId) -> Reg {
-        let value = self.source(value);
-        let (is_constant, home) = (self.values.recipe(value).is_constant(), self.home(value));
-        if !is_constant && home.is_none() {
-            let own = self.own_register(value);
-            let (here, new) = ((self.block, self.epoch), || {
-                self.output.new_register(self.values.ty(value))
-            });
-            let copy = self
-                .slow_path
-                .as_mut()
-                .zip(self.facts.get(value).block)
-                .and_then(|(path, home)| path.copy(value, home, here, new));
-            return copy.unwrap_or(own);
-        }
-        let register = self.output.new_register(self.values.ty(value));
-        match home {
-            Some(slot) => self.define_in(
-                register,
-                Opcode::Simple(Simple::Move),
-                self.container(value),
-                None,
-                &[slot],
-            ),
-            None => {
-                let (opcode, operand) = self
-                    .constant(value)
-                    .unwrap_or_else(|| self.displaced_symbol(value));
-                self.define_in(
-                    register,
-                    opcode,
-                    self.values.ty(value),
-                    Some(value),
-                    operand.as_slice(),
-                );
-            }
-        }
-        register
-    }
-
-    pub(super) fn home(&mut self, value: ValueId) -> Option<Operand> {
-        if self.homes[value].is_none() && self.facts.outlives_setjmp(value) {
-            let size = self.container(value).bytes();
-            self.homes[value] = Some(self.frame.slots.push(Slot::new(
-                SlotRole::Reserved,
-                size.into(),
-                size,
-            )));
-        }
-        self.homes[value].map(Operand::Slot)
-    }
-
-    /// The instruction that makes a constant from nothing, if one does.
-    pub(super) fn constant(&self, value: ValueId) -> Option<(Opcode, Option<Operand>)> {
-        let (opcode, operand) = match self.values.recipe(value) {
-            Recipe::Undefined => (Simple::Constant, None),
-            Recipe::Const(bits) => (Simple::Constant, Some(Operand::Immediate(bits as i64))),
-            Recipe::Symbol(symbol, 0) if !self.backend.symbols[symbol].is_near => {
-                (Simple::Address, Some(Operand::Symbol(symbol)))
-            }
-            _ => (
-                Simple::Address,
-                Some(Operand::Memory(self.fixed_address(value)?)),
-            ),
-        };
-        Some((Opcode::Simple(opcode), operand))
-    }
-
-    /// Emits the address of a far symbol, or of anything with a huge offset, and returns the sum to emit next.
-    fn displaced_symbol(&mut self, value: ValueId) -> (Opcode, Option<Operand>) {
-        let (start, offset) = match self.values.recipe(value) {
-            Recipe::Symbol(symbol, offset) if !self.backend.symbols[symbol].is_near => {
-                (Operand::Symbol(symbol), offset)
-            }
-            Recipe::Symbol(symbol, offset) => (
-                Operand::Memory(Address::new(Base::Symbol(symbol), 0)),
-                offset,
-            ),
-            Recipe::Slot(slot, offset) => {
-                (Operand::Memory(Address::new(Base::Slot(slot), 0)), offset)
-            }
-            other => unreachable!("{other:?} is no address"),
-        };
-        let mut make = |opcode, operand| {
-            let register = self.output.new_register(self.address_type());
-            self.define_in(
-                register,
-                Opcode::Simple(opcode),
-                self.address_type(),
-                None,
-                &[operand],
-            );
-            register
-        };
-        let mut sum = Address::new(Base::Register(make(Simple::Address, start)), 0);
-        match small_offset(offset) {
-            Some(offset) => sum.offset = offset,
-            None => sum.index = Some(make(Simple::Constant, Operand::Immediate(offset))),
-        }
-        (Opcode::Simple(Simple::Address), Some(Operand::Memory(sum)))
-    }
-
-    /// The address of a slot or a near symbol, which needs no register.
-    fn fixed_address(&self, value: ValueId) -> Option<Address> {
-        let (base, offset) = match self.values.recipe(value) {
-            Recipe::Slot(slot, offset) => (Base::Slot(slot), offset),
-            Recipe::Symbol(symbol, offset) if self.backend.symbols[symbol].is_near => {
-                (Base::Symbol(symbol), offset)
-            }
-            _ => return None,
-        };
-        Some(Address::new(base, small_offset(offset)?))
-    }
-
-    pub(super) fn immediate(&self, op: Option<Op>, ty: Type, value: ValueId) -> Option<Operand> {
-        let immediate = self.values.as_signed(value)?;
-        self.backend
-            .machine
-            .accepts_immediate(op, ty, immediate)
-            .then_some(Operand::Immediate(immediate))
-    }
-
-    /// The address that a load reads, if its one user may as well read that itself, now.
-    pub(super) fn foldable_load(&self, value: ValueId) -> Option<ValueId> {
-        let load = self.facts.get(value);
-        load.loaded_from.filter(|_| {
-            load.uses == 1 && load.block == Some(self.block) && load.epoch == self.epoch
-        })
-    }
-
-    /// The last operand of `op`, in the cheapest shape that the machine takes.
-    pub(super) fn last_operand(&mut self, op: Op, value: ValueId) -> Operand {
-        let ty = self.values.ty(value);
-        self.immediate(Some(op), ty, value)
-            .unwrap_or_else(|| self.register_or_memory(op, value))
-    }
-
-    pub(super) fn register_or_memory(&mut self, op: Op, value: ValueId) -> Operand {
-        match self.foldable_load(value) {
-            Some(address)
-                if self
-                    .backend
-                    .machine
-                    .accepts_memory(op, self.values.ty(value)) =>
-            {
-                Operand::Memory(self.address(address))
-            }
-            _ => Operand::Register(self.register(value)),
-        }
-    }
-
-    /// The operands of an operation in this block that nothing has asked for in a register.
-    pub(super) fn foldable(&self, op: Op, value: ValueId) -> Option<[ValueId; 3]> {
-        self.values
-            .made_by(op, value)
-            .filter(|_| self.facts.get(value).block == Some(self.block) && !self.is_needed(value))
-    }
-
-    pub(super) fn address(&mut self, value: ValueId) -> Address {
-        let (rest, offset) = self.split_offset(value, 0);
-        match self.foldable(Op::Add, rest) {
-            Some([a, b, _]) => self.sum(a, b, offset),
-            None => self.based_on(rest, Address::new(Base::None, offset)),
-        }
-    }
-
-    /// `a + b + offset`, with a shift of either folded in.
-    pub(super) fn sum(&mut self, a: ValueId, b: ValueId, offset: i32) -> Address {
-        let is_fixed = |value| self.values.recipe(value).is_constant();
-        let (base, index) = if is_fixed(b) || self.scaled(a).is_some() && !is_fixed(a) {
-            (b, a)
-        } else {
-            (a, b)
-        };
-        let ((base, offset), (index, shift)) = (
-            self.split_offset(base, offset),
-            self.scaled(index).unwrap_or((index, 0)),
-        );
-        let index = Some(self.register(index));
-        self.based_on(
-            base,
-            Address {
-                base: Base::None,
-                index,
-                shift,
-                offset,
-            },
-        )
-    }
-
-    /// An index and its shift, if the value is one that an address can scale.
-    pub(super) fn scaled(&self, value: ValueId) -> Option<(ValueId, u8)> {
-        let [index, shift, _] = self.foldable(Op::Shl, value)?;
-        self.values
-            .as_constant(shift)
-            .filter(|&shift| shift <= 3)
-            .map(|shift| (index, shift as u8))
-    }
-
-    fn based_on(&mut self, base: ValueId, rest: Address) -> Address {
-        let fixed = self.fixed_address(base).map(|fixed| Address {
-            base: fixed.base,
-            offset: fixed.offset + rest.offset,
-            ..rest
-        });
-        fixed
-            .filter(|address| self.backend.machine.accepts_address(address))
-            .unwrap_or_else(|| Address {
-                base: Base::Register(self.register(base)),
-                ..rest
-            })
-    }
-
-    /// Moves a constant addend into the offset, unless that would keep a second register busy.
-    fn split_offset(&self, value: ValueId, offset: i32) -> (ValueId, i32) {
-        let split = || {
-            let [base, addend, _] = self.values.made_by(Op::Add, value)?;
-            let offset = small_offset(self.values.as_signed(addend)?.checked_add(offset.into())?)?;
-            (!self.is_needed(value) || self.is_needed(self.source(base))).then_some((base, offset))
-        };
-        split().unwrap_or((value, offset))
     }
 }
 
-pub(super) fn small_offset(offset: i64) -> Option<i32> {
-    (offset.unsigned_abs() <= MAX_OFFSET).then_some(offset as i32)
+impl Selector<'_> {
+    /// The value whose register also serves for `value`. A copy or a truncation takes no
+    /// instruction, and nor does a zero-extension of something that has zeros above it already.
+    pub(super) fn skip_free_casts(&self, mut value: ValueId) -> ValueId {
+        loop {
+            value = match self.values.recipe(value) {
+                Recipe::Op(Op::Trunc | Op::Copy, [operand, ..]) => operand,
+                Recipe::Op(Op::ZExt, [operand, ..]) if self.has_zero_upper_bits(operand) => operand,
+                _ => return value,
+            };
+        }
+    }
+
+    /// Whether the instruction that defines the value clears the rest of its register.
+    fn has_zero_upper_bits(&self, value: ValueId) -> bool {
+        let opcode = match self.values.recipe(value) {
+            Recipe::Op(Op::Trunc | Op::Copy, _) => return false,
+            Recipe::Op(op, _) => Opcode::Compute(op),
+            _ if self.facts.get(value).loaded_from.is_some() => Opcode::Load,
+            _ => return false,
+        };
+        let ty = self.values.ty(value);
+        self.context.machine.zeroes_upper_bits(opcode, ty)
+    }
+
+    /// A virtual register that holds the value, for the next instruction to read.
+    pub(super) fn register(&mut self, value: ValueId) -> Reg {
+        let value = self.skip_free_casts(value);
+        if let Some(slot) = self.pinned_slot(value) {
+            return self.reload(value, slot);
+        }
+        if self.values.recipe(value).is_constant() {
+            return self.rematerialise(value);
+        }
+        let own = self.own_register(value);
+        self.slow_path_copy(value).unwrap_or(own)
+    }
+
+    pub(super) fn register_operand(&mut self, value: ValueId) -> Operand {
+        Operand::Register(self.register(value))
+    }
+
+    /// The copy of the value that the current instruction should read, if it is on the slow path.
+    fn slow_path_copy(&mut self, value: ValueId) -> Option<Reg> {
+        let path = self.slow_path.as_mut()?;
+        let defined_in = self.facts.get(value).block?;
+        let new_register = || self.output.new_register(self.values.ty(value));
+        path.copy_to_read(value, defined_in, self.block, self.epoch, new_register)
+    }
+
+    /// The slot of a pinned value. One that must survive `setjmp` gets its slot at its first use.
+    pub(super) fn pinned_slot(&mut self, value: ValueId) -> Option<SlotId> {
+        if self.pinned_slots[value].is_none() && self.facts.needs_reserved_slot(value) {
+            let size = self.move_type(value).bytes();
+            let slot = Slot::new(SlotRole::Reserved, size.into(), size);
+            self.pinned_slots[value] = Some(self.frame.slots.push(slot));
+        }
+        self.pinned_slots[value]
+    }
+
+    /// Stores each of these newly defined values in its reserved slot, if it has one.
+    pub(super) fn store_to_reserved_slots(&mut self, defined: &[ValueId]) {
+        for &value in defined {
+            if let Some(slot) = self.pinned_slots[value]
+                && self.facts.needs_reserved_slot(value)
+            {
+                let register = Operand::Register(self.own_register(value));
+                self.emit_move(value, Operand::Slot(slot), register);
+            }
+        }
+    }
+
+    /// Loads a pinned value into a new register.
+    fn reload(&mut self, value: ValueId, slot: SlotId) -> Reg {
+        let register = self.output.new_register(self.values.ty(value));
+        self.emit_move(value, Operand::Result(register, None), Operand::Slot(slot));
+        register
+    }
+
+    /// Makes a constant in a new register.
+    fn rematerialise(&mut self, value: ValueId) -> Reg {
+        let ty = self.values.ty(value);
+        let register = self.output.new_register(ty);
+        let last = match self.materialisation(value) {
+            Some(only) => only,
+            None => Materialisation::address(Operand::Memory(self.address_in_steps(value))),
+        };
+        let result = Operand::Result(register, Some(value));
+        self.emit_with_result(last.opcode, ty, result, last.input.as_slice());
+        register
+    }
+
+    /// The one instruction that makes the value without reading a register, if there is one.
+    pub(super) fn materialisation(&self, value: ValueId) -> Option<Materialisation> {
+        let materialisation = match self.values.recipe(value) {
+            Recipe::Undefined => Materialisation {
+                opcode: Opcode::Simple(Simple::Constant),
+                input: None,
+            },
+            Recipe::Const(bits) => Materialisation::constant(bits as i64),
+            Recipe::Symbol(symbol, 0) if !self.context.symbols[symbol].is_near => {
+                Materialisation::address(Operand::Symbol(symbol))
+            }
+            _ => Materialisation::address(Operand::Memory(self.fixed_address(value)?)),
+        };
+        Some(materialisation)
+    }
+
+    /// Handles a constant address that takes several instructions: a far symbol with an offset, or
+    /// anything with a huge offset. Emits its parts, and returns the address that adds them up.
+    fn address_in_steps(&mut self, value: ValueId) -> Address {
+        let start_of = |base| Operand::Memory(Address::new(base, 0));
+        let (start, offset) = match self.values.recipe(value) {
+            Recipe::Symbol(symbol, offset) if !self.context.symbols[symbol].is_near => {
+                (Operand::Symbol(symbol), offset)
+            }
+            Recipe::Symbol(symbol, offset) => (start_of(Base::Symbol(symbol)), offset),
+            Recipe::Slot(slot, offset) => (start_of(Base::Slot(slot)), offset),
+            other => unreachable!("{other:?} is not an address"),
+        };
+        let start = self.temporary(Materialisation::address(start));
+        let mut sum = Address::new(Base::Register(start), 0);
+        match self.address_limits.offset(offset) {
+            Some(offset) => sum.offset = offset,
+            None => sum.index = Some(self.temporary(Materialisation::constant(offset))),
+        }
+        sum
+    }
+
+    /// Makes part of an address in a new register, which stands for no value.
+    fn temporary(&mut self, part: Materialisation) -> Reg {
+        let ty = self.address_type();
+        let register = self.output.new_register(ty);
+        let result = Operand::Result(register, None);
+        self.emit_with_result(part.opcode, ty, result, part.input.as_slice());
+        register
+    }
+
+    /// The value as an immediate, if it is a constant that `op` takes as its last operand.
+    pub(super) fn immediate(&self, op: Op, ty: Type, value: ValueId) -> Option<Operand> {
+        let immediate = self.values.as_signed(value)?;
+        let is_accepted = self.context.machine.accepts_immediate(op, ty, immediate);
+        is_accepted.then_some(Operand::Immediate(immediate))
+    }
+
+    /// The value as an immediate, if it is a constant that a store takes.
+    pub(super) fn store_immediate(&self, ty: Type, value: ValueId) -> Option<Operand> {
+        let immediate = self.values.as_signed(value)?;
+        let is_accepted = self.context.machine.stores_immediate(ty, immediate);
+        is_accepted.then_some(Operand::Immediate(immediate))
+    }
+
+    /// The last operand of `op`, in the cheapest form that the machine takes.
+    pub(super) fn last_operand(&mut self, op: Op, value: ValueId) -> Operand {
+        match self.immediate(op, self.values.ty(value), value) {
+            Some(immediate) => immediate,
+            None => self.register_or_memory(op, value),
+        }
+    }
+
+    /// An operand of `op` that reads memory itself, if the value is a load that can be folded.
+    pub(super) fn register_or_memory(&mut self, op: Op, value: ValueId) -> Operand {
+        let machine = self.context.machine;
+        if let Some(address) = self.foldable_load(value)
+            && machine.accepts_memory(op, self.values.ty(value))
+        {
+            return self.memory_operand(address);
+        }
+        self.register_operand(value)
+    }
+
+    /// The address of the load that defines the value, if the current instruction is its only user
+    /// and no side effect lies between the two.
+    pub(super) fn foldable_load(&self, value: ValueId) -> Option<ValueId> {
+        let load = self.facts.get(value);
+        let address = load.loaded_from?;
+        let sees_same_memory = load.block == Some(self.block) && load.epoch == self.epoch;
+        (load.uses == 1 && sees_same_memory).then_some(address)
+    }
+
+    /// The operands of the value, if it is an `op` in this block that is not needed in a register.
+    pub(super) fn foldable(&self, op: Op, value: ValueId) -> Option<[ValueId; 3]> {
+        let operands = self.values.made_by(op, value)?;
+        let is_in_this_block = self.facts.get(value).block == Some(self.block);
+        (is_in_this_block && !self.is_needed(value)).then_some(operands)
+    }
 }

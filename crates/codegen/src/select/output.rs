@@ -1,4 +1,8 @@
-//! Selected instructions, with their operands in the register allocator's terms too.
+//! Collects selected instructions, and translates their constraints for regalloc2.
+//!
+//! Selection runs backwards, but emits the instructions for one SSA instruction, a *group*,
+//! forwards. Invariant: each finished group has been reversed, so the whole list is in reverse
+//! order until [`Output::finish`] turns it around.
 
 use std::ops::Range;
 
@@ -6,184 +10,193 @@ use ir_core::allocated::{Inst, Opcode, Operand};
 use ir_core::source::PositionId;
 use ir_core::target::{Reg, RegSet};
 use ir_core::{BlockId, SecondaryMap, Type};
-use regalloc2::{OperandConstraint, OperandKind, OperandPos, RegClass, VReg};
+use regalloc2::{OperandConstraint, OperandKind, OperandPos, VReg};
 use smallvec::SmallVec;
 
-use crate::machine::{Constraint, SCRATCH};
-use crate::registers::physical;
+use crate::machine::{ConstrainedOperand, Constraint, SCRATCH};
+use crate::register_class::RegisterClass;
+use crate::selected::{
+    Selected, SelectedBlock, SelectedInst, is_virtual, to_preg, to_vreg, virtual_register,
+};
 
-/// Virtual registers are numbered above the real ones, with their class in the lowest bit.
-const FIRST_VIRTUAL: u32 = RegSet::CAPACITY as u32;
-
-pub(crate) fn is_virtual(register: Reg) -> bool {
-    register.as_u32() >= FIRST_VIRTUAL
-}
-
-fn vreg(register: Reg) -> VReg {
-    let number = register.as_u32() - FIRST_VIRTUAL;
-    VReg::new(
-        number as usize / 2,
-        if number.is_multiple_of(2) {
-            RegClass::Int
-        } else {
-            RegClass::Float
-        },
-    )
-}
-
-pub(crate) struct SelectedInst {
-    pub(crate) inst: Inst,
-    /// In [`Selected::constraints`]: one for each virtual register among the operands, in order.
-    pub(crate) constraints: Range<u32>,
-    /// What it overwrites besides its results. `None` if the allocator is not to see it: a binding, or a
-    /// constant that goes straight into an argument register.
-    pub(crate) clobbers: Option<RegSet>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct SelectedBlock {
-    pub(crate) insts: Range<usize>,
-    pub(super) params: Vec<Reg>,
-    /// What its jump passes.
-    pub(super) args: Vec<Reg>,
-    /// Its branch tests the opposite of the SSA block's condition.
-    pub(crate) swaps_edges: bool,
-}
-
-impl SelectedBlock {
-    pub(crate) fn params(&self) -> impl Iterator<Item = VReg> {
-        self.params.iter().copied().map(vreg)
-    }
-
-    pub(crate) fn args(&self) -> impl Iterator<Item = VReg> {
-        self.args.iter().copied().map(vreg)
-    }
-}
-
-/// While it is being made, `insts` is in reverse: each group is emitted forwards and then turned around.
-pub(crate) struct Selected {
-    pub(crate) insts: Vec<SelectedInst>,
-    pub(crate) blocks: SecondaryMap<BlockId, SelectedBlock>,
-    pub(crate) operands: Vec<Operand>,
-    pub(crate) constraints: Vec<regalloc2::Operand>,
-    pub(crate) register_count: usize,
-    /// The type at which float registers have to be spilled.
-    pub(crate) widest_float: Type,
+pub(super) struct Output {
+    selected: Selected,
+    /// The index of the current group's first instruction.
     group_start: usize,
+    /// The index of the first instruction that was emitted for the current block.
     block_start: usize,
 }
 
-impl Selected {
+impl Output {
     pub(super) fn new(block_count: usize) -> Self {
-        let (insts, operands, constraints, register_count, group_start, block_start) =
-            Default::default();
-        let (blocks, widest_float) = (SecondaryMap::with_capacity(block_count), Type::F64);
+        let selected = Selected {
+            insts: Vec::new(),
+            blocks: SecondaryMap::with_capacity(block_count),
+            operands: Vec::new(),
+            constraints: Vec::new(),
+            register_count: 0,
+            widest_float: Type::F64,
+        };
         Self {
-            insts,
-            blocks,
-            operands,
-            constraints,
-            register_count,
-            widest_float,
-            group_start,
-            block_start,
+            selected,
+            group_start: 0,
+            block_start: 0,
         }
     }
 
+    /// Makes a virtual register for a value of this type.
     pub(super) fn new_register(&mut self, ty: Type) -> Reg {
         if ty == Type::F128 {
-            self.widest_float = ty;
+            self.selected.widest_float = ty;
         }
-        self.register_count += 1;
-        Reg::number(FIRST_VIRTUAL + 2 * (self.register_count as u32 - 1) + u32::from(ty.is_float()))
+        let index = self.selected.register_count;
+        self.selected.register_count += 1;
+        virtual_register(index, RegisterClass::of(ty))
     }
 
+    pub(super) fn block_mut(&mut self, block: BlockId) -> &mut SelectedBlock {
+        &mut self.selected.blocks[block]
+    }
+
+    /// Appends an instruction, which overwrites `clobbers` besides its results.
     pub(super) fn push(
         &mut self,
         opcode: Opcode,
         ty: Type,
         position: Option<PositionId>,
-        operands: &[(Operand, Constraint)],
-        clobbers: Option<RegSet>,
+        operands: &[ConstrainedOperand],
+        clobbers: RegSet,
     ) {
-        let (first_operand, first_constraint) =
-            (self.operands.len() as u32, self.constraints.len());
-        // The allocator counts registers, and a memory operand may have none or two.
-        let mut register_indices = SmallVec::<[usize; 8]>::new();
-        let mut overwrites = None;
-        for &(mut operand, constraint) in operands {
-            if operand == SCRATCH {
-                operand = Operand::Result(self.new_register(Type::I64), None);
-            }
-            register_indices.push(self.constraints.len() - first_constraint);
-            let is_memory = matches!(operand, Operand::Memory(_));
-            let kind = if matches!(operand, Operand::Result(..)) {
-                OperandKind::Def
-            } else {
-                OperandKind::Use
-            };
-            let is_early = (kind == OperandKind::Use) != (constraint == Constraint::Apart);
-            let time = if is_early {
-                OperandPos::Early
-            } else {
-                OperandPos::Late
-            };
-            operand.for_each_register(|&mut register| {
-                if !is_virtual(register) {
-                    return;
-                }
-                let place = match constraint {
-                    Constraint::Anywhere if !is_memory => OperandConstraint::Any,
-                    Constraint::Fixed(real) => {
-                        OperandConstraint::FixedReg(physical(real, vreg(register).class()))
-                    }
-                    _ => OperandConstraint::Reg,
-                };
-                if let Constraint::Overwrites(input) = constraint {
-                    overwrites = Some((self.constraints.len(), input));
-                }
-                self.constraints
-                    .push(regalloc2::Operand::new(vreg(register), place, kind, time));
-            });
-            self.operands.push(operand);
-        }
-        if let Some((index, input)) = overwrites {
-            self.constraints[index] = regalloc2::Operand::reg_reuse_def(
-                self.constraints[index].vreg(),
-                register_indices[input],
-            );
-        }
+        let first_operand = self.selected.operands.len() as u32;
+        let constraints = self.push_operands(operands);
         let inst = Inst {
             opcode,
             ty,
             position,
-            operands: first_operand..self.operands.len() as u32,
+            operands: first_operand..self.selected.operands.len() as u32,
         };
-        self.insts.push(SelectedInst {
+        self.selected.insts.push(SelectedInst {
             inst,
-            constraints: first_constraint as u32..self.constraints.len() as u32,
+            constraints,
             clobbers,
+            is_hidden: false,
         });
     }
 
+    /// Appends an instruction that the register allocator does not see.
+    pub(super) fn push_hidden(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        position: Option<PositionId>,
+        operands: &[Operand],
+    ) {
+        let first_operand = self.selected.operands.len() as u32;
+        self.selected.operands.extend_from_slice(operands);
+        let inst = Inst {
+            opcode,
+            ty,
+            position,
+            operands: first_operand..self.selected.operands.len() as u32,
+        };
+        self.selected.insts.push(SelectedInst {
+            inst,
+            constraints: 0..0,
+            clobbers: RegSet::EMPTY,
+            is_hidden: true,
+        });
+    }
+
+    /// Appends an instruction's operands and their constraints. Returns the range of the latter.
+    fn push_operands(&mut self, operands: &[ConstrainedOperand]) -> Range<u32> {
+        let first = self.selected.constraints.len();
+        // The index of each operand as regalloc2 counts, which is by virtual registers. A memory
+        // operand may have none or two.
+        let mut regalloc_indices = SmallVec::<[usize; 8]>::new();
+        let mut tie = None;
+        for &constrained in operands {
+            let mut operand = constrained.operand;
+            if operand == SCRATCH {
+                operand = Operand::Result(self.new_register(Type::I64), None);
+            }
+            let constraints = &mut self.selected.constraints;
+            regalloc_indices.push(constraints.len() - first);
+            operand.for_each_register(|&mut register| {
+                if !is_virtual(register) {
+                    return;
+                }
+                if let Constraint::TiedTo(input) = constrained.constraint {
+                    let result = constraints.len();
+                    tie = Some(Tie { result, input });
+                }
+                constraints.push(regalloc_operand(to_vreg(register), constrained));
+            });
+            self.selected.operands.push(operand);
+        }
+        if let Some(tie) = tie {
+            let result = &mut self.selected.constraints[tie.result];
+            *result = regalloc2::Operand::reg_reuse_def(result.vreg(), regalloc_indices[tie.input]);
+        }
+        first as u32..self.selected.constraints.len() as u32
+    }
+
     pub(super) fn end_group(&mut self) {
-        self.insts[self.group_start..].reverse();
-        self.group_start = self.insts.len();
+        self.selected.insts[self.group_start..].reverse();
+        self.group_start = self.selected.insts.len();
     }
 
     pub(super) fn begin_block(&mut self) {
-        self.block_start = self.insts.len();
+        self.block_start = self.selected.insts.len();
     }
 
     pub(super) fn end_block(&mut self, block: BlockId) {
-        self.blocks[block].insts = self.block_start..self.insts.len();
+        self.selected.blocks[block].insts = self.block_start..self.selected.insts.len();
     }
 
-    pub(super) fn finish(mut self) -> Self {
-        self.insts.reverse();
-        for block in self.blocks.values_mut() {
-            block.insts = self.insts.len() - block.insts.end..self.insts.len() - block.insts.start;
+    /// Puts the instructions in execution order.
+    pub(super) fn finish(self) -> Selected {
+        let mut selected = self.selected;
+        selected.insts.reverse();
+        let count = selected.insts.len();
+        for block in selected.blocks.values_mut() {
+            block.insts = count - block.insts.end..count - block.insts.start;
         }
-        self
+        selected
     }
+}
+
+/// A [`Constraint::TiedTo`] that is waiting for its input to be numbered.
+struct Tie {
+    /// An index into [`Selected::constraints`].
+    result: usize,
+    /// An index into the instruction's operands.
+    input: usize,
+}
+
+/// Describes one virtual register of an operand to regalloc2. The caller deals with ties.
+fn regalloc_operand(register: VReg, constrained: ConstrainedOperand) -> regalloc2::Operand {
+    let ConstrainedOperand {
+        operand,
+        constraint,
+    } = constrained;
+    let kind = match operand {
+        Operand::Result(..) => OperandKind::Def,
+        _ => OperandKind::Use,
+    };
+    let timing = match (constraint, kind) {
+        (Constraint::EarlyClobber, _) => OperandPos::Early,
+        (Constraint::LateUse, _) => OperandPos::Late,
+        (_, OperandKind::Use) => OperandPos::Early,
+        (_, OperandKind::Def) => OperandPos::Late,
+    };
+    // The registers that make up an address cannot themselves be in memory.
+    let is_address = matches!(operand, Operand::Memory(_));
+    let allowed = match constraint {
+        Constraint::RegisterOrSlot if !is_address => OperandConstraint::Any,
+        Constraint::Fixed(physical) => {
+            OperandConstraint::FixedReg(to_preg(physical, register.class()))
+        }
+        _ => OperandConstraint::Reg,
+    };
+    regalloc2::Operand::new(register, allowed, kind, timing)
 }

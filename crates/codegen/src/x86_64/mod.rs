@@ -1,33 +1,52 @@
-//! Baseline x86-64: SSE2, and no later extension.
+//! The x86-64 target: baseline SSE2, and no later extension.
+//!
+//! This file says which operations and operand forms the machine has. Invariant: the encoder
+//! accepts every instruction that these answers let selection make.
 
+mod atomics;
+mod conditions;
 mod constraints;
 mod control;
+mod dispatch;
 mod emit;
+mod encoder;
 mod floats;
+mod forms;
+mod frame;
 mod integers;
-mod threads;
+mod thread_locals;
 mod varargs;
 
+pub(crate) use encoder::Encoder;
 use ir_core::Op::{self, *};
-use ir_core::allocated::{Address, Base, Opcode};
+use ir_core::allocated::{Address, Base, Opcode, Simple};
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::x86_64::{RAX, RSP, r};
 use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Error, Type, ValueId};
 
-use crate::assemble::{Encoder, Jump};
 use crate::legalise::{BlockMoves, Legality, pass_on_stack};
-use crate::machine::{Constrained, Machine};
+use crate::machine::{AddressLimits, Machine, OperandList};
+use crate::register_class::PerClass;
 
 pub(crate) struct X86_64;
 
+/// The C library keeps the stack protector's guard at `fs:0x28`.
+const STACK_GUARD_OFFSET: i64 = 0x28;
+
+/// Whether the type is one that all integer instructions come in.
 fn is_word(ty: Type) -> bool {
     matches!(ty, Type::I32 | Type::I64)
 }
 
-/// Whether instructions come in this size.
-fn is_native(ty: Type) -> bool {
-    matches!(ty, Type::I8 | Type::I16) || is_word(ty)
+/// Whether the type is one of the four integer operand sizes.
+fn is_operand_size(ty: Type) -> bool {
+    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64)
+}
+
+/// Whether an integer constant fits an immediate, which has 32 bits and is sign-extended.
+fn fits_immediate(ty: Type, immediate: i64) -> bool {
+    ty.bits() <= 64 && i32::try_from(immediate).is_ok()
 }
 
 impl Legality for X86_64 {
@@ -35,15 +54,15 @@ impl Legality for X86_64 {
         match op {
             Add | Sub | Mul | And | Or | Xor | Trunc | ZExt | SExt | Bitcast => true,
             FAdd | FSub | FMul | FDiv | FNeg | FAbs | FSqrt | FConvert => true,
-            // The machine reads up to six bits of the count.
+            // The machine reads up to six bits of the count, so a narrower count will not do.
             Shl => operand.bits() >= 6,
             LShr | AShr | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => is_word(operand),
             LeadingZeros | TrailingZeros | SwapBytes | SIntToFloat => is_word(operand),
             RotateLeft | Eq | Ne | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => {
-                is_native(operand)
+                is_operand_size(operand)
             }
-            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe | FUEq | FONe | FOrdered
-            | FUnordered => true,
+            FOGt | FOGe | FOLt | FOLe | FULt | FULe | FUGt | FUGe => true,
+            FUEq | FONe | FOrdered | FUnordered => true,
             // These would have to test two flags.
             FOEq | FUNe => false,
             Select => !result.is_float(),
@@ -53,14 +72,15 @@ impl Legality for X86_64 {
     }
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {
-        matches!(
+        let has_instruction = matches!(
             atomic,
             Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence
-        ) && !ty.is_some_and(Type::is_float)
+        );
+        has_instruction && !ty.is_some_and(Type::is_float)
     }
 
     fn stack_guard_offset(&self) -> Option<i64> {
-        Some(0x28)
+        Some(STACK_GUARD_OFFSET)
     }
 
     fn block_moves(&self) -> BlockMoves {
@@ -85,54 +105,76 @@ impl Legality for X86_64 {
 }
 
 impl Machine for X86_64 {
-    fn allocatable(&self) -> [RegSet; 2] {
-        [
-            RegSet::first(16) - RegSet::of(RSP),
-            RegSet::first(32) - RegSet::first(16),
-        ]
+    fn allocatable(&self) -> PerClass<RegSet> {
+        // The 16 general registers are numbered first, and the 16 vector registers follow.
+        let general = RegSet::first(16);
+        PerClass {
+            integer: general - RegSet::of(RSP),
+            float: RegSet::first(32) - general,
+        }
     }
 
-    fn mirrors(&self, comparison: Op) -> bool {
-        // Unordered operands set the flags of "less" and of "equal".
+    fn swaps_comparison(&self, comparison: Op) -> bool {
+        // Unordered operands set the flags of both "less" and "equal". So one condition code can
+        // test "ordered and greater" or "unordered or less", but not their mirror images.
         matches!(comparison, FOLt | FOLe | FUGt | FUGe)
     }
 
-    fn accepts_immediate(&self, op: Option<Op>, ty: Type, immediate: i64) -> bool {
+    fn accepts_immediate(&self, op: Op, ty: Type, immediate: i64) -> bool {
         match op {
             // The encoder puts a float constant in the pool.
-            Some(_) if ty.is_float() => true,
-            None if ty.is_float() => false,
-            Some(UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem) => false,
-            _ => ty.bits() <= 64 && i32::try_from(immediate).is_ok(),
+            _ if ty.is_float() => true,
+            UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => false,
+            _ => fits_immediate(ty, immediate),
         }
+    }
+
+    fn stores_immediate(&self, ty: Type, immediate: i64) -> bool {
+        !ty.is_float() && fits_immediate(ty, immediate)
     }
 
     fn accepts_memory(&self, op: Op, ty: Type) -> bool {
         match op {
             FAdd | FSub | FMul | FDiv => true,
-            SExt => is_native(ty),
+            SExt => is_operand_size(ty),
             Add | Sub | Mul | And | Or | Xor => is_word(ty),
             _ => op.is_comparison(),
         }
     }
 
+    fn address_limits(&self) -> AddressLimits {
+        // A displacement has 32 bits, and an index is scaled by 1, 2, 4 or 8.
+        AddressLimits {
+            max_offset: 1 << 24,
+            max_index_shift: 3,
+        }
+    }
+
     fn accepts_address(&self, address: &Address) -> bool {
-        // A symbol is addressed from the instruction pointer, which takes no index.
-        !matches!(
-            address,
-            Address {
-                base: Base::Symbol(_),
-                index: Some(_),
-                ..
-            }
-        )
+        // A symbol is addressed relative to the instruction pointer, which allows no index.
+        let is_relative = matches!(address.base, Base::Symbol(_));
+        !is_relative || address.index.is_none()
     }
 
     fn updates_memory(&self, op: Op, ty: Type) -> bool {
-        matches!(op, Add | Sub | And | Or | Xor) && is_native(ty)
+        matches!(op, Add | Sub | And | Or | Xor) && is_operand_size(ty)
     }
 
-    fn constrain(&self, opcode: Opcode, ty: Type, operands: &mut Constrained) {
+    fn zeroes_upper_bits(&self, opcode: Opcode, result: Type) -> bool {
+        match opcode {
+            _ if result.is_float() => false,
+            // The encoder uses `movzx` for these, or writes the whole register.
+            Opcode::Load | Opcode::Simple(Simple::Constant) | Opcode::Compute(ZExt) => true,
+            Opcode::Compute(op) if op.is_comparison() => true,
+            // Writing a 32-bit register clears the upper half of the 64-bit one.
+            Opcode::Compute(_) | Opcode::Select(_) | Opcode::Simple(Simple::Address) => {
+                result == Type::I32
+            }
+            _ => false,
+        }
+    }
+
+    fn constrain(&self, opcode: Opcode, ty: Type, operands: &mut OperandList) {
         constraints::constrain(opcode, ty, operands);
     }
 
@@ -142,43 +184,5 @@ impl Machine for X86_64 {
 
     fn float_count_register(&self) -> Option<Reg> {
         Some(RAX)
-    }
-
-    fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(emit::State::new())
-    }
-
-    fn jump_size(&self, jump: Jump, distance: i64) -> u32 {
-        match jump {
-            _ if i8::try_from(distance - 2).is_ok() => 2,
-            Jump::Always => 5,
-            Jump::If(_) => 6,
-        }
-    }
-
-    fn encode_jump(&self, jump: Jump, distance: i64, size: u32, bytes: &mut Vec<u8>) {
-        match (jump, size) {
-            (Jump::Always, 2) => bytes.push(0xeb),
-            (Jump::Always, _) => bytes.push(0xe9),
-            (Jump::If(code), 2) => bytes.push(0x70 | code as u8),
-            (Jump::If(code), _) => bytes.extend([0x0f, 0x80 | code as u8]),
-        }
-        let displacement = ((distance - i64::from(size)) as i32).to_le_bytes();
-        bytes.extend_from_slice(&displacement[..if size == 2 { 1 } else { 4 }]);
-    }
-
-    fn encode_padding(&self, size: u32, bytes: &mut Vec<u8>) {
-        let longest: &[u8] = match size {
-            0 => &[],
-            1..=2 => &[0x90],
-            3 => &[0x0f, 0x1f, 0],
-            4 => &[0x0f, 0x1f, 0x40, 0],
-            5..=6 => &[0x0f, 0x1f, 0x44, 0, 0],
-            7 => &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
-            _ => &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
-        };
-        // Operand-size prefixes stretch it, so that it stays one instruction.
-        bytes.extend(std::iter::repeat_n(0x66, size as usize - longest.len()));
-        bytes.extend_from_slice(longest);
     }
 }

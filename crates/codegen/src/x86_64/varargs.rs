@@ -1,48 +1,48 @@
 //! The register save area and `va_list` of the System V ABI, section 3.5.7.
+//!
+//! One area has room for all argument registers, integers first. The list points to its start, and
+//! holds for each class the offset of the next register that `va_arg` reads.
 
-use ir_core::ssa::{Access, Builder};
+use ir_core::ssa::Builder;
 use ir_core::target::Target;
-use ir_core::{BlockId, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::{Slot, SlotRole, Type, ValueId};
 
-use crate::abi::Arguments;
+use crate::abi::{Arguments, argument_registers};
+use crate::register_class::{PerClass, RegisterClass};
+use crate::va_list;
 
-/// The unused argument registers become further parameters, which are stored like any other value.
+const SAVE_AREA_ALIGN: u32 = 16;
+
+/// Saves the argument registers that no named argument takes. Returns what `va_start` stores:
+/// values, and their offsets in the list.
 pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
+    let layout = va_list::Layout::of(target);
     let named = Arguments::of_entry(builder.function, target);
     let convention = &target.conventions[builder.function.header.convention];
-    let (integers, floats) = (
-        convention.integer_arguments.len(),
-        convention.float_arguments.len(),
-    );
-    let mut address_of = |slot| {
-        let slot = builder.function.frame.slots.push(slot);
-        builder
-            .function
-            .values
-            .intern(Type::I64, Recipe::Slot(slot, 0))
+    let register_count = |class| argument_registers(convention, class).len();
+    let size_of_class = |class| register_count(class) as i64 * layout.areas[class].stride;
+    let starts = PerClass {
+        integer: 0,
+        float: size_of_class(RegisterClass::Integer),
     };
-    let saved = address_of(Slot::new(
-        SlotRole::Local,
-        (8 * integers + 16 * floats) as u64,
-        16,
-    ));
-    let overflow = address_of(Slot {
-        offset: named.stack_size as i64,
-        ..Slot::new(SlotRole::Incoming, 0, 8)
-    });
-    let mut fields = vec![(overflow, 8), (saved, 16)];
-    for (class, ty, start, count) in [
-        (0, Type::I64, 0, integers),
-        (1, Type::F128, 8 * integers, floats),
-    ] {
-        let offset = |index: usize| (start + index * ty.bytes() as usize) as i64;
-        fields.push((
-            builder.constant(Type::I32, offset(named.register_counts[class]) as u64),
-            4 * class as i64,
-        ));
-        for index in named.register_counts[class]..count {
-            let register = builder.add_param(BlockId::ENTRY, ty);
-            builder.store(register, saved, offset(index), Access::PLAIN);
+    let size = starts.float + size_of_class(RegisterClass::Float);
+
+    let save_area = Slot::new(SlotRole::Local, size as u64, SAVE_AREA_ALIGN);
+    let save_area = va_list::add_slot(builder, target, save_area, 0);
+    let stack_arguments = va_list::first_stack_argument(builder, target, &named);
+    // Both classes have the same base field.
+    let mut fields = vec![
+        (stack_arguments, layout.stack_field),
+        (save_area, layout.areas.integer.base_field),
+    ];
+    for class in RegisterClass::ALL {
+        let area = layout.areas[class];
+        let offset_of = |index: usize| starts[class] + index as i64 * area.stride;
+        let first_unnamed = named.register_counts[class];
+        let next_offset = builder.constant(Type::I32, offset_of(first_unnamed) as u64);
+        fields.push((next_offset, area.offset_field));
+        for index in first_unnamed..register_count(class) {
+            layout.save_next_register(builder, class, save_area, offset_of(index));
         }
     }
     fields

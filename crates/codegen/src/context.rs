@@ -1,0 +1,31 @@
+//! The read-only inputs that all functions of a module share during code generation.
+
+use ir_core::target::Target;
+use ir_core::{Module, PrimaryMap, Symbol, SymbolId};
+
+use crate::legalise::Legality;
+use crate::runtime::Runtime;
+
+/// What legalisation and the Wasm and PTX generators know about the module and its target.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub(crate) target: &'a Target,
+    pub(crate) symbols: &'a PrimaryMap<SymbolId, Symbol>,
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) machine: &'static dyn Legality,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(
+        module: &'a Module,
+        runtime: &'a Runtime,
+        machine: &'static dyn Legality,
+    ) -> Self {
+        Self {
+            target: &module.target,
+            symbols: &module.symbols,
+            runtime,
+            machine,
+        }
+    }
+}

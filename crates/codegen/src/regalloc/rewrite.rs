@@ -1,0 +1,219 @@
+//! Applies regalloc2's answer: lays out the blocks, replaces virtual registers, and inserts moves.
+//!
+//! Invariant: no virtual register is left in the result, and its blocks are in layout order.
+
+use ir_core::allocated::{self, Opcode, Operand, Simple};
+use ir_core::source::PositionId;
+use ir_core::target::Target;
+use ir_core::{BlockId, EntityRef, PrimaryMap, SecondaryMap, Slot, SlotId, SlotRole, Type, ssa};
+use regalloc2::{Allocation, Edit, Output, ProgPoint};
+
+use crate::order::Order;
+use crate::register_class::{PerClass, RegisterClass};
+use crate::selected::{Selected, from_preg, is_virtual};
+
+pub(super) fn apply(
+    mut function: ssa::Function,
+    mut selected: Selected,
+    order: &Order,
+    output: &Output,
+    target: &Target,
+) -> allocated::Function {
+    let layout = Layout::of(&function, order);
+    let blocks = empty_blocks(&mut function, &selected, order, &layout);
+    let mut rewriter = Rewriter {
+        function: allocated::Function {
+            header: function.header,
+            values: function.values,
+            frame: function.frame,
+            blocks,
+            operands: std::mem::take(&mut selected.operands),
+        },
+        output,
+        edits: &output.edits,
+        next: regalloc2::Inst::new(0),
+        spill_slots: vec![None; output.num_spillslots],
+        move_types: PerClass {
+            integer: target.address_type(),
+            float: selected.widest_float,
+        },
+    };
+    for &block in &order.blocks {
+        let insts = rewriter.rewrite_block(&selected, block);
+        rewriter.function.blocks[layout.new_ids[block]].insts = insts;
+    }
+
+    let mut function = rewriter.function;
+    let unreachable_blocks = &layout.blocks[order.blocks.len()..];
+    for &block in unreachable_blocks {
+        let trap = function.inst(Opcode::Simple(Simple::Unreachable), Type::I64, &[], None);
+        function.blocks[layout.new_ids[block]].insts.push(trap);
+    }
+    function
+}
+
+/// The order of the blocks in the code.
+struct Layout {
+    /// The reachable SSA blocks, and then the unreachable ones whose label still needs an address.
+    blocks: Vec<BlockId>,
+    /// For each SSA block, its id in the allocated function.
+    new_ids: SecondaryMap<BlockId, BlockId>,
+}
+
+impl Layout {
+    fn of(function: &ssa::Function, order: &Order) -> Self {
+        let mut blocks = order.layout();
+        for (id, block) in &function.blocks {
+            if block.label.is_some() && !order.cfg.is_reachable(id) {
+                blocks.push(id);
+            }
+        }
+        let mut new_ids = SecondaryMap::with_default(BlockId::ENTRY);
+        for (index, &block) in blocks.iter().enumerate() {
+            new_ids[block] = BlockId::new(index);
+        }
+        Self { blocks, new_ids }
+    }
+}
+
+/// Takes the blocks out of the SSA function, and makes allocated ones that lack only instructions.
+fn empty_blocks(
+    function: &mut ssa::Function,
+    selected: &Selected,
+    order: &Order,
+    layout: &Layout,
+) -> PrimaryMap<BlockId, allocated::Block> {
+    let premises = function.premises(&order.cfg);
+    let mut blocks = PrimaryMap::with_capacity(layout.blocks.len());
+    for &id in &layout.blocks {
+        let mut block = std::mem::take(&mut function.blocks[id]);
+        for edge in &mut block.edges {
+            edge.target = layout.new_ids[edge.target];
+        }
+        if selected.blocks[id].swaps_edges {
+            block.edges.swap(0, 1);
+        }
+        let is_loop_header = order.loops.innermost(id) == Some(id);
+        blocks.push(allocated::Block {
+            label: block.label,
+            premise: premises[id],
+            is_aligned: is_loop_header && !order.is_cold[id.index()],
+            params: block.params,
+            insts: Vec::new(),
+            edges: block.edges,
+        });
+    }
+    blocks
+}
+
+/// Walks the instructions in the allocator's order, consuming its edits as it goes.
+struct Rewriter<'a> {
+    function: allocated::Function,
+    output: &'a Output,
+    /// The allocator's moves that are not yet inserted, sorted by program point.
+    edits: &'a [(ProgPoint, Edit)],
+    /// The allocator's number for the next instruction that is not hidden from it.
+    next: regalloc2::Inst,
+    /// The frame slot for each of the allocator's spill slots, made on first use.
+    spill_slots: Vec<Option<SlotId>>,
+    /// The type at which a register of each class is moved and spilled.
+    move_types: PerClass<Type>,
+}
+
+impl Rewriter<'_> {
+    fn rewrite_block(&mut self, selected: &Selected, block: BlockId) -> Vec<allocated::Inst> {
+        let selected_insts = selected.insts_of(block);
+        // Most blocks get a move or two.
+        let mut insts = Vec::with_capacity(selected_insts.len() + 2);
+        for selected_inst in selected_insts {
+            let inst = &selected_inst.inst;
+            // Bindings and labels go before any moves, so that they take effect earlier.
+            if !matches!(inst.opcode, Opcode::Bind(_) | Opcode::Label(_)) {
+                self.insert_moves_before(inst, &mut insts);
+            }
+            if !selected_inst.is_hidden {
+                self.replace_virtual_registers(inst, selected.constraints_of(selected_inst));
+                self.next = self.next.next();
+            }
+            insts.push(inst.clone());
+        }
+        insts
+    }
+
+    /// Appends the moves that have to run before `inst`.
+    fn insert_moves_before(&mut self, inst: &allocated::Inst, insts: &mut Vec<allocated::Inst>) {
+        let here = ProgPoint::before(self.next);
+        while let [(point, Edit::Move { from, to }), rest @ ..] = self.edits
+            && *point <= here
+        {
+            self.edits = rest;
+            // A move has no source position of its own. But one that sets up an operand comes
+            // after the bindings that precede its instruction, so it counts as part of that.
+            let sets_up_operand = *point == here && inst.opcode != Opcode::Simple(Simple::Jump);
+            let position = if sets_up_operand { inst.position } else { None };
+            insts.push(self.make_move(*to, *from, position));
+        }
+    }
+
+    fn make_move(
+        &mut self,
+        to: Allocation,
+        from: Allocation,
+        position: Option<PositionId>,
+    ) -> allocated::Inst {
+        let register = from.as_reg().or(to.as_reg());
+        let register = register.expect("no move goes from slot to slot");
+        let class = RegisterClass::from(register.class());
+        let to = match to.as_reg() {
+            Some(register) => Operand::Result(from_preg(register), None),
+            None => Operand::Slot(self.spill_slot(to, class)),
+        };
+        let from = match from.as_reg() {
+            Some(register) => Operand::Register(from_preg(register)),
+            None => Operand::Slot(self.spill_slot(from, class)),
+        };
+        let opcode = Opcode::Simple(Simple::Move);
+        let ty = self.move_types[class];
+        self.function.inst(opcode, ty, &[to, from], position)
+    }
+
+    /// Replaces each virtual register of `inst` with its physical register or spill slot.
+    fn replace_virtual_registers(
+        &mut self,
+        inst: &allocated::Inst,
+        constraints: &[regalloc2::Operand],
+    ) {
+        let mut allocations = self.output.inst_allocs(self.next).iter().zip(constraints);
+        for index in inst.operands.clone() {
+            let mut operand = self.function.operands[index as usize];
+            let mut spill_slot = None;
+            operand.for_each_register(|register| {
+                if !is_virtual(*register) {
+                    return;
+                }
+                let next = allocations.next();
+                let (&allocation, constraint) = next.expect("each virtual register is allocated");
+                match allocation.as_reg() {
+                    Some(physical) => *register = from_preg(physical),
+                    None => {
+                        let class = RegisterClass::from(constraint.class());
+                        spill_slot = Some(self.spill_slot(allocation, class));
+                    }
+                }
+            });
+            self.function.operands[index as usize] = spill_slot.map_or(operand, Operand::Slot);
+        }
+    }
+
+    /// The frame slot for an allocation that is not a register.
+    fn spill_slot(&mut self, allocation: Allocation, class: RegisterClass) -> SlotId {
+        if let Some(slot) = self.spill_slots[allocation.index()] {
+            return slot;
+        }
+        let size = self.move_types[class].bytes();
+        let slot = Slot::new(SlotRole::Spill, size.into(), size);
+        let slot = self.function.frame.slots.push(slot);
+        self.spill_slots[allocation.index()] = Some(slot);
+        slot
+    }
+}
