@@ -7,7 +7,7 @@ use ir_core::ssa::{Access, Atomic, Builder, Function, Inst, Opcode, Order, Termi
 use ir_core::{Edge, Error, Op, Slot, SlotRole, Type, ValueId};
 
 use super::edit::{add_slot, all_insts, call_runtime, edge_with, rewrite, split_block};
-use crate::Context;
+use crate::context::Context;
 
 /// The most bits that one instruction accesses atomically.
 const WORD_BITS: u32 = 64;

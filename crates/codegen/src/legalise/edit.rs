@@ -7,7 +7,7 @@ use ir_core::ssa::{Block, Builder, Function, Inst, Intrinsic, Opcode, Terminator
 use ir_core::{BlockId, Edge, Recipe, Slot, Type, ValueId, Values};
 use smallvec::SmallVec;
 
-use crate::Context;
+use crate::context::Context;
 
 /// The instructions of all blocks, reachable or not.
 pub(crate) fn all_insts(function: &Function) -> impl Iterator<Item = &Inst> {

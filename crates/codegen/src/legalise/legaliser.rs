@@ -6,7 +6,7 @@
 use ir_core::ssa::{Builder, Inst, Opcode};
 use ir_core::{EntityRef, Op, Recipe, Simplified, Type, ValueId, Values};
 
-use crate::Context;
+use crate::context::Context;
 
 /// The recipes that values had before they were expanded. They make far shorter expressions for a
 /// debugger, so they are put back once instructions have been selected.

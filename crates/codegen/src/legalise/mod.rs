@@ -38,7 +38,7 @@ pub use legaliser::PlainRecipes;
 pub(crate) use legality::{BlockMoves, Legality};
 pub(crate) use wide::limb_types;
 
-use crate::Context;
+use crate::context::Context;
 
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
     thread_locals::lower_thread_locals(function, context)?;

@@ -11,7 +11,7 @@ use ir_core::{BlockId, Edge, Op, Protector, Recipe, Slot, SlotRole, ValueId};
 use super::edit::{
     add_slot, builder_at, call_runtime, edge_args, insert_at_start, runtime_address, split_block,
 };
-use crate::Context;
+use crate::context::Context;
 
 const VOLATILE: Access = Access {
     order: Order::Volatile,

@@ -9,7 +9,7 @@ use ir_core::{BlockId, Error, Op, Recipe, SymbolId, ValueId, Values};
 use rustc_hash::FxHashMap;
 
 use super::edit::{all_insts, insert_at_start};
-use crate::Context;
+use crate::context::Context;
 
 const THREAD_OFFSET: Opcode = Opcode::Intrinsic(Intrinsic::ThreadOffset);
 

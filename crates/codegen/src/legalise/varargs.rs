@@ -5,7 +5,7 @@ use ir_core::ssa::{Access, Builder, Function, Intrinsic, Opcode};
 use ir_core::{BlockId, ValueId};
 
 use super::edit::{all_insts, insert_at_start};
-use crate::Context;
+use crate::context::Context;
 
 /// The contents of a `va_list` from which no argument has been taken.
 #[derive(Default)]

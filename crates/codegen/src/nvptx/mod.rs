@@ -26,7 +26,7 @@ use layout::Layout;
 use registers::Registers;
 use writer::{Writer, unsupported};
 
-use crate::Context;
+use crate::context::Context;
 use crate::legalise::edit::{all_insts, mentioned_values};
 use crate::legalise::{BlockMoves, Legality, PlainRecipes};
 use crate::order::{Order, split_edges};

@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 
 use super::layout::Layout;
 use super::registers::{Registers, new_predicate, new_register, place};
-use crate::Context;
+use crate::context::Context;
 
 /// Writes one line, formatted as by `format!`.
 macro_rules! emit {

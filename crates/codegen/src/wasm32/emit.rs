@@ -17,7 +17,7 @@ use super::code::{Action, Code, Destination, Node, wasm_type};
 use super::locals::Locals;
 use super::order::Order;
 use super::structure::{Construct, Structure};
-use crate::Context;
+use crate::context::Context;
 
 pub(super) fn emit(
     mut source: ssa::Function,

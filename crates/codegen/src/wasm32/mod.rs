@@ -27,7 +27,7 @@ use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{BlockId, Error, Module, Type, ValueId, finished};
 
-use crate::Context;
+use crate::context::Context;
 use crate::legalise::{BlockMoves, Legality, PlainRecipes};
 use crate::runtime::WasmSymbols;
 

@@ -6,7 +6,7 @@
 use ir_core::ssa::{Access, Builder, Intrinsic, X87};
 use ir_core::{Type, ValueId, Values};
 
-use crate::Context;
+use crate::context::Context;
 use crate::legalise::edit::push_intrinsic;
 use crate::legalise::scratch::Scratch;
 

@@ -19,7 +19,7 @@ use lowering::{Lowering, is_extra_float, needs_lowering};
 
 use super::edit::rewrite;
 use super::scratch::Scratch;
-use crate::Context;
+use crate::context::Context;
 
 pub(super) fn lower_formats(function: &mut Function, context: Context) -> Result<(), Error> {
     let value_types = function.values.ids().map(|value| function.values.ty(value));

@@ -9,7 +9,7 @@ use ir_core::{BlockId, Error, Op, Recipe, ValueId};
 use super::calls::{self, ValueList};
 use super::lowering::Lowering;
 use super::twins::{needs_twin, new_twin, set_twin, twin};
-use crate::Context;
+use crate::context::Context;
 use crate::legalise::edit::{builder_at_exit, insert_at_start, mentioned_values, rewrite};
 use crate::legalise::scratch::Scratch;
 

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 
 use super::limbs::{Limbs, WORD, WORD_BITS, WORD_BYTES, is_wide, limb_types, limbs_of, set_limbs};
 use super::words;
-use crate::Context;
+use crate::context::Context;
 use crate::legalise::edit::call_runtime;
 use crate::legalise::scratch::Scratch;
 use crate::runtime::{integer_to_float_name, mode};

@@ -14,7 +14,7 @@ use limbs::{WORD_BYTES, is_wide, limbs_of, split_definitions, split_uses};
 
 use super::edit::{mentioned_values, rewrite};
 use super::scratch::Scratch;
-use crate::Context;
+use crate::context::Context;
 
 /// How C passes an integer of two limbs. It passes no wider one as a value.
 const LIMB_PAIR: Passing = Passing::Together {

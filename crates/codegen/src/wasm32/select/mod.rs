@@ -17,7 +17,7 @@ use wasm_encoder::Instruction::{I32WrapI64, Nop, Unreachable};
 
 use super::code::{Action, Code, wasm_type};
 use super::order::Order;
-use crate::Context;
+use crate::context::Context;
 use crate::legalise::edit::leading_debug_count;
 
 /// The most entries of a `br_table` that the JavaScript API lets an engine accept.

@@ -6,7 +6,7 @@ use ir_core::{BlockId, Frame, SecondaryMap, Type, ValueId, Values};
 use smallvec::SmallVec;
 use wasm_encoder::Instruction;
 
-use crate::Context;
+use crate::context::Context;
 use crate::wasm32::code::{Action, Code, Node};
 
 pub(super) struct Selector<'a> {
