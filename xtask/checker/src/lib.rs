@@ -1,7 +1,15 @@
-//! Checks dwarfsmith's debug information against an interpreter, on random programs. See `docs/checker.md`.
+//! Checks dwarfsmith's debug information against an interpreter, on random programs.
 //!
-//! Invariant: it uses no code of the compiler. It hands `.dsir` text to the command, and reads what comes back.
+//! `generate` makes a `program` from a seed, and the compiler turns it into an executable. A
+//! `machine` single-steps that, while `interpret` computes the true value of each variable.
+//! `lockstep` keeps the two at the same point, and compares the truth with what the `debugger`
+//! reads from the DWARF. `docs/checker.md` says how to run it.
+//!
+//! Invariant: the checker uses no code of the compiler. It hands `.dsir` text to the command, and
+//! reads what comes back.
 
+mod bits;
+mod command;
 mod debugger;
 mod generate;
 mod interpret;
@@ -16,14 +24,16 @@ mod report;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use command::run;
 use debugger::Image;
-use lockstep::Subject;
+use lockstep::Compiled;
 use machine::Machine;
 pub use plant::Plant;
 use program::{Program, Symbol};
 pub use report::Report;
-use report::{Counts, Fault, Kind};
+use report::{Counts, Fault};
 
+/// Checks one compiler, with one set of flags, on one architecture.
 pub struct Checker {
     compiler: PathBuf,
     flags: Vec<String>,
@@ -31,138 +41,124 @@ pub struct Checker {
     folder: PathBuf,
 }
 
+/// What building a program leaves besides its executable.
+struct Build {
+    image: Image,
+    /// The finished code, as `.dsir` text.
+    listing: String,
+}
+
 impl Checker {
-    /// Checks this dwarfsmith command when given these flags, on `x86_64`, `aarch64` or `wasm32`. The last
+    /// `compiler` is a dwarfsmith command, and `arch` is `x86_64`, `aarch64` or `wasm32`. The last
     /// program's files are left in `folder`.
     pub fn new(compiler: &Path, arch: &str, flags: &[&str], folder: &Path) -> Result<Self, String> {
-        let flags = flags.iter().map(|&flag| flag.into()).collect();
         Ok(Self {
             compiler: compiler.into(),
-            flags,
+            flags: flags.iter().map(|&flag| flag.into()).collect(),
             machine: machine::named(arch, folder)?,
             folder: folder.into(),
         })
     }
 
+    /// Checks the program of each seed. With a `plant`, its debug information is corrupted first.
     pub fn check(&self, seeds: impl IntoIterator<Item = u64>, plant: Option<Plant>) -> Report {
         let mut report = Report::default();
         for seed in seeds {
-            let faults = self.faults(
-                &generate::generate(seed, self.machine.address_bits()),
-                plant,
-                &mut report.counts,
-            );
-            report
-                .faults
-                .extend(faults.into_iter().map(|fault| (seed, fault)));
+            let program = generate::generate(seed, self.machine.address_bits());
+            let faults = self.find_faults(&program, plant, &mut report.counts);
+            report.add_faults(seed, faults);
         }
         report
     }
 
     /// Shrinks a seed's program while it has the same kind of first fault, and checks what is left.
     pub fn reduce(&self, seed: u64) -> Report {
-        let first = |program: &Program| {
-            self.faults(program, None, &mut Counts::default())
-                .into_iter()
-                .next()
-        };
-        // One failure to build differs from another by how its message starts, less any names and numbers.
-        let symptom = |fault: Fault| {
-            let words = fault
-                .message
-                .lines()
-                .take(2)
-                .flat_map(str::split_whitespace);
-            let words = words
-                .filter(|word| fault.kind == Kind::Build && word.chars().all(char::is_alphabetic));
-            (fault.kind, words.collect::<String>())
+        let first_symptom = |program: &Program| {
+            let faults = self.find_faults(program, None, &mut Counts::default());
+            faults.first().map(Fault::symptom)
         };
         let mut program = generate::generate(seed, self.machine.address_bits());
-        if let Some(wanted) = first(&program).map(symptom) {
-            program = reduce::reduce(program, |smaller| {
-                first(smaller).map(symptom).as_ref() == Some(&wanted)
-            });
+        let wanted = first_symptom(&program);
+        if wanted.is_some() {
+            program = reduce::reduce(program, |smaller| first_symptom(smaller) == wanted);
         }
-        let mut counts = Counts::default();
-        let faults = self
-            .faults(&program, None, &mut counts)
-            .into_iter()
-            .map(|fault| (seed, fault))
-            .collect();
-        Report { counts, faults }
+        let mut report = Report::default();
+        let faults = self.find_faults(&program, None, &mut report.counts);
+        report.add_faults(seed, faults);
+        report
     }
 
-    fn faults(&self, program: &Program, plant: Option<Plant>, counts: &mut Counts) -> Vec<Fault> {
+    /// Checks one program, adds to the `counts`, and returns the faults in the order found.
+    fn find_faults(
+        &self,
+        program: &Program,
+        plant: Option<Plant>,
+        counts: &mut Counts,
+    ) -> Vec<Fault> {
         counts.programs += 1;
-        let (executable, mut faults) = (self.folder.join("program"), Vec::new());
-        let outcome = self
-            .build(program, plant, &executable)
-            .map_err(Kind::Build.with())
-            .and_then(|(image, finished)| {
-                let instructions = &listing::instructions(&finished, &image);
-                let subject = Subject {
-                    machine: &*self.machine,
-                    program,
-                    image: &image,
-                    instructions,
-                };
-                let mut process = self
-                    .machine
-                    .start(&executable)
-                    .map_err(Kind::Build.with())?;
-                lockstep::check(subject, &mut *process, counts, &mut faults)
-            });
+        let mut faults = Vec::new();
+        let outcome = self.build_and_step(program, plant, counts, &mut faults);
         faults.extend(outcome.err());
         faults
     }
 
-    /// Returns the linked program's debug information, and its finished code.
+    /// Adds each wrong reading to `faults`, and returns any fault that ends the run.
+    fn build_and_step(
+        &self,
+        program: &Program,
+        plant: Option<Plant>,
+        counts: &mut Counts,
+        faults: &mut Vec<Fault>,
+    ) -> Result<(), Fault> {
+        let executable = self.folder.join("program");
+        let build = self
+            .build(program, plant, &executable)
+            .map_err(Fault::build)?;
+        let compiled = Compiled {
+            machine: &*self.machine,
+            program,
+            image: &build.image,
+            instructions: &listing::instructions(&build.listing, &build.image),
+        };
+        let mut process = self.machine.start(&executable).map_err(Fault::build)?;
+        lockstep::check(compiled, &mut *process, counts, faults)
+    }
+
+    /// Compiles and links a program, and reads its debug information.
     fn build(
         &self,
         program: &Program,
         plant: Option<Plant>,
         executable: &Path,
-    ) -> Result<(Image, String), Box<dyn std::error::Error>> {
-        let [source, listing, object] =
-            ["program.dsir", "finished.dsir", "program.o"].map(|name| self.folder.join(name));
-        let compile = |input: &Path, output: &Path, flags: &[&str]| {
-            run(Command::new(&self.compiler)
-                .args(&self.flags)
-                .args(flags)
-                .args(["-j1", "-o"])
-                .args([output, input]))
-        };
+    ) -> Result<Build, Box<dyn std::error::Error>> {
+        let source = self.folder.join("program.dsir");
+        let finished = self.folder.join("finished.dsir");
+        let object = self.folder.join("program.o");
         std::fs::write(&source, program.text(self.machine.triple()))?;
-        compile(&source, &listing, &["--verify", "--print-after", "encode"])?;
-        let finished = std::fs::read_to_string(&listing)?;
-        if let Some(plant) = plant {
-            std::fs::write(&listing, plant.in_finished_code(&finished))?;
+        self.compile(&source, &finished, &["--verify", "--print-after", "encode"])?;
+        let listing = std::fs::read_to_string(&finished)?;
+        match plant {
+            Some(plant) => {
+                std::fs::write(&finished, plant.corrupt_finished_code(&listing))?;
+                self.compile(&finished, &object, &[])?;
+            }
+            None => self.compile(&source, &object, &[])?,
         }
-        compile(
-            if plant.is_some() { &listing } else { &source },
-            &object,
-            &[],
-        )?;
+
         let main = Symbol::Function(program.functions.len() - 1).to_string();
         run(&mut self.machine.linker(&object, &main, executable))?;
         let mut image = Image::read(&std::fs::read(executable)?)?;
-        plant.inspect(|plant| plant.in_dwarf(&mut image));
-        Ok((image, finished))
+        if let Some(plant) = plant {
+            plant.corrupt_dwarf(&mut image);
+        }
+        Ok(Build { image, listing })
     }
-}
 
-/// Returns what a command prints, or else its complaint.
-fn run(command: &mut Command) -> Result<String, String> {
-    let name = command.get_program().display().to_string();
-    let output = command
-        .output()
-        .map_err(|error| format!("cannot start {name}: {error}"))?;
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into()),
-        false => Err(format!(
-            "{name} failed ({}): {}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr).trim()
-        )),
+    fn compile(&self, input: &Path, output: &Path, extra_flags: &[&str]) -> Result<(), String> {
+        let mut command = Command::new(&self.compiler);
+        command.args(&self.flags).args(extra_flags);
+        command.args(["-j1", "-o"]).args([output, input]);
+        run(&mut command)?;
+        Ok(())
     }
 }

@@ -1,30 +1,38 @@
-//! Faults that are planted on purpose, to show that the checker finds them. None changes the machine code.
+//! Fault injection: errors that are planted in correct debug information, to show that the checker
+//! finds them.
+//!
+//! Invariant: no planted fault changes the machine code.
 
 use gimli::constants::*;
 
-use crate::debugger::Image;
-use crate::listing::split_step;
-use crate::report::Kind;
+use crate::debugger::{CallSite, Expression, Image, LocationEntry};
+use crate::listing::StepText;
+use crate::report::FaultKind;
 
-// How a Wasm location starts, and two of its kinds.
+// A Wasm location is this opcode, a kind and an index.
 const WASM: u8 = DW_OP_WASM_location.0;
 const LOCAL: u8 = 0;
 const OPERAND: u8 = 2;
 
+/// A fault that can be planted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plant {
     /// A register's range lasts one instruction too long.
     LongRange,
-    /// One that ended inside a call lasts until the return address, where only outer frames can tell.
+    /// A register's range that ended inside a call lasts until the return address. Only outer
+    /// frames can tell.
     RangeAcrossCall,
+    /// A variable is said to be in a neighbouring register.
     WrongRegister,
     /// Moves do not say what they overwrite.
     DroppedClobber,
     /// Calls claim to preserve every register.
     DroppedCallEffect,
+    /// A call site gives an argument's value with its lowest bit flipped.
     WrongCallValue,
     /// A register is said to be saved one word away from where it is.
     WrongSaveOffset,
+    /// A variable is said to be in the previous Wasm local.
     WrongLocal,
     /// The range of an entry of the operand stack lasts one instruction too long.
     LongOperandRange,
@@ -33,6 +41,7 @@ pub enum Plant {
 }
 
 impl Plant {
+    /// The faults that can be planted in x86-64 code.
     pub const X86_64: [Self; 7] = [
         Self::LongRange,
         Self::RangeAcrossCall,
@@ -42,94 +51,108 @@ impl Plant {
         Self::WrongCallValue,
         Self::WrongSaveOffset,
     ];
+    /// The faults that can be planted in Wasm code.
     pub const WASM32: [Self; 3] = [
         Self::WrongLocal,
         Self::LongOperandRange,
         Self::WrongFrameBase,
     ];
 
-    /// How it may show.
-    pub(crate) fn symptoms(self) -> &'static [Kind] {
+    /// The kinds of fault as which the checker may report this one.
+    pub(crate) fn symptoms(self) -> &'static [FaultKind] {
         match self {
-            Self::LongRange | Self::RangeAcrossCall | Self::WrongRegister => &[Kind::Variable],
-            Self::WrongLocal | Self::LongOperandRange | Self::WrongFrameBase => &[Kind::Variable],
-            Self::DroppedClobber | Self::DroppedCallEffect => &[Kind::Variable, Kind::CallSite],
-            Self::WrongCallValue => &[Kind::CallSite],
-            Self::WrongSaveOffset => &[Kind::Unwinding],
+            Self::LongRange | Self::RangeAcrossCall | Self::WrongRegister => &[FaultKind::Variable],
+            Self::WrongLocal | Self::LongOperandRange | Self::WrongFrameBase => {
+                &[FaultKind::Variable]
+            }
+            Self::DroppedClobber | Self::DroppedCallEffect => {
+                &[FaultKind::Variable, FaultKind::CallSite]
+            }
+            Self::WrongCallValue => &[FaultKind::CallSite],
+            Self::WrongSaveOffset => &[FaultKind::Unwinding],
         }
     }
 
-    /// Finished code with the fault in its effects, for the compiler to describe.
-    pub(crate) fn in_finished_code(self, finished: &str) -> String {
-        let rewrite = |line: &str| {
-            let (bytes, effects, position) = split_step(line)?;
-            let effects = match self {
-                Self::DroppedClobber if effects.contains(" <- ") && !effects.contains(',') => {
-                    String::new()
-                }
-                Self::DroppedCallEffect
-                    if effects.starts_with("call @") && !effects.contains("clobbers") =>
-                {
-                    effects.replacen(')', ") clobbers=[]", 1)
-                }
-                Self::WrongSaveOffset if effects.contains("save ") => {
-                    let (start, offset) = effects.rsplit_once(' ')?;
-                    format!("{start} {}", offset.parse::<i32>().ok()? - 8)
-                }
-                _ => return None,
-            };
-            Some(format!("  <{bytes}> {effects}{position}"))
-        };
-        finished
-            .lines()
-            .map(|line| rewrite(line).unwrap_or_else(|| line.into()) + "\n")
-            .collect()
+    /// Plants the fault in the effects of finished code, from which the compiler then writes DWARF.
+    pub(crate) fn corrupt_finished_code(self, listing: &str) -> String {
+        let mut corrupted = String::new();
+        for line in listing.lines() {
+            corrupted += self.corrupt_step(line).as_deref().unwrap_or(line);
+            corrupted.push('\n');
+        }
+        corrupted
     }
 
-    /// Puts the fault in the DWARF that has been read.
-    pub(crate) fn in_dwarf(self, image: &mut Image) {
+    /// Returns the replacement for a line, if the fault applies to it.
+    fn corrupt_step(self, line: &str) -> Option<String> {
+        let StepText {
+            bytes,
+            effects,
+            position,
+        } = StepText::parse(line)?;
+        let is_lone_move = effects.contains(" <- ") && !effects.contains(',');
+        let is_plain_call = effects.starts_with("call @") && !effects.contains("clobbers");
+        let effects = match self {
+            Self::DroppedClobber if is_lone_move => String::new(),
+            Self::DroppedCallEffect if is_plain_call => effects.replacen(')', ") clobbers=[]", 1),
+            Self::WrongSaveOffset if effects.contains("save ") => {
+                let (start, offset) = effects.rsplit_once(' ')?;
+                let offset: i32 = offset.parse().ok()?;
+                format!("{start} {}", offset - 8)
+            }
+            _ => return None,
+        };
+        Some(format!("  <{bytes}> {effects}{position}"))
+    }
+
+    /// Plants the fault in the DWARF that has been read.
+    pub(crate) fn corrupt_dwarf(self, image: &mut Image) {
         for function in &mut image.functions {
-            if let (Self::WrongFrameBase, Some([WASM, LOCAL, index, _])) =
-                (self, function.frame_base.as_deref_mut())
+            if self == Self::WrongFrameBase
+                && let Some([WASM, LOCAL, index, _]) = function.frame_base.as_deref_mut()
             {
                 *index += 1;
             }
-            let locations = function
-                .variables
-                .iter_mut()
-                .flat_map(|variable| &mut variable.locations);
-            for (code, expression) in locations {
-                match (self, &mut expression[..]) {
-                    (Self::WrongLocal, [WASM, LOCAL, index, _]) => *index = index.saturating_sub(1),
-                    (Self::LongOperandRange, [WASM, OPERAND, _, _]) => {
-                        code.end = code.end.saturating_add(1)
-                    }
-                    _ => {}
-                }
-                let [register] = &mut expression[..] else {
-                    continue;
-                };
-                let ends_in_call = function
-                    .calls
-                    .iter()
-                    .any(|call| call.return_address == code.end.checked_add(1));
-                match self {
-                    _ if !(DW_OP_reg0.0..=DW_OP_reg15.0).contains(register) => {}
-                    Self::LongRange if !ends_in_call => code.end = code.end.saturating_add(1),
-                    Self::RangeAcrossCall if ends_in_call => code.end += 1,
-                    Self::WrongRegister => *register ^= 1,
-                    _ => {}
+            for variable in &mut function.variables {
+                for entry in &mut variable.locations {
+                    self.corrupt_location(entry, &function.calls);
                 }
             }
-            for (_, value) in function.calls.iter_mut().flat_map(|call| &mut call.values) {
-                // Floats, whose expressions are longer, would fail to evaluate rather than be wrong.
-                if self == Self::WrongCallValue && value.len() <= 3 {
-                    value.splice(
-                        value.len() - 1..,
-                        [DW_OP_lit1.0, DW_OP_xor.0, DW_OP_stack_value.0],
-                    );
+            if self == Self::WrongCallValue {
+                for call in &mut function.calls {
+                    for parameter in &mut call.parameters {
+                        flip_lowest_bit(&mut parameter.value);
+                    }
                 }
             }
         }
+    }
+
+    fn corrupt_location(self, entry: &mut LocationEntry, calls: &[CallSite]) {
+        let one_later = entry.code.end.saturating_add(1);
+        let ends_in_call = calls
+            .iter()
+            .any(|call| call.return_address == Some(one_later));
+        let is_register = |opcode: u8| (DW_OP_reg0.0..=DW_OP_reg15.0).contains(&opcode);
+        match (self, &mut entry.expression[..]) {
+            (Self::WrongLocal, [WASM, LOCAL, index, _]) => *index = index.saturating_sub(1),
+            (Self::LongOperandRange, [WASM, OPERAND, _, _]) => entry.code.end = one_later,
+            (_, [opcode]) if is_register(*opcode) => match self {
+                Self::LongRange if !ends_in_call => entry.code.end = one_later,
+                Self::RangeAcrossCall if ends_in_call => entry.code.end = one_later,
+                Self::WrongRegister => *opcode ^= 1,
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+}
+
+/// Changes the value of a short expression that ends with `DW_OP_stack_value`.
+fn flip_lowest_bit(value: &mut Expression) {
+    // The expression for a float is longer, and would fail to evaluate rather than be wrong.
+    if value.len() <= 3 {
+        value.pop();
+        value.extend([DW_OP_lit1.0, DW_OP_xor.0, DW_OP_stack_value.0]);
     }
 }

@@ -1,19 +1,21 @@
-//! What was checked, and what was wrong.
+//! The results of a run: how much was checked, and which faults were found.
 
 use std::fmt;
 
 use crate::Plant;
 
-/// The least percentages of a plausible run. Below them, too little was checked for a pass to mean anything.
-const LEAST_INNERMOST: f64 = 40.0;
-const LEAST_OUTER: f64 = 25.0;
-const LEAST_ARGUMENTS: f64 = 25.0;
-const LEAST_EXACT: f64 = 60.0;
+// The least percentages of a plausible run. Below them, too little was checked for a pass to mean
+// anything.
+const MIN_INNERMOST: f64 = 40.0;
+const MIN_OUTER: f64 = 25.0;
+const MIN_ARGUMENTS: f64 = 25.0;
+const MIN_EXACT: f64 = 60.0;
 
-const MOST_FAULTS_SHOWN: usize = 40;
+const MAX_FAULTS_SHOWN: usize = 40;
+const MAX_FAULTS_SHOWN_PER_SEED: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FaultKind {
     /// The program could not be compiled or linked, or the result could not be read.
     Build,
     /// The machine did not do what the interpreter did.
@@ -22,150 +24,190 @@ pub(crate) enum Kind {
     Variable,
     CallSite,
     Unwinding,
-    /// The program has no meaning, which is the checker's own fault.
+    /// The program has undefined behaviour, which is the checker's own fault.
     Undefined,
 }
 
-impl Kind {
-    pub(crate) fn with<E: ToString>(self) -> impl Fn(E) -> Fault {
-        move |error| Fault {
-            kind: self,
-            message: error.to_string(),
+/// Something that the checker found to be wrong.
+pub(crate) struct Fault {
+    pub(crate) kind: FaultKind,
+    pub(crate) message: String,
+}
+
+/// What has to stay the same about a fault while its program is reduced.
+#[derive(PartialEq)]
+pub(crate) struct Symptom {
+    kind: FaultKind,
+    words: String,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: FaultKind, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self { kind, message }
+    }
+
+    pub(crate) fn build(message: impl fmt::Display) -> Self {
+        Self::new(FaultKind::Build, message)
+    }
+
+    pub(crate) fn behaviour(message: impl fmt::Display) -> Self {
+        Self::new(FaultKind::Behaviour, message)
+    }
+
+    pub(crate) fn symptom(&self) -> Symptom {
+        let mut words = String::new();
+        // Failures to build differ by how their messages start, apart from names and numbers.
+        if self.kind == FaultKind::Build {
+            let start = self.message.lines().take(2).flat_map(str::split_whitespace);
+            words.extend(start.filter(|word| word.chars().all(char::is_alphabetic)));
+        }
+        Symptom {
+            kind: self.kind,
+            words,
         }
     }
 }
 
-pub(crate) struct Fault {
-    pub(crate) kind: Kind,
-    pub(crate) message: String,
-}
-
+/// A part of some total.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Share {
-    pub(crate) read: u64,
-    pub(crate) known: u64,
+    pub(crate) part: u64,
+    pub(crate) total: u64,
 }
 
 impl Share {
     fn percent(self) -> f64 {
-        100.0 * self.read as f64 / self.known.max(1) as f64
+        100.0 * self.part as f64 / self.total.max(1) as f64
     }
 }
 
 impl fmt::Display for Share {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.1}% of {}", self.percent(), self.known)
+        write!(f, "{:.1}% of {}", self.percent(), self.total)
     }
 }
 
-#[derive(Default)]
+/// How much has been checked. A *reading* is what a debugger shows of one variable at one stop.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {
     pub(crate) programs: u64,
     pub(crate) instructions: u64,
-    /// Those that stand for nothing in the source.
+    /// The instructions that stand for nothing in the source.
     pub(crate) inexact_instructions: u64,
     pub(crate) frames: u64,
-    pub(crate) right: u64,
-    pub(crate) wrong: u64,
+    pub(crate) correct_readings: u64,
+    pub(crate) wrong_readings: u64,
+    /// Of the known values of variables in the innermost frame, those that could be read in full.
     pub(crate) innermost: Share,
+    /// Of the known values of variables in outer frames, those that could be read in full.
     pub(crate) outer: Share,
     pub(crate) calls: u64,
     pub(crate) tail_calls: u64,
+    /// Of the argument registers of calls, those whose values the call sites give.
     pub(crate) arguments: Share,
+    /// How often the value of such an argument was checked.
     pub(crate) call_values: u64,
 }
 
-#[derive(Default)]
-pub struct Report {
-    pub(crate) counts: Counts,
-    /// Each with its seed.
-    pub(crate) faults: Vec<(u64, Fault)>,
-}
-
-impl Report {
-    /// Whether nothing was wrong, and enough was read.
-    pub fn has_passed(&self) -> bool {
-        self.faults.is_empty() && self.is_plausible()
-    }
-
-    pub fn has_caught(&self, plant: Plant) -> bool {
-        self.faults
-            .iter()
-            .any(|(_, fault)| plant.symptoms().contains(&fault.kind))
-    }
-
+impl Counts {
+    /// Of the instructions, those at which variables were compared with one exact point of the
+    /// source.
     fn exact(&self) -> Share {
         Share {
-            read: self.counts.instructions - self.counts.inexact_instructions,
-            known: self.counts.instructions,
+            part: self.instructions - self.inexact_instructions,
+            total: self.instructions,
         }
     }
 
     fn is_plausible(&self) -> bool {
+        // Wasm passes no arguments in registers.
+        let has_enough_arguments =
+            self.arguments.total == 0 || self.arguments.percent() >= MIN_ARGUMENTS;
+        has_enough_arguments
+            && self.innermost.percent() >= MIN_INNERMOST
+            && self.outer.percent() >= MIN_OUTER
+            && self.exact().percent() >= MIN_EXACT
+    }
+}
+
+/// A program that has at least one fault.
+struct Failure {
+    seed: u64,
+    faults: Vec<Fault>,
+}
+
+/// The outcome of checking some programs. It prints as the first faults, and then the counts.
+#[derive(Default)]
+pub struct Report {
+    pub(crate) counts: Counts,
+    failures: Vec<Failure>,
+}
+
+impl Report {
+    pub(crate) fn add_faults(&mut self, seed: u64, faults: Vec<Fault>) {
+        if !faults.is_empty() {
+            self.failures.push(Failure { seed, faults });
+        }
+    }
+
+    /// Whether nothing was wrong, and enough was read.
+    pub fn has_passed(&self) -> bool {
+        self.failures.is_empty() && self.counts.is_plausible()
+    }
+
+    /// Whether some fault is of a kind that the planted one causes.
+    pub fn has_caught(&self, plant: Plant) -> bool {
+        let mut faults = self.failures.iter().flat_map(|failure| &failure.faults);
+        faults.any(|fault| plant.symptoms().contains(&fault.kind))
+    }
+
+    fn write_faults(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first_of_each = self.failures.iter().flat_map(|failure| {
+            let first = failure.faults.iter().take(MAX_FAULTS_SHOWN_PER_SEED);
+            first.map(|fault| (failure.seed, fault))
+        });
+        for (seed, Fault { kind, message }) in first_of_each.take(MAX_FAULTS_SHOWN) {
+            writeln!(f, "seed {seed}: {kind:?} {message}")?;
+        }
+        Ok(())
+    }
+
+    fn write_counts(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts {
+            programs,
+            instructions,
+            frames,
+            correct_readings: correct,
+            wrong_readings: wrong,
             innermost,
             outer,
+            calls,
+            tail_calls,
             arguments,
+            call_values,
             ..
         } = self.counts;
-        let shares = [
-            (innermost, LEAST_INNERMOST),
-            (outer, LEAST_OUTER),
-            (self.exact(), LEAST_EXACT),
-        ];
-        // Wasm passes none in registers.
-        let arguments = (arguments.known > 0).then_some((arguments, LEAST_ARGUMENTS));
-        shares
-            .into_iter()
-            .chain(arguments)
-            .all(|(share, least)| share.percent() >= least)
+        let failed = self.failures.len();
+        let exact = self.counts.exact().percent();
+        write!(
+            f,
+            "programs             {programs}, of which {failed} with faults\n\
+             instructions         {instructions}, {exact:.1}% held to one point\n\
+             frames unwound       {frames}\n\
+             readings             {correct} right, {wrong} wrong\n\
+             known values read    {innermost} innermost, {outer} outer\n\
+             calls                {calls}, of which {tail_calls} tail calls\n\
+             arguments described  {arguments}, checked {call_values} times\n"
+        )
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let by_seed = || self.faults.chunk_by(|a, b| a.0 == b.0);
-        for (seed, Fault { kind, message }) in by_seed()
-            .flat_map(|faults| faults.iter().take(2))
-            .take(MOST_FAULTS_SHOWN)
-        {
-            writeln!(f, "seed {seed}: {kind:?} {message}")?;
-        }
-        let counts = &self.counts;
-        writeln!(
-            f,
-            "programs             {}, of which {} with faults",
-            counts.programs,
-            by_seed().count()
-        )?;
-        writeln!(
-            f,
-            "instructions         {}, {:.1}% held to one point",
-            counts.instructions,
-            self.exact().percent()
-        )?;
-        writeln!(f, "frames unwound       {}", counts.frames)?;
-        writeln!(
-            f,
-            "readings             {} right, {} wrong",
-            counts.right, counts.wrong
-        )?;
-        writeln!(
-            f,
-            "known values read    {} innermost, {} outer",
-            counts.innermost, counts.outer
-        )?;
-        writeln!(
-            f,
-            "calls                {}, of which {} tail calls",
-            counts.calls, counts.tail_calls
-        )?;
-        writeln!(
-            f,
-            "arguments described  {}, checked {} times",
-            counts.arguments, counts.call_values
-        )?;
-        if !self.is_plausible() {
+        self.write_faults(f)?;
+        self.write_counts(f)?;
+        if !self.counts.is_plausible() {
             writeln!(f, "Too little could be read for this to count as a pass.")?;
         }
         Ok(())
@@ -179,8 +221,8 @@ mod tests {
     #[test]
     fn a_run_that_read_nothing_does_not_pass() {
         let all = Share {
-            read: 10,
-            known: 10,
+            part: 10,
+            total: 10,
         };
         let counts = Counts {
             instructions: 10,
@@ -191,10 +233,10 @@ mod tests {
         };
         let mut report = Report {
             counts,
-            faults: Vec::new(),
+            failures: Vec::new(),
         };
         assert!(report.has_passed());
-        report.counts.outer.read = 0;
+        report.counts.outer.part = 0;
         assert!(!report.has_passed());
         assert!(!Report::default().has_passed());
     }

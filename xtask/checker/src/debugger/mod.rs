@@ -1,128 +1,176 @@
 //! What a debugger would learn from a linked program, read with gimli into plain tables.
 
-mod amend;
-mod entries;
+mod dies;
 mod evaluate;
+mod rewrite;
 mod unwind;
 
 use std::ops::Range;
 
-pub(crate) use evaluate::View;
-use gimli::{Encoding, EndianSlice, LittleEndian, UnitOffset, ValueType};
+pub(crate) use evaluate::FrameView;
+use gimli::{Dwarf, Encoding, EndianSlice, LittleEndian, Unit, UnitOffset, ValueType};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
 
+use crate::program::SOURCE_FILE;
+
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 type Failure = Box<dyn std::error::Error>;
+/// The base types that expressions can name, by the offsets of their DIEs.
+type BaseTypes = FxHashMap<UnitOffset, ValueType>;
 
-/// The bytes of a DWARF expression, after [`amend`].
+/// The bytes of a DWARF expression, after [`rewrite`].
 pub(crate) type Expression = Vec<u8>;
 
+/// The symbols and debug information of a linked program.
 pub(crate) struct Image {
     pub(crate) symbols: FxHashMap<String, u64>,
-    /// The name of the function that starts at each address.
-    pub(crate) entries: FxHashMap<u64, String>,
+    /// The name of the function that starts at each address, also in the runtime library.
+    pub(crate) function_names: FxHashMap<u64, String>,
     pub(crate) functions: Vec<Subprogram>,
-    /// The address and line of each row, in order.
-    lines: Vec<(u64, u32)>,
+    /// The rows of the line table, sorted by address.
+    lines: Vec<LineRow>,
     unwind: unwind::Table,
     encoding: Encoding,
-    base_types: FxHashMap<UnitOffset, ValueType>,
+    base_types: BaseTypes,
 }
 
-#[derive(Default)]
+struct LineRow {
+    address: u64,
+    line: u32,
+}
+
+/// A function that has code, with the variables and calls of all its scopes.
 pub(crate) struct Subprogram {
     pub(crate) name: String,
     pub(crate) code: Range<u64>,
     pub(crate) frame_base: Option<Expression>,
+    /// The function promises a call site for every call.
     pub(crate) describes_all_calls: bool,
     pub(crate) variables: Vec<Variable>,
     pub(crate) calls: Vec<CallSite>,
 }
 
+/// The DIE of a variable or parameter.
 pub(crate) struct Variable {
     pub(crate) name: String,
-    /// The line of the innermost inlined call that it belongs to.
+    /// The line of the innermost inlined call that the variable belongs to.
     pub(crate) call_line: Option<u32>,
-    pub(crate) scope: Vec<Range<u64>>,
-    pub(crate) locations: Vec<(Range<u64>, Expression)>,
-    /// Extended by its sign if its form has one.
+    /// The code of the scope that the DIE is in.
+    scope: Vec<Range<u64>>,
+    pub(crate) locations: Vec<LocationEntry>,
+    /// The value that the variable has wherever it has no location.
     constant: Option<u128>,
 }
 
-#[derive(Default)]
+impl Variable {
+    pub(crate) fn is_in_scope(&self, pc: u64) -> bool {
+        self.scope.iter().any(|code| code.contains(&pc))
+    }
+}
+
+/// One entry of a location list.
+pub(crate) struct LocationEntry {
+    pub(crate) code: Range<u64>,
+    pub(crate) expression: Expression,
+}
+
 pub(crate) struct CallSite {
     pub(crate) call_address: Option<u64>,
     pub(crate) return_address: Option<u64>,
     pub(crate) is_tail: bool,
+    /// The name of the callee of a direct call.
     pub(crate) origin: Option<String>,
+    /// The callee's address, which can be computed while the callee runs.
     pub(crate) target: Option<Expression>,
-    /// A target that holds only until the call is made.
+    /// The callee's address, which can be computed only until the call is made.
     pub(crate) clobbered_target: Option<Expression>,
-    pub(crate) values: Vec<(u16, Expression)>,
+    pub(crate) parameters: Vec<CallParameter>,
+}
+
+/// What a call site says that an argument register held.
+pub(crate) struct CallParameter {
+    pub(crate) register: u16,
+    pub(crate) value: Expression,
 }
 
 impl Image {
+    /// Reads an ELF executable or a Wasm module.
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, Failure> {
         let file = object::File::parse(bytes)?;
-        let (mut symbols, mut entries) = (FxHashMap::default(), FxHashMap::default());
+        let mut symbols = FxHashMap::default();
+        let mut function_names = FxHashMap::default();
         for symbol in file.symbols() {
-            symbols.insert(symbol.name()?.to_owned(), symbol.address());
+            let name = symbol.name()?;
+            symbols.insert(name.to_owned(), symbol.address());
             if symbol.kind() == SymbolKind::Text {
-                entries.insert(symbol.address(), symbol.name()?.to_owned());
+                function_names.insert(symbol.address(), name.to_owned());
             }
         }
-        let section = |name| {
-            let data = file
-                .section_by_name(name)
-                .map_or(Ok(&[][..]), |section| section.data());
-            data.map(|data| Reader::new(data, LittleEndian))
-        };
-        // Wasm has none.
-        let address = file
-            .section_by_name(".eh_frame")
-            .map_or(0, |section| section.address());
-        let unwind = unwind::Table::read(section(".eh_frame")?, address)?;
-        let dwarf = gimli::Dwarf::load(|id| section(id.name()))?;
-        let mut units = dwarf.units();
-        // The compiler's runtime library may bring units of its own.
-        let unit = loop {
-            let unit = dwarf.unit(units.next()?.ok_or("no unit describes the program")?)?;
-            if unit.name.is_some_and(|name| name.slice() == b"random.c") {
-                break unit;
-            }
-        };
-        let (functions, base_types) = entries::read(unit.unit_ref(&dwarf))?;
-        let (mut rows, mut lines) = (
-            unit.line_program
-                .clone()
-                .ok_or("there is no line table")?
-                .rows(),
-            Vec::new(),
-        );
-        while let Some((_, row)) = rows.next_row()? {
-            lines.extend((!row.end_sequence()).then(|| {
-                (
-                    row.address(),
-                    row.line().map_or(0, |line| line.get() as u32),
-                )
-            }));
-        }
-        lines.sort_by_key(|&(address, _)| address);
+        // Wasm has no `.eh_frame`, and gets an empty table.
+        let eh_frame = file.section_by_name(".eh_frame");
+        let eh_frame_address = eh_frame.map_or(0, |section| section.address());
+        let unwind = unwind::Table::read(section(&file, ".eh_frame")?, eh_frame_address)?;
+
+        let dwarf = Dwarf::load(|id| section(&file, id.name()))?;
+        let unit = find_unit(&dwarf)?;
+        let base_types = dies::read_base_types(unit.unit_ref(&dwarf))?;
+        let functions = dies::read_functions(unit.unit_ref(&dwarf), &base_types)?;
         Ok(Self {
             symbols,
-            entries,
+            function_names,
             functions,
-            lines,
+            lines: read_lines(&unit)?,
             unwind,
             encoding: unit.encoding(),
             base_types,
         })
     }
 
+    /// The line that the line table gives an address.
     pub(crate) fn line(&self, pc: u64) -> Option<u32> {
-        self.lines[..self.lines.partition_point(|&(address, _)| address <= pc)]
-            .last()
-            .map(|&(_, line)| line)
+        let rows_so_far = self.lines.partition_point(|row| row.address <= pc);
+        let row = self.lines[..rows_so_far].last()?;
+        Some(row.line)
     }
+}
+
+/// The bytes of a section, which are none if it is missing.
+fn section<'a>(file: &object::File<'a>, name: &str) -> Result<Reader<'a>, object::Error> {
+    let bytes = match file.section_by_name(name) {
+        Some(section) => section.data()?,
+        None => &[],
+    };
+    Ok(Reader::new(bytes, LittleEndian))
+}
+
+/// Finds the program's unit, among any that the runtime library brings.
+fn find_unit<'a>(dwarf: &Dwarf<Reader<'a>>) -> Result<Unit<Reader<'a>>, Failure> {
+    let mut headers = dwarf.units();
+    while let Some(header) = headers.next()? {
+        let unit = dwarf.unit(header)?;
+        if unit
+            .name
+            .is_some_and(|name| name.slice() == SOURCE_FILE.as_bytes())
+        {
+            return Ok(unit);
+        }
+    }
+    Err("no unit describes the program".into())
+}
+
+fn read_lines(unit: &Unit<Reader>) -> Result<Vec<LineRow>, Failure> {
+    let program = unit.line_program.clone().ok_or("there is no line table")?;
+    let mut rows = program.rows();
+    let mut lines = Vec::new();
+    while let Some((_, row)) = rows.next_row()? {
+        if !row.end_sequence() {
+            lines.push(LineRow {
+                address: row.address(),
+                line: row.line().map_or(0, |line| line.get() as u32),
+            });
+        }
+    }
+    lines.sort_by_key(|row| row.address);
+    Ok(lines)
 }

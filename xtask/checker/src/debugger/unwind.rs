@@ -9,8 +9,13 @@ use gimli::{
 use super::{Failure, Image, Reader};
 use crate::machine::{Convention, Memory, Registers};
 
+/// Every register that a callee preserves has this many bytes, on both machines that unwind.
+const SAVED_REGISTER_SIZE: usize = 8;
+
+/// The unwind rows of all functions, sorted by address.
 pub(super) struct Table(Vec<Row>);
 
+/// How to find the CFA and the caller's registers anywhere in some range of code.
 struct Row {
     code: Range<u64>,
     cfa: CfaRule<usize>,
@@ -19,13 +24,13 @@ struct Row {
 }
 
 impl Table {
+    /// Reads the `.eh_frame` that is loaded at `address`.
     pub(super) fn read(section: Reader, address: u64) -> Result<Self, Failure> {
-        let (section, bases) = (
-            EhFrame::from(section),
-            BaseAddresses::default().set_eh_frame(address),
-        );
-        let (mut entries, mut context, mut rows) =
-            (section.entries(&bases), UnwindContext::new(), Vec::new());
+        let section = EhFrame::from(section);
+        let bases = BaseAddresses::default().set_eh_frame(address);
+        let mut entries = section.entries(&bases);
+        let mut context = UnwindContext::new();
+        let mut rows = Vec::new();
         while let Some(entry) = entries.next()? {
             let CieOrFde::Fde(partial) = entry else {
                 continue;
@@ -44,10 +49,16 @@ impl Table {
         rows.sort_by_key(|row| (row.code.end, row.code.start));
         Ok(Self(rows))
     }
+
+    fn row_for(&self, pc: u64) -> Option<&Row> {
+        let index = self.0.partition_point(|row| row.code.end <= pc);
+        self.0.get(index).filter(|row| row.code.contains(&pc))
+    }
 }
 
 impl Image {
-    /// The caller's registers, by the row for `pc`. As in gdb, one that has no rule is taken to be unchanged.
+    /// Finds the caller's registers by the row for `pc`. As in gdb, a register that has no rule is
+    /// taken to be unchanged.
     pub(crate) fn unwind(
         &self,
         convention: &dyn Convention,
@@ -55,18 +66,14 @@ impl Image {
         callee: &Registers,
         memory: &Memory,
     ) -> Result<Registers, Failure> {
-        let rows = &self.unwind.0;
-        let row = rows.get(rows.partition_point(|row| row.code.end <= pc));
-        let row = row
-            .filter(|row| row.code.contains(&pc))
-            .ok_or("no row covers it")?;
+        let row = self.unwind.row_for(pc).ok_or("no row covers it")?;
         let get = |register: Register| {
             callee
                 .get(register.0)
                 .ok_or("a rule names an unknown register")
         };
         let CfaRule::RegisterAndOffset { register, offset } = row.cfa else {
-            Err("the CFA is an expression")?
+            return Err("the CFA is an expression".into());
         };
         let cfa = (get(register)? as u64).wrapping_add_signed(offset);
         let mut caller = callee.clone();
@@ -76,15 +83,15 @@ impl Image {
             caller.values[usize::from(register.0)] = match *rule {
                 RegisterRule::SameValue => unchanged,
                 RegisterRule::Register(other) => get(other)?,
-                RegisterRule::Offset(offset) => memory
-                    .read(cfa.wrapping_add_signed(offset), 8)
-                    .ok_or("a register is saved outside memory")?,
-                _ => Err(format!("the checker cannot follow {rule:?}"))?,
+                RegisterRule::Offset(offset) => {
+                    let saved = memory.read(cfa.wrapping_add_signed(offset), SAVED_REGISTER_SIZE);
+                    saved.ok_or("a register is saved outside memory")?
+                }
+                _ => return Err(format!("the checker cannot follow {rule:?}").into()),
             };
         }
-        caller.pc = caller
-            .get(row.return_address.0)
-            .ok_or("the return address has an unknown column")? as u64;
+        let return_address = caller.get(row.return_address.0);
+        caller.pc = return_address.ok_or("the return address has an unknown column")? as u64;
         Ok(caller)
     }
 }

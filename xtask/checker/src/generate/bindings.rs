@@ -1,12 +1,13 @@
-//! Scopes, variables and their bindings.
+//! Generates scopes, variables and their bindings.
 
-use super::{Generator, Spelling};
+use super::{Generator, Scheduling};
 use crate::program::{
-    Action, Binding, Bound, EntityKind, Inst, Operand, Position, Scope, Type, Variable,
+    Action, Binding, Bound, EntityId, EntityKind, Fragment, Inst, Operand, Position, Scope,
+    ScopeId, Type, Variable, VariableId,
 };
 
-/// The type of a variable that just holds such a value.
-fn holder(ty: Type) -> Type {
+/// The type of the narrowest variable that holds a value of this type.
+fn variable_type(ty: Type) -> Type {
     match ty {
         Type::Int(bits) => Type::Int(bits.next_power_of_two().max(8)),
         other => other,
@@ -14,39 +15,34 @@ fn holder(ty: Type) -> Type {
 }
 
 impl Generator {
-    fn declare_parameters(&mut self, function: usize, types: &[Type]) {
-        for (index, &ty) in types.iter().enumerate() {
-            self.declare(
-                None,
-                EntityKind::Variable {
-                    ty: holder(ty),
-                    argument: Some(index + 1),
-                },
-                Some(function),
-            );
+    fn declare_variable(&mut self, parent: EntityId, ty: Type, argument: Option<usize>) {
+        let kind = EntityKind::Variable { ty, argument };
+        self.declare(self.fresh_name("v"), kind, Some(parent));
+    }
+
+    fn declare_parameters(&mut self, function: EntityId, types: &[Type]) {
+        for (number, &ty) in (1..).zip(types) {
+            self.declare_variable(function, variable_type(ty), Some(number));
         }
     }
 
-    fn declare_variables(&mut self, scope: usize, count: usize) {
+    /// Declares variables of random types. An odd or wide integer stands for an aggregate.
+    fn declare_variables(&mut self, parent: EntityId, count: usize) {
         for _ in 0..count {
             let is_aggregate = self.random.chance(12);
             let ty = if is_aggregate {
                 Type::Int(self.random.pick(&[24, 96, 128]))
             } else {
-                holder(self.any_type())
+                variable_type(self.any_type())
             };
-            self.declare(
-                None,
-                EntityKind::Variable { ty, argument: None },
-                Some(scope),
-            );
+            self.declare_variable(parent, ty, None);
         }
     }
 
-    pub(super) fn declare_inlinable(&mut self) {
+    /// Declares the source functions that inlined calls refer to.
+    pub(super) fn declare_inlinable_functions(&mut self) {
         for index in 0..2 {
-            let function =
-                self.declare(Some(format!("inlined{index}")), EntityKind::Function, None);
+            let function = self.declare(format!("inlined{index}"), EntityKind::Function, None);
             let types = [self.any_type(), self.any_type()];
             self.declare_parameters(function, &types);
             self.declare_variables(function, 2);
@@ -54,176 +50,182 @@ impl Generator {
         }
     }
 
-    /// Gives the current scope its copies of its entity's variables, and binds the parameters among them.
-    fn instantiate(&mut self, arguments: impl Fn(&mut Self, usize, Type) -> Operand) {
+    /// Declares the current function's own variables, and binds its parameters to `params`.
+    pub(super) fn declare_locals(&mut self, function: EntityId, params: &[Operand]) {
+        self.declare_parameters(function, &self.body.function.parameters());
+        let count = self.random.between(3, 10);
+        self.declare_variables(function, count);
+        self.instantiate_variables(|_, index, _| params[index]);
+    }
+
+    /// Gives the current scope an instance of each variable of its entity. A parameter is bound to
+    /// what `argument_for` returns for its index and type.
+    fn instantiate_variables(&mut self, argument_for: impl Fn(&mut Self, usize, Type) -> Operand) {
         let scope = self.body.scope;
-        let parent = Some(self.body.function.scopes[scope].entity);
-        for entity in 0..self.program.entities.len() {
+        let parent = self.body.function.scopes[scope].entity;
+        for entity in self.program.entity_ids() {
             let declared = &self.program.entities[entity];
-            if let (EntityKind::Variable { ty, argument }, true) =
-                (declared.kind, declared.parent == parent)
-            {
-                let variable = self.body.function.variables.len();
-                self.body
-                    .function
-                    .variables
-                    .push(Variable { entity, scope, ty });
-                if let Some(number) = argument {
-                    let value = arguments(self, number - 1, ty);
-                    self.bind_variable(variable, None, Bound::Value(value));
-                }
+            let EntityKind::Variable { ty, argument } = declared.kind else {
+                continue;
+            };
+            if declared.parent != Some(parent) {
+                continue;
+            }
+            let variables = &mut self.body.function.variables;
+            let variable = VariableId(variables.len());
+            variables.push(Variable { entity, scope, ty });
+            if let Some(number) = argument {
+                let value = argument_for(self, number - 1, ty);
+                self.bind(variable, None, Bound::Value(value));
             }
         }
     }
 
-    pub(super) fn begin_function(&mut self, entry: usize) {
-        let (params, entity) = (self.switch_to(entry), self.body.function.scopes[0].entity);
-        self.declare_parameters(entity, &self.body.function.parameters());
-        let count = self.random.between(3, 10);
-        self.declare_variables(entity, count);
-        self.instantiate(|_, index, _| params[index]);
-        if params.is_empty() {
-            (0..3).for_each(|_| self.load());
-        }
-    }
-
-    fn nested_scope(&mut self, entity: usize, site: Option<Position>) {
+    /// Adds some statements in a new scope.
+    fn nested_scope(&mut self, entity: EntityId, inlined_at: Option<Position>) {
         let outer = self.body.scope;
-        self.body.scope = self.body.function.scopes.len();
+        self.body.scope = ScopeId(self.body.function.scopes.len());
         self.body.function.scopes.push(Scope {
             entity,
             parent: Some(outer),
-            site,
+            inlined_at,
         });
-        self.instantiate(|this, _, ty| this.operand(ty));
+        self.instantiate_variables(|this, _, ty| this.operand(ty));
         self.statements(8);
         self.body.scope = outer;
     }
 
+    /// Adds statements in a block that has variables of its own.
     pub(super) fn lexical_block(&mut self) {
         let outer = self.body.function.scopes[self.body.scope];
-        let name = format!("block{}", self.program.entities.len());
-        let (entity, count) = (
-            self.declare(Some(name), EntityKind::Block, Some(outer.entity)),
-            self.random.below(4),
-        );
+        let name = self.fresh_name("block");
+        let entity = self.declare(name, EntityKind::Block, Some(outer.entity));
+        let count = self.random.below(4);
         self.declare_variables(entity, count);
-        self.nested_scope(entity, outer.site);
+        self.nested_scope(entity, outer.inlined_at);
     }
 
+    /// Adds statements whose positions say that they were inlined from another function.
     pub(super) fn inlined_call(&mut self) {
-        let site = Position {
+        let call = Position {
             line: self.next_line(),
             scope: self.body.scope,
         };
         let function = self.random.pick(&self.inlinable);
-        self.nested_scope(function, Some(site));
+        self.nested_scope(function, Some(call));
     }
 
-    /// A variable for a value of this type: mostly one in scope, and at times a narrower or wider one.
-    pub(super) fn variable_for(&mut self, ty: Type) -> Option<usize> {
-        let (any_width, any_scope) = (self.random.chance(15), self.random.chance(5));
+    /// Picks a variable for a value of this type. Sometimes it is out of scope, or has another
+    /// width.
+    pub(super) fn variable_for(&mut self, ty: Type) -> Option<VariableId> {
+        let allows_any_width = self.random.chance(15);
+        let allows_any_scope = self.random.chance(5);
         let function = &self.body.function;
-        let fits =
-            |other: Type| other == holder(ty) || any_width && !other.is_float() && !ty.is_float();
-        let choices: Vec<_> = (0..function.variables.len())
-            .filter(|&index| fits(function.variables[index].ty))
-            .filter(|&index| any_scope || function.is_visible(index, self.body.scope))
-            .collect();
+        let is_suitable = |&variable: &VariableId| {
+            let declared = function.variables[variable].ty;
+            let are_integers = !declared.is_float() && !ty.is_float();
+            let fits = declared == variable_type(ty) || (allows_any_width && are_integers);
+            fits && (allows_any_scope || function.is_visible(variable, self.body.scope))
+        };
+        let choices: Vec<_> = function.variable_ids().filter(is_suitable).collect();
         self.random.pick_recent(&choices)
     }
 
-    pub(super) fn bind_variable(
-        &mut self,
-        variable: usize,
-        fragment: Option<(u32, u32)>,
-        to: Bound,
-    ) {
-        self.insts().push(Inst::Bind(Binding {
+    pub(super) fn bind(&mut self, variable: VariableId, fragment: Option<Fragment>, to: Bound) {
+        let binding = Binding {
             variable,
             fragment,
             to,
-        }));
+        };
+        self.insts().push(Inst::Bind(binding));
     }
 
-    pub(super) fn bind(&mut self, ty: Type, to: Bound) -> Option<usize> {
+    /// Binds some variable that suits the type, if there is one, and returns it.
+    pub(super) fn bind_some_variable(&mut self, ty: Type, to: Bound) -> Option<VariableId> {
         let variable = self.variable_for(ty)?;
-        self.bind_variable(variable, None, to);
+        self.bind(variable, None, to);
         Some(variable)
     }
 
-    /// May bind a variable to a value that has just been defined, at times ahead of the definition.
-    pub(super) fn describe(&mut self, operand: Operand) {
+    /// May bind a variable to a value that has just been defined. Sometimes the binding goes ahead
+    /// of the definition.
+    pub(super) fn maybe_bind(&mut self, operand: Operand) {
         if !self.random.chance(self.binding_chance) {
             return;
         }
-        let (ty, is_early) = (self.type_of(operand), self.random.chance(12));
-        match (self.insts().last(), operand) {
-            (Some(&Inst::Code(Action::Compute(last), _)), Operand::Value(value))
-                if is_early && last == value =>
-            {
-                let definition = self.insts().pop();
-                self.bind(ty, Bound::Value(Operand::Recomputed(value)));
-                self.insts().extend(definition);
-            }
-            _ => _ = self.bind(ty, Bound::Value(operand)),
+        let ty = self.type_of(operand);
+        let goes_ahead = self.random.chance(12);
+        if goes_ahead
+            && let Some(&Inst::Code(Action::Compute(last), _)) = self.insts().last()
+            && operand == Operand::Value(last)
+        {
+            let definition = self.insts().pop();
+            self.bind_some_variable(ty, Bound::Value(Operand::Recomputed(last)));
+            self.insts().extend(definition);
+        } else {
+            self.bind_some_variable(ty, Bound::Value(operand));
         }
     }
 
-    /// Builds operations that no instruction computes.
+    /// Builds operations that no instruction computes, and that code therefore cannot use.
     fn unscheduled(&mut self, build: impl FnOnce(&mut Self) -> Operand) -> Operand {
-        self.body.spelling = self.random.pick(&[Spelling::Let, Spelling::Inline]);
-        let dominating = self.body.pool.len();
+        self.body.scheduling = self.random.pick(&[Scheduling::Let, Scheduling::Inline]);
+        let available_before = self.body.available.len();
         let operand = build(self);
-        self.body.pool.truncate(dominating);
-        self.body.spelling = Spelling::Instruction;
+        self.body.available.truncate(available_before);
+        self.body.scheduling = Scheduling::Instruction;
         operand
     }
 
-    fn expression(&mut self, ty: Type) -> Operand {
+    /// A debug expression, such as salvaging leaves behind.
+    fn unscheduled_expression(&mut self, ty: Type) -> Operand {
         self.unscheduled(|this| {
             for _ in 0..this.random.below(3) {
                 let inner = this.compute(ty);
-                this.body.pool.push(inner);
+                this.body.available.push(inner);
             }
             this.compute(ty)
         })
     }
 
-    /// A value from another path whose recipe means something here too.
-    fn stray(&mut self) -> Option<Operand> {
-        let value = self.random.pick_recent(&self.body.strays)?;
-        let (_, operands) = self.body.function.values[value].recipe.as_ref()?;
-        let dominates = |operand: &Operand| {
-            matches!(operand, Operand::Constant(..)) || self.body.pool.contains(operand)
-        };
-        operands
-            .iter()
-            .all(dominates)
-            .then_some(Operand::Recomputed(value))
+    fn unscheduled_address(&mut self) -> Operand {
+        self.unscheduled(Self::unaligned_address)
     }
 
+    /// Picks a value from another path, and returns it if its operands are available here too.
+    fn value_from_another_path(&mut self) -> Option<Operand> {
+        let value = self.random.pick_recent(&self.body.out_of_reach)?;
+        let recipe = self.body.function.values[value].recipe.as_ref()?;
+        let is_available = |operand: &Operand| {
+            matches!(operand, Operand::Constant(..)) || self.body.available.contains(operand)
+        };
+        let can_recompute = recipe.operands.iter().all(is_available);
+        can_recompute.then_some(Operand::Recomputed(value))
+    }
+
+    /// Adds a binding of any kind.
     pub(super) fn bind_anything(&mut self) {
         let ty = self.number_type();
         let value = match self.random.below(100) {
-            0..20 => self.pooled(|_| true),
+            0..20 => self.available_value(|_| true),
             20..28 => Some(self.constant(ty)),
-            28..48 => Some(self.expression(ty)),
-            48..56 => self.stray(),
-            56..59 => Some(self.unscheduled(|this| this.address(false))),
+            28..48 => Some(self.unscheduled_expression(ty)),
+            48..56 => self.value_from_another_path(),
+            56..59 => Some(self.unscheduled_address()),
             59..78 => return self.bind_fragments(),
             _ => {
-                let to = self.not_a_value(ty);
-                self.bind(ty, to);
-                None
+                let to = self.unknown_or_memory(ty);
+                self.bind_some_variable(ty, to);
+                return;
             }
         };
         if let Some(value) = value {
-            self.bind(self.type_of(value), Bound::Value(value));
+            self.bind_some_variable(self.type_of(value), Bound::Value(value));
         }
     }
 
-    fn not_a_value(&mut self, ty: Type) -> Bound {
+    /// Something to bind a variable to that is not a known value.
+    fn unknown_or_memory(&mut self, ty: Type) -> Bound {
         match self.random.below(10) {
             0..2 => Bound::Unknown,
             2 => Bound::Undefined(ty),
@@ -232,11 +234,12 @@ impl Generator {
                 self.insts().push(Inst::Let(value));
                 Bound::Lost(value)
             }
-            4..7 => Bound::Memory(self.address(false)),
-            _ => Bound::Memory(self.unscheduled(|this| this.address(false))),
+            4..7 => Bound::Memory(self.unaligned_address()),
+            _ => Bound::Memory(self.unscheduled_address()),
         }
     }
 
+    /// Binds a few fragments of one variable, which may overlap.
     fn bind_fragments(&mut self) {
         let whole = Type::Int(self.random.pick(&[32, 64, 128]));
         let Some(variable) = self.variable_for(whole) else {
@@ -244,27 +247,30 @@ impl Generator {
         };
         let size = self.body.function.variables[variable].ty.bits() as usize;
         for _ in 0..self.random.between(1, 3) {
+            // The fragment's offset and size are multiples of this many bits.
             let unit = self.random.pick(&[1, 8, 8, 16, 32, 32, 64]);
             if unit >= size {
                 continue;
             }
-            let units = self.random.between(1, (size - 1) / unit);
-            let (offset, bits) = (
-                unit * self.random.between(0, size / unit - units),
-                unit * units,
-            );
+            let unit_count = self.random.between(1, (size - 1) / unit);
+            let first_unit = self.random.between(0, size / unit - unit_count);
+            let fragment = Fragment {
+                offset: (unit * first_unit) as u32,
+                bits: (unit * unit_count) as u32,
+            };
             let ty = if self.random.chance(50) {
-                Type::Int(bits as u32)
+                Type::Int(fragment.bits)
             } else {
                 self.number_type()
             };
-            let to = if unit >= 8 && self.random.chance(25) {
-                self.not_a_value(ty)
+            let is_whole_bytes = unit >= 8;
+            let to = if is_whole_bytes && self.random.chance(25) {
+                self.unknown_or_memory(ty)
             } else {
                 let value = self.operand(ty);
                 Bound::Value(self.without_nan(value))
             };
-            self.bind_variable(variable, Some((offset as u32, bits as u32)), to);
+            self.bind(variable, Some(fragment), to);
         }
     }
 }

@@ -1,25 +1,30 @@
-//! Random choices that depend on the seed alone, on any machine and with any dependencies.
+//! Random choices that depend on the seed alone, and not on the machine or on any dependency.
 
-pub(super) struct Random(pub(super) u64);
+/// The state of a SplitMix64 generator.
+pub(super) struct Random(u64);
 
 impl Random {
-    /// SplitMix64.
+    pub(super) fn new(seed: u64) -> Self {
+        Self(seed)
+    }
+
     pub(super) fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
     }
 
     pub(super) fn below(&mut self, limit: usize) -> usize {
         (self.bits() % limit as u64) as usize
     }
 
-    /// Both ends are included.
+    /// A number from `low` to `high`, both included.
     pub(super) fn between(&mut self, low: usize, high: usize) -> usize {
         low + self.below(high - low + 1)
     }
 
+    /// True with this probability, in percent.
     pub(super) fn chance(&mut self, percent: usize) -> bool {
         self.below(100) < percent
     }
@@ -28,13 +33,17 @@ impl Random {
         choices[self.below(choices.len())]
     }
 
-    /// Half the time one of the last few, so that chains form, and otherwise any, so that values live long.
+    /// Half the time this picks one of the last three, so that chains form. Otherwise it picks any,
+    /// so that values live long.
     pub(super) fn pick_recent<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
         let start = if self.chance(50) {
             choices.len().saturating_sub(3)
         } else {
             0
         };
-        (!choices.is_empty()).then(|| self.pick(&choices[start..]))
+        if choices.is_empty() {
+            return None;
+        }
+        Some(self.pick(&choices[start..]))
     }
 }

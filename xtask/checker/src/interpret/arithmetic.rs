@@ -5,39 +5,44 @@ use std::cmp::Ordering::{Equal, Greater, Less};
 use crate::program::Op::{self, *};
 use crate::program::Type;
 
-/// Computes a `result` from operands of which the first is an `input`. `None` if that is undefined.
+/// Computes a value of type `result`. The first operand has type `input`, and unused ones are zero.
+/// Returns `None` if the result is undefined.
 pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -> Option<u128> {
     let width = input.bits();
     let signed = |bits: u128| (bits << (128 - width)) as i128 >> (128 - width);
-    // An `f64` is precise enough that rounding its sum, product, quotient or root to `f32` is as good as
-    // having computed in `f32`.
-    let real = |bits: u128| {
+    // An `f64` is precise enough that rounding its sum, product, quotient or root to `f32` is as
+    // good as having computed in `f32`.
+    let as_float = |bits: u128| {
         if width == 32 {
             f32::from_bits(bits as u32).into()
         } else {
             f64::from_bits(bits as u64)
         }
     };
-    let either = |single: f32, double: f64| match result.bits() {
+    let by_result_width = |single: f32, double: f64| match result.bits() {
         32 => u128::from(single.to_bits()),
         _ => u128::from(double.to_bits()),
     };
-    let rounded = |number: f64| either(number as f32, number);
-    let (x, y) = (real(a), real(b));
+    let rounded = |number: f64| by_result_width(number as f32, number);
+    let x = as_float(a);
+    let y = as_float(b);
+    let sign_bit = 1 << (width - 1);
     let order = x.partial_cmp(&y);
     let count = || u32::try_from(b).ok().filter(|&count| count < width);
-    let signed_divisor = || (signed(b) != -1 || a != 1 << (width - 1)).then(|| signed(b));
+    // Dividing the most negative number by -1 overflows.
+    let signed_divisor = || (signed(b) != -1 || a != sign_bit).then(|| signed(b));
     let bits = match op {
         Copy | Trunc | ZExt | Bitcast => a,
         SExt => signed(a) as u128,
         Select if a == 1 => b,
         Select => c,
-        Concat => a | b << width,
+        Concat => a | (b << width),
         Add => a.wrapping_add(b),
         Sub => a.wrapping_sub(b),
         Mul => a.wrapping_mul(b),
         UMulHigh => high_product(a, b, width),
-        // A negative factor is its unsigned reading less 2^width, which takes the other factor off the high half.
+        // A negative factor is its unsigned value minus 2^width, which subtracts the other factor
+        // from the upper half.
         SMulHigh => high_product(a, b, width)
             .wrapping_sub(if signed(a) < 0 { b } else { 0 })
             .wrapping_sub(if signed(b) < 0 { a } else { 0 }),
@@ -53,7 +58,7 @@ pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -
         AShr => (signed(a) >> count()?) as u128,
         RotL => {
             let count = (b % u128::from(width)) as u32;
-            a << count | a.unbounded_shr(width - count)
+            (a << count) | a.unbounded_shr(width - count)
         }
         CtPop => a.count_ones().into(),
         CtLz => (a.leading_zeros() - (128 - width)).into(),
@@ -75,8 +80,8 @@ pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -
         FDiv => rounded(x / y),
         FSqrt => rounded(x.sqrt()),
         FConvert => rounded(x),
-        FNeg => a ^ 1 << (width - 1),
-        FAbs => a & input.mask() >> 1,
+        FNeg => a ^ sign_bit,
+        FAbs => a & !sign_bit,
         FOEq => matches!(order, Some(Equal)).into(),
         FONe => matches!(order, Some(Less | Greater)).into(),
         FOLt => matches!(order, Some(Less)).into(),
@@ -91,27 +96,32 @@ pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -
         FUGt => matches!(order, None | Some(Greater)).into(),
         FUGe => matches!(order, None | Some(Greater | Equal)).into(),
         FUno => order.is_none().into(),
-        SIToFp => either(signed(a) as f32, signed(a) as f64),
-        UIToFp => either(a as f32, a as f64),
+        SIToFp => by_result_width(signed(a) as f32, signed(a) as f64),
+        UIToFp => by_result_width(a as f32, a as f64),
         FpToSI => {
             let limit = 2f64.powi(result.bits() as i32 - 1);
-            (-limit..limit)
-                .contains(&x.trunc())
-                .then_some(x as i128 as u128)?
+            let fits = (-limit..limit).contains(&x.trunc());
+            fits.then_some(x as i128 as u128)?
         }
-        FpToUI => (0.0..2f64.powi(result.bits() as i32))
-            .contains(&x.trunc())
-            .then_some(x as u128)?,
+        FpToUI => {
+            let limit = 2f64.powi(result.bits() as i32);
+            let fits = (0.0..limit).contains(&x.trunc());
+            fits.then_some(x as u128)?
+        }
     };
     Some(bits & result.mask())
 }
 
-/// Long multiplication, which shifts each bit of the low half out as soon as it is settled.
+/// The upper half of a product, by long multiplication. Each bit of the lower half is shifted out
+/// as soon as it is final.
 fn high_product(a: u128, b: u128, width: u32) -> u128 {
-    (0..width).fold(0, |high: u128, bit| {
-        let (sum, carry) = high.overflowing_add(if b >> bit & 1 == 1 { a } else { 0 });
-        sum >> 1 | u128::from(carry) << 127
-    })
+    let mut high: u128 = 0;
+    for bit in 0..width {
+        let addend = if (b >> bit) & 1 == 1 { a } else { 0 };
+        let (sum, carry) = high.overflowing_add(addend);
+        high = (sum >> 1) | (u128::from(carry) << 127);
+    }
+    high
 }
 
 #[cfg(test)]
@@ -126,10 +136,8 @@ mod tests {
             (1 << 63, 3),
             (0x1234_5678_9abc_def0, 0xfedc_ba98_7654_3210),
         ] {
-            let (unsigned, signed) = (
-                u128::from(a) * u128::from(b),
-                i128::from(a as i64) * i128::from(b as i64),
-            );
+            let unsigned = u128::from(a) * u128::from(b);
+            let signed = i128::from(a as i64) * i128::from(b as i64);
             assert_eq!(
                 compute(UMulHigh, ty, ty, [a.into(), b.into(), 0]),
                 Some(unsigned >> 64)

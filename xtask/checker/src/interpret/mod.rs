@@ -1,113 +1,83 @@
-//! Runs a program one instruction at a time, and knows the true bits of each variable in each frame.
+//! Runs a program one instruction at a time, and knows the true bits of each variable in each
+//! frame.
 //!
-//! Invariant: a frame stands just before an instruction or exit. It stays at a call until the step after
-//! the callee has returned.
+//! Invariant: a frame stands just before an instruction or exit. It stays at a call until the step
+//! after the callee has returned.
 
 mod arithmetic;
+mod frame;
 mod variables;
 
 use std::ops::Range;
 
+use frame::Frame;
 use rustc_hash::FxHashMap;
-pub(crate) use variables::Bits;
-use variables::{Contents, Source};
+use variables::Source;
 
+use crate::bits::Bits;
 use crate::program::{
-    Action, Binding, Block, Bound, Exit, Function, Inst, Operand, Position, Program, Symbol, Type,
+    Action, Binding, Block, Bound, Exit, Fragment, Function, Inst, Operand, Program, Symbol, Type,
+    ValueId, VariableId, little_endian,
 };
 
-/// The program did something that has no meaning, which is no fault of the compiler.
+/// The program has undefined behaviour, which is not the compiler's fault.
 pub(crate) struct Undefined;
 
+/// The state of a program, as its source defines it.
 pub(crate) struct Interpreter<'a> {
     program: &'a Program,
+    /// The address of each symbol in the real program, so that pointers have the same bits in both.
     addresses: FxHashMap<Symbol, u64>,
+    /// The bytes that have been written. Reading any other is undefined.
     memory: FxHashMap<u64, u8>,
-    /// Outermost first.
+    /// The call stack, outermost first.
     pub(crate) frames: Vec<Frame<'a>>,
     /// What the outermost function returned.
     pub(crate) results: Vec<u128>,
 }
 
-pub(crate) struct Frame<'a> {
-    pub(crate) function: &'a Function,
-    block: &'a Block,
-    next: usize,
-    has_called: bool,
-    values: Vec<u128>,
-    slots: Vec<u64>,
-    variables: Vec<Contents>,
-}
-
-impl<'a> Frame<'a> {
-    /// `None` at what is only debug information.
-    pub(crate) fn position(&self) -> Option<Position> {
-        match self.block.insts.get(self.next) {
-            Some(&Inst::Code(_, position)) => Some(position),
-            Some(_) => None,
-            None => Some(self.block.exit_position),
-        }
-    }
-
-    fn action(&self) -> Option<&'a Action> {
-        if let Inst::Code(action, _) = self.block.insts.get(self.next)? {
-            Some(action)
-        } else {
-            None
-        }
-    }
-
-    pub(crate) fn is_about_to_call(&self) -> bool {
-        matches!(self.action(), Some(Action::Call { .. })) && !self.has_called
-    }
-
-    pub(crate) fn is_about_to_return(&self) -> bool {
-        self.next == self.block.insts.len() && matches!(self.block.exit, Exit::Return(_))
-    }
-}
-
 impl<'a> Interpreter<'a> {
-    /// Stands at the start of `main`. Symbols are where the linker has put them.
+    /// An interpreter at the start of `main`, or `None` if `address_of` does not know some symbol.
     pub(crate) fn new(
         program: &'a Program,
         address_of: impl Fn(Symbol) -> Option<u64>,
     ) -> Option<Self> {
-        let functions = (0..program.functions.len()).map(Symbol::Function);
-        let globals = (0..program.globals.len()).map(Symbol::Global);
-        let symbols = functions
-            .clone()
-            .chain(globals)
-            .chain([Symbol::Table, Symbol::Revealed]);
-        let addresses = symbols
-            .map(|symbol| Some((symbol, address_of(symbol)?)))
-            .collect::<Option<_>>()?;
-        let (memory, frames, results) = Default::default();
-        let mut this = Self {
+        let mut addresses = FxHashMap::default();
+        let symbols = program.function_symbols().chain(program.global_symbols());
+        for symbol in symbols.chain([Symbol::Table, Symbol::Revealed]) {
+            addresses.insert(symbol, address_of(symbol)?);
+        }
+        let main = program.functions.last()?;
+        let mut interpreter = Self {
             program,
             addresses,
-            memory,
-            frames,
-            results,
+            memory: FxHashMap::default(),
+            frames: vec![Frame::new(main, &[])],
+            results: Vec::new(),
         };
-        for (index, bytes) in program.globals.iter().enumerate() {
-            this.write(this.address_of(Symbol::Global(index)), *bytes);
+        interpreter.initialise_data();
+        Some(interpreter)
+    }
+
+    /// Writes the globals and the table of functions into memory.
+    fn initialise_data(&mut self) {
+        let program = self.program;
+        for (global, bytes) in program.global_symbols().zip(&program.globals) {
+            self.write(self.address_of(global), bytes);
         }
-        let entry = |function| {
-            this.address_of(function)
-                .to_le_bytes()
-                .into_iter()
-                .take(program.address_size())
-        };
-        let table: Vec<_> = functions.flat_map(entry).collect();
-        this.write(this.address_of(Symbol::Table), table);
-        this.push(program.functions.last()?, &[]);
-        Some(this)
+        let mut table = Vec::new();
+        for function in program.function_symbols() {
+            let bytes = self.address_of(function).to_le_bytes();
+            table.extend(&bytes[..program.address_size()]);
+        }
+        self.write(self.address_of(Symbol::Table), &table);
     }
 
     pub(crate) fn address_of(&self, symbol: Symbol) -> u64 {
         self.addresses[&symbol]
     }
 
+    /// The innermost frame.
     pub(crate) fn top(&self) -> &Frame<'a> {
         self.frames.last().expect("the program is still running")
     }
@@ -118,48 +88,28 @@ impl<'a> Interpreter<'a> {
             .expect("the program is still running")
     }
 
-    fn push(&mut self, function: &'a Function, arguments: &[u128]) {
-        let (block, mut values) = (&function.blocks[0], vec![0; function.values.len()]);
-        block
-            .params
-            .iter()
-            .zip(arguments)
-            .for_each(|(&param, &argument)| values[param] = argument);
-        let slots = vec![0; function.slot_alignments.len()];
-        let variables = vec![Contents::default(); function.variables.len()];
-        self.frames.push(Frame {
-            function,
-            block,
-            next: 0,
-            has_called: false,
-            values,
-            slots,
-            variables,
-        });
-    }
-
-    /// Makes the call that the innermost frame is about to. Returns the callee.
+    /// Makes the call at which the innermost frame stands, and returns the callee.
     pub(crate) fn call(&mut self) -> Result<&'a Function, Undefined> {
         let Some(Action::Call { callee, args, .. }) = self.top().action() else {
             return Err(Undefined);
         };
-        let (address, arguments) = (self.word(*callee)?, self.operands(args)?);
-        let is_callee = |&index: &usize| self.address_of(Symbol::Function(index)) == address;
-        let index = (0..self.program.functions.len())
-            .find(is_callee)
-            .ok_or(Undefined)?;
+        let address = self.word(*callee)?;
+        let arguments = self.operands(args)?;
+        let mut functions = self.program.function_symbols();
+        let index = functions.position(|symbol| self.address_of(symbol) == address);
+        let callee = &self.program.functions[index.ok_or(Undefined)?];
         self.top_mut().has_called = true;
-        self.push(&self.program.functions[index], &arguments);
-        Ok(self.top().function)
+        self.frames.push(Frame::new(callee, &arguments));
+        Ok(callee)
     }
 
-    /// Runs one instruction or exit, which is no call yet to be made. `revealed` gives the last stack address
-    /// that the real program has revealed.
+    /// Runs one instruction or exit. A call must have been made by [`Self::call`] and have
+    /// returned. `revealed` gives the last stack address that the real program has revealed.
     pub(crate) fn step(&mut self, revealed: impl FnOnce() -> u64) -> Result<(), Undefined> {
         let &Frame { block, next, .. } = self.top();
         match block.insts.get(next) {
-            None => return self.exit(block),
-            Some(Inst::Code(action, _)) => self.act(action, revealed)?,
+            None => return self.run_exit(block),
+            Some(Inst::Code(action, _)) => self.run_action(action, revealed)?,
             Some(Inst::Bind(binding)) => self.bind(binding)?,
             Some(Inst::Let(_)) => {}
         }
@@ -167,34 +117,36 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn act(&mut self, action: &Action, revealed: impl FnOnce() -> u64) -> Result<(), Undefined> {
+    /// Runs an instruction. For a call, the callee has already run and stored the results.
+    fn run_action(
+        &mut self,
+        action: &Action,
+        revealed: impl FnOnce() -> u64,
+    ) -> Result<(), Undefined> {
         let function = self.top().function;
         match *action {
-            Action::Compute(value) => {
-                self.top_mut().values[value] = self.operand(Operand::Recomputed(value))?
-            }
+            Action::Compute(value) => self.top_mut().values[value] = self.recompute(value)?,
             Action::Load {
                 result, address, ..
             } => {
-                self.top_mut().values[result] = self.load(function.values[result].ty, address)?;
+                let loaded = self.load(function.values[result].ty, address)?;
+                self.top_mut().values[result] = loaded;
             }
             Action::Store { value, address, .. } => {
-                let bytes = self.operand(value)?.to_le_bytes().into_iter();
-                self.write(
-                    self.word(address)?,
-                    bytes.take(function.type_of(value).bytes() as usize),
-                );
+                let bytes = self.operand(value)?.to_le_bytes();
+                let size = function.type_of(value).bytes() as usize;
+                self.write(self.word(address)?, &bytes[..size]);
             }
             Action::Call { .. } => self.top_mut().has_called = false,
             Action::Copy { to, from, size, .. } => {
                 let bytes = self.read(self.word(from)?, self.word(size)?)?;
-                self.write(self.word(to)?, bytes);
+                self.write(self.word(to)?, &bytes);
             }
             Action::Fill { to, byte, size } => {
-                let bytes =
-                    std::iter::repeat_n(self.operand(byte)? as u8, self.word(size)? as usize);
-                self.write(self.word(to)?, bytes);
+                let bytes = vec![self.operand(byte)? as u8; self.word(size)? as usize];
+                self.write(self.word(to)?, &bytes);
             }
+            // The result gets its value from the `Reveal` that follows.
             Action::Allocate { .. } => {}
             Action::Reveal(Operand::Slot(slot, _)) => self.top_mut().slots[slot] = revealed(),
             Action::Reveal(Operand::Value(value)) => {
@@ -205,72 +157,71 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn bind(
-        &mut self,
-        &Binding {
-            variable,
-            fragment,
-            to,
-        }: &Binding,
-    ) -> Result<(), Undefined> {
+    /// Evaluates a binding at once. Only a binding to memory follows later changes.
+    fn bind(&mut self, binding: &Binding) -> Result<(), Undefined> {
         let function = self.top().function;
-        let source = match to {
+        let source = match binding.to {
             Bound::Unknown | Bound::Undefined(_) | Bound::Lost(_) => Source::Unknown,
             Bound::Value(operand) => Source::Value(self.operand(operand)?),
             Bound::Memory(address) => Source::Memory(self.word(address)?),
             Bound::NextLoad { result, address } => {
                 Source::Value(self.load(function.values[result].ty, address)?)
             }
-            Bound::NextResult(result) => Source::Awaited(result),
+            Bound::NextResult(result) => Source::PendingResult(result),
         };
-        let (offset, bits) = fragment.unwrap_or((0, function.variables[variable].ty.bits()));
-        let contents = &mut self.top_mut().variables[variable];
-        contents.bind((offset, bits), source);
+        let whole = Fragment {
+            offset: 0,
+            bits: function.variables[binding.variable].ty.bits(),
+        };
+        let fragment = binding.fragment.unwrap_or(whole);
+        let contents = &mut self.top_mut().variables[binding.variable];
+        contents.bind(fragment, source);
         // A narrower value is zero-extended, so the bits above it are known even when it is not.
-        if let Bound::Lost(value) | Bound::NextResult(value) = to
-            && let width = function.values[value].ty.bits()
-            && width < bits
-        {
-            contents.bind((offset + width, bits - width), Source::Value(0));
+        if let Bound::Lost(value) | Bound::NextResult(value) = binding.to {
+            let width = function.values[value].ty.bits();
+            if width < fragment.bits {
+                let above = Fragment {
+                    offset: fragment.offset + width,
+                    bits: fragment.bits - width,
+                };
+                contents.bind(above, Source::Value(0));
+            }
         }
         Ok(())
     }
 
-    fn exit(&mut self, block: &'a Block) -> Result<(), Undefined> {
+    /// Leaves a block by one of its edges, or returns.
+    fn run_exit(&mut self, block: &'a Block) -> Result<(), Undefined> {
         let function = self.top().function;
-        let case =
-            |cases: &[Vec<u64>], number| cases.iter().position(|cases| cases.contains(&number));
+        let edge_for =
+            |cases: &[Vec<u64>], number| cases.iter().position(|it| it.contains(&number));
         let taken = match &block.exit {
             Exit::Return(results) => {
-                self.leave(self.operands(results)?);
+                let results = self.operands(results)?;
+                self.return_to_caller(results);
                 return Ok(());
             }
             Exit::Jump => 0,
             Exit::Branch(condition) => usize::from(self.operand(*condition)? == 0),
-            Exit::Switch(number, cases) => case(cases, self.word(*number)?).unwrap_or(0),
-            Exit::Table(number, cases) => case(cases, self.word(*number)?).ok_or(Undefined)?,
+            Exit::Switch(number, cases) => edge_for(cases, self.word(*number)?).unwrap_or(0),
+            Exit::Table(number, cases) => edge_for(cases, self.word(*number)?).ok_or(Undefined)?,
             Exit::Indirect(address) => {
                 let label = Some(self.operand(*address)? as u32);
-                block
-                    .edges
-                    .iter()
-                    .position(|edge| function.blocks[edge.target].label == label)
+                let mut targets = block.edges.iter().map(|edge| &function.blocks[edge.target]);
+                targets
+                    .position(|target| target.label == label)
                     .ok_or(Undefined)?
             }
         };
         let edge = &block.edges[taken];
-        let (arguments, frame) = (self.operands(&edge.args)?, self.top_mut());
-        (frame.block, frame.next) = (&function.blocks[edge.target], 0);
-        frame
-            .block
-            .params
-            .iter()
-            .zip(arguments)
-            .for_each(|(&param, argument)| frame.values[param] = argument);
+        let arguments = self.operands(&edge.args)?;
+        self.top_mut().jump_to(edge.target, &arguments);
         Ok(())
     }
 
-    fn leave(&mut self, returned: Vec<u128>) {
+    /// Pops the innermost frame, and gives its results to the call and to the variables that wait
+    /// for them.
+    fn return_to_caller(&mut self, returned: Vec<u128>) {
         self.frames.pop();
         let Some(caller) = self.frames.last_mut() else {
             self.results = returned;
@@ -281,10 +232,9 @@ impl<'a> Interpreter<'a> {
         };
         for (&result, value) in results.iter().zip(returned) {
             caller.values[result] = value;
-            caller
-                .variables
-                .iter_mut()
-                .for_each(|contents| contents.resolve(result, value));
+            for contents in &mut caller.variables {
+                contents.resolve(result, value);
+            }
         }
     }
 
@@ -292,21 +242,26 @@ impl<'a> Interpreter<'a> {
         let frame = self.top();
         Ok(match operand {
             Operand::Value(value) => frame.values[value],
-            Operand::Recomputed(value) => {
-                let value = &frame.function.values[value];
-                let (op, operands) = value.recipe.as_ref().ok_or(Undefined)?;
-                let mut inputs = [0; 3];
-                for (input, &operand) in inputs.iter_mut().zip(operands) {
-                    *input = self.operand(operand)?;
-                }
-                arithmetic::compute(*op, value.ty, frame.function.type_of(operands[0]), inputs)
-                    .ok_or(Undefined)?
-            }
+            Operand::Recomputed(value) => self.recompute(value)?,
             Operand::Constant(_, bits) => bits.into(),
             Operand::Symbol(symbol, offset) => (self.address_of(symbol) + offset).into(),
             Operand::Slot(slot, offset) => (frame.slots[slot] + offset).into(),
+            // A label's address only ever chooses an edge, so its number can stand for it.
             Operand::Label(label) => label.into(),
         })
+    }
+
+    /// Evaluates a value's recipe on the current values of its operands.
+    fn recompute(&self, value: ValueId) -> Result<u128, Undefined> {
+        let function = self.top().function;
+        let value = &function.values[value];
+        let recipe = value.recipe.as_ref().ok_or(Undefined)?;
+        let mut inputs = [0; 3];
+        for (input, &operand) in inputs.iter_mut().zip(&recipe.operands) {
+            *input = self.operand(operand)?;
+        }
+        let input_type = function.type_of(recipe.operands[0]);
+        arithmetic::compute(recipe.op, value.ty, input_type, inputs).ok_or(Undefined)
     }
 
     fn operands(&self, operands: &[Operand]) -> Result<Vec<u128>, Undefined> {
@@ -316,6 +271,7 @@ impl<'a> Interpreter<'a> {
             .collect()
     }
 
+    /// Evaluates an address, a size or another operand of at most 64 bits.
     fn word(&self, operand: Operand) -> Result<u64, Undefined> {
         Ok(self.operand(operand)? as u64)
     }
@@ -328,13 +284,11 @@ impl<'a> Interpreter<'a> {
 
     fn load(&self, ty: Type, address: Operand) -> Result<u128, Undefined> {
         let bytes = self.read(self.word(address)?, ty.bytes())?;
-        Ok(bytes
-            .iter()
-            .rfold(0, |value, &byte| value << 8 | u128::from(byte)))
+        Ok(little_endian(&bytes))
     }
 
-    fn write(&mut self, address: u64, bytes: impl IntoIterator<Item = u8>) {
-        self.memory.extend((address..).zip(bytes));
+    fn write(&mut self, address: u64, bytes: &[u8]) {
+        self.memory.extend((address..).zip(bytes.iter().copied()));
     }
 
     /// The bytes that the next instruction changes.
@@ -352,15 +306,17 @@ impl<'a> Interpreter<'a> {
         Some(start..start + size)
     }
 
-    /// What a variable holds. A store can take the machine several instructions, so the bytes that one is in
-    /// the middle of changing are whatever `real_byte` finds at their true address.
+    /// The true bits of a variable in some frame. The machine may take several instructions for one
+    /// store, so the bytes that the next instruction changes are taken from the real program,
+    /// through `real_byte`.
     pub(crate) fn truth(
         &self,
         frame: usize,
-        variable: usize,
+        variable: VariableId,
         real_byte: impl Fn(u64) -> Option<u8>,
     ) -> Bits {
-        self.frames[frame].variables[variable].bits(|address| match self.about_to_write() {
+        let contents = &self.frames[frame].variables[variable];
+        contents.bits(|address| match self.about_to_write() {
             Some(changing) if changing.contains(&address) => real_byte(address),
             _ => self.memory.get(&address).copied(),
         })

@@ -1,98 +1,73 @@
 //! What the bindings so far say that a variable holds.
+//!
+//! Invariant: the parts of a variable are disjoint. A binding takes its bits from all earlier ones.
 
-use std::fmt;
+use crate::bits::Bits;
+use crate::program::{Fragment, ValueId, low_bits};
 
-use crate::program::{Type, low_bits};
-
-/// Some bits of a variable. Those outside `mask` are zero.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Bits {
-    pub(crate) mask: u128,
-    pub(crate) value: u128,
-}
-
-impl Bits {
-    pub(crate) fn set(&mut self, mask: u128, value: u128) {
-        self.mask |= mask;
-        self.value |= value & mask;
-    }
-
-    /// Whether a debugger may show `shown` of a variable that holds these. It may always show less.
-    pub(crate) fn allows(self, shown: Self, ty: Type) -> bool {
-        shown.mask & !self.mask == 0 && ty.agree(self.value & shown.mask, shown.value)
-    }
-}
-
-impl fmt::Display for Bits {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.mask {
-            0 => f.write_str("nothing"),
-            mask => write!(f, "{:#x} (mask {mask:#x})", self.value),
-        }
-    }
-}
-
+/// Where the bits of a part come from.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
     Unknown,
     Value(u128),
+    /// Whatever memory holds at this address when the variable is read.
     Memory(u64),
-    /// A result of a call that has yet to return.
-    Awaited(usize),
+    /// A result of a call that has not returned yet.
+    PendingResult(ValueId),
 }
 
+/// What is left of one binding.
 #[derive(Clone, Copy)]
 struct Part {
     /// The bits of the variable that no later binding has taken over.
     mask: u128,
+    /// The bit of the variable at which the source begins.
     offset: u32,
     source: Source,
 }
 
+/// The state of one variable.
 #[derive(Clone, Default)]
-pub(super) struct Contents(Vec<Part>);
+pub(super) struct Contents {
+    parts: Vec<Part>,
+}
 
 impl Contents {
-    pub(super) fn bind(&mut self, (offset, bits): (u32, u32), source: Source) {
+    pub(super) fn bind(&mut self, Fragment { offset, bits }: Fragment, source: Source) {
         let mask = low_bits(bits) << offset;
-        self.0.retain_mut(|part| {
+        for part in &mut self.parts {
             part.mask &= !mask;
-            part.mask != 0
-        });
-        self.0.push(Part {
+        }
+        self.parts.retain(|part| part.mask != 0);
+        self.parts.push(Part {
             mask,
             offset,
             source,
         });
     }
 
-    pub(super) fn resolve(&mut self, awaited: usize, value: u128) {
-        for part in self
-            .0
-            .iter_mut()
-            .filter(|part| part.source == Source::Awaited(awaited))
-        {
-            part.source = Source::Value(value);
+    /// Fills in the parts that wait for a result, once its call has returned.
+    pub(super) fn resolve(&mut self, result: ValueId, value: u128) {
+        for part in &mut self.parts {
+            if part.source == Source::PendingResult(result) {
+                part.source = Source::Value(value);
+            }
         }
     }
 
+    /// The bits that are known, given the contents of memory.
     pub(super) fn bits(&self, read_byte: impl Fn(u64) -> Option<u8>) -> Bits {
         let mut bits = Bits::default();
-        for &Part {
-            mask,
-            offset,
-            source,
-        } in &self.0
-        {
-            match source {
-                Source::Unknown | Source::Awaited(_) => {}
-                Source::Value(value) => bits.set(mask, value << offset),
-                Source::Memory(address) => {
-                    for (address, shift) in
-                        (address..).zip((offset..128 - mask.leading_zeros()).step_by(8))
-                    {
+        for part in &self.parts {
+            match part.source {
+                Source::Unknown | Source::PendingResult(_) => {}
+                Source::Value(value) => bits.set(part.mask, value << part.offset),
+                Source::Memory(start) => {
+                    let end_bit = u128::BITS - part.mask.leading_zeros();
+                    let shifts = (part.offset..end_bit).step_by(8);
+                    for (address, shift) in (start..).zip(shifts) {
                         if let Some(byte) = read_byte(address) {
-                            bits.set(mask & 0xff << shift, u128::from(byte) << shift);
+                            bits.set(part.mask & (0xff << shift), u128::from(byte) << shift);
                         }
                     }
                 }

@@ -2,7 +2,7 @@
     .globl _start, memcpy, memmove, memset
 
 _start:
-    // Distinct contents, so that unwinding cannot give one register for another unnoticed.
+    // Each preserved register gets its own value, so that unwinding cannot confuse two unnoticed.
     ldr x0, =0x1b2b3b4b5b6b7b8b
     mov x1, x0
     .irp number, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29

@@ -1,22 +1,23 @@
-// Single-steps a Wasm module's one exported function through Node's own inspector, and writes out each stop.
+// Single-steps a Wasm module's one exported function through Node's own inspector, and writes out
+// each stop.
 //
-// All is in little-endian words of 32 bits, and a list starts with its length.
-//   stop:  a list of the frames that have changed, outermost first, and a list of the pieces of memory that have
-//   frame: its depth, from 1, its address, and a list of values each for its locals, operands and globals
-//   value: how many bits it has, and those
-//   piece: its start, its end, and its bytes
+// The output is little-endian words of 32 bits, and a list starts with its length.
+//   stop:  a list of the changed frames, outermost first, and a list of the changed memory chunks
+//   frame: its depth from 1, its address, and lists of its locals, operands and globals
+//   value: its width in bits, and those bits
+//   chunk: its start, its end, and its bytes
 // The last stop is in the host, at depth 0, with the result as its operand.
 
 const fs = require('node:fs');
 const { Session } = require('node:inspector');
 
-const PIECE = 4096;
+const CHUNK_SIZE = 4096;
 
 const session = new Session();
 const output = Buffer.alloc(1 << 20);
 let written = 0;
 let script;
-/** The objects that a pause has described: for each frame in turn, those of its operands, locals and module. */
+/** The objects that this pause has described: each frame's operands, locals and module, in turn. */
 let described = [];
 let depthBefore = 0;
 
@@ -49,7 +50,7 @@ function putValues(values) {
 /** The inspector's lists have no length. @type {(list: Record<number, Value>) => Value[]} */
 function toArray(list) {
   const values = [];
-  for (let value; (value = list[values.length]); ) values.push(value);
+  while (list[values.length]) values.push(list[values.length]);
   return values;
 }
 
@@ -60,25 +61,30 @@ function putFrame(depth, address, lists) {
   lists.forEach(putValues);
 }
 
-/** Ends a stop. @type {() => void} */
+/** Ends a stop with the chunks of memory that have changed. @type {() => void} */
 function putMemory() {
   const changed = [];
-  const isSame = depthBefore > 0 && memory.equals(reported);
-  for (let start = 0; !isSame && start < memory.length; start += PIECE) {
-    if (depthBefore === 0 || memory.compare(reported, start, start + PIECE, start, start + PIECE)) changed.push(start);
+  const isFirstStop = depthBefore === 0;
+  const isSame = !isFirstStop && memory.equals(reported);
+  for (let start = 0; !isSame && start < memory.length; start += CHUNK_SIZE) {
+    const end = start + CHUNK_SIZE;
+    if (isFirstStop || memory.compare(reported, start, end, start, end) !== 0) changed.push(start);
   }
   putWord(changed.length);
   for (const start of changed) {
     putWord(start);
-    putWord(start + PIECE);
-    memory.copy(reported, start, start, start + PIECE);
-    written += memory.copy(output, written, start, start + PIECE);
+    putWord(start + CHUNK_SIZE);
+    memory.copy(reported, start, start, start + CHUNK_SIZE);
+    written += memory.copy(output, written, start, start + CHUNK_SIZE);
   }
   fs.writeFileSync(1, output.subarray(0, written));
   written = 0;
 }
 
-/** The locals, operands and globals of a frame, counted from the innermost. @type {(index: number) => Value[][]} */
+/**
+ * The locals, operands and globals of a frame, which is counted from the innermost.
+ * @type {(index: number) => Value[][]}
+ */
 function inspect(index) {
   const starts = described.flatMap((object, at) => (Object.hasOwn(object, 'stack') ? [at] : []));
   const [{ stack }, locals, { globals }] = described.slice(starts[index]);
@@ -91,9 +97,11 @@ const addressOf = (location) => location.columnNumber - script.codeOffset;
 /** @type {(frames: object[]) => void} */
 function report(frames) {
   const [frame, caller] = frames;
-  const [depth, lists] = [frames.length, inspect(0)];
-  // A caller cannot change while it waits, so it is read once. V8 first stops after the declarations of locals
-  // and any `block` or `loop`. Those change nothing, so the same state is reported for the function's first byte.
+  const depth = frames.length;
+  const lists = inspect(0);
+  // A caller cannot change while it waits, so it is read once. V8 first stops after the
+  // declarations of locals and any `block` or `loop`. Those change nothing, so the same state is
+  // reported for the function's first byte.
   if (depth > depthBefore) {
     putWord(caller ? 2 : 1);
     if (caller) putFrame(depth - 1, addressOf(caller.location), inspect(1));
@@ -119,17 +127,20 @@ session.on('Debugger.paused', ({ params: { callFrames } }) => {
   described = [];
 });
 post('Debugger.enable');
-// A formatter is handed each object that the inspector describes. To ask for them would double the cost of a step.
+// A formatter is handed each object that the inspector describes. Asking for the objects instead
+// would double the cost of a step.
 globalThis.devtoolsFormatters = [{ header: (object) => void described.push(object) }];
 post('Runtime.enable');
 post('Runtime.setCustomObjectFormatterEnabled', { enabled: true });
 
-const instance = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(process.argv[1])));
+const wasm = new WebAssembly.Module(fs.readFileSync(process.argv[1]));
+const instance = new WebAssembly.Instance(wasm);
 const main = Object.values(instance.exports).find((item) => typeof item === 'function');
 const memory = Buffer.from(instance.exports.memory.buffer);
 const reported = Buffer.alloc(memory.length);
 
-// Each pause describes every frame, at a cost. A promise's reaction has none of Node's below it.
+// Each pause describes every frame, which is slow. A promise's reaction has none of Node's own
+// frames below it.
 Promise.resolve().then(() => {
   debugger;
 }).then(main).then((result) => {

@@ -1,23 +1,28 @@
-//! A Wasm program in Node. It runs ahead of us, and `node.js` reports each stop in the form that is described there.
+//! A Wasm program in Node. The program runs ahead of the checker, and `node.js` writes out each
+//! stop in the format that its header describes. A step here only reads the next stop.
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::rc::Rc;
 
 use gimli::Value;
 
-use super::{Process, Registers, WasmFrame};
+use super::process::{Process, Registers, WasmFrame};
+use crate::command::KillOnDrop;
 
+/// A Node process that is running a module, and the state at the last stop that was read.
 pub(super) struct Node {
-    child: Child,
+    child: KillOnDrop,
     stops: BufReader<ChildStdout>,
-    /// Outermost first. The first stands for the host.
+    /// The call stack, outermost first. The first frame stands for the host.
     frames: Vec<Rc<Registers>>,
+    /// A copy of the linear memory, which each stop updates.
     memory: Vec<u8>,
 }
 
 impl Node {
+    /// Starts a module, and reads its first stop.
     pub(super) fn start(module: &Path) -> Result<Self, String> {
         let mut node = Command::new("node");
         node.args(["--single-threaded", "--eval", include_str!("node.js")])
@@ -30,7 +35,7 @@ impl Node {
             .map_err(|error| format!("cannot start node: {error}"))?;
         let stops = BufReader::new(child.stdout.take().expect("it is piped"));
         let mut this = Self {
-            child,
+            child: KillOnDrop(child),
             stops,
             frames: vec![Rc::default()],
             memory: Vec::new(),
@@ -39,38 +44,50 @@ impl Node {
         Ok(this)
     }
 
-    fn word(&mut self) -> io::Result<u32> {
+    fn read_stop(&mut self) -> io::Result<()> {
+        self.read_list(Self::read_frame)?;
+        self.read_list(Self::read_memory_chunk)?;
+        Ok(())
+    }
+
+    fn read_word(&mut self) -> io::Result<u32> {
         let mut bytes = [0; 4];
-        self.stops
-            .read_exact(&mut bytes)
-            .map(|()| u32::from_le_bytes(bytes))
+        self.stops.read_exact(&mut bytes)?;
+        Ok(u32::from_le_bytes(bytes))
     }
 
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> io::Result<T>) -> io::Result<Vec<T>> {
-        (0..self.word()?).map(|_| item(self)).collect()
+    fn read_list<T>(
+        &mut self,
+        read_item: impl Fn(&mut Self) -> io::Result<T>,
+    ) -> io::Result<Vec<T>> {
+        let count = self.read_word()?;
+        (0..count).map(|_| read_item(self)).collect()
     }
 
-    fn value(&mut self) -> io::Result<Value> {
-        Ok(match self.word()? {
-            32 => Value::U32(self.word()?),
-            _ => Value::U64(u64::from(self.word()?) | u64::from(self.word()?) << 32),
-        })
+    fn read_value(&mut self) -> io::Result<Value> {
+        let width = self.read_word()?;
+        let low = self.read_word()?;
+        if width == 32 {
+            return Ok(Value::U32(low));
+        }
+        let high = self.read_word()?;
+        Ok(Value::U64(u64::from(low) | (u64::from(high) << 32)))
     }
 
-    /// Replaces a frame, and forgets those inside it.
-    fn frame(&mut self) -> io::Result<()> {
-        let (depth, pc) = (self.word()? as usize, self.word()?.into());
-        let (locals, operands, globals) = (
-            self.list(Self::value)?,
-            self.list(Self::value)?,
-            self.list(Self::value)?,
-        );
+    /// Replaces the frame at some depth, and forgets those above it.
+    fn read_frame(&mut self) -> io::Result<()> {
+        let depth = self.read_word()? as usize;
+        let pc = self.read_word()?.into();
+        let locals = self.read_list(Self::read_value)?;
+        let operands = self.read_list(Self::read_value)?;
+        let globals = self.read_list(Self::read_value)?;
         self.frames.truncate(depth);
+        let caller = self.frames.last().cloned();
         let wasm = WasmFrame {
             locals,
             operands,
             globals,
-            caller: self.frames.last().cloned(),
+            caller,
         };
         self.frames.push(Rc::new(Registers {
             pc,
@@ -80,29 +97,27 @@ impl Node {
         Ok(())
     }
 
-    fn piece_of_memory(&mut self) -> io::Result<()> {
-        let (start, end) = (self.word()? as usize, self.word()? as usize);
+    fn read_memory_chunk(&mut self) -> io::Result<()> {
+        let start = self.read_word()? as usize;
+        let end = self.read_word()? as usize;
         self.memory.resize(self.memory.len().max(end), 0);
         self.stops.read_exact(&mut self.memory[start..end])
+    }
+
+    /// What Node has written to its standard error, once it has ended.
+    fn take_stderr(&mut self) -> Option<String> {
+        let stderr = self.child.0.stderr.take()?;
+        io::read_to_string(stderr).ok()
     }
 }
 
 impl Process for Node {
     fn step(&mut self) -> Result<(), String> {
-        self.list(Self::frame)
-            .and_then(|_| self.list(Self::piece_of_memory))
-            .map(drop)
-            .map_err(|error| {
-                let complaint = self
-                    .child
-                    .stderr
-                    .take()
-                    .and_then(|stderr| io::read_to_string(stderr).ok());
-                format!(
-                    "node stopped ({error}): {}",
-                    complaint.unwrap_or_default().trim()
-                )
-            })
+        let Err(error) = self.read_stop() else {
+            return Ok(());
+        };
+        let stderr = self.take_stderr().unwrap_or_default();
+        Err(format!("node stopped ({error}): {}", stderr.trim()))
     }
 
     fn registers(&self) -> Result<Registers, String> {
@@ -110,15 +125,8 @@ impl Process for Node {
     }
 
     fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        bytes.copy_from_slice(self.memory.get(address as usize..)?.get(..bytes.len())?);
+        let from_address = self.memory.get(address as usize..)?;
+        bytes.copy_from_slice(from_address.get(..bytes.len())?);
         Some(())
-    }
-}
-
-impl Drop for Node {
-    fn drop(&mut self) {
-        // Both fail only if it has ended already.
-        _ = self.child.kill();
-        _ = self.child.wait();
     }
 }

@@ -1,42 +1,31 @@
 //! WebAssembly with 32-bit addresses, run by Node.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use super::node::Node;
+use super::toolchain::{Runtime, clang};
 use super::{Convention, Machine, Memory, Process, Registers, ReturnPoint};
-use crate::run;
 
 const TRIPLE: &str = "wasm32-unknown-wasi";
 
 pub(super) struct Wasm32 {
-    library: PathBuf,
-    builtins: PathBuf,
+    runtime: Runtime,
 }
 
 impl Wasm32 {
     pub(super) fn new(folder: &Path) -> Result<Self, String> {
-        let (source, library) = (folder.join("library.c"), folder.join("library.o"));
-        std::fs::write(&source, include_str!("wasm32.c")).map_err(|error| error.to_string())?;
-        run(Command::new("clang-22")
-            .args(["-target", TRIPLE, "-c"])
-            .arg(source)
-            .arg("-o")
-            .arg(&library))?;
-        let builtins =
-            run(Command::new("clang-22").args(["-target", TRIPLE, "-print-libgcc-file-name"]))?;
-        Ok(Self {
-            library,
-            builtins: builtins.trim_end().into(),
-        })
+        let source = folder.join("library.c");
+        let runtime = Runtime::build(|| clang(TRIPLE), &source, include_str!("wasm32.c"))?;
+        Ok(Self { runtime })
     }
 }
 
-fn depth(registers: &Registers) -> u64 {
-    std::iter::successors(registers.wasm.caller.as_ref(), |caller| {
-        caller.wasm.caller.as_ref()
-    })
-    .count() as u64
+/// How many frames lie below this one. The host counts as a frame.
+fn depth(frame: &Registers) -> u64 {
+    let nearest = frame.wasm.caller.as_ref();
+    let callers = std::iter::successors(nearest, |caller| caller.wasm.caller.as_ref());
+    callers.count() as u64
 }
 
 impl Machine for Wasm32 {
@@ -50,17 +39,11 @@ impl Machine for Wasm32 {
 
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("wasm-ld-22");
+        lld.args(["--threads=1", "--fatal-warnings", "--no-gc-sections"]);
         // A module keeps its symbol table only along with its relocations.
-        lld.args([
-            "--threads=1",
-            "--fatal-warnings",
-            "--no-gc-sections",
-            "--emit-relocs",
-            "--entry",
-            main,
-            "-o",
-        ]);
-        lld.args([executable, object, &self.library, &self.builtins]);
+        lld.arg("--emit-relocs");
+        lld.args(["--entry", main, "-o"]).arg(executable);
+        lld.args([object, &self.runtime.object, &self.runtime.builtins]);
         lld
     }
 
@@ -81,12 +64,9 @@ impl Machine for Wasm32 {
     }
 
     fn result(&self, now: &Registers) -> Option<u128> {
-        now.wasm
-            .operands
-            .last()?
-            .to_u64(u64::MAX)
-            .ok()
-            .map(u128::from)
+        let top = now.wasm.operands.last()?;
+        let bits = top.to_u64(u64::MAX).ok()?;
+        Some(bits.into())
     }
 
     fn convention(&self) -> Option<&dyn Convention> {

@@ -1,8 +1,8 @@
 //! System V x86-64, run natively under `ptrace`.
 
 use std::io::IoSliceMut;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::Command;
 
 use nix::sys::ptrace::{self, regset::NT_PRFPREG};
 use nix::sys::signal::Signal;
@@ -10,35 +10,33 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::{Convention, Machine, Memory, Process, Registers, ReturnPoint};
+use super::toolchain::Runtime;
+use super::{
+    ArgumentRegister, Convention, Machine, Memory, Process, Registers, ReturnPoint,
+    float_arguments, words_of,
+};
+use crate::command::KillOnDrop;
 use crate::program::Type;
-use crate::run;
 
+// These are the registers' DWARF numbers.
 const RSP: u16 = 7;
+const R15: u16 = 15;
 const XMM0: u16 = 17;
+const XMM15: u16 = XMM0 + 15;
 /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
 const INTEGER_ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
+/// `rbx`, `rbp`, and `r12` to `r15`.
+const PRESERVED: &[u16] = &[3, 6, 12, 13, 14, 15];
 
 pub(super) struct X86_64 {
-    start: PathBuf,
-    libgcc: PathBuf,
+    runtime: Runtime,
 }
 
 impl X86_64 {
     pub(super) fn new(folder: &Path) -> Result<Self, String> {
-        let (source, start) = (folder.join("start.s"), folder.join("start.o"));
-        std::fs::write(&source, include_str!("x86_64.s")).map_err(|error| error.to_string())?;
-        run(Command::new("gcc")
-            .arg("-c")
-            .arg(source)
-            .arg("-o")
-            .arg(&start))?;
-        Ok(Self {
-            start,
-            libgcc: run(Command::new("gcc").arg("-print-libgcc-file-name"))?
-                .trim_end()
-                .into(),
-        })
+        let source = folder.join("start.s");
+        let runtime = Runtime::build(|| Command::new("gcc"), &source, include_str!("x86_64.s"))?;
+        Ok(Self { runtime })
     }
 }
 
@@ -48,27 +46,20 @@ impl Machine for X86_64 {
     }
 
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
-        let mut lld = Command::new("ld.lld-22");
-        lld.args([
-            "-static",
-            "--threads=1",
-            &format!("--defsym=main={main}"),
-            "-o",
-        ]);
-        lld.args([executable, &self.start, object, &self.libgcc]);
-        lld
+        self.runtime.elf_linker(object, main, executable)
     }
 
     fn start(&self, executable: &Path) -> Result<Box<dyn Process>, String> {
-        let mut process = Traced(
-            Command::new(executable)
-                .spawn()
-                .map_err(|error| error.to_string())?,
-        );
+        let child = Command::new(executable).spawn();
+        let child = child.map_err(|error| error.to_string())?;
+        let mut process = Traced {
+            child: KillOnDrop(child),
+        };
         process
             .wait_for_trap()
             .map_err(|error| format!("{error}, at its start. Is ptrace allowed here?"))?;
         ptrace::setoptions(process.id(), ptrace::Options::PTRACE_O_EXITKILL).map_err(failed)?;
+        // The start-up code stops just before it calls `main`.
         process.step()?;
         Ok(Box::new(process))
     }
@@ -92,44 +83,39 @@ impl Convention for X86_64 {
     }
 
     fn preserved(&self) -> &'static [u16] {
-        &[3, 6, 12, 13, 14, 15]
+        PRESERVED
     }
 
     fn register_bits(&self, register: u16) -> Option<u32> {
         match register {
-            0..=15 => Some(64),
-            XMM0..=32 => Some(128),
+            0..=R15 => Some(64),
+            XMM0..=XMM15 => Some(128),
             _ => None,
         }
     }
 
-    fn argument_registers(&self, arguments: &[Type]) -> Vec<(u16, Type)> {
-        let floats = arguments.iter().copied().filter(|ty| ty.is_float());
-        let mut words = Vec::new();
-        for bits in arguments
-            .iter()
-            .filter(|ty| !ty.is_float())
-            .map(|ty| ty.bits())
-        {
-            // One that does not fit goes wholly on the stack, and leaves the last register to those after it.
-            if words.len() + bits.div_ceil(64) as usize <= INTEGER_ARGUMENTS.len() {
-                words.extend(
-                    (0..bits)
-                        .step_by(64)
-                        .map(|offset| Type::Int((bits - offset).min(64))),
-                );
+    fn argument_registers(&self, arguments: &[Type]) -> Vec<ArgumentRegister> {
+        let mut registers = Vec::new();
+        for &integer in arguments.iter().filter(|ty| !ty.is_float()) {
+            let words = words_of(integer);
+            let free = &INTEGER_ARGUMENTS[registers.len()..];
+            // An integer that does not fit goes wholly on the stack, and leaves the last register
+            // to those after it.
+            if words.len() <= free.len() {
+                for (&register, ty) in free.iter().zip(words) {
+                    registers.push(ArgumentRegister { register, ty });
+                }
             }
         }
-        INTEGER_ARGUMENTS
-            .into_iter()
-            .zip(words)
-            .chain((XMM0..XMM0 + 8).zip(floats))
-            .collect()
+        registers.extend(float_arguments(arguments, XMM0..XMM0 + 8));
+        registers
     }
 }
 
 /// A child that has asked to be traced by the thread that started it.
-struct Traced(Child);
+struct Traced {
+    child: KillOnDrop,
+}
 
 fn failed(error: nix::Error) -> String {
     format!("cannot trace the program: {error}")
@@ -137,7 +123,7 @@ fn failed(error: nix::Error) -> String {
 
 impl Traced {
     fn id(&self) -> Pid {
-        Pid::from_raw(self.0.id() as i32)
+        Pid::from_raw(self.child.0.id() as i32)
     }
 
     fn wait_for_trap(&self) -> Result<(), String> {
@@ -159,22 +145,15 @@ impl Process for Traced {
 
     fn registers(&self) -> Result<Registers, String> {
         let r = ptrace::getregs(self.id()).map_err(failed)?;
-        let vectors = ptrace::getregset::<NT_PRFPREG>(self.id())
-            .map_err(failed)?
-            .xmm_space;
+        let floats = ptrace::getregset::<NT_PRFPREG>(self.id()).map_err(failed)?;
+        // The values are in the order of their DWARF numbers.
         let low = [r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp];
         let high = [r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip];
-        let vectors = vectors.chunks(4).map(|words| {
-            words
-                .iter()
-                .rfold(0, |bits, &word| bits << 32 | u128::from(word))
-        });
-        let values = low
-            .into_iter()
-            .chain(high)
-            .map(u128::from)
-            .chain(vectors)
-            .collect();
+        let mut values: Vec<u128> = low.into_iter().chain(high).map(u128::from).collect();
+        for words in floats.xmm_space.chunks(4) {
+            let append = |high: u128, &word| (high << 32) | u128::from(word);
+            values.push(words.iter().rfold(0, append));
+        }
         Ok(Registers {
             pc: r.rip,
             values,
@@ -187,15 +166,7 @@ impl Process for Traced {
             base: address as usize,
             len: bytes.len(),
         };
-        (process_vm_readv(self.id(), &mut [IoSliceMut::new(bytes)], &[remote]) == Ok(remote.len))
-            .then_some(())
-    }
-}
-
-impl Drop for Traced {
-    fn drop(&mut self) {
-        // Both fail only if it has ended already.
-        _ = self.0.kill();
-        _ = self.0.wait();
+        let count = process_vm_readv(self.id(), &mut [IoSliceMut::new(bytes)], &[remote]).ok()?;
+        (count == remote.len).then_some(())
     }
 }

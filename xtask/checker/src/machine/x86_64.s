@@ -6,7 +6,7 @@ _start:
     mov eax, 101                    # ptrace(PTRACE_TRACEME)
     xor edi, edi
     syscall
-    # Distinct contents, so that unwinding cannot give one register for another unnoticed.
+    # Each preserved register gets its own value, so that unwinding cannot confuse two unnoticed.
     movabs rbx, 0x1b2b3b4b5b6b7b8b
     lea rbp, [rbx + rbx * 2]
     lea r12, [rbp + rbx * 2]

@@ -1,20 +1,33 @@
-//! The checker's own small SSA form, so that a misreading in the compiler's cannot hide in both.
+//! The checker's own small SSA form. It shares nothing with the compiler's, so that one mistake
+//! cannot hide in both.
 //!
 //! Invariant: every instruction and exit has a line number of its own.
 
+mod code;
+mod ids;
 mod operation;
 mod print;
 
-pub(crate) use operation::{Op, Type, low_bits};
+pub(crate) use code::{
+    Access, Action, Binding, Block, Bound, Edge, Exit, Fragment, Inst, Operand, Position, Symbol,
+};
+pub(crate) use ids::{BlockId, EntityId, ScopeId, ValueId, VariableId};
+pub(crate) use operation::{Op, Type, little_endian, low_bits};
 
-/// How many bytes each global and slot has. Every pointer that is passed around points to that many.
-pub(crate) const REGION: usize = 32;
+/// How many bytes each global and slot has. Every pointer that is passed around points to that
+/// many.
+pub(crate) const REGION_SIZE: usize = 32;
 
+/// The name of the one source file, by which the program's unit is found after linking.
+pub(crate) const SOURCE_FILE: &str = "random.c";
+
+/// A whole program, which needs no input and always ends.
 #[derive(Clone, Default)]
 pub(crate) struct Program {
-    /// Each calls only earlier ones. The last is `main`, which returns the checksum.
+    /// Each function calls only earlier ones. The last is `main`, which returns the checksum.
     pub(crate) functions: Vec<Function>,
-    pub(crate) globals: Vec<[u8; REGION]>,
+    /// The initial bytes of each global.
+    pub(crate) globals: Vec<[u8; REGION_SIZE]>,
     pub(crate) entities: Vec<Entity>,
 }
 
@@ -23,13 +36,32 @@ impl Program {
     pub(crate) fn address_size(&self) -> usize {
         self.functions[0].address_bits as usize / 8
     }
+
+    pub(crate) fn function_symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+        (0..self.functions.len()).map(Symbol::Function)
+    }
+
+    pub(crate) fn global_symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+        (0..self.globals.len()).map(Symbol::Global)
+    }
+
+    pub(crate) fn entity_ids(&self) -> impl Iterator<Item = EntityId> + use<> {
+        (0..self.entities.len()).map(EntityId)
+    }
+
+    /// The source name of a function.
+    pub(crate) fn name_of(&self, function: &Function) -> &str {
+        let entity = function.scopes[ScopeId::ROOT].entity;
+        &self.entities[entity].name
+    }
 }
 
+/// Something that the source declares. Its name is unique in the program.
 #[derive(Clone)]
 pub(crate) struct Entity {
     pub(crate) name: String,
     pub(crate) kind: EntityKind,
-    pub(crate) parent: Option<usize>,
+    pub(crate) parent: Option<EntityId>,
     pub(crate) line: u32,
 }
 
@@ -37,7 +69,11 @@ pub(crate) struct Entity {
 pub(crate) enum EntityKind {
     Function,
     Block,
-    Variable { ty: Type, argument: Option<usize> },
+    Variable {
+        ty: Type,
+        /// A parameter's number in its function's list, from 1.
+        argument: Option<usize>,
+    },
 }
 
 #[derive(Clone, Default)]
@@ -46,7 +82,6 @@ pub(crate) struct Function {
     pub(crate) values: Vec<Value>,
     pub(crate) slot_alignments: Vec<u32>,
     pub(crate) blocks: Vec<Block>,
-    /// The first is the function's own.
     pub(crate) scopes: Vec<Scope>,
     pub(crate) variables: Vec<Variable>,
     pub(crate) has_frame_pointer: bool,
@@ -65,159 +100,51 @@ impl Function {
     }
 
     pub(crate) fn parameters(&self) -> Vec<Type> {
-        self.blocks[0]
-            .params
-            .iter()
-            .map(|&param| self.values[param].ty)
-            .collect()
+        let params = &self.blocks[BlockId::ENTRY].params;
+        params.iter().map(|&param| self.values[param].ty).collect()
     }
 
-    pub(crate) fn is_visible(&self, variable: usize, scope: usize) -> bool {
-        std::iter::successors(Some(scope), |&scope| self.scopes[scope].parent)
-            .any(|scope| scope == self.variables[variable].scope)
+    pub(crate) fn variable_ids(&self) -> impl Iterator<Item = VariableId> + use<> {
+        (0..self.variables.len()).map(VariableId)
+    }
+
+    /// Whether a variable is declared in this scope or in one around it.
+    pub(crate) fn is_visible(&self, variable: VariableId, scope: ScopeId) -> bool {
+        let mut enclosing = std::iter::successors(Some(scope), |&inner| self.scopes[inner].parent);
+        enclosing.any(|scope| scope == self.variables[variable].scope)
     }
 }
 
 /// A function or lexical block, in the function's own body or in one inlined call.
 #[derive(Clone, Copy)]
 pub(crate) struct Scope {
-    pub(crate) entity: usize,
-    /// For an inlined function, the scope of the call.
-    pub(crate) parent: Option<usize>,
-    /// The innermost inlined call.
-    pub(crate) site: Option<Position>,
+    pub(crate) entity: EntityId,
+    /// The scope around this one. For an inlined function, that is the scope of the call.
+    pub(crate) parent: Option<ScopeId>,
+    /// The innermost inlined call that the scope is in.
+    pub(crate) inlined_at: Option<Position>,
 }
 
+/// One instance of a source variable. Each inlined call has its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Variable {
-    pub(crate) entity: usize,
-    pub(crate) scope: usize,
+    pub(crate) entity: EntityId,
+    pub(crate) scope: ScopeId,
     pub(crate) ty: Type,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Position {
-    pub(crate) line: u32,
-    pub(crate) scope: usize,
 }
 
 #[derive(Clone)]
 pub(crate) struct Value {
     pub(crate) ty: Type,
-    pub(crate) recipe: Option<(Op, Vec<Operand>)>,
-    /// It has no name, and is written as an expression wherever it is used.
+    /// A parameter, and the result of a load or call, have no recipe.
+    pub(crate) recipe: Option<Recipe>,
+    /// The value has no name, and is written as an expression wherever it is used.
     pub(crate) is_inline: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Symbol {
-    Function(usize),
-    Global(usize),
-    /// The addresses of all functions.
-    Table,
-    /// See [`Action::Reveal`].
-    Revealed,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Operand {
-    /// What a definition that dominates this use last gave.
-    Value(usize),
-    /// What a value's recipe gives here: no instruction computes it, or one does later or on another path.
-    Recomputed(usize),
-    Constant(Type, u64),
-    Symbol(Symbol, u64),
-    Slot(usize, u64),
-    /// The address of the block whose label has this number.
-    Label(u32),
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Block {
-    pub(crate) label: Option<u32>,
-    pub(crate) is_cold: bool,
-    pub(crate) params: Vec<usize>,
-    pub(crate) insts: Vec<Inst>,
-    pub(crate) exit: Exit,
-    pub(crate) exit_position: Position,
-    pub(crate) edges: Vec<Edge>,
-}
-
+/// The pure operation that computes a value.
 #[derive(Clone)]
-pub(crate) enum Inst {
-    Code(Action, Position),
-    /// Names a value that no instruction defines.
-    Let(usize),
-    Bind(Binding),
-}
-
-#[derive(Clone)]
-#[rustfmt::skip]
-pub(crate) enum Action {
-    Compute(usize),
-    Load { result: usize, address: Operand, access: &'static str },
-    Store { value: Operand, address: Operand, access: &'static str },
-    Call { results: Vec<usize>, callee: Operand, args: Vec<Operand>, is_tail: bool },
-    Copy { to: Operand, from: Operand, size: Operand, may_overlap: bool },
-    Fill { to: Operand, byte: Operand, size: Operand },
-    Allocate { result: usize, size: Operand, align: u64 },
-    /// Stores a stack address in [`Symbol::Revealed`], where the interpreter learns what the compiler chose.
-    Reveal(Operand),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Binding {
-    pub(crate) variable: usize,
-    /// An offset and a size, in bits.
-    pub(crate) fragment: Option<(u32, u32)>,
-    pub(crate) to: Bound,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Bound {
-    Unknown,
-    Undefined(Type),
-    /// A value of which nothing is known.
-    Lost(usize),
-    Value(Operand),
-    Memory(Operand),
-    /// The result of the load that comes next.
-    NextLoad {
-        result: usize,
-        address: Operand,
-    },
-    /// A result of the call that comes next.
-    NextResult(usize),
-}
-
-#[derive(Clone, Default)]
-pub(crate) enum Exit {
-    #[default]
-    Jump,
-    Return(Vec<Operand>),
-    Branch(Operand),
-    /// The cases of each edge. The first edge is the default.
-    Switch(Operand, Vec<Vec<u64>>),
-    /// The cases of each edge, one of which is sure to match.
-    Table(Operand, Vec<Vec<u64>>),
-    Indirect(Operand),
-}
-
-impl Exit {
-    pub(crate) fn operands(&self) -> &[Operand] {
-        match self {
-            Self::Jump => &[],
-            Self::Return(results) => results,
-            Self::Branch(only)
-            | Self::Switch(only, _)
-            | Self::Table(only, _)
-            | Self::Indirect(only) => std::slice::from_ref(only),
-        }
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Edge {
-    pub(crate) target: usize,
-    pub(crate) args: Vec<Operand>,
+pub(crate) struct Recipe {
+    pub(crate) op: Op,
+    pub(crate) operands: Vec<Operand>,
 }

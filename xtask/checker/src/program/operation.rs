@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+/// A scalar type and its width in bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Type {
     Int(u32),
     Float(u32),
-    /// An integer that the generator keeps apart from numbers, so that no address decides what a program does.
+    /// An address. The generator keeps these apart from numbers, so that no address decides what a
+    /// program does.
     Pointer(u32),
 }
 
@@ -35,33 +37,38 @@ impl Type {
         matches!(self, Self::Pointer(_))
     }
 
-    /// Whether two values are the same. All NaNs are: the sign and payload of a computed one are left open.
+    /// Whether two values of this type are the same. Any two NaNs are, because the sign and payload
+    /// of a computed NaN are unspecified.
     pub(crate) fn agree(self, a: u128, b: u128) -> bool {
         let is_nan = |bits: u128| match self {
             Self::Float(32) => f32::from_bits(bits as u32).is_nan(),
             Self::Float(_) => f64::from_bits(bits as u64).is_nan(),
             _ => false,
         };
-        (a ^ b) & self.mask() == 0 || is_nan(a) && is_nan(b)
+        let are_equal = (a ^ b) & self.mask() == 0;
+        are_equal || (is_nan(a) && is_nan(b))
     }
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            if self.is_float() { 'f' } else { 'i' },
-            self.bits()
-        )
+        let prefix = if self.is_float() { 'f' } else { 'i' };
+        write!(f, "{prefix}{}", self.bits())
     }
 }
 
+/// A mask of the lowest `count` bits.
 pub(crate) fn low_bits(count: u32) -> u128 {
     u128::MAX.unbounded_shr(128u32.saturating_sub(count))
 }
 
-/// Each is spelt in `.dsir` as its name in lower case.
+/// The number that has these bytes, the lowest first.
+pub(crate) fn little_endian(bytes: &[u8]) -> u128 {
+    let append = |high: u128, &byte| (high << 8) | u128::from(byte);
+    bytes.iter().rfold(0, append)
+}
+
+/// A pure operation. `.dsir` spells each as its name in lower case.
 #[rustfmt::skip]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Op {

@@ -3,8 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Action, Binding, Block, Bound, Edge, EntityKind, Exit, Function, Inst};
-use super::{Operand, Position, Program, REGION, Symbol, Type};
+use gimli::constants::{DW_ATE_float, DW_ATE_signed, DW_ATE_unsigned, DW_LANG_C11};
+
+use super::{
+    Access, Action, Binding, Block, BlockId, Bound, Edge, EntityId, EntityKind, Exit, Fragment,
+    Function, Inst, Operand, Position, Program, REGION_SIZE, Recipe, SOURCE_FILE, ScopeId, Symbol,
+    Type, ValueId,
+};
 
 impl fmt::Display for Symbol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -17,10 +22,29 @@ impl fmt::Display for Symbol {
     }
 }
 
+/// Spells each item, with commas between them.
 fn list<T>(items: impl IntoIterator<Item = T>, spell: impl FnMut(T) -> String) -> String {
-    items.into_iter().map(spell).collect::<Vec<_>>().join(", ")
+    let spellings: Vec<String> = items.into_iter().map(spell).collect();
+    spellings.join(", ")
 }
 
+/// `text` if the condition holds, and otherwise nothing.
+fn text_if(condition: bool, text: &str) -> &str {
+    if condition { text } else { "" }
+}
+
+/// What stands between `load` or `store` and its operands.
+fn access_prefix(access: Access) -> &'static str {
+    match access {
+        Access::Plain => "",
+        Access::Volatile => "volatile ",
+        Access::Relaxed => "relaxed ",
+        Access::AcquireRelease => "acq_rel ",
+        Access::Sequential => "seq_cst ",
+    }
+}
+
+/// The name of the source type for a variable.
 fn type_name(ty: Type) -> String {
     if ty.is_pointer() {
         "pointer".into()
@@ -29,140 +53,167 @@ fn type_name(ty: Type) -> String {
     }
 }
 
+/// The line that defines the source type for a variable.
+fn type_definition(ty: Type) -> String {
+    let name = type_name(ty);
+    let size = ty.bytes();
+    let encoding = match ty {
+        Type::Pointer(_) => return format!("!{name} = pointer size={size}"),
+        Type::Int(_) if !size.is_power_of_two() => {
+            return format!("!{name} = struct name=\"{name}\" size={size}");
+        }
+        // Signedness goes by the size, so that programs have both kinds.
+        Type::Int(_) if size == 1 || size == 4 => DW_ATE_signed.0,
+        Type::Int(_) => DW_ATE_unsigned.0,
+        Type::Float(_) => DW_ATE_float.0,
+    };
+    format!("!{name} = base name=\"{name}\" size={size} encoding={encoding}")
+}
+
 impl Program {
+    /// The whole program as a `.dsir` module.
     pub(crate) fn text(&self, triple: &str) -> String {
         let mut lines = vec![
-            format!("dsir 1\ntarget \"{triple}\"\nfile0 = \"random.c\" directory=\"/src\""),
-            "!unit = unit file=file0 language=29".into(),
+            "dsir 1".into(),
+            format!("target \"{triple}\""),
+            format!("file0 = \"{SOURCE_FILE}\" directory=\"/src\""),
+            format!("!unit = unit file=file0 language={}", DW_LANG_C11.0),
         ];
-        self.print_entities(&mut lines);
-        for (index, bytes) in self.globals.iter().enumerate() {
-            let bytes = bytes.map(|byte| format!("{byte:02x}")).join(" ");
-            lines.push(format!(
-                "data @{} internal align=16 writable {{\n  <{bytes}>\n}}",
-                Symbol::Global(index)
-            ));
-        }
-        lines.push(format!(
-            "data @{} internal size=8 align=8 writable",
-            Symbol::Revealed
-        ));
-        lines.push(format!(
-            "data @{} internal align=8 writable {{",
-            Symbol::Table
-        ));
-        let blank = vec!["00"; self.address_size()].join(" ");
-        let entry = |index| format!("  <{blank}> reloc 0 @{}", Symbol::Function(index));
-        lines.extend((0..self.functions.len()).map(entry));
-        lines.push("}".into());
-        for (index, function) in self.functions.iter().enumerate() {
-            Printer {
+        lines.extend(self.entity_ids().map(|id| self.entity_definition(id)));
+        self.print_types(&mut lines);
+        self.print_data(&mut lines);
+        for (symbol, function) in self.function_symbols().zip(&self.functions) {
+            let printer = Printer {
                 program: self,
                 function,
-            }
-            .function(index, &mut lines);
+            };
+            printer.print_function(symbol, &mut lines);
         }
         lines.join("\n") + "\n"
     }
 
-    fn print_entities(&self, lines: &mut Vec<String>) {
-        let mut types = BTreeSet::new();
-        for (index, entity) in self.entities.iter().enumerate() {
-            let (name, line) = (&entity.name, entity.line);
-            let parent = entity
-                .parent
-                .map_or("", |parent| &self.entities[parent].name);
-            lines.push(match entity.kind {
-                EntityKind::Function => {
-                    let owns = |member: &usize| {
-                        std::iter::successors(Some(*member), |&inner| self.entities[inner].parent).last() == Some(index)
-                            && matches!(self.entities[*member].kind, EntityKind::Variable { .. })
-                    };
-                    let members = (0..self.entities.len()).filter(owns);
-                    let members = list(members, |member| format!("!{}", self.entities[member].name));
-                    format!("!{name} = function name=\"{name}\" file=file0 line={line} unit=!unit [{members}]")
+    fn entity_definition(&self, id: EntityId) -> String {
+        let entity = &self.entities[id];
+        let name = &entity.name;
+        let line = entity.line;
+        let parent = match entity.parent {
+            Some(parent) => self.entities[parent].name.as_str(),
+            None => "",
+        };
+        match entity.kind {
+            EntityKind::Function => {
+                let variables = self.entity_ids().filter(|&it| self.is_variable_of(it, id));
+                let members = list(variables, |it| format!("!{}", self.entities[it].name));
+                let attributes = format!("name=\"{name}\" file=file0 line={line} unit=!unit");
+                format!("!{name} = function {attributes} [{members}]")
+            }
+            EntityKind::Block => format!("!{name} = block in !{parent} file=file0 line={line}"),
+            EntityKind::Variable { ty, argument } => {
+                let common = format!("in !{parent} name=\"{name}\" type=!{}", type_name(ty));
+                match argument {
+                    Some(number) => format!("!{name} = parameter {common} argument={number}"),
+                    None => format!("!{name} = variable {common}"),
                 }
-                EntityKind::Block => format!("!{name} = block in !{parent} file=file0 line={line}"),
-                EntityKind::Variable { ty, argument } => {
-                    let (ty_name, size) = (type_name(ty), ty.bytes());
-                    types.insert(match ty {
-                        Type::Pointer(_) => format!("!{ty_name} = pointer size={size}"),
-                        Type::Float(_) => format!("!{ty_name} = base name=\"{ty_name}\" size={size} encoding=4"),
-                        _ if !size.is_power_of_two() => format!("!{ty_name} = struct name=\"{ty_name}\" size={size}"),
-                        _ => {
-                            let encoding = if size == 1 || size == 4 { 5 } else { 7 };
-                            format!("!{ty_name} = base name=\"{ty_name}\" size={size} encoding={encoding}")
-                        }
-                    });
-                    let tag = if argument.is_some() { "parameter" } else { "variable" };
-                    let argument = argument.map_or(String::new(), |number| format!(" argument={number}"));
-                    format!("!{name} = {tag} in !{parent} name=\"{name}\" type=!{ty_name}{argument}")
-                }
-            });
+            }
         }
-        lines.extend(types);
+    }
+
+    /// Whether an entity is a variable of a function, or of one of that function's blocks.
+    fn is_variable_of(&self, id: EntityId, function: EntityId) -> bool {
+        let ancestors = std::iter::successors(Some(id), |&inner| self.entities[inner].parent);
+        let is_variable = matches!(self.entities[id].kind, EntityKind::Variable { .. });
+        is_variable && ancestors.last() == Some(function)
+    }
+
+    /// Defines each type that some variable has, once.
+    fn print_types(&self, lines: &mut Vec<String>) {
+        let mut definitions = BTreeSet::new();
+        for entity in &self.entities {
+            if let EntityKind::Variable { ty, .. } = entity.kind {
+                definitions.insert(type_definition(ty));
+            }
+        }
+        lines.extend(definitions);
+    }
+
+    fn print_data(&self, lines: &mut Vec<String>) {
+        for (symbol, bytes) in self.global_symbols().zip(&self.globals) {
+            let bytes = bytes.map(|byte| format!("{byte:02x}")).join(" ");
+            lines.push(format!("data @{symbol} internal align=16 writable {{"));
+            lines.push(format!("  <{bytes}>"));
+            lines.push("}".into());
+        }
+        let revealed = Symbol::Revealed;
+        lines.push(format!("data @{revealed} internal size=8 align=8 writable"));
+        let table = Symbol::Table;
+        lines.push(format!("data @{table} internal align=8 writable {{"));
+        let zeros = vec!["00"; self.address_size()].join(" ");
+        for function in self.function_symbols() {
+            lines.push(format!("  <{zeros}> reloc 0 @{function}"));
+        }
+        lines.push("}".into());
     }
 }
 
+/// Prints one function. Each method that returns a string spells the thing that it is named for.
 struct Printer<'a> {
     program: &'a Program,
     function: &'a Function,
 }
 
 impl Printer<'_> {
-    fn function(&self, index: usize, lines: &mut Vec<String>) {
-        let function = self.function;
-        let sites = function.scopes.iter().filter_map(|scope| scope.site);
-        let sites: BTreeSet<_> = sites
-            .map(|site| format!("^call{} = {}", site.line, self.position(site)))
-            .collect();
-        lines.extend(sites);
-        let labels = function.blocks.iter().filter_map(|block| block.label);
-        lines.extend(labels.map(|label| format!("declare label @label{label} private")));
-        let results = list(&function.results, Type::to_string);
-        lines.push(format!(
-            "function @{}({}){}{results} entity=!{}{} {{",
-            Symbol::Function(index),
-            self.definitions(&function.blocks[0].params),
-            if results.is_empty() { "" } else { " -> " },
-            self.program.entities[function.scopes[0].entity].name,
-            if function.has_frame_pointer {
-                " frame_pointer"
-            } else {
-                ""
-            },
-        ));
-        let slots = function.slot_alignments.iter().enumerate();
-        lines.extend(
-            slots.map(|(slot, align)| format!("  slot{slot} = local size={REGION} align={align}")),
-        );
-        for (index, block) in function.blocks.iter().enumerate() {
-            let has_params = index > 0 && !block.params.is_empty();
-            let params = if has_params {
-                format!("({})", self.definitions(&block.params))
-            } else {
-                String::new()
-            };
-            let label = block
-                .label
-                .map_or(String::new(), |label| format!(" label=@label{label}"));
+    fn print_function(&self, symbol: Symbol, lines: &mut Vec<String>) {
+        self.print_declarations(lines);
+        lines.push(self.header(symbol));
+        for (slot, align) in self.function.slot_alignments.iter().enumerate() {
             lines.push(format!(
-                "b{index}{params}{label}{}:",
-                if block.is_cold { " cold" } else { "" }
-            ));
-            lines.extend(
-                block
-                    .insts
-                    .iter()
-                    .map(|inst| format!("  {}", self.inst(inst))),
-            );
-            lines.push(format!(
-                "  {} at {}",
-                self.exit(block),
-                self.position(block.exit_position)
+                "  slot{slot} = local size={REGION_SIZE} align={align}"
             ));
         }
+        for (index, block) in self.function.blocks.iter().enumerate() {
+            lines.push(self.block_header(BlockId(index), block));
+            for inst in &block.insts {
+                lines.push(format!("  {}", self.inst(inst)));
+            }
+            let position = self.position(block.exit_position);
+            lines.push(format!("  {} at {position}", self.exit(block)));
+        }
         lines.push("}".into());
+    }
+
+    /// Declares the function's inlined calls and labels, which stand outside it.
+    fn print_declarations(&self, lines: &mut Vec<String>) {
+        let scopes = self.function.scopes.iter();
+        let mut calls = BTreeSet::new();
+        for call in scopes.filter_map(|scope| scope.inlined_at) {
+            calls.insert(format!("^call{} = {}", call.line, self.position(call)));
+        }
+        lines.extend(calls);
+        for label in self.function.blocks.iter().filter_map(|block| block.label) {
+            lines.push(format!("declare label @label{label} private"));
+        }
+    }
+
+    fn header(&self, symbol: Symbol) -> String {
+        let function = self.function;
+        let params = self.definitions(&function.blocks[BlockId::ENTRY].params);
+        let results = list(&function.results, Type::to_string);
+        let arrow = text_if(!results.is_empty(), " -> ");
+        let entity = self.program.name_of(function);
+        let flags = text_if(function.has_frame_pointer, " frame_pointer");
+        format!("function @{symbol}({params}){arrow}{results} entity=!{entity}{flags} {{")
+    }
+
+    fn block_header(&self, id: BlockId, block: &Block) -> String {
+        let mut text = format!("b{id}");
+        // The entry's parameters are in the function's header.
+        if id != BlockId::ENTRY && !block.params.is_empty() {
+            text += &format!("({})", self.definitions(&block.params));
+        }
+        if let Some(label) = block.label {
+            text += &format!(" label=@label{label}");
+        }
+        text + text_if(block.is_cold, " cold") + ":"
     }
 
     fn inst(&self, inst: &Inst) -> String {
@@ -176,141 +227,108 @@ impl Printer<'_> {
     }
 
     fn action(&self, action: &Action) -> String {
+        let operands = self.operands(&action.operands());
         match *action {
             Action::Compute(value) => self.computation(value),
-            Action::Load {
-                result,
-                address,
-                access,
-            } => {
-                format!(
-                    "{} = load {access}{}",
-                    self.definitions(&[result]),
-                    self.operand(address)
-                )
+            Action::Load { result, access, .. } => {
+                let result = self.definition(result);
+                format!("{result} = load {}{operands}", access_prefix(access))
             }
-            Action::Store {
-                value,
-                address,
-                access,
-            } => format!("store {access}{}", self.operands(&[value, address])),
+            Action::Store { access, .. } => format!("store {}{operands}", access_prefix(access)),
             Action::Call {
                 ref results,
                 callee,
                 ref args,
                 is_tail,
-            } => format!(
-                "{}{}call {}({}){}",
-                self.definitions(results),
-                if results.is_empty() { "" } else { " = " },
-                self.operand(callee),
-                self.operands(args),
-                if is_tail { " tail" } else { "" }
-            ),
-            Action::Copy {
-                to,
-                from,
-                size,
-                may_overlap,
             } => {
-                format!(
-                    "{} {}",
-                    if may_overlap { "memmove" } else { "memcopy" },
-                    self.operands(&[to, from, size])
-                )
+                let results = self.definitions(results);
+                let equals = text_if(!results.is_empty(), " = ");
+                let callee = self.operand(callee);
+                let args = self.operands(args);
+                let tail = text_if(is_tail, " tail");
+                format!("{results}{equals}call {callee}({args}){tail}")
             }
-            Action::Fill { to, byte, size } => {
-                format!("memset {}", self.operands(&[to, byte, size]))
-            }
+            Action::Copy { may_overlap, .. } if may_overlap => format!("memmove {operands}"),
+            Action::Copy { .. } => format!("memcopy {operands}"),
+            Action::Fill { .. } => format!("memset {operands}"),
             Action::Allocate {
                 result,
                 size,
                 align,
             } => {
-                let align = Operand::Constant(self.function.type_of(size), align);
-                format!(
-                    "{} = allocate {}",
-                    self.definitions(&[result]),
-                    self.operands(&[size, align])
-                )
+                let result = self.definition(result);
+                let align = self.operand(Operand::Constant(self.function.type_of(size), align));
+                format!("{result} = allocate {operands}, {align}")
             }
-            Action::Reveal(address) => format!(
-                "store volatile {}, @{}",
-                self.operand(address),
-                Symbol::Revealed
-            ),
+            Action::Reveal(_) => format!("store volatile {operands}, @{}", Symbol::Revealed),
         }
     }
 
-    fn computation(&self, value: usize) -> String {
+    /// A value's definition, with its recipe if it has one.
+    fn computation(&self, value: ValueId) -> String {
+        let definition = self.definition(value);
         match &self.function.values[value].recipe {
-            Some((op, operands)) => format!(
-                "{} = {op} {}",
-                self.definitions(&[value]),
-                self.operands(operands)
-            ),
-            None => self.definitions(&[value]),
+            Some(Recipe { op, operands }) => {
+                format!("{definition} = {op} {}", self.operands(operands))
+            }
+            None => definition,
         }
     }
 
     fn binding(&self, binding: &Binding) -> String {
         let variable = self.function.variables[binding.variable];
-        let fragment = binding.fragment.map_or(String::new(), |(offset, bits)| {
-            format!("[{offset}, {bits}]")
-        });
+        let instance = self.instance(variable.entity, variable.scope);
+        let fragment = match binding.fragment {
+            Some(Fragment { offset, bits }) => format!("[{offset}, {bits}]"),
+            None => String::new(),
+        };
         let to = match binding.to {
             Bound::Unknown => "unknown".into(),
             Bound::Undefined(ty) => format!("= {ty} undef"),
             Bound::Value(operand) => format!("= {}", self.operand(operand)),
             Bound::Memory(address) => format!("at {}", self.operand(address)),
-            Bound::Lost(value)
-            | Bound::NextLoad { result: value, .. }
-            | Bound::NextResult(value) => {
-                format!("= %{value}")
-            }
+            Bound::Lost(value) | Bound::NextResult(value) => format!("= %{value}"),
+            Bound::NextLoad { result, .. } => format!("= %{result}"),
         };
-        format!(
-            "bind {}{fragment} {to}",
-            self.instance(variable.entity, variable.scope)
-        )
+        format!("bind {instance}{fragment} {to}")
     }
 
     fn exit(&self, block: &Block) -> String {
-        let edges = list(
-            block.edges.iter().enumerate(),
-            |(index, edge)| match &block.exit {
-                Exit::Switch(_, cases) | Exit::Table(_, cases) if !cases[index].is_empty() => {
-                    format!(
-                        "{} [{}]",
-                        self.edge(edge),
-                        list(&cases[index], u64::to_string)
-                    )
-                }
-                _ => self.edge(edge),
-            },
-        );
+        let operands = self.operands(block.exit.operands());
+        let edges = list(block.edges.iter().enumerate(), |(index, edge)| {
+            let cases = match &block.exit {
+                Exit::Switch(_, cases) | Exit::Table(_, cases) => &cases[index][..],
+                _ => &[],
+            };
+            self.edge(edge, cases)
+        });
         match block.exit {
             Exit::Jump => format!("jump {edges}"),
-            Exit::Return(ref results) => format!("return {}", self.operands(results)),
-            Exit::Branch(condition) => format!("branch {}, {edges}", self.operand(condition)),
-            Exit::Switch(number, _) => format!("switch {}, {edges}", self.operand(number)),
-            Exit::Table(number, _) => format!("table {}, {edges}", self.operand(number)),
-            Exit::Indirect(address) => format!("indirect {}, {edges}", self.operand(address)),
+            Exit::Return(_) => format!("return {operands}"),
+            Exit::Branch(_) => format!("branch {operands}, {edges}"),
+            Exit::Switch(..) => format!("switch {operands}, {edges}"),
+            Exit::Table(..) => format!("table {operands}, {edges}"),
+            Exit::Indirect(_) => format!("indirect {operands}, {edges}"),
         }
     }
 
-    fn edge(&self, Edge { target, args }: &Edge) -> String {
-        if args.is_empty() {
-            format!("b{target}")
-        } else {
-            format!("b{target}({})", self.operands(args))
+    fn edge(&self, edge: &Edge, cases: &[u64]) -> String {
+        let mut text = format!("b{}", edge.target);
+        if !edge.args.is_empty() {
+            text += &format!("({})", self.operands(&edge.args));
         }
+        if !cases.is_empty() {
+            text += &format!(" [{}]", list(cases, u64::to_string));
+        }
+        text
     }
 
-    fn definitions(&self, values: &[usize]) -> String {
-        list(values, |&value| {
-            format!("%{value}: {}", self.function.values[value].ty)
-        })
+    fn definition(&self, value: ValueId) -> String {
+        format!("%{value}: {}", self.function.values[value].ty)
+    }
+
+    fn definitions(&self, values: &[ValueId]) -> String {
+        list(values, |&value| self.definition(value))
     }
 
     fn operands(&self, operands: &[Operand]) -> String {
@@ -319,13 +337,13 @@ impl Printer<'_> {
 
     fn operand(&self, operand: Operand) -> String {
         match operand {
-            Operand::Value(index) | Operand::Recomputed(index) => {
-                let value = &self.function.values[index];
+            Operand::Value(id) | Operand::Recomputed(id) => {
+                let value = &self.function.values[id];
                 match &value.recipe {
-                    Some((op, operands)) if value.is_inline => {
+                    Some(Recipe { op, operands }) if value.is_inline => {
                         format!("{} {op}({})", value.ty, self.operands(operands))
                     }
-                    _ => format!("%{index}"),
+                    _ => format!("%{id}"),
                 }
             }
             Operand::Constant(ty, bits) => format!("{ty} {bits:#x}"),
@@ -337,16 +355,16 @@ impl Printer<'_> {
     }
 
     fn position(&self, Position { line, scope }: Position) -> String {
-        format!(
-            "{line}:1 in {}",
-            self.instance(self.function.scopes[scope].entity, scope)
-        )
+        let entity = self.function.scopes[scope].entity;
+        format!("{line}:1 in {}", self.instance(entity, scope))
     }
 
-    fn instance(&self, entity: usize, scope: usize) -> String {
-        let site = self.function.scopes[scope]
-            .site
-            .map_or(String::new(), |site| format!("^call{}", site.line));
-        format!("!{}{site}", self.program.entities[entity].name)
+    /// An entity, followed by the inlined call that `scope` is in.
+    fn instance(&self, entity: EntityId, scope: ScopeId) -> String {
+        let name = &self.program.entities[entity].name;
+        match self.function.scopes[scope].inlined_at {
+            Some(call) => format!("!{name}^call{}", call.line),
+            None => format!("!{name}"),
+        }
     }
 }
