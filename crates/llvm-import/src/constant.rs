@@ -201,7 +201,7 @@ impl<'a> Context<'a> {
             let (place, stated) = (*cursor, self.types.parse(cursor)?);
             let agrees = match (&stated.shape, &member.shape) {
                 (Shape::Scalar(stated), Shape::Scalar(wanted)) => stated == wanted,
-                _ => (stated.size, stated.scalars) == (member.size, member.scalars),
+                _ => (stated.size, stated.scalar_count) == (member.size, member.scalar_count),
             };
             if !agrees {
                 return Err(place.error("this member has the wrong type"));

@@ -29,7 +29,7 @@ pub(crate) struct Parameter<'a> {
     pub ty: Ty,
     pub attributes: ValueAttributes,
     pub name: Option<Name<'a>>,
-    pub place: Cursor<'a>,
+    pub at: Cursor<'a>,
 }
 
 /// All that precedes a function's body.
@@ -66,7 +66,7 @@ pub(crate) struct Definition<'a> {
 pub(crate) struct Label<'a> {
     pub block: Name<'a>,
     pub symbol: SymbolId,
-    pub place: Cursor<'a>,
+    pub at: Cursor<'a>,
 }
 
 #[derive(Default)]
@@ -310,7 +310,7 @@ impl<'a> Symbols<'a> {
             }
             cursor.expect_end()?;
         }
-        for (alias, place) in aliases {
+        for (alias, at) in aliases {
             let chain =
                 std::iter::successors(Some(alias), |&id| self.table[id].alias_of).take(MAX_ALIASES);
             let (original, is_indirect) = chain.fold((alias, false), |(_, any), id| {
@@ -322,7 +322,7 @@ impl<'a> Symbols<'a> {
                 ..
             } = self.table[original]
             else {
-                return Err(place.error(format!(
+                return Err(at.error(format!(
                     "this alias leads to itself, or through {MAX_ALIASES} others"
                 )));
             };
@@ -363,7 +363,7 @@ impl<'a> Symbols<'a> {
 
     fn declare_labels(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
         while !cursor.is_at_end() {
-            let place = cursor;
+            let at = cursor;
             if crate::debug::skip_record(&mut cursor)?.is_some() {
                 // Debug information must not give a block an address.
             } else if cursor.eat_word("blockaddress") && cursor.peek() == b'(' {
@@ -374,13 +374,9 @@ impl<'a> Symbols<'a> {
                         self.table
                             .push(Symbol::new(name, SymbolKind::Label, Linkage::Private));
                     self.by_block.insert((function, block.clone()), symbol);
-                    self.labels[function].push(Label {
-                        block,
-                        symbol,
-                        place,
-                    });
+                    self.labels[function].push(Label { block, symbol, at });
                 }
-            } else if cursor.offset() == place.offset() {
+            } else if cursor.offset() == at.offset() {
                 let is_name = matches!(cursor.peek(), b'@' | b'%');
                 (0..=u8::from(is_name)).try_for_each(|_| cursor.skip_token())?;
             }
@@ -432,7 +428,7 @@ impl<'a> Prototype<'a> {
         attributes::convention(cursor)?;
         let attributes = ValueAttributes::parse(cursor, types)?;
         let result = Parameter {
-            place: *cursor,
+            at: *cursor,
             ty: types.parse(cursor)?,
             attributes,
             name: None,
@@ -444,7 +440,7 @@ impl<'a> Prototype<'a> {
                 is_variadic = true;
                 return Ok(());
             }
-            let (place, ty, attributes) = (
+            let (at, ty, attributes) = (
                 *cursor,
                 types.parse(cursor)?,
                 ValueAttributes::parse(cursor, types)?,
@@ -456,7 +452,7 @@ impl<'a> Prototype<'a> {
                 ty,
                 attributes,
                 name,
-                place,
+                at,
             });
             Ok(())
         })?;
@@ -508,7 +504,7 @@ impl<'a> Prototype<'a> {
             parameter.attributes.extension = None;
             if !matches!(parameter.ty.shape, Shape::Scalar(_)) {
                 return Err(parameter
-                    .place
+                    .at
                     .unsupported("a kernel's parameter that is no scalar, and not `byval`,"));
             }
         }

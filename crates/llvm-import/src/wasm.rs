@@ -6,7 +6,7 @@ use ir_core::{Prototype, WasmSymbol};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::function::carriers;
+use crate::function::carrier_types;
 use crate::symbols::{self, Symbols};
 use crate::syntax::{Cursor, Outline};
 
@@ -36,7 +36,7 @@ pub(crate) fn describe_functions<'a>(
 /// `None` if it has a type that we cannot pass, which is a fault only where it is called.
 fn types_of(prototype: &symbols::Prototype, target: &Target) -> Option<Prototype> {
     let types = |value: &symbols::Parameter| {
-        carriers(&value.ty, value.attributes, target, &value.place).ok()
+        carrier_types(&value.ty, value.attributes, target, &value.at).ok()
     };
     let params = prototype
         .parameters

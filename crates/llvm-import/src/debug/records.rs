@@ -12,9 +12,8 @@ use super::assignments::{self, Marker, Mention};
 use super::expression::Expression;
 use super::spelling::{self, next_operand};
 use crate::constant::{Constant, Constants};
-use crate::function::Scalars;
 use crate::syntax::{Cursor, Name};
-use crate::types::Shape;
+use crate::types::{Scalars, Shape};
 use crate::{Context, Result};
 
 /// The place before an instruction, or at the end of a block.
@@ -42,19 +41,23 @@ pub(super) struct Tagged {
 #[derive(Default)]
 pub(crate) struct Notes<'a> {
     /// Each cursor stands at the record's name.
-    pub records: Vec<(Point, Cursor<'a>)>,
+    records: Vec<(Point, Cursor<'a>)>,
     pub(super) stores: Vec<Tagged>,
     /// The `DIAssignID` of each `alloca` that has one.
     pub(super) allocations: FxHashSet<u32>,
 }
 
-impl Notes<'_> {
-    pub(crate) fn tag(&mut self, id: u32, start: Point, end: Point, is_allocation: bool) {
-        if is_allocation {
-            self.allocations.insert(id);
-        } else {
-            self.stores.push(Tagged { id, start, end });
-        }
+impl<'a> Notes<'a> {
+    pub(crate) fn add_record(&mut self, point: Point, text: Cursor<'a>) {
+        self.records.push((point, text));
+    }
+
+    pub(crate) fn tag_allocation(&mut self, id: u32) {
+        self.allocations.insert(id);
+    }
+
+    pub(crate) fn tag_store(&mut self, id: u32, start: Point, end: Point) {
+        self.stores.push(Tagged { id, start, end });
     }
 }
 

@@ -1,6 +1,8 @@
-//! Keeps each access at a multiple of its size, for a target that faults otherwise.
+//! Splits misaligned loads and stores, for a target on which they fault.
 //!
-//! SSA code says nothing of alignment, so an access that has too little is cut up here, where that is known.
+//! SSA code does not record alignment, so this has to happen while LLVM's `align` is at hand.
+//!
+//! Invariant: on such a target, every access that is not atomic is aligned to its size, or to 8.
 
 use ir_core::ssa::{Access, Opcode};
 use ir_core::{Op, Type, ValueId};
@@ -9,33 +11,64 @@ use super::Body;
 use crate::Result;
 use crate::types::Ty;
 
-/// The most accesses that a copy or a fill is written out as.
+/// The size of the widest piece. No access needs more alignment than this.
+const MAX_PIECE_BYTES: u32 = 8;
+
+/// A copy or a fill is expanded inline only if it takes about this many pieces or fewer.
 const MAX_PIECES: u64 = 32;
 
-/// Offsets and types that cover `size` bytes at an address with this alignment.
-fn pieces(size: u64, align: u64) -> impl Iterator<Item = (u64, Type)> {
+/// Multiplying a byte by this repeats it in every byte of a word.
+const REPEAT_BYTE: i64 = 0x0101_0101_0101_0101;
+
+/// One aligned access within a larger one.
+#[derive(Clone, Copy)]
+struct Piece {
+    offset: i64,
+    ty: Type,
+}
+
+/// The pieces that cover `size` bytes at an address with this alignment, the widest first.
+fn pieces(size: u64, align: u64) -> impl Iterator<Item = Piece> {
+    let widest = align.min(MAX_PIECE_BYTES.into());
     let mut offset = 0;
     std::iter::from_fn(move || {
-        let bytes = align.min(8).min(1 << (size - offset).checked_ilog2()?);
+        let remaining = size - offset;
+        let bytes = widest.min(1 << remaining.checked_ilog2()?);
+        let piece = Piece {
+            offset: offset as i64,
+            ty: Type::Int(8 * bytes as u16),
+        };
         offset += bytes;
-        Some((offset - bytes, Type::Int(8 * bytes as u16)))
+        Some(piece)
     })
 }
 
+/// Returns the alignment at `offset` from an address aligned to `base_align`, if that is too
+/// little for one access of this type.
+fn insufficient_alignment(
+    base_align: Option<u32>,
+    offset: u64,
+    ty: Type,
+    access: Access,
+) -> Option<u64> {
+    let base_align = u64::from(base_align?);
+    let align = 1 << (base_align | offset).trailing_zeros();
+    let needed = u64::from(ty.bytes().min(MAX_PIECE_BYTES));
+    (align < needed && !access.is_atomic()).then_some(align)
+}
+
 impl Body<'_, '_> {
-    /// The alignment that follows a load or store, if the target minds.
-    pub(super) fn stated_alignment(&self, ty: &Ty) -> Result<Option<u32>> {
-        let mut ahead = self.cursor;
+    /// Looks ahead for the alignment of a load or a store. Returns `None` if the target allows
+    /// misaligned accesses.
+    pub(super) fn peek_access_alignment(&self, ty: &Ty) -> Result<Option<u32>> {
         if !self.context.target.features.needs_aligned_access {
             return Ok(None);
         }
-        if ahead.eat(b',') && ahead.eat_word("align") {
-            ahead.alignment().map(Some)
-        } else {
-            Ok(Some(ty.align))
-        }
+        let stated = self.peek_alignment()?;
+        Ok(Some(stated.unwrap_or(ty.align)))
     }
 
+    /// Loads a scalar at `offset` from `base`, in pieces if `align` is too little.
     pub(super) fn load_aligned(
         &mut self,
         ty: Type,
@@ -44,20 +77,22 @@ impl Body<'_, '_> {
         align: Option<u32>,
         access: Access,
     ) -> ValueId {
-        let address = self.displace(base, offset);
-        let Some(align) = too_little(align, offset, ty, access) else {
-            return self.code.produce(Opcode::Load(access), ty, &[address]);
+        let address = self.add_offset(base, offset);
+        let code = &mut self.code;
+        let Some(align) = insufficient_alignment(align, offset, ty, access) else {
+            return code.produce(Opcode::Load(access), ty, &[address]);
         };
-        let mut whole = self.code.constant(ty.as_int(), 0);
-        for (offset, piece) in pieces(ty.bytes().into(), align) {
-            let piece = self.code.load(piece, address, offset as i64, access);
-            let widened = self.code.resize(piece, ty.as_int(), false);
-            let shifted = self.code.binary_with(Op::Shl, widened, 8 * offset as i64);
-            whole = self.code.binary(Op::Or, whole, shifted);
+        let mut bits = code.constant(ty.as_int(), 0);
+        for piece in pieces(ty.bytes().into(), align) {
+            let loaded = code.load(piece.ty, address, piece.offset, access);
+            let widened = code.resize(loaded, ty.as_int(), false);
+            let shifted = code.binary_with(Op::Shl, widened, 8 * piece.offset);
+            bits = code.binary(Op::Or, bits, shifted);
         }
-        self.reinterpret(whole, ty)
+        code.reinterpret(bits, ty)
     }
 
+    /// Stores a scalar at `offset` from `base`, in pieces if `align` is too little.
     pub(super) fn store_aligned(
         &mut self,
         value: ValueId,
@@ -66,60 +101,57 @@ impl Body<'_, '_> {
         align: Option<u32>,
         access: Access,
     ) {
-        let (address, ty) = (self.displace(base, offset), self.code.ty(value));
-        let Some(align) = too_little(align, offset, ty, access) else {
-            return self
-                .code
-                .push(Opcode::Store(access), &[], &[value, address]);
+        let address = self.add_offset(base, offset);
+        let code = &mut self.code;
+        let ty = code.ty(value);
+        let Some(align) = insufficient_alignment(align, offset, ty, access) else {
+            code.push(Opcode::Store(access), &[], &[value, address]);
+            return;
         };
-        let whole = self.reinterpret(value, ty.as_int());
-        for (offset, piece) in pieces(ty.bytes().into(), align) {
-            let shifted = self.code.binary_with(Op::LShr, whole, 8 * offset as i64);
-            let piece = self.code.resize(shifted, piece, false);
-            self.code.store(piece, address, offset as i64, access);
+        let bits = code.reinterpret_as_int(value);
+        for piece in pieces(ty.bytes().into(), align) {
+            let shifted = code.binary_with(Op::LShr, bits, 8 * piece.offset);
+            let stored = code.resize(shifted, piece.ty, false);
+            code.store(stored, address, piece.offset, access);
         }
     }
 
-    /// Writes out a short `memcpy`, `memmove` or `memset`, and says whether it did.
-    pub(super) fn transfer_aligned(&mut self, name: &str, args: &[ValueId], align: u32) -> bool {
-        let values = &self.code.function.values;
-        let &[to, source, size, _] = args else {
-            return false;
+    /// Expands a short `memcpy`, `memmove` or `memset` into aligned loads and stores. Returns
+    /// `None`, and adds no code, if the call is long or ill-typed.
+    pub(super) fn expand_memory_intrinsic(
+        &mut self,
+        name: &str,
+        args: &[ValueId],
+        align: u32,
+    ) -> Option<()> {
+        let &[destination, source, size, _is_volatile] = args else {
+            return None;
         };
         let is_fill = name.starts_with("memset");
-        let is_well_typed = [values.ty(to), values.ty(source)]
-            == [self.address, if is_fill { Type::I8 } else { self.address }];
-        let is_short = |size: &u64| size / u64::from(align.min(8)) <= MAX_PIECES;
-        let Some(size) = values
-            .as_constant(size)
-            .filter(is_short)
-            .filter(|_| is_well_typed)
-        else {
-            return false;
-        };
-        let read = |(offset, ty)| {
-            if !is_fill {
-                return (
-                    offset,
-                    self.code.load(ty, source, offset as i64, Access::PLAIN),
-                );
-            }
-            let byte = self.code.resize(source, ty, false);
-            (
-                offset,
-                self.code
-                    .binary_with(Op::Mul, byte, (u64::MAX / 255) as i64),
-            )
-        };
-        for (offset, value) in pieces(size, align.into()).map(read).collect::<Vec<_>>() {
-            self.code.store(value, to, offset as i64, Access::PLAIN);
+        let source_type = if is_fill { Type::I8 } else { self.address_type };
+        if !self.have_types(&[destination, source], &[self.address_type, source_type]) {
+            return None;
         }
-        true
-    }
-}
+        let size = self.values().as_constant(size)?;
+        if size / u64::from(align.min(MAX_PIECE_BYTES)) > MAX_PIECES {
+            return None;
+        }
 
-/// The alignment at an offset from an aligned address, if one access of this type needs more.
-fn too_little(align: Option<u32>, offset: u64, ty: Type, access: Access) -> Option<u64> {
-    let align = 1 << (u64::from(align?) | offset).trailing_zeros();
-    (align < u64::from(ty.bytes().min(8)) && !access.is_atomic()).then_some(align)
+        // All loads come before all stores, because the two ranges of a `memmove` may overlap.
+        let code = &mut self.code;
+        let mut contents = Vec::new();
+        for piece in pieces(size, align.into()) {
+            let value = if is_fill {
+                let byte = code.resize(source, piece.ty, false);
+                code.binary_with(Op::Mul, byte, REPEAT_BYTE)
+            } else {
+                code.load(piece.ty, source, piece.offset, Access::PLAIN)
+            };
+            contents.push(value);
+        }
+        for (piece, value) in pieces(size, align.into()).zip(contents) {
+            code.store(value, destination, piece.offset, Access::PLAIN);
+        }
+        Some(())
+    }
 }

@@ -1,21 +1,24 @@
-//! Instructions that work on each lane alone: arithmetic, comparisons, conversions and choices.
+//! Instructions that work on each lane alone: arithmetic, comparisons, conversions and selects.
 
 use ir_core::{Op, Recipe, Type, ValueId};
 use smallvec::SmallVec;
 
-use super::{Body, Scalars};
+use super::Body;
 use crate::Result;
 use crate::constant::skip_flags;
-use crate::types::{Ty, scalar_types};
+use crate::types::{Scalars, Ty, scalar_types};
 
+/// The operation of an arithmetic or bitwise instruction. These have the same names as in LLVM.
 pub(super) fn binary_op(opcode: &str) -> Option<Op> {
     use Op::*;
-    Op::from_name(opcode).filter(|op| {
-        matches!(op, Add | Sub | Mul | FAdd | FSub | FMul | FDiv) || (UDiv..=AShr).contains(op)
-    })
+    let op = Op::from_name(opcode)?;
+    let is_basic = matches!(op, Add | Sub | Mul | FAdd | FSub | FMul | FDiv);
+    let is_division_or_bitwise = (UDiv..=AShr).contains(&op);
+    (is_basic || is_division_or_bitwise).then_some(op)
 }
 
-/// [`Op::Copy`] stands for a conversion to or from a pointer, which truncates or zero-extends as needed.
+/// The operation of a conversion. [`Op::Copy`] stands for one to or from a pointer, which
+/// truncates or zero-extends as needed.
 pub(super) fn conversion_op(opcode: &str) -> Option<Op> {
     match opcode {
         "trunc" | "zext" | "sext" | "sitofp" | "uitofp" | "fptosi" | "fptoui" => {
@@ -27,123 +30,135 @@ pub(super) fn conversion_op(opcode: &str) -> Option<Op> {
     }
 }
 
+/// The operation for a predicate of `fcmp`. Its name is the predicate with an `f` in front.
 fn float_comparison(predicate: &str) -> Option<Op> {
-    let is_named = |op: &&Op| op.is_float_comparison() && op.name()[1..] == *predicate;
-    Op::ALL.iter().find(is_named).copied()
+    let has_name = |op: &Op| op.is_float_comparison() && op.name()[1..] == *predicate;
+    Op::ALL.iter().copied().find(has_name)
 }
 
 impl Body<'_, '_> {
-    /// Schedules an operation, if the types allow it.
-    pub(super) fn checked(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Result<ValueId> {
-        let types: SmallVec<[Type; 3]> = operands
-            .iter()
-            .map(|&operand| self.code.ty(operand))
-            .collect();
+    /// Adds an operation, or fails if it does not accept these types.
+    pub(super) fn compute_checked(
+        &mut self,
+        op: Op,
+        ty: Type,
+        operands: &[ValueId],
+    ) -> Result<ValueId> {
+        let type_of = |&operand| self.code.ty(operand);
+        let types: SmallVec<[Type; 3]> = operands.iter().map(type_of).collect();
         self.require(op.accepts(ty, &types))?;
         Ok(self.code.compute(op, ty, operands))
     }
 
-    /// Reads two operands of type `ty`, and combines their lanes.
-    fn pairwise(
+    /// Reads two operands of type `ty`, and combines each lane of one with that of the other.
+    fn combine_operands(
         &mut self,
         ty: &Ty,
         combine: impl Fn(&mut Self, ValueId, ValueId) -> Result<ValueId>,
     ) -> Result<Scalars> {
         let mut lanes = self.value(ty)?;
         self.cursor.expect(b',')?;
-        for (lane, other) in lanes.iter_mut().zip(self.value(ty)?) {
+        let others = self.value(ty)?;
+        for (lane, other) in lanes.iter_mut().zip(others) {
             *lane = combine(self, *lane, other)?;
         }
         Ok(lanes)
     }
 
+    /// Translates arithmetic, or a comparison whose predicate has been read.
     pub(super) fn binary(&mut self, op: Op) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let ty = self.types.parse(&mut self.cursor)?;
-        self.pairwise(&ty, |body, a, b| {
-            body.checked(
-                op,
-                if op.is_comparison() {
-                    Type::BOOL
-                } else {
-                    body.code.ty(a)
-                },
-                &[a, b],
-            )
+        let ty = self.parse_type()?;
+        self.combine_operands(&ty, |body, a, b| {
+            let result = if op.is_comparison() {
+                Type::BOOL
+            } else {
+                body.code.ty(a)
+            };
+            body.compute_checked(op, result, &[a, b])
         })
     }
 
     pub(super) fn float_remainder(&mut self) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let ty = self.types.parse(&mut self.cursor)?;
-        self.pairwise(&ty, |body, a, b| {
+        let ty = self.parse_type()?;
+        self.combine_operands(&ty, |body, a, b| {
             body.call_math("fmod", body.code.ty(a), &[a, b])
         })
     }
 
-    pub(super) fn compare(&mut self, is_float: bool) -> Result<Scalars> {
+    pub(super) fn compare_integers(&mut self) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let (start, predicate) = (self.cursor, self.cursor.word());
-        let op = match predicate {
-            "true" | "false" if is_float => {
-                let ty = self.types.parse(&mut self.cursor)?;
-                return self.pairwise(&ty, |body, _, _| {
-                    Ok(body.code.constant(Type::BOOL, (predicate == "true").into()))
-                });
-            }
-            _ if is_float => float_comparison(predicate),
-            _ => Op::from_name(predicate).filter(|op| op.is_comparison() && !op.is_floating()),
-        };
-        self.binary(op.ok_or_else(|| start.expected("a comparison"))?)
+        let at = self.cursor;
+        let predicate = self.cursor.word();
+        match Op::from_name(predicate) {
+            Some(op) if op.is_comparison() && !op.is_floating() => self.binary(op),
+            _ => Err(at.expected("a comparison")),
+        }
     }
 
-    pub(super) fn negate(&mut self) -> Result<Scalars> {
+    pub(super) fn compare_floats(&mut self) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        self.operand()?
-            .into_iter()
-            .map(|lane| self.checked(Op::FNeg, self.code.ty(lane), &[lane]))
-            .collect()
+        let at = self.cursor;
+        let predicate = self.cursor.word();
+        if matches!(predicate, "true" | "false") {
+            let answer = u64::from(predicate == "true");
+            let ty = self.parse_type()?;
+            return self
+                .combine_operands(&ty, |body, _, _| Ok(body.code.constant(Type::BOOL, answer)));
+        }
+        let op = float_comparison(predicate).ok_or_else(|| at.expected("a comparison"))?;
+        self.binary(op)
     }
 
+    pub(super) fn negate_float(&mut self) -> Result<Scalars> {
+        skip_flags(&mut self.cursor)?;
+        let mut lanes = self.operand()?;
+        for lane in &mut lanes {
+            *lane = self.compute_checked(Op::FNeg, self.code.ty(*lane), &[*lane])?;
+        }
+        Ok(lanes)
+    }
+
+    /// Translates a conversion. `op` comes from [`conversion_op`].
     pub(super) fn convert(&mut self, op: Op) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let from = self.types.parse(&mut self.cursor)?;
-        let mut lanes = self.value(&from)?;
+        let mut lanes = self.operand()?;
         self.cursor.expect_word("to")?;
-        let (place, to) = (self.cursor, self.types.parse(&mut self.cursor)?);
-        let leaves = to.leaves(&place)?;
+        let leaves = self.types.leaves(&mut self.cursor)?;
         self.require(scalar_types(&leaves).count() == lanes.len())?;
-        for (lane, ty) in lanes.iter_mut().zip(scalar_types(&leaves)) {
-            let resizes = op == Op::Copy && !ty.is_float() && !self.code.ty(*lane).is_float();
-            *lane = if resizes {
-                self.code.resize(*lane, ty, false)
+        for (lane, to) in lanes.iter_mut().zip(scalar_types(&leaves)) {
+            let from = self.code.ty(*lane);
+            *lane = if op == Op::Copy && !from.is_float() && !to.is_float() {
+                self.code.resize(*lane, to, false)
             } else {
-                self.checked(op, ty, &[*lane])?
+                self.compute_checked(op, to, &[*lane])?
             };
         }
         Ok(lanes)
     }
 
+    /// The condition is one flag for all scalars, or a vector with one for each lane.
     pub(super) fn select(&mut self) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let (conditions, mut lanes, others) =
-            (self.operand()?, self.next_operand()?, self.next_operand()?);
-        self.require(
-            lanes.len() == others.len()
-                && (conditions.len() == 1 || conditions.len() == lanes.len()),
-        )?;
-        for ((lane, other), &condition) in
-            lanes.iter_mut().zip(others).zip(conditions.iter().cycle())
-        {
-            *lane = self.checked(Op::Select, self.code.ty(*lane), &[condition, *lane, other])?;
+        let conditions = self.operand()?;
+        let if_true = self.next_operand()?;
+        let if_false = self.next_operand()?;
+        self.require(if_true.len() == if_false.len())?;
+        self.require(conditions.len() == 1 || conditions.len() == if_true.len())?;
+
+        let choices = if_true.into_iter().zip(if_false);
+        let mut lanes = Scalars::new();
+        for ((a, b), &condition) in choices.zip(conditions.iter().cycle()) {
+            lanes.push(self.compute_checked(Op::Select, self.code.ty(a), &[condition, a, b])?);
         }
         Ok(lanes)
     }
 
-    /// Only an undefined value can differ from one use to the next.
+    /// Only an undefined value can differ from one use to the next, so only that is replaced.
     pub(super) fn freeze(&mut self) -> Result<Scalars> {
         let mut lanes = self.operand()?;
-        let values = &mut self.code.function.values;
+        let values = self.values_mut();
         for lane in &mut lanes {
             if values.recipe(*lane) == Recipe::Undefined {
                 *lane = values.constant(values.ty(*lane), 0);

@@ -1,186 +1,211 @@
 //! Inline assembly that does nothing, which programs use to hide values from the optimiser.
 //!
-//! The front end has already optimised, so little is left to honour: each input is computed, an output
-//! that is tied to an input equals it, and no memory access moves across.
+//! The front end has already optimised, so little is left to honour: each input is computed, an
+//! output that is tied to an input equals it, and no memory access moves across the statement.
 
-use ir_core::Type;
-use ir_core::ssa::{Access, Atomic, Intrinsic, Opcode, Order, Threads};
+use ir_core::ssa::{Access, Intrinsic, Opcode, Threads};
+use ir_core::{Error, Type, ValueId};
 
-use super::{Body, Scalars};
+use super::Body;
 use crate::Result;
 use crate::attributes::ValueAttributes;
-use crate::types::{Shape, Ty, scalar_types};
+use crate::syntax::Cursor;
+use crate::types::{Scalars, Shape, Ty, scalar_types};
 
-/// Registers that an output would read, although no instruction writes them.
+/// The registers that hold something meaningful although no instruction of the template writes
+/// them. An output in one of them is not undefined, so it is refused.
 const STACK_REGISTERS: [&str; 9] = ["rsp", "esp", "sp", "rbp", "ebp", "bp", "fp", "x29", "lr"];
 
-/// How many `nop`s a template has, if it has nothing else but comments.
+/// Counts the `nop`s of a template. Returns `None` if it has anything else but comments.
 fn count_nops(template: &str) -> Option<usize> {
+    let mut count = 0;
+    for line in without_block_comments(template)?.lines() {
+        if line.trim_start().starts_with('#') {
+            continue;
+        }
+        let code = line.split_once("//").map_or(line, |(code, _)| code);
+        for statement in code.split(';').map(str::trim) {
+            if statement.eq_ignore_ascii_case("nop") {
+                count += 1;
+            } else if !statement.is_empty() {
+                return None;
+            }
+        }
+    }
+    Some(count)
+}
+
+/// Returns `None` if a comment is never closed.
+fn without_block_comments(template: &str) -> Option<String> {
     let mut parts = template.split("/*");
     let mut code = parts.next()?.to_owned();
     for part in parts {
-        code += part.split_once("*/")?.1;
+        let (_comment, after) = part.split_once("*/")?;
+        code += after;
     }
-    let lines = code
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    let statements = lines.flat_map(|line| {
-        line.split_once("//")
-            .map_or(line, |(code, _)| code)
-            .split(';')
-    });
-    let mut statements = statements
-        .map(str::trim)
-        .filter(|statement| !statement.is_empty());
-    statements.try_fold(0, |count, statement| {
-        statement.eq_ignore_ascii_case("nop").then_some(count + 1)
-    })
+    Some(code)
+}
+
+struct Output<'c> {
+    /// The first alternative of its constraint, without modifiers, such as `r` or `{rax}`.
+    code: &'c str,
+    /// The argument that holds its address, if it is in memory.
+    address: Option<&'c Scalars>,
+    /// The input that is tied to it.
+    input: Option<&'c Scalars>,
+}
+
+/// Finds the outputs in a constraint string, and takes the arguments that the string accounts for.
+/// Returns `None` if there are too few, or if an input is tied to no output.
+fn match_constraints<'c>(
+    constraints: &'c str,
+    args: &mut impl Iterator<Item = &'c Scalars>,
+) -> Option<Vec<Output<'c>>> {
+    let mut outputs = Vec::new();
+    for constraint in constraints.split(',') {
+        let is_clobber = constraint.starts_with('~');
+        if constraint.is_empty() || is_clobber {
+            continue;
+        }
+        // An output in memory takes its address as an argument, and an input takes its value.
+        let is_output = constraint.starts_with('=');
+        let is_in_memory = constraint.contains('*');
+        let mut arg = None;
+        if !is_output || is_in_memory {
+            arg = Some(args.next()?);
+        }
+        let alternatives = constraint.trim_start_matches(['=', '&', '*', '%']);
+        let code = alternatives.split('|').next().unwrap_or_default();
+        if is_output {
+            outputs.push(Output {
+                code,
+                address: arg,
+                input: None,
+            });
+        } else if let Ok(tied_to) = code.parse::<usize>() {
+            // Outputs come first, so the one that this names has been seen.
+            outputs.get_mut(tied_to)?.input = arg;
+        }
+    }
+    Some(outputs)
+}
+
+fn mismatch(constraints_at: &Cursor<'_>) -> Error {
+    constraints_at.error("these constraints do not match the operands")
 }
 
 impl Body<'_, '_> {
-    /// Reads what follows `asm`, and gives the outputs that are not in memory.
-    pub(super) fn assembly(&mut self, result: &Ty) -> Result<Scalars> {
-        self.cursor.skip_words(|word| {
-            matches!(
-                word,
-                "sideeffect" | "alignstack" | "inteldialect" | "unwind"
-            )
-        });
-        let (place, template) = (self.cursor, self.cursor.text()?);
-        let nops = count_nops(&template).ok_or_else(|| {
-            let first = template
-                .trim_start()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .trim_end();
-            place.unsupported(format_args!(
-                "inline assembly with instructions, such as `{first}`,"
-            ))
-        })?;
+    /// Reads what follows `asm`, and returns the outputs that are not in memory.
+    pub(super) fn inline_assembly(&mut self, result: &Ty) -> Result<Scalars> {
+        const FLAGS: [&str; 4] = ["sideeffect", "alignstack", "inteldialect", "unwind"];
+        self.cursor.skip_words(|word| FLAGS.contains(&word));
+        let nop_count = self.assembly_template()?;
         self.cursor.expect(b',')?;
-        let (place, constraints) = (self.cursor, self.cursor.text()?);
+        let at = self.cursor;
+        let constraints = self.cursor.text()?;
+        let args = self.assembly_arguments()?;
+        let mut unmatched_args = args.iter();
+        let outputs = match_constraints(&constraints, &mut unmatched_args);
+        let outputs = outputs.ok_or_else(|| mismatch(&at))?;
+
+        // A fence within one thread is no instruction, but no memory access moves across it.
+        self.sequential_fence(Threads::Own);
+        for _ in 0..nop_count {
+            self.code.push(Opcode::Intrinsic(Intrinsic::Nop), &[], &[]);
+        }
+        for &input in args.iter().flatten() {
+            self.code.push(Opcode::Keep, &[], &[input]);
+        }
+        let scalars = self.assembly_outputs(&outputs, result, &at)?;
+        if unmatched_args.len() > 0 {
+            return Err(mismatch(&at));
+        }
+        Ok(scalars)
+    }
+
+    /// Reads the template, and returns how many `nop`s it has.
+    fn assembly_template(&mut self) -> Result<usize> {
+        let at = self.cursor;
+        let template = self.cursor.text()?;
+        count_nops(&template).ok_or_else(|| {
+            let first_line = template.trim_start().lines().next();
+            let example = first_line.unwrap_or_default().trim_end();
+            let what = format!("inline assembly with instructions, such as `{example}`,");
+            at.unsupported(what)
+        })
+    }
+
+    fn assembly_arguments(&mut self) -> Result<Vec<Scalars>> {
         let mut args = Vec::new();
         self.cursor.expect(b'(')?;
         while self.cursor.has_item(b')', args.is_empty())? {
-            let ty = self.types.parse(&mut self.cursor)?;
+            let ty = self.parse_type()?;
             ValueAttributes::parse(&mut self.cursor, self.types)?;
             args.push(self.value(&ty)?);
         }
-
-        // Outputs come first. One in memory takes its address as an argument, as each input takes its value.
-        let mismatch = || place.error("these constraints do not match the operands");
-        let (mut remaining, mut outputs) = (args.iter(), Vec::new());
-        for constraint in constraints
-            .split(',')
-            .filter(|it| !it.is_empty() && !it.starts_with('~'))
-        {
-            let is_output = constraint.starts_with('=');
-            let arg = if is_output && !constraint.contains('*') {
-                None
-            } else {
-                Some(remaining.next().ok_or_else(mismatch)?)
-            };
-            let code = constraint
-                .trim_start_matches(['=', '&', '*', '%'])
-                .split('|')
-                .next()
-                .unwrap_or_default();
-            if is_output {
-                outputs.push((code, arg, None));
-            } else if let Ok(tied) = code.parse::<usize>() {
-                outputs.get_mut(tied).ok_or_else(mismatch)?.2 = arg;
-            }
-        }
-
-        let barrier = Access {
-            order: Order::Sequential,
-            among: Threads::Own,
-            ..Access::PLAIN
-        };
-        self.code
-            .push(Opcode::Atomic(Atomic::Fence, barrier), &[], &[]);
-        (0..nops).for_each(|_| self.code.push(Opcode::Intrinsic(Intrinsic::Nop), &[], &[]));
-        args.iter()
-            .flatten()
-            .for_each(|&input| self.code.push(Opcode::Keep, &[], &[input]));
-        let direct_count = outputs
-            .iter()
-            .filter(|(_, address, _)| address.is_none())
-            .count();
-        let mut members = self.output_types(result, direct_count)?.into_iter();
-        let mut scalars = Scalars::new();
-        for (code, address, input) in outputs {
-            match (address, input) {
-                (Some(_), None) => {}
-                (Some(address), Some(input)) => {
-                    self.require(address.len() == 1 && self.code.ty(address[0]) == self.address)?;
-                    let whole = if let [scalar] = input[..] {
-                        scalar
-                    } else {
-                        self.join(input)
-                    };
-                    self.code.store(whole, address[0], 0, Access::PLAIN);
-                }
-                (None, None) if STACK_REGISTERS.contains(&code.trim_matches(['{', '}'])) => {
-                    return Err(place.unsupported(format_args!(
-                        "inline assembly that reads the register `{code}`"
-                    )));
-                }
-                (None, _) => {
-                    let types = members.next().ok_or_else(mismatch)?;
-                    self.output(&types, input, &mut scalars)?;
-                }
-            }
-        }
-        if members.next().is_some() || remaining.next().is_some() {
-            Err(mismatch())
-        } else {
-            Ok(scalars)
-        }
+        Ok(args)
     }
 
-    /// The scalars of each direct output. Several make up a struct.
-    fn output_types(&self, result: &Ty, count: usize) -> Result<Vec<Vec<Type>>> {
-        let leaves = if matches!(result.shape, Shape::Void) {
-            Default::default()
-        } else {
-            result.leaves(&self.start)?
-        };
-        let per_output = if count == 1 { leaves.len().max(1) } else { 1 };
-        Ok(leaves
-            .chunks(per_output)
-            .map(|output| scalar_types(output).collect())
-            .collect())
-    }
-
-    fn output(
+    /// Stores the outputs that are in memory, and returns the scalars of the direct ones.
+    fn assembly_outputs(
         &mut self,
-        types: &[Type],
-        input: Option<&Scalars>,
-        scalars: &mut Scalars,
-    ) -> Result<()> {
-        match (input.map(|input| &input[..]), types) {
-            (None, _) => scalars.extend(
-                types
-                    .iter()
-                    .map(|&ty| self.code.function.values.undefined(ty)),
-            ),
-            (Some(input), _)
-                if input
-                    .iter()
-                    .map(|&scalar| self.code.ty(scalar))
-                    .eq(types.iter().copied()) =>
-            {
-                scalars.extend_from_slice(input)
+        outputs: &[Output<'_>],
+        result: &Ty,
+        constraints_at: &Cursor<'_>,
+    ) -> Result<Scalars> {
+        let direct = outputs.iter().filter(|output| output.address.is_none());
+        let mut direct_types = self.output_types(result, direct.count())?.into_iter();
+        let mut scalars = Scalars::new();
+        for output in outputs {
+            if let Some(address) = output.address {
+                if let Some(input) = output.input {
+                    self.require(self.have_types(address, &[self.address_type]))?;
+                    let value = self.scalar_or_joined(input);
+                    self.code.store(value, address[0], 0, Access::PLAIN);
+                }
+                continue;
             }
-            (Some(&[input]), &[ty]) => {
-                let bits = self.join(&[input]);
-                let bits = self.code.resize(bits, ty.as_int(), false);
-                scalars.push(self.reinterpret(bits, ty));
+            let code = output.code;
+            if output.input.is_none() && STACK_REGISTERS.contains(&code.trim_matches(['{', '}'])) {
+                let what = format!("inline assembly that reads the register `{code}`");
+                return Err(constraints_at.unsupported(what));
             }
-            _ => return Err(self.ill_typed()),
+            let Some(types) = direct_types.next() else {
+                return Err(mismatch(constraints_at));
+            };
+            match output.input {
+                Some(input) => scalars.extend(self.tied_output(input, &types)?),
+                None => scalars.extend(types.iter().map(|&ty| self.values_mut().undefined(ty))),
+            }
         }
-        Ok(())
+        if direct_types.len() > 0 {
+            return Err(mismatch(constraints_at));
+        }
+        Ok(scalars)
+    }
+
+    /// The scalar types of each of `count` direct outputs. Several are returned as a struct.
+    fn output_types(&self, result: &Ty, count: usize) -> Result<Vec<Vec<Type>>> {
+        if matches!(result.shape, Shape::Void) {
+            return Ok(Vec::new());
+        }
+        let leaves = result.leaves(&self.start)?;
+        let leaves_per_output = if count == 1 { leaves.len().max(1) } else { 1 };
+        let outputs = leaves.chunks(leaves_per_output);
+        Ok(outputs.map(|it| scalar_types(it).collect()).collect())
+    }
+
+    /// The value of an output that shares its register with `input`, and may have another type.
+    fn tied_output(&mut self, input: &[ValueId], types: &[Type]) -> Result<Scalars> {
+        if self.have_types(input, types) {
+            return Ok(Scalars::from_slice(input));
+        }
+        let (&[input], &[ty]) = (input, types) else {
+            return Err(self.type_error());
+        };
+        let bits = self.code.reinterpret_as_int(input);
+        let resized = self.code.resize(bits, ty.as_int(), false);
+        let output = self.code.reinterpret(resized, ty);
+        Ok(Scalars::from_slice(&[output]))
     }
 }

@@ -1,19 +1,60 @@
-//! Calls: those in the text, and those to the library functions that stand in for operations.
+//! Calls: those in the text, and those to the library functions that implement some operations.
 
-use ir_core::ssa::{Call, Opcode, TailCall};
+use ir_core::ssa::{Call, Opcode, Signature, TailCall};
 use ir_core::{BlockId, Op, Recipe, Type, ValueId};
 use smallvec::smallvec;
 
-use super::abi::carriers;
-use super::{Body, Scalars, is_opcode};
+use super::abi::carrier_types;
+use super::{Body, LibraryCallee, is_opcode};
 use crate::Result;
 use crate::attributes::{self, FunctionAttributes, ValueAttributes};
 use crate::constant::skip_flags;
-use crate::types::{Shape, Ty};
+use crate::symbols::Parameter;
+use crate::types::{Scalars, Shape, Ty};
+
+/// What a `musttail` call returned, for the `ret` that follows it.
+pub(super) struct MustTailResults {
+    pub block: BlockId,
+    pub carriers: Scalars,
+}
+
+/// What a call instruction says before its callee.
+struct CallPrefix {
+    tail: TailCall,
+    result: Ty,
+    result_attributes: ValueAttributes,
+    /// For a variadic callee, the number of parameters before the `...`.
+    fixed_parameters: Option<usize>,
+}
 
 impl Body<'_, '_> {
-    /// `first_word` is `call`, the marker before it, or `invoke`.
+    /// Translates a call. `first_word` is `call`, `invoke`, or a marker such as `tail`.
     pub(super) fn call(&mut self, first_word: &str) -> Result<Option<Scalars>> {
+        let prefix = self.call_prefix(first_word)?;
+        let scalars = if self.cursor.rest().starts_with(b"@llvm.") {
+            self.cursor.eat(b'@');
+            let name = self.cursor.word();
+            let scalars = self.intrinsic(name, &prefix.result)?;
+            self.call_attributes()?;
+            if self.cursor.peek() == b'[' && name == "llvm.assume" {
+                self.cursor.skip_group(b'[')?;
+            }
+            scalars
+        } else if self.cursor.eat_word("asm") {
+            let scalars = self.inline_assembly(&prefix.result)?;
+            self.call_attributes()?;
+            scalars
+        } else {
+            self.function_call(&prefix)?
+        };
+        if self.cursor.peek() == b'[' {
+            return Err(self.cursor.unsupported("an operand bundle"));
+        }
+        let has_result = !matches!(prefix.result.shape, Shape::Void);
+        Ok(has_result.then_some(scalars))
+    }
+
+    fn call_prefix(&mut self, first_word: &str) -> Result<CallPrefix> {
         let marker = TailCall::from_name(first_word);
         if marker.is_some() {
             self.cursor.expect_word("call")?;
@@ -21,191 +62,207 @@ impl Body<'_, '_> {
         skip_flags(&mut self.cursor)?;
         attributes::convention(&mut self.cursor)?;
         let result_attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
-        let result = self.types.parse(&mut self.cursor)?;
-        let fixed = self.fixed_parameters()?;
-        let mut ahead = self.cursor;
-        let scalars = if ahead.rest().starts_with(b"@llvm.") && ahead.eat(b'@') {
-            let name = ahead.word();
-            self.cursor = ahead;
-            let scalars = self.intrinsic(name, &result)?;
-            self.call_attributes()?;
-            if self.cursor.peek() == b'[' && name == "llvm.assume" {
-                self.cursor.skip_group(b'[')?;
-            }
-            scalars
-        } else if self.cursor.eat_word("asm") {
-            let scalars = self.assembly(&result)?;
-            self.call_attributes()?;
-            scalars
-        } else {
-            self.ordinary_call(
-                marker.unwrap_or(TailCall::Never),
-                &result,
-                result_attributes,
-                fixed,
-            )?
-        };
-        if self.cursor.peek() == b'[' {
-            return Err(self.cursor.unsupported("an operand bundle"));
-        }
-        Ok((!matches!(result.shape, Shape::Void)).then_some(scalars))
+        let result = self.parse_type()?;
+        let fixed_parameters = self.parameter_types()?;
+        Ok(CallPrefix {
+            tail: marker.unwrap_or(TailCall::Never),
+            result,
+            result_attributes,
+            fixed_parameters,
+        })
     }
 
-    /// Reads the parameter types, if they are written. For a variadic callee, says how many there are.
-    fn fixed_parameters(&mut self) -> Result<Option<usize>> {
-        let (mut count, mut fixed) = (0, None);
-        if self.cursor.peek() == b'(' {
-            self.cursor.list(*b"()", |cursor| {
-                if cursor.eat_word("...") {
-                    fixed = Some(count);
-                    return Ok(());
-                }
-                count += 1;
-                self.types.parse(cursor).map(drop)
-            })?;
+    /// Reads the callee's parameter types, if they are written. If it is variadic, returns how
+    /// many there are.
+    fn parameter_types(&mut self) -> Result<Option<usize>> {
+        if self.cursor.peek() != b'(' {
+            return Ok(None);
         }
+        let mut count = 0;
+        let mut fixed = None;
+        self.cursor.list(*b"()", |cursor| {
+            if cursor.eat_word("...") {
+                fixed = Some(count);
+            } else {
+                self.types.parse(cursor)?;
+                count += 1;
+            }
+            Ok(())
+        })?;
         Ok(fixed)
     }
 
-    fn ordinary_call(
-        &mut self,
-        tail: TailCall,
-        result: &Ty,
-        result_attributes: ValueAttributes,
-        fixed: Option<usize>,
-    ) -> Result<Scalars> {
-        let callee = self.scalar(self.address)?;
-        let prototype = match self.code.function.values.recipe(callee) {
+    /// Translates a direct or an indirect call, from its callee on.
+    fn function_call(&mut self, prefix: &CallPrefix) -> Result<Scalars> {
+        let callee = self.scalar(self.address_type)?;
+        let callee_recipe = self.values().recipe(callee);
+        let prototype = match callee_recipe {
             Recipe::Symbol(symbol, 0) => self.context.symbols.prototypes[symbol].as_ref(),
             _ => None,
         };
-        let is_shared = !matches!(self.code.function.values.recipe(callee), Recipe::Symbol(it, _) if !self.is_shared(it));
-        self.check_registers(result, is_shared)?;
-        let (mut call, mut args, mut count): (_, Scalars, _) =
-            (Call::default(), smallvec![callee], 0);
+        let is_external = match callee_recipe {
+            Recipe::Symbol(symbol, _) => self.is_external(symbol),
+            _ => true,
+        };
+        self.check_vector_width(&prefix.result, is_external)?;
+
+        let declared = prototype.map_or(&[][..], |prototype| &prototype.parameters);
+        let mut operands = smallvec![callee];
+        let signature = self.call_arguments(prefix, declared, is_external, &mut operands)?;
+
+        let mut attributes = self.call_attributes()?;
+        let mut result_attributes = prefix.result_attributes;
+        if let Some(prototype) = prototype {
+            attributes.add(prototype.attributes);
+            result_attributes = result_attributes.or(prototype.result.attributes);
+        }
+        if attributes.has(FunctionAttributes::FORBIDS_CALLS) {
+            let message =
+                "this calls a function with the `error` attribute, which no call may reach";
+            return Err(self.start.error(message));
+        }
+        if attributes.has(FunctionAttributes::COLD) && self.code.block != BlockId::ENTRY {
+            self.code.function.blocks[self.code.block].is_cold = true;
+        }
+        let call = Call {
+            signature,
+            tail: self.permitted_tail_call(prefix.tail),
+            returns_twice: attributes.has(FunctionAttributes::RETURNS_TWICE),
+            ..Call::default()
+        };
+
+        let target = &self.context.target;
+        let mut results = Scalars::new();
+        for ty in carrier_types(&prefix.result, result_attributes, target, &self.start)? {
+            results.push(self.values_mut().opaque(ty));
+        }
+        self.latest_call = Some(self.point());
+        let opcode = Opcode::Call(Box::new(call));
+        self.code.push(opcode, &results, &operands);
+        if prefix.tail == TailCall::Required {
+            self.must_tail = Some(MustTailResults {
+                block: self.code.block,
+                carriers: results.clone(),
+            });
+        }
+        self.unpack(&prefix.result, &results)
+    }
+
+    /// Reads the arguments, and appends their carriers to `operands`, which begins with the
+    /// callee. `declared` holds the callee's parameters, if it is known.
+    fn call_arguments(
+        &mut self,
+        prefix: &CallPrefix,
+        declared: &[Parameter<'_>],
+        is_external: bool,
+        operands: &mut Scalars,
+    ) -> Result<Signature> {
+        let mut signature = Signature::default();
+        let mut count = 0;
         self.cursor.expect(b'(')?;
         loop {
-            if fixed == Some(count) {
-                call.signature.fixed_arguments = Some(args.len() as u32 - 1);
+            if prefix.fixed_parameters == Some(count) {
+                signature.fixed_arguments = Some(operands.len() as u32 - 1);
             }
             if !self.cursor.has_item(b')', count == 0)? {
                 break;
             }
-            if tail == TailCall::Required && self.cursor.eat_word("...") {
+            if prefix.tail == TailCall::Required && self.cursor.eat_word("...") {
                 self.cursor.expect(b')')?;
                 break;
             }
-            let ty = self.types.parse(&mut self.cursor)?;
-            let declared = prototype.and_then(|prototype| prototype.parameters.get(count));
-            let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
-            let attributes =
-                declared.map_or(attributes, |declared| attributes.or(declared.attributes));
+            let ty = self.parse_type()?;
+            let mut attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
+            if let Some(parameter) = declared.get(count) {
+                attributes = attributes.or(parameter.attributes);
+            }
             let scalars = self.value(&ty)?;
-            self.check_registers(&ty, is_shared)?;
-            self.pack(&ty, attributes, &scalars, &mut args)?;
-            self.note_passing(&ty, attributes, &args[1..], &mut call.signature)?;
+            self.check_vector_width(&ty, is_external)?;
+            self.pack(&ty, attributes, &scalars, operands)?;
+            self.describe_passing(&ty, attributes, &operands[1..], &mut signature)?;
             count += 1;
         }
-        self.require(fixed.is_none_or(|fixed| fixed <= count))?;
+        self.require(prefix.fixed_parameters.is_none_or(|fixed| fixed <= count))?;
+        Ok(signature)
+    }
 
-        let mut attributes = self.call_attributes()?;
-        attributes.add(
-            prototype
-                .map(|prototype| prototype.attributes)
-                .unwrap_or_default(),
-        );
-        if attributes.has(FunctionAttributes::FORBIDS_CALLS) {
-            return Err(self.start.error(
-                "this calls a function with the `error` attribute, which no call may reach",
-            ));
-        }
-        call.returns_twice = attributes.has(FunctionAttributes::RETURNS_TWICE);
-        let forbids_tail_calls = self
-            .definition
-            .prototype
-            .attributes
-            .has(FunctionAttributes::NO_TAIL_CALLS);
-        call.tail = if forbids_tail_calls && tail == TailCall::Allowed {
+    /// The caller's attributes can forbid an optional tail call, but not a required one.
+    fn permitted_tail_call(&self, wanted: TailCall) -> TailCall {
+        let caller = self.definition.prototype.attributes;
+        if wanted == TailCall::Allowed && caller.has(FunctionAttributes::NO_TAIL_CALLS) {
             TailCall::Never
         } else {
-            tail
-        };
-        if attributes.has(FunctionAttributes::COLD) && self.code.block != BlockId::ENTRY {
-            self.code.function.blocks[self.code.block].is_cold = true;
+            wanted
         }
-        let result_attributes = prototype.map_or(result_attributes, |it| {
-            result_attributes.or(it.result.attributes)
-        });
-        let types = carriers(result, result_attributes, &self.context.target, &self.start)?;
-        let results: Scalars = types
-            .into_iter()
-            .map(|ty| self.code.function.values.opaque(ty))
-            .collect();
-        self.latest_call = Some(self.point());
-        self.code
-            .push(Opcode::Call(Box::new(call)), &results, &args);
-        if tail == TailCall::Required {
-            self.passed_on = Some((self.code.block, results.clone()));
-        }
-        self.unpack(result, &results)
     }
 
-    /// Nothing ends the list but the start of the next statement.
+    /// Reads the function attributes that follow a call's arguments.
     fn call_attributes(&mut self) -> Result<FunctionAttributes> {
         let mut attributes = FunctionAttributes::default();
-        loop {
-            let word = self.cursor.peek_word();
-            let may_be_attribute =
-                self.cursor.peek() == b'"' || !word.is_empty() && word != "to" && !is_opcode(word);
-            if !(self.cursor.is_numbered(b'#') || may_be_attribute && !self.cursor.is_label()) {
-                return Ok(attributes);
-            }
+        while self.is_at_call_attribute() {
             attributes.add(self.context.groups.attribute(&mut self.cursor)?);
         }
+        Ok(attributes)
     }
 
-    pub(super) fn call_runtime(&mut self, name: String, result: Type, args: &[ValueId]) -> ValueId {
-        // The symbol table is shared, so this becomes a symbol only when all functions have been read.
-        let callee = self.code.function.values.opaque(self.address);
-        self.runtime.push((callee, name));
-        self.code.produce(
-            Opcode::Call(Box::default()),
-            result,
-            &[&[callee], args].concat(),
-        )
+    /// The list of attributes has no closing token. It ends at the `to` of an `invoke`, or where
+    /// the next instruction or block begins.
+    fn is_at_call_attribute(&self) -> bool {
+        if self.cursor.is_numbered(b'#') {
+            return true;
+        }
+        let word = self.cursor.peek_word();
+        let is_keyword = !word.is_empty() && word != "to" && !is_opcode(word);
+        let is_string = self.cursor.peek() == b'"';
+        (is_keyword || is_string) && !self.cursor.is_label()
     }
 
-    /// Calls the C library's version of a function for the type of the first argument.
+    /// Returns a placeholder for the address of a library function.
+    pub(super) fn library_callee(&mut self, name: String) -> ValueId {
+        let address = self.code.function.values.opaque(self.address_type);
+        self.library_callees.push(LibraryCallee { address, name });
+        address
+    }
+
+    pub(super) fn call_library(&mut self, name: String, result: Type, args: &[ValueId]) -> ValueId {
+        let callee = self.library_callee(name);
+        let operands = [&[callee], args].concat();
+        let opcode = Opcode::Call(Box::default());
+        self.code.produce(opcode, result, &operands)
+    }
+
+    /// Calls the C library's version of a math function for the type of the first argument.
     pub(super) fn call_math(
         &mut self,
         name: &str,
         result: Type,
         args: &[ValueId],
     ) -> Result<ValueId> {
-        let (ty, target) = (self.code.ty(args[0]), &self.context.target);
+        let ty = self.code.ty(args[0]);
         self.require(ty.is_float())?;
-        // The library has nothing for 16 bits. A fused sum must not be rounded on the way.
-        let computed = match ty.bits() {
+        // The library has nothing for 16 bits. `fma` needs a type that does not round on the way.
+        let library_type = match ty.bits() {
             16 if name == "fma" => Type::F64,
             16 => Type::F32,
             _ => ty,
         };
-        let name = match (name, computed) {
+        let abi = &self.context.target.abi;
+        let symbol = match (name, library_type) {
             ("powi", Type::F32) => "__powisf2".into(),
             ("powi", Type::F64) => "__powidf2".into(),
             ("powi", Type::F80) => "__powixf2".into(),
             ("powi", _) => "__powitf2".into(),
-            _ => format!("{name}{}", target.abi.math_suffix(computed)),
+            _ => format!("{name}{}", abi.math_suffix(library_type)),
         };
-        let widen = |&arg| {
-            if self.code.ty(arg) == ty {
-                self.code.compute(Op::FConvert, computed, &[arg])
-            } else {
-                arg
+
+        let mut args = Scalars::from_slice(args);
+        for arg in &mut args {
+            if self.code.ty(*arg) == ty {
+                *arg = self.code.compute(Op::FConvert, library_type, &[*arg]);
             }
-        };
-        let args: Scalars = args.iter().map(widen).collect();
-        let answer = self.call_runtime(name, if result == ty { computed } else { result }, &args);
-        Ok(self.code.compute(Op::FConvert, result, &[answer]))
+        }
+        let library_result = if result == ty { library_type } else { result };
+        let returned = self.call_library(symbol, library_result, &args);
+        Ok(self.code.compute(Op::FConvert, result, &[returned]))
     }
 }

@@ -1,198 +1,207 @@
-//! `invoke`, `landingpad` and `resume`.
+//! Exception handling: `invoke`, `landingpad` and `resume`.
 //!
-//! Each `invoke` gets a pad of its own, which takes the exception and jumps to the block of the `landingpad`.
-//! That block has the exception and the selector as its last two parameters.
+//! Each `invoke` gets a *pad* of its own: a helper block that receives the exception and jumps to
+//! the block of the `landingpad`.
+//!
+//! Invariant: that block's last two parameters are the exception and the selector.
 
-use ir_core::ssa::{Call, Intrinsic, Opcode, Terminator};
+use ir_core::ssa::{Intrinsic, Opcode, Terminator};
 use ir_core::{BlockId, Clause, Edge, Exceptions, HandlerId, Recipe, SymbolId, Type, ValueId};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::control::Successor;
-use super::{Body, Scalars};
+use super::Body;
+use super::edges::Successor;
 use crate::Result;
-use crate::syntax::Cursor;
-use crate::types::scalar_types;
+use crate::types::{Scalars, scalar_types};
 
+/// What has been read of a function's exception handling.
 #[derive(Default)]
 pub(super) struct Unwinding<'a> {
     invokes: Vec<Invoke<'a>>,
-    /// The blocks that have a `landingpad`.
+    /// The handler of each block that has a `landingpad`.
     handlers: FxHashMap<BlockId, HandlerId>,
-    type_numbers: FxHashMap<Option<SymbolId>, u32>,
+    /// The selector for each `type_info` symbol, counted from 1. `None` catches every type.
+    selectors: FxHashMap<Option<SymbolId>, u32>,
 }
 
+/// An `invoke` whose `landingpad` may not have been read yet.
 struct Invoke<'a> {
     block: BlockId,
     pad: BlockId,
+    /// The exception and the selector, as the pad receives them.
     caught: [ValueId; 2],
-    to: Successor<'a>,
+    unwinds_to: Successor<'a>,
 }
 
-impl<'a> Body<'a, '_> {
-    fn exceptions(&mut self) -> Result<&mut Exceptions> {
+impl Body<'_, '_> {
+    /// The function's exception tables, which are made on first use.
+    fn exception_tables(&mut self) -> Result<&mut Exceptions> {
         if self.code.function.header.exceptions.is_none() {
-            let lacking = || {
-                self.start
-                    .error("this instruction needs its function to have a `personality`")
-            };
-            let place = self.definition.prototype.personality.ok_or_else(lacking)?;
-            let resume = std::mem::replace(&mut self.cursor, place);
-            let address = self.pointer()?;
-            let personality = self
-                .symbol_at(address)?
-                .ok_or_else(|| place.expected("a function"))?;
-            self.cursor = resume;
-            self.code.function.header.exceptions = Some(Box::new(Exceptions::new(personality)));
+            let tables = Exceptions::new(self.personality()?);
+            self.code.function.header.exceptions = Some(Box::new(tables));
         }
-        Ok(self
-            .code
-            .function
-            .header
-            .exceptions
-            .as_mut()
-            .expect("it was just made"))
+        let tables = self.code.function.header.exceptions.as_mut();
+        Ok(tables.expect("the tables were just made"))
     }
 
-    /// `None` for the null pointer.
-    fn symbol_at(&self, address: ValueId) -> Result<Option<SymbolId>> {
-        match self.code.function.values.recipe(address) {
-            Recipe::Symbol(symbol, 0) => Ok(Some(symbol)),
-            _ if self.code.function.values.as_constant(address) == Some(0) => Ok(None),
-            _ => Err(self
-                .start
-                .error("a personality or an exception's type must be a global or `null`")),
-        }
+    /// Reads the `personality` in the function's prototype.
+    fn personality(&mut self) -> Result<SymbolId> {
+        let Some(at) = self.definition.prototype.personality else {
+            let message = "this instruction needs its function to have a `personality`";
+            return Err(self.start.error(message));
+        };
+        let saved = self.cursor;
+        self.cursor = at;
+        let address = self.pointer()?;
+        self.cursor = saved;
+        let symbol = self.symbol_or_null(address)?;
+        symbol.ok_or_else(|| at.expected("a function"))
     }
 
-    /// The selector for the type that is described at this address.
-    pub(super) fn type_number(&mut self, address: ValueId) -> Result<u32> {
-        let ty = self.symbol_at(address)?;
-        let next = self.unwinding.type_numbers.len() as u32 + 1;
-        let number = *self.unwinding.type_numbers.entry(ty).or_insert(next);
-        if number == next {
-            self.exceptions()?.types.push(ty);
+    /// The symbol at an address, or `None` for the null pointer.
+    fn symbol_or_null(&self, address: ValueId) -> Result<Option<SymbolId>> {
+        if let Recipe::Symbol(symbol, 0) = self.values().recipe(address) {
+            return Ok(Some(symbol));
         }
-        Ok(number)
+        if self.values().as_constant(address) == Some(0) {
+            return Ok(None);
+        }
+        let message = "a personality or an exception's type must be a global or `null`";
+        Err(self.start.error(message))
+    }
+
+    /// The selector for the type whose `type_info` is at this address.
+    pub(super) fn type_selector(&mut self, address: ValueId) -> Result<u32> {
+        let type_info = self.symbol_or_null(address)?;
+        let selectors = &mut self.unwinding.selectors;
+        if let Some(&selector) = selectors.get(&type_info) {
+            return Ok(selector);
+        }
+        let selector = selectors.len() as u32 + 1;
+        selectors.insert(type_info, selector);
+        self.exception_tables()?.types.push(type_info);
+        Ok(selector)
     }
 
     pub(super) fn invoke(&mut self) -> Result<Option<Scalars>> {
         if !self.context.target.features.has_exceptions {
-            return Err(self
-                .start
-                .error("exceptions are not supported on this target"));
+            let message = "exceptions are not supported on this target";
+            return Err(self.start.error(message));
         }
         self.latest_call = None;
         let result = self.call("invoke")?;
-        let call = self.latest_call.ok_or_else(|| {
-            self.start
-                .unsupported("an `invoke` of anything but a function")
-        })?;
-        let (_, normal) = (self.cursor.expect_word("to")?, self.successor()?);
-        let (_, to) = (self.cursor.expect_word("unwind")?, self.successor()?);
-        let Opcode::Call(call) =
-            &mut self.code.function.blocks[call.block].insts[call.index as usize].opcode
-        else {
-            unreachable!("the latest call is a call")
+        let Some(point) = self.latest_call else {
+            let what = "an `invoke` of anything but a function";
+            return Err(self.start.unsupported(what));
         };
-        // The real one is known once the `landingpad` has been read.
+        self.cursor.expect_word("to")?;
+        let returns_to = self.successor()?;
+        self.cursor.expect_word("unwind")?;
+        let unwinds_to = self.successor()?;
+
+        let inst = &mut self.code.function.blocks[point.block].insts[point.index as usize];
+        let Opcode::Call(call) = &mut inst.opcode else {
+            unreachable!("`latest_call` points at a call")
+        };
+        // This only marks the call. `resolve_landing_pads` puts in the real handler.
         call.handler = Some(HandlerId::from_u32(0));
-        let (block, landings) = (self.code.block, self.landings(vec![normal, to.clone()]));
-        let (pad, caught) = (
-            landings[1],
-            [self.address, Type::I32].map(|ty| self.code.function.values.opaque(ty)),
-        );
-        self.code
-            .terminate(Terminator::Invoke, landings.into_iter().map(Edge::to));
+
+        let targets = self.forwarding_blocks(vec![returns_to, unwinds_to.clone()]);
+        let exception = self.code.function.values.opaque(self.address_type);
+        let selector = self.code.function.values.opaque(Type::I32);
         self.unwinding.invokes.push(Invoke {
-            block,
-            pad,
-            caught,
-            to,
+            block: self.code.block,
+            pad: targets[1],
+            caught: [exception, selector],
+            unwinds_to,
         });
+        let edges = targets.into_iter().map(Edge::to);
+        self.code.terminate(Terminator::Invoke, edges);
         Ok(result)
     }
 
     pub(super) fn landing_pad(&mut self) -> Result<Scalars> {
-        let (block, ty) = (self.code.block, self.types.parse(&mut self.cursor)?);
-        self.require(scalar_types(&ty.leaves(&self.start)?).eq([self.address, Type::I32]))?;
-        let is_cleanup = self.eat_clause("cleanup");
+        let block = self.code.block;
+        let leaves = self.parse_type()?.leaves(&self.start)?;
+        self.require(scalar_types(&leaves).eq([self.address_type, Type::I32]))?;
+        let clauses = self.clauses()?;
+        let handler = self.exception_tables()?.handlers.push(clauses);
+        let earlier = self.unwinding.handlers.insert(block, handler);
+        if block == BlockId::ENTRY || earlier.is_some() {
+            let message = "a `landingpad` must begin a block that an `invoke` unwinds to";
+            return Err(self.start.error(message));
+        }
+        let exception = self.code.add_param(block, self.address_type);
+        let selector = self.code.add_param(block, Type::I32);
+        Ok(smallvec![exception, selector])
+    }
+
+    /// Reads the clauses of a `landingpad`. A cleanup is written first, but is tried last.
+    fn clauses(&mut self) -> Result<Vec<Clause>> {
+        let is_cleanup = self.eat_clause_keyword("cleanup");
         let mut clauses = Vec::new();
         loop {
-            if self.eat_clause("catch") {
+            if self.eat_clause_keyword("catch") {
                 let address = self.pointer()?;
-                clauses.push(Clause::Catch(self.type_number(address)?));
-            } else if self.eat_clause("filter") {
-                let numbers = self
-                    .operand()?
-                    .into_iter()
-                    .map(|address| self.type_number(address));
-                clauses.push(Clause::Filter(numbers.collect::<Result<_>>()?));
+                clauses.push(Clause::Catch(self.type_selector(address)?));
+            } else if self.eat_clause_keyword("filter") {
+                let addresses = self.operand()?.into_iter();
+                let selectors = addresses.map(|address| self.type_selector(address));
+                clauses.push(Clause::Filter(selectors.collect::<Result<_>>()?));
             } else {
                 break;
             }
         }
-        clauses.extend((is_cleanup || clauses.is_empty()).then_some(Clause::Cleanup));
-        let handler = self.exceptions()?.handlers.push(clauses);
-        if block == BlockId::ENTRY || self.unwinding.handlers.insert(block, handler).is_some() {
-            return Err(self
-                .start
-                .error("a `landingpad` must begin a block that an `invoke` unwinds to"));
+        if is_cleanup || clauses.is_empty() {
+            clauses.push(Clause::Cleanup);
         }
-        Ok(smallvec![
-            self.code.add_param(block, self.address),
-            self.code.add_param(block, Type::I32)
-        ])
+        Ok(clauses)
     }
 
-    fn eat_clause(&mut self, word: &str) -> bool {
+    /// Consumes a keyword, unless it is the label of a block, as `catch` and `cleanup` often are.
+    fn eat_clause_keyword(&mut self, word: &str) -> bool {
         !self.cursor.is_label() && self.cursor.eat_word(word)
     }
 
     pub(super) fn resume(&mut self) -> Result<()> {
-        let &[exception, _] = &self.operand()?[..] else {
-            return Err(self.ill_typed());
+        let [exception, _selector] = self.operand()?[..] else {
+            return Err(self.type_error());
         };
-        self.require(self.code.ty(exception) == self.address)?;
-        let callee = self.code.function.values.opaque(self.address);
-        self.runtime.push((callee, "_Unwind_Resume".into()));
-        self.code.push(
-            Opcode::Call(Box::<Call>::default()),
-            &[],
-            &[callee, exception],
-        );
+        self.require(self.code.ty(exception) == self.address_type)?;
+        let callee = self.library_callee("_Unwind_Resume".into());
+        let opcode = Opcode::Call(Box::default());
+        self.code.push(opcode, &[], &[callee, exception]);
         Ok(())
     }
 
-    /// Gives each `invoke` its handler, once the pads' edges have their targets and the inputs of phis.
-    pub(super) fn link_pads(&mut self) -> Result<()> {
-        for Invoke {
-            block,
-            pad,
-            caught,
-            to,
-        } in std::mem::take(&mut self.unwinding.invokes)
-        {
+    /// Gives each `invoke` its handler and fills in its pad. This comes after `resolve_edges`,
+    /// which gives the pad's edge its target and the inputs of phis.
+    pub(super) fn resolve_landing_pads(&mut self) -> Result<()> {
+        let invokes = std::mem::take(&mut self.unwinding.invokes);
+        for invoke in invokes {
             let blocks = &mut self.code.function.blocks;
-            let edge = &mut blocks[pad].edges[0];
-            let lacking =
-                |place: Cursor| place.error(format!("block `%{}` has no `landingpad`", to.name));
-            let &handler = self
-                .unwinding
-                .handlers
-                .get(&edge.target)
-                .ok_or_else(|| lacking(to.place))?;
-            edge.args.extend(caught);
-            // Unwinding is no part of the call's line.
-            (blocks[pad].is_cold, blocks[pad].terminator_position) = (true, None);
-            for inst in &mut blocks[block].insts {
-                if let Opcode::Call(call) = &mut inst.opcode {
-                    call.handler = call.handler.and(Some(handler));
+            let pad = &mut blocks[invoke.pad];
+            let Some(&handler) = self.unwinding.handlers.get(&pad.edges[0].target) else {
+                let Successor { name, at } = invoke.unwinds_to;
+                return Err(at.error(format!("block `%{name}` has no `landingpad`")));
+            };
+            pad.edges[0].args.extend(invoke.caught);
+            pad.is_cold = true;
+            // Unwinding is not part of the call's source line.
+            pad.terminator_position = None;
+
+            for inst in &mut blocks[invoke.block].insts {
+                if let Opcode::Call(call) = &mut inst.opcode
+                    && call.handler.is_some()
+                {
+                    call.handler = Some(handler);
                 }
             }
-            (self.code.block, self.code.position) = (pad, None);
-            self.code
-                .push(Opcode::Intrinsic(Intrinsic::Caught), &caught, &[]);
+            self.code.block = invoke.pad;
+            self.code.position = None;
+            let opcode = Opcode::Intrinsic(Intrinsic::Caught);
+            self.code.push(opcode, &invoke.caught, &[]);
         }
         Ok(())
     }

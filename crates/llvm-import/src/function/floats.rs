@@ -1,114 +1,155 @@
-//! Floating-point intrinsics written out as plain operations, for a float of any width.
+//! Expands floating-point intrinsics into plain operations, for a float of any width.
+//!
+//! Callers have checked the types of the operands.
 
-use ir_core::Op::*;
+use std::ops::Range;
+
+use ir_core::Op::{self, *};
 use ir_core::ssa::Builder;
 use ir_core::{Type, ValueId};
 
-fn bits_of(code: &mut Builder<'_>, value: ValueId) -> ValueId {
-    code.compute(Bitcast, code.ty(value).as_int(), &[value])
+fn sign_bit(ty: Type) -> u128 {
+    1 << (ty.bits() - 1)
+}
+
+/// Applies `op` to an integer and a constant of up to 128 bits.
+fn binary_with_bits(code: &mut Builder<'_>, op: Op, value: ValueId, bits: u128) -> ValueId {
+    let constant = code.bits(code.ty(value), bits);
+    code.binary(op, value, constant)
 }
 
 pub(super) fn copy_sign(code: &mut Builder<'_>, magnitude: ValueId, sign: ValueId) -> ValueId {
     let ty = code.ty(magnitude);
-    let top = 1u128 << (ty.bits() - 1);
-    let [magnitude, sign] = [(magnitude, top - 1), (sign, top)].map(|(value, mask)| {
-        let (bits, mask) = (bits_of(code, value), code.bits(ty.as_int(), mask));
-        code.binary(And, bits, mask)
-    });
+    let magnitude = code.reinterpret_as_int(magnitude);
+    let magnitude = binary_with_bits(code, And, magnitude, sign_bit(ty) - 1);
+    let sign = code.reinterpret_as_int(sign);
+    let sign = binary_with_bits(code, And, sign, sign_bit(ty));
     let bits = code.binary(Or, magnitude, sign);
-    code.compute(Bitcast, ty, &[bits])
+    code.reinterpret(bits, ty)
 }
 
-/// The lesser or greater number, where -0 is below +0. A NaN either wins or counts as missing.
-pub(super) fn extremum(
+/// The lesser or the greater of two floats, where -0 is less than +0. If one is a NaN, the result
+/// is that NaN if `propagates_nan`, and the other operand if not.
+pub(super) fn min_or_max(
     code: &mut Builder<'_>,
-    is_greatest: bool,
-    nan_wins: bool,
+    is_max: bool,
+    propagates_nan: bool,
     a: ValueId,
     b: ValueId,
 ) -> ValueId {
-    let (is_tie, a_wins) = (
-        code.binary(FOEq, a, b),
-        code.binary(if is_greatest { FOGt } else { FOLt }, a, b),
-    );
-    let suspect = if nan_wins { a } else { b };
-    let is_nan = code.binary(FUnordered, suspect, suspect);
+    let is_tie = code.binary(FOEq, a, b);
+    let comparison = if is_max { FOGt } else { FOLt };
+    let a_wins = code.binary(comparison, a, b);
+    // The comparison fails on any NaN, which picks `b`. This finds the case that should pick `a`.
+    let tested = if propagates_nan { a } else { b };
+    let is_nan = code.binary(FUnordered, tested, tested);
     let takes_a = code.binary(Or, a_wins, is_nan);
-    let (x, y) = (bits_of(code, a), bits_of(code, b));
-    let (merged, winner) = (
-        code.binary(if is_greatest { And } else { Or }, x, y),
-        code.select(takes_a, x, y),
-    );
+
+    // Equal floats differ at most in the sign of zero, which merging their bits gets right.
+    let a_bits = code.reinterpret_as_int(a);
+    let b_bits = code.reinterpret_as_int(b);
+    let merge = if is_max { And } else { Or };
+    let merged = code.binary(merge, a_bits, b_bits);
+    let winner = code.select(takes_a, a_bits, b_bits);
     let bits = code.select(is_tie, merged, winner);
-    code.compute(Bitcast, code.ty(a), &[bits])
+    code.reinterpret(bits, code.ty(a))
 }
 
-/// Converts to an integer, giving the nearest one for a number out of range and zero for a NaN.
-pub(super) fn saturate(
+/// Converts a float to an integer. A number out of range gives the nearest integer, and a NaN
+/// gives zero.
+pub(super) fn convert_saturating(
     code: &mut Builder<'_>,
     is_signed: bool,
     value: ValueId,
     result: Type,
 ) -> ValueId {
+    // `limit` is the least power of two that the integer cannot hold.
     let ty = code.ty(value);
-    let exponent = code.constant(
-        Type::I32,
-        (result.bits() - u32::from(is_signed) + ty.bias()).into(),
-    );
+    let magnitude_bits = result.bits() - u32::from(is_signed);
+    let exponent = code.constant(Type::I32, (magnitude_bits + ty.bias()).into());
     let limit = code.float_with_exponent(ty, exponent);
-    let (zero, ones) = (code.constant(result, 0), code.signed(result, -1));
-    let most = code.binary_with(LShr, ones, is_signed.into());
-    let mut converted = code.compute(
-        if is_signed { FloatToSInt } else { FloatToUInt },
-        result,
-        &[value],
-    );
-    let is_nothing = if is_signed {
-        let (floor, least) = (code.unary(FNeg, limit), code.binary(Xor, most, ones));
-        let is_below = code.binary(FOLe, value, floor);
-        converted = code.select(is_below, least, converted);
+    let zero = code.constant(result, 0);
+    let ones = code.signed(result, -1);
+    let max = code.binary_with(LShr, ones, is_signed.into());
+
+    let conversion = if is_signed { FloatToSInt } else { FloatToUInt };
+    let mut converted = code.compute(conversion, result, &[value]);
+    let gives_zero = if is_signed {
+        let lower_limit = code.unary(FNeg, limit);
+        let min = code.binary(Xor, max, ones);
+        let is_below = code.binary(FOLe, value, lower_limit);
+        converted = code.select(is_below, min, converted);
         code.binary(FUnordered, value, value)
     } else {
         code.binary_with(FULe, value, 0)
     };
     let is_above = code.binary(FOGe, value, limit);
-    let converted = code.select(is_above, most, converted);
-    code.select(is_nothing, zero, converted)
+    let clamped = code.select(is_above, max, converted);
+    code.select(gives_zero, zero, clamped)
 }
 
-/// `classes` has a bit for each of: signalling NaN, quiet NaN, then infinite, normal, subnormal and zero
-/// when negative, then the same four in reverse when positive. Each class is a range of bit patterns.
-pub(super) fn is_in_classes(code: &mut Builder<'_>, value: ValueId, classes: u64) -> ValueId {
-    let ty = code.ty(value);
-    let (sign, normal) = (1u128 << (ty.bits() - 1), 1u128 << ty.significand_bits());
-    let infinity = (sign - normal) | ty.leading_one();
-    let quiet = infinity + (normal - ty.leading_one()) / 2;
-    let magnitudes = [
-        (6, 5, 0..1),
-        (7, 4, 1..normal),
-        (8, 3, normal..infinity),
-        (9, 2, infinity..infinity + 1),
-        (0, 0, infinity + 1..quiet),
-        (1, 1, quiet..sign),
-    ];
-    let (bits, mut found) = (bits_of(code, value), code.constant(Type::BOOL, 0));
-    let mut with = |op, a, number| {
-        let b = code.bits(code.ty(a), number);
-        code.binary(op, a, b)
+// The bits of the mask that `llvm.is.fpclass` takes.
+const SIGNALLING_NAN: u64 = 1 << 0;
+const QUIET_NAN: u64 = 1 << 1;
+const NEGATIVE_INFINITY: u64 = 1 << 2;
+const NEGATIVE_NORMAL: u64 = 1 << 3;
+const NEGATIVE_SUBNORMAL: u64 = 1 << 4;
+const NEGATIVE_ZERO: u64 = 1 << 5;
+const POSITIVE_ZERO: u64 = 1 << 6;
+const POSITIVE_SUBNORMAL: u64 = 1 << 7;
+const POSITIVE_NORMAL: u64 = 1 << 8;
+const POSITIVE_INFINITY: u64 = 1 << 9;
+
+/// A class of floats, with the bits of the mask that select it for each sign.
+struct Class {
+    positive: u64,
+    negative: u64,
+    /// The bit patterns of its members, without their sign.
+    magnitudes: Range<u128>,
+}
+
+fn classes_of(ty: Type) -> [Class; 6] {
+    let normal = 1u128 << ty.significand_bits();
+    let infinity = (sign_bit(ty) - normal) | ty.leading_one();
+    let quiet_nan = infinity + (normal - ty.leading_one()) / 2;
+    let class = |positive, negative, magnitudes| Class {
+        positive,
+        negative,
+        magnitudes,
     };
+    [
+        class(POSITIVE_ZERO, NEGATIVE_ZERO, 0..1),
+        class(POSITIVE_SUBNORMAL, NEGATIVE_SUBNORMAL, 1..normal),
+        class(POSITIVE_NORMAL, NEGATIVE_NORMAL, normal..infinity),
+        class(POSITIVE_INFINITY, NEGATIVE_INFINITY, infinity..infinity + 1),
+        class(SIGNALLING_NAN, SIGNALLING_NAN, infinity + 1..quiet_nan),
+        class(QUIET_NAN, QUIET_NAN, quiet_nan..sign_bit(ty)),
+    ]
+}
+
+/// Expands `llvm.is.fpclass` into one range check on the float's bits for each class in `mask`.
+pub(super) fn is_in_classes(code: &mut Builder<'_>, value: ValueId, mask: u64) -> ValueId {
+    let ty = code.ty(value);
+    let bits = code.reinterpret_as_int(value);
+    let mut is_in_any = code.constant(Type::BOOL, 0);
     let mut tests = Vec::new();
-    for (positive, negative, range) in magnitudes {
-        let (subject, start) = match (classes >> positive & 1, classes >> negative & 1) {
-            (0, 0) => continue,
-            (1, 1) => (with(And, bits, sign - 1), range.start),
-            (1, _) => (bits, range.start),
-            _ => (bits, range.start | sign),
-        };
-        let distance = with(Sub, subject, start);
-        tests.push(with(ULt, distance, range.end - range.start));
+    for class in classes_of(ty) {
+        let wants_positive = mask & class.positive != 0;
+        let wants_negative = mask & class.negative != 0;
+        let mut tested = bits;
+        let mut start = class.magnitudes.start;
+        match (wants_positive, wants_negative) {
+            (false, false) => continue,
+            (true, false) => {}
+            (false, true) => start |= sign_bit(ty),
+            (true, true) => tested = binary_with_bits(code, And, bits, sign_bit(ty) - 1),
+        }
+        let length = class.magnitudes.end - class.magnitudes.start;
+        let distance = binary_with_bits(code, Sub, tested, start);
+        tests.push(binary_with_bits(code, ULt, distance, length));
     }
-    for is_inside in tests {
-        found = code.binary(Or, found, is_inside);
+    for is_in_class in tests {
+        is_in_any = code.binary(Or, is_in_any, is_in_class);
     }
-    found
+    is_in_any
 }

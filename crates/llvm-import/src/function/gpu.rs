@@ -1,10 +1,12 @@
-//! Calls to `llvm.nvvm.*` functions.
+//! The `llvm.nvvm.*` intrinsics: a thread's indices, barriers, warp shuffles, votes and fences.
 
-use ir_core::ssa::{Access, Atomic, Gpu, Opcode, Order, Threads};
+use ir_core::ssa::{Gpu, Opcode, Threads};
 use ir_core::{Type, ValueId};
 
-use super::{Body, Scalars};
+use super::Body;
+use crate::types::Scalars;
 
+/// The operation for what follows `llvm.nvvm.` in a name.
 fn operation(name: &str) -> Option<Gpu> {
     Some(match name {
         "read.ptx.sreg.tid.x" => Gpu::ThreadX,
@@ -36,6 +38,7 @@ fn operation(name: &str) -> Option<Gpu> {
     })
 }
 
+/// The threads that a `membar` intrinsic orders memory for.
 fn fence_scope(name: &str) -> Option<Threads> {
     match name {
         "membar.cta" => Some(Threads::Block),
@@ -46,7 +49,8 @@ fn fence_scope(name: &str) -> Option<Threads> {
 }
 
 impl Body<'_, '_> {
-    /// `name` is what follows `llvm.nvvm.`. Gives nothing if we know no such function with these types.
+    /// `name` is what follows `llvm.nvvm.`. Returns `None` if we know no such intrinsic with
+    /// these types.
     pub(super) fn gpu_intrinsic(
         &mut self,
         name: &str,
@@ -54,43 +58,34 @@ impl Body<'_, '_> {
         results: &[Type],
     ) -> Option<Scalars> {
         if let Some(among) = fence_scope(name) {
-            let access = Access {
-                order: Order::Sequential,
-                among,
-                ..Access::PLAIN
-            };
-            self.code
-                .push(Opcode::Atomic(Atomic::Fence, access), &[], &[]);
+            self.sequential_fence(among);
             return Some(Scalars::new());
         }
         let gpu = operation(name)?;
-        // A shuffle moves a float as its bits.
-        let mut args: Scalars = args
-            .iter()
-            .map(|&arg| self.reinterpret(arg, self.code.ty(arg).as_int()))
-            .collect();
-        if name == "barrier0" {
-            args.push(self.code.constant(Type::I32, 0));
+
+        // The operations take and return integers, so a shuffle moves a float as its bits.
+        let mut operands = Scalars::new();
+        for &arg in args {
+            operands.push(self.code.reinterpret_as_int(arg));
         }
-        let (result_types, arg_types) = gpu.signature();
-        let is_well_typed = args
-            .iter()
-            .map(|&arg| self.code.ty(arg))
-            .eq(arg_types.iter().copied())
-            && results
-                .iter()
-                .map(|ty| ty.as_int())
-                .eq(result_types.iter().copied());
-        is_well_typed.then(|| {
-            let bits: Scalars = result_types
-                .iter()
-                .map(|&ty| self.code.function.values.opaque(ty))
-                .collect();
-            self.code.push(Opcode::Gpu(gpu), &bits, &args);
-            bits.into_iter()
-                .zip(results)
-                .map(|(bits, &ty)| self.reinterpret(bits, ty))
-                .collect()
-        })
+        if name == "barrier0" {
+            operands.push(self.code.constant(Type::I32, 0));
+        }
+        let (result_types, operand_types) = gpu.signature();
+        let stated_types = results.iter().map(|ty| ty.as_int());
+        let results_match = stated_types.eq(result_types.iter().copied());
+        if !results_match || !self.have_types(&operands, operand_types) {
+            return None;
+        }
+
+        let mut scalars = Scalars::new();
+        for &ty in result_types {
+            scalars.push(self.values_mut().opaque(ty));
+        }
+        self.code.push(Opcode::Gpu(gpu), &scalars, &operands);
+        for (scalar, &ty) in scalars.iter_mut().zip(results) {
+            *scalar = self.code.reinterpret(*scalar, ty);
+        }
+        Some(scalars)
     }
 }

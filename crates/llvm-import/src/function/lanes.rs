@@ -1,55 +1,63 @@
 //! Instructions that rearrange the scalars of aggregates and vectors.
+//!
+//! A value is already a list of scalars, so with constant indices most of these add no code.
 
 use std::ops::Range;
 
 use ir_core::{Op, Type, ValueId};
 use smallvec::smallvec;
 
-use super::operand::have_same_types;
-use super::{Body, Scalars};
+use super::Body;
+use super::locals::have_same_types;
 use crate::Result;
-use crate::types::Ty;
+use crate::types::{Scalars, Ty};
 
 impl Body<'_, '_> {
     pub(super) fn extract_value(&mut self) -> Result<Scalars> {
-        let ty = self.types.parse(&mut self.cursor)?;
+        let ty = self.parse_type()?;
         let scalars = self.value(&ty)?;
-        Ok(Scalars::from_slice(&scalars[self.member(ty)?]))
+        let member = self.member_path(ty)?;
+        Ok(Scalars::from_slice(&scalars[member]))
     }
 
     pub(super) fn insert_value(&mut self) -> Result<Scalars> {
-        let ty = self.types.parse(&mut self.cursor)?;
-        let (mut scalars, inserted) = (self.value(&ty)?, self.next_operand()?);
-        let member = &mut scalars[self.member(ty)?];
-        self.require(have_same_types(
-            &self.code.function.values,
-            member,
-            &inserted,
-        ))?;
-        member.copy_from_slice(&inserted);
+        let ty = self.parse_type()?;
+        let mut scalars = self.value(&ty)?;
+        let inserted = self.next_operand()?;
+        let member = self.member_path(ty)?;
+        let replaced = &mut scalars[member];
+        self.require(have_same_types(self.values(), replaced, &inserted))?;
+        replaced.copy_from_slice(&inserted);
         Ok(scalars)
     }
 
-    /// Reads a path of indices, and says which scalars of `ty` it leads to.
-    fn member(&mut self, mut ty: Ty) -> Result<Range<usize>> {
+    /// Reads a path of indices, and returns the range of the scalars of `ty` that it leads to.
+    fn member_path(&mut self, mut ty: Ty) -> Result<Range<usize>> {
         let mut first = 0;
         while self.cursor.eat_operand_comma() {
-            let (place, index) = (self.cursor, self.cursor.number()?);
-            let member = ty.member(index).filter(|_| index < ty.member_count());
-            let (_, skipped, member) =
-                member.ok_or_else(|| place.error("this index does not name a member"))?;
-            (first, ty) = (first + skipped as usize, member);
+            let at = self.cursor;
+            let index = self.cursor.number()?;
+            let Some(member) = ty.member_in_bounds(index) else {
+                return Err(at.error("this index does not name a member"));
+            };
+            first += member.first_scalar as usize;
+            ty = member.ty;
         }
-        Ok(first..first + ty.scalars as usize)
+        Ok(first..first + ty.scalar_count as usize)
     }
 
+    /// Selects among all lanes. The simplifier folds the selects if the index is constant.
     pub(super) fn extract_element(&mut self) -> Result<Scalars> {
         let lanes = self.operand()?;
         let index = self.lane_index()?;
-        let mut chosen = *lanes.first().ok_or_else(|| self.ill_typed())?;
-        for (number, &lane) in (0..).zip(&lanes).skip(1) {
+        let Some((&first, others)) = lanes.split_first() else {
+            return Err(self.type_error());
+        };
+        let mut chosen = first;
+        for (number, &lane) in (1..).zip(others) {
             let is_chosen = self.code.binary_with(Op::Eq, index, number);
-            chosen = self.checked(Op::Select, self.code.ty(lane), &[is_chosen, lane, chosen])?;
+            let ty = self.code.ty(lane);
+            chosen = self.compute_checked(Op::Select, ty, &[is_chosen, lane, chosen])?;
         }
         Ok(smallvec![chosen])
     }
@@ -57,16 +65,13 @@ impl Body<'_, '_> {
     pub(super) fn insert_element(&mut self) -> Result<Scalars> {
         let mut lanes = self.operand()?;
         let [inserted] = self.next_operand()?[..] else {
-            return Err(self.ill_typed());
+            return Err(self.type_error());
         };
         let index = self.lane_index()?;
         for (number, lane) in (0..).zip(&mut lanes) {
             let is_chosen = self.code.binary_with(Op::Eq, index, number);
-            *lane = self.checked(
-                Op::Select,
-                self.code.ty(*lane),
-                &[is_chosen, inserted, *lane],
-            )?;
+            let ty = self.code.ty(*lane);
+            *lane = self.compute_checked(Op::Select, ty, &[is_chosen, inserted, *lane])?;
         }
         Ok(lanes)
     }
@@ -77,84 +82,52 @@ impl Body<'_, '_> {
         Ok(self.code.resize(index, Type::I32, false))
     }
 
-    pub(super) fn shuffle(&mut self) -> Result<Scalars> {
-        let (mut lanes, others, mask) =
-            (self.operand()?, self.next_operand()?, self.next_operand()?);
-        self.require(
-            !lanes.is_empty() && have_same_types(&self.code.function.values, &lanes, &others),
-        )?;
-        lanes.extend(others);
-        let values = &mut self.code.function.values;
-        let choose = |&index| match values
-            .as_constant(index)
-            .and_then(|index| lanes.get(index as usize))
-        {
-            Some(&lane) => lane,
-            None => values.undefined(values.ty(lanes[0])),
-        };
-        Ok(mask.iter().map(choose).collect())
+    pub(super) fn shuffle_vector(&mut self) -> Result<Scalars> {
+        let mut lanes = self.operand()?;
+        let second = self.next_operand()?;
+        let mask = self.next_operand()?;
+        self.require(!lanes.is_empty() && have_same_types(self.values(), &lanes, &second))?;
+        lanes.extend(second);
+
+        let values = self.values_mut();
+        let element = values.ty(lanes[0]);
+        let mut shuffled = Scalars::new();
+        for index in mask {
+            let index = values.as_constant(index);
+            let lane = match index.and_then(|index| lanes.get(index as usize)) {
+                Some(&lane) => lane,
+                None => values.undefined(element),
+            };
+            shuffled.push(lane);
+        }
+        Ok(shuffled)
     }
 
+    /// Regroups the bits of a scalar or a vector into lanes of another type.
     pub(super) fn bitcast(&mut self) -> Result<Scalars> {
         let lanes = self.operand()?;
         self.cursor.expect_word("to")?;
-        let [to] = self.types.leaves(&mut self.cursor)?[..] else {
-            return Err(self.ill_typed());
+        let leaves = self.types.leaves(&mut self.cursor)?;
+        let (&[to], Some(&first)) = (&leaves[..], lanes.first()) else {
+            return Err(self.type_error());
         };
-        let from = lanes
-            .first()
-            .map(|&lane| self.code.ty(lane))
-            .ok_or_else(|| self.ill_typed())?;
-        let (total, is_uniform) = (
-            to.element.bits() * to.lanes,
-            lanes.iter().all(|&lane| self.code.ty(lane) == from),
-        );
-        self.require(is_uniform && from.bits() * lanes.len() as u32 == total)?;
-        // The fewest bits that are whole lanes on both sides.
-        let group = (from.bits()..=Type::MAX_BITS)
-            .step_by(from.bits() as usize)
-            .find(|bits| bits % to.element.bits() == 0);
-        let group =
-            group.ok_or_else(|| self.start.unsupported("a `bitcast` between such lanes"))?;
+        let from = self.code.ty(first);
+        let from_bits = from.bits();
+        let to_bits = to.element.bits();
+        self.require(self.all_have_type(&lanes, from))?;
+        self.require(from_bits * lanes.len() as u32 == to_bits * to.lanes)?;
+
+        // A group is the smallest number of bits that is whole lanes on both sides.
+        let mut multiples = (from_bits..=Type::MAX_BITS).step_by(from_bits as usize);
+        let Some(group_bits) = multiples.find(|bits| bits % to_bits == 0) else {
+            return Err(self.start.unsupported("a `bitcast` between such lanes"));
+        };
+        let code = &mut self.code;
         let mut result = Scalars::new();
-        for lanes in lanes.chunks((group / from.bits()) as usize) {
-            let joined = self.join(lanes);
-            self.split(joined, to.element, group / to.element.bits(), &mut result);
+        for group in lanes.chunks((group_bits / from_bits) as usize) {
+            let joined = code.join_lanes(group);
+            code.split_lanes(joined, to.element, group_bits / to_bits, &mut result);
         }
         Ok(result)
-    }
-
-    /// The same bits as another type of the same width.
-    pub(super) fn reinterpret(&mut self, value: ValueId, ty: Type) -> ValueId {
-        self.code.compute(Op::Bitcast, ty, &[value])
-    }
-
-    /// One integer with the bits of all the lanes, the first lowest.
-    pub(super) fn join(&mut self, lanes: &[ValueId]) -> ValueId {
-        if let &[lane] = lanes {
-            return self.reinterpret(lane, self.code.ty(lane).as_int());
-        }
-        let (low, high) = lanes.split_at(lanes.len().next_power_of_two() / 2);
-        let (low, high) = (self.join(low), self.join(high));
-        let bits = self.code.ty(low).bits() + self.code.ty(high).bits();
-        self.code
-            .compute(Op::Concat, Type::Int(bits as u16), &[low, high])
-    }
-
-    /// Cuts lanes from the low end of an integer.
-    pub(super) fn split(
-        &mut self,
-        joined: ValueId,
-        element: Type,
-        count: u32,
-        lanes: &mut Scalars,
-    ) {
-        for index in 0..count {
-            let shifted = self
-                .code
-                .binary_with(Op::LShr, joined, (index * element.bits()).into());
-            let lane = self.code.resize(shifted, element.as_int(), false);
-            lanes.push(self.reinterpret(lane, element));
-        }
     }
 }

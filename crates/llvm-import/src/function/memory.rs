@@ -1,222 +1,234 @@
-//! Addresses, stack allocation, loads and stores.
+//! Address arithmetic, stack allocation, loads and stores.
+//!
+//! A load or a store of an aggregate or a vector becomes one access for each scalar.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::smallvec;
 
-use super::{Body, Scalars};
+use super::Body;
 use crate::Result;
 use crate::constant::{Indexer, skip_flags};
-use crate::types::{Leaf, Leaves, Ty};
+use crate::types::{Leaf, Leaves, Scalars, Ty};
+
+/// The keywords that may follow `load` or `store`.
+#[derive(Clone, Copy)]
+struct Qualifiers {
+    is_atomic: bool,
+    is_volatile: bool,
+}
 
 impl Body<'_, '_> {
-    /// Adds the constant part last, where an addressing mode can take it.
-    pub(super) fn element_address(&mut self) -> Result<Scalars> {
+    /// Computes one address, or a vector of them. The constant part is added last, where an
+    /// addressing mode can take it.
+    pub(super) fn get_element_ptr(&mut self) -> Result<Scalars> {
         skip_flags(&mut self.cursor)?;
-        let mut indexer = Indexer::new(self.types.parse(&mut self.cursor)?);
+        let mut indexer = Indexer::new(self.parse_type()?);
         self.cursor.expect(b',')?;
-        let (start, mut addresses, mut offset) = (self.cursor, self.integers()?, 0i64);
-        if self.code.ty(addresses[0]) != self.address {
-            return Err(start.expected("`ptr`"));
+        let base_at = self.cursor;
+        let mut addresses = self.integer_lanes()?;
+        if self.code.ty(addresses[0]) != self.address_type {
+            return Err(base_at.expected("`ptr`"));
         }
+
+        let mut offset = 0i64;
         while self.cursor.eat_operand_comma() {
-            let (place, indices) = (self.cursor, self.integers()?);
+            let at = self.cursor;
+            let indices = self.integer_lanes()?;
+            // A scalar base or index applies to every lane.
             if addresses.len() == 1 {
                 addresses.resize(indices.len(), addresses[0]);
             }
             self.require(indices.len() == 1 || indices.len() == addresses.len())?;
-            let is_uniform = indices.iter().all(|&index| index == indices[0]);
-            let known = self
-                .code
-                .function
-                .values
-                .as_signed(indices[0])
-                .filter(|_| is_uniform);
-            let step = indexer.step(known, &place)?;
-            if known.is_some() {
+
+            let is_splat = indices.iter().all(|&index| index == indices[0]);
+            if is_splat && let Some(index) = self.values().as_signed(indices[0]) {
+                let step = indexer.step(Some(index), &at)?;
                 offset = offset.wrapping_add(step);
                 continue;
             }
+            let stride = indexer.step(None, &at)?;
             for (address, &index) in addresses.iter_mut().zip(indices.iter().cycle()) {
-                let index = self.code.resize(index, self.address, true);
-                let scaled = self.code.binary_with(Op::Mul, index, step);
+                let index = self.code.resize(index, self.address_type, true);
+                let scaled = self.code.binary_with(Op::Mul, index, stride);
                 *address = self.code.binary(Op::Add, *address, scaled);
             }
         }
-        Ok(addresses
-            .into_iter()
-            .map(|address| self.displace(address, offset as u64))
-            .collect())
+        for address in &mut addresses {
+            *address = self.add_offset(*address, offset as u64);
+        }
+        Ok(addresses)
     }
 
-    pub(super) fn allocate(&mut self) -> Result<Scalars> {
-        let ty = self.types.parse(&mut self.cursor)?;
-        let (mut count, mut align) = (self.code.constant(self.address, 1), ty.align);
+    pub(super) fn add_offset(&mut self, address: ValueId, offset: u64) -> ValueId {
+        if offset == 0 {
+            return address;
+        }
+        self.code.binary_with(Op::Add, address, offset as i64)
+    }
+
+    /// An `alloca` of constant size in the entry block becomes a slot. Any other is dynamic.
+    pub(super) fn alloca(&mut self) -> Result<Scalars> {
+        let ty = self.parse_type()?;
+        let mut count = self.code.constant(self.address_type, 1);
+        let mut align = ty.align;
         while self.cursor.eat_operand_comma() {
             if self.cursor.eat_word("align") {
                 align = self.cursor.alignment()?;
             } else {
                 let stated = self.integer()?;
-                count = self.code.resize(stated, self.address, false);
+                count = self.code.resize(stated, self.address_type, false);
             }
         }
-        if let (BlockId::ENTRY, Some(count)) = (
-            self.code.block,
-            self.code.function.values.as_constant(count),
-        ) {
-            return Ok(smallvec![self.slot(ty.size.saturating_mul(count), align)]);
-        }
-        let size = self.code.binary_with(Op::Mul, count, ty.size as i64);
-        let align = self.code.constant(self.address, align.into());
-        Ok(smallvec![self.code.produce(
-            Opcode::Intrinsic(Intrinsic::Allocate),
-            self.address,
-            &[size, align]
-        )])
+
+        let address = if self.code.block == BlockId::ENTRY
+            && let Some(count) = self.values().as_constant(count)
+        {
+            self.new_slot(ty.size.saturating_mul(count), align)
+        } else {
+            let size = self.code.binary_with(Op::Mul, count, ty.size as i64);
+            let align = self.code.constant(self.address_type, align.into());
+            let opcode = Opcode::Intrinsic(Intrinsic::Allocate);
+            self.code.produce(opcode, self.address_type, &[size, align])
+        };
+        Ok(smallvec![address])
     }
 
-    /// The address of a new slot.
-    pub(super) fn slot(&mut self, size: u64, align: u32) -> ValueId {
-        let slot = self
-            .code
-            .function
-            .frame
-            .slots
-            .push(Slot::new(SlotRole::Local, size, align));
-        self.code
-            .function
-            .values
-            .intern(self.address, Recipe::Slot(slot, 0))
+    /// Adds a slot to the frame, and returns its address.
+    pub(super) fn new_slot(&mut self, size: u64, align: u32) -> ValueId {
+        let function = &mut *self.code.function;
+        let slot = Slot::new(SlotRole::Local, size, align);
+        let address = Recipe::Slot(function.frame.slots.push(slot), 0);
+        function.values.intern(self.address_type, address)
     }
 
     pub(super) fn load(&mut self) -> Result<Scalars> {
-        let (is_atomic, is_volatile) = (
-            self.cursor.eat_word("atomic"),
-            self.cursor.eat_word("volatile"),
-        );
-        let ty = self.types.parse(&mut self.cursor)?;
-        let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
-        let (align, mut scalars) = (self.stated_alignment(&ty)?, Scalars::new());
-        for part in self.parts(&ty)? {
-            let loaded = self.load_aligned(part.whole(), address, part.offset, align, access);
-            if part.lanes == 1 {
+        let qualifiers = self.qualifiers();
+        let ty = self.parse_type()?;
+        let (address, access) = self.address_and_access(&ty, qualifiers)?;
+        let align = self.peek_access_alignment(&ty)?;
+        let mut scalars = Scalars::new();
+        for unit in self.access_units(&ty)? {
+            let loaded = self.load_aligned(unit.joined_type(), address, unit.offset, align, access);
+            if unit.lanes == 1 {
                 scalars.push(loaded);
             } else {
-                self.split(loaded, part.element, part.lanes, &mut scalars);
+                let code = &mut self.code;
+                code.split_lanes(loaded, unit.element, unit.lanes, &mut scalars);
             }
         }
         Ok(scalars)
     }
 
     pub(super) fn store(&mut self) -> Result<()> {
-        let (is_atomic, is_volatile) = (
-            self.cursor.eat_word("atomic"),
-            self.cursor.eat_word("volatile"),
-        );
-        let ty = self.types.parse(&mut self.cursor)?;
+        let qualifiers = self.qualifiers();
+        let ty = self.parse_type()?;
         let scalars = self.value(&ty)?;
-        let (address, access) = self.target(&ty, is_atomic, is_volatile)?;
-        let align = self.stated_alignment(&ty)?;
-        let mut rest = &scalars[..];
-        for part in self.parts(&ty)? {
-            let lanes;
-            (lanes, rest) = rest.split_at(part.lanes as usize);
-            let value = if let &[scalar] = lanes {
-                scalar
-            } else {
-                self.join(lanes)
-            };
-            self.store_aligned(value, address, part.offset, align, access);
+        let (address, access) = self.address_and_access(&ty, qualifiers)?;
+        let align = self.peek_access_alignment(&ty)?;
+        let mut remaining = &scalars[..];
+        for unit in self.access_units(&ty)? {
+            let (lanes, rest) = remaining.split_at(unit.lanes as usize);
+            let value = self.scalar_or_joined(lanes);
+            self.store_aligned(value, address, unit.offset, align, access);
+            remaining = rest;
         }
         Ok(())
     }
 
-    pub(super) fn displace(&mut self, address: ValueId, offset: u64) -> ValueId {
-        if offset == 0 {
-            address
-        } else {
-            self.code.binary_with(Op::Add, address, offset as i64)
+    /// One value that stores all of `lanes`. A single float stays a float.
+    pub(super) fn scalar_or_joined(&mut self, lanes: &[ValueId]) -> ValueId {
+        match lanes {
+            &[scalar] => scalar,
+            _ => self.code.join_lanes(lanes),
         }
     }
 
-    /// Reads the address of a load or a store, and its ordering.
-    fn target(&mut self, ty: &Ty, is_atomic: bool, is_volatile: bool) -> Result<(ValueId, Access)> {
+    fn qualifiers(&mut self) -> Qualifiers {
+        let is_atomic = self.cursor.eat_word("atomic");
+        let is_volatile = self.cursor.eat_word("volatile");
+        Qualifiers {
+            is_atomic,
+            is_volatile,
+        }
+    }
+
+    /// Reads the address of a load or a store, and its ordering if it is atomic.
+    fn address_and_access(&mut self, ty: &Ty, qualifiers: Qualifiers) -> Result<(ValueId, Access)> {
         self.cursor.expect(b',')?;
         let (address, space) = self.pointer_and_space()?;
-        if !is_atomic {
-            let order = if is_volatile {
-                Order::Volatile
-            } else {
-                Order::Plain
-            };
-            return Ok((
-                address,
-                Access {
-                    order,
-                    space,
-                    ..Access::PLAIN
-                },
-            ));
-        }
-        if ty.scalars != 1 {
-            return Err(self
-                .start
-                .unsupported("an atomic access to anything but a scalar"));
-        }
-        let access = self.atomic_access(space)?;
-        self.check_atomic_size(ty.size)?;
-        let is_one_way = matches!(access.order, Order::Acquire | Order::Release);
-        Ok((
-            address,
-            if is_one_way {
-                Access {
-                    order: Order::AcquireRelease,
-                    ..access
-                }
-            } else {
-                access
-            },
-        ))
-    }
-
-    pub(super) fn change_space(&mut self) -> Result<Scalars> {
-        let (address, from) = self.pointer_and_space()?;
-        self.cursor.expect_word("to")?;
-        let to = self.types.parse(&mut self.cursor)?.space;
-        Ok(smallvec![self.cast(address, from, to)])
-    }
-
-    pub(super) fn cast(&mut self, mut address: ValueId, from: Space, to: Space) -> ValueId {
-        for (from, to) in [(from, Space::Generic), (Space::Generic, to)] {
-            if from != to {
-                address = self
-                    .code
-                    .produce(Opcode::Cast(from, to), self.address, &[address]);
+        let mut access = Access {
+            space,
+            ..Access::PLAIN
+        };
+        if qualifiers.is_atomic {
+            if ty.scalar_count != 1 {
+                let what = "an atomic access to anything but a scalar";
+                return Err(self.start.unsupported(what));
             }
+            access = self.atomic_access(space)?;
+            self.check_atomic_size(ty.size)?;
+            // Whether it is a load or a store already says which half of the ordering applies.
+            if matches!(access.order, Order::Acquire | Order::Release) {
+                access.order = Order::AcquireRelease;
+            }
+        } else if qualifiers.is_volatile {
+            access.order = Order::Volatile;
         }
-        address
+        Ok((address, access))
     }
 
-    /// What each access to a value moves: one scalar, or all the lanes of a vector that packs them into bits.
-    fn parts(&self, ty: &Ty) -> Result<Leaves> {
-        let mut parts = Leaves::new();
+    /// Looks ahead for `, align N`.
+    pub(super) fn peek_alignment(&self) -> Result<Option<u32>> {
+        let mut ahead = self.cursor;
+        if ahead.eat(b',') && ahead.eat_word("align") {
+            return ahead.alignment().map(Some);
+        }
+        Ok(None)
+    }
+
+    /// Divides a value into what single accesses move. Such a unit is one scalar, or a whole
+    /// vector if its lanes are not whole bytes and so are packed in memory.
+    fn access_units(&self, ty: &Ty) -> Result<Leaves> {
+        let mut units = Leaves::new();
         for leaf in ty.leaves(&self.start)? {
             if leaf.element.bits() % 8 == 0 {
-                let offsets = (0..leaf.lanes)
-                    .map(|lane| leaf.offset + u64::from(lane * leaf.element.bytes()));
-                parts.extend(offsets.map(|offset| Leaf {
-                    offset,
-                    lanes: 1,
-                    ..leaf
-                }));
+                for lane in 0..leaf.lanes {
+                    units.push(Leaf {
+                        offset: leaf.offset + u64::from(lane * leaf.element.bytes()),
+                        lanes: 1,
+                        ..leaf
+                    });
+                }
             } else if leaf.lanes * leaf.element.bits() <= Type::MAX_BITS {
-                parts.push(leaf);
+                units.push(leaf);
             } else {
-                return Err(self.start.unsupported(
-                    "so long a vector of lanes that are not whole bytes, in memory,",
-                ));
+                let what = "so long a vector of lanes that are not whole bytes, in memory,";
+                return Err(self.start.unsupported(what));
             }
         }
-        Ok(parts)
+        Ok(units)
+    }
+
+    pub(super) fn addr_space_cast(&mut self) -> Result<Scalars> {
+        let (address, from) = self.pointer_and_space()?;
+        self.cursor.expect_word("to")?;
+        let to = self.parse_type()?.space;
+        let converted = self.convert_address(address, from, to);
+        Ok(smallvec![converted])
+    }
+
+    /// Converts an address between address spaces, by way of the generic one.
+    pub(super) fn convert_address(&mut self, address: ValueId, from: Space, to: Space) -> ValueId {
+        let mut converted = address;
+        if from != Space::Generic {
+            let opcode = Opcode::Cast(from, Space::Generic);
+            converted = self.code.produce(opcode, self.address_type, &[converted]);
+        }
+        if to != Space::Generic {
+            let opcode = Opcode::Cast(Space::Generic, to);
+            converted = self.code.produce(opcode, self.address_type, &[converted]);
+        }
+        converted
     }
 }

@@ -1,7 +1,8 @@
-//! Turns a function's body into SSA, one instruction at a time.
+//! Translates a function's body to SSA, one instruction at a time.
 //!
-//! An LLVM value becomes a list of scalars. Branch targets, the inputs of phis and debug records may all
-//! name what comes later, so they are only noted at first, and read once the last block is known.
+//! An LLVM value becomes a list of scalars. Branch targets, the inputs of phis and debug records
+//! may all name something that is defined later, so they are only noted at first, and resolved
+//! after the last block has been read.
 //!
 //! Invariant: the builder sees only well-typed operands.
 
@@ -12,190 +13,234 @@ mod assembly;
 mod atomic;
 mod call;
 mod control;
+mod edges;
 mod exceptions;
-mod expand;
 mod floats;
 mod gpu;
+mod integers;
 mod intrinsic;
 mod lanes;
+mod lanewise;
+mod locals;
 mod memory;
 mod operand;
 mod simd;
-mod varargs;
 mod vector;
 
-pub(crate) use abi::carriers;
+pub(crate) use abi::carrier_types;
+use ir_core::source::PositionId;
 use ir_core::ssa::{self, Builder};
 use ir_core::target::{ConventionId, nvptx};
-use ir_core::{BlockId, EntityRef, Error, Header, Recipe, Type, ValueId};
-use smallvec::SmallVec;
+use ir_core::{BlockId, EntityRef, Error, Header, Recipe, Type, ValueId, Values};
 
-use self::control::Links;
-use self::operand::Locals;
+use self::call::MustTailResults;
+use self::edges::PendingEdges;
+use self::exceptions::Unwinding;
+use self::locals::Locals;
 use crate::attributes::FunctionAttributes;
 use crate::debug::{self, Notes, Point};
 use crate::symbols::{Definition, Symbols};
 use crate::syntax::{Cursor, Name};
-use crate::types::Types;
+use crate::types::{Scalars, Types};
 use crate::{Context, Result};
 
-pub(crate) type Scalars = SmallVec<[ValueId; 4]>;
+/// The alignment of a function that states none and is not optimised for size.
+const DEFAULT_FUNCTION_ALIGN: u32 = 16;
 
-/// A function, and the values in it that are to be the addresses of library functions.
-pub(crate) struct Lowered {
+/// A translated function that does not have the addresses of its library calls yet. Functions are
+/// translated in parallel, so they cannot add to the symbol table themselves.
+pub(crate) struct UnlinkedFunction {
     function: ssa::Function,
-    runtime: Vec<(ValueId, String)>,
+    library_callees: Vec<LibraryCallee>,
 }
 
-impl Lowered {
-    /// Declares the library functions that it needs.
+/// A placeholder for the address of a function in the C library or the compiler's runtime.
+struct LibraryCallee {
+    address: ValueId,
+    name: String,
+}
+
+impl UnlinkedFunction {
+    /// Declares the library functions that the function calls, and fills in their addresses.
     pub(crate) fn link(mut self, symbols: &mut Symbols<'_>) -> ssa::Function {
-        for (address, name) in self.runtime {
-            self.function
-                .values
-                .set_recipe(address, Recipe::Symbol(symbols.runtime_function(name), 0));
+        for callee in self.library_callees {
+            let symbol = symbols.runtime_function(callee.name);
+            let values = &mut self.function.values;
+            values.set_recipe(callee.address, Recipe::Symbol(symbol, 0));
         }
         self.function
     }
 }
 
+/// Translates one function. An error names the function.
 pub(crate) fn read<'a>(
     context: &'a Context<'a>,
     definition: &'a Definition<'a>,
-) -> Result<Lowered> {
+) -> Result<UnlinkedFunction> {
     let name = &context.symbols.table[definition.symbol].name;
-    lower(context, definition).map_err(|error| error.in_function(name, Some(definition.offset)))
+    translate(context, definition).map_err(|error| error.in_function(name, Some(definition.offset)))
 }
 
-fn lower<'a>(context: &'a Context<'a>, definition: &'a Definition<'a>) -> Result<Lowered> {
-    let prototype = &definition.prototype;
-    if prototype.is_kernel && !context.target.features.has_kernels {
-        return Err(Error::new(
-            "calling convention `ptx_kernel` is not supported on this target",
-        ));
-    }
-    let mut function = ssa::Function::new(Header {
-        section: prototype.section.clone(),
-        align: prototype
-            .align
-            .unwrap_or(if prototype.attributes.has(FunctionAttributes::SMALL) {
-                1
-            } else {
-                16
-            }),
-        entity: prototype
-            .subprogram
-            .map(|node| context.metadata.definition(node))
-            .transpose()?
-            .flatten(),
-        wants_frame_pointer: prototype.attributes.has(FunctionAttributes::FRAME_POINTER),
-        wants_frame_pointer_unless_leaf: prototype
-            .attributes
-            .has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
-        convention: if prototype.is_kernel {
-            nvptx::KERNEL
-        } else {
-            ConventionId::DEFAULT
-        },
-        protector: prototype
-            .attributes
-            .protector()
-            .filter(|_| context.target.features.has_stack_protector),
-        probes_stack: prototype.attributes.has(FunctionAttributes::PROBE_STACK),
-        text_offset: Some(definition.offset),
-        ..Header::new(definition.symbol)
-    });
-    let text_size = definition.body.rest().len();
-    let mut body = Body {
-        context,
-        types: &context.types,
-        address: context.types.address,
-        definition,
-        cursor: definition.body,
-        start: definition.body,
-        code: Builder::new(&mut function, BlockId::ENTRY),
-        locals: Locals::new(text_size),
-        links: Links::new(text_size),
-        unwinding: Default::default(),
-        latest_call: None,
-        passed_on: None,
-        notes: Notes::default(),
-        runtime: Vec::new(),
-    };
+fn translate<'a>(
+    context: &'a Context<'a>,
+    definition: &'a Definition<'a>,
+) -> Result<UnlinkedFunction> {
+    let mut function = ssa::Function::new(header(context, definition)?);
+    let mut body = Body::new(context, definition, &mut function);
     body.receive_parameters()?;
     body.blocks()?;
-    body.link_blocks()?;
-    body.link_pads()?;
-    body.locals.check_defined()?;
+    body.resolve_edges()?;
+    body.resolve_landing_pads()?;
+    body.locals.check_all_defined()?;
+
     let Body {
         locals,
         notes,
-        runtime,
+        library_callees,
         ..
     } = body;
-    debug::bind(
-        context,
-        &notes,
-        &|name| locals.defined(name).cloned(),
-        &mut function,
-    )?;
-    Ok(Lowered { function, runtime })
+    let lookup = |name: &Name<'a>| locals.defined(name).cloned();
+    debug::bind(context, &notes, &lookup, &mut function)?;
+    Ok(UnlinkedFunction {
+        function,
+        library_callees,
+    })
 }
 
+fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Header> {
+    let prototype = &definition.prototype;
+    let attributes = prototype.attributes;
+    let features = &context.target.features;
+    if prototype.is_kernel && !features.has_kernels {
+        let message = "calling convention `ptx_kernel` is not supported on this target";
+        return Err(Error::new(message));
+    }
+    let align = match prototype.align {
+        Some(stated) => stated,
+        None if attributes.has(FunctionAttributes::SMALL) => 1,
+        None => DEFAULT_FUNCTION_ALIGN,
+    };
+    let entity = match prototype.subprogram {
+        Some(node) => context.metadata.definition(node)?,
+        None => None,
+    };
+    let convention = if prototype.is_kernel {
+        nvptx::KERNEL
+    } else {
+        ConventionId::DEFAULT
+    };
+    let protector = attributes.protector();
+    Ok(Header {
+        section: prototype.section.clone(),
+        align,
+        entity,
+        wants_frame_pointer: attributes.has(FunctionAttributes::FRAME_POINTER),
+        wants_frame_pointer_unless_leaf: attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
+        convention,
+        protector: protector.filter(|_| features.has_stack_protector),
+        probes_stack: attributes.has(FunctionAttributes::PROBE_STACK),
+        text_offset: Some(definition.offset),
+        ..Header::new(definition.symbol)
+    })
+}
+
+/// The state of translating one body. Each submodule adds the methods for a family of
+/// instructions. Such a method reads what follows the opcode, and returns the result's scalars.
 struct Body<'a, 'f> {
     context: &'a Context<'a>,
     types: &'a Types<'a>,
-    address: Type,
+    address_type: Type,
     definition: &'a Definition<'a>,
     cursor: Cursor<'a>,
-    /// Where the current instruction begins.
+    /// The opcode of the current instruction, where most errors point.
     start: Cursor<'a>,
     code: Builder<'f>,
     locals: Locals<'a>,
-    links: Links<'a>,
-    unwinding: exceptions::Unwinding<'a>,
-    /// Where the latest call that the text makes to a function stands.
+    pending: PendingEdges<'a>,
+    unwinding: Unwinding<'a>,
+    /// The latest call that the text itself makes. Intrinsics and library calls do not count.
     latest_call: Option<Point>,
-    /// The block of the latest `musttail` call, and the carriers of its result.
-    passed_on: Option<(BlockId, Scalars)>,
+    must_tail: Option<MustTailResults>,
     notes: Notes<'a>,
-    runtime: Vec<(ValueId, String)>,
+    library_callees: Vec<LibraryCallee>,
 }
 
-impl<'a> Body<'a, '_> {
-    fn ill_typed(&self) -> Error {
-        self.start
-            .error("the operands of this instruction have the wrong types")
+/// What the attachments of an instruction need to know about it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InstructionKind {
+    Terminator,
+    Alloca,
+    Other,
+}
+
+impl<'a, 'f> Body<'a, 'f> {
+    fn new(
+        context: &'a Context<'a>,
+        definition: &'a Definition<'a>,
+        function: &'f mut ssa::Function,
+    ) -> Self {
+        let text_size = definition.body.rest().len();
+        Self {
+            context,
+            types: &context.types,
+            address_type: context.target.address_type(),
+            definition,
+            cursor: definition.body,
+            start: definition.body,
+            code: Builder::new(function, BlockId::ENTRY),
+            locals: Locals::new(text_size),
+            pending: PendingEdges::new(text_size),
+            unwinding: Unwinding::default(),
+            latest_call: None,
+            must_tail: None,
+            notes: Notes::default(),
+            library_callees: Vec::new(),
+        }
     }
 
+    fn values(&self) -> &Values {
+        &self.code.function.values
+    }
+
+    fn values_mut(&mut self) -> &mut Values {
+        &mut self.code.function.values
+    }
+
+    /// Whether `values` have exactly these types, in order.
+    fn have_types(&self, values: &[ValueId], types: &[Type]) -> bool {
+        locals::have_types(self.values(), values, types)
+    }
+
+    /// Whether all of `values` have type `ty`.
+    fn all_have_type(&self, values: &[ValueId], ty: Type) -> bool {
+        values.iter().all(|&value| self.code.ty(value) == ty)
+    }
+
+    fn type_error(&self) -> Error {
+        let message = "the operands of this instruction have the wrong types";
+        self.start.error(message)
+    }
+
+    /// Fails with a type error at the current instruction, unless `is_well_typed`.
     fn require(&self, is_well_typed: bool) -> Result<()> {
-        if is_well_typed {
-            Ok(())
-        } else {
-            Err(self.ill_typed())
+        if !is_well_typed {
+            return Err(self.type_error());
         }
+        Ok(())
     }
 
-    /// After all the code so far.
+    /// The point at which the next instruction will be added.
     fn point(&self) -> Point {
-        Point {
-            block: self.code.block,
-            index: self.code.function.blocks[self.code.block].insts.len() as u32,
-        }
+        let block = self.code.block;
+        let index = self.code.function.blocks[block].insts.len() as u32;
+        Point { block, index }
     }
 
+    /// Reads the body from its opening brace to its closing one.
     fn blocks(&mut self) -> Result<()> {
         self.cursor.expect(b'{')?;
         loop {
-            let place = self.cursor;
-            let label = place
-                .is_label()
-                .then(|| self.cursor.bare_name())
-                .transpose()?;
-            self.cursor.eat(b':');
-            let label = self.locals.name_or_next(label);
-            self.links.define(label, self.code.block, &place)?;
-            while !self.statement()? {}
+            self.block()?;
             if self.cursor.eat(b'}') {
                 return self.cursor.expect_end();
             }
@@ -203,89 +248,108 @@ impl<'a> Body<'a, '_> {
         }
     }
 
-    /// Reads an instruction or a debug record, and says whether it ends its block.
-    fn statement(&mut self) -> Result<bool> {
-        if let Some(record) = debug::skip_record(&mut self.cursor)? {
-            self.notes.records.push((self.point(), record));
-            return Ok(false);
+    /// Reads a block's label, if it has one, and everything up to and including its terminator.
+    fn block(&mut self) -> Result<()> {
+        let at = self.cursor;
+        let mut label = None;
+        if at.is_label() {
+            label = Some(self.cursor.bare_name()?);
         }
-        let (place, before) = (self.cursor, self.point());
+        self.cursor.eat(b':');
+        let label = self.locals.name_or_next_number(label);
+        self.pending.define_label(label, self.code.block, &at)?;
+        loop {
+            if let Some(record) = debug::skip_record(&mut self.cursor)? {
+                self.notes.add_record(self.point(), record);
+                continue;
+            }
+            let kind = self.instruction()?;
+            if kind == InstructionKind::Terminator {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Reads one instruction, with the name of its result and its attachments.
+    fn instruction(&mut self) -> Result<InstructionKind> {
+        let at = self.cursor;
+        let code_start = self.point();
         let mut name = None;
         if self.cursor.peek() == b'%' {
             name = Some(self.cursor.name(b'%')?);
             self.cursor.expect(b'=')?;
         }
+
         self.start = self.cursor;
         let opcode = self.cursor.word();
-        let is_plain_exit = self.terminator(opcode)?;
-        let result = if is_plain_exit {
-            None
-        } else {
-            self.instruction(opcode)?
-        };
-        let is_exit = is_plain_exit || opcode == "invoke";
-        self.attachments(before, is_exit, opcode == "alloca")?;
-        match (result, name) {
-            (Some(scalars), name) => self.define(name, scalars, &place)?,
-            (None, Some(name)) => {
-                return Err(
-                    place.error(format!("`%{name}` names an instruction that has no result"))
-                );
+        let kind = match opcode {
+            "br" | "ret" | "switch" | "indirectbr" | "resume" | "unreachable" | "invoke" => {
+                InstructionKind::Terminator
             }
-            (None, None) => {}
+            "alloca" => InstructionKind::Alloca,
+            _ => InstructionKind::Other,
+        };
+        let result = if kind == InstructionKind::Terminator {
+            self.terminator(opcode)?
+        } else {
+            self.operation(opcode)?
+        };
+        self.attachments(code_start, kind)?;
+
+        if let Some(scalars) = result {
+            self.define(name, scalars, &at)?;
+        } else if let Some(name) = name {
+            return Err(at.error(format!("`%{name}` names an instruction that has no result")));
         }
-        Ok(is_exit)
+        Ok(kind)
     }
 
-    fn define(
-        &mut self,
-        name: Option<Name<'a>>,
-        scalars: Scalars,
-        place: &Cursor<'a>,
-    ) -> Result<()> {
-        let name = self.locals.name_or_next(name);
-        self.locals
-            .define(name, scalars, &mut self.code.function.values, place)
+    fn define(&mut self, name: Option<Name<'a>>, scalars: Scalars, at: &Cursor<'a>) -> Result<()> {
+        let name = self.locals.name_or_next_number(name);
+        let values = &mut self.code.function.values;
+        self.locals.define(name, scalars, values, at)
     }
 
-    /// Gives the result, if the instruction has one.
-    fn instruction(&mut self, opcode: &str) -> Result<Option<Scalars>> {
-        Ok(Some(match opcode {
+    /// Translates an instruction that is not a terminator, and returns its result if it has one.
+    fn operation(&mut self, opcode: &str) -> Result<Option<Scalars>> {
+        let result = match opcode {
             "load" => self.load()?,
             "store" => return self.store().map(|()| None),
-            "getelementptr" => self.element_address()?,
-            "alloca" => self.allocate()?,
-            "addrspacecast" => self.change_space()?,
+            "getelementptr" => self.get_element_ptr()?,
+            "alloca" => self.alloca()?,
+            "addrspacecast" => self.addr_space_cast()?,
             "atomicrmw" => self.read_modify_write()?,
             "cmpxchg" => self.compare_exchange()?,
             "fence" => return self.fence().map(|()| None),
             "call" | "tail" | "musttail" | "notail" => return self.call(opcode),
-            "invoke" => return self.invoke(),
             "landingpad" => self.landing_pad()?,
             "phi" => self.phi()?,
-            "icmp" | "fcmp" => self.compare(opcode == "fcmp")?,
+            "icmp" => self.compare_integers()?,
+            "fcmp" => self.compare_floats()?,
             "select" => self.select()?,
             "freeze" => self.freeze()?,
-            "fneg" => self.negate()?,
+            "fneg" => self.negate_float()?,
             "frem" => self.float_remainder()?,
-            "va_arg" => self.next_argument()?,
+            "va_arg" => self.va_arg()?,
             "bitcast" => self.bitcast()?,
             "extractvalue" => self.extract_value()?,
             "insertvalue" => self.insert_value()?,
             "extractelement" => self.extract_element()?,
             "insertelement" => self.insert_element()?,
-            "shufflevector" => self.shuffle()?,
+            "shufflevector" => self.shuffle_vector()?,
             _ if let Some(op) = arithmetic::binary_op(opcode) => self.binary(op)?,
             _ if let Some(op) = arithmetic::conversion_op(opcode) => self.convert(op)?,
             _ if is_opcode(opcode) => {
                 return Err(self.start.unsupported(format_args!("`{opcode}`")));
             }
             _ => return Err(self.start.expected("an instruction")),
-        }))
+        };
+        Ok(Some(result))
     }
 
-    /// Reads what trails an instruction, whose code begins at `before`.
-    fn attachments(&mut self, before: Point, is_exit: bool, is_allocation: bool) -> Result<()> {
+    /// Reads the alignment and metadata that trail an instruction, whose code begins at
+    /// `code_start`.
+    fn attachments(&mut self, code_start: Point, kind: InstructionKind) -> Result<()> {
         let metadata = &self.context.metadata;
         while self.cursor.eat(b',') {
             if self.cursor.eat_word("align") {
@@ -293,48 +357,54 @@ impl<'a> Body<'a, '_> {
                 continue;
             }
             self.cursor.expect(b'!')?;
-            match (self.cursor.word(), self.code.function.header.entity) {
+            let key = self.cursor.word();
+            match (key, self.code.function.header.entity) {
                 ("dbg", Some(function)) => {
-                    let position = Some(metadata.position(&mut self.cursor, function)?);
-                    let blocks = self
-                        .code
-                        .function
-                        .blocks
-                        .values_mut()
-                        .skip(before.block.index());
-                    for (block, first) in
-                        blocks.zip(std::iter::once(before.index).chain(std::iter::repeat(0)))
-                    {
-                        block.insts[first as usize..]
-                            .iter_mut()
-                            .for_each(|inst| inst.position = position);
-                        if is_exit {
-                            block.terminator_position = position;
-                        }
-                    }
+                    let position = metadata.position(&mut self.cursor, function)?;
+                    self.set_position(code_start, kind, position);
                 }
                 ("DIAssignID", Some(_)) => {
                     let id = debug::assignment_id(&mut self.cursor)?;
-                    self.notes.tag(id, before, self.point(), is_allocation);
+                    if kind == InstructionKind::Alloca {
+                        self.notes.tag_allocation(id);
+                    } else {
+                        self.notes.tag_store(id, code_start, self.point());
+                    }
                 }
-                ("prof", _) if is_exit => self
-                    .links
-                    .weigh(&metadata.branch_weights(&mut self.cursor)?),
+                ("prof", _) if kind == InstructionKind::Terminator => {
+                    let weights = metadata.branch_weights(&mut self.cursor)?;
+                    self.pending.apply_branch_weights(&weights);
+                }
                 _ => debug::skip_node(&mut self.cursor)?,
             }
         }
         Ok(())
     }
+
+    /// Gives a position to all code from `code_start` on, including any helper blocks.
+    fn set_position(&mut self, code_start: Point, kind: InstructionKind, position: PositionId) {
+        let blocks = self.code.function.blocks.values_mut();
+        let mut first = code_start.index as usize;
+        for block in blocks.skip(code_start.block.index()) {
+            for inst in &mut block.insts[first..] {
+                inst.position = Some(position);
+            }
+            if kind == InstructionKind::Terminator {
+                block.terminator_position = Some(position);
+            }
+            first = 0;
+        }
+    }
 }
 
-/// Whether a word begins an instruction of LLVM's, supported or not.
+/// Whether a word begins an LLVM instruction, supported or not.
 fn is_opcode(word: &str) -> bool {
-    const OTHERS: &str = "ret br switch indirectbr unreachable load store getelementptr alloca call tail musttail \
-        notail phi icmp fcmp select freeze fneg frem bitcast extractvalue insertvalue extractelement insertelement \
-        shufflevector invoke callbr resume landingpad catchswitch catchret catchpad cleanupret cleanuppad fence \
-        cmpxchg atomicrmw va_arg addrspacecast";
-    arithmetic::binary_op(word)
-        .or(arithmetic::conversion_op(word))
-        .is_some()
-        || OTHERS.split(' ').any(|it| it == word)
+    const OTHER_OPCODES: &str = "ret br switch indirectbr unreachable load store getelementptr \
+        alloca call tail musttail notail phi icmp fcmp select freeze fneg frem bitcast \
+        extractvalue insertvalue extractelement insertelement shufflevector invoke callbr resume \
+        landingpad catchswitch catchret catchpad cleanupret cleanuppad fence cmpxchg atomicrmw \
+        va_arg addrspacecast";
+    arithmetic::binary_op(word).is_some()
+        || arithmetic::conversion_op(word).is_some()
+        || OTHER_OPCODES.split(' ').any(|opcode| opcode == word)
 }

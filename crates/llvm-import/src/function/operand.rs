@@ -1,135 +1,49 @@
-//! Local names, and the operands of instructions.
+//! Reads the operands of instructions, each of which is a local name or a constant.
 
 use ir_core::ssa::Space;
-use ir_core::{Recipe, Type, ValueId, Values};
+use ir_core::{Recipe, Type, ValueId};
 use smallvec::smallvec;
 
-use super::{Body, Scalars};
+use super::Body;
 use crate::Result;
 use crate::constant::{Constant, Constants};
-use crate::syntax::{Cursor, Name, NameMap};
-use crate::types::{Shape, Ty, scalar_types};
-
-struct Local {
-    scalars: Scalars,
-    /// Until then its scalars are placeholders.
-    is_defined: bool,
-}
-
-pub(super) struct Locals<'a> {
-    table: NameMap<'a, Local>,
-    /// The names that were used before they were defined, and where.
-    early_uses: Vec<(Name<'a>, Cursor<'a>)>,
-    next_number: u32,
-}
-
-impl<'a> Locals<'a> {
-    pub(super) fn new(text_size: usize) -> Self {
-        Self {
-            table: NameMap::new(text_size + 256),
-            early_uses: Vec::new(),
-            next_number: 0,
-        }
-    }
-
-    /// A value or a block that has no name takes the next number.
-    pub(super) fn name_or_next(&mut self, name: Option<Name<'a>>) -> Name<'a> {
-        let name = name.unwrap_or(Name::Number(self.next_number));
-        if let Name::Number(number) = name {
-            self.next_number = number.saturating_add(1);
-        }
-        name
-    }
-
-    pub(super) fn define(
-        &mut self,
-        name: Name<'a>,
-        scalars: Scalars,
-        values: &mut Values,
-        place: &Cursor<'a>,
-    ) -> Result<()> {
-        if let Some(earlier) = self.table.get(&name) {
-            if earlier.is_defined {
-                return Err(place.error(format!("`%{name}` is defined twice")));
-            }
-            if !have_same_types(values, &earlier.scalars, &scalars) {
-                return Err(place.error(format!(
-                    "`%{name}` was used with another type than it has here"
-                )));
-            }
-            for (&placeholder, &value) in earlier.scalars.iter().zip(&scalars) {
-                // Unreachable code may define a value as itself.
-                if values.resolve(value) == placeholder {
-                    values.set_recipe(placeholder, Recipe::Undefined);
-                } else {
-                    values.replace(placeholder, value);
-                }
-            }
-        }
-        self.table.insert(
-            name,
-            Local {
-                scalars,
-                is_defined: true,
-            },
-        );
-        Ok(())
-    }
-
-    pub(super) fn defined(&self, name: &Name<'a>) -> Option<&Scalars> {
-        self.table
-            .get(name)
-            .filter(|local| local.is_defined)
-            .map(|local| &local.scalars)
-    }
-
-    pub(super) fn check_defined(&self) -> Result<()> {
-        let missing = self
-            .early_uses
-            .iter()
-            .find(|(name, _)| self.defined(name).is_none());
-        missing.map_or(Ok(()), |(name, place)| {
-            Err(place.error(format!("`%{name}` is not defined")))
-        })
-    }
-}
-
-pub(super) fn have_same_types(values: &Values, a: &[ValueId], b: &[ValueId]) -> bool {
-    a.iter()
-        .map(|&value| values.ty(value))
-        .eq(b.iter().map(|&value| values.ty(value)))
-}
+use crate::types::{Scalars, Shape, Ty, scalar_types};
 
 impl Body<'_, '_> {
-    /// Reads a value whose type has been read.
+    pub(super) fn parse_type(&mut self) -> Result<Ty> {
+        self.types.parse(&mut self.cursor)
+    }
+
+    /// Reads a value whose type has already been read.
     pub(super) fn value(&mut self, ty: &Ty) -> Result<Scalars> {
-        if let Shape::Scalar(scalar) = ty.shape {
-            return Ok(smallvec![self.scalar(scalar)?]);
+        if let Shape::Scalar(scalar_type) = ty.shape {
+            let scalar = self.scalar(scalar_type)?;
+            return Ok(smallvec![scalar]);
         }
         let leaves = ty.leaves(&self.cursor)?;
         if self.cursor.peek() == b'%' {
-            return self.local(&scalar_types(&leaves).collect::<Vec<_>>());
+            let types: Vec<Type> = scalar_types(&leaves).collect();
+            return self.local(&types);
         }
         let mut constants = Constants::new();
-        self.context
-            .constant(&mut self.cursor, ty, &mut constants)?;
-        Ok(constants
-            .iter()
-            .map(|(ty, constant)| self.constant(*ty, constant))
-            .collect())
+        let context = self.context;
+        context.constant(&mut self.cursor, ty, &mut constants)?;
+        Ok(self.materialise_all(&constants))
     }
 
+    /// Reads a scalar whose type has already been read.
     pub(super) fn scalar(&mut self, ty: Type) -> Result<ValueId> {
         if self.cursor.peek() == b'%' {
-            return Ok(self.local(&[ty])?[0]);
+            let scalars = self.local(&[ty])?;
+            return Ok(scalars[0]);
         }
         let constant = self.context.scalar(&mut self.cursor, ty, 0)?;
-        Ok(self.constant(ty, &constant))
+        Ok(self.materialise(ty, &constant))
     }
 
     /// Reads a type and a value.
     pub(super) fn operand(&mut self) -> Result<Scalars> {
-        let ty = self.types.parse(&mut self.cursor)?;
+        let ty = self.parse_type()?;
         self.value(&ty)
     }
 
@@ -142,104 +56,88 @@ impl Body<'_, '_> {
     /// Reads an integer or a pointer, with its type.
     pub(super) fn integer(&mut self) -> Result<ValueId> {
         let start = self.cursor;
-        match self.types.parse(&mut self.cursor)?.shape {
+        match self.parse_type()?.shape {
             Shape::Scalar(ty @ Type::Int(_)) => self.scalar(ty),
             _ => Err(start.expected("an integer or a pointer")),
         }
     }
 
-    /// Reads one integer or a vector of them, with its type.
-    pub(super) fn integers(&mut self) -> Result<Scalars> {
-        let (start, ty) = (self.cursor, self.types.parse(&mut self.cursor)?);
+    /// Reads an integer, a pointer or a vector of either, with its type.
+    pub(super) fn integer_lanes(&mut self) -> Result<Scalars> {
+        let start = self.cursor;
+        let ty = self.parse_type()?;
         match ty.shape {
             Shape::Scalar(Type::Int(_)) | Shape::Vector(Type::Int(_), _) => self.value(&ty),
             _ => Err(start.expected("an integer or a pointer")),
         }
     }
 
+    /// Reads a pointer, with its type.
     pub(super) fn pointer(&mut self) -> Result<ValueId> {
         let start = self.cursor;
         let value = self.integer()?;
-        if self.code.ty(value) == self.address {
-            Ok(value)
-        } else {
-            Err(start.expected("`ptr`"))
-        }
-    }
-
-    /// Reads a pointer, and says what it points into.
-    pub(super) fn pointer_and_space(&mut self) -> Result<(ValueId, Space)> {
-        let (start, ty) = (self.cursor, self.types.parse(&mut self.cursor)?);
-        if !matches!(ty.shape, Shape::Scalar(scalar) if scalar == self.address) {
+        if self.code.ty(value) != self.address_type {
             return Err(start.expected("`ptr`"));
         }
-        Ok((self.scalar(self.address)?, ty.space))
+        Ok(value)
     }
 
-    fn local(&mut self, types: &[Type]) -> Result<Scalars> {
-        let (place, name) = (self.cursor, self.cursor.name(b'%')?);
-        let values = &mut self.code.function.values;
-        match self.locals.table.get(&name) {
-            Some(Local { scalars, .. })
-                if scalars
-                    .iter()
-                    .map(|&value| values.ty(value))
-                    .eq(types.iter().copied()) =>
-            {
-                Ok(Scalars::from_slice(scalars))
-            }
-            Some(_) => Err(place.error(format!(
-                "`%{name}` does not have the type that is written before it"
-            ))),
-            None => {
-                let scalars: Scalars = types.iter().map(|&ty| values.opaque(ty)).collect();
-                self.locals.table.insert(
-                    name.clone(),
-                    Local {
-                        scalars: scalars.clone(),
-                        is_defined: false,
-                    },
-                );
-                self.locals.early_uses.push((name, place));
-                Ok(scalars)
-            }
+    /// Reads a pointer with its type, and also returns the address space that it points into.
+    pub(super) fn pointer_and_space(&mut self) -> Result<(ValueId, Space)> {
+        let start = self.cursor;
+        let ty = self.parse_type()?;
+        if !ty.is_scalar(self.address_type) {
+            return Err(start.expected("`ptr`"));
         }
+        let address = self.scalar(self.address_type)?;
+        Ok((address, ty.space))
     }
 
-    fn constant(&mut self, ty: Type, constant: &Constant) -> ValueId {
+    /// Reads a `%name` whose scalars must have these types.
+    fn local(&mut self, types: &[Type]) -> Result<Scalars> {
+        let at = self.cursor;
+        let name = self.cursor.name(b'%')?;
+        let values = &mut self.code.function.values;
+        self.locals.use_name(name, types, values, at)
+    }
+
+    fn materialise_all(&mut self, constants: &[(Type, Constant)]) -> Scalars {
+        let mut scalars = Scalars::new();
+        for (ty, constant) in constants {
+            scalars.push(self.materialise(*ty, constant));
+        }
+        scalars
+    }
+
+    /// Turns a constant into a value. A constant expression may add code to the current block.
+    fn materialise(&mut self, ty: Type, constant: &Constant) -> ValueId {
         match constant {
-            Constant::Undefined => self.code.function.values.undefined(ty),
+            Constant::Undefined => self.values_mut().undefined(ty),
             &Constant::Bits(bits) => self.code.bits(ty, bits),
             Constant::Words(words) => self.code.words(ty, words),
-            &Constant::Symbol(symbol, offset) => self
-                .code
-                .function
-                .values
-                .intern(ty, Recipe::Symbol(symbol, offset)),
+            &Constant::Symbol(symbol, offset) => {
+                self.values_mut().intern(ty, Recipe::Symbol(symbol, offset))
+            }
             Constant::Cast(from, operand) => {
-                let operand = self.constant(*from, operand);
+                let operand = self.materialise(*from, operand);
                 if from.bits() == ty.bits() {
-                    self.reinterpret(operand, ty)
+                    self.code.reinterpret(operand, ty)
                 } else {
                     self.code.resize(operand, ty, false)
                 }
             }
             Constant::Moved(from, to, address) => {
-                let address = self.constant(ty, address);
-                self.cast(address, *from, *to)
+                let address = self.materialise(ty, address);
+                self.convert_address(address, *from, *to)
             }
             Constant::Computed(op, operands) => {
-                let operands: Scalars = operands
-                    .iter()
-                    .map(|(ty, operand)| self.constant(*ty, operand))
-                    .collect();
+                let operands = self.materialise_all(operands);
                 self.code.compute(*op, ty, &operands)
             }
             Constant::Binary(op, operands) => {
-                let [a, b] = operands
-                    .each_ref()
-                    .map(|operand| self.constant(ty, operand));
-                self.code.binary(*op, a, b)
+                let left = self.materialise(ty, &operands[0]);
+                let right = self.materialise(ty, &operands[1]);
+                self.code.binary(*op, left, right)
             }
         }
     }

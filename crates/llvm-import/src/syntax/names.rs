@@ -50,6 +50,11 @@ impl<'a, T> NameMap<'a, T> {
         }
     }
 
+    /// Makes a table for the names in a function's body of `text_size` bytes.
+    pub(crate) fn for_body(text_size: usize) -> Self {
+        Self::new(text_size + 256)
+    }
+
     pub(crate) fn get(&self, name: &Name<'a>) -> Option<&T> {
         match *name {
             Name::Number(number) if number < self.dense_limit => {

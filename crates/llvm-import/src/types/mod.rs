@@ -5,9 +5,9 @@ mod typed_pointers;
 
 use std::sync::{Arc, OnceLock};
 
-use ir_core::Type;
 use ir_core::ssa::Space;
 use ir_core::target::Target;
+use ir_core::{Type, ValueId};
 use layout::Layout;
 use smallvec::SmallVec;
 
@@ -26,7 +26,7 @@ pub(crate) struct Ty {
     pub size: u64,
     pub align: u32,
     /// How many scalars it is split into, at most `u32::MAX`.
-    pub scalars: u32,
+    pub scalar_count: u32,
     nesting: u16,
     pub shape: Shape,
     /// What a pointer points into.
@@ -64,7 +64,7 @@ pub(crate) struct Leaf {
 
 impl Leaf {
     /// The type of a scalar, or the integer with the bits of all the lanes.
-    pub(crate) fn whole(self) -> Type {
+    pub(crate) fn joined_type(self) -> Type {
         if self.lanes == 1 {
             self.element
         } else {
@@ -82,12 +82,28 @@ pub(crate) fn scalar_types(leaves: &[Leaf]) -> impl Iterator<Item = Type> {
         .flat_map(|leaf| std::iter::repeat_n(leaf.element, leaf.lanes as usize))
 }
 
+pub(crate) type Scalars = SmallVec<[ValueId; 4]>;
+
+pub(crate) struct Member {
+    pub first_scalar: u64,
+    pub ty: Ty,
+}
+
 impl Ty {
+    pub(crate) fn is_scalar(&self, ty: Type) -> bool {
+        matches!(self.shape, Shape::Scalar(scalar) if scalar == ty)
+    }
+
+    pub(crate) fn member_in_bounds(&self, index: u64) -> Option<Member> {
+        let (_, first_scalar, ty) = self.member(index)?;
+        (index < self.member_count()).then_some(Member { first_scalar, ty })
+    }
+
     fn simple(bits: u64, align: u32, shape: Shape) -> Self {
         Self {
             size: bits.div_ceil(8).next_multiple_of(align.into()),
             align,
-            scalars: 1,
+            scalar_count: 1,
             nesting: 0,
             shape,
             space: Space::Generic,
@@ -96,7 +112,7 @@ impl Ty {
 
     /// What a value of this type consists of. `place` is blamed if there can be no such value.
     pub(crate) fn leaves(&self, place: &Cursor<'_>) -> Result<Leaves> {
-        if self.scalars > MAX_SCALARS {
+        if self.scalar_count > MAX_SCALARS {
             return Err(
                 place.unsupported(format_args!("a value of more than {MAX_SCALARS} scalars"))
             );
@@ -121,11 +137,11 @@ impl Ty {
                 lanes,
                 is_vector: true,
             }),
-            Shape::Array(element, count) if self.scalars > 0 => {
+            Shape::Array(element, count) if self.scalar_count > 0 => {
                 (0..*count)
                     .try_for_each(|index| element.gather(offset + index * element.size, leaves))?;
             }
-            Shape::Struct(fields) if self.scalars > 0 => {
+            Shape::Struct(fields) if self.scalar_count > 0 => {
                 fields
                     .iter()
                     .try_for_each(|field| field.ty.gather(offset + field.offset, leaves))?;
@@ -152,7 +168,7 @@ impl Ty {
         };
         Some((
             index.wrapping_mul(element.size),
-            index.wrapping_mul(element.scalars.into()),
+            index.wrapping_mul(element.scalar_count.into()),
             element,
         ))
     }
@@ -309,7 +325,7 @@ impl<'a> Types<'a> {
                 Ty::simple(bits.into(), self.layout.integer(bits.into()), shape)
             }
             "void" => Ty {
-                scalars: 0,
+                scalar_count: 0,
                 ..Ty::simple(0, 1, Shape::Void)
             },
             "float" => float(32, Shape::Scalar(Type::F32)),
@@ -339,8 +355,8 @@ impl<'a> Types<'a> {
         Ok(Ty {
             size: element.size.saturating_mul(count),
             align: element.align,
-            scalars: element
-                .scalars
+            scalar_count: element
+                .scalar_count
                 .saturating_mul(count.try_into().unwrap_or(u32::MAX)),
             nesting: element.nesting + 1,
             shape: Shape::Array(Arc::new(element), count),
@@ -365,7 +381,7 @@ impl<'a> Types<'a> {
         };
         let bits = element_bits.saturating_mul(lanes.into());
         Ok(Ty {
-            scalars: lanes,
+            scalar_count: lanes,
             ..Ty::simple(bits, self.layout.vector(bits), shape)
         })
     }
@@ -378,7 +394,7 @@ impl<'a> Types<'a> {
             let field_align = if is_packed { 1 } else { ty.align };
             let (offset, first_scalar) = (size.next_multiple_of(field_align.into()), scalars);
             size = (offset + ty.size).min(2 * MAX_SIZE);
-            scalars = scalars.saturating_add(ty.scalars);
+            scalars = scalars.saturating_add(ty.scalar_count);
             (align, nesting) = (align.max(field_align), nesting.max(ty.nesting + 1));
             fields.push(Field {
                 offset,
@@ -390,7 +406,7 @@ impl<'a> Types<'a> {
         Ok(Ty {
             size: size.next_multiple_of(align.into()),
             align,
-            scalars,
+            scalar_count: scalars,
             nesting,
             shape: Shape::Struct(fields.into()),
             space: Space::Generic,
