@@ -3,7 +3,7 @@
 use ir_core::target::Target;
 use ir_core::{Module, PrimaryMap, Symbol, SymbolId};
 
-use crate::legalise::Legality;
+use crate::legality::Legality;
 use crate::runtime::Runtime;
 
 /// What legalisation and the Wasm and PTX generators know about the module and its target.

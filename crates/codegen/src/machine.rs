@@ -14,7 +14,7 @@ use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Op, PrimaryMap, Symbol, SymbolId, Type};
 use smallvec::SmallVec;
 
-use crate::legalise::Legality;
+use crate::legality::Legality;
 use crate::register_class::PerClass;
 
 /// A target with a fixed set of registers. Its `Encoder` turns the instructions into bytes.

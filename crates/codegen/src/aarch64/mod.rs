@@ -25,9 +25,10 @@ use ir_core::allocated::{Address, Opcode, Simple};
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::aarch64::{v, x};
 use ir_core::target::{Reg, RegSet, Target};
-use ir_core::{Error, Type, ValueId};
+use ir_core::{Error, Type};
 
-use crate::legalise::{BlockMoves, Legality, pass_on_stack};
+use crate::legalise::pass_on_stack;
+use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::machine::{AddressLimits, Machine, OperandList};
 use crate::register_class::PerClass;
 
@@ -88,7 +89,7 @@ impl Legality for Aarch64 {
         pass_on_stack(function, target)
     }
 
-    fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
+    fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<VaListField> {
         varargs::prepare(builder, target)
     }
 }

@@ -6,9 +6,10 @@
 
 use ir_core::ssa::Builder;
 use ir_core::target::Target;
-use ir_core::{Slot, SlotRole, Type, ValueId};
+use ir_core::{Slot, SlotRole, Type};
 
 use crate::abi::{Arguments, argument_registers};
+use crate::legality::VaListField;
 use crate::register_class::RegisterClass;
 use crate::va_list;
 
@@ -17,13 +18,13 @@ const SAVE_AREA_ALIGN: u32 = 16;
 
 /// Saves the argument registers that no named argument takes. Returns what `va_start` stores:
 /// values, and their offsets in the list.
-pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
+pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<VaListField> {
     let layout = va_list::Layout::of(target);
     let named = Arguments::of_entry(builder.function, target);
     let convention = &target.conventions[builder.function.header.convention];
 
     let stack_arguments = va_list::first_stack_argument(builder, target, &named);
-    let mut fields = vec![(stack_arguments, layout.stack_field)];
+    let mut fields = vec![VaListField::new(layout.stack_field, stack_arguments)];
     for class in RegisterClass::ALL {
         let area = layout.areas[class];
         let count = argument_registers(convention, class).len() - named.register_counts[class];
@@ -32,8 +33,8 @@ pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i
         let slot = Slot::new(SlotRole::Local, padded_size, SAVE_AREA_ALIGN);
         let top = va_list::add_slot(builder, target, slot, padded_size as i64);
         let next_offset = builder.signed(Type::I32, -size);
-        fields.push((top, area.base_field));
-        fields.push((next_offset, area.offset_field));
+        fields.push(VaListField::new(area.base_field, top));
+        fields.push(VaListField::new(area.offset_field, next_offset));
         for offset in (-size..0).step_by(area.stride as usize) {
             layout.save_next_register(builder, class, top, offset);
         }

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use super::bits::ONE_IN_EACH_BYTE;
 use super::edit::{call_runtime, push_intrinsic};
 use super::legaliser::Legaliser;
-use super::legality::BlockMoves;
 use super::stack_align::allocate_aligned;
+use crate::legality::BlockMoves;
 
 /// The most bytes that are copied or filled by loads and stores in line.
 const INLINE_LIMIT: u64 = 128;

@@ -1,7 +1,8 @@
 //! Legalisation: rewrites SSA code until instruction selection can take each instruction as it is.
 //!
 //! [`legalise`] lists the passes. Each may produce code that only a later one makes legal, and
-//! they learn about the target from its description and from [`Legality`].
+//! they learn about the target from its description and from
+//! [`Legality`](crate::legality::Legality).
 //!
 //! Invariant: a value that a pass takes out of the code keeps a recipe over the values that replace
 //! it, so every binding still means what it did. An integer narrower than a register lives in the
@@ -16,7 +17,6 @@ pub(crate) mod edit;
 mod floats;
 mod formats;
 mod legaliser;
-mod legality;
 mod memory;
 mod operations;
 pub(crate) mod results;
@@ -35,7 +35,6 @@ use ir_core::Error;
 use ir_core::ssa::{Function, Intrinsic, Opcode};
 use legaliser::Legaliser;
 pub use legaliser::PlainRecipes;
-pub(crate) use legality::{BlockMoves, Legality};
 pub(crate) use wide::limb_types;
 
 use crate::context::Context;

@@ -6,19 +6,19 @@ use ir_core::{BlockId, ValueId};
 
 use super::edit::{all_insts, insert_at_start};
 use crate::context::Context;
+use crate::legality::VaListField;
 
 /// The contents of a `va_list` from which no argument has been taken.
 #[derive(Default)]
 pub(super) struct InitialVaList {
-    /// Each field's value, and its offset in the list.
-    fields: Vec<(ValueId, i64)>,
+    fields: Vec<VaListField>,
 }
 
 impl InitialVaList {
     /// Initialises the `va_list` at an address.
     pub(super) fn store(&self, builder: &mut Builder, list: ValueId) {
-        for &(value, offset) in &self.fields {
-            builder.store(value, list, offset, Access::PLAIN);
+        for field in &self.fields {
+            builder.store(field.value, list, field.offset, Access::PLAIN);
         }
     }
 }

@@ -27,8 +27,9 @@ use registers::Registers;
 use writer::{Writer, unsupported};
 
 use crate::context::Context;
+use crate::legalise::PlainRecipes;
 use crate::legalise::edit::{all_insts, mentioned_values};
-use crate::legalise::{BlockMoves, Legality, PlainRecipes};
+use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::order::{Order, split_edges};
 
 /// Turns legal code whose frame has been laid out into finished code.
@@ -118,7 +119,7 @@ impl Legality for Nvptx {
         convention::copy_parameters(function)
     }
 
-    fn prepare_va_list(&self, _: &mut Builder, _: &Target) -> Vec<(ValueId, i64)> {
+    fn prepare_va_list(&self, _: &mut Builder, _: &Target) -> Vec<VaListField> {
         unreachable!("a variadic function was refused with its convention")
     }
 }

@@ -25,10 +25,11 @@ use code::wasm_type;
 use ir_core::Op::{self, *};
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
-use ir_core::{BlockId, Error, Module, Type, ValueId, finished};
+use ir_core::{BlockId, Error, Module, Type, finished};
 
 use crate::context::Context;
-use crate::legalise::{BlockMoves, Legality, PlainRecipes};
+use crate::legalise::PlainRecipes;
+use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::runtime::WasmSymbols;
 
 /// Settles what concerns the whole module, before its functions compile in parallel.
@@ -97,9 +98,9 @@ impl Legality for Wasm32 {
     }
 
     /// A `va_list` points into the caller's buffer, whose address is the last parameter.
-    fn prepare_va_list(&self, builder: &mut Builder, _: &Target) -> Vec<(ValueId, i64)> {
+    fn prepare_va_list(&self, builder: &mut Builder, _: &Target) -> Vec<VaListField> {
         match builder.function.blocks[BlockId::ENTRY].params.last() {
-            Some(&buffer) => vec![(buffer, 0)],
+            Some(&buffer) => vec![VaListField::new(0, buffer)],
             None => Vec::new(),
         }
     }

@@ -5,9 +5,10 @@
 
 use ir_core::ssa::Builder;
 use ir_core::target::Target;
-use ir_core::{Slot, SlotRole, Type, ValueId};
+use ir_core::{Slot, SlotRole, Type};
 
 use crate::abi::{Arguments, argument_registers};
+use crate::legality::VaListField;
 use crate::register_class::{PerClass, RegisterClass};
 use crate::va_list;
 
@@ -15,7 +16,7 @@ const SAVE_AREA_ALIGN: u32 = 16;
 
 /// Saves the argument registers that no named argument takes. Returns what `va_start` stores:
 /// values, and their offsets in the list.
-pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)> {
+pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<VaListField> {
     let layout = va_list::Layout::of(target);
     let named = Arguments::of_entry(builder.function, target);
     let convention = &target.conventions[builder.function.header.convention];
@@ -32,15 +33,15 @@ pub(super) fn prepare(builder: &mut Builder, target: &Target) -> Vec<(ValueId, i
     let stack_arguments = va_list::first_stack_argument(builder, target, &named);
     // Both classes have the same base field.
     let mut fields = vec![
-        (stack_arguments, layout.stack_field),
-        (save_area, layout.areas.integer.base_field),
+        VaListField::new(layout.stack_field, stack_arguments),
+        VaListField::new(layout.areas.integer.base_field, save_area),
     ];
     for class in RegisterClass::ALL {
         let area = layout.areas[class];
         let offset_of = |index: usize| starts[class] + index as i64 * area.stride;
         let first_unnamed = named.register_counts[class];
         let next_offset = builder.constant(Type::I32, offset_of(first_unnamed) as u64);
-        fields.push((next_offset, area.offset_field));
+        fields.push(VaListField::new(area.offset_field, next_offset));
         for index in first_unnamed..register_count(class) {
             layout.save_next_register(builder, class, save_area, offset_of(index));
         }

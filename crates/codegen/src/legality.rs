@@ -32,8 +32,20 @@ pub(crate) trait Legality: Sync {
     fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error>;
 
     /// Saves whatever carries variadic arguments, at the start of the entry block. Returns what
-    /// `va_start` stores: values, and their offsets in the list.
-    fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<(ValueId, i64)>;
+    /// `va_start` stores.
+    fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<VaListField>;
+}
+
+/// One field of a `va_list` from which no argument has been taken.
+pub(crate) struct VaListField {
+    pub(crate) offset: i64,
+    pub(crate) value: ValueId,
+}
+
+impl VaListField {
+    pub(crate) fn new(offset: i64, value: ValueId) -> Self {
+        Self { offset, value }
+    }
 }
 
 /// How a target copies, moves and fills blocks of memory.
