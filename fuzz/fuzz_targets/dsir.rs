@@ -1,3 +1,5 @@
+//! Fuzzes the `.dsir` parser, and all that follows it.
+
 #![no_main]
 
 use dwarfsmith_fuzz::{compile, mutate};

@@ -1,3 +1,5 @@
+//! Fuzzes the LLVM IR importer, and all that follows it.
+
 #![no_main]
 
 use dwarfsmith_fuzz::{compile, mutate};

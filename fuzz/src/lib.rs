@@ -1,44 +1,57 @@
-//! What the fuzz targets share. Any text may be refused, but none may panic, hang or exhaust memory.
+//! What the fuzz targets share.
+//!
+//! Invariant under test: any text may be refused, but none may panic, hang or exhaust memory.
 
 mod mutate;
 
 use std::sync::Once;
 
-use dwarfsmith::{DwarfVersion, Module, Options};
+use dwarfsmith::{DwarfVersion, Error, Module, Options};
 pub use mutate::mutate;
 
-/// The register allocator's checker takes far more than linear time, and on a larger object would seem to hang.
-const MAX_VERIFIED: usize = 8_000;
+/// The size in bytes of the largest object that is compiled again with verification. The register
+/// allocator's checker takes far more than linear time, and on a larger one would seem to hang.
+const MAX_VERIFIED_SIZE: usize = 8_000;
 
-/// Takes text through its parser, the verifiers and every pass. Its length chooses the options.
+// The low bits of the text's length choose the options, so that a saved input replays exactly.
+const KEEP_VALUES_BIT: usize = 1 << 0;
+const DWARF_4_BIT: usize = 1 << 1;
+const INLINED_ENTRY_VALUES_BIT: usize = 1 << 2;
+const VERIFY_BIT: usize = 1 << 3;
+
+/// Takes text through its parser, the verifiers and every pass.
 pub fn compile(text: &str) {
-    static ONE_THREAD: Once = Once::new();
-    ONE_THREAD.call_once(|| {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(1)
-            .use_current_thread()
-            .build_global()
-            .unwrap()
-    });
-
-    let has = |bit: usize| text.len() >> bit & 1 == 1;
+    use_only_this_thread();
+    let is_set = |bit: usize| text.len() & bit != 0;
     let mut options = Options::default();
-    options.keep_values = has(0);
-    options.dwarf_version = has(1).then_some(DwarfVersion::V4);
-    options.inlined_entry_values = has(2);
-    let run = |options: &Options| Module::parse(text)?.write_object(options);
-    match run(&options) {
-        Ok(object) if has(3) && object.len() <= MAX_VERIFIED => {
-            options.verify = true;
-            assert!(
-                run(&options).is_ok_and(|again| again == object),
-                "checking each pass changes the object"
-            );
+    options.keep_values = is_set(KEEP_VALUES_BIT);
+    options.dwarf_version = is_set(DWARF_4_BIT).then_some(DwarfVersion::V4);
+    options.inlined_entry_values = is_set(INLINED_ENTRY_VALUES_BIT);
+
+    let object = match write_object(text, &options) {
+        Ok(object) => object,
+        Err(error) => {
+            let is_in_text = error.offset().is_none_or(|at| text.is_char_boundary(at));
+            assert!(is_in_text, "{error} points at nothing");
+            return;
         }
-        Ok(_) => {}
-        Err(error) => assert!(
-            error.offset().is_none_or(|at| text.is_char_boundary(at)),
-            "{error} points at nothing"
-        ),
+    };
+    if is_set(VERIFY_BIT) && object.len() <= MAX_VERIFIED_SIZE {
+        options.verify = true;
+        let is_same = write_object(text, &options).is_ok_and(|verified| verified == object);
+        assert!(is_same, "checking each pass changes the object");
     }
+}
+
+fn write_object(text: &str, options: &Options) -> Result<Vec<u8>, Error> {
+    Module::parse(text)?.write_object(options)
+}
+
+/// Keeps rayon from starting threads, so that each input runs on the fuzzer's own.
+fn use_only_this_thread() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1);
+        pool.use_current_thread().build_global().unwrap();
+    });
 }

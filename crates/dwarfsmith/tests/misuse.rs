@@ -2,69 +2,91 @@
 
 use dwarfsmith::*;
 
+const NOP: &[u8] = &[0x90];
+const RET: &[u8] = &[0xc3];
+
 fn x86_64() -> Target {
     Target::from_triple("x86_64-unknown-linux-gnu").unwrap()
 }
 
-/// A module with a function `f` to define, which has a variable.
-fn prepared() -> (Module, Symbol, Scope, Variable) {
+/// A module that declares a function `f` with one variable, and does not define it yet.
+struct Setup {
+    module: Module,
+    symbol: Symbol,
+    scope: Scope,
+    variable: Variable,
+}
+
+impl Setup {
+    fn new() -> Self {
+        let mut module = Module::new(x86_64());
+        let file = module.file("f.c", ".");
+        let int = module.base_type("int", Encoding::Signed, 4);
+        let scope = module.function_scope("f", file, 1, None);
+        let symbol = module.declare_function("f", Linkage::External);
+        let variable = module.variable(scope, "x", int, 2);
+        Self {
+            module,
+            symbol,
+            scope,
+            variable,
+        }
+    }
+}
+
+/// A module that declares `f`, and has no source entities.
+fn bare_module() -> (Module, Symbol) {
     let mut module = Module::new(x86_64());
-    let (file, int) = (
-        module.file("f.c", "."),
-        module.base_type("int", Encoding::Signed, 4),
-    );
-    let scope = module.function_scope("f", file, 1, None);
-    let (symbol, variable) = (
-        module.declare_function("f", Linkage::External),
-        module.variable(scope, "x", int, 2),
-    );
-    (module, symbol, scope, variable)
+    let symbol = module.declare_function("f", Linkage::External);
+    (module, symbol)
 }
 
-#[track_caller]
-fn assert_error<T>(result: Result<T, Error>, kind: ErrorKind, words: &str) {
-    let error = result.err().expect("it should be refused");
-    assert!(error.to_string().contains(words), "{error}");
-    assert_eq!(
-        (error.kind(), error.function()),
-        (kind, (kind == ErrorKind::Function).then_some("f")),
-        "{error}"
-    );
-}
-
-fn write(mut module: Module, builder: impl Builder) -> Result<Vec<u8>, Error> {
+fn define_and_write(mut module: Module, builder: impl Builder) -> Result<Vec<u8>, Error> {
     module.define(builder)?;
     module.write_object(&Options::default())
 }
 
+/// Asserts an error of this kind with these words. An error in a function must also name `f`.
 #[track_caller]
-fn assert_ssa_refused(words: &str, build: impl FnOnce(&mut SsaBuilder)) {
-    let (module, symbol, scope, _) = prepared();
-    let mut function = SsaBuilder::new(&module, symbol, Some(scope), &[]);
-    function.at(scope.at(7, 1));
-    build(&mut function);
-    assert_error(write(module, function), ErrorKind::Function, words);
+fn assert_error<T>(result: Result<T, Error>, kind: ErrorKind, words: &str) {
+    let error = result.err().expect("it should be refused");
+    assert!(error.to_string().contains(words), "{error}");
+    assert_eq!(error.kind(), kind, "{error}");
+    let function = (kind == ErrorKind::Function).then_some("f");
+    assert_eq!(error.function(), function, "{error}");
 }
 
+/// Asserts that `f` is refused when `build` writes it as SSA code, at line 7.
+#[track_caller]
+fn assert_ssa_refused(words: &str, build: impl FnOnce(&mut SsaBuilder)) {
+    let setup = Setup::new();
+    let mut function = SsaBuilder::new(&setup.module, setup.symbol, Some(setup.scope), &[]);
+    function.at(setup.scope.at(7, 1));
+    build(&mut function);
+    let result = define_and_write(setup.module, function);
+    assert_error(result, ErrorKind::Function, words);
+}
+
+/// Asserts that `f` is refused when `build` writes it as finished code.
 #[track_caller]
 fn assert_code_refused(words: &str, build: impl FnOnce(&mut CodeBuilder)) {
-    let (module, symbol, scope, _) = prepared();
-    let mut code = CodeBuilder::new(&module, symbol, Some(scope));
+    let setup = Setup::new();
+    let mut code = CodeBuilder::new(&setup.module, setup.symbol, Some(setup.scope));
     build(&mut code);
-    assert_error(write(module, code), ErrorKind::Function, words);
+    let result = define_and_write(setup.module, code);
+    assert_error(result, ErrorKind::Function, words);
 }
 
 #[test]
 fn ssa_with_wrong_types_names_the_line() {
     assert_ssa_refused("line 7: `add` cannot make", |function| {
-        let operands = [
-            function.integer(Type::I32, 1),
-            function.integer(Type::I64, 2),
-        ];
-        function.compute(Op::Add, &operands);
+        let narrow = function.integer(Type::I32, 1);
+        let wide = function.integer(Type::I64, 2);
+        function.compute(Op::Add, &[narrow, wide]);
     });
     assert_ssa_refused("line 7: a local of type i32 is set to an f64", |function| {
-        let (local, half) = (function.declare(Type::I32, None), function.float(0.5));
+        let local = function.declare(Type::I32, None);
+        let half = function.float(0.5);
         function.set(local, half);
     });
 }
@@ -76,19 +98,18 @@ fn ssa_with_wrong_blocks() {
         function.ret(&[]);
     });
     assert_ssa_refused("block", |function| {
-        let next = function.block();
-        function.jump(next);
+        let never_filled = function.block();
+        function.jump(never_filled);
     });
 }
 
 #[test]
-fn a_value_is_used_where_it_was_not_made() {
+fn a_use_that_its_definition_does_not_dominate() {
     assert_ssa_refused("defin", |function| {
-        let (condition, address) = (
-            function.parameter(Type::BOOL),
-            function.parameter(Type::I64),
-        );
-        let (then, end) = (function.block(), function.block());
+        let condition = function.parameter(Type::BOOL);
+        let address = function.parameter(Type::I64);
+        let then = function.block();
+        let end = function.block();
         function.branch(condition, then, end);
         function.switch_to(then);
         let loaded = function.load(Type::I32, address);
@@ -107,121 +128,101 @@ fn finished_code_with_wrong_blocks_or_places() {
         code.begin(block);
     });
     assert_code_refused("block", |code| {
-        let block = code.block();
-        code.instruction(&[0x90]);
-        code.edge(block, &[]);
+        let never_begun = code.block();
+        code.instruction(NOP);
+        code.edge(never_begun, &[]);
     });
     assert_code_refused("rax", |code| {
-        _ = code
-            .instruction(&[0x90])
-            .clobber(x86_64().register("rax").unwrap().low(65))
+        let too_wide = x86_64().register("rax").unwrap().low(65);
+        code.instruction(NOP).clobber(too_wide);
     });
 }
 
 #[test]
 fn ranges_outside_the_code() {
-    let (module, symbol, scope, variable) = prepared();
-    let mut ranges = RangeBuilder::new(symbol, Some(scope), &[0xc3]);
-    ranges.variable(variable, 0..2, Location::Constant(1));
-    assert_error(
-        write(module, ranges),
-        ErrorKind::Function,
-        "0..2 is not within its 1 bytes",
-    );
+    let setup = Setup::new();
+    let mut ranges = RangeBuilder::new(setup.symbol, Some(setup.scope), RET);
+    ranges.variable(setup.variable, 0..2, Location::Constant(1));
+    let result = define_and_write(setup.module, ranges);
+    let words = "0..2 is not within its 1 bytes";
+    assert_error(result, ErrorKind::Function, words);
 }
 
 #[test]
-fn handles_of_another_module_or_target() {
-    let (_, _, scope, variable) = prepared();
-    let fresh = || {
-        let mut module = Module::new(x86_64());
-        let symbol = module.declare_function("f", Linkage::External);
-        (module, symbol)
-    };
-    let (module, symbol) = fresh();
-    let mut ranges = RangeBuilder::new(symbol, None, &[0xc3]);
-    ranges.variable(variable, 0..1, Location::Constant(1));
-    assert_error(write(module, ranges), ErrorKind::Function, "another module");
-
-    let (module, symbol) = fresh();
-    let mut ranges = RangeBuilder::new(symbol, None, &[0xc3]);
-    ranges.unwind(
-        0,
-        Target::from_triple("aarch64-linux-gnu")
-            .unwrap()
-            .register("v31")
-            .unwrap(),
-        0,
-        &[],
-    );
-    assert_error(write(module, ranges), ErrorKind::Function, "another target");
-
-    let (module, symbol) = fresh();
-    assert!(write(module, RangeBuilder::new(symbol, Some(scope), &[0xc3])).is_err());
-    assert_error(
-        Module::new(x86_64()).define(RangeBuilder::new(symbol, None, &[0xc3])),
-        ErrorKind::Module,
-        "another module",
-    );
+fn a_variable_of_another_module() {
+    let (module, symbol) = bare_module();
+    let mut ranges = RangeBuilder::new(symbol, None, RET);
+    ranges.variable(Setup::new().variable, 0..1, Location::Constant(1));
+    let result = define_and_write(module, ranges);
+    assert_error(result, ErrorKind::Function, "another module");
 }
 
 #[test]
-fn symbols_declared_or_defined_wrongly() {
-    let (mut module, ..) = prepared();
+fn a_scope_of_another_module() {
+    let (module, symbol) = bare_module();
+    let ranges = RangeBuilder::new(symbol, Some(Setup::new().scope), RET);
+    assert!(define_and_write(module, ranges).is_err());
+}
+
+#[test]
+fn a_symbol_of_another_module() {
+    let (_, symbol) = bare_module();
+    let ranges = RangeBuilder::new(symbol, None, RET);
+    let result = Module::new(x86_64()).define(ranges);
+    assert_error(result, ErrorKind::Module, "another module");
+}
+
+#[test]
+fn a_register_of_another_target() {
+    let aarch64 = Target::from_triple("aarch64-linux-gnu").unwrap();
+    let (module, symbol) = bare_module();
+    let mut ranges = RangeBuilder::new(symbol, None, RET);
+    ranges.unwind(0, aarch64.register("v31").unwrap(), 0, &[]);
+    let result = define_and_write(module, ranges);
+    assert_error(result, ErrorKind::Function, "another target");
+}
+
+#[test]
+fn a_symbol_that_is_declared_twice() {
+    let mut module = Setup::new().module;
     module.declare_data("f", Linkage::External);
-    assert_error(
-        module.write_object(&Options::default()),
-        ErrorKind::Module,
-        "two symbols are named `f`",
-    );
+    let result = module.write_object(&Options::default());
+    assert_error(result, ErrorKind::Module, "two symbols are named `f`");
+}
 
-    let (mut module, ..) = prepared();
+#[test]
+fn an_internal_symbol_that_is_not_defined() {
+    let mut module = Setup::new().module;
     module.declare_data("table", Linkage::Internal);
-    assert_error(
-        module.write_object(&Options::default()),
-        ErrorKind::Module,
-        "`table` is not defined",
-    );
+    let result = module.write_object(&Options::default());
+    assert_error(result, ErrorKind::Module, "`table` is not defined");
 }
 
 #[test]
 fn targets_that_are_unknown_or_incomplete() {
-    assert_error(
-        Target::from_triple("x86_64-apple-darwin"),
-        ErrorKind::Target,
-        "ELF",
-    );
-    assert_error(
-        x86_64().register("eax"),
-        ErrorKind::Target,
-        "no register `eax`",
-    );
-    assert_error(
-        Architecture::new("toy", 32).finish(Convention::new("c")),
-        ErrorKind::Target,
-        "stack",
-    );
+    let mach_o = Target::from_triple("x86_64-apple-darwin");
+    assert_error(mach_o, ErrorKind::Target, "ELF");
+    let subregister = x86_64().register("eax");
+    assert_error(subregister, ErrorKind::Target, "no register `eax`");
+    let without_stack = Architecture::new("toy", 32).finish(Convention::new("c"));
+    assert_error(without_stack, ErrorKind::Target, "stack");
 }
 
 #[test]
-fn output_that_cannot_be_made() {
-    let (mut module, symbol, scope, _) = prepared();
-    let mut function = SsaBuilder::new(&module, symbol, Some(scope), &[]);
+fn sections_cannot_be_written_for_ssa_code() {
+    let mut setup = Setup::new();
+    let mut function = SsaBuilder::new(&setup.module, setup.symbol, Some(setup.scope), &[]);
     function.ret(&[]);
-    module.define(function).unwrap();
-    assert_error(
-        module.write_sections(&Options::default()),
-        ErrorKind::Output,
-        "`f` is SSA code",
-    );
+    setup.module.define(function).unwrap();
+    let result = setup.module.write_sections(&Options::default());
+    assert_error(result, ErrorKind::Output, "`f` is SSA code");
+}
 
-    let (mut module, symbol, scope, _) = prepared();
-    module
-        .define(RangeBuilder::new(symbol, Some(scope), &[0xc3]))
-        .unwrap();
-    assert_error(
-        module.write_image(&Options::default(), |_| None),
-        ErrorKind::Output,
-        "`f` has no address",
-    );
+#[test]
+fn an_image_needs_the_address_of_each_function() {
+    let mut setup = Setup::new();
+    let ranges = RangeBuilder::new(setup.symbol, Some(setup.scope), RET);
+    setup.module.define(ranges).unwrap();
+    let result = setup.module.write_image(&Options::default(), |_| None);
+    assert_error(result, ErrorKind::Output, "`f` has no address");
 }

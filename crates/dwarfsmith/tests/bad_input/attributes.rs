@@ -1,56 +1,94 @@
-//! What is passed over changes no byte, and the rest is refused by name.
+//! An LLVM attribute that the importer ignores changes no byte, and any other that it does not
+//! implement is refused by name.
 
-use crate::{assert_refused, compile};
+use crate::{assert_refused, object};
 
-fn module([parameter, function, call, instruction]: [&str; 4]) -> String {
-    format!(
-        "define void @f(ptr {parameter} %p) {function} {{\ncall void %p() {call} {instruction}\nret void\n}}\n!0 = !{{}}"
-    )
+/// What to write in each place that takes attributes or metadata, in a module with one call.
+#[derive(Default)]
+struct Attributes<'a> {
+    parameter: &'a str,
+    function: &'a str,
+    call: &'a str,
 }
 
-#[test]
-fn what_changes_no_meaning_is_passed_over() {
-    let function = r#"argmemonly memory(none) uwtable(sync) sanitize_address "our-own"="1" "fentry-call"="false" !ours !0"#;
-    let marked = module([
-        r#"nocapture "our-own""#,
+impl Attributes<'_> {
+    fn module(&self) -> String {
+        let Self {
+            parameter,
+            function,
+            call,
+        } = self;
+        format!(
+            "define void @f(ptr {parameter} %p) {function} {{
+               call void %p() {call}
+               ret void
+             }}
+             !0 = !{{}}"
+        )
+    }
+}
+
+fn on_parameter(parameter: &str) -> String {
+    let attributes = Attributes {
+        parameter,
+        ..Attributes::default()
+    };
+    attributes.module()
+}
+
+fn on_function(function: &str) -> String {
+    let attributes = Attributes {
         function,
-        r#"nobuiltin "our-own""#,
-        ", !ours !0",
-    ]);
-    assert_eq!(
-        compile(&marked).unwrap(),
-        compile(&module([""; 4])).unwrap()
-    );
+        ..Attributes::default()
+    };
+    attributes.module()
+}
+
+fn on_call(call: &str) -> String {
+    let attributes = Attributes {
+        call,
+        ..Attributes::default()
+    };
+    attributes.module()
 }
 
 #[test]
-fn what_may_change_meaning_is_refused() {
-    for attribute in [
+fn attributes_that_change_no_meaning_are_ignored() {
+    let harmless = Attributes {
+        parameter: r#"nocapture "our-own""#,
+        function: r#"argmemonly memory(none) uwtable(sync) sanitize_address
+                     "our-own"="1" "fentry-call"="false" !ours !0"#,
+        call: r#"nobuiltin "our-own" , !ours !0"#,
+    };
+    let plain = Attributes::default();
+    assert_eq!(object(&harmless.module()), object(&plain.module()));
+}
+
+#[test]
+fn attributes_that_may_change_meaning_are_refused() {
+    let unsupported = [
         "frobnicate",
         "naked",
         "safestack",
         "presplitcoroutine",
         r#""split-stack""#,
-    ] {
-        let (marked, name) = (
-            format!("→{attribute}"),
-            format!("attribute `{}`", attribute.trim_matches('"')),
-        );
-        assert_refused(&module(["", &marked, "", ""]), &name);
-        assert_refused(&module(["", "", &marked, ""]), &name);
-        assert_refused(&format!("attributes #0 = {{ nounwind {marked} }}"), &name);
+    ];
+    for attribute in unsupported {
+        let marked = format!("→{attribute}");
+        let words = format!("attribute `{}`", attribute.trim_matches('"'));
+        assert_refused(&on_function(&marked), &words);
+        assert_refused(&on_call(&marked), &words);
+        assert_refused(&format!("attributes #0 = {{ nounwind {marked} }}"), &words);
     }
-    assert_refused(&module(["→frobnicate", "", "", ""]), "`frobnicate`");
-    assert_refused(
-        &module(["", r#"→"target-features"="+cx8,-sse2""#, "", ""]),
-        "feature `-sse2`",
-    );
-    assert_refused(
-        "@x = external global i8, →!absolute_symbol !0\n!0 = !{}",
-        "`!absolute_symbol`",
-    );
-    assert_refused(
-        "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !→\"override-stack-alignment\", i32 8}",
-        "module flag",
-    );
+    assert_refused(&on_parameter("→frobnicate"), "`frobnicate`");
+    let features = on_function(r#"→"target-features"="+cx8,-sse2""#);
+    assert_refused(&features, "feature `-sse2`");
+}
+
+#[test]
+fn metadata_that_may_change_meaning_is_refused() {
+    let absolute = "@x = external global i8, →!absolute_symbol !0\n!0 = !{}";
+    assert_refused(absolute, "`!absolute_symbol`");
+    let flag = "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !→\"override-stack-alignment\", i32 8}";
+    assert_refused(flag, "module flag");
 }

@@ -1,76 +1,87 @@
-//! The limits on nesting and size. Tests run on stacks as small as rayon's.
+//! The limits on nesting and size. Tests run on stacks as small as those of rayon's threads, so
+//! input at a limit also shows that the limit is low enough.
 
-use crate::{DSIR, assert_refused, compile};
+use crate::{DSIR_HEADER, assert_refused, compile, contains, object};
 
+/// Asserts that `module(limit)` compiles, and that larger ones give a located error with `words`.
 #[track_caller]
-fn assert_limit(limit: usize, module: impl Fn(usize) -> String, words: &str) {
-    compile(&module(limit)).unwrap();
+fn assert_limit(limit: usize, module: fn(usize) -> String, words: &str) {
+    object(&module(limit));
     for size in [limit + 1, limit * 10] {
-        let error = compile(&module(size)).map(drop).unwrap_err();
-        assert!(
-            error.to_string().contains(words) && error.offset().is_some(),
-            "{error}"
-        );
+        let Err(error) = compile(&module(size)) else {
+            panic!("size {size} was accepted");
+        };
+        assert!(error.to_string().contains(words), "{error}");
+        assert!(error.offset().is_some(), "{error}");
     }
+}
+
+/// A variable whose type is `{{{i8}}}`, to this depth.
+fn nested_literal_structs(depth: usize) -> String {
+    let open = "{".repeat(depth);
+    let close = "}".repeat(depth);
+    format!("@x = global {open}i8{close} undef")
+}
+
+/// A variable whose type and value nest through named types.
+fn nested_named_structs(depth: usize) -> String {
+    let mut types = String::new();
+    let mut open = String::new();
+    for outer in 0..depth {
+        let inner = outer + 1;
+        types += &format!("%t{outer} = type {{ %t{inner} }}\n");
+        open += &format!("{{ %t{inner} ");
+    }
+    let close = "}".repeat(depth);
+    format!("{types}%t{depth} = type i8\n@x = global %t0 {open}1{close}")
+}
+
+/// A nested constant expression, both in data and in code.
+fn nested_sums(depth: usize) -> String {
+    let open = "add (i64 1, i64 ".repeat(depth - 1);
+    let close = ")".repeat(depth - 1);
+    let sum = format!("i64 {open}ptrtoint (ptr @f to i64){close}");
+    format!("@x = global {sum}\ndefine i64 @f() {{ ret {sum} }}")
+}
+
+/// A function with a variable in the innermost of its nested scopes.
+fn nested_scopes(depth: usize) -> String {
+    let mut blocks = String::new();
+    for inner in 1..depth {
+        let outer = inner - 1;
+        blocks += &format!("!b{inner} = block in !b{outer} file=file0\n");
+    }
+    let innermost = depth - 1;
+    format!(
+        r#"{DSIR_HEADER}
+        file0 = "a.c"
+        !u = unit file=file0
+        !b0 = function name="f" file=file0 unit=!u
+        {blocks}
+        !x = variable in !b{innermost} name="x"
+        function @f(%a: i32) entity=!b0 {{
+        entry:
+          bind !x = %a
+          return at 1 in !b{innermost}
+        }}"#
+    )
 }
 
 #[test]
 fn types_and_constants_nest_256_deep() {
-    assert_limit(
-        256,
-        |depth| {
-            format!(
-                "@x = global {}i8{} undef",
-                "{".repeat(depth),
-                "}".repeat(depth)
-            )
-        },
-        "256 deep",
-    );
-    let named = |depth: usize| {
-        let types: String = (0..depth)
-            .map(|level| format!("%t{level} = type {{ %t{} }}\n", level + 1))
-            .collect();
-        let value: String = (1..=depth).map(|level| format!("{{ %t{level} ")).collect();
-        format!(
-            "{types}%t{depth} = type i8\n@x = global %t0 {value}1{}",
-            "}".repeat(depth)
-        )
-    };
-    assert_limit(256, named, "256 deep");
-    let sum = |depth: usize| {
-        format!(
-            "i64 {}ptrtoint (ptr @f to i64){}",
-            "add (i64 1, i64 ".repeat(depth - 1),
-            ")".repeat(depth - 1)
-        )
-    };
-    assert_limit(
-        256,
-        |depth| format!("@x = global {0}\ndefine i64 @f() {{ ret {0} }}", sum(depth)),
-        "256 deep",
-    );
+    assert_limit(256, nested_literal_structs, "256 deep");
+    assert_limit(256, nested_named_structs, "256 deep");
+    assert_limit(256, nested_sums, "256 deep");
     assert_refused("%a = type →%a", "contains itself");
 }
 
 #[test]
 fn scopes_nest_2000_deep() {
-    let module = |depth: usize| {
-        let blocks: String = (1..depth)
-            .map(|level| format!("!b{level} = block in !b{} file=file0\n", level - 1))
-            .collect();
-        let inner = depth - 1;
-        format!(
-            "{DSIR}file0 = \"a.c\"\n!u = unit file=file0\n!b0 = function name=\"f\" file=file0 unit=!u\n{blocks}\
-             !x = variable in !b{inner} name=\"x\"\n\
-             function @f(%a: i32) entity=!b0 {{\nentry:\nbind !x = %a\nreturn at 1 in !b{inner}\n}}"
-        )
-    };
-    assert_limit(2_000, module, "more than 2000");
+    assert_limit(2_000, nested_scopes, "more than 2000");
 }
 
 #[test]
-fn a_type_that_is_its_own_base_ends() {
+fn a_type_that_is_its_own_base_does_not_loop() {
     let module = r#"
         define void @f(i8 %a) !dbg !2 {
             #dbg_value(i8 %a, !3, !DIExpression(), !5)
@@ -83,51 +94,36 @@ fn a_type_that_is_its_own_base_ends() {
         !3 = !DILocalVariable(name: "a", scope: !2, type: !4)
         !4 = !DIDerivedType(tag: DW_TAG_typedef, name: "ouroboros", baseType: !4)
         !5 = !DILocation(line: 1, scope: !2)"#;
-    assert!(
-        compile(module)
-            .unwrap()
-            .windows(9)
-            .any(|bytes| bytes == b"ouroboros")
-    );
+    assert!(contains(&object(module), "ouroboros"));
 }
 
 #[test]
-fn huge_zeros_take_no_room() {
+fn huge_zero_initialisers_take_no_space() {
     for kind in ["global", "constant"] {
         for ty in ["[4000000000 x i8]", "<1000000000 x i32>", "i4000000000"] {
-            assert!(
-                compile(&format!("@x = {kind} {ty} zeroinitializer, align 8"))
-                    .unwrap()
-                    .len()
-                    < 1_000
-            );
+            let module = format!("@x = {kind} {ty} zeroinitializer, align 8");
+            assert!(object(&module).len() < 1_000, "{module}");
         }
     }
 }
 
 #[test]
-fn huge_values_are_refused_before_they_are_made() {
-    assert_refused(
-        "→@x = global [5000000000 x i8] zeroinitializer",
-        "over the limit",
-    );
-    assert_refused(
-        "@x = global →[9999999999 x [9999999999 x i8]] zeroinitializer",
-        "too large",
-    );
+fn huge_data_is_refused_before_it_is_allocated() {
+    let long_array = "→@x = global [5000000000 x i8] zeroinitializer";
+    assert_refused(long_array, "over the limit");
+    let overflowing = "@x = global →[9999999999 x [9999999999 x i8]] zeroinitializer";
+    assert_refused(overflowing, "too large");
     let data = "{ [1500000000 x i8], i8 } { [1500000000 x i8] zeroinitializer, i8 1 }";
-    assert_refused(
-        &format!("@x = global {data}\n@y = global →{data}"),
-        "2 GiB of initialised data",
-    );
-    let scalars = "more than 4096 scalars";
-    for (ty, words) in [
-        ("[4000000000 x i8]", scalars),
-        ("<4000000000 x i8>", scalars),
-        ("i4000000000", "8192 bits"),
-    ] {
-        let store =
-            format!("define void @f(ptr %p) {{ store {ty} →zeroinitializer, ptr %p ret void }}");
-        assert_refused(&store, words);
-    }
+    let twice = format!("@x = global {data}\n@y = global →{data}");
+    assert_refused(&twice, "2 GiB of initialised data");
+}
+
+#[test]
+fn huge_values_are_refused_before_they_are_split() {
+    let store = |ty: &str| {
+        format!("define void @f(ptr %p) {{ store {ty} →zeroinitializer, ptr %p ret void }}")
+    };
+    assert_refused(&store("[4000000000 x i8]"), "more than 4096 scalars");
+    assert_refused(&store("<4000000000 x i8>"), "more than 4096 scalars");
+    assert_refused(&store("i4000000000"), "8192 bits");
 }
