@@ -1,129 +1,163 @@
-//! Keeps `api.txt` beside each public crate equal to what rustdoc shows of it, so that a change shows in review.
+//! Keeps the `api.txt` of each public crate equal to what rustdoc shows of that crate, so that a
+//! change to the API shows in review.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use libtest_mimic::Trial;
 
-use crate::expectation::keep_current;
-use crate::process::Tool;
+use crate::expectation::{collapse_whitespace, expect_golden_file};
+use crate::fixture::has_extension;
+use crate::process::CommandExt;
 use crate::{Result, Suite, root};
 
-const PUBLIC_CRATES: &[&str] = &["dwarfsmith", "dwarfsmith-cranelift"];
+pub(crate) const PUBLIC_CRATES: [&str; 2] = ["dwarfsmith", "dwarfsmith-cranelift"];
 
-/// How rustdoc opens and closes a declaration, an `impl` and a method.
-const SIGNATURES: &[(&str, &str)] = &[
-    ("<pre class=\"rust item-decl\">", "</pre>"),
-    ("<h3 class=\"code-header\">impl", "</h3>"),
-    ("<h4 class=\"code-header\">pub ", "</h4>"),
+/// The HTML with which rustdoc encloses one kind of signature.
+struct SignatureMarkup {
+    open: &'static str,
+    close: &'static str,
+    /// How `api.txt` indents signatures of this kind.
+    indent: &'static str,
+}
+
+/// The markup of an item's declaration, of an `impl` header, and of a method.
+const SIGNATURE_MARKUP: [SignatureMarkup; 3] = [
+    SignatureMarkup {
+        open: "<pre class=\"rust item-decl\">",
+        close: "</pre>",
+        indent: "",
+    },
+    SignatureMarkup {
+        open: "<h3 class=\"code-header\">impl",
+        close: "</h3>",
+        indent: "",
+    },
+    SignatureMarkup {
+        open: "<h4 class=\"code-header\">pub ",
+        close: "</h4>",
+        indent: "    ",
+    },
 ];
 
-/// Reads what `cargo doc` has written.
-pub(crate) fn snapshots(suite: &Suite) -> impl Iterator<Item = Trial> {
-    PUBLIC_CRATES.iter().map(|name| {
+/// These sections end a page. Their contents come from the standard library and change with it.
+const FOREIGN_SECTIONS: [&str; 2] = [
+    "id=\"synthetic-implementations\"",
+    "id=\"blanket-implementations\"",
+];
+
+/// `derive` implements these unstable traits, which are no part of the API.
+const UNSTABLE_TRAITS: [&str; 2] = ["StructuralPartialEq", "TrivialClone"];
+
+/// These decode HTML's entities, and tidy a signature that rustdoc had wrapped.
+const REPLACEMENTS: [(&str, &str); 6] = [
+    ("&lt;", "<"),
+    ("&gt;", ">"),
+    ("&#39;", "'"),
+    ("&amp;", "&"),
+    ("( ", "("),
+    (", )", ")"),
+];
+
+/// Only the command and the code generator need these crates.
+const HEAVY_DEPENDENCIES: [&str; 5] = ["clap", "codegen", "llvm-import", "regalloc2", "iced-x86"];
+
+/// The path of a public crate's `api.txt`.
+pub(crate) fn snapshot_path(crate_name: &str) -> PathBuf {
+    root().join("crates").join(crate_name).join("api.txt")
+}
+
+/// One test for each public crate. They read the pages that `cargo doc` has already written.
+pub(crate) fn snapshot_tests(suite: &Suite) -> [Trial; 2] {
+    PUBLIC_CRATES.map(|name| {
         let suite = suite.clone();
-        Trial::test(format!("api::{name}"), move || {
-            let folder = suite
-                .compiler
-                .with_file_name("../doc")
-                .join(name.replace('-', "_"));
-            let mut pages: Vec<_> = folder
-                .read_dir()?
-                .map(|entry| Ok(entry?.path()))
-                .collect::<Result<_>>()?;
-            pages.retain(|page| {
-                page.is_file()
-                    && page
-                        .extension()
-                        .is_some_and(|extension| extension == "html")
-            });
-            pages.sort();
-            let api = pages
-                .iter()
-                .map(|page| signatures(page))
-                .collect::<Result<String>>()?;
-            keep_current(
-                &suite,
-                &root().join("crates").join(name).join("api.txt"),
-                &api,
-            )
-        })
+        Trial::test(format!("api::{name}"), move || check_snapshot(&suite, name))
     })
 }
 
-fn signatures(page: &Path) -> Result<String> {
-    let html = std::fs::read_to_string(page)?;
-    // What follows comes from the standard library, and changes with it.
-    let own = [
-        "id=\"synthetic-implementations\"",
-        "id=\"blanket-implementations\"",
-    ]
-    .iter()
-    .filter_map(|id| html.find(id))
-    .min();
-    let html = &html[..own.unwrap_or(html.len())];
-    let mut found = Vec::new();
-    for &(open, close) in SIGNATURES {
-        let indent = if close == "</h4>" { "    " } else { "" };
-        for (start, _) in html.match_indices(open) {
-            let text = without_markup(html[start..].split(close).next().unwrap_or_default());
-            // These are unstable traits that `derive` adds.
-            found.extend(
-                (!text.contains("StructuralPartialEq") && !text.contains("TrivialClone"))
-                    .then(|| (start, format!("{indent}{text}\n"))),
-            );
+fn check_snapshot(suite: &Suite, crate_name: &str) -> Result {
+    let doc_folder = suite.compiler.with_file_name("../doc");
+    let crate_folder = doc_folder.join(crate_name.replace('-', "_"));
+    let mut api = String::new();
+    for page in html_pages(&crate_folder)? {
+        api += &signatures(&std::fs::read_to_string(page)?);
+    }
+    expect_golden_file(suite, &snapshot_path(crate_name), &api)
+}
+
+/// The HTML files directly in a folder, sorted by name.
+fn html_pages(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut pages = Vec::new();
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        if path.is_file() && has_extension(&path, "html") {
+            pages.push(path);
         }
     }
-    found.sort();
-    Ok(found
-        .into_iter()
-        .map(|(_, line)| line)
-        .chain(html.contains("item-decl").then(|| "\n".into()))
-        .collect())
+    pages.sort();
+    Ok(pages)
 }
 
-fn without_markup(html: &str) -> String {
-    let is_fold = |tag: &str| tag == "span" || tag.starts_with("summary");
-    let parts = html
-        .split('<')
-        .filter_map(|part| part.split_once('>'))
-        .filter(|(tag, text)| !(is_fold(tag) && text.starts_with("Show ")));
-    let text = parts
-        .map(|(_, text)| text)
-        .collect::<String>()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    [
-        ("&lt;", "<"),
-        ("&gt;", ">"),
-        ("&#39;", "'"),
-        ("&amp;", "&"),
-        ("( ", "("),
-        (", )", ")"),
-    ]
-    .iter()
-    .fold(text, |text, (from, to)| text.replace(from, to))
-}
+/// The signatures on a page, one to a line and in the page's order. An empty line ends an item.
+fn signatures(page: &str) -> String {
+    let foreign_starts = FOREIGN_SECTIONS.iter().filter_map(|id| page.find(id));
+    let html = &page[..foreign_starts.min().unwrap_or(page.len())];
 
-/// A library user who turns the default features off compiles neither the command nor the code generator.
-pub(crate) fn small_build() -> Trial {
-    Trial::test("api::small_build", || {
-        let mut tree = std::process::Command::new(env!("CARGO"));
-        tree.current_dir(root()).args([
-            "tree",
-            "--package",
-            "dwarfsmith",
-            "--no-default-features",
-            "--edges",
-            "normal",
-        ]);
-        let tree = tree.text()?;
-        match ["clap", "codegen", "llvm-import", "regalloc2", "iced-x86"]
-            .iter()
-            .find(|&heavy| tree.contains(heavy))
-        {
-            None if tree.contains("gimli") => Ok(()),
-            _ => Err(format!("the library alone has these dependencies:\n{tree}").into()),
+    let mut lines_by_offset = Vec::new();
+    for markup in SIGNATURE_MARKUP {
+        for (start, _) in html.match_indices(markup.open) {
+            let element = html[start..].split(markup.close).next();
+            let text = plain_text(element.unwrap_or_default());
+            if !UNSTABLE_TRAITS.iter().any(|name| text.contains(name)) {
+                lines_by_offset.push((start, format!("{}{text}\n", markup.indent)));
+            }
         }
+    }
+    lines_by_offset.sort();
+
+    let mut text: String = lines_by_offset.into_iter().map(|(_, line)| line).collect();
+    if html.contains("item-decl") {
+        text.push('\n');
+    }
+    text
+}
+
+/// The text of some HTML, on one line.
+fn plain_text(html: &str) -> String {
+    let mut text = String::new();
+    for part in html.split('<') {
+        let Some((tag, contents)) = part.split_once('>') else {
+            continue;
+        };
+        // rustdoc folds a long declaration behind a label such as "Show 42 variants".
+        let may_be_label = tag == "span" || tag.starts_with("summary");
+        let is_fold_label = may_be_label && contents.starts_with("Show ");
+        if !is_fold_label {
+            text += contents;
+        }
+    }
+    let mut text = collapse_whitespace(&text);
+    for (from, to) in REPLACEMENTS {
+        text = text.replace(from, to);
+    }
+    text
+}
+
+/// Checks that a library user who turns the default features off compiles neither the command nor
+/// the code generator.
+pub(crate) fn small_build_test() -> Trial {
+    Trial::test("api::small_build", || {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(root());
+        cargo.args(["tree", "--package", "dwarfsmith"]);
+        cargo.args(["--no-default-features", "--edges", "normal"]);
+        let tree = cargo.run()?;
+
+        let is_heavy = HEAVY_DEPENDENCIES.iter().any(|name| tree.contains(name));
+        // Every build needs gimli, so a tree without it is not the one that we asked for.
+        if is_heavy || !tree.contains("gimli") {
+            return Err(format!("the library alone has these dependencies:\n{tree}").into());
+        }
+        Ok(())
     })
 }

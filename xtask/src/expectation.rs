@@ -1,4 +1,4 @@
-//! What a fixture says about some output.
+//! Compares a tool's output with the patterns and goldens that a fixture gives for it.
 
 use std::path::Path;
 
@@ -6,15 +6,17 @@ use pretty_assertions::StrComparison;
 
 use crate::{Result, Suite};
 
+/// In a pattern, this matches any text within the line.
 const WILDCARD: &str = "[..]";
 
+/// What a fixture says about the output of one check or one debugger command.
 #[derive(Clone, Default)]
 pub(crate) struct Expectation {
-    /// Patterns that lines of the output match, in this order.
+    /// Patterns that lines of the output must match, in this order.
     pub(crate) present: Vec<String>,
-    /// Patterns that no line matches.
+    /// Patterns that no line may match.
     pub(crate) absent: Vec<String>,
-    /// The whole output.
+    /// The lines of the whole output.
     pub(crate) golden: Vec<String>,
 }
 
@@ -24,62 +26,69 @@ impl Expectation {
     }
 
     pub(crate) fn check_patterns(&self, output: &str) -> std::result::Result<(), String> {
-        let mut lines = output.lines();
-        if let Some(pattern) = self
-            .present
-            .iter()
-            .find(|pattern| !lines.any(|line| matches(pattern, line)))
-        {
-            return Err(format!("expected `{pattern}` in:\n{output}"));
+        // Each pattern resumes the search after the line that the previous one matched.
+        let mut remaining = output.lines();
+        for pattern in &self.present {
+            let found = remaining.find(|line| matches(pattern, line));
+            if found.is_none() {
+                return Err(format!("expected `{pattern}` in:\n{output}"));
+            }
         }
-        match self
-            .absent
-            .iter()
-            .find(|pattern| output.lines().any(|line| matches(pattern, line)))
-        {
-            Some(pattern) => Err(format!("did not expect `{pattern}` in:\n{output}")),
-            None => Ok(()),
+        for pattern in &self.absent {
+            if output.lines().any(|line| matches(pattern, line)) {
+                return Err(format!("did not expect `{pattern}` in:\n{output}"));
+            }
         }
+        Ok(())
     }
 }
 
-/// A pattern covers the whole line. The amount of white space does not matter.
+/// Whether a pattern matches the whole line. The amount of white space does not matter.
 fn matches(pattern: &str, line: &str) -> bool {
-    let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let (pattern, line) = (squeeze(pattern), squeeze(line));
-    let parts: Vec<&str> = pattern.split(WILDCARD).collect();
-    let [first, middle @ .., last] = &parts[..] else {
+    let pattern = collapse_whitespace(pattern);
+    let line = collapse_whitespace(line);
+    let literals: Vec<&str> = pattern.split(WILDCARD).collect();
+    let [first, middle @ .., last] = &literals[..] else {
         return pattern == line;
     };
-    let rest = line
-        .strip_prefix(first)
-        .and_then(|rest| rest.strip_suffix(last));
-    rest.and_then(|rest| {
-        middle
-            .iter()
-            .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
-    })
-    .is_some()
-}
-
-pub(crate) fn same_text(what: &str, expected: &str, actual: &str) -> Result {
-    if expected == actual {
-        Ok(())
-    } else {
-        Err(format!("{what}\n{}", StrComparison::new(expected, actual)).into())
+    let Some(rest) = line.strip_prefix(first) else {
+        return false;
+    };
+    let Some(mut rest) = rest.strip_suffix(last) else {
+        return false;
+    };
+    for literal in middle {
+        let Some((_, after)) = rest.split_once(literal) else {
+            return false;
+        };
+        rest = after;
     }
+    true
 }
 
-/// A file that is a golden as a whole.
-pub(crate) fn keep_current(suite: &Suite, path: &Path, text: &str) -> Result {
+/// Trims the text, and replaces each run of white space within it by one space.
+pub(crate) fn collapse_whitespace(text: &str) -> String {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    words.join(" ")
+}
+
+/// Fails with `message` and a line-by-line difference unless the two texts are equal.
+pub(crate) fn expect_same_text(message: &str, expected: &str, actual: &str) -> Result {
+    if expected == actual {
+        return Ok(());
+    }
+    let difference = StrComparison::new(expected, actual);
+    Err(format!("{message}\n{difference}").into())
+}
+
+/// Checks that a generated file holds `text`, or rewrites the file when blessing.
+pub(crate) fn expect_golden_file(suite: &Suite, path: &Path, text: &str) -> Result {
     if suite.bless {
         return Ok(std::fs::write(path, text)?);
     }
-    let what = format!(
-        "{} (<) is out of date: run `cargo xtask bless`",
-        path.display()
-    );
-    same_text(&what, &std::fs::read_to_string(path)?, text)
+    let name = path.display();
+    let message = format!("{name} (<) is out of date: run `cargo xtask bless`");
+    expect_same_text(&message, &std::fs::read_to_string(path)?, text)
 }
 
 #[cfg(test)]

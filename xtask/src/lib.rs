@@ -1,14 +1,17 @@
-//! Turns the files under `fixtures/` into tests of a `dwarfsmith` command. `docs/testing.md` is the manual.
+//! Turns the files under `fixtures/` into tests of a `dwarfsmith` command. `docs/testing.md` is the
+//! manual.
 //!
-//! Invariant: nothing is skipped. A missing tool, a misspelt directive or a file that no test uses is a failure.
+//! Invariant: nothing is skipped. A missing tool, a misspelt directive or a file that no test uses
+//! is a failure.
 
 mod api;
 mod checks;
+mod dwarfdump;
 mod expectation;
 mod fixture;
 mod process;
+mod sandbox;
 mod wasm;
-mod workshop;
 
 use std::path::{Path, PathBuf};
 
@@ -16,39 +19,44 @@ use libtest_mimic::{Failed, Trial};
 
 type Result<T = ()> = std::result::Result<T, Failed>;
 
-/// What the tests run against.
+/// The compiler under test, and how to treat goldens.
 #[derive(Clone)]
 pub struct Suite {
     /// The `dwarfsmith` command, as an absolute path.
     pub compiler: PathBuf,
-    /// Whether a golden that differs is rewritten, and not reported.
+    /// Whether a golden that differs is rewritten instead of reported.
     pub bless: bool,
 }
 
-/// The tests, by what they need installed.
+/// The tests, grouped by what has to be installed to run them.
 #[derive(Default)]
 pub struct Tests {
-    pub rust_alone: Vec<Trial>,
+    /// These need only the compiler under test, so `cargo test` runs them.
+    pub rust_only: Vec<Trial>,
+    /// These also need clang, a debugger or another system tool.
     pub with_tools: Vec<Trial>,
 }
 
 impl Suite {
+    /// Lists every test. Fixtures that cannot be read give one test, which fails with the reason.
     pub fn tests(&self) -> Tests {
         let mut tests = Tests::default();
         match fixture::read_all(&root().join("fixtures")) {
-            Ok(fixtures) => fixtures
-                .into_iter()
-                .for_each(|fixture| checks::add(self, fixture, &mut tests)),
-            Err(error) => tests
-                .rust_alone
-                .push(Trial::test("fixtures", || Err(error))),
+            Ok(fixtures) => {
+                for fixture in &fixtures {
+                    checks::add_tests(self, fixture, &mut tests);
+                }
+            }
+            Err(error) => {
+                let failing = Trial::test("fixtures", || Err(error));
+                tests.rust_only.push(failing);
+            }
         }
-        tests.with_tools.push(checks::example(self));
-        tests.with_tools.extend(checks::random_programs(self));
-        tests.with_tools.extend(checks::driver(self));
-        tests
-            .with_tools
-            .extend(api::snapshots(self).chain([api::small_build()]));
+        tests.with_tools.push(checks::readme_test(self));
+        tests.with_tools.extend(checks::random_program_tests(self));
+        tests.with_tools.extend(checks::driver_tests(self));
+        tests.with_tools.extend(api::snapshot_tests(self));
+        tests.with_tools.push(api::small_build_test());
         tests
     }
 }
@@ -60,12 +68,12 @@ pub fn root() -> &'static Path {
         .expect("xtask is inside the repository")
 }
 
-/// Where `cargo xtask test` puts what it installs with pip.
+/// The folder in which `cargo xtask test` puts what it installs with pip.
 pub fn python_packages() -> PathBuf {
     root().join("target/python")
 }
 
-/// NVIDIA's assembler.
+/// The path of NVIDIA's PTX assembler.
 pub fn ptxas() -> PathBuf {
     python_packages().join("nvidia/cuda_nvcc/bin/ptxas")
 }

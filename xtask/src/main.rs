@@ -1,14 +1,16 @@
-//! `cargo xtask`: the project's chores.
+//! `cargo xtask`: runs the test suite, the checker and the benchmark.
 
 mod bench;
+mod cargo;
 mod soak;
 mod tools;
 
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
-use xtask::{Suite, Tests};
+use xtask::Suite;
+
+use crate::cargo::{Compiler, cargo, run};
 
 /// Tests dwarfsmith. See docs/testing.md
 #[derive(Parser)]
@@ -33,95 +35,56 @@ struct Selection {
     compiler: Compiler,
 }
 
-#[derive(clap::Args)]
-struct Compiler {
-    /// Use this dwarfsmith command. Nothing is built, and `cargo test` is not run
-    #[arg(long = "compiler", value_name = "PATH")]
-    path: Option<PathBuf>,
+fn main() -> ExitCode {
+    match perform(Task::parse()) {
+        Ok(code) => code,
+        Err(message) => {
+            eprintln!("error: {message}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
-fn main() -> ExitCode {
-    let task = Task::parse();
-    let result = tools::install_missing().and_then(|()| match task {
+fn perform(task: Task) -> Result<ExitCode, String> {
+    tools::install_missing()?;
+    match task {
         Task::Test(selection) => test(selection, false),
         Task::Bless(selection) => test(selection, true),
         Task::Soak(soak) => soak.run(),
-        Task::Bench(bench) => bench
-            .run()
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(|error| error.to_string()),
-    });
-    result.unwrap_or_else(|message| {
-        eprintln!("error: {message}");
-        ExitCode::FAILURE
-    })
+        Task::Bench(bench) => {
+            bench.run().map_err(|error| error.to_string())?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
 }
 
-fn test(Selection { filter, compiler }: Selection, bless: bool) -> Result<ExitCode, String> {
-    let runs_cargo_test = !bless && compiler.path.is_none();
+fn test(selection: Selection, bless: bool) -> Result<ExitCode, String> {
+    let Selection { filter, compiler } = selection;
+    let runs_cargo_test = !bless && !compiler.is_prebuilt();
     if runs_cargo_test {
-        run(cargo()
-            .args(["test", "--workspace", "--no-fail-fast"])
-            .args(&filter))?;
+        let mut test = cargo();
+        test.args(["test", "--workspace", "--no-fail-fast"]);
+        run(test.args(&filter))?;
     }
-    if compiler.path.is_none() {
+    if !compiler.is_prebuilt() {
+        // The tests of the public API read these pages.
         let mut doc = cargo();
-        run(doc
-            .args(["doc", "--workspace", "--no-deps"])
-            .env("RUSTDOCFLAGS", "--deny warnings"))?;
+        doc.args(["doc", "--workspace", "--no-deps"]);
+        run(doc.env("RUSTDOCFLAGS", "--deny warnings"))?;
     }
-    let Tests {
-        rust_alone,
-        with_tools: mut tests,
-    } = Suite {
-        compiler: compiler.find()?,
+
+    let suite = Suite {
+        compiler: compiler.find_or_build()?,
         bless,
-    }
-    .tests();
+    };
+    let tests = suite.tests();
+    let mut trials = tests.with_tools;
     if !runs_cargo_test {
-        tests.extend(rust_alone);
+        trials.extend(tests.rust_only);
     }
-    Ok(libtest_mimic::run(
-        &libtest_mimic::Arguments {
-            filter,
-            ..Default::default()
-        },
-        tests,
-    )
-    .exit_code())
-}
-
-impl Compiler {
-    /// The command that was named, or else a fresh build with debug assertions.
-    fn find(self) -> Result<PathBuf, String> {
-        let path = match self.path {
-            Some(path) => path,
-            None => {
-                run(cargo().args(["build", "--workspace", "--bins", "--examples"]))?;
-                std::env::current_exe()
-                    .map_err(|error| error.to_string())?
-                    .with_file_name("dwarfsmith")
-            }
-        };
-        path.canonicalize()
-            .map_err(|error| format!("{}: {error}", path.display()))
-    }
-}
-
-fn cargo() -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.current_dir(xtask::root());
-    command
-}
-
-/// Runs a command whose output the user watches.
-fn run(command: &mut Command) -> Result<(), String> {
-    let status = command
-        .status()
-        .map_err(|error| format!("cannot start {command:?}: {error}"))?;
-    if status.success() {
-        Ok(())
-    } else {
-        Err(format!("{command:?} failed"))
-    }
+    let arguments = libtest_mimic::Arguments {
+        filter,
+        ..Default::default()
+    };
+    Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }

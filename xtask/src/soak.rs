@@ -1,10 +1,10 @@
-//! `cargo xtask soak`: the checker, on many seeds.
+//! `cargo xtask soak`: runs the independent checker on many random programs.
 
 use std::process::ExitCode;
 
 use checker::Checker;
 
-use crate::Compiler;
+use crate::cargo::Compiler;
 
 #[derive(clap::Args)]
 pub(crate) struct Soak {
@@ -39,14 +39,18 @@ pub(crate) struct Soak {
 impl Soak {
     pub(crate) fn run(self) -> Result<ExitCode, String> {
         let mut flags = vec!["--dwarf-version", &self.dwarf_version];
-        flags.extend(self.keep_values.then_some("--keep-values"));
+        if self.keep_values {
+            flags.push("--keep-values");
+        }
+        let compiler = self.compiler.find_or_build()?;
         let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-        let checker = Checker::new(&self.compiler.find()?, &self.arch, &flags, folder.path())?;
+        let checker = Checker::new(&compiler, &self.arch, &flags, folder.path())?;
         let report = if self.reduce {
             println!("The files go in {}", folder.keep().display());
             checker.reduce(self.seed)
         } else {
-            checker.check((self.seed..=u64::MAX).take(self.count as usize), None)
+            let seeds = (self.seed..=u64::MAX).take(self.count as usize);
+            checker.check(seeds, None)
         };
         print!("{report}");
         Ok(if report.has_passed() {

@@ -1,12 +1,13 @@
-//! The system tools that judge the compiler's output.
+//! Installs the system tools that the tests use.
 
 use std::path::Path;
 use std::process::Command;
 
-use crate::run;
+use crate::cargo::run;
 
-/// Each Debian package, and the programs of it that the tests call. A library is known by one of its files.
-const PACKAGES: &[(&str, &[&str])] = &[
+/// Each Debian package, and the programs from it that the tests call. A library is recognised by
+/// the absolute path of one of its files.
+const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
     ("binutils", &["ld.bfd"]),
     ("clang-14", &["clang-14"]),
     ("clang-19", &["clang-19"]),
@@ -47,7 +48,7 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("wasi-libc", &["/usr/lib/wasm32-wasi/libc.a"]),
 ];
 
-/// Their makers' own packages on PyPI, and a file of each.
+/// Each tool that its maker publishes on PyPI, and a file by which to tell that it is installed.
 const PYTHON_PACKAGES: &[(&str, &str)] = &[
     (
         "nvidia-cuda-nvcc-cu12==12.9.86",
@@ -56,65 +57,67 @@ const PYTHON_PACKAGES: &[(&str, &str)] = &[
     ("wasmtime==51.0.0", "wasmtime/__init__.py"),
 ];
 
+/// Installs whatever is missing. Outside Debian, a missing program is an error that names it.
 pub(crate) fn install_missing() -> Result<(), String> {
-    install_packages()?;
-    for (package, _) in PYTHON_PACKAGES
-        .iter()
-        .filter(|(_, file)| !xtask::python_packages().join(file).is_file())
-    {
+    install_debian_packages()?;
+    install_python_packages()
+}
+
+fn install_python_packages() -> Result<(), String> {
+    let folder = xtask::python_packages();
+    for (package, file) in PYTHON_PACKAGES {
+        if folder.join(file).is_file() {
+            continue;
+        }
         eprintln!("Installing {package}");
         let mut pip = Command::new("pip3");
-        pip.args([
-            "install",
-            "--quiet",
-            "--no-deps",
-            "--upgrade",
-            "--only-binary=:all:",
-            package,
-            "--target",
-        ]);
-        run(pip.arg(xtask::python_packages()))
-            .map_err(|message| format!("{message}, and the tests need {package}"))?;
+        pip.args(["install", "--quiet", "--no-deps", "--upgrade"]);
+        pip.args(["--only-binary=:all:", package]);
+        pip.arg("--target").arg(&folder);
+        run(&mut pip).map_err(|message| format!("{message}, and the tests need {package}"))?;
     }
     Ok(())
 }
 
-fn install_packages() -> Result<(), String> {
-    let is_missing =
-        |(_, programs): &&(&str, &[&str])| !programs.iter().all(|program| is_on_path(program));
-    let (packages, programs): (Vec<&str>, Vec<&[&str]>) =
-        PACKAGES.iter().filter(is_missing).copied().unzip();
-    if packages.is_empty() {
+fn install_debian_packages() -> Result<(), String> {
+    let mut missing_packages = Vec::new();
+    let mut missing_programs = Vec::new();
+    for &(package, programs) in DEBIAN_PACKAGES {
+        if !programs.iter().all(|program| is_installed(program)) {
+            missing_packages.push(package);
+            missing_programs.extend_from_slice(programs);
+        }
+    }
+    if missing_packages.is_empty() {
         return Ok(());
     }
-    let needs = format!(
-        "the tests need these programs: {}",
-        programs.concat().join(", ")
-    );
+    let program_list = missing_programs.join(", ");
+    let requirement = format!("the tests need these programs: {program_list}");
     if !Path::new("/etc/debian_version").exists() {
-        return Err(needs);
+        return Err(requirement);
     }
-    eprintln!("Installing {}", packages.join(", "));
+
+    eprintln!("Installing {}", missing_packages.join(", "));
     // One unreachable source fails the update, although the others may have all that we need.
     if let Err(message) = run(apt_get().arg("update")) {
         eprintln!("warning: {message}");
     }
-    run(apt_get()
-        .args(["install", "--yes", "--no-install-recommends", "libc6-dev"])
-        .args(packages))
-    .map_err(|message| format!("{message}, and {needs}"))
+    let mut install = apt_get();
+    install.args(["install", "--yes", "--no-install-recommends", "libc6-dev"]);
+    install.args(missing_packages);
+    run(&mut install).map_err(|message| format!("{message}, and {requirement}"))
 }
 
-fn is_on_path(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.join(program).is_file())
+/// Whether a program is on the `PATH`. An absolute path works too, because `join` keeps it as is.
+fn is_installed(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
+/// An `apt-get` command that runs as root and asks no questions.
 fn apt_get() -> Command {
-    let is_root = Command::new("id")
-        .arg("-u")
-        .output()
-        .is_ok_and(|id| id.stdout == b"0\n");
+    let user_id = Command::new("id").arg("-u").output();
+    let is_root = user_id.is_ok_and(|id| id.stdout == b"0\n");
     let mut command = Command::new(if is_root { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
     command

@@ -3,11 +3,13 @@
 import sys
 from pathlib import Path
 
+# `cargo xtask test` installs wasmtime in this folder.
 sys.path.insert(0, str(Path(__file__).parents[2] / "target/python"))
 import wasmtime
 
 
 def run(program: str, is_debugged: bool) -> int:
+    """Runs the program and returns its exit status. `is_debugged` shows its DWARF to gdb."""
     config = wasmtime.Config()
     config.debug_info = is_debugged
     config.cranelift_opt_level = "none"

@@ -19,13 +19,15 @@ int main(int count, char **words) {
     for (int round = rounds(count, words); round > 0; round--) {
         for (unsigned at = 0; at < sizeof text;) {
             state = state * 6364136223846793005 + 1442695040888963407;
-            for (unsigned word = (state >> 33) % ((state >> 54) + 1) * 977; word && at < sizeof text - 1; word /= 23)
+            for (unsigned word = (state >> 33) % ((state >> 54) + 1) * 977;
+                 word && at < sizeof text - 1; word /= 23)
                 text[at++] = 'a' + word % 23;
             text[at++] = ' ';
         }
         unsigned packed_size = sizeof packed, restored_size = sizeof restored;
         if (BZ2_bzBuffToBuffCompress(packed, &packed_size, text, sizeof text, 9, 0, 0) != BZ_OK ||
-            BZ2_bzBuffToBuffDecompress(restored, &restored_size, packed, packed_size, 0, 0) != BZ_OK)
+            BZ2_bzBuffToBuffDecompress(restored, &restored_size, packed, packed_size,
+                                       0, 0) != BZ_OK)
             return 1;
         total += packed_size + restored[round];
     }

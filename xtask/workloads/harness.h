@@ -1,4 +1,5 @@
-// What the workloads share. Each takes how many rounds to run, and prints something that depends on all its work.
+// What the workloads share. Each takes the number of rounds to run as its argument, and prints
+// something that depends on all of its work.
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -41,7 +41,8 @@
 #include "harness.h"
 
 static const char script[] =
-    "local function tree(depth) return depth == 0 and {} or {tree(depth - 1), tree(depth - 1)} end\n"
+    "local function tree(depth)"
+    " return depth == 0 and {} or {tree(depth - 1), tree(depth - 1)} end\n"
     "local function size(node) return node[1] and 1 + size(node[1]) + size(node[2]) or 1 end\n"
     "local total = 0\n"
     "for round = 1, ... do\n"

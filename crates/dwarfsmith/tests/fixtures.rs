@@ -1,13 +1,13 @@
-//! The checks under `fixtures/` that need no tool but the command. `cargo xtask test` runs the others.
+//! Runs the checks under `fixtures/` that need no tool but the `dwarfsmith` command.
+//! `cargo xtask test` runs the others.
 
-fn main() -> std::process::ExitCode {
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
     let suite = xtask::Suite {
         compiler: env!("CARGO_BIN_EXE_dwarfsmith").into(),
         bless: false,
     };
-    libtest_mimic::run(
-        &libtest_mimic::Arguments::from_args(),
-        suite.tests().rust_alone,
-    )
-    .exit_code()
+    let arguments = libtest_mimic::Arguments::from_args();
+    libtest_mimic::run(&arguments, suite.tests().rust_only).exit_code()
 }

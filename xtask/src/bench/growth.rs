@@ -1,59 +1,116 @@
-//! LLVM IR of any size, to see how the cost grows.
+//! Measures how compile time and memory grow with the input, on generated LLVM IR of two sizes.
 
 use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
+
+use super::Result;
+use super::measure::{self, Cost};
 
 /// How many variables are live at once.
-const LIVE: usize = 24;
+const LIVE_VARIABLES: usize = 24;
+const RUNS: u32 = 3;
 
-const HEAD: &str = r#"target triple = "x86_64-unknown-linux-gnu"
+/// The start of every module. It defines the metadata nodes below [`FIRST_FREE_NODE`].
+const PREAMBLE: &str = "\
+target triple = \"x86_64-unknown-linux-gnu\"
 declare i64 @other(i64)
 !llvm.dbg.cu = !{!0}
 !llvm.module.flags = !{!1}
-!0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !2, isOptimized: true, emissionKind: FullDebug)
-!1 = !{i32 2, !"Debug Info Version", i32 3}
-!2 = !DIFile(filename: "growth.c", directory: ".")
-!3 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)
+!0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !2, isOptimized: true, \
+    emissionKind: FullDebug)
+!1 = !{i32 2, !\"Debug Info Version\", i32 3}
+!2 = !DIFile(filename: \"growth.c\", directory: \".\")
+!3 = !DIBasicType(name: \"long\", size: 64, encoding: DW_ATE_signed)
 !4 = !DISubroutineType(types: !{!3})
-"#;
+";
+const FIRST_FREE_NODE: usize = 5;
 
-/// Each variable is set on both sides of a branch, one of which calls, and stays in scope to its function's end.
-pub(super) fn module(functions: usize, variables: usize) -> Result<String, std::fmt::Error> {
-    let (mut text, mut nodes) = (String::from(HEAD), 5..);
-    for function in 0..functions {
-        let (scope, mut metadata) = (nodes.next().unwrap_or_default(), String::new());
-        writeln!(
-            metadata,
-            r#"!{scope} = distinct !DISubprogram(name: "f{function}", file: !2, line: 1, type: !4, spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)"#
-        )?;
-        writeln!(
-            text,
-            "define i64 @f{function}(i64 %v0, ptr %p) !dbg !{scope} {{\njoin0:"
-        )?;
-        for n in 1..=variables {
-            let ([variable, at], last, old) = (
-                [(); 2].map(|()| nodes.next().unwrap_or_default()),
-                n - 1,
-                n.saturating_sub(LIVE),
-            );
-            writeln!(
-                metadata,
-                r#"!{variable} = !DILocalVariable(name: "v{n}", scope: !{scope}, file: !2, line: {n}, type: !3)"#
-            )?;
-            writeln!(metadata, "!{at} = !DILocation(line: {n}, scope: !{scope})")?;
-            writeln!(
-                text,
-                "  %loaded{n} = load volatile i64, ptr %p, !dbg !{at}
-  %less{n} = icmp slt i64 %loaded{n}, %v{last}, !dbg !{at}
-  br i1 %less{n}, label %call{n}, label %join{n}, !dbg !{at}
-call{n}:
-  %result{n} = call i64 @other(i64 %v{old}), !dbg !{at}
-  br label %join{n}, !dbg !{at}
-join{n}:
-  %v{n} = phi i64 [ %loaded{n}, %join{last} ], [ %result{n}, %call{n} ]
-    #dbg_value(i64 %v{n}, !{variable}, !DIExpression(), !{at})"
-            )?;
-        }
-        writeln!(text, "  ret i64 %v{variables}\n}}\n{metadata}")?;
+/// The size of a generated module.
+#[derive(Clone, Copy)]
+struct Size {
+    functions: usize,
+    variables_per_function: usize,
+}
+
+/// A Markdown table of what ten times the input costs, in each of two directions.
+pub(super) fn table(compiler: &Path) -> Result<String> {
+    let many_functions = |functions| Size {
+        functions,
+        variables_per_function: 40,
+    };
+    let one_function = |variables_per_function| Size {
+        functions: 1,
+        variables_per_function,
+    };
+    let mut table = String::from("| Ten times the | Time | Memory |\n|---|--:|--:|\n");
+    let label = "Functions, from 200";
+    table += &row(compiler, label, many_functions(200), many_functions(2000))?;
+    let label = "Blocks and variables of one function, from 3,000 variables";
+    table += &row(compiler, label, one_function(3000), one_function(30_000))?;
+    Ok(table)
+}
+
+fn row(compiler: &Path, label: &str, small: Size, large: Size) -> Result<String> {
+    let small = compile_cost(compiler, small)?;
+    let large = compile_cost(compiler, large)?;
+    let time = large.seconds / small.seconds;
+    let memory = large.mebibytes / small.mebibytes;
+    Ok(format!("| {label} | × {time:.1} | × {memory:.1} |\n"))
+}
+
+fn compile_cost(compiler: &Path, size: Size) -> Result<Cost> {
+    let folder = tempfile::tempdir()?;
+    let input = folder.path().join("growth.ll");
+    std::fs::write(&input, module(size)?)?;
+    let mut command = Command::new(compiler);
+    command.arg(&input).arg("-o").arg(input.with_extension("o"));
+    measure::fastest_of(RUNS, &command)
+}
+
+fn module(size: Size) -> Result<String> {
+    let mut text = String::from(PREAMBLE);
+    // A function has a node of its own, and two for each variable.
+    let nodes_per_function = 1 + 2 * size.variables_per_function;
+    for index in 0..size.functions {
+        let scope = FIRST_FREE_NODE + index * nodes_per_function;
+        text += &function(index, scope, size.variables_per_function)?;
     }
     Ok(text)
+}
+
+/// A function and its metadata, whose nodes are numbered from `scope`. Each variable is set on
+/// both sides of a branch, one of which calls, and stays in scope to the end of the function.
+fn function(index: usize, scope: usize, variable_count: usize) -> Result<String> {
+    let mut code = format!("define i64 @f{index}(i64 %v0, ptr %p) !dbg !{scope} {{\njoin0:\n");
+    let mut metadata = format!(
+        "!{scope} = distinct !DISubprogram(name: \"f{index}\", file: !2, line: 1, type: !4, \
+         spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)\n"
+    );
+    for n in 1..=variable_count {
+        let variable = scope + 2 * n - 1;
+        let location = variable + 1;
+        let previous = n - 1;
+        let oldest_live = n.saturating_sub(LIVE_VARIABLES);
+        writeln!(
+            metadata,
+            "!{variable} = !DILocalVariable(name: \"v{n}\", scope: !{scope}, file: !2, \
+             line: {n}, type: !3)\n\
+             !{location} = !DILocation(line: {n}, scope: !{scope})"
+        )?;
+        writeln!(
+            code,
+            "  %loaded{n} = load volatile i64, ptr %p, !dbg !{location}
+  %less{n} = icmp slt i64 %loaded{n}, %v{previous}, !dbg !{location}
+  br i1 %less{n}, label %call{n}, label %join{n}, !dbg !{location}
+call{n}:
+  %result{n} = call i64 @other(i64 %v{oldest_live}), !dbg !{location}
+  br label %join{n}, !dbg !{location}
+join{n}:
+  %v{n} = phi i64 [ %loaded{n}, %join{previous} ], [ %result{n}, %call{n} ]
+    #dbg_value(i64 %v{n}, !{variable}, !DIExpression(), !{location})"
+        )?;
+    }
+    writeln!(code, "  ret i64 %v{variable_count}\n}}\n{metadata}")?;
+    Ok(code)
 }

@@ -1,122 +1,139 @@
-//! The real programs. Their sources come in crates, and what drives them is in `xtask/workloads`.
+//! The real programs that are measured. Their C sources come from crates that bundle them, and the
+//! `main` that drives each is in `xtask/workloads`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
-use super::{Result, output};
+use super::{Result, stdout_of};
 
-pub(super) struct Recipe {
+/// One program, where to get it, and how long to run it.
+pub(super) struct Benchmark {
     pub(super) name: &'static str,
-    /// The crate, its version, and the folder within it.
-    source: [&'static str; 3],
-    /// How many rounds take about a second.
+    crate_name: &'static str,
+    crate_version: &'static str,
+    /// The folder within the crate that has the C sources.
+    source_folder: &'static str,
+    /// How many rounds of the workload take about a second.
     pub(super) rounds: u32,
-    /// How many allocations lie between two stops in gdb, if it allocates enough.
+    /// How many allocations lie between two stops in gdb, or `None` if it allocates too seldom.
     pub(super) stride: Option<u32>,
 }
 
-pub(super) const RECIPES: &[Recipe] = &[
-    Recipe {
+pub(super) const BENCHMARKS: &[Benchmark] = &[
+    Benchmark {
         name: "bzip2",
-        source: ["bzip2-sys", "0.1.13", "bzip2-1.0.8"],
+        crate_name: "bzip2-sys",
+        crate_version: "0.1.13",
+        source_folder: "bzip2-1.0.8",
         rounds: 15,
         stride: None,
     },
-    Recipe {
+    Benchmark {
         name: "Lua",
-        source: ["lua-src", "551.1.1", "lua-5.4.9"],
+        crate_name: "lua-src",
+        crate_version: "551.1.1",
+        source_folder: "lua-5.4.9",
         rounds: 600,
         stride: Some(13),
     },
-    Recipe {
+    Benchmark {
         name: "SQLite",
-        source: ["libsqlite3-sys", "0.41.0", "sqlite3"],
+        crate_name: "libsqlite3-sys",
+        crate_version: "0.41.0",
+        source_folder: "sqlite3",
         rounds: 60,
         stride: Some(7),
     },
 ];
 
-pub(super) struct Program {
-    folder: PathBuf,
+/// A program's sources on disk, and the folder that caches what is built from them.
+pub(super) struct Sources {
+    cache: PathBuf,
+    /// The one file to compile. It includes all the others.
     workload: PathBuf,
-    includes: PathBuf,
+    include_folder: PathBuf,
 }
 
-impl Recipe {
-    pub(super) fn fetch(&self, cache: &Path) -> Result<Program> {
-        let (folder, [name, version, within]) = (cache.join(self.name), self.source);
-        std::fs::create_dir_all(&folder)?;
-        let manifest = format!(
-            "workspace = {{}}\npackage.name = 'sources'\nlib.path = 'none'\ndependencies.{name} = '={version}'\n"
-        );
-        std::fs::write(folder.join("Cargo.toml"), manifest)?;
-        let metadata = output(
-            Command::new(env!("CARGO"))
-                .current_dir(&folder)
-                .args(["metadata", "--format-version=1"]),
-        )?;
-        let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-        let package = metadata["packages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|package| package["name"] == name);
-        let manifest = package
-            .and_then(|package| package["manifest_path"].as_str())
-            .ok_or("cargo did not fetch the crate")?;
-        let workload =
-            xtask::root().join(format!("xtask/workloads/{}.c", self.name.to_lowercase()));
-        Ok(Program {
-            folder,
-            workload,
-            includes: Path::new(manifest).with_file_name(within),
+impl Benchmark {
+    pub(super) fn fetch(&self, cache_root: &Path) -> Result<Sources> {
+        let cache = cache_root.join(self.name);
+        std::fs::create_dir_all(&cache)?;
+        let manifest = self.download_crate(&cache)?;
+        let workload = format!("xtask/workloads/{}.c", self.name.to_lowercase());
+        Ok(Sources {
+            cache,
+            workload: xtask::root().join(workload),
+            include_folder: manifest.with_file_name(self.source_folder),
         })
     }
-}
 
-impl Program {
-    pub(super) fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
-    }
+    /// Has cargo download the crate, as the dependency of an empty package in `folder`. Returns
+    /// the path of the crate's manifest.
+    fn download_crate(&self, folder: &Path) -> Result<PathBuf> {
+        let manifest = format!(
+            "workspace = {{}}\n\
+             package.name = 'sources'\n\
+             lib.path = 'none'\n\
+             dependencies.{} = '={}'\n",
+            self.crate_name, self.crate_version
+        );
+        std::fs::write(folder.join("Cargo.toml"), manifest)?;
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(folder);
+        let json = stdout_of(cargo.args(["metadata", "--format-version=1"]))?;
+        let metadata: serde_json::Value = serde_json::from_str(&json)?;
 
-    pub(super) fn ir(&self) -> Result<PathBuf> {
-        self.clang("input.ll", &["-O2", "-S", "-emit-llvm"])
-    }
-
-    pub(super) fn unoptimised(&self, filler: &str) -> Result<PathBuf> {
-        self.clang(
-            filler,
-            &["-O0", &format!("-ftrivial-auto-var-init={filler}")],
-        )
-    }
-
-    /// Keeps the result until the workload changes, since clang takes longer than all that is measured.
-    fn clang(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
-        let (path, changed) = (self.path(name), |path: &Path| {
-            path.metadata().and_then(|file| file.modified()).ok()
-        });
-        if changed(&path) < changed(&self.workload) {
-            let mut clang = Command::new("clang-22");
-            output(
-                clang
-                    .args(["-g", "-w", "-I"])
-                    .args([&self.includes, &self.workload])
-                    .args(flags)
-                    .args(["-lm", "-o"])
-                    .arg(&path),
-            )?;
+        for package in metadata["packages"].as_array().into_iter().flatten() {
+            if package["name"] == self.crate_name
+                && let Some(path) = package["manifest_path"].as_str()
+            {
+                return Ok(path.into());
+            }
         }
-        Ok(path)
+        Err("cargo did not fetch the crate".into())
     }
 }
 
+impl Sources {
+    pub(super) fn cache_path(&self, name: &str) -> PathBuf {
+        self.cache.join(name)
+    }
+
+    pub(super) fn optimised_ir(&self) -> Result<PathBuf> {
+        self.build("input.ll", &["-O2", "-S", "-emit-llvm"])
+    }
+
+    /// An executable at `-O0`, whose uninitialised variables clang fills with `zero` or `pattern`.
+    pub(super) fn unoptimised_program(&self, filler: &str) -> Result<PathBuf> {
+        let fill_flag = format!("-ftrivial-auto-var-init={filler}");
+        self.build(filler, &["-O0", &fill_flag])
+    }
+
+    /// Runs clang, unless its output is cached and newer than the workload. clang takes longer
+    /// than all that is measured.
+    fn build(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
+        let output = self.cache_path(name);
+        if modified(&output) < modified(&self.workload) {
+            let mut clang = Command::new("clang-22");
+            clang.args(["-g", "-w", "-I"]).arg(&self.include_folder);
+            clang.arg(&self.workload).args(flags).arg("-lm");
+            stdout_of(clang.arg("-o").arg(&output))?;
+        }
+        Ok(output)
+    }
+}
+
+/// When a file last changed. A missing file gives `None`, which sorts before any time.
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+/// Links an object into an executable beside it.
 pub(super) fn link(object: &Path) -> Result<PathBuf> {
     let executable = object.with_extension("");
-    output(
-        Command::new("clang-22")
-            .args(["-fuse-ld=lld", "-lm", "-o"])
-            .arg(&executable)
-            .arg(object),
-    )?;
+    let mut clang = Command::new("clang-22");
+    clang.args(["-fuse-ld=lld", "-lm", "-o"]).arg(&executable);
+    stdout_of(clang.arg(object))?;
     Ok(executable)
 }

@@ -1,115 +1,115 @@
-//! The figures as a table and as a chart.
+//! Formats the figures as a Markdown table and as an SVG chart.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
-/// One measure of one program, for llc and for dwarfsmith.
+/// One metric of one program, for both compilers.
 pub(super) struct Figure {
-    pub(super) measure: &'static str,
+    pub(super) metric: &'static str,
     pub(super) program: &'static str,
-    pub(super) values: [f64; 2],
+    pub(super) llc: f64,
+    pub(super) ours: f64,
 }
 
-fn number(value: f64) -> String {
-    let digits = if value >= 100.0 {
-        0
-    } else if value >= 10.0 {
-        1
-    } else {
-        2
+/// A value with about three significant digits.
+fn rounded(value: f64) -> String {
+    let decimals = match value {
+        100.0.. => 0,
+        10.0.. => 1,
+        _ => 2,
     };
-    format!("{value:.digits$}")
+    format!("{value:.decimals$}")
 }
 
-/// The figures of each measure, in the order in which the measures first appear.
-fn by_measure(figures: &[Figure]) -> impl Iterator<Item = Vec<&Figure>> {
-    let firsts = figures.iter().enumerate().filter(|&(index, figure)| {
-        figures[..index]
-            .iter()
-            .all(|other| other.measure != figure.measure)
-    });
-    firsts.map(|(_, first)| {
-        figures
-            .iter()
-            .filter(|figure| figure.measure == first.measure)
-            .collect()
-    })
+fn with_metric<'a>(figures: &'a [Figure], metric: &'a str) -> impl Iterator<Item = &'a Figure> {
+    figures.iter().filter(move |figure| figure.metric == metric)
 }
 
+/// A row for each figure, grouped by metric in the order in which the metrics first appear.
 pub(super) fn table(figures: &[Figure]) -> String {
-    let row = |(
-        index,
-        &Figure {
-            measure,
-            program,
-            values: [llc, ours],
-        },
-    ): (usize, &Figure)| {
-        let measure = if index == 0 { measure } else { "" };
-        format!(
-            "| {measure} | {program} | {} | {} | {:.3} |\n",
-            number(llc),
-            number(ours),
-            ours / llc
-        )
-    };
-    let rows: String = by_measure(figures)
-        .flat_map(|group| group.into_iter().enumerate().map(row))
-        .collect();
-    format!("| Measure | Program | llc -O2 | dwarfsmith | Ratio |\n|---|---|--:|--:|--:|\n{rows}")
+    let mut metrics = Vec::new();
+    for figure in figures {
+        if !metrics.contains(&figure.metric) {
+            metrics.push(figure.metric);
+        }
+    }
+    let mut table = String::from("| Measure | Program | llc -O2 | dwarfsmith | Ratio |\n");
+    table += "|---|---|--:|--:|--:|\n";
+    for metric in metrics {
+        for (index, figure) in with_metric(figures, metric).enumerate() {
+            let label = if index == 0 { metric } else { "" };
+            let program = figure.program;
+            let llc = rounded(figure.llc);
+            let ours = rounded(figure.ours);
+            let ratio = figure.ours / figure.llc;
+            table += &format!("| {label} | {program} | {llc} | {ours} | {ratio:.3} |\n");
+        }
+    }
+    table
 }
 
-/// A panel for each of the measures, with a pair of bars for each program. Each pair has a scale of its own.
-pub(super) fn chart(figures: &[Figure], measures: &[&str]) -> Result<String, std::fmt::Error> {
-    const COLOURS: [&str; 2] = ["#9aa0a6", "#1a73e8"];
-    let mut svg = String::from(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 350" font-family="sans-serif" font-size="12">"#,
+const LLC_COLOUR: &str = "#9aa0a6";
+const OUR_COLOUR: &str = "#1a73e8";
+
+// The chart's layout, in SVG units.
+const WIDTH: usize = 720;
+const HEIGHT: usize = 350;
+const MARGIN: usize = 20;
+const LEGEND_SPACING: usize = 100;
+const PANELS_TOP: usize = 56;
+const PANELS_PER_ROW: usize = 2;
+const PANEL_WIDTH: usize = 350;
+const PANEL_HEIGHT: usize = 155;
+/// The distance from one program's pair of bars to the next, and between the bars of a pair.
+const PAIR_SPACING: usize = 38;
+const BAR_SPACING: usize = 16;
+const BAR_LEFT: f64 = 55.0;
+const LONGEST_BAR: f64 = 220.0;
+
+/// A panel for each of the metrics, with a pair of bars for each program.
+pub(super) fn chart(figures: &[Figure], metrics: &[&str]) -> Result<String, fmt::Error> {
+    let mut svg = format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {HEIGHT}\" \
+         font-family=\"sans-serif\" font-size=\"12\">\n\
+         <rect width=\"{WIDTH}\" height=\"{HEIGHT}\" fill=\"white\"/>\n"
     );
-    writeln!(svg, "\n<rect width=\"720\" height=\"350\" fill=\"white\"/>")?;
-    for (index, (name, colour)) in ["llc -O2", "dwarfsmith"].iter().zip(COLOURS).enumerate() {
-        let x = 20 + 100 * index;
-        writeln!(
-            svg,
-            r#"<rect x="{x}" y="12" width="12" height="12" fill="{colour}"/><text x="{}" y="22">{name}</text>"#,
-            x + 18
-        )?;
-    }
-    for (panel, measure) in measures.iter().enumerate() {
-        writeln!(
-            svg,
-            r#"<g transform="translate({} {})"><text font-weight="bold">{measure}</text>"#,
-            20 + panel % 2 * 350,
-            56 + panel / 2 * 155
-        )?;
-        for (row, figure) in figures
-            .iter()
-            .filter(|figure| figure.measure == *measure)
-            .enumerate()
-        {
-            writeln!(
-                svg,
-                r#"<text y="{}">{}</text>"#,
-                32 + 38 * row,
-                figure.program
-            )?;
-            for (bar, (value, colour)) in figure.values.into_iter().zip(COLOURS).enumerate() {
-                let (y, width) = (
-                    12 + 38 * row + 16 * bar,
-                    220.0 * value / figure.values[0].max(figure.values[1]),
-                );
-                write!(
-                    svg,
-                    r#"<rect x="55" y="{y}" width="{width:.1}" height="14" fill="{colour}"/>"#
-                )?;
-                writeln!(
-                    svg,
-                    r#"<text x="{:.1}" y="{}">{}</text>"#,
-                    60.0 + width,
-                    y + 11,
-                    number(value)
-                )?;
-            }
+    legend_entry(&mut svg, MARGIN, "llc -O2", LLC_COLOUR)?;
+    legend_entry(&mut svg, MARGIN + LEGEND_SPACING, "dwarfsmith", OUR_COLOUR)?;
+    for (panel, metric) in metrics.iter().enumerate() {
+        let x = MARGIN + panel % PANELS_PER_ROW * PANEL_WIDTH;
+        let y = PANELS_TOP + panel / PANELS_PER_ROW * PANEL_HEIGHT;
+        write!(svg, r#"<g transform="translate({x} {y})">"#)?;
+        writeln!(svg, r#"<text font-weight="bold">{metric}</text>"#)?;
+        for (row, figure) in with_metric(figures, metric).enumerate() {
+            bar_pair(&mut svg, row * PAIR_SPACING, figure)?;
         }
         writeln!(svg, "</g>")?;
     }
-    Ok(svg + "</svg>\n")
+    writeln!(svg, "</svg>")?;
+    Ok(svg)
+}
+
+fn legend_entry(svg: &mut String, x: usize, name: &str, colour: &str) -> fmt::Result {
+    let size = r#"width="12" height="12""#;
+    write!(svg, r#"<rect x="{x}" y="12" {size} fill="{colour}"/>"#)?;
+    let text_x = x + 18;
+    writeln!(svg, r#"<text x="{text_x}" y="22">{name}</text>"#)
+}
+
+/// Draws a program's name and its two bars. Each pair is scaled to its own longer bar.
+fn bar_pair(svg: &mut String, top: usize, figure: &Figure) -> fmt::Result {
+    let name_y = top + 32;
+    writeln!(svg, r#"<text y="{name_y}">{}</text>"#, figure.program)?;
+    let longest = figure.llc.max(figure.ours);
+    let mut y = top + 12;
+    for (value, colour) in [(figure.llc, LLC_COLOUR), (figure.ours, OUR_COLOUR)] {
+        let width = LONGEST_BAR * value / longest;
+        let shape = format!(r#"x="{BAR_LEFT}" y="{y}" width="{width:.1}" height="14""#);
+        write!(svg, r#"<rect {shape} fill="{colour}"/>"#)?;
+        let text_x = BAR_LEFT + 5.0 + width;
+        let text_y = y + 11;
+        let text = rounded(value);
+        writeln!(svg, r#"<text x="{text_x:.1}" y="{text_y}">{text}</text>"#)?;
+        y += BAR_SPACING;
+    }
+    Ok(())
 }

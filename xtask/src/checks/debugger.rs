@@ -1,144 +1,162 @@
-//! Drives gdb and lldb.
+//! The `gdb` and `lldb` checks: runs a session of commands in batch mode, and matches each reply.
 
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
-use crate::Result;
-use crate::fixture::Check;
-use crate::process::{Tool, wait_for};
-use crate::workshop::Workshop;
+use crate::fixture::{Check, DwarfVersion, Emulated, Language};
+use crate::process::{ChildGuard, CommandExt, wait_for};
+use crate::sandbox::{Linker, Sandbox};
+use crate::{Result, wasm};
 
-/// Gives commands to a debugger, and returns what each printed.
-type Debugger = fn(&Workshop, &Path, &[&str]) -> Result<Vec<String>>;
+pub(super) const GDB_PROMPT: &str = "(gdb) ";
+const LLDB_PROMPT: &str = "(lldb) ";
 
+const LLDB_SETTINGS: [&str; 2] = [
+    // Containers often forbid turning address randomisation off.
+    "target.disable-aslr false",
+    "symbols.enable-external-lookup false",
+];
+
+/// A function that debugs a program with these commands, and returns what each of them printed.
+type Debugger = fn(&Sandbox, &Path, &[&str]) -> Result<Vec<String>>;
+
+/// Builds the program, runs the check's commands, and matches their replies.
 pub(super) fn session(
-    workshop: &Workshop,
+    sandbox: &Sandbox,
     check: &Check,
-    version: u8,
+    version: DwarfVersion,
     debugger: Debugger,
 ) -> Result {
-    if !check
-        .commands
-        .iter()
-        .any(|(_, expectation)| expectation.has_patterns())
-    {
+    let mut expectations = check.commands.iter().map(|command| &command.expectation);
+    if !expectations.any(|expectation| expectation.has_patterns()) {
         return Err("the session expects nothing".into());
     }
-    // A session runs under both versions, so this tries both linkers at no cost.
-    let linkers = workshop.linkers();
-    let program = workshop.our_program(linkers[usize::from(version) % linkers.len()], version)?;
-    let commands: Vec<&str> = check
-        .commands
-        .iter()
-        .map(|(command, _)| &command[..])
-        .collect();
-    let replies = debugger(workshop, &program, &commands)?;
+    let program = sandbox.our_program(linker_for(sandbox, version), version)?;
+    let texts: Vec<&str> = check.commands.iter().map(|it| &it.text[..]).collect();
+    let replies = debugger(sandbox, &program, &texts)?;
+
+    // A failure shows the session up to the command at fault.
     let mut transcript = String::new();
-    for (index, (command, expectation)) in check.commands.iter().enumerate() {
-        transcript += &format!("$ {command}\n");
-        let reply = replies
-            .get(index)
-            .ok_or_else(|| format!("the debugger gave up:\n{transcript}"))?;
-        let values: Vec<&str> = reply
-            .lines()
-            .map(|line| bare_value(command, line))
-            .collect();
-        expectation
-            .check_patterns(&values.join("\n"))
-            .map_err(|message| format!("\n{transcript}{message}"))?;
+    for (index, command) in check.commands.iter().enumerate() {
+        transcript += &format!("$ {}\n", command.text);
+        let Some(reply) = replies.get(index) else {
+            return Err(format!("the debugger gave up:\n{transcript}").into());
+        };
+        let normalised = normalise_reply(&command.text, reply);
+        if let Err(message) = command.expectation.check_patterns(&normalised) {
+            return Err(format!("\n{transcript}{message}").into());
+        }
         transcript += reply;
     }
     Ok(())
 }
 
-/// Drops gdb's `$1 = ` and lldb's `(int) `, so that one pattern serves both.
-fn bare_value<'a>(command: &str, line: &'a str) -> &'a str {
-    let rest = match line.chars().next() {
-        _ if !command.starts_with("p ") => None,
-        Some('$') => line.split_once(" = "),
-        Some('(') => line.split_once(") "),
-        _ => None,
-    };
-    rest.map_or(line, |(_, value)| value)
+/// A session runs with both versions of DWARF, so giving each its own linker tries both for free.
+fn linker_for(sandbox: &Sandbox, version: DwarfVersion) -> Linker {
+    let linkers = sandbox.linkers();
+    match version {
+        DwarfVersion::V4 => linkers[0],
+        DwarfVersion::V5 => linkers[linkers.len() - 1],
+    }
 }
 
-pub(super) fn gdb(workshop: &Workshop, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
-    const PROMPT: &str = "(gdb) ";
-    let emulated = workshop
-        .fixture
-        .emulated
-        .as_ref()
-        .filter(|_| !workshop.fixture.is_wasm());
-    let native = if workshop.fixture.is_rust() {
+/// Reduces the reply to a `p` command to the value, so that one pattern serves both debuggers.
+fn normalise_reply(command: &str, reply: &str) -> String {
+    let mut lines: Vec<&str> = reply.lines().collect();
+    if command.starts_with("p ") {
+        for line in &mut lines {
+            *line = printed_value(line);
+        }
+    }
+    lines.join("\n")
+}
+
+/// Drops gdb's `$1 = ` or lldb's `(int) ` from the start of a line.
+fn printed_value(line: &str) -> &str {
+    let separator = match line.chars().next() {
+        Some('$') => " = ",
+        Some('(') => ") ",
+        _ => return line,
+    };
+    line.split_once(separator).map_or(line, |(_, value)| value)
+}
+
+pub(super) fn gdb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
+    let fixture = sandbox.fixture;
+    let under_qemu = fixture.emulated.filter(|_| !fixture.is_wasm());
+    let name = if under_qemu.is_some() {
+        "gdb-multiarch"
+    } else if fixture.language() == Language::Rust {
         "rust-gdb"
     } else {
         "gdb"
     };
-    let mut gdb = workshop.tool(if emulated.is_some() {
-        "gdb-multiarch"
-    } else {
-        native
-    });
+    let mut gdb = sandbox.command(name);
+    gdb.args(["-batch", "-nx"]);
     // The C library's own debug information, where it is installed, only slows gdb down.
-    gdb.args(["-batch", "-nx", "-iex", "set debug-file-directory", "-x"]);
-    gdb.arg(crate::root().join("xtask/src/checks/walk.py"));
-    let mut _emulator = None;
-    if emulated.is_some() {
-        let socket = workshop.new_file("socket");
-        _emulator = Some(
-            workshop
-                .launcher(program, &["-g".as_ref(), socket.as_ref()])
-                .stderr(Stdio::null())
-                .start()?,
-        );
-        wait_for("qemu's socket", || Ok(socket.exists().then_some(())))?;
-        gdb.arg("-ex")
-            .arg(format!("target remote {}", socket.display()));
-    }
+    gdb.args(["-iex", "set debug-file-directory"]);
+    let extensions = crate::root().join("xtask/src/checks/walk.py");
+    gdb.arg("-x").arg(extensions);
+
+    // qemu is killed when this guard is dropped, after gdb has ended.
+    let _qemu = match under_qemu {
+        Some(architecture) => Some(attach_to_qemu(sandbox, architecture, program, &mut gdb)?),
+        None => None,
+    };
     for command in commands {
-        gdb.args(["-ex", &format!("echo {PROMPT}\\n"), "-ex", command]);
+        // Batch mode prints no prompt, so one is echoed to separate the replies.
+        gdb.arg("-ex").arg(format!("echo {GDB_PROMPT}\\n"));
+        gdb.arg("-ex").arg(command);
     }
-    if workshop.fixture.is_wasm() {
-        // The program is wasmtime, which tells gdb of the Wasm code once it has compiled it.
-        gdb.args(["-iex", "set breakpoint pending on", "--args"])
-            .args(crate::wasm::launcher(program))
-            .arg("--debug");
+    if fixture.is_wasm() {
+        // gdb debugs wasmtime, which tells it of the Wasm code once it has compiled that.
+        gdb.args(["-iex", "set breakpoint pending on", "--args"]);
+        gdb.args(wasm::command_line(program)).arg("--debug");
     } else {
         gdb.arg(program);
     }
-    Ok(replies(&gdb.outcome()?.1, PROMPT))
+    Ok(split_replies(&gdb.outcome()?.output, GDB_PROMPT))
 }
 
-pub(super) fn lldb(workshop: &Workshop, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
-    // Containers often forbid turning address randomisation off.
-    const SETTINGS: &[&str] = &[
-        "target.disable-aslr false",
-        "symbols.enable-external-lookup false",
-    ];
-    let mut lldb = workshop.tool("lldb-22");
-    lldb.args(["--batch", "--no-lldbinit", "--no-use-colors"])
-        .arg(program);
-    lldb.args(
-        SETTINGS
-            .iter()
-            .flat_map(|setting| ["-O".to_owned(), format!("settings set {setting}")]),
-    );
-    lldb.args(commands.iter().flat_map(|command| ["-o", command]));
-    // It also echoes the command that loads the program.
-    Ok(replies(&lldb.outcome()?.1, "(lldb) ")
-        .into_iter()
-        .skip(SETTINGS.len() + 1)
-        .collect())
+/// Starts a program under qemu, stopped, and adds the command that connects `gdb` to it.
+fn attach_to_qemu(
+    sandbox: &Sandbox,
+    architecture: Emulated,
+    program: &Path,
+    gdb: &mut Command,
+) -> Result<ChildGuard> {
+    let socket = sandbox.new_path("socket");
+    let mut qemu = sandbox.qemu(architecture);
+    qemu.arg("-g").arg(&socket).arg(program);
+    let guard = qemu.stderr(Stdio::null()).start()?;
+    wait_for("qemu's socket", || Ok(socket.exists().then_some(())))?;
+    gdb.arg("-ex");
+    gdb.arg(format!("target remote {}", socket.display()));
+    Ok(guard)
 }
 
-fn replies(output: &str, prompt: &str) -> Vec<String> {
-    output
-        .split(prompt)
-        .skip(1)
-        .map(|part| {
-            part.split_once('\n')
-                .map_or("", |(_, reply)| reply)
-                .to_owned()
-        })
-        .collect()
+pub(super) fn lldb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
+    let mut lldb = sandbox.command("lldb-22");
+    lldb.args(["--batch", "--no-lldbinit", "--no-use-colors"]);
+    lldb.arg(program);
+    for setting in LLDB_SETTINGS {
+        lldb.arg("-O").arg(format!("settings set {setting}"));
+    }
+    for command in commands {
+        lldb.args(["-o", command]);
+    }
+    let replies = split_replies(&lldb.outcome()?.output, LLDB_PROMPT);
+    // lldb also echoes each setting, and the command that loads the program.
+    let setup_count = LLDB_SETTINGS.len() + 1;
+    Ok(replies.into_iter().skip(setup_count).collect())
+}
+
+/// The text between one prompt's line and the next prompt, for each prompt.
+fn split_replies(output: &str, prompt: &str) -> Vec<String> {
+    let mut replies = Vec::new();
+    for exchange in output.split(prompt).skip(1) {
+        let (_command, reply) = exchange.split_once('\n').unwrap_or_default();
+        replies.push(reply.to_owned());
+    }
+    replies
 }

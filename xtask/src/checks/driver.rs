@@ -1,173 +1,153 @@
-//! Builds `fixtures/driver` with `dwarfsmith cc` and `dwarfsmith c++`, by hand, with make and with CMake.
+//! Builds the project in `fixtures/driver` with `dwarfsmith cc` and `dwarfsmith c++`: by hand, with
+//! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use libtest_mimic::Trial;
+use tempfile::TempDir;
 
-use crate::expectation::same_text;
-use crate::process::Tool;
+use crate::expectation::expect_same_text;
+use crate::process::{CommandExt, Outcome};
 use crate::{Result, Suite};
 
+/// What the project's program prints.
 const GREETING: &str = "Grüß dich, 42 and 7\n";
 
-type Test = fn(&Project) -> Result;
+/// The variables that make a build system use dwarfsmith, and never fall back to clang.
+const USE_DWARFSMITH: &str = r#"CC="$DS cc --strict" CXX="$DS c++ --strict""#;
 
-pub(crate) fn driver(suite: &Suite) -> Vec<Trial> {
-    let tests: [(_, Test); _] = [
-        ("make", make),
-        ("cmake", cmake),
-        ("one_command", one_command),
-        ("refusals", refusals),
-    ];
-    let trial = |(name, test): (_, Test)| {
-        let suite = suite.clone();
-        Trial::test(format!("driver::{name}"), move || {
-            let folder = tempfile::Builder::new().prefix("naïve project").tempdir()?;
-            for entry in crate::root().join("fixtures/driver").read_dir()? {
-                let entry = entry?;
-                std::fs::copy(entry.path(), folder.path().join(entry.file_name()))?;
-            }
-            test(&Project {
-                compiler: &suite.compiler,
-                folder: folder.path(),
-            })
-        })
-    };
-    tests.map(trial).into()
+pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
+    vec![
+        trial(suite, "make", builds_with_make),
+        trial(suite, "cmake", builds_with_cmake),
+        trial(suite, "one_command", behaves_like_clang),
+        trial(suite, "refusals", refuses_or_falls_back),
+    ]
 }
 
-struct Project<'a> {
-    compiler: &'a Path,
-    folder: &'a Path,
+fn trial(suite: &Suite, name: &str, test: fn(&Project) -> Result) -> Trial {
+    let compiler = suite.compiler.clone();
+    Trial::test(format!("driver::{name}"), move || {
+        test(&Project::copy(&compiler)?)
+    })
 }
 
-impl Project<'_> {
-    /// Runs a line of shell in the project's folder.
+/// A temporary copy of the project.
+struct Project {
+    compiler: PathBuf,
+    folder: TempDir,
+}
+
+impl Project {
+    fn copy(compiler: &Path) -> Result<Self> {
+        // The name checks in passing that a path may have spaces and need not be ASCII.
+        let folder = tempfile::Builder::new().prefix("naïve project").tempdir()?;
+        for entry in crate::root().join("fixtures/driver").read_dir()? {
+            let entry = entry?;
+            std::fs::copy(entry.path(), folder.path().join(entry.file_name()))?;
+        }
+        let compiler = compiler.to_owned();
+        Ok(Self { compiler, folder })
+    }
+
+    /// A line of shell, set to run in the project's folder.
     fn shell(&self, line: &str) -> Command {
         let mut command = Command::new("sh");
-        command
-            .current_dir(self.folder)
-            .args(["-c", line])
-            .env("DWARFSMITH_CLANG", "clang-22")
-            .env("DS", self.compiler);
+        command.current_dir(&self.folder).args(["-c", line]);
+        command.env("DWARFSMITH_CLANG", "clang-22");
+        command.env("DS", &self.compiler);
         command
     }
 
-    fn expect(&self, line: &str, succeeds: bool, words: &str) -> Result {
-        match self.shell(line).outcome()? {
-            (status, text) if status.success() == succeeds && text.contains(words) => Ok(()),
-            (status, text) => Err(format!(
-                "expected `{words}` from `{line}`, which ended with {status}:\n{text}"
-            )
-            .into()),
+    /// Checks that a line of shell succeeds, and prints these words.
+    fn succeeds(&self, line: &str, words: &str) -> Result {
+        self.expect(line, true, words)
+    }
+
+    /// Checks that a line of shell fails, and prints these words.
+    fn fails(&self, line: &str, words: &str) -> Result {
+        self.expect(line, false, words)
+    }
+
+    fn expect(&self, line: &str, should_succeed: bool, words: &str) -> Result {
+        let Outcome { status, output } = self.shell(line).outcome()?;
+        if status.success() == should_succeed && output.contains(words) {
+            return Ok(());
         }
+        let expected = format!("expected `{words}` from `{line}`");
+        Err(format!("{expected}, which ended with {status}:\n{output}").into())
     }
 
-    /// The program works, has objects of ours, and can be debugged.
-    fn check(&self, program: &str) -> Result {
-        same_text(
-            "the program's output (>) is wrong",
-            GREETING,
-            &self.shell(program).text()?,
-        )?;
-        self.expect(
-            &format!("llvm-readelf-22 --string-dump=.comment {program}"),
-            true,
-            "dwarfsmith",
-        )?;
-        self.expect(
-            &format!("gdb -batch -nx -ex 'b answer' -ex run -ex bt {program}"),
-            true,
-            "half=half@entry=21",
-        )
+    /// Checks that the built program works, has objects of ours, and can be debugged.
+    fn check_program(&self, program: &str) -> Result {
+        let output = self.shell(program).run()?;
+        expect_same_text("the program's output (>) is wrong", GREETING, &output)?;
+        let list_producers = format!("llvm-readelf-22 --string-dump=.comment {program}");
+        self.succeeds(&list_producers, "dwarfsmith")?;
+        let backtrace = format!("gdb -batch -nx -ex 'b answer' -ex run -ex bt {program}");
+        self.succeeds(&backtrace, "half=half@entry=21")
     }
 }
 
-fn make(project: &Project) -> Result {
-    const MAKE: &str = r#"make CC="$DS cc --strict" CXX="$DS c++ --strict""#;
-    project.shell(MAKE).text()?;
-    project.check("./greet")?;
-    project.expect(MAKE, true, "up to date")?;
-    project.expect(&format!("{MAKE} --what-if=answer.h"), true, "answer.c")
+fn builds_with_make(project: &Project) -> Result {
+    let make = format!("make {USE_DWARFSMITH}");
+    project.shell(&make).run()?;
+    project.check_program("./greet")?;
+    // The dependency files must rebuild nothing at first, and a header's user once it changes.
+    project.succeeds(&make, "up to date")?;
+    project.succeeds(&format!("{make} --what-if=answer.h"), "answer.c")
 }
 
-fn cmake(project: &Project) -> Result {
-    project
-        .shell(r#"CC="$DS cc --strict" CXX="$DS c++ --strict" ASM=clang-22 cmake -B build && cmake --build build"#)
-        .text()?;
-    project.check("build/greet")
+fn builds_with_cmake(project: &Project) -> Result {
+    let build = format!("{USE_DWARFSMITH} ASM=clang-22 cmake -B build && cmake --build build");
+    project.shell(&build).run()?;
+    project.check_program("build/greet")
 }
 
-fn one_command(project: &Project) -> Result {
-    project
-        .shell(r#"echo '-O2 -g -x c answer.c -x none' > options; "$DS" c++ --strict @options main.cc seven.S"#)
-        .text()?;
-    project.check("./a.out")?;
-    project.expect(r#"echo ANSWER | "$DS" cc -DANSWER=42 -E -"#, true, "42")?;
-    project.expect(
-        r#"echo 'int f(void) { oops }' | "$DS" cc -xc -c -"#,
-        false,
-        "undeclared identifier 'oops'",
-    )?;
-    project.expect(
-        r#""$DS" cc -### -c answer.c && ! ls answer.o"#,
-        true,
-        "-emit-obj",
-    )?;
-    project.expect(
-        r#"echo oops > bad.c; "$DS" cc -c bad.c answer.c || ls answer.o"#,
-        true,
-        "bad.c:1:",
-    )?;
-    project.expect(r#""$DS" cc -c missing.c"#, false, "missing.c")?;
-    project.expect(
-        r#""$DS" cc -ffunction-sections -c answer.c && llvm-readelf-22 -S answer.o"#,
-        true,
-        ".text.answer",
-    )?;
-    project.expect(
-        r#"DWARFSMITH_CLANG=nowhere "$DS" cc -c answer.c"#,
-        false,
-        "cannot start nowhere",
-    )
+fn behaves_like_clang(project: &Project) -> Result {
+    // One command takes a response file and three languages.
+    let write_options = "echo '-O2 -g -x c answer.c -x none' > options";
+    project.shell(write_options).run()?;
+    let build = r#""$DS" c++ --strict @options main.cc seven.S"#;
+    project.shell(build).run()?;
+    project.check_program("./a.out")?;
+
+    let preprocess = r#"echo ANSWER | "$DS" cc -DANSWER=42 -E -"#;
+    project.succeeds(preprocess, "42")?;
+    let bad_source = r#"echo 'int f(void) { oops }' | "$DS" cc -xc -c -"#;
+    project.fails(bad_source, "undeclared identifier 'oops'")?;
+    let dry_run = r#""$DS" cc -### -c answer.c && ! ls answer.o"#;
+    project.succeeds(dry_run, "-emit-obj")?;
+    let one_bad_file = r#"echo oops > bad.c; "$DS" cc -c bad.c answer.c || ls answer.o"#;
+    project.succeeds(one_bad_file, "bad.c:1:")?;
+    project.fails(r#""$DS" cc -c missing.c"#, "missing.c")?;
+    let sections = r#""$DS" cc -ffunction-sections -c answer.c && llvm-readelf-22 -S answer.o"#;
+    project.succeeds(sections, ".text.answer")?;
+    let without_clang = r#"DWARFSMITH_CLANG=nowhere "$DS" cc -c answer.c"#;
+    project.fails(without_clang, "cannot start nowhere")
 }
 
-fn refusals(project: &Project) -> Result {
-    project.expect(
-        r#""$DS" cc --strict -c assembly.c"#,
-        false,
-        "error: assembly.c: ",
-    )?;
-    project.expect(
-        r#""$DS" cc --strict -fno-integrated-as -c answer.c"#,
-        false,
-        "`-fno-integrated-as` is not",
-    )?;
-    project.expect(
-        r#""$DS" cc --strict -mcmodel=large -c answer.c"#,
-        false,
-        "code model",
-    )?;
-    project.expect(
-        r#"DWARFSMITH_CLANG=gcc "$DS" cc -c answer.c"#,
-        false,
-        "gcc is not clang",
-    )?;
-    project.expect(
-        r#"echo '[[gnu::error("no")]] void f(); void g() { f(); }' | "$DS" c++ -xc++ -c -"#,
-        false,
-        "'error' attribute: no",
-    )?;
-    project.expect("ls assembly.o", false, "assembly.o")?;
-    project.expect(
-        r#""$DS" cc -O2 -g -xc - < assembly.c && ./a.out"#,
-        true,
-        "warning: - is left to clang: ",
-    )?;
-    project.expect(
-        r#""$DS" cc -flto -c answer.c"#,
-        true,
-        "is left to clang: link-time optimisation",
-    )
+fn refuses_or_falls_back(project: &Project) -> Result {
+    // With `--strict`, what dwarfsmith cannot compile is an error, and leaves no object.
+    let inline_assembly = r#""$DS" cc --strict -c assembly.c"#;
+    project.fails(inline_assembly, "error: assembly.c: ")?;
+    project.fails("ls assembly.o", "assembly.o")?;
+    let external_assembler = r#""$DS" cc --strict -fno-integrated-as -c answer.c"#;
+    project.fails(external_assembler, "`-fno-integrated-as` is not")?;
+    let large_model = r#""$DS" cc --strict -mcmodel=large -c answer.c"#;
+    project.fails(large_model, "code model")?;
+
+    // These are errors even without it.
+    let with_gcc = r#"DWARFSMITH_CLANG=gcc "$DS" cc -c answer.c"#;
+    project.fails(with_gcc, "gcc is not clang")?;
+    let source = r#"[[gnu::error("no")]] void f(); void g() { f(); }"#;
+    let forbidden_call = format!(r#"echo '{source}' | "$DS" c++ -xc++ -c -"#);
+    project.fails(&forbidden_call, "'error' attribute: no")?;
+
+    // Otherwise clang takes over, with a warning.
+    let from_stdin = r#""$DS" cc -O2 -g -xc - < assembly.c && ./a.out"#;
+    project.succeeds(from_stdin, "warning: - is left to clang: ")?;
+    let with_lto = r#""$DS" cc -flto -c answer.c"#;
+    project.succeeds(with_lto, "is left to clang: link-time optimisation")
 }

@@ -1,13 +1,16 @@
-//! What holds for every input, and so is checked on every fixture.
+//! The properties that hold for every input, and so are checked on every fixture that compiles.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::ptx;
 use crate::Result;
-use crate::expectation::same_text;
-use crate::process::Tool;
-use crate::workshop::Workshop;
+use crate::expectation::expect_same_text;
+use crate::fixture::Language;
+use crate::process::CommandExt;
+use crate::sandbox::Sandbox;
 
-const PASSES: &[&str] = &[
+/// The passes after which `--print-after` can stop.
+const PASSES: [&str; 8] = [
     "import",
     "combine",
     "keep-values",
@@ -18,95 +21,82 @@ const PASSES: &[&str] = &[
     "encode",
 ];
 
-/// The object depends on the module alone: not on threads, line ends, paths, or a trip through `.dsir` text.
-pub(super) fn same_object(workshop: &Workshop) -> Result {
-    let input = workshop.main_input()?;
-    let compile = |input: &Path, jobs: &str| -> Result<Vec<u8>> {
-        Ok(std::fs::read(workshop.make(
-            "größe 目.o",
-            workshop.dwarfsmith(input).arg(jobs),
-        )?)?)
-    };
-    let expected = compile(&input, "-j1")?;
-    let check = |what: &str, input: &Path, jobs: &str| -> Result {
-        if compile(input, jobs)? == expected {
-            Ok(())
-        } else {
-            Err(format!("the object differs {what}").into())
+/// The text after these passes is compiled again: it holds all of the SSA and of the finished code.
+const RECOMPILED_PASSES: [&str; 2] = ["import", "encode"];
+
+/// Checks that the object depends on the module alone: not on the number of threads, on line ends,
+/// on paths, or on a round trip through `.dsir` text.
+pub(super) fn same_object(sandbox: &Sandbox) -> Result {
+    let ir = sandbox.fixture_ir()?;
+    let expected = object_bytes(sandbox, &ir, "-j1")?;
+    let expect_same = |circumstance: &str, input: &Path, jobs: &str| -> Result {
+        if object_bytes(sandbox, input, jobs)? != expected {
+            return Err(format!("the object differs {circumstance}").into());
         }
+        Ok(())
     };
-    let save = |name: &str, text: &str| -> Result<PathBuf> {
-        let path = workshop.new_file(name);
-        std::fs::write(&path, text)?;
-        Ok(path)
-    };
-    check("with four threads", &input, "-j4")?;
-    let windows_text = std::fs::read_to_string(&input)?
-        .lines()
-        .collect::<Vec<_>>()
-        .join("\r\n");
-    check(
-        "with CRLF and a non-ASCII path",
-        &save("naïve вход.txt", &windows_text)?,
-        "-j1",
-    )?;
-    for &pass in PASSES {
-        let text = workshop
-            .dwarfsmith(&input)
+    expect_same("with four threads", &ir, "-j4")?;
+
+    let text = std::fs::read_to_string(&ir)?;
+    let lines: Vec<&str> = text.lines().collect();
+    let with_crlf = sandbox.write("naïve вход.txt", &lines.join("\r\n"))?;
+    expect_same("with CRLF and a non-ASCII path", &with_crlf, "-j1")?;
+
+    for pass in PASSES {
+        let text = sandbox
+            .dwarfsmith(&ir)
             .args(["--print-after", pass])
-            .text()?;
-        let module = ir_text::parse(&text).map_err(|error| format!("after {pass}: {error}"))?;
-        same_text(
-            &format!("the text after {pass} does not read back"),
-            &text,
-            &ir_text::print(&module),
-        )?;
-        if matches!(pass, "import" | "encode") {
-            check(
-                &format!("when made from the text after {pass}"),
-                &save("printed.dsir", &text)?,
-                "-j1",
-            )?;
+            .run()?;
+        check_round_trip(&text, pass)?;
+        if RECOMPILED_PASSES.contains(&pass) {
+            let printed = sandbox.write("printed.dsir", &text)?;
+            let circumstance = format!("when made from the text after {pass}");
+            expect_same(&circumstance, &printed, "-j1")?;
         }
     }
     Ok(())
 }
 
-/// Debug information never changes the code.
-pub(super) fn same_code(workshop: &Workshop, is_llvm: bool) -> Result {
-    let input = workshop.main_input()?;
-    let disassemble = |input: &Path, flags: &[&str]| -> Result<String> {
-        let object = workshop.make("code.o", workshop.dwarfsmith(input).args(flags))?;
-        if workshop.fixture.is_ptx() {
-            return super::ptx::instructions(&object);
-        }
-        workshop.verify_dwarf(&object)?;
-        let text = workshop
-            .tool("llvm-objdump-22")
-            .args(["--disassemble", "--reloc"])
-            .arg(&object)
-            .text()?;
-        Ok(text.replace(&*object.to_string_lossy(), ""))
-    };
-    let expected = disassemble(&input, &[])?;
-    same_text(
-        "--no-debug-info changes the code",
-        &expected,
-        &disassemble(&input, &["--no-debug-info"])?,
-    )?;
-    if is_llvm {
-        let stripped = workshop.make(
-            "stripped.ll",
-            workshop
-                .tool("opt-22")
-                .args(["-strip-debug", "-S"])
-                .arg(&input),
-        )?;
-        same_text(
-            "opt -strip-debug changes the code",
-            &expected,
-            &disassemble(&stripped, &[])?,
-        )?;
+fn object_bytes(sandbox: &Sandbox, input: &Path, jobs: &str) -> Result<Vec<u8>> {
+    // The name checks in passing that an output path need not be ASCII.
+    let object = sandbox.produce("größe 目.o", sandbox.dwarfsmith(input).arg(jobs))?;
+    Ok(std::fs::read(object)?)
+}
+
+/// Checks that printed `.dsir` text parses, and prints as the same text again.
+fn check_round_trip(text: &str, pass: &str) -> Result {
+    let module = ir_text::parse(text).map_err(|error| format!("after {pass}: {error}"))?;
+    let message = format!("the text after {pass} does not read back");
+    expect_same_text(&message, text, &ir_text::print(&module))
+}
+
+/// Checks that debug information never changes the code, whether we drop it or `opt` strips it.
+pub(super) fn same_code(sandbox: &Sandbox) -> Result {
+    let ir = sandbox.fixture_ir()?;
+    let expected = disassemble(sandbox, &ir, &[])?;
+    let actual = disassemble(sandbox, &ir, &["--no-debug-info"])?;
+    expect_same_text("--no-debug-info changes the code", &expected, &actual)?;
+
+    if sandbox.fixture.language() != Language::Dsir {
+        let mut opt = sandbox.command("opt-22");
+        opt.args(["-strip-debug", "-S"]).arg(&ir);
+        let stripped = sandbox.produce("stripped.ll", &mut opt)?;
+        let actual = disassemble(sandbox, &stripped, &[])?;
+        expect_same_text("opt -strip-debug changes the code", &expected, &actual)?;
     }
     Ok(())
+}
+
+/// Compiles IR, verifies the DWARF, and returns the instructions as text.
+fn disassemble(sandbox: &Sandbox, ir: &Path, flags: &[&str]) -> Result<String> {
+    let object = sandbox.produce("code.o", sandbox.dwarfsmith(ir).args(flags))?;
+    if sandbox.fixture.is_ptx() {
+        return ptx::instructions(&object);
+    }
+    sandbox.verify_dwarf(&object)?;
+    let mut objdump = sandbox.command("llvm-objdump-22");
+    objdump.args(["--disassemble", "--reloc"]).arg(&object);
+    let text = objdump.run()?;
+    // Each object has a path of its own, which the listing names.
+    Ok(text.replace(&*object.to_string_lossy(), ""))
 }

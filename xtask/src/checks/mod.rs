@@ -1,185 +1,216 @@
-//! Makes a test of each check, for each optimisation level and DWARF version that it covers.
+//! Makes the tests of a fixture: one for each kind of check at each optimisation level, and more
+//! for the invariants. A test tries each of its DWARF versions in turn.
 
 mod compare;
 mod debugger;
 mod driver;
-mod example;
 mod invariants;
 mod output;
 mod ptx;
 mod random;
+mod readme;
 mod run;
 
-pub(crate) use driver::driver;
-pub(crate) use example::example;
+pub(crate) use driver::driver_tests;
 use libtest_mimic::Trial;
-pub(crate) use random::random_programs;
+pub(crate) use random::random_program_tests;
+pub(crate) use readme::readme_test;
 
-use crate::fixture::{Check, Fixture, Kind, has_extension};
-use crate::workshop::Workshop;
+use crate::fixture::{Check, CheckKind, DwarfVersion, Fixture, OptLevel};
+use crate::sandbox::Sandbox;
 use crate::{Result, Suite, Tests};
 
-type Test = Box<dyn FnOnce(&Workshop) -> Result + Send>;
-
-pub(crate) fn add(suite: &Suite, fixture: Fixture, tests: &mut Tests) {
-    for architecture in &fixture.also_on {
-        let variant = Fixture {
-            emulated: Some(architecture.clone()),
-            ..fixture.clone()
-        };
-        add_variant(
-            suite,
-            &variant,
-            architecture,
-            &[Kind::Abi, Kind::Run],
-            tests,
-        );
-    }
-    for clang in &fixture.also_from {
-        let variant = Fixture {
-            older_clang: Some(clang.clone()),
-            ..fixture.clone()
-        };
-        add_variant(suite, &variant, clang, &[Kind::Gdb, Kind::Run], tests);
-    }
-    let mut add = |name: &str, level: &'static str, needs_tools: bool, test: Test| {
-        let level_suffix = if fixture.is_source() {
-            format!("::{level}")
-        } else {
-            String::new()
-        };
-        let name = format!("{}::{name}{level_suffix}", fixture.name);
-        let list = if needs_tools || fixture.is_source() {
-            &mut tests.with_tools
-        } else {
-            &mut tests.rust_alone
-        };
-        let (suite, fixture) = (suite.clone(), fixture.clone());
-        list.push(Trial::test(name, move || {
-            test(&Workshop::new(&suite, &fixture, level)?)
-        }));
+/// Adds all the tests of one fixture.
+pub(crate) fn add_tests(suite: &Suite, fixture: &Fixture, tests: &mut Tests) {
+    let mut maker = TestMaker {
+        suite,
+        fixture,
+        tests,
     };
-    let mut compiled_levels = Vec::new();
-    for check in &fixture.checks {
-        for &(name, kind) in &check.kinds {
-            let is_repeated = fixture
-                .checks
-                .iter()
-                .filter(|other| other.kinds.contains(&(name, kind)))
-                .count()
-                > 1;
-            let name = if is_repeated {
-                format!("{name}-{}", check.index + 1)
-            } else {
-                name.to_owned()
-            };
-            for level in levels(&fixture, check, kind) {
-                let check = check.clone();
-                let needs_tools = !matches!(kind, Kind::Error | Kind::Explain | Kind::Print);
-                add(
-                    &name,
-                    level,
-                    needs_tools,
-                    Box::new(move |workshop| perform(workshop, &check, kind)),
-                );
-                compiled_levels.extend(
-                    (kind != Kind::Error && !compiled_levels.contains(&level)).then_some(level),
-                );
+    maker.add_variants();
+    maker.add_checks();
+    maker.add_invariants();
+}
+
+struct TestMaker<'a> {
+    suite: &'a Suite,
+    fixture: &'a Fixture,
+    tests: &'a mut Tests,
+}
+
+impl TestMaker<'_> {
+    fn add_checks(&mut self) {
+        let fixture = self.fixture;
+        for check in &fixture.checks {
+            for &kind in &check.kinds {
+                let name = check_name(fixture, check, kind);
+                for level in levels(fixture, check, kind) {
+                    let check = check.clone();
+                    let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
+                    self.add(&name, level, kind.needs_tools(), test);
+                }
             }
         }
     }
-    for level in compiled_levels
-        .into_iter()
-        .filter(|_| fixture.example().is_none() && !fixture.is_large)
-    {
-        add(
-            "same_object",
-            level,
-            false,
-            Box::new(invariants::same_object),
-        );
-        let is_llvm = !has_extension(&fixture.path, "dsir");
-        add(
-            "same_code",
-            level,
-            true,
-            Box::new(move |workshop| invariants::same_code(workshop, is_llvm)),
-        );
-    }
-}
 
-/// Repeats some kinds of check. To keep that cheap, only optimised code is tried, with one version of DWARF.
-fn add_variant(suite: &Suite, fixture: &Fixture, variant: &str, kinds: &[Kind], tests: &mut Tests) {
-    for check in &fixture.checks {
-        for &(name, kind) in check.kinds.iter().filter(|(_, kind)| kinds.contains(kind)) {
-            let level = levels(fixture, check, kind)
-                .pop()
-                .expect("a check has a level");
-            let name = format!("{}::{name}::{level}::{variant}", fixture.name);
-            let (suite, check) = (
-                suite.clone(),
-                Check {
-                    versions: vec![5],
-                    ..check.clone()
-                },
-            );
-            let fixture = fixture.clone();
-            let test = move || perform(&Workshop::new(&suite, &fixture, level)?, &check, kind);
-            tests.with_tools.push(Trial::test(name, test));
+    /// Adds the tests of the invariants, at each level at which some check compiles the fixture.
+    fn add_invariants(&mut self) {
+        if self.fixture.example().is_some() || self.fixture.is_large {
+            return;
+        }
+        for level in compiled_levels(self.fixture) {
+            self.add("same_object", level, false, invariants::same_object);
+            self.add("same_code", level, true, invariants::same_code);
         }
     }
-}
 
-fn has_one_output(kind: Kind) -> bool {
-    matches!(
-        kind,
-        Kind::Dwarfdump
-            | Kind::Explain
-            | Kind::Objdump
-            | Kind::Print
-            | Kind::Ptx
-            | Kind::Error
-            | Kind::Wasm
-    )
-}
+    /// Adds the checks that `@ also` and `@ from` repeat.
+    fn add_variants(&mut self) {
+        let fixture = self.fixture;
+        for &architecture in &fixture.also_on {
+            let mut variant = fixture.clone();
+            variant.emulated = Some(architecture);
+            let kinds = [CheckKind::Abi, CheckKind::Run];
+            self.add_variant(&variant, architecture.name(), &kinds);
+        }
+        for clang in &fixture.also_from {
+            let mut variant = fixture.clone();
+            variant.older_clang = Some(clang.clone());
+            self.add_variant(&variant, clang, &[CheckKind::Gdb, CheckKind::Run]);
+        }
+    }
 
-fn levels(fixture: &Fixture, check: &Check, kind: Kind) -> Vec<&'static str> {
-    match &check.levels[..] {
-        [] if fixture.is_source() && !has_one_output(kind) => vec!["O0", "O2"],
-        [] => vec!["O2"],
-        levels => levels.to_vec(),
+    /// Repeats some kinds of check on a changed copy of the fixture. To keep that cheap, only the
+    /// last level is tried, which is the optimised one, and only DWARF 5.
+    fn add_variant(&mut self, variant: &Fixture, suffix: &str, kinds: &[CheckKind]) {
+        for check in &variant.checks {
+            for &kind in check.kinds.iter().filter(|kind| kinds.contains(kind)) {
+                let levels = levels(variant, check, kind);
+                let level = *levels.last().expect("a check has a level");
+                let name = format!("{}::{}::{level}::{suffix}", variant.name, kind.name());
+                let mut check = check.clone();
+                check.versions = vec![DwarfVersion::V5];
+                let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
+                let trial = self.trial(name, variant, level, test);
+                self.tests.with_tools.push(trial);
+            }
+        }
+    }
+
+    /// Adds a test named `FIXTURE::NAME`, with `::LEVEL` after that if the level has any effect.
+    fn add(
+        &mut self,
+        name: &str,
+        level: OptLevel,
+        needs_tools: bool,
+        test: impl FnOnce(&Sandbox) -> Result + Send + 'static,
+    ) {
+        let needs_front_end = self.fixture.needs_front_end();
+        let mut name = format!("{}::{name}", self.fixture.name);
+        if needs_front_end {
+            name += &format!("::{level}");
+        }
+        let trial = self.trial(name, self.fixture, level, test);
+        if needs_tools || needs_front_end {
+            self.tests.with_tools.push(trial);
+        } else {
+            self.tests.rust_only.push(trial);
+        }
+    }
+
+    /// Wraps a test so that it gets a fresh sandbox when it runs.
+    fn trial(
+        &self,
+        name: String,
+        fixture: &Fixture,
+        level: OptLevel,
+        test: impl FnOnce(&Sandbox) -> Result + Send + 'static,
+    ) -> Trial {
+        let suite = self.suite.clone();
+        let fixture = fixture.clone();
+        Trial::test(name, move || test(&Sandbox::new(&suite, &fixture, level)?))
     }
 }
 
-fn perform(workshop: &Workshop, check: &Check, kind: Kind) -> Result {
-    let versions = match &check.versions[..] {
-        [] if has_one_output(kind) || workshop.fixture.is_ptx() || kind == Kind::Abi => &[5],
-        [] => &[5, 4][..],
-        versions => versions,
-    };
-    versions.iter().try_for_each(|&version| {
-        let result = match kind {
-            Kind::Compare if workshop.fixture.is_ptx() => ptx::beside_llc(workshop),
-            Kind::Run if workshop.fixture.is_ptx() => ptx::simulate(workshop),
-            Kind::Ptx => output::ptx(workshop, check),
-            Kind::Abi => run::across_abi(workshop, check, version),
-            Kind::Compare => compare::with_llc(workshop, version),
-            Kind::Dwarfdump => output::dwarfdump(workshop, check, version),
-            Kind::Error => output::error(workshop, check),
-            Kind::Explain => output::explain(workshop, check),
-            Kind::Gdb => debugger::session(workshop, check, version, debugger::gdb),
-            Kind::Lldb => debugger::session(workshop, check, version, debugger::lldb),
-            Kind::Objdump => output::objdump(workshop, check, version),
-            Kind::Print => output::print(workshop, check),
-            Kind::Run => run::beside_clang(workshop, check, version),
-            Kind::Wasm => output::wasm(workshop, check, version),
-        };
-        result.map_err(|failure| {
-            format!(
-                "with DWARF {version}: {}",
-                failure.message().unwrap_or_default()
-            )
-            .into()
-        })
-    })
+/// The kind's name, followed by the check's number if the fixture has several checks of that kind.
+fn check_name(fixture: &Fixture, check: &Check, kind: CheckKind) -> String {
+    let checks = fixture.checks.iter();
+    let same_kind = checks.filter(|other| other.kinds.contains(&kind));
+    if same_kind.count() > 1 {
+        format!("{}-{}", kind.name(), check.index + 1)
+    } else {
+        kind.name().to_owned()
+    }
+}
+
+/// The levels at which a check is tried.
+fn levels(fixture: &Fixture, check: &Check, kind: CheckKind) -> Vec<OptLevel> {
+    if !check.levels.is_empty() {
+        check.levels.clone()
+    } else if fixture.needs_front_end() && !kind.is_dump() {
+        vec![OptLevel::O0, OptLevel::O2]
+    } else {
+        vec![OptLevel::O2]
+    }
+}
+
+/// The levels at which some check expects the fixture to compile.
+fn compiled_levels(fixture: &Fixture) -> Vec<OptLevel> {
+    let mut compiled = Vec::new();
+    for check in &fixture.checks {
+        for &kind in &check.kinds {
+            for level in levels(fixture, check, kind) {
+                if kind != CheckKind::Error && !compiled.contains(&level) {
+                    compiled.push(level);
+                }
+            }
+        }
+    }
+    compiled
+}
+
+/// The versions of DWARF with which a check is tried.
+fn versions<'a>(fixture: &Fixture, check: &'a Check, kind: CheckKind) -> &'a [DwarfVersion] {
+    if !check.versions.is_empty() {
+        &check.versions
+    } else if kind.is_dump() || kind == CheckKind::Abi || fixture.is_ptx() {
+        &[DwarfVersion::V5]
+    } else {
+        &[DwarfVersion::V5, DwarfVersion::V4]
+    }
+}
+
+fn perform(sandbox: &Sandbox, check: &Check, kind: CheckKind) -> Result {
+    for &version in versions(sandbox.fixture, check, kind) {
+        if let Err(failure) = perform_with(sandbox, check, kind, version) {
+            let message = failure.message().unwrap_or_default();
+            return Err(format!("with DWARF {version}: {message}").into());
+        }
+    }
+    Ok(())
+}
+
+fn perform_with(
+    sandbox: &Sandbox,
+    check: &Check,
+    kind: CheckKind,
+    version: DwarfVersion,
+) -> Result {
+    let is_ptx = sandbox.fixture.is_ptx();
+    match kind {
+        CheckKind::Abi => run::across_abi(sandbox, check, version),
+        CheckKind::Compare if is_ptx => ptx::compare_with_llc(sandbox, check),
+        CheckKind::Compare => compare::with_llc(sandbox, check, version),
+        CheckKind::Dwarfdump => output::dwarfdump(sandbox, check, version),
+        CheckKind::Error => output::error(sandbox, check),
+        CheckKind::Explain => output::explain(sandbox, check),
+        CheckKind::Gdb => debugger::session(sandbox, check, version, debugger::gdb),
+        CheckKind::Lldb => debugger::session(sandbox, check, version, debugger::lldb),
+        CheckKind::Objdump => output::objdump(sandbox, check, version),
+        CheckKind::Print => output::print(sandbox, check),
+        CheckKind::Ptx => output::ptx(sandbox, check),
+        CheckKind::Run if is_ptx => ptx::simulate(sandbox),
+        CheckKind::Run => run::against_reference(sandbox, check, version),
+        CheckKind::Wasm => output::wasm(sandbox, check, version),
+    }
 }

@@ -1,94 +1,83 @@
-//! Runs the checker on a few random programs, and on each fault that it must catch.
+//! Runs the independent checker on a few random programs, and on each planted fault that it must
+//! catch. `cargo xtask soak` runs it on many more.
 
 use std::ops::Range;
 
-use checker::{Checker, Plant, Report};
+use checker::{Checker, Plant};
 use libtest_mimic::Trial;
 
-use crate::{Result, Suite};
+use crate::Suite;
 
-pub(crate) fn random_programs(suite: &Suite) -> Vec<Trial> {
-    let passes = |seeds: Range<u64>| {
-        move |checker: Checker| expect(checker.check(seeds, None), Report::has_passed)
-    };
-    let mut trials = vec![
-        trial(suite, "default", "x86_64", &[], passes(0..12)),
-        trial(
-            suite,
-            "dwarf_4",
-            "x86_64",
-            &["--dwarf-version=4"],
-            passes(12..18),
-        ),
-        trial(
-            suite,
-            "keep_values",
-            "x86_64",
-            &["--keep-values"],
-            passes(18..24),
-        ),
-        trial(suite, "aarch64", "aarch64", &[], passes(24..28)),
-        trial(suite, "wasm32::default", "wasm32", &[], passes(0..2)),
-        trial(
-            suite,
-            "wasm32::dwarf_4",
-            "wasm32",
-            &["--dwarf-version=4"],
-            passes(3..5),
-        ),
-        trial(
-            suite,
-            "wasm32::keep_values",
-            "wasm32",
-            &["--keep-values"],
-            passes(5..7),
-        ),
-        trial(
-            suite,
-            "wasm32::zeros_above_an_awaited_result",
-            "wasm32",
-            &[],
-            passes(1010..1013),
-        ),
-    ];
-    // These seeds are among those that pass, so any fault is the planted one.
-    let catches = |arch, seeds: Range<u64>, plant| {
-        let test = move |checker: Checker| {
-            expect(checker.check(seeds, Some(plant)), |report| {
-                report.has_caught(plant)
-            })
+const DWARF_4: &[&str] = &["--dwarf-version=4"];
+const KEEP_VALUES: &[&str] = &["--keep-values"];
+
+/// One run of the checker.
+struct Run {
+    architecture: &'static str,
+    /// Flags for dwarfsmith.
+    flags: &'static [&'static str],
+    /// Each seed generates one program.
+    seeds: Range<u64>,
+    /// The fault to plant in the DWARF and then catch. With none, the programs have to pass.
+    fault: Option<Plant>,
+}
+
+pub(crate) fn random_program_tests(suite: &Suite) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    let mut passes = |name, architecture, flags, seeds| {
+        let run = Run {
+            architecture,
+            flags,
+            seeds,
+            fault: None,
         };
-        trial(
-            suite,
-            &format!("{arch}::catches::{plant:?}"),
-            arch,
-            &[],
-            test,
-        )
+        trials.push(run.into_trial(suite, name));
     };
-    trials.extend(Plant::X86_64.map(|plant| catches("x86_64", 0..5, plant)));
-    trials.extend(Plant::WASM32.map(|plant| catches("wasm32", 0..1, plant)));
+    passes("default", "x86_64", &[][..], 0..12);
+    passes("dwarf_4", "x86_64", DWARF_4, 12..18);
+    passes("keep_values", "x86_64", KEEP_VALUES, 18..24);
+    passes("aarch64", "aarch64", &[], 24..28);
+    passes("wasm32::default", "wasm32", &[], 0..2);
+    passes("wasm32::dwarf_4", "wasm32", DWARF_4, 3..5);
+    passes("wasm32::keep_values", "wasm32", KEEP_VALUES, 5..7);
+    let regression = "wasm32::zeros_above_an_awaited_result";
+    passes(regression, "wasm32", &[], 1010..1013);
+
+    // These seeds are among those that pass above, so any fault that is found is the planted one.
+    for fault in Plant::X86_64 {
+        trials.push(catches(suite, "x86_64", 0..5, fault));
+    }
+    for fault in Plant::WASM32 {
+        trials.push(catches(suite, "wasm32", 0..1, fault));
+    }
     trials
 }
 
-fn trial(
-    suite: &Suite,
-    name: &str,
-    arch: &'static str,
-    flags: &'static [&str],
-    test: impl FnOnce(Checker) -> Result + Send + 'static,
-) -> Trial {
-    let compiler = suite.compiler.clone();
-    Trial::test(format!("checker::{name}"), move || {
-        let folder = tempfile::tempdir()?;
-        test(Checker::new(&compiler, arch, flags, folder.path())?)
-    })
+fn catches(suite: &Suite, architecture: &'static str, seeds: Range<u64>, fault: Plant) -> Trial {
+    let run = Run {
+        architecture,
+        flags: &[],
+        seeds,
+        fault: Some(fault),
+    };
+    run.into_trial(suite, &format!("{architecture}::catches::{fault:?}"))
 }
 
-fn expect(report: Report, is_expected: impl Fn(&Report) -> bool) -> Result {
-    if is_expected(&report) {
-        Ok(())
-    } else {
-        Err(report.into())
+impl Run {
+    fn into_trial(self, suite: &Suite, name: &str) -> Trial {
+        let compiler = suite.compiler.clone();
+        Trial::test(format!("checker::{name}"), move || {
+            let folder = tempfile::tempdir()?;
+            let checker = Checker::new(&compiler, self.architecture, self.flags, folder.path())?;
+            let report = checker.check(self.seeds, self.fault);
+            let is_as_expected = match self.fault {
+                Some(fault) => report.has_caught(fault),
+                None => report.has_passed(),
+            };
+            if !is_as_expected {
+                return Err(report.into());
+            }
+            Ok(())
+        })
     }
 }

@@ -1,78 +1,95 @@
-//! Checks that our code computes what clang's does.
+//! The `run` and `abi` checks: our code computes what another compiler's does.
+
+use std::path::PathBuf;
 
 use crate::Result;
-use crate::expectation::same_text;
-use crate::fixture::{Check, has_extension};
-use crate::process::Tool;
-use crate::workshop::Workshop;
+use crate::expectation::expect_same_text;
+use crate::fixture::{Check, DwarfVersion, Language};
+use crate::sandbox::{Linker, Sandbox};
 
-pub(super) fn beside_clang(workshop: &Workshop, check: &Check, version: u8) -> Result {
-    let reference = if has_extension(&workshop.fixture.path, "dsir") {
-        None
-    } else {
-        Some(
-            workshop
-                .launcher(&workshop.reference_program()?, &[])
-                .text()?,
-        )
-    };
+/// A program that prints nothing would pass whatever it computed.
+const NO_OUTPUT: &str = "there is no output to compare with";
+
+/// Checks that our program prints what LLVM's does, and matches the patterns, with each linker.
+pub(super) fn against_reference(sandbox: &Sandbox, check: &Check, version: DwarfVersion) -> Result {
+    let reference = reference_output(sandbox)?;
     if reference.as_ref().is_none_or(String::is_empty) && !check.expectation.has_patterns() {
-        return Err("there is no output to compare with".into());
+        return Err(NO_OUTPUT.into());
     }
-    for linker in workshop.linkers() {
-        let output = workshop
-            .launcher(&workshop.our_program(linker, version)?, &[])
-            .text()?;
+    for &linker in sandbox.linkers() {
+        let program = sandbox.our_program(linker, version)?;
+        let output = sandbox.run_program(&program)?;
         check.expectation.check_patterns(&output)?;
         if let Some(reference) = &reference {
-            same_text(
-                &format!("LLVM's program (<) and ours (>), linked by {linker}, differ"),
-                reference,
-                &output,
-            )?;
+            let message = format!("LLVM's program (<) and ours (>), linked by {linker}, differ");
+            expect_same_text(&message, reference, &output)?;
         }
     }
     Ok(())
 }
 
-/// The fixture is two units: the callees if `CALLEE` is defined, and otherwise their caller. We compile each in
-/// turn, and another compiler the other.
-pub(super) fn across_abi(workshop: &Workshop, check: &Check, version: u8) -> Result {
-    let source = &workshop.fixture.path;
-    let sides: [&[&str]; 2] = [&[], &["-DCALLEE"]];
-    let [our_caller, our_callee] =
-        sides.map(|side| workshop.our_object(&workshop.input(source, side)?, version));
-    let (our_caller, our_callee) = (our_caller?, our_callee?);
-    let run = |caller, callee| {
-        workshop
-            .launcher(&workshop.link("lld", &[caller, callee], &[])?, &[])
-            .text()
+/// What LLVM's build of the fixture prints, or `None` if LLVM cannot build such a fixture.
+fn reference_output(sandbox: &Sandbox) -> Result<Option<String>> {
+    let language = sandbox.fixture.language();
+    if matches!(language, Language::Dsir | Language::Example) {
+        return Ok(None);
+    }
+    let program = sandbox.reference_program()?;
+    Ok(Some(sandbox.run_program(&program)?))
+}
+
+/// The two objects that one compiler makes of an `abi` fixture.
+struct Sides {
+    caller: PathBuf,
+    callee: PathBuf,
+}
+
+impl Sides {
+    /// The fixture holds the callees if `CALLEE` is defined, and otherwise their caller. `compile`
+    /// takes the flags for one side.
+    fn compile(compile: impl Fn(&[&str]) -> Result<PathBuf>) -> Result<Self> {
+        Ok(Self {
+            caller: compile(&[])?,
+            callee: compile(&["-DCALLEE"])?,
+        })
+    }
+}
+
+/// Checks that calls work in both directions between our code and that of each other compiler.
+pub(super) fn across_abi(sandbox: &Sandbox, check: &Check, version: DwarfVersion) -> Result {
+    let source = &sandbox.fixture.path;
+    let run = |calling: &Sides, called: &Sides| {
+        let objects = [calling.caller.clone(), called.callee.clone()];
+        let program = sandbox.link(Linker::Lld, &objects, &[])?;
+        sandbox.run_program(&program)
     };
-    let peers = if check.arguments.is_empty() {
-        &["clang-22".into(), "gcc".into()]
-    } else {
-        &check.arguments[..]
-    };
-    for peer in peers
-        .iter()
-        .filter(|&peer| peer != "gcc" || workshop.fixture.emulated.is_none())
-    {
-        let [caller, callee] = sides.map(|side| workshop.their_object(peer, source, side));
-        let (caller, callee) = (caller?, callee?);
-        let reference = run(caller.clone(), callee.clone())?;
+    let ours = Sides::compile(|flags| {
+        let ir = sandbox.ir(source, flags)?;
+        sandbox.our_object(&ir, version)
+    })?;
+    for peer in peer_compilers(sandbox, check) {
+        let theirs = Sides::compile(|flags| sandbox.their_object(peer, source, flags))?;
+        let reference = run(&theirs, &theirs)?;
         if reference.is_empty() {
-            return Err("there is no output to compare with".into());
+            return Err(NO_OUTPUT.into());
         }
-        same_text(
-            &format!("when we call {peer}'s code"),
-            &reference,
-            &run(our_caller.clone(), callee)?,
-        )?;
-        same_text(
-            &format!("when {peer}'s code calls ours"),
-            &reference,
-            &run(caller, our_callee.clone())?,
-        )?;
+        let message = format!("when we call {peer}'s code");
+        expect_same_text(&message, &reference, &run(&ours, &theirs)?)?;
+        let message = format!("when {peer}'s code calls ours");
+        expect_same_text(&message, &reference, &run(&theirs, &ours)?)?;
     }
     Ok(())
+}
+
+/// The compilers that an `abi` check names, by default clang and gcc.
+fn peer_compilers<'a>(sandbox: &Sandbox, check: &'a Check) -> Vec<&'a str> {
+    let mut peers: Vec<&str> = check.arguments.iter().map(String::as_str).collect();
+    if peers.is_empty() {
+        peers = vec!["clang-22", "gcc"];
+    }
+    if sandbox.fixture.emulated.is_some() {
+        // The tests have no gcc for other architectures.
+        peers.retain(|&peer| peer != "gcc");
+    }
+    peers
 }

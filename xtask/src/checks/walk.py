@@ -6,6 +6,7 @@ UNKNOWN = "<optimized out>"
 
 
 def read(expression):
+    """The value of an expression as text, or the error in angle brackets."""
     try:
         return str(gdb.parse_and_eval(expression))
     except gdb.error as error:
@@ -13,27 +14,41 @@ def read(expression):
 
 
 def frames():
+    """All frames, from the innermost."""
     frame = gdb.newest_frame()
     while frame:
         yield frame
         frame = frame.older()
 
 
-class Walk(gdb.Command):
-    """walk [-known] EXPRESSION: from a function's first instruction, runs it to its return one instruction at a time.
+def register(name):
+    return int(gdb.newest_frame().read_register(name))
 
-    Prints the expression's values in order, without repeats. -known leaves out <optimized out>."""
+
+def link_register():
+    """The return address, on an architecture whose calls leave it in a register."""
+    is_aarch64 = gdb.newest_frame().architecture().name() == "aarch64"
+    return register("lr") if is_aarch64 else None
+
+
+class Walk(gdb.Command):
+    """walk [-known] EXPRESSION: steps from a function's first instruction until it returns.
+
+    Prints the values that the expression takes, in order and without repeats. With -known,
+    <optimized out> is left out."""
 
     def invoke(self, argument, _from_terminal):
+        known_only = argument.startswith("-known ")
         expression = argument.removeprefix("-known ")
-        stack_pointer = lambda: int(gdb.newest_frame().read_register("sp"))
-        on_entry, values = stack_pointer(), []
-        # Where a call pushes nothing, returning leaves the stack pointer as it was.
-        is_aarch64 = gdb.newest_frame().architecture().name() == "aarch64"
-        link = int(gdb.newest_frame().read_register("lr")) if is_aarch64 else None
-        while stack_pointer() <= on_entry and gdb.newest_frame().pc() != link:
+        entry_stack_pointer = register("sp")
+        # Where a call pushes nothing, the stack pointer does not show that the function returned.
+        return_address = link_register()
+        values = []
+        while register("sp") <= entry_stack_pointer and gdb.newest_frame().pc() != return_address:
             value = read(expression)
-            if values[-1:] != [value] and (value != UNKNOWN or expression == argument):
+            is_repeat = values[-1:] == [value]
+            is_hidden = known_only and value == UNKNOWN
+            if not is_repeat and not is_hidden:
                 values.append(value)
             gdb.execute("with suppress-cli-notifications -- nexti")
         print(", ".join(values))
