@@ -10,6 +10,7 @@ mod dwarfdump;
 mod expectation;
 mod fixture;
 mod process;
+mod release;
 mod sandbox;
 mod wasm;
 
@@ -45,6 +46,7 @@ impl Suite {
             Ok(fixtures) => {
                 for fixture in &fixtures {
                     checks::add_tests(self, fixture, &mut tests);
+                    tests.rust_only.extend(release::text_test(self, fixture));
                 }
             }
             Err(error) => {
@@ -52,6 +54,8 @@ impl Suite {
                 tests.rust_only.push(failing);
             }
         }
+        tests.rust_only.extend(release::api_tests());
+        tests.with_tools.push(release::commands_test(self));
         tests.with_tools.push(checks::readme_test(self));
         tests.with_tools.extend(checks::random_program_tests(self));
         tests.with_tools.extend(checks::driver_tests(self));
