@@ -1,3 +1,5 @@
+//! The adapter's error type.
+
 /// Why debug information could not be made.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -1,4 +1,6 @@
-use cranelift_codegen::ir::{Block, Inst, SourceLoc, StackSlot, Value};
+//! Records what a client says about a function while Cranelift's builder builds it.
+
+use cranelift_codegen::ir::{Block, Function, Inst, SourceLoc, StackSlot, Value};
 use cranelift_frontend::FunctionBuilder;
 use dwarfsmith::{Position, Scope, Variable};
 
@@ -8,39 +10,49 @@ use dwarfsmith::{Position, Scope, Variable};
 #[derive(Clone, Debug)]
 pub struct FunctionInfo {
     pub(crate) scope: Scope,
-    /// By the number in an instruction's source location.
-    pub(crate) positions: Vec<Position>,
+    /// The number in an instruction's source location is an index into these.
+    positions: Vec<Position>,
     pub(crate) bindings: Vec<Binding>,
-    pub(crate) slots: Vec<(Variable, StackSlot)>,
+    pub(crate) slot_bindings: Vec<SlotBinding>,
 }
 
+/// A variable gets a value at some point in the code.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Binding {
+    /// This is `None` if the builder had no current block yet, which stands for the entry block.
     pub(crate) block: Option<Block>,
-    /// `None` at the start of the block.
+    /// The instruction that the binding follows, or `None` at the start of the block.
     pub(crate) after: Option<Inst>,
     pub(crate) variable: Variable,
     pub(crate) value: Value,
 }
 
+/// A variable lives in a stack slot for the whole function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SlotBinding {
+    pub(crate) variable: Variable,
+    pub(crate) slot: StackSlot,
+}
+
 impl FunctionInfo {
-    /// For the function that `scope` describes.
+    /// Begins the information for the function that `scope` describes.
     pub fn new(scope: Scope) -> Self {
         Self {
             scope,
             positions: Vec::new(),
             bindings: Vec::new(),
-            slots: Vec::new(),
+            slot_bindings: Vec::new(),
         }
     }
 
-    /// The instructions that are built next stand for this position.
+    /// Sets the source position of the instructions that are built next.
     pub fn at(&mut self, builder: &mut FunctionBuilder, position: Position) {
         builder.set_srcloc(SourceLoc::new(self.positions.len() as u32));
         self.positions.push(position);
     }
 
-    /// From here on the variable has this value. Call it beside each `def_var`, and for each parameter.
+    /// Says that from here on the variable has this value. Call this beside each `def_var`, and for
+    /// each parameter.
     pub fn bind(&mut self, builder: &FunctionBuilder, variable: Variable, value: Value) {
         let block = builder.current_block();
         let after = block.and_then(|block| builder.func.layout.last_inst(block));
@@ -52,8 +64,20 @@ impl FunctionInfo {
         });
     }
 
-    /// The variable lives in this stack slot throughout.
+    /// Says that the variable lives in this stack slot for the whole function.
     pub fn bind_slot(&mut self, variable: Variable, slot: StackSlot) {
-        self.slots.push((variable, slot));
+        self.slot_bindings.push(SlotBinding { variable, slot });
+    }
+
+    /// The position that [`Self::at`] gave to instructions with this source location.
+    pub(crate) fn position(&self, location: SourceLoc) -> Option<Position> {
+        self.positions.get(location.bits() as usize).copied()
+    }
+
+    /// Whether `function` has every value and stack slot that was bound.
+    pub(crate) fn belongs_to(&self, function: &Function) -> bool {
+        let has_value = |binding: &Binding| function.dfg.value_is_valid(binding.value);
+        let has_slot = |binding: &SlotBinding| function.sized_stack_slots.is_valid(binding.slot);
+        self.bindings.iter().all(has_value) && self.slot_bindings.iter().all(has_slot)
     }
 }

@@ -1,9 +1,11 @@
-//! Debug information for code that Cranelift 0.135 compiles: lines, types, parameters, locals and unwind tables.
+//! Adds debug information to code that Cranelift 0.135 compiles: lines, types, parameters, locals
+//! and unwind tables.
 //!
 //! 1. Make one [`DebugInfo`] for your module, and describe files, types and variables on its
 //!    [`source`](DebugInfo::source).
-//! 2. As you build each function, tell a [`FunctionInfo`] where each statement stands and what each variable becomes.
-//! 3. Call [`DebugInfo::define_function`] in place of the module's own.
+//! 2. As you build each function, tell a [`FunctionInfo`] each statement's position and each value
+//!    that a variable is given.
+//! 3. Call [`DebugInfo::define_function`] in place of the module's own `define_function`.
 //! 4. Add the result to your object, or register it for your JIT.
 //!
 //! ```
@@ -18,15 +20,18 @@
 //! let mut module = ObjectModule::new(ObjectBuilder::new(isa, "twice", default_libcall_names())?);
 //! let mut debug = DebugInfo::new(module.isa())?;
 //! let source = debug.source();
-//! let (file, long) = (source.file("twice.c", "."), source.base_type("long", Encoding::Signed, 8));
+//! let file = source.file("twice.c", ".");
+//! let long = source.base_type("long", Encoding::Signed, 8);
 //! let scope = source.function_scope("twice", file, 1, Some(long));
 //! let parameter = source.parameter(scope, "x", long, 1);
 //!
-//! let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
+//! let mut context = module.make_context();
 //! context.func.signature.params.push(AbiParam::new(types::I64));
 //! context.func.signature.returns.push(AbiParam::new(types::I64));
 //! let id = module.declare_function("twice", Linkage::Export, &context.func.signature)?;
-//! let (mut builder, mut info) = (FunctionBuilder::new(&mut context.func, &mut scratch), FunctionInfo::new(scope));
+//! let mut scratch = FunctionBuilderContext::new();
+//! let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+//! let mut info = FunctionInfo::new(scope);
 //! let entry = builder.create_block();
 //! builder.append_block_params_for_function_params(entry);
 //! builder.switch_to_block(entry);
@@ -45,10 +50,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The features `object` and `jit`, both on by default, bring the two kinds of module.
+//! The features `object` and `jit` add support for `cranelift-object` and `cranelift-jit`. Both are
+//! on by default.
 
 #![warn(missing_docs)]
 
+mod dataflow;
 mod debug_info;
 mod error;
 mod function;
@@ -58,6 +65,7 @@ mod locations;
 #[cfg(feature = "object")]
 mod object;
 mod points;
+mod registers;
 mod unwind;
 
 pub use debug_info::DebugInfo;

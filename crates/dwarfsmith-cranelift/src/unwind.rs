@@ -1,82 +1,70 @@
-//! Unwind rows, from what Cranelift says of a prologue.
+//! Makes unwind rows from Cranelift's description of a prologue.
+//!
+//! Cranelift describes no epilogues, so the prologue's last row holds to the end of the function.
 
-use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::CompiledCode;
 use cranelift_codegen::isa::unwind::UnwindInst;
-use cranelift_codegen::{CompiledCode, Reg};
-use dwarfsmith::{RangeBuilder, Register, Target};
+use dwarfsmith::RangeBuilder;
 
 use crate::Error;
+use crate::registers::{FrameRegisters, RegisterMap};
 
-pub(crate) fn register(reg: Reg, isa: &dyn TargetIsa, target: &Target) -> Option<Register> {
-    target
-        .dwarf_register(isa.map_regalloc_reg_to_dwarf(reg).ok()?)
-        .ok()
-}
+/// In a frame record, the return address lies this many bytes above the caller's frame pointer.
+const RETURN_ADDRESS_OFFSET: i32 = 8;
 
-/// The registers that a frame record has to do with.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FrameRegisters {
-    stack: Register,
-    frame: Register,
-    link: Option<Register>,
-}
-
-impl FrameRegisters {
-    pub(crate) fn of(isa: &dyn TargetIsa, target: &Target) -> Result<Self, Error> {
-        let (stack, frame, link) = match isa.name() {
-            "x64" => ("rsp", "rbp", None),
-            "aarch64" => ("sp", "x29", Some(target.register("x30")?)),
-            other => return Err(Error::Unsupported(format!("the architecture `{other}`"))),
-        };
-        Ok(Self {
-            stack: target.register(stack)?,
-            frame: target.register(frame)?,
-            link,
-        })
-    }
-}
-
-/// Returns how far below the CFA the frame pointer lies.
-pub(crate) fn add(
+/// Adds a row for each step of the prologue. Returns how far below the CFA the frame pointer lies.
+pub(crate) fn add_rows(
     ranges: &mut RangeBuilder,
     code: &CompiledCode,
-    isa: &dyn TargetIsa,
-    target: &Target,
-    FrameRegisters { stack, frame, link }: FrameRegisters,
+    registers: RegisterMap,
+    frame_registers: FrameRegisters,
 ) -> Result<i32, Error> {
-    let (mut base, mut depth, mut saves_depth, mut saved) = (stack, 0, 0, Vec::new());
-    for (offset, inst) in &code.buffer.unwind_info {
+    let mut cfa_register = frame_registers.stack_pointer;
+    let mut cfa_offset = 0;
+    // This is how far below the CFA the area for callee-saved registers begins.
+    let mut save_area_depth = 0;
+    let mut saved = Vec::new();
+    for (code_offset, inst) in &code.buffer.unwind_info {
         match *inst {
             UnwindInst::PushFrameRegs {
                 offset_upward_to_caller_sp,
             } => {
-                depth = offset_upward_to_caller_sp as i32;
-                saved.push((frame, -depth));
-                saved.extend(link.map(|link| (link, 8 - depth)));
+                cfa_offset = offset_upward_to_caller_sp as i32;
+                saved.push((frame_registers.frame_pointer, -cfa_offset));
+                if let Some(link) = frame_registers.link {
+                    saved.push((link, RETURN_ADDRESS_OFFSET - cfa_offset));
+                }
             }
             UnwindInst::DefineNewFrame {
                 offset_upward_to_caller_sp,
                 offset_downward_to_clobbers,
             } => {
-                (base, depth) = (frame, offset_upward_to_caller_sp as i32);
-                saves_depth = depth + offset_downward_to_clobbers as i32;
+                cfa_register = frame_registers.frame_pointer;
+                cfa_offset = offset_upward_to_caller_sp as i32;
+                save_area_depth = cfa_offset + offset_downward_to_clobbers as i32;
             }
             UnwindInst::SaveReg {
                 clobber_offset,
                 reg,
             } => {
-                let register = register(reg.into(), isa, target);
-                saved.extend(
-                    register.map(|register| (register, clobber_offset as i32 - saves_depth)),
-                );
+                if let Some(register) = registers.get(reg.into()) {
+                    saved.push((register, clobber_offset as i32 - save_area_depth));
+                }
             }
+            // Neither of these changes how the caller's frame is found.
             UnwindInst::StackAlloc { .. }
             | UnwindInst::Aarch64SetPointerAuth {
                 return_addresses: false,
             } => continue,
             ref other => return Err(Error::Unsupported(format!("a prologue with `{other:?}`"))),
         }
-        ranges.unwind(*offset, base, depth, &saved);
+        ranges.unwind(*code_offset, cfa_register, cfa_offset, &saved);
     }
-    Ok(depth)
+    Ok(cfa_offset)
+}
+
+/// The offset of the first instruction after the prologue's last unwind step.
+pub(crate) fn prologue_end(code: &CompiledCode) -> u32 {
+    let last_step = code.buffer.unwind_info.last();
+    last_step.map_or(0, |&(offset, _)| offset)
 }
