@@ -1,4 +1,5 @@
-//! The second way in: your own machine code, and what each instruction does. It stands for
+//! Gives a `CodeBuilder` machine code of your own, and what each instruction does. The code stands
+//! for this program:
 //!
 //! ```c
 //! 1  int twice(int x) {
@@ -22,19 +23,16 @@ const R_X86_64_PLT32: u32 = 4;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
     let target = Target::from_triple("x86_64-unknown-linux-gnu")?;
-    let (rax, rbx, rdi) = (
-        target.register("rax")?,
-        target.register("rbx")?,
-        target.register("rdi")?,
-    );
+    let rax = target.register("rax")?;
+    let rbx = target.register("rbx")?;
+    let rdi = target.register("rdi")?;
     let mut module = Module::new(target);
-    let (file, int) = (
-        module.file("twice.c", "."),
-        module.base_type("int", Encoding::Signed, 4),
-    );
-    let [twice, main] =
-        ["twice", "main"].map(|name| module.declare_function(name, Linkage::External));
+    let file = module.file("twice.c", ".");
+    let int = module.base_type("int", Encoding::Signed, 4);
+    let twice = module.declare_function("twice", Linkage::External);
+    let main = module.declare_function("main", Linkage::External);
 
+    // `twice` is described in SSA style: it names its values, and says which register gets each.
     let scope = module.function_scope("twice", file, 1, Some(int));
     let mut code = CodeBuilder::new(&module, twice, Some(scope));
     let x = code.argument(rdi.low(32));
@@ -48,10 +46,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     code.instruction(&[0xc3]); // ret
     module.define(code)?;
 
-    // This one is written with no SSA: it speaks only of what registers hold.
+    // `main` is described without SSA: it refers only to what registers hold.
     let scope = module.function_scope("main", file, 5, Some(int));
     let mut code = CodeBuilder::new(&module, main, Some(scope));
-    let (edi, twenty) = (code.contents(rdi.low(32)), code.constant(Type::I32, 20));
+    let edi = code.contents(rdi.low(32));
+    let twenty = code.constant(Type::I32, 20);
     code.bind(module.parameter(scope, "count", int, 5), edi);
     code.instruction(&[0x53]).move_stack(-8).save(rbx, -16); // push rbx
     code.instruction(&[0x89, 0xfb]).copy(rbx, rdi.low(32)); // mov ebx, edi
@@ -70,8 +69,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     code.instruction(&[0xc3]); // ret
     module.define(code)?;
 
-    Ok(std::fs::write(
-        output,
-        module.write_object(&Options::default())?,
-    )?)
+    let object = module.write_object(&Options::default())?;
+    std::fs::write(output, object)?;
+    Ok(())
 }

@@ -1,4 +1,7 @@
-//! The first way in: a front end that builds SSA. Its language has functions, integers, `if` and `while`.
+//! A front end that compiles a tiny language with an `SsaBuilder`. The language has functions,
+//! integers, `if` and `while`.
+//!
+//! It is a recursive-descent parser that builds the code as it reads, and has no syntax tree.
 //!
 //! ```sh
 //! cargo run --example tiny -- collatz.o && cc collatz.o -o collatz && gdb collatz
@@ -9,14 +12,14 @@ mod tokens;
 use std::collections::HashMap;
 
 use dwarfsmith::{
-    Conversion, Encoding, File, Linkage, Local, Module, Op, Options, Scope, SourceType, SsaBuilder,
-    Symbol, Target, Type, Value,
+    Block, Conversion, Encoding, File, Linkage, Local, Module, Op, Options, Scope, SourceType,
+    SsaBuilder, Symbol, Target, Type, Value,
 };
-use tokens::Tokens;
+use tokens::{END, Tokens};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// From the loosest binding to the tightest.
+/// The binary operators of each precedence level, from the loosest to the tightest.
 const OPERATORS: [&[(&str, Op)]; 3] = [
     &[("<", Op::SLt)],
     &[("+", Op::Add), ("-", Op::Sub)],
@@ -25,65 +28,73 @@ const OPERATORS: [&[(&str, Op)]; 3] = [
 
 fn main() -> Result {
     let output = std::env::args().nth(1).ok_or("name the object to write")?;
-    let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu")?);
-    let file = module.file(
-        "collatz.tiny",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tiny"),
-    );
+    let target = Target::from_triple("x86_64-unknown-linux-gnu")?;
+    let mut module = Module::new(target);
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tiny");
+    let file = module.file("collatz.tiny", directory);
     let int = module.base_type("int", Encoding::Signed, 8);
     let mut program = Program {
         module,
         file,
         int,
-        tokens: Tokens::new(include_str!("collatz.tiny")),
         functions: HashMap::new(),
     };
-    while program.tokens.eat("fun") {
-        program.function()?;
+
+    let mut tokens = Tokens::new(include_str!("collatz.tiny"));
+    while tokens.eat("fun") {
+        program.function(&mut tokens)?;
     }
-    program.tokens.expect("")?;
-    Ok(std::fs::write(
-        output,
-        program.module.write_object(&Options::default())?,
-    )?)
+    tokens.expect(END)?;
+
+    let object = program.module.write_object(&Options::default())?;
+    std::fs::write(output, object)?;
+    Ok(())
 }
 
+/// What has been compiled so far.
 struct Program {
     module: Module,
     file: File,
+    /// The language's only type.
     int: SourceType,
-    tokens: Tokens,
     functions: HashMap<&'static str, Symbol>,
 }
 
 impl Program {
-    fn function(&mut self) -> Result {
-        let (line, name) = (self.tokens.line(), self.tokens.take());
-        let symbol = *self
-            .functions
-            .entry(name)
-            .or_insert(self.module.declare_function(name, Linkage::External));
+    /// Compiles a function from its name on.
+    fn function(&mut self, tokens: &mut Tokens) -> Result {
+        let line = tokens.line();
+        let name = tokens.take();
+        let symbol = self.module.declare_function(name, Linkage::External);
+        self.functions.insert(name, symbol);
         let scope = self
             .module
             .function_scope(name, self.file, line, Some(self.int));
+
         let code = SsaBuilder::new(&self.module, symbol, Some(scope), &[Type::I64]);
         let mut body = Body {
             program: self,
+            tokens,
             code,
             scope,
             locals: HashMap::new(),
         };
         body.parameters()?;
         body.block()?;
-        let zero = body.code.integer(Type::I64, 0);
-        body.code.ret(&[zero]);
-        let code = body.code;
-        Ok(self.module.define(code)?)
+
+        // A function that runs off its end returns 0.
+        let mut code = body.code;
+        let zero = code.integer(Type::I64, 0);
+        code.ret(&[zero]);
+        self.module.define(code)?;
+        Ok(())
     }
 }
 
+/// Compiles one function. Each method reads the construct that it is named for.
 struct Body<'a> {
     program: &'a mut Program,
+    tokens: &'a mut Tokens,
     code: SsaBuilder,
     scope: Scope,
     locals: HashMap<&'static str, Local>,
@@ -91,117 +102,119 @@ struct Body<'a> {
 
 impl Body<'_> {
     fn parameters(&mut self) -> Result {
-        let Program {
-            module,
-            tokens,
-            int,
-            ..
-        } = &mut *self.program;
-        tokens.expect("(")?;
-        while !tokens.eat(")") {
-            let (line, name) = (tokens.line(), tokens.take());
-            let local = self.code.declare(
-                Type::I64,
-                Some(module.parameter(self.scope, name, *int, line)),
-            );
+        self.tokens.expect("(")?;
+        while !self.tokens.eat(")") {
+            let line = self.tokens.line();
+            let name = self.tokens.take();
+            let int = self.program.int;
+            let variable = self.program.module.parameter(self.scope, name, int, line);
+            let local = self.code.declare(Type::I64, Some(variable));
             let argument = self.code.parameter(Type::I64);
             self.code.set(local, argument);
             self.locals.insert(name, local);
-            tokens.eat(",");
+            self.tokens.eat(",");
         }
         Ok(())
     }
 
     fn block(&mut self) -> Result {
-        self.program.tokens.expect("{")?;
-        while !self.program.tokens.eat("}") {
+        self.tokens.expect("{")?;
+        while !self.tokens.eat("}") {
             self.statement()?;
         }
         Ok(())
     }
 
     fn statement(&mut self) -> Result {
-        let line = self.program.tokens.line();
+        let line = self.tokens.line();
         self.code.at(self.scope.at(line, 0));
-        match self.program.tokens.take() {
-            "if" => {
-                let (otherwise, end) = (self.code.block(), self.code.block());
-                self.guarded_block(otherwise, end)?;
-                if self.program.tokens.eat("else") {
-                    self.block()?;
-                }
-                self.code.jump(end);
-                self.code.switch_to(end);
-                return Ok(());
-            }
-            "while" => {
-                let (test, end) = (self.code.block(), self.code.block());
-                self.code.jump(test);
-                self.code.switch_to(test);
-                return self.guarded_block(end, test);
-            }
-            "return" => {
-                let (value, dead) = (self.expression(0)?, self.code.block());
-                self.code.ret(&[value]);
-                self.code.switch_to(dead);
-            }
-            "var" => {
-                let name = self.program.tokens.take();
-                let variable =
-                    self.program
-                        .module
-                        .variable(self.scope, name, self.program.int, line);
-                self.locals
-                    .insert(name, self.code.declare(Type::I64, Some(variable)));
-                self.assignment(name)?;
-            }
-            name => self.assignment(name)?,
+        match self.tokens.take() {
+            "if" => self.if_statement(),
+            "while" => self.while_statement(),
+            "return" => self.return_statement(),
+            "var" => self.declaration(line),
+            name => self.assignment(name),
         }
-        self.program.tokens.expect(";")
     }
 
-    /// A condition, and a block that goes on to `next`. What follows goes where the condition fails.
-    fn guarded_block(&mut self, failed: dwarfsmith::Block, next: dwarfsmith::Block) -> Result {
-        let (value, zero, body) = (
-            self.expression(0)?,
-            self.code.integer(Type::I64, 0),
-            self.code.block(),
-        );
+    fn if_statement(&mut self) -> Result {
+        let otherwise = self.code.block();
+        let end = self.code.block();
+        self.guarded_block(otherwise)?;
+        self.code.jump(end);
+
+        self.code.switch_to(otherwise);
+        if self.tokens.eat("else") {
+            self.block()?;
+        }
+        self.code.jump(end);
+        self.code.switch_to(end);
+        Ok(())
+    }
+
+    fn while_statement(&mut self) -> Result {
+        let test = self.code.block();
+        let end = self.code.block();
+        self.code.jump(test);
+        self.code.switch_to(test);
+        self.guarded_block(end)?;
+        self.code.jump(test);
+        self.code.switch_to(end);
+        Ok(())
+    }
+
+    /// Reads a condition and the block that runs if it holds. If not, control goes to `otherwise`.
+    fn guarded_block(&mut self, otherwise: Block) -> Result {
+        let value = self.expression()?;
+        let zero = self.code.integer(Type::I64, 0);
         let condition = self.code.compute(Op::Ne, &[value, zero]);
-        self.code.branch(condition, body, failed);
+        let body = self.code.block();
+        self.code.branch(condition, body, otherwise);
         self.code.switch_to(body);
-        self.block()?;
-        self.code.jump(next);
-        self.code.switch_to(failed);
-        Ok(())
+        self.block()
     }
 
+    fn return_statement(&mut self) -> Result {
+        let value = self.expression()?;
+        self.code.ret(&[value]);
+        // Any code after the `return` needs a block to go into, though it never runs.
+        let unreachable = self.code.block();
+        self.code.switch_to(unreachable);
+        self.tokens.expect(";")
+    }
+
+    fn declaration(&mut self, line: u32) -> Result {
+        let name = self.tokens.take();
+        let int = self.program.int;
+        let variable = self.program.module.variable(self.scope, name, int, line);
+        let local = self.code.declare(Type::I64, Some(variable));
+        self.locals.insert(name, local);
+        self.assignment(name)
+    }
+
+    /// Reads what follows the name of the variable that is assigned.
     fn assignment(&mut self, name: &str) -> Result {
-        self.program.tokens.expect("=")?;
-        let value = self.expression(0)?;
-        self.code.set(self.local(name)?, value);
-        Ok(())
+        self.tokens.expect("=")?;
+        let value = self.expression()?;
+        let local = self.local_named(name)?;
+        self.code.set(local, value);
+        self.tokens.expect(";")
     }
 
-    fn local(&self, name: &str) -> Result<Local> {
-        self.locals.get(name).copied().ok_or_else(|| {
-            self.program
-                .tokens
-                .fault(&format!("`{name}` is no variable"))
-        })
+    fn expression(&mut self) -> Result<Value> {
+        self.binary_expression(0)
     }
 
-    fn expression(&mut self, level: usize) -> Result<Value> {
+    /// Reads an expression whose operators have this precedence level or a tighter one.
+    fn binary_expression(&mut self, level: usize) -> Result<Value> {
         let Some(operators) = OPERATORS.get(level) else {
             return self.operand();
         };
-        let mut left = self.expression(level + 1)?;
-        while let Some(&(_, op)) = operators
-            .iter()
-            .find(|(sign, _)| self.program.tokens.eat(sign))
-        {
-            let right = self.expression(level + 1)?;
+        let mut left = self.binary_expression(level + 1)?;
+        while let Some(op) = self.operator(operators) {
+            let right = self.binary_expression(level + 1)?;
             left = self.code.compute(op, &[left, right]);
+            // A comparison gives one bit, and the language has only 64-bit integers.
             if op == Op::SLt {
                 left = self.code.convert(Conversion::ZeroExtend, Type::I64, left);
             }
@@ -209,21 +222,42 @@ impl Body<'_> {
         Ok(left)
     }
 
+    /// Reads one of these operators, if one comes next.
+    fn operator(&mut self, operators: &[(&str, Op)]) -> Option<Op> {
+        let next = self.tokens.peek();
+        let &(_, op) = operators.iter().find(|(sign, _)| *sign == next)?;
+        self.tokens.take();
+        Some(op)
+    }
+
+    /// Reads a number, a call or a variable.
     fn operand(&mut self) -> Result<Value> {
-        let word = self.program.tokens.take();
+        let word = self.tokens.take();
         if let Ok(number) = word.parse() {
             return Ok(self.code.integer(Type::I64, number));
         }
-        let Some(&function) = self.program.functions.get(word) else {
-            return Ok(self.code.get(self.local(word)?));
-        };
-        self.program.tokens.expect("(")?;
+        if let Some(&function) = self.program.functions.get(word) {
+            return self.call(function);
+        }
+        let local = self.local_named(word)?;
+        Ok(self.code.get(local))
+    }
+
+    /// Reads the arguments that follow a function's name.
+    fn call(&mut self, function: Symbol) -> Result<Value> {
+        self.tokens.expect("(")?;
         let mut arguments = Vec::new();
-        while !self.program.tokens.eat(")") {
-            arguments.push(self.expression(0)?);
-            self.program.tokens.eat(",");
+        while !self.tokens.eat(")") {
+            arguments.push(self.expression()?);
+            self.tokens.eat(",");
         }
         let callee = self.code.address_of(function);
-        Ok(self.code.call(callee, &arguments, &[Type::I64])[0])
+        let results = self.code.call(callee, &arguments, &[Type::I64]);
+        Ok(results[0])
+    }
+
+    fn local_named(&self, name: &str) -> Result<Local> {
+        let local = self.locals.get(name).copied();
+        local.ok_or_else(|| self.tokens.error(&format!("`{name}` is no variable")))
     }
 }

@@ -1,44 +1,76 @@
-/// Words and signs with their lines, last first. The end of the text is an empty token.
-pub(crate) struct Tokens(Vec<(&'static str, u32)>);
+//! Splits the tiny language into tokens. A token is a run of letters and digits, or one other
+//! character.
+
+use std::error::Error;
+
+/// The text of the token that follows the last real one.
+pub(crate) const END: &str = "";
+
+struct Token {
+    text: &'static str,
+    line: u32,
+}
+
+/// The tokens that have not been read yet.
+pub(crate) struct Tokens {
+    /// These are in reverse order, so reading one pops it.
+    remaining: Vec<Token>,
+}
 
 impl Tokens {
-    pub(crate) fn new(text: &'static str) -> Self {
-        let mut tokens = Vec::new();
-        for (mut rest, line) in text.lines().map(str::trim).zip(1..) {
+    pub(crate) fn new(source: &'static str) -> Self {
+        let mut remaining = Vec::new();
+        for (line, line_text) in (1..).zip(source.lines()) {
+            let mut rest = line_text.trim();
             while !rest.is_empty() {
-                let word = rest
-                    .find(|next: char| !next.is_alphanumeric())
-                    .unwrap_or(rest.len());
-                let (token, after) = rest.split_at(word.max(rest.ceil_char_boundary(1)));
-                tokens.push((token, line));
+                let (text, after) = rest.split_at(first_token_length(rest));
+                remaining.push(Token { text, line });
                 rest = after.trim_start();
             }
         }
-        tokens.reverse();
-        Self(tokens)
+        remaining.reverse();
+        Self { remaining }
     }
 
+    /// The line of the next token.
     pub(crate) fn line(&self) -> u32 {
-        self.0.last().map_or(0, |token| token.1)
+        self.remaining.last().map_or(0, |token| token.line)
+    }
+
+    pub(crate) fn peek(&self) -> &'static str {
+        self.remaining.last().map_or(END, |token| token.text)
     }
 
     pub(crate) fn take(&mut self) -> &'static str {
-        self.0.pop().map_or("", |token| token.0)
+        self.remaining.pop().map_or(END, |token| token.text)
     }
 
+    /// Reads the next token if it is `wanted`, and returns whether it was.
     pub(crate) fn eat(&mut self, wanted: &str) -> bool {
-        self.0.last().map_or("", |token| token.0) == wanted && self.take() == wanted
+        let is_next = self.peek() == wanted;
+        if is_next {
+            self.take();
+        }
+        is_next
     }
 
-    pub(crate) fn expect(&mut self, wanted: &str) -> super::Result {
+    pub(crate) fn expect(&mut self, wanted: &str) -> Result<(), Box<dyn Error>> {
         if self.eat(wanted) {
             Ok(())
         } else {
-            Err(self.fault(&format!("expected `{wanted}`")))
+            Err(self.error(&format!("expected `{wanted}`")))
         }
     }
 
-    pub(crate) fn fault(&self, message: &str) -> Box<dyn std::error::Error> {
+    pub(crate) fn error(&self, message: &str) -> Box<dyn Error> {
         format!("line {}: {message}", self.line()).into()
+    }
+}
+
+fn first_token_length(text: &str) -> usize {
+    match text.find(|c: char| !c.is_alphanumeric()) {
+        Some(0) => text.ceil_char_boundary(1),
+        Some(word_end) => word_end,
+        None => text.len(),
     }
 }
