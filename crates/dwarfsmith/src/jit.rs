@@ -1,4 +1,8 @@
-//! The list of images that debuggers watch, as the chapter "JIT Compilation Interface" of gdb's manual lays it out.
+//! The list of images that debuggers watch, as the chapter "JIT Compilation Interface" of gdb's
+//! manual lays it out.
+//!
+//! Invariant: every entry on the list belongs to a live [`Registration`], and the descriptor and
+//! the entries are touched only while `LIST_LOCK` is held.
 
 #![allow(
     unsafe_code,
@@ -10,20 +14,22 @@ use std::sync::{Mutex, PoisonError};
 
 /// Makes an [image](crate::Module::write_image) known to gdb and lldb until this is dropped.
 ///
-/// The feature `jit` defines the interface's two symbols. Leave it off if another crate of your program does, and give
-/// the image to that one.
+/// The feature `jit` defines the two symbols of gdb's JIT interface. If another crate in your
+/// program defines them, leave the feature off and give the image to that crate.
 #[derive(Debug)]
 #[must_use = "debuggers forget the code when it is dropped"]
 pub struct Registration {
     entry: NonNull<Entry>,
+    /// This owns the bytes that the entry points to.
     _image: Vec<u8>,
 }
 
-// SAFETY: the entry is touched only under `TURN`.
+// SAFETY: the entry is touched only while `LIST_LOCK` is held.
 unsafe impl Send for Registration {}
-// SAFETY: a shared reference allows nothing.
+// SAFETY: nothing can be done to the entry through a shared reference.
 unsafe impl Sync for Registration {}
 
+/// A node of the doubly linked list, which gdb calls `jit_code_entry`.
 #[repr(C)]
 struct Entry {
     next: *mut Entry,
@@ -32,43 +38,53 @@ struct Entry {
     size: u64,
 }
 
+/// The head of the list and its latest change, which gdb calls `jit_descriptor`.
 #[repr(C)]
 struct Descriptor {
     version: u32,
-    action: u32,
+    action: Action,
+    /// The entry that the action applies to.
     relevant: *mut Entry,
     first: *mut Entry,
 }
 
-const REGISTER: u32 = 1;
-const UNREGISTER: u32 = 2;
+/// A change to the list, which gdb calls `jit_actions_t`.
+#[repr(u32)]
+enum Action {
+    None = 0,
+    Register = 1,
+    Unregister = 2,
+}
 
-static TURN: Mutex<()> = Mutex::new(());
+const INTERFACE_VERSION: u32 = 1;
+
+static LIST_LOCK: Mutex<()> = Mutex::new(());
 
 #[unsafe(no_mangle)]
 static mut __jit_debug_descriptor: Descriptor = Descriptor {
-    version: 1,
-    action: 0,
+    version: INTERFACE_VERSION,
+    action: Action::None,
     relevant: null_mut(),
     first: null_mut(),
 };
 
-/// A debugger keeps a breakpoint here.
+/// A debugger keeps a breakpoint here, and reads the descriptor when it is hit.
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn __jit_debug_register_code() {
+    // This keeps the optimiser from removing the call, or the writes before it.
     std::hint::black_box(&raw const __jit_debug_descriptor);
 }
 
-/// Changes the list, and tells the debugger.
-fn announce(action: u32, relevant: *mut Entry, relink: impl FnOnce(&mut *mut Entry)) {
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    // SAFETY: it is our turn.
+/// Changes the list and tells the debugger. `relink` is given the pointer to the first entry.
+fn update_list(action: Action, relevant: *mut Entry, relink: impl FnOnce(&mut *mut Entry)) {
+    let _guard = LIST_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: the lock is held.
     unsafe {
         let mut first = __jit_debug_descriptor.first;
         relink(&mut first);
         __jit_debug_descriptor = Descriptor {
-            version: 1,
+            version: INTERFACE_VERSION,
             action,
             relevant,
             first,
@@ -78,21 +94,23 @@ fn announce(action: u32, relevant: *mut Entry, relink: impl FnOnce(&mut *mut Ent
 }
 
 impl Registration {
-    /// Adds an image to the list.
+    /// Registers an image, and notifies any debugger that is attached.
     pub fn new(image: Vec<u8>) -> Self {
-        let entry = Entry {
+        let entry = Box::new(Entry {
             next: null_mut(),
             previous: null_mut(),
             image: image.as_ptr(),
             size: image.len() as u64,
-        };
-        let entry = NonNull::from(Box::leak(Box::new(entry)));
-        // SAFETY: each entry on the list is alive.
-        announce(REGISTER, entry.as_ptr(), |first| unsafe {
-            if let Some(old) = first.as_mut() {
-                old.previous = entry.as_ptr();
+        });
+        let entry = NonNull::from(Box::leak(entry));
+        let new_first = entry.as_ptr();
+        // SAFETY: the new entry and each one on the list are alive, and the lock is held.
+        update_list(Action::Register, new_first, |first| unsafe {
+            if let Some(old_first) = first.as_mut() {
+                old_first.previous = new_first;
             }
-            (*entry.as_ptr()).next = std::mem::replace(first, entry.as_ptr());
+            (*new_first).next = *first;
+            *first = new_first;
         });
         Self {
             entry,
@@ -103,17 +121,19 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        // SAFETY: each entry on the list is alive.
-        announce(UNREGISTER, self.entry.as_ptr(), |first| unsafe {
-            let Entry { next, previous, .. } = *self.entry.as_ptr();
-            *previous
-                .as_mut()
-                .map_or(first, |previous| &mut previous.next) = next;
+        let entry = self.entry.as_ptr();
+        // SAFETY: each entry on the list is alive, and the lock is held.
+        update_list(Action::Unregister, entry, |first| unsafe {
+            let Entry { next, previous, .. } = *entry;
+            match previous.as_mut() {
+                Some(previous) => previous.next = next,
+                None => *first = next,
+            }
             if let Some(next) = next.as_mut() {
                 next.previous = previous;
             }
         });
-        // SAFETY: it came from a box, and is off the list.
-        drop(unsafe { Box::from_raw(self.entry.as_ptr()) });
+        // SAFETY: the entry came from a box, and is off the list.
+        drop(unsafe { Box::from_raw(entry) });
     }
 }
