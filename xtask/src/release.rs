@@ -123,8 +123,27 @@ fn check_text(compiler: &Path, input: &Path) -> Result {
     let released = std::fs::read_to_string(input.with_extension("printed"))?;
     let mut print = Command::new(compiler);
     print.arg(input).args(["--print-after", "import"]);
+    let current = print.run()?;
+
+    let source = std::fs::read_to_string(input)?;
+    let released = without_added_declarations(&released, &source);
+    let current = without_added_declarations(&current, &source);
     let message = "the release (<) and this build (>) read the file differently";
-    expect_same_text(message, &released, &print.run()?)
+    expect_same_text(message, &released, &current)
+}
+
+/// Drops the declarations of functions that the source never names. For Wasm the compiler declares
+/// every runtime function that it might call, and that list is free to change.
+fn without_added_declarations(printed: &str, source: &str) -> String {
+    let mut text = String::new();
+    for line in printed.lines() {
+        let declaration = line.strip_prefix("declare function ");
+        let symbol = declaration.and_then(|rest| rest.split(' ').next());
+        if symbol.is_none_or(|symbol| source.contains(symbol)) {
+            text.extend([line, "\n"]);
+        }
+    }
+    text
 }
 
 #[cfg(test)]
