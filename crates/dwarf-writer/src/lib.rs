@@ -1,81 +1,102 @@
-//! Internal: use it through `dwarfsmith`. Turns finished code, and what the analyses found out about it,
-//! into an object file.
+//! Internal: use it through `dwarfsmith`. Describes finished code in DWARF.
 //!
-//! `layout` gives code and data their places, and never sees debug information. `unwind` and `debug` then
-//! describe that code as further sections, and know no container. `elf` or `wasm` wraps them all.
+//! The input is a module, for its source entities, and a [`Function`] for each function: its code,
+//! and what the analyses found out about it. This crate makes no analysis of values. It decides
+//! only how to say their results, and `gimli::write` encodes the bytes.
+//!
+//! # The way through
+//!
+//! [`write_object`] first has `object-writer` lay out the code and data. Every address is then a
+//! *site*, which is a section and an offset. Then it adds the sections that describe that layout:
+//!
+//! | Module | From | To |
+//! |---|---|---|
+//! | `unwind` | Unwind rows and landing pads | `.eh_frame` and the exception tables |
+//! | `code_ranges` | The layout | The functions of each unit, and the addresses that they cover |
+//! | `lines` | The positions of steps | Rows of the line table, and which of them are statements |
+//! | `locations` | Each variable's ranges, and call sites | Constants, locations, location lists |
+//! | `expression` | One value or set of pieces | One DWARF expression, for `locations` |
+//! | `entries` | Source entities, scopes and the above | The tree of each unit's entries (DIEs) |
+//! | `sections` | All units | The `.debug_*` sections, with `aranges` as the last |
+//!
+//! Line rows and locations need only one function, so they are worked out in parallel. The entries
+//! are then added on one thread, in a fixed order. `recorder` carries addresses through gimli, and
+//! gets them back as relocations.
+//!
+//! `external` makes the same sections for code that a client stores: [`write_sections`] for the
+//! client's own object, and [`write_image`] for a JIT.
+//!
+//! # Invariants
+//!
+//! - A location gives the right bits wherever a debugger can evaluate it. What cannot be said
+//!   correctly is left out, and the debugger shows it as optimised out.
+//! - Nothing here asks which container or architecture it is writing for. It reads the target's
+//!   description and the container's [`Capabilities`].
+//! - The bytes do not depend on the number of threads.
 
-mod debug;
-mod elf;
-mod exceptions;
-mod foreign;
-mod function;
-mod layout;
-mod ptx;
-mod section;
+mod aranges;
+mod code_ranges;
+mod context;
+mod entries;
+mod expression;
+mod external;
+mod input;
+mod lines;
+mod locations;
+mod recorder;
+mod sections;
+mod text;
 mod unwind;
-mod wasm;
 
-use ir_core::target::Container;
 use ir_core::{Error, Module};
+pub use object_writer::SeparateSections;
+use object_writer::{Capabilities, Object, UnwindFormat};
 
-use crate::debug::Dialect;
-pub use crate::debug::{Expressions, can_encode};
-pub use crate::foreign::{PlainRelocation, PlainSection, PlainTarget, write_image, write_sections};
-pub use crate::function::{Function, FunctionDebug};
-use crate::layout::Layout;
-pub use crate::layout::SeparateSections;
-use crate::section::Section;
-use crate::unwind::Table;
+pub use crate::expression::{Expressions, can_encode};
+pub use crate::external::{
+    PlainRelocation, PlainSection, PlainTarget, write_image, write_sections,
+};
+pub use crate::input::{Function, FunctionDebug};
+use crate::unwind::FrameSection;
 
-/// Writes the module's data and `functions`, which stand in for the module's own, as a relocatable object.
-/// Without a `dwarf_version` it has no debug sections.
+/// Writes a relocatable object with the module's data and with `functions`, which stand in for the
+/// module's own. Without a `dwarf_version` it has no debug information.
 pub fn write_object(
     module: &Module,
     functions: &[Function],
     dwarf_version: Option<u16>,
-    apart: SeparateSections,
+    separate: SeparateSections,
 ) -> Result<Vec<u8>, Error> {
-    let numbers = match &module.target.container {
-        Container::Elf(numbers) => Some(numbers),
-        Container::Wasm => None,
-        Container::Ptx(ptx) => return ptx::write(module, ptx, functions, dwarf_version.is_some()),
+    let capabilities = Capabilities::of(&module.target.container);
+    let with_tables: Vec<_> = functions.iter().map(with_exception_table).collect();
+    let mut object = Object::new(module, &with_tables, separate)?;
+
+    let frames = match capabilities.unwind_format {
+        UnwindFormat::EhFrame => {
+            unwind::section(FrameSection::Eh, &module.target, functions, object.layout())?
+        }
+        UnwindFormat::None => None,
     };
-    let mut layout = Layout::new(module, functions, apart)?;
-    if numbers.is_some() {
-        layout.sections.extend(unwind::section(
-            Table::EhFrame,
-            &module.target,
-            functions,
-            &layout,
-        )?);
+    if let Some(section) = frames {
+        object.add_section(section);
     }
-    layout
-        .sections
-        .extend(debug_sections(module, functions, &layout, dwarf_version)?);
-    match numbers {
-        Some(numbers) => elf::write(module, numbers, layout),
-        None => wasm::write(module, functions, layout),
+
+    if let Some(version) = dwarf_version {
+        for mut section in sections::debug_sections(module, functions, object.layout(), version)? {
+            expression::relocate_thread_locals(&mut section, module);
+            object.add_section(section);
+        }
+        if !capabilities.debug.has_code_offsets {
+            let directives = |function| lines::directives(&module.source, function);
+            object.set_line_directives(functions.iter().map(directives).collect());
+        }
     }
+    object.write()
 }
 
-fn debug_sections(
-    module: &Module,
-    functions: &[Function],
-    layout: &Layout,
-    version: Option<u16>,
-) -> Result<Vec<Section>, Error> {
-    match version {
-        None => Ok(Vec::new()),
-        Some(version @ (4 | 5)) => {
-            let dialect = if module.target.container == Container::Wasm {
-                Dialect::wasm
-            } else {
-                Dialect::standard
-            };
-            debug::sections(module, functions, layout, dialect(version))
-        }
-        Some(version) => Err(Error::new(format!(
-            "DWARF version {version} is not supported: we write 4 and 5"
-        ))),
+fn with_exception_table(function: &Function) -> object_writer::Function<'_> {
+    object_writer::Function {
+        code: &function.code,
+        exception_table: unwind::exception_table(&function.code),
     }
 }

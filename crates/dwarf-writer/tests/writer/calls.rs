@@ -8,7 +8,8 @@ use crate::program::{Program, held, text, x86_64};
 
 fn program() -> Program {
     let mut program = Program::new(x86_64());
-    let (f, inlined) = (program.subprogram("f"), program.subprogram("inlined"));
+    let f = program.subprogram("f");
+    let inlined = program.subprogram("inlined");
     let [declared, unknown] = ["declared", "unknown"]
         .map(|name| program.symbol(name, SymbolKind::Function, Linkage::External));
     let prototype = program.entity(

@@ -13,6 +13,7 @@ use crate::reader::Bytes;
 const STACK_POINTER: u64 = 0x7000;
 const EXPRESSIONS: usize = 200;
 
+/// Answers the evaluator's questions about registers and memory from a [`State`].
 struct Machine<'a> {
     target: &'a Target,
     unit: &'a gimli::Unit<Bytes<'a>>,
@@ -103,13 +104,15 @@ impl Machine<'_> {
     }
 }
 
-/// A function with a variable `v0`, `v1` and so on for each random expression, their values, and the state.
+/// Returns a function with the variables `v0`, `v1` and so on, one for each random expression. It
+/// also returns the values that they have in the returned state.
 pub(crate) fn random_program(
     target: Target,
     seed: u64,
     has_floats: bool,
 ) -> (Program, Vec<(Type, u64)>, State) {
-    let (width, mut program) = (target.address_bits, Program::new(target));
+    let width = target.address_bits;
+    let mut program = Program::new(target);
     let function = program.subprogram("probe");
     let slot = program
         .function(function, &[None])
@@ -142,20 +145,19 @@ pub(crate) fn random_program(
 
 /// Checks every expression that was encoded, and returns what share of them was.
 fn check(target: &Target, version: u16, has_floats: bool) -> f64 {
-    let (seeds, mut encoded) = (40, 0);
+    let seeds = 40;
+    let mut encoded = 0;
     for seed in 0..seeds {
         let (program, expected, state) = random_program(target.clone(), seed, has_floats);
         let loaded = program.load(version);
         let dwarf = loaded.dwarf();
         let unit = &dwarf.unit(dwarf.units().next().unwrap().unwrap()).unwrap();
-        let (machine, mut entries) = (
-            Machine {
-                target,
-                unit,
-                state: &state,
-            },
-            unit.entries(),
-        );
+        let machine = Machine {
+            target,
+            unit,
+            state: &state,
+        };
+        let mut entries = unit.entries();
         let mut expected = expected.into_iter().enumerate();
         while let Some(entry) = entries.next_dfs().unwrap() {
             if entry.tag() != gimli::DW_TAG_variable {
@@ -185,17 +187,17 @@ fn check(target: &Target, version: u16, has_floats: bool) -> f64 {
 }
 
 #[test]
-fn every_integer_expression_is_encoded_and_right() {
+fn every_integer_expression_is_encoded_correctly() {
     assert_eq!(check(&x86_64(), 5, false), 1.0);
 }
 
 #[test]
-fn integer_expressions_are_right_with_32_bit_addresses() {
+fn integer_expressions_are_correct_with_32_bit_addresses() {
     assert_eq!(check(&narrow_target(), 4, false), 1.0);
 }
 
 #[test]
-fn most_floating_point_expressions_are_encoded_and_all_are_right() {
+fn most_floating_point_expressions_are_encoded_and_all_are_correct() {
     let share = check(&x86_64(), 5, true);
     assert!(share > 0.7, "{share}");
     assert!(check(&x86_64(), 4, true) < share);

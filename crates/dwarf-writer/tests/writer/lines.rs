@@ -12,7 +12,8 @@ fn rows(program: &Program) -> String {
         let loaded = program.load(version);
         let dwarf = loaded.dwarf();
         let unit = dwarf.unit(dwarf.units().next().unwrap().unwrap()).unwrap();
-        let (mut rows, mut shown) = (unit.line_program.clone().unwrap().rows(), Vec::new());
+        let mut rows = unit.line_program.clone().unwrap().rows();
+        let mut shown = Vec::new();
         while let Some((header, row)) = rows.next_row().unwrap() {
             let offset = row.address() - 0x1000;
             if row.end_sequence() {
@@ -67,8 +68,10 @@ fn a_block_reached_from_another_line_begins_a_statement_after_its_moves() {
 #[test]
 fn the_prologue_never_ends_inside_a_loop() {
     let mut program = Program::new(x86_64());
-    let (f, g) = (program.subprogram("f"), program.subprogram("g"));
-    let (in_f, in_g) = (program.position(f, 2, None), program.position(g, 5, None));
+    let f = program.subprogram("f");
+    let g = program.subprogram("g");
+    let in_f = program.position(f, 2, None);
+    let in_g = program.position(g, 5, None);
     program.blocks(f, &[(&[None], &[1]), (&[in_f], &[1])]);
     program.blocks(g, &[(&[None], &[1]), (&[None, in_g], &[])]);
     assert_eq!(rows(&program), "0:1sp 1:2s 16:1s 17:5 18:5sp 19:end");

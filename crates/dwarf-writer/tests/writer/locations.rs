@@ -18,7 +18,7 @@ fn program() -> (Program, EntityId) {
 }
 
 /// What the entry of `x` says after its type, which must not depend on the DWARF version.
-fn whereabouts(program: &Program) -> String {
+fn location_of_x(program: &Program) -> String {
     let entry = program.load(5).entry("name=x");
     assert_eq!(entry, program.load(4).entry("name=x"));
     entry.split_once('>').unwrap().1.trim().into()
@@ -27,7 +27,7 @@ fn whereabouts(program: &Program) -> String {
 fn locate(program: &mut Program, scope: EntityId, ranges: &[(Range<u32>, Location)]) -> String {
     let variable = program.declare(Tag::Variable, scope, "x", program.int);
     program.locations().variables = vec![whole(variable, ranges)];
-    let found = whereabouts(program);
+    let found = location_of_x(program);
     program.get(variable).parent = None;
     found
 }
@@ -36,10 +36,8 @@ fn locate(program: &mut Program, scope: EntityId, ranges: &[(Range<u32>, Locatio
 fn a_plain_location_or_constant_must_cover_the_whole_scope() {
     let (mut program, f) = program();
     let values = &mut program.locations().expressions;
-    let (rdi, minus_two) = (
-        Value(held(values, Type::I32, Storage::Register(RDI))),
-        Value(values.constant(Type::I32, !1)),
-    );
+    let rdi = Value(held(values, Type::I32, Storage::Register(RDI)));
+    let minus_two = Value(values.constant(Type::I32, !1));
     assert_eq!(
         locate(&mut program, f, &[(0..4, rdi), (4..10, rdi)]),
         "location=(reg5)"
@@ -64,10 +62,8 @@ fn ranges_are_clipped_to_their_scope() {
     let mut program = Program::new(narrow_target());
     let f = program.subprogram("f");
     let block = program.entity(Tag::Block, Some(f), &[]);
-    let (outer, inner) = (
-        program.position(f, 2, None),
-        program.position(block, 3, None),
-    );
+    let outer = program.position(f, 2, None);
+    let inner = program.position(block, 3, None);
     program.function(f, &[outer, inner, inner, outer, outer, inner, outer]);
     let values = &mut program.locations().expressions;
     let [rdi, rsi] =
@@ -181,7 +177,7 @@ fn gaps_and_the_tail_get_empty_pieces() {
             ranges,
             ..whole(variable, &[])
         }];
-        whereabouts(&program)
+        location_of_x(&program)
     };
     let pieces = [
         (Some((8, 24)), rbx),
@@ -242,7 +238,7 @@ fn globals_may_be_split_folded_or_shrunk() {
                 value,
             })
             .collect();
-        whereabouts(&program)
+        location_of_x(&program)
     };
     assert_eq!(
         describe(&[(None, GlobalValue::At(symbol, 2))]),

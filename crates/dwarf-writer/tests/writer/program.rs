@@ -33,11 +33,9 @@ pub(crate) fn narrow_target() -> Target {
         call_pushes: 0,
         ..x86_64()
     };
-    target
-        .registers
-        .values_mut()
-        .take(16)
-        .for_each(|register| register.bits = 32);
+    for register in target.registers.values_mut().take(16) {
+        register.bits = 32;
+    }
     target.return_address = 15;
     target
 }
@@ -83,6 +81,7 @@ pub(crate) fn whole(entity: EntityId, ranges: &[(Range<u32>, Location)]) -> Vari
     }
 }
 
+/// A module with one unit and one file, to which a test adds entities and functions.
 pub(crate) struct Program {
     pub module: Module,
     pub functions: Vec<Function>,
@@ -170,10 +169,8 @@ impl Program {
 
     /// A function whose body opens on line 1.
     pub(crate) fn subprogram(&mut self, name: &str) -> EntityId {
-        let (file, line) = (
-            (Attr::File, AttrValue::File(self.file)),
-            (Attr::BodyLine, AttrValue::Unsigned(1)),
-        );
+        let file = (Attr::File, AttrValue::File(self.file));
+        let line = (Attr::BodyLine, AttrValue::Unsigned(1));
         self.entity(
             Tag::Function,
             None,
@@ -208,26 +205,15 @@ impl Program {
     }
 
     pub(crate) fn data(&mut self, name: &str, linkage: Linkage, bytes: &[u8]) -> &mut Data {
-        let (symbol, size, bytes) = (
-            self.symbol(name, SymbolKind::Data, linkage),
-            bytes.len() as u64,
-            bytes.into(),
-        );
-        let (is_writable, is_mergeable, relocations) = Default::default();
+        let symbol = self.symbol(name, SymbolKind::Data, linkage);
         self.module.data.push(Data {
-            symbol,
-            section: None,
-            size,
-            align: 1,
-            is_writable,
-            is_mergeable,
-            bytes,
-            relocations,
+            bytes: bytes.into(),
+            ..Data::new(symbol, bytes.len() as u64)
         });
         self.module.data.last_mut().unwrap()
     }
 
-    /// Adds a function with one byte for each position. Each block is its positions and its successors.
+    /// Adds a function with one byte for each position. A block is its positions and successors.
     pub(crate) fn blocks(
         &mut self,
         entity: EntityId,
@@ -300,7 +286,7 @@ impl Program {
             frame_lowering::dwarf_frame_base(&function.code, &function.unwind, target);
     }
 
-    /// Those of the latest function.
+    /// The locations of the latest function.
     pub(crate) fn locations(&mut self) -> &mut Locations {
         &mut self.latest().debug.as_mut().unwrap().locations
     }

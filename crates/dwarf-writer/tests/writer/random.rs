@@ -108,7 +108,8 @@ impl<'a> Generator<'a> {
     /// An expression of at most `depth` levels. Its operations are never simplified away.
     pub(crate) fn expression(&mut self, ty: Type, depth: u32, has_floats: bool) -> (ValueId, u64) {
         for _ in 0..if depth == 0 { 0 } else { 200 } {
-            let (op, other) = (self.random.pick(Op::ALL), self.any_type(has_floats));
+            let op = self.random.pick(Op::ALL);
+            let other = self.any_type(has_floats);
             let types = match op {
                 Op::Select => vec![Type::BOOL, ty, ty],
                 Op::Concat => vec![
@@ -175,10 +176,8 @@ impl<'a> Generator<'a> {
     }
 
     fn integer_leaf(&mut self, ty: Type) -> (Recipe, u64) {
-        let (index, constant) = (
-            self.random.pick(&[0, 1, 2, 3]),
-            self.random.bits() & ty.mask(),
-        );
+        let index = self.random.pick(&[0, 1, 2, 3]);
+        let constant = self.random.bits() & ty.mask();
         let offset = if ty.bits() + 8 <= self.width.into() {
             self.random.pick(&[0, 0, 0, 8])
         } else {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use gimli::{AttributeValue, EndianSlice, LittleEndian, Operation};
+use gimli::{AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, Operation};
 use ir_core::target::{Container, Target};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget};
 
@@ -12,74 +12,85 @@ type UnitRef<'a, 'b> = gimli::UnitRef<'b, Bytes<'a>>;
 /// Each loaded section begins at its number times this, so the first is at `0x1000`.
 const SPACING: u64 = 0x1000;
 
-/// Each section's address and relocated bytes.
-pub(crate) struct Loaded(pub HashMap<String, (u64, Vec<u8>)>);
+/// An object's sections by name, as they are after linking.
+pub(crate) struct Loaded(HashMap<String, LoadedSection>);
+
+struct LoadedSection {
+    address: u64,
+    bytes: Vec<u8>,
+}
+
+fn address_of(section: &object::Section) -> u64 {
+    if section.name().unwrap().starts_with(".debug") {
+        0
+    } else {
+        section.index().0 as u64 * SPACING
+    }
+}
+
+/// The address of the symbol that a relocation names.
+fn target_of(file: &object::File, relocation: &object::Relocation) -> u64 {
+    let RelocationTarget::Symbol(index) = relocation.target() else {
+        unreachable!()
+    };
+    let symbol = file.symbol_by_index(index).unwrap();
+    match symbol.section_index() {
+        Some(index) => address_of(&file.section_by_index(index).unwrap()) + symbol.address(),
+        None => symbol.address(),
+    }
+}
+
+fn relocate(file: &object::File, section: &object::Section, target: &Target) -> LoadedSection {
+    let Container::Elf(numbers) = &target.container else {
+        panic!("the target is not for ELF")
+    };
+    let address = address_of(section);
+    let mut bytes = section.data().unwrap().to_vec();
+    for (offset, relocation) in section.relocations() {
+        let RelocationFlags::Elf { r_type } = relocation.flags() else {
+            unreachable!()
+        };
+        let size = if r_type.0 == numbers.address {
+            usize::from(target.address_bits / 8)
+        } else {
+            4
+        };
+        let field = &mut bytes[offset as usize..][..size];
+        let mut stored = [0; 8];
+        stored[..size].copy_from_slice(field);
+        let addend = if numbers.has_addends {
+            relocation.addend()
+        } else {
+            i64::from_le_bytes(stored)
+        };
+        let mut value = target_of(file, &relocation) as i64 + addend;
+        if r_type.0 == numbers.relative32 {
+            value -= (address + offset) as i64;
+        }
+        field.copy_from_slice(&value.to_le_bytes()[..size]);
+    }
+    LoadedSection { address, bytes }
+}
 
 impl Loaded {
     pub(crate) fn new(bytes: &[u8], target: &Target) -> Self {
-        let (file, Container::Elf(numbers)) =
-            (object::File::parse(bytes).unwrap(), &target.container)
-        else {
-            panic!("the target is not for ELF")
-        };
-        let address_of = |index: object::SectionIndex| {
-            let is_debug = file
-                .section_by_index(index)
-                .unwrap()
-                .name()
-                .unwrap()
-                .starts_with(".debug");
-            if is_debug {
-                0
-            } else {
-                index.0 as u64 * SPACING
-            }
-        };
-        let sections = file.sections().map(|section| {
-            let (address, mut data) = (
-                address_of(section.index()),
-                section.data().unwrap().to_vec(),
-            );
-            for (offset, relocation) in section.relocations() {
-                let RelocationFlags::Elf { r_type } = relocation.flags() else {
-                    unreachable!()
-                };
-                let RelocationTarget::Symbol(symbol) = relocation.target() else {
-                    unreachable!()
-                };
-                let symbol = file.symbol_by_index(symbol).unwrap();
-                let size = if r_type.0 == numbers.address {
-                    usize::from(target.address_bits / 8)
-                } else {
-                    4
-                };
-                let (field, mut word) = (&mut data[offset as usize..][..size], [0; 8]);
-                word[..size].copy_from_slice(field);
-                let addend = if numbers.has_addends {
-                    relocation.addend()
-                } else {
-                    i64::from_le_bytes(word)
-                };
-                let origin = if r_type.0 == numbers.relative32 {
-                    address + offset
-                } else {
-                    0
-                };
-                let value = (symbol.section_index().map_or(0, address_of) + symbol.address())
-                    as i64
-                    + addend;
-                field.copy_from_slice(&(value - origin as i64).to_le_bytes()[..size]);
-            }
-            (section.name().unwrap().to_owned(), (address, data))
-        });
-        Self(sections.collect())
+        let file = object::File::parse(bytes).unwrap();
+        let mut sections = HashMap::new();
+        for section in file.sections() {
+            let name = section.name().unwrap().to_owned();
+            sections.insert(name, relocate(&file, &section, target));
+        }
+        Self(sections)
     }
 
+    /// A section's bytes, which are empty if there is no such section.
     pub(crate) fn section(&self, name: &str) -> Bytes<'_> {
-        Bytes::new(
-            self.0.get(name).map_or(&[], |(_, bytes)| bytes),
-            LittleEndian,
-        )
+        let bytes = self.0.get(name).map_or(&[][..], |section| &section.bytes);
+        Bytes::new(bytes, LittleEndian)
+    }
+
+    pub(crate) fn address(&self, name: &str) -> u64 {
+        self.0[name].address
     }
 
     pub(crate) fn dwarf(&self) -> gimli::Dwarf<Bytes<'_>> {
@@ -88,30 +99,15 @@ impl Loaded {
 
     /// One line for each entry, indented by its depth, with no `DW_*_` prefixes and no files.
     pub(crate) fn tree(&self) -> Vec<String> {
-        let (dwarf, mut lines) = (self.dwarf(), Vec::new());
+        let dwarf = self.dwarf();
+        let mut lines = Vec::new();
         let mut headers = dwarf.units();
         while let Some(header) = headers.next().unwrap() {
             let unit = dwarf.unit(header).unwrap();
-            let (unit, mut entries) = (unit.unit_ref(&dwarf), unit.entries());
+            let mut entries = unit.entries();
+            let unit = unit.unit_ref(&dwarf);
             while let Some(entry) = entries.next_dfs().unwrap() {
-                let mut line = " ".repeat(entry.depth() as usize) + &entry.tag().to_string()[7..];
-                let skipped = [
-                    gimli::DW_AT_decl_file,
-                    gimli::DW_AT_call_file,
-                    gimli::DW_AT_stmt_list,
-                ];
-                for attr in entry
-                    .attrs()
-                    .iter()
-                    .filter(|attr| !skipped.contains(&attr.name()))
-                {
-                    line += &format!(
-                        " {}{}",
-                        &attr.name().to_string()[6..],
-                        show(unit, attr.value())
-                    );
-                }
-                lines.push(line);
+                lines.push(show_entry(unit, entry));
             }
         }
         lines
@@ -128,13 +124,34 @@ impl Loaded {
     }
 }
 
+fn show_entry<'a>(unit: UnitRef<'a, '_>, entry: &DebuggingInformationEntry<Bytes<'a>>) -> String {
+    let skipped = [
+        gimli::DW_AT_decl_file,
+        gimli::DW_AT_call_file,
+        gimli::DW_AT_stmt_list,
+    ];
+    let mut line = " ".repeat(entry.depth() as usize) + &short_name(entry.tag());
+    for attr in entry.attrs() {
+        if !skipped.contains(&attr.name()) {
+            line += &format!(" {}{}", short_name(attr.name()), show(unit, attr.value()));
+        }
+    }
+    line
+}
+
+/// The name of a DWARF constant without its prefix, such as `DW_TAG_`.
+fn short_name(constant: impl ToString) -> String {
+    constant.to_string().splitn(3, '_').last().unwrap().into()
+}
+
+/// An attribute's value with `=` before it, or nothing for a flag.
 fn show<'a>(unit: UnitRef<'a, '_>, value: AttributeValue<Bytes<'a>>) -> String {
     let shown = match value {
         AttributeValue::Flag(true) => return String::new(),
         AttributeValue::Addr(address) => format!("{address:x}"),
         AttributeValue::Sdata(number) => number.to_string(),
         AttributeValue::Language(language) => language.to_string(),
-        AttributeValue::Encoding(encoding) => encoding.to_string()[7..].into(),
+        AttributeValue::Encoding(encoding) => short_name(encoding),
         AttributeValue::Inline(inline) => inline.0.to_string(),
         AttributeValue::Exprloc(expression) => format!("({})", operations(unit, expression)),
         AttributeValue::UnitRef(offset) => {
@@ -142,10 +159,7 @@ fn show<'a>(unit: UnitRef<'a, '_>, value: AttributeValue<Bytes<'a>>) -> String {
             let name = entry
                 .attr_value(gimli::DW_AT_name)
                 .map(|name| show(unit, name)[1..].to_owned());
-            format!(
-                "<{}>",
-                name.unwrap_or_else(|| entry.tag().to_string()[7..].into())
-            )
+            format!("<{}>", name.unwrap_or_else(|| short_name(entry.tag())))
         }
         AttributeValue::LocationListsRef(_) => {
             let entries = unit

@@ -7,14 +7,13 @@ use ir_core::{Instance, Location, Storage, Type, VariableRanges};
 
 use crate::program::{Program, held, text, whole, x86_64};
 
-/// `f` has a block within an empty one, a block with no code, and an inlined call of `g`, which has code too.
+/// `f` has a block within an empty one, a block with no code, and an inlined call of `g`. That
+/// function has code of its own too.
 fn inlining_program() -> Program {
     let mut program = Program::new(x86_64());
-    let (f, g, int) = (
-        program.subprogram("f"),
-        program.subprogram("g"),
-        program.int,
-    );
+    let f = program.subprogram("f");
+    let g = program.subprogram("g");
+    let int = program.int;
     let [second, first] = [("second", 2), ("first", 1)].map(|(name, number)| {
         let parameter = program.declare(Tag::Parameter, g, name, int);
         program
@@ -33,10 +32,8 @@ fn inlining_program() -> Program {
     program.get(g).members = vec![second, first];
     program.module.source.entities[program.unit].members = vec![counter, local_type];
 
-    let (outer, inner) = (
-        program.position(f, 2, None),
-        program.position(block, 3, None),
-    );
+    let outer = program.position(f, 2, None);
+    let inner = program.position(block, 3, None);
     let inlined = program.position(g, 9, inner);
     program.function(f, &[outer, inner, inlined, outer, inlined]);
     let locations = program.locations();
@@ -143,7 +140,8 @@ fn code_in_several_sections_or_units_is_found() {
 #[test]
 fn types_keep_their_members_in_order() {
     let mut program = Program::new(x86_64());
-    let (f, int) = (program.subprogram("f"), program.int);
+    let f = program.subprogram("f");
+    let int = program.int;
     let count = program.declare(Tag::Variable, f, "count", int);
     let [fixed, varying] = [Unsigned(3), Entity(count)]
         .map(|count| program.entity(Tag::Subrange, None, &[(Attr::Count, count)]));
@@ -164,10 +162,8 @@ fn types_keep_their_members_in_order() {
         None,
         &[(Attr::Type, Entity(node)), (Attr::Size, Unsigned(8))],
     );
-    let (flag, next) = (
-        program.declare(Tag::Member, node, "flag", int),
-        program.declare(Tag::Member, node, "next", pointer),
-    );
+    let flag = program.declare(Tag::Member, node, "flag", int);
+    let next = program.declare(Tag::Member, node, "next", pointer);
     program.get(next).attrs.push((Attr::Offset, Unsigned(0)));
     program.get(flag).attrs.extend([
         (Attr::BitOffset, Unsigned(65)),
@@ -203,7 +199,8 @@ fn types_keep_their_members_in_order() {
 #[test]
 fn long_chains_and_deep_scopes_do_not_overflow_the_stack() {
     let mut program = Program::new(x86_64());
-    let (f, length) = (program.subprogram("f"), 50_000);
+    let f = program.subprogram("f");
+    let length = 50_000;
     let ty = (0..length).fold(program.int, |ty, _| {
         program.entity(Tag::Pointer, None, &[(Attr::Type, Entity(ty))])
     });

@@ -1,0 +1,194 @@
+//! Which code belongs to which unit, and how range lists and location lists address that code.
+//!
+//! A *run* is a stretch of one section that holds only functions of one unit. The linker moves it
+//! as a whole, so each run needs one relocation, one address range and one line sequence.
+
+use std::ops::Range;
+
+use gimli::write::{Address, Expression, Location, LocationList, Range as RangeEntry, RangeList};
+use ir_core::source::{Attr, EntityId, Source};
+use object_writer::{Anchor, PlacedFunction, SectionId, Site};
+use rustc_hash::FxHashMap;
+
+use crate::context::Context;
+use crate::input::{Function, FunctionDebug};
+use crate::recorder::site_address;
+
+/// The code of one unit.
+#[derive(Default)]
+pub(crate) struct UnitCode<'a> {
+    /// These are in the order of the input, which within a run is the order of their addresses.
+    pub functions: Vec<UnitFunction<'a>>,
+    pub runs: Vec<CodeRun>,
+}
+
+/// A function that has debug information and at least one byte of code.
+pub(crate) struct UnitFunction<'a> {
+    pub input: &'a Function,
+    pub debug: &'a FunctionDebug,
+    pub entity: EntityId,
+    pub start: Site,
+    /// The start of its frame, if the container gives that a name.
+    pub named_frame: Option<Anchor>,
+    /// The index of its run among those of its unit.
+    pub run: usize,
+}
+
+pub(crate) struct CodeRun {
+    pub start: Site,
+    pub size: u64,
+}
+
+/// The run that ends a section so far, and which the section's next function may extend.
+struct OpenRun {
+    unit: usize,
+    run: usize,
+}
+
+impl<'a> UnitCode<'a> {
+    /// Divides the functions among the source's units. One that names no unit goes to the first.
+    pub(crate) fn of_each_unit(
+        source: &Source,
+        functions: &'a [Function],
+        placements: &[PlacedFunction],
+    ) -> Vec<Self> {
+        let unit_indices: FxHashMap<&EntityId, usize> = source.units.iter().zip(0..).collect();
+        let mut units: Vec<Self> = source.units.iter().map(|_| Self::default()).collect();
+        let mut open_runs = FxHashMap::<SectionId, OpenRun>::default();
+        for (function, placed) in functions.iter().zip(placements) {
+            let start = placed.start;
+            let size = function.code.size();
+            // If this function is skipped, it ends the run before it.
+            let open = open_runs.remove(&start.section);
+            let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else {
+                continue;
+            };
+            if size == 0 || units.is_empty() {
+                continue;
+            }
+            let named_unit = source.entities[entity].entity(Attr::Unit);
+            let unit = named_unit.and_then(|unit| unit_indices.get(&unit).copied());
+            let unit = unit.unwrap_or(0);
+
+            let code = &mut units[unit];
+            let run = match open {
+                Some(open) if open.unit == unit => open.run,
+                _ => code.begin_run(start),
+            };
+            code.runs[run].size = start.plus(size).offset - code.runs[run].start.offset;
+            code.functions.push(UnitFunction {
+                input: function,
+                debug,
+                entity,
+                start,
+                named_frame: placed.named_frame,
+                run,
+            });
+            open_runs.insert(start.section, OpenRun { unit, run });
+        }
+        units
+    }
+
+    fn begin_run(&mut self, start: Site) -> usize {
+        self.runs.push(CodeRun { start, size: 0 });
+        self.runs.len() - 1
+    }
+
+    /// The cheapest way for the lists of one of this unit's functions to address its code.
+    pub(crate) fn list_base(&self, function: &UnitFunction, context: &Context) -> ListBase {
+        if !context.capabilities.has_code_offsets {
+            return ListBase::Labels(function.start);
+        }
+        match &self.runs[..] {
+            [only] => ListBase::Unit {
+                distance: function.start.offset - only.start.offset,
+            },
+            _ => ListBase::Function(function.start),
+        }
+    }
+}
+
+impl UnitFunction<'_> {
+    /// The address of an offset in the function's code.
+    pub(crate) fn address(&self, offset: u32) -> Address {
+        site_address(self.start.plus(offset))
+    }
+}
+
+/// What the entries in a function's range lists and location lists count their addresses from.
+#[derive(Clone, Copy)]
+pub(crate) enum ListBase {
+    /// Entries are offsets from the unit's `DW_AT_low_pc`, which lies `distance` bytes before the
+    /// function. The lists then need no relocations.
+    Unit { distance: u64 },
+    /// Each list first sets the function's start as its base, and its entries are offsets.
+    Function(Site),
+    /// Each address is relocated on its own. The function starts at this site.
+    Labels(Site),
+}
+
+/// The two ends of one entry of a list.
+enum Bounds {
+    Offsets { begin: u64, end: u64 },
+    Addresses { begin: Address, end: Address },
+}
+
+/// An entry of a location list: an expression, and the offsets in the function where it holds.
+pub(crate) struct LocationEntry {
+    pub code: Range<u32>,
+    pub expression: Expression,
+}
+
+impl ListBase {
+    pub(crate) fn location_list(self, entries: Vec<LocationEntry>) -> LocationList {
+        let mut list = Vec::with_capacity(entries.len() + 1);
+        if let Some(address) = self.base_address() {
+            list.push(Location::BaseAddress { address });
+        }
+        for entry in entries {
+            let data = entry.expression;
+            list.push(match self.bounds(&entry.code) {
+                Bounds::Offsets { begin, end } => Location::OffsetPair { begin, end, data },
+                Bounds::Addresses { begin, end } => Location::StartEnd { begin, end, data },
+            });
+        }
+        LocationList(list)
+    }
+
+    pub(crate) fn range_list(self, ranges: &[Range<u32>]) -> RangeList {
+        let mut list = Vec::with_capacity(ranges.len() + 1);
+        if let Some(address) = self.base_address() {
+            list.push(RangeEntry::BaseAddress { address });
+        }
+        for code in ranges {
+            list.push(match self.bounds(code) {
+                Bounds::Offsets { begin, end } => RangeEntry::OffsetPair { begin, end },
+                Bounds::Addresses { begin, end } => RangeEntry::StartEnd { begin, end },
+            });
+        }
+        RangeList(list)
+    }
+
+    /// The base address that a list has to set before its entries, if it needs one.
+    fn base_address(self) -> Option<Address> {
+        match self {
+            Self::Function(start) => Some(site_address(start)),
+            Self::Unit { .. } | Self::Labels(_) => None,
+        }
+    }
+
+    fn bounds(self, code: &Range<u32>) -> Bounds {
+        let offsets = |distance: u64| Bounds::Offsets {
+            begin: distance + u64::from(code.start),
+            end: distance + u64::from(code.end),
+        };
+        match self {
+            Self::Unit { distance } => offsets(distance),
+            Self::Function(_) => offsets(0),
+            Self::Labels(start) => Bounds::Addresses {
+                begin: site_address(start.plus(code.start)),
+                end: site_address(start.plus(code.end)),
+            },
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What all units and functions of one object share, and the questions that they ask of it.
+
+use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
+use object_writer::{DebugCapabilities, Definition, Layout};
+
+pub(crate) struct Context<'a> {
+    pub module: &'a Module,
+    pub layout: &'a Layout,
+    /// The version of DWARF that is being written.
+    pub version: u16,
+    pub capabilities: DebugCapabilities,
+}
+
+impl Context<'_> {
+    pub(crate) fn address_size(&self) -> u8 {
+        self.module.target.address_type().bytes() as u8
+    }
+
+    /// Whether expressions may compute on typed stack entries. Before DWARF 5 that is a GNU
+    /// extension, which LLVM's tools reject.
+    pub(crate) fn has_typed_operations(&self) -> bool {
+        self.capabilities.has_typed_operations && self.version >= 5
+    }
+
+    /// Whether the linker will put a symbol's address into a debug section.
+    pub(crate) fn has_address(&self, id: SymbolId) -> bool {
+        let symbol = &self.module.symbols[id];
+        if symbol.kind == SymbolKind::Function && !self.capabilities.has_function_addresses {
+            return false;
+        }
+        // What an indirect function stands for is chosen only when the program is loaded.
+        if symbol.is_indirect {
+            return false;
+        }
+        match self.layout.definition(id) {
+            Definition::Placed { site, .. } => self.layout.is_in_memory(site),
+            Definition::Common { .. } => true,
+            // For a symbol that turns out to be in another library, the linker puts zero.
+            Definition::Imported => {
+                symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak
+            }
+            // A reference from debug information alone must not change what is linked.
+            Definition::Unused => false,
+        }
+    }
+
+    /// Whether the linker is expected to drop a symbol if no code uses it. Its address in a debug
+    /// section then reads as zero.
+    pub(crate) fn may_be_dropped(&self, id: SymbolId) -> bool {
+        self.layout.has_separate_sections() || self.module.symbols[id].comdat.is_some()
+    }
+}

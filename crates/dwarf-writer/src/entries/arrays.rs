@@ -1,0 +1,86 @@
+//! Variable-length arrays in inlined code.
+//!
+//! The abstract array's type takes its length from an abstract variable, which has no location.
+//! So each instance of the array gets a copy of that type, which names its own length variable.
+
+use gimli::write::UnitEntryId;
+use ir_core::Instance;
+use ir_core::source::{Attr, EntityId, Source, Tag};
+use rustc_hash::FxHashMap;
+
+use super::writer::UnitWriter;
+
+/// An instance of an abstract function's local.
+pub(super) struct ConcreteLocal {
+    pub instance: Instance,
+    pub entry: UnitEntryId,
+    /// The entry of the scope that it is in.
+    pub scope: UnitEntryId,
+}
+
+impl UnitWriter<'_> {
+    /// Gives each of one function's `locals` a type of its own, if its type has a variable length.
+    pub(super) fn add_concrete_array_types(&mut self, locals: &[ConcreteLocal]) {
+        let by_instance = locals.iter().map(|local| (local.instance, local.entry));
+        let entries: FxHashMap<_, _> = by_instance.collect();
+        for local in locals {
+            // The variable refers to the first copy, and each copy to the next.
+            let mut user = local.entry;
+            for ty in types_to_copy(self.source, local.instance.entity) {
+                let copy = self.add_copy(ty, local.scope);
+                self.set_reference(user, gimli::DW_AT_type, copy);
+                self.add_dimensions(ty, copy, local.instance, &entries);
+                user = copy;
+            }
+        }
+    }
+
+    /// Copies a type's dimensions. Their lengths are variables of the same inlined call as `array`.
+    fn add_dimensions(
+        &mut self,
+        ty: EntityId,
+        copy: UnitEntryId,
+        array: Instance,
+        entries: &FxHashMap<Instance, UnitEntryId>,
+    ) {
+        let entities = &self.source.entities;
+        for &dimension in &entities[ty].members {
+            let entry = self.add_copy(dimension, copy);
+            if let Some(entity) = entities[dimension].entity(Attr::Count)
+                && let Some(&length) = entries.get(&Instance { entity, ..array })
+            {
+                self.set_reference(entry, gimli::DW_AT_count, length);
+            }
+        }
+    }
+}
+
+/// A variable's type and those that it is made from, down to the last one with a variable length.
+fn types_to_copy(source: &Source, variable: EntityId) -> Vec<EntityId> {
+    let entities = &source.entities;
+    let mut types = Vec::new();
+    let mut needed = 0;
+    let mut outer = variable;
+    while types.len() < Source::MAX_NESTING
+        && let Some(ty) = entities[outer].entity(Attr::Type)
+        && may_lead_to_array(entities[ty].tag)
+    {
+        types.push(ty);
+        let mut dimensions = entities[ty].members.iter();
+        if dimensions.any(|&dimension| entities[dimension].entity(Attr::Count).is_some()) {
+            needed = types.len();
+        }
+        outer = ty;
+    }
+    types.truncate(needed);
+    types
+}
+
+fn may_lead_to_array(tag: Tag) -> bool {
+    match tag {
+        Tag::Array | Tag::Pointer | Tag::Reference => true,
+        Tag::Enum => false,
+        // Typedefs and qualifiers have the size of their type.
+        _ => tag.has_size_of_its_type(),
+    }
+}

@@ -1,0 +1,126 @@
+//! Copies an entity's attributes to its entry: chooses which are written, and in what form.
+
+use gimli::leb128::write::Leb128;
+use gimli::write::{AttributeValue, Expression, UnitEntryId};
+use gimli::{
+    DW_OP_constu, DW_OP_deref, DW_OP_dup, DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst, DwOp,
+};
+use ir_core::Type;
+use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
+
+use super::vocabulary::dwarf_attribute;
+use super::writer::UnitWriter;
+use crate::locations::is_signed;
+
+impl UnitWriter<'_> {
+    pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
+        let entity = &self.source.entities[id];
+        // ptxas corrupts its own memory if a function's name comes before its linkage name.
+        let attrs = entity.attrs.iter();
+        let linkage_names = attrs.clone().filter(|(attr, _)| *attr == Attr::LinkageName);
+        let others = attrs.filter(|(attr, _)| *attr != Attr::LinkageName);
+
+        // A definition does not repeat what it shares with the declaration that it refers to.
+        let declaration = match entity.entity(Attr::Specification) {
+            Some(id) if !self.is_lines_only => Some(&self.source.entities[id]),
+            _ => None,
+        };
+        for &(attr, ref value) in linkage_names.chain(others) {
+            let is_inherited = declaration.is_some_and(|it| it.get(attr) == Some(value));
+            if is_inherited || self.is_omitted(entity, attr, value) {
+                continue;
+            }
+            if let Some(name) = dwarf_attribute(attr, self.context.version) {
+                let value = self.attribute_value(entity, attr, value);
+                self.set(entry, name, value);
+            }
+        }
+    }
+
+    /// Whether DWARF has no place for an attribute here, or leaves a debugger to work it out.
+    fn is_omitted(&self, entity: &Entity, attr: Attr, value: &AttrValue) -> bool {
+        let has_no_position = matches!(entity.tag, Tag::Block | Tag::Unit);
+        match attr {
+            Attr::File => has_no_position,
+            Attr::Line | Attr::Column => has_no_position || *value == AttrValue::Unsigned(0),
+            // A unit is named after its file.
+            Attr::Name => entity.tag == Tag::Unit,
+            Attr::Type | Attr::Specification | Attr::ContainingType => self.is_lines_only,
+            Attr::Size => !self.needs_size(entity, value),
+            Attr::Align => entity.tag == Tag::VariantPart,
+            // A bit field's offset in bits says it all.
+            Attr::Offset => entity.has(Attr::BitOffset),
+            // A negative count stands for an unknown one.
+            Attr::Count => matches!(value, AttrValue::Signed(..0)),
+            _ => false,
+        }
+    }
+
+    /// Whether a debugger could not infer a type's size from its other attributes.
+    fn needs_size(&self, entity: &Entity, size: &AttrValue) -> bool {
+        match entity.tag {
+            Tag::Base | Tag::Struct | Tag::Class | Tag::Union | Tag::Enum => true,
+            Tag::Array => entity.has(Attr::Vector),
+            Tag::Pointer => *size != AttrValue::Unsigned(self.unit.address_size().into()),
+            _ => false,
+        }
+    }
+
+    fn attribute_value(
+        &mut self,
+        entity: &Entity,
+        attr: Attr,
+        value: &AttrValue,
+    ) -> AttributeValue {
+        match *value {
+            AttrValue::Flag => AttributeValue::FlagPresent,
+            AttrValue::Unsigned(number) => self.unsigned_value(attr, number),
+            AttrValue::Signed(number @ ..0) if attr == Attr::Value => {
+                self.negative_constant(entity, number)
+            }
+            AttrValue::Signed(number) => AttributeValue::Sdata(number),
+            AttrValue::Bytes(ref bytes) => AttributeValue::Block(bytes.to_vec()),
+            AttrValue::Text(ref text) => self.text_value(text),
+            AttrValue::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
+            AttrValue::File(file) => self.file_value(file),
+        }
+    }
+
+    /// LLVM's constants have no sign of their own, so a large unsigned one looks negative.
+    fn negative_constant(&self, entity: &Entity, number: i64) -> AttributeValue {
+        if let Some(ty) = entity.entity(Attr::Type)
+            && !is_signed(self.source, ty)
+            && let Some(bits @ 1..=64) = self.source.size_in_bits(ty)
+        {
+            return AttributeValue::Udata(number as u64 & Type::Int(bits as u16).mask());
+        }
+        AttributeValue::Sdata(number)
+    }
+
+    /// Most numbers are written as they are, but DWARF wants some as the expression that uses them.
+    fn unsigned_value(&self, attr: Attr, number: u64) -> AttributeValue {
+        match attr {
+            Attr::Offset if self.context.version < 3 => {
+                raw_expression(&[DW_OP_plus_uconst], number, &[])
+            }
+            // gdb knows an entry of the virtual table only by `DW_OP_constu`.
+            Attr::VirtualIndex => raw_expression(&[DW_OP_constu], number, &[]),
+            // The offset of a virtual base is stored `number` bytes before the virtual table.
+            Attr::VirtualOffset => {
+                let load_table = [DW_OP_dup, DW_OP_deref, DW_OP_constu];
+                let add_offset = [DW_OP_minus, DW_OP_deref, DW_OP_plus];
+                raw_expression(&load_table, number, &add_offset)
+            }
+            _ => AttributeValue::Udata(number),
+        }
+    }
+}
+
+/// An expression in which `operand` belongs to the last operation of `before`. It is given to
+/// gimli as bytes, because gimli would shorten a small `DW_OP_constu` to a literal.
+fn raw_expression(before: &[DwOp], operand: u64, after: &[DwOp]) -> AttributeValue {
+    let mut bytes: Vec<_> = before.iter().map(|operation| operation.0).collect();
+    bytes.extend(Leb128::unsigned(operand).bytes());
+    bytes.extend(after.iter().map(|operation| operation.0));
+    AttributeValue::Exprloc(Expression::raw(bytes))
+}

@@ -1,0 +1,144 @@
+//! The entries of call sites (DWARF 5, section 3.4), or of the GNU extension that came before.
+
+use std::collections::BTreeMap;
+
+use gimli::write::UnitEntryId;
+use gimli::{DwAt, DwTag};
+use ir_core::{CallTarget, SymbolId};
+
+use super::writer::UnitWriter;
+use crate::code_ranges::UnitFunction;
+use crate::locations::EncodedCall;
+
+/// The entry that a call to each symbol names as its origin. The order reaches the output.
+pub(super) type Callees = BTreeMap<SymbolId, UnitEntryId>;
+
+/// The tags and attributes of call sites in one version of DWARF.
+struct Spelling {
+    all_calls: DwAt,
+    site: DwTag,
+    return_pc: DwAt,
+    call_pc: Option<DwAt>,
+    tail_call: DwAt,
+    origin: DwAt,
+    target: DwAt,
+    clobbered_target: DwAt,
+    parameter: DwTag,
+    value: DwAt,
+}
+
+const STANDARD: Spelling = Spelling {
+    all_calls: gimli::DW_AT_call_all_calls,
+    site: gimli::DW_TAG_call_site,
+    return_pc: gimli::DW_AT_call_return_pc,
+    call_pc: Some(gimli::DW_AT_call_pc),
+    tail_call: gimli::DW_AT_call_tail_call,
+    origin: gimli::DW_AT_call_origin,
+    target: gimli::DW_AT_call_target,
+    clobbered_target: gimli::DW_AT_call_target_clobbered,
+    parameter: gimli::DW_TAG_call_site_parameter,
+    value: gimli::DW_AT_call_value,
+};
+
+const GNU: Spelling = Spelling {
+    all_calls: gimli::DW_AT_GNU_all_call_sites,
+    site: gimli::DW_TAG_GNU_call_site,
+    return_pc: gimli::DW_AT_low_pc,
+    call_pc: None,
+    tail_call: gimli::DW_AT_GNU_tail_call,
+    origin: gimli::DW_AT_abstract_origin,
+    target: gimli::DW_AT_GNU_call_site_target,
+    clobbered_target: gimli::DW_AT_GNU_call_site_target_clobbered,
+    parameter: gimli::DW_TAG_GNU_call_site_parameter,
+    value: gimli::DW_AT_GNU_call_site_value,
+};
+
+impl Spelling {
+    fn of(version: u16) -> &'static Self {
+        if version >= 5 { &STANDARD } else { &GNU }
+    }
+}
+
+impl UnitWriter<'_> {
+    /// Adds all of a function's calls. They are children of its `entry` even if they are in a
+    /// block or in inlined code, because lldb looks no deeper.
+    pub(super) fn add_calls(
+        &mut self,
+        function: &UnitFunction,
+        entry: UnitEntryId,
+        calls: Vec<EncodedCall>,
+        callees: &mut Callees,
+    ) {
+        let spelling = Spelling::of(self.context.version);
+        self.set_flag(entry, spelling.all_calls);
+        for call in calls {
+            let site = self.unit.add(entry, spelling.site);
+            self.describe_call(site, function, call, callees);
+        }
+    }
+
+    fn describe_call(
+        &mut self,
+        entry: UnitEntryId,
+        function: &UnitFunction,
+        call: EncodedCall,
+        callees: &mut Callees,
+    ) {
+        let spelling = Spelling::of(self.context.version);
+        let site = call.site;
+        match (site.target, call.target) {
+            (CallTarget::Symbol(symbol), _) => {
+                let declare = || self.declare_callee(symbol);
+                let origin = *callees.entry(symbol).or_insert_with(declare);
+                self.set_reference(entry, spelling.origin, origin);
+            }
+            (CallTarget::Surviving(_), Some(address)) => {
+                self.set_expression(entry, spelling.target, address);
+            }
+            (CallTarget::Clobbered(_), Some(address)) => {
+                self.set_expression(entry, spelling.clobbered_target, address);
+            }
+            (CallTarget::Unknown, _) | (_, None) => {}
+        }
+
+        // Nothing returns to a tail call, but gdb 13 ignores any site without a return address.
+        self.set_address(entry, spelling.return_pc, function.address(site.code.end));
+        if site.is_tail {
+            self.set_flag(entry, spelling.tail_call);
+            if let Some(call_pc) = spelling.call_pc {
+                self.set_address(entry, call_pc, function.address(site.code.start));
+            }
+        }
+
+        for argument in call.arguments {
+            let parameter = self.unit.add(entry, spelling.parameter);
+            self.set_expression(parameter, gimli::DW_AT_location, argument.register);
+            self.set_expression(parameter, spelling.value, argument.value);
+        }
+    }
+
+    /// An entry for a function that may be defined elsewhere. A debugger finds that function by
+    /// looking the entry's name up among the program's symbols.
+    fn declare_callee(&mut self, symbol: SymbolId) -> UnitEntryId {
+        let symbol = &self.context.module.symbols[symbol];
+        if let Some(declaration) = symbol.declaration {
+            return self.refer(declaration);
+        }
+        let entry = self.unit.add(self.unit.root(), gimli::DW_TAG_subprogram);
+        self.set_text(entry, gimli::DW_AT_name, &symbol.name);
+        self.set_flag(entry, gimli::DW_AT_declaration);
+        self.set_flag(entry, gimli::DW_AT_external);
+        entry
+    }
+
+    /// Gives each callee that is only declared its symbol's name as a linkage name. In C++, gdb
+    /// would add a list of parameters to a plain name before looking it up.
+    pub(super) fn name_declared_callees(&mut self, callees: Callees) {
+        for (symbol, entry) in callees {
+            if self.unit.get(entry).get(gimli::DW_AT_declaration).is_some() {
+                let name = &self.context.module.symbols[symbol].name;
+                self.set_text(entry, gimli::DW_AT_linkage_name, name);
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Gives source entities their entries in one unit, on demand and without recursion.
+//!
+//! An entity gets into the tree in up to three stages:
+//!
+//! 1. Something *refers* to it, which only reserves its entry.
+//! 2. A function's code may *claim* it, which puts the entry into that function's tree.
+//! 3. After all functions, what is still only reserved is *placed* under its parent.
+//!
+//! Placing an entity refers to others, such as its type, and those are placed in turn. That ends,
+//! because each entity is reserved at most once.
+
+use gimli::write::UnitEntryId;
+use ir_core::source::{EntityId, Tag};
+
+use super::vocabulary::dwarf_tag;
+use super::writer::{EntityEntry, EntryState, UnitWriter};
+use crate::locations::locate_global;
+
+impl UnitWriter<'_> {
+    /// The entry of an entity, which is reserved if it has none yet.
+    pub(super) fn refer(&mut self, entity: EntityId) -> UnitEntryId {
+        if self.source.entities[entity].tag == Tag::Unit {
+            return self.unit.root();
+        }
+        let entry = self.entities.known.entry(entity).or_insert_with(|| {
+            self.entities.referred.push(entity);
+            EntityEntry {
+                id: self.unit.reserve(),
+                state: EntryState::Reserved,
+            }
+        });
+        entry.id
+    }
+
+    /// Describes an entity under `parent`, on behalf of the one piece of code that it stands for.
+    /// If its entry is somewhere else already, the code gets a copy.
+    pub(super) fn claim(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
+        match self.in_tree(entity) {
+            Some(_) => self.add_copy(entity, parent),
+            None => self.add_entity(entity, parent, EntryState::Claimed),
+        }
+    }
+
+    /// The entry of the namespace that a function is declared in, or else that of the unit.
+    pub(super) fn namespace_of(&mut self, function: EntityId) -> UnitEntryId {
+        let entities = &self.source.entities;
+        let root = self.unit.root();
+        let namespace = match entities[function].parent {
+            Some(parent) if entities[parent].tag == Tag::Namespace => parent,
+            _ => return root,
+        };
+        for missing in self.with_missing_ancestors(namespace) {
+            self.place(missing, root);
+        }
+        self.refer(namespace)
+    }
+
+    /// Places everything that has been referred to, and all that those refer to in turn.
+    pub(super) fn place_referred(&mut self) {
+        let mut next = 0;
+        while let Some(&entity) = self.entities.referred.get(next) {
+            next += 1;
+            for missing in self.with_missing_ancestors(entity) {
+                self.place(missing, self.unit.root());
+                // Finishing a parent before we go on to its child keeps its members in order.
+                while let Some(owner) = self.entities.unfinished.pop() {
+                    self.place_contents(owner);
+                }
+            }
+        }
+    }
+
+    /// An entity's entry, if that is in the tree.
+    fn in_tree(&self, entity: EntityId) -> Option<EntityEntry> {
+        if self.source.entities[entity].tag == Tag::Unit {
+            return Some(EntityEntry {
+                id: self.unit.root(),
+                state: EntryState::Placed,
+            });
+        }
+        let entry = *self.entities.known.get(&entity)?;
+        (entry.state != EntryState::Reserved).then_some(entry)
+    }
+
+    /// An entity and its ancestors, as far as they are not in the tree. The outermost comes first.
+    fn with_missing_ancestors(&self, entity: EntityId) -> Vec<EntityId> {
+        let mut missing = Vec::new();
+        let mut next = Some(entity);
+        while let Some(entity) = next
+            && self.in_tree(entity).is_none()
+        {
+            missing.push(entity);
+            next = self.source.entities[entity].parent;
+        }
+        missing.reverse();
+        missing
+    }
+
+    /// Puts an entity under its parent, which must be in the tree, or under `owner` if it has none.
+    fn place(&mut self, entity: EntityId, owner: UnitEntryId) {
+        if self.in_tree(entity).is_some() {
+            return;
+        }
+        let declared = &self.source.entities[entity];
+        let parent = declared.parent.and_then(|parent| self.in_tree(parent));
+        let parent = parent.unwrap_or(EntityEntry {
+            id: owner,
+            state: EntryState::Placed,
+        });
+        // The code that claimed the parent would have claimed this block too, if it had any code.
+        let is_dead_block = declared.tag == Tag::Block && parent.state == EntryState::Claimed;
+        let is_useless = is_dead_block || self.catalog.is_empty_block(entity);
+        let is_referred_to = self.entities.known.contains_key(&entity);
+        if is_useless && !is_referred_to {
+            // The block gets no entry, and what it declares goes under its parent instead.
+            self.entities.known.insert(entity, parent);
+        } else {
+            self.add_entity(entity, parent.id, EntryState::Placed);
+        }
+        if !is_dead_block && !self.is_lines_only {
+            self.entities.unfinished.push(entity);
+        }
+    }
+
+    fn place_contents(&mut self, owner: EntityId) {
+        let entry = self.entities.known[&owner].id;
+        for &member in self.catalog.contents(owner) {
+            match self.source.entities[member].parent {
+                // Several owners may share a member that has no parent, such as the dimension of
+                // an array, and each needs an entry for it.
+                None if self.in_tree(member).is_some() => {
+                    self.add_copy(member, entry);
+                }
+                Some(parent) if parent != owner => {
+                    self.refer(member);
+                }
+                _ => self.place(member, entry),
+            }
+        }
+    }
+
+    /// Puts an entity's own entry, the one that references lead to, under `parent`.
+    fn add_entity(
+        &mut self,
+        entity: EntityId,
+        parent: UnitEntryId,
+        state: EntryState,
+    ) -> UnitEntryId {
+        let entry = self.entities.known.entry(entity).or_insert_with(|| {
+            let id = self.unit.reserve();
+            EntityEntry { id, state }
+        });
+        entry.state = state;
+        let id = entry.id;
+        let tag = dwarf_tag(self.source.entities[entity].tag);
+        self.unit.add_reserved(id, parent, tag);
+        self.describe(entity, id);
+        id
+    }
+
+    /// Describes an entity in a new entry, to which references to the entity do not lead.
+    pub(super) fn add_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
+        let entry = self.add_childless_copy(entity, parent);
+        let declared = &self.source.entities[entity];
+        if declared.tag == Tag::TemplatePack {
+            for &argument in &declared.members {
+                self.add_childless_copy(argument, entry);
+            }
+        }
+        entry
+    }
+
+    fn add_childless_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
+        let tag = dwarf_tag(self.source.entities[entity].tag);
+        let entry = self.unit.add(parent, tag);
+        self.describe(entity, entry);
+        entry
+    }
+
+    /// Sets an entity's attributes, and its location if it is a static variable.
+    fn describe(&mut self, entity: EntityId, entry: UnitEntryId) {
+        self.set_attributes(entity, entry);
+        if self.source.entities[entity].tag != Tag::Variable {
+            return;
+        }
+        let fragments = self.catalog.fragments(entity);
+        if let Some(location) = locate_global(self.context, entity, fragments) {
+            self.set_location(entry, location);
+        }
+    }
+}

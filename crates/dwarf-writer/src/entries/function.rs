@@ -1,0 +1,194 @@
+//! One function's tree of scopes, variables and labels.
+//!
+//! A source function that is inlined anywhere in the unit, or compiled twice, is *abstract*. Its
+//! entities get entries that name no code, and each instance of it refers to those by
+//! `DW_AT_abstract_origin`. Any other function's entities are described where their code is.
+
+use std::ops::Range;
+
+use gimli::write::UnitEntryId;
+use gimli::{DW_AT_high_pc, DW_AT_low_pc, DwTag};
+use ir_core::finished::{Scope, ScopeId};
+use ir_core::source::{EntityId, PositionId, Tag};
+use ir_core::{Instance, PrimaryMap};
+
+use super::arrays::ConcreteLocal;
+use super::vocabulary::dwarf_tag;
+use super::writer::UnitWriter;
+use crate::code_ranges::{ListBase, UnitFunction};
+use crate::expression::frame_base_expression;
+use crate::locations::LocationAttributes;
+
+/// Where the contents of a scope go.
+#[derive(Clone, Copy)]
+struct ScopeEntry {
+    /// The scope's own entry, or that of an outer scope if it needs none.
+    id: UnitEntryId,
+    /// Whether the scope belongs to an abstract function.
+    is_abstract: bool,
+}
+
+/// What is carried from scope to scope of one function.
+struct FunctionState<'a> {
+    function: &'a UnitFunction<'a>,
+    list_base: ListBase,
+    /// The attributes that have not been given to an entry yet.
+    attributes: LocationAttributes,
+    /// The instances of abstract locals. They are collected only if `arrays` may need them.
+    concrete_locals: Vec<ConcreteLocal>,
+}
+
+impl UnitWriter<'_> {
+    /// Adds the entry of a function's code, and everything within it but its calls.
+    pub(super) fn add_function(
+        &mut self,
+        function: &UnitFunction,
+        list_base: ListBase,
+        is_abstract: bool,
+        attributes: LocationAttributes,
+    ) -> UnitEntryId {
+        let mut state = FunctionState {
+            function,
+            list_base,
+            attributes,
+            concrete_locals: Vec::new(),
+        };
+        // For an abstract function, it is the abstract entry that goes into the namespace.
+        let id = if is_abstract {
+            self.unit.root()
+        } else {
+            self.namespace_of(function.entity)
+        };
+        let outermost = ScopeEntry { id, is_abstract };
+
+        let mut entries = PrimaryMap::<ScopeId, ScopeEntry>::new();
+        for scope in function.debug.scopes.list.values() {
+            let parent = scope.parent.map_or(outermost, |parent| entries[parent]);
+            entries.push(self.add_scope(scope, parent, &mut state));
+        }
+        self.add_concrete_array_types(&state.concrete_locals);
+
+        let entry = entries[ScopeId::ROOT].id;
+        let base = function.input.frame_base.location;
+        let expression = frame_base_expression(&self.context.module.target, base);
+        self.set_expression(entry, gimli::DW_AT_frame_base, expression);
+        entry
+    }
+
+    /// Adds a function's body, a block or an inlined call, with what it declares.
+    fn add_scope(
+        &mut self,
+        scope: &Scope,
+        parent: ScopeEntry,
+        state: &mut FunctionState,
+    ) -> ScopeEntry {
+        let Instance { entity, inlined_at } = scope.instance;
+        let parent = ScopeEntry {
+            id: parent.id,
+            is_abstract: parent.is_abstract || inlined_at.is_some(),
+        };
+        let is_block = self.source.entities[entity].tag == Tag::Block;
+        if is_block && (self.is_lines_only || self.catalog.is_empty_block(entity)) {
+            return parent;
+        }
+        let id = match inlined_at {
+            Some(call) if !is_block => self.add_inlined_call(entity, call, parent.id),
+            _ => self.add_instance(entity, parent),
+        };
+        self.set_code_ranges(id, &scope.ranges, state);
+
+        let entry = ScopeEntry { id, ..parent };
+        if !self.is_lines_only {
+            for &entity in self.catalog.contents(entity) {
+                self.add_declared(Instance { entity, inlined_at }, entry, state);
+            }
+        }
+        entry
+    }
+
+    /// Adds one of the things that a scope declares.
+    fn add_declared(&mut self, instance: Instance, scope: ScopeEntry, state: &mut FunctionState) {
+        let entity = instance.entity;
+        let tag = self.source.entities[entity].tag;
+        if self.catalog.is_local(entity) {
+            let entry = self.add_instance(entity, scope);
+            if let Some(attribute) = state.attributes.remove(&instance) {
+                self.set_location(entry, attribute);
+            }
+            if scope.is_abstract && self.catalog.has_variable_length_arrays {
+                state.concrete_locals.push(ConcreteLocal {
+                    instance,
+                    entry,
+                    scope: scope.id,
+                });
+            }
+        } else if tag.is_template_argument() {
+            // An abstract function has these in its abstract entry.
+            if !scope.is_abstract {
+                self.add_copy(entity, scope.id);
+            }
+        } else if tag != Tag::Block {
+            // All instances share a type or a static variable. A block is a scope of its own.
+            self.refer(entity);
+        }
+    }
+
+    /// Adds the entry that stands for an entity in this piece of code.
+    fn add_instance(&mut self, entity: EntityId, parent: ScopeEntry) -> UnitEntryId {
+        let tag = self.source.entities[entity].tag;
+        if tag == Tag::MoreParameters {
+            self.add_copy(entity, parent.id)
+        } else if parent.is_abstract {
+            self.add_with_origin(dwarf_tag(tag), entity, parent.id)
+        } else {
+            self.claim(entity, parent.id)
+        }
+    }
+
+    fn add_with_origin(
+        &mut self,
+        tag: DwTag,
+        origin: EntityId,
+        parent: UnitEntryId,
+    ) -> UnitEntryId {
+        let origin = self.refer(origin);
+        let entry = self.unit.add(parent, tag);
+        self.set_reference(entry, gimli::DW_AT_abstract_origin, origin);
+        entry
+    }
+
+    fn add_inlined_call(
+        &mut self,
+        callee: EntityId,
+        call: PositionId,
+        parent: UnitEntryId,
+    ) -> UnitEntryId {
+        let entry = self.add_with_origin(gimli::DW_TAG_inlined_subroutine, callee, parent);
+        let call = self.source.positions[call];
+        let file = self.file_value(call.file);
+        self.set(entry, gimli::DW_AT_call_file, file);
+        self.set_number(entry, gimli::DW_AT_call_line, call.line);
+        if call.column != 0 {
+            self.set_number(entry, gimli::DW_AT_call_column, call.column);
+        }
+        entry
+    }
+
+    fn set_code_ranges(
+        &mut self,
+        entry: UnitEntryId,
+        ranges: &[Range<u32>],
+        state: &FunctionState,
+    ) {
+        let [only] = ranges else {
+            return self.set_range_list(entry, state.list_base.range_list(ranges));
+        };
+        self.set_address(entry, DW_AT_low_pc, state.function.address(only.start));
+        // As a number, `DW_AT_high_pc` is the size of the range.
+        if self.context.capabilities.has_code_offsets {
+            self.set_number(entry, DW_AT_high_pc, only.len() as u64);
+        } else {
+            self.set_address(entry, DW_AT_high_pc, state.function.address(only.end));
+        }
+    }
+}

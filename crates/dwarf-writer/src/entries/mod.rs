@@ -1,0 +1,29 @@
+//! Builds a unit's tree of debugging information entries (DIEs).
+//!
+//! An *entity* is something of the source, such as a type or a variable, and an *entry* describes
+//! it in DWARF. A unit gets entries only for the entities that its code or its members lead to.
+//!
+//! [`build_unit`] in `unit` runs the steps. They all add to one `UnitWriter`, which `writer`
+//! defines:
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `catalog` | Lists what each function and block declares, once for all units |
+//! | `function` | The entries that stand for code: functions, blocks, inlined calls, their locals |
+//! | `arrays` | The types of variable-length arrays in inlined code |
+//! | `calls` | Call sites |
+//! | `entities` | The entries of everything else that those refer to |
+//! | `attributes` | An entity's attributes, with the DWARF names from `vocabulary` |
+
+mod arrays;
+mod attributes;
+mod calls;
+mod catalog;
+mod entities;
+mod function;
+mod unit;
+mod vocabulary;
+mod writer;
+
+pub(crate) use self::catalog::Catalog;
+pub(crate) use self::unit::build_unit;

@@ -1,0 +1,245 @@
+//! Builds one compilation unit: prepares its functions in parallel, and then adds its entries.
+
+use gimli::write::{
+    Address, AttributeValue, Dwarf, LineProgram, Range, RangeList, Unit, UnitEntryId,
+};
+use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, Encoding};
+use ir_core::Linkage;
+use ir_core::source::{Attr, EntityId, File, Source, Tag};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::calls::Callees;
+use super::catalog::Catalog;
+use super::writer::{EntityEntries, UnitWriter};
+use crate::code_ranges::{CodeRun, ListBase, UnitCode, UnitFunction};
+use crate::context::Context;
+use crate::expression::{BaseType, PerBaseType};
+use crate::lines::{LineTable, Row, line_rows};
+use crate::locations::FunctionLocations;
+use crate::recorder::site_address;
+
+/// All that can be worked out about a function without touching its unit.
+struct Prepared<'a> {
+    function: &'a UnitFunction<'a>,
+    list_base: ListBase,
+    rows: Vec<Row>,
+    locations: FunctionLocations<'a>,
+}
+
+/// Builds the unit for the source's `entity`. Its strings go into the tables of `dwarf`.
+pub(crate) fn build_unit(
+    context: &Context,
+    catalog: &Catalog,
+    entity: EntityId,
+    code: &UnitCode,
+    dwarf: &mut Dwarf,
+) -> Unit {
+    let source = &context.module.source;
+    let encoding = Encoding {
+        address_size: context.address_size(),
+        format: gimli::Format::Dwarf32,
+        version: context.version,
+    };
+    let mut unit = Unit::new(encoding, LineProgram::none());
+    // Expressions name these entries before we know which of them are needed.
+    let mut base_types = None;
+    if context.has_typed_operations() {
+        base_types = Some(PerBaseType::from_fn(|_| unit.reserve()));
+    }
+    let prepared = prepare_functions(context, code, base_types);
+
+    let file = main_file(context, entity);
+    let mut writer = UnitWriter {
+        context,
+        source,
+        catalog,
+        unit,
+        lines: LineTable::new(source, &file, encoding, &mut dwarf.line_strings),
+        strings: &mut dwarf.strings,
+        is_lines_only: source.entities[entity].has(Attr::LinesOnly),
+        entities: EntityEntries::default(),
+    };
+    writer.describe_root(entity, &file, &code.runs);
+    writer.add_line_sequences(&code.runs, &prepared);
+    if let Some(base_types) = base_types {
+        writer.add_used_base_types(base_types, &prepared);
+    }
+    let abstract_functions = abstract_functions(source, code);
+    let callees = writer.add_functions(prepared, &abstract_functions);
+    writer.place_referred();
+    writer.name_declared_callees(callees);
+    writer.mark_inline(&abstract_functions);
+
+    let mut unit = writer.unit;
+    unit.line_program = writer.lines.finish();
+    unit
+}
+
+fn prepare_functions<'a>(
+    context: &Context,
+    code: &'a UnitCode<'a>,
+    base_types: Option<PerBaseType<UnitEntryId>>,
+) -> Vec<Prepared<'a>> {
+    let prepare = |function| {
+        let list_base = code.list_base(function, context);
+        Prepared {
+            function,
+            list_base,
+            rows: line_rows(&context.module.source, function.input),
+            locations: FunctionLocations::new(context, function, list_base, base_types),
+        }
+    };
+    code.functions.par_iter().map(prepare).collect()
+}
+
+/// The file that a unit was compiled from. If it names none, the module's name has to do.
+fn main_file(context: &Context, unit: EntityId) -> File {
+    let source = &context.module.source;
+    match source.entities[unit].file() {
+        Some(file) => source.files[file].clone(),
+        None => File {
+            name: context.module.name.clone(),
+            directory: String::new(),
+            md5: None,
+        },
+    }
+}
+
+/// The source functions that need an abstract entry, because they are inlined or compiled twice.
+fn abstract_functions(source: &Source, code: &UnitCode) -> FxHashSet<EntityId> {
+    let mut compiled = FxHashSet::default();
+    let mut functions = FxHashSet::default();
+    for function in &code.functions {
+        let is_first_copy = compiled.insert(function.entity);
+        if !is_first_copy {
+            functions.insert(function.entity);
+        }
+        for scope in function.debug.scopes.list.values() {
+            let entity = scope.instance.entity;
+            if scope.instance.inlined_at.is_some() && source.entities[entity].tag == Tag::Function {
+                functions.insert(entity);
+            }
+        }
+    }
+    functions
+}
+
+impl UnitWriter<'_> {
+    fn describe_root(&mut self, entity: EntityId, file: &File, runs: &[CodeRun]) {
+        let root = self.unit.root();
+        self.set_attributes(entity, root);
+        if !file.name.is_empty() {
+            self.set_text(root, DW_AT_name, &file.name);
+        }
+        if !file.directory.is_empty() {
+            self.set_text(root, DW_AT_comp_dir, &file.directory);
+        }
+        if self.context.capabilities.has_code_offsets {
+            self.set_unit_ranges(runs);
+        }
+        // The unit's members, such as its globals, are described even if no code uses them.
+        if !self.is_lines_only {
+            for &member in &self.source.entities[entity].members {
+                self.refer(member);
+            }
+        }
+    }
+
+    /// The unit's `DW_AT_low_pc` is also the base address that [`ListBase::Unit`] relies on.
+    fn set_unit_ranges(&mut self, runs: &[CodeRun]) {
+        let root = self.unit.root();
+        match runs {
+            [] => {}
+            [only] => {
+                self.set_address(root, DW_AT_low_pc, site_address(only.start));
+                self.set_number(root, DW_AT_high_pc, only.size);
+            }
+            _ => {
+                let ranges = runs.iter().map(|run| Range::StartLength {
+                    begin: site_address(run.start),
+                    length: run.size,
+                });
+                self.set_address(root, DW_AT_low_pc, Address::Constant(0));
+                self.set_range_list(root, RangeList(ranges.collect()));
+            }
+        }
+    }
+
+    /// Gives each run a sequence of the line table.
+    fn add_line_sequences(&mut self, runs: &[CodeRun], prepared: &[Prepared]) {
+        let mut by_run: Vec<&Prepared> = prepared.iter().collect();
+        by_run.sort_by_key(|prepared| prepared.function.run);
+        let groups = by_run.chunk_by(|a, b| a.function.run == b.function.run);
+        for (run, group) in runs.iter().zip(groups) {
+            self.lines.begin_sequence(run.start);
+            for Prepared { function, rows, .. } in group {
+                let distance = function.start.offset - run.start.offset;
+                self.lines.add_rows(distance, rows);
+            }
+            self.lines.end_sequence(run.size);
+        }
+    }
+
+    fn add_used_base_types(&mut self, entries: PerBaseType<UnitEntryId>, prepared: &[Prepared]) {
+        for ty in BaseType::ALL {
+            let is_user = |function: &Prepared| function.locations.used_base_types[ty];
+            if prepared.iter().any(is_user) {
+                self.add_base_type(ty, entries[ty]);
+            }
+        }
+    }
+
+    fn add_base_type(&mut self, ty: BaseType, entry: UnitEntryId) {
+        let (name, encoding, size) = match ty {
+            BaseType::Unsigned => ("__uint64", gimli::DW_ATE_unsigned, 8_u8),
+            BaseType::Signed => ("__int64", gimli::DW_ATE_signed, 8),
+            BaseType::Single => ("__float32", gimli::DW_ATE_float, 4),
+            BaseType::Double => ("__float64", gimli::DW_ATE_float, 8),
+        };
+        let root = self.unit.root();
+        self.unit.add_reserved(entry, root, gimli::DW_TAG_base_type);
+        self.set_text(entry, DW_AT_name, name);
+        let encoding = AttributeValue::Encoding(encoding);
+        self.set(entry, gimli::DW_AT_encoding, encoding);
+        self.set_number(entry, gimli::DW_AT_byte_size, size);
+    }
+
+    /// Adds all functions, and only then their calls, since a call may refer to any of them.
+    fn add_functions(
+        &mut self,
+        prepared: Vec<Prepared>,
+        abstract_functions: &FxHashSet<EntityId>,
+    ) -> Callees {
+        let mut callees = Callees::new();
+        let mut callers = Vec::new();
+        for prepared in prepared {
+            let function = prepared.function;
+            let is_abstract = abstract_functions.contains(&function.entity);
+            let attributes = prepared.locations.attributes;
+            let entry = self.add_function(function, prepared.list_base, is_abstract, attributes);
+            // A call to a weak function may reach another unit's copy, which a debugger can find
+            // only by name.
+            let symbol = function.input.code.header.symbol;
+            if self.context.module.symbols[symbol].linkage != Linkage::Weak {
+                callees.insert(symbol, entry);
+            }
+            if let Some(calls) = prepared.locations.calls {
+                callers.push((function, entry, calls));
+            }
+        }
+        for (function, entry, calls) in callers {
+            self.add_calls(function, entry, calls, &mut callees);
+        }
+        callees
+    }
+
+    /// These functions are all in the tree already, so the order of the set cannot show.
+    fn mark_inline(&mut self, abstract_functions: &FxHashSet<EntityId>) {
+        for &function in abstract_functions {
+            let entry = self.refer(function);
+            let inlined = AttributeValue::Inline(gimli::DW_INL_inlined);
+            self.set(entry, gimli::DW_AT_inline, inlined);
+        }
+    }
+}

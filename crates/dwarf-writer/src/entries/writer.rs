@@ -1,0 +1,134 @@
+//! The state of a unit that is being built, and the ways to set an attribute of one of its entries.
+
+use gimli::DwAt;
+use gimli::write::{
+    Address, AttributeValue, Expression, RangeList, StringTable, Unit, UnitEntryId,
+};
+use ir_core::source::{EntityId, FileId, Source};
+use object_writer::assembler_file_number;
+use rustc_hash::FxHashMap;
+
+use super::catalog::Catalog;
+use crate::context::Context;
+use crate::lines::LineTable;
+use crate::locations::LocationAttribute;
+use crate::text::before_nul;
+
+/// The size of an offset into the string table.
+const STRING_OFFSET_SIZE: usize = 4;
+
+pub(super) struct UnitWriter<'a> {
+    pub context: &'a Context<'a>,
+    pub source: &'a Source,
+    pub catalog: &'a Catalog<'a>,
+    pub unit: Unit,
+    pub lines: LineTable<'a>,
+    pub strings: &'a mut StringTable,
+    /// The unit describes only its functions and inlined calls, which is enough for a backtrace.
+    pub is_lines_only: bool,
+    pub entities: EntityEntries,
+}
+
+/// The entry of each entity that has one, and the work that is left. Only `entities` uses this.
+#[derive(Default)]
+pub(super) struct EntityEntries {
+    pub known: FxHashMap<EntityId, EntityEntry>,
+    /// The entities that were reserved, in the order of their first references.
+    pub referred: Vec<EntityId>,
+    /// The entities that are in the tree, but whose contents are not yet.
+    pub unfinished: Vec<EntityId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct EntityEntry {
+    pub id: UnitEntryId,
+    pub state: EntryState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EntryState {
+    /// The entry can be referred to, but is not in the tree yet.
+    Reserved,
+    /// The entry is in the tree and stands for code.
+    Claimed,
+    /// The entry is in the tree and names no code.
+    Placed,
+}
+
+impl UnitWriter<'_> {
+    pub(super) fn set(&mut self, entry: UnitEntryId, name: DwAt, value: AttributeValue) {
+        self.unit.get_mut(entry).set(name, value);
+    }
+
+    pub(super) fn set_flag(&mut self, entry: UnitEntryId, name: DwAt) {
+        self.set(entry, name, AttributeValue::FlagPresent);
+    }
+
+    pub(super) fn set_number(&mut self, entry: UnitEntryId, name: DwAt, number: impl Into<u64>) {
+        self.set(entry, name, AttributeValue::Udata(number.into()));
+    }
+
+    pub(super) fn set_reference(&mut self, entry: UnitEntryId, name: DwAt, other: UnitEntryId) {
+        self.set(entry, name, AttributeValue::UnitRef(other));
+    }
+
+    pub(super) fn set_address(&mut self, entry: UnitEntryId, name: DwAt, address: Address) {
+        self.set(entry, name, AttributeValue::Address(address));
+    }
+
+    pub(super) fn set_expression(&mut self, entry: UnitEntryId, name: DwAt, value: Expression) {
+        self.set(entry, name, AttributeValue::Exprloc(value));
+    }
+
+    pub(super) fn set_text(&mut self, entry: UnitEntryId, name: DwAt, text: &str) {
+        let value = self.text_value(text);
+        self.set(entry, name, value);
+    }
+
+    pub(super) fn set_range_list(&mut self, entry: UnitEntryId, ranges: RangeList) {
+        let list = AttributeValue::RangeListRef(self.unit.ranges.add(ranges));
+        self.set(entry, gimli::DW_AT_ranges, list);
+    }
+
+    pub(super) fn set_location(&mut self, entry: UnitEntryId, location: LocationAttribute) {
+        match location {
+            LocationAttribute::Constant(value) => self.set(entry, gimli::DW_AT_const_value, value),
+            LocationAttribute::Single {
+                expression,
+                address_class,
+            } => {
+                if let Some(class) = address_class.map(AttributeValue::Data1) {
+                    self.set(entry, gimli::DW_AT_address_class, class);
+                }
+                self.set_expression(entry, gimli::DW_AT_location, expression);
+            }
+            LocationAttribute::List(list) => {
+                let list = AttributeValue::LocationListRef(self.unit.locations.add(list));
+                self.set(entry, gimli::DW_AT_location, list);
+            }
+            LocationAttribute::Label(address) => {
+                self.set_address(entry, gimli::DW_AT_low_pc, address);
+            }
+        }
+    }
+
+    pub(super) fn text_value(&mut self, text: &str) -> AttributeValue {
+        let text = before_nul(text);
+        // With its zero byte, a short string is no longer than an offset, and needs no relocation.
+        let is_short = text.len() < STRING_OFFSET_SIZE;
+        if is_short || !self.context.capabilities.has_string_table {
+            AttributeValue::String(text.into())
+        } else {
+            AttributeValue::StringRef(self.strings.add(text))
+        }
+    }
+
+    /// A file's number in the line table, whether we make that table or an assembler does.
+    pub(super) fn file_value(&mut self, file: FileId) -> AttributeValue {
+        if self.context.capabilities.has_code_offsets {
+            AttributeValue::FileIndex(Some(self.lines.file(file)))
+        } else {
+            AttributeValue::Udata(assembler_file_number(file))
+        }
+    }
+}

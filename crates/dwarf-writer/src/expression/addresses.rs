@@ -1,0 +1,92 @@
+//! Pushes the addresses of symbols and of slots.
+
+use ir_core::{Module, Place, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation};
+use object_writer::{Anchor, Section};
+
+use super::Encoder;
+use super::frame::{SlotAddress, SlotUse};
+use crate::recorder::anchor_address;
+
+/// A debugger finds a thread-local variable by its offset in its module's block.
+const THREAD_LOCAL_OFFSET: RelocationKind =
+    RelocationKind::ThreadLocal(TlsRelocation::ModuleOffset);
+
+impl Encoder<'_> {
+    pub(super) fn push_symbol(&mut self, symbol: SymbolId, offset: i64) -> Option<()> {
+        if !self.can_name(symbol) {
+            return None;
+        }
+        let address = anchor_address(Anchor::Symbol(symbol), offset);
+        self.output.op_addr(address);
+        if self.context.module.symbols[symbol].thread_local.is_some() {
+            // `relocate_thread_locals` turns the address into the offset that this takes.
+            self.emit([gimli::DW_OP_form_tls_address]);
+        }
+        Some(())
+    }
+
+    /// Whether the linked program's debug information will have the symbol's true address.
+    fn can_name(&self, symbol: SymbolId) -> bool {
+        let context = self.context;
+        if let Some(frame) = self.frame {
+            // Where addresses have classes, only a static variable can say which a symbol's is.
+            if context.capabilities.address_classes.is_some() {
+                return false;
+            }
+            if context.may_be_dropped(symbol) && !frame.keeps_alive(symbol) {
+                return false;
+            }
+        }
+        if context.module.symbols[symbol].thread_local.is_some() {
+            let number = self.target.container.relocation_number(THREAD_LOCAL_OFFSET);
+            if number.is_none() {
+                return false;
+            }
+        }
+        context.has_address(symbol)
+    }
+
+    /// Pushes the address that lies `offset` bytes into a slot.
+    pub(super) fn push_slot(&mut self, slot: SlotId, offset: i64, usage: SlotUse) -> Option<()> {
+        self.used_frame = true;
+        match self.frame?.slot_address(slot, self.base_validity, usage)? {
+            SlotAddress::Base(start) => self.output.op_fbreg(start.wrapping_add(offset)),
+            SlotAddress::Cfa(start) => {
+                self.emit([gimli::DW_OP_call_frame_cfa]);
+                self.add_constant(start.wrapping_add(offset));
+            }
+            SlotAddress::Local {
+                local,
+                offset: start,
+            } => self.push_virtual_register(local, start.wrapping_add(offset))?,
+        }
+        Some(())
+    }
+
+    /// Pushes the address of a place, if it begins at some byte of a slot.
+    pub(super) fn push_address_of(&mut self, place: Place) -> Option<()> {
+        match place.storage {
+            Storage::Slot(slot) if place.offset.is_multiple_of(8) => {
+                self.push_slot(slot, (place.offset / 8).into(), SlotUse::Contents)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Turns each `DW_OP_addr` of a thread-local symbol in a finished debug section into a constant.
+///
+/// We need the symbol's offset, which a debugger must not move with the module as it does an
+/// address. But gimli can relocate only the operand of `DW_OP_addr`, so that stands in until here.
+/// Both operands have 8 bytes on every target that has this relocation.
+pub(crate) fn relocate_thread_locals(section: &mut Section, module: &Module) {
+    for relocation in &mut section.relocations {
+        if let Anchor::Symbol(symbol) = relocation.anchor
+            && module.symbols[symbol].thread_local.is_some()
+        {
+            let opcode = relocation.offset as usize - 1;
+            section.bytes[opcode] = gimli::DW_OP_const8u.0;
+            relocation.kind = THREAD_LOCAL_OFFSET;
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! How a debugger finds a slot of the frame, at each point of a function.
+//!
+//! Every slot lies at a fixed distance from the CFA. An expression counts from the function's
+//! frame base where that holds, since this is shortest, and from the CFA elsewhere.
+
+use frame_lowering::BaseLocation;
+use gimli::Register;
+use gimli::write::Expression;
+use ir_core::target::Target;
+use ir_core::{Frame, RelocationTarget, SlotId, SlotRole, SymbolId};
+use object_writer::Anchor;
+use rustc_hash::FxHashSet;
+
+use crate::input::Function;
+use crate::recorder::anchor_address;
+
+/// Whether the frame base is right throughout the code that an expression is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BaseValidity {
+    Holds,
+    /// The code is in a prologue or an epilogue, or outside the part that has a frame.
+    Unusable,
+}
+
+/// Why an expression needs a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SlotUse {
+    /// The slot is known to hold a value here, so it exists.
+    Contents,
+    /// A value is the slot's address, which is meaningless while there is no frame.
+    Address,
+}
+
+/// Where a slot begins, as an offset from the frame base, the CFA or a local.
+pub(super) enum SlotAddress {
+    Base(i64),
+    Cfa(i64),
+    /// The offset counts from the address in a virtual register.
+    Local {
+        local: u32,
+        offset: i64,
+    },
+}
+
+/// What expressions need to know about the function that they are in.
+pub(crate) struct FrameView<'a> {
+    pub(super) frame: &'a Frame,
+    /// The start of the frame, if that is a variable with a name. The frame and the CFA then lie
+    /// in an address space of their own, and only the frame's local has its generic address.
+    pub(super) named: Option<Anchor>,
+    /// How far the frame base lies below the CFA.
+    base_depth: i64,
+    /// The symbols that the function's code refers to.
+    symbols: FxHashSet<SymbolId>,
+}
+
+impl<'a> FrameView<'a> {
+    pub(crate) fn new(function: &'a Function, named: Option<Anchor>) -> Self {
+        let mut symbols = FxHashSet::default();
+        for relocation in &function.code.code.relocations {
+            if let RelocationTarget::Symbol(symbol) = relocation.target {
+                symbols.insert(symbol);
+            }
+        }
+        Self {
+            frame: &function.code.frame,
+            named,
+            base_depth: function.frame_base.depth.into(),
+            symbols,
+        }
+    }
+
+    /// Whether a linker that keeps the function has to keep this symbol too.
+    pub(super) fn keeps_alive(&self, symbol: SymbolId) -> bool {
+        self.symbols.contains(&symbol)
+    }
+
+    /// Returns `None` if the slot may not exist here, or if a debugger cannot find it.
+    pub(super) fn slot_address(
+        &self,
+        slot: SlotId,
+        base: BaseValidity,
+        usage: SlotUse,
+    ) -> Option<SlotAddress> {
+        let slot = self.frame.slots[slot];
+        // An outgoing slot moves with the stack pointer.
+        if slot.role == SlotRole::Outgoing {
+            return None;
+        }
+        let offset = slot.offset.wrapping_add(self.base_depth);
+        match (base, self.named) {
+            (BaseValidity::Holds, None) => Some(SlotAddress::Base(offset)),
+            (BaseValidity::Holds, Some(_)) => {
+                let local = self.frame.base_local?;
+                Some(SlotAddress::Local { local, offset })
+            }
+            (BaseValidity::Unusable, None) => {
+                // The frame may not exist here, but the caller's part of the stack always does.
+                let exists = usage == SlotUse::Contents || slot.role == SlotRole::Incoming;
+                exists.then_some(SlotAddress::Cfa(slot.offset))
+            }
+            (BaseValidity::Unusable, Some(_)) => None,
+        }
+    }
+}
+
+/// The value of a function's `DW_AT_frame_base`.
+pub(crate) fn frame_base_expression(target: &Target, base: BaseLocation) -> Expression {
+    let mut expression = Expression::new();
+    match base {
+        BaseLocation::Register(register) => {
+            expression.op_reg(Register(target.registers[register].dwarf));
+        }
+        BaseLocation::Cfa => expression.op(gimli::DW_OP_call_frame_cfa),
+        BaseLocation::WasmLocal(index) => {
+            expression.op_wasm_local(index);
+            expression.op(gimli::DW_OP_stack_value);
+        }
+        BaseLocation::WasmStackPointer => {
+            // A global is the location of kind 3, with a relocated index of 4 bytes. gimli cannot
+            // relocate that, but `DW_OP_addr` is also the byte 3 and then a relocated word.
+            expression.op(gimli::DW_OP_WASM_location);
+            expression.op_addr(anchor_address(Anchor::StackPointer, 0));
+            expression.op(gimli::DW_OP_stack_value);
+        }
+    }
+    expression
+}

@@ -1,0 +1,276 @@
+//! Location descriptions (DWARF 5, section 2.6): where a variable is, whole or piece by piece.
+//!
+//! A *simple* description names a register, gives an address in memory, or computes a value and
+//! ends with `DW_OP_stack_value`. We prefer the first two, through which a debugger can also
+//! assign. A *composite* description is a series of simple ones, each followed by its size.
+
+use gimli::DW_OP_stack_value;
+use gimli::write::Expression;
+use ir_core::{Location, Op, Piece, Place, Recipe, Storage, ValueId};
+use smallvec::SmallVec;
+
+use super::integer::UpperBits;
+use super::{BaseValidity, Encoder};
+
+/// The most bytes that we spell out in a `DW_OP_implicit_value`.
+const MAX_IMPLICIT_BYTES: u64 = 64;
+
+/// Consecutive bits of a variable that one simple description covers.
+#[derive(Clone, Copy)]
+struct Part {
+    offset: u64,
+    bits: u64,
+    content: Content,
+}
+
+#[derive(Clone, Copy)]
+enum Content {
+    /// The bits are in memory, at the address that this value gives.
+    Memory(ValueId),
+    Value(ValueId),
+    Zeros,
+    /// The bits are copies of this value's sign bit.
+    SignOf(ValueId),
+}
+
+/// A way to cut a wide value in two.
+struct Cut {
+    low_bits: u64,
+    low: Content,
+    high: Content,
+}
+
+type Parts = SmallVec<[Part; 4]>;
+
+impl Encoder<'_> {
+    /// Describes a variable of `size` bits. Pieces that cannot be encoded are left empty, and if
+    /// none can be, there is no description.
+    pub(crate) fn location(
+        &mut self,
+        pieces: &[Piece],
+        size: Option<u64>,
+        base: BaseValidity,
+    ) -> Option<Expression> {
+        self.begin(base);
+        let mut parts = Parts::new();
+        for piece in pieces {
+            let part = self.part_of(piece, size);
+            self.split(part, &mut parts);
+        }
+        let is_whole = |part: Part| match size {
+            Some(size) => part.offset == 0 && part.bits == size,
+            None => part.offset == 0 && pieces[0].fragment.is_none(),
+        };
+        match parts[..] {
+            [only] if is_whole(only) => self.describe_simple(only)?,
+            _ => self.describe_composite(&parts, size)?,
+        }
+        Some(self.finish())
+    }
+
+    /// The bits that a piece covers, as far as they lie within a variable of `size` bits.
+    fn part_of(&self, piece: &Piece, size: Option<u64>) -> Part {
+        let (content, own_bits) = match piece.location {
+            Location::Value(value) => (Content::Value(value), self.values.ty(value).bits()),
+            Location::Memory(address) => (Content::Memory(address), 0),
+        };
+        let Some(fragment) = piece.fragment else {
+            return Part {
+                offset: 0,
+                bits: size.unwrap_or(own_bits.into()),
+                content,
+            };
+        };
+        let offset = u64::from(fragment.offset);
+        let room = size.map_or(u64::MAX, |size| size.saturating_sub(offset));
+        Part {
+            offset,
+            bits: room.min(fragment.bits.into()),
+            content,
+        }
+    }
+
+    /// Adds a part to `parts`, after cutting it as often as is needed and possible.
+    fn split(&mut self, part: Part, parts: &mut Parts) {
+        let Some(cut) = self.find_cut(part) else {
+            return parts.push(part);
+        };
+        let low = Part {
+            offset: part.offset,
+            bits: cut.low_bits.min(part.bits),
+            content: cut.low,
+        };
+        self.split(low, parts);
+        if cut.low_bits < part.bits {
+            let high = Part {
+                offset: part.offset + cut.low_bits,
+                bits: part.bits - cut.low_bits,
+                content: cut.high,
+            };
+            self.split(high, parts);
+        }
+    }
+
+    /// Where a value that is too wide for the stack was put together from narrower ones.
+    fn find_cut(&mut self, part: Part) -> Option<Cut> {
+        let word = u64::from(self.width);
+        let Content::Value(value) = part.content else {
+            return None;
+        };
+        let Recipe::Op(op, [a, b, _]) = self.values.recipe(value) else {
+            return None;
+        };
+        if part.bits <= word {
+            return None;
+        }
+        self.count_operand()?;
+        let operand_bits = u64::from(self.values.ty(a).bits());
+        let cut = |low_bits, low, high| Cut {
+            low_bits,
+            low: Content::Value(low),
+            high,
+        };
+        match op {
+            // The low half is everything, so this only looks through the copy.
+            Op::Copy | Op::Bitcast => Some(cut(part.bits, a, Content::Zeros)),
+            Op::Concat => Some(cut(operand_bits, a, Content::Value(b))),
+            Op::ZExt => Some(cut(operand_bits.max(word), a, Content::Zeros)),
+            Op::SExt if operand_bits <= word && part.bits <= 2 * word => {
+                Some(cut(word, value, Content::SignOf(a)))
+            }
+            _ => None,
+        }
+    }
+
+    fn describe_composite(&mut self, parts: &[Part], size: Option<u64>) -> Option<()> {
+        let mut described_bits = 0;
+        for &part in parts.iter().filter(|part| part.bits != 0) {
+            let described = self.attempt(|this| {
+                this.count_operand()?;
+                // A piece with no description stands for bits that are unknown.
+                let gap = part.offset.checked_sub(described_bits)?;
+                this.end_piece(gap);
+                this.describe_simple(part)?;
+                this.end_piece(part.bits);
+                Some(())
+            });
+            if described.is_some() {
+                described_bits = part.offset + part.bits;
+            }
+        }
+        if described_bits == 0 {
+            return None;
+        }
+        // gdb would take a missing last piece for a synthetic pointer.
+        if let Some(size) = size {
+            self.end_piece(size - described_bits);
+        }
+        Some(())
+    }
+
+    fn end_piece(&mut self, bits: u64) {
+        if !bits.is_multiple_of(8) {
+            self.output.op_bit_piece(bits, 0);
+        } else if bits != 0 {
+            self.output.op_piece(bits / 8);
+        }
+    }
+
+    fn describe_simple(&mut self, part: Part) -> Option<()> {
+        match part.content {
+            Content::Memory(address) => self.describe_memory(address),
+            Content::Value(value) => self.describe_value(value, part.bits),
+            Content::Zeros => self.describe_constant(0, part.bits),
+            Content::SignOf(value) => {
+                self.push(value, UpperBits::SIGN)?;
+                self.take_top_bit();
+                self.emit([gimli::DW_OP_neg, DW_OP_stack_value]);
+                Some(())
+            }
+        }
+    }
+
+    /// An expression that just leaves an address on the stack describes the memory there.
+    fn describe_memory(&mut self, address: ValueId) -> Option<()> {
+        self.push(address, UpperBits::UNKNOWN)?;
+        Some(())
+    }
+
+    /// Describes `bits` bits of a variable that has this value.
+    fn describe_value(&mut self, value: ValueId, bits: u64) -> Option<()> {
+        // If the value is narrower than the part, the storage around it must not show.
+        let fills_part = u64::from(self.values.ty(value).bits()) >= bits;
+        match self.values.recipe(value) {
+            Recipe::Const(number) if bits > self.width.into() => {
+                self.describe_constant(number, bits)
+            }
+            Recipe::Op(Op::Copy | Op::Bitcast, [original, ..]) => {
+                self.count_operand()?;
+                self.describe_value(original, bits)
+            }
+            Recipe::Held(place) if fills_part && can_be_named(place) => self.describe_place(place),
+            Recipe::Op(Op::Read, [address, ..]) if fills_part => self.describe_memory(address),
+            _ => self.describe_computed(value, bits, fills_part),
+        }
+    }
+
+    fn describe_place(&mut self, place: Place) -> Option<()> {
+        match place.storage {
+            Storage::Slot(_) => return self.push_address_of(place),
+            Storage::Register(register) => self.output.op_reg(self.dwarf_register(register)),
+            Storage::Local(local) => {
+                let as_register = self.describe_virtual_register(local);
+                if as_register.is_none() {
+                    self.output.op_wasm_local(local);
+                    self.emit([DW_OP_stack_value]);
+                }
+            }
+            Storage::Operand(index) => {
+                self.output.op_wasm_stack(index);
+                self.emit([DW_OP_stack_value]);
+            }
+        }
+        Some(())
+    }
+
+    /// Computes a value on the stack: as generic bits if we can, and else as a typed number.
+    fn describe_computed(&mut self, value: ValueId, bits: u64, fills_part: bool) -> Option<()> {
+        let wanted = if fills_part {
+            UpperBits::UNKNOWN
+        } else {
+            UpperBits::ZERO
+        };
+        let mut pushed = None;
+        if bits <= self.width.into() {
+            pushed = self.attempt(|this| this.push(value, wanted).map(drop));
+        }
+        if pushed.is_none() && fills_part && self.values.ty(value).is_float() {
+            pushed = self.push_float(value);
+        }
+        pushed?;
+        self.emit([DW_OP_stack_value]);
+        Some(())
+    }
+
+    fn describe_constant(&mut self, number: u64, bits: u64) -> Option<()> {
+        if bits <= self.width.into() {
+            self.push_number(number);
+            self.emit([DW_OP_stack_value]);
+            return Some(());
+        }
+        let size = bits.div_ceil(8);
+        if size > MAX_IMPLICIT_BYTES {
+            return None;
+        }
+        let mut bytes = number.to_le_bytes().to_vec();
+        bytes.resize(size as usize, 0);
+        self.output.op_implicit_value(bytes.into());
+        Some(())
+    }
+}
+
+/// Whether a description can point at a place itself. It can at any part of a slot, but only at
+/// the low bits of other storage.
+fn can_be_named(place: Place) -> bool {
+    place.offset == 0 || matches!(place.storage, Storage::Slot(_))
+}

@@ -1,0 +1,64 @@
+//! Which operations we can encode, so that value tracking describes a value only with those.
+//!
+//! An operation that is allowed here may still fail to encode, as when an expression grows too
+//! large. The variable then has no location in that range.
+
+use ir_core::target::Container;
+use ir_core::{Op, Type};
+use object_writer::Capabilities;
+
+/// What is worth looking for, given what a container's debuggers can evaluate.
+#[derive(Clone, Copy)]
+pub struct Expressions {
+    /// Whether debuggers evaluate entry values. Call sites are looked for only for their sake.
+    pub has_entry_values: bool,
+    /// Tests an operation, given the types of its result and of its first operand.
+    pub has_operation: fn(Op, Type, Type) -> bool,
+}
+
+impl Expressions {
+    pub fn of(container: &Container) -> Self {
+        let capabilities = &Capabilities::of(container).debug;
+        let has_operation = if capabilities.computes_in_32_bits {
+            can_encode_in_32_bits
+        } else {
+            can_encode
+        };
+        Self {
+            has_entry_values: capabilities.has_call_sites,
+            has_operation,
+        }
+    }
+}
+
+/// Whether an operation can be put in DWARF. `operand` is the type of its first operand.
+///
+/// Floating-point arithmetic also needs DWARF 5, and operands that are in registers or are
+/// computed from integers.
+pub fn can_encode(op: Op, result: Type, operand: Type) -> bool {
+    let widest = result.bits().max(operand.bits());
+    let has_base_type = |ty| matches!(ty, Type::Int(_) | Type::F32 | Type::F64);
+    match op {
+        // A wide result of these can be cut into pieces.
+        Op::Copy | Op::Bitcast | Op::Trunc | Op::ZExt | Op::Concat | Op::Read => true,
+        Op::SExt => operand.bits() <= 64,
+        // The whole product has to fit on the stack.
+        Op::UMulHigh | Op::SMulHigh => widest <= 32,
+        Op::FSqrt => false,
+        // Debuggers convert by way of a signed integer.
+        Op::FloatToUInt if result.bits() >= 64 => false,
+        _ => widest <= 64 && has_base_type(result) && has_base_type(operand),
+    }
+}
+
+/// Whether an operation can be put in DWARF with a 32-bit stack and no typed operations. Of a
+/// wider value, such a stack can compute only the low bits.
+fn can_encode_in_32_bits(op: Op, result: Type, operand: Type) -> bool {
+    use Op::{Add, And, Bitcast, Concat, Copy, Mul, Or, Read, SExt, Sub, Trunc, Xor, ZExt};
+    let needs_only_low_bits = matches!(
+        op,
+        Copy | Bitcast | Trunc | ZExt | SExt | Concat | Read | Add | Sub | Mul | And | Or | Xor
+    );
+    let fits = needs_only_low_bits || operand.bits() <= 32;
+    fits && !op.is_floating() && can_encode(op, result, operand)
+}

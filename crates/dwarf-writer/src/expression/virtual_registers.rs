@@ -1,0 +1,96 @@
+//! Locations on a machine whose locals are virtual registers and whose addresses have classes.
+//!
+//! PTX is such a machine. On any other, the methods here return `None`.
+
+use gimli::DwOp;
+use gimli::leb128::write::Leb128;
+use gimli::write::Expression;
+use ir_core::ssa::Space;
+use ir_core::{Location, Piece, Recipe, Storage};
+use object_writer::AddressClasses;
+
+use super::Encoder;
+use crate::recorder::anchor_address;
+
+impl Encoder<'_> {
+    /// The DWARF number of the virtual register that a local is.
+    fn virtual_register(&self, local: u32) -> Option<u64> {
+        let register_of_local = self.context.capabilities.register_of_local?;
+        let ty = self.frame?.frame.locals[local as usize];
+        register_of_local(local, ty)
+    }
+
+    /// Pushes the contents of a virtual register, plus `offset`.
+    pub(super) fn push_virtual_register(&mut self, local: u32, offset: i64) -> Option<()> {
+        let register = self.virtual_register(local)?;
+        self.emit([gimli::DW_OP_bregx]);
+        self.emit_operand(Leb128::unsigned(register));
+        self.emit_operand(Leb128::signed(offset));
+        Some(())
+    }
+
+    /// Says that a variable is in a virtual register. If it fails, it has emitted nothing.
+    pub(super) fn describe_virtual_register(&mut self, local: u32) -> Option<()> {
+        let register = self.virtual_register(local)?;
+        self.emit([gimli::DW_OP_regx]);
+        self.emit_operand(Leb128::unsigned(register));
+        Some(())
+    }
+
+    /// gimli's register numbers have only 16 bits, so we pass each byte off as an operation.
+    fn emit_operand(&mut self, operand: Leb128) {
+        for &byte in operand.bytes() {
+            self.output.op(DwOp(byte));
+        }
+    }
+
+    /// The `DW_AT_address_class` of a variable that is in one register, or at symbols of one space.
+    pub(crate) fn address_class(&self, pieces: &[Piece]) -> Option<u8> {
+        let classes = self.context.capabilities.address_classes?;
+        let (first, rest) = pieces.split_first()?;
+        let class = self.class_of(first, classes)?;
+        let agrees = |piece| self.class_of(piece, classes) == Some(class);
+        rest.iter().all(agrees).then_some(class)
+    }
+
+    fn class_of(&self, piece: &Piece, classes: AddressClasses) -> Option<u8> {
+        match piece.location {
+            Location::Value(value) => {
+                let Recipe::Held(place) = self.values.recipe(value) else {
+                    return None;
+                };
+                let is_register = matches!(place.storage, Storage::Local(_)) && place.offset == 0;
+                (is_register && piece.fragment.is_none()).then_some(classes.register)
+            }
+            Location::Memory(address) => {
+                let Recipe::Symbol(symbol, _) = self.values.recipe(address) else {
+                    return None;
+                };
+                let space = self.context.module.symbols[symbol].space;
+                Some((classes.of_space)(space))
+            }
+        }
+    }
+
+    /// The location and address class of a variable that lies whole in a frame that has a name.
+    /// That location needs no frame base, so it holds throughout the function.
+    pub(crate) fn in_named_frame(&self, pieces: &[Piece]) -> Option<(Expression, u8)> {
+        let view = self.frame?;
+        let frame_start = view.named?;
+        let classes = self.context.capabilities.address_classes?;
+        let [piece] = pieces else { return None };
+        let (None, Location::Memory(address)) = (piece.fragment, piece.location) else {
+            return None;
+        };
+        let Recipe::Slot(slot, offset_in_slot) = self.values.recipe(address) else {
+            return None;
+        };
+        let slot_start = view.frame.slots[slot].offset + i64::from(view.frame.stack_depth);
+        let offset = slot_start.checked_add(offset_in_slot)?;
+
+        let mut expression = Expression::new();
+        expression.op_addr(anchor_address(frame_start, 0));
+        expression.op_plus_uconst(offset.try_into().ok()?);
+        Some((expression, (classes.of_space)(Space::Local)))
+    }
+}

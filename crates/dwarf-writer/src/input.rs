@@ -1,0 +1,55 @@
+//! What the writer is given for each function.
+
+use frame_lowering::{FrameBase, UnwindRow};
+use ir_core::finished::{self, Effect};
+use ir_core::{Locations, Values};
+
+/// A function's finished code, with the results of the analyses.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub code: finished::Function,
+    /// The rows are in the order of their offsets.
+    pub unwind: Vec<UnwindRow>,
+    pub frame_base: FrameBase,
+    /// A function without this gets only its unwind table.
+    pub debug: Option<FunctionDebug>,
+}
+
+/// Which code belongs to each scope of a function, and where its variables are.
+#[derive(Clone, Debug)]
+pub struct FunctionDebug {
+    pub scopes: finished::Scopes,
+    pub locations: Locations,
+}
+
+impl Function {
+    /// Frees what only the analyses read. That is most of a function, and all functions stay in
+    /// memory until the object is written.
+    pub fn condense(&mut self) {
+        keep_only_calls(&mut self.code);
+        self.code.values = Values::default();
+        self.code.steps.shrink_to_fit();
+        self.code.blocks.shrink_to_fit();
+        if let Some(debug) = &mut self.debug {
+            debug.locations.expressions.stop_sharing();
+            for variable in &mut debug.locations.variables {
+                variable.ranges.shrink_to_fit();
+            }
+        }
+    }
+}
+
+/// Drops every effect but the calls, which line rows and exception tables still need.
+fn keep_only_calls(code: &mut finished::Function) {
+    let mut calls = Vec::new();
+    for step in &mut code.steps {
+        let start = calls.len() as u32;
+        for effect in &code.effects[step.effects.start as usize..step.effects.end as usize] {
+            if let Effect::Call(_) = effect {
+                calls.push(effect.clone());
+            }
+        }
+        step.effects = start..calls.len() as u32;
+    }
+    code.effects = calls;
+}

@@ -1,0 +1,91 @@
+//! Makes one function's rows of the line table.
+//!
+//! An instruction gets a row if it begins a statement, if its position differs from the previous
+//! row's, or if a jump from another line lands on it.
+
+use ir_core::source::{Attr, Entity, Source};
+
+use super::statements::find_statements;
+use super::steps::{Line, Steps};
+use crate::input::Function;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Row {
+    /// Where the row begins in the function's code.
+    pub offset: u32,
+    pub line: Line,
+    pub column: u32,
+    pub is_statement: bool,
+    pub is_prologue_end: bool,
+}
+
+impl Row {
+    /// Code that belongs to no line looks the same to a debugger in any file.
+    fn has_position_of(&self, other: &Row) -> bool {
+        if self.line.number == 0 {
+            other.line.number == 0
+        } else {
+            self.line == other.line && self.column == other.column
+        }
+    }
+}
+
+/// The rows in the order of their offsets. A function without debug information has none.
+pub(crate) fn line_rows(source: &Source, function: &Function) -> Vec<Row> {
+    let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else {
+        return Vec::new();
+    };
+    let opening_line = opening_line(&source.entities[entity]);
+    let steps = Steps::new(source, &function.code, opening_line);
+    let is_statement = find_statements(&steps);
+    let prologue_end = steps.prologue_end();
+
+    let mut previous = Row {
+        offset: 0,
+        line: opening_line,
+        column: 0,
+        is_statement: opening_line.number != 0,
+        is_prologue_end: prologue_end.is_none(),
+    };
+    let mut rows = vec![previous];
+    for block in function.code.blocks.keys() {
+        let mut is_first = true;
+        for (index, step) in steps.instructions(block) {
+            // This is the step's own position, or else that of whatever ran before it.
+            let position = debug.scopes.positions[index].map(|id| &source.positions[id]);
+            let line = position.map_or(opening_line, Line::of);
+            let column = match position {
+                Some(position) if line.number != 0 => position.column,
+                _ => 0,
+            };
+            let is_prologue_end = prologue_end == Some(index);
+            let row = Row {
+                offset: step.code.start,
+                line,
+                column,
+                is_statement: is_statement[index] || is_prologue_end,
+                is_prologue_end,
+            };
+            // If gdb lands in the middle of a row, it takes the row's line as already begun, and
+            // would step over that line's statement.
+            let is_landed_on =
+                is_first && line.number != 0 && steps.is_reached_from_other_line(block, line);
+            if row.is_statement || is_landed_on || !row.has_position_of(&previous) {
+                rows.push(row);
+                previous = row;
+            }
+            is_first = false;
+        }
+    }
+    rows
+}
+
+/// The line on which a function's body opens, or else that of its declaration.
+fn opening_line(function: &Entity) -> Line {
+    let body_line = function.unsigned(Attr::BodyLine);
+    let number = body_line.or(function.unsigned(Attr::Line));
+    Line {
+        file: function.file(),
+        number: number.unwrap_or(0) as u32,
+    }
+}

@@ -1,0 +1,113 @@
+//! A unit's line program, with its table of files.
+
+use gimli::write::{self, FileInfo, LineProgram, LineString, LineStringTable};
+use gimli::{Encoding, LineEncoding};
+use ir_core::source::{File, FileId, Source};
+use object_writer::Site;
+use rustc_hash::FxHashMap;
+
+use super::rows::Row;
+use crate::recorder::site_address;
+use crate::text::before_nul;
+
+/// gimli has this as the checksum of a file for which we gave none.
+const NO_CHECKSUM: [u8; 16] = [0; 16];
+
+pub(crate) struct LineTable<'a> {
+    source: &'a Source,
+    program: LineProgram,
+    strings: &'a mut LineStringTable,
+    main_file: write::FileId,
+    /// The files that are in the table so far. Only those that the unit uses are added.
+    files: FxHashMap<FileId, write::FileId>,
+}
+
+impl<'a> LineTable<'a> {
+    pub(crate) fn new(
+        source: &'a Source,
+        main: &File,
+        encoding: Encoding,
+        strings: &'a mut LineStringTable,
+    ) -> Self {
+        let directory = LineString::new(before_nul(&main.directory), encoding, strings);
+        let name = LineString::new(name_of(main), encoding, strings);
+        let line_encoding = LineEncoding::default();
+        let mut program = LineProgram::new(encoding, line_encoding, directory, None, name, None);
+        let main_file = add_file(&mut program, strings, main);
+        Self {
+            source,
+            program,
+            strings,
+            main_file,
+            files: FxHashMap::default(),
+        }
+    }
+
+    /// A file's entry in the table, which is added on its first use.
+    pub(crate) fn file(&mut self, id: FileId) -> write::FileId {
+        let add = || add_file(&mut self.program, self.strings, &self.source.files[id]);
+        *self.files.entry(id).or_insert_with(add)
+    }
+
+    /// Begins a sequence, which has the rows for one stretch of addresses.
+    pub(crate) fn begin_sequence(&mut self, start: Site) {
+        self.program.begin_sequence(Some(site_address(start)));
+    }
+
+    /// Adds the rows of a function that begins `distance` bytes into the sequence.
+    pub(crate) fn add_rows(&mut self, distance: u64, rows: &[Row]) {
+        for row in rows {
+            let file = match row.line.file {
+                Some(file) => self.file(file),
+                None => self.main_file,
+            };
+            let next = self.program.row();
+            next.address_offset = distance + u64::from(row.offset);
+            next.file = file;
+            next.line = row.line.number.into();
+            next.column = row.column.into();
+            next.is_statement = row.is_statement;
+            next.prologue_end = row.is_prologue_end;
+            self.program.generate_row();
+        }
+    }
+
+    pub(crate) fn end_sequence(&mut self, size: u64) {
+        self.program.end_sequence(size);
+    }
+
+    pub(crate) fn finish(self) -> LineProgram {
+        let mut program = self.program;
+        // The table has checksums for all files or for none.
+        let has_checksum = |id| program.get_file_info(id).md5 != NO_CHECKSUM;
+        let all_have_checksums = program.files().all(|(id, ..)| has_checksum(id));
+        program.file_has_md5 = all_have_checksums;
+        program
+    }
+}
+
+fn add_file(
+    program: &mut LineProgram,
+    strings: &mut LineStringTable,
+    file: &File,
+) -> write::FileId {
+    let encoding = program.encoding();
+    let directory = match before_nul(&file.directory) {
+        "" => program.default_directory(),
+        directory => program.add_directory(LineString::new(directory, encoding, strings)),
+    };
+    let name = LineString::new(name_of(file), encoding, strings);
+    let info = file.md5.map(|md5| FileInfo {
+        md5,
+        ..FileInfo::default()
+    });
+    program.add_file(name, directory, info)
+}
+
+/// A file's name is never empty, because in DWARF 4 an empty name ends the table.
+fn name_of(file: &File) -> &str {
+    match before_nul(&file.name) {
+        "" => "<unknown>",
+        name => name,
+    }
+}

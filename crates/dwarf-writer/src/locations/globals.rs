@@ -1,0 +1,71 @@
+//! Locates a variable of static storage duration, which is in the same place for the whole run.
+
+use ir_core::source::{EntityId, Global, GlobalValue};
+use ir_core::{Location, Op, Piece, Recipe, Type, Values};
+
+use super::LocationAttribute;
+use super::constants::const_value;
+use crate::context::Context;
+use crate::expression::{BaseValidity, Encoder};
+
+/// `fragments` say what the optimiser left of the variable: all of it, some parts, or nothing.
+pub(crate) fn locate_global(
+    context: &Context,
+    variable: EntityId,
+    fragments: &[Global],
+) -> Option<LocationAttribute> {
+    let source = &context.module.source;
+    let address_type = context.module.target.address_type();
+    let mut values = Values::default();
+    let mut pieces = Vec::new();
+    for global in fragments {
+        pieces.push(Piece {
+            fragment: global.fragment,
+            location: location_of(global.value, address_type, &mut values),
+        });
+    }
+    pieces.sort_by_key(|piece| piece.fragment);
+    // A piece for the whole variable sorts first, and makes any others redundant.
+    if pieces.first()?.fragment.is_none() {
+        pieces.truncate(1);
+    }
+
+    if let Some(constant) = const_value(source, variable, &values, &pieces) {
+        return Some(LocationAttribute::Constant(constant));
+    }
+    let mut encoder = Encoder::new(context, &values, None, None);
+    let address_class = encoder.address_class(&pieces);
+    // Without its class, a debugger would read the address in the wrong space.
+    if address_class.is_none() && context.capabilities.address_classes.is_some() {
+        return None;
+    }
+    let size = source.size_in_bits(variable);
+    Some(LocationAttribute::Single {
+        expression: encoder.location(&pieces, size, BaseValidity::Unusable)?,
+        address_class,
+    })
+}
+
+/// Restates a global's value as an expression in `values`, which is how locals are described.
+fn location_of(value: GlobalValue, address_type: Type, values: &mut Values) -> Location {
+    match value {
+        GlobalValue::At(symbol, offset) => {
+            Location::Memory(values.intern(address_type, Recipe::Symbol(symbol, offset)))
+        }
+        GlobalValue::Constant(bits) => Location::Value(values.constant(Type::I64, bits)),
+        // The variable has only two values, so it was shrunk to a flag: `flag * scale + base`.
+        GlobalValue::Flag {
+            symbol,
+            scale,
+            base,
+        } => {
+            let address = values.intern(address_type, Recipe::Symbol(symbol, 0));
+            let flag = values.expression(Op::Read, Type::BOOL, &[address]);
+            let flag = values.expression(Op::ZExt, Type::I64, &[flag]);
+            let scale = values.constant(Type::I64, scale);
+            let base = values.constant(Type::I64, base);
+            let scaled = values.expression(Op::Mul, Type::I64, &[flag, scale]);
+            Location::Value(values.expression(Op::Add, Type::I64, &[scaled, base]))
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Locates a local variable within the code of its scope.
+//!
+//! Invariant: an expression that uses the frame base covers only code in which that base holds.
+
+use std::ops::Range;
+
+use frame_lowering::FrameBase;
+use gimli::write::Expression;
+use ir_core::source::Source;
+use ir_core::{Piece, Values, VariableRanges};
+
+use super::LocationAttribute;
+use super::constants::const_value;
+use crate::code_ranges::{ListBase, LocationEntry};
+use crate::expression::{BaseValidity, Encoder};
+
+/// Locates the variables of one function.
+pub(super) struct Locator<'a> {
+    pub source: &'a Source,
+    pub values: &'a Values,
+    pub frame_base: &'a FrameBase,
+    pub list_base: ListBase,
+    pub encoder: Encoder<'a>,
+}
+
+/// The entries of a location list that is being made, in address order.
+#[derive(Default)]
+struct Entries<'v> {
+    list: Vec<LocationEntry>,
+    /// The pieces of the first range that could be encoded.
+    first_pieces: Option<&'v [Piece]>,
+}
+
+impl Locator<'_> {
+    /// `scope` has the ranges of the variable's scope, in order.
+    pub(super) fn locate(
+        &mut self,
+        variable: &VariableRanges,
+        scope: &[Range<u32>],
+    ) -> Option<LocationAttribute> {
+        // Entries may span the gaps in a scope, where no debugger reads them.
+        let extent = scope.first()?.start..scope.last()?.end;
+        if let [only] = &variable.ranges[..]
+            && contains(&only.code, &extent)
+            && let Some((expression, class)) = self.encoder.in_named_frame(&only.pieces)
+        {
+            return Some(LocationAttribute::Single {
+                expression,
+                address_class: Some(class),
+            });
+        }
+
+        let mut entries = self.encode_ranges(variable, scope, extent);
+        let first = &entries.list.first()?.expression;
+        let is_uniform = entries.list.iter().all(|entry| entry.expression == *first);
+        if !is_uniform || !entries.cover(scope) {
+            let list = self.list_base.location_list(entries.list);
+            return Some(LocationAttribute::List(list));
+        }
+
+        let pieces = entries.first_pieces.unwrap_or_default();
+        let entity = variable.variable.entity;
+        if let Some(constant) = const_value(self.source, entity, self.values, pieces) {
+            return Some(LocationAttribute::Constant(constant));
+        }
+        Some(LocationAttribute::Single {
+            expression: entries.list.pop()?.expression,
+            address_class: self.encoder.address_class(pieces),
+        })
+    }
+
+    /// Encodes the variable's ranges that overlap its scope, and clips them to the scope's extent.
+    fn encode_ranges<'v>(
+        &mut self,
+        variable: &'v VariableRanges,
+        scope: &[Range<u32>],
+        extent: Range<u32>,
+    ) -> Entries<'v> {
+        let size = self.source.size_in_bits(variable.variable.entity);
+        let mut entries = Entries::default();
+        for range in &variable.ranges {
+            if !overlaps(scope, &range.code) {
+                continue;
+            }
+            let code = range.code.start.max(extent.start)..range.code.end.min(extent.end);
+            let pieces = &range.pieces[..];
+            let with_base = self.encoder.location(pieces, size, BaseValidity::Holds);
+            if with_base.is_some() && entries.first_pieces.is_none() {
+                entries.first_pieces = Some(pieces);
+            }
+            if !self.encoder.used_frame() || self.frame_base.holds_throughout(code.clone()) {
+                entries.push(code, with_base);
+                continue;
+            }
+
+            // The range reaches into a prologue or an epilogue, which needs another expression.
+            let without_base = self.encoder.location(pieces, size, BaseValidity::Unusable);
+            for (part, holds) in self.frame_base.split(code) {
+                if overlaps(scope, &part) {
+                    let expression = if holds { &with_base } else { &without_base };
+                    entries.push(part, expression.clone());
+                }
+            }
+        }
+        entries
+    }
+}
+
+impl Entries<'_> {
+    /// Adds an entry, or extends the last if that ends here and says the same.
+    fn push(&mut self, code: Range<u32>, expression: Option<Expression>) {
+        let Some(expression) = expression else { return };
+        match self.list.last_mut() {
+            Some(last) if last.code.end == code.start && last.expression == expression => {
+                last.code.end = code.end;
+            }
+            _ => self.list.push(LocationEntry { code, expression }),
+        }
+    }
+
+    /// Whether each range of the scope lies within one entry.
+    fn cover(&self, scope: &[Range<u32>]) -> bool {
+        scope.iter().all(|range| {
+            let ends_before = |entry: &LocationEntry| entry.code.end <= range.start;
+            let entry = self.list.get(self.list.partition_point(ends_before));
+            entry.is_some_and(|entry| contains(&entry.code, range))
+        })
+    }
+}
+
+fn contains(outer: &Range<u32>, inner: &Range<u32>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
+fn overlaps(scope: &[Range<u32>], code: &Range<u32>) -> bool {
+    let next = scope.partition_point(|range| range.end <= code.start);
+    scope.get(next).is_some_and(|range| range.start < code.end)
+}

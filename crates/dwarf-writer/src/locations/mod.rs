@@ -1,0 +1,94 @@
+//! Chooses the attribute that says where each variable is.
+//!
+//! Value tracking gives a variable's ranges. The shortest form that says the same is a constant,
+//! one location for the whole scope, or a location list. `locals` and `globals` choose among
+//! these, `constants` recognises the first, and `calls` encodes the values at call sites.
+//!
+//! Nothing here touches a unit, so functions can be worked on in parallel.
+
+mod calls;
+mod constants;
+mod globals;
+mod locals;
+
+use gimli::write::{Address, AttributeValue, Expression, LocationList, UnitEntryId};
+use ir_core::Instance;
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::calls::EncodedCall;
+pub(crate) use self::constants::is_signed;
+pub(crate) use self::globals::locate_global;
+use self::locals::Locator;
+use crate::code_ranges::{ListBase, UnitFunction};
+use crate::context::Context;
+use crate::expression::{Encoder, FrameView, PerBaseType};
+
+/// What the entry of a variable or label says about where it is.
+pub(crate) enum LocationAttribute {
+    /// A `DW_AT_const_value`.
+    Constant(AttributeValue),
+    /// A `DW_AT_location` that holds throughout the variable's scope.
+    Single {
+        expression: Expression,
+        address_class: Option<u8>,
+    },
+    /// A `DW_AT_location` that depends on where the code has stopped.
+    List(LocationList),
+    /// The `DW_AT_low_pc` of a label.
+    Label(Address),
+}
+
+/// The attribute of each variable and label that has one.
+pub(crate) type LocationAttributes = FxHashMap<Instance, LocationAttribute>;
+
+/// All the expressions of one function.
+pub(crate) struct FunctionLocations<'a> {
+    pub attributes: LocationAttributes,
+    /// This is `None` if calls were not looked for, or if the container has no use for them.
+    pub calls: Option<Vec<EncodedCall<'a>>>,
+    /// The unit needs an entry for each base type that an expression names.
+    pub used_base_types: PerBaseType<bool>,
+}
+
+impl<'a> FunctionLocations<'a> {
+    /// `base_types` has the unit's entries for typed operations, if those are allowed.
+    pub(crate) fn new(
+        context: &Context,
+        function: &UnitFunction<'a>,
+        list_base: ListBase,
+        base_types: Option<PerBaseType<UnitEntryId>>,
+    ) -> Self {
+        let source = &context.module.source;
+        let scopes = &function.debug.scopes;
+        let locations = &function.debug.locations;
+        let frame = FrameView::new(function.input, function.named_frame);
+        let mut locator = Locator {
+            source,
+            values: &locations.expressions,
+            frame_base: &function.input.frame_base,
+            list_base,
+            encoder: Encoder::new(context, &locations.expressions, Some(&frame), base_types),
+        };
+
+        let mut attributes = LocationAttributes::default();
+        attributes.reserve(locations.variables.len() + locations.labels.len());
+        for variable in &locations.variables {
+            if let Some(scope) = scopes.declaring(variable.variable, source)
+                && let Some(attribute) = locator.locate(variable, &scopes.list[scope].ranges)
+            {
+                attributes.insert(variable.variable, attribute);
+            }
+        }
+        // If a label's code was duplicated, the first copy stands for it.
+        for &(label, offset) in &locations.labels {
+            let attribute = LocationAttribute::Label(function.address(offset));
+            attributes.entry(label).or_insert(attribute);
+        }
+
+        Self {
+            attributes,
+            calls: calls::encode_calls(context, function, &frame),
+            used_base_types: locator.encoder.used_base_types(),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Makes the `.debug_*` sections: builds each unit, and has gimli serialise them all.
+
+use gimli::write::{Dwarf, Sections, Unit};
+use ir_core::source::{Attr, Source};
+use ir_core::{Error, Module};
+use object_writer::{Capabilities, DebugSection, Layout, Section, SectionKind};
+
+use crate::aranges;
+use crate::code_ranges::UnitCode;
+use crate::context::Context;
+use crate::entries::{self, Catalog};
+use crate::input::Function;
+use crate::recorder::Recorder;
+
+/// The stack of the thread that serialises has this size, and more for each level of entries.
+const BASE_STACK_SIZE: usize = 1 << 20;
+const STACK_SIZE_PER_LEVEL: usize = 1 << 12;
+
+/// The debug sections for `functions`, which are where `layout` says.
+pub(crate) fn debug_sections(
+    module: &Module,
+    functions: &[Function],
+    layout: &Layout,
+    requested_version: u16,
+) -> Result<Vec<Section>, Error> {
+    let source = &module.source;
+    let capabilities = Capabilities::of(&module.target.container).debug;
+    let assembler_makes_lines = !capabilities.has_code_offsets;
+    if assembler_makes_lines && has_only_lines(source) {
+        return Ok(Vec::new());
+    }
+    let version = match capabilities.required_version {
+        Some(version) => version,
+        None => check_version(requested_version)?,
+    };
+    let context = Context {
+        module,
+        layout,
+        version,
+        capabilities,
+    };
+
+    let catalog = Catalog::new(source);
+    let units = UnitCode::of_each_unit(source, functions, layout.functions());
+    let mut dwarf = Dwarf::new();
+    for (&entity, code) in source.units.iter().zip(&units) {
+        let unit = entries::build_unit(&context, &catalog, entity, code, &mut dwarf);
+        dwarf.units.add(unit);
+    }
+    let mut sections = serialise(dwarf)?;
+
+    if assembler_makes_lines {
+        sections.retain(|section| section.kind != SectionKind::Debug(DebugSection::Line));
+    }
+    let is_info = |section: &&Section| section.kind == SectionKind::Debug(DebugSection::Info);
+    if capabilities.has_aranges
+        && let Some(info) = sections.iter().find(is_info)
+    {
+        let aranges = aranges::section(&units, &info.bytes, context.address_size());
+        sections.extend(aranges.map_err(failure)?);
+    }
+    Ok(sections)
+}
+
+fn has_only_lines(source: &Source) -> bool {
+    let mut units = source.units.iter();
+    units.all(|&unit| source.entities[unit].has(Attr::LinesOnly))
+}
+
+fn check_version(version: u16) -> Result<u16, Error> {
+    match version {
+        4 | 5 => Ok(version),
+        _ => Err(Error::new(format!(
+            "DWARF version {version} is not supported: we write 4 and 5"
+        ))),
+    }
+}
+
+fn failure(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot write debug information: {cause}"))
+}
+
+/// gimli recurses into nested entries, so it runs on a thread whose stack is deep enough for them.
+fn serialise(dwarf: Dwarf) -> Result<Vec<Section>, Error> {
+    let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
+    let stack_size = BASE_STACK_SIZE + depths.max().unwrap_or(0) * STACK_SIZE_PER_LEVEL;
+    let builder = std::thread::Builder::new().stack_size(stack_size);
+    let thread = builder.spawn(move || record(dwarf)).map_err(failure)?;
+    match thread.join() {
+        Ok(sections) => sections.map_err(failure),
+        Err(panic) => std::panic::resume_unwind(panic),
+    }
+}
+
+fn record(mut dwarf: Dwarf) -> gimli::write::Result<Vec<Section>> {
+    let mut recorders = Sections::new(Recorder::new());
+    dwarf.write(&mut recorders)?;
+    // Freeing all the entries takes a while, and nothing needs to wait for it.
+    rayon::spawn(move || drop(dwarf));
+    let mut sections = Vec::new();
+    recorders.for_each_mut(|id, recorder| {
+        sections.extend(recorder.take(id));
+        gimli::write::Result::Ok(())
+    })?;
+    Ok(sections)
+}
+
+/// How deeply a unit's entries are nested. This walk must not recurse itself.
+fn depth_of(unit: &Unit) -> usize {
+    let mut path = vec![unit.get(unit.root()).children()];
+    let mut depth = 0;
+    while let Some(children) = path.last_mut() {
+        if let Some(&child) = children.next() {
+            path.push(unit.get(child).children());
+            depth = depth.max(path.len());
+        } else {
+            path.pop();
+        }
+    }
+    depth
+}

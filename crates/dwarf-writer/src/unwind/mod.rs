@@ -1,0 +1,125 @@
+//! Call frame information (DWARF 5, section 6.4), by which an unwinder finds a function's caller.
+//!
+//! Each function gets a *frame description entry* (FDE), whose instructions `instructions` makes
+//! from its unwind rows. The state on entry is in a *common information entry* (CIE), which gimli
+//! shares among the functions that agree. `exceptions` makes the table of a function's landing
+//! pads, to which its FDE points.
+
+mod exceptions;
+mod instructions;
+
+use frame_lowering::UnwindRow;
+use gimli::write::{
+    CallFrameInstruction, CommonInformationEntry, DebugFrame, EhFrame, FrameDescriptionEntry,
+    FrameTable,
+};
+use gimli::{Encoding, Format, Register, SectionId};
+use ir_core::Error;
+use ir_core::target::Target;
+use object_writer::{Layout, Section};
+
+pub(crate) use self::exceptions::exception_table;
+use self::instructions::{add_instructions, column};
+use crate::input::Function;
+use crate::recorder::{Recorder, site_address};
+
+/// Code offsets in the instructions count single bytes.
+const CODE_ALIGNMENT_FACTOR: u8 = 1;
+
+/// The section that call frame information goes into.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FrameSection {
+    /// `.eh_frame`, which the program itself reads too. It holds distances to the code.
+    Eh,
+    /// `.debug_frame`, which only a debugger reads. It holds the code's addresses.
+    Debug,
+}
+
+/// The call frame information of all functions, unless none of them has code.
+pub(crate) fn section(
+    kind: FrameSection,
+    target: &Target,
+    functions: &[Function],
+    layout: &Layout,
+) -> Result<Option<Section>, Error> {
+    let mut table = FrameTable::default();
+    for (function, placed) in functions.iter().zip(layout.functions()) {
+        let size = function.code.code.bytes.len() as u32;
+        // A row that begins at the function's end covers no instruction.
+        let row_count = function.unwind.partition_point(|row| row.offset < size);
+        let rows = &function.unwind[..row_count];
+        if rows.is_empty() {
+            continue;
+        }
+        let mut cie = common_entry(kind, target, rows);
+        let mut fde = FrameDescriptionEntry::new(site_address(placed.start), size);
+        if let Some(sites) = placed.exceptions {
+            cie.personality = Some((exceptions::INDIRECT, site_address(sites.personality)));
+            cie.lsda_encoding = Some(cie.fde_address_encoding);
+            fde.lsda = Some(site_address(sites.table));
+        }
+        add_instructions(&mut fde, target, rows);
+        let cie = table.add_cie(cie);
+        table.add_fde(cie, fde);
+    }
+
+    let mut section = serialise(kind, &table)
+        .map_err(|error| Error::new(format!("cannot write unwind tables: {error}")))?;
+    if let Some(section) = &mut section {
+        section.align = target.address_type().bytes().into();
+    }
+    Ok(section)
+}
+
+fn serialise(kind: FrameSection, table: &FrameTable) -> gimli::write::Result<Option<Section>> {
+    match kind {
+        FrameSection::Eh => {
+            let mut output = EhFrame(Recorder::new());
+            table.write_eh_frame(&mut output)?;
+            Ok(output.0.take(SectionId::EhFrame))
+        }
+        FrameSection::Debug => {
+            let mut output = DebugFrame(Recorder::new());
+            table.write_debug_frame(&mut output)?;
+            Ok(output.0.take(SectionId::DebugFrame))
+        }
+    }
+}
+
+/// The CIE for a function with these rows. It gives the CFA and the return address on entry.
+fn common_entry(kind: FrameSection, target: &Target, rows: &[UnwindRow]) -> CommonInformationEntry {
+    let return_address = Register(target.return_address);
+    let encoding = Encoding {
+        address_size: target.address_type().bytes() as u8,
+        format: Format::Dwarf32,
+        // A CIE has its own version. The first has only a byte for the return address's column.
+        version: if return_address.0 > 0xff { 3 } else { 1 },
+    };
+    let data_factor = data_alignment_factor(target, rows);
+    let mut cie =
+        CommonInformationEntry::new(encoding, CODE_ALIGNMENT_FACTOR, data_factor, return_address);
+    if kind == FrameSection::Eh {
+        cie.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    }
+
+    let cfa_register = column(target, rows[0].cfa_register);
+    cie.add_instruction(CallFrameInstruction::Cfa(cfa_register, rows[0].cfa_offset));
+    let pushed = target.call_pushes as i32;
+    if pushed != 0 {
+        cie.add_instruction(CallFrameInstruction::Offset(return_address, -pushed));
+    }
+    cie
+}
+
+/// The unit in which instructions count the offsets of saved registers. It is a word if that
+/// divides them all, and it is negative because the stack grows downwards.
+fn data_alignment_factor(target: &Target, rows: &[UnwindRow]) -> i8 {
+    let word = target.address_type().bytes() as i32;
+    let mut saves = rows.iter().flat_map(|row| &row.saved);
+    let saves_are_aligned = saves.all(|&(_, offset)| offset % word == 0);
+    if saves_are_aligned && target.call_pushes as i32 % word == 0 {
+        -word as i8
+    } else {
+        -1
+    }
+}

@@ -1,0 +1,86 @@
+//! What a container, its linker and its debuggers allow, as one record of data.
+//!
+//! Invariant: the layout and the DWARF writer read this record, and never ask which container they
+//! are in. Each container's folder fills in every field, so a new field has no silent default.
+
+use ir_core::Type;
+use ir_core::ssa::Space;
+use ir_core::target::Container;
+
+use crate::{elf, ptx, wasm};
+
+/// Everything that differs between containers before the file is written.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// Several functions or data objects may share a section. If not, each gets its own.
+    pub has_shared_sections: bool,
+    /// A function may ask for a section by name. If not, that request is ignored.
+    pub has_named_code_sections: bool,
+    /// A section of zeros takes no room in the file.
+    pub has_zero_filled_sections: bool,
+    /// The linker allocates common symbols. If not, they are weak definitions.
+    pub has_common_symbols: bool,
+    /// The lists of constructors are in the program's memory, and not only read by the linker.
+    pub loads_init_array: bool,
+    /// We can describe code that a client stores in an object of its own, or in memory.
+    pub allows_external_code: bool,
+    pub unwind_format: UnwindFormat,
+    pub debug: DebugCapabilities,
+}
+
+/// How an object tells an unwinder to find a function's caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnwindFormat {
+    /// The object has no unwind table: the virtual machine or the assembler provides for it.
+    None,
+    /// Call frame information in `.eh_frame`.
+    EhFrame,
+}
+
+/// What the tools of a container accept in its debug sections.
+#[derive(Clone, Copy, Debug)]
+pub struct DebugCapabilities {
+    /// The only version of DWARF that they read, if they leave no choice.
+    pub required_version: Option<u16>,
+    /// An attribute may refer to `.debug_str`. If not, each string is written inline.
+    pub has_string_table: bool,
+    /// The object may have `.debug_aranges`.
+    pub has_aranges: bool,
+    /// Debuggers read call sites, and so can evaluate entry values.
+    pub has_call_sites: bool,
+    /// Debuggers evaluate expressions on typed stack entries, if the version has those.
+    pub has_typed_operations: bool,
+    /// Debuggers can compute only with integers of up to 32 bits.
+    pub computes_in_32_bits: bool,
+    /// A debugger may compute with more bits than an address has, as one does that rewrites
+    /// expressions for its host.
+    pub may_widen: bool,
+    /// A debug section can hold a function's address without changing the linked program.
+    pub has_function_addresses: bool,
+    /// We know how far apart instructions are, so an address may be a base plus an offset.
+    ///
+    /// If not, only an assembler knows. Each address is then a label of its own, and the assembler
+    /// makes the line table from [`LineDirective`](crate::LineDirective)s.
+    pub has_code_offsets: bool,
+    /// Gives the debugger's register number for a local of some type, where locals are registers.
+    pub register_of_local: Option<fn(u32, Type) -> Option<u64>>,
+    pub address_classes: Option<AddressClasses>,
+}
+
+/// The numbers by which a variable with a single location says what kind of storage it is in.
+/// Any other address is generic.
+#[derive(Clone, Copy, Debug)]
+pub struct AddressClasses {
+    pub register: u8,
+    pub of_space: fn(Space) -> u8,
+}
+
+impl Capabilities {
+    pub fn of(container: &Container) -> &'static Self {
+        match container {
+            Container::Elf(_) => &elf::CAPABILITIES,
+            Container::Wasm => &wasm::CAPABILITIES,
+            Container::Ptx(_) => &ptx::CAPABILITIES,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The ELF container. The target supplies the numbers of its machine and of its relocations.
+//!
+//! `symbols` makes the symbol table. `relocations` and `groups` refer to that table, and add the
+//! local symbols that they need. `file` then writes all of it out.
+
+mod file;
+mod groups;
+mod relocations;
+mod symbols;
+
+use ir_core::target::Elf;
+use ir_core::{Error, Module};
+
+use self::file::Contents;
+use self::symbols::SymbolTable;
+use crate::capabilities::{Capabilities, DebugCapabilities, UnwindFormat};
+use crate::layout::Layout;
+use crate::section::{Section, SectionKind};
+
+pub(crate) const CAPABILITIES: Capabilities = Capabilities {
+    has_shared_sections: true,
+    has_named_code_sections: true,
+    has_zero_filled_sections: true,
+    has_common_symbols: true,
+    loads_init_array: true,
+    allows_external_code: true,
+    unwind_format: UnwindFormat::EhFrame,
+    debug: DebugCapabilities {
+        required_version: None,
+        has_string_table: true,
+        has_aranges: true,
+        has_call_sites: true,
+        has_typed_operations: true,
+        computes_in_32_bits: false,
+        may_widen: false,
+        has_function_addresses: true,
+        has_code_offsets: true,
+        register_of_local: None,
+        address_classes: None,
+    },
+};
+
+/// This text in `.comment` tells which objects of a program are ours.
+const COMMENT: &str = concat!("dwarfsmith ", env!("CARGO_PKG_VERSION"), "\0");
+
+pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Result<Vec<u8>, Error> {
+    add_metadata(&mut layout);
+    let mut symbols = SymbolTable::new(module, &layout)?;
+    let relocations = relocations::translate(&module.target, numbers, &mut layout, &mut symbols)?;
+    groups::label_comdat_code(&layout, &mut symbols);
+    let groups = groups::collect(module, &layout, &mut symbols);
+    check_names(&symbols, &layout)?;
+
+    let contents = Contents {
+        numbers,
+        is_64: module.target.address_bits > 32,
+        sections: &layout.sections,
+        relocations: &relocations,
+        groups: &groups,
+        symbols: &symbols,
+    };
+    file::write(&contents)
+        .map_err(|error| Error::new(format!("cannot write the ELF object: {error}")))
+}
+
+fn add_metadata(layout: &mut Layout) {
+    let metadata = |name: &str, bytes| Section::named(SectionKind::Metadata, name.into(), bytes);
+    // Without this section, linkers make the stack executable.
+    layout
+        .sections
+        .push(metadata(".note.GNU-stack", Vec::new()));
+    layout.sections.push(Section {
+        is_strings: true,
+        ..metadata(".comment", COMMENT.into())
+    });
+}
+
+fn check_names(symbols: &SymbolTable, layout: &Layout) -> Result<(), Error> {
+    let symbol_names = symbols.iter().map(|symbol| &*symbol.name);
+    let section_names = layout.sections.values().map(|section| &*section.name);
+    let mut names = symbol_names.chain(section_names);
+    match names.find(|name| name.contains('\0')) {
+        Some(name) => Err(Error::new(format!(
+            "the name {name:?} holds a zero byte, which ELF cannot store"
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,221 @@
+//! Appends bytes and relocations to the sections of a layout.
+//!
+//! Invariant: every relocated field lies within its section's `bytes`, and all distances within
+//! the stored part of the object fit in 32 bits.
+
+use std::borrow::Cow;
+
+use ir_core::{Error, Module, RelocationTarget, SymbolId, SymbolKind};
+use rustc_hash::FxHashMap;
+
+use super::{Definition, Layout, SeparateSections};
+use crate::relocation::{Anchor, Relocation};
+use crate::section::{Section, SectionId, SectionKind, Site};
+
+/// The most bytes that code and data may take in the file.
+const MAX_STORED_SIZE: u64 = 1 << 31;
+
+pub(super) struct Builder<'a> {
+    pub module: &'a Module,
+    pub layout: Layout,
+    /// The words that hold a symbol's address for the exception tables.
+    pub address_words: FxHashMap<SymbolId, Site>,
+    section_ids: FxHashMap<SectionKey<'a>, SectionId>,
+    /// How many bytes all sections together take in the file.
+    stored_size: u64,
+}
+
+/// The section that something is to go to, which may not exist yet.
+pub(super) struct Destination<'a> {
+    kind: SectionKind,
+    key: SectionKey<'a>,
+}
+
+/// What tells two sections apart in an object file.
+#[derive(PartialEq, Eq, Hash)]
+struct SectionKey<'a> {
+    name: Cow<'a, str>,
+    comdat: Option<&'a str>,
+    is_retained: bool,
+}
+
+impl Destination<'_> {
+    /// A section that belongs to no one symbol, and so is in no comdat.
+    pub(super) fn shared(kind: SectionKind, name: String) -> Self {
+        let key = SectionKey {
+            name: name.into(),
+            comdat: None,
+            is_retained: false,
+        };
+        Self { kind, key }
+    }
+}
+
+/// Where the parts of a function are, for the relocations that refer to them. Data has neither.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FunctionParts {
+    pub code: Option<Site>,
+    pub pool: Option<Site>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(module: &'a Module, separate: SeparateSections) -> Self {
+        let mut layout = Layout::empty(module);
+        let must_separate = !layout.capabilities.has_shared_sections;
+        layout.separate = SeparateSections {
+            functions: separate.functions || must_separate,
+            data: separate.data || must_separate,
+        };
+        Self {
+            module,
+            layout,
+            address_words: FxHashMap::default(),
+            section_ids: FxHashMap::default(),
+            stored_size: 0,
+        }
+    }
+
+    /// The section for the definition of `owner`, or for something that goes with it. That is the
+    /// one with the `requested` name, or else one of the given kind.
+    pub(super) fn destination(
+        &self,
+        owner: SymbolId,
+        requested: Option<&'a str>,
+        kind: SectionKind,
+    ) -> Destination<'a> {
+        let symbol = &self.module.symbols[owner];
+        let is_separate = match symbol.kind {
+            SymbolKind::Function => self.layout.separate.functions,
+            SymbolKind::Data | SymbolKind::Label => self.layout.separate.data,
+        };
+        // The linker keeps or drops whole sections, so a symbol with its own rule needs its own.
+        let has_own_section = is_separate || symbol.comdat.is_some() || symbol.is_retained;
+        let name = match requested {
+            Some(name) => name.into(),
+            None if has_own_section => format!("{}.{}", kind.standard_name(), symbol.name).into(),
+            None => kind.standard_name().into(),
+        };
+        Destination {
+            kind: requested.map_or(kind, SectionKind::from_name),
+            key: SectionKey {
+                name,
+                comdat: symbol.comdat.as_deref(),
+                is_retained: symbol.is_retained,
+            },
+        }
+    }
+
+    /// Appends `size` bytes to a section. They begin with `bytes`, and the rest are zero.
+    pub(super) fn append(
+        &mut self,
+        destination: Destination<'a>,
+        bytes: &[u8],
+        size: u64,
+        align: u32,
+    ) -> Result<Site, Error> {
+        let id = self.find_or_add_section(destination);
+        let section = &mut self.layout.sections[id];
+        let align = u64::from(align.max(1));
+        let offset = section.size.next_multiple_of(align);
+        let end = offset.saturating_add(size.max(bytes.len() as u64));
+
+        // A zero-filled section takes no room until it gets other bytes. Then all of it does.
+        let may_omit_zeros = self.layout.capabilities.has_zero_filled_sections;
+        if !(may_omit_zeros && section.is_zero_filled()) {
+            self.stored_size += end - section.size;
+        } else if !bytes.is_empty() {
+            self.stored_size += end;
+        }
+        if self.stored_size > MAX_STORED_SIZE {
+            return Err(Error::new(format!(
+                "the object's code and data would be larger than {MAX_STORED_SIZE} bytes"
+            )));
+        }
+        let limit = self.module.target.address_type().mask() >> 1;
+        if end > limit {
+            let name = &section.name;
+            return Err(Error::new(format!(
+                "section `{name}` would be larger than {limit} bytes"
+            )));
+        }
+
+        section.size = end;
+        section.align = section.align.max(align);
+        if !bytes.is_empty() {
+            section.bytes.resize(offset as usize, 0);
+            section.bytes.extend_from_slice(bytes);
+        }
+        Ok(Site::start_of(id).plus(offset))
+    }
+
+    fn find_or_add_section(&mut self, destination: Destination<'a>) -> SectionId {
+        let Destination { kind, key } = destination;
+        if let Some(&id) = self.section_ids.get(&key) {
+            return id;
+        }
+        let id = self.layout.sections.push(Section {
+            comdat: key.comdat.map(str::to_owned),
+            is_retained: key.is_retained,
+            ..Section::named(kind, key.name.to_string(), Vec::new())
+        });
+        self.section_ids.insert(key, id);
+        id
+    }
+
+    pub(super) fn define(&mut self, symbol: SymbolId, definition: Definition) -> Result<(), Error> {
+        if self.layout.symbols[symbol] != Definition::Unused {
+            let name = &self.module.symbols[symbol].name;
+            return Err(Error::new(format!("`{name}` is defined twice")));
+        }
+        self.layout.symbols[symbol] = definition;
+        Ok(())
+    }
+
+    /// Adds the relocations of the bytes that were appended at `start`.
+    pub(super) fn add_relocations(
+        &mut self,
+        start: Site,
+        relocations: &[ir_core::Relocation],
+        parts: FunctionParts,
+    ) -> Result<(), Error> {
+        for relocation in relocations {
+            let anchor = match relocation.target {
+                RelocationTarget::Symbol(symbol) => Some(Anchor::Symbol(symbol)),
+                RelocationTarget::Code => parts.code.map(Anchor::Site),
+                RelocationTarget::Pool => parts.pool.map(Anchor::Site),
+            };
+            let Some(anchor) = anchor else {
+                return Err(Error::new(
+                    "a relocation refers to code or a pool that is not there",
+                ));
+            };
+            let placed = Relocation {
+                offset: start.offset.saturating_add(relocation.offset),
+                kind: relocation.kind,
+                anchor,
+                addend: relocation.addend,
+            };
+            self.add_relocation(start.section, placed)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_relocation(
+        &mut self,
+        section: SectionId,
+        relocation: Relocation,
+    ) -> Result<(), Error> {
+        let section = &mut self.layout.sections[section];
+        // Of a field that is not plain, we know only that it has a first byte.
+        let size = relocation.plain_size(&self.module.target).unwrap_or(1);
+        let end = relocation.offset.saturating_add(size.into());
+        if end > section.size.min(MAX_STORED_SIZE) {
+            return Err(Error::new("a relocation lies past the end"));
+        }
+        if section.bytes.len() < end as usize {
+            section.bytes.resize(end as usize, 0);
+        }
+        section.relocations.push(relocation);
+        Ok(())
+    }
+}

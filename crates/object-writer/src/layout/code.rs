@@ -1,0 +1,127 @@
+//! Lays out a function: its code, its labels, its constant pool and its exception table.
+
+use ir_core::{Error, RelocationKind, SymbolId, finished};
+
+use super::builder::{Builder, Destination, FunctionParts};
+use super::{Definition, ExceptionSites, ExceptionTable, Function, PlacedFunction};
+use crate::relocation::{Anchor, Relocation};
+use crate::section::{SectionKind, Site};
+
+/// Finished code may rely on this alignment of its pool.
+const POOL_ALIGN: u32 = 16;
+
+impl<'a> Builder<'a> {
+    pub(super) fn add_function(&mut self, function: &Function<'a>) -> Result<(), Error> {
+        let code = function.code;
+        let start = self.add_code(code)?;
+        let pool = self.add_pool(code, start)?;
+
+        let mut placed = PlacedFunction::at(start);
+        if let Some(table) = &function.exception_table {
+            placed.exceptions = Some(self.add_exception_table(code.header.symbol, table)?);
+        }
+        self.layout.functions.push(placed);
+
+        let parts = FunctionParts {
+            code: Some(start),
+            pool,
+        };
+        self.add_relocations(start, &code.code.relocations, parts)
+    }
+
+    /// Appends the instructions, and defines the function's symbol and its labels.
+    fn add_code(&mut self, function: &'a finished::Function) -> Result<Site, Error> {
+        let header = &function.header;
+        let bytes = &function.code.bytes;
+        let size = bytes.len() as u64;
+        let may_request = self.layout.capabilities.has_named_code_sections;
+        let requested = header.section.as_deref().filter(|_| may_request);
+        let destination = self.destination(header.symbol, requested, SectionKind::Text);
+        let start = self.append(destination, bytes, size, header.align)?;
+        self.layout.sections[start.section].is_code = true;
+
+        self.define(header.symbol, Definition::Placed { site: start, size })?;
+        for (id, block) in function.blocks.iter() {
+            if let Some(label) = block.label {
+                let site = start.plus(function.start_of(id));
+                self.define(label, Definition::Placed { site, size: 0 })?;
+            }
+        }
+        Ok(start)
+    }
+
+    /// Appends the constant pool, if the function has one.
+    fn add_pool(
+        &mut self,
+        function: &finished::Function,
+        code: Site,
+    ) -> Result<Option<Site>, Error> {
+        let finished::Chunk { bytes, relocations } = &function.pool;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        let holds_addresses = relocations
+            .iter()
+            .any(|relocation| relocation.kind == RelocationKind::Address);
+        let kind = if holds_addresses {
+            SectionKind::RelocatedReadOnlyData
+        } else {
+            SectionKind::ReadOnlyData
+        };
+        let destination = self.destination(function.header.symbol, None, kind);
+        let pool = self.append(destination, bytes, bytes.len() as u64, POOL_ALIGN)?;
+        let parts = FunctionParts {
+            code: Some(code),
+            pool: Some(pool),
+        };
+        self.add_relocations(pool, relocations, parts)?;
+        Ok(Some(pool))
+    }
+
+    fn add_exception_table(
+        &mut self,
+        owner: SymbolId,
+        table: &ExceptionTable,
+    ) -> Result<ExceptionSites, Error> {
+        let destination = self.destination(owner, None, SectionKind::ExceptionTables);
+        let start = self.append(destination, &table.bytes, table.bytes.len() as u64, 1)?;
+        for reference in &table.types {
+            let word = self.address_word(reference.symbol)?;
+            let relocation = Relocation {
+                offset: start.offset + reference.offset,
+                kind: RelocationKind::Relative32,
+                anchor: Anchor::Site(word),
+                addend: 0,
+            };
+            self.add_relocation(start.section, relocation)?;
+        }
+        Ok(ExceptionSites {
+            personality: self.address_word(table.personality)?,
+            table: start,
+        })
+    }
+
+    /// A word that holds a symbol's address, for tables that the dynamic linker may not write to.
+    ///
+    /// Each word has a section to itself, because lld tells personalities apart by a relocation's
+    /// symbol and ignores its addend.
+    fn address_word(&mut self, symbol: SymbolId) -> Result<Site, Error> {
+        if let Some(&site) = self.address_words.get(&symbol) {
+            return Ok(site);
+        }
+        let kind = SectionKind::RelocatedReadOnlyData;
+        let symbol_name = &self.module.symbols[symbol].name;
+        let name = format!("{}.DW.ref.{symbol_name}", kind.standard_name());
+        let size = self.module.target.address_type().bytes();
+        let site = self.append(Destination::shared(kind, name), &[], size.into(), size)?;
+        let relocation = Relocation {
+            offset: site.offset,
+            kind: RelocationKind::Address,
+            anchor: Anchor::Symbol(symbol),
+            addend: 0,
+        };
+        self.add_relocation(site.section, relocation)?;
+        self.address_words.insert(symbol, site);
+        Ok(site)
+    }
+}

@@ -1,0 +1,203 @@
+//! Gives every function, constant pool and piece of data a section and an offset.
+//!
+//! `builder` appends bytes to sections, and `code` and `data` choose which sections. `external` has
+//! the layouts of code that someone else stores.
+//!
+//! Invariant: nothing here reads debug information, so that cannot move a byte of the program.
+
+mod builder;
+mod code;
+mod data;
+mod external;
+
+use ir_core::{Error, Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finished};
+
+use self::builder::Builder;
+pub(crate) use self::data::without_trailing_zeros;
+use crate::capabilities::Capabilities;
+use crate::relocation::Anchor;
+use crate::section::{DebugSection, Section, SectionId, SectionKind, Site};
+
+/// A function to be laid out.
+pub struct Function<'a> {
+    pub code: &'a finished::Function,
+    /// The table of a function that has landing pads.
+    pub exception_table: Option<ExceptionTable>,
+}
+
+/// The encoded table in which a personality function looks up a call that is being unwound.
+pub struct ExceptionTable {
+    pub personality: SymbolId,
+    pub bytes: Vec<u8>,
+    pub types: Vec<TypeReference>,
+}
+
+/// A 32-bit field of an [`ExceptionTable`]. It is to hold the distance to a word that holds the
+/// address of `symbol`.
+#[derive(Clone, Copy)]
+pub struct TypeReference {
+    pub offset: u64,
+    pub symbol: SymbolId,
+}
+
+/// What gets a section of its own, so that the linker can drop it if nothing uses it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SeparateSections {
+    pub functions: bool,
+    pub data: bool,
+}
+
+/// What the object knows of a symbol.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Definition {
+    /// The symbol is neither defined here nor needed by code or data.
+    #[default]
+    Unused,
+    /// Code or data refers to the symbol, and another object defines it.
+    Imported,
+    Placed {
+        site: Site,
+        size: u64,
+    },
+    /// The symbol stands for zeros that the linker allocates.
+    Common {
+        size: u64,
+        align: u32,
+    },
+}
+
+/// Where a function and the things that go with it were put.
+#[derive(Clone, Copy, Debug)]
+pub struct PlacedFunction {
+    pub start: Site,
+    /// The start of its frame, where that is a variable with a name, as in PTX.
+    pub named_frame: Option<Anchor>,
+    pub exceptions: Option<ExceptionSites>,
+}
+
+impl PlacedFunction {
+    pub(crate) fn at(start: Site) -> Self {
+        Self {
+            start,
+            named_frame: None,
+            exceptions: None,
+        }
+    }
+}
+
+/// What the unwind table of a function with landing pads refers to.
+#[derive(Clone, Copy, Debug)]
+pub struct ExceptionSites {
+    /// A word that holds the personality function's address.
+    pub personality: Site,
+    pub table: Site,
+}
+
+/// The sections of an object, and where each symbol and function is in them.
+#[derive(Debug)]
+pub struct Layout {
+    pub(crate) capabilities: &'static Capabilities,
+    /// What has sections of its own, because the caller asked or because the container insists.
+    pub(crate) separate: SeparateSections,
+    pub(crate) sections: PrimaryMap<SectionId, Section>,
+    pub(crate) symbols: SecondaryMap<SymbolId, Definition>,
+    pub(crate) functions: Vec<PlacedFunction>,
+}
+
+impl Layout {
+    pub(crate) fn empty(module: &Module) -> Self {
+        Self {
+            capabilities: Capabilities::of(&module.target.container),
+            separate: SeparateSections::default(),
+            sections: PrimaryMap::new(),
+            symbols: SecondaryMap::new(),
+            functions: Vec::new(),
+        }
+    }
+
+    /// Copies the bytes of all functions, and then those of all data, into sections.
+    pub(crate) fn packed(
+        module: &Module,
+        functions: &[Function],
+        separate: SeparateSections,
+    ) -> Result<Self, Error> {
+        let mut builder = Builder::new(module, separate);
+        for function in functions {
+            let header = &function.code.header;
+            let name = &module.symbols[header.symbol].name;
+            let locate = |error: Error| error.in_function(name, header.text_offset);
+            builder.add_function(function).map_err(locate)?;
+        }
+        for data in &module.data {
+            let symbol = &module.symbols[data.symbol];
+            let locate = |error: Error| error.in_function(&symbol.name, symbol.text_offset);
+            builder.add_data(data).map_err(locate)?;
+        }
+        let mut layout = builder.layout;
+        layout.define_aliases(module);
+        layout.mark_imports();
+        Ok(layout)
+    }
+
+    fn define_aliases(&mut self, module: &Module) {
+        for (id, symbol) in &module.symbols {
+            if let Some(original) = symbol.alias_of {
+                self.symbols[id] = self.symbols[original];
+            }
+        }
+    }
+
+    fn mark_imports(&mut self) {
+        for section in self.sections.values() {
+            for relocation in &section.relocations {
+                if let Anchor::Symbol(symbol) = relocation.anchor
+                    && self.symbols[symbol] == Definition::Unused
+                {
+                    self.symbols[symbol] = Definition::Imported;
+                }
+            }
+        }
+    }
+
+    /// Where each function is, in the order in which the functions were given.
+    pub fn functions(&self) -> &[PlacedFunction] {
+        &self.functions
+    }
+
+    pub fn definition(&self, symbol: SymbolId) -> Definition {
+        self.symbols[symbol]
+    }
+
+    /// Whether the linker is expected to drop the functions or data that nothing uses.
+    pub fn has_separate_sections(&self) -> bool {
+        self.separate.functions || self.separate.data
+    }
+
+    /// Whether what was placed at `site` has an address in the running program.
+    pub fn is_in_memory(&self, site: Site) -> bool {
+        let kind = self.sections[site.section].kind;
+        self.capabilities.loads_init_array || !matches!(kind, SectionKind::InitArray { .. })
+    }
+
+    pub(crate) fn debug_section(&self, section: DebugSection) -> Option<SectionId> {
+        // Debug sections are added last, so the search from the end is short.
+        let mut sections = self.sections.keys().rev();
+        sections.find(|&id| self.sections[id].kind == SectionKind::Debug(section))
+    }
+
+    /// The symbols that the object defines, in the module's order, and then those that it imports.
+    ///
+    /// Imports are sorted by name, because their order in the module depends on which pass
+    /// declared them first.
+    pub(crate) fn used_symbols<'m>(&self, module: &'m Module) -> Vec<(SymbolId, &'m Symbol)> {
+        let all = module.symbols.iter();
+        let mut used: Vec<_> = all
+            .filter(|&(id, _)| self.symbols[id] != Definition::Unused)
+            .collect();
+        used.sort_by_key(|&(id, symbol)| {
+            let is_import = self.symbols[id] == Definition::Imported;
+            is_import.then_some(&symbol.name)
+        });
+        used
+    }
+}

@@ -1,0 +1,55 @@
+//! What ptxas and NVIDIA's debuggers allow, and their numbers for registers and address spaces.
+
+use ir_core::Type;
+use ir_core::ssa::Space;
+use ir_core::target::nvptx::VirtualRegister;
+
+use crate::capabilities::{AddressClasses, Capabilities, DebugCapabilities, UnwindFormat};
+
+pub(crate) const CAPABILITIES: Capabilities = Capabilities {
+    has_shared_sections: false,
+    has_named_code_sections: false,
+    has_zero_filled_sections: true,
+    has_common_symbols: false,
+    loads_init_array: true,
+    allows_external_code: false,
+    unwind_format: UnwindFormat::None,
+    debug: DebugCapabilities {
+        required_version: Some(2),
+        has_string_table: false,
+        has_aranges: false,
+        has_call_sites: false,
+        has_typed_operations: false,
+        computes_in_32_bits: false,
+        may_widen: false,
+        has_function_addresses: true,
+        has_code_offsets: false,
+        register_of_local: Some(register_number),
+        address_classes: Some(AddressClasses {
+            register: REGISTER_CLASS,
+            of_space: address_class,
+        }),
+    },
+};
+
+const REGISTER_CLASS: u8 = 2;
+
+fn address_class(space: Space) -> u8 {
+    match space {
+        Space::Constant => 4,
+        Space::Generic | Space::Global => 5,
+        Space::Local => 6,
+        Space::Shared => 8,
+    }
+}
+
+/// A register's number is its name in ASCII, with the first letter in the highest byte. A name
+/// that does not fit in 64 bits has no number.
+fn register_number(local: u32, ty: Type) -> Option<u64> {
+    let name = VirtualRegister { local, ty }.to_string();
+    if name.len() > size_of::<u64>() {
+        return None;
+    }
+    let append = |number: u64, byte: u8| number << 8 | u64::from(byte);
+    Some(name.bytes().fold(0, append))
+}

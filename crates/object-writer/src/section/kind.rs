@@ -1,0 +1,164 @@
+//! What a section is for.
+//!
+//! Invariant: a name is parsed only by [`SectionKind::from_name`], and only if the program chose
+//! it. Our own sections start from a kind and get their names from that.
+
+/// The priority of constructors whose section names none. They run last.
+const LAST_PRIORITY: u32 = 65_535;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SectionKind {
+    Text,
+    ReadOnlyData,
+    /// Zero-terminated strings that the linker may merge.
+    Strings,
+    /// Constants that hold addresses, which the dynamic linker has to write.
+    RelocatedReadOnlyData,
+    Data,
+    /// Writable zeros.
+    Bss,
+    ThreadData,
+    ThreadBss,
+    /// The tables that personality functions read while an exception unwinds.
+    ExceptionTables,
+    /// The addresses of constructors. The priority is `None` if the name ends in a malformed one.
+    InitArray {
+        priority: Option<u32>,
+    },
+    FiniArray,
+    PreinitArray,
+    /// An ELF note that the program asks for.
+    Note,
+    /// A Wasm custom section that the program asks for.
+    Custom,
+    /// A section of the program's whose name means nothing to a linker.
+    Other,
+    EhFrame,
+    Debug(DebugSection),
+    /// Information for the linker or for people, which is not loaded.
+    Metadata,
+}
+
+/// The debug sections that an object may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DebugSection {
+    Abbrev,
+    Aranges,
+    Frame,
+    Info,
+    Line,
+    LineStr,
+    Loc,
+    LocLists,
+    Ranges,
+    RngLists,
+    Str,
+}
+
+impl SectionKind {
+    /// The kinds that a program's own section name can select. A standard name that begins with
+    /// another comes before it.
+    const NAMEABLE: [Self; 13] = [
+        Self::Text,
+        Self::ReadOnlyData,
+        Self::RelocatedReadOnlyData,
+        Self::Data,
+        Self::Bss,
+        Self::ThreadData,
+        Self::ThreadBss,
+        Self::ExceptionTables,
+        Self::InitArray { priority: None },
+        Self::FiniArray,
+        Self::PreinitArray,
+        Self::Note,
+        Self::Custom,
+    ];
+
+    /// Classifies a name that the program chose. As in a linker, a standard name selects its kind
+    /// also if a dot and more follow it.
+    pub(crate) fn from_name(name: &str) -> Self {
+        for kind in Self::NAMEABLE {
+            let Some(suffix) = name.strip_prefix(kind.standard_name()) else {
+                continue;
+            };
+            if !suffix.is_empty() && !suffix.starts_with('.') {
+                continue;
+            }
+            return match kind {
+                Self::InitArray { .. } => Self::InitArray {
+                    priority: parse_priority(suffix),
+                },
+                _ => kind,
+            };
+        }
+        Self::Other
+    }
+
+    /// The name that ELF gives this kind, which Wasm and PTX have adopted. It is empty if each
+    /// section of the kind has a name of its own.
+    pub(crate) fn standard_name(self) -> &'static str {
+        match self {
+            Self::Text => ".text",
+            Self::ReadOnlyData => ".rodata",
+            Self::Strings => ".rodata.str1.1",
+            Self::RelocatedReadOnlyData => ".data.rel.ro",
+            Self::Data => ".data",
+            Self::Bss => ".bss",
+            Self::ThreadData => ".tdata",
+            Self::ThreadBss => ".tbss",
+            Self::ExceptionTables => ".gcc_except_table",
+            Self::InitArray { .. } => ".init_array",
+            Self::FiniArray => ".fini_array",
+            Self::PreinitArray => ".preinit_array",
+            Self::Note => ".note",
+            Self::Custom => ".custom_section",
+            Self::EhFrame => ".eh_frame",
+            Self::Debug(section) => section.standard_name(),
+            Self::Other | Self::Metadata => "",
+        }
+    }
+
+    /// Whether the running program has such a section in memory.
+    pub fn is_loaded(self) -> bool {
+        !matches!(self, Self::Debug(_) | Self::Metadata)
+    }
+
+    /// Whether linkers expect such a section to be writable, whatever it holds.
+    pub(super) fn is_always_writable(self) -> bool {
+        matches!(
+            self,
+            Self::RelocatedReadOnlyData
+                | Self::Data
+                | Self::Bss
+                | Self::InitArray { .. }
+                | Self::FiniArray
+                | Self::PreinitArray
+        )
+    }
+}
+
+/// Reads what follows `.init_array`: nothing, or a dot and a number.
+fn parse_priority(suffix: &str) -> Option<u32> {
+    match suffix.strip_prefix('.') {
+        Some(number) => number.parse().ok(),
+        None => Some(LAST_PRIORITY),
+    }
+}
+
+impl DebugSection {
+    pub(crate) fn standard_name(self) -> &'static str {
+        match self {
+            Self::Abbrev => ".debug_abbrev",
+            Self::Aranges => ".debug_aranges",
+            Self::Frame => ".debug_frame",
+            Self::Info => ".debug_info",
+            Self::Line => ".debug_line",
+            Self::LineStr => ".debug_line_str",
+            Self::Loc => ".debug_loc",
+            Self::LocLists => ".debug_loclists",
+            Self::Ranges => ".debug_ranges",
+            Self::RngLists => ".debug_rnglists",
+            Self::Str => ".debug_str",
+        }
+    }
+}

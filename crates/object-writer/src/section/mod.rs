@@ -1,0 +1,90 @@
+//! Named bytes with relocations, from which every container is made.
+
+mod kind;
+
+pub use self::kind::{DebugSection, SectionKind};
+use crate::relocation::Relocation;
+
+/// A section of a [`Layout`](crate::Layout). It is not the section's number in the file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SectionId(u32);
+cranelift_entity::entity_impl!(SectionId, "section");
+
+/// One section of an object.
+///
+/// A section that the program names may be given anything. So the flags for code, writing and
+/// threads follow from what was put into it, and not from its kind alone.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub kind: SectionKind,
+    /// The name is only written out and shown in messages. No decision depends on it.
+    pub name: String,
+    /// The group with which the linker keeps it or drops it.
+    pub comdat: Option<String>,
+    /// The linker keeps it even if nothing uses it.
+    pub is_retained: bool,
+    pub is_writable: bool,
+    pub is_code: bool,
+    /// It is the image from which each thread's own data is made.
+    pub is_thread_local: bool,
+    /// It holds nothing but zero-terminated strings, which the linker may merge and move.
+    pub is_strings: bool,
+    /// Its address if it is already in memory, and otherwise zero.
+    pub address: u64,
+    pub align: u64,
+    pub size: u64,
+    /// The first bytes. The rest, up to `size`, are zero.
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+impl Section {
+    /// A section that holds just `bytes`, under the standard name of its kind.
+    pub fn new(kind: SectionKind, bytes: Vec<u8>) -> Self {
+        Self::named(kind, kind.standard_name().into(), bytes)
+    }
+
+    pub(crate) fn named(kind: SectionKind, name: String, bytes: Vec<u8>) -> Self {
+        Self {
+            kind,
+            name,
+            comdat: None,
+            is_retained: false,
+            is_writable: kind.is_always_writable(),
+            is_code: false,
+            is_thread_local: false,
+            is_strings: false,
+            address: 0,
+            align: 1,
+            size: bytes.len() as u64,
+            bytes,
+            relocations: Vec::new(),
+        }
+    }
+
+    /// Whether it is meant for zeros and holds nothing else, so that a file need not store it.
+    pub(crate) fn is_zero_filled(&self) -> bool {
+        let is_for_zeros = matches!(self.kind, SectionKind::Bss | SectionKind::ThreadBss);
+        is_for_zeros && self.bytes.is_empty()
+    }
+}
+
+/// A byte of a section: an address that only the linker can turn into a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub section: SectionId,
+    pub offset: u64,
+}
+
+impl Site {
+    pub fn start_of(section: SectionId) -> Self {
+        Self { section, offset: 0 }
+    }
+
+    pub fn plus(self, distance: impl Into<u64>) -> Self {
+        Self {
+            section: self.section,
+            offset: self.offset + distance.into(),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Writes objects for hand-built modules, and reads them back with `object` and `wasmparser`.
+
+mod elf;
+mod program;
+mod ptx;
+mod wasm;
