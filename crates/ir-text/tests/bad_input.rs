@@ -1,7 +1,7 @@
 //! Bad text gets a located message from the parser, and bad code one from the verifiers.
 
 use dwarfsmith_ir_text::{parse, print};
-use ir_core::{Error, Function, Module, finished, ssa};
+use ir_core::{Error, Function, Module, finished, ssa, verify_module};
 
 const PREAMBLE: &str = r#"dsir 1
 target "x86_64-unknown-linux-gnu"
@@ -10,21 +10,19 @@ file0 = "a.c"
 !x = variable in !f name="x"
 "#;
 
+/// Makes an SSA function of `body`, whose lines are separated by ` / `.
 fn in_ssa(body: &str) -> String {
-    format!(
-        "function @f(%a: i32, %p: i64, %c: i1) {{\nentry:\n{}\n}}",
-        body.replace(" / ", "\n")
-    )
+    let body = body.replace(" / ", "\n");
+    format!("function @f(%a: i32, %p: i64, %c: i1) {{\nentry:\n{body}\n}}")
 }
 
+/// Makes a finished function of `body`, whose lines are separated by ` / `.
 fn in_finished(body: &str) -> String {
-    format!(
-        "finished function @f($rdi = %a: i64) {{\nslot0 = spill size=4\nentry:\n{}\n}}",
-        body.replace(" / ", "\n")
-    )
+    let body = body.replace(" / ", "\n");
+    format!("finished function @f($rdi = %a: i64) {{\nslot0 = spill size=4\nentry:\n{body}\n}}")
 }
 
-/// The error must stand where `marked` has its `→`.
+/// Checks that the parser refuses `marked` with this message, at the place that a `→` marks.
 #[track_caller]
 fn assert_located(marked: &str, message: &str) {
     let error = parse(&marked.replace('→', "")).map(drop).expect_err(marked);
@@ -33,27 +31,29 @@ fn assert_located(marked: &str, message: &str) {
 }
 
 fn verify(module: &Module) -> Result<(), Error> {
-    ir_core::verify_module(module)?;
-    module
-        .functions
-        .iter()
-        .try_for_each(|function| match function {
-            Function::Ssa(function) => ssa::verify(function, &module.target),
-            Function::Finished(function) => finished::verify(function, &module.target),
-            Function::Allocated(_) => Ok(()),
-        })
+    verify_module(module)?;
+    for function in &module.functions {
+        match function {
+            Function::Ssa(function) => ssa::verify(function, &module.target)?,
+            Function::Finished(function) => finished::verify(function, &module.target)?,
+            Function::Allocated(_) => {}
+        }
+    }
+    Ok(())
 }
 
-fn verdict(items: &str) -> Result<(), Error> {
-    verify(
-        &parse(&format!("{PREAMBLE}{items}"))
-            .unwrap_or_else(|error| panic!("{items}\ngave: {error}")),
-    )
+/// Runs the verifiers on `items`, which must parse.
+fn verify_items(items: &str) -> Result<(), Error> {
+    match parse(&format!("{PREAMBLE}{items}")) {
+        Ok(module) => verify(&module),
+        Err(error) => panic!("{items}\ngave: {error}"),
+    }
 }
 
+/// Checks that `items` parse, and that a verifier refuses them with this message.
 #[track_caller]
 fn assert_refused(items: &str, message: &str) {
-    let error = verdict(items).expect_err(items);
+    let error = verify_items(items).expect_err(items);
     assert!(error.message.contains(message), "{items}\ngave: {error}");
 }
 
@@ -220,9 +220,9 @@ fn bad_modules_are_refused() {
             "in `f`: function `f` stands where a variable or parameter must",
         ),
     ];
-    cases
-        .iter()
-        .for_each(|(items, message)| assert_refused(items, message));
+    for (items, message) in cases {
+        assert_refused(items, message);
+    }
 }
 
 #[test]
@@ -303,20 +303,21 @@ fn bad_ssa_code_is_refused() {
         ),
         ("indirect %p, next / next: / return", "needs a label"),
     ];
-    cases
-        .iter()
-        .for_each(|(body, message)| assert_refused(&in_ssa(body), message));
+    for (body, message) in cases {
+        assert_refused(&in_ssa(body), message);
+    }
 }
 
 #[test]
 fn bindings_and_unreachable_blocks_need_no_dominance() {
     let bodies = [
-        "bind !x = %b / branch %c, left, join / left: / %b: i32 = load %p / jump join / join: / bind !x = %b / return",
+        "bind !x = %b / branch %c, left, join / left: / %b: i32 = load %p / jump join / \
+         join: / bind !x = %b / return",
         "return / dead: / %b: i32 = add %b, %a / jump dead",
     ];
-    bodies
-        .iter()
-        .for_each(|body| assert_eq!(verdict(&in_ssa(body)), Ok(())));
+    for body in bodies {
+        assert_eq!(verify_items(&in_ssa(body)), Ok(()));
+    }
 }
 
 #[test]
@@ -352,37 +353,36 @@ fn bad_finished_code_is_refused() {
         ),
         ("<90> / -> entry", "leads to the entry block"),
     ];
-    cases
-        .iter()
-        .for_each(|(body, message)| assert_refused(&in_finished(body), message));
+    for (body, message) in cases {
+        assert_refused(&in_finished(body), message);
+    }
 }
 
 #[test]
 fn steps_must_match_the_bytes_and_the_blocks() {
     let module = parse(&format!("{PREAMBLE}{}", in_finished("<90> store / <c3>"))).unwrap();
-    let spoilt = |spoil: fn(&mut finished::Function)| {
+    let error_after = |corrupt: fn(&mut finished::Function)| {
         let Function::Finished(mut function) = module.functions[0].clone() else {
-            panic!("it was written finished")
+            panic!("it was written as finished code")
         };
-        spoil(&mut function);
-        finished::verify(&function, &module.target)
-            .unwrap_err()
-            .message
+        corrupt(&mut function);
+        let error = finished::verify(&function, &module.target).unwrap_err();
+        error.message
     };
     assert_eq!(
-        spoilt(|function| function.code.bytes.push(0)),
+        error_after(|function| function.code.bytes.push(0)),
         "its steps cover 2 of its 3 bytes"
     );
     assert_eq!(
-        spoilt(|function| function.steps[1].code.start = 0),
+        error_after(|function| function.steps[1].code.start = 0),
         "the code of step 2 must begin at 0x1"
     );
     assert_eq!(
-        spoilt(|function| function.steps.truncate(1)),
+        error_after(|function| function.steps.truncate(1)),
         "its blocks have 2 of its 1 steps"
     );
     assert_eq!(
-        spoilt(|function| function.effects.clear()),
+        error_after(|function| function.effects.clear()),
         "its steps have 1 of its 0 effects"
     );
 }
@@ -395,30 +395,27 @@ fn damaged_text_is_refused_with_a_location_or_still_prints_stably() {
         include_str!("modules/finished.dsir"),
     ] {
         let words: Vec<&str> = text.split_inclusive([' ', '\n']).collect();
-        for index in 0..words.len() {
-            let (before, word, after) = (
-                words[..index].concat(),
-                words[index],
-                words[index + 1..].concat(),
-            );
-            for damaged in [
-                format!("{before}{after}"),
-                format!("{before}{word}{word}{after}"),
-                before,
-            ] {
-                match parse(&damaged) {
-                    Err(error) => assert!(
-                        error
-                            .offset
-                            .is_some_and(|offset| damaged.is_char_boundary(offset))
-                    ),
-                    Ok(module) if verify(&module).is_ok() => {
-                        let printed = print(&module);
-                        assert_eq!(print(&parse(&printed).unwrap()), printed);
-                    }
-                    Ok(_) => {}
-                }
-            }
+        for (index, word) in words.iter().enumerate() {
+            let before = words[..index].concat();
+            let after = words[index + 1..].concat();
+            assert_located_or_stable(&format!("{before}{after}"));
+            assert_located_or_stable(&format!("{before}{word}{word}{after}"));
+            assert_located_or_stable(&before);
         }
+    }
+}
+
+/// Checks that a parse error has a usable offset, and that a valid module prints stably.
+fn assert_located_or_stable(text: &str) {
+    match parse(text) {
+        Err(error) => {
+            let offset = error.offset.expect("a parse error has an offset");
+            assert!(text.is_char_boundary(offset));
+        }
+        Ok(module) if verify(&module).is_ok() => {
+            let printed = print(&module);
+            assert_eq!(print(&parse(&printed).unwrap()), printed);
+        }
+        Ok(_) => {}
     }
 }

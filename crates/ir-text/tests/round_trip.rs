@@ -1,10 +1,12 @@
-//! What is printed reads back, and what is written is what is built.
+//! Printed text reads back unchanged, and the parser builds exactly what is written.
 
 use dwarfsmith_ir_text::{parse, print};
-use ir_core::ssa::{Builder, Opcode, Terminator};
+use ir_core::source::{Attr, Entity, Tag};
+use ir_core::ssa::{Atomic, Builder, Gpu, Intrinsic, Opcode, Terminator};
 use ir_core::target::Target;
 use ir_core::{
-    BlockId, Function, Header, Linkage, Module, Op, Recipe, Symbol, SymbolKind, Type, finished, ssa,
+    Binding, BlockId, Bound, Function, Header, Instance, Linkage, Module, Op, Recipe, Symbol,
+    SymbolKind, Type, finished, ssa, verify_module,
 };
 use pretty_assertions::assert_eq;
 
@@ -16,14 +18,13 @@ const MANUAL: &str = include_str!("../../../docs/dsir.md");
 
 const PREAMBLE: &str = "dsir 1\ntarget \"x86_64-unknown-linux-gnu\"\n";
 
+/// Parses a module that must be valid, and runs the verifiers on it.
 fn verified(text: &str) -> Module {
     let module = parse(text).unwrap_or_else(|error| {
-        panic!(
-            "{error}, at {:?}",
-            text[error.offset.unwrap()..].lines().next()
-        )
+        let rest_of_line = text[error.offset.unwrap()..].lines().next();
+        panic!("{error}, at {rest_of_line:?}")
     });
-    ir_core::verify_module(&module).unwrap();
+    verify_module(&module).unwrap();
     for function in &module.functions {
         match function {
             Function::Ssa(function) => ssa::verify(function, &module.target).unwrap(),
@@ -57,42 +58,33 @@ fn the_examples_in_the_manual_are_valid_and_print_stably() {
 
 #[test]
 fn the_manual_names_every_keyword() {
-    use ir_core::source::{Attr, Tag};
-    let words: Vec<_> = MANUAL
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .collect();
-    let keywords = (Op::ALL.iter().map(|op| op.name()))
-        .chain(ssa::Intrinsic::ALL.iter().map(|intrinsic| intrinsic.name()))
-        .chain(ssa::Atomic::ALL.iter().map(|atomic| atomic.name()))
-        .chain(ssa::Gpu::ALL.iter().map(|gpu| gpu.name()))
-        .chain(Tag::ALL.iter().map(|tag| tag.name()))
-        .chain(Attr::ALL.iter().map(|attr| attr.name()));
-    assert_eq!(
-        keywords
-            .filter(|keyword| !words.contains(keyword))
-            .collect::<Vec<_>>(),
-        [""; 0]
-    );
+    let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
+    let words: Vec<&str> = MANUAL.split(is_separator).collect();
+    let mut missing = Vec::new();
+    missing.extend(Op::ALL.iter().map(|op| op.name()));
+    missing.extend(Intrinsic::ALL.iter().map(|intrinsic| intrinsic.name()));
+    missing.extend(Atomic::ALL.iter().map(|atomic| atomic.name()));
+    missing.extend(Gpu::ALL.iter().map(|gpu| gpu.name()));
+    missing.extend(Tag::ALL.iter().map(|tag| tag.name()));
+    missing.extend(Attr::ALL.iter().map(|attr| attr.name()));
+    missing.retain(|keyword| !words.contains(keyword));
+    assert!(missing.is_empty(), "the manual lacks {missing:?}");
 }
 
 #[test]
 fn spacing_and_comments_change_nothing() {
     for text in [SSA, ALLOCATED, FINISHED] {
         let clean = print(&verified(text));
-        let variants = [
-            clean.replace('\n', "\r\n"),
-            format!(
-                "\u{feff}\n; a comment with \" and é\n{}",
-                clean.replace('\n', " \t; note\n\n")
-            ),
-            clean
-                .replace("\n  ", "\n\t")
-                .replace(", ", ",")
-                .replace(" = ", "=")
-                .replace('(', " (\n"),
-            clean.trim_end().into(),
-        ];
-        for variant in variants {
+        let with_crlf = clean.replace('\n', "\r\n");
+        let noted = clean.replace('\n', " \t; note\n\n");
+        let with_comments = format!("\u{feff}\n; a comment with \" and é\n{noted}");
+        let respaced = clean
+            .replace("\n  ", "\n\t")
+            .replace(", ", ",")
+            .replace(" = ", "=")
+            .replace('(', " (\n");
+        let without_last_newline = clean.trim_end().to_string();
+        for variant in [with_crlf, with_comments, respaced, without_last_newline] {
             assert_eq!(print(&verified(&variant)), clean);
         }
     }
@@ -135,86 +127,94 @@ b0:
 
 #[test]
 fn symbols_keep_their_order_and_unused_ones_go() {
-    let text = PREAMBLE.to_string()
-        + "declare function @unused\ndeclare function @f\ndeclare data @far\ndata @d {\n<> reloc 0 @far\n}\n"
-        + "function @f() {\nentry:\nreturn\n}\nfunction @g() {\nentry:\nreturn\n}";
-    let module = parse(&print(&parse(&text).unwrap())).unwrap();
-    assert_eq!(
-        module
-            .symbols
-            .values()
-            .map(|symbol| &symbol.name[..])
-            .collect::<Vec<_>>(),
-        ["f", "far", "d", "g"]
-    );
+    let items = "declare function @unused
+                 declare function @f
+                 declare data @far
+                 data @d {
+                   <> reloc 0 @far
+                 }
+                 function @f() {
+                 entry:
+                   return
+                 }
+                 function @g() {
+                 entry:
+                   return
+                 }";
+    let original = parse(&format!("{PREAMBLE}{items}")).unwrap();
+    let reread = parse(&print(&original)).unwrap();
+    let names: Vec<&str> = reread
+        .symbols
+        .values()
+        .map(|symbol| &*symbol.name)
+        .collect();
+    assert_eq!(names, ["f", "far", "d", "g"]);
 }
 
 #[test]
 fn an_expression_is_shared_and_a_let_is_not() {
-    let body = "bind !x = i8 add(i8 1, i8 0)\nbind !x = i8 add(i8 1, i8 0)\nbind !x = %y\nlet %y: i8 = add i8 1, i8 0";
-    let module = verified(&format!(
-        "{PREAMBLE}!x = variable\nfunction @f() {{\nentry:\n{body}\nreturn\n}}"
-    ));
+    let items = "!x = variable
+                 function @f() {
+                 entry:
+                   bind !x = i8 add(i8 1, i8 0)
+                   bind !x = i8 add(i8 1, i8 0)
+                   bind !x = %y
+                   let %y: i8 = add i8 1, i8 0
+                   return
+                 }";
+    let module = verified(&format!("{PREAMBLE}{items}"));
     let Function::Ssa(function) = &module.functions[0] else {
         panic!("it was written in SSA form")
     };
-    let bound = |inst: &ssa::Inst| {
+    let mut bound = Vec::new();
+    for inst in &function.blocks[BlockId::ENTRY].insts {
         if let Opcode::Bind(binding) = inst.opcode {
-            binding.to.value()
-        } else {
-            None
+            bound.extend(binding.to.value());
         }
-    };
-    let bound: Vec<_> = function.blocks[BlockId::ENTRY]
-        .insts
-        .iter()
-        .filter_map(bound)
-        .collect();
-    assert!(bound[0] == bound[1] && bound[1] != bound[2]);
-    assert!(
-        bound
-            .iter()
-            .all(|&value| function.values.made_by(Op::Add, value).is_some())
-    );
+    }
+    assert_eq!(bound[0], bound[1]);
+    assert_ne!(bound[1], bound[2]);
+    for value in bound {
+        assert!(function.values.made_by(Op::Add, value).is_some());
+    }
 }
 
 #[test]
 fn long_chains_need_no_stack_and_sharing_does_not_explode() {
     const LENGTH: usize = 20_000;
-    let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu").unwrap());
-    let symbol = module
-        .symbols
-        .push(Symbol::new("f", SymbolKind::Function, Linkage::External));
-    let entity = module
-        .source
-        .entities
-        .push(ir_core::source::Entity::new(ir_core::source::Tag::Variable));
-    let mut function = ssa::Function {
-        results: vec![Type::I32],
-        ..ssa::Function::new(Header::new(symbol))
-    };
+    let target = Target::from_triple("x86_64-unknown-linux-gnu").unwrap();
+    let mut module = Module::new(target);
+    let symbol = Symbol::new("f", SymbolKind::Function, Linkage::External);
+    let symbol = module.symbols.push(symbol);
+    let entity = module.source.entities.push(Entity::new(Tag::Variable));
+    let mut function = ssa::Function::new(Header::new(symbol));
+    function.results = vec![Type::I32];
     let param = Builder::new(&mut function, BlockId::ENTRY).add_param(BlockId::ENTRY, Type::I32);
+
+    // `copy` ends a chain of named values, and `power` a chain of shared ones. Written out in full,
+    // `power` would have 2^LENGTH operands.
     let values = &mut function.values;
-    let copy = (0..LENGTH).fold(param, |last, _| {
-        values.add(Type::I32, Recipe::op(Op::Copy, &[last]))
-    });
-    let power = (0..LENGTH).fold(param, |last, _| {
-        values.intern(Type::I32, Recipe::op(Op::Mul, &[last, last]))
-    });
-    let variable = ir_core::Instance {
-        entity,
-        inlined_at: None,
-    };
-    let binding = ir_core::Binding {
-        variable,
+    let mut copy = param;
+    let mut power = param;
+    for _ in 0..LENGTH {
+        copy = values.add(Type::I32, Recipe::op(Op::Copy, &[copy]));
+        power = values.intern(Type::I32, Recipe::op(Op::Mul, &[power, power]));
+    }
+    let binding = Binding {
+        variable: Instance {
+            entity,
+            inlined_at: None,
+        },
         fragment: None,
-        to: ir_core::Bound::Value(power),
+        to: Bound::Value(power),
     };
     let mut builder = Builder::new(&mut function, BlockId::ENTRY);
     builder.push(Opcode::Bind(binding), &[], &[]);
     builder.terminate(Terminator::Return([copy].into_iter().collect()), []);
     module.functions.push(Function::Ssa(function));
+
     let printed = print(&module);
     assert!(printed.len() < 100 * LENGTH);
+    // `assert_eq!` would print both texts if this failed, and they are very long.
     assert!(print(&verified(&printed)) == printed);
 }
