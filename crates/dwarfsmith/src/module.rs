@@ -1,4 +1,7 @@
-use ir_core::{Data, Function, Relocation, RelocationTarget, SymbolId, SymbolKind};
+//! The module that a client builds: its symbols, its data and its functions, and the three ways to
+//! write it.
+
+use ir_core::{Data, Function, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Given};
@@ -6,35 +9,36 @@ use crate::output::{self, Section};
 use crate::value::mirror;
 use crate::{Error, ErrorKind, Options, Target, pipeline};
 
-/// The name of a function or of some data.
+/// Identifies a function or a piece of data that was declared in a [`Module`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(pub(crate) SymbolId);
 
 mirror! {
-    /// Who can see a [`Symbol`].
+    /// Which modules can see a [`Symbol`].
     Linkage for ir_core::Linkage {
-        /// Only this module, which has to define it.
+        /// Only this module can see the symbol, and it has to define it.
         Internal,
-        /// Every module. If this one does not define it, another has to.
+        /// Every module can see the symbol. If this one does not define it, another has to.
         External,
-        /// Every module. Another definition may replace this one, and a reference may stay unresolved.
+        /// Every module can see the symbol. Another definition may replace this one, and a
+        /// reference may stay unresolved.
         Weak,
     }
 }
 
-/// What goes into one object: symbols, data, functions, and a description of their source.
+/// The contents of one object: symbols, data, functions, and a description of their source.
 ///
-/// A mistake in a function is reported by [`define`](Self::define), or at the latest, like any other, when the
-/// module is written.
+/// [`define`](Self::define) reports most mistakes in a function. All other mistakes are reported
+/// when the module is written.
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) inner: ir_core::Module,
-    /// For the functions that came with ready ranges.
+    /// The locations and unwind rows of each function that came from a `RangeBuilder`.
     pub(crate) given: FxHashMap<SymbolId, Given>,
 }
 
 impl Module {
-    /// An empty module.
+    /// Makes an empty module for a target.
     pub fn new(target: Target) -> Self {
         Self {
             inner: ir_core::Module::new(target.0),
@@ -42,68 +46,45 @@ impl Module {
         }
     }
 
-    /// Declares a function, of this module or another. Each name can be declared once.
+    /// Declares a function that this module or another defines. Declare each name only once.
     pub fn declare_function(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        Symbol(self.inner.symbols.push(ir_core::Symbol::new(
-            name,
-            SymbolKind::Function,
-            linkage.inner(),
-        )))
+        self.declare(name, SymbolKind::Function, linkage)
     }
 
-    /// Declares data, of this module or another.
+    /// Declares data that this module or another defines. Declare each name only once.
     pub fn declare_data(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        Symbol(self.inner.symbols.push(ir_core::Symbol::new(
-            name,
-            SymbolKind::Data,
-            linkage.inner(),
-        )))
+        self.declare(name, SymbolKind::Data, linkage)
     }
 
-    /// Gives data its contents.
+    fn declare(&mut self, name: &str, kind: SymbolKind, linkage: Linkage) -> Symbol {
+        let symbol = ir_core::Symbol::new(name, kind, linkage.inner());
+        Symbol(self.inner.symbols.push(symbol))
+    }
+
+    /// Defines declared data by giving it its contents.
     pub fn define_data(&mut self, symbol: Symbol, contents: Contents) {
-        let Contents {
-            bytes,
-            size,
-            align,
-            is_writable,
-            addresses,
-        } = contents;
-        let kind = ir_core::RelocationKind::Address;
-        let relocation = |(offset, Symbol(symbol), addend)| Relocation {
-            offset,
-            kind,
-            target: RelocationTarget::Symbol(symbol),
-            addend,
-        };
-        let relocations = addresses.into_iter().map(relocation).collect();
         self.inner.data.push(Data {
-            align,
-            is_writable,
-            bytes,
-            relocations,
-            ..Data::new(symbol.0, size)
+            align: contents.align,
+            is_writable: contents.is_writable,
+            bytes: contents.bytes,
+            relocations: contents.relocations,
+            ..Data::new(symbol.0, contents.size)
         });
     }
 
-    /// Adds a function from any of the three builders.
+    /// Adds the function that a builder has built, or returns the first mistake in it.
     pub fn define(&mut self, builder: impl Builder) -> Result<(), Error> {
-        let symbol = builder.symbol().0;
-        let Some(name) = self
-            .inner
-            .symbols
-            .get(symbol)
-            .map(|symbol| symbol.name.clone())
-        else {
-            return Err(Error::new(
-                ErrorKind::Module,
-                "a function's symbol was declared in another module",
-            ));
-        };
-        let (function, given) = builder
-            .finish(&mut self.inner)
-            .map_err(|error| Error::in_function(error, &name, None))?;
-        self.given.extend(given.map(|given| (symbol, given)));
+        let Symbol(symbol) = builder.symbol();
+        if !self.inner.symbols.is_valid(symbol) {
+            let message = "a function's symbol was declared in another module";
+            return Err(Error::new(ErrorKind::Module, message));
+        }
+        let finished = builder.finish(&mut self.inner);
+        let name = &self.inner.symbols[symbol].name;
+        let (function, given) = finished.map_err(|error| Error::in_function(error, name, None))?;
+        if let Some(given) = given {
+            self.given.insert(symbol, given);
+        }
         self.inner.functions.push(function);
         Ok(())
     }
@@ -119,9 +100,10 @@ impl Module {
         })
     }
 
-    /// Only the DWARF and `.eh_frame`, for an object writer of your own that holds the code and data.
+    /// Writes only the DWARF and `.eh_frame`, for an object writer of your own that holds the code
+    /// and data.
     ///
-    /// Each function is addressed by its symbol, so they may lie in any order and any section.
+    /// Each function is addressed by its symbol, so functions may lie in any order and any section.
     pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
         self.require_own_code()?;
         Ok(pipeline::describe(self, options)?
@@ -131,9 +113,10 @@ impl Module {
             .collect())
     }
 
-    /// An ELF file that describes code which is already in memory, for gdb's and lldb's JIT interface.
+    /// Writes an ELF image that describes code which is already in memory, for the JIT interface of
+    /// gdb and lldb. Give the image to a `Registration`.
     ///
-    /// `address_of` says where each function is, and any data that is described. Give it to a `Registration`.
+    /// `address_of` returns the address of each function, and of any data that is described.
     pub fn write_image(
         self,
         options: &Options,
@@ -146,38 +129,32 @@ impl Module {
         })
     }
 
+    /// Fails if any function is SSA code, since the caller would have no way to get its bytes.
     fn require_own_code(&self) -> Result<(), Error> {
-        match self
-            .inner
-            .functions
-            .iter()
-            .find(|function| matches!(function, Function::Ssa(_)))
-        {
-            Some(function) => {
-                let name = &self.inner.symbols[function.header().symbol].name;
-                Err(Error::new(
-                    ErrorKind::Output,
-                    format!("`{name}` is SSA code, whose bytes only `write_object` gives"),
-                ))
-            }
-            None => Ok(()),
-        }
+        let is_ssa = |function: &&Function| matches!(function, Function::Ssa(_));
+        let Some(function) = self.inner.functions.iter().find(is_ssa) else {
+            return Ok(());
+        };
+        let name = &self.inner.symbols[function.header().symbol].name;
+        let message = format!("`{name}` is SSA code, whose bytes only `write_object` gives");
+        Err(Error::new(ErrorKind::Output, message))
     }
 }
 
-/// The bytes of some data.
+/// The contents of a piece of data, for [`Module::define_data`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Contents {
+    /// Any bytes past these, up to `size`, are zero.
     bytes: Vec<u8>,
     size: u64,
     align: u32,
     is_writable: bool,
-    addresses: Vec<(u64, Symbol, i64)>,
+    relocations: Vec<Relocation>,
 }
 
 impl Contents {
-    /// Read-only data, aligned to `align` bytes.
+    /// Makes read-only data with these bytes, aligned to `align` bytes.
     pub fn new(bytes: &[u8], align: u32) -> Self {
         Self {
             bytes: bytes.into(),
@@ -185,28 +162,31 @@ impl Contents {
         }
     }
 
-    /// The same for so many zeros.
+    /// Makes read-only data of `size` zero bytes, aligned to `align` bytes.
     pub fn zeros(size: u64, align: u32) -> Self {
         Self {
             bytes: Vec::new(),
             size,
             align,
             is_writable: false,
-            addresses: Vec::new(),
+            relocations: Vec::new(),
         }
     }
 
-    /// Lets the program change it.
-    pub fn writable(self) -> Self {
-        Self {
-            is_writable: true,
-            ..self
-        }
+    /// Lets the program change the data.
+    pub fn writable(mut self) -> Self {
+        self.is_writable = true;
+        self
     }
 
     /// Has the linker put the address of `symbol`, plus `addend`, at `offset`.
     pub fn address_at(mut self, offset: u64, symbol: Symbol, addend: i64) -> Self {
-        self.addresses.push((offset, symbol, addend));
+        self.relocations.push(Relocation {
+            offset,
+            kind: RelocationKind::Address,
+            target: RelocationTarget::Symbol(symbol.0),
+            addend,
+        });
         self
     }
 }

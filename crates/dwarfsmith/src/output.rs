@@ -6,40 +6,41 @@ use crate::Symbol;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Section {
-    /// Its name in ELF, such as `.debug_info`.
+    /// The section's name in ELF, such as `.debug_info`.
     pub name: String,
-    /// Whether the program needs it in memory, as it does `.eh_frame`.
+    /// Whether the section must be loaded into the program's memory, as `.eh_frame` must.
     pub is_loaded: bool,
-    /// In bytes.
+    /// The section's alignment in bytes.
     pub align: u64,
-    /// With zeros wherever a relocation applies.
+    /// The section's contents, with zeros wherever a relocation applies.
     pub bytes: Vec<u8>,
-    /// In order of their offsets.
+    /// The section's relocations, in the order of their offsets.
     pub relocations: Vec<Relocation>,
 }
 
-/// A field of a [`Section`] that is to hold an address plus `addend`.
+/// A field of a [`Section`] that must be set to an address plus `addend`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Relocation {
-    /// Where the field is in its section.
+    /// The field's offset in its section.
     pub offset: u64,
-    /// The field's size in bytes: 4 or 8.
+    /// The field's size in bytes, which is 4 or 8.
     pub size: u8,
-    /// Whether the field's own address is subtracted.
+    /// Whether the field's own address is subtracted from the result.
     pub is_relative: bool,
-    /// Whose address it is.
+    /// The symbol or section whose address goes in the field.
     pub target: RelocationTarget,
-    /// What is added to the address.
+    /// The number that is added to the address.
     pub addend: i64,
 }
 
 /// What a [`Relocation`] refers to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RelocationTarget {
-    /// A function or some data.
+    /// The relocation refers to a function or to data.
     Symbol(Symbol),
-    /// The start of another of these sections, by its index among them.
+    /// The relocation refers to the start of a section, given by its index in the result of
+    /// [`Module::write_sections`](crate::Module::write_sections).
     Section(usize),
 }
 
