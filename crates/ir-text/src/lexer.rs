@@ -161,7 +161,7 @@ fn push_hex_escapes(text: &mut String, bytes: &[u8]) {
     }
 }
 
-/// The bytes that a [`TokenKind::Bytes`] token stands for, or `None` unless its digits come in pairs.
+/// The bytes that a [`TokenKind::Bytes`] token stands for, or `None` if its digits are not paired.
 pub(crate) fn from_hex(token: &str) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     for group in without_delimiters(token).split_ascii_whitespace() {

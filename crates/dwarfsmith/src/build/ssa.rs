@@ -263,7 +263,7 @@ impl SsaBuilder {
             successors.push(block);
             numbered_edges.push(Case { number, edge });
         }
-        let terminator = Terminator::Switch(value, numbered_edges.into());
+        let terminator = Terminator::Switch(value, numbered_edges);
         self.terminate(terminator, &successors);
     }
 

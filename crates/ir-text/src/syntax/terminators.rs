@@ -45,7 +45,7 @@ impl Parser<'_> {
             "switch" => {
                 let selector = self.operand()?;
                 let cases = self.cases(block)?;
-                Terminator::Switch(selector, cases.into())
+                Terminator::Switch(selector, cases)
             }
             "table" => {
                 let selector = self.operand()?;
