@@ -445,3 +445,11 @@ fn literal(word: &str, ty: Type) -> Option<u128> {
         _ => bits.into(),
     })
 }
+
+/// Reads a `double` that is written in decimal, or as its bits in hexadecimal.
+pub(crate) fn parse_double(text: &str) -> Option<f64> {
+    match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok().map(f64::from_bits),
+        None => text.parse().ok(),
+    }
+}

@@ -5,8 +5,8 @@ use ir_core::target::Container;
 use ir_core::{Data, Op, Relocation, RelocationKind, RelocationTarget, SymbolId, Type};
 
 use crate::constant::{Constant, Sink};
-use crate::symbols::{Variable, attachment};
-use crate::syntax::Cursor;
+use crate::symbols::Variable;
+use crate::syntax::{Cursor, attachment};
 use crate::types::{Shape, Ty};
 use crate::{Context, Result, comdats};
 
@@ -68,8 +68,7 @@ pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result
     let mut comdat = None;
     while cursor.eat(b',') {
         if cursor.peek() == b'!' {
-            let mut node = None;
-            attachment(&mut cursor, &mut node)?;
+            let node = attachment::parse(&mut cursor)?;
             descriptions.extend(node);
             continue;
         }

@@ -126,10 +126,13 @@ pub(crate) fn is_attachment(kind: &str) -> bool {
     )
 }
 
-/// The module flags that cannot be passed over.
-pub(crate) const BINDING_FLAGS: [&str; 4] = [
-    "override-stack-alignment",
-    "stack-protector-guard-offset",
-    "stack-protector-guard-reg",
-    "stack-protector-guard-symbol",
-];
+/// Whether a module flag with this name can be ignored.
+pub(crate) fn is_module_flag(name: &str) -> bool {
+    !matches!(
+        name,
+        "override-stack-alignment"
+            | "stack-protector-guard-offset"
+            | "stack-protector-guard-reg"
+            | "stack-protector-guard-symbol"
+    )
+}

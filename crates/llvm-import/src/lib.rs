@@ -63,11 +63,7 @@ pub fn import(text: &str) -> Result<Module> {
     }
     let metadata = Metadata::new(text, &outline)?;
     symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
-    symbols.choose_thread_models(
-        metadata
-            .module_flag("PIE Level")?
-            .is_some_and(|level| level != 0),
-    );
+    symbols.choose_thread_models(metadata.is_executable()?);
     let context = Context {
         target,
         types,

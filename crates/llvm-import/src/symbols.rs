@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
 use crate::attributes::{self, FunctionAttributes, Groups, ValueAttributes};
-use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline};
+use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline, attachment, record};
 use crate::types::{Shape, Ty, Types};
 use crate::{Result, comdats};
 
@@ -275,7 +275,7 @@ impl<'a> Symbols<'a> {
         };
         if is_elsewhere {
             while text.skip_to(b'!')? {
-                attachment(&mut text, &mut None)?;
+                attachment::parse(&mut text)?;
             }
         } else {
             self.variables.push(Variable {
@@ -340,7 +340,7 @@ impl<'a> Symbols<'a> {
     ) -> Result<()> {
         let (mut cursor, mut subprogram) = (global.text, None);
         while cursor.peek() == b'!' {
-            attachment(&mut cursor, &mut subprogram)?;
+            subprogram = attachment::parse(&mut cursor)?.or(subprogram);
         }
         let (symbol, is_elsewhere) = self.declare(global, SymbolKind::Function, &mut cursor)?;
         let prototype = Prototype::parse(&mut cursor, subprogram, types, groups)?;
@@ -364,7 +364,7 @@ impl<'a> Symbols<'a> {
     fn declare_labels(&mut self, mut cursor: Cursor<'a>) -> Result<()> {
         while !cursor.is_at_end() {
             let at = cursor;
-            if crate::debug::skip_record(&mut cursor)?.is_some() {
+            if record::skip(&mut cursor)?.is_some() {
                 // Debug information must not give a block an address.
             } else if cursor.eat_word("blockaddress") && cursor.peek() == b'(' {
                 let (function, block) = self.parse_block(&mut cursor)?;
@@ -400,21 +400,6 @@ fn thread_local(cursor: &mut Cursor<'_>) -> Result<Option<ThreadLocal>> {
         _ => return Err(start.expected("`localdynamic`, `initialexec` or `localexec`")),
     };
     cursor.expect(b')').map(|()| Some(model))
-}
-
-/// Reads `!kind !node`, and notes the node if the kind is `dbg`.
-pub(crate) fn attachment<'a>(
-    cursor: &mut Cursor<'a>,
-    debug: &mut Option<Cursor<'a>>,
-) -> Result<()> {
-    let start = *cursor;
-    cursor.expect(b'!')?;
-    match cursor.word() {
-        "dbg" => *debug = Some(*cursor),
-        kind if crate::harmless::is_attachment(kind) => {}
-        kind => return Err(start.unsupported(format_args!("metadata `!{kind}`"))),
-    }
-    crate::debug::skip_node(cursor)
 }
 
 impl<'a> Prototype<'a> {
@@ -487,7 +472,9 @@ impl<'a> Prototype<'a> {
                 _ if cursor.eat_word("comdat") => prototype.comdat = Some(comdats::skip(cursor)?),
                 _ if cursor.eat_word("section") => prototype.section = Some(cursor.text()?),
                 _ if cursor.eat_word("align") => prototype.align = Some(cursor.alignment()?),
-                _ if cursor.peek() == b'!' => attachment(cursor, &mut prototype.subprogram)?,
+                _ if cursor.peek() == b'!' => {
+                    prototype.subprogram = attachment::parse(cursor)?.or(prototype.subprogram)
+                }
                 _ => prototype.attributes.add(groups.attribute(cursor)?),
             }
         }

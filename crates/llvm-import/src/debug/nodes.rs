@@ -1,15 +1,20 @@
-//! Finds metadata nodes by number, and reads their fields. A node that nothing here asks for is never parsed.
+//! Finds metadata nodes by number, and reads their fields.
+//!
+//! Only the kind of each node is read up front, which is enough to number the positions, files and
+//! entities in text order. A node that nobody asks for is never parsed.
+//!
+//! A `parse_*` method moves its cursor past a reference, and a `*_at` method takes a copy.
 
 use ir_core::source::{EntityId, FileId, PositionId, Source};
 use ir_core::{EntityRef, Error};
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::syntax::{Cursor, Name, NameMap, Outline};
+use crate::syntax::{Cursor, Name, NameMap, Outline, attachment};
 
-/// What a node becomes.
+/// What a node becomes in the [`Source`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Id {
+pub(super) enum NodeId {
     Position(PositionId),
     File(FileId),
     /// A function or a block.
@@ -19,169 +24,225 @@ pub(super) enum Id {
     Composite(EntityId),
     /// Any other entity.
     Entity(EntityId),
-    /// Stands for its parent scope, but in another file.
+    /// A `DILexicalBlockFile`, which stands for its parent scope, but in another file.
     BlockFile,
+    /// A tuple, an expression or anything else that has no id.
     Other,
 }
 
-/// The text of a node, from its `!` on.
+/// The byte offsets of a node's text, from its `!` on.
 #[derive(Clone, Copy)]
-pub(super) struct Span(u32, u32);
+pub(super) struct Span {
+    start: u32,
+    end: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    id: NodeId,
+    span: Span,
+}
+
+/// A function or a block, as a position or a local variable refers to it.
+#[derive(Clone, Copy)]
+pub(super) struct LocalScope {
+    pub entity: EntityId,
+    /// The file, if the reference overrides the scope's own.
+    pub file: Option<FileId>,
+}
 
 pub(super) struct Nodes<'a> {
     text: &'a str,
-    table: NameMap<'a, (Id, Span)>,
+    numbered: NameMap<'a, Node>,
     named: Vec<(Name<'a>, Cursor<'a>)>,
+    /// The text of each position, in the order of their ids.
     pub positions: Vec<Span>,
+    /// The text of each file, in the order of their ids.
     pub files: Vec<Span>,
+    /// The text of each entity that has a node, in the order of their ids.
     pub entities: Vec<Span>,
 }
 
-/// Skips a reference to a node, or a node written in its place.
-pub(crate) fn skip_node(cursor: &mut Cursor<'_>) -> Result<()> {
-    let is_reference = cursor.is_numbered(b'!');
-    cursor.expect(b'!')?;
-    match cursor.word() {
-        _ if is_reference => Ok(()),
-        "" => cursor.skip_group(b'{'),
-        _ => cursor.skip_group(b'('),
-    }
+/// Whether the metadata string `!"wanted"` comes next.
+pub(super) fn is_string(cursor: &Cursor<'_>, wanted: &str) -> bool {
+    let Some(inside) = cursor.rest().strip_prefix(b"!\"") else {
+        return false;
+    };
+    let after = inside.strip_prefix(wanted.as_bytes());
+    after.is_some_and(|after| after.starts_with(b"\""))
+}
+
+/// Appends a span to a list, and returns its index as an id.
+fn push<K: EntityRef>(spans: &mut Vec<Span>, span: Span) -> K {
+    spans.push(span);
+    K::new(spans.len() - 1)
 }
 
 impl<'a> Nodes<'a> {
     pub(super) fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
-        let (mut table, mut positions, mut files, mut entities) =
-            (NameMap::new(text.len()), vec![], vec![], vec![]);
-        fn add<K: EntityRef>(list: &mut Vec<Span>, span: Span) -> K {
-            list.push(span);
-            K::new(list.len() - 1)
-        }
+        let mut nodes = Self {
+            text,
+            numbered: NameMap::new(text.len()),
+            named: outline.named_metadata.clone(),
+            positions: Vec::new(),
+            files: Vec::new(),
+            entities: Vec::new(),
+        };
         for (number, range) in &outline.nodes {
             let mut cursor = Cursor::new(text, range.start as usize..range.end as usize);
             cursor.eat_word("distinct");
-            let span = Span(cursor.offset() as u32, range.end);
-            cursor.expect(b'!')?;
-            let id = match cursor.peek_word() {
-                "DILocation" => Id::Position(add(&mut positions, span)),
-                "DIFile" => Id::File(add(&mut files, span)),
-                "DISubprogram" | "DILexicalBlock" => Id::Scope(add(&mut entities, span)),
-                "DICompileUnit" => Id::Unit(add(&mut entities, span)),
-                "DICompositeType" | "DISubroutineType" | "DINamespace" => {
-                    Id::Composite(add(&mut entities, span))
-                }
-                "DILocalVariable"
-                | "DIGlobalVariable"
-                | "DILabel"
-                | "DIBasicType"
-                | "DIDerivedType"
-                | "DISubrange"
-                | "DIEnumerator"
-                | "DIImportedEntity"
-                | "DITemplateTypeParameter"
-                | "DITemplateValueParameter" => Id::Entity(add(&mut entities, span)),
-                "DILexicalBlockFile" => Id::BlockFile,
-                _ => Id::Other,
+            let span = Span {
+                start: cursor.offset() as u32,
+                end: range.end,
             };
-            if table.insert(Name::Number(*number), (id, span)).is_some() {
+            cursor.expect(b'!')?;
+            let id = nodes.assign_id(cursor.peek_word(), span);
+            let earlier = nodes
+                .numbered
+                .insert(Name::Number(*number), Node { id, span });
+            if earlier.is_some() {
                 return Err(cursor.error(format!("`!{number}` is defined twice")));
             }
         }
-        Ok(Self {
-            text,
-            table,
-            named: outline.named_metadata.clone(),
-            positions,
-            files,
-            entities,
-        })
+        Ok(nodes)
     }
 
-    pub(super) fn open(&self, Span(start, end): Span) -> Cursor<'a> {
-        Cursor::new(self.text, start as usize..end as usize)
+    fn assign_id(&mut self, kind: &str, span: Span) -> NodeId {
+        match kind {
+            "DILocation" => NodeId::Position(push(&mut self.positions, span)),
+            "DIFile" => NodeId::File(push(&mut self.files, span)),
+            "DISubprogram" | "DILexicalBlock" => NodeId::Scope(push(&mut self.entities, span)),
+            "DICompileUnit" => NodeId::Unit(push(&mut self.entities, span)),
+            "DICompositeType" | "DISubroutineType" | "DINamespace" => {
+                NodeId::Composite(push(&mut self.entities, span))
+            }
+            "DILocalVariable"
+            | "DIGlobalVariable"
+            | "DILabel"
+            | "DIBasicType"
+            | "DIDerivedType"
+            | "DISubrange"
+            | "DIEnumerator"
+            | "DIImportedEntity"
+            | "DITemplateTypeParameter"
+            | "DITemplateValueParameter" => NodeId::Entity(push(&mut self.entities, span)),
+            "DILexicalBlockFile" => NodeId::BlockFile,
+            _ => NodeId::Other,
+        }
     }
 
-    fn find(&self, cursor: &mut Cursor<'a>) -> Result<(Id, Span)> {
-        let place = *cursor;
+    /// Returns a cursor over a node's text.
+    pub(super) fn open(&self, span: Span) -> Cursor<'a> {
+        Cursor::new(self.text, span.start as usize..span.end as usize)
+    }
+
+    pub(super) fn open_entity(&self, id: EntityId) -> Cursor<'a> {
+        self.open(self.entities[id.index()])
+    }
+
+    pub(super) fn open_position(&self, id: PositionId) -> Cursor<'a> {
+        self.open(self.positions[id.index()])
+    }
+
+    /// Reads `!7`, and looks the node up.
+    fn parse_reference(&self, cursor: &mut Cursor<'a>) -> Result<Node> {
+        let at = *cursor;
         if !cursor.is_numbered(b'!') {
-            return Err(place.expected("a reference to a node, such as `!7`"));
+            return Err(at.expected("a reference to a node, such as `!7`"));
         }
         let name = cursor.name(b'!')?;
-        self.table
-            .get(&name)
-            .copied()
-            .ok_or_else(|| place.error(format!("`!{name}` is not defined")))
-    }
-
-    /// Reads a reference.
-    pub(super) fn id(&self, cursor: &mut Cursor<'a>) -> Result<Id> {
-        Ok(self.find(cursor)?.0)
-    }
-
-    /// Reads a reference to an entity.
-    pub(super) fn entity(&self, cursor: &mut Cursor<'a>) -> Result<EntityId> {
-        let place = *cursor;
-        match self.id(cursor)? {
-            Id::Scope(id) | Id::Unit(id) | Id::Composite(id) | Id::Entity(id) => Ok(id),
-            _ => Err(self.out_of_place(place)),
+        match self.numbered.get(&name) {
+            Some(&node) => Ok(node),
+            None => Err(at.error(format!("`!{name}` is not defined"))),
         }
     }
 
-    /// The error for a reference to a node of a kind that we do not know there.
-    pub(super) fn out_of_place(&self, reference: Cursor<'a>) -> Error {
-        let kind = self
-            .node(&mut { reference })
-            .map_or("", |mut node| if node.eat(b'!') { node.word() } else { "" });
-        reference.unsupported(format_args!(
-            "`!{}` in this place",
-            if kind.is_empty() { "{...}" } else { kind }
-        ))
+    pub(super) fn id_at(&self, mut reference: Cursor<'a>) -> Result<NodeId> {
+        Ok(self.parse_reference(&mut reference)?.id)
     }
 
-    /// Reads a reference to a function or a block, and gives the file too if it is not that scope's own.
-    pub(super) fn local_scope(
-        &self,
-        cursor: &mut Cursor<'a>,
-    ) -> Result<(EntityId, Option<FileId>)> {
-        let (mut place, mut file) = (*cursor, None);
-        let mut found = self.find(cursor)?;
+    pub(super) fn parse_position(&self, cursor: &mut Cursor<'a>) -> Result<PositionId> {
+        let at = *cursor;
+        match self.parse_reference(cursor)?.id {
+            NodeId::Position(id) => Ok(id),
+            _ => Err(at.error("expected a `DILocation`")),
+        }
+    }
+
+    pub(super) fn parse_entity(&self, cursor: &mut Cursor<'a>) -> Result<EntityId> {
+        let at = *cursor;
+        match self.parse_reference(cursor)?.id {
+            NodeId::Scope(id) | NodeId::Unit(id) | NodeId::Composite(id) | NodeId::Entity(id) => {
+                Ok(id)
+            }
+            _ => Err(self.wrong_kind(at)),
+        }
+    }
+
+    pub(super) fn entity_at(&self, mut reference: Cursor<'a>) -> Result<EntityId> {
+        self.parse_entity(&mut reference)
+    }
+
+    /// The error for a reference to a kind of node that is not supported where it stands.
+    pub(super) fn wrong_kind(&self, reference: Cursor<'a>) -> Error {
+        let mut kind = "{...}";
+        let mut cursor = reference;
+        if let Ok(mut node) = self.parse_node(&mut cursor)
+            && node.eat(b'!')
+            && !node.peek_word().is_empty()
+        {
+            kind = node.peek_word();
+        }
+        reference.unsupported(format_args!("`!{kind}` in this place"))
+    }
+
+    /// Reads a reference to a function or a block, looking through any `DILexicalBlockFile`.
+    pub(super) fn parse_local_scope(&self, cursor: &mut Cursor<'a>) -> Result<LocalScope> {
+        let mut at = *cursor;
+        let mut node = self.parse_reference(cursor)?;
+        let mut file = None;
         for _ in 0..Source::MAX_NESTING {
-            match found {
-                (Id::Scope(id), _) => return Ok((id, file)),
-                (Id::BlockFile, span) => {
-                    let fields = self.fields(&mut self.open(span))?;
+            match node.id {
+                NodeId::Scope(entity) => return Ok(LocalScope { entity, file }),
+                NodeId::BlockFile => {
+                    let fields = Fields::parse(self.open(node.span))?;
                     file = file.or(self.file(&fields)?);
-                    place = fields.required("scope")?;
-                    found = self.find(&mut { place })?;
+                    let mut parent = fields.required("scope")?;
+                    at = parent;
+                    node = self.parse_reference(&mut parent)?;
                 }
-                _ => return Err(self.out_of_place(place)),
+                _ => return Err(self.wrong_kind(at)),
             }
         }
-        Err(place.error("this scope is inside itself, or nests too deep"))
+        Err(at.error("this scope is inside itself, or nests too deep"))
     }
 
+    /// The `file` field of a node, if it has one.
     pub(super) fn file(&self, fields: &Fields<'a>) -> Result<Option<FileId>> {
-        let Some(place) = fields.get("file") else {
+        let Some(reference) = fields.get("file") else {
             return Ok(None);
         };
-        if let Id::File(file) = self.id(&mut { place })? {
-            Ok(Some(file))
-        } else {
-            Err(self.out_of_place(place))
+        match self.id_at(reference)? {
+            NodeId::File(file) => Ok(Some(file)),
+            _ => Err(self.wrong_kind(reference)),
         }
     }
 
-    /// Reads a reference or a node written in its place, and gives the node's text.
-    pub(super) fn node(&self, cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
+    /// Reads a reference or an inline node, and returns a cursor at the node's text.
+    pub(super) fn parse_node(&self, cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
         if cursor.is_numbered(b'!') {
-            return Ok(self.open(self.find(cursor)?.1));
+            let node = self.parse_reference(cursor)?;
+            return Ok(self.open(node.span));
         }
         let start = *cursor;
-        skip_node(cursor).map(|()| start)
+        attachment::skip_node(cursor)?;
+        Ok(start)
     }
 
-    /// Reads `!{a, b}` or a reference to one, and gives the start of each item.
-    pub(super) fn tuple(&self, cursor: &mut Cursor<'a>) -> Result<Vec<Cursor<'a>>> {
-        let (mut tuple, mut items) = (self.node(cursor)?, Vec::new());
+    /// Reads `!{a, b}` or a reference to one, and returns a cursor at each item.
+    pub(super) fn parse_tuple(&self, cursor: &mut Cursor<'a>) -> Result<Vec<Cursor<'a>>> {
+        let mut tuple = self.parse_node(cursor)?;
+        let mut items = Vec::new();
         tuple.expect(b'!')?;
         tuple.list(*b"{}", |item| {
             items.push(*item);
@@ -190,43 +251,51 @@ impl<'a> Nodes<'a> {
         Ok(items)
     }
 
-    /// The items of a field that is a tuple, if it is there.
+    pub(super) fn tuple_at(&self, mut at: Cursor<'a>) -> Result<Vec<Cursor<'a>>> {
+        self.parse_tuple(&mut at)
+    }
+
+    /// The items of a field that is a tuple. An absent field has none.
     pub(super) fn list(&self, fields: &Fields<'a>, key: &str) -> Result<Vec<Cursor<'a>>> {
-        fields
-            .get(key)
-            .map_or(Ok(Vec::new()), |mut tuple| self.tuple(&mut tuple))
+        match fields.get(key) {
+            Some(tuple) => self.tuple_at(tuple),
+            None => Ok(Vec::new()),
+        }
     }
 
-    /// The items of `!name = !{...}`.
-    pub(super) fn named(&self, wanted: &'a str) -> Result<Vec<Cursor<'a>>> {
-        let found = self
-            .named
-            .iter()
-            .find(|(name, _)| *name == Name::Text(wanted.into()));
-        found.map_or(Ok(Vec::new()), |&(_, mut tuple)| self.tuple(&mut tuple))
+    /// The items of `!name = !{...}`, or none if the module has no such list.
+    pub(super) fn named(&self, name: &'a str) -> Result<Vec<Cursor<'a>>> {
+        let wanted = Name::Text(name.into());
+        match self.named.iter().find(|(name, _)| *name == wanted) {
+            Some(&(_, tuple)) => self.tuple_at(tuple),
+            None => Ok(Vec::new()),
+        }
     }
 
-    /// Reads `!Kind(key: value, ...)` or a reference to one.
-    pub(super) fn fields(&self, cursor: &mut Cursor<'a>) -> Result<Fields<'a>> {
-        Fields::parse(if cursor.is_numbered(b'!') {
-            self.open(self.find(cursor)?.1)
-        } else {
-            *cursor
-        })
+    /// The fields of `!Kind(key: value, ...)`, or of the node that a reference names.
+    pub(super) fn fields_at(&self, mut at: Cursor<'a>) -> Result<Fields<'a>> {
+        if !at.is_numbered(b'!') {
+            return Fields::parse(at);
+        }
+        let node = self.parse_reference(&mut at)?;
+        Fields::parse(self.open(node.span))
     }
 }
 
+/// A node of the form `!Kind(key: value, ...)`, whose values have only been skipped.
 pub(super) struct Fields<'a> {
     pub kind: &'a str,
-    pub place: Cursor<'a>,
+    start: Cursor<'a>,
+    /// Each key, with a cursor at its value. A field that is `null` counts as absent.
     entries: SmallVec<[(&'a str, Cursor<'a>); 12]>,
 }
 
 impl<'a> Fields<'a> {
-    pub(super) fn parse(place: Cursor<'a>) -> Result<Self> {
-        let (mut cursor, mut entries) = (place, SmallVec::new());
+    pub(super) fn parse(start: Cursor<'a>) -> Result<Self> {
+        let mut cursor = start;
         cursor.expect(b'!')?;
         let kind = cursor.word();
+        let mut entries = SmallVec::new();
         cursor.list(*b"()", |cursor| {
             let key = cursor.word();
             cursor.expect(b':')?;
@@ -237,46 +306,52 @@ impl<'a> Fields<'a> {
         })?;
         Ok(Self {
             kind,
-            place,
+            start,
             entries,
         })
     }
 
-    /// The start of a field's value, unless that is absent or null.
+    /// A cursor at the value of a field, unless that is absent.
     pub(super) fn get(&self, wanted: &str) -> Option<Cursor<'a>> {
-        self.entries
-            .iter()
-            .find_map(|&(key, value)| (key == wanted).then_some(value))
+        let &(_, value) = self.entries.iter().find(|&&(key, _)| key == wanted)?;
+        Some(value)
     }
 
     pub(super) fn required(&self, key: &str) -> Result<Cursor<'a>> {
-        self.get(key).ok_or_else(|| {
-            self.place
-                .error(format!("this `{}` has no `{key}`", self.kind))
-        })
+        let kind = self.kind;
+        let missing = || self.start.error(format!("this `{kind}` has no `{key}`"));
+        self.get(key).ok_or_else(missing)
     }
 
-    /// An absent number is 0.
+    /// The value of a field that is an unsigned number, or 0 if it is absent.
     pub(super) fn number(&self, key: &str) -> Result<u64> {
-        self.get(key).map_or(Ok(0), |mut value| value.number())
+        match self.get(key) {
+            Some(mut value) => value.number(),
+            None => Ok(0),
+        }
     }
 
-    /// An absent string is empty.
+    /// The value of a field that is a string, or the empty string if it is absent.
     pub(super) fn text(&self, key: &str) -> Result<String> {
-        self.get(key)
-            .map_or(Ok(String::new()), |mut value| value.text())
+        match self.get(key) {
+            Some(mut value) => value.text(),
+            None => Ok(String::new()),
+        }
     }
 
-    /// Whether a field is this word, or has it among flags joined by `|`.
-    pub(super) fn is(&self, key: &str, wanted: &str) -> bool {
+    /// Whether a field is this word, or has it among flags that are joined by `|`.
+    pub(super) fn has(&self, key: &str, wanted: &str) -> bool {
         let Some(mut value) = self.get(key) else {
             return false;
         };
-        while value.word() != wanted {
+        loop {
+            let word = value.word();
+            if word == wanted {
+                return true;
+            }
             if !value.eat(b'|') {
                 return false;
             }
         }
-        true
     }
 }

@@ -38,9 +38,9 @@ use self::edges::PendingEdges;
 use self::exceptions::Unwinding;
 use self::locals::Locals;
 use crate::attributes::FunctionAttributes;
-use crate::debug::{self, Notes, Point};
+use crate::debug::{self, AssignId, Notes, Point};
 use crate::symbols::{Definition, Symbols};
-use crate::syntax::{Cursor, Name};
+use crate::syntax::{Cursor, Name, attachment, record};
 use crate::types::{Scalars, Types};
 use crate::{Context, Result};
 
@@ -259,8 +259,8 @@ impl<'a, 'f> Body<'a, 'f> {
         let label = self.locals.name_or_next_number(label);
         self.pending.define_label(label, self.code.block, &at)?;
         loop {
-            if let Some(record) = debug::skip_record(&mut self.cursor)? {
-                self.notes.add_record(self.point(), record);
+            if let Some(text) = record::skip(&mut self.cursor)? {
+                self.notes.add_record(self.point(), text);
                 continue;
             }
             let kind = self.instruction()?;
@@ -364,7 +364,7 @@ impl<'a, 'f> Body<'a, 'f> {
                     self.set_position(code_start, kind, position);
                 }
                 ("DIAssignID", Some(_)) => {
-                    let id = debug::assignment_id(&mut self.cursor)?;
+                    let id = AssignId::parse(&mut self.cursor)?;
                     if kind == InstructionKind::Alloca {
                         self.notes.tag_allocation(id);
                     } else {
@@ -375,7 +375,7 @@ impl<'a, 'f> Body<'a, 'f> {
                     let weights = metadata.branch_weights(&mut self.cursor)?;
                     self.pending.apply_branch_weights(&weights);
                 }
-                _ => debug::skip_node(&mut self.cursor)?,
+                _ => attachment::skip_node(&mut self.cursor)?,
             }
         }
         Ok(())

@@ -1,176 +1,124 @@
-//! Follows each part of a variable through its events, along every path.
+//! A forward dataflow analysis that follows each part of a variable through its events.
 //!
-//! A binding is made only at an event, and is right on all paths that lead there. Where paths meet with
-//! different bindings, whoever reads them decides what is left.
+//! The state of a part is its binding, the value that the source last assigned, and the ids of a
+//! store and a marker that still wait for their partners. The meet keeps each of these only if
+//! both sides agree on it. The state at a join is met with its own earlier state, so it only ever
+//! loses fields, and the iteration ends.
+//!
+//! The analysis is sparse. A *run* is the events of one part in one block, and SSA construction
+//! says which run, or which join of runs, reaches each other one.
+//!
+//! Invariant: a binding is made only at an event, and is correct on all paths that lead there.
+//! Where paths meet with different bindings, value tracking decides what is left.
 
-use ir_core::graph::{Assignment, Dominators, Lists, Reach, Reaching};
-use ir_core::ssa::{Function, Opcode};
-use ir_core::{Binding, Bound, EntityRef, ValueId};
+use ir_core::graph::{Assignment, Cfg, Dominators, Lists, Reach, Reaching};
+use ir_core::ssa::Function;
+use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId};
 
-use crate::debug::records::Point;
+use super::events::{Change, Event};
+use crate::debug::insertions::Insertions;
+use crate::debug::notes::AssignId;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct RunId(u32);
-cranelift_entity::entity_impl!(RunId);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Change {
-    /// The variable comes into being, with whatever its home holds.
-    Allocated(ValueId),
-    /// A store and its marker, together.
-    Assigned { value: Bound, home: ValueId },
-    /// A marker away from its store.
-    Marked {
-        id: u32,
-        value: Bound,
-        home: Option<ValueId>,
-    },
-    /// A store away from its marker.
-    Stored { id: u32, home: Option<ValueId> },
-    /// A `#dbg_value`.
-    Described(Bound),
-    /// The home got the variable's next value, from something that has no marker.
-    Written(ValueId),
-    /// The home may have been written.
-    Disturbed,
+/// A part that is not always in its storage.
+pub(super) struct MovingPart {
+    /// Names the variable and the fragment. What it is bound to is filled in for each event.
+    pub binding: Binding,
+    /// The events, in the order of their points.
+    pub events: Vec<Event>,
 }
 
-use Change::*;
-
-impl Change {
-    pub(super) fn home(self) -> Option<ValueId> {
-        match self {
-            Allocated(home) | Assigned { home, .. } | Written(home) => Some(home),
-            Marked { home, .. } | Stored { home, .. } => home,
-            Described(_) | Disturbed => None,
-        }
-    }
-
-    /// Whether the part may be shown by a value that this gives it. One that is also stored is shown only if
-    /// some later store runs ahead of its marker, which `is_recalled` says.
-    pub(super) fn gives_value(self, is_recalled: bool) -> bool {
-        match self {
-            Marked { value, .. } | Described(value) => value != Bound::Unknown,
-            Assigned { .. } => is_recalled,
-            _ => false,
-        }
-    }
-
-    pub(super) fn replaces_value(self) -> bool {
-        !matches!(self, Stored { .. })
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Event {
-    pub point: Point,
-    pub change: Change,
-}
-
-/// Sorts a part's events, joins each store with a marker right after it, and drops what adds nothing.
-pub(super) fn order(events: &mut Vec<Event>) {
-    // What an instruction did comes before the records that follow it.
-    events.sort_by_key(|event| {
-        (
-            event.point,
-            !matches!(event.change, Stored { .. } | Written(_) | Disturbed),
-        )
-    });
-    events.dedup();
-    events.dedup_by(|next, kept| match (kept.change, next.change) {
-        (
-            Stored { id: stored, .. },
-            Marked {
-                id,
-                value,
-                home: Some(home),
-            },
-        ) if stored == id && kept.point == next.point => {
-            kept.change = Assigned { value, home };
-            true
-        }
-        (Disturbed | Written(_), Disturbed) => kept.point.block == next.point.block,
-        _ => false,
-    });
-}
-
-/// What holds on every path. An `Option` is `None` if there is no such thing or the paths disagree.
+/// What holds of a part on every path to a point. A field is `None` if there is no such thing, or
+/// if the paths disagree.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct State {
+    /// What the part is bound to.
     bound: Option<Bound>,
     /// The value that the source last assigned.
     value: Bound,
-    /// The store that has run ahead of its marker.
-    early_store: Option<u32>,
+    /// The store that has run before its marker was reached.
+    early_store: Option<AssignId>,
     /// The last marker, if its store has not run yet.
-    owed_store: Option<u32>,
+    pending_store: Option<AssignId>,
+}
+
+/// The meet for one field of a [`State`].
+fn if_equal<T: PartialEq>(a: Option<T>, b: Option<T>) -> Option<T> {
+    if a == b { a } else { None }
 }
 
 impl State {
-    const UNKNOWN: Self = Self::just(Bound::Unknown, Bound::Unknown);
+    const UNKNOWN: Self = Self::settled(Bound::Unknown, Bound::Unknown);
 
-    const fn just(bound: Bound, value: Bound) -> Self {
+    /// A state in which no store or marker waits for its partner.
+    const fn settled(bound: Bound, value: Bound) -> Self {
         Self {
             bound: Some(bound),
             value,
             early_store: None,
-            owed_store: None,
+            pending_store: None,
         }
+    }
+
+    /// The state of a part whose storage is up to date.
+    const fn in_storage(storage: ValueId, value: Bound) -> Self {
+        Self::settled(Bound::Memory(storage), value)
     }
 
     fn meet(self, other: Self) -> Self {
+        let value = if_equal(Some(self.value), Some(other.value));
         Self {
-            bound: self.bound.filter(|_| self.bound == other.bound),
-            value: if self.value == other.value {
-                self.value
-            } else {
-                Bound::Unknown
-            },
-            early_store: self
-                .early_store
-                .filter(|_| self.early_store == other.early_store),
-            owed_store: self
-                .owed_store
-                .filter(|_| self.owed_store == other.owed_store),
+            bound: if_equal(self.bound, other.bound),
+            value: value.unwrap_or(Bound::Unknown),
+            early_store: if_equal(self.early_store, other.early_store),
+            pending_store: if_equal(self.pending_store, other.pending_store),
         }
     }
 
+    /// The transfer function.
     fn after(self, change: Change) -> Self {
+        use Change::*;
         match change {
-            Allocated(home) => Self::just(Bound::Memory(home), Bound::Unknown),
-            Assigned { value, home } => Self::just(Bound::Memory(home), value),
-            Described(memory @ Bound::Memory(_)) => Self::just(memory, Bound::Unknown),
+            Allocated { storage } => Self::in_storage(storage, Bound::Unknown),
+            Assigned { value, storage } => Self::in_storage(storage, value),
+            Described(Bound::Memory(address)) => Self::in_storage(address, Bound::Unknown),
             Described(value) => Self {
                 early_store: self.early_store,
-                ..Self::just(value, value)
+                ..Self::settled(value, value)
             },
-            Marked {
-                id,
-                value,
-                home: Some(home),
-            } if self.early_store == Some(id) => Self::just(Bound::Memory(home), value),
-            Marked { id, value, .. } => Self {
-                bound: Some(value),
-                value,
-                owed_store: Some(id),
-                ..self
+            Marked { id, value, storage } => match storage {
+                // The source has caught up with a store that was moved up.
+                Some(storage) if self.early_store == Some(id) => Self::in_storage(storage, value),
+                // The storage is stale until the store runs.
+                _ => Self {
+                    bound: Some(value),
+                    value,
+                    pending_store: Some(id),
+                    ..self
+                },
             },
-            Stored {
-                id,
-                home: Some(home),
-            } if self.owed_store == Some(id) => Self::just(Bound::Memory(home), self.value),
-            Stored { id, .. } => Self {
-                bound: Some(self.value),
-                early_store: Some(id),
-                ..self
+            Stored { id, storage } => match storage {
+                // The storage has caught up with the source.
+                Some(storage) if self.pending_store == Some(id) => {
+                    Self::in_storage(storage, self.value)
+                }
+                // The storage is ahead of the source, so only the last assigned value is correct.
+                _ => Self {
+                    bound: Some(self.value),
+                    early_store: Some(id),
+                    ..self
+                },
             },
-            Written(home) if self.early_store.is_none() => {
-                Self::just(Bound::Memory(home), Bound::Unknown)
+            Overwritten { storage } if self.early_store.is_none() => {
+                Self::in_storage(storage, Bound::Unknown)
             }
-            Written(_) | Disturbed => {
-                let at_home = self.bound.filter(|bound| matches!(bound, Bound::Memory(_)));
+            Overwritten { .. } | Clobbered => {
+                // A binding to memory follows the write, but a binding to a value may be stale.
+                let bound = match self.bound {
+                    Some(memory @ Bound::Memory(_)) => memory,
+                    _ => Bound::Unknown,
+                };
                 Self {
-                    bound: at_home.or(Some(Bound::Unknown)),
+                    bound: Some(bound),
                     value: Bound::Unknown,
                     ..self
                 }
@@ -179,100 +127,140 @@ impl State {
     }
 }
 
-/// Adds a binding wherever an event changes what a part is. Each part comes as a binding to fill in.
-pub(super) fn solve(
-    function: &Function,
-    parts: &[(Binding, Vec<Event>)],
-    added: &mut Vec<(Point, Opcode)>,
-) {
+/// Identifies a run. The first id stands for the function's start, where every part is unknown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct RunId(u32);
+cranelift_entity::entity_impl!(RunId);
+
+impl RunId {
+    const FUNCTION_START: Self = Self(0);
+
+    /// The id of the run at this index in the list of runs.
+    fn at(index: usize) -> Self {
+        Self::new(index + 1)
+    }
+}
+
+/// The events of one part in one block.
+struct Run<'a> {
+    /// An index into the list of parts.
+    part: usize,
+    block: BlockId,
+    events: &'a [Event],
+}
+
+/// Adds a binding wherever an event changes what a part is bound to.
+pub(super) fn solve(function: &Function, parts: &[MovingPart], insertions: &mut Insertions) {
     if parts.is_empty() {
         return;
     }
     let cfg = function.cfg();
-    // A *run* is the events of one part in one block. Runs are numbered from 1, and 0 is the function's start.
-    let runs = parts.iter().enumerate().flat_map(|(part, (_, events))| {
-        events
-            .chunk_by(|a, b| a.point.block == b.point.block)
-            .map(move |run| (part, run[0].point.block, run))
-    });
-    let mut runs: Vec<_> = runs
-        .filter(|&(_, block, _)| cfg.is_reachable(block))
-        .collect();
-    runs.sort_by_key(|&(_, block, _)| cfg.rank(block));
-    let assignment = |key, run| Assignment {
-        key,
-        value: Some(RunId(run)),
-    };
-    let starts = (0..parts.len()).map(|part| (0, assignment(part, 0)));
-    let numbered = (1..)
-        .zip(&runs)
-        .map(|(number, &(part, block, _))| (block.index(), assignment(part, number)));
-    let assignments = Lists::grouped(cfg.block_count(), starts.chain(numbered));
-    let reaching = Reaching::new(&cfg, &Dominators::new(&cfg), parts.len(), &assignments);
-    let inputs: Vec<Reach<RunId>> = runs
-        .iter()
-        .map(|&(part, block, _)| reaching.at_entry(block, part))
-        .collect();
+    let runs = reachable_runs(&cfg, parts);
+    let reaching = reaching_runs(&cfg, parts.len(), &runs);
+    let input_of = |run: &Run<'_>| reaching.at_entry(run.block, run.part);
+    let inputs: Vec<Reach<RunId>> = runs.iter().map(input_of).collect();
+    let states = fixed_point(&cfg, &reaching, &runs, &inputs);
 
-    let mut states = States {
-        runs: vec![None; runs.len() + 1],
-        joins: vec![None; reaching.join_limit()],
-    };
-    states.runs[0] = Some(State::UNKNOWN);
-    // A join only ever loses knowledge, so this ends.
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        let (mut joins, mut next) = (reaching.joins().peekable(), 0);
-        for &block in cfg.reverse_postorder() {
-            while let Some((index, join)) = joins.next_if(|(_, join)| join.block == block) {
-                let brought = join.incoming.iter().filter_map(|&reach| states.get(reach));
-                let met = brought
-                    .chain(states.joins[index.index()])
-                    .reduce(State::meet);
-                changed |= std::mem::replace(&mut states.joins[index.index()], met) != met;
-            }
-            while let Some(&(_, _, events)) = runs.get(next).filter(|run| run.1 == block) {
-                let through = |state| {
-                    events
-                        .iter()
-                        .fold(state, |state: State, event| state.after(event.change))
-                };
-                states.runs[next + 1] = states.get(inputs[next]).map(through);
-                next += 1;
-            }
-        }
-    }
-
-    for (&(part, _, events), &input) in runs.iter().zip(&inputs) {
+    for (run, &input) in runs.iter().zip(&inputs) {
+        let binding = parts[run.part].binding;
         let mut state = states.get(input).unwrap_or(State::UNKNOWN);
-        for event in events {
-            let before = state;
-            state = before.after(event.change);
-            if let Some(to) = state.bound.filter(|_| state.bound != before.bound) {
-                added.push((
-                    event.point,
-                    Opcode::Bind(Binding {
-                        to,
-                        ..parts[part].0
-                    }),
-                ));
+        for event in run.events {
+            let next = state.after(event.change);
+            if next.bound != state.bound
+                && let Some(to) = next.bound
+            {
+                insertions.bind(event.point, Binding { to, ..binding });
             }
+            state = next;
         }
     }
 }
 
-/// `None` until some path has reached it.
+/// The runs in reachable blocks, in the reverse postorder of those blocks.
+fn reachable_runs<'a>(cfg: &Cfg, parts: &'a [MovingPart]) -> Vec<Run<'a>> {
+    let mut runs = Vec::new();
+    for (part, MovingPart { events, .. }) in parts.iter().enumerate() {
+        for events in events.chunk_by(|a, b| a.point.block == b.point.block) {
+            let block = events[0].point.block;
+            if cfg.is_reachable(block) {
+                runs.push(Run {
+                    part,
+                    block,
+                    events,
+                });
+            }
+        }
+    }
+    runs.sort_by_key(|run| cfg.rank(run.block));
+    runs
+}
+
+/// Runs SSA construction, in which each part is a variable and each run assigns its id to it.
+fn reaching_runs(cfg: &Cfg, part_count: usize, runs: &[Run<'_>]) -> Reaching<RunId> {
+    let assign = |block: BlockId, part, id| {
+        let assignment = Assignment {
+            key: part,
+            value: Some(id),
+        };
+        (block.index(), assignment)
+    };
+    let at_start = (0..part_count).map(|part| assign(BlockId::ENTRY, part, RunId::FUNCTION_START));
+    let numbered = runs.iter().enumerate();
+    let in_blocks = numbered.map(|(index, run)| assign(run.block, run.part, RunId::at(index)));
+    let assignments = Lists::grouped(cfg.block_count(), at_start.chain(in_blocks));
+    Reaching::new(cfg, &Dominators::new(cfg), part_count, &assignments)
+}
+
+/// Sweeps over the blocks until no join changes. `inputs` says what reaches each run.
+fn fixed_point(
+    cfg: &Cfg,
+    reaching: &Reaching<RunId>,
+    runs: &[Run<'_>],
+    inputs: &[Reach<RunId>],
+) -> States {
+    let mut states = States {
+        after_runs: vec![None; runs.len() + 1],
+        at_joins: vec![None; reaching.join_limit()],
+    };
+    states.after_runs[RunId::FUNCTION_START.index()] = Some(State::UNKNOWN);
+    loop {
+        let mut changed = false;
+        // Joins and runs are both listed in reverse postorder.
+        let mut joins = reaching.joins().peekable();
+        let mut runs = runs.iter().enumerate().peekable();
+        for &block in cfg.reverse_postorder() {
+            while let Some((id, join)) = joins.next_if(|(_, join)| join.block == block) {
+                let earlier = states.at_joins[id.index()];
+                let incoming = join.incoming.iter().filter_map(|&reach| states.get(reach));
+                let met = incoming.chain(earlier).reduce(State::meet);
+                changed |= met != earlier;
+                states.at_joins[id.index()] = met;
+            }
+            while let Some((index, run)) = runs.next_if(|(_, run)| run.block == block) {
+                let changes = run.events.iter().map(|event| event.change);
+                let before = states.get(inputs[index]);
+                let after = before.map(|state| changes.fold(state, State::after));
+                states.after_runs[RunId::at(index).index()] = after;
+            }
+        }
+        if !changed {
+            return states;
+        }
+    }
+}
+
+/// The state after each run and at each join, which is `None` until some path has reached it.
 struct States {
-    runs: Vec<Option<State>>,
-    joins: Vec<Option<State>>,
+    after_runs: Vec<Option<State>>,
+    at_joins: Vec<Option<State>>,
 }
 
 impl States {
     fn get(&self, reach: Reach<RunId>) -> Option<State> {
         match reach {
             Reach::Nothing => Some(State::UNKNOWN),
-            Reach::Value(run) => self.runs[run.index()],
-            Reach::Join(join) => self.joins[join.index()],
+            Reach::Value(run) => self.after_runs[run.index()],
+            Reach::Join(join) => self.at_joins[join.index()],
         }
     }
 }

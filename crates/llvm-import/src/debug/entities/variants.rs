@@ -1,63 +1,54 @@
-//! Rust's enums: a struct holds a variant part, and the part's discriminant says which variant is there.
+//! Rust's enums: a struct holds a variant part, whose discriminant says which variant is active.
 //!
-//! LLVM has no node for a variant. It puts the value that selects one on the variant's only member.
+//! LLVM has no node for a variant. It puts the value that selects one on the variant's only
+//! member, so the variants are made here, after all entities have been read.
 
-use ir_core::PrimaryMap;
 use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
 
-use super::Reader;
+use super::{Entities, Reader};
 use crate::Result;
-use crate::debug::nodes::Fields;
+use crate::syntax::Cursor;
 
 impl<'a> Reader<'a, '_> {
-    pub(super) fn discriminant(&mut self) -> Result<()> {
-        if let Some(mut discriminant) = self.fields.get("discriminator") {
-            self.set(
-                Attr::Discriminant,
-                AttrValue::Entity(self.nodes.entity(&mut discriminant)?),
-            );
+    /// Reads the value, such as `i8 -3`, that selects this member of a variant part. The default
+    /// variant has none, and neither has an ordinary member.
+    pub(super) fn discriminant_value(&mut self) -> Result<()> {
+        let Some(mut constant) = self.fields.get("extraData") else {
+            return Ok(());
+        };
+        let Some(part) = self.fields.get("scope") else {
+            return Ok(());
+        };
+        let ty = constant.word();
+        let Some(Ok(bits @ 1..=128)) = ty.strip_prefix('i').map(str::parse::<u32>) else {
+            return Ok(());
+        };
+        let Ok(mut number) = constant.peek_word().parse::<i128>() else {
+            return Err(constant.expected("a number"));
+        };
+        // LLVM prints every integer as signed.
+        let is_signed = self.has_signed_discriminant(part)?;
+        if !is_signed {
+            let mask = u128::MAX >> (128 - bits);
+            number &= mask as i128;
         }
+        self.set(Attr::DiscriminantValue, integer_value(number, is_signed));
         Ok(())
     }
 
-    /// Takes the value, such as `i8 -3`, that selects a member of a variant part. The default variant has none.
-    pub(super) fn selecting_value(&mut self) -> Result<()> {
-        let (Some(mut constant), Some(mut part)) =
-            (self.fields.get("extraData"), self.fields.get("scope"))
-        else {
-            return Ok(());
-        };
-        let Some(Ok(bits @ 1..=128)) = constant.word().strip_prefix('i').map(str::parse::<u32>)
-        else {
-            return Ok(());
-        };
-        let number: i128 = constant
-            .peek_word()
-            .parse()
-            .map_err(|_| constant.expected("a number"))?;
-        let is_signed = self.has_signed_discriminant(self.nodes.fields(&mut part)?)?;
-        let number = if is_signed {
-            number
-        } else {
-            number & (u128::MAX >> (128 - bits)) as i128
-        };
-        self.set(Attr::DiscriminantValue, integer(number, is_signed));
-        Ok(())
-    }
-
-    fn has_signed_discriminant(&self, part: Fields<'a>) -> Result<bool> {
-        let Some(mut discriminant) = part.get("discriminator") else {
+    fn has_signed_discriminant(&self, part: Cursor<'a>) -> Result<bool> {
+        let part = self.nodes.fields_at(part)?;
+        let Some(discriminant) = part.get("discriminator") else {
             return Ok(false);
         };
-        let ty = self
-            .nodes
-            .fields(&mut self.nodes.fields(&mut discriminant)?.required("baseType")?)?;
-        Ok(ty.is("encoding", "DW_ATE_signed"))
+        let discriminant = self.nodes.fields_at(discriminant)?;
+        let ty = self.nodes.fields_at(discriminant.required("baseType")?)?;
+        Ok(ty.has("encoding", "DW_ATE_signed"))
     }
 }
 
-/// A number of up to 128 bits.
-fn integer(number: i128, is_signed: bool) -> AttrValue {
+/// The attribute value for a number: a constant if it fits in 64 bits, and otherwise 16 bytes.
+fn integer_value(number: i128, is_signed: bool) -> AttrValue {
     let narrow = if is_signed {
         number.try_into().map(AttrValue::Signed)
     } else {
@@ -66,50 +57,54 @@ fn integer(number: i128, is_signed: bool) -> AttrValue {
     narrow.unwrap_or_else(|_| AttrValue::Bytes(number.to_le_bytes().into()))
 }
 
-fn has_fields(entities: &PrimaryMap<EntityId, Entity>, member: EntityId) -> bool {
-    let ty = entities[member].entity(Attr::Type);
-    ty.is_some_and(|ty| {
-        entities[ty]
-            .members
-            .iter()
-            .any(|&field| entities[field].tag == Tag::Member)
-    })
-}
-
-/// Wraps each member of a variant part in a variant, and moves the discriminant into the part.
-pub(super) fn add_variants(entities: &mut PrimaryMap<EntityId, Entity>) {
+/// Wraps each member of each variant part in a variant, and moves the discriminant into the part.
+pub(super) fn add_variants(entities: &mut Entities) {
     for part in entities.keys() {
         if entities[part].tag != Tag::VariantPart {
             continue;
         }
-        let mut members = Vec::from_iter(entities[part].entity(Attr::Discriminant));
-        members
-            .iter()
-            .for_each(|&discriminant| entities[discriminant].parent = Some(part));
-        let mut variants = std::mem::take(&mut entities[part].members);
-        // Outside memory, gdb 13 reads any variant's fields as the first's. That is right if no other has any.
-        if variants
-            .iter()
-            .filter(|&&member| has_fields(entities, member))
-            .count()
-            == 1
-        {
-            variants.sort_by_key(|&member| !has_fields(entities, member));
+        let mut children = Vec::new();
+        if let Some(discriminant) = entities[part].entity(Attr::Discriminant) {
+            entities[discriminant].parent = Some(part);
+            children.push(discriminant);
         }
-        for member in variants {
-            let attrs = entities[member]
-                .attrs
-                .extract_if(.., |(attr, _)| *attr == Attr::DiscriminantValue)
-                .collect();
-            let variant = entities.push(Entity {
-                tag: Tag::Variant,
-                parent: Some(part),
-                attrs,
-                members: vec![member],
-            });
-            entities[member].parent = Some(variant);
-            members.push(variant);
+        let mut members = std::mem::take(&mut entities[part].members);
+        put_only_payload_first(entities, &mut members);
+        for member in members {
+            children.push(wrap_in_variant(entities, part, member));
         }
-        entities[part].members = members;
+        entities[part].members = children;
     }
+}
+
+/// For a value that is not in memory, gdb 13 reads the fields of any variant as those of the
+/// first. If only one variant has fields, listing it first makes that correct.
+fn put_only_payload_first(entities: &Entities, members: &mut [EntityId]) {
+    let with_fields = members.iter().filter(|&&it| has_fields(entities, it));
+    if with_fields.count() == 1 {
+        members.sort_by_key(|&member| !has_fields(entities, member));
+    }
+}
+
+fn has_fields(entities: &Entities, member: EntityId) -> bool {
+    let Some(ty) = entities[member].entity(Attr::Type) else {
+        return false;
+    };
+    let is_field = |&child: &EntityId| entities[child].tag == Tag::Member;
+    entities[ty].members.iter().any(is_field)
+}
+
+/// Makes the variant for a member, which takes over the member's discriminant value.
+fn wrap_in_variant(entities: &mut Entities, part: EntityId, member: EntityId) -> EntityId {
+    let member_attrs = &mut entities[member].attrs;
+    let moved = member_attrs.extract_if(.., |(attr, _)| *attr == Attr::DiscriminantValue);
+    let attrs = moved.collect();
+    let variant = entities.push(Entity {
+        tag: Tag::Variant,
+        parent: Some(part),
+        attrs,
+        members: vec![member],
+    });
+    entities[member].parent = Some(variant);
+    variant
 }
