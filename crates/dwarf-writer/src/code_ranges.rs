@@ -34,6 +34,7 @@ pub(crate) struct UnitFunction<'a> {
     pub run: usize,
 }
 
+/// One run. It includes the padding between its functions.
 pub(crate) struct CodeRun {
     pub start: Site,
     pub size: u64,
@@ -89,6 +90,7 @@ impl<'a> UnitCode<'a> {
         units
     }
 
+    /// Returns the index of the new run.
     fn begin_run(&mut self, start: Site) -> usize {
         self.runs.push(CodeRun { start, size: 0 });
         self.runs.len() - 1

@@ -3,6 +3,7 @@
 use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
 use object_writer::{DebugCapabilities, Definition, Layout};
 
+/// The module, its layout, and the rules that its debug information has to keep to.
 pub(crate) struct Context<'a> {
     pub module: &'a Module,
     pub layout: &'a Layout,

@@ -29,6 +29,7 @@ pub struct PlainRelocation {
     pub addend: i64,
 }
 
+/// What a [`PlainRelocation`] refers to.
 pub enum PlainTarget {
     Symbol(SymbolId),
     /// The start of the section with this index among those returned.
@@ -93,6 +94,7 @@ pub fn write_image(
     image.write()
 }
 
+/// The unwind table and the debug sections, with relocations against an external layout.
 fn describe(
     module: &Module,
     functions: &[Function],

@@ -16,10 +16,12 @@ const TAG_SYMBOL: usize = 1;
 const TAG_NAMED_FRAME: usize = 2;
 const TAG_STACK_POINTER: usize = 3;
 
+/// The address that gimli is to write for a site.
 pub(crate) fn site_address(site: Site) -> Address {
     anchor_address(Anchor::Site(site), 0)
 }
 
+/// The address that gimli is to write for `anchor` plus `addend`.
 pub(crate) fn anchor_address(anchor: Anchor, mut addend: i64) -> Address {
     let (tag, index) = match anchor {
         Anchor::Site(site) => {
@@ -47,6 +49,7 @@ fn unpack_anchor(number: usize) -> Anchor {
     }
 }
 
+/// Translates gimli's name for a section into that of `object-writer`.
 fn debug_section(id: gimli::SectionId) -> DebugSection {
     match id {
         gimli::SectionId::DebugAbbrev => DebugSection::Abbrev,

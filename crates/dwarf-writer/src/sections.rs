@@ -62,6 +62,7 @@ pub(crate) fn debug_sections(
     Ok(sections)
 }
 
+/// Whether no unit wants more than a line table, as with `-gline-tables-only`.
 fn has_only_lines(source: &Source) -> bool {
     let mut units = source.units.iter();
     units.all(|&unit| source.entities[unit].has(Attr::LinesOnly))
@@ -92,6 +93,7 @@ fn serialise(dwarf: Dwarf) -> Result<Vec<Section>, Error> {
     }
 }
 
+/// Has gimli write all units, and returns the sections that are not empty.
 fn record(mut dwarf: Dwarf) -> gimli::write::Result<Vec<Section>> {
     let mut recorders = Sections::new(Recorder::new());
     dwarf.write(&mut recorders)?;

@@ -5,9 +5,6 @@
 
 use ir_core::Type;
 use ir_core::ssa::Space;
-use ir_core::target::Container;
-
-use crate::{elf, ptx, wasm};
 
 /// Everything that differs between containers before the file is written.
 #[derive(Clone, Copy, Debug)]
@@ -73,14 +70,4 @@ pub struct DebugCapabilities {
 pub struct AddressClasses {
     pub register: u8,
     pub of_space: fn(Space) -> u8,
-}
-
-impl Capabilities {
-    pub fn of(container: &Container) -> &'static Self {
-        match container {
-            Container::Elf(_) => &elf::CAPABILITIES,
-            Container::Wasm => &wasm::CAPABILITIES,
-            Container::Ptx(_) => &ptx::CAPABILITIES,
-        }
-    }
 }

@@ -18,7 +18,6 @@ mod capabilities;
 mod elf;
 mod layout;
 mod ptx;
-mod relocation;
 mod section;
 mod wasm;
 
@@ -31,8 +30,18 @@ pub use crate::layout::{
     TypeReference,
 };
 pub use crate::ptx::{LineDirective, assembler_file_number};
-pub use crate::relocation::{Anchor, Relocation};
-pub use crate::section::{DebugSection, Section, SectionId, SectionKind, Site};
+pub use crate::section::{Anchor, DebugSection, Relocation, Section, SectionId, SectionKind, Site};
+
+impl Capabilities {
+    /// The record that a container's own folder fills in.
+    pub fn of(container: &Container) -> &'static Self {
+        match container {
+            Container::Elf(_) => &elf::CAPABILITIES,
+            Container::Wasm => &wasm::CAPABILITIES,
+            Container::Ptx(_) => &ptx::CAPABILITIES,
+        }
+    }
+}
 
 /// An object file whose code and data are laid out, and to which sections can still be added.
 pub struct Object<'a> {

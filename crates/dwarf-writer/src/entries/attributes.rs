@@ -13,6 +13,7 @@ use super::writer::UnitWriter;
 use crate::locations::is_signed;
 
 impl UnitWriter<'_> {
+    /// Gives `entry` the attributes of an entity, and refers to the entities that they name.
     pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
         let entity = &self.source.entities[id];
         // ptxas corrupts its own memory if a function's name comes before its linkage name.

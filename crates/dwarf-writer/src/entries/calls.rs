@@ -77,6 +77,7 @@ impl UnitWriter<'_> {
         }
     }
 
+    /// Fills the entry of one call site with its target, its addresses and its arguments.
     fn describe_call(
         &mut self,
         entry: UnitEntryId,

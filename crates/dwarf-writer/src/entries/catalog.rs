@@ -7,6 +7,7 @@ use ir_core::SecondaryMap;
 use ir_core::source::{Attr, Entity, EntityId, Global, Source, Tag};
 use rustc_hash::FxHashMap;
 
+/// An index of the source's scopes and static variables.
 pub(crate) struct Catalog<'a> {
     source: &'a Source,
     /// What each function or block declares, in the order of [`Rank`].

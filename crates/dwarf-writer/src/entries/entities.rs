@@ -122,6 +122,7 @@ impl UnitWriter<'_> {
         }
     }
 
+    /// Adds the members of an entity that was just placed, such as the fields of a struct.
     fn place_contents(&mut self, owner: EntityId) {
         let entry = self.entities.known[&owner].id;
         for &member in self.catalog.contents(owner) {

@@ -145,6 +145,7 @@ impl UnitWriter<'_> {
         }
     }
 
+    /// Adds an entry that takes its name and type from the abstract entry of `origin`.
     fn add_with_origin(
         &mut self,
         tag: DwTag,
@@ -157,6 +158,7 @@ impl UnitWriter<'_> {
         entry
     }
 
+    /// Adds the entry for the code of `callee` that was inlined at the position `call`.
     fn add_inlined_call(
         &mut self,
         callee: EntityId,
@@ -174,6 +176,8 @@ impl UnitWriter<'_> {
         entry
     }
 
+    /// Says which code a scope covers: by a pair of addresses if it is one range, and else by a
+    /// list.
     fn set_code_ranges(
         &mut self,
         entry: UnitEntryId,

@@ -76,6 +76,7 @@ pub(crate) fn build_unit(
     unit
 }
 
+/// Works on all functions in parallel. The results are in the functions' order.
 fn prepare_functions<'a>(
     context: &Context,
     code: &'a UnitCode<'a>,
@@ -126,6 +127,7 @@ fn abstract_functions(source: &Source, code: &UnitCode) -> FxHashSet<EntityId> {
 }
 
 impl UnitWriter<'_> {
+    /// Sets the attributes of the unit's own entry.
     fn describe_root(&mut self, entity: EntityId, file: &File, runs: &[CodeRun]) {
         let root = self.unit.root();
         self.set_attributes(entity, root);
@@ -181,6 +183,7 @@ impl UnitWriter<'_> {
         }
     }
 
+    /// Adds those of the reserved base types that some expression names.
     fn add_used_base_types(&mut self, entries: PerBaseType<UnitEntryId>, prepared: &[Prepared]) {
         for ty in BaseType::ALL {
             let is_user = |function: &Prepared| function.locations.used_base_types[ty];

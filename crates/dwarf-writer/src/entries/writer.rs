@@ -17,6 +17,7 @@ use crate::text::before_nul;
 /// The size of an offset into the string table.
 const STRING_OFFSET_SIZE: usize = 4;
 
+/// A unit that is being built. Each file of this folder adds the methods for its own part.
 pub(super) struct UnitWriter<'a> {
     pub context: &'a Context<'a>,
     pub source: &'a Source,
@@ -39,12 +40,14 @@ pub(super) struct EntityEntries {
     pub unfinished: Vec<EntityId>,
 }
 
+/// The entry to which references to an entity lead.
 #[derive(Clone, Copy)]
 pub(super) struct EntityEntry {
     pub id: UnitEntryId,
     pub state: EntryState,
 }
 
+/// How far an entry has come. `entities` explains the stages.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum EntryState {
     /// The entry can be referred to, but is not in the tree yet.
@@ -90,6 +93,7 @@ impl UnitWriter<'_> {
         self.set(entry, gimli::DW_AT_ranges, list);
     }
 
+    /// Sets the attribute that `locations` chose for a variable or label.
     pub(super) fn set_location(&mut self, entry: UnitEntryId, location: LocationAttribute) {
         match location {
             LocationAttribute::Constant(value) => self.set(entry, gimli::DW_AT_const_value, value),
@@ -112,6 +116,7 @@ impl UnitWriter<'_> {
         }
     }
 
+    /// A string in the cheapest form that the container allows.
     pub(super) fn text_value(&mut self, text: &str) -> AttributeValue {
         let text = before_nul(text);
         // With its zero byte, a short string is no longer than an offset, and needs no relocation.

@@ -12,6 +12,7 @@ const THREAD_LOCAL_OFFSET: RelocationKind =
     RelocationKind::ThreadLocal(TlsRelocation::ModuleOffset);
 
 impl Encoder<'_> {
+    /// Pushes the address that lies `offset` bytes past a symbol.
     pub(super) fn push_symbol(&mut self, symbol: SymbolId, offset: i64) -> Option<()> {
         if !self.can_name(symbol) {
             return None;

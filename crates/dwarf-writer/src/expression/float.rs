@@ -34,6 +34,7 @@ impl Encoder<'_> {
         }
     }
 
+    /// Pushes the typed result of an operation. Those that DWARF lacks give `None`.
     fn push_float_operation(&mut self, op: Op, ty: Type, [a, b, c]: [ValueId; 3]) -> Option<()> {
         match op {
             Op::Copy => self.push_float(a),
@@ -79,6 +80,7 @@ impl Encoder<'_> {
         Some(())
     }
 
+    /// Reads a number from the low bits of a register, which is the only place that we can.
     fn push_float_register(&mut self, ty: Type, place: Place) -> Option<()> {
         let (Storage::Register(register), 0) = (place.storage, place.offset) else {
             return None;
@@ -201,6 +203,7 @@ impl Encoder<'_> {
         self.if_else(if_negative, |this| this.convert_unsigned(ty))
     }
 
+    /// Converts the generic entry on top of the stack, taken as unsigned, to a floating-point type.
     fn convert_unsigned(&mut self, ty: Type) -> Option<()> {
         self.convert(BaseType::Unsigned)?;
         self.convert_to_float(ty)

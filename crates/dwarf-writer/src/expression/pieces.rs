@@ -23,6 +23,7 @@ struct Part {
     content: Content,
 }
 
+/// Where the bits of a part come from.
 #[derive(Clone, Copy)]
 enum Content {
     /// The bits are in memory, at the address that this value gives.
@@ -142,6 +143,7 @@ impl Encoder<'_> {
         }
     }
 
+    /// Describes the parts one after another, and fails only if none of them can be encoded.
     fn describe_composite(&mut self, parts: &[Part], size: Option<u64>) -> Option<()> {
         let mut described_bits = 0;
         for &part in parts.iter().filter(|part| part.bits != 0) {
@@ -168,6 +170,7 @@ impl Encoder<'_> {
         Some(())
     }
 
+    /// Says that the description so far is of the next `bits` bits of the variable.
     fn end_piece(&mut self, bits: u64) {
         if !bits.is_multiple_of(8) {
             self.output.op_bit_piece(bits, 0);
@@ -214,6 +217,7 @@ impl Encoder<'_> {
         }
     }
 
+    /// Names the place that holds a value. Wasm's locals and operands can only be read as values.
     fn describe_place(&mut self, place: Place) -> Option<()> {
         match place.storage {
             Storage::Slot(_) => return self.push_address_of(place),
@@ -252,6 +256,7 @@ impl Encoder<'_> {
         Some(())
     }
 
+    /// Describes `bits` bits that are a number with zeros above it.
     fn describe_constant(&mut self, number: u64, bits: u64) -> Option<()> {
         if bits <= self.width.into() {
             self.push_number(number);

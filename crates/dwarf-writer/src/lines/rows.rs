@@ -9,6 +9,7 @@ use super::statements::find_statements;
 use super::steps::{Line, Steps};
 use crate::input::Function;
 
+/// The position of the code from one offset up to the next row.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row {
     /// Where the row begins in the function's code.

@@ -87,6 +87,7 @@ fn mark_key_steps(steps: &Steps, is_statement: &mut [bool]) {
     }
 }
 
+/// Whether a step makes a call that the source has, unlike that of a stack probe.
 fn is_source_call(function: &Function, step: &Step) -> bool {
     let mut effects = function.effects_of(step).iter();
     effects.any(|effect| matches!(effect, Effect::Call(call) if !call.is_frame_setup))

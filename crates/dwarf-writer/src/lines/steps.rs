@@ -35,6 +35,7 @@ pub(super) struct Candidate<'a> {
     pub position: &'a Position,
 }
 
+/// A function's steps, with its control flow and the exit line of each block.
 pub(super) struct Steps<'a> {
     pub source: &'a Source,
     pub function: &'a Function,
@@ -59,6 +60,7 @@ impl<'a> Steps<'a> {
         steps
     }
 
+    /// The transfer function: a block's own last line, or else the meet of its predecessors'.
     fn exit_line(&self, block: BlockId) -> Option<Line> {
         if let Some(last) = self.candidates(block).next_back() {
             return Some(Line::of(last.position));
@@ -80,6 +82,7 @@ impl<'a> Steps<'a> {
         steps.filter(|(_, step)| !step.code.is_empty())
     }
 
+    /// The steps of a block that may begin a statement, in order.
     pub(super) fn candidates(
         &self,
         block: BlockId,

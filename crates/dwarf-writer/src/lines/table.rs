@@ -13,6 +13,7 @@ use crate::text::before_nul;
 /// gimli has this as the checksum of a file for which we gave none.
 const NO_CHECKSUM: [u8; 16] = [0; 16];
 
+/// A line program that is being built.
 pub(crate) struct LineTable<'a> {
     source: &'a Source,
     program: LineProgram,
@@ -23,6 +24,7 @@ pub(crate) struct LineTable<'a> {
 }
 
 impl<'a> LineTable<'a> {
+    /// `main` is the file that the unit was compiled from.
     pub(crate) fn new(
         source: &'a Source,
         main: &File,
@@ -72,6 +74,7 @@ impl<'a> LineTable<'a> {
         }
     }
 
+    /// Ends the sequence, whose code has `size` bytes.
     pub(crate) fn end_sequence(&mut self, size: u64) {
         self.program.end_sequence(size);
     }
@@ -86,6 +89,7 @@ impl<'a> LineTable<'a> {
     }
 }
 
+/// Adds a file and its directory. gimli returns the existing entry of one that is there already.
 fn add_file(
     program: &mut LineProgram,
     strings: &mut LineStringTable,

@@ -17,6 +17,7 @@ pub(crate) struct EncodedCall<'a> {
     pub arguments: SmallVec<[EncodedArgument; 3]>,
 }
 
+/// A register, and what it held when the callee was entered.
 pub(crate) struct EncodedArgument {
     pub register: Expression,
     pub value: Expression,

@@ -132,6 +132,7 @@ fn contains(outer: &Range<u32>, inner: &Range<u32>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
+/// Whether any range of a scope has a byte in common with `code`.
 fn overlaps(scope: &[Range<u32>], code: &Range<u32>) -> bool {
     let next = scope.partition_point(|range| range.end <= code.start);
     scope.get(next).is_some_and(|range| range.start < code.end)

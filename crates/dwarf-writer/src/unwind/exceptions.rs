@@ -143,6 +143,7 @@ struct Actions<'a> {
 }
 
 impl<'a> Actions<'a> {
+    /// The list of a handler's clauses, which is encoded on its first use.
     fn of_handler(&mut self, handler: HandlerId, exceptions: &'a Exceptions) -> ActionList {
         if let Some(list) = self.handlers[handler] {
             return list;

@@ -16,6 +16,7 @@ const LOOK_BACK: usize = 64;
 /// The instructions that lead to one row.
 type Change = SmallVec<[CallFrameInstruction; 2]>;
 
+/// Adds the instructions for a function's rows, of which there must be at least one.
 pub(super) fn add_instructions(
     fde: &mut FrameDescriptionEntry,
     target: &Target,
@@ -61,6 +62,7 @@ fn restore_remembered_states(target: &Target, rows: &[UnwindRow], changes: &mut 
     }
 }
 
+/// The instructions that turn the state of one row into that of another.
 fn difference(target: &Target, from: &UnwindRow, to: &UnwindRow) -> Change {
     let mut change = Change::new();
     let has_new_register = from.cfa_register != to.cfa_register;

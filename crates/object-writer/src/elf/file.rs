@@ -49,6 +49,7 @@ struct ReservedSection {
     relocations: Option<Reservation>,
 }
 
+/// The writer, and what the reserving phase hands on to the writing phase.
 struct FileWriter<'a> {
     contents: &'a Contents<'a>,
     writer: Writer<'a>,
@@ -57,6 +58,7 @@ struct FileWriter<'a> {
     symbol_names: Vec<Option<StringId>>,
 }
 
+/// Reserves and then writes each part of the file.
 pub(super) fn write(contents: &Contents) -> Result<Vec<u8>> {
     let has_addends = contents.numbers.has_addends;
     let prefix = if has_addends { ".rela" } else { ".rel" };
@@ -104,6 +106,7 @@ impl<'a> FileWriter<'a> {
         group.sections.len() + group.sections.iter().filter(has_relocations).count()
     }
 
+    /// Each section is followed directly by the table of its relocations.
     fn reserve_sections(&mut self, relocation_names: &'a PrimaryMap<SectionId, String>) {
         let writer = &mut self.writer;
         let has_addends = self.contents.numbers.has_addends;
@@ -179,6 +182,7 @@ impl<'a> FileWriter<'a> {
         })
     }
 
+    /// The contents of a group are the indices of its members.
     fn write_groups(&mut self) {
         for group in self.contents.groups {
             self.writer.write_comdat_header();
@@ -268,6 +272,7 @@ impl<'a> FileWriter<'a> {
         writer.write_shstrtab_section_header();
     }
 
+    /// The header of one of the layout's sections.
     fn data_header(&self, id: SectionId) -> SectionHeader {
         let section = &self.contents.sections[id];
         let reserved = self.sections[id].data;
@@ -315,6 +320,7 @@ impl<'a> FileWriter<'a> {
     }
 }
 
+/// How many bytes a section takes in the file.
 fn stored_size(section: &Section) -> u64 {
     if section.is_zero_filled() {
         0

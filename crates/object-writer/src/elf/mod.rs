@@ -43,6 +43,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
 /// This text in `.comment` tells which objects of a program are ours.
 const COMMENT: &str = concat!("dwarfsmith ", env!("CARGO_PKG_VERSION"), "\0");
 
+/// The bytes of a relocatable ELF file with the layout's sections.
 pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Result<Vec<u8>, Error> {
     add_metadata(&mut layout);
     let mut symbols = SymbolTable::new(module, &layout)?;
@@ -63,6 +64,7 @@ pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Resul
         .map_err(|error| Error::new(format!("cannot write the ELF object: {error}")))
 }
 
+/// Adds the sections that every ELF object of ours has.
 fn add_metadata(layout: &mut Layout) {
     let metadata = |name: &str, bytes| Section::named(SectionKind::Metadata, name.into(), bytes);
     // Without this section, linkers make the stack executable.
@@ -75,6 +77,7 @@ fn add_metadata(layout: &mut Layout) {
     });
 }
 
+/// A zero byte ends a name in ELF's string tables, so no name may hold one.
 fn check_names(symbols: &SymbolTable, layout: &Layout) -> Result<(), Error> {
     let symbol_names = symbols.iter().map(|symbol| &*symbol.name);
     let section_names = layout.sections.values().map(|section| &*section.name);

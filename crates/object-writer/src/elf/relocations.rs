@@ -5,9 +5,9 @@ use ir_core::{Error, RelocationKind, SecondaryMap};
 
 use super::symbols::{SymbolRef, SymbolTable};
 use crate::layout::{Definition, Layout};
-use crate::relocation::{Anchor, Relocation};
-use crate::section::{Section, SectionId};
+use crate::section::{Anchor, Relocation, Section, SectionId};
 
+/// A relocation that lacks only the final index of its symbol.
 #[derive(Clone, Copy)]
 pub(super) struct ElfRelocation {
     pub offset: u64,
@@ -49,6 +49,7 @@ pub(super) fn translate(
     Ok(all)
 }
 
+/// Translates one relocation after another, and adds the local symbols that they need.
 struct Translator<'a, 'm> {
     target: &'a Target,
     numbers: &'a Elf,
@@ -66,6 +67,7 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// The target's number for a kind of relocation. A client's own number is passed through.
     fn number(&self, kind: RelocationKind) -> u32 {
         // A client's 32-bit target names two numbers for fields of four bytes. We use one for all.
         let kind = match kind {

@@ -23,6 +23,7 @@ pub(super) struct Symbol<'a> {
     pub size: u64,
 }
 
+/// What a symbol's value counts from.
 #[derive(Clone, Copy)]
 pub(super) enum SymbolSection {
     Section(SectionId),
@@ -38,6 +39,7 @@ pub(super) enum SymbolRef {
     Global(u32),
 }
 
+/// The symbols of the file, and the ways to find one that is already there.
 #[derive(Default)]
 pub(super) struct SymbolTable<'a> {
     locals: Vec<Symbol<'a>>,
@@ -63,6 +65,7 @@ impl<'a> SymbolTable<'a> {
         Ok(table)
     }
 
+    /// Adds one of the module's symbols, unless the object has no need of it.
     fn add_named(
         &mut self,
         id: SymbolId,
@@ -179,6 +182,7 @@ impl<'a> SymbolTable<'a> {
         }
     }
 
+    /// The index of the first global symbol, which the table's section header states.
     pub(super) fn first_global(&self) -> u32 {
         1 + self.locals.len() as u32
     }

@@ -9,12 +9,12 @@ use ir_core::{Error, Module, RelocationTarget, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use super::{Definition, Layout, SeparateSections};
-use crate::relocation::{Anchor, Relocation};
-use crate::section::{Section, SectionId, SectionKind, Site};
+use crate::section::{Anchor, Relocation, Section, SectionId, SectionKind, Site};
 
 /// The most bytes that code and data may take in the file.
 const MAX_STORED_SIZE: u64 = 1 << 31;
 
+/// A layout that is being filled. Each section is created when something first goes into it.
 pub(super) struct Builder<'a> {
     pub module: &'a Module,
     pub layout: Layout,
@@ -200,6 +200,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Adds one relocation, and makes the section store the bytes of its field.
     pub(super) fn add_relocation(
         &mut self,
         section: SectionId,

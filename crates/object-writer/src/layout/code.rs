@@ -4,13 +4,13 @@ use ir_core::{Error, RelocationKind, SymbolId, finished};
 
 use super::builder::{Builder, Destination, FunctionParts};
 use super::{Definition, ExceptionSites, ExceptionTable, Function, PlacedFunction};
-use crate::relocation::{Anchor, Relocation};
-use crate::section::{SectionKind, Site};
+use crate::section::{Anchor, Relocation, SectionKind, Site};
 
 /// Finished code may rely on this alignment of its pool.
 const POOL_ALIGN: u32 = 16;
 
 impl<'a> Builder<'a> {
+    /// Places all parts of a function before relocating its code, which may refer to its pool.
     pub(super) fn add_function(&mut self, function: &Function<'a>) -> Result<(), Error> {
         let code = function.code;
         let start = self.add_code(code)?;
@@ -78,6 +78,7 @@ impl<'a> Builder<'a> {
         Ok(Some(pool))
     }
 
+    /// Appends the table of the function `owner`, and the words through which it names symbols.
     fn add_exception_table(
         &mut self,
         owner: SymbolId,

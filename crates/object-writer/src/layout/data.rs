@@ -10,6 +10,7 @@ use crate::section::{SectionKind, Site};
 const MAX_STORED_ZEROS: u64 = 1 << 24;
 
 impl<'a> Builder<'a> {
+    /// Defines the data's symbol, either in a section or as a common symbol.
     pub(super) fn add_data(&mut self, data: &'a Data) -> Result<(), Error> {
         let symbol = &self.module.symbols[data.symbol];
         let capabilities = self.layout.capabilities;

@@ -15,8 +15,7 @@ use ir_core::{Error, Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finishe
 use self::builder::Builder;
 pub(crate) use self::data::without_trailing_zeros;
 use crate::capabilities::Capabilities;
-use crate::relocation::Anchor;
-use crate::section::{DebugSection, Section, SectionId, SectionKind, Site};
+use crate::section::{Anchor, DebugSection, Section, SectionId, SectionKind, Site};
 
 /// A function to be laid out.
 pub struct Function<'a> {
@@ -139,6 +138,7 @@ impl Layout {
         Ok(layout)
     }
 
+    /// Gives each alias the definition of its original.
     fn define_aliases(&mut self, module: &Module) {
         for (id, symbol) in &module.symbols {
             if let Some(original) = symbol.alias_of {
@@ -147,6 +147,7 @@ impl Layout {
         }
     }
 
+    /// Marks the symbols that code or data refers to, and that nothing here defines.
     fn mark_imports(&mut self) {
         for section in self.sections.values() {
             for relocation in &section.relocations {
@@ -179,6 +180,7 @@ impl Layout {
         self.capabilities.loads_init_array || !matches!(kind, SectionKind::InitArray { .. })
     }
 
+    /// The section of this kind, if one was added.
     pub(crate) fn debug_section(&self, section: DebugSection) -> Option<SectionId> {
         // Debug sections are added last, so the search from the end is short.
         let mut sections = self.sections.keys().rev();

@@ -6,6 +6,7 @@ use ir_core::target::nvptx::VirtualRegister;
 
 use crate::capabilities::{AddressClasses, Capabilities, DebugCapabilities, UnwindFormat};
 
+/// PTX has a layout of its own, so the fields about sections only record what ptxas does.
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     has_shared_sections: false,
     has_named_code_sections: false,
@@ -32,6 +33,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     },
 };
 
+/// The address class of a variable that is in a register.
 const REGISTER_CLASS: u8 = 2;
 
 fn address_class(space: Space) -> u8 {

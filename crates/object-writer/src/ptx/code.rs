@@ -31,6 +31,7 @@ pub fn assembler_file_number(file: FileId) -> u64 {
 pub(super) struct Signatures(SecondaryMap<SymbolId, Option<String>>);
 
 impl Signatures {
+    /// Reads the signatures out of the pools of all functions.
     pub(super) fn collect(module: &Module, functions: &[&Function]) -> Result<Self, Error> {
         let mut signatures = SecondaryMap::<SymbolId, Option<String>>::new();
         for (index, function) in functions.iter().enumerate() {

@@ -17,6 +17,7 @@ const DYNAMIC_SHARED_ALIGN: u32 = 16;
 const ADDRESS_SIZE: usize = 8;
 const BYTES_PER_LINE: usize = 32;
 
+/// Declares the imported variables, and then defines the module's own.
 pub(super) fn print(module: &Module, layout: &Layout, text: &mut String) -> Result<(), Error> {
     for (id, symbol) in layout.used_symbols(module) {
         if symbol.kind == SymbolKind::Data && layout.symbols[id] == Definition::Imported {

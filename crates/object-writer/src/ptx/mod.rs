@@ -23,8 +23,7 @@ pub use self::code::{LineDirective, assembler_file_number};
 use self::code::{Signatures, print_body};
 use self::names::{linkage, quoted};
 use crate::layout::{Definition, Function, Layout, PlacedFunction};
-use crate::relocation::Anchor;
-use crate::section::{Section, SectionKind, Site};
+use crate::section::{Anchor, Section, SectionKind, Site};
 
 /// Gives each function and variable a section, which stays empty because it is printed from the
 /// module. The section of function `n` has the index `n`.
@@ -89,6 +88,7 @@ pub(crate) fn write(
     Ok(text.into_bytes())
 }
 
+/// The directives with which every PTX module begins.
 fn header(options: &Ptx, has_debug_sections: bool) -> Result<String, Error> {
     let version = options.version()?;
     let cpu = &options.cpu;
@@ -99,6 +99,7 @@ fn header(options: &Ptx, has_debug_sections: bool) -> Result<String, Error> {
     ))
 }
 
+/// Numbers the source's files for the `.loc` directives.
 fn print_files(source: &Source, text: &mut String) {
     for (id, file) in &source.files {
         let path = if file.name.starts_with('/') || file.directory.is_empty() {

@@ -8,11 +8,11 @@ use ir_core::{EntityRef, Module, finished};
 
 use super::names::{depot, identifier, label, with_addend};
 use crate::layout::{Definition, Layout};
-use crate::relocation::{Anchor, Relocation};
-use crate::section::{DebugSection, Section, SectionKind};
+use crate::section::{Anchor, DebugSection, Relocation, Section, SectionKind};
 
 const BYTES_PER_LINE: usize = 32;
 
+/// The text of the debug sections, and what it requires of the functions' text.
 pub(super) struct PrintedSections {
     pub text: String,
     /// For each function, the offsets at which the text expects a label.
@@ -49,6 +49,7 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
+    /// Prints a section, whose relocations must be in the order of their offsets.
     fn print_section(&mut self, section: &Section) {
         self.output.text += &format!("\n.section {}\n{{\n", section.name);
         let mut printed = 0;

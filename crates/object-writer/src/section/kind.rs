@@ -6,6 +6,7 @@
 /// The priority of constructors whose section names none. They run last.
 const LAST_PRIORITY: u32 = 65_535;
 
+/// What a section holds, and so how a linker treats it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SectionKind {
     Text,

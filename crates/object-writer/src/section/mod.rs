@@ -1,9 +1,10 @@
 //! Named bytes with relocations, from which every container is made.
 
 mod kind;
+mod relocation;
 
 pub use self::kind::{DebugSection, SectionKind};
-use crate::relocation::Relocation;
+pub use self::relocation::{Anchor, Relocation};
 
 /// A section of a [`Layout`](crate::Layout). It is not the section's number in the file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,6 +45,7 @@ impl Section {
         Self::named(kind, kind.standard_name().into(), bytes)
     }
 
+    /// A section that holds just `bytes`. It is unaligned, and in no comdat.
     pub(crate) fn named(kind: SectionKind, name: String, bytes: Vec<u8>) -> Self {
         Self {
             kind,

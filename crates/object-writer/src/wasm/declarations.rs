@@ -18,6 +18,7 @@ const DEFAULT_MODULE: &str = "env";
 const FEATURE_USED: u8 = b'+';
 const FEATURE_DISALLOWED: u8 = b'-';
 
+/// The Type section, with each distinct prototype once.
 pub(super) fn types(index: &Index) -> Result<TypeSection, Error> {
     let mut section = TypeSection::new();
     for prototype in &index.types {
@@ -81,6 +82,7 @@ pub(super) fn imports(module: &Module, index: &Index) -> ImportSection {
     section
 }
 
+/// The Function section, which gives the type of each body.
 pub(super) fn functions(module: &Module, index: &Index) -> FunctionSection {
     let mut section = FunctionSection::new();
     for function in &index.functions {
@@ -89,6 +91,7 @@ pub(super) fn functions(module: &Module, index: &Index) -> FunctionSection {
     section
 }
 
+/// The Export section, with the functions that the source exports by name.
 pub(super) fn exports(module: &Module, index: &Index) -> ExportSection {
     let mut section = ExportSection::new();
     for function in &index.functions {
@@ -99,6 +102,7 @@ pub(super) fn exports(module: &Module, index: &Index) -> ExportSection {
     section
 }
 
+/// The `producers` section, which tells which objects of a program are ours.
 pub(super) fn producers() -> ProducersSection {
     let mut tools = ProducersField::new();
     tools.value("dwarfsmith", env!("CARGO_PKG_VERSION"));

@@ -10,8 +10,7 @@ use rustc_hash::FxHashMap;
 use wasm_encoder::Encode;
 
 use crate::layout::{Definition, Layout};
-use crate::relocation::Anchor;
-use crate::section::{DebugSection, SectionId, SectionKind, Site};
+use crate::section::{Anchor, DebugSection, SectionId, SectionKind, Site};
 
 /// An entry of the symbol table in the `linking` section.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,6 +31,7 @@ pub(super) struct Body {
     pub code_offset: u64,
 }
 
+/// A data segment, with its provisional address.
 pub(super) struct Segment {
     pub section: SectionId,
     pub address: u64,
@@ -49,6 +49,8 @@ pub(super) struct Custom {
     kind: SectionKind,
 }
 
+/// The lists of an object's items. An item's position in its list is its number, except that
+/// imported functions are counted before the defined ones.
 #[derive(Default)]
 pub(super) struct Index<'a> {
     pub types: Vec<&'a Prototype>,
@@ -172,6 +174,7 @@ impl<'a> Index<'a> {
         self.segments.push(Segment { section, address });
     }
 
+    /// Gives each defined symbol its value and its entry in the symbol table.
     fn number_definitions(&mut self, module: &Module, layout: &Layout) -> Result<(), Error> {
         for (id, symbol) in &module.symbols {
             let Definition::Placed { site, .. } = layout.symbols[id] else {
@@ -193,6 +196,7 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
+    /// Numbers a function's prototype, unless an equal one has a number already.
     fn add_type(&mut self, function: &'a Symbol) -> Result<(), Error> {
         let Some(prototype) = &function.wasm.prototype else {
             return Err(function.error("has no prototype"));
@@ -251,6 +255,7 @@ fn owns_body(symbol: &Symbol) -> bool {
     symbol.kind == SymbolKind::Function && symbol.alias_of.is_none()
 }
 
+/// For each section of code, the function whose body it is.
 fn function_of_each_section(
     module: &Module,
     layout: &Layout,

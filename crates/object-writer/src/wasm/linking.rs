@@ -9,7 +9,7 @@ use wasm_encoder::{Encode, SymbolTable};
 
 use super::index::{Index, WasmSymbol};
 use crate::layout::{Definition, Layout};
-use crate::relocation::Anchor;
+use crate::section::Anchor;
 
 const VERSION: u32 = 2;
 
@@ -89,6 +89,7 @@ impl List {
     }
 }
 
+/// Each symbol has its kind and its flags, and then fields that depend on the kind.
 fn symbol_table(module: &Module, layout: &Layout, index: &Index, first_debug_section: u32) -> List {
     const LOCAL: u32 = SymbolTable::WASM_SYM_BINDING_LOCAL;
     const UNDEFINED: u32 = SymbolTable::WASM_SYM_UNDEFINED;
@@ -115,6 +116,7 @@ fn symbol_table(module: &Module, layout: &Layout, index: &Index, first_debug_sec
     list
 }
 
+/// Writes the fields of one of the module's symbols.
 fn add_named_symbol(
     item: &mut List,
     module: &Module,
@@ -165,6 +167,7 @@ fn symbol_flags(symbol: &Symbol, is_import: bool) -> u32 {
     flags
 }
 
+/// Each segment has its name, the logarithm of its alignment, and its flags.
 fn segments(layout: &Layout, index: &Index) -> List {
     let mut list = List::default();
     for segment in &index.segments {
@@ -181,6 +184,7 @@ fn segments(layout: &Layout, index: &Index) -> List {
     list
 }
 
+/// Each constructor has its priority and the number of its symbol.
 fn constructors(module: &Module, layout: &Layout, index: &Index) -> Result<List, Error> {
     let mut list = List::default();
     for constructors in &index.constructor_lists {

@@ -45,6 +45,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     },
 };
 
+/// The bytes of a Wasm object, whose sections come in the order that the format prescribes.
 pub(crate) fn write(
     module: &Module,
     functions: &[&finished::Function],
@@ -77,6 +78,7 @@ pub(crate) fn write(
     Ok(file.encoder.finish())
 }
 
+/// Adds sections to the file and counts them, since the linker refers to a section by its number.
 struct FileWriter<'a> {
     module: &'a Module,
     index: &'a Index<'a>,
@@ -109,6 +111,7 @@ impl FileWriter<'_> {
         }
     }
 
+    /// Adds the Code section. The offsets of its relocations count from the number of its bodies.
     fn add_code(&mut self, layout: &mut Layout) -> Result<(), Error> {
         let mut code = CodeSection::new();
         let mut relocator = Relocator::new(self.module, self.index);
@@ -124,6 +127,7 @@ impl FileWriter<'_> {
         Ok(())
     }
 
+    /// Adds the Data section. A segment has to spell out all its bytes, even trailing zeros.
     fn add_data(&mut self, layout: &mut Layout) -> Result<(), Error> {
         let mut data = DataSection::new();
         let mut relocator = Relocator::new(self.module, self.index);

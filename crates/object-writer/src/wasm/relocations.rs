@@ -6,8 +6,7 @@ use ir_core::{Error, Module, RelocationKind, SymbolId, SymbolKind};
 use wasm_encoder::Encode;
 
 use super::index::{Index, WasmSymbol};
-use crate::relocation::{Anchor, Relocation};
-use crate::section::Section;
+use crate::section::{Anchor, Relocation, Section};
 
 const R_WASM_TABLE_INDEX_I32: u32 = 2;
 const R_WASM_FUNCTION_OFFSET_I32: u32 = 8;
@@ -127,6 +126,7 @@ impl<'a> Relocator<'a> {
         Ok(())
     }
 
+    /// Lists a relocation of the field at `offset` in the file's section.
     fn add_entry(&mut self, resolved: &Resolved, offset: usize) {
         self.count += 1;
         for field in [resolved.ty.number(), offset as u32, resolved.index] {
@@ -167,6 +167,7 @@ impl<'a> Relocator<'a> {
         }
     }
 
+    /// Wasm keeps functions and data apart, so a relocation must suit the kind of its symbol.
     fn resolve_symbol(&self, id: SymbolId, kind: RelocationKind, addend: i64) -> Option<Resolved> {
         let symbol = &self.module.symbols[id];
         let mut resolved = Resolved {
@@ -222,6 +223,7 @@ fn is_absolute(kind: RelocationKind) -> bool {
     matches!(kind, RelocationKind::Address | RelocationKind::Absolute32)
 }
 
+/// Encodes seven bits in each byte, and sets the top bit of all bytes but the last.
 fn padded_leb(value: i64) -> [u8; PADDED_LEB_SIZE] {
     const CONTINUES: u8 = 0x80;
     let mut bytes = std::array::from_fn(|index| (value >> (7 * index)) as u8 | CONTINUES);

@@ -40,6 +40,7 @@ impl Encoder<'_> {
         self.emit([DW_OP_and]);
     }
 
+    /// Replaces a number with how many bits it has up to its highest one.
     fn count_significant_bits(&mut self) {
         self.count_steps_to_zero(|this| this.apply(DW_OP_shr, 1u8));
     }

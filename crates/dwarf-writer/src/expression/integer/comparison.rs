@@ -11,6 +11,7 @@ use super::UpperBits;
 use crate::expression::Encoder;
 
 impl Encoder<'_> {
+    /// Pushes 1 or 0. Every ordering is rewritten in terms of "less than".
     pub(super) fn push_comparison(&mut self, op: Op, a: ValueId, b: ValueId) -> Option<UpperBits> {
         match op {
             Op::Eq => self.push_equality(DW_OP_eq, a, b)?,

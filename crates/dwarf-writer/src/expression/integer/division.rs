@@ -10,6 +10,7 @@ use super::UpperBits;
 use crate::expression::Encoder;
 
 impl Encoder<'_> {
+    /// Pushes a quotient or a remainder, signed or unsigned.
     pub(super) fn push_division(
         &mut self,
         op: Op,

@@ -72,6 +72,7 @@ impl Encoder<'_> {
         }
     }
 
+    /// Copies the sign bit of the narrow value on top of the stack into the bits above it.
     fn extend_sign(&mut self, ty: Type, known: UpperBits) {
         if ty.bits() == 1 {
             self.apply(DW_OP_and, 1u8);
@@ -90,6 +91,8 @@ impl Encoder<'_> {
         }
     }
 
+    /// Pushes a constant. Unless zeros are wanted it is sign-extended, which keeps a small negative
+    /// number short.
     fn push_constant(&mut self, ty: Type, bits: u64, wanted: UpperBits) -> UpperBits {
         let signed = ty.signed(bits);
         let extension = if wanted.is_zero {

@@ -37,6 +37,7 @@ impl Encoder<'_> {
         }
     }
 
+    /// Pushes the high half of a product, if the whole product fits on the stack.
     pub(super) fn push_high_product(
         &mut self,
         op: Op,
@@ -60,6 +61,7 @@ impl Encoder<'_> {
         2 * ty.bits() <= self.width
     }
 
+    /// Shifts a value whose upper bits are as `extension` says.
     fn push_shifted(
         &mut self,
         operation: DwOp,

@@ -2,6 +2,7 @@
 
 use ir_core::Op;
 
+/// A pair of facts about the upper bits. Neither, one or both may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::expression) struct UpperBits {
     /// The upper bits are all zero.

@@ -6,7 +6,7 @@
 use ir_core::target::Target;
 use ir_core::{RelocationKind, SymbolId};
 
-use crate::section::{DebugSection, SectionId, Site};
+use super::{DebugSection, SectionId, Site};
 
 /// A field of a section that the linker fills in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
