@@ -10,20 +10,15 @@ use crate::RelocationKind as Kind;
 /// The name of the global that holds the stack pointer.
 pub const STACK_POINTER: &str = "__stack_pointer";
 
-pub const R_WASM_FUNCTION_INDEX_LEB: u32 = 0;
-pub const R_WASM_TABLE_INDEX_SLEB: u32 = 1;
-pub const R_WASM_TABLE_INDEX_I32: u32 = 2;
-pub const R_WASM_MEMORY_ADDR_SLEB: u32 = 4;
+const R_WASM_FUNCTION_INDEX_LEB: u32 = 0;
+const R_WASM_TABLE_INDEX_SLEB: u32 = 1;
+const R_WASM_MEMORY_ADDR_SLEB: u32 = 4;
 /// In data this relocation may also name a function, and then stands for
-/// [`R_WASM_TABLE_INDEX_I32`].
-pub const R_WASM_MEMORY_ADDR_I32: u32 = 5;
+const R_WASM_MEMORY_ADDR_I32: u32 = 5;
 /// This relocation names any function symbol whose prototype is the wanted type.
-pub const R_WASM_TYPE_INDEX_LEB: u32 = 6;
-pub const R_WASM_GLOBAL_INDEX_LEB: u32 = 7;
-pub const R_WASM_FUNCTION_OFFSET_I32: u32 = 8;
-pub const R_WASM_SECTION_OFFSET_I32: u32 = 9;
-pub const R_WASM_GLOBAL_INDEX_I32: u32 = 13;
-pub const R_WASM_MEMORY_ADDR_LOCREL_I32: u32 = 23;
+const R_WASM_TYPE_INDEX_LEB: u32 = 6;
+const R_WASM_GLOBAL_INDEX_LEB: u32 = 7;
+const R_WASM_MEMORY_ADDR_LOCREL_I32: u32 = 23;
 
 /// The extensions to Wasm 1.0 that our code uses, as LLVM names them.
 pub const EXTENSIONS: [&str; 3] = ["bulk-memory-opt", "nontrapping-fptoint", "sign-ext"];

@@ -30,7 +30,10 @@ pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
     } else {
         Target::from_triple(&name).map_err(at_name)?
     };
-    if let Some(frame_base) = frame_base {
+    // Version 1 calls every frame base but the CFA `register`, even Wasm's local.
+    let is_wasms_own =
+        target.frame_base == FrameBaseKind::Wasm && frame_base == Some(FrameBaseKind::Register);
+    if let Some(frame_base) = frame_base.filter(|_| !is_wasms_own) {
         target.frame_base = frame_base;
     }
     if let Some(cpu) = cpu {
