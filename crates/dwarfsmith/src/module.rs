@@ -1,11 +1,12 @@
 //! The module that a client builds: its symbols, its data and its functions, and the three ways to
 //! write it.
 
+use dwarf_writer::SeparateSections;
 use ir_core::{Data, Function, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Given};
-use crate::output::{self, Section};
+use crate::output::Section;
 use crate::value::mirror;
 use crate::{Error, ErrorKind, Options, Target, pipeline};
 
@@ -91,12 +92,13 @@ impl Module {
 
     /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
     pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
-        let apart = dwarf_writer::SeparateSections {
+        let separate = SeparateSections {
             functions: options.function_sections,
             data: options.data_sections,
         };
-        pipeline::describe(self, options)?.write(|module, functions, version| {
-            dwarf_writer::write_object(module, functions, version, apart)
+        let described = pipeline::describe(self, options)?;
+        described.write(|module, functions, version| {
+            dwarf_writer::write_object(module, functions, version, separate)
         })
     }
 
@@ -106,11 +108,9 @@ impl Module {
     /// Each function is addressed by its symbol, so functions may lie in any order and any section.
     pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
         self.require_own_code()?;
-        Ok(pipeline::describe(self, options)?
-            .write(dwarf_writer::write_sections)?
-            .into_iter()
-            .map(output::section)
-            .collect())
+        let described = pipeline::describe(self, options)?;
+        let sections = described.write(dwarf_writer::write_sections)?;
+        Ok(sections.into_iter().map(Section::from_internal).collect())
     }
 
     /// Writes an ELF image that describes code which is already in memory, for the JIT interface of
@@ -124,7 +124,8 @@ impl Module {
     ) -> Result<Vec<u8>, Error> {
         self.require_own_code()?;
         let address_of = |symbol| address_of(Symbol(symbol));
-        pipeline::describe(self, options)?.write(|module, functions, version| {
+        let described = pipeline::describe(self, options)?;
+        described.write(|module, functions, version| {
             dwarf_writer::write_image(module, functions, version, &address_of)
         })
     }

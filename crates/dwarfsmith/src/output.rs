@@ -1,4 +1,8 @@
 //! Debug sections, for a client's own object writer.
+//!
+//! These types copy the writer's own, so that those are free to change without changing the API.
+
+use dwarf_writer::{PlainRelocation, PlainSection, PlainTarget};
 
 use crate::Symbol;
 
@@ -44,38 +48,31 @@ pub enum RelocationTarget {
     Section(usize),
 }
 
-pub(crate) fn section(section: dwarf_writer::PlainSection) -> Section {
-    let relocation = |dwarf_writer::PlainRelocation {
-                          offset,
-                          size,
-                          is_relative,
-                          target,
-                          addend,
-                      }| {
-        let target = match target {
-            dwarf_writer::PlainTarget::Symbol(symbol) => RelocationTarget::Symbol(Symbol(symbol)),
-            dwarf_writer::PlainTarget::Section(index) => RelocationTarget::Section(index),
-        };
-        Relocation {
-            offset,
-            size,
-            is_relative,
-            target,
-            addend,
+impl Section {
+    pub(crate) fn from_internal(section: PlainSection) -> Self {
+        let relocations = section.relocations.into_iter();
+        Self {
+            name: section.name,
+            is_loaded: section.is_loaded,
+            align: section.align,
+            bytes: section.bytes,
+            relocations: relocations.map(Relocation::from_internal).collect(),
         }
-    };
-    let dwarf_writer::PlainSection {
-        name,
-        is_loaded,
-        align,
-        bytes,
-        relocations,
-    } = section;
-    Section {
-        name,
-        is_loaded,
-        align,
-        bytes,
-        relocations: relocations.into_iter().map(relocation).collect(),
+    }
+}
+
+impl Relocation {
+    fn from_internal(relocation: PlainRelocation) -> Self {
+        let target = match relocation.target {
+            PlainTarget::Symbol(symbol) => RelocationTarget::Symbol(Symbol(symbol)),
+            PlainTarget::Section(index) => RelocationTarget::Section(index),
+        };
+        Self {
+            offset: relocation.offset,
+            size: relocation.size,
+            is_relative: relocation.is_relative,
+            target,
+            addend: relocation.addend,
+        }
     }
 }
