@@ -1,43 +1,56 @@
-//! The attributes that change what code must do. The others are passed over if they are [`harmless`].
+//! Reads the attributes of parameters, results, functions and calls.
+//!
+//! Invariant: an attribute is either acted on, known to be [`harmless`], or refused.
 
 use ir_core::{Op, Protector};
 
-use crate::syntax::{Cursor, NameMap, Outline};
+use crate::syntax::{Cursor, Item, NameMap, Outline};
 use crate::types::Types;
 use crate::{Result, harmless};
 
 /// What the attributes of a parameter or a result say.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ValueAttributes {
-    /// [`Op::ZExt`] or [`Op::SExt`].
+    /// [`Op::ZExt`] for `zeroext`, or [`Op::SExt`] for `signext`.
     pub extension: Option<Op>,
-    /// The size and natural alignment of what is copied.
-    pub by_value: Option<(u64, u32)>,
+    pub by_value: Option<ByValue>,
+    /// The alignment of the memory that a pointer points to.
     pub align: Option<u32>,
     /// The alignment of the argument itself, if it goes on the stack.
     pub stack_align: Option<u32>,
     pub is_struct_return: bool,
 }
 
+/// The memory that a `byval` argument points to, and that the call copies.
+#[derive(Clone, Copy)]
+pub(crate) struct ByValue {
+    pub size: u64,
+    pub natural_align: u32,
+}
+
 impl ValueAttributes {
+    /// Reads attributes up to the first token that is not one.
     pub(crate) fn parse<'a>(cursor: &mut Cursor<'a>, types: &Types<'a>) -> Result<Self> {
         let mut attributes = Self::default();
         loop {
             let start = *cursor;
             match cursor.word() {
+                // These only inform the optimiser.
                 "noundef" | "nonnull" | "noalias" | "nocapture" | "nofree" | "readonly"
                 | "readnone" | "writeonly" | "writable" | "returned" | "immarg" | "allocalign"
                 | "allocptr" | "dead_on_unwind" | "noext" => {}
-                "dead_on_return" if cursor.peek() != b'(' => {}
+                "dead_on_return" => cursor.skip_optional_group(b'(')?,
                 "captures"
                 | "dereferenceable"
                 | "dereferenceable_or_null"
                 | "range"
                 | "initializes"
                 | "nofpclass"
-                | "elementtype"
-                | "dead_on_return" => cursor.skip_group(b'(')?,
-                "" if cursor.peek() == b'"' => drop(string_attribute(cursor)?),
+                | "elementtype" => cursor.skip_group(b'(')?,
+                "" if cursor.peek() == b'"' => {
+                    StringAttribute::parse_supported(cursor)?;
+                }
+
                 "zeroext" => attributes.extension = Some(Op::ZExt),
                 "signext" => attributes.extension = Some(Op::SExt),
                 "align" => attributes.align = Some(cursor.alignment()?),
@@ -54,8 +67,12 @@ impl ValueAttributes {
                     cursor.expect(b'(')?;
                     let ty = types.parse(cursor)?;
                     cursor.expect(b')')?;
-                    attributes.by_value = Some((ty.size, ty.align));
+                    attributes.by_value = Some(ByValue {
+                        size: ty.size,
+                        natural_align: ty.align,
+                    });
                 }
+
                 word @ ("inreg" | "nest" | "byref" | "inalloca" | "preallocated" | "swiftself"
                 | "swiftasync" | "swifterror") => {
                     return Err(start.unsupported(format_args!("attribute `{word}`")));
@@ -68,7 +85,7 @@ impl ValueAttributes {
         }
     }
 
-    /// Adds what the callee declares to what a call says.
+    /// Fills in what a call does not say from what its callee declares.
     pub(crate) fn or(self, declared: Self) -> Self {
         Self {
             extension: self.extension.or(declared.extension),
@@ -80,73 +97,72 @@ impl ValueAttributes {
     }
 }
 
-/// Reads `"key"` or `"key"="value"`, and refuses one that asks for what we do not do.
-fn string_attribute(cursor: &mut Cursor<'_>) -> Result<(String, String)> {
-    let (start, key) = (*cursor, cursor.text()?);
-    let value = if cursor.eat(b'=') {
-        cursor.text()?
-    } else {
-        String::new()
-    };
-    if key == "target-features"
-        && let Some(feature) = value
-            .split(',')
-            .find(|feature| !harmless::is_feature(feature))
-    {
-        return Err(start.unsupported(format_args!("target feature `{feature}`")));
-    }
-    if harmless::is_string(&key, &value) {
-        Ok((key, value))
-    } else {
-        Err(start.unsupported(format_args!("attribute `{key}`")))
-    }
+/// An attribute of the form `"key"="value"`, or `"key"` with an empty value.
+pub(crate) struct StringAttribute {
+    pub key: String,
+    pub value: String,
 }
 
-/// Takes the calling convention, if one is named.
-pub(crate) fn convention(cursor: &mut Cursor<'_>) -> Result<()> {
-    // LLVM picks the fast and cold conventions only where it sees every call, so C's serves for them.
-    cursor.skip_words(|word| {
-        matches!(
-            word,
-            "ccc" | "fastcc" | "coldcc" | "x86_64_sysvcc" | "ptx_device"
-        )
-    });
-    match cursor.peek_word() {
-        word if word.ends_with("cc") || word.starts_with("cc") => {
-            Err(cursor.unsupported(format_args!("calling convention `{word}`")))
+impl StringAttribute {
+    pub(crate) fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let key = cursor.text()?;
+        let mut value = String::new();
+        if cursor.eat(b'=') {
+            value = cursor.text()?;
         }
-        _ => Ok(()),
+        Ok(Self { key, value })
+    }
+
+    /// Reads an attribute, and refuses it if it asks for something that we do not do.
+    fn parse_supported(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let start = *cursor;
+        let attribute = Self::parse(cursor)?;
+        let Self { key, value } = &attribute;
+        if key == "target-features"
+            && let Some(feature) = value.split(',').find(|it| !harmless::is_feature(it))
+        {
+            return Err(start.unsupported(format_args!("target feature `{feature}`")));
+        }
+        if !harmless::is_string(key, value) {
+            return Err(start.unsupported(format_args!("attribute `{key}`")));
+        }
+        Ok(attribute)
     }
 }
 
-/// What the attributes of a function or a call say.
+/// Skips the name of a calling convention that C's serves for, and refuses any other.
+pub(crate) fn skip_convention(cursor: &mut Cursor<'_>) -> Result<()> {
+    // LLVM picks `fastcc` and `coldcc` only where it sees every call, so no other object can tell.
+    const SAME_AS_C: [&str; 5] = ["ccc", "fastcc", "coldcc", "x86_64_sysvcc", "ptx_device"];
+    cursor.skip_words(|word| SAME_AS_C.contains(&word));
+    let word = cursor.peek_word();
+    if word.ends_with("cc") || word.starts_with("cc") {
+        return Err(cursor.unsupported(format_args!("calling convention `{word}`")));
+    }
+    Ok(())
+}
+
+/// What the attributes of a function or a call say, as a set of flags.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct FunctionAttributes(u32);
 
 impl FunctionAttributes {
-    pub(crate) const RETURNS_TWICE: Self = Self(1);
-    pub(crate) const COLD: Self = Self(2);
-    pub(crate) const SMALL: Self = Self(4);
-    pub(crate) const FRAME_POINTER: Self = Self(8);
-    pub(crate) const NO_TAIL_CALLS: Self = Self(16);
-    pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(32);
-    pub(crate) const FORBIDS_CALLS: Self = Self(256);
-    pub(crate) const WIDER_REGISTERS: Self = Self(128);
-    pub(crate) const PROBE_STACK: Self = Self(1 << 16);
-    const PROTECT_BUFFERS: Self = Self(1 << 17);
-    const PROTECT_STRONGLY: Self = Self(1 << 18);
-    const PROTECT_ALWAYS: Self = Self(1 << 19);
-
-    pub(crate) fn protector(self) -> Option<Protector> {
-        let levels = [
-            (Self::PROTECT_ALWAYS, Protector::Always),
-            (Self::PROTECT_STRONGLY, Protector::Strong),
-            (Self::PROTECT_BUFFERS, Protector::Buffers),
-        ];
-        levels
-            .into_iter()
-            .find_map(|(flag, protector)| self.has(flag).then_some(protector))
-    }
+    const NONE: Self = Self(0);
+    pub(crate) const RETURNS_TWICE: Self = Self(1 << 0);
+    pub(crate) const COLD: Self = Self(1 << 1);
+    /// The function is optimised for size.
+    pub(crate) const SMALL: Self = Self(1 << 2);
+    pub(crate) const FRAME_POINTER: Self = Self(1 << 3);
+    pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(1 << 4);
+    pub(crate) const NO_TAIL_CALLS: Self = Self(1 << 5);
+    /// A call that is left after optimisation is an error, as C's `error` attribute asks.
+    pub(crate) const FORBIDS_CALLS: Self = Self(1 << 6);
+    /// The target features include wider vector registers than the baseline has.
+    pub(crate) const WIDER_REGISTERS: Self = Self(1 << 7);
+    pub(crate) const PROBE_STACK: Self = Self(1 << 8);
+    const PROTECT_BUFFERS: Self = Self(1 << 9);
+    const PROTECT_STRONGLY: Self = Self(1 << 10);
+    const PROTECT_ALWAYS: Self = Self(1 << 11);
 
     pub(crate) fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -155,14 +171,104 @@ impl FunctionAttributes {
     pub(crate) fn add(&mut self, other: Self) {
         self.0 |= other.0;
     }
+
+    /// The strongest stack protector that is asked for.
+    pub(crate) fn protector(self) -> Option<Protector> {
+        if self.has(Self::PROTECT_ALWAYS) {
+            Some(Protector::Always)
+        } else if self.has(Self::PROTECT_STRONGLY) {
+            Some(Protector::Strong)
+        } else if self.has(Self::PROTECT_BUFFERS) {
+            Some(Protector::Buffers)
+        } else {
+            None
+        }
+    }
+
+    fn parse_string(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let StringAttribute { key, value } = StringAttribute::parse_supported(cursor)?;
+        Ok(match (key.as_str(), value.as_str()) {
+            ("frame-pointer", "all") => Self::FRAME_POINTER,
+            ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => Self::NON_LEAF_FRAME_POINTER,
+            ("probe-stack", _) => Self::PROBE_STACK,
+            ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
+                Self::WIDER_REGISTERS
+            }
+            ("dontcall-error", _) => Self::FORBIDS_CALLS,
+            ("disable-tail-calls", "true") => Self::NO_TAIL_CALLS,
+            _ => Self::NONE,
+        })
+    }
+
+    /// Reads `word`, `word(...)` or `word=value`. No argument of such an attribute matters to us.
+    fn parse_keyword(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let start = *cursor;
+        let word = cursor.word();
+        if cursor.eat(b'=') {
+            cursor.skip_token()?;
+        } else {
+            cursor.skip_optional_group(b'(')?;
+        }
+        match word {
+            "" => Err(start.expected("an attribute")),
+            "returns_twice" => Ok(Self::RETURNS_TWICE),
+            "ssp" => Ok(Self::PROTECT_BUFFERS),
+            "sspstrong" => Ok(Self::PROTECT_STRONGLY),
+            "sspreq" => Ok(Self::PROTECT_ALWAYS),
+            "cold" => Ok(Self::COLD),
+            "optsize" | "minsize" => Ok(Self::SMALL),
+            _ if harmless::is_keyword(word) => Ok(Self::NONE),
+            _ => Err(start.unsupported(format_args!("attribute `{word}`"))),
+        }
+    }
 }
 
 /// The sets of function attributes that `#N` stands for.
-pub(crate) struct Groups<'a>(NameMap<'a, FunctionAttributes>);
+pub(crate) struct AttributeGroups<'a>(NameMap<'a, FunctionAttributes>);
 
-/// The first processor that a set of attributes names.
+impl<'a> AttributeGroups<'a> {
+    pub(crate) fn new(outline: &Outline<'a>) -> Result<Self> {
+        /// The table is sized for this much text, which has room for thousands of groups.
+        const ASSUMED_TEXT_SIZE: usize = 1 << 16;
+        let mut groups = Self(NameMap::new(ASSUMED_TEXT_SIZE));
+        for Item { name, text } in &outline.attribute_groups {
+            let mut cursor = *text;
+            let mut attributes = FunctionAttributes::NONE;
+            cursor.expect(b'{')?;
+            while !cursor.eat(b'}') {
+                attributes.add(groups.parse_attribute(&mut cursor)?);
+            }
+            cursor.expect_end()?;
+            groups.0.insert(name.clone(), attributes);
+        }
+        Ok(groups)
+    }
+
+    /// Reads one function attribute, or one reference to a group.
+    pub(crate) fn parse_attribute(&self, cursor: &mut Cursor<'a>) -> Result<FunctionAttributes> {
+        match cursor.peek() {
+            b'#' => self.parse_reference(cursor),
+            b'"' => FunctionAttributes::parse_string(cursor),
+            _ => FunctionAttributes::parse_keyword(cursor),
+        }
+    }
+
+    fn parse_reference(&self, cursor: &mut Cursor<'a>) -> Result<FunctionAttributes> {
+        let start = *cursor;
+        let name = cursor.name(b'#')?;
+        match self.0.get(&name) {
+            Some(&attributes) => Ok(attributes),
+            // LLVM takes an undefined group as empty. But groups come late in a file, so one that
+            // lacks a group has most likely been truncated.
+            None => Err(start.error(format!("`#{name}` is not defined: is the file cut short?"))),
+        }
+    }
+}
+
+/// The first `"target-cpu"` in any group of attributes.
 pub(crate) fn target_cpu(outline: &Outline<'_>) -> Result<Option<String>> {
-    for &(_, mut cursor) in &outline.attribute_groups {
+    for group in &outline.attribute_groups {
+        let mut cursor = group.text;
         while !cursor.is_at_end() {
             let is_key = cursor.rest().starts_with(b"\"target-cpu\"");
             cursor.skip_token()?;
@@ -172,65 +278,4 @@ pub(crate) fn target_cpu(outline: &Outline<'_>) -> Result<Option<String>> {
         }
     }
     Ok(None)
-}
-
-impl<'a> Groups<'a> {
-    pub(crate) fn new(outline: &Outline<'a>) -> Result<Self> {
-        let mut groups = Self(NameMap::new(1 << 16));
-        for (name, text) in &outline.attribute_groups {
-            let (mut cursor, mut attributes) = (*text, FunctionAttributes::default());
-            cursor.expect(b'{')?;
-            while !cursor.eat(b'}') {
-                attributes.add(groups.attribute(&mut cursor)?);
-            }
-            cursor.expect_end()?;
-            groups.0.insert(name.clone(), attributes);
-        }
-        Ok(groups)
-    }
-
-    /// Reads one function attribute, or one reference to a group.
-    pub(crate) fn attribute(&self, cursor: &mut Cursor<'a>) -> Result<FunctionAttributes> {
-        let (start, none) = (*cursor, FunctionAttributes::default());
-        if cursor.peek() == b'#' {
-            // LLVM takes a group that is not defined as empty, but a file that lacks one has lost its end.
-            let name = cursor.name(b'#')?;
-            let missing =
-                || start.error(format!("`#{name}` is not defined: is the file cut short?"));
-            return self.0.get(&name).copied().ok_or_else(missing);
-        }
-        if cursor.peek() == b'"' {
-            let (key, value) = string_attribute(cursor)?;
-            return Ok(match (&*key, &*value) {
-                ("frame-pointer", "all") => FunctionAttributes::FRAME_POINTER,
-                ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => {
-                    FunctionAttributes::NON_LEAF_FRAME_POINTER
-                }
-                ("probe-stack", _) => FunctionAttributes::PROBE_STACK,
-                ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
-                    FunctionAttributes::WIDER_REGISTERS
-                }
-                ("dontcall-error", _) => FunctionAttributes::FORBIDS_CALLS,
-                ("disable-tail-calls", "true") => FunctionAttributes::NO_TAIL_CALLS,
-                _ => none,
-            });
-        }
-        let word = cursor.word();
-        if cursor.peek() == b'(' {
-            cursor.skip_group(b'(')?;
-        } else if cursor.eat(b'=') {
-            cursor.skip_token()?;
-        }
-        Ok(match word {
-            "" => return Err(start.expected("an attribute")),
-            "returns_twice" => FunctionAttributes::RETURNS_TWICE,
-            "ssp" => FunctionAttributes::PROTECT_BUFFERS,
-            "sspstrong" => FunctionAttributes::PROTECT_STRONGLY,
-            "sspreq" => FunctionAttributes::PROTECT_ALWAYS,
-            "cold" => FunctionAttributes::COLD,
-            "optsize" | "minsize" => FunctionAttributes::SMALL,
-            _ if harmless::is_keyword(word) => none,
-            _ => return Err(start.unsupported(format_args!("attribute `{word}`"))),
-        })
-    }
 }

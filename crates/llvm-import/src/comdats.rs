@@ -1,62 +1,71 @@
 //! Puts each definition into the comdat that it names.
+//!
+//! The linker keeps one copy of a comdat of kind `any`. It keeps every copy of one of kind
+//! `nodeduplicate`, so the members of such a comdat are put into none.
 
+use ir_core::Symbol;
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::data::Defined;
-use crate::symbols::Symbols;
-use crate::syntax::{Cursor, Outline};
+use crate::data::DefinedVariable;
+use crate::symbols::{Symbols, linker_name};
+use crate::syntax::{Cursor, Item, Outline};
 
-/// Skips what follows the word `comdat` on a definition, and says where that begins.
-pub(crate) fn skip<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
-    let start = *cursor;
-    if cursor.peek() == b'(' {
-        cursor.skip_group(b'(')?;
-    }
-    Ok(start)
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Any,
+    NoDeduplicate,
 }
+
+type Comdats = FxHashMap<String, Kind>;
 
 pub(crate) fn assign<'a>(
     outline: &Outline<'a>,
-    variables: &[Defined<'a>],
+    variables: &[DefinedVariable<'a>],
     symbols: &mut Symbols<'a>,
 ) -> Result<()> {
-    let mut merges = FxHashMap::default();
-    for (name, text) in &outline.comdats {
+    let comdats = read_all(outline)?;
+    for function in &symbols.definitions {
+        if let Some(at) = function.prototype.comdat {
+            assign_one(&mut symbols.table[function.symbol], at, &comdats)?;
+        }
+    }
+    for variable in variables {
+        if let Some(at) = variable.comdat {
+            assign_one(&mut symbols.table[variable.data.symbol], at, &comdats)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_all(outline: &Outline<'_>) -> Result<Comdats> {
+    let mut comdats = Comdats::default();
+    for Item { name, text } in &outline.comdats {
         let mut cursor = *text;
         cursor.expect_word("comdat")?;
-        let kind = cursor.peek_word();
-        if !matches!(kind, "any" | "nodeduplicate") {
-            return Err(cursor.unsupported(format_args!("a comdat of kind `{kind}`")));
-        }
-        merges.insert(name.to_string(), kind == "any");
-    }
-    let functions = symbols
-        .definitions
-        .iter()
-        .map(|function| (function.symbol, function.prototype.comdat));
-    for (symbol, comdat) in functions.chain(
-        variables
-            .iter()
-            .map(|variable| (variable.data.symbol, variable.comdat)),
-    ) {
-        let (Some(place), symbol) = (comdat, &mut symbols.table[symbol]) else {
-            continue;
+        let kind = match cursor.peek_word() {
+            "any" => Kind::Any,
+            "nodeduplicate" => Kind::NoDeduplicate,
+            other => return Err(cursor.unsupported(format_args!("a comdat of kind `{other}`"))),
         };
-        let mut cursor = place;
-        let (name, merges) = if cursor.eat(b'(') {
-            let name = cursor.name(b'$')?.to_string();
-            let &merges = merges
-                .get(&name)
-                .ok_or_else(|| place.error(format!("comdat `${name}` is not defined")))?;
-            (name.trim_start_matches('\u{1}').to_owned(), merges)
-        } else {
-            (
-                symbol.name.clone(),
-                merges.get(&symbol.name) != Some(&false),
-            )
-        };
-        symbol.comdat = merges.then_some(name);
+        comdats.insert(name.to_string(), kind);
     }
+    Ok(comdats)
+}
+
+/// `at` stands after the word `comdat` in the symbol's definition.
+fn assign_one(symbol: &mut Symbol, at: Cursor<'_>, comdats: &Comdats) -> Result<()> {
+    let mut cursor = at;
+    if !cursor.eat(b'(') {
+        // A comdat that is not named has the name of the symbol.
+        let kind = comdats.get(&symbol.name).copied().unwrap_or(Kind::Any);
+        symbol.comdat = (kind == Kind::Any).then(|| symbol.name.clone());
+        return Ok(());
+    }
+    let name = cursor.name(b'$')?.to_string();
+    let Some(&kind) = comdats.get(&name) else {
+        return Err(at.error(format!("comdat `${name}` is not defined")));
+    };
+    symbol.comdat = (kind == Kind::Any).then(|| linker_name(&name).to_owned());
     Ok(())
 }

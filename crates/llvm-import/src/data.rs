@@ -1,244 +1,266 @@
 //! Turns a global variable's initialiser into bytes and relocations.
+//!
+//! Invariant: scalars arrive in the order of their offsets, and zeros are written only when
+//! something follows them. So a variable that is all zeros has no bytes at all.
 
 use ir_core::ssa::Space;
-use ir_core::target::Container;
+use ir_core::target::Target;
 use ir_core::{Data, Op, Relocation, RelocationKind, RelocationTarget, SymbolId, Type};
 
 use crate::constant::{Constant, Sink};
-use crate::symbols::Variable;
+use crate::symbols::{Variable, skip_comdat_name};
 use crate::syntax::{Cursor, attachment};
 use crate::types::{Shape, Ty};
-use crate::{Context, Result, comdats};
+use crate::{Context, Result};
 
-/// The size of all variables together, but for those that are one `zeroinitializer` or undefined.
-const MAX_INITIALISED: u64 = 1 << 31;
+/// The limit on the total size of the variables, apart from those that are wholly zero or
+/// undefined.
+const MAX_INITIALISED_BYTES: u64 = 1 << 31;
 
-pub(crate) struct Defined<'a> {
+/// A variable whose initialiser has been read.
+pub(crate) struct DefinedVariable<'a> {
     pub data: Data,
-    /// Stands after the word `comdat`.
+    /// Stands after the word `comdat`, if the variable has one.
     pub comdat: Option<Cursor<'a>>,
     /// Each stands at the node of a `!dbg`.
     pub descriptions: Vec<Cursor<'a>>,
 }
 
-/// A short text can ask for any number of bytes, so this comes before any are made.
+/// A short text can ask for any number of bytes, so this check comes before any are allocated.
 pub(crate) fn check_total_size(context: &Context<'_>) -> Result<()> {
     let mut total = 0;
     for variable in &context.symbols.variables {
         let mut cursor = variable.text;
-        let size = context.types.parse(&mut cursor)?.size;
-        total += if matches!(cursor.word(), "zeroinitializer" | "undef" | "poison") {
-            0
-        } else {
-            size
-        };
-        if total > MAX_INITIALISED {
-            return Err(variable
-                .text
-                .unsupported("more than 2 GiB of initialised data"));
+        let ty = context.types.parse(&mut cursor)?;
+        if !matches!(cursor.peek_word(), "zeroinitializer" | "undef" | "poison") {
+            total += ty.size;
+        }
+        if total > MAX_INITIALISED_BYTES {
+            let what = "more than 2 GiB of initialised data";
+            return Err(variable.text.unsupported(what));
         }
     }
     Ok(())
 }
 
-pub(crate) fn read<'a>(context: &Context<'a>, variable: &Variable<'a>) -> Result<Defined<'a>> {
+pub(crate) fn read<'a>(
+    context: &Context<'a>,
+    variable: &Variable<'a>,
+) -> Result<DefinedVariable<'a>> {
     let mut cursor = variable.text;
     let ty = context.types.parse(&mut cursor)?;
+    let has_packed_lanes = matches!(ty.shape, Shape::Vector(lane, _) if lane.bits() % 8 != 0);
+    if has_packed_lanes && cursor.peek_word() != "zeroinitializer" {
+        return Err(cursor.unsupported("a vector whose lanes are not whole bytes, in memory,"));
+    }
     let data = Data {
         symbol: variable.symbol,
         section: None,
         size: ty.size,
         align: ty.align,
         is_writable: !variable.is_constant,
-        is_mergeable: variable.is_constant && variable.is_unnamed,
+        is_mergeable: variable.is_constant && variable.has_unnamed_address,
         bytes: Vec::new(),
         relocations: Vec::new(),
     };
-    let mut image = Image {
-        data,
-        container: &context.target.container,
-        address: context.types.address,
-    };
-    if has_packed_lanes(&ty) && cursor.peek_word() != "zeroinitializer" {
-        return Err(cursor.unsupported("a vector whose lanes are not whole bytes, in memory,"));
-    }
-    context.constant(&mut cursor, &ty, &mut image)?;
+    let target = &context.target;
+    let mut writer = DataWriter { data, target };
+    context.parse_constant(&mut cursor, &ty, &mut writer)?;
 
-    let (mut data, mut descriptions) = (image.data, Vec::new());
-    let mut comdat = None;
+    let mut defined = DefinedVariable {
+        data: writer.data,
+        comdat: None,
+        descriptions: Vec::new(),
+    };
     while cursor.eat(b',') {
+        defined.parse_property(&mut cursor)?;
+    }
+    while cursor.peek() == b'#' {
+        context.groups.parse_attribute(&mut cursor)?;
+    }
+    cursor.expect_end()?;
+    Ok(defined)
+}
+
+impl<'a> DefinedVariable<'a> {
+    /// Reads one of the items that follow the initialiser.
+    fn parse_property(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
         if cursor.peek() == b'!' {
-            let node = attachment::parse(&mut cursor)?;
-            descriptions.extend(node);
-            continue;
+            let description = attachment::parse(cursor)?;
+            self.descriptions.extend(description);
+            return Ok(());
         }
-        let start = cursor;
+        let start = *cursor;
         match cursor.word() {
-            "align" => data.align = cursor.alignment()?,
-            "section" => data.section = Some(cursor.text()?),
-            "comdat" => comdat = Some(comdats::skip(&mut cursor)?),
+            "align" => self.data.align = cursor.alignment()?,
+            "section" => self.data.section = Some(cursor.text()?),
+            "comdat" => self.comdat = Some(skip_comdat_name(cursor)?),
             "no_sanitize_address" | "no_sanitize_hwaddress" | "sanitize_address_dyninit" => {}
             word => return Err(start.unsupported(format_args!("`{word}` on a variable"))),
         }
-    }
-    while cursor.peek() == b'#' {
-        context.groups.attribute(&mut cursor)?;
-    }
-    cursor.expect_end()?;
-    Ok(Defined {
-        data,
-        comdat,
-        descriptions,
-    })
-}
-
-fn has_packed_lanes(ty: &Ty) -> bool {
-    matches!(ty.shape, Shape::Vector(element, _) if element.bits() % 8 != 0)
-}
-
-struct Image<'a> {
-    data: Data,
-    container: &'a Container,
-    address: Type,
-}
-
-impl Sink for Image<'_> {
-    fn scalar(
-        &mut self,
-        offset: u64,
-        ty: Type,
-        constant: Constant,
-        place: &Cursor<'_>,
-    ) -> Result<()> {
-        if let Constant::Words(words) = constant {
-            let mut words = (offset..)
-                .step_by(8)
-                .zip(words)
-                .zip((0..ty.bits()).step_by(64));
-            return words.try_for_each(|((offset, word), low)| {
-                self.scalar(
-                    offset,
-                    Type::Int((ty.bits() - low).min(64) as u16),
-                    Constant::Bits(word.into()),
-                    place,
-                )
-            });
-        }
-        let inexpressible = || place.error("no relocation can express this constant");
-        let (constant, ptx_kind) = match constant {
-            Constant::Moved(_, Space::Generic, address) => {
-                (*address, RelocationKind::GenericAddress)
-            }
-            _ => (constant, RelocationKind::Address),
-        };
-        let Sum {
-            added,
-            subtracted,
-            mut number,
-        } = Sum::of(&constant, ty).ok_or_else(inexpressible)?;
-        let is_ptx = matches!(self.container, Container::Ptx(_));
-        let relocation = match (added, subtracted) {
-            (None, None) if number == 0 => return Ok(()),
-            (None, None) => None,
-            (Some(symbol), None) if ty == self.address => Some((
-                symbol,
-                if is_ptx {
-                    ptx_kind
-                } else {
-                    RelocationKind::Address
-                },
-                0,
-            )),
-            _ if is_ptx => return Err(inexpressible()),
-            (Some(symbol), None) if ty == Type::I32 => {
-                Some((symbol, RelocationKind::Absolute32, 0))
-            }
-            (Some(symbol), Some(base)) if ty == Type::I32 && base == self.data.symbol => {
-                Some((symbol, RelocationKind::Relative32, offset as i64))
-            }
-            _ => return Err(inexpressible()),
-        };
-        if let Some((symbol, kind, bias)) = relocation {
-            let addend = ty
-                .signed(std::mem::take(&mut number) as u64)
-                .wrapping_add(bias);
-            self.data.relocations.push(Relocation {
-                offset,
-                kind,
-                target: RelocationTarget::Symbol(symbol),
-                addend,
-            });
-        }
-        self.data.bytes.resize(offset as usize, 0);
-        self.data
-            .bytes
-            .extend_from_slice(&number.to_le_bytes()[..ty.bytes().min(16) as usize]);
         Ok(())
     }
+}
 
+/// Receives the scalars of an initialiser.
+struct DataWriter<'a> {
+    data: Data,
+    target: &'a Target,
+}
+
+impl Sink for DataWriter<'_> {
+    fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, at: &Cursor<'_>) -> Result<()> {
+        let written = self.write_scalar(offset, ty, &constant);
+        written.ok_or_else(|| at.error("no relocation can express this constant"))
+    }
+
+    /// Zeros need not be written, and undefined bytes are left zero.
     fn fill(&mut self, _: &Ty, _: Constant, _: &Cursor<'_>) -> Result<()> {
         Ok(())
     }
 }
 
-/// `added - subtracted + number`: all that a relocation can say.
+impl DataWriter<'_> {
+    /// Returns `None` if the constant is neither a number nor something a relocation can express.
+    fn write_scalar(&mut self, offset: u64, ty: Type, constant: &Constant) -> Option<()> {
+        let mut address_kind = RelocationKind::Address;
+        let sum = match constant {
+            Constant::Words(words) => {
+                self.write_words(offset, ty, words);
+                return Some(());
+            }
+            Constant::AddressSpaceCast(_, Space::Generic, address) => {
+                if self.target.features.has_address_spaces {
+                    address_kind = RelocationKind::GenericAddress;
+                }
+                SymbolicSum::of(address, ty)?
+            }
+            _ => SymbolicSum::of(constant, ty)?,
+        };
+        if sum.added.is_none() && sum.subtracted.is_none() {
+            if sum.number != 0 {
+                self.write_bytes(offset, ty, sum.number);
+            }
+            return Some(());
+        }
+        let relocation = self.relocation(offset, ty, &sum, address_kind)?;
+        self.data.relocations.push(relocation);
+        self.write_bytes(offset, ty, 0);
+        Some(())
+    }
+
+    /// The relocation that puts `sum` at `offset`, if there is one.
+    fn relocation(
+        &self,
+        offset: u64,
+        ty: Type,
+        sum: &SymbolicSum,
+        address_kind: RelocationKind,
+    ) -> Option<Relocation> {
+        let mut addend = ty.signed(sum.number as u64);
+        // Without a linker, data can hold only whole addresses.
+        let is_32_bit_field = ty == Type::I32 && self.target.features.has_linker;
+        let kind = match sum.subtracted {
+            None if ty == self.target.address_type() => address_kind,
+            None if is_32_bit_field => RelocationKind::Absolute32,
+            Some(base) if is_32_bit_field && base == self.data.symbol => {
+                // The relocation subtracts the field's address, rather than the variable's.
+                addend = addend.wrapping_add(offset as i64);
+                RelocationKind::Relative32
+            }
+            _ => return None,
+        };
+        Some(Relocation {
+            offset,
+            kind,
+            target: RelocationTarget::Symbol(sum.added?),
+            addend,
+        })
+    }
+
+    /// Writes an integer of more than 128 bits, whose lowest word comes first.
+    fn write_words(&mut self, offset: u64, ty: Type, words: &[u64]) {
+        for (low_bit, &word) in (0..ty.bits()).step_by(64).zip(words) {
+            if word != 0 {
+                let word_type = Type::Int((ty.bits() - low_bit).min(64) as u16);
+                self.write_bytes(offset + u64::from(low_bit / 8), word_type, word.into());
+            }
+        }
+    }
+
+    /// Pads the data with zeros up to `offset`, and appends a number in little-endian order.
+    fn write_bytes(&mut self, offset: u64, ty: Type, number: u128) {
+        let bytes = number.to_le_bytes();
+        let length = bytes.len().min(ty.bytes() as usize);
+        self.data.bytes.resize(offset as usize, 0);
+        self.data.bytes.extend_from_slice(&bytes[..length]);
+    }
+}
+
+/// `added - subtracted + number`, which is the most that a relocation can express.
 #[derive(Default)]
-struct Sum {
+struct SymbolicSum {
     added: Option<SymbolId>,
     subtracted: Option<SymbolId>,
     number: u128,
 }
 
-impl Sum {
+impl SymbolicSum {
+    /// Brings a constant into this form, if it can be.
     fn of(constant: &Constant, ty: Type) -> Option<Self> {
-        let one_of = |a: Option<SymbolId>, b| {
-            if a.is_some() {
-                Option::is_none(&b).then_some(a)
-            } else {
-                Some(b)
-            }
-        };
-        Some(match constant {
-            Constant::Undefined => Self::default(),
-            Constant::Binary(..) if ty.bits() > 128 => return None,
-            &Constant::Bits(number) => Self {
-                number,
-                ..Self::default()
-            },
-            &Constant::Symbol(symbol, offset) => Self {
+        match constant {
+            Constant::Undefined => Some(Self::number(0)),
+            &Constant::Bits(bits) => Some(Self::number(bits)),
+            &Constant::Symbol(symbol, offset) => Some(Self {
                 added: Some(symbol),
                 subtracted: None,
                 number: offset as u128,
-            },
-            Constant::Cast(from, operand) if from.bits() >= ty.bits() => Self::of(operand, *from)?,
-            Constant::Binary(op @ (Op::Add | Op::Sub), operands) => {
-                let (left, mut right) = (Self::of(&operands[0], ty)?, Self::of(&operands[1], ty)?);
-                if *op == Op::Sub {
-                    right = Self {
-                        added: right.subtracted,
-                        subtracted: right.added,
-                        number: right.number.wrapping_neg(),
-                    };
-                }
-                let (added, subtracted) = (
-                    one_of(left.added, right.added)?,
-                    one_of(left.subtracted, right.subtracted)?,
-                );
-                let number = left.number.wrapping_add(right.number);
-                if added == subtracted {
-                    Self {
-                        number,
-                        ..Self::default()
-                    }
-                } else {
-                    Self {
-                        added,
-                        subtracted,
-                        number,
-                    }
+            }),
+            // Truncation can be left to the end, but an extension cannot.
+            Constant::Cast(from, operand) if from.bits() >= ty.bits() => Self::of(operand, *from),
+            Constant::Binary(op, operands) if ty.bits() <= u128::BITS => {
+                let left = Self::of(&operands[0], ty)?;
+                let right = Self::of(&operands[1], ty)?;
+                match op {
+                    Op::Add => left.plus(right),
+                    Op::Sub => left.plus(right.negated()),
+                    _ => None,
                 }
             }
-            _ => return None,
-        })
+            _ => None,
+        }
+    }
+
+    fn number(number: u128) -> Self {
+        Self {
+            number,
+            ..Self::default()
+        }
+    }
+
+    fn negated(self) -> Self {
+        Self {
+            added: self.subtracted,
+            subtracted: self.added,
+            number: self.number.wrapping_neg(),
+        }
+    }
+
+    /// Returns `None` if the sum would add, or subtract, two symbols.
+    fn plus(self, other: Self) -> Option<Self> {
+        let adds_two = self.added.is_some() && other.added.is_some();
+        let subtracts_two = self.subtracted.is_some() && other.subtracted.is_some();
+        if adds_two || subtracts_two {
+            return None;
+        }
+        let sum = Self {
+            added: self.added.or(other.added),
+            subtracted: self.subtracted.or(other.subtracted),
+            number: self.number.wrapping_add(other.number),
+        };
+        if sum.added == sum.subtracted {
+            return Some(Self::number(sum.number));
+        }
+        Some(sum)
     }
 }

@@ -1,8 +1,15 @@
-//! What may be passed over without changing what a program does. The lists cover LLVM 14 to 22.
+//! The attributes, features and metadata that can be ignored without changing what a program does.
+//!
+//! The lists cover LLVM 14 to 22.
 
-/// Whether a function or a call means the same without this keyword. One that is not listed may not.
+/// Whether a function or a call means the same without this keyword attribute. One that is not
+/// listed might change its meaning, and so is refused.
 pub(crate) fn is_keyword(word: &str) -> bool {
-    // Promises, which only an optimiser can use.
+    is_promise(word) || is_hint(word) || is_for_earlier_pass(word)
+}
+
+/// The attributes that state a fact which only an optimiser can use.
+fn is_promise(word: &str) -> bool {
     matches!(
         word,
         "allockind"
@@ -29,8 +36,11 @@ pub(crate) fn is_keyword(word: &str) -> bool {
             | "willreturn"
             | "writeonly"
     )
-    // Hints, requests for what we always do, and bans on what we never do.
-    || matches!(
+}
+
+/// Hints, requests for what we always do, and bans on what we never do.
+fn is_hint(word: &str) -> bool {
+    matches!(
         word,
         "alwaysinline"
             | "builtin"
@@ -52,8 +62,11 @@ pub(crate) fn is_keyword(word: &str) -> bool {
             | "strictfp"
             | "uwtable"
     )
-    // Instructions to passes that have run before the text is written.
-    || matches!(
+}
+
+/// The attributes that direct passes which have already run when the IR is written.
+fn is_for_earlier_pass(word: &str) -> bool {
+    matches!(
         word,
         "coro_elide_safe"
             | "coro_only_destroy_when_complete"
@@ -74,8 +87,8 @@ pub(crate) fn is_keyword(word: &str) -> bool {
     )
 }
 
-/// The same for an attribute in quotes. Anyone may invent those, and LLVM ignores the ones that it does not know,
-/// so this lists the ones that it acts on.
+/// Whether a string attribute can be ignored. Anyone may invent such attributes, and LLVM ignores
+/// those that it does not know. So this lists the ones that LLVM acts on and we do not.
 pub(crate) fn is_string(key: &str, value: &str) -> bool {
     match key {
         "aarch64_in_za"
@@ -109,16 +122,17 @@ pub(crate) fn is_string(key: &str, value: &str) -> bool {
     }
 }
 
-/// Whether our code is right for a processor with this entry in its `"target-features"`.
+/// Whether our code is correct for a function with this entry in its `"target-features"`.
 pub(crate) fn is_feature(feature: &str) -> bool {
-    let takes_register = feature.starts_with("+reserve-x") && feature != "+reserve-x18";
+    // Our code never uses x18 anyway.
+    let reserves_register = feature.starts_with("+reserve-x") && feature != "+reserve-x18";
     let changes_calls = feature.starts_with("+call-saved-x") || feature.starts_with("+retpoline");
-    !(takes_register
-        || changes_calls
-        || matches!(feature, "+soft-float" | "-sse" | "-sse2" | "-fp-armv8"))
+    let lacks_floats = matches!(feature, "+soft-float" | "-sse" | "-sse2" | "-fp-armv8");
+    !(reserves_register || changes_calls || lacks_floats)
 }
 
-/// Whether metadata of this kind can be dropped from a function or a variable. From an instruction, any can.
+/// Whether metadata of this kind can be dropped from a function or a variable. Any kind can be
+/// dropped from an instruction.
 pub(crate) fn is_attachment(kind: &str) -> bool {
     !matches!(
         kind,

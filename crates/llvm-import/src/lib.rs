@@ -1,7 +1,10 @@
-//! Internal: use it through `dwarfsmith`. Turns LLVM IR text into SSA.
+//! Internal: use it through `dwarfsmith`. Translates LLVM IR text to SSA.
 //!
-//! One quick pass finds the top-level items and numbers them. After that every item can be read alone,
-//! so metadata, data and functions are parsed in parallel, straight into `ir-core`'s tables.
+//! One quick pass finds the top-level items and numbers them. After that each item can be read on
+//! its own, so metadata, data and functions are parsed in parallel, straight into `ir-core`'s
+//! tables. There is no token stream and no syntax tree.
+//!
+//! Throughout the crate, a cursor that is called `at` or `start` says where an error would point.
 //!
 //! Invariant: the module, or the error, is the same at any thread count.
 
@@ -18,11 +21,11 @@ mod syntax;
 mod types;
 mod wasm;
 
-use ir_core::target::{Container, Target};
+use ir_core::target::Target;
 use ir_core::{Error, Function, Module};
 use rayon::prelude::*;
 
-use crate::attributes::Groups;
+use crate::attributes::AttributeGroups;
 use crate::debug::Metadata;
 use crate::symbols::Symbols;
 use crate::syntax::Outline;
@@ -30,82 +33,65 @@ use crate::types::Types;
 
 type Result<T> = std::result::Result<T, Error>;
 
+/// The target of a module that names none.
 const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
-/// What data and functions may refer to.
+/// Everything that initialisers and function bodies may refer to. Threads share it read-only.
 struct Context<'a> {
     target: Target,
     types: Types<'a>,
-    groups: Groups<'a>,
+    groups: AttributeGroups<'a>,
     symbols: Symbols<'a>,
     metadata: Metadata<'a>,
+}
+
+impl<'a> Context<'a> {
+    fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
+        let target = read_target(outline)?;
+        let types = Types::new(outline, &target)?;
+        let groups = AttributeGroups::new(outline)?;
+        let mut symbols = Symbols::new(outline, &types, &groups, &target)?;
+        wasm::describe_functions(outline, &mut symbols, &target)?;
+        let metadata = Metadata::new(text, outline)?;
+        symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
+        symbols.choose_thread_local_models(metadata.is_executable()?);
+        Ok(Self {
+            target,
+            types,
+            groups,
+            symbols,
+            metadata,
+        })
+    }
 }
 
 /// Reads a module. An error holds the byte offset of the construct at fault.
 pub fn import(text: &str) -> Result<Module> {
     let outline = Outline::new(text)?;
-    let mut target = match outline.triple {
-        Some(triple) => {
-            Target::from_triple(&{ triple }.text()?).map_err(|error| triple.error(error.message))?
-        }
-        None => Target::from_triple(DEFAULT_TRIPLE)?,
-    };
-    if target.cpu().is_some()
-        && let Some(cpu) = attributes::target_cpu(&outline)?
-    {
-        target.set_cpu(&cpu)?;
-    }
-    let types = Types::new(&outline, &target)?;
-    let groups = Groups::new(&outline)?;
-    let mut symbols = Symbols::new(&outline, &types, &groups, &target)?;
-    if target.container == Container::Wasm {
-        wasm::describe_functions(&outline, &mut symbols, &target)?;
-    }
-    let metadata = Metadata::new(text, &outline)?;
-    symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
-    symbols.choose_thread_models(metadata.is_executable()?);
-    let context = Context {
-        target,
-        types,
-        groups,
-        symbols,
-        metadata,
-    };
-
+    let context = Context::new(text, &outline)?;
     data::check_total_size(&context)?;
     let variables = in_parallel(&context.symbols.variables, |variable| {
         data::read(&context, variable)
     })?;
-    let definitions = in_parallel(&context.symbols.definitions, |definition| {
+    let unlinked_functions = in_parallel(&context.symbols.definitions, |definition| {
         function::read(&context, definition)
     })?;
 
-    let Context {
-        target,
-        mut symbols,
-        metadata,
-        ..
-    } = context;
-    let functions = definitions
-        .into_iter()
-        .map(|lowered| Function::Ssa(lowered.link(&mut symbols)))
-        .collect();
+    // The remaining steps change the symbol table, so they run on one thread.
+    let mut symbols = context.symbols;
+    let link = |function: function::UnlinkedFunction| Function::Ssa(function.link(&mut symbols));
+    let functions = unlinked_functions.into_iter().map(link).collect();
     comdats::assign(&outline, &variables, &mut symbols)?;
-    let source = metadata.finish(&variables, &mut symbols)?;
-    let data = variables
-        .into_iter()
-        .map(|variable| variable.data)
-        .collect();
-    let name = outline
-        .source_filename
-        .map(|mut name| name.text())
-        .transpose()?
-        .unwrap_or_default();
+    let source = context.metadata.finish(&variables, &mut symbols)?;
+    let name = match outline.source_filename {
+        Some(mut cursor) => cursor.text()?,
+        None => String::new(),
+    };
     let mut module = Module {
         name,
-        target,
+        target: context.target,
         symbols: symbols.table,
-        data,
+        data: variables.into_iter().map(|it| it.data).collect(),
         functions,
         source,
     };
@@ -113,16 +99,33 @@ pub fn import(text: &str) -> Result<Module> {
     Ok(module)
 }
 
-/// Converts each item, or gives the error of the first that fails.
+/// The target that the module's triple names, with its processor if the target has a choice.
+fn read_target(outline: &Outline<'_>) -> Result<Target> {
+    let mut target = match outline.triple {
+        Some(at) => {
+            let mut cursor = at;
+            let triple = cursor.text()?;
+            Target::from_triple(&triple).map_err(|error| at.error(error.message))?
+        }
+        None => Target::from_triple(DEFAULT_TRIPLE)?,
+    };
+    if target.cpu().is_some()
+        && let Some(cpu) = attributes::target_cpu(outline)?
+    {
+        target.set_cpu(&cpu)?;
+    }
+    Ok(target)
+}
+
+/// Converts each item, or returns the error of the first one that fails.
 fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     convert: impl Fn(&T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let all: Result<Vec<U>> = items.par_iter().map(&convert).collect();
-    all.map_err(|any| {
-        items
-            .par_iter()
-            .find_map_first(|item| convert(item).err())
-            .unwrap_or(any)
+    let converted: Result<Vec<U>> = items.par_iter().map(&convert).collect();
+    converted.map_err(|any_error| {
+        // Which error `collect` stops at depends on timing, so search again for the first.
+        let first_error = items.par_iter().find_map_first(|item| convert(item).err());
+        first_error.unwrap_or(any_error)
     })
 }

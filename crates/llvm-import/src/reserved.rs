@@ -1,140 +1,156 @@
-//! The lists that LLVM IR keeps in variables with reserved names. They are read as data, and then taken apart.
+//! The lists that LLVM IR keeps in variables with reserved names: symbols that must be retained,
+//! constructors and destructors.
+//!
+//! They are first read like any other data, and then replaced with what they mean.
+//!
+//! Invariant: none of these variables is left in the module's data.
 
 use ir_core::ssa::{self, Builder, Opcode, Terminator};
 use ir_core::{
-    BlockId, Data, Function, Header, Linkage, Module, Recipe, Relocation, RelocationTarget, Symbol,
-    SymbolId, SymbolKind, Type,
+    BlockId, Data, Function, Header, Linkage, Module, Recipe, Relocation, RelocationKind,
+    RelocationTarget, Symbol, SymbolId, SymbolKind, Type,
 };
 
-/// The priority of a constructor that asks for none.
-const LAST_PRIORITY: u32 = 65_535;
+/// The priority of a constructor or a destructor that asks for none.
+const DEFAULT_PRIORITY: u32 = 65_535;
+
+// An entry of `llvm.global_ctors` or `llvm.global_dtors` takes three words. The first holds its
+// priority, as an `i32`.
+const ENTRY_WORDS: u64 = 3;
+const FUNCTION_WORD: u64 = 1;
+const ASSOCIATED_DATA_WORD: u64 = 2;
 
 /// A constructor or a destructor.
 struct Hook {
     priority: u32,
     function: SymbolId,
-    /// That of the data which it is for, with which it is kept or dropped.
+    /// The comdat of the data that the hook is for. The linker keeps or drops the two together.
     comdat: Option<String>,
 }
 
 pub(crate) fn apply_lists(module: &mut Module) {
-    for relocation in take(module, "llvm.used").map_or(Vec::new(), |list| list.relocations) {
-        if let RelocationTarget::Symbol(symbol) = relocation.target {
+    if let Some(list) = remove_data(module, "llvm.used") {
+        for symbol in list.relocations.iter().filter_map(target_symbol) {
             module.symbols[symbol].is_retained = true;
         }
     }
-    for hook in take_hooks(module, "llvm.global_ctors") {
+    for hook in remove_hooks(module, "llvm.global_ctors") {
         add_hook(module, ".init_array", hook);
     }
-    for hook in take_hooks(module, "llvm.global_dtors") {
-        // Nothing runs a Wasm program's `.fini_array`.
-        if !module.target.features.runs_fini_array {
-            let function = add_registrar(module, &hook);
-            add_hook(module, ".init_array", Hook { function, ..hook });
-        } else {
+    for hook in remove_hooks(module, "llvm.global_dtors") {
+        if module.target.features.runs_fini_array {
             add_hook(module, ".fini_array", hook);
+        } else {
+            let function = add_atexit_registration(module, &hook);
+            add_hook(module, ".init_array", Hook { function, ..hook });
         }
     }
 }
 
-fn take(module: &mut Module, name: &str) -> Option<Data> {
-    let index = module
-        .data
-        .iter()
-        .position(|data| module.symbols[data.symbol].name == name)?;
+fn target_symbol(relocation: &Relocation) -> Option<SymbolId> {
+    match relocation.target {
+        RelocationTarget::Symbol(symbol) => Some(symbol),
+        _ => None,
+    }
+}
+
+fn remove_data(module: &mut Module, name: &str) -> Option<Data> {
+    let has_name = |data: &Data| module.symbols[data.symbol].name == name;
+    let index = module.data.iter().position(has_name)?;
     Some(module.data.remove(index))
 }
 
-/// An entry has three words: a priority, a function, and data that the function is for.
-fn take_hooks(module: &mut Module, name: &str) -> Vec<Hook> {
-    let Some(list) = take(module, name) else {
+/// Removes a list of constructors or destructors from the module, and decodes its entries.
+fn remove_hooks(module: &mut Module, name: &str) -> Vec<Hook> {
+    let Some(list) = remove_data(module, name) else {
         return Vec::new();
     };
-    let word = u64::from(module.target.address_type().bytes());
+    let word_size = u64::from(module.target.address_type().bytes());
+    let entry_size = ENTRY_WORDS * word_size;
+    let entry_start = |relocation: &Relocation| relocation.offset / entry_size * entry_size;
+    let in_same_entry = |a: &Relocation, b: &Relocation| entry_start(a) == entry_start(b);
+
     let mut hooks = Vec::new();
-    for entry in list
-        .relocations
-        .chunk_by(|a, b| a.offset / (3 * word) == b.offset / (3 * word))
-    {
-        let start = entry[0].offset - entry[0].offset % (3 * word);
-        let field = |number: u64| match entry
-            .iter()
-            .find(|it| it.offset == start + number * word)?
-            .target
-        {
-            RelocationTarget::Symbol(symbol) => Some(symbol),
-            _ => None,
+    for relocations in list.relocations.chunk_by(in_same_entry) {
+        let start = entry_start(&relocations[0]);
+        let symbol_in = |word: u64| {
+            let offset = start + word * word_size;
+            target_symbol(relocations.iter().find(|it| it.offset == offset)?)
         };
+        let Some(function) = symbol_in(FUNCTION_WORD) else {
+            continue;
+        };
+        // Data does not store its trailing zeros.
         let byte = |index| list.bytes.get(start as usize + index).copied().unwrap_or(0);
-        let priority = u32::from_le_bytes(std::array::from_fn(byte));
-        let comdat = field(2).and_then(|data| module.symbols[data].comdat.clone());
-        hooks.extend(field(1).map(|function| Hook {
-            priority,
+        let associated_data = symbol_in(ASSOCIATED_DATA_WORD);
+        hooks.push(Hook {
+            priority: u32::from_le_bytes(std::array::from_fn(byte)),
             function,
-            comdat,
-        }));
+            comdat: associated_data.and_then(|data| module.symbols[data].comdat.clone()),
+        });
     }
     hooks
 }
 
+/// Adds a private symbol for something that belongs to a hook.
 fn add_symbol(module: &mut Module, kind: SymbolKind, hook: &Hook) -> SymbolId {
-    let symbol = Symbol::new(
-        format!("llvm.hook.{}", module.symbols.len()),
-        kind,
-        Linkage::Private,
-    );
-    module.symbols.push(Symbol {
-        comdat: hook.comdat.clone(),
-        ..symbol
-    })
+    let name = format!("llvm.hook.{}", module.symbols.len());
+    let mut symbol = Symbol::new(name, kind, Linkage::Private);
+    symbol.comdat = hook.comdat.clone();
+    module.symbols.push(symbol)
 }
 
-fn add_hook(module: &mut Module, family: &str, hook: Hook) {
+/// Adds a pointer to the hook's function to `.init_array` or `.fini_array`. The linker sorts those
+/// sections by the priority in their names.
+fn add_hook(module: &mut Module, array: &str, hook: Hook) {
     let section = match hook.priority {
-        LAST_PRIORITY => family.into(),
-        priority => format!("{family}.{priority:05}"),
+        DEFAULT_PRIORITY => array.into(),
+        priority => format!("{array}.{priority:05}"),
     };
-    let (word, kind) = (
-        module.target.address_type().bytes(),
-        ir_core::RelocationKind::Address,
-    );
-    let relocations = vec![Relocation {
+    let pointer = Relocation {
         offset: 0,
-        kind,
+        kind: RelocationKind::Address,
         target: RelocationTarget::Symbol(hook.function),
         addend: 0,
-    }];
-    let data = Data::new(add_symbol(module, SymbolKind::Data, &hook), word.into());
+    };
+    let word_size = module.target.address_type().bytes();
+    let symbol = add_symbol(module, SymbolKind::Data, &hook);
     module.data.push(Data {
         section: Some(section),
-        align: word,
+        align: word_size,
         is_writable: true,
-        relocations,
-        ..data
+        relocations: vec![pointer],
+        ..Data::new(symbol, word_size.into())
     });
 }
 
-/// Makes a function that passes a destructor to `atexit`.
-fn add_registrar(module: &mut Module, hook: &Hook) -> SymbolId {
-    let known = module
-        .symbols
-        .keys()
-        .find(|&id| module.symbols[id].name == "atexit");
-    let atexit = known.unwrap_or_else(|| {
-        module.symbols.push(Symbol::new(
+/// Adds a function that passes a destructor to `atexit`, for a runtime that has no `.fini_array`.
+fn add_atexit_registration(module: &mut Module, hook: &Hook) -> SymbolId {
+    let atexit = atexit_symbol(module);
+    let symbol = add_symbol(module, SymbolKind::Function, hook);
+    let mut function = ssa::Function::new(Header::new(symbol));
+    let address_type = module.target.address_type();
+    let values = &mut function.values;
+    let callee = values.intern(address_type, Recipe::Symbol(atexit, 0));
+    let destructor = values.intern(address_type, Recipe::Symbol(hook.function, 0));
+
+    let mut code = Builder::new(&mut function, BlockId::ENTRY);
+    let call = Opcode::Call(Box::default());
+    code.produce(call, Type::I32, &[callee, destructor]);
+    code.terminate(Terminator::Return(Default::default()), []);
+    module.functions.push(Function::Ssa(function));
+    symbol
+}
+
+/// The symbol for `atexit`, which is declared here unless the module already has it.
+fn atexit_symbol(module: &mut Module) -> SymbolId {
+    let symbols = &mut module.symbols;
+    match symbols.keys().find(|&id| symbols[id].name == "atexit") {
+        Some(known) => known,
+        None => symbols.push(Symbol::new(
             "atexit",
             SymbolKind::Function,
             Linkage::External,
-        ))
-    });
-    let registrar = add_symbol(module, SymbolKind::Function, hook);
-    let mut function = ssa::Function::new(Header::new(registrar));
-    let ty = module.target.address_type();
-    let args =
-        [atexit, hook.function].map(|symbol| function.values.intern(ty, Recipe::Symbol(symbol, 0)));
-    let mut builder = Builder::new(&mut function, BlockId::ENTRY);
-    builder.produce(Opcode::Call(Box::default()), Type::I32, &args);
-    builder.terminate(Terminator::Return(Default::default()), []);
-    module.functions.push(Function::Ssa(function));
-    registrar
+        )),
+    }
 }

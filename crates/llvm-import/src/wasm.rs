@@ -1,86 +1,110 @@
-//! What a Wasm object has to know of each function: its type, and its names for the host.
+//! What a Wasm object records of each function: its type, and the names under which the host
+//! imports or exports it.
 
-use ir_core::target::Target;
 use ir_core::target::wasm32::EXTENSIONS;
-use ir_core::{Prototype, WasmSymbol};
+use ir_core::target::{Container, Target};
+use ir_core::{Type, WasmSymbol};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
+use crate::attributes::StringAttribute;
 use crate::function::carrier_types;
-use crate::symbols::{self, Symbols};
-use crate::syntax::{Cursor, Outline};
+use crate::symbols::{Parameter, Prototype, Symbols};
+use crate::syntax::{Cursor, Name, Outline};
 
+/// The text of each attribute group.
+type GroupTexts<'a> = FxHashMap<Name<'a>, Cursor<'a>>;
+
+/// Fills in the [`WasmSymbol`] of each function, if the target's container has use for it.
 pub(crate) fn describe_functions<'a>(
     outline: &Outline<'a>,
     symbols: &mut Symbols<'a>,
     target: &Target,
 ) -> Result<()> {
-    let groups: FxHashMap<_, _> = outline.attribute_groups.iter().cloned().collect();
+    match target.container {
+        Container::Wasm => {}
+        Container::Elf(_) | Container::Ptx(_) => return Ok(()),
+    }
+    let mut groups = GroupTexts::default();
+    for group in &outline.attribute_groups {
+        groups.insert(group.name.clone(), group.text);
+    }
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
-        let (mut cursor, symbol) = (prototype.attribute_text, &mut symbols.table[id].wasm);
-        symbol.prototype = types_of(prototype, target);
-        while !cursor.is_at_end() && cursor.peek() != b'{' {
-            if cursor.peek() != b'#' {
-                attribute(&mut cursor, symbol)?;
-            } else if let Some(mut group) = groups.get(&cursor.name(b'#')?).copied() {
-                while !group.is_at_end() {
-                    attribute(&mut group, symbol)?;
-                }
+        let symbol = &mut symbols.table[id].wasm;
+        symbol.prototype = function_type(prototype, target);
+        apply_attributes(prototype.attribute_text, &groups, symbol)?;
+    }
+    Ok(())
+}
+
+/// Returns `None` if the function has a type that we cannot pass. That is an error only where the
+/// function is called or defined.
+fn function_type(prototype: &Prototype<'_>, target: &Target) -> Option<ir_core::Prototype> {
+    let carriers = |value: &Parameter<'_>| -> Option<Vec<Type>> {
+        carrier_types(&value.ty, value.attributes, target, &value.at).ok()
+    };
+    let mut params = Vec::new();
+    for parameter in &prototype.parameters {
+        params.extend(carriers(parameter)?);
+    }
+    Some(ir_core::Prototype {
+        params,
+        results: carriers(&prototype.result)?,
+        is_variadic: prototype.is_variadic,
+    })
+}
+
+/// Applies the attributes between a function's parameters and its body, with those of its groups.
+fn apply_attributes<'a>(
+    mut cursor: Cursor<'a>,
+    groups: &GroupTexts<'a>,
+    symbol: &mut WasmSymbol,
+) -> Result<()> {
+    while !cursor.is_at_end() && cursor.peek() != b'{' {
+        if cursor.peek() != b'#' {
+            apply_next(&mut cursor, symbol)?;
+            continue;
+        }
+        let name = cursor.name(b'#')?;
+        if let Some(mut group) = groups.get(&name).copied() {
+            while !group.is_at_end() {
+                apply_next(&mut group, symbol)?;
             }
         }
     }
     Ok(())
 }
 
-/// `None` if it has a type that we cannot pass, which is a fault only where it is called.
-fn types_of(prototype: &symbols::Prototype, target: &Target) -> Option<Prototype> {
-    let types = |value: &symbols::Parameter| {
-        carrier_types(&value.ty, value.attributes, target, &value.at).ok()
-    };
-    let params = prototype
-        .parameters
-        .iter()
-        .map(types)
-        .collect::<Option<Vec<_>>>()?
-        .concat();
-    Some(Prototype {
-        params,
-        results: types(&prototype.result)?,
-        is_variadic: prototype.is_variadic,
-    })
-}
-
-/// Reads an attribute that is a string, or passes over one token.
-fn attribute(cursor: &mut Cursor, symbol: &mut WasmSymbol) -> Result<()> {
+/// Applies the next attribute if it is a string, and otherwise skips one token.
+fn apply_next(cursor: &mut Cursor<'_>, symbol: &mut WasmSymbol) -> Result<()> {
     let start = *cursor;
     if cursor.peek() != b'"' {
         return cursor.skip_token();
     }
-    let key = cursor.text()?;
-    let value = if cursor.eat(b'=') {
-        cursor.text()?
-    } else {
-        String::new()
-    };
-    let has = |feature: &str| value.split(',').any(|listed| listed == feature);
-    match &*key {
+    let StringAttribute { key, value } = StringAttribute::parse(cursor)?;
+    match key.as_str() {
         "wasm-import-module" => symbol.import_module = Some(value),
         "wasm-import-name" => symbol.import_name = Some(value),
         "wasm-export-name" => symbol.export_name = Some(value),
         "no-prototype" => symbol.prototype = None,
-        "target-features" if has("+atomics") => {
-            return Err(start.unsupported("threads (the `atomics` feature) on wasm32"));
-        }
-        "target-features"
-            if let Some(lacking) = EXTENSIONS
-                .iter()
-                .find(|feature| has(&format!("-{feature}"))) =>
-        {
-            return Err(start.unsupported(format_args!("Wasm without `{lacking}`")));
-        }
+        "target-features" => check_features(&value, &start)?,
         "target-cpu" if value == "mvp" => return Err(start.unsupported("Wasm 1.0 (`mvp`)")),
         _ => {}
+    }
+    Ok(())
+}
+
+/// Refuses a list of features that enables threads, or disables an extension that our code uses.
+fn check_features(features: &str, at: &Cursor<'_>) -> Result<()> {
+    let is_listed = |feature: &str| features.split(',').any(|listed| listed == feature);
+    if is_listed("+atomics") {
+        return Err(at.unsupported("threads (the `atomics` feature) on wasm32"));
+    }
+    for extension in EXTENSIONS {
+        if is_listed(&format!("-{extension}")) {
+            return Err(at.unsupported(format_args!("Wasm without `{extension}`")));
+        }
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::expression::{Expression, Operation};
 use super::nodes::{Fields, Nodes};
 use crate::Result;
-use crate::data::Defined;
+use crate::data::DefinedVariable;
 use crate::syntax::Cursor;
 
 /// A reference to a `DIGlobalVariableExpression`, and the symbol that it is attached to, if any.
@@ -20,7 +20,7 @@ struct Description<'a> {
 pub(super) fn read_all<'a>(
     nodes: &Nodes<'a>,
     source: &Source,
-    variables: &[Defined<'a>],
+    variables: &[DefinedVariable<'a>],
 ) -> Result<Vec<Global>> {
     let mut descriptions = Vec::new();
     for variable in variables {

@@ -8,8 +8,8 @@ use ir_core::{EntityRef, PrimaryMap};
 
 use super::nodes::{Nodes, is_string};
 use super::{entities, globals, module_flags, positions};
-use crate::data::Defined;
-use crate::symbols::Symbols;
+use crate::data::DefinedVariable;
+use crate::symbols::{DescribedDeclaration, Symbols};
 use crate::syntax::{Cursor, Outline};
 use crate::{Result, in_parallel};
 
@@ -118,14 +118,14 @@ impl<'a> Metadata<'a> {
     /// Connects the module's variables and declared functions with their entities.
     pub(crate) fn finish(
         mut self,
-        variables: &[Defined<'a>],
+        variables: &[DefinedVariable<'a>],
         symbols: &mut Symbols<'a>,
     ) -> Result<Source> {
         if self.source.units.is_empty() {
             return Ok(self.source);
         }
         self.source.globals = globals::read_all(&self.nodes, &self.source, variables)?;
-        for &(symbol, node) in &symbols.described_declarations {
+        for &DescribedDeclaration { symbol, node } in &symbols.described_declarations {
             let id = self.nodes.entity_at(node)?;
             let entity = &self.source.entities[id];
             let is_declaration = entity.get(Attr::Declaration) == Some(&AttrValue::Flag);

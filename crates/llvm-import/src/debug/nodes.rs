@@ -10,7 +10,7 @@ use ir_core::{EntityRef, Error};
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::syntax::{Cursor, Name, NameMap, Outline, attachment};
+use crate::syntax::{Cursor, Item, Name, NameMap, Outline, attachment};
 
 /// What a node becomes in the [`Source`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub(super) struct LocalScope {
 pub(super) struct Nodes<'a> {
     text: &'a str,
     numbered: NameMap<'a, Node>,
-    named: Vec<(Name<'a>, Cursor<'a>)>,
+    named: Vec<Item<'a>>,
     /// The text of each position, in the order of their ids.
     pub positions: Vec<Span>,
     /// The text of each file, in the order of their ids.
@@ -88,7 +88,9 @@ impl<'a> Nodes<'a> {
             files: Vec::new(),
             entities: Vec::new(),
         };
-        for (number, range) in &outline.nodes {
+        for node in &outline.nodes {
+            let number = node.number;
+            let range = &node.span;
             let mut cursor = Cursor::new(text, range.start as usize..range.end as usize);
             cursor.eat_word("distinct");
             let span = Span {
@@ -99,7 +101,7 @@ impl<'a> Nodes<'a> {
             let id = nodes.assign_id(cursor.peek_word(), span);
             let earlier = nodes
                 .numbered
-                .insert(Name::Number(*number), Node { id, span });
+                .insert(Name::Number(number), Node { id, span });
             if earlier.is_some() {
                 return Err(cursor.error(format!("`!{number}` is defined twice")));
             }
@@ -266,8 +268,8 @@ impl<'a> Nodes<'a> {
     /// The items of `!name = !{...}`, or none if the module has no such list.
     pub(super) fn named(&self, name: &'a str) -> Result<Vec<Cursor<'a>>> {
         let wanted = Name::Text(name.into());
-        match self.named.iter().find(|(name, _)| *name == wanted) {
-            Some(&(_, tuple)) => self.tuple_at(tuple),
+        match self.named.iter().find(|item| item.name == wanted) {
+            Some(item) => self.tuple_at(item.text),
             None => Ok(Vec::new()),
         }
     }

@@ -268,7 +268,9 @@ impl<'a> Reader<'a, '_> {
             lanes = (self.lookup)(&name)?;
         } else {
             let mut constants = Constants::new();
-            self.context.constant(cursor, &ty, &mut constants).ok()?;
+            self.context
+                .parse_constant(cursor, &ty, &mut constants)
+                .ok()?;
             for (ty, constant) in &constants {
                 lanes.push(operands::constant(values, *ty, constant)?);
             }

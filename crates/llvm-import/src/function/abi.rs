@@ -10,7 +10,7 @@ use smallvec::smallvec;
 
 use super::Body;
 use crate::Result;
-use crate::attributes::{FunctionAttributes, ValueAttributes};
+use crate::attributes::{ByValue, FunctionAttributes, ValueAttributes};
 use crate::syntax::Cursor;
 use crate::types::{Leaf, Scalars, Shape, Ty};
 
@@ -144,7 +144,11 @@ impl Body<'_, '_> {
         carriers: &[ValueId],
         signature: &mut Signature,
     ) -> Result<()> {
-        let passing = if let Some((size, natural_align)) = attributes.by_value {
+        let passing = if let Some(ByValue {
+            size,
+            natural_align,
+        }) = attributes.by_value
+        {
             let Ok(size) = size.try_into() else {
                 return Err(self.start.error("this `byval` argument is too large"));
             };

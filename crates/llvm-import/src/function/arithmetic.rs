@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 
 use super::Body;
 use crate::Result;
-use crate::constant::skip_flags;
 use crate::types::{Scalars, Ty, scalar_types};
 
 /// The operation of an arithmetic or bitwise instruction. These have the same names as in LLVM.
@@ -67,7 +66,7 @@ impl Body<'_, '_> {
 
     /// Translates arithmetic, or a comparison whose predicate has been read.
     pub(super) fn binary(&mut self, op: Op) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
         self.combine_operands(&ty, |body, a, b| {
             let result = if op.is_comparison() {
@@ -80,7 +79,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn float_remainder(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
         self.combine_operands(&ty, |body, a, b| {
             body.call_math("fmod", body.code.ty(a), &[a, b])
@@ -88,7 +87,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn compare_integers(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let at = self.cursor;
         let predicate = self.cursor.word();
         match Op::from_name(predicate) {
@@ -98,7 +97,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn compare_floats(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let at = self.cursor;
         let predicate = self.cursor.word();
         if matches!(predicate, "true" | "false") {
@@ -112,7 +111,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn negate_float(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let mut lanes = self.operand()?;
         for lane in &mut lanes {
             *lane = self.compute_checked(Op::FNeg, self.code.ty(*lane), &[*lane])?;
@@ -122,10 +121,10 @@ impl Body<'_, '_> {
 
     /// Translates a conversion. `op` comes from [`conversion_op`].
     pub(super) fn convert(&mut self, op: Op) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let mut lanes = self.operand()?;
         self.cursor.expect_word("to")?;
-        let leaves = self.types.leaves(&mut self.cursor)?;
+        let leaves = self.types.parse_leaves(&mut self.cursor)?;
         self.require(scalar_types(&leaves).count() == lanes.len())?;
         for (lane, to) in lanes.iter_mut().zip(scalar_types(&leaves)) {
             let from = self.code.ty(*lane);
@@ -140,7 +139,7 @@ impl Body<'_, '_> {
 
     /// The condition is one flag for all scalars, or a vector with one for each lane.
     pub(super) fn select(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let conditions = self.operand()?;
         let if_true = self.next_operand()?;
         let if_false = self.next_operand()?;

@@ -138,7 +138,7 @@ impl Body<'_, '_> {
     fn assembly_arguments(&mut self) -> Result<Vec<Scalars>> {
         let mut args = Vec::new();
         self.cursor.expect(b'(')?;
-        while self.cursor.has_item(b')', args.is_empty())? {
+        while self.cursor.next_item(b')', args.is_empty())? {
             let ty = self.parse_type()?;
             ValueAttributes::parse(&mut self.cursor, self.types)?;
             args.push(self.value(&ty)?);

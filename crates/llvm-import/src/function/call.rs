@@ -8,7 +8,6 @@ use super::abi::carrier_types;
 use super::{Body, LibraryCallee, is_opcode};
 use crate::Result;
 use crate::attributes::{self, FunctionAttributes, ValueAttributes};
-use crate::constant::skip_flags;
 use crate::symbols::Parameter;
 use crate::types::{Scalars, Shape, Ty};
 
@@ -59,8 +58,8 @@ impl Body<'_, '_> {
         if marker.is_some() {
             self.cursor.expect_word("call")?;
         }
-        skip_flags(&mut self.cursor)?;
-        attributes::convention(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
+        attributes::skip_convention(&mut self.cursor)?;
         let result_attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
         let result = self.parse_type()?;
         let fixed_parameters = self.parameter_types()?;
@@ -164,7 +163,7 @@ impl Body<'_, '_> {
             if prefix.fixed_parameters == Some(count) {
                 signature.fixed_arguments = Some(operands.len() as u32 - 1);
             }
-            if !self.cursor.has_item(b')', count == 0)? {
+            if !self.cursor.next_item(b')', count == 0)? {
                 break;
             }
             if prefix.tail == TailCall::Required && self.cursor.eat_word("...") {
@@ -200,7 +199,7 @@ impl Body<'_, '_> {
     fn call_attributes(&mut self) -> Result<FunctionAttributes> {
         let mut attributes = FunctionAttributes::default();
         while self.is_at_call_attribute() {
-            attributes.add(self.context.groups.attribute(&mut self.cursor)?);
+            attributes.add(self.context.groups.parse_attribute(&mut self.cursor)?);
         }
         Ok(attributes)
     }

@@ -136,7 +136,7 @@ impl<'a> Body<'a, '_> {
             let not_distinct = || at.error("each case must be a different number");
             let stated = self.parse_type()?;
             self.require(stated.is_scalar(ty))?;
-            let constant = self.context.scalar(&mut self.cursor, ty, 0)?;
+            let constant = self.context.parse_scalar(&mut self.cursor, ty)?;
             let key = constant.words().ok_or_else(not_distinct)?;
             let is_new = seen_keys.insert(key.clone());
             if !is_new {
@@ -164,7 +164,7 @@ impl<'a> Body<'a, '_> {
         let mut labels = Vec::new();
         let mut seen = FxHashSet::default();
         let mut is_first = true;
-        while self.cursor.has_item(b']', is_first)? {
+        while self.cursor.next_item(b']', is_first)? {
             is_first = false;
             let successor = self.successor()?;
             // A block whose address is never taken cannot be the destination.

@@ -12,7 +12,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Body;
 use crate::Result;
-use crate::constant::skip_flags;
 use crate::syntax::{Cursor, Name, NameMap};
 use crate::types::{Scalars, Ty, scalar_types};
 
@@ -182,7 +181,7 @@ impl<'a> Body<'a, '_> {
 
     /// Adds block parameters for a phi, and skips its inputs until `resolve_edges`.
     pub(super) fn phi(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
         let block = self.code.block;
         if block == BlockId::ENTRY {

@@ -85,7 +85,7 @@ impl Body<'_, '_> {
         let mut values = SmallVec::new();
         let mut align = u32::MAX;
         self.cursor.expect(b'(')?;
-        while self.cursor.has_item(b')', values.is_empty())? {
+        while self.cursor.next_item(b')', values.is_empty())? {
             let ty = self.parse_type()?;
             if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) {
                 return Err(self.unknown_intrinsic(full_name));

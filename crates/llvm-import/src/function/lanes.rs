@@ -107,7 +107,7 @@ impl Body<'_, '_> {
     pub(super) fn bitcast(&mut self) -> Result<Scalars> {
         let lanes = self.operand()?;
         self.cursor.expect_word("to")?;
-        let leaves = self.types.leaves(&mut self.cursor)?;
+        let leaves = self.types.parse_leaves(&mut self.cursor)?;
         let (&[to], Some(&first)) = (&leaves[..], lanes.first()) else {
             return Err(self.type_error());
         };

@@ -8,8 +8,7 @@ use smallvec::smallvec;
 
 use super::Body;
 use crate::Result;
-use crate::constant::{Indexer, skip_flags};
-use crate::types::{Leaf, Leaves, Scalars, Ty};
+use crate::types::{Indexer, Leaf, Leaves, Scalars, Ty};
 
 /// The keywords that may follow `load` or `store`.
 #[derive(Clone, Copy)]
@@ -22,7 +21,7 @@ impl Body<'_, '_> {
     /// Computes one address, or a vector of them. The constant part is added last, where an
     /// addressing mode can take it.
     pub(super) fn get_element_ptr(&mut self) -> Result<Scalars> {
-        skip_flags(&mut self.cursor)?;
+        self.cursor.skip_flags()?;
         let mut indexer = Indexer::new(self.parse_type()?);
         self.cursor.expect(b',')?;
         let base_at = self.cursor;

@@ -27,7 +27,7 @@ impl Body<'_, '_> {
         }
         let mut constants = Constants::new();
         let context = self.context;
-        context.constant(&mut self.cursor, ty, &mut constants)?;
+        context.parse_constant(&mut self.cursor, ty, &mut constants)?;
         Ok(self.materialise_all(&constants))
     }
 
@@ -37,7 +37,7 @@ impl Body<'_, '_> {
             let scalars = self.local(&[ty])?;
             return Ok(scalars[0]);
         }
-        let constant = self.context.scalar(&mut self.cursor, ty, 0)?;
+        let constant = self.context.parse_scalar(&mut self.cursor, ty)?;
         Ok(self.materialise(ty, &constant))
     }
 
@@ -126,7 +126,7 @@ impl Body<'_, '_> {
                     self.code.resize(operand, ty, false)
                 }
             }
-            Constant::Moved(from, to, address) => {
+            Constant::AddressSpaceCast(from, to, address) => {
                 let address = self.materialise(ty, address);
                 self.convert_address(address, *from, *to)
             }

@@ -10,4 +10,4 @@ pub(crate) mod record;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use names::{Name, NameMap};
-pub(crate) use outline::{Global, GlobalKind, Outline};
+pub(crate) use outline::{Global, GlobalKind, Item, Outline};

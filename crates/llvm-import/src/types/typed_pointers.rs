@@ -1,53 +1,48 @@
-//! Pointers as LLVM 14 writes them, such as `i8*` or `void (i32)*`. What they point to means nothing.
+//! Pointers as LLVM 14 writes them, such as `i8*` or `void (i32)*`.
+//!
+//! The type that such a pointer points to means nothing, so all become the same type as `ptr`.
 
-use ir_core::ssa::Space;
-
-use super::{Shape, Ty, Types};
+use super::{Ty, Types};
 use crate::Result;
 use crate::syntax::Cursor;
 
 impl<'a> Types<'a> {
-    pub(super) fn pointer(&self, space: Space) -> Ty {
-        Ty {
-            space,
-            ..Ty::simple(
-                self.address.bits().into(),
-                self.layout.pointer,
-                Shape::Scalar(self.address),
-            )
-        }
-    }
-
-    /// Reads a pointer to a named or bracketed type, if one comes. That type is only skipped, since it may be
-    /// the one that is being defined.
+    /// Reads a pointer to a named or a bracketed type, if one comes next. That type is only
+    /// skipped, since it may be the very one that is being defined.
     pub(super) fn pointer_to_aggregate(&self, cursor: &mut Cursor<'a>) -> Result<Option<Ty>> {
         let mut ahead = *cursor;
-        let is_skipped = match ahead.peek() {
+        let is_well_formed = match ahead.peek() {
             b'%' => ahead.name(b'%').is_ok(),
             open => ahead.skip_group(open).is_ok(),
         };
-        let pointer = if is_skipped {
-            self.stars(&mut ahead)?
-        } else {
-            None
-        };
-        Ok(pointer.inspect(|_| *cursor = ahead))
+        // The caller reads the type properly, and reports what is wrong with it.
+        if !is_well_formed {
+            return Ok(None);
+        }
+        let pointer = self.pointer_suffix(&mut ahead)?;
+        if pointer.is_some() {
+            *cursor = ahead;
+        }
+        Ok(pointer)
     }
 
-    /// Reads what makes a pointer of the type before it, if that comes next.
+    /// Reads the suffixes that make a pointer of the type before them, if any come next. Each is a
+    /// `*`, which a function's parameters and an `addrspace` may precede.
     #[inline]
-    pub(super) fn stars(&self, cursor: &mut Cursor<'a>) -> Result<Option<Ty>> {
+    pub(super) fn pointer_suffix(&self, cursor: &mut Cursor<'a>) -> Result<Option<Ty>> {
         let mut pointer = None;
-        while let first @ (b'*' | b'(' | b'a') = cursor.peek() {
+        while matches!(cursor.peek(), b'*' | b'(' | b'a') {
             let mut ahead = *cursor;
-            if first == b'(' && ahead.skip_group(b'(').is_err() {
+            let parameters = ahead.skip_optional_group(b'(');
+            if parameters.is_err() {
                 break;
             }
-            let space = self.space(&mut ahead)?;
+            let space = self.parse_space(&mut ahead)?;
             if !ahead.eat(b'*') {
                 break;
             }
-            (pointer, *cursor) = (Some(self.pointer(space)), ahead);
+            pointer = Some(self.pointer(space));
+            *cursor = ahead;
         }
         Ok(pointer)
     }

@@ -1,0 +1,254 @@
+//! Declares every symbol, by reading each global up to its initialiser or its body.
+//!
+//! Invariant: symbols are numbered in text order. Block labels come after them, and last the
+//! library functions that only the translation calls.
+
+mod aliases;
+mod labels;
+mod linkage;
+mod prototype;
+
+use ir_core::target::{Features, Target};
+use ir_core::{
+    Error, Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal,
+};
+use rustc_hash::FxHashMap;
+
+use self::aliases::Alias;
+use self::labels::Label;
+pub(crate) use self::linkage::{linker_name, skip_comdat_name};
+pub(crate) use self::prototype::{Parameter, Prototype};
+use crate::Result;
+use crate::attributes::AttributeGroups;
+use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline, attachment};
+use crate::types::Types;
+
+/// A global variable that this module defines.
+pub(crate) struct Variable<'a> {
+    pub symbol: SymbolId,
+    pub is_constant: bool,
+    /// Its address is not significant, so it may be merged with an equal constant.
+    pub has_unnamed_address: bool,
+    /// Stands at its type.
+    pub text: Cursor<'a>,
+}
+
+/// A function that this module defines.
+pub(crate) struct Definition<'a> {
+    pub symbol: SymbolId,
+    pub prototype: Prototype<'a>,
+    /// The byte offset of the word `define`.
+    pub offset: usize,
+    /// Stands at the opening brace.
+    pub body: Cursor<'a>,
+}
+
+/// A function that is defined elsewhere, and has a `!dbg`.
+pub(crate) struct DescribedDeclaration<'a> {
+    pub symbol: SymbolId,
+    /// Stands at the node of the `!dbg`.
+    pub node: Cursor<'a>,
+}
+
+#[derive(Default)]
+pub(crate) struct Symbols<'a> {
+    pub table: PrimaryMap<SymbolId, Symbol>,
+    pub variables: Vec<Variable<'a>>,
+    pub definitions: Vec<Definition<'a>>,
+    /// The prototype of each function, whether it is defined or only declared.
+    pub prototypes: SecondaryMap<SymbolId, Option<Prototype<'a>>>,
+    pub described_declarations: Vec<DescribedDeclaration<'a>>,
+    /// For each function, the blocks whose addresses are taken.
+    pub labels: SecondaryMap<SymbolId, Vec<Label<'a>>>,
+    /// The aliases whose originals have not been looked up yet.
+    aliases: Vec<Alias<'a>>,
+    by_name: FxHashMap<Name<'a>, SymbolId>,
+    /// The symbol of each label, by its function and its block.
+    by_block: FxHashMap<(SymbolId, Name<'a>), SymbolId>,
+}
+
+impl<'a> Symbols<'a> {
+    pub(crate) fn new(
+        outline: &Outline<'a>,
+        types: &Types<'a>,
+        groups: &AttributeGroups<'a>,
+        target: &Target,
+    ) -> Result<Self> {
+        let features = &target.features;
+        let mut symbols = Self::default();
+        for global in &outline.globals {
+            match (global.name.reserved(), global.kind) {
+                (None, GlobalKind::Variable) => {
+                    symbols.declare_variable(global, types, features)?
+                }
+                (None, _) => symbols.declare_function(global, types, groups)?,
+                // `reserved` takes these lists apart once they have been read as data.
+                (Some("global_ctors" | "global_dtors" | "used"), GlobalKind::Variable)
+                    if features.has_linker =>
+                {
+                    symbols.declare_variable(global, types, features)?;
+                }
+                // An intrinsic is recognised where it is called.
+                (_, GlobalKind::Declaration) => {}
+                // We keep all data, whether it is used or not.
+                (Some("used" | "compiler.used"), _) => {}
+                _ => return Err(global.text.unsupported(format_args!("`@{}`", global.name))),
+            }
+        }
+        symbols.resolve_aliases(types)?;
+        symbols.declare_labels(outline)?;
+        Ok(symbols)
+    }
+
+    /// Reads `@name`, and returns its symbol.
+    pub(crate) fn parse(&self, cursor: &mut Cursor<'a>) -> Result<SymbolId> {
+        let start = *cursor;
+        let name = cursor.name(b'@')?;
+        match self.by_name.get(&name) {
+            Some(&symbol) => Ok(symbol),
+            None => Err(start.error(format!("`@{name}` is not declared"))),
+        }
+    }
+
+    /// The symbol for a function of the C library or the compiler's runtime. It is declared here,
+    /// unless the module already names it.
+    pub(crate) fn runtime_function(&mut self, name: String) -> SymbolId {
+        let symbol = Symbol::new(&name, SymbolKind::Function, Linkage::External);
+        let entry = self.by_name.entry(Name::Text(name.into()));
+        *entry.or_insert_with(|| self.table.push(symbol))
+    }
+
+    /// Gives each thread-local variable the fastest model that is sure to work, as LLVM does.
+    pub(crate) fn choose_thread_local_models(&mut self, is_executable: bool) {
+        for symbol in self.table.values_mut() {
+            let Some(stated) = symbol.thread_local else {
+                continue;
+            };
+            let safe = match (is_executable, symbol.is_near) {
+                (false, false) => ThreadLocal::GeneralDynamic,
+                (false, true) => ThreadLocal::LocalDynamic,
+                (true, false) => ThreadLocal::InitialExec,
+                (true, true) => ThreadLocal::LocalExec,
+            };
+            // The models are ordered from the slowest to the fastest.
+            symbol.thread_local = Some(stated.max(safe));
+        }
+    }
+
+    /// Makes kernels of the defined functions among `pointers`, each of which stands at the type
+    /// of a pointer to a function.
+    pub(crate) fn mark_kernels(
+        &mut self,
+        pointers: Vec<Cursor<'a>>,
+        types: &Types<'a>,
+    ) -> Result<()> {
+        let mut is_kernel = SecondaryMap::<SymbolId, bool>::new();
+        for mut cursor in pointers {
+            types.parse(&mut cursor)?;
+            let function = self.parse(&mut cursor)?;
+            is_kernel[function] = true;
+        }
+        for definition in &mut self.definitions {
+            if is_kernel[definition.symbol] {
+                definition.prototype.make_kernel()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, global: &Global<'a>, symbol: Symbol) -> Result<SymbolId> {
+        let name = &global.name;
+        let id = self.table.push(symbol);
+        let earlier = self.by_name.insert(name.clone(), id);
+        if earlier.is_some() {
+            let message = format!("`@{name}` is declared twice");
+            return Err(Error::at(global.offset, message));
+        }
+        Ok(id)
+    }
+
+    /// Declares a variable, an alias or an `ifunc`.
+    fn declare_variable(
+        &mut self,
+        global: &Global<'a>,
+        types: &Types<'a>,
+        features: &Features,
+    ) -> Result<()> {
+        let mut text = global.text;
+        let declared = linkage::parse(global, SymbolKind::Data, &mut text)?;
+        let symbol = self.add(global, declared.symbol)?;
+        let model = linkage::parse_thread_local(&mut text)?;
+        // Without threads there is only one copy, as there is of any other variable.
+        if features.has_threads {
+            self.table[symbol].thread_local = model;
+        }
+        let is_locally_unnamed = text.eat_word("local_unnamed_addr");
+        let has_unnamed_address = !is_locally_unnamed && text.eat_word("unnamed_addr");
+        self.table[symbol].space = types.parse_space(&mut text)?;
+        text.eat_word("externally_initialized");
+
+        let start = text;
+        let is_constant = match text.word() {
+            "global" => false,
+            "constant" => true,
+            word @ ("alias" | "ifunc") => {
+                let is_indirect = word == "ifunc";
+                if !features.has_linker || (is_indirect && !features.has_indirect_functions) {
+                    return Err(start.unsupported(format_args!("`{word}`")));
+                }
+                self.table[symbol].is_indirect = is_indirect;
+                self.aliases.push(Alias { symbol, text });
+                return Ok(());
+            }
+            _ => return Err(start.expected("`global` or `constant`")),
+        };
+        if declared.is_defined_elsewhere {
+            // Nothing else of it is read, but an attachment may still have to be refused.
+            while text.skip_to(b'!')? {
+                attachment::parse(&mut text)?;
+            }
+            return Ok(());
+        }
+        self.variables.push(Variable {
+            symbol,
+            is_constant,
+            has_unnamed_address,
+            text,
+        });
+        Ok(())
+    }
+
+    fn declare_function(
+        &mut self,
+        global: &Global<'a>,
+        types: &Types<'a>,
+        groups: &AttributeGroups<'a>,
+    ) -> Result<()> {
+        // A declaration has its attachments in front, and a definition has them before its body.
+        let mut cursor = global.text;
+        let mut subprogram = None;
+        while cursor.peek() == b'!' {
+            subprogram = attachment::parse(&mut cursor)?.or(subprogram);
+        }
+        let declared = linkage::parse(global, SymbolKind::Function, &mut cursor)?;
+        let symbol = self.add(global, declared.symbol)?;
+        let prototype = Prototype::parse(&mut cursor, subprogram, types, groups)?;
+
+        if global.kind == GlobalKind::Declaration {
+            cursor.expect_end()?;
+            if let Some(node) = prototype.subprogram {
+                let described = DescribedDeclaration { symbol, node };
+                self.described_declarations.push(described);
+            }
+        } else if !declared.is_defined_elsewhere {
+            self.definitions.push(Definition {
+                symbol,
+                prototype: prototype.clone(),
+                offset: global.offset,
+                body: cursor,
+            });
+        }
+        self.prototypes[symbol] = Some(prototype);
+        Ok(())
+    }
+}
