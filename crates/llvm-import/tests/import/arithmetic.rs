@@ -1,8 +1,9 @@
-//! With constant operands an expansion folds to its result, which Rust's own arithmetic then judges.
+//! With constant operands, an expanded intrinsic folds to its result. These tests compare that
+//! with Rust's own arithmetic.
 
 use ir_core::BlockId;
 
-const EDGES: [i16; 9] = [0, 1, -1, 5, 16, 181, -200, i16::MAX, i16::MIN];
+const EDGE_CASES: [i16; 9] = [0, 1, -1, 5, 16, 181, -200, i16::MAX, i16::MIN];
 
 /// The value that `body` leaves in `%r`.
 fn fold(ty: &str, body: &str) -> u64 {
@@ -15,13 +16,16 @@ fn fold(ty: &str, body: &str) -> u64 {
 }
 
 fn pairs() -> impl Iterator<Item = (i16, i16)> {
-    EDGES.into_iter().flat_map(|a| EDGES.map(|b| (a, b)))
+    EDGE_CASES
+        .into_iter()
+        .flat_map(|a| EDGE_CASES.map(|b| (a, b)))
 }
 
 #[test]
 fn two_operand_intrinsics() {
     for (a, b) in pairs() {
-        let (unsigned_a, unsigned_b) = (a as u16, b as u16);
+        let unsigned_a = a as u16;
+        let unsigned_b = b as u16;
         for (name, expected) in [
             ("smin", a.min(b) as u16),
             ("smax", a.max(b) as u16),
@@ -43,73 +47,51 @@ fn two_operand_intrinsics() {
 #[test]
 fn overflow_is_detected() {
     let overflows = |name: &str, ty: &str, a: i64, b: i64| {
-        let call =
-            format!("%p = call {{ {ty}, i1 }} @llvm.{name}.with.overflow.{ty}({ty} {a}, {ty} {b})");
-        fold(
-            "i1",
-            &format!("{call}\n %r = extractvalue {{ {ty}, i1 }} %p, 1"),
-        ) == 1
+        let body = format!(
+            "%p = call {{ {ty}, i1 }} @llvm.{name}.with.overflow.{ty}({ty} {a}, {ty} {b})
+             %r = extractvalue {{ {ty}, i1 }} %p, 1"
+        );
+        fold("i1", &body) == 1
     };
     for (a, b) in pairs() {
-        assert_eq!(
-            overflows("smul", "i16", a.into(), b.into()),
-            a.checked_mul(b).is_none()
-        );
-        assert_eq!(
-            overflows("umul", "i16", a.into(), b.into()),
-            (a as u16).checked_mul(b as u16).is_none()
-        );
-        let (a, b) = (i64::from(a) << 48, i64::from(b));
-        assert_eq!(overflows("smul", "i64", a, b), a.checked_mul(b).is_none());
-        assert_eq!(
-            overflows("umul", "i64", a, b),
-            (a as u64).checked_mul(b as u64).is_none()
-        );
+        let signed = a.checked_mul(b).is_none();
+        let unsigned = (a as u16).checked_mul(b as u16).is_none();
+        assert_eq!(overflows("smul", "i16", a.into(), b.into()), signed);
+        assert_eq!(overflows("umul", "i16", a.into(), b.into()), unsigned);
+
+        let a = i64::from(a) << 48;
+        let b = i64::from(b);
+        let signed = a.checked_mul(b).is_none();
+        let unsigned = (a as u64).checked_mul(b as u64).is_none();
+        assert_eq!(overflows("smul", "i64", a, b), signed);
+        assert_eq!(overflows("umul", "i64", a, b), unsigned);
     }
 }
 
 #[test]
 fn bits_are_shifted_and_reversed() {
+    let call =
+        |name: &str, args: &str| fold("i16", &format!("%r = call i16 @llvm.{name}.i16({args})"));
     for (a, count) in pairs() {
         for b in [a, 0x1234] {
-            let (joined, by) = (
-                u32::from(a as u16) << 16 | u32::from(b as u16),
-                count as u16 % 16,
-            );
-            let shift = |name| {
-                fold(
-                    "i16",
-                    &format!("%r = call i16 @llvm.{name}.i16(i16 {a}, i16 {b}, i16 {count})"),
-                )
-            };
-            assert_eq!(
-                (shift("fshl"), shift("fshr")),
-                (
-                    u64::from(joined << by >> 16),
-                    u64::from((joined >> by) as u16)
-                )
-            );
+            let joined = u32::from(a as u16) << 16 | u32::from(b as u16);
+            let distance = count as u16 % 16;
+            let args = format!("i16 {a}, i16 {b}, i16 {count}");
+            assert_eq!(call("fshl", &args), u64::from(joined << distance >> 16));
+            assert_eq!(call("fshr", &args), u64::from((joined >> distance) as u16));
         }
-        assert_eq!(
-            fold(
-                "i16",
-                &format!("%r = call i16 @llvm.bitreverse.i16(i16 {a})")
-            ),
-            (a as u16).reverse_bits().into()
-        );
-        assert_eq!(
-            fold(
-                "i16",
-                &format!("%r = call i16 @llvm.abs.i16(i16 {a}, i1 false)")
-            ),
-            a.unsigned_abs().into()
-        );
+        let reversed = call("bitreverse", &format!("i16 {a}"));
+        assert_eq!(reversed, (a as u16).reverse_bits().into());
+        let absolute = call("abs", &format!("i16 {a}, i1 false"));
+        assert_eq!(absolute, a.unsigned_abs().into());
     }
 }
 
 #[test]
 fn each_float_is_in_one_class() {
-    let (signalling, tiny) = (f64::from_bits(0x7ff0_0000_0000_0001), f64::from_bits(1));
+    let signalling = f64::from_bits(0x7ff0_0000_0000_0001);
+    let tiny = f64::from_bits(1);
+    // These are in the order of the bits of the intrinsic's mask.
     let examples = [
         signalling,
         f64::NAN,

@@ -1,35 +1,44 @@
-//! Each test is a list of steps on one variable: `mark VALUE ID`, `store VALUE ID`, or a line of LLVM IR.
+//! Assignment tracking. Each test is a list of steps on one variable: `mark VALUE ID` for a
+//! `#dbg_assign`, `store VALUE ID` for a store with a `DIAssignID`, or a line of LLVM IR.
 
-fn story_of(variable: u32, steps: &[&str]) -> String {
+/// Summarises the steps for the variable whose node has this number.
+fn summary_of(variable: u32, steps: &[&str]) -> String {
     let mark = |value: &str, id: &str| {
-        format!(
-            "#dbg_assign(i32 {value}, !{variable}, !DIExpression(), !{id}, ptr %x, !DIExpression(), !9)"
-        )
+        let storage = "ptr %x, !DIExpression()";
+        format!("#dbg_assign(i32 {value}, !{variable}, !DIExpression(), !{id}, {storage}, !9)")
     };
-    let line = |step: &&str| match step.split(' ').collect::<Vec<_>>()[..] {
-        ["mark", value, id] => mark(value, id),
-        ["store", value, id] => format!("store i32 {value}, ptr %x, !DIAssignID !{id}"),
-        _ => step.to_string(),
-    };
-    let lines: Vec<_> = steps.iter().map(line).collect();
-    crate::debug::story(&format!(
-        "%x = alloca i64, !DIAssignID !90\n{}\n{}",
+    let mut lines = vec![
+        "%x = alloca i64, !DIAssignID !90".to_string(),
         mark("poison", "90"),
-        lines.join("\n")
-    ))
+    ];
+    for step in steps {
+        let words: Vec<_> = step.split(' ').collect();
+        lines.push(match words[..] {
+            ["mark", value, id] => mark(value, id),
+            ["store", value, id] => format!("store i32 {value}, ptr %x, !DIAssignID !{id}"),
+            _ => step.to_string(),
+        });
+    }
+    crate::debug::summary(&lines.join("\n"))
 }
 
-fn story(steps: &[&str]) -> String {
-    story_of(10, steps)
+fn summary(steps: &[&str]) -> String {
+    summary_of(10, steps)
 }
 
 const CALL: &str = "call void @use(ptr %p)";
-const LEND: &str = "call void @use(ptr %x)";
+const PASS_ADDRESS: &str = "call void @use(ptr %x)";
 
 #[test]
 fn stores_with_their_markers_need_one_binding() {
     assert_eq!(
-        story(&["store 1 91", "mark 1 91", LEND, "store 2 92", "mark 2 92"]),
+        summary(&[
+            "store 1 91",
+            "mark 1 91",
+            PASS_ADDRESS,
+            "store 2 92",
+            "mark 2 92"
+        ]),
         "at slot+0, store, call, store"
     );
 }
@@ -37,7 +46,7 @@ fn stores_with_their_markers_need_one_binding() {
 #[test]
 fn a_parameter_is_its_argument_until_stored() {
     assert_eq!(
-        story_of(12, &["store %a 91", "mark %a 91", LEND]),
+        summary_of(12, &["store %a 91", "mark %a 91", PASS_ADDRESS]),
         "is %0, store, at slot+0, call"
     );
 }
@@ -45,7 +54,7 @@ fn a_parameter_is_its_argument_until_stored() {
 #[test]
 fn a_marker_without_its_store_gives_a_value() {
     assert_eq!(
-        story(&["mark 1 91", CALL, "store 2 92", "mark 2 92"]),
+        summary(&["mark 1 91", CALL, "store 2 92", "mark 2 92"]),
         "at slot+0, is 1, call, store, at slot+0"
     );
 }
@@ -53,13 +62,13 @@ fn a_marker_without_its_store_gives_a_value() {
 #[test]
 fn a_store_serves_only_one_of_the_markers_that_share_its_id() {
     assert_eq!(
-        story(&["store 1 91", "mark 1 91", CALL, "mark 2 91"]),
+        summary(&["store 1 91", "mark 1 91", CALL, "mark 2 91"]),
         "at slot+0, store, call, is 2"
     );
 }
 
 #[test]
-fn a_sunk_store_brings_the_variable_home() {
+fn a_sunk_store_puts_the_variable_back_in_memory() {
     let steps = [
         "br i1 %c, label %l, label %r",
         "l:",
@@ -71,39 +80,43 @@ fn a_sunk_store_brings_the_variable_home() {
         "j:",
         "store %a 91",
     ];
-    assert_eq!(story(&steps), "at slot+0 | is 1 | is 2 | store, at slot+0");
+    assert_eq!(
+        summary(&steps),
+        "at slot+0 | is 1 | is 2 | store, at slot+0"
+    );
 }
 
 #[test]
 fn a_hoisted_store_does_not_show_early() {
     let steps = ["store 1 91", "mark 1 91", "store 2 92", CALL, "mark 2 92"];
     assert_eq!(
-        story(&steps),
+        summary(&steps),
         "at slot+0, store, store, is 1, call, at slot+0"
     );
 }
 
 #[test]
-fn a_value_ends_when_its_home_may_be_written() {
+fn a_value_ends_when_its_storage_may_be_written() {
     assert_eq!(
-        story(&["mark 1 91", LEND]),
+        summary(&["mark 1 91", PASS_ADDRESS]),
         "at slot+0, is 1, call, at slot+0"
     );
     assert_eq!(
-        story(&["mark 1 91", "store i32 5, ptr %x"]),
+        summary(&["mark 1 91", "store i32 5, ptr %x"]),
         "at slot+0, is 1, store, at slot+0"
     );
     assert_eq!(
-        story(&[LEND, "mark 1 91", CALL]),
+        summary(&[PASS_ADDRESS, "mark 1 91", CALL]),
         "at slot+0, call, is 1, call, unknown"
     );
 }
 
 #[test]
 fn parts_are_followed_alone() {
-    let upper = "#dbg_assign(i32 7, !13, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !91, ptr poison, !DIExpression(), !9)";
+    let upper = "#dbg_assign(i32 7, !13, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !91,
+        ptr poison, !DIExpression(), !9)";
     assert_eq!(
-        story_of(13, &[upper, LEND]),
+        summary_of(13, &[upper, PASS_ADDRESS]),
         "0..32 at slot+0, 32..64 at slot+4, 32..64 is 7, call, 32..64 at slot+4"
     );
 }

@@ -1,3 +1,5 @@
+//! Function bodies: control flow, addresses and calls.
+
 use ir_core::ssa::{Opcode, Passing, TailCall, Terminator};
 use ir_core::{BlockId, EntityRef, Op, Recipe, Type};
 
@@ -38,7 +40,10 @@ fn a_phi_gets_one_argument_for_a_repeated_predecessor() {
 #[test]
 fn a_value_may_be_used_above_its_definition() {
     let function = function(
-        "define i8 @f(ptr %p) { br label %b\n a: ret i8 %v\n b: %v = load i8, ptr %p\n br label %a }",
+        "define i8 @f(ptr %p) { br label %b
+         a: ret i8 %v
+         b: %v = load i8, ptr %p
+            br label %a }",
     );
     let returned = function
         .values
@@ -53,9 +58,13 @@ fn a_value_may_be_used_above_its_definition() {
 fn an_address_ends_with_its_constant() {
     let function = function(
         "%pair = type { i8, i64 }
-         define ptr @f(ptr %p, i32 %i) { %q = getelementptr inbounds %pair, ptr %p, i32 %i, i32 1\n ret ptr %q }",
+         define ptr @f(ptr %p, i32 %i) {
+           %q = getelementptr inbounds %pair, ptr %p, i32 %i, i32 1
+           ret ptr %q
+         }",
     );
-    let (values, entry) = (&function.values, &function.blocks[BlockId::ENTRY]);
+    let values = &function.values;
+    let entry = &function.blocks[BlockId::ENTRY];
     let [sum, offset, _] = values.made_by(Op::Add, entry.terminator.args()[0]).unwrap();
     let [base, scaled, _] = values.made_by(Op::Add, sum).unwrap();
     let [index, shift, _] = values.made_by(Op::Shl, scaled).unwrap();
@@ -71,7 +80,8 @@ fn arguments_travel_as_the_abi_says() {
     let function = function(
         "declare void @g(<2 x float>, i8 signext, ...) returns_twice
          define zeroext i1 @f(ptr sret(i64) %out, <2 x float> %v, <4 x i32> %w, i8 signext %c) {
-           tail call void (<2 x float>, i8, ...) @g(<2 x float> %v, i8 %c, ptr byval([3 x i64]) %out) nounwind
+           tail call void (<2 x float>, i8, ...) @g(<2 x float> %v, i8 %c,
+             ptr byval([3 x i64]) %out) nounwind
            ret i1 true
          }",
     );
@@ -158,7 +168,11 @@ fn a_wide_switch_becomes_comparisons() {
 
 #[test]
 fn library_functions_are_declared_when_needed() {
-    let text = "define float @f(float %x) { %y = call float @llvm.floor.f32(float %x)\n %r = frem float %y, %x\n ret float %r }";
+    let text = "define float @f(float %x) {
+        %y = call float @llvm.floor.f32(float %x)
+        %r = frem float %y, %x
+        ret float %r
+    }";
     let names: Vec<_> = module(text)
         .symbols
         .values()
@@ -199,8 +213,10 @@ fn unlikely_blocks_are_cold() {
 
 #[test]
 fn spacing_does_not_matter() {
-    let clean = "@\"é;}\" = global [2 x i8] c\";}\"\ndefine { i8 } @f() {\n  %1 = load { i8 }, ptr @\"é;}\"\n  ret { i8 } %1\n}\n";
-    let messy = "\u{feff}; a \"comment\r\n\t@\"é;}\"=global [ 2 x i8 ]\r\n c\";}\" ; }\r\n  define{i8}@f(){ ; }\r\n%1=load{i8},ptr @\"é;}\" ret{i8}%1}";
+    let clean = "@\"é;}\" = global [2 x i8] c\";}\"\n\
+        define { i8 } @f() {\n  %1 = load { i8 }, ptr @\"é;}\"\n  ret { i8 } %1\n}\n";
+    let messy = "\u{feff}; a \"comment\r\n\t@\"é;}\"=global [ 2 x i8 ]\r\n c\";}\" ; }\r\n  \
+        define{i8}@f(){ ; }\r\n%1=load{i8},ptr @\"é;}\" ret{i8}%1}";
     let names = |text| {
         module(text)
             .symbols

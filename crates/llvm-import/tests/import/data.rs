@@ -1,3 +1,5 @@
+//! Global variables: their layout, bytes, relocations and linkage.
+
 use ir_core::Linkage;
 use ir_core::RelocationKind;
 
@@ -6,7 +8,8 @@ use crate::module;
 #[test]
 fn members_are_laid_out_and_padded() {
     let module = module(
-        "@a = global { i8, i16, <{ i8, float }>, [2 x i8] } { i8 -1, i16 258, <{ i8, float }> <{ i8 undef, float 1.0 }>, [2 x i8] c\"\\\\\\0A\" }
+        "@a = global { i8, i16, <{ i8, float }>, [2 x i8] } { i8 -1, i16 258,
+             <{ i8, float }> <{ i8 undef, float 1.0 }>, [2 x i8] c\"\\\\\\0A\" }
          @b = global { i8, x86_fp80 } zeroinitializer",
     );
     assert_eq!(
@@ -34,7 +37,9 @@ fn addresses_become_relocations() {
     let module = module(
         "@x = external global [4 x i32]
          @p = global ptr getelementptr inbounds ([4 x i32], ptr @x, i64 0, i64 3)
-         @t = constant [2 x i32] [i32 0, i32 trunc (i64 sub (i64 ptrtoint (ptr @p to i64), i64 ptrtoint (ptr @t to i64)) to i32)]",
+         @t = constant [2 x i32] [i32 0,
+             i32 trunc (i64 sub (i64 ptrtoint (ptr @p to i64),
+                 i64 ptrtoint (ptr @t to i64)) to i32)]",
     );
     let relocations: Vec<_> = module
         .data

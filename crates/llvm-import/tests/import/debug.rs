@@ -1,8 +1,11 @@
+//! Metadata, debug records and their expressions.
+
 use ir_core::source::{Attr, GlobalValue, Tag};
 use ir_core::ssa::{Function, Opcode};
-use ir_core::{Bound, Recipe, ValueId, Values};
+use ir_core::{Binding, Bound, Recipe, ValueId, Values};
 
-/// `!10` is an `int`, `!11` a `long`, `!12` a parameter and `!13` a struct of two `int`s. `!9` is a location.
+/// Wraps `body` in a function with debug information. `!9` is a location. Of the variables, `!10`
+/// is an `int`, `!11` a `long`, `!12` a parameter and `!13` a struct of two `int`s.
 pub(crate) fn with_metadata(body: &str) -> String {
     format!(
         r#"@flag = internal global i1 false, !dbg !20
@@ -13,10 +16,11 @@ pub(crate) fn with_metadata(body: &str) -> String {
         }}
         !llvm.dbg.cu = !{{!0}}
         !llvm.module.flags = !{{!{{i32 7, !"Dwarf Version", i32 4}}}}
-        !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug, globals: !{{!20, !22}})
+        !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug,
+            globals: !{{!20, !22}})
         !1 = !DIFile(filename: "caf\C3\A9.c", directory: "/")
-        !2 = distinct !DISubprogram(name: "f", file: !1, type: !3, spFlags: DISPFlagDefinition, unit: !0,
-            retainedNodes: !{{!10, !11, !12, !13}})
+        !2 = distinct !DISubprogram(name: "f", file: !1, type: !3, spFlags: DISPFlagDefinition,
+            unit: !0, retainedNodes: !{{!10, !11, !12, !13}})
         !3 = !DISubroutineType(types: !{{null, !4, null}})
         !4 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
         !5 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)
@@ -29,10 +33,11 @@ pub(crate) fn with_metadata(body: &str) -> String {
         !15 = !DILocation(line: 7, column: 3, scope: !16)
         !16 = !DILexicalBlockFile(scope: !2, file: !17, discriminator: 0)
         !17 = !DIFile(filename: "included.h", directory: "/")
-        !20 = !DIGlobalVariableExpression(var: !21, expr: !DIExpression(DW_OP_deref_size, 1, DW_OP_constu, 6,
-            DW_OP_mul, DW_OP_constu, 3, DW_OP_plus, DW_OP_stack_value))
+        !20 = !DIGlobalVariableExpression(var: !21, expr: !DIExpression(DW_OP_deref_size, 1,
+            DW_OP_constu, 6, DW_OP_mul, DW_OP_constu, 3, DW_OP_plus, DW_OP_stack_value))
         !21 = distinct !DIGlobalVariable(name: "flag", scope: !0, type: !4, isLocal: true)
-        !22 = !DIGlobalVariableExpression(var: !23, expr: !DIExpression(DW_OP_constu, 5, DW_OP_stack_value))
+        !22 = !DIGlobalVariableExpression(var: !23,
+            expr: !DIExpression(DW_OP_constu, 5, DW_OP_stack_value))
         !23 = distinct !DIGlobalVariable(name: "five", scope: !2, type: !4, isLocal: true)
         !24 = !DISubprogram(name: "use", type: !3)"#
     )
@@ -55,38 +60,39 @@ fn describe(values: &Values, value: ValueId) -> String {
 }
 
 /// The bindings, stores and calls of a function, with a `|` between blocks.
-pub(crate) fn story(body: &str) -> String {
+pub(crate) fn summary(body: &str) -> String {
     let Function { blocks, values, .. } = crate::function(&with_metadata(body));
-    let tell = |opcode: &Opcode| match opcode {
-        Opcode::Store(_) => Some("store".into()),
-        Opcode::Call(_) => Some("call".into()),
-        Opcode::Bind(binding) => {
-            let part = binding.fragment.map_or(String::new(), |part| {
-                format!("{}..{} ", part.offset, part.end())
-            });
-            Some(match binding.to {
-                Bound::Unknown => format!("{part}unknown"),
-                Bound::Value(value) => format!("{part}is {}", describe(&values, value)),
-                Bound::Memory(address) => format!("{part}at {}", describe(&values, address)),
-            })
+    let mut summaries = Vec::new();
+    for block in blocks.values() {
+        let mut steps = Vec::new();
+        for inst in &block.insts {
+            match &inst.opcode {
+                Opcode::Store(_) => steps.push("store".into()),
+                Opcode::Call(_) => steps.push("call".into()),
+                Opcode::Bind(binding) => steps.push(describe_binding(&values, binding)),
+                _ => {}
+            }
         }
-        _ => None,
-    };
-    let blocks = blocks.values().map(|block| {
-        block
-            .insts
-            .iter()
-            .filter_map(|inst| tell(&inst.opcode))
-            .collect::<Vec<_>>()
-    });
-    blocks
-        .map(|steps| steps.join(", "))
-        .collect::<Vec<_>>()
-        .join(" | ")
+        summaries.push(steps.join(", "));
+    }
+    summaries.join(" | ")
 }
 
+fn describe_binding(values: &Values, binding: &Binding) -> String {
+    let bits = match binding.fragment {
+        Some(fragment) => format!("{}..{} ", fragment.offset, fragment.end()),
+        None => String::new(),
+    };
+    match binding.to {
+        Bound::Unknown => format!("{bits}unknown"),
+        Bound::Value(value) => format!("{bits}is {}", describe(values, value)),
+        Bound::Memory(address) => format!("{bits}at {}", describe(values, address)),
+    }
+}
+
+/// Summarises one `#dbg_value`. In `operations`, a dot stands for `DW_OP_`.
 fn value(operand: &str, variable: u32, operations: &str) -> String {
-    story(&format!(
+    summary(&format!(
         "#dbg_value({operand}, !{variable}, !DIExpression({}), !9)",
         operations.replace('.', "DW_OP_")
     ))
@@ -223,8 +229,10 @@ fn what_is_in_doubt_is_unknown() {
 #[test]
 fn declarations_of_slots_hold_from_the_start() {
     let declare = |variable| {
-        story(&format!(
-            "%x = alloca i32\n store i32 %a, ptr %x\n #dbg_declare(ptr %x, !{variable}, !DIExpression(), !9)"
+        summary(&format!(
+            "%x = alloca i32
+             store i32 %a, ptr %x
+             #dbg_declare(ptr %x, !{variable}, !DIExpression(), !9)"
         ))
     };
     assert_eq!(declare(10), "at slot+0, store");

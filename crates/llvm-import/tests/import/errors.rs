@@ -1,3 +1,5 @@
+//! Bad or unsupported input gives an error that says what is wrong, and where.
+
 use dwarfsmith_llvm_import::import;
 
 /// The error must hold `words`, and point at the `^` in the text.

@@ -1,4 +1,4 @@
-//! Imports small modules, and looks at what they became.
+//! Imports small modules, and checks the IR that they become.
 
 mod arithmetic;
 mod assignments;
@@ -10,7 +10,7 @@ mod versions;
 
 use ir_core::{Function, Module, ssa};
 
-/// Imports a module that must be good, and verifies it.
+/// Imports a module that must be valid, and verifies it.
 fn module(text: &str) -> Module {
     let module =
         dwarfsmith_llvm_import::import(text).unwrap_or_else(|error| panic!("{error:?} in\n{text}"));

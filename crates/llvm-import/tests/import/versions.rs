@@ -2,10 +2,10 @@
 
 use ir_core::target::nvptx;
 
-use crate::debug::story;
+use crate::debug::summary;
 use crate::{function, module};
 
-fn same(old: &str, new: &str) {
+fn assert_same_data(old: &str, new: &str) {
     assert_eq!(
         format!("{:?}", module(old).data),
         format!("{:?}", module(new).data)
@@ -14,8 +14,9 @@ fn same(old: &str, new: &str) {
 
 #[test]
 fn a_typed_pointer_is_a_pointer_whatever_it_points_to() {
-    let node = "%node = type { %node*, [2 x %node]*, %node (i8*, ...)**, { %node }*, <{ %node }>*, void ()*, i8 }";
-    same(
+    let node = "%node = type { %node*, [2 x %node]*, %node (i8*, ...)**, { %node }*,
+        <{ %node }>*, void ()*, i8 }";
+    assert_same_data(
         &format!("{node}\n@n = global %node zeroinitializer"),
         "@n = global [7 x ptr] zeroinitializer",
     );
@@ -26,7 +27,7 @@ fn casts_of_addresses_change_nothing() {
     let table = "@t = global { [4 x i32] } zeroinitializer\n@p = global";
     let element =
         "getelementptr inbounds ({ [4 x i32] }, { [4 x i32] }* @t, i32 0, inrange i32 0, i32 2)";
-    same(
+    assert_same_data(
         &format!("{table} i8* bitcast (i32* {element} to i8*)"),
         &format!("{table} ptr getelementptr (i8, ptr @t, i64 8)"),
     );
@@ -41,13 +42,14 @@ fn casts_of_addresses_change_nothing() {
 
 #[test]
 fn a_debug_call_is_a_record() {
-    let call = "tail call void @llvm.dbg.value(metadata !DIArgList(i32 %a, i32 %b), metadata !10, metadata";
+    let call = "tail call void @llvm.dbg.value(metadata !DIArgList(i32 %a, i32 %b),
+        metadata !10, metadata";
     let sum = "!DIExpression(DW_OP_LLVM_arg, 0, DW_OP_LLVM_arg, 1, DW_OP_plus, DW_OP_stack_value)";
-    let told = story(&format!("{call} {sum}) #1, !dbg !9"));
-    assert!(told.starts_with("is add"), "{told}");
+    let old = summary(&format!("{call} {sum}) #1, !dbg !9"));
+    assert!(old.starts_with("is add"), "{old}");
     assert_eq!(
-        told,
-        story(&format!(
+        old,
+        summary(&format!(
             "#dbg_value(!DIArgList(i32 %a, i32 %b), !10, {sum}, !9)"
         ))
     );
