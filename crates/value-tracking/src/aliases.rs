@@ -8,7 +8,8 @@ use ir_core::{Op, Recipe, ValueId, Values};
 #[derive(Clone, Copy)]
 pub(crate) struct Alias {
     pub(crate) value: ValueId,
-    /// How many low bits the two have in common, or `u16::MAX` if they differ in none.
+    /// How many low bits the two have in common. It is `u16::MAX` if they are the same number, and
+    /// differ at most in their types or in how many zeros lie above it.
     pub(crate) shared_bits: u16,
 }
 

@@ -7,7 +7,7 @@ use ir_core::target::RegSet;
 pub enum CalleeStart {
     /// After the step has read its operands, and before it writes anything.
     DuringStep,
-    /// After all effects of the next step, which is an instruction of the same block.
+    /// After all effects of the next step, which is the call's delay slot and is in its block.
     AfterNextStep,
 }
 
@@ -17,5 +17,7 @@ pub struct Clobbers {
     pub registers: RegSet,
     /// The slots for which [`is_exposed`](crate::is_exposed) is true.
     pub exposed_slots: bool,
+    /// The spill slots are lost across a call that returns twice, as `setjmp` does, since the
+    /// caller may reuse them before the second return.
     pub spill_slots: bool,
 }

@@ -13,8 +13,10 @@ use crate::search::{Limits, Search};
 
 /// All that tracking needs to know about calls: the function's own, and the one that entered it.
 pub trait CallRules {
+    /// Whether the callee starts at once, or after a delay slot.
     fn callee_start(&self, call: &Call) -> CalleeStart;
 
+    /// The caller's places that cannot be trusted once the callee has started.
     fn clobbers(&self, call: &Call) -> Clobbers;
 
     /// Whether a debugger can recover what this argument's place held on entry to the function.

@@ -38,7 +38,7 @@ pub(crate) struct Equalities<'a> {
     /// The `nearest` of the current block.
     current: BlockId,
     /// For each value, a stack of what it equals in the current block, with the innermost on top.
-    equals: SecondaryMap<ValueId, SmallVec<[ValueId; 2]>>,
+    in_force: SecondaryMap<ValueId, SmallVec<[ValueId; 2]>>,
     /// For a block parameter, a `select` that has the same value.
     selects: SecondaryMap<ValueId, Option<ValueId>>,
 }
@@ -46,14 +46,9 @@ pub(crate) struct Equalities<'a> {
 impl<'a> Equalities<'a> {
     /// Adds the constants and selects that the equalities need to the program's values.
     pub(crate) fn new(program: &mut Program, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
-        let premises = program
-            .function
-            .blocks
-            .keys()
-            .map(|id| program.premises[id]);
-        let equations: Lists<_> = premises
-            .map(|premise| implied_equations(premise, &mut program.values))
-            .collect();
+        let blocks = program.function.blocks.keys();
+        let equations_of = |block| implied_equations(program.premises[block], &mut program.values);
+        let equations: Lists<_> = blocks.map(equations_of).collect();
 
         let mut nearest = SecondaryMap::with_default(BlockId::ENTRY);
         nearest.resize(cfg.block_count());
@@ -74,7 +69,7 @@ impl<'a> Equalities<'a> {
             equations,
             nearest,
             current: BlockId::ENTRY,
-            equals: value_map(&program.values),
+            in_force: value_map(&program.values),
             selects,
         }
     }
@@ -92,7 +87,7 @@ impl<'a> Equalities<'a> {
             if self.cfg.rank(old) > self.cfg.rank(new) {
                 for equation in &self.equations[old.index()] {
                     changed.push(equation.value);
-                    self.equals[equation.value].pop();
+                    self.in_force[equation.value].pop();
                 }
                 old = self.outer(old);
             } else {
@@ -104,7 +99,7 @@ impl<'a> Equalities<'a> {
         }
         for block in entered.iter().rev() {
             for equation in &self.equations[block.index()] {
-                self.equals[equation.value].push(equation.equal);
+                self.in_force[equation.value].push(equation.equal);
             }
         }
     }
@@ -116,7 +111,7 @@ impl<'a> Equalities<'a> {
 
     /// Other values that are the same as this one in the current block.
     pub(crate) fn equal_values(&self, value: ValueId) -> SmallVec<[ValueId; MAX_EQUATIONS + 1]> {
-        let innermost = self.equals[value].iter().rev().take(MAX_EQUATIONS);
+        let innermost = self.in_force[value].iter().rev().take(MAX_EQUATIONS);
         innermost.copied().chain(self.selects[value]).collect()
     }
 
@@ -177,6 +172,7 @@ fn implied_equations(premise: Option<ValueId>, values: &mut Values) -> SmallVec<
     let Some(premise) = premise else {
         return equations;
     };
+    // Each term that is left to look at, and whether it is known to be true or to be false.
     let mut pending: SmallVec<[(ValueId, bool); 4]> = smallvec![(premise, true)];
     for _ in 0..MAX_TERMS {
         let Some((term, is_true)) = pending.pop() else {
@@ -187,6 +183,7 @@ fn implied_equations(premise: Option<ValueId>, values: &mut Values) -> SmallVec<
                 pending.push((a, is_true));
                 pending.push((b, is_true));
             }
+            // This is how a negation is spelled.
             (Recipe::Op(Op::Xor, [a, b, _]), _) if values.as_constant(b) == Some(1) => {
                 pending.push((a, !is_true));
             }
@@ -194,6 +191,7 @@ fn implied_equations(premise: Option<ValueId>, values: &mut Values) -> SmallVec<
                 equations.push(Equation { value: a, equal: b });
                 equations.push(Equation { value: b, equal: a });
             }
+            // Any other comparison makes no two values equal, and we do not record its own truth.
             (Recipe::Op(op, _), _) if op.is_comparison() => {}
             _ => {
                 let equal = values.constant(Type::BOOL, is_true.into());

@@ -52,18 +52,15 @@ struct Edge {
     target: BlockId,
     /// The index of this edge among the target's predecessors, and so among a parameter's
     /// arguments.
-    predecessor: usize,
+    index: usize,
 }
 
 /// For each block, the edges that leave it.
 fn outgoing_edges(cfg: &Cfg) -> Lists<Edge> {
     let edges = cfg.reverse_postorder().iter().flat_map(|&target| {
         let sources = cfg.predecessors(target).iter().enumerate();
-        sources.map(move |(predecessor, source)| {
-            let edge = Edge {
-                target,
-                predecessor,
-            };
+        sources.map(move |(index, source)| {
+            let edge = Edge { target, index };
             (source.index(), edge)
         })
     });
@@ -113,6 +110,7 @@ impl<'a> Flow<'a> {
         for action in self.program.block_actions(block) {
             self.holdings.apply(action, self.program);
         }
+        // Only the walk asks what has moved. Here the list would just grow.
         self.holdings.moved.clear();
     }
 
@@ -140,6 +138,7 @@ impl<'a> Flow<'a> {
 
     /// All that an edge brings to its target.
     fn first_state(&self, edge: Edge) -> Vec<Holding> {
+        // If a place holds one of the target's parameters, that is from the previous iteration.
         let is_kept = |holding: &Holding| self.as_parameter(holding.value, edge.target).is_none();
         let mut state: Vec<_> = self.holdings.all().filter(is_kept).collect();
         for parameter in &self.program.parameters[edge.target] {
@@ -162,6 +161,7 @@ impl<'a> Flow<'a> {
         Some(bits.min(holding.place.bits))
     }
 
+    /// The parameter that a value is, if it is one of this block's.
     fn as_parameter(&self, value: ValueId, block: BlockId) -> Option<&'a Parameter> {
         let site = self.parameter_sites[value]?;
         (site.block == block).then_some(site.parameter)
@@ -171,7 +171,7 @@ impl<'a> Flow<'a> {
     fn argument_places(&self, parameter: &Parameter, edge: Edge) -> impl Iterator<Item = Place> {
         let values = &self.program.values;
         let bits = self.program.bits(parameter.value);
-        let argument = parameter.arguments[edge.predecessor].into_iter();
+        let argument = parameter.arguments[edge.index].into_iter();
         argument.flat_map(move |argument| self.holdings.places_of(values, argument, bits))
     }
 }

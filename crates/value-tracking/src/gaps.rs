@@ -6,7 +6,8 @@
 //! walk cannot tell, since it goes in address order. So we carry that cause along the edges.
 //!
 //! - The state of a variable is the [`Cause`] that a gap would have if it began here.
-//! - The meet of equal causes is that cause, and of different ones it is [`Gap::Paths`].
+//! - The meet of equal causes is that cause. Two gaps that began at different overwrites give an
+//!   overwrite with no offset, and any other pair gives [`Gap::Paths`].
 //! - It terminates because it is one pass in reverse postorder, which ignores back edges.
 
 use std::ops::Range;
@@ -16,8 +17,9 @@ use ir_core::{
     BlockId, EntityRef, Fragment, Instance, Locations, Recipe, SecondaryMap, ValueId, VariableRange,
 };
 
-use crate::parts::{PartId, Partition, VariableId};
-use crate::program::{Action, Program, value_map};
+use crate::failure_log::FailureLog;
+use crate::parts::{Partition, VariableId};
+use crate::program::Program;
 use crate::search::Failure;
 use crate::variables::{BindingSite, Variables};
 
@@ -49,80 +51,6 @@ pub struct VariableGaps {
     pub variable: Instance,
     /// In order and disjoint. Unreachable code has none.
     pub ranges: Vec<GapRange>,
-}
-
-/// The point before a step. Points are ordered as blocks are in reverse postorder.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Point {
-    rank: u32,
-    step: usize,
-}
-
-/// The reason why the searches for a part fail, from this step on.
-#[derive(Clone, Copy)]
-struct LoggedFailure {
-    step: usize,
-    failure: Failure,
-}
-
-/// What the search said about each part that the walk could not locate.
-pub(crate) struct FailureLog<'a> {
-    cfg: &'a Cfg,
-    /// The first point at which each value has been in a place.
-    computed_at: SecondaryMap<ValueId, Option<Point>>,
-    by_part: SecondaryMap<PartId, Vec<LoggedFailure>>,
-}
-
-impl<'a> FailureLog<'a> {
-    pub(crate) fn new(program: &Program, cfg: &'a Cfg) -> Self {
-        let mut computed_at = value_map::<Option<Point>>(&program.values);
-        for argument in &program.arguments {
-            computed_at[argument.value] = Some(Point { rank: 0, step: 0 });
-        }
-        for &block in cfg.reverse_postorder() {
-            let rank = cfg.rank(block);
-            for parameter in &program.parameters[block] {
-                computed_at[parameter.value] = Some(Point { rank, step: 0 });
-            }
-            for step in program.function.blocks[block].steps.clone() {
-                let after = Point {
-                    rank,
-                    step: step + 1,
-                };
-                for action in program.step_actions(step) {
-                    if let Action::Write(holding) | Action::Name(holding) = action {
-                        computed_at[holding.value].get_or_insert(after);
-                    }
-                }
-            }
-        }
-        Self {
-            cfg,
-            computed_at,
-            by_part: SecondaryMap::new(),
-        }
-    }
-
-    /// Whether the code has put a value in a place before a step of a block.
-    pub(crate) fn is_computed(&self, value: ValueId, block: BlockId, step: usize) -> bool {
-        let rank = self.cfg.rank(block);
-        self.computed_at[value].is_some_and(|point| point <= Point { rank, step })
-    }
-
-    /// Notes a failure. Steps come in order.
-    pub(crate) fn record(&mut self, part: PartId, step: usize, failure: Failure) {
-        let log = &mut self.by_part[part];
-        if log.last().is_none_or(|last| last.failure != failure) {
-            log.push(LoggedFailure { step, failure });
-        }
-    }
-
-    /// The part's latest failure, at this step or before.
-    fn failure(&self, part: PartId, step: usize) -> Option<Failure> {
-        let log = &self.by_part[part];
-        let passed = log.partition_point(|logged| logged.step <= step);
-        Some(log[..passed].last()?.failure)
-    }
 }
 
 /// The gaps of each variable in `locations`.
@@ -190,7 +118,9 @@ struct GapFinder<'a> {
     variable: VariableId,
     /// Its bindings, in the order of their steps.
     sites: &'a [&'a BindingSite],
+    /// The code in which it is in scope.
     scope: &'a [Range<u32>],
+    /// The code in which it has a location.
     located: &'a [VariableRange],
 }
 
@@ -218,9 +148,11 @@ impl GapFinder<'_> {
         let arriving = predecessors.iter().filter_map(|&from| at_exit[from]);
         let gives_value = |site: &&BindingSite| site.binding.to.value().is_some();
         match arriving.reduce(Cause::meet) {
-            // The variable had a location on the way in, so it is a back edge that disagrees.
+            // The variable had a location on the edges seen so far. If it has none here, we blame
+            // the join, as for a back edge that lacks it, and not the instruction before the join.
             Some(Cause::Instruction(_)) if predecessors.len() > 1 => Cause::Gap(Gap::Paths),
             Some(cause) => cause,
+            // Nothing arrives at the entry block.
             None if self.sites.iter().any(gives_value) => Cause::Gap(Gap::Unset),
             None => Cause::Gap(Gap::Lost),
         }
@@ -275,9 +207,10 @@ impl GapFinder<'_> {
     /// The cause after a step, if the step binds the variable.
     fn cause_from_binding(&self, step: usize) -> Option<Cause> {
         let passed = self.sites.partition_point(|site| site.step <= step);
-        let site = self.sites[..passed]
-            .last()
-            .filter(|site| site.step == step)?;
+        let site = self.sites[..passed].last()?;
+        if site.step != step {
+            return None;
+        }
         let Some(value) = site.binding.to.value() else {
             return Some(Cause::Gap(Gap::Lost));
         };

@@ -44,7 +44,8 @@ pub(crate) struct Holdings {
     may_use_exposed_slots: bool,
     /// What the current step's copies have read, and not yet written.
     in_transit: Vec<Holding>,
-    /// The values that gained or lost a place since the owner last emptied this.
+    /// The values that gained or lost a place, with repeats. The walk adds those whose equations
+    /// change, and empties the list as it marks parts stale.
     pub(crate) moved: Vec<ValueId>,
 }
 
@@ -137,6 +138,7 @@ impl Holdings {
 impl Holdings {
     /// Becomes the given state, which is sorted. What stays the same does not count as moved.
     pub(crate) fn load(&mut self, state: &[Holding]) {
+        // `occupied` is built anew from the state. A storage that drops out of it is cleared last.
         let occupied_before = std::mem::take(&mut self.occupied);
         for &id in &occupied_before {
             self.is_occupied[id] = false;
@@ -158,9 +160,11 @@ impl Holdings {
                 self.clear(id);
             }
         }
+        // `insert` does not keep this flag, so assume the worst until the next store or call.
         self.may_use_exposed_slots = true;
     }
 
+    /// Changes the holdings as one action does.
     pub(crate) fn apply(&mut self, action: &Action, program: &Program) {
         let frame = &program.function.frame;
         match *action {
@@ -265,6 +269,7 @@ impl Holdings {
     fn clobber_slots(&mut self, frame: &Frame, is_clobbered: impl Fn(SlotRole) -> bool) {
         for index in 0..self.occupied.len() {
             let id = self.occupied[index];
+            // Any holding will tell which storage this id stands for.
             let Some(holding) = self.by_storage[id].first() else {
                 continue;
             };
@@ -274,6 +279,7 @@ impl Holdings {
         }
     }
 
+    /// Keeps `may_use_exposed_slots` right when a place gains a holding.
     fn note_write(&mut self, place: Place, frame: &Frame) {
         self.may_use_exposed_slots |= slot_role(place, frame).is_some_and(is_exposed);
     }

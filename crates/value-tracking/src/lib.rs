@@ -12,6 +12,14 @@
 //! - A *place* is a run of bits in a register, a frame slot, a local or an operand-stack entry.
 //! - A *holding* is the fact that a place holds the low bits of a value.
 //! - A *step* is a machine instruction with its *effects*, which we lower to simpler *actions*.
+//! - A *binding* gives a variable, or some of its bits, a value or an address in memory.
+//! - A value *moves* when it gains or loses a place, or an equation.
+//! - A *reading* is an operand that means "whatever this place holds now". Its *name* is the opaque
+//!   value that we make to stand for it.
+//! - A block's *premise* is a condition that is true whenever the block is entered. Its *rank* is
+//!   its index in reverse postorder.
+//! - An *entry value* is what a register held when the function was entered. A debugger recovers
+//!   it from the caller's call site, and so can show it after the register is overwritten.
 //! - A *part* is a run of a variable's bits that no binding divides. Most variables have one.
 //! - An *expression* computes a value from constants and from what places hold. Expressions are
 //!   the output, and have a table of their own.
@@ -19,13 +27,17 @@
 //! # Stages
 //!
 //! 1. `lower` builds a `Program`, in which effects are actions and equal values have one number.
-//! 2. `variables` answers the first question, by SSA construction. Where paths bring a part
-//!    different values, it adds a block parameter, just as if the code had had one.
+//!    `numbering` gives the numbers. If the code has readings, `readings` runs `flow` an extra time
+//!    to resolve them.
+//! 2. `variables` answers the first question, by SSA construction over the `parts`. Where paths
+//!    bring a part different values, it adds a block parameter, just as if the code had had one.
 //! 3. `equalities` notes what the branches that lead to a block imply about values.
 //! 4. `flow` finds the holdings that are true on entry to each block.
+//!    `holdings` is its transfer function.
 //! 5. `walk` goes through the code in address order. Whenever a part is bound anew or its value
 //!    moves, `search` answers the second question, and `ranges` records the answer.
-//! 6. On request, `gaps` turns the failures of those searches into reasons for a user.
+//! 6. On request, `failure_log` records why searches failed, and `gaps` turns that into reasons for
+//!    a user.
 //!
 //! This crate has no rules about calls. It asks its client for them, through [`CallRules`].
 //!
@@ -44,14 +56,16 @@
 //! A place is said to hold a value only if it does so on every path. In doubt we report nothing:
 //! "optimized out" is honest, and a stale number is not.
 //!
-//! In a loop, a value means the result of the latest run of its definition. No place holds it on
-//! the path that first reaches that definition, and `flow` keeps only what all paths agree on. So a
-//! copy left by an earlier iteration is never mistaken for it.
+//! In a loop, a value means the result of the latest run of its definition, so a copy from the
+//! previous iteration is stale once the definition runs again. No action has to remove that copy.
+//! On the path that first reaches the definition no place holds the value, and `flow` keeps only
+//! what all paths agree on. So the copy is already forgotten at the loop's header.
 
 mod aliases;
 mod call_effects;
 mod calls;
 mod equalities;
+mod failure_log;
 mod flow;
 mod gaps;
 mod holdings;
@@ -78,7 +92,7 @@ pub use holdings::is_exposed;
 pub use search::Limits;
 
 use equalities::Equalities;
-use gaps::FailureLog;
+use failure_log::FailureLog;
 use search::Search;
 use variables::Variables;
 use walk::Walk;
@@ -119,8 +133,8 @@ pub fn track(request: Request, rules: &mut dyn CallRules) -> Tracked {
     let equalities = Equalities::new(&mut program, &cfg, &dominators);
 
     let at_entry = flow::holdings_at_entry(&program, &cfg);
-    let is_entry_place = |place| rules.has_entry_value(place);
-    let search = Search::new(&program, equalities, request.has_operation, is_entry_place);
+    let has_entry_value = |place| rules.has_entry_value(place);
+    let search = Search::new(&program, equalities, request.has_operation, has_entry_value);
     let walk = Walk::new(&program, &variables, search, rules);
     if !request.wants_gaps {
         let locations = walk.run(&at_entry, None);

@@ -10,10 +10,10 @@ use ir_core::{BlockId, EntityRef, Place, Recipe, SecondaryMap, Storage, Type, Va
 
 use crate::call_effects::CalleeStart;
 use crate::numbering::Numbering;
-use crate::program::{Action, CalleeAddress, Holding, Parameter, Program};
-use crate::search::WORD_BITS;
+use crate::program::{Action, CalleeAddress, Holding, Parameter, Program, WORD_BITS};
 use crate::{CallRules, Request, readings};
 
+/// Builds the program. Code that has readings is lowered twice, since we learn that only by trying.
 pub(crate) fn lower<'a>(request: Request<'a>, cfg: &Cfg, rules: &dyn CallRules) -> Program<'a> {
     let mut lowering = Lowering::new(request.function, rules);
     lowering.lower_steps();
@@ -89,6 +89,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         for step in 0..self.function.steps.len() {
             let earlier_call = self.delayed_call.take();
             self.lower_step(step);
+            // The callee starts after all that its delay slot does, so this follows the sort.
             if let Some(call) = earlier_call {
                 self.actions.extend(call);
             }
@@ -102,6 +103,8 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         for effect in effects {
             self.lower_effect(effect);
         }
+        // Calls are lowered after this test. A callee's address may be a reading too, but that
+        // alone is no reason to lower the function again.
         self.reads_places |= !self.numbering.names.is_empty();
         for effect in effects {
             if let Effect::Call(call) = effect {
@@ -110,6 +113,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         }
         let names = self.numbering.names.drain(..);
         self.actions.extend(names.map(Action::Name));
+        // The sort is stable, which keeps bindings in order and `EnterCallee` before `RunCallee`.
         self.actions[first_action..].sort_by_key(Phase::of);
         self.numbering.end_step();
     }
@@ -156,6 +160,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
 
     fn lower_frame_effect(&mut self, effect: FrameEffect) {
         match effect {
+            // The stack grows downwards, so a positive move gives up some of the frame.
             FrameEffect::MoveStack(1..) | FrameEffect::ResetStack(_) => {
                 self.actions.push(Action::ClobberFrame);
             }
@@ -229,6 +234,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         let incoming = Lists::grouped(cfg.block_count(), edges_by_target);
 
         let mut parameters = SecondaryMap::<_, Vec<_>>::with_capacity(blocks.len());
+        // No edge leads to the entry block, so nothing is passed to it.
         for (id, block) in blocks.iter().filter(|&(id, _)| id != BlockId::ENTRY) {
             for (index, &param) in block.params.iter().enumerate() {
                 let value = self.numbering.number(param);

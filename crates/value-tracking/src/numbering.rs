@@ -17,8 +17,9 @@ pub(crate) struct Numbering<'a> {
     /// For each original value, its number in the new table.
     numbers: SecondaryMap<ValueId, Option<ValueId>>,
     /// The original values that depend on what places hold. Their numbers last for one step.
-    readings: Vec<ValueId>,
-    is_reading: SecondaryMap<ValueId, bool>,
+    place_dependent: Vec<ValueId>,
+    /// Whether a value is in `place_dependent`.
+    is_place_dependent: SecondaryMap<ValueId, bool>,
     /// The places that the current step reads, each with the value that was made for it.
     pub(crate) names: Vec<Holding>,
     /// The stack of `number`, which is kept to save allocations.
@@ -31,8 +32,8 @@ impl<'a> Numbering<'a> {
             original,
             values: Values::default(),
             numbers: value_map(original),
-            readings: Vec::new(),
-            is_reading: value_map(original),
+            place_dependent: Vec::new(),
+            is_place_dependent: value_map(original),
             names: Vec::new(),
             pending: Vec::new(),
         }
@@ -65,6 +66,7 @@ impl<'a> Numbering<'a> {
         let number_of = |operand| self.numbers[operand].expect("operands come first");
         let number = match recipe.map_operands(number_of) {
             numbered @ Recipe::Op(op, _) => self.values.expression(op, ty, numbered.operands()),
+            // The verifier lets no code name an entry value. Only the search makes those.
             Recipe::Opaque | Recipe::Entry(_) => self.values.opaque(ty),
             Recipe::Held(place) => self.name(place, ty),
             constant => self.values.intern(ty, constant),
@@ -73,9 +75,9 @@ impl<'a> Numbering<'a> {
 
         let mut operands = recipe.operands().iter();
         let reads_place = matches!(recipe, Recipe::Held(_));
-        if reads_place || operands.any(|&operand| self.is_reading[operand]) {
-            self.is_reading[value] = true;
-            self.readings.push(value);
+        if reads_place || operands.any(|&operand| self.is_place_dependent[operand]) {
+            self.is_place_dependent[value] = true;
+            self.place_dependent.push(value);
         }
     }
 
@@ -89,9 +91,9 @@ impl<'a> Numbering<'a> {
 
     /// Forgets the numbers of readings, since their places may hold something else after the step.
     pub(crate) fn end_step(&mut self) {
-        for value in self.readings.drain(..) {
+        for value in self.place_dependent.drain(..) {
             self.numbers[value] = None;
-            self.is_reading[value] = false;
+            self.is_place_dependent[value] = false;
         }
     }
 }

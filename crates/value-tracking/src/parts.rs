@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Request;
-use crate::search::WORD_BITS;
+use crate::program::WORD_BITS;
 
 /// The size of a variable whose type does not give one.
 const UNKNOWN_SIZE: u32 = u32::MAX;
@@ -147,6 +147,7 @@ impl<'a> Partitioner<'a> {
             None | Some(0) => UNKNOWN_SIZE,
             Some(bits) => u32::try_from(bits).unwrap_or(UNKNOWN_SIZE),
         };
+        // The two tables grow together, so one id serves for both.
         self.cuts.push(smallvec![0, bits]);
         Some(self.variables.push(Variable {
             instance,
@@ -186,6 +187,7 @@ pub(crate) fn narrow(bound: Bound, extent: Fragment, part: Fragment, values: &mu
     match bound {
         // A value is zero-extended to the end of its last word, and says nothing beyond that.
         Bound::Value(value) if offset < values.ty(value).bits().next_multiple_of(WORD_BITS) => {
+            // `Partitioner::add` has cut at each word of the value, so the part fits in a word.
             Bound::Value(values.extract(value, offset, part.bits as u16))
         }
         Bound::Memory(address) if offset.is_multiple_of(8) => {

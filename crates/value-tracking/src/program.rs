@@ -13,6 +13,9 @@ use smallvec::SmallVec;
 
 use crate::call_effects::Clobbers;
 
+/// The width of the widest expression stack that a debugger has. No wider value has an expression.
+pub(crate) const WORD_BITS: u32 = 64;
+
 /// The fact that a place has the low bits of a value. Where the place is wider than the value, the
 /// rest of it is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +34,17 @@ pub(crate) enum Action<'a> {
         to: Place,
         from: Place,
     },
+    /// Delivers all that the step's copies have picked up.
     FinishCopies,
+    /// Forgets what a place holds.
     Clobber(Place),
+    /// Adds a holding and removes none, so a `Clobber` of its place comes first.
     Write(Holding),
     /// A store may change any slot whose address has escaped.
     ClobberExposedSlots,
     /// The stack pointer rises, so that a signal handler may overwrite the frame.
     ClobberFrame,
-    /// A callee starts. `step` is the call instruction, which may be the step before this one.
+    /// A callee starts. `step` is the call instruction: this step, or the one before a delay slot.
     EnterCallee {
         call: &'a Call,
         step: usize,
@@ -55,7 +61,7 @@ pub(crate) enum Action<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum CalleeAddress {
     Value(ValueId),
-    /// To what this place holds as the callee starts.
+    /// The address is what this place holds as the callee starts, which may be no known value.
     Contents(Place),
 }
 
@@ -63,7 +69,7 @@ pub(crate) enum CalleeAddress {
 #[derive(Clone)]
 pub(crate) struct Parameter {
     pub(crate) value: ValueId,
-    /// What each of the block's predecessors passes for it, if that is known.
+    /// What each edge passes for it, if that is known, in the order of `Cfg::predecessors`.
     pub(crate) arguments: SmallVec<[Option<ValueId>; 2]>,
 }
 

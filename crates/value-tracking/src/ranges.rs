@@ -12,7 +12,7 @@ use crate::parts::{PartId, Partition, VariableId};
 type Pieces = SmallVec<[Piece; 1]>;
 
 /// The location of a run of a variable's bits.
-struct Run {
+struct LocatedBits {
     fragment: Fragment,
     location: Location,
 }
@@ -75,6 +75,7 @@ impl<'a> Ranges<'a> {
         let ranges = &mut self.ranges[variable];
         // A range that began at this very offset would be left empty.
         ranges.pop_if(|last| last.code.start == offset);
+        // The last range is open, or was closed at this offset by the range that was just dropped.
         if let Some(last) = ranges.last_mut()
             && last.code.end >= offset
         {
@@ -93,13 +94,13 @@ impl<'a> Ranges<'a> {
     /// The variable's current location. Parts that lie next to each other in memory make one piece.
     fn pieces(&self, variable: VariableId, expressions: &mut Values) -> Pieces {
         let variable = &self.partition.variables[variable];
-        let mut runs = SmallVec::<[Run; 4]>::new();
+        let mut runs = SmallVec::<[LocatedBits; 4]>::new();
         for part in variable.parts() {
             let Some(location) = self.locations[part] else {
                 continue;
             };
             let fragment = self.partition.parts[part].fragment;
-            let run = Run { fragment, location };
+            let run = LocatedBits { fragment, location };
             if let Some(last) = runs.last_mut()
                 && continues_in_memory(last, &run, expressions)
             {
@@ -110,7 +111,7 @@ impl<'a> Ranges<'a> {
         }
 
         let is_whole = matches!(&runs[..], [only] if variable.is_covered_by(only.fragment));
-        let piece = |run: &Run| Piece {
+        let piece = |run: &LocatedBits| Piece {
             fragment: (!is_whole).then_some(run.fragment),
             location: run.location,
         };
@@ -119,7 +120,7 @@ impl<'a> Ranges<'a> {
 }
 
 /// Whether `next` begins where `run` ends, both in the variable and in memory.
-fn continues_in_memory(run: &Run, next: &Run, expressions: &mut Values) -> bool {
+fn continues_in_memory(run: &LocatedBits, next: &LocatedBits, expressions: &mut Values) -> bool {
     let Location::Memory(start) = run.location else {
         return false;
     };

@@ -19,6 +19,7 @@ struct Resolved {
     contents: BitsOf,
 }
 
+/// Replaces each reading with the bits that its place is known to hold, cast to the reading's type.
 pub(crate) fn resolve(program: &mut Program, cfg: &Cfg) {
     let resolved = find_contents(program, cfg);
     let mut values = std::mem::take(&mut program.values);

@@ -81,6 +81,7 @@ impl Variables {
     /// Makes an opaque value for each join that some code can see, and returns those joins.
     fn give_values_to_joins(&mut self, program: &mut Program) -> Vec<JoinId> {
         let mut visible = Vec::new();
+        // Joins come in reverse postorder, so those of one block are together and share `rebound`.
         let mut current_block = None;
         let mut rebound = Vec::new();
         for (id, join) in self.reaching.joins() {
@@ -93,8 +94,13 @@ impl Variables {
                 continue;
             }
             // The first predecessor decides the type, and whether this is a value or an address.
-            let first = self.bound(join.incoming[0]);
-            self.joined[id] = first.map(|value| program.values.opaque(program.values.ty(value)));
+            // It comes earlier in reverse postorder, so any join that it brings has been seen.
+            let first = self.to_bound(join.incoming[0]);
+            if let Some(value) = first.value() {
+                let ty = program.values.ty(value);
+                let parameter = program.values.opaque(ty);
+                self.joined[id] = first.map(|_| parameter);
+            }
             visible.push(id);
         }
         visible
@@ -111,6 +117,7 @@ impl Variables {
         parts
     }
 
+    /// Adds a join's parameter to its block, unless the join was left unknown.
     fn add_parameter(&self, id: JoinId, program: &mut Program) {
         let joined = self.joined[id];
         let Some(value) = joined.value() else {
@@ -119,12 +126,13 @@ impl Variables {
         let Join {
             block, incoming, ..
         } = self.reaching.join(id);
-        let incoming = incoming.iter().map(|&reach| self.bound(reach));
+        let incoming = incoming.iter().map(|&reach| self.to_bound(reach));
         let arguments = incoming.map(|bound| argument(joined, bound)).collect();
         program.parameters[*block].push(Parameter { value, arguments });
     }
 
-    fn bound(&self, reach: Reach<Bound>) -> Bound {
+    /// What a part is bound to where this state of `Reaching` holds for it.
+    fn to_bound(&self, reach: Reach<Bound>) -> Bound {
         match reach {
             Reach::Nothing => Bound::Unknown,
             Reach::Value(bound) => bound,
@@ -140,7 +148,7 @@ impl Variables {
         to: BlockId,
         mut visit: impl FnMut(PartId, Bound),
     ) {
-        let mut visit_key = |key, reach| visit(PartId::new(key), self.bound(reach));
+        let mut visit_key = |key, reach| visit(PartId::new(key), self.to_bound(reach));
         if let Some(from) = from {
             self.reaching.changes(from, to, visit_key);
             return;

@@ -15,8 +15,8 @@ use ir_core::{BlockId, Bound, Instance, Location, Locations, PrimaryMap, Seconda
 use smallvec::SmallVec;
 
 use crate::calls::{AtCall, CallRules};
+use crate::failure_log::FailureLog;
 use crate::flow::EntryStates;
-use crate::gaps::FailureLog;
 use crate::holdings::Holdings;
 use crate::parts::PartId;
 use crate::program::{Action, Program, value_map};
@@ -35,7 +35,7 @@ struct PartState {
 }
 
 impl PartState {
-    /// A variable's location may read any place.
+    /// What the part's location may read. Unlike a call site's value, it may read any place.
     fn limits(&self) -> Limits<'static> {
         Limits {
             is_usable: &|_| true,
@@ -54,6 +54,7 @@ struct Watcher {
 /// A stale part whose search is put off until its scope resumes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Postponed {
+    /// This field comes first, so that it orders the heap.
     resumes_at: u32,
     part: PartId,
 }
@@ -67,7 +68,9 @@ pub(crate) struct Walk<'a> {
     /// The last block that had code.
     previous_block: Option<BlockId>,
     parts: PrimaryMap<PartId, PartState>,
+    /// For each value, the searches that consulted it since it last moved.
     watchers: SecondaryMap<ValueId, SmallVec<[Watcher; 2]>>,
+    /// The parts to search for before the next instruction.
     stale: Vec<PartId>,
     out_of_scope: BinaryHeap<Reverse<Postponed>>,
     ranges: Ranges<'a>,
@@ -156,9 +159,8 @@ impl<'a> Walk<'a> {
     fn enter_block(&mut self, block: BlockId, at_entry: &EntryStates) {
         self.holdings.load(at_entry.of(block));
         // A value that gains or loses an equation counts as moved.
-        self.search
-            .equalities
-            .enter(block, &mut self.holdings.moved);
+        let moved = &mut self.holdings.moved;
+        self.search.equalities.enter(block, moved);
         let variables = self.variables;
         variables.for_each_change(self.previous_block, block, |part, to| self.bind(part, to));
         self.previous_block = Some(block);
@@ -192,6 +194,7 @@ impl<'a> Walk<'a> {
                 _ => self.holdings.apply(action, program),
             }
         }
+        // These are the step's `Action::Bind`s, split into parts.
         for binding in &self.variables.bindings[index] {
             self.bind(binding.part, binding.to);
         }
@@ -245,7 +248,10 @@ impl<'a> Walk<'a> {
     /// Searches for a stale part. One that is out of scope stays stale, and has no location.
     fn locate(&mut self, part: PartId, offset: u32) -> Option<Location> {
         self.parts[part].generation += 1;
-        let resumes_at = self.next_in_scope(part, offset)?;
+        let Some(resumes_at) = self.next_in_scope(part, offset) else {
+            // The scope has ended for good. The part stays stale, so nothing queues it again.
+            return None;
+        };
         if resumes_at > offset {
             let postponed = Postponed { resumes_at, part };
             self.out_of_scope.push(Reverse(postponed));

@@ -36,6 +36,7 @@ impl Search<'_> {
         let mut pending = vec![value];
         let mut seen = FxHashSet::default();
         while let Some(value) = pending.pop() {
+            // A value that was computed and then lost leads to `NotHeld`, whatever its operands.
             let is_new = seen.insert(value);
             if !is_new || is_computed(value) || attempt.find(value).is_some() {
                 continue;

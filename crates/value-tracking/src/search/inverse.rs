@@ -49,6 +49,7 @@ fn invertible_operands(values: &Values, value: ValueId) -> &[ValueId] {
 
 impl Attempt<'_, '_> {
     pub(super) fn try_inverses(&mut self, value: ValueId) -> Option<Found> {
+        // `invert` borrows all of `self`, so the list cannot stay borrowed across it.
         let user_count = self.search.invertible_users[value.index()].len();
         (0..user_count).find_map(|nth| {
             let user = self.search.invertible_users[value.index()][nth];
@@ -72,6 +73,7 @@ impl Attempt<'_, '_> {
                 let factor = self.leaf(ty, Recipe::Const(inverse & ty.mask()));
                 self.operation(Op::Mul, ty, &[result, factor])
             }
+            // Only a rotation by a constant is undone.
             Op::RotateLeft => {
                 let width = u64::from(ty.bits());
                 let rotated = self.values.as_constant(b)? % width;

@@ -12,6 +12,9 @@
 //! An entry value is the last resort, since the caller may not have recorded it. So a first
 //! *attempt* leaves out step 4, and a second one is made only if that could help.
 //!
+//! A `ValueId` here belongs to one of two tables. What is searched for is in the program's, and
+//! what is found is in `Search::expressions`.
+//!
 //! An attempt terminates although inverses and equalities make cycles: it visits each value once,
 //! and a value whose visit is under way counts as not found.
 
@@ -29,10 +32,8 @@ use crate::HasOperation;
 use crate::aliases::aliases;
 use crate::equalities::Equalities;
 use crate::holdings::Holdings;
-use crate::program::{Action, Program, value_map};
+use crate::program::{Action, Program, WORD_BITS, value_map};
 
-/// The width of a debugger's expression stack. No wider value has an expression.
-pub(crate) const WORD_BITS: u32 = 64;
 /// An expression with more operations and leaves than this is dropped.
 const MAX_EXPRESSION_SIZE: u32 = 64;
 /// How many values one attempt looks at before it gives up.
@@ -41,7 +42,9 @@ const MAX_VISITS: u32 = 4 * MAX_EXPRESSION_SIZE;
 /// What an expression may read.
 #[derive(Clone, Copy)]
 pub struct Limits<'a> {
+    /// Whether it may read a place. One for a call site must avoid what the callee overwrites.
     pub is_usable: &'a dyn Fn(Place) -> bool,
+    /// Whether it may read what a register held on entry to the function.
     pub allows_entry_values: bool,
 }
 
@@ -200,7 +203,9 @@ impl<'s, 'a> Attempt<'s, 'a> {
         let is_too_wide = ty.bits() > WORD_BITS;
         if recipe.is_constant() {
             let constant = self.leaf(ty, recipe);
-            return (recipe != Recipe::Undefined && !is_too_wide).then_some(constant);
+            // `is_constant` is true of an undefined value too, which has nothing to show.
+            let can_be_shown = recipe != Recipe::Undefined && !is_too_wide;
+            return can_be_shown.then_some(constant);
         }
 
         let attempt = self.search.attempt;
@@ -241,6 +246,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
         if self.values.recipe(value).is_constant() {
             return None;
         }
+        // The answer may change if any alias moves, whether or not it is in a place at present.
         for alias in aliases(self.values, value) {
             if self.search.can_move[alias.value] {
                 self.search.consulted.push(alias.value);
@@ -248,12 +254,11 @@ impl<'s, 'a> Attempt<'s, 'a> {
         }
         let program = self.search.program;
         let convention = &program.target.conventions[program.function.header.convention];
-        let places = self
-            .holdings
-            .places_of(self.values, value, ty.bits() as u16);
+        let bits = ty.bits() as u16;
+        let places = self.holdings.places_of(self.values, value, bits);
         let usable = places.filter(|&place| (self.limits.is_usable)(place));
-        let best =
-            usable.min_by_key(|place| Preference::of(place.storage, convention.preserved))?;
+        let preference = |place: &Place| Preference::of(place.storage, convention.preserved);
+        let best = usable.min_by_key(preference)?;
         Some(self.leaf(ty, Recipe::Held(best)))
     }
 
@@ -274,6 +279,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
         let Recipe::Op(op, [a, b, c]) = recipe else {
             return None;
         };
+        // `operation` tests this too, but by then the operands have used up visits.
         if !(self.search.has_operation)(op, ty, self.values.ty(a)) {
             return None;
         }
