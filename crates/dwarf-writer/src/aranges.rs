@@ -19,7 +19,8 @@ const OFFSET_SIZE: u8 = 4;
 const HEADER_SIZE: usize = 12;
 const SEGMENT_SELECTOR_SIZE: u8 = 0;
 
-/// `info` is the contents of `.debug_info`, which has these units in this order.
+/// The section, unless no unit has code. `info` is the contents of `.debug_info`, which has these
+/// units in this order. We find each unit's offset there by following their lengths.
 pub(crate) fn section(
     units: &[UnitCode],
     info: &[u8],

@@ -1,17 +1,16 @@
-//! Which code belongs to which unit, and how range lists and location lists address that code.
+//! Which code belongs to which unit.
 //!
 //! A *run* is a stretch of one section that holds only functions of one unit. The linker moves it
 //! as a whole, so each run needs one relocation, one address range and one line sequence.
 
-use std::ops::Range;
-
-use gimli::write::{Address, Expression, Location, LocationList, Range as RangeEntry, RangeList};
+use gimli::write::Address;
 use ir_core::source::{Attr, EntityId, Source};
 use object_writer::{Anchor, PlacedFunction, SectionId, Site};
 use rustc_hash::FxHashMap;
 
 use crate::context::Context;
 use crate::input::{Function, FunctionDebug};
+use crate::lists::ListBase;
 use crate::recorder::site_address;
 
 /// The code of one unit.
@@ -99,7 +98,7 @@ impl<'a> UnitCode<'a> {
     /// The cheapest way for the lists of one of this unit's functions to address its code.
     pub(crate) fn list_base(&self, function: &UnitFunction, context: &Context) -> ListBase {
         if !context.capabilities.has_code_offsets {
-            return ListBase::Labels(function.start);
+            return ListBase::Absolute(function.start);
         }
         match &self.runs[..] {
             [only] => ListBase::Unit {
@@ -114,83 +113,5 @@ impl UnitFunction<'_> {
     /// The address of an offset in the function's code.
     pub(crate) fn address(&self, offset: u32) -> Address {
         site_address(self.start.plus(offset))
-    }
-}
-
-/// What the entries in a function's range lists and location lists count their addresses from.
-#[derive(Clone, Copy)]
-pub(crate) enum ListBase {
-    /// Entries are offsets from the unit's `DW_AT_low_pc`, which lies `distance` bytes before the
-    /// function. The lists then need no relocations.
-    Unit { distance: u64 },
-    /// Each list first sets the function's start as its base, and its entries are offsets.
-    Function(Site),
-    /// Each address is relocated on its own. The function starts at this site.
-    Labels(Site),
-}
-
-/// The two ends of one entry of a list.
-enum Bounds {
-    Offsets { begin: u64, end: u64 },
-    Addresses { begin: Address, end: Address },
-}
-
-/// An entry of a location list: an expression, and the offsets in the function where it holds.
-pub(crate) struct LocationEntry {
-    pub code: Range<u32>,
-    pub expression: Expression,
-}
-
-impl ListBase {
-    pub(crate) fn location_list(self, entries: Vec<LocationEntry>) -> LocationList {
-        let mut list = Vec::with_capacity(entries.len() + 1);
-        if let Some(address) = self.base_address() {
-            list.push(Location::BaseAddress { address });
-        }
-        for entry in entries {
-            let data = entry.expression;
-            list.push(match self.bounds(&entry.code) {
-                Bounds::Offsets { begin, end } => Location::OffsetPair { begin, end, data },
-                Bounds::Addresses { begin, end } => Location::StartEnd { begin, end, data },
-            });
-        }
-        LocationList(list)
-    }
-
-    pub(crate) fn range_list(self, ranges: &[Range<u32>]) -> RangeList {
-        let mut list = Vec::with_capacity(ranges.len() + 1);
-        if let Some(address) = self.base_address() {
-            list.push(RangeEntry::BaseAddress { address });
-        }
-        for code in ranges {
-            list.push(match self.bounds(code) {
-                Bounds::Offsets { begin, end } => RangeEntry::OffsetPair { begin, end },
-                Bounds::Addresses { begin, end } => RangeEntry::StartEnd { begin, end },
-            });
-        }
-        RangeList(list)
-    }
-
-    /// The base address that a list has to set before its entries, if it needs one.
-    fn base_address(self) -> Option<Address> {
-        match self {
-            Self::Function(start) => Some(site_address(start)),
-            Self::Unit { .. } | Self::Labels(_) => None,
-        }
-    }
-
-    fn bounds(self, code: &Range<u32>) -> Bounds {
-        let offsets = |distance: u64| Bounds::Offsets {
-            begin: distance + u64::from(code.start),
-            end: distance + u64::from(code.end),
-        };
-        match self {
-            Self::Unit { distance } => offsets(distance),
-            Self::Function(_) => offsets(0),
-            Self::Labels(start) => Bounds::Addresses {
-                begin: site_address(start.plus(code.start)),
-                end: site_address(start.plus(code.end)),
-            },
-        }
     }
 }

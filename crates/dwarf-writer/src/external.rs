@@ -128,7 +128,8 @@ fn external_layout(module: &Module, functions: &[Function]) -> Layout {
     Layout::external(module, code, data)
 }
 
-/// `kinds` has the kind of each section that is returned to the client.
+/// Restates a relocation against a symbol, or against one of the sections that the client gets,
+/// whose kinds are `kinds`. In an external layout each symbol has a section to itself.
 fn plain_relocation(
     relocation: Relocation,
     module: &Module,

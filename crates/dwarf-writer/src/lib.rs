@@ -4,6 +4,17 @@
 //! and what the analyses found out about it. This crate makes no analysis of values. It decides
 //! only how to say their results, and `gimli::write` encodes the bytes.
 //!
+//! # Terms
+//!
+//! - An *entry* is a debugging information entry (DIE), unless the text is about a list, a table or
+//!   the expression stack. An *entity* is the thing of the source that an entry describes.
+//! - The *container* is the format of the output: an ELF object, a Wasm object or PTX text.
+//! - An *anchor* is what a relocation refers to, such as a symbol or the start of a section.
+//! - The *CFA* (canonical frame address) is an address in the caller's frame that stays fixed
+//!   throughout a call. The *frame base* is what `DW_OP_fbreg` counts from. It may be a register
+//!   that the prologue sets, and so *holds* only in some of the code.
+//! - A *named frame* is one that the container declares as a variable, as PTX does.
+//!
 //! # The way through
 //!
 //! [`write_object`] first has `object-writer` lay out the code and data. Every address is then a
@@ -13,6 +24,7 @@
 //! |---|---|---|
 //! | `unwind` | Unwind rows and landing pads | `.eh_frame` and the exception tables |
 //! | `code_ranges` | The layout | The functions of each unit, and the addresses that they cover |
+//! | `lists` | Offsets in a function | The addresses in range lists and location lists |
 //! | `lines` | The positions of steps | Rows of the line table, and which of them are statements |
 //! | `locations` | Each variable's ranges, and call sites | Constants, locations, location lists |
 //! | `expression` | One value or set of pieces | One DWARF expression, for `locations` |
@@ -42,6 +54,7 @@ mod expression;
 mod external;
 mod input;
 mod lines;
+mod lists;
 mod locations;
 mod recorder;
 mod sections;
@@ -68,6 +81,7 @@ pub fn write_object(
     separate: SeparateSections,
 ) -> Result<Vec<u8>, Error> {
     let capabilities = Capabilities::of(&module.target.container);
+    // The exception tables are laid out with the code, so that the unwind table can point to them.
     let with_tables: Vec<_> = functions.iter().map(with_exception_table).collect();
     let mut object = Object::new(module, &with_tables, separate)?;
 
@@ -86,6 +100,7 @@ pub fn write_object(
             expression::relocate_thread_locals(&mut section, module);
             object.add_section(section);
         }
+        // Only the assembler knows the sizes of such instructions, so it makes the line table.
         if !capabilities.debug.has_code_offsets {
             let directives = |function| lines::directives(&module.source, function);
             object.set_line_directives(functions.iter().map(directives).collect());

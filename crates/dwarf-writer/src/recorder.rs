@@ -45,7 +45,8 @@ fn unpack_anchor(number: usize) -> Anchor {
         TAG_SECTION => Anchor::Site(Site::start_of(SectionId::new(index))),
         TAG_SYMBOL => Anchor::Symbol(SymbolId::new(index)),
         TAG_NAMED_FRAME => Anchor::NamedFrame(SectionId::new(index)),
-        _ => Anchor::StackPointer,
+        TAG_STACK_POINTER => Anchor::StackPointer,
+        _ => unreachable!("a tag has only two bits"),
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) fn debug_sections(
     let source = &module.source;
     let capabilities = Capabilities::of(&module.target.container).debug;
     let assembler_makes_lines = !capabilities.has_code_offsets;
+    // The line directives then say all that is wanted.
     if assembler_makes_lines && has_only_lines(source) {
         return Ok(Vec::new());
     }
@@ -57,7 +58,7 @@ pub(crate) fn debug_sections(
         && let Some(info) = sections.iter().find(is_info)
     {
         let aranges = aranges::section(&units, &info.bytes, context.address_size());
-        sections.extend(aranges.map_err(failure)?);
+        sections.extend(aranges.map_err(write_error)?);
     }
     Ok(sections)
 }
@@ -68,6 +69,7 @@ fn has_only_lines(source: &Source) -> bool {
     units.all(|&unit| source.entities[unit].has(Attr::LinesOnly))
 }
 
+/// Checks the version that a user asked for. A container may require an older one, as PTX does 2.
 fn check_version(version: u16) -> Result<u16, Error> {
     match version {
         4 | 5 => Ok(version),
@@ -77,7 +79,7 @@ fn check_version(version: u16) -> Result<u16, Error> {
     }
 }
 
-fn failure(cause: impl std::fmt::Display) -> Error {
+fn write_error(cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot write debug information: {cause}"))
 }
 
@@ -86,15 +88,17 @@ fn serialise(dwarf: Dwarf) -> Result<Vec<Section>, Error> {
     let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
     let stack_size = BASE_STACK_SIZE + depths.max().unwrap_or(0) * STACK_SIZE_PER_LEVEL;
     let builder = std::thread::Builder::new().stack_size(stack_size);
-    let thread = builder.spawn(move || record(dwarf)).map_err(failure)?;
+    let thread = builder
+        .spawn(move || write_units(dwarf))
+        .map_err(write_error)?;
     match thread.join() {
-        Ok(sections) => sections.map_err(failure),
+        Ok(sections) => sections.map_err(write_error),
         Err(panic) => std::panic::resume_unwind(panic),
     }
 }
 
 /// Has gimli write all units, and returns the sections that are not empty.
-fn record(mut dwarf: Dwarf) -> gimli::write::Result<Vec<Section>> {
+fn write_units(mut dwarf: Dwarf) -> gimli::write::Result<Vec<Section>> {
     let mut recorders = Sections::new(Recorder::new());
     dwarf.write(&mut recorders)?;
     // Freeing all the entries takes a while, and nothing needs to wait for it.

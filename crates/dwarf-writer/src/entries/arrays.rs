@@ -79,8 +79,9 @@ fn types_to_copy(source: &Source, variable: EntityId) -> Vec<EntityId> {
 fn may_lead_to_array(tag: Tag) -> bool {
     match tag {
         Tag::Array | Tag::Pointer | Tag::Reference => true,
+        // An enum has the size of its type too, but that type is an integer.
         Tag::Enum => false,
-        // Typedefs and qualifiers have the size of their type.
+        // This admits typedefs and qualifiers.
         _ => tag.has_size_of_its_type(),
     }
 }

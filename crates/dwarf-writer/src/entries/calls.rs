@@ -14,7 +14,7 @@ use crate::locations::EncodedCall;
 pub(super) type Callees = BTreeMap<SymbolId, UnitEntryId>;
 
 /// The tags and attributes of call sites in one version of DWARF.
-struct Spelling {
+struct CallSiteNames {
     all_calls: DwAt,
     site: DwTag,
     return_pc: DwAt,
@@ -27,7 +27,7 @@ struct Spelling {
     value: DwAt,
 }
 
-const STANDARD: Spelling = Spelling {
+const STANDARD: CallSiteNames = CallSiteNames {
     all_calls: gimli::DW_AT_call_all_calls,
     site: gimli::DW_TAG_call_site,
     return_pc: gimli::DW_AT_call_return_pc,
@@ -40,7 +40,7 @@ const STANDARD: Spelling = Spelling {
     value: gimli::DW_AT_call_value,
 };
 
-const GNU: Spelling = Spelling {
+const GNU: CallSiteNames = CallSiteNames {
     all_calls: gimli::DW_AT_GNU_all_call_sites,
     site: gimli::DW_TAG_GNU_call_site,
     return_pc: gimli::DW_AT_low_pc,
@@ -53,7 +53,7 @@ const GNU: Spelling = Spelling {
     value: gimli::DW_AT_GNU_call_site_value,
 };
 
-impl Spelling {
+impl CallSiteNames {
     fn of(version: u16) -> &'static Self {
         if version >= 5 { &STANDARD } else { &GNU }
     }
@@ -69,10 +69,10 @@ impl UnitWriter<'_> {
         calls: Vec<EncodedCall>,
         callees: &mut Callees,
     ) {
-        let spelling = Spelling::of(self.context.version);
-        self.set_flag(entry, spelling.all_calls);
+        let names = CallSiteNames::of(self.context.version);
+        self.set_flag(entry, names.all_calls);
         for call in calls {
-            let site = self.unit.add(entry, spelling.site);
+            let site = self.unit.add(entry, names.site);
             self.describe_call(site, function, call, callees);
         }
     }
@@ -85,36 +85,36 @@ impl UnitWriter<'_> {
         call: EncodedCall,
         callees: &mut Callees,
     ) {
-        let spelling = Spelling::of(self.context.version);
+        let names = CallSiteNames::of(self.context.version);
         let site = call.site;
         match (site.target, call.target) {
             (CallTarget::Symbol(symbol), _) => {
                 let declare = || self.declare_callee(symbol);
                 let origin = *callees.entry(symbol).or_insert_with(declare);
-                self.set_reference(entry, spelling.origin, origin);
+                self.set_reference(entry, names.origin, origin);
             }
             (CallTarget::Surviving(_), Some(address)) => {
-                self.set_expression(entry, spelling.target, address);
+                self.set_expression(entry, names.target, address);
             }
             (CallTarget::Clobbered(_), Some(address)) => {
-                self.set_expression(entry, spelling.clobbered_target, address);
+                self.set_expression(entry, names.clobbered_target, address);
             }
             (CallTarget::Unknown, _) | (_, None) => {}
         }
 
         // Nothing returns to a tail call, but gdb 13 ignores any site without a return address.
-        self.set_address(entry, spelling.return_pc, function.address(site.code.end));
+        self.set_address(entry, names.return_pc, function.address(site.code.end));
         if site.is_tail {
-            self.set_flag(entry, spelling.tail_call);
-            if let Some(call_pc) = spelling.call_pc {
+            self.set_flag(entry, names.tail_call);
+            if let Some(call_pc) = names.call_pc {
                 self.set_address(entry, call_pc, function.address(site.code.start));
             }
         }
 
         for argument in call.arguments {
-            let parameter = self.unit.add(entry, spelling.parameter);
+            let parameter = self.unit.add(entry, names.parameter);
             self.set_expression(parameter, gimli::DW_AT_location, argument.register);
-            self.set_expression(parameter, spelling.value, argument.value);
+            self.set_expression(parameter, names.value, argument.value);
         }
     }
 

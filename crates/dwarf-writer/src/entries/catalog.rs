@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 /// An index of the source's scopes and static variables.
 pub(crate) struct Catalog<'a> {
     source: &'a Source,
-    /// What each function or block declares, in the order of [`Rank`].
+    /// What each function or block declares, in the order of [`SortKey`].
     contents: SecondaryMap<EntityId, Vec<EntityId>>,
     /// Whether a function or block is the parent of anything but blocks.
     has_declarations: SecondaryMap<EntityId, bool>,
@@ -23,14 +23,14 @@ pub(crate) struct Catalog<'a> {
 
 /// The order of a scope's contents. A debugger takes that of the parameters as the signature.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum SortKey {
     Parameter { number: Option<u64> },
     MoreParameters,
     Other,
     Block,
 }
 
-impl Rank {
+impl SortKey {
     fn of(entity: &Entity) -> Self {
         match entity.tag {
             Tag::Parameter => Self::Parameter {
@@ -57,7 +57,7 @@ impl<'a> Catalog<'a> {
         let is_listed = catalog.add_listed_members();
         catalog.add_unlisted_children(&is_listed);
         for contents in catalog.contents.values_mut() {
-            contents.sort_by_key(|&id| Rank::of(&source.entities[id]));
+            contents.sort_by_key(|&id| SortKey::of(&source.entities[id]));
         }
         catalog
     }

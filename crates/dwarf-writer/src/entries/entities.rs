@@ -4,10 +4,10 @@
 //!
 //! 1. Something *refers* to it, which only reserves its entry.
 //! 2. A function's code may *claim* it, which puts the entry into that function's tree.
-//! 3. After all functions, what is still only reserved is *placed* under its parent.
+//! 3. After all functions, what is still only reserved is *attached* to its parent.
 //!
-//! Placing an entity refers to others, such as its type, and those are placed in turn. That ends,
-//! because each entity is reserved at most once.
+//! Attaching an entity refers to others, such as its type, and those are attached in turn. That
+//! ends, because each entity is reserved at most once.
 
 use gimli::write::UnitEntryId;
 use ir_core::source::{EntityId, Tag};
@@ -50,21 +50,21 @@ impl UnitWriter<'_> {
             _ => return root,
         };
         for missing in self.with_missing_ancestors(namespace) {
-            self.place(missing, root);
+            self.attach(missing, root);
         }
         self.refer(namespace)
     }
 
-    /// Places everything that has been referred to, and all that those refer to in turn.
-    pub(super) fn place_referred(&mut self) {
+    /// Attaches everything that has been referred to, and all that those refer to in turn.
+    pub(super) fn attach_referred(&mut self) {
         let mut next = 0;
         while let Some(&entity) = self.entities.referred.get(next) {
             next += 1;
             for missing in self.with_missing_ancestors(entity) {
-                self.place(missing, self.unit.root());
+                self.attach(missing, self.unit.root());
                 // Finishing a parent before we go on to its child keeps its members in order.
                 while let Some(owner) = self.entities.unfinished.pop() {
-                    self.place_contents(owner);
+                    self.attach_contents(owner);
                 }
             }
         }
@@ -75,7 +75,7 @@ impl UnitWriter<'_> {
         if self.source.entities[entity].tag == Tag::Unit {
             return Some(EntityEntry {
                 id: self.unit.root(),
-                state: EntryState::Placed,
+                state: EntryState::Attached,
             });
         }
         let entry = *self.entities.known.get(&entity)?;
@@ -97,7 +97,7 @@ impl UnitWriter<'_> {
     }
 
     /// Puts an entity under its parent, which must be in the tree, or under `owner` if it has none.
-    fn place(&mut self, entity: EntityId, owner: UnitEntryId) {
+    fn attach(&mut self, entity: EntityId, owner: UnitEntryId) {
         if self.in_tree(entity).is_some() {
             return;
         }
@@ -105,7 +105,7 @@ impl UnitWriter<'_> {
         let parent = declared.parent.and_then(|parent| self.in_tree(parent));
         let parent = parent.unwrap_or(EntityEntry {
             id: owner,
-            state: EntryState::Placed,
+            state: EntryState::Attached,
         });
         // The code that claimed the parent would have claimed this block too, if it had any code.
         let is_dead_block = declared.tag == Tag::Block && parent.state == EntryState::Claimed;
@@ -115,15 +115,15 @@ impl UnitWriter<'_> {
             // The block gets no entry, and what it declares goes under its parent instead.
             self.entities.known.insert(entity, parent);
         } else {
-            self.add_entity(entity, parent.id, EntryState::Placed);
+            self.add_entity(entity, parent.id, EntryState::Attached);
         }
         if !is_dead_block && !self.is_lines_only {
             self.entities.unfinished.push(entity);
         }
     }
 
-    /// Adds the members of an entity that was just placed, such as the fields of a struct.
-    fn place_contents(&mut self, owner: EntityId) {
+    /// Adds the members of an entity that was just attached, such as the fields of a struct.
+    fn attach_contents(&mut self, owner: EntityId) {
         let entry = self.entities.known[&owner].id;
         for &member in self.catalog.contents(owner) {
             match self.source.entities[member].parent {
@@ -135,7 +135,7 @@ impl UnitWriter<'_> {
                 Some(parent) if parent != owner => {
                     self.refer(member);
                 }
-                _ => self.place(member, entry),
+                _ => self.attach(member, entry),
             }
         }
     }

@@ -15,8 +15,9 @@ use ir_core::{Instance, PrimaryMap};
 use super::arrays::ConcreteLocal;
 use super::vocabulary::dwarf_tag;
 use super::writer::UnitWriter;
-use crate::code_ranges::{ListBase, UnitFunction};
+use crate::code_ranges::UnitFunction;
 use crate::expression::frame_base_expression;
+use crate::lists::ListBase;
 use crate::locations::LocationAttributes;
 
 /// Where the contents of a scope go.
@@ -24,8 +25,9 @@ use crate::locations::LocationAttributes;
 struct ScopeEntry {
     /// The scope's own entry, or that of an outer scope if it needs none.
     id: UnitEntryId,
-    /// Whether the scope belongs to an abstract function.
-    is_abstract: bool,
+    /// Whether the scope is in an instance of an abstract function, so that its entries refer to
+    /// their abstract origins.
+    has_origin: bool,
 }
 
 /// What is carried from scope to scope of one function.
@@ -44,7 +46,7 @@ impl UnitWriter<'_> {
         &mut self,
         function: &UnitFunction,
         list_base: ListBase,
-        is_abstract: bool,
+        has_origin: bool,
         attributes: LocationAttributes,
     ) -> UnitEntryId {
         let mut state = FunctionState {
@@ -54,13 +56,14 @@ impl UnitWriter<'_> {
             concrete_locals: Vec::new(),
         };
         // For an abstract function, it is the abstract entry that goes into the namespace.
-        let id = if is_abstract {
+        let id = if has_origin {
             self.unit.root()
         } else {
             self.namespace_of(function.entity)
         };
-        let outermost = ScopeEntry { id, is_abstract };
+        let outermost = ScopeEntry { id, has_origin };
 
+        // A parent comes before its children, so its entry is there when they need it.
         let mut entries = PrimaryMap::<ScopeId, ScopeEntry>::new();
         for scope in function.debug.scopes.list.values() {
             let parent = scope.parent.map_or(outermost, |parent| entries[parent]);
@@ -85,7 +88,7 @@ impl UnitWriter<'_> {
         let Instance { entity, inlined_at } = scope.instance;
         let parent = ScopeEntry {
             id: parent.id,
-            is_abstract: parent.is_abstract || inlined_at.is_some(),
+            has_origin: parent.has_origin || inlined_at.is_some(),
         };
         let is_block = self.source.entities[entity].tag == Tag::Block;
         if is_block && (self.is_lines_only || self.catalog.is_empty_block(entity)) {
@@ -115,7 +118,7 @@ impl UnitWriter<'_> {
             if let Some(attribute) = state.attributes.remove(&instance) {
                 self.set_location(entry, attribute);
             }
-            if scope.is_abstract && self.catalog.has_variable_length_arrays {
+            if scope.has_origin && self.catalog.has_variable_length_arrays {
                 state.concrete_locals.push(ConcreteLocal {
                     instance,
                     entry,
@@ -124,7 +127,7 @@ impl UnitWriter<'_> {
             }
         } else if tag.is_template_argument() {
             // An abstract function has these in its abstract entry.
-            if !scope.is_abstract {
+            if !scope.has_origin {
                 self.add_copy(entity, scope.id);
             }
         } else if tag != Tag::Block {
@@ -136,9 +139,10 @@ impl UnitWriter<'_> {
     /// Adds the entry that stands for an entity in this piece of code.
     fn add_instance(&mut self, entity: EntityId, parent: ScopeEntry) -> UnitEntryId {
         let tag = self.source.entities[entity].tag;
+        // The `...` of a variadic function has no name or type to take from an origin.
         if tag == Tag::MoreParameters {
             self.add_copy(entity, parent.id)
-        } else if parent.is_abstract {
+        } else if parent.has_origin {
             self.add_with_origin(dwarf_tag(tag), entity, parent.id)
         } else {
             self.claim(entity, parent.id)
@@ -185,7 +189,9 @@ impl UnitWriter<'_> {
         state: &FunctionState,
     ) {
         let [only] = ranges else {
-            return self.set_range_list(entry, state.list_base.range_list(ranges));
+            let list = state.list_base.range_list(ranges);
+            self.set_range_list(entry, list);
+            return;
         };
         self.set_address(entry, DW_AT_low_pc, state.function.address(only.start));
         // As a number, `DW_AT_high_pc` is the size of the range.

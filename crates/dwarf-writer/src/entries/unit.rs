@@ -12,10 +12,11 @@ use rustc_hash::FxHashSet;
 use super::calls::Callees;
 use super::catalog::Catalog;
 use super::writer::{EntityEntries, UnitWriter};
-use crate::code_ranges::{CodeRun, ListBase, UnitCode, UnitFunction};
+use crate::code_ranges::{CodeRun, UnitCode, UnitFunction};
 use crate::context::Context;
 use crate::expression::{BaseType, PerBaseType};
 use crate::lines::{LineTable, Row, line_rows};
+use crate::lists::ListBase;
 use crate::locations::FunctionLocations;
 use crate::recorder::site_address;
 
@@ -67,7 +68,8 @@ pub(crate) fn build_unit(
     }
     let abstract_functions = abstract_functions(source, code);
     let callees = writer.add_functions(prepared, &abstract_functions);
-    writer.place_referred();
+    writer.attach_referred();
+    // These two read or change entries, so they wait until all entries are in the tree.
     writer.name_declared_callees(callees);
     writer.mark_inline(&abstract_functions);
 
@@ -173,6 +175,7 @@ impl UnitWriter<'_> {
         let mut by_run: Vec<&Prepared> = prepared.iter().collect();
         by_run.sort_by_key(|prepared| prepared.function.run);
         let groups = by_run.chunk_by(|a, b| a.function.run == b.function.run);
+        // Each run has a function, so the two pair up. The stable sort has kept address order.
         for (run, group) in runs.iter().zip(groups) {
             self.lines.begin_sequence(run.start);
             for Prepared { function, rows, .. } in group {
@@ -218,9 +221,9 @@ impl UnitWriter<'_> {
         let mut callers = Vec::new();
         for prepared in prepared {
             let function = prepared.function;
-            let is_abstract = abstract_functions.contains(&function.entity);
+            let has_origin = abstract_functions.contains(&function.entity);
             let attributes = prepared.locations.attributes;
-            let entry = self.add_function(function, prepared.list_base, is_abstract, attributes);
+            let entry = self.add_function(function, prepared.list_base, has_origin, attributes);
             // A call to a weak function may reach another unit's copy, which a debugger can find
             // only by name.
             let symbol = function.input.code.header.symbol;
@@ -237,7 +240,8 @@ impl UnitWriter<'_> {
         callees
     }
 
-    /// These functions are all in the tree already, so the order of the set cannot show.
+    /// Sets `DW_AT_inline`, which tells a debugger that an entry is abstract. These functions are
+    /// all in the tree already, so the order of the hash set cannot reach the output.
     fn mark_inline(&mut self, abstract_functions: &FxHashSet<EntityId>) {
         for &function in abstract_functions {
             let entry = self.refer(function);

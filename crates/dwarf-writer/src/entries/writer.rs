@@ -33,6 +33,7 @@ pub(super) struct UnitWriter<'a> {
 /// The entry of each entity that has one, and the work that is left. Only `entities` uses this.
 #[derive(Default)]
 pub(super) struct EntityEntries {
+    /// A block that needs no entry of its own has that of its parent here.
     pub known: FxHashMap<EntityId, EntityEntry>,
     /// The entities that were reserved, in the order of their first references.
     pub referred: Vec<EntityId>,
@@ -55,7 +56,7 @@ pub(super) enum EntryState {
     /// The entry is in the tree and stands for code.
     Claimed,
     /// The entry is in the tree and names no code.
-    Placed,
+    Attached,
 }
 
 impl UnitWriter<'_> {

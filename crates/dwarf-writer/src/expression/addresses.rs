@@ -29,8 +29,10 @@ impl Encoder<'_> {
     /// Whether the linked program's debug information will have the symbol's true address.
     fn can_name(&self, symbol: SymbolId) -> bool {
         let context = self.context;
+        // An encoder has a frame if it is for a function, and none if it is for a static variable.
         if let Some(frame) = self.frame {
-            // Where addresses have classes, only a static variable can say which a symbol's is.
+            // Where addresses have classes, a symbol's needs a `DW_AT_address_class` beside it.
+            // That applies to a whole variable, so it cannot serve one range of a local.
             if context.capabilities.address_classes.is_some() {
                 return false;
             }

@@ -94,7 +94,7 @@ impl Encoder<'_> {
     /// Converts the constant's mantissa, and scales it by powers of two that fit the generic type.
     fn push_float_constant(&mut self, ty: Type, number: f64) -> Option<()> {
         let Magnitude { mantissa, exponent } = Magnitude::of(number)?;
-        let is_positive_on_stack = mantissa >> (self.width - 1) == 0;
+        let is_positive_on_stack = mantissa >> (self.generic_bits - 1) == 0;
         if !is_positive_on_stack || exponent.unsigned_abs() > MAX_EXPONENT {
             return None;
         }
@@ -104,7 +104,7 @@ impl Encoder<'_> {
         let scale = if exponent < 0 { DW_OP_div } else { DW_OP_mul };
         let mut remaining = exponent.unsigned_abs();
         while remaining != 0 {
-            let step = remaining.min(self.width - 2);
+            let step = remaining.min(self.generic_bits - 2);
             self.push_number(1 << step);
             self.convert_to_float(ty)?;
             self.emit([scale]);
@@ -124,7 +124,7 @@ impl Encoder<'_> {
         a: ValueId,
         b: ValueId,
     ) -> Option<UpperBits> {
-        if ty.bits() > self.width || !can_encode(op, ty, self.values.ty(a)) {
+        if ty.bits() > self.generic_bits || !can_encode(op, ty, self.values.ty(a)) {
             return None;
         }
         if op.is_float_comparison() {
@@ -135,11 +135,11 @@ impl Encoder<'_> {
             // These two change only the sign bit, and so need no typed operations.
             Op::FNeg => {
                 self.push(a, UpperBits::UNKNOWN)?;
-                self.apply(DW_OP_xor, 1u64 << (ty.bits() - 1));
+                self.apply_constant(DW_OP_xor, 1u64 << (ty.bits() - 1));
             }
             Op::FAbs => {
                 self.push(a, UpperBits::UNKNOWN)?;
-                self.apply(DW_OP_and, ty.mask() >> 1);
+                self.apply_constant(DW_OP_and, ty.mask() >> 1);
             }
             Op::FloatToSInt | Op::FloatToUInt => {
                 self.push_float(a)?;
@@ -165,7 +165,7 @@ impl Encoder<'_> {
             // Each of the others is true for a NaN, and is the negation of one above.
             _ => {
                 self.push_float_comparison(op.negated()?, a, b)?;
-                self.apply(DW_OP_xor, 1u8);
+                self.apply_constant(DW_OP_xor, 1u8);
                 return Some(());
             }
         };
@@ -186,7 +186,11 @@ impl Encoder<'_> {
     /// Whether an integer survives its conversion to 64 bits. Debuggers disagree on whether a
     /// narrower generic type is extended with its sign, so there its top bit must stay clear.
     fn can_convert(&self, integer: ValueId) -> bool {
-        let max_bits = if self.width < 64 { self.width - 1 } else { 64 };
+        let max_bits = if self.generic_bits < 64 {
+            self.generic_bits - 1
+        } else {
+            64
+        };
         self.values.ty(integer).bits() <= max_bits
     }
 

@@ -45,9 +45,10 @@ pub(super) enum SlotAddress {
 /// What expressions need to know about the function that they are in.
 pub(crate) struct FrameView<'a> {
     pub(super) frame: &'a Frame,
-    /// The start of the frame, if that is a variable with a name. The frame and the CFA then lie
-    /// in an address space of their own, and only the frame's local has its generic address.
-    pub(super) named: Option<Anchor>,
+    /// The start of a named frame. Such a frame and its CFA lie in an address space of their own.
+    /// An expression cannot say which space it means, so it has to count from `Frame::base_local`,
+    /// which holds the frame's address in the default space.
+    pub(super) named_start: Option<Anchor>,
     /// How far the frame base lies below the CFA.
     base_depth: i64,
     /// The symbols that the function's code refers to.
@@ -55,7 +56,7 @@ pub(crate) struct FrameView<'a> {
 }
 
 impl<'a> FrameView<'a> {
-    pub(crate) fn new(function: &'a Function, named: Option<Anchor>) -> Self {
+    pub(crate) fn new(function: &'a Function, named_start: Option<Anchor>) -> Self {
         let mut symbols = FxHashSet::default();
         for relocation in &function.code.code.relocations {
             if let RelocationTarget::Symbol(symbol) = relocation.target {
@@ -64,7 +65,7 @@ impl<'a> FrameView<'a> {
         }
         Self {
             frame: &function.code.frame,
-            named,
+            named_start,
             base_depth: function.frame_base.depth.into(),
             symbols,
         }
@@ -88,7 +89,7 @@ impl<'a> FrameView<'a> {
             return None;
         }
         let offset = slot.offset.wrapping_add(self.base_depth);
-        match (base, self.named) {
+        match (base, self.named_start) {
             (BaseValidity::Holds, None) => Some(SlotAddress::Base(offset)),
             (BaseValidity::Holds, Some(_)) => {
                 let local = self.frame.base_local?;

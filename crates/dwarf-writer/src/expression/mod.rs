@@ -15,6 +15,9 @@
 //! | `stack` | The small sequences of operations that all of these share |
 //! | `support` | Which operations can be encoded, for value tracking to keep to |
 //!
+//! A debugger that rewrites expressions for its host may compute with more bits than an address
+//! has. Where the capability `may_widen` says so, even a full word has unknown bits above it.
+//!
 //! Invariant: an expression that a debugger can evaluate gives the right bits. Where debuggers
 //! disagree about an operation we use others, and where none will do there is no expression.
 
@@ -55,7 +58,7 @@ pub(crate) struct Encoder<'a> {
     base_types: Option<PerBaseType<UnitEntryId>>,
     used_base_types: PerBaseType<bool>,
     /// The number of bits in the generic type.
-    width: u32,
+    generic_bits: u32,
 
     // The remaining fields are reset for each expression.
     output: Expression,
@@ -79,7 +82,7 @@ impl<'a> Encoder<'a> {
             frame,
             base_types,
             used_base_types: PerBaseType::from_fn(|_| false),
-            width: target.address_bits.into(),
+            generic_bits: target.address_bits.into(),
             output: Expression::new(),
             operands_left: 0,
             base_validity: BaseValidity::Unusable,
@@ -90,7 +93,7 @@ impl<'a> Encoder<'a> {
     /// An expression that leaves a value's bits on the stack. Any bits above them are unknown.
     pub(crate) fn value(&mut self, value: ValueId, base: BaseValidity) -> Option<Expression> {
         self.begin(base);
-        if self.values.ty(value).bits() > self.width {
+        if self.values.ty(value).bits() > self.generic_bits {
             return None;
         }
         self.push(value, UpperBits::UNKNOWN)?;
@@ -105,7 +108,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Whether the last expression needed a slot, and so depends on its [`BaseValidity`].
-    pub(crate) fn used_frame(&self) -> bool {
+    pub(crate) fn last_used_frame(&self) -> bool {
         self.used_frame
     }
 

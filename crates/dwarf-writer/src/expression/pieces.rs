@@ -15,15 +15,16 @@ use super::{BaseValidity, Encoder};
 /// The most bytes that we spell out in a `DW_OP_implicit_value`.
 const MAX_IMPLICIT_BYTES: u64 = 64;
 
-/// Consecutive bits of a variable that one simple description covers.
+/// Consecutive bits of a variable that one simple description covers. A piece makes one span, or
+/// several if its value is too wide for the stack.
 #[derive(Clone, Copy)]
-struct Part {
+struct Span {
     offset: u64,
     bits: u64,
     content: Content,
 }
 
-/// Where the bits of a part come from.
+/// Where the bits of a span come from.
 #[derive(Clone, Copy)]
 enum Content {
     /// The bits are in memory, at the address that this value gives.
@@ -41,7 +42,7 @@ struct Cut {
     high: Content,
 }
 
-type Parts = SmallVec<[Part; 4]>;
+type Spans = SmallVec<[Span; 4]>;
 
 impl Encoder<'_> {
     /// Describes a variable of `size` bits. Pieces that cannot be encoded are left empty, and if
@@ -53,30 +54,30 @@ impl Encoder<'_> {
         base: BaseValidity,
     ) -> Option<Expression> {
         self.begin(base);
-        let mut parts = Parts::new();
+        let mut spans = Spans::new();
         for piece in pieces {
-            let part = self.part_of(piece, size);
-            self.split(part, &mut parts);
+            let span = self.span_of(piece, size);
+            self.split(span, &mut spans);
         }
-        let is_whole = |part: Part| match size {
-            Some(size) => part.offset == 0 && part.bits == size,
-            None => part.offset == 0 && pieces[0].fragment.is_none(),
+        let is_whole = |span: Span| match size {
+            Some(size) => span.offset == 0 && span.bits == size,
+            None => span.offset == 0 && pieces[0].fragment.is_none(),
         };
-        match parts[..] {
+        match spans[..] {
             [only] if is_whole(only) => self.describe_simple(only)?,
-            _ => self.describe_composite(&parts, size)?,
+            _ => self.describe_composite(&spans, size)?,
         }
         Some(self.finish())
     }
 
     /// The bits that a piece covers, as far as they lie within a variable of `size` bits.
-    fn part_of(&self, piece: &Piece, size: Option<u64>) -> Part {
+    fn span_of(&self, piece: &Piece, size: Option<u64>) -> Span {
         let (content, own_bits) = match piece.location {
             Location::Value(value) => (Content::Value(value), self.values.ty(value).bits()),
             Location::Memory(address) => (Content::Memory(address), 0),
         };
         let Some(fragment) = piece.fragment else {
-            return Part {
+            return Span {
                 offset: 0,
                 bits: size.unwrap_or(own_bits.into()),
                 content,
@@ -84,44 +85,45 @@ impl Encoder<'_> {
         };
         let offset = u64::from(fragment.offset);
         let room = size.map_or(u64::MAX, |size| size.saturating_sub(offset));
-        Part {
+        Span {
             offset,
             bits: room.min(fragment.bits.into()),
             content,
         }
     }
 
-    /// Adds a part to `parts`, after cutting it as often as is needed and possible.
-    fn split(&mut self, part: Part, parts: &mut Parts) {
-        let Some(cut) = self.find_cut(part) else {
-            return parts.push(part);
+    /// Adds a span to `spans`, after cutting it as often as is needed and possible.
+    fn split(&mut self, span: Span, spans: &mut Spans) {
+        let Some(cut) = self.find_cut(span) else {
+            spans.push(span);
+            return;
         };
-        let low = Part {
-            offset: part.offset,
-            bits: cut.low_bits.min(part.bits),
+        let low = Span {
+            offset: span.offset,
+            bits: cut.low_bits.min(span.bits),
             content: cut.low,
         };
-        self.split(low, parts);
-        if cut.low_bits < part.bits {
-            let high = Part {
-                offset: part.offset + cut.low_bits,
-                bits: part.bits - cut.low_bits,
+        self.split(low, spans);
+        if cut.low_bits < span.bits {
+            let high = Span {
+                offset: span.offset + cut.low_bits,
+                bits: span.bits - cut.low_bits,
                 content: cut.high,
             };
-            self.split(high, parts);
+            self.split(high, spans);
         }
     }
 
-    /// Where a value that is too wide for the stack was put together from narrower ones.
-    fn find_cut(&mut self, part: Part) -> Option<Cut> {
-        let word = u64::from(self.width);
-        let Content::Value(value) = part.content else {
+    /// Finds the seam of a value that is too wide for the stack, if it was made of narrower ones.
+    fn find_cut(&mut self, span: Span) -> Option<Cut> {
+        let word = u64::from(self.generic_bits);
+        let Content::Value(value) = span.content else {
             return None;
         };
         let Recipe::Op(op, [a, b, _]) = self.values.recipe(value) else {
             return None;
         };
-        if part.bits <= word {
+        if span.bits <= word {
             return None;
         }
         self.count_operand()?;
@@ -133,31 +135,32 @@ impl Encoder<'_> {
         };
         match op {
             // The low half is everything, so this only looks through the copy.
-            Op::Copy | Op::Bitcast => Some(cut(part.bits, a, Content::Zeros)),
+            Op::Copy | Op::Bitcast => Some(cut(span.bits, a, Content::Zeros)),
             Op::Concat => Some(cut(operand_bits, a, Content::Value(b))),
             Op::ZExt => Some(cut(operand_bits.max(word), a, Content::Zeros)),
-            Op::SExt if operand_bits <= word && part.bits <= 2 * word => {
+            // The low half is the same value cut to a word, which is too narrow to be cut again.
+            Op::SExt if operand_bits <= word && span.bits <= 2 * word => {
                 Some(cut(word, value, Content::SignOf(a)))
             }
             _ => None,
         }
     }
 
-    /// Describes the parts one after another, and fails only if none of them can be encoded.
-    fn describe_composite(&mut self, parts: &[Part], size: Option<u64>) -> Option<()> {
+    /// Describes the spans one after another, and fails only if none of them can be encoded.
+    fn describe_composite(&mut self, spans: &[Span], size: Option<u64>) -> Option<()> {
         let mut described_bits = 0;
-        for &part in parts.iter().filter(|part| part.bits != 0) {
+        for &span in spans.iter().filter(|span| span.bits != 0) {
             let described = self.attempt(|this| {
                 this.count_operand()?;
                 // A piece with no description stands for bits that are unknown.
-                let gap = part.offset.checked_sub(described_bits)?;
+                let gap = span.offset.checked_sub(described_bits)?;
                 this.end_piece(gap);
-                this.describe_simple(part)?;
-                this.end_piece(part.bits);
+                this.describe_simple(span)?;
+                this.end_piece(span.bits);
                 Some(())
             });
             if described.is_some() {
-                described_bits = part.offset + part.bits;
+                described_bits = span.offset + span.bits;
             }
         }
         if described_bits == 0 {
@@ -179,11 +182,11 @@ impl Encoder<'_> {
         }
     }
 
-    fn describe_simple(&mut self, part: Part) -> Option<()> {
-        match part.content {
+    fn describe_simple(&mut self, span: Span) -> Option<()> {
+        match span.content {
             Content::Memory(address) => self.describe_memory(address),
-            Content::Value(value) => self.describe_value(value, part.bits),
-            Content::Zeros => self.describe_constant(0, part.bits),
+            Content::Value(value) => self.describe_value(value, span.bits),
+            Content::Zeros => self.describe_constant(0, span.bits),
             Content::SignOf(value) => {
                 self.push(value, UpperBits::SIGN)?;
                 self.take_top_bit();
@@ -201,19 +204,19 @@ impl Encoder<'_> {
 
     /// Describes `bits` bits of a variable that has this value.
     fn describe_value(&mut self, value: ValueId, bits: u64) -> Option<()> {
-        // If the value is narrower than the part, the storage around it must not show.
-        let fills_part = u64::from(self.values.ty(value).bits()) >= bits;
+        // If the value is narrower than the span, the storage around it must not show.
+        let fills_span = u64::from(self.values.ty(value).bits()) >= bits;
         match self.values.recipe(value) {
-            Recipe::Const(number) if bits > self.width.into() => {
+            Recipe::Const(number) if bits > self.generic_bits.into() => {
                 self.describe_constant(number, bits)
             }
             Recipe::Op(Op::Copy | Op::Bitcast, [original, ..]) => {
                 self.count_operand()?;
                 self.describe_value(original, bits)
             }
-            Recipe::Held(place) if fills_part && can_be_named(place) => self.describe_place(place),
-            Recipe::Op(Op::Read, [address, ..]) if fills_part => self.describe_memory(address),
-            _ => self.describe_computed(value, bits, fills_part),
+            Recipe::Held(place) if fills_span && can_be_named(place) => self.describe_place(place),
+            Recipe::Op(Op::Read, [address, ..]) if fills_span => self.describe_memory(address),
+            _ => self.describe_computed(value, bits, fills_span),
         }
     }
 
@@ -238,17 +241,17 @@ impl Encoder<'_> {
     }
 
     /// Computes a value on the stack: as generic bits if we can, and else as a typed number.
-    fn describe_computed(&mut self, value: ValueId, bits: u64, fills_part: bool) -> Option<()> {
-        let wanted = if fills_part {
+    fn describe_computed(&mut self, value: ValueId, bits: u64, fills_span: bool) -> Option<()> {
+        let wanted = if fills_span {
             UpperBits::UNKNOWN
         } else {
             UpperBits::ZERO
         };
         let mut pushed = None;
-        if bits <= self.width.into() {
+        if bits <= self.generic_bits.into() {
             pushed = self.attempt(|this| this.push(value, wanted).map(drop));
         }
-        if pushed.is_none() && fills_part && self.values.ty(value).is_float() {
+        if pushed.is_none() && fills_span && self.values.ty(value).is_float() {
             pushed = self.push_float(value);
         }
         pushed?;
@@ -258,7 +261,7 @@ impl Encoder<'_> {
 
     /// Describes `bits` bits that are a number with zeros above it.
     fn describe_constant(&mut self, number: u64, bits: u64) -> Option<()> {
-        if bits <= self.width.into() {
+        if bits <= self.generic_bits.into() {
             self.push_number(number);
             self.emit([DW_OP_stack_value]);
             return Some(());
@@ -274,7 +277,7 @@ impl Encoder<'_> {
     }
 }
 
-/// Whether a description can point at a place itself. It can at any part of a slot, but only at
+/// Whether a description can point at a place itself. It can at any byte of a slot, but only at
 /// the low bits of other storage.
 fn can_be_named(place: Place) -> bool {
     place.offset == 0 || matches!(place.storage, Storage::Slot(_))

@@ -30,7 +30,7 @@ impl Encoder<'_> {
     }
 
     /// Applies a binary operation to the top of the stack and a constant.
-    pub(super) fn apply(&mut self, operation: DwOp, constant: impl Into<u64>) {
+    pub(super) fn apply_constant(&mut self, operation: DwOp, constant: impl Into<u64>) {
         self.push_unsigned(constant.into());
         self.output.op(operation);
     }
@@ -39,16 +39,16 @@ impl Encoder<'_> {
     pub(super) fn add_constant(&mut self, amount: i64) {
         match self.target.address_type().signed(amount as u64) {
             0 => {}
-            negative @ ..0 => self.apply(DW_OP_minus, negative.unsigned_abs()),
+            negative @ ..0 => self.apply_constant(DW_OP_minus, negative.unsigned_abs()),
             positive => self.output.op_plus_uconst(positive as u64),
         }
     }
 
     /// Replaces the top of the stack with its highest bit, as 0 or 1.
     pub(super) fn take_top_bit(&mut self) {
-        self.apply(DW_OP_shr, self.width - 1);
+        self.apply_constant(DW_OP_shr, self.generic_bits - 1);
         if self.context.capabilities.may_widen {
-            self.apply(DW_OP_and, 1u8);
+            self.apply_constant(DW_OP_and, 1u8);
         }
     }
 

@@ -7,7 +7,8 @@ use ir_core::target::Container;
 use ir_core::{Op, Type};
 use object_writer::Capabilities;
 
-/// What is worth looking for, given what a container's debuggers can evaluate.
+/// The kinds of expression that a container's debuggers can evaluate. The analyses look for no
+/// others.
 #[derive(Clone, Copy)]
 pub struct Expressions {
     /// Whether debuggers evaluate entry values. Call sites are looked for only for their sake.

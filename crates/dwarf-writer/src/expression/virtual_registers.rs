@@ -76,7 +76,7 @@ impl Encoder<'_> {
     /// That location needs no frame base, so it holds throughout the function.
     pub(crate) fn in_named_frame(&self, pieces: &[Piece]) -> Option<(Expression, u8)> {
         let view = self.frame?;
-        let frame_start = view.named?;
+        let frame_start = view.named_start?;
         let classes = self.context.capabilities.address_classes?;
         let [piece] = pieces else { return None };
         let (None, Location::Memory(address)) = (piece.fragment, piece.location) else {
@@ -85,6 +85,7 @@ impl Encoder<'_> {
         let Recipe::Slot(slot, offset_in_slot) = self.values.recipe(address) else {
             return None;
         };
+        // A slot's offset counts from the CFA, which lies `stack_depth` bytes above the start.
         let slot_start = view.frame.slots[slot].offset + i64::from(view.frame.stack_depth);
         let offset = slot_start.checked_add(offset_in_slot)?;
 

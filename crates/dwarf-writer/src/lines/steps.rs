@@ -103,6 +103,7 @@ impl<'a> Steps<'a> {
     /// The index of the step at which a breakpoint on the function is to stop. That is the first
     /// step with a line in the code that runs exactly once on entry.
     pub(super) fn prologue_end(&self) -> Option<usize> {
+        // This ends: a block on a cycle that the entry leads to would have a second predecessor.
         let mut block = BlockId::ENTRY;
         loop {
             if let Some(first) = self.candidates(block).next() {

@@ -8,7 +8,8 @@ use super::constants::const_value;
 use crate::context::Context;
 use crate::expression::{BaseValidity, Encoder};
 
-/// `fragments` say what the optimiser left of the variable: all of it, some parts, or nothing.
+/// The constant or the single location of a static variable. `fragments` say what the optimiser
+/// left of it: all of it, some parts, or nothing.
 pub(crate) fn locate_global(
     context: &Context,
     variable: EntityId,

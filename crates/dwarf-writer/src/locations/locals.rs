@@ -11,8 +11,8 @@ use ir_core::{Piece, Values, VariableRanges};
 
 use super::LocationAttribute;
 use super::constants::const_value;
-use crate::code_ranges::{ListBase, LocationEntry};
 use crate::expression::{BaseValidity, Encoder};
+use crate::lists::{ListBase, LocationEntry};
 
 /// Locates the variables of one function.
 pub(super) struct Locator<'a> {
@@ -25,14 +25,15 @@ pub(super) struct Locator<'a> {
 
 /// The entries of a location list that is being made, in address order.
 #[derive(Default)]
-struct Entries<'v> {
+struct ListBuilder<'v> {
     list: Vec<LocationEntry>,
     /// The pieces of the first range that could be encoded.
     first_pieces: Option<&'v [Piece]>,
 }
 
 impl Locator<'_> {
-    /// `scope` has the ranges of the variable's scope, in order.
+    /// Chooses a constant or a single location if one expression covers the whole scope, and else
+    /// a list. `scope` has the ranges of the variable's scope, in order.
     pub(super) fn locate(
         &mut self,
         variable: &VariableRanges,
@@ -53,11 +54,12 @@ impl Locator<'_> {
         let mut entries = self.encode_ranges(variable, scope, extent);
         let first = &entries.list.first()?.expression;
         let is_uniform = entries.list.iter().all(|entry| entry.expression == *first);
-        if !is_uniform || !entries.cover(scope) {
+        if !is_uniform || !entries.covers(scope) {
             let list = self.list_base.location_list(entries.list);
             return Some(LocationAttribute::List(list));
         }
 
+        // All ranges have the same expression, so the pieces of one stand for all.
         let pieces = entries.first_pieces.unwrap_or_default();
         let entity = variable.variable.entity;
         if let Some(constant) = const_value(self.source, entity, self.values, pieces) {
@@ -75,9 +77,9 @@ impl Locator<'_> {
         variable: &'v VariableRanges,
         scope: &[Range<u32>],
         extent: Range<u32>,
-    ) -> Entries<'v> {
+    ) -> ListBuilder<'v> {
         let size = self.source.size_in_bits(variable.variable.entity);
-        let mut entries = Entries::default();
+        let mut entries = ListBuilder::default();
         for range in &variable.ranges {
             if !overlaps(scope, &range.code) {
                 continue;
@@ -88,7 +90,8 @@ impl Locator<'_> {
             if with_base.is_some() && entries.first_pieces.is_none() {
                 entries.first_pieces = Some(pieces);
             }
-            if !self.encoder.used_frame() || self.frame_base.holds_throughout(code.clone()) {
+            let needs_frame = self.encoder.last_used_frame();
+            if !needs_frame || self.frame_base.holds_throughout(code.clone()) {
                 entries.push(code, with_base);
                 continue;
             }
@@ -106,7 +109,7 @@ impl Locator<'_> {
     }
 }
 
-impl Entries<'_> {
+impl ListBuilder<'_> {
     /// Adds an entry, or extends the last if that ends here and says the same.
     fn push(&mut self, code: Range<u32>, expression: Option<Expression>) {
         let Some(expression) = expression else { return };
@@ -119,7 +122,7 @@ impl Entries<'_> {
     }
 
     /// Whether each range of the scope lies within one entry.
-    fn cover(&self, scope: &[Range<u32>]) -> bool {
+    fn covers(&self, scope: &[Range<u32>]) -> bool {
         scope.iter().all(|range| {
             let ends_before = |entry: &LocationEntry| entry.code.end <= range.start;
             let entry = self.list.get(self.list.partition_point(ends_before));

@@ -19,9 +19,10 @@ pub(crate) use self::calls::EncodedCall;
 pub(crate) use self::constants::is_signed;
 pub(crate) use self::globals::locate_global;
 use self::locals::Locator;
-use crate::code_ranges::{ListBase, UnitFunction};
+use crate::code_ranges::UnitFunction;
 use crate::context::Context;
 use crate::expression::{Encoder, FrameView, PerBaseType};
+use crate::lists::ListBase;
 
 /// What the entry of a variable or label says about where it is.
 pub(crate) enum LocationAttribute {
@@ -51,7 +52,8 @@ pub(crate) struct FunctionLocations<'a> {
 }
 
 impl<'a> FunctionLocations<'a> {
-    /// `base_types` has the unit's entries for typed operations, if those are allowed.
+    /// Encodes the function's variables, labels and calls. `base_types` has the unit's entries for
+    /// typed operations, if those are allowed.
     pub(crate) fn new(
         context: &Context,
         function: &UnitFunction<'a>,

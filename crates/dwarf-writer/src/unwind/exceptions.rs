@@ -42,6 +42,7 @@ pub(crate) fn exception_table(function: &Function) -> Option<ExceptionTable> {
     if types_size == 0 && actions.filters.is_empty() {
         bytes.push(DW_EH_PE_omit.0);
     } else {
+        // The header gives the encoding of the types, and the distance to their end.
         bytes.push(INDIRECT.0);
         push_unsigned(&mut bytes, body.len() + types_size);
     }
@@ -56,7 +57,8 @@ pub(crate) fn exception_table(function: &Function) -> Option<ExceptionTable> {
     })
 }
 
-/// The type that matches every exception needs no reference, because its field stays zero.
+/// The fields of the table of types that need relocating. That of the type that matches every
+/// exception needs none, because it stays zero.
 fn type_references(exceptions: &Exceptions, types_end: usize) -> Vec<TypeReference> {
     let mut references = Vec::new();
     for (number, &ty) in (1..).zip(&exceptions.types) {
@@ -76,8 +78,8 @@ struct CallSite {
     actions: ActionList,
 }
 
-/// Lists every call, since one that is missing may not be unwound. Neighbours with the same pad
-/// and actions share an entry.
+/// Lists every call, since a personality ends the program if an exception passes an unlisted one.
+/// Neighbours with the same pad and actions share an entry.
 fn call_sites<'a>(
     function: &Function,
     exceptions: &'a Exceptions,
@@ -160,7 +162,8 @@ impl<'a> Actions<'a> {
         list
     }
 
-    /// A record has its clause's selector, and the distance from its second field to the next.
+    /// The list of `clause` and then `rest`. Its first record has the clause's selector, and the
+    /// distance from its own second field to the next record.
     fn prepend(&mut self, clause: &'a Clause, rest: ActionList) -> ActionList {
         if let Some(&list) = self.lists.get(&(clause, rest)) {
             return list;

@@ -56,6 +56,7 @@ fn restore_remembered_states(target: &Target, rows: &[UnwindRow], changes: &mut 
         let Some(same) = (earliest..index - 1).rfind(is_same) else {
             continue;
         };
+        // The state of row `same` is remembered just before the next row changes it.
         changes[same + 1].insert(0, RememberState);
         changes[index] = smallvec![RestoreState];
         last_restored = index;

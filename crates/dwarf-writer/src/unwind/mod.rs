@@ -44,7 +44,8 @@ pub(crate) fn section(
 ) -> Result<Option<Section>, Error> {
     let mut table = FrameTable::default();
     for (function, placed) in functions.iter().zip(layout.functions()) {
-        let size = function.code.code.bytes.len() as u32;
+        let machine_code = &function.code.code;
+        let size = machine_code.bytes.len() as u32;
         // A row that begins at the function's end covers no instruction.
         let row_count = function.unwind.partition_point(|row| row.offset < size);
         let rows = &function.unwind[..row_count];
@@ -92,7 +93,7 @@ fn common_entry(kind: FrameSection, target: &Target, rows: &[UnwindRow]) -> Comm
     let encoding = Encoding {
         address_size: target.address_type().bytes() as u8,
         format: Format::Dwarf32,
-        // A CIE has its own version. The first has only a byte for the return address's column.
+        // A CIE has its own version. Version 1 has only a byte for the return address's column.
         version: if return_address.0 > 0xff { 3 } else { 1 },
     };
     let data_factor = data_alignment_factor(target, rows);
@@ -104,6 +105,7 @@ fn common_entry(kind: FrameSection, target: &Target, rows: &[UnwindRow]) -> Comm
 
     let cfa_register = column(target, rows[0].cfa_register);
     cie.add_instruction(CallFrameInstruction::Cfa(cfa_register, rows[0].cfa_offset));
+    // Where a call pushes the return address, that lies just below the CFA.
     let pushed = target.call_pushes as i32;
     if pushed != 0 {
         cie.add_instruction(CallFrameInstruction::Offset(return_address, -pushed));

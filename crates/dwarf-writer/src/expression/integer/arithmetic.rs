@@ -20,7 +20,7 @@ impl Encoder<'_> {
         match op {
             Op::Copy | Op::Bitcast => self.push(a, wanted),
             // The first operand fills the stack entry, and nothing reads any further bits.
-            Op::ZExt | Op::SExt | Op::Concat if operand_bits >= self.width => {
+            Op::ZExt | Op::SExt | Op::Concat if operand_bits >= self.generic_bits => {
                 self.push(a, UpperBits::UNKNOWN)
             }
             Op::Trunc => {
@@ -29,6 +29,7 @@ impl Encoder<'_> {
             }
             Op::ZExt => {
                 self.push(a, UpperBits::ZERO)?;
+                // The result's sign bit is one of the added zeros.
                 Some(UpperBits::BOTH)
             }
             Op::SExt => {
@@ -57,7 +58,7 @@ impl Encoder<'_> {
             _ if op.is_floating() => self.push_float_result_bits(op, ty, a, b),
 
             // The remaining operations read all bits of their operands, so those have to fit.
-            _ if operand_bits > self.width => None,
+            _ if operand_bits > self.generic_bits => None,
             _ if op.is_comparison() => self.push_comparison(op, a, b),
             _ if op.is_division() => self.push_division(op, ty, a, b),
             Op::UMulHigh | Op::SMulHigh => self.push_high_product(op, ty, a, b),
@@ -118,7 +119,7 @@ impl Encoder<'_> {
     fn push_concat(&mut self, low: ValueId, high: ValueId) -> Option<UpperBits> {
         self.push(low, UpperBits::ZERO)?;
         let known = self.push(high, UpperBits::UNKNOWN)?;
-        self.apply(DW_OP_shl, self.values.ty(low).bits());
+        self.apply_constant(DW_OP_shl, self.values.ty(low).bits());
         self.emit([DW_OP_or]);
         Some(known)
     }

@@ -10,6 +10,7 @@ use super::UpperBits;
 use crate::expression::Encoder;
 
 impl Encoder<'_> {
+    /// Pushes a count of bits, or a byte swap. Any other unary operation gives `None`.
     pub(super) fn push_bit_count(&mut self, op: Op, ty: Type, value: ValueId) -> Option<UpperBits> {
         self.push(value, UpperBits::ZERO)?;
         match op {
@@ -42,7 +43,7 @@ impl Encoder<'_> {
 
     /// Replaces a number with how many bits it has up to its highest one.
     fn count_significant_bits(&mut self) {
-        self.count_steps_to_zero(|this| this.apply(DW_OP_shr, 1u8));
+        self.count_steps_to_zero(|this| this.apply_constant(DW_OP_shr, 1u8));
     }
 
     /// Replaces a number with how many times `step` must change it to leave zero.
@@ -69,10 +70,10 @@ impl Encoder<'_> {
         // The stack is `number result`, and each byte of the number is shifted into the result.
         self.push_number(0);
         for byte in 0..ty.bytes() {
-            self.apply(DW_OP_shl, 8u8);
+            self.apply_constant(DW_OP_shl, 8u8);
             self.emit([DW_OP_over]);
-            self.apply(DW_OP_shr, byte * 8);
-            self.apply(DW_OP_and, 0xffu8);
+            self.apply_constant(DW_OP_shr, byte * 8);
+            self.apply_constant(DW_OP_and, 0xffu8);
             self.emit([DW_OP_or]);
         }
         self.emit([DW_OP_swap, DW_OP_drop]);

@@ -21,7 +21,7 @@ impl Encoder<'_> {
         }
         // `a >= b` is the negation of `a < b`, and `a <= b` is that of `b < a`.
         if matches!(op, Op::UGe | Op::SGe | Op::ULe | Op::SLe) {
-            self.apply(DW_OP_xor, 1u8);
+            self.apply_constant(DW_OP_xor, 1u8);
         }
         Some(UpperBits::ZERO)
     }
@@ -29,7 +29,7 @@ impl Encoder<'_> {
     fn push_equality(&mut self, operation: DwOp, a: ValueId, b: ValueId) -> Option<()> {
         self.push_binary(operation, a, b, UpperBits::ZERO)?;
         // lldb's truth values are 32 bits wide until they meet something wider.
-        self.apply(DW_OP_or, 0u8);
+        self.apply_constant(DW_OP_or, 0u8);
         Some(())
     }
 
@@ -42,7 +42,7 @@ impl Encoder<'_> {
             return Some(());
         }
         self.push(b, wanted)?;
-        if self.values.ty(a).bits() < self.width {
+        if self.values.ty(a).bits() < self.generic_bits {
             // The difference of narrow numbers cannot overflow.
             self.emit([DW_OP_minus]);
             self.take_top_bit();

@@ -22,7 +22,7 @@ impl Encoder<'_> {
         self.push(dividend, extension)?;
         self.push(divisor, extension)?;
         // A narrow unsigned number is also a positive signed one.
-        let is_narrow = ty.bits() < self.width;
+        let is_narrow = ty.bits() < self.generic_bits;
         if op == Op::URem && is_narrow {
             self.emit([DW_OP_mod]);
             return Some(extension);
@@ -57,9 +57,9 @@ impl Encoder<'_> {
     fn divide_unsigned_words(&mut self, is_divisor_positive: bool) {
         // This leaves `a b estimate`.
         self.emit([DW_OP_over]);
-        self.apply(DW_OP_shr, 1u8);
+        self.apply_constant(DW_OP_shr, 1u8);
         self.emit([DW_OP_over, DW_OP_div]);
-        self.apply(DW_OP_shl, 1u8);
+        self.apply_constant(DW_OP_shl, 1u8);
         if !is_divisor_positive {
             // A divisor with its top bit set fits once or not at all, so the estimate is then zero.
             self.emit([DW_OP_over]);
@@ -73,7 +73,8 @@ impl Encoder<'_> {
         self.emit([DW_OP_mul]);
         self.emit([DW_OP_rot, DW_OP_rot, DW_OP_swap, DW_OP_minus, DW_OP_swap]);
         // The quotient is `estimate - (remainder < b) + 1`.
-        self.compare_words(false);
+        let is_signed = false;
+        self.compare_words(is_signed);
         self.emit([DW_OP_minus]);
         self.add_constant(1);
     }

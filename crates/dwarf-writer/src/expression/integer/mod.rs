@@ -55,14 +55,14 @@ impl Encoder<'_> {
     fn extend(&mut self, ty: Type, known: UpperBits, wanted: UpperBits) -> UpperBits {
         // On a stack that may be wider than an address, even a full word has bits above it.
         let has_upper_bits = if self.context.capabilities.may_widen {
-            ty.bits() <= self.width
+            ty.bits() <= self.generic_bits
         } else {
-            ty.bits() < self.width
+            ty.bits() < self.generic_bits
         };
         if !has_upper_bits {
             UpperBits::BOTH
         } else if wanted.is_zero && !known.is_zero {
-            self.apply(DW_OP_and, ty.mask());
+            self.apply_constant(DW_OP_and, ty.mask());
             UpperBits::ZERO
         } else if wanted.is_sign && !known.is_sign {
             self.extend_sign(ty, known);
@@ -75,19 +75,19 @@ impl Encoder<'_> {
     /// Copies the sign bit of the narrow value on top of the stack into the bits above it.
     fn extend_sign(&mut self, ty: Type, known: UpperBits) {
         if ty.bits() == 1 {
-            self.apply(DW_OP_and, 1u8);
+            self.apply_constant(DW_OP_and, 1u8);
             self.emit([DW_OP_neg]);
         } else if self.context.capabilities.may_widen {
             // `(x ^ sign) - sign` does not depend on the width of the stack.
             let sign = 1u64 << (ty.bits() - 1);
             self.extend(ty, known, UpperBits::ZERO);
-            self.apply(DW_OP_xor, sign);
-            self.apply(DW_OP_minus, sign);
+            self.apply_constant(DW_OP_xor, sign);
+            self.apply_constant(DW_OP_minus, sign);
         } else {
             // A division stands in for `shra`. It is signed for every debugger, and here exact.
-            let unused_bits = self.width - ty.bits();
-            self.apply(DW_OP_shl, unused_bits);
-            self.apply(DW_OP_div, 1u64 << unused_bits);
+            let unused_bits = self.generic_bits - ty.bits();
+            self.apply_constant(DW_OP_shl, unused_bits);
+            self.apply_constant(DW_OP_div, 1u64 << unused_bits);
         }
     }
 
@@ -140,7 +140,7 @@ impl Encoder<'_> {
     }
 
     fn fits_on_stack(&self, register: Reg) -> bool {
-        u32::from(self.target.registers[register].bits) <= self.width
+        u32::from(self.target.registers[register].bits) <= self.generic_bits
     }
 
     /// Pushes what a place held on entry to the function. DWARF can say that only of a register.
@@ -155,17 +155,17 @@ impl Encoder<'_> {
     /// With the whole of a place's storage on top of the stack, makes the place its low bits.
     fn shift_down_to(&mut self, place: Place) -> Option<UpperBits> {
         if place.offset != 0 {
-            if place.end() > self.width {
+            if place.end() > self.generic_bits {
                 return None;
             }
-            self.apply(DW_OP_shr, place.offset);
+            self.apply_constant(DW_OP_shr, place.offset);
         }
         Some(UpperBits::UNKNOWN)
     }
 
     /// Replaces the address on top of the stack with the value that is there in memory.
     fn load(&mut self, ty: Type) -> UpperBits {
-        let word_bytes = self.width / 8;
+        let word_bytes = self.generic_bits / 8;
         if ty.bytes() >= word_bytes && !self.context.capabilities.may_widen {
             self.output.op_deref();
         } else {

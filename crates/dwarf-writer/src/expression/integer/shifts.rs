@@ -49,7 +49,7 @@ impl Encoder<'_> {
             return None;
         }
         self.push_binary(DW_OP_mul, a, b, UpperBits::for_operands_of(op))?;
-        self.apply(DW_OP_shr, ty.bits());
+        self.apply_constant(DW_OP_shr, ty.bits());
         if op.is_signed() {
             Some(UpperBits::UNKNOWN)
         } else {
@@ -58,7 +58,7 @@ impl Encoder<'_> {
     }
 
     fn fits_twice(&self, ty: Type) -> bool {
-        2 * ty.bits() <= self.width
+        2 * ty.bits() <= self.generic_bits
     }
 
     /// Shifts a value whose upper bits are as `extension` says.
@@ -83,7 +83,7 @@ impl Encoder<'_> {
         // A count of the value's width or more is undefined, so a short mask will do.
         let mask = self.values.ty(count).bits().next_power_of_two() - 1;
         self.push(count, UpperBits::UNKNOWN)?;
-        self.apply(DW_OP_and, mask);
+        self.apply_constant(DW_OP_and, mask);
         Some(())
     }
 
@@ -92,7 +92,7 @@ impl Encoder<'_> {
     fn push_biased_shift(&mut self, ty: Type, value: ValueId, count: ValueId) -> Option<UpperBits> {
         let sign = 1u64 << (ty.bits() - 1);
         self.push(value, UpperBits::ZERO)?;
-        self.apply(DW_OP_xor, sign);
+        self.apply_constant(DW_OP_xor, sign);
         self.push_shift_count(count)?;
         // This leaves `(sign >> count) biased count`.
         self.push_unsigned(sign);
@@ -107,17 +107,17 @@ impl Encoder<'_> {
         self.push(value, UpperBits::ZERO)?;
         if bits.is_power_of_two() {
             self.push(count, UpperBits::UNKNOWN)?;
-            self.apply(DW_OP_and, bits - 1);
+            self.apply_constant(DW_OP_and, bits - 1);
         } else {
             self.push(count, UpperBits::ZERO)?;
-            self.apply(DW_OP_mod, bits);
+            self.apply_constant(DW_OP_mod, bits);
         }
         // This leaves `(value << count) value count`.
         self.emit([DW_OP_over, DW_OP_over, DW_OP_shl, DW_OP_rot]);
         // The shift to the right takes two steps, so that neither is by the full width.
         self.push_number((bits - 1).into());
         self.emit([DW_OP_swap, DW_OP_minus, DW_OP_shr]);
-        self.apply(DW_OP_shr, 1u8);
+        self.apply_constant(DW_OP_shr, 1u8);
         self.emit([DW_OP_or]);
         Some(UpperBits::UNKNOWN)
     }

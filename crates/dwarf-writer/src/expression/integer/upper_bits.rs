@@ -12,7 +12,7 @@ pub(in crate::expression) struct UpperBits {
 }
 
 impl UpperBits {
-    /// As a wish, this means that any upper bits will do.
+    /// Nothing is known. Where it is what is wanted, any upper bits will do.
     pub(in crate::expression) const UNKNOWN: Self = Self {
         is_zero: false,
         is_sign: false,
