@@ -2,11 +2,12 @@
 //! writes the real prologue and the unwind tables.
 
 use ir_core::finished;
-use ir_core::target::Target;
+use ir_core::target::{FrameBaseKind, Target};
 
 use crate::{BaseLocation, FrameBase, UnwindRow};
 
-/// Always the CFA, since only ptxas knows the machine's registers.
+/// The CFA, since only ptxas knows the machine's registers. A `.dsir` file that asks for a
+/// register gets the target's placeholder for the stack pointer.
 ///
 /// A slot's generic address is in a virtual register that the function's first instructions set
 /// from the depot. The code generator marks that point as a move of a notional stack pointer, so
@@ -17,6 +18,9 @@ pub(super) fn dwarf_frame_base(
     target: &Target,
 ) -> FrameBase {
     let depth = function.frame.stack_depth;
+    if target.frame_base == FrameBaseKind::Register {
+        return FrameBase::register(target.stack_pointer, depth, rows);
+    }
     if depth == 0 {
         return FrameBase::cfa();
     }

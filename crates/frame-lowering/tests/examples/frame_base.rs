@@ -119,6 +119,17 @@ fn nvptx_uses_the_cfa_once_the_depot_can_be_addressed() {
 }
 
 #[test]
+fn nvptx_names_its_placeholder_register_if_a_file_asks_for_one() {
+    let target = format!("{NVPTX} frame_base=register");
+    let body = "
+        frame stack_depth=16
+        entry:
+          <0a> move_stack -16
+          <0a>";
+    assert_eq!(base(&target, body), "sp at depth 16 in [1..2]");
+}
+
+#[test]
 fn a_described_target_uses_its_own_stack_pointer() {
     let target = r#""mipsel" {
           address bits=32
