@@ -8,11 +8,59 @@ use std::borrow::Cow;
 use ir_core::{Error, Module, RelocationTarget, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
-use super::{Definition, Layout, SeparateSections};
+use super::{Definition, Function, Layout, SeparateSections};
 use crate::section::{Anchor, Relocation, Section, SectionId, SectionKind, Site};
 
 /// The most bytes that code and data may take in the file.
 const MAX_STORED_SIZE: u64 = 1 << 31;
+
+impl Layout {
+    /// Copies the bytes of all functions, and then those of all data, into sections.
+    pub(crate) fn packed(
+        module: &Module,
+        functions: &[Function],
+        separate: SeparateSections,
+    ) -> Result<Self, Error> {
+        let mut builder = Builder::new(module, separate);
+        for function in functions {
+            let header = &function.code.header;
+            let name = &module.symbols[header.symbol].name;
+            let locate = |error: Error| error.in_function(name, header.text_offset);
+            builder.add_function(function).map_err(locate)?;
+        }
+        for data in &module.data {
+            let symbol = &module.symbols[data.symbol];
+            let locate = |error: Error| error.in_function(&symbol.name, symbol.text_offset);
+            builder.add_data(data).map_err(locate)?;
+        }
+        let mut layout = builder.layout;
+        layout.define_aliases(module);
+        layout.mark_imports();
+        Ok(layout)
+    }
+
+    /// Gives each alias the definition of its original.
+    fn define_aliases(&mut self, module: &Module) {
+        for (id, symbol) in &module.symbols {
+            if let Some(original) = symbol.alias_of {
+                self.symbols[id] = self.symbols[original];
+            }
+        }
+    }
+
+    /// Marks the symbols that code or data refers to, and that nothing here defines.
+    fn mark_imports(&mut self) {
+        for section in self.sections.values() {
+            for relocation in &section.relocations {
+                if let Anchor::Symbol(symbol) = relocation.anchor
+                    && self.symbols[symbol] == Definition::Unused
+                {
+                    self.symbols[symbol] = Definition::Imported;
+                }
+            }
+        }
+    }
+}
 
 /// A layout that is being filled. Each section is created when something first goes into it.
 pub(super) struct Builder<'a> {

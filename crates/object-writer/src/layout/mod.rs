@@ -1,7 +1,7 @@
 //! Gives every function, constant pool and piece of data a section and an offset.
 //!
-//! `builder` appends bytes to sections, and `code` and `data` choose which sections. `external` has
-//! the layouts of code that someone else stores.
+//! `builder` makes an object's layout by appending bytes to sections, and `code` and `data` choose
+//! which sections. `external` has the layouts of code that someone else stores.
 //!
 //! Invariant: nothing here reads debug information, so that cannot move a byte of the program.
 
@@ -10,9 +10,8 @@ mod code;
 mod data;
 mod external;
 
-use ir_core::{Error, Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finished};
+use ir_core::{Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finished};
 
-use self::builder::Builder;
 pub(crate) use self::data::without_trailing_zeros;
 use crate::capabilities::Capabilities;
 use crate::section::{Anchor, DebugSection, Section, SectionId, SectionKind, Site};
@@ -111,52 +110,6 @@ impl Layout {
             sections: PrimaryMap::new(),
             symbols: SecondaryMap::new(),
             functions: Vec::new(),
-        }
-    }
-
-    /// Copies the bytes of all functions, and then those of all data, into sections.
-    pub(crate) fn packed(
-        module: &Module,
-        functions: &[Function],
-        separate: SeparateSections,
-    ) -> Result<Self, Error> {
-        let mut builder = Builder::new(module, separate);
-        for function in functions {
-            let header = &function.code.header;
-            let name = &module.symbols[header.symbol].name;
-            let locate = |error: Error| error.in_function(name, header.text_offset);
-            builder.add_function(function).map_err(locate)?;
-        }
-        for data in &module.data {
-            let symbol = &module.symbols[data.symbol];
-            let locate = |error: Error| error.in_function(&symbol.name, symbol.text_offset);
-            builder.add_data(data).map_err(locate)?;
-        }
-        let mut layout = builder.layout;
-        layout.define_aliases(module);
-        layout.mark_imports();
-        Ok(layout)
-    }
-
-    /// Gives each alias the definition of its original.
-    fn define_aliases(&mut self, module: &Module) {
-        for (id, symbol) in &module.symbols {
-            if let Some(original) = symbol.alias_of {
-                self.symbols[id] = self.symbols[original];
-            }
-        }
-    }
-
-    /// Marks the symbols that code or data refers to, and that nothing here defines.
-    fn mark_imports(&mut self) {
-        for section in self.sections.values() {
-            for relocation in &section.relocations {
-                if let Anchor::Symbol(symbol) = relocation.anchor
-                    && self.symbols[symbol] == Definition::Unused
-                {
-                    self.symbols[symbol] = Definition::Imported;
-                }
-            }
         }
     }
 
