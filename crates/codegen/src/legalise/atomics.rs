@@ -208,7 +208,7 @@ impl Expander<'_, '_> {
     }
 }
 
-/// The same bits at another type of the same width.
+/// Bitcasts a value to a type of the same width, unless it has that type already.
 fn reinterpret(builder: &mut Builder, value: ValueId, ty: Type) -> ValueId {
     if builder.ty(value) == ty {
         return value;

@@ -29,7 +29,7 @@ impl Legaliser<'_, '_> {
         self.compute(Bitcast, ty, &[chosen])
     }
 
-    /// Returns the address of the slot.
+    /// Stores a value in a slot of its own, and returns that slot's address.
     fn store_in_new_slot(&mut self, value: ValueId) -> ValueId {
         let slot = Slot::new(SlotRole::Local, self.ty(value).bytes().into(), 8);
         let address_type = self.context.target.address_type();

@@ -46,7 +46,8 @@ pub(super) struct Piece {
 }
 
 impl Parameter {
-    /// A device function widens a scalar to a register. A kernel's lie as the host has them.
+    /// A device function widens a scalar to the width of a register. A kernel's scalars keep the
+    /// size that they have on the host.
     fn scalar(index: usize, ty: Type, convention: ConventionId) -> Self {
         let bits = match convention {
             KERNEL => ty.bits().next_power_of_two().max(8),

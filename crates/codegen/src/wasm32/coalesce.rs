@@ -143,7 +143,10 @@ fn initial_webs(function: &Function, code: &Code, order: &Order) -> Webs {
     let cfg = function.cfg();
     let mut webs = Webs::new();
     for (value, uses) in occurrences.uses.iter() {
-        let (Some(definition), Some(uses)) = (occurrences.definitions[value], uses) else {
+        let Some(uses) = uses else {
+            continue;
+        };
+        let Some(definition) = occurrences.definitions[value] else {
             continue;
         };
         if Some(value) == code.frame_base {

@@ -189,7 +189,10 @@ impl Emitter<'_, '_> {
 
     /// Uses `add` if the result shares a register with an input, and `lea` if not.
     fn add(&mut self, size: Size, result: Operand, a: Operand, b: Operand) {
-        let (Operand::Result(sum, _), Operand::Register(first)) = (result, a) else {
+        let Operand::Result(sum, _) = result else {
+            unreachable!("`add` writes a register")
+        };
+        let Operand::Register(first) = a else {
             unreachable!("`add` takes a register")
         };
         if sum == first {

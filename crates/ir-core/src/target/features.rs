@@ -1,6 +1,6 @@
 //! What a target can do. Passes ask these questions, and never which target it is.
 
-/// Each target sets every field, so a new target has to answer every question.
+/// The type has no default, so a new target sets every field or starts from [`Self::HOSTED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Features {
     /// It has a fixed set of registers to allocate. Wasm and PTX have any number of locals.

@@ -14,6 +14,7 @@ const R_WASM_FUNCTION_INDEX_LEB: u32 = 0;
 const R_WASM_TABLE_INDEX_SLEB: u32 = 1;
 const R_WASM_MEMORY_ADDR_SLEB: u32 = 4;
 /// In data this relocation may also name a function, and then stands for
+/// `R_WASM_TABLE_INDEX_I32`.
 const R_WASM_MEMORY_ADDR_I32: u32 = 5;
 /// This relocation names any function symbol whose prototype is the wanted type.
 const R_WASM_TYPE_INDEX_LEB: u32 = 6;
