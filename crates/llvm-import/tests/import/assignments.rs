@@ -112,6 +112,19 @@ fn a_value_ends_when_its_storage_may_be_written() {
 }
 
 #[test]
+fn an_argument_that_is_never_stored_ends_when_its_slot_may_be_written() {
+    let argument = "#dbg_value(i32 %a, !12, !DIExpression(), !9)";
+    assert_eq!(
+        summary_of(12, &[argument, PASS_ADDRESS]),
+        "is %0, call, unknown"
+    );
+    assert_eq!(
+        summary_of(12, &[argument, "store i32 5, ptr %x"]),
+        "is %0, store, unknown"
+    );
+}
+
+#[test]
 fn parts_are_followed_alone() {
     let upper = "#dbg_assign(i32 7, !13, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !91,
         ptr poison, !DIExpression(), !9)";

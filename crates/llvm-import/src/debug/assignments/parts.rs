@@ -227,16 +227,12 @@ impl<'a> Splitter<'a> {
         marker_ids: &FxHashSet<AssignId>,
     ) {
         let any_storage = part.events.iter().find_map(|event| event.change.storage());
-        let Some(any_storage) = any_storage else {
-            events::normalise(&mut part.events);
-            return;
-        };
         // Storage outside the frame can be reached by anyone.
-        let mut has_escaped = true;
+        let mut has_escaped = any_storage.is_some();
         if let Some(in_slot) = part.in_slot {
             let values = &mut function.values;
             let address = Recipe::Slot(in_slot.slot, in_slot.offset);
-            let storage = values.intern(values.ty(any_storage), address);
+            let storage = any_storage.map(|any| values.intern(values.ty(any), address));
             self.add_direct_writes(part, in_slot, storage, marker_ids);
             has_escaped = self.writes.has_escaped[in_slot.slot];
         }
@@ -251,11 +247,14 @@ impl<'a> Splitter<'a> {
     }
 
     /// Adds the events for unmarked writes through an address that is visibly in the part's slot.
+    ///
+    /// `storage` is `None` for a parameter whose slot only the marker of its `alloca` named, since
+    /// [`Part::start_with`] drops that event. A write still ends the value of its argument.
     fn add_direct_writes(
         &self,
         part: &mut Part,
         in_slot: SlotOffset,
-        storage: ValueId,
+        storage: Option<ValueId>,
         marker_ids: &FxHashSet<AssignId>,
     ) {
         let bytes = (part.bits.end - part.bits.start).div_ceil(8);
@@ -265,13 +264,15 @@ impl<'a> Splitter<'a> {
             if write.id.is_some_and(|id| marker_ids.contains(&id)) {
                 continue;
             }
-            let change = match write.extent {
+            let replaces_part = match write.extent {
                 Extent::Bytes { start, end } if end <= part_start || part_end <= start => continue,
-                Extent::Bytes { start, end } if start <= part_start && part_end <= end => {
-                    Change::Overwritten { storage }
-                }
-                Extent::PassedToCallee => Change::Overwritten { storage },
-                Extent::Bytes { .. } | Extent::Unknown => Change::Clobbered,
+                Extent::Bytes { start, end } => start <= part_start && part_end <= end,
+                Extent::PassedToCallee => true,
+                Extent::Unknown => false,
+            };
+            let change = match storage {
+                Some(storage) if replaces_part => Change::Overwritten { storage },
+                _ => Change::Clobbered,
             };
             part.add(write.point, change);
         }
