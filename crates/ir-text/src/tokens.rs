@@ -264,7 +264,7 @@ impl<'a> Tokens<'a> {
     /// Reads a decimal or hexadecimal integer, with an optional sign, that must fit in `T`.
     pub(crate) fn number<T: TryFrom<i128>>(&mut self) -> Parsed<T> {
         let is_negative = self.peek() == "-";
-        if self.is_at_sign() {
+        if self.is_at_plus_or_minus() {
             self.advance();
         }
         let digits = self.take(TokenKind::Number)?;
@@ -278,13 +278,13 @@ impl<'a> Tokens<'a> {
         T::try_from(number).map_err(|_| out_of_range())
     }
 
-    pub(crate) fn is_at_sign(&self) -> bool {
+    pub(crate) fn is_at_plus_or_minus(&self) -> bool {
         matches!(self.peek(), "+" | "-")
     }
 
     /// Reads the `+8` or `-8` that may follow an address. Without one, the addend is zero.
     pub(crate) fn addend<T: TryFrom<i128> + Default>(&mut self) -> Parsed<T> {
-        if self.is_at_sign() {
+        if self.is_at_plus_or_minus() {
             self.number()
         } else {
             Ok(T::default())

@@ -130,7 +130,7 @@ impl StringAttribute {
     }
 }
 
-/// Skips the name of a calling convention that C's serves for, and refuses any other.
+/// Skips the name of a calling convention that can be compiled as C's, and refuses any other.
 pub(crate) fn skip_convention(cursor: &mut Cursor<'_>) -> Result<()> {
     // LLVM picks `fastcc` and `coldcc` only where it sees every call, so no other object can tell.
     const SAME_AS_C: [&str; 5] = ["ccc", "fastcc", "coldcc", "x86_64_sysvcc", "ptx_device"];

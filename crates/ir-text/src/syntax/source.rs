@@ -172,7 +172,7 @@ impl Parser<'_> {
             TokenKind::Entity => AttrValue::Entity(self.entity()?),
             TokenKind::Bytes => AttrValue::Bytes(self.input.bytes()?.into()),
             TokenKind::Number => AttrValue::Unsigned(self.input.number()?),
-            _ if self.input.is_at_sign() => AttrValue::Signed(self.input.number()?),
+            _ if self.input.is_at_plus_or_minus() => AttrValue::Signed(self.input.number()?),
             _ if self.input.peek().starts_with("file") => AttrValue::File(self.file()?),
             _ => {
                 return Err(self

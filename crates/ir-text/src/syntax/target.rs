@@ -31,10 +31,9 @@ pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
         Target::from_triple(&name).map_err(at_name)?
     };
     // Version 1 calls every frame base but the CFA `register`, even Wasm's local.
-    let is_wasms_own =
-        target.frame_base == FrameBaseKind::Wasm && frame_base == Some(FrameBaseKind::Register);
-    if let Some(frame_base) = frame_base.filter(|_| !is_wasms_own) {
-        target.frame_base = frame_base;
+    match (frame_base, target.frame_base) {
+        (None, _) | (Some(FrameBaseKind::Register), FrameBaseKind::Wasm) => {}
+        (Some(stated), _) => target.frame_base = stated,
     }
     if let Some(cpu) = cpu {
         target.set_cpu(&cpu).map_err(at_name)?;

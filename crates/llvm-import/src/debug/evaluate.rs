@@ -200,10 +200,8 @@ impl<'a> StackMachine<'a> {
         }
         let ty = Type::Int(8 * bytes as u16);
         let loaded = self.values.expression(Op::Read, ty, &[address]);
-        Some(
-            self.values
-                .expression(Op::ZExt, self.address_type, &[loaded]),
-        )
+        let address_type = self.address_type;
+        Some(self.values.expression(Op::ZExt, address_type, &[loaded]))
     }
 }
 

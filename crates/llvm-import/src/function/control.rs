@@ -41,7 +41,7 @@ impl<'a> Body<'a, '_> {
             "indirectbr" => self.indirect_branch()?,
             "resume" => self.resume()?,
             "invoke" => return self.invoke(),
-            // A block ends that way until it is given another terminator.
+            // A new block already ends in `Unreachable`, so there is nothing to add.
             "unreachable" => {}
             _ => unreachable!("`{opcode}` is not a terminator"),
         }

@@ -82,7 +82,7 @@ impl<'a> Symbols<'a> {
                     symbols.declare_variable(global, types, features)?
                 }
                 (None, _) => symbols.declare_function(global, types, groups)?,
-                // `reserved` takes these lists apart once they have been read as data.
+                // These lists are read as data, which `reserved::apply_lists` then interprets.
                 (Some("global_ctors" | "global_dtors" | "used"), GlobalKind::Variable)
                     if features.has_linker =>
                 {
