@@ -15,6 +15,7 @@ const NAMES: &[&str] = &[
     "memcpy", "memmove", "memset",
     "__atomic_load_16", "__atomic_store_16", "__atomic_compare_exchange_16",
     "__stack_chk_fail", STACK_GUARD,
+    "_Unwind_Resume",
     // Arithmetic and conversions of 128-bit integers.
     "__divti3", "__udivti3", "__modti3", "__umodti3",
     "__floattisf", "__floattidf", "__floatuntisf", "__floatuntidf",

@@ -26,7 +26,7 @@ impl Function {
     /// Frees what only the analyses read. That is most of a function, and all functions stay in
     /// memory until the object is written.
     pub fn condense(&mut self) {
-        keep_only_calls(&mut self.code);
+        keep_calls_and_statements(&mut self.code);
         self.code.values = Values::default();
         self.code.steps.shrink_to_fit();
         self.code.blocks.shrink_to_fit();
@@ -39,17 +39,17 @@ impl Function {
     }
 }
 
-/// Drops every effect but the calls, which line rows and exception tables still need.
-fn keep_only_calls(code: &mut finished::Function) {
-    let mut calls = Vec::new();
+/// Drops every effect but those that line rows and exception tables still need.
+fn keep_calls_and_statements(code: &mut finished::Function) {
+    let mut kept = Vec::new();
     for step in &mut code.steps {
-        let start = calls.len() as u32;
+        let start = kept.len() as u32;
         for effect in &code.effects[step.effects.start as usize..step.effects.end as usize] {
-            if let Effect::Call(_) = effect {
-                calls.push(effect.clone());
+            if let Effect::Call(_) | Effect::Statement = effect {
+                kept.push(effect.clone());
             }
         }
-        step.effects = start..calls.len() as u32;
+        step.effects = start..kept.len() as u32;
     }
-    code.effects = calls;
+    code.effects = kept;
 }

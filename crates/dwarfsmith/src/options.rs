@@ -1,5 +1,7 @@
 //! The options that control compilation, and the names of the passes.
 
+use std::path::PathBuf;
+
 use crate::timings::Timings;
 
 /// How to compile. Start from [`Options::default`], and set the fields that you need.
@@ -12,6 +14,13 @@ pub struct Options {
     pub dwarf_version: Option<DwarfVersion>,
     /// Overrides the GPU that the input names, such as `sm_90`, when the output is PTX.
     pub cpu: Option<String>,
+    /// Optimises SSA functions in a way that keeps their statements whole and in order. It is meant
+    /// for code that no other optimiser has seen. With [`keep_values`](Self::keep_values), it makes
+    /// what `dwarfsmith cc -Og` does.
+    pub optimise: bool,
+    /// More folders whose source files hold system code, besides the usual ones of C, C++ and Rust.
+    /// [`optimise`](Self::optimise) keeps neither the statements nor the variables of such code.
+    pub system_folders: Vec<PathBuf>,
     /// Keeps each variable's value for as long as it is in scope. This slows the code down.
     pub keep_values: bool,
     /// Uses entry values within inlined calls too. lldb reads those correctly, but gdb shows wrong
@@ -37,6 +46,8 @@ impl Default for Options {
             debug_info: true,
             dwarf_version: None,
             cpu: None,
+            optimise: false,
+            system_folders: Vec::new(),
             keep_values: false,
             inlined_entry_values: false,
             function_sections: false,
@@ -66,7 +77,7 @@ pub enum Pass {
     Import,
     /// Simplifies instructions.
     Combine,
-    /// Keeps variables' values alive. It does nothing without [`Options::keep_values`].
+    /// Keeps variables' values readable. It does nothing without [`Options::keep_values`].
     KeepValues,
     /// Removes the code that no side effect depends on.
     DeadCode,
@@ -78,12 +89,17 @@ pub enum Pass {
     Frame,
     /// Encodes the instructions as bytes, which gives finished code.
     Encode,
+    /// Promotes slots, inlines calls and so on, straight after [`Import`](Self::Import). It does
+    /// nothing without [`Options::optimise`].
+    // It stands last so that the others keep their numbers.
+    Optimise,
 }
 
 impl Pass {
     /// Every pass, in the order in which they run.
     pub const ALL: &[Self] = &[
         Self::Import,
+        Self::Optimise,
         Self::Combine,
         Self::KeepValues,
         Self::DeadCode,
@@ -97,6 +113,7 @@ impl Pass {
     pub fn name(self) -> &'static str {
         match self {
             Self::Import => "import",
+            Self::Optimise => "optimise",
             Self::Combine => "combine",
             Self::KeepValues => "keep-values",
             Self::DeadCode => "dead-code",

@@ -59,7 +59,12 @@ fn sort_from_the_top(slots: &mut [&mut Slot], needs: &Needs) {
 /// Lays out a frame that holds nothing but the program's own memory. The guard goes on top, and the
 /// small slots go lowest.
 pub(crate) fn place_local_slots(frame: &mut Frame, target: &Target) -> Result<(), Error> {
-    let is_memory = |slot: &&mut Slot| matches!(slot.role, SlotRole::Local | SlotRole::Guard);
+    let is_memory = |slot: &&mut Slot| {
+        matches!(
+            slot.role,
+            SlotRole::Local | SlotRole::Mirror | SlotRole::Guard
+        )
+    };
     let mut slots: Vec<_> = frame.slots.values_mut().filter(is_memory).collect();
     slots.sort_by_key(|slot| Reverse((slot.role == SlotRole::Guard, slot.size)));
     let depth = place_downwards(slots, 0)?;

@@ -12,7 +12,7 @@ use ir_core::allocated::{Function, Inst, Opcode, Operand, Simple};
 use ir_core::graph::{Cfg, Dominators};
 use ir_core::source::PositionId;
 use ir_core::target::{RegSet, Target};
-use ir_core::{BlockId, EntityRef};
+use ir_core::{BlockId, EntityRef, Slot, SlotRole};
 
 use crate::needs::Needs;
 use crate::prologue::FrameInst;
@@ -54,10 +54,15 @@ pub(crate) fn insert(
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let frame_registers = needs.save_set(target) | RegSet::of(target.stack_pointer);
+    // A debugger that stops at a statement reads the variables that live in the frame.
+    let holds_variable = |slot: &Slot| matches!(slot.role, SlotRole::Local | SlotRole::Mirror);
+    let has_variables = function.frame.slots.values().any(holds_variable);
     let blocks = cfg.reverse_postorder().iter().copied();
     let users = blocks.filter(|&block| {
         let mut insts = function.blocks[block].insts.iter();
-        insts.any(|inst| needs_frame(function, inst, frame_registers))
+        insts.any(|inst| {
+            needs_frame(function, inst, frame_registers) || has_variables && is_statement(inst)
+        })
     });
     // A frame that was asked for is set up even if nothing uses it.
     let save = save_point(&cfg, &dominators, users).unwrap_or(BlockId::ENTRY);
@@ -83,6 +88,10 @@ pub(crate) fn insert(
     let at = insts.take_while(|inst| precedes_prologue(inst)).count();
     let prologue = instantiate(function, target, prologue, None);
     function.blocks[save].insts.splice(at..at, prologue);
+}
+
+fn is_statement(inst: &Inst) -> bool {
+    inst.opcode == Opcode::Simple(Simple::Statement)
 }
 
 fn precedes_prologue(inst: &Inst) -> bool {

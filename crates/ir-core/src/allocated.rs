@@ -162,6 +162,8 @@ keywords! {
         Trap = "trap",
         Breakpoint = "breakpoint",
         Nop = "nop",
+        /// Takes no bytes, unless the statement that begins here would have no instruction.
+        Statement = "statement",
         Pause = "pause",
         ThreadPointer = "thread_pointer",
         /// Gives its result a symbol's distance from the thread pointer, which is the same in every

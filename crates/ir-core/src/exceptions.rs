@@ -37,6 +37,16 @@ impl Exceptions {
             handlers: PrimaryMap::new(),
         }
     }
+
+    /// The number of a type, which is added if it is new.
+    pub fn type_number(&mut self, ty: Option<SymbolId>) -> u32 {
+        let known = self.types.iter().position(|&other| other == ty);
+        let index = known.unwrap_or(self.types.len());
+        if known.is_none() {
+            self.types.push(ty);
+        }
+        index as u32 + 1
+    }
 }
 
 impl Clause {

@@ -10,6 +10,8 @@ keywords! {
     SlotRole {
         /// Memory that the program declares, and whose address may escape.
         Local = "local",
+        /// A variable that the code writes, but that only a debugger reads.
+        Mirror = "mirror",
         /// Holds whatever the register allocator puts there, one value after another.
         Spill = "spill",
         /// Reserved for one value, so it can be trusted after a second return from `setjmp`.

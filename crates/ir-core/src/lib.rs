@@ -34,8 +34,8 @@ pub use location::{
     CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
 };
 pub use module::{
-    Data, Function, Header, Linkage, Module, Protector, Prototype, Symbol, SymbolId, SymbolKind,
-    ThreadLocal, Visibility, WasmSymbol,
+    BodyKind, Data, Function, Header, Inlining, Linkage, Module, Protector, Prototype, Symbol,
+    SymbolId, SymbolKind, ThreadLocal, Visibility, WasmSymbol,
 };
 pub use place::{Place, Storage};
 pub use relocation::{Relocation, RelocationKind, RelocationTarget, TlsRelocation};

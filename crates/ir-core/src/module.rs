@@ -55,6 +55,31 @@ keywords! {
 }
 
 keywords! {
+    /// What a function asks of the inliner.
+    Inlining {
+        Never = "never",
+        Allowed = "allowed",
+        /// It is worth inlining even if it is somewhat larger.
+        Hinted = "hinted",
+        Always = "always",
+    }
+}
+
+keywords! {
+    /// How a function's body relates to those that other modules have under its name.
+    BodyKind {
+        /// If the symbol is weak, the linker may choose one that does something else.
+        Plain = "plain",
+        /// They all do the same, as under C++'s one-definition rule.
+        Equivalent = "equivalent",
+        /// They all do the same, and each module that uses the function has its own.
+        Discardable = "discardable",
+        /// Another module defines the function. This body does the same, and is never written.
+        InlineOnly = "inline_only",
+    }
+}
+
+keywords! {
     /// Which functions get a stack protector, which checks before a return that no write has run
     /// past the end of the function's memory.
     Protector {
@@ -126,6 +151,12 @@ impl std::fmt::Display for Prototype {
 }
 
 impl Symbol {
+    /// Makes the symbol a mere declaration, once its definition has been dropped.
+    pub fn undefine(&mut self) {
+        self.linkage = Linkage::External;
+        self.comdat = None;
+    }
+
     /// An error whose message is the symbol's name followed by `complaint`.
     pub fn error(&self, complaint: &str) -> crate::Error {
         crate::Error::new(format!("`{}` {complaint}", self.name)).or_at(self.text_offset)
@@ -200,6 +231,10 @@ pub struct Header {
     /// The function touches each page of the stack as its frame grows over it.
     pub probes_stack: bool,
     pub exceptions: Option<Box<Exceptions>>,
+    pub inlining: Inlining,
+    pub body: BodyKind,
+    /// The optimiser leaves the function's variables and code as they are.
+    pub is_unoptimised: bool,
     /// Where its definition begins in the input text, for messages.
     pub text_offset: Option<usize>,
 }
@@ -217,6 +252,9 @@ impl Header {
             protector: None,
             probes_stack: false,
             exceptions: None,
+            inlining: Inlining::Allowed,
+            body: BodyKind::Plain,
+            is_unoptimised: false,
             text_offset: None,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: an attribute is either acted on, known to be [`harmless`], or refused.
 
-use ir_core::{Op, Protector};
+use ir_core::{Inlining, Op, Protector};
 
 use crate::syntax::{Cursor, Item, NameMap, Outline};
 use crate::types::Types;
@@ -163,6 +163,11 @@ impl FunctionAttributes {
     const PROTECT_BUFFERS: Self = Self(1 << 9);
     const PROTECT_STRONGLY: Self = Self(1 << 10);
     const PROTECT_ALWAYS: Self = Self(1 << 11);
+    pub(crate) const NEVER_UNWINDS: Self = Self(1 << 12);
+    pub(crate) const UNOPTIMISED: Self = Self(1 << 13);
+    const NEVER_INLINE: Self = Self(1 << 14);
+    const HINT_INLINE: Self = Self(1 << 15);
+    const ALWAYS_INLINE: Self = Self(1 << 16);
 
     pub(crate) fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -170,6 +175,18 @@ impl FunctionAttributes {
 
     pub(crate) fn add(&mut self, other: Self) {
         self.0 |= other.0;
+    }
+
+    pub(crate) fn inlining(self) -> Inlining {
+        if self.has(Self::NEVER_INLINE) {
+            Inlining::Never
+        } else if self.has(Self::ALWAYS_INLINE) {
+            Inlining::Always
+        } else if self.has(Self::HINT_INLINE) {
+            Inlining::Hinted
+        } else {
+            Inlining::Allowed
+        }
     }
 
     /// The strongest stack protector that is asked for.
@@ -215,6 +232,11 @@ impl FunctionAttributes {
             "ssp" => Ok(Self::PROTECT_BUFFERS),
             "sspstrong" => Ok(Self::PROTECT_STRONGLY),
             "sspreq" => Ok(Self::PROTECT_ALWAYS),
+            "nounwind" => Ok(Self::NEVER_UNWINDS),
+            "optnone" => Ok(Self::UNOPTIMISED),
+            "noinline" => Ok(Self::NEVER_INLINE),
+            "inlinehint" => Ok(Self::HINT_INLINE),
+            "alwaysinline" => Ok(Self::ALWAYS_INLINE),
             "cold" => Ok(Self::COLD),
             "optsize" | "minsize" => Ok(Self::SMALL),
             _ if harmless::is_keyword(word) => Ok(Self::NONE),

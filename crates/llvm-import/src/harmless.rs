@@ -27,7 +27,6 @@ fn is_promise(word: &str) -> bool {
             | "norecurse"
             | "noreturn"
             | "nosync"
-            | "nounwind"
             | "readnone"
             | "readonly"
             | "speculatable"
@@ -42,23 +41,19 @@ fn is_promise(word: &str) -> bool {
 fn is_hint(word: &str) -> bool {
     matches!(
         word,
-        "alwaysinline"
-            | "builtin"
+        "builtin"
             | "convergent"
             | "hot"
-            | "inlinehint"
             | "jumptable"
             | "nobuiltin"
             | "nocf_check"
             | "noduplicate"
-            | "noinline"
             | "nomerge"
             | "nonlazybind"
             | "noredzone"
             | "null_pointer_is_valid"
             | "optdebug"
             | "optforfuzzing"
-            | "optnone"
             | "strictfp"
             | "uwtable"
     )

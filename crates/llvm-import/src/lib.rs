@@ -22,7 +22,7 @@ mod types;
 mod wasm;
 
 use ir_core::target::Target;
-use ir_core::{Error, Function, Module};
+use ir_core::{BodyKind, Error, Function, Module};
 use rayon::prelude::*;
 
 use crate::attributes::AttributeGroups;
@@ -74,13 +74,17 @@ pub fn import(text: &str) -> Result<Module> {
         data::read(&context, variable)
     })?;
     let unlinked_functions = in_parallel(&context.symbols.definitions, |definition| {
-        function::read(&context, definition)
+        match function::read(&context, definition) {
+            // Calls can do without a body that serves only for inlining.
+            Err(_) if definition.kind == BodyKind::InlineOnly => Ok(None),
+            read => read.map(Some),
+        }
     })?;
 
     // The remaining steps change the symbol table, so they run on one thread.
     let mut symbols = context.symbols;
     let link = |function: function::UnlinkedFunction| Function::Ssa(function.link(&mut symbols));
-    let functions = unlinked_functions.into_iter().map(link).collect();
+    let functions = unlinked_functions.into_iter().flatten().map(link).collect();
     comdats::assign(&outline, &variables, &mut symbols)?;
     let source = context.metadata.finish(&variables, &mut symbols)?;
     let name = match outline.source_filename {

@@ -4,7 +4,7 @@
 
 use ir_core::graph::{Cfg, Lists};
 use ir_core::ssa::{Block, Function, Inst, Opcode, Terminator};
-use ir_core::{BlockId, EntityRef, Recipe, Simplified, ValueId, Values};
+use ir_core::{BlockId, EntityRef, Frame, Recipe, Simplified, ValueId, Values};
 
 /// One edge of a block.
 #[derive(Clone, Copy)]
@@ -14,6 +14,14 @@ struct EdgeRef {
 }
 
 pub fn combine(function: &mut Function) {
+    combine_with(function, |_, _, _| None);
+}
+
+/// `known_result` may give the constant that an instruction other than a pure operation comes to.
+pub(crate) fn combine_with(
+    function: &mut Function,
+    known_result: impl Fn(&Inst, &mut Values, &Frame) -> Option<ValueId>,
+) {
     let cfg = function.cfg();
     let incoming = edges_with_arguments(function, &cfg);
     for &block in cfg.reverse_postorder() {
@@ -21,7 +29,17 @@ pub fn combine(function: &mut Function) {
             fold_params(function, block, &incoming[block.index()]);
         }
         let insts = &mut function.blocks[block].insts;
-        insts.retain(|inst| simplify(inst, &mut function.values) == Outcome::Needed);
+        let values = &mut function.values;
+        insts.retain(|inst| {
+            if inst.opcode == Opcode::Compute {
+                return simplify(inst.results()[0], values) == Outcome::Needed;
+            }
+            let Some(known) = known_result(inst, values, &function.frame) else {
+                return true;
+            };
+            values.replace(inst.results()[0], known);
+            false
+        });
     }
     // An edge or a binding may come before its value's definition, so this needs a second walk.
     for &block in cfg.reverse_postorder() {
@@ -88,10 +106,7 @@ enum Outcome {
 }
 
 /// Gives a pure instruction's result its simplest recipe.
-fn simplify(inst: &Inst, values: &mut Values) -> Outcome {
-    let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else {
-        return Outcome::Needed;
-    };
+fn simplify(result: ValueId, values: &mut Values) -> Outcome {
     let recipe = values.recipe(result);
     let Recipe::Op(op, _) = recipe else {
         return Outcome::Replaced;
@@ -119,17 +134,24 @@ fn fold_terminator(block: &mut Block, values: &Values) {
 }
 
 fn edge_always_taken(block: &Block, values: &Values) -> Option<usize> {
-    match &block.terminator {
+    match block.terminator {
         Terminator::Branch(_) if block.edges[0] == block.edges[1] => Some(0),
-        Terminator::Branch(condition) => {
-            let is_true = values.as_constant(*condition)? != 0;
-            Some(if is_true { 0 } else { 1 })
-        }
-        Terminator::Switch(value, cases) => {
-            let number = values.as_constant(*value)?;
-            let case = cases.iter().find(|case| case.number == number);
-            Some(case.map_or(0, |case| case.edge as usize))
+        Terminator::Branch(selector) | Terminator::Switch(selector, _) => {
+            let number = values.as_constant(selector)?;
+            Some(edge_taken_for(&block.terminator, number))
         }
         _ => None,
+    }
+}
+
+/// The index of the edge that a branch or switch takes when its operand is this number.
+pub(crate) fn edge_taken_for(terminator: &Terminator, number: u64) -> usize {
+    match terminator {
+        Terminator::Branch(_) => usize::from(number == 0),
+        Terminator::Switch(_, cases) => {
+            let case = cases.iter().find(|case| case.number == number);
+            case.map_or(0, |case| case.edge as usize)
+        }
+        _ => unreachable!("only a branch or a switch is folded"),
     }
 }

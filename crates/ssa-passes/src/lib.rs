@@ -1,4 +1,5 @@
-//! Internal: use it through `dwarfsmith`. Tidies SSA code before code generation.
+//! Internal: use it through `dwarfsmith`. The passes over SSA code: a few that every function goes
+//! through, the optimiser behind `-Og`, and `--keep-values`.
 //!
 //! No pass here has to salvage debug information by hand. A deleted value keeps its recipe, and a
 //! replaced one becomes a copy of its replacement, so every binding goes on meaning what it did.
@@ -6,7 +7,13 @@
 mod combine;
 mod dead_code;
 mod keep;
+mod optimise;
+mod queries;
+mod system;
 
 pub use combine::combine;
 pub use dead_code::remove_dead_code;
 pub use keep::keep_values;
+pub use optimise::{Settings, optimise};
+pub use queries::answer_queries;
+pub use system::SystemCode;

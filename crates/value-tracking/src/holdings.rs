@@ -14,7 +14,10 @@ use crate::program::{Action, Holding, Program, value_map};
 
 /// Whether code other than the function's own spills and moves may write such a slot.
 pub fn is_exposed(role: SlotRole) -> bool {
-    matches!(role, SlotRole::Local | SlotRole::Outgoing)
+    matches!(
+        role,
+        SlotRole::Local | SlotRole::Mirror | SlotRole::Outgoing
+    )
 }
 
 /// A dense number for a storage. Registers come first, then slots, locals and the operand stack.

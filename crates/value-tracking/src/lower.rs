@@ -135,7 +135,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
                 self.actions.push(Action::Bind(binding));
             }
             Effect::Label(label) => self.actions.push(Action::Label(label)),
-            Effect::Call(_) => {}
+            Effect::Call(_) | Effect::Statement => {}
         }
     }
 

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::jumps::{Gap, GapKind, Jump};
 use super::pool::Pool;
+use super::statements::OpenStatement;
 use crate::machine::MachineContext;
 
 pub(crate) struct Assembler<'a> {
@@ -28,6 +29,7 @@ pub(crate) struct Assembler<'a> {
 
     /// The source position that new steps get.
     pub(super) position: Option<PositionId>,
+    pub(super) statement: Option<OpenStatement>,
     /// The index of the current allocated instruction's first step.
     first_step: usize,
     /// Effects that this first step gets if a second one follows.
@@ -49,6 +51,7 @@ impl<'a> Assembler<'a> {
             successors: SmallVec::new(),
             fall_through: None,
             position: None,
+            statement: None,
             first_step: 0,
             early_clobbers: SmallVec::new(),
         }
@@ -74,6 +77,9 @@ impl<'a> Assembler<'a> {
             size: 0,
         });
         self.add_step(0);
+        if matches!(kind, GapKind::Jump(..)) {
+            self.begin_statement();
+        }
     }
 
     /// Adds a step of `size` bytes that has no effects yet.
@@ -103,6 +109,7 @@ impl<'a> Assembler<'a> {
         }
         code.bytes.extend_from_slice(bytes);
         self.add_step(bytes.len() as u32);
+        self.begin_statement();
     }
 
     /// Gives the last step an effect.

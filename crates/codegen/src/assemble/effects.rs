@@ -41,6 +41,9 @@ impl Assembler<'_> {
     /// Records an instruction that takes no bytes. If it has effects, they get an empty step.
     pub(super) fn add_pseudo_inst(&mut self, inst: &Inst, operands: &[Operand]) {
         match (inst.opcode, operands) {
+            (Opcode::Bind(binding), _) if let Some(statement) = &mut self.statement => {
+                statement.bindings.push(Effect::Bind(binding));
+            }
             (Opcode::Bind(binding), _) => {
                 self.add_empty_step();
                 self.effect(Effect::Bind(binding));

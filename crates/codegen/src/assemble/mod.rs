@@ -12,6 +12,7 @@ mod encoder;
 mod jumps;
 mod pool;
 mod relax;
+mod statements;
 
 pub(crate) use assembler::Assembler;
 pub(crate) use effects::callee_operand;
@@ -71,8 +72,17 @@ fn assemble_block(
 
     for inst in &block.insts {
         let operands = source.operands(inst);
+        // A call cannot begin a statement, because the bindings before it have to hold while it runs.
+        if matches!(
+            inst.opcode,
+            Opcode::Simple(Simple::Statement) | Opcode::Call { .. }
+        ) {
+            assembler.begin_statement_at_nop(encoder);
+        }
         assembler.begin_inst(inst.position);
-        if inst.opcode == Opcode::Simple(Simple::Jump) {
+        if inst.opcode == Opcode::Simple(Simple::Statement) {
+            assembler.open_statement(inst.position);
+        } else if inst.opcode == Opcode::Simple(Simple::Jump) {
             if !targets.is_bypassed(id) {
                 assembler.jump_to(assembler.successors[0]);
             }
@@ -88,6 +98,8 @@ fn assemble_block(
             assembler.add_pseudo_inst(inst, operands);
         }
     }
+
+    assembler.begin_statement_at_nop(encoder);
 
     let falls_into_loop = assembler
         .fall_through

@@ -26,7 +26,7 @@ pub(crate) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<
     rewrite(function, |builder, inst| {
         if let Opcode::Call(call) = &inst.opcode {
             let copies = copy_arguments(builder, call, &inst.args()[1..], target);
-            if tail_calls::is_required(&inst) && !copies.is_empty() {
+            if inst.is_required_tail_call() && !copies.is_empty() {
                 unbind(builder, &bindings_at_risk);
                 overwrite_incoming(builder, &copies, target);
             }

@@ -105,6 +105,15 @@ impl Legaliser<'_, '_> {
             }
             (MemCopy | MemMove, &[to, from, size]) => self.copy(intrinsic, to, from, size),
             (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
+            (Resume, &[exception, _]) => {
+                call_runtime(
+                    self.builder,
+                    self.context,
+                    "_Unwind_Resume",
+                    &[],
+                    &[exception],
+                );
+            }
             (VaCopy, &[to, from]) => self.copy_va_list(to, from),
             (Allocate, &[size, align]) => {
                 let align = self.values().as_constant(align);

@@ -26,7 +26,8 @@ struct SlotAddress {
 pub(super) fn align_slots(function: &mut Function, target: &Target) {
     let mut over_aligned = Vec::new();
     for (id, slot) in function.frame.slots.iter() {
-        if slot.role == SlotRole::Local && slot.align > target.stack_align {
+        let is_memory = matches!(slot.role, SlotRole::Local | SlotRole::Mirror);
+        if is_memory && slot.align > target.stack_align {
             over_aligned.push(id);
         }
     }

@@ -2,16 +2,12 @@
 //!
 //! Invariant: after [`prepare`], every required tail call can be made as a jump.
 
-use ir_core::ssa::{Block, Call, Function, Inst, Opcode, TailCall, Terminator};
+use ir_core::ssa::{Block, Call, Function, Inst, Opcode, Terminator};
 use ir_core::target::Target;
 use ir_core::{Binding, BlockId, Bound, Error, Type, ValueId};
 
 use super::edit::all_insts;
 use crate::abi::Arguments;
-
-pub(super) fn is_required(inst: &Inst) -> bool {
-    matches!(&inst.opcode, Opcode::Call(call) if call.tail == TailCall::Required)
-}
 
 /// The index of a required tail call that is followed only by the return of its results.
 pub(super) fn ending_call(block: &Block) -> Option<usize> {
@@ -20,7 +16,7 @@ pub(super) fn ending_call(block: &Block) -> Option<usize> {
     };
     let index = block.insts.iter().rposition(|inst| !inst.is_debug())?;
     let last = &block.insts[index];
-    let ends_block = is_required(last) && last.results().starts_with(returned);
+    let ends_block = last.is_required_tail_call() && last.results().starts_with(returned);
     ends_block.then_some(index)
 }
 
@@ -43,7 +39,7 @@ pub(super) fn bindings_at_risk(function: &Function) -> Vec<Binding> {
 pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Error> {
     for id in function.blocks.keys() {
         let block = &function.blocks[id];
-        let Some(index) = block.insts.iter().position(is_required) else {
+        let Some(index) = block.insts.iter().position(Inst::is_required_tail_call) else {
             continue;
         };
         if ending_call(block) != Some(index) {

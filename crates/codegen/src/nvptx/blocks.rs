@@ -2,7 +2,7 @@
 
 use ir_core::finished::{self, Effect, FrameEffect};
 use ir_core::ssa::{Inst, Intrinsic, Opcode};
-use ir_core::{BlockId, Edge, EntityRef, Error, RelocationTarget, SecondaryMap, ValueId};
+use ir_core::{BlockId, Edge, EntityRef, Error, RelocationTarget, SecondaryMap, Type, ValueId};
 
 use super::registers::{frame_register, place};
 use super::tracking::{self, Expiry};
@@ -134,6 +134,15 @@ impl Writer<'_> {
         self.copy(copy, source);
     }
 
+    /// PTX has no `nop`, so a statement begins at a move to a register that nothing reads.
+    fn statement(&mut self) {
+        if self.position.is_some() {
+            let unused = self.temporary(Type::I32);
+            emit!(self, "mov.b32 {unused}, 0;");
+            self.effect(Effect::Statement);
+        }
+    }
+
     fn intrinsic(
         &mut self,
         intrinsic: Intrinsic,
@@ -154,6 +163,7 @@ impl Writer<'_> {
                 let saved = self.in_register(saved);
                 emit!(self, "stackrestore.u64 {saved};");
             }
+            (Statement, _) => self.statement(),
             (Trap, _) => emit!(self, "trap;"),
             (Breakpoint, _) => emit!(self, "brkpt;"),
             _ => return Err(unsupported(format_args!("`{intrinsic}`"))),

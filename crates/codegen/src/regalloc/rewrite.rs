@@ -127,8 +127,11 @@ impl Rewriter<'_> {
         let mut insts = Vec::with_capacity(selected_insts.len() + 2);
         for selected_inst in selected_insts {
             let inst = &selected_inst.inst;
-            // Bindings and labels go before any moves, so that they take effect earlier.
-            if !matches!(inst.opcode, Opcode::Bind(_) | Opcode::Label(_)) {
+            // What marks a point of the source goes before any moves, which may then begin a statement.
+            if !matches!(
+                inst.opcode,
+                Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Statement)
+            ) {
                 self.insert_moves_before(inst, &mut insts);
             }
             if !selected_inst.is_hidden {

@@ -137,6 +137,9 @@ impl Selector<'_> {
             (Ssa::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
             (Ssa::Intrinsic(Intrinsic::X87), _, &[number, address]) => self.x87(number, address),
             (Ssa::Intrinsic(Intrinsic::Caught), results, _) => self.receive_exception(results),
+            (Ssa::Intrinsic(Intrinsic::Statement), ..) => {
+                self.emit_hidden(Opcode::Simple(Simple::Statement), Type::I64, &[])
+            }
             (&Ssa::Intrinsic(intrinsic), ..) => self.simple_intrinsic(intrinsic, inst),
             (Ssa::Keep, _, &[value]) => self.keep(value),
             (&Ssa::Bind(binding), ..) => self.emit_hidden(Opcode::Bind(binding), Type::I64, &[]),

@@ -40,6 +40,8 @@ pub(super) enum Action {
     SetStackPointer,
     /// This takes no code, but its operands have to stay in their locals until here.
     Keep,
+    /// A `nop` at which a statement begins. An engine makes no code for it.
+    Statement,
     /// The end of the block. A jump's operands go to these parameters of its target.
     Terminator {
         params: Vec<ValueId>,

@@ -168,6 +168,12 @@ impl Emitter<'_> {
                 self.out.pop(operand_count);
             }
             Action::Keep => {}
+            Action::Statement => {
+                self.out.instruction(&Instruction::Nop);
+                if node.position.is_some() {
+                    self.out.effect(Effect::Statement);
+                }
+            }
             // All arguments are on the stack before any parameter is written, so the moves are
             // parallel.
             Action::Terminator { params } => {

@@ -1,4 +1,6 @@
-//! Chooses the steps that begin a statement, by one of two rules.
+//! Chooses the steps that begin a statement, by one of three rules.
+//!
+//! If the code says where its statements begin, as our optimiser's does, that is all.
 //!
 //! A front end may mark its statements with *atoms*, as clang does for LLVM's "key instructions".
 //! An atom puts an instruction into a group, which is one statement of the source, and gives it a
@@ -19,10 +21,15 @@ use smallvec::SmallVec;
 
 use super::steps::{Candidate, Line, Steps};
 
-/// Says for each step whether it begins a statement. Both rules may apply within one function,
+/// Says for each step whether it begins a statement. The last two rules may both apply within one function,
 /// since inlined code follows the rule of the function that it came from.
 pub(super) fn find_statements(steps: &Steps) -> Vec<bool> {
-    let mut is_statement = vec![false; steps.function.steps.len()];
+    let function = steps.function;
+    if function.effects.contains(&Effect::Statement) {
+        let is_marked = |step| function.effects_of(step).contains(&Effect::Statement);
+        return function.steps.iter().map(is_marked).collect();
+    }
+    let mut is_statement = vec![false; function.steps.len()];
     mark_line_changes(steps, &mut is_statement);
     mark_key_steps(steps, &mut is_statement);
     is_statement

@@ -16,7 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
   make CC=\"dwarfsmith cc\" CXX=\"dwarfsmith c++\"
-  DWARFSMITH_CLANG=clang-22 dwarfsmith cc --strict -O2 -g prog.c -o prog
+  DWARFSMITH_CLANG=clang-22 dwarfsmith cc --strict -Og -g prog.c -o prog
   dwarfsmith explain prog.ll main
   dwarfsmith prog.ll --print-after encode";
 
@@ -71,6 +71,10 @@ pub(super) struct Explain {
     #[arg(long)]
     pub(super) json: bool,
 
+    /// Explain the code that --optimise makes
+    #[arg(long)]
+    optimise: bool,
+
     /// Explain the code that --keep-values makes
     #[arg(long)]
     keep_values: bool,
@@ -101,6 +105,14 @@ pub(super) struct Compile {
     /// Leave out the debug information. The code stays the same
     #[arg(long)]
     no_debug_info: bool,
+
+    /// Optimise a front end's unoptimised code, keeping its statements whole and in order
+    #[arg(long)]
+    optimise: bool,
+
+    /// With --optimise, treat the source files in this folder as system code, which is not debugged
+    #[arg(long, value_name = "FOLDER", requires = "optimise")]
+    system_folder: Vec<PathBuf>,
 
     /// Keep every variable's value for as long as it is in scope, at some cost in speed
     #[arg(long)]
@@ -164,6 +176,7 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
 impl Explain {
     pub(super) fn options(&self) -> Options {
         Options {
+            optimise: self.optimise,
             keep_values: self.keep_values,
             inlined_entry_values: self.inlined_entry_values,
             ..Options::default()
@@ -177,11 +190,13 @@ impl Compile {
             debug_info: !self.no_debug_info,
             dwarf_version: self.dwarf_version,
             cpu: self.cpu.clone(),
+            optimise: self.optimise,
             keep_values: self.keep_values,
             inlined_entry_values: self.inlined_entry_values,
             function_sections: self.function_sections,
             data_sections: self.data_sections,
             prefix_map: self.prefix_map.clone(),
+            system_folders: self.system_folder.clone(),
             verify: self.verify,
             timings: self.timings.then(Timings::default),
         }

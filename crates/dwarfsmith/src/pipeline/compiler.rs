@@ -52,9 +52,10 @@ impl Compiler<'_> {
 pub(super) fn for_each_function<T: Send>(
     module: &mut Module,
     options: &Options,
+    last: Pass,
     work: impl Fn(&Compiler, Function) -> Result<T, ir_core::Error> + Sync,
 ) -> Result<Vec<T>, Error> {
-    prepare(module, options)?;
+    prepare(module, options, last)?;
     // This reads the functions, and so comes before they are taken.
     #[cfg(feature = "ssa")]
     let runtime = codegen::Runtime::declare(module);
@@ -83,10 +84,14 @@ pub(super) fn for_each_function<T: Send>(
 }
 
 /// Verifies the module, and applies the options that concern all of it.
-fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
+fn prepare(module: &mut Module, options: &Options, last: Pass) -> Result<(), Error> {
     let mut stopwatch = Stopwatch::start(options);
     ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
     stopwatch.lap("check");
+    #[cfg(feature = "ssa")]
+    if last != Pass::Import {
+        super::optimise::optimise(module, options)?;
+    }
     paths::replace_prefixes(module, &options.prefix_map);
     if let Some(cpu) = &options.cpu {
         let chosen = module.target.set_cpu(cpu);

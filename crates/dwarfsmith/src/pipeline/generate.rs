@@ -5,6 +5,7 @@
 
 use codegen::Route;
 use ir_core::{Error, Function, Header, finished, ssa};
+use ssa_passes::SystemCode;
 
 use super::compiler::Compiler;
 use crate::Pass;
@@ -35,19 +36,31 @@ impl Compiler<'_> {
         }
 
         // The input is always verified, and a failure here is the client's error.
-        ssa::verify(&function, target)?;
+        if !self.options.optimise || last == Pass::Import {
+            ssa::verify(&function, target)?;
+        }
         let route = Route::new(self.module, &self.runtime)?;
         after!(Import, Ssa(function));
+        // The optimiser has run by now, because it works on the whole module.
+        after!(Optimise, Ssa(function), ssa::verify);
 
+        ssa_passes::answer_queries(&mut function);
         ssa_passes::combine(&mut function);
         after!(Combine, Ssa(function), ssa::verify);
 
-        if self.options.keep_values {
-            ssa_passes::keep_values(&mut function, &self.module.source);
+        // The optimiser has to know what to keep, so it does this first.
+        if self.options.keep_values && !self.options.optimise {
+            ssa_passes::keep_values(
+                &mut function,
+                &self.module.source,
+                &SystemCode::default(),
+                target,
+            );
         }
         after!(KeepValues, Ssa(function), ssa::verify);
 
         ssa_passes::remove_dead_code(&mut function);
+        refuse_forbidden_calls(&function)?;
         after!(DeadCode, Ssa(function), ssa::verify);
 
         let recipes = route.legalise(&mut function)?;
@@ -83,6 +96,19 @@ impl Compiler<'_> {
         let function = &self.module.symbols[header.symbol].name;
         panic!("after {}, in `{function}`: {error}", pass.name());
     }
+}
+
+fn refuse_forbidden_calls(function: &ssa::Function) -> Result<(), Error> {
+    for inst in function.blocks.values().flat_map(|block| &block.insts) {
+        if let ssa::Opcode::Call(call) = &inst.opcode
+            && let Some(offset) = call.forbidden_at
+        {
+            let message =
+                "this calls a function with the `error` attribute, which no call may reach";
+            return Err(Error::at(offset, message));
+        }
+    }
+    Ok(())
 }
 
 /// The line of `--timings` that a pass counts towards. The import itself was over before we began,

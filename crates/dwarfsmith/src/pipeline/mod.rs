@@ -9,6 +9,8 @@ mod analyse;
 mod compiler;
 #[cfg(feature = "ssa")]
 mod generate;
+#[cfg(feature = "ssa")]
+mod optimise;
 mod paths;
 
 use ir_core::Module;
@@ -18,7 +20,7 @@ pub(crate) use analyse::Explained;
 use compiler::for_each_function;
 
 use crate::timings::Stopwatch;
-use crate::{DwarfVersion, Error, ErrorKind, Options};
+use crate::{DwarfVersion, Error, ErrorKind, Options, Pass};
 
 /// A compiled and analysed module: all that the writer needs.
 pub(crate) struct Described {
@@ -53,7 +55,7 @@ pub(crate) fn describe(module: crate::Module, options: &Options) -> Result<Descr
         inner: mut module,
         given,
     } = module;
-    let functions = for_each_function(&mut module, options, |compiler, function| {
+    let functions = for_each_function(&mut module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
         let given = given.get(&code.header.symbol).cloned();
         let mut stopwatch = Stopwatch::start(options);
@@ -77,7 +79,7 @@ pub(crate) fn explain(
     module: &mut Module,
     options: &Options,
 ) -> Result<Vec<Option<Explained>>, Error> {
-    for_each_function(module, options, |compiler, function| {
+    for_each_function(module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
         let mut stopwatch = Stopwatch::start(options);
         let explained = compiler.explain(code)?;
@@ -90,10 +92,10 @@ pub(crate) fn explain(
 #[cfg(feature = "text")]
 pub(crate) fn run_until(
     mut module: Module,
-    last: crate::Pass,
+    last: Pass,
     options: &Options,
 ) -> Result<Module, Error> {
-    module.functions = for_each_function(&mut module, options, |compiler, function| {
+    module.functions = for_each_function(&mut module, options, last, |compiler, function| {
         compiler.advance(function, last)
     })?;
     Ok(module)

@@ -114,6 +114,9 @@ pub enum Effect {
     Bind(Binding),
     /// Marks the address of a source label.
     Label(Instance),
+    /// A statement begins with this step, which has bytes and a position. In a function with such
+    /// steps, a debugger stops at no others.
+    Statement,
 }
 
 /// What a call calls.

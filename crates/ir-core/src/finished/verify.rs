@@ -204,6 +204,10 @@ impl Checker<'_> {
                 Effect::Call(call) => self.check_call(call, step, next)?,
                 Effect::Frame(effect) => self.check_frame_effect(*effect)?,
                 Effect::Bind(binding) => self.recipes.check_binding(binding)?,
+                Effect::Statement => require!(
+                    !step.code.is_empty() && step.position.is_some(),
+                    "a statement must begin at a step with bytes and a position"
+                ),
                 Effect::Store | Effect::Label(_) => {}
             }
         }

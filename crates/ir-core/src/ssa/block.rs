@@ -32,6 +32,16 @@ impl Block {
         self.insts.iter().rposition(|inst| inst.handler().is_some())
     }
 
+    /// The values that the block's instructions, terminator and edges read.
+    pub fn uses<'a>(&'a self, values: &'a Values) -> impl Iterator<Item = ValueId> {
+        let by_insts = self.insts.iter().flat_map(|inst| inst.uses(values));
+        let by_edges = self.edges.iter().flat_map(|edge| &edge.args);
+        by_insts
+            .chain(self.terminator.args())
+            .chain(by_edges)
+            .copied()
+    }
+
     /// Makes everything in the block name the original of each copy.
     pub fn resolve_copies(&mut self, values: &mut Values) {
         for inst in &mut self.insts {

@@ -53,6 +53,11 @@ pub struct Call {
     pub tail: TailCall,
     /// The callee is `setjmp`, or behaves like it.
     pub returns_twice: bool,
+    /// No exception leaves the callee.
+    pub never_unwinds: bool,
+    /// It is an error for the call to survive dead-code removal, as for a function with C's `error`
+    /// attribute. This is the call's offset in the input text.
+    pub forbidden_at: Option<usize>,
     /// The exceptions that stop at the pad, if this is the call of a
     /// [`Terminator::Invoke`](super::Terminator::Invoke).
     pub handler: Option<HandlerId>,
@@ -65,6 +70,8 @@ impl Default for Call {
             signature: Signature::default(),
             tail: TailCall::Never,
             returns_twice: false,
+            never_unwinds: false,
+            forbidden_at: None,
             handler: None,
         }
     }

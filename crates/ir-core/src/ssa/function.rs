@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Block, Signature, Terminator};
+use super::{Block, Inst, Opcode, Signature, Terminator};
 use crate::graph::{Cfg, Lists};
-use crate::{BlockId, Frame, Header, Op, PrimaryMap, SecondaryMap, Type, ValueId, Values};
+use crate::{Binding, BlockId, Frame, Header, Op, PrimaryMap, SecondaryMap, Type, ValueId, Values};
 
 /// A function in SSA form. Its arguments are the parameters of its entry block.
 #[derive(Clone, Debug)]
@@ -45,6 +45,52 @@ impl Function {
             }
         }
         premises
+    }
+
+    /// Each binding with its block, in the order of the blocks' numbers.
+    pub fn bindings(&self) -> impl Iterator<Item = (BlockId, Binding)> {
+        self.blocks.iter().flat_map(|(id, block)| {
+            block
+                .insts
+                .iter()
+                .filter_map(move |inst| match inst.opcode {
+                    Opcode::Bind(binding) => Some((id, binding)),
+                    _ => None,
+                })
+        })
+    }
+
+    /// The block of each parameter and of each instruction's result.
+    pub fn defining_blocks(&self) -> SecondaryMap<ValueId, Option<BlockId>> {
+        let mut defining = SecondaryMap::with_capacity(self.values.len());
+        for (id, block) in &self.blocks {
+            let results = block.insts.iter().flat_map(Inst::results);
+            for &value in block.params.iter().chain(results) {
+                defining[value] = Some(id);
+            }
+        }
+        defining
+    }
+
+    /// Whether some call may return twice.
+    pub fn calls_setjmp(&self) -> bool {
+        let mut insts = self.blocks.values().flat_map(|block| &block.insts);
+        insts.any(|inst| matches!(&inst.opcode, Opcode::Call(call) if call.returns_twice))
+    }
+
+    /// Makes each call that may unwind the last instruction of its block. What followed it runs
+    /// only if it returns, and so moves along that edge.
+    pub fn end_blocks_at_invokes(&mut self) {
+        if self.header.exceptions.is_none() {
+            return;
+        }
+        for &id in self.cfg().reverse_postorder() {
+            let block = &mut self.blocks[id];
+            let Some(call) = block.invoke() else { continue };
+            let rest = block.insts.split_off(call + 1);
+            let on_return = block.edges[0].target;
+            self.blocks[on_return].insts.splice(0..0, rest);
+        }
     }
 
     pub fn cfg(&self) -> Cfg {

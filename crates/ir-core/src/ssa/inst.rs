@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Access, Atomic, Call, Gpu, Order, Space};
+use super::{Access, Atomic, Call, Gpu, Order, Space, TailCall};
 use crate::source::PositionId;
 use crate::{Binding, HandlerId, Instance, ValueId, Values};
 
@@ -31,11 +31,21 @@ keywords! {
         ReturnAddress = "return_address",
         /// In a pad, gives the address of the exception and the `i32` selector.
         Caught = "caught",
+        /// Takes what `caught` gave, and goes on unwinding. It does not return.
+        Resume = "resume",
         Trap = "trap",
         /// Stops in the debugger, and can be resumed.
         Breakpoint = "breakpoint",
         /// An instruction that does nothing, for a debugger to stop at.
         Nop = "nop",
+        /// A statement of the source begins here. It gets an address of its own for a debugger to
+        /// stop at, which takes a `nop` only if the statement has no other code.
+        Statement = "statement",
+        /// Takes a value, and gives whether the compiler knows it to be a constant.
+        IsConstant = "is_constant",
+        /// Takes an address, and gives how many bytes of its object lie there and after. If the
+        /// compiler does not know, it gives the second argument.
+        ObjectSize = "object_size",
         /// Tells the processor that this thread is waiting for another.
         Pause = "pause",
         ThreadPointer = "thread_pointer",
@@ -142,6 +152,20 @@ impl Inst {
             Opcode::Call(call) => call.handler,
             _ => None,
         }
+    }
+
+    pub fn is_statement(&self) -> bool {
+        self.opcode == Opcode::Intrinsic(Intrinsic::Statement)
+    }
+
+    /// Whether no other code may go before the instruction in its block.
+    pub fn must_come_first(&self) -> bool {
+        self.opcode == Opcode::Intrinsic(Intrinsic::Caught)
+    }
+
+    /// Whether the instruction is a call that no code but a return may follow.
+    pub fn is_required_tail_call(&self) -> bool {
+        matches!(&self.opcode, Opcode::Call(call) if call.tail == TailCall::Required)
     }
 
     /// Whether the instruction is debug information, which no decision about code may depend on.

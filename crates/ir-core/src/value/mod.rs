@@ -78,7 +78,7 @@ impl Recipe {
 
 /// The type and recipe of one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Definition {
+struct BodyKind {
     ty: Type,
     recipe: Recipe,
 }
@@ -86,9 +86,9 @@ struct Definition {
 /// The table of a function's values. Values are added and changed, but never removed.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
-    table: PrimaryMap<ValueId, Definition>,
+    table: PrimaryMap<ValueId, BodyKind>,
     /// The *shared* values, which are hash-consed: there is one for each definition.
-    interned: FxHashMap<Definition, ValueId>,
+    interned: FxHashMap<BodyKind, ValueId>,
 }
 
 impl Values {
@@ -118,7 +118,7 @@ impl Values {
 
     /// Adds a value that is distinct from every other, even from one with the same recipe.
     pub fn add(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        self.table.push(Definition { ty, recipe })
+        self.table.push(BodyKind { ty, recipe })
     }
 
     pub fn opaque(&mut self, ty: Type) -> ValueId {
@@ -128,7 +128,7 @@ impl Values {
     /// The one shared value with this recipe. Shared values are never scheduled, and keep their
     /// recipes.
     pub fn intern(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        let definition = Definition { ty, recipe };
+        let definition = BodyKind { ty, recipe };
         let entry = self.interned.entry(definition);
         *entry.or_insert_with(|| self.table.push(definition))
     }
@@ -241,5 +241,15 @@ impl Values {
         let bits = self.as_constant(value)?;
         let ty = self.ty(value);
         (ty.bits() <= 64).then(|| ty.signed(bits))
+    }
+
+    /// Whether computing the value where the input does not could stop the program.
+    pub fn may_trap(&self, value: ValueId) -> bool {
+        match self.recipe(value) {
+            Recipe::Op(op, [_, divisor, _]) if op.is_division() => {
+                matches!(self.as_signed(divisor), None | Some(0 | -1))
+            }
+            _ => false,
+        }
     }
 }

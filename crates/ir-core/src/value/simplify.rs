@@ -67,12 +67,13 @@ impl Values {
             Select => self.simplify_select(ty, a, b, c),
             FNeg => self.made_by(FNeg, a).and_then(|[inner, ..]| same(inner)),
             Concat if self.as_constant(b) == Some(0) => apply(ZExt, &[a]),
+            Concat => self.rejoin(ty, a, b),
             _ if op.arity() == 1 => None,
             // The rules below expect a constant on the right.
             _ if self.as_constant(a).is_some() && self.as_constant(b).is_none() => {
                 apply(op.swapped()?, &[b, a])
             }
-            _ if op.is_floating() || op == Concat => None,
+            _ if op.is_floating() => None,
             _ => match self.as_constant(b) {
                 Some(constant) => self.simplify_with_constant(op, ty, a, constant),
                 None => self.cancel(op, ty, a, b),
@@ -115,6 +116,19 @@ impl Values {
         } else {
             apply(op, &[a])
         }
+    }
+
+    /// Simplifies the concatenation of two adjacent parts of one value.
+    fn rejoin(&self, ty: Type, low: ValueId, high: ValueId) -> Option<Simplified> {
+        let [whole, ..] = self.made_by(Trunc, low)?;
+        let [shifted, ..] = self.made_by(Trunc, high)?;
+        let [same_whole, count, _] = self.made_by(LShr, shifted)?;
+        let are_adjacent =
+            same_whole == whole && self.as_constant(count)? == self.ty(low).bits().into();
+        if !are_adjacent || ty.bits() > self.ty(whole).bits() {
+            return None;
+        }
+        self.convert(Trunc, ty, whole)
     }
 
     /// Simplifies `if condition { a } else { b }`.
@@ -185,6 +199,19 @@ impl Values {
                 let merged = evaluate(op, ty, &[(ty, inner_constant), (ty, constant)])?;
                 self.apply_with(op, inner, merged)
             }
+            (Eq | Ne, Recipe::Slot(_, 0)) if constant == 0 => self.number(ty, (op == Ne).into()),
+            // C widens what it compares, and `bool` above all.
+            (Eq | Ne, Recipe::Op(ZExt, [narrow, ..])) if constant <= self.ty(narrow).mask() => {
+                self.apply_with(op, narrow, constant)
+            }
+            (And, Recipe::Op(ZExt, [narrow, ..])) if self.ty(narrow).mask() & !constant == 0 => {
+                same(a)
+            }
+            (LShr, Recipe::Op(Concat, [low, high, _]))
+                if constant == self.ty(low).bits().into() =>
+            {
+                apply(ZExt, &[high])
+            }
             _ => None,
         }
     }
@@ -193,6 +220,8 @@ impl Values {
     fn cancel(&mut self, op: Op, ty: Type, a: ValueId, b: ValueId) -> Option<Simplified> {
         let remaining = match op {
             Sub | Xor if a == b => return self.number(ty, 0),
+            Eq | ULe | UGe | SLe | SGe if a == b => return self.number(ty, 1),
+            Ne | ULt | UGt | SLt | SGt if a == b => return self.number(ty, 0),
             And | Or if a == b => Some(a),
             Sub => self.other_operand(Add, a, b),
             Xor => self

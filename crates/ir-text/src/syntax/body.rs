@@ -4,7 +4,7 @@
 //! code through [`Parser::body`].
 
 use ir_core::source::PositionId;
-use ir_core::{BlockId, EntityRef, Error, Function, Header, Protector};
+use ir_core::{BlockId, BodyKind, EntityRef, Error, Function, Header, Inlining, Protector};
 
 use super::blocks::{BlockHead, Stage};
 use crate::lexer::{TokenKind, numbered, quote};
@@ -87,6 +87,9 @@ impl Parser<'_> {
                 "frame_pointer_unless_leaf" => header.wants_frame_pointer_unless_leaf = true,
                 "probe_stack" => header.probes_stack = true,
                 "protector" => header.protector = Some(self.assigned(Self::protector)?),
+                "inline" => header.inlining = self.assigned(Self::inlining)?,
+                "body" => header.body = self.assigned(Self::body_kind)?,
+                "unoptimised" => header.is_unoptimised = true,
                 "personality" => {
                     let exceptions = self.assigned(Self::exceptions)?;
                     header.exceptions = Some(Box::new(exceptions));
@@ -97,6 +100,16 @@ impl Parser<'_> {
         }
         self.body.entity = header.entity;
         Ok(())
+    }
+
+    fn inlining(&mut self) -> Parsed<Inlining> {
+        let wanted = "`never`, `allowed`, `hinted` or `always`";
+        self.input.require(wanted, Inlining::from_name)
+    }
+
+    fn body_kind(&mut self) -> Parsed<BodyKind> {
+        let wanted = "`plain`, `equivalent`, `discardable` or `inline_only`";
+        self.input.require(wanted, BodyKind::from_name)
     }
 
     fn protector(&mut self) -> Parsed<Protector> {
@@ -169,6 +182,9 @@ impl Printer<'_> {
         text += &flag("frame_pointer_unless_leaf", unless_leaf);
         text += &flag("probe_stack", header.probes_stack);
         text += &optional("protector", header.protector);
+        text += &defaulted("inline", header.inlining, Inlining::Allowed);
+        text += &defaulted("body", header.body, BodyKind::Plain);
+        text += &flag("unoptimised", header.is_unoptimised);
         if let Some(exceptions) = &header.exceptions {
             text += &self.exceptions(exceptions);
         }

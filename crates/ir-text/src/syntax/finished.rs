@@ -115,6 +115,7 @@ impl Parser<'_> {
         let effect = match keyword {
             "clobber" => Effect::Clobber(self.place()?),
             "store" => Effect::Store,
+            "statement" => Effect::Statement,
             "call" => Effect::Call(Box::new(self.call_effect()?)),
             "bind" => Effect::Bind(self.binding()?),
             "label" => Effect::Label(self.instance()?),
@@ -312,6 +313,7 @@ impl BodyPrinter<'_, '_> {
             Effect::Copy { to, from } => format!("{} <- {}", self.place(to), self.place(from)),
             Effect::Clobber(place) => format!("clobber {}", self.place(place)),
             Effect::Store => "store".into(),
+            Effect::Statement => "statement".into(),
             Effect::Call(ref call) => self.call_effect(call),
             Effect::Frame(effect) => self.frame_effect(effect),
             Effect::Bind(ref binding) => self.binding(binding),

@@ -20,6 +20,10 @@ pub(crate) struct Metadata<'a> {
     pub(super) enclosing_function: PrimaryMap<EntityId, EntityId>,
     /// The function whose code each position belongs to: the outermost one, if it is inlined.
     position_owner: PrimaryMap<PositionId, EntityId>,
+    /// The front end was asked to optimise. If not, it marks every function `optnone`.
+    pub(crate) is_optimised: bool,
+    /// Another library may replace a function that is not `dso_local` with one that behaves differently.
+    pub(crate) has_interposition: bool,
 }
 
 impl<'a> Metadata<'a> {
@@ -45,7 +49,14 @@ impl<'a> Metadata<'a> {
         let outermost = chain_roots(positions.len(), caller, |id| nodes.open_position(id))?;
         let owner = |&id: &PositionId| enclosing_function[positions[id].scope];
         let position_owner = outermost.values().map(owner).collect();
+        let mut is_optimised = false;
+        for unit in nodes.named("llvm.dbg.cu")? {
+            is_optimised |= nodes.fields_at(unit)?.has("isOptimized", "true");
+        }
+        let interposition = module_flags::number(&nodes, "SemanticInterposition")?;
         Ok(Self {
+            is_optimised,
+            has_interposition: interposition.is_some_and(|flag| flag != 0),
             nodes,
             source,
             enclosing_function,

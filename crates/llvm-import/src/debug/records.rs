@@ -307,6 +307,10 @@ impl<'a> Reader<'a, '_> {
             self.insertions.bind(point, binding);
         } else {
             self.insertions.bind(Point::FUNCTION_START, binding);
+            // The repeat changes nothing, but tells the optimiser where the declaration stands.
+            if point != Point::FUNCTION_START && entity.tag == Tag::Variable {
+                self.insertions.bind(point, binding);
+            }
         }
     }
 

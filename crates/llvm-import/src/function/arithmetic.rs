@@ -66,9 +66,13 @@ impl Body<'_, '_> {
 
     /// Translates arithmetic, or a comparison whose predicate has been read.
     pub(super) fn binary(&mut self, op: Op) -> Result<Scalars> {
+        let is_exact = op == Op::SDiv && self.cursor.eat_word("exact");
         self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
         self.combine_operands(&ty, |body, a, b| {
+            if is_exact && let Some(quotient) = body.divide_exactly(a, b) {
+                return Ok(quotient);
+            }
             let result = if op.is_comparison() {
                 Type::BOOL
             } else {
@@ -76,6 +80,24 @@ impl Body<'_, '_> {
             };
             body.compute_checked(op, result, &[a, b])
         })
+    }
+
+    /// Divides by a positive constant that is known to leave no remainder, as in the difference of two
+    /// pointers. That is a shift, and a product with the inverse of the divisor's odd part.
+    fn divide_exactly(&mut self, dividend: ValueId, divisor: ValueId) -> Option<ValueId> {
+        let divisor = self.values().as_signed(divisor).filter(|&it| it > 0)?;
+        if self.code.ty(dividend).is_float() {
+            return None;
+        }
+        let shift = divisor.trailing_zeros();
+        let odd = divisor >> shift;
+        // An odd number is its own inverse in three bits, and each step of Newton's method doubles that.
+        let mut inverse = odd;
+        for _ in 0..5 {
+            inverse = inverse.wrapping_mul(2i64.wrapping_sub(odd.wrapping_mul(inverse)));
+        }
+        let shifted = self.code.binary_with(Op::AShr, dividend, shift.into());
+        Some(self.code.binary_with(Op::Mul, shifted, inverse))
     }
 
     pub(super) fn float_remainder(&mut self) -> Result<Scalars> {

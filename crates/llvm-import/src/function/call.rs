@@ -115,11 +115,6 @@ impl Body<'_, '_> {
             attributes.add(prototype.attributes);
             result_attributes = result_attributes.or(prototype.result.attributes);
         }
-        if attributes.has(FunctionAttributes::FORBIDS_CALLS) {
-            let message =
-                "this calls a function with the `error` attribute, which no call may reach";
-            return Err(self.start.error(message));
-        }
         if attributes.has(FunctionAttributes::COLD) && self.code.block != BlockId::ENTRY {
             self.code.function.blocks[self.code.block].is_cold = true;
         }
@@ -127,6 +122,10 @@ impl Body<'_, '_> {
             signature,
             tail: self.permitted_tail_call(prefix.tail),
             returns_twice: attributes.has(FunctionAttributes::RETURNS_TWICE),
+            never_unwinds: attributes.has(FunctionAttributes::NEVER_UNWINDS),
+            forbidden_at: attributes
+                .has(FunctionAttributes::FORBIDS_CALLS)
+                .then(|| self.start.offset()),
             ..Call::default()
         };
 

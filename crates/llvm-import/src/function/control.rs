@@ -91,6 +91,11 @@ impl<'a> Body<'a, '_> {
         } else {
             self.pending.expect_weights([0, 1]);
             self.terminate_for(block, Terminator::Branch(condition), [if_true, if_false]);
+            if let Some(is_likely_true) = self.expectations.likely_outcome(condition, self.values())
+            {
+                self.pending
+                    .apply_branch_weights(&[is_likely_true.into(), (!is_likely_true).into()]);
+            }
         }
         Ok(())
     }

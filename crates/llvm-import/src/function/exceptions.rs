@@ -165,13 +165,13 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn resume(&mut self) -> Result<()> {
-        let [exception, _selector] = self.operand()?[..] else {
+        let [exception, selector] = self.operand()?[..] else {
             return Err(self.type_error());
         };
-        self.require(self.code.ty(exception) == self.address_type)?;
-        let callee = self.library_callee("_Unwind_Resume".into());
-        let opcode = Opcode::Call(Box::default());
-        self.code.push(opcode, &[], &[callee, exception]);
+        let caught = [exception, selector];
+        self.require(self.have_types(&caught, &[self.address_type, Type::I32]))?;
+        self.code
+            .push(Opcode::Intrinsic(Intrinsic::Resume), &[], &caught);
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 //! returns `None` for a name or a list of arguments that it does not know.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Space};
-use ir_core::{Error, Op, Type, ValueId};
+use ir_core::{Error, Op, Recipe, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
 use super::Body;
@@ -65,6 +65,9 @@ impl Body<'_, '_> {
         let result_types: SmallVec<[Type; 2]> = scalar_types(&leaves).collect();
         if HINTS.contains(&name) && result_types.is_empty() {
             self.cursor.skip_group(b'(')?;
+            if matches!(name, "va_end" | "prefetch") {
+                self.hold_position();
+            }
             return Ok(Scalars::new());
         }
         let args = self.intrinsic_arguments(full_name, is_memory_intrinsic(name))?;
@@ -202,6 +205,15 @@ impl Body<'_, '_> {
         Scalars::new()
     }
 
+    /// Adds a dead instruction, so that a statement of the source that needs no code still has a line.
+    fn hold_position(&mut self) {
+        let zero = self.code.constant(Type::I8, 0);
+        let unused = self
+            .values_mut()
+            .add(Type::I8, Recipe::op(Op::Copy, &[zero]));
+        self.code.push(Opcode::Compute, &[unused], &[]);
+    }
+
     /// Adds an intrinsic that takes `count` addresses and has no result.
     fn act_on_addresses(
         &mut self,
@@ -230,25 +242,38 @@ impl Body<'_, '_> {
         let values = self.values();
         let value = match (name, args, results) {
             // These return one of their arguments.
-            ("expect" | "expect.with.probability", &[value, ..], [_]) => value,
+            ("expect.with.probability", &[value, ..], [_]) => value,
             ("annotation" | "ptr.annotation", &[value, ..], [_]) => value,
             ("launder.invariant.group" | "strip.invariant.group", &[value], [_]) => value,
             ("ssa.copy" | "threadlocal.address", &[value], [_]) => value,
             ("invariant.start", &[_, value], [_]) => value,
 
+            ("expect", &[actual, expected], [_]) => {
+                self.expectations
+                    .add(actual, expected, &mut self.code.function.values)
+            }
             ("eh.typeid.for", &[type_info], &[Type::I32]) => {
                 let selector = self.type_selector(type_info)?;
                 self.code.constant(Type::I32, selector.into())
             }
-            ("is.constant", ..) => {
-                let is_constant = args.iter().all(|&arg| values.as_constant(arg).is_some());
-                self.code.constant(Type::BOOL, is_constant.into())
-            }
-            ("objectsize", &[_, wants_minimum, ..], &[ty @ Type::Int(_)]) => {
-                // We never know the size, so the answer is the weakest bound.
+            ("is.constant", &[value], _) => self.code.produce(
+                Opcode::Intrinsic(Intrinsic::IsConstant),
+                Type::BOOL,
+                &[value],
+            ),
+            ("is.constant", ..) => self.code.constant(Type::BOOL, 0),
+            ("objectsize", &[address, wants_minimum, ..], &[ty @ Type::Int(_)])
+                if values.ty(address) == self.address_type =>
+            {
+                // If the size stays unknown, the answer is the weakest bound.
                 let wants_minimum = values.as_constant(wants_minimum) == Some(1);
                 let bound = if wants_minimum { 0 } else { -1 };
-                self.code.signed(ty, bound)
+                let if_unknown = self.code.signed(ty, bound);
+                self.code.produce(
+                    Opcode::Intrinsic(Intrinsic::ObjectSize),
+                    ty,
+                    &[address, if_unknown],
+                )
             }
             ("load.relative", &[table, offset], _) if !values.ty(offset).is_float() => {
                 self.load_relative(table, offset)?

@@ -15,6 +15,7 @@ mod call;
 mod control;
 mod edges;
 mod exceptions;
+mod expectations;
 mod floats;
 mod gpu;
 mod integers;
@@ -31,11 +32,14 @@ pub(crate) use abi::carrier_types;
 use ir_core::source::PositionId;
 use ir_core::ssa::{self, Builder};
 use ir_core::target::{ConventionId, nvptx};
-use ir_core::{BlockId, EntityRef, Error, Header, Recipe, Type, ValueId, Values};
+use ir_core::{
+    BlockId, BodyKind, EntityRef, Error, Header, Inlining, Recipe, Type, ValueId, Values,
+};
 
 use self::call::MustTailResults;
 use self::edges::PendingEdges;
 use self::exceptions::Unwinding;
+use self::expectations::Expectations;
 use self::locals::Locals;
 use crate::attributes::FunctionAttributes;
 use crate::debug::{self, AssignId, Notes, Point};
@@ -92,6 +96,7 @@ fn translate<'a>(
     body.resolve_edges()?;
     body.resolve_landing_pads()?;
     body.locals.check_all_defined()?;
+    body.expectations.resolve(&mut body.code.function.values);
 
     let Body {
         locals,
@@ -130,7 +135,18 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
         ConventionId::DEFAULT
     };
     let protector = attributes.protector();
+    let is_interposable = context.metadata.has_interposition
+        && definition.kind == BodyKind::Plain
+        && !context.symbols.table[definition.symbol].is_near;
     Ok(Header {
+        inlining: if is_interposable {
+            Inlining::Never
+        } else {
+            attributes.inlining()
+        },
+        body: definition.kind,
+        is_unoptimised: attributes.has(FunctionAttributes::UNOPTIMISED)
+            && context.metadata.is_optimised,
         section: prototype.section.clone(),
         align,
         entity,
@@ -158,6 +174,7 @@ struct Body<'a, 'f> {
     locals: Locals<'a>,
     pending: PendingEdges<'a>,
     unwinding: Unwinding<'a>,
+    expectations: Expectations,
     /// The latest call that the text itself makes. Intrinsics and library calls do not count.
     latest_call: Option<Point>,
     must_tail: Option<MustTailResults>,
@@ -191,6 +208,7 @@ impl<'a, 'f> Body<'a, 'f> {
             locals: Locals::new(text_size),
             pending: PendingEdges::new(text_size),
             unwinding: Unwinding::default(),
+            expectations: Expectations::default(),
             latest_call: None,
             must_tail: None,
             notes: Notes::default(),

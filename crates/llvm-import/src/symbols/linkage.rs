@@ -1,6 +1,6 @@
 //! The words of a global that tell the linker how to treat its symbol.
 
-use ir_core::{Linkage, Symbol, SymbolKind, ThreadLocal, Visibility};
+use ir_core::{BodyKind, Linkage, Symbol, SymbolKind, ThreadLocal, Visibility};
 
 use crate::Result;
 use crate::syntax::{Cursor, Global, Name};
@@ -10,6 +10,8 @@ pub(super) struct Declared {
     /// The linkage says that another module has the definition, even if an initialiser or a body
     /// follows.
     pub is_defined_elsewhere: bool,
+    /// What a function's body is, if one follows.
+    pub body_kind: BodyKind,
 }
 
 /// The name that the linker sees. A leading byte 1 asks LLVM not to mangle a name, and none of our
@@ -60,7 +62,14 @@ pub(super) fn parse(
         "external" => kind == SymbolKind::Data,
         _ => false,
     };
+    let body_kind = match keyword {
+        "weak_odr" => BodyKind::Equivalent,
+        "linkonce_odr" => BodyKind::Discardable,
+        "available_externally" => BodyKind::InlineOnly,
+        _ => BodyKind::Plain,
+    };
     Ok(Declared {
+        body_kind,
         symbol,
         is_defined_elsewhere,
     })

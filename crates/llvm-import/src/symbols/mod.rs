@@ -10,7 +10,7 @@ mod prototype;
 
 use ir_core::target::{Features, Target};
 use ir_core::{
-    Error, Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal,
+    BodyKind, Error, Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal,
 };
 use rustc_hash::FxHashMap;
 
@@ -36,6 +36,7 @@ pub(crate) struct Variable<'a> {
 /// A function that this module defines.
 pub(crate) struct Definition<'a> {
     pub symbol: SymbolId,
+    pub kind: BodyKind,
     pub prototype: Prototype<'a>,
     /// The byte offset of the word `define`.
     pub offset: usize,
@@ -240,9 +241,10 @@ impl<'a> Symbols<'a> {
                 let described = DescribedDeclaration { symbol, node };
                 self.described_declarations.push(described);
             }
-        } else if !declared.is_defined_elsewhere {
+        } else if !declared.is_defined_elsewhere || declared.body_kind == BodyKind::InlineOnly {
             self.definitions.push(Definition {
                 symbol,
+                kind: declared.body_kind,
                 prototype: prototype.clone(),
                 offset: global.offset,
                 body: cursor,

@@ -1,61 +1,29 @@
-//! `--keep-values`: makes each variable use its value for as long as it is in scope, so that
-//! nothing that the IR knows is lost.
+//! `--keep-values`: keeps each variable readable for as long as it is in scope.
 //!
-//! A `keep` goes where a binding is last visible: before the variable is bound again, or where its
-//! scope ends. It takes no code, but its value stays alive until then, in a stack slot unless a
-//! register is free. Where paths bring a variable different values, a new block parameter joins
-//! them.
+//! A variable gets a *mirror*: a slot that the code writes whenever the variable is assigned, and
+//! that only a debugger reads. A store costs little, holds no register, and needs nothing where
+//! paths join. So the time to compile stays linear, however many variables are in scope.
 //!
 //! This is the one pass that lets debug information change the code. It keeps loads and divisions
 //! that the input has, and never makes new ones.
 
-mod keeper;
-mod visibility;
+mod available;
+mod mirror;
 
-use ir_core::graph::{Cfg, Dominators, Reach, Reaching};
 use ir_core::source::Source;
 use ir_core::ssa::{Function, Opcode, TailCall};
-use ir_core::{BlockId, EntityRef};
-use keeper::Keeper;
-use visibility::{PartId, Visibility};
+use ir_core::target::Target;
 
-pub fn keep_values(function: &mut Function, source: &Source) {
-    let cfg = function.cfg();
-    let dominators = Dominators::new(&cfg);
-    let visibility = Visibility::new(function, &cfg, source);
-    let part_count = visibility.parts.len();
-    let reaching = Reaching::new(&cfg, &dominators, part_count, &visibility.assignments());
-    let can_exit = blocks_that_can_exit(&cfg);
+use crate::SystemCode;
 
-    let mut keeper = Keeper::new(function, &cfg, &dominators, &reaching, &visibility.parts);
-    for &block in cfg.reverse_postorder() {
-        // A value is left to the successors only if each of them is sure to keep it or to pass it
-        // on. The blocks of an endless loop would pass it round for ever.
-        let is_passed_on = |part: PartId| {
-            let takes_over = |&next: &BlockId| {
-                (can_exit[next.index()] || cfg.rank(next) > cfg.rank(block))
-                    && visibility.is_visible_on_entry(next, part)
-                    && reaching.at_entry(next, part.index()) != Reach::Nothing
-            };
-            let successors = cfg.successors(block);
-            !successors.is_empty() && successors.iter().all(takes_over)
-        };
-        for end in visibility.binding_ends(block, is_passed_on) {
-            let bound = match end.bound {
-                Some(bound) => bound,
-                None => keeper.bound(reaching.at_entry(block, end.part.index())),
-            };
-            if let Some(value) = bound.value() {
-                keeper.keep(value, block, end.until);
-            }
-        }
-    }
-    keeper.finish();
+/// Keeps the variables that are not those of system code.
+pub fn keep_values(function: &mut Function, source: &Source, system: &SystemCode, target: &Target) {
+    mirror::mirror_variables(function, source, system, target.address_type());
     forbid_tail_calls(function);
 }
 
 /// A tail call would drop the frame, and its variables with it.
-fn forbid_tail_calls(function: &mut Function) {
+pub(crate) fn forbid_tail_calls(function: &mut Function) {
     for block in function.blocks.values_mut() {
         for inst in &mut block.insts {
             if let Opcode::Call(call) = &mut inst.opcode
@@ -65,18 +33,4 @@ fn forbid_tail_calls(function: &mut Function) {
             }
         }
     }
-}
-
-/// Whether a path leads from each block out of the function, by the block's index.
-fn blocks_that_can_exit(cfg: &Cfg) -> Vec<bool> {
-    let mut can_exit = vec![false; cfg.block_count()];
-    let mut pending = cfg.reverse_postorder().to_vec();
-    pending.retain(|&block| cfg.successors(block).is_empty());
-    while let Some(block) = pending.pop() {
-        if !can_exit[block.index()] {
-            can_exit[block.index()] = true;
-            pending.extend(cfg.predecessors(block));
-        }
-    }
-    can_exit
 }

@@ -14,7 +14,6 @@ use super::twins::{needs_twin, set_twin, twin};
 use crate::abi::{ArgumentPlace, Arguments};
 use crate::legalise::edit::{all_insts, types_of};
 use crate::legalise::scratch::Scratch;
-use crate::legalise::tail_calls;
 
 pub(super) type ValueList = SmallVec<[ValueId; 4]>;
 
@@ -111,7 +110,7 @@ pub(super) fn forward_tail_call_results(function: &mut Function, target: &Target
         let Some(last) = block.insts.iter_mut().rfind(|inst| !inst.is_debug()) else {
             continue;
         };
-        if !tail_calls::is_required(last) || returned[..] != *last.results() {
+        if !last.is_required_tail_call() || returned[..] != *last.results() {
             continue;
         }
         let carrier_types = result_carriers(&types_of(values, last.results()), target);

@@ -99,6 +99,7 @@ impl Selector<'_> {
             (RestoreStack, _, &[saved]) => self.set_stack_pointer(saved),
             (FrameAddress, &[result], _) => self.alias(result, self.frame_base()),
             (Trap | Breakpoint, ..) => self.add(Action::Pinned(Unreachable), &[], None),
+            (Intrinsic::Statement, ..) => self.add(Action::Statement, &[], None),
             (Intrinsic::Nop | Pause, ..) => self.add(Action::Pinned(Nop), &[], None),
             _ => unreachable!("legalisation leaves no {intrinsic}"),
         }

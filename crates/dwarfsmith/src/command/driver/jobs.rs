@@ -128,10 +128,24 @@ impl Job {
     /// The command that runs the job on the IR that it made before, in place of its source. That IR
     /// is already optimised, so no passes run.
     pub(super) fn command_compiling_ir(&self, ir: &Path) -> Command {
-        let input_start = self.words.len().saturating_sub(INPUT_WORDS);
-        let mut command = command_of(&self.words[..input_start]);
-        command.args(["-disable-llvm-passes", "-x", "ir"]).arg(ir);
+        let mut command = self.reading_ir(ir).command();
+        command.arg("-disable-llvm-passes");
         command
+    }
+
+    /// The same job, with a file of IR as its input.
+    pub(super) fn reading_ir(&self, ir: &Path) -> Self {
+        let input_start = self.words.len().saturating_sub(INPUT_WORDS);
+        let mut words = self.words[..input_start].to_vec();
+        words.extend(["-x".into(), "ir".into(), ir.into()]);
+        Self { words }
+    }
+
+    /// The same job, less some of its options.
+    pub(super) fn without(&self, is_unwanted: impl Fn(&OsStr) -> bool) -> Self {
+        let mut words = self.words.clone();
+        words.retain(|word| !is_unwanted(word));
+        Self { words }
     }
 }
 

@@ -7,6 +7,7 @@
 //! Whatever we cannot compile falls back to clang with a warning, or is an error under `--strict`.
 
 mod jobs;
+mod unoptimised;
 
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
@@ -15,8 +16,10 @@ use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 use std::{env, fs, io};
 
 use annotate_snippets::Level;
+use ir_core::source::{Attr, AttrValue};
 use jobs::{Job, Listing};
 use tempfile::NamedTempFile;
+use unoptimised::DebugLevel;
 
 use super::{files, report};
 use crate::{Module, Options};
@@ -53,7 +56,7 @@ pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<Exit
     // The jobs name their intermediate files, which have to last from one job to the next.
     let temporary_folder = tempfile::tempdir()
         .map_err(|error| report::error(&format!("cannot make a temporary folder: {error}")))?;
-    let dry_run = driver.dry_run(temporary_folder.path())?;
+    let dry_run = driver.dry_run(temporary_folder.path(), &[])?;
     let Listing { jobs, remarks } = Listing::parse(&dry_run.stderr);
     if remarks.iter().any(|line| line.starts_with("gcc version")) {
         let message = format!("{} is not clang", driver.clang.display());
@@ -79,7 +82,8 @@ pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<Exit
             eprintln!("{line}");
         }
     }
-    driver.run_jobs(&jobs)
+    let described_jobs = driver.jobs_with_variables(&jobs, temporary_folder.path())?;
+    driver.run_jobs(&jobs, described_jobs.as_deref().unwrap_or(&jobs))
 }
 
 /// One invocation of `dwarfsmith cc` or `dwarfsmith c++`.
@@ -126,12 +130,34 @@ impl Driver {
     }
 
     /// Has clang list its jobs without running them.
-    fn dry_run(&self, temporary_folder: &Path) -> Result<Output, String> {
+    fn dry_run(&self, temporary_folder: &Path, more_arguments: &[&str]) -> Result<Output, String> {
         let mut command = self.clang_command();
-        command.arg("-###");
+        command.args(more_arguments).arg("-###");
         command.env("TMPDIR", temporary_folder);
         command.stdin(Stdio::null());
         capture(&mut command)
+    }
+
+    /// The same jobs with `-g`, if `-Og` needs more debug information than they ask for. It keeps
+    /// statements and variables either way, so that the code does not depend on `-g`.
+    fn jobs_with_variables(
+        &self,
+        jobs: &[Job],
+        temporary_folder: &Path,
+    ) -> Result<Option<Vec<Job>>, String> {
+        let lacks_variables =
+            |job: &Job| job.optimises_for_debugging() && job.debug_level() != DebugLevel::Variables;
+        if !jobs.iter().any(lacks_variables) {
+            return Ok(None);
+        }
+        let dry_run = self.dry_run(temporary_folder, &["-g"])?;
+        let described = Listing::parse(&dry_run.stderr).jobs;
+        if described.len() < jobs.len() {
+            return Err(report::error(
+                "clang does not take `-g` after these arguments, which `-Og` needs",
+            ));
+        }
+        Ok(Some(described))
     }
 
     fn leave_all_to_clang(&self) -> Result<ExitCode, String> {
@@ -152,9 +178,9 @@ impl Driver {
 
     /// Runs the jobs in order. As in clang, one file's failure stops the link, but not the
     /// compilation of the other files.
-    fn run_jobs(&self, jobs: &[Job]) -> Result<ExitCode, String> {
+    fn run_jobs(&self, jobs: &[Job], described_jobs: &[Job]) -> Result<ExitCode, String> {
         let mut last_failure = None;
-        for job in jobs {
+        for (job, described) in jobs.iter().zip(described_jobs) {
             if last_failure.is_some() && job.object().is_none() {
                 continue;
             }
@@ -163,6 +189,9 @@ impl Driver {
                 eprintln!("{job}");
             }
             let status = match job.object() {
+                Some(object) if job.optimises_for_debugging() => {
+                    self.compile_for_debugging(job, described, object)?
+                }
                 Some(object) => self.compile(job, object)?,
                 None => run(&mut job.command())?,
             };
@@ -175,28 +204,74 @@ impl Driver {
 
     /// Has clang's front end make IR, and compiles that to the job's `object`.
     fn compile(&self, job: &Job, object: &Path) -> Result<ExitStatus, String> {
-        let mut command = job.command_emitting_ir();
-        command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
-        let front_end = capture(&mut command)?;
+        let front_end = emit_ir(job.command_emitting_ir())?;
         if !front_end.status.success() {
             return Ok(front_end.status);
         }
+        if self.write_object(job, &front_end.stdout, &self.options, object)? {
+            return Ok(front_end.status);
+        }
+        compile_with_clang(job, &front_end.stdout)
+    }
 
+    /// Does the same for `-Og`, with our optimiser in place of LLVM's. `described` is the job with `-g`.
+    fn compile_for_debugging(
+        &self,
+        job: &Job,
+        described: &Job,
+        object: &Path,
+    ) -> Result<ExitStatus, String> {
+        let mut front_end = emit_ir(described.command_emitting_unoptimised_ir())?;
+        if front_end.status.success() && described.needs_lowering(&front_end.stdout) {
+            let file = write_temporary_ir(&front_end.stdout)?;
+            front_end = emit_ir(described.command_lowering(file.path()))?;
+        }
+        if !front_end.status.success() {
+            return Ok(front_end.status);
+        }
+        let options = Options {
+            optimise: true,
+            keep_values: true,
+            system_folders: job.system_folders(),
+            debug_info: job.debug_level() != DebugLevel::None,
+            ..self.options.clone()
+        };
+        if self.write_object(job, &front_end.stdout, &options, object)? {
+            return Ok(front_end.status);
+        }
+        if job.source() == Path::new("-") {
+            return compile_with_clang(job, &front_end.stdout);
+        }
+        // From the source clang optimises as it would have, and it has shown its warnings already.
+        run(job.command().arg("-w"))
+    }
+
+    /// Compiles a job's IR. Returns false, after a warning, if that has to be left to clang.
+    fn write_object(
+        &self,
+        job: &Job,
+        ir: &[u8],
+        options: &Options,
+        object: &Path,
+    ) -> Result<bool, String> {
         let options = Options {
             function_sections: job.has("-ffunction-sections"),
             data_sections: job.has("-fdata-sections"),
-            ..self.options.clone()
+            ..options.clone()
         };
-        let ir = String::from_utf8_lossy(&front_end.stdout);
-        match Module::parse(&ir).and_then(|module| module.write_object(&options)) {
-            Ok(bytes) => {
-                files::write(object, &bytes)?;
-                Ok(front_end.status)
+        let ir = String::from_utf8_lossy(ir);
+        let compiled = Module::parse(&ir).and_then(|mut module| {
+            if job.debug_level() == DebugLevel::Lines {
+                describe_lines_only(&mut module);
             }
+            module.write_object(&options)
+        });
+        match compiled {
+            Ok(bytes) => files::write(object, &bytes).map(|()| true),
             Err(error) => {
                 let ir_line = error.offset().map(|offset| line_at(&ir, offset));
                 self.report_fallback(job.source(), &error.to_string(), ir_line)?;
-                compile_with_clang(job, &front_end.stdout)
+                Ok(false)
             }
         }
     }
@@ -219,6 +294,22 @@ impl Driver {
         let warning = report::with_note(Level::WARNING, &message, note.as_deref());
         eprintln!("{warning}");
         Ok(())
+    }
+}
+
+/// Runs a command of the front end, and collects the IR that it writes.
+fn emit_ir(mut command: Command) -> Result<Output, String> {
+    command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
+    capture(&mut command)
+}
+
+fn describe_lines_only(module: &mut Module) {
+    let source = &mut module.inner.source;
+    for &unit in &source.units {
+        let unit = &mut source.entities[unit];
+        if !unit.has(Attr::LinesOnly) {
+            unit.attrs.push((Attr::LinesOnly, AttrValue::Flag));
+        }
     }
 }
 
@@ -249,14 +340,17 @@ fn find_clang() -> Result<PathBuf, String> {
 /// Has clang make a job's object from its IR. Starting again from the source would not do, since
 /// that may have been standard input, which can be read only once.
 fn compile_with_clang(job: &Job, ir: &[u8]) -> Result<ExitStatus, String> {
-    let file = write_temporary_ir(ir)
-        .map_err(|error| report::error(&format!("cannot write a temporary file: {error}")))?;
+    let file = write_temporary_ir(ir)?;
     run(&mut job.command_compiling_ir(file.path()))
 }
 
-fn write_temporary_ir(ir: &[u8]) -> io::Result<NamedTempFile> {
-    let file = tempfile::Builder::new().suffix(".ll").tempfile()?;
-    fs::write(&file, ir)?;
+fn write_temporary_ir(ir: &[u8]) -> Result<NamedTempFile, String> {
+    let failed = |error| report::error(&format!("cannot write a temporary file: {error}"));
+    let file = tempfile::Builder::new()
+        .suffix(".ll")
+        .tempfile()
+        .map_err(failed)?;
+    fs::write(&file, ir).map_err(failed)?;
     Ok(file)
 }
 

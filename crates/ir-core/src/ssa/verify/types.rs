@@ -133,8 +133,18 @@ impl Checker<'_> {
             VaStart if !is_variadic => bail!("the function is not variadic"),
             RestoreStack | VaStart => self.expect(inst, &[], &[address]),
             VaCopy => self.expect(inst, &[], &[address; 2]),
+            Resume if !self.target.features.has_exceptions => bail!("the target has no exceptions"),
+            Resume => self.expect(inst, &[], &[address, Type::I32]),
+            IsConstant => {
+                let ty = self.first_type(inst.args())?;
+                self.expect(inst, &[Type::BOOL], &[ty])
+            }
+            ObjectSize => {
+                let ty = self.first_type(inst.results())?;
+                self.expect(inst, &[ty], &[address, ty])
+            }
             Caught => self.expect(inst, &[address, Type::I32], &[]),
-            Trap | Breakpoint | Nop | Pause => self.expect(inst, &[], &[]),
+            Trap | Breakpoint | Nop | Statement | Pause => self.expect(inst, &[], &[]),
         }
     }
 

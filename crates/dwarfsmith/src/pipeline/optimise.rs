@@ -1,0 +1,62 @@
+//! The part of the pipeline that works on all of a module's SSA functions together.
+
+use std::path::PathBuf;
+
+use ir_core::{BodyKind, Function, Module, ssa};
+use rayon::prelude::*;
+use ssa_passes::{Settings, SystemCode};
+
+use crate::timings::Stopwatch;
+use crate::{Error, Options};
+
+/// Where system code lies unless the options name more: the C and C++ libraries' headers, and the
+/// sources of Rust's standard library as rustc names them.
+const SYSTEM_FOLDERS: &[&str] = &[
+    "/usr/include",
+    "/usr/lib",
+    "/usr/local/include",
+    "/rustc",
+    "/rust/deps",
+];
+
+/// Optimises the module if the options ask for that.
+pub(super) fn optimise(module: &mut Module, options: &Options) -> Result<(), Error> {
+    if options.optimise {
+        let mut stopwatch = Stopwatch::start(options);
+        verify_functions(module)?;
+        stopwatch.lap("check");
+
+        let mut folders: Vec<PathBuf> = SYSTEM_FOLDERS.iter().map(PathBuf::from).collect();
+        folders.extend_from_slice(&options.system_folders);
+        let system = SystemCode::new(&module.source, &folders);
+        let settings = Settings {
+            system: &system,
+            keeps_values: options.keep_values,
+            verifies: options.verify,
+        };
+        ssa_passes::optimise(module, settings);
+        stopwatch.lap("optimise");
+    }
+    drop_inline_only_bodies(module);
+    Ok(())
+}
+
+/// Gives the error of the first function that has one.
+fn verify_functions(module: &Module) -> Result<(), Error> {
+    let failure = module.functions.par_iter().find_map_first(|function| {
+        let Function::Ssa(function) = function else {
+            return None;
+        };
+        let error = ssa::verify(function, &module.target).err()?;
+        let name = &module.symbols[function.header.symbol].name;
+        Some(Error::in_function(error, name, function.header.text_offset))
+    });
+    failure.map_or(Ok(()), Err)
+}
+
+fn drop_inline_only_bodies(module: &mut Module) {
+    let is_inline_only = |function: &mut Function| function.header().body == BodyKind::InlineOnly;
+    for function in module.functions.extract_if(.., is_inline_only) {
+        module.symbols[function.header().symbol].undefine();
+    }
+}

@@ -1,0 +1,251 @@
+//! Replaces the loads of promotable slots with the values that were stored.
+//!
+//! Each block is rewritten on its own, with a *placeholder* for what a piece holds on entry. Then
+//! [`Reaching`] resolves the placeholders, and a join gets a block parameter only if one needs it.
+
+use ir_core::graph::{Assignment, Cfg, Dominators, JoinId, Lists, Reach, Reaching};
+use ir_core::ssa::{Access, Builder, Function, Inst, Opcode};
+use ir_core::{BlockId, EntityRef, SecondaryMap, SlotId, SlotRole, Type, ValueId};
+use smallvec::SmallVec;
+
+use super::Context;
+use super::pieces::{PieceId, Pieces, concatenate, extract};
+use super::uses::{Field, SlotUses, within_slot};
+use super::variables::Variables;
+
+/// What a piece holds at some point of a block.
+#[derive(Clone, Copy)]
+struct Contents {
+    block: BlockId,
+    piece: PieceId,
+    value: ValueId,
+}
+
+struct Promoter<'a> {
+    uses: &'a SlotUses,
+    pieces: &'a Pieces,
+    variables: Variables<'a>,
+    /// What each piece held when it was last accessed.
+    latest: SecondaryMap<PieceId, Option<Contents>>,
+    /// In the order in which each block makes them.
+    stores: Vec<Contents>,
+    placeholders: Vec<Contents>,
+}
+
+pub(super) fn promote(function: &mut Function, uses: &SlotUses, context: Context) {
+    let cfg = function.cfg();
+    let dominators = Dominators::new(&cfg);
+    let pieces = Pieces::new(function, uses);
+    if context.settings.keeps_values {
+        for slot in super::variables::observed_slots(function, uses, context) {
+            function.frame.slots[slot].role = SlotRole::Mirror;
+        }
+    }
+    let mut promoter = Promoter {
+        uses,
+        pieces: &pieces,
+        variables: Variables::new(function, uses, &dominators, context.source),
+        latest: SecondaryMap::new(),
+        stores: Vec::new(),
+        placeholders: Vec::new(),
+    };
+    for &block in cfg.reverse_postorder() {
+        let insts = std::mem::take(&mut function.blocks[block].insts);
+        function.blocks[block].insts.reserve(insts.len() / 2);
+        let mut builder = Builder::new(function, block);
+        for inst in insts {
+            promoter.rewrite(&mut builder, inst);
+        }
+    }
+    promoter.resolve_placeholders(function, &cfg, &dominators);
+}
+
+impl Promoter<'_> {
+    fn rewrite(&mut self, builder: &mut Builder, inst: Inst) {
+        builder.position = inst.position;
+        let function = &*builder.function;
+        match (&inst.opcode, inst.results(), inst.args()) {
+            (Opcode::Load(Access::PLAIN), &[result], &[address])
+                if let Some((slot, field)) =
+                    self.promoted(address, builder.ty(result), function) =>
+            {
+                let loaded = self.load(builder, slot, field);
+                builder.function.values.replace(result, loaded);
+            }
+            (Opcode::Store(Access::PLAIN), _, &[value, address])
+                if let Some((slot, field)) =
+                    self.promoted(address, builder.ty(value), function) =>
+            {
+                self.store(builder, slot, field, value);
+                if builder.function.frame.slots[slot].role == SlotRole::Mirror {
+                    builder.append(inst);
+                }
+            }
+            (&Opcode::Bind(binding), ..)
+                if let Some(slot) = self.variables.enter(builder, binding) =>
+            {
+                for piece in self.pieces.of_slot(slot) {
+                    if let Some(value) = self.in_block(piece, builder.block) {
+                        self.bind(builder, piece, value);
+                    }
+                }
+            }
+            _ => builder.append(inst),
+        }
+    }
+
+    /// What an access touches, if that lies in a promotable slot.
+    fn promoted(&self, address: ValueId, ty: Type, function: &Function) -> Option<(SlotId, Field)> {
+        let (slot, offset) = within_slot(address, ty.bytes().into(), function)?;
+        let field = Field { offset, ty };
+        self.uses.is_promotable(slot).then_some((slot, field))
+    }
+
+    /// What a piece holds, if the block has accessed it.
+    fn in_block(&self, piece: PieceId, block: BlockId) -> Option<ValueId> {
+        let latest = self.latest[piece].filter(|latest| latest.block == block)?;
+        Some(latest.value)
+    }
+
+    fn load(&mut self, builder: &mut Builder, slot: SlotId, field: Field) -> ValueId {
+        let block = builder.block;
+        let mut parts = SmallVec::<[ValueId; 4]>::new();
+        for piece in self.pieces.of_field(slot, field) {
+            if let Some(value) = self.in_block(piece, block) {
+                parts.push(value);
+                continue;
+            }
+            let value = builder.function.values.opaque(self.pieces.fields[piece].ty);
+            let placeholder = Contents {
+                block,
+                piece,
+                value,
+            };
+            self.placeholders.push(placeholder);
+            self.latest[piece] = Some(placeholder);
+            parts.push(value);
+        }
+        concatenate(builder, &parts, field.ty)
+    }
+
+    fn store(&mut self, builder: &mut Builder, slot: SlotId, field: Field, stored: ValueId) {
+        let block = builder.block;
+        for piece in self.pieces.of_field(slot, field) {
+            let Field { offset, ty } = self.pieces.fields[piece];
+            let value = extract(builder, stored, 8 * (offset - field.offset) as u32, ty);
+            let contents = Contents {
+                block,
+                piece,
+                value,
+            };
+            self.stores.push(contents);
+            self.latest[piece] = Some(contents);
+            self.bind(builder, piece, value);
+        }
+    }
+
+    /// Tells the variables in a piece what it holds from here on.
+    fn bind(&self, builder: &mut Builder, piece: PieceId, value: ValueId) {
+        let slot = self.pieces.slots[piece];
+        let field = self.pieces.fields[piece];
+        for binding in self.variables.bindings(slot, field, value, builder.block) {
+            builder.append(Inst::new(Opcode::Bind(binding), &[], &[], None));
+        }
+    }
+
+    fn resolve_placeholders(&self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let assignments = self.assignments(function);
+        let reaching = Reaching::new(cfg, dominators, self.pieces.len(), &assignments);
+        let mut joins = Joins {
+            reaching: &reaching,
+            pieces: self.pieces,
+            params: SecondaryMap::new(),
+            order: Vec::new(),
+        };
+        for &Contents {
+            block,
+            piece,
+            value,
+        } in &self.placeholders
+        {
+            let on_entry = match block {
+                BlockId::ENTRY => function.values.undefined(function.values.ty(value)),
+                _ => joins.value(reaching.at_entry(block, piece.index()), function),
+            };
+            function.values.replace(value, on_entry);
+        }
+        joins.pass_arguments(function, cfg);
+    }
+
+    /// The stores to the pieces that some block reads on entry. Each piece starts out undefined.
+    fn assignments(&self, function: &mut Function) -> Lists<Assignment<ValueId>> {
+        let assign = |piece: PieceId, value| Assignment {
+            key: piece.index(),
+            value: Some(value),
+        };
+        let mut assignments = Vec::new();
+        let mut is_read = SecondaryMap::<PieceId, bool>::new();
+        for &Contents { piece, .. } in &self.placeholders {
+            if !is_read[piece] {
+                is_read[piece] = true;
+                let undefined = function.values.undefined(self.pieces.fields[piece].ty);
+                assignments.push((BlockId::ENTRY.index(), assign(piece, undefined)));
+            }
+        }
+        for store in self.stores.iter().filter(|store| is_read[store.piece]) {
+            assignments.push((store.block.index(), assign(store.piece, store.value)));
+        }
+        Lists::grouped(function.blocks.len(), assignments.iter().copied())
+    }
+}
+
+/// The block parameters that the placeholders need.
+struct Joins<'a> {
+    reaching: &'a Reaching<ValueId>,
+    pieces: &'a Pieces,
+    params: SecondaryMap<JoinId, Option<ValueId>>,
+    /// The joins that have a parameter, in the order in which they got it.
+    order: Vec<JoinId>,
+}
+
+impl Joins<'_> {
+    fn value(&mut self, reach: Reach<ValueId>, function: &mut Function) -> ValueId {
+        let id = match reach {
+            Reach::Value(value) => return value,
+            Reach::Join(id) => id,
+            Reach::Nothing => unreachable!("each piece is assigned on entry"),
+        };
+        if let Some(param) = self.params[id] {
+            return param;
+        }
+        let join = self.reaching.join(id);
+        let ty = self.pieces.fields[PieceId::new(join.key)].ty;
+        let param = Builder::new(function, join.block).add_param(join.block, ty);
+        self.params[id] = Some(param);
+        self.order.push(id);
+        param
+    }
+
+    /// Gives each new parameter its arguments, which may themselves need parameters.
+    fn pass_arguments(&mut self, function: &mut Function, cfg: &Cfg) {
+        let mut arguments = SecondaryMap::<BlockId, Vec<Vec<ValueId>>>::new();
+        let mut done = 0;
+        while let Some(&id) = self.order.get(done) {
+            let join = self.reaching.join(id);
+            let brought = join.incoming.iter().map(|&it| self.value(it, function));
+            arguments[join.block].push(brought.collect());
+            done += 1;
+        }
+        // This visits the edges to a block in the order of its predecessors.
+        let mut edge_counts = SecondaryMap::<BlockId, usize>::new();
+        for &from in cfg.reverse_postorder() {
+            for edge in &mut function.blocks[from].edges {
+                let index = edge_counts[edge.target];
+                edge_counts[edge.target] += 1;
+                let for_each_param = arguments[edge.target].iter();
+                edge.args
+                    .extend(for_each_param.map(|brought| brought[index]));
+            }
+        }
+    }
+}
