@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use checker::Checker;
+use checker::{Checker, Style};
 
 use crate::cargo::Compiler;
 
@@ -15,6 +15,14 @@ pub(crate) struct Soak {
     /// How many programs to check
     #[arg(long, default_value_t = 2000)]
     count: u64,
+
+    /// Compile programs of a front end with --optimise, and check them at each statement
+    #[arg(long)]
+    optimise: bool,
+
+    /// Give the optimiser the programs in SSA form that are checked without it
+    #[arg(long, requires = "optimise")]
+    ssa: bool,
 
     /// Compile with --keep-values
     #[arg(long)]
@@ -42,9 +50,18 @@ impl Soak {
         if self.keep_values {
             flags.push("--keep-values");
         }
+        if self.optimise {
+            flags.push("--optimise");
+        }
+        let style = if self.optimise && !self.ssa {
+            Style::FrontEnd
+        } else {
+            Style::Ssa
+        };
         let compiler = self.compiler.find_or_build()?;
         let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
         let checker = Checker::new(&compiler, &self.arch, &flags, folder.path())?;
+        let checker = checker.with_style(style);
         let report = if self.reduce {
             println!("The files go in {}", folder.keep().display());
             checker.reduce(self.seed)

@@ -14,10 +14,21 @@ pub(crate) struct Bits {
 }
 
 impl Bits {
+    /// The most bits that one value of this type holds.
+    pub(crate) const CAPACITY: u32 = u128::BITS;
+
     /// Makes the bits in `mask` known. They must not have been known before.
     pub(crate) fn set(&mut self, mask: u128, value: u128) {
         self.mask |= mask;
         self.value |= value & mask;
+    }
+
+    /// Forgets the bits outside `mask`.
+    pub(crate) fn within(self, mask: u128) -> Self {
+        Self {
+            mask: self.mask & mask,
+            value: self.value & mask,
+        }
     }
 
     /// Whether a debugger may show `shown` of a variable that holds these bits. It may always show

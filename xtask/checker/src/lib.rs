@@ -3,13 +3,15 @@
 //! `generate` makes a `program` from a seed, and the compiler turns it into an executable. A
 //! `machine` single-steps that, while `interpret` computes the true value of each variable.
 //! `lockstep` keeps the two at the same point, and compares the truth with what the `debugger`
-//! reads from the DWARF. `docs/checker.md` says how to run it.
+//! reads from the DWARF. For an optimised program, `stops` does that at each statement instead.
+//! `docs/checker.md` says how to run it.
 //!
 //! Invariant: the checker uses no code of the compiler. It hands `.dsir` text to the command, and
 //! reads what comes back.
 
 mod bits;
 mod command;
+mod compiled;
 mod debugger;
 mod generate;
 mod interpret;
@@ -20,18 +22,23 @@ mod plant;
 mod program;
 mod reduce;
 mod report;
+mod stops;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use command::run;
+use compiled::Compiled;
 use debugger::Image;
-use lockstep::Compiled;
 use machine::Machine;
 pub use plant::Plant;
+pub use program::Style;
 use program::{Program, Symbol};
 pub use report::Report;
 use report::{Counts, Fault};
+
+const OPTIMISE: &str = "--optimise";
+const KEEP_VALUES: &str = "--keep-values";
 
 /// Checks one compiler, with one set of flags, on one architecture.
 pub struct Checker {
@@ -39,12 +46,15 @@ pub struct Checker {
     flags: Vec<String>,
     machine: Box<dyn Machine>,
     folder: PathBuf,
+    style: Style,
 }
 
 /// What building a program leaves besides its executable.
 struct Build {
     image: Image,
-    /// The finished code, as `.dsir` text.
+    /// The program, as `.dsir` text.
+    source: String,
+    /// The optimised SSA code if there is any, and otherwise the finished code.
     listing: String,
 }
 
@@ -57,14 +67,20 @@ impl Checker {
             flags: flags.iter().map(|&flag| flag.into()).collect(),
             machine: machine::named(arch, folder)?,
             folder: folder.into(),
+            style: Style::Ssa,
         })
+    }
+
+    /// Chooses the kind of program to generate. Those of a front end need `--optimise`.
+    pub fn with_style(self, style: Style) -> Self {
+        Self { style, ..self }
     }
 
     /// Checks the program of each seed. With a `plant`, its debug information is corrupted first.
     pub fn check(&self, seeds: impl IntoIterator<Item = u64>, plant: Option<Plant>) -> Report {
         let mut report = Report::default();
         for seed in seeds {
-            let program = generate::generate(seed, self.machine.address_bits());
+            let program = generate::generate(seed, self.machine.address_bits(), self.style);
             let faults = self.find_faults(&program, plant, &mut report.counts);
             report.add_faults(seed, faults);
         }
@@ -77,7 +93,7 @@ impl Checker {
             let faults = self.find_faults(program, None, &mut Counts::default());
             faults.first().map(Fault::symptom)
         };
-        let mut program = generate::generate(seed, self.machine.address_bits());
+        let mut program = generate::generate(seed, self.machine.address_bits(), self.style);
         let wanted = first_symptom(&program);
         if wanted.is_some() {
             program = reduce::reduce(program, |smaller| first_symptom(smaller) == wanted);
@@ -110,6 +126,13 @@ impl Checker {
         counts: &mut Counts,
         faults: &mut Vec<Fault>,
     ) -> Result<(), Fault> {
+        let optimises = self.has_flag(OPTIMISE);
+        let with_statements;
+        let mut program = program;
+        if optimises && program.style == Style::Ssa {
+            with_statements = program.with_statements();
+            program = &with_statements;
+        }
         let executable = self.folder.join("program");
         let build = self
             .build(program, plant, &executable)
@@ -121,7 +144,23 @@ impl Checker {
             instructions: &listing::instructions(&build.listing, &build.image),
         };
         let mut process = self.machine.start(&executable).map_err(Fault::build)?;
-        lockstep::check(compiled, &mut *process, counts, faults)
+        if !optimises {
+            return lockstep::check(compiled, &mut *process, counts, faults);
+        }
+        if program.style == Style::FrontEnd {
+            let before = listing::count_slot_loads(&build.source);
+            let after = listing::count_slot_loads(&build.listing);
+            let promoted = &mut counts.optimised().promoted;
+            promoted.total += before;
+            promoted.part += before.saturating_sub(after);
+        }
+        // The other style has bindings to values that nothing can recover.
+        let shows_everything = self.has_flag(KEEP_VALUES) && program.style == Style::FrontEnd;
+        stops::check(compiled, &mut *process, shows_everything, counts, faults)
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.flags.iter().any(|given| given == flag)
     }
 
     /// Compiles and links a program, and reads its debug information.
@@ -131,19 +170,32 @@ impl Checker {
         plant: Option<Plant>,
         executable: &Path,
     ) -> Result<Build, Box<dyn std::error::Error>> {
-        let source = self.folder.join("program.dsir");
-        let finished = self.folder.join("finished.dsir");
+        let optimises = self.has_flag(OPTIMISE);
+        let (last_pass, listing_name) = if optimises {
+            ("optimise", "optimised.dsir")
+        } else {
+            ("encode", "finished.dsir")
+        };
+        let source_path = self.folder.join("program.dsir");
+        let listing_path = self.folder.join(listing_name);
         let object = self.folder.join("program.o");
-        std::fs::write(&source, program.text(self.machine.triple()))?;
-        self.compile(&source, &finished, &["--verify", "--print-after", "encode"])?;
-        let listing = std::fs::read_to_string(&finished)?;
+        let source = program.text(self.machine.triple());
+        std::fs::write(&source_path, &source)?;
+        let mut print = self.compile(&source_path, &listing_path);
+        run(print.args(&self.flags).args(["--print-after", last_pass]))?;
+        let listing = std::fs::read_to_string(&listing_path)?;
         match plant {
             Some(plant) => {
-                std::fs::write(&finished, plant.corrupt_finished_code(&listing))?;
-                self.compile(&finished, &object, &[])?;
+                let corrupted = if optimises {
+                    plant.corrupt_optimised_code(&listing)
+                } else {
+                    plant.corrupt_finished_code(&listing)
+                };
+                std::fs::write(&listing_path, corrupted)?;
+                run(&mut self.compile(&listing_path, &object))?
             }
-            None => self.compile(&source, &object, &[])?,
-        }
+            None => run(self.compile(&source_path, &object).args(&self.flags))?,
+        };
 
         let main = Symbol::Function(program.functions.len() - 1).to_string();
         run(&mut self.machine.linker(&object, &main, executable))?;
@@ -151,14 +203,19 @@ impl Checker {
         if let Some(plant) = plant {
             plant.corrupt_dwarf(&mut image);
         }
-        Ok(Build { image, listing })
+        Ok(Build {
+            image,
+            source,
+            listing,
+        })
     }
 
-    fn compile(&self, input: &Path, output: &Path, extra_flags: &[&str]) -> Result<(), String> {
+    /// A command that runs the compiler, as yet without the flags under test.
+    fn compile(&self, input: &Path, output: &Path) -> Command {
         let mut command = Command::new(&self.compiler);
-        command.args(&self.flags).args(extra_flags);
-        command.args(["-j1", "-o"]).args([output, input]);
-        run(&mut command)?;
-        Ok(())
+        command
+            .args(["--verify", "-j1", "-o"])
+            .args([output, input]);
+        command
     }
 }

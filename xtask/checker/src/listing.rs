@@ -55,6 +55,11 @@ impl<'a> StepText<'a> {
     }
 }
 
+/// How many instructions of some SSA code load from a slot.
+pub(crate) fn count_slot_loads(text: &str) -> u64 {
+    text.matches(" = load slot").count() as u64
+}
+
 /// The name of the function that a line begins, if it begins one.
 fn function_name(line: &str) -> Option<&str> {
     let (name, _) = line.strip_prefix("finished function @")?.split_once('(')?;

@@ -1,11 +1,11 @@
 //! Fault injection: errors that are planted in correct debug information, to show that the checker
 //! finds them.
 //!
-//! Invariant: no planted fault changes the machine code.
+//! Invariant: no planted fault changes what the program computes.
 
 use gimli::constants::*;
 
-use crate::debugger::{CallSite, Expression, Image, LocationEntry};
+use crate::debugger::{CallSite, Expression, Image, LineRow, LocationEntry};
 use crate::listing::StepText;
 use crate::report::FaultKind;
 
@@ -38,6 +38,20 @@ pub enum Plant {
     LongOperandRange,
     /// The frame base is said to be in the next local.
     WrongFrameBase,
+    /// A statement's row is not one to stop at.
+    LostStop,
+    /// A row in the middle of a statement is one to stop at.
+    ExtraStop,
+    /// Two statements have each other's lines.
+    ReorderedStops,
+    /// An inlined call is said to be on the next line.
+    WrongCallLine,
+    /// One store to each mirror is left out.
+    DroppedMirrorStore,
+    /// The variables of inlined calls have no locations.
+    LostInlinedVariables,
+    /// Each global is said to be where another is.
+    WrongGlobal,
 }
 
 impl Plant {
@@ -57,6 +71,16 @@ impl Plant {
         Self::LongOperandRange,
         Self::WrongFrameBase,
     ];
+    /// The faults that can be planted in optimised code that keeps its values, on any machine.
+    pub const OPTIMISED: [Self; 7] = [
+        Self::LostStop,
+        Self::ExtraStop,
+        Self::ReorderedStops,
+        Self::WrongCallLine,
+        Self::DroppedMirrorStore,
+        Self::LostInlinedVariables,
+        Self::WrongGlobal,
+    ];
 
     /// The kinds of fault as which the checker may report this one.
     pub(crate) fn symptoms(self) -> &'static [FaultKind] {
@@ -70,7 +94,33 @@ impl Plant {
             }
             Self::WrongCallValue => &[FaultKind::CallSite],
             Self::WrongSaveOffset => &[FaultKind::Unwinding],
+            Self::LostStop | Self::ExtraStop | Self::ReorderedStops => &[FaultKind::Stop],
+            Self::WrongCallLine => &[FaultKind::Backtrace],
+            Self::DroppedMirrorStore | Self::WrongGlobal => &[FaultKind::Variable],
+            Self::LostInlinedVariables => &[FaultKind::Missing],
         }
+    }
+
+    /// Plants the fault in optimised SSA code, which is then compiled as it stands.
+    pub(crate) fn corrupt_optimised_code(self, listing: &str) -> String {
+        let mut corrupted = String::new();
+        // The mirrors of the current function that have not lost a store yet.
+        let mut mirrors = Vec::new();
+        for line in listing.lines() {
+            let words: Vec<_> = line.split_whitespace().collect();
+            match words[..] {
+                ["function", ..] => mirrors.clear(),
+                [slot, "=", "mirror", ..] if self == Self::DroppedMirrorStore => mirrors.push(slot),
+                ["store", _, slot, ..] if mirrors.contains(&slot) => {
+                    mirrors.retain(|&mirror| mirror != slot);
+                    continue;
+                }
+                _ => {}
+            }
+            corrupted += line;
+            corrupted.push('\n');
+        }
+        corrupted
     }
 
     /// Plants the fault in the effects of finished code, from which the compiler then writes DWARF.
@@ -107,13 +157,27 @@ impl Plant {
 
     /// Plants the fault in the DWARF that has been read.
     pub(crate) fn corrupt_dwarf(self, image: &mut Image) {
+        self.corrupt_lines(&mut image.lines);
+        if self == Self::WrongGlobal
+            && let [first, second, ..] = &mut image.globals[..]
+        {
+            std::mem::swap(&mut first.locations, &mut second.locations);
+        }
         for function in &mut image.functions {
+            if self == Self::WrongCallLine {
+                for call in &mut function.inlined_calls {
+                    call.line = call.line.map(|line| line + 1);
+                }
+            }
             if self == Self::WrongFrameBase
                 && let Some([WASM, LOCAL, index, _]) = function.frame_base.as_deref_mut()
             {
                 *index += 1;
             }
             for variable in &mut function.variables {
+                if self == Self::LostInlinedVariables && variable.inlined_call.is_some() {
+                    variable.locations.clear();
+                }
                 for entry in &mut variable.locations {
                     self.corrupt_location(entry, &function.calls);
                 }
@@ -125,6 +189,21 @@ impl Plant {
                     }
                 }
             }
+        }
+    }
+
+    /// Changes one row or two, near the end of the table, where the rows of `main` are.
+    fn corrupt_lines(self, rows: &mut [LineRow]) {
+        let is_wanted = |row: &&mut LineRow| row.is_statement != (self == Self::ExtraStop);
+        let mut wanted = rows.iter_mut().rev().filter(is_wanted);
+        let (Some(last), Some(previous)) = (wanted.next(), wanted.next()) else {
+            return;
+        };
+        match self {
+            Self::LostStop => previous.is_statement = false,
+            Self::ExtraStop => previous.is_statement = true,
+            Self::ReorderedStops => std::mem::swap(&mut last.line, &mut previous.line),
+            _ => {}
         }
     }
 

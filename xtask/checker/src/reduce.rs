@@ -109,6 +109,11 @@ fn is_removable(inst: &Inst, function: &Function) -> bool {
             };
             !value.ty.is_pointer() && !value.recipe.as_ref().is_some_and(is_replacement)
         }
+        // The compiler would find a statement again by the line of its code.
+        Inst::Code(Action::Statement, position) => {
+            let mut blocks = function.blocks.iter();
+            !blocks.any(|block| block.has_code_on(position.line))
+        }
         Inst::Code(Action::Allocate { .. }, _) | Inst::Let(_) => false,
         Inst::Code(..) | Inst::Bind(_) => true,
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Plant;
+use crate::interpret::Undefined;
 
 // The least percentages of a plausible run. Below them, too little was checked for a pass to mean
 // anything.
@@ -10,6 +11,8 @@ const MIN_INNERMOST: f64 = 40.0;
 const MIN_OUTER: f64 = 25.0;
 const MIN_ARGUMENTS: f64 = 25.0;
 const MIN_EXACT: f64 = 60.0;
+const MIN_PROMOTED: f64 = 50.0;
+const MIN_INLINED: f64 = 25.0;
 
 const MAX_FAULTS_SHOWN: usize = 40;
 const MAX_FAULTS_SHOWN_PER_SEED: usize = 2;
@@ -21,7 +24,13 @@ pub(crate) enum FaultKind {
     /// The machine did not do what the interpreter did.
     Behaviour,
     Line,
+    /// A stop was lost, made out of order, or made where the source has none.
+    Stop,
+    /// A debugger would show other functions or lines in a backtrace than the source has.
+    Backtrace,
     Variable,
+    /// A variable that has to be shown is not.
+    Missing,
     CallSite,
     Unwinding,
     /// The program has undefined behaviour, which is the checker's own fault.
@@ -69,6 +78,13 @@ impl Fault {
     }
 }
 
+impl From<Undefined> for Fault {
+    fn from(_: Undefined) -> Self {
+        let message = "the interpreter met an undefined operation";
+        Self::new(FaultKind::Undefined, message)
+    }
+}
+
 /// A part of some total.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Share {
@@ -77,6 +93,12 @@ pub(crate) struct Share {
 }
 
 impl Share {
+    /// Adds one to the total, and also to the part if it `belongs` there.
+    pub(crate) fn count(&mut self, belongs: bool) {
+        self.total += 1;
+        self.part += u64::from(belongs);
+    }
+
     fn percent(self) -> f64 {
         100.0 * self.part as f64 / self.total.max(1) as f64
     }
@@ -108,9 +130,37 @@ pub(crate) struct Counts {
     pub(crate) arguments: Share,
     /// How often the value of such an argument was checked.
     pub(crate) call_values: u64,
+    /// This is `None` unless the programs were optimised.
+    pub(crate) optimised: Option<OptimisedCounts>,
+}
+
+/// What else has been checked of optimised programs, and how much the optimiser did to them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OptimisedCounts {
+    pub(crate) stops: u64,
+    /// How often the memory behind a pointer to a slot was compared.
+    pub(crate) pointers_followed: u64,
+    /// Of the callees' frames at all stops, those that the optimiser inlined.
+    pub(crate) inlined: Share,
+    /// Of the loads from slots in a front end's programs, those that the optimiser removed.
+    pub(crate) promoted: Share,
+}
+
+impl OptimisedCounts {
+    fn is_plausible(&self) -> bool {
+        // The other style of program gives the optimiser little to promote or inline.
+        let is_front_end = self.promoted.total > 0;
+        let has_optimised =
+            self.promoted.percent() >= MIN_PROMOTED && self.inlined.percent() >= MIN_INLINED;
+        has_optimised || !is_front_end
+    }
 }
 
 impl Counts {
+    pub(crate) fn optimised(&mut self) -> &mut OptimisedCounts {
+        self.optimised.get_or_insert_default()
+    }
+
     /// Of the instructions, those at which variables were compared with one exact point of the
     /// source.
     fn exact(&self) -> Share {
@@ -128,6 +178,7 @@ impl Counts {
             && self.innermost.percent() >= MIN_INNERMOST
             && self.outer.percent() >= MIN_OUTER
             && self.exact().percent() >= MIN_EXACT
+            && self.optimised.is_none_or(|counts| counts.is_plausible())
     }
 }
 
@@ -189,14 +240,32 @@ impl Report {
             ..
         } = self.counts;
         let failed = self.failures.len();
-        let exact = self.counts.exact().percent();
         write!(
             f,
             "programs             {programs}, of which {failed} with faults\n\
-             instructions         {instructions}, {exact:.1}% held to one point\n\
              frames unwound       {frames}\n\
              readings             {correct} right, {wrong} wrong\n\
-             known values read    {innermost} innermost, {outer} outer\n\
+             known values read    {innermost} innermost, {outer} outer\n"
+        )?;
+        if let Some(OptimisedCounts {
+            stops,
+            pointers_followed,
+            inlined,
+            promoted,
+        }) = self.counts.optimised
+        {
+            return write!(
+                f,
+                "stops                {stops}, in {instructions} instructions\n\
+                 pointers followed    {pointers_followed}\n\
+                 frames inlined       {inlined}\n\
+                 slot loads removed   {promoted}\n"
+            );
+        }
+        let exact = self.counts.exact().percent();
+        write!(
+            f,
+            "instructions         {instructions}, {exact:.1}% held to one point\n\
              calls                {calls}, of which {tail_calls} tail calls\n\
              arguments described  {arguments}, checked {call_values} times\n"
         )
@@ -208,7 +277,7 @@ impl fmt::Display for Report {
         self.write_faults(f)?;
         self.write_counts(f)?;
         if !self.counts.is_plausible() {
-            writeln!(f, "Too little could be read for this to count as a pass.")?;
+            writeln!(f, "Too little was checked for this to count as a pass.")?;
         }
         Ok(())
     }

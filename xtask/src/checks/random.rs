@@ -3,19 +3,22 @@
 
 use std::ops::Range;
 
-use checker::{Checker, Plant};
+use checker::{Checker, Plant, Style};
 use libtest_mimic::Trial;
 
 use crate::Suite;
 
 const DWARF_4: &[&str] = &["--dwarf-version=4"];
 const KEEP_VALUES: &[&str] = &["--keep-values"];
+const OPTIMISE: &[&str] = &["--optimise"];
+const OPTIMISE_AND_KEEP: &[&str] = &["--optimise", "--keep-values"];
 
 /// One run of the checker.
 struct Run {
     architecture: &'static str,
     /// Flags for dwarfsmith.
     flags: &'static [&'static str],
+    style: Style,
     /// Each seed generates one program.
     seeds: Range<u64>,
     /// The fault to plant in the DWARF and then catch. With none, the programs have to pass.
@@ -23,11 +26,12 @@ struct Run {
 }
 
 pub(crate) fn random_program_tests(suite: &Suite) -> Vec<Trial> {
-    let mut trials = Vec::new();
+    let mut trials = optimiser_tests(suite);
     let mut passes = |name, architecture, flags, seeds| {
         let run = Run {
             architecture,
             flags,
+            style: Style::Ssa,
             seeds,
             fault: None,
         };
@@ -53,10 +57,62 @@ pub(crate) fn random_program_tests(suite: &Suite) -> Vec<Trial> {
     trials
 }
 
+/// A run of a front end's programs passes only if the optimiser has promoted and inlined enough.
+fn optimiser_tests(suite: &Suite) -> Vec<Trial> {
+    use Style::{FrontEnd, Ssa};
+
+    let mut trials = Vec::new();
+    let mut add = |name: &str, architecture, flags, style, seeds, fault| {
+        let run = Run {
+            architecture,
+            flags,
+            style,
+            seeds,
+            fault,
+        };
+        trials.push(run.into_trial(suite, &format!("optimised::{architecture}::{name}")));
+    };
+    for (architecture, count) in [("x86_64", 16), ("aarch64", 4), ("wasm32", 3)] {
+        let seeds = 0..count;
+        add(
+            "keep_values",
+            architecture,
+            OPTIMISE_AND_KEEP,
+            FrontEnd,
+            seeds.clone(),
+            None,
+        );
+        add("default", architecture, OPTIMISE, FrontEnd, seeds, None);
+    }
+    add("ssa", "x86_64", OPTIMISE, Ssa, 0..6, None);
+    add(
+        "ssa_keep_values",
+        "x86_64",
+        OPTIMISE_AND_KEEP,
+        Ssa,
+        6..10,
+        None,
+    );
+    // These seeds are among those that pass above.
+    for fault in Plant::OPTIMISED {
+        let name = format!("catches::{fault:?}");
+        add(
+            &name,
+            "x86_64",
+            OPTIMISE_AND_KEEP,
+            FrontEnd,
+            0..2,
+            Some(fault),
+        );
+    }
+    trials
+}
+
 fn catches(suite: &Suite, architecture: &'static str, seeds: Range<u64>, fault: Plant) -> Trial {
     let run = Run {
         architecture,
         flags: &[],
+        style: Style::Ssa,
         seeds,
         fault: Some(fault),
     };
@@ -69,6 +125,7 @@ impl Run {
         Trial::test(format!("checker::{name}"), move || {
             let folder = tempfile::tempdir()?;
             let checker = Checker::new(&compiler, self.architecture, self.flags, folder.path())?;
+            let checker = checker.with_style(self.style);
             let report = checker.check(self.seeds, self.fault);
             let is_as_expected = match self.fault {
                 Some(fault) => report.has_caught(fault),

@@ -8,8 +8,8 @@ use gimli::{AttributeValue, Operation, UnitRef, ValueType};
 
 use super::rewrite::{extra_base_types, rewrite};
 use super::{
-    BaseTypes, CallParameter, CallSite, Expression, Failure, LocationEntry, Reader, Subprogram,
-    Variable,
+    BaseTypes, CallParameter, CallSite, Expression, Failure, InlinedCall, LocationEntry, Reader,
+    Subprogram, Variable,
 };
 use crate::program::little_endian;
 
@@ -30,6 +30,15 @@ struct Scope {
     code: Vec<Range<u64>>,
     /// The line of the innermost inlined call.
     call_line: Option<u32>,
+    /// The index of that call in its function.
+    inlined_call: Option<usize>,
+}
+
+/// The functions of a unit that have code, and its global variables.
+#[derive(Default)]
+pub(super) struct Declarations {
+    pub(super) functions: Vec<Subprogram>,
+    pub(super) globals: Vec<Variable>,
 }
 
 /// Reads the base types of a unit, which expressions anywhere in it may name.
@@ -44,15 +53,14 @@ pub(super) fn read_base_types(unit: UnitRef<Reader>) -> Result<BaseTypes, Failur
     Ok(base_types)
 }
 
-/// Reads the functions of a unit that have code.
-pub(super) fn read_functions(
+pub(super) fn read_declarations(
     unit: UnitRef<Reader>,
     base_types: &BaseTypes,
-) -> Result<Vec<Subprogram>, Failure> {
+) -> Result<Declarations, Failure> {
     let mut walk = Walk {
         unit,
         base_types,
-        functions: Vec::new(),
+        found: Declarations::default(),
     };
     // Element `n` is the scope of the DIEs at depth `n`.
     let mut scopes = vec![Scope::default()];
@@ -63,7 +71,7 @@ pub(super) fn read_functions(
         let inner = walk.visit(die, &scopes[depth])?;
         scopes.push(inner);
     }
-    Ok(walk.functions)
+    Ok(walk.found)
 }
 
 fn has_any(die: &Die, names: &[DwAt]) -> bool {
@@ -74,7 +82,7 @@ fn has_any(die: &Die, names: &[DwAt]) -> bool {
 struct Walk<'a, 'data> {
     unit: UnitRef<'a, Reader<'data>>,
     base_types: &'a BaseTypes,
-    functions: Vec<Subprogram>,
+    found: Declarations,
 }
 
 impl<'data> Walk<'_, 'data> {
@@ -87,8 +95,12 @@ impl<'data> Walk<'_, 'data> {
                 scope.code = self.ranges(die)?;
                 if let Some(code) = scope.code.first() {
                     let function = self.subprogram(die, code.clone())?;
-                    self.functions.push(function);
+                    self.found.functions.push(function);
                 }
+            }
+            DW_TAG_variable if die.depth() == 1 => {
+                let global = self.variable(die, outer)?;
+                self.found.globals.push(global);
             }
             // Any other DIE outside code is abstract, or in a scope that was optimised away.
             _ if outer.code.is_empty() => {}
@@ -99,6 +111,15 @@ impl<'data> Walk<'_, 'data> {
                     .and_then(|line| line.udata_value());
                 scope.code = self.ranges(die)?;
                 scope.call_line = line.map(|line| line as u32);
+                let call = InlinedCall {
+                    callee: self.name(die)?,
+                    line: scope.call_line,
+                    code: scope.code.clone(),
+                    parent: outer.inlined_call,
+                };
+                let calls = &mut self.current_function().inlined_calls;
+                scope.inlined_call = Some(calls.len());
+                calls.push(call);
             }
             DW_TAG_variable | DW_TAG_formal_parameter => {
                 let variable = self.variable(die, outer)?;
@@ -120,7 +141,8 @@ impl<'data> Walk<'_, 'data> {
     }
 
     fn current_function(&mut self) -> &mut Subprogram {
-        self.functions
+        self.found
+            .functions
             .last_mut()
             .expect("only a function gives its children code")
     }
@@ -133,6 +155,7 @@ impl<'data> Walk<'_, 'data> {
             describes_all_calls: has_any(die, ALL_CALLS),
             variables: Vec::new(),
             calls: Vec::new(),
+            inlined_calls: Vec::new(),
         })
     }
 
@@ -140,6 +163,7 @@ impl<'data> Walk<'_, 'data> {
         Ok(Variable {
             name: self.name(die)?,
             call_line: scope.call_line,
+            inlined_call: scope.inlined_call,
             scope: scope.code.clone(),
             locations: self.locations(die)?,
             constant: constant(die)?,

@@ -44,19 +44,30 @@ fn wasm_value(values: &[Value], index: u32, kind: &str) -> Result<Value, Failure
 impl FrameView<'_> {
     /// The bits that a debugger shows at `pc` of a variable that has `size` bits.
     pub(crate) fn read(&self, variable: &Variable, pc: u64, size: u32) -> Result<Bits, Failure> {
+        self.read_from(variable, pc, size, 0)
+    }
+
+    /// The same from bit `start` on, for a variable that may be wider than [`Bits`].
+    pub(crate) fn read_from(
+        &self,
+        variable: &Variable,
+        pc: u64,
+        size: u32,
+        start: u32,
+    ) -> Result<Bits, Failure> {
         let mut entries = variable.locations.iter();
         if let Some(entry) = entries.find(|entry| entry.code.contains(&pc)) {
-            return self.read_pieces(&entry.expression, size);
+            return self.read_pieces(&entry.expression, size, start);
         }
         let mut bits = Bits::default();
-        if let Some(constant) = variable.constant {
+        if let Some(constant) = variable.constant.filter(|_| start == 0) {
             bits.set(low_bits(size), constant);
         }
         Ok(bits)
     }
 
     /// Assembles a variable from the pieces of its location, which must cover exactly `size` bits.
-    fn read_pieces(&self, expression: &[u8], size: u32) -> Result<Bits, Failure> {
+    fn read_pieces(&self, expression: &[u8], size: u32, start: u32) -> Result<Bits, Failure> {
         let mut bits = Bits::default();
         let mut offset = 0;
         for piece in self.evaluate(expression)? {
@@ -64,8 +75,13 @@ impl FrameView<'_> {
             if count == 0 || offset + count > size {
                 return Err("a piece lies outside the variable".into());
             }
-            if let Some(value) = self.read_piece(piece, count)? {
-                bits.set(low_bits(count) << offset, value << offset);
+            let first = offset.max(start);
+            let end = (offset + count).min(start + Bits::CAPACITY);
+            if first < end
+                && let Some(value) = self.read_piece(piece, first - offset, end - first)?
+            {
+                let shift = first - start;
+                bits.set(low_bits(end - first) << shift, value << shift);
             }
             offset += count;
         }
@@ -75,14 +91,25 @@ impl FrameView<'_> {
         Ok(bits)
     }
 
-    /// A number whose low `count` bits are those of the piece, or `None` if the piece is empty.
-    fn read_piece(&self, piece: Piece<Reader>, count: u32) -> Result<Option<u128>, Failure> {
-        let skipped = piece.bit_offset.unwrap_or(0) as u32;
+    /// A number whose low `count` bits are those of the piece from bit `start` on, or `None` if
+    /// the piece is empty.
+    fn read_piece(
+        &self,
+        piece: Piece<Reader>,
+        start: u32,
+        count: u32,
+    ) -> Result<Option<u128>, Failure> {
+        let mut skipped = piece.bit_offset.unwrap_or(0) as u32 + start;
+        let mut location = piece.location;
+        if let Location::Address { address } = &mut location {
+            *address += u64::from(skipped / 8);
+            skipped %= 8;
+        }
         let end = skipped + count;
         // A piece may be wider than the value on the stack, which a debugger then pads with zeros.
         let is_padded =
             piece.size_in_bits.is_some() && matches!(piece.location, Location::Value { .. });
-        let Contents { value, width } = match piece.location {
+        let Contents { value, width } = match location {
             Location::Empty => return Ok(None),
             Location::Register { register } => self.register(self.registers, register)?,
             Location::Address { address } => Contents {
@@ -101,7 +128,7 @@ impl FrameView<'_> {
         if width < end && !is_padded {
             return Err(format!("{count} bits are read from a place of {width}").into());
         }
-        Ok(Some(value >> skipped))
+        Ok(Some(value.unbounded_shr(skipped)))
     }
 
     /// The value of an expression that ends with `DW_OP_stack_value`.

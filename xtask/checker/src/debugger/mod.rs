@@ -28,16 +28,19 @@ pub(crate) struct Image {
     /// The name of the function that starts at each address, also in the runtime library.
     pub(crate) function_names: FxHashMap<u64, String>,
     pub(crate) functions: Vec<Subprogram>,
+    pub(crate) globals: Vec<Variable>,
     /// The rows of the line table, sorted by address.
-    lines: Vec<LineRow>,
+    pub(crate) lines: Vec<LineRow>,
     unwind: unwind::Table,
     encoding: Encoding,
     base_types: BaseTypes,
 }
 
-struct LineRow {
-    address: u64,
-    line: u32,
+pub(crate) struct LineRow {
+    pub(crate) address: u64,
+    pub(crate) line: u32,
+    /// A breakpoint on the line stops here.
+    pub(crate) is_statement: bool,
 }
 
 /// A function that has code, with the variables and calls of all its scopes.
@@ -49,6 +52,17 @@ pub(crate) struct Subprogram {
     pub(crate) describes_all_calls: bool,
     pub(crate) variables: Vec<Variable>,
     pub(crate) calls: Vec<CallSite>,
+    /// Each comes before those that were inlined into it.
+    pub(crate) inlined_calls: Vec<InlinedCall>,
+}
+
+/// The DIE of a call that was inlined.
+pub(crate) struct InlinedCall {
+    pub(crate) callee: String,
+    pub(crate) line: Option<u32>,
+    pub(crate) code: Vec<Range<u64>>,
+    /// The index of the inlined call that this one is in.
+    pub(crate) parent: Option<usize>,
 }
 
 /// The DIE of a variable or parameter.
@@ -56,6 +70,8 @@ pub(crate) struct Variable {
     pub(crate) name: String,
     /// The line of the innermost inlined call that the variable belongs to.
     pub(crate) call_line: Option<u32>,
+    /// The index of that call in its function.
+    pub(crate) inlined_call: Option<usize>,
     /// The code of the scope that the DIE is in.
     scope: Vec<Range<u64>>,
     pub(crate) locations: Vec<LocationEntry>,
@@ -115,11 +131,13 @@ impl Image {
         let dwarf = Dwarf::load(|id| section(&file, id.name()))?;
         let unit = find_unit(&dwarf)?;
         let base_types = dies::read_base_types(unit.unit_ref(&dwarf))?;
-        let functions = dies::read_functions(unit.unit_ref(&dwarf), &base_types)?;
+        let dies::Declarations { functions, globals } =
+            dies::read_declarations(unit.unit_ref(&dwarf), &base_types)?;
         Ok(Self {
             symbols,
             function_names,
             functions,
+            globals,
             lines: read_lines(&unit)?,
             unwind,
             encoding: unit.encoding(),
@@ -168,6 +186,7 @@ fn read_lines(unit: &Unit<Reader>) -> Result<Vec<LineRow>, Failure> {
             lines.push(LineRow {
                 address: row.address(),
                 line: row.line().map_or(0, |line| line.get() as u32),
+                is_statement: row.is_stmt(),
             });
         }
     }

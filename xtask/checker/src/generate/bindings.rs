@@ -7,7 +7,7 @@ use crate::program::{
 };
 
 /// The type of the narrowest variable that holds a value of this type.
-fn variable_type(ty: Type) -> Type {
+pub(super) fn variable_type(ty: Type) -> Type {
     match ty {
         Type::Int(bits) => Type::Int(bits.next_power_of_two().max(8)),
         other => other,

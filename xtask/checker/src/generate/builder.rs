@@ -3,7 +3,7 @@
 use super::{Generator, Scheduling};
 use crate::program::{
     Action, Block, BlockId, Edge, Entity, EntityId, EntityKind, Exit, Inst, Op, Operand, Position,
-    Recipe, Type, Value, ValueId,
+    Recipe, Slot, Style, Type, Value, ValueId,
 };
 
 impl Generator {
@@ -15,8 +15,12 @@ impl Generator {
     /// Gives a new instruction or exit its line, and adds it to the function's cost.
     fn next_position(&mut self) -> Position {
         self.body.cost += self.body.frequency;
+        let line = match self.program.style {
+            Style::Ssa => self.next_line(),
+            Style::FrontEnd => self.body.statement_line,
+        };
         Position {
-            line: self.next_line(),
+            line,
             scope: self.body.scope,
         }
     }
@@ -56,6 +60,13 @@ impl Generator {
             is_inline: false,
         });
         ValueId(values.len() - 1)
+    }
+
+    /// Adds a slot, and returns its address.
+    pub(super) fn add_slot(&mut self, slot: Slot) -> Operand {
+        let slots = &mut self.body.function.slots;
+        slots.push(slot);
+        Operand::Slot(slots.len() - 1, 0)
     }
 
     /// The instructions of the current block.

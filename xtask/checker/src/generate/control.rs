@@ -181,7 +181,7 @@ impl Generator {
 
     /// Gives each number that the mask lets through to some edge. There are at least 8 numbers, so
     /// every edge gets one.
-    fn distribute_cases(&mut self, mask: u64, edge_count: usize) -> Vec<Vec<u64>> {
+    pub(super) fn distribute_cases(&mut self, mask: u64, edge_count: usize) -> Vec<Vec<u64>> {
         let next_lower = |number: &u64| Some(number.checked_sub(1)? & mask);
         let mut cases = vec![Vec::new(); edge_count];
         for (index, number) in std::iter::successors(Some(mask), next_lower).enumerate() {
@@ -246,7 +246,7 @@ impl Generator {
         remaining
     }
 
-    fn branch_if_positive(&mut self, count: Operand) -> Exit {
+    pub(super) fn branch_if_positive(&mut self, count: Operand) -> Exit {
         let op = self.random.pick(&[Op::Ne, Op::SGt, Op::UGt]);
         let zero = integer(self.type_of(count), 0);
         Exit::Branch(self.apply(op, Type::BOOL, &[count, zero]))

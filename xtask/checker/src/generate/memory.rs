@@ -5,7 +5,7 @@
 
 use super::Generator;
 use super::values::integer;
-use crate::program::{Access, Action, Bound, Op, Operand, REGION_SIZE, Symbol, Type};
+use crate::program::{Access, Action, Bound, Op, Operand, REGION_SIZE, Slot, Symbol, Type};
 
 /// The most bytes that one access touches. An address is at most this far into its region.
 const MAX_ACCESS_SIZE: u64 = 16;
@@ -189,8 +189,10 @@ impl Generator {
     }
 
     fn new_slot(&mut self, align: u32) -> Operand {
-        let alignments = &mut self.body.function.slot_alignments;
-        alignments.push(align);
-        Operand::Slot(alignments.len() - 1, 0)
+        self.add_slot(Slot {
+            size: REGION_SIZE as u64,
+            align,
+            holds_pointer: false,
+        })
     }
 }

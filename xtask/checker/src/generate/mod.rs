@@ -10,6 +10,7 @@ mod bindings;
 mod builder;
 mod calls;
 mod control;
+mod front_end;
 mod memory;
 mod random;
 mod values;
@@ -17,7 +18,7 @@ mod values;
 use random::Random;
 
 use crate::program::{
-    BlockId, EntityId, EntityKind, Function, Operand, Program, Scope, ScopeId, Symbol, Type,
+    BlockId, EntityId, EntityKind, Function, Operand, Program, Scope, ScopeId, Style, Symbol, Type,
     ValueId,
 };
 
@@ -28,12 +29,20 @@ const GLOBAL_COUNT: usize = 3;
 const MAX_DEPTH: usize = 4;
 
 /// The program that a seed stands for, on a machine whose addresses have this width.
-pub(crate) fn generate(seed: u64, address_bits: u32) -> Program {
+pub(crate) fn generate(seed: u64, address_bits: u32, style: Style) -> Program {
     let mut generator = Generator::new(seed, address_bits);
     for _ in 0..GLOBAL_COUNT {
         let bytes = std::array::from_fn(|_| generator.random.bits() as u8);
         generator.program.globals.push(bytes);
     }
+    generator.program.style = style;
+    match style {
+        Style::Ssa => generate_ssa(generator),
+        Style::FrontEnd => front_end::generate(generator),
+    }
+}
+
+fn generate_ssa(mut generator: Generator) -> Program {
     generator.declare_inlinable_functions();
     // A later function gets a larger budget, so that it can afford to call earlier ones.
     for index in 0..generator.random.between(2, 5) {
@@ -95,6 +104,8 @@ struct Body {
     budget: usize,
     /// How many statements enclose this point.
     depth: usize,
+    /// In a front end's program, the line of the statement being built, or 0 between statements.
+    statement_line: u32,
 }
 
 /// What becomes of a new pure operation.
@@ -136,7 +147,15 @@ impl Generator {
 
     /// Adds a function that runs about `budget` instructions.
     fn function(&mut self, signature: Signature, budget: usize) {
-        self.begin_function(signature, budget);
+        let params = self.begin_function(signature, budget);
+        let entity = self.body.function.scopes[ScopeId::ROOT].entity;
+        self.declare_locals(entity, &params);
+        // Without parameters, only loads give values that the compiler cannot fold.
+        if params.is_empty() {
+            for _ in 0..3 {
+                self.load();
+            }
+        }
         if !self.is_in_main() && self.random.chance(35) {
             self.early_exit();
         }
@@ -147,13 +166,17 @@ impl Generator {
             }
         }
         self.end_with_return(self.register_pressure);
+        self.finish_function();
+    }
+
+    fn finish_function(&mut self) {
         self.costs.push(self.body.cost);
         let function = std::mem::take(&mut self.body.function);
         self.program.functions.push(function);
     }
 
-    /// Starts a new body in its entry block, with its variables declared.
-    fn begin_function(&mut self, signature: Signature, budget: usize) {
+    /// Starts a new body in its entry block, and returns its parameters.
+    fn begin_function(&mut self, signature: Signature, budget: usize) -> Vec<Operand> {
         let name = Symbol::Function(self.program.functions.len()).to_string();
         let entity = self.declare(name, EntityKind::Function, None);
         let root = Scope {
@@ -175,14 +198,7 @@ impl Generator {
             ..Body::default()
         };
         let entry = self.new_block(&signature.parameters);
-        let params = self.switch_to(entry);
-        self.declare_locals(entity, &params);
-        // Without parameters, only loads give values that the compiler cannot fold.
-        if params.is_empty() {
-            for _ in 0..3 {
-                self.load();
-            }
-        }
+        self.switch_to(entry)
     }
 
     /// Adds up to `most` statements.

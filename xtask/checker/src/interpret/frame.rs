@@ -11,20 +11,20 @@ pub(crate) struct Frame<'a> {
     /// The next instruction is a call, and its callee has been entered.
     pub(super) has_called: bool,
     pub(super) values: Vec<u128>,
-    /// The address of each slot, once the real program has revealed it.
+    /// The address of each slot. It is virtual until the real program reveals it.
     pub(super) slots: Vec<u64>,
     pub(super) variables: Vec<Contents>,
 }
 
 impl<'a> Frame<'a> {
-    pub(super) fn new(function: &'a Function, arguments: &[u128]) -> Self {
+    pub(super) fn new(function: &'a Function, arguments: &[u128], slots: Vec<u64>) -> Self {
         let mut frame = Self {
             function,
             block: &function.blocks[BlockId::ENTRY],
             next: 0,
             has_called: false,
             values: vec![0; function.values.len()],
-            slots: vec![0; function.slot_alignments.len()],
+            slots,
             variables: vec![Contents::default(); function.variables.len()],
         };
         frame.jump_to(BlockId::ENTRY, arguments);
@@ -54,6 +54,10 @@ impl<'a> Frame<'a> {
             Inst::Code(action, _) => Some(action),
             Inst::Let(_) | Inst::Bind(_) => None,
         }
+    }
+
+    pub(crate) fn is_at_statement(&self) -> bool {
+        matches!(self.action(), Some(Action::Statement))
     }
 
     pub(crate) fn is_about_to_call(&self) -> bool {

@@ -6,18 +6,21 @@
 
 mod arithmetic;
 mod frame;
+mod regions;
 mod variables;
 
 use std::ops::Range;
 
 use frame::Frame;
+pub(crate) use regions::Region;
+use regions::Regions;
 use rustc_hash::FxHashMap;
 use variables::Source;
 
 use crate::bits::Bits;
 use crate::program::{
-    Action, Binding, Block, Bound, Exit, Fragment, Function, Inst, Operand, Program, Symbol, Type,
-    ValueId, VariableId, little_endian,
+    Action, Binding, Block, Bound, ByValue, Exit, Fragment, Function, Inst, Operand, Program,
+    Symbol, Type, ValueId, VariableId, little_endian, low_bits,
 };
 
 /// The program has undefined behaviour, which is not the compiler's fault.
@@ -30,6 +33,7 @@ pub(crate) struct Interpreter<'a> {
     addresses: FxHashMap<Symbol, u64>,
     /// The bytes that have been written. Reading any other is undefined.
     memory: FxHashMap<u64, u8>,
+    pub(crate) regions: Regions,
     /// The call stack, outermost first.
     pub(crate) frames: Vec<Frame<'a>>,
     /// What the outermost function returned.
@@ -52,10 +56,12 @@ impl<'a> Interpreter<'a> {
             program,
             addresses,
             memory: FxHashMap::default(),
-            frames: vec![Frame::new(main, &[])],
+            regions: Regions::default(),
+            frames: Vec::new(),
             results: Vec::new(),
         };
         interpreter.initialise_data();
+        interpreter.push_frame(main, Vec::new());
         Some(interpreter)
     }
 
@@ -99,8 +105,21 @@ impl<'a> Interpreter<'a> {
         let index = functions.position(|symbol| self.address_of(symbol) == address);
         let callee = &self.program.functions[index.ok_or(Undefined)?];
         self.top_mut().has_called = true;
-        self.frames.push(Frame::new(callee, &arguments));
+        self.push_frame(callee, arguments);
         Ok(callee)
+    }
+
+    /// Enters a function, with fresh memory for its slots and for what it takes by value.
+    fn push_frame(&mut self, function: &'a Function, mut arguments: Vec<u128>) {
+        for &ByValue { index, size } in &function.by_value {
+            let copy = self.regions.allocate(size, false);
+            self.copy(copy, arguments[index] as u64, size);
+            arguments[index] = copy.into();
+        }
+        let slots = function.slots.iter();
+        let slots = slots.map(|slot| self.regions.allocate(slot.size, slot.holds_pointer));
+        let frame = Frame::new(function, &arguments, slots.collect());
+        self.frames.push(frame);
     }
 
     /// Runs one instruction or exit. A call must have been made by [`Self::call`] and have
@@ -125,6 +144,7 @@ impl<'a> Interpreter<'a> {
     ) -> Result<(), Undefined> {
         let function = self.top().function;
         match *action {
+            Action::Statement => {}
             Action::Compute(value) => self.top_mut().values[value] = self.recompute(value)?,
             Action::Load {
                 result, address, ..
@@ -139,8 +159,7 @@ impl<'a> Interpreter<'a> {
             }
             Action::Call { .. } => self.top_mut().has_called = false,
             Action::Copy { to, from, size, .. } => {
-                let bytes = self.read(self.word(from)?, self.word(size)?)?;
-                self.write(self.word(to)?, &bytes);
+                self.copy(self.word(to)?, self.word(from)?, self.word(size)?);
             }
             Action::Fill { to, byte, size } => {
                 let bytes = vec![self.operand(byte)? as u8; self.word(size)? as usize];
@@ -291,6 +310,22 @@ impl<'a> Interpreter<'a> {
         self.memory.extend((address..).zip(bytes.iter().copied()));
     }
 
+    /// Copies bytes. One that was never written makes its copy count as never written.
+    fn copy(&mut self, to: u64, from: u64, size: u64) {
+        let bytes: Vec<_> = (from..from + size).map(|at| self.byte(at)).collect();
+        for (address, byte) in (to..).zip(bytes) {
+            match byte {
+                Some(byte) => self.memory.insert(address, byte),
+                None => self.memory.remove(&address),
+            };
+        }
+    }
+
+    /// The byte at an address, if it has been written.
+    pub(crate) fn byte(&self, address: u64) -> Option<u8> {
+        self.memory.get(&address).copied()
+    }
+
     /// The bytes that the next instruction changes.
     fn about_to_write(&self) -> Option<Range<u64>> {
         let (to, size) = match *self.top().action()? {
@@ -318,19 +353,36 @@ impl<'a> Interpreter<'a> {
         let contents = &self.frames[frame].variables[variable];
         contents.bits(|address| match self.about_to_write() {
             Some(changing) if changing.contains(&address) => real_byte(address),
-            _ => self.memory.get(&address).copied(),
+            _ => self.byte(address),
         })
+    }
+
+    /// The true bits of a variable from bit `start` on, between two instructions. Only a variable
+    /// that lies whole in memory can be wider than [`Bits`].
+    pub(crate) fn truth_from(&self, frame: usize, variable: VariableId, start: u32) -> Bits {
+        let frame = &self.frames[frame];
+        let skipped = u64::from(start / 8);
+        let bits = frame.variables[variable].bits(|address| self.byte(address + skipped));
+        let size = frame.function.variables[variable].ty.bits();
+        bits.within(low_bits(size - start))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::program::Style;
 
     #[test]
     fn generated_programs_end_and_do_nothing_undefined() {
-        for seed in 0..100 {
-            let program = crate::generate::generate(seed, if seed % 2 == 0 { 64 } else { 32 });
+        for seed in 0..200 {
+            let address_bits = if seed % 2 == 0 { 64 } else { 32 };
+            let style = if seed < 100 {
+                Style::Ssa
+            } else {
+                Style::FrontEnd
+            };
+            let program = crate::generate::generate(seed, address_bits, style);
             let address_of = |symbol| match symbol {
                 Symbol::Function(index) => Some(0x1000 + index as u64),
                 Symbol::Global(index) => Some(0x2000 + 0x100 * index as u64),

@@ -1,6 +1,7 @@
 //! Records each real call, and checks what its call site says for as long as the callee runs.
 
 use super::{CompiledFunction, Frame, Lockstep, TailCall};
+use crate::compiled::Entry;
 use crate::debugger::{CallSite, FrameView, Subprogram};
 use crate::machine::{ArgumentRegister, Memory, Registers};
 use crate::program::Type;
@@ -64,7 +65,7 @@ impl<'a> Lockstep<'a> {
         let is_tail = self
             .frames
             .last()
-            .is_some_and(|caller| caller.return_point == return_point);
+            .is_some_and(|caller| caller.entry.return_point == return_point);
 
         let mut call = None;
         let mut depth_after_return = 0;
@@ -81,8 +82,10 @@ impl<'a> Lockstep<'a> {
         }
         let frame = Frame {
             function,
-            entry: entry.clone(),
-            return_point,
+            entry: Entry {
+                registers: entry.clone(),
+                return_point,
+            },
             interpreter_frame: self.interpreter.frames.len() - 1,
             depth_after_return,
             call,

@@ -6,31 +6,25 @@
 //! waits where it was.
 
 mod calls;
-mod compiled;
+mod functions;
 mod stack;
 mod variables;
 
 use calls::Call;
-pub(crate) use compiled::Compiled;
-use compiled::CompiledFunction;
+use functions::CompiledFunction;
 use variables::Reading;
 
+use crate::compiled::{Compiled, Entry, MAX_INSTRUCTIONS};
 use crate::debugger::FrameView;
 use crate::interpret::{Interpreter, Undefined};
-use crate::machine::{Memory, Process, Registers, ReturnPoint};
-use crate::program::{REGION_SIZE, Symbol, Type};
+use crate::machine::{Memory, Process, Registers};
 use crate::report::{Counts, Fault, FaultKind};
-
-/// No generated program runs nearly this many instructions.
-const MAX_INSTRUCTIONS: u64 = 100_000;
 
 /// A real call that has not returned yet, as it was seen to begin.
 struct Frame<'a> {
     /// This is `None` for a function of the runtime library.
     function: Option<&'a CompiledFunction<'a>>,
-    /// The registers at the function's first instruction.
-    entry: Registers,
-    return_point: ReturnPoint,
+    entry: Entry,
     /// The index of the interpreter's frame for the same call.
     interpreter_frame: usize,
     /// How many frames the interpreter has once this one returns. It keeps a frame for each tail
@@ -56,15 +50,8 @@ impl Frame<'_> {
         registers: &'v Registers,
         memory: &'v Memory,
     ) -> Option<FrameView<'v>> {
-        Some(FrameView {
-            machine: compiled.machine,
-            image: compiled.image,
-            memory,
-            function: self.function?.subprogram,
-            registers,
-            entry: &self.entry,
-            cfa: self.return_point.cfa,
-        })
+        let function = self.function?.subprogram;
+        Some(compiled.view(function, &self.entry, registers, memory))
     }
 }
 
@@ -99,10 +86,7 @@ pub(crate) fn check(
     faults: &mut Vec<Fault>,
 ) -> Result<(), Fault> {
     let functions = &compiled.match_functions().map_err(Fault::build)?;
-    let address_of = |symbol| compiled.address_of(symbol, process);
-    let Some(interpreter) = Interpreter::new(compiled.program, address_of) else {
-        return Err(Fault::build("a symbol is missing"));
-    };
+    let interpreter = compiled.interpreter(process)?;
     let mut lockstep = Lockstep {
         compiled,
         functions,
@@ -115,15 +99,6 @@ pub(crate) fn check(
     lockstep.run(process)
 }
 
-impl From<Undefined> for Fault {
-    fn from(_: Undefined) -> Self {
-        Self::new(
-            FaultKind::Undefined,
-            "the interpreter met an undefined operation",
-        )
-    }
-}
-
 impl Lockstep<'_> {
     /// Checks each stop until `main` returns.
     fn run(&mut self, process: &mut dyn Process) -> Result<(), Fault> {
@@ -133,7 +108,9 @@ impl Lockstep<'_> {
             let memory = Memory::of(process);
             self.follow_call_or_return(previous.as_ref(), &registers, &memory)?;
             if self.frames.is_empty() {
-                return self.compare_results(&registers, &memory);
+                return self
+                    .compiled
+                    .compare_results(&self.interpreter, &registers, &memory);
             }
             self.follow_line(registers.pc, &memory)?;
             self.check_stack(&registers, &memory)?;
@@ -157,7 +134,7 @@ impl Lockstep<'_> {
     ) -> Result<(), Fault> {
         let Compiled { machine, image, .. } = self.compiled;
         if let Some(frame) = self.frames.last()
-            && machine.has_returned(frame.return_point, now)
+            && machine.has_returned(frame.entry.return_point, now)
         {
             let goal = Goal::Depth(frame.depth_after_return);
             self.frames.pop();
@@ -195,9 +172,8 @@ impl Lockstep<'_> {
     /// way may confirm readings. `pc` is the address to blame for a fault.
     fn interpret_until(&mut self, goal: Goal, pc: u64, memory: &Memory) -> Result<(), Fault> {
         let may_return = matches!(goal, Goal::Depth(_));
-        let revealed_at = self.interpreter.address_of(Symbol::Revealed);
-        let address_size = self.compiled.program.address_size();
-        let revealed = || memory.read(revealed_at, address_size).unwrap_or(0) as u64;
+        let compiled = self.compiled;
+        let revealed = || compiled.revealed(memory);
         for _ in 0..MAX_INSTRUCTIONS {
             if self.has_reached(goal) {
                 self.reject_unconfirmed();
@@ -229,29 +205,4 @@ impl Lockstep<'_> {
             Goal::Depth(depth) => self.interpreter.frames.len() == depth,
         }
     }
-
-    /// Compares what `main` returns, and all that the program leaves in its globals.
-    fn compare_results(&self, registers: &Registers, memory: &Memory) -> Result<(), Fault> {
-        for global in self.compiled.program.global_symbols() {
-            let start = self.interpreter.address_of(global);
-            let expected = self.interpreter.read(start, REGION_SIZE as u64)?;
-            for (offset, byte) in (0..).zip(expected) {
-                // A byte that cannot be read gets a value that no byte has.
-                let seen = memory.read(start + offset, 1).unwrap_or(u128::MAX);
-                compare_result(&format!("{global}+{offset}"), byte.into(), seen)?;
-            }
-        }
-        let Some(returned) = self.compiled.machine.result(registers) else {
-            return Err(Fault::behaviour("there is no result"));
-        };
-        compare_result("the result", self.interpreter.results[0], returned)
-    }
-}
-
-fn compare_result(what: &str, expected: u128, seen: u128) -> Result<(), Fault> {
-    if Type::I64.agree(expected, seen) {
-        return Ok(());
-    }
-    let message = format!("{what} at the end: expected {expected:#x}, saw {seen:#x}");
-    Err(Fault::behaviour(message))
 }

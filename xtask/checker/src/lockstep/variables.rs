@@ -160,8 +160,7 @@ impl<'a> Lockstep<'a> {
             } else {
                 &mut self.counts.innermost
             };
-            share.total += 1;
-            share.part += u64::from(shown.mask == truth.mask);
+            share.count(shown.mask == truth.mask);
         }
     }
 

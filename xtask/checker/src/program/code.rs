@@ -46,6 +46,17 @@ pub(crate) struct Block {
     pub(crate) edges: Vec<Edge>,
 }
 
+impl Block {
+    /// Whether the exit is on a line, or an instruction that does more than begin a statement.
+    pub(crate) fn has_code_on(&self, line: u32) -> bool {
+        let is_on_line = |inst: &Inst| match inst {
+            Inst::Code(Action::Statement, _) | Inst::Let(_) | Inst::Bind(_) => false,
+            Inst::Code(_, position) => position.line == line,
+        };
+        self.exit_position.line == line || self.insts.iter().any(is_on_line)
+    }
+}
+
 /// One line of a block. Only `Code` runs, and the others are debug information.
 #[derive(Clone)]
 pub(crate) enum Inst {
@@ -58,6 +69,8 @@ pub(crate) enum Inst {
 /// What an instruction does when it runs.
 #[derive(Clone)]
 pub(crate) enum Action {
+    /// Begins a statement, where a debugger has to stop.
+    Statement,
     /// Computes a value from its recipe.
     Compute(ValueId),
     Load {
@@ -104,7 +117,7 @@ impl Action {
     /// The operands that the instruction reads. Those of a pure one are in its value's recipe.
     pub(crate) fn operands(&self) -> Vec<Operand> {
         match *self {
-            Self::Compute(_) => vec![],
+            Self::Statement | Self::Compute(_) => vec![],
             Self::Load { address, .. } | Self::Reveal(address) => vec![address],
             Self::Store { value, address, .. } => vec![value, address],
             Self::Call {

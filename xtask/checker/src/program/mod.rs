@@ -1,7 +1,8 @@
 //! The checker's own small SSA form. It shares nothing with the compiler's, so that one mistake
 //! cannot hide in both.
 //!
-//! Invariant: every instruction and exit has a line number of its own.
+//! Invariant: in [`Style::Ssa`] every instruction and exit has a line number of its own. In
+//! [`Style::FrontEnd`] every statement has, and code between statements is on line 0.
 
 mod code;
 mod ids;
@@ -14,12 +15,22 @@ pub(crate) use code::{
 pub(crate) use ids::{BlockId, EntityId, ScopeId, ValueId, VariableId};
 pub(crate) use operation::{Op, Type, little_endian, low_bits};
 
-/// How many bytes each global and slot has. Every pointer that is passed around points to that
-/// many.
+/// How many bytes each global has. In [`Style::Ssa`] so has each slot, and every pointer that is
+/// passed around points to that many.
 pub(crate) const REGION_SIZE: usize = 32;
 
 /// The name of the one source file, by which the program's unit is found after linking.
 pub(crate) const SOURCE_FILE: &str = "random.c";
+
+/// The kind of code that a program is written in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Style {
+    /// As an optimiser leaves it: values in SSA form, and bindings of every kind.
+    #[default]
+    Ssa,
+    /// As a front end makes it: statements that load and store variables in slots.
+    FrontEnd,
+}
 
 /// A whole program, which needs no input and always ends.
 #[derive(Clone, Default)]
@@ -29,9 +40,29 @@ pub(crate) struct Program {
     /// The initial bytes of each global.
     pub(crate) globals: Vec<[u8; REGION_SIZE]>,
     pub(crate) entities: Vec<Entity>,
+    pub(crate) style: Style,
+    /// The text has no `statement` instructions, so the compiler has to find them by their lines.
+    pub(crate) hides_statements: bool,
 }
 
 impl Program {
+    /// The same program, with each instruction and exit as a statement of its own.
+    pub(crate) fn with_statements(&self) -> Self {
+        let mut program = self.clone();
+        let functions = program.functions.iter_mut();
+        for block in functions.flat_map(|function| &mut function.blocks) {
+            for inst in std::mem::take(&mut block.insts) {
+                if let Inst::Code(_, position) = inst {
+                    block.insts.push(Inst::Code(Action::Statement, position));
+                }
+                block.insts.push(inst);
+            }
+            let before_exit = Inst::Code(Action::Statement, block.exit_position);
+            block.insts.push(before_exit);
+        }
+        program
+    }
+
     /// How many bytes an address takes.
     pub(crate) fn address_size(&self) -> usize {
         self.functions[0].address_bits as usize / 8
@@ -80,12 +111,30 @@ pub(crate) enum EntityKind {
 pub(crate) struct Function {
     pub(crate) results: Vec<Type>,
     pub(crate) values: Vec<Value>,
-    pub(crate) slot_alignments: Vec<u32>,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) by_value: Vec<ByValue>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) scopes: Vec<Scope>,
     pub(crate) variables: Vec<Variable>,
     pub(crate) has_frame_pointer: bool,
     pub(crate) address_bits: u32,
+    /// The value of the `inline` attribute, if there is one.
+    pub(crate) inlining: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub(crate) size: u64,
+    pub(crate) align: u32,
+    /// It holds one pointer and nothing else.
+    pub(crate) holds_pointer: bool,
+}
+
+/// A parameter that points to the callee's own copy of what the argument points to.
+#[derive(Clone, Copy)]
+pub(crate) struct ByValue {
+    pub(crate) index: usize,
+    pub(crate) size: u64,
 }
 
 impl Function {
@@ -108,9 +157,14 @@ impl Function {
         (0..self.variables.len()).map(VariableId)
     }
 
+    /// A scope and those around it, from the innermost out.
+    pub(crate) fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(scope), |&inner| self.scopes[inner].parent)
+    }
+
     /// Whether a variable is declared in this scope or in one around it.
     pub(crate) fn is_visible(&self, variable: VariableId, scope: ScopeId) -> bool {
-        let mut enclosing = std::iter::successors(Some(scope), |&inner| self.scopes[inner].parent);
+        let mut enclosing = self.enclosing(scope);
         enclosing.any(|scope| scope == self.variables[variable].scope)
     }
 }

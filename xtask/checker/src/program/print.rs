@@ -6,9 +6,9 @@ use std::fmt;
 use gimli::constants::{DW_ATE_float, DW_ATE_signed, DW_ATE_unsigned, DW_LANG_C11};
 
 use super::{
-    Access, Action, Binding, Block, BlockId, Bound, Edge, EntityId, EntityKind, Exit, Fragment,
-    Function, Inst, Operand, Position, Program, REGION_SIZE, Recipe, SOURCE_FILE, ScopeId, Symbol,
-    Type, ValueId,
+    Access, Action, Binding, Block, BlockId, Bound, ByValue, Edge, EntityId, EntityKind, Exit,
+    Fragment, Function, Inst, Operand, Position, Program, REGION_SIZE, Recipe, SOURCE_FILE,
+    ScopeId, Slot, Style, Symbol, Type, ValueId,
 };
 
 impl fmt::Display for Symbol {
@@ -44,6 +44,14 @@ fn access_prefix(access: Access) -> &'static str {
     }
 }
 
+/// What follows the parameter or argument with this index, to say how it is passed.
+fn passing(by_value: &[ByValue], index: usize) -> String {
+    match by_value.iter().find(|parameter| parameter.index == index) {
+        Some(ByValue { size, .. }) => format!(" byval size={size} align=8"),
+        None => String::new(),
+    }
+}
+
 /// The name of the source type for a variable.
 fn type_name(ty: Type) -> String {
     if ty.is_pointer() {
@@ -59,7 +67,7 @@ fn type_definition(ty: Type) -> String {
     let size = ty.bytes();
     let encoding = match ty {
         Type::Pointer(_) => return format!("!{name} = pointer size={size}"),
-        Type::Int(_) if !size.is_power_of_two() => {
+        Type::Int(_) if !size.is_power_of_two() || size > 16 => {
             return format!("!{name} = struct name=\"{name}\" size={size}");
         }
         // Signedness goes by the size, so that programs have both kinds.
@@ -77,8 +85,8 @@ impl Program {
             "dsir 1".into(),
             format!("target \"{triple}\""),
             format!("file0 = \"{SOURCE_FILE}\" directory=\"/src\""),
-            format!("!unit = unit file=file0 language={}", DW_LANG_C11.0),
         ];
+        self.print_unit(&mut lines);
         lines.extend(self.entity_ids().map(|id| self.entity_definition(id)));
         self.print_types(&mut lines);
         self.print_data(&mut lines);
@@ -90,6 +98,26 @@ impl Program {
             printer.print_function(symbol, &mut lines);
         }
         lines.join("\n") + "\n"
+    }
+
+    /// Defines the unit, and a variable for each global of a front end's program.
+    fn print_unit(&self, lines: &mut Vec<String>) {
+        let unit = format!("!unit = unit file=file0 language={}", DW_LANG_C11.0);
+        if self.style == Style::Ssa {
+            lines.push(unit);
+            return;
+        }
+        let members = list(self.global_symbols(), |global| format!("!{global}"));
+        lines.push(format!("{unit} [{members}]"));
+        lines.push(format!(
+            "!region = struct name=\"region\" size={REGION_SIZE}"
+        ));
+        for global in self.global_symbols() {
+            lines.push(format!(
+                "!{global} = variable name=\"{global}\" type=!region"
+            ));
+            lines.push(format!("global !{global} at @{global}"));
+        }
     }
 
     fn entity_definition(&self, id: EntityId) -> String {
@@ -109,7 +137,8 @@ impl Program {
             }
             EntityKind::Block => format!("!{name} = block in !{parent} file=file0 line={line}"),
             EntityKind::Variable { ty, argument } => {
-                let common = format!("in !{parent} name=\"{name}\" type=!{}", type_name(ty));
+                let ty = type_name(ty);
+                let common = format!("in !{parent} name=\"{name}\" line={line} type=!{ty}");
                 match argument {
                     Some(number) => format!("!{name} = parameter {common} argument={number}"),
                     None => format!("!{name} = variable {common}"),
@@ -165,20 +194,36 @@ impl Printer<'_> {
     fn print_function(&self, symbol: Symbol, lines: &mut Vec<String>) {
         self.print_declarations(lines);
         lines.push(self.header(symbol));
-        for (slot, align) in self.function.slot_alignments.iter().enumerate() {
-            lines.push(format!(
-                "  slot{slot} = local size={REGION_SIZE} align={align}"
-            ));
+        for (slot, Slot { size, align, .. }) in self.function.slots.iter().enumerate() {
+            lines.push(format!("  slot{slot} = local size={size} align={align}"));
         }
         for (index, block) in self.function.blocks.iter().enumerate() {
             lines.push(self.block_header(BlockId(index), block));
-            for inst in &block.insts {
-                lines.push(format!("  {}", self.inst(inst)));
+            for (index, inst) in block.insts.iter().enumerate() {
+                match *inst {
+                    Inst::Code(Action::Statement, position) if self.program.hides_statements => {
+                        lines.extend(self.hidden_statement(block, index, position));
+                    }
+                    _ => lines.push(format!("  {}", self.inst(inst))),
+                }
             }
-            let position = self.position(block.exit_position);
-            lines.push(format!("  {} at {position}", self.exit(block)));
+            let suffix = self.suffix(block.exit_position);
+            lines.push(format!("  {}{suffix}", self.exit(block)));
         }
         lines.push("}".into());
+    }
+
+    /// A statement shows by the line of the code after it. If there is none, or only a jump, dead
+    /// code stands in.
+    fn hidden_statement(&self, block: &Block, index: usize, position: Position) -> Option<String> {
+        let line = position.line;
+        let has_code = match block.insts.get(index + 1) {
+            Some(Inst::Code(_, next)) => next.line == line,
+            Some(Inst::Let(_) | Inst::Bind(_)) => false,
+            None => block.exit_position.line == line && !matches!(block.exit, Exit::Jump),
+        };
+        let suffix = self.suffix(position);
+        (!has_code).then(|| format!("  %dead{line}: i32 = add i32 1, i32 1{suffix}"))
     }
 
     /// Declares the function's inlined calls and labels, which stand outside it.
@@ -196,11 +241,17 @@ impl Printer<'_> {
 
     fn header(&self, symbol: Symbol) -> String {
         let function = self.function;
-        let params = self.definitions(&function.blocks[BlockId::ENTRY].params);
+        let params = function.blocks[BlockId::ENTRY].params.iter().enumerate();
+        let params = list(params, |(index, &param)| {
+            self.definition(param) + &passing(&function.by_value, index)
+        });
         let results = list(&function.results, Type::to_string);
         let arrow = text_if(!results.is_empty(), " -> ");
         let entity = self.program.name_of(function);
-        let flags = text_if(function.has_frame_pointer, " frame_pointer");
+        let mut flags = text_if(function.has_frame_pointer, " frame_pointer").to_owned();
+        if let Some(inlining) = function.inlining {
+            flags += &format!(" inline={inlining}");
+        }
         format!("function @{symbol}({params}){arrow}{results} entity=!{entity}{flags} {{")
     }
 
@@ -218,9 +269,7 @@ impl Printer<'_> {
 
     fn inst(&self, inst: &Inst) -> String {
         match inst {
-            Inst::Code(action, position) => {
-                format!("{} at {}", self.action(action), self.position(*position))
-            }
+            Inst::Code(action, position) => self.action(action) + &self.suffix(*position),
             Inst::Let(value) => format!("let {}", self.computation(*value)),
             Inst::Bind(binding) => self.binding(binding),
         }
@@ -229,6 +278,7 @@ impl Printer<'_> {
     fn action(&self, action: &Action) -> String {
         let operands = self.operands(&action.operands());
         match *action {
+            Action::Statement => "statement".into(),
             Action::Compute(value) => self.computation(value),
             Action::Load { result, access, .. } => {
                 let result = self.definition(result);
@@ -243,8 +293,8 @@ impl Printer<'_> {
             } => {
                 let results = self.definitions(results);
                 let equals = text_if(!results.is_empty(), " = ");
+                let args = self.arguments(callee, args);
                 let callee = self.operand(callee);
-                let args = self.operands(args);
                 let tail = text_if(is_tail, " tail");
                 format!("{results}{equals}call {callee}({args}){tail}")
             }
@@ -262,6 +312,17 @@ impl Printer<'_> {
             }
             Action::Reveal(_) => format!("store volatile {operands}, @{}", Symbol::Revealed),
         }
+    }
+
+    /// Only a direct call passes anything by value.
+    fn arguments(&self, callee: Operand, args: &[Operand]) -> String {
+        let by_value = match callee {
+            Operand::Symbol(Symbol::Function(index), _) => &self.program.functions[index].by_value,
+            _ => &[][..],
+        };
+        list(args.iter().enumerate(), |(index, &arg)| {
+            self.operand(arg) + &passing(by_value, index)
+        })
     }
 
     /// A value's definition, with its recipe if it has one.
@@ -351,6 +412,14 @@ impl Printer<'_> {
             Operand::Symbol(symbol, offset) => format!("@{symbol}+{offset}"),
             Operand::Slot(slot, offset) => format!("slot{slot}+{offset}"),
             Operand::Label(label) => format!("@label{label}"),
+        }
+    }
+
+    /// The end of a line of code. Code on line 0 has no position.
+    fn suffix(&self, position: Position) -> String {
+        match position.line {
+            0 => String::new(),
+            _ => format!(" at {}", self.position(position)),
         }
     }
 

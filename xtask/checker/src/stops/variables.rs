@@ -1,0 +1,222 @@
+//! Compares what a debugger would show of each variable at a stop with the truth.
+//!
+//! In a front end's program, a byte that has not been set may show anything. A pointer to a slot
+//! has other bits in the machine than in the interpreter, so it is judged by what it points to.
+
+use super::backtrace::SourceFrame;
+use crate::bits::Bits;
+use crate::compiled::Compiled;
+use crate::debugger::{self, FrameView};
+use crate::interpret::{Interpreter, Region};
+use crate::program::{REGION_SIZE, Style, Type, VariableId, little_endian};
+use crate::report::{Counts, Fault, FaultKind};
+
+/// Where the findings at one stop go.
+pub(super) struct Findings<'a> {
+    pub(super) counts: &'a mut Counts,
+    pub(super) faults: &'a mut Vec<Fault>,
+    /// The address and line of the stop.
+    pub(super) stop: u64,
+    pub(super) line: u32,
+}
+
+/// Checks the variables of one frame.
+pub(super) struct Inspector<'a> {
+    pub(super) compiled: Compiled<'a>,
+    pub(super) interpreter: &'a Interpreter<'a>,
+    pub(super) view: FrameView<'a>,
+    /// The address that is looked up in scopes and location lists.
+    pub(super) pc: u64,
+    pub(super) is_outer: bool,
+    pub(super) shows_everything: bool,
+    pub(super) findings: Findings<'a>,
+}
+
+/// How much there is to see of a variable that shows nothing wrong.
+#[derive(Default)]
+struct Reading {
+    is_set: bool,
+    is_shown: bool,
+    /// Some bits have been set, but are not shown.
+    has_gaps: bool,
+}
+
+impl Inspector<'_> {
+    /// Checks each variable that the source or the debugger has in scope. The debugger's are those
+    /// of `inlined_call`.
+    pub(super) fn check_variables(&mut self, source: &SourceFrame, inlined_call: Option<usize>) {
+        let mut dies: Vec<_> = self.view.function.variables.iter().collect();
+        dies.retain(|die| die.inlined_call == inlined_call && die.is_in_scope(self.pc));
+        let function = self.interpreter.frames[source.interpreter_frame].function;
+        for (id, variable) in function.variable_ids().zip(&function.variables) {
+            if !source.scopes.contains(&variable.scope) {
+                continue;
+            }
+            let entity = &self.compiled.program.entities[variable.entity];
+            let index = dies.iter().position(|die| die.name == entity.name);
+            let die = index.map(|index| dies.swap_remove(index));
+            // A loop leaves a value in a variable that is yet to be declared again.
+            let is_declared = entity.line < source.line();
+            let reading = self.read_variable(die, source.interpreter_frame, id);
+            self.record(&entity.name, reading, is_declared);
+        }
+        for die in dies {
+            self.record(&die.name, Err("it is not in scope here".into()), false);
+        }
+    }
+
+    /// Checks the globals, which only a front end's program describes.
+    pub(super) fn check_globals(&mut self) {
+        let Compiled { program, image, .. } = self.compiled;
+        if program.style != Style::FrontEnd {
+            return;
+        }
+        for global in program.global_symbols() {
+            let name = global.to_string();
+            let die = image.globals.iter().find(|die| die.name == name);
+            let address = self.interpreter.address_of(global);
+            let interpreter = self.interpreter;
+            let truth_from = |start: u32| {
+                let bytes = interpreter.read(address + u64::from(start / 8), 16);
+                let mut bits = Bits::default();
+                if let Ok(bytes) = bytes {
+                    bits.set(u128::MAX, little_endian(&bytes));
+                }
+                bits
+            };
+            match self.read(die, Type::Int(8 * REGION_SIZE as u32), truth_from) {
+                Ok(Reading { has_gaps: true, .. }) => self.report_missing(&name),
+                reading => self.record(&name, reading, false),
+            }
+        }
+    }
+
+    fn read_variable(
+        &mut self,
+        die: Option<&debugger::Variable>,
+        frame: usize,
+        variable: VariableId,
+    ) -> Result<Reading, String> {
+        let interpreter = self.interpreter;
+        let ty = interpreter.frames[frame].function.variables[variable].ty;
+        self.read(die, ty, |start| {
+            interpreter.truth_from(frame, variable, start)
+        })
+    }
+
+    /// Reads a variable, whose true bits from some bit on `truth_from` gives. Fails if what is
+    /// shown is wrong.
+    fn read(
+        &mut self,
+        die: Option<&debugger::Variable>,
+        ty: Type,
+        truth_from: impl Fn(u32) -> Bits,
+    ) -> Result<Reading, String> {
+        let mut reading = Reading::default();
+        for start in (0..ty.bits()).step_by(Bits::CAPACITY as usize) {
+            let truth = truth_from(start);
+            let mut shown = Bits::default();
+            if let Some(die) = die {
+                let read = self.view.read_from(die, self.pc, ty.bits(), start);
+                shown = read.map_err(|error| error.to_string())?;
+            }
+            if self.compiled.program.style == Style::FrontEnd {
+                shown = shown.within(truth.mask);
+            }
+            if ty.is_pointer() && truth.mask == ty.mask() && shown.mask == ty.mask() {
+                self.compare_pointers(truth.value as u64, shown.value as u64)?;
+            } else if !truth.allows(shown, ty) {
+                return Err(format!("from bit {start}: expected {truth}, saw {shown}"));
+            }
+            reading.is_set |= truth.mask != 0;
+            reading.is_shown |= shown.mask != 0;
+            reading.has_gaps |= shown.mask != truth.mask;
+        }
+        Ok(reading)
+    }
+
+    /// Checks that a pointer in the machine stands for one in the interpreter.
+    fn compare_pointers(&mut self, truth: u64, shown: u64) -> Result<(), String> {
+        match self.interpreter.regions.containing(truth) {
+            Some(region) => {
+                self.findings.counts.optimised().pointers_followed += 1;
+                self.compare_region(region, shown.wrapping_sub(truth - region.start))
+            }
+            None if truth == shown => Ok(()),
+            None => Err(format!("expected {truth:#x}, saw {shown:#x}")),
+        }
+    }
+
+    /// Checks that the machine has at `real_start` each byte that has been set in a region.
+    fn compare_region(&mut self, region: Region, real_start: u64) -> Result<(), String> {
+        let memory = self.view.memory;
+        let unreadable = || format!("it points to {real_start:#x}, where there is no memory");
+        if region.holds_pointer {
+            let Ok(truth) = self.interpreter.read(region.start, region.size) else {
+                return Ok(());
+            };
+            let shown = memory
+                .read(real_start, truth.len())
+                .ok_or_else(unreadable)?;
+            return self.compare_pointers(little_endian(&truth) as u64, shown as u64);
+        }
+        for offset in 0..region.size {
+            let Some(truth) = self.interpreter.byte(region.start + offset) else {
+                continue;
+            };
+            let shown = memory.byte(real_start.wrapping_add(offset));
+            let shown = shown.ok_or_else(unreadable)?;
+            if shown != truth {
+                return Err(format!(
+                    "byte {offset} of the slot that it points to: expected {truth:#x}, saw {shown:#x}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts a reading, and reports it if it is wrong, or if it lacks what it has to show.
+    fn record(&mut self, name: &str, reading: Result<Reading, String>, is_declared: bool) {
+        let counts = &mut *self.findings.counts;
+        let reading = match reading {
+            Ok(reading) => reading,
+            Err(message) => {
+                counts.wrong_readings += 1;
+                return self.report(FaultKind::Variable, name, &message);
+            }
+        };
+        counts.correct_readings += u64::from(reading.is_shown);
+        if !is_declared || !reading.is_set {
+            return;
+        }
+        let share = if self.is_outer {
+            &mut counts.outer
+        } else {
+            &mut counts.innermost
+        };
+        share.count(!reading.has_gaps);
+        if reading.has_gaps && self.shows_everything {
+            self.report_missing(name);
+        }
+    }
+
+    fn report_missing(&mut self, name: &str) {
+        self.report(
+            FaultKind::Missing,
+            name,
+            "it has been set, but is not shown",
+        );
+    }
+
+    /// Reports a variable's first fault, and no later one.
+    fn report(&mut self, kind: FaultKind, name: &str, message: &str) {
+        let Findings { stop, line, .. } = self.findings;
+        let mention = format!("variable {name}, ");
+        let faults = &mut *self.findings.faults;
+        if faults.iter().any(|fault| fault.message.contains(&mention)) {
+            return;
+        }
+        let message = format!("{mention}when stopped on line {line}: {message}");
+        faults.push(self.compiled.fault(kind, stop, message));
+    }
+}
