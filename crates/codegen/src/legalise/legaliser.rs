@@ -54,6 +54,10 @@ impl Legaliser<'_, '_> {
     pub(super) fn compute(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId {
         let recipe = match self.builder.function.values.simplify(op, ty, operands) {
             Simplified::Value(value) => return value,
+            // Promoting the narrower comparison would only lead back here.
+            Simplified::Recipe(recipe) if self.is_narrowed_too_far(recipe, ty, operands[0]) => {
+                Recipe::op(op, operands).map_operands(|operand| self.values().resolve(operand))
+            }
             Simplified::Recipe(recipe) => recipe,
         };
         if let Some(expansion) = self.expand(ty, recipe) {
@@ -62,6 +66,16 @@ impl Legaliser<'_, '_> {
         let result = self.builder.function.values.add(ty, recipe);
         self.builder.push(Opcode::Compute, &[result], &[]);
         result
+    }
+
+    /// Whether a comparison of `original` has been simplified to one that the machine lacks, of a
+    /// narrower type.
+    fn is_narrowed_too_far(&self, simplified: Recipe, ty: Type, original: ValueId) -> bool {
+        let Recipe::Op(op @ (Op::Eq | Op::Ne), [narrow, ..]) = simplified else {
+            return false;
+        };
+        let is_narrower = self.ty(narrow).bits() < self.ty(original).bits();
+        is_narrower && !self.context.machine.supports(op, ty, self.ty(narrow))
     }
 
     /// Emits arithmetic or a comparison.
