@@ -78,7 +78,7 @@ impl Recipe {
 
 /// The type and recipe of one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct BodyKind {
+struct Definition {
     ty: Type,
     recipe: Recipe,
 }
@@ -86,9 +86,9 @@ struct BodyKind {
 /// The table of a function's values. Values are added and changed, but never removed.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
-    table: PrimaryMap<ValueId, BodyKind>,
+    table: PrimaryMap<ValueId, Definition>,
     /// The *shared* values, which are hash-consed: there is one for each definition.
-    interned: FxHashMap<BodyKind, ValueId>,
+    interned: FxHashMap<Definition, ValueId>,
 }
 
 impl Values {
@@ -118,7 +118,7 @@ impl Values {
 
     /// Adds a value that is distinct from every other, even from one with the same recipe.
     pub fn add(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        self.table.push(BodyKind { ty, recipe })
+        self.table.push(Definition { ty, recipe })
     }
 
     pub fn opaque(&mut self, ty: Type) -> ValueId {
@@ -128,7 +128,7 @@ impl Values {
     /// The one shared value with this recipe. Shared values are never scheduled, and keep their
     /// recipes.
     pub fn intern(&mut self, ty: Type, recipe: Recipe) -> ValueId {
-        let definition = BodyKind { ty, recipe };
+        let definition = Definition { ty, recipe };
         let entry = self.interned.entry(definition);
         *entry.or_insert_with(|| self.table.push(definition))
     }
