@@ -11,6 +11,7 @@ mod constants;
 mod control_flow;
 mod copier;
 mod declarations;
+mod faults;
 mod hoist;
 mod inline;
 mod memory;
@@ -89,6 +90,11 @@ pub fn optimise(module: &mut Module, settings: Settings) {
     }
     let inlined = inliner.finish();
     unused::remove_unused_functions(module, &inlined);
+    for function in &mut module.functions {
+        if let ir_core::Function::Ssa(function) = function {
+            faults::pad_inlined_calls(function, &module.source);
+        }
+    }
 }
 
 /// Records in the code itself what the debugger is owed, before anything moves.
