@@ -60,7 +60,8 @@ fn linker_for(sandbox: &Sandbox, version: DwarfVersion) -> Linker {
     }
 }
 
-/// Reduces the reply to a `p` command to the value, so that one pattern serves both debuggers.
+/// Makes one pattern serve both debuggers. It reduces the reply to a `p` command to the value, and
+/// ends a reply that shows the current source line with `line NUMBER`.
 fn normalise_reply(command: &str, reply: &str) -> String {
     let mut lines: Vec<&str> = reply.lines().collect();
     if command.starts_with("p ") {
@@ -68,7 +69,19 @@ fn normalise_reply(command: &str, reply: &str) -> String {
             *line = printed_value(line);
         }
     }
-    lines.join("\n")
+    let mut normalised = lines.join("\n");
+    if let Some(number) = reply.lines().rev().find_map(current_line_number) {
+        normalised += &format!("\nline {number}");
+    }
+    normalised
+}
+
+/// The number in gdb's `12<tab>code` or lldb's `-> 12 <tab>code`.
+fn current_line_number(line: &str) -> Option<u32> {
+    let (margin, _code) = line.split_once('\t')?;
+    // lldb indents the lines around the current one, which then do not parse.
+    let number = margin.strip_prefix("->").map_or(margin, str::trim);
+    number.parse().ok()
 }
 
 /// Drops gdb's `$1 = ` or lldb's `(int) ` from the start of a line.
@@ -137,7 +150,8 @@ fn attach_to_qemu(
 
 pub(super) fn lldb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
     let mut lldb = sandbox.command("lldb-22");
-    lldb.args(["--batch", "--no-lldbinit", "--no-use-colors"]);
+    // With `--batch`, lldb would skip the commands after a fault. It ends anyway, for lack of input.
+    lldb.args(["--no-lldbinit", "--no-use-colors"]);
     lldb.arg(program);
     for setting in LLDB_SETTINGS {
         lldb.arg("-O").arg(format!("settings set {setting}"));

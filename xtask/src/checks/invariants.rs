@@ -10,8 +10,9 @@ use crate::process::CommandExt;
 use crate::sandbox::Sandbox;
 
 /// The passes after which `--print-after` can stop.
-const PASSES: [&str; 8] = [
+const PASSES: [&str; 9] = [
     "import",
+    "optimise",
     "combine",
     "keep-values",
     "dead-code",
@@ -43,6 +44,9 @@ pub(super) fn same_object(sandbox: &Sandbox) -> Result {
     expect_same("with CRLF and a non-ASCII path", &with_crlf, "-j1")?;
 
     for pass in PASSES {
+        if pass == "optimise" && !sandbox.uses_our_optimiser() {
+            continue;
+        }
         let text = sandbox
             .dwarfsmith(&ir)
             .args(["--print-after", pass])
@@ -77,7 +81,9 @@ pub(super) fn same_code(sandbox: &Sandbox) -> Result {
     let actual = disassemble(sandbox, &ir, &["--no-debug-info"])?;
     expect_same_text("--no-debug-info changes the code", &expected, &actual)?;
 
-    if sandbox.fixture.language() != Language::Dsir {
+    // Our optimiser learns of statements and variables from the input's debug information, which
+    // is why `cc -Og` always asks the front end for it.
+    if sandbox.fixture.language() != Language::Dsir && !sandbox.uses_our_optimiser() {
         let mut opt = sandbox.command("opt-22");
         opt.args(["-strip-debug", "-S"]).arg(&ir);
         let stripped = sandbox.produce("stripped.ll", &mut opt)?;

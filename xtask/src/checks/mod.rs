@@ -80,19 +80,23 @@ impl TestMaker<'_> {
         }
     }
 
-    /// Repeats some kinds of check on a changed copy of the fixture. To keep that cheap, only the
-    /// last level is tried, which is the optimised one, and only DWARF 5.
+    /// Repeats some kinds of check on a changed copy of the fixture. To keep that cheap, only
+    /// DWARF 5 is tried, and `O0` only if the check has no other level.
     fn add_variant(&mut self, variant: &Fixture, suffix: &str, kinds: &[CheckKind]) {
         for check in &variant.checks {
             for &kind in check.kinds.iter().filter(|kind| kinds.contains(kind)) {
-                let levels = levels(variant, check, kind);
-                let level = *levels.last().expect("a check has a level");
-                let name = format!("{}::{}::{level}::{suffix}", variant.name, kind.name());
-                let mut check = check.clone();
-                check.versions = vec![DwarfVersion::V5];
-                let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
-                let trial = self.trial(name, variant, level, test);
-                self.tests.with_tools.push(trial);
+                let mut levels = levels(variant, check, kind);
+                if levels.len() > 1 {
+                    levels.retain(|&level| level != OptLevel::O0);
+                }
+                for level in levels {
+                    let name = format!("{}::{}::{level}::{suffix}", variant.name, kind.name());
+                    let mut check = check.clone();
+                    check.versions = vec![DwarfVersion::V5];
+                    let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
+                    let trial = self.trial(name, variant, level, test);
+                    self.tests.with_tools.push(trial);
+                }
             }
         }
     }
@@ -107,7 +111,7 @@ impl TestMaker<'_> {
     ) {
         let needs_front_end = self.fixture.needs_front_end();
         let mut name = format!("{}::{name}", self.fixture.name);
-        if needs_front_end {
+        if needs_front_end || level == OptLevel::OG {
             name += &format!("::{level}");
         }
         let trial = self.trial(name, self.fixture, level, test);
@@ -147,6 +151,8 @@ fn check_name(fixture: &Fixture, check: &Check, kind: CheckKind) -> String {
 fn levels(fixture: &Fixture, check: &Check, kind: CheckKind) -> Vec<OptLevel> {
     if !check.levels.is_empty() {
         check.levels.clone()
+    } else if fixture.needs_front_end() && matches!(kind, CheckKind::Abi | CheckKind::Run) {
+        vec![OptLevel::O0, OptLevel::O2, OptLevel::OG]
     } else if fixture.needs_front_end() && !kind.is_dump() {
         vec![OptLevel::O0, OptLevel::O2]
     } else {
@@ -170,10 +176,11 @@ fn compiled_levels(fixture: &Fixture) -> Vec<OptLevel> {
 }
 
 /// The versions of DWARF with which a check is tried.
-fn versions<'a>(fixture: &Fixture, check: &'a Check, kind: CheckKind) -> &'a [DwarfVersion] {
+fn versions<'a>(sandbox: &Sandbox, check: &'a Check, kind: CheckKind) -> &'a [DwarfVersion] {
+    let runs_at_og = kind == CheckKind::Run && sandbox.uses_our_optimiser();
     if !check.versions.is_empty() {
         &check.versions
-    } else if kind.is_dump() || kind == CheckKind::Abi || fixture.is_ptx() {
+    } else if kind.is_dump() || kind == CheckKind::Abi || runs_at_og || sandbox.fixture.is_ptx() {
         &[DwarfVersion::V5]
     } else {
         &[DwarfVersion::V5, DwarfVersion::V4]
@@ -181,7 +188,7 @@ fn versions<'a>(fixture: &Fixture, check: &'a Check, kind: CheckKind) -> &'a [Dw
 }
 
 fn perform(sandbox: &Sandbox, check: &Check, kind: CheckKind) -> Result {
-    for &version in versions(sandbox.fixture, check, kind) {
+    for &version in versions(sandbox, check, kind) {
         if let Err(failure) = perform_with(sandbox, check, kind, version) {
             let message = failure.message().unwrap_or_default();
             return Err(format!("with DWARF {version}: {message}").into());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Sandbox;
-use crate::fixture::{DwarfVersion, Language};
+use crate::fixture::{DwarfVersion, Language, OptLevel};
 use crate::{Result, wasm};
 
 /// These make clang compile only device code, with no CUDA toolkit installed.
@@ -19,12 +19,29 @@ const CUDA_FLAGS: &[&str] = &[
     "--cuda-noopt-device-debug",
 ];
 
+/// These make clang write the IR that `dwarfsmith cc -Og` asks for, which no pass has run on.
+const UNOPTIMISED_IR_FLAGS: &[&str] = &[
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-Xclang",
+    "-disable-lifetime-markers",
+    "-fno-strict-aliasing",
+];
+
 impl Sandbox<'_> {
     /// The compiler under test, set to compile `input` and to check each of its passes.
     pub(crate) fn dwarfsmith(&self, input: &Path) -> Command {
         let mut command = self.command(&self.suite.compiler);
         command.arg("--verify").arg(self.relative(input));
+        if self.uses_our_optimiser() {
+            command.args(["--optimise", "--keep-values"]);
+        }
         command
+    }
+
+    /// Whether dwarfsmith optimises and keeps values, as it does for `cc -Og`.
+    pub(crate) fn uses_our_optimiser(&self) -> bool {
+        self.level == OptLevel::OG
     }
 
     /// The file that dwarfsmith reads for the fixture itself.
@@ -77,6 +94,13 @@ impl Sandbox<'_> {
         let clang = self.fixture.older_clang.as_deref().unwrap_or("clang-22");
         let mut command = self.c_compiler(clang, source, flags);
         command.args(["-S", "-emit-llvm"]);
+        if self.uses_our_optimiser() {
+            command.args(UNOPTIMISED_IR_FLAGS);
+            // Older clangs neither extend lifetimes at `-Og` nor know this flag.
+            if self.fixture.older_clang.is_none() {
+                command.arg("-fextend-variable-liveness=none");
+            }
+        }
         command
     }
 

@@ -62,7 +62,12 @@ pub(super) fn simulate(sandbox: &Sandbox) -> Result {
     let simulator = build_simulator(sandbox)?;
     let kernel = sandbox.fixture.path.file_stem().unwrap_or_default();
     let ir = sandbox.fixture_ir()?;
-    for flags in [&[][..], &["--keep-values"]] {
+    let mut flag_sets: Vec<&[&str]> = vec![&[]];
+    // At `Og` values are kept already.
+    if !sandbox.uses_our_optimiser() {
+        flag_sets.push(&["--keep-values"]);
+    }
+    for flags in flag_sets {
         let ptx = sandbox.produce("ours.ptx", sandbox.dwarfsmith(&ir).args(flags))?;
         sandbox.command(&simulator).arg(kernel).arg(ptx).run()?;
     }
