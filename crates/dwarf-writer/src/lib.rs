@@ -102,7 +102,7 @@ pub fn write_object(
         }
         // Only the assembler knows the sizes of such instructions, so it makes the line table.
         if !capabilities.debug.has_code_offsets {
-            let directives = |function| lines::directives(&module.source, function);
+            let directives = |function| lines::directives(module, function);
             object.set_line_directives(functions.iter().map(directives).collect());
         }
     }

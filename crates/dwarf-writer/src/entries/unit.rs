@@ -89,7 +89,7 @@ fn prepare_functions<'a>(
         Prepared {
             function,
             list_base,
-            rows: line_rows(&context.module.source, function.input),
+            rows: line_rows(context.module, function.input),
             locations: FunctionLocations::new(context, function, list_base, base_types),
         }
     };

@@ -12,7 +12,7 @@ mod statements;
 mod steps;
 mod table;
 
-use ir_core::source::Source;
+use ir_core::Module;
 use object_writer::LineDirective;
 
 pub(crate) use self::rows::{Row, line_rows};
@@ -20,7 +20,7 @@ pub(crate) use self::table::LineTable;
 use crate::input::Function;
 
 /// A function's rows for an assembler, which has no use for those that name no file.
-pub(crate) fn directives(source: &Source, function: &Function) -> Vec<LineDirective> {
+pub(crate) fn directives(module: &Module, function: &Function) -> Vec<LineDirective> {
     let directive = |row: Row| {
         Some(LineDirective {
             offset: row.offset,
@@ -29,6 +29,6 @@ pub(crate) fn directives(source: &Source, function: &Function) -> Vec<LineDirect
             column: row.column,
         })
     };
-    let rows = line_rows(source, function);
+    let rows = line_rows(module, function);
     rows.into_iter().filter_map(directive).collect()
 }

@@ -3,7 +3,10 @@
 //! An instruction gets a row if it begins a statement, if its position differs from the previous
 //! row's, or if a jump from another line lands on it.
 
-use ir_core::source::{Attr, Entity, Source};
+use ir_core::Module;
+use ir_core::finished::Effect;
+use ir_core::source::{Attr, Entity};
+use ir_core::target::Container;
 
 use super::statements::find_statements;
 use super::steps::{Line, Steps};
@@ -32,7 +35,8 @@ impl Row {
 }
 
 /// The rows in the order of their offsets. A function without debug information has none.
-pub(crate) fn line_rows(source: &Source, function: &Function) -> Vec<Row> {
+pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
+    let source = &module.source;
     let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else {
         return Vec::new();
     };
@@ -40,6 +44,10 @@ pub(crate) fn line_rows(source: &Source, function: &Function) -> Vec<Row> {
     let steps = Steps::new(source, &function.code, opening_line);
     let is_statement = find_statements(&steps);
     let prologue_end = steps.prologue_end();
+    // A Wasm statement begins at a `nop`, and wasmtime drops a row that it makes no code for. So
+    // the statement's row goes on for as long as its line does.
+    let has_whole_line_rows = matches!(module.target.container, Container::Wasm)
+        && function.code.effects.contains(&Effect::Statement);
 
     let mut previous = Row {
         offset: 0,
@@ -71,7 +79,9 @@ pub(crate) fn line_rows(source: &Source, function: &Function) -> Vec<Row> {
             // would step over that line's statement.
             let is_landed_on =
                 is_first && line.number != 0 && steps.is_reached_from_other_line(block, line);
-            if row.is_statement || is_landed_on || !row.has_position_of(&previous) {
+            let continues_row =
+                row.has_position_of(&previous) || (has_whole_line_rows && line == previous.line);
+            if row.is_statement || is_landed_on || !continues_row {
                 rows.push(row);
                 previous = row;
             }
