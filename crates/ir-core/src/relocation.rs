@@ -31,6 +31,8 @@ pub enum RelocationKind {
     Absolute32,
     /// The distance from the field to the target, in 32 bits.
     Relative32,
+    /// The same, in 64 bits.
+    Relative64,
     /// The displacement of a direct call, which the linker may route through a stub.
     Call,
     /// The displacement of a direct jump, on targets that encode it unlike a call's.

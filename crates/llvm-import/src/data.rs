@@ -160,13 +160,19 @@ impl DataWriter<'_> {
         let mut addend = ty.signed(sum.number as u64);
         // Without a linker, data can hold only whole addresses.
         let is_32_bit_field = ty == Type::I32 && self.target.features.has_linker;
+        let is_64_bit_field =
+            ty == Type::I64 && ty == self.target.address_type() && self.target.features.has_linker;
         let kind = match sum.subtracted {
             None if ty == self.target.address_type() => address_kind,
             None if is_32_bit_field => RelocationKind::Absolute32,
-            Some(base) if is_32_bit_field && base == self.data.symbol => {
+            Some(base) if (is_32_bit_field || is_64_bit_field) && base == self.data.symbol => {
                 // The relocation subtracts the field's address, rather than the variable's.
                 addend = addend.wrapping_add(offset as i64);
-                RelocationKind::Relative32
+                if is_32_bit_field {
+                    RelocationKind::Relative32
+                } else {
+                    RelocationKind::Relative64
+                }
             }
             _ => return None,
         };

@@ -37,6 +37,7 @@ pub fn bits(register: Reg) -> u16 {
 const EM_AARCH64: u16 = 183;
 const R_AARCH64_ABS64: u32 = 257;
 const R_AARCH64_ABS32: u32 = 258;
+const R_AARCH64_PREL64: u32 = 260;
 const R_AARCH64_PREL32: u32 = 261;
 const R_AARCH64_ADR_PREL_PG_HI21: u32 = 275;
 const R_AARCH64_ADD_ABS_LO12_NC: u32 = 277;
@@ -55,6 +56,7 @@ const R_AARCH64_TLSDESC_CALL: u32 = 569;
 
 /// AArch64's linkers have no [`Tls::ModuleOffset`], so DWARF cannot locate a thread-local.
 const RELOCATIONS: RelocationNumbers = &[
+    (Kind::Relative64, R_AARCH64_PREL64),
     (Kind::Call, R_AARCH64_CALL26),
     (Kind::Jump, R_AARCH64_JUMP26),
     (Kind::Page, R_AARCH64_ADR_PREL_PG_HI21),

@@ -33,11 +33,13 @@ const R_X86_64_32: u32 = 10;
 const R_X86_64_DTPOFF64: u32 = 17;
 const R_X86_64_GOTTPOFF: u32 = 22;
 const R_X86_64_TPOFF32: u32 = 23;
+const R_X86_64_PC64: u32 = 24;
 const R_X86_64_GOTPC32_TLSDESC: u32 = 34;
 const R_X86_64_TLSDESC_CALL: u32 = 35;
 const R_X86_64_REX_GOTPCRELX: u32 = 42;
 
 const RELOCATIONS: RelocationNumbers = &[
+    (Kind::Relative64, R_X86_64_PC64),
     (Kind::Call, R_X86_64_PLT32),
     (Kind::GotRelative32, R_X86_64_REX_GOTPCRELX),
     (Kind::ThreadLocal(Tls::ModuleOffset), R_X86_64_DTPOFF64),
