@@ -22,6 +22,10 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
         &["/usr/aarch64-linux-gnu/lib/crt1.o"],
     ),
     (
+        "libclang-rt-22-dev",
+        &["/usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.asan-x86_64.a"],
+    ),
+    (
         "libclang-rt-22-dev-wasm32",
         &["/usr/lib/llvm-22/lib/clang/22/lib/wasi/libclang_rt.builtins-wasm32.a"],
     ),

@@ -1,6 +1,8 @@
 //! Builds the project in `fixtures/driver` with `dwarfsmith cc` and `dwarfsmith c++`: by hand, with
 //! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
+mod for_debugging;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,12 +20,14 @@ const GREETING: &str = "Grüß dich, 42 and 7\n";
 const USE_DWARFSMITH: &str = r#"CC="$DS cc --strict" CXX="$DS c++ --strict""#;
 
 pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
-    vec![
+    let mut trials = vec![
         trial(suite, "make", builds_with_make),
         trial(suite, "cmake", builds_with_cmake),
         trial(suite, "one_command", behaves_like_clang),
         trial(suite, "refusals", refuses_or_falls_back),
-    ]
+    ];
+    trials.extend(for_debugging::tests(suite));
+    trials
 }
 
 fn trial(suite: &Suite, name: &str, test: fn(&Project) -> Result) -> Trial {
