@@ -119,6 +119,14 @@ fn bad_items_are_located() {
             "function @f() {\n→return\n}".into(),
             "expected the name of a block",
         ),
+        (
+            "function @f() inline=→often {\n}".into(),
+            "expected `never`, `allowed`, `hinted` or `always`",
+        ),
+        (
+            "function @f() body=→shared {\n}".into(),
+            "expected `plain`, `equivalent`, `discardable` or `inline_only`",
+        ),
         (in_ssa("return →%b"), "`%b` is not defined"),
         (
             in_ssa("→%a: i32 = load %p / return"),
@@ -273,6 +281,26 @@ fn bad_ssa_code_is_refused() {
         ),
         ("va_start %p / return", "not variadic"),
         (
+            "statement %a / return",
+            "the number of operands is 1, and must be 0",
+        ),
+        (
+            "%b: i32 = is_constant %a / return",
+            "result 1 is i32, and must be i1",
+        ),
+        (
+            "%b: i1 = is_constant / return",
+            "the number of operands is 0, and must be 1",
+        ),
+        (
+            "%b: i64 = object_size %p, %a / return",
+            "operand 2 is i32, and must be i64",
+        ),
+        (
+            "resume %p, %p / unreachable",
+            "operand 2 is i64, and must be i32",
+        ),
+        (
             "call %p(%a byval size=4 align=4) / return",
             "argument 1: an address is i64",
         ),
@@ -341,6 +369,11 @@ fn bad_finished_code_is_refused() {
             "code: the relocation at 1 does not fit in 2 bytes",
         ),
         ("<90> reloc 0 pool kind=4", "the pool, which is empty"),
+        ("<90> statement", "at a step with bytes and a position"),
+        (
+            "statement at 1 in !f",
+            "at a step with bytes and a position",
+        ),
         ("call @f()", "a call must have bytes"),
         ("<90> call @f(), call @f()", "more than one call"),
         (

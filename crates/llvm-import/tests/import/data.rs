@@ -1,5 +1,6 @@
 //! Global variables: their layout, bytes, relocations and linkage.
 
+use ir_core::BodyKind;
 use ir_core::Linkage;
 use ir_core::RelocationKind;
 
@@ -81,5 +82,7 @@ fn linkage_decides_what_is_near() {
             (External, false)
         ]
     );
-    assert_eq!((module.data.len(), module.functions.len()), (1, 1));
+    assert_eq!(module.data.len(), 1);
+    let bodies: Vec<_> = module.functions.iter().map(|it| it.header().body).collect();
+    assert_eq!(bodies, [BodyKind::Discardable, BodyKind::InlineOnly]);
 }

@@ -235,6 +235,7 @@ fn declarations_of_slots_hold_from_the_start() {
              #dbg_declare(ptr %x, !{variable}, !DIExpression(), !9)"
         ))
     };
-    assert_eq!(declare(10), "at slot+0, store");
+    // The second binding tells the optimiser where the variable is declared.
+    assert_eq!(declare(10), "at slot+0, store, at slot+0");
     assert_eq!(declare(12), "is %0, store, at slot+0");
 }
