@@ -51,9 +51,16 @@ impl Program {
         let mut program = self.clone();
         let functions = program.functions.iter_mut();
         for block in functions.flat_map(|function| &mut function.blocks) {
-            for inst in std::mem::take(&mut block.insts) {
-                if let Inst::Code(_, position) = inst {
-                    block.insts.push(Inst::Code(Action::Statement, position));
+            for mut inst in std::mem::take(&mut block.insts) {
+                match &mut inst {
+                    Inst::Code(_, position) => {
+                        block.insts.push(Inst::Code(Action::Statement, *position));
+                    }
+                    // Inlining may show a call's result before the interpreter knows it.
+                    Inst::Bind(binding) if matches!(binding.to, Bound::NextResult(_)) => {
+                        binding.to = Bound::Unknown;
+                    }
+                    Inst::Bind(_) | Inst::Let(_) => {}
                 }
                 block.insts.push(inst);
             }
