@@ -33,7 +33,7 @@ use debugger::Image;
 use machine::Machine;
 pub use plant::Plant;
 pub use program::Style;
-use program::{Program, Symbol};
+use program::{Program, SYSTEM_FOLDER, Symbol};
 pub use report::Report;
 use report::{Counts, Fault};
 
@@ -62,9 +62,11 @@ impl Checker {
     /// `compiler` is a dwarfsmith command, and `arch` is `x86_64`, `aarch64` or `wasm32`. The last
     /// program's files are left in `folder`.
     pub fn new(compiler: &Path, arch: &str, flags: &[&str], folder: &Path) -> Result<Self, String> {
+        let mut flags: Vec<String> = flags.iter().map(|&flag| flag.into()).collect();
+        flags.push(format!("--system-folder={SYSTEM_FOLDER}"));
         Ok(Self {
             compiler: compiler.into(),
-            flags: flags.iter().map(|&flag| flag.into()).collect(),
+            flags,
             machine: machine::named(arch, folder)?,
             folder: folder.into(),
             style: Style::Ssa,

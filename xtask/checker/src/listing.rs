@@ -15,6 +15,8 @@ pub(crate) struct Instruction {
     pub(crate) end: u64,
     /// Code that stands for nothing in the source, such as a spill, has no line.
     pub(crate) line: Option<u32>,
+    /// It is one of the stores that `--keep-values` adds, which have no line.
+    pub(crate) is_mirror_store: bool,
 }
 
 /// A line of finished code that has bytes, in its three parts.
@@ -86,8 +88,16 @@ pub(crate) fn instructions(listing: &str, image: &Image) -> FxHashMap<u64, Instr
         {
             let end = address + step.size();
             let line = step.line();
+            let is_mirror_store = line.is_none() && step.effects == "store";
             // A step without bytes is overwritten by the next, which has the same address.
-            instructions.insert(address, Instruction { end, line });
+            instructions.insert(
+                address,
+                Instruction {
+                    end,
+                    line,
+                    is_mirror_store,
+                },
+            );
             next_address = Some(end);
         }
     }

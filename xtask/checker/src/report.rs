@@ -117,6 +117,8 @@ pub(crate) struct Counts {
     pub(crate) instructions: u64,
     /// The instructions that stand for nothing in the source.
     pub(crate) inexact_instructions: u64,
+    /// Those among them that only keep a value for the debugger.
+    pub(crate) mirror_stores: u64,
     pub(crate) frames: u64,
     pub(crate) correct_readings: u64,
     pub(crate) wrong_readings: u64,
@@ -162,11 +164,11 @@ impl Counts {
     }
 
     /// Of the instructions, those at which variables were compared with one exact point of the
-    /// source.
+    /// source. Mirror stores do not count, since a program has one for each of its bindings.
     fn exact(&self) -> Share {
         Share {
             part: self.instructions - self.inexact_instructions,
-            total: self.instructions,
+            total: self.instructions - self.mirror_stores,
         }
     }
 

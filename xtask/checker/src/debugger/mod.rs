@@ -8,7 +8,7 @@ mod unwind;
 use std::ops::Range;
 
 pub(crate) use evaluate::FrameView;
-use gimli::{Dwarf, Encoding, EndianSlice, LittleEndian, Unit, UnitOffset, ValueType};
+use gimli::{Dwarf, Encoding, EndianSlice, LittleEndian, Unit, UnitOffset, UnitRef, ValueType};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
 
@@ -39,7 +39,7 @@ pub(crate) struct Image {
 pub(crate) struct LineRow {
     pub(crate) address: u64,
     pub(crate) line: u32,
-    /// A breakpoint on the line stops here.
+    /// The line is in the program's own file, and a breakpoint on it stops here.
     pub(crate) is_statement: bool,
 }
 
@@ -138,7 +138,7 @@ impl Image {
             function_names,
             functions,
             globals,
-            lines: read_lines(&unit)?,
+            lines: read_lines(unit.unit_ref(&dwarf))?,
             unwind,
             encoding: unit.encoding(),
             base_types,
@@ -177,16 +177,19 @@ fn find_unit<'a>(dwarf: &Dwarf<Reader<'a>>) -> Result<Unit<Reader<'a>>, Failure>
     Err("no unit describes the program".into())
 }
 
-fn read_lines(unit: &Unit<Reader>) -> Result<Vec<LineRow>, Failure> {
+fn read_lines(unit: UnitRef<Reader>) -> Result<Vec<LineRow>, Failure> {
     let program = unit.line_program.clone().ok_or("there is no line table")?;
     let mut rows = program.rows();
     let mut lines = Vec::new();
-    while let Some((_, row)) = rows.next_row()? {
+    while let Some((header, row)) = rows.next_row()? {
         if !row.end_sequence() {
+            let file = row.file(header).ok_or("a row names no file")?;
+            let name = unit.attr_string(file.path_name())?;
+            let is_in_source = name.slice() == SOURCE_FILE.as_bytes();
             lines.push(LineRow {
                 address: row.address(),
                 line: row.line().map_or(0, |line| line.get() as u32),
-                is_statement: row.is_stmt(),
+                is_statement: is_in_source && row.is_stmt(),
             });
         }
     }

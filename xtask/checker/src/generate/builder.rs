@@ -43,6 +43,7 @@ impl Generator {
             kind,
             parent,
             line,
+            is_system: self.is_in_system_code,
         });
         id
     }

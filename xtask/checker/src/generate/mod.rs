@@ -77,6 +77,7 @@ struct Generator {
     costs: Vec<usize>,
     /// The last line number that was given out.
     line: u32,
+    is_in_system_code: bool,
     body: Body,
 }
 
@@ -137,6 +138,7 @@ impl Generator {
             inlinable: Vec::new(),
             costs: Vec::new(),
             line: 0,
+            is_in_system_code: false,
             body: Body::default(),
         }
     }

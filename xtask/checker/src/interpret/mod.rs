@@ -111,8 +111,13 @@ impl<'a> Interpreter<'a> {
 
     /// Enters a function, with fresh memory for its slots and for what it takes by value.
     fn push_frame(&mut self, function: &'a Function, mut arguments: Vec<u128>) {
-        for &ByValue { index, size } in &function.by_value {
-            let copy = self.regions.allocate(size, false);
+        for &ByValue {
+            index,
+            size,
+            holds_pointer,
+        } in &function.by_value
+        {
+            let copy = self.regions.allocate(size, holds_pointer);
             self.copy(copy, arguments[index] as u64, size);
             arguments[index] = copy.into();
         }

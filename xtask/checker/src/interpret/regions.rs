@@ -12,7 +12,7 @@ const STRIDE: u64 = 256;
 pub(crate) struct Region {
     pub(crate) start: u64,
     pub(crate) size: u64,
-    /// It holds one pointer and nothing else.
+    /// It begins with a pointer, and holds no other.
     pub(crate) holds_pointer: bool,
 }
 

@@ -157,6 +157,7 @@ impl Lockstep<'_> {
         let Some(instruction) = compiled.instructions.get(&pc) else {
             return Err(compiled.fault(FaultKind::Line, pc, "no instruction starts here"));
         };
+        self.counts.mirror_stores += u64::from(instruction.is_mirror_store);
         let Some(line) = instruction.line else {
             return Ok(());
         };

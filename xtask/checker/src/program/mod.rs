@@ -22,6 +22,9 @@ pub(crate) const REGION_SIZE: usize = 32;
 /// The name of the one source file, by which the program's unit is found after linking.
 pub(crate) const SOURCE_FILE: &str = "random.c";
 
+/// The folder of the header that holds system code.
+pub(crate) const SYSTEM_FOLDER: &str = "/system";
+
 /// The kind of code that a program is written in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Style {
@@ -39,6 +42,8 @@ pub(crate) struct Program {
     pub(crate) functions: Vec<Function>,
     /// The initial bytes of each global.
     pub(crate) globals: Vec<[u8; REGION_SIZE]>,
+    /// The index of the global that nothing writes, if there is one.
+    pub(crate) read_only_global: Option<usize>,
     pub(crate) entities: Vec<Entity>,
     pub(crate) style: Style,
     /// The text has no `statement` instructions, so the compiler has to find them by their lines.
@@ -101,6 +106,8 @@ pub(crate) struct Entity {
     pub(crate) kind: EntityKind,
     pub(crate) parent: Option<EntityId>,
     pub(crate) line: u32,
+    /// It is declared in system code, which has no statements and need not show its variables.
+    pub(crate) is_system: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,15 +132,15 @@ pub(crate) struct Function {
     pub(crate) variables: Vec<Variable>,
     pub(crate) has_frame_pointer: bool,
     pub(crate) address_bits: u32,
-    /// The value of the `inline` attribute, if there is one.
-    pub(crate) inlining: Option<&'static str>,
+    /// What the function tells the optimiser, such as `inline=never`.
+    pub(crate) attribute: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
     pub(crate) size: u64,
     pub(crate) align: u32,
-    /// It holds one pointer and nothing else.
+    /// It begins with a pointer, and holds no other.
     pub(crate) holds_pointer: bool,
 }
 
@@ -142,6 +149,7 @@ pub(crate) struct Slot {
 pub(crate) struct ByValue {
     pub(crate) index: usize,
     pub(crate) size: u64,
+    pub(crate) holds_pointer: bool,
 }
 
 impl Function {

@@ -8,7 +8,7 @@ pub(crate) enum Type {
     Int(u32),
     Float(u32),
     /// An address. The generator keeps these apart from numbers, so that no address decides what a
-    /// program does.
+    /// program does. A variable of twice the address's width is a struct that begins with one.
     Pointer(u32),
 }
 

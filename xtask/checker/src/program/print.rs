@@ -8,7 +8,7 @@ use gimli::constants::{DW_ATE_float, DW_ATE_signed, DW_ATE_unsigned, DW_LANG_C11
 use super::{
     Access, Action, Binding, Block, BlockId, Bound, ByValue, Edge, EntityId, EntityKind, Exit,
     Fragment, Function, Inst, Operand, Position, Program, REGION_SIZE, Recipe, SOURCE_FILE,
-    ScopeId, Slot, Style, Symbol, Type, ValueId,
+    SYSTEM_FOLDER, ScopeId, Slot, Style, Symbol, Type, ValueId,
 };
 
 impl fmt::Display for Symbol {
@@ -55,18 +55,21 @@ fn passing(by_value: &[ByValue], index: usize) -> String {
 /// The name of the source type for a variable.
 fn type_name(ty: Type) -> String {
     if ty.is_pointer() {
-        "pointer".into()
+        format!("pointer{}", ty.bits())
     } else {
         ty.to_string()
     }
 }
 
 /// The line that defines the source type for a variable.
-fn type_definition(ty: Type) -> String {
+fn type_definition(ty: Type, address_size: usize) -> String {
     let name = type_name(ty);
     let size = ty.bytes();
     let encoding = match ty {
-        Type::Pointer(_) => return format!("!{name} = pointer size={size}"),
+        Type::Pointer(_) if size == address_size as u64 => {
+            return format!("!{name} = pointer size={size}");
+        }
+        Type::Pointer(_) => return format!("!{name} = struct name=\"view\" size={size}"),
         Type::Int(_) if !size.is_power_of_two() || size > 16 => {
             return format!("!{name} = struct name=\"{name}\" size={size}");
         }
@@ -85,6 +88,7 @@ impl Program {
             "dsir 1".into(),
             format!("target \"{triple}\""),
             format!("file0 = \"{SOURCE_FILE}\" directory=\"/src\""),
+            format!("file1 = \"system.h\" directory=\"{SYSTEM_FOLDER}\""),
         ];
         self.print_unit(&mut lines);
         lines.extend(self.entity_ids().map(|id| self.entity_definition(id)));
@@ -124,6 +128,7 @@ impl Program {
         let entity = &self.entities[id];
         let name = &entity.name;
         let line = entity.line;
+        let file = if entity.is_system { "file1" } else { "file0" };
         let parent = match entity.parent {
             Some(parent) => self.entities[parent].name.as_str(),
             None => "",
@@ -132,10 +137,10 @@ impl Program {
             EntityKind::Function => {
                 let variables = self.entity_ids().filter(|&it| self.is_variable_of(it, id));
                 let members = list(variables, |it| format!("!{}", self.entities[it].name));
-                let attributes = format!("name=\"{name}\" file=file0 line={line} unit=!unit");
+                let attributes = format!("name=\"{name}\" file={file} line={line} unit=!unit");
                 format!("!{name} = function {attributes} [{members}]")
             }
-            EntityKind::Block => format!("!{name} = block in !{parent} file=file0 line={line}"),
+            EntityKind::Block => format!("!{name} = block in !{parent} file={file} line={line}"),
             EntityKind::Variable { ty, argument } => {
                 let ty = type_name(ty);
                 let common = format!("in !{parent} name=\"{name}\" line={line} type=!{ty}");
@@ -159,16 +164,18 @@ impl Program {
         let mut definitions = BTreeSet::new();
         for entity in &self.entities {
             if let EntityKind::Variable { ty, .. } = entity.kind {
-                definitions.insert(type_definition(ty));
+                definitions.insert(type_definition(ty, self.address_size()));
             }
         }
         lines.extend(definitions);
     }
 
     fn print_data(&self, lines: &mut Vec<String>) {
-        for (symbol, bytes) in self.global_symbols().zip(&self.globals) {
+        for (index, bytes) in self.globals.iter().enumerate() {
+            let symbol = Symbol::Global(index);
+            let writable = text_if(self.read_only_global != Some(index), " writable");
             let bytes = bytes.map(|byte| format!("{byte:02x}")).join(" ");
-            lines.push(format!("data @{symbol} internal align=16 writable {{"));
+            lines.push(format!("data @{symbol} internal align=16{writable} {{"));
             lines.push(format!("  <{bytes}>"));
             lines.push("}".into());
         }
@@ -249,8 +256,8 @@ impl Printer<'_> {
         let arrow = text_if(!results.is_empty(), " -> ");
         let entity = self.program.name_of(function);
         let mut flags = text_if(function.has_frame_pointer, " frame_pointer").to_owned();
-        if let Some(inlining) = function.inlining {
-            flags += &format!(" inline={inlining}");
+        if let Some(attribute) = function.attribute {
+            flags += &format!(" {attribute}");
         }
         format!("function @{symbol}({params}){arrow}{results} entity=!{entity}{flags} {{")
     }

@@ -8,7 +8,7 @@ use crate::bits::Bits;
 use crate::compiled::Compiled;
 use crate::debugger::{self, FrameView};
 use crate::interpret::{Interpreter, Region};
-use crate::program::{REGION_SIZE, Style, Type, VariableId, little_endian};
+use crate::program::{REGION_SIZE, Style, Type, VariableId, little_endian, low_bits};
 use crate::report::{Counts, Fault, FaultKind};
 
 /// Where the findings at one stop go.
@@ -57,8 +57,9 @@ impl Inspector<'_> {
             let die = index.map(|index| dies.swap_remove(index));
             // A loop leaves a value in a variable that is yet to be declared again.
             let is_declared = entity.line < source.line();
+            let is_owed = is_declared && !entity.is_system;
             let reading = self.read_variable(die, source.interpreter_frame, id);
-            self.record(&entity.name, reading, is_declared);
+            self.record(&entity.name, reading, is_owed);
         }
         for die in dies {
             self.record(&die.name, Err("it is not in scope here".into()), false);
@@ -112,6 +113,7 @@ impl Inspector<'_> {
         ty: Type,
         truth_from: impl Fn(u32) -> Bits,
     ) -> Result<Reading, String> {
+        let address_mask = low_bits(self.compiled.machine.address_bits());
         let mut reading = Reading::default();
         for start in (0..ty.bits()).step_by(Bits::CAPACITY as usize) {
             let truth = truth_from(start);
@@ -123,9 +125,13 @@ impl Inspector<'_> {
             if self.compiled.program.style == Style::FrontEnd {
                 shown = shown.within(truth.mask);
             }
-            if ty.is_pointer() && truth.mask == ty.mask() && shown.mask == ty.mask() {
-                self.compare_pointers(truth.value as u64, shown.value as u64)?;
-            } else if !truth.allows(shown, ty) {
+            let mut numbers = shown;
+            if ty.is_pointer() && shown.mask & truth.mask & address_mask == address_mask {
+                let address = |bits: Bits| (bits.value & address_mask) as u64;
+                self.compare_pointers(address(truth), address(shown))?;
+                numbers = shown.within(!address_mask);
+            }
+            if !truth.allows(numbers, ty) {
                 return Err(format!("from bit {start}: expected {truth}, saw {shown}"));
             }
             reading.is_set |= truth.mask != 0;
@@ -151,32 +157,31 @@ impl Inspector<'_> {
     fn compare_region(&mut self, region: Region, real_start: u64) -> Result<(), String> {
         let memory = self.view.memory;
         let unreadable = || format!("it points to {real_start:#x}, where there is no memory");
+        let mut first_number = 0;
         if region.holds_pointer {
-            let Ok(truth) = self.interpreter.read(region.start, region.size) else {
-                return Ok(());
-            };
-            let shown = memory
-                .read(real_start, truth.len())
-                .ok_or_else(unreadable)?;
-            return self.compare_pointers(little_endian(&truth) as u64, shown as u64);
+            first_number = self.compiled.program.address_size() as u64;
+            if let Ok(truth) = self.interpreter.read(region.start, first_number) {
+                let shown = memory.read(real_start, truth.len());
+                let shown = shown.ok_or_else(unreadable)?;
+                self.compare_pointers(little_endian(&truth) as u64, shown as u64)?;
+            }
         }
-        for offset in 0..region.size {
+        for offset in first_number..region.size {
             let Some(truth) = self.interpreter.byte(region.start + offset) else {
                 continue;
             };
             let shown = memory.byte(real_start.wrapping_add(offset));
             let shown = shown.ok_or_else(unreadable)?;
             if shown != truth {
-                return Err(format!(
-                    "byte {offset} of the slot that it points to: expected {truth:#x}, saw {shown:#x}"
-                ));
+                let byte = format!("byte {offset} of the slot that it points to");
+                return Err(format!("{byte}: expected {truth:#x}, saw {shown:#x}"));
             }
         }
         Ok(())
     }
 
     /// Counts a reading, and reports it if it is wrong, or if it lacks what it has to show.
-    fn record(&mut self, name: &str, reading: Result<Reading, String>, is_declared: bool) {
+    fn record(&mut self, name: &str, reading: Result<Reading, String>, is_owed: bool) {
         let counts = &mut *self.findings.counts;
         let reading = match reading {
             Ok(reading) => reading,
@@ -186,7 +191,7 @@ impl Inspector<'_> {
             }
         };
         counts.correct_readings += u64::from(reading.is_shown);
-        if !is_declared || !reading.is_set {
+        if !is_owed || !reading.is_set {
             return;
         }
         let share = if self.is_outer {

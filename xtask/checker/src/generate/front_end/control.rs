@@ -69,6 +69,7 @@ impl FrontEnd {
         for (index, target) in targets.into_iter().enumerate() {
             self.objects.clone_from(&before);
             if target != join {
+                self.code.body.function.blocks[target].is_cold = self.code.random.chance(10);
                 self.enter(target);
                 self.block(3);
                 // The last arm never leaves, so that the join is reachable.
@@ -101,6 +102,25 @@ impl FrontEnd {
         self.begin_statement();
         let condition = self.condition();
         self.fork(Exit::Branch(condition), 2);
+    }
+
+    /// Adds a `goto` past some statements of the same scope, which may declare variables.
+    pub(super) fn forward_goto(&mut self) {
+        self.begin_statement();
+        let condition = self.condition();
+        let skipped = self.code.new_block(&[]);
+        let label = self.code.new_block(&[]);
+        let edges = vec![Edge::to(label), Edge::to(skipped)];
+        self.code.end_block(Exit::Branch(condition), edges);
+        let before = self.objects.clone();
+        self.enter(skipped);
+        self.declaration();
+        self.statement();
+        self.jump(label);
+        for (index, object) in self.objects.iter_mut().enumerate() {
+            object.set = before.get(index).map_or(0, |object| object.set);
+        }
+        self.enter(label);
     }
 
     pub(super) fn switch_statement(&mut self) {
@@ -164,7 +184,7 @@ impl FrontEnd {
         let address = self.objects[object].address;
         self.store(count, address);
         self.mark_all_set(object);
-        self.objects[object].is_counter = true;
+        self.objects[object].is_read_only = true;
         address
     }
 

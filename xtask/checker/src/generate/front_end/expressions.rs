@@ -1,7 +1,7 @@
 //! Generates expressions, conditions and calls. Each lies within one statement, and so on one line.
 
-use super::FrontEnd;
-use super::objects::{Object, Purpose, Shape};
+use super::objects::{Purpose, Shape};
+use super::{FrontEnd, Prototype};
 use crate::generate::random::Random;
 use crate::generate::values::integer;
 use crate::program::{Action, Edge, Exit, Op, Operand, Symbol, Type};
@@ -127,7 +127,7 @@ impl FrontEnd {
         let available = self.code.body.available.len();
         self.code.switch_to(rest);
         if self.code.random.chance(25) {
-            self.call();
+            self.call_for_effect();
         }
         let args = vec![self.condition()];
         self.code.end_block(Exit::Jump, vec![Edge { target, args }]);
@@ -135,18 +135,31 @@ impl FrontEnd {
         self.code.switch_to(target)[0]
     }
 
-    /// Calls an earlier function if the budget allows any, and returns its result if it has one.
-    pub(super) fn call(&mut self) -> Option<Operand> {
+    /// Chooses an earlier function to call, if the budget allows any.
+    pub(super) fn affordable_callee(&mut self) -> Option<usize> {
         let body = &self.code.body;
         let allowance = (body.budget + BUDGET_SLACK).saturating_sub(body.cost);
         let costs = &self.code.costs;
         let is_affordable = |&callee: &usize| costs[callee] * body.frequency <= allowance;
         let affordable: Vec<_> = (0..costs.len()).filter(is_affordable).collect();
-        let index = self.code.random.pick_recent(&affordable)?;
-        self.code.body.cost += self.code.costs[index] * self.code.body.frequency;
+        self.code.random.pick_recent(&affordable)
+    }
 
-        let shapes = self.prototypes[index].clone();
-        let args = shapes.iter().map(|&shape| self.argument(shape)).collect();
+    pub(super) fn call_for_effect(&mut self) {
+        if let Some(callee) = self.affordable_callee() {
+            self.call(callee, None);
+        }
+    }
+
+    /// Calls a function, and returns the number or pointer that it gives. An aggregate goes to
+    /// `destination`, or else to a temporary.
+    pub(super) fn call(&mut self, index: usize, destination: Option<Operand>) -> Option<Operand> {
+        self.code.body.cost += self.code.costs[index] * self.code.body.frequency;
+        let Prototype { parameters, result } = self.prototypes[index].clone();
+        let mut args: Vec<_> = parameters.iter().map(|&it| self.argument(it)).collect();
+        if let Some(shape @ Shape::Aggregate(_)) = result {
+            args.push(destination.unwrap_or_else(|| self.new_slot(shape)));
+        }
         let callee = self.callee_address(index);
         let result_type = self.code.program.functions[index].results.first().copied();
         let result = result_type.map(|ty| self.code.new_value(ty));
@@ -156,29 +169,31 @@ impl FrontEnd {
             args,
             is_tail: false,
         });
-        let result = Operand::Value(result?);
-        self.code.body.available.push(result);
-        Some(result)
+        let result = result.map(Operand::Value);
+        if result_type.is_some_and(|ty| !ty.is_pointer()) {
+            self.code.body.available.extend(result);
+        }
+        result
     }
 
     fn argument(&mut self, shape: Shape) -> Operand {
         match shape {
             Shape::Number(ty) => self.expression(ty),
-            Shape::Aggregate(size) => self.aggregate_argument(size),
+            Shape::Aggregate(_) | Shape::View(_) => self.struct_argument(shape),
             Shape::Pointer(_) | Shape::PointerToPointer(_) => self.pointer(shape, usize::MAX),
         }
     }
 
     /// The address of a variable that is all set, or else of a temporary.
-    fn aggregate_argument(&mut self, size: u64) -> Operand {
-        let shape = Shape::Aggregate(size);
-        let mut choices = self.objects.clone();
-        choices.retain(|it| it.shape == shape && u64::from(it.set.trailing_ones()) >= size);
-        if let Some(Object { address, .. }) = self.code.random.pick_recent(&choices) {
+    fn struct_argument(&mut self, shape: Shape) -> Operand {
+        if let Some(address) = self.whole_object(shape, usize::MAX) {
             return address;
         }
         let temporary = self.new_slot(shape);
-        self.initialise_aggregate(temporary, size);
+        match shape {
+            Shape::Aggregate(size) => self.initialise_aggregate(temporary, size),
+            _ => self.set_pointer(temporary, shape, usize::MAX),
+        }
         temporary
     }
 

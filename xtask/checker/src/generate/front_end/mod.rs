@@ -10,7 +10,7 @@ mod statements;
 
 use objects::{Object, Shape};
 
-use super::{Generator, Signature};
+use super::{GLOBAL_COUNT, Generator, Signature};
 use crate::program::{
     Access, Action, BlockId, Bound, ByValue, Exit, Inst, Operand, Program, Type, VariableId,
 };
@@ -18,16 +18,29 @@ use crate::program::{
 /// Roughly how many instructions the unoptimised program runs.
 const MAIN_BUDGET: usize = 1500;
 
-/// The values of the `inline` attribute. One that is listed more than once is picked more often.
-const INLINING: &[&str] = &[
-    "allowed", "allowed", "hinted", "hinted", "always", "always", "never",
+/// What a callee may tell the optimiser. One that is listed more than once is picked more often.
+#[rustfmt::skip]
+const ATTRIBUTES: &[&str] = &[
+    "inline=allowed", "inline=allowed", "inline=allowed", "inline=allowed",
+    "inline=hinted", "inline=hinted", "inline=hinted", "inline=hinted",
+    "inline=always", "inline=always", "inline=always", "inline=always",
+    "inline=never", "inline=never", "unoptimised",
 ];
+
+/// What a function takes and gives.
+#[derive(Clone, Default)]
+struct Prototype {
+    parameters: Vec<Shape>,
+    /// A number, a pointer into what the arguments point to or into a global, or an aggregate.
+    /// The caller passes the address for an aggregate after the other arguments.
+    result: Option<Shape>,
+}
 
 /// The generator of pure operations, and what a front end knows besides.
 struct FrontEnd {
     code: Generator,
-    /// The parameters of each finished function.
-    prototypes: Vec<Vec<Shape>>,
+    /// The prototype of each finished function, and then that of the current one.
+    prototypes: Vec<Prototype>,
     /// The globals, and then the variables that are in scope.
     objects: Vec<Object>,
     /// The bindings of the current function's locals, which its entry block repeats.
@@ -45,10 +58,16 @@ pub(super) fn generate(code: Generator) -> Program {
         loop_exits: Vec::new(),
     };
     front_end.code.program.hides_statements = front_end.code.random.chance(50);
+    front_end.code.program.read_only_global = Some(GLOBAL_COUNT - 1);
     for index in 0..front_end.code.random.between(3, 7) {
         front_end.callee(index);
     }
-    front_end.function(Vec::new(), vec![Type::I64], MAIN_BUDGET);
+    let main = Prototype {
+        parameters: Vec::new(),
+        result: Some(Shape::Number(Type::I64)),
+    };
+    front_end.code.is_in_system_code = false;
+    front_end.function(main, MAIN_BUDGET);
     front_end.code.finish_function();
     front_end.code.program
 }
@@ -59,30 +78,32 @@ impl FrontEnd {
     fn callee(&mut self, index: usize) {
         let count = self.code.random.pick(&[0, 1, 1, 2, 2, 3, 4, 8]);
         let parameters = (0..count).map(|_| self.shape()).collect();
-        let mut results = Vec::new();
-        if self.code.random.chance(70) {
-            results.push(self.scalar_type());
-        }
+        let result = match self.shape() {
+            _ if self.code.random.chance(15) => None,
+            Shape::PointerToPointer(_) | Shape::View(_) => None,
+            shape => Some(shape),
+        };
+        self.code.is_in_system_code = self.code.random.chance(25);
         let most = self.code.random.pick(&[10, 30, 30 + 40 * index]);
         let budget = self.code.random.between(1, most);
-        self.function(parameters, results, budget);
-        self.code.body.function.inlining = Some(self.code.random.pick(INLINING));
+        self.function(Prototype { parameters, result }, budget);
+        self.code.body.function.attribute = Some(self.code.random.pick(ATTRIBUTES));
         self.code.finish_function();
     }
 
     /// Builds the body of a function that runs about `budget` instructions.
-    fn function(&mut self, shapes: Vec<Shape>, results: Vec<Type>, budget: usize) {
-        let parameters = shapes.iter().map(|&shape| self.passed_type(shape));
-        let signature = Signature {
-            parameters: parameters.collect(),
-            results,
-        };
-        let params = self.code.begin_function(signature, budget);
+    fn function(&mut self, prototype: Prototype, budget: usize) {
+        let params = self.code.begin_function(self.signature(&prototype), budget);
+        self.prototypes.push(prototype.clone());
         self.objects = self.globals();
-        for (index, (&shape, param)) in shapes.iter().zip(params).enumerate() {
-            self.receive(index, shape, param);
+        self.code.body.depth = usize::from(self.returns_pointer());
+        for (index, &shape) in prototype.parameters.iter().enumerate() {
+            self.receive(index, shape, params[index]);
         }
         self.code.body.cost = 0;
+        if let Some(Shape::Aggregate(size)) = prototype.result {
+            self.declare_result(size, params[params.len() - 1]);
+        }
         if self.is_in_main() {
             for _ in 0..4 {
                 self.declaration();
@@ -95,7 +116,20 @@ impl FrontEnd {
         // The importer binds each local at the function's start, and again at its declaration.
         let entry = &mut self.code.body.function.blocks[BlockId::ENTRY];
         entry.insts.splice(0..0, self.declarations.drain(..));
-        self.prototypes.push(shapes);
+    }
+
+    fn signature(&self, prototype: &Prototype) -> Signature {
+        let shapes = prototype.parameters.iter();
+        let mut parameters: Vec<_> = shapes.map(|&shape| self.passed_type(shape)).collect();
+        let mut results = Vec::new();
+        match prototype.result {
+            Some(Shape::Aggregate(_)) => parameters.push(self.code.pointer_type),
+            shape => results.extend(shape.map(|shape| self.passed_type(shape))),
+        }
+        Signature {
+            parameters,
+            results,
+        }
     }
 
     fn is_in_main(&self) -> bool {
@@ -114,14 +148,41 @@ impl FrontEnd {
     fn receive(&mut self, index: usize, shape: Shape, param: Operand) {
         let variable = self.declare(shape, Some(index + 1));
         let address = match shape {
-            Shape::Aggregate(size) => {
-                let by_value = &mut self.code.body.function.by_value;
-                by_value.push(ByValue { index, size });
+            Shape::Aggregate(_) | Shape::View(_) => {
+                let by_value = ByValue {
+                    index,
+                    size: self.size_of(shape),
+                    holds_pointer: shape.holds_pointer(),
+                };
+                self.code.body.function.by_value.push(by_value);
                 param
             }
             _ => self.store_parameter(variable, shape, param),
         };
         self.code.bind(variable, None, Bound::Memory(address));
+        let object = self.add_object(address, shape);
+        self.mark_all_set(object);
+        // What the function returns may come from here, so it must never point to a local.
+        if shape.holds_pointer() && self.returns_pointer() {
+            self.objects[object].depth = 0;
+        }
+    }
+
+    fn result(&self) -> Option<Shape> {
+        self.prototypes.last()?.result
+    }
+
+    fn returns_pointer(&self) -> bool {
+        self.result().is_some_and(Shape::holds_pointer)
+    }
+
+    /// Declares the variable that is built in the caller's memory, as C++ does with a result.
+    fn declare_result(&mut self, size: u64, address: Operand) {
+        let shape = Shape::Aggregate(size);
+        let variable = self.declare(shape, None);
+        self.code.bind(variable, None, Bound::Memory(address));
+        self.begin_statement_on(self.code.line);
+        self.initialise_aggregate(address, size);
         let object = self.add_object(address, shape);
         self.mark_all_set(object);
     }
@@ -142,13 +203,18 @@ impl FrontEnd {
     fn begin_statement_on(&mut self, line: u32) {
         self.code.body.statement_line = line;
         self.code.body.available.clear();
-        self.code.emit(Action::Statement);
+        if !self.code.is_in_system_code {
+            self.code.emit(Action::Statement);
+        }
     }
 
     fn return_statement(&mut self) {
         self.begin_statement();
-        let types = self.code.body.function.results.clone();
-        let results = types.iter().map(|&ty| self.expression(ty)).collect();
+        let results = match self.result() {
+            Some(Shape::Number(ty)) => vec![self.expression(ty)],
+            Some(shape @ Shape::Pointer(_)) => vec![self.pointer(shape, 0)],
+            _ => Vec::new(),
+        };
         self.code.end_block(Exit::Return(results), Vec::new());
     }
 

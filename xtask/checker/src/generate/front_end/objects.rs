@@ -1,14 +1,14 @@
 //! Declares variables, and chooses the memory that a statement accesses.
 //!
 //! Invariant: a load reads only bytes that every path has set. A pointer points to bytes that are
-//! all set, in an object that lives at least as long as the variable that holds it. Only a pointer
-//! variable holds an address, and it is never accessed as anything else.
+//! all set, in an object that lives at least as long as the variable that holds it. No address is
+//! ever read as a number.
 
 use super::FrontEnd;
 use crate::generate::bindings::variable_type;
 use crate::generate::values::integer;
 use crate::program::{
-    EntityKind, Op, Operand, REGION_SIZE, Slot, Type, Variable, VariableId, low_bits,
+    EntityKind, Op, Operand, REGION_SIZE, Slot, Symbol, Type, Variable, VariableId, low_bits,
 };
 
 /// The last is too large for the optimiser to split a copy of it.
@@ -25,11 +25,13 @@ pub(super) enum Shape {
     Pointer(u64),
     /// A pointer to a variable whose shape is `Pointer` of this many bytes.
     PointerToPointer(u64),
+    /// A struct of a pointer to this many bytes, and a word.
+    View(u64),
 }
 
 impl Shape {
-    pub(super) fn is_pointer(self) -> bool {
-        matches!(self, Self::Pointer(_) | Self::PointerToPointer(_))
+    pub(super) fn holds_pointer(self) -> bool {
+        !matches!(self, Self::Number(_) | Self::Aggregate(_))
     }
 }
 
@@ -42,8 +44,8 @@ pub(super) struct Object {
     pub(super) set: u128,
     /// How many scopes enclose it. It lives as long as any object that is no shallower.
     pub(super) depth: usize,
-    /// It counts a loop's iterations, so nothing else may change it.
-    pub(super) is_counter: bool,
+    /// It is read-only data, or a loop's counter, which only the loop may change.
+    pub(super) is_read_only: bool,
 }
 
 /// What is about to be done with some memory.
@@ -74,12 +76,13 @@ impl Place {
 
 impl FrontEnd {
     pub(super) fn globals(&self) -> Vec<Object> {
+        let read_only = self.code.program.read_only_global.map(Symbol::Global);
         let global = |symbol| Object {
             address: Operand::Symbol(symbol, 0),
             shape: Shape::Aggregate(REGION_SIZE as u64),
             set: u128::MAX,
             depth: 0,
-            is_counter: false,
+            is_read_only: Some(symbol) == read_only,
         };
         self.code.program.global_symbols().map(global).collect()
     }
@@ -94,7 +97,8 @@ impl FrontEnd {
         match self.code.random.below(100) {
             0..50 => Shape::Number(self.scalar_type()),
             50..72 => Shape::Aggregate(self.code.random.pick(AGGREGATE_SIZES)),
-            72..94 => Shape::Pointer(pointee),
+            72..88 => Shape::Pointer(pointee),
+            88..94 => Shape::View(pointee),
             _ => Shape::PointerToPointer(pointee),
         }
     }
@@ -103,8 +107,13 @@ impl FrontEnd {
     fn source_type(&self, shape: Shape) -> Type {
         match shape {
             Shape::Aggregate(size) => Type::Int(8 * size as u32),
+            Shape::View(_) => Type::Pointer(2 * self.code.pointer_type.bits()),
             _ => self.passed_type(shape),
         }
+    }
+
+    pub(super) fn size_of(&self, shape: Shape) -> u64 {
+        self.source_type(shape).bytes()
     }
 
     /// Declares a variable of the current scope, on a new line.
@@ -121,11 +130,11 @@ impl FrontEnd {
     }
 
     pub(super) fn new_slot(&mut self, shape: Shape) -> Operand {
-        let size = self.source_type(shape).bytes();
+        let size = self.size_of(shape);
         self.code.add_slot(Slot {
             size,
             align: size.next_power_of_two().min(16) as u32,
-            holds_pointer: shape.is_pointer(),
+            holds_pointer: shape.holds_pointer(),
         })
     }
 
@@ -136,7 +145,7 @@ impl FrontEnd {
             shape,
             set: 0,
             depth: self.code.body.depth,
-            is_counter: false,
+            is_read_only: false,
         });
         self.objects.len() - 1
     }
@@ -148,14 +157,14 @@ impl FrontEnd {
     /// Notes that a place has been written, with bytes that are all set or that may not be.
     pub(super) fn mark_written(&mut self, place: Place, is_set: bool) {
         let object = &mut self.objects[place.object];
-        if is_set && !object.shape.is_pointer() {
+        if is_set && !object.shape.holds_pointer() {
             object.set |= place.bytes();
         }
     }
 
     pub(super) fn is_set(&self, place: Place) -> bool {
         let object = self.objects[place.object];
-        object.shape.is_pointer() || place.bytes() & !object.set == 0
+        object.shape.holds_pointer() || place.bytes() & !object.set == 0
     }
 
     /// How many bytes of numbers can be reached through an object.
@@ -164,8 +173,8 @@ impl FrontEnd {
         match shape {
             Shape::Number(ty) => ty.bytes(),
             Shape::Aggregate(size) => size,
-            Shape::Pointer(_) | Shape::PointerToPointer(_) if set == 0 => 0,
-            Shape::Pointer(size) | Shape::PointerToPointer(size) => size,
+            _ if set == 0 => 0,
+            Shape::Pointer(size) | Shape::PointerToPointer(size) | Shape::View(size) => size,
         }
     }
 
@@ -197,9 +206,9 @@ impl FrontEnd {
         match purpose {
             Purpose::Read => self.is_set(place),
             Purpose::Copy => true,
-            Purpose::Write => !object.is_counter,
+            Purpose::Write => !object.is_read_only,
             Purpose::PointFrom(depth) => {
-                self.is_set(place) && !object.is_counter && object.depth <= depth
+                self.is_set(place) && !object.is_read_only && object.depth <= depth
             }
         }
     }
@@ -210,21 +219,25 @@ impl FrontEnd {
         let pointer_type = self.code.pointer_type;
         let loads = match shape {
             Shape::Number(_) | Shape::Aggregate(_) => 0,
-            Shape::Pointer(_) => 1,
+            Shape::Pointer(_) | Shape::View(_) => 1,
             Shape::PointerToPointer(_) => 2,
         };
         let mut base = address;
         for _ in 0..loads {
             base = self.load(pointer_type, base);
         }
+        self.displace(base, place.offset)
+    }
+
+    /// The address of a field. It is sometimes computed even where it is a constant.
+    pub(super) fn displace(&mut self, base: Operand, offset: u64) -> Operand {
+        let pointer_type = self.code.pointer_type;
         match base {
-            _ if place.offset == 0 => base,
-            Operand::Symbol(symbol, _) => Operand::Symbol(symbol, place.offset),
-            Operand::Slot(slot, _) if self.code.random.chance(80) => {
-                Operand::Slot(slot, place.offset)
-            }
+            _ if offset == 0 => base,
+            Operand::Symbol(symbol, _) => Operand::Symbol(symbol, offset),
+            Operand::Slot(slot, _) if self.code.random.chance(80) => Operand::Slot(slot, offset),
             _ => {
-                let offset = integer(self.code.size_type, place.offset);
+                let offset = integer(self.code.size_type, offset);
                 self.code.apply(Op::Add, pointer_type, &[base, offset])
             }
         }
@@ -238,8 +251,8 @@ impl FrontEnd {
             ..place
         };
         let has_room = pair.offset + pair.size <= self.extent(place.object);
-        let is_counter = self.objects[place.object].is_counter;
-        if !has_room || is_counter || !self.is_set(pair) || !self.code.random.chance(10) {
+        let is_read_only = self.objects[place.object].is_read_only;
+        if !has_room || is_read_only || !self.is_set(pair) || !self.code.random.chance(10) {
             return address;
         }
         let size_type = self.code.size_type;
@@ -261,9 +274,32 @@ impl FrontEnd {
                 let ty = self.code.pointer_type;
                 self.code.apply(Op::Select, ty, &[condition, first, second])
             }
-            Shape::Pointer(size) => self.pointer_to(size, depth),
+            Shape::Pointer(size) | Shape::View(size) => self.pointer_to(size, depth),
             Shape::Number(_) | Shape::Aggregate(_) => unreachable!("the variable is a pointer"),
         }
+    }
+
+    /// Sets a variable that holds a pointer. A view may be a copy of another.
+    pub(super) fn set_pointer(&mut self, address: Operand, shape: Shape, depth: usize) {
+        let is_view = matches!(shape, Shape::View(_));
+        if is_view && let Some(other) = self.whole_object(shape, depth) {
+            return self.emit_copy(address, other, self.size_of(shape), true);
+        }
+        let pointer = self.pointer(shape, depth);
+        self.store(pointer, address);
+        if is_view {
+            let word = self.expression(self.code.size_type);
+            let field = self.displace(address, self.code.pointer_type.bytes());
+            self.store(word, field);
+        }
+    }
+
+    /// The address of some object of this shape that is all set, and no deeper than `depth`.
+    pub(super) fn whole_object(&mut self, shape: Shape, depth: usize) -> Option<Operand> {
+        let is_set = |object: &Object| u64::from(object.set.trailing_ones()) >= self.size_of(shape);
+        let mut choices = self.objects.clone();
+        choices.retain(|object| object.shape == shape && is_set(object) && object.depth <= depth);
+        Some(self.code.random.pick_recent(&choices)?.address)
     }
 
     fn pointer_to(&mut self, size: u64, depth: usize) -> Operand {
@@ -274,10 +310,8 @@ impl FrontEnd {
     /// The address of a pointer variable, or else of a temporary that no variable names.
     fn pointer_to_pointer(&mut self, size: u64, depth: usize) -> Operand {
         let shape = Shape::Pointer(size);
-        let mut choices = self.objects.clone();
-        choices.retain(|it| it.shape == shape && it.set != 0 && it.depth <= depth);
-        if let Some(object) = self.code.random.pick_recent(&choices) {
-            return object.address;
+        if let Some(address) = self.whole_object(shape, depth) {
+            return address;
         }
         let temporary = self.new_slot(shape);
         let pointer = self.pointer_to(size, depth);

@@ -4,7 +4,7 @@ use super::FrontEnd;
 use super::objects::{Object, Place, Purpose, Shape};
 use crate::generate::MAX_DEPTH;
 use crate::generate::values::integer;
-use crate::program::{Access, Action, Bound, Inst, Operand, Type};
+use crate::program::{Access, Action, Bound, Inst, Operand, Symbol, Type};
 
 const COPY_SIZES: &[u64] = &[1, 3, 4, 4, 6, 8, 8, 12, 16, 24, 32];
 
@@ -26,8 +26,9 @@ impl FrontEnd {
             58..62 => self.idle_statement(),
             62..FIRST_NESTED => self.call_statement(),
             FIRST_NESTED..89 => self.if_statement(),
-            89..91 => self.switch_statement(),
-            91..98 => self.loop_statement(),
+            89 => self.forward_goto(),
+            90..92 => self.switch_statement(),
+            92..98 => self.loop_statement(),
             _ => self.block(5),
         }
     }
@@ -57,19 +58,13 @@ impl FrontEnd {
                 self.store(value, address);
             }
             Shape::Aggregate(size) => self.initialise_aggregate(address, size),
-            Shape::Pointer(_) | Shape::PointerToPointer(_) => {
-                let pointer = self.pointer(shape, depth);
-                self.store(pointer, address);
-            }
+            _ => self.set_pointer(address, shape, depth),
         }
         self.mark_all_set(object);
     }
 
-    /// Sets every byte of a slot: by a copy, by a fill, or field by field.
+    /// Sets every byte of a new object: by a copy, by a fill, or field by field.
     pub(super) fn initialise_aggregate(&mut self, to: Operand, size: u64) {
-        let Operand::Slot(slot, _) = to else {
-            unreachable!("a local is in a slot")
-        };
         let way = self.code.random.below(3);
         if way == 0
             && let Some(source) = self.place(size, Purpose::Read)
@@ -87,7 +82,8 @@ impl FrontEnd {
                 ty = Type::Int(8 << (size - offset).ilog2());
             }
             let value = self.expression(ty);
-            self.store(value, Operand::Slot(slot, offset));
+            let field = self.displace(to, offset);
+            self.store(value, field);
             offset += ty.bytes();
         }
     }
@@ -123,7 +119,7 @@ impl FrontEnd {
     /// Makes a pointer variable point elsewhere, or else the one that it points to.
     fn pointer_assignment(&mut self) {
         let indices = 0..self.objects.len();
-        let is_pointer = |&index: &usize| self.objects[index].shape.is_pointer();
+        let is_pointer = |&index: &usize| self.objects[index].shape.holds_pointer();
         let pointers: Vec<_> = indices.filter(is_pointer).collect();
         let Some(index) = self.code.random.pick_recent(&pointers) else {
             return self.declaration();
@@ -134,18 +130,17 @@ impl FrontEnd {
         let is_indirect = matches!(object.shape, Shape::PointerToPointer(_)) && object.set != 0;
         if is_indirect && self.code.random.chance(50) {
             // Only a global is sure to outlive a variable that may be a caller's.
-            let global = self.code.constant(pointer_type);
+            let global = Operand::Symbol(Symbol::Global(0), 0);
             let address = self.load(pointer_type, object.address);
             return self.store(global, address);
         }
-        let pointer = self.pointer(object.shape, object.depth);
         if self.code.random.chance(80) {
-            self.store(pointer, object.address);
+            self.set_pointer(object.address, object.shape, object.depth);
         } else {
             // This is how a struct that wraps a pointer is assigned.
             let temporary = self.new_slot(object.shape);
-            self.store(pointer, temporary);
-            self.emit_copy(object.address, temporary, pointer_type.bytes(), false);
+            self.set_pointer(temporary, object.shape, object.depth);
+            self.emit_copy(object.address, temporary, self.size_of(object.shape), false);
         }
         self.mark_all_set(index);
     }
@@ -161,7 +156,7 @@ impl FrontEnd {
             Purpose::Read
         };
         let source = self.place(size, purpose).expect("a global will do");
-        let is_indirect = |place: Place| self.objects[place.object].shape.is_pointer();
+        let is_indirect = |place: Place| self.objects[place.object].shape.holds_pointer();
         let may_overlap =
             source.object == destination.object || is_indirect(source) || is_indirect(destination);
         let to = self.address(destination);
@@ -181,7 +176,7 @@ impl FrontEnd {
         object.set == 0 && declaration.to.operand() == Some(object.address)
     }
 
-    fn emit_copy(&mut self, to: Operand, from: Operand, size: u64, may_overlap: bool) {
+    pub(super) fn emit_copy(&mut self, to: Operand, from: Operand, size: u64, may_overlap: bool) {
         let size = integer(self.code.size_type, size);
         self.code.emit(Action::Copy {
             to,
@@ -219,19 +214,33 @@ impl FrontEnd {
         }
     }
 
-    /// Makes a call or two, and may store the last result.
+    /// Makes a call or two, and does something with the last result.
     fn call_statement(&mut self) {
-        if self.prototypes.is_empty() {
+        let Some(callee) = self.affordable_callee() else {
             return self.assignment();
+        };
+        let shape = self.prototypes[callee].result;
+        // What a callee returns may point into this scope, so only a new variable can hold it.
+        let mut local = None;
+        match shape {
+            Some(shape) if !matches!(shape, Shape::Number(_)) && self.code.random.chance(70) => {
+                local = Some(self.declare_local(shape));
+                self.begin_statement_on(self.code.line);
+            }
+            _ => self.begin_statement(),
         }
-        self.begin_statement();
         if self.code.random.chance(15) {
-            self.call();
+            self.call_for_effect();
         }
-        if let Some(result) = self.call()
-            && self.code.random.chance(85)
-        {
-            self.assign(result);
+        let address = local.map(|local| self.objects[local].address);
+        match (shape, self.call(callee, address), address) {
+            (_, Some(pointer), Some(address)) => self.store(pointer, address),
+            (Some(Shape::Pointer(size)), Some(pointer), None) => self.emit_fill(pointer, size),
+            (_, Some(number), None) => self.assign(number),
+            (_, None, _) => {}
+        }
+        if let Some(local) = local {
+            self.mark_all_set(local);
         }
     }
 }
