@@ -62,11 +62,13 @@ impl Checker {
     /// `compiler` is a dwarfsmith command, and `arch` is `x86_64`, `aarch64` or `wasm32`. The last
     /// program's files are left in `folder`.
     pub fn new(compiler: &Path, arch: &str, flags: &[&str], folder: &Path) -> Result<Self, String> {
-        let mut flags: Vec<String> = flags.iter().map(|&flag| flag.into()).collect();
-        flags.push(format!("--system-folder={SYSTEM_FOLDER}"));
+        let mut flags = flags.to_vec();
+        if flags.contains(&OPTIMISE) {
+            flags.extend(["--system-folder", SYSTEM_FOLDER]);
+        }
         Ok(Self {
             compiler: compiler.into(),
-            flags,
+            flags: flags.into_iter().map(String::from).collect(),
             machine: machine::named(arch, folder)?,
             folder: folder.into(),
             style: Style::Ssa,
