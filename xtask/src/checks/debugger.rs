@@ -150,7 +150,7 @@ fn attach_to_qemu(
 
 pub(super) fn lldb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
     let mut lldb = sandbox.command("lldb-22");
-    // With `--batch`, lldb would skip the commands after a fault. It ends anyway, for lack of input.
+    // With `--batch`, lldb would skip the commands after a fault. It ends when its input does.
     lldb.args(["--no-lldbinit", "--no-use-colors"]);
     lldb.arg(program);
     for setting in LLDB_SETTINGS {
