@@ -5,11 +5,23 @@
 
 use ir_core::source::Source;
 use ir_core::ssa::{Function, Inst, Intrinsic, Opcode};
-use ir_core::{Recipe, Values};
+use ir_core::{Module, Recipe, Values};
 use rustc_hash::FxHashSet;
 
 /// Begins an inlined call with a `nop` if its first statement could begin with a fault.
-pub(super) fn pad_inlined_calls(function: &mut Function, source: &Source) {
+pub(super) fn pad_inlined_calls(module: &mut Module) {
+    // In Wasm and PTX, every statement begins at an instruction of its own.
+    if !module.target.features.has_registers {
+        return;
+    }
+    for function in &mut module.functions {
+        if let ir_core::Function::Ssa(function) = function {
+            pad_function(function, &module.source);
+        }
+    }
+}
+
+fn pad_function(function: &mut Function, source: &Source) {
     let mut entered_calls = FxHashSet::default();
     for &block in function.cfg().reverse_postorder() {
         let insts = &mut function.blocks[block].insts;

@@ -90,11 +90,7 @@ pub fn optimise(module: &mut Module, settings: Settings) {
     }
     let inlined = inliner.finish();
     unused::remove_unused_functions(module, &inlined);
-    for function in &mut module.functions {
-        if let ir_core::Function::Ssa(function) = function {
-            faults::pad_inlined_calls(function, &module.source);
-        }
-    }
+    faults::pad_inlined_calls(module);
 }
 
 /// Records in the code itself what the debugger is owed, before anything moves.
