@@ -14,9 +14,9 @@ use ir_core::{BlockId, Edge, EntityRef};
 /// Afterwards only an unconditional jump passes arguments or leads to a join, and a call that may
 /// unwind is the last instruction of its block.
 pub(crate) fn split_edges(function: &mut Function) {
+    function.end_blocks_at_invokes();
     let cfg = function.cfg();
     for &from in cfg.reverse_postorder() {
-        end_block_at_invoke(function, from);
         if function.blocks[from].terminator == Terminator::Jump {
             continue;
         }
@@ -28,17 +28,6 @@ pub(crate) fn split_edges(function: &mut Function) {
             }
         }
     }
-}
-
-/// Moves whatever follows a call that may unwind into the block that the call returns to.
-fn end_block_at_invoke(function: &mut Function, id: BlockId) {
-    let block = &mut function.blocks[id];
-    let Some(call) = block.invoke() else {
-        return;
-    };
-    let rest = block.insts.split_off(call + 1);
-    let normal_successor = block.edges[0].target;
-    function.blocks[normal_successor].insts.splice(0..0, rest);
 }
 
 /// Routes one edge through a new block that only jumps.

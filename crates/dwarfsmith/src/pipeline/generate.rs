@@ -57,6 +57,9 @@ impl Compiler<'_> {
                 target,
             );
         }
+        if self.options.keep_values {
+            ssa_passes::remove_needless_mirrors(&mut function, &self.module.source);
+        }
         after!(KeepValues, Ssa(function), ssa::verify);
 
         ssa_passes::remove_dead_code(&mut function);

@@ -94,6 +94,8 @@ impl Values {
                 let low_part = Recipe::Held(Place { bits, ..place });
                 same(self.intern(ty, low_part))
             }
+            // Extending with zeros is often free, because most instructions leave them anyway.
+            (SExt, _) if self.is_known_non_negative(a) => apply(ZExt, &[a]),
             (_, Recipe::Op(first, [inner, ..])) => match (first, op) {
                 (Trunc, Trunc) | (Bitcast, Bitcast) | (SExt, SExt) | (ZExt, ZExt | SExt) => {
                     self.convert(first, ty, inner)
@@ -106,6 +108,16 @@ impl Values {
                 _ => None,
             },
             _ => None,
+        }
+    }
+
+    fn is_known_non_negative(&self, value: ValueId) -> bool {
+        match self.recipe(value) {
+            Recipe::Op(And, [_, mask, _]) => self.as_signed(mask).is_some_and(|mask| mask >= 0),
+            Recipe::Op(LShr, [_, count, _]) => {
+                self.as_constant(count).is_some_and(|count| count > 0)
+            }
+            _ => false,
         }
     }
 
@@ -202,6 +214,11 @@ impl Values {
             (Eq | Ne, Recipe::Slot(_, 0)) if constant == 0 => self.number(ty, (op == Ne).into()),
             // C widens what it compares, and `bool` above all.
             (Eq | Ne, Recipe::Op(ZExt, [narrow, ..])) if constant <= self.ty(narrow).mask() => {
+                self.apply_with(op, narrow, constant)
+            }
+            (Eq | Ne, Recipe::Op(SExt, [narrow, ..]))
+                if constant <= self.ty(narrow).mask() >> 1 =>
+            {
                 self.apply_with(op, narrow, constant)
             }
             (And, Recipe::Op(ZExt, [narrow, ..])) if self.ty(narrow).mask() & !constant == 0 => {

@@ -9,6 +9,10 @@
 
 mod available;
 mod mirror;
+mod scopes;
+mod unmirror;
+
+pub use unmirror::remove_needless_mirrors;
 
 use ir_core::source::Source;
 use ir_core::ssa::{Function, Opcode, TailCall};

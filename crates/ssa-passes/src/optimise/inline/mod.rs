@@ -17,11 +17,12 @@ use crate::SystemCode;
 
 /// The largest callee that is inlined, in instructions. A function of the user's is worth more as
 /// a frame of its own: `finish` shows its result, and a breakpoint in it has one address.
-const USER_BUDGET: usize = 12;
-const HINTED_USER_BUDGET: usize = 40;
-const SYSTEM_BUDGET: usize = 60;
+const USER_BUDGET: usize = 60;
 
-/// The same, for a call that rarely runs. It is about what the call itself takes.
+/// The budget for system code, and for a function of the user's that is declared inline.
+const HINTED_BUDGET: usize = 120;
+
+/// The budget for a call that rarely runs. It is about what the call itself takes.
 const COLD_BUDGET: usize = 4;
 
 /// A caller grows by at most this many instructions, or that many for callees that ask to be
@@ -188,11 +189,12 @@ fn is_worthwhile(callee: Candidate, caller: &Function, is_cold: bool, growth: us
     }
     // C++ marks a function that is defined in its class only by its linkage.
     let is_hinted = header.inlining == Inlining::Hinted || header.body != BodyKind::Plain;
-    let budget = match (callee.is_users, is_hinted) {
-        _ if is_cold => COLD_BUDGET,
-        (true, false) => USER_BUDGET,
-        (true, true) => HINTED_USER_BUDGET,
-        (false, _) => SYSTEM_BUDGET,
+    let budget = if is_cold {
+        COLD_BUDGET
+    } else if callee.is_users && !is_hinted {
+        USER_BUDGET
+    } else {
+        HINTED_BUDGET
     };
     callee.profile.size <= budget
         && callee.profile.frame_size <= MAX_FRAME_SIZE
