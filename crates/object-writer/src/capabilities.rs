@@ -59,6 +59,8 @@ pub struct DebugCapabilities {
     /// If not, only an assembler knows. Each address is then a label of its own, and the assembler
     /// makes the line table from [`LineDirective`](crate::LineDirective)s.
     pub has_code_offsets: bool,
+    /// An engine compiles the code again, and drops the line rows that it makes no code for.
+    pub drops_empty_rows: bool,
     /// Gives the debugger's register number for a local of some type, where locals are registers.
     pub register_of_local: Option<fn(u32, Type) -> Option<u64>>,
     pub address_classes: Option<AddressClasses>,

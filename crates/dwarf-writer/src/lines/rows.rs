@@ -6,7 +6,7 @@
 use ir_core::Module;
 use ir_core::finished::Effect;
 use ir_core::source::{Attr, Entity};
-use ir_core::target::Container;
+use object_writer::Capabilities;
 
 use super::statements::find_statements;
 use super::steps::{Line, Steps};
@@ -46,7 +46,9 @@ pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
     let prologue_end = steps.prologue_end();
     // A Wasm statement begins at a `nop`, and wasmtime drops a row that it makes no code for. So
     // the statement's row goes on for as long as its line does.
-    let has_whole_line_rows = matches!(module.target.container, Container::Wasm)
+    let has_whole_line_rows = Capabilities::of(&module.target.container)
+        .debug
+        .drops_empty_rows
         && function.code.effects.contains(&Effect::Statement);
 
     let mut previous = Row {

@@ -35,6 +35,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         may_widen: false,
         has_function_addresses: true,
         has_code_offsets: true,
+        drops_empty_rows: false,
         register_of_local: None,
         address_classes: None,
     },

@@ -25,6 +25,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         may_widen: false,
         has_function_addresses: true,
         has_code_offsets: false,
+        drops_empty_rows: false,
         register_of_local: Some(register_number),
         address_classes: Some(AddressClasses {
             register: REGISTER_CLASS,

@@ -40,6 +40,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         // A function's address is an entry of the table, which the linker would have to add.
         has_function_addresses: false,
         has_code_offsets: true,
+        drops_empty_rows: true,
         register_of_local: None,
         address_classes: None,
     },
