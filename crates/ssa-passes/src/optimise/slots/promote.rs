@@ -57,6 +57,7 @@ pub(super) fn promote(function: &mut Function, uses: &SlotUses, context: Context
             promoter.rewrite(&mut builder, inst);
         }
     }
+    promoter.resolve_single_stores(function, &dominators);
     promoter.resolve_placeholders(function, &cfg, &dominators);
 }
 
@@ -153,7 +154,33 @@ impl Promoter<'_> {
         }
     }
 
+    /// Resolves the placeholders that a piece's only store dominates. Most are like that, and
+    /// [`Reaching`] would place joins for them wherever the store's dominance ends.
+    fn resolve_single_stores(&mut self, function: &mut Function, dominators: &Dominators) {
+        let mut counts = SecondaryMap::<PieceId, u32>::new();
+        let mut last_stores = SecondaryMap::<PieceId, Option<Contents>>::new();
+        for &store in &self.stores {
+            counts[store.piece] += 1;
+            last_stores[store.piece] = Some(store);
+        }
+        self.placeholders.retain(|placeholder| {
+            let only_store =
+                last_stores[placeholder.piece].filter(|_| counts[placeholder.piece] == 1);
+            let Some(store) = only_store else { return true };
+            if store.block == placeholder.block
+                || !dominators.dominates(store.block, placeholder.block)
+            {
+                return true;
+            }
+            function.values.replace(placeholder.value, store.value);
+            false
+        });
+    }
+
     fn resolve_placeholders(&self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        if self.placeholders.is_empty() {
+            return;
+        }
         let assignments = self.assignments(function);
         let reaching = Reaching::new(cfg, dominators, self.pieces.len(), &assignments);
         let mut joins = Joins {
