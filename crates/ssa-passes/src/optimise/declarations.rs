@@ -10,6 +10,10 @@ use ir_core::ssa::{Block, Function, Inst, Opcode};
 use ir_core::{Binding, BlockId, Bound, EntityRef, Instance, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// A variable is bound again at no more than this many joins. A long chain of destructors would
+/// otherwise bind each of its variables in each of its blocks.
+const MAX_BYPASSING_JOINS: usize = 32;
+
 pub(super) fn hide_until_declared(function: &mut Function, source: &Source) {
     let declarations = find_declarations(function);
     if declarations.is_empty() {
@@ -83,7 +87,9 @@ fn bypassing_joins(
     let mut joins = Vec::new();
     let mut is_seen = FxHashSet::default();
     let mut pending = frontiers[declaring.index()].to_vec();
-    while let Some(join) = pending.pop() {
+    while joins.len() < MAX_BYPASSING_JOINS
+        && let Some(join) = pending.pop()
+    {
         let is_new = is_seen.insert(join);
         if is_new && may_show(&function.blocks[join], variable, source) {
             joins.push(join);
