@@ -8,6 +8,7 @@ mod combine;
 mod dead_code;
 mod keep;
 mod optimise;
+mod point;
 mod queries;
 mod system;
 

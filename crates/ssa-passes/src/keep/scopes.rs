@@ -1,27 +1,12 @@
 //! Where a debugger can stop within each scope.
 
-use ir_core::graph::{Cfg, Dominators};
+use ir_core::Instance;
+use ir_core::graph::Cfg;
 use ir_core::source::{PositionId, Source};
 use ir_core::ssa::{Function, Inst, Intrinsic, Opcode};
-use ir_core::{BlockId, Instance};
 use rustc_hash::FxHashMap;
 
-/// The place before an instruction, or at the end of a block.
-#[derive(Clone, Copy)]
-pub(super) struct Point {
-    pub(super) block: BlockId,
-    pub(super) index: usize,
-}
-
-impl Point {
-    pub(super) fn dominates(self, other: Self, dominators: &Dominators) -> bool {
-        if self.block == other.block {
-            self.index < other.index
-        } else {
-            dominators.dominates(self.block, other.block)
-        }
-    }
-}
+use crate::point::Point;
 
 /// A value is kept through at most this many blocks.
 const MAX_BLOCKS: usize = 8;

@@ -15,7 +15,8 @@ use ir_core::{
 };
 use rustc_hash::FxHashMap;
 
-use super::scopes::{Point, ScopeExtents};
+use super::scopes::ScopeExtents;
+use crate::point::Point;
 
 /// A scope's variables take at most this many registers.
 const MAX_KEPT_PER_SCOPE: usize = 6;
