@@ -22,7 +22,7 @@ enum Task {
     Bless(Selection),
     /// Check the debug information of many random programs. See docs/checker.md
     Soak(soak::Soak),
-    /// Measure dwarfsmith beside llc. See docs/figures.md
+    /// Measure dwarfsmith beside clang, gcc and llc. See docs/figures.md
     Bench(bench::Bench),
 }
 
