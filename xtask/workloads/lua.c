@@ -20,7 +20,11 @@
 #include "linit.c"
 #include "liolib.c"
 #include "llex.c"
+// The random numbers are seeded from the clock, which would make two runs differ in the debugger.
+#include <time.h>
+#define time(result) 0
 #include "lmathlib.c"
+#undef time
 #include "lmem.c"
 #include "loadlib.c"
 #include "lobject.c"

@@ -27,10 +27,12 @@ pub(super) enum Scale {
     PerProgram,
 }
 
-/// A value with about three significant digits. A rare wrong reading must not look like none.
+/// A value with about three significant digits, and more where a share would otherwise be rounded
+/// to all or to none.
 pub(super) fn rounded(value: f64) -> String {
     let decimals = match value {
         100.0.. => 0,
+        99.9.. => 3,
         10.0.. => 1,
         0.0 | 0.01.. => 2,
         _ => 3,
