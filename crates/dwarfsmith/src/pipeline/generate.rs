@@ -5,7 +5,6 @@
 
 use codegen::Route;
 use ir_core::{Error, Function, Header, finished, ssa};
-use ssa_passes::SystemCode;
 
 use super::compiler::Compiler;
 use crate::Pass;
@@ -50,12 +49,7 @@ impl Compiler<'_> {
 
         // The optimiser has to know what to keep, so it does this first.
         if self.options.keep_values && !self.options.optimise {
-            ssa_passes::keep_values(
-                &mut function,
-                &self.module.source,
-                &SystemCode::default(),
-                target,
-            );
+            ssa_passes::keep_values(&mut function, &self.module.source, target);
         }
         if self.options.keep_values {
             ssa_passes::remove_needless_mirrors(&mut function, &self.module.source);

@@ -1,7 +1,7 @@
 //! Which values code can use at the end of the block that is being rebuilt.
 
 use ir_core::graph::Dominators;
-use ir_core::ssa::{Builder, Function};
+use ir_core::ssa::{Builder, Function, Opcode};
 use ir_core::{BlockId, Op, Recipe, SecondaryMap, ValueId, Values};
 use smallvec::SmallVec;
 
@@ -36,6 +36,20 @@ impl Available {
             None => {
                 let recipe = values.recipe(value);
                 recipe.is_constant() && recipe != Recipe::Undefined
+            }
+        }
+    }
+
+    /// Keeps alive until here what a debugger needs to work out a value.
+    pub(super) fn keep(&self, builder: &mut Builder, value: ValueId) {
+        let mut pending: SmallVec<[ValueId; 4]> = SmallVec::from_slice(&[value]);
+        for _ in 0..MAX_OPERATIONS {
+            let Some(value) = pending.pop() else { break };
+            let values = &builder.function.values;
+            if self.definitions[value].is_some() && self.has(value, builder.block, values) {
+                builder.push(Opcode::Keep, &[], &[value]);
+            } else {
+                pending.extend_from_slice(values.operands(value));
             }
         }
     }

@@ -1,9 +1,12 @@
-//! Follows each binding with a store to the variable's mirror, and binds the variable to that.
+//! Stores the values that variables are bound to in their mirrors, and binds them to those.
 
 use ir_core::graph::Dominators;
 use ir_core::source::Source;
 use ir_core::ssa::{Access, Builder, Function, Inst, Opcode};
-use ir_core::{Binding, Bound, Fragment, Instance, Op, Recipe, Slot, SlotRole, Type, ValueId};
+use ir_core::target::Target;
+use ir_core::{
+    Binding, BlockId, Bound, Fragment, Instance, Op, Recipe, Slot, SlotRole, Type, ValueId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -16,6 +19,15 @@ type Part = (Instance, Option<Fragment>);
 /// The widest variable that is mirrored as an integer of its own size.
 const MAX_INTEGER_BITS: u64 = 128;
 
+/// When a variable's new value goes to its mirror.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stores {
+    /// Before the next instruction that a debugger can stop at, so that a watchpoint sees each one.
+    AtOnce,
+    /// Only before a call and at the end of a block. Until then a register holds the value.
+    Late,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct MirrorKey {
     part: Part,
@@ -27,17 +39,19 @@ struct MirrorKey {
 
 struct Mirrors<'a> {
     source: &'a Source,
+    stores: Stores,
     address_type: Type,
     available: Available,
     addresses: FxHashMap<MirrorKey, ValueId>,
 }
 
 /// Mirrors the variables that are bound to values, or to addresses that are not constant.
-pub(super) fn mirror_variables(
+pub(crate) fn mirror_variables(
     function: &mut Function,
     source: &Source,
     system: &SystemCode,
-    address_type: Type,
+    target: &Target,
+    stores: Stores,
 ) {
     let to_mirror = variables_to_mirror(function, source, system);
     if to_mirror.is_empty() {
@@ -47,40 +61,14 @@ pub(super) fn mirror_variables(
     let cfg = function.cfg();
     let mut mirrors = Mirrors {
         source,
-        address_type,
+        stores,
+        address_type: target.address_type(),
         available: Available::new(function, Dominators::new(&cfg)),
         addresses: FxHashMap::default(),
     };
     for &block in cfg.reverse_postorder() {
-        mirrors
-            .available
-            .define(&function.blocks[block].params, block);
-        let insts = std::mem::take(&mut function.blocks[block].insts);
-        let mut builder = Builder::new(function, block);
-        // The bindings since the last instruction. No code sees one that a later of them replaces.
-        let mut pending: Vec<Binding> = Vec::new();
-        let mut has_left = false;
-        for inst in insts {
-            if let Opcode::Bind(binding) = inst.opcode {
-                if !has_left && to_mirror.contains(&binding.variable) {
-                    pending.push(binding);
-                }
-            } else if is_stop(&inst) {
-                mirrors.mirror_all(&mut builder, &mut pending);
-            }
-            has_left |= inst.is_required_tail_call();
-            mirrors.available.define(inst.results(), block);
-            builder.append(inst);
-        }
-        mirrors.mirror_all(&mut builder, &mut pending);
+        mirrors.rewrite_block(function, block, &to_mirror);
     }
-}
-
-/// Whether a debugger may show variables at an instruction. Code without a position, such as that
-/// which stores the parameters, has no line to stop at.
-fn is_stop(inst: &Inst) -> bool {
-    let is_call = matches!(inst.opcode, Opcode::Call(_));
-    (is_call || inst.position.is_some()) && !inst.is_debug() && !inst.must_come_first()
 }
 
 /// The user's variables, less those that only ever have one constant value or address.
@@ -108,6 +96,53 @@ fn variables_to_mirror(
 }
 
 impl Mirrors<'_> {
+    fn rewrite_block(
+        &mut self,
+        function: &mut Function,
+        block: BlockId,
+        to_mirror: &FxHashSet<Instance>,
+    ) {
+        self.available.define(&function.blocks[block].params, block);
+        let insts = std::mem::take(&mut function.blocks[block].insts);
+        let mut builder = Builder::new(function, block);
+        // The bindings that are not yet mirrored, and the latest value of each of their parts.
+        let mut pending: Vec<Binding> = Vec::new();
+        let mut unstored = FxHashMap::<Part, Bound>::default();
+        let mut has_left = false;
+        for inst in insts {
+            if let Opcode::Bind(binding) = inst.opcode {
+                if !has_left && to_mirror.contains(&binding.variable) {
+                    pending.push(binding);
+                    let replaced =
+                        unstored.insert((binding.variable, binding.fragment), binding.to);
+                    if let Some(value) = replaced.and_then(Bound::value)
+                        && self.stores == Stores::Late
+                    {
+                        self.available.keep(&mut builder, value);
+                    }
+                }
+            } else if self.needs_mirrors(&inst) {
+                self.mirror_all(&mut builder, &mut pending);
+                unstored.clear();
+            }
+            has_left |= inst.is_required_tail_call();
+            self.available.define(inst.results(), block);
+            builder.append(inst);
+        }
+        self.mirror_all(&mut builder, &mut pending);
+    }
+
+    /// Whether the mirrors have to be up to date before an instruction. Code without a position, such as
+    /// that which stores the parameters, has no line to stop at.
+    fn needs_mirrors(&self, inst: &Inst) -> bool {
+        match inst.opcode {
+            Opcode::Call(_) => true,
+            _ if inst.is_debug() || inst.must_come_first() => false,
+            Opcode::Intrinsic(_) => inst.position.is_some(),
+            _ => inst.position.is_some() && self.stores == Stores::AtOnce,
+        }
+    }
+
     /// Takes a run of bindings, and repeats it with mirrors in place of values.
     fn mirror_all(&mut self, builder: &mut Builder, pending: &mut Vec<Binding>) {
         if pending.is_empty() {

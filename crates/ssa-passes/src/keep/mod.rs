@@ -9,9 +9,11 @@
 
 mod available;
 mod mirror;
+mod repeats;
 mod scopes;
 mod unmirror;
 
+pub(crate) use mirror::{Stores, mirror_variables};
 pub use unmirror::remove_needless_mirrors;
 
 use ir_core::source::Source;
@@ -20,9 +22,19 @@ use ir_core::target::Target;
 
 use crate::SystemCode;
 
-/// Keeps the variables that are not those of system code.
-pub fn keep_values(function: &mut Function, source: &Source, system: &SystemCode, target: &Target) {
-    mirror::mirror_variables(function, source, system, target.address_type());
+/// Keeps the variables of code that is already optimised.
+pub fn keep_values(function: &mut Function, source: &Source, target: &Target) {
+    let first_mirror = function.frame.slots.next_key();
+    mirror_variables(
+        function,
+        source,
+        &SystemCode::default(),
+        target,
+        Stores::Late,
+    );
+    if function.frame.slots.is_valid(first_mirror) {
+        repeats::remove_repeated_stores(function, first_mirror);
+    }
     forbid_tail_calls(function);
 }
 

@@ -100,7 +100,13 @@ fn prepare(function: &mut Function, source: &Source, target: &Target, settings: 
     keep::forbid_tail_calls(function);
     if settings.keeps_values {
         declarations::hide_until_declared(function, source);
-        keep::keep_values(function, source, settings.system, target);
+        keep::mirror_variables(
+            function,
+            source,
+            settings.system,
+            target,
+            keep::Stores::AtOnce,
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-use dwarfsmith_ssa_passes::{SystemCode, keep_values};
+use dwarfsmith_ssa_passes::keep_values;
 use ir_core::target::Target;
 
 use crate::assert_pass;
@@ -6,9 +6,7 @@ use crate::assert_pass;
 #[track_caller]
 fn assert_kept(before: &str, after: &str) {
     let target = Target::from_triple("x86_64-unknown-linux-gnu").unwrap();
-    let pass = |function: &mut _, source: &_| {
-        keep_values(function, source, &SystemCode::default(), &target)
-    };
+    let pass = |function: &mut _, source: &_| keep_values(function, source, &target);
     assert_pass(pass, before, after);
 }
 
@@ -106,6 +104,64 @@ fn a_constant_needs_no_mirror_and_a_call_keeps_its_callers_frame() {
           bind !x = i32 5
           call @g() at 2:1
           return
+        }",
+    );
+}
+
+#[test]
+fn a_value_that_is_replaced_before_any_call_stays_in_its_register() {
+    assert_kept(
+        "function @f(%a: i32, %b: i32) -> i32 entity=!f {
+        entry:
+          bind !x = %a
+          %sum: i32 = add %a, %b at 2:1
+          bind !x = %sum
+          return %sum at 4:1
+        }",
+        "function @f(%a: i32, %b: i32) -> i32 entity=!f {
+          slot0 = mirror size=4 align=4
+        entry:
+          bind !x = %a
+          %sum: i32 = add %a, %b at 2:1
+          keep %a
+          bind !x = %sum
+          store %sum, slot0
+          bind !x at slot0
+          return %sum at 4:1
+        }",
+    );
+}
+
+#[test]
+fn a_loop_stores_its_counter_once_on_each_pass() {
+    assert_kept(
+        "function @f() entity=!f {
+        entry:
+          bind !x = i32 0
+          jump loop(i32 0)
+        loop(%count: i32):
+          bind !x = %count
+          call @g() at 2:1
+          %next: i32 = add %count, i32 1 at 3:1
+          bind !x = %next
+          jump loop(%next)
+        }",
+        "function @f() entity=!f {
+          slot0 = mirror size=4 align=4
+        entry:
+          bind !x = i32 0
+          store i32 0, slot0
+          bind !x at slot0
+          jump loop(i32 0)
+        loop(%count: i32):
+          bind !x = %count
+          bind !x at slot0
+          call @g() at 2:1
+          %next: i32 = add %count, i32 1 at 3:1
+          bind !x = %next
+          store %next, slot0
+          bind !x at slot0
+          jump loop(%next)
         }",
     );
 }
