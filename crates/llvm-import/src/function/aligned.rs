@@ -1,10 +1,11 @@
-//! Splits misaligned loads and stores, for a target on which they fault.
+//! Splits misaligned loads and stores, for a target on which they fault, and short volatile copies.
 //!
-//! SSA code does not record alignment, so this has to happen while LLVM's `align` is at hand.
+//! SSA code records neither alignment nor that a copy is volatile, so this has to happen while
+//! LLVM's text is at hand.
 //!
 //! Invariant: on such a target, every access that is not atomic is aligned to its size, or to 8.
 
-use ir_core::ssa::{Access, Opcode};
+use ir_core::ssa::{Access, Opcode, Order};
 use ir_core::{Op, Type, ValueId};
 
 use super::Body;
@@ -116,15 +117,27 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Expands a short `memcpy`, `memmove` or `memset` into aligned loads and stores. Returns
-    /// `None`, and adds no code, if the call is long or ill-typed.
+    /// Expands a short `memcpy`, `memmove` or `memset` into loads and stores, if they have to be
+    /// aligned or volatile. Returns `None`, and adds no code, if not, or if the call is long or
+    /// ill-typed. The optimiser never looks into a long one, so that is volatile enough.
     pub(super) fn expand_memory_intrinsic(
         &mut self,
         name: &str,
         args: &[ValueId],
         align: u32,
     ) -> Option<()> {
-        let &[destination, source, size, _is_volatile] = args else {
+        let &[destination, source, size, is_volatile] = args else {
+            return None;
+        };
+        let mut access = Access::PLAIN;
+        if self.values().as_constant(is_volatile) == Some(1) {
+            access.order = Order::Volatile;
+        }
+        let align = if self.context.target.features.needs_aligned_access {
+            align
+        } else if access.order == Order::Volatile {
+            MAX_PIECE_BYTES
+        } else {
             return None;
         };
         let is_fill = name.starts_with("memset");
@@ -145,12 +158,12 @@ impl Body<'_, '_> {
                 let byte = code.resize(source, piece.ty, false);
                 code.binary_with(Op::Mul, byte, REPEAT_BYTE)
             } else {
-                code.load(piece.ty, source, piece.offset, Access::PLAIN)
+                code.load(piece.ty, source, piece.offset, access)
             };
             contents.push(value);
         }
         for (piece, value) in pieces(size, align.into()).zip(contents) {
-            code.store(value, destination, piece.offset, Access::PLAIN);
+            code.store(value, destination, piece.offset, access);
         }
         Some(())
     }

@@ -116,7 +116,7 @@ impl Body<'_, '_> {
         if let Some(name) = name.strip_prefix("nvvm.") {
             return Ok(self.gpu_intrinsic(name, &flat, results));
         }
-        if self.context.target.features.needs_aligned_access && is_memory_intrinsic(name) {
+        if is_memory_intrinsic(name) {
             let expanded = self.expand_memory_intrinsic(name, &flat, args.align);
             if expanded.is_some() {
                 return Ok(Some(Scalars::new()));

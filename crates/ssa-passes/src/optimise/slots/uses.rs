@@ -5,7 +5,8 @@ use ir_core::{Recipe, SecondaryMap, SlotId, SlotRole, Type, ValueId};
 
 use super::Context;
 
-/// A larger copy or fill stays whole, and keeps its slots in memory.
+/// A larger copy or fill stays whole, and keeps its slots in memory. One of this size is never
+/// volatile, because the importer has made loads and stores of those.
 const MAX_SPLIT_SIZE: u64 = 64;
 
 /// A load or store within a slot.
