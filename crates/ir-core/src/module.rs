@@ -91,6 +91,13 @@ keywords! {
     }
 }
 
+impl Linkage {
+    /// Whether no other module can name the symbol.
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::Private | Self::Internal)
+    }
+}
+
 /// A name. It is defined if some data, function or block of the module carries it.
 #[derive(Clone, Debug)]
 pub struct Symbol {
@@ -115,6 +122,8 @@ pub struct Symbol {
     /// The symbol is an `ifunc`: an alias that stands for the function which its original returns
     /// when the program is loaded.
     pub is_indirect: bool,
+    /// The compiler keeps the definition even if nothing uses it, as for C's `used` attribute.
+    pub is_used: bool,
     /// The linker keeps the symbol even if nothing uses it.
     pub is_retained: bool,
     pub wasm: WasmSymbol,
@@ -163,7 +172,7 @@ impl Symbol {
     }
 
     pub fn new(name: impl Into<String>, kind: SymbolKind, linkage: Linkage) -> Self {
-        let is_near = matches!(linkage, Linkage::Private | Linkage::Internal);
+        let is_near = linkage.is_local();
         Self {
             name: name.into(),
             kind,
@@ -176,6 +185,7 @@ impl Symbol {
             declaration: None,
             alias_of: None,
             is_indirect: false,
+            is_used: false,
             is_retained: false,
             wasm: WasmSymbol::default(),
             text_offset: None,

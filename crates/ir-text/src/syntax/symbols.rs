@@ -16,11 +16,6 @@ use crate::parser::{Parser, ROUND};
 use crate::printer::{Printer, flag, optional};
 use crate::tokens::Parsed;
 
-/// Whether no other object can see a symbol of this linkage. Such a symbol is always `near`.
-fn is_local(linkage: Linkage) -> bool {
-    matches!(linkage, Linkage::Private | Linkage::Internal)
-}
-
 impl Parser<'_> {
     /// Adds the symbol that the next item declares or defines, if it has one that is new.
     pub(super) fn declare_symbol(&mut self) -> Parsed {
@@ -94,6 +89,7 @@ impl Parser<'_> {
         let input = &mut self.input;
         match attribute {
             "near" => symbol.is_near = true,
+            "used" => symbol.is_used = true,
             "retained" => symbol.is_retained = true,
             "indirect" => symbol.is_indirect = true,
             "comdat" => symbol.comdat = Some(input.assigned_string()?),
@@ -108,7 +104,7 @@ impl Parser<'_> {
             _ if let Some(space) = Space::from_name(attribute) => symbol.space = space,
             _ if let Some(linkage) = Linkage::from_name(attribute) => {
                 symbol.linkage = linkage;
-                symbol.is_near |= is_local(linkage);
+                symbol.is_near |= linkage.is_local();
             }
             _ if let Some(visibility) = Visibility::from_name(attribute) => {
                 symbol.visibility = visibility;
@@ -203,7 +199,7 @@ impl Printer<'_> {
 
         let mut text = flag(symbol.linkage, symbol.linkage != Linkage::External);
         text += &flag(symbol.visibility, symbol.visibility != Visibility::Default);
-        text += &flag("near", symbol.is_near && !is_local(symbol.linkage));
+        text += &flag("near", symbol.is_near && !symbol.linkage.is_local());
         text += &flag(symbol.space, symbol.space != Space::Generic);
         text += &optional("thread_local", symbol.thread_local);
         text += &optional("comdat", symbol.comdat.as_ref().map(quote));
@@ -214,6 +210,7 @@ impl Printer<'_> {
         text += &optional("import_name", wasm.import_name.as_ref().map(quote));
         text += &optional("export_name", wasm.export_name.as_ref().map(quote));
         text += &flag("indirect", symbol.is_indirect);
+        text += &flag("used", symbol.is_used);
         text += &flag("retained", symbol.is_retained);
         text
     }

@@ -91,14 +91,30 @@ impl<'a> Symbols<'a> {
                 }
                 // An intrinsic is recognised where it is called.
                 (_, GlobalKind::Declaration) => {}
-                // We keep all data, whether it is used or not.
+                // `mark_used` reads these, once all that they name is declared.
                 (Some("used" | "compiler.used"), _) => {}
                 _ => return Err(global.text.unsupported(format_args!("`@{}`", global.name))),
             }
         }
         symbols.resolve_aliases(types)?;
         symbols.declare_labels(outline)?;
+        symbols.mark_used(outline)?;
         Ok(symbols)
+    }
+
+    /// Marks the symbols that `llvm.used` and `llvm.compiler.used` list.
+    fn mark_used(&mut self, outline: &Outline<'a>) -> Result<()> {
+        for global in &outline.globals {
+            if !matches!(global.name.reserved(), Some("used" | "compiler.used")) {
+                continue;
+            }
+            let mut cursor = global.text;
+            while cursor.skip_to(b'@')? {
+                let symbol = self.parse(&mut cursor)?;
+                self.table[symbol].is_used = true;
+            }
+        }
+        Ok(())
     }
 
     /// Reads `@name`, and returns its symbol.

@@ -1,9 +1,11 @@
 //! Removes the functions that nothing uses and that no other module can need.
 
+use ir_core::allocated::{Base, Operand};
 use ir_core::{
-    BodyKind, Function, Linkage, Module, Recipe, Relocation, RelocationTarget, SecondaryMap,
-    Symbol, SymbolId, Visibility,
+    BodyKind, Function, Module, Recipe, Relocation, RelocationTarget, SecondaryMap, Symbol,
+    SymbolId, Visibility,
 };
+use rustc_hash::FxHashMap;
 
 /// For each function, the callees that were inlined into it and that a debugger may want to call.
 pub(super) type InlinedCallees = SecondaryMap<SymbolId, Vec<SymbolId>>;
@@ -28,10 +30,12 @@ fn used_symbols(module: &Module, inlined: &InlinedCallees) -> SecondaryMap<Symbo
     }
     pending.extend(module.symbols.values().filter_map(|symbol| symbol.alias_of));
     let mut definitions = SecondaryMap::<SymbolId, Option<&Function>>::new();
+    let shares_comdat = symbols_sharing_comdats(module);
     for function in &module.functions {
         let symbol = function.header().symbol;
         definitions[symbol] = Some(function);
-        if !is_removable(function, &module.symbols[symbol]) {
+        // The linker takes a group whole from one object, so every object's has to be complete.
+        if shares_comdat[symbol] || !is_removable(function, &module.symbols[symbol]) {
             pending.push(symbol);
         }
     }
@@ -53,20 +57,33 @@ fn used_symbols(module: &Module, inlined: &InlinedCallees) -> SecondaryMap<Symbo
     is_used
 }
 
+/// Whether each symbol is in a COMDAT group that has other members.
+fn symbols_sharing_comdats(module: &Module) -> SecondaryMap<SymbolId, bool> {
+    let mut shares_comdat = SecondaryMap::new();
+    let mut latest_members = FxHashMap::<&str, SymbolId>::default();
+    for (id, symbol) in &module.symbols {
+        if let Some(comdat) = &symbol.comdat
+            && let Some(other) = latest_members.insert(comdat, id)
+        {
+            shares_comdat[id] = true;
+            shares_comdat[other] = true;
+        }
+    }
+    shares_comdat
+}
+
+/// Whether a function may go if the module does not use it.
 fn is_removable(function: &Function, symbol: &Symbol) -> bool {
     let Function::Ssa(function) = function else {
         return false;
     };
-    let is_local = matches!(symbol.linkage, Linkage::Private | Linkage::Internal);
     let is_optional = matches!(
         function.header.body,
         BodyKind::Discardable | BodyKind::InlineOnly
     );
-    // The linker takes a group whole from one object, so every object's has to be complete.
-    let shares_group = symbol.comdat.as_ref().is_some_and(|it| *it != symbol.name);
     let has_labels = function.blocks.values().any(|block| block.label.is_some());
-    let is_exported = symbol.is_retained || symbol.wasm.export_name.is_some();
-    (is_local || is_optional) && !(shares_group || has_labels || is_exported)
+    let is_demanded = symbol.is_used || symbol.is_retained || symbol.wasm.export_name.is_some();
+    (symbol.linkage.is_local() || is_optional) && !has_labels && !is_demanded
 }
 
 fn add_references(function: &Function, references: &mut Vec<SymbolId>) {
@@ -88,7 +105,17 @@ fn add_references(function: &Function, references: &mut Vec<SymbolId>) {
             let relocations = relocations.chain(&function.pool.relocations);
             references.extend(relocations.filter_map(relocated_symbol));
         }
-        Function::Allocated(_) => {}
+        Function::Allocated(function) => {
+            references.extend(function.operands.iter().filter_map(operand_symbol));
+        }
+    }
+}
+
+fn operand_symbol(operand: &Operand) -> Option<SymbolId> {
+    match *operand {
+        Operand::Symbol(symbol) => Some(symbol),
+        Operand::Memory(address) if let Base::Symbol(symbol) = address.base => Some(symbol),
+        _ => None,
     }
 }
 
