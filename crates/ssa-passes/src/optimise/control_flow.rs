@@ -1,16 +1,10 @@
-//! Threads jumps past branches that they decide, and joins blocks that always run together.
-//!
-//! No statement is ever copied, because a debugger sets only one breakpoint for a line in a scope.
+//! Simplifies control flow: threads jumps, and joins blocks that always run together.
 
+use ir_core::BlockId;
 use ir_core::graph::Cfg;
-use ir_core::ssa::{Block, Function, Inst, Opcode, Terminator};
-use ir_core::{BlockId, Bound, Edge, Recipe, SecondaryMap, Simplified, ValueId, Values};
-use smallvec::SmallVec;
+use ir_core::ssa::{Function, Terminator};
 
-use crate::combine::edge_taken_for;
-
-/// A jump is threaded through at most this many operations.
-const MAX_THREADED_OPERATIONS: usize = 6;
+use super::threading::thread_jumps;
 
 /// Each round threads a jump past one more branch.
 const MAX_THREADING_ROUNDS: usize = 3;
@@ -57,128 +51,4 @@ fn sole_successor(function: &Function, id: BlockId, cfg: &Cfg) -> Option<BlockId
     let next = block.edges[0].target;
     let is_absorbable = cfg.predecessors(next).len() == 1 && function.blocks[next].label.is_none();
     is_absorbable.then_some(next)
-}
-
-/// Redirects each edge that passes a constant to a block which does nothing but branch on it. That
-/// is how a front end writes `a && b`, and what an inlined predicate leaves.
-fn thread_jumps(function: &mut Function) -> bool {
-    let cfg = function.cfg();
-    let is_self_contained = self_contained_blocks(function);
-    let mut has_threaded = false;
-    for &id in cfg.reverse_postorder() {
-        let mut predecessors = cfg.predecessors(id).to_vec();
-        // Threading into a loop would give it a second entry.
-        let is_loop_header = predecessors.iter().any(|&it| cfg.rank(it) >= cfg.rank(id));
-        if is_loop_header || !is_self_contained[id] || !is_threadable(&function.blocks[id]) {
-            continue;
-        }
-        predecessors.dedup();
-        for from in predecessors {
-            for index in 0..function.blocks[from].edges.len() {
-                if function.blocks[from].edges[index].target == id {
-                    has_threaded |= thread_edge(function, from, index);
-                }
-            }
-        }
-    }
-    has_threaded
-}
-
-/// Whether each block's values are used in that block only, so that an edge may bypass it.
-fn self_contained_blocks(function: &Function) -> SecondaryMap<BlockId, bool> {
-    let defining_blocks = function.defining_blocks();
-    let mut is_self_contained = SecondaryMap::with_default(true);
-    for (id, block) in &function.blocks {
-        for used in block.uses(&function.values) {
-            if let Some(defining) = defining_blocks[used]
-                && defining != id
-            {
-                is_self_contained[defining] = false;
-            }
-        }
-    }
-    is_self_contained
-}
-
-fn is_threadable(block: &Block) -> bool {
-    let is_threadable_terminator = matches!(
-        block.terminator,
-        Terminator::Branch(_) | Terminator::Switch(..) | Terminator::Jump
-    );
-    let mut code = block.insts.iter().filter(|inst| !inst.is_debug());
-    !block.params.is_empty()
-        && is_threadable_terminator
-        && code.clone().count() <= MAX_THREADED_OPERATIONS
-        && code.all(|inst| inst.opcode == Opcode::Compute)
-}
-
-/// What the values of a bypassed block come to along one edge.
-struct Substitution(SmallVec<[(ValueId, ValueId); 8]>);
-
-impl Substitution {
-    fn apply(&self, value: ValueId) -> ValueId {
-        let pair = self.0.iter().find(|&&(original, _)| original == value);
-        pair.map_or(value, |&(_, replacement)| replacement)
-    }
-
-    /// Evaluates a block for an edge's arguments. Fails if any of its code would have to run.
-    fn of(block: &Block, edge: &Edge, values: &mut Values) -> Option<Self> {
-        let passed = block.params.iter().copied().zip(edge.args.iter().copied());
-        let mut substitution = Self(passed.collect());
-        for inst in block.insts.iter().filter(|inst| !inst.is_debug()) {
-            let result = inst.results()[0];
-            let recipe = values.recipe(result);
-            let recipe = recipe.map_operands(|operand| substitution.apply(operand));
-            let Recipe::Op(op, _) = recipe else {
-                return None;
-            };
-            match values.simplify(op, values.ty(result), recipe.operands()) {
-                Simplified::Value(value) => {
-                    let value = substitution.apply(value);
-                    substitution.0.push((result, value));
-                }
-                Simplified::Recipe(_) => return None,
-            }
-        }
-        Some(substitution)
-    }
-}
-
-/// Leads an edge past its target through a new block, which has the target's bindings.
-fn thread_edge(function: &mut Function, from: BlockId, index: usize) -> bool {
-    let edge = &function.blocks[from].edges[index];
-    let bypassed = &function.blocks[edge.target];
-    let is_constant = |&arg: &ValueId| function.values.as_constant(arg).is_some();
-    if !edge.args.iter().any(is_constant) {
-        return false;
-    }
-    let Some(substitution) = Substitution::of(bypassed, edge, &mut function.values) else {
-        return false;
-    };
-    let taken = match *bypassed.terminator.args() {
-        [selector] => match function.values.as_constant(substitution.apply(selector)) {
-            Some(number) => edge_taken_for(&bypassed.terminator, number),
-            None => return false,
-        },
-        _ => 0,
-    };
-    let mut onward = bypassed.edges[taken].clone();
-    for arg in &mut onward.args {
-        *arg = substitution.apply(*arg);
-    }
-    let mut insts: Vec<Inst> = bypassed.insts.clone();
-    insts.retain(Inst::is_debug);
-    for inst in &mut insts {
-        if let Opcode::Bind(binding) = &mut inst.opcode {
-            binding.to = Bound::map(binding.to, |value| substitution.apply(value));
-        }
-    }
-    let bypass = function.blocks.push(Block {
-        insts,
-        terminator: Terminator::Jump,
-        edges: [onward].into_iter().collect(),
-        ..Block::default()
-    });
-    function.blocks[from].edges[index] = Edge::to(bypass);
-    true
 }

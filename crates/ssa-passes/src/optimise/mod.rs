@@ -18,6 +18,7 @@ mod memory;
 mod numbering;
 mod slots;
 mod statements;
+mod threading;
 mod unused;
 
 use constants::ConstantData;
