@@ -1,7 +1,7 @@
 //! Inline assembly that does nothing, which programs use to hide values from the optimiser.
 //!
-//! The front end has already optimised, so little is left to honour: each input is computed, an
-//! output that is tied to an input equals it, and no memory access moves across the statement.
+//! Each input is computed, and no memory access moves across the statement. An output that is tied
+//! to an input is that same value, which is therefore not hidden from our own optimiser.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Threads};
 use ir_core::{Error, Type, ValueId};

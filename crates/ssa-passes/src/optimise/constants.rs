@@ -10,6 +10,9 @@ use ir_core::{
 use super::Context;
 use crate::combine::combine_with;
 
+/// Relocations are searched one by one, so a larger table is left alone.
+const MAX_RELOCATIONS: usize = 256;
+
 /// The module's data whose definition here is the one that the program will have.
 pub(super) struct ConstantData<'a> {
     by_symbol: SecondaryMap<SymbolId, Option<&'a Data>>,
@@ -71,9 +74,6 @@ impl<'a> ConstantData<'a> {
         Some(Recipe::Const(u64::from_le_bytes(bytes) & ty.mask()))
     }
 }
-
-/// Relocations are searched one by one, so a larger table is left alone.
-const MAX_RELOCATIONS: usize = 256;
 
 pub(super) fn propagate_constants(function: &mut Function, context: Context) {
     combine_with(function, |inst, values, frame| {

@@ -162,6 +162,8 @@ impl Numbering<'_> {
         self.available.insert(key, available);
     }
 
+    /// An earlier value that can replace an operation's result. A cheap operation is shared only
+    /// within its block and between two calls.
     fn equal_operation(&mut self, result: ValueId, values: &Values) -> Option<ValueId> {
         let recipe = values.recipe(result);
         let over_leaders = recipe.map_operands(|operand| self.leader(operand));
@@ -178,6 +180,7 @@ impl Numbering<'_> {
         None
     }
 
+    /// The stored value, or the result of an earlier load, that a load would give.
     fn equal_load(
         &mut self,
         result: ValueId,
@@ -188,13 +191,11 @@ impl Numbering<'_> {
         let mut version = self.version;
         for _ in 0..MAX_SKIPPED_STORES {
             let Reach::Value(id) = version else { break };
-            let (
-                Write::Store {
-                    region: stored,
-                    value,
-                },
-                before,
-            ) = self.writes[id]
+            let (write, before) = self.writes[id];
+            let Write::Store {
+                region: stored,
+                value,
+            } = write
             else {
                 break;
             };
@@ -217,7 +218,7 @@ impl Numbering<'_> {
 
 /// Whether an operation costs less than a register that holds its result for long. Most of these
 /// fold into an address or a branch, but only within their own block.
-pub(super) fn is_cheap(recipe: Recipe) -> bool {
+fn is_cheap(recipe: Recipe) -> bool {
     let Recipe::Op(op, _) = recipe else {
         return true;
     };

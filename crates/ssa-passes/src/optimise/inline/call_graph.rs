@@ -3,7 +3,8 @@
 use ir_core::ssa::{Function, Inst, Opcode};
 use ir_core::{Inlining, PrimaryMap, Recipe, SecondaryMap, Symbol, SymbolId};
 
-/// A function with more instructions than this before it is optimised is not waited for.
+/// A function with more instructions than this before it is optimised is unlikely to be inlined, so
+/// its callers need not come after it.
 const MAX_UNOPTIMISED_SIZE: usize = 600;
 
 pub(in crate::optimise) struct CallGraph {

@@ -45,7 +45,7 @@ struct Candidate<'a> {
     function: &'a Function,
     profile: Profile,
     /// It has debug information, and is not system code.
-    is_users: bool,
+    is_user_code: bool,
 }
 
 pub(super) struct Inliner<'a> {
@@ -77,13 +77,13 @@ impl<'a> Inliner<'a> {
         let Some(profile) = Profile::of(function, self.symbols) else {
             return;
         };
-        let is_users = header
+        let is_user_code = header
             .entity
             .is_some_and(|it| !self.system.has_entity(it, source));
         self.candidates[header.symbol] = Some(Candidate {
             function,
             profile,
-            is_users,
+            is_user_code,
         });
     }
 
@@ -113,7 +113,7 @@ impl<'a> Inliner<'a> {
                 self.depths[symbol] = self.depths[symbol].max(self.depths[header.symbol] + 1);
                 let inherited = self.inlined[header.symbol].clone();
                 self.inlined[symbol].extend(inherited);
-                if callee.is_users && header.inlining != Inlining::Always {
+                if callee.is_user_code && header.inlining != Inlining::Always {
                     self.inlined[symbol].push(header.symbol);
                 }
             }
@@ -191,7 +191,7 @@ fn is_worthwhile(callee: Candidate, caller: &Function, is_cold: bool, growth: us
     let is_hinted = header.inlining == Inlining::Hinted || header.body != BodyKind::Plain;
     let budget = if is_cold {
         COLD_BUDGET
-    } else if callee.is_users && !is_hinted {
+    } else if callee.is_user_code && !is_hinted {
         USER_BUDGET
     } else {
         HINTED_BUDGET

@@ -25,7 +25,7 @@ pub(super) fn is_transparent(function: &Function, symbols: &PrimaryMap<SymbolId,
         return true;
     }
     let is_selector = selectors(function);
-    let is_own_business = |value: &ValueId| {
+    let prevents_inlining = |value: &ValueId| {
         // Code that calls the unwinder itself would be sent back to its own pad.
         let is_unwinder = matches!(function.values.recipe(*value),
             Recipe::Symbol(symbol, _) if symbols[symbol].name == "_Unwind_Resume");
@@ -34,7 +34,7 @@ pub(super) fn is_transparent(function: &Function, symbols: &PrimaryMap<SymbolId,
     function.blocks.values().all(|block| {
         let insts = block.insts.iter().filter(|inst| !is_resume(inst));
         let used = insts.flat_map(|inst| inst.uses(&function.values));
-        !used.chain(block.terminator.args()).any(is_own_business)
+        !used.chain(block.terminator.args()).any(prevents_inlining)
     })
 }
 

@@ -24,7 +24,8 @@ pub(super) fn promote_slots(function: &mut Function, context: Context) -> bool {
     if !uses.has_promotable() {
         return false;
     }
-    if uses.has_copies() {
+    // Splitting one copy may make a slot promotable that has others.
+    while uses.has_copies() {
         copies::split_copies(function, &uses, context);
         uses = SlotUses::of(function, context);
     }

@@ -65,8 +65,8 @@ pub(super) struct Variables<'a> {
     uses: &'a SlotUses,
     dominators: &'a Dominators,
     source: &'a Source,
-    /// Each variable's last binding, if all others come before it in its block or repeat it. Only that binding
-    /// holds for good, so only that one can be followed into later stores.
+    /// Each variable's last binding, if all others come before it in its block or repeat it. Only
+    /// that binding holds for good, so only that one can be followed into later stores.
     final_bindings: FxHashMap<Instance, Option<(BlockId, Binding)>>,
     /// The residents whose bindings the walk has passed.
     residents: SecondaryMap<SlotId, SmallVec<[Resident; 1]>>,
