@@ -20,6 +20,7 @@ pub struct Options {
     pub optimise: bool,
     /// More folders whose source files hold system code, besides the usual ones of C, C++ and Rust.
     /// [`optimise`](Self::optimise) keeps neither the statements nor the variables of such code.
+    /// A relative folder counts from the folder that the source was compiled in.
     pub system_folders: Vec<PathBuf>,
     /// Keeps each variable's value for as long as it is in scope. This slows the code down.
     pub keep_values: bool,

@@ -108,6 +108,16 @@ fn system_code_has_no_statements_and_keeps_nothing() {
 }
 
 #[test]
+fn a_relative_system_folder_counts_from_where_the_source_was_compiled() {
+    for (folder, is_system) in [(".", true), ("../toys", true), ("toys", false)] {
+        let mut options = optimising(true);
+        options.system_folders.push(folder.into());
+        let text = optimised_answer(&options);
+        assert_eq!(!text.contains("statement"), is_system, "{folder}: {text}");
+    }
+}
+
+#[test]
 fn each_target_compiles_the_optimised_code() {
     for triple in TRIPLES {
         let optimised = program(triple).write_object(&optimising(true)).unwrap();

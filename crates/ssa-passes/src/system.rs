@@ -1,7 +1,7 @@
 //! Tells system code from the user's own.
 //!
-//! *System code* is what a user calls but does not debug: system headers, Rust's standard library
-//! and a crate's dependencies. It gets no statements, and its variables are not kept.
+//! *System code* is what a user calls but does not debug, such as system headers and Rust's
+//! standard library. It gets no statements, and its variables are not kept.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -15,13 +15,22 @@ pub struct SystemCode {
 }
 
 impl SystemCode {
-    /// The files that lie under one of the folders.
+    /// The files that lie under one of the folders. A relative folder counts from the folder that
+    /// a unit was compiled in, as the names of its files do.
     pub fn new(source: &Source, folders: &[PathBuf]) -> Self {
-        let folders: Vec<PathBuf> = folders.iter().map(|folder| normalise(folder)).collect();
+        let mut full_folders = Vec::new();
+        for &unit in &source.units {
+            let main_file = source.entities[unit].file();
+            let base = Path::new(main_file.map_or("", |id| &source.files[id].directory));
+            full_folders.extend(folders.iter().map(|folder| normalise(&base.join(folder))));
+        }
+        full_folders.sort();
+        full_folders.dedup();
+
         let mut files = SecondaryMap::new();
         for (id, file) in &source.files {
             let path = normalise(&Path::new(&file.directory).join(&file.name));
-            files[id] = folders.iter().any(|folder| path.starts_with(folder));
+            files[id] = full_folders.iter().any(|folder| is_under(&path, folder));
         }
         Self { files }
     }
@@ -36,6 +45,12 @@ impl SystemCode {
         let mut files = outwards.filter_map(|id| source.entities[id].file());
         files.next().is_some_and(|file| self.has_file(file))
     }
+}
+
+/// Both paths are normalised. The current folder is then the empty path, which begins every other.
+fn is_under(path: &Path, folder: &Path) -> bool {
+    let rest = path.strip_prefix(folder);
+    rest.is_ok_and(|rest| rest.is_relative() && !rest.starts_with(".."))
 }
 
 /// Resolves `..` by the text alone, so that the answer is the same on every machine.

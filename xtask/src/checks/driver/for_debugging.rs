@@ -10,6 +10,8 @@ use crate::{Result, Suite};
 const CC: &str = r#""$DS" cc --strict -Og"#;
 const CXX: &str = r#""$DS" c++ --strict -Og"#;
 
+const DISASSEMBLE: &str = "llvm-objdump-22 --disassemble --reloc unread.o";
+
 /// Prints a variable of `unread.c` that only our optimiser keeps.
 const PRINT_UNREAD: &str = "gdb -batch -nx -ex 'b stop' -ex run -ex up -ex 'p unread' a.out";
 
@@ -17,6 +19,7 @@ pub(super) fn tests(suite: &Suite) -> Vec<Trial> {
     vec![
         trial(suite, "Og::debug_levels", code_ignores_debug_level),
         trial(suite, "Og::last_level", last_level_counts),
+        trial(suite, "Og::inputs", takes_any_input),
         trial(suite, "Og::older_clangs", works_with_older_clangs),
         trial(suite, "Og::always_inline", inlines_when_forced),
         trial(suite, "Og::constant_guard", folds_constant_guards),
@@ -33,8 +36,7 @@ impl Project {
     /// Compiles `unread.c` with these flags, and returns the object's instructions.
     fn code_with(&self, flags: &str) -> Result<String> {
         let compile = format!(r#""$DS" cc --strict {flags} -c unread.c"#);
-        let line = format!("{compile} && llvm-objdump-22 --disassemble --reloc unread.o");
-        self.shell(&line).run()
+        self.shell(&format!("{compile} && {DISASSEMBLE}")).run()
     }
 }
 
@@ -65,6 +67,28 @@ fn last_level_counts(project: &Project) -> Result {
     }
     expect_same_text("-O2 -Og is not -Og", &ours, &project.code_with("-O2 -Og")?)?;
     expect_same_text("-Og -O2 is not -O2", &llvms, &project.code_with("-Og -O2")?)
+}
+
+fn takes_any_input(project: &Project) -> Result {
+    let from_ir = "clang-22 -g -S -emit-llvm unread.c";
+    for build in [
+        format!("{CC} -g -xc - < unread.c"),
+        format!("cat unread.c | {CC} -g -xc /dev/stdin"),
+        format!("{from_ir} && {CC} unread.ll"),
+    ] {
+        project.succeeds(&format!("{build} && {PRINT_UNREAD}"), "$1 = {21, 42}")?;
+    }
+    let plain = project.code_with("-Og")?;
+    let after_dashes = project
+        .shell(&format!("{CC} -c -- unread.c && {DISASSEMBLE}"))
+        .run()?;
+    expect_same_text("`--` changes the code", &plain, &after_dashes)?;
+    let in_system_folder = project.code_with("-Og -isystem .")?;
+    expect_same_text(
+        "the source counts as system code",
+        &plain,
+        &in_system_folder,
+    )
 }
 
 fn works_with_older_clangs(project: &Project) -> Result {
@@ -134,6 +158,14 @@ fn falls_back(project: &Project) -> Result {
     project.fails(&format!("{CC} -c assembly.c"), "error: assembly.c: ")?;
     let from_file = r#""$DS" cc -Og -g assembly.c && ./a.out"#;
     project.succeeds(from_file, "warning: assembly.c is left to clang: ")?;
-    let from_stdin = r#"rm a.out; "$DS" cc -Og -xc - < assembly.c && ./a.out"#;
-    project.succeeds(from_stdin, "warning: - is left to clang: ")
+
+    // The object is clang's own, even if the source can be read only once.
+    for source in ["-", "/dev/stdin"] {
+        let arguments = format!("-Og -c -xc {source}");
+        let ours = format!(r#"cat assembly.c | "$DS" cc {arguments} -o ours.o"#);
+        let clangs = format!("cat assembly.c | clang-22 {arguments} -o clangs.o");
+        let compare = format!("{ours} && {clangs} && cmp ours.o clangs.o");
+        project.succeeds(&compare, &format!("warning: {source} is left to clang: "))?;
+    }
+    Ok(())
 }

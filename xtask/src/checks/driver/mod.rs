@@ -126,6 +126,8 @@ fn behaves_like_clang(project: &Project) -> Result {
     let one_bad_file = r#"echo oops > bad.c; "$DS" cc -c bad.c answer.c || ls answer.o"#;
     project.succeeds(one_bad_file, "bad.c:1:")?;
     project.fails(r#""$DS" cc -c missing.c"#, "missing.c")?;
+    let dependencies = r#""$DS" cc --strict -MD -MF - -c answer.c"#;
+    project.succeeds(dependencies, "answer.o: answer.c")?;
     let sections = r#""$DS" cc -ffunction-sections -c answer.c && llvm-readelf-22 -S answer.o"#;
     project.succeeds(sections, ".text.answer")?;
     let without_clang = r#"DWARFSMITH_CLANG=nowhere "$DS" cc -c answer.c"#;

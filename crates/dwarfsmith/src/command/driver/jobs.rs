@@ -90,6 +90,11 @@ impl Job {
         Path::new(self.words.last().expect("a job names its program"))
     }
 
+    /// Whether that file is LLVM IR.
+    pub(super) fn reads_ir(&self) -> bool {
+        matches!(self.front_end_options(), [.., language, _] if language == "ir")
+    }
+
     /// The index of the word that names the output, which follows the last `-o`.
     fn output_index(&self) -> Option<usize> {
         let option = self.words.windows(2).rposition(|pair| pair[0] == "-o")?;
@@ -110,12 +115,13 @@ impl Job {
         command_of(&self.words)
     }
 
-    /// The command that runs the job, but writes IR text to standard output in place of an object.
-    pub(super) fn command_emitting_ir(&self) -> Command {
+    /// The command that runs the job, but writes IR text in place of an object. That needs a file,
+    /// because options such as `-MF -` write to standard output.
+    pub(super) fn command_emitting_ir(&self, ir: &Path) -> Command {
         let output_index = self.output_index();
         let words = self.words.iter().enumerate().map(|(index, word)| {
             if Some(index) == output_index {
-                OsStr::new("-")
+                ir.as_os_str()
             } else if word == "-emit-obj" {
                 OsStr::new("-emit-llvm")
             } else {

@@ -6,29 +6,22 @@
 //!
 //! Whatever we cannot compile falls back to clang with a warning, or is an error under `--strict`.
 
+mod compile;
 mod jobs;
+mod process;
 mod unoptimised;
 
 use std::ffi::OsString;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
-use std::{env, fs, io};
+use std::process::{Command, ExitCode, Output, Stdio};
 
-use annotate_snippets::Level;
-use ir_core::source::{Attr, AttrValue};
+use compile::Compiler;
 use jobs::{Job, Listing};
-use tempfile::NamedTempFile;
+use process::{capture, exit_code, find_clang, run};
 use unoptimised::DebugLevel;
 
-use super::{files, report};
-use crate::{Module, Options};
-
-/// The environment variable that names the clang to run.
-const CLANG_VARIABLE: &str = "DWARFSMITH_CLANG";
-
-/// The versions to look for as `clang-N`, which is the only name that Debian's packages install.
-const CLANG_VERSIONS: RangeInclusive<u32> = 14..=22;
+use super::report;
+use crate::Options;
 
 /// What only clang's own backend can do. Each entry has the start of the option that asks for it,
 /// as clang's driver or front end receives it, and then what a message calls it.
@@ -72,7 +65,9 @@ pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<Exit
     }
     if let Some(feature) = driver.find_unsupported(&jobs) {
         let reason = format!("{feature} is not supported");
-        driver.report_fallback(jobs[0].source(), &reason, None)?;
+        driver
+            .compiler
+            .report_fallback(jobs[0].source(), &reason, None)?;
         return driver.leave_all_to_clang();
     }
 
@@ -82,8 +77,8 @@ pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<Exit
             eprintln!("{line}");
         }
     }
-    let described_jobs = driver.jobs_with_variables(&jobs, temporary_folder.path())?;
-    driver.run_jobs(&jobs, described_jobs.as_deref().unwrap_or(&jobs))
+    let jobs_with_g = driver.jobs_with_g(&jobs, temporary_folder.path())?;
+    driver.run_jobs(&jobs, jobs_with_g.as_deref().unwrap_or(&jobs))
 }
 
 /// One invocation of `dwarfsmith cc` or `dwarfsmith c++`.
@@ -92,8 +87,7 @@ struct Driver {
     language: Language,
     /// The arguments for clang, which are all but our own flags.
     arguments: Vec<OsString>,
-    options: Options,
-    is_strict: bool,
+    compiler: Compiler,
 }
 
 impl Driver {
@@ -110,8 +104,7 @@ impl Driver {
             clang: find_clang()?,
             language,
             arguments,
-            options,
-            is_strict,
+            compiler: Compiler { options, is_strict },
         })
     }
 
@@ -119,20 +112,22 @@ impl Driver {
         self.arguments.iter().any(|argument| argument == flag)
     }
 
-    /// The command that runs clang on the user's arguments.
-    fn clang_command(&self) -> Command {
+    /// The command that runs clang on the user's arguments, and then on more options.
+    fn clang_command(&self, more_options: &[&str]) -> Command {
         let mut command = Command::new(&self.clang);
         if self.language == Language::Cxx {
             command.arg("--driver-mode=g++");
         }
-        command.args(&self.arguments);
+        // Clang takes every word after `--` for a file's name.
+        let option_count = self.arguments.iter().take_while(|it| *it != "--").count();
+        let (options, files) = self.arguments.split_at(option_count);
+        command.args(options).args(more_options).args(files);
         command
     }
 
     /// Has clang list its jobs without running them.
-    fn dry_run(&self, temporary_folder: &Path, more_arguments: &[&str]) -> Result<Output, String> {
-        let mut command = self.clang_command();
-        command.args(more_arguments).arg("-###");
+    fn dry_run(&self, temporary_folder: &Path, more_options: &[&str]) -> Result<Output, String> {
+        let mut command = self.clang_command(&[more_options, &["-###"]].concat());
         command.env("TMPDIR", temporary_folder);
         command.stdin(Stdio::null());
         capture(&mut command)
@@ -140,7 +135,7 @@ impl Driver {
 
     /// The same jobs with `-g`, if `-Og` needs more debug information than they ask for. It keeps
     /// statements and variables either way, so that the code does not depend on `-g`.
-    fn jobs_with_variables(
+    fn jobs_with_g(
         &self,
         jobs: &[Job],
         temporary_folder: &Path,
@@ -151,17 +146,17 @@ impl Driver {
             return Ok(None);
         }
         let dry_run = self.dry_run(temporary_folder, &["-g"])?;
-        let described = Listing::parse(&dry_run.stderr).jobs;
-        if described.len() < jobs.len() {
+        let jobs_with_g = Listing::parse(&dry_run.stderr).jobs;
+        if jobs_with_g.len() < jobs.len() {
             return Err(report::error(
                 "clang does not take `-g` after these arguments, which `-Og` needs",
             ));
         }
-        Ok(Some(described))
+        Ok(Some(jobs_with_g))
     }
 
     fn leave_all_to_clang(&self) -> Result<ExitCode, String> {
-        run(&mut self.clang_command()).map(exit_code)
+        run(&mut self.clang_command(&[])).map(exit_code)
     }
 
     /// The name of the first feature that is asked for and that only clang's backend has.
@@ -178,9 +173,9 @@ impl Driver {
 
     /// Runs the jobs in order. As in clang, one file's failure stops the link, but not the
     /// compilation of the other files.
-    fn run_jobs(&self, jobs: &[Job], described_jobs: &[Job]) -> Result<ExitCode, String> {
+    fn run_jobs(&self, jobs: &[Job], jobs_with_g: &[Job]) -> Result<ExitCode, String> {
         let mut last_failure = None;
-        for (job, described) in jobs.iter().zip(described_jobs) {
+        for (job, job_with_g) in jobs.iter().zip(jobs_with_g) {
             if last_failure.is_some() && job.object().is_none() {
                 continue;
             }
@@ -189,10 +184,10 @@ impl Driver {
                 eprintln!("{job}");
             }
             let status = match job.object() {
-                Some(object) if job.optimises_for_debugging() => {
-                    self.compile_for_debugging(job, described, object)?
-                }
-                Some(object) => self.compile(job, object)?,
+                Some(object) if job.optimises_for_debugging() => self
+                    .compiler
+                    .compile_for_debugging(job, job_with_g, object)?,
+                Some(object) => self.compiler.compile(job, object)?,
                 None => run(&mut job.command())?,
             };
             if !status.success() {
@@ -201,116 +196,6 @@ impl Driver {
         }
         Ok(last_failure.map_or(ExitCode::SUCCESS, exit_code))
     }
-
-    /// Has clang's front end make IR, and compiles that to the job's `object`.
-    fn compile(&self, job: &Job, object: &Path) -> Result<ExitStatus, String> {
-        let front_end = emit_ir(job.command_emitting_ir())?;
-        if !front_end.status.success() {
-            return Ok(front_end.status);
-        }
-        if self.write_object(job, &front_end.stdout, &self.options, object)? {
-            return Ok(front_end.status);
-        }
-        compile_with_clang(job, &front_end.stdout)
-    }
-
-    /// Does the same for `-Og`, with our optimiser in place of LLVM's. `described` is the job with `-g`.
-    fn compile_for_debugging(
-        &self,
-        job: &Job,
-        described: &Job,
-        object: &Path,
-    ) -> Result<ExitStatus, String> {
-        let mut front_end = emit_ir(described.command_emitting_unoptimised_ir())?;
-        if front_end.status.success() && described.needs_lowering(&front_end.stdout) {
-            let file = write_temporary_ir(&front_end.stdout)?;
-            front_end = emit_ir(described.command_lowering(file.path()))?;
-        }
-        if !front_end.status.success() {
-            return Ok(front_end.status);
-        }
-        let options = Options {
-            optimise: true,
-            keep_values: true,
-            system_folders: job.system_folders(),
-            debug_info: job.debug_level() != DebugLevel::None,
-            ..self.options.clone()
-        };
-        if self.write_object(job, &front_end.stdout, &options, object)? {
-            return Ok(front_end.status);
-        }
-        if job.source() == Path::new("-") {
-            return compile_with_clang(job, &front_end.stdout);
-        }
-        // From the source clang optimises as it would have, and it has shown its warnings already.
-        run(job.command().arg("-w"))
-    }
-
-    /// Compiles a job's IR. Returns false, after a warning, if that has to be left to clang.
-    fn write_object(
-        &self,
-        job: &Job,
-        ir: &[u8],
-        options: &Options,
-        object: &Path,
-    ) -> Result<bool, String> {
-        let options = Options {
-            function_sections: job.has("-ffunction-sections"),
-            data_sections: job.has("-fdata-sections"),
-            ..options.clone()
-        };
-        let ir = String::from_utf8_lossy(ir);
-        let compiled = Module::parse(&ir).and_then(|mut module| {
-            if job.debug_level() == DebugLevel::Lines {
-                describe_lines_only(&mut module);
-            }
-            module.write_object(&options)
-        });
-        match compiled {
-            Ok(bytes) => files::write(object, &bytes).map(|()| true),
-            Err(error) => {
-                let ir_line = error.offset().map(|offset| line_at(&ir, offset));
-                self.report_fallback(job.source(), &error.to_string(), ir_line)?;
-                Ok(false)
-            }
-        }
-    }
-
-    /// Warns that clang will compile `source`, or under `--strict` returns the error that says why
-    /// we cannot.
-    fn report_fallback(
-        &self,
-        source: &Path,
-        reason: &str,
-        ir_line: Option<&str>,
-    ) -> Result<(), String> {
-        let source = source.display();
-        let note = ir_line.map(|line| format!("in the IR: {line}"));
-        if self.is_strict {
-            let message = format!("{source}: {reason}");
-            return Err(report::with_note(Level::ERROR, &message, note.as_deref()));
-        }
-        let message = format!("{source} is left to clang: {reason}");
-        let warning = report::with_note(Level::WARNING, &message, note.as_deref());
-        eprintln!("{warning}");
-        Ok(())
-    }
-}
-
-/// Runs a command of the front end, and collects the IR that it writes.
-fn emit_ir(mut command: Command) -> Result<Output, String> {
-    command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
-    capture(&mut command)
-}
-
-fn describe_lines_only(module: &mut Module) {
-    let source = &mut module.inner.source;
-    for &unit in &source.units {
-        let unit = &mut source.entities[unit];
-        if !unit.has(Attr::LinesOnly) {
-            unit.attrs.push((Attr::LinesOnly, AttrValue::Flag));
-        }
-    }
 }
 
 /// Removes every occurrence of a flag, and returns whether there was one.
@@ -318,71 +203,4 @@ fn remove_flag(arguments: &mut Vec<OsString>, flag: &str) -> bool {
     let count_before = arguments.len();
     arguments.retain(|argument| argument != flag);
     arguments.len() < count_before
-}
-
-/// Finds the clang that the environment names, or else `clang`, or else the newest `clang-N`.
-fn find_clang() -> Result<PathBuf, String> {
-    if let Some(path) = env::var_os(CLANG_VARIABLE) {
-        return Ok(path.into());
-    }
-    if let Ok(path) = which::which("clang") {
-        return Ok(path);
-    }
-    for version in CLANG_VERSIONS.rev() {
-        if let Ok(path) = which::which(format!("clang-{version}")) {
-            return Ok(path);
-        }
-    }
-    let message = format!("cannot find clang: install it, or name it in {CLANG_VARIABLE}");
-    Err(report::error(&message))
-}
-
-/// Has clang make a job's object from its IR. Starting again from the source would not do, since
-/// that may have been standard input, which can be read only once.
-fn compile_with_clang(job: &Job, ir: &[u8]) -> Result<ExitStatus, String> {
-    let file = write_temporary_ir(ir)?;
-    run(&mut job.command_compiling_ir(file.path()))
-}
-
-fn write_temporary_ir(ir: &[u8]) -> Result<NamedTempFile, String> {
-    let failed = |error| report::error(&format!("cannot write a temporary file: {error}"));
-    let file = tempfile::Builder::new()
-        .suffix(".ll")
-        .tempfile()
-        .map_err(failed)?;
-    fs::write(&file, ir).map_err(failed)?;
-    Ok(file)
-}
-
-/// The line of `text` that holds `offset`, without its indentation.
-fn line_at(text: &str, offset: usize) -> &str {
-    let before = &text[..text.floor_char_boundary(offset)];
-    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
-    let line = text[start..].lines().next().unwrap_or_default();
-    line.trim()
-}
-
-/// Runs a command with our own standard streams.
-fn run(command: &mut Command) -> Result<ExitStatus, String> {
-    let status = command.status();
-    status.map_err(|error| cannot_start(command, &error))
-}
-
-/// Runs a command, and collects what it writes.
-fn capture(command: &mut Command) -> Result<Output, String> {
-    let output = command.output();
-    output.map_err(|error| cannot_start(command, &error))
-}
-
-fn cannot_start(command: &Command, error: &io::Error) -> String {
-    let program = command.get_program().display();
-    report::error(&format!("cannot start {program}: {error}"))
-}
-
-/// Passes a child's exit code on. A child that a signal ended has none, and counts as a failure.
-fn exit_code(status: ExitStatus) -> ExitCode {
-    match status.code().map(u8::try_from) {
-        Some(Ok(code)) => ExitCode::from(code),
-        _ => ExitCode::FAILURE,
-    }
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use bstr::ByteSlice;
 
@@ -46,6 +47,10 @@ impl Job {
     }
 
     pub(super) fn debug_level(&self) -> DebugLevel {
+        // IR keeps whatever debug information it has, with or without `-g`.
+        if self.reads_ir() {
+            return DebugLevel::Variables;
+        }
         let mut words = self.front_end_options().iter().rev();
         let kind = words.find_map(|word| word.to_str()?.strip_prefix("-debug-info-kind="));
         match kind {
@@ -55,14 +60,31 @@ impl Job {
         }
     }
 
+    /// The folders of system headers, less any that holds the source: after `-isystem .`, the user
+    /// still wants to debug the file that is being compiled.
     pub(super) fn system_folders(&self) -> Vec<PathBuf> {
-        let names_folder =
-            |word: &OsStr| SYSTEM_FOLDER_OPTIONS.iter().any(|option| word == *option);
-        let pairs = self.front_end_options().windows(2);
-        let folders = pairs.filter(|pair| names_folder(&pair[0]));
+        let source = fs::canonicalize(self.source()).ok();
+        // Standard input has no path, and its debug information puts it in the current folder.
+        let source = source.or_else(|| env::current_dir().ok());
+        let mut folders = Vec::new();
+        for pair in self.front_end_options().windows(2) {
+            if !SYSTEM_FOLDER_OPTIONS
+                .iter()
+                .any(|option| pair[0] == *option)
+            {
+                continue;
+            }
+            let Ok(real_folder) = fs::canonicalize(&pair[1]) else {
+                continue;
+            };
+            if !source
+                .as_ref()
+                .is_some_and(|it| it.starts_with(real_folder))
+            {
+                folders.push(PathBuf::from(&pair[1]));
+            }
+        }
         folders
-            .filter_map(|pair| std::path::absolute(&pair[1]).ok())
-            .collect()
     }
 
     fn is_instrumented(&self) -> bool {
@@ -74,11 +96,11 @@ impl Job {
         })
     }
 
-    /// The command that writes the front end's IR to standard output, with no pass run on it.
-    pub(super) fn command_emitting_unoptimised_ir(&self) -> Command {
+    /// The command that writes the front end's IR, with no pass run on it.
+    pub(super) fn command_emitting_unoptimised_ir(&self, ir: &Path) -> Command {
         // We keep variables ourselves, and clang's way would only take their addresses.
         let job = self.without(|word| starts_with(word, "-fextend-variable-liveness"));
-        let mut command = job.command_emitting_ir();
+        let mut command = job.command_emitting_ir(ir);
         command.arg("-disable-llvm-passes");
         // The sanitisers read lifetimes and types. We use neither, and they make the IR much larger.
         if !self.is_instrumented() {
@@ -92,10 +114,10 @@ impl Job {
         self.is_instrumented() || ir.contains_str("@llvm.coro.id")
     }
 
-    /// The command that runs those passes on a file of IR, and writes IR to standard output.
-    pub(super) fn command_lowering(&self, ir: &Path) -> Command {
+    /// The command that runs those passes on a file of IR.
+    pub(super) fn command_lowering(&self, ir: &Path, lowered: &Path) -> Command {
         let job = self.reading_ir(ir).without(|word| word == "-Og");
-        job.command_emitting_ir()
+        job.command_emitting_ir(lowered)
     }
 }
 
