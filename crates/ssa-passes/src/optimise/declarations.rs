@@ -2,8 +2,10 @@
 //! holds leftovers.
 //!
 //! A variable that lives in a slot is bound at the function's start, and again at its declaration.
-//! This drops the first binding, moves the second past the initialiser, and repeats that wherever a
-//! jump can pass it by.
+//! This drops the first binding, and moves the second past the initialiser.
+//!
+//! A `goto` or a `switch` may *bypass* the declaration, and the variable may still be set after
+//! that. So it is also bound where such a path uses it, and where that path joins others.
 
 use ir_core::graph::{Cfg, Dominators, Lists};
 use ir_core::source::{Attr, Position, Source};
@@ -13,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::point::Point;
 
-/// A variable is bound again at no more than this many joins. A long chain of destructors would
+/// Each binding is repeated at no more than this many joins. A long chain of destructors would
 /// otherwise bind each of its variables in each of its blocks.
 const MAX_BYPASSING_JOINS: usize = 32;
 
@@ -25,16 +27,43 @@ pub(super) fn hide_until_declared(function: &mut Function, source: &Source) {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let frontiers = dominators.frontiers(&cfg);
-    let first_uses = first_uses(function, &cfg, &dominators);
+    let slot_uses = slot_uses(function, &cfg);
 
     // The bindings to add to each block, with the index of the instruction that they go before.
     let mut added = SecondaryMap::<BlockId, Vec<(usize, Binding)>>::new();
     for &(declared_at, binding) in &declarations {
-        let initialised_at = after_initialiser(function, binding, &first_uses, source);
-        let point = initialised_at.unwrap_or(declared_at);
-        added[point.block].push((point.index, binding));
-        for join in bypassing_joins(function, point.block, binding.variable, &frontiers, source) {
+        let variable = binding.variable;
+        let uses = match binding.to.value().map(|it| function.values.recipe(it)) {
+            Some(Recipe::Slot(slot, _)) => &slot_uses[slot][..],
+            _ => &[],
+        };
+        let initialiser = find_initialiser(function, variable, uses, &dominators, source);
+        let shown_from = initialiser.map_or(declared_at, |it| after_use(function, it));
+
+        // Lines alone would not tell that the loop of `int x; while (f()) x = g();` comes later.
+        let is_in_view = |position: &Position, block| {
+            let follows =
+                block != declared_at.block && dominators.dominates(declared_at.block, block);
+            (follows || is_on_later_line(position, variable, source))
+                && is_in_scope(position, variable, source)
+        };
+        let mut points = vec![shown_from];
+        for &used_at in uses {
+            let is_bypassing = !dominators.dominates(shown_from.block, used_at.block);
+            let position = position_at(function, used_at, source);
+            if is_bypassing && position.is_some_and(|it| is_in_view(it, used_at.block)) {
+                points.push(after_use(function, used_at));
+            }
+        }
+        let may_show = |join| {
+            let position = first_position(&function.blocks[join], source);
+            position.is_none_or(|it| is_in_view(it, join))
+        };
+        for join in bypassing_joins(&points, &frontiers, may_show) {
             added[join].push((0, binding));
+        }
+        for point in points {
+            added[point.block].push((point.index, binding));
         }
     }
     let moved: FxHashSet<Binding> = declarations.iter().map(|&(_, binding)| binding).collect();
@@ -87,30 +116,16 @@ fn find_declarations(function: &Function) -> Vec<(Point, Binding)> {
     declarations
 }
 
-/// The first instruction that uses a slot's address.
-#[derive(Clone, Copy)]
-struct FirstUse {
-    point: Point,
-    dominates_others: bool,
-}
-
-fn first_uses(
-    function: &Function,
-    cfg: &Cfg,
-    dominators: &Dominators,
-) -> SecondaryMap<SlotId, Option<FirstUse>> {
-    let mut first_uses = SecondaryMap::<SlotId, Option<FirstUse>>::new();
+/// For each slot, the first use of its address in each block, in reverse postorder.
+fn slot_uses(function: &Function, cfg: &Cfg) -> SecondaryMap<SlotId, Vec<Point>> {
+    let mut uses = SecondaryMap::<SlotId, Vec<Point>>::new();
     for &block in cfg.reverse_postorder() {
         let mut note = |value, index| {
-            let Recipe::Slot(slot, _) = function.values.recipe(value) else {
-                return;
-            };
-            let point = Point { block, index };
-            let first = first_uses[slot].get_or_insert(FirstUse {
-                point,
-                dominates_others: true,
-            });
-            first.dominates_others &= dominators.dominates(first.point.block, block);
+            if let Recipe::Slot(slot, _) = function.values.recipe(value)
+                && uses[slot].last().is_none_or(|last| last.block != block)
+            {
+                uses[slot].push(Point { block, index });
+            }
         };
         let code = &function.blocks[block];
         for (index, inst) in code.insts.iter().enumerate() {
@@ -122,50 +137,59 @@ fn first_uses(
             note(value, code.insts.len());
         }
     }
-    first_uses
+    uses
 }
 
-/// The point from which a variable has been initialised, if its declaration does that.
-fn after_initialiser(
+/// The use that initialises a variable: it dominates all others, and is on the declaration's line.
+fn find_initialiser(
     function: &Function,
-    binding: Binding,
-    first_uses: &SecondaryMap<SlotId, Option<FirstUse>>,
+    variable: Instance,
+    uses: &[Point],
+    dominators: &Dominators,
     source: &Source,
 ) -> Option<Point> {
-    let Recipe::Slot(slot, _) = function.values.recipe(binding.to.value()?) else {
-        return None;
-    };
-    let mut point = first_uses[slot]
-        .filter(|first| first.dominates_others)?
-        .point;
-    let inst = function.blocks[point.block].insts.get(point.index)?;
-    if is_after_declaration(&source.positions[inst.position?], binding.variable, source) {
+    let (&first, others) = uses.split_first()?;
+    if is_on_later_line(position_at(function, first, source)?, variable, source) {
         return None;
     }
-    // A constructor's caller shows the variable while it is being made.
-    if matches!(inst.opcode, Opcode::Store(_) | Opcode::Intrinsic(_)) {
-        point.index += 1;
-    }
-    Some(point)
+    let is_dominated = |other: &Point| first.dominates(*other, dominators);
+    others.iter().all(is_dominated).then_some(first)
 }
 
-/// The joins that lie after a declaration and in its scope, but that a `goto` or a `switch` reaches
-/// without running it. There the variable may have been set.
+/// The point from which to show a variable that an instruction may set. That is before a call, so
+/// that a constructor's caller shows the variable while it is being made.
+fn after_use(function: &Function, used_at: Point) -> Point {
+    let inst = &function.blocks[used_at.block].insts[used_at.index];
+    let is_write = matches!(inst.opcode, Opcode::Store(_) | Opcode::Intrinsic(_));
+    Point {
+        index: used_at.index + usize::from(is_write),
+        ..used_at
+    }
+}
+
+fn position_at<'a>(function: &Function, point: Point, source: &'a Source) -> Option<&'a Position> {
+    let inst = function.blocks[point.block].insts.get(point.index)?;
+    Some(&source.positions[inst.position?])
+}
+
+/// The joins that some paths reach through one of a variable's bindings and some do not. The search
+/// ends at each join that may not show the variable.
 fn bypassing_joins(
-    function: &Function,
-    declaring: BlockId,
-    variable: Instance,
+    bound_at: &[Point],
     frontiers: &Lists<BlockId>,
-    source: &Source,
+    may_show: impl Fn(BlockId) -> bool,
 ) -> Vec<BlockId> {
     let mut joins = Vec::new();
     let mut is_seen = FxHashSet::default();
-    let mut pending = frontiers[declaring.index()].to_vec();
-    while joins.len() < MAX_BYPASSING_JOINS
+    let mut pending: Vec<BlockId> = Vec::new();
+    for point in bound_at {
+        pending.extend(&frontiers[point.block.index()]);
+    }
+    while joins.len() < MAX_BYPASSING_JOINS * bound_at.len()
         && let Some(join) = pending.pop()
     {
         let is_new = is_seen.insert(join);
-        if is_new && may_show(&function.blocks[join], variable, source) {
+        if is_new && may_show(join) {
             joins.push(join);
             pending.extend(&frontiers[join.index()]);
         }
@@ -173,21 +197,23 @@ fn bypassing_joins(
     joins
 }
 
-/// Whether a block begins after a variable's declaration and within its scope, or does not say.
-fn may_show(block: &Block, variable: Instance, source: &Source) -> bool {
+/// The first position in a block that has a line.
+fn first_position<'a>(block: &Block, source: &'a Source) -> Option<&'a Position> {
     let positions = block.insts.iter().map(|inst| inst.position);
     let positions = positions.chain([block.terminator_position]).flatten();
     let mut positions = positions.map(|id| &source.positions[id]);
-    let Some(first) = positions.find(|position| position.line != 0) else {
-        return true;
-    };
-    let scope = source.enclosing(variable);
-    let mut around =
-        std::iter::successors(Some(first.scope_instance()), |&it| source.enclosing(it));
-    is_after_declaration(first, variable, source) && around.any(|it| Some(it) == scope)
+    positions.find(|position| position.line != 0)
 }
 
-fn is_after_declaration(position: &Position, variable: Instance, source: &Source) -> bool {
+fn is_in_scope(position: &Position, variable: Instance, source: &Source) -> bool {
+    let scope = source.enclosing(variable);
+    let innermost = position.scope_instance();
+    let mut around = std::iter::successors(Some(innermost), |&it| source.enclosing(it));
+    around.any(|it| Some(it) == scope)
+}
+
+/// Whether a position is on a later line than a variable's declaration.
+fn is_on_later_line(position: &Position, variable: Instance, source: &Source) -> bool {
     let line = source.entities[variable.entity].unsigned(Attr::Line);
     line.is_none_or(|line| u64::from(position.line) > line)
 }
