@@ -21,8 +21,8 @@ use smallvec::SmallVec;
 
 use super::steps::{Candidate, Line, Steps};
 
-/// Says for each step whether it begins a statement. The last two rules may both apply within one function,
-/// since inlined code follows the rule of the function that it came from.
+/// Says for each step whether it begins a statement. The last two rules may both apply within one
+/// function, since inlined code follows the rule of the function that it came from.
 pub(super) fn find_statements(steps: &Steps) -> Vec<bool> {
     let function = steps.function;
     if function.effects.contains(&Effect::Statement) {

@@ -108,13 +108,15 @@ impl Mirrors<'_> {
         // The bindings that are not yet mirrored, and the latest value of each of their parts.
         let mut pending: Vec<Binding> = Vec::new();
         let mut unstored = FxHashMap::<Part, Bound>::default();
-        let mut has_left = false;
+        // Nothing may be stored between a required tail call and its return.
+        let mut is_after_tail_call = false;
         for inst in insts {
             if let Opcode::Bind(binding) = inst.opcode {
-                if !has_left && to_mirror.contains(&binding.variable) {
+                if !is_after_tail_call && to_mirror.contains(&binding.variable) {
                     pending.push(binding);
                     let replaced =
                         unstored.insert((binding.variable, binding.fragment), binding.to);
+                    // The value that this replaces is never stored, so a register has to hold it.
                     if let Some(value) = replaced.and_then(Bound::value)
                         && self.stores == Stores::Late
                     {
@@ -125,15 +127,15 @@ impl Mirrors<'_> {
                 self.mirror_all(&mut builder, &mut pending);
                 unstored.clear();
             }
-            has_left |= inst.is_required_tail_call();
+            is_after_tail_call |= inst.is_required_tail_call();
             self.available.define(inst.results(), block);
             builder.append(inst);
         }
         self.mirror_all(&mut builder, &mut pending);
     }
 
-    /// Whether the mirrors have to be up to date before an instruction. Code without a position, such as
-    /// that which stores the parameters, has no line to stop at.
+    /// Whether the mirrors have to be up to date before an instruction. Code without a position,
+    /// such as that which stores the parameters, has no line to stop at.
     fn needs_mirrors(&self, inst: &Inst) -> bool {
         match inst.opcode {
             Opcode::Call(_) => true,
@@ -164,6 +166,7 @@ impl Mirrors<'_> {
                 mirrored.push(Binding { to, ..binding });
             }
         }
+        // With nothing stored, the bindings that the block already has say the same.
         if builder.function.blocks[builder.block].insts.len() == length_before {
             return;
         }

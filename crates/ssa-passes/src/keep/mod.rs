@@ -4,8 +4,13 @@
 //! that only a debugger reads. A store costs little, holds no register, and needs nothing where
 //! paths join. So the time to compile stays linear, however many variables are in scope.
 //!
-//! This is the one pass that lets debug information change the code. It keeps loads and divisions
-//! that the input has, and never makes new ones.
+//! There are two ways in. [`keep_values`] takes code that another optimiser has been through. Our
+//! own optimiser calls [`mirror_variables`] before its passes, for the variables that are already
+//! values, and makes mirrors of the others' slots as it promotes them. Either way,
+//! [`remove_needless_mirrors`] comes last.
+//!
+//! Here bindings change the code, which they do nowhere else. That may keep a load or a division
+//! that the input has, but never makes a new one.
 
 mod available;
 mod mirror;

@@ -44,7 +44,9 @@ struct Candidate {
 /// The changes to make to one block, by the indices that its instructions have now.
 #[derive(Clone, Default)]
 struct Edits {
+    /// An instruction and what takes its place, if anything does.
     replaced: Vec<(usize, Option<Inst>)>,
+    /// An instruction and a value to `keep` just before it.
     keeps: Vec<(usize, ValueId)>,
 }
 
@@ -69,7 +71,8 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
 
     let mut edits = SecondaryMap::<BlockId, Edits>::new();
     let mut kept_counts = FxHashMap::<Instance, usize>::default();
-    let mut remaining = FxHashMap::<ValueId, Candidate>::default();
+    // For each value, the latest candidate that keeps its mirror.
+    let mut still_mirrored = FxHashMap::<ValueId, Candidate>::default();
     for candidate in candidates {
         let Some(scope) = scope_of(&candidate) else {
             continue;
@@ -78,7 +81,7 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
         let value = candidate.value;
         let bound = if function.values.recipe(value).is_constant() {
             Bound::Value(value)
-        } else if let Some(&earlier) = remaining.get(&value)
+        } else if let Some(&earlier) = still_mirrored.get(&value)
             && can_share(earlier, candidate, &dominators)
         {
             earlier.binding.to
@@ -94,10 +97,11 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
             }
             Bound::Value(value)
         } else {
-            remaining.insert(value, candidate);
+            still_mirrored.insert(value, candidate);
             continue;
         };
         rebind(candidate, bound, &mut edits);
+        // Nothing names the slot now. It stays so that the others keep their numbers.
         function.frame.slots[candidate.slot].size = 0;
     }
     for (block, edits) in edits.iter_mut() {
@@ -123,7 +127,10 @@ fn find_candidates(function: &Function, cfg: &Cfg, source: &Source) -> Vec<Candi
             && binding.fragment.is_none()
             && source.size_in_bits(binding.variable.entity) == Some(bits);
         let is_only_binding = binding_counts[&binding.variable] == 1;
-        if !uses.is_needed && is_whole && is_only_binding && is_adjacent(function, store, bound_at)
+        if !uses.is_needed
+            && is_whole
+            && is_only_binding
+            && is_stored_when_bound(function, store, bound_at)
         {
             let variable = binding.variable;
             let is_parameter = source.entities[variable.entity].tag == Tag::Parameter;
@@ -188,12 +195,12 @@ fn mirror_uses(function: &Function, cfg: &Cfg) -> SecondaryMap<SlotId, MirrorUse
     uses
 }
 
-/// Whether a store runs whenever its binding does, with no statement begun between them.
-fn is_adjacent(function: &Function, store: Point, binding: Point) -> bool {
+/// Whether a store runs whenever its binding does, and before the next statement begins.
+fn is_stored_when_bound(function: &Function, store: Point, binding: Point) -> bool {
     if store.block != binding.block {
         return false;
     }
-    // A variable that is shown only after its store has been assigned all along.
+    // The range is empty if the store comes first, and then the variable is never shown unset.
     let insts = &function.blocks[store.block].insts;
     let between = insts.get(binding.index..store.index).unwrap_or_default();
     !between.iter().any(Inst::is_statement)
