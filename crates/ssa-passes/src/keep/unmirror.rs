@@ -1,13 +1,14 @@
 //! Takes away the mirror of a variable that a debugger can find as well without one.
 //!
 //! That needs a variable which is assigned only once, where it is declared, so that nobody can want
-//! to watch it. It is then bound to its value instead:
+//! to watch it. A user may still want its address, so it also has to be in a loop or an inlined
+//! call, where the store costs most. It is then bound to its value instead:
 //!
 //! - A constant needs nothing more.
 //! - If no call is made in its scope, a `keep` holds the value in a register until the scope ends.
 //! - A parameter of an inlined call shares the mirror that already holds its argument.
 
-use ir_core::graph::{Cfg, Dominators};
+use ir_core::graph::{Cfg, Dominators, Loops};
 use ir_core::source::{Source, Tag};
 use ir_core::ssa::{Function, Inst, Opcode};
 use ir_core::{
@@ -61,6 +62,7 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
         return;
     }
     let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
     let scope_of = |candidate: &Candidate| source.enclosing(candidate.binding.variable);
     let extents = ScopeExtents::new(
         function,
@@ -79,6 +81,12 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
         };
         let kept_count = kept_counts.entry(scope).or_default();
         let value = candidate.value;
+        let is_inlined = candidate.binding.variable.inlined_at.is_some();
+        let is_in_loop = loops.innermost(candidate.store.block).is_some();
+        if !is_inlined && !is_in_loop {
+            still_mirrored.insert(value, candidate);
+            continue;
+        }
         let bound = if function.values.recipe(value).is_constant() {
             Bound::Value(value)
         } else if let Some(&earlier) = still_mirrored.get(&value)
