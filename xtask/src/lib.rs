@@ -15,8 +15,11 @@ mod sandbox;
 mod wasm;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use libtest_mimic::{Failed, Trial};
+
+use crate::sandbox::Cache;
 
 type Result<T = ()> = std::result::Result<T, Failed>;
 
@@ -24,9 +27,10 @@ type Result<T = ()> = std::result::Result<T, Failed>;
 #[derive(Clone)]
 pub struct Suite {
     /// The `dwarfsmith` command, as an absolute path.
-    pub compiler: PathBuf,
+    compiler: PathBuf,
     /// Whether a golden that differs is rewritten instead of reported.
-    pub bless: bool,
+    bless: bool,
+    cache: Arc<Cache>,
 }
 
 /// The tests, grouped by what has to be installed to run them.
@@ -39,6 +43,15 @@ pub struct Tests {
 }
 
 impl Suite {
+    /// A suite that tests the `dwarfsmith` command at this absolute path.
+    pub fn new(compiler: PathBuf, bless: bool) -> Self {
+        Self {
+            compiler,
+            bless,
+            cache: Arc::default(),
+        }
+    }
+
     /// Lists every test. Fixtures that cannot be read give one test, which fails with the reason.
     pub fn tests(&self) -> Tests {
         let mut tests = Tests::default();

@@ -73,10 +73,7 @@ fn test(selection: Selection, bless: bool) -> Result<ExitCode, String> {
         run(doc.env("RUSTDOCFLAGS", "--deny warnings"))?;
     }
 
-    let suite = Suite {
-        compiler: compiler.find_or_build()?,
-        bless,
-    };
+    let suite = Suite::new(compiler.find_or_build()?, bless);
     let tests = suite.tests();
     let mut trials = tests.with_tools;
     if !runs_cargo_test {

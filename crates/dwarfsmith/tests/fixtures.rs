@@ -4,10 +4,7 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let suite = xtask::Suite {
-        compiler: env!("CARGO_BIN_EXE_dwarfsmith").into(),
-        bless: false,
-    };
+    let suite = xtask::Suite::new(env!("CARGO_BIN_EXE_dwarfsmith").into(), false);
     let arguments = libtest_mimic::Arguments::from_args();
     libtest_mimic::run(&arguments, suite.tests().rust_only).exit_code()
 }

@@ -64,7 +64,7 @@ impl Sandbox<'_> {
                 return Ok(source.to_owned());
             }
         };
-        self.produce("input.ll", &mut front_end)
+        self.suite.cache.produce("input.ll", &mut front_end)
     }
 
     /// Compiles IR with dwarfsmith. A Wasm object is validated too.
@@ -87,7 +87,7 @@ impl Sandbox<'_> {
         flags: &[&str],
     ) -> Result<PathBuf> {
         let mut command = self.c_compiler(compiler, source, flags);
-        self.produce("theirs.o", command.arg("-c"))
+        self.suite.cache.produce("theirs.o", command.arg("-c"))
     }
 
     fn clang_to_ir(&self, source: &Path, flags: &[&str]) -> Command {

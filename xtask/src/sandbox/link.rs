@@ -85,7 +85,8 @@ impl Sandbox<'_> {
     /// Builds the program with clang or rustc alone.
     pub(crate) fn reference_program(&self) -> Result<PathBuf> {
         if self.fixture.language() == Language::Rust {
-            return self.produce("program", &mut self.rustc(&self.fixture.path));
+            let mut rustc = self.rustc(&self.fixture.path);
+            return self.suite.cache.produce("program", &mut rustc);
         }
         self.compile_and_link(Linker::Lld, |source, flags| {
             self.their_object("clang-22", source, flags)

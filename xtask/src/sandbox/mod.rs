@@ -1,7 +1,8 @@
 //! The temporary folder of one test, and the commands that build its fixture there.
 //!
-//! Invariant: a test writes only into its own sandbox, so tests can run in parallel.
+//! Invariant: a test changes only files in its own sandbox, so tests can run in parallel.
 
+mod cache;
 mod compile;
 mod link;
 
@@ -9,6 +10,7 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub(crate) use cache::Cache;
 pub(crate) use link::Linker;
 use tempfile::TempDir;
 
