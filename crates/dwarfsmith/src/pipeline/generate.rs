@@ -52,7 +52,7 @@ impl Compiler<'_> {
             ssa_passes::keep_values(&mut function, &self.module.source, target);
         }
         if self.options.keep_values {
-            ssa_passes::remove_needless_mirrors(&mut function, &self.module.source);
+            ssa_passes::remove_needless_mirrors(&mut function, &self.module.source, target);
         }
         after!(KeepValues, Ssa(function), ssa::verify);
 

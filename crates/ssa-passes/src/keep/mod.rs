@@ -30,17 +30,22 @@ use crate::SystemCode;
 /// Keeps the variables of code that is already optimised.
 pub fn keep_values(function: &mut Function, source: &Source, target: &Target) {
     let first_mirror = function.frame.slots.next_key();
-    mirror_variables(
-        function,
-        source,
-        &SystemCode::default(),
-        target,
-        Stores::Late,
-    );
+    let stores = if can_keep_in_registers(target) {
+        Stores::Late
+    } else {
+        Stores::AtOnce
+    };
+    mirror_variables(function, source, &SystemCode::default(), target, stores);
     if function.frame.slots.is_valid(first_mirror) {
         repeats::remove_repeated_stores(function, first_mirror);
     }
     forbid_tail_calls(function);
+}
+
+/// Whether a `keep` is enough to hold a value. Where another compiler allocates the registers, as
+/// a Wasm engine does, it drops a value that no instruction uses.
+fn can_keep_in_registers(target: &Target) -> bool {
+    target.features.has_registers
 }
 
 /// A tail call would drop the frame, and its variables with it.

@@ -11,11 +11,13 @@
 use ir_core::graph::{Cfg, Dominators, Loops};
 use ir_core::source::{Source, Tag};
 use ir_core::ssa::{Function, Inst, Opcode};
+use ir_core::target::Target;
 use ir_core::{
     Binding, BlockId, Bound, Instance, Recipe, SecondaryMap, Slot, SlotId, SlotRole, ValueId,
 };
 use rustc_hash::FxHashMap;
 
+use super::can_keep_in_registers;
 use super::scopes::ScopeExtents;
 use crate::point::Point;
 
@@ -51,7 +53,7 @@ struct Edits {
     keeps: Vec<(usize, ValueId)>,
 }
 
-pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
+pub fn remove_needless_mirrors(function: &mut Function, source: &Source, target: &Target) {
     let is_mirror = |slot: &Slot| slot.role == SlotRole::Mirror;
     if !function.frame.slots.values().any(is_mirror) {
         return;
@@ -93,7 +95,8 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source) {
             && can_share(earlier, candidate, &dominators)
         {
             earlier.binding.to
-        } else if let Some(ends) = extents.ends_if_free_of_calls(scope)
+        } else if can_keep_in_registers(target)
+            && let Some(ends) = extents.ends_if_free_of_calls(scope)
             && *kept_count < MAX_KEPT_PER_SCOPE
         {
             *kept_count += 1;
