@@ -39,6 +39,8 @@ pub enum RelocationKind {
     Jump,
     /// The distance from the field to the target's GOT entry, in 32 bits.
     GotRelative32,
+    /// The same, in a call or a jump through the entry, which the linker may make direct.
+    GotCall32,
     /// The distance in 4 KiB pages from the instruction to the target.
     Page,
     /// The target's offset within its page.

@@ -6,7 +6,7 @@ use ir_core::{Inlining, Op, Protector};
 
 use crate::syntax::{Cursor, Item, NameMap, Outline};
 use crate::types::Types;
-use crate::{Result, harmless};
+use crate::{Result, features, harmless};
 
 /// What the attributes of a parameter or a result say.
 #[derive(Clone, Copy, Default)]
@@ -113,15 +113,30 @@ impl StringAttribute {
         Ok(Self { key, value })
     }
 
+    /// All the string attributes in the text of a group, or between a function's parameters and its
+    /// body. References to groups are not followed.
+    pub(crate) fn all_in(mut cursor: Cursor<'_>) -> Result<Vec<Self>> {
+        cursor.eat(b'{');
+        let mut attributes = Vec::new();
+        while !cursor.is_at_end() && cursor.peek() != b'{' {
+            if cursor.peek() == b'"' {
+                attributes.push(Self::parse(&mut cursor)?);
+            } else if cursor.eat_word("section") {
+                cursor.text()?;
+            } else {
+                cursor.skip_token()?;
+            }
+        }
+        Ok(attributes)
+    }
+
     /// Reads an attribute, and refuses it if it asks for something that we do not do.
     fn parse_supported(cursor: &mut Cursor<'_>) -> Result<Self> {
         let start = *cursor;
         let attribute = Self::parse(cursor)?;
         let Self { key, value } = &attribute;
-        if key == "target-features"
-            && let Some(feature) = value.split(',').find(|it| !harmless::is_feature(it))
-        {
-            return Err(start.unsupported(format_args!("target feature `{feature}`")));
+        if key == "target-features" {
+            features::check(value, &start)?;
         }
         if !harmless::is_string(key, value) {
             return Err(start.unsupported(format_args!("attribute `{key}`")));

@@ -1,6 +1,9 @@
-//! The attributes, features and metadata that can be ignored without changing what a program does.
+//! The attributes and metadata that can be ignored without changing what a program does.
 //!
 //! The lists cover LLVM 14 to 22.
+
+/// The distance between our stack probes.
+const PAGE_BYTES: u64 = 4096;
 
 /// Whether a function or a call means the same without this keyword attribute. One that is not
 /// listed might change its meaning, and so is refused.
@@ -82,48 +85,54 @@ fn is_for_earlier_pass(word: &str) -> bool {
     )
 }
 
-/// Whether a string attribute can be ignored. Anyone may invent such attributes, and LLVM ignores
-/// those that it does not know. So this lists the ones that LLVM acts on and we do not.
+/// Whether a string attribute is implemented or can be ignored.
+///
+/// Anyone may invent such an attribute, and LLVM ignores those that it does not know, so we do too.
+/// But the families that LLVM has reserved keep growing, and an unknown member of one is refused.
 pub(crate) fn is_string(key: &str, value: &str) -> bool {
+    const FAMILIES: [&str; 8] = [
+        "aarch64-",
+        "aarch64_",
+        "branch-protection-",
+        "instrument-function-",
+        "nvvm.",
+        "patchable-function",
+        "ptrauth-",
+        "xray-",
+    ];
     match key {
-        "aarch64_in_za"
-        | "aarch64_inout_za"
-        | "aarch64_new_za"
-        | "aarch64_new_zt0"
-        | "aarch64_out_za"
-        | "aarch64_pstate_sm_body"
-        | "aarch64_pstate_sm_enabled"
-        | "aarch64_pstate_za_new"
-        | "aarch64_pstate_za_shared"
+        "counting-function"
         | "coroutine.presplit"
-        | "instrument-function-entry"
-        | "instrument-function-entry-inlined"
-        | "instrument-function-exit"
-        | "instrument-function-exit-inlined"
+        | "indirect-tls-seg-refs"
         | "interrupt"
+        | "no_callee_saved_registers"
         | "no_caller_saved_registers"
-        | "patchable-function"
-        | "ptrauth-calls"
-        | "ptrauth-indirect-gotos"
-        | "ptrauth-returns"
         | "split-stack"
-        | "stackrealign"
-        | "xray-instruction-threshold" => false,
+        | "stackrealign" => false,
+
+        // These ask for nothing when they have their default value.
         "fentry-call" | "use-soft-float" => value != "true",
+        "branch-protection-pauth-lr" => value == "false",
         "function-instrument" => value != "xray-always",
         "patchable-function-entry" | "patchable-function-prefix" => value == "0",
         "zero-call-used-regs" => value == "skip",
-        _ => true,
-    }
-}
+        // To probe each page is enough for any larger guard.
+        "stack-probe-size" => value.parse().is_ok_and(|bytes: u64| bytes >= PAGE_BYTES),
 
-/// Whether our code is correct for a function with this entry in its `"target-features"`.
-pub(crate) fn is_feature(feature: &str) -> bool {
-    // Our code never uses x18 anyway.
-    let reserves_register = feature.starts_with("+reserve-x") && feature != "+reserve-x18";
-    let changes_calls = feature.starts_with("+call-saved-x") || feature.starts_with("+retpoline");
-    let lacks_floats = matches!(feature, "+soft-float" | "-sse" | "-sse2" | "-fp-armv8");
-    !(reserves_register || changes_calls || lacks_floats)
+        // These only qualify an attribute that is refused.
+        "patchable-function-entry-section"
+        | "xray-ignore-loops"
+        | "xray-log-args"
+        | "xray-skip-entry"
+        | "xray-skip-exit" => true,
+        // Launch bounds guide ptxas's use of registers, and a `grid_constant` may still be copied.
+        "nvvm.grid_constant"
+        | "nvvm.maxclusterrank"
+        | "nvvm.maxnreg"
+        | "nvvm.maxntid"
+        | "nvvm.minctasm" => true,
+        _ => !FAMILIES.iter().any(|family| key.starts_with(family)),
+    }
 }
 
 /// Whether metadata of this kind can be dropped from a function or a variable. Any kind can be
@@ -135,13 +144,42 @@ pub(crate) fn is_attachment(kind: &str) -> bool {
     )
 }
 
-/// Whether a module flag with this name can be ignored.
+/// Whether a module flag is implemented or can be ignored, unless its value is zero. As with string
+/// attributes, LLVM ignores the flags that it does not know.
 pub(crate) fn is_module_flag(name: &str) -> bool {
-    !matches!(
-        name,
+    const FAMILIES: [&str; 5] = [
+        "Objective-C Image Info",
+        "aarch64-elf-pauthabi-",
+        "branch-protection-",
+        "kcfi",
+        "ptrauth-",
+    ];
+    match name {
+        "CodeView"
+        | "DWARF64"
+        | "function_return_thunk_extern"
+        | "indirect_branch_cs_prefix"
+        | "nvvm-reflect-ftz" => false,
         "override-stack-alignment"
-            | "stack-protector-guard-offset"
-            | "stack-protector-guard-reg"
-            | "stack-protector-guard-symbol"
-    )
+        | "stack-protector-guard-offset"
+        | "stack-protector-guard-reg"
+        | "stack-protector-guard-symbol" => false,
+        _ => !FAMILIES.iter().any(|family| name.starts_with(family)),
+    }
+}
+
+/// The named metadata from which LLVM makes sections that we do not write.
+pub(crate) const UNSUPPORTED_NAMED_METADATA: [&str; 5] = [
+    "llvm.dependent-libraries",
+    "llvm.linker.options",
+    "llvm.pseudo_probe_desc",
+    "llvm.stats",
+    "wasm.custom_sections",
+];
+
+/// Whether an entry of `!nvvm.annotations` is implemented or can be ignored. These are what the
+/// `nvvm.` attributes were before LLVM 21.
+pub(crate) fn is_nvvm_annotation(name: &str) -> bool {
+    let is_launch_bound = name.starts_with("max") || name == "minctasm";
+    is_launch_bound || matches!(name, "grid_constant" | "kernel")
 }

@@ -10,12 +10,15 @@
 
 mod attributes;
 mod comdats;
+mod command_lines;
 mod constant;
 mod data;
 mod debug;
+mod features;
 mod function;
 mod harmless;
 mod reserved;
+mod restrictions;
 mod symbols;
 mod syntax;
 mod types;
@@ -27,6 +30,7 @@ use rayon::prelude::*;
 
 use crate::attributes::AttributeGroups;
 use crate::debug::Metadata;
+use crate::function::TrapFunctions;
 use crate::symbols::Symbols;
 use crate::syntax::Outline;
 use crate::types::Types;
@@ -41,13 +45,14 @@ struct Context<'a> {
     target: Target,
     types: Types<'a>,
     groups: AttributeGroups<'a>,
+    trap_functions: TrapFunctions<'a>,
     symbols: Symbols<'a>,
     metadata: Metadata<'a>,
 }
 
 impl<'a> Context<'a> {
     fn new(text: &'a str, outline: &Outline<'a>) -> Result<Self> {
-        let target = read_target(outline)?;
+        let mut target = read_target(outline)?;
         let types = Types::new(outline, &target)?;
         let groups = AttributeGroups::new(outline)?;
         let mut symbols = Symbols::new(outline, &types, &groups, &target)?;
@@ -55,10 +60,12 @@ impl<'a> Context<'a> {
         let metadata = Metadata::new(text, outline)?;
         symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
         symbols.choose_thread_local_models(metadata.is_executable()?);
+        restrictions::apply(outline, &symbols, &metadata, &mut target)?;
         Ok(Self {
             target,
             types,
             groups,
+            trap_functions: TrapFunctions::new(outline)?,
             symbols,
             metadata,
         })
@@ -86,6 +93,7 @@ pub fn import(text: &str) -> Result<Module> {
     let link = |function: function::UnlinkedFunction| Function::Ssa(function.link(&mut symbols));
     let functions = unlinked_functions.into_iter().flatten().map(link).collect();
     comdats::assign(&outline, &variables, &mut symbols)?;
+    let command_lines = context.metadata.command_lines()?;
     let source = context.metadata.finish(&variables, &mut symbols)?;
     let name = match outline.source_filename {
         Some(mut cursor) => cursor.text()?,
@@ -100,6 +108,7 @@ pub fn import(text: &str) -> Result<Module> {
         source,
     };
     reserved::apply_lists(&mut module);
+    command_lines::record(&mut module, &command_lines);
     Ok(module)
 }
 

@@ -14,6 +14,10 @@ impl Emitter<'_, '_> {
             Operand::Symbol(symbol) if self.assembler.tls_model(symbol).is_some() => {
                 self.call_descriptor(symbol);
             }
+            Operand::Symbol(symbol) if self.assembler.is_called_through_got(symbol) => {
+                self.far_address(TEMP, symbol);
+                self.call(Operand::Register(TEMP), is_tail);
+            }
             Operand::Symbol(symbol) => {
                 let target = RelocationTarget::Symbol(symbol);
                 if is_tail {

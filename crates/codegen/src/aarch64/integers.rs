@@ -70,6 +70,7 @@ impl Emitter<'_, '_> {
     fn remainder(&mut self, divide: u32, size: Size, to: Reg, a: Reg, b: Operand) {
         let b = self.in_register(size, b);
         self.emit_sized(divide, size, [TEMP, a, b]);
+        // Cortex-A53 erratum 835769 forbids a memory access just before a multiply-accumulate.
         self.emit_sized(MSUB, size, [to, TEMP, b, a]);
     }
 

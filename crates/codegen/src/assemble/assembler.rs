@@ -166,6 +166,11 @@ impl<'a> Assembler<'a> {
         }
     }
 
+    /// Whether a call to this function reads its address from the global offset table.
+    pub(crate) fn is_called_through_got(&self, symbol: SymbolId) -> bool {
+        self.target().features.avoids_plt && !self.context.symbols[symbol].is_near
+    }
+
     /// The access model of a symbol, or `None` if it is not thread-local.
     pub(crate) fn tls_model(&self, symbol: SymbolId) -> Option<ThreadLocal> {
         self.context.symbols[symbol].thread_local

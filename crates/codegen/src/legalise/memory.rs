@@ -138,8 +138,16 @@ impl Legaliser<'_, '_> {
         self.context.machine.block_moves()
     }
 
-    /// The size of a block, if that is a constant of at most `limit`.
+    fn needs_aligned_access(&self) -> bool {
+        self.context.target.features.needs_aligned_access
+    }
+
+    /// The size of a block, if that is a constant of at most `limit`, and the block can be covered
+    /// with pieces whatever its alignment.
     fn small_size(&self, size: ValueId, limit: u64) -> Option<u64> {
+        if self.needs_aligned_access() {
+            return None;
+        }
         self.values()
             .as_constant(size)
             .filter(|&size| size <= limit)
@@ -150,8 +158,12 @@ impl Legaliser<'_, '_> {
         // A target without variadic functions can still be handed a list, as a pointer.
         let layout = target.abi.va_list.unwrap_or(VaList::Pointer);
         let bytes = layout.size(target.address_type());
-        let size = self.builder.constant(self.ty(to), bytes);
-        self.copy(Intrinsic::MemCopy, to, from, size);
+        let widest = if self.needs_aligned_access() {
+            target.address_type().bytes().into()
+        } else {
+            self.context.machine.widest_move()
+        };
+        self.copy_in_pieces(to, from, bytes, widest);
     }
 
     /// Expands a `MemCopy` or a `MemMove`.
@@ -166,9 +178,13 @@ impl Legaliser<'_, '_> {
             let function = if may_overlap { "memmove" } else { "memcpy" };
             return self.large_block(intrinsic, function, [to, from, size]);
         };
+        self.copy_in_pieces(to, from, size, self.context.machine.widest_move());
+    }
+
+    fn copy_in_pieces(&mut self, to: ValueId, from: ValueId, size: u64, widest: u64) {
         // All loads come before the first store, so the blocks may overlap.
         let mut loaded = SmallVec::<[_; 8]>::new();
-        for piece in block_pieces(size, self.context.machine.widest_move()) {
+        for piece in block_pieces(size, widest) {
             let value = self
                 .builder
                 .load(piece.ty, from, piece.offset, Access::PLAIN);

@@ -46,7 +46,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     formats::lower_formats(function, context)?;
     wide::split_wide_integers(function, context);
     context.machine.lower_convention(function, context.target)?;
-    switch::lower_switches(function);
+    switch::lower_switches(function, &context.target.features);
     stack_align::align_slots(function, context.target);
     let va_list = varargs::prepare_va_list(function, context);
     tail_calls::prepare(function, context.target)?;

@@ -5,6 +5,7 @@
 use std::mem;
 
 use ir_core::ssa::{Block, Builder, Case, Function, Terminator};
+use ir_core::target::Features;
 use ir_core::{BlockId, Edge, Op, Type, ValueId};
 use rustc_hash::FxHashMap;
 
@@ -24,7 +25,7 @@ const MAX_LINEAR_CLUSTERS: usize = 3;
 
 type Cluster<'a> = &'a [Case];
 
-pub(super) fn lower_switches(function: &mut Function) {
+pub(super) fn lower_switches(function: &mut Function, features: &Features) {
     for id in function.blocks.keys() {
         let block = &mut function.blocks[id];
         let Terminator::Switch(value, cases) = &mut block.terminator else {
@@ -47,7 +48,7 @@ pub(super) fn lower_switches(function: &mut Function) {
             edges: &edges,
             is_exhaustive,
         };
-        lowering.search(&clusters(&cases));
+        lowering.search(&clusters(&cases, features));
     }
 }
 
@@ -66,10 +67,13 @@ fn is_only_unreachable(block: &Block) -> bool {
 }
 
 /// Splits sorted cases into clusters, greedily from the lowest number.
-fn clusters(mut cases: &[Case]) -> Vec<Cluster<'_>> {
+fn clusters<'a>(mut cases: &'a [Case], features: &Features) -> Vec<Cluster<'a>> {
     let mut clusters = Vec::new();
     while !cases.is_empty() {
-        let mut length = table_length(cases);
+        let mut length = 0;
+        if !features.avoids_jump_tables {
+            length = table_length(cases);
+        }
         if length < MIN_TABLE_CASES {
             length = bit_test_length(cases);
         }

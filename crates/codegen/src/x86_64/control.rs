@@ -19,6 +19,10 @@ impl Emitter<'_, '_> {
             Operand::Symbol(symbol) if self.assembler.tls_model(symbol).is_some() => {
                 self.call_descriptor(symbol);
             }
+            Operand::Symbol(symbol) if self.assembler.is_called_through_got(symbol) => {
+                let code = if is_tail { Jmp_rm64 } else { Call_rm64 };
+                self.emit(code, &[Arg::symbol(RelocationKind::GotCall32, symbol)]);
+            }
             Operand::Symbol(symbol) => self.call_direct(symbol, is_tail),
             address if is_tail => self.jump_indirect(address),
             address => self.emit_sized(Call_rm64, Size::Quad, &[address]),

@@ -72,6 +72,8 @@ fn attributes_that_may_change_meaning_are_refused() {
         "safestack",
         "presplitcoroutine",
         r#""split-stack""#,
+        r#""aarch64_pstate_sm_compatible""#,
+        r#""ptrauth-not-invented-yet""#,
     ];
     for attribute in unsupported {
         let marked = format!("→{attribute}");
@@ -81,8 +83,10 @@ fn attributes_that_may_change_meaning_are_refused() {
         assert_refused(&format!("attributes #0 = {{ nounwind {marked} }}"), &words);
     }
     assert_refused(&on_parameter("→frobnicate"), "`frobnicate`");
-    let features = on_function(r#"→"target-features"="+cx8,-sse2""#);
-    assert_refused(&features, "feature `-sse2`");
+    for feature in ["-sse2", "-cmov", "+seses", "+frobnicate"] {
+        let list = format!(r#"→"target-features"="+cx8,-avx,{feature}""#);
+        assert_refused(&on_function(&list), &format!("feature `{feature}`"));
+    }
 }
 
 #[test]
@@ -91,4 +95,16 @@ fn metadata_that_may_change_meaning_is_refused() {
     assert_refused(absolute, "`!absolute_symbol`");
     let flag = "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !→\"override-stack-alignment\", i32 8}";
     assert_refused(flag, "module flag");
+    let library = "!llvm.dependent-libraries = !{→!0}\n!0 = !{!\"m\"}";
+    assert_refused(library, "`!llvm.dependent-libraries`");
+}
+
+#[test]
+fn module_flags_that_are_off_or_unknown_to_llvm_are_ignored() {
+    let code = "define void @f() { ret void }";
+    let flags = r#"!llvm.module.flags = !{!0, !1}
+                   !llvm.linker.options = !{}
+                   !0 = !{i32 1, !"ptrauth-elf-got", i32 0}
+                   !1 = !{i32 1, !"our-own", i32 1}"#;
+    assert_eq!(object(&format!("{code}\n{flags}")), object(code));
 }

@@ -60,6 +60,9 @@ impl Container {
 }
 
 impl Elf {
+    /// The section that records how the compiler was run. It is not loaded.
+    pub const COMMAND_LINE_SECTION: &str = ".GCC.command.line";
+
     fn data_relocations(&self) -> [(RelocationKind, u32); 3] {
         [
             (RelocationKind::Address, self.address),

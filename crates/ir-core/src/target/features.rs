@@ -11,6 +11,10 @@ pub struct Features {
     pub has_kernels: bool,
     /// A load or store has to be aligned to its size.
     pub needs_aligned_access: bool,
+    /// A switch is decided by comparisons alone.
+    pub avoids_jump_tables: bool,
+    /// A call to a function that is not near reads its address from the global offset table.
+    pub avoids_plt: bool,
     /// Threads can share memory. Where they cannot, atomic accesses and thread-locals are plain.
     pub has_threads: bool,
     /// The size of the widest atomic access.
@@ -43,6 +47,8 @@ impl Features {
         has_address_spaces: false,
         has_kernels: false,
         needs_aligned_access: false,
+        avoids_jump_tables: false,
+        avoids_plt: false,
         has_threads: true,
         max_atomic_bytes: 16,
         allows_thread_locals: true,

@@ -25,6 +25,8 @@ const FEATURES: Features = Features {
     has_address_spaces: true,
     has_kernels: true,
     needs_aligned_access: true,
+    avoids_jump_tables: false,
+    avoids_plt: false,
     has_threads: true,
     max_atomic_bytes: 8,
     allows_thread_locals: false,

@@ -40,6 +40,8 @@ const FEATURES: Features = Features {
     has_address_spaces: false,
     has_kernels: false,
     needs_aligned_access: false,
+    avoids_jump_tables: false,
+    avoids_plt: false,
     has_threads: false,
     max_atomic_bytes: 16,
     allows_thread_locals: true,

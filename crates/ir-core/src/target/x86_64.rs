@@ -36,12 +36,14 @@ const R_X86_64_TPOFF32: u32 = 23;
 const R_X86_64_PC64: u32 = 24;
 const R_X86_64_GOTPC32_TLSDESC: u32 = 34;
 const R_X86_64_TLSDESC_CALL: u32 = 35;
+const R_X86_64_GOTPCRELX: u32 = 41;
 const R_X86_64_REX_GOTPCRELX: u32 = 42;
 
 const RELOCATIONS: RelocationNumbers = &[
     (Kind::Relative64, R_X86_64_PC64),
     (Kind::Call, R_X86_64_PLT32),
     (Kind::GotRelative32, R_X86_64_REX_GOTPCRELX),
+    (Kind::GotCall32, R_X86_64_GOTPCRELX),
     (Kind::ThreadLocal(Tls::ModuleOffset), R_X86_64_DTPOFF64),
     (Kind::ThreadLocal(Tls::Offset32), R_X86_64_TPOFF32),
     (Kind::ThreadLocal(Tls::GotRelative32), R_X86_64_GOTTPOFF),

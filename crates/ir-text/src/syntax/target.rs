@@ -24,6 +24,9 @@ pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
     if input.eat("cpu") {
         cpu = Some(input.assigned_string()?);
     }
+    let is_strictly_aligned = input.eat("strict_align");
+    let avoids_jump_tables = input.eat("no_jump_tables");
+    let avoids_plt = input.eat("no_plt");
 
     let mut target = if input.peek() == "{" {
         parse_description(input, name)?
@@ -38,6 +41,9 @@ pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
     if let Some(cpu) = cpu {
         target.set_cpu(&cpu).map_err(at_name)?;
     }
+    target.features.needs_aligned_access |= is_strictly_aligned;
+    target.features.avoids_jump_tables = avoids_jump_tables;
+    target.features.avoids_plt = avoids_plt;
     Ok(target)
 }
 
@@ -162,10 +168,15 @@ impl Printer<'_> {
             Container::Ptx(ptx) => Some(quote(&ptx.cpu)),
             Container::Elf(_) | Container::Wasm => None,
         };
+        let is_always_aligned = built_in.is_some_and(|base| base.features.needs_aligned_access);
+        let is_strictly_aligned = target.features.needs_aligned_access && !is_always_aligned;
 
         let mut line = format!("target {}", quote(&target.name));
         line += &defaulted("frame_base", target.frame_base, default_base);
         line += &optional("cpu", cpu);
+        line += &flag("strict_align", is_strictly_aligned);
+        line += &flag("no_jump_tables", target.features.avoids_jump_tables);
+        line += &flag("no_plt", target.features.avoids_plt);
         line += &flag('{', built_in.is_none());
         self.line(line);
         if built_in.is_none() {

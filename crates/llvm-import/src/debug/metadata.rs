@@ -66,8 +66,17 @@ impl<'a> Metadata<'a> {
 
     /// Whether the module is compiled for a position-independent executable.
     pub(crate) fn is_executable(&self) -> Result<bool> {
-        let level = module_flags::number(&self.nodes, "PIE Level")?;
-        Ok(level.is_some_and(|level| level != 0))
+        self.is_flag_set("PIE Level")
+    }
+
+    /// Whether the module has this flag, with a number other than zero.
+    pub(crate) fn is_flag_set(&self, name: &str) -> Result<bool> {
+        let number = module_flags::number(&self.nodes, name)?;
+        Ok(number.is_some_and(|number| number != 0))
+    }
+
+    pub(crate) fn command_lines(&self) -> Result<Vec<String>> {
+        module_flags::command_lines(&self.nodes)
     }
 
     /// The functions that an annotation makes kernels, as before LLVM 20. Each cursor stands at

@@ -3,7 +3,8 @@
 //! SSA code records neither alignment nor that a copy is volatile, so this has to happen while
 //! LLVM's text is at hand.
 //!
-//! Invariant: on such a target, every access that is not atomic is aligned to its size, or to 8.
+//! Invariant: on such a target, every access that is not atomic is aligned to its size, or to 8
+//! if it is a wider integer.
 
 use ir_core::ssa::{Access, Opcode, Order};
 use ir_core::{Op, Type, ValueId};
@@ -12,7 +13,7 @@ use super::Body;
 use crate::Result;
 use crate::types::Ty;
 
-/// The size of the widest piece. No access needs more alignment than this.
+/// The size of the widest piece.
 const MAX_PIECE_BYTES: u32 = 8;
 
 /// A copy or a fill is expanded inline only if it takes about this many pieces or fewer.
@@ -54,7 +55,11 @@ fn insufficient_alignment(
 ) -> Option<u64> {
     let base_align = u64::from(base_align?);
     let align = 1 << (base_align | offset).trailing_zeros();
-    let needed = u64::from(ty.bytes().min(MAX_PIECE_BYTES));
+    // A wide integer is split into words, but a float moves whole.
+    let needed = match ty {
+        Type::F128 => u64::from(ty.bytes()),
+        _ => u64::from(ty.bytes().min(MAX_PIECE_BYTES)),
+    };
     (align < needed && !access.is_atomic()).then_some(align)
 }
 

@@ -205,7 +205,7 @@ impl Body<'_, '_> {
 
     /// The list of attributes has no closing token. It ends at the `to` of an `invoke`, or where
     /// the next instruction or block begins.
-    fn is_at_call_attribute(&self) -> bool {
+    pub(super) fn is_at_call_attribute(&self) -> bool {
         if self.cursor.is_numbered(b'#') {
             return true;
         }

@@ -173,9 +173,9 @@ impl Body<'_, '_> {
                 self.call_library("__clear_cache".into(), self.address_type, args);
                 Scalars::new()
             }
-            ("trap" | "ubsantrap", _, []) => self.act(Intrinsic::Trap, &[]),
+            ("trap" | "ubsantrap", _, []) => self.trap(Intrinsic::Trap, args)?,
             ("x86.sse2.pause" | "aarch64.isb", _, []) => self.act(Intrinsic::Pause, &[]),
-            ("debugtrap", [], []) => self.act(Intrinsic::Breakpoint, &[]),
+            ("debugtrap", [], []) => self.trap(Intrinsic::Breakpoint, args)?,
             _ => return Ok(None),
         };
         Ok(Some(scalars))
@@ -200,7 +200,7 @@ impl Body<'_, '_> {
     }
 
     /// Adds an intrinsic that has no result.
-    fn act(&mut self, intrinsic: Intrinsic, args: &[ValueId]) -> Scalars {
+    pub(super) fn act(&mut self, intrinsic: Intrinsic, args: &[ValueId]) -> Scalars {
         self.code.push(Opcode::Intrinsic(intrinsic), &[], args);
         Scalars::new()
     }

@@ -26,6 +26,7 @@ mod locals;
 mod memory;
 mod operand;
 mod simd;
+mod trap;
 mod vector;
 
 pub(crate) use abi::carrier_types;
@@ -35,6 +36,7 @@ use ir_core::target::{ConventionId, nvptx};
 use ir_core::{
     BlockId, BodyKind, EntityRef, Error, Header, Inlining, Recipe, Type, ValueId, Values,
 };
+pub(crate) use trap::TrapFunctions;
 
 use self::call::MustTailResults;
 use self::edges::PendingEdges;

@@ -3,6 +3,8 @@
 //! Invariant: a name is parsed only by [`SectionKind::from_name`], and only if the program chose
 //! it. Our own sections start from a kind and get their names from that.
 
+use ir_core::target::Elf;
+
 /// The priority of constructors whose section names none. They run last.
 const LAST_PRIORITY: u32 = 65_535;
 
@@ -78,6 +80,9 @@ impl SectionKind {
     /// Classifies a name that the program chose. As in a linker, a standard name selects its kind
     /// also if a dot and more follow it.
     pub(crate) fn from_name(name: &str) -> Self {
+        if name == Elf::COMMAND_LINE_SECTION {
+            return Self::Metadata;
+        }
         for kind in Self::NAMEABLE {
             let Some(suffix) = name.strip_prefix(kind.standard_name()) else {
                 continue;

@@ -14,12 +14,23 @@ impl Reader<'_, '_> {
         fields.required("file")?;
         let language_name = |number| DwLang(number).static_string();
         self.set_dwarf_constant(Attr::Language, fields.get("language"), language_name);
-        self.set_text(Attr::Producer, "producer")?;
+        self.set_producer()?;
         let is_lines_only = fields.has("emissionKind", "LineTablesOnly")
             || fields.has("emissionKind", "DebugDirectivesOnly");
         self.set_flag(Attr::LinesOnly, is_lines_only);
         self.add_unit_members()?;
         Ok(Tag::Unit)
+    }
+
+    /// The options that `-grecord-command-line` records follow the compiler's name, as in GCC.
+    fn set_producer(&mut self) -> Result<()> {
+        let options = self.fields.text("flags")?;
+        if options.is_empty() {
+            return self.set_text(Attr::Producer, "producer");
+        }
+        let producer = format!("{} {options}", self.fields.text("producer")?);
+        self.set(Attr::Producer, AttrValue::Text(producer.into()));
+        Ok(())
     }
 
     /// Adds what a unit lists so that it is described even if no code refers to it.
