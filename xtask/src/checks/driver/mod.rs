@@ -2,6 +2,7 @@
 //! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
 mod for_debugging;
+mod options;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,6 +28,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
         trial(suite, "refusals", refuses_or_falls_back),
     ];
     trials.extend(for_debugging::tests(suite));
+    trials.extend(options::tests(suite));
     trials
 }
 

@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use super::jobs::Job;
 use super::process::run;
 use super::unoptimised::DebugLevel;
+use super::zeros::store_zeros;
 use crate::command::{files, report};
 use crate::{Module, Options};
 
@@ -93,6 +94,9 @@ impl Compiler {
         let compiled = Module::parse(&ir).and_then(|mut module| {
             if job.debug_level() == DebugLevel::Lines {
                 describe_lines_only(&mut module);
+            }
+            if job.has("-fno-zero-initialized-in-bss") {
+                store_zeros(&mut module.inner, options.data_sections);
             }
             module.write_object(&options)
         });

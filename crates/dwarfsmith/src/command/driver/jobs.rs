@@ -77,6 +77,12 @@ impl Job {
         }
     }
 
+    /// The words of a job of the front end, between its program and its input.
+    pub(super) fn options_before_input(&self) -> &[OsString] {
+        let input_start = self.words.len().saturating_sub(INPUT_WORDS);
+        self.words.get(1..input_start).unwrap_or_default()
+    }
+
     /// Whether the job compiles source to something that is, or will be made into, an object.
     pub(super) fn generates_code(&self) -> bool {
         self.is_front_end()

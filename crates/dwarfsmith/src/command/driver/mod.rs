@@ -8,8 +8,10 @@
 
 mod compile;
 mod jobs;
+mod options;
 mod process;
 mod unoptimised;
+mod zeros;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -22,19 +24,6 @@ use unoptimised::DebugLevel;
 
 use super::report;
 use crate::Options;
-
-/// What only clang's own backend can do. Each entry has the start of the option that asks for it,
-/// as clang's driver or front end receives it, and then what a message calls it.
-const UNSUPPORTED_OPTIONS: &[(&str, &str)] = &[
-    ("-MJ", "`-MJ`"),
-    ("-femulated-tls", "`-femulated-tls`"),
-    ("-flto", "link-time optimisation (`-flto`)"),
-    ("-fwarn-stack-size", "`-Wframe-larger-than`"),
-    ("-no-integrated-as", "`-fno-integrated-as`"),
-    ("-save-temps", "`-save-temps`"),
-    ("-split-dwarf-file", "split DWARF (`-gsplit-dwarf`)"),
-    ("-stack-usage-file", "`-fstack-usage`"),
-];
 
 /// Whether we stand in for `clang` or for `clang++`.
 #[derive(Clone, Copy, PartialEq)]
@@ -160,15 +149,17 @@ impl Driver {
     }
 
     /// The name of the first feature that is asked for and that only clang's backend has.
-    fn find_unsupported(&self, jobs: &[Job]) -> Option<&'static str> {
-        for &(prefix, feature) in UNSUPPORTED_OPTIONS {
-            let of_front_end = jobs.iter().flat_map(Job::front_end_options);
-            let mut words = of_front_end.chain(&self.arguments);
-            if words.any(|word| word.as_encoded_bytes().starts_with(prefix.as_bytes())) {
-                return Some(feature);
-            }
+    fn find_unsupported(&self, jobs: &[Job]) -> Option<String> {
+        // Clang's driver writes a compilation database only if it runs the jobs itself.
+        let mut arguments = self.arguments.iter();
+        if arguments.any(|argument| argument.as_encoded_bytes().starts_with(b"-MJ")) {
+            return Some("`-MJ`".into());
         }
-        None
+        // The jobs for a GPU make no object, and are run as they are.
+        let is_ours = |job: &&Job| job.generates_code() && !job.has("-fcuda-is-device");
+        jobs.iter()
+            .filter(is_ours)
+            .find_map(Job::unsupported_option)
     }
 
     /// Runs the jobs in order. As in clang, one file's failure stops the link, but not the
