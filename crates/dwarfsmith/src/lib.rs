@@ -33,6 +33,8 @@ pub mod command;
 mod error;
 #[cfg(feature = "jit")]
 mod jit;
+#[cfg(feature = "ssa")]
+mod marked_calls;
 mod module;
 mod options;
 mod output;

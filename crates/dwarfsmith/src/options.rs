@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+#[cfg(feature = "ssa")]
+use crate::marked_calls::MarkedCalls;
 use crate::timings::Timings;
 
 /// How to compile. Start from [`Options::default`], and set the fields that you need.
@@ -39,6 +41,9 @@ pub struct Options {
     pub verify: bool,
     /// Collects the time of each stage. Only the command sets this.
     pub(crate) timings: Option<Timings>,
+    /// Collects the calls that ask for a warning or an error. Only the command sets this.
+    #[cfg(feature = "ssa")]
+    pub(crate) marked_calls: Option<MarkedCalls>,
 }
 
 impl Default for Options {
@@ -56,6 +61,8 @@ impl Default for Options {
             prefix_map: Vec::new(),
             verify: false,
             timings: None,
+            #[cfg(feature = "ssa")]
+            marked_calls: None,
         }
     }
 }

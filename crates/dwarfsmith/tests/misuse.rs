@@ -226,3 +226,10 @@ fn an_image_needs_the_address_of_each_function() {
     let result = setup.module.write_image(&Options::default(), |_| None);
     assert_error(result, ErrorKind::Output, "`f` has no address");
 }
+
+#[test]
+fn an_integer_constant_has_an_integer_type() {
+    assert_ssa_refused("type f64: use `float`", |function| {
+        function.integer(Type::F64, 1);
+    });
+}

@@ -47,7 +47,7 @@ pub fn unwind_rows(function: &Function, target: &Target) -> Result<Vec<UnwindRow
             let known = at_entry[next].get_or_insert_with(|| state.clone());
             if known.row(0, target) != state.row(0, target) {
                 let message = format!("paths reach {next} with different stack frames");
-                return Err(Error::new(message));
+                return Err(function.exit_origin(block).error(message));
             }
         }
     }
@@ -66,14 +66,16 @@ fn run_block(
 ) -> Result<(), Error> {
     // The code that lies before a block need not be its predecessor, so each block gets a row.
     let mut needs_row = true;
-    for step in function.steps_of(block) {
+    for (index, step) in function.steps_of(block).iter().enumerate() {
         if needs_row && !step.code.is_empty() {
             rows.push(state.row(step.code.start, target));
             needs_row = false;
         }
         for effect in function.effects_of(step) {
             if let &Effect::Frame(effect) = effect {
-                state.apply(effect, target)?;
+                state
+                    .apply(effect, target)
+                    .map_err(|error| function.origin_in(block, index).blame(error))?;
                 needs_row = true;
             }
         }

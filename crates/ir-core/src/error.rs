@@ -1,4 +1,6 @@
-//! The error that every stage returns for bad input.
+//! The error that every stage returns for bad input, and what it can point at.
+
+use std::num::NonZeroU32;
 
 /// A fault in the input. Our own faults panic instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,5 +42,34 @@ impl Error {
             message: format!("in `{name}`: {}", self.message),
             offset: self.offset.or(offset),
         }
+    }
+}
+
+/// Where an instruction stands in the input text, for messages. It takes only four bytes, because
+/// every instruction has one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin(Option<NonZeroU32>);
+
+impl Origin {
+    /// The instruction did not come from text, or the compiler has added it.
+    pub const NONE: Self = Self(None);
+
+    /// No instruction begins at offset 0. One past 4 GiB gets no origin.
+    pub fn at(offset: usize) -> Self {
+        Self(u32::try_from(offset).ok().and_then(NonZeroU32::new))
+    }
+
+    pub fn offset(self) -> Option<usize> {
+        self.0.map(|offset| offset.get() as usize)
+    }
+
+    /// An error that points at the instruction.
+    pub fn error(self, message: impl Into<String>) -> Error {
+        self.blame(Error::new(message))
+    }
+
+    /// Points an error at the instruction, unless it already points at something.
+    pub fn blame(self, error: Error) -> Error {
+        error.or_at(self.offset())
     }
 }

@@ -26,7 +26,7 @@ mod verify;
 
 pub use binding::{Binding, Bound, Fragment, Instance};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
-pub use error::Error;
+pub use error::{Error, Origin};
 pub use exceptions::{Clause, Exceptions, HandlerId};
 pub use frame::{Frame, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};

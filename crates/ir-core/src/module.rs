@@ -126,6 +126,10 @@ pub struct Symbol {
     pub is_used: bool,
     /// The linker keeps the symbol even if nothing uses it.
     pub is_retained: bool,
+    /// A call of the function that is left after optimisation gets a warning with this text.
+    pub call_warning: Option<String>,
+    /// Such a call is an error, with this text.
+    pub call_error: Option<String>,
     pub wasm: WasmSymbol,
     /// Where the input text first names the symbol, for messages.
     pub text_offset: Option<usize>,
@@ -187,6 +191,8 @@ impl Symbol {
             is_indirect: false,
             is_used: false,
             is_retained: false,
+            call_warning: None,
+            call_error: None,
             wasm: WasmSymbol::default(),
             text_offset: None,
         }

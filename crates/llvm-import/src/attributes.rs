@@ -170,8 +170,8 @@ impl FunctionAttributes {
     pub(crate) const FRAME_POINTER: Self = Self(1 << 3);
     pub(crate) const NON_LEAF_FRAME_POINTER: Self = Self(1 << 4);
     pub(crate) const NO_TAIL_CALLS: Self = Self(1 << 5);
-    /// A call that is left after optimisation is an error, as C's `error` attribute asks.
-    pub(crate) const FORBIDS_CALLS: Self = Self(1 << 6);
+    /// A call that is left after optimisation is reported, as C's `warning` and `error` ask.
+    pub(crate) const REPORTS_CALLS: Self = Self(1 << 6);
     /// The target features include wider vector registers than the baseline has.
     pub(crate) const WIDER_REGISTERS: Self = Self(1 << 7);
     pub(crate) const PROBE_STACK: Self = Self(1 << 8);
@@ -226,7 +226,7 @@ impl FunctionAttributes {
             ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
                 Self::WIDER_REGISTERS
             }
-            ("dontcall-error", _) => Self::FORBIDS_CALLS,
+            ("dontcall-error" | "dontcall-warn", _) => Self::REPORTS_CALLS,
             ("disable-tail-calls", "true") => Self::NO_TAIL_CALLS,
             _ => Self::NONE,
         })

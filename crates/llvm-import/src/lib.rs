@@ -19,6 +19,7 @@ mod function;
 mod harmless;
 mod reserved;
 mod restrictions;
+mod string_attributes;
 mod symbols;
 mod syntax;
 mod types;
@@ -57,6 +58,7 @@ impl<'a> Context<'a> {
         let groups = AttributeGroups::new(outline)?;
         let mut symbols = Symbols::new(outline, &types, &groups, &target)?;
         wasm::describe_functions(outline, &mut symbols, &target)?;
+        string_attributes::mark_callees(outline, &mut symbols)?;
         let metadata = Metadata::new(text, outline)?;
         symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
         symbols.choose_thread_local_models(metadata.is_executable()?);

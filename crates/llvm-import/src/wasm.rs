@@ -4,16 +4,13 @@
 use ir_core::target::wasm32::EXTENSIONS;
 use ir_core::target::{Container, Target};
 use ir_core::{Type, WasmSymbol};
-use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::attributes::StringAttribute;
 use crate::function::carrier_types;
+use crate::string_attributes::GroupTexts;
 use crate::symbols::{Parameter, Prototype, Symbols};
-use crate::syntax::{Cursor, Name, Outline};
-
-/// The text of each attribute group.
-type GroupTexts<'a> = FxHashMap<Name<'a>, Cursor<'a>>;
+use crate::syntax::{Cursor, Outline};
 
 /// Fills in the [`WasmSymbol`] of each function, if the target's container has use for it.
 pub(crate) fn describe_functions<'a>(
@@ -25,15 +22,14 @@ pub(crate) fn describe_functions<'a>(
         Container::Wasm => {}
         Container::Elf(_) | Container::Ptx(_) => return Ok(()),
     }
-    let mut groups = GroupTexts::default();
-    for group in &outline.attribute_groups {
-        groups.insert(group.name.clone(), group.text);
-    }
+    let groups = GroupTexts::new(outline);
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
         let symbol = &mut symbols.table[id].wasm;
         symbol.prototype = function_type(prototype, target);
-        apply_attributes(prototype.attribute_text, &groups, symbol)?;
+        groups.for_each_string(prototype.attribute_text, |attribute, at| {
+            apply(attribute, at, symbol)
+        })?;
     }
     Ok(())
 }
@@ -55,34 +51,8 @@ fn function_type(prototype: &Prototype<'_>, target: &Target) -> Option<ir_core::
     })
 }
 
-/// Applies the attributes between a function's parameters and its body, with those of its groups.
-fn apply_attributes<'a>(
-    mut cursor: Cursor<'a>,
-    groups: &GroupTexts<'a>,
-    symbol: &mut WasmSymbol,
-) -> Result<()> {
-    while !cursor.is_at_end() && cursor.peek() != b'{' {
-        if cursor.peek() != b'#' {
-            apply_next(&mut cursor, symbol)?;
-            continue;
-        }
-        let name = cursor.name(b'#')?;
-        if let Some(mut group) = groups.get(&name).copied() {
-            while !group.is_at_end() {
-                apply_next(&mut group, symbol)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Applies the next attribute if it is a string, and otherwise skips one token.
-fn apply_next(cursor: &mut Cursor<'_>, symbol: &mut WasmSymbol) -> Result<()> {
-    let start = *cursor;
-    if cursor.peek() != b'"' {
-        return cursor.skip_token();
-    }
-    let StringAttribute { key, value } = StringAttribute::parse(cursor)?;
+fn apply(attribute: StringAttribute, start: Cursor<'_>, symbol: &mut WasmSymbol) -> Result<()> {
+    let StringAttribute { key, value } = attribute;
     match key.as_str() {
         "wasm-import-module" => symbol.import_module = Some(value),
         "wasm-import-name" => symbol.import_name = Some(value),

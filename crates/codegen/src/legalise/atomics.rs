@@ -30,7 +30,7 @@ pub(super) fn expand_atomics(function: &mut Function, context: Context) -> Resul
             access,
         };
         if let Err(error) = expander.expand(&inst) {
-            first_error.get_or_insert(error);
+            first_error.get_or_insert(inst.origin.blame(error));
         }
     });
     first_error.map_or(Ok(()), Err)

@@ -47,6 +47,7 @@ pub(crate) fn rewrite(function: &mut Function, mut lower: impl FnMut(&mut Builde
         for mut inst in originals.drain(..) {
             inst.resolve_copies(&mut builder.function.values);
             builder.position = inst.position;
+            builder.origin = inst.origin;
             lower(&mut builder, inst);
         }
         // If `lower` split the block, another block has its terminator.
@@ -62,16 +63,18 @@ pub(crate) fn builder_at(
     position: Option<PositionId>,
 ) -> Builder<'_> {
     Builder {
-        function,
-        block,
         position,
+        ..Builder::new(function, block)
     }
 }
 
 /// A builder whose instructions come just before a block's terminator, and share its position.
 pub(crate) fn builder_at_exit(function: &mut Function, block: BlockId) -> Builder<'_> {
     let position = function.blocks[block].terminator_position;
-    builder_at(function, block, position)
+    Builder {
+        origin: function.blocks[block].terminator_origin,
+        ..builder_at(function, block, position)
+    }
 }
 
 /// Has `build` add code before a block's first instruction, but after the bindings that hold from
@@ -110,6 +113,7 @@ pub(super) fn split_block(builder: &mut Builder, args: impl IntoIterator<Item = 
         is_cold,
         terminator: mem::take(&mut original.terminator),
         terminator_position: original.terminator_position,
+        terminator_origin: original.terminator_origin,
         edges: mem::take(&mut original.edges),
         ..Block::default()
     };

@@ -32,7 +32,7 @@ mod wide;
 
 pub(crate) use calls::pass_on_stack;
 use ir_core::Error;
-use ir_core::ssa::{Function, Intrinsic, Opcode};
+use ir_core::ssa::{Function, Intrinsic, Opcode, SizeLimit};
 use legaliser::Legaliser;
 pub use legaliser::PlainRecipes;
 pub(crate) use wide::limb_types;
@@ -40,17 +40,19 @@ pub(crate) use wide::limb_types;
 use crate::context::Context;
 
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
+    let size_limit = SizeLimit::of(function);
     thread_locals::lower_thread_locals(function, context)?;
     stack_protector::add_protector(function, context);
     atomics::expand_atomics(function, context)?;
     formats::lower_formats(function, context)?;
-    wide::split_wide_integers(function, context);
+    wide::split_wide_integers(function, context, size_limit)?;
     context.machine.lower_convention(function, context.target)?;
     switch::lower_switches(function, &context.target.features);
     stack_align::align_slots(function, context.target);
     let va_list = varargs::prepare_va_list(function, context);
     tail_calls::prepare(function, context.target)?;
     let recipes = expand_instructions(function, context, &va_list);
+    size_limit.check_function(function)?;
     stack_probes::add_probes(function);
     branches::split_conditions(function);
 

@@ -42,10 +42,10 @@ pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Er
         let Some(index) = block.insts.iter().position(Inst::is_required_tail_call) else {
             continue;
         };
+        let origin = block.insts[index].origin;
         if ending_call(block) != Some(index) {
-            return Err(Error::new(
-                "a `musttail` call must be followed at once by the return of its results",
-            ));
+            return Err(origin
+                .error("a `musttail` call must be followed at once by the return of its results"));
         }
         let inst = block.insts[index].clone();
         let Opcode::Call(call) = &inst.opcode else {
@@ -61,7 +61,7 @@ pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Er
             operands.extend(params.iter().skip(named_count));
         }
         if !can_jump(function, call, &operands[1..], target) {
-            return Err(Error::new(
+            return Err(origin.error(
                 "a `musttail` call must have the convention of its caller, \
                  and the same parameters if any is on the stack",
             ));
@@ -72,7 +72,7 @@ pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Er
             &operands,
             inst.position,
         );
-        function.blocks[id].insts[index] = prepared;
+        function.blocks[id].insts[index] = prepared.with_origin(origin);
     }
     Ok(())
 }

@@ -30,7 +30,9 @@ pub(super) fn lower_thread_locals(function: &mut Function, context: Context) -> 
     let address_in = |value| thread_address(&function.values, value, context);
     for inst in all_insts(function).filter(|inst| inst.opcode == THREAD_OFFSET) {
         if address_in(inst.args()[0]).is_none_or(|address| address.offset != 0) {
-            return Err(Error::new("`thread_offset` takes a thread-local symbol"));
+            return Err(inst
+                .origin
+                .error("`thread_offset` takes a thread-local symbol"));
         }
     }
     let mut values = function.values.ids();

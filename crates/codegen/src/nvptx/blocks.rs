@@ -28,10 +28,12 @@ impl Writer<'_> {
             }
             for inst in &block.insts {
                 self.position = inst.position;
-                self.instruction(inst)?;
+                self.instruction(inst)
+                    .map_err(|error| inst.origin.blame(error))?;
             }
             if has_code {
-                self.terminator(block, layout.next(id))?;
+                self.terminator(block, layout.next(id))
+                    .map_err(|error| block.terminator_origin.blame(error))?;
             }
             self.end_block(id, first_step, premises[id]);
         }

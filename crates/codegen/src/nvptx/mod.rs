@@ -28,7 +28,7 @@ use writer::{Writer, unsupported};
 
 use crate::context::Context;
 use crate::legalise::PlainRecipes;
-use crate::legalise::edit::{all_insts, mentioned_values};
+use crate::legalise::edit::mentioned_values;
 use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::order::{Order, split_edges};
 
@@ -60,14 +60,19 @@ pub(crate) fn generate(
 /// No virtual register holds 128 bits. The importer gives a 16-byte vector that type at a call.
 fn refuse_f128(function: &Function) -> Result<(), Error> {
     let is_f128 = |value: ValueId| function.values.ty(value) == Type::F128;
-    let mut in_insts =
-        all_insts(function).flat_map(|inst| mentioned_values(inst, &function.values));
-    let blocks = function.blocks.values();
-    let in_blocks = blocks.flat_map(|block| block.params.iter().chain(block.terminator.args()));
-    if in_insts.any(is_f128) || in_blocks.copied().any(is_f128) {
-        return Err(unsupported(
-            "a value of type f128, or a 16-byte vector as an argument or result,",
-        ));
+    let what = "a value of type f128, or a 16-byte vector as an argument or result,";
+    for block in function.blocks.values() {
+        if block.params.iter().copied().any(is_f128) {
+            return Err(unsupported(what));
+        }
+        for inst in &block.insts {
+            if mentioned_values(inst, &function.values).any(is_f128) {
+                return Err(inst.origin.blame(unsupported(what)));
+            }
+        }
+        if block.terminator.args().iter().copied().any(is_f128) {
+            return Err(block.terminator_origin.blame(unsupported(what)));
+        }
     }
     Ok(())
 }

@@ -17,11 +17,10 @@ use crate::legalise::edit::{all_insts, push_intrinsic, rewrite, types_of};
 use crate::legalise::results::ResultLayout;
 
 const ADDRESS: Type = Type::I32;
+const CATCHING: &str = "catching an exception";
 
 pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Error> {
-    if let Some(what) = unsupported_feature(function) {
-        return Err(Error::new(format!("{what} is not supported on wasm32")));
-    }
+    refuse_unsupported(function)?;
     if function.signature.fixed_arguments.is_some() {
         let buffer = function.values.opaque(ADDRESS);
         function.blocks[BlockId::ENTRY].params.push(buffer);
@@ -42,12 +41,23 @@ pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Erro
     Ok(())
 }
 
-/// Names the first thing that the function does and Wasm cannot.
-fn unsupported_feature(function: &Function) -> Option<&'static str> {
-    if function.header.exceptions.is_some() {
-        return Some("catching an exception");
+fn refuse_unsupported(function: &Function) -> Result<(), Error> {
+    let message = |what| format!("{what} is not supported on wasm32");
+    for inst in all_insts(function) {
+        if let Some(what) = unsupported_feature(inst) {
+            return Err(inst.origin.error(message(what)));
+        }
     }
-    all_insts(function).find_map(|inst| match &inst.opcode {
+    if function.header.exceptions.is_some() {
+        return Err(Error::new(message(CATCHING)));
+    }
+    Ok(())
+}
+
+/// Names what an instruction does, if Wasm cannot do that.
+fn unsupported_feature(inst: &Inst) -> Option<&'static str> {
+    match &inst.opcode {
+        Opcode::Call(call) if call.handler.is_some() => Some(CATCHING),
         Opcode::Call(call) if call.returns_twice => {
             Some("`setjmp`, or any call that returns twice,")
         }
@@ -57,7 +67,7 @@ fn unsupported_feature(function: &Function) -> Option<&'static str> {
         Opcode::Intrinsic(Intrinsic::ReturnAddress) => Some("taking the return address"),
         Opcode::Intrinsic(Intrinsic::ThreadPointer) => Some("taking the thread pointer"),
         _ => None,
-    })
+    }
 }
 
 /// Whether a call needs memory in the caller's frame.

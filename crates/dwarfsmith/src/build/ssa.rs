@@ -130,14 +130,19 @@ impl SsaBuilder {
         self.add_binding(variable, Bound::Memory(address.0));
     }
 
-    /// Returns an integer constant. `number` is truncated or sign-extended to the type.
+    /// Returns an integer constant. `number` is truncated or sign-extended to the type, which must
+    /// be an integer type.
     pub fn integer(&mut self, ty: Type, number: i64) -> Value {
+        if ty.0.is_float() {
+            let message = format!(
+                "`integer` cannot make a constant of type {}: use `float`",
+                ty.0
+            );
+            self.draft.fail(message);
+            return Value(self.draft.values.undefined(ty.0));
+        }
         // A constant has at most 64 bits, so a wider one is made by extending it.
-        let constant_type = if ty.0.bits() > 64 {
-            Type::I64
-        } else {
-            Type(ty.0.as_int())
-        };
+        let constant_type = if ty.0.bits() > 64 { Type::I64 } else { ty };
         let constant = Value(self.draft.values.constant(constant_type.0, number as u64));
         if constant_type == ty {
             return constant;

@@ -45,7 +45,7 @@ pub(super) enum Subcommand {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
-    /// The same for C++
+    /// Stand in for the C++ compiler: clang++ makes the IR, dwarfsmith the object, and clang++ links
     #[command(name = "c++", disable_help_flag = true)]
     Cxx {
         /// Those of clang++, and --strict, --keep-values and --inlined-entry-values
@@ -74,6 +74,10 @@ pub(super) struct Explain {
     /// Explain the code that --optimise makes
     #[arg(long)]
     optimise: bool,
+
+    /// With --optimise, treat the source files in this folder as system code
+    #[arg(long, value_name = "FOLDER", requires = "optimise")]
+    system_folder: Vec<PathBuf>,
 
     /// Explain the code that --keep-values makes
     #[arg(long)]
@@ -146,7 +150,7 @@ pub(super) struct Compile {
     #[arg(long)]
     timings: bool,
 
-    /// How many threads to use [default: one for each core]
+    /// Use at most this many threads [default: one for each core, or what make's jobserver allows]
     #[arg(short, long, value_name = "N")]
     pub(super) jobs: Option<NonZeroUsize>,
 }
@@ -179,6 +183,7 @@ impl Explain {
             optimise: self.optimise,
             keep_values: self.keep_values,
             inlined_entry_values: self.inlined_entry_values,
+            system_folders: self.system_folder.clone(),
             ..Options::default()
         }
     }
@@ -199,6 +204,7 @@ impl Compile {
             system_folders: self.system_folder.clone(),
             verify: self.verify,
             timings: self.timings.then(Timings::default),
+            marked_calls: None,
         }
     }
 

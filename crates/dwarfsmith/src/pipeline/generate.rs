@@ -57,7 +57,8 @@ impl Compiler<'_> {
         after!(KeepValues, Ssa(function), ssa::verify);
 
         ssa_passes::remove_dead_code(&mut function);
-        refuse_forbidden_calls(&function)?;
+        let marked_calls = self.options.marked_calls.clone().unwrap_or_default();
+        marked_calls.check(&function, self.module)?;
         after!(DeadCode, Ssa(function), ssa::verify);
 
         let recipes = route.legalise(&mut function)?;
@@ -93,19 +94,6 @@ impl Compiler<'_> {
         let function = &self.module.symbols[header.symbol].name;
         panic!("after {}, in `{function}`: {error}", pass.name());
     }
-}
-
-fn refuse_forbidden_calls(function: &ssa::Function) -> Result<(), Error> {
-    for inst in function.blocks.values().flat_map(|block| &block.insts) {
-        if let ssa::Opcode::Call(call) = &inst.opcode
-            && let Some(offset) = call.forbidden_at
-        {
-            let message =
-                "this calls a function with the `error` attribute, which no call may reach";
-            return Err(Error::at(offset, message));
-        }
-    }
-    Ok(())
 }
 
 /// The line of `--timings` that a pass counts towards. The import itself was over before we began,

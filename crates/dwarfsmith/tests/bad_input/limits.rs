@@ -127,3 +127,44 @@ fn huge_values_are_refused_before_they_are_split() {
     assert_refused(&store("<4000000000 x i8>"), "more than 4096 scalars");
     assert_refused(&store("i4000000000"), "8192 bits");
 }
+
+#[test]
+fn a_function_that_would_grow_enormously_is_refused() {
+    let loaded = |ty: &str, code: &str| {
+        let code = code.replace('T', ty);
+        format!("define void @f(ptr %p) {{ %a = load {ty}, ptr %p  {code}  ret void }}")
+    };
+    let product = "→%b = mul T %a, %a  store T %b, ptr %p";
+    assert_refused(&loaded("<64 x i8192>", product), "too large");
+
+    let sums: String = (0..70).map(|n| format!("%b{n} = add T %a, %a ")).collect();
+    let calls = "call void %p(T %a) ".repeat(200);
+    let wide_call = "call void %p(T %a)";
+    for (ty, code) in [
+        ("<4096 x i8>", &*sums),
+        ("[4096 x i8]", &calls),
+        ("[4096 x i8192]", wide_call),
+    ] {
+        let error = compile(&loaded(ty, code)).unwrap_err();
+        assert!(error.to_string().contains("too large"), "{error}");
+    }
+}
+
+#[test]
+fn ptx_does_not_print_data_without_end() {
+    let zeros = "[140000000 x i8]";
+    let data = format!("→@x = global {{ {zeros}, i8 }} {{ {zeros} zeroinitializer, i8 1 }}");
+    assert_refused(
+        &format!("target triple = \"nvptx64-nvidia-cuda\"\n{data}"),
+        "128 MiB",
+    );
+}
+
+#[test]
+fn padding_is_refused_before_it_is_written() {
+    let variable = |n| {
+        let mark = if n == 128 { "→" } else { "" };
+        format!("{mark}@x{n} = global i8 1, align 16777216\n")
+    };
+    assert_refused(&(0..200).map(variable).collect::<String>(), "past 2 GiB");
+}

@@ -12,9 +12,9 @@ fn dsir(target: &str, items: &str) -> String {
 
 #[test]
 fn a_table_takes_no_wide_index() {
-    let function = "→function @f(%i: i65) {
+    let function = "function @f(%i: i65) {
         entry:
-          table %i, next [0]
+          →table %i, next [0]
         next:
           return
         }";
@@ -23,9 +23,9 @@ fn a_table_takes_no_wide_index() {
 
 #[test]
 fn a_call_has_one_address_for_its_result() {
-    let function = "→function @f(%p: i64, %q: i64) {
+    let function = "function @f(%p: i64, %q: i64) {
         entry:
-          call %p(%p sret, %q sret)
+          →call %p(%p sret, %q sret)
           return
         }";
     assert_refused(&dsir(AARCH64, function), "more than one argument is `sret`");
@@ -63,9 +63,9 @@ fn a_convention_that_code_cannot_follow_is_refused() {
 
 #[test]
 fn wasm_has_no_thread_pointer() {
-    let function = "→function @f() -> i32 {
+    let function = "function @f() -> i32 {
         entry:
-          %p: i32 = thread_pointer
+          →%p: i32 = thread_pointer
           return %p
         }";
     assert_refused(&dsir(WASM32, function), "thread pointer");

@@ -20,8 +20,8 @@ use crate::graph::Cfg;
 use crate::source::PositionId;
 use crate::target::{Reg, RegSet};
 use crate::{
-    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Place, PrimaryMap, Relocation,
-    SymbolId, ValueId, Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Origin, Place, PrimaryMap,
+    Relocation, SymbolId, ValueId, Values,
 };
 
 /// A function whose code is encoded.
@@ -44,6 +44,8 @@ pub struct Function {
     pub effects: Vec<Effect>,
     /// The calls that may unwind to a pad, in the order of their steps.
     pub landings: Vec<Landing>,
+    /// The origin of each step, if the function was read from text. Otherwise it is empty.
+    pub step_origins: Vec<Origin>,
 }
 
 /// Where a call goes if it unwinds. The call's block needs an edge to the pad, and the effects of
@@ -173,7 +175,23 @@ impl Function {
             steps: Vec::new(),
             effects: Vec::new(),
             landings: Vec::new(),
+            step_origins: Vec::new(),
         }
+    }
+
+    pub fn step_origin(&self, index: usize) -> Origin {
+        self.step_origins.get(index).copied().unwrap_or_default()
+    }
+
+    /// The origin of the step with this index within its block.
+    pub fn origin_in(&self, block: BlockId, index: usize) -> Origin {
+        self.step_origin(self.blocks[block].steps.start + index)
+    }
+
+    /// The origin of a block's last step, from which its edges lead.
+    pub fn exit_origin(&self, block: BlockId) -> Origin {
+        let last = self.blocks[block].steps.clone().next_back();
+        last.map_or(Origin::NONE, |step| self.step_origin(step))
     }
 
     pub fn cfg(&self) -> Cfg {

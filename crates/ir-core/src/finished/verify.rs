@@ -175,11 +175,13 @@ impl Checker<'_> {
         for (index, step) in steps.iter().enumerate() {
             let describe = || format!("{id}, step {} (offset {:#x})", index + 1, step.code.start);
             self.check_step(step, steps.get(index + 1))
-                .with_context(describe)?;
+                .with_context(describe)
+                .map_err(|error| self.function.origin_in(id, index).blame(error))?;
         }
         for edge in &self.function.blocks[id].edges {
             self.check_edge(edge)
-                .with_context(|| format!("{id}: edge to {}", edge.target))?;
+                .with_context(|| format!("{id}: edge to {}", edge.target))
+                .map_err(|error| self.function.exit_origin(id).blame(error))?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Inst;
 use crate::source::PositionId;
-use crate::{Edge, SymbolId, ValueId, Values};
+use crate::{Edge, Origin, SymbolId, ValueId, Values};
 
 /// A basic block.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,7 @@ pub struct Block {
     pub insts: Vec<Inst>,
     pub terminator: Terminator,
     pub terminator_position: Option<PositionId>,
+    pub terminator_origin: Origin,
     pub edges: SmallVec<[Edge; 2]>,
 }
 

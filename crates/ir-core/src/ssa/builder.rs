@@ -2,7 +2,7 @@
 
 use super::{Access, Block, Function, Inst, Opcode, Terminator};
 use crate::source::PositionId;
-use crate::{BlockId, Edge, Op, Simplified, Type, ValueId};
+use crate::{BlockId, Edge, Op, Origin, Simplified, Type, ValueId};
 
 /// Appends instructions to a block, simplifying pure ones as they come.
 pub struct Builder<'a> {
@@ -10,6 +10,8 @@ pub struct Builder<'a> {
     pub block: BlockId,
     /// The position that each new instruction gets.
     pub position: Option<PositionId>,
+    /// The origin that each new instruction gets.
+    pub origin: Origin,
 }
 
 impl<'a> Builder<'a> {
@@ -18,6 +20,7 @@ impl<'a> Builder<'a> {
             function,
             block,
             position: None,
+            origin: Origin::NONE,
         }
     }
 
@@ -72,7 +75,8 @@ impl<'a> Builder<'a> {
 
     /// Adds an instruction at the current position.
     pub fn push(&mut self, opcode: Opcode, results: &[ValueId], args: &[ValueId]) {
-        self.append(Inst::new(opcode, results, args, self.position));
+        let inst = Inst::new(opcode, results, args, self.position);
+        self.append(inst.with_origin(self.origin));
     }
 
     /// Adds an existing instruction as it is.
@@ -163,6 +167,7 @@ impl<'a> Builder<'a> {
         let block = &mut self.function.blocks[self.block];
         block.terminator = terminator;
         block.terminator_position = self.position;
+        block.terminator_origin = self.origin;
         block.edges = edges.into_iter().collect();
     }
 }

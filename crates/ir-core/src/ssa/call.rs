@@ -55,9 +55,6 @@ pub struct Call {
     pub returns_twice: bool,
     /// No exception leaves the callee.
     pub never_unwinds: bool,
-    /// It is an error for the call to survive dead-code removal, as for a function with C's `error`
-    /// attribute. This is the call's offset in the input text.
-    pub forbidden_at: Option<usize>,
     /// The exceptions that stop at the pad, if this is the call of a
     /// [`Terminator::Invoke`](super::Terminator::Invoke).
     pub handler: Option<HandlerId>,
@@ -71,7 +68,6 @@ impl Default for Call {
             tail: TailCall::Never,
             returns_twice: false,
             never_unwinds: false,
-            forbidden_at: None,
             handler: None,
         }
     }

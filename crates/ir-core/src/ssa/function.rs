@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::{Block, Inst, Opcode, Signature, Terminator};
 use crate::graph::{Cfg, Lists};
-use crate::{Binding, BlockId, Frame, Header, Op, PrimaryMap, SecondaryMap, Type, ValueId, Values};
+use crate::{
+    Binding, BlockId, Frame, Header, Op, Origin, PrimaryMap, SecondaryMap, Type, ValueId, Values,
+};
 
 /// A function in SSA form. Its arguments are the parameters of its entry block.
 #[derive(Clone, Debug)]
@@ -17,6 +19,9 @@ pub struct Function {
     pub frame: Frame,
     /// The first block is the entry, which no edge leads to.
     pub blocks: PrimaryMap<BlockId, Block>,
+    /// The origins of the block parameters that the input defines as LLVM's `phi` does, together
+    /// with their arguments. Only the verifier of the input reads them.
+    pub phi_origins: Vec<(ValueId, Origin)>,
 }
 
 impl Function {
@@ -29,6 +34,7 @@ impl Function {
             values: Values::default(),
             frame: Frame::default(),
             blocks: [Block::default()].into_iter().collect(),
+            phi_origins: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Access, Atomic, Call, Gpu, Order, Space, TailCall};
 use crate::source::PositionId;
-use crate::{Binding, HandlerId, Instance, ValueId, Values};
+use crate::{Binding, HandlerId, Instance, Origin, ValueId, Values};
 
 keywords! {
     /// The operations that have a side effect and carry no data besides their values. Sizes and
@@ -86,6 +86,7 @@ pub enum Opcode {
 pub struct Inst {
     pub opcode: Opcode,
     pub position: Option<PositionId>,
+    pub origin: Origin,
     result_count: u32,
     /// The results, followed by the arguments.
     values: SmallVec<[ValueId; 4]>,
@@ -102,9 +103,15 @@ impl Inst {
         Self {
             opcode,
             position,
+            origin: Origin::NONE,
             result_count: results.len() as u32,
             values,
         }
+    }
+
+    /// The same instruction, as one that came from `origin`.
+    pub fn with_origin(self, origin: Origin) -> Self {
+        Self { origin, ..self }
     }
 
     pub fn results(&self) -> &[ValueId] {

@@ -234,35 +234,45 @@ impl<'a> Checker<'a> {
         for block in function.blocks.values() {
             check_position_id(block.terminator_position, source)?;
             for inst in &block.insts {
-                check_position_id(inst.position, source)?;
-                match &inst.opcode {
-                    ssa::Opcode::Bind(binding) => {
-                        self.check_instance(binding.variable, VARIABLES)?
-                    }
-                    ssa::Opcode::Label(label) => self.check_instance(*label, &[Tag::Label])?,
-                    _ => {}
-                }
+                self.check_inst(inst)
+                    .map_err(|error| inst.origin.blame(error))?;
             }
         }
         self.check_values(&function.values)?;
         self.define_labels(function.blocks.values().map(|block| block.label))
     }
 
+    fn check_inst(&self, inst: &ssa::Inst) -> Verdict {
+        check_position_id(inst.position, &self.module.source)?;
+        match &inst.opcode {
+            ssa::Opcode::Bind(binding) => self.check_instance(binding.variable, VARIABLES),
+            ssa::Opcode::Label(label) => self.check_instance(*label, &[Tag::Label]),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_effect(&self, effect: &Effect) -> Verdict {
+        match effect {
+            Effect::Bind(binding) => self.check_instance(binding.variable, VARIABLES),
+            Effect::Label(label) => self.check_instance(*label, &[Tag::Label]),
+            Effect::Call(call) if let Callee::Symbol(symbol) = call.callee => {
+                self.symbol(symbol).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn check_finished(&mut self, function: &finished::Function) -> Verdict {
         for step in &function.steps {
             check_position_id(step.position, &self.module.source)?;
         }
-        for effect in &function.effects {
-            match effect {
-                Effect::Bind(binding) => self.check_instance(binding.variable, VARIABLES)?,
-                Effect::Label(label) => self.check_instance(*label, &[Tag::Label])?,
-                Effect::Call(call) => {
-                    if let Callee::Symbol(symbol) = call.callee {
-                        self.symbol(symbol)?;
-                    }
-                }
-                _ => {}
-            }
+        for (index, effect) in (0..).zip(&function.effects) {
+            self.check_effect(effect).map_err(|error| {
+                let step = function
+                    .steps
+                    .partition_point(|step| step.effects.end <= index);
+                function.step_origin(step).blame(error)
+            })?;
         }
         let in_code = function.code.relocations.iter();
         for relocation in in_code.chain(&function.pool.relocations) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ir_core::finished::{Block, Call, Callee, Effect, FrameEffect, Function, Landing, Step};
 use ir_core::target::{Container, ConventionId, RegSet};
-use ir_core::{Error, Header, Place, ValueId};
+use ir_core::{Error, Header, Origin, Place, ValueId};
 
 use super::blocks::Stage;
 use super::body::Line;
@@ -62,6 +62,7 @@ impl Parser<'_> {
             return Ok(());
         }
         block.steps.end += 1;
+        function.step_origins.push(Origin::at(self.input.offset()));
         self.step(function)
     }
 

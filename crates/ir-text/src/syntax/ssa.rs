@@ -6,7 +6,7 @@
 use std::mem;
 
 use ir_core::ssa::{Block, Function, Opcode, Passing, Signature};
-use ir_core::{BlockId, Error, Header, PrimaryMap, ValueId};
+use ir_core::{BlockId, Error, Header, Origin, PrimaryMap, ValueId};
 
 use super::blocks::{BlockHead, Stage};
 use super::body::Line;
@@ -56,6 +56,7 @@ impl Parser<'_> {
             values: mem::take(&mut self.body.values),
             frame: mem::take(&mut self.body.frame),
             blocks: blocks.read,
+            phi_origins: Vec::new(),
         })
     }
 
@@ -88,11 +89,13 @@ impl Parser<'_> {
             return Err(self.code_outside_block());
         };
         let block = &mut blocks.read[id];
+        let origin = Origin::at(self.input.offset());
         if self.is_at_terminator() {
+            block.terminator_origin = origin;
             self.terminator(block)?;
             blocks.open = None;
         } else {
-            block.insts.push(self.inst()?);
+            block.insts.push(self.inst()?.with_origin(origin));
         }
         Ok(())
     }

@@ -93,6 +93,8 @@ impl Parser<'_> {
             "retained" => symbol.is_retained = true,
             "indirect" => symbol.is_indirect = true,
             "comdat" => symbol.comdat = Some(input.assigned_string()?),
+            "call_warning" => symbol.call_warning = Some(input.assigned_string()?),
+            "call_error" => symbol.call_error = Some(input.assigned_string()?),
             "import_module" => symbol.wasm.import_module = Some(input.assigned_string()?),
             "import_name" => symbol.wasm.import_name = Some(input.assigned_string()?),
             "export_name" => symbol.wasm.export_name = Some(input.assigned_string()?),
@@ -209,6 +211,8 @@ impl Printer<'_> {
         text += &optional("import_module", wasm.import_module.as_ref().map(quote));
         text += &optional("import_name", wasm.import_name.as_ref().map(quote));
         text += &optional("export_name", wasm.export_name.as_ref().map(quote));
+        text += &optional("call_warning", symbol.call_warning.as_ref().map(quote));
+        text += &optional("call_error", symbol.call_error.as_ref().map(quote));
         text += &flag("indirect", symbol.is_indirect);
         text += &flag("used", symbol.is_used);
         text += &flag("retained", symbol.is_retained);

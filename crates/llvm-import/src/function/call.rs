@@ -123,9 +123,6 @@ impl Body<'_, '_> {
             tail: self.permitted_tail_call(prefix.tail),
             returns_twice: attributes.has(FunctionAttributes::RETURNS_TWICE),
             never_unwinds: attributes.has(FunctionAttributes::NEVER_UNWINDS),
-            forbidden_at: attributes
-                .has(FunctionAttributes::FORBIDS_CALLS)
-                .then(|| self.start.offset()),
             ..Call::default()
         };
 

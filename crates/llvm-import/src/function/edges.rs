@@ -7,7 +7,7 @@
 //! leave from a helper block. So each input of a phi belongs on exactly one edge.
 
 use ir_core::ssa::Terminator;
-use ir_core::{BlockId, Edge, SecondaryMap};
+use ir_core::{BlockId, Edge, Origin, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Body;
@@ -43,6 +43,7 @@ struct PendingEdge<'a> {
 
 /// A phi whose inputs have not been read.
 struct PendingPhi<'a> {
+    origin: Origin,
     block: BlockId,
     /// The index of its first scalar among the block's parameters.
     first_param: usize,
@@ -192,7 +193,11 @@ impl<'a> Body<'a, '_> {
         for scalar_type in scalar_types(&ty.leaves(&self.start)?) {
             params.push(self.code.add_param(block, scalar_type));
         }
+        let origin = self.code.origin;
+        let origins = params.iter().map(|&param| (param, origin));
+        self.code.function.phi_origins.extend(origins);
         self.pending.phis.push(PendingPhi {
+            origin,
             block,
             first_param,
             ty,
@@ -260,6 +265,7 @@ impl<'a> Body<'a, '_> {
     fn pass_phi_inputs(&mut self, phi: &PendingPhi<'a>, edges: &PhiEdges) -> Result<u32> {
         let mut supplied = 0;
         self.cursor = phi.inputs;
+        self.code.origin = phi.origin;
         while self.cursor.eat(b'[') {
             // The label is read first, since a constant expression adds code to that block.
             let mut ahead = self.cursor;

@@ -43,6 +43,8 @@ impl Body<'_, '_> {
         let mut lanes = Scalars::new();
         let mut second_lanes = Scalars::new();
         for (index, &ty) in results[..lane_count].iter().enumerate() {
+            // One lane of a wide integer can take thousands of operations.
+            self.check_size()?;
             let operands: Scalars = args.iter().map(|arg| arg[index % arg.len()]).collect();
             if let Some(&second_type) = results.get(lane_count) {
                 let pair = self.one_lane_of_pair(name, &operands, ty, second_type)?;

@@ -31,10 +31,10 @@ mod vector;
 
 pub(crate) use abi::carrier_types;
 use ir_core::source::PositionId;
-use ir_core::ssa::{self, Builder};
+use ir_core::ssa::{self, Builder, SizeLimit};
 use ir_core::target::{ConventionId, nvptx};
 use ir_core::{
-    BlockId, BodyKind, EntityRef, Error, Header, Inlining, Recipe, Type, ValueId, Values,
+    BlockId, BodyKind, EntityRef, Error, Header, Inlining, Origin, Recipe, Type, ValueId, Values,
 };
 pub(crate) use trap::TrapFunctions;
 
@@ -182,6 +182,9 @@ struct Body<'a, 'f> {
     must_tail: Option<MustTailResults>,
     notes: Notes<'a>,
     library_callees: Vec<LibraryCallee>,
+    size_limit: SizeLimit,
+    /// How many scalars the vectors and aggregates among the operands so far have had.
+    operand_count: usize,
 }
 
 /// What the attachments of an instruction need to know about it.
@@ -215,6 +218,8 @@ impl<'a, 'f> Body<'a, 'f> {
             must_tail: None,
             notes: Notes::default(),
             library_callees: Vec::new(),
+            size_limit: SizeLimit::default(),
+            operand_count: 0,
         }
     }
 
@@ -247,6 +252,13 @@ impl<'a, 'f> Body<'a, 'f> {
             return Err(self.type_error());
         }
         Ok(())
+    }
+
+    /// Fails if the current instruction has made the function too large.
+    fn check_size(&self) -> Result<()> {
+        // Stores, calls and phis take room without making values. An operation has three operands.
+        let size = self.values().len().max(self.operand_count / 3);
+        self.size_limit.check(size, self.code.origin)
     }
 
     /// The point at which the next instruction will be added.
@@ -294,6 +306,8 @@ impl<'a, 'f> Body<'a, 'f> {
     fn instruction(&mut self) -> Result<InstructionKind> {
         let at = self.cursor;
         let code_start = self.point();
+        self.code.origin = Origin::at(at.offset());
+        self.size_limit.add_instruction();
         let mut name = None;
         if self.cursor.peek() == b'%' {
             name = Some(self.cursor.name(b'%')?);
@@ -315,6 +329,7 @@ impl<'a, 'f> Body<'a, 'f> {
             self.operation(opcode)?
         };
         self.attachments(code_start, kind)?;
+        self.check_size()?;
 
         if let Some(scalars) = result {
             self.define(name, scalars, &at)?;

@@ -21,6 +21,8 @@ impl Body<'_, '_> {
             return Ok(smallvec![scalar]);
         }
         let leaves = ty.leaves(&self.cursor)?;
+        self.operand_count += ty.scalar_count as usize;
+        self.check_size()?;
         if self.cursor.peek() == b'%' {
             let types: Vec<Type> = scalar_types(&leaves).collect();
             return self.local(&types);

@@ -21,6 +21,7 @@ impl Layout {
         functions: &[Function],
         separate: SeparateSections,
     ) -> Result<Self, Error> {
+        check_padding(module, functions)?;
         let mut builder = Builder::new(module, separate);
         for function in functions {
             let header = &function.code.header;
@@ -60,6 +61,22 @@ impl Layout {
             }
         }
     }
+}
+
+/// Fails before anything is copied if alignment alone could fill an object.
+fn check_padding(module: &Module, functions: &[Function]) -> Result<(), Error> {
+    let headers = functions.iter().map(|function| &function.code.header);
+    let of_code = headers.map(|header| (header.symbol, header.align));
+    let stored_data = module.data.iter().filter(|data| !data.bytes.is_empty());
+    let mut padding = 0;
+    for (symbol, align) in of_code.chain(stored_data.map(|data| (data.symbol, data.align))) {
+        padding += u64::from(align);
+        if padding > MAX_STORED_SIZE {
+            let complaint = "has an alignment that takes the object past 2 GiB";
+            return Err(module.symbols[symbol].error(complaint));
+        }
+    }
+    Ok(())
 }
 
 /// A layout that is being filled. Each section is created when something first goes into it.

@@ -1,5 +1,8 @@
 //! Prints the variables of the global, constant and shared spaces.
 
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
 use ir_core::graph::Lists;
 use ir_core::ssa::Space;
 use ir_core::{
@@ -12,6 +15,8 @@ use crate::layout::{Definition, Layout, without_trailing_zeros};
 
 /// An address may lie at most this far into a variable, since all bytes before it are printed.
 const MAX_ADDRESS_OFFSET: u64 = 1 << 26;
+/// The variables of a module may print this many bytes in all. Each takes several characters.
+const MAX_PRINTED_BYTES: u64 = 1 << 27;
 /// Shared memory whose size is given at launch must be aligned for any type.
 const DYNAMIC_SHARED_ALIGN: u32 = 16;
 const ADDRESS_SIZE: usize = 8;
@@ -24,10 +29,33 @@ pub(super) fn print(module: &Module, layout: &Layout, text: &mut String) -> Resu
             *text += &declaration(symbol)?;
         }
     }
+    check_printed_size(module)?;
     for data in in_dependency_order(module)? {
         *text += &definition(module, layout, data)?;
     }
     Ok(())
+}
+
+fn check_printed_size(module: &Module) -> Result<(), Error> {
+    let mut total = 0;
+    for data in &module.data {
+        total += printed_size(data);
+        if total > MAX_PRINTED_BYTES {
+            let complaint = "takes the initialised data past the 128 MiB that PTX may have";
+            return Err(module.symbols[data.symbol].error(complaint));
+        }
+    }
+    Ok(())
+}
+
+/// How many bytes an initialiser lists, which is up to the last that may not be zero.
+fn printed_size(data: &Data) -> u64 {
+    let end_of = |relocation: &Relocation| relocation.offset + ADDRESS_SIZE as u64;
+    let nonzero_size = without_trailing_zeros(&data.bytes).len() as u64;
+    data.relocations
+        .iter()
+        .map(end_of)
+        .fold(nonzero_size, u64::max)
 }
 
 fn declaration(symbol: &Symbol) -> Result<String, Error> {
@@ -115,27 +143,37 @@ fn symbol_of(relocation: &Relocation) -> SymbolId {
 
 /// The text from `=` onwards, which is empty if the variable is all zeros.
 fn initialiser(module: &Module, data: &Data) -> Result<String, Error> {
-    let nonzero = without_trailing_zeros(&data.bytes);
-    let mut bytes: Vec<_> = nonzero.iter().map(u8::to_string).collect();
+    let mut address_bytes = BTreeMap::new();
     for relocation in &data.relocations {
         let address = address(module, relocation)?;
         let start = relocation.offset as usize;
-        bytes.resize(bytes.len().max(start + ADDRESS_SIZE), "0".into());
         // Each byte of the address is picked by a mask, so that it may lie at any offset.
         for byte in 0..ADDRESS_SIZE {
             let mask = 0xff_u64 << (8 * byte);
-            bytes[start + byte] = format!("{mask:#X}({address})");
+            address_bytes.insert(start + byte, format!("{mask:#X}({address})"));
         }
     }
-    if bytes.is_empty() {
+    let size = printed_size(data) as usize;
+    if size == 0 {
         return Ok(String::new());
     }
     if module.symbols[data.symbol].space == Space::Shared {
         return Err(Error::new("shared memory cannot be initialised"));
     }
-    let lines = bytes.chunks(BYTES_PER_LINE).map(|line| line.join(", "));
-    let lines: Vec<_> = lines.collect();
-    Ok(format!(" = {{{}}}", lines.join(",\n\t")))
+    let mut text = String::new();
+    for offset in 0..size {
+        text += match offset {
+            0 => " = {",
+            _ if offset % BYTES_PER_LINE == 0 => ",\n\t",
+            _ => ", ",
+        };
+        let written = match address_bytes.get(&offset) {
+            Some(address_byte) => write!(text, "{address_byte}"),
+            None => write!(text, "{}", data.bytes.get(offset).unwrap_or(&0)),
+        };
+        written.expect("a string takes any text");
+    }
+    Ok(text + "}")
 }
 
 /// The expression for the address that a relocation asks for.

@@ -35,6 +35,7 @@ fn merge_blocks(function: &mut Function) {
             block.is_cold |= absorbed.is_cold && id != BlockId::ENTRY;
             block.terminator = absorbed.terminator;
             block.terminator_position = absorbed.terminator_position;
+            block.terminator_origin = absorbed.terminator_origin;
             block.edges = absorbed.edges;
         }
     }

@@ -56,6 +56,7 @@ impl<'a> Copier<'a> {
             insts: original.insts.iter().map(|inst| self.inst(inst)).collect(),
             terminator: original.terminator.clone(),
             terminator_position: original.terminator_position,
+            terminator_origin: original.terminator_origin,
             edges: original.edges.clone(),
         };
         for arg in block.terminator.args_mut() {
@@ -80,7 +81,7 @@ impl<'a> Copier<'a> {
         };
         let args = copy_all(inst.args());
         let results = copy_all(inst.results());
-        Inst::new(opcode, &results, &args, inst.position)
+        Inst::new(opcode, &results, &args, inst.position).with_origin(inst.origin)
     }
 
     /// Copies a value with all of its recipe, which may be too deep for recursion.

@@ -69,7 +69,7 @@ pub fn optimise(module: &mut Module, settings: Settings) {
 
     let constants = ConstantData::new(&module.data, &module.symbols);
     let graph = CallGraph::new(&functions, &module.symbols);
-    let mut inliner = Inliner::new(&module.symbols, settings.system);
+    let mut inliner = Inliner::new(&module.symbols, settings.system, &functions);
     for mut level in graph.levels(functions) {
         for function in &mut level {
             inliner.inline_calls(function, &mut module.source);

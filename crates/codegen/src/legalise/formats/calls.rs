@@ -70,7 +70,8 @@ pub(super) fn refuse_groups_on_stack(function: &Function, target: &Target) -> Re
     check(function.header.convention, &function.signature, params)?;
     for inst in all_insts(function) {
         if let Opcode::Call(call) = &inst.opcode {
-            check(call.convention, &call.signature, &inst.args()[1..])?;
+            check(call.convention, &call.signature, &inst.args()[1..])
+                .map_err(|error| inst.origin.blame(error))?;
         }
     }
     Ok(())
@@ -115,7 +116,8 @@ pub(super) fn forward_tail_call_results(function: &mut Function, target: &Target
         }
         let carrier_types = result_carriers(&types_of(values, last.results()), target);
         let carriers: ValueList = carrier_types.iter().map(|&ty| values.opaque(ty)).collect();
-        *last = Inst::new(last.opcode.clone(), &carriers, last.args(), last.position);
+        *last = Inst::new(last.opcode.clone(), &carriers, last.args(), last.position)
+            .with_origin(last.origin);
         *returned = carriers.into_iter().collect();
     }
 }

@@ -14,7 +14,7 @@ mod twins;
 
 use ir_core::ssa::{Function, Opcode};
 use ir_core::target::{Features, Target};
-use ir_core::{BlockId, Error, Type, ValueId};
+use ir_core::{BlockId, Error, Origin, Type, ValueId};
 use lowering::{Lowering, is_extra_float, needs_lowering};
 
 use super::edit::rewrite;
@@ -53,25 +53,21 @@ fn is_supported(ty: Type, kind: Use, features: &Features) -> bool {
 }
 
 fn refuse_unsupported(function: &Function, target: &Target) -> Result<(), Error> {
-    let check = |list: &[ValueId], kind: Use| {
+    let check = |list: &[ValueId], kind: Use, origin: Origin| {
         for &value in list {
             let ty = function.values.ty(value);
             if !is_supported(ty, kind, &target.features) {
                 let name = &target.name;
                 let message = format!("this use of {ty} is not supported on `{name}`");
-                return Err(Error::new(message));
+                return Err(origin.error(message));
             }
         }
         Ok(())
     };
     for (id, block) in &function.blocks {
-        let param_use = if id == BlockId::ENTRY {
-            Use::External
-        } else {
-            Use::Internal
-        };
-        check(&block.params, param_use)?;
-        check(block.terminator.args(), Use::External)?;
+        if id == BlockId::ENTRY {
+            check(&block.params, Use::External, Origin::NONE)?;
+        }
         for inst in &block.insts {
             let kind = match inst.opcode {
                 Opcode::Compute | Opcode::Load(_) | Opcode::Store(_) | Opcode::Keep => {
@@ -79,8 +75,16 @@ fn refuse_unsupported(function: &Function, target: &Target) -> Result<(), Error>
                 }
                 _ => Use::External,
             };
-            check(inst.results(), kind)?;
-            check(inst.uses(&function.values), kind)?;
+            check(inst.results(), kind, inst.origin)?;
+            check(inst.uses(&function.values), kind, inst.origin)?;
+        }
+        check(
+            block.terminator.args(),
+            Use::External,
+            block.terminator_origin,
+        )?;
+        for edge in &block.edges {
+            check(&edge.args, Use::Internal, block.terminator_origin)?;
         }
     }
     Ok(())

@@ -7,12 +7,12 @@ mod limbs;
 mod words;
 
 use arithmetic::Arithmetic;
-use ir_core::ssa::{Builder, Function, Inst, Opcode, Passing, Signature, Terminator};
-use ir_core::{BlockId, Op, ValueId, Values};
+use ir_core::ssa::{Builder, Function, Inst, Opcode, Passing, Signature, SizeLimit, Terminator};
+use ir_core::{BlockId, Error, Op, ValueId, Values};
 pub(crate) use limbs::limb_types;
 use limbs::{WORD_BYTES, is_wide, limbs_of, split_definitions, split_uses};
 
-use super::edit::{mentioned_values, rewrite};
+use super::edit::{edge_args, mentioned_values, rewrite};
 use super::scratch::Scratch;
 use crate::context::Context;
 
@@ -22,12 +22,17 @@ const LIMB_PAIR: Passing = Passing::Together {
     align: 16,
 };
 
-pub(super) fn split_wide_integers(function: &mut Function, context: Context) {
+pub(super) fn split_wide_integers(
+    function: &mut Function,
+    context: Context,
+    limit: SizeLimit,
+) -> Result<(), Error> {
     let value_types = function.values.ids().map(|value| function.values.ty(value));
     let mut types = value_types.chain(function.results.iter().copied());
     if !types.any(is_wide) {
-        return;
+        return Ok(());
     }
+    check_limb_count(function, limit)?;
     let params = &function.blocks[BlockId::ENTRY].params;
     function.signature = split_signature(&function.values, &function.signature, params);
     let result_types = function.results.iter().copied();
@@ -38,9 +43,16 @@ pub(super) fn split_wide_integers(function: &mut Function, context: Context) {
         block.params = split_definitions(&mut function.values, &block.params).into_vec();
     }
     let mut scratch = Scratch::default();
+    // A product takes far more operations than it has limbs, so the new values are counted too.
+    let first_new = function.values.len();
+    let mut outcome = Ok(());
     rewrite(function, |builder, inst| {
-        split_inst(builder, inst, context, &mut scratch);
+        if outcome.is_ok() {
+            split_inst(builder, inst, context, &mut scratch);
+            outcome = limit.check(builder.function.values.len() - first_new, builder.origin);
+        }
     });
+    outcome?;
     for block in function.blocks.values_mut() {
         if let Terminator::Return(results) = &mut block.terminator {
             let limbs = split_uses(&mut function.values, results);
@@ -50,24 +62,46 @@ pub(super) fn split_wide_integers(function: &mut Function, context: Context) {
             edge.args = split_uses(&mut function.values, &edge.args);
         }
     }
+    Ok(())
+}
+
+/// Fails if the operands and results alone have too many limbs.
+fn check_limb_count(function: &Function, limit: SizeLimit) -> Result<(), Error> {
+    let values = &function.values;
+    let extra_limbs = |value| limb_types(values.ty(value)).count() - 1;
+    let mut count = 0;
+    for block in function.blocks.values() {
+        count += block.params.iter().copied().map(extra_limbs).sum::<usize>();
+        for inst in &block.insts {
+            count += mentioned_values(inst, values)
+                .map(extra_limbs)
+                .sum::<usize>();
+            limit.check(count, inst.origin)?;
+        }
+        let passed = edge_args(block).chain(block.terminator.args().iter().copied());
+        count += passed.map(extra_limbs).sum::<usize>();
+        limit.check(count, block.terminator_origin)?;
+    }
+    Ok(())
 }
 
 /// The signature for the same arguments once they are split.
 fn split_signature(values: &Values, signature: &Signature, args: &[ValueId]) -> Signature {
     let limb_count = |&arg: &ValueId| limb_types(values.ty(arg)).count() as u32;
-    let limbs_before = |index: usize| args.iter().take(index).map(limb_count).sum();
+    let mut limbs_before = vec![0];
     let mut split = Signature::default();
     for (index, arg) in args.iter().enumerate() {
+        limbs_before.push(limbs_before[index] + limb_count(arg));
         let passing = match limb_count(arg) {
             2 => Some(LIMB_PAIR),
             _ => signature.passing(index),
         };
         if let Some(passing) = passing {
-            split.passing.push((limbs_before(index), passing));
+            split.passing.push((limbs_before[index], passing));
         }
     }
     if let Some(count) = signature.fixed_arguments {
-        split.fixed_arguments = Some(limbs_before(count as usize));
+        split.fixed_arguments = Some(limbs_before[count as usize]);
     }
     split
 }

@@ -56,7 +56,7 @@ fn refuse_large_tables(function: &Function) -> Result<(), Error> {
         if let Terminator::Table(_, table) = &block.terminator
             && table.len() > MAX_TABLE_SIZE
         {
-            return Err(Error::new(format!(
+            return Err(block.terminator_origin.error(format!(
                 "a switch needs a table of more than Wasm's {MAX_TABLE_SIZE} entries"
             )));
         }

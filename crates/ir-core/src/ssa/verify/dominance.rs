@@ -5,7 +5,7 @@
 use super::{Checker, Item, Point};
 use crate::ssa::{Block, Inst, Intrinsic, Opcode, Terminator};
 use crate::verify::{Context, Verdict, check_align};
-use crate::{EntityRef, Op, Recipe, ValueId};
+use crate::{EntityRef, Op, Origin, Recipe, ValueId};
 
 impl Checker<'_> {
     /// Records where an item's results are defined, and checks that their recipes suit the item.
@@ -66,8 +66,12 @@ impl Checker<'_> {
         self.check_available("operand", block.terminator.args(), point)?;
         for edge in &block.edges {
             let to = edge.target;
-            self.check_available("argument", &edge.args, point)
-                .with_context(|| format!("edge to {to}"))?;
+            let params = &self.function.blocks[to].params;
+            for (number, (&arg, &param)) in (1..).zip(edge.args.iter().zip(params)) {
+                self.check_one_available("argument", number, arg, point)
+                    .with_context(|| format!("edge to {to}"))
+                    .map_err(|error| self.phi_origin(param).blame(error))?;
+            }
             if matches!(block.terminator, Terminator::Indirect(_)) {
                 require!(
                     self.function.blocks[to].label.is_some(),
@@ -82,37 +86,54 @@ impl Checker<'_> {
         Ok(())
     }
 
+    fn phi_origin(&self, param: ValueId) -> Origin {
+        let mut phis = self.function.phi_origins.iter();
+        let found = phis.find(|&&(value, _)| value == param);
+        found.map_or(Origin::NONE, |&(_, origin)| origin)
+    }
+
     /// Checks that each value is a constant, or is defined on every path to `point`. A message
     /// calls one of the values a `noun`.
     fn check_available(&mut self, noun: &str, values: &[ValueId], point: Point) -> Verdict {
         for (number, &value) in (1..).zip(values) {
-            let original = self.recipes.check(value)?;
-            let Some(Point { block, index }) = self.definitions[original.index()] else {
-                require!(
-                    self.function.values.recipe(original).is_constant(),
-                    "{noun} {number} is not a constant, and no instruction defines it"
-                );
-                continue;
-            };
-            if block == point.block {
-                require!(
-                    index < point.index,
-                    "{noun} {number} is used before it is defined"
-                );
-            } else if self.invokes[block].is_some_and(|call| call <= index) {
-                // The call's results, and what follows the call, do not exist in its pad.
-                let after_return = self.function.blocks[block].edges[0].target;
-                require!(
-                    self.dominators.dominates(after_return, point.block),
-                    "{noun} {number} is defined only if the call in {block} returns, \
+            self.check_one_available(noun, number, value, point)?;
+        }
+        Ok(())
+    }
+
+    fn check_one_available(
+        &mut self,
+        noun: &str,
+        number: u32,
+        value: ValueId,
+        point: Point,
+    ) -> Verdict {
+        let original = self.recipes.check(value)?;
+        let Some(Point { block, index }) = self.definitions[original.index()] else {
+            require!(
+                self.function.values.recipe(original).is_constant(),
+                "{noun} {number} is not a constant, and no instruction defines it"
+            );
+            return Ok(());
+        };
+        if block == point.block {
+            require!(
+                index < point.index,
+                "{noun} {number} is used before it is defined"
+            );
+        } else if self.invokes[block].is_some_and(|call| call <= index) {
+            // The call's results, and what follows the call, do not exist in its pad.
+            let after_return = self.function.blocks[block].edges[0].target;
+            require!(
+                self.dominators.dominates(after_return, point.block),
+                "{noun} {number} is defined only if the call in {block} returns, \
                      which is not on every path to here"
-                );
-            } else {
-                require!(
-                    self.dominators.dominates(block, point.block),
-                    "{noun} {number} is defined in {block}, which is not on every path to here"
-                );
-            }
+            );
+        } else {
+            require!(
+                self.dominators.dominates(block, point.block),
+                "{noun} {number} is defined in {block}, which is not on every path to here"
+            );
         }
         Ok(())
     }

@@ -102,13 +102,17 @@ impl<'a> Checker<'a> {
             check(self, at(0), Item::Params(&block.params))
                 .with_context(|| format!("{id}, parameters"))?;
             for (index, inst) in (1..).zip(&block.insts) {
-                check(self, at(index), Item::Inst(inst)).with_context(|| {
-                    let name = mnemonic(inst, &function.values);
-                    format!("{id}, instruction {index} ({name})")
-                })?;
+                check(self, at(index), Item::Inst(inst))
+                    .with_context(|| {
+                        let name = mnemonic(inst, &function.values);
+                        format!("{id}, instruction {index} ({name})")
+                    })
+                    .map_err(|error| inst.origin.blame(error))?;
             }
             let exit = at(block.insts.len() + 1);
-            check(self, exit, Item::Terminator(block)).with_context(|| format!("{id}, exit"))?;
+            check(self, exit, Item::Terminator(block))
+                .with_context(|| format!("{id}, exit"))
+                .map_err(|error| block.terminator_origin.blame(error))?;
         }
         Ok(())
     }

@@ -30,6 +30,11 @@ const COLD_BUDGET: usize = 4;
 const MAX_GROWTH: usize = 20_000;
 const MAX_FORCED_GROWTH: usize = 200_000;
 
+/// A whole module grows by at most this many instructions, and that many more for each of its own.
+/// Otherwise each line of a small input could add a caller that grows up to its limit.
+const MAX_MODULE_GROWTH: usize = 2 * MAX_FORCED_GROWTH;
+const MODULE_GROWTH_PER_INSTRUCTION: usize = 200;
+
 /// Inlined calls nest at most this deep, which is well within [`Source::MAX_NESTING`].
 const MAX_DEPTH: u32 = 200;
 
@@ -55,16 +60,26 @@ pub(super) struct Inliner<'a> {
     /// How deep the calls nest that were inlined into each function.
     depths: SecondaryMap<SymbolId, u32>,
     inlined: InlinedCallees,
+    /// By how many instructions the module may still grow.
+    growth_left: usize,
 }
 
 impl<'a> Inliner<'a> {
-    pub(super) fn new(symbols: &'a PrimaryMap<SymbolId, Symbol>, system: &'a SystemCode) -> Self {
+    pub(super) fn new(
+        symbols: &'a PrimaryMap<SymbolId, Symbol>,
+        system: &'a SystemCode,
+        functions: &[&mut Function],
+    ) -> Self {
+        let blocks = functions.iter().flat_map(|it| it.blocks.values());
+        let insts = blocks.flat_map(|block| &block.insts);
+        let size = insts.filter(|inst| !inst.is_debug()).count();
         Self {
             symbols,
             system,
             candidates: SecondaryMap::new(),
             depths: SecondaryMap::new(),
             inlined: SecondaryMap::new(),
+            growth_left: MAX_MODULE_GROWTH + MODULE_GROWTH_PER_INSTRUCTION * size,
         }
     }
 
@@ -106,6 +121,10 @@ impl<'a> Inliner<'a> {
                 if !is_worthwhile(callee, caller, caller.blocks[block].is_cold, growth) {
                     continue;
                 }
+                let Some(growth_left) = self.growth_left.checked_sub(callee.profile.weight) else {
+                    continue;
+                };
+                self.growth_left = growth_left;
                 growth += callee.profile.weight;
                 splice::splice(caller, block, index, callee.function, source);
 

@@ -72,6 +72,7 @@ fn add_continuation(
         insts: rest,
         terminator: std::mem::take(&mut split.terminator),
         terminator_position: split.terminator_position,
+        terminator_origin: split.terminator_origin,
         edges: std::mem::take(&mut split.edges),
     };
     if call.handler().is_some() {

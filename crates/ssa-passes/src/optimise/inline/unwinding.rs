@@ -153,6 +153,7 @@ impl Unwinding {
             insts: block.insts.split_off(index + 1),
             terminator: std::mem::take(&mut block.terminator),
             terminator_position: block.terminator_position,
+            terminator_origin: block.terminator_origin,
             edges: std::mem::take(&mut block.edges),
             ..Block::default()
         };

@@ -1,0 +1,69 @@
+//! Finds the values of a function's string attributes, which its set of flags does not keep.
+
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::attributes::{FunctionAttributes, StringAttribute};
+use crate::symbols::Symbols;
+use crate::syntax::{Cursor, Name, Outline};
+
+/// The text of each attribute group.
+pub(crate) struct GroupTexts<'a>(FxHashMap<Name<'a>, Cursor<'a>>);
+
+impl<'a> GroupTexts<'a> {
+    pub(crate) fn new(outline: &Outline<'a>) -> Self {
+        let groups = outline.attribute_groups.iter();
+        Self(groups.map(|it| (it.name.clone(), it.text)).collect())
+    }
+
+    /// Visits the string attributes between a function's parameters and its body, with those of its
+    /// groups. `visit` also gets a cursor at the attribute.
+    pub(crate) fn for_each_string(
+        &self,
+        mut cursor: Cursor<'a>,
+        mut visit: impl FnMut(StringAttribute, Cursor<'a>) -> Result<()>,
+    ) -> Result<()> {
+        let mut visit_next = |cursor: &mut Cursor<'a>| {
+            let start = *cursor;
+            if cursor.peek() != b'"' {
+                return cursor.skip_token();
+            }
+            visit(StringAttribute::parse(cursor)?, start)
+        };
+        while !cursor.is_at_end() && cursor.peek() != b'{' {
+            if cursor.peek() != b'#' {
+                visit_next(&mut cursor)?;
+                continue;
+            }
+            let name = cursor.name(b'#')?;
+            if let Some(mut group) = self.0.get(&name).copied() {
+                while !group.is_at_end() {
+                    visit_next(&mut group)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Records what C's `warning` and `error` attributes have to say about calls to each function.
+pub(crate) fn mark_callees<'a>(outline: &Outline<'a>, symbols: &mut Symbols<'a>) -> Result<()> {
+    let mut groups = None;
+    for (id, prototype) in symbols.prototypes.iter() {
+        let Some(prototype) = prototype else { continue };
+        if !prototype.attributes.has(FunctionAttributes::REPORTS_CALLS) {
+            continue;
+        }
+        let symbol = &mut symbols.table[id];
+        let groups = groups.get_or_insert_with(|| GroupTexts::new(outline));
+        groups.for_each_string(prototype.attribute_text, |attribute, _| {
+            match attribute.key.as_str() {
+                "dontcall-warn" => symbol.call_warning = Some(attribute.value),
+                "dontcall-error" => symbol.call_error = Some(attribute.value),
+                _ => {}
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
