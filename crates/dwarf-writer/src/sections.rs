@@ -15,6 +15,8 @@ use crate::recorder::Recorder;
 /// The stack of the thread that serialises has this size, and more for each level of entries.
 const BASE_STACK_SIZE: usize = 1 << 20;
 const STACK_SIZE_PER_LEVEL: usize = 1 << 12;
+/// Any thread's stack has room for this many levels.
+const MAX_DEPTH_WITHOUT_THREAD: usize = 64;
 
 /// The debug sections for `functions`, which are where `layout` says.
 pub(crate) fn debug_sections(
@@ -83,26 +85,36 @@ fn write_error(cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot write debug information: {cause}"))
 }
 
-/// gimli recurses into nested entries, so it runs on a thread whose stack is deep enough for them.
-fn serialise(dwarf: Dwarf) -> Result<Vec<Section>, Error> {
+/// Has gimli write all units. It recurses into nested entries, so if those are deep it runs on a
+/// thread with enough stack. Otherwise it needs no thread, which a system may refuse.
+fn serialise(mut dwarf: Dwarf) -> Result<Vec<Section>, Error> {
     let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
-    let stack_size = BASE_STACK_SIZE + depths.max().unwrap_or(0) * STACK_SIZE_PER_LEVEL;
-    let builder = std::thread::Builder::new().stack_size(stack_size);
-    let thread = builder
-        .spawn(move || write_units(dwarf))
-        .map_err(write_error)?;
-    match thread.join() {
-        Ok(sections) => sections.map_err(write_error),
-        Err(panic) => std::panic::resume_unwind(panic),
-    }
-}
-
-/// Has gimli write all units, and returns the sections that are not empty.
-fn write_units(mut dwarf: Dwarf) -> gimli::write::Result<Vec<Section>> {
-    let mut recorders = Sections::new(Recorder::new());
-    dwarf.write(&mut recorders)?;
+    let depth = depths.max().unwrap_or(0);
+    let sections = if depth <= MAX_DEPTH_WITHOUT_THREAD {
+        write_units(&mut dwarf)
+    } else {
+        let stack_size = BASE_STACK_SIZE + depth * STACK_SIZE_PER_LEVEL;
+        with_stack(stack_size, || write_units(&mut dwarf))?
+    };
     // Freeing all the entries takes a while, and nothing needs to wait for it.
     rayon::spawn(move || drop(dwarf));
+    sections.map_err(write_error)
+}
+
+fn with_stack<T: Send>(size: usize, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(size);
+        let thread = builder.spawn_scoped(scope, work).map_err(write_error)?;
+        Ok(thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Returns the sections that are not empty.
+fn write_units(dwarf: &mut Dwarf) -> gimli::write::Result<Vec<Section>> {
+    let mut recorders = Sections::new(Recorder::new());
+    dwarf.write(&mut recorders)?;
     let mut sections = Vec::new();
     recorders.for_each_mut(|id, recorder| {
         sections.extend(recorder.take(id));

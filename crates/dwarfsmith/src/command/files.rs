@@ -4,13 +4,22 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use same_file::Handle;
+
+use super::cleanup::Temporary;
 use super::paths::STANDARD_STREAM;
 use super::{mistakes, report};
 
 /// The size of the largest input, in bytes.
 const MAX_INPUT_SIZE: u64 = u32::MAX as u64;
+
+/// How many symbolic links are followed, which is as many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// The folders whose entries stand for files that are open already, and may have no other name.
+const DESCRIPTOR_FOLDERS: [&str; 2] = ["/proc", "/dev/fd"];
 
 /// Reads a file, or standard input, which must be UTF-8 text.
 pub(super) fn read(path: &Path) -> Result<String, String> {
@@ -52,36 +61,85 @@ fn check_size(size: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Fails if both paths lead to the same regular file.
+/// Fails if the input and the output are the same regular file, by whatever name or stream.
 pub(super) fn refuse_overwriting(input: &Path, output: &Path) -> Result<(), String> {
-    if let Ok(real_input) = input.canonicalize()
-        && let Ok(real_output) = output.canonicalize()
-        && real_input == real_output
-        && real_input.is_file()
+    if let Some(input_file) = regular_file(input, Handle::stdin)
+        && regular_file(output, Handle::stdout) == Some(input_file)
     {
-        let input = input.display();
+        let input = report::display_name(input);
         let message = format!("the output would replace the input, {input}: name another with -o");
         return Err(report::error(&message));
     }
     Ok(())
 }
 
+/// Identifies the regular file that a path leads to. `stream` is the one that `-` stands for.
+fn regular_file(path: &Path, stream: fn() -> io::Result<Handle>) -> Option<Handle> {
+    if path == STANDARD_STREAM {
+        let handle = stream().ok()?;
+        let is_regular = handle.as_file().metadata().ok()?.is_file();
+        return is_regular.then_some(handle);
+    }
+    // Opening a named pipe would wait for a writer.
+    if !path.is_file() {
+        return None;
+    }
+    Handle::from_path(path).ok()
+}
+
 /// Writes to a file, a device or standard output.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    let result = if path == STANDARD_STREAM {
-        write_to_stdout(bytes)
-    } else if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        // Renaming over `/dev/null` or a pipe would replace the device itself.
-        fs::write(path, bytes)
-    } else {
-        replace_atomically(path, bytes)
-    };
+    let result = destination(path).and_then(|destination| match destination {
+        Destination::StandardOutput => write_to_stdout(bytes),
+        Destination::Stream => fs::write(path, bytes),
+        Destination::File(file) => replace_atomically(&file, bytes),
+    });
     result.map_err(|error| report::error(&format!("cannot write {}: {error}", path.display())))
+}
+
+enum Destination {
+    StandardOutput,
+    /// A device, a pipe or an open descriptor. A rename would replace its name, and not reach it.
+    Stream,
+    /// A regular file, or none yet, by a name that is no symbolic link.
+    File(PathBuf),
+}
+
+fn destination(path: &Path) -> io::Result<Destination> {
+    if path == STANDARD_STREAM {
+        return Ok(Destination::StandardOutput);
+    }
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let folder = folder_of(&path).canonicalize()?;
+        if DESCRIPTOR_FOLDERS.iter().any(|it| folder.starts_with(it)) {
+            // Opening it anew would lose its position, and is impossible for a socket.
+            let own_folder = Path::new("/dev/fd").canonicalize();
+            if path.ends_with("1") && own_folder.is_ok_and(|own| own == folder) {
+                return Ok(Destination::StandardOutput);
+            }
+            return Ok(Destination::Stream);
+        }
+        match path.symlink_metadata() {
+            Ok(entry) if entry.is_symlink() => path = folder.join(path.read_link()?),
+            Ok(entry) if !entry.is_file() => return Ok(Destination::Stream),
+            _ => return Ok(Destination::File(path)),
+        }
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(parent) if parent != "" => parent,
+        _ => Path::new("."),
+    }
 }
 
 /// A reader that stops early, as `head` does, is no error.
 fn write_to_stdout(bytes: &[u8]) -> io::Result<()> {
-    match io::stdout().write_all(bytes) {
+    let mut stdout = io::stdout();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
@@ -89,11 +147,8 @@ fn write_to_stdout(bytes: &[u8]) -> io::Result<()> {
 
 /// Writes a temporary file beside `path`, and then renames it.
 fn replace_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    // The file is created like any other, so that it gets the usual permissions.
-    let create = |temporary: &Path| File::create_new(temporary);
-    let mut file = tempfile::Builder::new().make_in(directory, create)?;
+    let (temporary, mut file) = Temporary::file_in(folder_of(path))?;
     file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    drop(file);
+    fs::rename(temporary.path(), path)
 }

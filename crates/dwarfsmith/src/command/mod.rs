@@ -4,81 +4,103 @@
 //! Throughout the command, an `Err(String)` is a rendered message that only needs printing.
 
 mod arguments;
+mod cleanup;
 mod driver;
 mod explain;
 mod files;
 mod mistakes;
 mod paths;
 mod report;
+mod signals;
+mod source_line;
+mod threads;
 
 use std::io::{self, IsTerminal};
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use annotate_snippets::Level;
 use arguments::{Arguments, Compile, Explain, Subcommand};
 use clap::Parser;
 use driver::Language;
 use paths::STANDARD_STREAM;
-use rayon::ThreadPoolBuilder;
+use threads::Threads;
 
+use crate::marked_calls::MarkedCalls;
 use crate::timings::Timings;
 use crate::{Error, Module};
 
 /// Runs the command on the arguments of this process.
 pub fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Ok(code) => code,
-        Err(message) => {
-            eprintln!("{message}");
-            ExitCode::FAILURE
-        }
-    }
+    let threads = Threads::from_environment();
+    let arguments = Arguments::parse();
+    cleanup::install();
+    let result = run(arguments, threads);
+    cleanup::die_if_signalled();
+    result.unwrap_or_else(|message| {
+        report::show(message);
+        ExitCode::FAILURE
+    })
 }
 
-fn run(arguments: Arguments) -> Result<ExitCode, String> {
+fn run(arguments: Arguments, threads: Threads) -> Result<ExitCode, String> {
     match arguments.subcommand {
-        Some(Subcommand::Cc { arguments }) => return driver::drive(Language::C, arguments),
-        Some(Subcommand::Cxx { arguments }) => return driver::drive(Language::Cxx, arguments),
-        Some(Subcommand::Explain(arguments)) => explain(&arguments)?,
-        None => compile(&arguments.compile.expect("clap asks for an input"))?,
+        Some(Subcommand::Cc { arguments }) => {
+            return driver::drive(Language::C, arguments, threads);
+        }
+        Some(Subcommand::Cxx { arguments }) => {
+            return driver::drive(Language::Cxx, arguments, threads);
+        }
+        Some(Subcommand::Explain(arguments)) => explain(&arguments, &threads)?,
+        None => compile(
+            &arguments.compile.expect("clap asks for an input"),
+            &threads,
+        )?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Compiles one file, which is what the command does without a subcommand.
-fn compile(arguments: &Compile) -> Result<(), String> {
-    start_threads(arguments.jobs)?;
+fn compile(arguments: &Compile, threads: &Threads) -> Result<(), String> {
     let start = Instant::now();
-    let options = arguments.options();
+    let marked_calls = MarkedCalls::default();
+    let mut options = arguments.options();
+    options.marked_calls = Some(marked_calls.clone());
     let input = arguments.input.as_path();
     let output = arguments.output();
 
     let text = files::read(input)?;
     files::refuse_overwriting(input, &output)?;
-    let parsed = Module::parse(&text);
-    let reading_time = start.elapsed();
-    let kept_text = keep_unless_rereadable(input, text);
-
-    let compiled = parsed.and_then(|module| match arguments.print_after {
-        Some(pass) => module.print_after(pass, &options).map(String::into_bytes),
-        None => module.write_object(&options),
+    let mut reading_time = Duration::ZERO;
+    let mut kept_text = None;
+    let compiled = threads.run(arguments.jobs, || {
+        let parsed = Module::parse(&text);
+        reading_time = start.elapsed();
+        kept_text = keep_unless_rereadable(input, text);
+        match arguments.print_after {
+            Some(pass) => parsed?.print_after(pass, &options).map(String::into_bytes),
+            None => parsed?.write_object(&options),
+        }
     });
-    let bytes = compiled.map_err(|error| render_error(&error, input, kept_text))?;
+
+    let bytes = match compiled {
+        Ok(bytes) => bytes,
+        Err(error) => {
+            let text = recall_text(input, kept_text)?;
+            return Err(report::compile_error(&error, input, &text));
+        }
+    };
+    let warnings = marked_calls.take();
+    if !warnings.is_empty() {
+        show_warnings(&warnings, input, &recall_text(input, kept_text)?);
+    }
     files::write(&output, &bytes)?;
 
     if let Some(timings) = &options.timings {
         show_timings(reading_time, timings, start.elapsed());
     }
     Ok(())
-}
-
-fn start_threads(count: Option<NonZeroUsize>) -> Result<(), String> {
-    // For rayon, a count of zero means one thread for each core.
-    let pool = ThreadPoolBuilder::new().num_threads(count.map_or(0, usize::from));
-    let cannot_start = |error| report::error(&format!("cannot start threads: {error}"));
-    pool.build_global().map_err(cannot_start)
 }
 
 /// Frees the input's text if it can be read again. The text is a sixth of all the memory used, and
@@ -88,22 +110,27 @@ fn keep_unless_rereadable(input: &Path, text: String) -> Option<String> {
     if is_rereadable { None } else { Some(text) }
 }
 
-/// Renders an error against the input's text, which is read again if it was not kept.
-fn render_error(error: &Error, input: &Path, kept_text: Option<String>) -> String {
-    let text = match kept_text {
-        Some(text) => Ok(text),
-        None => files::read(input),
-    };
-    match text {
-        Ok(text) => report::compile_error(error, input, &text),
-        Err(cannot_read) => cannot_read,
+/// The input's text, which is read again if it was not kept.
+fn recall_text(input: &Path, kept_text: Option<String>) -> Result<String, String> {
+    kept_text.map_or_else(|| files::read(input), Ok)
+}
+
+fn show_warnings(warnings: &[Error], input: &Path, text: &str) {
+    // Each one takes a pass over the text.
+    const MAX_SHOWN: usize = 100;
+    for warning in warnings.iter().take(MAX_SHOWN) {
+        report::show(report::compile_warning(warning, input, text));
+    }
+    if warnings.len() > MAX_SHOWN {
+        let message = format!("{} more warnings are not shown", warnings.len() - MAX_SHOWN);
+        report::show(report::with_note(Level::WARNING, &message, None));
     }
 }
 
 fn show_timings(reading_time: Duration, timings: &Timings, wall_time: Duration) {
     let show = |stage: &str, time: Duration| {
         let milliseconds = time.as_secs_f64() * 1000.0;
-        eprintln!("{stage:<12}{milliseconds:>10.1} ms");
+        report::show(format_args!("{stage:<12}{milliseconds:>10.1} ms"));
     };
     show("read", reading_time);
     for total in timings.totals() {
@@ -113,12 +140,14 @@ fn show_timings(reading_time: Duration, timings: &Timings, wall_time: Duration) 
 }
 
 /// Runs `dwarfsmith explain`, and prints its page to standard output.
-fn explain(arguments: &Explain) -> Result<(), String> {
+fn explain(arguments: &Explain, threads: &Threads) -> Result<(), String> {
     let text = files::read(&arguments.input)?;
-    let render_error = |error| report::compile_error(&error, &arguments.input, &text);
-    let module = Module::parse(&text).map_err(render_error)?;
     let options = arguments.options();
-    let explanation = explain::explain(module, &arguments.function, &arguments.variables, &options);
+    let explanation = threads.run(None, || {
+        let module = Module::parse(&text)?;
+        explain::explain(module, &arguments.function, &arguments.variables, &options)
+    });
+    let render_error = |error| report::compile_error(&error, &arguments.input, &text);
     let explanation = explanation.map_err(render_error)?;
 
     let page = if arguments.json {

@@ -3,13 +3,15 @@
 //! Invariant: whatever a message repeats of the input is limited in length, and has no character
 //! that could control a terminal.
 
-use std::io::{self, IsTerminal};
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::mistakes::{self, FILE_PLACEHOLDER, Mistake};
 use super::paths::STANDARD_STREAM;
+use super::source_line::source_line;
 use crate::Error;
 use crate::text::BYTE_ORDER_MARK;
 
@@ -17,6 +19,12 @@ use crate::text::BYTE_ORDER_MARK;
 const MAX_MESSAGE: usize = 2_000;
 /// How many characters are shown of a note, or of an input line from the error onwards.
 const MAX_CONTEXT: usize = 200;
+
+/// Writes a line to standard error. If that is closed or full there is nobody to tell, and the exit
+/// status still says how the work went.
+pub(super) fn show(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
 
 /// Renders an error that is only a message.
 pub(super) fn error(message: &str) -> String {
@@ -61,11 +69,43 @@ pub(super) fn compile_error(error: &Error, path: &Path, text: &str) -> String {
     {
         return wrong_kind_of_file(mistake, path);
     }
-    error_at(&message, path, text, offset)
+    in_compiled_text(Level::ERROR, &message, path, text, offset)
+}
+
+/// Renders a warning from compiling `text`.
+pub(super) fn compile_warning(warning: &Error, path: &Path, text: &str) -> String {
+    let offset = text.floor_char_boundary(warning.offset().unwrap_or(0));
+    in_compiled_text(Level::WARNING, &warning.to_string(), path, text, offset)
+}
+
+/// Shows the line of the input, and names the line of the source if the input says which that is.
+fn in_compiled_text(
+    level: Level<'static>,
+    message: &str,
+    path: &Path,
+    text: &str,
+    offset: usize,
+) -> String {
+    let mut report = with_line(level, message, path, text, offset);
+    if let Some(place) = source_line(text, offset) {
+        let place = sanitize(place.chars().take(MAX_CONTEXT));
+        report = report.element(Level::NOTE.message(format!("this comes from {place}")));
+    }
+    render(report)
 }
 
 /// Renders an error with the line of `text` that holds `offset`, and underlines the word there.
 pub(super) fn error_at(message: &str, path: &Path, text: &str, offset: usize) -> String {
+    render(with_line(Level::ERROR, message, path, text, offset))
+}
+
+fn with_line(
+    level: Level<'static>,
+    message: &str,
+    path: &Path,
+    text: &str,
+    offset: usize,
+) -> Group<'static> {
     let (before, after) = text.split_at(offset);
     let line_number = 1 + before.bytes().filter(|&byte| byte == b'\n').count();
     let line_before = before.rsplit('\n').next().unwrap_or_default();
@@ -82,7 +122,7 @@ pub(super) fn error_at(message: &str, path: &Path, text: &str, offset: usize) ->
         .path(display_name(path))
         .line_start(line_number)
         .annotation(AnnotationKind::Primary.span(word_start..word_end));
-    render(title(Level::ERROR, message).element(snippet))
+    title(level, message).element(snippet)
 }
 
 fn first_word_length(text: &str) -> usize {
@@ -90,7 +130,7 @@ fn first_word_length(text: &str) -> usize {
     text.find(ends_word).unwrap_or(text.len())
 }
 
-fn display_name(path: &Path) -> String {
+pub(super) fn display_name(path: &Path) -> String {
     if path == STANDARD_STREAM {
         "<stdin>".into()
     } else {

@@ -110,7 +110,7 @@ fn folds_constant_guards(project: &Project) -> Result {
     let in_range = format!("{CC} -DBIT=3 guarded.c && ./a.out");
     project.succeeds(&in_range, "8 2, known 1 0")?;
     let out_of_range = format!("{CC} -DBIT=40 guarded.c");
-    project.fails(&out_of_range, "a function with the `error` attribute")?;
+    project.fails(&out_of_range, "guarded.c:8:9: error: call to 'no_such_bit'")?;
     let left_to_clang = r#""$DS" cc -Og -DBIT=40 guarded.c"#;
     project.fails(left_to_clang, "'error' attribute: no such bit")
 }
@@ -155,7 +155,7 @@ fn counts_coverage(project: &Project) -> Result {
 }
 
 fn falls_back(project: &Project) -> Result {
-    project.fails(&format!("{CC} -c assembly.c"), "error: assembly.c: ")?;
+    project.fails(&format!("{CC} -c assembly.c"), "error: assembly.c:4:5: ")?;
     let from_file = r#""$DS" cc -Og -g assembly.c && ./a.out"#;
     project.succeeds(from_file, "warning: assembly.c is left to clang: ")?;
 

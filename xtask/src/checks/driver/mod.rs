@@ -2,6 +2,7 @@
 //! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
 mod for_debugging;
+mod messages;
 mod options;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     ];
     trials.extend(for_debugging::tests(suite));
     trials.extend(options::tests(suite));
+    trials.extend(messages::tests(suite));
     trials
 }
 

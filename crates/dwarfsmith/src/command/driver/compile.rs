@@ -1,42 +1,86 @@
 //! Makes the object of one job: clang's front end makes IR, and we compile that. If we cannot,
 //! clang makes the object that it would have made without us.
+//!
+//! Only a run of clang from the source can word a backend's message with its line, macros and
+//! pragmas. So what the front end writes is held back until it is known whether there will be such
+//! a run, which says all of it again.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Output};
 
 use annotate_snippets::Level;
 use ir_core::source::{Attr, AttrValue};
-use tempfile::NamedTempFile;
 
 use super::jobs::Job;
-use super::process::run;
+use super::process::{capture, replay, run, temporary_folder};
+use super::source::{RereadableSource, temporary_error};
 use super::unoptimised::DebugLevel;
 use super::zeros::store_zeros;
+use crate::command::cleanup::Temporary;
+use crate::command::source_line::source_line;
+use crate::command::threads::Threads;
 use crate::command::{files, report};
-use crate::{Module, Options};
+use crate::marked_calls::MarkedCalls;
+use crate::{Error, Module, Options};
 
 /// What our own flags ask of every job.
 pub(super) struct Compiler {
     pub(super) options: Options,
     /// A file that we cannot compile is an error, and is not left to clang.
     pub(super) is_strict: bool,
+    pub(super) threads: Threads,
+}
+
+/// One job, with the files that its commands need.
+struct Unit<'a> {
+    job: &'a Job,
+    object: &'a Path,
+    source: RereadableSource<'a>,
+    folder: Temporary,
+}
+
+impl<'a> Unit<'a> {
+    fn new(job: &'a Job, object: &'a Path) -> Result<Self, String> {
+        files::refuse_overwriting(job.source(), object)?;
+        let folder = temporary_folder()?;
+        let source = RereadableSource::new(job.source(), folder.path().join("source"))?;
+        Ok(Self {
+            job,
+            object,
+            source,
+            folder,
+        })
+    }
+
+    fn temporary(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Runs a command that reads the source, and holds back what it writes.
+    fn capture(&self, command: Command) -> Result<Output, String> {
+        capture(&mut self.source.feed(command)?)
+    }
+
+    /// Runs all of clang for its messages alone.
+    fn ask_clang(&self) -> Result<Output, String> {
+        let mut command = self.job.command();
+        command.arg("-o").arg(self.temporary("unused.o"));
+        self.capture(command)
+    }
 }
 
 impl Compiler {
     /// Compiles the IR that LLVM's optimiser leaves.
     pub(super) fn compile(&self, job: &Job, object: &Path) -> Result<ExitStatus, String> {
-        let ir_file = new_temporary()?;
-        let status = run(&mut job.command_emitting_ir(ir_file.path()))?;
-        if !status.success() {
-            return Ok(status);
+        let unit = Unit::new(job, object)?;
+        let ir_file = unit.temporary("optimised.ll");
+        let front_end = unit.capture(job.command_emitting_ir(&ir_file))?;
+        if !front_end.status.success() {
+            return replay(&front_end).map(|()| front_end.status);
         }
-        if self.write_object(job, &read_temporary(&ir_file)?, &self.options, object)? {
-            return Ok(status);
-        }
-        // Clang can go on from this IR, which is what its own backend would have been given.
-        run(&mut job.command_compiling_ir(ir_file.path()))
+        let ir = fs::read(&ir_file).map_err(temporary_error)?;
+        self.finish(&unit, front_end, &ir, &self.options)
     }
 
     /// Compiles for `-Og`, with our optimiser in place of LLVM's. The IR comes from `job_with_g`,
@@ -47,20 +91,20 @@ impl Compiler {
         job_with_g: &Job,
         object: &Path,
     ) -> Result<ExitStatus, String> {
-        let source = RereadableSource::new(job.source())?;
-        let ir_file = new_temporary()?;
-        let status = source.run(&mut job_with_g.command_emitting_unoptimised_ir(ir_file.path()))?;
-        if !status.success() {
-            return Ok(status);
+        let unit = Unit::new(job, object)?;
+        let ir_file = unit.temporary("unoptimised.ll");
+        let front_end = unit.capture(job_with_g.command_emitting_unoptimised_ir(&ir_file))?;
+        if !front_end.status.success() {
+            return replay(&front_end).map(|()| front_end.status);
         }
-        let mut ir = read_temporary(&ir_file)?;
+        let mut ir = fs::read(&ir_file).map_err(temporary_error)?;
         if job_with_g.needs_lowering(&ir) {
-            let lowered = new_temporary()?;
-            let status = run(&mut job_with_g.command_lowering(ir_file.path(), lowered.path()))?;
+            let lowered = unit.temporary("lowered.ll");
+            let status = run(&mut job_with_g.command_lowering(&ir_file, &lowered))?;
             if !status.success() {
-                return Ok(status);
+                return replay(&front_end).map(|()| status);
             }
-            ir = read_temporary(&lowered)?;
+            ir = fs::read(&lowered).map_err(temporary_error)?;
         }
         let options = Options {
             optimise: true,
@@ -69,29 +113,28 @@ impl Compiler {
             debug_info: job.debug_level() != DebugLevel::None,
             ..self.options.clone()
         };
-        if self.write_object(job, &ir, &options, object)? {
-            return Ok(status);
-        }
-        // This IR is not what clang would have made, so clang starts again from the source. It has
-        // shown its warnings already.
-        source.run(job.command().arg("-w"))
+        self.finish(&unit, front_end, &ir, &options)
     }
 
-    /// Compiles a job's IR. Returns false, after a warning, if that has to be left to clang.
-    fn write_object(
+    /// Compiles a job's IR, or else leaves the job to clang. `messages` are what making the IR gave.
+    fn finish(
         &self,
-        job: &Job,
+        unit: &Unit,
+        mut messages: Output,
         ir: &[u8],
         options: &Options,
-        object: &Path,
-    ) -> Result<bool, String> {
+    ) -> Result<ExitStatus, String> {
+        let job = unit.job;
+        let marked_calls = MarkedCalls::default();
         let options = Options {
             function_sections: job.has("-ffunction-sections"),
             data_sections: job.has("-fdata-sections"),
+            marked_calls: Some(marked_calls.clone()),
             ..options.clone()
         };
         let ir = String::from_utf8_lossy(ir);
-        let compiled = Module::parse(&ir).and_then(|mut module| {
+        let compiled = self.threads.run(None, || {
+            let mut module = Module::parse(&ir)?;
             if job.debug_level() == DebugLevel::Lines {
                 describe_lines_only(&mut module);
             }
@@ -100,79 +143,61 @@ impl Compiler {
             }
             module.write_object(&options)
         });
+
+        // Clang knows from its options and pragmas whether such a call is a warning or an error.
+        if !marked_calls.take().is_empty() {
+            messages = unit.ask_clang()?;
+            if !messages.status.success() {
+                return replay(&messages).map(|()| messages.status);
+            }
+        }
         match compiled {
-            Ok(bytes) => files::write(object, &bytes).map(|()| true),
+            Ok(bytes) => {
+                replay(&messages)?;
+                files::write(unit.object, &bytes)?;
+                Ok(messages.status)
+            }
             Err(error) => {
-                let ir_line = error.offset().map(|offset| line_at(&ir, offset));
-                self.report_fallback(job.source(), &error.to_string(), ir_line)?;
-                Ok(false)
+                if self.is_strict {
+                    replay(&messages)?;
+                }
+                self.report_failure(job.source(), &error, &ir)?;
+                run(&mut unit.source.feed(job.command())?)
             }
         }
     }
 
     /// Warns that clang will compile `source`, or under `--strict` returns the error that says why
     /// we cannot.
-    pub(super) fn report_fallback(
+    pub(super) fn report_fallback(&self, source: &Path, reason: &str) -> Result<(), String> {
+        self.report(source, None, reason, None)
+    }
+
+    /// Does the same for an error in the IR, with the lines of the source and of the IR.
+    fn report_failure(&self, source: &Path, error: &Error, ir: &str) -> Result<(), String> {
+        let offset = error.offset();
+        let place = offset.and_then(|offset| source_line(ir, offset));
+        let note = offset.map(|offset| format!("in the IR: {}", line_at(ir, offset)));
+        self.report(source, place, &error.to_string(), note.as_deref())
+    }
+
+    fn report(
         &self,
         source: &Path,
+        place: Option<String>,
         reason: &str,
-        ir_line: Option<&str>,
+        note: Option<&str>,
     ) -> Result<(), String> {
         let source = source.display();
-        let note = ir_line.map(|line| format!("in the IR: {line}"));
         if self.is_strict {
-            let message = format!("{source}: {reason}");
-            return Err(report::with_note(Level::ERROR, &message, note.as_deref()));
+            let place = place.unwrap_or_else(|| source.to_string());
+            let message = format!("{place}: {reason}");
+            return Err(report::with_note(Level::ERROR, &message, note));
         }
-        let message = format!("{source} is left to clang: {reason}");
-        let warning = report::with_note(Level::WARNING, &message, note.as_deref());
-        eprintln!("{warning}");
+        let place = place.map(|place| place + ": ").unwrap_or_default();
+        let message = format!("{source} is left to clang: {place}{reason}");
+        report::show(report::with_note(Level::WARNING, &message, note));
         Ok(())
-    }
-}
-
-/// A job's source, which the front end may read more than once.
-enum RereadableSource<'a> {
-    /// The front end can open it again by itself.
-    File,
-    /// A copy of all that standard input held.
-    StandardInput(NamedTempFile),
-    /// A pipe's name, such as the `/dev/fd/63` of a shell's `<(…)`, and a copy of all that it held.
-    Pipe(&'a Path, NamedTempFile),
-}
-
-impl<'a> RereadableSource<'a> {
-    fn new(path: &'a Path) -> Result<Self, String> {
-        let failed = |error| report::error(&format!("cannot read {}: {error}", path.display()));
-        if path == Path::new("-") {
-            let mut text = Vec::new();
-            io::stdin().read_to_end(&mut text).map_err(failed)?;
-            return write_temporary(&text).map(Self::StandardInput);
-        }
-        // Clang reports a source that is missing, or is a folder.
-        let is_pipe = fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
-        if !is_pipe {
-            return Ok(Self::File);
-        }
-        let text = fs::read(path).map_err(failed)?;
-        Ok(Self::Pipe(path, write_temporary(&text)?))
-    }
-
-    /// Runs a command of the front end that reads the source.
-    fn run(&self, command: &mut Command) -> Result<ExitStatus, String> {
-        match self {
-            Self::File => {}
-            Self::StandardInput(copy) => {
-                command.stdin(File::open(copy).map_err(temporary_error)?);
-            }
-            Self::Pipe(name, copy) => {
-                let mut name_and_copy = name.as_os_str().to_owned();
-                name_and_copy.push(";");
-                name_and_copy.push(copy.path());
-                command.arg("-remap-file").arg(name_and_copy);
-            }
-        }
-        run(command)
     }
 }
 
@@ -184,25 +209,6 @@ fn describe_lines_only(module: &mut Module) {
             unit.attrs.push((Attr::LinesOnly, AttrValue::Flag));
         }
     }
-}
-
-fn new_temporary() -> Result<NamedTempFile, String> {
-    NamedTempFile::new().map_err(temporary_error)
-}
-
-fn write_temporary(contents: &[u8]) -> Result<NamedTempFile, String> {
-    let file = new_temporary()?;
-    fs::write(file.path(), contents).map_err(temporary_error)?;
-    Ok(file)
-}
-
-/// Opens the file anew, because clang replaces its output rather than writing into it.
-fn read_temporary(file: &NamedTempFile) -> Result<Vec<u8>, String> {
-    fs::read(file.path()).map_err(temporary_error)
-}
-
-fn temporary_error(error: io::Error) -> String {
-    report::error(&format!("cannot use a temporary file: {error}"))
 }
 
 /// The line of `text` that holds `offset`, without its indentation.

@@ -137,14 +137,6 @@ impl Job {
         command_of(words)
     }
 
-    /// The command that runs the job on the IR that it made before, in place of its source. That IR
-    /// is already optimised, so no passes run.
-    pub(super) fn command_compiling_ir(&self, ir: &Path) -> Command {
-        let mut command = self.reading_ir(ir).command();
-        command.arg("-disable-llvm-passes");
-        command
-    }
-
     /// The same job, with a file of IR as its input.
     pub(super) fn reading_ir(&self, ir: &Path) -> Self {
         let input_start = self.words.len().saturating_sub(INPUT_WORDS);

@@ -10,6 +10,7 @@ mod compile;
 mod jobs;
 mod options;
 mod process;
+mod source;
 mod unoptimised;
 mod zeros;
 
@@ -19,10 +20,11 @@ use std::process::{Command, ExitCode, Output, Stdio};
 
 use compile::Compiler;
 use jobs::{Job, Listing};
-use process::{capture, exit_code, find_clang, run};
+use process::{capture, exit_code, find_clang, run, temporary_folder};
 use unoptimised::DebugLevel;
 
 use super::report;
+use super::threads::Threads;
 use crate::Options;
 
 /// Whether we stand in for `clang` or for `clang++`.
@@ -33,11 +35,14 @@ pub(super) enum Language {
 }
 
 /// Does what clang would do with these arguments, but generates the code itself.
-pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<ExitCode, String> {
-    let driver = Driver::new(language, arguments)?;
+pub(super) fn drive(
+    language: Language,
+    arguments: Vec<OsString>,
+    threads: Threads,
+) -> Result<ExitCode, String> {
+    let driver = Driver::new(language, arguments, threads)?;
     // The jobs name their intermediate files, which have to last from one job to the next.
-    let temporary_folder = tempfile::tempdir()
-        .map_err(|error| report::error(&format!("cannot make a temporary folder: {error}")))?;
+    let temporary_folder = temporary_folder()?;
     let dry_run = driver.dry_run(temporary_folder.path(), &[])?;
     let Listing { jobs, remarks } = Listing::parse(&dry_run.stderr);
     if remarks.iter().any(|line| line.starts_with("gcc version")) {
@@ -50,20 +55,18 @@ pub(super) fn drive(language: Language, arguments: Vec<OsString>) -> Result<Exit
     let has_failed = has_error || !dry_run.status.success();
     let stops_before_object = driver.has("-S") || driver.has("-###");
     if has_failed || stops_before_object || !jobs.iter().any(Job::generates_code) {
-        return driver.leave_all_to_clang();
+        return driver.leave_all_to_clang(temporary_folder.path());
     }
     if let Some(feature) = driver.find_unsupported(&jobs) {
         let reason = format!("{feature} is not supported");
-        driver
-            .compiler
-            .report_fallback(jobs[0].source(), &reason, None)?;
-        return driver.leave_all_to_clang();
+        driver.compiler.report_fallback(jobs[0].source(), &reason)?;
+        return driver.leave_all_to_clang(temporary_folder.path());
     }
 
     let is_verbose = driver.has("-v");
     for line in &remarks {
         if is_verbose || line.contains(": warning: ") {
-            eprintln!("{line}");
+            report::show(line);
         }
     }
     let jobs_with_g = driver.jobs_with_g(&jobs, temporary_folder.path())?;
@@ -80,7 +83,11 @@ struct Driver {
 }
 
 impl Driver {
-    fn new(language: Language, mut arguments: Vec<OsString>) -> Result<Self, String> {
+    fn new(
+        language: Language,
+        mut arguments: Vec<OsString>,
+        threads: Threads,
+    ) -> Result<Self, String> {
         let is_strict = remove_flag(&mut arguments, "--strict");
         let keep_values = remove_flag(&mut arguments, "--keep-values");
         let inlined_entry_values = remove_flag(&mut arguments, "--inlined-entry-values");
@@ -93,7 +100,11 @@ impl Driver {
             clang: find_clang()?,
             language,
             arguments,
-            compiler: Compiler { options, is_strict },
+            compiler: Compiler {
+                options,
+                is_strict,
+                threads,
+            },
         })
     }
 
@@ -144,8 +155,9 @@ impl Driver {
         Ok(Some(jobs_with_g))
     }
 
-    fn leave_all_to_clang(&self) -> Result<ExitCode, String> {
-        run(&mut self.clang_command(&[])).map(exit_code)
+    fn leave_all_to_clang(&self, temporary_folder: &Path) -> Result<ExitCode, String> {
+        // Clang does not remove its intermediate files when it is interrupted.
+        run(self.clang_command(&[]).env("TMPDIR", temporary_folder)).map(exit_code)
     }
 
     /// The name of the first feature that is asked for and that only clang's backend has.
@@ -172,7 +184,7 @@ impl Driver {
             }
             // CMake learns where the libraries are from the commands that `-v` shows.
             if self.has("-v") {
-                eprintln!("{job}");
+                report::show(job);
             }
             let status = match job.object() {
                 Some(object) if job.optimises_for_debugging() => self

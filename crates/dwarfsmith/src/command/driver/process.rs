@@ -1,11 +1,14 @@
 //! Finds clang, and runs its commands.
 
+use std::io::Write;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode, ExitStatus, Output};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 use std::{env, io};
 
-use crate::command::report;
+use crate::command::cleanup::{self, Temporary};
+use crate::command::paths::STANDARD_STREAM;
+use crate::command::{files, report};
 
 /// The environment variable that names the clang to run.
 const CLANG_VARIABLE: &str = "DWARFSMITH_CLANG";
@@ -32,14 +35,28 @@ pub(super) fn find_clang() -> Result<PathBuf, String> {
 
 /// Runs a command with our own standard streams.
 pub(super) fn run(command: &mut Command) -> Result<ExitStatus, String> {
-    let status = command.status();
-    status.map_err(|error| cannot_start(command, &error))
+    let output = cleanup::run_child(command);
+    Ok(output
+        .map_err(|error| cannot_start(command, &error))?
+        .status)
 }
 
 /// Runs a command, and collects what it writes.
 pub(super) fn capture(command: &mut Command) -> Result<Output, String> {
-    let output = command.output();
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let output = cleanup::run_child(command);
     output.map_err(|error| cannot_start(command, &error))
+}
+
+/// Passes on what a command wrote, as if that had not been collected.
+pub(super) fn replay(output: &Output) -> Result<(), String> {
+    let _ = io::stderr().write_all(&output.stderr);
+    files::write(Path::new(STANDARD_STREAM), &output.stdout)
+}
+
+pub(super) fn temporary_folder() -> Result<Temporary, String> {
+    let folder = Temporary::folder();
+    folder.map_err(|error| report::error(&format!("cannot make a temporary folder: {error}")))
 }
 
 fn cannot_start(command: &Command, error: &io::Error) -> String {

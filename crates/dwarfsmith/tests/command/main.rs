@@ -1,5 +1,8 @@
 //! How the command treats its files and streams.
 
+#[cfg(target_os = "linux")]
+mod surroundings;
+
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -203,4 +206,22 @@ fn a_wrong_option_lists_the_right_ones() {
     let folder = Folder::with_file("answer.ll", ANSWER);
     let output = folder.run(&["answer.ll", "--print-after", "parse"]);
     assert_fails(output, BAD_USAGE, "dead-code");
+}
+
+#[test]
+fn a_warning_names_its_lines_in_the_input_and_the_source() {
+    let text = r#"declare void @g() "dontcall-warn"="rather not"
+define void @f() !dbg !2 {
+  call void @g(), !dbg !3
+  ret void
+}
+!llvm.dbg.cu = !{!0}
+!0 = distinct !DICompileUnit(file: !1)
+!1 = !DIFile(filename: "gr\C3\B6b.c")
+!2 = distinct !DISubprogram(name: "f", file: !1, spFlags: DISPFlagDefinition, unit: !0)
+!3 = !DILocation(line: 7, column: 5, scope: !2)"#;
+    let message = failure_message(Folder::with_file("a.ll", text).run(&["a.ll"]), 0);
+    assert_contains(&message, "`warning` attribute: rather not");
+    assert_contains(&message, "a.ll:3:3");
+    assert_contains(&message, "gröb.c:7:5");
 }
