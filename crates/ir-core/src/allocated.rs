@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::graph::Cfg;
 use crate::source::PositionId;
-use crate::ssa::{Atomic, Order};
+use crate::ssa::{Atomic, Math, Order};
 use crate::target::{ConventionId, Reg};
 use crate::{
     Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SlotId, SymbolId,
@@ -103,6 +103,7 @@ pub struct Inst {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opcode {
     Compute(Op),
+    Math(Math),
     /// Loads, zero-extending. Its operands are a result and memory.
     Load,
     /// Its operands are memory and a value.
@@ -136,8 +137,8 @@ keywords! {
     Simple {
         /// Takes no bytes. Its results are the function's arguments.
         Entry = "entry",
-        /// Takes no bytes. It lists the registers that the call in the predecessor has filled,
-        /// first as results and then as inputs.
+        /// Takes no bytes. It gives new values to registers that are filled already, such as by the
+        /// call in the predecessor. It lists them first as results and then as inputs.
         Receive = "receive",
         /// Takes no bytes, and keeps its operand alive.
         Keep = "keep",
@@ -165,6 +166,12 @@ keywords! {
         /// Takes no bytes, unless the statement that begins here would have no instruction.
         Statement = "statement",
         Pause = "pause",
+        /// Takes the hint's number.
+        Hint = "hint",
+        /// Takes memory that a register points to, the locality, and whether it will be written.
+        Prefetch = "prefetch",
+        /// Takes memory that a register points to.
+        StoreFloatControl = "store_float_control",
         ThreadPointer = "thread_pointer",
         /// Gives its result a symbol's distance from the thread pointer, which is the same in every
         /// thread.

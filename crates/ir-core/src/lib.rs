@@ -38,7 +38,7 @@ pub use module::{
     SymbolId, SymbolKind, ThreadLocal, Visibility, WasmSymbol,
 };
 pub use place::{Place, Storage};
-pub use relocation::{Relocation, RelocationKind, RelocationTarget, TlsRelocation};
+pub use relocation::{Distance, Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
 pub use verify::verify_module;

@@ -3,7 +3,7 @@
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Target};
 use crate::types::comma_separated;
-use crate::{Exceptions, PrimaryMap, Relocation, Type, allocated, finished, ssa};
+use crate::{Distance, Exceptions, PrimaryMap, Relocation, Type, allocated, finished, ssa};
 
 index!(SymbolId, "symbol");
 
@@ -212,6 +212,7 @@ pub struct Data {
     /// The first bytes. The rest, up to `size`, are zero.
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    pub distances: Vec<Distance>,
 }
 
 impl Data {
@@ -226,6 +227,7 @@ impl Data {
             is_mergeable: false,
             bytes: Vec::new(),
             relocations: Vec::new(),
+            distances: Vec::new(),
         }
     }
 }
@@ -243,6 +245,8 @@ pub struct Header {
     pub wants_frame_pointer: bool,
     /// The function sets up a frame pointer if it makes a call that returns to it.
     pub wants_frame_pointer_unless_leaf: bool,
+    /// The frame pointer's register holds nothing else, even if the function does not set it up.
+    pub reserves_frame_pointer: bool,
     pub protector: Option<Protector>,
     /// The function touches each page of the stack as its frame grows over it.
     pub probes_stack: bool,
@@ -265,6 +269,7 @@ impl Header {
             entity: None,
             wants_frame_pointer: false,
             wants_frame_pointer_unless_leaf: false,
+            reserves_frame_pointer: false,
             protector: None,
             probes_stack: false,
             exceptions: None,

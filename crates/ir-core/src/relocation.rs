@@ -12,6 +12,35 @@ pub struct Relocation {
     pub addend: i64,
 }
 
+/// A field of data that holds `to - from + addend`, such as the distance between two labels.
+///
+/// `from` has to lie in the same section as `to`, or as the field. The object's layout then gives
+/// the field its number, or a relative relocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Distance {
+    pub offset: u64,
+    /// The field's size in bytes, which is 1, 2, 4 or 8.
+    pub size: u8,
+    pub to: SymbolId,
+    pub from: SymbolId,
+    pub addend: i64,
+}
+
+impl Distance {
+    /// Writes the field into its data's bytes, given how far `to` lies after `from`.
+    pub fn write(&self, difference: i64, bytes: &mut Vec<u8>) {
+        let size = usize::from(self.size);
+        let start = self.offset as usize;
+        let end = start + size;
+        // Data need not hold its trailing zeros.
+        if bytes.len() < end {
+            bytes.resize(end, 0);
+        }
+        let number = difference.wrapping_add(self.addend);
+        bytes[start..end].copy_from_slice(&number.to_le_bytes()[..size]);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationTarget {
     Symbol(SymbolId),

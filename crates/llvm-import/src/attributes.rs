@@ -18,6 +18,8 @@ pub(crate) struct ValueAttributes {
     pub align: Option<u32>,
     /// The alignment of the argument itself, if it goes on the stack.
     pub stack_align: Option<u32>,
+    /// The size of the operand in memory that an argument of inline assembly points to.
+    pub element_size: Option<u64>,
     pub is_struct_return: bool,
 }
 
@@ -45,8 +47,7 @@ impl ValueAttributes {
                 | "dereferenceable_or_null"
                 | "range"
                 | "initializes"
-                | "nofpclass"
-                | "elementtype" => cursor.skip_group(b'(')?,
+                | "nofpclass" => cursor.skip_group(b'(')?,
                 "" if cursor.peek() == b'"' => {
                     StringAttribute::parse_supported(cursor)?;
                 }
@@ -62,6 +63,11 @@ impl ValueAttributes {
                 "sret" => {
                     cursor.skip_group(b'(')?;
                     attributes.is_struct_return = true;
+                }
+                "elementtype" => {
+                    cursor.expect(b'(')?;
+                    attributes.element_size = Some(types.parse(cursor)?.size);
+                    cursor.expect(b')')?;
                 }
                 "byval" => {
                     cursor.expect(b'(')?;
@@ -92,6 +98,7 @@ impl ValueAttributes {
             by_value: self.by_value.or(declared.by_value),
             align: self.align.or(declared.align),
             stack_align: self.stack_align.or(declared.stack_align),
+            element_size: self.element_size,
             is_struct_return: self.is_struct_return || declared.is_struct_return,
         }
     }
@@ -183,6 +190,10 @@ impl FunctionAttributes {
     const NEVER_INLINE: Self = Self(1 << 14);
     const HINT_INLINE: Self = Self(1 << 15);
     const ALWAYS_INLINE: Self = Self(1 << 16);
+    pub(crate) const RESERVED_FRAME_POINTER: Self = Self(1 << 24);
+    /// The target features include the instructions that round a float to an integer.
+    pub(crate) const ROUNDING: Self = Self(1 << 25);
+    pub(crate) const FUSED_MULTIPLY_ADD: Self = Self(1 << 26);
 
     pub(crate) fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -221,15 +232,33 @@ impl FunctionAttributes {
         let StringAttribute { key, value } = StringAttribute::parse_supported(cursor)?;
         Ok(match (key.as_str(), value.as_str()) {
             ("frame-pointer", "all") => Self::FRAME_POINTER,
-            ("frame-pointer", "non-leaf" | "non-leaf-no-reserve") => Self::NON_LEAF_FRAME_POINTER,
-            ("probe-stack", _) => Self::PROBE_STACK,
-            ("target-features", _) if value.contains("+avx") || value.contains("+simd128") => {
-                Self::WIDER_REGISTERS
+            ("frame-pointer", "non-leaf") => {
+                Self(Self::NON_LEAF_FRAME_POINTER.0 | Self::RESERVED_FRAME_POINTER.0)
             }
+            ("frame-pointer", "non-leaf-no-reserve") => Self::NON_LEAF_FRAME_POINTER,
+            ("frame-pointer", "reserved") => Self::RESERVED_FRAME_POINTER,
+            ("probe-stack", _) => Self::PROBE_STACK,
+            ("target-features", _) => Self::of_features(&value),
             ("dontcall-error" | "dontcall-warn", _) => Self::REPORTS_CALLS,
             ("disable-tail-calls", "true") => Self::NO_TAIL_CALLS,
             _ => Self::NONE,
         })
+    }
+
+    fn of_features(features: &str) -> Self {
+        let mut attributes = Self::NONE;
+        for feature in features.split(',') {
+            if feature.starts_with("+avx") || feature == "+simd128" {
+                attributes.add(Self::WIDER_REGISTERS);
+            }
+            if feature.starts_with("+avx") || matches!(feature, "+sse4.1" | "+sse4.2" | "+fma") {
+                attributes.add(Self::ROUNDING);
+            }
+            if feature.starts_with("+avx512") || feature == "+fma" {
+                attributes.add(Self::FUSED_MULTIPLY_ADD);
+            }
+        }
+        attributes
     }
 
     /// Reads `word`, `word(...)` or `word=value`. No argument of such an attribute matters to us.

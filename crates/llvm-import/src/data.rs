@@ -5,7 +5,7 @@
 
 use ir_core::ssa::Space;
 use ir_core::target::Target;
-use ir_core::{Data, Op, Relocation, RelocationKind, RelocationTarget, SymbolId, Type};
+use ir_core::{Data, Distance, Op, Relocation, RelocationKind, RelocationTarget, SymbolId, Type};
 
 use crate::constant::{Constant, Sink};
 use crate::symbols::{Variable, skip_comdat_name};
@@ -62,6 +62,7 @@ pub(crate) fn read<'a>(
         is_mergeable: variable.is_constant && variable.has_unnamed_address,
         bytes: Vec::new(),
         relocations: Vec::new(),
+        distances: Vec::new(),
     };
     let target = &context.target;
     let mut writer = DataWriter { data, target };
@@ -143,10 +144,30 @@ impl DataWriter<'_> {
             }
             return Some(());
         }
-        let relocation = self.relocation(offset, ty, &sum, address_kind)?;
-        self.data.relocations.push(relocation);
+        match self.relocation(offset, ty, &sum, address_kind) {
+            Some(relocation) => self.data.relocations.push(relocation),
+            None => {
+                let distance = self.distance(offset, ty, &sum)?;
+                self.data.distances.push(distance);
+            }
+        }
         self.write_bytes(offset, ty, 0);
         Some(())
+    }
+
+    /// The field for a difference of two symbols, which only the object's layout can tell.
+    fn distance(&self, offset: u64, ty: Type, sum: &SymbolicSum) -> Option<Distance> {
+        let is_field = matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64);
+        if !is_field || !self.target.features.has_linker {
+            return None;
+        }
+        Some(Distance {
+            offset,
+            size: ty.bytes() as u8,
+            to: sum.added?,
+            from: sum.subtracted?,
+            addend: ty.signed(sum.number as u64),
+        })
     }
 
     /// The relocation that puts `sum` at `offset`, if there is one.

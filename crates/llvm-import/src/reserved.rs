@@ -29,6 +29,7 @@ struct Hook {
 }
 
 pub(crate) fn apply_lists(module: &mut Module) {
+    remove_annotations(module);
     if let Some(list) = remove_data(module, "llvm.used") {
         for symbol in list.relocations.iter().filter_map(target_symbol) {
             module.symbols[symbol].is_retained = true;
@@ -44,6 +45,14 @@ pub(crate) fn apply_lists(module: &mut Module) {
             let function = add_atexit_registration(module, &hook);
             add_hook(module, ".init_array", Hook { function, ..hook });
         }
+    }
+}
+
+/// Drops the strings and the arguments of annotations, which belong in no object.
+fn remove_annotations(module: &mut Module) {
+    let is_annotation = |data: &mut Data| data.section.as_deref() == Some("llvm.metadata");
+    for data in module.data.extract_if(.., is_annotation) {
+        module.symbols[data.symbol].undefine();
     }
 }
 

@@ -1,10 +1,10 @@
 //! Sends each opcode to the method that encodes it.
 
-use ir_core::allocated::{Opcode, Operand, Simple};
+use ir_core::allocated::{Base, Opcode, Operand, Simple};
 use ir_core::target::aarch64::{FP, SP};
 use ir_core::{Op, Type};
 
-use super::emit::{Emitter, register};
+use super::emit::{Emitter, TEMP, register};
 use super::words::{self, ConditionalBranch, Size, Transfer};
 use crate::assemble::callee_operand;
 
@@ -28,6 +28,7 @@ impl Emitter<'_, '_> {
         }
         match (opcode, operands) {
             (Opcode::Compute(op), _) => self.compute(op, ty, result_type, operands),
+            (Opcode::Math(math), _) => self.math(math, ty, operands),
             (Opcode::Load, &[to, Operand::Memory(address)]) => {
                 self.transfer(Transfer::load(ty), to, address);
             }
@@ -99,6 +100,16 @@ impl Emitter<'_, '_> {
             (Simple::Breakpoint, _) => self.emit(words::brk(BRK_DEBUG_TRAP)),
             (Simple::Nop, _) => self.emit(words::NOP),
             (Simple::Pause, _) => self.emit(words::ISB),
+            (Simple::Hint, &[Immediate(number)]) => self.emit(words::hint(number as u32)),
+            (Simple::Prefetch, &[Memory(address), Immediate(locality), Immediate(is_write)])
+                if let Base::Register(base) = address.base =>
+            {
+                self.emit(words::prefetch(base, locality as u32, is_write != 0));
+            }
+            (Simple::StoreFloatControl, &[Memory(address)]) => {
+                self.emit(words::with_registers(words::MRS_FPCR, [TEMP]));
+                self.transfer(Transfer::store(ty), Register(TEMP), address);
+            }
             (Simple::Return, _) => self.emit(words::RET),
             (Simple::Indirect, &[Register(address)]) => self.emit(words::br(address)),
             (Simple::Table, &[Register(index), ref edges @ ..]) => self.jump_by_table(index, edges),
@@ -108,6 +119,9 @@ impl Emitter<'_, '_> {
             (Simple::RestoreStack, &[Register(saved)]) => self.add_constant(Size::X, SP, saved, 0),
             (Simple::FrameAddress, &[to]) => self.copy(ty, to, Register(FP)),
             (Simple::ReturnAddress, &[to]) => self.return_address(ty, to),
+            (Simple::ReturnAddress, &[to, Register(frame)]) => {
+                self.outer_return_address(ty, to, frame)
+            }
             (Simple::Probe, _) => self.probe(ty),
             (Simple::ProbePages, &[Immediate(count)]) => self.probe_pages(count),
             (Simple::Push, _) => self.push(operands),

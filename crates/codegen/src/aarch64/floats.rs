@@ -4,6 +4,7 @@
 use ir_core::Op::{self, *};
 use ir_core::Type;
 use ir_core::allocated::Operand;
+use ir_core::ssa::Math;
 use ir_core::target::Reg;
 
 use super::emit::{Emitter, register};
@@ -22,6 +23,16 @@ const FSUB: u32 = 0x1e20_3800;
 const FABS: u32 = 0x1e20_c000;
 const FNEG: u32 = 0x1e21_4000;
 const FSQRT: u32 = 0x1e21_c000;
+const FMAXNM: u32 = 0x1e20_6800;
+const FMINNM: u32 = 0x1e20_7800;
+const FMADD: u32 = 0x1f00_0000;
+const FRINTN: u32 = 0x1e24_4000;
+const FRINTP: u32 = 0x1e24_c000;
+const FRINTM: u32 = 0x1e25_4000;
+const FRINTZ: u32 = 0x1e25_c000;
+const FRINTA: u32 = 0x1e26_4000;
+const FRINTX: u32 = 0x1e27_4000;
+const FRINTI: u32 = 0x1e27_c000;
 const FCVT_TO_SINGLE: u32 = 0x1e22_4000;
 const FCVT_TO_DOUBLE: u32 = 0x1e22_c000;
 
@@ -106,6 +117,30 @@ impl Emitter<'_, '_> {
             _ => unreachable!("no instruction does `{op}`"),
         };
         self.emit(with_registers(opcode | ftype(ty), registers));
+    }
+
+    /// Emits a math instruction. The operands are its result and its inputs.
+    pub(super) fn math(&mut self, math: Math, ty: Type, operands: &[Operand]) {
+        let opcode = match math {
+            Math::Floor => FRINTM,
+            Math::Ceil => FRINTP,
+            Math::Trunc => FRINTZ,
+            Math::Round => FRINTA,
+            Math::RoundEven => FRINTN,
+            Math::Rint => FRINTX,
+            Math::NearbyInt => FRINTI,
+            Math::Min => FMINNM,
+            Math::Max => FMAXNM,
+            Math::Fma => FMADD,
+            Math::Lrint => unreachable!("no instruction does `{math}`"),
+        };
+        // The opcode has the bits of the fields that the instruction does not use.
+        let field = |index| {
+            operands
+                .get(index)
+                .map_or(Reg::number(0), |&it| register(it))
+        };
+        self.emit(with_registers(opcode | ftype(ty), [0, 1, 2, 3].map(field)));
     }
 
     /// Emits an operation from `ty` to `result_type`, at least one of which is a float.

@@ -7,7 +7,7 @@
 use ir_core::allocated::{Address, Base, Operand};
 use ir_core::finished::FrameEffect;
 use ir_core::target::Reg;
-use ir_core::target::aarch64::{self, FP, SP};
+use ir_core::target::aarch64::{self, FP, LR, SP};
 use ir_core::{Frame, Type};
 
 use super::emit::{CONSTANT_TEMP, Emitter, register};
@@ -85,6 +85,17 @@ impl Emitter<'_, '_> {
     pub(super) fn return_address(&mut self, ty: Type, result: Operand) {
         let address = Address::new(Base::Register(FP), REGISTER_SIZE);
         self.transfer(Transfer::load(ty), result, address);
+    }
+
+    /// Loads the link register that the frame record at `frame` holds. Its function may have
+    /// signed it, and only the link register itself can be stripped on every processor.
+    pub(super) fn outer_return_address(&mut self, ty: Type, result: Operand, frame: Reg) {
+        let link = Operand::Register(LR);
+        let address = Address::new(Base::Register(frame), REGISTER_SIZE);
+        self.transfer(Transfer::load(ty), link, address);
+        self.assembler.clobber(LR);
+        self.emit(words::XPACLRI);
+        self.copy(ty, result, link);
     }
 
     /// Reads the top of the stack, so that a guard page there faults.

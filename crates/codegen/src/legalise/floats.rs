@@ -90,16 +90,20 @@ impl Legaliser<'_, '_> {
     }
 
     /// Converts by a signed conversion. A number of 2^63 or more has that taken off before, and put
-    /// back after.
+    /// back after. Only one number is converted, so that no needless exception is raised.
     fn float_to_u64(&mut self, value: ValueId) -> ValueId {
         const TOP_BIT: u64 = 1 << 63;
         let limit = evaluate(UIntToFloat, self.ty(value), &[(Type::I64, TOP_BIT)]);
         let limit = limit.expect("2^63 is a float");
         let is_large = self.binary_with(FOGe, value, limit);
-        let excess = self.binary_with(FSub, value, limit);
-        let if_small = self.compute(FloatToSInt, Type::I64, &[value]);
-        let converted_excess = self.compute(FloatToSInt, Type::I64, &[excess]);
-        let if_large = self.binary_with(Xor, converted_excess, TOP_BIT);
-        self.builder.select(is_large, if_large, if_small)
+        let ty = self.ty(value);
+        let limit = self.builder.constant(ty, limit);
+        let zero = self.builder.constant(ty, 0);
+        let taken_off = self.compute(Select, ty, &[is_large, limit, zero]);
+        let in_range = self.binary(FSub, value, taken_off);
+        let converted = self.compute(FloatToSInt, Type::I64, &[in_range]);
+        let flag = self.builder.resize(is_large, Type::I64, false);
+        let top_bit = self.binary_with(Shl, flag, TOP_BIT.ilog2().into());
+        self.binary(Xor, converted, top_bit)
     }
 }

@@ -6,9 +6,9 @@ use ir_core::target::VaList;
 use ir_core::{Op, Type, ValueId};
 use smallvec::SmallVec;
 
-use super::bits::ONE_IN_EACH_BYTE;
 use super::edit::{call_runtime, push_intrinsic};
 use super::legaliser::Legaliser;
+use super::self_calls;
 use super::stack_align::allocate_aligned;
 use crate::legality::BlockMoves;
 
@@ -16,6 +16,9 @@ use crate::legality::BlockMoves;
 const INLINE_LIMIT: u64 = 128;
 /// The limit is lower for `memmove`, which has to hold all its bytes in registers at once.
 const INLINE_MOVE_LIMIT: u64 = 64;
+
+/// The functions of the C library that copy, move and fill.
+const LIBRARY: [&str; 3] = ["memcpy", "memmove", "memset"];
 
 /// The part of an object that one load or store covers.
 #[derive(Clone, Copy)]
@@ -100,11 +103,9 @@ impl Legaliser<'_, '_> {
             self.builder.function.header.wants_frame_pointer = true;
         }
         match (intrinsic, inst.args()) {
-            (MemCopy | MemMove | MemSet, _) if self.block_moves() == BlockMoves::Custom => {
-                self.builder.append(inst)
+            (MemCopy | MemMove | MemSet | InlineCopy | InlineFill, &[to, source, size]) => {
+                self.block_move(intrinsic, [to, source, size]);
             }
-            (MemCopy | MemMove, &[to, from, size]) => self.copy(intrinsic, to, from, size),
-            (MemSet, &[to, byte, size]) => self.fill(to, byte, size),
             (Resume, &[exception, _]) => {
                 call_runtime(
                     self.builder,
@@ -138,7 +139,7 @@ impl Legaliser<'_, '_> {
         self.context.machine.block_moves()
     }
 
-    fn needs_aligned_access(&self) -> bool {
+    pub(super) fn needs_aligned_access(&self) -> bool {
         self.context.target.features.needs_aligned_access
     }
 
@@ -163,25 +164,36 @@ impl Legaliser<'_, '_> {
         } else {
             self.context.machine.widest_move()
         };
-        self.copy_in_pieces(to, from, bytes, widest);
+        self.copy(to, from, bytes, widest);
     }
 
-    /// Expands a `MemCopy` or a `MemMove`.
-    fn copy(&mut self, intrinsic: Intrinsic, to: ValueId, from: ValueId, size: ValueId) {
-        let may_overlap = intrinsic == Intrinsic::MemMove;
-        let limit = if may_overlap {
-            INLINE_MOVE_LIMIT
-        } else {
-            INLINE_LIMIT
+    /// Expands a copy, a move or a fill. The source of a fill is a byte.
+    fn block_move(&mut self, intrinsic: Intrinsic, args: [ValueId; 3]) {
+        let [to, source, size] = args;
+        let plain = match intrinsic {
+            Intrinsic::InlineCopy => Intrinsic::MemCopy,
+            Intrinsic::InlineFill => Intrinsic::MemSet,
+            plain => plain,
         };
-        let Some(size) = self.small_size(size, limit) else {
-            let function = if may_overlap { "memmove" } else { "memcpy" };
-            return self.large_block(intrinsic, function, [to, from, size]);
+        let limit = match plain {
+            Intrinsic::MemMove => INLINE_MOVE_LIMIT,
+            _ => INLINE_LIMIT,
         };
-        self.copy_in_pieces(to, from, size, self.context.machine.widest_move());
+        // The library's functions may be written in terms of each other.
+        let is_library = self_calls::implements(self.builder.function, self.context, &LIBRARY);
+        let may_call = plain == intrinsic && !is_library;
+        match (self.block_moves(), self.small_size(size, limit)) {
+            (BlockMoves::Custom, _) | (BlockMoves::Instruction, None) => {
+                push_intrinsic(self.builder, plain, &args);
+            }
+            (_, Some(size)) if plain == Intrinsic::MemSet => self.fill(to, source, size),
+            (_, Some(size)) => self.copy(to, source, size, self.context.machine.widest_move()),
+            (BlockMoves::Library, None) if may_call => self.call_library(plain, args),
+            (BlockMoves::Library, None) => self.block_loops(plain, args),
+        }
     }
 
-    fn copy_in_pieces(&mut self, to: ValueId, from: ValueId, size: u64, widest: u64) {
+    fn copy(&mut self, to: ValueId, from: ValueId, size: u64, widest: u64) {
         // All loads come before the first store, so the blocks may overlap.
         let mut loaded = SmallVec::<[_; 8]>::new();
         for piece in block_pieces(size, widest) {
@@ -195,17 +207,8 @@ impl Legaliser<'_, '_> {
         }
     }
 
-    fn fill(&mut self, to: ValueId, byte: ValueId, size: ValueId) {
-        let Some(size) = self.small_size(size, INLINE_LIMIT) else {
-            // `memset` takes its byte as an `int`.
-            let byte = match self.block_moves() {
-                BlockMoves::Library => self.promote(byte, false),
-                BlockMoves::Instruction | BlockMoves::Custom => byte,
-            };
-            return self.large_block(Intrinsic::MemSet, "memset", [to, byte, size]);
-        };
-        let extended = self.builder.resize(byte, Type::I64, false);
-        let word = self.binary_with(Op::Mul, extended, ONE_IN_EACH_BYTE);
+    fn fill(&mut self, to: ValueId, byte: ValueId, size: u64) {
+        let word = self.repeat_byte(byte);
         // Zero is the only pattern that is cheap to put in a vector register.
         let is_zero = self.values().as_constant(word) == Some(0);
         let widest = if is_zero {
@@ -223,12 +226,19 @@ impl Legaliser<'_, '_> {
         }
     }
 
-    /// Leaves a block of large or unknown size to the machine, or to a function of the C library.
-    fn large_block(&mut self, intrinsic: Intrinsic, function: &str, args: [ValueId; 3]) {
-        if self.block_moves() == BlockMoves::Instruction {
-            push_intrinsic(self.builder, intrinsic, &args);
-        } else {
-            call_runtime(self.builder, self.context, function, &[], &args);
-        }
+    fn call_library(&mut self, intrinsic: Intrinsic, [to, source, size]: [ValueId; 3]) {
+        let (function, source) = match intrinsic {
+            // `memset` takes its byte as an `int`.
+            Intrinsic::MemSet => ("memset", self.promote(source, false)),
+            Intrinsic::MemMove => ("memmove", source),
+            _ => ("memcpy", source),
+        };
+        call_runtime(
+            self.builder,
+            self.context,
+            function,
+            &[],
+            &[to, source, size],
+        );
     }
 }

@@ -10,6 +10,7 @@
 
 mod atomics;
 mod bits;
+mod block_loops;
 mod branches;
 mod calls;
 mod division;
@@ -21,6 +22,7 @@ mod memory;
 mod operations;
 pub(crate) mod results;
 mod scratch;
+mod self_calls;
 mod stack_align;
 mod stack_probes;
 mod stack_protector;
@@ -41,6 +43,7 @@ use crate::context::Context;
 
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
     let size_limit = SizeLimit::of(function);
+    let self_calls = self_calls::origins(function, context);
     thread_locals::lower_thread_locals(function, context)?;
     stack_protector::add_protector(function, context);
     atomics::expand_atomics(function, context)?;
@@ -55,6 +58,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     size_limit.check_function(function)?;
     stack_probes::add_probes(function);
     branches::split_conditions(function);
+    self_calls::refuse_new(function, context, &self_calls)?;
 
     // The prologue stores these registers relative to the frame pointer.
     let convention = &context.target.conventions[function.header.convention];
@@ -84,6 +88,7 @@ fn expand_instructions(
             Opcode::Atomic(..)
             | Opcode::Cast(..)
             | Opcode::Gpu(_)
+            | Opcode::Math(_)
             | Opcode::Call(_)
             | Opcode::Keep
             | Opcode::Bind(_)

@@ -2,6 +2,7 @@
 //! says how it reads its operands: `s`, `u`, `f` or `b` for bits, and then the width.
 
 use ir_core::Op::{self, *};
+use ir_core::ssa::Math;
 use ir_core::target::nvptx::VirtualRegister;
 use ir_core::{Recipe, Type, ValueId};
 
@@ -61,36 +62,6 @@ fn signedness(op: Op) -> char {
         's'
     } else {
         'u'
-    }
-}
-
-/// The instruction that does the work of a function of the C library.
-struct LibraryInstruction {
-    /// The mnemonic, without the type of the operands.
-    mnemonic: String,
-    arity: usize,
-}
-
-impl LibraryInstruction {
-    /// Finds the instruction for a function whose result has type `ty`.
-    fn of(name: &str, ty: Type) -> Option<Self> {
-        let name = if ty == Type::F32 {
-            name.strip_suffix('f')?
-        } else {
-            name
-        };
-        let round = |mode: &str| format!("cvt.{mode}.f{}", ty.bits());
-        let (mnemonic, arity) = match name {
-            "floor" => (round("rmi"), 1),
-            "ceil" => (round("rpi"), 1),
-            "trunc" => (round("rzi"), 1),
-            "rint" | "nearbyint" | "roundeven" => (round("rni"), 1),
-            "fmin" => ("min".into(), 2),
-            "fmax" => ("max".into(), 2),
-            "fma" => ("fma.rn".into(), 3),
-            _ => return None,
-        };
-        Some(Self { mnemonic, arity })
     }
 }
 
@@ -244,6 +215,24 @@ impl Writer<'_> {
         emit!(self, "mov.b64 {to}, {{{new_low}, {new_high}}};");
     }
 
+    pub(super) fn math(&mut self, math: Math, result: ValueId, args: &[ValueId]) {
+        let bits = self.ty(result).bits();
+        let round = |mode: &str| format!("cvt.{mode}.f{bits}");
+        let mnemonic = match math {
+            Math::Floor => round("rmi"),
+            Math::Ceil => round("rpi"),
+            Math::Trunc => round("rzi"),
+            Math::RoundEven | Math::Rint | Math::NearbyInt => round("rni"),
+            Math::Min => "min".into(),
+            Math::Max => "max".into(),
+            Math::Fma => "fma.rn".into(),
+            Math::Round | Math::Lrint => unreachable!("no instruction does `{math}`"),
+        };
+        let operands = self.operand_list(args);
+        let to = self.register(result);
+        emit!(self, "{mnemonic}.f{bits} {to}, {operands};");
+    }
+
     /// A GPU has no C library, but it has instructions for some of its functions. Writes the
     /// instruction for a call if there is one, and returns whether there was.
     pub(super) fn try_library_instruction(
@@ -256,16 +245,16 @@ impl Writer<'_> {
             return false;
         };
         let ty = self.ty(result);
-        let Some(LibraryInstruction { mnemonic, arity }) = LibraryInstruction::of(name, ty) else {
+        let target = self.context.target;
+        let stem = name.strip_suffix(target.abi.math_suffix(ty));
+        let Some(math) = stem.and_then(Math::from_name) else {
             return false;
         };
-        let args_match = args.len() == arity && args.iter().all(|&arg| self.ty(arg) == ty);
-        if !ty.is_float() || !args_match {
+        let args_match = args.len() == math.arity() && args.iter().all(|&arg| self.ty(arg) == ty);
+        if !args_match || !target.features.has_math(math, ty) {
             return false;
         }
-        let operands = self.operand_list(args);
-        let to = self.register(result);
-        emit!(self, "{mnemonic}.f{} {to}, {operands};", ty.bits());
+        self.math(math, result, args);
         true
     }
 }

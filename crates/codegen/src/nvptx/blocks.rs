@@ -117,6 +117,7 @@ impl Writer<'_> {
             },
             Opcode::Cast(from, to) => self.cast(results[0], args[0], from, to),
             Opcode::Gpu(gpu) => self.gpu(gpu, results, args),
+            Opcode::Math(math) => self.math(math, results[0], args),
             Opcode::Call(ref call) => self.call(call, results, args)?,
             Opcode::Intrinsic(intrinsic) => self.intrinsic(intrinsic, results, args)?,
             Opcode::Keep => self.keep(args[0]),

@@ -96,7 +96,7 @@ fn environment(header: &Header, widest_float: Type, context: MachineContext) -> 
 }
 
 /// The allocatable registers that this function must leave alone: the frame pointer if it sets
-/// one, and any float register that is too narrow for its widest float.
+/// or reserves one, and any float register that is too narrow for its widest float.
 fn reserved_registers(header: &Header, widest_float: Type, context: MachineContext) -> RegSet {
     let target = context.target;
     let mut reserved = RegSet::EMPTY;
@@ -105,7 +105,7 @@ fn reserved_registers(header: &Header, widest_float: Type, context: MachineConte
             reserved.insert(register);
         }
     }
-    if header.wants_frame_pointer
+    if (header.wants_frame_pointer || header.reserves_frame_pointer)
         && let Some(frame_pointer) = target.frame_pointer
     {
         reserved.insert(frame_pointer);

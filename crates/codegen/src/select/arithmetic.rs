@@ -1,6 +1,7 @@
 //! Selects pure operations. Legalisation has left only those that the machine supports.
 
 use ir_core::allocated::{Address, Opcode, Operand, Simple};
+use ir_core::ssa::Math;
 use ir_core::{Op, Recipe, ValueId};
 
 use super::selector::Selector;
@@ -29,6 +30,11 @@ impl Selector<'_> {
         } else {
             self.binary(op, result, a, b);
         }
+    }
+
+    pub(super) fn math(&mut self, math: Math, result: ValueId, args: &[ValueId]) {
+        let inputs: Vec<_> = args.iter().map(|&arg| self.register_operand(arg)).collect();
+        self.define(Opcode::Math(math), self.values.ty(args[0]), result, &inputs);
     }
 
     fn conditional_move(

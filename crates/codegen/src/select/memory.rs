@@ -77,19 +77,32 @@ impl Selector<'_> {
             }
             return;
         };
-        let base = Base::Register(self.register(address));
         let mut operands = SmallVec::<[Operand; 3]>::new();
-        operands.push(Operand::Memory(Address::new(base, 0)));
+        operands.push(self.memory_in_register(address));
         for &value in values {
             operands.push(self.register_operand(value));
         }
         self.define(opcode, self.values.ty(result), result, &operands);
     }
 
+    /// The memory at an address, for an instruction that has no addressing mode but a register.
+    pub(super) fn memory_in_register(&mut self, address: ValueId) -> Operand {
+        let base = Base::Register(self.register(address));
+        Operand::Memory(Address::new(base, 0))
+    }
+
+    pub(super) fn prefetch(&mut self, address: ValueId, locality: ValueId, is_write: ValueId) {
+        let operands = [
+            self.memory_in_register(address),
+            self.required_immediate(locality),
+            self.required_immediate(is_write),
+        ];
+        self.emit(Opcode::Simple(Simple::Prefetch), Type::I8, &operands);
+    }
+
     /// Selects the x87 instruction with this number, which may read or write at `address`.
     pub(super) fn x87(&mut self, number: ValueId, address: ValueId) {
-        let number = self.values.as_signed(number);
-        let number = Operand::Immediate(number.expect("the verifier requires a constant"));
+        let number = self.required_immediate(number);
         let memory = self.memory_operand(address);
         self.emit(Opcode::Simple(Simple::X87), Type::F80, &[number, memory]);
     }

@@ -133,9 +133,28 @@ impl Selector<'_> {
             (&Ssa::Load(access), &[result], &[address]) => self.load(result, address, access),
             (&Ssa::Store(access), _, &[value, address]) => self.store(value, address, access),
             (&Ssa::Atomic(atomic, access), ..) => self.atomic(atomic, access, inst),
+            (&Ssa::Math(math), &[result], args) => self.math(math, result, args),
             (Ssa::Call(_), ..) => self.call(inst, false),
             (Ssa::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
             (Ssa::Intrinsic(Intrinsic::X87), _, &[number, address]) => self.x87(number, address),
+            (Ssa::Intrinsic(Intrinsic::Conceal), &[result], &[value]) => {
+                self.conceal(result, value)
+            }
+            (Ssa::Intrinsic(Intrinsic::Hint), _, &[number]) => {
+                let number = self.required_immediate(number);
+                self.emit(Opcode::Simple(Simple::Hint), Type::I8, &[number]);
+            }
+            (Ssa::Intrinsic(Intrinsic::Prefetch), _, &[address, locality, is_write]) => {
+                self.prefetch(address, locality, is_write);
+            }
+            (Ssa::Intrinsic(Intrinsic::StoreFloatControl), _, &[address]) => {
+                let memory = self.memory_in_register(address);
+                self.emit(
+                    Opcode::Simple(Simple::StoreFloatControl),
+                    Type::I32,
+                    &[memory],
+                );
+            }
             (Ssa::Intrinsic(Intrinsic::Caught), results, _) => self.receive_exception(results),
             (Ssa::Intrinsic(Intrinsic::Statement), ..) => {
                 self.emit_hidden(Opcode::Simple(Simple::Statement), Type::I64, &[])
@@ -172,6 +191,22 @@ impl Selector<'_> {
             Some(&result) => self.define(opcode, ty, result, inputs),
             None => self.emit(opcode, ty, inputs),
         }
+    }
+
+    /// Gives a value a new name in the register that it is in.
+    fn conceal(&mut self, result: ValueId, value: ValueId) {
+        let input = ConstrainedOperand::new(self.register_operand(value));
+        let output = ConstrainedOperand {
+            operand: Operand::Result(self.own_register(result), Some(result)),
+            constraint: Constraint::TiedTo(1),
+        };
+        self.emit_pseudo(Simple::Receive, &[output, input]);
+    }
+
+    /// An operand that is part of an instruction's encoding.
+    fn required_immediate(&self, value: ValueId) -> Operand {
+        let number = self.values.as_constant(value);
+        Operand::Immediate(number.expect("the verifier requires a constant") as i64)
     }
 
     /// Keeps a value alive up to this point, in a register or a spill slot, for `--keep-values`.

@@ -34,8 +34,21 @@ pub(super) fn number_labels(module: &mut Module) {
     }
 }
 
-/// Replaces each relocation against a label with the label's number.
+/// Replaces each relocation against a label with the label's number, and fills in the distances
+/// between labels.
 fn resolve_in_data(data: &mut Data, numbers: &LabelNumbers) {
+    data.distances.retain(|distance| {
+        let (Some(to), Some(from)) = (numbers[distance.to], numbers[distance.from]) else {
+            return true;
+        };
+        // The data has not been verified yet. The verifier refuses a field that is left here.
+        let end = distance.offset.saturating_add(distance.size.into());
+        if distance.size > 8 || end > data.bytes.len() as u64 {
+            return true;
+        }
+        distance.write(i64::from(to) - i64::from(from), &mut data.bytes);
+        false
+    });
     data.relocations.retain(|relocation| {
         let RelocationTarget::Symbol(symbol) = relocation.target else {
             return true;

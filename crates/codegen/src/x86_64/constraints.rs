@@ -6,7 +6,7 @@
 use ir_core::Op::{self, *};
 use ir_core::Type;
 use ir_core::allocated::{Opcode, Operand, Simple};
-use ir_core::ssa::Atomic;
+use ir_core::ssa::{Atomic, Math};
 use ir_core::target::x86_64::{RAX, RCX, RDX};
 
 use crate::machine::Constraint::{self, *};
@@ -15,6 +15,7 @@ use crate::machine::{ConstrainedOperand, OperandList, SCRATCH};
 pub(super) fn constrain(opcode: Opcode, ty: Type, operands: &mut OperandList) {
     match opcode {
         Opcode::Compute(op) => constrain_operation(op, ty, operands),
+        Opcode::Math(Math::Fma) => set(operands, &[TiedTo(1)]),
         Opcode::Branch(_) => constrain_comparison(ty, operands),
         // `cmov` starts from the value for a false condition, and may read the other from memory.
         Opcode::Select(_) => {

@@ -10,6 +10,14 @@ use super::forms::Size;
 use super::frame::{FRAME_POINTER, STACK_POINTER};
 use crate::assemble::{Condition, callee_operand};
 
+/// The prefetch for each locality. Only an extension has one for writing.
+const PREFETCHES: [Code; 4] = [
+    Code::Prefetchnta_m8,
+    Code::Prefetcht2_m8,
+    Code::Prefetcht1_m8,
+    Code::Prefetcht0_m8,
+];
+
 impl Emitter<'_, '_> {
     /// Encodes one instruction. For a branch, returns the condition of its first edge.
     pub(super) fn instruction(
@@ -31,6 +39,7 @@ impl Emitter<'_, '_> {
                 self.integer_unary(op, ty, result_type, operands);
             }
             (Opcode::Compute(op), &[result, a, b, ..]) => self.integer_binary(op, ty, result, a, b),
+            (Opcode::Math(math), _) => self.math(math, ty, result_type, operands),
             (Opcode::Load, &[result, memory]) => self.load(ty, result, memory),
             (Opcode::Store, &[memory, value]) => self.copy(ty, memory, value),
             (Opcode::Update(op), &[memory, value]) => {
@@ -82,6 +91,12 @@ impl Emitter<'_, '_> {
             (Simple::Breakpoint, _) => self.emit(Code::Int3, &[]),
             (Simple::Nop, _) => self.emit(Code::Nopd, &[]),
             (Simple::Pause, _) => self.emit(Code::Pause, &[]),
+            (Simple::Prefetch, &[memory, Immediate(locality), _]) => {
+                self.emit_sized(PREFETCHES[locality as usize], Size::Quad, &[memory]);
+            }
+            (Simple::StoreFloatControl, _) => {
+                self.emit_sized(Code::Stmxcsr_m32, Size::Quad, operands)
+            }
             (Simple::Return, _) => self.emit(Code::Retnq, &[]),
             (Simple::Indirect, &[address]) => self.jump_indirect(address),
             (Simple::Table, &[Register(index), ref edges @ .., Result(table, _), target]) => {
@@ -93,6 +108,9 @@ impl Emitter<'_, '_> {
             (Simple::RestoreStack, &[saved]) => self.copy(ty, STACK_POINTER, saved),
             (Simple::FrameAddress, &[to]) => self.copy(ty, to, FRAME_POINTER),
             (Simple::ReturnAddress, &[to]) => self.return_address(ty, to),
+            (Simple::ReturnAddress, &[to, Register(frame)]) => {
+                self.outer_return_address(ty, to, frame)
+            }
             (Simple::Probe, _) => self.probe(),
             (Simple::ProbePages, &[Immediate(count)]) => self.probe_pages(count),
             (Simple::Push, &[Register(register)]) => self.push(register),

@@ -12,7 +12,7 @@ use super::emit::{Arg, Emitter};
 use super::forms::Size;
 
 /// Chooses the form of an instruction for a float type.
-fn by_precision(ty: Type, single: Code, double: Code) -> Code {
+pub(super) fn by_precision(ty: Type, single: Code, double: Code) -> Code {
     if ty == Type::F32 { single } else { double }
 }
 
@@ -135,6 +135,7 @@ impl Emitter<'_, '_> {
             X87::Pop => self.emit(Fstp_m80fp, &memory),
             X87::PopSingle => self.emit(Fstp_m32fp, &memory),
             X87::PopDouble => self.emit(Fstp_m64fp, &memory),
+            X87::PopInteger => self.emit(Fistp_m64int, &memory),
             X87::Add => self.emit(Faddp_sti_st0, &top_two),
             X87::Sub => self.emit(Fsubp_sti_st0, &top_two),
             X87::Mul => self.emit(Fmulp_sti_st0, &top_two),

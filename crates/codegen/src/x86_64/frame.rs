@@ -78,6 +78,11 @@ impl Emitter<'_, '_> {
         self.mov(Size::of(ty), result, address);
     }
 
+    /// Loads the return address that lies above the saved frame pointer at `frame`.
+    pub(super) fn outer_return_address(&mut self, ty: Type, result: Operand, frame: Reg) {
+        self.mov(Size::of(ty), result, memory_at(frame, WORD_SIZE));
+    }
+
     /// Reads the top of the stack, so that a guard page there faults.
     pub(super) fn probe(&mut self) {
         let operands = [memory_at(RSP, 0), STACK_POINTER];

@@ -1,4 +1,4 @@
-//! The x86-64 target: baseline SSE2, and no later extension.
+//! The x86-64 target: baseline SSE2. Only a `math` instruction uses a later extension.
 //!
 //! This file says which operations and operand forms the machine has. Invariant: the encoder
 //! accepts every instruction that these answers let selection make.
@@ -14,6 +14,7 @@ mod floats;
 mod forms;
 mod frame;
 mod integers;
+mod math;
 mod thread_locals;
 mod varargs;
 

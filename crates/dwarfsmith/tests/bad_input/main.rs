@@ -3,6 +3,7 @@
 //! In the inputs of these tests, `→` marks the place at which the error has to point.
 
 mod attributes;
+mod guarantees;
 mod instructions;
 mod limits;
 mod regressions;

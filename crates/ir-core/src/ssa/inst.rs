@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Access, Atomic, Call, Gpu, Order, Space, TailCall};
+use super::{Access, Atomic, Call, Gpu, Math, Order, Space, TailCall};
 use crate::source::PositionId;
 use crate::{Binding, HandlerId, Instance, Origin, ValueId, Values};
 
@@ -18,6 +18,10 @@ keywords! {
         MemMove = "memmove",
         /// Takes the destination, a byte and a size.
         MemSet = "memset",
+        /// Like `memcopy`, but it never becomes a call.
+        InlineCopy = "memcopy_inline",
+        /// Like `memset`, but it never becomes a call.
+        InlineFill = "memset_inline",
         /// Takes a size and a constant alignment, and gives that much of the stack.
         Allocate = "allocate",
         SaveStack = "save_stack",
@@ -28,6 +32,8 @@ keywords! {
         /// Takes the addresses of the new `va_list` and of the old.
         VaCopy = "va_copy",
         FrameAddress = "frame_address",
+        /// Gives the function's own return address. If it is given the frame address of another
+        /// call, it gives that call's.
         ReturnAddress = "return_address",
         /// In a pad, gives the address of the exception and the `i32` selector.
         Caught = "caught",
@@ -48,6 +54,16 @@ keywords! {
         ObjectSize = "object_size",
         /// Tells the processor that this thread is waiting for another.
         Pause = "pause",
+        /// Takes the constant `i8` number of one of the processor's hints, such as `wfi`.
+        Hint = "hint",
+        /// Takes an address, a constant `i8` locality from 0 to 3, and a constant `i1` that says
+        /// whether the memory will be written.
+        Prefetch = "prefetch",
+        /// Gives its argument, as a value that the compiler knows nothing about. An operation
+        /// whose operands and result are concealed is done exactly once, and just there.
+        Conceal = "conceal",
+        /// Stores the 32 bits that control floating-point arithmetic at its argument.
+        StoreFloatControl = "store_float_control",
         ThreadPointer = "thread_pointer",
         /// Takes a thread-local symbol, and gives its distance from the thread pointer.
         /// Legalisation makes these.
@@ -74,6 +90,7 @@ pub enum Opcode {
     /// Converts an address from the first space to the second. One of the two is generic.
     Cast(Space, Space),
     Gpu(Gpu),
+    Math(Math),
     /// Takes no code, but keeps its argument in some place until here, for the debugger to find.
     Keep,
     Bind(Binding),

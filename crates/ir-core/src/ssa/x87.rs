@@ -20,5 +20,7 @@ keywords! {
         /// Pops two numbers, and notes in the status word how the upper compares with the lower.
         Compare = "compare",
         StoreStatus = "store_status",
+        /// Writes an `i64`, which is rounded in the current mode.
+        PopInteger = "pop_integer",
     }
 }

@@ -6,8 +6,9 @@
 
 use super::{
     Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
-    RelocationNumbers, SaveArea, Target, VaList, VectorAbi,
+    RelocationNumbers, RoundingField, SaveArea, Target, VaList, VectorAbi,
 };
+use crate::ssa::Math;
 use crate::{PrimaryMap, RelocationKind as Kind, TlsRelocation as Tls};
 
 /// The general register `x0` to `x30`.
@@ -116,6 +117,28 @@ const VA_LIST: VaList = VaList::SavedRegisters {
     },
 };
 
+const FEATURES: Features = Features {
+    math: &[
+        Math::Floor,
+        Math::Ceil,
+        Math::Trunc,
+        Math::RoundEven,
+        Math::Rint,
+        Math::NearbyInt,
+        Math::Round,
+        Math::Min,
+        Math::Max,
+        Math::Fma,
+    ],
+    // `RMode` in `fpcr`: to the nearest, upwards, downwards, or towards zero.
+    rounding_field: Some(RoundingField {
+        shift: 22,
+        modes: [1, 2, 3, 0],
+    }),
+    has_numbered_hints: true,
+    ..Features::HOSTED
+};
+
 const ABI: Abi = Abi {
     va_list: Some(VA_LIST),
     vectors: VectorAbi {
@@ -184,7 +207,7 @@ pub(super) fn target(name: &str) -> Target {
             relative32: R_AARCH64_PREL32,
             other_relocations: RELOCATIONS,
         }),
-        features: Features::HOSTED,
+        features: FEATURES,
         abi: ABI,
         registers: registers(),
         stack_pointer: SP,

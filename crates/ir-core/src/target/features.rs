@@ -1,5 +1,16 @@
 //! What a target can do. Passes ask these questions, and never which target it is.
 
+use crate::Type;
+use crate::ssa::Math;
+
+/// The two bits of the floating-point control register that hold the rounding mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RoundingField {
+    pub shift: u32,
+    /// What C's `FLT_ROUNDS` is for each value of the field.
+    pub modes: [u8; 4],
+}
+
 /// The type has no default, so a new target sets every field or starts from [`Self::HOSTED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Features {
@@ -29,8 +40,17 @@ pub struct Features {
     pub has_x87: bool,
     /// A runtime library computes with the floating-point types that the machine lacks.
     pub has_soft_float: bool,
-    /// `fmin` and `fmax` are instructions.
-    pub has_float_min_max: bool,
+    /// The functions that every processor has an instruction for.
+    pub math: &'static [Math],
+    /// The functions that only an extension has an instruction for.
+    pub optional_math: &'static [Math],
+    /// Where the rounding mode is. A target without one always rounds to the nearest, and has no
+    /// exception flags either.
+    pub rounding_field: Option<RoundingField>,
+    /// It has the [`Hint`](crate::ssa::Intrinsic::Hint) instruction.
+    pub has_numbered_hints: bool,
+    /// Code that has just been written can run without flushing a cache.
+    pub has_coherent_code: bool,
     /// A linker sees the output, which aliases and lists of constructors need.
     pub has_linker: bool,
     /// The loader resolves indirect functions (`ifunc`).
@@ -40,6 +60,11 @@ pub struct Features {
 }
 
 impl Features {
+    /// The highest number of a hint.
+    pub const MAX_HINT: u64 = 127;
+    /// The locality of a prefetch that is to stay in every cache.
+    pub const MAX_LOCALITY: u64 = 3;
+
     /// A processor with registers, under an operating system that loads ELF. A target that a
     /// client describes has these features.
     pub const HOSTED: Self = Self {
@@ -56,9 +81,27 @@ impl Features {
         has_stack_protector: true,
         has_x87: false,
         has_soft_float: true,
-        has_float_min_max: false,
+        math: &[],
+        optional_math: &[],
+        rounding_field: None,
+        has_numbered_hints: false,
+        has_coherent_code: false,
         has_linker: true,
         has_indirect_functions: true,
         runs_fini_array: true,
     };
+
+    /// Whether every processor has this instruction for operands of type `ty`.
+    pub fn has_math(&self, math: Math, ty: Type) -> bool {
+        match ty {
+            Type::F32 | Type::F64 => self.math.contains(&math),
+            Type::F80 => self.has_x87 && math == Math::Lrint,
+            _ => false,
+        }
+    }
+
+    /// Whether an extension has this instruction for operands of type `ty`.
+    pub fn may_have_math(&self, math: Math, ty: Type) -> bool {
+        matches!(ty, Type::F32 | Type::F64) && self.optional_math.contains(&math)
+    }
 }

@@ -12,7 +12,7 @@ pub mod x86_64;
 
 pub use abi::{Abi, Convention, ConventionId, SaveArea, VaList, VectorAbi};
 pub use container::{Container, Elf, RelocationNumbers};
-pub use features::Features;
+pub use features::{Features, RoundingField};
 pub use registers::{Reg, RegSet, Register};
 use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, Triple};
 

@@ -8,6 +8,7 @@ use super::{
     Abi, Container, Convention, ConventionId, Features, FrameBaseKind, Isa, Reg, Register,
     RelocationNumbers, Target, VectorAbi,
 };
+use crate::ssa::Math;
 use crate::{Error, RelocationKind, Type};
 
 /// The convention of a function that the host launches.
@@ -34,7 +35,21 @@ const FEATURES: Features = Features {
     has_stack_protector: false,
     has_x87: false,
     has_soft_float: false,
-    has_float_min_max: true,
+    math: &[
+        Math::Floor,
+        Math::Ceil,
+        Math::Trunc,
+        Math::RoundEven,
+        Math::Rint,
+        Math::NearbyInt,
+        Math::Min,
+        Math::Max,
+        Math::Fma,
+    ],
+    optional_math: &[],
+    rounding_field: None,
+    has_numbered_hints: false,
+    has_coherent_code: false,
     has_linker: false,
     has_indirect_functions: false,
     runs_fini_array: false,

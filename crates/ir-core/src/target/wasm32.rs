@@ -6,6 +6,7 @@ use super::{
     Target, VaList, VectorAbi,
 };
 use crate::RelocationKind as Kind;
+use crate::ssa::Math;
 
 /// The name of the global that holds the stack pointer.
 pub const STACK_POINTER: &str = "__stack_pointer";
@@ -49,7 +50,18 @@ const FEATURES: Features = Features {
     has_stack_protector: true,
     has_x87: false,
     has_soft_float: true,
-    has_float_min_max: false,
+    math: &[
+        Math::Floor,
+        Math::Ceil,
+        Math::Trunc,
+        Math::RoundEven,
+        Math::Rint,
+        Math::NearbyInt,
+    ],
+    optional_math: &[],
+    rounding_field: None,
+    has_numbered_hints: false,
+    has_coherent_code: false,
     has_linker: true,
     has_indirect_functions: false,
     runs_fini_array: false,

@@ -2,8 +2,9 @@
 
 use super::{
     Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
-    RelocationNumbers, SaveArea, Target, VaList, VectorAbi,
+    RelocationNumbers, RoundingField, SaveArea, Target, VaList, VectorAbi,
 };
+use crate::ssa::Math;
 use crate::{PrimaryMap, RelocationKind as Kind, TlsRelocation as Tls};
 
 pub const RAX: Reg = Reg::number(0);
@@ -75,6 +76,28 @@ const VA_LIST: VaList = VaList::SavedRegisters {
     },
 };
 
+const FEATURES: Features = Features {
+    has_x87: true,
+    math: &[Math::Lrint],
+    // SSE4.1 has the instructions that round, and FMA has the last.
+    optional_math: &[
+        Math::Floor,
+        Math::Ceil,
+        Math::Trunc,
+        Math::RoundEven,
+        Math::Rint,
+        Math::NearbyInt,
+        Math::Fma,
+    ],
+    // `RC` in `mxcsr`: to the nearest, downwards, upwards, or towards zero.
+    rounding_field: Some(RoundingField {
+        shift: 13,
+        modes: [1, 3, 2, 0],
+    }),
+    has_coherent_code: true,
+    ..Features::HOSTED
+};
+
 const ABI: Abi = Abi {
     va_list: Some(VA_LIST),
     vectors: VectorAbi {
@@ -140,10 +163,7 @@ pub(super) fn target(name: &str) -> Target {
             relative32: R_X86_64_PC32,
             other_relocations: RELOCATIONS,
         }),
-        features: Features {
-            has_x87: true,
-            ..Features::HOSTED
-        },
+        features: FEATURES,
         abi: ABI,
         registers: registers(),
         stack_pointer: RSP,

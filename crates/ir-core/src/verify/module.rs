@@ -9,8 +9,8 @@ use super::{Context, Verdict, check_align, check_relocation, check_width};
 use crate::finished::{Callee, Effect};
 use crate::source::{GlobalValue, Tag};
 use crate::{
-    Data, EntityRef, Error, Function, Instance, Linkage, Module, Recipe, RelocationTarget, Symbol,
-    SymbolId, SymbolKind, Values, finished, ssa,
+    Data, Distance, EntityRef, Error, Function, Instance, Linkage, Module, Recipe,
+    RelocationTarget, Symbol, SymbolId, SymbolKind, Values, finished, ssa,
 };
 
 /// Code reaches data with 32-bit displacements.
@@ -197,10 +197,40 @@ impl<'a> Checker<'a> {
             );
             check_relocation(relocation, size, &self.module.target)?;
         }
+        for distance in &data.distances {
+            self.check_distance(distance, data)?;
+        }
         if self.module.symbols[data.symbol].linkage == Linkage::Common {
             require!(
-                data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0),
+                data.relocations.is_empty()
+                    && data.distances.is_empty()
+                    && data.bytes.iter().all(|&byte| byte == 0),
                 "common data is zero"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_distance(&self, distance: &Distance, data: &Data) -> Verdict {
+        require!(
+            self.module.target.features.has_linker,
+            "data cannot hold a distance on this target"
+        );
+        require!(
+            matches!(distance.size, 1 | 2 | 4 | 8),
+            "a distance has 1, 2, 4 or 8 bytes"
+        );
+        let end = distance.offset.saturating_add(distance.size.into());
+        require!(
+            end <= data.bytes.len() as u64,
+            "a distance lies past the bytes that are given"
+        );
+        for symbol in [distance.to, distance.from] {
+            let symbol = self.symbol(symbol)?;
+            require!(
+                symbol.thread_local.is_none(),
+                "data cannot hold a distance to `{}`, which is thread-local",
+                symbol.name
             );
         }
         Ok(())

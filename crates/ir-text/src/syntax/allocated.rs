@@ -98,6 +98,7 @@ impl Parser<'_> {
     fn machine_opcode(&mut self) -> Parsed<Opcode> {
         let opcode = match self.input.take(TokenKind::Word)? {
             "compute" => Opcode::Compute(self.op()?),
+            "math" => Opcode::Math(self.math()?),
             "update" => Opcode::Update(self.op()?),
             "select" => Opcode::Select(self.op()?),
             "branch" => Opcode::Branch(self.op()?),
@@ -232,6 +233,7 @@ impl BodyPrinter<'_, '_> {
         let mut attributes = String::new();
         let opcode = match inst.opcode {
             Opcode::Compute(op) => format!("compute {op}"),
+            Opcode::Math(math) => format!("math {math}"),
             Opcode::Update(op) => format!("update {op}"),
             Opcode::Select(op) => format!("select {op}"),
             Opcode::Branch(op) => format!("branch {op}"),

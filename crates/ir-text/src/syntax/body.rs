@@ -85,6 +85,7 @@ impl Parser<'_> {
                 "convention" => header.convention = self.assigned(Self::convention)?,
                 "frame_pointer" => header.wants_frame_pointer = true,
                 "frame_pointer_unless_leaf" => header.wants_frame_pointer_unless_leaf = true,
+                "reserve_frame_pointer" => header.reserves_frame_pointer = true,
                 "probe_stack" => header.probes_stack = true,
                 "protector" => header.protector = Some(self.assigned(Self::protector)?),
                 "inline" => header.inlining = self.assigned(Self::inlining)?,
@@ -180,6 +181,7 @@ impl Printer<'_> {
         text += &flag("frame_pointer", header.wants_frame_pointer);
         let unless_leaf = header.wants_frame_pointer_unless_leaf;
         text += &flag("frame_pointer_unless_leaf", unless_leaf);
+        text += &flag("reserve_frame_pointer", header.reserves_frame_pointer);
         text += &flag("probe_stack", header.probes_stack);
         text += &optional("protector", header.protector);
         text += &defaulted("inline", header.inlining, Inlining::Allowed);

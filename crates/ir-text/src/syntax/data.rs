@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use ir_core::finished::Chunk;
-use ir_core::{Data, Relocation, RelocationKind, RelocationTarget};
+use ir_core::{Data, Distance, Relocation, RelocationKind, RelocationTarget};
 
 use crate::lexer::{quote, to_hex};
 use crate::parser::Parser;
@@ -19,22 +19,14 @@ const BYTES_PER_LINE_WITH_RELOCATIONS: usize = 8;
 impl Parser<'_> {
     /// Reads what follows the word `data`.
     pub(super) fn data(&mut self) -> Parsed {
-        let mut data = Data {
-            symbol: self.symbol()?,
-            section: None,
-            size: 0,
-            align: 1,
-            is_writable: false,
-            is_mergeable: false,
-            bytes: Vec::new(),
-            relocations: Vec::new(),
-        };
+        let mut data = Data::new(self.symbol()?, 0);
         let mut explicit_size = None;
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "section" => data.section = Some(self.input.assigned_string()?),
                 "size" => explicit_size = Some(self.input.assigned_number()?),
                 "align" => data.align = self.input.assigned_number()?,
+                "distance" => data.distances.push(self.distance()?),
                 "writable" => data.is_writable = true,
                 "mergeable" => data.is_mergeable = true,
                 _ => self.symbol_attribute(data.symbol, attribute, "data")?,
@@ -48,6 +40,27 @@ impl Parser<'_> {
         data.size = explicit_size.unwrap_or(data.bytes.len() as u64);
         self.module.data.push(data);
         Ok(())
+    }
+
+    /// Reads `(OFFSET, SIZE, @to+ADDEND, @from)`.
+    fn distance(&mut self) -> Parsed<Distance> {
+        self.input.expect("(")?;
+        let offset = self.input.number()?;
+        self.input.expect(",")?;
+        let size = self.input.number()?;
+        self.input.expect(",")?;
+        let to = self.symbol()?;
+        let addend = self.input.addend()?;
+        self.input.expect(",")?;
+        let from = self.symbol()?;
+        self.input.expect(")")?;
+        Ok(Distance {
+            offset,
+            size,
+            to,
+            from,
+            addend,
+        })
     }
 
     /// Reads lines of bytes and relocations between braces.
@@ -109,6 +122,12 @@ impl Printer<'_> {
         head += &defaulted("align", data.align, 1);
         head += &flag("writable", data.is_writable);
         head += &flag("mergeable", data.is_mergeable);
+        for distance in &data.distances {
+            let Distance { offset, size, .. } = distance;
+            let to = self.symbol(distance.to) + &addend(distance.addend);
+            let from = self.symbol(distance.from);
+            head += &format!(" distance({offset}, {size}, {to}, {from})");
+        }
         head += &flag('{', has_contents);
         self.line(head);
         if has_contents {

@@ -4,7 +4,7 @@
 //! after its results, with a keyword.
 
 use ir_core::ssa::{
-    Access, Atomic, Call, Gpu, Inst, Intrinsic, Opcode, Order, Space, TailCall, Threads,
+    Access, Atomic, Call, Gpu, Inst, Intrinsic, Math, Opcode, Order, Space, TailCall, Threads,
 };
 use ir_core::{Error, Op, ValueId};
 
@@ -58,6 +58,7 @@ impl Parser<'_> {
                 let to = self.space()?;
                 Opcode::Cast(from, to)
             }
+            "math" => Opcode::Math(self.math()?),
             "keep" => Opcode::Keep,
             _ if let Some(gpu) = Gpu::from_name(keyword) => Opcode::Gpu(gpu),
             _ if let Some(intrinsic) = Intrinsic::from_name(keyword) => {
@@ -71,6 +72,10 @@ impl Parser<'_> {
 
     pub(super) fn atomic(&mut self) -> Parsed<Atomic> {
         self.input.require("an atomic operation", Atomic::from_name)
+    }
+
+    pub(super) fn math(&mut self) -> Parsed<Math> {
+        self.input.require("a math function", Math::from_name)
     }
 
     fn space(&mut self) -> Parsed<Space> {
@@ -133,6 +138,7 @@ impl BodyPrinter<'_, '_> {
             Opcode::Atomic(atomic, access) => format!("atomic {atomic}{}", format_access(*access)),
             Opcode::Cast(from, to) => format!("cast {from} {to}"),
             Opcode::Gpu(gpu) => gpu.to_string(),
+            Opcode::Math(math) => format!("math {math}"),
             Opcode::Keep => "keep".into(),
             Opcode::Intrinsic(intrinsic) => intrinsic.to_string(),
         };

@@ -5,6 +5,7 @@
 
 mod literal;
 mod parse;
+mod vector;
 
 use ir_core::ssa::Space;
 use ir_core::{Op, SymbolId, Type};
@@ -43,6 +44,59 @@ impl Constant {
             Self::Words(words) => Some(words[..].into()),
             _ => None,
         }
+    }
+
+    /// Truncates or zero-extends an integer, or reinterprets a constant as a type of its width.
+    fn cast(self, from: Type, to: Type) -> Self {
+        match self {
+            _ if from == to => self,
+            Self::Bits(bits) => Self::Bits(literal::truncate(bits, to)),
+            _ => Self::Cast(from, Box::new(self)),
+        }
+    }
+
+    /// Does integer arithmetic, and folds it if both operands are plain numbers.
+    fn binary(op: Op, ty: Type, left: Self, right: Self) -> Self {
+        if let (&Self::Bits(a), &Self::Bits(b)) = (&left, &right)
+            && ty.bits() <= u128::BITS
+            && let Some(bits) = fold(op, a, b)
+        {
+            return Self::Bits(literal::truncate(bits, ty));
+        }
+        Self::Binary(op, Box::new([left, right]))
+    }
+
+    /// How many operations the constant is made with.
+    fn operation_count(&self) -> usize {
+        match self {
+            Self::Undefined | Self::Bits(_) | Self::Words(_) | Self::Symbol(..) => 0,
+            Self::Cast(_, operand) | Self::AddressSpaceCast(_, _, operand) => {
+                1 + operand.operation_count()
+            }
+            Self::Binary(_, operands) => {
+                1 + operands.iter().map(Self::operation_count).sum::<usize>()
+            }
+            Self::Computed(_, operands) => {
+                let counts = operands
+                    .iter()
+                    .map(|(_, operand)| operand.operation_count());
+                1 + counts.sum::<usize>()
+            }
+        }
+    }
+}
+
+fn fold(op: Op, a: u128, b: u128) -> Option<u128> {
+    match op {
+        Op::Add => Some(a.wrapping_add(b)),
+        Op::Sub => Some(a.wrapping_sub(b)),
+        Op::Mul => Some(a.wrapping_mul(b)),
+        Op::And => Some(a & b),
+        Op::Or => Some(a | b),
+        Op::Xor => Some(a ^ b),
+        Op::Shl => a.checked_shl(b.try_into().ok()?),
+        Op::LShr => a.checked_shr(b.try_into().ok()?),
+        _ => None,
     }
 }
 

@@ -51,19 +51,18 @@ impl<'a> Context<'a> {
                 }
                 Ok(())
             }
-            ("splat", &Shape::Vector(element, lanes)) => {
-                // This refuses a vector with too many lanes.
-                ty.leaves(&start)?;
-                cursor.expect(b'(')?;
-                let lane = self.operand_of_type(cursor, element, 0)?;
-                for index in 0..lanes {
-                    let lane_offset = offset + u64::from(index * element.bytes());
-                    sink.scalar(lane_offset, element, lane.clone(), &start)?;
+            // A list needs no room of its own, however long it is.
+            ("", Shape::Vector(..)) => self.member_list(cursor, *b"<>", ty, offset, sink),
+            (_, &Shape::Vector(element, _)) => {
+                *cursor = start;
+                let lanes = self.vector(cursor, ty, 0)?;
+                for (index, lane) in (0..).zip(lanes) {
+                    let lane_offset = offset + index * u64::from(element.bytes());
+                    sink.scalar(lane_offset, element, lane, &start)?;
                 }
-                cursor.expect(b')')
+                Ok(())
             }
             ("", Shape::Array(..)) => self.member_list(cursor, *b"[]", ty, offset, sink),
-            ("", Shape::Vector(..)) => self.member_list(cursor, *b"<>", ty, offset, sink),
             ("", Shape::Struct(_)) => {
                 let is_packed = cursor.eat(b'<');
                 self.member_list(cursor, *b"{}", ty, offset, sink)?;
@@ -106,6 +105,13 @@ impl<'a> Context<'a> {
     }
 }
 
+pub(super) fn check_depth(depth: u16, at: &Cursor<'_>) -> Result<()> {
+    if depth > MAX_NESTING {
+        return Err(at.error(format!("this constant nests more than {MAX_NESTING} deep")));
+    }
+    Ok(())
+}
+
 /// Compares two types only roughly if they are aggregates, whose members are checked in turn.
 fn are_compatible(a: &Ty, b: &Ty) -> bool {
     match (&a.shape, &b.shape) {
@@ -121,11 +127,9 @@ impl<'a> Context<'a> {
         self.scalar(cursor, ty, 0)
     }
 
-    fn scalar(&self, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Constant> {
+    pub(super) fn scalar(&self, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Constant> {
         let start = *cursor;
-        if depth > MAX_NESTING {
-            return Err(start.error(format!("this constant nests more than {MAX_NESTING} deep")));
-        }
+        check_depth(depth, &start)?;
         let address_of = |symbol: SymbolId| {
             if ty != self.types.address_type {
                 return Err(start.error("a symbol must have type `ptr`"));
@@ -176,6 +180,11 @@ impl<'a> Context<'a> {
         match name {
             "getelementptr" if is_address => self.get_element_ptr(cursor, depth).map(Some),
             "addrspacecast" if is_address => self.addr_space_cast(cursor, depth).map(Some),
+            "extractelement" => self.extract_element(cursor, ty, depth),
+            "bitcast" if cursor.peek() == b'<' => {
+                let lanes = self.vector_bitcast(cursor, ty, 1, depth)?;
+                Ok(lanes.and_then(|mut lanes| lanes.pop()))
+            }
             "trunc" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" => {
                 self.cast(cursor, ty, depth)
             }
@@ -207,18 +216,14 @@ impl<'a> Context<'a> {
         if resizes_float {
             return Ok(None);
         }
-        Ok(Some(match operand {
-            _ if from == to => operand,
-            Constant::Bits(bits) => Constant::Bits(literal::truncate(bits, to)),
-            _ => Constant::Cast(from, Box::new(operand)),
-        }))
+        Ok(Some(operand.cast(from, to)))
     }
 
     fn binary(&self, op: Op, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Constant> {
         let left = self.operand_of_type(cursor, ty, depth)?;
         cursor.expect(b',')?;
         let right = self.operand_of_type(cursor, ty, depth)?;
-        Ok(Constant::Binary(op, Box::new([left, right])))
+        Ok(Constant::binary(op, ty, left, right))
     }
 
     /// Reads the operands of any other operation, and the result's type if it is a conversion.
@@ -259,7 +264,7 @@ impl<'a> Context<'a> {
     }
 
     /// Adds an offset to an address, and folds it into the symbol's own offset where it can.
-    fn add_offset(&self, base: Constant, offset: i64) -> Constant {
+    pub(super) fn add_offset(&self, base: Constant, offset: i64) -> Constant {
         match base {
             Constant::Symbol(symbol, start) => Constant::Symbol(symbol, start.wrapping_add(offset)),
             Constant::AddressSpaceCast(from, to, inner)
@@ -286,7 +291,12 @@ impl<'a> Context<'a> {
     }
 
     /// Reads a type, which must be `ty`, and a constant of that type.
-    fn operand_of_type(&self, cursor: &mut Cursor<'a>, ty: Type, depth: u16) -> Result<Constant> {
+    pub(super) fn operand_of_type(
+        &self,
+        cursor: &mut Cursor<'a>,
+        ty: Type,
+        depth: u16,
+    ) -> Result<Constant> {
         self.expect_type(cursor, ty)?;
         self.scalar(cursor, ty, depth)
     }

@@ -30,7 +30,7 @@ pub(super) fn conversion_op(opcode: &str) -> Option<Op> {
 }
 
 /// The operation for a predicate of `fcmp`. Its name is the predicate with an `f` in front.
-fn float_comparison(predicate: &str) -> Option<Op> {
+pub(super) fn float_comparison(predicate: &str) -> Option<Op> {
     let has_name = |op: &Op| op.is_float_comparison() && op.name()[1..] == *predicate;
     Op::ALL.iter().copied().find(has_name)
 }
@@ -104,7 +104,7 @@ impl Body<'_, '_> {
         self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
         self.combine_operands(&ty, |body, a, b| {
-            body.call_math("fmod", body.code.ty(a), &[a, b])
+            body.math("fmod", body.code.ty(a), &[a, b])
         })
     }
 

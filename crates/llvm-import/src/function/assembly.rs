@@ -46,20 +46,26 @@ fn without_block_comments(template: &str) -> Option<String> {
     Some(code)
 }
 
+struct Argument {
+    scalars: Scalars,
+    /// For the address of an operand in memory, the size of that operand.
+    memory_size: Option<u64>,
+}
+
 struct Output<'c> {
     /// The first alternative of its constraint, without modifiers, such as `r` or `{rax}`.
     code: &'c str,
     /// The argument that holds its address, if it is in memory.
-    address: Option<&'c Scalars>,
-    /// The input that is tied to it.
-    input: Option<&'c Scalars>,
+    address: Option<&'c Argument>,
+    /// The input that is tied to it, or that is in the same register.
+    input: Option<&'c Argument>,
 }
 
 /// Finds the outputs in a constraint string, and takes the arguments that the string accounts for.
 /// Returns `None` if there are too few, or if an input is tied to no output.
 fn match_constraints<'c>(
     constraints: &'c str,
-    args: &mut impl Iterator<Item = &'c Scalars>,
+    args: &mut impl Iterator<Item = &'c Argument>,
 ) -> Option<Vec<Output<'c>>> {
     let mut outputs = Vec::new();
     for constraint in constraints.split(',') {
@@ -85,6 +91,10 @@ fn match_constraints<'c>(
         } else if let Ok(tied_to) = code.parse::<usize>() {
             // Outputs come first, so the one that this names has been seen.
             outputs.get_mut(tied_to)?.input = arg;
+        } else if code.starts_with('{')
+            && let Some(output) = outputs.iter_mut().find(|output| output.code == code)
+        {
+            output.input = arg;
         }
     }
     Some(outputs)
@@ -113,7 +123,7 @@ impl Body<'_, '_> {
         for _ in 0..nop_count {
             self.code.push(Opcode::Intrinsic(Intrinsic::Nop), &[], &[]);
         }
-        for &input in args.iter().flatten() {
+        for &input in args.iter().flat_map(|arg| &arg.scalars) {
             self.code.push(Opcode::Keep, &[], &[input]);
         }
         let scalars = self.assembly_outputs(&outputs, result, &at)?;
@@ -135,13 +145,16 @@ impl Body<'_, '_> {
         })
     }
 
-    fn assembly_arguments(&mut self) -> Result<Vec<Scalars>> {
+    fn assembly_arguments(&mut self) -> Result<Vec<Argument>> {
         let mut args = Vec::new();
         self.cursor.expect(b'(')?;
         while self.cursor.next_item(b')', args.is_empty())? {
             let ty = self.parse_type()?;
-            ValueAttributes::parse(&mut self.cursor, self.types)?;
-            args.push(self.value(&ty)?);
+            let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
+            args.push(Argument {
+                scalars: self.value(&ty)?,
+                memory_size: attributes.element_size,
+            });
         }
         Ok(args)
     }
@@ -159,9 +172,7 @@ impl Body<'_, '_> {
         for output in outputs {
             if let Some(address) = output.address {
                 if let Some(input) = output.input {
-                    self.require(self.have_types(address, &[self.address_type]))?;
-                    let value = self.scalar_or_joined(input);
-                    self.code.store(value, address[0], 0, Access::PLAIN);
+                    self.store_tied_output(input, address)?;
                 }
                 continue;
             }
@@ -196,16 +207,51 @@ impl Body<'_, '_> {
     }
 
     /// The value of an output that shares its register with `input`, and may have another type.
-    fn tied_output(&mut self, input: &[ValueId], types: &[Type]) -> Result<Scalars> {
-        if self.have_types(input, types) {
-            return Ok(Scalars::from_slice(input));
+    fn tied_output(&mut self, input: &Argument, types: &[Type]) -> Result<Scalars> {
+        if input.memory_size.is_none() && self.have_types(&input.scalars, types) {
+            return Ok(input.scalars.clone());
         }
-        let (&[input], &[ty]) = (input, types) else {
+        let Some(&element) = types.first() else {
             return Err(self.type_error());
         };
-        let bits = self.code.reinterpret_as_int(input);
-        let resized = self.code.resize(bits, ty.as_int(), false);
-        let output = self.code.reinterpret(resized, ty);
-        Ok(Scalars::from_slice(&[output]))
+        let lane_count = types.len() as u32;
+        let bits = self.tied_bits(input, u64::from(lane_count * element.bits()))?;
+        let mut lanes = Scalars::new();
+        self.code.split_lanes(bits, element, lane_count, &mut lanes);
+        Ok(lanes)
+    }
+
+    /// Fills an output in memory, and no byte beyond it, from the input that is tied to it.
+    fn store_tied_output(&mut self, input: &Argument, output: &Argument) -> Result<()> {
+        self.require(self.have_types(&output.scalars, &[self.address_type]))?;
+        let size = output.memory_size.ok_or_else(|| self.type_error())?;
+        let value = match input.scalars[..] {
+            [scalar]
+                if input.memory_size.is_none()
+                    && u64::from(self.code.ty(scalar).bytes()) == size =>
+            {
+                scalar
+            }
+            _ => self.tied_bits(input, size.saturating_mul(8))?,
+        };
+        self.code.store(value, output.scalars[0], 0, Access::PLAIN);
+        Ok(())
+    }
+
+    /// The bits of a tied input, truncated or zero-extended to the width of its output.
+    fn tied_bits(&mut self, input: &Argument, width: u64) -> Result<ValueId> {
+        let lane_widths = input
+            .scalars
+            .iter()
+            .map(|&lane| u64::from(self.code.ty(lane).bits()));
+        let is_integer_width = |bits| (1..=u64::from(Type::MAX_BITS)).contains(&bits);
+        if input.memory_size.is_some()
+            || !is_integer_width(width)
+            || !is_integer_width(lane_widths.sum())
+        {
+            return Err(self.start.unsupported("a tied operand of this type"));
+        }
+        let joined = self.code.join_lanes(&input.scalars);
+        Ok(self.code.resize(joined, Type::Int(width as u16), false))
     }
 }

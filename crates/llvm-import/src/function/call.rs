@@ -1,7 +1,7 @@
 //! Calls: those in the text, and those to the library functions that implement some operations.
 
 use ir_core::ssa::{Call, Opcode, Signature, TailCall};
-use ir_core::{BlockId, Op, Recipe, Type, ValueId};
+use ir_core::{BlockId, Recipe, Type, ValueId};
 use smallvec::smallvec;
 
 use super::abi::carrier_types;
@@ -224,40 +224,5 @@ impl Body<'_, '_> {
         let operands = [&[callee], args].concat();
         let opcode = Opcode::Call(Box::default());
         self.code.produce(opcode, result, &operands)
-    }
-
-    /// Calls the C library's version of a math function for the type of the first argument.
-    pub(super) fn call_math(
-        &mut self,
-        name: &str,
-        result: Type,
-        args: &[ValueId],
-    ) -> Result<ValueId> {
-        let ty = self.code.ty(args[0]);
-        self.require(ty.is_float())?;
-        // The library has nothing for 16 bits. `fma` needs a type that does not round on the way.
-        let library_type = match ty.bits() {
-            16 if name == "fma" => Type::F64,
-            16 => Type::F32,
-            _ => ty,
-        };
-        let abi = &self.context.target.abi;
-        let symbol = match (name, library_type) {
-            ("powi", Type::F32) => "__powisf2".into(),
-            ("powi", Type::F64) => "__powidf2".into(),
-            ("powi", Type::F80) => "__powixf2".into(),
-            ("powi", _) => "__powitf2".into(),
-            _ => format!("{name}{}", abi.math_suffix(library_type)),
-        };
-
-        let mut args = Scalars::from_slice(args);
-        for arg in &mut args {
-            if self.code.ty(*arg) == ty {
-                *arg = self.code.compute(Op::FConvert, library_type, &[*arg]);
-            }
-        }
-        let library_result = if result == ty { library_type } else { result };
-        let returned = self.call_library(symbol, library_result, &args);
-        Ok(self.code.compute(Op::FConvert, result, &[returned]))
     }
 }

@@ -18,6 +18,31 @@ fn binary_with_bits(code: &mut Builder<'_>, op: Op, value: ValueId, bits: u128) 
     code.binary(op, value, constant)
 }
 
+/// The float `2^exponent`, or infinity if the type has none so large. The power is not subnormal.
+pub(super) fn power_of_two(code: &mut Builder<'_>, ty: Type, exponent: i32) -> ValueId {
+    let biased = code.constant(Type::I32, ty.bias().wrapping_add_signed(exponent).into());
+    code.float_with_exponent(ty, biased)
+}
+
+/// Rounds to the nearest integer, with ties away from zero, given the value's `whole` part. Every
+/// step is exact, so neither the rounding mode nor the exception flags come into it.
+pub(super) fn round_half_away(code: &mut Builder<'_>, value: ValueId, whole: ValueId) -> ValueId {
+    let ty = code.ty(value);
+    let zero = code.constant(ty, 0);
+    // An infinity must not be subtracted from itself.
+    let is_whole = code.binary(FOEq, value, whole);
+    let subtracted = code.select(is_whole, zero, whole);
+    let minuend = code.select(is_whole, zero, value);
+    let fraction = code.binary(FSub, minuend, subtracted);
+    let fraction = code.unary(FAbs, fraction);
+    let half = power_of_two(code, ty, -1);
+    let one = power_of_two(code, ty, 0);
+    let goes_up = code.binary(FOGe, fraction, half);
+    let step = code.select(goes_up, one, zero);
+    let step = copy_sign(code, step, value);
+    code.binary(FAdd, whole, step)
+}
+
 pub(super) fn copy_sign(code: &mut Builder<'_>, magnitude: ValueId, sign: ValueId) -> ValueId {
     let ty = code.ty(magnitude);
     let magnitude = code.reinterpret_as_int(magnitude);
@@ -66,8 +91,7 @@ pub(super) fn convert_saturating(
     // `limit` is the least power of two that the integer cannot hold.
     let ty = code.ty(value);
     let magnitude_bits = result.bits() - u32::from(is_signed);
-    let exponent = code.constant(Type::I32, (magnitude_bits + ty.bias()).into());
-    let limit = code.float_with_exponent(ty, exponent);
+    let limit = power_of_two(code, ty, magnitude_bits as i32);
     let zero = code.constant(result, 0);
     let ones = code.signed(result, -1);
     let max = code.binary_with(LShr, ones, is_signed.into());

@@ -8,6 +8,7 @@ use ir_core::{Error, Op, Recipe, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
 use super::Body;
+use super::constrained::Constraints;
 use crate::Result;
 use crate::attributes::ValueAttributes;
 use crate::types::{Scalars, Shape, Ty, scalar_types};
@@ -18,15 +19,16 @@ const HINTS: &[&str] = &[
     "lifetime.end",
     "assume",
     "va_end",
-    "prefetch",
     "experimental.noalias.scope.decl",
     "fake.use",
     "donothing",
     "sideeffect",
     "invariant.end",
     "var.annotation",
-    "aarch64.hint",
+    "codeview.annotation",
 ];
+
+const CONSTRAINED: &str = "experimental.constrained.";
 
 /// Removes the prefix and the type suffixes of a name: `llvm.memcpy.p0.p0.i64` gives `memcpy`.
 fn base_name(name: &str) -> &str {
@@ -55,6 +57,7 @@ struct Arguments {
     values: SmallVec<[Scalars; 4]>,
     /// For `memcpy`, `memmove` and `memset`, the alignment that all their addresses have.
     align: u32,
+    constraints: Constraints,
 }
 
 impl Body<'_, '_> {
@@ -65,7 +68,7 @@ impl Body<'_, '_> {
         let result_types: SmallVec<[Type; 2]> = scalar_types(&leaves).collect();
         if HINTS.contains(&name) && result_types.is_empty() {
             self.cursor.skip_group(b'(')?;
-            if matches!(name, "va_end" | "prefetch") {
+            if name == "va_end" {
                 self.hold_position();
             }
             return Ok(Scalars::new());
@@ -87,8 +90,14 @@ impl Body<'_, '_> {
     fn intrinsic_arguments(&mut self, full_name: &str, is_memory: bool) -> Result<Arguments> {
         let mut values = SmallVec::new();
         let mut align = u32::MAX;
+        let mut constraints = Constraints::default();
+        let may_have_constraints = base_name(full_name).starts_with(CONSTRAINED);
         self.cursor.expect(b'(')?;
         while self.cursor.next_item(b')', values.is_empty())? {
+            if may_have_constraints && self.cursor.eat_word("metadata") {
+                self.constraint(&mut constraints)?;
+                continue;
+            }
             let ty = self.parse_type()?;
             if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) {
                 return Err(self.unknown_intrinsic(full_name));
@@ -102,7 +111,11 @@ impl Body<'_, '_> {
             }
             values.push(scalars);
         }
-        Ok(Arguments { values, align })
+        Ok(Arguments {
+            values,
+            align,
+            constraints,
+        })
     }
 
     /// Offers a call to each family of intrinsics in turn.
@@ -115,6 +128,12 @@ impl Body<'_, '_> {
         let flat: Scalars = args.values.iter().flatten().copied().collect();
         if let Some(name) = name.strip_prefix("nvvm.") {
             return Ok(self.gpu_intrinsic(name, &flat, results));
+        }
+        if let Some(name) = name.strip_prefix(CONSTRAINED) {
+            return self.constrained_intrinsic(name, &args.values, &args.constraints, results);
+        }
+        if results.is_empty() && self.hint_intrinsic(name, &flat).is_some() {
+            return Ok(Some(Scalars::new()));
         }
         if is_memory_intrinsic(name) {
             let expanded = self.expand_memory_intrinsic(name, &flat, args.align);
@@ -144,16 +163,21 @@ impl Body<'_, '_> {
         args: &[ValueId],
         results: &[Type],
     ) -> Result<Option<Scalars>> {
-        let is_zero = |depth| self.values().as_constant(depth) == Some(0);
         let is_variadic = self.definition.prototype.is_variadic;
         let scalars = match (name, args, results) {
-            ("memcpy" | "memcpy.inline", &[to, from, size, _], []) => {
+            ("memcpy.inline", &[to, from, size, _], []) => {
+                self.memory_intrinsic(Intrinsic::InlineCopy, to, from, size)?
+            }
+            ("memcpy", &[to, from, size, _], []) => {
                 self.memory_intrinsic(Intrinsic::MemCopy, to, from, size)?
             }
             ("memmove", &[to, from, size, _], []) => {
                 self.memory_intrinsic(Intrinsic::MemMove, to, from, size)?
             }
-            ("memset" | "memset.inline", &[to, byte, size, _], []) => {
+            ("memset.inline", &[to, byte, size, _], []) => {
+                self.memory_intrinsic(Intrinsic::InlineFill, to, byte, size)?
+            }
+            ("memset", &[to, byte, size, _], []) => {
                 self.memory_intrinsic(Intrinsic::MemSet, to, byte, size)?
             }
             ("stacksave", [], [_]) => self.read_address(Intrinsic::SaveStack),
@@ -162,19 +186,15 @@ impl Body<'_, '_> {
                 self.act_on_addresses(Intrinsic::VaStart, args, 1)?
             }
             ("va_copy", _, []) => self.act_on_addresses(Intrinsic::VaCopy, args, 2)?,
-            ("frameaddress", &[depth], [_]) if is_zero(depth) => {
-                self.read_address(Intrinsic::FrameAddress)
+            ("frameaddress", &[depth], [_]) => {
+                smallvec![self.frame_query(Intrinsic::FrameAddress, depth)?]
             }
-            ("returnaddress", &[depth], [_]) if is_zero(depth) => {
-                self.read_address(Intrinsic::ReturnAddress)
+            ("returnaddress", &[depth], [_]) => {
+                smallvec![self.frame_query(Intrinsic::ReturnAddress, depth)?]
             }
+            ("get.rounding" | "flt.rounds", [], [_]) => smallvec![self.rounding_mode()],
             ("thread.pointer", [], [_]) => self.read_address(Intrinsic::ThreadPointer),
-            ("clear_cache", [_, _], []) => {
-                self.call_library("__clear_cache".into(), self.address_type, args);
-                Scalars::new()
-            }
             ("trap" | "ubsantrap", _, []) => self.trap(Intrinsic::Trap, args)?,
-            ("x86.sse2.pause" | "aarch64.isb", _, []) => self.act(Intrinsic::Pause, &[]),
             ("debugtrap", [], []) => self.trap(Intrinsic::Breakpoint, args)?,
             _ => return Ok(None),
         };
@@ -192,7 +212,7 @@ impl Body<'_, '_> {
         let address = self.address_type;
         self.require(!self.code.ty(size).is_float())?;
         let size = self.code.resize(size, address, false);
-        let is_fill = intrinsic == Intrinsic::MemSet;
+        let is_fill = matches!(intrinsic, Intrinsic::MemSet | Intrinsic::InlineFill);
         let source_type = if is_fill { Type::I8 } else { address };
         let args = [destination, source, size];
         self.require(self.have_types(&args, &[address, source_type, address]))?;
@@ -206,7 +226,7 @@ impl Body<'_, '_> {
     }
 
     /// Adds a dead instruction, so that a statement of the source that needs no code still has a line.
-    fn hold_position(&mut self) {
+    pub(super) fn hold_position(&mut self) {
         let zero = self.code.constant(Type::I8, 0);
         let unused = self
             .values_mut()

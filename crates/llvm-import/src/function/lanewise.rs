@@ -3,7 +3,7 @@
 //! Each becomes an operation, a call to the C library, or an expansion from [`integers`] or
 //! [`floats`]. The methods return `None` for a name or a list of arguments that they do not know.
 
-use ir_core::ssa::Access;
+use ir_core::ssa::{Access, Math};
 use ir_core::{Op, Type, ValueId};
 
 use super::{Body, floats, integers};
@@ -83,8 +83,8 @@ impl Body<'_, '_> {
             }
             ("frexp" | "modf", &[value]) => self.call_math_with_output(name, value, second_type)?,
             ("sincos", [_]) => {
-                let sine = self.call_math("sin", ty, args)?;
-                let cosine = self.call_math("cos", ty, args)?;
+                let sine = self.math("sin", ty, args)?;
+                let cosine = self.math("cos", ty, args)?;
                 [sine, cosine]
             }
             (_, &[a, b])
@@ -107,7 +107,7 @@ impl Body<'_, '_> {
         output_type: Type,
     ) -> Result<[ValueId; 2]> {
         let slot = self.new_slot(WIDEST_FLOAT_BYTES.into(), WIDEST_FLOAT_BYTES);
-        let returned = self.call_math(name, self.code.ty(value), &[value, slot])?;
+        let returned = self.math(name, self.code.ty(value), &[value, slot])?;
         let output = self.code.load(output_type, slot, 0, Access::PLAIN);
         Ok([returned, output])
     }
@@ -121,7 +121,6 @@ impl Body<'_, '_> {
     ) -> Result<Option<ValueId>> {
         let ty = self.code.ty(args[0]);
         let is_uniform = self.all_have_type(args, ty);
-        let has_float_min_max = self.context.target.features.has_float_min_max;
         let value = match (name, args) {
             ("ctlz" | "cttz", &[value, _]) | ("ctpop" | "bswap" | "fabs", &[value]) => {
                 let op = Op::from_name(name).ok_or_else(|| self.type_error())?;
@@ -129,7 +128,7 @@ impl Body<'_, '_> {
             }
             ("sqrt", _) => self.compute_checked(Op::FSqrt, ty, args)?,
             ("ptrmask", _) => self.compute_checked(Op::And, ty, args)?,
-            ("arithmetic.fence" | "canonicalize", &[value]) => value,
+            ("arithmetic.fence", &[value]) => value,
             ("convert.to.fp16", _) => {
                 let half = self.compute_checked(Op::FConvert, Type::F16, args)?;
                 self.code.reinterpret(half, Type::I16)
@@ -142,15 +141,14 @@ impl Body<'_, '_> {
                 let product = self.compute_checked(Op::FMul, ty, &[a, b])?;
                 self.compute_checked(Op::FAdd, ty, &[product, c])?
             }
-            // A target that has these as instructions recognises the C library's names for them.
-            ("minnum", _) if is_uniform && has_float_min_max => {
-                self.call_math("fmin", result, args)?
+            ("minnum", _) if is_uniform && self.has_math(Math::Min, ty) => {
+                self.math("fmin", result, args)?
             }
-            ("maxnum", _) if is_uniform && has_float_min_max => {
-                self.call_math("fmax", result, args)?
+            ("maxnum", _) if is_uniform && self.has_math(Math::Max, ty) => {
+                self.math("fmax", result, args)?
             }
             ("ldexp" | "powi", &[_, exponent]) if self.code.ty(exponent) == Type::I32 => {
-                self.call_math(name, result, args)?
+                self.math(name, result, args)?
             }
             _ if ty.is_float() => return self.one_float_lane(name, args, result),
             ("abs", &[value, _]) => integers::absolute(&mut self.code, value),
@@ -187,8 +185,13 @@ impl Body<'_, '_> {
                 let propagates_nan = name.ends_with("imum");
                 floats::min_or_max(&mut self.code, is_max, propagates_nan, a, b)
             }
+            // A product quiets a signalling NaN, and flushes a subnormal number if the mode says so.
+            ("canonicalize", &[value]) if result.is_float() => {
+                let one = floats::power_of_two(&mut self.code, result, 0);
+                self.compute_checked(Op::FMul, result, &[value, one])?
+            }
             ("copysign", &[magnitude, sign]) => floats::copy_sign(&mut self.code, magnitude, sign),
-            _ if is_listed(MATH_FUNCTIONS, name) => self.call_math(name, result, args)?,
+            _ if is_listed(MATH_FUNCTIONS, name) => self.math(name, result, args)?,
             _ => return Ok(None),
         };
         Ok(Some(value))

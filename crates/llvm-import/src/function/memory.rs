@@ -1,6 +1,7 @@
 //! Address arithmetic, stack allocation, loads and stores.
 //!
-//! A load or a store of an aggregate or a vector becomes one access for each scalar.
+//! A load or a store of an aggregate or a vector becomes one access for each scalar. But a
+//! volatile vector is moved whole, or in the largest pieces that the machine has an access for.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
@@ -8,6 +9,7 @@ use smallvec::smallvec;
 
 use super::Body;
 use crate::Result;
+use crate::attributes::FunctionAttributes;
 use crate::types::{Indexer, Leaf, Leaves, Scalars, Ty};
 
 /// The keywords that may follow `load` or `store`.
@@ -107,13 +109,15 @@ impl Body<'_, '_> {
         let (address, access) = self.address_and_access(&ty, qualifiers)?;
         let align = self.peek_access_alignment(&ty)?;
         let mut scalars = Scalars::new();
-        for unit in self.access_units(&ty)? {
-            let loaded = self.load_aligned(unit.joined_type(), address, unit.offset, align, access);
+        for unit in self.access_units(&ty, access)? {
+            let carrier = self.access_type(unit, access);
+            let loaded = self.load_aligned(carrier, address, unit.offset, align, access);
             if unit.lanes == 1 {
                 scalars.push(loaded);
             } else {
                 let code = &mut self.code;
-                code.split_lanes(loaded, unit.element, unit.lanes, &mut scalars);
+                let joined = code.reinterpret_as_int(loaded);
+                code.split_lanes(joined, unit.element, unit.lanes, &mut scalars);
             }
         }
         Ok(scalars)
@@ -126,9 +130,11 @@ impl Body<'_, '_> {
         let (address, access) = self.address_and_access(&ty, qualifiers)?;
         let align = self.peek_access_alignment(&ty)?;
         let mut remaining = &scalars[..];
-        for unit in self.access_units(&ty)? {
+        for unit in self.access_units(&ty, access)? {
             let (lanes, rest) = remaining.split_at(unit.lanes as usize);
             let value = self.scalar_or_joined(lanes);
+            let carrier = self.access_type(unit, access);
+            let value = self.code.reinterpret(value, carrier);
             self.store_aligned(value, address, unit.offset, align, access);
             remaining = rest;
         }
@@ -186,18 +192,57 @@ impl Body<'_, '_> {
         Ok(None)
     }
 
-    /// Divides a value into what single accesses move. Such a unit is one scalar, or a whole
-    /// vector if its lanes are not whole bytes and so are packed in memory.
-    fn access_units(&self, ty: &Ty) -> Result<Leaves> {
+    /// The type that moves a unit in one access. `f128` is the one that fills a vector register.
+    fn access_type(&self, unit: Leaf, access: Access) -> Type {
+        let ty = unit.joined_type();
+        let has_vector_registers = self.context.target.features.has_registers;
+        let is_volatile_vector = unit.is_vector && access.order == Order::Volatile;
+        if ty == Type::I128 && is_volatile_vector && has_vector_registers {
+            return Type::F128;
+        }
+        ty
+    }
+
+    /// The most bytes of a volatile vector that one access moves. It is an error if the processor
+    /// has a wider access for the vector, which we lack.
+    fn widest_volatile_access(&self, vector: Leaf) -> Result<u32> {
+        let features = &self.context.target.features;
+        let widest = if features.has_registers { 16 } else { 8 };
+        let attributes = self.definition.prototype.attributes;
+        let is_wider_on_machine = match vector.lanes * vector.element.bytes() {
+            16 if features.has_kernels => self.peek_alignment()?.is_none_or(|align| align >= 16),
+            bytes => bytes >= 2 * widest && attributes.has(FunctionAttributes::WIDER_REGISTERS),
+        };
+        if is_wider_on_machine {
+            let what = format!("a volatile access to a vector of more than {widest} bytes");
+            return Err(self.start.unsupported(what));
+        }
+        Ok(widest)
+    }
+
+    /// Divides a value into what single accesses move. Such a unit is one scalar, several lanes of
+    /// a volatile vector, or a whole vector if its lanes are not whole bytes and so are packed in
+    /// memory.
+    fn access_units(&self, ty: &Ty, access: Access) -> Result<Leaves> {
         let mut units = Leaves::new();
         for leaf in ty.leaves(&self.start)? {
             if leaf.element.bits() % 8 == 0 {
-                for lane in 0..leaf.lanes {
+                let lane_bytes = leaf.element.bytes();
+                let mut most_lanes = 1;
+                if leaf.is_vector && access.order == Order::Volatile && lane_bytes.is_power_of_two()
+                {
+                    most_lanes = (self.widest_volatile_access(leaf)? / lane_bytes).max(1);
+                }
+                let mut done = 0;
+                while done < leaf.lanes {
+                    let lanes = most_lanes.min(1 << (leaf.lanes - done).ilog2());
+                    let offset = leaf.offset + u64::from(done * lane_bytes);
                     units.push(Leaf {
-                        offset: leaf.offset + u64::from(lane * leaf.element.bytes()),
-                        lanes: 1,
+                        offset,
+                        lanes,
                         ..leaf
                     });
+                    done += lanes;
                 }
             } else if leaf.lanes * leaf.element.bits() <= Type::MAX_BITS {
                 units.push(leaf);

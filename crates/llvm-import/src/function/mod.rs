@@ -12,17 +12,21 @@ mod arithmetic;
 mod assembly;
 mod atomic;
 mod call;
+mod constrained;
 mod control;
 mod edges;
 mod exceptions;
 mod expectations;
 mod floats;
+mod frames;
 mod gpu;
+mod hints;
 mod integers;
 mod intrinsic;
 mod lanes;
 mod lanewise;
 mod locals;
+mod math;
 mod memory;
 mod operand;
 mod simd;
@@ -154,6 +158,7 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
         entity,
         wants_frame_pointer: attributes.has(FunctionAttributes::FRAME_POINTER),
         wants_frame_pointer_unless_leaf: attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),
+        reserves_frame_pointer: attributes.has(FunctionAttributes::RESERVED_FRAME_POINTER),
         convention,
         protector: protector.filter(|_| features.has_stack_protector),
         probes_stack: attributes.has(FunctionAttributes::PROBE_STACK),

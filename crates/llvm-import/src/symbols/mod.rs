@@ -93,6 +93,8 @@ impl<'a> Symbols<'a> {
                 (_, GlobalKind::Declaration) => {}
                 // `mark_used` reads these, once all that they name is declared.
                 (Some("used" | "compiler.used"), _) => {}
+                // Only tools that read the IR look at annotations.
+                (Some("global.annotations"), _) => {}
                 _ => return Err(global.text.unsupported(format_args!("`@{}`", global.name))),
             }
         }

@@ -36,6 +36,7 @@ impl Layout {
         }
         let mut layout = builder.layout;
         layout.define_aliases(module);
+        layout.resolve_distances(module)?;
         layout.mark_imports();
         Ok(layout)
     }

@@ -86,7 +86,7 @@ fn section_kind(symbol: &Symbol, data: &Data, bytes: &[u8]) -> SectionKind {
 
 /// Whether data is only bytes, and leaves the choice of its section to us.
 fn is_plain(data: &Data) -> bool {
-    data.relocations.is_empty() && data.section.is_none()
+    data.relocations.is_empty() && data.distances.is_empty() && data.section.is_none()
 }
 
 /// Whether constant data is one zero-terminated string that the linker may merge with its equals.

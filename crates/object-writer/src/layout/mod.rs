@@ -8,6 +8,7 @@
 mod builder;
 mod code;
 mod data;
+mod distances;
 mod external;
 
 use ir_core::{Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finished};

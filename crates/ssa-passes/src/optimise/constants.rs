@@ -46,7 +46,8 @@ impl<'a> ConstantData<'a> {
         let Recipe::Symbol(symbol, offset) = address else {
             return None;
         };
-        let data = self.by_symbol[symbol].filter(|data| !data.is_writable)?;
+        let is_known = |data: &&Data| !data.is_writable && data.distances.is_empty();
+        let data = self.by_symbol[symbol].filter(is_known)?;
         let start = u64::try_from(offset).ok()?;
         let end = start + u64::from(ty.bytes());
         if ty.bits() > 64 || end > data.size || data.relocations.len() > MAX_RELOCATIONS {

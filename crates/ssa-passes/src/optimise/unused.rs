@@ -27,6 +27,7 @@ fn used_symbols(module: &Module, inlined: &InlinedCallees) -> SecondaryMap<Symbo
     let mut pending: Vec<SymbolId> = Vec::new();
     for data in &module.data {
         pending.extend(data.relocations.iter().filter_map(relocated_symbol));
+        pending.extend(data.distances.iter().flat_map(|it| [it.to, it.from]));
     }
     pending.extend(module.symbols.values().filter_map(|symbol| symbol.alias_of));
     let mut definitions = SecondaryMap::<SymbolId, Option<&Function>>::new();

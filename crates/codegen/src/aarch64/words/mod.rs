@@ -6,11 +6,13 @@
 
 mod branches;
 mod fields;
+mod hints;
 mod integers;
 mod transfers;
 
 pub(super) use branches::*;
 pub(super) use fields::*;
+pub(super) use hints::*;
 pub(super) use integers::*;
 pub(super) use transfers::*;
 
@@ -20,3 +22,5 @@ pub(super) const DMB_ISH: u32 = 0xd503_3bbf;
 pub(super) const DMB_ISHLD: u32 = 0xd503_39bf;
 /// Reads the thread pointer into the register `Rt`.
 pub(super) const MRS_TPIDR_EL0: u32 = 0xd53b_d040;
+/// Reads the floating-point control register into the register `Rt`.
+pub(super) const MRS_FPCR: u32 = 0xd53b_4400;

@@ -4,7 +4,7 @@
 //! As in a recipe, an operation with one operand is given that operand twice.
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::{Inst, Opcode, X87};
+use ir_core::ssa::{Inst, Math, Opcode, Order, X87};
 use ir_core::{Recipe, Type, ValueId};
 
 use super::conversions;
@@ -60,7 +60,29 @@ impl Lowering<'_, '_> {
             let lowered = self.lower(op, self.ty(result), a, b);
             return self.values().replace(result, lowered);
         }
-        self.builder.append(inst);
+        match (&inst.opcode, inst.results(), inst.args()) {
+            (Opcode::Math(Math::Lrint), &[result], &[value]) if self.ty(value) == Type::F80 => {
+                self.push_x87(value);
+                let word = self.pop_x87(Type::I64);
+                let rounded = self.builder.resize(word, self.ty(result), false);
+                self.values().replace(result, rounded);
+            }
+            // Only the x87 reaches all ten bytes in one access.
+            (Opcode::Load(access), &[result], &[address])
+                if access.order == Order::Volatile && self.ty(result) == Type::F80 =>
+            {
+                self.x87_at(X87::Push, address);
+                let loaded = self.pop_x87(Type::F80);
+                self.values().replace(result, loaded);
+            }
+            (Opcode::Store(access), _, &[value, address])
+                if access.order == Order::Volatile && self.ty(value) == Type::F80 =>
+            {
+                self.push_x87(value);
+                self.x87_at(X87::Pop, address);
+            }
+            _ => self.builder.append(inst),
+        }
     }
 
     fn must_lower(&self, op: Op, ty: Type, operand: ValueId) -> bool {
@@ -176,8 +198,25 @@ impl Lowering<'_, '_> {
             self.push_x87(word);
             return self.pop_x87(ty);
         }
+        if ty == Type::F80 && from == Type::I64 {
+            return self.u64_to_f80(value);
+        }
         let wide = self.builder.resize(value, Type::I128, is_signed);
         self.call(&integer_to_float_name(is_signed, ty), ty, &[wide])
+    }
+
+    /// Converts a word as signed, and adds 2^64 if that made it negative. Both steps are exact.
+    fn u64_to_f80(&mut self, word: ValueId) -> ValueId {
+        let is_large = self.builder.binary_with(SLt, word, 0);
+        let wrap = self
+            .builder
+            .constant(Type::F32, 2f32.powi(64).to_bits().into());
+        let zero = self.builder.constant(Type::F32, 0);
+        let correction = self.builder.select(is_large, wrap, zero);
+        self.push_x87(word);
+        self.push_x87(correction);
+        self.x87(X87::Add);
+        self.pop_x87(Type::F80)
     }
 
     /// Converts an integer's top `bits`, and multiplies by a power of two for the rest.
@@ -200,9 +239,10 @@ impl Lowering<'_, '_> {
                 self.compare(swapped, b, a)
             }
             FONe => {
-                let is_above = self.compare(FOGt, a, b);
-                let is_below = self.compare(FOGt, b, a);
-                self.builder.binary(Or, is_above, is_below)
+                // The runtime's other comparisons raise an exception for a quiet NaN.
+                let is_ordered = self.compare(FOrdered, a, b);
+                let is_unequal = self.compare(FUNe, a, b);
+                self.builder.binary(And, is_ordered, is_unequal)
             }
             _ => {
                 let negated = op.negated().expect("it is a comparison");

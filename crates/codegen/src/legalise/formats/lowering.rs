@@ -60,9 +60,14 @@ impl<'a, 'f> Lowering<'a, 'f> {
 
     /// Emits an x87 instruction. If it has a memory operand, that is the first scratch cell.
     pub(super) fn x87(&mut self, instruction: X87) {
-        let number = self.builder.constant(Type::I8, instruction as u64);
         let cell = self.cell(0);
-        push_intrinsic(self.builder, Intrinsic::X87, &[number, cell]);
+        self.x87_at(instruction, cell);
+    }
+
+    /// Emits an x87 instruction whose memory operand is at `address`.
+    pub(super) fn x87_at(&mut self, instruction: X87, address: ValueId) {
+        let number = self.builder.constant(Type::I8, instruction as u64);
+        push_intrinsic(self.builder, Intrinsic::X87, &[number, address]);
     }
 
     /// Pushes a float, an `i64` to be converted, or the bits of an `f80`.
@@ -78,11 +83,12 @@ impl<'a, 'f> Lowering<'a, 'f> {
         self.x87(push);
     }
 
-    /// Pops the top of the stack as a float, or as the bits of an `f80`.
+    /// Pops the top of the stack as a float, as a rounded `i64`, or as the bits of an `f80`.
     pub(super) fn pop_x87(&mut self, ty: Type) -> ValueId {
         let pop = match ty {
             Type::F32 => X87::PopSingle,
             Type::F64 => X87::PopDouble,
+            Type::I64 => X87::PopInteger,
             _ => X87::Pop,
         };
         self.load_from_x87(pop, ty)

@@ -13,6 +13,7 @@ use super::words;
 use crate::context::Context;
 use crate::legalise::edit::call_runtime;
 use crate::legalise::scratch::Scratch;
+use crate::legalise::self_calls;
 use crate::runtime::{integer_to_float_name, mode};
 
 /// The runtime computes with integers of this many words.
@@ -100,7 +101,7 @@ impl Arithmetic<'_, '_> {
                 let product = words::multiply(self.builder, &x, &y);
                 self.shift_by_constant(LShr, &product, width)
             }
-            UDiv | SDiv | URem | SRem if count > RUNTIME_WORDS => {
+            UDiv | SDiv | URem | SRem if count > RUNTIME_WORDS || self.is_runtime_division() => {
                 words::divide(self.builder, op, &x, &y)
             }
             UDiv => self.call("__udivti3", &[x, y].concat()),
@@ -122,6 +123,12 @@ impl Arithmetic<'_, '_> {
             }
             _ => unreachable!("`{op}` makes no wide integer"),
         }
+    }
+
+    /// Whether this function is itself one of those that divide, which may call each other.
+    fn is_runtime_division(&self) -> bool {
+        let names = ["__udivti3", "__divti3", "__umodti3", "__modti3"];
+        self_calls::implements(self.builder.function, self.context, &names)
     }
 
     /// Computes an operation on wide operands whose result is no wide integer.

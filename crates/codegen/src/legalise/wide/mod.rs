@@ -7,7 +7,9 @@ mod limbs;
 mod words;
 
 use arithmetic::Arithmetic;
-use ir_core::ssa::{Builder, Function, Inst, Opcode, Passing, Signature, SizeLimit, Terminator};
+use ir_core::ssa::{
+    Builder, Function, Inst, Intrinsic, Opcode, Passing, Signature, SizeLimit, Terminator,
+};
 use ir_core::{BlockId, Error, Op, ValueId, Values};
 pub(crate) use limbs::limb_types;
 use limbs::{WORD_BYTES, is_wide, limbs_of, split_definitions, split_uses};
@@ -139,6 +141,13 @@ fn split_inst(builder: &mut Builder, inst: Inst, context: Context, scratch: &mut
         Opcode::Keep => {
             for limb in limbs_of(values, args[0]) {
                 builder.push(Opcode::Keep, &[], &[limb]);
+            }
+        }
+        Opcode::Intrinsic(Intrinsic::Conceal) => {
+            let limbs = limbs_of(values, args[0]);
+            let results = split_definitions(values, inst.results());
+            for (result, limb) in results.into_iter().zip(limbs) {
+                builder.push(inst.opcode.clone(), &[result], &[limb]);
             }
         }
         Opcode::Call(call) => {

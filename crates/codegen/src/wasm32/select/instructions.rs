@@ -1,5 +1,6 @@
-//! The table of Wasm's instructions for the pure operations that are just one instruction.
+//! The table of Wasm's instructions for the operations that are just one instruction.
 
+use ir_core::ssa::Math;
 use ir_core::{Op, Type};
 use wasm_encoder::Instruction::{self, *};
 
@@ -15,6 +16,18 @@ pub(super) fn instruction(op: Op, result: Type, operand: Type) -> Instruction<'s
     let choices = conversions(op, result).or_else(|| by_operand_width(op));
     let [narrow, wide] = choices.expect("legalisation leaves only what the machine has");
     if is_64_bits(operand) { wide } else { narrow }
+}
+
+/// The instruction that rounds a float of type `ty`. The rounding mode is always to the nearest.
+pub(super) fn rounding(math: Math, ty: Type) -> Instruction<'static> {
+    let [narrow, wide] = match math {
+        Math::Floor => [F32Floor, F64Floor],
+        Math::Ceil => [F32Ceil, F64Ceil],
+        Math::Trunc => [F32Trunc, F64Trunc],
+        Math::RoundEven | Math::Rint | Math::NearbyInt => [F32Nearest, F64Nearest],
+        _ => unreachable!("no instruction does `{math}`"),
+    };
+    if is_64_bits(ty) { wide } else { narrow }
 }
 
 /// The conversions between integers and floats that give this result, by their operand's width.

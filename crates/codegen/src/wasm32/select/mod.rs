@@ -75,6 +75,9 @@ impl Selector<'_> {
             (&Opcode::Intrinsic(intrinsic), results, args) => {
                 self.intrinsic(intrinsic, results, args)
             }
+            (&Opcode::Math(math), &[result], args) => {
+                self.define(result, instructions::rounding(math, self.ty(result)), args)
+            }
             (Opcode::Keep, _, args) => self.add(Action::Keep, args, None),
             (&Opcode::Bind(binding), ..) => self.add_debug(Effect::Bind(binding)),
             (&Opcode::Label(label), ..) => self.add_debug(Effect::Label(label)),

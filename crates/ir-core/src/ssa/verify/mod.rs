@@ -137,6 +137,7 @@ fn mnemonic(inst: &Inst, values: &Values) -> &'static str {
         Opcode::Atomic(..) => "atomic",
         Opcode::Cast(..) => "cast",
         Opcode::Gpu(gpu) => gpu.name(),
+        Opcode::Math(math) => math.name(),
         Opcode::Keep => "keep",
         Opcode::Bind(_) => "bind",
         Opcode::Label(_) => "label",

@@ -3,9 +3,10 @@
 
 use super::{Checker, Item};
 use crate::ssa::{
-    Access, Atomic, Block, Call, Case, Inst, Intrinsic, Opcode, Order, Passing, Signature, Space,
-    Terminator, X87,
+    Access, Atomic, Block, Call, Case, Inst, Intrinsic, Math, Opcode, Order, Passing, Signature,
+    Space, Terminator, X87,
 };
+use crate::target::Features;
 use crate::verify::{Context, Verdict, check_align};
 use crate::{Error, Frame, Type, ValueId};
 
@@ -53,6 +54,7 @@ impl Checker<'_> {
                 let (results, args) = gpu.signature();
                 self.expect(inst, results, args)
             }
+            Opcode::Math(math) => self.check_math(*math, inst),
             Opcode::Keep => {
                 let ty = self.first_type(inst.args())?;
                 self.expect(inst, &[], &[ty])
@@ -120,13 +122,15 @@ impl Checker<'_> {
     fn check_intrinsic(&self, intrinsic: Intrinsic, inst: &Inst) -> Verdict {
         use Intrinsic::*;
         let address = self.target.address_type();
+        let features = &self.target.features;
         let is_variadic = self.function.signature.fixed_arguments.is_some();
         match intrinsic {
-            MemCopy | MemMove => self.expect(inst, &[], &[address; 3]),
-            MemSet => self.expect(inst, &[], &[address, Type::I8, address]),
+            MemCopy | MemMove | InlineCopy => self.expect(inst, &[], &[address; 3]),
+            MemSet | InlineFill => self.expect(inst, &[], &[address, Type::I8, address]),
             Allocate => self.expect(inst, &[address], &[address; 2]),
             ThreadOffset => self.expect(inst, &[address], &[address]),
             Intrinsic::X87 => self.check_x87(inst),
+            ReturnAddress if !inst.args().is_empty() => self.expect(inst, &[address], &[address]),
             SaveStack | FrameAddress | ReturnAddress | ThreadPointer => {
                 self.expect(inst, &[address], &[])
             }
@@ -143,9 +147,55 @@ impl Checker<'_> {
                 let ty = self.first_type(inst.results())?;
                 self.expect(inst, &[ty], &[address, ty])
             }
+            Hint if !features.has_numbered_hints => bail!("the target has no such instruction"),
+            Hint => {
+                self.expect(inst, &[], &[Type::I8])?;
+                self.check_immediate(inst.args()[0], Features::MAX_HINT)
+            }
+            Prefetch | Conceal if !features.has_registers => {
+                bail!("the target has no such instruction")
+            }
+            Prefetch => {
+                self.expect(inst, &[], &[address, Type::I8, Type::BOOL])?;
+                self.check_immediate(inst.args()[1], Features::MAX_LOCALITY)?;
+                self.check_immediate(inst.args()[2], 1)
+            }
+            Conceal => {
+                let ty = self.first_type(inst.args())?;
+                self.expect(inst, &[ty], &[ty])
+            }
+            StoreFloatControl if features.rounding_field.is_none() => {
+                bail!("the target has no such instruction")
+            }
+            StoreFloatControl => self.expect(inst, &[], &[address]),
             Caught => self.expect(inst, &[address, Type::I32], &[]),
             Trap | Breakpoint | Nop | Statement | Pause => self.expect(inst, &[], &[]),
         }
+    }
+
+    /// Checks an operand that is part of the instruction's encoding.
+    fn check_immediate(&self, operand: ValueId, max: u64) -> Verdict {
+        let number = self.function.values.as_constant(operand);
+        require!(
+            number.is_some_and(|number| number <= max),
+            "an operand must be a constant from 0 to {max}"
+        );
+        Ok(())
+    }
+
+    fn check_math(&self, math: Math, inst: &Inst) -> Verdict {
+        let features = &self.target.features;
+        let ty = self.first_type(inst.args())?;
+        require!(
+            features.has_math(math, ty) || features.may_have_math(math, ty),
+            "the target has no such instruction for {ty}"
+        );
+        let result = match math {
+            Math::Lrint if self.first_type(inst.results())? == Type::I32 => Type::I32,
+            Math::Lrint => Type::I64,
+            _ => ty,
+        };
+        self.expect(inst, &[result], &[ty; 3][..math.arity()])
     }
 
     fn check_x87(&self, inst: &Inst) -> Verdict {

@@ -93,7 +93,7 @@ impl Writes {
         point: Point,
         id: Option<AssignId>,
     ) {
-        use Intrinsic::{MemCopy, MemMove, MemSet};
+        use Intrinsic::{InlineCopy, InlineFill, MemCopy, MemMove, MemSet};
         match (&inst.opcode, inst.args()) {
             (Opcode::Load(_), _) => {}
             (Opcode::Store(_), &[value, address]) => {
@@ -101,7 +101,10 @@ impl Writes {
                 self.add_store(values, address, Some(size), point, id);
                 self.mark_escaped(values, &[value]);
             }
-            (Opcode::Intrinsic(MemCopy | MemMove | MemSet), &[destination, _, size]) => {
+            (
+                Opcode::Intrinsic(MemCopy | MemMove | MemSet | InlineCopy | InlineFill),
+                &[destination, _, size],
+            ) => {
                 self.add_store(values, destination, values.as_signed(size), point, id);
             }
             (Opcode::Compute, _) => {

@@ -1,0 +1,44 @@
+//! Where we cannot keep a guarantee of LLVM's language reference, the input is refused.
+
+use crate::{assert_refused, contains, object};
+
+#[test]
+fn a_function_of_the_runtime_never_calls_itself() {
+    let division = "define i128 @__udivti3(i128 %a, i128 %b) {
+        %quotient = udiv i128 %a, %b
+        %remainder = urem i128 %quotient, %b
+        ret i128 %remainder
+    }";
+    assert!(!contains(&object(division), "__umodti3"));
+
+    let sum = "define fp128 @__addtf3(fp128 %a, fp128 %b) {
+        →%sum = fadd fp128 %a, %b
+        ret fp128 %sum
+    }";
+    assert_refused(sum, "a call of this very function");
+}
+
+#[test]
+fn a_volatile_vector_is_not_split_where_the_processor_has_the_access() {
+    let load = r#"define void @f(ptr %p) "target-features"="+avx" {
+        %v = →load volatile <8 x i32>, ptr %p
+        ret void
+    }"#;
+    assert_refused(load, "a volatile access to a vector");
+}
+
+#[test]
+fn a_constrained_operation_is_not_rounded_in_the_wrong_mode() {
+    let narrowing = r#"define half @f(float %a) strictfp {
+        %h = →call half @llvm.experimental.constrained.fptrunc.f16.f32(float %a, metadata !"round.dynamic", metadata !"fpexcept.strict")
+        ret half %h
+    }"#;
+    assert_refused(narrowing, "a constrained `fptrunc` that gives f16");
+}
+
+#[test]
+fn a_distance_needs_a_start_that_the_linker_cannot_move() {
+    let distance = "@a = external global i8\n@b = external global i8
+        →@d = global i64 sub (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @b to i64))";
+    assert_refused(distance, "no relocation can express");
+}
