@@ -95,13 +95,11 @@ const OBEYED: &str = "fix-cortex-a53-835769 reserve-x18 strict-align";
 const NEEDED: [&str; 7] = ["64bit", "cmov", "fp-armv8", "neon", "nopl", "sse", "sse2"];
 
 /// The options of clang that ask for features which we refuse, by the start of the feature's name.
-const OPTIONS: [(&str, &str); 6] = [
-    ("+execute-only", "-mexecute-only"),
-    ("+harden-sls", "-mharden-sls"),
-    ("+lvi-cfi", "-mlvi-cfi"),
-    ("+lvi-load-hardening", "-mlvi-hardening"),
-    ("+seses", "-mseses"),
-    ("+tpidr", "-mtp"),
+const OPTIONS: [(&str, &str); 4] = [
+    ("+execute-only", "`-mexecute-only`"),
+    ("+harden-sls", "`-mharden-sls`"),
+    ("+lvi-", "`-mlvi-cfi`, `-mlvi-hardening` or `-mseses`"),
+    ("+tpidr", "`-mtp`"),
 ];
 
 /// No name is harmless on one target and harmful on another, so one set serves them all.
@@ -124,7 +122,7 @@ pub(crate) fn check(list: &str, at: &Cursor<'_>) -> Result<()> {
     };
     let mut what = format!("target feature `{feature}`");
     if let Some((_, option)) = OPTIONS.iter().find(|(start, _)| feature.starts_with(start)) {
-        what += &format!(" (`{option}`)");
+        what += &format!(" ({option})");
     }
     Err(at.unsupported(what))
 }

@@ -55,7 +55,15 @@ fn check_named_metadata(nodes: &Nodes<'_>) -> Result<()> {
         }
     }
     for annotation in nodes.named("nvvm.annotations")? {
-        for at in nodes.tuple_at(annotation)? {
+        let items = nodes.tuple_at(annotation)?;
+        // Linking with libdevice leaves the annotations of functions that were dropped.
+        if items
+            .first()
+            .is_some_and(|subject| subject.peek_word() == "null")
+        {
+            continue;
+        }
+        for at in items {
             if let Some(name) = string(at)?
                 && !harmless::is_nvvm_annotation(&name)
             {

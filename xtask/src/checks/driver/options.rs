@@ -8,7 +8,7 @@ use crate::{Result, Suite};
 
 const X86_64: &str = "--target=x86_64-linux-gnu";
 const AARCH64: &str = "--target=aarch64-linux-gnu";
-const ANDROID: &str = "--target=aarch64-linux-android29";
+const ANDROID: &str = "--target=aarch64-linux-android -fno-emulated-tls";
 const BARE_AARCH64: &str = "--target=aarch64-none-elf";
 const WASM: &str = "--target=wasm32-wasi";
 

@@ -34,30 +34,31 @@ pub(super) const FOR_FRONT_END: &str = "
     -fexperimental-modules-reduced-bmi -fexperimental-new-constant-interpreter
     -fexperimental-openacc-macro-override= -fextend-arguments= -ffile-reproducible -ffixed-point
     -ffloat16-excess-precision= -fforce-check-cxx20-modules-input-files -fforce-enable-int128
-    -ffp-eval-method= -ffreestanding -ffuchsia-api-level= -fgnu* -fgpu-* -fhip-*
-    -fimplicit-module* -finclude-default-header -finitial-counter-value= -fkeep-system-includes
-    -fknr-functions -flax-vector-conversions= -fmacro-* -fmath-* -fmatrix-memory-layout=
-    -fmax-t* -fmessage-length= -fmodule* -fms-compatibility* -fms-define-stdc -fms-extensions
-    -fms-layout-compatibility= -fms-memptr-rep= -fms-volatile -fnamed-loops -fnative-* -fnew-*
-    -fnoopenmp-* -fobjc-* -foffload-* -fopenacc -fopenmp* -foperator-* -foverride-record-layout=
-    -fpack-struct= -fpadding-on-unsigned-fixed-point -fparse-all-comments -fpascal-strings
-    -fpch-* -fprebuilt-* -fprotect-parens -frandomize-layout-seed* -fraw-string-literals
-    -frecovery-ast* -frelaxed-template-template-args -fretain-comments-from-system-headers
-    -frtti* -fsafe-buffer-usage-suggestions -fshort-enums -fshow-* -fsigned-*
-    -fsized-deallocation -fskip-odr-check-in-gmf -fspell-checking* -fstrict-*
-    -fswift-version-independent-apinotes -fsycl-is-host -fsystem-module -ftabstop= -ftemp*
-    -fthreadsafe-statics -ftime-* -ftrigraphs -fvalidate-* -fwchar* -fxl-pragma-pack
-    -fzos-extensions -fzvector --gpu-max-threads-per-block= -gpulibc -H -header-include-*
-    --hipstdpar* -I* -iapinotes-modules* -idirafter* -iframework* -imacros* -include*
-    -index-header-map -internal-* -iprefix* -iquote* -isys* -ivfsoverlay* -iwith* -load=
-    -main-file-name= -malign-double -mdouble= -MG -mlong-double-* -mms-bitfields
-    -module-dependency-dir= -module-file-deps -MP -MQ* -MT* -MV -mvscale-* -nobuiltininc
-    -nogpulib* -nostd* -o= -objc-isystem* -objcxx-isystem* --offload* -opt-record-* -P
-    -pch-through-* -pedantic* -plugin-arg-* -print-stats -pthread -R* -relocatable-pch
-    -remap-file= -resource-dir= -round-trip-args -serialize-diagnostic-file= --show-includes
-    -source-date-epoch= -static-define -static-libclosure -stats-file* -std= -stdlib= -sycl-std=
-    -sys-header-deps --system-header-prefix= -target-linker-version= -target-sdk-version=
-    -traditional-cpp -U* -undef -unwindlib= -v -verify* -vfsoverlay* -vtordisp-mode= -w -W*
+    -ffp-eval-method= -ffreestanding -ffuchsia-api-level= -fgnu* -fgpu-*
+    -fheinous-gnu-extensions -fhip-* -fimplicit-module* -finclude-default-header
+    -finitial-counter-value= -fkeep-system-includes -fknr-functions -flax-vector-conversions=
+    -fmacro-* -fmath-* -fmatrix-memory-layout= -fmax-t* -fmessage-length= -fminimize-whitespace
+    -fmodule* -fms-compatibility* -fms-define-stdc -fms-extensions -fms-layout-compatibility=
+    -fms-memptr-rep= -fms-volatile -fnamed-loops -fnative-* -fnew-* -fnoopenmp-* -fobjc-*
+    -foffload-* -fopenacc -fopenmp* -foperator-* -foverride-record-layout= -fpack-struct=
+    -fpadding-on-unsigned-fixed-point -fparse-all-comments -fpascal-strings -fpch-* -fprebuilt-*
+    -fprotect-parens -frandomize-layout-seed* -fraw-string-literals -frecovery-ast*
+    -frelaxed-template-template-args -fretain-comments-from-system-headers -frewrite-* -frtti*
+    -fsafe-buffer-usage-suggestions -fshort-enums -fshow-* -fsigned-* -fsized-deallocation
+    -fskip-odr-check-in-gmf -fspell-checking* -fstrict-* -fswift-version-independent-apinotes
+    -fsycl-is-host -fsystem-module -ftabstop= -ftemp* -fthreadsafe-statics -ftime-* -ftrigraphs
+    -fuse-line-directives -fvalidate-* -fwchar* -fxl-pragma-pack -fzos-extensions -fzvector
+    --gpu-max-threads-per-block= -gpulibc -H -header-include-* --hipstdpar* -I*
+    -iapinotes-modules* -idirafter* -iframework* -imacros* -include* -index-header-map
+    -internal-* -iprefix* -iquote* -isys* -ivfsoverlay* -iwith* -load= -main-file-name=
+    -malign-double -mdouble= -MG -mlong-double-* -mms-bitfields -module-dependency-dir=
+    -module-file-deps -MP -MQ* -MT* -MV -mvscale-* -nobuiltininc -nogpulib* -nostd* -o=
+    -objc-isystem* -objcxx-isystem* --offload* -opt-record-* -P -pch-through-* -pedantic*
+    -plugin-arg-* -print-stats -pthread -R* -relocatable-pch -remap-file= -resource-dir=
+    -round-trip-args -serialize-diagnostic-file= --show-includes -source-date-epoch=
+    -static-define -static-libclosure -stats-file* -std= -stdlib= -sycl-std= -sys-header-deps
+    --system-header-prefix= -target-linker-version= -target-sdk-version= -traditional-cpp -U*
+    -undef -unwindlib= -v -verify* -vfsoverlay* -vtordisp-mode= -w -W*
     --warning-suppression-mappings= -working-directory=";
 
 /// These change the IR, where the importer obeys or refuses what they ask.
@@ -84,7 +85,7 @@ pub(super) const CARRIED_BY_IR: &str = "
     -fpatchable-function-entry* -fpcc-struct-return -fplt -fpreserve-vec3-type -fprofile-*
     -freciprocal-math -freg-struct-return -fregister-global-dtors-with-atexit -freroll-loops
     -frounding-math -fsample-profile-use-profi -fsanitize* -fsemantic-interposition
-    -fsplit-stack -fstack-clash-protection -ftest-coverage -ftls-model= -ftrap*
+    -fsplit-lto-unit -fsplit-stack -fstack-clash-protection -ftest-coverage -ftls-model= -ftrap*
     -ftrivial-auto-var-init* -ftype-visibility* -function-alignment=
     -funique-internal-linkage-names -funique-source-file-identifier= -funroll-loops
     -funsafe-math-optimizations -funwind-tables= -fuse-ctor-homing -fuse-cxa-atexit
@@ -97,13 +98,15 @@ pub(super) const CARRIED_BY_IR: &str = "
     -mindirect-branch-cs-prefix -mlarge-data-threshold= -mlink-* -moutline-atomics
     -mprefer-vector-width= -mreassociate -mrecip* -mregparm= -mrtd -msign-return-address*
     -mskip-rax-setup -msoft-float -mspeculative-load-hardening -mstack-* -mstackrealign
-    -mtls-direct-seg-refs -new-struct-path-tbaa -no-implicit-float -O* -pg -pic-is-pie
-    -pic-level= -pointer-tbaa -record-command-line= -relaxed-aliasing -stack-protector*
-    -struct-path-tbaa -target-cpu= -target-feature= -triple= -tune-cpu= -vectorize-*";
+    -mtls-direct-seg-refs -new-struct-path-tbaa -no-implicit-float -O* -opaque-pointers -pg
+    -pic-is-pie -pic-level= -pointer-tbaa -record-command-line= -relaxed-aliasing
+    -stack-protector* -struct-path-tbaa -target-cpu= -target-feature= -triple= -tune-cpu=
+    -vectorize-*";
 
 /// LLVM's own options for the passes that have run by the time that the IR is written.
 pub(super) const FOR_OPTIMISER: &str = "
-    -mllvm=-asan-* -mllvm=-debug-info-correlate* -mllvm=-dfsan-* -mllvm=-enable-matrix*
+    -mllvm=--instrument-cold-function-only-path= -mllvm=--pgo-* -mllvm=-asan-*
+    -mllvm=-debug-info-correlate* -mllvm=-dfsan-* -mllvm=-enable-matrix*
     -mllvm=-enable-name-compression* -mllvm=-enable-order-file-instrumentation
     -mllvm=-enable-single-byte-coverage* -mllvm=-enable-value-profiling* -mllvm=-force-vector-*
     -mllvm=-hwasan-* -mllvm=-inline* -mllvm=-instcombine-* -mllvm=-instrprof-*
@@ -116,23 +119,25 @@ pub(super) const FOR_OPTIMISER: &str = "
 pub(super) const IMPLEMENTED: &str = "
     --compress-debug-sections=none -dwarf-version=0 -dwarf-version=4 -dwarf-version=5 -emit-obj
     -enable-tlsdesc -exception-model=dwarf -fbasic-block-sections=none -fdata-sections
-    -fdwarf2-cfi-asm -ffunction-sections -fintegrated-as -fno-fat-lto-objects -fno-lto
-    -fno-lto-unit -fno-pseudo-probe-for-profiling -fno-unified-lto -fno-zero-initialized-in-bss
-    -gcall-site-info -gdwarf32 -mfpmath=sse -mllvm=-generate-arange-section -mnoexecstack
-    --mrelax-relocations -mrelocation-model=pic -mrelocation-model=static -mtls-size=12
-    -mtls-size=24 -target-abi=aapcs";
+    -fdwarf2-cfi-asm -ffunction-sections -fintegrated-as -fno-emulated-tls -fno-fat-lto-objects
+    -fno-lto -fno-lto-unit -fno-pseudo-probe-for-profiling -fno-unified-lto
+    -fno-zero-initialized-in-bss -gcall-site-info -gdwarf32 -mfpmath=sse
+    -mllvm=-generate-arange-section -mnoexecstack --mrelax-relocations -mrelocation-model=pic
+    -mrelocation-model=static -mtls-size=12 -mtls-size=24 -target-abi=aapcs";
 
-/// These permit an optimisation, or concern only assembly text, other containers, the tuning of
-/// DWARF for a debugger, or the compiler's name in `.comment`.
+/// These choose among LLVM's optimisations, or concern only assembly text, other containers, the
+/// tuning of DWARF for a debugger, or the compiler's name in `.comment`.
 pub(super) const HARMLESS: &str = "
     -debugger-tuning= -faddrsig -fbinutils-version= -femit-compact-unwind-non-canonical
     -femit-dwarf-unwind= -fident -fno-dwarf-directory-asm -fno-ident -fno-preserve-as-comments
-    -fno-verbose-asm -fsplit-dwarf-inlining -fverbose-asm -inline-asm= -massembler-*
-    -mglobal-merge -mincremental-linker-compatible -mllvm=-aarch64-enable-global-merge*
+    -fno-verbose-asm -fsplit-dwarf-inlining -fverbose-asm -gno-codeview-command-line
+    -inline-asm= -massembler-* -mglobal-merge -mincremental-linker-compatible
+    -mllvm=-aarch64-enable-global-merge* -mllvm=-arm-global-merge*
     -mllvm=-combiner-global-alias-analysis* -mllvm=-disable-lsr -mllvm=-enable-emscripten-sjlj
-    -mllvm=-enable-machine-outliner* -mllvm=-treat-scalable-fixed-error-as-warning
-    -mllvm=-x86-asm-syntax= -mno-global-merge -mno-outline -mno-type-check -moutline -mrelax-all
-    -mthread-model= -object-file-name= --output-asm-variant= -Qn -Qy";
+    -mllvm=-enable-machine-outliner* -mllvm=-global-isel*
+    -mllvm=-treat-scalable-fixed-error-as-warning -mllvm=-x86-asm-syntax= -mno-global-merge
+    -mno-outline -mno-type-check -moutline -mrelax-all -mthread-model= -object-file-name=
+    --output-asm-variant= -Qn -Qy";
 
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
