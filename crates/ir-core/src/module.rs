@@ -238,6 +238,8 @@ pub struct Header {
     pub symbol: SymbolId,
     pub section: Option<String>,
     pub align: u32,
+    /// Data that lies just before the function's first instruction.
+    pub prefix: Vec<u8>,
     pub convention: ConventionId,
     /// The source function that this code implements.
     pub entity: Option<EntityId>,
@@ -265,6 +267,7 @@ impl Header {
             symbol,
             section: None,
             align: 1,
+            prefix: Vec::new(),
             convention: ConventionId::DEFAULT,
             entity: None,
             wants_frame_pointer: false,

@@ -8,6 +8,7 @@ use super::target::check_target;
 use super::{Context, Verdict, check_align, check_relocation, check_width};
 use crate::finished::{Callee, Effect};
 use crate::source::{GlobalValue, Tag};
+use crate::target::Container;
 use crate::{
     Data, Distance, EntityRef, Error, Function, Instance, Linkage, Module, Recipe,
     RelocationTarget, Symbol, SymbolId, SymbolKind, Values, finished, ssa,
@@ -241,6 +242,11 @@ impl<'a> Checker<'a> {
         let header = function.header();
         self.define(header.symbol, SymbolKind::Function)?;
         check_section(&header.section)?;
+        let is_elf = matches!(self.module.target.container, Container::Elf(_));
+        require!(
+            header.prefix.is_empty() || is_elf,
+            "only ELF has room for data before a function"
+        );
         if let Some(exceptions) = &header.exceptions {
             for &descriptor in exceptions.types.iter().flatten() {
                 self.symbol(descriptor)?;

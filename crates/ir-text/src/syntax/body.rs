@@ -82,6 +82,7 @@ impl Parser<'_> {
             match attribute {
                 "section" => header.section = Some(self.input.assigned_string()?),
                 "align" => header.align = self.input.assigned_number()?,
+                "prefix" => header.prefix = self.assigned(|parser| parser.input.bytes())?,
                 "convention" => header.convention = self.assigned(Self::convention)?,
                 "frame_pointer" => header.wants_frame_pointer = true,
                 "frame_pointer_unless_leaf" => header.wants_frame_pointer_unless_leaf = true,
@@ -177,6 +178,8 @@ impl Printer<'_> {
         let mut text = self.symbol_attributes(header.symbol);
         text += &optional("section", header.section.as_ref().map(quote));
         text += &defaulted("align", header.align, 1);
+        let prefix = (!header.prefix.is_empty()).then(|| quote(&header.prefix));
+        text += &optional("prefix", prefix);
         text += &self.convention(header.convention);
         text += &flag("frame_pointer", header.wants_frame_pointer);
         let unless_leaf = header.wants_frame_pointer_unless_leaf;

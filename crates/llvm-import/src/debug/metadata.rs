@@ -116,6 +116,19 @@ impl<'a> Metadata<'a> {
         Ok(position)
     }
 
+    /// The bytes of a tuple of 32-bit numbers.
+    pub(crate) fn words(&self, node: Cursor<'a>) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for mut item in self.nodes.tuple_at(node)? {
+            item.expect_word("i32")?;
+            let Ok(word) = item.peek_word().parse::<i64>() else {
+                return Err(item.expected("a number"));
+            };
+            bytes.extend((word as u32).to_le_bytes());
+        }
+        Ok(bytes)
+    }
+
     /// Reads the node of a `!prof`. Returns no weights if it holds another kind of profile.
     pub(crate) fn branch_weights(&self, cursor: &mut Cursor<'a>) -> Result<Vec<u32>> {
         let items = self.nodes.parse_tuple(cursor)?;

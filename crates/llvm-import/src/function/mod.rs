@@ -135,6 +135,10 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
         Some(node) => context.metadata.definition(node)?,
         None => None,
     };
+    let prefix = match prototype.type_signature {
+        Some(node) => context.metadata.words(node)?,
+        None => Vec::new(),
+    };
     let convention = if prototype.is_kernel {
         nvptx::KERNEL
     } else {
@@ -155,6 +159,7 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
             && context.metadata.is_optimised,
         section: prototype.section.clone(),
         align,
+        prefix,
         entity,
         wants_frame_pointer: attributes.has(FunctionAttributes::FRAME_POINTER),
         wants_frame_pointer_unless_leaf: attributes.has(FunctionAttributes::NON_LEAF_FRAME_POINTER),

@@ -66,6 +66,8 @@ pub(crate) struct Prototype<'a> {
     pub comdat: Option<Cursor<'a>>,
     /// Stands at the node of the function's `!dbg`.
     pub subprogram: Option<Cursor<'a>>,
+    /// Stands at the node of its `!func_sanitize`, which `-fsanitize=function` reads before a call.
+    pub type_signature: Option<Cursor<'a>>,
 }
 
 impl<'a> Prototype<'a> {
@@ -103,6 +105,7 @@ impl<'a> Prototype<'a> {
             personality: None,
             comdat: None,
             subprogram,
+            type_signature: None,
         };
         while !cursor.is_at_end() && cursor.peek() != b'{' {
             prototype.parse_property(cursor, types, groups)?;
@@ -121,6 +124,10 @@ impl<'a> Prototype<'a> {
         groups: &AttributeGroups<'a>,
     ) -> Result<()> {
         if cursor.peek() == b'!' {
+            let mut ahead = *cursor;
+            if ahead.eat(b'!') && ahead.eat_word("func_sanitize") {
+                self.type_signature = Some(ahead);
+            }
             self.subprogram = attachment::parse(cursor)?.or(self.subprogram);
             return Ok(());
         }

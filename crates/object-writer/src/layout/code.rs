@@ -1,6 +1,6 @@
 //! Lays out a function: its code, its labels, its constant pool and its exception table.
 
-use ir_core::{Error, RelocationKind, SymbolId, finished};
+use ir_core::{Error, Header, RelocationKind, SymbolId, finished};
 
 use super::builder::{Builder, Destination, FunctionParts};
 use super::{Definition, ExceptionSites, ExceptionTable, Function, PlacedFunction};
@@ -37,6 +37,9 @@ impl<'a> Builder<'a> {
         let may_request = self.layout.capabilities.has_named_code_sections;
         let requested = header.section.as_deref().filter(|_| may_request);
         let destination = self.destination(header.symbol, requested, SectionKind::Text);
+        if !header.prefix.is_empty() {
+            self.add_prefix(header, requested)?;
+        }
         let start = self.append(destination, bytes, size, header.align)?;
         self.layout.sections[start.section].is_code = true;
 
@@ -48,6 +51,16 @@ impl<'a> Builder<'a> {
             }
         }
         Ok(start)
+    }
+
+    /// Appends a function's prefix, padded in front so that the function can follow with no gap.
+    fn add_prefix(&mut self, header: &Header, section: Option<&'a str>) -> Result<Site, Error> {
+        let length = header.prefix.len();
+        let size = length.next_multiple_of(header.align.max(1) as usize);
+        let mut bytes = vec![0; size - length];
+        bytes.extend(&header.prefix);
+        let destination = self.destination(header.symbol, section, SectionKind::Text);
+        self.append(destination, &bytes, size as u64, header.align)
     }
 
     /// Appends the constant pool, if the function has one.
