@@ -1,8 +1,10 @@
 //! The `dwarfsmith` command.
 
+use dwarfsmith::command::{self, Allocator};
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> std::process::ExitCode {
-    dwarfsmith::command::main()
+    command::main()
 }

@@ -64,11 +64,16 @@ pub(super) fn install() {
     // A panic aborts, and so runs no destructors.
     let show_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if let Ok(mut held) = HELD.try_lock() {
-            held.release();
-        }
+        release_before_exit();
         show_panic(panic);
     }));
+}
+
+/// Does the cleanup for an exit that runs no destructors. The caller may hold the lock already.
+pub(super) fn release_before_exit() {
+    if let Ok(mut held) = HELD.try_lock() {
+        held.release();
+    }
 }
 
 /// Does not return if a signal has come, which must take precedence over any exit status.

@@ -3,6 +3,7 @@
 //!
 //! Throughout the command, an `Err(String)` is a rendered message that only needs printing.
 
+mod allocator;
 mod arguments;
 mod cleanup;
 mod driver;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+pub use allocator::Allocator;
 use annotate_snippets::Level;
 use arguments::{Arguments, Compile, Explain, Subcommand};
 use clap::Parser;

@@ -137,3 +137,15 @@ fn a_token_is_taken_from_a_named_pipe() {
     let expected = if has_second_core { "ba" } else { "ab" };
     assert_eq!(fs::read_to_string(folder.path("left")).unwrap(), expected);
 }
+
+#[test]
+fn running_out_of_memory_is_an_error_that_returns_the_tokens() {
+    let zeros = "[1500000000 x i8]";
+    let data = format!("@x = global {{ {zeros}, i8 }} {{ {zeros} zeroinitializer, i8 1 }}");
+    let folder = Folder::with_file("a.ll", data);
+    let jobserver = jobserver::Client::new(3).unwrap();
+    let mut command = folder.shell_command("ulimit -v 1000000; exec $DS a.ll");
+    jobserver.configure_make(&mut command);
+    assert_fails(command.output().unwrap(), BAD_INPUT, "out of memory");
+    assert_eq!(jobserver.available().unwrap(), 3);
+}

@@ -24,9 +24,10 @@ impl Project {
             self.shell(&format!("({compile}) | {without_fallback}"))
                 .run()
         };
+        let clangs = transcript("clang-22")?;
         let ours = transcript(&format!(r#""$DS" cc {our_flags}"#))?;
         let complaint = format!("our messages (>) for `{arguments}` are not clang's");
-        expect_same_text(&complaint, &transcript("clang-22")?, &ours)
+        expect_same_text(&complaint, &clangs, &ours)
     }
 }
 
