@@ -1,6 +1,6 @@
 //! The entries of `"target-features"`, as of LLVM 14 to 22.
 //!
-//! Our code uses only the baseline of each target, so an extension may be left unused and tuning
+//! Our code needs only the baseline of each target, so an extension may be left unused and tuning
 //! ignored. A feature that is not listed here may restrict or harden code, and so is refused.
 
 use std::sync::LazyLock;
