@@ -32,11 +32,24 @@ impl Fragment {
     }
 }
 
+keywords! {
+    /// Why a variable is not shown, although the input describes it.
+    Withheld {
+        /// The description has an operation or an operand that we cannot express, or whose meaning
+        /// is in doubt.
+        Unsupported = "unsupported",
+        /// The variable's memory may lack a store that an earlier optimiser deleted.
+        Stale = "stale",
+    }
+}
+
 /// What a binding says about its variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bound {
     /// The variable's value is not available, which a debugger shows as "optimized out".
     Unknown,
+    /// This is like `Unknown`, but the input is not to blame.
+    Withheld(Withheld),
     /// The variable has this value. A wider value is truncated, and a narrower one zero-extended.
     Value(ValueId),
     /// The variable lives at this address, and changes with the memory there.
@@ -47,20 +60,20 @@ impl Bound {
     /// The value or address that the variable is bound to.
     pub fn value(self) -> Option<ValueId> {
         match self {
-            Self::Unknown => None,
+            Self::Unknown | Self::Withheld(_) => None,
             Self::Value(value) | Self::Memory(value) => Some(value),
         }
     }
 
-    /// Turns [`Bound::Unknown`] into `None`.
+    /// Returns `None` unless there is a value or an address.
     pub fn known(self) -> Option<Self> {
-        (self != Self::Unknown).then_some(self)
+        self.value().map(|_| self)
     }
 
     /// Replaces the value or address, and keeps the kind of binding.
     pub fn map(self, change: impl FnOnce(ValueId) -> ValueId) -> Self {
         match self {
-            Self::Unknown => Self::Unknown,
+            Self::Unknown | Self::Withheld(_) => self,
             Self::Value(value) => Self::Value(change(value)),
             Self::Memory(address) => Self::Memory(change(address)),
         }
@@ -71,7 +84,9 @@ impl Bound {
 impl Assignable for Bound {
     fn to_number(self) -> u32 {
         match self {
-            Self::Unknown => unreachable!("an assignment says this with `None`"),
+            Self::Unknown | Self::Withheld(_) => {
+                unreachable!("an assignment says this with `None`")
+            }
             Self::Value(value) => 2 * value.as_u32(),
             Self::Memory(address) => 2 * address.as_u32() + 1,
         }

@@ -24,7 +24,7 @@ mod types;
 mod value;
 mod verify;
 
-pub use binding::{Binding, Bound, Fragment, Instance};
+pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use error::{Error, Origin};
 pub use exceptions::{Clause, Exceptions, HandlerId};

@@ -185,7 +185,7 @@ fn bad_items_are_located() {
 
 #[test]
 fn bad_modules_are_refused() {
-    let chain: String = (0..2_002)
+    let chain: String = (0..10_002)
         .map(|level| format!("!b{} = block in !b{level}\n", level + 1))
         .collect();
     let cases = [
@@ -210,7 +210,7 @@ fn bad_modules_are_refused() {
         ("data @d common {\n<01>\n}", "common data is zero"),
         ("!a = struct in !b\n!b = struct in !a", "stands in a cycle"),
         ("!a = struct [!b]\n!b = struct [!a]", "stands in a cycle"),
-        (&format!("!b0 = block in !f\n{chain}"), "more than 2000"),
+        (&format!("!b0 = block in !f\n{chain}"), "more than 10000"),
         ("^a = 1 in !f^b\n^b = 2 in !f^a", "inlined in a cycle"),
         (
             "^a = 1 in !x",

@@ -4,6 +4,7 @@
 
 use ir_core::{Inlining, Op, Protector};
 
+use crate::effects::{PointerUse, Reads};
 use crate::syntax::{Cursor, Item, NameMap, Outline};
 use crate::types::Types;
 use crate::{Result, features, harmless};
@@ -21,6 +22,7 @@ pub(crate) struct ValueAttributes {
     /// The size of the operand in memory that an argument of inline assembly points to.
     pub element_size: Option<u64>,
     pub is_struct_return: bool,
+    pub pointer: PointerUse,
 }
 
 /// The memory that a `byval` argument points to, and that the call copies.
@@ -36,7 +38,9 @@ impl ValueAttributes {
         let mut attributes = Self::default();
         loop {
             let start = *cursor;
-            match cursor.word() {
+            let keyword = cursor.word();
+            attributes.pointer.note(keyword, *cursor)?;
+            match keyword {
                 // These only inform the optimiser.
                 "noundef" | "nonnull" | "noalias" | "nocapture" | "nofree" | "readonly"
                 | "readnone" | "writeonly" | "writable" | "returned" | "immarg" | "allocalign"
@@ -100,6 +104,7 @@ impl ValueAttributes {
             stack_align: self.stack_align.or(declared.stack_align),
             element_size: self.element_size,
             is_struct_return: self.is_struct_return || declared.is_struct_return,
+            pointer: self.pointer.or(declared.pointer),
         }
     }
 }
@@ -194,6 +199,8 @@ impl FunctionAttributes {
     /// The target features include the instructions that round a float to an integer.
     pub(crate) const ROUNDING: Self = Self(1 << 25);
     pub(crate) const FUSED_MULTIPLY_ADD: Self = Self(1 << 26);
+    pub(crate) const READS_NO_ARGUMENT_MEMORY: Self = Self(1 << 30);
+    pub(crate) const READS_NO_OTHER_MEMORY: Self = Self(1 << 31);
 
     pub(crate) fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -226,6 +233,17 @@ impl FunctionAttributes {
         } else {
             None
         }
+    }
+
+    fn reading(reads: Reads) -> Self {
+        let mut attributes = Self::NONE;
+        if !reads.arguments {
+            attributes.add(Self::READS_NO_ARGUMENT_MEMORY);
+        }
+        if !reads.others {
+            attributes.add(Self::READS_NO_OTHER_MEMORY);
+        }
+        attributes
     }
 
     fn parse_string(cursor: &mut Cursor<'_>) -> Result<Self> {
@@ -261,10 +279,11 @@ impl FunctionAttributes {
         attributes
     }
 
-    /// Reads `word`, `word(...)` or `word=value`. No argument of such an attribute matters to us.
+    /// Reads `word`, `word(...)` or `word=value`.
     fn parse_keyword(cursor: &mut Cursor<'_>) -> Result<Self> {
         let start = *cursor;
         let word = cursor.word();
+        let reads = Reads::allowed_by(word, *cursor)?;
         if cursor.eat(b'=') {
             cursor.skip_token()?;
         } else {
@@ -283,7 +302,7 @@ impl FunctionAttributes {
             "alwaysinline" => Ok(Self::ALWAYS_INLINE),
             "cold" => Ok(Self::COLD),
             "optsize" | "minsize" => Ok(Self::SMALL),
-            _ if harmless::is_keyword(word) => Ok(Self::NONE),
+            _ if harmless::is_keyword(word) => Ok(Self::reading(reads)),
             _ => Err(start.unsupported(format_args!("attribute `{word}`"))),
         }
     }

@@ -14,6 +14,7 @@ mod command_lines;
 mod constant;
 mod data;
 mod debug;
+mod effects;
 mod features;
 mod function;
 mod harmless;

@@ -14,7 +14,8 @@ use std::ops::Range;
 
 use ir_core::graph::{Cfg, Lists};
 use ir_core::{
-    BlockId, EntityRef, Fragment, Instance, Locations, Recipe, SecondaryMap, ValueId, VariableRange,
+    BlockId, Bound, EntityRef, Fragment, Instance, Locations, Recipe, SecondaryMap, ValueId,
+    VariableRange, Withheld,
 };
 
 use crate::failure_log::FailureLog;
@@ -30,6 +31,8 @@ pub enum Gap {
     Unset,
     /// The input says that it has no value, or never gives it one.
     Lost,
+    /// The input describes it, but we do not show it.
+    Withheld(Withheld),
     /// The code computes its value later, or never.
     NotComputed,
     /// The last place that held its value was overwritten: by the instruction at this offset, if
@@ -89,8 +92,9 @@ pub(crate) fn find(
 /// What would be to blame if the variable were missing at the next instruction.
 #[derive(Clone, Copy, PartialEq)]
 enum Cause {
-    /// The instruction at this offset, before which the variable still had a location.
-    Instruction(u32),
+    /// The instruction at this offset, before which the variable still had a location. There is no
+    /// offset if the variable has been out of scope since.
+    Instruction(Option<u32>),
     /// A binding whose value has had no location yet. The search says why.
     Binding { value: ValueId, extent: Fragment },
     /// A gap that has begun already.
@@ -130,9 +134,13 @@ impl GapFinder<'_> {
         let mut at_exit = SecondaryMap::new();
         for &block in self.cfg.reverse_postorder() {
             let mut cause = self.cause_at_entry(block, &at_exit);
+            let mut is_at_join = self.cfg.predecessors(block).len() > 1;
             for step in self.program.function.blocks[block].steps.clone() {
-                cause = self.pass_instruction(step, cause, &mut gaps);
-                cause = self.cause_from_binding(step).unwrap_or(cause);
+                cause = self.pass_instruction(step, cause, is_at_join, &mut gaps);
+                let from_binding = self.cause_from_binding(step);
+                let has_code = !self.program.function.steps[step].code.is_empty();
+                is_at_join &= !has_code && from_binding.is_none();
+                cause = from_binding.unwrap_or(cause);
             }
             at_exit[block] = Some(cause);
         }
@@ -146,7 +154,7 @@ impl GapFinder<'_> {
     ) -> Cause {
         let predecessors = self.cfg.predecessors(block);
         let arriving = predecessors.iter().filter_map(|&from| at_exit[from]);
-        let gives_value = |site: &&BindingSite| site.binding.to.value().is_some();
+        let gives_value = |site: &&BindingSite| site.binding.to != Bound::Unknown;
         match arriving.reduce(Cause::meet) {
             // The variable had a location on the edges seen so far. If it has none here, we blame
             // the join, as for a back edge that lacks it, and not the instruction before the join.
@@ -159,7 +167,13 @@ impl GapFinder<'_> {
     }
 
     /// Adds a gap if the variable is missing before a step. Returns the cause after the step.
-    fn pass_instruction(&self, step: usize, cause: Cause, gaps: &mut Vec<GapRange>) -> Cause {
+    fn pass_instruction(
+        &self,
+        step: usize,
+        cause: Cause,
+        is_at_join: bool,
+        gaps: &mut Vec<GapRange>,
+    ) -> Cause {
         let code = self.program.function.steps[step].code.clone();
         if code.is_empty() {
             return cause;
@@ -167,17 +181,21 @@ impl GapFinder<'_> {
         if !covers(self.scope, |range| range, code.start) {
             // Locations are not kept up out of scope, so we cannot tell which instruction it was.
             return match cause {
-                Cause::Instruction(_) => Cause::Gap(Gap::Overwritten(None)),
+                Cause::Instruction(_) => Cause::Instruction(None),
                 Cause::Binding { .. } | Cause::Gap(_) => cause,
             };
         }
         if covers(self.located, |range| &range.code, code.start) {
-            return Cause::Instruction(code.start);
+            return Cause::Instruction(Some(code.start));
         }
 
         let gap = match cause {
-            Cause::Instruction(offset) => Gap::Overwritten(Some(offset)),
-            Cause::Binding { value, extent } => self.ask_search(value, extent, step),
+            Cause::Instruction(offset) => Gap::Overwritten(offset),
+            Cause::Binding { value, extent } => match self.ask_search(value, extent, step) {
+                // A back edge may bring another value, in another place or in none.
+                Gap::Overwritten(_) if is_at_join => Gap::Paths,
+                gap => gap,
+            },
             Cause::Gap(gap) => gap,
         };
         gaps.push(GapRange { code, gap });
@@ -194,14 +212,16 @@ impl GapFinder<'_> {
         if self.program.values.recipe(value) == Recipe::Undefined {
             return Gap::Lost;
         }
+        let mut gap = Gap::Overwritten(None);
         for part in self.partition.parts_within(self.variable, extent) {
             match self.failures.failure(part, step) {
                 Some(Failure::Undefined) => return Gap::Lost,
                 Some(Failure::NotComputed) => return Gap::NotComputed,
+                Some(Failure::Inexpressible) => gap = Gap::Withheld(Withheld::Unsupported),
                 Some(Failure::NotHeld) | None => {}
             }
         }
-        Gap::Overwritten(None)
+        gap
     }
 
     /// The cause after a step, if the step binds the variable.
@@ -211,8 +231,10 @@ impl GapFinder<'_> {
         if site.step != step {
             return None;
         }
-        let Some(value) = site.binding.to.value() else {
-            return Some(Cause::Gap(Gap::Lost));
+        let value = match site.binding.to {
+            Bound::Unknown => return Some(Cause::Gap(Gap::Lost)),
+            Bound::Withheld(reason) => return Some(Cause::Gap(Gap::Withheld(reason))),
+            Bound::Value(value) | Bound::Memory(value) => value,
         };
         let extent = self.partition.variables[self.variable].extent(site.binding);
         Some(Cause::Binding { value, extent })

@@ -272,7 +272,7 @@ impl<'a> Walk<'a> {
         }
         match state.bound {
             Bound::Memory(_) => found.map(Location::Memory),
-            Bound::Value(_) | Bound::Unknown => found.map(Location::Value),
+            Bound::Value(_) | Bound::Unknown | Bound::Withheld(_) => found.map(Location::Value),
         }
     }
 

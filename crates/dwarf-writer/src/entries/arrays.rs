@@ -8,6 +8,7 @@ use ir_core::Instance;
 use ir_core::source::{Attr, EntityId, Source, Tag};
 use rustc_hash::FxHashMap;
 
+use super::vocabulary::dwarf_attribute;
 use super::writer::UnitWriter;
 
 /// An instance of an abstract function's local.
@@ -46,10 +47,13 @@ impl UnitWriter<'_> {
         let entities = &self.source.entities;
         for &dimension in &entities[ty].members {
             let entry = self.add_copy(dimension, copy);
-            if let Some(entity) = entities[dimension].entity(Attr::Count)
-                && let Some(&length) = entries.get(&Instance { entity, ..array })
-            {
-                self.set_reference(entry, gimli::DW_AT_count, length);
+            for attr in Attr::BOUNDS {
+                if let Some(entity) = entities[dimension].entity(attr)
+                    && let Some(&bound) = entries.get(&Instance { entity, ..array })
+                    && let Some(name) = dwarf_attribute(attr, self.context.version)
+                {
+                    self.set_reference(entry, name, bound);
+                }
             }
         }
     }
@@ -67,7 +71,7 @@ fn types_to_copy(source: &Source, variable: EntityId) -> Vec<EntityId> {
     {
         types.push(ty);
         let mut dimensions = entities[ty].members.iter();
-        if dimensions.any(|&dimension| entities[dimension].entity(Attr::Count).is_some()) {
+        if dimensions.any(|&dimension| entities[dimension].has_variable_bound()) {
             needed = types.len();
         }
         outer = ty;

@@ -36,6 +36,22 @@ impl UnitWriter<'_> {
                 self.set(entry, name, value);
             }
         }
+        // Debuggers do not know all the languages that count from 1.
+        if entity.tag == Tag::Subrange
+            && !entity.has(Attr::LowerBound)
+            && self.default_lower_bound() == Some(1)
+        {
+            self.set(entry, gimli::DW_AT_lower_bound, AttributeValue::Sdata(1));
+        }
+    }
+
+    /// The first index of an array in the unit's language (DWARF 5, table 7.17), if that is known.
+    fn default_lower_bound(&self) -> Option<usize> {
+        let root = self.unit.get(self.unit.root());
+        let &AttributeValue::Udata(language) = root.get(gimli::DW_AT_language)? else {
+            return None;
+        };
+        gimli::DwLang(language.try_into().ok()?).default_lower_bound()
     }
 
     /// Whether DWARF has no place for an attribute here, or leaves a debugger to work it out.
@@ -53,6 +69,9 @@ impl UnitWriter<'_> {
             Attr::Offset => entity.has(Attr::BitOffset),
             // A negative count stands for an unknown one.
             Attr::Count => matches!(value, AttrValue::Signed(..0)),
+            Attr::LowerBound => {
+                *value == AttrValue::Signed(0) && self.default_lower_bound() == Some(0)
+            }
             _ => false,
         }
     }
@@ -74,6 +93,9 @@ impl UnitWriter<'_> {
         value: &AttrValue,
     ) -> AttributeValue {
         match *value {
+            AttrValue::Flag if attr == Attr::BigEndian => {
+                AttributeValue::Endianity(gimli::DW_END_big)
+            }
             AttrValue::Flag => AttributeValue::FlagPresent,
             AttrValue::Unsigned(number) => self.unsigned_value(attr, number),
             AttrValue::Signed(number @ ..0) if attr == Attr::Value => {

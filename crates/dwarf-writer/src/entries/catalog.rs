@@ -45,14 +45,12 @@ impl SortKey {
 
 impl<'a> Catalog<'a> {
     pub(crate) fn new(source: &'a Source) -> Self {
-        let has_variable_length =
-            |it: &Entity| it.tag == Tag::Subrange && it.entity(Attr::Count).is_some();
         let mut catalog = Self {
             source,
             contents: SecondaryMap::new(),
             has_declarations: SecondaryMap::new(),
             statics: statics(source),
-            has_variable_length_arrays: source.entities.values().any(has_variable_length),
+            has_variable_length_arrays: source.entities.values().any(Entity::has_variable_bound),
         };
         let is_listed = catalog.add_listed_members();
         catalog.add_unlisted_children(&is_listed);

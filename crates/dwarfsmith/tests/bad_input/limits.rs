@@ -76,8 +76,8 @@ fn types_and_constants_nest_256_deep() {
 }
 
 #[test]
-fn scopes_nest_2000_deep() {
-    assert_limit(2_000, nested_scopes, "more than 2000");
+fn scopes_nest_10000_deep() {
+    assert_limit(10_000, nested_scopes, "more than 10000");
 }
 
 #[test]

@@ -93,6 +93,11 @@ impl Entity {
         }
     }
 
+    /// Whether this is a dimension that takes a bound from a variable.
+    pub fn has_variable_bound(&self) -> bool {
+        self.tag == Tag::Subrange && Attr::BOUNDS.iter().any(|&it| self.entity(it).is_some())
+    }
+
     /// The file in which the entity is declared.
     pub fn file(&self) -> Option<FileId> {
         match self.get(Attr::File)? {
@@ -177,7 +182,7 @@ pub struct Source {
 
 impl Source {
     /// How deep entities may nest in their parents, and inlined calls in each other.
-    pub const MAX_NESTING: usize = 2_000;
+    pub const MAX_NESTING: usize = 10_000;
 
     /// Where the input text defines an entity, if that is known.
     pub fn text_offset(&self, id: EntityId) -> Option<usize> {

@@ -102,7 +102,12 @@ keywords! {
         Value = "value",
         /// A dimension's length: a number, or the variable that holds it.
         Count = "count",
+        /// A dimension's first index. Without it, the unit's language decides.
         LowerBound = "lower_bound",
+        /// A dimension's last index, for one that has no count.
+        UpperBound = "upper_bound",
+        /// The distance between a dimension's elements in bytes, if that is not their size.
+        Stride = "stride",
         /// A parameter's number in its function's list, from 1.
         Argument = "argument",
         /// The line on which a function's body opens.
@@ -154,5 +159,17 @@ keywords! {
         DiscriminantValue = "discriminant_value",
         /// The function in which the source program starts.
         Main = "main",
+        /// A base type whose highest byte comes first.
+        BigEndian = "big_endian",
     }
+}
+
+impl Attr {
+    /// The attributes of a dimension, each of which is a number or the variable that holds it.
+    pub const BOUNDS: [Self; 4] = [
+        Self::Count,
+        Self::LowerBound,
+        Self::UpperBound,
+        Self::Stride,
+    ];
 }

@@ -189,6 +189,15 @@ impl Values {
             Recipe::Op(Op::Copy | Op::Bitcast | Op::ZExt, [same, ..]) if ty.bits() > 64 => {
                 return self.extract(same, offset, bits);
             }
+            Recipe::Op(Op::SExt, [narrow, ..])
+                if ty.bits() > 64 && self.ty(narrow).bits() <= 64 && end <= ty.bits() =>
+            {
+                let word = self.expression(Op::SExt, Type::I64, &[narrow]);
+                let count = self.constant(Type::I64, offset.min(63).into());
+                let shifted = self.expression(Op::AShr, Type::I64, &[word, count]);
+                let resize = if bits < 64 { Op::Trunc } else { Op::SExt };
+                return self.expression(resize, Type::Int(bits), &[shifted]);
+            }
             Recipe::Const(number) if ty.bits() > 64 => {
                 return self.constant(Type::Int(bits), number.unbounded_shr(offset));
             }

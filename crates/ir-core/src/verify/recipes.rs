@@ -188,7 +188,7 @@ impl<'a> Recipes<'a> {
         }
         match binding.to {
             Bound::Memory(address) => self.check_address(address),
-            Bound::Value(_) | Bound::Unknown => Ok(()),
+            Bound::Value(_) | Bound::Unknown | Bound::Withheld(_) => Ok(()),
         }
     }
 

@@ -145,7 +145,9 @@ fn check_form(attr: Attr, value: &AttrValue) -> Verdict {
             is_number || matches!(value, AttrValue::Bytes(_)),
             "a number",
         ),
-        Count | LowerBound => (is_number || is_entity, "a number or a variable"),
+        Count | LowerBound | UpperBound | Stride => {
+            (is_number || is_entity, "a number or a variable")
+        }
         Line | Column | Size | Align | Offset | BitOffset | BitSize | Encoding | Argument
         | BodyLine | Language | CallingConvention | Accessibility | Virtuality | VirtualIndex
         | VirtualOffset => (
@@ -154,7 +156,7 @@ fn check_form(attr: Attr, value: &AttrValue) -> Verdict {
         ),
         External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms
         | LinesOnly | Explicit | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues
-        | Main => (matches!(value, AttrValue::Flag), "no value"),
+        | Main | BigEndian => (matches!(value, AttrValue::Flag), "no value"),
     };
     require!(fits, "it takes {wanted}");
     Ok(())

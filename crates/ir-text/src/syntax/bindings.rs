@@ -1,6 +1,6 @@
 //! The lines of code that only serve debug information: bindings of variables, and source labels.
 
-use ir_core::{Binding, Bound, Fragment, Instance};
+use ir_core::{Binding, Bound, Fragment, Instance, Withheld};
 
 use super::places::BitRange;
 use crate::parser::Parser;
@@ -17,7 +17,11 @@ impl Parser<'_> {
         } else if self.input.eat("at") {
             Bound::Memory(self.operand()?)
         } else if self.input.eat("unknown") {
-            Bound::Unknown
+            let mut reasons = Withheld::ALL.iter();
+            match reasons.find(|reason| self.input.eat(reason.name())) {
+                Some(&reason) => Bound::Withheld(reason),
+                None => Bound::Unknown,
+            }
         } else {
             return Err(self.input.expected("`=`, `at` or `unknown`"));
         };
@@ -41,6 +45,7 @@ impl BodyPrinter<'_, '_> {
             Bound::Value(value) => format!("= {}", self.operand(value)),
             Bound::Memory(address) => format!("at {}", self.operand(address)),
             Bound::Unknown => "unknown".into(),
+            Bound::Withheld(reason) => format!("unknown {reason}"),
         };
         let variable = self.printer.instance(binding.variable);
         let fragment = format_fragment(binding.fragment);

@@ -5,7 +5,7 @@ use ir_core::Type;
 use super::Constant;
 
 /// Reads a number of type `ty`. Returns `None` if the word is not one.
-pub(super) fn parse(word: &str, ty: Type) -> Option<Constant> {
+pub(crate) fn parse(word: &str, ty: Type) -> Option<Constant> {
     if ty.bits() > u128::BITS {
         wide_integer(word, ty).map(Constant::Words)
     } else if ty.is_float() {
@@ -79,7 +79,7 @@ fn float(word: &str, ty: Type) -> Option<u128> {
 }
 
 /// Reads a `double` that is written in decimal, or as its bits in hexadecimal.
-pub(crate) fn parse_double(text: &str) -> Option<f64> {
+fn parse_double(text: &str) -> Option<f64> {
     match text.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).ok().map(f64::from_bits),
         None => text.parse().ok(),

@@ -9,7 +9,7 @@ mod vector;
 
 use ir_core::ssa::Space;
 use ir_core::{Op, SymbolId, Type};
-pub(crate) use literal::parse_double;
+pub(crate) use literal::parse as parse_literal;
 use smallvec::SmallVec;
 
 use crate::Result;

@@ -3,50 +3,71 @@
 //! LLVM writes DWARF's operations, but each stands for an instruction that it deleted. So
 //! arithmetic wraps at the width of its operands, not at the width of an address.
 //!
+//! LLVM drops a `bitcast` without trace. So where a vector is involved, an addition may have been
+//! of any lanes, or of one integer, whatever the types of its operands are.
+//!
 //! Invariant: where the meaning is in doubt, there is no result.
 
 use ir_core::{Bound, Op, Type, ValueId, Values};
 use smallvec::SmallVec;
 
-use super::expression::{Expression, Literal, Operation};
+use super::expression::{BitField, Expression, Literal, Operation};
 use super::operands::as_integer;
 
 /// The widest integer that a conversion may produce.
 const MAX_CONVERTED_BITS: u64 = 128;
 
-/// Evaluates the expression of a `#dbg_value`. The variable takes `wanted_bits` of the result.
+/// What an expression is applied to, and what is wanted of it.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub arguments: &'a [ValueId],
+    pub address_type: Type,
+    /// The size of the variable or the fragment, or 0 if that is unknown.
+    pub wanted_bits: u64,
+    /// An argument or the result is a vector, with its lanes joined into one integer.
+    pub has_lanes: bool,
+}
+
+/// Evaluates the expression of a `#dbg_value`.
 pub(super) fn value(
     expression: &Expression,
-    arguments: &[ValueId],
+    request: Request,
     values: &mut Values,
-    address_type: Type,
-    wanted_bits: u64,
 ) -> Option<Bound> {
-    let mut machine = StackMachine::new(values, address_type);
-    match &expression.operations[..] {
-        [] | [Operation::Argument(0)] => arguments.first().copied().map(Bound::Value),
-        [operations @ .., Operation::StackValue] => {
-            let result = machine.run(operations, arguments)?;
-            let is_wide_enough = u64::from(machine.values.ty(result).bits()) >= wanted_bits;
-            (is_wide_enough || !machine.has_dropped_bits).then_some(Bound::Value(result))
+    use Operation::*;
+    let mut machine = StackMachine::new(values, request);
+    let value = match &expression.operations[..] {
+        [] | [StackValue] => machine.argument(0)?,
+        &[Argument(index)] | &[Argument(index), StackValue] => machine.argument(index)?,
+        [operations @ .., StackValue] => machine.run_for_value(operations)?,
+        operations @ ([ExtractBits(_)] | [Argument(_), ExtractBits(_)]) => {
+            machine.run_for_value(operations)?
         }
+        [address @ .., Deref(_), ExtractBits(field)] => machine.run_for_field(address, *field)?,
+        // These compute a value, but do not say so.
+        [.., Deref(Some(_)) | Convert { .. } | ExtractBits(_)] => return None,
         // Any other expression computes the variable's address, with or without a final load.
-        [operations @ .., Operation::Deref(None)] | operations => {
-            let address = machine.run_for_address(operations, arguments)?;
-            Some(Bound::Memory(address))
+        [address @ .., Deref(None)] | address => {
+            return machine.run_for_address(address).map(Bound::Memory);
         }
-    }
+    };
+    Some(Bound::Value(value))
 }
 
 /// Evaluates the expression of a `#dbg_declare`, or the second expression of a `#dbg_assign`.
-pub(super) fn address(
+pub(super) fn storage(
     expression: &Expression,
-    arguments: &[ValueId],
+    request: Request,
     values: &mut Values,
-    address_type: Type,
-) -> Option<ValueId> {
-    let mut machine = StackMachine::new(values, address_type);
-    machine.run_for_address(&expression.operations, arguments)
+) -> Option<Bound> {
+    let mut machine = StackMachine::new(values, request);
+    match &expression.operations[..] {
+        [address @ .., Operation::ExtractBits(field)] => {
+            machine.run_for_field(address, *field).map(Bound::Value)
+        }
+        _ if expression.has_bit_field() => None,
+        address => machine.run_for_address(address).map(Bound::Memory),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -57,33 +78,67 @@ enum StackItem {
 
 struct StackMachine<'a> {
     values: &'a mut Values,
-    address_type: Type,
+    request: Request<'a>,
     stack: SmallVec<[StackItem; 4]>,
     /// Operands of different widths were combined, and only the bits that both have were kept.
     has_dropped_bits: bool,
 }
 
 impl<'a> StackMachine<'a> {
-    fn new(values: &'a mut Values, address_type: Type) -> Self {
+    fn new(values: &'a mut Values, request: Request<'a>) -> Self {
         Self {
             values,
-            address_type,
+            request,
             stack: SmallVec::new(),
             has_dropped_bits: false,
         }
     }
 
-    fn run_for_address(&mut self, operations: &[Operation], args: &[ValueId]) -> Option<ValueId> {
-        let result = self.run(operations, args)?;
-        (self.values.ty(result) == self.address_type).then_some(result)
+    fn argument(&self, index: u64) -> Option<ValueId> {
+        let index = usize::try_from(index).ok()?;
+        self.request.arguments.get(index).copied()
+    }
+
+    fn run_for_value(&mut self, operations: &[Operation]) -> Option<ValueId> {
+        let result = self.run(operations)?;
+        // A literal has no width of its own, so it takes the variable's.
+        let result = self.integer(result, self.wide_type());
+        let is_wide_enough = u64::from(self.values.ty(result).bits()) >= self.request.wanted_bits;
+        (is_wide_enough || !self.has_dropped_bits).then_some(result)
+    }
+
+    fn run_for_address(&mut self, operations: &[Operation]) -> Option<ValueId> {
+        // An address is a scalar, even if it is that of a vector.
+        self.request.has_lanes = false;
+        let result = self.run(operations)?;
+        let result = self.integer(result, Type::I64);
+        (self.values.ty(result) == self.request.address_type).then_some(result)
+    }
+
+    /// Reads a bit-field at the address that the operations give. It reads no byte beyond the
+    /// field, since the object may end there.
+    fn run_for_field(&mut self, operations: &[Operation], field: BitField) -> Option<ValueId> {
+        let base = self.run_for_address(operations)?;
+        let ty = self.request.address_type;
+        let skipped = self.values.constant(ty, (field.offset / 8).into());
+        let address = self.values.expression(Op::Add, ty, &[base, skipped]);
+        let offset = field.offset % 8;
+        let bytes = (offset + u32::from(field.bits)).div_ceil(8);
+        let loaded = self.load(address, Some(bytes.into()))?;
+        self.extract(loaded, BitField { offset, ..field })
+    }
+
+    /// The type of a word, or of the variable if that is a wider integer.
+    fn wide_type(&self) -> Type {
+        Type::Int(self.request.wanted_bits.clamp(64, MAX_CONVERTED_BITS) as u16)
     }
 
     /// Runs the operations, and returns the top of the stack.
-    fn run(&mut self, operations: &[Operation], arguments: &[ValueId]) -> Option<ValueId> {
+    fn run(&mut self, operations: &[Operation]) -> Option<StackItem> {
         use Operation::*;
         // An expression that names no argument starts with the first one on the stack.
         let names_arguments = operations.iter().any(|it| matches!(it, Argument(_)));
-        if !names_arguments && let Some(&first) = arguments.first() {
+        if !names_arguments && let Some(first) = self.argument(0) {
             self.stack.push(StackItem::Value(first));
         }
 
@@ -94,20 +149,35 @@ impl<'a> StackMachine<'a> {
                     self.stack.push(StackItem::Literal(literal));
                     continue;
                 }
-                Argument(index) => *arguments.get(usize::try_from(index).ok()?)?,
+                Argument(index) => self.argument(index)?,
                 Binary(op) => self.binary(op)?,
                 Convert { bits, is_signed } => {
-                    let &Convert { bits: to_bits, .. } = operations.next()? else {
+                    let &Convert {
+                        bits: to_bits,
+                        is_signed: is_result_signed,
+                    } = operations.next()?
+                    else {
                         return None;
                     };
+                    // DWARF extends by the sign of the first type, and LLVM by that of the second.
+                    if to_bits > bits && is_signed != is_result_signed {
+                        return None;
+                    }
                     self.convert(bits, to_bits, is_signed)?
                 }
-                Deref(bytes) => self.load(bytes)?,
+                ExtractBits(field) => {
+                    let whole = self.pop_integer()?;
+                    self.extract(whole, field)?
+                }
+                Deref(bytes) => {
+                    let address = self.pop_integer()?;
+                    self.load(address, bytes)?
+                }
                 StackValue | Swap | DerefInSpace | Unknown => return None,
             };
             self.stack.push(StackItem::Value(value));
         }
-        self.pop_integer()
+        self.stack.pop()
     }
 
     fn pop_integer(&mut self) -> Option<ValueId> {
@@ -135,14 +205,27 @@ impl<'a> StackMachine<'a> {
         let left = self.stack.pop()?;
         let op = with_signedness(op, right)?;
 
-        let bits = match (self.width(left), self.width(right)) {
-            (Some(left_bits), Some(right_bits)) => {
+        let bits = match (left, right) {
+            (StackItem::Value(left), StackItem::Value(right)) => {
+                let left_bits = self.values.ty(left).bits();
+                let right_bits = self.values.ty(right).bits();
                 self.has_dropped_bits |= left_bits != right_bits;
                 left_bits.min(right_bits)
             }
-            (Some(bits), None) | (None, Some(bits)) => bits,
-            (None, None) => 64,
+            // The literal may be meant for each lane.
+            _ if self.request.has_lanes => return None,
+            (StackItem::Value(value), StackItem::Literal(literal))
+            | (StackItem::Literal(literal), StackItem::Value(value)) => {
+                let bits = self.values.ty(value).bits();
+                self.has_dropped_bits |= !literal.fits(bits);
+                bits
+            }
+            (StackItem::Literal(_), StackItem::Literal(_)) => 64,
         };
+        // Only these mean the same however their operands are divided into lanes.
+        if self.request.has_lanes && (self.has_dropped_bits || !matches!(op, And | Or | Xor)) {
+            return None;
+        }
         // Only for these do the low bits of the result depend on just the low bits of the operands.
         if self.has_dropped_bits && !matches!(op, Add | Sub | Mul | And | Or | Xor) {
             return None;
@@ -163,13 +246,6 @@ impl<'a> StackMachine<'a> {
         Some(self.values.expression(op, result_type, &[left, right]))
     }
 
-    fn width(&self, item: StackItem) -> Option<u32> {
-        match item {
-            StackItem::Value(value) => Some(self.values.ty(value).bits()),
-            StackItem::Literal(_) => None,
-        }
-    }
-
     fn truncated(&mut self, item: StackItem, ty: Type) -> ValueId {
         let value = self.integer(item, ty);
         self.values.expression(Op::Trunc, ty, &[value])
@@ -183,6 +259,10 @@ impl<'a> StackMachine<'a> {
         if kept_bits == 0 || kept_bits > value_bits || to_bits > MAX_CONVERTED_BITS {
             return None;
         }
+        // The conversion is of each lane.
+        if self.request.has_lanes && from_bits != value_bits {
+            return None;
+        }
         let kept_type = Type::Int(kept_bits as u16);
         let kept = self.values.expression(Op::Trunc, kept_type, &[value]);
         let extend = if is_signed { Op::SExt } else { Op::ZExt };
@@ -190,17 +270,29 @@ impl<'a> StackMachine<'a> {
         Some(self.values.expression(extend, result_type, &[kept]))
     }
 
-    /// Pops an address, and returns the bytes there, zero-extended to the width of an address.
-    fn load(&mut self, bytes: Option<u64>) -> Option<ValueId> {
-        let address = self.pop_integer()?;
-        let address_bytes = u64::from(self.address_type.bytes());
+    /// Takes a bit-field out of an integer, and extends it to the width of any variable.
+    fn extract(&mut self, whole: ValueId, field: BitField) -> Option<ValueId> {
+        let ty = self.wide_type();
+        let bits = u32::from(field.bits);
+        let end = field.offset.checked_add(bits)?;
+        if bits == 0 || bits > ty.bits() || end > self.values.ty(whole).bits() {
+            return None;
+        }
+        let narrow = self.values.extract(whole, field.offset, field.bits);
+        let extend = if field.is_signed { Op::SExt } else { Op::ZExt };
+        Some(self.values.expression(extend, ty, &[narrow]))
+    }
+
+    /// The bytes at an address, zero-extended to the width of an address.
+    fn load(&mut self, address: ValueId, bytes: Option<u64>) -> Option<ValueId> {
+        let address_type = self.request.address_type;
+        let address_bytes = u64::from(address_type.bytes());
         let bytes = bytes.unwrap_or(address_bytes);
-        if self.values.ty(address) != self.address_type || bytes == 0 || bytes > address_bytes {
+        if self.values.ty(address) != address_type || bytes == 0 || bytes > address_bytes {
             return None;
         }
         let ty = Type::Int(8 * bytes as u16);
         let loaded = self.values.expression(Op::Read, ty, &[address]);
-        let address_type = self.address_type;
         Some(self.values.expression(Op::ZExt, address_type, &[loaded]))
     }
 }

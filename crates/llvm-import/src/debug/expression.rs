@@ -17,6 +17,14 @@ pub(super) struct Literal {
     pub is_signed: Option<bool>,
 }
 
+/// The operands of `DW_OP_LLVM_extract_bits_zext` or `DW_OP_LLVM_extract_bits_sext`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct BitField {
+    pub offset: u32,
+    pub bits: u16,
+    pub is_signed: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {
     /// Pushes the record's argument with this index.
@@ -29,6 +37,8 @@ pub(super) enum Operation {
         bits: u64,
         is_signed: bool,
     },
+    /// Takes a bit-field out of a value or out of memory. Its result is always a value.
+    ExtractBits(BitField),
     /// Loads this many bytes, or with `None` as many as an address has.
     Deref(Option<u64>),
     /// Says that the result is the variable's value, not its address.
@@ -53,6 +63,15 @@ struct StatedFragment {
 
 /// A fragment is empty, or does not lie within its variable.
 pub(super) struct InvalidFragment;
+
+impl Literal {
+    /// Whether an integer of this width can hold the literal, with a sign or without.
+    pub(super) fn fits(self, bits: u32) -> bool {
+        let is_small = self.bits.unbounded_shr(bits) == 0;
+        let is_small_negative = (self.bits as i64).unbounded_shr(bits - 1) == -1;
+        is_small || is_small_negative
+    }
+}
 
 impl Expression {
     /// Reads an expression, or a reference to one.
@@ -101,6 +120,15 @@ impl Expression {
                 });
                 &[]
             }
+            // A memory tag is no part of the address that a debugger reads.
+            ("LLVM_tag_offset", [_]) => &[],
+            ("LLVM_extract_bits_zext" | "LLVM_extract_bits_sext", [offset, bits]) => {
+                &[ExtractBits(BitField {
+                    offset: offset.parse().ok()?,
+                    bits: bits.parse().ok()?,
+                    is_signed: name.ends_with("sext"),
+                })]
+            }
             ("stack_value", []) => &[StackValue],
             ("swap", []) => &[Swap],
             ("xderef", []) => &[DerefInSpace],
@@ -123,6 +151,11 @@ impl Expression {
         };
         self.operations.extend_from_slice(operations);
         Some(())
+    }
+
+    pub(super) fn has_bit_field(&self) -> bool {
+        let mut operations = self.operations.iter();
+        operations.any(|it| matches!(it, Operation::ExtractBits(_)))
     }
 
     /// The fragment that the expression describes of a variable with this many bits, or `None` if

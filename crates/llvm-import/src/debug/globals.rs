@@ -1,11 +1,12 @@
 //! Finds the address or the constant value of each source variable with static storage duration.
 
-use ir_core::source::{Global, GlobalValue, Source, Tag};
-use ir_core::{Op, SymbolId};
+use ir_core::source::{Global, GlobalValue, Tag};
+use ir_core::{Fragment, Op, SymbolId, Type};
 use rustc_hash::FxHashSet;
 
 use super::expression::{Expression, Operation};
-use super::nodes::{Fields, Nodes};
+use super::nodes::Fields;
+use super::{Metadata, operands};
 use crate::Result;
 use crate::data::DefinedVariable;
 use crate::syntax::Cursor;
@@ -18,10 +19,10 @@ struct Description<'a> {
 
 /// Returns at most one [`Global`] for each variable or fragment. One with a symbol is preferred.
 pub(super) fn read_all<'a>(
-    nodes: &Nodes<'a>,
-    source: &Source,
+    metadata: &Metadata<'a>,
     variables: &[DefinedVariable<'a>],
 ) -> Result<Vec<Global>> {
+    let Metadata { nodes, source, .. } = metadata;
     let mut descriptions = Vec::new();
     for variable in variables {
         let symbol = Some(variable.data.symbol);
@@ -40,23 +41,19 @@ pub(super) fn read_all<'a>(
     let mut globals = Vec::new();
     let mut seen = FxHashSet::default();
     for description in descriptions {
-        let Some(global) = read(nodes, source, description)? else {
-            continue;
-        };
-        let is_new = seen.insert((global.variable, global.fragment));
-        if is_new {
-            globals.push(global);
+        for global in read(metadata, description)? {
+            let is_new = seen.insert((global.variable, global.fragment));
+            if is_new {
+                globals.push(global);
+            }
         }
     }
     Ok(globals)
 }
 
-/// Returns `None` if a [`Global`] cannot express what the node says.
-fn read<'a>(
-    nodes: &Nodes<'a>,
-    source: &Source,
-    description: Description<'a>,
-) -> Result<Option<Global>> {
+/// Returns nothing if a [`Global`] cannot express what the node says.
+fn read<'a>(metadata: &Metadata<'a>, description: Description<'a>) -> Result<Vec<Global>> {
+    let Metadata { nodes, source, .. } = metadata;
     let fields = nodes.fields_at(description.node)?;
     let reference = fields.required("var")?;
     let variable = nodes.entity_at(reference)?;
@@ -64,17 +61,54 @@ fn read<'a>(
         return Err(nodes.wrong_kind(reference));
     }
     let expression = Expression::parse(nodes, &mut fields.required("expr")?)?;
-    let Ok(fragment) = expression.fragment(source.size_in_bits(variable)) else {
-        return Ok(None);
+    let size = source.size_in_bits(variable);
+    let Ok(fragment) = expression.fragment(size) else {
+        return Ok(Vec::new());
     };
     let Some(value) = recognise(&expression.operations, description.symbol) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
-    Ok(Some(Global {
+    let global = Global {
         variable,
         fragment,
         value,
-    }))
+    };
+    if let [Operation::Push(literal), Operation::StackValue] = expression.operations[..] {
+        // LLVM's optimiser gives the low word of any wide integer that is the sign extension of
+        // that word, even of an unsigned one. Front ends give no wide constants.
+        let is_extended_by_sign = literal.is_signed == Some(true)
+            || metadata.is_optimised
+            || operands::is_signed(source, variable) == Some(true);
+        if is_extended_by_sign && (literal.bits as i64) < 0 {
+            return Ok(sign_extend(global, size));
+        }
+    }
+    Ok(vec![global])
+}
+
+/// Cuts a negative constant into words, of which all but the first are ones. `size` is that of the
+/// whole variable.
+fn sign_extend(global: Global, size: Option<u64>) -> Vec<Global> {
+    let bits = size.and_then(|bits| bits.try_into().ok()).unwrap_or(0);
+    let whole = global.fragment.unwrap_or(Fragment { offset: 0, bits });
+    if whole.bits <= 64 {
+        return vec![global];
+    }
+    let word = |start: u32| Global {
+        variable: global.variable,
+        fragment: Some(Fragment {
+            offset: whole.offset + start,
+            bits: (whole.bits - start).min(64),
+        }),
+        value: match start {
+            0 => global.value,
+            _ => GlobalValue::Constant(u64::MAX),
+        },
+    };
+    (0..whole.bits.min(Type::MAX_BITS))
+        .step_by(64)
+        .map(word)
+        .collect()
 }
 
 /// Recognises the few expressions that LLVM writes for a global variable.

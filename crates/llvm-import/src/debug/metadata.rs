@@ -3,9 +3,11 @@
 //! Invariant: every chain of parent scopes, and of inlined calls, ends within
 //! [`Source::MAX_NESTING`] steps.
 
+use ir_core::PrimaryMap;
 use ir_core::source::{Attr, AttrValue, EntityId, PositionId, Source, Tag};
-use ir_core::{EntityRef, PrimaryMap};
+use memchr::{memmem, memrchr3};
 
+use super::nesting::{chain_roots, enclosing_functions, flatten_blocks};
 use super::nodes::{Nodes, is_string};
 use super::{entities, globals, module_flags, positions};
 use crate::data::DefinedVariable;
@@ -22,6 +24,8 @@ pub(crate) struct Metadata<'a> {
     position_owner: PrimaryMap<PositionId, EntityId>,
     /// The front end was asked to optimise. If not, it marks every function `optnone`.
     pub(crate) is_optimised: bool,
+    /// LLVM's optimiser has also run.
+    pub(super) has_been_optimised: bool,
     /// Another library may replace a function that is not `dso_local` with one that behaves differently.
     pub(crate) has_interposition: bool,
 }
@@ -40,6 +44,7 @@ impl<'a> Metadata<'a> {
             text_offsets: entity_offsets.collect(),
             ..Source::default()
         };
+        flatten_blocks(&mut source.entities);
         source.units = described_units(&nodes, &source)?.into();
         let enclosing_function = enclosing_functions(&nodes, &source)?;
         source.positions = positions::read_all(&nodes, &source, &enclosing_function)?;
@@ -56,6 +61,7 @@ impl<'a> Metadata<'a> {
         let interposition = module_flags::number(&nodes, "SemanticInterposition")?;
         Ok(Self {
             is_optimised,
+            has_been_optimised: is_optimised && shows_optimisation(text),
             has_interposition: interposition.is_some_and(|flag| flag != 0),
             nodes,
             source,
@@ -157,7 +163,7 @@ impl<'a> Metadata<'a> {
         if self.source.units.is_empty() {
             return Ok(self.source);
         }
-        self.source.globals = globals::read_all(&self.nodes, &self.source, variables)?;
+        self.source.globals = globals::read_all(&self, variables)?;
         for &DescribedDeclaration { symbol, node } in &symbols.described_declarations {
             let id = self.nodes.entity_at(node)?;
             let entity = &self.source.entities[id];
@@ -186,55 +192,21 @@ fn described_units(nodes: &Nodes<'_>, source: &Source) -> Result<Vec<EntityId>> 
     Ok(units)
 }
 
-/// For each entity, the nearest function among itself and its ancestors, or else the outermost
-/// ancestor.
-fn enclosing_functions(
-    nodes: &Nodes<'_>,
-    source: &Source,
-) -> Result<PrimaryMap<EntityId, EntityId>> {
-    let entities = &source.entities;
-    let text_of = |id| nodes.open_entity(id);
-    // The search below stops at functions, so it would miss a cycle that goes through one.
-    chain_roots(entities.len(), |id| entities[id].parent, text_of)?;
-    let local_parent = |id: EntityId| match entities[id].tag {
-        Tag::Function => None,
-        _ => entities[id].parent,
+/// Whether LLVM's passes have run on a module, which is so if it has something that only they write.
+/// A front end that is asked to optimise marks its units alike before and after them.
+fn shows_optimisation(text: &str) -> bool {
+    const TRACES: [&str; 4] = [
+        " local_unnamed_addr ",
+        "#dbg_value(",
+        "#dbg_assign(",
+        "@llvm.dbg.value(",
+    ];
+    let bytes = text.as_bytes();
+    let is_in_code = |offset: usize| {
+        let previous = memrchr3(b'\n', b'"', b';', &bytes[..offset]);
+        previous.is_none_or(|previous| bytes[previous] == b'\n')
     };
-    chain_roots(entities.len(), local_parent, text_of)
-}
-
-/// Finds where each item's chain of parents ends, in linear time. Refuses a chain that is circular
-/// or too long, with an error at the item's text.
-fn chain_roots<'a, K: EntityRef>(
-    count: usize,
-    parent: impl Fn(K) -> Option<K>,
-    text_of: impl Fn(K) -> Cursor<'a>,
-) -> Result<PrimaryMap<K, K>> {
-    const LIMIT: usize = Source::MAX_NESTING;
-    let mut roots: PrimaryMap<K, K> = (0..count).map(K::new).collect();
-    // The distance to the root. It is 0 for a root, and for an item that has not been reached.
-    let mut depths = vec![0u16; count];
-    let mut path = Vec::new();
-    for first in roots.keys() {
-        // Climb to a root, or to an item whose root is known.
-        let mut top = first;
-        while depths[top.index()] == 0
-            && path.len() <= LIMIT
-            && let Some(next) = parent(top)
-        {
-            path.push(top);
-            top = next;
-        }
-        let mut depth = depths[top.index()];
-        if usize::from(depth) + path.len() >= LIMIT {
-            let message = format!("this node is inside itself, or nests {LIMIT} deep or more");
-            return Err(text_of(first).error(message));
-        }
-        while let Some(item) = path.pop() {
-            depth += 1;
-            depths[item.index()] = depth;
-            roots[item] = roots[top];
-        }
-    }
-    Ok(roots)
+    TRACES
+        .iter()
+        .any(|trace| memmem::find_iter(bytes, trace).any(is_in_code))
 }

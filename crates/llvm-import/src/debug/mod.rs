@@ -3,13 +3,16 @@
 //! Invariant: a function's code is complete before its records are read, so they cannot change it.
 
 mod assignments;
+mod declarations;
 mod entities;
 mod evaluate;
 mod expression;
 mod globals;
+mod in_place;
 mod insertions;
 mod metadata;
 mod module_flags;
+mod nesting;
 mod nodes;
 mod notes;
 mod operands;

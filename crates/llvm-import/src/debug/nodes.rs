@@ -1,4 +1,4 @@
-//! Finds metadata nodes by number, and reads their fields.
+//! Finds metadata nodes, by number or where they are written in place, and reads their fields.
 //!
 //! Only the kind of each node is read up front, which is enough to number the positions, files and
 //! entities in text order. A node that nobody asks for is never parsed.
@@ -7,8 +7,10 @@
 
 use ir_core::source::{EntityId, FileId, PositionId, Source};
 use ir_core::{EntityRef, Error};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::in_place;
 use crate::Result;
 use crate::syntax::{Cursor, Item, Name, NameMap, Outline, attachment};
 
@@ -28,6 +30,45 @@ pub(super) enum NodeId {
     BlockFile,
     /// A tuple, an expression or anything else that has no id.
     Other,
+}
+
+/// Which table the nodes of one kind are in.
+enum Class {
+    Position,
+    File,
+    Entity(fn(EntityId) -> NodeId),
+    BlockFile,
+    Other,
+}
+
+impl Class {
+    fn of(kind: &str) -> Self {
+        match kind {
+            "DILocation" => Self::Position,
+            "DIFile" => Self::File,
+            "DISubprogram" | "DILexicalBlock" => Self::Entity(NodeId::Scope),
+            "DICompileUnit" => Self::Entity(NodeId::Unit),
+            "DICompositeType" | "DISubroutineType" | "DINamespace" => {
+                Self::Entity(NodeId::Composite)
+            }
+            "DILocalVariable"
+            | "DIGlobalVariable"
+            | "DILabel"
+            | "DIBasicType"
+            | "DIDerivedType"
+            | "DISubrange"
+            | "DIEnumerator"
+            | "DIImportedEntity"
+            | "DITemplateTypeParameter"
+            | "DITemplateValueParameter" => Self::Entity(NodeId::Entity),
+            "DILexicalBlockFile" => Self::BlockFile,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn has_id(kind: &str) -> bool {
+    !matches!(Class::of(kind), Class::Other)
 }
 
 /// The byte offsets of a node's text, from its `!` on.
@@ -54,6 +95,8 @@ pub(super) struct LocalScope {
 pub(super) struct Nodes<'a> {
     text: &'a str,
     numbered: NameMap<'a, Node>,
+    /// The nodes that have ids and are written in place, by their offsets.
+    in_place: FxHashMap<u32, Node>,
     named: Vec<Item<'a>>,
     /// The text of each position, in the order of their ids.
     pub positions: Vec<Span>,
@@ -83,11 +126,13 @@ impl<'a> Nodes<'a> {
         let mut nodes = Self {
             text,
             numbered: NameMap::new(text.len()),
+            in_place: FxHashMap::default(),
             named: outline.named_metadata.clone(),
             positions: Vec::new(),
             files: Vec::new(),
             entities: Vec::new(),
         };
+        let mut id_count = 0;
         for node in &outline.nodes {
             let number = node.number;
             let range = &node.span;
@@ -99,6 +144,7 @@ impl<'a> Nodes<'a> {
             };
             cursor.expect(b'!')?;
             let id = nodes.assign_id(cursor.peek_word(), span);
+            id_count += usize::from(id != NodeId::Other);
             let earlier = nodes
                 .numbered
                 .insert(Name::Number(number), Node { id, span });
@@ -106,30 +152,57 @@ impl<'a> Nodes<'a> {
                 return Err(cursor.error(format!("`!{number}` is defined twice")));
             }
         }
+        if in_place::count_candidates(text, has_id) > id_count {
+            nodes.add_nodes_in_place(outline)?;
+        }
         Ok(nodes)
     }
 
-    fn assign_id(&mut self, kind: &str, span: Span) -> NodeId {
-        match kind {
-            "DILocation" => NodeId::Position(push(&mut self.positions, span)),
-            "DIFile" => NodeId::File(push(&mut self.files, span)),
-            "DISubprogram" | "DILexicalBlock" => NodeId::Scope(push(&mut self.entities, span)),
-            "DICompileUnit" => NodeId::Unit(push(&mut self.entities, span)),
-            "DICompositeType" | "DISubroutineType" | "DINamespace" => {
-                NodeId::Composite(push(&mut self.entities, span))
+    /// Gives ids to the nodes that are written in place. One that repeats another gets the same id.
+    fn add_nodes_in_place(&mut self, outline: &Outline<'a>) -> Result<()> {
+        let mut numbered_starts = FxHashSet::default();
+        let mut by_identity = FxHashMap::default();
+        for stated in &outline.nodes {
+            let node = self.numbered.get(&Name::Number(stated.number));
+            let node = *node.expect("all numbered nodes have been added");
+            numbered_starts.insert(node.span.start);
+            let first_word = Cursor::new(
+                self.text,
+                stated.span.start as usize..stated.span.end as usize,
+            )
+            .peek_word();
+            if node.id != NodeId::Other && first_word != "distinct" {
+                let identity = in_place::identity(self.open(node.span))?;
+                by_identity.entry(identity).or_insert(node);
             }
-            "DILocalVariable"
-            | "DIGlobalVariable"
-            | "DILabel"
-            | "DIBasicType"
-            | "DIDerivedType"
-            | "DISubrange"
-            | "DIEnumerator"
-            | "DIImportedEntity"
-            | "DITemplateTypeParameter"
-            | "DITemplateValueParameter" => NodeId::Entity(push(&mut self.entities, span)),
-            "DILexicalBlockFile" => NodeId::BlockFile,
-            _ => NodeId::Other,
+        }
+        for range in in_place::find_nodes(self.text, has_id)? {
+            let span = Span {
+                start: range.start as u32,
+                end: range.end as u32,
+            };
+            if numbered_starts.contains(&span.start) {
+                continue;
+            }
+            let mut cursor = self.open(span);
+            let identity = in_place::identity(cursor)?;
+            cursor.expect(b'!')?;
+            let node = *by_identity.entry(identity).or_insert_with(|| {
+                let id = self.assign_id(cursor.peek_word(), span);
+                Node { id, span }
+            });
+            self.in_place.insert(span.start, node);
+        }
+        Ok(())
+    }
+
+    fn assign_id(&mut self, kind: &str, span: Span) -> NodeId {
+        match Class::of(kind) {
+            Class::Position => NodeId::Position(push(&mut self.positions, span)),
+            Class::File => NodeId::File(push(&mut self.files, span)),
+            Class::Entity(id) => id(push(&mut self.entities, span)),
+            Class::BlockFile => NodeId::BlockFile,
+            Class::Other => NodeId::Other,
         }
     }
 
@@ -146,11 +219,19 @@ impl<'a> Nodes<'a> {
         self.open(self.positions[id.index()])
     }
 
-    /// Reads `!7`, and looks the node up.
+    /// Reads `!7` or a node that is written in place, and looks the node up.
     fn parse_reference(&self, cursor: &mut Cursor<'a>) -> Result<Node> {
         let at = *cursor;
         if !cursor.is_numbered(b'!') {
-            return Err(at.expected("a reference to a node, such as `!7`"));
+            if attachment::skip_node(cursor).is_err() {
+                return Err(at.expected("a reference to a node, such as `!7`"));
+            }
+            let span = Span {
+                start: at.offset() as u32,
+                end: cursor.offset() as u32,
+            };
+            let id = NodeId::Other;
+            return Ok(*self.in_place.get(&span.start).unwrap_or(&Node { id, span }));
         }
         let name = cursor.name(b'!')?;
         match self.numbered.get(&name) {

@@ -3,9 +3,9 @@
 //! Invariant: the values made here are recipes that are never scheduled, so they add no code.
 
 use gimli::constants as dwarf;
-use ir_core::source::{Attr, EntityId, Source};
+use ir_core::source::{Attr, Entity, EntityId, Source};
 use ir_core::ssa::Function;
-use ir_core::{BlockId, Op, Recipe, Type, ValueId, Values};
+use ir_core::{BlockId, Fragment, Op, Recipe, Type, ValueId, Values};
 
 use crate::constant::Constant;
 use crate::types::Scalars;
@@ -83,8 +83,12 @@ pub(super) fn fit_to_width(
 ) -> Option<ValueId> {
     let ty = values.ty(value);
     let value_bits = u64::from(ty.bits());
-    if wanted_bits == 0 || wanted_bits == value_bits || values.as_constant(value) == Some(0) {
+    if wanted_bits == 0 || wanted_bits == value_bits {
         return Some(value);
+    }
+    // The value of a `memset` is one byte, whatever its size. LLVM records it only if it is zero.
+    if values.as_constant(value) == Some(0) && (ty == Type::I8 || wanted_bits <= 64) {
+        return Some(zero_extend(values, value, wanted_bits));
     }
     if ty.is_float() {
         let is_long_double = ty == Type::F80 && wanted_bits == LONG_DOUBLE_BITS.into();
@@ -98,8 +102,8 @@ pub(super) fn fit_to_width(
     let is_same_in_bytes = wanted_bits == u64::from(8 * ty.bytes());
     let is_nonnegative = values.as_signed(value).is_some_and(|number| number >= 0);
     match is_signed() {
-        Some(false) => Some(value),
-        Some(true) if is_nonnegative => Some(value),
+        Some(false) => Some(zero_extend(values, value, wanted_bits)),
+        Some(true) if is_nonnegative => Some(zero_extend(values, value, wanted_bits)),
         Some(true) if is_same_in_bytes && ty != Type::BOOL => {
             let wanted = Type::Int(wanted_bits as u16);
             Some(values.expression(Op::SExt, wanted, &[value]))
@@ -109,9 +113,19 @@ pub(super) fn fit_to_width(
     }
 }
 
-/// The DWARF encoding of a variable's type, if that is a base type under its typedefs and
-/// qualifiers.
-fn encoding(source: &Source, variable: EntityId) -> Option<dwarf::DwAte> {
+/// Extends an integer to `bits`, or as far as an integer goes. A binding does that by itself only
+/// to the end of the value's last word.
+pub(super) fn zero_extend(values: &mut Values, value: ValueId, bits: u64) -> ValueId {
+    let bits = bits.min(Type::MAX_BITS.into()) as u32;
+    if bits <= values.ty(value).bits().next_multiple_of(64) {
+        return value;
+    }
+    let integer = as_integer(values, value);
+    values.expression(Op::ZExt, Type::Int(bits as u16), &[integer])
+}
+
+/// A variable's type, under its typedefs and qualifiers.
+fn underlying_type(source: &Source, variable: EntityId) -> &Entity {
     let mut entity = &source.entities[variable];
     for _ in 1..Source::MAX_NESTING {
         if !entity.tag.has_size_of_its_type() {
@@ -122,8 +136,25 @@ fn encoding(source: &Source, variable: EntityId) -> Option<dwarf::DwAte> {
         };
         entity = &source.entities[ty];
     }
-    let number = entity.unsigned(Attr::Encoding)?;
+    entity
+}
+
+/// The DWARF encoding of a variable's type, if that is a base type.
+fn encoding(source: &Source, variable: EntityId) -> Option<dwarf::DwAte> {
+    let number = underlying_type(source, variable).unsigned(Attr::Encoding)?;
     number.try_into().ok().map(dwarf::DwAte)
+}
+
+/// Whether a variable is a vector, of which the fragment is anything but one lane.
+pub(super) fn has_lanes(source: &Source, variable: EntityId, fragment: Option<Fragment>) -> bool {
+    let ty = underlying_type(source, variable);
+    if !ty.has(Attr::Vector) {
+        return false;
+    }
+    let lane_bits = ty
+        .entity(Attr::Type)
+        .and_then(|lane| source.size_in_bits(lane));
+    fragment.is_none_or(|fragment| Some(fragment.bits.into()) != lane_bits)
 }
 
 /// Whether a variable is a real or a complex floating-point number.

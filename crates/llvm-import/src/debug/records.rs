@@ -1,30 +1,42 @@
 //! Turns a function's debug records into bindings and labels, and inserts those into its code.
 //!
-//! A `#dbg_declare` or a `#dbg_label` is translated on its own. The `#dbg_value` and `#dbg_assign`
-//! records are collected for [`assignments`], which needs all those of a variable together.
+//! A `#dbg_label` is translated on its own. The `#dbg_declare` records are collected for
+//! [`declarations`], and the `#dbg_value` and `#dbg_assign` records for [`assignments`], which need
+//! all those of a variable together.
 //!
 //! Invariant: an operand or an expression that is not understood makes the variable unknown there.
 
-use ir_core::source::{EntityId, Tag};
-use ir_core::ssa::{Function, Inst, Opcode};
-use ir_core::{Binding, BlockId, Bound, Fragment, Instance, Recipe, SlotId, Type, ValueId, Values};
+use ir_core::source::{Attr, EntityId, Tag};
+use ir_core::ssa::Function;
+use ir_core::{Binding, Bound, Fragment, Instance, Recipe, Type, Withheld};
 
 use super::assignments::{self, Marker, ValueRecord};
+use super::declarations::{self, Declaration};
+use super::evaluate::Request;
 use super::expression::Expression;
 use super::insertions::Insertions;
 use super::notes::{AssignId, Notes, Point};
 use super::operands::{self, LONG_DOUBLE_BITS};
 use super::{Metadata, evaluate};
-use crate::constant::Constants;
+use crate::constant::{Constant, Constants};
 use crate::syntax::{Cursor, Name, record};
-use crate::types::{Scalars, Shape};
+use crate::types::{Scalars, Shape, Ty};
 use crate::{Context, Result};
 
-/// How many instructions before a parameter's `#dbg_declare` are searched for its stores.
-const PARAMETER_STORE_WINDOW: usize = 4;
+const UNSUPPORTED: Bound = Bound::Withheld(Withheld::Unsupported);
+
+/// Something that a record needs, or else the binding that says why it is missing.
+type Known<T> = std::result::Result<T, Bound>;
+
+/// The values that an expression is applied to.
+#[derive(Default)]
+struct Arguments {
+    values: Scalars,
+    has_vector: bool,
+}
 
 /// Returns the scalars of a local name, if it is defined.
-type Lookup<'a, 'l> = &'l dyn Fn(&Name<'a>) -> Option<Scalars>;
+pub(super) type Lookup<'a, 'l> = &'l dyn Fn(&Name<'a>) -> Option<Scalars>;
 
 /// Reads the records that were skipped in a function, and adds their bindings and labels to it.
 pub(crate) fn bind<'a>(
@@ -39,9 +51,11 @@ pub(crate) fn bind<'a>(
     let mut reader = Reader {
         context,
         metadata: &context.metadata,
+        notes,
         lookup,
         function,
         function_entity,
+        declarations: Vec::new(),
         value_records: Vec::with_capacity(notes.records.len()),
         insertions: Insertions::with_capacity(notes.records.len()),
     };
@@ -49,9 +63,11 @@ pub(crate) fn bind<'a>(
         reader.record(record.point, record.text)?;
     }
 
+    let declared = reader.declarations;
     let value_records = reader.value_records;
     let mut insertions = reader.insertions;
     let source = &context.metadata.source;
+    declarations::lower(function, source, notes, lookup, &declared, &mut insertions);
     assignments::lower(function, source, notes, value_records, &mut insertions);
     insertions.apply(function);
     Ok(())
@@ -60,9 +76,11 @@ pub(crate) fn bind<'a>(
 struct Reader<'a, 'r> {
     context: &'r Context<'a>,
     metadata: &'r Metadata<'a>,
+    notes: &'r Notes<'a>,
     lookup: Lookup<'a, 'r>,
     function: &'r mut Function,
     function_entity: EntityId,
+    declarations: Vec<Declaration>,
     value_records: Vec<ValueRecord>,
     insertions: Insertions,
 }
@@ -97,56 +115,84 @@ impl<'a> Reader<'a, '_> {
             fragment,
             to: Bound::Unknown,
         };
-        if kind == "declare" {
-            if let Some(address) = self.address(&expression, arguments.as_deref()) {
-                binding.to = Bound::Memory(address);
+        let is_declaration = kind == "declare";
+        binding.to = match arguments {
+            Ok(arguments) => {
+                let bound = self.evaluate(&expression, &arguments, binding, size, is_declaration);
+                bound.unwrap_or(UNSUPPORTED)
             }
-            self.declare(point, binding);
+            Err(missing) => missing,
+        };
+        if is_declaration {
+            self.declarations.push(Declaration { point, binding });
             return Ok(());
         }
-        if let Some(arguments) = arguments {
-            let bound = self.value(&expression, &arguments, binding, size);
-            binding.to = bound.unwrap_or(Bound::Unknown);
-        }
+        binding.to = self.through_saved_length(point, binding);
         self.value_records.push(ValueRecord {
             point,
             binding,
-            marker,
+            // A bit-field is not what its storage holds.
+            marker: marker.filter(|_| !expression.has_bit_field()),
         });
         self.pad_long_double(point, binding, size);
         Ok(())
     }
 
-    /// Evaluates the expression of a `#dbg_declare`, or the second one of a `#dbg_assign`.
-    fn address(&mut self, expression: &Expression, args: Option<&[ValueId]>) -> Option<ValueId> {
-        let address_type = self.context.target.address_type();
-        evaluate::address(expression, args?, &mut self.function.values, address_type)
-    }
-
-    /// Evaluates what a record assigns to the variable or the fragment that `binding` names.
-    /// `size` is that of the whole variable.
-    fn value(
+    /// Evaluates what a record says of the variable or the fragment that `binding` names. `size` is
+    /// that of the whole variable.
+    fn evaluate(
         &mut self,
         expression: &Expression,
-        arguments: &[ValueId],
+        arguments: &Arguments,
         binding: Binding,
         size: Option<u64>,
+        is_declaration: bool,
     ) -> Option<Bound> {
+        let source = &self.metadata.source;
+        let entity = binding.variable.entity;
         let wanted_bits = match binding.fragment {
             Some(fragment) => fragment.bits.into(),
             None => size.unwrap_or(0),
         };
+        let computes = !is_declaration && !expression.operations.is_empty();
+        let request = Request {
+            arguments: &arguments.values,
+            address_type: self.context.target.address_type(),
+            wanted_bits,
+            has_lanes: computes
+                && (arguments.has_vector || operands::has_lanes(source, entity, binding.fragment)),
+        };
         let values = &mut self.function.values;
-        let address_type = self.context.target.address_type();
-        let bound = evaluate::value(expression, arguments, values, address_type, wanted_bits)?;
+        let bound = if is_declaration {
+            evaluate::storage(expression, request, values)?
+        } else {
+            evaluate::value(expression, request, values)?
+        };
         let Bound::Value(value) = bound else {
             return Some(bound);
         };
         let is_signed = || match binding.fragment {
             Some(_) => None,
-            None => operands::is_signed(&self.metadata.source, binding.variable.entity),
+            None => operands::is_signed(source, entity),
         };
         operands::fit_to_width(values, value, wanted_bits, is_signed).map(Bound::Value)
+    }
+
+    /// Finds the length of a variable-length array in the slot that it was saved in, which outlasts
+    /// any register. The variables that hold such lengths are the compiler's own.
+    fn through_saved_length(&self, point: Point, binding: Binding) -> Bound {
+        let source = &self.metadata.source;
+        let entity = binding.variable.entity;
+        if let Bound::Value(length) = binding.to
+            && let Some(slot) = self
+                .notes
+                .saved_before(point, length, &self.function.values)
+            && source.entities[entity].has(Attr::Artificial)
+            && source.size_in_bits(entity) == Some(self.function.values.ty(length).bits().into())
+        {
+            return Bound::Memory(slot);
+        }
+        binding.to
     }
 
     /// Binds the padding after an 80-bit fragment to zero, because gdb shows no `long double`
@@ -222,23 +268,32 @@ impl<'a> Reader<'a, '_> {
         record::next_operand(cursor)?;
         let arguments = self.arguments(cursor)?;
         let expression = self.expression(cursor)?;
-        let address = self.address(&expression, arguments.as_deref());
+        let Ok(arguments) = arguments else {
+            return Ok(Marker { id, address: None });
+        };
+        let request = Request {
+            arguments: &arguments.values,
+            address_type: self.context.target.address_type(),
+            wanted_bits: 0,
+            has_lanes: false,
+        };
+        let address = match evaluate::storage(&expression, request, &mut self.function.values) {
+            Some(Bound::Memory(address)) => Some(address),
+            _ => None,
+        };
         Ok(Marker { id, address })
     }
 
     /// Reads the arguments of an expression, which are one value or a `DIArgList`, and moves to
-    /// the next operand. Returns `None` unless all of them are known.
-    fn arguments(&mut self, cursor: &mut Cursor<'a>) -> Result<Option<Scalars>> {
-        let mut arguments = Scalars::new();
-        let mut are_all_known = true;
+    /// the next operand.
+    fn arguments(&mut self, cursor: &mut Cursor<'a>) -> Result<Known<Arguments>> {
+        let mut arguments = Arguments::default();
+        let mut missing = None;
         let mut read_one = |cursor: &mut Cursor<'a>| {
-            let start = *cursor;
-            match self.argument(cursor) {
-                Some(argument) if are_all_known => arguments.push(argument),
-                _ => {
-                    are_all_known = false;
-                    *cursor = start;
-                }
+            if let Err(bound) = self.add_argument(*cursor, &mut arguments)
+                && missing != Some(Bound::Unknown)
+            {
+                missing = Some(bound);
             }
             cursor.skip_item()
         };
@@ -250,124 +305,58 @@ impl<'a> Reader<'a, '_> {
             read_one(cursor)?;
         }
         record::next_operand(cursor)?;
-        Ok(are_all_known.then_some(arguments))
+        Ok(missing.map_or(Ok(arguments), Err))
     }
 
     /// Reads a type and a value, and joins the lanes of a vector. What would be an error in an
     /// instruction's operand only makes the value unknown here.
-    fn argument(&mut self, cursor: &mut Cursor<'a>) -> Option<ValueId> {
-        let ty = self.context.types.parse(cursor).ok()?;
-        let has_lanes = matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..));
-        if !has_lanes || ty.size > (Type::MAX_BITS / 8).into() {
-            return None;
+    fn add_argument(&mut self, mut cursor: Cursor<'a>, arguments: &mut Arguments) -> Known<()> {
+        // An empty node stands in place of a value that was deleted.
+        let ty = self
+            .context
+            .types
+            .parse(&mut cursor)
+            .or(Err(Bound::Unknown))?;
+        if matches!(cursor.peek_word(), "poison" | "undef") {
+            return Err(Bound::Unknown);
         }
+        let is_vector = matches!(ty.shape, Shape::Vector(..));
+        let is_scalar = matches!(ty.shape, Shape::Scalar(_));
+        if !(is_scalar || is_vector) || ty.size > (Type::MAX_BITS / 8).into() {
+            return Err(UNSUPPORTED);
+        }
+        let mut lanes = self.lanes(cursor, &ty)?;
         let values = &mut self.function.values;
-        let mut lanes = Scalars::new();
-        if cursor.peek() == b'%' {
-            let name = cursor.name(b'%').ok()?;
-            lanes = (self.lookup)(&name)?;
-        } else {
-            let mut constants = Constants::new();
-            self.context
-                .parse_constant(cursor, &ty, &mut constants)
-                .ok()?;
-            for (ty, constant) in &constants {
-                lanes.push(operands::constant(values, *ty, constant)?);
-            }
-        }
-
         let mut bits = 0;
         for lane in &mut lanes {
             *lane = values.resolve(*lane);
             if values.recipe(*lane) == Recipe::Undefined {
-                return None;
+                return Err(Bound::Unknown);
             }
             bits += values.ty(*lane).bits();
         }
         if !(1..=Type::MAX_BITS).contains(&bits) {
-            return None;
+            return Err(UNSUPPORTED);
         }
-        Some(operands::concatenate(values, &lanes))
+        arguments.values.push(operands::concatenate(values, &lanes));
+        arguments.has_vector |= is_vector;
+        Ok(())
     }
 
-    /// Adds the binding of a `#dbg_declare`.
-    ///
-    /// The address of a slot is valid throughout the function, so it is bound from the start. The
-    /// exception is a parameter, whose slot is valid only after the argument has been stored.
-    fn declare(&mut self, point: Point, binding: Binding) {
-        let values = &self.function.values;
-        let address = binding.to.value().map(|address| values.recipe(address));
-        let Some(Recipe::Slot(slot, offset)) = address else {
-            self.insertions.bind(point, binding);
-            return;
+    /// Reads a name or a constant of this type.
+    fn lanes(&mut self, mut cursor: Cursor<'a>, ty: &Ty) -> Known<Scalars> {
+        if cursor.peek() == b'%' {
+            let name = cursor.name(b'%').or(Err(Bound::Unknown))?;
+            return (self.lookup)(&name).ok_or(Bound::Unknown);
+        }
+        let mut constants = Constants::new();
+        let parsed = self.context.parse_constant(&mut cursor, ty, &mut constants);
+        parsed.or(Err(UNSUPPORTED))?;
+        let values = &mut self.function.values;
+        let lane = |(ty, constant): &(Type, Constant)| match constant {
+            Constant::Undefined => Err(Bound::Unknown),
+            _ => operands::constant(values, *ty, constant).ok_or(UNSUPPORTED),
         };
-        let entity = &self.metadata.source.entities[binding.variable.entity];
-        if point.block == BlockId::ENTRY && entity.tag == Tag::Parameter {
-            self.bind_stored_arguments(point, binding, slot, offset);
-            self.insertions.bind(point, binding);
-        } else {
-            self.insertions.bind(Point::FUNCTION_START, binding);
-            // The repeat changes nothing, but tells the optimiser where the declaration stands.
-            if point != Point::FUNCTION_START && entity.tag == Tag::Variable {
-                self.insertions.bind(point, binding);
-            }
-        }
+        constants.iter().map(lane).collect()
     }
-
-    /// Binds a parameter, from the function's start, to the arguments that are stored into it just
-    /// before its `#dbg_declare`. The parameter lies at `offset` in `slot`.
-    fn bind_stored_arguments(
-        &mut self,
-        point: Point,
-        declared: Binding,
-        slot: SlotId,
-        offset: i64,
-    ) {
-        let variable = declared.variable;
-        if variable.inlined_at.is_some() || declared.fragment.is_some() {
-            return;
-        }
-        let Some(size) = self.metadata.source.size_in_bits(variable.entity) else {
-            return;
-        };
-        let preceding = &self.function.blocks[BlockId::ENTRY].insts[..point.index as usize];
-        for inst in preceding.iter().rev().take(PARAMETER_STORE_WINDOW) {
-            let Some((value, part)) = store_into(&self.function.values, inst, slot, offset) else {
-                continue;
-            };
-            if u64::from(part.end()) > size || !operands::is_argument(self.function, value) {
-                continue;
-            }
-            let is_whole = u64::from(part.bits) == size;
-            let binding = Binding {
-                variable,
-                fragment: (!is_whole).then_some(part),
-                to: Bound::Value(value),
-            };
-            self.insertions.bind(Point::FUNCTION_START, binding);
-        }
-    }
-}
-
-/// If `inst` stores into `slot` at byte `base` or later, returns the stored value and the bits
-/// that it covers, counted from `base`.
-fn store_into(
-    values: &Values,
-    inst: &Inst,
-    slot: SlotId,
-    base: i64,
-) -> Option<(ValueId, Fragment)> {
-    let (Opcode::Store(_), &[value, address]) = (&inst.opcode, inst.args()) else {
-        return None;
-    };
-    let offset = match values.recipe(address) {
-        Recipe::Slot(stored, offset) if stored == slot => offset,
-        _ => return None,
-    };
-    let bytes = u32::try_from(offset.checked_sub(base)?).ok()?;
-    let covered = Fragment {
-        offset: bytes.checked_mul(8)?,
-        bits: 8 * values.ty(value).bytes(),
-    };
-    Some((value, covered))
 }

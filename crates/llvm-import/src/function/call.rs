@@ -134,6 +134,8 @@ impl Body<'_, '_> {
         self.latest_call = Some(self.point());
         let opcode = Opcode::Call(Box::new(call));
         self.code.push(opcode, &results, &operands);
+        self.notes
+            .add_call(self.point(), attributes, prefix.tail != TailCall::Never);
         if prefix.tail == TailCall::Required {
             self.must_tail = Some(MustTailResults {
                 block: self.code.block,
@@ -172,6 +174,9 @@ impl Body<'_, '_> {
                 attributes = attributes.or(parameter.attributes);
             }
             let scalars = self.value(&ty)?;
+            if ty.is_scalar(self.address_type) {
+                self.notes.add_pointer(scalars[0], attributes.pointer);
+            }
             self.check_vector_width(&ty, is_external)?;
             self.pack(&ty, attributes, &scalars, operands)?;
             self.describe_passing(&ty, attributes, &operands[1..], &mut signature)?;

@@ -66,6 +66,9 @@ impl Body<'_, '_> {
         let name = base_name(full_name);
         let leaves = result.leaves(&self.start)?;
         let result_types: SmallVec<[Type; 2]> = scalar_types(&leaves).collect();
+        if name.starts_with("lifetime.") {
+            self.notes.add_lifetime_marker(self.point(), self.cursor);
+        }
         if HINTS.contains(&name) && result_types.is_empty() {
             self.cursor.skip_group(b'(')?;
             if name == "va_end" {

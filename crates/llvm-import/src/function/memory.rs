@@ -90,7 +90,9 @@ impl Body<'_, '_> {
             let size = self.code.binary_with(Op::Mul, count, ty.size as i64);
             let align = self.code.constant(self.address_type, align.into());
             let opcode = Opcode::Intrinsic(Intrinsic::Allocate);
-            self.code.produce(opcode, self.address_type, &[size, align])
+            let address = self.code.produce(opcode, self.address_type, &[size, align]);
+            self.save_allocation(address, count);
+            address
         };
         Ok(smallvec![address])
     }

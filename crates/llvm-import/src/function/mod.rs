@@ -14,6 +14,7 @@ mod atomic;
 mod call;
 mod constrained;
 mod control;
+mod dynamic;
 mod edges;
 mod exceptions;
 mod expectations;
@@ -226,7 +227,7 @@ impl<'a, 'f> Body<'a, 'f> {
             expectations: Expectations::default(),
             latest_call: None,
             must_tail: None,
-            notes: Notes::default(),
+            notes: Notes::new(context, &definition.prototype),
             library_callees: Vec::new(),
             size_limit: SizeLimit::default(),
             operand_count: 0,

@@ -195,7 +195,14 @@ fn function_end(text: &str, start: Cursor<'_>) -> Result<usize> {
     function_name(&mut cursor)?;
     cursor.skip_group(b'(')?;
     while cursor.peek() != b'{' {
-        cursor.skip_token()?;
+        // So may a metadata node that is written in place.
+        if cursor.eat(b'!') {
+            cursor.skip_optional_group(b'{')?;
+        } else if cursor.peek() == b'(' {
+            cursor.skip_group(b'(')?;
+        } else {
+            cursor.skip_token()?;
+        }
     }
 
     let bytes = text.as_bytes();

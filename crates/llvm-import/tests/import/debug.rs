@@ -1,6 +1,6 @@
 //! Metadata, debug records and their expressions.
 
-use ir_core::source::{Attr, GlobalValue, Tag};
+use ir_core::source::{Attr, Entity, GlobalValue, Source, Tag};
 use ir_core::ssa::{Function, Opcode};
 use ir_core::{Binding, Bound, Recipe, ValueId, Values};
 
@@ -85,6 +85,7 @@ fn describe_binding(values: &Values, binding: &Binding) -> String {
     };
     match binding.to {
         Bound::Unknown => format!("{bits}unknown"),
+        Bound::Withheld(reason) => format!("{bits}{reason}"),
         Bound::Value(value) => format!("{bits}is {}", describe(values, value)),
         Bound::Memory(address) => format!("{bits}at {}", describe(values, address)),
     }
@@ -194,7 +195,7 @@ fn expressions_keep_their_operands_width() {
             10,
             &format!(".LLVM_arg, 0, .LLVM_arg, 1, .lt, {widen}")
         ),
-        "unknown"
+        "unsupported"
     );
 }
 
@@ -212,18 +213,85 @@ fn an_expression_that_is_no_value_is_memory() {
 
 #[test]
 fn what_is_in_doubt_is_unknown() {
-    assert_eq!(value("i32 %a", 11, ""), "unknown");
+    assert_eq!(value("i32 %a", 11, ""), "unsupported");
     assert_eq!(value("i32 poison", 10, ""), "unknown");
     assert_eq!(value("i32 %never", 10, ""), "unknown");
-    assert_eq!(value("x86_fp80 0xK3FFF8000000000000000", 10, ""), "unknown");
+    assert_eq!(
+        value("x86_fp80 0xK3FFF8000000000000000", 10, ""),
+        "unsupported"
+    );
     assert_eq!(
         value(
             "i32 %a",
             13,
             ".LLVM_entry_value, 1, .stack_value, .LLVM_fragment, 0, 32"
         ),
-        "0..32 unknown"
+        "0..32 unsupported"
     );
+}
+
+#[test]
+fn a_value_that_may_have_other_bits_is_unsupported() {
+    let too_wide = ".constu, 4294967296, .plus, .stack_value";
+    let mixed_signs =
+        ".LLVM_convert, 32, DW_ATE_unsigned, .LLVM_convert, 64, DW_ATE_signed, .stack_value";
+    for operations in [
+        too_wide,
+        mixed_signs,
+        ".LLVM_extract_bits_zext, 30, 3",
+        ".LLVM_implicit_pointer",
+    ] {
+        assert_eq!(
+            value("i32 %a", 11, operations),
+            "unsupported",
+            "{operations}"
+        );
+    }
+    assert_eq!(value("double 1.0", 10, ".stack_value"), "unsupported");
+    let lanes = "<2 x i16> <i16 -1, i16 2>";
+    assert_eq!(
+        value(lanes, 10, ".plus_uconst, 1, .stack_value"),
+        "unsupported"
+    );
+    assert_eq!(value(lanes, 10, ".LLVM_extract_bits_zext, 16, 8"), "is 2");
+}
+
+#[test]
+fn a_lone_argument_is_a_value_and_a_tag_changes_no_address() {
+    assert_eq!(
+        value("!DIArgList(ptr null, ptr %p)", 11, ".LLVM_arg, 1"),
+        "is %4"
+    );
+    assert_eq!(value("ptr %p", 10, ".LLVM_tag_offset, 3, .deref"), "at %4");
+}
+
+#[test]
+fn a_bit_field_in_memory_reads_only_its_own_bytes() {
+    assert_eq!(
+        value("ptr %p", 11, ".deref, .LLVM_extract_bits_sext, 72, 7"),
+        "is sext.i64(trunc.i7(read.i8(add.i64(%4 9))))"
+    );
+}
+
+#[test]
+fn a_long_chain_of_blocks_that_declare_nothing_is_flattened() {
+    let last = 100 + Source::MAX_NESTING;
+    let mut text = with_metadata("");
+    text += "\n!100 = distinct !DILexicalBlock(scope: !2)";
+    for inner in 101..=last {
+        text += &format!(
+            "\n!{inner} = distinct !DILexicalBlock(scope: !{})",
+            inner - 1
+        );
+    }
+    text += &format!("\n!99 = !DILocalVariable(name: \"deep\", scope: !{last}, type: !4)");
+    let entities = crate::module(&text).source.entities;
+    let is_deep = |entity: &&Entity| entity.text(Attr::Name) == Some("deep");
+    let variable = entities.values().find(is_deep).unwrap();
+    let scopes = std::iter::successors(variable.parent, |&scope| entities[scope].parent);
+    let tags: Vec<Tag> = scopes.map(|scope| entities[scope].tag).collect();
+    assert!(tags.len() < 100);
+    assert_eq!((tags[0], tags[tags.len() - 1]), (Tag::Block, Tag::Function));
 }
 
 #[test]

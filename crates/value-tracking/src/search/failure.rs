@@ -17,9 +17,11 @@ pub(crate) enum Failure {
     Undefined,
     /// It depends on an opaque value that the code has not produced yet.
     NotComputed,
-    /// The code has produced all that it depends on, but no expression gives it from what the
-    /// places still hold.
+    /// It depends on a value that the code has produced, and that no place holds any more.
     NotHeld,
+    /// All that it depends on is at hand, but its expression is too wide or too long, or has an
+    /// operation that the output lacks.
+    Inexpressible,
 }
 
 impl Search<'_> {
@@ -35,10 +37,15 @@ impl Search<'_> {
         let mut attempt = Attempt::new(self, holdings, limits);
         let mut pending = vec![value];
         let mut seen = FxHashSet::default();
+        let mut failure = Failure::Inexpressible;
         while let Some(value) = pending.pop() {
-            // A value that was computed and then lost leads to `NotHeld`, whatever its operands.
             let is_new = seen.insert(value);
-            if !is_new || is_computed(value) || attempt.find(value).is_some() {
+            if !is_new || attempt.find(value).is_some() {
+                continue;
+            }
+            // A value that was computed and then lost leads to `NotHeld`, whatever its operands.
+            if is_computed(value) {
+                failure = Failure::NotHeld;
                 continue;
             }
             match attempt.values.recipe(value) {
@@ -47,6 +54,6 @@ impl Search<'_> {
                 recipe => pending.extend(recipe.operands()),
             }
         }
-        Failure::NotHeld
+        failure
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use ir_core::Withheld;
 use value_tracking::Gap;
 
 pub(in crate::command) struct Explanation {
@@ -48,6 +49,7 @@ pub(super) fn keyword(gap: Gap) -> &'static str {
     match gap {
         Gap::Unset => "unset",
         Gap::Lost => "lost",
+        Gap::Withheld(reason) => reason.name(),
         Gap::NotComputed => "uncomputed",
         Gap::Overwritten(_) => "overwritten",
         Gap::Paths => "paths",
@@ -59,6 +61,12 @@ pub(super) fn meaning(gap: Gap) -> &'static str {
     match gap {
         Gap::Unset => "the input has not given it a value yet",
         Gap::Lost => "it was lost before dwarfsmith: the input says that it has no value here",
+        Gap::Withheld(Withheld::Unsupported) => {
+            "the input describes it, but dwarfsmith cannot express that description safely"
+        }
+        Gap::Withheld(Withheld::Stale) => {
+            "no code reads its memory from here, so the optimiser may have deleted a store to it"
+        }
         Gap::NotComputed => "the code computes its value later, or never since nothing uses it",
         Gap::Overwritten(_) => {
             "the last place that held it was overwritten, by the instruction named"

@@ -67,7 +67,7 @@ impl Change {
     /// also stored is needed only if some other store of the part is apart from its marker.
     pub(super) fn gives_value(self, has_detached_stores: bool) -> bool {
         match self {
-            Self::Marked { value, .. } | Self::Described(value) => value != Bound::Unknown,
+            Self::Marked { value, .. } | Self::Described(value) => value.known().is_some(),
             Self::Assigned { .. } => has_detached_stores,
             _ => false,
         }

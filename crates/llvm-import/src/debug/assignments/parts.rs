@@ -7,12 +7,15 @@ use std::ops::Range;
 
 use ir_core::source::Source;
 use ir_core::ssa::Function;
-use ir_core::{Binding, Bound, Fragment, Instance, Op, Recipe, SlotId, Type, ValueId, Values};
+use ir_core::{
+    Binding, Bound, Fragment, Instance, Op, Recipe, SlotId, Type, ValueId, Values, Withheld,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::events::{self, Change, Event, Marker, ValueRecord};
 use super::writes::{Extent, Writes};
 use crate::debug::notes::{AssignId, Notes, Point};
+use crate::debug::operands::zero_extend;
 
 /// An instance of a variable, with its size.
 #[derive(Clone, Copy)]
@@ -354,8 +357,11 @@ pub(super) fn restrict(
     let offset = part.start - whole.start;
     let bits = part.end - part.start;
     match bound {
-        // A binding zero-extends its value, so zero serves for a part of any size.
-        Bound::Value(value) if values.as_constant(value) == Some(0) => bound,
+        // Zero serves for a part of any size.
+        Bound::Value(value) if values.as_constant(value) == Some(0) => {
+            let byte = values.constant(Type::I8, 0);
+            Bound::Value(zero_extend(values, byte, bits.into()))
+        }
         Bound::Value(value) if bits <= Type::MAX_BITS => {
             Bound::Value(values.extract(value, offset, bits as u16))
         }
@@ -363,6 +369,7 @@ pub(super) fn restrict(
             let address = add_bit_offset(values, address, offset);
             address.map_or(Bound::Unknown, Bound::Memory)
         }
-        _ => Bound::Unknown,
+        Bound::Value(_) => Bound::Withheld(Withheld::Unsupported),
+        Bound::Unknown | Bound::Withheld(_) => bound,
     }
 }

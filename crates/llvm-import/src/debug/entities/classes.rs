@@ -5,8 +5,6 @@ use ir_core::source::{Attr, AttrValue, Source, Tag};
 
 use super::Reader;
 use crate::Result;
-use crate::constant::parse_double;
-use crate::syntax::Cursor;
 
 /// The flags that become flag attributes. Each entry is a field, a word in it, and the attribute.
 const FLAGS: [(&str, &str, Attr); 7] = [
@@ -113,7 +111,7 @@ impl Reader<'_, '_> {
             self.set(Attr::TemplateName, AttrValue::Text(name.into()));
             return Ok(Tag::TemplateTemplate);
         }
-        self.set_constant_value("value");
+        self.set_constant_value(fields.get("value"), fields.get("type"))?;
         Ok(Tag::TemplateValue)
     }
 
@@ -123,7 +121,7 @@ impl Reader<'_, '_> {
         // clang gives the initial value of any inline member. Debuggers would show that value
         // even after the member has changed, so only a `const` member keeps it.
         if self.has_const_type()? {
-            self.set_constant_value("extraData");
+            self.set_constant_value(self.fields.get("extraData"), self.fields.get("baseType"))?;
         }
         Ok(())
     }
@@ -144,12 +142,6 @@ impl Reader<'_, '_> {
         Ok(false)
     }
 
-    fn set_constant_value(&mut self, key: &str) {
-        if let Some(value) = self.fields.get(key).and_then(constant_value) {
-            self.set(Attr::Value, value);
-        }
-    }
-
     pub(super) fn member_pointer(&mut self) -> Result<()> {
         self.set_nonzero(Attr::Size, self.byte_size()?);
         let class = self.fields.required("extraData")?;
@@ -167,25 +159,4 @@ impl Reader<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// Reads a constant such as `i32 7`. Returns `None` for an address, or for a number that needs
-/// more than 64 bits.
-fn constant_value(mut cursor: Cursor<'_>) -> Option<AttrValue> {
-    let ty = cursor.word();
-    let field_text = cursor.rest().split(|byte| b",)".contains(byte)).next()?;
-    let text = str::from_utf8(field_text).ok()?.trim();
-    let value = match (ty, text) {
-        ("double", _) => AttrValue::Unsigned(parse_double(text)?.to_bits()),
-        ("float", _) => {
-            // A `float` is written as the `double` of the same value.
-            let float = parse_double(text)? as f32;
-            AttrValue::Unsigned(float.to_bits().into())
-        }
-        (_, "true") => AttrValue::Unsigned(1),
-        (_, "false" | "null") => AttrValue::Unsigned(0),
-        _ if ty.starts_with('i') => AttrValue::Signed(text.parse().ok()?),
-        _ => return None,
-    };
-    Some(value)
 }

@@ -6,7 +6,9 @@
 //! Invariant: each such node is one entity, numbered in text order. Entities that have no node of
 //! their own, such as the parameters of a function type, come after all of those.
 
+mod arrays;
 mod classes;
+mod constants;
 mod scopes;
 mod types;
 mod variants;

@@ -65,8 +65,11 @@ impl Reader<'_, '_> {
             let function_type = self.nodes.fields_at(ty)?;
             self.signature(&function_type)?;
         }
-        let is_definition = fields.has("spFlags", "DISPFlagDefinition");
-        let is_local = fields.has("spFlags", "DISPFlagLocalToUnit");
+        // The fields that `spFlags` replaced are still valid.
+        let is_definition =
+            fields.has("spFlags", "DISPFlagDefinition") || fields.get("unit").is_some();
+        let is_local =
+            fields.has("spFlags", "DISPFlagLocalToUnit") || fields.has("isLocal", "true");
         self.set_flag(Attr::Prototyped, fields.has("flags", "DIFlagPrototyped"));
         self.set_flag(Attr::NoReturn, fields.has("flags", "DIFlagNoReturn"));
         self.set_flag(Attr::External, !is_local);

@@ -1,4 +1,4 @@
-//! The entities for types, and for their members, bounds and enumerators.
+//! The entities for types, and for their members and enumerators.
 
 use gimli::{DwAte, DwCc};
 use ir_core::source::{Attr, AttrValue, Entity, Tag};
@@ -41,6 +41,7 @@ impl<'a> Reader<'a, '_> {
         let encoding_name = |number: u16| DwAte(number.try_into().ok()?).static_string();
         self.set_dwarf_constant(Attr::Encoding, self.fields.get("encoding"), encoding_name);
         self.set_unsigned(Attr::Size, self.byte_size()?);
+        self.set_flag(Attr::BigEndian, self.fields.has("flags", "DIFlagBigEndian"));
         Ok(Tag::Base)
     }
 
@@ -74,6 +75,11 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn composite_type(&mut self) -> Result<Tag> {
         let fields = self.fields;
         let tag = self.tag(COMPOSITE_TAGS)?;
+        // A debugger shows nothing of an incomplete type, which is better than the wrong elements.
+        if tag == Tag::Array && self.has_unknown_layout()? {
+            self.set_flag(Attr::Declaration, true);
+            return Ok(Tag::Struct);
+        }
         if let Some(discriminant) = fields.get("discriminator") {
             self.set_entity(Attr::Discriminant, discriminant)?;
         }
@@ -142,27 +148,6 @@ impl<'a> Reader<'a, '_> {
             vec![type_attr]
         };
         Ok(parameter)
-    }
-
-    /// Reads the bounds of one dimension of an array.
-    pub(super) fn subrange(&mut self) -> Result<Tag> {
-        let fields = self.fields;
-        let constant = |key| fields.get(key)?.peek_word().parse::<i64>().ok();
-        let lower = constant("lowerBound").unwrap_or(0);
-        if lower != 0 {
-            self.set(Attr::LowerBound, AttrValue::Signed(lower));
-        }
-        let from_bounds = || constant("upperBound")?.checked_sub(lower)?.checked_add(1);
-        if let Some(count @ 0..) = constant("count").or_else(from_bounds) {
-            self.set_unsigned(Attr::Count, count as u64);
-        } else if let Some(count) = fields.get("count")
-            && count.is_numbered(b'!')
-            && let NodeId::Entity(variable) = self.nodes.id_at(count)?
-        {
-            // A variable holds the length of a variable-length array.
-            self.set(Attr::Count, AttrValue::Entity(variable));
-        }
-        Ok(Tag::Subrange)
     }
 
     /// An enumerator that needs more than 64 bits gets no value, and is dropped later.

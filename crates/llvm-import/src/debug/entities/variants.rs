@@ -7,9 +7,8 @@ use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
 
 use super::{Entities, Reader};
 use crate::Result;
-use crate::syntax::Cursor;
 
-impl<'a> Reader<'a, '_> {
+impl Reader<'_, '_> {
     /// Reads the value, such as `i8 -3`, that selects this member of a variant part. The default
     /// variant has none, and neither has an ordinary member.
     pub(super) fn discriminant_value(&mut self) -> Result<()> {
@@ -19,6 +18,11 @@ impl<'a> Reader<'a, '_> {
         let Some(part) = self.fields.get("scope") else {
             return Ok(());
         };
+        let part = self.nodes.fields_at(part)?;
+        // Without its values, the variant would pass for the default.
+        if constant.peek() == b'!' && part.has("tag", "DW_TAG_variant_part") {
+            return Err(constant.unsupported("a list of discriminant values"));
+        }
         let ty = constant.word();
         let Some(Ok(bits @ 1..=128)) = ty.strip_prefix('i').map(str::parse::<u32>) else {
             return Ok(());
@@ -27,23 +31,13 @@ impl<'a> Reader<'a, '_> {
             return Err(constant.expected("a number"));
         };
         // LLVM prints every integer as signed.
-        let is_signed = self.has_signed_discriminant(part)?;
+        let is_signed = self.representation(part.get("discriminator"))?.is_signed == Some(true);
         if !is_signed {
             let mask = u128::MAX >> (128 - bits);
             number &= mask as i128;
         }
         self.set(Attr::DiscriminantValue, integer_value(number, is_signed));
         Ok(())
-    }
-
-    fn has_signed_discriminant(&self, part: Cursor<'a>) -> Result<bool> {
-        let part = self.nodes.fields_at(part)?;
-        let Some(discriminant) = part.get("discriminator") else {
-            return Ok(false);
-        };
-        let discriminant = self.nodes.fields_at(discriminant)?;
-        let ty = self.nodes.fields_at(discriminant.required("baseType")?)?;
-        Ok(ty.has("encoding", "DW_ATE_signed"))
     }
 }
 
