@@ -107,7 +107,7 @@ fn a_value_ends_when_its_storage_may_be_written() {
     );
     assert_eq!(
         summary(&[PASS_ADDRESS, "mark 1 91", CALL]),
-        "at slot+0, call, is 1, call, unknown"
+        "at slot+0, call, is 1, call, stale"
     );
 }
 
@@ -116,11 +116,11 @@ fn an_argument_that_is_never_stored_ends_when_its_slot_may_be_written() {
     let argument = "#dbg_value(i32 %a, !12, !DIExpression(), !9)";
     assert_eq!(
         summary_of(12, &[argument, PASS_ADDRESS]),
-        "is %0, call, unknown"
+        "is %0, call, stale"
     );
     assert_eq!(
         summary_of(12, &[argument, "store i32 5, ptr %x"]),
-        "is %0, store, unknown"
+        "is %0, store, stale"
     );
 }
 

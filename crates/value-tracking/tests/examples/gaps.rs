@@ -26,6 +26,32 @@ fn lost_where_the_input_says_so() {
 }
 
 #[test]
+fn withheld_where_the_binding_says_why_or_no_expression_fits() {
+    let body = "
+        entry:
+          let %wide: i128 = sext %a
+          let %square: i128 = mul %wide, %wide
+          let %high: i128 = lshr %square, i128 40
+          bind !x unknown stale, bind !y = i32 trunc(%high)
+          <00>";
+    let expected = ["x 0..1 Withheld(Stale)", "y 0..1 Withheld(Unsupported)"];
+    assert_eq!(gaps("$rsi:32 = %a: i32", body), expected);
+}
+
+#[test]
+fn paths_when_a_loop_brings_another_value() {
+    let body = "
+        entry:
+          bind !x = %a
+          -> again
+        again:
+          <00>
+          bind !x unknown
+          -> again";
+    assert_eq!(gaps("$rsi:32 = %a: i32", body), ["x 0..1 Paths"]);
+}
+
+#[test]
 fn not_computed_until_the_code_produces_each_operand() {
     let body = "
         entry:

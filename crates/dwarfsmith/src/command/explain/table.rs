@@ -65,7 +65,7 @@ pub(super) fn meaning(gap: Gap) -> &'static str {
             "the input describes it, but dwarfsmith cannot express that description safely"
         }
         Gap::Withheld(Withheld::Stale) => {
-            "no code reads its memory from here, so the optimiser may have deleted a store to it"
+            "its memory may lack a store that an earlier optimiser deleted"
         }
         Gap::NotComputed => "the code computes its value later, or never since nothing uses it",
         Gap::Overwritten(_) => {

@@ -13,7 +13,7 @@
 
 use ir_core::graph::{Assignment, Cfg, Dominators, Lists, Reach, Reaching};
 use ir_core::ssa::Function;
-use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId};
+use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId, Withheld};
 
 use super::events::{Change, Event};
 use crate::debug::insertions::Insertions;
@@ -114,8 +114,9 @@ impl State {
             Overwritten { .. } | Clobbered => {
                 // A binding to memory follows the write, but a binding to a value may be stale.
                 let bound = match self.bound {
-                    Some(memory @ Bound::Memory(_)) => memory,
-                    _ => Bound::Unknown,
+                    Some(Bound::Value(_)) => Bound::Withheld(Withheld::Stale),
+                    Some(other) => other,
+                    None => Bound::Unknown,
                 };
                 Self {
                     bound: Some(bound),

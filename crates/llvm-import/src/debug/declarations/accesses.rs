@@ -208,6 +208,7 @@ impl Finder<'_, '_> {
     }
 
     fn visit_instruction(&mut self, inst: &Inst) {
+        use Intrinsic::{InlineCopy, InlineFill, MemCopy, MemMove, MemSet};
         let values = self.values;
         let size_of = |value| Some(values.ty(value).bytes().into());
         match (&inst.opcode, inst.args()) {
@@ -226,10 +227,10 @@ impl Finder<'_, '_> {
                 self.write(address, size_of(value));
                 self.add(value, Effect::Escape);
             }
-            (Opcode::Intrinsic(Intrinsic::MemSet), &[address, _, size]) => {
+            (Opcode::Intrinsic(MemSet | InlineFill), &[address, _, size]) => {
                 self.write(address, values.as_signed(size));
             }
-            (Opcode::Intrinsic(Intrinsic::MemCopy | Intrinsic::MemMove), &[to, from, size]) => {
+            (Opcode::Intrinsic(MemCopy | MemMove | InlineCopy), &[to, from, size]) => {
                 self.load(from, values.as_signed(size));
                 self.write(to, values.as_signed(size));
             }
