@@ -4,7 +4,7 @@ use ir_core::Module;
 use ir_core::target::Isa;
 
 use crate::runtime::Runtime;
-use crate::wasm32;
+use crate::{direct_functions, wasm32};
 
 impl Runtime {
     /// Declares every symbol that the module's generated code may come to name.
@@ -12,7 +12,10 @@ impl Runtime {
         let mut runtime = Self::declare_library(module);
         match module.target.isa {
             Some(Isa::Wasm32) => runtime.wasm = Some(wasm32::prepare_module(module)),
-            Some(Isa::X86_64 | Isa::Aarch64 | Isa::Nvptx) | None => {}
+            Some(Isa::X86_64) => direct_functions::unmark_entries(module),
+            // An AArch64 linker turns a direct call that does not reach into an indirect jump.
+            Some(Isa::Aarch64) => {}
+            Some(Isa::Nvptx) | None => {}
         }
         runtime
     }

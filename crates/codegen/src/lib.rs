@@ -18,6 +18,7 @@ mod assemble;
 mod check_conventions;
 mod context;
 mod declare;
+mod direct_functions;
 mod legalise;
 mod legality;
 mod machine;

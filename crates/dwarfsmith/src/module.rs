@@ -106,6 +106,7 @@ impl Module {
     /// and data.
     ///
     /// Each function is addressed by its symbol, so functions may lie in any order and any section.
+    /// Landing pads and the locations of thread-local variables are refused.
     pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
         self.require_own_code()?;
         let described = pipeline::describe(self, options)?;
@@ -117,6 +118,7 @@ impl Module {
     /// gdb and lldb. Give the image to a `Registration`.
     ///
     /// `address_of` returns the address of each function, and of any data that is described.
+    /// Landing pads and the locations of thread-local variables are refused.
     pub fn write_image(
         self,
         options: &Options,

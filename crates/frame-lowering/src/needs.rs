@@ -16,6 +16,8 @@ pub(crate) struct Needs {
     pub(crate) makes_calls: bool,
     /// Whether each page of new stack space must be touched in turn.
     pub(crate) probes_stack: bool,
+    /// Whether the prologue signs the return address.
+    pub(crate) signs: bool,
 }
 
 impl Needs {
@@ -25,6 +27,8 @@ impl Needs {
         let frame_pointer = function.header.wants_frame_pointer;
         // The prologue saves the frame pointer as it sets it up, and not with the others.
         let saved = (usage.written & convention.preserved) - pointer_set(frame_pointer, target);
+        let protection = function.header.protection;
+        let saves_return = frame_pointer || usage.makes_calls;
         Self {
             frame_pointer,
             spilled: convention.spilled_on_entry.clone(),
@@ -32,6 +36,7 @@ impl Needs {
             moves_stack: function.moves_stack(),
             makes_calls: usage.makes_calls,
             probes_stack: function.header.probes_stack,
+            signs: protection.signing_key.is_some() && (saves_return || protection.always_signs),
         }
     }
 

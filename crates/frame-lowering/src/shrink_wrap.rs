@@ -65,7 +65,10 @@ pub(crate) fn insert(
         })
     });
     // A frame that was asked for is set up even if nothing uses it.
-    let save = save_point(&cfg, &dominators, users).unwrap_or(BlockId::ENTRY);
+    let mut save = save_point(&cfg, &dominators, users).unwrap_or(BlockId::ENTRY);
+    if function.header.protection.always_signs {
+        save = BlockId::ENTRY;
+    }
 
     let has_frame = |block: BlockId| dominators.dominates(save, block);
     for &block in cfg.reverse_postorder() {

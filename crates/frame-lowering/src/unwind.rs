@@ -21,6 +21,8 @@ pub struct UnwindRow {
     pub cfa_register: Reg,
     pub cfa_offset: i32,
     pub saved: SavedRegisters,
+    /// The return address has a signature, which an unwinder must remove.
+    pub is_signed: bool,
 }
 
 impl UnwindRow {
@@ -29,6 +31,7 @@ impl UnwindRow {
         self.cfa_register == other.cfa_register
             && self.cfa_offset == other.cfa_offset
             && self.saved == other.saved
+            && self.is_signed == other.is_signed
     }
 }
 
@@ -96,6 +99,7 @@ struct State {
     /// `None` before the frame pointer is set, and after it is restored.
     frame_pointer: Option<Pointer>,
     saved: SavedRegisters,
+    is_signed: bool,
 }
 
 impl State {
@@ -104,6 +108,7 @@ impl State {
             stack_depth: target.call_pushes as i32,
             frame_pointer: None,
             saved: SmallVec::new(),
+            is_signed: false,
         }
     }
 
@@ -128,6 +133,8 @@ impl State {
                 self.saved.push((register, offset));
                 self.saved.sort_unstable();
             }
+            FrameEffect::Sign => self.is_signed = true,
+            FrameEffect::Authenticate => self.is_signed = false,
             FrameEffect::Restore(register) => {
                 self.forget_saved(register);
                 if self.frame_pointer.is_some_and(|it| it.register == register) {
@@ -155,6 +162,7 @@ impl State {
             cfa_register: pointer.register,
             cfa_offset: pointer.depth,
             saved: self.saved.clone(),
+            is_signed: self.is_signed,
         }
     }
 }

@@ -122,6 +122,8 @@ pub enum Opcode {
         convention: ConventionId,
         is_tail: bool,
         returns_twice: bool,
+        /// If the call is indirect, the processor does not check that its target is marked.
+        is_untracked: bool,
         /// A call with a handler ends its block. It takes the first edge if it returns, and the
         /// second if it unwinds.
         handler: Option<HandlerId>,
@@ -200,6 +202,14 @@ keywords! {
         /// Moves the stack pointer down by this many pages, touching each. It needs a frame
         /// pointer, and may overwrite the word below the saved registers.
         ProbePages = "probe_pages",
+        /// Signs the return address in its register, with the function's key.
+        Sign = "sign",
+        /// Checks the signature of the return address, and removes it.
+        Authenticate = "authenticate",
+        /// Marks a place at which an indirect call may arrive.
+        CallTarget = "call_target",
+        /// Marks a place at which an indirect jump may arrive.
+        JumpTarget = "jump_target",
     }
 }
 

@@ -16,6 +16,7 @@ pub mod graph;
 mod location;
 mod module;
 mod place;
+mod protection;
 mod relocation;
 pub mod source;
 pub mod ssa;
@@ -38,6 +39,7 @@ pub use module::{
     SymbolId, SymbolKind, ThreadLocal, Visibility, WasmSymbol,
 };
 pub use place::{Place, Storage};
+pub use protection::{Protection, ProtectionClaims, SigningKey};
 pub use relocation::{Distance, Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};

@@ -3,7 +3,10 @@
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Target};
 use crate::types::comma_separated;
-use crate::{Distance, Exceptions, PrimaryMap, Relocation, Type, allocated, finished, ssa};
+use crate::{
+    Distance, Exceptions, PrimaryMap, Protection, ProtectionClaims, Relocation, Type, allocated,
+    finished, ssa,
+};
 
 index!(SymbolId, "symbol");
 
@@ -107,9 +110,17 @@ pub struct Symbol {
     pub visibility: Visibility,
     /// The COMDAT group of the definition. Of the groups with one name, the linker keeps the first.
     pub comdat: Option<String>,
+    /// The linker keeps every group with that name. The group then only ties its members together.
+    pub keeps_duplicates: bool,
+    /// The linker keeps the definition for as long as it keeps that of this other symbol.
+    pub associated: Option<SymbolId>,
     /// The symbol resolves within the executable or library being linked (LLVM's `dso_local`), so
     /// code may address it directly.
     pub is_near: bool,
+    /// This module's code means its own definition, even if the loader gives the name to another.
+    pub binds_locally: bool,
+    /// The alignment that this module expects of data that it only declares.
+    pub declared_align: Option<u32>,
     /// The address space of data. The symbol stands for its address in that space.
     pub space: ssa::Space,
     /// Each thread has its own copy of this data, and the symbol stands for that of the running
@@ -144,6 +155,8 @@ pub struct WasmSymbol {
     pub import_module: Option<String>,
     pub import_name: Option<String>,
     pub export_name: Option<String>,
+    /// The data was declared thread-local, so it is wrong in a memory that threads share.
+    pub is_single_threaded: bool,
 }
 
 /// The type of a function.
@@ -168,6 +181,9 @@ impl Symbol {
     pub fn undefine(&mut self) {
         self.linkage = Linkage::External;
         self.comdat = None;
+        self.keeps_duplicates = false;
+        self.associated = None;
+        self.binds_locally = false;
     }
 
     /// An error whose message is the symbol's name followed by `complaint`.
@@ -183,7 +199,11 @@ impl Symbol {
             linkage,
             visibility: Visibility::Default,
             comdat: None,
+            keeps_duplicates: false,
+            associated: None,
             is_near,
+            binds_locally: false,
+            declared_align: None,
             space: ssa::Space::Generic,
             thread_local: None,
             declaration: None,
@@ -209,6 +229,8 @@ pub struct Data {
     pub is_writable: bool,
     /// Nothing depends on its address being unique, so the linker may merge equal copies.
     pub is_mergeable: bool,
+    /// The section that it names is meant for zeros, and takes no room in the file.
+    pub is_zero_filled: bool,
     /// The first bytes. The rest, up to `size`, are zero.
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
@@ -225,6 +247,7 @@ impl Data {
             align: 1,
             is_writable: false,
             is_mergeable: false,
+            is_zero_filled: false,
             bytes: Vec::new(),
             relocations: Vec::new(),
             distances: Vec::new(),
@@ -252,6 +275,7 @@ pub struct Header {
     pub protector: Option<Protector>,
     /// The function touches each page of the stack as its frame grows over it.
     pub probes_stack: bool,
+    pub protection: Protection,
     pub exceptions: Option<Box<Exceptions>>,
     pub inlining: Inlining,
     pub body: BodyKind,
@@ -275,6 +299,7 @@ impl Header {
             reserves_frame_pointer: false,
             protector: None,
             probes_stack: false,
+            protection: Protection::default(),
             exceptions: None,
             inlining: Inlining::Allowed,
             body: BodyKind::Plain,
@@ -308,6 +333,7 @@ pub struct Module {
     /// The name of the source file, for the symbol table. It may be empty.
     pub name: String,
     pub target: Target,
+    pub claims: ProtectionClaims,
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     pub data: Vec<Data>,
     pub functions: Vec<Function>,
@@ -319,6 +345,7 @@ impl Module {
         Self {
             name: String::new(),
             target,
+            claims: ProtectionClaims::default(),
             symbols: PrimaryMap::new(),
             data: Vec::new(),
             functions: Vec::new(),

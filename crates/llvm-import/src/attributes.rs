@@ -199,6 +199,8 @@ impl FunctionAttributes {
     /// The target features include the instructions that round a float to an integer.
     pub(crate) const ROUNDING: Self = Self(1 << 25);
     pub(crate) const FUSED_MULTIPLY_ADD: Self = Self(1 << 26);
+    /// Indirect calls to the function, or this call, are not checked for a marked target.
+    pub(crate) const UNTRACKED: Self = Self(1 << 28);
     pub(crate) const READS_NO_ARGUMENT_MEMORY: Self = Self(1 << 30);
     pub(crate) const READS_NO_OTHER_MEMORY: Self = Self(1 << 31);
 
@@ -292,6 +294,7 @@ impl FunctionAttributes {
         match word {
             "" => Err(start.expected("an attribute")),
             "returns_twice" => Ok(Self::RETURNS_TWICE),
+            "nocf_check" => Ok(Self::UNTRACKED),
             "ssp" => Ok(Self::PROTECT_BUFFERS),
             "sspstrong" => Ok(Self::PROTECT_STRONGLY),
             "sspreq" => Ok(Self::PROTECT_ALWAYS),

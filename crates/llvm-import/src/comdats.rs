@@ -1,9 +1,10 @@
 //! Puts each definition into the comdat that it names.
 //!
 //! The linker keeps one copy of a comdat of kind `any`. It keeps every copy of one of kind
-//! `nodeduplicate`, so the members of such a comdat are put into none.
+//! `nodeduplicate`, but keeps or drops a copy's members together. Only ELF can say that.
 
 use ir_core::Symbol;
+use ir_core::target::{Container, Target};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
@@ -23,16 +24,22 @@ pub(crate) fn assign<'a>(
     outline: &Outline<'a>,
     variables: &[DefinedVariable<'a>],
     symbols: &mut Symbols<'a>,
+    target: &Target,
 ) -> Result<()> {
     let comdats = read_all(outline)?;
     for function in &symbols.definitions {
         if let Some(at) = function.prototype.comdat {
-            assign_one(&mut symbols.table[function.symbol], at, &comdats)?;
+            assign_one(&mut symbols.table[function.symbol], at, &comdats, target)?;
         }
     }
     for variable in variables {
         if let Some(at) = variable.comdat {
-            assign_one(&mut symbols.table[variable.data.symbol], at, &comdats)?;
+            assign_one(
+                &mut symbols.table[variable.data.symbol],
+                at,
+                &comdats,
+                target,
+            )?;
         }
     }
     Ok(())
@@ -54,18 +61,34 @@ fn read_all(outline: &Outline<'_>) -> Result<Comdats> {
 }
 
 /// `at` stands after the word `comdat` in the symbol's definition.
-fn assign_one(symbol: &mut Symbol, at: Cursor<'_>, comdats: &Comdats) -> Result<()> {
+fn assign_one(
+    symbol: &mut Symbol,
+    at: Cursor<'_>,
+    comdats: &Comdats,
+    target: &Target,
+) -> Result<()> {
+    let (name, kind) = look_up(symbol, at, comdats)?;
+    let has_plain_groups = match target.container {
+        Container::Elf(_) => true,
+        Container::Wasm | Container::Ptx(_) => false,
+    };
+    if kind == Kind::Any || has_plain_groups {
+        symbol.comdat = Some(name);
+        symbol.keeps_duplicates = kind == Kind::NoDeduplicate;
+    }
+    Ok(())
+}
+
+fn look_up(symbol: &Symbol, at: Cursor<'_>, comdats: &Comdats) -> Result<(String, Kind)> {
     let mut cursor = at;
     if !cursor.eat(b'(') {
         // A comdat that is not named has the name of the symbol.
         let kind = comdats.get(&symbol.name).copied().unwrap_or(Kind::Any);
-        symbol.comdat = (kind == Kind::Any).then(|| symbol.name.clone());
-        return Ok(());
+        return Ok((symbol.name.clone(), kind));
     }
     let name = cursor.name(b'$')?.to_string();
-    let Some(&kind) = comdats.get(&name) else {
-        return Err(at.error(format!("comdat `${name}` is not defined")));
-    };
-    symbol.comdat = (kind == Kind::Any).then(|| linker_name(&name).to_owned());
-    Ok(())
+    match comdats.get(&name) {
+        Some(&kind) => Ok((linker_name(&name).to_owned(), kind)),
+        None => Err(at.error(format!("comdat `${name}` is not defined"))),
+    }
 }

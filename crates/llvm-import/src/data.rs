@@ -11,7 +11,7 @@ use crate::constant::{Constant, Sink};
 use crate::symbols::{Variable, skip_comdat_name};
 use crate::syntax::{Cursor, attachment};
 use crate::types::{Shape, Ty};
-use crate::{Context, Result};
+use crate::{Context, Result, section_pragmas};
 
 /// The limit on the total size of the variables, apart from those that are wholly zero or
 /// undefined.
@@ -20,6 +20,8 @@ const MAX_INITIALISED_BYTES: u64 = 1 << 31;
 /// A variable whose initialiser has been read.
 pub(crate) struct DefinedVariable<'a> {
     pub data: Data,
+    /// Stands after the initialiser.
+    pub properties: Cursor<'a>,
     /// Stands after the word `comdat`, if the variable has one.
     pub comdat: Option<Cursor<'a>>,
     /// Each stands at the node of a `!dbg`.
@@ -60,6 +62,7 @@ pub(crate) fn read<'a>(
         align: ty.align,
         is_writable: !variable.is_constant,
         is_mergeable: variable.is_constant && variable.has_unnamed_address,
+        is_zero_filled: false,
         bytes: Vec::new(),
         relocations: Vec::new(),
         distances: Vec::new(),
@@ -70,12 +73,14 @@ pub(crate) fn read<'a>(
 
     let mut defined = DefinedVariable {
         data: writer.data,
+        properties: cursor,
         comdat: None,
         descriptions: Vec::new(),
     };
     while cursor.eat(b',') {
         defined.parse_property(&mut cursor)?;
     }
+    section_pragmas::apply(context, cursor, &mut defined.data)?;
     while cursor.peek() == b'#' {
         context.groups.parse_attribute(&mut cursor)?;
     }

@@ -49,7 +49,6 @@ fn is_hint(word: &str) -> bool {
             | "hot"
             | "jumptable"
             | "nobuiltin"
-            | "nocf_check"
             | "noduplicate"
             | "nomerge"
             | "nonlazybind"

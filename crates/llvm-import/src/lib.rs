@@ -8,6 +8,7 @@
 //!
 //! Invariant: the module, or the error, is the same at any thread count.
 
+mod associated;
 mod attributes;
 mod comdats;
 mod command_lines;
@@ -18,8 +19,10 @@ mod effects;
 mod features;
 mod function;
 mod harmless;
+mod protection;
 mod reserved;
 mod restrictions;
+mod section_pragmas;
 mod string_attributes;
 mod symbols;
 mod syntax;
@@ -33,6 +36,7 @@ use rayon::prelude::*;
 use crate::attributes::AttributeGroups;
 use crate::debug::Metadata;
 use crate::function::TrapFunctions;
+use crate::string_attributes::GroupTexts;
 use crate::symbols::Symbols;
 use crate::syntax::Outline;
 use crate::types::Types;
@@ -48,6 +52,8 @@ struct Context<'a> {
     types: Types<'a>,
     groups: AttributeGroups<'a>,
     trap_functions: TrapFunctions<'a>,
+    group_texts: GroupTexts<'a>,
+    protection: protection::Request,
     symbols: Symbols<'a>,
     metadata: Metadata<'a>,
 }
@@ -69,6 +75,8 @@ impl<'a> Context<'a> {
             types,
             groups,
             trap_functions: TrapFunctions::new(outline)?,
+            group_texts: GroupTexts::new(outline),
+            protection: protection::Request::of_module(&metadata)?,
             symbols,
             metadata,
         })
@@ -91,12 +99,21 @@ pub fn import(text: &str) -> Result<Module> {
         }
     })?;
 
+    let associations = associated::read_all(&context, &variables)?;
+    let claims = protection::claims(&context.metadata)?;
+
     // The remaining steps change the symbol table, so they run on one thread.
     let mut symbols = context.symbols;
     let link = |function: function::UnlinkedFunction| Function::Ssa(function.link(&mut symbols));
     let functions = unlinked_functions.into_iter().flatten().map(link).collect();
-    comdats::assign(&outline, &variables, &mut symbols)?;
     let command_lines = context.metadata.command_lines()?;
+    comdats::assign(&outline, &variables, &mut symbols, &context.target)?;
+    for (symbol, other) in associations {
+        symbols.table[symbol].associated = Some(other);
+    }
+    if context.metadata.may_be_library()? {
+        symbols.bind_definitions_locally(&context.target);
+    }
     let source = context.metadata.finish(&variables, &mut symbols)?;
     let name = match outline.source_filename {
         Some(mut cursor) => cursor.text()?,
@@ -105,6 +122,7 @@ pub fn import(text: &str) -> Result<Module> {
     let mut module = Module {
         name,
         target: context.target,
+        claims,
         symbols: symbols.table,
         data: variables.into_iter().map(|it| it.data).collect(),
         functions,

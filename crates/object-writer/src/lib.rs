@@ -104,7 +104,7 @@ impl<'a> Object<'a> {
     pub fn write(self) -> Result<Vec<u8>, Error> {
         let module = self.module;
         match &module.target.container {
-            Container::Elf(numbers) => elf::write(module, numbers, self.layout),
+            Container::Elf(numbers) => elf::write(module, numbers, &self.functions, self.layout),
             Container::Wasm => wasm::write(module, &self.functions, self.layout),
             Container::Ptx(options) => {
                 let lines = self.line_directives.as_deref();

@@ -164,6 +164,8 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             FrameEffect::MoveStack(1..) | FrameEffect::ResetStack(_) => {
                 self.actions.push(Action::ClobberFrame);
             }
+            // These change only the link register, which no debugger reads as a variable.
+            FrameEffect::Sign | FrameEffect::Authenticate => {}
             FrameEffect::Restore(register) => {
                 let all_bits = Place::low(Storage::Register(register), u16::MAX.into());
                 self.actions.push(Action::Clobber(all_bits));

@@ -26,6 +26,11 @@ impl Emitter<'_, '_> {
                     self.emit_relocated(BL, RelocationKind::Call, target, 0);
                 }
             }
+            // The mark at a function's entry accepts a jump only through `x16` or `x17`.
+            address if is_tail && self.assembler.protection().marks_targets => {
+                self.mov(Size::X, TEMP, register(address));
+                self.emit(words::br(TEMP));
+            }
             address if is_tail => self.emit(words::br(register(address))),
             address => self.emit(words::blr(register(address))),
         }

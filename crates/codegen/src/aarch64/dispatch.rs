@@ -99,6 +99,10 @@ impl Emitter<'_, '_> {
             (Simple::Trap | Simple::Unreachable, _) => self.emit(words::brk(BRK_TRAP)),
             (Simple::Breakpoint, _) => self.emit(words::brk(BRK_DEBUG_TRAP)),
             (Simple::Nop, _) => self.emit(words::NOP),
+            (Simple::CallTarget, _) => self.emit(words::BTI_C),
+            (Simple::JumpTarget, _) => self.emit(words::BTI_J),
+            (Simple::Sign, _) => self.sign(),
+            (Simple::Authenticate, _) => self.authenticate(),
             (Simple::Pause, _) => self.emit(words::ISB),
             (Simple::Hint, &[Immediate(number)]) => self.emit(words::hint(number as u32)),
             (Simple::Prefetch, &[Memory(address), Immediate(locality), Immediate(is_write)])
@@ -120,7 +124,7 @@ impl Emitter<'_, '_> {
             (Simple::FrameAddress, &[to]) => self.copy(ty, to, Register(FP)),
             (Simple::ReturnAddress, &[to]) => self.return_address(ty, to),
             (Simple::ReturnAddress, &[to, Register(frame)]) => {
-                self.outer_return_address(ty, to, frame)
+                self.stripped_return_address(ty, to, frame)
             }
             (Simple::Probe, _) => self.probe(ty),
             (Simple::ProbePages, &[Immediate(count)]) => self.probe_pages(count),

@@ -17,6 +17,8 @@ impl assemble::Encoder for Encoder {
         max_padding: 2 * WORD_SIZE,
     };
 
+    const CHECKS_TABLE_JUMPS: bool = true;
+
     fn new() -> Self {
         Self(State::default())
     }

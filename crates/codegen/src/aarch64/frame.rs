@@ -8,7 +8,7 @@ use ir_core::allocated::{Address, Base, Operand};
 use ir_core::finished::FrameEffect;
 use ir_core::target::Reg;
 use ir_core::target::aarch64::{self, FP, LR, SP};
-use ir_core::{Frame, Type};
+use ir_core::{Frame, SigningKey, Type};
 
 use super::emit::{CONSTANT_TEMP, Emitter, register};
 use super::words::{self, ConditionCode, ConditionalBranch, PUSH_SIZE, SUB, Size, Transfer, ZERO};
@@ -83,13 +83,38 @@ impl Emitter<'_, '_> {
 
     /// Loads the saved link register from the frame record.
     pub(super) fn return_address(&mut self, ty: Type, result: Operand) {
+        if self.assembler.protection().signing_key.is_some() {
+            self.stripped_return_address(ty, result, FP);
+            return;
+        }
         let address = Address::new(Base::Register(FP), REGISTER_SIZE);
         self.transfer(Transfer::load(ty), result, address);
     }
 
+    pub(super) fn sign(&mut self) {
+        self.emit(match self.signing_key() {
+            SigningKey::A => words::PACIASP,
+            SigningKey::B => words::PACIBSP,
+        });
+        self.frame_effect(FrameEffect::Sign);
+    }
+
+    pub(super) fn authenticate(&mut self) {
+        self.emit(match self.signing_key() {
+            SigningKey::A => words::AUTIASP,
+            SigningKey::B => words::AUTIBSP,
+        });
+        self.frame_effect(FrameEffect::Authenticate);
+    }
+
+    fn signing_key(&self) -> SigningKey {
+        let key = self.assembler.protection().signing_key;
+        key.expect("only a function with a key signs")
+    }
+
     /// Loads the link register that the frame record at `frame` holds. Its function may have
     /// signed it, and only the link register itself can be stripped on every processor.
-    pub(super) fn outer_return_address(&mut self, ty: Type, result: Operand, frame: Reg) {
+    pub(super) fn stripped_return_address(&mut self, ty: Type, result: Operand, frame: Reg) {
         let link = Operand::Register(LR);
         let address = Address::new(Base::Register(frame), REGISTER_SIZE);
         self.transfer(Transfer::load(ty), link, address);

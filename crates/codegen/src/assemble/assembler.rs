@@ -7,7 +7,7 @@ use ir_core::allocated::Operand;
 use ir_core::finished::{self, Effect, FrameEffect, Step};
 use ir_core::source::PositionId;
 use ir_core::target::Target;
-use ir_core::{BlockId, Frame, Relocation, SymbolId, ThreadLocal, Type};
+use ir_core::{BlockId, Frame, Protection, Relocation, SymbolId, ThreadLocal, Type};
 use smallvec::SmallVec;
 
 use super::jumps::{Gap, GapKind, Jump};
@@ -146,6 +146,10 @@ impl<'a> Assembler<'a> {
 
     pub(crate) fn target(&self) -> &'a Target {
         self.context.target
+    }
+
+    pub(crate) fn protection(&self) -> Protection {
+        self.function.header.protection
     }
 
     pub(crate) fn frame(&self) -> &Frame {

@@ -13,6 +13,9 @@ pub(crate) trait Encoder {
 
     const LOOP_ALIGNMENT: LoopAlignment;
 
+    /// Whether a jump through a table has to arrive at a mark, in a function that marks targets.
+    const CHECKS_TABLE_JUMPS: bool;
+
     fn new() -> Self;
 
     /// Encodes an instruction that takes bytes and is not an unconditional jump.

@@ -10,6 +10,7 @@ mod assembler;
 mod effects;
 mod encoder;
 mod jumps;
+mod marks;
 mod pool;
 mod relax;
 mod statements;
@@ -37,11 +38,19 @@ pub(crate) fn assemble<E: Encoder>(
     source.blocks[BlockId::ENTRY].params.clear();
 
     let targets = JumpTargets::of(&source);
+    let marks = marks::of_blocks::<E>(&source, &targets);
     let mut assembler = Assembler::new(function, source.moves_stack(), context);
     let mut encoder = E::new();
     for id in source.blocks.keys() {
         let first_step = assembler.function.steps.len();
-        assemble_block(&source, id, &targets, &mut encoder, &mut assembler);
+        assemble_block(
+            &source,
+            id,
+            marks[id],
+            &targets,
+            &mut encoder,
+            &mut assembler,
+        );
         let block = &mut source.blocks[id];
         assembler.function.blocks.push(finished::Block {
             label: block.label,
@@ -61,6 +70,7 @@ pub(crate) fn assemble<E: Encoder>(
 fn assemble_block(
     source: &allocated::Function,
     id: BlockId,
+    mut mark: Option<Simple>,
     targets: &JumpTargets,
     encoder: &mut impl Encoder,
     assembler: &mut Assembler,
@@ -72,6 +82,10 @@ fn assemble_block(
 
     for inst in &block.insts {
         let operands = source.operands(inst);
+        // The bindings that open the block come first, so that they hold at the mark too.
+        if let Some(mark) = mark.take_if(|_| takes_bytes(source, inst)) {
+            assembler.add_mark(mark, encoder);
+        }
         // A call cannot begin a statement, because the bindings before it have to hold while it runs.
         if matches!(
             inst.opcode,
@@ -90,7 +104,9 @@ fn assemble_block(
             assembler.expect_clobbers(operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, assembler);
             assembler.add_effects(inst, operands);
-            leave_after_invoke(inst, assembler);
+            let last_step = assembler.function.steps.len().saturating_sub(1);
+            assembler.mark_second_return(inst, encoder);
+            leave_after_invoke(inst, last_step, assembler);
             if let Some(condition) = condition {
                 branch(condition, assembler);
             }
@@ -111,7 +127,7 @@ fn assemble_block(
 }
 
 /// If `inst` is a call that may unwind, records its landing pad and jumps to where it returns.
-fn leave_after_invoke(inst: &Inst, assembler: &mut Assembler) {
+fn leave_after_invoke(inst: &Inst, step: usize, assembler: &mut Assembler) {
     let Opcode::Call {
         handler: Some(handler),
         ..
@@ -120,7 +136,7 @@ fn leave_after_invoke(inst: &Inst, assembler: &mut Assembler) {
         return;
     };
     let landing = finished::Landing {
-        step: assembler.function.steps.len() - 1,
+        step,
         pad: assembler.successors[1],
         handler,
     };

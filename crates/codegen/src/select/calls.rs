@@ -119,6 +119,7 @@ impl Selector<'_> {
             convention: call.convention,
             is_tail,
             returns_twice: call.returns_twice,
+            is_untracked: call.is_untracked,
             handler: call.handler,
         };
         self.emit_pending(opcode, &pending);

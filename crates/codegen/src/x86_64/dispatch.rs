@@ -58,7 +58,14 @@ impl Emitter<'_, '_> {
             (Opcode::Atomic(atomic, _), &[_result, memory, .., value]) => {
                 self.atomic(atomic, ty, memory, value);
             }
-            (Opcode::Call { is_tail, .. }, _) => self.call(callee_operand(operands), is_tail),
+            (
+                Opcode::Call {
+                    is_tail,
+                    is_untracked,
+                    ..
+                },
+                _,
+            ) => self.call(callee_operand(operands), is_tail, is_untracked),
             (Opcode::Simple(simple), _) => self.simple(simple, ty, operands),
             _ => unreachable!("{opcode:?} does not take {operands:?}"),
         }
@@ -90,6 +97,7 @@ impl Emitter<'_, '_> {
             (Simple::Trap | Simple::Unreachable, _) => self.emit(Code::Ud2, &[]),
             (Simple::Breakpoint, _) => self.emit(Code::Int3, &[]),
             (Simple::Nop, _) => self.emit(Code::Nopd, &[]),
+            (Simple::CallTarget | Simple::JumpTarget, _) => self.emit(Code::Endbr64, &[]),
             (Simple::Pause, _) => self.emit(Code::Pause, &[]),
             (Simple::Prefetch, &[memory, Immediate(locality), _]) => {
                 self.emit_sized(PREFETCHES[locality as usize], Size::Quad, &[memory]);

@@ -210,7 +210,7 @@ impl Emitter<'_, '_> {
     }
 }
 
-fn build_instruction(code: Code, args: &[Arg]) -> Instruction {
+pub(super) fn build_instruction(code: Code, args: &[Arg]) -> Instruction {
     use Arg::{Immediate, Memory, Register};
     let instruction = match *args {
         [] => Ok(Instruction::with(code)),

@@ -26,6 +26,9 @@ impl assemble::Encoder for Encoder {
         max_padding: 10,
     };
 
+    // The jump has the `notrack` prefix.
+    const CHECKS_TABLE_JUMPS: bool = false;
+
     fn new() -> Self {
         Self(State::new())
     }

@@ -4,7 +4,7 @@
 use frame_lowering::UnwindRow;
 use gimli::Register;
 use gimli::write::CallFrameInstruction::{
-    self, Cfa, CfaOffset, CfaRegister, Offset, RememberState, Restore, RestoreState,
+    self, Cfa, CfaOffset, CfaRegister, NegateRaState, Offset, RememberState, Restore, RestoreState,
 };
 use gimli::write::FrameDescriptionEntry;
 use ir_core::target::{Reg, Target};
@@ -25,6 +25,7 @@ pub(super) fn add_instructions(
     // The CIE has set the first row's CFA, and saved no register.
     let initial = UnwindRow {
         saved: SmallVec::new(),
+        is_signed: false,
         ..rows[0]
     };
     let mut changes = Vec::with_capacity(rows.len());
@@ -74,6 +75,9 @@ fn difference(target: &Target, from: &UnwindRow, to: &UnwindRow) -> Change {
         change.push(CfaRegister(column(target, to.cfa_register)));
     } else if has_new_offset {
         change.push(CfaOffset(to.cfa_offset));
+    }
+    if from.is_signed != to.is_signed {
+        change.push(NegateRaState);
     }
     for &(register, offset) in &to.saved {
         if !from.saved.contains(&(register, offset)) {

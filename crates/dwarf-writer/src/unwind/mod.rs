@@ -5,6 +5,7 @@
 //! shares among the functions that agree. `exceptions` makes the table of a function's landing
 //! pads, to which its FDE points.
 
+mod b_key;
 mod exceptions;
 mod instructions;
 
@@ -14,8 +15,8 @@ use gimli::write::{
     FrameTable,
 };
 use gimli::{Encoding, Format, Register, SectionId};
-use ir_core::Error;
 use ir_core::target::Target;
+use ir_core::{Error, SigningKey};
 use object_writer::{Layout, Section};
 
 pub(crate) use self::exceptions::exception_table;
@@ -59,6 +60,10 @@ pub(crate) fn section(
             cie.lsda_encoding = Some(cie.fde_address_encoding);
             fde.lsda = Some(site_address(sites.table));
         }
+        let is_signed = rows.iter().any(|row| row.is_signed);
+        if is_signed && function.code.header.protection.signing_key == Some(SigningKey::B) {
+            b_key::request(&mut cie);
+        }
         add_instructions(&mut fde, target, rows);
         let cie = table.add_cie(cie);
         table.add_fde(cie, fde);
@@ -67,6 +72,7 @@ pub(crate) fn section(
     let mut section = serialise(kind, &table)
         .map_err(|error| Error::new(format!("cannot write unwind tables: {error}")))?;
     if let Some(section) = &mut section {
+        b_key::patch_augmentations(kind, &mut section.bytes);
         section.align = target.address_type().bytes().into();
     }
     Ok(section)

@@ -51,6 +51,7 @@ pub(crate) fn row(
         cfa_register,
         cfa_offset,
         saved: saved.into(),
+        is_signed: false,
     }
 }
 

@@ -143,6 +143,7 @@ impl RangeBuilder {
             cfa_register: cfa_register.id,
             cfa_offset,
             saved: saved.collect(),
+            is_signed: false,
         };
         self.unwind.insert(offset, row);
     }

@@ -42,6 +42,10 @@ impl FrameLowering for Aarch64 {
 
     fn prologue(&self, frame: &Frame, needs: &Needs) -> Vec<FrameInst> {
         let mut code = Vec::new();
+        // The signature depends on the stack pointer, which is the CFA here and after the epilogue.
+        if needs.signs {
+            code.push(FrameInst::new(Simple::Sign, &[]));
+        }
         if needs.frame_pointer {
             code.push(FrameInst::new(Simple::Save, &[FP, LR]));
             code.push(FrameInst::new(Simple::SetFramePointer, &[]));
@@ -69,6 +73,9 @@ impl FrameLowering for Aarch64 {
         }
         if needs.frame_pointer {
             code.push(FrameInst::new(Simple::Restore, &[FP, LR]));
+        }
+        if needs.signs {
+            code.push(FrameInst::new(Simple::Authenticate, &[]));
         }
         code
     }

@@ -160,6 +160,10 @@ pub enum FrameEffect {
     Save(Reg, i32),
     /// The register holds the caller's value again.
     Restore(Reg),
+    /// The return address is signed from here on, with the key in the function's header.
+    Sign,
+    /// The return address is plain again.
+    Authenticate,
 }
 
 impl Function {

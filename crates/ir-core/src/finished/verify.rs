@@ -256,6 +256,12 @@ impl Checker<'_> {
                     "the target has no frame pointer"
                 );
             }
+            FrameEffect::Sign | FrameEffect::Authenticate => {
+                require!(
+                    self.function.header.protection.signing_key.is_some(),
+                    "the function has no key to sign its return address"
+                );
+            }
             FrameEffect::Save(register, _) | FrameEffect::Restore(register) => {
                 require!(
                     self.target.registers.is_valid(register),

@@ -53,6 +53,8 @@ pub struct Call {
     pub tail: TailCall,
     /// The callee is `setjmp`, or behaves like it.
     pub returns_twice: bool,
+    /// If the call is indirect, the processor does not check that its target is marked.
+    pub is_untracked: bool,
     /// No exception leaves the callee.
     pub never_unwinds: bool,
     /// The exceptions that stop at the pad, if this is the call of a
@@ -67,6 +69,7 @@ impl Default for Call {
             signature: Signature::default(),
             tail: TailCall::Never,
             returns_twice: false,
+            is_untracked: false,
             never_unwinds: false,
             handler: None,
         }

@@ -25,6 +25,7 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
     let target = &module.target;
     check_target(target).with_context(|| format!("target `{}`", target.name))?;
     check_text(&module.name)?;
+    module.claims.check(target)?;
     check_source(&module.source)?;
 
     let mut checker = Checker {
@@ -129,6 +130,20 @@ impl<'a> Checker<'a> {
         if let Some(comdat) = &symbol.comdat {
             require!(!comdat.is_empty(), "the comdat of `{name}` has no name");
             check_text(comdat)?;
+        }
+        require!(
+            symbol.comdat.is_some() || !symbol.keeps_duplicates,
+            "`{name}` has no comdat whose duplicates could be kept"
+        );
+        if let Some(associated) = symbol.associated {
+            self.symbol(associated)?;
+        }
+        if let Some(align) = symbol.declared_align {
+            require!(
+                !self.is_defined[id.index()],
+                "`{name}` has its alignment from its definition"
+            );
+            check_align(align)?;
         }
         self.check_storage(symbol)?;
         if let Some(prototype) = &symbol.wasm.prototype {
@@ -247,6 +262,7 @@ impl<'a> Checker<'a> {
             header.prefix.is_empty() || is_elf,
             "only ELF has room for data before a function"
         );
+        header.protection.check(&self.module.target)?;
         if let Some(exceptions) = &header.exceptions {
             for &descriptor in exceptions.types.iter().flatten() {
                 self.symbol(descriptor)?;

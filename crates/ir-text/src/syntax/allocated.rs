@@ -75,6 +75,7 @@ impl Parser<'_> {
             convention,
             is_tail,
             returns_twice,
+            is_untracked,
             handler,
         } = &mut opcode
         {
@@ -83,6 +84,7 @@ impl Parser<'_> {
             }
             *is_tail = self.input.eat("tail");
             *returns_twice = self.input.eat("returns_twice");
+            *is_untracked = self.input.eat("untracked");
             if self.input.eat("handler") {
                 *handler = Some(self.assigned(Self::handler)?);
             }
@@ -113,6 +115,7 @@ impl Parser<'_> {
                 convention: ConventionId::DEFAULT,
                 is_tail: false,
                 returns_twice: false,
+                is_untracked: false,
                 handler: None,
             },
             "bind" => Opcode::Bind(self.binding()?),
@@ -244,11 +247,13 @@ impl BodyPrinter<'_, '_> {
                 convention,
                 is_tail,
                 returns_twice,
+                is_untracked,
                 handler,
             } => {
                 attributes += &self.printer.convention(convention);
                 attributes += &flag("tail", is_tail);
                 attributes += &flag("returns_twice", returns_twice);
+                attributes += &flag("untracked", is_untracked);
                 attributes += &format_handler(handler);
                 "call".into()
             }

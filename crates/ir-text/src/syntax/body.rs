@@ -7,6 +7,7 @@ use ir_core::source::PositionId;
 use ir_core::{BlockId, BodyKind, EntityRef, Error, Function, Header, Inlining, Protector};
 
 use super::blocks::{BlockHead, Stage};
+use super::protection::format_protection;
 use crate::lexer::{TokenKind, numbered, quote};
 use crate::parser::{ParsedBody, Parser};
 use crate::printer::{BodyPrinter, Printer, defaulted, flag, optional};
@@ -92,6 +93,10 @@ impl Parser<'_> {
                 "inline" => header.inlining = self.assigned(Self::inlining)?,
                 "body" => header.body = self.assigned(Self::body_kind)?,
                 "unoptimised" => header.is_unoptimised = true,
+                "mark_targets" => header.protection.marks_targets = true,
+                "unmarked_entry" => header.protection.has_unmarked_entry = true,
+                "sign" => header.protection.signing_key = Some(self.assigned(Self::signing_key)?),
+                "sign_always" => header.protection.always_signs = true,
                 "personality" => {
                     let exceptions = self.assigned(Self::exceptions)?;
                     header.exceptions = Some(Box::new(exceptions));
@@ -190,6 +195,7 @@ impl Printer<'_> {
         text += &defaulted("inline", header.inlining, Inlining::Allowed);
         text += &defaulted("body", header.body, BodyKind::Plain);
         text += &flag("unoptimised", header.is_unoptimised);
+        text += &format_protection(header.protection);
         if let Some(exceptions) = &header.exceptions {
             text += &self.exceptions(exceptions);
         }

@@ -29,6 +29,7 @@ impl Parser<'_> {
                 "distance" => data.distances.push(self.distance()?),
                 "writable" => data.is_writable = true,
                 "mergeable" => data.is_mergeable = true,
+                "zero_filled" => data.is_zero_filled = true,
                 _ => self.symbol_attribute(data.symbol, attribute, "data")?,
             }
         }
@@ -128,6 +129,7 @@ impl Printer<'_> {
             let from = self.symbol(distance.from);
             head += &format!(" distance({offset}, {size}, {to}, {from})");
         }
+        head += &flag("zero_filled", data.is_zero_filled);
         head += &flag('{', has_contents);
         self.line(head);
         if has_contents {

@@ -156,6 +156,8 @@ impl Parser<'_> {
                 Ok(FrameEffect::Save(register, offset))
             }
             "restore" => self.register().map(FrameEffect::Restore),
+            "sign" => Ok(FrameEffect::Sign),
+            "authenticate" => Ok(FrameEffect::Authenticate),
             _ => Err(self.input.reject("is no effect")),
         }
     }
@@ -330,6 +332,8 @@ impl BodyPrinter<'_, '_> {
             FrameEffect::Save(register, offset) => {
                 format!("save {} {offset}", self.printer.register(register))
             }
+            FrameEffect::Sign => "sign".into(),
+            FrameEffect::Authenticate => "authenticate".into(),
             FrameEffect::Restore(register) => {
                 format!("restore {}", self.printer.register(register))
             }

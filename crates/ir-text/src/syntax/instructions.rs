@@ -109,6 +109,7 @@ impl Parser<'_> {
                 "convention" => call.convention = self.assigned(Self::convention)?,
                 "handler" => call.handler = Some(self.assigned(Self::handler)?),
                 "returns_twice" => call.returns_twice = true,
+                "untracked" => call.is_untracked = true,
                 "never_unwinds" => call.never_unwinds = true,
                 _ if let Some(tail) = TailCall::from_name(attribute) => call.tail = tail,
                 _ => return Err(self.input.unknown_attribute("a call")),
@@ -154,6 +155,7 @@ impl BodyPrinter<'_, '_> {
         text += &self.printer.convention(call.convention);
         text += &flag(call.tail, call.tail != TailCall::Never);
         text += &flag("returns_twice", call.returns_twice);
+        text += &flag("untracked", call.is_untracked);
         text += &flag("never_unwinds", call.never_unwinds);
         text += &format_handler(call.handler);
         text

@@ -17,6 +17,7 @@ mod globals;
 mod instructions;
 mod places;
 mod positions;
+mod protection;
 mod source;
 mod ssa;
 mod symbols;
@@ -24,7 +25,7 @@ mod target;
 mod terminators;
 mod values;
 
-use ir_core::{Function, Module};
+use ir_core::{Function, Module, ProtectionClaims};
 
 use crate::VERSION;
 use crate::lexer::{TokenKind, numbered, quote};
@@ -122,6 +123,7 @@ impl Parser<'_> {
         match self.input.advance() {
             "convention" => self.convention_definition()?,
             "module" => self.module.name = self.input.string()?,
+            "claims" => self.claims()?,
             "dwarf" => self.module.source.dwarf_version = Some(self.input.number()?),
             "units" => self.module.source.units = self.list(SQUARE, Self::entity)?.into(),
             "global" => self.global()?,
@@ -186,6 +188,9 @@ impl Printer<'_> {
         self.target();
         if !self.module.name.is_empty() {
             self.line(format!("module {}", quote(&self.module.name)));
+        }
+        if self.module.claims != ProtectionClaims::default() {
+            self.line(protection::format_claims(self.module.claims));
         }
         if let Some(version) = self.module.source.dwarf_version {
             self.line(format!("dwarf {version}"));

@@ -74,6 +74,10 @@ impl Parser<'_> {
                 let original = self.assigned(Self::symbol)?;
                 self.module.symbols[id].alias_of = Some(original);
             }
+            "associated" => {
+                let other = self.assigned(Self::symbol)?;
+                self.module.symbols[id].associated = Some(other);
+            }
             "prototype" => {
                 let prototype = self.assigned(Self::prototype)?;
                 self.module.symbols[id].wasm.prototype = Some(prototype);
@@ -89,6 +93,10 @@ impl Parser<'_> {
         let input = &mut self.input;
         match attribute {
             "near" => symbol.is_near = true,
+            "binds_locally" => symbol.binds_locally = true,
+            "keep_duplicates" => symbol.keeps_duplicates = true,
+            "single_threaded" => symbol.wasm.is_single_threaded = true,
+            "align" => symbol.declared_align = Some(input.assigned_number()?),
             "used" => symbol.is_used = true,
             "retained" => symbol.is_retained = true,
             "indirect" => symbol.is_indirect = true,
@@ -152,6 +160,11 @@ impl Printer<'_> {
     /// Declares the symbols that have no definition, and those whose definitions alone would number
     /// them in the wrong order.
     pub(super) fn declarations(&mut self) {
+        for symbol in self.module.symbols.values() {
+            if let Some(associated) = symbol.associated {
+                self.is_mentioned[associated] = true;
+            }
+        }
         let order = definition_order(self.module);
         let mut to_declare = self.needed_symbols();
 
@@ -198,13 +211,18 @@ impl Printer<'_> {
         let wasm = &symbol.wasm;
         let declaration = symbol.declaration.map(|entity| self.entity(entity));
         let original = symbol.alias_of.map(|original| self.symbol_name(original));
+        let associated = symbol.associated.map(|other| self.symbol_name(other));
 
         let mut text = flag(symbol.linkage, symbol.linkage != Linkage::External);
         text += &flag(symbol.visibility, symbol.visibility != Visibility::Default);
         text += &flag("near", symbol.is_near && !symbol.linkage.is_local());
+        text += &flag("binds_locally", symbol.binds_locally);
+        text += &optional("align", symbol.declared_align);
         text += &flag(symbol.space, symbol.space != Space::Generic);
         text += &optional("thread_local", symbol.thread_local);
         text += &optional("comdat", symbol.comdat.as_ref().map(quote));
+        text += &flag("keep_duplicates", symbol.keeps_duplicates);
+        text += &optional("associated", associated);
         text += &optional("declaration", declaration);
         text += &optional("alias", original);
         text += &optional("prototype", wasm.prototype.as_ref());
@@ -213,6 +231,7 @@ impl Printer<'_> {
         text += &optional("export_name", wasm.export_name.as_ref().map(quote));
         text += &optional("call_warning", symbol.call_warning.as_ref().map(quote));
         text += &optional("call_error", symbol.call_error.as_ref().map(quote));
+        text += &flag("single_threaded", wasm.is_single_threaded);
         text += &flag("indirect", symbol.is_indirect);
         text += &flag("used", symbol.is_used);
         text += &flag("retained", symbol.is_retained);

@@ -70,6 +70,22 @@ impl<'a> Metadata<'a> {
         })
     }
 
+    /// The value of a module flag that is a small integer. A flag that is absent counts as 0.
+    pub(crate) fn flag(&self, name: &str) -> Result<u16> {
+        Ok(module_flags::number(&self.nodes, name)?.unwrap_or(0))
+    }
+
+    /// A cursor at each item of the tuple that `node` is or refers to.
+    pub(crate) fn tuple_at(&self, node: Cursor<'a>) -> Result<Vec<Cursor<'a>>> {
+        self.nodes.tuple_at(node)
+    }
+
+    /// Whether the object may go into a shared library. A module without flags does not say.
+    pub(crate) fn may_be_library(&self) -> Result<bool> {
+        let has_flags = !self.nodes.named("llvm.module.flags")?.is_empty();
+        Ok(!has_flags || (self.flag("PIC Level")? != 0 && !self.is_executable()?))
+    }
+
     /// Whether the module is compiled for a position-independent executable.
     pub(crate) fn is_executable(&self) -> Result<bool> {
         self.is_flag_set("PIE Level")

@@ -122,6 +122,7 @@ impl Body<'_, '_> {
             signature,
             tail: self.permitted_tail_call(prefix.tail),
             returns_twice: attributes.has(FunctionAttributes::RETURNS_TWICE),
+            is_untracked: attributes.has(FunctionAttributes::UNTRACKED),
             never_unwinds: attributes.has(FunctionAttributes::NEVER_UNWINDS),
             ..Call::default()
         };

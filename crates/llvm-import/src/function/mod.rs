@@ -53,7 +53,7 @@ use crate::debug::{self, AssignId, Notes, Point};
 use crate::symbols::{Definition, Symbols};
 use crate::syntax::{Cursor, Name, attachment, record};
 use crate::types::{Scalars, Types};
-use crate::{Context, Result};
+use crate::{Context, Result, protection, section_pragmas};
 
 /// The alignment of a function that states none and is not optimised for size.
 const DEFAULT_FUNCTION_ALIGN: u32 = 16;
@@ -158,7 +158,8 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
         body: definition.kind,
         is_unoptimised: attributes.has(FunctionAttributes::UNOPTIMISED)
             && context.metadata.is_optimised,
-        section: prototype.section.clone(),
+        section: section_pragmas::of_function(context, prototype)?,
+        protection: protection::of_function(context, prototype)?,
         align,
         prefix,
         entity,

@@ -8,9 +8,10 @@ mod labels;
 mod linkage;
 mod prototype;
 
-use ir_core::target::{Features, Target};
+use ir_core::target::{Container, Features, Target};
 use ir_core::{
     BodyKind, Error, Linkage, PrimaryMap, SecondaryMap, Symbol, SymbolId, SymbolKind, ThreadLocal,
+    Visibility,
 };
 use rustc_hash::FxHashMap;
 
@@ -154,6 +155,33 @@ impl<'a> Symbols<'a> {
         }
     }
 
+    /// Makes code refer to this module's own definition of each `dso_local` symbol that a loader
+    /// could preempt, as LLVM does with a local alias. A library can address nothing else directly.
+    pub(crate) fn bind_definitions_locally(&mut self, target: &Target) {
+        match target.container {
+            Container::Elf(_) => {}
+            Container::Wasm | Container::Ptx(_) => return,
+        }
+        let mut is_defined = SecondaryMap::<SymbolId, bool>::new();
+        for definition in &self.definitions {
+            is_defined[definition.symbol] = definition.kind != BodyKind::InlineOnly;
+        }
+        for variable in &self.variables {
+            is_defined[variable.symbol] = true;
+        }
+        for id in self.table.keys() {
+            let original = self.table[id].alias_of.unwrap_or(id);
+            let group = &self.table[original];
+            let may_be_dropped = group.comdat.is_some() && !group.keeps_duplicates;
+            let symbol = &mut self.table[id];
+            let is_preemptible =
+                symbol.linkage == Linkage::External && symbol.visibility == Visibility::Default;
+            let has_one_address = symbol.thread_local.is_none() && !symbol.is_indirect;
+            let is_kept = is_defined[original] && !may_be_dropped;
+            symbol.binds_locally = symbol.is_near && is_preemptible && has_one_address && is_kept;
+        }
+    }
+
     /// Makes kernels of the defined functions among `pointers`, each of which stands at the type
     /// of a pointer to a function.
     pub(crate) fn mark_kernels(
@@ -200,6 +228,8 @@ impl<'a> Symbols<'a> {
         // Without threads there is only one copy, as there is of any other variable.
         if features.has_threads {
             self.table[symbol].thread_local = model;
+        } else {
+            self.table[symbol].wasm.is_single_threaded = model.is_some();
         }
         let is_locally_unnamed = text.eat_word("local_unnamed_addr");
         let has_unnamed_address = !is_locally_unnamed && text.eat_word("unnamed_addr");
@@ -222,6 +252,10 @@ impl<'a> Symbols<'a> {
             _ => return Err(start.expected("`global` or `constant`")),
         };
         if declared.is_defined_elsewhere {
+            // Only a GPU's shared memory is allocated for a declaration.
+            if features.has_address_spaces {
+                self.table[symbol].declared_align = stated_alignment(text)?;
+            }
             // Nothing else of it is read, but an attachment may still have to be refused.
             while text.skip_to(b'!')? {
                 attachment::parse(&mut text)?;
@@ -271,4 +305,15 @@ impl<'a> Symbols<'a> {
         self.prototypes[symbol] = Some(prototype);
         Ok(())
     }
+}
+
+/// The `align` among the items that follow a variable's type, at which `cursor` stands.
+fn stated_alignment(mut cursor: Cursor<'_>) -> Result<Option<u32>> {
+    while cursor.skip_to(b',')? {
+        cursor.expect(b',')?;
+        if cursor.eat_word("align") {
+            return cursor.alignment().map(Some);
+        }
+    }
+    Ok(None)
 }

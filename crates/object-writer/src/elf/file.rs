@@ -10,8 +10,8 @@
 //!
 //! Invariant: everything is reserved first, and then written in the same order.
 
-use ir_core::PrimaryMap;
 use ir_core::target::Elf;
+use ir_core::{PrimaryMap, SecondaryMap, SymbolId};
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use object::write::{Result, StringId};
 use object::{Endianness, elf};
@@ -19,16 +19,21 @@ use object::{Endianness, elf};
 use super::groups::Group;
 use super::relocations::ElfRelocations;
 use super::symbols::{SymbolSection, SymbolTable};
+use crate::layout::Definition;
 use crate::section::{Section, SectionId, SectionKind};
 
 /// The linker aligns sections in memory. In the file, this much is enough for any reader.
 const MAX_FILE_ALIGN: u64 = 16;
+
+/// The first word of a group that is no comdat.
+const NO_GROUP_FLAGS: [u8; 4] = [0; 4];
 
 /// All that goes into the file.
 pub(super) struct Contents<'a> {
     pub numbers: &'a Elf,
     pub is_64: bool,
     pub sections: &'a PrimaryMap<SectionId, Section>,
+    pub definitions: &'a SecondaryMap<SymbolId, Definition>,
     pub relocations: &'a ElfRelocations,
     pub groups: &'a [Group],
     pub symbols: &'a SymbolTable<'a>,
@@ -184,8 +189,13 @@ impl<'a> FileWriter<'a> {
 
     /// The contents of a group are the indices of its members.
     fn write_groups(&mut self) {
-        for group in self.contents.groups {
-            self.writer.write_comdat_header();
+        for (group, reserved) in self.contents.groups.iter().zip(&self.groups) {
+            if group.keeps_duplicates {
+                self.writer.pad_until(reserved.offset);
+                self.writer.write(&NO_GROUP_FLAGS);
+            } else {
+                self.writer.write_comdat_header();
+            }
             for &id in &group.sections {
                 let ReservedSection { data, relocations } = self.sections[id];
                 self.writer.write_comdat_entry(data.index);
@@ -283,11 +293,19 @@ impl<'a> FileWriter<'a> {
             sh_addr: section.address,
             sh_offset: reserved.offset,
             sh_size: section.size,
-            sh_link: 0,
+            sh_link: self.associated_section(section).map_or(0, |index| index.0),
             sh_info: 0,
             sh_addralign: section.align,
             // The characters of merged strings are single bytes.
             sh_entsize: section.is_strings.into(),
+        }
+    }
+
+    /// The section whose fate this one shares, if that is in this object.
+    fn associated_section(&self, section: &Section) -> Option<SectionIndex> {
+        match self.contents.definitions[section.associated?] {
+            Definition::Placed { site, .. } => Some(self.sections[site.section].data.index),
+            Definition::Unused | Definition::Imported | Definition::Common { .. } => None,
         }
     }
 
@@ -346,6 +364,7 @@ fn section_flags(section: &Section) -> elf::SectionFlags {
         (section.is_writable, elf::SHF_WRITE),
         (section.comdat.is_some(), elf::SHF_GROUP),
         (section.is_retained, elf::SHF_GNU_RETAIN),
+        (section.associated.is_some(), elf::SHF_LINK_ORDER),
         (section.is_code, elf::SHF_EXECINSTR),
         (section.is_thread_local, elf::SHF_TLS),
         (section.is_strings, elf::SHF_MERGE | elf::SHF_STRINGS),

@@ -1,7 +1,8 @@
-//! Comdats as ELF section groups. Of the groups with one signature, the linker keeps the first.
+//! Comdats as ELF section groups. Of the groups with one signature, the linker keeps the first,
+//! unless they are plain groups, which only tie their sections together.
 
 use ir_core::Module;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::symbols::{SymbolRef, SymbolTable};
 use crate::layout::Layout;
@@ -12,6 +13,7 @@ pub(super) struct Group {
     /// A symbol that has the comdat's name.
     pub signature: SymbolRef,
     pub sections: Vec<SectionId>,
+    pub keeps_duplicates: bool,
 }
 
 /// The groups in the order of their first sections.
@@ -24,6 +26,9 @@ pub(super) fn collect(module: &Module, layout: &Layout, symbols: &mut SymbolTabl
             signatures.insert(&symbol.name, entry);
         }
     }
+
+    let members = module.symbols.values().filter(|it| it.keeps_duplicates);
+    let plain_groups: FxHashSet<_> = members.flat_map(|symbol| &symbol.comdat).collect();
 
     let mut groups = Vec::new();
     let mut group_indices = FxHashMap::default();
@@ -41,6 +46,7 @@ pub(super) fn collect(module: &Module, layout: &Layout, symbols: &mut SymbolTabl
             groups.push(Group {
                 signature,
                 sections: Vec::new(),
+                keeps_duplicates: plain_groups.contains(comdat),
             });
         }
         groups[index].sections.push(id);

@@ -1,15 +1,17 @@
 //! The ELF container. The target supplies the numbers of its machine and of its relocations.
 //!
-//! `symbols` makes the symbol table. `relocations` and `groups` refer to that table, and add the
-//! local symbols that they need. `file` then writes all of it out.
+//! `symbols` makes the symbol table. `relocations`, `mapping` and `groups` add the local symbols
+//! that they need. `properties` adds a note, and `file` then writes all of it out.
 
 mod file;
 mod groups;
+mod mapping;
+mod properties;
 mod relocations;
 mod symbols;
 
 use ir_core::target::Elf;
-use ir_core::{Error, Module};
+use ir_core::{Error, Module, finished};
 
 use self::file::Contents;
 use self::symbols::SymbolTable;
@@ -45,10 +47,17 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
 const COMMENT: &str = concat!("dwarfsmith ", env!("CARGO_PKG_VERSION"), "\0");
 
 /// The bytes of a relocatable ELF file with the layout's sections.
-pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Result<Vec<u8>, Error> {
+pub(crate) fn write(
+    module: &Module,
+    numbers: &Elf,
+    functions: &[&finished::Function],
+    mut layout: Layout,
+) -> Result<Vec<u8>, Error> {
     add_metadata(&mut layout);
+    properties::add_note(module, numbers, &mut layout);
     let mut symbols = SymbolTable::new(module, &layout)?;
-    let relocations = relocations::translate(&module.target, numbers, &mut layout, &mut symbols)?;
+    let relocations = relocations::translate(module, numbers, &mut layout, &mut symbols)?;
+    mapping::add_symbols(module, numbers, functions, &layout, &mut symbols);
     groups::label_comdat_code(&layout, &mut symbols);
     let groups = groups::collect(module, &layout, &mut symbols);
     check_names(&symbols, &layout)?;
@@ -57,6 +66,7 @@ pub(crate) fn write(module: &Module, numbers: &Elf, mut layout: Layout) -> Resul
         numbers,
         is_64: module.target.address_bits > 32,
         sections: &layout.sections,
+        definitions: &layout.symbols,
         relocations: &relocations,
         groups: &groups,
         symbols: &symbols,

@@ -1,7 +1,7 @@
 //! Translates relocations into ELF's terms: a symbol of the table, a type number and an addend.
 
 use ir_core::target::{Elf, Target};
-use ir_core::{Error, RelocationKind, SecondaryMap};
+use ir_core::{Error, Module, PrimaryMap, RelocationKind, SecondaryMap, Symbol, SymbolId};
 
 use super::symbols::{SymbolRef, SymbolTable};
 use crate::layout::{Definition, Layout};
@@ -22,12 +22,14 @@ pub(super) type ElfRelocations = SecondaryMap<SectionId, Vec<ElfRelocation>>;
 
 /// Takes the layout's relocations. If the target's have no addends, those go into the bytes.
 pub(super) fn translate(
-    target: &Target,
+    module: &Module,
     numbers: &Elf,
     layout: &mut Layout,
     symbols: &mut SymbolTable,
 ) -> Result<ElfRelocations, Error> {
+    let target = &module.target;
     let mut translator = Translator {
+        declared: &module.symbols,
         target,
         numbers,
         symbols,
@@ -51,6 +53,7 @@ pub(super) fn translate(
 
 /// Translates one relocation after another, and adds the local symbols that they need.
 struct Translator<'a, 'm> {
+    declared: &'a PrimaryMap<SymbolId, Symbol>,
     target: &'a Target,
     numbers: &'a Elf,
     symbols: &'a mut SymbolTable<'m>,
@@ -83,7 +86,10 @@ impl Translator<'_, '_> {
         let site = match relocation.anchor {
             Anchor::Site(site) => site,
             Anchor::Symbol(id) => {
-                if let Some(symbol) = self.symbols.named(id) {
+                let is_placed = matches!(layout.symbols[id], Definition::Placed { .. });
+                let bypasses_name =
+                    self.declared[id].binds_locally && is_placed && is_direct(relocation.kind);
+                if !bypasses_name && let Some(symbol) = self.symbols.named(id) {
                     return (symbol, 0);
                 }
                 let Definition::Placed { site, .. } = layout.symbols[id] else {
@@ -112,6 +118,15 @@ impl Translator<'_, '_> {
             (self.symbols.temporary_label(site), 0)
         }
     }
+}
+
+/// Whether a field counts from the code or data that holds it, so that no loader can change it.
+fn is_direct(kind: RelocationKind) -> bool {
+    use RelocationKind::{Call, Jump, Page, PageOffset, Relative32, Relative64};
+    matches!(
+        kind,
+        Relative32 | Relative64 | Call | Jump | Page | PageOffset
+    )
 }
 
 /// Adds an addend to the relocated field itself, which we can do only if the field is plain.

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use ir_core::{Error, Module, RelocationTarget, SymbolId, SymbolKind};
+use ir_core::{Error, Module, RelocationTarget, Symbol, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use super::{Definition, Function, Layout, SeparateSections};
@@ -93,7 +93,7 @@ pub(super) struct Builder<'a> {
 
 /// The section that something is to go to, which may not exist yet.
 pub(super) struct Destination<'a> {
-    kind: SectionKind,
+    pub kind: SectionKind,
     key: SectionKey<'a>,
 }
 
@@ -103,6 +103,9 @@ struct SectionKey<'a> {
     name: Cow<'a, str>,
     comdat: Option<&'a str>,
     is_retained: bool,
+    associated: Option<SymbolId>,
+    /// The function whose body this is, if the container keeps code apart from data.
+    body_of: Option<SymbolId>,
 }
 
 impl Destination<'_> {
@@ -112,9 +115,17 @@ impl Destination<'_> {
             name: name.into(),
             comdat: None,
             is_retained: false,
+            associated: None,
+            body_of: None,
         };
         Self { kind, key }
     }
+}
+
+/// Whether the linker has a rule of its own for keeping a symbol's definition. It keeps or drops
+/// whole sections, so such a symbol needs its own.
+pub(super) fn has_own_rule(symbol: &Symbol) -> bool {
+    symbol.comdat.is_some() || symbol.is_retained || symbol.associated.is_some()
 }
 
 /// Where the parts of a function are, for the relocations that refer to them. Data has neither.
@@ -154,8 +165,9 @@ impl<'a> Builder<'a> {
             SymbolKind::Function => self.layout.separate.functions,
             SymbolKind::Data | SymbolKind::Label => self.layout.separate.data,
         };
-        // The linker keeps or drops whole sections, so a symbol with its own rule needs its own.
-        let has_own_section = is_separate || symbol.comdat.is_some() || symbol.is_retained;
+        let has_own_section = is_separate || has_own_rule(symbol);
+        let is_body =
+            kind == SectionKind::Text && !self.layout.capabilities.has_named_code_sections;
         let name = match requested {
             Some(name) => name.into(),
             None if has_own_section => format!("{}.{}", kind.standard_name(), symbol.name).into(),
@@ -167,6 +179,8 @@ impl<'a> Builder<'a> {
                 name,
                 comdat: symbol.comdat.as_deref(),
                 is_retained: symbol.is_retained,
+                associated: symbol.associated,
+                body_of: is_body.then_some(owner),
             },
         }
     }
@@ -222,6 +236,7 @@ impl<'a> Builder<'a> {
         let id = self.layout.sections.push(Section {
             comdat: key.comdat.map(str::to_owned),
             is_retained: key.is_retained,
+            associated: key.associated,
             ..Section::named(kind, key.name.to_string(), Vec::new())
         });
         self.section_ids.insert(key, id);

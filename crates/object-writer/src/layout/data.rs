@@ -3,7 +3,7 @@
 use ir_core::{Data, Error, Linkage, Symbol};
 
 use super::Definition;
-use super::builder::{Builder, Destination, FunctionParts};
+use super::builder::{Builder, Destination, FunctionParts, has_own_rule};
 use crate::section::{SectionKind, Site};
 
 /// Read-only zeros past this size go with the writable ones, which take no room in the file.
@@ -24,12 +24,15 @@ impl<'a> Builder<'a> {
         }
 
         let kind = section_kind(symbol, data, bytes);
-        let destination = if kind == SectionKind::Strings && capabilities.has_shared_sections {
+        let mut destination = if kind == SectionKind::Strings && capabilities.has_shared_sections {
             // The linker merges these strings one by one, so they never need separate sections.
             Destination::shared(kind, format!(".rodata.str1.{align}"))
         } else {
             self.destination(data.symbol, data.section.as_deref(), kind)
         };
+        if data.is_zero_filled && destination.kind == SectionKind::Other {
+            destination.kind = SectionKind::Bss;
+        }
         // Empty data still gets an address of its own, unless it is in a named section, which the
         // program may read as one array.
         let room = match data.section {
@@ -92,10 +95,9 @@ fn is_plain(data: &Data) -> bool {
 /// Whether constant data is one zero-terminated string that the linker may merge with its equals.
 fn is_mergeable_string(symbol: &Symbol, data: &Data, bytes: &[u8]) -> bool {
     let is_local = matches!(symbol.linkage, Linkage::Private | Linkage::Internal);
-    let needs_own_section = symbol.comdat.is_some() || symbol.is_retained;
     data.is_mergeable
         && is_local
-        && !needs_own_section
+        && !has_own_rule(symbol)
         && data.size == bytes.len() as u64 + 1
         && !bytes.contains(&0)
 }

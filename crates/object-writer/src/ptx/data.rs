@@ -61,10 +61,11 @@ fn printed_size(data: &Data) -> u64 {
 fn declaration(symbol: &Symbol) -> Result<String, Error> {
     let space = space(symbol)?;
     let name = identifier(&symbol.name);
-    let align = match symbol.space {
+    let least_align = match symbol.space {
         Space::Shared => DYNAMIC_SHARED_ALIGN,
         _ => 1,
     };
+    let align = symbol.declared_align.unwrap_or(1).max(least_align);
     Ok(format!(".extern {space} .align {align} .b8 {name}[];\n"))
 }
 

@@ -3,6 +3,8 @@
 mod kind;
 mod relocation;
 
+use ir_core::SymbolId;
+
 pub use self::kind::{DebugSection, SectionKind};
 pub use self::relocation::{Anchor, Relocation};
 
@@ -22,6 +24,8 @@ pub struct Section {
     pub name: String,
     /// The group with which the linker keeps it or drops it.
     pub comdat: Option<String>,
+    /// The linker keeps it for as long as it keeps the definition of this symbol.
+    pub associated: Option<SymbolId>,
     /// The linker keeps it even if nothing uses it.
     pub is_retained: bool,
     pub is_writable: bool,
@@ -51,6 +55,7 @@ impl Section {
             kind,
             name,
             comdat: None,
+            associated: None,
             is_retained: false,
             is_writable: kind.is_always_writable(),
             is_code: false,

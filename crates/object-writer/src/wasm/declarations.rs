@@ -2,7 +2,7 @@
 
 use ir_core::finished::{self, Effect};
 use ir_core::target::wasm32::{EXTENSIONS, STACK_POINTER};
-use ir_core::{Error, Module, Type};
+use ir_core::{Error, Module, Symbol, Type};
 use wasm_encoder::{
     Encode, EntityType, ExportKind, ExportSection, FunctionSection, GlobalType, ImportSection,
     MemoryType, ProducersField, ProducersSection, RefType, TableType, TypeSection, ValType,
@@ -112,14 +112,18 @@ pub(super) fn producers() -> ProducersSection {
 }
 
 /// The contents of the `target_features` section.
-pub(super) fn features(functions: &[&finished::Function]) -> Vec<u8> {
+pub(super) fn features(module: &Module, functions: &[&finished::Function]) -> Vec<u8> {
     let mut features = Vec::from(EXTENSIONS.map(|name| (FEATURE_USED, name)));
     let mut effects = functions.iter().flat_map(|function| &function.effects);
     if effects.any(|effect| matches!(effect, Effect::Call(call) if call.is_tail)) {
         features.push((FEATURE_USED, "tail-call"));
     }
-    // Our code assumes that no other thread uses its memory.
-    features.push((FEATURE_DISALLOWED, "shared-mem"));
+    // Our code assumes that no other thread uses its memory. Plain data assumes nothing.
+    let is_single_threaded =
+        |symbol: &Symbol| symbol.wasm.is_single_threaded || symbol.thread_local.is_some();
+    if !functions.is_empty() || module.symbols.values().any(is_single_threaded) {
+        features.push((FEATURE_DISALLOWED, "shared-mem"));
+    }
 
     let mut bytes = Vec::new();
     features.len().encode(&mut bytes);

@@ -75,7 +75,10 @@ pub(crate) fn write(
         file.add(&section);
     }
     file.add(&declarations::producers());
-    file.add_custom("target_features", &declarations::features(functions));
+    file.add_custom(
+        "target_features",
+        &declarations::features(module, functions),
+    );
     Ok(file.encoder.finish())
 }
 

@@ -110,3 +110,26 @@ fn a_relocation_that_wasm_lacks_is_refused() {
     let expected = "Wasm cannot relocate byte 2 of `.text.f` as asked";
     assert_eq!(program.refusal(), expected);
 }
+
+#[test]
+fn data_stays_out_of_a_body_whose_section_it_names() {
+    let (mut program, _) = program();
+    program.data("number", Linkage::Internal, &[7]).section = Some(".text.f".into());
+    assert_eq!(validate_and_read(&program.write()).segments, [".text.f"]);
+}
+
+#[test]
+fn only_code_and_thread_locals_forbid_shared_memory() {
+    let forbids_sharing = |program: &Program| {
+        let feature = b"shared-mem";
+        let bytes = program.write();
+        bytes.windows(feature.len()).any(|it| it == feature)
+    };
+    assert!(forbids_sharing(&program().0));
+
+    let mut program = Program::new("wasm32-wasi");
+    let number = program.data("number", Linkage::External, &[7]).symbol;
+    assert!(!forbids_sharing(&program));
+    program.module.symbols[number].wasm.is_single_threaded = true;
+    assert!(forbids_sharing(&program));
+}

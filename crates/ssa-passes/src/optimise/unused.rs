@@ -30,6 +30,7 @@ fn used_symbols(module: &Module, inlined: &InlinedCallees) -> SecondaryMap<Symbo
         pending.extend(data.distances.iter().flat_map(|it| [it.to, it.from]));
     }
     pending.extend(module.symbols.values().filter_map(|symbol| symbol.alias_of));
+    pending.extend(module.symbols.values().filter_map(|it| it.associated));
     let mut definitions = SecondaryMap::<SymbolId, Option<&Function>>::new();
     let shares_comdat = symbols_sharing_comdats(module);
     for function in &module.functions {

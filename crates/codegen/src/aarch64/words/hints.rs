@@ -6,6 +6,12 @@ use super::{NOP, with_registers};
 
 /// Strips the signature from the link register. A processor that has no signatures ignores it.
 pub(crate) const XPACLRI: u32 = hint(7);
+pub(crate) const PACIASP: u32 = hint(25);
+pub(crate) const PACIBSP: u32 = hint(27);
+pub(crate) const AUTIASP: u32 = hint(29);
+pub(crate) const AUTIBSP: u32 = hint(31);
+pub(crate) const BTI_C: u32 = hint(34);
+pub(crate) const BTI_J: u32 = hint(36);
 
 const PRFM: u32 = 0xf980_0000;
 
