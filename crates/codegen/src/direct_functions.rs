@@ -32,6 +32,10 @@ fn taken_addresses(module: &Module) -> Option<Taken> {
             is_taken[symbol] = true;
         }
     }
+    for distance in module.data.iter().flat_map(|data| &data.distances) {
+        is_taken[distance.to] = true;
+        is_taken[distance.from] = true;
+    }
     for original in module.symbols.values().filter_map(|symbol| symbol.alias_of) {
         is_taken[original] = true;
     }

@@ -59,7 +59,7 @@ pub(crate) fn read<'a>(
         symbol: variable.symbol,
         section: None,
         size: ty.size,
-        align: ty.align,
+        align: preferred_align(&ty),
         is_writable: !variable.is_constant,
         is_mergeable: variable.is_constant && variable.has_unnamed_address,
         is_zero_filled: false,
@@ -86,6 +86,17 @@ pub(crate) fn read<'a>(
     }
     cursor.expect_end()?;
     Ok(defined)
+}
+
+/// The alignment of a variable that states none. LLVM's optimiser may have relied on all of it.
+fn preferred_align(ty: &Ty) -> u32 {
+    const OF_LARGE: u32 = 16;
+    const OF_STRUCT: u32 = 8;
+    match ty.shape {
+        _ if ty.size > OF_LARGE.into() => ty.align.max(OF_LARGE),
+        Shape::Struct(..) => ty.align.max(OF_STRUCT),
+        _ => ty.align,
+    }
 }
 
 impl<'a> DefinedVariable<'a> {

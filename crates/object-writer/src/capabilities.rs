@@ -15,6 +15,8 @@ pub struct Capabilities {
     pub has_named_code_sections: bool,
     /// A section of zeros takes no room in the file.
     pub has_zero_filled_sections: bool,
+    /// Data may lie in a section that is not loaded. If not, such a section is loaded after all.
+    pub has_unloaded_data: bool,
     /// The linker allocates common symbols. If not, they are weak definitions.
     pub has_common_symbols: bool,
     /// The lists of constructors are in the program's memory, and not only read by the linker.

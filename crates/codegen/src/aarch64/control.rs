@@ -10,6 +10,7 @@ use crate::assemble::TABLE_ENTRY_SHIFT;
 
 impl Emitter<'_, '_> {
     pub(super) fn call(&mut self, callee: Operand, is_tail: bool) {
+        let marks_targets = self.assembler.protection().marks_targets;
         match callee {
             Operand::Symbol(symbol) if self.assembler.tls_model(symbol).is_some() => {
                 self.call_descriptor(symbol);
@@ -27,8 +28,8 @@ impl Emitter<'_, '_> {
                 }
             }
             // The mark at a function's entry accepts a jump only through `x16` or `x17`.
-            address if is_tail && self.assembler.protection().marks_targets => {
-                self.mov(Size::X, TEMP, register(address));
+            Operand::Register(address) if is_tail && marks_targets && address != TEMP => {
+                self.mov(Size::X, TEMP, address);
                 self.emit(words::br(TEMP));
             }
             address if is_tail => self.emit(words::br(register(address))),

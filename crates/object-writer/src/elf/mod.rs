@@ -23,6 +23,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     has_shared_sections: true,
     has_named_code_sections: true,
     has_zero_filled_sections: true,
+    has_unloaded_data: true,
     has_common_symbols: true,
     loads_init_array: true,
     allows_external_code: true,

@@ -173,8 +173,14 @@ impl<'a> Builder<'a> {
             None if has_own_section => format!("{}.{}", kind.standard_name(), symbol.name).into(),
             None => kind.standard_name().into(),
         };
+        let kind = match requested.map_or(kind, SectionKind::from_name) {
+            SectionKind::Metadata if !self.layout.capabilities.has_unloaded_data => {
+                SectionKind::Other
+            }
+            kind => kind,
+        };
         Destination {
-            kind: requested.map_or(kind, SectionKind::from_name),
+            kind,
             key: SectionKey {
                 name,
                 comdat: symbol.comdat.as_deref(),

@@ -11,6 +11,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     has_shared_sections: false,
     has_named_code_sections: false,
     has_zero_filled_sections: true,
+    has_unloaded_data: false,
     has_common_symbols: false,
     loads_init_array: true,
     allows_external_code: false,

@@ -8,6 +8,16 @@ use ir_core::target::Elf;
 /// The priority of constructors whose section names none. They run last.
 const LAST_PRIORITY: u32 = 65_535;
 
+/// The sections in which LLVM leaves data that only its tools read, from the file.
+const FOR_TOOLS: [&str; 6] = [
+    ".llvmbc",
+    ".llvmcmd",
+    "__llvm_covdata",
+    "__llvm_covfun",
+    "__llvm_covmap",
+    "__llvm_covnames",
+];
+
 /// What a section holds, and so how a linker treats it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SectionKind {
@@ -61,7 +71,7 @@ pub enum DebugSection {
 impl SectionKind {
     /// The kinds that a program's own section name can select. A standard name that begins with
     /// another comes before it.
-    const NAMEABLE: [Self; 13] = [
+    const NAMEABLE: [Self; 12] = [
         Self::Text,
         Self::ReadOnlyData,
         Self::RelocatedReadOnlyData,
@@ -73,15 +83,28 @@ impl SectionKind {
         Self::InitArray { priority: None },
         Self::FiniArray,
         Self::PreinitArray,
-        Self::Note,
         Self::Custom,
+    ];
+
+    /// The other ways in which the name of a kind's section may begin.
+    const OTHER_PREFIXES: [(&str, Self); 6] = [
+        (".note", Self::Note),
+        (".sbss", Self::Bss),
+        (".gnu.linkonce.b.", Self::Bss),
+        (".gnu.linkonce.sb.", Self::Bss),
+        (".gnu.linkonce.tb.", Self::ThreadBss),
+        (".gnu.linkonce.td.", Self::ThreadData),
     ];
 
     /// Classifies a name that the program chose. As in a linker, a standard name selects its kind
     /// also if a dot and more follow it.
     pub(crate) fn from_name(name: &str) -> Self {
-        if name == Elf::COMMAND_LINE_SECTION {
+        if name == Elf::COMMAND_LINE_SECTION || FOR_TOOLS.contains(&name) {
             return Self::Metadata;
+        }
+        let mut prefixes = Self::OTHER_PREFIXES.into_iter();
+        if let Some((_, kind)) = prefixes.find(|(prefix, _)| name.starts_with(prefix)) {
+            return kind;
         }
         for kind in Self::NAMEABLE {
             let Some(suffix) = name.strip_prefix(kind.standard_name()) else {

@@ -25,6 +25,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     has_shared_sections: false,
     has_named_code_sections: false,
     has_zero_filled_sections: false,
+    has_unloaded_data: false,
     has_common_symbols: false,
     loads_init_array: false,
     allows_external_code: false,
