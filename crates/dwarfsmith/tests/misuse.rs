@@ -248,9 +248,9 @@ fn landing_pads_need_a_whole_object() {
 #[test]
 fn the_location_of_a_thread_local_needs_a_whole_object() {
     let items = "file0 = \"t.c\"
-        !unit = unit file=file0 language=29
+        !unit = unit file=file0 language=29 [!count]
         !int = base name=\"int\" size=4 encoding=5
-        !count = variable in !unit name=\"count\" type=!int unit=!unit
+        !count = variable in !unit name=\"count\" type=!int
         data @count thread_local=local_exec size=4 writable
         global !count at @count";
     assert_needs_whole_object(items, "`count` is thread-local");

@@ -8,7 +8,7 @@ use ir_core::{Module, finished};
 use object::elf;
 
 use super::symbols::SymbolTable;
-use crate::layout::{Definition, Layout};
+use crate::layout::{Definition, Layout, padded_prefix_size};
 use crate::section::Site;
 
 pub(super) fn add_symbols(
@@ -25,7 +25,7 @@ pub(super) fn add_symbols(
     for (function, placed) in functions.iter().zip(&layout.functions) {
         let start = placed.start;
         // The image of code that is already loaded leaves the prefix out.
-        let prefix_size = function.header.prefix.len() as u64;
+        let prefix_size = padded_prefix_size(&function.header) as u64;
         if prefix_size != 0
             && let Some(offset) = start.offset.checked_sub(prefix_size)
         {

@@ -9,6 +9,12 @@ use crate::section::{Anchor, Relocation, SectionKind, Site};
 /// Finished code may rely on this alignment of its pool.
 const POOL_ALIGN: u32 = 16;
 
+/// How many bytes a function's prefix takes, with the padding in front of it.
+pub(crate) fn padded_prefix_size(header: &Header) -> usize {
+    let align = header.align.max(1) as usize;
+    header.prefix.len().next_multiple_of(align)
+}
+
 impl<'a> Builder<'a> {
     /// Places all parts of a function before relocating its code, which may refer to its pool.
     pub(super) fn add_function(&mut self, function: &Function<'a>) -> Result<(), Error> {
@@ -56,7 +62,7 @@ impl<'a> Builder<'a> {
     /// Appends a function's prefix, padded in front so that the function can follow with no gap.
     fn add_prefix(&mut self, header: &Header, section: Option<&'a str>) -> Result<Site, Error> {
         let length = header.prefix.len();
-        let size = length.next_multiple_of(header.align.max(1) as usize);
+        let size = padded_prefix_size(header);
         let mut bytes = vec![0; size - length];
         bytes.extend(&header.prefix);
         let destination = self.destination(header.symbol, section, SectionKind::Text);

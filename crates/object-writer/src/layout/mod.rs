@@ -13,6 +13,7 @@ mod external;
 
 use ir_core::{Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finished};
 
+pub(crate) use self::code::padded_prefix_size;
 pub(crate) use self::data::without_trailing_zeros;
 use crate::capabilities::Capabilities;
 use crate::section::{Anchor, DebugSection, Section, SectionId, SectionKind, Site};
