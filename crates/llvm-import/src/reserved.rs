@@ -29,12 +29,13 @@ struct Hook {
 }
 
 pub(crate) fn apply_lists(module: &mut Module) {
-    remove_annotations(module);
     if let Some(list) = remove_data(module, "llvm.used") {
         for symbol in list.relocations.iter().filter_map(target_symbol) {
             module.symbols[symbol].is_retained = true;
         }
     }
+    // `llvm.used` is in the same section as the annotations, so it has to be read first.
+    remove_annotations(module);
     for hook in remove_hooks(module, "llvm.global_ctors") {
         add_hook(module, ".init_array", hook);
     }
