@@ -10,6 +10,14 @@ use smallvec::SmallVec;
 
 use crate::register_class::{PerClass, RegisterClass};
 
+/// The size of an `f128`, which is one part of a vector register.
+pub(crate) const VECTOR_PART_SIZE: u32 = 16;
+
+/// The size of the vector register that has this many parts in use.
+pub(crate) fn vector_size(part_count: u32) -> u32 {
+    VECTOR_PART_SIZE * part_count.next_power_of_two()
+}
+
 /// Where one argument is at the time of the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ArgumentPlace {
@@ -40,7 +48,9 @@ impl Arguments {
         let mut assigner = Assigner {
             convention: &target.conventions[convention],
             word_size,
+            is_variadic: signature.fixed_arguments.is_some(),
             stack_group_end: 0,
+            vector_end: 0,
             arguments: Self::default(),
         };
         for (index, ty) in types.enumerate() {
@@ -71,8 +81,11 @@ impl Arguments {
 struct Assigner<'a> {
     convention: &'a Convention,
     word_size: u32,
+    is_variadic: bool,
     /// Arguments below this index belong to a group that did not fit in registers.
     stack_group_end: usize,
+    /// Arguments below this index are parts of a vector whose first part has been placed.
+    vector_end: usize,
     arguments: Arguments,
 }
 
@@ -92,6 +105,15 @@ impl Assigner<'_> {
                 if index < self.stack_group_end {
                     return self.take_stack(ty.bytes(), align.max(self.word_size));
                 }
+            }
+            Some(Passing::Vector { count }) => return self.begin_vector(index, count),
+            None if index < self.vector_end => {
+                return match self.arguments.places[index - 1] {
+                    ArgumentPlace::Stack(offset) => {
+                        ArgumentPlace::Stack(offset + i64::from(VECTOR_PART_SIZE))
+                    }
+                    register @ ArgumentPlace::Register(_) => register,
+                };
             }
             None => {}
         }
@@ -124,6 +146,17 @@ impl Assigner<'_> {
                 *used = available;
             }
         }
+    }
+
+    /// Finds room for a whole vector of `count` parts, and returns the place of the first.
+    fn begin_vector(&mut self, first: usize, count: u32) -> ArgumentPlace {
+        self.vector_end = first + count as usize;
+        // A variadic function saves only 128 bits of each register, so LLVM gives it no wider ones.
+        let may_use_register = count == 1 || !self.is_variadic;
+        if may_use_register && let Some(register) = self.take_register(RegisterClass::Float) {
+            return ArgumentPlace::Register(register);
+        }
+        self.take_stack(vector_size(count), vector_size(count))
     }
 
     fn take_register(&mut self, class: RegisterClass) -> Option<Reg> {

@@ -14,10 +14,6 @@ pub(crate) trait Legality: Sync {
     /// Whether the machine has this atomic operation at a type. A fence has no type.
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool;
 
-    /// The offset from the thread pointer at which the C library keeps the stack protector's
-    /// guard, or `None` if the guard is the global `__stack_chk_guard`.
-    fn stack_guard_offset(&self) -> Option<i64>;
-
     fn block_moves(&self) -> BlockMoves;
 
     /// How many bytes one load or store can move: 8 or 16.

@@ -4,11 +4,16 @@
 //! Invariant: all of them are declared before any function is compiled, because functions compile
 //! in parallel and cannot add to the module. An object lists only those that it uses.
 
-use ir_core::{Linkage, Module, Prototype, Symbol, SymbolId, SymbolKind, Type};
+use ir_core::target::GuardBase;
+use ir_core::{Linkage, Module, Prototype, Symbol, SymbolId, SymbolKind, Type, Visibility};
 use rustc_hash::FxHashMap;
 
-/// The one name that is a variable, and no function.
-const STACK_GUARD: &str = "__stack_chk_guard";
+// The names of variables. All others are functions.
+pub(crate) const STACK_GUARD: &str = "__stack_chk_guard";
+pub(crate) const OPENBSD_GUARD: &str = "__guard_local";
+
+pub(crate) const OPENBSD_HANDLER: &str = "__stack_smash_handler";
+const OPENBSD_NAMES: &[&str] = &[OPENBSD_GUARD, OPENBSD_HANDLER];
 
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
@@ -99,21 +104,29 @@ pub struct Runtime {
 impl Runtime {
     /// Finds each of the library's names in the module, or declares it there.
     pub(crate) fn declare_library(module: &mut Module) -> Self {
+        let mut names = NAMES.to_vec();
+        if module.target.abi.stack_guard.base == GuardBase::OpenBsd {
+            names.extend(OPENBSD_NAMES);
+        }
         let mut symbols = FxHashMap::default();
         for (id, symbol) in &module.symbols {
-            if let Some(&name) = NAMES.iter().find(|&&name| name == symbol.name) {
+            if let Some(&name) = names.iter().find(|&&name| name == symbol.name) {
                 symbols.insert(name, id);
             }
         }
-        for &name in NAMES {
+        for name in names {
             if symbols.contains_key(name) {
                 continue;
             }
             let kind = match name {
-                STACK_GUARD => SymbolKind::Data,
+                STACK_GUARD | OPENBSD_GUARD => SymbolKind::Data,
                 _ => SymbolKind::Function,
             };
-            let symbol = Symbol::new(name, kind, Linkage::External);
+            let mut symbol = Symbol::new(name, kind, Linkage::External);
+            if name == OPENBSD_GUARD {
+                symbol.visibility = Visibility::Hidden;
+                symbol.is_near = true;
+            }
             symbols.insert(name, module.symbols.push(symbol));
         }
         Self {

@@ -75,6 +75,7 @@ pub(crate) fn first_stack_argument(
         size: 0,
         align: target.address_type().bytes(),
         offset: named.stack_size as i64,
+        risk: None,
     };
     add_slot(builder, target, slot, 0)
 }

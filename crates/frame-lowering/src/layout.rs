@@ -45,15 +45,20 @@ fn sort_from_the_top(slots: &mut [&mut Slot], needs: &Needs) {
     if needs.frame_pointer {
         slots.reverse();
     }
-    // An overrun must reach the guard before it reaches a saved register or a spilled value. So the
-    // guard goes on top, then the program's memory, and then the rest.
-    if slots.iter().any(|slot| slot.role == SlotRole::Guard) {
-        slots.sort_by_key(|slot| {
-            let is_guard = slot.role == SlotRole::Guard;
-            let is_local = slot.role == SlotRole::Local;
-            Reverse((is_guard, is_local, slot.size))
-        });
+    sort_below_guard(slots);
+}
+
+/// An overrun must reach the guard before it reaches anything else that matters. So the guard goes
+/// on top, then the program's memory from the likeliest to be overrun, and then mirrors and spills.
+fn sort_below_guard(slots: &mut [&mut Slot]) {
+    if !slots.iter().any(|slot| slot.role == SlotRole::Guard) {
+        return;
     }
+    slots.sort_by_key(|slot| {
+        let is_guard = slot.role == SlotRole::Guard;
+        let is_local = slot.role == SlotRole::Local;
+        Reverse((is_guard, is_local, slot.risk, slot.size))
+    });
 }
 
 /// Lays out a frame that holds nothing but the program's own memory. The guard goes on top, and the
@@ -66,7 +71,8 @@ pub(crate) fn place_local_slots(frame: &mut Frame, target: &Target) -> Result<()
         )
     };
     let mut slots: Vec<_> = frame.slots.values_mut().filter(is_memory).collect();
-    slots.sort_by_key(|slot| Reverse((slot.role == SlotRole::Guard, slot.size)));
+    slots.sort_by_key(|slot| Reverse(slot.size));
+    sort_below_guard(&mut slots);
     let depth = place_downwards(slots, 0)?;
     frame.stack_depth = aligned_depth(depth, target.stack_align)?;
     Ok(())

@@ -180,6 +180,11 @@ keywords! {
         ThreadOffset = "thread_offset",
         /// Takes the number of an instruction, and the memory that it may read or write.
         X87 = "x87",
+        SegmentGuard = "segment_guard",
+        /// Takes the number of a vector register, a count of its parts, and an address.
+        LoadUpper = "load_upper",
+        StoreUpper = "store_upper",
+        ClearUpper = "clear_upper",
         Jump = "jump",
         /// Jumps through a table. It takes an index and then, as immediates, the edge for each
         /// index.

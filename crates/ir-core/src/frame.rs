@@ -25,6 +25,21 @@ keywords! {
     }
 }
 
+keywords! {
+    /// How likely a slot is to be overrun, from the least to the most. The likelier, the nearer it
+    /// lies to a stack protector's guard, so that an overrun reaches no safer slot first.
+    Risk {
+        /// It holds no array, and the code only loads and stores it.
+        Low = "low",
+        /// It holds no array, but the code passes its address on or computes with it.
+        AddressTaken = "address_taken",
+        SmallArray = "small_array",
+        LargeArray = "large_array",
+        /// It holds a large array of characters.
+        Buffer = "buffer",
+    }
+}
+
 /// A range of bytes in the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot {
@@ -34,6 +49,8 @@ pub struct Slot {
     /// The distance from the stack pointer for an outgoing slot, and from the CFA for the others.
     /// Frame lowering sets it for every slot that is not an argument.
     pub offset: i64,
+    /// `None` if the front end does not say what the slot holds.
+    pub risk: Option<Risk>,
 }
 
 impl Slot {
@@ -43,6 +60,7 @@ impl Slot {
             size,
             align,
             offset: 0,
+            risk: None,
         }
     }
 }

@@ -29,7 +29,7 @@ pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use error::{Error, Origin};
 pub use exceptions::{Clause, Exceptions, HandlerId};
-pub use frame::{Frame, Slot, SlotId, SlotRole};
+pub use frame::{Frame, Risk, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
 pub use location::{
     CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,

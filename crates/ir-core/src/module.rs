@@ -86,9 +86,10 @@ keywords! {
     /// Which functions get a stack protector, which checks before a return that no write has run
     /// past the end of the function's memory.
     Protector {
-        /// Those that allocate as they run, or expose the address of a slot of 8 bytes or more.
+        /// Those that allocate as they run, or have a [buffer](crate::Risk::Buffer). A slot of
+        /// unknown risk counts as one if it has 8 bytes or more, and its address is exposed.
         Buffers = "buffers",
-        /// Those that allocate as they run, or expose the address of any slot.
+        /// Those that allocate as they run, have an array, or expose the address of any slot.
         Strong = "strong",
         Always = "always",
     }

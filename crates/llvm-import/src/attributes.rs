@@ -184,8 +184,6 @@ impl FunctionAttributes {
     pub(crate) const NO_TAIL_CALLS: Self = Self(1 << 5);
     /// A call that is left after optimisation is reported, as C's `warning` and `error` ask.
     pub(crate) const REPORTS_CALLS: Self = Self(1 << 6);
-    /// The target features include wider vector registers than the baseline has.
-    pub(crate) const WIDER_REGISTERS: Self = Self(1 << 7);
     pub(crate) const PROBE_STACK: Self = Self(1 << 8);
     const PROTECT_BUFFERS: Self = Self(1 << 9);
     const PROTECT_STRONGLY: Self = Self(1 << 10);
@@ -268,9 +266,6 @@ impl FunctionAttributes {
     fn of_features(features: &str) -> Self {
         let mut attributes = Self::NONE;
         for feature in features.split(',') {
-            if feature.starts_with("+avx") || feature == "+simd128" {
-                attributes.add(Self::WIDER_REGISTERS);
-            }
             if feature.starts_with("+avx") || matches!(feature, "+sse4.1" | "+sse4.2" | "+fma") {
                 attributes.add(Self::ROUNDING);
             }

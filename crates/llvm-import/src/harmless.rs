@@ -159,10 +159,7 @@ pub(crate) fn is_module_flag(name: &str) -> bool {
         | "function_return_thunk_extern"
         | "indirect_branch_cs_prefix"
         | "nvvm-reflect-ftz" => false,
-        "override-stack-alignment"
-        | "stack-protector-guard-offset"
-        | "stack-protector-guard-reg"
-        | "stack-protector-guard-symbol" => false,
+        "override-stack-alignment" => false,
         _ => !FAMILIES.iter().any(|family| name.starts_with(family)),
     }
 }

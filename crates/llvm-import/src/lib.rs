@@ -29,9 +29,12 @@ mod syntax;
 mod types;
 mod wasm;
 
+use std::sync::OnceLock;
+
 use ir_core::target::Target;
-use ir_core::{BodyKind, Error, Function, Module};
+use ir_core::{BodyKind, Error, Function, Module, SymbolId};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::attributes::AttributeGroups;
 use crate::debug::Metadata;
@@ -56,6 +59,8 @@ struct Context<'a> {
     protection: protection::Request,
     symbols: Symbols<'a>,
     metadata: Metadata<'a>,
+    /// The symbols whose addresses are taken. Few modules need to know.
+    escaping: OnceLock<FxHashSet<SymbolId>>,
 }
 
 impl<'a> Context<'a> {
@@ -67,6 +72,7 @@ impl<'a> Context<'a> {
         wasm::describe_functions(outline, &mut symbols, &target)?;
         string_attributes::mark_callees(outline, &mut symbols)?;
         let metadata = Metadata::new(text, outline)?;
+        target.abi.stack_guard = metadata.stack_guard(&target)?;
         symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
         symbols.choose_thread_local_models(metadata.is_executable()?);
         restrictions::apply(outline, &symbols, &metadata, &mut target)?;
@@ -79,6 +85,7 @@ impl<'a> Context<'a> {
             protection: protection::Request::of_module(&metadata)?,
             symbols,
             metadata,
+            escaping: OnceLock::new(),
         })
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::attributes::{FunctionAttributes, StringAttribute};
-use crate::symbols::Symbols;
+use crate::symbols::{Prototype, Symbols};
 use crate::syntax::{Cursor, Name, Outline};
 
 /// The text of each attribute group.
@@ -14,6 +14,28 @@ impl<'a> GroupTexts<'a> {
     pub(crate) fn new(outline: &Outline<'a>) -> Self {
         let groups = outline.attribute_groups.iter();
         Self(groups.map(|it| (it.name.clone(), it.text)).collect())
+    }
+
+    /// The value of a function's attribute, if it has that one.
+    pub(crate) fn get(&self, prototype: &Prototype<'a>, key: &str) -> Result<Option<String>> {
+        let mut value = None;
+        self.for_each_string(prototype.attribute_text, |attribute, _| {
+            if attribute.key == key {
+                value = Some(attribute.value);
+            }
+            Ok(())
+        })?;
+        Ok(value)
+    }
+
+    /// The value of an attribute that has to be a number.
+    pub(crate) fn number(&self, prototype: &Prototype<'a>, key: &str) -> Result<Option<u64>> {
+        let Some(text) = self.get(prototype, key)? else {
+            return Ok(None);
+        };
+        let at = prototype.attribute_text;
+        let error = |_| at.error(format!("attribute `{key}` has to be a number"));
+        text.parse().map(Some).map_err(error)
     }
 
     /// Visits the string attributes between a function's parameters and its body, with those of its

@@ -1,13 +1,13 @@
 //! What a Wasm object records of each function: its type, and the names under which the host
 //! imports or exports it.
 
+use ir_core::WasmSymbol;
 use ir_core::target::wasm32::EXTENSIONS;
 use ir_core::target::{Container, Target};
-use ir_core::{Type, WasmSymbol};
 
 use crate::Result;
 use crate::attributes::StringAttribute;
-use crate::function::carrier_types;
+use crate::function::{Carriers, Returned};
 use crate::string_attributes::GroupTexts;
 use crate::symbols::{Parameter, Prototype, Symbols};
 use crate::syntax::{Cursor, Outline};
@@ -37,16 +37,25 @@ pub(crate) fn describe_functions<'a>(
 /// Returns `None` if the function has a type that we cannot pass. That is an error only where the
 /// function is called or defined.
 fn function_type(prototype: &Prototype<'_>, target: &Target) -> Option<ir_core::Prototype> {
-    let carriers = |value: &Parameter<'_>| -> Option<Vec<Type>> {
-        carrier_types(&value.ty, value.attributes, target, &value.at).ok()
+    let carriers = |value: &Parameter<'_>| {
+        Carriers::at_baseline(&value.ty, value.attributes, target, &value.at).ok()
     };
+    let result = &prototype.result;
     let mut params = Vec::new();
+    let mut results = Vec::new();
+    match carriers(result)?
+        .returned(&result.ty, target, &result.at)
+        .ok()?
+    {
+        Returned::InMemory => params.push(target.address_type()),
+        Returned::InRegisters { types, .. } => results = types,
+    }
     for parameter in &prototype.parameters {
-        params.extend(carriers(parameter)?);
+        params.extend(carriers(parameter)?.types());
     }
     Some(ir_core::Prototype {
         params,
-        results: carriers(&prototype.result)?,
+        results,
         is_variadic: prototype.is_variadic,
     })
 }

@@ -69,10 +69,6 @@ impl Legality for Aarch64 {
         is_encoded && !ty.is_some_and(Type::is_float)
     }
 
-    fn stack_guard_offset(&self) -> Option<i64> {
-        None
-    }
-
     fn block_moves(&self) -> BlockMoves {
         BlockMoves::Library
     }

@@ -203,7 +203,7 @@ fn writes_memory(opcode: Opcode, operands: &[Operand]) -> bool {
     match opcode {
         Opcode::Store | Opcode::Update(_) => true,
         Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore) => true,
-        Opcode::Simple(Simple::StoreFloatControl) => true,
+        Opcode::Simple(Simple::StoreFloatControl | Simple::StoreUpper) => true,
         // A fence has no operands, and writes nothing.
         Opcode::Atomic(..) | Opcode::Simple(Simple::X87) => !operands.is_empty(),
         _ => false,

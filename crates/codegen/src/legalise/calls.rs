@@ -3,13 +3,13 @@
 //!
 //! In SSA such an argument is the address of its bytes. Selection passes all other arguments.
 
-use ir_core::ssa::{Builder, Call, Function, Inst, Intrinsic, Opcode, Passing, Signature};
+use ir_core::ssa::{Builder, Call, Function, Inst, Intrinsic, Opcode, Passing};
 use ir_core::target::Target;
 use ir_core::{Binding, Bound, Error, Op, Recipe, Slot, SlotRole, Type, ValueId};
 
 use super::edit::{add_slot, all_insts, push_intrinsic, replace_param, rewrite};
 use super::{results, tail_calls};
-use crate::abi::{ArgumentPlace, Arguments};
+use crate::abi::{ArgumentPlace, Arguments, vector_size};
 
 /// Lowers the parts of a register machine's calling convention that go through memory.
 pub(crate) fn pass_on_stack(function: &mut Function, target: &Target) -> Result<(), Error> {
@@ -51,6 +51,7 @@ fn receive_by_value(function: &mut Function, target: &Target) {
             size: size.into(),
             align,
             offset,
+            risk: None,
         };
         let address = add_slot(function, slot, target.address_type());
         replace_param(function, index, address);
@@ -73,7 +74,7 @@ fn copy_arguments(
     target: &Target,
 ) -> Vec<StackCopy> {
     let address_type = target.address_type();
-    let align = largest_by_value_align(&call.signature);
+    let align = largest_stack_align(builder, call, args, target);
     if align > target.stack_align {
         align_stack_pointer(builder, address_type, align);
     }
@@ -104,12 +105,18 @@ fn copy_arguments(
     copies
 }
 
-fn largest_by_value_align(signature: &Signature) -> u32 {
+/// The alignment that the copies and the vectors among a call's stack arguments need.
+fn largest_stack_align(builder: &Builder, call: &Call, args: &[ValueId], target: &Target) -> u32 {
+    let types = args.iter().map(|&arg| builder.ty(arg));
+    let places = Arguments::assign(target, call.convention, &call.signature, types).places;
     let mut largest = 1;
-    for &(_, passing) in &signature.passing {
-        if let Passing::ByValue { align, .. } = passing {
-            largest = largest.max(align);
-        }
+    for &(index, passing) in &call.signature.passing {
+        let align = match (passing, places[index as usize]) {
+            (Passing::ByValue { align, .. }, _) => align,
+            (Passing::Vector { count }, ArgumentPlace::Stack(_)) => vector_size(count),
+            _ => 1,
+        };
+        largest = largest.max(align);
     }
     largest
 }

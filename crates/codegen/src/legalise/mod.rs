@@ -31,6 +31,7 @@ mod tail_calls;
 mod thread_locals;
 mod varargs;
 mod wide;
+mod wide_vectors;
 
 pub(crate) use calls::pass_on_stack;
 use ir_core::Error;
@@ -38,6 +39,7 @@ use ir_core::ssa::{Function, Intrinsic, Opcode, SizeLimit};
 use legaliser::Legaliser;
 pub use legaliser::PlainRecipes;
 pub(crate) use wide::limb_types;
+pub(crate) use wide_vectors::pass_with_avx;
 
 use crate::context::Context;
 

@@ -71,7 +71,10 @@ fn pad_slot(builder: &mut Builder, id: SlotId, target: &Target) -> ValueId {
     let original = mem::replace(&mut builder.function.frame.slots[id], empty);
     let padding = original.align - target.stack_align;
     let size = original.size.saturating_add(padding.into());
-    let padded = Slot::new(SlotRole::Local, size, target.stack_align);
+    let padded = Slot {
+        risk: original.risk,
+        ..Slot::new(SlotRole::Local, size, target.stack_align)
+    };
     let start = add_slot(builder.function, padded, target.address_type());
     round_up(builder, start, original.align.into())
 }

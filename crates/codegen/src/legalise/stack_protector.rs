@@ -1,31 +1,42 @@
 //! The stack protector, which notices an overrun buffer before the function returns.
 //!
-//! On entry the function copies a secret word, the *guard*, into its frame. Before each return it
-//! compares the copy with the guard, and calls `__stack_chk_fail` if they differ.
+//! On entry the function copies a secret word, the *guard*, into its frame. Before each return, and
+//! before it throws, it compares the copy with the guard, and calls the C library if they differ.
 
 use ir_core::ssa::{
     Access, Block, Builder, Function, Inst, Intrinsic, Opcode, Order, TailCall, Terminator,
 };
-use ir_core::{BlockId, Edge, Op, Protector, Recipe, Slot, SlotRole, ValueId};
+use ir_core::target::{GuardBase, StackGuard};
+use ir_core::{
+    BlockId, Edge, Op, Protector, Recipe, Risk, SecondaryMap, Slot, SlotId, SlotRole, Type, ValueId,
+};
 
 use super::edit::{
-    add_slot, builder_at, call_runtime, edge_args, insert_at_start, runtime_address, split_block,
+    add_slot, all_insts, builder_at, call_runtime, edge_args, insert_at_start, runtime_address,
+    split_block,
 };
 use crate::context::Context;
+use crate::runtime::{OPENBSD_GUARD, OPENBSD_HANDLER, STACK_GUARD};
 
 const VOLATILE: Access = Access {
     order: Order::Volatile,
     ..Access::PLAIN
 };
-/// The size from which [`Protector::Buffers`] takes a slot for a buffer.
+/// The size from which [`Protector::Buffers`] takes a slot of unknown risk for a buffer.
 const SMALLEST_BUFFER: u64 = 8;
 
 pub(super) fn add_protector(function: &mut Function, context: Context) {
     let Some(protector) = function.header.protector.take() else {
         return;
     };
-    if !is_at_risk(function, protector) {
+    let exposed = exposed_slots(function);
+    if !is_at_risk(function, &exposed, protector) {
         return;
+    }
+    for (id, slot) in function.frame.slots.iter_mut() {
+        if exposed[id] {
+            slot.risk = slot.risk.max(Some(Risk::AddressTaken));
+        }
     }
     let ty = context.target.address_type();
     let slot = Slot::new(SlotRole::Guard, ty.bytes().into(), ty.bytes());
@@ -35,52 +46,100 @@ pub(super) fn add_protector(function: &mut Function, context: Context) {
         builder.store(guard, copy_address, 0, VOLATILE);
     });
     for &block in function.cfg().reverse_postorder() {
-        if matches!(function.blocks[block].terminator, Terminator::Return(_)) {
-            check_guard(function, block, copy_address, context);
+        if let Some(index) = exit_index(&function.blocks[block]) {
+            check_guard(function, block, index, copy_address, context);
         }
     }
 }
 
-/// Whether the function has a buffer that could be overrun. That takes an address that is computed
-/// with or passed on, and not only loaded from and stored to.
-fn is_at_risk(function: &Function, protector: Protector) -> bool {
-    let smallest_buffer = match protector {
-        Protector::Buffers => SMALLEST_BUFFER,
-        Protector::Strong => 0,
-        Protector::Always => return true,
+/// The slots whose addresses are computed with or passed on, and not only used to load and store
+/// within their bounds.
+fn exposed_slots(function: &Function) -> SecondaryMap<SlotId, bool> {
+    let values = &function.values;
+    let mut exposed = SecondaryMap::new();
+    let mut expose = |value: ValueId| {
+        if let Recipe::Slot(slot, _) = values.recipe(values.resolve(value)) {
+            exposed[slot] = true;
+        }
     };
-    let is_buffer = |value: ValueId| match function.values.recipe(value) {
-        Recipe::Slot(slot, _) => function.frame.slots[slot].size >= smallest_buffer,
-        _ => false,
+    let overruns = |address: ValueId, accessed: ValueId| {
+        let Recipe::Slot(slot, offset) = values.recipe(values.resolve(address)) else {
+            return false;
+        };
+        let end = (offset as u64).saturating_add(values.ty(accessed).bytes().into());
+        end > function.frame.slots[slot].size
     };
-    let exposes_buffer = |inst: &Inst| match inst.opcode {
-        Opcode::Load(_) | Opcode::Keep => false,
-        Opcode::Store(_) => is_buffer(inst.args()[0]),
-        Opcode::Intrinsic(Intrinsic::Allocate) => true,
-        _ => inst.uses(&function.values).iter().copied().any(is_buffer),
+    for inst in all_insts(function) {
+        match (&inst.opcode, inst.results(), inst.args()) {
+            (Opcode::Keep, ..) => {}
+            (Opcode::Load(_), &[loaded], &[address]) => {
+                if overruns(address, loaded) {
+                    expose(address);
+                }
+            }
+            (Opcode::Store(_), _, &[stored, address]) => {
+                expose(stored);
+                if overruns(address, stored) {
+                    expose(address);
+                }
+            }
+            _ => inst.uses(values).iter().copied().for_each(&mut expose),
+        }
+    }
+    function
+        .blocks
+        .values()
+        .flat_map(edge_args)
+        .for_each(expose);
+    exposed
+}
+
+/// Whether the function has the kind of memory that `protector` is for.
+fn is_at_risk(
+    function: &Function,
+    exposed: &SecondaryMap<SlotId, bool>,
+    protector: Protector,
+) -> bool {
+    let needs_guard = |(id, slot): (SlotId, &Slot)| match (protector, slot.risk) {
+        _ if slot.role != SlotRole::Local => false,
+        (Protector::Buffers, Some(risk)) => risk == Risk::Buffer,
+        (Protector::Buffers, None) => exposed[id] && slot.size >= SMALLEST_BUFFER,
+        (Protector::Strong | Protector::Always, risk) => exposed[id] || risk > Some(Risk::Low),
     };
-    let mut blocks = function.blocks.values();
-    blocks.any(|block| block.insts.iter().any(exposes_buffer) || edge_args(block).any(is_buffer))
+    let allocates = |inst: &Inst| inst.opcode == Opcode::Intrinsic(Intrinsic::Allocate);
+    protector == Protector::Always
+        || function.frame.slots.iter().any(needs_guard)
+        || all_insts(function).any(allocates)
 }
 
 fn load_guard(builder: &mut Builder, context: Context) -> ValueId {
     let ty = context.target.address_type();
-    if let Some(offset) = context.machine.stack_guard_offset() {
-        let thread = builder.produce(Opcode::Intrinsic(Intrinsic::ThreadPointer), ty, &[]);
-        return builder.load(ty, thread, offset, VOLATILE);
-    }
-    let global = runtime_address(builder, context, "__stack_chk_guard");
-    builder.load(ty, global, 0, VOLATILE)
+    let StackGuard { base, offset } = context.target.abi.stack_guard;
+    let base = match base {
+        GuardBase::Global => runtime_address(builder, context, STACK_GUARD),
+        GuardBase::OpenBsd => runtime_address(builder, context, OPENBSD_GUARD),
+        GuardBase::ThreadPointer => {
+            builder.produce(Opcode::Intrinsic(Intrinsic::ThreadPointer), ty, &[])
+        }
+        GuardBase::Fs | GuardBase::Gs => {
+            return builder.produce(Opcode::Intrinsic(Intrinsic::SegmentGuard), ty, &[]);
+        }
+    };
+    builder.load(ty, base, offset.into(), VOLATILE)
 }
 
-/// Checks the guard at the end of a block that returns. The check goes before a tail call, whose
-/// callee cannot touch the frame.
-fn check_guard(function: &mut Function, id: BlockId, copy_address: ValueId, context: Context) {
+/// Checks the guard before the instruction of a block that has this index.
+fn check_guard(
+    function: &mut Function,
+    id: BlockId,
+    check_index: usize,
+    copy_address: ValueId,
+    context: Context,
+) {
     let block = &mut function.blocks[id];
-    let check_index = tail_call_index(&block.insts).unwrap_or(block.insts.len());
     let after_check = block.insts.split_off(check_index);
     let position = match after_check.first() {
-        Some(tail_call) => tail_call.position,
+        Some(exit) => exit.position,
         None => block.terminator_position,
     };
 
@@ -98,16 +157,47 @@ fn check_guard(function: &mut Function, id: BlockId, copy_address: ValueId, cont
     builder.terminate(Terminator::Branch(is_intact), edges);
 
     builder.block = smashed;
-    call_runtime(builder, context, "__stack_chk_fail", &[], &[]);
+    report_overrun(builder, context);
     builder.terminate(Terminator::Unreachable, []);
     function.blocks[intact].insts = after_check;
 }
 
-/// The index of the last instruction that makes code, if that may become a tail call.
-fn tail_call_index(insts: &[Inst]) -> Option<usize> {
-    let last = insts.iter().rposition(|inst| !inst.is_debug())?;
-    match &insts[last].opcode {
-        Opcode::Call(call) if call.tail != TailCall::Never => Some(last),
+fn report_overrun(builder: &mut Builder, context: Context) {
+    if context.target.abi.stack_guard.base == GuardBase::OpenBsd {
+        let name = store_function_name(builder, context);
+        call_runtime(builder, context, OPENBSD_HANDLER, &[], &[name]);
+    } else {
+        call_runtime(builder, context, "__stack_chk_fail", &[], &[]);
+    }
+}
+
+/// Writes the function's name to a new slot, as a C string, and returns its address. Functions
+/// compile in parallel, and so cannot add data to the module.
+fn store_function_name(builder: &mut Builder, context: Context) -> ValueId {
+    let name = &context.symbols[builder.function.header.symbol].name;
+    let size = (name.len() + 1).next_multiple_of(size_of::<u64>());
+    let mut bytes = name.clone().into_bytes();
+    bytes.resize(size, 0);
+    let slot = Slot::new(SlotRole::Local, size as u64, Type::I64.bytes());
+    let address = add_slot(builder.function, slot, context.target.address_type());
+    for (index, &chunk) in bytes.as_chunks().0.iter().enumerate() {
+        let word = builder.constant(Type::I64, u64::from_le_bytes(chunk));
+        builder.store(word, address, (index * chunk.len()) as i64, Access::PLAIN);
+    }
+    address
+}
+
+/// If a block leaves the function, the index before which the guard is checked. That is before a
+/// tail call, whose callee cannot touch the frame, and before a throw, which trusts the saved
+/// registers as a return does.
+fn exit_index(block: &Block) -> Option<usize> {
+    let last = block.insts.iter().rposition(|inst| !inst.is_debug());
+    let last_opcode = last.map(|index| &block.insts[index].opcode);
+    match (&block.terminator, last_opcode) {
+        (Terminator::Return(_), Some(Opcode::Call(call))) if call.tail != TailCall::Never => last,
+        (Terminator::Return(_), _) => Some(block.insts.len()),
+        (Terminator::Unreachable, Some(Opcode::Call(call))) if !call.never_unwinds => last,
+        (Terminator::Unreachable, Some(Opcode::Intrinsic(Intrinsic::Resume))) => last,
         _ => None,
     }
 }

@@ -103,10 +103,6 @@ impl Legality for Nvptx {
         }
     }
 
-    fn stack_guard_offset(&self) -> Option<i64> {
-        None
-    }
-
     /// There is no C library, and a wide access would have to be aligned.
     fn block_moves(&self) -> BlockMoves {
         BlockMoves::Custom

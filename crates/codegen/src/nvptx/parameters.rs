@@ -157,6 +157,7 @@ pub(super) fn for_arguments(
                 taken = count as usize;
                 Parameter::group(index, &types[index..index + taken], align)
             }
+            Some(Passing::Vector { .. }) => unreachable!("the verifier allows this only on x86-64"),
             Some(Passing::StructReturn) | None => Parameter::scalar(index, ty, convention),
         };
         parameters.push(parameter);

@@ -199,6 +199,17 @@ impl Selector<'_> {
         pending.operands.push(argument);
     }
 
+    /// Selects a move of a vector register's upper parts. `args` are the register's number, the
+    /// count of its parts, and an address.
+    pub(super) fn move_upper(&mut self, opcode: Simple, args: &[ValueId]) {
+        let [register, count] = [args[0], args[1]].map(|arg| {
+            let number = self.values.as_signed(arg);
+            Operand::Immediate(number.expect("the verifier requires a constant"))
+        });
+        let operands = [register, count, self.register_operand(args[2])];
+        self.emit(Opcode::Simple(opcode), self.address_type(), &operands);
+    }
+
     /// Tells a variadic callee how many float registers carry arguments, if the machine does so.
     fn add_float_count(&self, arguments: &Arguments, call: &mut Pending) {
         let Some(register) = self.context.machine.float_count_register() else {

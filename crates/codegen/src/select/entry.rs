@@ -36,6 +36,7 @@ impl Selector<'_> {
                 size: size.into(),
                 align: size,
                 offset,
+                risk: None,
             });
             self.pinned_slots[param] = Some(slot);
             self.facts.mark_stack_argument(param);

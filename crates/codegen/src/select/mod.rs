@@ -155,6 +155,12 @@ impl Selector<'_> {
                     &[memory],
                 );
             }
+            (Ssa::Intrinsic(Intrinsic::LoadUpper), _, args) => {
+                self.move_upper(Simple::LoadUpper, args)
+            }
+            (Ssa::Intrinsic(Intrinsic::StoreUpper), _, args) => {
+                self.move_upper(Simple::StoreUpper, args)
+            }
             (Ssa::Intrinsic(Intrinsic::Caught), results, _) => self.receive_exception(results),
             (Ssa::Intrinsic(Intrinsic::Statement), ..) => {
                 self.emit_hidden(Opcode::Simple(Simple::Statement), Type::I64, &[])
@@ -179,6 +185,8 @@ impl Selector<'_> {
             Intrinsic::Breakpoint => Simple::Breakpoint,
             Intrinsic::Nop => Simple::Nop,
             Intrinsic::Pause => Simple::Pause,
+            Intrinsic::ClearUpper => Simple::ClearUpper,
+            Intrinsic::SegmentGuard => Simple::SegmentGuard,
             Intrinsic::ThreadPointer => Simple::ThreadPointer,
             _ => unreachable!("legalisation expands `{intrinsic}`"),
         });

@@ -76,10 +76,6 @@ impl Legality for Wasm32 {
         false
     }
 
-    fn stack_guard_offset(&self) -> Option<i64> {
-        None
-    }
-
     fn block_moves(&self) -> BlockMoves {
         BlockMoves::Instruction
     }

@@ -4,6 +4,7 @@ use iced_x86::Code;
 use ir_core::allocated::{Opcode, Operand, Simple};
 use ir_core::{Op, Type};
 
+use super::avx::Direction;
 use super::conditions::ConditionCode;
 use super::emit::Emitter;
 use super::forms::Size;
@@ -81,6 +82,13 @@ impl Emitter<'_, '_> {
             (Simple::Address, &[to, Symbol(symbol)]) => self.far_address(to, symbol),
             (Simple::Address, &[to, memory]) => self.lea(Size::promoted(ty), to, memory),
             (Simple::X87, &[Immediate(number), memory]) => self.x87(number as usize, memory),
+            (Simple::LoadUpper, &[Immediate(vector), Immediate(count), Register(address)]) => {
+                self.move_upper(Direction::Load, vector as u8, count as u8, address);
+            }
+            (Simple::StoreUpper, &[Immediate(vector), Immediate(count), Register(address)]) => {
+                self.move_upper(Direction::Store, vector as u8, count as u8, address);
+            }
+            (Simple::ClearUpper, _) => self.clear_upper(),
 
             // On x86-64 every load acquires and every store releases.
             (Simple::AcquireLoad, &[to, memory]) => self.load(ty, to, memory),
@@ -89,6 +97,7 @@ impl Emitter<'_, '_> {
                 self.copy(ty, memory, value);
                 self.emit(Code::Mfence, &[]);
             }
+            (Simple::SegmentGuard, &[to]) => self.segment_guard(to),
             (Simple::ThreadPointer, &[to]) => self.thread_pointer(to),
             (Simple::ThreadOffset, &[Result(to, _), Symbol(symbol)]) => {
                 self.thread_offset(to, symbol);

@@ -4,6 +4,7 @@
 //! accepts every instruction that these answers let selection make.
 
 mod atomics;
+mod avx;
 mod conditions;
 mod constraints;
 mod control;
@@ -26,15 +27,12 @@ use ir_core::target::x86_64::{RAX, RSP, r};
 use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Error, Type};
 
-use crate::legalise::pass_on_stack;
+use crate::legalise::pass_with_avx;
 use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::machine::{AddressLimits, Machine, OperandList};
 use crate::register_class::PerClass;
 
 pub(crate) struct X86_64;
-
-/// The C library keeps the stack protector's guard at `fs:0x28`.
-const STACK_GUARD_OFFSET: i64 = 0x28;
 
 /// Whether the type is one that all integer instructions come in.
 fn is_word(ty: Type) -> bool {
@@ -81,10 +79,6 @@ impl Legality for X86_64 {
         has_instruction && !ty.is_some_and(Type::is_float)
     }
 
-    fn stack_guard_offset(&self) -> Option<i64> {
-        Some(STACK_GUARD_OFFSET)
-    }
-
     fn block_moves(&self) -> BlockMoves {
         BlockMoves::Library
     }
@@ -98,7 +92,7 @@ impl Legality for X86_64 {
     }
 
     fn lower_convention(&self, function: &mut Function, target: &Target) -> Result<(), Error> {
-        pass_on_stack(function, target)
+        pass_with_avx(function, target)
     }
 
     fn prepare_va_list(&self, builder: &mut Builder, target: &Target) -> Vec<VaListField> {

@@ -6,7 +6,7 @@
 use iced_x86::Code::{Lea_r64_m, Mov_r64_rm64};
 use iced_x86::{MemoryOperand, Register};
 use ir_core::allocated::Operand;
-use ir_core::target::Reg;
+use ir_core::target::{GuardBase, Reg};
 use ir_core::{
     EntityRef, Relocation, RelocationKind, RelocationTarget, SymbolId, ThreadLocal, TlsRelocation,
 };
@@ -34,10 +34,25 @@ fn relocation(offset: u64, kind: TlsRelocation, symbol: SymbolId) -> Relocation 
 impl Emitter<'_, '_> {
     /// The thread pointer is the base of the segment `fs`, whose first word holds a copy of it.
     pub(super) fn thread_pointer(&mut self, result: Operand) {
-        let mut first_word = MemoryOperand::with_displ(0, ABSOLUTE_DISPLACEMENT);
-        first_word.segment_prefix = Register::FS;
+        self.load_from_segment(result, Register::FS, 0);
+    }
+
+    /// Loads the stack protector's guard.
+    pub(super) fn segment_guard(&mut self, result: Operand) {
+        let guard = self.assembler.target().abi.stack_guard;
+        let segment = match guard.base {
+            GuardBase::Fs => Register::FS,
+            GuardBase::Gs => Register::GS,
+            other => unreachable!("`{other}` is no segment"),
+        };
+        self.load_from_segment(result, segment, guard.offset);
+    }
+
+    fn load_from_segment(&mut self, result: Operand, segment: Register, offset: i32) {
+        let mut word = MemoryOperand::with_displ(i64::from(offset) as u64, ABSOLUTE_DISPLACEMENT);
+        word.segment_prefix = segment;
         let result = self.arg(result, Size::Quad);
-        self.emit(Mov_r64_rm64, &[result, Arg::Memory(first_word)]);
+        self.emit(Mov_r64_rm64, &[result, Arg::Memory(word)]);
     }
 
     /// Gives `result` a variable's offset from the thread pointer. That is a constant in the

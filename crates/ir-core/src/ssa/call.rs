@@ -15,6 +15,9 @@ pub enum Passing {
     StructReturn,
     /// This and the next `count - 1` arguments go all in registers or all on the stack.
     Together { count: u32, align: u32 },
+    /// This and the next `count - 1` arguments are one vector register of x86-64, 128 bits each
+    /// from the low end. On the stack they have that register's size and alignment.
+    Vector { count: u32 },
 }
 
 /// The parts of a function's type that the types of its arguments do not show.
@@ -24,6 +27,8 @@ pub struct Signature {
     pub passing: SmallVec<[(u32, Passing); 1]>,
     /// For a variadic function, how many arguments come before the `...`.
     pub fixed_arguments: Option<u32>,
+    /// If the results come back in registers of AVX, how many `f128`s each register holds.
+    pub vector_results: Option<u32>,
 }
 
 impl Signature {

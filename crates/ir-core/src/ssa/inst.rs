@@ -71,6 +71,15 @@ keywords! {
         /// Takes the `i8` number of an [`X87`](super::X87) instruction, and an address.
         /// Legalisation makes these.
         X87 = "x87",
+        /// Gives the stack protector's guard, if that is in a segment. Legalisation makes these.
+        SegmentGuard = "segment_guard",
+        /// Takes the `i8` number of a vector register, an `i8` count of its 128-bit parts, and an
+        /// address from which it loads all parts but the lowest. Legalisation makes these.
+        LoadUpper = "load_upper",
+        /// Takes the same, and stores those parts.
+        StoreUpper = "store_upper",
+        /// Zeroes all but the low 128 bits of each vector register.
+        ClearUpper = "clear_upper",
     }
 }
 

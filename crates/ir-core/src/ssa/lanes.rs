@@ -1,8 +1,11 @@
 //! How scalars and the lanes of vectors are packed for a call.
 //!
 //! SSA code has no vector type, so a vector is a list of scalar *lanes*. A *carrier* is a value
-//! that a call passes or returns: one scalar, or the contents of one vector register. An `f64`
-//! stands for the low half of such a register, and an `f128` for all of it.
+//! that a call passes or returns: one scalar, or up to 128 bits of a vector register. An `f64`
+//! stands for the low 64 of those, and an `f128` for all. A wider register takes several carriers.
+//!
+//! No ABI says how a vector of odd length or of odd lanes travels, so the rules are those of LLVM's
+//! type legaliser: pad the vector or widen its lanes to fit a register, or else pass each lane.
 //!
 //! Invariant: unpacking the carriers gives back the lanes that were packed.
 
@@ -12,7 +15,8 @@ use super::Builder;
 use crate::target::VectorAbi;
 use crate::{Op, Type, ValueId};
 
-const VECTOR_REGISTER_BITS: u32 = 128;
+const CARRIER_BITS: u32 = 128;
+const WORD_BITS: u32 = 64;
 
 type Lanes = SmallVec<[ValueId; 4]>;
 
@@ -24,46 +28,42 @@ pub struct LaneLayout {
     /// The type that each lane is widened to.
     widened: Type,
     carrier: Type,
+    /// How many carriers share a vector register, or `None` if the lanes travel as scalars.
+    per_register: Option<u32>,
 }
 
 impl LaneLayout {
-    /// The layout of a scalar. `is_extended` says that C extends it to an `int`.
+    /// The layout of a scalar. `is_extended` says that C extends it to an `int`, or to a word.
     pub fn of_scalar(ty: Type, is_extended: bool) -> Self {
         Self::one_carrier_per_lane(ty, 1, is_extended)
     }
 
-    /// The layout of a vector, or `None` if it needs several registers and its length is not a
-    /// power of two.
+    /// The layout of a vector, or `None` if the target has none for it. `register_bits` is the
+    /// width of the widest vector register.
     pub fn of_vector(
         abi: VectorAbi,
+        register_bits: u32,
         element: Type,
         lane_count: u32,
-        is_extended: bool,
     ) -> Option<Self> {
-        let is_packed = abi.min_packed_lanes.is_some_and(|min| lane_count >= min);
-        if !is_packed || element.bits() > 64 {
-            return Some(Self::one_carrier_per_lane(element, lane_count, is_extended));
-        }
-
-        // As in LLVM, the lanes of a short integer vector are widened to fill this many bits.
-        let min_vector_bits = match element {
-            Type::Int(_) if abi.min_integer_bits > 0 && lane_count > 1 => abi.min_integer_bits,
-            Type::BOOL => VECTOR_REGISTER_BITS,
-            _ => 0,
+        let widened = match abi {
+            _ if element.bits() > WORD_BITS => None,
+            VectorAbi::Scalars => None,
+            VectorAbi::Packed if lane_count == 1 => None,
+            VectorAbi::Packed => Some(packed_lane(element, lane_count)?),
+            VectorAbi::Sse => sse_lane(element, lane_count, register_bits),
+            VectorAbi::Neon => neon_lane(element, lane_count),
         };
-        let natural_bits = element.bits().next_power_of_two().max(8);
-        let lane_bits = natural_bits.max(min_vector_bits / lane_count.next_power_of_two());
-        let vector_bits = lane_count * lane_bits;
-        if vector_bits > VECTOR_REGISTER_BITS && !lane_count.is_power_of_two() {
-            return None;
-        }
-
-        let widened = if element.is_float() {
-            element
-        } else {
-            Type::Int(lane_bits as u16)
+        let Some(widened) = widened else {
+            let mut layout = Self::one_carrier_per_lane(element, lane_count, false);
+            if abi == VectorAbi::Neon && element == Type::I64 {
+                // Each lane travels as a vector of one.
+                layout.carrier = Type::F64;
+            }
+            return Some(layout);
         };
-        let carrier = if vector_bits <= VECTOR_REGISTER_BITS / 2 {
+        let vector_bits = lane_count * widened.bits();
+        let carrier = if vector_bits <= WORD_BITS {
             Type::F64
         } else {
             Type::F128
@@ -73,12 +73,16 @@ impl LaneLayout {
             lane_count,
             widened,
             carrier,
+            per_register: Some(vector_bits.min(register_bits).div_ceil(CARRIER_BITS)),
         })
     }
 
     fn one_carrier_per_lane(element: Type, lane_count: u32, is_extended: bool) -> Self {
         let carrier = match element {
-            Type::Int(..32) if is_extended => Type::I32,
+            Type::Int(..=32) if is_extended => Type::I32,
+            Type::Int(33..=64) if is_extended => Type::I64,
+            // A wide integer travels in whole words.
+            Type::Int(bits @ 65..) => Type::Int(bits.next_multiple_of(WORD_BITS as u16)),
             // AAPCS64 wants a whole byte for a `bool`, and LLVM passes one even if it is not asked.
             Type::BOOL => Type::I8,
             _ => element,
@@ -88,7 +92,13 @@ impl LaneLayout {
             lane_count,
             widened: carrier,
             carrier,
+            per_register: None,
         }
+    }
+
+    /// How many carriers share a vector register, or `None` if the lanes travel as scalars.
+    pub fn carriers_per_register(self) -> Option<u32> {
+        self.per_register
     }
 
     /// The type of each carrier.
@@ -99,6 +109,62 @@ impl LaneLayout {
 
     fn lanes_per_carrier(self) -> u32 {
         self.carrier.bits() / self.widened.bits()
+    }
+}
+
+/// Whether vector registers have lanes of this type.
+fn is_lane_type(element: Type) -> bool {
+    matches!(element.bits(), 8 | 16 | 32 | 64)
+}
+
+/// The narrowest integer lane that holds `element`, and of which `count` fill at least `min_bits`.
+fn promoted_lane(element: Type, count: u32, min_bits: u32) -> Type {
+    let natural_bits = element.bits().next_power_of_two().max(8);
+    Type::Int(natural_bits.max(min_bits / count.next_power_of_two()) as u16)
+}
+
+/// The type that the lanes have side by side, or `None` for a long vector of odd length.
+fn packed_lane(element: Type, count: u32) -> Option<Type> {
+    let lane = match element {
+        Type::BOOL => promoted_lane(element, count, CARRIER_BITS),
+        Type::Int(_) => promoted_lane(element, count, 0),
+        Type::Float(_) | Type::BF16 => element,
+    };
+    (count.is_power_of_two() || count * lane.bits() <= CARRIER_BITS).then_some(lane)
+}
+
+/// The type that the lanes have in x86-64's vector registers, or `None` if they travel as scalars.
+fn sse_lane(element: Type, count: u32, register_bits: u32) -> Option<Type> {
+    let padded_bits = count.next_power_of_two() * element.bits();
+    let is_short_of_halves =
+        element.is_float() && element.bits() == 16 && padded_bits < CARRIER_BITS;
+    if is_short_of_halves {
+        Some(element)
+    } else if count == 1 {
+        None
+    } else if is_lane_type(element) {
+        let fills_register = (CARRIER_BITS..=register_bits).contains(&padded_bits);
+        (count.is_power_of_two() || fills_register).then_some(element)
+    } else {
+        let lane = promoted_lane(element, count, CARRIER_BITS);
+        (count.is_power_of_two() && count * lane.bits() <= register_bits).then_some(lane)
+    }
+}
+
+/// The type that the lanes have in AArch64's vector registers, or `None` if they travel as scalars.
+fn neon_lane(element: Type, count: u32) -> Option<Type> {
+    let padded_bits = count.next_power_of_two() * element.bits();
+    if count == 1 {
+        let is_half = element.is_float() && element.bits() == 16;
+        (is_lane_type(element) && !is_half).then_some(element)
+    } else if !count.is_power_of_two() {
+        let fills_register = (WORD_BITS..=CARRIER_BITS).contains(&padded_bits);
+        (is_lane_type(element) && fills_register).then_some(element)
+    } else if element.is_float() {
+        Some(element)
+    } else {
+        let lane = promoted_lane(element, count, WORD_BITS);
+        (is_lane_type(element) || count * lane.bits() <= CARRIER_BITS).then_some(lane)
     }
 }
 

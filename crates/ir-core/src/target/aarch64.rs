@@ -6,7 +6,7 @@
 
 use super::{
     Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
-    RelocationNumbers, RoundingField, SaveArea, Target, VaList, VectorAbi,
+    RelocationNumbers, RoundingField, SaveArea, StackGuard, Target, VaList, VectorAbi,
 };
 use crate::ssa::Math;
 use crate::{PrimaryMap, RelocationKind as Kind, TlsRelocation as Tls};
@@ -141,11 +141,8 @@ const FEATURES: Features = Features {
 
 const ABI: Abi = Abi {
     va_list: Some(VA_LIST),
-    vectors: VectorAbi {
-        min_packed_lanes: Some(1),
-        min_integer_bits: 64,
-        baseline_bits: 0,
-    },
+    vectors: VectorAbi::Neon,
+    stack_guard: StackGuard::GLOBAL,
     f128_suffix: "l",
 };
 

@@ -1,6 +1,6 @@
 //! A target's ABI as data: its calling conventions, its `va_list` and how it passes vectors.
 
-use super::{Reg, RegSet};
+use super::{Reg, RegSet, StackGuard};
 use crate::Type;
 
 index!(ConventionId, "convention");
@@ -40,6 +40,7 @@ pub struct Abi {
     /// The layout of a `va_list`, or `None` if the target has no variadic functions.
     pub va_list: Option<VaList>,
     pub vectors: VectorAbi,
+    pub stack_guard: StackGuard,
     /// What the C library appends to the name of a function such as `sqrt` for the 128-bit type.
     pub f128_suffix: &'static str,
 }
@@ -48,7 +49,8 @@ impl Abi {
     /// For a target that only describes finished code, and so never applies these rules.
     pub const UNKNOWN: Self = Self {
         va_list: None,
-        vectors: VectorAbi::SCALARS,
+        vectors: VectorAbi::Scalars,
+        stack_guard: StackGuard::GLOBAL,
         f128_suffix: "l",
     };
 
@@ -100,23 +102,15 @@ pub struct SaveArea {
     pub stride: i64,
 }
 
-/// How vector arguments and results travel.
+/// How vector arguments and results travel. [`LaneLayout`](crate::ssa::LaneLayout) has the rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct VectorAbi {
-    /// A vector of at least this many lanes is packed into vector registers. With fewer, or if
-    /// this is `None`, each lane travels as a scalar.
-    pub min_packed_lanes: Option<u32>,
-    /// The lanes of a short integer vector are widened until it fills this many bits.
-    pub min_integer_bits: u32,
-    /// Vectors up to this width travel the same way whatever a function's target features are.
-    pub baseline_bits: u32,
-}
-
-impl VectorAbi {
+pub enum VectorAbi {
     /// Every lane travels as a scalar.
-    pub const SCALARS: Self = Self {
-        min_packed_lanes: None,
-        min_integer_bits: 0,
-        baseline_bits: 0,
-    };
+    Scalars,
+    /// The lanes lie side by side, as in memory.
+    Packed,
+    /// In x86-64's registers of 128 bits, or with AVX of 256 or 512.
+    Sse,
+    /// In AArch64's registers of 64 or 128 bits.
+    Neon,
 }

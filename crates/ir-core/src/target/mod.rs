@@ -7,6 +7,7 @@ mod container;
 mod features;
 pub mod nvptx;
 mod registers;
+mod stack_guard;
 pub mod wasm32;
 pub mod x86_64;
 
@@ -14,7 +15,10 @@ pub use abi::{Abi, Convention, ConventionId, SaveArea, VaList, VectorAbi};
 pub use container::{Container, Elf, RelocationNumbers};
 pub use features::{Features, RoundingField};
 pub use registers::{Reg, RegSet, Register};
-use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, Triple};
+pub use stack_guard::{GuardBase, StackGuard};
+use target_lexicon::{
+    Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple,
+};
 
 use crate::{Error, PrimaryMap, Type};
 
@@ -67,15 +71,21 @@ impl Target {
     /// The built-in target that a triple names.
     pub fn from_triple(name: &str) -> Result<Self, Error> {
         let refuse = |why: &str| Error::new(format!("target `{name}` is not supported: {why}"));
-        let triple = name
+        let triple = without_system_version(name)
             .parse::<Triple>()
             .map_err(|error| refuse(&error.to_string()))?;
-        let format = triple.binary_format;
+        let format = match (triple.binary_format, triple.operating_system) {
+            // Code for bare metal goes in ELF, unless the triple says otherwise.
+            (BinaryFormat::Unknown, OperatingSystem::None_ | OperatingSystem::Unknown) => {
+                BinaryFormat::Elf
+            }
+            (format, _) => format,
+        };
         let is_ilp32 = matches!(
             triple.environment,
             Environment::Gnux32 | Environment::GnuIlp32
         );
-        match triple.architecture {
+        let mut target = match triple.architecture {
             Architecture::Nvptx64 => Ok(nvptx::target(name)),
             Architecture::Wasm32 => Ok(wasm32::target(name)),
             Architecture::Wasm64 => Err(refuse("its addresses are 64 bits wide")),
@@ -86,7 +96,11 @@ impl Target {
             Architecture::X86_64 => Ok(x86_64::target(name)),
             Architecture::Aarch64(Aarch64Architecture::Aarch64) => Ok(aarch64::target(name)),
             _ => Err(refuse("we generate code for x86_64, aarch64 and wasm32")),
+        }?;
+        if let Some(isa) = target.isa {
+            target.abi.stack_guard = StackGuard::of_system(isa, &triple);
         }
+        Ok(target)
     }
 
     /// Chooses the processor to generate code for.
@@ -135,4 +149,17 @@ impl Target {
         let all = RegSet::first(self.registers.len());
         all - self.conventions[convention].preserved - RegSet::of(self.stack_pointer)
     }
+}
+
+/// Drops the version that clang appends to the names of some systems, as in `freebsd14.0`.
+fn without_system_version(triple: &str) -> String {
+    let strip = |part| {
+        let name = str::trim_end_matches(part, |it: char| it.is_ascii_digit() || it == '.');
+        match name {
+            "android" | "dragonfly" | "freebsd" | "netbsd" | "openbsd" | "solaris" => name,
+            _ => part,
+        }
+    };
+    let parts: Vec<&str> = triple.split('-').map(strip).collect();
+    parts.join("-")
 }

@@ -6,7 +6,7 @@
 
 use super::{
     Abi, Container, Convention, ConventionId, Features, FrameBaseKind, Isa, Reg, Register,
-    RelocationNumbers, Target, VectorAbi,
+    RelocationNumbers, StackGuard, Target, VectorAbi,
 };
 use crate::ssa::Math;
 use crate::{Error, RelocationKind, Type};
@@ -57,11 +57,8 @@ const FEATURES: Features = Features {
 
 const ABI: Abi = Abi {
     va_list: None,
-    vectors: VectorAbi {
-        min_packed_lanes: Some(2),
-        min_integer_bits: 0,
-        baseline_bits: 0,
-    },
+    vectors: VectorAbi::Packed,
+    stack_guard: StackGuard::GLOBAL,
     f128_suffix: "l",
 };
 

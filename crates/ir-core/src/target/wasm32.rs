@@ -3,7 +3,7 @@
 
 use super::{
     Abi, Container, Convention, Features, FrameBaseKind, Isa, Reg, Register, RelocationNumbers,
-    Target, VaList, VectorAbi,
+    StackGuard, Target, VaList, VectorAbi,
 };
 use crate::RelocationKind as Kind;
 use crate::ssa::Math;
@@ -69,7 +69,8 @@ const FEATURES: Features = Features {
 
 const ABI: Abi = Abi {
     va_list: Some(VaList::Pointer),
-    vectors: VectorAbi::SCALARS,
+    vectors: VectorAbi::Scalars,
+    stack_guard: StackGuard::GLOBAL,
     f128_suffix: "l",
 };
 

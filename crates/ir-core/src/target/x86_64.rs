@@ -2,7 +2,7 @@
 
 use super::{
     Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
-    RelocationNumbers, RoundingField, SaveArea, Target, VaList, VectorAbi,
+    RelocationNumbers, RoundingField, SaveArea, StackGuard, Target, VaList, VectorAbi,
 };
 use crate::ssa::Math;
 use crate::{PrimaryMap, RelocationKind as Kind, TlsRelocation as Tls};
@@ -100,11 +100,8 @@ const FEATURES: Features = Features {
 
 const ABI: Abi = Abi {
     va_list: Some(VA_LIST),
-    vectors: VectorAbi {
-        min_packed_lanes: Some(2),
-        min_integer_bits: 0,
-        baseline_bits: 128,
-    },
+    vectors: VectorAbi::Sse,
+    stack_guard: StackGuard::GLOBAL,
     // `long double` is the 80-bit type.
     f128_suffix: "f128",
 };

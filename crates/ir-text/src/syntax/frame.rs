@@ -3,7 +3,7 @@
 //! Invariant: slots and locals are defined in the order of their numbers, so the number in the text
 //! is the id.
 
-use ir_core::{Frame, Slot, SlotRole};
+use ir_core::{Frame, Risk, Slot, SlotRole};
 
 use crate::parser::Parser;
 use crate::printer::{Printer, defaulted, optional};
@@ -38,11 +38,17 @@ impl Parser<'_> {
                 "size" => slot.size = self.input.assigned_number()?,
                 "align" => slot.align = self.input.assigned_number()?,
                 "offset" => slot.offset = self.input.assigned_number()?,
+                "risk" => slot.risk = Some(self.assigned(Self::risk)?),
                 _ => return Err(self.input.unknown_attribute("a slot")),
             }
         }
         self.body.frame.slots.push(slot);
         Ok(())
+    }
+
+    fn risk(&mut self) -> Parsed<Risk> {
+        let wanted = "a risk, such as `buffer`";
+        self.input.require(wanted, Risk::from_name)
     }
 
     /// Reads a line such as `local0 = i32`.
@@ -68,6 +74,7 @@ impl Printer<'_> {
             let mut line = format!("{id} = {} size={}", slot.role, slot.size);
             line += &defaulted("align", slot.align, 1);
             line += &defaulted("offset", slot.offset, 0);
+            line += &optional("risk", slot.risk);
             self.indented(line);
         }
         for (index, ty) in frame.locals.iter().enumerate() {

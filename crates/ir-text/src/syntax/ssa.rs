@@ -158,6 +158,10 @@ impl Parser<'_> {
                 signature.fixed_arguments = Some(index);
                 return Ok(());
             }
+            if signature.vector_results.is_none() && parser.input.eat("vector_results") {
+                signature.vector_results = Some(parser.input.field("count")?);
+                return Ok(());
+            }
             values.push(read_value(parser)?);
             if let Some(keyword) = parser.input.attribute() {
                 let passing = parser.passing(keyword)?;
@@ -174,6 +178,9 @@ impl Parser<'_> {
             "byval" => Ok(Passing::ByValue {
                 size: self.input.field("size")?,
                 align: self.input.field("align")?,
+            }),
+            "vector" => Ok(Passing::Vector {
+                count: self.input.field("count")?,
             }),
             "sret" => Ok(Passing::StructReturn),
             "together" => Ok(Passing::Together {
@@ -193,12 +200,16 @@ pub(super) fn format_signature(signature: &Signature, mut values: Vec<String>) -
     if let Some(fixed) = signature.fixed_arguments {
         values.insert(fixed as usize, "...".into());
     }
+    if let Some(count) = signature.vector_results {
+        values.push(format!("vector_results count={count}"));
+    }
     format!("({})", commas(values))
 }
 
 fn format_passing(passing: Passing) -> String {
     match passing {
         Passing::ByValue { size, align } => format!(" byval size={size} align={align}"),
+        Passing::Vector { count } => format!(" vector count={count}"),
         Passing::StructReturn => " sret".into(),
         Passing::Together { count, align } => format!(" together count={count} align={align}"),
     }

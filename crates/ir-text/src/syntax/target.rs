@@ -1,7 +1,8 @@
 //! The `target` item: the triple of a built-in target, or the description of a client's own.
 
 use ir_core::target::{
-    Abi, Container, Elf, Features, FrameBaseKind, Reg, RegSet, Register, Target,
+    Abi, Container, Elf, Features, FrameBaseKind, GuardBase, Reg, RegSet, Register, StackGuard,
+    Target,
 };
 use ir_core::{Error, PrimaryMap};
 
@@ -27,6 +28,7 @@ pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
     let is_strictly_aligned = input.eat("strict_align");
     let avoids_jump_tables = input.eat("no_jump_tables");
     let avoids_plt = input.eat("no_plt");
+    let guard = parse_stack_guard(input)?;
 
     let mut target = if input.peek() == "{" {
         parse_description(input, name)?
@@ -44,7 +46,27 @@ pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
     target.features.needs_aligned_access |= is_strictly_aligned;
     target.features.avoids_jump_tables = avoids_jump_tables;
     target.features.avoids_plt = avoids_plt;
+    if let Some(guard) = guard {
+        if !guard.exists_on(target.isa) {
+            let message = format!(
+                "this target cannot have its stack guard at `{}`",
+                guard.base
+            );
+            return Err(Error::at(name_offset, message));
+        }
+        target.abi.stack_guard = guard;
+    }
     Ok(target)
+}
+
+fn parse_stack_guard(input: &mut Tokens) -> Parsed<Option<StackGuard>> {
+    if !input.eat("stack_guard") {
+        return Ok(None);
+    }
+    input.expect("=")?;
+    let base = input.require("a place, such as `global`", GuardBase::from_name)?;
+    let offset = input.field("offset")?;
+    Ok(Some(StackGuard { base, offset }))
 }
 
 /// The kinds of frame base that a file may ask for. Wasm's is implied by its target.
@@ -177,6 +199,10 @@ impl Printer<'_> {
         line += &flag("strict_align", is_strictly_aligned);
         line += &flag("no_jump_tables", target.features.avoids_jump_tables);
         line += &flag("no_plt", target.features.avoids_plt);
+        let guard = target.abi.stack_guard;
+        if guard != built_in.map_or(StackGuard::GLOBAL, |base| base.abi.stack_guard) {
+            line += &format!(" stack_guard={} offset={}", guard.base, guard.offset);
+        }
         line += &flag('{', built_in.is_none());
         self.line(line);
         if built_in.is_none() {

@@ -18,6 +18,7 @@ mod notes;
 mod operands;
 mod positions;
 mod records;
+mod stack_guard;
 
 pub(crate) use metadata::Metadata;
 pub(crate) use notes::{AssignId, Notes, Point};

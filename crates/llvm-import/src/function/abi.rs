@@ -1,148 +1,155 @@
-//! What LLVM's types and attributes say about how arguments and results are passed.
-//!
-//! A *carrier* is a value that a call passes or returns. The target's [`LaneLayout`] decides which
-//! carriers a scalar or a vector needs, and an aggregate is passed as its members in order.
+//! What LLVM's types and attributes say about how arguments are passed.
 
-use ir_core::ssa::{LaneLayout, Passing, Signature};
-use ir_core::target::{ConventionId, Target};
-use ir_core::{BlockId, Linkage, Op, SymbolId, Type, ValueId};
+use ir_core::ssa::{Passing, Signature};
+use ir_core::target::{ConventionId, VaList, VectorAbi};
+use ir_core::{BlockId, Op, SymbolId, Type, ValueId};
 use smallvec::smallvec;
 
 use super::Body;
+use super::carriers::Carriers;
 use crate::Result;
-use crate::attributes::{ByValue, FunctionAttributes, ValueAttributes};
-use crate::syntax::Cursor;
-use crate::types::{Leaf, Scalars, Shape, Ty};
+use crate::attributes::{ByValue, ValueAttributes};
+use crate::types::{Scalars, Shape, Ty};
 
-/// The layout of a scalar or a vector, or an error at `at` if the target cannot pass it.
-fn lane_layout(
-    leaf: Leaf,
-    attributes: ValueAttributes,
-    target: &Target,
-    at: &Cursor<'_>,
-) -> Result<LaneLayout> {
-    let Leaf { element, lanes, .. } = leaf;
-    let is_extended = attributes.extension.is_some();
-    if !leaf.is_vector {
-        return Ok(LaneLayout::of_scalar(element, is_extended));
-    }
-    LaneLayout::of_vector(target.abi.vectors, element, lanes, is_extended).ok_or_else(|| {
-        let what = format!("a vector of {lanes} {element} as an argument or a result");
-        at.unsupported(what)
-    })
+/// The carriers of a call's arguments or a function's parameters so far, and how they are passed.
+#[derive(Default)]
+pub(super) struct ArgumentList {
+    pub carriers: Scalars,
+    pub signature: Signature,
 }
 
-/// The types of the carriers of an argument or a result.
-pub(crate) fn carrier_types(
-    ty: &Ty,
-    attributes: ValueAttributes,
-    target: &Target,
-    at: &Cursor<'_>,
-) -> Result<Vec<Type>> {
-    let mut types = Vec::new();
-    for leaf in ty.leaves(at)? {
-        let layout = lane_layout(leaf, attributes, target, at)?;
-        types.extend(layout.carriers());
+impl ArgumentList {
+    /// Starts the list with the address at which a result comes back.
+    pub(super) fn push_result_address(&mut self, address: ValueId) {
+        self.carriers.push(address);
+        self.signature.passing.push((0, Passing::StructReturn));
     }
-    Ok(types)
 }
 
 impl Body<'_, '_> {
     /// Gives the entry block its parameters, and the function its signature and result types.
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
-        let target = &self.context.target;
         let prototype = &self.definition.prototype;
-        let result = &prototype.result;
-        let is_external = self.is_external(self.definition.symbol);
-        self.check_vector_width(&result.ty, is_external)?;
-
-        let mut signature = Signature::default();
-        let mut carriers = Scalars::new();
+        let mut list = ArgumentList::default();
+        self.start = prototype.result.at;
+        self.declare_result(&mut list)?;
         for parameter in &prototype.parameters {
-            let ty = &parameter.ty;
             self.start = parameter.at;
-            self.check_vector_width(ty, is_external)?;
-            let first = carriers.len();
-            for carrier in carrier_types(ty, parameter.attributes, target, &parameter.at)? {
-                carriers.push(self.code.add_param(BlockId::ENTRY, carrier));
+            let own_symbol = Some(self.definition.symbol);
+            let carriers = self.carriers(&parameter.ty, parameter.attributes, own_symbol)?;
+            let first = list.carriers.len();
+            for ty in carriers.types() {
+                list.carriers.push(self.code.add_param(BlockId::ENTRY, ty));
             }
-            self.describe_passing(ty, parameter.attributes, &carriers, &mut signature)?;
-            let scalars = self.unpack(ty, &carriers[first..])?;
+            self.describe_passing(&parameter.ty, parameter.attributes, &carriers, &mut list)?;
+            let scalars = self.unpack(&carriers, &list.carriers[first..]);
             self.define(parameter.name.clone(), scalars, &parameter.at)?;
         }
         if prototype.is_variadic {
-            signature.fixed_arguments = Some(carriers.len() as u32);
+            list.signature.fixed_arguments = Some(list.carriers.len() as u32);
         }
-
-        let function = &mut *self.code.function;
-        function.signature = signature;
-        function.results = carrier_types(&result.ty, result.attributes, target, &result.at)?;
+        self.code.function.signature = list.signature;
         Ok(())
     }
 
-    /// Appends the carriers of a value to `carriers`.
-    pub(super) fn pack(
+    /// The carriers of an argument or a result of `function`, which is `None` in an indirect call.
+    pub(super) fn carriers(
+        &self,
+        ty: &Ty,
+        attributes: ValueAttributes,
+        function: Option<SymbolId>,
+    ) -> Result<Carriers> {
+        let register_bits = self.vector_register_bits(&ty.leaves(&self.start)?, function)?;
+        Carriers::new(
+            ty,
+            attributes,
+            &self.context.target,
+            register_bits,
+            &self.start,
+        )
+    }
+
+    /// Appends an argument to a call's list.
+    pub(super) fn pass_argument(
         &mut self,
         ty: &Ty,
         attributes: ValueAttributes,
         scalars: &[ValueId],
-        carriers: &mut Scalars,
+        callee: Option<SymbolId>,
+        list: &mut ArgumentList,
     ) -> Result<()> {
+        let is_in_buffer = list.signature.fixed_arguments.is_some()
+            && self.context.target.abi.va_list == Some(VaList::Pointer);
+        if is_in_buffer && matches!(ty.shape, Shape::Vector(..)) {
+            return self.pass_vector_in_buffer(ty, scalars, list);
+        }
+        let carriers = self.carriers(ty, attributes, callee)?;
+        self.pack(&carriers, attributes, scalars, &mut list.carriers);
+        self.describe_passing(ty, attributes, &carriers, list)
+    }
+
+    /// In a buffer of variadic arguments, a vector has the layout and alignment that it has in memory.
+    fn pass_vector_in_buffer(
+        &mut self,
+        ty: &Ty,
+        lanes: &[ValueId],
+        list: &mut ArgumentList,
+    ) -> Result<()> {
+        let word = if ty.size <= 4 { Type::I32 } else { Type::I64 };
+        let bits = (8 * ty.size).max(word.bits().into());
+        if bits > Type::MAX_BITS.into() {
+            return Err(self
+                .start
+                .unsupported("so long a vector as a variadic argument"));
+        }
+        let count = bits as u32 / word.bits();
+        let align = ty.align.max(word.bytes());
+        let first = list.carriers.len() as u32;
+        list.signature
+            .passing
+            .push((first, Passing::Together { count, align }));
+
+        let joined = self.code.join_lanes(lanes);
+        let padded = self.code.resize(joined, Type::Int(bits as u16), false);
+        self.code
+            .split_lanes(padded, word, count, &mut list.carriers);
+        Ok(())
+    }
+
+    /// Packs the scalars of a value, and appends the values of its carriers to `packed`.
+    pub(super) fn pack(
+        &mut self,
+        carriers: &Carriers,
+        attributes: ValueAttributes,
+        scalars: &[ValueId],
+        packed: &mut Scalars,
+    ) {
         let is_signed = attributes.extension == Some(Op::SExt);
         let mut remaining = scalars;
-        for leaf in ty.leaves(&self.start)? {
-            let layout = lane_layout(leaf, attributes, &self.context.target, &self.start)?;
+        for &(leaf, layout) in &carriers.leaves {
             let (lanes, rest) = remaining.split_at(leaf.lanes as usize);
-            self.code.pack_lanes(layout, lanes, is_signed, carriers);
+            self.code.pack_lanes(layout, lanes, is_signed, packed);
             remaining = rest;
         }
-        Ok(())
     }
 
-    /// Returns the scalars of a value that arrived in these carriers.
-    pub(super) fn unpack(&mut self, ty: &Ty, carriers: &[ValueId]) -> Result<Scalars> {
-        // Unpacking truncates each scalar, so it does not matter how the scalar was extended.
-        let attributes = ValueAttributes::default();
-        let mut carriers = carriers.iter().copied();
+    /// Returns the scalars of a value, given the values of its carriers.
+    pub(super) fn unpack(&mut self, carriers: &Carriers, packed: &[ValueId]) -> Scalars {
+        let mut packed = packed.iter().copied();
         let mut scalars = Scalars::new();
-        for leaf in ty.leaves(&self.start)? {
-            let layout = lane_layout(leaf, attributes, &self.context.target, &self.start)?;
-            self.code.unpack_lanes(layout, &mut carriers, &mut scalars);
+        for layout in carriers.layouts() {
+            self.code.unpack_lanes(layout, &mut packed, &mut scalars);
         }
-        Ok(scalars)
+        scalars
     }
 
-    /// Refuses a vector that other compilers would pass in a register of AVX or Wasm's SIMD, which
-    /// we do not use. That matters only if the other side of the call may be in another object.
-    pub(super) fn check_vector_width(&self, ty: &Ty, is_external: bool) -> Result<()> {
-        let attributes = self.definition.prototype.attributes;
-        if !is_external || !attributes.has(FunctionAttributes::WIDER_REGISTERS) {
-            return Ok(());
-        }
-        let baseline_bits = self.context.target.abi.vectors.baseline_bits;
-        for leaf in ty.leaves(&self.start)? {
-            if leaf.lanes > 1 && leaf.lanes * leaf.element.bits() > baseline_bits {
-                let what = "passing a vector in a register of AVX or of Wasm's `simd128`";
-                return Err(self.start.unsupported(what));
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether other objects can name a function.
-    pub(super) fn is_external(&self, function: SymbolId) -> bool {
-        let linkage = self.context.symbols.table[function].linkage;
-        !matches!(linkage, Linkage::Private | Linkage::Internal)
-    }
-
-    /// Records in `signature` how an argument is passed, if the types of its carriers do not say.
-    /// `carriers` holds those of all arguments so far, and ends with this argument's.
-    pub(super) fn describe_passing(
+    /// Records how the list's last argument is passed, if the types of its carriers do not say.
+    fn describe_passing(
         &self,
         ty: &Ty,
         attributes: ValueAttributes,
-        carriers: &[ValueId],
-        signature: &mut Signature,
+        carriers: &Carriers,
+        list: &mut ArgumentList,
     ) -> Result<()> {
         let passing = if let Some(ByValue {
             size,
@@ -157,44 +164,74 @@ impl Body<'_, '_> {
         } else if attributes.is_struct_return {
             Passing::StructReturn
         } else {
-            return self.describe_group(ty, attributes, carriers.len(), signature);
+            self.describe_group(ty, attributes, carriers, list);
+            self.describe_vectors(carriers, list);
+            return Ok(());
         };
-        let last_type = carriers.last().map(|&last| self.code.ty(last));
+        let last_type = list.carriers.last().map(|&last| self.code.ty(last));
         self.require(last_type == Some(self.address_type))?;
-        signature.passing.push((carriers.len() as u32 - 1, passing));
+        list.signature
+            .passing
+            .push((list.carriers.len() as u32 - 1, passing));
         Ok(())
     }
 
-    /// Records that the carriers of an array, which end before index `end`, are passed together.
-    /// Front ends for Arm write a small struct, or a homogeneous one of floats, as an array.
+    /// Records that the carriers of an array are passed together. Front ends for Arm write a small
+    /// struct, or a homogeneous one of floats, as an array.
     fn describe_group(
         &self,
         ty: &Ty,
         attributes: ValueAttributes,
-        end: usize,
-        signature: &mut Signature,
-    ) -> Result<()> {
+        carriers: &Carriers,
+        list: &mut ArgumentList,
+    ) {
         let target = &self.context.target;
         let convention = &target.conventions[ConventionId::DEFAULT];
         if !convention.has_strict_groups || !matches!(ty.shape, Shape::Array(..)) {
-            return Ok(());
+            return;
         }
-        let members = carrier_types(ty, attributes, target, &self.start)?;
+        let members: Vec<Type> = carriers.types().collect();
         let Some(first) = members.first() else {
-            return Ok(());
+            return;
         };
         let is_wide_integer = matches!(first, Type::Int(65..));
         if is_wide_integer || members.iter().any(|member| member != first) {
-            return Ok(());
+            return;
         }
         let wanted_align = attributes.stack_align.unwrap_or(ty.align);
         let group = Passing::Together {
             count: members.len() as u32,
             align: wanted_align.min(target.stack_align),
         };
-        let first_index = end - members.len();
-        signature.passing.push((first_index as u32, group));
-        Ok(())
+        let first_index = list.carriers.len() - members.len();
+        list.signature.passing.push((first_index as u32, group));
+    }
+
+    /// Marks the vectors of x86-64 that do not travel as their carriers would: a wide one, and a
+    /// short one that may go on the stack, where it takes as much room as a whole register.
+    fn describe_vectors(&self, carriers: &Carriers, list: &mut ArgumentList) {
+        let target = &self.context.target;
+        if target.abi.vectors != VectorAbi::Sse {
+            return;
+        }
+        let register_count = target.conventions[ConventionId::DEFAULT]
+            .float_arguments
+            .len();
+        let mut start = list.carriers.len() - carriers.types().count();
+        for layout in carriers.layouts() {
+            let end = start + layout.carriers().count();
+            let is_short = layout.carriers().eq([Type::F64]);
+            if let Some(count) = layout.carriers_per_register()
+                && (count > 1 || (is_short && start >= register_count))
+            {
+                for index in (start..end).step_by(count as usize) {
+                    list.signature
+                        .passing
+                        .push((index as u32, Passing::Vector { count }));
+                }
+            }
+            start = end;
+        }
     }
 
     /// Translates `va_arg` of a scalar of at most 64 bits. Front ends expand any other themselves.

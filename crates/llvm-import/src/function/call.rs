@@ -1,15 +1,14 @@
 //! Calls: those in the text, and those to the library functions that implement some operations.
 
-use ir_core::ssa::{Call, Opcode, Signature, TailCall};
-use ir_core::{BlockId, Recipe, Type, ValueId};
-use smallvec::smallvec;
+use ir_core::ssa::{Call, Opcode, TailCall};
+use ir_core::{BlockId, Recipe, SymbolId, Type, ValueId};
 
-use super::abi::carrier_types;
+use super::abi::ArgumentList;
 use super::{Body, LibraryCallee, is_opcode};
 use crate::Result;
 use crate::attributes::{self, FunctionAttributes, ValueAttributes};
 use crate::symbols::Parameter;
-use crate::types::{Scalars, Shape, Ty};
+use crate::types::{Scalars, Shape, Ty, scalar_types};
 
 /// What a `musttail` call returned, for the `ret` that follows it.
 pub(super) struct MustTailResults {
@@ -99,15 +98,17 @@ impl Body<'_, '_> {
             Recipe::Symbol(symbol, 0) => self.context.symbols.prototypes[symbol].as_ref(),
             _ => None,
         };
-        let is_external = match callee_recipe {
-            Recipe::Symbol(symbol, _) => self.is_external(symbol),
-            _ => true,
+        let symbol = match callee_recipe {
+            Recipe::Symbol(symbol, 0) => Some(symbol),
+            _ => None,
         };
-        self.check_vector_width(&prefix.result, is_external)?;
-
+        let mut arguments = ArgumentList::default();
+        let result_memory = self.result_memory(&prefix.result, symbol, prefix.tail)?;
+        if let Some(address) = result_memory {
+            arguments.push_result_address(address);
+        }
         let declared = prototype.map_or(&[][..], |prototype| &prototype.parameters);
-        let mut operands = smallvec![callee];
-        let signature = self.call_arguments(prefix, declared, is_external, &mut operands)?;
+        self.call_arguments(prefix, declared, symbol, &mut arguments)?;
 
         let mut attributes = self.call_attributes()?;
         let mut result_attributes = prefix.result_attributes;
@@ -118,8 +119,8 @@ impl Body<'_, '_> {
         if attributes.has(FunctionAttributes::COLD) && self.code.block != BlockId::ENTRY {
             self.code.function.blocks[self.code.block].is_cold = true;
         }
-        let call = Call {
-            signature,
+        let mut call = Call {
+            signature: arguments.signature,
             tail: self.permitted_tail_call(prefix.tail),
             returns_twice: attributes.has(FunctionAttributes::RETURNS_TWICE),
             is_untracked: attributes.has(FunctionAttributes::UNTRACKED),
@@ -127,11 +128,11 @@ impl Body<'_, '_> {
             ..Call::default()
         };
 
-        let target = &self.context.target;
-        let mut results = Scalars::new();
-        for ty in carrier_types(&prefix.result, result_attributes, target, &self.start)? {
-            results.push(self.values_mut().opaque(ty));
-        }
+        let (carriers, returned) =
+            self.result_carriers(&prefix.result, result_attributes, symbol)?;
+        let results = self.call_results(&returned, &mut call);
+        let mut operands = arguments.carriers;
+        operands.insert(0, callee);
         self.latest_call = Some(self.point());
         let opcode = Opcode::Call(Box::new(call));
         self.code.push(opcode, &results, &operands);
@@ -140,27 +141,34 @@ impl Body<'_, '_> {
         if prefix.tail == TailCall::Required {
             self.must_tail = Some(MustTailResults {
                 block: self.code.block,
-                carriers: results.clone(),
+                carriers: results,
             });
+            // Only the `ret` that follows uses these, and it returns the carriers instead.
+            let leaves = prefix.result.leaves(&self.start)?;
+            return Ok(scalar_types(&leaves)
+                .map(|ty| self.values_mut().undefined(ty))
+                .collect());
         }
-        self.unpack(&prefix.result, &results)
+        match result_memory {
+            Some(address) => self.load_result(&prefix.result, address),
+            None => Ok(self.unpack_result(&carriers, results)),
+        }
     }
 
-    /// Reads the arguments, and appends their carriers to `operands`, which begins with the
-    /// callee. `declared` holds the callee's parameters, if it is known.
+    /// Reads the arguments, and appends them to `list`. `declared` holds the parameters of the
+    /// callee, if it is known.
     fn call_arguments(
         &mut self,
         prefix: &CallPrefix,
         declared: &[Parameter<'_>],
-        is_external: bool,
-        operands: &mut Scalars,
-    ) -> Result<Signature> {
-        let mut signature = Signature::default();
+        callee: Option<SymbolId>,
+        list: &mut ArgumentList,
+    ) -> Result<()> {
         let mut count = 0;
         self.cursor.expect(b'(')?;
         loop {
             if prefix.fixed_parameters == Some(count) {
-                signature.fixed_arguments = Some(operands.len() as u32 - 1);
+                list.signature.fixed_arguments = Some(list.carriers.len() as u32);
             }
             if !self.cursor.next_item(b')', count == 0)? {
                 break;
@@ -178,13 +186,10 @@ impl Body<'_, '_> {
             if ty.is_scalar(self.address_type) {
                 self.notes.add_pointer(scalars[0], attributes.pointer);
             }
-            self.check_vector_width(&ty, is_external)?;
-            self.pack(&ty, attributes, &scalars, operands)?;
-            self.describe_passing(&ty, attributes, &operands[1..], &mut signature)?;
+            self.pass_argument(&ty, attributes, &scalars, callee, list)?;
             count += 1;
         }
-        self.require(prefix.fixed_parameters.is_none_or(|fixed| fixed <= count))?;
-        Ok(signature)
+        self.require(prefix.fixed_parameters.is_none_or(|fixed| fixed <= count))
     }
 
     /// The caller's attributes can forbid an optional tail call, but not a required one.

@@ -50,19 +50,15 @@ impl<'a> Body<'a, '_> {
 
     fn ret(&mut self) -> Result<()> {
         let ty = self.parse_type()?;
-        let mut carriers = Scalars::new();
+        let mut scalars = Scalars::new();
         if !matches!(ty.shape, Shape::Void) {
-            let scalars = self.value(&ty)?;
-            let attributes = self.definition.prototype.result.attributes;
-            self.pack(&ty, attributes, &scalars, &mut carriers)?;
+            scalars = self.value(&ty)?;
         }
         // No code may follow a `musttail` call, so its results are returned as they arrived.
-        let must_tail = self.must_tail.take();
-        if let Some(call) = must_tail
-            && call.block == self.code.block
-        {
-            carriers = call.carriers;
-        }
+        let carriers = match self.must_tail.take() {
+            Some(call) if call.block == self.code.block => call.carriers,
+            _ => self.pack_result(&ty, &scalars)?,
+        };
         if !self.have_types(&carriers, &self.code.function.results) {
             let message = "this is not the type that the function returns";
             return Err(self.start.error(message));

@@ -9,7 +9,6 @@ use smallvec::smallvec;
 
 use super::Body;
 use crate::Result;
-use crate::attributes::FunctionAttributes;
 use crate::types::{Indexer, Leaf, Leaves, Scalars, Ty};
 
 /// The keywords that may follow `load` or `store`.
@@ -85,7 +84,9 @@ impl Body<'_, '_> {
         let address = if self.code.block == BlockId::ENTRY
             && let Some(count) = self.values().as_constant(count)
         {
-            self.new_slot(ty.size.saturating_mul(count), align)
+            let address = self.new_slot(ty.size.saturating_mul(count), align);
+            self.note_risk(address, &ty, count)?;
+            address
         } else {
             let size = self.code.binary_with(Op::Mul, count, ty.size as i64);
             let align = self.code.constant(self.address_type, align.into());
@@ -210,10 +211,9 @@ impl Body<'_, '_> {
     fn widest_volatile_access(&self, vector: Leaf) -> Result<u32> {
         let features = &self.context.target.features;
         let widest = if features.has_registers { 16 } else { 8 };
-        let attributes = self.definition.prototype.attributes;
         let is_wider_on_machine = match vector.lanes * vector.element.bytes() {
             16 if features.has_kernels => self.peek_alignment()?.is_none_or(|align| align >= 16),
-            bytes => bytes >= 2 * widest && attributes.has(FunctionAttributes::WIDER_REGISTERS),
+            bytes => bytes >= 2 * widest && self.has_wider_registers()?,
         };
         if is_wider_on_machine {
             let what = format!("a volatile access to a vector of more than {widest} bytes");
@@ -225,7 +225,7 @@ impl Body<'_, '_> {
     /// Divides a value into what single accesses move. Such a unit is one scalar, several lanes of
     /// a volatile vector, or a whole vector if its lanes are not whole bytes and so are packed in
     /// memory.
-    fn access_units(&self, ty: &Ty, access: Access) -> Result<Leaves> {
+    pub(super) fn access_units(&self, ty: &Ty, access: Access) -> Result<Leaves> {
         let mut units = Leaves::new();
         for leaf in ty.leaves(&self.start)? {
             if leaf.element.bits() % 8 == 0 {

@@ -12,6 +12,7 @@ mod arithmetic;
 mod assembly;
 mod atomic;
 mod call;
+mod carriers;
 mod constrained;
 mod control;
 mod dynamic;
@@ -30,11 +31,14 @@ mod locals;
 mod math;
 mod memory;
 mod operand;
+mod overruns;
+mod results;
 mod simd;
 mod trap;
 mod vector;
+mod vector_registers;
 
-pub(crate) use abi::carrier_types;
+pub(crate) use carriers::{Carriers, Returned};
 use ir_core::source::PositionId;
 use ir_core::ssa::{self, Builder, SizeLimit};
 use ir_core::target::{ConventionId, nvptx};
@@ -192,6 +196,8 @@ struct Body<'a, 'f> {
     /// The latest call that the text itself makes. Intrinsics and library calls do not count.
     latest_call: Option<Point>,
     must_tail: Option<MustTailResults>,
+    /// Where the function leaves its result, if that comes back in memory.
+    result_address: Option<ValueId>,
     notes: Notes<'a>,
     library_callees: Vec<LibraryCallee>,
     size_limit: SizeLimit,
@@ -228,6 +234,7 @@ impl<'a, 'f> Body<'a, 'f> {
             expectations: Expectations::default(),
             latest_call: None,
             must_tail: None,
+            result_address: None,
             notes: Notes::new(context, &definition.prototype),
             library_callees: Vec::new(),
             size_limit: SizeLimit::default(),

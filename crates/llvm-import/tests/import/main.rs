@@ -1,5 +1,6 @@
 //! Imports small modules, and checks the IR that they become.
 
+mod abi;
 mod arithmetic;
 mod assignments;
 mod code;

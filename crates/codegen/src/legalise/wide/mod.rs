@@ -91,7 +91,10 @@ fn check_limb_count(function: &Function, limit: SizeLimit) -> Result<(), Error> 
 fn split_signature(values: &Values, signature: &Signature, args: &[ValueId]) -> Signature {
     let limb_count = |&arg: &ValueId| limb_types(values.ty(arg)).count() as u32;
     let mut limbs_before = vec![0];
-    let mut split = Signature::default();
+    let mut split = Signature {
+        vector_results: signature.vector_results,
+        ..Signature::default()
+    };
     for (index, arg) in args.iter().enumerate() {
         limbs_before.push(limbs_before[index] + limb_count(arg));
         let passing = match limb_count(arg) {

@@ -12,6 +12,7 @@
 mod dominance;
 mod types;
 mod unwinding;
+mod wide_vectors;
 
 use super::{Block, Function, Inst, Opcode};
 use crate::graph::{Cfg, Dominators};
@@ -40,6 +41,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
     checker.for_each_item(Checker::record_definitions)?;
     let arguments = &function.blocks[BlockId::ENTRY].params;
     checker.check_signature(&function.signature, arguments)?;
+    checker.check_vector_results(&function.signature, &function.results)?;
     checker.for_each_item(|checker, point, item| {
         checker.check_unwinding(point, item)?;
         checker.check_types(item)

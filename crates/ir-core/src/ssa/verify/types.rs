@@ -6,7 +6,7 @@ use crate::ssa::{
     Access, Atomic, Block, Call, Case, Inst, Intrinsic, Math, Opcode, Order, Passing, Signature,
     Space, Terminator, X87,
 };
-use crate::target::Features;
+use crate::target::{Features, GuardBase};
 use crate::verify::{Context, Verdict, check_align};
 use crate::{Error, Frame, Type, ValueId};
 
@@ -64,7 +64,7 @@ impl Checker<'_> {
     }
 
     /// Checks that an instruction's results and arguments have exactly these types.
-    fn expect(&self, inst: &Inst, results: &[Type], args: &[Type]) -> Verdict {
+    pub(super) fn expect(&self, inst: &Inst, results: &[Type], args: &[Type]) -> Verdict {
         self.recipes.expect("result", inst.results(), results)?;
         self.recipes.expect("operand", inst.args(), args)
     }
@@ -130,6 +130,19 @@ impl Checker<'_> {
             Allocate => self.expect(inst, &[address], &[address; 2]),
             ThreadOffset => self.expect(inst, &[address], &[address]),
             Intrinsic::X87 => self.check_x87(inst),
+            LoadUpper | StoreUpper => self.check_upper_move(inst),
+            ClearUpper => {
+                self.check_has_avx()?;
+                self.expect(inst, &[], &[])
+            }
+            SegmentGuard => {
+                let base = self.target.abi.stack_guard.base;
+                require!(
+                    matches!(base, GuardBase::Fs | GuardBase::Gs),
+                    "the guard is in no segment"
+                );
+                self.expect(inst, &[address], &[])
+            }
             ReturnAddress if !inst.args().is_empty() => self.expect(inst, &[address], &[address]),
             SaveStack | FrameAddress | ReturnAddress | ThreadPointer => {
                 self.expect(inst, &[address], &[])
@@ -219,6 +232,13 @@ impl Checker<'_> {
             bail!("it has no callee");
         };
         self.recipes.check_address(callee)?;
+        if call.signature.vector_results.is_some() {
+            let types = inst
+                .results()
+                .iter()
+                .map(|&result| self.function.values.ty(result));
+            self.check_vector_results(&call.signature, &types.collect::<Vec<_>>())?;
+        }
         self.check_signature(&call.signature, arguments)
     }
 
@@ -250,20 +270,23 @@ impl Checker<'_> {
                 "argument {number} is passed in two ways, or they are out of order"
             );
             last_covered = match passing {
-                Passing::Together { count, .. } => u64::from(index) + u64::from(count),
+                Passing::Together { count, .. } | Passing::Vector { count } => {
+                    u64::from(index) + u64::from(count)
+                }
                 Passing::ByValue { .. } | Passing::StructReturn => number,
             };
             require!(
                 (number..=argument_count).contains(&last_covered),
                 "how argument {number} is passed names missing arguments"
             );
-            self.check_passing(passing, arguments[index as usize])
+            self.check_passing(passing, &arguments[index as usize..last_covered as usize])
                 .with_context(|| format!("argument {number}"))?;
         }
         Ok(())
     }
 
-    fn check_passing(&self, passing: Passing, argument: ValueId) -> Verdict {
+    fn check_passing(&self, passing: Passing, covered: &[ValueId]) -> Verdict {
+        let argument = covered[0];
         match passing {
             Passing::ByValue { size, align } => {
                 let limit = Frame::MAX_SIZE;
@@ -276,6 +299,7 @@ impl Checker<'_> {
             }
             Passing::StructReturn => self.recipes.check_address(argument),
             Passing::Together { align, .. } => check_align(align),
+            Passing::Vector { .. } => self.check_vector(covered),
         }
     }
 
