@@ -12,6 +12,7 @@ mod fixture;
 mod process;
 mod release;
 mod sandbox;
+mod signatures;
 mod wasm;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use libtest_mimic::{Failed, Trial};
 
 use crate::sandbox::Cache;
+pub use crate::signatures::{Machine, check_signatures};
 
 type Result<T = ()> = std::result::Result<T, Failed>;
 
@@ -71,6 +73,7 @@ impl Suite {
         tests.with_tools.push(release::commands_test(self));
         tests.with_tools.push(checks::readme_test(self));
         tests.with_tools.extend(checks::random_program_tests(self));
+        tests.with_tools.extend(signatures::signature_tests(self));
         tests.with_tools.extend(checks::driver_tests(self));
         tests.with_tools.extend(api::snapshot_tests(self));
         tests.with_tools.push(api::small_build_test());

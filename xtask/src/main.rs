@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod soak;
+mod soak_signatures;
 mod tools;
 
 use std::process::ExitCode;
@@ -22,6 +23,8 @@ enum Task {
     Bless(Selection),
     /// Check the debug information of many random programs. See docs/checker.md
     Soak(soak::Soak),
+    /// Check calls to and from clang's code, on many random signatures
+    Signatures(soak_signatures::Signatures),
     /// Measure dwarfsmith beside clang, gcc and llc. See docs/figures.md
     Bench(bench::Bench),
 }
@@ -51,6 +54,7 @@ fn perform(task: Task) -> Result<ExitCode, String> {
         Task::Test(selection) => test(selection, false),
         Task::Bless(selection) => test(selection, true),
         Task::Soak(soak) => soak.run(),
+        Task::Signatures(signatures) => signatures.run(),
         Task::Bench(bench) => {
             bench.run().map_err(|error| error.to_string())?;
             Ok(ExitCode::SUCCESS)

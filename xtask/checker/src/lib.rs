@@ -30,6 +30,7 @@ use std::process::Command;
 use command::run;
 use compiled::Compiled;
 use debugger::Image;
+pub use generate::random::Random;
 use machine::Machine;
 pub use plant::Plant;
 pub use program::Style;

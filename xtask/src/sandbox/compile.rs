@@ -20,7 +20,7 @@ const CUDA_FLAGS: &[&str] = &[
 ];
 
 /// These make clang write the IR that `dwarfsmith cc -Og` asks for, which no pass has run on.
-const UNOPTIMISED_IR_FLAGS: &[&str] = &[
+pub(crate) const UNOPTIMISED_IR_FLAGS: &[&str] = &[
     "-Xclang",
     "-disable-llvm-passes",
     "-Xclang",

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub(crate) use cache::Cache;
+pub(crate) use compile::UNOPTIMISED_IR_FLAGS;
 pub(crate) use link::Linker;
 use tempfile::TempDir;
 

@@ -12,7 +12,7 @@ mod calls;
 mod control;
 mod front_end;
 mod memory;
-mod random;
+pub(crate) mod random;
 mod values;
 
 use random::Random;
