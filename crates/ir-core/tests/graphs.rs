@@ -286,6 +286,53 @@ fn check_reaching(cfg: &Cfg, assignments: &Assignments) {
     }
 }
 
+fn assign(key: usize, value: usize) -> Assignment<ValueId> {
+    let value = Some(ValueId::new(value));
+    Assignment { key, value }
+}
+
+fn bounded(successors: &[Vec<usize>], key_count: usize, blocks: Assignments) -> Reaching<ValueId> {
+    let cfg = cfg(successors);
+    let assignments = blocks.into_iter().collect();
+    Reaching::bounded(&cfg, &Dominators::new(&cfg), key_count, &assignments)
+}
+
+#[test]
+fn only_the_keys_that_make_a_quadratic_problem_are_abandoned() {
+    // Block 1 is a switch in a loop. Each case assigns its own key, and all assign the last one.
+    let count = 800;
+    let mut successors = vec![vec![1], (2..count + 2).collect()];
+    let mut blocks = vec![(0..=count).map(|key| assign(key, 0)).collect(), vec![]];
+    for key in 0..count {
+        successors.push(vec![1]);
+        blocks.push(vec![assign(key, 1), assign(count, key)]);
+    }
+    let reaching = bounded(&successors, count + 1, blocks);
+    assert_eq!(reaching.abandoned(), Vec::from_iter(0..count));
+    let case = BlockId::new(2);
+    assert_eq!(reaching.at_entry(case, 5), Reach::Nothing);
+    assert!(matches!(reaching.at_entry(case, count), Reach::Join(_)));
+}
+
+#[test]
+fn a_deep_nest_of_loops_needs_one_join_for_each_counter() {
+    // The headers come first, and then the latches from the inside out.
+    let depth = 2000;
+    let mut successors: Vec<_> = (0..=depth).map(|block| vec![block + 1]).collect();
+    let mut blocks: Assignments = (0..depth).map(|key| vec![assign(key, 0)]).collect();
+    blocks.push(vec![]);
+    for key in (0..depth).rev() {
+        successors.push(vec![key + 1, successors.len() + 1]);
+        blocks.push(vec![assign(key, 1)]);
+    }
+    successors.push(vec![]);
+    blocks.push(vec![]);
+    let reaching = bounded(&successors, depth, blocks);
+    assert!(reaching.abandoned().is_empty());
+    assert_eq!(reaching.join_limit(), depth);
+    assert_eq!(reaching.joins().count(), depth);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 500,

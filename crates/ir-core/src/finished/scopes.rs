@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Function;
 use crate::source::{EntityId, PositionId, Source};
@@ -36,10 +37,13 @@ pub struct Scopes {
     ids: FxHashMap<Instance, ScopeId>,
 }
 
-/// Consecutive steps in one scope. They are recorded together, to save walks to the root.
-struct Run {
-    scope: Instance,
-    code: Range<u32>,
+/// The scopes around the latest step, whose last ranges have no end yet. The root is not one.
+#[derive(Default)]
+struct OpenScopes {
+    /// From the outside in, which is also the order of their ids.
+    stack: Vec<ScopeId>,
+    /// Where the latest step ends.
+    end: u32,
 }
 
 impl Scopes {
@@ -59,7 +63,8 @@ impl Scopes {
             positions: inherited_positions(function),
             ids: [(instance, ScopeId::ROOT)].into_iter().collect(),
         };
-        let mut run: Option<Run> = None;
+        let mut open = OpenScopes::default();
+        let mut current = None;
         for (index, step) in function.steps.iter().enumerate() {
             if step.code.is_empty() {
                 continue;
@@ -68,19 +73,13 @@ impl Scopes {
                 Some(position) => source.positions[position].scope_instance(),
                 None => instance,
             };
-            if let Some(run) = &mut run {
-                if run.scope == scope {
-                    run.code.end = step.code.end;
-                    continue;
-                }
-                scopes.cover(run, source);
+            if current.replace(scope) != Some(scope) {
+                let id = scopes.find_or_add(scope, source);
+                scopes.enter(id, step.code.start, &mut open);
             }
-            let code = step.code.clone();
-            run = Some(Run { scope, code });
+            open.end = step.code.end;
         }
-        if let Some(run) = &run {
-            scopes.cover(run, source);
-        }
+        scopes.close(0, &mut open);
         scopes
     }
 
@@ -94,16 +93,30 @@ impl Scopes {
         self.get(source.enclosing(declared)?)
     }
 
-    /// Adds a run's code to its scope and to those around it. The root has all the code already.
-    fn cover(&mut self, run: &Run, source: &Source) {
-        let mut id = self.find_or_add(run.scope, source);
-        while let Some(parent) = self.list[id].parent {
-            let ranges = &mut self.list[id].ranges;
-            match ranges.last_mut() {
-                Some(last) if last.end == run.code.start => last.end = run.code.end,
-                _ => ranges.push(run.code.clone()),
-            }
+    /// Begins a range in a scope and in those around it, unless one is open. The cost is that of
+    /// the ranges which begin and end, however deep the scope lies.
+    fn enter(&mut self, mut id: ScopeId, start: u32, open: &mut OpenScopes) {
+        if start != open.end {
+            self.close(0, open);
+        }
+        let mut entered = SmallVec::<[ScopeId; 8]>::new();
+        while let Some(parent) = self.list[id].parent
+            && open.stack.binary_search(&id).is_err()
+        {
+            self.list[id].ranges.push(start..start);
+            entered.push(id);
             id = parent;
+        }
+        let depth = open.stack.partition_point(|&outer| outer <= id);
+        self.close(depth, open);
+        open.stack.extend(entered.into_iter().rev());
+    }
+
+    /// Ends the ranges of the open scopes, apart from the outermost `depth`.
+    fn close(&mut self, depth: usize, open: &mut OpenScopes) {
+        for id in open.stack.drain(depth..) {
+            let last = self.list[id].ranges.last_mut();
+            last.expect("an open scope has a range").end = open.end;
         }
     }
 

@@ -1,11 +1,8 @@
-//! The dominator tree, by the iterative method of Cooper, Harvey and Kennedy.
-//!
-//! This is a forward analysis. The state of a block is its immediate dominator so far, and the meet
-//! is the nearest common ancestor in the tree so far. It terminates because a block's set of
-//! dominators only ever shrinks.
+//! The dominator tree, and the dominance frontiers that follow from it.
 
 use std::ops::Range;
 
+use super::lengauer_tarjan::immediate_dominators;
 use super::{BlockId, Cfg, Lists};
 use crate::EntityRef;
 
@@ -20,33 +17,11 @@ pub struct Dominators {
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Self {
         let mut tree = Self {
-            parents: vec![None; cfg.block_count()],
+            parents: immediate_dominators(cfg),
             spans: vec![0..0; cfg.block_count()],
         };
-        tree.find_parents(cfg);
         tree.number_in_preorder(cfg);
         tree
-    }
-
-    fn find_parents(&mut self, cfg: &Cfg) {
-        self.parents[BlockId::ENTRY.index()] = Some(BlockId::ENTRY);
-        let mut changed = true;
-        while changed {
-            changed = false;
-            for &block in &cfg.reverse_postorder()[1..] {
-                let parent = self.meet_of_predecessors(cfg, block);
-                changed |= self.parents[block.index()] != parent;
-                self.parents[block.index()] = parent;
-            }
-        }
-    }
-
-    /// The common dominator of the predecessors that are in the tree already.
-    fn meet_of_predecessors(&self, cfg: &Cfg, block: BlockId) -> Option<BlockId> {
-        // Starting from the last, a block with many predecessors walks up the tree only once.
-        let predecessors = cfg.predecessors(block).iter().rev().copied();
-        let visited = predecessors.filter(|from| self.parents[from.index()].is_some());
-        visited.reduce(|a, b| self.common(cfg, a, b))
     }
 
     /// Fills in `spans`. It needs no recursion, since a parent precedes its children in reverse
@@ -81,12 +56,12 @@ impl Dominators {
 
     /// The nearest block that dominates both.
     pub fn common(&self, cfg: &Cfg, mut a: BlockId, mut b: BlockId) -> BlockId {
-        while a != b {
-            if cfg.rank(a) > cfg.rank(b) {
-                a = self.parent(a);
-            } else {
-                b = self.parent(b);
-            }
+        // Only the earlier block climbs. It is the nearer to the top when many are folded into one.
+        if cfg.rank(a) > cfg.rank(b) {
+            std::mem::swap(&mut a, &mut b);
+        }
+        while !self.dominates(a, b) && a != BlockId::ENTRY {
+            a = self.parent(a);
         }
         a
     }

@@ -2,8 +2,10 @@
 
 mod cfg;
 mod dominators;
+mod lengauer_tarjan;
 mod lists;
 mod loops;
+mod placement;
 mod reaching;
 mod shared_vec;
 

@@ -6,12 +6,13 @@
 //! This is a forward analysis. The state of a key is a [`Reach`]. The meet of equal states is that
 //! state, the meet with `Nothing` is `Nothing`, and any other meet is a join.
 //!
-//! 1. A *candidate* join is placed at the iterated dominance frontier of each key's assignments.
+//! 1. `placement` puts a *candidate* join wherever a key's assignments may meet.
 //! 2. Each candidate is assumed to be redundant until two of its predecessors disagree. That
 //!    ends, because a candidate only ever goes from redundant to a join to `Nothing`.
 
 use std::marker::PhantomData;
 
+use super::placement::place_joins;
 use super::shared_vec::{SharedVec, Version};
 use super::{BlockId, Cfg, Dominators, Lists};
 use crate::{EntityRef, PrimaryMap, SecondaryMap};
@@ -79,6 +80,10 @@ pub struct Join<T> {
 
 pub struct Reaching<T> {
     states: States<T>,
+    /// The keys whose joins would have cost too much, in order.
+    abandoned: Vec<usize>,
+    /// The states of those keys, which start afresh in each block that has several predecessors.
+    short_states: States<T>,
     /// The candidate joins, in reverse postorder.
     candidates: PrimaryMap<JoinId, Join<T>>,
     /// What each candidate comes to, which is itself if it is a true join.
@@ -94,6 +99,27 @@ struct States<T> {
 }
 
 impl<T: Assignable> States<T> {
+    fn new(cfg: &Cfg, key_count: usize) -> Self {
+        Self {
+            packed: SharedVec::new(key_count),
+            at_entry: vec![Version::ZEROS; cfg.block_count()],
+            at_exit: vec![Version::ZEROS; cfg.block_count()],
+            values: PhantomData,
+        }
+    }
+
+    fn assign<'a>(&mut self, block: BlockId, assignments: impl Iterator<Item = &'a Assignment<T>>)
+    where
+        T: 'a,
+    {
+        let changes = assignments.map(|assignment| {
+            let reach = assignment.value.map_or(Reach::Nothing, Reach::Value);
+            (assignment.key, reach.pack())
+        });
+        let at_entry = self.at_entry[block.index()];
+        self.at_exit[block.index()] = self.packed.with(at_entry, changes);
+    }
+
     fn get(&self, version: Version, key: usize) -> Reach<T> {
         Reach::unpack(self.packed.get(version, key))
     }
@@ -111,19 +137,37 @@ impl<T: Assignable> Reaching<T> {
         key_count: usize,
         assignments: &Lists<Assignment<T>>,
     ) -> Self {
+        Self::solve(cfg, dominators, key_count, assignments, false)
+    }
+
+    /// Like [`Self::new`], but in linear time and space. For that it may *abandon* some keys of an
+    /// extreme function. Nothing reaches a block with several predecessors for such a key.
+    pub fn bounded(
+        cfg: &Cfg,
+        dominators: &Dominators,
+        key_count: usize,
+        assignments: &Lists<Assignment<T>>,
+    ) -> Self {
+        Self::solve(cfg, dominators, key_count, assignments, true)
+    }
+
+    fn solve(
+        cfg: &Cfg,
+        dominators: &Dominators,
+        key_count: usize,
+        assignments: &Lists<Assignment<T>>,
+        is_bounded: bool,
+    ) -> Self {
+        let placement = place_joins(cfg, dominators, key_count, assignments, is_bounded);
         let mut reaching = Self {
-            states: States {
-                packed: SharedVec::new(key_count),
-                at_entry: vec![Version::ZEROS; cfg.block_count()],
-                at_exit: vec![Version::ZEROS; cfg.block_count()],
-                values: PhantomData,
-            },
+            states: States::new(cfg, key_count),
+            abandoned: placement.abandoned,
+            short_states: States::new(cfg, key_count),
             candidates: PrimaryMap::new(),
             outcomes: PrimaryMap::new(),
         };
-        let contested = contested_keys(cfg, dominators, key_count, assignments);
         for &block in cfg.reverse_postorder() {
-            reaching.enter(block, &contested[block.index()], cfg, dominators);
+            reaching.enter(block, &placement.contested[block.index()], cfg, dominators);
             reaching.assign(block, &assignments[block.index()]);
         }
         for join in reaching.candidates.values_mut() {
@@ -156,16 +200,18 @@ impl<T: Assignable> Reaching<T> {
             }
         }
         states.at_entry[block.index()] = states.packed.with(inherited, changes.into_iter());
+
+        if let [only] = cfg.predecessors(block) {
+            self.short_states.at_entry[block.index()] = self.short_states.at_exit[only.index()];
+        }
     }
 
     fn assign(&mut self, block: BlockId, assignments: &[Assignment<T>]) {
-        let states = &mut self.states;
-        let changes = assignments.iter().map(|assignment| {
-            let reach = assignment.value.map_or(Reach::Nothing, Reach::Value);
-            (assignment.key, reach.pack())
-        });
-        let at_entry = states.at_entry[block.index()];
-        states.at_exit[block.index()] = states.packed.with(at_entry, changes);
+        let is_abandoned = |it: &&Assignment<T>| self.abandoned.binary_search(&it.key).is_ok();
+        let followed = assignments.iter().filter(|it| !is_abandoned(it));
+        self.states.assign(block, followed);
+        let abandoned = assignments.iter().filter(is_abandoned);
+        self.short_states.assign(block, abandoned);
     }
 
     /// Finds each candidate's outcome, and then states the joins' inputs in terms of outcomes.
@@ -180,12 +226,14 @@ impl<T: Assignable> Reaching<T> {
                 let assumed = self.outcome(join.incoming[0]);
                 self.outcomes.push(verdicts[id].unwrap_or(assumed));
             }
-            // This one checks what the back edges bring.
+            // This one checks what the back edges bring. It goes backwards, so that a join in the
+            // innermost of a nest of loops leads to all those around it in one round.
             let mut has_changed = false;
-            for id in self.candidates.keys() {
+            for id in self.candidates.keys().rev() {
                 let verdict = self.judge(id, verdicts[id]);
                 has_changed |= verdict != verdicts[id];
                 verdicts[id] = verdict;
+                self.outcomes[id] = verdict.unwrap_or(self.outcomes[id]);
             }
             if !has_changed {
                 break;
@@ -228,17 +276,27 @@ impl<T: Assignable> Reaching<T> {
     }
 
     pub fn at_entry(&self, block: BlockId, key: usize) -> Reach<T> {
-        let version = self.states.at_entry[block.index()];
-        self.outcome(self.states.get(version, key))
+        let states = match self.abandoned.binary_search(&key) {
+            Ok(_) => &self.short_states,
+            Err(_) => &self.states,
+        };
+        self.outcome(states.get(states.at_entry[block.index()], key))
+    }
+
+    /// The keys that [`Self::bounded`] gave up on, in order.
+    pub fn abandoned(&self) -> &[usize] {
+        &self.abandoned
     }
 
     /// Visits the keys that may differ between the end of `from` and the start of `to`, with what
     /// reaches `to`.
     pub fn changes(&self, from: BlockId, to: BlockId, mut visit: impl FnMut(usize, Reach<T>)) {
-        let old = self.states.at_exit[from.index()];
-        let new = self.states.at_entry[to.index()];
         let mut visit_packed = |key, packed| visit(key, self.outcome(Reach::unpack(packed)));
-        self.states.packed.differences(old, new, &mut visit_packed);
+        for states in [&self.states, &self.short_states] {
+            let old = states.at_exit[from.index()];
+            let new = states.at_entry[to.index()];
+            states.packed.differences(old, new, &mut visit_packed);
+        }
     }
 
     /// The true joins, in reverse postorder.
@@ -255,38 +313,4 @@ impl<T: Assignable> Reaching<T> {
     pub fn join_limit(&self) -> usize {
         self.candidates.len()
     }
-}
-
-/// For each block, the keys whose assignments have it in their iterated dominance frontier.
-fn contested_keys<T>(
-    cfg: &Cfg,
-    dominators: &Dominators,
-    key_count: usize,
-    assignments: &Lists<Assignment<T>>,
-) -> Lists<usize> {
-    let frontiers = dominators.frontiers(cfg);
-    let sites = cfg.reverse_postorder().iter().flat_map(|&block| {
-        let in_block = assignments[block.index()].iter();
-        in_block.map(move |assignment| (assignment.key, block))
-    });
-    let assigning_blocks = Lists::grouped(key_count, sites);
-
-    // The key that each block was last contested for, so that no block is listed twice.
-    let mut last_key = vec![usize::MAX; cfg.block_count()];
-    let mut contested = Vec::new();
-    let mut pending: Vec<BlockId> = Vec::new();
-    for key in 0..key_count {
-        pending.extend(&assigning_blocks[key]);
-        pending.dedup();
-        while let Some(block) = pending.pop() {
-            for &join in &frontiers[block.index()] {
-                if last_key[join.index()] != key {
-                    last_key[join.index()] = key;
-                    contested.push((join.index(), key));
-                    pending.push(join);
-                }
-            }
-        }
-    }
-    Lists::grouped(cfg.block_count(), contested.iter().copied())
 }

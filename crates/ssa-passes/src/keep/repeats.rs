@@ -21,7 +21,7 @@ pub(super) fn remove_repeated_stores(function: &mut Function, first_mirror: Slot
             .map(as_assignment)
     });
     let slot_count = function.frame.slots.len();
-    let reaching = Reaching::new(&cfg, &Dominators::new(&cfg), slot_count, &stores.collect());
+    let reaching = Reaching::bounded(&cfg, &Dominators::new(&cfg), slot_count, &stores.collect());
 
     // The last value that each mirror was given, and the block in which it was.
     let mut latest = SecondaryMap::<SlotId, Option<(BlockId, ValueId)>>::new();

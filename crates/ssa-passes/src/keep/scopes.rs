@@ -16,13 +16,8 @@ const MAX_BLOCKS: usize = 8;
 pub(super) struct ScopeExtents(FxHashMap<Instance, Option<Vec<Point>>>);
 
 impl ScopeExtents {
-    pub(super) fn new(
-        function: &Function,
-        cfg: &Cfg,
-        source: &Source,
-        scopes: impl Iterator<Item = Instance>,
-    ) -> Self {
-        let mut extents = Self(scopes.map(|scope| (scope, Some(Vec::new()))).collect());
+    pub(super) fn new(function: &Function, cfg: &Cfg, source: &Source) -> Self {
+        let mut extents = Self(FxHashMap::default());
         for &id in cfg.reverse_postorder() {
             let block = &function.blocks[id];
             let point = |index| Point { block: id, index };
@@ -51,12 +46,13 @@ impl ScopeExtents {
     fn add(&mut self, position: Option<PositionId>, point: Point, is_call: bool, source: &Source) {
         let innermost = position.map(|position| source.positions[position].scope_instance());
         for scope in std::iter::successors(innermost, |&scope| source.enclosing(scope)) {
-            let Some(extent) = self.0.get_mut(&scope) else {
-                continue;
-            };
-            let Some(ends) = extent else { continue };
+            // Whatever is known of a scope is known of those around it, so the walk can stop early.
+            let extent = self.0.entry(scope).or_insert(Some(Vec::new()));
+            let Some(ends) = extent else { return };
             if ends.last().is_none_or(|last| last.block != point.block) {
                 ends.push(point);
+            } else if !is_call {
+                return;
             }
             if is_call || ends.len() > MAX_BLOCKS {
                 *extent = None;
@@ -66,7 +62,7 @@ impl ScopeExtents {
 
     /// The last stop of a scope in each of its blocks, if it is small and makes no call.
     pub(super) fn ends_if_free_of_calls(&self, scope: Instance) -> Option<&[Point]> {
-        self.0.get(&scope)?.as_deref()
+        self.0.get(&scope).map_or(Some(&[]), Option::as_deref)
     }
 }
 

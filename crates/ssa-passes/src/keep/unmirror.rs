@@ -66,12 +66,7 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source, target:
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
     let scope_of = |candidate: &Candidate| source.enclosing(candidate.binding.variable);
-    let extents = ScopeExtents::new(
-        function,
-        &cfg,
-        source,
-        candidates.iter().filter_map(scope_of),
-    );
+    let extents = ScopeExtents::new(function, &cfg, source);
 
     let mut edits = SecondaryMap::<BlockId, Edits>::new();
     let mut kept_counts = FxHashMap::<Instance, usize>::default();

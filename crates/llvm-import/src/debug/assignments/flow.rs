@@ -48,6 +48,11 @@ fn if_equal<T: PartialEq>(a: Option<T>, b: Option<T>) -> Option<T> {
 
 impl State {
     const UNKNOWN: Self = Self::settled(Bound::Unknown, Bound::Unknown);
+    /// The meet of all states.
+    const DISPUTED: Self = Self {
+        bound: None,
+        ..Self::UNKNOWN
+    };
 
     /// A state in which no store or marker waits for its partner.
     const fn settled(bound: Bound, value: Bound) -> Self {
@@ -209,7 +214,7 @@ fn reaching_runs(cfg: &Cfg, part_count: usize, runs: &[Run<'_>]) -> Reaching<Run
     let numbered = runs.iter().enumerate();
     let in_blocks = numbered.map(|(index, run)| assign(run.block, run.part, RunId::at(index)));
     let assignments = Lists::grouped(cfg.block_count(), at_start.chain(in_blocks));
-    Reaching::new(cfg, &Dominators::new(cfg), part_count, &assignments)
+    Reaching::bounded(cfg, &Dominators::new(cfg), part_count, &assignments)
 }
 
 /// Sweeps over the blocks until no join changes. `inputs` says what reaches each run.
@@ -259,7 +264,8 @@ struct States {
 impl States {
     fn get(&self, reach: Reach<RunId>) -> Option<State> {
         match reach {
-            Reach::Nothing => Some(State::UNKNOWN),
+            // Each part is assigned at the function's start, so this one was abandoned.
+            Reach::Nothing => Some(State::DISPUTED),
             Reach::Value(run) => self.after_runs[run.index()],
             Reach::Join(join) => self.at_joins[join.index()],
         }

@@ -29,6 +29,5 @@ pub(super) fn promote_slots(function: &mut Function, context: Context) -> bool {
         copies::split_copies(function, &uses, context);
         uses = SlotUses::of(function, context);
     }
-    promote::promote(function, &uses, context);
-    true
+    promote::promote(function, uses, context)
 }

@@ -2,6 +2,9 @@
 //!
 //! Each block is rewritten on its own, with a *placeholder* for what a piece holds on entry. Then
 //! [`Reaching`] resolves the placeholders, and a join gets a block parameter only if one needs it.
+//!
+//! Many variables that all meet in a join of many edges would need a quadratic number of block
+//! arguments. Those stay in memory.
 
 use ir_core::graph::{Assignment, Cfg, Dominators, JoinId, Lists, Reach, Reaching};
 use ir_core::ssa::{Access, Builder, Function, Inst, Opcode};
@@ -12,6 +15,9 @@ use super::Context;
 use super::pieces::{PieceId, Pieces, concatenate, extract};
 use super::uses::{Field, SlotUses, within_slot};
 use super::variables::Variables;
+
+/// A function with no more pairs of a piece and a block than this is promoted at any cost.
+const MAX_UNBOUNDED_PAIRS: usize = 100_000;
 
 /// What a piece holds at some point of a block.
 #[derive(Clone, Copy)]
@@ -32,10 +38,40 @@ struct Promoter<'a> {
     placeholders: Vec<Contents>,
 }
 
-pub(super) fn promote(function: &mut Function, uses: &SlotUses, context: Context) {
+/// Returns whether any slot was promoted.
+pub(super) fn promote(function: &mut Function, mut uses: SlotUses, context: Context) -> bool {
+    let mut pieces = Pieces::new(function, &uses);
+    if pieces.len() * function.blocks.len() > MAX_UNBOUNDED_PAIRS {
+        let original = function.clone();
+        let too_costly = promote_pieces(function, &uses, &pieces, context, Reaching::bounded);
+        if too_costly.is_empty() {
+            return true;
+        }
+        *function = original;
+        for piece in too_costly {
+            uses.keep_in_memory(pieces.slots[piece]);
+        }
+        if !uses.has_promotable() {
+            return false;
+        }
+        pieces = Pieces::new(function, &uses);
+    }
+    promote_pieces(function, &uses, &pieces, context, Reaching::new);
+    true
+}
+
+type Solver = fn(&Cfg, &Dominators, usize, &Lists<Assignment<ValueId>>) -> Reaching<ValueId>;
+
+/// Returns the pieces that `solve` abandons. If there are any, the function is left half done.
+fn promote_pieces(
+    function: &mut Function,
+    uses: &SlotUses,
+    pieces: &Pieces,
+    context: Context,
+    solve: Solver,
+) -> Vec<PieceId> {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
-    let pieces = Pieces::new(function, uses);
     if context.settings.keeps_values {
         for slot in super::variables::observed_slots(function, uses, context) {
             function.frame.slots[slot].role = SlotRole::Mirror;
@@ -43,7 +79,7 @@ pub(super) fn promote(function: &mut Function, uses: &SlotUses, context: Context
     }
     let mut promoter = Promoter {
         uses,
-        pieces: &pieces,
+        pieces,
         variables: Variables::new(function, uses, &dominators, context.source),
         latest: SecondaryMap::new(),
         stores: Vec::new(),
@@ -58,7 +94,15 @@ pub(super) fn promote(function: &mut Function, uses: &SlotUses, context: Context
         }
     }
     promoter.resolve_single_stores(function, &dominators);
-    promoter.resolve_placeholders(function, &cfg, &dominators);
+    if promoter.placeholders.is_empty() {
+        return Vec::new();
+    }
+    let reaching = promoter.reaching_stores(function, &cfg, &dominators, solve);
+    if reaching.abandoned().is_empty() {
+        promoter.resolve_placeholders(function, &cfg, &reaching);
+    }
+    let abandoned = reaching.abandoned().iter();
+    abandoned.map(|&key| PieceId::new(key)).collect()
 }
 
 impl Promoter<'_> {
@@ -154,8 +198,8 @@ impl Promoter<'_> {
         }
     }
 
-    /// Resolves the placeholders that a piece's only store dominates. Most are like that, and
-    /// [`Reaching`] would place joins for them wherever the store's dominance ends.
+    /// Resolves the placeholders that a piece's only store dominates. Most are like that, so
+    /// many functions need no [`Reaching`].
     fn resolve_single_stores(&mut self, function: &mut Function, dominators: &Dominators) {
         let mut counts = SecondaryMap::<PieceId, u32>::new();
         let mut last_stores = SecondaryMap::<PieceId, Option<Contents>>::new();
@@ -177,14 +221,39 @@ impl Promoter<'_> {
         });
     }
 
-    fn resolve_placeholders(&self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
-        if self.placeholders.is_empty() {
-            return;
+    /// Finds what reaches the placeholders. A piece starts out undefined only if some path reads it
+    /// before any store, since a value on entry needs joins all over the function.
+    fn reaching_stores(
+        &self,
+        function: &mut Function,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        solve: Solver,
+    ) -> Reaching<ValueId> {
+        let piece_count = self.pieces.len();
+        let assignments = self.assignments(function, &[]);
+        let reaching = solve(cfg, dominators, piece_count, &assignments);
+        let mut unset = Vec::new();
+        for &Contents { block, piece, .. } in &self.placeholders {
+            if reaching.at_entry(block, piece.index()) == Reach::Nothing {
+                unset.push(piece);
+            }
         }
-        let assignments = self.assignments(function);
-        let reaching = Reaching::new(cfg, dominators, self.pieces.len(), &assignments);
+        if unset.is_empty() {
+            return reaching;
+        }
+        let assignments = self.assignments(function, &unset);
+        solve(cfg, dominators, piece_count, &assignments)
+    }
+
+    fn resolve_placeholders(
+        &self,
+        function: &mut Function,
+        cfg: &Cfg,
+        reaching: &Reaching<ValueId>,
+    ) {
         let mut joins = Joins {
-            reaching: &reaching,
+            reaching,
             pieces: self.pieces,
             params: SecondaryMap::new(),
             order: Vec::new(),
@@ -204,20 +273,24 @@ impl Promoter<'_> {
         joins.pass_arguments(function, cfg);
     }
 
-    /// The stores to the pieces that some block reads on entry. Each piece starts out undefined.
-    fn assignments(&self, function: &mut Function) -> Lists<Assignment<ValueId>> {
+    /// The stores to the pieces that some block reads on entry. The `unset` start out undefined.
+    fn assignments(
+        &self,
+        function: &mut Function,
+        unset: &[PieceId],
+    ) -> Lists<Assignment<ValueId>> {
         let assign = |piece: PieceId, value| Assignment {
             key: piece.index(),
             value: Some(value),
         };
         let mut assignments = Vec::new();
+        for &piece in unset {
+            let undefined = function.values.undefined(self.pieces.fields[piece].ty);
+            assignments.push((BlockId::ENTRY.index(), assign(piece, undefined)));
+        }
         let mut is_read = SecondaryMap::<PieceId, bool>::new();
-        for &Contents { piece, .. } in &self.placeholders {
-            if !is_read[piece] {
-                is_read[piece] = true;
-                let undefined = function.values.undefined(self.pieces.fields[piece].ty);
-                assignments.push((BlockId::ENTRY.index(), assign(piece, undefined)));
-            }
+        for placeholder in &self.placeholders {
+            is_read[placeholder.piece] = true;
         }
         for store in self.stores.iter().filter(|store| is_read[store.piece]) {
             assignments.push((store.block.index(), assign(store.piece, store.value)));
@@ -240,7 +313,7 @@ impl Joins<'_> {
         let id = match reach {
             Reach::Value(value) => return value,
             Reach::Join(id) => id,
-            Reach::Nothing => unreachable!("each piece is assigned on entry"),
+            Reach::Nothing => unreachable!("a piece that may be unset is assigned on entry"),
         };
         if let Some(param) = self.params[id] {
             return param;

@@ -67,6 +67,10 @@ impl SlotUses {
         !uses.escapes && (uses.is_copied || !uses.fields.is_empty())
     }
 
+    pub(super) fn keep_in_memory(&mut self, slot: SlotId) {
+        self.slots[slot].escapes = true;
+    }
+
     pub(super) fn has_promotable(&self) -> bool {
         self.slots.keys().any(|slot| self.is_promotable(slot))
     }
