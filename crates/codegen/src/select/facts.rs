@@ -4,8 +4,9 @@
 //! visits each block before that block's dominators.
 
 use ir_core::ssa::{Access, Block, Function, Inst, Opcode};
-use ir_core::{BlockId, EntityRef, ValueId, Values};
+use ir_core::{BlockId, EntityRef, Op, Recipe, ValueId, Values};
 
+use super::pressure::values_to_pin;
 use crate::order::Order;
 
 /// A point in a block, counted in the instructions with side effects that come before it.
@@ -42,8 +43,8 @@ pub(super) struct Definition {
     pub(super) uses: u32,
     /// The address that it was loaded from, if it is the result of a plain load.
     pub(super) loaded_from: Option<ValueId>,
-    /// The definition dominates a call that returns twice.
-    dominates_setjmp: bool,
+    /// The definition dominates a call that returns twice, or `pressure` has picked the value.
+    needs_reserved_slot: bool,
 }
 
 pub(super) struct Facts {
@@ -68,7 +69,24 @@ impl Facts {
             dominates_setjmp[order.dominators.parent(id).index()] |= from_start;
         }
         facts.calls_setjmp = dominates_setjmp[BlockId::ENTRY.index()];
+        for value in values_to_pin(function, order, &facts) {
+            facts.pin(value, &function.values);
+        }
         facts
+    }
+
+    /// Reserves a slot for a value, and for the operands that selection may read in its place.
+    fn pin(&mut self, mut value: ValueId, values: &Values) {
+        while self.get(value).block.is_some() && !self.needs_reserved_slot(value) {
+            self.definitions[value.index()].needs_reserved_slot = true;
+            value = match values.recipe(value) {
+                Recipe::Op(Op::Trunc | Op::Copy | Op::ZExt, [operand, ..]) => operand,
+                Recipe::Op(Op::Add, [base, addend, _]) if values.as_signed(addend).is_some() => {
+                    base
+                }
+                _ => return,
+            };
+        }
     }
 
     /// Records a block's uses and definitions. `dominates_setjmp` says whether the end of the
@@ -95,7 +113,7 @@ impl Facts {
                 definition.block = Some(id);
                 definition.epoch = epoch;
                 definition.loaded_from = is_plain_load.then(|| inst.args()[0]);
-                definition.dominates_setjmp = dominates_setjmp;
+                definition.needs_reserved_slot = dominates_setjmp;
             }
             let is_dead = inst.is_removable() && self.get(inst.results()[0]).uses == 0;
             if !is_dead {
@@ -106,7 +124,7 @@ impl Facts {
         for param in &block.params {
             let definition = &mut self.definitions[param.index()];
             definition.block = Some(id);
-            definition.dominates_setjmp = dominates_setjmp;
+            definition.needs_reserved_slot = dominates_setjmp;
         }
         dominates_setjmp
     }
@@ -125,14 +143,14 @@ impl Facts {
         self.get(value).uses == 1
     }
 
-    /// Whether the value may be needed after a second return from `setjmp`. By then the allocator
-    /// may have reused its register or spill slot, so it needs a slot that nothing shares.
+    /// Whether the value lives in a slot that nothing shares. One that is needed after a second
+    /// return from `setjmp` must, since the allocator may have reused its register or spill slot.
     pub(super) fn needs_reserved_slot(&self, value: ValueId) -> bool {
-        self.get(value).dominates_setjmp
+        self.get(value).needs_reserved_slot
     }
 
     /// Notes that the caller has put this argument in a slot, so it needs no other.
     pub(super) fn mark_stack_argument(&mut self, value: ValueId) {
-        self.definitions[value.index()].dominates_setjmp = false;
+        self.definitions[value.index()].needs_reserved_slot = false;
     }
 }

@@ -18,6 +18,7 @@ mod invokes;
 mod memory;
 mod operands;
 mod output;
+mod pressure;
 mod selector;
 mod slow_path;
 mod terminators;

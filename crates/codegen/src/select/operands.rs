@@ -84,7 +84,7 @@ impl Selector<'_> {
         path.copy_to_read(value, defined_in, self.block, self.epoch, new_register)
     }
 
-    /// The slot of a pinned value. One that must survive `setjmp` gets its slot at its first use.
+    /// The slot of a pinned value. A reserved slot is made at the value's first use.
     pub(super) fn pinned_slot(&mut self, value: ValueId) -> Option<SlotId> {
         if self.pinned_slots[value].is_none() && self.facts.needs_reserved_slot(value) {
             let size = self.move_type(value).bytes();

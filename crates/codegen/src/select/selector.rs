@@ -1,7 +1,8 @@
 //! The state of instruction selection, and the ways to emit an instruction.
 //!
 //! A value is *pinned* if it lives in a slot of its own and is reloaded for each use. That is so
-//! for arguments on the stack, and for values that may be needed after `setjmp` returns again.
+//! for arguments on the stack, for values that may be needed after `setjmp` returns again, and for
+//! those that `pressure` picks.
 //!
 //! Invariant: when selection reaches a definition, it has seen all its uses, so
 //! [`Selector::is_needed`] is final for that value.
