@@ -5,7 +5,7 @@
 use ir_core::graph::Cfg;
 use ir_core::{BlockId, SecondaryMap, ValueId};
 
-use crate::parts::PartId;
+use crate::parts::{PartId, VariableId};
 use crate::program::{Action, Program, value_map};
 use crate::search::Failure;
 
@@ -29,6 +29,8 @@ pub(crate) struct FailureLog<'a> {
     /// The first point at which each value has been in a place.
     computed_at: SecondaryMap<ValueId, Option<Point>>,
     by_part: SecondaryMap<PartId, Vec<LoggedFailure>>,
+    /// Whether a bound keeps a variable from being shown in full, all through the function.
+    pub(crate) is_limited: SecondaryMap<VariableId, bool>,
 }
 
 impl<'a> FailureLog<'a> {
@@ -58,6 +60,7 @@ impl<'a> FailureLog<'a> {
             cfg,
             computed_at,
             by_part: SecondaryMap::new(),
+            is_limited: SecondaryMap::new(),
         }
     }
 

@@ -8,43 +8,57 @@
 //!   in no place that held the parameter before.
 //! - It terminates because the first edge to reach a block proposes its state, and each later
 //!   visit can only remove holdings or narrow them.
+//!
+//! The states share their memory, so a block costs what it changes and not all that is held in it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ir_core::graph::{Cfg, Lists};
-use ir_core::{BlockId, EntityRef, Place, SecondaryMap, ValueId};
+use ir_core::{BlockId, EntityRef, SecondaryMap};
 
+use crate::budget::{Forgotten, MAX_RUNS_PER_BLOCK};
 use crate::holdings::Holdings;
-use crate::program::{Holding, Parameter, Program, value_map};
+use crate::program::{Holding, Program};
+use crate::states::{State, States};
 
-/// For each block its sorted holdings, or `None` if no edge has reached it.
-pub(crate) struct EntryStates(SecondaryMap<BlockId, Option<Vec<Holding>>>);
+/// The holdings on entry to each block.
+pub(crate) struct EntryStates {
+    states: States,
+    /// `None` for a block that no edge has reached.
+    at_entry: SecondaryMap<BlockId, Option<State>>,
+    pub(crate) forgotten: Forgotten,
+}
 
 impl EntryStates {
-    /// The sorted holdings on entry to a block. An unreachable block has none.
-    pub(crate) fn of(&self, block: BlockId) -> &[Holding] {
-        self.0[block].as_deref().unwrap_or_default()
+    /// Makes the holdings those on entry to a block. An unreachable block has none.
+    pub(crate) fn load(&self, block: BlockId, holdings: &mut Holdings) {
+        holdings.load(&self.states, self.at_entry[block].unwrap_or(State::EMPTY));
     }
 }
 
 pub(crate) fn holdings_at_entry(program: &Program, cfg: &Cfg) -> EntryStates {
-    let mut flow = Flow::new(program);
-    let mut states = EntryStates(SecondaryMap::with_capacity(cfg.block_count()));
-    states.0[BlockId::ENTRY] = Some(flow.function_entry());
-
+    let mut flow = Flow::new(program, cfg);
     let edges = outgoing_edges(cfg);
     let mut worklist = Worklist::new(cfg);
     while let Some(block) = worklist.pop() {
-        flow.run_block(block, states.of(block));
-        for &edge in &edges[block.index()] {
-            let is_changed = flow.meet(&mut states.0[edge.target], edge);
-            if is_changed {
+        let edges = &edges[block.index()];
+        if edges.is_empty() {
+            continue;
+        }
+        let at_exit = flow.run_block(block);
+        for &edge in edges {
+            let brought = flow.pass_arguments(at_exit, edge);
+            if flow.meet(edge.target, brought) {
                 worklist.push(edge.target);
             }
         }
     }
-    states
+    EntryStates {
+        states: flow.states,
+        at_entry: flow.at_entry,
+        forgotten: flow.holdings.forgotten,
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -67,118 +81,99 @@ fn outgoing_edges(cfg: &Cfg) -> Lists<Edge> {
     Lists::grouped(cfg.block_count(), edges)
 }
 
-/// Where a value is defined as a block parameter.
-#[derive(Clone, Copy)]
-struct ParameterSite<'a> {
-    block: BlockId,
-    parameter: &'a Parameter,
-}
-
 struct Flow<'a> {
     program: &'a Program<'a>,
-    /// The state at the end of the block that ran last.
+    cfg: &'a Cfg,
     holdings: Holdings,
-    parameter_sites: SecondaryMap<ValueId, Option<ParameterSite<'a>>>,
+    states: States,
+    at_entry: SecondaryMap<BlockId, Option<State>>,
+    /// How often each block has run.
+    run_counts: SecondaryMap<BlockId, u32>,
+    /// Scratch space for `pass_arguments`.
+    arriving: Vec<Holding>,
 }
 
 impl<'a> Flow<'a> {
-    fn new(program: &'a Program<'a>) -> Self {
-        let mut parameter_sites = value_map(&program.values);
-        for (block, parameters) in program.parameters.iter() {
-            for parameter in parameters {
-                parameter_sites[parameter.value] = Some(ParameterSite { block, parameter });
-            }
+    fn new(program: &'a Program<'a>, cfg: &'a Cfg) -> Self {
+        let mut holdings = Holdings::new(program);
+        for &argument in &program.arguments {
+            holdings.add(argument, program);
         }
+        let mut states = States::new(holdings.storage_count());
+        let mut at_entry = SecondaryMap::with_capacity(cfg.block_count());
+        at_entry[BlockId::ENTRY] = Some(holdings.save(&mut states));
         Self {
             program,
-            holdings: Holdings::new(program),
-            parameter_sites,
+            cfg,
+            holdings,
+            states,
+            at_entry,
+            run_counts: SecondaryMap::with_capacity(cfg.block_count()),
+            arriving: Vec::new(),
         }
     }
 
-    fn function_entry(&mut self) -> Vec<Holding> {
-        for &argument in &self.program.arguments {
-            self.holdings.add(argument, self.program);
-        }
-        let mut state = self.holdings.all().collect();
-        normalise(&mut state);
-        state
-    }
-
-    fn run_block(&mut self, block: BlockId, at_entry: &[Holding]) {
-        self.holdings.load(at_entry);
+    /// Returns the state at the end of the block.
+    fn run_block(&mut self, block: BlockId) -> State {
+        self.run_counts[block] += 1;
+        let at_entry = self.at_entry[block].expect("an edge has reached the block");
+        self.holdings.load(&self.states, at_entry);
         for action in self.program.block_actions(block) {
             self.holdings.apply(action, self.program);
         }
         // Only the walk asks what has moved. Here the list would just grow.
         self.holdings.moved.clear();
-    }
-
-    /// Meets the state of an edge's target with what the edge brings. Returns whether it changed.
-    fn meet(&self, state: &mut Option<Vec<Holding>>, edge: Edge) -> bool {
-        let Some(state) = state else {
-            *state = Some(self.first_state(edge));
-            return true;
-        };
-        let mut is_changed = false;
-        state.retain_mut(|holding| {
-            let Some(bits) = self.bits_brought(*holding, edge) else {
-                is_changed = true;
-                return false;
-            };
-            is_changed |= bits != holding.place.bits;
-            holding.place.bits = bits;
-            true
-        });
-        if is_changed {
-            normalise(state);
-        }
-        is_changed
+        self.holdings.save(&mut self.states)
     }
 
     /// All that an edge brings to its target.
-    fn first_state(&self, edge: Edge) -> Vec<Holding> {
-        // If a place holds one of the target's parameters, that is from the previous iteration.
-        let is_kept = |holding: &Holding| self.as_parameter(holding.value, edge.target).is_none();
-        let mut state: Vec<_> = self.holdings.all().filter(is_kept).collect();
-        for parameter in &self.program.parameters[edge.target] {
+    fn pass_arguments(&mut self, at_exit: State, edge: Edge) -> State {
+        let program = self.program;
+        let parameters = &program.parameters[edge.target];
+        if parameters.is_empty() {
+            return at_exit;
+        }
+        self.holdings.load(&self.states, at_exit);
+        for parameter in parameters {
+            let Some(argument) = parameter.arguments[edge.index] else {
+                continue;
+            };
             let value = parameter.value;
-            let places = self.argument_places(parameter, edge);
-            state.extend(places.map(|place| Holding { place, value }));
+            let places = self
+                .holdings
+                .places_of(&program.values, argument, program.bits(value));
+            self.arriving
+                .extend(places.map(|place| Holding { place, value }));
+            if self.holdings.forgotten.values.contains(&argument) {
+                self.holdings.forgotten.values.insert(value);
+            }
         }
-        normalise(&mut state);
-        state
-    }
-
-    /// How many bits of a holding are still true at the end of an edge, if any.
-    fn bits_brought(&self, holding: Holding, edge: Edge) -> Option<u16> {
-        if let Some(parameter) = self.as_parameter(holding.value, edge.target) {
-            let mut places = self.argument_places(parameter, edge);
-            let is_there = places.any(|place| place == holding.place);
-            return is_there.then_some(holding.place.bits);
+        // If a place holds one of the target's parameters, that is from the previous iteration.
+        for parameter in parameters {
+            self.holdings.remove_value(parameter.value);
         }
-        let bits = self.holdings.held_bits(holding)?;
-        Some(bits.min(holding.place.bits))
+        for holding in self.arriving.drain(..) {
+            self.holdings.add(holding, program);
+        }
+        self.holdings.save(&mut self.states)
     }
 
-    /// The parameter that a value is, if it is one of this block's.
-    fn as_parameter(&self, value: ValueId, block: BlockId) -> Option<&'a Parameter> {
-        let site = self.parameter_sites[value]?;
-        (site.block == block).then_some(site.parameter)
+    /// Meets the state of a block with what an edge brings. Returns whether it changed.
+    fn meet(&mut self, block: BlockId, brought: State) -> bool {
+        let old = self.at_entry[block];
+        let new = match old {
+            // Every cycle has a join, so it is enough that the states of joins only shrink.
+            Some(old) if self.cfg.predecessors(block).len() > 1 => self.states.meet(old, brought),
+            Some(_) | None => brought,
+        };
+        if old == Some(new) {
+            return false;
+        }
+        let gives_up = self.run_counts[block] >= MAX_RUNS_PER_BLOCK;
+        self.holdings.forgotten.is_any_value |= gives_up;
+        self.at_entry[block] = Some(if gives_up { State::EMPTY } else { new });
+        self.at_entry[block] != old
     }
-
-    /// The places that hold all of what an edge passes for a parameter.
-    fn argument_places(&self, parameter: &Parameter, edge: Edge) -> impl Iterator<Item = Place> {
-        let values = &self.program.values;
-        let bits = self.program.bits(parameter.value);
-        let argument = parameter.arguments[edge.index].into_iter();
-        argument.flat_map(move |argument| self.holdings.places_of(values, argument, bits))
-    }
-}
-
-fn normalise(state: &mut Vec<Holding>) {
-    state.sort_unstable();
-    state.dedup();
 }
 
 /// A block's turn: blocks run round by round, and in reverse postorder within a round.

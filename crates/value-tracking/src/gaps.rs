@@ -40,6 +40,8 @@ pub enum Gap {
     Overwritten(Option<u32>),
     /// It differs between the paths that join here, or one of them has lost it.
     Paths,
+    /// The function is so large that a bound on the work has cut the variable's tracking short.
+    Limit,
 }
 
 /// Whole instructions before each of which a variable is missing for the same reason.
@@ -108,6 +110,7 @@ impl Cause {
             (Self::Gap(Gap::Overwritten(_)), Self::Gap(Gap::Overwritten(_))) => {
                 Self::Gap(Gap::Overwritten(None))
             }
+            (Self::Gap(Gap::Limit), _) | (_, Self::Gap(Gap::Limit)) => Self::Gap(Gap::Limit),
             _ => Self::Gap(Gap::Paths),
         }
     }
@@ -198,12 +201,23 @@ impl GapFinder<'_> {
             },
             Cause::Gap(gap) => gap,
         };
+        let gap = match gap {
+            Gap::Overwritten(_) | Gap::Paths if self.is_limited(step) => Gap::Limit,
+            other => other,
+        };
         gaps.push(GapRange { code, gap });
         match gap {
             // The next instruction may compute the value, so the search must be asked again.
             Gap::NotComputed => cause,
             _ => Cause::Gap(gap),
         }
+    }
+
+    /// Whether a bound may be why the variable is missing at a step.
+    fn is_limited(&self, step: usize) -> bool {
+        let mut parts = self.partition.variables[self.variable].parts();
+        self.failures.is_limited[self.variable]
+            || parts.any(|part| self.failures.failure(part, step) == Some(Failure::Limit))
     }
 
     /// Why the search fails at a step for the parts that were bound to a value.
@@ -218,7 +232,7 @@ impl GapFinder<'_> {
                 Some(Failure::Undefined) => return Gap::Lost,
                 Some(Failure::NotComputed) => return Gap::NotComputed,
                 Some(Failure::Inexpressible) => gap = Gap::Withheld(Withheld::Unsupported),
-                Some(Failure::NotHeld) | None => {}
+                Some(Failure::NotHeld | Failure::Limit) | None => {}
             }
         }
         gap

@@ -5,12 +5,14 @@
 //! once for each offset in a storage, with the most bits that are known to be there.
 
 use cranelift_entity::entity_impl;
-use ir_core::{EntityRef, Frame, Place, SecondaryMap, SlotRole, Storage, ValueId, Values};
+use ir_core::{EntityRef, Place, SecondaryMap, SlotRole, Storage, ValueId, Values};
 use smallvec::SmallVec;
 
 use crate::aliases::aliases;
+use crate::budget::{Budget, Forgotten, MAX_HOLDINGS_PER_STORAGE, MAX_PLACES_PER_VALUE};
 use crate::call_effects::Clobbers;
 use crate::program::{Action, Holding, Program, value_map};
+use crate::states::{Contents, State, States};
 
 /// Whether code other than the function's own spills and moves may write such a slot.
 pub fn is_exposed(role: SlotRole) -> bool {
@@ -21,9 +23,42 @@ pub fn is_exposed(role: SlotRole) -> bool {
 }
 
 /// A dense number for a storage. Registers come first, then slots, locals and the operand stack.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct StorageId(u32);
 entity_impl!(StorageId);
+
+/// Slots that are overwritten together.
+#[derive(Clone, Copy)]
+enum SlotGroup {
+    Exposed,
+    Spill,
+    /// The rest of the function's own frame.
+    Private,
+}
+
+impl SlotGroup {
+    const ALL: [Self; 3] = [Self::Exposed, Self::Spill, Self::Private];
+
+    /// Incoming arguments lie in the caller's frame, and are in no group.
+    fn of(role: SlotRole) -> Option<Self> {
+        match role {
+            SlotRole::Incoming => None,
+            SlotRole::Spill => Some(Self::Spill),
+            _ if is_exposed(role) => Some(Self::Exposed),
+            _ => Some(Self::Private),
+        }
+    }
+}
+
+/// What we note about a storage, so that no change has to look at all of them.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    group: Option<SlotGroup>,
+    /// Whether it is in `Holdings::occupied`.
+    is_occupied: bool,
+    /// Whether it is in `Holdings::changed`.
+    is_changed: bool,
+}
 
 /// The bits of a value from `first_bit` on.
 #[derive(Clone, Copy)]
@@ -35,16 +70,21 @@ pub(crate) struct BitsOf {
 /// The set of holdings that are true at one point.
 pub(crate) struct Holdings {
     /// What each storage holds, oldest first.
-    by_storage: SecondaryMap<StorageId, SmallVec<[Holding; 2]>>,
+    by_storage: SecondaryMap<StorageId, Contents>,
     by_value: SecondaryMap<ValueId, SmallVec<[Place; 2]>>,
     first_slot: usize,
     first_local: usize,
     first_operand: usize,
-    /// The storages that may hold something, each once. A large frame has many that hold nothing.
-    occupied: Vec<StorageId>,
-    is_occupied: SecondaryMap<StorageId, bool>,
-    /// False if no exposed slot holds anything, which makes most stores and calls cheap.
-    may_use_exposed_slots: bool,
+    storage_count: usize,
+    marks: SecondaryMap<StorageId, Marks>,
+    /// For each group, the slots that may hold something. A large frame has many that hold nothing.
+    occupied: [Vec<StorageId>; SlotGroup::ALL.len()],
+    /// The state that was last loaded or saved, and the storages that have changed since.
+    base: State,
+    changed: Vec<StorageId>,
+    /// How many more storages other than registers may be changed by loading states.
+    budget: Budget,
+    pub(crate) forgotten: Forgotten,
     /// What the current step's copies have read, and not yet written.
     in_transit: Vec<Holding>,
     /// The values that gained or lost a place, with repeats. The walk adds those whose equations
@@ -66,15 +106,27 @@ impl Holdings {
             first_slot,
             first_local,
             first_operand,
-            occupied: Vec::new(),
-            is_occupied: SecondaryMap::new(),
-            may_use_exposed_slots: false,
+            storage_count,
+            marks: SecondaryMap::new(),
+            occupied: Default::default(),
+            base: State::EMPTY,
+            changed: Vec::new(),
+            budget: Budget::new(program),
+            forgotten: Forgotten::default(),
             in_transit: Vec::new(),
             moved: Vec::new(),
         };
         holdings.by_storage.resize(storage_count);
-        holdings.is_occupied.resize(storage_count);
+        holdings.marks.resize(storage_count);
+        for (slot, data) in &frame.slots {
+            let id = holdings.id(Storage::Slot(slot));
+            holdings.marks[id].group = SlotGroup::of(data.role);
+        }
         holdings
+    }
+
+    pub(crate) fn storage_count(&self) -> usize {
+        self.storage_count
     }
 
     fn id(&self, storage: Storage) -> StorageId {
@@ -90,16 +142,9 @@ impl Holdings {
         &self.by_storage[self.id(storage)]
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = Holding> {
-        let storages = self.occupied.iter();
-        storages.flat_map(|&id| &self.by_storage[id]).copied()
-    }
-
-    /// How many bits of the holding's value there are where its place begins, if any.
-    pub(crate) fn held_bits(&self, holding: Holding) -> Option<u16> {
-        let mut others = self.in_storage(holding.place.storage).iter();
-        let found = others.find(|other| is_same_but_for_width(other, &holding))?;
-        Some(found.place.bits)
+    /// The places that are filed under a value itself, and not under an alias.
+    pub(crate) fn own_places(&self, value: ValueId) -> &[Place] {
+        &self.by_value[value]
     }
 
     /// The values whose low bits fill the place.
@@ -137,61 +182,103 @@ impl Holdings {
     }
 }
 
-// Changes.
+// States.
 impl Holdings {
-    /// Becomes the given state, which is sorted. What stays the same does not count as moved.
-    pub(crate) fn load(&mut self, state: &[Holding]) {
-        // `occupied` is built anew from the state. A storage that drops out of it is cleared last.
-        let occupied_before = std::mem::take(&mut self.occupied);
-        for &id in &occupied_before {
-            self.is_occupied[id] = false;
+    /// Becomes the given state. What stays the same does not count as moved.
+    ///
+    /// If many slots are lost on each of many paths, as in epilogues, they have to be restored as
+    /// often. Once that has spent the budget, only the state's registers are loaded.
+    pub(crate) fn load(&mut self, states: &States, state: State) {
+        if !self.budget.is_spent() {
+            self.load_whole(states, state);
+            return;
         }
-        self.occupied.reserve(occupied_before.len());
-        for wanted in state.chunk_by(|a, b| a.place.storage == b.place.storage) {
-            let id = self.id(wanted[0].place.storage);
-            self.mark_occupied(id);
-            if self.by_storage[id][..] == *wanted {
-                continue;
-            }
-            self.remove(id, |holding| !wanted.contains(holding));
-            for &holding in wanted {
-                self.insert(holding);
-            }
+        self.forgotten.is_any_value = true;
+        self.load_whole(states, State::EMPTY);
+        for register in 0..self.first_slot {
+            self.replace(StorageId::new(register), states.contents(state, register));
         }
-        for id in occupied_before {
-            if !self.is_occupied[id] {
-                self.clear(id);
-            }
-        }
-        // `insert` does not keep this flag, so assume the worst until the next store or call.
-        self.may_use_exposed_slots = true;
     }
 
+    fn load_whole(&mut self, states: &States, state: State) {
+        let base = self.base;
+        let mut mark = |storage| self.mark_changed(StorageId::new(storage));
+        states.differences(base, state, &mut mark);
+        self.changed.sort_unstable();
+        for index in 0..self.changed.len() {
+            let id = self.changed[index];
+            self.replace(id, states.contents(state, id.index()));
+            self.budget
+                .spend(usize::from(id.index() >= self.first_slot));
+        }
+        self.set_base(state);
+    }
+
+    /// The holdings as a state.
+    pub(crate) fn save(&mut self, states: &mut States) -> State {
+        self.changed.sort_unstable();
+        let update = |&id: &StorageId| states.update(id.index(), &self.by_storage[id]);
+        let updates: SmallVec<[_; 16]> = self.changed.iter().map(update).collect();
+        let state = states.with(self.base, &updates);
+        self.set_base(state);
+        state
+    }
+
+    fn set_base(&mut self, state: State) {
+        self.base = state;
+        for id in self.changed.drain(..) {
+            self.marks[id].is_changed = false;
+        }
+    }
+
+    fn replace(&mut self, id: StorageId, wanted: &[Holding]) {
+        if self.by_storage[id][..] == *wanted {
+            return;
+        }
+        self.remove(id, |holding| !wanted.contains(holding));
+        for &holding in wanted {
+            if !self.by_storage[id].contains(&holding) {
+                self.push(id, holding);
+            }
+        }
+    }
+}
+
+// Changes.
+impl Holdings {
     /// Changes the holdings as one action does.
     pub(crate) fn apply(&mut self, action: &Action, program: &Program) {
-        let frame = &program.function.frame;
         match *action {
             Action::Name(name) => self.name(name, program),
             Action::StartCopy { to, from } => self.start_copy(to, from),
-            Action::FinishCopies => self.finish_copies(frame),
+            Action::FinishCopies => self.finish_copies(),
             Action::Clobber(place) => self.clobber(place),
             Action::Write(holding) => self.add(holding, program),
-            Action::ClobberExposedSlots => self.clobber_exposed_slots(frame),
-            // Incoming arguments lie in the caller's frame.
-            Action::ClobberFrame => self.clobber_slots(frame, |role| role != SlotRole::Incoming),
-            Action::RunCallee(clobbers) => self.run_callee(clobbers, frame),
+            Action::ClobberExposedSlots => self.clobber_slots(SlotGroup::Exposed),
+            Action::ClobberFrame => {
+                for group in SlotGroup::ALL {
+                    self.clobber_slots(group);
+                }
+            }
+            Action::RunCallee(clobbers) => self.run_callee(clobbers),
             Action::EnterCallee { .. } | Action::Bind(_) | Action::Label(_) => {}
         }
     }
 
     /// Adds a holding for a value and for each of its aliases.
     pub(crate) fn add(&mut self, holding: Holding, program: &Program) {
-        self.note_write(holding.place, &program.function.frame);
         for alias in aliases(&program.values, holding.value) {
             let mut place = holding.place;
             place.bits = place.bits.min(alias.shared_bits);
             let value = alias.value;
             self.insert(Holding { place, value });
+        }
+    }
+
+    /// Removes all holdings of an opaque value.
+    pub(crate) fn remove_value(&mut self, value: ValueId) {
+        while let Some(place) = self.by_value[value].last() {
+            self.remove(self.id(place.storage), |holding| holding.value == value);
         }
     }
 
@@ -224,9 +311,8 @@ impl Holdings {
         }
     }
 
-    fn finish_copies(&mut self, frame: &Frame) {
+    fn finish_copies(&mut self) {
         while let Some(holding) = self.in_transit.pop() {
-            self.note_write(holding.place, frame);
             self.insert(holding);
         }
     }
@@ -247,7 +333,7 @@ impl Holdings {
         }
     }
 
-    fn run_callee(&mut self, clobbers: Clobbers, frame: &Frame) {
+    fn run_callee(&mut self, clobbers: Clobbers) {
         for register in clobbers.registers.iter() {
             let id = self.id(Storage::Register(register));
             if !self.by_storage[id].is_empty() {
@@ -255,57 +341,58 @@ impl Holdings {
             }
         }
         if clobbers.exposed_slots {
-            self.clobber_exposed_slots(frame);
+            self.clobber_slots(SlotGroup::Exposed);
         }
         if clobbers.spill_slots {
-            self.clobber_slots(frame, |role| role == SlotRole::Spill);
+            self.clobber_slots(SlotGroup::Spill);
         }
     }
 
-    fn clobber_exposed_slots(&mut self, frame: &Frame) {
-        if self.may_use_exposed_slots {
-            self.clobber_slots(frame, is_exposed);
-            self.may_use_exposed_slots = false;
+    fn clobber_slots(&mut self, group: SlotGroup) {
+        while let Some(id) = self.occupied[group as usize].pop() {
+            self.marks[id].is_occupied = false;
+            self.clear(id);
         }
     }
 
-    fn clobber_slots(&mut self, frame: &Frame, is_clobbered: impl Fn(SlotRole) -> bool) {
-        for index in 0..self.occupied.len() {
-            let id = self.occupied[index];
-            // Any holding will tell which storage this id stands for.
-            let Some(holding) = self.by_storage[id].first() else {
-                continue;
-            };
-            if slot_role(holding.place, frame).is_some_and(&is_clobbered) {
-                self.clear(id);
-            }
-        }
-    }
-
-    /// Keeps `may_use_exposed_slots` right when a place gains a holding.
-    fn note_write(&mut self, place: Place, frame: &Frame) {
-        self.may_use_exposed_slots |= slot_role(place, frame).is_some_and(is_exposed);
-    }
-
-    fn mark_occupied(&mut self, id: StorageId) {
-        if !self.is_occupied[id] {
-            self.is_occupied[id] = true;
-            self.occupied.push(id);
-        }
-    }
-
-    /// Adds one holding, unless it is known already with as many bits.
+    /// Adds one holding, unless it is known already with as many bits or a bound forbids it.
     fn insert(&mut self, holding: Holding) {
         let id = self.id(holding.place.storage);
-        match self.held_bits(holding) {
-            Some(bits) if bits >= holding.place.bits => return,
-            Some(_) => self.remove(id, |other| is_same_but_for_width(other, &holding)),
+        let is_register = id.index() < self.first_slot;
+        let is_everywhere = self.by_value[holding.value].len() >= MAX_PLACES_PER_VALUE;
+        if self.by_storage[id].len() >= MAX_HOLDINGS_PER_STORAGE || (is_everywhere && !is_register)
+        {
+            self.forgotten.values.insert(holding.value);
+            return;
+        }
+        let is_same = |other: &Holding| other.is_same_but_for_width(holding);
+        match self.by_storage[id].iter().copied().find(is_same) {
+            Some(known) if known.place.bits >= holding.place.bits => return,
+            Some(_) => self.remove(id, is_same),
             None => {}
         }
-        self.mark_occupied(id);
+        self.push(id, holding);
+    }
+
+    fn push(&mut self, id: StorageId, holding: Holding) {
+        let marks = &mut self.marks[id];
+        if let Some(group) = marks.group
+            && !marks.is_occupied
+        {
+            marks.is_occupied = true;
+            self.occupied[group as usize].push(id);
+        }
+        self.mark_changed(id);
         self.by_storage[id].push(holding);
         self.by_value[holding.value].push(holding.place);
         self.moved.push(holding.value);
+    }
+
+    fn mark_changed(&mut self, id: StorageId) {
+        if !self.marks[id].is_changed {
+            self.marks[id].is_changed = true;
+            self.changed.push(id);
+        }
     }
 
     fn clear(&mut self, id: StorageId) {
@@ -313,6 +400,7 @@ impl Holdings {
     }
 
     fn remove(&mut self, id: StorageId, is_lost: impl Fn(&Holding) -> bool) {
+        self.mark_changed(id);
         self.by_storage[id].retain(|holding| {
             if !is_lost(holding) {
                 return true;
@@ -321,17 +409,5 @@ impl Holdings {
             self.moved.push(holding.value);
             false
         });
-    }
-}
-
-/// Whether two holdings of one storage have the same value at the same offset.
-fn is_same_but_for_width(a: &Holding, b: &Holding) -> bool {
-    a.value == b.value && a.place.offset == b.place.offset
-}
-
-fn slot_role(place: Place, frame: &Frame) -> Option<SlotRole> {
-    match place.storage {
-        Storage::Slot(slot) => Some(frame.slots[slot].role),
-        Storage::Register(_) | Storage::Local(_) | Storage::Operand(_) => None,
     }
 }

@@ -33,11 +33,13 @@
 //!    bring a part different values, it adds a block parameter, just as if the code had had one.
 //! 3. `equalities` notes what the branches that lead to a block imply about values.
 //! 4. `flow` finds the holdings that are true on entry to each block.
-//!    `holdings` is its transfer function.
+//!    `holdings` is its transfer function, and `states` stores its results.
 //! 5. `walk` goes through the code in address order. Whenever a part is bound anew or its value
 //!    moves, `search` answers the second question, and `ranges` records the answer.
 //! 6. On request, `failure_log` records why searches failed, and `gaps` turns that into reasons for
 //!    a user.
+//!
+//! In an extreme function, the bounds in `budget` trade locations for linear time.
 //!
 //! This crate has no rules about calls. It asks its client for them, through [`CallRules`].
 //!
@@ -62,6 +64,7 @@
 //! what all paths agree on. So the copy is already forgotten at the loop's header.
 
 mod aliases;
+mod budget;
 mod call_effects;
 mod calls;
 mod equalities;
@@ -76,6 +79,7 @@ mod program;
 mod ranges;
 mod readings;
 mod search;
+mod states;
 mod variables;
 mod walk;
 

@@ -1,7 +1,7 @@
 //! Cuts each variable into *parts*, at every boundary that one of its bindings has.
 //!
-//! Invariant: the parts of a variable cover it in order and do not overlap, and a binding covers
-//! each part wholly or not at all. So each part can be followed alone.
+//! Invariant: the parts of a variable are in order and do not overlap, and a binding covers each
+//! part wholly or not at all. So each part can be followed alone.
 
 use std::ops::Range;
 
@@ -37,8 +37,13 @@ pub(crate) struct Variable {
 }
 
 impl Variable {
-    pub(crate) fn parts(&self) -> impl Iterator<Item = PartId> + use<> {
+    pub(crate) fn parts(&self) -> impl ExactSizeIterator<Item = PartId> + use<> {
         self.parts.clone().map(PartId::new)
+    }
+
+    /// Drops all but the first parts, so that the other bits never have a location.
+    pub(crate) fn truncate(&mut self, part_count: usize) {
+        self.parts.end = self.parts.end.min(self.parts.start + part_count);
     }
 
     /// Whether a fragment is all of the variable.
@@ -80,7 +85,7 @@ impl Partition {
         &self,
         variable: VariableId,
         extent: Fragment,
-    ) -> impl Iterator<Item = PartId> + use<> {
+    ) -> impl ExactSizeIterator<Item = PartId> + use<> {
         let indices = self.variables[variable].parts.clone();
         let parts = &self.parts.values().as_slice()[indices.clone()];
         let first = parts.partition_point(|part| part.fragment.offset < extent.offset);

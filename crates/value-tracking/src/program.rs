@@ -18,10 +18,17 @@ pub(crate) const WORD_BITS: u32 = 64;
 
 /// The fact that a place has the low bits of a value. Where the place is wider than the value, the
 /// rest of it is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Holding {
     pub(crate) place: Place,
     pub(crate) value: ValueId,
+}
+
+impl Holding {
+    /// Whether two holdings of one storage have the same value at the same offset.
+    pub(crate) fn is_same_but_for_width(self, other: Self) -> bool {
+        self.value == other.value && self.place.offset == other.place.offset
+    }
 }
 
 /// One simple change to the holdings, or one event that the walk reports.

@@ -1,12 +1,20 @@
 //! Assembles the locations of a variable's parts into its ranges.
 //!
-//! Invariant: a variable's ranges are in order and not empty, and two that touch differ. While a
-//! variable has a location, its last range is *open*: it reaches to the end of the function, until
-//! a change cuts it short.
+//! Each range lists all of a variable's pieces, so many parts that change one after another would
+//! make quadratic DWARF. Past a bound, one range stands for a batch of changes, and leaves out the
+//! parts that change within it.
+//!
+//! Invariant: a variable's ranges are in order and not empty, and two that touch differ.
 
-use ir_core::{Fragment, Location, Op, Piece, SecondaryMap, Values, VariableRange, VariableRanges};
+use std::ops::Range;
+
+use ir_core::graph::Lists;
+use ir_core::{
+    EntityRef, Fragment, Location, Op, Piece, SecondaryMap, Values, VariableRange, VariableRanges,
+};
 use smallvec::SmallVec;
 
+use crate::budget::max_pieces;
 use crate::parts::{PartId, Partition, VariableId};
 
 type Pieces = SmallVec<[Piece; 1]>;
@@ -17,14 +25,23 @@ struct LocatedBits {
     location: Location,
 }
 
-/// The ranges so far, and the current location of each part.
+/// From this offset on, a part has this location.
+#[derive(Clone, Copy)]
+struct Change {
+    offset: u32,
+    part: PartId,
+    location: Option<Location>,
+}
+
+/// The current location of each part, and the changes that led there.
 pub(crate) struct Ranges<'a> {
     partition: &'a Partition,
     function_size: u32,
     locations: SecondaryMap<PartId, Option<Location>>,
-    /// The variables with a part whose location has changed since the last `commit`.
-    changed: Vec<VariableId>,
-    ranges: SecondaryMap<VariableId, Vec<VariableRange>>,
+    /// In the order of their offsets.
+    changes: Vec<Change>,
+    /// The variables whose changes `finish` had to batch.
+    pub(crate) batched: Vec<VariableId>,
 }
 
 impl<'a> Ranges<'a> {
@@ -33,8 +50,8 @@ impl<'a> Ranges<'a> {
             partition,
             function_size,
             locations: SecondaryMap::with_capacity(partition.parts.len()),
-            changed: Vec::new(),
-            ranges: SecondaryMap::with_capacity(partition.variables.len()),
+            changes: Vec::new(),
+            batched: Vec::new(),
         }
     }
 
@@ -42,52 +59,80 @@ impl<'a> Ranges<'a> {
         self.locations[part]
     }
 
-    pub(crate) fn set_location(&mut self, part: PartId, location: Option<Location>) {
+    /// Offsets never decrease from one call to the next.
+    pub(crate) fn set_location(&mut self, part: PartId, offset: u32, location: Option<Location>) {
         if self.locations[part] != location {
             self.locations[part] = location;
-            self.changed.push(self.partition.parts[part].variable);
+            self.changes.push(Change {
+                offset,
+                part,
+                location,
+            });
         }
     }
 
-    /// Makes the locations that were set take effect at `offset`.
-    pub(crate) fn commit(&mut self, offset: u32, expressions: &mut Values) {
-        self.changed.sort_unstable();
-        self.changed.dedup();
-        while let Some(variable) = self.changed.pop() {
-            let pieces = self.pieces(variable, expressions);
-            self.begin_range(variable, offset, pieces);
-        }
-    }
+    /// Replays the changes of each variable in turn.
+    pub(crate) fn finish(&mut self, expressions: &mut Values) -> Vec<VariableRanges> {
+        let partition = self.partition;
+        let changes = std::mem::take(&mut self.changes);
+        let with_variable = |it: &Change| (partition.parts[it.part].variable.index(), *it);
+        let changes = Lists::grouped(partition.variables.len(), changes.iter().map(with_variable));
+        self.locations.clear();
 
-    pub(crate) fn finish(mut self) -> Vec<VariableRanges> {
-        let mut all = Vec::with_capacity(self.partition.variables.len());
-        for (id, variable) in &self.partition.variables {
+        let mut all = Vec::with_capacity(partition.variables.len());
+        for (id, variable) in &partition.variables {
             all.push(VariableRanges {
                 variable: variable.instance,
-                ranges: std::mem::take(&mut self.ranges[id]),
+                ranges: self.replay(id, &changes[id.index()], expressions),
             });
         }
         all
     }
 
-    /// Closes the variable's open range at `offset`, and opens one for `pieces` if there are any.
-    fn begin_range(&mut self, variable: VariableId, offset: u32, pieces: Pieces) {
-        let ranges = &mut self.ranges[variable];
-        // A range that began at this very offset would be left empty.
-        ranges.pop_if(|last| last.code.start == offset);
-        // The last range is open, or was closed at this offset by the range that was just dropped.
-        if let Some(last) = ranges.last_mut()
-            && last.code.end >= offset
-        {
-            if last.pieces == pieces {
-                last.code.end = self.function_size;
-                return;
-            }
-            last.code.end = offset;
+    fn replay(
+        &mut self,
+        variable: VariableId,
+        mut changes: &[Change],
+        expressions: &mut Values,
+    ) -> Vec<VariableRange> {
+        let batch_size = self.batch_size(variable, changes);
+        if batch_size > 1 {
+            self.batched.push(variable);
         }
-        if !pieces.is_empty() {
-            let code = offset..self.function_size;
-            ranges.push(VariableRange { code, pieces });
+        let mut ranges = Vec::new();
+        while let Some(first) = changes.first() {
+            let by_offset = changes.chunk_by(|a, b| a.offset == b.offset);
+            let (batch, rest) = changes.split_at(by_offset.take(batch_size).map(<[_]>::len).sum());
+            let (at_start, within) =
+                batch.split_at(batch.partition_point(|it| it.offset == first.offset));
+            self.apply(at_start);
+            for change in within {
+                self.locations[change.part] = None;
+            }
+            let end = rest.first().map_or(self.function_size, |next| next.offset);
+            add_range(
+                &mut ranges,
+                first.offset..end,
+                self.pieces(variable, expressions),
+            );
+            self.apply(within);
+            changes = rest;
+        }
+        ranges
+    }
+
+    /// How many of the offsets at which a variable changes have to share one range.
+    fn batch_size(&self, variable: VariableId, changes: &[Change]) -> usize {
+        let parts = self.partition.variables[variable].parts().len();
+        let offsets = changes.chunk_by(|a, b| a.offset == b.offset).count();
+        (parts * offsets)
+            .div_ceil(max_pieces(parts, changes.len()))
+            .max(1)
+    }
+
+    fn apply(&mut self, changes: &[Change]) {
+        for change in changes {
+            self.locations[change.part] = change.location;
         }
     }
 
@@ -116,6 +161,17 @@ impl<'a> Ranges<'a> {
             location: run.location,
         };
         runs.iter().map(piece).collect()
+    }
+}
+
+/// Adds a range, or extends the last if that ends here and says the same.
+fn add_range(ranges: &mut Vec<VariableRange>, code: Range<u32>, pieces: Pieces) {
+    match ranges.last_mut() {
+        _ if pieces.is_empty() => {}
+        Some(last) if last.code.end == code.start && last.pieces == pieces => {
+            last.code.end = code.end;
+        }
+        _ => ranges.push(VariableRange { code, pieces }),
     }
 }
 

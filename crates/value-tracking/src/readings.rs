@@ -42,7 +42,7 @@ fn find_contents(program: &Program, cfg: &Cfg) -> Vec<Resolved> {
     let mut holdings = Holdings::new(program);
     let mut resolved = Vec::new();
     for &block in cfg.reverse_postorder() {
-        holdings.load(at_entry.of(block));
+        at_entry.load(block, &mut holdings);
         for action in program.block_actions(block) {
             if let Action::Name(name) = action
                 && let Some(contents) = holdings.covering(name.place)

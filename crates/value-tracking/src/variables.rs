@@ -15,6 +15,7 @@ use ir_core::graph::{Assignment, Cfg, Dominators, Join, JoinId, Lists, Reach, Re
 use ir_core::{Binding, BlockId, Bound, EntityRef, SecondaryMap, ValueId};
 
 use crate::Request;
+use crate::budget::{MAX_PARTS_IF_OFTEN_BOUND, max_pieces};
 use crate::parts::{PartId, Partition, Partitioner, VariableId, narrow};
 use crate::program::{Action, Parameter, Program};
 
@@ -40,6 +41,8 @@ pub(crate) struct Variables {
     pub(crate) sites: Vec<BindingSite>,
     /// For each step, what it binds parts to.
     pub(crate) bindings: Lists<PartBinding>,
+    /// The variables that a bound keeps us from following in full, with repeats.
+    pub(crate) limited: Vec<VariableId>,
     reaching: Reaching<Bound>,
     /// What each join binds its part to: its parameter, or `Unknown` if it needs none.
     joined: SecondaryMap<JoinId, Bound>,
@@ -55,12 +58,15 @@ impl Variables {
     ) -> Self {
         let mut partitioner = Partitioner::new(request);
         let sites = find_sites(program, cfg, &mut partitioner);
-        let partition = partitioner.finish();
+        let mut partition = partitioner.finish();
+        let mut limited = truncate_costly_variables(&mut partition, &sites);
         let bindings = bind_parts(program, &sites, &partition);
 
         let blocks = program.function.blocks.values();
         let assignments = blocks.map(|block| assignments(block, &bindings)).collect();
-        let reaching = Reaching::new(cfg, dominators, partition.parts.len(), &assignments);
+        let reaching = Reaching::bounded(cfg, dominators, partition.parts.len(), &assignments);
+        let abandoned = reaching.abandoned().iter();
+        limited.extend(abandoned.map(|&key| partition.parts[PartId::new(key)].variable));
         let mut joined = SecondaryMap::with_default(Bound::Unknown);
         joined.resize(reaching.join_limit());
 
@@ -68,6 +74,7 @@ impl Variables {
             partition,
             sites,
             bindings,
+            limited,
             reaching,
             joined,
         };
@@ -180,6 +187,29 @@ fn find_sites(program: &Program, cfg: &Cfg, partitioner: &mut Partitioner) -> Ve
         }
     }
     sites
+}
+
+/// Drops most parts of each variable that has many and is often bound whole. Returns those.
+fn truncate_costly_variables(partition: &mut Partition, sites: &[BindingSite]) -> Vec<VariableId> {
+    let mut site_counts = SecondaryMap::<VariableId, usize>::new();
+    let mut covered_counts = SecondaryMap::<VariableId, usize>::new();
+    for site in sites {
+        let variable = &partition.variables[site.variable];
+        if variable.parts().len() > MAX_PARTS_IF_OFTEN_BOUND {
+            let covered = partition.parts_within(site.variable, variable.extent(site.binding));
+            site_counts[site.variable] += 1;
+            covered_counts[site.variable] += covered.len();
+        }
+    }
+    let mut truncated = Vec::new();
+    for (id, &covered_count) in covered_counts.iter() {
+        let variable = &mut partition.variables[id];
+        if covered_count > max_pieces(variable.parts().len(), site_counts[id]) {
+            variable.truncate(MAX_PARTS_IF_OFTEN_BOUND);
+            truncated.push(id);
+        }
+    }
+    truncated
 }
 
 /// Splits each binding into one for each part that it covers, and groups those by step.

@@ -5,15 +5,21 @@
 //! value that its last search consulted moves. So the walk costs what changes, and not the number
 //! of variables times the number of steps.
 //!
+//! Many variables that all depend on one restless value would still make quadratic DWARF. Once
+//! their searches have spent the budget, such a part is *dropped* until its next binding.
+//!
 //! Invariant: after `update_locations`, the only stale parts are those that are out of scope.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ir_core::finished::Function;
-use ir_core::{BlockId, Bound, Instance, Location, Locations, PrimaryMap, SecondaryMap, ValueId};
+use ir_core::{
+    BlockId, Bound, Instance, Location, Locations, Place, PrimaryMap, SecondaryMap, ValueId,
+};
 use smallvec::SmallVec;
 
+use crate::budget::{Budget, SEARCHES_PER_BINDING};
 use crate::calls::{AtCall, CallRules};
 use crate::failure_log::FailureLog;
 use crate::flow::EntryStates;
@@ -21,8 +27,11 @@ use crate::holdings::Holdings;
 use crate::parts::PartId;
 use crate::program::{Action, Program, value_map};
 use crate::ranges::Ranges;
-use crate::search::{Limits, Search};
+use crate::search::{Failure, Limits, Search};
 use crate::variables::Variables;
+
+/// A search counts as one more for each time that it consults this many values.
+const VALUES_PER_SEARCH: usize = 16;
 
 struct PartState {
     bound: Bound,
@@ -32,6 +41,9 @@ struct PartState {
     is_stale: bool,
     /// Counts its searches, so that the watchers of an earlier one can be ignored.
     generation: u32,
+    /// How many more searches its latest binding pays for.
+    credit: u8,
+    is_dropped: bool,
 }
 
 impl PartState {
@@ -51,6 +63,14 @@ struct Watcher {
     generation: u32,
 }
 
+/// The searches that consulted a value since it last moved.
+#[derive(Clone, Default)]
+struct Watchers {
+    list: SmallVec<[Watcher; 2]>,
+    /// The value's [`Search::settled_place`] at the time.
+    settled_in: Option<Place>,
+}
+
 /// A stale part whose search is put off until its scope resumes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Postponed {
@@ -68,8 +88,9 @@ pub(crate) struct Walk<'a> {
     /// The last block that had code.
     previous_block: Option<BlockId>,
     parts: PrimaryMap<PartId, PartState>,
-    /// For each value, the searches that consulted it since it last moved.
-    watchers: SecondaryMap<ValueId, SmallVec<[Watcher; 2]>>,
+    watchers: SecondaryMap<ValueId, Watchers>,
+    /// For the searches that no binding pays for.
+    budget: Budget,
     /// The parts to search for before the next instruction.
     stale: Vec<PartId>,
     out_of_scope: BinaryHeap<Reverse<Postponed>>,
@@ -94,6 +115,8 @@ impl<'a> Walk<'a> {
                 allows_entry_values: rules.allows_entry_values(instance.inlined_at.is_some()),
                 is_stale: false,
                 generation: 0,
+                credit: SEARCHES_PER_BINDING,
+                is_dropped: false,
             });
         }
         Self {
@@ -105,6 +128,7 @@ impl<'a> Walk<'a> {
             previous_block: None,
             parts,
             watchers: value_map(&program.values),
+            budget: Budget::new(program),
             stale: Vec::new(),
             out_of_scope: BinaryHeap::new(),
             ranges: Ranges::new(partition, program.function.size()),
@@ -130,15 +154,21 @@ impl<'a> Walk<'a> {
                 if !code.is_empty() {
                     self.update_locations(code.start);
                     if let Some(log) = &mut failures {
-                        self.log_failures(log, id, step);
+                        self.log_failures(log, at_entry, id, step);
                     }
                 }
                 self.run_step(step);
             }
         }
+        let variables = self.ranges.finish(&mut self.search.expressions);
+        if let Some(log) = failures {
+            for &variable in self.variables.limited.iter().chain(&self.ranges.batched) {
+                log.is_limited[variable] = true;
+            }
+        }
         Locations {
             expressions: self.search.expressions,
-            variables: self.ranges.finish(),
+            variables,
             labels: self.labels,
             calls: None,
         }
@@ -157,7 +187,7 @@ impl<'a> Walk<'a> {
 
     /// Changes the state from that at the end of the previous block to that on entry to this one.
     fn enter_block(&mut self, block: BlockId, at_entry: &EntryStates) {
-        self.holdings.load(at_entry.of(block));
+        at_entry.load(block, &mut self.holdings);
         // A value that gains or loses an equation counts as moved.
         let moved = &mut self.holdings.moved;
         self.search.equalities.enter(block, moved);
@@ -196,6 +226,11 @@ impl<'a> Walk<'a> {
         }
         // These are the step's `Action::Bind`s, split into parts.
         for binding in &self.variables.bindings[index] {
+            let state = &mut self.parts[binding.part];
+            state.credit = SEARCHES_PER_BINDING;
+            if state.is_dropped {
+                self.mark_stale(binding.part);
+            }
             self.bind(binding.part, binding.to);
         }
     }
@@ -220,15 +255,23 @@ impl<'a> Walk<'a> {
         self.resume_scopes(offset);
         while let Some(part) = self.stale.pop() {
             let location = self.locate(part, offset);
-            self.ranges.set_location(part, location);
+            self.ranges.set_location(part, offset, location);
         }
-        self.ranges.commit(offset, &mut self.search.expressions);
     }
 
     /// Marks as stale each part whose latest search consulted a value that has moved.
     fn notify_watchers(&mut self) {
         while let Some(value) = self.holdings.moved.pop() {
-            while let Some(watcher) = self.watchers[value].pop() {
+            let watchers = &self.watchers[value];
+            if watchers.list.is_empty() {
+                continue;
+            }
+            if watchers.settled_in.is_some()
+                && watchers.settled_in == self.search.settled_place(value, &self.holdings)
+            {
+                continue;
+            }
+            while let Some(watcher) = self.watchers[value].list.pop() {
                 if self.parts[watcher.part].generation == watcher.generation {
                     self.mark_stale(watcher.part);
                 }
@@ -261,14 +304,28 @@ impl<'a> Walk<'a> {
         let state = &mut self.parts[part];
         state.is_stale = false;
         let value = state.bound.value()?;
+        state.is_dropped = state.credit == 0 && self.budget.is_spent();
+        if state.is_dropped {
+            return None;
+        }
         let bits = self.program.bits(value);
         let found = self
             .search
             .describe(value, bits, &self.holdings, state.limits());
+        match state.credit.checked_sub(1) {
+            Some(credit) => state.credit = credit,
+            None => self
+                .budget
+                .spend(1 + self.search.consulted.len() / VALUES_PER_SEARCH),
+        }
         // A failed search is watched too, since the value may yet arrive in a place.
         let generation = state.generation;
         for &consulted in &self.search.consulted {
-            self.watchers[consulted].push(Watcher { part, generation });
+            let watchers = &mut self.watchers[consulted];
+            if watchers.list.is_empty() {
+                watchers.settled_in = self.search.settled_place(consulted, &self.holdings);
+            }
+            watchers.list.push(Watcher { part, generation });
         }
         match state.bound {
             Bound::Memory(_) => found.map(Location::Memory),
@@ -286,12 +343,24 @@ impl<'a> Walk<'a> {
     }
 
     /// Asks the search about each part that is in scope and has a value, but no location.
-    fn log_failures(&mut self, log: &mut FailureLog, block: BlockId, step: usize) {
+    fn log_failures(
+        &mut self,
+        log: &mut FailureLog,
+        at_entry: &EntryStates,
+        block: BlockId,
+        step: usize,
+    ) {
         for (part, state) in &self.parts {
             if !state.is_stale
                 && self.ranges.location(part).is_none()
                 && let Some(value) = state.bound.value()
             {
+                let is_forgotten =
+                    at_entry.forgotten.includes(value) || self.holdings.forgotten.includes(value);
+                if state.is_dropped || is_forgotten {
+                    log.record(part, step, Failure::Limit);
+                    continue;
+                }
                 let is_computed = |value| log.is_computed(value, block, step);
                 let search = &mut self.search;
                 let failure = search.failure(value, &self.holdings, state.limits(), is_computed);

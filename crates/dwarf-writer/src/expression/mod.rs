@@ -144,6 +144,18 @@ impl<'a> Encoder<'a> {
         result
     }
 
+    /// Like [`Self::attempt`], but tries `encode` on an empty expression first. That saves copying a
+    /// long expression for each of its pieces.
+    fn rehearse(&mut self, encode: impl Fn(&mut Self) -> Option<()>) -> Option<()> {
+        let operands_left = self.operands_left;
+        let so_far = self.finish();
+        let result = encode(self);
+        self.output = so_far;
+        result?;
+        self.operands_left = operands_left;
+        encode(self)
+    }
+
     fn dwarf_register(&self, register: Reg) -> Register {
         Register(self.target.registers[register].dwarf)
     }

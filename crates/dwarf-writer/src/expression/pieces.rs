@@ -150,7 +150,7 @@ impl Encoder<'_> {
     fn describe_composite(&mut self, spans: &[Span], size: Option<u64>) -> Option<()> {
         let mut described_bits = 0;
         for &span in spans.iter().filter(|span| span.bits != 0) {
-            let described = self.attempt(|this| {
+            let described = self.rehearse(|this| {
                 this.count_operand()?;
                 // A piece with no description stands for bits that are unknown.
                 let gap = span.offset.checked_sub(described_bits)?;

@@ -14,6 +14,11 @@ use super::constants::const_value;
 use crate::expression::{BaseValidity, Encoder};
 use crate::lists::{ListBase, LocationEntry};
 
+/// Many variables and many epilogues would make quadratic DWARF. So once a function's ranges have
+/// been cut into this many runs, each further range is cut into only a few.
+pub(super) const MAX_RUNS_PER_FUNCTION: usize = 100_000;
+const FEW_RUNS: usize = 32;
+
 /// Locates the variables of one function.
 pub(super) struct Locator<'a> {
     pub source: &'a Source,
@@ -21,6 +26,8 @@ pub(super) struct Locator<'a> {
     pub frame_base: &'a FrameBase,
     pub list_base: ListBase,
     pub encoder: Encoder<'a>,
+    /// What is left of [`MAX_RUNS_PER_FUNCTION`].
+    pub runs_left: usize,
 }
 
 /// The entries of a location list that is being made, in address order.
@@ -98,7 +105,14 @@ impl Locator<'_> {
 
             // The range reaches into a prologue or an epilogue, which needs another expression.
             let without_base = self.encoder.location(pieces, size, BaseValidity::Unusable);
-            for (part, holds) in self.frame_base.split(code) {
+            let max_runs = self.runs_left.max(FEW_RUNS);
+            for (index, (part, holds)) in self.frame_base.split(code.clone()).enumerate() {
+                if index == max_runs {
+                    // This expression, if there is one, is right whether the base holds or not.
+                    entries.push(part.start..code.end, without_base);
+                    break;
+                }
+                self.runs_left = self.runs_left.saturating_sub(1);
                 if overlaps(scope, &part) {
                     let expression = if holds { &with_base } else { &without_base };
                     entries.push(part, expression.clone());

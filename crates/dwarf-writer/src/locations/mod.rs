@@ -70,6 +70,7 @@ impl<'a> FunctionLocations<'a> {
             frame_base: &function.input.frame_base,
             list_base,
             encoder: Encoder::new(context, &locations.expressions, Some(&frame), base_types),
+            runs_left: locals::MAX_RUNS_PER_FUNCTION,
         };
 
         let mut attributes = LocationAttributes::default();

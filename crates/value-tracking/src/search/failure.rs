@@ -22,6 +22,8 @@ pub(crate) enum Failure {
     /// All that it depends on is at hand, but its expression is too wide or too long, or has an
     /// operation that the output lacks.
     Inexpressible,
+    /// A bound on the work has stopped the search, or has hidden a place from it.
+    Limit,
 }
 
 impl Search<'_> {

@@ -136,6 +136,21 @@ impl<'a> Search<'a> {
         }
         Attempt::new(self, holdings, limits).find_low_bits(value, bits)
     }
+
+    /// The place that any search reads a value from, however many of its bits it wants, if there is
+    /// one. While that stays the same, no search can notice that the value has moved.
+    pub(crate) fn settled_place(&self, value: ValueId, holdings: &Holdings) -> Option<Place> {
+        let places = holdings.own_places(value);
+        let best = self.best_place(places.iter().copied())?;
+        let is_widest = places.iter().all(|place| place.bits <= best.bits);
+        (is_widest && best.bits >= self.program.bits(value)).then_some(best)
+    }
+
+    fn best_place(&self, places: impl Iterator<Item = Place>) -> Option<Place> {
+        let program = self.program;
+        let convention = &program.target.conventions[program.function.header.convention];
+        places.min_by_key(|place| Preference::of(place.storage, convention.preserved))
+    }
 }
 
 fn values_that_can_move(program: &Program, equalities: &Equalities) -> SecondaryMap<ValueId, bool> {
@@ -252,17 +267,18 @@ impl<'s, 'a> Attempt<'s, 'a> {
                 self.search.consulted.push(alias.value);
             }
         }
-        let program = self.search.program;
-        let convention = &program.target.conventions[program.function.header.convention];
         let bits = ty.bits() as u16;
         let places = self.holdings.places_of(self.values, value, bits);
         let usable = places.filter(|&place| (self.limits.is_usable)(place));
-        let preference = |place: &Place| Preference::of(place.storage, convention.preserved);
-        let best = usable.min_by_key(preference)?;
+        let best = self.search.best_place(usable)?;
         Some(self.leaf(ty, Recipe::Held(best)))
     }
 
     fn try_equal_values(&mut self, value: ValueId) -> Option<Found> {
+        // `try_place` has consulted only the operand of such a value, but it has its own equations.
+        if let Recipe::Op(Op::Bitcast | Op::ZExt, _) = self.values.recipe(value) {
+            self.search.consulted.push(value);
+        }
         let equal_values = self.search.equalities.equal_values(value);
         equal_values.into_iter().find_map(|equal| self.find(equal))
     }

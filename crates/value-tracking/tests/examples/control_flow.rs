@@ -96,6 +96,23 @@ fn a_branch_gives_a_value_in_the_blocks_that_it_dominates() {
 }
 
 #[test]
+fn what_a_branch_says_of_an_extension_ends_with_its_arm() {
+    let body = "
+        entry:
+          let %wide = i64 zext(%a)
+          bind !pair = %wide
+          <00> clobber $rsi
+          -> equal, end
+        equal given=i1 eq(%wide, %b):
+          <00>
+          -> end
+        end:
+          <00>";
+    let expected = ["pair 0..1 zext(rsi)", "pair 1..2 rdx"];
+    assert_eq!(ranges("$rsi:32 = %a: i32, $rdx = %b: i64", body), expected);
+}
+
+#[test]
 fn a_join_of_two_arms_is_a_select_by_the_condition() {
     let body = "
         entry:

@@ -54,7 +54,12 @@ fn range(cell: &Cell, start: u32, end: u32) -> Option<Value> {
         Cell::Missing(gap) => {
             let by = match gap {
                 Gap::Overwritten(offset) => offset,
-                Gap::Unset | Gap::Lost | Gap::Withheld(_) | Gap::NotComputed | Gap::Paths => None,
+                Gap::Unset
+                | Gap::Lost
+                | Gap::Withheld(_)
+                | Gap::NotComputed
+                | Gap::Paths
+                | Gap::Limit => None,
             };
             Some(json!({ "start": start, "end": end, "missing": keyword(gap), "by": by }))
         }

@@ -53,6 +53,7 @@ pub(super) fn keyword(gap: Gap) -> &'static str {
         Gap::NotComputed => "uncomputed",
         Gap::Overwritten(_) => "overwritten",
         Gap::Paths => "paths",
+        Gap::Limit => "limit",
     }
 }
 
@@ -72,5 +73,6 @@ pub(super) fn meaning(gap: Gap) -> &'static str {
             "the last place that held it was overwritten, by the instruction named"
         }
         Gap::Paths => "it differs between the paths that join here, or one of them has lost it",
+        Gap::Limit => "the function is so large that dwarfsmith gave up following it",
     }
 }
