@@ -1,15 +1,11 @@
-//! Measures how compile time and memory grow with the input, on generated LLVM IR of two sizes.
+//! LLVM IR with any number of functions, and of blocks and variables in each.
 
 use std::fmt::Write;
-use std::path::Path;
-use std::process::Command;
 
 use super::Result;
-use super::measure::{self, Cost};
 
 /// How many variables are live at once.
 const LIVE_VARIABLES: usize = 24;
-const RUNS: u32 = 3;
 
 /// The start of every module. It defines the metadata nodes below [`FIRST_FREE_NODE`].
 const PREAMBLE: &str = "\
@@ -28,47 +24,12 @@ const FIRST_FREE_NODE: usize = 5;
 
 /// The size of a generated module.
 #[derive(Clone, Copy)]
-struct Size {
-    functions: usize,
-    variables_per_function: usize,
+pub(super) struct Size {
+    pub(super) functions: usize,
+    pub(super) variables_per_function: usize,
 }
 
-/// A Markdown table of what ten times the input costs, in each of two directions.
-pub(super) fn table(compiler: &Path) -> Result<String> {
-    let many_functions = |functions| Size {
-        functions,
-        variables_per_function: 40,
-    };
-    let one_function = |variables_per_function| Size {
-        functions: 1,
-        variables_per_function,
-    };
-    let mut table = String::from("| Ten times the | Time | Memory |\n|---|--:|--:|\n");
-    let label = "Functions, from 200";
-    table += &row(compiler, label, many_functions(200), many_functions(2000))?;
-    let label = "Blocks and variables of one function, from 3,000 variables";
-    table += &row(compiler, label, one_function(3000), one_function(30_000))?;
-    Ok(table)
-}
-
-fn row(compiler: &Path, label: &str, small: Size, large: Size) -> Result<String> {
-    let small = compile_cost(compiler, small)?;
-    let large = compile_cost(compiler, large)?;
-    let time = large.seconds / small.seconds;
-    let memory = large.mebibytes / small.mebibytes;
-    Ok(format!("| {label} | × {time:.1} | × {memory:.1} |\n"))
-}
-
-fn compile_cost(compiler: &Path, size: Size) -> Result<Cost> {
-    let folder = tempfile::tempdir()?;
-    let input = folder.path().join("growth.ll");
-    std::fs::write(&input, module(size)?)?;
-    let mut command = Command::new(compiler);
-    command.arg(&input).arg("-o").arg(input.with_extension("o"));
-    measure::fastest_of(RUNS, &command)
-}
-
-fn module(size: Size) -> Result<String> {
+pub(super) fn module(size: Size) -> Result<String> {
     let mut text = String::from(PREAMBLE);
     // A function has a node of its own, and two for each variable.
     let nodes_per_function = 1 + 2 * size.variables_per_function;
