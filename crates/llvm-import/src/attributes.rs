@@ -194,9 +194,6 @@ impl FunctionAttributes {
     const HINT_INLINE: Self = Self(1 << 15);
     const ALWAYS_INLINE: Self = Self(1 << 16);
     pub(crate) const RESERVED_FRAME_POINTER: Self = Self(1 << 24);
-    /// The target features include the instructions that round a float to an integer.
-    pub(crate) const ROUNDING: Self = Self(1 << 25);
-    pub(crate) const FUSED_MULTIPLY_ADD: Self = Self(1 << 26);
     /// Indirect calls to the function, or this call, are not checked for a marked target.
     pub(crate) const UNTRACKED: Self = Self(1 << 28);
     pub(crate) const READS_NO_ARGUMENT_MEMORY: Self = Self(1 << 30);
@@ -256,24 +253,10 @@ impl FunctionAttributes {
             ("frame-pointer", "non-leaf-no-reserve") => Self::NON_LEAF_FRAME_POINTER,
             ("frame-pointer", "reserved") => Self::RESERVED_FRAME_POINTER,
             ("probe-stack", _) => Self::PROBE_STACK,
-            ("target-features", _) => Self::of_features(&value),
             ("dontcall-error" | "dontcall-warn", _) => Self::REPORTS_CALLS,
             ("disable-tail-calls", "true") => Self::NO_TAIL_CALLS,
             _ => Self::NONE,
         })
-    }
-
-    fn of_features(features: &str) -> Self {
-        let mut attributes = Self::NONE;
-        for feature in features.split(',') {
-            if feature.starts_with("+avx") || matches!(feature, "+sse4.1" | "+sse4.2" | "+fma") {
-                attributes.add(Self::ROUNDING);
-            }
-            if feature.starts_with("+avx512") || feature == "+fma" {
-                attributes.add(Self::FUSED_MULTIPLY_ADD);
-            }
-        }
-        attributes
     }
 
     /// Reads `word`, `word(...)` or `word=value`.

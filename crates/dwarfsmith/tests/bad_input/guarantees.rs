@@ -19,6 +19,35 @@ fn a_function_of_the_runtime_never_calls_itself() {
 }
 
 #[test]
+fn the_processor_implies_its_math_instructions() {
+    let calls = |attributes: &str| {
+        let object = object(&format!(
+            "define double @f(double %a) {attributes} {{
+                %whole = call double @llvm.floor.f64(double %a)
+                %sum = call double @llvm.fma.f64(double %whole, double %a, double %a)
+                ret double %sum
+            }}"
+        ));
+        ["floor", "fma"].map(|name| contains(&object, name))
+    };
+    assert_eq!(calls(r#""target-cpu"="x86-64""#), [true, true]);
+    assert_eq!(calls(r#""target-cpu"="x86-64-v2""#), [false, true]);
+    assert_eq!(calls(r#""target-cpu"="x86-64-v3""#), [false, false]);
+    let without_fma = r#""target-cpu"="haswell" "target-features"="-fma""#;
+    assert_eq!(calls(without_fma), [false, true]);
+}
+
+#[test]
+fn a_gpu_function_never_calls_itself_for_want_of_a_library() {
+    let remainder = r#"target triple = "nvptx64-nvidia-cuda"
+    define double @fmod(double %a, double %b) {
+        %remainder = →frem double %a, %b
+        ret double %remainder
+    }"#;
+    assert_refused(remainder, "within `fmod` itself");
+}
+
+#[test]
 fn a_volatile_vector_is_not_split_where_the_processor_has_the_access() {
     let load = r#"define void @f(ptr %p) "target-features"="+avx" {
         %v = →load volatile <8 x i32>, ptr %p

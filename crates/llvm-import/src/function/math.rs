@@ -6,7 +6,6 @@ use ir_core::{Op, Type, ValueId};
 
 use super::{Body, floats};
 use crate::Result;
-use crate::attributes::FunctionAttributes;
 use crate::types::Scalars;
 
 impl Body<'_, '_> {
@@ -31,6 +30,13 @@ impl Body<'_, '_> {
             Some(computed) => computed,
             None => {
                 let symbol = self.math_symbol(name, library_type);
+                // LLVM makes no call on a GPU, so this is not recursion that the program means.
+                let own_name = &self.context.symbols.table[self.definition.symbol].name;
+                if self.context.target.features.has_kernels && *own_name == symbol {
+                    return Err(self
+                        .start
+                        .unsupported(format_args!("`{name}` within `{symbol}` itself")));
+                }
                 self.call_library(symbol, library_result, &args)
             }
         };
@@ -50,12 +56,9 @@ impl Body<'_, '_> {
     /// Whether the current function may use this instruction on operands of type `ty`.
     pub(super) fn has_math(&self, math: Math, ty: Type) -> bool {
         let features = &self.context.target.features;
-        let extension = match math {
-            Math::Fma => FunctionAttributes::FUSED_MULTIPLY_ADD,
-            _ => FunctionAttributes::ROUNDING,
-        };
-        let has_extension = self.definition.prototype.attributes.has(extension);
-        features.has_math(math, ty) || (has_extension && features.may_have_math(math, ty))
+        // The attributes were read without an error when the function was declared.
+        let has_extension = || self.has_extension_for(math).is_ok_and(|has_it| has_it);
+        features.has_math(math, ty) || (features.may_have_math(math, ty) && has_extension())
     }
 
     /// Computes a function without a call. Returns `None`, and adds no code, if it cannot.
