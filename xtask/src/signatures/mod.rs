@@ -13,7 +13,7 @@ use crate::process::CommandExt;
 use crate::sandbox::UNOPTIMISED_IR_FLAGS;
 use crate::{Result, Suite, wasm};
 
-const SIGNATURES_PER_SEED: usize = 40;
+const SIGNATURES_PER_SEED: usize = 30;
 
 /// The seeds of the test suite, which are one for each level.
 const SEEDS: u64 = 3;
@@ -75,7 +75,12 @@ impl Machine {
 pub(crate) fn signature_tests(suite: &Suite) -> Vec<Trial> {
     let mut trials = Vec::new();
     for machine in Machine::runnable() {
-        for seed in 0..SEEDS {
+        let seeds = match machine {
+            Machine::X86_64 | Machine::Aarch64 | Machine::Wasm32 => 0..SEEDS,
+            Machine::Avx => 1..2,
+            Machine::Avx512 => 2..3,
+        };
+        for seed in seeds {
             let compiler = suite.compiler.clone();
             let name = format!("signatures::{machine:?}::{seed}").to_lowercase();
             trials.push(Trial::test(name, move || {

@@ -46,7 +46,7 @@ pub(super) fn generate(machine: Machine, seed: u64, count: usize) -> String {
 impl Signature {
     fn random(types: &mut Types, machine: Machine) -> Self {
         types.allows_half_members = true;
-        types.allows_odd_vectors = true;
+        types.allows_odd_types = true;
         let result = types.any();
         let mut parameters = Vec::new();
         // The rules are hardest where the registers run out.
@@ -63,9 +63,9 @@ impl Signature {
             let is_unnamed = fixed.is_some_and(|count| parameters.len() >= count);
             let is_in_registers = parameters.len() < PARAMETERS_IN_REGISTERS;
             types.allows_half_members = machine != Machine::Aarch64 || is_in_registers;
-            // In Wasm, clang's callers put such a vector elsewhere than its `va_arg` expects. The
+            // In Wasm, clang's callers put such a value elsewhere than its `va_arg` expects. The
             // callee may then read a wrong address, and trap.
-            types.allows_odd_vectors = machine != Machine::Wasm32 || !is_unnamed;
+            types.allows_odd_types = machine != Machine::Wasm32 || !is_unnamed;
             let ty = types.any();
             if !(is_unnamed && ty.is_promoted) {
                 parameters.push(ty);

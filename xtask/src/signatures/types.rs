@@ -63,8 +63,9 @@ pub(super) struct Types {
     count: usize,
     /// Whether types may have 16-bit floats as members.
     pub(super) allows_half_members: bool,
-    /// Whether vectors may have an odd length, lanes of less than 32 bits, or more than 128 bits.
-    pub(super) allows_odd_vectors: bool,
+    /// Whether vectors and integers may have more than 128 bits, and vectors an odd length or lanes
+    /// of less than 32 bits.
+    pub(super) allows_odd_types: bool,
     pub(super) definitions: String,
     pub(super) visitors: String,
 }
@@ -76,7 +77,7 @@ impl Types {
             machine,
             count: 0,
             allows_half_members: true,
-            allows_odd_vectors: true,
+            allows_odd_types: true,
             definitions: String::new(),
             visitors: String::new(),
         }
@@ -145,7 +146,8 @@ impl Types {
     }
 
     fn bit_int(&mut self) -> CType {
-        let max_bits = if self.random.chance(15) { 300 } else { 128 };
+        let is_long = self.random.chance(15) && self.allows_odd_types;
+        let max_bits = if is_long { 300 } else { 128 };
         let bits = self.random.between(2, max_bits);
         let sign = self.random.pick(&["signed", "unsigned"]);
         let name = format!("{sign} _BitInt({bits})");
@@ -183,7 +185,7 @@ impl Types {
         // We refuse this, since its register depends on how the processor is tuned.
         let is_refused = self.machine == Machine::Avx512 && (lanes, lane.bits) == (64, 4);
         let is_odd = !lanes.is_power_of_two() || lane.bits < 32 || lanes * lane.bits > 128;
-        let is_unwanted = is_x87 || is_refused || (is_odd && !self.allows_odd_vectors);
+        let is_unwanted = is_x87 || is_refused || (is_odd && !self.allows_odd_types);
         if lanes * lane.bits > MAX_VECTOR_BITS || is_unwanted {
             return self.vector();
         }
