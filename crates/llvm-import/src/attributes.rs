@@ -2,6 +2,7 @@
 //!
 //! Invariant: an attribute is either acted on, known to be [`harmless`], or refused.
 
+use ir_core::target::{Isa, Target};
 use ir_core::{Inlining, Op, Protector};
 
 use crate::effects::{PointerUse, Reads};
@@ -165,6 +166,18 @@ pub(crate) fn skip_convention(cursor: &mut Cursor<'_>) -> Result<()> {
     let word = cursor.peek_word();
     if word.ends_with("cc") || word.starts_with("cc") {
         return Err(cursor.unsupported(format_args!("calling convention `{word}`")));
+    }
+    Ok(())
+}
+
+/// Refuses the convention that comes next, if callers in other objects could tell it from C's.
+pub(crate) fn check_exported_convention(cursor: &Cursor<'_>, target: &Target) -> Result<()> {
+    let cold_preserves_more = match target.isa {
+        Some(Isa::X86_64) => true,
+        Some(Isa::Aarch64 | Isa::Wasm32 | Isa::Nvptx) | None => false,
+    };
+    if cold_preserves_more && cursor.peek_word() == "coldcc" {
+        return Err(cursor.unsupported("`coldcc` on a function that other objects can call"));
     }
     Ok(())
 }

@@ -51,10 +51,6 @@ pub(crate) fn read<'a>(
 ) -> Result<DefinedVariable<'a>> {
     let mut cursor = variable.text;
     let ty = context.types.parse(&mut cursor)?;
-    let has_packed_lanes = matches!(ty.shape, Shape::Vector(lane, _) if lane.bits() % 8 != 0);
-    if has_packed_lanes && cursor.peek_word() != "zeroinitializer" {
-        return Err(cursor.unsupported("a vector whose lanes are not whole bytes, in memory,"));
-    }
     let data = Data {
         symbol: variable.symbol,
         section: None,
@@ -129,6 +125,27 @@ impl Sink for DataWriter<'_> {
     fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, at: &Cursor<'_>) -> Result<()> {
         let written = self.write_scalar(offset, ty, &constant);
         written.ok_or_else(|| at.error("no relocation can express this constant"))
+    }
+
+    fn vector(
+        &mut self,
+        offset: u64,
+        element: Type,
+        lanes: Vec<Constant>,
+        at: &Cursor<'_>,
+    ) -> Result<()> {
+        for (index, lane) in (0..).zip(lanes) {
+            let low_bit = index * u64::from(element.bits());
+            if element.bits().is_multiple_of(8) {
+                self.scalar(offset + low_bit / 8, element, lane, at)?;
+            } else if !matches!(lane, Constant::Undefined) {
+                let Some(words) = lane.words() else {
+                    return Err(at.error("no relocation can express this constant"));
+                };
+                self.write_packed_lane(8 * offset + low_bit, &words);
+            }
+        }
+        Ok(())
     }
 
     /// Zeros need not be written, and undefined bytes are left zero.
@@ -228,6 +245,18 @@ impl DataWriter<'_> {
                 let word_type = Type::Int((ty.bits() - low_bit).min(64) as u16);
                 self.write_bytes(offset + u64::from(low_bit / 8), word_type, word.into());
             }
+        }
+    }
+
+    /// Sets the bits of a lane that begins at bit `low_bit` of the data, and may share its bytes.
+    fn write_packed_lane(&mut self, low_bit: u64, words: &[u64]) {
+        let bits = words
+            .iter()
+            .flat_map(|word| (0..64).map(move |bit| (word >> bit) & 1));
+        for (position, _) in (low_bit..).zip(bits).filter(|&(_, bit)| bit == 1) {
+            let index = (position / 8) as usize;
+            self.data.bytes.resize(index + 1, 0);
+            self.data.bytes[index] |= 1 << (position % 8);
         }
     }
 

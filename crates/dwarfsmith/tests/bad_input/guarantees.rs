@@ -71,3 +71,41 @@ fn a_distance_needs_a_start_that_the_linker_cannot_move() {
         →@d = global i64 sub (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @b to i64))";
     assert_refused(distance, "no relocation can express");
 }
+
+#[test]
+fn a_result_is_never_wider_than_the_library_gives() {
+    let exponent = "define void @f(double %x) {
+        %parts = →call { double, i64 } @llvm.frexp.f64.i64(double %x)
+        ret void
+    }";
+    assert_refused(exponent, "llvm.frexp");
+
+    let wide = "define void @f(double %x) {
+        %rounded = →call i128 @llvm.llround.i128.f64(double %x)
+        ret void
+    }";
+    assert_refused(wide, "llvm.llround");
+
+    let wider_than_long = r#"target triple = "wasm32-unknown-wasi"
+    define i64 @f(fp128 %x) {
+        %rounded = call i64 @llvm.lround.i64.f128(fp128 %x)
+        ret i64 %rounded
+    }"#;
+    assert!(contains(&object(wider_than_long), "llroundl"));
+}
+
+#[test]
+fn a_masked_access_needs_generic_addresses() {
+    let gather = r#"target triple = "nvptx64-nvidia-cuda"
+    define void @f(ptr addrspace(3) %p) {
+        %each = getelementptr i32, ptr addrspace(3) %p, <2 x i64> <i64 0, i64 2>
+        %v = →call <2 x i32> @llvm.masked.gather.v2i32.v2p3(<2 x ptr addrspace(3)> %each, <2 x i1> splat (i1 1), <2 x i32> poison)
+        ret void
+    }"#;
+    assert_refused(gather, "llvm.masked.gather");
+}
+
+#[test]
+fn no_other_object_relies_on_the_registers_that_coldcc_preserves() {
+    assert_refused("define →coldcc void @f() { ret void }", "`coldcc`");
+}

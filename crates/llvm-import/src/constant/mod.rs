@@ -105,6 +105,15 @@ pub(crate) trait Sink {
     /// Receives the scalar that lies `offset` bytes into the constant.
     fn scalar(&mut self, offset: u64, ty: Type, constant: Constant, at: &Cursor<'_>) -> Result<()>;
 
+    /// Receives a whole vector. In memory its lanes are packed bit by bit.
+    fn vector(
+        &mut self,
+        offset: u64,
+        element: Type,
+        lanes: Vec<Constant>,
+        at: &Cursor<'_>,
+    ) -> Result<()>;
+
     /// Receives a member of type `ty` whose scalars are all `filler`, which is zero or undefined.
     fn fill(&mut self, ty: &Ty, filler: Constant, at: &Cursor<'_>) -> Result<()>;
 }
@@ -115,6 +124,17 @@ pub(crate) type Constants = SmallVec<[(Type, Constant); 1]>;
 impl Sink for Constants {
     fn scalar(&mut self, _: u64, ty: Type, constant: Constant, _: &Cursor<'_>) -> Result<()> {
         self.push((ty, constant));
+        Ok(())
+    }
+
+    fn vector(
+        &mut self,
+        _: u64,
+        element: Type,
+        lanes: Vec<Constant>,
+        _: &Cursor<'_>,
+    ) -> Result<()> {
+        self.extend(lanes.into_iter().map(|lane| (element, lane)));
         Ok(())
     }
 

@@ -52,15 +52,13 @@ impl<'a> Context<'a> {
                 Ok(())
             }
             // A list needs no room of its own, however long it is.
-            ("", Shape::Vector(..)) => self.member_list(cursor, *b"<>", ty, offset, sink),
+            ("", Shape::Vector(element, _)) if element.bits() % 8 == 0 => {
+                self.member_list(cursor, *b"<>", ty, offset, sink)
+            }
             (_, &Shape::Vector(element, _)) => {
                 *cursor = start;
                 let lanes = self.vector(cursor, ty, 0)?;
-                for (index, lane) in (0..).zip(lanes) {
-                    let lane_offset = offset + index * u64::from(element.bytes());
-                    sink.scalar(lane_offset, element, lane, &start)?;
-                }
-                Ok(())
+                sink.vector(offset, element, lanes, &start)
             }
             ("", Shape::Array(..)) => self.member_list(cursor, *b"[]", ty, offset, sink),
             ("", Shape::Struct(_)) => {

@@ -1,6 +1,6 @@
 //! Instructions that work on each lane alone: arithmetic, comparisons, conversions and selects.
 
-use ir_core::{Op, Recipe, Type, ValueId};
+use ir_core::{Op, Type, ValueId};
 use smallvec::SmallVec;
 
 use super::Body;
@@ -172,18 +172,6 @@ impl Body<'_, '_> {
         let mut lanes = Scalars::new();
         for ((a, b), &condition) in choices.zip(conditions.iter().cycle()) {
             lanes.push(self.compute_checked(Op::Select, self.code.ty(a), &[condition, a, b])?);
-        }
-        Ok(lanes)
-    }
-
-    /// Only an undefined value can differ from one use to the next, so only that is replaced.
-    pub(super) fn freeze(&mut self) -> Result<Scalars> {
-        let mut lanes = self.operand()?;
-        let values = self.values_mut();
-        for lane in &mut lanes {
-            if values.recipe(*lane) == Recipe::Undefined {
-                *lane = values.constant(values.ty(*lane), 0);
-            }
         }
         Ok(lanes)
     }

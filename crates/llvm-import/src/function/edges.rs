@@ -27,9 +27,9 @@ pub(super) struct Successor<'a> {
 
 /// Identifies an edge by the block that it leaves and its index among that block's edges.
 #[derive(Clone, Copy)]
-struct EdgeRef {
-    from: BlockId,
-    index: usize,
+pub(super) struct EdgeRef {
+    pub from: BlockId,
+    pub index: usize,
 }
 
 /// An edge whose target is only known by its label.

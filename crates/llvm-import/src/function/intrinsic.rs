@@ -105,6 +105,10 @@ impl Body<'_, '_> {
             if !matches!(ty.shape, Shape::Scalar(_) | Shape::Vector(..)) {
                 return Err(self.unknown_intrinsic(full_name));
             }
+            // The lanes of a masked access go through generic addresses.
+            if ty.space != Space::Generic && full_name.starts_with("llvm.masked.") {
+                return Err(self.unknown_intrinsic(full_name));
+            }
             let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
             let mut scalars = self.value(&ty)?;
             // The size has the same type as an address, but comes third.

@@ -81,6 +81,8 @@ impl Body<'_, '_> {
                 let parts = self.call_math_with_output(name, widened, Type::F32)?;
                 parts.map(|part| self.code.compute(Op::FConvert, ty, &[part]))
             }
+            // The library stores the exponent as an `int`.
+            ("frexp", _) if second_type != Type::I32 => return Ok(None),
             ("frexp" | "modf", &[value]) => self.call_math_with_output(name, value, second_type)?,
             ("sincos", [_]) => {
                 let sine = self.math("sin", ty, args)?;
@@ -191,6 +193,13 @@ impl Body<'_, '_> {
                 self.compute_checked(Op::FMul, result, &[value, one])?
             }
             ("copysign", &[magnitude, sign]) => floats::copy_sign(&mut self.code, magnitude, sign),
+            // The library returns only a `long` or a `long long`.
+            ("lround" | "lrint" | "llround" | "llrint", _) if result.bits() > 64 => {
+                return Ok(None);
+            }
+            ("lround" | "lrint", _) if result.bits() > self.address_type.bits() => {
+                self.math(&format!("l{name}"), result, args)?
+            }
             _ if is_listed(MATH_FUNCTIONS, name) => self.math(name, result, args)?,
             _ => return Ok(None),
         };

@@ -116,7 +116,7 @@ impl Body<'_, '_> {
             let carrier = self.access_type(unit, access);
             let loaded = self.load_aligned(carrier, address, unit.offset, align, access);
             if unit.lanes == 1 {
-                scalars.push(loaded);
+                scalars.push(self.code.reinterpret(loaded, unit.element));
             } else {
                 let code = &mut self.code;
                 let joined = code.reinterpret_as_int(loaded);

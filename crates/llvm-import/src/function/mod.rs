@@ -21,6 +21,7 @@ mod exceptions;
 mod expectations;
 mod floats;
 mod frames;
+mod freezes;
 mod gpu;
 mod hints;
 mod integers;
@@ -108,6 +109,7 @@ fn translate<'a>(
     body.resolve_landing_pads()?;
     body.locals.check_all_defined()?;
     body.expectations.resolve(&mut body.code.function.values);
+    body.resolve_freezes();
 
     let Body {
         locals,
@@ -193,6 +195,8 @@ struct Body<'a, 'f> {
     pending: PendingEdges<'a>,
     unwinding: Unwinding<'a>,
     expectations: Expectations,
+    /// The operands of the `freeze` instructions.
+    frozen: Vec<ValueId>,
     /// The latest call that the text itself makes. Intrinsics and library calls do not count.
     latest_call: Option<Point>,
     must_tail: Option<MustTailResults>,
@@ -232,6 +236,7 @@ impl<'a, 'f> Body<'a, 'f> {
             pending: PendingEdges::new(text_size),
             unwinding: Unwinding::default(),
             expectations: Expectations::default(),
+            frozen: Vec::new(),
             latest_call: None,
             must_tail: None,
             result_address: None,

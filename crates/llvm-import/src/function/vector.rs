@@ -155,6 +155,9 @@ impl Body<'_, '_> {
         self.require(mask.len() == lanes.len() && addresses.len() == address_count)?;
 
         let scratch = self.new_slot(ty.bytes().into(), 8);
+        // Where alignment matters, none is assumed.
+        let needs_aligned_access = self.context.target.features.needs_aligned_access;
+        let align = needs_aligned_access.then_some(1);
         let mut next = addresses[0];
         let mut results = Scalars::new();
         for (index, (&lane, &is_active)) in lanes.iter().zip(mask).enumerate() {
@@ -162,10 +165,10 @@ impl Body<'_, '_> {
             let choice = [is_active, wanted, scratch];
             let address = self.compute_checked(Op::Select, self.address_type, &choice)?;
             if is_load {
-                let loaded = self.code.load(ty, address, 0, Access::PLAIN);
+                let loaded = self.load_aligned(ty, address, 0, align, Access::PLAIN);
                 results.push(self.code.select(is_active, loaded, lane));
             } else {
-                self.code.store(lane, address, 0, Access::PLAIN);
+                self.store_aligned(lane, address, 0, align, Access::PLAIN);
             }
             let after = self.add_offset(next, ty.bytes().into());
             next = if is_compressed {

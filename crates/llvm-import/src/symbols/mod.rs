@@ -20,7 +20,7 @@ use self::labels::Label;
 pub(crate) use self::linkage::{linker_name, skip_comdat_name};
 pub(crate) use self::prototype::{Parameter, Prototype};
 use crate::Result;
-use crate::attributes::AttributeGroups;
+use crate::attributes::{self, AttributeGroups};
 use crate::syntax::{Cursor, Global, GlobalKind, Name, Outline, attachment};
 use crate::types::Types;
 
@@ -83,7 +83,7 @@ impl<'a> Symbols<'a> {
                 (None, GlobalKind::Variable) => {
                     symbols.declare_variable(global, types, features)?
                 }
-                (None, _) => symbols.declare_function(global, types, groups)?,
+                (None, _) => symbols.declare_function(global, types, groups, target)?,
                 // These lists are read as data, which `reserved::apply_lists` then interprets.
                 (Some("global_ctors" | "global_dtors" | "used"), GlobalKind::Variable)
                     if features.has_linker =>
@@ -234,12 +234,13 @@ impl<'a> Symbols<'a> {
         let is_locally_unnamed = text.eat_word("local_unnamed_addr");
         let has_unnamed_address = !is_locally_unnamed && text.eat_word("unnamed_addr");
         self.table[symbol].space = types.parse_space(&mut text)?;
-        text.eat_word("externally_initialized");
+        let is_initialised_externally = text.eat_word("externally_initialized");
 
         let start = text;
         let is_constant = match text.word() {
             "global" => false,
-            "constant" => true,
+            // Something else may write it before the program starts, so its value is not known.
+            "constant" => !is_initialised_externally,
             word @ ("alias" | "ifunc") => {
                 let is_indirect = word == "ifunc";
                 if !features.has_linker || (is_indirect && !features.has_indirect_functions) {
@@ -276,6 +277,7 @@ impl<'a> Symbols<'a> {
         global: &Global<'a>,
         types: &Types<'a>,
         groups: &AttributeGroups<'a>,
+        target: &Target,
     ) -> Result<()> {
         // A declaration has its attachments in front, and a definition has them before its body.
         let mut cursor = global.text;
@@ -285,6 +287,9 @@ impl<'a> Symbols<'a> {
         }
         let declared = linkage::parse(global, SymbolKind::Function, &mut cursor)?;
         let symbol = self.add(global, declared.symbol)?;
+        if global.kind == GlobalKind::Definition && !self.table[symbol].linkage.is_local() {
+            attributes::check_exported_convention(&cursor, target)?;
+        }
         let prototype = Prototype::parse(&mut cursor, subprogram, types, groups)?;
 
         if global.kind == GlobalKind::Declaration {

@@ -253,6 +253,7 @@ impl<'a> Types<'a> {
         let bits = lane_bits.saturating_mul(lanes.into());
         Ok(Ty {
             scalar_count: lanes,
+            space: element.space,
             ..Ty::primitive(bits, self.layout.vector_align(bits), shape)
         })
     }

@@ -31,7 +31,7 @@ pub(crate) struct Ty {
     /// How many levels of arrays and structs it has.
     pub(super) nesting: u16,
     pub shape: Shape,
-    /// For a pointer, the address space that it points into.
+    /// For a pointer or a vector of them, the address space that it points into.
     pub space: Space,
 }
 
