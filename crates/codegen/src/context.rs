@@ -1,5 +1,6 @@
 //! The read-only inputs that all functions of a module share during code generation.
 
+use ir_core::source::{Position, PositionId};
 use ir_core::target::Target;
 use ir_core::{Module, PrimaryMap, Symbol, SymbolId};
 
@@ -11,6 +12,7 @@ use crate::runtime::Runtime;
 pub(crate) struct Context<'a> {
     pub(crate) target: &'a Target,
     pub(crate) symbols: &'a PrimaryMap<SymbolId, Symbol>,
+    pub(crate) positions: &'a PrimaryMap<PositionId, Position>,
     pub(crate) runtime: &'a Runtime,
     pub(crate) machine: &'static dyn Legality,
 }
@@ -24,6 +26,7 @@ impl<'a> Context<'a> {
         Self {
             target: &module.target,
             symbols: &module.symbols,
+            positions: &module.source.positions,
             runtime,
             machine,
         }

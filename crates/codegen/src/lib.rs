@@ -153,6 +153,7 @@ impl<'a> Backend<'a> {
         MachineContext {
             target: self.context.target,
             symbols: self.context.symbols,
+            positions: self.context.positions,
             machine: self.machine,
         }
     }

@@ -98,6 +98,14 @@ pub struct Inst {
     pub operands: Range<u32>,
 }
 
+impl Inst {
+    /// Whether this is a load without operands. It takes no bytes, and marks where a load stood
+    /// that the next computation or branch performs.
+    pub fn is_folded_load(&self) -> bool {
+        self.opcode == Opcode::Load && self.operands.is_empty()
+    }
+}
+
 /// What an instruction does. A *condition* is a comparison of two operands, or [`Op::And`] to test
 /// whether they share a set bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,6 +10,7 @@ use ir_core::target::Target;
 use ir_core::{BlockId, Frame, Protection, Relocation, SymbolId, ThreadLocal, Type};
 use smallvec::SmallVec;
 
+use super::folded_loads::OpenLoad;
 use super::jumps::{Gap, GapKind, Jump};
 use super::pool::Pool;
 use super::statements::OpenStatement;
@@ -30,6 +31,7 @@ pub(crate) struct Assembler<'a> {
     /// The source position that new steps get.
     pub(super) position: Option<PositionId>,
     pub(super) statement: Option<OpenStatement>,
+    pub(super) load: Option<OpenLoad>,
     /// The index of the current allocated instruction's first step.
     first_step: usize,
     /// Effects that this first step gets if a second one follows.
@@ -52,6 +54,7 @@ impl<'a> Assembler<'a> {
             fall_through: None,
             position: None,
             statement: None,
+            load: None,
             first_step: 0,
             early_clobbers: SmallVec::new(),
         }

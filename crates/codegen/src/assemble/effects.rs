@@ -6,7 +6,7 @@
 use ir_core::allocated::{Inst, Opcode, Operand, Simple};
 use ir_core::finished::{Call, Callee, Effect};
 use ir_core::target::{ConventionId, Reg, RegSet};
-use ir_core::{Place, Recipe, Storage, Type};
+use ir_core::{Binding, Place, Recipe, Storage, Type};
 
 use super::assembler::Assembler;
 
@@ -41,13 +41,13 @@ impl Assembler<'_> {
     /// Records an instruction that takes no bytes. If it has effects, they get an empty step.
     pub(super) fn add_pseudo_inst(&mut self, inst: &Inst, operands: &[Operand]) {
         match (inst.opcode, operands) {
+            (Opcode::Bind(binding), _) if let Some(load) = &mut self.load => {
+                load.bindings.push(binding);
+            }
             (Opcode::Bind(binding), _) if let Some(statement) = &mut self.statement => {
                 statement.bindings.push(Effect::Bind(binding));
             }
-            (Opcode::Bind(binding), _) => {
-                self.add_empty_step();
-                self.effect(Effect::Bind(binding));
-            }
+            (Opcode::Bind(binding), _) => self.add_binding(binding),
             (Opcode::Label(label), _) => {
                 self.add_empty_step();
                 self.effect(Effect::Label(label));
@@ -68,6 +68,11 @@ impl Assembler<'_> {
             // A `keep`, or a move of a register to itself, changes nothing.
             _ => {}
         }
+    }
+
+    pub(super) fn add_binding(&mut self, binding: Binding) {
+        self.add_empty_step();
+        self.effect(Effect::Bind(binding));
     }
 
     fn add_empty_step(&mut self) {

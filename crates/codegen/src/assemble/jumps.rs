@@ -95,6 +95,7 @@ fn only_jumps(function: &Function, block: &Block) -> bool {
 pub(super) fn takes_bytes(function: &Function, inst: &Inst) -> bool {
     match (inst.opcode, function.operands(inst)) {
         (Opcode::Bind(_) | Opcode::Label(_), _) => false,
+        _ if inst.is_folded_load() => false,
         (Opcode::Simple(Simple::Entry | Simple::Receive | Simple::Keep), _) => false,
         // An undefined constant is whatever its register happens to hold.
         (Opcode::Simple(Simple::Constant), [_result]) => false,

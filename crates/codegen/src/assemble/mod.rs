@@ -9,6 +9,7 @@
 mod assembler;
 mod effects;
 mod encoder;
+mod folded_loads;
 mod jumps;
 mod marks;
 mod pool;
@@ -93,7 +94,8 @@ fn assemble_block(
         ) {
             assembler.begin_statement_at_nop(encoder);
         }
-        assembler.begin_inst(inst.position);
+        let position = assembler.position_for(inst);
+        assembler.begin_inst(position);
         if inst.opcode == Opcode::Simple(Simple::Statement) {
             assembler.open_statement(inst.position);
         } else if inst.opcode == Opcode::Simple(Simple::Jump) {
@@ -107,6 +109,7 @@ fn assemble_block(
             let last_step = assembler.function.steps.len().saturating_sub(1);
             assembler.mark_second_return(inst, encoder);
             leave_after_invoke(inst, last_step, assembler);
+            assembler.close_load(inst);
             if let Some(condition) = condition {
                 branch(condition, assembler);
             }

@@ -128,10 +128,11 @@ impl Rewriter<'_> {
         for selected_inst in selected_insts {
             let inst = &selected_inst.inst;
             // What marks a point of the source goes before any moves, which may then begin a statement.
-            if !matches!(
+            let is_mark = matches!(
                 inst.opcode,
                 Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Statement)
-            ) {
+            );
+            if !is_mark && !inst.is_folded_load() {
                 self.insert_moves_before(inst, &mut insts);
             }
             if !selected_inst.is_hidden {

@@ -62,7 +62,8 @@ impl Selector<'_> {
         let Terminator::Return(returned) = &block.terminator else {
             return None;
         };
-        let index = block.insts.iter().rposition(|inst| !inst.is_debug())?;
+        let makes_code = |inst: &Inst| !inst.is_debug() && inst.opcode != ssa::Opcode::Keep;
+        let index = block.insts.iter().rposition(makes_code)?;
         let inst = &block.insts[index];
         let ssa::Opcode::Call(call) = &inst.opcode else {
             return None;

@@ -20,17 +20,12 @@ impl Epoch {
 
     /// The epoch that follows these instructions, which are at the start of their block.
     pub(super) fn after(insts: &[Inst]) -> Self {
-        Self(insts.iter().filter(|inst| has_effect(inst)).count() as u32)
+        Self(insts.iter().filter(|inst| inst.has_effect()).count() as u32)
     }
 
     pub(super) fn previous(self) -> Self {
         Self(self.0 - 1)
     }
-}
-
-/// Whether an instruction ends an [`Epoch`].
-pub(super) fn has_effect(inst: &Inst) -> bool {
-    !inst.is_removable() && !inst.is_debug() && inst.opcode != Opcode::Keep
 }
 
 /// The facts about one value.
@@ -104,7 +99,7 @@ impl Facts {
         }
         let mut epoch = Epoch::after(&block.insts);
         for inst in block.insts.iter().rev() {
-            if has_effect(inst) {
+            if inst.has_effect() {
                 epoch = epoch.previous();
             }
             let is_plain_load = inst.opcode == Opcode::Load(Access::PLAIN);

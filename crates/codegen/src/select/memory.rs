@@ -50,10 +50,10 @@ impl Selector<'_> {
         }
         let is_old_contents = |operand| self.foldable_load(operand) == Some(address);
         let is_commutative = op.swapped() == Some(op);
-        let other = if is_old_contents(a) {
-            b
+        let (old_contents, other) = if is_old_contents(a) {
+            (a, b)
         } else if is_commutative && is_old_contents(b) {
-            a
+            (b, a)
         } else {
             return false;
         };
@@ -61,7 +61,7 @@ impl Selector<'_> {
             Some(immediate) => immediate,
             None => self.register_operand(other),
         };
-        let memory = self.memory_operand(address);
+        let memory = self.fold_load(old_contents, address);
         self.emit(Opcode::Update(op), ty, &[memory, other]);
         true
     }

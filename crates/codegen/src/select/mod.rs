@@ -14,6 +14,7 @@ mod calls;
 mod conditions;
 mod entry;
 mod facts;
+mod folded_loads;
 mod invokes;
 mod memory;
 mod operands;
@@ -23,7 +24,7 @@ mod selector;
 mod slow_path;
 mod terminators;
 
-use facts::{Epoch, has_effect};
+use facts::Epoch;
 use ir_core::allocated::{Opcode, Operand, Simple};
 use ir_core::ssa::{self, Block, Inst, Intrinsic};
 use ir_core::{BlockId, Type, ValueId};
@@ -60,9 +61,11 @@ impl Selector<'_> {
         self.epoch = Epoch::after(&block.insts);
         self.output.begin_block();
 
-        let body = self.block_end(block);
+        self.earlier = &block.insts;
+        self.block_end(block);
         self.output.end_group();
-        for inst in body.iter().rev() {
+        while let Some((inst, earlier)) = self.earlier.split_last() {
+            self.earlier = earlier;
             self.inst_if_needed(inst);
         }
         self.block_start(block);
@@ -70,18 +73,26 @@ impl Selector<'_> {
         self.output.end_block(id);
     }
 
-    /// Selects the terminator, or a tail call that replaces it. Returns the instructions before.
-    fn block_end<'b>(&mut self, block: &'b Block) -> &'b [Inst] {
+    /// Selects the terminator, or a tail call that replaces it.
+    fn block_end(&mut self, block: &Block) {
         let Some(index) = self.tail_call(block) else {
             self.position = block.terminator_position;
             self.terminator(block);
-            return &block.insts;
+            return;
         };
         let call = &block.insts[index];
         self.position = call.position;
+        // What is to be kept until the function returns is kept until it jumps.
+        for inst in &block.insts[index + 1..] {
+            if let (ssa::Opcode::Keep, &[value]) = (&inst.opcode, inst.args())
+                && !call.results().contains(&self.skip_free_casts(value))
+            {
+                self.keep(value);
+            }
+        }
         self.call(call, true);
         self.epoch = self.epoch.previous();
-        &block.insts[..index]
+        self.earlier = &self.earlier[..index];
     }
 
     /// Defines the values that are new on entry to the current block.
@@ -112,10 +123,11 @@ impl Selector<'_> {
     }
 
     fn inst_if_needed(&mut self, inst: &Inst) {
-        if has_effect(inst) {
+        if inst.has_effect() {
             self.epoch = self.epoch.previous();
         }
         if inst.is_removable() && !self.is_needed(inst.results()[0]) {
+            self.mark_if_folded(inst);
             return;
         }
         self.position = inst.position;
@@ -218,7 +230,7 @@ impl Selector<'_> {
         Operand::Immediate(number.expect("the verifier requires a constant") as i64)
     }
 
-    /// Keeps a value alive up to this point, in a register or a spill slot, for `--keep-values`.
+    /// Keeps a value alive up to this point, in a register or a spill slot, for the debugger.
     fn keep(&mut self, value: ValueId) {
         let value = self.skip_free_casts(value);
         // The debugger can find a constant, or a value with a slot of its own, at any time.

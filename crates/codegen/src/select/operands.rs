@@ -200,18 +200,9 @@ impl Selector<'_> {
         if let Some(address) = self.foldable_load(value)
             && machine.accepts_memory(op, self.values.ty(value))
         {
-            return self.memory_operand(address);
+            return self.fold_load(value, address);
         }
         self.register_operand(value)
-    }
-
-    /// The address of the load that defines the value, if the current instruction is its only user
-    /// and no side effect lies between the two.
-    pub(super) fn foldable_load(&self, value: ValueId) -> Option<ValueId> {
-        let load = self.facts.get(value);
-        let address = load.loaded_from?;
-        let sees_same_memory = load.block == Some(self.block) && load.epoch == self.epoch;
-        (load.uses == 1 && sees_same_memory).then_some(address)
     }
 
     /// The operands of the value, if it is an `op` in this block that is not needed in a register.

@@ -42,6 +42,10 @@ pub(super) struct Selector<'a> {
     pub(super) block: BlockId,
     pub(super) epoch: Epoch,
     pub(super) position: Option<PositionId>,
+    /// The instructions of the block that come before it.
+    pub(super) earlier: &'a [ssa::Inst],
+    /// A load that has been folded into an instruction of another line, until selection reaches it.
+    pub(super) load_to_mark: Option<ValueId>,
 }
 
 /// A physical register that a call writes and its successors read.
@@ -75,6 +79,8 @@ impl<'a> Selector<'a> {
             block: BlockId::ENTRY,
             epoch: Epoch::FIRST,
             position: None,
+            earlier: &[],
+            load_to_mark: None,
         }
     }
 

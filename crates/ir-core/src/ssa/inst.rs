@@ -206,6 +206,11 @@ impl Inst {
         matches!(self.opcode, Opcode::Bind(_) | Opcode::Label(_))
     }
 
+    /// Whether the instruction has to run even if nothing uses its results.
+    pub fn has_effect(&self) -> bool {
+        !self.is_removable() && !self.is_debug() && self.opcode != Opcode::Keep
+    }
+
     /// Whether the instruction can be deleted when nothing uses its results.
     pub fn is_removable(&self) -> bool {
         match self.opcode {

@@ -20,7 +20,6 @@ const HINTS: &[&str] = &[
     "assume",
     "va_end",
     "experimental.noalias.scope.decl",
-    "fake.use",
     "donothing",
     "sideeffect",
     "invariant.end",
@@ -76,12 +75,33 @@ impl Body<'_, '_> {
             }
             return Ok(Scalars::new());
         }
+        if name == "fake.use" && result_types.is_empty() {
+            self.keep_arguments()?;
+            return Ok(Scalars::new());
+        }
         let args = self.intrinsic_arguments(full_name, is_memory_intrinsic(name))?;
         let Some(scalars) = self.dispatch_intrinsic(name, &args, &result_types)? else {
             return Err(self.unknown_intrinsic(full_name));
         };
         self.require(self.have_types(&scalars, &result_types))?;
         Ok(scalars)
+    }
+
+    /// Reads arguments of any type, and keeps them alive until here for the debugger.
+    fn keep_arguments(&mut self) -> Result<()> {
+        let mut is_first = true;
+        self.cursor.expect(b'(')?;
+        while self.cursor.next_item(b')', is_first)? {
+            is_first = false;
+            let ty = self.parse_type()?;
+            ValueAttributes::parse(&mut self.cursor, self.types)?;
+            for scalar in self.value(&ty)? {
+                if !self.values().recipe(scalar).is_constant() {
+                    self.code.push(Opcode::Keep, &[], &[scalar]);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn unknown_intrinsic(&self, full_name: &str) -> Error {

@@ -8,7 +8,7 @@
 
 use ir_core::graph::{Assignment, Cfg, Dominators, JoinId, Lists, Reach, Reaching};
 use ir_core::ssa::{Access, Builder, Function, Inst, Opcode};
-use ir_core::{BlockId, EntityRef, SecondaryMap, SlotId, SlotRole, Type, ValueId};
+use ir_core::{BlockId, EntityRef, Recipe, SecondaryMap, SlotId, SlotRole, Type, ValueId};
 use smallvec::SmallVec;
 
 use super::Context;
@@ -135,6 +135,9 @@ impl Promoter<'_> {
                     }
                 }
             }
+            (Opcode::Keep, _, &[address])
+                if let Recipe::Slot(slot, _) = builder.function.values.recipe(address)
+                    && self.uses.is_promotable(slot) => {}
             _ => builder.append(inst),
         }
     }

@@ -46,8 +46,15 @@ impl SlotUses {
             uses.slots[id].escapes = slot.role != SlotRole::Local;
         }
         for block in function.blocks.values() {
+            // Inline assembly is a fence and then a `keep` of each input, through which it may read.
+            // Any other `keep` is only for the debugger, which needs no memory behind an address.
+            let mut follows_fence = false;
             for inst in &block.insts {
-                uses.note_inst(inst, function, context);
+                follows_fence |=
+                    matches!(inst.opcode, Opcode::Atomic(..)) && inst.args().is_empty();
+                if inst.opcode != Opcode::Keep || follows_fence {
+                    uses.note_inst(inst, function, context);
+                }
             }
             let passed = block.edges.iter().flat_map(|edge| &edge.args);
             for &value in block.terminator.args().iter().chain(passed) {
