@@ -6,14 +6,21 @@ use value_tracking::{AtCall, Limits, Request};
 
 use crate::entry_values::{EntryValues, parameter_register};
 use crate::survival::{is_private, survives};
+use crate::tail_calls::Exits;
 
 /// Describes a call. An argument that cannot be told from what survives the call is left out.
-pub(crate) fn call_site(mut at: AtCall, request: Request, entry_values: EntryValues) -> CallSite {
+pub(crate) fn call_site(
+    mut at: AtCall,
+    request: Request,
+    entry_values: EntryValues,
+    exits: &Exits,
+) -> CallSite {
     let call = at.call;
     let frame = &request.function.frame;
     let position = request.scopes.positions[at.step];
     let inlined_at = position.and_then(|id| request.source.positions[id].inlined_at);
-    let allows_entry_values = entry_values.are_allowed(inlined_at.is_some());
+    let allows_entry_values =
+        entry_values.are_allowed(inlined_at.is_some()) && exits.may_forward_entry_values(call);
     let during_call = Limits {
         is_usable: &|place| survives(place, call, frame),
         allows_entry_values,
@@ -28,8 +35,12 @@ pub(crate) fn call_site(mut at: AtCall, request: Request, entry_values: EntryVal
         position,
         target: call_target(&mut at, during_call, before_call),
         is_tail: call.is_tail,
+        is_dead_end: exits.is_dead_end(call),
         arguments: Default::default(),
     };
+    if exits.is_ambiguous(call) {
+        return site;
+    }
     for &place in &call.arguments {
         if let Some(register) = parameter_register(place)
             && let Some(value) = at.describe_contents(place, during_call)

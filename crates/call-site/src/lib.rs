@@ -8,6 +8,7 @@
 //! - `survival` says when a callee starts, and which places survive it. Delay slots, tail calls and
 //!   `setjmp` are dealt with there.
 //! - `entry_values` says when an entry value is safe.
+//! - `tail_calls` finds the functions whose tail calls make their entry values unsafe.
 //! - `describe` builds a call site.
 //!
 //! Nothing here looks at an instruction. Value tracking interprets them all under these rules, and
@@ -18,24 +19,30 @@
 mod describe;
 mod entry_values;
 mod survival;
+mod tail_calls;
 
 use ir_core::finished::Call;
 use ir_core::{CallSite, Place};
 use value_tracking::{AtCall, CallRules, CalleeStart, Clobbers, Request, Tracked};
 
 pub use entry_values::EntryValues;
+use tail_calls::Exits;
+pub use tail_calls::TailCalls;
 
 /// Tracks a function's values under the rules about calls, and describes its call sites.
 ///
 /// Call sites serve only to give entry values, so with [`EntryValues::Nowhere`] there are none.
-pub fn track(request: Request, entry_values: EntryValues) -> Tracked {
+/// `tail_calls` must know of the function's tail calls, if it has any.
+pub fn track(request: Request, entry_values: EntryValues, tail_calls: &TailCalls) -> Tracked {
     let wants_sites = entry_values != EntryValues::Nowhere;
     let mut rules = Rules {
         request,
         entry_values,
+        exits: tail_calls.of_function(request.function),
         sites: wants_sites.then(Vec::new),
     };
     let mut tracked = value_tracking::track(request, &mut rules);
+    tracked.locations.may_reenter = rules.exits.may_reenter();
     tracked.locations.calls = rules.sites;
     tracked
 }
@@ -44,6 +51,7 @@ pub fn track(request: Request, entry_values: EntryValues) -> Tracked {
 struct Rules<'a> {
     request: Request<'a>,
     entry_values: EntryValues,
+    exits: Exits<'a>,
     sites: Option<Vec<CallSite>>,
 }
 
@@ -61,7 +69,7 @@ impl CallRules for Rules<'_> {
     }
 
     fn allows_entry_values(&self, is_inlined: bool) -> bool {
-        self.entry_values.are_allowed(is_inlined)
+        self.entry_values.are_allowed(is_inlined) && !self.exits.may_reenter()
     }
 
     fn visit_call(&mut self, at: AtCall) {
@@ -69,7 +77,8 @@ impl CallRules for Rules<'_> {
         if let Some(sites) = &mut self.sites
             && !at.call.is_frame_setup
         {
-            sites.push(describe::call_site(at, self.request, self.entry_values));
+            let site = describe::call_site(at, self.request, self.entry_values, &self.exits);
+            sites.push(site);
         }
     }
 }

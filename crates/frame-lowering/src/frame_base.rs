@@ -26,6 +26,8 @@ pub struct FrameBase {
 pub enum BaseLocation {
     Register(Reg),
     Cfa,
+    /// The local that is a virtual register of PTX.
+    VirtualRegister(u32),
     WasmLocal(u32),
     /// The Wasm global that holds the stack pointer. The linker chooses its index.
     WasmStackPointer,

@@ -67,6 +67,8 @@ pub struct CallSite {
     pub position: Option<PositionId>,
     pub target: CallTarget,
     pub is_tail: bool,
+    /// The call is a tail call to code that may have no DWARF, and that cannot come back.
+    pub is_dead_end: bool,
     /// What argument registers held on entry to the callee, in terms of what survives the call.
     pub arguments: SmallVec<[(Reg, ValueId); 4]>,
 }
@@ -82,4 +84,7 @@ pub struct Locations {
     /// Every call except those that set up the frame, in code order. It is `None` if call sites
     /// were not analysed.
     pub calls: Option<Vec<CallSite>>,
+    /// The function's tail calls may lead back to it, so its caller's call site may not be the
+    /// call that entered it.
+    pub may_reenter: bool,
 }

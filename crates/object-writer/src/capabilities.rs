@@ -49,6 +49,10 @@ pub struct DebugCapabilities {
     pub has_call_sites: bool,
     /// Debuggers evaluate expressions on typed stack entries, if the version has those.
     pub has_typed_operations: bool,
+    /// Debuggers read `DW_OP_bit_piece` wherever they read `DW_OP_piece`.
+    pub has_bit_pieces: bool,
+    /// The program may be loaded at other addresses than it was linked for.
+    pub may_be_relocated: bool,
     /// Debuggers can compute only with integers of up to 32 bits.
     pub computes_in_32_bits: bool,
     /// A debugger may compute with more bits than an address has, as one does that rewrites

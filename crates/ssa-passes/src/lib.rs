@@ -14,7 +14,7 @@ mod system;
 
 pub use combine::combine;
 pub use dead_code::remove_dead_code;
-pub use keep::{keep_values, remove_needless_mirrors};
+pub use keep::{keep_arguments, keep_values, remove_needless_mirrors};
 pub use optimise::{Settings, optimise};
 pub use queries::answer_queries;
 pub use system::SystemCode;

@@ -171,6 +171,7 @@ impl<'a> Walk<'a> {
             variables,
             labels: self.labels,
             calls: None,
+            may_reenter: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Tracks a function under the rules about calls, and prints its call sites and ranges.
 
-use dwarfsmith_call_site::{EntryValues, track};
+use dwarfsmith_call_site::{EntryValues, TailCalls, track};
 use ir_core::finished::{self, Scopes};
 use ir_core::{
     CallSite, CallTarget, Function, Location, Locations, Module, Place, Recipe, Storage, ValueId,
@@ -66,7 +66,8 @@ impl Example {
             has_operation: |_, _, _| true,
             wants_gaps: false,
         };
-        track(request, entry_values).locations
+        let tail_calls = TailCalls::of_code(&self.0, &[function]);
+        track(request, entry_values, &tail_calls).locations
     }
 
     fn call(&self, site: &CallSite, table: &Values) -> String {

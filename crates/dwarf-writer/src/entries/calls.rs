@@ -18,7 +18,7 @@ struct CallSiteNames {
     all_calls: DwAt,
     site: DwTag,
     return_pc: DwAt,
-    call_pc: Option<DwAt>,
+    has_call_pc: bool,
     tail_call: DwAt,
     origin: DwAt,
     target: DwAt,
@@ -31,7 +31,7 @@ const STANDARD: CallSiteNames = CallSiteNames {
     all_calls: gimli::DW_AT_call_all_calls,
     site: gimli::DW_TAG_call_site,
     return_pc: gimli::DW_AT_call_return_pc,
-    call_pc: Some(gimli::DW_AT_call_pc),
+    has_call_pc: true,
     tail_call: gimli::DW_AT_call_tail_call,
     origin: gimli::DW_AT_call_origin,
     target: gimli::DW_AT_call_target,
@@ -44,7 +44,7 @@ const GNU: CallSiteNames = CallSiteNames {
     all_calls: gimli::DW_AT_GNU_all_call_sites,
     site: gimli::DW_TAG_GNU_call_site,
     return_pc: gimli::DW_AT_low_pc,
-    call_pc: None,
+    has_call_pc: false,
     tail_call: gimli::DW_AT_GNU_tail_call,
     origin: gimli::DW_AT_abstract_origin,
     target: gimli::DW_AT_GNU_call_site_target,
@@ -102,12 +102,17 @@ impl UnitWriter<'_> {
             (CallTarget::Unknown, _) | (_, None) => {}
         }
 
-        // Nothing returns to a tail call, but gdb 13 ignores any site without a return address.
-        self.set_address(entry, names.return_pc, function.address(site.code.end));
+        // Nothing returns to a tail call, but gdb ignores any site without a return address. That
+        // is what we want of a dead end: if gdb found no DWARF there, it would refuse the caller's
+        // entry values. lldb still needs one of the two addresses, even before DWARF 5.
+        if !site.is_dead_end {
+            self.set_address(entry, names.return_pc, function.address(site.code.end));
+        }
         if site.is_tail {
             self.set_flag(entry, names.tail_call);
-            if let Some(call_pc) = names.call_pc {
-                self.set_address(entry, call_pc, function.address(site.code.start));
+            if names.has_call_pc || site.is_dead_end {
+                let address = function.address(site.code.start);
+                self.set_address(entry, gimli::DW_AT_call_pc, address);
             }
         }
 

@@ -72,8 +72,7 @@ impl UnitWriter<'_> {
         self.add_concrete_array_types(&state.concrete_locals);
 
         let entry = entries[ScopeId::ROOT].id;
-        let base = function.input.frame_base.location;
-        let expression = frame_base_expression(&self.context.module.target, base);
+        let expression = frame_base_expression(self.context, function.input);
         self.set_expression(entry, gimli::DW_AT_frame_base, expression);
         entry
     }

@@ -1,10 +1,13 @@
 //! Pushes the addresses of symbols and of slots.
 
-use ir_core::{Module, Place, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation};
+use ir_core::{
+    Module, Place, Recipe, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation, ValueId,
+};
 use object_writer::{Anchor, Section};
 
 use super::Encoder;
 use super::frame::{SlotAddress, SlotUse};
+use super::integer::UpperBits;
 use crate::recorder::anchor_address;
 
 /// A debugger finds a thread-local variable by its offset in its module's block.
@@ -12,8 +15,38 @@ const THREAD_LOCAL_OFFSET: RelocationKind =
     RelocationKind::ThreadLocal(TlsRelocation::ModuleOffset);
 
 impl Encoder<'_> {
-    /// Pushes the address that lies `offset` bytes past a symbol.
+    /// Pushes the address that lies `offset` bytes past a symbol, as a number.
+    ///
+    /// lldb relocates a `DW_OP_addr` only to read the memory there, and would show a number from
+    /// before the program was loaded. So we first read a byte at that number. This changes nothing
+    /// where the number is right, and makes the expression fail where it is not.
     pub(super) fn push_symbol(&mut self, symbol: SymbolId, offset: i64) -> Option<()> {
+        let is_thread_local = self.context.module.symbols[symbol].thread_local.is_some();
+        if is_thread_local || !self.context.capabilities.may_be_relocated {
+            return self.push_symbol_to_read(symbol, offset);
+        }
+        // The offset comes last, because it may lead out of the object.
+        self.push_symbol_to_read(symbol, 0)?;
+        // A sum is a plain number to lldb if its first term is one.
+        self.emit([gimli::DW_OP_lit0, gimli::DW_OP_over, gimli::DW_OP_plus]);
+        self.output.op_deref_size(1);
+        self.emit([gimli::DW_OP_drop]);
+        self.add_constant(offset);
+        Some(())
+    }
+
+    /// Pushes an address at which the debugger is about to read.
+    pub(super) fn push_memory_address(&mut self, address: ValueId) -> Option<()> {
+        match self.values.recipe(address) {
+            Recipe::Symbol(symbol, offset) => {
+                self.count_operand()?;
+                self.push_symbol_to_read(symbol, offset)
+            }
+            _ => self.push(address, UpperBits::UNKNOWN).map(drop),
+        }
+    }
+
+    fn push_symbol_to_read(&mut self, symbol: SymbolId, offset: i64) -> Option<()> {
         if !self.can_name(symbol) {
             return None;
         }

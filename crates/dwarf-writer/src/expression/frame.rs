@@ -6,11 +6,12 @@
 use frame_lowering::BaseLocation;
 use gimli::Register;
 use gimli::write::Expression;
-use ir_core::target::Target;
 use ir_core::{Frame, RelocationTarget, SlotId, SlotRole, SymbolId};
 use object_writer::Anchor;
 use rustc_hash::FxHashSet;
 
+use super::virtual_registers::{name_virtual_register, virtual_register};
+use crate::context::Context;
 use crate::input::Function;
 use crate::recorder::anchor_address;
 
@@ -106,13 +107,21 @@ impl<'a> FrameView<'a> {
 }
 
 /// The value of a function's `DW_AT_frame_base`.
-pub(crate) fn frame_base_expression(target: &Target, base: BaseLocation) -> Expression {
+pub(crate) fn frame_base_expression(context: &Context, function: &Function) -> Expression {
+    let target = &context.module.target;
     let mut expression = Expression::new();
-    match base {
+    match function.frame_base.location {
         BaseLocation::Register(register) => {
             expression.op_reg(Register(target.registers[register].dwarf));
         }
         BaseLocation::Cfa => expression.op(gimli::DW_OP_call_frame_cfa),
+        BaseLocation::VirtualRegister(local) => {
+            match virtual_register(context, &function.code.frame, local) {
+                Some(register) => name_virtual_register(&mut expression, register),
+                // The register's name is too long for a number.
+                None => expression.op(gimli::DW_OP_call_frame_cfa),
+            }
+        }
         BaseLocation::WasmLocal(index) => {
             expression.op_wasm_local(index);
             expression.op(gimli::DW_OP_stack_value);

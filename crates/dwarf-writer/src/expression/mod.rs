@@ -8,6 +8,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `pieces` | A variable's location description, whole or piece by piece |
+//! | `padding` | Which of the bits that are missing from a variable are only padding |
 //! | `integer` | A value's bits, in the generic type |
 //! | `float` | Floating-point arithmetic, with typed operations |
 //! | `addresses` | The addresses of symbols, and of slots as `frame` finds them |
@@ -26,6 +27,7 @@ mod base_type;
 mod float;
 mod frame;
 mod integer;
+mod padding;
 mod pieces;
 mod stack;
 mod support;
@@ -103,6 +105,14 @@ impl<'a> Encoder<'a> {
     /// The location description that names a register.
     pub(crate) fn register_location(&self, register: Reg) -> Expression {
         let mut expression = Expression::new();
+        expression.op_reg(self.dwarf_register(register));
+        expression
+    }
+
+    /// The same location, with an operation in front that does nothing.
+    pub(crate) fn disguised_register_location(&self, register: Reg) -> Expression {
+        let mut expression = Expression::new();
+        expression.op(gimli::DW_OP_nop);
         expression.op_reg(self.dwarf_register(register));
         expression
     }

@@ -4,12 +4,16 @@
 //! ends with `DW_OP_stack_value`. We prefer the first two, through which a debugger can also
 //! assign. A *composite* description is a series of simple ones, each followed by its size.
 
+use std::ops::Range;
+
 use gimli::DW_OP_stack_value;
 use gimli::write::Expression;
+use ir_core::source::EntityId;
 use ir_core::{Location, Op, Piece, Place, Recipe, Storage, ValueId};
 use smallvec::SmallVec;
 
 use super::integer::UpperBits;
+use super::padding::is_padding;
 use super::{BaseValidity, Encoder};
 
 /// The most bytes that we spell out in a `DW_OP_implicit_value`.
@@ -45,15 +49,16 @@ struct Cut {
 type Spans = SmallVec<[Span; 4]>;
 
 impl Encoder<'_> {
-    /// Describes a variable of `size` bits. Pieces that cannot be encoded are left empty, and if
+    /// Describes a variable. Pieces that cannot be encoded are left empty, and if
     /// none can be, there is no description.
     pub(crate) fn location(
         &mut self,
         pieces: &[Piece],
-        size: Option<u64>,
+        variable: EntityId,
         base: BaseValidity,
     ) -> Option<Expression> {
         self.begin(base);
+        let size = self.context.module.source.size_in_bits(variable);
         let mut spans = Spans::new();
         for piece in pieces {
             let span = self.span_of(piece, size);
@@ -65,7 +70,7 @@ impl Encoder<'_> {
         };
         match spans[..] {
             [only] if is_whole(only) => self.describe_simple(only)?,
-            _ => self.describe_composite(&spans, size)?,
+            _ => self.describe_composite(&spans, variable, size)?,
         }
         Some(self.finish())
     }
@@ -147,14 +152,20 @@ impl Encoder<'_> {
     }
 
     /// Describes the spans one after another, and fails only if none of them can be encoded.
-    fn describe_composite(&mut self, spans: &[Span], size: Option<u64>) -> Option<()> {
+    fn describe_composite(
+        &mut self,
+        spans: &[Span],
+        variable: EntityId,
+        size: Option<u64>,
+    ) -> Option<()> {
         let mut described_bits = 0;
         for &span in spans.iter().filter(|span| span.bits != 0) {
             let described = self.rehearse(|this| {
                 this.count_operand()?;
-                // A piece with no description stands for bits that are unknown.
-                let gap = span.offset.checked_sub(described_bits)?;
-                this.end_piece(gap);
+                if span.offset < described_bits {
+                    return None;
+                }
+                this.leave_out(described_bits..span.offset, variable);
                 this.describe_simple(span)?;
                 this.end_piece(span.bits);
                 Some(())
@@ -168,9 +179,24 @@ impl Encoder<'_> {
         }
         // gdb would take a missing last piece for a synthetic pointer.
         if let Some(size) = size {
-            self.end_piece(size - described_bits);
+            self.leave_out(described_bits..size, variable);
         }
         Some(())
+    }
+
+    /// Says that some bits of the variable are unknown, by a piece with no description.
+    ///
+    /// lldb shows an empty `DW_OP_piece` as zeros, which only padding can afford. It refuses an
+    /// empty `DW_OP_bit_piece`, and gdb reads the two alike.
+    fn leave_out(&mut self, bits: Range<u64>, variable: EntityId) {
+        let count = bits.end - bits.start;
+        let source = &self.context.module.source;
+        let has_choice = count != 0 && self.context.capabilities.has_bit_pieces;
+        if has_choice && !is_padding(source, variable, bits) {
+            self.output.op_bit_piece(count, 0);
+        } else {
+            self.end_piece(count);
+        }
     }
 
     /// Says that the description so far is of the next `bits` bits of the variable.
@@ -198,8 +224,7 @@ impl Encoder<'_> {
 
     /// An expression that just leaves an address on the stack describes the memory there.
     fn describe_memory(&mut self, address: ValueId) -> Option<()> {
-        self.push(address, UpperBits::UNKNOWN)?;
-        Some(())
+        self.push_memory_address(address)
     }
 
     /// Describes `bits` bits of a variable that has this value.
@@ -225,12 +250,12 @@ impl Encoder<'_> {
         match place.storage {
             Storage::Slot(_) => return self.push_address_of(place),
             Storage::Register(register) => self.output.op_reg(self.dwarf_register(register)),
+            Storage::Local(local) if self.context.capabilities.register_of_local.is_some() => {
+                return self.describe_virtual_register(local);
+            }
             Storage::Local(local) => {
-                let as_register = self.describe_virtual_register(local);
-                if as_register.is_none() {
-                    self.output.op_wasm_local(local);
-                    self.emit([DW_OP_stack_value]);
-                }
+                self.output.op_wasm_local(local);
+                self.emit([DW_OP_stack_value]);
             }
             Storage::Operand(index) => {
                 self.output.op_wasm_stack(index);

@@ -6,42 +6,46 @@ use gimli::DwOp;
 use gimli::leb128::write::Leb128;
 use gimli::write::Expression;
 use ir_core::ssa::Space;
-use ir_core::{Location, Piece, Recipe, Storage};
+use ir_core::{Frame, Location, Piece, Recipe, Storage};
 use object_writer::AddressClasses;
 
 use super::Encoder;
+use crate::context::Context;
 use crate::recorder::anchor_address;
 
-impl Encoder<'_> {
-    /// The DWARF number of the virtual register that a local is.
-    fn virtual_register(&self, local: u32) -> Option<u64> {
-        let register_of_local = self.context.capabilities.register_of_local?;
-        let ty = self.frame?.frame.locals[local as usize];
-        register_of_local(local, ty)
-    }
+/// The DWARF number of the virtual register that a local is.
+pub(super) fn virtual_register(context: &Context, frame: &Frame, local: u32) -> Option<u64> {
+    let register_of_local = context.capabilities.register_of_local?;
+    register_of_local(local, frame.locals[local as usize])
+}
 
+pub(super) fn name_virtual_register(expression: &mut Expression, register: u64) {
+    expression.op(gimli::DW_OP_regx);
+    emit_operand(expression, Leb128::unsigned(register));
+}
+
+/// gimli's register numbers have only 16 bits, so we pass each byte off as an operation.
+fn emit_operand(expression: &mut Expression, operand: Leb128) {
+    for &byte in operand.bytes() {
+        expression.op(DwOp(byte));
+    }
+}
+
+impl Encoder<'_> {
     /// Pushes the contents of a virtual register, plus `offset`.
     pub(super) fn push_virtual_register(&mut self, local: u32, offset: i64) -> Option<()> {
-        let register = self.virtual_register(local)?;
+        let register = virtual_register(self.context, self.frame?.frame, local)?;
         self.emit([gimli::DW_OP_bregx]);
-        self.emit_operand(Leb128::unsigned(register));
-        self.emit_operand(Leb128::signed(offset));
+        emit_operand(&mut self.output, Leb128::unsigned(register));
+        emit_operand(&mut self.output, Leb128::signed(offset));
         Some(())
     }
 
     /// Says that a variable is in a virtual register. If it fails, it has emitted nothing.
     pub(super) fn describe_virtual_register(&mut self, local: u32) -> Option<()> {
-        let register = self.virtual_register(local)?;
-        self.emit([gimli::DW_OP_regx]);
-        self.emit_operand(Leb128::unsigned(register));
+        let register = virtual_register(self.context, self.frame?.frame, local)?;
+        name_virtual_register(&mut self.output, register);
         Some(())
-    }
-
-    /// gimli's register numbers have only 16 bits, so we pass each byte off as an operation.
-    fn emit_operand(&mut self, operand: Leb128) {
-        for &byte in operand.bytes() {
-            self.output.op(DwOp(byte));
-        }
     }
 
     /// The `DW_AT_address_class` of a variable that is in one register, or at symbols of one space.

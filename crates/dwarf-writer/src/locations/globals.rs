@@ -40,9 +40,8 @@ pub(crate) fn locate_global(
     if address_class.is_none() && context.capabilities.address_classes.is_some() {
         return None;
     }
-    let size = source.size_in_bits(variable);
     Some(LocationAttribute::Single {
-        expression: encoder.location(&pieces, size, BaseValidity::Unusable)?,
+        expression: encoder.location(&pieces, variable, BaseValidity::Unusable)?,
         address_class,
     })
 }

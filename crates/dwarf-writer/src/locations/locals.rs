@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use frame_lowering::FrameBase;
 use gimli::write::Expression;
-use ir_core::source::Source;
-use ir_core::{Piece, Values, VariableRanges};
+use ir_core::source::{Source, Tag};
+use ir_core::target::Reg;
+use ir_core::{Instance, Piece, Values, VariableRanges};
 
 use super::LocationAttribute;
 use super::constants::const_value;
@@ -25,6 +26,10 @@ pub(super) struct Locator<'a> {
     pub values: &'a Values,
     pub frame_base: &'a FrameBase,
     pub list_base: ListBase,
+    /// The registers whose values a caller may have recorded.
+    pub argument_registers: Vec<Reg>,
+    /// The function's tail calls may lead back to it.
+    pub may_reenter: bool,
     pub encoder: Encoder<'a>,
     /// What is left of [`MAX_RUNS_PER_FUNCTION`].
     pub runs_left: usize,
@@ -62,6 +67,11 @@ impl Locator<'_> {
         let first = &entries.list.first()?.expression;
         let is_uniform = entries.list.iter().all(|entry| entry.expression == *first);
         if !is_uniform || !entries.covers(scope) {
+            if let [first, ..] = &mut entries.list[..]
+                && first.code.start == 0
+            {
+                self.prevent_wrong_entry_value(variable.variable, &mut first.expression);
+            }
             let list = self.list_base.location_list(entries.list);
             return Some(LocationAttribute::List(list));
         }
@@ -72,10 +82,27 @@ impl Locator<'_> {
         if let Some(constant) = const_value(self.source, entity, self.values, pieces) {
             return Some(LocationAttribute::Constant(constant));
         }
+        let mut expression = entries.list.pop()?.expression;
+        self.prevent_wrong_entry_value(variable.variable, &mut expression);
         Some(LocationAttribute::Single {
-            expression: entries.list.pop()?.expression,
+            expression,
             address_class: self.encoder.address_class(pieces),
         })
+    }
+
+    /// If a parameter's location on entry to the real function is just a register, gdb prints the
+    /// caller's value for that register as `x@entry`, and a single location counts as one on entry.
+    /// That value may be another call's. A `DW_OP_nop` keeps gdb from recognising the register.
+    fn prevent_wrong_entry_value(&self, variable: Instance, location: &mut Expression) {
+        let is_parameter = self.source.entities[variable.entity].tag == Tag::Parameter;
+        if !is_parameter || !(variable.inlined_at.is_some() || self.may_reenter) {
+            return;
+        }
+        let mut registers = self.argument_registers.iter().copied();
+        let is_location = |&register: &Reg| self.encoder.register_location(register) == *location;
+        if let Some(register) = registers.find(is_location) {
+            *location = self.encoder.disguised_register_location(register);
+        }
     }
 
     /// Encodes the variable's ranges that overlap its scope, and clips them to the scope's extent.
@@ -85,7 +112,7 @@ impl Locator<'_> {
         scope: &[Range<u32>],
         extent: Range<u32>,
     ) -> ListBuilder<'v> {
-        let size = self.source.size_in_bits(variable.variable.entity);
+        let entity = variable.variable.entity;
         let mut entries = ListBuilder::default();
         for range in &variable.ranges {
             if !overlaps(scope, &range.code) {
@@ -93,7 +120,7 @@ impl Locator<'_> {
             }
             let code = range.code.start.max(extent.start)..range.code.end.min(extent.end);
             let pieces = &range.pieces[..];
-            let with_base = self.encoder.location(pieces, size, BaseValidity::Holds);
+            let with_base = self.encoder.location(pieces, entity, BaseValidity::Holds);
             if with_base.is_some() && entries.first_pieces.is_none() {
                 entries.first_pieces = Some(pieces);
             }
@@ -104,7 +131,9 @@ impl Locator<'_> {
             }
 
             // The range reaches into a prologue or an epilogue, which needs another expression.
-            let without_base = self.encoder.location(pieces, size, BaseValidity::Unusable);
+            let without_base = self
+                .encoder
+                .location(pieces, entity, BaseValidity::Unusable);
             let max_runs = self.runs_left.max(FEW_RUNS);
             for (index, (part, holds)) in self.frame_base.split(code.clone()).enumerate() {
                 if index == max_runs {

@@ -88,12 +88,11 @@ fn call_sites<'a>(
     let mut landings = function.landings.iter().peekable();
     let mut sites: Vec<CallSite> = Vec::new();
     for (index, step) in function.steps.iter().enumerate() {
-        let mut effects = function.effects_of(step).iter();
-        if !effects.any(|effect| matches!(effect, Effect::Call(_))) {
+        let Some(return_address) = return_address(function, index) else {
             continue;
-        }
+        };
         let mut site = CallSite {
-            code: step.code.clone(),
+            code: step.code.start..return_address,
             pad: 0,
             actions: ActionList::EMPTY,
         };
@@ -109,6 +108,24 @@ fn call_sites<'a>(
         }
     }
     sites
+}
+
+/// Where the call of a step returns to, if it has one. A personality looks up the byte before.
+fn return_address(function: &Function, index: usize) -> Option<u32> {
+    let step = &function.steps[index];
+    let call = function
+        .effects_of(step)
+        .iter()
+        .find_map(|effect| match effect {
+            Effect::Call(call) => Some(call),
+            _ => None,
+        })?;
+    if !call.has_delay_slot {
+        return Some(step.code.end);
+    }
+    let mut later = function.steps[index + 1..].iter();
+    let delay_slot = later.find(|step| !step.code.is_empty());
+    Some(delay_slot.unwrap_or(step).code.end)
 }
 
 fn encode_call_sites(sites: &[CallSite]) -> Vec<u8> {

@@ -43,6 +43,7 @@ fn program() -> Program {
         position,
         target,
         is_tail: at == 4,
+        is_dead_end: false,
         arguments: Default::default(),
     };
     let mut calls: Vec<_> = targets.into_iter().zip(0..).map(site).collect();

@@ -72,7 +72,7 @@ fn inlined_functions_are_abstract_and_empty_blocks_vanish() {
         "   variable name=inner type=<int>",
         "   inlined_subroutine abstract_origin=<g> call_line=3 ranges=[1002..1003; 1004..1005]",
         "    formal_parameter abstract_origin=<first>",
-        "    formal_parameter abstract_origin=<second> location=(reg5)",
+        "    formal_parameter abstract_origin=<second> location=(Nop reg5)",
         "  typedef name=local type=<int>",
         " subprogram abstract_origin=<g> low_pc=1010 high_pc=1 frame_base=(reg7)",
         "  formal_parameter abstract_origin=<first>",

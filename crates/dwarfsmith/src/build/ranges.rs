@@ -308,6 +308,7 @@ fn call_site(call: &GivenCall, lines: &Lines) -> CallSite {
         target,
         code: call.code.clone(),
         is_tail: call.is_tail,
+        is_dead_end: false,
         arguments: Default::default(),
     }
 }

@@ -1,14 +1,15 @@
 //! Runs the analyses of finished code: unwind rows, the frame base, scopes and value tracking.
 
-use call_site::EntryValues;
+use call_site::{EntryValues, TailCalls};
 use dwarf_writer::{Expressions, FunctionDebug};
 use ir_core::finished::{Function, Scopes};
 use ir_core::{Error, Module};
+use rayon::prelude::*;
 use value_tracking::{Request, Tracked};
 
-use super::compiler::Compiler;
 use crate::Options;
 use crate::build::Given;
+use crate::timings::Stopwatch;
 
 /// A function's code, where its variables are, and why they are missing elsewhere.
 #[cfg(feature = "command")]
@@ -23,49 +24,91 @@ pub(super) fn has_debug_info(module: &Module, options: &Options) -> bool {
     options.debug_info && !module.source.units.is_empty()
 }
 
-impl Compiler<'_> {
+/// What the analyses of all functions share.
+#[derive(Clone, Copy)]
+pub(super) struct Analyser<'a> {
+    pub(super) module: &'a Module,
+    pub(super) options: &'a Options,
+}
+
+/// A function for the writer.
+pub(super) struct Analysed {
+    function: dwarf_writer::Function,
+    /// It has tail calls, so its values cannot be tracked until all code is finished.
+    awaits_tracking: bool,
+}
+
+impl Analyser<'_> {
     /// Works out what the writer needs to know about finished code, unless the client has given it.
-    pub(super) fn analyse(
-        &self,
-        code: Function,
-        given: Option<Given>,
-    ) -> Result<dwarf_writer::Function, Error> {
+    pub(super) fn analyse(&self, code: Function, given: Option<Given>) -> Result<Analysed, Error> {
         let target = &self.module.target;
         let (given_locations, unwind) = match given {
             Some(Given { locations, unwind }) => (Some(locations), unwind),
             None => (None, frame_lowering::unwind_rows(&code, target)?),
         };
-        let debug = self.scopes(&code).map(|scopes| {
-            let locations = match given_locations {
-                Some(locations) => locations,
-                None => self.track(self.request(&code, &scopes)).locations,
-            };
-            FunctionDebug { scopes, locations }
-        });
-        Ok(dwarf_writer::Function {
+        let scopes = self.scopes(&code);
+        let needs_tracking = scopes.is_some() && given_locations.is_none();
+        let awaits_tracking = needs_tracking && TailCalls::are_in(&code);
+        let locations = given_locations.unwrap_or_default();
+        let mut function = dwarf_writer::Function {
             frame_base: frame_lowering::dwarf_frame_base(&code, &unwind, target),
             unwind,
-            debug,
+            debug: scopes.map(|scopes| FunctionDebug { scopes, locations }),
             code,
+        };
+        if !needs_tracking {
+            function.condense();
+        } else if !awaits_tracking {
+            self.locate(&mut function, &TailCalls::default());
+        }
+        Ok(Analysed {
+            function,
+            awaits_tracking,
         })
     }
 
-    /// Tracks a function as `analyse` does, and also asks why its variables are missing.
+    /// Tracks the functions that had to wait for all the others.
+    pub(super) fn complete(&self, mut analysed: Vec<Analysed>) -> Vec<dwarf_writer::Function> {
+        if analysed.iter().any(|it| it.awaits_tracking) {
+            let code: Vec<_> = analysed.iter().map(|it| &it.function.code).collect();
+            let tail_calls = TailCalls::of_code(self.module, &code);
+            let waiting = analysed.par_iter_mut().filter(|it| it.awaits_tracking);
+            waiting.for_each(|it| {
+                let mut stopwatch = Stopwatch::start(self.options);
+                self.locate(&mut it.function, &tail_calls);
+                stopwatch.lap("track");
+            });
+        }
+        analysed.into_iter().map(|it| it.function).collect()
+    }
+
+    /// Fills in a function's locations, and frees what it took to find them.
+    fn locate(&self, function: &mut dwarf_writer::Function, tail_calls: &TailCalls) {
+        if let Some(debug) = &mut function.debug {
+            let request = self.request(&function.code, &debug.scopes);
+            debug.locations = self.track(request, tail_calls).locations;
+        }
+        function.condense();
+    }
+
+    /// Tracks all of a module's functions, and also asks why their variables are missing.
     #[cfg(feature = "command")]
-    pub(super) fn explain(&self, code: Function) -> Result<Option<Explained>, Error> {
-        // The rows are not shown, but code that has none must be refused here too.
-        frame_lowering::unwind_rows(&code, &self.module.target)?;
-        let Some(scopes) = self.scopes(&code) else {
-            return Ok(None);
+    pub(super) fn explain(&self, functions: Vec<Function>) -> Vec<Option<Explained>> {
+        let tail_calls = TailCalls::of_code(self.module, &Vec::from_iter(&functions));
+        let explain = |code: Function| {
+            let mut stopwatch = Stopwatch::start(self.options);
+            let scopes = self.scopes(&code)?;
+            let mut request = self.request(&code, &scopes);
+            request.wants_gaps = true;
+            let tracked = self.track(request, &tail_calls);
+            stopwatch.lap("track");
+            Some(Explained {
+                code,
+                scopes,
+                tracked,
+            })
         };
-        let mut request = self.request(&code, &scopes);
-        request.wants_gaps = true;
-        let tracked = self.track(request);
-        Ok(Some(Explained {
-            code,
-            scopes,
-            tracked,
-        }))
+        functions.into_par_iter().map(explain).collect()
     }
 
     /// The scopes of a function, or `None` if it gets no debug information.
@@ -87,7 +130,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn track(&self, request: Request) -> Tracked {
+    fn track(&self, request: Request, tail_calls: &TailCalls) -> Tracked {
         let entry_values = if !self.expressions().has_entry_values {
             EntryValues::Nowhere
         } else if self.options.inlined_entry_values {
@@ -95,7 +138,7 @@ impl Compiler<'_> {
         } else {
             EntryValues::OutsideInlinedCalls
         };
-        call_site::track(request, entry_values)
+        call_site::track(request, entry_values, tail_calls)
     }
 
     /// What DWARF expressions can say in the target's container.

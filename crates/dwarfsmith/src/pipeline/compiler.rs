@@ -15,6 +15,8 @@ pub(super) struct Compiler<'a> {
     pub(super) options: &'a Options,
     #[cfg(feature = "ssa")]
     pub(super) runtime: codegen::Runtime,
+    #[cfg(feature = "ssa")]
+    pub(super) tail_calls: call_site::TailCalls,
 }
 
 impl Compiler<'_> {
@@ -56,15 +58,19 @@ pub(super) fn for_each_function<T: Send>(
     work: impl Fn(&Compiler, Function) -> Result<T, ir_core::Error> + Sync,
 ) -> Result<Vec<T>, Error> {
     prepare(module, options, last)?;
-    // This reads the functions, and so comes before they are taken.
+    // These read the functions, and so come before they are taken.
     #[cfg(feature = "ssa")]
     let runtime = codegen::Runtime::declare(module);
+    #[cfg(feature = "ssa")]
+    let tail_calls = call_site::TailCalls::foreseen(module);
     let functions = std::mem::take(&mut module.functions);
     let compiler = Compiler {
         module,
         options,
         #[cfg(feature = "ssa")]
         runtime,
+        #[cfg(feature = "ssa")]
+        tail_calls,
     };
 
     // The largest start first, so that no thread is left working alone at the end.

@@ -4,6 +4,7 @@
 //! at fault. Allocated code has no verifier: the register allocator checks its own result.
 
 use codegen::Route;
+use dwarf_writer::Expressions;
 use ir_core::{Error, Function, Header, finished, ssa};
 
 use super::compiler::Compiler;
@@ -61,6 +62,13 @@ impl Compiler<'_> {
         marked_calls.check(&function, self.module)?;
         after!(DeadCode, Ssa(function), ssa::verify);
 
+        let has_entry_values = Expressions::of(&target.container).has_entry_values;
+        if has_entry_values
+            && !self.options.keep_values
+            && self.tail_calls.hide_arguments(function.header.symbol)
+        {
+            ssa_passes::keep_arguments(&mut function);
+        }
         let recipes = route.legalise(&mut function)?;
         after!(Legalise, Ssa(function), ssa::verify);
 

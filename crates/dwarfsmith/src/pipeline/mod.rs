@@ -1,7 +1,8 @@
 //! Runs the stages that take a module to an object.
 //!
 //! Each function goes through all stages on one thread: `generate` takes it from SSA to finished
-//! code, and `analyse` works out its unwind rows and locations. Only the writer sees them together.
+//! code, and `analyse` works out its unwind rows and locations. Only the locations of a function with
+//! tail calls wait for the code of all the others, and only the writer sees them together.
 //!
 //! Invariant: the result, and which error is reported, do not depend on the number of threads.
 
@@ -15,6 +16,7 @@ mod paths;
 
 use ir_core::Module;
 
+use analyse::Analyser;
 #[cfg(feature = "command")]
 pub(crate) use analyse::Explained;
 use compiler::for_each_function;
@@ -55,15 +57,20 @@ pub(crate) fn describe(module: crate::Module, options: &Options) -> Result<Descr
         inner: mut module,
         given,
     } = module;
-    let functions = for_each_function(&mut module, options, Pass::Encode, |compiler, function| {
+    let analysed = for_each_function(&mut module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
         let given = given.get(&code.header.symbol).cloned();
         let mut stopwatch = Stopwatch::start(options);
-        let mut function = compiler.analyse(code, given)?;
-        function.condense();
+        let module = compiler.module;
+        let analysed = Analyser { module, options }.analyse(code, given)?;
         stopwatch.lap("track");
-        Ok(function)
+        Ok(analysed)
     })?;
+    let analyser = Analyser {
+        module: &module,
+        options,
+    };
+    let functions = analyser.complete(analysed);
     Ok(Described {
         dwarf_version: dwarf_version(&module, options),
         module,
@@ -79,13 +86,13 @@ pub(crate) fn explain(
     module: &mut Module,
     options: &Options,
 ) -> Result<Vec<Option<Explained>>, Error> {
-    for_each_function(module, options, Pass::Encode, |compiler, function| {
+    let functions = for_each_function(module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
-        let mut stopwatch = Stopwatch::start(options);
-        let explained = compiler.explain(code)?;
-        stopwatch.lap("track");
-        Ok(explained)
-    })
+        // The rows are not shown, but code that has none must be refused here too.
+        frame_lowering::unwind_rows(&code, &compiler.module.target)?;
+        Ok(code)
+    })?;
+    Ok(Analyser { module, options }.explain(functions))
 }
 
 /// Takes each function as far as the pass `last`.

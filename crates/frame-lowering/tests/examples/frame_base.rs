@@ -119,14 +119,18 @@ fn nvptx_uses_the_cfa_once_the_depot_can_be_addressed() {
 }
 
 #[test]
-fn nvptx_names_its_placeholder_register_if_a_file_asks_for_one() {
+fn nvptx_names_the_register_that_points_at_the_depot_if_a_file_asks_for_one() {
     let target = format!("{NVPTX} frame_base=register");
     let body = "
-        frame stack_depth=16
+        frame stack_depth=16 base_local=0
+        local0 = i64
         entry:
           <0a> move_stack -16
           <0a>";
-    assert_eq!(base(&target, body), "sp at depth 16 in [1..2]");
+    assert_eq!(
+        base(&target, body),
+        "VirtualRegister(0) at depth 16 in [1..2]"
+    );
 }
 
 #[test]

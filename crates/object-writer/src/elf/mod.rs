@@ -34,6 +34,8 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_aranges: true,
         has_call_sites: true,
         has_typed_operations: true,
+        has_bit_pieces: true,
+        may_be_relocated: true,
         computes_in_32_bits: false,
         may_widen: false,
         has_function_addresses: true,

@@ -22,6 +22,8 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_aranges: false,
         has_call_sites: false,
         has_typed_operations: false,
+        has_bit_pieces: false,
+        may_be_relocated: false,
         computes_in_32_bits: false,
         may_widen: false,
         has_function_addresses: true,

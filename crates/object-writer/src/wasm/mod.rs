@@ -36,6 +36,8 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_aranges: false,
         has_call_sites: false,
         has_typed_operations: false,
+        has_bit_pieces: false,
+        may_be_relocated: false,
         computes_in_32_bits: true,
         may_widen: true,
         // A function's address is an entry of the table, which the linker would have to add.

@@ -12,12 +12,14 @@
 //! Here bindings change the code, which they do nowhere else. That may keep a load or a division
 //! that the input has, but never makes a new one.
 
+mod arguments;
 mod available;
 mod mirror;
 mod repeats;
 mod scopes;
 mod unmirror;
 
+pub use arguments::keep_arguments;
 pub(crate) use mirror::{Stores, mirror_variables};
 pub use unmirror::remove_needless_mirrors;
 

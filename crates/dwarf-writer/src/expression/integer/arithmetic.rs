@@ -38,7 +38,7 @@ impl Encoder<'_> {
             }
             Op::Concat => self.push_concat(a, b),
             Op::Read => {
-                self.push(a, UpperBits::UNKNOWN)?;
+                self.push_memory_address(a)?;
                 Some(self.load(ty))
             }
             Op::Select => {
