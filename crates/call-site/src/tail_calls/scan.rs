@@ -1,8 +1,8 @@
 //! Finds a function's tail calls, and the symbols whose addresses it takes.
 
 use ir_core::finished::{self, Call, Callee, Effect};
-use ir_core::ssa::{self, Opcode, TailCall, Terminator};
-use ir_core::{Recipe, Relocation, RelocationTarget, SymbolId};
+use ir_core::ssa::{self, Block, Inst, Opcode, TailCall, Terminator};
+use ir_core::{Op, Recipe, Relocation, RelocationTarget, SymbolId, ValueId, Values};
 
 /// What a tail call jumps to: a symbol, or `None` for an address that is computed.
 pub(super) type Destination = Option<SymbolId>;
@@ -25,22 +25,33 @@ pub(super) fn tail_calls(function: &finished::Function) -> impl Iterator<Item = 
 pub(super) fn likely_tail_calls(function: &ssa::Function) -> impl Iterator<Item = Destination> {
     let values = &function.values;
     function.blocks.values().filter_map(|block| {
-        let Terminator::Return(returned) = &block.terminator else {
-            return None;
-        };
-        let last = block.insts.iter().rfind(|inst| inst.has_effect())?;
-        let Opcode::Call(call) = &last.opcode else {
-            return None;
-        };
-        let is_result = |&value| last.results().contains(&values.resolve(value));
-        if call.tail == TailCall::Never || !returned.iter().all(is_result) {
-            return None;
-        }
-        match values.recipe(last.args()[0]) {
-            Recipe::Symbol(symbol, 0) => Some(Some(symbol)),
-            _ => Some(None),
-        }
+        let index = likely_tail_call(block, values)?;
+        Some(ssa_destination(&block.insts[index], values))
     })
+}
+
+/// The index of such a call in a block. The block need not have been verified.
+pub(super) fn likely_tail_call(block: &Block, values: &Values) -> Option<usize> {
+    let Terminator::Return(returned) = &block.terminator else {
+        return None;
+    };
+    let index = block.insts.iter().rposition(Inst::has_effect)?;
+    let last = &block.insts[index];
+    let may_jump = matches!(&last.opcode, Opcode::Call(call) if call.tail != TailCall::Never);
+    let is_result_or_copy = |value: &ValueId| match values.recipe(*value) {
+        Recipe::Op(Op::Copy | Op::Trunc | Op::Bitcast, [original, ..]) => {
+            last.results().contains(&original)
+        }
+        _ => last.results().contains(value),
+    };
+    (may_jump && returned.iter().all(is_result_or_copy)).then_some(index)
+}
+
+pub(super) fn ssa_destination(call: &Inst, values: &Values) -> Destination {
+    match values.recipe(*call.args().first()?) {
+        Recipe::Symbol(symbol, 0) => Some(symbol),
+        _ => None,
+    }
 }
 
 /// The symbols that a function refers to other than by calling them.
