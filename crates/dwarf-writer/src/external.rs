@@ -108,34 +108,19 @@ fn describe(
             "target `{name}` has whole objects only"
         )));
     }
-    if let Some(function) = functions.iter().find(|it| !it.code.landings.is_empty()) {
-        let symbol = &module.symbols[function.code.header.symbol];
-        return Err(symbol.error("has landing pads, whose table only a whole object can hold"));
-    }
     let layout = external_layout(module, functions);
     let mut sections = Vec::new();
     sections.extend(unwind::section(frame_section, target, functions, &layout)?);
     if let Some(version) = dwarf_version {
         sections.extend(debug_sections(module, functions, &layout, version)?);
     }
-    refuse_thread_locals(module, &sections)?;
     Ok(sections)
 }
 
-/// A thread-local variable is located by an offset, which no [`PlainRelocation`] can ask for.
-fn refuse_thread_locals(module: &Module, sections: &[Section]) -> Result<(), Error> {
-    for relocation in sections.iter().flat_map(|section| &section.relocations) {
-        if let Anchor::Symbol(id) = relocation.anchor
-            && module.symbols[id].thread_local.is_some()
-        {
-            let complaint = "is thread-local, so only a whole object can say where it is";
-            return Err(module.symbols[id].error(complaint));
-        }
-    }
-    Ok(())
-}
-
 /// A layout in which the functions, and the data of the source's variables, count as defined.
+///
+/// Thread-local data does not, and so gets no location: that needs an offset, which no
+/// [`PlainRelocation`] can ask for.
 fn external_layout(module: &Module, functions: &[Function]) -> Layout {
     let code = functions.iter().map(|function| function.code.header.symbol);
     let globals = module.source.globals.iter();
@@ -143,6 +128,7 @@ fn external_layout(module: &Module, functions: &[Function]) -> Layout {
         GlobalValue::At(symbol, _) => Some(symbol),
         GlobalValue::Constant(_) | GlobalValue::Flag { .. } => None,
     });
+    let data = data.filter(|&symbol| module.symbols[symbol].thread_local.is_none());
     Layout::external(module, code, data)
 }
 

@@ -50,9 +50,16 @@ impl DebugInfo {
 
     /// Declares a symbol for a data object, to give to
     /// [`global_variable`](dwarfsmith::Module::global_variable). Call this only once for each.
+    ///
+    /// A variable in thread-local data is described, but gets no location.
     pub fn data_symbol(&mut self, module: &impl Module, id: DataId) -> Symbol {
-        let name = module.declarations().get_data_decl(id).linkage_name(id);
-        let symbol = self.module.declare_data(&name, Linkage::External);
+        let declaration = module.declarations().get_data_decl(id);
+        let name = declaration.linkage_name(id);
+        let symbol = if declaration.tls {
+            self.module.declare_thread_local(&name, Linkage::External)
+        } else {
+            self.module.declare_data(&name, Linkage::External)
+        };
         self.cranelift_ids.insert(symbol, FuncOrDataId::Data(id));
         symbol
     }

@@ -2,7 +2,9 @@
 //! write it.
 
 use dwarf_writer::SeparateSections;
-use ir_core::{Data, Function, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind};
+use ir_core::{
+    Data, Function, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind, ThreadLocal,
+};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Given};
@@ -57,6 +59,13 @@ impl Module {
         self.declare(name, SymbolKind::Data, linkage)
     }
 
+    /// Declares data of which each thread has its own copy. Declare each name only once.
+    pub fn declare_thread_local(&mut self, name: &str, linkage: Linkage) -> Symbol {
+        let symbol = self.declare_data(name, linkage);
+        self.inner.symbols[symbol.0].thread_local = Some(ThreadLocal::GeneralDynamic);
+        symbol
+    }
+
     fn declare(&mut self, name: &str, kind: SymbolKind, linkage: Linkage) -> Symbol {
         let symbol = ir_core::Symbol::new(name, kind, linkage.inner());
         Symbol(self.inner.symbols.push(symbol))
@@ -106,7 +115,8 @@ impl Module {
     /// and data.
     ///
     /// Each function is addressed by its symbol, so functions may lie in any order and any section.
-    /// Landing pads and the locations of thread-local variables are refused.
+    /// A thread-local variable gets no location. No table of landing pads is written, so with this
+    /// `.eh_frame` an exception passes through a function and enters none of its pads.
     pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
         self.require_own_code()?;
         let described = pipeline::describe(self, options)?;
@@ -118,7 +128,7 @@ impl Module {
     /// gdb and lldb. Give the image to a `Registration`.
     ///
     /// `address_of` returns the address of each function, and of any data that is described.
-    /// Landing pads and the locations of thread-local variables are refused.
+    /// A thread-local variable gets no location.
     pub fn write_image(
         self,
         options: &Options,

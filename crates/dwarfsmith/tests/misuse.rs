@@ -218,44 +218,6 @@ fn sections_cannot_be_written_for_ssa_code() {
     assert_error(result, ErrorKind::Output, "`f` is SSA code");
 }
 
-/// Asserts that a module of these items makes a whole object, but no sections and no image.
-#[track_caller]
-fn assert_needs_whole_object(items: &str, words: &str) {
-    let text = format!("dsir 1\ntarget \"x86_64-unknown-linux-gnu\"\n{items}");
-    let module = || Module::parse(&text).unwrap();
-    let options = Options::default();
-    module().write_object(&options).unwrap();
-    assert_error(module().write_sections(&options), ErrorKind::Output, words);
-    let image = module().write_image(&options, |_| Some(0x1000));
-    assert_error(image, ErrorKind::Output, words);
-}
-
-#[test]
-fn landing_pads_need_a_whole_object() {
-    let items = "declare function @g
-        finished function @f() personality=@g handlers=[[cleanup]] {
-        entry:
-          <e8 00 00 00 00> call @g(), unwind pad handler=0
-          -> done, pad
-        done:
-          <c3>
-        pad:
-          <0f 0b>
-        }";
-    assert_needs_whole_object(items, "`f` has landing pads");
-}
-
-#[test]
-fn the_location_of_a_thread_local_needs_a_whole_object() {
-    let items = "file0 = \"t.c\"
-        !unit = unit file=file0 language=29 [!count]
-        !int = base name=\"int\" size=4 encoding=5
-        !count = variable in !unit name=\"count\" type=!int
-        data @count thread_local=local_exec size=4 writable
-        global !count at @count";
-    assert_needs_whole_object(items, "`count` is thread-local");
-}
-
 #[test]
 fn an_image_needs_the_address_of_each_function() {
     let mut setup = Setup::new();
