@@ -77,6 +77,7 @@ const ORDINARY: &[(&str, &str)] = &[
     (X86_64, DEBIAN),
     (X86_64, FEDORA),
     (X86_64, BUILD_SYSTEMS),
+    (X86_64, "-fcrash-diagnostics-dir=."),
     (
         X86_64,
         "-O3 -march=sapphirerapids -ffast-math -gz -gpubnames",
@@ -95,6 +96,7 @@ pub(super) fn tests(suite: &Suite) -> Vec<Trial> {
         trial(suite, "options::refused", are_refused),
         trial(suite, "options::obeyed", are_obeyed),
         trial(suite, "options::ordinary", are_accepted),
+        trial(suite, "options::wasm_threads", share_only_plain_data),
     ]
 }
 
@@ -132,5 +134,18 @@ fn are_accepted(project: &Project) -> Result {
             project.shell(&line).run()?;
         }
     }
+    Ok(())
+}
+
+fn share_only_plain_data(project: &Project) -> Result {
+    let compile = |source: &str, options: &str| {
+        format!(r#"echo '{source}' | "$DS" cc --strict {WASM} {options} -xc -c - -o data.o"#)
+    };
+    let thread_local = "_Thread_local int count = 1;";
+    project.fails(&compile(thread_local, "-pthread"), "`count` needs threads")?;
+    project.shell(&compile(thread_local, "")).run()?;
+    project
+        .shell(&compile("int count = 1;", "-pthread"))
+        .run()?;
     Ok(())
 }

@@ -16,6 +16,7 @@ use super::jobs::Job;
 use super::process::{capture, replay, run, temporary_folder};
 use super::source::{RereadableSource, temporary_error};
 use super::unoptimised::DebugLevel;
+use super::wasm_threads;
 use super::zeros::store_zeros;
 use crate::command::cleanup::Temporary;
 use crate::command::source_line::source_line;
@@ -135,6 +136,7 @@ impl Compiler {
         let ir = String::from_utf8_lossy(ir);
         let compiled = self.threads.run(None, || {
             let mut module = Module::parse(&ir)?;
+            wasm_threads::check(job, &module)?;
             if job.debug_level() == DebugLevel::Lines {
                 describe_lines_only(&mut module);
             }

@@ -12,6 +12,7 @@ mod options;
 mod process;
 mod source;
 mod unoptimised;
+mod wasm_threads;
 mod zeros;
 
 use std::ffi::OsString;

@@ -126,15 +126,15 @@ pub(super) const IMPLEMENTED: &str = "
     -mrelocation-model=static -mtls-size=12 -mtls-size=24 -target-abi=aapcs";
 
 /// These choose among LLVM's optimisations, or concern only assembly text, other containers, the
-/// tuning of DWARF for a debugger, or the compiler's name in `.comment`.
+/// tuning of DWARF for a debugger, clang's crash reports, or the compiler's name in `.comment`.
 pub(super) const HARMLESS: &str = "
     -debugger-tuning= -faddrsig -fbinutils-version= -femit-compact-unwind-non-canonical
     -femit-dwarf-unwind= -fident -fno-dwarf-directory-asm -fno-ident -fno-preserve-as-comments
     -fno-verbose-asm -fsplit-dwarf-inlining -fverbose-asm -gno-codeview-command-line
     -inline-asm= -massembler-* -mglobal-merge -mincremental-linker-compatible
     -mllvm=-aarch64-enable-global-merge* -mllvm=-arm-global-merge*
-    -mllvm=-combiner-global-alias-analysis* -mllvm=-disable-lsr -mllvm=-enable-emscripten-sjlj
-    -mllvm=-enable-machine-outliner* -mllvm=-global-isel*
+    -mllvm=-combiner-global-alias-analysis* -mllvm=-crash-diagnostics-dir= -mllvm=-disable-lsr
+    -mllvm=-enable-emscripten-sjlj -mllvm=-enable-machine-outliner* -mllvm=-global-isel*
     -mllvm=-treat-scalable-fixed-error-as-warning -mllvm=-x86-asm-syntax= -mno-global-merge
     -mno-outline -mno-type-check -moutline -mrelax-all -mthread-model= -object-file-name=
     --output-asm-variant= -Qn -Qy";
