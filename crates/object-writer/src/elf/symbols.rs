@@ -60,7 +60,7 @@ impl<'a> SymbolTable<'a> {
             table.add_local(name.into(), elf::STT_FILE, absolute, 0);
         }
         for (id, symbol) in layout.used_symbols(module) {
-            table.add_named(id, symbol, layout.symbols[id])?;
+            table.add_named(id, symbol, layout)?;
         }
         Ok(table)
     }
@@ -70,10 +70,11 @@ impl<'a> SymbolTable<'a> {
         &mut self,
         id: SymbolId,
         symbol: &'a ir_core::Symbol,
-        definition: Definition,
+        layout: &Layout,
     ) -> Result<(), Error> {
+        let definition = layout.symbols[id];
         let binding = binding(symbol.linkage);
-        let kind = symbol_type(symbol, definition);
+        let kind = symbol_type(symbol, definition, layout);
         let is_local = binding == elf::STB_LOCAL;
         let mut entry = Symbol {
             name: symbol.name.as_str().into(),
@@ -188,8 +189,13 @@ impl<'a> SymbolTable<'a> {
     }
 }
 
-fn symbol_type(symbol: &ir_core::Symbol, definition: Definition) -> elf::SymbolType {
-    if symbol.thread_local.is_some() {
+fn symbol_type(
+    symbol: &ir_core::Symbol,
+    definition: Definition,
+    layout: &Layout,
+) -> elf::SymbolType {
+    let is_in_thread_section = matches!(definition, Definition::Placed { site, .. } if layout.sections[site.section].is_thread_local);
+    if symbol.thread_local.is_some() || is_in_thread_section {
         return elf::STT_TLS;
     }
     if definition == Definition::Imported {

@@ -47,7 +47,10 @@ impl<'a> Builder<'a> {
             self.add_prefix(header, requested)?;
         }
         let start = self.append(destination, bytes, size, header.align)?;
-        self.layout.sections[start.section].is_code = true;
+        let section = &mut self.layout.sections[start.section];
+        section.is_code = true;
+        // As in LLVM, a name like `.data.f` does not make code writable. Data that follows still may.
+        section.is_writable = false;
 
         self.define(header.symbol, Definition::Placed { site: start, size })?;
         for (id, block) in function.blocks.iter() {

@@ -47,8 +47,13 @@ impl<'a> Builder<'a> {
 
     /// Makes the section's flags suit the data that was just appended at `site`.
     fn update_flags(&mut self, site: Site, data: &Data, kind: SectionKind) -> Result<(), Error> {
-        let is_thread_local = self.module.symbols[data.symbol].thread_local.is_some();
         let section = &mut self.layout.sections[site.section];
+        // A linker goes by the name, so all data in a section like `.tdata.x` is thread-local.
+        let is_thread_local = self.module.symbols[data.symbol].thread_local.is_some()
+            || matches!(
+                section.kind,
+                SectionKind::ThreadData | SectionKind::ThreadBss
+            );
         let is_first = site.offset == 0;
         if !is_first && section.is_thread_local != is_thread_local {
             let name = &section.name;

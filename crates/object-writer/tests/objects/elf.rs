@@ -130,6 +130,30 @@ fn a_name_that_the_program_chose_selects_the_type_of_its_section() {
     }
 }
 
+/// The expected flags and types are those that llc writes.
+#[test]
+fn a_name_makes_data_thread_local_but_does_not_make_code_writable() {
+    let mut program = x86_64();
+    program.function("f", &[0xc3]).header.section = Some(".data.f".into());
+    program.data("each", External, &[1]).section = Some(".tdata.each".into());
+    let bytes = program.write();
+    assert_eq!(
+        symbols(&bytes)[1..],
+        ["f .data.f 12 0", "each .tdata.each 16 0"]
+    );
+
+    let file = ElfFile64::<Endianness>::parse(&bytes[..]).unwrap();
+    let flags = |name| {
+        let section = file.section_by_name(name).unwrap();
+        section.elf_section_header().sh_flags(file.endian())
+    };
+    assert_eq!(flags(".data.f"), elf::SHF_ALLOC | elf::SHF_EXECINSTR);
+    assert_eq!(
+        flags(".tdata.each"),
+        elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_TLS
+    );
+}
+
 #[test]
 fn separate_functions_and_comdats_get_sections_of_their_own() {
     let mut program = x86_64();
