@@ -158,8 +158,8 @@ pub(crate) fn is_module_flag(name: &str) -> bool {
         | "DWARF64"
         | "function_return_thunk_extern"
         | "indirect_branch_cs_prefix"
-        | "nvvm-reflect-ftz" => false,
-        "override-stack-alignment" => false,
+        | "nvvm-reflect-ftz"
+        | "override-stack-alignment" => false,
         _ => !FAMILIES.iter().any(|family| name.starts_with(family)),
     }
 }

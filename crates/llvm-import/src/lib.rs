@@ -69,8 +69,9 @@ impl<'a> Context<'a> {
         let types = Types::new(outline, &target)?;
         let groups = AttributeGroups::new(outline)?;
         let mut symbols = Symbols::new(outline, &types, &groups, &target)?;
-        wasm::describe_functions(outline, &mut symbols, &target)?;
-        string_attributes::mark_callees(outline, &mut symbols)?;
+        let group_texts = GroupTexts::new(outline);
+        wasm::describe_functions(&group_texts, &mut symbols, &target)?;
+        string_attributes::mark_callees(&group_texts, &mut symbols)?;
         let metadata = Metadata::new(text, outline)?;
         target.abi.stack_guard = metadata.stack_guard(&target)?;
         symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
@@ -81,7 +82,7 @@ impl<'a> Context<'a> {
             types,
             groups,
             trap_functions: TrapFunctions::new(outline)?,
-            group_texts: GroupTexts::new(outline),
+            group_texts,
             protection: protection::Request::of_module(&metadata)?,
             symbols,
             metadata,

@@ -30,7 +30,7 @@ pub(crate) struct Request {
 }
 
 pub(crate) fn claims(metadata: &Metadata<'_>) -> Result<ProtectionClaims> {
-    let is_set = |name| metadata.flag(name).map(|value| value != 0);
+    let is_set = |name| metadata.is_flag_set(name);
     Ok(ProtectionClaims {
         marks_targets: is_set("cf-protection-branch")? || is_set("branch-target-enforcement")?,
         allows_shadow_stack: is_set("cf-protection-return")? || is_set("guarded-control-stack")?,
@@ -75,7 +75,7 @@ impl Request {
         } else {
             SigningKey::A
         };
-        let has_cet = metadata.flag("cf-protection-branch")? != 0;
+        let has_cet = metadata.is_flag_set("cf-protection-branch")?;
         Ok(Self {
             marks_targets: has_cet || applies("branch-target-enforcement")?,
             signing,

@@ -29,12 +29,12 @@ pub(crate) fn apply<'a>(
         FOR_ZEROS
     } else if data.is_writable {
         "data-section"
-    } else if has_addresses && context.metadata.flag("PIC Level")? != 0 {
+    } else if has_addresses && context.metadata.is_flag_set("PIC Level")? {
         "relro-section"
     } else {
         "rodata-section"
     };
-    data.section = value_of(context, attributes, key)?;
+    data.section = context.group_texts.value_in(attributes, key)?;
     data.is_zero_filled = key == FOR_ZEROS && data.section.is_some();
     Ok(())
 }
@@ -46,23 +46,6 @@ pub(crate) fn of_function<'a>(
 ) -> Result<Option<String>> {
     match &prototype.section {
         Some(stated) => Ok(Some(stated.clone())),
-        None => value_of(context, prototype.attribute_text, "implicit-section-name"),
+        None => context.group_texts.get(prototype, "implicit-section-name"),
     }
-}
-
-fn value_of<'a>(
-    context: &Context<'a>,
-    attributes: Cursor<'a>,
-    key: &str,
-) -> Result<Option<String>> {
-    let mut value = None;
-    context
-        .group_texts
-        .for_each_string(attributes, |attribute, _| {
-            if attribute.key == key {
-                value = Some(attribute.value);
-            }
-            Ok(())
-        })?;
-    Ok(value)
 }

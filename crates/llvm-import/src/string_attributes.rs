@@ -18,8 +18,13 @@ impl<'a> GroupTexts<'a> {
 
     /// The value of a function's attribute, if it has that one.
     pub(crate) fn get(&self, prototype: &Prototype<'a>, key: &str) -> Result<Option<String>> {
+        self.value_in(prototype.attribute_text, key)
+    }
+
+    /// The value of an attribute among those at `attributes`, or in their groups.
+    pub(crate) fn value_in(&self, attributes: Cursor<'a>, key: &str) -> Result<Option<String>> {
         let mut value = None;
-        self.for_each_string(prototype.attribute_text, |attribute, _| {
+        self.for_each_string(attributes, |attribute, _| {
             if attribute.key == key {
                 value = Some(attribute.value);
             }
@@ -69,15 +74,13 @@ impl<'a> GroupTexts<'a> {
 }
 
 /// Records what C's `warning` and `error` attributes have to say about calls to each function.
-pub(crate) fn mark_callees<'a>(outline: &Outline<'a>, symbols: &mut Symbols<'a>) -> Result<()> {
-    let mut groups = None;
+pub(crate) fn mark_callees<'a>(groups: &GroupTexts<'a>, symbols: &mut Symbols<'a>) -> Result<()> {
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
         if !prototype.attributes.has(FunctionAttributes::REPORTS_CALLS) {
             continue;
         }
         let symbol = &mut symbols.table[id];
-        let groups = groups.get_or_insert_with(|| GroupTexts::new(outline));
         groups.for_each_string(prototype.attribute_text, |attribute, _| {
             match attribute.key.as_str() {
                 "dontcall-warn" => symbol.call_warning = Some(attribute.value),

@@ -10,11 +10,11 @@ use crate::attributes::StringAttribute;
 use crate::function::{Carriers, Returned};
 use crate::string_attributes::GroupTexts;
 use crate::symbols::{Parameter, Prototype, Symbols};
-use crate::syntax::{Cursor, Outline};
+use crate::syntax::Cursor;
 
 /// Fills in the [`WasmSymbol`] of each function, if the target's container has use for it.
 pub(crate) fn describe_functions<'a>(
-    outline: &Outline<'a>,
+    groups: &GroupTexts<'a>,
     symbols: &mut Symbols<'a>,
     target: &Target,
 ) -> Result<()> {
@@ -22,7 +22,6 @@ pub(crate) fn describe_functions<'a>(
         Container::Wasm => {}
         Container::Elf(_) | Container::Ptx(_) => return Ok(()),
     }
-    let groups = GroupTexts::new(outline);
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
         let symbol = &mut symbols.table[id].wasm;

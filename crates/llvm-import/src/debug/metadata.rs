@@ -83,7 +83,7 @@ impl<'a> Metadata<'a> {
     /// Whether the object may go into a shared library. A module without flags does not say.
     pub(crate) fn may_be_library(&self) -> Result<bool> {
         let has_flags = !self.nodes.named("llvm.module.flags")?.is_empty();
-        Ok(!has_flags || (self.flag("PIC Level")? != 0 && !self.is_executable()?))
+        Ok(!has_flags || (self.is_flag_set("PIC Level")? && !self.is_executable()?))
     }
 
     /// Whether the module is compiled for a position-independent executable.
@@ -93,8 +93,7 @@ impl<'a> Metadata<'a> {
 
     /// Whether the module has this flag, with a number other than zero.
     pub(crate) fn is_flag_set(&self, name: &str) -> Result<bool> {
-        let number = module_flags::number(&self.nodes, name)?;
-        Ok(number.is_some_and(|number| number != 0))
+        Ok(self.flag(name)? != 0)
     }
 
     pub(crate) fn command_lines(&self) -> Result<Vec<String>> {
