@@ -62,6 +62,8 @@ pub enum RelocationKind {
     Relative32,
     /// The same, in 64 bits.
     Relative64,
+    /// The distance from the field to a function, or to a stub that jumps to it, in 32 bits.
+    StubRelative32,
     /// The displacement of a direct call, which the linker may route through a stub.
     Call,
     /// The displacement of a direct jump, on targets that encode it unlike a call's.

@@ -222,10 +222,14 @@ impl DataWriter<'_> {
             Some(base) if (is_32_bit_field || is_64_bit_field) && base == self.data.symbol => {
                 // The relocation subtracts the field's address, rather than the variable's.
                 addend = addend.wrapping_add(offset as i64);
-                if is_32_bit_field {
-                    RelocationKind::Relative32
-                } else {
+                let stub = RelocationKind::StubRelative32;
+                let has_stubs = self.target.container.relocation_number(stub).is_some();
+                if is_64_bit_field {
                     RelocationKind::Relative64
+                } else if sum.may_add_stub && has_stubs {
+                    stub
+                } else {
+                    RelocationKind::Relative32
                 }
             }
             _ => return None,
@@ -273,6 +277,8 @@ impl DataWriter<'_> {
 #[derive(Default)]
 struct SymbolicSum {
     added: Option<SymbolId>,
+    /// A stub that jumps to `added` will do in its place.
+    may_add_stub: bool,
     subtracted: Option<SymbolId>,
     number: u128,
 }
@@ -285,8 +291,13 @@ impl SymbolicSum {
             &Constant::Bits(bits) => Some(Self::number(bits)),
             &Constant::Symbol(symbol, offset) => Some(Self {
                 added: Some(symbol),
-                subtracted: None,
                 number: offset as u128,
+                ..Self::default()
+            }),
+            &Constant::Stub(symbol) => Some(Self {
+                added: Some(symbol),
+                may_add_stub: true,
+                ..Self::default()
             }),
             // Truncation can be left to the end, but an extension cannot.
             Constant::Cast(from, operand) if from.bits() >= ty.bits() => Self::of(operand, *from),
@@ -313,6 +324,7 @@ impl SymbolicSum {
     fn negated(self) -> Self {
         Self {
             added: self.subtracted,
+            may_add_stub: false,
             subtracted: self.added,
             number: self.number.wrapping_neg(),
         }
@@ -327,6 +339,7 @@ impl SymbolicSum {
         }
         let sum = Self {
             added: self.added.or(other.added),
+            may_add_stub: self.may_add_stub || other.may_add_stub,
             subtracted: self.subtracted.or(other.subtracted),
             number: self.number.wrapping_add(other.number),
         };

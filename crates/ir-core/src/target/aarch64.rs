@@ -46,6 +46,7 @@ const R_AARCH64_JUMP26: u32 = 282;
 const R_AARCH64_CALL26: u32 = 283;
 const R_AARCH64_ADR_GOT_PAGE: u32 = 311;
 const R_AARCH64_LD64_GOT_LO12_NC: u32 = 312;
+const R_AARCH64_PLT32: u32 = 314;
 const R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21: u32 = 541;
 const R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC: u32 = 542;
 const R_AARCH64_TLSLE_MOVW_TPREL_G1: u32 = 545;
@@ -58,6 +59,7 @@ const R_AARCH64_TLSDESC_CALL: u32 = 569;
 /// AArch64's linkers have no [`Tls::ModuleOffset`], so DWARF cannot locate a thread-local.
 const RELOCATIONS: RelocationNumbers = &[
     (Kind::Relative64, R_AARCH64_PREL64),
+    (Kind::StubRelative32, R_AARCH64_PLT32),
     (Kind::Call, R_AARCH64_CALL26),
     (Kind::Jump, R_AARCH64_JUMP26),
     (Kind::Page, R_AARCH64_ADR_PREL_PG_HI21),

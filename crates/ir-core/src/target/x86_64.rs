@@ -43,6 +43,7 @@ const R_X86_64_REX_GOTPCRELX: u32 = 42;
 const RELOCATIONS: RelocationNumbers = &[
     (Kind::Relative64, R_X86_64_PC64),
     (Kind::Call, R_X86_64_PLT32),
+    (Kind::StubRelative32, R_X86_64_PLT32),
     (Kind::GotRelative32, R_X86_64_REX_GOTPCRELX),
     (Kind::GotCall32, R_X86_64_GOTPCRELX),
     (Kind::ThreadLocal(Tls::ModuleOffset), R_X86_64_DTPOFF64),

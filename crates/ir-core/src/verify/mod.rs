@@ -177,7 +177,9 @@ pub(crate) fn check_graph<'a>(
 pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
     let width = match relocation.kind {
         RelocationKind::Address | RelocationKind::GenericAddress => target.address_type().bytes(),
-        RelocationKind::Absolute32 | RelocationKind::Relative32 => 4,
+        RelocationKind::Absolute32
+        | RelocationKind::Relative32
+        | RelocationKind::StubRelative32 => 4,
         RelocationKind::Relative64 => 8,
         // The others patch an instruction, of which at least the first byte has to exist.
         _ => 1,

@@ -26,6 +26,8 @@ pub(crate) enum Constant {
     Words(Vec<u64>),
     /// The address of a symbol, plus an offset.
     Symbol(SymbolId, i64),
+    /// The address of a function that may be far away, or of a stub nearby that jumps to it.
+    Stub(SymbolId),
     /// A constant of the given type, which is truncated, zero-extended or reinterpreted.
     Cast(Type, Box<Constant>),
     /// Integer arithmetic on two constants of the result's type.
@@ -69,7 +71,9 @@ impl Constant {
     /// How many operations the constant is made with.
     fn operation_count(&self) -> usize {
         match self {
-            Self::Undefined | Self::Bits(_) | Self::Words(_) | Self::Symbol(..) => 0,
+            Self::Undefined | Self::Bits(_) | Self::Words(_) | Self::Symbol(..) | Self::Stub(_) => {
+                0
+            }
             Self::Cast(_, operand) | Self::AddressSpaceCast(_, _, operand) => {
                 1 + operand.operation_count()
             }

@@ -145,7 +145,17 @@ impl<'a> Context<'a> {
             "null" | "false" | "zeroinitializer" => Ok(Constant::Bits(0)),
             "true" => Ok(Constant::Bits(1)),
             "undef" | "poison" => Ok(Constant::Undefined),
-            "dso_local_equivalent" | "no_cfi" => address_of(self.symbols.parse(cursor)?),
+            "dso_local_equivalent" => {
+                let function = self.symbols.parse(cursor)?;
+                let address = address_of(function)?;
+                let is_near = self.symbols.table[function].is_near;
+                Ok(if is_near {
+                    address
+                } else {
+                    Constant::Stub(function)
+                })
+            }
+            "no_cfi" => address_of(self.symbols.parse(cursor)?),
             "blockaddress" => address_of(self.symbols.parse_block_address(cursor)?),
             "asm" => Err(start.unsupported("inline assembly")),
             _ if word.starts_with(char::is_alphabetic) => {

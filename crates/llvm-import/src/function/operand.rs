@@ -120,6 +120,7 @@ impl Body<'_, '_> {
             &Constant::Symbol(symbol, offset) => {
                 self.values_mut().intern(ty, Recipe::Symbol(symbol, offset))
             }
+            &Constant::Stub(symbol) => self.values_mut().intern(ty, Recipe::Symbol(symbol, 0)),
             Constant::Cast(from, operand) => {
                 let operand = self.materialise(*from, operand);
                 if from.bits() == ty.bits() {
