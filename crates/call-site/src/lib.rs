@@ -27,7 +27,7 @@ use value_tracking::{AtCall, CallRules, CalleeStart, Clobbers, Request, Tracked}
 
 pub use entry_values::EntryValues;
 use tail_calls::Exits;
-pub use tail_calls::{TailCalls, forgo_needless_tail_calls};
+pub use tail_calls::TailCalls;
 
 /// Tracks a function's values under the rules about calls, and describes its call sites.
 ///

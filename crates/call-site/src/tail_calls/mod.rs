@@ -10,7 +10,6 @@
 //! does not have. It may jump to each *exposed* function: one that another module can name, or
 //! whose address is taken. *Pointer* is the destination of indirect calls, and leads to outside.
 
-mod forgo;
 mod graph;
 mod library;
 mod scan;
@@ -18,7 +17,6 @@ mod scan;
 use ir_core::finished::{self, Call};
 use ir_core::{EntityRef, Function, Header, Linkage, Module, SymbolId};
 
-pub use forgo::forgo_needless_tail_calls;
 use graph::Graph;
 use library::is_library_function;
 use scan::Destination;

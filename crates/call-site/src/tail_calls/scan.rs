@@ -31,7 +31,7 @@ pub(super) fn likely_tail_calls(function: &ssa::Function) -> impl Iterator<Item 
 }
 
 /// The index of such a call in a block. The block need not have been verified.
-pub(super) fn likely_tail_call(block: &Block, values: &Values) -> Option<usize> {
+fn likely_tail_call(block: &Block, values: &Values) -> Option<usize> {
     let Terminator::Return(returned) = &block.terminator else {
         return None;
     };
@@ -47,7 +47,7 @@ pub(super) fn likely_tail_call(block: &Block, values: &Values) -> Option<usize> 
     (may_jump && returned.iter().all(is_result_or_copy)).then_some(index)
 }
 
-pub(super) fn ssa_destination(call: &Inst, values: &Values) -> Destination {
+fn ssa_destination(call: &Inst, values: &Values) -> Destination {
     match values.recipe(*call.args().first()?) {
         Recipe::Symbol(symbol, 0) => Some(symbol),
         _ => None,

@@ -97,9 +97,6 @@ fn prepare(module: &mut Module, options: &Options, last: Pass) -> Result<(), Err
     #[cfg(feature = "ssa")]
     if last != Pass::Import {
         super::optimise::optimise(module, options)?;
-        if dwarf_writer::Expressions::of(&module.target.container).has_entry_values {
-            call_site::forgo_needless_tail_calls(module);
-        }
     }
     paths::replace_prefixes(module, &options.prefix_map);
     if let Some(cpu) = &options.cpu {
