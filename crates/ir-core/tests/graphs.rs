@@ -152,7 +152,8 @@ fn check_cfg(cfg: &Cfg) {
 
 fn check_dominators(cfg: &Cfg) {
     let dominators = Dominators::new(cfg);
-    let frontiers = dominators.frontiers(cfg);
+    let frontiers = dominators.frontiers(cfg, usize::MAX);
+    let short_frontiers = dominators.frontiers(cfg, 1);
     let dominated: Vec<Blocks> = all_blocks(cfg).map(|by| dominated_by(cfg, by)).collect();
     for a in all_blocks(cfg) {
         let inside = &dominated[a.index()];
@@ -162,6 +163,8 @@ fn check_dominators(cfg: &Cfg) {
         let mut frontier: Blocks = exits.copied().collect();
         frontier.retain(|next| *next == a || !inside.contains(next));
         let claimed = &frontiers[a.index()];
+        let short = &short_frontiers[a.index()];
+        assert!(short.len() <= 1 && short.iter().all(|join| frontier.contains(join)));
         assert_eq!(claimed.len(), frontier.len());
         assert_eq!(Blocks::from_iter(claimed.iter().copied()), frontier);
     }

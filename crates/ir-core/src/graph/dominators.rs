@@ -67,8 +67,12 @@ impl Dominators {
     }
 
     /// The dominance frontier of each block: the joins at which its dominance ends.
-    pub fn frontiers(&self, cfg: &Cfg) -> Lists<BlockId> {
+    ///
+    /// A nest of loops has quadratic frontiers. So a block takes no more than `max_len` joins, and
+    /// its dominators may then lack those that it turned away.
+    pub fn frontiers(&self, cfg: &Cfg, max_len: usize) -> Lists<BlockId> {
         let mut pairs = Vec::new();
+        let mut lengths = vec![0; cfg.block_count()];
         // The join that was last added to each block's frontier. A walk that meets it again can
         // stop.
         let mut last_join = vec![None; cfg.block_count()];
@@ -79,7 +83,11 @@ impl Dominators {
             }
             for &predecessor in predecessors {
                 let mut runner = predecessor;
-                while runner != self.parent(join) && last_join[runner.index()] != Some(join) {
+                while runner != self.parent(join)
+                    && last_join[runner.index()] != Some(join)
+                    && lengths[runner.index()] < max_len
+                {
+                    lengths[runner.index()] += 1;
                     last_join[runner.index()] = Some(join);
                     pairs.push((runner.index(), join));
                     runner = self.parent(runner);

@@ -3,7 +3,7 @@
 //! Optimised IR binds a variable again wherever paths join, although each path has just stored the
 //! value that it brings. In a loop that would be a second store on every pass.
 
-use ir_core::graph::{Assignment, Cfg, Dominators, Join, Reach, Reaching};
+use ir_core::graph::{Assignment, Cfg, Dominators, Join, Lists, Reach, Reaching};
 use ir_core::ssa::{Function, Inst, Opcode};
 use ir_core::{BlockId, EntityRef, Recipe, SecondaryMap, SlotId, ValueId};
 
@@ -22,6 +22,7 @@ pub(super) fn remove_repeated_stores(function: &mut Function, first_mirror: Slot
     });
     let slot_count = function.frame.slots.len();
     let reaching = Reaching::bounded(&cfg, &Dominators::new(&cfg), slot_count, &stores.collect());
+    let params = Params::new(function, &cfg);
 
     // The last value that each mirror was given, and the block in which it was.
     let mut latest = SecondaryMap::<SlotId, Option<(BlockId, ValueId)>>::new();
@@ -36,7 +37,7 @@ pub(super) fn remove_repeated_stores(function: &mut Function, first_mirror: Slot
                 _ => match reaching.at_entry(block, slot.index()) {
                     Reach::Nothing => false,
                     Reach::Value(stored) => stored == value,
-                    Reach::Join(join) => is_param_for(value, reaching.join(join), function, &cfg),
+                    Reach::Join(join) => params.is_param_for(value, reaching.join(join), function),
                 },
             };
             latest[slot] = Some((block, value));
@@ -61,16 +62,42 @@ fn mirror_store(
     (slot >= first_mirror).then_some((slot, value))
 }
 
-/// Whether a value is the block parameter that each edge gives what it has left in the mirror.
-fn is_param_for(value: ValueId, join: &Join<ValueId>, function: &Function, cfg: &Cfg) -> bool {
-    let params = &function.blocks[join.block].params;
-    let Some(index) = params.iter().position(|&param| param == value) else {
-        return false;
-    };
-    let mut brought = cfg.predecessors(join.block).iter().zip(&join.incoming);
-    brought.all(|(&from, &stored)| {
-        let edges = function.blocks[from].edges.iter();
-        let mut to_join = edges.filter(|edge| edge.target == join.block);
-        to_join.all(|edge| stored == Reach::Value(edge.args[index]))
-    })
+/// An index of the blocks' parameters and their arguments, since a block may have very many.
+struct Params {
+    /// The block of each parameter, and its index there.
+    places: SecondaryMap<ValueId, Option<(BlockId, usize)>>,
+    /// The edges into each block, in the order of its predecessors. Each is its source, and its
+    /// index there.
+    incoming: Lists<(BlockId, usize)>,
+}
+
+impl Params {
+    fn new(function: &Function, cfg: &Cfg) -> Self {
+        let mut places = SecondaryMap::new();
+        let mut edges = Vec::new();
+        for &id in cfg.reverse_postorder() {
+            let block = &function.blocks[id];
+            for (index, &param) in block.params.iter().enumerate() {
+                places[param] = Some((id, index));
+            }
+            for (index, edge) in block.edges.iter().enumerate() {
+                edges.push((edge.target.index(), (id, index)));
+            }
+        }
+        let incoming = Lists::grouped(cfg.block_count(), edges.iter().copied());
+        Self { places, incoming }
+    }
+
+    /// Whether a value is the block parameter that each edge gives what it has left in the mirror.
+    fn is_param_for(&self, value: ValueId, join: &Join<ValueId>, function: &Function) -> bool {
+        let Some((block, index)) = self.places[value] else {
+            return false;
+        };
+        let edges = self.incoming[block.index()].iter();
+        let arguments = edges.map(|&(from, edge)| function.blocks[from].edges[edge].args[index]);
+        block == join.block
+            && arguments
+                .map(Reach::Value)
+                .eq(join.incoming.iter().copied())
+    }
 }

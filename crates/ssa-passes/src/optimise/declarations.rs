@@ -18,6 +18,8 @@ use crate::point::Point;
 /// Each binding is repeated at no more than this many joins. A long chain of destructors would
 /// otherwise bind each of its variables in each of its blocks.
 const MAX_BYPASSING_JOINS: usize = 32;
+/// How many joins are known of each block's dominance frontier. Missing one only hides a variable.
+const MAX_FRONTIER: usize = 64;
 
 pub(super) fn hide_until_declared(function: &mut Function, source: &Source) {
     let declarations = find_declarations(function);
@@ -26,7 +28,7 @@ pub(super) fn hide_until_declared(function: &mut Function, source: &Source) {
     }
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
-    let frontiers = dominators.frontiers(&cfg);
+    let frontiers = dominators.frontiers(&cfg, MAX_FRONTIER);
     let slot_uses = slot_uses(function, &cfg);
 
     // The bindings to add to each block, with the index of the instruction that they go before.
