@@ -267,3 +267,31 @@ fn globals_may_be_split_folded_or_shrunk() {
         expected
     );
 }
+
+#[test]
+fn past_the_bound_on_epilogues_the_frame_base_is_not_used() {
+    // Every other instruction is an epilogue, which cuts each variable's range into 400 runs.
+    let mut program = Program::new(x86_64());
+    let f = program.subprogram("f");
+    let function = program.function(f, &[None; 400]);
+    let rows = (0..200).flat_map(|n| [row(2 * n, RSP, 8, &[]), row(2 * n + 1, RBP, 16, &[])]);
+    function.unwind = rows.collect();
+    function.code.frame.pointer_depth = Some(16);
+    let slot = function.code.frame.slots.push(Slot {
+        offset: -24,
+        ..Slot::new(SlotRole::Local, 8, 8)
+    });
+    program.choose_frame_base(&x86_64());
+    let values = &mut program.locations().expressions;
+    let in_slot = Memory(values.intern(Type::I64, Recipe::Slot(slot, 0)));
+    for name in ["other"; 250].into_iter().chain(["x"]) {
+        let variable = program.declare(Tag::Variable, f, name, program.int);
+        let ranges = whole(variable, &[(0..400, in_slot)]);
+        program.locations().variables.push(ranges);
+    }
+    let entry = |n| format!("{:x}..{:x}: fbreg-8", 0x1001 + 2 * n, 0x1002 + 2 * n);
+    let entries: Vec<_> = (0..16).map(entry).collect();
+    let expected = format!("location=[{}]", entries.join("; "));
+    let found = program.load(5).entry("name=x");
+    assert!(found.ends_with(&expected), "{found}");
+}

@@ -96,3 +96,31 @@ fn a_batch_of_changes_leaves_out_the_parts_that_change_within_it() {
     let expected = format!("pair 192..195 [0, 1] -1, {}", rest.join(", "));
     assert_eq!(ranges[64], expected);
 }
+
+#[test]
+fn a_variable_that_is_often_bound_whole_keeps_its_first_parts() {
+    let bits = each(128, |bit| format!("bind !wide[{bit}, 1] = i1 0"));
+    let wholes = "bind !wide = i64 1\n".repeat(200);
+    let body = format!("entry:\n{bits}{wholes}bind !wide[100, 1] = i1 1\n<00>");
+    let zeros: Vec<_> = (1..64).map(|bit| format!("[{bit}, 1] 0")).collect();
+    let expected = format!("wide 0..1 [0, 1] -1, {}", zeros.join(", "));
+    assert_eq!(ranges("", &body), [expected]);
+}
+
+#[test]
+fn a_loop_that_does_not_settle_shows_nothing_from_before_it() {
+    // Each block overwrites a slot, and may go back to the block before it. So the first block
+    // learns of one more lost slot in each pass.
+    let body = |depth: usize| {
+        let slots = spill_slots(depth);
+        let stores = each(depth, |n| format!("<00> $slot{n} = %v{n}: i32"));
+        let headers = each(depth, |n| {
+            let outer = n.saturating_sub(1);
+            format!("h{n}:\n<00> clobber $slot{n}\n-> h{outer}, h{}", n + 1)
+        });
+        format!("{slots} entry:\nbind !x = %a\n{stores} -> h0\n{headers} h{depth}:\n<00>")
+    };
+    assert_eq!(ranges(ARGUMENT, &body(30)), ["x 0..61 rsi"]);
+    assert_eq!(ranges(ARGUMENT, &body(100)), ["x 0..100 rsi"]);
+    assert_eq!(gaps(ARGUMENT, &body(100)), ["x 100..201 Limit"]);
+}

@@ -9,7 +9,8 @@ use ir_core::{
     Function, Instance, Location, Module, Op, Piece, Place, Recipe, Storage, ValueId, Values,
 };
 
-/// Declares the function `@f`, a callee `@g`, the `int`s `x` and `y`, and a 64-bit `pair`.
+/// Declares the function `@f`, a callee `@g`, the `int`s `x` and `y`, a 64-bit `pair`, and a
+/// 128-bit `wide`.
 const PRELUDE: &str = r#"dsir 1
 target "x86_64-unknown-linux-gnu"
 file0 = "f.c"
@@ -20,6 +21,8 @@ file0 = "f.c"
 !x = variable in !f name="x" type=!int
 !y = variable in !f name="y" type=!int
 !pair = variable in !f name="pair" type=!long
+!huge = base name="huge" size=16 encoding=7
+!wide = variable in !f name="wide" type=!huge
 declare function @g
 "#;
 
