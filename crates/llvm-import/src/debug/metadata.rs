@@ -6,6 +6,7 @@
 use ir_core::PrimaryMap;
 use ir_core::source::{Attr, AttrValue, EntityId, PositionId, Source, Tag};
 use memchr::{memmem, memrchr3};
+use rustc_hash::FxHashSet;
 
 use super::nesting::{chain_roots, enclosing_functions, flatten_blocks};
 use super::nodes::{Nodes, is_string};
@@ -24,8 +25,8 @@ pub(crate) struct Metadata<'a> {
     position_owner: PrimaryMap<PositionId, EntityId>,
     /// The front end was asked to optimise. If not, it marks every function `optnone`.
     pub(crate) is_optimised: bool,
-    /// LLVM's optimiser has also run.
-    pub(super) has_been_optimised: bool,
+    /// The units for which it was, if LLVM's optimiser has also run.
+    optimised_units: FxHashSet<EntityId>,
     /// Another library may replace a function that is not `dso_local` with one that behaves differently.
     pub(crate) has_interposition: bool,
 }
@@ -54,14 +55,23 @@ impl<'a> Metadata<'a> {
         let outermost = chain_roots(positions.len(), caller, |id| nodes.open_position(id))?;
         let owner = |&id: &PositionId| enclosing_function[positions[id].scope];
         let position_owner = outermost.values().map(owner).collect();
-        let mut is_optimised = false;
+        let mut optimised_units = FxHashSet::default();
+        let mut is_for_profiling = false;
         for unit in nodes.named("llvm.dbg.cu")? {
-            is_optimised |= nodes.fields_at(unit)?.has("isOptimized", "true");
+            let fields = nodes.fields_at(unit)?;
+            is_for_profiling |= fields.has("debugInfoForProfiling", "true");
+            if fields.has("isOptimized", "true") {
+                optimised_units.insert(nodes.entity_at(unit)?);
+            }
+        }
+        let is_optimised = !optimised_units.is_empty();
+        if is_optimised && !shows_optimisation(text, is_for_profiling) {
+            optimised_units.clear();
         }
         let interposition = module_flags::number(&nodes, "SemanticInterposition")?;
         Ok(Self {
             is_optimised,
-            has_been_optimised: is_optimised && shows_optimisation(text),
+            optimised_units,
             has_interposition: interposition.is_some_and(|flag| flag != 0),
             nodes,
             source,
@@ -121,6 +131,13 @@ impl<'a> Metadata<'a> {
             return Err(node.error("expected the `DISubprogram` of a definition"));
         };
         Ok(self.source.units.contains(&unit).then_some(function))
+    }
+
+    /// Whether LLVM's optimiser has run on a function. A debug build may be linked with the
+    /// optimised units of a library.
+    pub(super) fn has_been_optimised(&self, function: EntityId) -> bool {
+        let unit = self.source.entities[function].entity(Attr::Unit);
+        unit.is_some_and(|unit| self.optimised_units.contains(&unit))
     }
 
     /// Reads a reference to a position, which must belong to the code of `function`.
@@ -209,19 +226,18 @@ fn described_units(nodes: &Nodes<'_>, source: &Source) -> Result<Vec<EntityId>> 
 
 /// Whether LLVM's passes have run on a module, which is so if it has something that only they write.
 /// A front end that is asked to optimise marks its units alike before and after them.
-fn shows_optimisation(text: &str) -> bool {
-    const TRACES: [&str; 4] = [
-        " local_unnamed_addr ",
-        "#dbg_value(",
-        "#dbg_assign(",
-        "@llvm.dbg.value(",
-    ];
+fn shows_optimisation(text: &str, is_for_profiling: bool) -> bool {
+    let mut traces = vec![" local_unnamed_addr ", "#dbg_assign("];
+    // For a profiler, clang itself describes some values.
+    if !is_for_profiling {
+        traces.extend(["#dbg_value(", "@llvm.dbg.value("]);
+    }
     let bytes = text.as_bytes();
     let is_in_code = |offset: usize| {
         let previous = memrchr3(b'\n', b'"', b';', &bytes[..offset]);
         previous.is_none_or(|previous| bytes[previous] == b'\n')
     };
-    TRACES
+    traces
         .iter()
         .any(|trace| memmem::find_iter(bytes, trace).any(is_in_code))
 }

@@ -3,6 +3,8 @@
 //!
 //! Invariant: each list is in the order of its points.
 
+use ir_core::source::EntityId;
+use ir_core::target::Container;
 use ir_core::{BlockId, ValueId, Values};
 use rustc_hash::FxHashSet;
 
@@ -103,6 +105,8 @@ pub(crate) struct Notes<'a> {
     /// The `DIAssignID` of each `alloca` that has one.
     pub(super) allocations: FxHashSet<AssignId>,
     pub(super) saved: Vec<Saved>,
+    /// A variable may be shown without its dead parts. In Wasm, lldb would show those as zeros.
+    pub(super) may_show_parts: bool,
     /// LLVM has optimised the function, and so may have deleted stores. The fields below are noted
     /// only then.
     pub(super) may_lack_stores: bool,
@@ -118,9 +122,13 @@ impl<'a> Notes<'a> {
     /// How many saved values before a record are searched for its operand.
     const SAVED_WINDOW: usize = 16;
 
-    pub(crate) fn new(context: &Context<'a>, prototype: &Prototype<'a>) -> Self {
+    pub(crate) fn new(
+        context: &Context<'a>,
+        prototype: &Prototype<'a>,
+        entity: Option<EntityId>,
+    ) -> Self {
         // On a GPU, only a variable that has one location throughout can name its address space.
-        let may_lack_stores = context.metadata.has_been_optimised
+        let may_lack_stores = entity.is_some_and(|it| context.metadata.has_been_optimised(it))
             && !prototype.attributes.has(FunctionAttributes::UNOPTIMISED)
             && !context.target.features.has_kernels;
         let mut dying_arguments = Vec::new();
@@ -132,6 +140,7 @@ impl<'a> Notes<'a> {
             }
         }
         Self {
+            may_show_parts: !matches!(context.target.container, Container::Wasm),
             may_lack_stores,
             dying_arguments,
             ..Self::default()

@@ -224,6 +224,7 @@ impl<'a, 'f> Body<'a, 'f> {
         function: &'f mut ssa::Function,
     ) -> Self {
         let text_size = definition.body.rest().len();
+        let entity = function.header.entity;
         Self {
             context,
             types: &context.types,
@@ -240,7 +241,7 @@ impl<'a, 'f> Body<'a, 'f> {
             latest_call: None,
             must_tail: None,
             result_address: None,
-            notes: Notes::new(context, &definition.prototype),
+            notes: Notes::new(context, &definition.prototype, entity),
             library_callees: Vec::new(),
             size_limit: SizeLimit::default(),
             operand_count: 0,

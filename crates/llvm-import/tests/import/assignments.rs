@@ -133,3 +133,36 @@ fn parts_are_followed_alone() {
         "0..32 at slot+0, 32..64 at slot+4, 32..64 is 7, call, 32..64 at slot+4"
     );
 }
+
+#[test]
+fn a_part_with_too_many_joins_is_not_taken_to_be_in_its_storage() {
+    // Each case of a switch in a loop assigns its own variable, by a store that was deleted.
+    let each = |text: fn(usize) -> String| (1000..1700).map(text).collect::<String>();
+    let allocations = each(|n| {
+        format!(
+            "%x{n} = alloca i32, !DIAssignID !1{n}
+            #dbg_assign(i32 poison, !{n}, !DIExpression(), !1{n}, ptr %x{n}, !DIExpression(), !9)\n"
+        )
+    });
+    let labels = each(|n| format!("i32 {n}, label %case{n}\n"));
+    let cases = each(|n| {
+        format!(
+            "case{n}:
+            #dbg_assign(i32 1, !{n}, !DIExpression(), !2{n}, ptr %x{n}, !DIExpression(), !9)
+            br label %again\n"
+        )
+    });
+    let variables =
+        each(|n| format!("\n!{n} = !DILocalVariable(name: \"v{n}\", scope: !2, type: !4)"));
+    let body = format!(
+        "{allocations} br label %again
+        again:
+        switch i32 %a, label %end [{labels}]
+        {cases} end:
+        store i32 1, ptr %x1000, !DIAssignID !21000
+        #dbg_assign(i32 2, !1000, !DIExpression(), !90, ptr %x1000, !DIExpression(), !9)"
+    );
+    let summary =
+        crate::debug::summary_of_module(&(crate::debug::with_metadata(&body) + &variables));
+    assert_eq!(summary.rsplit(" | ").next(), Some("store, unknown, is 2"));
+}

@@ -61,7 +61,11 @@ fn describe(values: &Values, value: ValueId) -> String {
 
 /// The bindings, stores and calls of a function, with a `|` between blocks.
 pub(crate) fn summary(body: &str) -> String {
-    let Function { blocks, values, .. } = crate::function(&with_metadata(body));
+    summary_of_module(&with_metadata(body))
+}
+
+pub(crate) fn summary_of_module(text: &str) -> String {
+    let Function { blocks, values, .. } = crate::function(text);
     let mut summaries = Vec::new();
     for block in blocks.values() {
         let mut steps = Vec::new();
@@ -306,4 +310,24 @@ fn declarations_of_slots_hold_from_the_start() {
     // The second binding tells the optimiser where the variable is declared.
     assert_eq!(declare(10), "at slot+0, store, at slot+0");
     assert_eq!(declare(12), "is %0, store, at slot+0");
+}
+
+#[test]
+fn a_variant_with_a_list_of_values_is_left_out_with_the_default() {
+    let variants = |first_value: &str| {
+        let member = "!DIDerivedType(tag: DW_TAG_member, scope: !30, baseType: !4";
+        let nodes = format!(
+            "
+            !30 = !DICompositeType(tag: DW_TAG_variant_part, elements: !{{!31, !32, !33}})
+            !31 = {member}, extraData: {first_value})
+            !32 = {member}, extraData: i32 1)
+            !33 = {member})
+            !34 = !{{i32 3}}"
+        );
+        let entities = crate::module(&(with_metadata("") + &nodes)).source.entities;
+        let variants = entities.values().filter(|it| it.tag == Tag::Variant);
+        Vec::from_iter(variants.map(|it| it.unsigned(Attr::DiscriminantValue)))
+    };
+    assert_eq!(variants("[2 x i32] [i32 5, i32 9]"), [Some(1)]);
+    assert_eq!(variants("!34"), [Some(3), Some(1), None]);
 }

@@ -6,6 +6,7 @@ mod assignments;
 mod code;
 mod data;
 mod debug;
+mod declarations;
 mod errors;
 mod versions;
 

@@ -48,6 +48,7 @@ pub(super) fn lower<'a>(
         source,
         insertions,
         saved_addresses: saved.collect(),
+        may_show_parts: notes.may_show_parts,
     };
     let mut is_followed = vec![false; declarations.len()];
     if notes.may_lack_stores && !declarations.is_empty() {
@@ -67,6 +68,7 @@ struct Lowering<'a> {
     insertions: &'a mut Insertions,
     /// The slot that holds the address of each dynamic `alloca`.
     saved_addresses: FxHashMap<ValueId, ValueId>,
+    may_show_parts: bool,
 }
 
 impl Lowering<'_> {

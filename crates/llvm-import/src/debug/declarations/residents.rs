@@ -16,10 +16,10 @@ use crate::debug::records::Lookup;
 
 const STALE: Bound = Bound::Withheld(Withheld::Stale);
 
-/// The analysis may follow this many edges for each block of the function, and for 10,000 more.
-/// The variables that are left then are not shown.
-const EDGES_PER_BLOCK: usize = 100;
-const SPARE_BLOCKS: usize = 10_000;
+/// The work that any function may take, and how much more for each of its blocks. One unit follows
+/// an edge, or passes a change on to a variable. The variables that are left over are not shown.
+const BASE_WORK: usize = 1_000_000;
+const WORK_PER_BLOCK: usize = 100;
 
 /// How many conversions and shifts lie between a bit-field and the memory that it is read from.
 const MAX_FIELD_OPERATIONS: usize = 5;
@@ -48,7 +48,7 @@ impl Lowering<'_> {
         let dying = notes.dying_arguments.iter().filter_map(lookup);
         let dying: Vec<ValueId> = dying.flatten().collect();
 
-        let mut budget = EDGES_PER_BLOCK * (cfg.block_count() + SPARE_BLOCKS);
+        let mut budget = BASE_WORK + WORK_PER_BLOCK * cfg.block_count();
         for (object, residents) in objects {
             let cuts = Cuts::new(accesses.of(object));
             let is_parameter = |resident: &Resident| {
@@ -72,7 +72,14 @@ impl Lowering<'_> {
             let changes = liveness.changes(&subject).unwrap_or_default();
             budget = liveness.budget;
             for resident in &residents {
-                self.bind_resident(resident, &cuts, &changes);
+                // Each inlined call that is given the object may declare a variable in it.
+                let affordable = if changes.len() <= budget {
+                    &changes[..]
+                } else {
+                    &[]
+                };
+                budget -= affordable.len();
+                self.bind_resident(resident, &cuts, affordable);
             }
         }
     }
@@ -124,7 +131,8 @@ impl Lowering<'_> {
         let resident = Resident {
             binding,
             bytes: start..end.unwrap_or(i64::MAX),
-            is_divisible: is_in_memory
+            is_divisible: self.may_show_parts
+                && is_in_memory
                 && end.is_some()
                 && bits.is_some_and(|it| it.is_multiple_of(8)),
         };

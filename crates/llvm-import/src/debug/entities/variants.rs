@@ -11,6 +11,8 @@ use crate::Result;
 impl Reader<'_, '_> {
     /// Reads the value, such as `i8 -3`, that selects this member of a variant part. The default
     /// variant has none, and neither has an ordinary member.
+    ///
+    /// We cannot describe a list of values, so a member that has one is marked as a declaration.
     pub(super) fn discriminant_value(&mut self) -> Result<()> {
         let Some(mut constant) = self.fields.get("extraData") else {
             return Ok(());
@@ -19,12 +21,16 @@ impl Reader<'_, '_> {
             return Ok(());
         };
         let part = self.nodes.fields_at(part)?;
-        // Without its values, the variant would pass for the default.
-        if constant.peek() == b'!' && part.has("tag", "DW_TAG_variant_part") {
-            return Err(constant.unsupported("a list of discriminant values"));
+        if !part.has("tag", "DW_TAG_variant_part") {
+            return Ok(());
+        }
+        // A tuple of one constant stands for that constant.
+        if let Ok(&[only]) = self.nodes.tuple_at(constant).as_deref() {
+            constant = only;
         }
         let ty = constant.word();
         let Some(Ok(bits @ 1..=128)) = ty.strip_prefix('i').map(str::parse::<u32>) else {
+            self.set_flag(Attr::Declaration, true);
             return Ok(());
         };
         let Ok(mut number) = constant.peek_word().parse::<i128>() else {
@@ -63,11 +69,21 @@ pub(super) fn add_variants(entities: &mut Entities) {
             children.push(discriminant);
         }
         let mut members = std::mem::take(&mut entities[part].members);
+        drop_undescribed_variants(entities, &mut members);
         put_only_payload_first(entities, &mut members);
         for member in members {
             children.push(wrap_in_variant(entities, part, member));
         }
         entities[part].members = children;
+    }
+}
+
+/// Leaves out the variants whose values we cannot describe. The default goes with them, since a
+/// debugger would select it for those values.
+fn drop_undescribed_variants(entities: &Entities, members: &mut Vec<EntityId>) {
+    let is_undescribed = |&member: &EntityId| entities[member].has(Attr::Declaration);
+    if members.iter().any(is_undescribed) {
+        members.retain(|&member| entities[member].has(Attr::DiscriminantValue));
     }
 }
 
