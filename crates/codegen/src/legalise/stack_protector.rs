@@ -46,7 +46,7 @@ pub(super) fn add_protector(function: &mut Function, context: Context) {
         builder.store(guard, copy_address, 0, VOLATILE);
     });
     for &block in function.cfg().reverse_postorder() {
-        if let Some(index) = exit_index(&function.blocks[block]) {
+        if let Some(index) = exit_index(function, &function.blocks[block]) {
             check_guard(function, block, index, copy_address, context);
         }
     }
@@ -190,14 +190,29 @@ fn store_function_name(builder: &mut Builder, context: Context) -> ValueId {
 /// If a block leaves the function, the index before which the guard is checked. That is before a
 /// tail call, whose callee cannot touch the frame, and before a throw, which trusts the saved
 /// registers as a return does.
-fn exit_index(block: &Block) -> Option<usize> {
-    let last = block.insts.iter().rposition(|inst| !inst.is_debug());
+fn exit_index(function: &Function, block: &Block) -> Option<usize> {
+    let last = block.insts.iter().rposition(Inst::has_effect);
     let last_opcode = last.map(|index| &block.insts[index].opcode);
     match (&block.terminator, last_opcode) {
         (Terminator::Return(_), Some(Opcode::Call(call))) if call.tail != TailCall::Never => last,
         (Terminator::Return(_), _) => Some(block.insts.len()),
         (Terminator::Unreachable, Some(Opcode::Call(call))) if !call.never_unwinds => last,
         (Terminator::Unreachable, Some(Opcode::Intrinsic(Intrinsic::Resume))) => last,
+        (Terminator::Invoke, _) if is_dead_end(function, block.edges[0].target) => {
+            block.insts.iter().position(|inst| inst.handler().is_some())
+        }
         _ => None,
     }
+}
+
+/// Whether the block to which an `invoke` returns leads straight to `unreachable`. Throws may share
+/// the block that says so, and then each jumps there.
+fn is_dead_end(function: &Function, id: BlockId) -> bool {
+    let first = &function.blocks[id];
+    let last = match first.terminator {
+        Terminator::Jump => &function.blocks[first.edges[0].target],
+        _ => first,
+    };
+    let mut insts = first.insts.iter().chain(&last.insts);
+    last.terminator == Terminator::Unreachable && !insts.any(Inst::has_effect)
 }
