@@ -13,7 +13,7 @@ mod moves;
 mod twins;
 
 use ir_core::ssa::{Function, Opcode};
-use ir_core::target::{Features, Target};
+use ir_core::target::{Features, Target, VectorAbi};
 use ir_core::{BlockId, Error, Origin, Type, ValueId};
 use lowering::{Lowering, is_extra_float, needs_lowering};
 
@@ -52,13 +52,21 @@ fn is_supported(ty: Type, kind: Use, features: &Features) -> bool {
     }
 }
 
+fn describe_use(ty: Type, target: &Target) -> String {
+    // The input may have had no `f128`, since that type also carries a vector to or from a call.
+    if ty == Type::F128 && target.abi.vectors == VectorAbi::Packed {
+        return "passing a vector of i1 or of more than 8 bytes, or any use of f128,".into();
+    }
+    format!("this use of {ty}")
+}
+
 fn refuse_unsupported(function: &Function, target: &Target) -> Result<(), Error> {
     let check = |list: &[ValueId], kind: Use, origin: Origin| {
         for &value in list {
             let ty = function.values.ty(value);
             if !is_supported(ty, kind, &target.features) {
                 let name = &target.name;
-                let message = format!("this use of {ty} is not supported on `{name}`");
+                let message = format!("{} is not supported on `{name}`", describe_use(ty, target));
                 return Err(origin.error(message));
             }
         }
