@@ -3,6 +3,9 @@
 //! Their names are reserved, so a declaration of one means the library's function. None takes a
 //! function to call, so a chain of tail calls that reaches one ends there.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 /// The names by header, with spaces between them.
 const NAMES: &[&str] = &[
     // stdio.h
@@ -35,11 +38,16 @@ const NAMES: &[&str] = &[
 const MATH_NAMES: &str = "acos asin atan atan2 cbrt ceil cos cosh exp exp2 floor fma fmax fmin \
      fmod frexp hypot ldexp log log10 log2 pow rint round sin sinh sqrt tan tanh trunc";
 
+static ALL_NAMES: LazyLock<HashSet<String>> = LazyLock::new(|| {
+    let plain = NAMES.iter().flat_map(|names| names.split(' '));
+    let mut all: HashSet<String> = plain.map(String::from).collect();
+    for stem in MATH_NAMES.split(' ') {
+        all.extend(["", "f", "l"].map(|suffix| format!("{stem}{suffix}")));
+    }
+    all
+});
+
 /// Whether a function that a module only declares is known to make no tail call to the program.
-pub(crate) fn is_library_function(name: &str) -> bool {
-    let is_in = |names: &str, name: &str| names.split(' ').any(|listed| listed == name);
-    let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
-    NAMES.iter().any(|names| is_in(names, name))
-        || is_in(MATH_NAMES, name)
-        || is_in(MATH_NAMES, stem)
+pub(super) fn is_library_function(name: &str) -> bool {
+    ALL_NAMES.contains(name)
 }
