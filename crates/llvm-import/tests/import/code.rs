@@ -1,7 +1,7 @@
 //! Function bodies: control flow, addresses and calls.
 
 use ir_core::ssa::{Opcode, Passing, TailCall, Terminator};
-use ir_core::{BlockId, EntityRef, Op, Recipe, Type};
+use ir_core::{BlockId, EntityRef, Op, Origin, Recipe, Type};
 
 use crate::{function, module};
 
@@ -224,11 +224,17 @@ fn spacing_does_not_matter() {
             .map(|symbol| symbol.name.clone())
             .collect::<Vec<_>>()
     };
-    let describe = |text| {
-        format!(
-            "{:?}",
-            (module(text).data, names(text), function(text).blocks)
-        )
+    // An origin is an offset in the text, so it alone may differ.
+    let blocks = |text| {
+        let mut blocks = function(text).blocks;
+        for block in blocks.values_mut() {
+            block.terminator_origin = Origin::NONE;
+            for inst in &mut block.insts {
+                inst.origin = Origin::NONE;
+            }
+        }
+        blocks
     };
+    let describe = |text| format!("{:?}", (module(text).data, names(text), blocks(text)));
     assert_eq!(describe(clean), describe(messy));
 }

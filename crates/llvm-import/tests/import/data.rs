@@ -17,9 +17,10 @@ fn members_are_laid_out_and_padded() {
         module.data[0].bytes,
         [255, 0, 2, 1, 0, 0, 0, 0x80, 0x3f, b'\\', b'\n']
     );
+    // A struct that states no alignment gets at least 8, as from llc.
     assert_eq!(
         [0, 1].map(|index| (module.data[index].size, module.data[index].align)),
-        [(12, 2), (32, 16)]
+        [(12, 8), (32, 16)]
     );
 }
 
