@@ -142,6 +142,10 @@ fn build_and_run(compiler: &Path, machine: Machine, seed: u64, folder: &Path) ->
         "-o",
         "program",
     ]);
+    if matches!(machine, Machine::X86_64 | Machine::Avx | Machine::Avx512) {
+        // clang's code converts to `__bf16` through a function that gcc 12's library lacks.
+        theirs.arg("--rtlib=compiler-rt");
+    }
     for mut step in [front_end, ours, theirs] {
         step.current_dir(folder).run()?;
     }
