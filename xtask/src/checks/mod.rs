@@ -44,12 +44,29 @@ impl TestMaker<'_> {
         for check in &fixture.checks {
             for &kind in &check.kinds {
                 let name = check_name(fixture, check, kind);
+                if !check.modes.is_empty() {
+                    self.add_modes(&name, check, kind);
+                    continue;
+                }
                 for level in levels(fixture, check, kind) {
                     let check = check.clone();
                     let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
                     self.add(&name, level, kind.needs_tools(), test);
                 }
             }
+        }
+    }
+
+    /// Adds a test for each mode that a check runs its example in.
+    fn add_modes(&mut self, name: &str, check: &Check, kind: CheckKind) {
+        for mode in &check.modes {
+            let mut variant = self.fixture.clone();
+            variant.mode = Some(mode.clone());
+            let name = format!("{}::{name}::{mode}", variant.name);
+            let check = check.clone();
+            let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
+            let trial = self.trial(name, &variant, OptLevel::O2, test);
+            self.tests.with_tools.push(trial);
         }
     }
 

@@ -73,11 +73,19 @@ impl Sandbox<'_> {
     fn example_program(&self, name: &OsStr, linker: Linker) -> Result<PathBuf> {
         let example = self.suite.compiler.with_file_name("examples").join(name);
         let object = self.new_path("example.o");
-        self.command(&example).arg(&object).run()?;
+        let mut command = self.command(&example);
+        command.arg(&object).args(&self.fixture.mode).run()?;
         if !object.exists() {
             return Ok(example);
         }
-        let program = self.link(linker, &[object], &[])?;
+        let mut objects = vec![object];
+        for Companion { path, role } in &self.fixture.companions {
+            let Role::CompiledBy(compiler) = role else {
+                return Err("an example's companion must name its compiler".into());
+            };
+            objects.push(self.their_object(compiler, path, &["-gdwarf-4"])?);
+        }
+        let program = self.link(linker, &objects, &[])?;
         self.verify_dwarf(&program)?;
         Ok(program)
     }
