@@ -33,7 +33,7 @@ impl EntryValues {
 ///
 /// Caller and callee both go by this rule, so a callee uses no entry value that no caller could
 /// have recorded.
-pub(crate) fn parameter_register(place: Place) -> Option<Reg> {
+pub fn parameter_register(place: Place) -> Option<Reg> {
     let Storage::Register(register) = place.storage else {
         return None;
     };

@@ -10,6 +10,7 @@
 //! - `entry_values` says when an entry value is safe.
 //! - `tail_calls` finds the functions whose tail calls make their entry values unsafe.
 //! - `describe` builds a call site.
+//! - `given` holds the locations that a client gave to the same rules.
 //!
 //! Nothing here looks at an instruction. Value tracking interprets them all under these rules, and
 //! the only question left at a call is how else to name what a register holds.
@@ -18,6 +19,7 @@
 
 mod describe;
 mod entry_values;
+mod given;
 mod survival;
 mod tail_calls;
 
@@ -25,7 +27,8 @@ use ir_core::finished::Call;
 use ir_core::{CallSite, Place};
 use value_tracking::{AtCall, CallRules, CalleeStart, Clobbers, Request, Tracked};
 
-pub use entry_values::EntryValues;
+pub use entry_values::{EntryValues, parameter_register};
+pub use given::drop_unsafe_entry_values;
 use tail_calls::Exits;
 pub use tail_calls::TailCalls;
 

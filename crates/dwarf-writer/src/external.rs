@@ -3,17 +3,20 @@
 //! We do not know how far one function lies from another, so every address counts from a symbol.
 
 use ir_core::source::GlobalValue;
-use ir_core::{Error, Module, RelocationKind, SymbolId};
+use ir_core::{EntityRef, Error, Module, RelocationKind, SymbolId};
 use object_writer::{Anchor, Capabilities, Layout, Object, Relocation, Section, SectionKind};
 
+use crate::expression::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 use crate::input::Function;
 use crate::sections::debug_sections;
 use crate::unwind::{self, FrameSection};
+use crate::with_exception_table;
 
 /// A section in terms that any object writer can use.
 pub struct PlainSection {
     pub name: String,
     pub is_loaded: bool,
+    pub is_writable: bool,
     pub align: u64,
     pub bytes: Vec<u8>,
     pub relocations: Vec<PlainRelocation>,
@@ -25,6 +28,8 @@ pub struct PlainRelocation {
     pub size: u8,
     /// Whether the field's own address is subtracted.
     pub is_relative: bool,
+    /// Whether the field holds an offset in the module's thread-local block, and no address.
+    pub is_thread_local: bool,
     pub target: PlainTarget,
     pub addend: i64,
 }
@@ -36,21 +41,33 @@ pub enum PlainTarget {
     Section(usize),
 }
 
-/// Returns `.eh_frame` and the debug sections, for the client to put into its own object.
+/// Whether thread-local variables get locations, which takes a relocation of another kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ThreadLocals {
+    Located,
+    Unlocated,
+}
+
+/// Returns `.eh_frame`, the debug sections and what exceptions need, for the client to put into its
+/// own object.
 pub fn write_sections(
     module: &Module,
     functions: &[Function],
     dwarf_version: Option<u16>,
+    thread_locals: ThreadLocals,
 ) -> Result<Vec<PlainSection>, Error> {
-    let sections = describe(module, functions, dwarf_version, FrameSection::Eh)?;
-    let kinds: Vec<_> = sections.iter().map(|section| section.kind).collect();
-    let simplify = |relocation| plain_relocation(relocation, module, &kinds);
+    let layout = external_layout(module, functions, thread_locals)?;
+    let mut sections = describe(module, functions, &layout, dwarf_version, FrameSection::Eh)?;
+    let restater = Restater::new(module, &layout, &sections);
+    sections.extend(layout.stored_sections().cloned());
+    let restate = |relocation| restater.restate(relocation);
     let plain = sections.into_iter().map(|section| PlainSection {
         name: section.name,
         is_loaded: section.kind.is_loaded(),
+        is_writable: section.is_writable,
         align: section.align,
         bytes: section.bytes,
-        relocations: section.relocations.into_iter().map(simplify).collect(),
+        relocations: section.relocations.into_iter().map(restate).collect(),
     });
     Ok(plain.collect())
 }
@@ -73,11 +90,14 @@ pub fn write_image(
     let mut image = Object::loaded(module, code, checked_address)?;
 
     // `.eh_frame` would have to lie near the code, and the image may be anywhere.
-    let sections = describe(module, functions, dwarf_version, FrameSection::Debug)?;
-    let kinds: Vec<_> = sections.iter().map(|section| section.kind).collect();
+    let frame_section = FrameSection::Debug;
+    // A debugger finds thread-local blocks only for what the dynamic linker has loaded.
+    let layout = external_layout(module, functions, ThreadLocals::Unlocated)?;
+    let sections = describe(module, functions, &layout, dwarf_version, frame_section)?;
+    let restater = Restater::new(module, &layout, &sections);
     for mut section in sections {
         for relocation in std::mem::take(&mut section.relocations) {
-            let plain = plain_relocation(relocation, module, &kinds);
+            let plain = restater.restate(relocation);
             let base = match plain.target {
                 PlainTarget::Symbol(symbol) => checked_address(symbol)?,
                 // No linker will put another object's part of the section before ours.
@@ -98,9 +118,28 @@ pub fn write_image(
 fn describe(
     module: &Module,
     functions: &[Function],
+    layout: &Layout,
     dwarf_version: Option<u16>,
     frame_section: FrameSection,
 ) -> Result<Vec<Section>, Error> {
+    let mut sections = Vec::new();
+    sections.extend(unwind::section(frame_section, module, functions, layout)?);
+    if let Some(version) = dwarf_version {
+        for mut section in debug_sections(module, functions, layout, version)? {
+            relocate_thread_locals(&mut section, module);
+            sections.push(section);
+        }
+    }
+    Ok(sections)
+}
+
+/// A layout in which these count as defined: the functions, their own exception tables, the data of
+/// the source's variables, and the symbols that are marked as used.
+fn external_layout(
+    module: &Module,
+    functions: &[Function],
+    thread_locals: ThreadLocals,
+) -> Result<Layout, Error> {
     let target = &module.target;
     if !Capabilities::of(&target.container).allows_external_code {
         let name = &target.name;
@@ -108,59 +147,75 @@ fn describe(
             "target `{name}` has whole objects only"
         )));
     }
-    let layout = external_layout(module, functions);
-    let mut sections = Vec::new();
-    sections.extend(unwind::section(frame_section, target, functions, &layout)?);
-    if let Some(version) = dwarf_version {
-        sections.extend(debug_sections(module, functions, &layout, version)?);
-    }
-    Ok(sections)
-}
-
-/// A layout in which the functions, and the data of the source's variables, count as defined.
-///
-/// Thread-local data does not, and so gets no location: that needs an offset, which no
-/// [`PlainRelocation`] can ask for.
-fn external_layout(module: &Module, functions: &[Function]) -> Layout {
-    let code = functions.iter().map(|function| function.code.header.symbol);
+    let headers = functions.iter().map(|function| &function.code.header);
+    let tables = headers.filter_map(|header| header.exceptions.as_ref()?.own_table());
     let globals = module.source.globals.iter();
-    let data = globals.filter_map(|global| match global.value {
+    let variables = globals.filter_map(|global| match global.value {
         GlobalValue::At(symbol, _) => Some(symbol),
         GlobalValue::Constant(_) | GlobalValue::Flag { .. } => None,
     });
-    let data = data.filter(|&symbol| module.symbols[symbol].thread_local.is_none());
-    Layout::external(module, code, data)
+    let symbols = &module.symbols;
+    let used = symbols.keys().filter(|&symbol| symbols[symbol].is_used);
+    let data = tables.chain(variables).chain(used).filter(|&symbol| {
+        thread_locals == ThreadLocals::Located || symbols[symbol].thread_local.is_none()
+    });
+    let with_tables: Vec<_> = functions.iter().map(with_exception_table).collect();
+    Layout::external(module, &with_tables, data)
 }
 
-/// Restates a relocation against a symbol, or against one of the sections that the client gets,
-/// whose kinds are `kinds`. In an external layout each symbol has a section to itself.
-fn plain_relocation(
-    relocation: Relocation,
-    module: &Module,
-    kinds: &[SectionKind],
-) -> PlainRelocation {
-    let mut addend = relocation.addend;
-    let target = match relocation.anchor {
-        Anchor::Symbol(symbol) => PlainTarget::Symbol(symbol),
-        Anchor::Site(site) => {
-            addend += site.offset as i64;
-            PlainTarget::Symbol(Layout::external_symbol(site.section))
+/// Restates relocations against symbols, or against the sections that the client gets.
+struct Restater<'a> {
+    module: &'a Module,
+    layout: &'a Layout,
+    /// The kinds of the sections that describe the code. The layout's own sections follow them.
+    kinds: Vec<SectionKind>,
+}
+
+impl<'a> Restater<'a> {
+    fn new(module: &'a Module, layout: &'a Layout, sections: &[Section]) -> Self {
+        Self {
+            module,
+            layout,
+            kinds: sections.iter().map(|section| section.kind).collect(),
         }
-        Anchor::Debug(section) => {
-            let wanted = SectionKind::Debug(section);
-            let index = kinds.iter().position(|&kind| kind == wanted);
-            PlainTarget::Section(index.expect("a debug section that is referred to has contents"))
+    }
+
+    fn restate(&self, relocation: Relocation) -> PlainRelocation {
+        let mut addend = relocation.addend;
+        let target = match relocation.anchor {
+            Anchor::Symbol(symbol) => PlainTarget::Symbol(symbol),
+            Anchor::Site(site) => {
+                addend += site.offset as i64;
+                match self.layout.external_symbol(site.section) {
+                    Some(symbol) => PlainTarget::Symbol(symbol),
+                    None => PlainTarget::Section(self.kinds.len() + site.section.index()),
+                }
+            }
+            Anchor::Debug(section) => {
+                let wanted = SectionKind::Debug(section);
+                let index = self.kinds.iter().position(|&kind| kind == wanted);
+                let index = index.expect("a debug section that is referred to has contents");
+                PlainTarget::Section(index)
+            }
+            Anchor::StackPointer | Anchor::NamedFrame(_) => {
+                unreachable!("no container with such anchors allows external code")
+            }
+        };
+        let target_machine = &self.module.target;
+        let is_thread_local = relocation.kind == THREAD_LOCAL_OFFSET;
+        let size = if is_thread_local {
+            target_machine.address_type().bytes() as u8
+        } else {
+            let size = relocation.plain_size(target_machine);
+            size.expect("gimli writes only addresses, offsets and distances")
+        };
+        PlainRelocation {
+            offset: relocation.offset,
+            size,
+            is_relative: relocation.kind == RelocationKind::Relative32,
+            is_thread_local,
+            target,
+            addend,
         }
-        Anchor::StackPointer | Anchor::NamedFrame(_) => {
-            unreachable!("no container with such anchors allows external code")
-        }
-    };
-    let size = relocation.plain_size(&module.target);
-    PlainRelocation {
-        offset: relocation.offset,
-        size: size.expect("gimli writes only addresses, offsets and distances"),
-        is_relative: relocation.kind == RelocationKind::Relative32,
-        target,
-        addend,
     }
 }

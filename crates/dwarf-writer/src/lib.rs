@@ -67,7 +67,7 @@ use object_writer::{Capabilities, Object, UnwindFormat};
 
 pub use crate::expression::{Expressions, can_encode};
 pub use crate::external::{
-    PlainRelocation, PlainSection, PlainTarget, write_image, write_sections,
+    PlainRelocation, PlainSection, PlainTarget, ThreadLocals, write_image, write_sections,
 };
 pub use crate::input::{Function, FunctionDebug};
 use crate::unwind::FrameSection;
@@ -87,7 +87,7 @@ pub fn write_object(
 
     let frames = match capabilities.unwind_format {
         UnwindFormat::EhFrame => {
-            unwind::section(FrameSection::Eh, &module.target, functions, object.layout())?
+            unwind::section(FrameSection::Eh, module, functions, object.layout())?
         }
         UnwindFormat::None => None,
     };

@@ -1,7 +1,7 @@
 //! The module that a client builds: its symbols, its data and its functions, and the three ways to
 //! write it.
 
-use dwarf_writer::SeparateSections;
+use dwarf_writer::{SeparateSections, ThreadLocals};
 use ir_core::{
     Data, Function, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind, ThreadLocal,
 };
@@ -115,12 +115,19 @@ impl Module {
     /// and data.
     ///
     /// Each function is addressed by its symbol, so functions may lie in any order and any section.
-    /// A thread-local variable gets no location. No table of landing pads is written, so with this
-    /// `.eh_frame` an exception passes through a function and enters none of its pads.
+    /// A thread-local variable gets a location only with [`Options::thread_local_relocations`].
+    /// If a function has a personality, the sections that exceptions need come last.
     pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
         self.require_own_code()?;
+        let thread_locals = if options.thread_local_relocations {
+            ThreadLocals::Located
+        } else {
+            ThreadLocals::Unlocated
+        };
         let described = pipeline::describe(self, options)?;
-        let sections = described.write(dwarf_writer::write_sections)?;
+        let sections = described.write(|module, functions, version| {
+            dwarf_writer::write_sections(module, functions, version, thread_locals)
+        })?;
         Ok(sections.into_iter().map(Section::from_internal).collect())
     }
 

@@ -34,6 +34,11 @@ pub struct Options {
     pub function_sections: bool,
     /// Gives each piece of data an ELF section of its own. Wasm objects always keep data separate.
     pub data_sections: bool,
+    /// Has [`Module::write_sections`](crate::Module::write_sections) give thread-local variables
+    /// their locations. Set it only if your object writer heeds
+    /// [`Relocation::is_thread_local`](crate::Relocation::is_thread_local). Only x86-64's linkers
+    /// have such a relocation.
+    pub thread_local_relocations: bool,
     /// Rewrites the paths of source files. Each pair is an old prefix and its replacement, and the
     /// last pair that matches is used.
     pub prefix_map: Vec<(String, String)>,
@@ -58,6 +63,7 @@ impl Default for Options {
             inlined_entry_values: false,
             function_sections: false,
             data_sections: false,
+            thread_local_relocations: false,
             prefix_map: Vec::new(),
             verify: false,
             timings: None,

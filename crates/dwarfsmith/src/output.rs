@@ -6,7 +6,7 @@ use dwarf_writer::{PlainRelocation, PlainSection, PlainTarget};
 
 use crate::Symbol;
 
-/// A section of DWARF, or `.eh_frame`.
+/// A section of DWARF, `.eh_frame`, or a section that `.eh_frame` refers to for exceptions.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Section {
@@ -14,6 +14,9 @@ pub struct Section {
     pub name: String,
     /// Whether the section must be loaded into the program's memory, as `.eh_frame` must.
     pub is_loaded: bool,
+    /// Whether the section must be writable, because it holds an address that the dynamic linker
+    /// fills in. Only a module with a personality has such sections. Keep each apart from the rest.
+    pub is_writable: bool,
     /// The section's alignment in bytes.
     pub align: u64,
     /// The section's contents, with zeros wherever a relocation applies.
@@ -32,6 +35,10 @@ pub struct Relocation {
     pub size: u8,
     /// Whether the field's own address is subtracted from the result.
     pub is_relative: bool,
+    /// Whether the field gets the symbol's offset within its module's thread-local block in place
+    /// of an address, as by `R_X86_64_DTPOFF64`. There are no such relocations unless you ask for
+    /// them with [`Options::thread_local_relocations`](crate::Options::thread_local_relocations).
+    pub is_thread_local: bool,
     /// The symbol or section whose address goes in the field.
     pub target: RelocationTarget,
     /// The number that is added to the address.
@@ -54,6 +61,7 @@ impl Section {
         Self {
             name: section.name,
             is_loaded: section.is_loaded,
+            is_writable: section.is_writable,
             align: section.align,
             bytes: section.bytes,
             relocations: relocations.map(Relocation::from_internal).collect(),
@@ -71,6 +79,7 @@ impl Relocation {
             offset: relocation.offset,
             size: relocation.size,
             is_relative: relocation.is_relative,
+            is_thread_local: relocation.is_thread_local,
             target,
             addend: relocation.addend,
         }

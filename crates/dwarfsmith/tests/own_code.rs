@@ -36,7 +36,9 @@ fn a_function_with_landing_pads_can_be_unwound() {
         }";
     let sections = sections(items);
     assert_eq!(sections[0].name, ".eh_frame");
-    assert_eq!(symbol_references(&sections), 1);
+    // One is to the function, and one to its personality.
+    assert_eq!(symbol_references(&sections), 2);
+    assert_eq!(sections[1].name, ".gcc_except_table");
 
     let image = module(items).write_image(&Options::default(), |_| Some(0x1000));
     assert!(contains(&image.unwrap(), b".debug_frame"));

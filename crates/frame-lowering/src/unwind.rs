@@ -26,6 +26,11 @@ pub struct UnwindRow {
 }
 
 impl UnwindRow {
+    /// The row that holds at a function's first instruction.
+    pub fn on_entry(target: &Target) -> Self {
+        State::on_entry(target).row(0, target)
+    }
+
     /// Whether two rows differ at most in their offsets.
     fn has_same_rules(&self, other: &Self) -> bool {
         self.cfa_register == other.cfa_register

@@ -12,10 +12,22 @@ index!(HandlerId, "handler");
 pub struct Exceptions {
     /// The function that decides, during unwinding, whether a handler applies.
     pub personality: SymbolId,
+    pub table: ExceptionTable,
     /// The type descriptors that clauses name by number, from 1. `None` matches every exception.
     pub types: Vec<Option<SymbolId>>,
     /// The clauses of each handler, in the order in which they are tried.
     pub handlers: PrimaryMap<HandlerId, Vec<Clause>>,
+}
+
+/// Where the table that the personality reads comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExceptionTable {
+    /// We make it from the handlers. A function without pads then needs no personality either.
+    Generated,
+    /// A client has encoded it as this data.
+    At(SymbolId),
+    /// The personality needs none.
+    Absent,
 }
 
 /// One test that a handler applies to an exception.
@@ -33,8 +45,17 @@ impl Exceptions {
     pub fn new(personality: SymbolId) -> Self {
         Self {
             personality,
+            table: ExceptionTable::Generated,
             types: Vec::new(),
             handlers: PrimaryMap::new(),
+        }
+    }
+
+    /// The data in which a client has encoded the table, if it has.
+    pub fn own_table(&self) -> Option<SymbolId> {
+        match self.table {
+            ExceptionTable::At(symbol) => Some(symbol),
+            ExceptionTable::Generated | ExceptionTable::Absent => None,
         }
     }
 

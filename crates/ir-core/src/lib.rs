@@ -28,7 +28,7 @@ mod verify;
 pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use error::{Error, Origin};
-pub use exceptions::{Clause, Exceptions, HandlerId};
+pub use exceptions::{Clause, ExceptionTable, Exceptions, HandlerId};
 pub use frame::{Frame, Risk, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
 pub use location::{
@@ -43,4 +43,4 @@ pub use protection::{Protection, ProtectionClaims, SigningKey};
 pub use relocation::{Distance, Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
-pub use verify::verify_module;
+pub use verify::{verify_expression, verify_module};

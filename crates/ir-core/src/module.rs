@@ -278,6 +278,8 @@ pub struct Header {
     pub probes_stack: bool,
     pub protection: Protection,
     pub exceptions: Option<Box<Exceptions>>,
+    /// The function has no caller, so unwinding ends with it.
+    pub is_outermost: bool,
     pub inlining: Inlining,
     pub body: BodyKind,
     /// The optimiser leaves the function's variables and code as they are.
@@ -302,6 +304,7 @@ impl Header {
             probes_stack: false,
             protection: Protection::default(),
             exceptions: None,
+            is_outermost: false,
             inlining: Inlining::Allowed,
             body: BodyKind::Plain,
             is_unoptimised: false,

@@ -27,7 +27,7 @@ use ir_core::{Error, Module, SymbolId, finished};
 pub use crate::capabilities::{AddressClasses, Capabilities, DebugCapabilities, UnwindFormat};
 pub use crate::layout::{
     Definition, ExceptionSites, ExceptionTable, Function, Layout, PlacedFunction, SeparateSections,
-    TypeReference,
+    TableSite, TypeReference,
 };
 pub use crate::ptx::{LineDirective, assembler_file_number};
 pub use crate::section::{Anchor, DebugSection, Relocation, Section, SectionId, SectionKind, Site};

@@ -11,7 +11,7 @@ use super::integer::UpperBits;
 use crate::recorder::anchor_address;
 
 /// A debugger finds a thread-local variable by its offset in its module's block.
-const THREAD_LOCAL_OFFSET: RelocationKind =
+pub(crate) const THREAD_LOCAL_OFFSET: RelocationKind =
     RelocationKind::ThreadLocal(TlsRelocation::ModuleOffset);
 
 impl Encoder<'_> {

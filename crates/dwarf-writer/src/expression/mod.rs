@@ -38,7 +38,7 @@ use gimli::write::{Expression, UnitEntryId};
 use ir_core::target::{Reg, Target};
 use ir_core::{ValueId, Values};
 
-pub(crate) use self::addresses::relocate_thread_locals;
+pub(crate) use self::addresses::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 pub(crate) use self::base_type::{BaseType, PerBaseType};
 pub(crate) use self::frame::{BaseValidity, FrameView, frame_base_expression};
 use self::integer::UpperBits;

@@ -51,7 +51,6 @@ pub(crate) fn exception_table(function: &Function) -> Option<ExceptionTable> {
     bytes.resize(types_end, 0);
     bytes.extend(actions.filters);
     Some(ExceptionTable {
-        personality: exceptions.personality,
         bytes,
         types: type_references(exceptions, types_end),
     })

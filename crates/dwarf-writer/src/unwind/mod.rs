@@ -16,8 +16,8 @@ use gimli::write::{
 };
 use gimli::{Encoding, Format, Register, SectionId};
 use ir_core::target::Target;
-use ir_core::{Error, SigningKey};
-use object_writer::{Layout, Section};
+use ir_core::{Error, Module, SigningKey};
+use object_writer::{Definition, Layout, Section, Site, TableSite};
 
 pub(crate) use self::exceptions::exception_table;
 use self::instructions::{add_instructions, column};
@@ -39,10 +39,11 @@ pub(crate) enum FrameSection {
 /// The call frame information of all functions, unless none of them has code.
 pub(crate) fn section(
     kind: FrameSection,
-    target: &Target,
+    module: &Module,
     functions: &[Function],
     layout: &Layout,
 ) -> Result<Option<Section>, Error> {
+    let target = &module.target;
     let mut table = FrameTable::default();
     for (function, placed) in functions.iter().zip(layout.functions()) {
         let machine_code = &function.code.code;
@@ -53,18 +54,29 @@ pub(crate) fn section(
         if rows.is_empty() {
             continue;
         }
-        let mut cie = common_entry(kind, target, rows);
+        let header = &function.code.header;
+        let mut cie = common_entry(kind, target, rows, header.is_outermost);
         let mut fde = FrameDescriptionEntry::new(site_address(placed.start), size);
-        if let Some(sites) = placed.exceptions {
+        // A debugger calls no personality.
+        if let (FrameSection::Eh, Some(sites)) = (kind, placed.exceptions) {
             cie.personality = Some((exceptions::INDIRECT, site_address(sites.personality)));
-            cie.lsda_encoding = Some(cie.fde_address_encoding);
-            fde.lsda = Some(site_address(sites.table));
+            if let Some(table) = sites.table {
+                let name = &module.symbols[header.symbol].name;
+                let start = table_start(table, module, layout)
+                    .map_err(|error| error.in_function(name, header.text_offset))?;
+                cie.lsda_encoding = Some(cie.fde_address_encoding);
+                fde.lsda = Some(site_address(start));
+            }
         }
         let is_signed = rows.iter().any(|row| row.is_signed);
-        if is_signed && function.code.header.protection.signing_key == Some(SigningKey::B) {
+        if is_signed && header.protection.signing_key == Some(SigningKey::B) {
             b_key::request(&mut cie);
         }
-        add_instructions(&mut fde, target, rows);
+        if header.is_outermost {
+            add_instructions(&mut fde, target, &without_return_address(rows, target));
+        } else {
+            add_instructions(&mut fde, target, rows);
+        }
         let cie = table.add_cie(cie);
         table.add_fde(cie, fde);
     }
@@ -76,6 +88,32 @@ pub(crate) fn section(
         section.align = target.address_type().bytes().into();
     }
     Ok(section)
+}
+
+/// Where an exception table begins. An FDE holds the distance to it, which a linker can work out in
+/// a shared library only if it counts to a section and not to a symbol.
+fn table_start(table: TableSite, module: &Module, layout: &Layout) -> Result<Site, Error> {
+    match table {
+        TableSite::Generated(site) => Ok(site),
+        TableSite::Data(symbol) => match layout.definition(symbol) {
+            Definition::Placed { site, .. } => Ok(site),
+            _ => Err(Error::new(format!(
+                "its exception table `{}` is not defined in this module",
+                module.symbols[symbol].name
+            ))),
+        },
+    }
+}
+
+/// The rows of an outermost frame, whose return address must stay undefined even if it is saved.
+fn without_return_address(rows: &[UnwindRow], target: &Target) -> Vec<UnwindRow> {
+    let return_address = Register(target.return_address);
+    let mut rows = rows.to_vec();
+    for row in &mut rows {
+        let saved = &mut row.saved;
+        saved.retain(|&mut (register, _)| column(target, register) != return_address);
+    }
+    rows
 }
 
 fn serialise(kind: FrameSection, table: &FrameTable) -> gimli::write::Result<Option<Section>> {
@@ -94,7 +132,12 @@ fn serialise(kind: FrameSection, table: &FrameTable) -> gimli::write::Result<Opt
 }
 
 /// The CIE for a function with these rows. It gives the CFA and the return address on entry.
-fn common_entry(kind: FrameSection, target: &Target, rows: &[UnwindRow]) -> CommonInformationEntry {
+fn common_entry(
+    kind: FrameSection,
+    target: &Target,
+    rows: &[UnwindRow],
+    is_outermost: bool,
+) -> CommonInformationEntry {
     let return_address = Register(target.return_address);
     let encoding = Encoding {
         address_size: target.address_type().bytes() as u8,
@@ -111,9 +154,11 @@ fn common_entry(kind: FrameSection, target: &Target, rows: &[UnwindRow]) -> Comm
 
     let cfa_register = column(target, rows[0].cfa_register);
     cie.add_instruction(CallFrameInstruction::Cfa(cfa_register, rows[0].cfa_offset));
-    // Where a call pushes the return address, that lies just below the CFA.
     let pushed = target.call_pushes as i32;
-    if pushed != 0 {
+    if is_outermost {
+        cie.add_instruction(CallFrameInstruction::Undefined(return_address));
+    } else if pushed != 0 {
+        // Where a call pushes the return address, that lies just below the CFA.
         cie.add_instruction(CallFrameInstruction::Offset(return_address, -pushed));
     }
     cie

@@ -55,7 +55,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct CodeBuilder {
-    draft: Draft,
+    pub(super) draft: Draft,
     /// The draft holds this function's header and values until the end.
     function: finished::Function,
     address_type: ir_core::Type,

@@ -85,29 +85,22 @@ impl Draft {
         Value(self.values.intern(ty, recipe))
     }
 
-    /// Adds the result of an operation. Without a `result_type`, the operands decide the type.
+    /// Adds the result of an operation. Without a `given_type`, the operands decide the type.
     pub(super) fn compute(
         &mut self,
         op: Op,
-        result_type: Option<Type>,
+        given_type: Option<Type>,
         operands: &[Value],
     ) -> Value {
         let operands = self.check_all(operands);
         let types: Vec<Type> = operands.iter().map(|&id| self.values.ty(id)).collect();
-        let ty = match (result_type, types.last()) {
-            (Some(given), _) => given,
-            (None, _) if op.is_comparison() => Type::BOOL,
-            // The last operand decides, because the first of a `select` is its condition.
-            (None, Some(&last)) => last,
-            (None, None) => Type::I64,
-        };
-        if !op.accepts(ty, &types) {
-            let names: Vec<String> = types.iter().map(Type::to_string).collect();
-            let names = names.join(", ");
-            self.fail(format_args!("`{op}` cannot make an {ty} from ({names})"));
-            return Value(self.values.undefined(ty));
+        match result_type(op, given_type, &types) {
+            Ok(ty) => Value(self.values.add(ty, Recipe::op(op, &operands))),
+            Err(message) => {
+                self.fail(message);
+                Value(self.values.undefined(given_type.unwrap_or(Type::I64)))
+            }
         }
-        Value(self.values.add(ty, Recipe::op(op, &operands)))
     }
 
     pub(super) fn binding(&mut self, variable: Variable, to: Bound) -> Binding {
@@ -138,4 +131,22 @@ impl Draft {
         }
         Ok((self.header, self.values))
     }
+}
+
+/// The type of an operation's result, or a message if it does not accept operands of these `types`.
+/// Unless a type is `given`, the operands decide.
+pub(super) fn result_type(op: Op, given: Option<Type>, types: &[Type]) -> Result<Type, String> {
+    let ty = match (given, types.last()) {
+        (Some(given), _) => given,
+        (None, _) if op.is_comparison() => Type::BOOL,
+        // The last operand decides, because the first of a `select` is its condition.
+        (None, Some(&last)) => last,
+        (None, None) => Type::I64,
+    };
+    if op.accepts(ty, types) {
+        return Ok(ty);
+    }
+    let names: Vec<String> = types.iter().map(Type::to_string).collect();
+    let names = names.join(", ");
+    Err(format!("`{op}` cannot make an {ty} from ({names})"))
 }

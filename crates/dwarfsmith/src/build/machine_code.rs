@@ -1,11 +1,55 @@
-//! What the two builders that take a client's machine code share: relocations and frame depths.
+//! What the two builders that take a client's machine code share: the properties of a whole
+//! function, relocations and frame depths.
 
 use frame_lowering::UnwindRow;
 use ir_core::finished::Chunk;
 use ir_core::target::Target;
-use ir_core::{Frame, Relocation, RelocationKind, RelocationTarget};
+use ir_core::{ExceptionTable, Exceptions, Frame, Relocation, RelocationKind, RelocationTarget};
 
-use crate::Symbol;
+use crate::{CodeBuilder, RangeBuilder, Symbol};
+
+/// Gives a builder the methods that set the properties of a whole function.
+macro_rules! function_properties {
+    ($builder:ty) => {
+        /// # Alignment and unwinding
+        impl $builder {
+            /// Aligns the function's first byte to `bytes`, which is a power of two. The default is
+            /// 16. Only [`write_object`](crate::Module::write_object) places code: with the other
+            /// writers, you do.
+            pub fn set_alignment(&mut self, bytes: u32) {
+                self.draft.header.align = bytes;
+            }
+
+            /// Names the function that an unwinder calls when an exception reaches this one, such
+            /// as `__gxx_personality_v0`.
+            ///
+            /// `table` is the data that the personality reads, if it needs any: the function's
+            /// *language-specific data area* (LSDA), with its landing pads. You encode it. For
+            /// [`write_object`](crate::Module::write_object) the module has to
+            /// [define](crate::Module::define_data) it, and with the other writers you store it.
+            pub fn set_personality(&mut self, personality: Symbol, table: Option<Symbol>) {
+                self.draft.header.exceptions = Some(own_exceptions(personality, table));
+            }
+
+            /// Says that the function has no caller to return to, like the entry point of a program
+            /// or of a coroutine. Backtraces end with it, and so does the search for a handler.
+            pub fn set_outermost(&mut self) {
+                self.draft.header.is_outermost = true;
+            }
+        }
+    };
+}
+function_properties!(CodeBuilder);
+function_properties!(RangeBuilder);
+
+fn own_exceptions(personality: Symbol, table: Option<Symbol>) -> Box<Exceptions> {
+    let mut exceptions = Exceptions::new(personality.0);
+    exceptions.table = match table {
+        Some(Symbol(table)) => ExceptionTable::At(table),
+        None => ExceptionTable::Absent,
+    };
+    Box::new(exceptions)
+}
 
 /// A relocation whose type a client gave as an ELF number.
 pub(super) fn elf_relocation(offset: u64, number: u32, symbol: Symbol, addend: i64) -> Relocation {

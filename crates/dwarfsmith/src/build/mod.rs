@@ -9,7 +9,6 @@ mod code;
 mod draft;
 #[cfg(feature = "ssa")]
 mod locals;
-mod location;
 mod machine_code;
 mod ranges;
 #[cfg(feature = "ssa")]
@@ -19,8 +18,7 @@ pub use call::Call;
 pub use code::{CodeBuilder, Instruction};
 #[cfg(feature = "ssa")]
 pub use locals::Local;
-pub use location::Location;
-pub use ranges::RangeBuilder;
+pub use ranges::{Location, RangeBuilder};
 pub(crate) use sealed::Given;
 #[cfg(feature = "ssa")]
 pub use ssa::SsaBuilder;

@@ -200,6 +200,7 @@ impl Compile {
             inlined_entry_values: self.inlined_entry_values,
             function_sections: self.function_sections,
             data_sections: self.data_sections,
+            thread_local_relocations: false,
             prefix_map: self.prefix_map.clone(),
             system_folders: self.system_folder.clone(),
             verify: self.verify,

@@ -34,7 +34,9 @@ pub(super) struct Analyser<'a> {
 /// A function for the writer.
 pub(super) struct Analysed {
     function: dwarf_writer::Function,
-    /// It has tail calls, so its values cannot be tracked until all code is finished.
+    /// Its locations are the client's, so its values need no tracking.
+    is_given: bool,
+    /// It has tail calls, so its locations are not final until all code is finished.
     awaits_tracking: bool,
 }
 
@@ -47,8 +49,8 @@ impl Analyser<'_> {
             None => (None, frame_lowering::unwind_rows(&code, target)?),
         };
         let scopes = self.scopes(&code);
-        let needs_tracking = scopes.is_some() && given_locations.is_none();
-        let awaits_tracking = needs_tracking && TailCalls::are_in(&code);
+        let is_given = given_locations.is_some();
+        let awaits_tracking = scopes.is_some() && TailCalls::are_in(&code);
         let locations = given_locations.unwrap_or_default();
         let mut function = dwarf_writer::Function {
             frame_base: frame_lowering::dwarf_frame_base(&code, &unwind, target),
@@ -56,13 +58,12 @@ impl Analyser<'_> {
             debug: scopes.map(|scopes| FunctionDebug { scopes, locations }),
             code,
         };
-        if !needs_tracking {
-            function.condense();
-        } else if !awaits_tracking {
-            self.locate(&mut function, &TailCalls::default());
+        if !awaits_tracking {
+            self.locate(&mut function, is_given, &TailCalls::default());
         }
         Ok(Analysed {
             function,
+            is_given,
             awaits_tracking,
         })
     }
@@ -75,18 +76,33 @@ impl Analyser<'_> {
             let waiting = analysed.par_iter_mut().filter(|it| it.awaits_tracking);
             waiting.for_each(|it| {
                 let mut stopwatch = Stopwatch::start(self.options);
-                self.locate(&mut it.function, &tail_calls);
+                self.locate(&mut it.function, it.is_given, &tail_calls);
                 stopwatch.lap("track");
             });
         }
         analysed.into_iter().map(|it| it.function).collect()
     }
 
-    /// Fills in a function's locations, and frees what it took to find them.
-    fn locate(&self, function: &mut dwarf_writer::Function, tail_calls: &TailCalls) {
-        if let Some(debug) = &mut function.debug {
-            let request = self.request(&function.code, &debug.scopes);
-            debug.locations = self.track(request, tail_calls).locations;
+    /// Fills in a function's locations or vets the given ones, and frees what that took.
+    fn locate(
+        &self,
+        function: &mut dwarf_writer::Function,
+        is_given: bool,
+        tail_calls: &TailCalls,
+    ) {
+        match &mut function.debug {
+            Some(debug) if is_given => call_site::drop_unsafe_entry_values(
+                &mut debug.locations,
+                &function.code,
+                &self.module.source,
+                self.entry_values(),
+                tail_calls,
+            ),
+            Some(debug) => {
+                let request = self.request(&function.code, &debug.scopes);
+                debug.locations = self.track(request, tail_calls).locations;
+            }
+            None => {}
         }
         function.condense();
     }
@@ -131,14 +147,17 @@ impl Analyser<'_> {
     }
 
     fn track(&self, request: Request, tail_calls: &TailCalls) -> Tracked {
-        let entry_values = if !self.expressions().has_entry_values {
+        call_site::track(request, self.entry_values(), tail_calls)
+    }
+
+    fn entry_values(&self) -> EntryValues {
+        if !self.expressions().has_entry_values {
             EntryValues::Nowhere
         } else if self.options.inlined_entry_values {
             EntryValues::Everywhere
         } else {
             EntryValues::OutsideInlinedCalls
-        };
-        call_site::track(request, entry_values, tail_calls)
+        }
     }
 
     /// What DWARF expressions can say in the target's container.

@@ -8,9 +8,11 @@ mod module;
 mod recipes;
 mod source;
 mod target;
+mod unwinding;
 
 pub use module::verify_module;
 pub(crate) use recipes::Recipes;
+pub use recipes::verify_expression;
 
 use std::fmt::Display;
 

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::source::{check_position_id, check_source, check_tag, check_text};
 use super::target::check_target;
+use super::unwinding::check_unwinding;
 use super::{Context, Verdict, check_align, check_relocation, check_width};
 use crate::finished::{Callee, Effect};
 use crate::source::{GlobalValue, Tag};
@@ -269,6 +270,7 @@ impl<'a> Checker<'a> {
             }
             self.symbol(exceptions.personality)?;
         }
+        check_unwinding(function, self.module)?;
         if let Some(entity) = header.entity {
             check_tag(entity, &[Tag::Function], &self.module.source)?;
         }

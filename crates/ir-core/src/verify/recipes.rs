@@ -22,6 +22,35 @@ enum State {
     Valid(ValueId),
 }
 
+/// Checks one expression of a location, whose operands have been checked already.
+pub fn verify_expression(
+    values: &Values,
+    value: ValueId,
+    frame: &Frame,
+    target: &Target,
+) -> Result<(), Error> {
+    let recipes = Recipes {
+        values,
+        frame,
+        target,
+        allows_places: true,
+        states: Vec::new(),
+        pending: Vec::new(),
+    };
+    let Recipe::Entry(place) = values.recipe(value) else {
+        return recipes.check_own_recipe(value);
+    };
+    let is_register = matches!(place.storage, Storage::Register(_));
+    require!(is_register, "only a register has an entry value");
+    recipes.check_place(place)?;
+    let most = target.address_bits;
+    require!(
+        place.end() <= most.into(),
+        "only the low {most} bits of a register have an entry value"
+    );
+    Ok(())
+}
+
 /// Checks the values of one function on demand.
 pub(crate) struct Recipes<'a> {
     values: &'a Values,

@@ -101,6 +101,7 @@ impl Parser<'_> {
                     let exceptions = self.assigned(Self::exceptions)?;
                     header.exceptions = Some(Box::new(exceptions));
                 }
+                "outermost" => header.is_outermost = true,
                 "entity" => header.entity = Some(self.assigned(Self::entity)?),
                 _ => self.symbol_attribute(header.symbol, attribute, "a function")?,
             }
@@ -199,6 +200,7 @@ impl Printer<'_> {
         if let Some(exceptions) = &header.exceptions {
             text += &self.exceptions(exceptions);
         }
+        text += &flag("outermost", header.is_outermost);
         text += &optional("entity", header.entity.map(|entity| self.entity(entity)));
         text
     }

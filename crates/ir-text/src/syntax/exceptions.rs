@@ -1,6 +1,6 @@
 //! A function's exception tables: its personality, the types that it catches, and its handlers.
 
-use ir_core::{Clause, EntityRef, Exceptions, HandlerId, SymbolId};
+use ir_core::{Clause, EntityRef, ExceptionTable, Exceptions, HandlerId, SymbolId};
 
 use crate::parser::{Parser, SQUARE};
 use crate::printer::{Printer, commas, optional, wrap};
@@ -10,6 +10,9 @@ impl Parser<'_> {
     /// Reads what follows `personality=`.
     pub(super) fn exceptions(&mut self) -> Parsed<Exceptions> {
         let mut exceptions = Exceptions::new(self.symbol()?);
+        if self.input.eat("table") {
+            exceptions.table = self.assigned(Self::exception_table)?;
+        }
         if self.input.eat("types") {
             self.input.expect("=")?;
             exceptions.types = self.list(SQUARE, Self::caught_type)?;
@@ -20,6 +23,14 @@ impl Parser<'_> {
             exceptions.handlers = handlers.into_iter().collect();
         }
         Ok(exceptions)
+    }
+
+    /// Reads the symbol of a client's own table, or `none`.
+    fn exception_table(&mut self) -> Parsed<ExceptionTable> {
+        if self.input.eat("none") {
+            return Ok(ExceptionTable::Absent);
+        }
+        self.symbol().map(ExceptionTable::At)
     }
 
     /// Reads the symbol of a type, or `any`, which catches everything and gives `None`.
@@ -57,6 +68,12 @@ impl Parser<'_> {
 impl Printer<'_> {
     pub(super) fn exceptions(&mut self, exceptions: &Exceptions) -> String {
         let personality = self.symbol(exceptions.personality);
+        let table = match exceptions.table {
+            ExceptionTable::Generated => None,
+            ExceptionTable::At(symbol) => Some(self.symbol(symbol)),
+            ExceptionTable::Absent => Some("none".into()),
+        };
+        let table = optional("table", table);
         let types = commas(exceptions.types.iter().map(|&ty| self.caught_type(ty)));
         let types = wrap(" types=[", types, "]");
         let handlers = exceptions
@@ -64,7 +81,7 @@ impl Printer<'_> {
             .values()
             .map(|clauses| format_clauses(clauses));
         let handlers = wrap(" handlers=[", commas(handlers), "]");
-        format!(" personality={personality}{types}{handlers}")
+        format!(" personality={personality}{table}{types}{handlers}")
     }
 
     fn caught_type(&mut self, ty: Option<SymbolId>) -> String {

@@ -1,9 +1,9 @@
 //! Lays out a function: its code, its labels, its constant pool and its exception table.
 
-use ir_core::{Error, Header, RelocationKind, SymbolId, finished};
+use ir_core::{Error, ExceptionTable as TableSource, Header, RelocationKind, SymbolId, finished};
 
 use super::builder::{Builder, Destination, FunctionParts};
-use super::{Definition, ExceptionSites, ExceptionTable, Function, PlacedFunction};
+use super::{Definition, ExceptionSites, ExceptionTable, Function, PlacedFunction, TableSite};
 use crate::section::{Anchor, Relocation, SectionKind, Site};
 
 /// Finished code may rely on this alignment of its pool.
@@ -23,9 +23,7 @@ impl<'a> Builder<'a> {
         let pool = self.add_pool(code, start)?;
 
         let mut placed = PlacedFunction::at(start);
-        if let Some(table) = &function.exception_table {
-            placed.exceptions = Some(self.add_exception_table(code.header.symbol, table)?);
-        }
+        placed.exceptions = self.add_exceptions(function)?;
         self.layout.functions.push(placed);
 
         let parts = FunctionParts {
@@ -100,12 +98,34 @@ impl<'a> Builder<'a> {
         Ok(Some(pool))
     }
 
+    /// Appends what a function's unwind table refers to, if it has a use for a personality.
+    pub(super) fn add_exceptions(
+        &mut self,
+        function: &Function,
+    ) -> Result<Option<ExceptionSites>, Error> {
+        let header = &function.code.header;
+        let Some(exceptions) = &header.exceptions else {
+            return Ok(None);
+        };
+        let table = match (exceptions.table, &function.exception_table) {
+            (TableSource::Generated, None) => return Ok(None),
+            (TableSource::Generated, Some(table)) => {
+                let start = self.add_exception_table(header.symbol, table)?;
+                Some(TableSite::Generated(start))
+            }
+            (TableSource::At(symbol), _) => Some(TableSite::Data(symbol)),
+            (TableSource::Absent, _) => None,
+        };
+        let personality = self.address_word(exceptions.personality)?;
+        Ok(Some(ExceptionSites { personality, table }))
+    }
+
     /// Appends the table of the function `owner`, and the words through which it names symbols.
     fn add_exception_table(
         &mut self,
         owner: SymbolId,
         table: &ExceptionTable,
-    ) -> Result<ExceptionSites, Error> {
+    ) -> Result<Site, Error> {
         let destination = self.destination(owner, None, SectionKind::ExceptionTables);
         let start = self.append(destination, &table.bytes, table.bytes.len() as u64, 1)?;
         for reference in &table.types {
@@ -118,10 +138,7 @@ impl<'a> Builder<'a> {
             };
             self.add_relocation(start.section, relocation)?;
         }
-        Ok(ExceptionSites {
-            personality: self.address_word(table.personality)?,
-            table: start,
-        })
+        Ok(start)
     }
 
     /// A word that holds a symbol's address, for tables that the dynamic linker may not write to.

@@ -4,41 +4,54 @@
 
 use ir_core::{EntityRef, Error, Module, SymbolId, finished};
 
-use super::{Definition, Layout, PlacedFunction};
+use super::builder::Builder;
+use super::{Definition, Function, Layout, PlacedFunction, SeparateSections};
 use crate::section::{Section, SectionId, SectionKind, Site};
 
 impl Layout {
-    /// A layout that holds no bytes, in which each of the symbols starts an imaginary section.
-    /// [`Layout::external_symbol`] leads back from such a section to its symbol.
+    /// A layout whose only real sections are those that exceptions need. After these, each of the
+    /// functions and of the `data` starts an imaginary section. [`Layout::external_symbol`] leads
+    /// back from such a section to its symbol.
     pub fn external(
         module: &Module,
-        functions: impl Iterator<Item = SymbolId>,
+        functions: &[Function],
         data: impl Iterator<Item = SymbolId>,
-    ) -> Self {
-        let mut layout = Self::empty(module);
-        for _ in module.symbols.keys() {
-            let section = Section::new(SectionKind::Other, Vec::new());
-            layout.sections.push(section);
+    ) -> Result<Self, Error> {
+        let mut builder = Builder::new(module, SeparateSections::default());
+        let mut exceptions = Vec::with_capacity(functions.len());
+        for function in functions {
+            exceptions.push(builder.add_exceptions(function)?);
         }
-        for symbol in functions {
-            let start = layout.define_external(symbol);
-            layout.functions.push(PlacedFunction::at(start));
+        let mut layout = builder.layout;
+        layout.functions.reserve_exact(functions.len());
+        for (function, exceptions) in functions.iter().zip(exceptions) {
+            let start = layout.define_external(function.code.header.symbol);
+            let mut placed = PlacedFunction::at(start);
+            placed.exceptions = exceptions;
+            layout.functions.push(placed);
         }
         for symbol in data {
             layout.define_external(symbol);
         }
-        layout
+        Ok(layout)
     }
 
     fn define_external(&mut self, symbol: SymbolId) -> Site {
-        let site = Site::start_of(SectionId::new(symbol.index()));
+        let site = Site::start_of(SectionId::new(self.sections.len() + symbol.index()));
         self.symbols[symbol] = Definition::Placed { site, size: 0 };
         site
     }
 
-    /// The symbol at the start of a section of an [external](Layout::external) layout.
-    pub fn external_symbol(section: SectionId) -> SymbolId {
-        SymbolId::new(section.index())
+    /// The symbol at the start of a section of an [external](Layout::external) layout, unless that
+    /// section is real.
+    pub fn external_symbol(&self, section: SectionId) -> Option<SymbolId> {
+        let index = section.index().checked_sub(self.sections.len())?;
+        Some(SymbolId::new(index))
+    }
+
+    /// The real sections of an [external](Layout::external) layout, in the order of their ids.
+    pub fn stored_sections(&self) -> impl Iterator<Item = &Section> {
+        self.sections.values()
     }
 
     /// A layout with a copy of each function, in a section that has the function's address.

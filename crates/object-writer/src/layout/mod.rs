@@ -27,7 +27,6 @@ pub struct Function<'a> {
 
 /// The encoded table in which a personality function looks up a call that is being unwound.
 pub struct ExceptionTable {
-    pub personality: SymbolId,
     pub bytes: Vec<u8>,
     pub types: Vec<TypeReference>,
 }
@@ -85,12 +84,20 @@ impl PlacedFunction {
     }
 }
 
-/// What the unwind table of a function with landing pads refers to.
+/// What the unwind table of a function with a personality refers to.
 #[derive(Clone, Copy, Debug)]
 pub struct ExceptionSites {
     /// A word that holds the personality function's address.
     pub personality: Site,
-    pub table: Site,
+    pub table: Option<TableSite>,
+}
+
+/// Where the table is that a function's personality reads.
+#[derive(Clone, Copy, Debug)]
+pub enum TableSite {
+    Generated(Site),
+    /// It is data of the client's, which is placed after all code.
+    Data(SymbolId),
 }
 
 /// The sections of an object, and where each symbol and function is in them.
@@ -131,8 +138,9 @@ impl Layout {
 
     /// Whether what was placed at `site` has an address in the running program.
     pub fn is_in_memory(&self, site: Site) -> bool {
-        let kind = self.sections[site.section].kind;
-        self.capabilities.loads_init_array || !matches!(kind, SectionKind::InitArray { .. })
+        // The imaginary sections of an external layout have no kind.
+        let kind = self.sections.get(site.section).map(|section| section.kind);
+        self.capabilities.loads_init_array || !matches!(kind, Some(SectionKind::InitArray { .. }))
     }
 
     /// The section of this kind, if one was added.

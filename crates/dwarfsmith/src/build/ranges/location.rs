@@ -6,16 +6,13 @@
 //! Invariant: no location uses a register that a call clobbers at that call's last byte. A debugger
 //! looks an outer frame up at that byte, and by then the callee may have overwritten the register.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ir_core::target::{Reg, RegSet};
-use ir_core::{
-    Fragment, Frame, Op, Piece, Recipe, Slot, SlotId, SlotRole, Type, ValueId, Values,
-    VariableRange,
-};
+use ir_core::{Fragment, Frame, Instance, Op, Piece, Recipe, Type, ValueId, VariableRange};
 
-use crate::{Place, Register};
+use super::expressions::ExpressionTable;
+use crate::{Place, Register, Value};
 
 /// Where a variable is, for a [`RangeBuilder`](crate::RangeBuilder).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,92 +27,123 @@ pub enum Location {
     Memory(Register, i64),
     /// The variable is stored nowhere, but is known to have these bits.
     Constant(u64),
+    /// The variable has the value of [an expression](crate::RangeBuilder#expressions). If the
+    /// variable is wider than that, its other bits are zero.
+    Value(Value),
+    /// The variable is in memory, at the address that [an
+    /// expression](crate::RangeBuilder#expressions) gives. With a
+    /// [`load`](crate::RangeBuilder::load) in it, this is an indirect location.
+    Address(Value),
 }
 
 /// A client's statement that a variable, or a fragment of it, has a location in a range of code.
 #[derive(Clone, Debug)]
 pub(super) struct GivenRange {
+    pub(super) variable: Instance,
     pub(super) code: Range<u32>,
     pub(super) fragment: Option<Fragment>,
     pub(super) location: Location,
 }
 
 impl GivenRange {
-    /// The register that the location reads, if there is one.
+    /// The register that the location names, if there is one.
     pub(super) fn register(&self) -> Option<Reg> {
         match self.location {
             Location::Register(register) | Location::Memory(register, _) => Some(register.id),
-            Location::Frame(_) | Location::Constant(_) => None,
+            Location::Frame(_)
+            | Location::Constant(_)
+            | Location::Value(_)
+            | Location::Address(_) => None,
         }
     }
 }
 
-/// What happens at an offset in the sweep. The number is an index into the given ranges.
+/// One of the given ranges becomes active at an offset, or stops being so.
 #[derive(Clone, Copy)]
-enum Event {
-    Activate(usize),
-    Deactivate(usize),
+struct Event {
+    offset: u32,
+    /// An index into the given ranges.
+    range: usize,
+    activates: bool,
+}
+
+/// The last byte of a call, and the registers that its callee may overwrite.
+pub(super) struct Clobber {
+    pub(super) offset: u32,
+    pub(super) registers: RegSet,
 }
 
 /// Builds the location lists of one function.
 pub(super) struct ListBuilder<'a> {
-    pub(super) address_type: Type,
     pub(super) frame: &'a mut Frame,
     /// The table of values that the resulting locations refer to.
-    pub(super) expressions: &'a mut Values,
-    /// The offset of the last byte of each call, in ascending order.
-    pub(super) last_call_bytes: Vec<u32>,
-    /// The registers that a call may overwrite.
-    pub(super) clobbered: RegSet,
+    pub(super) table: &'a mut ExpressionTable,
+    /// There is one for each call, in address order.
+    pub(super) clobbers: Vec<Clobber>,
 }
 
 impl ListBuilder<'_> {
     /// Makes one variable's list, whose ranges are disjoint and in address order.
     pub(super) fn list(&mut self, given: &[GivenRange]) -> Vec<VariableRange> {
         let events = self.events(given);
-        let next_offsets = events.keys().skip(1);
-        let mut active = BTreeSet::new();
-        let mut list = Vec::new();
-        for ((&start, events_here), &end) in events.iter().zip(next_offsets) {
-            for &event in events_here {
-                match event {
-                    Event::Activate(index) => active.insert(index),
-                    Event::Deactivate(index) => active.remove(&index),
-                };
+        // The indices of the active ranges, in ascending order.
+        let mut active = Vec::new();
+        let mut list = Vec::with_capacity(given.len());
+        for (event, next) in events.iter().zip(events.iter().skip(1)) {
+            match (active.binary_search(&event.range), event.activates) {
+                (Err(index), true) => active.insert(index, event.range),
+                (Ok(index), false) => drop(active.remove(index)),
+                (Ok(_), true) | (Err(_), false) => {}
             }
-            let range = self.combine(start..end, active.iter().map(|&index| &given[index]));
-            if !range.pieces.is_empty() {
-                list.push(range);
+            if event.offset < next.offset && !active.is_empty() {
+                let ranges = active.iter().map(|&index| &given[index]);
+                list.push(self.combine(event.offset..next.offset, ranges));
             }
         }
         list
     }
 
-    /// Finds the offsets at which each given range becomes active or stops being so.
-    fn events(&self, given: &[GivenRange]) -> BTreeMap<u32, Vec<Event>> {
-        let mut events: BTreeMap<u32, Vec<Event>> = BTreeMap::new();
-        let mut add = |offset, event| events.entry(offset).or_default().push(event);
+    /// Finds the events in address order. Those of one range at one offset keep their order.
+    fn events(&self, given: &[GivenRange]) -> Vec<Event> {
+        let mut events = Vec::with_capacity(2 * given.len());
         for (index, range) in given.iter().enumerate() {
             if range.code.is_empty() {
                 continue;
             }
-            add(range.code.start, Event::Activate(index));
-            let register = range.register();
-            if register.is_some_and(|register| self.clobbered.contains(register)) {
-                for &last_byte in self.last_call_bytes_in(&range.code) {
-                    add(last_byte, Event::Deactivate(index));
-                    add(last_byte + 1, Event::Activate(index));
+            let mut add = |offset, activates| {
+                events.push(Event {
+                    offset,
+                    range: index,
+                    activates,
+                });
+            };
+            add(range.code.start, true);
+            let registers = self.registers_read_by(range);
+            if !registers.is_empty() {
+                for clobber in self.clobbers_in(&range.code) {
+                    if !(clobber.registers & registers).is_empty() {
+                        add(clobber.offset, false);
+                        add(clobber.offset + 1, true);
+                    }
                 }
             }
-            add(range.code.end, Event::Deactivate(index));
+            add(range.code.end, false);
         }
+        events.sort_by_key(|event| event.offset);
         events
     }
 
-    fn last_call_bytes_in(&self, code: &Range<u32>) -> &[u32] {
-        let all = &self.last_call_bytes;
-        let start = all.partition_point(|&offset| offset < code.start);
-        let end = all.partition_point(|&offset| offset < code.end);
+    fn registers_read_by(&self, range: &GivenRange) -> RegSet {
+        match range.location {
+            Location::Value(value) | Location::Address(value) => self.table.get(value).registers,
+            _ => range.register().into_iter().collect(),
+        }
+    }
+
+    fn clobbers_in(&self, code: &Range<u32>) -> &[Clobber] {
+        let all = &self.clobbers;
+        let start = all.partition_point(|clobber| clobber.offset < code.start);
+        let end = all.partition_point(|clobber| clobber.offset < code.end);
         &all[start..end]
     }
 
@@ -147,16 +175,16 @@ impl ListBuilder<'_> {
         match location {
             Location::Register(register) => ir_core::Location::Value(self.contents(register)),
             Location::Constant(bits) => {
-                ir_core::Location::Value(self.expressions.constant(Type::I64, bits))
+                ir_core::Location::Value(self.table.values.constant(Type::I64, bits))
             }
+            Location::Value(value) => ir_core::Location::Value(self.table.get(value).value),
             Location::Frame(offset) => {
-                let recipe = Recipe::Slot(self.slot_at_cfa(), offset);
-                let address = self.expressions.intern(self.address_type, recipe);
-                ir_core::Location::Memory(address)
+                ir_core::Location::Memory(self.table.frame_address(offset, self.frame))
             }
             Location::Memory(register, offset) => {
                 ir_core::Location::Memory(self.register_plus(register, offset))
             }
+            Location::Address(address) => ir_core::Location::Memory(self.table.get(address).value),
         }
     }
 
@@ -168,27 +196,17 @@ impl ListBuilder<'_> {
         } else {
             Type::Int(place.bits)
         };
-        self.expressions.intern(ty, Recipe::Held(place))
+        self.table.values.intern(ty, Recipe::Held(place))
     }
 
     /// The address that lies `offset` bytes from the one in a register.
     fn register_plus(&mut self, register: Register, offset: i64) -> ValueId {
-        let ty = self.address_type;
+        let ty = self.table.address_type;
+        let values = &mut self.table.values;
         let Place(place) = register.low(ty.bits() as u16);
-        let base = self.expressions.intern(ty, Recipe::Held(place));
-        let offset = self.expressions.constant(ty, offset as u64);
-        self.expressions.expression(Op::Add, ty, &[base, offset])
-    }
-
-    /// The function's only slot, which is empty, lies at the CFA and is made on first use.
-    ///
-    /// It has the role of an argument's slot, so it is valid without a prologue. The client has
-    /// already said where each location holds.
-    fn slot_at_cfa(&mut self) -> SlotId {
-        match self.frame.slots.keys().next() {
-            Some(slot) => slot,
-            None => self.frame.slots.push(Slot::new(SlotRole::Incoming, 0, 1)),
-        }
+        let base = values.intern(ty, Recipe::Held(place));
+        let offset = values.constant(ty, offset as u64);
+        values.expression(Op::Add, ty, &[base, offset])
     }
 }
 

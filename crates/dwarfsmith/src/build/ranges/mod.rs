@@ -1,25 +1,29 @@
 //! Builds a function from machine code whose lines, locations and unwind rows the client knows.
 //!
-//! The result is finished code with one block, no effects, and a step for each run of bytes that
-//! has one source position. The client's facts go beside it as a [`Given`], and no analysis runs.
+//! The result is finished code with one block, and a step for each run of bytes that has one source
+//! position. Its only effects are its tail calls, which other functions' entry values depend on.
+//! The client's facts go beside it as a [`Given`], and values are not tracked.
 
-use std::collections::BTreeMap;
+mod calls;
+mod expressions;
+mod location;
+
 use std::ops::Range;
 
-use frame_lowering::{UnwindRow, unwind_rows};
+use frame_lowering::UnwindRow;
 use ir_core::finished::{self, Chunk, Step};
 use ir_core::source::PositionId;
 use ir_core::target::Target;
-use ir_core::{
-    CallSite, CallTarget, Error, Fragment, Function, Header, Instance, Locations, Module,
-    VariableRanges,
-};
+use ir_core::{Error, Fragment, Frame, Function, Locations, Module, VariableRanges};
 
+use self::calls::GivenCall;
+use self::expressions::{ExpressionTable, Terms};
+pub use self::location::Location;
+use self::location::{Clobber, GivenRange, ListBuilder};
 use super::draft::Draft;
-use super::location::{GivenRange, ListBuilder, Location};
 use super::machine_code::{elf_relocation, measure_frame, name_relocations};
 use super::{Builder, Given, sealed};
-use crate::{Position, Register, Scope, Symbol, Variable};
+use crate::{ConventionId, Position, Register, Scope, Symbol, Variable};
 
 /// Builds a function from machine code whose source lines, variable locations and unwind rules you
 /// already know. dwarfsmith only writes them as DWARF.
@@ -47,81 +51,79 @@ use crate::{Position, Register, Scope, Symbol, Variable};
 /// ```
 #[derive(Clone, Debug)]
 pub struct RangeBuilder {
-    draft: Draft,
+    pub(super) draft: Draft,
+    scope: Option<Scope>,
     code: Chunk,
-    lines: Lines,
-    variables: BTreeMap<Instance, Vec<GivenRange>>,
+    /// These four are in the order in which they were given, until the function is finished.
+    lines: Vec<Line>,
+    ranges: Vec<GivenRange>,
     calls: Vec<GivenCall>,
-    /// The unwind rows, by the offset at which each takes effect.
-    unwind: BTreeMap<u32, UnwindRow>,
+    unwind: Vec<UnwindRow>,
+    terms: Terms,
 }
 
-/// For each offset at which the source position changes, the position from there on.
-type Lines = BTreeMap<u32, Option<PositionId>>;
-
-/// A call instruction that the client reported.
-#[derive(Clone, Debug)]
-struct GivenCall {
-    code: Range<u32>,
-    callee: Option<Symbol>,
-    is_tail: bool,
+/// The source position of the code from an offset on.
+#[derive(Clone, Copy, Debug)]
+struct Line {
+    offset: u32,
+    position: Option<PositionId>,
 }
 
 impl RangeBuilder {
     /// Begins a function with these bytes. Without a scope, it gets only unwind tables.
     pub fn new(symbol: Symbol, scope: Option<Scope>, code: &[u8]) -> Self {
+        // The steps must cover all the code, also any that comes before the first position.
+        let first_line = Line {
+            offset: 0,
+            position: None,
+        };
         Self {
             draft: Draft::new(symbol, scope),
+            scope,
             code: Chunk {
                 bytes: code.into(),
                 relocations: Vec::new(),
             },
-            lines: Lines::new(),
-            variables: BTreeMap::new(),
+            lines: vec![first_line],
+            ranges: Vec::new(),
             calls: Vec::new(),
-            unwind: BTreeMap::new(),
+            unwind: Vec::new(),
+            terms: Terms::new(),
         }
+    }
+
+    /// Says that the function follows this calling convention, and not the target's default one.
+    /// Its calls have [their own](crate::Call::convention).
+    pub fn set_convention(&mut self, convention: ConventionId) {
+        self.draft.header.convention = convention.0;
     }
 
     /// Gives a source position to the code from `offset` up to the next offset that has one.
     pub fn line(&mut self, offset: u32, position: Position) {
-        self.check_range(&(offset..offset.saturating_add(1)));
-        let position = self.draft.add_position(position);
-        self.lines.insert(offset, Some(position));
+        self.add_line(offset, Some(position));
+    }
+
+    /// Says that the code from `offset` up to the next [`line`](Self::line) stands for no line of
+    /// the source, like a stub or a shared exit. No breakpoint or step stops there.
+    ///
+    /// The code belongs to the function's own scope. To keep it in a block or in an inlined call,
+    /// give it line 0 of that scope instead.
+    pub fn no_line(&mut self, offset: u32) {
+        self.add_line(offset, self.scope.map(|scope| scope.at(0, 0)));
     }
 
     /// Says that a variable is at `location` before each instruction in the range. Where ranges
     /// overlap, the one given first is used.
     pub fn variable(&mut self, variable: Variable, code: Range<u32>, location: Location) {
         self.check_range(&code);
-        let ranges = self.variables.entry(variable.instance).or_default();
-        ranges.push(GivenRange {
+        if let Location::Value(value) | Location::Address(value) = location {
+            self.check_value(value);
+        }
+        self.ranges.push(GivenRange {
+            variable: variable.instance,
             code,
             fragment: variable.fragment,
             location,
-        });
-    }
-
-    /// Says that the range is a call instruction, which ends at its return address. `callee` is the
-    /// function that it calls, if that is known.
-    ///
-    /// While the callee runs, no variable is shown from a register that the callee may overwrite.
-    /// If you report any call, report them all, including the [tail calls](Self::tail_call),
-    /// because debuggers are told that the list is complete.
-    pub fn call(&mut self, code: Range<u32>, callee: Option<Symbol>) {
-        self.add_call(GivenCall {
-            code,
-            callee,
-            is_tail: false,
-        });
-    }
-
-    /// Says that the range is a jump to another function, which returns to this one's caller.
-    pub fn tail_call(&mut self, code: Range<u32>, callee: Option<Symbol>) {
-        self.add_call(GivenCall {
-            code,
-            callee,
-            is_tail: true,
         });
     }
 
@@ -145,7 +147,7 @@ impl RangeBuilder {
             saved: saved.collect(),
             is_signed: false,
         };
-        self.unwind.insert(offset, row);
+        self.unwind.push(row);
     }
 
     /// Has the linker apply an ELF relocation of type `kind` at `offset`. Relocations are needed
@@ -155,11 +157,10 @@ impl RangeBuilder {
         self.code.relocations.push(relocation);
     }
 
-    fn add_call(&mut self, call: GivenCall) {
-        self.check_range(&call.code);
-        if !call.code.is_empty() {
-            self.calls.push(call);
-        }
+    fn add_line(&mut self, offset: u32, position: Option<Position>) {
+        self.check_range(&(offset..offset.saturating_add(1)));
+        let position = position.map(|position| self.draft.add_position(position));
+        self.lines.push(Line { offset, position });
     }
 
     fn check_range(&mut self, code: &Range<u32>) {
@@ -175,20 +176,14 @@ impl RangeBuilder {
         if !self.has_valid_registers(&module.target) {
             return Err(Error::new("a register belongs to another target"));
         }
-        if !self.has_valid_variables_and_callees(module) {
-            return Err(Error::new(
-                "a variable or a callee belongs to another module",
-            ));
+        if !self.has_valid_variables(module) {
+            return Err(Error::new("a variable belongs to another module"));
         }
-        let mut fragments = self.all_ranges().filter_map(|range| range.fragment);
+        let mut fragments = self.ranges.iter().filter_map(|range| range.fragment);
         if !fragments.all(is_valid_fragment) {
             return Err(Error::new("a fragment is empty, or ends past bit 2^32"));
         }
         Ok(())
-    }
-
-    fn all_ranges(&self) -> impl Iterator<Item = &GivenRange> {
-        self.variables.values().flatten()
     }
 
     fn has_valid_registers(&self, target: &Target) -> bool {
@@ -196,20 +191,17 @@ impl RangeBuilder {
         let is_valid_row = |row: &UnwindRow| {
             is_valid(row.cfa_register) && row.saved.iter().all(|&(saved, _)| is_valid(saved))
         };
-        let mut in_locations = self.all_ranges().filter_map(GivenRange::register);
-        in_locations.all(is_valid) && self.unwind.values().all(is_valid_row)
+        let mut in_locations = self.ranges.iter().filter_map(GivenRange::register);
+        in_locations.all(is_valid) && self.unwind.iter().all(is_valid_row)
     }
 
-    fn has_valid_variables_and_callees(&self, module: &Module) -> bool {
+    fn has_valid_variables(&self, module: &Module) -> bool {
         let source = &module.source;
         let is_valid_site = |site| source.positions.is_valid(site);
-        let is_valid_variable = |variable: &Instance| {
+        self.ranges.iter().all(|GivenRange { variable, .. }| {
             source.entities.is_valid(variable.entity)
                 && variable.inlined_at.is_none_or(is_valid_site)
-        };
-        let mut callees = self.calls.iter().filter_map(|call| call.callee);
-        self.variables.keys().all(is_valid_variable)
-            && callees.all(|callee| module.symbols.is_valid(callee.0))
+        })
     }
 }
 
@@ -226,89 +218,138 @@ impl sealed::Finish for RangeBuilder {
 
     fn finish(mut self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
         self.check_handles(module)?;
-        let positions = self.lines.values_mut();
+        let positions = self.lines.iter_mut().map(|line| &mut line.position);
         let (header, _) = self.draft.finish(&mut module.source, positions)?;
-        // The steps must cover all the code, also any that comes before the first position.
-        self.lines.entry(0).or_insert(None);
+        let mut function = finished::Function::new(header);
+        function.code = self.code;
 
+        let mut table = ExpressionTable::new(&self.terms, &mut function.frame, module)?;
+        check_uses(&self.ranges, &self.calls, &table, module)?;
         let target = &module.target;
-        let mut function = function_of_lines(header, self.code, &self.lines);
+        sort_by_offset(&mut self.lines, |line| line.offset);
+        self.calls.sort_by_key(|call| call.code.end);
+        add_steps(&mut function, &self.lines, &self.calls, module);
         name_relocations(&mut function.code, target);
         finished::verify(&function, target)?;
 
-        // A function without effects has only the row that holds on entry.
-        let row_on_entry = unwind_rows(&function, target)?.swap_remove(0);
-        self.unwind.entry(0).or_insert(row_on_entry);
-        let unwind: Vec<UnwindRow> = self.unwind.into_values().collect();
+        let mut unwind = self.unwind;
+        unwind.insert(0, UnwindRow::on_entry(target));
+        sort_by_offset(&mut unwind, |row| row.offset);
         measure_frame(&unwind, &mut function.frame, target);
 
-        self.calls.sort_by_key(|call| call.code.end);
-        let mut locations = variable_locations(&mut function, &self.variables, &self.calls, target);
+        let frame = &mut function.frame;
+        let mut locations = Locations {
+            variables: location_lists(self.ranges, &self.calls, &mut table, frame, module),
+            ..Locations::default()
+        };
         if !self.calls.is_empty() {
-            let sites = self.calls.iter().map(|call| call_site(call, &self.lines));
+            let in_source = self.calls.iter().filter(|call| !call.is_frame_setup);
+            let position_of = |call: &GivenCall| position_at(&self.lines, call.code.start);
+            let sites = in_source.map(|call| call.site(position_of(call), &table, module));
             locations.calls = Some(sites.collect());
         }
+        locations.expressions = table.values;
+        locations.expressions.stop_sharing();
         let given = Given { locations, unwind };
         Ok((Function::Finished(function), Some(given)))
     }
 }
 
-/// Makes a function of one block, with a step for each entry of `lines`.
-fn function_of_lines(header: Header, code: Chunk, lines: &Lines) -> finished::Function {
-    let size = code.bytes.len() as u32;
-    let mut function = finished::Function::new(header);
-    function.code = code;
-    let ends = lines.keys().skip(1).chain([&size]);
-    for ((&start, &position), &end) in lines.iter().zip(ends) {
+/// Checks that the ranges and the calls use expressions of the right types.
+fn check_uses(
+    ranges: &[GivenRange],
+    calls: &[GivenCall],
+    table: &ExpressionTable,
+    module: &Module,
+) -> Result<(), Error> {
+    let at =
+        |offset: u32, error: Error| Error::new(format!("offset {offset:#x}: {}", error.message));
+    for range in ranges {
+        if let Location::Address(address) = range.location {
+            let checked = table.check_address(table.get(address).value);
+            checked.map_err(|error| at(range.code.start, error))?;
+        }
+    }
+    for call in calls {
+        let checked = call.check(table, module);
+        checked.map_err(|error| at(call.code.start, error))?;
+    }
+    Ok(())
+}
+
+/// Sorts items by their offsets. Of those with one offset, only the last is kept.
+fn sort_by_offset<T>(items: &mut Vec<T>, offset_of: impl Fn(&T) -> u32) {
+    items.reverse();
+    items.sort_by_key(&offset_of);
+    items.dedup_by_key(|item| offset_of(item));
+    items.shrink_to_fit();
+}
+
+/// The position of the code at an offset. The lines must be sorted, and begin at offset 0.
+fn position_at(lines: &[Line], offset: u32) -> Option<PositionId> {
+    let next = lines.partition_point(|line| line.offset <= offset);
+    lines[next - 1].position
+}
+
+/// Gives a function its one block, in which each line and each tail call begins a step.
+fn add_steps(
+    function: &mut finished::Function,
+    lines: &[Line],
+    calls: &[GivenCall],
+    module: &Module,
+) {
+    let mut tail_calls: Vec<_> = calls.iter().filter(|call| call.is_tail).collect();
+    sort_by_offset(&mut tail_calls, |call| call.code.start);
+    let mut starts: Vec<_> = lines.iter().map(|line| line.offset).collect();
+    starts.extend(tail_calls.iter().map(|call| call.code.start));
+    starts.sort_unstable();
+    starts.dedup();
+
+    let size = function.code.bytes.len() as u32;
+    let ends = starts.iter().skip(1).chain([&size]);
+    let mut tail_calls = tail_calls.into_iter().peekable();
+    function.steps.reserve_exact(starts.len());
+    for (&start, &end) in starts.iter().zip(ends) {
+        let first_effect = function.effects.len() as u32;
+        if let Some(call) = tail_calls.next_if(|call| call.code.start == start) {
+            let effect = call.tail_effect(function, module);
+            function.effects.push(effect);
+        }
         function.steps.push(Step {
             code: start..end,
-            position,
-            effects: 0..0,
+            position: position_at(lines, start),
+            effects: first_effect..function.effects.len() as u32,
         });
     }
+    function.blocks.reserve_exact(1);
     function.blocks.push(finished::Block {
         steps: 0..function.steps.len(),
         ..finished::Block::default()
     });
-    function
 }
 
 /// Makes each variable's location list. The `calls` must be in address order.
-fn variable_locations(
-    function: &mut finished::Function,
-    variables: &BTreeMap<Instance, Vec<GivenRange>>,
+fn location_lists(
+    mut ranges: Vec<GivenRange>,
     calls: &[GivenCall],
-    target: &Target,
-) -> Locations {
-    let mut locations = Locations::default();
+    table: &mut ExpressionTable,
+    frame: &mut Frame,
+    module: &Module,
+) -> Vec<VariableRanges> {
+    let clobber = |call: &GivenCall| Clobber {
+        offset: call.code.end - 1,
+        registers: call.clobbers(module),
+    };
     let mut lists = ListBuilder {
-        address_type: target.address_type(),
-        frame: &mut function.frame,
-        expressions: &mut locations.expressions,
-        last_call_bytes: calls.iter().map(|call| call.code.end - 1).collect(),
-        clobbered: target.clobbered_by(function.header.convention),
+        frame,
+        table,
+        clobbers: calls.iter().map(clobber).collect(),
     };
-    for (&variable, given) in variables {
-        let ranges = lists.list(given);
-        locations
-            .variables
-            .push(VariableRanges { variable, ranges });
-    }
-    locations
-}
-
-fn call_site(call: &GivenCall, lines: &Lines) -> CallSite {
-    let line = lines.range(..=call.code.start).next_back();
-    let target = match call.callee {
-        Some(callee) => CallTarget::Symbol(callee.0),
-        None => CallTarget::Unknown,
+    ranges.sort_by_key(|range| range.variable);
+    let by_variable = ranges.chunk_by(|a, b| a.variable == b.variable);
+    let list = |given: &[GivenRange]| VariableRanges {
+        variable: given[0].variable,
+        ranges: lists.list(given),
     };
-    CallSite {
-        position: line.and_then(|(_, &position)| position),
-        target,
-        code: call.code.clone(),
-        is_tail: call.is_tail,
-        is_dead_end: false,
-        arguments: Default::default(),
-    }
+    by_variable.map(list).collect()
 }
