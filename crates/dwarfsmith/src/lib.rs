@@ -55,6 +55,9 @@ pub use jit::Registration;
 pub use module::{Contents, Linkage, Module, Symbol};
 pub use options::{DwarfVersion, Options, Pass};
 pub use output::{Relocation, RelocationTarget, Section};
-pub use source::{Encoding, File, InlinedCall, Position, Scope, SourceType, Variable};
+pub use source::{
+    ArrayBound, Attribute, Dimension, Encoding, Entity, File, InlinedCall, Label, Member, Modifier,
+    Position, Scope, SourceType, Variable,
+};
 pub use target::{Architecture, Convention, ConventionId, FrameBase, Place, Register, Target};
 pub use value::{Block, Conversion, Op, Type, Value};

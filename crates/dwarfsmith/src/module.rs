@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Given};
 use crate::output::Section;
+use crate::source::Description;
 use crate::value::mirror;
 use crate::{Error, ErrorKind, Options, Target, pipeline};
 
@@ -38,6 +39,7 @@ pub struct Module {
     pub(crate) inner: ir_core::Module,
     /// The locations and unwind rows of each function that came from a `RangeBuilder`.
     pub(crate) given: FxHashMap<SymbolId, Given>,
+    pub(crate) description: Description,
 }
 
 impl Module {
@@ -46,6 +48,7 @@ impl Module {
         Self {
             inner: ir_core::Module::new(target.0),
             given: FxHashMap::default(),
+            description: Description::default(),
         }
     }
 

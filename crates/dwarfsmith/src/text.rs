@@ -22,6 +22,7 @@ impl Module {
         Ok(Self {
             inner,
             given: FxHashMap::default(),
+            description: Default::default(),
         })
     }
 
@@ -29,11 +30,12 @@ impl Module {
     ///
     /// This fails if a function came from a [`RangeBuilder`](crate::RangeBuilder), because `.dsir`
     /// has no form for location ranges.
-    pub fn print_after(self, pass: Pass, options: &Options) -> Result<String, Error> {
+    pub fn print_after(mut self, pass: Pass, options: &Options) -> Result<String, Error> {
         if !self.given.is_empty() {
             let message = "a function with ready ranges cannot be printed";
             return Err(Error::new(ErrorKind::Output, message));
         }
+        self.complete_source(options)?;
         let module = pipeline::run_until(self.inner, pass, options)?;
         Ok(ir_text::print(&module))
     }

@@ -176,6 +176,11 @@ impl CodeBuilder {
         self.add_binding(variable, Bound::Unknown);
     }
 
+    /// Says that a label of the source is here.
+    pub fn label(&mut self, label: crate::Label) {
+        self.instruction(&[]).effect(Effect::Label(label.0));
+    }
+
     /// Sets the source position of the instructions that follow. `None` marks them as standing for
     /// nothing in the source, like a prologue or a spill.
     pub fn at(&mut self, position: impl Into<Option<Position>>) {

@@ -130,6 +130,11 @@ impl SsaBuilder {
         self.add_binding(variable, Bound::Memory(address.0));
     }
 
+    /// Says that a label of the source is here.
+    pub fn label(&mut self, label: crate::Label) {
+        self.add_inst(Opcode::Label(label.0), &[], &[]);
+    }
+
     /// Returns an integer constant. `number` is truncated or sign-extended to the type, which must
     /// be an integer type.
     pub fn integer(&mut self, ty: Type, number: i64) -> Value {

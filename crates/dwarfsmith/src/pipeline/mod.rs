@@ -52,10 +52,12 @@ impl Described {
 }
 
 /// Compiles and analyses each function of a module.
-pub(crate) fn describe(module: crate::Module, options: &Options) -> Result<Described, Error> {
+pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<Described, Error> {
+    module.complete_source(options)?;
     let crate::Module {
         inner: mut module,
         given,
+        ..
     } = module;
     let analysed = for_each_function(&mut module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;

@@ -1,18 +1,24 @@
 //! Describes the types of the source program.
 
-use ir_core::source::{Attr, AttrValue, EntityId, Tag};
+use ir_core::source::{self, Attr, AttrValue, EntityId, Source, Tag};
 
-use super::{Attrs, number, text};
+use super::{Attrs, Entity, named, number};
 use crate::Module;
 
 /// A type of the source language, which tells a debugger how to print a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SourceType(EntityId);
+pub struct SourceType(pub(super) EntityId);
 
 impl SourceType {
     /// The attribute which says that an entity has this type.
     pub(super) fn as_attr(self) -> (Attr, AttrValue) {
         (Attr::Type, AttrValue::Entity(self.0))
+    }
+}
+
+impl From<SourceType> for Entity {
+    fn from(ty: SourceType) -> Self {
+        Self(Some(ty.0))
     }
 }
 
@@ -32,6 +38,12 @@ pub enum Encoding {
     Character,
     /// The bits are a Unicode code unit.
     Unicode,
+    /// The bits are a byte of text, which is signed as a number.
+    SignedCharacter,
+    /// The bits are two IEEE 754 floats: a real part, and then an imaginary one.
+    Complex,
+    /// The bits are as this `DW_ATE_*` number says.
+    Other(u8),
 }
 
 impl Encoding {
@@ -44,74 +56,128 @@ impl Encoding {
             Self::Unsigned => 0x07,
             Self::Character => 0x08,
             Self::Unicode => 0x10,
+            Self::SignedCharacter => 0x06,
+            Self::Complex => 0x03,
+            Self::Other(number) => number,
         }
     }
 }
 
+/// A way to make a type from another, for [`Module::modified_type`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Modifier {
+    /// The value cannot be changed.
+    Const,
+    /// The value may change by itself.
+    Volatile,
+    /// The pointer is the only way to what it points to.
+    Restrict,
+    /// The value is read and written atomically.
+    Atomic,
+    /// A pointer that a debugger follows by itself, like C++'s `T &`.
+    Reference,
+    /// C++'s `T &&`.
+    RvalueReference,
+    /// C++'s pointer to a field or a method of this class.
+    MemberPointer(SourceType),
+}
+
 /// # Describing types
 ///
-/// Sizes and offsets are in bytes.
+/// Sizes and offsets are in bytes. Something with an empty name is anonymous. A type is written
+/// only if something that is written refers to it, or if it is
+/// [retained](crate::Attribute::Retained).
 impl Module {
     /// Describes a number, character or truth value.
     pub fn base_type(&mut self, name: &str, encoding: Encoding, size: u64) -> SourceType {
-        let attrs = vec![
-            (Attr::Name, text(name)),
+        let attrs = [
             (Attr::Encoding, number(encoding.dwarf_number())),
             (Attr::Size, number(size)),
         ];
-        self.add_type(Tag::Base, attrs)
+        self.add_type(Tag::Base, named(name, attrs))
+    }
+
+    /// Describes a type of which only the name is known, like C++'s `decltype(nullptr)`.
+    pub fn unspecified_type(&mut self, name: &str) -> SourceType {
+        self.add_type(Tag::Unspecified, named(name, []))
     }
 
     /// Describes a pointer to `pointee`. With `None`, it may point to anything, like C's `void *`.
     pub fn pointer_type(&mut self, pointee: Option<SourceType>) -> SourceType {
-        let size = self.inner.target.address_type().bytes();
-        let mut attrs = Attrs::new();
-        attrs.extend(pointee.map(SourceType::as_attr));
-        attrs.push((Attr::Size, number(size)));
+        let mut attrs = Attrs::from_iter(pointee.map(SourceType::as_attr));
+        attrs.push(self.size_of_addresses(1));
         self.add_type(Tag::Pointer, attrs)
+    }
+
+    /// Describes a qualified type or a reference. For `inner`, `None` stands for `void`.
+    pub fn modified_type(
+        &mut self,
+        modifier: Modifier,
+        inner: impl Into<Option<SourceType>>,
+    ) -> SourceType {
+        let inner: Option<SourceType> = inner.into();
+        let mut attrs = Attrs::from_iter(inner.map(SourceType::as_attr));
+        let (tag, addresses) = match modifier {
+            Modifier::Const => (Tag::Const, None),
+            Modifier::Volatile => (Tag::Volatile, None),
+            Modifier::Restrict => (Tag::Restrict, None),
+            Modifier::Atomic => (Tag::Atomic, None),
+            Modifier::Reference => (Tag::Reference, Some(1)),
+            Modifier::RvalueReference => (Tag::RvalueReference, Some(1)),
+            Modifier::MemberPointer(class) => {
+                attrs.push((Attr::ContainingType, AttrValue::Entity(class.0)));
+                // A pointer to a method also holds an adjustment of `this`.
+                let member = inner.and_then(|inner| self.underlying(inner));
+                let is_method = member.is_some_and(|member| member.tag == Tag::FunctionType);
+                (Tag::MemberPointer, Some(if is_method { 2 } else { 1 }))
+            }
+        };
+        attrs.extend(addresses.map(|count| self.size_of_addresses(count)));
+        self.add_type(tag, attrs)
+    }
+
+    /// Describes the type of a function. A variable holds a [pointer](Self::pointer_type) to one.
+    pub fn function_type(
+        &mut self,
+        result: Option<SourceType>,
+        parameters: &[SourceType],
+    ) -> SourceType {
+        let mut attrs = Attrs::from_iter(result.map(SourceType::as_attr));
+        attrs.push((Attr::Prototyped, AttrValue::Flag));
+        let function = self.add_type(Tag::FunctionType, attrs);
+        for parameter in parameters {
+            self.add_child(function.0, Tag::Parameter, vec![parameter.as_attr()]);
+        }
+        function
     }
 
     /// Describes another name for a type, like C's `typedef`.
     pub fn alias_type(&mut self, name: &str, original: SourceType) -> SourceType {
-        let attrs = vec![(Attr::Name, text(name)), original.as_attr()];
-        self.add_type(Tag::Typedef, attrs)
+        self.add_type(Tag::Typedef, named(name, [original.as_attr()]))
     }
 
-    /// Describes an array of `count` elements.
-    pub fn array_type(&mut self, element: SourceType, count: u64) -> SourceType {
-        let mut attrs = Attrs::new();
-        if let Some(element_size) = self.size_of(element)
-            && let Some(size) = element_size.checked_mul(count)
-        {
-            attrs.push((Attr::Size, number(size)));
-        }
-        attrs.push(element.as_attr());
-        let array = self.add_type(Tag::Array, attrs);
-        self.add_child(array, Tag::Subrange, vec![(Attr::Count, number(count))]);
-        array
-    }
-
-    /// Describes a struct. Its fields are [added](Self::add_field) afterwards, so that one can
-    /// point to the struct itself.
+    /// Describes a struct, or a [tagged union](crate::Member::Variant). Its fields and
+    /// [other members](Self::add_member) are added afterwards, so that one can point to the struct
+    /// itself.
     pub fn struct_type(&mut self, name: &str, size: u64) -> SourceType {
-        let attrs = vec![(Attr::Name, text(name)), (Attr::Size, number(size))];
-        self.add_type(Tag::Struct, attrs)
+        self.add_type(Tag::Struct, named(name, [(Attr::Size, number(size))]))
+    }
+
+    /// Describes a class, which is a struct whose members are private by default.
+    pub fn class_type(&mut self, name: &str, size: u64) -> SourceType {
+        self.add_type(Tag::Class, named(name, [(Attr::Size, number(size))]))
     }
 
     /// Describes a union. Its fields are [added](Self::add_field) afterwards.
     pub fn union_type(&mut self, name: &str, size: u64) -> SourceType {
-        let attrs = vec![(Attr::Name, text(name)), (Attr::Size, number(size))];
-        self.add_type(Tag::Union, attrs)
+        self.add_type(Tag::Union, named(name, [(Attr::Size, number(size))]))
     }
 
-    /// Adds a field to a struct or a union.
+    /// Adds a field to a struct, a class or a union. To give the field attributes, add a
+    /// [`Member::Field`](crate::Member::Field) instead.
     pub fn add_field(&mut self, owner: SourceType, name: &str, ty: SourceType, offset: u64) {
-        let attrs = vec![
-            (Attr::Name, text(name)),
-            ty.as_attr(),
-            (Attr::Offset, number(offset)),
-        ];
-        self.add_child(owner, Tag::Member, attrs);
+        self.add_child(owner.0, Tag::Member, field_attrs(name, ty, offset));
     }
 
     /// Describes an enumeration, which gives names to some values of an integer type.
@@ -121,46 +187,70 @@ impl Module {
         integer: SourceType,
         values: &[(&str, i64)],
     ) -> SourceType {
-        let mut attrs = vec![(Attr::Name, text(name)), integer.as_attr()];
+        let mut attrs = named(name, [integer.as_attr()]);
         if let Some(size) = self.size_of(integer) {
             attrs.push((Attr::Size, number(size)));
         }
         let enumeration = self.add_type(Tag::Enum, attrs);
         for &(name, value) in values {
-            let attrs = vec![
-                (Attr::Name, text(name)),
-                (Attr::Value, AttrValue::Signed(value)),
-            ];
-            self.add_child(enumeration, Tag::Enumerator, attrs);
+            let attrs = named(name, [(Attr::Value, AttrValue::Signed(value))]);
+            self.add_child(enumeration.0, Tag::Enumerator, attrs);
         }
         enumeration
     }
 
-    /// The size of a type, which for an alias is that of the type it names.
-    fn size_of(&self, ty: SourceType) -> Option<u64> {
-        let mut id = ty.0;
-        loop {
-            let entity = self.inner.source.entities.get(id)?;
-            if let Some(size) = entity.unsigned(Attr::Size) {
-                return Some(size);
-            }
-            // A type refers only to older ones, unless it was given a handle from another module.
-            // Stopping at any other keeps such a mistake from making this loop endless.
-            let underlying = entity.entity(Attr::Type)?;
-            if underlying >= id {
-                return None;
-            }
-            id = underlying;
+    /// The size of a type, if it is a constant.
+    pub(super) fn size_of(&self, ty: SourceType) -> Option<u64> {
+        self.underlying(ty)?.unsigned(Attr::Size)
+    }
+
+    /// A constant of a type, with the sign and the width that a debugger expects of that type.
+    pub(super) fn constant_of(&self, ty: Option<SourceType>, value: i128) -> AttrValue {
+        let underlying = ty.and_then(|ty| self.underlying(ty));
+        let size = underlying.and_then(|ty| ty.unsigned(Attr::Size));
+        let size = size.unwrap_or(8).clamp(1, 16) as usize;
+        if size > 8 {
+            return AttrValue::Bytes(value.to_le_bytes()[..size].into());
+        }
+        let integer = ir_core::Type::Int(8 * size as u16);
+        let bits = value as u64 & integer.mask();
+        if underlying.map_or(value < 0, is_signed) {
+            AttrValue::Signed(integer.signed(bits))
+        } else {
+            AttrValue::Unsigned(bits)
         }
     }
 
-    fn add_type(&mut self, tag: Tag, attrs: Attrs) -> SourceType {
-        SourceType(self.add_entity(tag, None, attrs))
+    /// The type behind any aliases, qualifiers and enumerations.
+    fn underlying(&self, ty: SourceType) -> Option<&source::Entity> {
+        let entities = &self.inner.source.entities;
+        let mut entity = entities.get(ty.0)?;
+        // Handles from another module may have made a cycle, so the loop is bounded.
+        for _ in 0..Source::MAX_NESTING {
+            if !entity.tag.has_size_of_its_type() {
+                return Some(entity);
+            }
+            entity = entities.get(entity.entity(Attr::Type)?)?;
+        }
+        None
     }
 
-    /// Adds a field, an enumerator or an array's bounds to a type.
-    fn add_child(&mut self, owner: SourceType, tag: Tag, attrs: Attrs) {
-        let child = self.add_entity(tag, Some(owner.0), attrs);
-        self.add_member_to(owner.0, child);
+    fn size_of_addresses(&self, count: u32) -> (Attr, AttrValue) {
+        let size = self.inner.target.address_type().bytes();
+        (Attr::Size, number(count * size))
     }
+
+    pub(super) fn add_type(&mut self, tag: Tag, attrs: Attrs) -> SourceType {
+        SourceType(self.add_entity(tag, None, attrs))
+    }
+}
+
+pub(super) fn field_attrs(name: &str, ty: SourceType, offset: u64) -> Attrs {
+    named(name, [ty.as_attr(), (Attr::Offset, number(offset))])
+}
+
+fn is_signed(ty: &source::Entity) -> bool {
+    let is =
+        |encoding: Encoding| ty.unsigned(Attr::Encoding) == Some(encoding.dwarf_number().into());
+    is(Encoding::Signed) || is(Encoding::SignedCharacter)
 }

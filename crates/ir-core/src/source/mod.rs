@@ -3,9 +3,11 @@
 //! Types, scopes and variables are all *entities*: a tag and some attributes, as in DWARF. They say
 //! nothing about machine code, which the DWARF writer adds.
 
+mod variants;
 mod vocabulary;
 
 use smallvec::SmallVec;
+pub use variants::put_only_payload_first;
 pub use vocabulary::{Attr, Tag};
 
 use crate::{Fragment, Instance, PrimaryMap, SymbolId};
@@ -23,7 +25,7 @@ pub struct File {
 }
 
 /// The value of an attribute.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AttrValue {
     Flag,
     Unsigned(u64),

@@ -14,7 +14,7 @@ use frame_lowering::UnwindRow;
 use ir_core::finished::{self, Chunk, Step};
 use ir_core::source::PositionId;
 use ir_core::target::Target;
-use ir_core::{Error, Fragment, Frame, Function, Locations, Module, VariableRanges};
+use ir_core::{Error, Fragment, Frame, Function, Instance, Locations, Module, VariableRanges};
 
 use self::calls::GivenCall;
 use self::expressions::{ExpressionTable, Terms};
@@ -23,7 +23,7 @@ use self::location::{Clobber, GivenRange, ListBuilder};
 use super::draft::Draft;
 use super::machine_code::{elf_relocation, measure_frame, name_relocations};
 use super::{Builder, Given, sealed};
-use crate::{ConventionId, Position, Register, Scope, Symbol, Variable};
+use crate::{ConventionId, Label, Position, Register, Scope, Symbol, Variable};
 
 /// Builds a function from machine code whose source lines, variable locations and unwind rules you
 /// already know. dwarfsmith only writes them as DWARF.
@@ -57,6 +57,7 @@ pub struct RangeBuilder {
     /// These four are in the order in which they were given, until the function is finished.
     lines: Vec<Line>,
     ranges: Vec<GivenRange>,
+    labels: Vec<(Instance, u32)>,
     calls: Vec<GivenCall>,
     unwind: Vec<UnwindRow>,
     terms: Terms,
@@ -86,6 +87,7 @@ impl RangeBuilder {
             },
             lines: vec![first_line],
             ranges: Vec::new(),
+            labels: Vec::new(),
             calls: Vec::new(),
             unwind: Vec::new(),
             terms: Terms::new(),
@@ -110,6 +112,12 @@ impl RangeBuilder {
     /// give it line 0 of that scope instead.
     pub fn no_line(&mut self, offset: u32) {
         self.add_line(offset, self.scope.map(|scope| scope.at(0, 0)));
+    }
+
+    /// Says that a label of the source is at `offset`.
+    pub fn label(&mut self, offset: u32, label: Label) {
+        self.check_range(&(offset..offset));
+        self.labels.push((label.0, offset));
     }
 
     /// Says that a variable is at `location` before each instruction in the range. Where ranges
@@ -177,7 +185,9 @@ impl RangeBuilder {
             return Err(Error::new("a register belongs to another target"));
         }
         if !self.has_valid_variables(module) {
-            return Err(Error::new("a variable belongs to another module"));
+            return Err(Error::new(
+                "a variable or a label belongs to another module",
+            ));
         }
         let mut fragments = self.ranges.iter().filter_map(|range| range.fragment);
         if !fragments.all(is_valid_fragment) {
@@ -198,7 +208,9 @@ impl RangeBuilder {
     fn has_valid_variables(&self, module: &Module) -> bool {
         let source = &module.source;
         let is_valid_site = |site| source.positions.is_valid(site);
-        self.ranges.iter().all(|GivenRange { variable, .. }| {
+        let variables = self.ranges.iter().map(|range| range.variable);
+        let labels = self.labels.iter().map(|&(label, _)| label);
+        variables.chain(labels).all(|variable| {
             source.entities.is_valid(variable.entity)
                 && variable.inlined_at.is_none_or(is_valid_site)
         })
@@ -240,6 +252,7 @@ impl sealed::Finish for RangeBuilder {
         let frame = &mut function.frame;
         let mut locations = Locations {
             variables: location_lists(self.ranges, &self.calls, &mut table, frame, module),
+            labels: self.labels,
             ..Locations::default()
         };
         if !self.calls.is_empty() {

@@ -3,7 +3,7 @@
 //! LLVM has no node for a variant. It puts the value that selects one on the variant's only
 //! member, so the variants are made here, after all entities have been read.
 
-use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
+use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag, put_only_payload_first};
 
 use super::{Entities, Reader};
 use crate::Result;
@@ -85,23 +85,6 @@ fn drop_undescribed_variants(entities: &Entities, members: &mut Vec<EntityId>) {
     if members.iter().any(is_undescribed) {
         members.retain(|&member| entities[member].has(Attr::DiscriminantValue));
     }
-}
-
-/// For a value that is not in memory, gdb 13 reads the fields of any variant as those of the
-/// first. If only one variant has fields, listing it first makes that correct.
-fn put_only_payload_first(entities: &Entities, members: &mut [EntityId]) {
-    let with_fields = members.iter().filter(|&&it| has_fields(entities, it));
-    if with_fields.count() == 1 {
-        members.sort_by_key(|&member| !has_fields(entities, member));
-    }
-}
-
-fn has_fields(entities: &Entities, member: EntityId) -> bool {
-    let Some(ty) = entities[member].entity(Attr::Type) else {
-        return false;
-    };
-    let is_field = |&child: &EntityId| entities[child].tag == Tag::Member;
-    entities[ty].members.iter().any(is_field)
 }
 
 /// Makes the variant for a member, which takes over the member's discriminant value.
