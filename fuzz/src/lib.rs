@@ -4,8 +4,6 @@
 
 mod mutate;
 
-use std::sync::Once;
-
 use dwarfsmith::{DwarfVersion, Error, Module, Options};
 pub use mutate::mutate;
 
@@ -21,7 +19,6 @@ const VERIFY_BIT: usize = 1 << 3;
 
 /// Takes text through its parser, the verifiers and every pass.
 pub fn compile(text: &str) {
-    use_only_this_thread();
     let is_set = |bit: usize| text.len() & bit != 0;
     let mut options = Options::default();
     options.keep_values = is_set(KEEP_VALUES_BIT);
@@ -45,13 +42,4 @@ pub fn compile(text: &str) {
 
 fn write_object(text: &str, options: &Options) -> Result<Vec<u8>, Error> {
     Module::parse(text)?.write_object(options)
-}
-
-/// Keeps rayon from starting threads, so that each input runs on the fuzzer's own.
-fn use_only_this_thread() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1);
-        pool.use_current_thread().build_global().unwrap();
-    });
 }

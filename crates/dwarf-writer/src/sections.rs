@@ -97,7 +97,7 @@ fn serialise(mut dwarf: Dwarf) -> Result<Vec<Section>, Error> {
         with_stack(stack_size, || write_units(&mut dwarf))?
     };
     // Freeing all the entries takes a while, and nothing needs to wait for it.
-    rayon::spawn(move || drop(dwarf));
+    ir_core::parallel::drop_later(dwarf);
     sections.map_err(write_error)
 }
 

@@ -10,8 +10,9 @@
 //! | Machine code, and its variables' locations | [`RangeBuilder`] | Only the DWARF encoding |
 //!
 //! Finally, write [a whole object](Module::write_object), [only the debug
-//! sections](Module::write_sections), or [an image for a JIT](Module::write_image). Functions are
-//! compiled in parallel, on the current rayon thread pool.
+//! sections](Module::write_sections), or [an image for a JIT](Module::write_image). No thread is
+//! started unless [`Options::threads`] asks for that. Called within a rayon pool, the library uses
+//! that pool's threads.
 //!
 //! # Features
 //!
@@ -45,6 +46,7 @@ mod target;
 mod text;
 mod timings;
 mod value;
+mod write;
 
 pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder};
 #[cfg(feature = "ssa")]

@@ -1,17 +1,14 @@
-//! The module that a client builds: its symbols, its data and its functions, and the three ways to
-//! write it.
+//! The module that a client builds: its symbols, its data and its functions.
 
-use dwarf_writer::{SeparateSections, ThreadLocals};
 use ir_core::{
-    Data, Function, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind, ThreadLocal,
+    Data, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind, ThreadLocal,
 };
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Given};
-use crate::output::Section;
 use crate::source::Description;
 use crate::value::mirror;
-use crate::{Error, ErrorKind, Options, Target, pipeline};
+use crate::{Error, ErrorKind, Target};
 
 /// Identifies a function or a piece of data that was declared in a [`Module`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,67 +97,6 @@ impl Module {
         }
         self.inner.functions.push(function);
         Ok(())
-    }
-
-    /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
-    pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
-        let separate = SeparateSections {
-            functions: options.function_sections,
-            data: options.data_sections,
-        };
-        let described = pipeline::describe(self, options)?;
-        described.write(|module, functions, version| {
-            dwarf_writer::write_object(module, functions, version, separate)
-        })
-    }
-
-    /// Writes only the DWARF and `.eh_frame`, for an object writer of your own that holds the code
-    /// and data.
-    ///
-    /// Each function is addressed by its symbol, so functions may lie in any order and any section.
-    /// A thread-local variable gets a location only with [`Options::thread_local_relocations`].
-    /// If a function has a personality, the sections that exceptions need come last.
-    pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
-        self.require_own_code()?;
-        let thread_locals = if options.thread_local_relocations {
-            ThreadLocals::Located
-        } else {
-            ThreadLocals::Unlocated
-        };
-        let described = pipeline::describe(self, options)?;
-        let sections = described.write(|module, functions, version| {
-            dwarf_writer::write_sections(module, functions, version, thread_locals)
-        })?;
-        Ok(sections.into_iter().map(Section::from_internal).collect())
-    }
-
-    /// Writes an ELF image that describes code which is already in memory, for the JIT interface of
-    /// gdb and lldb. Give the image to a `Registration`.
-    ///
-    /// `address_of` returns the address of each function, and of any data that is described.
-    /// A thread-local variable gets no location.
-    pub fn write_image(
-        self,
-        options: &Options,
-        address_of: impl Fn(Symbol) -> Option<u64>,
-    ) -> Result<Vec<u8>, Error> {
-        self.require_own_code()?;
-        let address_of = |symbol| address_of(Symbol(symbol));
-        let described = pipeline::describe(self, options)?;
-        described.write(|module, functions, version| {
-            dwarf_writer::write_image(module, functions, version, &address_of)
-        })
-    }
-
-    /// Fails if any function is SSA code, since the caller would have no way to get its bytes.
-    fn require_own_code(&self) -> Result<(), Error> {
-        let is_ssa = |function: &&Function| matches!(function, Function::Ssa(_));
-        let Some(function) = self.inner.functions.iter().find(is_ssa) else {
-            return Ok(());
-        };
-        let name = &self.inner.symbols[function.header().symbol].name;
-        let message = format!("`{name}` is SSA code, whose bytes only `write_object` gives");
-        Err(Error::new(ErrorKind::Output, message))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The options that control compilation, and the names of the passes.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 #[cfg(feature = "ssa")]
@@ -44,6 +45,12 @@ pub struct Options {
     pub prefix_map: Vec<(String, String)>,
     /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
     pub verify: bool,
+    /// The number of threads to compile with. If it is more than one, they are started for each
+    /// module and have ended when it is written.
+    ///
+    /// By default no thread is started. The work is done on the calling thread or, if that belongs
+    /// to a rayon pool, on all of that pool's threads. The result is always the same.
+    pub threads: NonZeroUsize,
     /// Collects the time of each stage. Only the command sets this.
     pub(crate) timings: Option<Timings>,
     /// Collects the calls that ask for a warning or an error. Only the command sets this.
@@ -66,6 +73,7 @@ impl Default for Options {
             thread_local_relocations: false,
             prefix_map: Vec::new(),
             verify: false,
+            threads: NonZeroUsize::MIN,
             timings: None,
             #[cfg(feature = "ssa")]
             marked_calls: None,

@@ -36,7 +36,8 @@ impl Module {
             return Err(Error::new(ErrorKind::Output, message));
         }
         self.complete_source(options)?;
-        let module = pipeline::run_until(self.inner, pass, options)?;
+        let module =
+            pipeline::with_threads(options, || pipeline::run_until(self.inner, pass, options))?;
         Ok(ir_text::print(&module))
     }
 }

@@ -15,6 +15,7 @@ mod frame;
 pub mod graph;
 mod location;
 mod module;
+pub mod parallel;
 mod place;
 mod protection;
 mod relocation;

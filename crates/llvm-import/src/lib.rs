@@ -33,7 +33,6 @@ use std::sync::OnceLock;
 
 use ir_core::target::Target;
 use ir_core::{BodyKind, Error, Function, Module, SymbolId};
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::attributes::AttributeGroups;
@@ -164,10 +163,6 @@ fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     convert: impl Fn(&T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let converted: Result<Vec<U>> = items.par_iter().map(&convert).collect();
-    converted.map_err(|any_error| {
-        // Which error `collect` stops at depends on timing, so search again for the first.
-        let first_error = items.par_iter().find_map_first(|item| convert(item).err());
-        first_error.unwrap_or(any_error)
-    })
+    let converted = ir_core::parallel::map(items, &convert);
+    converted.into_iter().collect()
 }

@@ -6,7 +6,6 @@ use gimli::write::{
 use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, Encoding};
 use ir_core::Linkage;
 use ir_core::source::{Attr, EntityId, File, Source, Tag};
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::calls::Callees;
@@ -93,7 +92,7 @@ fn prepare_functions<'a>(
             locations: FunctionLocations::new(context, function, list_base, base_types),
         }
     };
-    code.functions.par_iter().map(prepare).collect()
+    ir_core::parallel::map(&code.functions, prepare)
 }
 
 /// The file that a unit was compiled from. If it names none, the module's name has to do.

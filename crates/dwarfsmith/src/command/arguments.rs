@@ -204,6 +204,8 @@ impl Compile {
             prefix_map: self.prefix_map.clone(),
             system_folders: self.system_folder.clone(),
             verify: self.verify,
+            // The command has started its own pool.
+            threads: NonZeroUsize::MIN,
             timings: self.timings.then(Timings::default),
             marked_calls: None,
         }

@@ -58,13 +58,10 @@ impl Threads {
 }
 
 fn run_in_pool<T: Send>(count: usize, work: impl FnOnce() -> T + Send) -> T {
-    if let Some(pool) = start_pool(count) {
-        return pool.install(work);
+    match start_pool(count) {
+        Some(pool) => pool.install(work),
+        None => work(),
     }
-    // This fails only if an earlier call has made this thread the pool already.
-    let only_this_thread = ThreadPoolBuilder::new().num_threads(1).use_current_thread();
-    let _ = only_this_thread.build_global();
-    work()
 }
 
 /// rayon gives up if one thread fails to start. So the threads start first, and the pool is made

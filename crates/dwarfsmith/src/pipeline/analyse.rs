@@ -3,8 +3,7 @@
 use call_site::{EntryValues, TailCalls};
 use dwarf_writer::{Expressions, FunctionDebug};
 use ir_core::finished::{Function, Scopes};
-use ir_core::{Error, Module};
-use rayon::prelude::*;
+use ir_core::{Error, Module, parallel};
 use value_tracking::{Request, Tracked};
 
 use crate::Options;
@@ -73,8 +72,8 @@ impl Analyser<'_> {
         if analysed.iter().any(|it| it.awaits_tracking) {
             let code: Vec<_> = analysed.iter().map(|it| &it.function.code).collect();
             let tail_calls = TailCalls::of_code(self.module, &code);
-            let waiting = analysed.par_iter_mut().filter(|it| it.awaits_tracking);
-            waiting.for_each(|it| {
+            let waiting = analysed.iter_mut().filter(|it| it.awaits_tracking);
+            parallel::for_each(&mut Vec::from_iter(waiting), |it| {
                 let mut stopwatch = Stopwatch::start(self.options);
                 self.locate(&mut it.function, it.is_given, &tail_calls);
                 stopwatch.lap("track");
@@ -124,7 +123,7 @@ impl Analyser<'_> {
                 tracked,
             })
         };
-        functions.into_par_iter().map(explain).collect()
+        parallel::map_in_turn(functions, explain)
     }
 
     /// The scopes of a function, or `None` if it gets no debug information.

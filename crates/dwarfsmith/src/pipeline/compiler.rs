@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ir_core::{Function, Module, finished};
-use rayon::iter::{ParallelBridge, ParallelIterator};
+use ir_core::{Function, Module, finished, parallel};
 
 use super::paths;
 use crate::timings::Stopwatch;
@@ -84,7 +83,7 @@ pub(super) fn for_each_function<T: Send>(
         let located = result.map_err(|error| Error::in_function(error, name, text_offset));
         (index, located)
     };
-    let mut results: Vec<_> = queue.into_iter().par_bridge().map(run).collect();
+    let mut results = parallel::map_in_turn(queue, run);
     results.sort_unstable_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
 }

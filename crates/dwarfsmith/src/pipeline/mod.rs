@@ -13,13 +13,15 @@ mod generate;
 #[cfg(feature = "ssa")]
 mod optimise;
 mod paths;
+mod threads;
 
-use ir_core::Module;
+use ir_core::{Module, parallel};
 
 use analyse::Analyser;
 #[cfg(feature = "command")]
 pub(crate) use analyse::Explained;
 use compiler::for_each_function;
+pub(crate) use threads::with_threads;
 
 use crate::timings::Stopwatch;
 use crate::{DwarfVersion, Error, ErrorKind, Options, Pass};
@@ -46,7 +48,7 @@ impl Described {
         let written = writer(&self.module, &self.functions, self.dwarf_version);
         self.stopwatch.lap("write");
         // Freeing a large module takes a while, and the caller need not wait for it.
-        rayon::spawn(move || drop(self));
+        parallel::drop_later(self);
         written.map_err(Error::of(ErrorKind::Output))
     }
 }

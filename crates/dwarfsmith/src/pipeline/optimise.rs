@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use ir_core::{BodyKind, Function, Module, ssa};
-use rayon::prelude::*;
+use ir_core::{BodyKind, Function, Module, parallel, ssa};
 use ssa_passes::{Settings, SystemCode};
 
 use crate::timings::Stopwatch;
@@ -43,7 +42,7 @@ pub(super) fn optimise(module: &mut Module, options: &Options) -> Result<(), Err
 
 /// Gives the error of the first function that has one.
 fn verify_functions(module: &Module) -> Result<(), Error> {
-    let failure = module.functions.par_iter().find_map_first(|function| {
+    let failures = parallel::map(&module.functions, |function| {
         let Function::Ssa(function) = function else {
             return None;
         };
@@ -51,7 +50,7 @@ fn verify_functions(module: &Module) -> Result<(), Error> {
         let name = &module.symbols[function.header.symbol].name;
         Some(Error::in_function(error, name, function.header.text_offset))
     });
-    failure.map_or(Ok(()), Err)
+    failures.into_iter().flatten().next().map_or(Ok(()), Err)
 }
 
 fn drop_inline_only_bodies(module: &mut Module) {

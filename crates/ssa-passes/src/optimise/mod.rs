@@ -26,8 +26,7 @@ use inline::{CallGraph, Inliner};
 use ir_core::source::Source;
 use ir_core::ssa::{self, Function};
 use ir_core::target::Target;
-use ir_core::{Module, PrimaryMap, Symbol, SymbolId};
-use rayon::prelude::*;
+use ir_core::{Module, PrimaryMap, Symbol, SymbolId, parallel};
 
 use crate::{SystemCode, keep, remove_dead_code};
 
@@ -63,9 +62,9 @@ pub fn optimise(module: &mut Module, settings: Settings) {
     }
     let source = &module.source;
     let target = &module.target;
-    functions
-        .par_iter_mut()
-        .for_each(|function| prepare(function, source, target, settings));
+    parallel::for_each(&mut functions, |function| {
+        prepare(function, source, target, settings)
+    });
 
     let constants = ConstantData::new(&module.data, &module.symbols);
     let graph = CallGraph::new(&functions, &module.symbols);
@@ -81,10 +80,7 @@ pub fn optimise(module: &mut Module, settings: Settings) {
             source: &module.source,
             constants: &constants,
         };
-        level
-            .par_iter_mut()
-            .with_max_len(1)
-            .for_each(|function| optimise_function(function, context));
+        parallel::for_each(&mut level, |function| optimise_function(function, context));
         for function in level {
             inliner.offer(function, &module.source);
         }

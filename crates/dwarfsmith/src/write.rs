@@ -1,0 +1,75 @@
+//! The three ways to write a module: as an object, as debug sections, or as an image for a JIT.
+
+use dwarf_writer::{SeparateSections, ThreadLocals};
+use ir_core::Function;
+
+use crate::output::Section;
+use crate::pipeline::{describe, with_threads};
+use crate::{Error, ErrorKind, Module, Options, Symbol};
+
+/// # Writing
+impl Module {
+    /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
+    pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
+        let separate = SeparateSections {
+            functions: options.function_sections,
+            data: options.data_sections,
+        };
+        with_threads(options, || {
+            describe(self, options)?.write(|module, functions, version| {
+                dwarf_writer::write_object(module, functions, version, separate)
+            })
+        })
+    }
+
+    /// Writes only the DWARF and `.eh_frame`, for an object writer of your own that holds the code
+    /// and data.
+    ///
+    /// Each function is addressed by its symbol, so functions may lie in any order and any section.
+    /// A thread-local variable gets a location only with [`Options::thread_local_relocations`].
+    /// If a function has a personality, the sections that exceptions need come last.
+    pub fn write_sections(self, options: &Options) -> Result<Vec<Section>, Error> {
+        self.require_own_code()?;
+        let thread_locals = if options.thread_local_relocations {
+            ThreadLocals::Located
+        } else {
+            ThreadLocals::Unlocated
+        };
+        let sections = with_threads(options, || {
+            describe(self, options)?.write(|module, functions, version| {
+                dwarf_writer::write_sections(module, functions, version, thread_locals)
+            })
+        })?;
+        Ok(sections.into_iter().map(Section::from_internal).collect())
+    }
+
+    /// Writes an ELF image that describes code which is already in memory, for the JIT interface of
+    /// gdb and lldb. Give the image to a `Registration`.
+    ///
+    /// `address_of` returns the address of each function, and of any data that is described.
+    /// A thread-local variable gets no location.
+    pub fn write_image(
+        self,
+        options: &Options,
+        address_of: impl Fn(Symbol) -> Option<u64>,
+    ) -> Result<Vec<u8>, Error> {
+        self.require_own_code()?;
+        let address_of = |symbol| address_of(Symbol(symbol));
+        // The callback need not be `Send`, so the writer stays on this thread.
+        let described = with_threads(options, || describe(self, options))?;
+        described.write(|module, functions, version| {
+            dwarf_writer::write_image(module, functions, version, &address_of)
+        })
+    }
+
+    /// Fails if any function is SSA code, since the caller would have no way to get its bytes.
+    fn require_own_code(&self) -> Result<(), Error> {
+        let is_ssa = |function: &&Function| matches!(function, Function::Ssa(_));
+        let Some(function) = self.inner.functions.iter().find(is_ssa) else {
+            return Ok(());
+        };
+        let name = &self.inner.symbols[function.header().symbol].name;
+        let message = format!("`{name}` is SSA code, whose bytes only `write_object` gives");
+        Err(Error::new(ErrorKind::Output, message))
+    }
+}
