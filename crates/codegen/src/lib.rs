@@ -15,6 +15,7 @@
 mod aarch64;
 mod abi;
 mod assemble;
+pub mod c_abi;
 mod check_conventions;
 mod context;
 mod declare;

@@ -41,6 +41,7 @@ mod options;
 mod output;
 mod pipeline;
 mod source;
+mod symbols;
 mod target;
 #[cfg(feature = "text")]
 mod text;
@@ -48,9 +49,12 @@ mod timings;
 mod value;
 mod write;
 
-pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder};
 #[cfg(feature = "ssa")]
-pub use build::{Local, SsaBuilder};
+pub use build::{
+    Atomic, Checked, Clause, Definition, FrameOption, Inlining, Intrinsic, Layout, Local, Math,
+    Order, Signature, SsaBuilder,
+};
+pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "jit")]
 pub use jit::Registration;
@@ -61,5 +65,6 @@ pub use source::{
     ArrayBound, Attribute, Dimension, Encoding, Entity, File, InlinedCall, Label, Member, Modifier,
     Position, Scope, SourceType, Variable,
 };
+pub use symbols::{TlsModel, Visibility};
 pub use target::{Architecture, Convention, ConventionId, FrameBase, Place, Register, Target};
 pub use value::{Block, Conversion, Op, Type, Value};

@@ -1,12 +1,11 @@
 //! The module that a client builds: its symbols, its data and its functions.
 
-use ir_core::{
-    Data, Relocation, RelocationKind, RelocationTarget, SymbolId, SymbolKind, ThreadLocal,
-};
+use ir_core::{Data, Relocation, RelocationKind, RelocationTarget, SymbolId};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Given};
 use crate::source::Description;
+use crate::symbols::Symbols;
 use crate::value::mirror;
 use crate::{Error, ErrorKind, Target};
 
@@ -24,6 +23,9 @@ mirror! {
         /// Every module can see the symbol. Another definition may replace this one, and a
         /// reference may stay unresolved.
         Weak,
+        /// Like `Internal`, but the symbol is left out of an ELF object's symbol table. This suits
+        /// string literals.
+        Private,
     }
 }
 
@@ -37,6 +39,7 @@ pub struct Module {
     /// The locations and unwind rows of each function that came from a `RangeBuilder`.
     pub(crate) given: FxHashMap<SymbolId, Given>,
     pub(crate) description: Description,
+    pub(crate) symbols: Symbols,
 }
 
 impl Module {
@@ -46,29 +49,13 @@ impl Module {
             inner: ir_core::Module::new(target.0),
             given: FxHashMap::default(),
             description: Description::default(),
+            symbols: Symbols::default(),
         }
     }
 
-    /// Declares a function that this module or another defines. Declare each name only once.
-    pub fn declare_function(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        self.declare(name, SymbolKind::Function, linkage)
-    }
-
-    /// Declares data that this module or another defines. Declare each name only once.
-    pub fn declare_data(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        self.declare(name, SymbolKind::Data, linkage)
-    }
-
-    /// Declares data of which each thread has its own copy. Declare each name only once.
-    pub fn declare_thread_local(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        let symbol = self.declare_data(name, linkage);
-        self.inner.symbols[symbol.0].thread_local = Some(ThreadLocal::GeneralDynamic);
-        symbol
-    }
-
-    fn declare(&mut self, name: &str, kind: SymbolKind, linkage: Linkage) -> Symbol {
-        let symbol = ir_core::Symbol::new(name, kind, linkage.inner());
-        Symbol(self.inner.symbols.push(symbol))
+    /// Returns a copy of the target that the module is for.
+    pub fn target(&self) -> Target {
+        Target(self.inner.target.clone())
     }
 
     /// Defines declared data by giving it its contents.
@@ -76,6 +63,8 @@ impl Module {
         self.inner.data.push(Data {
             align: contents.align,
             is_writable: contents.is_writable,
+            is_mergeable: contents.is_mergeable,
+            section: contents.section,
             bytes: contents.bytes,
             relocations: contents.relocations,
             ..Data::new(symbol.0, contents.size)
@@ -83,12 +72,13 @@ impl Module {
     }
 
     /// Adds the function that a builder has built, or returns the first mistake in it.
-    pub fn define(&mut self, builder: impl Builder) -> Result<(), Error> {
+    pub fn define(&mut self, mut builder: impl Builder) -> Result<(), Error> {
         let Symbol(symbol) = builder.symbol();
         if !self.inner.symbols.is_valid(symbol) {
             let message = "a function's symbol was declared in another module";
             return Err(Error::new(ErrorKind::Module, message));
         }
+        builder.declare_callees(self);
         let finished = builder.finish(&mut self.inner);
         let name = &self.inner.symbols[symbol].name;
         let (function, given) = finished.map_err(|error| Error::in_function(error, name, None))?;
@@ -109,6 +99,8 @@ pub struct Contents {
     size: u64,
     align: u32,
     is_writable: bool,
+    is_mergeable: bool,
+    section: Option<String>,
     relocations: Vec<Relocation>,
 }
 
@@ -128,6 +120,8 @@ impl Contents {
             size,
             align,
             is_writable: false,
+            is_mergeable: false,
+            section: None,
             relocations: Vec::new(),
         }
     }
@@ -135,6 +129,19 @@ impl Contents {
     /// Lets the program change the data.
     pub fn writable(mut self) -> Self {
         self.is_writable = true;
+        self
+    }
+
+    /// Says that nothing depends on the data's having an address of its own. The linker can then
+    /// merge equal strings that are read-only and internal or private.
+    pub fn mergeable(mut self) -> Self {
+        self.is_mergeable = true;
+        self
+    }
+
+    /// Puts the data in the section with this name.
+    pub fn section(mut self, name: &str) -> Self {
+        self.section = Some(name.into());
         self
     }
 

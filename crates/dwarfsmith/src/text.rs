@@ -23,6 +23,7 @@ impl Module {
             inner,
             given: FxHashMap::default(),
             description: Default::default(),
+            symbols: Default::default(),
         })
     }
 

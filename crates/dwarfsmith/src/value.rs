@@ -23,14 +23,32 @@ impl Type {
     pub const I32: Self = Self::int(32);
     /// An integer of 64 bits.
     pub const I64: Self = Self::int(64);
+    /// An integer of 128 bits.
+    pub const I128: Self = Self::int(128);
+    /// An IEEE 754 float of 16 bits.
+    pub const F16: Self = Self(ir_core::Type::F16);
     /// An IEEE 754 float of 32 bits.
     pub const F32: Self = Self(ir_core::Type::F32);
     /// An IEEE 754 float of 64 bits.
     pub const F64: Self = Self(ir_core::Type::F64);
+    /// The x87's float of 80 bits, which is `long double` on x86-64. No other target has it.
+    pub const F80: Self = Self(ir_core::Type::F80);
+    /// An IEEE 754 float of 128 bits, which is `long double` on AArch64 and Wasm.
+    pub const F128: Self = Self(ir_core::Type::F128);
 
     /// Returns the integer type with this many bits, which can be any number.
     pub const fn int(bits: u16) -> Self {
         Self(ir_core::Type::Int(bits))
+    }
+
+    /// Returns how many bits a value of this type has.
+    pub fn bits(self) -> u32 {
+        self.0.bits()
+    }
+
+    /// Returns whether this is a floating-point type.
+    pub fn is_float(self) -> bool {
+        self.0.is_float()
     }
 }
 
@@ -157,6 +175,12 @@ mirror! {
         FAbs,
         /// Computes the square root of the float `a`.
         FSqrt,
+        /// Computes the upper half of the unsigned product `a * b`, which has twice their width.
+        UMulHigh,
+        /// Computes the upper half of the signed product `a * b`, which has twice their width.
+        SMulHigh,
+        /// Tests whether either of the floats `a` and `b` is a NaN.
+        FUnordered,
     }
 }
 

@@ -13,6 +13,7 @@ mod exceptions;
 pub mod finished;
 mod frame;
 pub mod graph;
+mod hooks;
 mod location;
 mod module;
 pub mod parallel;
@@ -32,6 +33,7 @@ pub use error::{Error, Origin};
 pub use exceptions::{Clause, ExceptionTable, Exceptions, HandlerId};
 pub use frame::{Frame, Risk, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
+pub use hooks::Hook;
 pub use location::{
     CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
 };
@@ -44,4 +46,4 @@ pub use protection::{Protection, ProtectionClaims, SigningKey};
 pub use relocation::{Distance, Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
-pub use verify::{verify_expression, verify_module};
+pub use verify::{check_align, check_width, verify_expression, verify_module};

@@ -5,28 +5,13 @@
 //!
 //! Invariant: none of these variables is left in the module's data.
 
-use ir_core::ssa::{self, Builder, Opcode, Terminator};
-use ir_core::{
-    BlockId, Data, Function, Header, Linkage, Module, Recipe, Relocation, RelocationKind,
-    RelocationTarget, Symbol, SymbolId, SymbolKind, Type,
-};
-
-/// The priority of a constructor or a destructor that asks for none.
-const DEFAULT_PRIORITY: u32 = 65_535;
+use ir_core::{Data, Hook, Module, Relocation, RelocationTarget, SymbolId};
 
 // An entry of `llvm.global_ctors` or `llvm.global_dtors` takes three words. The first holds its
 // priority, as an `i32`.
 const ENTRY_WORDS: u64 = 3;
 const FUNCTION_WORD: u64 = 1;
 const ASSOCIATED_DATA_WORD: u64 = 2;
-
-/// A constructor or a destructor.
-struct Hook {
-    priority: u32,
-    function: SymbolId,
-    /// The comdat of the data that the hook is for. The linker keeps or drops the two together.
-    comdat: Option<String>,
-}
 
 pub(crate) fn apply_lists(module: &mut Module) {
     if let Some(list) = remove_data(module, "llvm.used") {
@@ -37,15 +22,10 @@ pub(crate) fn apply_lists(module: &mut Module) {
     // `llvm.used` is in the same section as the annotations, so it has to be read first.
     remove_annotations(module);
     for hook in remove_hooks(module, "llvm.global_ctors") {
-        add_hook(module, ".init_array", hook);
+        module.add_constructor(hook);
     }
     for hook in remove_hooks(module, "llvm.global_dtors") {
-        if module.target.features.runs_fini_array {
-            add_hook(module, ".fini_array", hook);
-        } else {
-            let function = add_atexit_registration(module, &hook);
-            add_hook(module, ".init_array", Hook { function, ..hook });
-        }
+        module.add_destructor(hook);
     }
 }
 
@@ -100,67 +80,4 @@ fn remove_hooks(module: &mut Module, name: &str) -> Vec<Hook> {
         });
     }
     hooks
-}
-
-/// Adds a private symbol for something that belongs to a hook.
-fn add_symbol(module: &mut Module, kind: SymbolKind, hook: &Hook) -> SymbolId {
-    let name = format!("llvm.hook.{}", module.symbols.len());
-    let mut symbol = Symbol::new(name, kind, Linkage::Private);
-    symbol.comdat = hook.comdat.clone();
-    module.symbols.push(symbol)
-}
-
-/// Adds a pointer to the hook's function to `.init_array` or `.fini_array`. The linker sorts those
-/// sections by the priority in their names.
-fn add_hook(module: &mut Module, array: &str, hook: Hook) {
-    let section = match hook.priority {
-        DEFAULT_PRIORITY => array.into(),
-        priority => format!("{array}.{priority:05}"),
-    };
-    let pointer = Relocation {
-        offset: 0,
-        kind: RelocationKind::Address,
-        target: RelocationTarget::Symbol(hook.function),
-        addend: 0,
-    };
-    let word_size = module.target.address_type().bytes();
-    let symbol = add_symbol(module, SymbolKind::Data, &hook);
-    module.data.push(Data {
-        section: Some(section),
-        align: word_size,
-        is_writable: true,
-        relocations: vec![pointer],
-        ..Data::new(symbol, word_size.into())
-    });
-}
-
-/// Adds a function that passes a destructor to `atexit`, for a runtime that has no `.fini_array`.
-fn add_atexit_registration(module: &mut Module, hook: &Hook) -> SymbolId {
-    let atexit = atexit_symbol(module);
-    let symbol = add_symbol(module, SymbolKind::Function, hook);
-    let mut function = ssa::Function::new(Header::new(symbol));
-    let address_type = module.target.address_type();
-    let values = &mut function.values;
-    let callee = values.intern(address_type, Recipe::Symbol(atexit, 0));
-    let destructor = values.intern(address_type, Recipe::Symbol(hook.function, 0));
-
-    let mut code = Builder::new(&mut function, BlockId::ENTRY);
-    let call = Opcode::Call(Box::default());
-    code.produce(call, Type::I32, &[callee, destructor]);
-    code.terminate(Terminator::Return(Default::default()), []);
-    module.functions.push(Function::Ssa(function));
-    symbol
-}
-
-/// The symbol for `atexit`, which is declared here unless the module already has it.
-fn atexit_symbol(module: &mut Module) -> SymbolId {
-    let symbols = &mut module.symbols;
-    match symbols.keys().find(|&id| symbols[id].name == "atexit") {
-        Some(known) => known,
-        None => symbols.push(Symbol::new(
-            "atexit",
-            SymbolKind::Function,
-            Linkage::External,
-        )),
-    }
 }

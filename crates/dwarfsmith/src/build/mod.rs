@@ -7,8 +7,6 @@
 mod call;
 mod code;
 mod draft;
-#[cfg(feature = "ssa")]
-mod locals;
 mod machine_code;
 mod ranges;
 #[cfg(feature = "ssa")]
@@ -16,12 +14,13 @@ mod ssa;
 
 pub use call::Call;
 pub use code::{CodeBuilder, Instruction};
-#[cfg(feature = "ssa")]
-pub use locals::Local;
 pub use ranges::{Location, RangeBuilder};
 pub(crate) use sealed::Given;
 #[cfg(feature = "ssa")]
-pub use ssa::SsaBuilder;
+pub use ssa::{
+    Atomic, Checked, Clause, Definition, FrameOption, Inlining, Intrinsic, Layout, Local, Math,
+    Order, Signature, SsaBuilder,
+};
 
 /// Any of the function builders, which [`Module::define`](crate::Module::define) takes.
 ///
@@ -48,6 +47,9 @@ mod sealed {
     pub trait Finish {
         /// The symbol of the function that is being built.
         fn symbol(&self) -> Symbol;
+
+        /// Declares the functions that the code calls without the client's having named them.
+        fn declare_callees(&mut self, _: &mut crate::Module) {}
 
         /// Checks the function and returns it, after adding its source positions to `module`.
         fn finish(self, module: &mut Module) -> Result<(Function, Option<Given>), Error>;

@@ -63,7 +63,7 @@ type Attrs = Vec<(Attr, AttrValue)>;
 
 impl Module {
     /// Records a mistake in the description, unless there was an earlier one.
-    fn record_mistake(&mut self, message: impl Into<String>) {
+    pub(crate) fn record_mistake(&mut self, message: impl Into<String>) {
         self.description.first_mistake.get_or_insert(message.into());
     }
 

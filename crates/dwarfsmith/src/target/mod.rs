@@ -27,6 +27,16 @@ impl Target {
         target.map(Self).map_err(Error::of(ErrorKind::Target))
     }
 
+    /// Returns the target's triple, or the name of its [`Architecture`].
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Returns the integer type of an address.
+    pub fn address_type(&self) -> crate::Type {
+        crate::Type(self.0.address_type())
+    }
+
     /// Looks up a register by the name of the whole register: `rax`, and not `eax`.
     pub fn register(&self, name: &str) -> Result<Register, Error> {
         let register = self.find_register(|register| register.name == name);

@@ -5,7 +5,7 @@
 //! of them that we ever use or describe.
 
 use super::{
-    Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
+    Abi, AggregateAbi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
     RelocationNumbers, RoundingField, SaveArea, StackGuard, Target, VaList, VectorAbi,
 };
 use crate::ssa::Math;
@@ -144,6 +144,7 @@ const FEATURES: Features = Features {
 const ABI: Abi = Abi {
     va_list: Some(VA_LIST),
     vectors: VectorAbi::Neon,
+    aggregates: AggregateAbi::Homogeneous,
     stack_guard: StackGuard::GLOBAL,
     f128_suffix: "l",
 };

@@ -1,4 +1,5 @@
-//! A target's ABI as data: its calling conventions, its `va_list` and how it passes vectors.
+//! A target's ABI as data: its calling conventions, its `va_list` and how it passes vectors
+//! and aggregates.
 
 use super::{Reg, RegSet, StackGuard};
 use crate::Type;
@@ -40,6 +41,7 @@ pub struct Abi {
     /// The layout of a `va_list`, or `None` if the target has no variadic functions.
     pub va_list: Option<VaList>,
     pub vectors: VectorAbi,
+    pub aggregates: AggregateAbi,
     pub stack_guard: StackGuard,
     /// What the C library appends to the name of a function such as `sqrt` for the 128-bit type.
     pub f128_suffix: &'static str,
@@ -50,6 +52,7 @@ impl Abi {
     pub const UNKNOWN: Self = Self {
         va_list: None,
         vectors: VectorAbi::Scalars,
+        aggregates: AggregateAbi::InMemory,
         stack_guard: StackGuard::GLOBAL,
         f128_suffix: "l",
     };
@@ -113,4 +116,18 @@ pub enum VectorAbi {
     Sse,
     /// In AArch64's registers of 64 or 128 bits.
     Neon,
+}
+
+/// How C's structs and unions travel as arguments and results. The code generator has the rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AggregateAbi {
+    /// x86-64's System V ABI: each eight bytes of a small aggregate go in a register of their class.
+    Eightbytes,
+    /// AAPCS64: up to four equal floats go in float registers, and other small aggregates in
+    /// integer registers.
+    Homogeneous,
+    /// Wasm's tool conventions: an aggregate that only wraps one scalar travels as that scalar.
+    SingleScalar,
+    /// Every argument is copied. There is no rule for a result.
+    InMemory,
 }

@@ -11,7 +11,7 @@ mod stack_guard;
 pub mod wasm32;
 pub mod x86_64;
 
-pub use abi::{Abi, Convention, ConventionId, SaveArea, VaList, VectorAbi};
+pub use abi::{Abi, AggregateAbi, Convention, ConventionId, SaveArea, VaList, VectorAbi};
 pub use container::{Container, Elf, RelocationNumbers};
 pub use features::{Features, RoundingField};
 pub use registers::{Reg, RegSet, Register};

@@ -5,8 +5,8 @@
 //! then one with the signature of each function that it calls by name.
 
 use super::{
-    Abi, Container, Convention, ConventionId, Features, FrameBaseKind, Isa, Reg, Register,
-    RelocationNumbers, StackGuard, Target, VectorAbi,
+    Abi, AggregateAbi, Container, Convention, ConventionId, Features, FrameBaseKind, Isa, Reg,
+    Register, RelocationNumbers, StackGuard, Target, VectorAbi,
 };
 use crate::ssa::Math;
 use crate::{Error, RelocationKind, Type};
@@ -58,6 +58,7 @@ const FEATURES: Features = Features {
 const ABI: Abi = Abi {
     va_list: None,
     vectors: VectorAbi::Packed,
+    aggregates: AggregateAbi::InMemory,
     stack_guard: StackGuard::GLOBAL,
     f128_suffix: "l",
 };

@@ -2,8 +2,8 @@
 //! that holds the stack pointer, and its arguments arrive in locals.
 
 use super::{
-    Abi, Container, Convention, Features, FrameBaseKind, Isa, Reg, Register, RelocationNumbers,
-    StackGuard, Target, VaList, VectorAbi,
+    Abi, AggregateAbi, Container, Convention, Features, FrameBaseKind, Isa, Reg, Register,
+    RelocationNumbers, StackGuard, Target, VaList, VectorAbi,
 };
 use crate::RelocationKind as Kind;
 use crate::ssa::Math;
@@ -70,6 +70,7 @@ const FEATURES: Features = Features {
 const ABI: Abi = Abi {
     va_list: Some(VaList::Pointer),
     vectors: VectorAbi::Scalars,
+    aggregates: AggregateAbi::SingleScalar,
     stack_guard: StackGuard::GLOBAL,
     f128_suffix: "l",
 };

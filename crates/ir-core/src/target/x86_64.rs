@@ -1,7 +1,7 @@
 //! x86-64 under the System V ABI. Registers are numbered as instructions encode them.
 
 use super::{
-    Abi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
+    Abi, AggregateAbi, Container, Convention, Elf, Features, FrameBaseKind, Isa, Reg, Register,
     RelocationNumbers, RoundingField, SaveArea, StackGuard, Target, VaList, VectorAbi,
 };
 use crate::ssa::Math;
@@ -102,6 +102,7 @@ const FEATURES: Features = Features {
 const ABI: Abi = Abi {
     va_list: Some(VA_LIST),
     vectors: VectorAbi::Sse,
+    aggregates: AggregateAbi::Eightbytes,
     stack_guard: StackGuard::GLOBAL,
     // `long double` is the 80-bit type.
     f128_suffix: "f128",

@@ -57,7 +57,8 @@ impl<T> Context for Result<T, Error> {
     }
 }
 
-pub(crate) fn check_align(align: impl Into<u64>) -> Verdict {
+/// Checks that an alignment is a power of two that we support.
+pub fn check_align(align: impl Into<u64>) -> Verdict {
     let align = align.into();
     require!(
         align.is_power_of_two(),
@@ -71,7 +72,7 @@ pub(crate) fn check_align(align: impl Into<u64>) -> Verdict {
 }
 
 /// Checks that a type has a width that we support.
-pub(crate) fn check_width(ty: Type) -> Verdict {
+pub fn check_width(ty: Type) -> Verdict {
     let most = Type::MAX_BITS;
     let is_supported = if ty.is_float() {
         matches!(ty.bits(), 16 | 32 | 64 | 80 | 128)

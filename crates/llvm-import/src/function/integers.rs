@@ -3,7 +3,7 @@
 //! Callers have checked the types of the operands.
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::Builder;
+use ir_core::ssa::{Builder, Overflowing};
 use ir_core::{Type, ValueId};
 
 /// Expands an intrinsic whose arguments are integers of one type, if this module knows it.
@@ -59,12 +59,6 @@ fn three_way_compare(
 fn negate(code: &mut Builder<'_>, value: ValueId) -> ValueId {
     let zero = code.constant(code.ty(value), 0);
     code.binary(Sub, zero, value)
-}
-
-/// Returns all ones for a negative number, and zero for any other.
-fn sign_mask(code: &mut Builder<'_>, value: ValueId) -> ValueId {
-    let sign_position = i64::from(code.ty(value).bits()) - 1;
-    code.binary_with(AShr, value, sign_position)
 }
 
 pub(super) fn absolute(code: &mut Builder<'_>, value: ValueId) -> ValueId {
@@ -152,12 +146,6 @@ fn reverse_bits(code: &mut Builder<'_>, value: ValueId) -> ValueId {
     code.resize(unpadded, ty, false)
 }
 
-/// The result of an operation that may overflow.
-pub(super) struct Overflowing {
-    pub wrapped: ValueId,
-    pub overflowed: ValueId,
-}
-
 /// Expands `llvm.NAME.with.overflow`, where the name is `sadd`, `umul` or the like.
 pub(super) fn with_overflow(
     code: &mut Builder<'_>,
@@ -172,46 +160,7 @@ pub(super) fn with_overflow(
         _ => return None,
     };
     let is_signed = name.starts_with('s');
-    let wrapped = code.binary(op, a, b);
-    let overflowed = match (op, is_signed) {
-        (Add, false) => code.binary(ULt, wrapped, a),
-        (Sub, false) => code.binary(ULt, a, b),
-        (Add | Sub, true) => {
-            // The result overflowed if it lies on the wrong side of `a` for the sign of `b`.
-            let went_down = code.binary(SLt, wrapped, a);
-            let comparison = if op == Add { SLt } else { SGt };
-            let should_go_down = code.binary_with(comparison, b, 0);
-            code.binary(Xor, went_down, should_go_down)
-        }
-        _ => product_overflowed(code, is_signed, a, b, wrapped),
-    };
-    Some(Overflowing {
-        wrapped,
-        overflowed,
-    })
-}
-
-fn product_overflowed(
-    code: &mut Builder<'_>,
-    is_signed: bool,
-    a: ValueId,
-    b: ValueId,
-    wrapped: ValueId,
-) -> ValueId {
-    if code.ty(a).bits() <= 32 {
-        let a = code.resize(a, Type::I64, is_signed);
-        let b = code.resize(b, Type::I64, is_signed);
-        let wrapped = code.resize(wrapped, Type::I64, is_signed);
-        let exact = code.binary(Mul, a, b);
-        code.binary(Ne, exact, wrapped)
-    } else if is_signed {
-        let high = code.binary(SMulHigh, a, b);
-        let sign = sign_mask(code, wrapped);
-        code.binary(Ne, high, sign)
-    } else {
-        let high = code.binary(UMulHigh, a, b);
-        code.binary_with(Ne, high, 0)
-    }
+    Some(code.with_overflow(op, is_signed, a, b))
 }
 
 /// Expands `llvm.NAME.sat`, which returns the limit of the type if the operation overflows.
@@ -224,7 +173,7 @@ fn saturating(code: &mut Builder<'_>, name: &str, a: ValueId, b: ValueId) -> Opt
         "sadd" | "ssub" | "sshl" => {
             let ones = code.signed(ty, -1);
             let max = code.binary_with(LShr, ones, 1);
-            let sign = sign_mask(code, a);
+            let sign = code.sign_mask(a);
             code.binary(Xor, sign, max)
         }
         _ => return None,
