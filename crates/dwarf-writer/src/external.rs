@@ -2,8 +2,10 @@
 //!
 //! We do not know how far one function lies from another, so every address counts from a symbol.
 
+use std::collections::BTreeSet;
+
 use ir_core::source::GlobalValue;
-use ir_core::{EntityRef, Error, Module, RelocationKind, SymbolId};
+use ir_core::{EntityRef, Error, Module, RelocationKind, SymbolId, SymbolKind};
 use object_writer::{Anchor, Capabilities, Layout, Object, Relocation, Section, SectionKind};
 
 use crate::expression::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
@@ -95,6 +97,7 @@ pub fn write_image(
     let layout = external_layout(module, functions, ThreadLocals::Unlocated)?;
     let sections = describe(module, functions, &layout, dwarf_version, frame_section)?;
     let restater = Restater::new(module, &layout, &sections);
+    let mut data_addresses = BTreeSet::new();
     for mut section in sections {
         for relocation in std::mem::take(&mut section.relocations) {
             let plain = restater.restate(relocation);
@@ -103,7 +106,13 @@ pub fn write_image(
                 // No linker will put another object's part of the section before ours.
                 PlainTarget::Section(_) => 0,
             };
-            let value = base.wrapping_add_signed(plain.addend).to_le_bytes();
+            let address = base.wrapping_add_signed(plain.addend);
+            if let PlainTarget::Symbol(symbol) = plain.target
+                && module.symbols[symbol].kind == SymbolKind::Data
+            {
+                data_addresses.insert(address);
+            }
+            let value = address.to_le_bytes();
             let size = usize::from(plain.size);
             section.bytes[plain.offset as usize..][..size].copy_from_slice(&value[..size]);
         }
@@ -111,7 +120,20 @@ pub fn write_image(
         section.is_strings = false;
         image.add_section(section);
     }
+    for address in data_addresses {
+        image.add_section(data_marker(address));
+    }
     image.write()
+}
+
+/// A section without contents that covers the byte at `address`. lldb reads a variable only at an
+/// address that lies in some section of its image.
+fn data_marker(address: u64) -> Section {
+    Section {
+        address,
+        size: 1,
+        ..Section::new(SectionKind::Bss, Vec::new())
+    }
 }
 
 /// The unwind table and the debug sections, with relocations against an external layout.

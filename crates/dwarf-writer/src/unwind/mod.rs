@@ -15,8 +15,8 @@ use gimli::write::{
     FrameTable,
 };
 use gimli::{Encoding, Format, Register, SectionId};
-use ir_core::target::Target;
-use ir_core::{Error, Module, SigningKey};
+use ir_core::target::{ConventionId, Target};
+use ir_core::{Error, Header, Module, SigningKey};
 use object_writer::{Definition, Layout, Section, Site, TableSite};
 
 pub(crate) use self::exceptions::exception_table;
@@ -55,7 +55,7 @@ pub(crate) fn section(
             continue;
         }
         let header = &function.code.header;
-        let mut cie = common_entry(kind, target, rows, header.is_outermost);
+        let mut cie = common_entry(kind, target, header, rows);
         let mut fde = FrameDescriptionEntry::new(site_address(placed.start), size);
         // A debugger calls no personality.
         if let (FrameSection::Eh, Some(sites)) = (kind, placed.exceptions) {
@@ -135,8 +135,8 @@ fn serialise(kind: FrameSection, table: &FrameTable) -> gimli::write::Result<Opt
 fn common_entry(
     kind: FrameSection,
     target: &Target,
+    header: &Header,
     rows: &[UnwindRow],
-    is_outermost: bool,
 ) -> CommonInformationEntry {
     let return_address = Register(target.return_address);
     let encoding = Encoding {
@@ -155,11 +155,21 @@ fn common_entry(
     let cfa_register = column(target, rows[0].cfa_register);
     cie.add_instruction(CallFrameInstruction::Cfa(cfa_register, rows[0].cfa_offset));
     let pushed = target.call_pushes as i32;
-    if is_outermost {
+    if header.is_outermost {
         cie.add_instruction(CallFrameInstruction::Undefined(return_address));
     } else if pushed != 0 {
         // Where a call pushes the return address, that lies just below the CFA.
         cie.add_instruction(CallFrameInstruction::Offset(return_address, -pushed));
+    }
+    // lldb takes a register without a rule as lost, unless the default convention preserves it.
+    let usually_lost = target.clobbered_by(ConventionId::DEFAULT);
+    let kept = usually_lost - target.clobbered_by(header.convention);
+    for register in kept.iter() {
+        let is_word = target.registers[register].bits <= target.address_bits;
+        let number = column(target, register);
+        if is_word && number != return_address {
+            cie.add_instruction(CallFrameInstruction::SameValue(number));
+        }
     }
     cie
 }

@@ -95,7 +95,8 @@ impl RangeBuilder {
     }
 
     /// Says that the function follows this calling convention, and not the target's default one.
-    /// Its calls have [their own](crate::Call::convention).
+    /// Debuggers then know which of its caller's registers it preserves. Its calls have
+    /// [their own conventions](crate::Call::convention).
     pub fn set_convention(&mut self, convention: ConventionId) {
         self.draft.header.convention = convention.0;
     }
