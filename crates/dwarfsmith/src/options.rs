@@ -43,7 +43,10 @@ pub struct Options {
     /// Rewrites the paths of source files. Each pair is an old prefix and its replacement, and the
     /// last pair that matches is used.
     pub prefix_map: Vec<(String, String)>,
-    /// Checks the compiler's own work after each pass, which is slow. The input is always checked.
+    /// Checks the compiler's own work after each pass, which is slow. The input is always checked
+    /// for what would stop the compiler. This also refuses what would only mislead a debugger: a
+    /// position or variable of another function or inlined call, a fragment past the end of its
+    /// variable, a field outside its struct, and two variants with one value.
     pub verify: bool,
     /// The number of threads to compile with. If it is more than one, they are started for each
     /// module and have ended when it is written.

@@ -10,7 +10,7 @@ use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
 
 use super::vocabulary::dwarf_attribute;
 use super::writer::UnitWriter;
-use crate::locations::is_signed;
+use crate::locations::{has_variants, is_signed};
 
 impl UnitWriter<'_> {
     /// Gives `entry` the attributes of an entity, and refers to the entities that they name.
@@ -31,7 +31,11 @@ impl UnitWriter<'_> {
             if is_inherited || self.is_omitted(entity, attr, value) {
                 continue;
             }
-            if let Some(name) = dwarf_attribute(attr, self.context.version) {
+            if attr == Attr::Value
+                && let Some(location) = self.implicit_value(id, value)
+            {
+                self.set_expression(entry, gimli::DW_AT_location, location);
+            } else if let Some(name) = dwarf_attribute(attr, self.context.version) {
                 let value = self.attribute_value(entity, attr, value);
                 self.set(entry, name, value);
             }
@@ -43,6 +47,24 @@ impl UnitWriter<'_> {
         {
             self.set(entry, gimli::DW_AT_lower_bound, AttributeValue::Sdata(1));
         }
+    }
+
+    /// The location that stands for a constant's value, if [`has_variants`] says that it needs one.
+    fn implicit_value(&self, id: EntityId, value: &AttrValue) -> Option<Expression> {
+        let is_variable = self.source.entities[id].tag == Tag::Variable;
+        if !is_variable || self.context.version < 4 || !has_variants(self.source, id) {
+            return None;
+        }
+        let size = (self.source.size_in_bits(id)? / 8) as usize;
+        let bytes = match value {
+            AttrValue::Bytes(bytes) => bytes.clone(),
+            AttrValue::Unsigned(number) => number.to_le_bytes().get(..size)?.into(),
+            AttrValue::Signed(number) => number.to_le_bytes().get(..size)?.into(),
+            _ => return None,
+        };
+        let mut location = Expression::new();
+        location.op_implicit_value(bytes);
+        Some(location)
     }
 
     /// The first index of an array in the unit's language (DWARF 5, table 7.17), if that is known.

@@ -3,6 +3,7 @@
 use gimli::write::AttributeValue;
 use ir_core::source::{Attr, EntityId, Source, Tag};
 use ir_core::{Location, Piece, Type, Values};
+use smallvec::SmallVec;
 
 /// The `DW_AT_const_value` of a variable, if the whole of it is one constant of up to 64 bits.
 pub(super) fn const_value(
@@ -19,12 +20,38 @@ pub(super) fn const_value(
     let size @ 1..=64 = source.size_in_bits(variable)? else {
         return None;
     };
+    if has_variants(source, variable) {
+        return None;
+    }
     let ty = Type::Int(size as u16);
     if is_signed(source, variable) {
         Some(AttributeValue::Sdata(ty.signed(bits)))
     } else {
         Some(AttributeValue::Udata(bits & ty.mask()))
     }
+}
+
+/// Whether a variable's value is or contains a tagged union. gdb 13 looks for the discriminant of a
+/// `DW_AT_const_value` at address 0, so such a constant needs a location.
+pub(crate) fn has_variants(source: &Source, variable: EntityId) -> bool {
+    // A constant is small, so its type is too. The limit ends the search in any other.
+    const MAX_ENTITIES: usize = 256;
+    let mut left = SmallVec::<[EntityId; 8]>::from_slice(&[variable]);
+    for _ in 0..MAX_ENTITIES {
+        let Some(id) = left.pop() else { break };
+        let entity = &source.entities[id];
+        match entity.tag {
+            Tag::VariantPart => return true,
+            Tag::Struct | Tag::Class | Tag::Union => {
+                left.extend(entity.members.iter().copied().take(MAX_ENTITIES));
+            }
+            tag if tag == Tag::Array || tag.has_size_of_its_type() => {
+                left.extend(entity.entity(Attr::Type));
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Whether a variable or type is a signed integer, behind any typedefs, qualifiers and enums.

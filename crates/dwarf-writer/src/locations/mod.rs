@@ -16,7 +16,7 @@ use ir_core::Instance;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::calls::EncodedCall;
-pub(crate) use self::constants::is_signed;
+pub(crate) use self::constants::{has_variants, is_signed};
 pub(crate) use self::globals::locate_global;
 use self::locals::Locator;
 use crate::code_ranges::UnitFunction;

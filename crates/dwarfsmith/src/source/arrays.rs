@@ -11,7 +11,8 @@ use crate::Module;
 pub enum ArrayBound {
     /// The number is known at compile time.
     Constant(i64),
-    /// A debugger reads the number from this local or global variable.
+    /// A debugger reads the number from this local or global variable. lldb reads only a count,
+    /// and only from a local variable that has a name and is not a parameter.
     Variable(Entity),
 }
 

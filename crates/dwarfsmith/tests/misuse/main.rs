@@ -1,5 +1,7 @@
 //! Each misuse of the library is an error that says what is wrong, and where.
 
+mod source;
+
 use dwarfsmith::*;
 
 const NOP: &[u8] = &[0x90];

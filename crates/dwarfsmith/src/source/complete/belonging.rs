@@ -52,7 +52,7 @@ impl Checker<'_> {
         let source = self.source;
         let position = point.position.map(|id| &source.positions[id]);
         let located = |message| match (point.offset, position) {
-            (Some(offset), _) => format!("offset {offset}: {message}"),
+            (Some(offset), _) => format!("offset {offset:#x}: {message}"),
             (None, Some(position)) => format!("line {}: {message}", position.line),
             (None, None) => message,
         };

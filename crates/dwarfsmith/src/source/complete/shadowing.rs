@@ -67,6 +67,7 @@ pub(super) fn add_blocks(module: &mut Module, first: EntityId, shadowing: &[Enti
         scopes: FxHashMap::default(),
         variables: FxHashMap::default(),
         reached: FxHashMap::default(),
+        pending: Vec::new(),
         placed_blocks: FxHashSet::default(),
         placed_calls: FxHashSet::default(),
         copies: FxHashMap::default(),
@@ -84,6 +85,7 @@ pub(super) fn add_blocks(module: &mut Module, first: EntityId, shadowing: &[Enti
             placer.split_steps(code, given);
         }
         placer.reached = FxHashMap::default();
+        placer.pending.clear();
         visit_points(function, given, |point| placer.visit(point));
     }
 }
@@ -124,6 +126,8 @@ struct Placer<'a> {
     variables: FxHashMap<EntityId, (EntityId, usize)>,
     /// For each scope of the current function, the highest level whose variable has been bound.
     reached: FxHashMap<Instance, usize>,
+    /// The variables whose bindings have no position, and so wait for the next one.
+    pending: Vec<Instance>,
     /// A block or an inlined call goes into one level as a whole, that of its first code.
     placed_blocks: FxHashSet<EntityId>,
     placed_calls: FxHashSet<PositionId>,
@@ -191,21 +195,27 @@ impl Placer<'_> {
     }
 
     fn visit(&mut self, point: Point) {
-        match (point.mention, *point.position) {
-            (Some(mention), position) => self.note_binding(mention.instance, position),
-            (None, Some(position)) => *point.position = Some(self.place(position)),
-            (None, None) => {}
+        if let Some(mention) = point.mention {
+            self.pending.push(mention.instance);
+        }
+        let Some(position) = *point.position else {
+            return;
+        };
+        while let Some(variable) = self.pending.pop() {
+            self.note_binding(variable, self.source.positions[position]);
+        }
+        if point.mention.is_none() {
+            *point.position = Some(self.place(position));
         }
     }
 
-    fn note_binding(&mut self, variable: Instance, position: Option<PositionId>) {
+    fn note_binding(&mut self, variable: Instance, position: Position) {
         let Some(&(entity, level)) = self.variables.get(&variable.entity) else {
             return;
         };
         // A front end may bind every variable to its memory on entry, long before it is declared.
-        if let Some(position) = position.map(|id| &self.source.positions[id])
-            && position.inlined_at == variable.inlined_at
-            && self.scopes[&entity].possible_at(position).end < level
+        if position.inlined_at == variable.inlined_at
+            && self.scopes[&entity].possible_at(&position).end < level
         {
             return;
         }

@@ -1,0 +1,258 @@
+//! The public API can say all that `.dsir` can about the source.
+
+#[path = "../examples/source_model/classes.rs"]
+mod classes;
+#[path = "../examples/source_model/enums.rs"]
+mod enums;
+#[path = "../examples/source_model/program.rs"]
+mod program;
+
+use std::collections::BTreeSet;
+
+use dwarfsmith::*;
+use ir_core::source::{Attr, Source, Tag};
+
+/// The module's source, as `.dsir` prints and reads it. The module must also give an object.
+fn source_of(module: Module) -> Source {
+    let mut options = Options::default();
+    options.verify = true;
+    module.clone().write_object(&options).unwrap();
+    let text = module.print_after(Pass::Import, &options).unwrap();
+    ir_text::parse(&text).unwrap().source
+}
+
+fn named<'a>(source: &'a Source, name: &str) -> &'a ir_core::source::Entity {
+    let mut entities = source.entities.values();
+    entities
+        .find(|it| it.text(Attr::Name) == Some(name))
+        .unwrap()
+}
+
+/// A module with a function `f`, whose code is left to the test.
+fn begin() -> (Module, File, SourceType, Scope) {
+    let (mut module, file) = program::begin("f.cc", program::DW_LANG_CPP14).unwrap();
+    let int = module.base_type("int", Encoding::Signed, 4);
+    let scope = module.function_scope("f", file, 1, None);
+    (module, file, int, scope)
+}
+
+/// Defines a function that has one instruction.
+fn define(module: &mut Module, name: &str, linkage: Linkage, scope: Scope, at: Position) {
+    let symbol = module.declare_function(name, linkage);
+    let mut code = SsaBuilder::new(module, symbol, Some(scope), &[]);
+    code.at(at);
+    code.ret(&[]);
+    module.define(code).unwrap();
+}
+
+/// The kinds of type that the examples have no use for, each as a variable of `f`.
+fn rare_types() -> Module {
+    let (mut module, _, int, scope) = begin();
+    let pointer = module.pointer_type(Some(int));
+    let union = module.union_type("", 4);
+    module.set_attribute(union, Attribute::ExportsNames);
+    let base = module.struct_type("Base", 1);
+    let derived = module.class_type("Derived", 8);
+    module.add_member(
+        derived,
+        Member::VirtualBase {
+            ty: base,
+            table_offset: 24,
+        },
+    );
+    module.set_attribute(derived, Attribute::CallingConvention(4));
+    let pack = module.add_member(derived, Member::ArgumentPack("Ts"));
+    module.add_member(
+        pack,
+        Member::TemplateArgument {
+            name: "",
+            template: "vector",
+        },
+    );
+    let colour = module.enum_type("Colour", int, &[("Red", 0)]);
+    module.set_attribute(colour, Attribute::EnumClass);
+    let vector = module.array_type(int, 4);
+    module.set_attribute(vector, Attribute::Vector);
+    let swapped = module.base_type("be32", Encoding::Unsigned, 4);
+    module.set_attribute(swapped, Attribute::BigEndian);
+
+    let types = [
+        module.unspecified_type("decltype(nullptr)"),
+        module.alias_type("number", int),
+        module.modified_type(Modifier::Restrict, pointer),
+        module.modified_type(Modifier::Atomic, int),
+        module.modified_type(Modifier::RvalueReference, int),
+        module.modified_type(Modifier::MemberPointer(base), int),
+        module.array_type_with(int, &[Dimension::range(1, 3).stride(8)]),
+        union,
+        derived,
+        colour,
+        vector,
+        swapped,
+    ];
+    let block = module.block_scope(scope);
+    for (index, ty) in types.into_iter().enumerate() {
+        module.variable(block, &format!("v{index}"), ty, 2);
+    }
+    define(&mut module, "f", Linkage::External, scope, block.at(2, 1));
+    module
+}
+
+/// What the examples do not say of functions and units.
+fn rare_functions() -> Module {
+    let (mut module, file, _, scope) = begin();
+    let class = module.class_type("Class", 1);
+    module.set_attribute(class, Attribute::Retained);
+    for attribute in [
+        Attribute::Explicit,
+        Attribute::Deleted,
+        Attribute::ForLvalues,
+        Attribute::ForRvalues,
+    ] {
+        let method = module.function_scope("method", file, 1, None);
+        module.set_parent(method, class);
+        module.set_attribute(method, Attribute::Declaration);
+        module.set_attribute(method, attribute);
+    }
+    let inner = module.add_member(Entity::UNIT, Member::Namespace("inner"));
+    module.add_member(scope, Member::ImportAll(inner));
+    module.add_member(scope, Member::MoreParameters);
+    module.set_attribute(scope, Attribute::NoReturn);
+    module.set_attribute(scope, Attribute::Main);
+    let (line, column) = (1, 6);
+    module.set_attribute(scope, Attribute::DeclaredAt { file, line, column });
+    define(
+        &mut module,
+        "f",
+        Linkage::External,
+        scope,
+        scope.at(2, 1).atom(1, 1),
+    );
+
+    let other = module.file("other.cc", ".");
+    module.switch_to_unit(other);
+    module.set_attribute(Entity::UNIT, Attribute::LinesOnly);
+    module
+}
+
+#[test]
+fn every_tag_and_attribute_can_be_reached() {
+    let mut tags = BTreeSet::from_iter(Tag::ALL);
+    let mut attrs = BTreeSet::from_iter(Attr::ALL);
+    let examples = [classes::describe().unwrap(), enums::describe().unwrap()];
+    for module in examples.into_iter().chain([rare_types(), rare_functions()]) {
+        for entity in source_of(module).entities.values() {
+            tags.remove(&entity.tag);
+            for (attr, _) in &entity.attrs {
+                attrs.remove(attr);
+            }
+        }
+    }
+    assert!(tags.is_empty(), "no module here has the tags {tags:?}");
+    assert!(
+        attrs.is_empty(),
+        "no module here has the attributes {attrs:?}"
+    );
+}
+
+#[test]
+fn only_what_has_an_external_symbol_is_external() {
+    for (linkage, is_external) in [
+        (Linkage::Internal, false),
+        (Linkage::External, true),
+        (Linkage::Weak, true),
+    ] {
+        let (mut module, file, int, scope) = begin();
+        define(&mut module, "f", linkage, scope, scope.at(1, 1));
+        let symbol = module.declare_data("g", linkage);
+        module.define_data(symbol, Contents::zeros(4, 4));
+        module.global_variable(symbol, "g", int, file, 1);
+        let source = source_of(module);
+        assert_eq!(named(&source, "f").has(Attr::External), is_external);
+        assert_eq!(named(&source, "g").has(Attr::External), is_external);
+    }
+}
+
+#[test]
+fn a_constant_has_the_sign_and_width_of_its_type() {
+    use ir_core::source::AttrValue::{Bytes, Signed, Unsigned};
+    let cases = [
+        (Encoding::Signed, 1, 0xff, Signed(-1)),
+        (Encoding::Unsigned, 1, -1, Unsigned(0xff)),
+        (Encoding::Unsigned, 8, u64::MAX.into(), Unsigned(u64::MAX)),
+        (Encoding::Signed, 16, -1, Bytes([0xff; 16].into())),
+    ];
+    for (encoding, size, value, expected) in cases {
+        let (mut module, ..) = begin();
+        let integer = module.base_type("integer", encoding, size);
+        let ty = module.enum_type("Enum", integer, &[]);
+        module.add_member(ty, Member::Enumerator { name: "A", value });
+        module.add_member(
+            Entity::UNIT,
+            Member::Constant {
+                name: "B",
+                ty,
+                value,
+            },
+        );
+        let source = source_of(module);
+        for name in ["A", "B"] {
+            assert_eq!(named(&source, name).get(Attr::Value), Some(&expected));
+        }
+    }
+}
+
+#[test]
+fn a_definition_may_name_its_own_declaration() {
+    let (mut module, file, ty, scope) = begin();
+    let class = module.struct_type("Class", 1);
+    let method = module.function_scope("f", file, 1, None);
+    module.set_parent(method, class);
+    module.set_attribute(method, Attribute::Declaration);
+    module.set_attribute(scope, Attribute::Defines(method.into()));
+    define(&mut module, "f", Linkage::External, scope, scope.at(1, 1));
+
+    let name = "count";
+    let declared = module.add_member(class, Member::Extern { name, ty });
+    let symbol = module.declare_data(name, Linkage::External);
+    let defined = module.add_member(class, Member::Global { name, ty, symbol });
+    module.set_attribute(defined, Attribute::Defines(declared));
+
+    let source = source_of(module);
+    assert_eq!(named(&source, "Class").members.len(), 2);
+    let definitions = source
+        .entities
+        .values()
+        .filter(|it| it.has(Attr::Specification));
+    assert_eq!(definitions.count(), 2);
+}
+
+#[test]
+fn a_checksum_reaches_the_line_table() {
+    let (mut module, file, _, scope) = begin();
+    let md5 = *b"sixteen bytes...";
+    module.set_checksum(file, md5);
+    let symbol = module.declare_function("f", Linkage::External);
+    let mut ranges = RangeBuilder::new(symbol, Some(scope), &[0xc3]);
+    ranges.line(0, scope.at(1, 1));
+    module.define(ranges).unwrap();
+    let sections = module.write_sections(&Options::default()).unwrap();
+    let lines = sections.iter().find(|it| it.name == ".debug_line").unwrap();
+    assert!(lines.bytes.windows(16).any(|bytes| bytes == md5));
+}
+
+/// Each would be a block within the last, past the limit on nesting, if hidden ones did not end.
+#[test]
+fn one_name_may_be_declared_very_often() {
+    let (mut module, _, int, scope) = begin();
+    let count = 2 * Source::MAX_NESTING as u32;
+    let symbol = module.declare_function("f", Linkage::External);
+    let mut ranges = RangeBuilder::new(symbol, Some(scope), &vec![0x90; count as usize]);
+    for offset in 0..count {
+        let variable = module.variable(scope, "x", int, offset + 1);
+        ranges.line(offset, scope.at(offset + 1, 1));
+        ranges.variable(variable, offset..count, Location::Constant(offset.into()));
+    }
+    module.define(ranges).unwrap();
+    module.write_object(&Options::default()).unwrap();
+}
