@@ -1,7 +1,9 @@
 //! A compiler backend whose optimised code can be debugged.
 //!
 //! Make a [`Module`] for a [`Target`], and describe the source's types, scopes and variables on it.
-//! Then add each function with the builder that suits what you have:
+//! [`Module::add_member`], [`Module::set_parent`] and [`Module::set_attribute`] add namespaces,
+//! methods, generics and the like. Then add each function with the builder that suits what you
+//! have:
 //!
 //! | You have | Use | dwarfsmith works out |
 //! |---|---|---|
