@@ -2,11 +2,9 @@
 //!
 //! We do not know how far one function lies from another, so every address counts from a symbol.
 
-use std::collections::BTreeSet;
-
 use ir_core::source::GlobalValue;
-use ir_core::{EntityRef, Error, Module, RelocationKind, SymbolId, SymbolKind};
-use object_writer::{Anchor, Capabilities, Layout, Object, Relocation, Section, SectionKind};
+use ir_core::{EntityRef, Error, Module, RelocationKind, SymbolId};
+use object_writer::{Anchor, Capabilities, Layout, Relocation, Section, SectionKind};
 
 use crate::expression::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 use crate::input::Function;
@@ -59,7 +57,7 @@ pub fn write_sections(
     thread_locals: ThreadLocals,
 ) -> Result<Vec<PlainSection>, Error> {
     let layout = external_layout(module, functions, thread_locals)?;
-    let mut sections = describe(module, functions, &layout, dwarf_version, FrameSection::Eh)?;
+    let mut sections = describe(module, functions, &layout, dwarf_version)?;
     let restater = Restater::new(module, &layout, &sections);
     sections.extend(layout.stored_sections().cloned());
     let restate = |relocation| restater.restate(relocation);
@@ -74,78 +72,20 @@ pub fn write_sections(
     Ok(plain.collect())
 }
 
-/// Returns an object with nothing left to relocate, which says where the functions are in memory.
-pub fn write_image(
-    module: &Module,
-    functions: &[Function],
-    dwarf_version: Option<u16>,
-    address_of: &dyn Fn(SymbolId) -> Option<u64>,
-) -> Result<Vec<u8>, Error> {
-    let checked_address = |symbol: SymbolId| match address_of(symbol) {
-        Some(address) if address <= module.target.address_type().mask() => Ok(address),
-        _ => Err(Error::new(format!(
-            "`{}` has no address that the target can hold",
-            module.symbols[symbol].name
-        ))),
-    };
-    let code = functions.iter().map(|function| &function.code).collect();
-    let mut image = Object::loaded(module, code, checked_address)?;
-
-    // `.eh_frame` would have to lie near the code, and the image may be anywhere.
-    let frame_section = FrameSection::Debug;
-    // A debugger finds thread-local blocks only for what the dynamic linker has loaded.
-    let layout = external_layout(module, functions, ThreadLocals::Unlocated)?;
-    let sections = describe(module, functions, &layout, dwarf_version, frame_section)?;
-    let restater = Restater::new(module, &layout, &sections);
-    let mut data_addresses = BTreeSet::new();
-    for mut section in sections {
-        for relocation in std::mem::take(&mut section.relocations) {
-            let plain = restater.restate(relocation);
-            let base = match plain.target {
-                PlainTarget::Symbol(symbol) => checked_address(symbol)?,
-                // No linker will put another object's part of the section before ours.
-                PlainTarget::Section(_) => 0,
-            };
-            let address = base.wrapping_add_signed(plain.addend);
-            if let PlainTarget::Symbol(symbol) = plain.target
-                && module.symbols[symbol].kind == SymbolKind::Data
-            {
-                data_addresses.insert(address);
-            }
-            let value = address.to_le_bytes();
-            let size = usize::from(plain.size);
-            section.bytes[plain.offset as usize..][..size].copy_from_slice(&value[..size]);
-        }
-        // The offsets of strings are final, so nothing may merge them.
-        section.is_strings = false;
-        image.add_section(section);
-    }
-    for address in data_addresses {
-        image.add_section(data_marker(address));
-    }
-    image.write()
-}
-
-/// A section without contents that covers the byte at `address`. lldb reads a variable only at an
-/// address that lies in some section of its image.
-fn data_marker(address: u64) -> Section {
-    Section {
-        address,
-        size: 1,
-        ..Section::new(SectionKind::Bss, Vec::new())
-    }
-}
-
 /// The unwind table and the debug sections, with relocations against an external layout.
 fn describe(
     module: &Module,
     functions: &[Function],
     layout: &Layout,
     dwarf_version: Option<u16>,
-    frame_section: FrameSection,
 ) -> Result<Vec<Section>, Error> {
     let mut sections = Vec::new();
-    sections.extend(unwind::section(frame_section, module, functions, layout)?);
+    sections.extend(unwind::section(
+        FrameSection::Eh,
+        module,
+        functions,
+        layout,
+    )?);
     if let Some(version) = dwarf_version {
         for mut section in debug_sections(module, functions, layout, version)? {
             relocate_thread_locals(&mut section, module);
@@ -157,7 +97,7 @@ fn describe(
 
 /// A layout in which these count as defined: the functions, their own exception tables, the data of
 /// the source's variables, and the symbols that are marked as used.
-fn external_layout(
+pub(crate) fn external_layout(
     module: &Module,
     functions: &[Function],
     thread_locals: ThreadLocals,

@@ -36,7 +36,7 @@
 //! gets them back as relocations.
 //!
 //! `external` makes the same sections for code that a client stores: [`write_sections`] for the
-//! client's own object, and [`write_image`] for a JIT.
+//! client's own object. `image` makes them for code in memory.
 //!
 //! # Invariants
 //!
@@ -52,6 +52,7 @@ mod context;
 mod entries;
 mod expression;
 mod external;
+mod image;
 mod input;
 mod lines;
 mod lists;
@@ -62,13 +63,14 @@ mod text;
 mod unwind;
 
 use ir_core::{Error, Module};
-pub use object_writer::SeparateSections;
-use object_writer::{Capabilities, Object, UnwindFormat};
+pub use object_writer::{Access, Machine, Segment, SeparateSections};
+use object_writer::{Capabilities, Object, Program, UnwindFormat};
 
 pub use crate::expression::{Expressions, can_encode};
 pub use crate::external::{
-    PlainRelocation, PlainSection, PlainTarget, ThreadLocals, write_image, write_sections,
+    PlainRelocation, PlainSection, PlainTarget, ThreadLocals, write_sections,
 };
+pub use crate::image::{OFFSETS_SECTION, UNWIND_SECTION, write_image, write_program_image};
 pub use crate::input::{Function, FunctionDebug};
 use crate::unwind::FrameSection;
 
@@ -107,6 +109,18 @@ pub fn write_object(
         }
     }
     object.write()
+}
+
+/// Lays out the module's data and `functions`, with their exception tables, to be linked in memory.
+pub fn lay_out<'a>(
+    module: &'a Module,
+    functions: &[Function],
+    machine: Machine,
+    page_size: u64,
+    resolve: &mut dyn FnMut(&str) -> Option<u64>,
+) -> Result<Program<'a>, Error> {
+    let with_tables: Vec<_> = functions.iter().map(with_exception_table).collect();
+    Program::new(module, &with_tables, machine, page_size, resolve)
 }
 
 fn with_exception_table(function: &Function) -> object_writer::Function<'_> {

@@ -20,7 +20,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `jit` | `Registration`, which makes an image known to debuggers |
+//! | `jit` | `Registration`, `Jitdump` and `Module::load`, for code in memory |
 //! | `ssa` | `SsaBuilder` and the code generator |
 //! | `text` | `Module::parse` and `Module::print_after`, and the feature `ssa` |
 //! | `command` | The `dwarfsmith` command, and the feature `text` |
@@ -60,6 +60,8 @@ pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder}
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "jit")]
 pub use jit::Registration;
+#[cfg(all(feature = "jit", target_os = "linux", target_pointer_width = "64"))]
+pub use jit::{Jitdump, LoadedModule, process_symbol};
 pub use module::{Contents, Linkage, Module, Symbol};
 pub use options::{DwarfVersion, Options, Pass};
 pub use output::{Relocation, RelocationTarget, Section};

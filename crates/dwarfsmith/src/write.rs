@@ -43,10 +43,11 @@ impl Module {
         Ok(sections.into_iter().map(Section::from_internal).collect())
     }
 
-    /// Writes an ELF image that describes code which is already in memory, for the JIT interface of
-    /// gdb and lldb. Give the image to a `Registration`.
+    /// Writes an ELF image that describes code which is already in memory, for debuggers, the
+    /// unwinder and perf. Give the image to a `Registration`.
     ///
-    /// `address_of` returns the address of each function, and of any data that is described.
+    /// `address_of` returns the address of each function, of any data that is described, and of any
+    /// personality and its table.
     /// A thread-local variable gets no location.
     pub fn write_image(
         self,
@@ -69,7 +70,8 @@ impl Module {
             return Ok(());
         };
         let name = &self.inner.symbols[function.header().symbol].name;
-        let message = format!("`{name}` is SSA code, whose bytes only `write_object` gives");
+        let message =
+            format!("`{name}` is SSA code, whose bytes only `write_object` and `load` give");
         Err(Error::new(ErrorKind::Output, message))
     }
 }

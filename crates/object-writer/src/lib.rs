@@ -13,10 +13,13 @@
 //! container is in one record, [`Capabilities`].
 //!
 //! So a new container is a folder with a `write` function and a `CAPABILITIES` record.
+//!
+//! A [`Program`] takes the same layout to memory instead of a file.
 
 mod capabilities;
 mod elf;
 mod layout;
+mod memory;
 mod ptx;
 mod section;
 mod wasm;
@@ -29,6 +32,7 @@ pub use crate::layout::{
     Definition, ExceptionSites, ExceptionTable, Function, Layout, PlacedFunction, SeparateSections,
     TableSite, TypeReference,
 };
+pub use crate::memory::{Access, Machine, Program, Segment};
 pub use crate::ptx::{LineDirective, assembler_file_number};
 pub use crate::section::{Anchor, DebugSection, Relocation, Section, SectionId, SectionKind, Site};
 

@@ -20,7 +20,7 @@ pub(super) fn request(cie: &mut CommonInformationEntry) {
 /// Writes the `B` into each CIE for which it was requested.
 pub(super) fn patch_augmentations(kind: FrameSection, mut bytes: &mut [u8]) {
     let cie_id = match kind {
-        FrameSection::Eh => 0,
+        FrameSection::Eh | FrameSection::Absolute => 0,
         FrameSection::Debug => u32::MAX,
     };
     while let Some((length, rest)) = bytes.split_first_chunk_mut::<FIELD_SIZE>() {

@@ -17,12 +17,12 @@ use gimli::write::{
 use gimli::{Encoding, Format, Register, SectionId};
 use ir_core::target::{ConventionId, Target};
 use ir_core::{Error, Header, Module, SigningKey};
-use object_writer::{Definition, Layout, Section, Site, TableSite};
+use object_writer::{Anchor, Definition, Layout, PlacedFunction, Section, Site, TableSite};
 
 pub(crate) use self::exceptions::exception_table;
 use self::instructions::{add_instructions, column};
 use crate::input::Function;
-use crate::recorder::{Recorder, site_address};
+use crate::recorder::{Recorder, anchor_address, site_address};
 
 /// Code offsets in the instructions count single bytes.
 const CODE_ALIGNMENT_FACTOR: u8 = 1;
@@ -34,6 +34,8 @@ pub(crate) enum FrameSection {
     Eh,
     /// `.debug_frame`, which only a debugger reads. It holds the code's addresses.
     Debug,
+    /// Like `.eh_frame`, but with addresses of eight bytes, so that a JIT may keep it anywhere.
+    Absolute,
 }
 
 /// The call frame information of all functions, unless none of them has code.
@@ -51,16 +53,24 @@ pub(crate) fn section(
         // A row that begins at the function's end covers no instruction.
         let row_count = function.unwind.partition_point(|row| row.offset < size);
         let rows = &function.unwind[..row_count];
-        if rows.is_empty() {
+        // An exception must not pass a function's landing pads without entering them.
+        if rows.is_empty() || (kind == FrameSection::Absolute && lacks_its_table(placed, layout)) {
             continue;
         }
         let header = &function.code.header;
         let mut cie = common_entry(kind, target, header, rows);
         let mut fde = FrameDescriptionEntry::new(site_address(placed.start), size);
-        // A debugger calls no personality.
-        if let (FrameSection::Eh, Some(sites)) = (kind, placed.exceptions) {
-            cie.personality = Some((exceptions::INDIRECT, site_address(sites.personality)));
-            if let Some(table) = sites.table {
+        if let (Some(sites), Some(exceptions)) = (placed.exceptions, &header.exceptions) {
+            let symbol = anchor_address(Anchor::Symbol(exceptions.personality), 0);
+            cie.personality = match kind {
+                FrameSection::Eh => Some((exceptions::INDIRECT, site_address(sites.personality))),
+                FrameSection::Absolute => Some((gimli::DW_EH_PE_udata8, symbol)),
+                // A debugger calls no personality.
+                FrameSection::Debug => None,
+            };
+            if let Some(table) = sites.table
+                && cie.personality.is_some()
+            {
                 let name = &module.symbols[header.symbol].name;
                 let start = table_start(table, module, layout)
                     .map_err(|error| error.in_function(name, header.text_offset))?;
@@ -88,6 +98,13 @@ pub(crate) fn section(
         section.align = target.address_type().bytes().into();
     }
     Ok(section)
+}
+
+/// Whether a client has put the function in memory, where the table that we made for it is not.
+fn lacks_its_table(placed: &PlacedFunction, layout: &Layout) -> bool {
+    let table = placed.exceptions.and_then(|sites| sites.table);
+    let is_external = layout.external_symbol(placed.start.section).is_some();
+    is_external && matches!(table, Some(TableSite::Generated(_)))
 }
 
 /// Where an exception table begins. An FDE holds the distance to it, which a linker can work out in
@@ -118,7 +135,7 @@ fn without_return_address(rows: &[UnwindRow], target: &Target) -> Vec<UnwindRow>
 
 fn serialise(kind: FrameSection, table: &FrameTable) -> gimli::write::Result<Option<Section>> {
     match kind {
-        FrameSection::Eh => {
+        FrameSection::Eh | FrameSection::Absolute => {
             let mut output = EhFrame(Recorder::new());
             table.write_eh_frame(&mut output)?;
             Ok(output.0.take(SectionId::EhFrame))
@@ -148,9 +165,11 @@ fn common_entry(
     let data_factor = data_alignment_factor(target, rows);
     let mut cie =
         CommonInformationEntry::new(encoding, CODE_ALIGNMENT_FACTOR, data_factor, return_address);
-    if kind == FrameSection::Eh {
-        cie.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
-    }
+    cie.fde_address_encoding = match kind {
+        FrameSection::Eh => gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4,
+        FrameSection::Debug => gimli::DW_EH_PE_absptr,
+        FrameSection::Absolute => gimli::DW_EH_PE_udata8,
+    };
 
     let cfa_register = column(target, rows[0].cfa_register);
     cie.add_instruction(CallFrameInstruction::Cfa(cfa_register, rows[0].cfa_offset));

@@ -27,6 +27,17 @@ impl Target {
         target.map(Self).map_err(Error::of(ErrorKind::Target))
     }
 
+    /// Returns the target of the machine that this program runs on. This fails unless that is
+    /// x86-64 or AArch64 Linux.
+    pub fn host() -> Result<Self, Error> {
+        use std::env::consts::{ARCH, OS};
+        if OS != "linux" {
+            let message = format!("there is no built-in target for `{OS}`");
+            return Err(Error::new(ErrorKind::Target, message));
+        }
+        Self::from_triple(&format!("{ARCH}-unknown-linux-gnu"))
+    }
+
     /// Returns the target's triple, or the name of its [`Architecture`].
     pub fn name(&self) -> &str {
         &self.0.name

@@ -19,7 +19,7 @@ pub struct Relocation {
 }
 
 /// What a relocation refers to, before its addend is added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Anchor {
     Symbol(SymbolId),
     Site(Site),

@@ -1,7 +1,7 @@
 //! The list of images that debuggers watch, as the chapter "JIT Compilation Interface" of gdb's
 //! manual lays it out.
 //!
-//! Invariant: every entry on the list belongs to a live [`Registration`], and the descriptor and
+//! Invariant: every entry on the list belongs to a live [`Listing`], and the descriptor and
 //! the entries are touched only while `LIST_LOCK` is held.
 
 #![allow(
@@ -10,24 +10,17 @@
 )]
 
 use std::ptr::{NonNull, null_mut};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-/// Makes an [image](crate::Module::write_image) known to gdb and lldb until this is dropped.
-///
-/// The feature `jit` defines the two symbols of gdb's JIT interface. If another crate in your
-/// program defines them, leave the feature off and give the image to that crate.
-#[derive(Debug)]
-#[must_use = "debuggers forget the code when it is dropped"]
-pub struct Registration {
+/// Keeps an image on the list until this is dropped.
+pub(super) struct Listing {
     entry: NonNull<Entry>,
     /// This owns the bytes that the entry points to.
-    _image: Vec<u8>,
+    _image: Arc<Vec<u8>>,
 }
 
 // SAFETY: the entry is touched only while `LIST_LOCK` is held.
-unsafe impl Send for Registration {}
-// SAFETY: nothing can be done to the entry through a shared reference.
-unsafe impl Sync for Registration {}
+unsafe impl Send for Listing {}
 
 /// A node of the doubly linked list, which gdb calls `jit_code_entry`.
 #[repr(C)]
@@ -93,9 +86,9 @@ fn update_list(action: Action, relevant: *mut Entry, relink: impl FnOnce(&mut *m
     __jit_debug_register_code();
 }
 
-impl Registration {
-    /// Registers an image, and notifies any debugger that is attached.
-    pub fn new(image: Vec<u8>) -> Self {
+impl Listing {
+    /// Lists an image, and notifies any debugger that is attached.
+    pub(super) fn new(image: Arc<Vec<u8>>) -> Self {
         let entry = Box::new(Entry {
             next: null_mut(),
             previous: null_mut(),
@@ -119,7 +112,7 @@ impl Registration {
     }
 }
 
-impl Drop for Registration {
+impl Drop for Listing {
     fn drop(&mut self) {
         let entry = self.entry.as_ptr();
         // SAFETY: each entry on the list is alive, and the lock is held.
