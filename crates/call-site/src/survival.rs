@@ -40,6 +40,7 @@ pub(crate) fn survives(place: Place, call: &Call, frame: &Frame) -> bool {
     match place.storage {
         Storage::Register(register) => !call.clobbers.contains(register),
         Storage::Slot(_) | Storage::Local(_) | Storage::Operand(_) => is_private(place, frame),
+        Storage::Global(_) => false,
     }
 }
 
@@ -48,5 +49,6 @@ pub(crate) fn is_private(place: Place, frame: &Frame) -> bool {
     match place.storage {
         Storage::Slot(slot) => !is_exposed(frame.slots[slot].role),
         Storage::Register(_) | Storage::Local(_) | Storage::Operand(_) => true,
+        Storage::Global(_) => false,
     }
 }

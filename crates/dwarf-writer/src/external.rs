@@ -95,8 +95,7 @@ fn describe(
     Ok(sections)
 }
 
-/// A layout in which these count as defined: the functions, their own exception tables, the data of
-/// the source's variables, and the symbols that are marked as used.
+/// The layout of code that a client stores in ELF sections or in memory.
 pub(crate) fn external_layout(
     module: &Module,
     functions: &[Function],
@@ -106,9 +105,19 @@ pub(crate) fn external_layout(
     if !Capabilities::of(&target.container).allows_external_code {
         let name = &target.name;
         return Err(Error::new(format!(
-            "target `{name}` has whole objects only"
+            "target `{name}` has no ELF sections or images"
         )));
     }
+    layout_of_symbols(module, functions, thread_locals)
+}
+
+/// A layout in which these count as defined: the functions, their own exception tables, the data of
+/// the source's variables, and the symbols that are marked as used.
+pub(crate) fn layout_of_symbols(
+    module: &Module,
+    functions: &[Function],
+    thread_locals: ThreadLocals,
+) -> Result<Layout, Error> {
     let headers = functions.iter().map(|function| &function.code.header);
     let tables = headers.filter_map(|header| header.exceptions.as_ref()?.own_table());
     let globals = module.source.globals.iter();

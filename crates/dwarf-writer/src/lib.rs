@@ -37,6 +37,7 @@
 //!
 //! `external` makes the same sections for code that a client stores: [`write_sections`] for the
 //! client's own object. `image` makes them for code in memory.
+//! `wasm` makes them for a Wasm module that a client has linked itself.
 //!
 //! # Invariants
 //!
@@ -61,6 +62,7 @@ mod recorder;
 mod sections;
 mod text;
 mod unwind;
+mod wasm;
 
 use ir_core::{Error, Module};
 pub use object_writer::{Access, Machine, Segment, SeparateSections};
@@ -73,6 +75,7 @@ pub use crate::external::{
 pub use crate::image::{OFFSETS_SECTION, UNWIND_SECTION, write_image, write_program_image};
 pub use crate::input::{Function, FunctionDebug};
 use crate::unwind::FrameSection;
+pub use crate::wasm::write_wasm_sections;
 
 /// Writes a relocatable object with the module's data and with `functions`, which stand in for the
 /// module's own. Without a `dwarf_version` it has no debug information.

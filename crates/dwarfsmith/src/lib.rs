@@ -49,6 +49,7 @@ mod target;
 mod text;
 mod timings;
 mod value;
+mod wasm;
 mod write;
 
 #[cfg(feature = "ssa")]
@@ -72,3 +73,4 @@ pub use source::{
 pub use symbols::{TlsModel, Visibility};
 pub use target::{Architecture, Convention, ConventionId, FrameBase, Place, Register, Target};
 pub use value::{Block, Conversion, Op, Type, Value};
+pub use wasm::WasmGlobal;

@@ -162,7 +162,7 @@ impl Module {
         }
     }
 
-    fn declare(&mut self, name: &str, kind: SymbolKind, linkage: Linkage) -> Symbol {
+    pub(crate) fn declare(&mut self, name: &str, kind: SymbolKind, linkage: Linkage) -> Symbol {
         let symbol = ir_core::Symbol::new(name, kind, linkage.inner());
         if !self.symbols.implicit.is_empty()
             && kind == SymbolKind::Function

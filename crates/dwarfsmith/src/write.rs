@@ -64,7 +64,7 @@ impl Module {
     }
 
     /// Fails if any function is SSA code, since the caller would have no way to get its bytes.
-    fn require_own_code(&self) -> Result<(), Error> {
+    pub(crate) fn require_own_code(&self) -> Result<(), Error> {
         let is_ssa = |function: &&Function| matches!(function, Function::Ssa(_));
         let Some(function) = self.inner.functions.iter().find(is_ssa) else {
             return Ok(());

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use ir_core::SymbolId;
 use ir_core::target::{FrameBaseKind, Reg, Target};
 
 use crate::UnwindRow;
@@ -29,6 +30,7 @@ pub enum BaseLocation {
     /// The local that is a virtual register of PTX.
     VirtualRegister(u32),
     WasmLocal(u32),
+    WasmGlobal(SymbolId),
     /// The Wasm global that holds the stack pointer. The linker chooses its index.
     WasmStackPointer,
 }
@@ -45,6 +47,26 @@ impl FrameBase {
             location,
             depth,
             boundaries: start.into_iter().collect(),
+        }
+    }
+
+    /// A base that holds in these ranges, which are in order and disjoint.
+    pub(crate) fn in_ranges(
+        location: BaseLocation,
+        depth: u32,
+        ranges: impl Iterator<Item = Range<u32>>,
+    ) -> Self {
+        let mut boundaries = Vec::new();
+        for range in ranges.filter(|range| !range.is_empty()) {
+            if boundaries.pop_if(|end| *end == range.start).is_none() {
+                boundaries.push(range.start);
+            }
+            boundaries.push(range.end);
+        }
+        Self {
+            location,
+            depth,
+            boundaries,
         }
     }
 

@@ -1,7 +1,7 @@
 //! A function's stack frame. The *CFA* is the stack pointer's value just before the call.
 
 use crate::target::{Reg, Target};
-use crate::{PrimaryMap, Type};
+use crate::{PrimaryMap, SymbolId, Type};
 
 index!(SlotId, "slot");
 
@@ -77,6 +77,8 @@ pub struct Frame {
     pub locals: Vec<Type>,
     /// The local that points `stack_depth` bytes below the CFA once the prologue has run.
     pub base_local: Option<u32>,
+    /// The Wasm global that points there instead, wherever the stack has been moved that far.
+    pub base_global: Option<SymbolId>,
     /// The most entries that the operand stack ever has.
     pub operand_depth: u32,
 }

@@ -39,11 +39,13 @@ pub use location::{
 };
 pub use module::{
     BodyKind, Data, Function, Header, Inlining, Linkage, Module, Protector, Prototype, Symbol,
-    SymbolId, SymbolKind, ThreadLocal, Visibility, WasmSymbol,
+    SymbolId, SymbolKind, ThreadLocal, Visibility, WasmGlobal, WasmSymbol,
 };
 pub use place::{Place, Storage};
 pub use protection::{Protection, ProtectionClaims, SigningKey};
 pub use relocation::{Distance, Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::Type;
 pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
-pub use verify::{check_align, check_width, verify_expression, verify_module};
+pub use verify::{
+    check_align, check_width, verify_expression, verify_module, verify_place, verify_wasm_code,
+};

@@ -17,6 +17,8 @@ keywords! {
         Data = "data",
         /// The address of a block, for an indirect jump.
         Label = "label",
+        /// One of Wasm's globals. It has an index and no address.
+        WasmGlobal = "wasm_global",
     }
 }
 
@@ -152,12 +154,42 @@ pub struct Symbol {
 pub struct WasmSymbol {
     /// A function's type. If it is missing, the definition or the first call gives it.
     pub prototype: Option<Prototype>,
+    /// The prototype is a *signature*: the very type that Wasm sees, which the C ABI does not lower.
+    pub is_exact: bool,
+    /// What a symbol of the kind [`SymbolKind::WasmGlobal`] holds.
+    pub global: WasmGlobal,
     /// Where the host provides a function, if not in `env` and under its own name.
     pub import_module: Option<String>,
     pub import_name: Option<String>,
     pub export_name: Option<String>,
     /// The data was declared thread-local, so it is wrong in a memory that threads share.
     pub is_single_threaded: bool,
+}
+
+impl WasmSymbol {
+    /// The prototype, if it is exact.
+    pub fn signature(&self) -> Option<&Prototype> {
+        self.prototype.as_ref().filter(|_| self.is_exact)
+    }
+}
+
+/// The type of a Wasm global, and its definition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WasmGlobal {
+    pub ty: Type,
+    pub is_mutable: bool,
+    /// The bits of its first value, or `None` if it is imported.
+    pub initial: Option<u64>,
+}
+
+impl Default for WasmGlobal {
+    fn default() -> Self {
+        Self {
+            ty: Type::I32,
+            is_mutable: false,
+            initial: None,
+        }
+    }
 }
 
 /// The type of a function.

@@ -1,7 +1,7 @@
 //! Places: the bits of a register, slot or local in which running code keeps a value.
 
-use crate::SlotId;
 use crate::target::Reg;
+use crate::{SlotId, SymbolId};
 
 /// Something that holds bits while the code runs. Two different storages never overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,6 +13,8 @@ pub enum Storage {
     Local(u32),
     /// An entry of Wasm's operand stack, counted from the bottom. Calls preserve it.
     Operand(u32),
+    /// A Wasm global. Any call may overwrite it.
+    Global(SymbolId),
 }
 
 /// A contiguous range of bits in a storage, counted from its least significant bit.

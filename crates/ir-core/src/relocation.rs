@@ -87,6 +87,8 @@ pub enum RelocationKind {
     TableIndex,
     /// Wasm: the address of data, as the operand of `i32.const`.
     MemoryAddress,
+    /// Wasm: the address of data, as the offset of a load or a store.
+    MemoryOffset,
     /// Wasm: the index of a type. The target is any function symbol with that prototype.
     TypeIndex,
     /// Wasm: a global's index, as the operand of an instruction.

@@ -35,6 +35,7 @@ pub use crate::layout::{
 pub use crate::memory::{Access, Machine, Program, Segment};
 pub use crate::ptx::{LineDirective, assembler_file_number};
 pub use crate::section::{Anchor, DebugSection, Relocation, Section, SectionId, SectionKind, Site};
+pub use crate::wasm::wasm_custom_sections;
 
 impl Capabilities {
     /// The record that a container's own folder fills in.

@@ -5,7 +5,9 @@
 //! once for each offset in a storage, with the most bits that are known to be there.
 
 use cranelift_entity::entity_impl;
-use ir_core::{EntityRef, Place, SecondaryMap, SlotRole, Storage, ValueId, Values};
+use ir_core::finished::Function;
+use ir_core::target::Container;
+use ir_core::{EntityRef, Place, SecondaryMap, SlotRole, Storage, SymbolId, ValueId, Values};
 use smallvec::SmallVec;
 
 use crate::aliases::aliases;
@@ -22,10 +24,22 @@ pub fn is_exposed(role: SlotRole) -> bool {
     )
 }
 
-/// A dense number for a storage. Registers come first, then slots, locals and the operand stack.
+/// A dense number for a storage. Registers come first, then slots, locals, operands and globals.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct StorageId(u32);
 entity_impl!(StorageId);
+
+/// The Wasm globals that a function names, sorted.
+fn globals_of(function: &Function) -> Vec<SymbolId> {
+    let global = |place: Place| match place.storage {
+        Storage::Global(symbol) => Some(symbol),
+        _ => None,
+    };
+    let mut globals: Vec<_> = function.places().filter_map(global).collect();
+    globals.sort_unstable();
+    globals.dedup();
+    globals
+}
 
 /// Slots that are overwritten together.
 #[derive(Clone, Copy)]
@@ -34,10 +48,13 @@ enum SlotGroup {
     Spill,
     /// The rest of the function's own frame.
     Private,
+    /// Wasm's globals, which are no part of the frame.
+    Globals,
 }
 
 impl SlotGroup {
-    const ALL: [Self; 3] = [Self::Exposed, Self::Spill, Self::Private];
+    const COUNT: usize = 4;
+    const OF_FRAME: [Self; 3] = [Self::Exposed, Self::Spill, Self::Private];
 
     /// Incoming arguments lie in the caller's frame, and are in no group.
     fn of(role: SlotRole) -> Option<Self> {
@@ -75,10 +92,12 @@ pub(crate) struct Holdings {
     first_slot: usize,
     first_local: usize,
     first_operand: usize,
+    first_global: usize,
+    globals: Vec<SymbolId>,
     storage_count: usize,
     marks: SecondaryMap<StorageId, Marks>,
     /// For each group, the slots that may hold something. A large frame has many that hold nothing.
-    occupied: [Vec<StorageId>; SlotGroup::ALL.len()],
+    occupied: [Vec<StorageId>; SlotGroup::COUNT],
     /// The state that was last loaded or saved, and the storages that have changed since.
     base: State,
     changed: Vec<StorageId>,
@@ -99,13 +118,20 @@ impl Holdings {
         let first_slot = program.target.registers.len();
         let first_local = first_slot + frame.slots.len();
         let first_operand = first_local + frame.locals.len();
-        let storage_count = first_operand + frame.operand_depth as usize;
+        let first_global = first_operand + frame.operand_depth as usize;
+        let globals = match program.target.container {
+            Container::Wasm => globals_of(program.function),
+            Container::Elf(_) | Container::Ptx(_) => Vec::new(),
+        };
+        let storage_count = first_global + globals.len();
         let mut holdings = Self {
             by_storage: SecondaryMap::new(),
             by_value: value_map(&program.values),
             first_slot,
             first_local,
             first_operand,
+            first_global,
+            globals,
             storage_count,
             marks: SecondaryMap::new(),
             occupied: Default::default(),
@@ -122,6 +148,9 @@ impl Holdings {
             let id = holdings.id(Storage::Slot(slot));
             holdings.marks[id].group = SlotGroup::of(data.role);
         }
+        for id in (first_global..storage_count).map(StorageId::new) {
+            holdings.marks[id].group = Some(SlotGroup::Globals);
+        }
         holdings
     }
 
@@ -135,6 +164,9 @@ impl Holdings {
             Storage::Slot(slot) => self.first_slot + slot.index(),
             Storage::Local(local) => self.first_local + local as usize,
             Storage::Operand(depth) => self.first_operand + depth as usize,
+            Storage::Global(symbol) => {
+                self.first_global + self.globals.partition_point(|&other| other < symbol)
+            }
         })
     }
 
@@ -256,7 +288,7 @@ impl Holdings {
             Action::Write(holding) => self.add(holding, program),
             Action::ClobberExposedSlots => self.clobber_slots(SlotGroup::Exposed),
             Action::ClobberFrame => {
-                for group in SlotGroup::ALL {
+                for group in SlotGroup::OF_FRAME {
                     self.clobber_slots(group);
                 }
             }
@@ -340,6 +372,7 @@ impl Holdings {
                 self.clear(id);
             }
         }
+        self.clobber_slots(SlotGroup::Globals);
         if clobbers.exposed_slots {
             self.clobber_slots(SlotGroup::Exposed);
         }

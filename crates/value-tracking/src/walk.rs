@@ -14,6 +14,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ir_core::finished::Function;
+use ir_core::target::Container;
 use ir_core::{
     BlockId, Bound, Instance, Location, Locations, Place, PrimaryMap, SecondaryMap, ValueId,
 };
@@ -218,9 +219,7 @@ impl<'a> Walk<'a> {
                 }),
                 Action::RunCallee(_) => {
                     self.holdings.apply(action, program);
-                    // A debugger looks up an outer frame at the byte before the return address. So
-                    // that byte must show the state while the callee runs.
-                    self.update_locations(code.end - 1);
+                    self.describe_outer_frame(index);
                 }
                 _ => self.holdings.apply(action, program),
             }
@@ -233,6 +232,25 @@ impl<'a> Walk<'a> {
                 self.mark_stale(binding.part);
             }
             self.bind(binding.part, binding.to);
+        }
+    }
+
+    /// Describes the state while a callee runs, at the byte where a debugger looks up its caller.
+    fn describe_outer_frame(&mut self, step: usize) {
+        let program = self.program;
+        let code = &program.function.steps[step].code;
+        match program.target.container {
+            // That is the byte before the return address.
+            Container::Elf(_) | Container::Ptx(_) => self.update_locations(code.end - 1),
+            // An engine gives the call's own address, though its operands have left the stack.
+            Container::Wasm => {
+                for action in program.step_actions(step) {
+                    if let Action::Clobber(_) = action {
+                        self.holdings.apply(action, program);
+                    }
+                }
+                self.update_locations(code.start);
+            }
         }
     }
 

@@ -23,6 +23,7 @@ mod program;
 mod reduce;
 mod report;
 mod stops;
+mod trace;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -37,6 +38,7 @@ pub use program::Style;
 use program::{Program, SYSTEM_FOLDER, Symbol};
 pub use report::Report;
 use report::{Counts, Fault};
+pub use trace::trace_wasm;
 
 const OPTIMISE: &str = "--optimise";
 const KEEP_VALUES: &str = "--keep-values";

@@ -5,6 +5,7 @@ mod compare;
 mod debugger;
 mod driver;
 mod invariants;
+mod node;
 mod output;
 mod ptx;
 mod random;
@@ -230,6 +231,7 @@ fn perform_with(
         CheckKind::Explain => output::explain(sandbox, check),
         CheckKind::Gdb => debugger::session(sandbox, check, version, debugger::gdb),
         CheckKind::Lldb => debugger::session(sandbox, check, version, debugger::lldb),
+        CheckKind::Node => node::trace(sandbox, check, version),
         CheckKind::Objdump => output::objdump(sandbox, check, version),
         CheckKind::Print => output::print(sandbox, check),
         CheckKind::Ptx => output::ptx(sandbox, check),

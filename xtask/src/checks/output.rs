@@ -136,7 +136,7 @@ fn without_offsets(line: &str) -> String {
 
 /// Matches an output against the check's patterns and golden, or rewrites the golden when
 /// blessing. A check without patterns always has a golden.
-fn match_output(sandbox: &Sandbox, check: &Check, output: &str) -> Result {
+pub(super) fn match_output(sandbox: &Sandbox, check: &Check, output: &str) -> Result {
     let lines = output.trim_matches('\n').lines();
     let lines: Vec<&str> = lines.map(str::trim_end).collect();
     let output = lines.join("\n");

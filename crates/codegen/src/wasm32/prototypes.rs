@@ -78,6 +78,7 @@ fn lower_all(symbols: &mut Symbols) {
         }
         let original = &symbols[symbol.alias_of.unwrap_or(id)];
         let lowered = match &original.wasm.prototype {
+            Some(signature) if original.wasm.is_exact => signature.clone(),
             Some(stated) => lower(stated),
             None => lower(&runtime::prototype(&symbol.name).unwrap_or_default()),
         };

@@ -72,8 +72,9 @@ impl UnitWriter<'_> {
         self.add_concrete_array_types(&state.concrete_locals);
 
         let entry = entries[ScopeId::ROOT].id;
-        let expression = frame_base_expression(self.context, function.input);
-        self.set_expression(entry, gimli::DW_AT_frame_base, expression);
+        if let Some(expression) = frame_base_expression(self.context, function.input) {
+            self.set_expression(entry, gimli::DW_AT_frame_base, expression);
+        }
         entry
     }
 

@@ -1,5 +1,6 @@
 //! Pushes the addresses of symbols and of slots.
 
+use gimli::write::Expression;
 use ir_core::{
     Module, Place, Recipe, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation, ValueId,
 };
@@ -108,6 +109,15 @@ impl Encoder<'_> {
             _ => None,
         }
     }
+}
+
+/// Pushes what a Wasm global holds.
+///
+/// That is the location of kind 3, with a relocated index of 4 bytes. gimli cannot relocate it, but
+/// `DW_OP_addr` is also the byte 3 and then a relocated word.
+pub(super) fn push_wasm_global(expression: &mut Expression, global: Anchor) {
+    expression.op(gimli::DW_OP_WASM_location);
+    expression.op_addr(anchor_address(global, 0));
 }
 
 /// Turns each `DW_OP_addr` of a thread-local symbol in a finished debug section into a constant.

@@ -10,10 +10,10 @@ use ir_core::{Frame, RelocationTarget, SlotId, SlotRole, SymbolId};
 use object_writer::Anchor;
 use rustc_hash::FxHashSet;
 
+use super::addresses::push_wasm_global;
 use super::virtual_registers::{name_virtual_register, virtual_register};
 use crate::context::Context;
 use crate::input::Function;
-use crate::recorder::anchor_address;
 
 /// Whether the frame base is right throughout the code that an expression is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +52,8 @@ pub(crate) struct FrameView<'a> {
     pub(super) named_start: Option<Anchor>,
     /// How far the frame base lies below the CFA.
     base_depth: i64,
+    /// Whether a debugger can compute the CFA. In Wasm it has no unwind table to do so.
+    has_cfa: bool,
     /// The symbols that the function's code refers to.
     symbols: FxHashSet<SymbolId>,
 }
@@ -68,6 +70,12 @@ impl<'a> FrameView<'a> {
             frame: &function.code.frame,
             named_start,
             base_depth: function.frame_base.depth.into(),
+            has_cfa: !matches!(
+                function.frame_base.location,
+                BaseLocation::WasmLocal(_)
+                    | BaseLocation::WasmGlobal(_)
+                    | BaseLocation::WasmStackPointer
+            ),
             symbols,
         }
     }
@@ -96,18 +104,19 @@ impl<'a> FrameView<'a> {
                 let local = self.frame.base_local?;
                 Some(SlotAddress::Local { local, offset })
             }
-            (BaseValidity::Unusable, None) => {
+            (BaseValidity::Unusable, None) if self.has_cfa => {
                 // The frame may not exist here, but the caller's part of the stack always does.
                 let exists = usage == SlotUse::Contents || slot.role == SlotRole::Incoming;
                 exists.then_some(SlotAddress::Cfa(slot.offset))
             }
-            (BaseValidity::Unusable, Some(_)) => None,
+            (BaseValidity::Unusable, _) => None,
         }
     }
 }
 
-/// The value of a function's `DW_AT_frame_base`.
-pub(crate) fn frame_base_expression(context: &Context, function: &Function) -> Expression {
+/// The value of a function's `DW_AT_frame_base`. A Wasm function without a frame has none in a
+/// client's own module, which may lack a stack pointer.
+pub(crate) fn frame_base_expression(context: &Context, function: &Function) -> Option<Expression> {
     let target = &context.module.target;
     let mut expression = Expression::new();
     match function.frame_base.location {
@@ -126,13 +135,15 @@ pub(crate) fn frame_base_expression(context: &Context, function: &Function) -> E
             expression.op_wasm_local(index);
             expression.op(gimli::DW_OP_stack_value);
         }
+        BaseLocation::WasmGlobal(symbol) => {
+            push_wasm_global(&mut expression, Anchor::Symbol(symbol));
+            expression.op(gimli::DW_OP_stack_value);
+        }
+        BaseLocation::WasmStackPointer if context.layout.is_external() => return None,
         BaseLocation::WasmStackPointer => {
-            // A global is the location of kind 3, with a relocated index of 4 bytes. gimli cannot
-            // relocate that, but `DW_OP_addr` is also the byte 3 and then a relocated word.
-            expression.op(gimli::DW_OP_WASM_location);
-            expression.op_addr(anchor_address(Anchor::StackPointer, 0));
+            push_wasm_global(&mut expression, Anchor::StackPointer);
             expression.op(gimli::DW_OP_stack_value);
         }
     }
-    expression
+    Some(expression)
 }

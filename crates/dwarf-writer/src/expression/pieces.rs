@@ -10,8 +10,10 @@ use gimli::DW_OP_stack_value;
 use gimli::write::Expression;
 use ir_core::source::EntityId;
 use ir_core::{Location, Op, Piece, Place, Recipe, Storage, ValueId};
+use object_writer::Anchor;
 use smallvec::SmallVec;
 
+use super::addresses::push_wasm_global;
 use super::integer::UpperBits;
 use super::padding::is_padding;
 use super::{BaseValidity, Encoder};
@@ -245,7 +247,7 @@ impl Encoder<'_> {
         }
     }
 
-    /// Names the place that holds a value. Wasm's locals and operands can only be read as values.
+    /// Names the place that holds a value. Wasm's places can only be read as values.
     fn describe_place(&mut self, place: Place) -> Option<()> {
         match place.storage {
             Storage::Slot(_) => return self.push_address_of(place),
@@ -259,6 +261,10 @@ impl Encoder<'_> {
             }
             Storage::Operand(index) => {
                 self.output.op_wasm_stack(index);
+                self.emit([DW_OP_stack_value]);
+            }
+            Storage::Global(symbol) => {
+                push_wasm_global(&mut self.output, Anchor::Symbol(symbol));
                 self.emit([DW_OP_stack_value]);
             }
         }

@@ -1,7 +1,7 @@
 //! Locates a variable of static storage duration, which is in the same place for the whole run.
 
 use ir_core::source::{EntityId, Global, GlobalValue};
-use ir_core::{Location, Op, Piece, Recipe, Type, Values};
+use ir_core::{Location, Module, Op, Piece, Place, Recipe, Storage, SymbolKind, Type, Values};
 
 use super::LocationAttribute;
 use super::constants::const_value;
@@ -16,13 +16,12 @@ pub(crate) fn locate_global(
     fragments: &[Global],
 ) -> Option<LocationAttribute> {
     let source = &context.module.source;
-    let address_type = context.module.target.address_type();
     let mut values = Values::default();
     let mut pieces = Vec::new();
     for global in fragments {
         pieces.push(Piece {
             fragment: global.fragment,
-            location: location_of(global.value, address_type, &mut values),
+            location: location_of(global.value, context.module, &mut values),
         });
     }
     pieces.sort_by_key(|piece| piece.fragment);
@@ -47,8 +46,14 @@ pub(crate) fn locate_global(
 }
 
 /// Restates a global's value as an expression in `values`, which is how locals are described.
-fn location_of(value: GlobalValue, address_type: Type, values: &mut Values) -> Location {
+fn location_of(value: GlobalValue, module: &Module, values: &mut Values) -> Location {
+    let address_type = module.target.address_type();
     match value {
+        GlobalValue::At(symbol, _) if module.symbols[symbol].kind == SymbolKind::WasmGlobal => {
+            let ty = module.symbols[symbol].wasm.global.ty;
+            let place = Place::low(Storage::Global(symbol), ty.bits());
+            Location::Value(values.intern(ty, Recipe::Held(place)))
+        }
         GlobalValue::At(symbol, offset) => {
             Location::Memory(values.intern(address_type, Recipe::Symbol(symbol, offset)))
         }

@@ -14,7 +14,7 @@ use ir_core::{
 use super::call::Call;
 use super::draft::Draft;
 use super::machine_code::{elf_relocation, measure_frame, name_relocations};
-use super::{Builder, Given, sealed};
+use super::{Builder, Given, sealed, wasm};
 use crate::{
     Block, ConventionId, Conversion, Op, Place, Position, Register, Scope, Symbol, Type, Value,
     Variable,
@@ -350,7 +350,8 @@ impl Instruction<'_> {
         self.effect(Effect::Frame(FrameEffect::Restore(register.id)))
     }
 
-    /// Has the linker apply an ELF relocation of type `kind`, `offset` bytes into the instruction.
+    /// Has the linker apply a relocation of type `kind`, `offset` bytes into the instruction. The
+    /// type is ELF's number for it, or [Wasm's](crate::Module#your-own-wasm-code).
     pub fn relocate(self, offset: u32, kind: u32, symbol: Symbol, addend: i64) -> Self {
         let offset = u64::from(self.start) + u64::from(offset);
         let relocation = elf_relocation(offset, kind, symbol, addend);
@@ -380,6 +381,7 @@ impl sealed::Finish for CodeBuilder {
     fn finish(self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
         let mut function = self.function;
         let positions = function.steps.iter_mut().map(|step| &mut step.position);
+        let frame_base = self.draft.frame_base;
         let (header, values) = self.draft.finish(&mut module.source, positions)?;
         function.header = header;
         function.values = values;
@@ -388,7 +390,9 @@ impl sealed::Finish for CodeBuilder {
         resolve_blocks(&mut function, self.client_blocks)?;
         fill_in_clobbers(&mut function, &self.calls, target)?;
         name_relocations(&mut function.code, target);
+        wasm::describe_frame(&mut function, frame_base, module)?;
         finished::verify(&function, target)?;
+        ir_core::verify_wasm_code(&function, module)?;
         let rows = unwind_rows(&function, target)?;
         measure_frame(&rows, &mut function.frame, target);
         Ok((Function::Finished(function), None))

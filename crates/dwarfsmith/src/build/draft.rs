@@ -11,6 +11,7 @@ use ir_core::{
     Binding, Bound, EntityRef, Error, Header, Op, PrimaryMap, Recipe, Type, ValueId, Values,
 };
 
+use super::wasm::GivenBase;
 use crate::{Position, Scope, Symbol, Value, Variable};
 
 /// The alignment of every built function's code, in bytes.
@@ -25,6 +26,7 @@ pub(super) struct Draft {
     positions: PrimaryMap<PositionId, source::Position>,
     /// The source position of the code that is added next.
     pub(super) position: Option<PositionId>,
+    pub(super) frame_base: Option<GivenBase>,
     first_misuse: Option<String>,
 }
 
@@ -38,6 +40,7 @@ impl Draft {
             values: Values::default(),
             positions: PrimaryMap::new(),
             position: None,
+            frame_base: None,
             first_misuse: None,
         }
     }

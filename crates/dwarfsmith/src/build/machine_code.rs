@@ -6,12 +6,13 @@ use ir_core::finished::Chunk;
 use ir_core::target::Target;
 use ir_core::{ExceptionTable, Exceptions, Frame, Relocation, RelocationKind, RelocationTarget};
 
-use crate::{CodeBuilder, RangeBuilder, Symbol};
+use super::wasm::GivenBase;
+use crate::{CodeBuilder, Place, RangeBuilder, Symbol};
 
 /// Gives a builder the methods that set the properties of a whole function.
 macro_rules! function_properties {
     ($builder:ty) => {
-        /// # Alignment and unwinding
+        /// # Alignment, unwinding and the frame base
         impl $builder {
             /// Aligns the function's first byte to `bytes`, which is a power of two. The default is
             /// 16. Only [`write_object`](crate::Module::write_object) places code: with the other
@@ -36,6 +37,22 @@ macro_rules! function_properties {
             pub fn set_outermost(&mut self) {
                 self.draft.header.is_outermost = true;
             }
+
+            /// Names the `I32` [local](Place::wasm_local) or [global](Place::wasm_global) that
+            /// points at a Wasm function's frame, `depth` bytes below the CFA. The function needs
+            /// this if it has variables in its frame. With a `depth` of 0, offsets in the frame
+            /// count from the base itself. Other targets take their base from the unwind rows.
+            ///
+            /// In a `CodeBuilder`, one instruction of the entry block must write a local, unless it
+            /// is a parameter and `depth` is 0. Each instruction that writes a global must say how
+            /// far it [moves the stack](crate::Instruction::move_stack). A `RangeBuilder` trusts
+            /// that the base is right in each range that uses the frame.
+            ///
+            /// Prefer a local. A callee may move a global, so a frame that is based on one is not
+            /// shown during calls.
+            pub fn set_frame_base(&mut self, place: Place, depth: u32) {
+                self.draft.frame_base = Some(GivenBase { place, depth });
+            }
         }
     };
 }
@@ -51,7 +68,7 @@ fn own_exceptions(personality: Symbol, table: Option<Symbol>) -> Box<Exceptions>
     Box::new(exceptions)
 }
 
-/// A relocation whose type a client gave as an ELF number.
+/// A relocation whose type a client gave as its number in ELF or in Wasm.
 pub(super) fn elf_relocation(offset: u64, number: u32, symbol: Symbol, addend: i64) -> Relocation {
     Relocation {
         offset,
@@ -72,6 +89,10 @@ pub(super) fn name_relocations(code: &mut Chunk, target: &Target) {
 
 /// Sets how far the stack and frame pointers lie below the CFA, from the deepest unwind rows.
 pub(super) fn measure_frame(rows: &[UnwindRow], frame: &mut Frame, target: &Target) {
+    // A client that names a frame base has given its depth too.
+    if frame.base_local.is_some() || frame.base_global.is_some() {
+        return;
+    }
     let greatest_depth = |register| {
         let rows = rows.iter().filter(|row| row.cfa_register == register);
         rows.map(|row| row.cfa_offset.max(0) as u32).max()

@@ -11,6 +11,7 @@ mod machine_code;
 mod ranges;
 #[cfg(feature = "ssa")]
 mod ssa;
+mod wasm;
 
 pub use call::Call;
 pub use code::{CodeBuilder, Instruction};

@@ -92,7 +92,8 @@ impl Register {
     }
 }
 
-/// A run of bits in a register or a frame slot. Places may overlap.
+/// A run of bits in a register, in a frame slot, or in a local, operand or global of Wasm. Places may
+/// overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place(pub(crate) ir_core::Place);
 

@@ -33,7 +33,7 @@ pub fn dwarf_frame_base(
     match target.isa {
         Some(Isa::X86_64) => x86_64::dwarf_frame_base(&function.frame, rows, target),
         Some(Isa::Aarch64) => aarch64::dwarf_frame_base(&function.frame, rows, target),
-        Some(Isa::Wasm32) => wasm32::dwarf_frame_base(function),
+        Some(Isa::Wasm32) => wasm32::dwarf_frame_base(function, rows),
         Some(Isa::Nvptx) => nvptx::dwarf_frame_base(function, rows, target),
         None => described::dwarf_frame_base(&function.frame, rows, target),
     }

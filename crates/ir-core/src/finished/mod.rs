@@ -7,14 +7,17 @@
 //! Invariant: all effects of a step read the state before it. An opaque value is defined once: as
 //! an argument, as a block parameter, or by the steps that put it in a place.
 
+mod places;
 mod scopes;
 mod verify;
+mod wasm_locals;
 
 use std::ops::Range;
 
 pub use scopes::{Scope, ScopeId, Scopes};
 use smallvec::SmallVec;
 pub use verify::verify;
+pub use wasm_locals::wasm_locals;
 
 use crate::graph::Cfg;
 use crate::source::PositionId;

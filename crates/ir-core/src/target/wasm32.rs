@@ -11,8 +11,12 @@ use crate::ssa::Math;
 /// The name of the global that holds the stack pointer.
 pub const STACK_POINTER: &str = "__stack_pointer";
 
+/// A relocated LEB128 number has this many bytes, so that the linker has room for any value.
+pub const PADDED_LEB_SIZE: usize = 5;
+
 const R_WASM_FUNCTION_INDEX_LEB: u32 = 0;
 const R_WASM_TABLE_INDEX_SLEB: u32 = 1;
+const R_WASM_MEMORY_ADDR_LEB: u32 = 3;
 const R_WASM_MEMORY_ADDR_SLEB: u32 = 4;
 /// In data this relocation may also name a function, and then stands for
 /// `R_WASM_TABLE_INDEX_I32`.
@@ -32,6 +36,7 @@ pub(super) const RELOCATIONS: RelocationNumbers = &[
     (Kind::FunctionIndex, R_WASM_FUNCTION_INDEX_LEB),
     (Kind::TableIndex, R_WASM_TABLE_INDEX_SLEB),
     (Kind::MemoryAddress, R_WASM_MEMORY_ADDR_SLEB),
+    (Kind::MemoryOffset, R_WASM_MEMORY_ADDR_LEB),
     (Kind::TypeIndex, R_WASM_TYPE_INDEX_LEB),
     (Kind::GlobalIndex, R_WASM_GLOBAL_INDEX_LEB),
 ];

@@ -9,10 +9,12 @@ mod recipes;
 mod source;
 mod target;
 mod unwinding;
+mod wasm;
 
 pub use module::verify_module;
 pub(crate) use recipes::Recipes;
 pub use recipes::verify_expression;
+pub use wasm::{verify_place, verify_wasm_code};
 
 use std::fmt::Display;
 

@@ -34,6 +34,11 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
         is_defined: vec![false; module.symbols.len()],
     };
     checker.check_definitions()?;
+    for (id, symbol) in &module.symbols {
+        if symbol.kind == SymbolKind::WasmGlobal && symbol.wasm.global.initial.is_some() {
+            checker.define(id, SymbolKind::WasmGlobal)?;
+        }
+    }
     for global in &module.source.globals {
         if let GlobalValue::At(symbol, _) | GlobalValue::Flag { symbol, .. } = global.value {
             checker.symbol(symbol)?;
@@ -49,7 +54,7 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
             .check_symbol(id, &mut names)
             .or_at(symbol.text_offset)?;
     }
-    Ok(())
+    super::wasm::check_module(module, &checker.is_defined)
 }
 
 struct Checker<'a> {
@@ -113,7 +118,7 @@ impl<'a> Checker<'a> {
         let original = self.symbol(original_id)?;
         let is_definition = self.is_defined[original_id.index()]
             && original.alias_of.is_none()
-            && original.kind != SymbolKind::Label;
+            && matches!(original.kind, SymbolKind::Function | SymbolKind::Data);
         require!(
             is_definition,
             "`{name}` is an alias of `{}`, which is no function or data of this module",

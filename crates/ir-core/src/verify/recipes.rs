@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::{Verdict, check_fragment, check_width};
-use crate::target::Target;
+use crate::target::{Container, Target};
 use crate::types::comma_separated;
 use crate::{
     Binding, Bound, EntityRef, Error, Frame, Op, Place, Recipe, Storage, Type, ValueId, Values,
@@ -230,6 +230,7 @@ impl<'a> Recipes<'a> {
 
     /// Checks that a place's storage exists, and contains all of its bits.
     pub(crate) fn check_place(&self, place: Place) -> Verdict {
+        self.check_kind_of_storage(place.storage)?;
         let (name, size): (&dyn std::fmt::Display, _) = match &place.storage {
             Storage::Register(id) => match self.target.registers.get(*id) {
                 Some(register) => (&register.name, register.bits.into()),
@@ -241,7 +242,10 @@ impl<'a> Recipes<'a> {
             }
             &Storage::Local(index) => match self.frame.locals.get(index as usize) {
                 Some(ty) => (&"its local", ty.bits().into()),
-                None => bail!("local{index} does not exist"),
+                None => bail!(
+                    "local{index} does not exist: the function has {} locals",
+                    self.frame.locals.len()
+                ),
             },
             &Storage::Operand(index) => {
                 let depth = self.frame.operand_depth;
@@ -251,6 +255,8 @@ impl<'a> Recipes<'a> {
                 );
                 (&"the operand stack", Storage::OPERAND_BITS.into())
             }
+            // Only the module knows the global's type, so `verify_module` checks against that.
+            Storage::Global(_) => (&"a global", u64::BITS.into()),
         };
         let Place { offset, bits, .. } = place;
         require!(bits > 0, "a place in {name} has no bits");
@@ -263,6 +269,20 @@ impl<'a> Recipes<'a> {
             "a place must end within the first {} bits of {name}",
             u16::MAX
         );
+        Ok(())
+    }
+
+    /// Checks that the target has such storage at all.
+    fn check_kind_of_storage(&self, storage: Storage) -> Verdict {
+        let is_wasm = self.target.container == Container::Wasm;
+        let (exists, kind) = match storage {
+            Storage::Slot(_) => return Ok(()),
+            Storage::Register(_) => (!is_wasm, "registers"),
+            Storage::Local(_) => (!self.target.features.has_registers, "Wasm locals"),
+            Storage::Operand(_) => (is_wasm, "Wasm operand stack"),
+            Storage::Global(_) => (is_wasm, "Wasm globals"),
+        };
+        require!(exists, "target `{}` has no {kind}", self.target.name);
         Ok(())
     }
 

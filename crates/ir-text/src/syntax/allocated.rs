@@ -163,7 +163,7 @@ impl Parser<'_> {
                     Ok(Operand::Slot(slot))
                 }
             }
-            Storage::Local(_) | Storage::Operand(_) => {
+            Storage::Local(_) | Storage::Operand(_) | Storage::Global(_) => {
                 Err(self.input.reject("is no register or slot"))
             }
         }

@@ -12,9 +12,10 @@ use crate::tokens::Parsed;
 impl Parser<'_> {
     /// Reads what follows the word `frame`.
     pub(super) fn frame_attributes(&mut self) -> Parsed {
-        let frame = &mut self.body.frame;
         while let Some(attribute) = self.input.attribute() {
+            let frame = &mut self.body.frame;
             match attribute {
+                "base_global" => self.body.frame.base_global = Some(self.assigned(Self::symbol)?),
                 "stack_depth" => frame.stack_depth = self.input.assigned_number()?,
                 "pointer_depth" => frame.pointer_depth = Some(self.input.assigned_number()?),
                 "base_local" => frame.base_local = Some(self.input.assigned_number()?),
@@ -66,6 +67,7 @@ impl Printer<'_> {
         let mut attributes = defaulted("stack_depth", frame.stack_depth, 0);
         attributes += &optional("pointer_depth", frame.pointer_depth);
         attributes += &optional("base_local", frame.base_local);
+        attributes += &optional("base_global", frame.base_global.map(|id| self.symbol(id)));
         attributes += &defaulted("operand_depth", frame.operand_depth, 0);
         if !attributes.is_empty() {
             self.indented(format!("frame{attributes}"));

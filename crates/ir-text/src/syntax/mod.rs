@@ -24,6 +24,7 @@ mod symbols;
 mod target;
 mod terminators;
 mod values;
+mod wasm;
 
 use ir_core::{Function, Module, ProtectionClaims};
 
@@ -39,10 +40,17 @@ enum Pass {
     Conventions,
     Files,
     Entities,
+    WasmGlobals,
     Rest,
 }
 
-const PASSES: [Pass; 4] = [Pass::Conventions, Pass::Files, Pass::Entities, Pass::Rest];
+const PASSES: [Pass; 5] = [
+    Pass::Conventions,
+    Pass::Files,
+    Pass::Entities,
+    Pass::WasmGlobals,
+    Pass::Rest,
+];
 
 pub(crate) fn parse_module(text: &str) -> Parsed<Module> {
     let mut input = Tokens::new(text);
@@ -102,6 +110,7 @@ impl Parser<'_> {
     fn pass_of_item(&self) -> Pass {
         match self.input.peek() {
             "convention" => Pass::Conventions,
+            "wasm_global" => Pass::WasmGlobals,
             word if numbered(word, "file").is_some() => Pass::Files,
             _ if self.input.kind() == TokenKind::Entity => Pass::Entities,
             _ => Pass::Rest,
@@ -129,6 +138,7 @@ impl Parser<'_> {
             "global" => self.global()?,
             "declare" => self.declaration()?,
             "data" => self.data()?,
+            "wasm_global" => self.wasm_global()?,
             "function" => {
                 let header = self.begin_function(start)?;
                 let function = self.ssa(header)?;

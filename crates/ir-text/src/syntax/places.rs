@@ -1,9 +1,9 @@
-//! Places: some or all of the bits of a register, a slot, a Wasm local or a Wasm stack operand.
+//! Places: some or all of the bits of a register, a slot, or a Wasm local, operand or global.
 //!
 //! `$rax` is the whole storage, `$rax:32` its low 32 bits, and `$rax[8, 16]` 16 bits from bit 8.
 
-use ir_core::target::{Reg, Target};
-use ir_core::{EntityRef, Frame, Place, SlotId, Storage};
+use ir_core::target::{Container, Reg};
+use ir_core::{EntityRef, Frame, Module, Place, SlotId, Storage};
 
 use crate::lexer::{TokenKind, numbered, spell};
 use crate::parser::Parser;
@@ -52,6 +52,10 @@ impl Parser<'_> {
             self.input.advance();
             return Ok(Storage::Operand(number));
         }
+        // Another target may have a register of this name.
+        if self.module.target.container == Container::Wasm && self.input.eat("$global") {
+            return self.symbol().map(Storage::Global);
+        }
         if let Some(number) = numbered(name, "$slot") {
             self.input.advance();
             return self.declared_slot(number).map(Storage::Slot);
@@ -62,7 +66,7 @@ impl Parser<'_> {
     /// Reads a place, which is its whole storage unless it gives its bits.
     pub(super) fn place(&mut self) -> Parsed<Place> {
         let storage = self.storage()?;
-        let whole = storage_bits(storage, &self.body.frame, &self.module.target);
+        let whole = storage_bits(storage, &self.body.frame, &self.module);
         self.place_in(storage, whole)
     }
 
@@ -102,12 +106,13 @@ impl Parser<'_> {
     }
 }
 
-fn storage_bits(storage: Storage, frame: &Frame, target: &Target) -> u64 {
+fn storage_bits(storage: Storage, frame: &Frame, module: &Module) -> u64 {
     match storage {
-        Storage::Register(register) => target.registers[register].bits.into(),
+        Storage::Register(register) => module.target.registers[register].bits.into(),
         Storage::Slot(slot) => frame.slots[slot].size.saturating_mul(8),
         Storage::Local(index) => frame.locals[index as usize].bits().into(),
         Storage::Operand(_) => Storage::OPERAND_BITS.into(),
+        Storage::Global(symbol) => module.symbols[symbol].wasm.global.ty.bits().into(),
     }
 }
 
@@ -120,7 +125,7 @@ impl Printer<'_> {
 impl BodyPrinter<'_, '_> {
     /// Formats a place, and leaves out its bits if it is its whole storage.
     pub(super) fn place(&self, place: Place) -> String {
-        let whole = storage_bits(place.storage, self.frame, &self.printer.module.target);
+        let whole = storage_bits(place.storage, self.frame, self.printer.module);
         self.place_with_default(place, whole)
     }
 
@@ -136,6 +141,7 @@ impl BodyPrinter<'_, '_> {
             Storage::Slot(slot) => format!("${slot}"),
             Storage::Local(index) => format!("$local{index}"),
             Storage::Operand(index) => format!("$operand{index}"),
+            Storage::Global(symbol) => format!("$global {}", self.printer.symbol_name(symbol)),
         };
         match offset {
             0 if u64::from(bits) == default_bits => storage,

@@ -47,7 +47,9 @@ impl Parser<'_> {
     /// Reads what follows the word `declare`.
     pub(super) fn declaration(&mut self) -> Parsed {
         let wanted = "`function`, `data` or `label`";
-        self.input.require(wanted, SymbolKind::from_name)?;
+        let has_no_item = |kind: &SymbolKind| *kind != SymbolKind::WasmGlobal;
+        let kind_named = |word| SymbolKind::from_name(word).filter(has_no_item);
+        self.input.require(wanted, kind_named)?;
         let symbol = self.symbol()?;
         while let Some(attribute) = self.input.attribute() {
             self.symbol_attribute(symbol, attribute, "a symbol")?;
@@ -78,9 +80,11 @@ impl Parser<'_> {
                 let other = self.assigned(Self::symbol)?;
                 self.module.symbols[id].associated = Some(other);
             }
-            "prototype" => {
+            "prototype" | "signature" => {
                 let prototype = self.assigned(Self::prototype)?;
-                self.module.symbols[id].wasm.prototype = Some(prototype);
+                let wasm = &mut self.module.symbols[id].wasm;
+                wasm.prototype = Some(prototype);
+                wasm.is_exact = attribute == "signature";
             }
             _ => return self.literal_symbol_attribute(id, attribute, owner),
         }
@@ -180,6 +184,10 @@ impl Printer<'_> {
 
         for id in to_declare {
             let kind = self.module.symbols[id].kind;
+            if kind == SymbolKind::WasmGlobal {
+                self.wasm_global(id);
+                continue;
+            }
             let mut line = format!("declare {kind} {}", self.symbol(id));
             // A definition carries its symbol's attributes itself.
             if order[id].is_none() {
@@ -195,7 +203,8 @@ impl Printer<'_> {
         let has_ssa = self.module.functions.iter().any(is_ssa);
         let is_needed = |&id: &SymbolId| {
             let symbol = &self.module.symbols[id];
-            if self.is_mentioned[id] || symbol.alias_of.is_some() {
+            let is_item = symbol.alias_of.is_some() || symbol.kind == SymbolKind::WasmGlobal;
+            if self.is_mentioned[id] || is_item {
                 return true;
             }
             // The code generator may yet add a call to a function that nothing mentions, and then
@@ -212,6 +221,11 @@ impl Printer<'_> {
         let declaration = symbol.declaration.map(|entity| self.entity(entity));
         let original = symbol.alias_of.map(|original| self.symbol_name(original));
         let associated = symbol.associated.map(|other| self.symbol_name(other));
+        let type_keyword = if wasm.is_exact {
+            "signature"
+        } else {
+            "prototype"
+        };
 
         let mut text = flag(symbol.linkage, symbol.linkage != Linkage::External);
         text += &flag(symbol.visibility, symbol.visibility != Visibility::Default);
@@ -225,7 +239,7 @@ impl Printer<'_> {
         text += &optional("associated", associated);
         text += &optional("declaration", declaration);
         text += &optional("alias", original);
-        text += &optional("prototype", wasm.prototype.as_ref());
+        text += &optional(type_keyword, wasm.prototype.as_ref());
         text += &optional("import_module", wasm.import_module.as_ref().map(quote));
         text += &optional("import_name", wasm.import_name.as_ref().map(quote));
         text += &optional("export_name", wasm.export_name.as_ref().map(quote));
@@ -244,7 +258,7 @@ impl Printer<'_> {
         self.symbol_name(id)
     }
 
-    fn symbol_name(&self, id: SymbolId) -> String {
+    pub(super) fn symbol_name(&self, id: SymbolId) -> String {
         spell('@', &self.module.symbols[id].name)
     }
 }

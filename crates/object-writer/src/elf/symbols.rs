@@ -206,6 +206,7 @@ fn symbol_type(
         SymbolKind::Function => elf::STT_FUNC,
         SymbolKind::Data => elf::STT_OBJECT,
         SymbolKind::Label => elf::STT_NOTYPE,
+        SymbolKind::WasmGlobal => unreachable!("only Wasm has such globals"),
     }
 }
 

@@ -163,7 +163,9 @@ impl<'a> Builder<'a> {
         let symbol = &self.module.symbols[owner];
         let is_separate = match symbol.kind {
             SymbolKind::Function => self.layout.separate.functions,
-            SymbolKind::Data | SymbolKind::Label => self.layout.separate.data,
+            SymbolKind::Data | SymbolKind::Label | SymbolKind::WasmGlobal => {
+                self.layout.separate.data
+            }
         };
         let has_own_section = is_separate || has_own_rule(symbol);
         let is_body =

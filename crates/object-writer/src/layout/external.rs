@@ -23,6 +23,7 @@ impl Layout {
             exceptions.push(builder.add_exceptions(function)?);
         }
         let mut layout = builder.layout;
+        layout.is_external = true;
         layout.functions.reserve_exact(functions.len());
         for (function, exceptions) in functions.iter().zip(exceptions) {
             let start = layout.define_external(function.code.header.symbol);
@@ -34,6 +35,11 @@ impl Layout {
             layout.define_external(symbol);
         }
         Ok(layout)
+    }
+
+    /// Whether [`Layout::external`] made the layout.
+    pub fn is_external(&self) -> bool {
+        self.is_external
     }
 
     fn define_external(&mut self, symbol: SymbolId) -> Site {

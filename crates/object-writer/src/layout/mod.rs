@@ -109,6 +109,7 @@ pub struct Layout {
     pub(crate) sections: PrimaryMap<SectionId, Section>,
     pub(crate) symbols: SecondaryMap<SymbolId, Definition>,
     pub(crate) functions: Vec<PlacedFunction>,
+    is_external: bool,
 }
 
 impl Layout {
@@ -119,6 +120,7 @@ impl Layout {
             sections: PrimaryMap::new(),
             symbols: SecondaryMap::new(),
             functions: Vec::new(),
+            is_external: false,
         }
     }
 

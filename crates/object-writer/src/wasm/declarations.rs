@@ -2,10 +2,11 @@
 
 use ir_core::finished::{self, Effect};
 use ir_core::target::wasm32::{EXTENSIONS, STACK_POINTER};
-use ir_core::{Error, Module, Symbol, Type};
+use ir_core::{Error, Module, Symbol, Type, WasmGlobal};
 use wasm_encoder::{
-    Encode, EntityType, ExportKind, ExportSection, FunctionSection, GlobalType, ImportSection,
-    MemoryType, ProducersField, ProducersSection, RefType, TableType, TypeSection, ValType,
+    ConstExpr, Encode, EntityType, ExportKind, ExportSection, FunctionSection, GlobalSection,
+    GlobalType, Ieee32, Ieee64, ImportSection, MemoryType, ProducersField, ProducersSection,
+    RefType, TableType, TypeSection, ValType,
 };
 
 use super::index::Index;
@@ -30,16 +31,35 @@ pub(super) fn types(index: &Index) -> Result<TypeSection, Error> {
 }
 
 fn value_types(types: &[Type]) -> Result<Vec<ValType>, Error> {
-    let value_type = |&ty: &Type| match ty {
-        Type::I32 => Ok(ValType::I32),
-        Type::I64 => Ok(ValType::I64),
-        Type::F32 => Ok(ValType::F32),
-        Type::F64 => Ok(ValType::F64),
-        _ => Err(Error::new(format!(
-            "a Wasm function cannot take or return {ty}"
-        ))),
-    };
-    types.iter().map(value_type).collect()
+    let refuse = |ty| Error::new(format!("a Wasm function cannot take or return {ty}"));
+    let checked = |&ty: &Type| value_type(ty).ok_or_else(|| refuse(ty));
+    types.iter().map(checked).collect()
+}
+
+fn value_type(ty: Type) -> Option<ValType> {
+    match ty {
+        Type::I32 => Some(ValType::I32),
+        Type::I64 => Some(ValType::I64),
+        Type::F32 => Some(ValType::F32),
+        Type::F64 => Some(ValType::F64),
+        _ => None,
+    }
+}
+
+fn global_type(global: WasmGlobal) -> GlobalType {
+    GlobalType {
+        val_type: value_type(global.ty).expect("a global's type was verified"),
+        mutable: global.is_mutable,
+        shared: false,
+    }
+}
+
+/// Adds the import of a function or a global, under the names that the host knows it by.
+fn import(section: &mut ImportSection, symbol: &Symbol, ty: EntityType) {
+    let wasm = &symbol.wasm;
+    let from = wasm.import_module.as_deref().unwrap_or(DEFAULT_MODULE);
+    let name = wasm.import_name.as_deref().unwrap_or(&symbol.name);
+    section.import(from, name, ty);
 }
 
 /// An object imports its memory, its stack pointer and its table, and the linker provides them.
@@ -61,12 +81,17 @@ pub(super) fn imports(module: &Module, index: &Index) -> ImportSection {
     };
     section.import(DEFAULT_MODULE, STACK_POINTER, stack_pointer);
 
+    for &id in &index.imported_globals {
+        let symbol = &module.symbols[id];
+        import(&mut section, symbol, global_type(symbol.wasm.global).into());
+    }
     for &id in &index.imported_functions {
         let symbol = &module.symbols[id];
-        let wasm = &symbol.wasm;
-        let from = wasm.import_module.as_deref().unwrap_or(DEFAULT_MODULE);
-        let name = wasm.import_name.as_deref().unwrap_or(&symbol.name);
-        section.import(from, name, EntityType::Function(index.type_of(symbol)));
+        import(
+            &mut section,
+            symbol,
+            EntityType::Function(index.type_of(symbol)),
+        );
     }
 
     if index.uses_table {
@@ -91,12 +116,34 @@ pub(super) fn functions(module: &Module, index: &Index) -> FunctionSection {
     section
 }
 
-/// The Export section, with the functions that the source exports by name.
+/// The Global section, with the first value of each global that the object defines.
+pub(super) fn globals(module: &Module, index: &Index) -> GlobalSection {
+    let mut section = GlobalSection::new();
+    for &id in &index.defined_globals {
+        let global = module.symbols[id].wasm.global;
+        let bits = global.initial.expect("the global is defined");
+        let initial = match global.ty {
+            Type::I32 => ConstExpr::i32_const(bits as i32),
+            Type::I64 => ConstExpr::i64_const(bits as i64),
+            Type::F32 => ConstExpr::f32_const(Ieee32::new(bits as u32)),
+            _ => ConstExpr::f64_const(Ieee64::new(bits)),
+        };
+        section.global(global_type(global), &initial);
+    }
+    section
+}
+
+/// The Export section, with the functions and globals that the source exports by name.
 pub(super) fn exports(module: &Module, index: &Index) -> ExportSection {
     let mut section = ExportSection::new();
     for function in &index.functions {
         if let Some(name) = &module.symbols[function.symbol].wasm.export_name {
             section.export(name, ExportKind::Func, index.item_numbers[function.section]);
+        }
+    }
+    for &id in &index.defined_globals {
+        if let Some(name) = &module.symbols[id].wasm.export_name {
+            section.export(name, ExportKind::Global, index.values[id] as u32);
         }
     }
     section
@@ -117,6 +164,12 @@ pub(super) fn features(module: &Module, functions: &[&finished::Function]) -> Ve
     let mut effects = functions.iter().flat_map(|function| &function.effects);
     if effects.any(|effect| matches!(effect, Effect::Call(call) if call.is_tail)) {
         features.push((FEATURE_USED, "tail-call"));
+    }
+    // wasm-ld lets a mutable global cross the module's boundary only with this feature.
+    let is_mutable_global =
+        |symbol: &Symbol| symbol.wasm.global.is_mutable && symbol.name != STACK_POINTER;
+    if module.symbols.values().any(is_mutable_global) {
+        features.push((FEATURE_USED, "mutable-globals"));
     }
     // Our code assumes that no other thread uses its memory. Plain data assumes nothing.
     let is_single_threaded =

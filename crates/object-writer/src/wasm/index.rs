@@ -1,8 +1,9 @@
-//! Numbers what a Wasm object has: its types, functions, segments and symbols.
+//! Numbers what a Wasm object has: its types, functions, globals, segments and symbols.
 //!
 //! Function indices and data addresses are *provisional*: they are what they would be if the
 //! object were linked alone.
 
+use ir_core::target::wasm32::STACK_POINTER;
 use ir_core::{
     Error, Linkage, Module, Prototype, RelocationKind, SecondaryMap, Symbol, SymbolId, SymbolKind,
 };
@@ -58,6 +59,9 @@ pub(super) struct Index<'a> {
     pub imported_functions: Vec<SymbolId>,
     /// These are in the order of their sections.
     pub functions: Vec<Body>,
+    /// These are counted after the stack pointer, and before the defined ones.
+    pub imported_globals: Vec<SymbolId>,
+    pub defined_globals: Vec<SymbolId>,
     pub segments: Vec<Segment>,
     /// The end of the last segment.
     pub data_size: u64,
@@ -65,7 +69,7 @@ pub(super) struct Index<'a> {
     pub debug_sections: Vec<Custom>,
     /// For each section, its index among the functions, the segments or the debug sections.
     pub item_numbers: SecondaryMap<SectionId, u32>,
-    /// For each symbol, the index of its function or the address of its data.
+    /// For each symbol, the index of its function or global, or the address of its data.
     pub values: SecondaryMap<SymbolId, u64>,
     pub symbols: Vec<WasmSymbol>,
     symbol_numbers: FxHashMap<WasmSymbol, u32>,
@@ -77,6 +81,7 @@ impl<'a> Index<'a> {
     pub(super) fn new(module: &'a Module, layout: &Layout) -> Result<Self, Error> {
         let mut index = Self::default();
         index.add_symbol(WasmSymbol::StackPointer);
+        index.number_globals(module)?;
         index.number_imports(module, layout)?;
         index.number_sections(module, layout)?;
         index.number_definitions(module, layout)?;
@@ -85,6 +90,27 @@ impl<'a> Index<'a> {
             index.add_symbol(WasmSymbol::DebugSection(section));
         }
         Ok(index)
+    }
+
+    /// Numbers all globals, used or not, so that debug information can name any of them.
+    fn number_globals(&mut self, module: &Module) -> Result<(), Error> {
+        for (id, symbol) in &module.symbols {
+            if symbol.kind != SymbolKind::WasmGlobal {
+                continue;
+            }
+            match (symbol.name == STACK_POINTER, symbol.wasm.global.initial) {
+                (true, Some(_)) => return Err(symbol.error("is for the linker to define")),
+                (true, None) => {}
+                (false, Some(_)) => self.defined_globals.push(id),
+                (false, None) => self.imported_globals.push(id),
+            }
+        }
+        let globals = [&self.imported_globals[..], &self.defined_globals].concat();
+        for (number, id) in (1..).zip(globals) {
+            self.values[id] = number;
+            self.add_symbol(WasmSymbol::Named(id));
+        }
+        Ok(())
     }
 
     /// Numbers imports in the order of their first uses, which does not depend on how the module
@@ -102,7 +128,7 @@ impl<'a> Index<'a> {
             match relocation.kind {
                 // The symbol only stands for its prototype.
                 RelocationKind::TypeIndex => self.add_type(symbol)?,
-                // The only global is the stack pointer, which is always imported.
+                // Every global has its number already.
                 RelocationKind::GlobalIndex => {}
                 _ if layout.symbols[id] == Definition::Imported => self.add_import(id, symbol)?,
                 _ => {}
@@ -183,7 +209,7 @@ impl<'a> Index<'a> {
             self.values[id] = match symbol.kind {
                 SymbolKind::Function => self.item_numbers[site.section].into(),
                 SymbolKind::Data if layout.is_in_memory(site) => self.address_of(site),
-                SymbolKind::Data => continue,
+                SymbolKind::Data | SymbolKind::WasmGlobal => continue,
                 SymbolKind::Label => {
                     return Err(symbol.error("is a label, which has no address in Wasm"));
                 }
@@ -199,7 +225,7 @@ impl<'a> Index<'a> {
     /// Numbers a function's prototype, unless an equal one has a number already.
     fn add_type(&mut self, function: &'a Symbol) -> Result<(), Error> {
         let Some(prototype) = &function.wasm.prototype else {
-            return Err(function.error("has no prototype"));
+            return Err(function.error("has no signature"));
         };
         let next = self.types.len() as u32;
         let number = *self.type_numbers.entry(prototype).or_insert(next);

@@ -29,7 +29,7 @@ const SYMTAB_SECTION: u32 = 3;
 const WASM_SEG_FLAG_STRINGS: u32 = 1;
 const NO_FLAGS: u32 = 0;
 
-/// The stack pointer is the only global.
+/// The stack pointer is the first global.
 const STACK_POINTER_INDEX: u32 = 0;
 
 /// The section's contents. `first_debug_section` is the number of that section in the file.
@@ -126,18 +126,21 @@ fn add_named_symbol(
 ) {
     let symbol = &module.symbols[id];
     let definition = layout.symbols[id];
-    let is_import = definition == Definition::Imported;
-    let flags = symbol_flags(symbol, is_import);
-    if symbol.kind == SymbolKind::Function {
-        item.number(SYMTAB_FUNCTION).number(flags);
+    let (kind, is_import) = match symbol.kind {
+        SymbolKind::WasmGlobal => (SYMTAB_GLOBAL, symbol.wasm.global.initial.is_none()),
+        SymbolKind::Function => (SYMTAB_FUNCTION, definition == Definition::Imported),
+        SymbolKind::Data | SymbolKind::Label => (SYMTAB_DATA, definition == Definition::Imported),
+    };
+    item.number(kind).number(symbol_flags(symbol, is_import));
+    if kind != SYMTAB_DATA {
         item.number(index.values[id] as u32);
-        // An imported function takes its name from the import, unless that has another.
+        // An imported function or global takes its name from the import, unless that has another.
         if !is_import || symbol.wasm.import_name.is_some() {
             item.text(&symbol.name);
         }
         return;
     }
-    item.number(SYMTAB_DATA).number(flags).text(&symbol.name);
+    item.text(&symbol.name);
     if let Definition::Placed { site, size } = definition {
         item.number(index.item_numbers[site.section]);
         item.number(site.offset as u32).number(size as u32);
@@ -158,7 +161,7 @@ fn symbol_flags(symbol: &Symbol, is_import: bool) -> u32 {
     }
     if is_import {
         flags |= SymbolTable::WASM_SYM_UNDEFINED;
-        if symbol.kind == SymbolKind::Function && symbol.wasm.import_name.is_some() {
+        if symbol.kind != SymbolKind::Data && symbol.wasm.import_name.is_some() {
             flags |= SymbolTable::WASM_SYM_EXPLICIT_NAME;
         }
     } else if symbol.wasm.export_name.is_some() {

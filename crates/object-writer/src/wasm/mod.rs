@@ -13,12 +13,13 @@ mod linking;
 mod relocations;
 
 use ir_core::{Error, Module, finished};
-use wasm_encoder::{CodeSection, ConstExpr, CustomSection, DataSection};
+use wasm_encoder::{CodeSection, ConstExpr, CustomSection, DataSection, Section as _};
 
 use self::index::{Index, encoded_size};
 use self::relocations::Relocator;
 use crate::capabilities::{Capabilities, DebugCapabilities, UnwindFormat};
 use crate::layout::Layout;
+use crate::section::Section;
 
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     // A body holds one function, and the linker drops unused segments unless told not to.
@@ -66,6 +67,9 @@ pub(crate) fn write(
     file.add(&declarations::types(&index)?);
     file.add(&declarations::imports(module, &index));
     file.add(&declarations::functions(module, &index));
+    if !index.defined_globals.is_empty() {
+        file.add(&declarations::globals(module, &index));
+    }
     file.add(&declarations::exports(module, &index));
     file.add_code(&mut layout)?;
     file.add_data(&mut layout)?;
@@ -83,6 +87,19 @@ pub(crate) fn write(
         &declarations::features(module, functions),
     );
     Ok(file.encoder.finish())
+}
+
+/// Encodes sections that have no relocations left, so that they can be appended to a module.
+pub fn wasm_custom_sections(sections: &[Section]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for section in sections {
+        let custom = CustomSection {
+            name: section.name.as_str().into(),
+            data: section.bytes.as_slice().into(),
+        };
+        custom.append_to(&mut bytes);
+    }
+    bytes
 }
 
 /// Adds sections to the file and counts them, since the linker refers to a section by its number.

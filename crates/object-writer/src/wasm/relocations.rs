@@ -1,7 +1,7 @@
 //! Fills in relocated fields with provisional values, and lists them for a `reloc.*` section.
 
 use ir_core::target::Container;
-use ir_core::target::wasm32::STACK_POINTER;
+use ir_core::target::wasm32::{PADDED_LEB_SIZE, STACK_POINTER};
 use ir_core::{Error, Module, RelocationKind, SymbolId, SymbolKind};
 use wasm_encoder::Encode;
 
@@ -12,9 +12,6 @@ const R_WASM_TABLE_INDEX_I32: u32 = 2;
 const R_WASM_FUNCTION_OFFSET_I32: u32 = 8;
 const R_WASM_SECTION_OFFSET_I32: u32 = 9;
 const R_WASM_GLOBAL_INDEX_I32: u32 = 13;
-
-/// A relocated LEB128 number has this many bytes, so that the linker has room for any value.
-const PADDED_LEB_SIZE: usize = 5;
 
 /// A type of Wasm relocation. Wasm has several for a 32-bit word, by what the word refers to.
 #[derive(Clone, Copy)]
@@ -47,10 +44,13 @@ impl RelocationType {
 
     /// Addresses and offsets have addends, and indices do not.
     fn has_addend(self) -> bool {
-        use RelocationKind::{Absolute32, Address, MemoryAddress, Relative32};
+        use RelocationKind::{Absolute32, Address, MemoryAddress, MemoryOffset, Relative32};
         match self {
             Self::Described(kind) => {
-                matches!(kind, Address | Absolute32 | Relative32 | MemoryAddress)
+                matches!(
+                    kind,
+                    Address | Absolute32 | Relative32 | MemoryAddress | MemoryOffset
+                )
             }
             Self::FunctionOffset | Self::SectionOffset => true,
             Self::TableIndexWord | Self::GlobalIndexWord => false,
@@ -59,13 +59,15 @@ impl RelocationType {
 
     /// Writes a value at the start of `field`, or returns `None` if there is no room for it.
     fn store(self, value: u32, field: &mut [u8]) -> Option<()> {
-        use RelocationKind::{FunctionIndex, GlobalIndex, MemoryAddress, TableIndex, TypeIndex};
+        use RelocationKind::{
+            FunctionIndex, GlobalIndex, MemoryAddress, MemoryOffset, TableIndex, TypeIndex,
+        };
         match self {
             // The operand of `i32.const` is signed.
             Self::Described(TableIndex | MemoryAddress) => {
                 *field.first_chunk_mut()? = padded_leb((value as i32).into());
             }
-            Self::Described(FunctionIndex | TypeIndex | GlobalIndex) => {
+            Self::Described(FunctionIndex | TypeIndex | GlobalIndex | MemoryOffset) => {
                 *field.first_chunk_mut()? = padded_leb(value.into());
             }
             _ => *field.first_chunk_mut()? = value.to_le_bytes(),
@@ -104,9 +106,9 @@ impl<'a> Relocator<'a> {
 
     /// Relocates a section of the layout, whose bytes lie at `start` in the file's section.
     pub(super) fn apply(&mut self, section: &mut Section, start: usize) -> Result<(), Error> {
-        let relocations = &mut section.relocations;
+        let mut relocations = std::mem::take(&mut section.relocations);
         relocations.sort_by_key(|relocation| relocation.offset);
-        for relocation in &section.relocations {
+        for relocation in &relocations {
             let offset = relocation.offset as usize;
             let refuse = || {
                 let name = &section.name;
@@ -114,7 +116,7 @@ impl<'a> Relocator<'a> {
                     "Wasm cannot relocate byte {offset} of `{name}` as asked"
                 ))
             };
-            let resolved = self.resolve(relocation).ok_or_else(refuse)?;
+            let resolved = self.resolve(relocation, section).ok_or_else(refuse)?;
             if resolved.addend != 0 && !resolved.ty.has_addend() {
                 return Err(refuse());
             }
@@ -138,9 +140,15 @@ impl<'a> Relocator<'a> {
     }
 
     /// Returns `None` for a relocation that Wasm does not have.
-    fn resolve(&self, relocation: &Relocation) -> Option<Resolved> {
+    fn resolve(&self, relocation: &Relocation, section: &Section) -> Option<Resolved> {
         let Relocation { kind, addend, .. } = *relocation;
+        let is_global = |id| self.module.symbols[id].kind == SymbolKind::WasmGlobal;
         match relocation.anchor {
+            // Only debug information has a global's index in a word.
+            Anchor::Symbol(id) if is_global(id) && !section.kind.is_loaded() => Some(Resolved {
+                ty: RelocationType::GlobalIndexWord,
+                ..self.resolve_symbol(id, RelocationKind::GlobalIndex, addend)?
+            }),
             Anchor::Symbol(id) => self.resolve_symbol(id, kind, addend),
             Anchor::StackPointer => Some(Resolved {
                 ty: RelocationType::GlobalIndexWord,
@@ -187,11 +195,13 @@ impl<'a> Relocator<'a> {
                 named = WasmSymbol::StackPointer;
             }
             (RelocationKind::FunctionIndex, SymbolKind::Function)
+            | (RelocationKind::GlobalIndex, SymbolKind::WasmGlobal)
             | (
                 RelocationKind::Address
                 | RelocationKind::Absolute32
                 | RelocationKind::Relative32
-                | RelocationKind::MemoryAddress,
+                | RelocationKind::MemoryAddress
+                | RelocationKind::MemoryOffset,
                 SymbolKind::Data,
             ) => resolved.value = self.index.values[id],
             // Only the linker gives out entries of the table, so these two have no value yet.

@@ -343,7 +343,7 @@ impl Preference {
             Storage::Register(register) if preserved.contains(register) => {
                 Self::LocalOrPreservedRegister
             }
-            Storage::Register(_) => Self::OtherRegister,
+            Storage::Register(_) | Storage::Global(_) => Self::OtherRegister,
             Storage::Operand(_) => Self::OperandStack,
         }
     }

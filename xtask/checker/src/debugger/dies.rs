@@ -160,8 +160,10 @@ impl<'data> Walk<'_, 'data> {
     }
 
     fn variable(&self, die: &Die<'data>, scope: &Scope) -> Result<Variable, Failure> {
+        let ty = self.reference(die, DW_AT_type)?;
         Ok(Variable {
             name: self.name(die)?,
+            size: ty.and_then(|ty| ty.attr(DW_AT_byte_size)?.udata_value()),
             call_line: scope.call_line,
             inlined_call: scope.inlined_call,
             scope: scope.code.clone(),

@@ -68,6 +68,8 @@ pub(crate) struct InlinedCall {
 /// The DIE of a variable or parameter.
 pub(crate) struct Variable {
     pub(crate) name: String,
+    /// The size in bytes that its type states, if that states one itself.
+    pub(crate) size: Option<u64>,
     /// The line of the innermost inlined call that the variable belongs to.
     pub(crate) call_line: Option<u32>,
     /// The index of that call in its function.
@@ -113,6 +115,11 @@ pub(crate) struct CallParameter {
 impl Image {
     /// Reads an ELF executable or a Wasm module.
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, Failure> {
+        Self::read_unit(bytes, Some(SOURCE_FILE))
+    }
+
+    /// Reads the unit with this name, or else the first.
+    pub(crate) fn read_unit(bytes: &[u8], name: Option<&str>) -> Result<Self, Failure> {
         let file = object::File::parse(bytes)?;
         let mut symbols = FxHashMap::default();
         let mut function_names = FxHashMap::default();
@@ -129,7 +136,7 @@ impl Image {
         let unwind = unwind::Table::read(section(&file, ".eh_frame")?, eh_frame_address)?;
 
         let dwarf = Dwarf::load(|id| section(&file, id.name()))?;
-        let unit = find_unit(&dwarf)?;
+        let unit = find_unit(&dwarf, name)?;
         let base_types = dies::read_base_types(unit.unit_ref(&dwarf))?;
         let dies::Declarations { functions, globals } =
             dies::read_declarations(unit.unit_ref(&dwarf), &base_types)?;
@@ -163,14 +170,15 @@ fn section<'a>(file: &object::File<'a>, name: &str) -> Result<Reader<'a>, object
 }
 
 /// Finds the program's unit, among any that the runtime library brings.
-fn find_unit<'a>(dwarf: &Dwarf<Reader<'a>>) -> Result<Unit<Reader<'a>>, Failure> {
+fn find_unit<'a>(
+    dwarf: &Dwarf<Reader<'a>>,
+    wanted: Option<&str>,
+) -> Result<Unit<Reader<'a>>, Failure> {
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        if unit
-            .name
-            .is_some_and(|name| name.slice() == SOURCE_FILE.as_bytes())
-        {
+        let name = unit.name.map(|name| name.slice());
+        if wanted.is_none_or(|wanted| name == Some(wanted.as_bytes())) {
             return Ok(unit);
         }
     }

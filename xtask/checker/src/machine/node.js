@@ -134,7 +134,8 @@ post('Runtime.enable');
 post('Runtime.setCustomObjectFormatterEnabled', { enabled: true });
 
 const wasm = new WebAssembly.Module(fs.readFileSync(process.argv[1]));
-const instance = new WebAssembly.Instance(wasm);
+// A module may import a function of `Math`, which has no frames to step into.
+const instance = new WebAssembly.Instance(wasm, { Math });
 const main = Object.values(instance.exports).find((item) => typeof item === 'function');
 const memory = Buffer.from(instance.exports.memory.buffer);
 const reported = Buffer.alloc(memory.length);

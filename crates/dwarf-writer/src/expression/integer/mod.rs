@@ -23,8 +23,10 @@ mod upper_bits;
 use gimli::{DW_OP_and, DW_OP_div, DW_OP_minus, DW_OP_neg, DW_OP_shl, DW_OP_shr, DW_OP_xor};
 use ir_core::target::Reg;
 use ir_core::{Place, Recipe, Storage, Type, ValueId};
+use object_writer::Anchor;
 
 pub(super) use self::upper_bits::UpperBits;
+use super::addresses::push_wasm_global;
 use super::frame::SlotUse;
 use super::{BaseType, Encoder};
 
@@ -122,6 +124,7 @@ impl Encoder<'_> {
             }
             Storage::Local(local) => self.output.op_wasm_local(local),
             Storage::Operand(index) => self.output.op_wasm_stack(index),
+            Storage::Global(symbol) => push_wasm_global(&mut self.output, Anchor::Symbol(symbol)),
         }
         self.shift_down_to(place)
     }

@@ -9,7 +9,7 @@ use dwarf_writer::Expressions;
 use ir_core::target::RegSet;
 use ir_core::{
     EntityRef, Error, Frame, Module, PrimaryMap, Recipe, Slot, SlotId, SlotRole, Storage, SymbolId,
-    ValueId, Values, verify_expression,
+    SymbolKind, ValueId, Values, verify_expression, verify_place,
 };
 
 use super::RangeBuilder;
@@ -31,6 +31,16 @@ pub(super) enum Term {
         result: Option<ir_core::Type>,
         operands: Box<[ValueId]>,
     },
+}
+
+impl Term {
+    /// The place whose present contents the term stands for.
+    pub(super) fn place(&self) -> Option<ir_core::Place> {
+        match *self {
+            Self::Contents(place) => Some(place),
+            _ => None,
+        }
+    }
 }
 
 /// The terms of one function, by the numbers in the client's handles.
@@ -148,6 +158,7 @@ pub(super) struct Expression {
     /// The registers whose present contents it reads.
     pub(super) registers: RegSet,
     pub(super) uses_frame: bool,
+    pub(super) reads_global: bool,
 }
 
 /// A function's table of expressions, with the one that each of the client's handles stands for.
@@ -223,15 +234,22 @@ impl ExpressionTable {
         };
         verify_expression(&self.values, value, frame, &module.target)?;
         let mut registers = RegSet::EMPTY;
-        if let Term::Contents(place) = *term
-            && let Storage::Register(register) = place.storage
-        {
-            registers.insert(register);
+        let mut reads_global = false;
+        if let Some(place) = term.place() {
+            match place.storage {
+                Storage::Register(register) => registers.insert(register),
+                Storage::Global(_) => {
+                    verify_place(place, frame, module)?;
+                    reads_global = true;
+                }
+                Storage::Slot(_) | Storage::Local(_) | Storage::Operand(_) => {}
+            }
         }
         Ok(Expression {
             value,
             registers,
             uses_frame: matches!(term, Term::Frame(_)),
+            reads_global,
         })
     }
 
@@ -246,6 +264,9 @@ impl ExpressionTable {
         let Some(symbol) = module.symbols.get_mut(id) else {
             return Err(Error::new("a symbol belongs to another module"));
         };
+        if symbol.kind == SymbolKind::WasmGlobal {
+            return Err(symbol.error("is a Wasm global, which has no address"));
+        }
         // The optimiser then keeps the symbol, and the writer knows that a client can supply it.
         symbol.is_used = true;
         Ok(self.values.intern(self.address_type, Recipe::Symbol(id, 0)))
@@ -262,11 +283,13 @@ impl ExpressionTable {
         let mut operands = Vec::with_capacity(handles.len());
         let mut registers = RegSet::EMPTY;
         let mut uses_frame = false;
+        let mut reads_global = false;
         for &handle in handles {
             let operand = self.get(Value(handle));
             operands.push(operand.value);
             registers = registers | operand.registers;
             uses_frame |= operand.uses_frame;
+            reads_global |= operand.reads_global;
         }
 
         let types: Vec<_> = operands.iter().map(|&it| self.values.ty(it)).collect();
@@ -286,6 +309,7 @@ impl ExpressionTable {
             value: self.values.expression(op, ty, &operands),
             registers,
             uses_frame,
+            reads_global,
         })
     }
 }

@@ -5,6 +5,7 @@
 //!
 //! Invariant: no location uses a register that a call clobbers at that call's last byte. A debugger
 //! looks an outer frame up at that byte, and by then the callee may have overwritten the register.
+//! In Wasm the same goes for globals, throughout the call instruction.
 
 use std::ops::Range;
 
@@ -67,9 +68,10 @@ struct Event {
     activates: bool,
 }
 
-/// The last byte of a call, and the registers that its callee may overwrite.
+/// The end of a call, where a debugger looks up an outer frame, and the registers that the callee
+/// may overwrite. It may overwrite any Wasm global too.
 pub(super) struct Clobber {
-    pub(super) offset: u32,
+    pub(super) code: Range<u32>,
     pub(super) registers: RegSet,
 }
 
@@ -119,11 +121,12 @@ impl ListBuilder<'_> {
             };
             add(range.code.start, true);
             let registers = self.registers_read_by(range);
-            if !registers.is_empty() {
+            let reads_global = self.reads_global(range);
+            if reads_global || !registers.is_empty() {
                 for clobber in self.clobbers_in(&range.code) {
-                    if !(clobber.registers & registers).is_empty() {
-                        add(clobber.offset, false);
-                        add(clobber.offset + 1, true);
+                    if reads_global || !(clobber.registers & registers).is_empty() {
+                        add(clobber.code.start.max(range.code.start), false);
+                        add(clobber.code.end.min(range.code.end), true);
                     }
                 }
             }
@@ -140,11 +143,23 @@ impl ListBuilder<'_> {
         }
     }
 
+    fn reads_global(&self, range: &GivenRange) -> bool {
+        let is_based_on_global = self.frame.base_global.is_some();
+        match range.location {
+            Location::Value(value) | Location::Address(value) => {
+                let expression = self.table.get(value);
+                expression.reads_global || (expression.uses_frame && is_based_on_global)
+            }
+            Location::Frame(_) => is_based_on_global,
+            Location::Register(_) | Location::Memory(..) | Location::Constant(_) => false,
+        }
+    }
+
     fn clobbers_in(&self, code: &Range<u32>) -> &[Clobber] {
         let all = &self.clobbers;
-        let start = all.partition_point(|clobber| clobber.offset < code.start);
-        let end = all.partition_point(|clobber| clobber.offset < code.end);
-        &all[start..end]
+        let start = all.partition_point(|clobber| clobber.code.end <= code.start);
+        let count = all[start..].partition_point(|clobber| clobber.code.start < code.end);
+        &all[start..][..count]
     }
 
     /// Describes a variable over `code` by each active range that overlaps no earlier one's bits.

@@ -13,16 +13,16 @@ use std::ops::Range;
 use frame_lowering::UnwindRow;
 use ir_core::finished::{self, Chunk, Step};
 use ir_core::source::PositionId;
-use ir_core::target::Target;
+use ir_core::target::{Container, Target};
 use ir_core::{Error, Fragment, Frame, Function, Instance, Locations, Module, VariableRanges};
 
 use self::calls::GivenCall;
-use self::expressions::{ExpressionTable, Terms};
+use self::expressions::{ExpressionTable, Term, Terms};
 pub use self::location::Location;
 use self::location::{Clobber, GivenRange, ListBuilder};
 use super::draft::Draft;
 use super::machine_code::{elf_relocation, measure_frame, name_relocations};
-use super::{Builder, Given, sealed};
+use super::{Builder, Given, sealed, wasm};
 use crate::{ConventionId, Label, Position, Register, Scope, Symbol, Variable};
 
 /// Builds a function from machine code whose source lines, variable locations and unwind rules you
@@ -159,8 +159,9 @@ impl RangeBuilder {
         self.unwind.push(row);
     }
 
-    /// Has the linker apply an ELF relocation of type `kind` at `offset`. Relocations are needed
-    /// only when dwarfsmith writes the whole object.
+    /// Has the linker apply a relocation of type `kind` at `offset`. The type is ELF's number for
+    /// it, or [Wasm's](crate::Module#your-own-wasm-code). Relocations are needed only when
+    /// dwarfsmith writes the whole object.
     pub fn relocate(&mut self, offset: u32, kind: u32, symbol: Symbol, addend: i64) {
         let relocation = elf_relocation(offset.into(), kind, symbol, addend);
         self.code.relocations.push(relocation);
@@ -182,6 +183,9 @@ impl RangeBuilder {
 
     /// Checks whatever the ranges refer to, because the verifiers never see ranges.
     fn check_handles(&self, module: &Module) -> Result<(), Error> {
+        if module.target.container == Container::Wasm {
+            self.refuse_registers()?;
+        }
         if !self.has_valid_registers(&module.target) {
             return Err(Error::new("a register belongs to another target"));
         }
@@ -195,6 +199,18 @@ impl RangeBuilder {
             return Err(Error::new("a fragment is empty, or ends past bit 2^32"));
         }
         Ok(())
+    }
+
+    fn refuse_registers(&self) -> Result<(), Error> {
+        let at =
+            |offset, complaint| Error::new(format!("offset {offset:#x}: Wasm has {complaint}"));
+        if let Some(row) = self.unwind.first() {
+            return Err(at(row.offset, "no unwind rows: use `set_frame_base`"));
+        }
+        match self.ranges.iter().find(|range| range.register().is_some()) {
+            Some(range) => Err(at(range.code.start, "no registers")),
+            None => Ok(()),
+        }
     }
 
     fn has_valid_registers(&self, target: &Target) -> bool {
@@ -232,9 +248,13 @@ impl sealed::Finish for RangeBuilder {
     fn finish(mut self, module: &mut Module) -> Result<(Function, Option<Given>), Error> {
         self.check_handles(module)?;
         let positions = self.lines.iter_mut().map(|line| &mut line.position);
+        let frame_base = self.draft.frame_base;
         let (header, _) = self.draft.finish(&mut module.source, positions)?;
         let mut function = finished::Function::new(header);
         function.code = self.code;
+        wasm::describe_frame(&mut function, frame_base, module)?;
+        let places = self.terms.values().filter_map(Term::place);
+        function.frame.operand_depth = wasm::operand_depth(places);
 
         let mut table = ExpressionTable::new(&self.terms, &mut function.frame, module)?;
         check_uses(&self.ranges, &self.calls, &table, module)?;
@@ -247,6 +267,10 @@ impl sealed::Finish for RangeBuilder {
 
         let mut unwind = self.unwind;
         unwind.insert(0, UnwindRow::on_entry(target));
+        // The client's ranges say where the frame exists, so its base counts as right from the start.
+        if frame_base.is_some() {
+            unwind[0].cfa_offset = function.frame.stack_depth as i32;
+        }
         sort_by_offset(&mut unwind, |row| row.offset);
         measure_frame(&unwind, &mut function.frame, target);
 
@@ -262,6 +286,7 @@ impl sealed::Finish for RangeBuilder {
             let sites = in_source.map(|call| call.site(position_of(call), &table, module));
             locations.calls = Some(sites.collect());
         }
+        ir_core::verify_wasm_code(&function, module)?;
         locations.expressions = table.values;
         locations.expressions.stop_sharing();
         let given = Given { locations, unwind };
@@ -350,8 +375,12 @@ fn location_lists(
     frame: &mut Frame,
     module: &Module,
 ) -> Vec<VariableRanges> {
+    let lookup_start = |call: &GivenCall| match module.target.container {
+        Container::Elf(_) | Container::Ptx(_) => call.code.end - 1,
+        Container::Wasm => call.code.start,
+    };
     let clobber = |call: &GivenCall| Clobber {
-        offset: call.code.end - 1,
+        code: lookup_start(call)..call.code.end,
         registers: call.clobbers(module),
     };
     let mut lists = ListBuilder {

@@ -107,6 +107,7 @@ impl Printer<'_> {
             }
             Storage::Local(local) => format!("local{local}"),
             Storage::Operand(depth) => format!("stack{depth}"),
+            Storage::Global(symbol) => format!("global({})", self.module.symbols[symbol].name),
         };
         match place.offset {
             0 => storage,

@@ -1,0 +1,46 @@
+//! Lists the places that finished code names.
+
+use super::{Effect, Function, Step};
+use crate::{Place, Recipe, Storage};
+
+impl Effect {
+    /// The place that the effect overwrites, if it names one.
+    pub fn written(&self) -> Option<Place> {
+        match *self {
+            Self::Define { place, .. } | Self::Copy { to: place, .. } | Self::Clobber(place) => {
+                Some(place)
+            }
+            _ => None,
+        }
+    }
+
+    /// The places that the effect reads other than through a value.
+    fn read(&self) -> &[Place] {
+        match self {
+            Self::Copy { from, .. } => std::slice::from_ref(from),
+            Self::Call(call) => &call.arguments,
+            _ => &[],
+        }
+    }
+}
+
+impl Function {
+    /// Every place that an argument, an effect or a recipe names, with repeats.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let arguments = self.arguments.iter().map(|&(place, _)| place);
+        let written = self.effects.iter().filter_map(Effect::written);
+        let read = self.effects.iter().flat_map(Effect::read).copied();
+        let held = |value| match self.values.recipe(value) {
+            Recipe::Held(place) => Some(place),
+            _ => None,
+        };
+        let held = self.values.ids().filter_map(held);
+        arguments.chain(written).chain(read).chain(held)
+    }
+
+    /// Whether a step overwrites any bits of a storage.
+    pub fn writes(&self, step: &Step, storage: Storage) -> bool {
+        let mut written = self.effects_of(step).iter().filter_map(Effect::written);
+        written.any(|place| place.storage == storage)
+    }
+}
