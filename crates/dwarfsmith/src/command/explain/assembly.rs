@@ -14,6 +14,8 @@ pub(super) fn text(module: &Module, function: &Function, step: &Step) -> String 
     let decoded = match module.target.isa {
         Some(Isa::X86_64) => x86_64(bytes, step.code.start),
         Some(Isa::Aarch64) => aarch64(bytes),
+        // A body begins with the declarations of its locals, which are no instruction.
+        Some(Isa::Wasm32) if step.code.start == 0 => None,
         Some(Isa::Wasm32) => wasm(bytes),
         Some(Isa::Nvptx) => Some(ptx(bytes)),
         None => None,
