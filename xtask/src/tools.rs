@@ -47,7 +47,10 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
     ("make", &["make"]),
     ("nodejs", &["node"]),
     ("python3-pip", &["pip3"]),
-    ("qemu-user", &["qemu-aarch64", "qemu-mipsel"]),
+    (
+        "qemu-user",
+        &["qemu-aarch64", "qemu-mipsel", "qemu-riscv64"],
+    ),
     ("time", &["time"]),
     ("wasi-libc", &["/usr/lib/wasm32-wasi/libc.a"]),
 ];

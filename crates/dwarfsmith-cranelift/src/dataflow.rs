@@ -1,7 +1,7 @@
-//! Finds which of Cranelift's values each variable has at each instruction.
+//! Finds what each variable is bound to at each instruction.
 //!
-//! This is a forward dataflow analysis. The state maps each variable to its value, and leaves out a
-//! variable that has none. The meet keeps a variable that has the same value on every incoming
+//! This is a forward dataflow analysis. The state maps each variable to its value or address, and
+//! leaves out one that is unknown. The meet keeps a variable that is bound alike on every incoming
 //! edge. Failing that, it gives the variable the block parameter for which every edge passes the
 //! variable's value, and failing that it drops the variable.
 //!
@@ -10,7 +10,7 @@
 //! as there are blocks. After that a change drops it, so states only shrink and the analysis ends.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
@@ -18,15 +18,15 @@ use cranelift_codegen::ir::{Block, BlockArg, Function, Inst, Value};
 use cranelift_codegen::traversals::Dfs;
 use dwarfsmith::Variable;
 
-use crate::function::Binding;
+use crate::function::{Binding, Bound};
 
 /// Numbers a function's variables in the order of their first bindings, which keeps the output
 /// reproducible.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct VariableId(usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct VariableId(pub(crate) usize);
 
-/// The value of each variable that has one.
-pub(crate) type State = BTreeMap<VariableId, Value>;
+/// What each known variable is bound to.
+pub(crate) type State = BTreeMap<VariableId, Bound>;
 
 /// The start of a block, or the point just after one of its instructions.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,7 +38,7 @@ struct ProgramPoint {
 #[derive(Clone, Copy)]
 struct Assignment {
     variable: VariableId,
-    value: Value,
+    bound: Option<Bound>,
 }
 
 /// A function's bindings, arranged for the analysis.
@@ -61,25 +61,29 @@ impl Assignments {
             if variable == unused_id {
                 assignments.variables.push(binding.variable);
             }
-            let value = function.dfg.resolve_aliases(binding.value);
+            let bound = binding.bound.map(|bound| match bound.value() {
+                Some(value) => bound.with_value(function.dfg.resolve_aliases(value)),
+                None => bound,
+            });
             let point = ProgramPoint {
                 block,
                 after: binding.after,
             };
             let at_point = assignments.by_point.entry(point).or_default();
-            at_point.push(Assignment { variable, value });
+            at_point.push(Assignment { variable, bound });
         }
         assignments
     }
 
-    pub(crate) fn variable(&self, id: VariableId) -> Variable {
-        self.variables[id.0]
+    /// The variables, in the order of their ids.
+    pub(crate) fn into_variables(self) -> Vec<Variable> {
+        self.variables
     }
 
     /// Every value that some variable is given, in no particular order.
     pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
         let all = self.by_point.values().flatten();
-        all.map(|assignment| assignment.value)
+        all.filter_map(|assignment| assignment.bound?.value())
     }
 
     /// Visits each instruction of a block with the state before it, and returns the state at the
@@ -89,24 +93,26 @@ impl Assignments {
         function: &Function,
         block: Block,
         on_entry: State,
-        mut visit: impl FnMut(Inst, &Rc<State>),
+        mut visit: impl FnMut(Inst, &Arc<State>),
     ) -> State {
-        let mut state = Rc::new(on_entry);
+        let mut state = Arc::new(on_entry);
         self.apply(block, None, &mut state);
         for inst in function.layout.block_insts(block) {
             visit(inst, &state);
             self.apply(block, Some(inst), &mut state);
         }
-        Rc::unwrap_or_clone(state)
+        Arc::unwrap_or_clone(state)
     }
 
-    fn apply(&self, block: Block, after: Option<Inst>, state: &mut Rc<State>) {
+    fn apply(&self, block: Block, after: Option<Inst>, state: &mut Arc<State>) {
         let Some(assignments) = self.by_point.get(&ProgramPoint { block, after }) else {
             return;
         };
-        let state = Rc::make_mut(state);
+        let state = Arc::make_mut(state);
         for assignment in assignments {
-            state.insert(assignment.variable, assignment.value);
+            let assigned = self.variables[assignment.variable.0];
+            state.retain(|id, _| !self.variables[id.0].overlaps(assigned));
+            state.extend(assignment.bound.map(|bound| (assignment.variable, bound)));
         }
     }
 }
@@ -174,12 +180,14 @@ fn meet(function: &Function, block: Block, incoming: &[Incoming]) -> State {
     let Some(first) = incoming.first() else {
         return state;
     };
-    for (&variable, &value) in first.state {
-        let has_same_value = |edge: &Incoming| edge.state.get(&variable) == Some(&value);
-        if incoming.iter().all(has_same_value) {
-            state.insert(variable, value);
-        } else if let Some(parameter) = parameter_for(function, block, incoming, variable) {
-            state.insert(variable, parameter);
+    for (&variable, &bound) in first.state {
+        let on_edges = || incoming.iter().map(|edge| edge.state.get(&variable));
+        if on_edges().all(|other| other == Some(&bound)) {
+            state.insert(variable, bound);
+        } else if on_edges().all(|other| other.is_some_and(|other| other.role == bound.role))
+            && let Some(parameter) = parameter_for(function, block, incoming, variable)
+        {
+            state.insert(variable, bound.with_value(parameter));
         }
     }
     state
@@ -193,9 +201,9 @@ fn parameter_for(
     variable: VariableId,
 ) -> Option<Value> {
     for (index, &parameter) in function.dfg.block_params(block).iter().enumerate() {
-        let passes_variable = |edge: &Incoming| match edge.state.get(&variable) {
-            Some(&value) => always_passes(function, edge.branch, block, index, value),
-            None => false,
+        let passes_variable = |edge: &Incoming| {
+            let value = edge.state.get(&variable).and_then(|bound| bound.value());
+            value.is_some_and(|value| always_passes(function, edge.branch, block, index, value))
         };
         if incoming.iter().all(passes_variable) {
             return Some(parameter);
@@ -221,4 +229,46 @@ fn always_passes(
         Some(BlockArg::Value(argument)) => dfg.resolve_aliases(argument) == value,
         _ => false,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use cranelift_codegen::ir::{InstBuilder, types};
+    use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+    use dwarfsmith::{Encoding, Module, Target};
+
+    use super::*;
+    use crate::FunctionInfo;
+
+    #[test]
+    fn a_binding_ends_those_that_share_its_bits() {
+        let mut source = Module::new(Target::from_triple("x86_64-unknown-linux-gnu").unwrap());
+        let file = source.file("f.c", ".");
+        let long = source.base_type("long", Encoding::Signed, 8);
+        let scope = source.function_scope("f", file, 1, None);
+        let whole = source.variable(scope, "pair", long, 2);
+        let low = whole.fragment(0, 32);
+        let high = whole.fragment(32, 32);
+
+        let mut function = Function::new();
+        let mut scratch = FunctionBuilderContext::new();
+        let mut builder = FunctionBuilder::new(&mut function, &mut scratch);
+        let mut info = FunctionInfo::new(scope);
+        let block = builder.create_block();
+        builder.switch_to_block(block);
+        let value = builder.ins().iconst(types::I64, 1);
+        for variable in [whole, low, high] {
+            info.bind(&builder, variable, value);
+            builder.ins().nop();
+        }
+        info.unbind(&builder, whole);
+        builder.ins().return_(&[]);
+
+        let assignments = Assignments::new(&function, &info.bindings);
+        let mut known: Vec<Vec<Variable>> = Vec::new();
+        assignments.walk_block(&function, block, State::new(), |_, state| {
+            known.push(state.keys().map(|id| assignments.variables[id.0]).collect());
+        });
+        assert_eq!(known, [&[][..], &[whole], &[low], &[low, high], &[]]);
+    }
 }

@@ -8,6 +8,9 @@
 //! 3. Call [`DebugInfo::define_function`] in place of the module's own `define_function`.
 //! 4. Add the result to your object, or register it for your JIT.
 //!
+//! [`FunctionInfo::keep_values`] keeps all variables visible, for a debug build. To compile a
+//! function yourself, see [`FunctionInfo::prepare`].
+//!
 //! ```
 //! use cranelift_codegen::ir::{AbiParam, InstBuilder, types};
 //! use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -55,20 +58,26 @@
 
 #![warn(missing_docs)]
 
+mod architecture;
 mod dataflow;
 mod debug_info;
 mod error;
 mod function;
 #[cfg(feature = "jit")]
 mod jit;
+mod keep;
+mod labels;
 mod locations;
 #[cfg(feature = "object")]
 mod object;
 mod points;
-mod registers;
+mod prepare;
+mod regions;
+mod riscv;
 mod unwind;
 
 pub use debug_info::DebugInfo;
 pub use dwarfsmith;
 pub use error::Error;
 pub use function::FunctionInfo;
+pub use prepare::PreparedFunction;

@@ -3,7 +3,9 @@
 use cranelift_module::FuncOrDataId;
 use cranelift_object::ObjectProduct;
 use cranelift_object::object::write::{Object, Relocation, SectionId, SymbolId};
-use cranelift_object::object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
+use cranelift_object::object::{
+    Architecture, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind, elf,
+};
 use dwarfsmith::{Options, RelocationTarget, Section};
 
 use crate::{DebugInfo, Error};
@@ -15,7 +17,9 @@ impl DebugInfo {
         product: &mut ObjectProduct,
         options: &Options,
     ) -> Result<(), Error> {
-        let sections = self.module.write_sections(options)?;
+        let mut options = options.clone();
+        options.thread_local_relocations = product.object.architecture() == Architecture::X86_64;
+        let sections = self.module.write_sections(&options)?;
         // A relocation may refer to a later section, so all sections are added first.
         let mut section_ids = Vec::new();
         for section in &sections {
@@ -24,14 +28,14 @@ impl DebugInfo {
         for (section, &section_id) in sections.iter().zip(&section_ids) {
             for relocation in &section.relocations {
                 let target = match relocation.target {
-                    RelocationTarget::Section(index) => SectionOffset {
-                        section: product.object.section_symbol(section_ids[index]),
+                    RelocationTarget::Section(index) => Address {
+                        symbol: product.object.section_symbol(section_ids[index]),
                         offset: 0,
                     },
                     RelocationTarget::Symbol(symbol) => {
                         let id = self.cranelift_ids.get(&symbol);
-                        let definition = id.and_then(|&id| find_definition(product, id));
-                        definition.ok_or_else(missing_definition)?
+                        let address = id.and_then(|&id| address(product, id, section, relocation));
+                        address.ok_or_else(missing_definition)?
                     }
                 };
                 add_relocation(&mut product.object, section_id, relocation, target)?;
@@ -41,14 +45,16 @@ impl DebugInfo {
     }
 }
 
-/// An address in the object, as the symbol of a section and an offset from it.
-struct SectionOffset {
-    section: SymbolId,
+/// An address in the object, as a symbol and an offset from it.
+struct Address {
+    symbol: SymbolId,
     offset: u64,
 }
 
 fn add_section(object: &mut Object, section: &Section) -> SectionId {
-    let kind = if section.is_loaded {
+    let kind = if section.is_writable {
+        SectionKind::Data
+    } else if section.is_loaded {
         SectionKind::ReadOnlyData
     } else {
         SectionKind::Debug
@@ -58,15 +64,25 @@ fn add_section(object: &mut Object, section: &Section) -> SectionId {
     id
 }
 
-/// Where a function or a data object is defined. Relocations go through its section and not its own
-/// symbol, because another library may interpose on the name.
-fn find_definition(product: &mut ObjectProduct, id: FuncOrDataId) -> Option<SectionOffset> {
+/// How a relocation in `section` refers to a function or a data object.
+fn address(
+    product: &mut ObjectProduct,
+    id: FuncOrDataId,
+    section: &Section,
+    relocation: &dwarfsmith::Relocation,
+) -> Option<Address> {
     let (symbol, _) = match id {
         FuncOrDataId::Func(id) => product.functions[id]?,
         FuncOrDataId::Data(id) => product.data_objects[id]?,
     };
-    let (section, offset) = product.object.symbol_section_and_offset(symbol)?;
-    Some(SectionOffset { section, offset })
+    // Only a thread-local's own symbol says that it is one. A writable section holds the address of
+    // a personality, which another library may define.
+    if relocation.is_thread_local || section.is_writable {
+        return Some(Address { symbol, offset: 0 });
+    }
+    // The rest go through the section, because another library may interpose on the name.
+    let (symbol, offset) = product.object.symbol_section_and_offset(symbol)?;
+    Some(Address { symbol, offset })
 }
 
 fn missing_definition() -> Error {
@@ -77,21 +93,27 @@ fn add_relocation(
     object: &mut Object,
     section: SectionId,
     relocation: &dwarfsmith::Relocation,
-    target: SectionOffset,
+    target: Address,
 ) -> Result<(), Error> {
     let kind = if relocation.is_relative {
         RelocationKind::Relative
     } else {
         RelocationKind::Absolute
     };
-    let flags = RelocationFlags::Generic {
-        kind,
-        encoding: RelocationEncoding::Generic,
-        size: 8 * relocation.size,
+    let flags = if relocation.is_thread_local {
+        RelocationFlags::Elf {
+            r_type: elf::R_X86_64_DTPOFF64,
+        }
+    } else {
+        RelocationFlags::Generic {
+            kind,
+            encoding: RelocationEncoding::Generic,
+            size: 8 * relocation.size,
+        }
     };
     let relocation = Relocation {
         offset: relocation.offset,
-        symbol: target.section,
+        symbol: target.symbol,
         addend: relocation.addend + target.offset as i64,
         flags,
     };

@@ -6,40 +6,79 @@
 //! its own, and `dataflow` follows the assignments.
 //!
 //! A *point* is what the source says at one instruction of the unoptimised function.
+//!
+//! Invariant: the points and the compiled code are all that is needed later, and not the function.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use cranelift_codegen::entity::EntityRef;
 use cranelift_codegen::ir::{
-    Function, InstructionData, Opcode, RelSourceLoc, SourceLoc, Value, ValueLabel,
-    ValueLabelAssignments, ValueLabelStart,
+    DebugTag, Function, Inst, InstructionData, Opcode, RelSourceLoc, SourceLoc, StackSlot, Value,
+    ValueLabel, ValueLabelAssignments, ValueLabelStart,
 };
 use dwarfsmith::{Position, Variable};
 
 use crate::FunctionInfo;
 use crate::dataflow::{Assignments, State, states_on_entry};
+use crate::function::Bound;
 
 /// What the source says at one instruction.
+#[derive(Clone, Debug)]
 pub(crate) struct Point {
     pub(crate) position: Option<Position>,
-    pub(crate) is_tail_call: bool,
-    /// The variables' values just before the instruction.
-    state: Rc<State>,
+    pub(crate) opcode: Opcode,
+    /// Whether Cranelift puts the instruction's block at the end of the function.
+    pub(crate) is_cold: bool,
+    /// What is known of the variables just before the instruction.
+    pub(crate) state: Arc<State>,
+}
+
+impl Point {
+    pub(crate) fn is_tail_call(&self) -> bool {
+        self.opcode.is_call() && self.opcode.is_return()
+    }
+
+    /// Whether the optimiser leaves the instruction in its block.
+    pub(crate) fn is_anchored(&self) -> bool {
+        let opcode = self.opcode;
+        opcode.is_terminator()
+            || opcode.is_call()
+            || opcode.can_trap()
+            || opcode.can_store()
+            || opcode.other_side_effects()
+    }
+}
+
+/// How a value is made, where that is simple enough for a debugger to repeat. Cranelift folds such
+/// values into their users, so they are seldom in a register.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Recipe {
+    Constant(u64),
+    /// The address that lies this many bytes into a stack slot.
+    Slot(StackSlot, i64),
+    /// Another value plus a constant.
+    Sum(Value, i64),
 }
 
 /// The points of one function.
+#[derive(Clone, Debug)]
 pub(crate) struct Points {
-    /// The number in an instruction's source location is an index into these.
+    /// The number in an instruction's source location is `first_location` plus an index into these.
     points: Vec<Point>,
-    assignments: Assignments,
-    /// The bits of each bound value that is a constant. Cranelift folds constants into their users,
-    /// so they are seldom in a register.
-    constants: HashMap<Value, u64>,
+    /// This comes from a hash of the function, so that another function's code is seen not to fit.
+    first_location: u32,
+    /// The variables, by their ids in a state.
+    pub(crate) variables: Vec<Variable>,
+    recipes: HashMap<Value, Recipe>,
+    /// Whether the function has the marks that `keep` inserts.
+    pub(crate) has_marks: bool,
 }
 
 impl Points {
-    /// Replaces the function's source locations and value labels with our own.
+    /// Replaces the function's source locations and value labels with our own, and tags each mark
+    /// with its source location.
     pub(crate) fn label_function(function: &mut Function, info: &FunctionInfo) -> Self {
         let assignments = Assignments::new(function, &info.bindings);
         let mut points = Vec::new();
@@ -47,50 +86,76 @@ impl Points {
         let mut values: Vec<Value> = assignments.values().collect();
         for (block, on_entry) in states_on_entry(function, &assignments).iter() {
             let Some(on_entry) = on_entry else { continue };
-            // Any parameter may turn out to hold a variable after a join.
-            values.extend_from_slice(function.dfg.block_params(block));
+            // A parameter may turn out to hold a variable after a join.
+            values.extend(on_entry.values().copied().filter_map(Bound::value));
             assignments.walk_block(function, block, on_entry.clone(), |inst, state| {
-                let opcode = function.dfg.insts[inst].opcode();
                 points.push(Point {
                     position: info.position(function.srcloc(inst)),
-                    is_tail_call: opcode.is_call() && opcode.is_return(),
-                    state: Rc::clone(state),
+                    opcode: function.dfg.insts[inst].opcode(),
+                    is_cold: function.is_effectively_cold(block),
+                    state: Arc::clone(state),
                 });
                 insts.push(inst);
             });
         }
 
-        for (index, inst) in (0..).zip(insts) {
-            function.set_srcloc(inst, SourceLoc::new(index));
+        let mut recipes = HashMap::new();
+        for value in values.clone() {
+            let Some(recipe) = recipe_of(function, value) else {
+                continue;
+            };
+            recipes.insert(value, recipe);
+            if let Recipe::Sum(base, _) = recipe {
+                values.push(base);
+            }
         }
         label_values(function, &values);
-        let mut constants = HashMap::new();
-        for value in values {
-            if let Some(bits) = constant_bits(function, value) {
-                constants.insert(value, bits);
+        let first_location = first_location(function);
+        for (location, inst) in (first_location..).zip(insts) {
+            function.set_srcloc(inst, SourceLoc::new(location));
+            if info.keeps_values && is_untagged_mark(function, inst) {
+                function.debug_tags.set(inst, [DebugTag::User(location)]);
             }
         }
         Self {
             points,
-            assignments,
-            constants,
+            first_location,
+            variables: assignments.into_variables(),
+            recipes,
+            has_marks: info.keeps_values,
         }
     }
 
     /// The point of the instruction that had this source location, if any did.
     pub(crate) fn get(&self, location: SourceLoc) -> Option<&Point> {
-        self.points.get(location.bits() as usize)
+        let index = location.bits().checked_sub(self.first_location)?;
+        self.points.get(index as usize)
     }
 
-    /// The variables that have a value at a point, each with that value.
-    pub(crate) fn variables_at(&self, point: &Point) -> impl Iterator<Item = (Variable, Value)> {
-        let state = point.state.iter();
-        state.map(|(&id, &value)| (self.assignments.variable(id), value))
+    /// The point of the mark that has these tags, unless they are the client's own.
+    pub(crate) fn of_mark(&self, tags: &[DebugTag]) -> Option<&Point> {
+        match *tags {
+            [DebugTag::User(location)] => self.get(SourceLoc::new(location)),
+            _ => None,
+        }
     }
 
-    pub(crate) fn constant(&self, value: Value) -> Option<u64> {
-        self.constants.get(&value).copied()
+    pub(crate) fn recipe(&self, value: Value) -> Option<Recipe> {
+        self.recipes.get(&value).copied()
     }
+}
+
+/// A number from 2^30 to 2^31 that depends on the whole function. That is far from the numbers
+/// that a `FunctionInfo` uses, and from the default source location, which is 2^32 - 1.
+fn first_location(function: &Function) -> u32 {
+    const LOWEST: u32 = 1 << 30;
+    let mut hasher = DefaultHasher::new();
+    function.stencil.hash(&mut hasher);
+    LOWEST + hasher.finish() as u32 % LOWEST
+}
+
+fn is_untagged_mark(function: &Function, inst: Inst) -> bool {
+    function.dfg.insts[inst].opcode() == Opcode::SequencePoint && !function.debug_tags.has(inst)
 }
 
 /// The label under which Cranelift reports a value's locations.
@@ -109,15 +174,35 @@ fn label_values(function: &mut Function, values: &[Value]) {
     function.dfg.values_labels = Some(labels.collect());
 }
 
-fn constant_bits(function: &Function, value: Value) -> Option<u64> {
-    let definition = function.dfg.value_def(value).inst()?;
-    match function.dfg.insts[definition] {
+fn recipe_of(function: &Function, value: Value) -> Option<Recipe> {
+    match definition(function, value)? {
+        InstructionData::UnaryIeee32 { imm, .. } => Some(Recipe::Constant(imm.bits().into())),
+        InstructionData::UnaryIeee64 { imm, .. } => Some(Recipe::Constant(imm.bits())),
+        InstructionData::StackAddr {
+            stack_slot, offset, ..
+        } => Some(Recipe::Slot(stack_slot, offset.into())),
+        InstructionData::Binary {
+            opcode: Opcode::Iadd,
+            args: [base, addend],
+        } => {
+            let base = function.dfg.resolve_aliases(base);
+            Some(Recipe::Sum(base, integer(function, addend)?))
+        }
+        _ => Some(Recipe::Constant(integer(function, value)? as u64)),
+    }
+}
+
+fn integer(function: &Function, value: Value) -> Option<i64> {
+    match definition(function, value)? {
         InstructionData::UnaryImm {
             opcode: Opcode::Iconst,
             imm,
-        } => Some(imm.bits() as u64),
-        InstructionData::UnaryIeee32 { imm, .. } => Some(imm.bits().into()),
-        InstructionData::UnaryIeee64 { imm, .. } => Some(imm.bits()),
+        } => Some(imm.bits()),
         _ => None,
     }
+}
+
+fn definition(function: &Function, value: Value) -> Option<InstructionData> {
+    let inst = function.dfg.value_def(value).inst()?;
+    Some(function.dfg.insts[inst])
 }

@@ -116,7 +116,10 @@ pub(super) fn gdb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Resul
         Some(architecture) => Some(attach_to_qemu(sandbox, architecture, program, &mut gdb)?),
         None => None,
     };
-    for command in commands {
+    for &command in commands {
+        // qemu has already started the program.
+        let is_started = under_qemu.is_some() && command == "run";
+        let command = if is_started { "continue" } else { command };
         // Batch mode prints no prompt, so one is echoed to separate the replies.
         gdb.arg("-ex").arg(format!("echo {GDB_PROMPT}\\n"));
         gdb.arg("-ex").arg(command);

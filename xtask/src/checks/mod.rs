@@ -58,16 +58,26 @@ impl TestMaker<'_> {
         }
     }
 
-    /// Adds a test for each mode that a check runs its example in.
+    /// Adds a test for each mode that a check runs its example in. A `gdb` check is repeated on the
+    /// architectures that `@ also` names.
     fn add_modes(&mut self, name: &str, check: &Check, kind: CheckKind) {
-        for mode in &check.modes {
-            let mut variant = self.fixture.clone();
-            variant.mode = Some(mode.clone());
-            let name = format!("{}::{name}::{mode}", variant.name);
-            let check = check.clone();
-            let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
-            let trial = self.trial(name, &variant, OptLevel::O2, test);
-            self.tests.with_tools.push(trial);
+        let mut variants = vec![(self.fixture.clone(), String::new())];
+        if kind == CheckKind::Gdb {
+            for &architecture in &self.fixture.also_on {
+                let mut variant = self.fixture.clone();
+                variant.emulated = Some(architecture);
+                variants.push((variant, format!("::{}", architecture.name())));
+            }
+        }
+        for (mut variant, suffix) in variants {
+            for mode in &check.modes {
+                variant.mode = Some(mode.clone());
+                let name = format!("{}::{name}::{mode}{suffix}", variant.name);
+                let check = check.clone();
+                let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
+                let trial = self.trial(name, &variant, OptLevel::O2, test);
+                self.tests.with_tools.push(trial);
+            }
         }
     }
 

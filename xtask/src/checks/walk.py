@@ -27,8 +27,9 @@ def register(name):
 
 def link_register():
     """The return address, on an architecture whose calls leave it in a register."""
-    is_aarch64 = gdb.newest_frame().architecture().name() == "aarch64"
-    return register("lr") if is_aarch64 else None
+    names = {"aarch64": "lr", "riscv:rv64": "ra"}
+    name = names.get(gdb.newest_frame().architecture().name())
+    return register(name) if name else None
 
 
 class Walk(gdb.Command):

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::Sandbox;
-use crate::fixture::{Companion, DwarfVersion, Language, Role};
+use crate::fixture::{Companion, DwarfVersion, Emulated, Language, Role};
 use crate::process::CommandExt;
 use crate::{Result, wasm};
 
@@ -74,7 +74,12 @@ impl Sandbox<'_> {
         let example = self.suite.compiler.with_file_name("examples").join(name);
         let object = self.new_path("example.o");
         let mut command = self.command(&example);
-        command.arg(&object).args(&self.fixture.mode).run()?;
+        command.arg(&object).args(&self.fixture.mode);
+        if self.fixture.compiled_by.is_some() {
+            command.args(self.fixture.path.file_name());
+            command.args(self.fixture.emulated.map(Emulated::name));
+        }
+        command.run()?;
         if !object.exists() {
             return Ok(example);
         }

@@ -78,7 +78,7 @@ impl<'a> Sandbox<'a> {
                 let [python, arguments @ ..] = wasm::command_line(program);
                 self.command(python).args(arguments).run()
             }
-            Some(architecture @ (Emulated::Aarch64 | Emulated::Mipsel)) => {
+            Some(architecture @ (Emulated::Aarch64 | Emulated::Mipsel | Emulated::Riscv64)) => {
                 self.qemu(architecture).arg(program).run()
             }
         }
@@ -107,7 +107,10 @@ impl<'a> Sandbox<'a> {
 
     /// The flag that makes clang compile or link for the fixture's architecture, if it needs one.
     fn clang_target_flag(&self) -> Option<String> {
-        let triple = self.fixture.emulated?.triple()?;
-        Some(format!("--target={triple}"))
+        let architecture = self.fixture.emulated?;
+        Some(match architecture.triple() {
+            Some(triple) => format!("--target={triple}"),
+            None => format!("--target={}-linux-gnu", architecture.name()),
+        })
     }
 }

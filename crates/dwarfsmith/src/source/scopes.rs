@@ -88,6 +88,15 @@ impl Variable {
         self.fragment = Some(Fragment { offset, bits });
         self
     }
+
+    /// Whether both are the same variable, or parts of it, and share any bits.
+    pub fn overlaps(self, other: Self) -> bool {
+        let share_bits = match (self.fragment, other.fragment) {
+            (Some(first), Some(second)) => first.overlaps(second),
+            _ => true,
+        };
+        self.instance == other.instance && share_bits
+    }
 }
 
 /// A label of the source program, such as the target of a `goto`.
