@@ -21,7 +21,7 @@ use std::sync::Arc;
 use libtest_mimic::{Failed, Trial};
 
 use crate::sandbox::Cache;
-pub use crate::signatures::{Machine, check_signatures};
+pub use crate::signatures::{Machine, check_built_structs, check_signatures};
 
 type Result<T = ()> = std::result::Result<T, Failed>;
 
@@ -74,6 +74,7 @@ impl Suite {
         tests.with_tools.push(checks::readme_test(self));
         tests.with_tools.extend(checks::random_program_tests(self));
         tests.with_tools.extend(signatures::signature_tests(self));
+        tests.with_tools.extend(signatures::ssa_builder_tests(self));
         tests.with_tools.extend(checks::driver_tests(self));
         tests.with_tools.extend(api::snapshot_tests(self));
         tests.with_tools.push(api::small_build_test());

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use xtask::{Machine, check_signatures};
+use xtask::{Machine, check_built_structs, check_signatures};
 
 use crate::cargo::Compiler;
 
@@ -20,6 +20,10 @@ pub(crate) struct Signatures {
     #[arg(long)]
     arch: Option<Machine>,
 
+    /// Make our side with `SsaBuilder` from the layouts of structs, and not from clang's IR
+    #[arg(long)]
+    builder: bool,
+
     #[command(flatten)]
     compiler: Compiler,
 }
@@ -28,10 +32,15 @@ impl Signatures {
     pub(crate) fn run(self) -> Result<ExitCode, String> {
         let compiler = self.compiler.find_or_build()?;
         let machines = self.arch.map_or_else(Machine::runnable, |it| vec![it]);
+        let check = if self.builder {
+            check_built_structs
+        } else {
+            check_signatures
+        };
         let mut failures = 0;
         for seed in (self.seed..=u64::MAX).take(self.count as usize) {
             for &machine in &machines {
-                if let Err(error) = check_signatures(&compiler, machine, seed) {
+                if let Err(error) = check(&compiler, machine, seed) {
                     println!("{}\n", error.message().unwrap_or_default());
                     failures += 1;
                 }

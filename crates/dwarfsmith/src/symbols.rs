@@ -169,7 +169,9 @@ impl Module {
             && let Some(known) = self.symbol(name)
             && self.symbols.implicit.remove(&known.0)
         {
-            self.inner.symbols[known.0] = symbol;
+            let declared = &mut self.inner.symbols[known.0];
+            declared.linkage = symbol.linkage;
+            declared.is_near = symbol.is_near;
             return known;
         }
         let id = self.inner.symbols.push(symbol);

@@ -2,12 +2,15 @@
 //! between our code and clang's in both directions.
 
 mod program;
+mod ssa_builder;
 mod types;
 
 use std::path::Path;
 use std::process::Command;
 
 use libtest_mimic::Trial;
+pub use ssa_builder::check_built_structs;
+pub(crate) use ssa_builder::ssa_builder_tests;
 
 use crate::process::CommandExt;
 use crate::sandbox::UNOPTIMISED_IR_FLAGS;
@@ -93,19 +96,23 @@ pub(crate) fn signature_tests(suite: &Suite) -> Vec<Trial> {
 
 /// Checks the signatures of one seed. If that fails, their files are kept.
 pub fn check_signatures(compiler: &Path, machine: Machine, seed: u64) -> Result {
+    in_folder(machine, seed, |folder| {
+        check_output(&build_and_run(compiler, machine, seed, folder)?)
+    })
+}
+
+/// Runs a check in a new folder, which is kept and named if the check fails.
+fn in_folder(machine: Machine, seed: u64, check: impl FnOnce(&Path) -> Result) -> Result {
     let folder = tempfile::tempdir()?;
-    let outcome = build_and_run(compiler, machine, seed, folder.path());
-    outcome
-        .and_then(|output| check_output(&output))
-        .map_err(|error| {
-            let message = error.message().unwrap_or_default();
-            let kept = folder.keep();
-            format!(
-                "{machine:?}, seed {seed}, in {}:\n{message}",
-                kept.display()
-            )
-            .into()
-        })
+    check(folder.path()).map_err(|error| {
+        let message = error.message().unwrap_or_default();
+        let kept = folder.keep();
+        format!(
+            "{machine:?}, seed {seed}, in {}:\n{message}",
+            kept.display()
+        )
+        .into()
+    })
 }
 
 fn build_and_run(compiler: &Path, machine: Machine, seed: u64, folder: &Path) -> Result<String> {
@@ -163,7 +170,7 @@ fn check_output(output: &str) -> Result {
         return Err(faults.join("\n").into());
     }
     let passed = output.lines().filter(|&line| line == "ok").count();
-    if passed < SIGNATURES_PER_SEED * 3 / 4 {
+    if passed < output.lines().count().max(SIGNATURES_PER_SEED) * 3 / 4 {
         return Err(format!("only {passed} signatures were checked").into());
     }
     Ok(())

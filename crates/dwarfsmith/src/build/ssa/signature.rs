@@ -43,7 +43,8 @@ impl Layout {
     /// Describes a struct or a union of `size` bytes.
     ///
     /// Without fields it counts as an array of bytes. With fields, any bytes that none covers are
-    /// padding, and may not arrive.
+    /// padding, and may not arrive. Describe a struct that is both packed and over-aligned as an
+    /// over-aligned one, whose only field is the packed one.
     pub fn structure(size: u64, align: u32) -> Self {
         Self(Aggregate::new(size, align).map(c_abi::Layout::Aggregate))
     }
