@@ -124,8 +124,9 @@ impl Assigner<'_> {
         }
         let natural_align = ty.bytes().next_power_of_two();
         if is_in_stack_group && ty.is_float() {
-            // The floats of a group are packed as they would be in a struct.
-            self.take_stack(ty.bytes(), natural_align)
+            // The floats of a group are packed as they would be in a struct, which may be less
+            // aligned than they are.
+            self.take_stack(ty.bytes(), natural_align.min(self.word_size))
         } else {
             self.take_stack(ty.bytes(), natural_align.max(self.word_size))
         }

@@ -64,6 +64,7 @@ fn pieces(abi: AggregateAbi, aggregate: &Aggregate) -> Option<Vec<Piece>> {
     let size = aggregate.extent.size;
     let scalars = aggregate.scalars();
     match abi {
+        AggregateAbi::Eightbytes if aggregate.has_unaligned_field() => None,
         AggregateAbi::Eightbytes => eightbytes(size, &scalars),
         AggregateAbi::Homogeneous => homogeneous_floats(size, &scalars).or_else(|| words(size)),
         AggregateAbi::SingleScalar => {
@@ -102,6 +103,7 @@ impl Class {
     }
 }
 
+/// One piece for each eight bytes that are not all padding. The scalars have to be aligned.
 fn eightbytes(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
     use Class::*;
     if size > PAIR_SIZE {
@@ -109,9 +111,6 @@ fn eightbytes(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
     }
     let mut classes = [Padding; 2];
     for &Piece { offset, ty } in scalars {
-        if !offset.is_multiple_of(Extent::of_scalar(ty).align) {
-            return None;
-        }
         let own: &[Class] = match ty {
             Type::F80 => &[X87, X87Up],
             Type::F128 => &[Sse, SseUp],
@@ -145,8 +144,8 @@ fn eightbytes(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
     Some(pieces)
 }
 
-/// The members of a homogeneous floating-point aggregate, which section 5.10.5 of AAPCS64 defines.
-/// It has no padding.
+/// The members of a homogeneous floating-point aggregate, as AAPCS64 defines it. It has no
+/// padding.
 fn homogeneous_floats(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
     let ty = scalars.first()?.ty;
     let stride = Extent::of_scalar(ty).size;

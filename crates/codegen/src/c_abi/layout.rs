@@ -53,6 +53,15 @@ pub struct Aggregate {
     field_align: Option<u32>,
     /// The scalars of all fields. They are not recorded if the aggregate is too large to matter.
     scalars: Vec<Piece>,
+    /// Likewise the fields themselves, at any depth.
+    fields: Vec<Field>,
+}
+
+/// Where a field lies, and how its type would be aligned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Field {
+    offset: u32,
+    align: u32,
 }
 
 impl Aggregate {
@@ -73,6 +82,7 @@ impl Aggregate {
             extent,
             field_align: None,
             scalars: Vec::new(),
+            fields: Vec::new(),
         }
     }
 
@@ -87,6 +97,7 @@ impl Aggregate {
             extent,
             field_align: Some(extent.align),
             scalars: vec![Piece { offset: 0, ty }],
+            fields: Vec::new(),
         }
     }
 
@@ -109,17 +120,44 @@ impl Aggregate {
             )));
         }
         self.field_align = self.field_align.max(Some(element.extent.align));
-        if size > MAX_CLASSIFIED_SIZE || field_size == 0 {
-            return Ok(());
-        }
-        for index in 0..count {
-            let start = (offset + index * stride) as u32;
-            for Piece { offset, ty } in element.scalars() {
-                let offset = start + offset;
-                self.scalars.push(Piece { offset, ty });
+        if size <= MAX_CLASSIFIED_SIZE {
+            // Empty elements all lie at one offset, however many there are.
+            let count = if stride == 0 { count.min(1) } else { count };
+            for index in 0..count {
+                self.record(&element, (offset + index * stride) as u32);
             }
         }
         Ok(())
+    }
+
+    /// Records an element that begins at `start`, and all that is in it. Repeats are left out, or
+    /// the lists would grow exponentially with the depth of nested unions.
+    fn record(&mut self, element: &Self, start: u32) {
+        let whole = Field {
+            offset: 0,
+            align: element.extent.align,
+        };
+        for &Field { offset, align } in element.fields.iter().chain([&whole]) {
+            let offset = start + offset;
+            let field = Field { offset, align };
+            if !self.fields.contains(&field) {
+                self.fields.push(field);
+            }
+        }
+        for Piece { offset, ty } in element.scalars() {
+            let offset = start + offset;
+            let scalar = Piece { offset, ty };
+            // Wasm tells a union of two equal scalars from a struct of one.
+            if self.scalars.len() < 2 || !self.scalars.contains(&scalar) {
+                self.scalars.push(scalar);
+            }
+        }
+    }
+
+    /// Whether packing has put some field of a small aggregate where its type would not lie.
+    pub(super) fn has_unaligned_field(&self) -> bool {
+        let mut fields = self.fields.iter();
+        fields.any(|field| !field.offset.is_multiple_of(field.align))
     }
 
     /// Every scalar of every field, or none if the aggregate is too large for any ABI to care.
