@@ -11,11 +11,13 @@
 //! Invariant: outside this module, the list describes exactly the images of the live [`Member`]s.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::debuggers::Listing;
-use super::image::Image;
+use super::image::{Function, Image};
 use super::merge::{empty_image, merge};
+use super::stack;
 
 const FAN_IN: usize = 16;
 
@@ -35,22 +37,31 @@ static BATCHES: Mutex<Batches> = Mutex::new(Batches {
     next_serial: 0,
 });
 
-type Bytes = Arc<Vec<u8>>;
+/// An image as the client gave it.
+struct Registered {
+    bytes: Arc<Vec<u8>>,
+    /// The addresses of each function.
+    code: Vec<Range<u64>>,
+}
 
 /// Keeps an image in some batch until this is dropped.
-pub(super) struct Member(Bytes);
+pub(super) struct Member(Arc<Registered>);
 
 impl Member {
-    pub(super) fn new(image: Vec<u8>) -> Self {
-        let is_ours = Image::parse(&image).is_some();
-        let limit = if is_ours { MAX_MERGED } else { 0 };
-        let image = Arc::new(image);
+    pub(super) fn new(bytes: Vec<u8>) -> Self {
+        let parsed = Image::parse(&bytes);
+        let limit = if parsed.is_some() { MAX_MERGED } else { 0 };
+        let functions = parsed.iter().flat_map(|image| &image.functions);
+        let image = Arc::new(Registered {
+            code: functions.map(Function::addresses).collect(),
+            bytes: Arc::new(bytes),
+        });
         lock().add(vec![image.clone()], limit, Vec::new());
         Self(image)
     }
 
     pub(super) fn image(&self) -> &[u8] {
-        &self.0
+        &self.0.bytes
     }
 }
 
@@ -79,18 +90,18 @@ struct Key {
 }
 
 struct Batch {
-    images: Vec<Bytes>,
+    images: Vec<Arc<Registered>>,
     listing: Listing,
 }
 
 impl Batches {
     /// Lists the images as one batch, in place of the `outdated` listings. If they are smaller than
     /// `limit` together, they may be merged with others.
-    fn add(&mut self, mut images: Vec<Bytes>, limit: usize, mut outdated: Vec<Listing>) {
+    fn add(&mut self, mut images: Vec<Arc<Registered>>, limit: usize, mut outdated: Vec<Listing>) {
         let mut class = class_of(&images, limit);
         while let Some(peers) = class.and_then(|class| self.full_class(class)) {
             let newest = std::mem::take(&mut images);
-            for key in peers {
+            for key in self.without_running(peers) {
                 let batch = self.take(key);
                 images.extend(batch.images);
                 outdated.push(batch.listing);
@@ -112,14 +123,14 @@ impl Batches {
         self.batches.insert(key, Batch { images, listing });
     }
 
-    fn remove(&mut self, image: &Bytes) {
+    fn remove(&mut self, image: &Arc<Registered>) {
         let home = self.homes.remove(&identity(image));
         let batch = self.take(home.expect("a member is in a batch"));
         let mut rest = batch.images;
         rest.retain(|other| !Arc::ptr_eq(other, image));
         if rest.is_empty() {
             drop(batch.listing);
-            return take_out_breakpoints(image);
+            return take_out_breakpoints(&image.bytes);
         }
         let mut second_half = Vec::new();
         if rest.len() > 1 && size_of(&rest) >= MIN_HALVED {
@@ -145,6 +156,27 @@ impl Batches {
         let keys: Vec<_> = batches.map(|(&key, _)| key).collect();
         (keys.len() + 1 >= FAN_IN).then_some(keys)
     }
+
+    /// Leaves out the batches whose code has called us, as that of a lazy JIT does. gdb crashes if
+    /// the image of a function goes while it runs `finish` for that function.
+    fn without_running(&self, mut keys: Vec<Key>) -> Vec<Key> {
+        let mut functions = BTreeMap::new();
+        for &key in &keys {
+            let images = self.batches[&key].images.iter();
+            let code = images.flat_map(|image| &image.code);
+            functions.extend(code.map(|code| (code.start, (code.end, key))));
+        }
+        for word in stack::words() {
+            // A return address lies after the start of its function, and may be its end.
+            if let Some((_, &(end, running))) = functions.range(..word).next_back()
+                && word <= end
+                && keys.len() > FAN_IN / 2
+            {
+                keys.retain(|&key| key != running);
+            }
+        }
+        keys
+    }
 }
 
 /// gdb leaves its breakpoints in code that is no longer listed until some image is added. Only then
@@ -156,23 +188,24 @@ fn take_out_breakpoints(removed: &[u8]) {
     }
 }
 
-fn identity(image: &Bytes) -> usize {
+fn identity(image: &Arc<Registered>) -> usize {
     Arc::as_ptr(image).addr()
 }
 
-fn size_of(images: &[Bytes]) -> usize {
-    images.iter().map(|image| image.len()).sum()
+fn size_of(images: &[Arc<Registered>]) -> usize {
+    images.iter().map(|image| image.bytes.len()).sum()
 }
 
-fn class_of(images: &[Bytes], limit: usize) -> Option<u32> {
+fn class_of(images: &[Arc<Registered>], limit: usize) -> Option<u32> {
     let size = size_of(images);
     (size < limit).then(|| size.ilog(FAN_IN))
 }
 
-fn merged(images: &[Bytes]) -> Bytes {
+fn merged(images: &[Arc<Registered>]) -> Arc<Vec<u8>> {
     if let [only] = images {
-        return only.clone();
+        return only.bytes.clone();
     }
-    let parsed: Option<Vec<_>> = images.iter().map(|image| Image::parse(image)).collect();
+    let parsed = images.iter().map(|image| Image::parse(&image.bytes));
+    let parsed: Option<Vec<_>> = parsed.collect();
     Arc::new(merge(&parsed.expect("only our own images are merged")))
 }

@@ -1,5 +1,7 @@
 //! Reads back an image that the writer has made for this machine.
 
+use std::ops::Range;
+
 use dwarf_writer::OFFSETS_SECTION;
 use object::LittleEndian;
 use object::elf::{self, FileHeader64};
@@ -131,6 +133,12 @@ impl<'a> Image<'a> {
             })
         };
         entries.iter().map(read_entry).collect()
+    }
+}
+
+impl Function<'_> {
+    pub(super) fn addresses(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.code.bytes.len() as u64)
     }
 }
 

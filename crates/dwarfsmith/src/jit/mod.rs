@@ -1,7 +1,8 @@
 //! Makes code in memory known to the tools that look at a running program.
 //!
 //! Everything is read from the code's `image`. `batches` decides which images to `merge` before
-//! they go on the list that `debuggers` watch. What depends on the system is in `linux`.
+//! they go on the list that `debuggers` watch, and looks at the `stack` for that. The rest is in
+//! `linux`.
 
 mod batches;
 mod debuggers;
@@ -9,6 +10,7 @@ mod image;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod linux;
 mod merge;
+mod stack;
 
 use std::fmt;
 

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
@@ -176,8 +177,7 @@ impl Jitdump {
 
 /// The lines of a function, if it has any. `rows` are those of its whole image.
 fn debug_info(function: &Function, rows: &[Row]) -> Option<Fields> {
-    let start = function.address;
-    let end = start + function.code.bytes.len() as u64;
+    let Range { start, end } = function.addresses();
     let index_of = |address| rows.partition_point(|row| row.address < address);
     let rows = &rows[index_of(start)..index_of(end)];
     // perf ends the function's lines at its last entry, so that has to be at the end of the code.
