@@ -38,6 +38,8 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
         "libstdc++-12-dev-arm64-cross",
         &["/usr/aarch64-linux-gnu/include/c++/12/vector"],
     ),
+    ("libunwind-19", &["/usr/lib/llvm-19/lib/libunwind.so.1"]),
+    ("linux-perf", &["perf"]),
     ("lld-22", &["ld.lld-22", "wasm-ld-22"]),
     ("lldb-22", &["lldb-22"]),
     (

@@ -5,7 +5,7 @@
 //!  1  long spin(long rounds) {
 //!  2      while (rounds != 0)
 //!  3          rounds = rounds - 1;
-//!  4      return give_up(rounds);
+//!  4      return end(rounds);
 //!  5  }
 //! 10  long step1(long rounds) {
 //! 11      long result = spin(rounds);
@@ -139,6 +139,7 @@ impl Function {
 fn build_spin() -> Result<Function> {
     let mut function = Function::new("spin".into(), 1)?;
     let scope = function.scope;
+    let end = define_end(&mut function.module)?;
     let code = &mut function.code;
     let argument = code.parameter(Type::I64);
     let rounds = code.declare(Type::I64, Some(function.rounds));
@@ -162,9 +163,23 @@ fn build_spin() -> Result<Function> {
 
     code.switch_to(done);
     code.at(scope.at(4, 5));
-    let result = function.call("give_up", left);
-    function.code.ret(&[result]);
+    let callee = code.address_of(end);
+    let results = code.call(callee, &[left], &[Type::I64]);
+    code.ret(&results);
     Ok(function)
+}
+
+/// A module may have any number of functions. This one has no source, and calls the host.
+fn define_end(module: &mut Module) -> Result<Symbol> {
+    let symbol = module.declare_function("end", Linkage::Internal);
+    let give_up = module.declare_function("give_up", Linkage::External);
+    let mut code = SsaBuilder::new(module, symbol, None, &[Type::I64]);
+    let rounds = code.parameter(Type::I64);
+    let callee = code.address_of(give_up);
+    let results = code.call(callee, &[rounds], &[Type::I64]);
+    code.ret(&results);
+    module.define(code)?;
+    Ok(symbol)
 }
 
 fn build_step(number: u32, callee: &str) -> Result<Function> {

@@ -5,6 +5,7 @@ mod compare;
 mod debugger;
 mod driver;
 mod invariants;
+mod jit;
 mod node;
 mod output;
 mod ptx;
@@ -13,6 +14,7 @@ mod readme;
 mod run;
 
 pub(crate) use driver::driver_tests;
+pub(crate) use jit::jit_tests;
 use libtest_mimic::Trial;
 pub(crate) use random::random_program_tests;
 pub(crate) use readme::readme_test;

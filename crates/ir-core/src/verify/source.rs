@@ -289,6 +289,9 @@ fn find_too_deep(count: usize, nestings: &[Nesting]) -> Option<usize> {
     }
     let mut level: Vec<usize> = (0..count).filter(|&node| outer_left[node] == 0).collect();
     for _ in 0..Source::MAX_NESTING {
+        if level.is_empty() {
+            break;
+        }
         let mut next_level = Vec::new();
         for outer in level {
             for &node in &inner_nodes[outer] {
