@@ -178,6 +178,9 @@ impl SsaBuilder {
 
     /// Says that from here on a variable lives in memory at this address, such as that of a
     /// [`stack_slot`](Self::stack_slot).
+    ///
+    /// If several blocks store the variable's first value, bind it before those. Otherwise
+    /// [`optimise`](crate::Options::optimise) loses that value when it promotes the slot.
     pub fn bind_memory(&mut self, variable: Variable, address: Value) {
         self.add_binding(variable, Bound::Memory(address.0));
     }

@@ -36,6 +36,9 @@ struct Promoter<'a> {
     /// In the order in which each block makes them.
     stores: Vec<Contents>,
     placeholders: Vec<Contents>,
+    /// Placeholders that only bindings use, for variables that are bound in a later block than the
+    /// one that fills their slot. These must not change the code, so they get no block parameters.
+    bound_placeholders: Vec<Contents>,
 }
 
 /// Returns whether any slot was promoted.
@@ -84,6 +87,7 @@ fn promote_pieces(
         latest: SecondaryMap::new(),
         stores: Vec::new(),
         placeholders: Vec::new(),
+        bound_placeholders: Vec::new(),
     };
     for &block in cfg.reverse_postorder() {
         let insts = std::mem::take(&mut function.blocks[block].insts);
@@ -130,9 +134,7 @@ impl Promoter<'_> {
                 if let Some(slot) = self.variables.enter(builder, binding) =>
             {
                 for piece in self.pieces.of_slot(slot) {
-                    if let Some(value) = self.in_block(piece, builder.block) {
-                        self.bind(builder, piece, value);
-                    }
+                    self.bind_earlier_contents(builder, piece);
                 }
             }
             (Opcode::Keep, _, &[address])
@@ -201,6 +203,22 @@ impl Promoter<'_> {
         }
     }
 
+    /// Tells the variables in a piece what it already holds, if anything has been put there.
+    fn bind_earlier_contents(&mut self, builder: &mut Builder, piece: PieceId) {
+        let block = builder.block;
+        if let Some(value) = self.in_block(piece, block) {
+            self.bind(builder, piece, value);
+        } else if self.latest[piece].is_some() {
+            let value = builder.function.values.opaque(self.pieces.fields[piece].ty);
+            self.bound_placeholders.push(Contents {
+                block,
+                piece,
+                value,
+            });
+            self.bind(builder, piece, value);
+        }
+    }
+
     /// Resolves the placeholders that a piece's only store dominates. Most are like that, so
     /// many functions need no [`Reaching`].
     fn resolve_single_stores(&mut self, function: &mut Function, dominators: &Dominators) {
@@ -210,18 +228,26 @@ impl Promoter<'_> {
             counts[store.piece] += 1;
             last_stores[store.piece] = Some(store);
         }
+        let stored_value = |placeholder: &Contents| {
+            let store = last_stores[placeholder.piece]?;
+            let is_reached = counts[placeholder.piece] == 1
+                && store.block != placeholder.block
+                && dominators.dominates(store.block, placeholder.block);
+            is_reached.then_some(store.value)
+        };
+        let values = &mut function.values;
         self.placeholders.retain(|placeholder| {
-            let only_store =
-                last_stores[placeholder.piece].filter(|_| counts[placeholder.piece] == 1);
-            let Some(store) = only_store else { return true };
-            if store.block == placeholder.block
-                || !dominators.dominates(store.block, placeholder.block)
-            {
+            let Some(value) = stored_value(placeholder) else {
                 return true;
-            }
-            function.values.replace(placeholder.value, store.value);
+            };
+            values.replace(placeholder.value, value);
             false
         });
+        for placeholder in &self.bound_placeholders {
+            let ty = values.ty(placeholder.value);
+            let value = stored_value(placeholder).unwrap_or_else(|| values.undefined(ty));
+            values.replace(placeholder.value, value);
+        }
     }
 
     /// Finds what reaches the placeholders. A piece starts out undefined only if some path reads it
