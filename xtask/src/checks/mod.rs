@@ -47,6 +47,10 @@ impl TestMaker<'_> {
         for check in &fixture.checks {
             for &kind in &check.kinds {
                 let name = check_name(fixture, check, kind);
+                if check.source.is_some() {
+                    self.add_compiled_by_example(&name, check, kind);
+                    continue;
+                }
                 if !check.modes.is_empty() {
                     self.add_modes(&name, check, kind);
                     continue;
@@ -80,6 +84,19 @@ impl TestMaker<'_> {
                 let trial = self.trial(name, &variant, OptLevel::O2, test);
                 self.tests.with_tools.push(trial);
             }
+        }
+    }
+
+    /// Adds a test for each level at which an example compiles a check's source.
+    fn add_compiled_by_example(&mut self, name: &str, check: &Check, kind: CheckKind) {
+        let mut variant = self.fixture.clone();
+        variant.source = check.source.clone();
+        for level in levels(&variant, check, kind) {
+            let name = format!("{}::{name}::{level}", variant.name);
+            let check = check.clone();
+            let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
+            let trial = self.trial(name, &variant, level, test);
+            self.tests.with_tools.push(trial);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Turns a source file into IR with a front end, and into an object with dwarfsmith or another
 //! compiler.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -37,6 +38,24 @@ impl Sandbox<'_> {
             command.args(["--optimise", "--keep-values"]);
         }
         command
+    }
+
+    pub(super) fn example_path(&self, name: &OsStr) -> PathBuf {
+        self.suite.compiler.with_file_name("examples").join(name)
+    }
+
+    /// If the fixture's example is a compiler, the command that has it compile the `@ source`.
+    pub(crate) fn example_compiler(&self) -> Option<Command> {
+        let source = self.fixture.source.as_ref()?;
+        let mut command = self.command(self.example_path(self.fixture.example()?));
+        command.arg("--verify").arg(source);
+        if self.level != OptLevel::O0 {
+            command.arg("--optimise");
+        }
+        if self.level == OptLevel::OG {
+            command.arg("--keep-values");
+        }
+        Some(command)
     }
 
     /// Whether dwarfsmith optimises and keeps values, as it does for `cc -Og`.

@@ -71,15 +71,19 @@ impl Sandbox<'_> {
     /// Runs a cargo example, and links the object that it writes. A JIT example writes none, and
     /// is itself the program.
     fn example_program(&self, name: &OsStr, linker: Linker) -> Result<PathBuf> {
-        let example = self.suite.compiler.with_file_name("examples").join(name);
+        let example = self.example_path(name);
         let object = self.new_path("example.o");
-        let mut command = self.command(&example);
-        command.arg(&object).args(&self.fixture.mode);
-        if self.fixture.compiled_by.is_some() {
-            command.args(self.fixture.path.file_name());
-            command.args(self.fixture.emulated.map(Emulated::name));
+        if let Some(mut compiler) = self.example_compiler() {
+            compiler.arg("-o").arg(&object).run()?;
+        } else {
+            let mut command = self.command(&example);
+            command.arg(&object).args(&self.fixture.mode);
+            if self.fixture.compiled_by.is_some() {
+                command.args(self.fixture.path.file_name());
+                command.args(self.fixture.emulated.map(Emulated::name));
+            }
+            command.run()?;
         }
-        command.run()?;
         if !object.exists() {
             return Ok(example);
         }
