@@ -31,6 +31,8 @@ pub(crate) struct FailureLog<'a> {
     by_part: SecondaryMap<PartId, Vec<LoggedFailure>>,
     /// Whether a bound keeps a variable from being shown in full, all through the function.
     pub(crate) is_limited: SecondaryMap<VariableId, bool>,
+    /// The steps, in order, that are calls and just before which a variable had a location.
+    pub(crate) located_before_call: SecondaryMap<VariableId, Vec<usize>>,
 }
 
 impl<'a> FailureLog<'a> {
@@ -61,6 +63,7 @@ impl<'a> FailureLog<'a> {
             computed_at,
             by_part: SecondaryMap::new(),
             is_limited: SecondaryMap::new(),
+            located_before_call: SecondaryMap::new(),
         }
     }
 

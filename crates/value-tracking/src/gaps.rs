@@ -192,7 +192,11 @@ impl GapFinder<'_> {
             return Cause::Instruction(Some(code.start));
         }
 
+        // A Wasm call already shows the state while its callee runs.
+        let calls = &self.failures.located_before_call[self.variable];
+        let is_lost_to_call = calls.binary_search(&step).is_ok();
         let gap = match cause {
+            _ if is_lost_to_call => Gap::Overwritten(Some(code.start)),
             Cause::Instruction(offset) => Gap::Overwritten(offset),
             Cause::Binding { value, extent } => match self.ask_search(value, extent, step) {
                 // A back edge may bring another value, in another place or in none.

@@ -156,6 +156,7 @@ impl<'a> Walk<'a> {
                     self.update_locations(code.start);
                     if let Some(log) = &mut failures {
                         self.log_failures(log, at_entry, id, step);
+                        self.log_located_before_call(log, step);
                     }
                 }
                 self.run_step(step);
@@ -359,6 +360,19 @@ impl<'a> Walk<'a> {
         let ranges = &self.program.scopes.list[variable.scope].ranges;
         let passed = ranges.partition_point(|range| range.end <= offset);
         Some(ranges.get(passed)?.start.max(offset))
+    }
+
+    /// If a step is a call, notes the variables that still have a location before it.
+    fn log_located_before_call(&self, log: &mut FailureLog, step: usize) {
+        let mut actions = self.program.step_actions(step).iter();
+        if !actions.any(|action| matches!(action, Action::RunCallee(_))) {
+            return;
+        }
+        for (id, part) in &self.variables.partition.parts {
+            if self.ranges.location(id).is_some() {
+                log.located_before_call[part.variable].push(step);
+            }
+        }
     }
 
     /// Asks the search about each part that is in scope and has a value, but no location.

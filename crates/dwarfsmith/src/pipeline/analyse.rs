@@ -14,6 +14,7 @@ use crate::timings::Stopwatch;
 #[cfg(feature = "command")]
 pub(crate) struct Explained {
     pub(crate) code: Function,
+    pub(crate) frame_base: frame_lowering::FrameBase,
     pub(crate) scopes: Scopes,
     pub(crate) tracked: Tracked,
 }
@@ -108,9 +109,13 @@ impl Analyser<'_> {
 
     /// Tracks all of a module's functions, and also asks why their variables are missing.
     #[cfg(feature = "command")]
-    pub(super) fn explain(&self, functions: Vec<Function>) -> Vec<Option<Explained>> {
-        let tail_calls = TailCalls::of_code(self.module, &Vec::from_iter(&functions));
-        let explain = |code: Function| {
+    pub(super) fn explain(
+        &self,
+        functions: Vec<(Function, frame_lowering::FrameBase)>,
+    ) -> Vec<Option<Explained>> {
+        let all_code: Vec<_> = functions.iter().map(|(code, _)| code).collect();
+        let tail_calls = TailCalls::of_code(self.module, &all_code);
+        let explain = |(code, frame_base): (Function, _)| {
             let mut stopwatch = Stopwatch::start(self.options);
             let scopes = self.scopes(&code)?;
             let mut request = self.request(&code, &scopes);
@@ -119,6 +124,7 @@ impl Analyser<'_> {
             stopwatch.lap("track");
             Some(Explained {
                 code,
+                frame_base,
                 scopes,
                 tracked,
             })

@@ -92,9 +92,10 @@ pub(crate) fn explain(
 ) -> Result<Vec<Option<Explained>>, Error> {
     let functions = for_each_function(module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
-        // The rows are not shown, but code that has none must be refused here too.
-        frame_lowering::unwind_rows(&code, &compiler.module.target)?;
-        Ok(code)
+        let target = &compiler.module.target;
+        let rows = frame_lowering::unwind_rows(&code, target)?;
+        let frame_base = frame_lowering::dwarf_frame_base(&code, &rows, target);
+        Ok((code, frame_base))
     })?;
     Ok(Analyser { module, options }.explain(functions))
 }

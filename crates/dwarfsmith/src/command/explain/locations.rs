@@ -21,6 +21,21 @@ pub(super) fn text(
     pieces.join(" ")
 }
 
+/// Whether a piece of a location reads a slot, or takes its address.
+pub(super) fn uses_frame(piece: &Piece, expressions: &Values) -> bool {
+    let (Location::Value(root) | Location::Memory(root)) = piece.location;
+    let mut unseen = vec![root];
+    while let Some(value) = unseen.pop() {
+        match expressions.recipe(value) {
+            Recipe::Slot(..) => return true,
+            Recipe::Held(place) if matches!(place.storage, Storage::Slot(_)) => return true,
+            Recipe::Op(..) => unseen.extend(expressions.operands(value)),
+            _ => {}
+        }
+    }
+    false
+}
+
 /// Where an expression stands, which decides whether it needs parentheses.
 #[derive(Clone, Copy)]
 enum Context {

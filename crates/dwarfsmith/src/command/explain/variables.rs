@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ir_core::source::{Attr, EntityId, Tag};
-use ir_core::{Instance, Module};
+use ir_core::target::Container;
+use ir_core::{Instance, Module, Withheld};
 use value_tracking::Gap;
 
 use super::locations;
@@ -84,6 +85,7 @@ fn cells(
     scope: &[Range<u32>],
 ) -> Vec<Cell> {
     let Explained { code, tracked, .. } = explained;
+    let expressions = &tracked.locations.expressions;
     let all_ranges = &tracked.locations.variables;
     let index = all_ranges.iter().position(|it| it.variable == variable);
     let ranges = index.map_or(&[][..], |index| &all_ranges[index].ranges);
@@ -94,8 +96,14 @@ fn cells(
             return Cell::OutOfScope;
         }
         if let Some(range) = find_at(ranges, |range| &range.code, offset) {
-            let expressions = &tracked.locations.expressions;
-            return Cell::At(locations::text(module, code, expressions, &range.pieces));
+            let mut pieces = range.pieces.to_vec();
+            if !finds_frame(module, explained, offset) {
+                pieces.retain(|piece| !locations::uses_frame(piece, expressions));
+            }
+            if pieces.is_empty() {
+                return Cell::Missing(Gap::Withheld(Withheld::Unsupported));
+            }
+            return Cell::At(locations::text(module, code, expressions, &pieces));
         }
         // Tracking knows nothing of a variable that is never bound, nor of unreachable code.
         let range = find_at(gaps, |range| &range.code, offset);
@@ -103,6 +111,15 @@ fn cells(
     };
     let instructions = code.steps.iter().filter(|step| !step.code.is_empty());
     instructions.map(|step| cell(step.code.start)).collect()
+}
+
+/// Whether a debugger can find the frame at an offset. Wasm has no unwind table, so there it needs
+/// the frame base to hold.
+fn finds_frame(module: &Module, explained: &Explained, offset: u32) -> bool {
+    match module.target.container {
+        Container::Elf(_) | Container::Ptx(_) => true,
+        Container::Wasm => explained.frame_base.holds_throughout(offset..offset + 1),
+    }
 }
 
 /// The item whose code contains an offset. The items are sorted and disjoint.
