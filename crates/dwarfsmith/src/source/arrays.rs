@@ -1,8 +1,8 @@
 //! Describes arrays, whose bounds may be known only at run time.
 
-use ir_core::source::{Attr, AttrValue, Tag};
+use ir_core::source::{Attr, AttrValue, EntityId, Tag};
 
-use super::{Attrs, Entity, SourceType, Variable, number};
+use super::{Attrs, Entity, SourceType, Variable, describe, number};
 use crate::Module;
 
 /// One of the numbers of a [`Dimension`]. An `i64` and a [`Variable`] each convert to one.
@@ -145,7 +145,19 @@ impl Module {
     fn bound_value(&mut self, bound: ArrayBound) -> Option<AttrValue> {
         match bound {
             ArrayBound::Constant(number) => Some(AttrValue::Signed(number)),
-            ArrayBound::Variable(variable) => self.resolve(variable).map(AttrValue::Entity),
+            ArrayBound::Variable(variable) => self.bound_variable(variable).map(AttrValue::Entity),
         }
+    }
+
+    fn bound_variable(&mut self, variable: Entity) -> Option<EntityId> {
+        let id = self.resolve(variable)?;
+        if matches!(self.tag_of(id), Tag::Variable | Tag::Parameter) {
+            return Some(id);
+        }
+        let entity = describe(&self.inner.source, id);
+        self.record_mistake(format!(
+            "{entity} is no variable, so it cannot bound an array"
+        ));
+        None
     }
 }

@@ -18,7 +18,8 @@ const DW_VIRTUALITY_PURE_VIRTUAL: u8 = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Attribute<'a> {
-    /// The entity's name. This is how a pointer type or an import gets one.
+    /// The entity's name. This is how a pointer type or an import gets one. An empty name
+    /// makes the entity anonymous.
     Name(&'a str),
     /// The mangled name of a function or a global, which should be that of its symbol.
     LinkageName(&'a str),
@@ -50,8 +51,8 @@ pub enum Attribute<'a> {
     /// The function is the declaration of this symbol, which is defined elsewhere. Calls to the
     /// symbol refer to it.
     Declares(Symbol),
-    /// The function or global is the definition of this function that is a
-    /// [`Declaration`](Self::Declaration), or of this [`Member::Extern`](crate::Member::Extern).
+    /// The function or global is the definition of this entity: a function that is a
+    /// [`Declaration`](Self::Declaration), or a [`Member::Extern`](crate::Member::Extern).
     Defines(Entity),
     /// Other units cannot see the function. This is implied if its code has an
     /// [internal](crate::Linkage::Internal) symbol, so only one that is always inlined needs it.
@@ -175,6 +176,7 @@ impl Module {
         use AttrValue::Flag;
         let mut set = |attr, value| self.set_attr(id, attr, value);
         match attribute {
+            Attribute::Name("") => self.remove_attrs(id, &[Attr::Name]),
             Attribute::Name(name) => set(Attr::Name, text(name)),
             Attribute::LinkageName(name) => set(Attr::LinkageName, text(name)),
             Attribute::DeclaredAt { file, line, column } => {

@@ -107,6 +107,32 @@ fn a_position_or_variable_of_the_wrong_inlined_call() {
 }
 
 #[test]
+fn a_position_or_variable_in_code_without_a_scope() {
+    for has_line in [true, false] {
+        let mut setup = Setup::new();
+        let mut ranges = RangeBuilder::new(setup.symbol, None, RET);
+        if has_line {
+            ranges.line(0, setup.scope.at(2, 1));
+        } else {
+            ranges.variable(setup.variable, 0..1, Location::Constant(1));
+        }
+        setup.module.define(ranges).unwrap();
+        let module = setup.module;
+        module.clone().write_object(&Options::default()).unwrap();
+        let result = module.write_object(&verifying());
+        assert_error(result, ErrorKind::Function, "was given no scope");
+    }
+}
+
+#[test]
+fn an_array_bound_that_is_no_variable() {
+    assert_refused("struct `S` is no variable", |module, record, int| {
+        let count = ArrayBound::Variable(record.into());
+        module.array_type_with(int, &[Dimension::count(count)]);
+    });
+}
+
+#[test]
 fn a_fragment_past_the_end_of_its_variable() {
     assert_stray("`x` has 32 bits, so bits 16..48", |setup, _| {
         (setup.scope.at(2, 1), setup.variable.fragment(16, 32))

@@ -7,21 +7,23 @@ use ir_core::source::{EntityId, PositionId, Source};
 use ir_core::{Fragment, Instance};
 use rustc_hash::FxHashMap;
 
+use super::function_around;
 use super::points::{Point, visit_points};
-use super::{described_entity, function_around};
 use crate::source::describe;
 use crate::{Error, Module};
 
-/// Checks each function that came from a builder. The module must have been verified.
+/// Checks each function that may have come from a builder. The module must have been verified.
 pub(super) fn check(module: &mut Module, first: EntityId) -> Result<(), Error> {
     for function in &mut module.inner.functions {
-        let Some(entity) = described_entity(function, first) else {
+        let entity = function.header().entity;
+        if entity.is_some_and(|entity| entity < first) {
             continue;
-        };
+        }
         let symbol = function.header().symbol;
         let given = module.given.get(&symbol).map(|given| &given.locations);
         let mut checker = Checker {
             source: &module.inner.source,
+            first,
             function: entity,
             callees: FxHashMap::default(),
         };
@@ -41,8 +43,10 @@ pub(super) fn check(module: &mut Module, first: EntityId) -> Result<(), Error> {
 
 struct Checker<'a> {
     source: &'a Source,
-    /// The function whose code is checked.
-    function: EntityId,
+    /// Entities before this one came from text, and their uses are left as they are.
+    first: EntityId,
+    /// The function whose code is checked, or `None` if the code was given no scope.
+    function: Option<EntityId>,
     /// The function that each inlined call has been used for so far.
     callees: FxHashMap<PositionId, EntityId>,
 }
@@ -56,12 +60,16 @@ impl Checker<'_> {
             (None, Some(position)) => format!("line {}: {message}", position.line),
             (None, None) => message,
         };
-        if let Some(position) = position {
+        if let Some(position) = position
+            && position.scope >= self.first
+        {
             let what = |fault| format!("position {}:{} {fault}", position.line, position.column);
             let checked = self.check_instance(position.scope_instance());
             checked.map_err(what).map_err(located)?;
         }
-        if let Some(mention) = point.mention {
+        if let Some(mention) = point.mention
+            && mention.instance.entity >= self.first
+        {
             let entity = mention.instance.entity;
             let what = |fault| format!("{} {fault}", describe(source, entity));
             let checked = self.check_instance(mention.instance);
@@ -75,6 +83,9 @@ impl Checker<'_> {
     /// is the rest of a sentence about that thing.
     fn check_instance(&mut self, mut instance: Instance) -> Result<(), String> {
         let source = self.source;
+        if self.function.is_none() {
+            return Err("is lost, because the builder was given no scope".into());
+        }
         let mut relation = "belongs to";
         while let Some(call) = instance.inlined_at {
             let owner = function_around(source, instance.entity);
@@ -96,7 +107,7 @@ impl Checker<'_> {
             relation = "is in a call that was inlined into";
         }
         let owner = function_around(source, instance.entity);
-        if owner == self.function {
+        if Some(owner) == self.function {
             return Ok(());
         }
         let owner = describe(source, owner);

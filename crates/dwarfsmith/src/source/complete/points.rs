@@ -46,7 +46,8 @@ pub(super) fn visit_points(
     match function {
         Function::Ssa(function) => visit_ssa(function, visit),
         Function::Finished(function) => visit_finished(function, given, visit),
-        Function::Allocated(_) => unreachable!("no builder makes allocated code"),
+        // No builder makes allocated code.
+        Function::Allocated(_) => {}
     }
 }
 
