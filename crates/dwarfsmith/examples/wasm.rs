@@ -57,7 +57,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         program.define_scale(&mut module)?,
         program.define_run(&mut module)?,
     ];
-    let options = Options::default();
+    let mut options = Options::default();
+    options.verify = true;
     std::fs::write(object, module.clone().write_object(&options)?)?;
 
     let (mut bytes, [scale_offset, run_offset]) = link(&bodies);
@@ -98,13 +99,13 @@ impl Program {
         let int = module.base_type("int", Encoding::Signed, 4);
 
         let abs = module.declare_function("abs", Linkage::External);
-        module.set_signature(abs, &[Type::I32], &[Type::I32]);
-        module.set_import(abs, "Math", "abs");
+        module.set_wasm_signature(abs, &[Type::I32], &[Type::I32]);
+        module.set_wasm_import(abs, "Math", "abs");
         let scale = module.declare_function("scale", Linkage::Internal);
-        module.set_signature(scale, &[Type::I32], &[Type::I32]);
+        module.set_wasm_signature(scale, &[Type::I32], &[Type::I32]);
         let run = module.declare_function("run", Linkage::External);
-        module.set_signature(run, &[], &[Type::I64]);
-        module.set_export(run, "run");
+        module.set_wasm_signature(run, &[], &[Type::I64]);
+        module.set_wasm_export(run, "run");
 
         let word = WasmGlobal::new(Type::I32).mutable();
         let stack_pointer = module.declare_wasm_global("__stack_pointer", Linkage::External, word);

@@ -23,7 +23,8 @@
 //! | `jit` | `Registration`, `Jitdump` and `Module::load`, for code in memory |
 //! | `ssa` | `SsaBuilder` and the code generator |
 //! | `text` | `Module::parse` and `Module::print_after`, and the feature `ssa` |
-//! | `command` | The `dwarfsmith` command, and the feature `text` |
+//! | `validate-wasm` | Validation of your own Wasm code under [`Options::verify`] |
+//! | `command` | The `dwarfsmith` command, and the features `text` and `validate-wasm` |
 //!
 //! `command` is on by default, so turn default features off when you use this crate as a library.
 

@@ -16,9 +16,15 @@ impl Module {
             data: options.data_sections,
         };
         with_threads(options, || {
-            describe(self, options)?.write(|module, functions, version| {
+            let described = describe(self, options)?;
+            #[cfg(feature = "validate-wasm")]
+            let validation = crate::wasm::Validation::new(&described, options);
+            let object = described.write(|module, functions, version| {
                 dwarf_writer::write_object(module, functions, version, separate)
-            })
+            })?;
+            #[cfg(feature = "validate-wasm")]
+            validation.check(&object)?;
+            Ok(object)
         })
     }
 

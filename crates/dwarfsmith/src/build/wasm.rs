@@ -27,7 +27,7 @@ pub(super) fn describe_frame(
     }
     let Some(signature) = module.symbols[function.header.symbol].wasm.signature() else {
         return Err(Error::new(
-            "it has no signature: call `Module::set_signature` before `define`",
+            "it has no signature: call `Module::set_wasm_signature` before `define`",
         ));
     };
     function.frame.locals = wasm_locals(&signature.params, &function.code.bytes)?;

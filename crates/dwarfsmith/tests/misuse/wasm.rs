@@ -35,7 +35,7 @@ impl Wasm {
         let int = module.base_type("int", Encoding::Signed, 4);
         let scope = module.function_scope("f", file, 1, None);
         let f = module.declare_function("f", Linkage::External);
-        module.set_signature(f, &[Type::I32], &[]);
+        module.set_wasm_signature(f, &[Type::I32], &[]);
         let word = WasmGlobal::new(Type::I32).mutable();
         let g = module.declare_wasm_global("g", Linkage::External, word);
         let variable = module.variable(scope, "x", int, 2);
@@ -120,6 +120,39 @@ fn a_body_begins_with_its_locals_and_finishes_with_end() {
     }
 }
 
+/// Writes a valid function, and then `f` with this body, under `verify`.
+#[cfg(feature = "validate-wasm")]
+fn validate(body: &[u8]) -> Result<Vec<u8>, Error> {
+    let Wasm { mut module, f, .. } = Wasm::new();
+    let valid = module.declare_function("valid", Linkage::External);
+    module.set_wasm_signature(valid, &[], &[Type::I64]);
+    module.define(RangeBuilder::new(valid, None, &[0, 0x42, 1, 0x0b]))?;
+    module.define(RangeBuilder::new(f, None, body))?;
+    let mut options = Options::default();
+    options.verify = true;
+    module.write_object(&options)
+}
+
+#[cfg(feature = "validate-wasm")]
+#[test]
+fn a_body_must_validate_against_its_signature() {
+    let cases: [(&[u8], _); 3] = [
+        // It returns its parameter, and has no result.
+        (&[0, 0x20, 0, 0x0b], "`f`: offset 0x3: invalid Wasm: type"),
+        // It gives its `i32` to `i64.eqz`.
+        (&[0, 0x20, 0, 0x50, 0x1a, 0x0b], "`f`: offset 0x3"),
+        (
+            &[0, 0x20, 1, 0x1a, 0x0b],
+            "offset 0x1: invalid Wasm: unknown local",
+        ),
+    ];
+    for (body, words) in cases {
+        assert_error(validate(body), ErrorKind::Function, words);
+    }
+    // local.get 0, i32x4.splat, drop
+    validate(&[0, 0x20, 0, 0xfd, 0x11, 0x1a, 0x0b]).unwrap();
+}
+
 #[test]
 fn wasm_has_no_registers_and_no_unwind_rows() {
     let sp = wasm32().register("sp").unwrap();
@@ -191,7 +224,7 @@ fn other_targets_have_none_of_wasm() {
 
     let options = Options::default();
     let Setup { mut module, .. } = Setup::new();
-    module.set_signature(symbol, &[], &[]);
+    module.set_wasm_signature(symbol, &[], &[]);
     assert_error(
         module.write_object(&options),
         ErrorKind::Module,
@@ -273,16 +306,16 @@ fn a_relocation_suits_its_symbol_and_its_field() {
 #[test]
 fn signatures_and_globals_are_checked() {
     assert_module_error("i8 is none of", |wasm| {
-        wasm.module.set_signature(wasm.f, &[Type::I8], &[]);
+        wasm.module.set_wasm_signature(wasm.f, &[Type::I8], &[]);
     });
     assert_module_error("`g` cannot have a signature", |wasm| {
-        wasm.module.set_signature(wasm.g, &[], &[]);
+        wasm.module.set_wasm_signature(wasm.g, &[], &[]);
     });
     assert_module_error("`f` is exported, and not defined", |wasm| {
-        wasm.module.set_export(wasm.f, "f");
+        wasm.module.set_wasm_export(wasm.f, "f");
     });
     assert_module_error("`f` is both defined and imported", |wasm| {
-        wasm.module.set_import(wasm.f, "host", "f");
+        wasm.module.set_wasm_import(wasm.f, "host", "f");
         wasm.module.define(wasm.ranges()).unwrap();
     });
     assert_module_error("does not fit in i32", |wasm| {
@@ -295,7 +328,7 @@ fn signatures_and_globals_are_checked() {
     });
 
     let mut empty = Module::new(wasm32());
-    empty.set_signature(Wasm::new().f, &[], &[]);
+    empty.set_wasm_signature(Wasm::new().f, &[], &[]);
     let written = empty.write_object(&Options::default());
     assert_error(written, ErrorKind::Module, "another module");
 }

@@ -1,9 +1,14 @@
 //! What a client's own Wasm code needs of a module: signatures, imports, exports and globals, the
 //! places of Wasm, and the DWARF of a module that the client links itself.
 
+#[cfg(feature = "validate-wasm")]
+mod validation;
+
 use ir_core::target::Container;
 use ir_core::{Prototype, Storage, SymbolKind};
 
+#[cfg(feature = "validate-wasm")]
+pub(crate) use self::validation::Validation;
 use crate::pipeline::{describe, with_threads};
 use crate::{Error, Linkage, Module, Options, Place, Symbol, Type};
 
@@ -71,6 +76,8 @@ impl Place {
 /// [`RangeBuilder`](crate::RangeBuilder) is a function's whole body, without the size in front of
 /// it: the declarations of its locals, its instructions, and the last `end`.
 ///
+/// With [`Options::verify`] and the feature `validate-wasm`, an object's code is validated.
+///
 /// For [an object](Self::write_object), pad each index and address that the linker chooses to a
 /// LEB128 number of five bytes, and `relocate` it with one of these types:
 ///
@@ -91,7 +98,7 @@ impl Place {
 /// let int = module.base_type("int", Encoding::Signed, 4);
 /// let scope = module.function_scope("same", file, 1, Some(int));
 /// let same = module.declare_function("same", Linkage::External);
-/// module.set_signature(same, &[Type::I32], &[Type::I32]);
+/// module.set_wasm_signature(same, &[Type::I32], &[Type::I32]);
 ///
 /// let local = Place::wasm_local(0, Type::I32);
 /// let bottom = Place::wasm_operand(0, Type::I32);
@@ -116,7 +123,7 @@ impl Module {
     /// A function of your own code needs this before it is [defined](Self::define). So does each
     /// function that its relocations name, unless that is SSA code of this module. A function
     /// that only gives a `call_indirect` its type is not imported.
-    pub fn set_signature(&mut self, function: Symbol, parameters: &[Type], results: &[Type]) {
+    pub fn set_wasm_signature(&mut self, function: Symbol, parameters: &[Type], results: &[Type]) {
         let inner = |types: &[Type]| types.iter().map(|ty| ty.0).collect();
         if let Some(wasm) = self.wasm_symbol(function, "a signature") {
             wasm.is_exact = true;
@@ -129,7 +136,7 @@ impl Module {
     }
 
     /// Says that the host provides a function or a Wasm global, as `name` in `module`.
-    pub fn set_import(&mut self, symbol: Symbol, module: &str, name: &str) {
+    pub fn set_wasm_import(&mut self, symbol: Symbol, module: &str, name: &str) {
         if let Some(wasm) = self.wasm_symbol(symbol, "an import name") {
             wasm.import_module = Some(module.into());
             wasm.import_name = Some(name.into());
@@ -137,7 +144,7 @@ impl Module {
     }
 
     /// Exports a function or a Wasm global to the host. A global's `name` must be its symbol's.
-    pub fn set_export(&mut self, symbol: Symbol, name: &str) {
+    pub fn set_wasm_export(&mut self, symbol: Symbol, name: &str) {
         if let Some(wasm) = self.wasm_symbol(symbol, "an export name") {
             wasm.export_name = Some(name.into());
         }
