@@ -41,7 +41,8 @@ impl ListBase {
             list.push(Location::BaseAddress { address });
         }
         for entry in entries {
-            let data = entry.expression;
+            // A copy has no spare room, and lists stay in memory until all are written.
+            let data = entry.expression.clone();
             list.push(match self.bounds(&entry.code) {
                 Bounds::Offsets { begin, end } => Location::OffsetPair { begin, end, data },
                 Bounds::Addresses { begin, end } => Location::StartEnd { begin, end, data },

@@ -3,6 +3,8 @@
 //!
 //! Invariant: nothing starts rayon's global pool. Any other use of rayon outside a pool would.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 
 fn is_in_pool() -> bool {
@@ -30,6 +32,38 @@ pub fn map_in_turn<T: Send, U: Send>(items: Vec<T>, convert: impl Fn(T) -> U + S
     let mut results: Vec<_> = queue.map(|(index, item)| (index, convert(item))).collect();
     results.sort_unstable_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Converts each item, and returns the results in the items' order, or else the first error in that
+/// order. In a pool the costliest start first, so that no thread is left working alone at the end.
+pub fn try_map<T: Send, U: Send, E: Send>(
+    items: Vec<T>,
+    cost: impl Fn(&T) -> usize,
+    convert: impl Fn(T) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    if !is_in_pool() {
+        let mut results = Vec::with_capacity(items.len());
+        for item in items {
+            results.push(convert(item)?);
+        }
+        return Ok(results);
+    }
+    let mut queue: Vec<_> = items.into_iter().enumerate().collect();
+    queue.sort_by_key(|(_, item)| Reverse(cost(item)));
+    let mut results = map_in_turn(queue, |(index, item)| (index, convert(item)));
+    results.sort_unstable_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Converts the items a batch at a time, so that only a few results need memory at once.
+pub fn map_lazily<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    convert: impl Fn(&'a T) -> U + Sync + Send,
+) -> impl Iterator<Item = U> {
+    // Threads wait for each other after each batch. One thread does best with results in its cache.
+    let batch_size = if is_in_pool() { 4096 } else { 16 };
+    let batches = items.chunks(batch_size);
+    batches.flat_map(move |batch| map(batch, &convert))
 }
 
 /// Changes each item. Each is a task of its own, so one may take far longer than the others.

@@ -16,6 +16,10 @@ impl UnitWriter<'_> {
     /// Gives `entry` the attributes of an entity, and refers to the entities that they name.
     pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
         let entity = &self.source.entities[id];
+        // Code adds a location or a few addresses. Growing would leave most entries half empty.
+        let added = if entity.tag == Tag::Function { 2 } else { 1 };
+        self.unit.get_mut(entry).reserve(entity.attrs.len() + added);
+
         // ptxas corrupts its own memory if a function's name comes before its linkage name.
         let attrs = entity.attrs.iter();
         let linkage_names = attrs.clone().filter(|(attr, _)| *attr == Attr::LinkageName);

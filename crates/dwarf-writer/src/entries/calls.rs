@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use gimli::write::UnitEntryId;
 use gimli::{DwAt, DwTag};
-use ir_core::{CallTarget, SymbolId};
+use ir_core::{CallTarget, Linkage, SymbolId, parallel};
 
 use super::writer::UnitWriter;
 use crate::code_ranges::UnitFunction;
-use crate::locations::EncodedCall;
+use crate::locations::{EncodedCall, encode_calls};
 
 /// The entry that a call to each symbol names as its origin. The order reaches the output.
 pub(super) type Callees = BTreeMap<SymbolId, UnitEntryId>;
@@ -60,9 +60,32 @@ impl CallSiteNames {
 }
 
 impl UnitWriter<'_> {
+    /// Adds the calls of the `functions`, which have these `entries`.
+    pub(super) fn add_all_calls(
+        &mut self,
+        functions: &[UnitFunction],
+        entries: &[UnitEntryId],
+    ) -> Callees {
+        let context = self.context;
+        let symbols = functions.iter().map(|it| it.input.code.header.symbol);
+        // A call to a weak function may reach another unit's copy, which a debugger can find only
+        // by name.
+        let mut callees: Callees = symbols
+            .zip(entries.iter().copied())
+            .filter(|&(symbol, _)| context.module.symbols[symbol].linkage != Linkage::Weak)
+            .collect();
+        let all_calls = parallel::map_lazily(functions, |function| encode_calls(context, function));
+        for ((function, &entry), calls) in functions.iter().zip(entries).zip(all_calls) {
+            if let Some(calls) = calls {
+                self.add_calls(function, entry, calls, &mut callees);
+            }
+        }
+        callees
+    }
+
     /// Adds all of a function's calls. They are children of its `entry` even if they are in a
     /// block or in inlined code, because lldb looks no deeper.
-    pub(super) fn add_calls(
+    fn add_calls(
         &mut self,
         function: &UnitFunction,
         entry: UnitEntryId,

@@ -1,31 +1,23 @@
-//! Builds one compilation unit: prepares its functions in parallel, and then adds its entries.
+//! Builds one compilation unit: its line table, and then the entries of its functions and calls.
+//!
+//! What needs only one function is worked out in parallel, a batch ahead of where it is added.
 
 use gimli::write::{
     Address, AttributeValue, Dwarf, LineProgram, Range, RangeList, Unit, UnitEntryId,
 };
 use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, Encoding};
-use ir_core::Linkage;
+use ir_core::parallel;
 use ir_core::source::{Attr, EntityId, File, Source, Tag};
 use rustc_hash::FxHashSet;
 
-use super::calls::Callees;
 use super::catalog::Catalog;
 use super::writer::{EntityEntries, UnitWriter};
 use crate::code_ranges::{CodeRun, UnitCode, UnitFunction};
 use crate::context::Context;
 use crate::expression::{BaseType, PerBaseType};
-use crate::lines::{LineTable, Row, line_rows};
-use crate::lists::ListBase;
+use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::recorder::site_address;
-
-/// All that can be worked out about a function without touching its unit.
-struct Prepared<'a> {
-    function: &'a UnitFunction<'a>,
-    list_base: ListBase,
-    rows: Vec<Row>,
-    locations: FunctionLocations<'a>,
-}
 
 /// Builds the unit for the source's `entity`. Its strings go into the tables of `dwarf`.
 pub(crate) fn build_unit(
@@ -47,7 +39,6 @@ pub(crate) fn build_unit(
     if context.has_typed_operations() {
         base_types = Some(PerBaseType::from_fn(|_| unit.reserve()));
     }
-    let prepared = prepare_functions(context, code, base_types);
 
     let file = main_file(context, entity);
     let mut writer = UnitWriter {
@@ -61,12 +52,11 @@ pub(crate) fn build_unit(
         entities: EntityEntries::default(),
     };
     writer.describe_root(entity, &file, &code.runs);
-    writer.add_line_sequences(&code.runs, &prepared);
-    if let Some(base_types) = base_types {
-        writer.add_used_base_types(base_types, &prepared);
-    }
+    writer.add_line_sequences(code);
     let abstract_functions = abstract_functions(source, code);
-    let callees = writer.add_functions(prepared, &abstract_functions);
+    let entries = writer.add_functions(code, &abstract_functions, base_types);
+    // A call may refer to any of the functions.
+    let callees = writer.add_all_calls(&code.functions, &entries);
     writer.attach_referred();
     // These two read or change entries, so they wait until all entries are in the tree.
     writer.name_declared_callees(callees);
@@ -75,24 +65,6 @@ pub(crate) fn build_unit(
     let mut unit = writer.unit;
     unit.line_program = writer.lines.finish();
     unit
-}
-
-/// Works on all functions in parallel. The results are in the functions' order.
-fn prepare_functions<'a>(
-    context: &Context,
-    code: &'a UnitCode<'a>,
-    base_types: Option<PerBaseType<UnitEntryId>>,
-) -> Vec<Prepared<'a>> {
-    let prepare = |function| {
-        let list_base = code.list_base(function, context);
-        Prepared {
-            function,
-            list_base,
-            rows: line_rows(context.module, function.input),
-            locations: FunctionLocations::new(context, function, list_base, base_types),
-        }
-    };
-    ir_core::parallel::map(&code.functions, prepare)
 }
 
 /// The file that a unit was compiled from. If it names none, the module's name has to do.
@@ -149,7 +121,7 @@ impl UnitWriter<'_> {
         }
     }
 
-    /// The unit's `DW_AT_low_pc` is also the base address that [`ListBase::Unit`] relies on.
+    /// The unit's `DW_AT_low_pc` is also the base address that `ListBase::Unit` relies on.
     fn set_unit_ranges(&mut self, runs: &[CodeRun]) {
         let root = self.unit.root();
         match runs {
@@ -170,28 +142,20 @@ impl UnitWriter<'_> {
     }
 
     /// Gives each run a sequence of the line table.
-    fn add_line_sequences(&mut self, runs: &[CodeRun], prepared: &[Prepared]) {
-        let mut by_run: Vec<&Prepared> = prepared.iter().collect();
-        by_run.sort_by_key(|prepared| prepared.function.run);
-        let groups = by_run.chunk_by(|a, b| a.function.run == b.function.run);
+    fn add_line_sequences(&mut self, code: &UnitCode) {
+        let module = self.context.module;
+        let mut by_run: Vec<&UnitFunction> = code.functions.iter().collect();
+        by_run.sort_by_key(|function| function.run);
+        let mut rows = parallel::map_lazily(&by_run, |function| line_rows(module, function.input));
+        let groups = by_run.chunk_by(|a, b| a.run == b.run);
         // Each run has a function, so the two pair up. The stable sort has kept address order.
-        for (run, group) in runs.iter().zip(groups) {
+        for (run, group) in code.runs.iter().zip(groups) {
             self.lines.begin_sequence(run.start);
-            for Prepared { function, rows, .. } in group {
+            for (function, rows) in group.iter().zip(&mut rows) {
                 let distance = function.start.offset - run.start.offset;
-                self.lines.add_rows(distance, rows);
+                self.lines.add_rows(distance, &rows);
             }
             self.lines.end_sequence(run.size);
-        }
-    }
-
-    /// Adds those of the reserved base types that some expression names.
-    fn add_used_base_types(&mut self, entries: PerBaseType<UnitEntryId>, prepared: &[Prepared]) {
-        for ty in BaseType::ALL {
-            let is_user = |function: &Prepared| function.locations.used_base_types[ty];
-            if prepared.iter().any(is_user) {
-                self.add_base_type(ty, entries[ty]);
-            }
         }
     }
 
@@ -210,33 +174,37 @@ impl UnitWriter<'_> {
         self.set_number(entry, gimli::DW_AT_byte_size, size);
     }
 
-    /// Adds all functions, and only then their calls, since a call may refer to any of them.
+    /// Adds all functions but for their calls, and those of the reserved `base_types` that their
+    /// expressions name. Returns the functions' entries.
     fn add_functions(
         &mut self,
-        prepared: Vec<Prepared>,
+        code: &UnitCode,
         abstract_functions: &FxHashSet<EntityId>,
-    ) -> Callees {
-        let mut callees = Callees::new();
-        let mut callers = Vec::new();
-        for prepared in prepared {
-            let function = prepared.function;
+        base_types: Option<PerBaseType<UnitEntryId>>,
+    ) -> Vec<UnitEntryId> {
+        let context = self.context;
+        let all_locations = parallel::map_lazily(&code.functions, |function| {
+            let list_base = code.list_base(function, context);
+            FunctionLocations::new(context, function, list_base, base_types)
+        });
+        let mut entries = Vec::with_capacity(code.functions.len());
+        let mut is_used = PerBaseType::from_fn(|_| false);
+        for (function, locations) in code.functions.iter().zip(all_locations) {
+            for ty in BaseType::ALL {
+                is_used[ty] |= locations.used_base_types[ty];
+            }
+            let list_base = code.list_base(function, context);
             let has_origin = abstract_functions.contains(&function.entity);
-            let attributes = prepared.locations.attributes;
-            let entry = self.add_function(function, prepared.list_base, has_origin, attributes);
-            // A call to a weak function may reach another unit's copy, which a debugger can find
-            // only by name.
-            let symbol = function.input.code.header.symbol;
-            if self.context.module.symbols[symbol].linkage != Linkage::Weak {
-                callees.insert(symbol, entry);
-            }
-            if let Some(calls) = prepared.locations.calls {
-                callers.push((function, entry, calls));
+            entries.push(self.add_function(function, list_base, has_origin, locations.attributes));
+        }
+        for ty in BaseType::ALL {
+            if let Some(reserved) = base_types
+                && is_used[ty]
+            {
+                self.add_base_type(ty, reserved[ty]);
             }
         }
-        for (function, entry, calls) in callers {
-            self.add_calls(function, entry, calls, &mut callees);
-        }
-        callees
+        entries
     }
 
     /// Sets `DW_AT_inline`, which tells a debugger that an entry is abstract. These functions are

@@ -24,18 +24,18 @@ pub(crate) struct EncodedArgument {
 }
 
 /// Returns `None` if the function's calls are not to be described.
-pub(super) fn encode_calls<'a>(
+pub(crate) fn encode_calls<'a>(
     context: &Context,
     function: &UnitFunction<'a>,
-    frame: &FrameView,
 ) -> Option<Vec<EncodedCall<'a>>> {
     if !context.capabilities.has_call_sites {
         return None;
     }
     let locations = &function.debug.locations;
     let sites = locations.calls.as_ref()?;
+    let frame = FrameView::new(function.input, function.named_frame);
     // A callee's expressions compute with these values as plain bits, so they must not be typed.
-    let mut encoder = Encoder::new(context, &locations.expressions, Some(frame), None);
+    let mut encoder = Encoder::new(context, &locations.expressions, Some(&frame), None);
     let mut calls = Vec::with_capacity(sites.len());
     for site in sites {
         let frame_base = &function.input.frame_base;

@@ -15,7 +15,7 @@ use gimli::write::{Address, AttributeValue, Expression, LocationList, UnitEntryI
 use ir_core::Instance;
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::calls::EncodedCall;
+pub(crate) use self::calls::{EncodedCall, encode_calls};
 pub(crate) use self::constants::{has_variants, is_signed};
 pub(crate) use self::globals::locate_global;
 use self::locals::Locator;
@@ -42,21 +42,19 @@ pub(crate) enum LocationAttribute {
 /// The attribute of each variable and label that has one.
 pub(crate) type LocationAttributes = FxHashMap<Instance, LocationAttribute>;
 
-/// All the expressions of one function.
-pub(crate) struct FunctionLocations<'a> {
+/// Where the variables and labels of one function are.
+pub(crate) struct FunctionLocations {
     pub attributes: LocationAttributes,
-    /// This is `None` if calls were not looked for, or if the container has no use for them.
-    pub calls: Option<Vec<EncodedCall<'a>>>,
     /// The unit needs an entry for each base type that an expression names.
     pub used_base_types: PerBaseType<bool>,
 }
 
-impl<'a> FunctionLocations<'a> {
-    /// Encodes the function's variables, labels and calls. `base_types` has the unit's entries for
+impl FunctionLocations {
+    /// Encodes the function's variables and labels. `base_types` has the unit's entries for
     /// typed operations, if those are allowed.
     pub(crate) fn new(
         context: &Context,
-        function: &UnitFunction<'a>,
+        function: &UnitFunction,
         list_base: ListBase,
         base_types: Option<PerBaseType<UnitEntryId>>,
     ) -> Self {
@@ -96,7 +94,6 @@ impl<'a> FunctionLocations<'a> {
 
         Self {
             attributes,
-            calls: calls::encode_calls(context, function, &frame),
             used_base_types: locator.encoder.used_base_types(),
         }
     }

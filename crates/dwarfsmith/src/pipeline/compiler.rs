@@ -1,7 +1,5 @@
 //! Prepares a module, and works on its functions in parallel.
 
-use std::cmp::Reverse;
-
 use ir_core::{Function, Module, finished, parallel};
 
 use super::paths;
@@ -72,20 +70,11 @@ pub(super) fn for_each_function<T: Send>(
         tail_calls,
     };
 
-    // The largest start first, so that no thread is left working alone at the end.
-    let mut queue: Vec<_> = functions.into_iter().enumerate().collect();
-    queue.sort_by_key(|(_, function)| Reverse(estimated_cost(function)));
-
-    let run = |(index, function): (usize, Function)| {
+    parallel::try_map(functions, estimated_cost, |function| {
         let name = &module.symbols[function.header().symbol].name;
         let text_offset = function.header().text_offset;
-        let result = work(&compiler, function);
-        let located = result.map_err(|error| Error::in_function(error, name, text_offset));
-        (index, located)
-    };
-    let mut results = parallel::map_in_turn(queue, run);
-    results.sort_unstable_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
+        work(&compiler, function).map_err(|error| Error::in_function(error, name, text_offset))
+    })
 }
 
 /// Verifies the module, and applies the options that concern all of it.

@@ -15,6 +15,8 @@ mod optimise;
 mod paths;
 mod threads;
 
+use std::sync::Mutex;
+
 use ir_core::{Module, parallel};
 
 use analyse::Analyser;
@@ -61,9 +63,14 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
         given,
         ..
     } = module;
+    let given = Mutex::new(given);
     let analysed = for_each_function(&mut module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
-        let given = given.get(&code.header.symbol).cloned();
+        let symbol = code.header.symbol;
+        let given = given
+            .lock()
+            .expect("nothing panics with the lock")
+            .remove(&symbol);
         let mut stopwatch = Stopwatch::start(options);
         let module = compiler.module;
         let analysed = Analyser { module, options }.analyse(code, given)?;
