@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
-use gimli::write::{Address, Expression, Location, LocationList, Range as RangeEntry, RangeList};
+use gimli::Encoding;
 use object_writer::Site;
 
+use crate::encode::{Bounds, Expression, List, ListKind};
 use crate::recorder::site_address;
 
 /// What the entries in a function's range lists and location lists count their addresses from.
@@ -22,12 +23,6 @@ pub(crate) enum ListBase {
     Absolute(Site),
 }
 
-/// The two ends of one entry of a list.
-enum Bounds {
-    Offsets { begin: u64, end: u64 },
-    Addresses { begin: Address, end: Address },
-}
-
 /// An entry of a location list: an expression, and the offsets in the function where it holds.
 pub(crate) struct LocationEntry {
     pub code: Range<u32>,
@@ -35,42 +30,30 @@ pub(crate) struct LocationEntry {
 }
 
 impl ListBase {
-    pub(crate) fn location_list(self, entries: Vec<LocationEntry>) -> LocationList {
-        let mut list = Vec::with_capacity(entries.len() + 1);
-        if let Some(address) = self.base_address() {
-            list.push(Location::BaseAddress { address });
-        }
+    pub(crate) fn location_list(self, entries: &[LocationEntry], encoding: Encoding) -> List {
+        let mut list = self.begin(ListKind::Locations, encoding);
         for entry in entries {
-            // A copy has no spare room, and lists stay in memory until all are written.
-            let data = entry.expression.clone();
-            list.push(match self.bounds(&entry.code) {
-                Bounds::Offsets { begin, end } => Location::OffsetPair { begin, end, data },
-                Bounds::Addresses { begin, end } => Location::StartEnd { begin, end, data },
-            });
+            list.push_location(self.bounds(&entry.code), &entry.expression);
         }
-        LocationList(list)
+        list
     }
 
-    pub(crate) fn range_list(self, ranges: &[Range<u32>]) -> RangeList {
-        let mut list = Vec::with_capacity(ranges.len() + 1);
-        if let Some(address) = self.base_address() {
-            list.push(RangeEntry::BaseAddress { address });
-        }
+    pub(crate) fn range_list(self, ranges: &[Range<u32>], encoding: Encoding) -> List {
+        let mut list = self.begin(ListKind::Ranges, encoding);
         for code in ranges {
-            list.push(match self.bounds(code) {
-                Bounds::Offsets { begin, end } => RangeEntry::OffsetPair { begin, end },
-                Bounds::Addresses { begin, end } => RangeEntry::StartEnd { begin, end },
-            });
+            list.push_range(self.bounds(code));
         }
-        RangeList(list)
+        list
     }
 
-    /// The base address that a list has to set before its entries, if it needs one.
-    fn base_address(self) -> Option<Address> {
+    /// Begins a list, with a base address if it needs one.
+    fn begin(self, kind: ListKind, encoding: Encoding) -> List {
+        let mut list = List::new(kind, encoding);
         match self {
-            Self::Function(start) => Some(site_address(start)),
-            Self::Unit { .. } | Self::Absolute(_) => None,
+            Self::Function(start) => list.set_base(site_address(start)),
+            Self::Unit { .. } | Self::Absolute(_) => {}
         }
+        list
     }
 
     fn bounds(self, code: &Range<u32>) -> Bounds {

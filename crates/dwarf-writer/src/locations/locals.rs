@@ -5,13 +5,13 @@
 use std::ops::Range;
 
 use frame_lowering::FrameBase;
-use gimli::write::Expression;
 use ir_core::source::{Source, Tag};
 use ir_core::target::Reg;
 use ir_core::{Instance, Piece, Values, VariableRanges};
 
 use super::LocationAttribute;
 use super::constants::const_value;
+use crate::encode::Expression;
 use crate::expression::{BaseValidity, Encoder};
 use crate::lists::{ListBase, LocationEntry};
 
@@ -26,6 +26,7 @@ pub(super) struct Locator<'a> {
     pub values: &'a Values,
     pub frame_base: &'a FrameBase,
     pub list_base: ListBase,
+    pub encoding: gimli::Encoding,
     /// The registers whose values a caller may have recorded.
     pub argument_registers: Vec<Reg>,
     /// The function's tail calls may lead back to it.
@@ -72,7 +73,7 @@ impl Locator<'_> {
             {
                 self.prevent_wrong_entry_value(variable.variable, &mut first.expression);
             }
-            let list = self.list_base.location_list(entries.list);
+            let list = self.list_base.location_list(&entries.list, self.encoding);
             return Some(LocationAttribute::List(list));
         }
 

@@ -11,7 +11,7 @@ mod constants;
 mod globals;
 mod locals;
 
-use gimli::write::{Address, AttributeValue, Expression, LocationList, UnitEntryId};
+use gimli::write::Address;
 use ir_core::Instance;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,7 @@ pub(crate) use self::globals::locate_global;
 use self::locals::Locator;
 use crate::code_ranges::UnitFunction;
 use crate::context::Context;
+use crate::encode::{AttributeValue, EntryId, Expression, List};
 use crate::expression::{Encoder, FrameView, PerBaseType};
 use crate::lists::ListBase;
 
@@ -34,7 +35,7 @@ pub(crate) enum LocationAttribute {
         address_class: Option<u8>,
     },
     /// A `DW_AT_location` that depends on where the code has stopped.
-    List(LocationList),
+    List(List),
     /// The `DW_AT_low_pc` of a label.
     Label(Address),
 }
@@ -56,7 +57,7 @@ impl FunctionLocations {
         context: &Context,
         function: &UnitFunction,
         list_base: ListBase,
-        base_types: Option<PerBaseType<UnitEntryId>>,
+        base_types: Option<PerBaseType<EntryId>>,
     ) -> Self {
         let source = &context.module.source;
         let scopes = &function.debug.scopes;
@@ -71,6 +72,7 @@ impl FunctionLocations {
             values: &locations.expressions,
             frame_base: &function.input.frame_base,
             list_base,
+            encoding: context.encoding(),
             argument_registers,
             may_reenter: locations.may_reenter,
             encoder: Encoder::new(context, &locations.expressions, Some(&frame), base_types),

@@ -151,7 +151,8 @@ impl Encoder<'_> {
         let Storage::Register(register) = place.storage else {
             return None;
         };
-        self.output.op_entry_value(self.register_location(register));
+        let location = self.register_location(register);
+        self.output.op_entry_value(&location, self.context.version);
         self.shift_down_to(place)
     }
 
@@ -170,7 +171,7 @@ impl Encoder<'_> {
     fn load(&mut self, ty: Type) -> UpperBits {
         let word_bytes = self.generic_bits / 8;
         if ty.bytes() >= word_bytes && !self.context.capabilities.may_widen {
-            self.output.op_deref();
+            self.emit([gimli::DW_OP_deref]);
         } else {
             self.output.op_deref_size(ty.bytes().min(word_bytes) as u8);
         }
