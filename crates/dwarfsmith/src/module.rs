@@ -1,9 +1,8 @@
 //! The module that a client builds: its symbols, its data and its functions.
 
 use ir_core::{Data, Relocation, RelocationKind, RelocationTarget, SymbolId};
-use rustc_hash::FxHashMap;
 
-use crate::build::{Builder, Given};
+use crate::build::{Builder, GivenFunctions};
 use crate::source::Description;
 use crate::symbols::Symbols;
 use crate::value::mirror;
@@ -37,7 +36,7 @@ mirror! {
 pub struct Module {
     pub(crate) inner: ir_core::Module,
     /// The locations and unwind rows of each function that came from a `RangeBuilder`.
-    pub(crate) given: FxHashMap<SymbolId, Given>,
+    pub(crate) given: GivenFunctions,
     pub(crate) description: Description,
     pub(crate) symbols: Symbols,
 }
@@ -47,7 +46,7 @@ impl Module {
     pub fn new(target: Target) -> Self {
         Self {
             inner: ir_core::Module::new(target.0),
-            given: FxHashMap::default(),
+            given: GivenFunctions::default(),
             description: Description::default(),
             symbols: Symbols::default(),
         }

@@ -1,7 +1,5 @@
 //! Reads modules from LLVM IR or `.dsir` text, and prints them as `.dsir`.
 
-use rustc_hash::FxHashMap;
-
 use crate::{Error, ErrorKind, Module, Options, Pass, pipeline};
 
 /// Some editors put this character at the start of a UTF-8 file. It is no part of the text.
@@ -21,7 +19,7 @@ impl Module {
         let inner = parse(text).map_err(Error::of(ErrorKind::Text))?;
         Ok(Self {
             inner,
-            given: FxHashMap::default(),
+            given: Default::default(),
             description: Default::default(),
             symbols: Default::default(),
         })

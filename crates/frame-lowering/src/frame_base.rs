@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use ir_core::SymbolId;
 use ir_core::target::{FrameBaseKind, Reg, Target};
+use smallvec::SmallVec;
 
 use crate::UnwindRow;
 
@@ -19,7 +20,7 @@ pub struct FrameBase {
     pub depth: u32,
     /// The code offsets at which the base starts and stops holding, alternately. It does not hold
     /// before the first.
-    boundaries: Vec<u32>,
+    boundaries: SmallVec<[u32; 4]>,
 }
 
 /// Where a debugger finds the frame base.
@@ -56,9 +57,11 @@ impl FrameBase {
         depth: u32,
         ranges: impl Iterator<Item = Range<u32>>,
     ) -> Self {
-        let mut boundaries = Vec::new();
+        let mut boundaries = SmallVec::<[u32; 4]>::new();
         for range in ranges.filter(|range| !range.is_empty()) {
-            if boundaries.pop_if(|end| *end == range.start).is_none() {
+            if boundaries.last() == Some(&range.start) {
+                boundaries.pop();
+            } else {
                 boundaries.push(range.start);
             }
             boundaries.push(range.end);
@@ -72,7 +75,7 @@ impl FrameBase {
 
     /// A register, which holds exactly where the unwind rows put it `depth` bytes below the CFA.
     pub(crate) fn register(register: Reg, depth: u32, rows: &[UnwindRow]) -> Self {
-        let mut boundaries = Vec::new();
+        let mut boundaries = SmallVec::<[u32; 4]>::new();
         let mut held = false;
         for row in rows {
             let is_at_depth = i64::from(row.cfa_offset) == i64::from(depth);

@@ -179,7 +179,9 @@ impl UnitWriter<'_> {
             return;
         }
         let fragments = self.catalog.fragments(entity);
-        if let Some(location) = locate_global(self.context, entity, fragments) {
+        if !fragments.is_empty()
+            && let Some(location) = locate_global(self.context, entity, fragments)
+        {
             self.set_location(entry, location);
         }
     }

@@ -58,7 +58,8 @@ pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
         is_statement: opening_line.number != 0,
         is_prologue_end: prologue_end.is_none(),
     };
-    let mut rows = vec![previous];
+    let mut rows = Vec::with_capacity(function.code.steps.len() + 1);
+    rows.push(previous);
     for block in function.code.blocks.keys() {
         let mut is_first = true;
         for (index, step) in steps.instructions(block) {

@@ -31,7 +31,14 @@ pub(super) fn find_statements(steps: &Steps) -> Vec<bool> {
     }
     let mut is_statement = vec![false; function.steps.len()];
     mark_line_changes(steps, &mut is_statement);
-    mark_key_steps(steps, &mut is_statement);
+    let positions = &steps.source.positions;
+    let mut own_positions = function.steps.iter().filter_map(|step| step.position);
+    // A key step has an atom, or makes a call.
+    let has_keys =
+        !function.effects.is_empty() || own_positions.any(|id| positions[id].atom.is_some());
+    if has_keys {
+        mark_key_steps(steps, &mut is_statement);
+    }
     is_statement
 }
 

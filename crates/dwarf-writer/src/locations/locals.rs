@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use frame_lowering::FrameBase;
 use ir_core::source::{Source, Tag};
-use ir_core::target::Reg;
+use ir_core::target::{Convention, Reg};
 use ir_core::{Instance, Piece, Values, VariableRanges};
 
 use super::LocationAttribute;
@@ -27,8 +27,8 @@ pub(super) struct Locator<'a> {
     pub frame_base: &'a FrameBase,
     pub list_base: ListBase,
     pub encoding: gimli::Encoding,
-    /// The registers whose values a caller may have recorded.
-    pub argument_registers: Vec<Reg>,
+    /// A caller may have recorded the values of this convention's argument registers.
+    pub convention: &'a Convention,
     /// The function's tail calls may lead back to it.
     pub may_reenter: bool,
     pub encoder: Encoder<'a>,
@@ -99,7 +99,12 @@ impl Locator<'_> {
         if !is_parameter || !(variable.inlined_at.is_some() || self.may_reenter) {
             return;
         }
-        let mut registers = self.argument_registers.iter().copied();
+        let integers = self.convention.integer_arguments.iter();
+        let floats = &self.convention.float_arguments;
+        let mut registers = integers
+            .chain(floats)
+            .copied()
+            .chain(self.convention.struct_return);
         let is_location = |&register: &Reg| self.encoder.register_location(register) == *location;
         if let Some(register) = registers.find(is_location) {
             *location = self.encoder.disguised_register_location(register);

@@ -64,16 +64,13 @@ impl FunctionLocations {
         let locations = &function.debug.locations;
         let frame = FrameView::new(function.input, function.named_frame);
         let convention = &context.module.target.conventions[function.input.code.header.convention];
-        let mut argument_registers = convention.integer_arguments.clone();
-        argument_registers.extend(&convention.float_arguments);
-        argument_registers.extend(convention.struct_return);
         let mut locator = Locator {
             source,
             values: &locations.expressions,
             frame_base: &function.input.frame_base,
             list_base,
             encoding: context.encoding(),
-            argument_registers,
+            convention,
             may_reenter: locations.may_reenter,
             encoder: Encoder::new(context, &locations.expressions, Some(&frame), base_types),
             runs_left: locals::MAX_RUNS_PER_FUNCTION,

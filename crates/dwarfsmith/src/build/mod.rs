@@ -7,6 +7,7 @@
 mod call;
 mod code;
 mod draft;
+mod given;
 mod machine_code;
 mod ranges;
 #[cfg(feature = "ssa")]
@@ -15,6 +16,7 @@ mod wasm;
 
 pub use call::Call;
 pub use code::{CodeBuilder, Instruction};
+pub(crate) use given::GivenFunctions;
 pub use ranges::{Location, RangeBuilder};
 pub(crate) use sealed::Given;
 #[cfg(feature = "ssa")]

@@ -70,7 +70,7 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
         let given = given
             .lock()
             .expect("nothing panics with the lock")
-            .remove(&symbol);
+            .take(symbol);
         let mut stopwatch = Stopwatch::start(options);
         let module = compiler.module;
         let analysed = Analyser { module, options }.analyse(code, given)?;

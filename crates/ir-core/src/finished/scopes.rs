@@ -25,7 +25,7 @@ pub struct Scope {
     pub instance: Instance,
     pub parent: Option<ScopeId>,
     /// The scope's code. There is at least one range, and the ranges are sorted and never touch.
-    pub ranges: Vec<Range<u32>>,
+    pub ranges: SmallVec<[Range<u32>; 2]>,
 }
 
 /// The scopes that have code. A parent comes before its children.
@@ -41,7 +41,7 @@ pub struct Scopes {
 #[derive(Default)]
 struct OpenScopes {
     /// From the outside in, which is also the order of their ids.
-    stack: Vec<ScopeId>,
+    stack: SmallVec<[ScopeId; 8]>,
     /// Where the latest step ends.
     end: u32,
 }
@@ -122,7 +122,7 @@ impl Scopes {
 
     /// Returns the id of a scope, after adding it and its missing ancestors to the tree.
     fn find_or_add(&mut self, instance: Instance, source: &Source) -> ScopeId {
-        let mut missing = Vec::new();
+        let mut missing = SmallVec::<[Instance; 4]>::new();
         let mut current = instance;
         let mut id = loop {
             if let Some(id) = self.get(current) {
@@ -140,7 +140,7 @@ impl Scopes {
             id = self.list.push(Scope {
                 instance,
                 parent: Some(id),
-                ranges: Vec::new(),
+                ranges: SmallVec::new(),
             });
             self.ids.insert(instance, id);
         }

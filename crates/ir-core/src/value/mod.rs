@@ -92,6 +92,14 @@ pub struct Values {
 }
 
 impl Values {
+    /// An empty table, with room for this many shared values.
+    pub fn with_capacity(count: usize) -> Self {
+        Self {
+            table: PrimaryMap::with_capacity(count),
+            interned: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.table.len()
     }

@@ -12,7 +12,7 @@ use ir_core::{
     SymbolKind, ValueId, Values, verify_expression, verify_place,
 };
 
-use super::RangeBuilder;
+use super::{RangeBuilder, USUAL_COUNT};
 use crate::build::draft::result_type;
 use crate::{Conversion, Op, Place, Symbol, Type, Value};
 
@@ -178,7 +178,7 @@ impl ExpressionTable {
         module: &mut Module,
     ) -> Result<Self, Error> {
         let mut table = Self {
-            values: Values::default(),
+            values: Values::with_capacity(terms.len() + USUAL_COUNT / 2),
             address_type: module.target.address_type(),
             by_handle: Vec::with_capacity(terms.len()),
             slot_at_cfa: None,

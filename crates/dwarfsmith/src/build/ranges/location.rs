@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use ir_core::target::{Reg, RegSet};
 use ir_core::{Fragment, Frame, Instance, Op, Piece, Recipe, Type, ValueId, VariableRange};
+use smallvec::SmallVec;
 
 use super::expressions::ExpressionTable;
 use crate::{Place, Register, Value};
@@ -77,19 +78,31 @@ pub(super) struct Clobber {
 
 /// Builds the location lists of one function.
 pub(super) struct ListBuilder<'a> {
-    pub(super) frame: &'a mut Frame,
+    frame: &'a mut Frame,
     /// The table of values that the resulting locations refer to.
-    pub(super) table: &'a mut ExpressionTable,
-    /// There is one for each call, in address order.
-    pub(super) clobbers: Vec<Clobber>,
+    table: &'a mut ExpressionTable,
+    clobbers: Vec<Clobber>,
 }
 
-impl ListBuilder<'_> {
+impl<'a> ListBuilder<'a> {
+    /// There is one of the `clobbers` for each call, in address order.
+    pub(super) fn new(
+        frame: &'a mut Frame,
+        table: &'a mut ExpressionTable,
+        clobbers: Vec<Clobber>,
+    ) -> Self {
+        Self {
+            frame,
+            table,
+            clobbers,
+        }
+    }
+
     /// Makes one variable's list, whose ranges are disjoint and in address order.
     pub(super) fn list(&mut self, given: &[GivenRange]) -> Vec<VariableRange> {
         let events = self.events(given);
         // The indices of the active ranges, in ascending order.
-        let mut active = Vec::new();
+        let mut active = SmallVec::<[usize; 8]>::new();
         let mut list = Vec::with_capacity(given.len());
         for (event, next) in events.iter().zip(events.iter().skip(1)) {
             match (active.binary_search(&event.range), event.activates) {
@@ -106,8 +119,8 @@ impl ListBuilder<'_> {
     }
 
     /// Finds the events in address order. Those of one range at one offset keep their order.
-    fn events(&self, given: &[GivenRange]) -> Vec<Event> {
-        let mut events = Vec::with_capacity(2 * given.len());
+    fn events(&self, given: &[GivenRange]) -> SmallVec<[Event; 16]> {
+        let mut events = SmallVec::<[Event; 16]>::new();
         for (index, range) in given.iter().enumerate() {
             if range.code.is_empty() {
                 continue;

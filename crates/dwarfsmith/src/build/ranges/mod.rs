@@ -63,6 +63,9 @@ pub struct RangeBuilder {
     terms: Terms,
 }
 
+/// Room for this many lines and ranges saves a small function from growing its lists.
+const USUAL_COUNT: usize = 16;
+
 /// The source position of the code from an offset on.
 #[derive(Clone, Copy, Debug)]
 struct Line {
@@ -74,10 +77,11 @@ impl RangeBuilder {
     /// Begins a function with these bytes. Without a scope, it gets only unwind tables.
     pub fn new(symbol: Symbol, scope: Option<Scope>, code: &[u8]) -> Self {
         // The steps must cover all the code, also any that comes before the first position.
-        let first_line = Line {
+        let mut lines = Vec::with_capacity(USUAL_COUNT);
+        lines.push(Line {
             offset: 0,
             position: None,
-        };
+        });
         Self {
             draft: Draft::new(symbol, scope),
             scope,
@@ -85,11 +89,11 @@ impl RangeBuilder {
                 bytes: code.into(),
                 relocations: Vec::new(),
             },
-            lines: vec![first_line],
-            ranges: Vec::new(),
+            lines,
+            ranges: Vec::with_capacity(USUAL_COUNT),
             labels: Vec::new(),
             calls: Vec::new(),
-            unwind: Vec::new(),
+            unwind: Vec::with_capacity(USUAL_COUNT / 2),
             terms: Terms::new(),
         }
     }
@@ -265,8 +269,9 @@ impl sealed::Finish for RangeBuilder {
         name_relocations(&mut function.code, target);
         finished::verify(&function, target)?;
 
-        let mut unwind = self.unwind;
-        unwind.insert(0, UnwindRow::on_entry(target));
+        let mut unwind = Vec::with_capacity(self.unwind.len() + 1);
+        unwind.push(UnwindRow::on_entry(target));
+        unwind.extend(self.unwind);
         // The client's ranges say where the frame exists, so its base counts as right from the start.
         if frame_base.is_some() {
             unwind[0].cfa_offset = function.frame.stack_depth as i32;
@@ -318,10 +323,12 @@ fn check_uses(
 
 /// Sorts items by their offsets. Of those with one offset, only the last is kept.
 fn sort_by_offset<T>(items: &mut Vec<T>, offset_of: impl Fn(&T) -> u32) {
+    if items.is_sorted_by(|a, b| offset_of(a) < offset_of(b)) {
+        return;
+    }
     items.reverse();
     items.sort_by_key(&offset_of);
     items.dedup_by_key(|item| offset_of(item));
-    items.shrink_to_fit();
 }
 
 /// The position of the code at an offset. The lines must be sorted, and begin at offset 0.
@@ -383,16 +390,14 @@ fn location_lists(
         code: lookup_start(call)..call.code.end,
         registers: call.clobbers(module),
     };
-    let mut lists = ListBuilder {
-        frame,
-        table,
-        clobbers: calls.iter().map(clobber).collect(),
-    };
+    let mut lists = ListBuilder::new(frame, table, calls.iter().map(clobber).collect());
     ranges.sort_by_key(|range| range.variable);
-    let by_variable = ranges.chunk_by(|a, b| a.variable == b.variable);
+    let by_variable = || ranges.chunk_by(|a, b| a.variable == b.variable);
     let list = |given: &[GivenRange]| VariableRanges {
         variable: given[0].variable,
         ranges: lists.list(given),
     };
-    by_variable.map(list).collect()
+    let mut variables = Vec::with_capacity(by_variable().count());
+    variables.extend(by_variable().map(list));
+    variables
 }

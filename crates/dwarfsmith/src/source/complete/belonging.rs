@@ -20,7 +20,7 @@ pub(super) fn check(module: &mut Module, first: EntityId) -> Result<(), Error> {
             continue;
         }
         let symbol = function.header().symbol;
-        let given = module.given.get(&symbol).map(|given| &given.locations);
+        let given = module.given.get(symbol).map(|given| &given.locations);
         let mut checker = Checker {
             source: &module.inner.source,
             first,

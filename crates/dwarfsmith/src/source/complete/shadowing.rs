@@ -79,7 +79,7 @@ pub(super) fn add_blocks(module: &mut Module, first: EntityId, shadowing: &[Enti
         if described_entity(function, first).is_none() {
             continue;
         }
-        let given = module.given.get(&function.header().symbol);
+        let given = module.given.get(function.header().symbol);
         let given = given.map(|given| &given.locations);
         if let (Function::Finished(code), Some(given)) = (&mut *function, given) {
             placer.split_steps(code, given);
