@@ -36,14 +36,14 @@ pub(crate) fn ssa_builder_tests(suite: &Suite) -> Vec<Trial> {
             _ => &["structs", "portable", "hosted"],
         };
         for &program in programs {
-            let rare_seed = match (program, machine) {
-                // A struct's only unaligned field is itself a struct.
-                ("structs", Machine::X86_64) => Some(7),
-                // A packed struct of `long double`s goes on the stack.
-                ("structs", Machine::Aarch64) => Some(14),
-                _ => None,
+            let rare_seeds: &[u64] = match (program, machine) {
+                // A nested struct is the only unaligned field, and a nested union has a `long double`.
+                ("structs", Machine::X86_64) => &[7, 24],
+                // Packed `long double`s go on the stack, and a union of floats has a padded member.
+                ("structs", Machine::Aarch64) => &[14, 31],
+                _ => &[],
             };
-            for seed in (0..SEEDS).chain(rare_seed) {
+            for seed in (0..SEEDS).chain(rare_seeds.iter().copied()) {
                 let case = Case {
                     program,
                     machine,

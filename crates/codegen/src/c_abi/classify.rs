@@ -3,13 +3,9 @@
 use ir_core::target::AggregateAbi;
 use ir_core::{Error, Type};
 
-use super::layout::{Aggregate, Extent, Piece, WORD_SIZE};
+use super::layout::{Aggregate, Extent, PAIR_SIZE, Piece, WORD_SIZE};
+use super::summary::Class;
 use super::transport::Transport;
-
-/// The most bytes that x86-64 and AArch64 pass in two integer registers.
-const PAIR_SIZE: u32 = 2 * WORD_SIZE;
-/// The most members of a homogeneous floating-point aggregate.
-const MAX_HOMOGENEOUS_MEMBERS: u32 = 4;
 
 /// How an argument travels, as long as there are registers left.
 pub(super) fn argument(abi: AggregateAbi, aggregate: &Aggregate) -> Transport {
@@ -62,72 +58,25 @@ pub(super) fn result(abi: AggregateAbi, aggregate: &Aggregate) -> Result<Option<
 /// The scalars that stand for an aggregate, or `None` if it stays in memory.
 fn pieces(abi: AggregateAbi, aggregate: &Aggregate) -> Option<Vec<Piece>> {
     let size = aggregate.extent.size;
-    let scalars = aggregate.scalars();
+    let summary = aggregate.summary();
+    let is_small = size <= PAIR_SIZE;
     match abi {
-        AggregateAbi::Eightbytes if aggregate.has_unaligned_field() => None,
-        AggregateAbi::Eightbytes => eightbytes(size, &scalars),
-        AggregateAbi::Homogeneous => homogeneous_floats(size, &scalars).or_else(|| words(size)),
-        AggregateAbi::SingleScalar => {
-            let is_single =
-                matches!(scalars[..], [only] if Extent::of_scalar(only.ty).size == size);
-            is_single.then_some(scalars)
-        }
-        AggregateAbi::InMemory => None,
+        AggregateAbi::Eightbytes if is_small => eightbytes(size, summary.classes_at(0)),
+        AggregateAbi::Homogeneous => match summary.homogeneous_floats(size) {
+            Some((ty, count)) => Some(array(ty, count)),
+            None => is_small.then(|| array(Type::I64, size.div_ceil(WORD_SIZE))),
+        },
+        AggregateAbi::SingleScalar => Some(array(summary.single_scalar(size)?, 1)),
+        AggregateAbi::Eightbytes | AggregateAbi::InMemory => None,
     }
 }
 
-/// The classes of section 3.2.3 of the System V ABI for x86-64.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Class {
-    Padding,
-    Integer,
-    Sse,
-    SseUp,
-    X87,
-    X87Up,
-    Memory,
-}
-
-impl Class {
-    /// The class of an eightbyte that holds two fields.
-    fn merge(self, other: Self) -> Self {
-        use Class::*;
-        match (self, other) {
-            _ if self == other => self,
-            (Padding, class) | (class, Padding) => class,
-            (Memory, _) | (_, Memory) => Memory,
-            (Integer, _) | (_, Integer) => Integer,
-            (X87 | X87Up, _) | (_, X87 | X87Up) => Memory,
-            _ => Sse,
-        }
-    }
-}
-
-/// One piece for each eight bytes that are not all padding. The scalars have to be aligned.
-fn eightbytes(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
+/// One piece for each eight bytes that are not all padding.
+fn eightbytes(size: u32, classes: [Class; 2]) -> Option<Vec<Piece>> {
     use Class::*;
-    if size > PAIR_SIZE {
-        return None;
-    }
-    let mut classes = [Padding; 2];
-    for &Piece { offset, ty } in scalars {
-        let own: &[Class] = match ty {
-            Type::F80 => &[X87, X87Up],
-            Type::F128 => &[Sse, SseUp],
-            Type::I128 => &[Integer, Integer],
-            Type::Int(_) => &[Integer],
-            Type::Float(_) | Type::BF16 => &[Sse],
-        };
-        let covered = &mut classes[(offset / WORD_SIZE) as usize..];
-        for (class, &other) in covered.iter_mut().zip(own) {
-            *class = class.merge(other);
-        }
-    }
-
-    let whole = |ty| Some(vec![Piece { offset: 0, ty }]);
     match classes {
-        [Sse, SseUp] => return whole(Type::F128),
-        [X87, X87Up] => return whole(Type::F80),
+        [Sse, SseUp] => return Some(array(Type::F128, 1)),
+        [X87, X87Up] => return Some(array(Type::F80, 1)),
         _ => {}
     }
     let mut pieces = Vec::new();
@@ -136,36 +85,17 @@ fn eightbytes(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
         let ty = match class {
             Padding => continue,
             Integer => Type::Int(bits),
-            Sse | SseUp => Type::Float(bits),
-            X87 | X87Up | Memory => return None,
+            Sse => Type::Float(bits),
+            SseUp | X87 | X87Up | Memory => return None,
         };
         pieces.push(Piece { offset, ty });
     }
     Some(pieces)
 }
 
-/// The members of a homogeneous floating-point aggregate, as AAPCS64 defines it. It has no
-/// padding.
-fn homogeneous_floats(size: u32, scalars: &[Piece]) -> Option<Vec<Piece>> {
-    let ty = scalars.first()?.ty;
+/// Pieces of one type, side by side.
+fn array(ty: Type, count: u32) -> Vec<Piece> {
     let stride = Extent::of_scalar(ty).size;
-    let count = size / stride;
-    if !ty.is_float() || !size.is_multiple_of(stride) || count > MAX_HOMOGENEOUS_MEMBERS {
-        return None;
-    }
     let offsets = (0..count).map(|index| index * stride);
-    let members: Vec<Piece> = offsets.map(|offset| Piece { offset, ty }).collect();
-    let has_only_these = scalars.iter().all(|scalar| members.contains(scalar));
-    let has_all_these = members.iter().all(|member| scalars.contains(member));
-    (has_only_these && has_all_these).then_some(members)
-}
-
-/// The words of an aggregate that fits in two registers.
-fn words(size: u32) -> Option<Vec<Piece>> {
-    if size > PAIR_SIZE {
-        return None;
-    }
-    let ty = Type::I64;
-    let offsets = (0..size).step_by(WORD_SIZE as usize);
-    Some(offsets.map(|offset| Piece { offset, ty }).collect())
+    offsets.map(|offset| Piece { offset, ty }).collect()
 }

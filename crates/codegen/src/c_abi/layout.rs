@@ -1,6 +1,8 @@
-//! C's types, reduced to what an ABI looks at: sizes, alignments, and where the scalars lie.
+//! C's types, reduced to what an ABI looks at: sizes, alignments, and a summary of the fields.
 
 use ir_core::{Error, Frame, Op, Type, check_align, check_width};
+
+use super::summary::Summary;
 
 /// No ABI looks inside a larger aggregate. AAPCS64 passes four `f128`s in registers.
 const MAX_CLASSIFIED_SIZE: u64 = 64;
@@ -8,6 +10,8 @@ const MAX_CLASSIFIED_SIZE: u64 = 64;
 /// The size of the widest scalar that is aligned to its size. A wider one is an array of words.
 const MAX_SCALAR_ALIGN: u32 = 16;
 pub(super) const WORD_SIZE: u32 = 8;
+/// The most bytes that x86-64 and AArch64 pass in two integer registers.
+pub(super) const PAIR_SIZE: u32 = 2 * WORD_SIZE;
 
 /// The type of an argument, a result or a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,17 +55,8 @@ pub struct Aggregate {
     pub(super) extent: Extent,
     /// The largest alignment of a field, or `None` if there are no fields.
     field_align: Option<u32>,
-    /// The scalars of all fields. They are not recorded if the aggregate is too large to matter.
-    scalars: Vec<Piece>,
-    /// Likewise the fields themselves, at any depth.
-    fields: Vec<Field>,
-}
-
-/// Where a field lies, and how its type would be aligned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Field {
-    offset: u32,
-    align: u32,
+    /// It stays empty if the aggregate is too large to matter.
+    fields: Summary,
 }
 
 impl Aggregate {
@@ -74,16 +69,11 @@ impl Aggregate {
             return Err(Error::new(message));
         }
         let size = size as u32;
-        Ok(Self::without_fields(Extent { size, align }))
-    }
-
-    fn without_fields(extent: Extent) -> Self {
-        Self {
-            extent,
+        Ok(Self {
+            extent: Extent { size, align },
             field_align: None,
-            scalars: Vec::new(),
-            fields: Vec::new(),
-        }
+            fields: Summary::EMPTY,
+        })
     }
 
     /// A struct whose only field has this type. An integer is widened to all the bytes it takes.
@@ -96,8 +86,7 @@ impl Aggregate {
         Self {
             extent,
             field_align: Some(extent.align),
-            scalars: vec![Piece { offset: 0, ty }],
-            fields: Vec::new(),
+            fields: Summary::of_scalar(ty),
         }
     }
 
@@ -123,52 +112,25 @@ impl Aggregate {
         if size <= MAX_CLASSIFIED_SIZE {
             // Empty elements all lie at one offset, however many there are.
             let count = if stride == 0 { count.min(1) } else { count };
+            let summary = element.summary();
             for index in 0..count {
-                self.record(&element, (offset + index * stride) as u32);
+                let start = (offset + index * stride) as u32;
+                self.fields.add(start, &summary, element.extent);
             }
         }
         Ok(())
     }
 
-    /// Records an element that begins at `start`, and all that is in it. Repeats are left out, or
-    /// the lists would grow exponentially with the depth of nested unions.
-    fn record(&mut self, element: &Self, start: u32) {
-        let whole = Field {
-            offset: 0,
-            align: element.extent.align,
-        };
-        for &Field { offset, align } in element.fields.iter().chain([&whole]) {
-            let offset = start + offset;
-            let field = Field { offset, align };
-            if !self.fields.contains(&field) {
-                self.fields.push(field);
+    /// The summary of its fields, or of its bytes if it has none.
+    pub(super) fn summary(&self) -> Summary {
+        let mut summary = self.fields.clone();
+        if self.field_align.is_none() && u64::from(self.extent.size) <= MAX_CLASSIFIED_SIZE {
+            let byte = Self::wrapping(Type::I8);
+            for offset in 0..self.extent.size {
+                summary.add(offset, &byte.fields, byte.extent);
             }
         }
-        for Piece { offset, ty } in element.scalars() {
-            let offset = start + offset;
-            let scalar = Piece { offset, ty };
-            // Wasm tells a union of two equal scalars from a struct of one.
-            if self.scalars.len() < 2 || !self.scalars.contains(&scalar) {
-                self.scalars.push(scalar);
-            }
-        }
-    }
-
-    /// Whether packing has put some field of a small aggregate where its type would not lie.
-    pub(super) fn has_unaligned_field(&self) -> bool {
-        let mut fields = self.fields.iter();
-        fields.any(|field| !field.offset.is_multiple_of(field.align))
-    }
-
-    /// Every scalar of every field, or none if the aggregate is too large for any ABI to care.
-    pub(super) fn scalars(&self) -> Vec<Piece> {
-        let is_small = u64::from(self.extent.size) <= MAX_CLASSIFIED_SIZE;
-        if self.field_align.is_some() || !is_small {
-            return self.scalars.clone();
-        }
-        let ty = Type::I8;
-        let offsets = 0..self.extent.size;
-        offsets.map(|offset| Piece { offset, ty }).collect()
+        summary
     }
 
     /// The alignment that its fields give it, which an attribute on the whole does not raise.

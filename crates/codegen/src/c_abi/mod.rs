@@ -8,6 +8,7 @@
 mod classify;
 mod layout;
 mod signature;
+mod summary;
 mod transport;
 mod va_arg;
 
