@@ -63,6 +63,19 @@ impl Elf {
     /// The section that records how the compiler was run. It is not loaded.
     pub const COMMAND_LINE_SECTION: &str = ".GCC.command.line";
 
+    /// The name of a relocation type that lets the linker delete bytes of code, if this is one.
+    pub(crate) fn relaxation_name(&self, number: u32) -> Option<&'static str> {
+        const EM_RISCV: u16 = 243;
+        const EM_LOONGARCH: u16 = 258;
+        match (self.machine, number) {
+            (EM_RISCV, 43) => Some("R_RISCV_ALIGN"),
+            (EM_RISCV, 51) => Some("R_RISCV_RELAX"),
+            (EM_LOONGARCH, 100) => Some("R_LARCH_RELAX"),
+            (EM_LOONGARCH, 102) => Some("R_LARCH_ALIGN"),
+            _ => None,
+        }
+    }
+
     fn data_relocations(&self) -> [(RelocationKind, u32); 3] {
         [
             (RelocationKind::Address, self.address),

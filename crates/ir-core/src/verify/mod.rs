@@ -194,5 +194,14 @@ pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Targ
         offset.saturating_add(width.into()) <= size,
         "the relocation at {offset} does not fit in {size} bytes"
     );
+    if let crate::target::Container::Elf(elf) = &target.container
+        && let RelocationKind::Numbered(number) = relocation.kind
+        && let Some(name) = elf.relaxation_name(number)
+    {
+        bail!(
+            "the relocation at {offset} is {name}, and linker relaxation is not supported: it \
+             would move the code from under its lines, locations and unwind rows. Leave it out"
+        );
+    }
     Ok(())
 }
