@@ -97,6 +97,16 @@ impl Frame {
         ends.max().unwrap_or(0)
     }
 
+    /// How far a slot begins from the CFA, once the prologue has run.
+    pub fn offset_from_cfa(&self, slot: SlotId) -> i64 {
+        let slot = self.slots[slot];
+        if slot.role == SlotRole::Outgoing {
+            slot.offset - i64::from(self.stack_depth)
+        } else {
+            slot.offset
+        }
+    }
+
     /// How far an address in a slot lies above the stack pointer, once the prologue has run.
     pub fn above_base(&self, slot: SlotId, offset: i64) -> i64 {
         (self.slots[slot].offset + i64::from(self.stack_depth)).wrapping_add(offset)

@@ -3,7 +3,7 @@
 use crate::target::Reg;
 use crate::{SlotId, SymbolId};
 
-/// Something that holds bits while the code runs. Two different storages never overlap.
+/// Something that holds bits while the code runs. Of different storages, only slots may overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Storage {
     Register(Reg),

@@ -12,6 +12,8 @@ use crate::program::Program;
 pub(crate) const MAX_PLACES_PER_VALUE: usize = 64;
 /// How many values one storage is known to hold.
 pub(crate) const MAX_HOLDINGS_PER_STORAGE: usize = 64;
+/// How many slots a pop looks at to find those that it gives up, before it gives up all.
+pub(crate) const MAX_SLOTS_PER_POP: usize = 256;
 /// How often `flow` runs a block, before it assumes that nothing is held there.
 pub(crate) const MAX_RUNS_PER_BLOCK: u32 = 64;
 /// How many searches each binding of a part pays for. Further ones come out of a [`Budget`].

@@ -7,11 +7,15 @@
 use cranelift_entity::entity_impl;
 use ir_core::finished::Function;
 use ir_core::target::Container;
-use ir_core::{EntityRef, Place, SecondaryMap, SlotRole, Storage, SymbolId, ValueId, Values};
+use ir_core::{
+    EntityRef, Frame, Place, SecondaryMap, SlotId, SlotRole, Storage, SymbolId, ValueId, Values,
+};
 use smallvec::SmallVec;
 
 use crate::aliases::aliases;
-use crate::budget::{Budget, Forgotten, MAX_HOLDINGS_PER_STORAGE, MAX_PLACES_PER_VALUE};
+use crate::budget::{
+    Budget, Forgotten, MAX_HOLDINGS_PER_STORAGE, MAX_PLACES_PER_VALUE, MAX_SLOTS_PER_POP,
+};
 use crate::call_effects::Clobbers;
 use crate::program::{Action, Holding, Program, value_map};
 use crate::states::{Contents, State, States};
@@ -287,9 +291,9 @@ impl Holdings {
             Action::Clobber(place) => self.clobber(place),
             Action::Write(holding) => self.add(holding, program),
             Action::ClobberExposedSlots => self.clobber_slots(SlotGroup::Exposed),
-            Action::ClobberFrame => {
+            Action::ClobberFrameBelow(top) => {
                 for group in SlotGroup::OF_FRAME {
-                    self.clobber_slots(group);
+                    self.clobber_slots_below(top, group, &program.function.frame);
                 }
             }
             Action::RunCallee(clobbers) => self.run_callee(clobbers),
@@ -386,6 +390,24 @@ impl Holdings {
             self.marks[id].is_occupied = false;
             self.clear(id);
         }
+    }
+
+    fn clobber_slots_below(&mut self, top: i64, group: SlotGroup, frame: &Frame) {
+        if self.occupied[group as usize].len() > MAX_SLOTS_PER_POP {
+            self.clobber_slots(group);
+            return;
+        }
+        let mut occupied = std::mem::take(&mut self.occupied[group as usize]);
+        occupied.retain(|&id| {
+            let slot = SlotId::new(id.index() - self.first_slot);
+            let survives = frame.offset_from_cfa(slot) >= top;
+            if !survives {
+                self.marks[id].is_occupied = false;
+                self.clear(id);
+            }
+            survives
+        });
+        self.occupied[group as usize] = occupied;
     }
 
     /// Adds one holding, unless it is known already with as many bits or a bound forbids it.

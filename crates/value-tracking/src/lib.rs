@@ -28,7 +28,7 @@
 //!
 //! 1. `lower` builds a `Program`, in which effects are actions and equal values have one number.
 //!    `numbering` gives the numbers. If the code has readings, `readings` runs `flow` an extra time
-//!    to resolve them.
+//!    to resolve them. `slots` says which slots alias, and `stack` which of them a pop gives up.
 //! 2. `variables` answers the first question, by SSA construction over the `parts`. Where paths
 //!    bring a part different values, it adds a block parameter, just as if the code had had one.
 //! 3. `equalities` notes what the branches that lead to a block imply about values.
@@ -79,6 +79,8 @@ mod program;
 mod ranges;
 mod readings;
 mod search;
+mod slots;
+mod stack;
 mod states;
 mod variables;
 mod walk;

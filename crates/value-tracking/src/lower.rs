@@ -6,16 +6,20 @@
 
 use ir_core::finished::{Call, Callee, Effect, FrameEffect, Function};
 use ir_core::graph::{Cfg, Lists};
-use ir_core::{BlockId, EntityRef, Place, Recipe, SecondaryMap, Storage, Type, ValueId};
+use ir_core::target::{Reg, Target};
+use ir_core::{BlockId, EntityRef, Op, Place, Recipe, SecondaryMap, Storage, Type, ValueId};
 
 use crate::call_effects::CalleeStart;
 use crate::numbering::Numbering;
 use crate::program::{Action, CalleeAddress, Holding, Parameter, Program, WORD_BITS};
-use crate::{CallRules, Request, readings};
+use crate::slots::SlotAliases;
+use crate::{CallRules, Request, readings, stack};
 
 /// Builds the program. Code that has readings is lowered twice, since we learn that only by trying.
 pub(crate) fn lower<'a>(request: Request<'a>, cfg: &Cfg, rules: &dyn CallRules) -> Program<'a> {
-    let mut lowering = Lowering::new(request.function, rules);
+    let aliases = SlotAliases::new(&request.function.frame);
+    let stack_depths = stack::depths_after_steps(request.function, cfg, request.target);
+    let mut lowering = Lowering::new(request, rules, &aliases, &stack_depths);
     lowering.lower_steps();
     if !lowering.reads_places {
         return lowering.finish(request, cfg);
@@ -23,7 +27,7 @@ pub(crate) fn lower<'a>(request: Request<'a>, cfg: &Cfg, rules: &dyn CallRules) 
 
     // Only a client's own code reads places. We start again and name the source of each copy too,
     // so that a later reading of the source or of the copy finds the same value.
-    let mut lowering = Lowering::new(request.function, rules);
+    let mut lowering = Lowering::new(request, rules, &aliases, &stack_depths);
     lowering.names_copies = true;
     lowering.lower_steps();
     let mut program = lowering.finish(request, cfg);
@@ -47,7 +51,7 @@ impl Phase {
             Action::Name(_) => Self::Name,
             Action::StartCopy { .. } => Self::Read,
             Action::EnterCallee { .. } | Action::RunCallee(_) => Self::Call,
-            Action::Clobber(_) | Action::ClobberExposedSlots | Action::ClobberFrame => {
+            Action::Clobber(_) | Action::ClobberExposedSlots | Action::ClobberFrameBelow(_) => {
                 Self::Clobber
             }
             Action::Write(_) | Action::FinishCopies | Action::Bind(_) | Action::Label(_) => {
@@ -59,7 +63,11 @@ impl Phase {
 
 struct Lowering<'a, 'rules> {
     function: &'a Function,
+    target: &'a Target,
     rules: &'rules dyn CallRules,
+    aliases: &'rules SlotAliases<'a>,
+    /// How far the stack pointer lies below the CFA after each step.
+    stack_depths: &'rules [i64],
     numbering: Numbering<'a>,
     actions: Vec<Action<'a>>,
     step_bounds: Vec<u32>,
@@ -72,10 +80,19 @@ struct Lowering<'a, 'rules> {
 }
 
 impl<'a, 'rules> Lowering<'a, 'rules> {
-    fn new(function: &'a Function, rules: &'rules dyn CallRules) -> Self {
+    fn new(
+        request: Request<'a>,
+        rules: &'rules dyn CallRules,
+        aliases: &'rules SlotAliases<'a>,
+        stack_depths: &'rules [i64],
+    ) -> Self {
+        let function = request.function;
         Self {
             function,
+            target: request.target,
             rules,
+            aliases,
+            stack_depths,
             numbering: Numbering::new(&function.values),
             actions: Vec::with_capacity(2 * function.effects.len()),
             step_bounds: vec![0],
@@ -103,6 +120,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         for effect in effects {
             self.lower_effect(effect);
         }
+        self.lower_frame_effects(effects, self.stack_depths[step]);
         // Calls are lowered after this test. A callee's address may be a reading too, but that
         // alone is no reason to lower the function again.
         self.reads_places |= !self.numbering.names.is_empty();
@@ -113,12 +131,25 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         }
         let names = self.numbering.names.drain(..);
         self.actions.extend(names.map(Action::Name));
+        self.apply_aliases(first_action);
         // The sort is stable, which keeps bindings in order and `EnterCallee` before `RunCallee`.
         self.actions[first_action..].sort_by_key(Phase::of);
         self.numbering.end_step();
     }
 
-    /// Lowers any effect but a call.
+    /// Makes the actions from `first` on respect that slots may share their bytes.
+    fn apply_aliases(&mut self, first: usize) {
+        let aliases = self.aliases;
+        for index in first..self.actions.len() {
+            self.actions[index].map_places(|place| aliases.canonical(place));
+            if let Action::Clobber(place) = self.actions[index] {
+                let shared = aliases.overwritten_with(place);
+                self.actions.extend(shared.map(Action::Clobber));
+            }
+        }
+    }
+
+    /// Lowers any effect but a call or a change to the frame.
     fn lower_effect(&mut self, effect: &Effect) {
         match *effect {
             Effect::Define {
@@ -129,13 +160,13 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             Effect::Copy { to, from } => self.lower_copy(to, from),
             Effect::Clobber(place) => self.actions.push(Action::Clobber(place)),
             Effect::Store => self.actions.push(Action::ClobberExposedSlots),
-            Effect::Frame(effect) => self.lower_frame_effect(effect),
+            Effect::Name { place, value } => self.lower_name(place, value),
             Effect::Bind(mut binding) => {
                 binding.to = binding.to.map(|value| self.numbering.number(value));
                 self.actions.push(Action::Bind(binding));
             }
             Effect::Label(label) => self.actions.push(Action::Label(label)),
-            Effect::Call(_) | Effect::Statement => {}
+            Effect::Call(_) | Effect::Frame(_) | Effect::Statement => {}
         }
     }
 
@@ -158,21 +189,78 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         }
     }
 
-    fn lower_frame_effect(&mut self, effect: FrameEffect) {
-        match effect {
+    fn lower_name(&mut self, mut place: Place, value: ValueId) {
+        place.bits = self.function.values.ty(value).bits() as u16;
+        let value = self.numbering.number(value);
+        self.numbering.names.push(Holding { place, value });
+    }
+
+    /// Lowers a step's changes to the frame, after which the stack is `stack_depth` bytes deep.
+    /// Unlike other effects, these happen in order.
+    fn lower_frame_effects(&mut self, effects: &[Effect], stack_depth: i64) {
+        let stack_pointer = self.target.stack_pointer;
+        // How far the stack pointer has moved in this step, while we follow what it holds.
+        let mut moved = Some(0);
+        let mut writes_stack_pointer = false;
+        for effect in effects {
+            let &Effect::Frame(effect) = effect else {
+                continue;
+            };
+            match effect {
+                FrameEffect::MoveStack(bytes) => {
+                    moved = moved.map(|sum| sum + i64::from(bytes));
+                    writes_stack_pointer = true;
+                }
+                // From here on the stack pointer may move with no effect to say so. It must not be
+                // related to the frame pointer, or a later reading of it would be too.
+                FrameEffect::SetFramePointer(offset) => {
+                    let frame_pointer = self.target.frame_pointer.expect("it was verified");
+                    let distance = moved.take().map(|sum| sum + i64::from(offset));
+                    self.write_pointer(frame_pointer, distance);
+                    writes_stack_pointer = true;
+                }
+                FrameEffect::ResetStack(_) => {
+                    moved = None;
+                    writes_stack_pointer = true;
+                }
+                FrameEffect::Restore(register) => self.clobber_register(register),
+                // Signing changes only the link register, which no debugger reads as a variable.
+                FrameEffect::Save(..) | FrameEffect::Sign | FrameEffect::Authenticate => {}
+            }
             // The stack grows downwards, so a positive move gives up some of the frame.
-            FrameEffect::MoveStack(1..) | FrameEffect::ResetStack(_) => {
-                self.actions.push(Action::ClobberFrame);
-            }
-            // These change only the link register, which no debugger reads as a variable.
-            FrameEffect::Sign | FrameEffect::Authenticate => {}
-            FrameEffect::Restore(register) => {
-                let all_bits = Place::low(Storage::Register(register), u16::MAX.into());
-                self.actions.push(Action::Clobber(all_bits));
-            }
-            FrameEffect::MoveStack(_) | FrameEffect::SetFramePointer(_) | FrameEffect::Save(..) => {
+            if let FrameEffect::MoveStack(1..) | FrameEffect::ResetStack(_) = effect {
+                self.actions.push(Action::ClobberFrameBelow(-stack_depth));
             }
         }
+        if writes_stack_pointer {
+            self.write_pointer(stack_pointer, moved);
+        }
+    }
+
+    /// Sets a register to the stack pointer from before the step plus `distance`, if that is known.
+    fn write_pointer(&mut self, register: Reg, distance: Option<i64>) {
+        // A machine without registers, such as Wasm, has its stack pointer elsewhere.
+        if !self.target.registers.is_valid(register) {
+            return;
+        }
+        self.clobber_register(register);
+        // Only code that reads places can have a use for the value.
+        let Some(distance) = distance.filter(|_| self.names_copies) else {
+            return;
+        };
+        let ty = self.target.address_type();
+        let whole = |register| Place::low(Storage::Register(register), ty.bits());
+        let old = self.numbering.name(whole(self.target.stack_pointer), ty);
+        let values = &mut self.numbering.values;
+        let distance = values.constant(ty, distance as u64);
+        let value = values.expression(Op::Add, ty, &[old, distance]);
+        let place = whole(register);
+        self.actions.push(Action::Write(Holding { place, value }));
+    }
+
+    fn clobber_register(&mut self, register: Reg) {
+        let all_bits = Place::low(Storage::Register(register), u16::MAX.into());
+        self.actions.push(Action::Clobber(all_bits));
     }
 
     fn lower_call(&mut self, call: &'a Call, step: usize) {
@@ -196,7 +284,9 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
     fn callee_address(&mut self, address: ValueId, start: CalleeStart) -> CalleeAddress {
         match (self.function.values.recipe(address), start) {
             // Nothing can overwrite the place before the callee starts, so it needs no name.
-            (Recipe::Held(place), CalleeStart::DuringStep) => CalleeAddress::Contents(place),
+            (Recipe::Held(place), CalleeStart::DuringStep) => {
+                CalleeAddress::Contents(self.aliases.canonical(place))
+            }
             _ => CalleeAddress::Value(self.numbering.number(address)),
         }
     }
@@ -207,6 +297,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         let mut arguments = Vec::with_capacity(function.arguments.len());
         for &(place, value) in &function.arguments {
             let value = self.numbering.number(value);
+            let place = self.aliases.canonical(place);
             arguments.push(Holding { place, value });
         }
         let parameters = self.lower_parameters(cfg);

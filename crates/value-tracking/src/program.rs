@@ -49,8 +49,9 @@ pub(crate) enum Action<'a> {
     Write(Holding),
     /// A store may change any slot whose address has escaped.
     ClobberExposedSlots,
-    /// The stack pointer rises, so that a signal handler may overwrite the frame.
-    ClobberFrame,
+    /// The stack pointer rises to this offset from the CFA, so that a signal handler may overwrite
+    /// the slots that begin below it.
+    ClobberFrameBelow(i64),
     /// A callee starts. `step` is the call instruction: this step, or the one before a delay slot.
     EnterCallee {
         call: &'a Call,
@@ -62,6 +63,22 @@ pub(crate) enum Action<'a> {
     RunCallee(Clobbers),
     Bind(Binding),
     Label(Instance),
+}
+
+impl Action<'_> {
+    /// Replaces each place that the action names.
+    pub(crate) fn map_places(&mut self, change: impl Fn(Place) -> Place) {
+        match self {
+            Self::StartCopy { to, from } => {
+                *to = change(*to);
+                *from = change(*from);
+            }
+            Self::Name(Holding { place, .. })
+            | Self::Write(Holding { place, .. })
+            | Self::Clobber(place) => *place = change(*place),
+            _ => {}
+        }
+    }
 }
 
 /// Where an indirect call goes.

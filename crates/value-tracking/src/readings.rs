@@ -6,12 +6,12 @@
 //! reading with it connects the recipes, so that the search can follow them.
 
 use ir_core::graph::Cfg;
-use ir_core::{Op, ValueId};
+use ir_core::{Op, SecondaryMap, ValueId, Values};
 
 use crate::flow;
 use crate::holdings::{BitsOf, Holdings};
 use crate::numbering::Numbering;
-use crate::program::{Action, CalleeAddress, Program};
+use crate::program::{Action, CalleeAddress, Program, value_map};
 
 /// A reading, and what its place was known to hold.
 struct Resolved {
@@ -37,23 +37,41 @@ pub(crate) fn resolve(program: &mut Program, cfg: &Cfg) {
 }
 
 /// Finds the readings whose place holds a known value.
+///
+/// A client that names a reading may use the name before that. Such a reading stays opaque, since
+/// what its place holds may be computed from it.
 fn find_contents(program: &Program, cfg: &Cfg) -> Vec<Resolved> {
     let at_entry = flow::holdings_at_entry(program, cfg);
     let mut holdings = Holdings::new(program);
     let mut resolved = Vec::new();
+    let mut is_used = value_map::<bool>(&program.values);
     for &block in cfg.reverse_postorder() {
         at_entry.load(block, &mut holdings);
         for action in program.block_actions(block) {
             if let Action::Name(name) = action
+                && !is_used[name.value]
                 && let Some(contents) = holdings.covering(name.place)
             {
                 let reading = name.value;
                 resolved.push(Resolved { reading, contents });
             }
+            if let Action::Name(holding) | Action::Write(holding) = action {
+                mark_used(holding.value, &program.values, &mut is_used);
+            }
             holdings.apply(action, program);
         }
     }
     resolved
+}
+
+/// Marks a value and all that it is computed from.
+fn mark_used(value: ValueId, values: &Values, is_used: &mut SecondaryMap<ValueId, bool>) {
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut is_used[value], true) {
+            pending.extend(values.operands(value));
+        }
+    }
 }
 
 /// Replaces every value that the program mentions with its new number.

@@ -5,7 +5,7 @@
 //! neighbours.
 //!
 //! Invariant: all effects of a step read the state before it. An opaque value is defined once: as
-//! an argument, as a block parameter, or by the steps that put it in a place.
+//! an argument, as a block parameter, as a name, or by the steps that put it in a place.
 
 mod places;
 mod scopes;
@@ -112,6 +112,11 @@ pub enum Effect {
     },
     /// The place's contents become unknown.
     Clobber(Place),
+    /// The opaque value is what the place's low bits hold before the step. Nothing is written.
+    Name {
+        place: Place,
+        value: ValueId,
+    },
     /// Memory changes. That may include any local slot, since the addresses of those escape.
     Store,
     Call(Box<Call>),

@@ -17,7 +17,7 @@ impl Effect {
     /// The places that the effect reads other than through a value.
     fn read(&self) -> &[Place] {
         match self {
-            Self::Copy { from, .. } => std::slice::from_ref(from),
+            Self::Copy { from, .. } | Self::Name { place: from, .. } => std::slice::from_ref(from),
             Self::Call(call) => &call.arguments,
             _ => &[],
         }

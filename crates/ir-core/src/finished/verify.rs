@@ -1,6 +1,6 @@
 //! Checks that finished code is well formed.
 //!
-//! Two things are not checked here. The client is trusted that the effects are true of the bytes.
+//! Two things are not checked here. Whether the effects are true of the bytes is for the decoder.
 //! Whether all paths agree on the frame is checked when the unwind rows are computed.
 
 use super::{Block, Call, Callee, Chunk, Effect, FrameEffect, Function, Landing, Step};
@@ -109,7 +109,7 @@ struct Checker<'a> {
     function: &'a Function,
     target: &'a Target,
     recipes: Recipes<'a>,
-    /// For each value, whether it is one of the arguments or parameters seen so far.
+    /// For each value, whether it is one of the arguments, parameters or names seen so far.
     is_defined: Vec<bool>,
 }
 
@@ -192,6 +192,17 @@ impl Checker<'_> {
             .check_holder(place, self.function.values.ty(value))
     }
 
+    fn check_name(&mut self, place: Place, value: ValueId) -> Verdict {
+        self.check_value_in(place, value)?;
+        let is_opaque = self.function.values.recipe(value) == Recipe::Opaque;
+        require!(
+            is_opaque && !self.is_defined[value.index()],
+            "the name for what a place holds must be a new value"
+        );
+        self.is_defined[value.index()] = true;
+        Ok(())
+    }
+
     /// Checks a step's effects. `next` is the step after it in its block.
     fn check_step(&mut self, step: &Step, next: Option<&Step>) -> Verdict {
         require!(self.call_count(step) <= 1, "it makes more than one call");
@@ -203,6 +214,7 @@ impl Checker<'_> {
                     self.recipes.check_place(*from)?;
                 }
                 Effect::Clobber(place) => self.recipes.check_place(*place)?,
+                Effect::Name { place, value } => self.check_name(*place, *value)?,
                 Effect::Call(call) => self.check_call(call, step, next)?,
                 Effect::Frame(effect) => self.check_frame_effect(*effect)?,
                 Effect::Bind(binding) => self.recipes.check_binding(binding)?,

@@ -40,7 +40,7 @@ impl Parser<'_> {
         Ok(function)
     }
 
-    /// Reads where an argument arrives, as in `$rdi = %x: i64`.
+    /// Reads where an argument arrives or what a name stands for, as in `$rdi = %x: i64`.
     fn argument(&mut self) -> Parsed<(Place, ValueId)> {
         let place = self.place()?;
         let value = self.assigned(Self::placed_value)?;
@@ -115,6 +115,10 @@ impl Parser<'_> {
         };
         let effect = match keyword {
             "clobber" => Effect::Clobber(self.place()?),
+            "name" => {
+                let (place, value) = self.argument()?;
+                Effect::Name { place, value }
+            }
             "store" => Effect::Store,
             "statement" => Effect::Statement,
             "call" => Effect::Call(Box::new(self.call_effect()?)),
@@ -228,7 +232,7 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
 
 fn assign_roles(body: &mut BodyPrinter, function: &Function) {
     for effect in &function.effects {
-        if let Effect::Define { value, .. } = *effect {
+        if let Effect::Define { value, .. } | Effect::Name { value, .. } = *effect {
             body.set_role(Role::Placed, &[value]);
         }
     }
@@ -315,6 +319,7 @@ impl BodyPrinter<'_, '_> {
             } => self.placement(place, value) + &flag("zext", is_zero_extended),
             Effect::Copy { to, from } => format!("{} <- {}", self.place(to), self.place(from)),
             Effect::Clobber(place) => format!("clobber {}", self.place(place)),
+            Effect::Name { place, value } => format!("name {}", self.placement(place, value)),
             Effect::Store => "store".into(),
             Effect::Statement => "statement".into(),
             Effect::Call(ref call) => self.call_effect(call),
