@@ -77,6 +77,7 @@ impl Suite {
         tests.with_tools.extend(signatures::ssa_builder_tests(self));
         tests.with_tools.extend(checks::driver_tests(self));
         tests.with_tools.extend(checks::jit_tests(self));
+        tests.with_tools.extend(checks::decoder_tests(self));
         tests.with_tools.extend(api::snapshot_tests(self));
         tests.with_tools.push(api::small_build_test());
         tests

@@ -8,6 +8,7 @@
 //! | You have | Use | dwarfsmith works out |
 //! |---|---|---|
 //! | A front end | `SsaBuilder`, or `Module::parse` for LLVM IR | Machine code, and all below |
+//! | x86-64 or AArch64 code | [`CodeBuilder::set_decoding`] | Its effects, and all below |
 //! | Machine code, and its effects | [`CodeBuilder`] | Locations, call sites and unwind tables |
 //! | Machine code, and its variables' locations | [`RangeBuilder`] | Only the DWARF encoding |
 //!

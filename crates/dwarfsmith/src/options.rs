@@ -47,6 +47,11 @@ pub struct Options {
     /// for what would stop the compiler. This also refuses what would only mislead a debugger: a
     /// position or variable of another function or inlined call, a fragment past the end of its
     /// variable, a field outside its struct, and two variants with one value.
+    ///
+    /// On x86-64 and AArch64 this also decodes all machine code, and reports at its offset what
+    /// its description leaves out: a write, a stack move, a save, a call or an edge of a
+    /// [`CodeBuilder`](crate::CodeBuilder), and for a [`RangeBuilder`](crate::RangeBuilder) a line,
+    /// range or row inside an instruction, an unlisted call, or a wrong CFA at a call.
     pub verify: bool,
     /// The number of threads to compile with. If it is more than one, they are started for each
     /// module and have ended when it is written.

@@ -3,6 +3,7 @@
 
 mod compare;
 mod debugger;
+mod decoder;
 mod driver;
 mod invariants;
 mod jit;
@@ -13,6 +14,7 @@ mod random;
 mod readme;
 mod run;
 
+pub(crate) use decoder::decoder_tests;
 pub(crate) use driver::driver_tests;
 pub(crate) use jit::jit_tests;
 use libtest_mimic::Trial;

@@ -1,6 +1,6 @@
 //! Encodes the moves of a vector register's upper parts, the only instructions of AVX that we use.
 //!
-//! They are encoded by hand, because iced-x86's tables for VEX and EVEX are large.
+//! They are few, and are encoded by hand.
 
 use ir_core::EntityRef;
 use ir_core::target::Reg;

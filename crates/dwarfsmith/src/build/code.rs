@@ -24,7 +24,10 @@ use crate::{
 /// works out where the variables are, what the calls pass, and how to unwind.
 ///
 /// Report everything that an instruction writes, because a place that you leave out is assumed to
-/// keep its value. The code need not be in SSA form: a variable can be bound to the
+/// keep its value. On x86-64 and AArch64, [`Options::verify`](crate::Options::verify) finds what
+/// you have left out, and with [`set_decoding`](Self::set_decoding) you need not report anything.
+///
+/// The code need not be in SSA form: a variable can be bound to the
 /// [`contents`](Self::contents) of a place, and is tracked from there.
 ///
 /// ```
@@ -62,6 +65,8 @@ pub struct CodeBuilder {
     /// The blocks that the client has named, by the number in their handles.
     client_blocks: Vec<ClientBlock>,
     calls: Vec<PendingCall>,
+    /// Whether the decoder supplies the effects and edges that the client leaves out.
+    pub(super) is_decoding: bool,
 }
 
 /// A block as the client knows it.
@@ -92,6 +97,7 @@ impl CodeBuilder {
             address_type: module.inner.target.address_type(),
             client_blocks: Vec::new(),
             calls: Vec::new(),
+            is_decoding: false,
         }
     }
 
@@ -113,6 +119,7 @@ impl CodeBuilder {
     ///
     /// The slot lies `offset` bytes from the CFA, which is the stack pointer's value before the
     /// call. A slot at an offset of 0 or more belongs to the caller, and may hold an argument.
+    /// Slots may overlap, and a write to one then overwrites the bytes that it shares with others.
     pub fn spill_slot(&mut self, offset: i64, size: u16) -> Place {
         let slot = self.add_slot(SlotRole::Spill, offset, size.into());
         let bits = size.saturating_mul(8);
@@ -127,11 +134,21 @@ impl CodeBuilder {
     }
 
     /// Returns a value that stands for the integer in a place, as it is just before each
-    /// instruction or binding that uses the value.
+    /// instruction or binding that uses the value. To read the place only once, use
+    /// [`snapshot`](Self::snapshot).
     pub fn contents(&mut self, place: impl Into<Place>) -> Value {
         let Place(place) = place.into();
         let ty = ir_core::Type::Int(place.bits);
         self.draft.intern(ty, Recipe::Held(place))
+    }
+
+    /// Returns the integer that a place holds now. Unlike its [`contents`](Self::contents), the
+    /// value stays the same when the place is overwritten.
+    pub fn snapshot(&mut self, place: impl Into<Place>) -> Value {
+        let Place(place) = place.into();
+        let value = self.draft.values.opaque(ir_core::Type::Int(place.bits));
+        self.instruction(&[]).effect(Effect::Name { place, value });
+        Value(value)
     }
 
     /// Adds a value that nothing is known about, such as the result of a load or a call. One
@@ -393,6 +410,10 @@ impl sealed::Finish for CodeBuilder {
         wasm::describe_frame(&mut function, frame_base, module)?;
         finished::verify(&function, target)?;
         ir_core::verify_wasm_code(&function, module)?;
+        if self.is_decoding {
+            function = decoder::supply_effects(&function, module)?;
+            finished::verify(&function, target)?;
+        }
         let rows = unwind_rows(&function, target)?;
         measure_frame(&rows, &mut function.frame, target);
         Ok((Function::Finished(function), None))

@@ -6,6 +6,7 @@
 
 mod call;
 mod code;
+mod decoding;
 mod draft;
 mod given;
 mod machine_code;

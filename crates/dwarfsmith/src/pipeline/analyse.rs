@@ -48,6 +48,12 @@ impl Analyser<'_> {
             Some(Given { locations, unwind }) => (Some(locations), unwind),
             None => (None, frame_lowering::unwind_rows(&code, target)?),
         };
+        if self.options.verify {
+            match &given_locations {
+                Some(locations) => decoder::check_ranges(&code, locations, &unwind, target)?,
+                None => decoder::check_effects(&code, &unwind, target)?,
+            }
+        }
         let scopes = self.scopes(&code);
         let is_given = given_locations.is_some();
         let awaits_tracking = scopes.is_some() && TailCalls::are_in(&code);

@@ -1,5 +1,6 @@
 //! Each misuse of the library is an error that says what is wrong, and where.
 
+mod machine_code;
 mod source;
 mod ssa;
 mod wasm;
