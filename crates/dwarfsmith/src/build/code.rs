@@ -369,6 +369,7 @@ impl Instruction<'_> {
 
     /// Has the linker apply a relocation of type `kind`, `offset` bytes into the instruction. The
     /// type is ELF's number for it, or [Wasm's](crate::Module#your-own-wasm-code).
+    /// One that lets the linker shorten the code, such as `R_RISCV_RELAX`, is refused.
     pub fn relocate(self, offset: u32, kind: u32, symbol: Symbol, addend: i64) -> Self {
         let offset = u64::from(self.start) + u64::from(offset);
         let relocation = elf_relocation(offset, kind, symbol, addend);
