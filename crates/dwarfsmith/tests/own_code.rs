@@ -1,6 +1,6 @@
-//! Sections and images leave out what only a whole object can hold, and describe all the rest.
+//! What sections and images say of a client's own code, and what they have to leave out.
 
-use dwarfsmith::{Module, Options, RelocationTarget, Section};
+use dwarfsmith::*;
 
 fn module(items: &str) -> Module {
     let text = format!("dsir 1\ntarget \"x86_64-unknown-linux-gnu\"\n{items}");
@@ -45,7 +45,7 @@ fn a_function_with_landing_pads_can_be_unwound() {
 }
 
 #[test]
-fn a_thread_local_has_a_name_and_no_location() {
+fn a_thread_local_has_a_location_only_if_the_client_can_relocate_it() {
     let items = |storage| {
         format!(
             "file0 = \"t.c\"
@@ -60,6 +60,94 @@ fn a_thread_local_has_a_name_and_no_location() {
     let thread_local = items("thread_local=local_exec");
     assert_eq!(symbol_references(&sections(&thread_local)), 0);
 
+    let mut options = Options::default();
+    options.thread_local_relocations = true;
+    let located = module(&thread_local).write_sections(&options).unwrap();
+    let relocations = located.iter().flat_map(|section| &section.relocations);
+    assert_eq!(relocations.filter(|it| it.is_thread_local).count(), 1);
+    assert_eq!(symbol_references(&located), 1);
+
     let image = module(&thread_local).write_image(&Options::default(), |_| None);
     assert!(contains(&image.unwrap(), b"count\0"));
+}
+
+/// `DW_OP_entry_value(DW_OP_reg5)`.
+const RDI_ON_ENTRY: &[u8] = &[0xa3, 0x01, 0x55];
+
+/// The parts of a function `f` that a test describes by ranges.
+struct Parts {
+    module: Module,
+    symbol: Symbol,
+    scope: Scope,
+    variable: Variable,
+    rdi: Register,
+    rbx: Register,
+}
+
+/// Whether `.debug_info` has the `wanted` bytes, once `build` has described `f`.
+fn says(wanted: &[u8], options: &Options, build: impl Fn(&mut RangeBuilder, &mut Parts)) -> bool {
+    let target = Target::from_triple("x86_64-unknown-linux-gnu").unwrap();
+    let mut module = Module::new(target.clone());
+    let file = module.file("f.c", ".");
+    let long = module.base_type("long", Encoding::Signed, 8);
+    let scope = module.function_scope("f", file, 1, None);
+    let mut parts = Parts {
+        symbol: module.declare_function("f", Linkage::External),
+        variable: module.variable(scope, "x", long, 1),
+        rdi: target.register("rdi").unwrap(),
+        rbx: target.register("rbx").unwrap(),
+        scope,
+        module,
+    };
+    let mut ranges = RangeBuilder::new(parts.symbol, Some(scope), &[0x90; 4]);
+    build(&mut ranges, &mut parts);
+    parts.module.define(ranges).unwrap();
+    let sections = parts.module.write_sections(options).unwrap();
+    let info = sections.iter().find(|it| it.name == ".debug_info");
+    contains(&info.unwrap().bytes, wanted)
+}
+
+#[test]
+fn a_function_that_its_tail_calls_may_reenter_has_no_entry_values() {
+    let with_tail_call_to = |callee: fn(&mut Parts) -> Option<Symbol>| {
+        says(RDI_ON_ENTRY, &Options::default(), |ranges, parts| {
+            let value = ranges.entry_value(parts.rdi);
+            ranges.variable(parts.variable, 0..4, Location::Value(value));
+            ranges.tail_call(2..4, callee(parts));
+        })
+    };
+    assert!(with_tail_call_to(|parts| Some(
+        parts.module.declare_function("strlen", Linkage::External)
+    )));
+    assert!(!with_tail_call_to(|parts| Some(parts.symbol)));
+    assert!(!with_tail_call_to(|_| None));
+}
+
+#[test]
+fn an_inlined_variable_has_an_entry_value_only_if_asked() {
+    let build = |ranges: &mut RangeBuilder, parts: &mut Parts| {
+        let call = parts.module.inlined_call(parts.scope.at(2, 1));
+        ranges.line(0, parts.scope.inlined(call).at(1, 1));
+        let value = ranges.entry_value(parts.rdi);
+        ranges.variable(parts.variable.inlined(call), 0..4, Location::Value(value));
+    };
+    let mut options = Options::default();
+    assert!(!says(RDI_ON_ENTRY, &options, build));
+    options.inlined_entry_values = true;
+    assert!(says(RDI_ON_ENTRY, &options, build));
+}
+
+#[test]
+fn a_tail_call_describes_no_argument_by_a_register() {
+    // The location `DW_OP_reg5` has the value `DW_OP_breg3 0`.
+    const RDI_FROM_RBX: &[u8] = &[0x01, 0x55, 0x02, 0x73, 0x00];
+    let is_described = |kind: fn(Call) -> Call| {
+        says(RDI_FROM_RBX, &Options::default(), |ranges, parts| {
+            let value = ranges.contents(parts.rbx);
+            let call = Call::direct(parts.symbol).argument(parts.rdi);
+            ranges.call_site(2..4, kind(call), &[value]);
+        })
+    };
+    assert!(is_described(|call| call));
+    assert!(!is_described(Call::tail));
 }

@@ -60,6 +60,31 @@ const TABLE: &[u8] = &[
     0, 0, 0, 0,                   // Type 1 matches every exception.
 ];
 
+/// The same function as finished code, whose table dwarfsmith makes.
+const GUARD_AS_TEXT: &str = r#"dsir 1
+target "x86_64-unknown-linux-gnu"
+declare function @__gxx_personality_v0
+finished function @guard_by_text() personality=@__gxx_personality_v0 types=[any] handlers=[[catch 1]] {
+entry:
+  <53> move_stack -8, save $rbx -16
+  <48 89 f3> $rbx <- $rsi
+  <ff d7> call indirect $rdi(), unwind pad handler=0
+  -> returned, pad
+returned:
+  <31 c0> clobber $rax
+  <eb 05>
+  -> done
+pad:
+  <48 89 c7> $rdi <- $rax
+  <ff d3> call indirect $rbx($rdi)
+  -> done
+done:
+  <5b> move_stack 8, restore $rbx
+  <c3>
+}
+"#;
+
+pub(crate) const PERSONALITY: &str = "__gxx_personality_v0";
 const ANSWER: &[u8] = &42_i64.to_le_bytes();
 const PER_THREAD: &[u8] = &5_i64.to_le_bytes();
 
@@ -88,11 +113,24 @@ pub(crate) struct Definition {
 pub(crate) struct Program {
     pub(crate) module: Module,
     pub(crate) definitions: Vec<Definition>,
-    /// The functions of other objects that the module refers to.
-    pub(crate) imports: Vec<(Symbol, &'static str)>,
+    pub(crate) personality: Symbol,
     target: Target,
     file: File,
     long: SourceType,
+}
+
+/// A second module, which has only [`GUARD_AS_TEXT`].
+pub(crate) fn parsed_guard() -> Result<(Module, Definition)> {
+    let module = Module::parse(GUARD_AS_TEXT)?;
+    let name = "guard_by_text";
+    let definition = Definition {
+        symbol: module.symbol(name).ok_or("the text lacks its function")?,
+        name,
+        kind: Kind::Code,
+        bytes: GUARD,
+        align: DEFAULT_ALIGN,
+    };
+    Ok((module, definition))
 }
 
 impl Program {
@@ -107,9 +145,9 @@ impl Program {
         let mut program = Self {
             file: module.file("own.c", "."),
             long: module.base_type("long", Encoding::Signed, 8),
+            personality: module.declare_function(PERSONALITY, Linkage::External),
             module,
             definitions: Vec::new(),
-            imports: Vec::new(),
             target,
         };
         program.add_root(keeps_r8)?;
@@ -236,9 +274,7 @@ impl Program {
     fn add_guards(&mut self) -> Result {
         let rsp = self.register("rsp")?;
         let rbx = self.register("rbx")?;
-        let name = "__gxx_personality_v0";
-        let personality = self.module.declare_function(name, Linkage::External);
-        self.imports.push((personality, name));
+        let personality = self.personality;
         let table = self.declare("guard_table", Kind::Data, TABLE, 4);
 
         let symbol = self.declare("guard_by_ranges", Kind::Code, GUARD, DEFAULT_ALIGN);

@@ -2,10 +2,11 @@
 //!
 //! `own_code PATH object` and `own_code PATH sections` write an object, which
 //! `fixtures/library/own_code.example` links and debugs.
-//! Otherwise it runs `root` in memory, and shows a debugger an image of it.
+//! Otherwise it runs the code in memory, and shows a debugger an image of it.
 
 #![allow(unsafe_code, reason = "it runs code that it made")]
 
+mod exceptions;
 mod functions;
 mod object_file;
 
@@ -39,13 +40,17 @@ fn run_in_memory(program: Program) -> Result {
     }
     let memory = memory.make_exec()?;
     let address_at = |index: usize| memory[index * STRIDE..].as_ptr();
+    let personality = exceptions::personality()?;
     let image = program.module.write_image(&Options::default(), |symbol| {
+        if symbol == program.personality {
+            return Some(personality as u64);
+        }
         let index = definitions.iter().position(|it| it.symbol == symbol)?;
         Some(address_at(index) as u64)
     })?;
     let _registration = Registration::new(image);
 
-    let address_of = |name| {
+    let address_of = |name: &str| {
         let index = definitions.iter().position(|it| it.name == name);
         index.map(address_at).ok_or("there is no such function")
     };
@@ -53,5 +58,9 @@ fn run_in_memory(program: Program) -> Result {
     let root: extern "sysv64" fn(*const u8) -> i64 =
         unsafe { std::mem::transmute(address_of("root")?) };
     println!("root {}", root(address_of("leaf")?));
+    for builder in ["ranges", "effects"] {
+        // SAFETY: these are guards, and they too stay mapped and registered.
+        unsafe { exceptions::attempt(builder, address_of(&format!("guard_by_{builder}"))?) };
+    }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dwarfsmith::{Options, Relocation, RelocationTarget, Section};
+use dwarfsmith::{Module, Options, Relocation, RelocationTarget, Section};
 use object::write::{self, Object, SectionId, StandardSection, SymbolId, SymbolSection};
 use object::{
     Architecture, BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind,
@@ -10,27 +10,44 @@ use object::{
 };
 
 use crate::Result;
-use crate::functions::{Definition, Kind, Program};
+use crate::functions::{Definition, Kind, PERSONALITY, Program, parsed_guard};
 
 pub(crate) fn write(program: Program) -> Result<Vec<u8>> {
     let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
     // This empty section tells the linker that the stack need not be executable.
     object.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
+    let personality = declare(&mut object, PERSONALITY, SymbolKind::Text);
+    add_module(
+        &mut object,
+        program.module,
+        &program.definitions,
+        personality,
+    )?;
+    let (module, guard) = parsed_guard()?;
+    add_module(&mut object, module, &[guard], personality)?;
+    Ok(object.write()?)
+}
+
+fn add_module(
+    object: &mut Object,
+    module: Module,
+    definitions: &[Definition],
+    personality: SymbolId,
+) -> Result {
     let mut symbols = HashMap::new();
-    for definition in &program.definitions {
-        symbols.insert(definition.symbol, define(&mut object, definition));
-    }
-    for &(symbol, name) in &program.imports {
-        symbols.insert(symbol, declare(&mut object, name, SymbolKind::Text));
+    symbols.extend(
+        module
+            .symbol(PERSONALITY)
+            .map(|symbol| (symbol, personality)),
+    );
+    for definition in definitions {
+        symbols.insert(definition.symbol, define(object, definition));
     }
 
     let mut options = Options::default();
     options.thread_local_relocations = true;
-    let sections = program.module.write_sections(&options)?;
-    let ids: Vec<_> = sections
-        .iter()
-        .map(|it| add_section(&mut object, it))
-        .collect();
+    let sections = module.write_sections(&options)?;
+    let ids: Vec<_> = sections.iter().map(|it| add_section(object, it)).collect();
     for (section, &id) in sections.iter().zip(&ids) {
         for relocation in &section.relocations {
             let symbol = match relocation.target {
@@ -40,7 +57,7 @@ pub(crate) fn write(program: Program) -> Result<Vec<u8>> {
             object.add_relocation(id, convert(relocation, symbol))?;
         }
     }
-    Ok(object.write()?)
+    Ok(())
 }
 
 fn declare(object: &mut Object, name: &str, kind: SymbolKind) -> SymbolId {

@@ -1,6 +1,7 @@
 //! Each misuse of the library is an error that says what is wrong, and where.
 
 mod machine_code;
+mod ranges;
 mod source;
 mod ssa;
 mod wasm;
