@@ -31,7 +31,7 @@ pub(super) fn fastest_of(runs: u32, command: &Command) -> Result<Cost> {
     Ok(fastest)
 }
 
-fn run_once(command: &Command) -> Result<Cost> {
+pub(super) fn run_once(command: &Command) -> Result<Cost> {
     let report = tempfile::NamedTempFile::new()?;
     let mut time = Command::new("time");
     time.arg("--format=%U %S %M");

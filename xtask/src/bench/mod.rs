@@ -1,11 +1,12 @@
-//! `cargo xtask bench`: measures `dwarfsmith cc -Og` beside clang and gcc, and the backend beside
-//! llc. `docs/figures.md` describes the method.
+//! `cargo xtask bench`: measures `dwarfsmith cc -Og` beside clang and gcc, the backend beside llc,
+//! and `RangeBuilder` beside gimli. `docs/figures.md` describes the method.
 
 mod backend;
 mod growth;
 mod measure;
 mod og;
 mod programs;
+mod ranges;
 mod readings;
 mod report;
 mod statements;
@@ -25,6 +26,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 /// `docs/figures.md` has each part's generated tables between two copies of its line.
 const OG_MARKER: &str = "<!-- cargo xtask bench --og --publish -->\n";
 const BACKEND_MARKER: &str = "<!-- cargo xtask bench --publish -->\n";
+const RANGES_MARKER: &str = "<!-- cargo xtask bench --ranges --publish -->\n";
 
 /// How many times each built program is timed, of which the fastest counts.
 const PROGRAM_RUNS: u32 = 5;
@@ -42,6 +44,10 @@ pub(crate) struct Bench {
     /// Measure only how the cost grows with the input
     #[arg(long, conflicts_with_all = ["publish", "og", "programs"])]
     growth: bool,
+
+    /// Measure only RangeBuilder beside gimli
+    #[arg(long, conflicts_with_all = ["og", "growth", "programs", "compiler"])]
+    ranges: bool,
 
     /// Measure only these programs, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
@@ -68,6 +74,9 @@ struct Part {
 impl Bench {
     pub(crate) fn run(self) -> Result {
         let target_folder = xtask::root().join("target");
+        if self.ranges {
+            return self.run_ranges(&target_folder);
+        }
         let compiler = match &self.compiler {
             Some(path) => path.clone(),
             None => build_release(&target_folder)?,
@@ -93,6 +102,19 @@ impl Bench {
         if self.publish {
             backend.publish(BACKEND_MARKER, "figures-llc.svg")?;
         }
+        if self.programs.is_empty() {
+            println!();
+            self.run_ranges(&target_folder)?;
+        }
+        Ok(())
+    }
+
+    fn run_ranges(&self, target_folder: &Path) -> Result {
+        let table = ranges::table(target_folder)?;
+        print!("{table}");
+        if self.publish {
+            publish_tables(RANGES_MARKER, &table)?;
+        }
         Ok(())
     }
 
@@ -112,17 +134,22 @@ fn build_release(target_folder: &Path) -> Result<PathBuf> {
 impl Part {
     /// Rewrites this part's tables in `docs/figures.md`, and its chart beside that page.
     fn publish(&self, marker: &str, chart_name: &str) -> Result {
-        let page = xtask::root().join("docs/figures.md");
-        let old_text = std::fs::read_to_string(&page)?;
-        let pieces: Vec<&str> = old_text.split(marker).collect();
-        let [before, _old_tables, after] = pieces[..] else {
-            return Err(format!("docs/figures.md needs two of {}", marker.trim()).into());
-        };
-        let new_text = format!("{before}{marker}\n{}\n{marker}{after}", self.tables);
-        std::fs::write(&page, new_text)?;
-        std::fs::write(page.with_file_name(chart_name), &self.chart)?;
+        publish_tables(marker, &self.tables)?;
+        std::fs::write(xtask::root().join("docs").join(chart_name), &self.chart)?;
         Ok(())
     }
+}
+
+/// Rewrites what `docs/figures.md` has between the two copies of a marker.
+fn publish_tables(marker: &str, tables: &str) -> Result {
+    let page = xtask::root().join("docs/figures.md");
+    let old_text = std::fs::read_to_string(&page)?;
+    let pieces: Vec<&str> = old_text.split(marker).collect();
+    let [before, _old_tables, after] = pieces[..] else {
+        return Err(format!("docs/figures.md needs two of {}", marker.trim()).into());
+    };
+    let new_text = format!("{before}{marker}\n{tables}\n{marker}{after}");
+    Ok(std::fs::write(&page, new_text)?)
 }
 
 /// Does a job for each input, on two threads, and returns the results in the inputs' order.
