@@ -17,14 +17,6 @@ impl Context<'_> {
         self.module.target.address_type().bytes() as u8
     }
 
-    pub(crate) fn encoding(&self) -> gimli::Encoding {
-        gimli::Encoding {
-            address_size: self.address_size(),
-            format: gimli::Format::Dwarf32,
-            version: self.version,
-        }
-    }
-
     /// Whether expressions may compute on typed stack entries. Before DWARF 5 that is a GNU
     /// extension, which LLVM's tools reject.
     pub(crate) fn has_typed_operations(&self) -> bool {

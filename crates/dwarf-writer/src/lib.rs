@@ -2,7 +2,7 @@
 //!
 //! The input is a module, for its source entities, and a [`Function`] for each function: its code,
 //! and what the analyses found out about it. This crate makes no analysis of values. It decides
-//! only how to say their results, and `encode` and `gimli::write` make the bytes.
+//! only how to say their results, and `gimli::write` encodes the bytes.
 //!
 //! # Terms
 //!
@@ -29,7 +29,6 @@
 //! | `locations` | Each variable's ranges, and call sites | Constants, locations, location lists |
 //! | `expression` | One value or set of pieces | One DWARF expression, for `locations` |
 //! | `entries` | Source entities, scopes and the above | The tree of each unit's entries (DIEs) |
-//! | `encode` | Entries, expressions and lists | Their bytes |
 //! | `sections` | All units | The `.debug_*` sections, with `aranges` as the last |
 //!
 //! Line rows and locations need only one function, so they are worked out in parallel. The entries
@@ -51,7 +50,6 @@
 mod aranges;
 mod code_ranges;
 mod context;
-mod encode;
 mod entries;
 mod expression;
 mod external;

@@ -5,10 +5,9 @@
 
 use std::ops::Range;
 
-use gimli::Encoding;
+use gimli::write::{Address, Expression, Location, LocationList, Range as RangeEntry, RangeList};
 use object_writer::Site;
 
-use crate::encode::{Bounds, Expression, List, ListKind};
 use crate::recorder::site_address;
 
 /// What the entries in a function's range lists and location lists count their addresses from.
@@ -23,6 +22,12 @@ pub(crate) enum ListBase {
     Absolute(Site),
 }
 
+/// The two ends of one entry of a list.
+enum Bounds {
+    Offsets { begin: u64, end: u64 },
+    Addresses { begin: Address, end: Address },
+}
+
 /// An entry of a location list: an expression, and the offsets in the function where it holds.
 pub(crate) struct LocationEntry {
     pub code: Range<u32>,
@@ -30,30 +35,42 @@ pub(crate) struct LocationEntry {
 }
 
 impl ListBase {
-    pub(crate) fn location_list(self, entries: &[LocationEntry], encoding: Encoding) -> List {
-        let mut list = self.begin(ListKind::Locations, encoding);
+    pub(crate) fn location_list(self, entries: Vec<LocationEntry>) -> LocationList {
+        let mut list = Vec::with_capacity(entries.len() + 1);
+        if let Some(address) = self.base_address() {
+            list.push(Location::BaseAddress { address });
+        }
         for entry in entries {
-            list.push_location(self.bounds(&entry.code), &entry.expression);
+            // A copy has no spare room, and lists stay in memory until all are written.
+            let data = entry.expression.clone();
+            list.push(match self.bounds(&entry.code) {
+                Bounds::Offsets { begin, end } => Location::OffsetPair { begin, end, data },
+                Bounds::Addresses { begin, end } => Location::StartEnd { begin, end, data },
+            });
         }
-        list
+        LocationList(list)
     }
 
-    pub(crate) fn range_list(self, ranges: &[Range<u32>], encoding: Encoding) -> List {
-        let mut list = self.begin(ListKind::Ranges, encoding);
+    pub(crate) fn range_list(self, ranges: &[Range<u32>]) -> RangeList {
+        let mut list = Vec::with_capacity(ranges.len() + 1);
+        if let Some(address) = self.base_address() {
+            list.push(RangeEntry::BaseAddress { address });
+        }
         for code in ranges {
-            list.push_range(self.bounds(code));
+            list.push(match self.bounds(code) {
+                Bounds::Offsets { begin, end } => RangeEntry::OffsetPair { begin, end },
+                Bounds::Addresses { begin, end } => RangeEntry::StartEnd { begin, end },
+            });
         }
-        list
+        RangeList(list)
     }
 
-    /// Begins a list, with a base address if it needs one.
-    fn begin(self, kind: ListKind, encoding: Encoding) -> List {
-        let mut list = List::new(kind, encoding);
+    /// The base address that a list has to set before its entries, if it needs one.
+    fn base_address(self) -> Option<Address> {
         match self {
-            Self::Function(start) => list.set_base(site_address(start)),
-            Self::Unit { .. } | Self::Absolute(_) => {}
+            Self::Function(start) => Some(site_address(start)),
+            Self::Unit { .. } | Self::Absolute(_) => None,
         }
-        list
     }
 
     fn bounds(self, code: &Range<u32>) -> Bounds {

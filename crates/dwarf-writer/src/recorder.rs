@@ -98,6 +98,8 @@ impl Recorder {
             kind,
             SectionKind::Debug(DebugSection::Str | DebugSection::LineStr)
         );
+        // gimli fills in some references only after it has written what follows them.
+        self.relocations.sort_by_key(|relocation| relocation.offset);
         section.relocations = std::mem::take(&mut self.relocations);
         Some(section)
     }

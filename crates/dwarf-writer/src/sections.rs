@@ -1,5 +1,6 @@
-//! Makes the `.debug_*` sections: each unit in turn, and then their strings and address ranges.
+//! Makes the `.debug_*` sections: builds each unit, and has gimli serialise them all.
 
+use gimli::write::{Dwarf, Sections, Unit};
 use ir_core::source::{Attr, Source};
 use ir_core::{Error, Module};
 use object_writer::{Capabilities, DebugSection, Layout, Section, SectionKind};
@@ -7,8 +8,15 @@ use object_writer::{Capabilities, DebugSection, Layout, Section, SectionKind};
 use crate::aranges;
 use crate::code_ranges::UnitCode;
 use crate::context::Context;
-use crate::entries::{self, Catalog, Output};
+use crate::entries::{self, Catalog};
 use crate::input::Function;
+use crate::recorder::Recorder;
+
+/// The stack of the thread that serialises has this size, and more for each level of entries.
+const BASE_STACK_SIZE: usize = 1 << 20;
+const STACK_SIZE_PER_LEVEL: usize = 1 << 12;
+/// Any thread's stack has room for this many levels.
+const MAX_DEPTH_WITHOUT_THREAD: usize = 64;
 
 /// The debug sections for `functions`, which are where `layout` says.
 pub(crate) fn debug_sections(
@@ -37,11 +45,12 @@ pub(crate) fn debug_sections(
 
     let catalog = Catalog::new(source);
     let units = UnitCode::of_each_unit(source, functions, layout.functions());
-    let mut output = Output::new();
+    let mut dwarf = Dwarf::new();
     for (&entity, code) in source.units.iter().zip(&units) {
-        entries::add_unit(&context, &catalog, entity, code, &mut output).map_err(write_error)?;
+        let unit = entries::build_unit(&context, &catalog, entity, code, &mut dwarf);
+        dwarf.units.add(unit);
     }
-    let mut sections = finish(output).map_err(write_error)?;
+    let mut sections = serialise(dwarf)?;
 
     if assembler_makes_lines {
         sections.retain(|section| section.kind != SectionKind::Debug(DebugSection::Line));
@@ -76,15 +85,55 @@ fn write_error(cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot write debug information: {cause}"))
 }
 
-/// Writes the tables of strings, and returns the sections that are not empty.
-fn finish(output: Output) -> gimli::write::Result<Vec<Section>> {
-    let mut recorders = output.sections;
-    output.line_strings.write(&mut recorders.debug_line_str)?;
-    output.strings.write(&mut recorders.debug_str)?;
+/// Has gimli write all units. It recurses into nested entries, so if those are deep it runs on a
+/// thread with enough stack. Otherwise it needs no thread, which a system may refuse.
+fn serialise(mut dwarf: Dwarf) -> Result<Vec<Section>, Error> {
+    let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
+    let depth = depths.max().unwrap_or(0);
+    let sections = if depth <= MAX_DEPTH_WITHOUT_THREAD {
+        write_units(&mut dwarf)
+    } else {
+        let stack_size = BASE_STACK_SIZE + depth * STACK_SIZE_PER_LEVEL;
+        with_stack(stack_size, || write_units(&mut dwarf))?
+    };
+    // Freeing all the entries takes a while, and nothing needs to wait for it.
+    ir_core::parallel::drop_later(dwarf);
+    sections.map_err(write_error)
+}
+
+fn with_stack<T: Send>(size: usize, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(size);
+        let thread = builder.spawn_scoped(scope, work).map_err(write_error)?;
+        Ok(thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Returns the sections that are not empty.
+fn write_units(dwarf: &mut Dwarf) -> gimli::write::Result<Vec<Section>> {
+    let mut recorders = Sections::new(Recorder::new());
+    dwarf.write(&mut recorders)?;
     let mut sections = Vec::new();
     recorders.for_each_mut(|id, recorder| {
         sections.extend(recorder.take(id));
         gimli::write::Result::Ok(())
     })?;
     Ok(sections)
+}
+
+/// How deeply a unit's entries are nested. This walk must not recurse itself.
+fn depth_of(unit: &Unit) -> usize {
+    let mut path = vec![unit.get(unit.root()).children()];
+    let mut depth = 0;
+    while let Some(children) = path.last_mut() {
+        if let Some(&child) = children.next() {
+            path.push(unit.get(child).children());
+            depth = depth.max(path.len());
+        } else {
+            path.pop();
+        }
+    }
+    depth
 }

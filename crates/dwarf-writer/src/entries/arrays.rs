@@ -3,20 +3,20 @@
 //! The abstract array's type takes its length from an abstract variable, which has no location.
 //! So each instance of the array gets a copy of that type, which names its own length variable.
 
+use gimli::write::UnitEntryId;
 use ir_core::Instance;
 use ir_core::source::{Attr, EntityId, Source, Tag};
 use rustc_hash::FxHashMap;
 
 use super::vocabulary::dwarf_attribute;
 use super::writer::UnitWriter;
-use crate::encode::EntryId;
 
 /// An instance of an abstract function's local.
 pub(super) struct ConcreteLocal {
     pub instance: Instance,
-    pub entry: EntryId,
+    pub entry: UnitEntryId,
     /// The entry of the scope that it is in.
-    pub scope: EntryId,
+    pub scope: UnitEntryId,
 }
 
 impl UnitWriter<'_> {
@@ -40,9 +40,9 @@ impl UnitWriter<'_> {
     fn add_dimensions(
         &mut self,
         ty: EntityId,
-        copy: EntryId,
+        copy: UnitEntryId,
         array: Instance,
-        entries: &FxHashMap<Instance, EntryId>,
+        entries: &FxHashMap<Instance, UnitEntryId>,
     ) {
         let entities = &self.source.entities;
         for &dimension in &entities[ty].members {

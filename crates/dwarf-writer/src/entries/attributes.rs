@@ -1,5 +1,7 @@
 //! Copies an entity's attributes to its entry: chooses which are written, and in what form.
 
+use gimli::leb128::write::Leb128;
+use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{
     DW_OP_constu, DW_OP_deref, DW_OP_dup, DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst, DwOp,
 };
@@ -8,13 +10,16 @@ use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
 
 use super::vocabulary::dwarf_attribute;
 use super::writer::UnitWriter;
-use crate::encode::{AttributeValue, EntryId, Expression};
 use crate::locations::{has_variants, is_signed};
 
 impl UnitWriter<'_> {
     /// Gives `entry` the attributes of an entity, and refers to the entities that they name.
-    pub(super) fn set_attributes(&mut self, id: EntityId, entry: EntryId) {
+    pub(super) fn set_attributes(&mut self, id: EntityId, entry: UnitEntryId) {
         let entity = &self.source.entities[id];
+        // Code adds a location or a few addresses. Growing would leave most entries half empty.
+        let added = if entity.tag == Tag::Function { 2 } else { 1 };
+        self.unit.get_mut(entry).reserve(entity.attrs.len() + added);
+
         // ptxas corrupts its own memory if a function's name comes before its linkage name.
         let attrs = entity.attrs.iter();
         let linkage_names = attrs.clone().filter(|(attr, _)| *attr == Attr::LinkageName);
@@ -44,7 +49,7 @@ impl UnitWriter<'_> {
             && !entity.has(Attr::LowerBound)
             && self.default_lower_bound() == Some(1)
         {
-            self.set(entry, gimli::DW_AT_lower_bound, AttributeValue::Signed(1));
+            self.set(entry, gimli::DW_AT_lower_bound, AttributeValue::Sdata(1));
         }
     }
 
@@ -62,15 +67,14 @@ impl UnitWriter<'_> {
             _ => return None,
         };
         let mut location = Expression::new();
-        location.op_implicit_value(&bytes);
+        location.op_implicit_value(bytes);
         Some(location)
     }
 
     /// The first index of an array in the unit's language (DWARF 5, table 7.17), if that is known.
     fn default_lower_bound(&self) -> Option<usize> {
-        let root = self.tree.root();
-        let &AttributeValue::Unsigned(language) = self.tree.get(root, gimli::DW_AT_language)?
-        else {
+        let root = self.unit.get(self.unit.root());
+        let &AttributeValue::Udata(language) = root.get(gimli::DW_AT_language)? else {
             return None;
         };
         gimli::DwLang(language.try_into().ok()?).default_lower_bound()
@@ -103,7 +107,7 @@ impl UnitWriter<'_> {
         match entity.tag {
             Tag::Base | Tag::Struct | Tag::Class | Tag::Union | Tag::Enum => true,
             Tag::Array => entity.has(Attr::Vector),
-            Tag::Pointer => *size != AttrValue::Unsigned(self.context.address_size().into()),
+            Tag::Pointer => *size != AttrValue::Unsigned(self.unit.address_size().into()),
             _ => false,
         }
     }
@@ -116,17 +120,17 @@ impl UnitWriter<'_> {
     ) -> AttributeValue {
         match *value {
             AttrValue::Flag if attr == Attr::BigEndian => {
-                AttributeValue::Unsigned(gimli::DW_END_big.0.into())
+                AttributeValue::Endianity(gimli::DW_END_big)
             }
-            AttrValue::Flag => AttributeValue::Flag,
+            AttrValue::Flag => AttributeValue::FlagPresent,
             AttrValue::Unsigned(number) => self.unsigned_value(attr, number),
             AttrValue::Signed(number @ ..0) if attr == Attr::Value => {
                 self.negative_constant(entity, number)
             }
-            AttrValue::Signed(number) => AttributeValue::Signed(number),
-            AttrValue::Bytes(ref bytes) => AttributeValue::Block(bytes.clone()),
+            AttrValue::Signed(number) => AttributeValue::Sdata(number),
+            AttrValue::Bytes(ref bytes) => AttributeValue::Block(bytes.to_vec()),
             AttrValue::Text(ref text) => self.text_value(text),
-            AttrValue::Entity(other) => AttributeValue::Reference(self.refer(other)),
+            AttrValue::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
             AttrValue::File(file) => self.file_value(file),
         }
     }
@@ -137,39 +141,35 @@ impl UnitWriter<'_> {
             && !is_signed(self.source, ty)
             && let Some(bits @ 1..=64) = self.source.size_in_bits(ty)
         {
-            return AttributeValue::Unsigned(number as u64 & Type::Int(bits as u16).mask());
+            return AttributeValue::Udata(number as u64 & Type::Int(bits as u16).mask());
         }
-        AttributeValue::Signed(number)
+        AttributeValue::Sdata(number)
     }
 
     /// Most numbers are written as they are, but DWARF wants some as the expression that uses them.
     fn unsigned_value(&self, attr: Attr, number: u64) -> AttributeValue {
         match attr {
             Attr::Offset if self.context.version < 3 => {
-                expression(&[], DW_OP_plus_uconst, number, &[])
+                raw_expression(&[DW_OP_plus_uconst], number, &[])
             }
             // gdb knows an entry of the virtual table only by `DW_OP_constu`.
-            Attr::VirtualIndex => expression(&[], DW_OP_constu, number, &[]),
+            Attr::VirtualIndex => raw_expression(&[DW_OP_constu], number, &[]),
             // The offset of a virtual base is stored `number` bytes before the virtual table.
             Attr::VirtualOffset => {
-                let load_table = [DW_OP_dup, DW_OP_deref];
+                let load_table = [DW_OP_dup, DW_OP_deref, DW_OP_constu];
                 let add_offset = [DW_OP_minus, DW_OP_deref, DW_OP_plus];
-                expression(&load_table, DW_OP_constu, number, &add_offset)
+                raw_expression(&load_table, number, &add_offset)
             }
-            _ => AttributeValue::Unsigned(number),
+            _ => AttributeValue::Udata(number),
         }
     }
 }
 
-/// An expression in which only one `operation` has an `operand`. That is never shortened.
-fn expression(before: &[DwOp], operation: DwOp, operand: u64, after: &[DwOp]) -> AttributeValue {
-    let mut expression = Expression::new();
-    for &other in before {
-        expression.op(other);
-    }
-    expression.op_with(operation, operand);
-    for &other in after {
-        expression.op(other);
-    }
-    AttributeValue::Expression(expression.into())
+/// An expression in which `operand` belongs to the last operation of `before`. It is given to
+/// gimli as bytes, because gimli would shorten a small `DW_OP_constu` to a literal.
+fn raw_expression(before: &[DwOp], operand: u64, after: &[DwOp]) -> AttributeValue {
+    let mut bytes: Vec<_> = before.iter().map(|operation| operation.0).collect();
+    bytes.extend(Leb128::unsigned(operand).bytes());
+    bytes.extend(after.iter().map(|operation| operation.0));
+    AttributeValue::Exprloc(Expression::raw(bytes))
 }

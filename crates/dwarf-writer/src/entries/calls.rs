@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use gimli::write::UnitEntryId;
 use gimli::{DwAt, DwTag};
 use ir_core::{CallTarget, Linkage, SymbolId, parallel};
 
 use super::writer::UnitWriter;
 use crate::code_ranges::UnitFunction;
-use crate::encode::EntryId;
 use crate::locations::{EncodedCall, encode_calls};
 
 /// The entry that a call to each symbol names as its origin. The order reaches the output.
-pub(super) type Callees = BTreeMap<SymbolId, EntryId>;
+pub(super) type Callees = BTreeMap<SymbolId, UnitEntryId>;
 
 /// The tags and attributes of call sites in one version of DWARF.
 struct CallSiteNames {
@@ -64,7 +64,7 @@ impl UnitWriter<'_> {
     pub(super) fn add_all_calls(
         &mut self,
         functions: &[UnitFunction],
-        entries: &[EntryId],
+        entries: &[UnitEntryId],
     ) -> Callees {
         let context = self.context;
         let symbols = functions.iter().map(|it| it.input.code.header.symbol);
@@ -88,14 +88,14 @@ impl UnitWriter<'_> {
     fn add_calls(
         &mut self,
         function: &UnitFunction,
-        entry: EntryId,
+        entry: UnitEntryId,
         calls: Vec<EncodedCall>,
         callees: &mut Callees,
     ) {
         let names = CallSiteNames::of(self.context.version);
         self.set_flag(entry, names.all_calls);
         for call in calls {
-            let site = self.tree.add(entry, names.site);
+            let site = self.unit.add(entry, names.site);
             self.describe_call(site, function, call, callees);
         }
     }
@@ -103,7 +103,7 @@ impl UnitWriter<'_> {
     /// Fills the entry of one call site with its target, its addresses and its arguments.
     fn describe_call(
         &mut self,
-        entry: EntryId,
+        entry: UnitEntryId,
         function: &UnitFunction,
         call: EncodedCall,
         callees: &mut Callees,
@@ -140,7 +140,7 @@ impl UnitWriter<'_> {
         }
 
         for argument in call.arguments {
-            let parameter = self.tree.add(entry, names.parameter);
+            let parameter = self.unit.add(entry, names.parameter);
             self.set_expression(parameter, gimli::DW_AT_location, argument.register);
             self.set_expression(parameter, names.value, argument.value);
         }
@@ -148,12 +148,12 @@ impl UnitWriter<'_> {
 
     /// An entry for a function that may be defined elsewhere. A debugger finds that function by
     /// looking the entry's name up among the program's symbols.
-    fn declare_callee(&mut self, symbol: SymbolId) -> EntryId {
+    fn declare_callee(&mut self, symbol: SymbolId) -> UnitEntryId {
         let symbol = &self.context.module.symbols[symbol];
         if let Some(declaration) = symbol.declaration {
             return self.refer(declaration);
         }
-        let entry = self.tree.add(self.tree.root(), gimli::DW_TAG_subprogram);
+        let entry = self.unit.add(self.unit.root(), gimli::DW_TAG_subprogram);
         self.set_text(entry, gimli::DW_AT_name, &symbol.name);
         self.set_flag(entry, gimli::DW_AT_declaration);
         self.set_flag(entry, gimli::DW_AT_external);
@@ -164,7 +164,7 @@ impl UnitWriter<'_> {
     /// would add a list of parameters to a plain name before looking it up.
     pub(super) fn name_declared_callees(&mut self, callees: Callees) {
         for (symbol, entry) in callees {
-            if self.tree.get(entry, gimli::DW_AT_declaration).is_some() {
+            if self.unit.get(entry).get(gimli::DW_AT_declaration).is_some() {
                 let name = &self.context.module.symbols[symbol].name;
                 self.set_text(entry, gimli::DW_AT_linkage_name, name);
             }

@@ -9,32 +9,32 @@
 //! Attaching an entity refers to others, such as its type, and those are attached in turn. That
 //! ends, because each entity is reserved at most once.
 
+use gimli::write::UnitEntryId;
 use ir_core::source::{EntityId, Tag};
 
 use super::vocabulary::dwarf_tag;
 use super::writer::{EntityEntry, EntryState, UnitWriter};
-use crate::encode::EntryId;
 use crate::locations::locate_global;
 
 impl UnitWriter<'_> {
     /// The entry of an entity, which is reserved if it has none yet.
-    pub(super) fn refer(&mut self, entity: EntityId) -> EntryId {
+    pub(super) fn refer(&mut self, entity: EntityId) -> UnitEntryId {
         if self.source.entities[entity].tag == Tag::Unit {
-            return self.tree.root();
+            return self.unit.root();
         }
-        if let Some(entry) = self.entities.get(entity) {
-            return entry.id;
-        }
-        let id = self.tree.reserve();
-        let state = EntryState::Reserved;
-        self.entities.insert(entity, EntityEntry { id, state });
-        self.entities.referred.push(entity);
-        id
+        let entry = self.entities.known.entry(entity).or_insert_with(|| {
+            self.entities.referred.push(entity);
+            EntityEntry {
+                id: self.unit.reserve(),
+                state: EntryState::Reserved,
+            }
+        });
+        entry.id
     }
 
     /// Describes an entity under `parent`, on behalf of the one piece of code that it stands for.
     /// If its entry is somewhere else already, the code gets a copy.
-    pub(super) fn claim(&mut self, entity: EntityId, parent: EntryId) -> EntryId {
+    pub(super) fn claim(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         match self.in_tree(entity) {
             Some(_) => self.add_copy(entity, parent),
             None => self.add_entity(entity, parent, EntryState::Claimed),
@@ -42,9 +42,9 @@ impl UnitWriter<'_> {
     }
 
     /// The entry of the namespace that a function is declared in, or else that of the unit.
-    pub(super) fn namespace_of(&mut self, function: EntityId) -> EntryId {
+    pub(super) fn namespace_of(&mut self, function: EntityId) -> UnitEntryId {
         let entities = &self.source.entities;
-        let root = self.tree.root();
+        let root = self.unit.root();
         let namespace = match entities[function].parent {
             Some(parent) if entities[parent].tag == Tag::Namespace => parent,
             _ => return root,
@@ -61,7 +61,7 @@ impl UnitWriter<'_> {
         while let Some(&entity) = self.entities.referred.get(next) {
             next += 1;
             for missing in self.with_missing_ancestors(entity) {
-                self.attach(missing, self.tree.root());
+                self.attach(missing, self.unit.root());
                 // Finishing a parent before we go on to its child keeps its members in order.
                 while let Some(owner) = self.entities.unfinished.pop() {
                     self.attach_contents(owner);
@@ -74,11 +74,11 @@ impl UnitWriter<'_> {
     fn in_tree(&self, entity: EntityId) -> Option<EntityEntry> {
         if self.source.entities[entity].tag == Tag::Unit {
             return Some(EntityEntry {
-                id: self.tree.root(),
+                id: self.unit.root(),
                 state: EntryState::Attached,
             });
         }
-        let entry = self.entities.get(entity)?;
+        let entry = *self.entities.known.get(&entity)?;
         (entry.state != EntryState::Reserved).then_some(entry)
     }
 
@@ -97,7 +97,7 @@ impl UnitWriter<'_> {
     }
 
     /// Puts an entity under its parent, which must be in the tree, or under `owner` if it has none.
-    fn attach(&mut self, entity: EntityId, owner: EntryId) {
+    fn attach(&mut self, entity: EntityId, owner: UnitEntryId) {
         if self.in_tree(entity).is_some() {
             return;
         }
@@ -110,10 +110,10 @@ impl UnitWriter<'_> {
         // The code that claimed the parent would have claimed this block too, if it had any code.
         let is_dead_block = declared.tag == Tag::Block && parent.state == EntryState::Claimed;
         let is_useless = is_dead_block || self.catalog.is_empty_block(entity);
-        let is_referred_to = self.entities.get(entity).is_some();
+        let is_referred_to = self.entities.known.contains_key(&entity);
         if is_useless && !is_referred_to {
             // The block gets no entry, and what it declares goes under its parent instead.
-            self.entities.insert(entity, parent);
+            self.entities.known.insert(entity, parent);
         } else {
             self.add_entity(entity, parent.id, EntryState::Attached);
         }
@@ -124,7 +124,7 @@ impl UnitWriter<'_> {
 
     /// Adds the members of an entity that was just attached, such as the fields of a struct.
     fn attach_contents(&mut self, owner: EntityId) {
-        let entry = self.refer(owner);
+        let entry = self.entities.known[&owner].id;
         for &member in self.catalog.contents(owner) {
             match self.source.entities[member].parent {
                 // Several owners may share a member that has no parent, such as the dimension of
@@ -141,20 +141,26 @@ impl UnitWriter<'_> {
     }
 
     /// Puts an entity's own entry, the one that references lead to, under `parent`.
-    fn add_entity(&mut self, entity: EntityId, parent: EntryId, state: EntryState) -> EntryId {
-        let id = match self.entities.get(entity) {
-            Some(reserved) => reserved.id,
-            None => self.tree.reserve(),
-        };
-        self.entities.insert(entity, EntityEntry { id, state });
+    fn add_entity(
+        &mut self,
+        entity: EntityId,
+        parent: UnitEntryId,
+        state: EntryState,
+    ) -> UnitEntryId {
+        let entry = self.entities.known.entry(entity).or_insert_with(|| {
+            let id = self.unit.reserve();
+            EntityEntry { id, state }
+        });
+        entry.state = state;
+        let id = entry.id;
         let tag = dwarf_tag(self.source.entities[entity].tag);
-        self.tree.add_reserved(id, parent, tag);
+        self.unit.add_reserved(id, parent, tag);
         self.describe(entity, id);
         id
     }
 
     /// Describes an entity in a new entry, to which references to the entity do not lead.
-    pub(super) fn add_copy(&mut self, entity: EntityId, parent: EntryId) -> EntryId {
+    pub(super) fn add_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         let entry = self.add_childless_copy(entity, parent);
         let declared = &self.source.entities[entity];
         if declared.tag == Tag::TemplatePack {
@@ -165,15 +171,15 @@ impl UnitWriter<'_> {
         entry
     }
 
-    fn add_childless_copy(&mut self, entity: EntityId, parent: EntryId) -> EntryId {
+    fn add_childless_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         let tag = dwarf_tag(self.source.entities[entity].tag);
-        let entry = self.tree.add(parent, tag);
+        let entry = self.unit.add(parent, tag);
         self.describe(entity, entry);
         entry
     }
 
     /// Sets an entity's attributes, and its location if it is a static variable.
-    fn describe(&mut self, entity: EntityId, entry: EntryId) {
+    fn describe(&mut self, entity: EntityId, entry: UnitEntryId) {
         self.set_attributes(entity, entry);
         if self.source.entities[entity].tag != Tag::Variable {
             return;

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use gimli::write::UnitEntryId;
 use gimli::{DW_AT_high_pc, DW_AT_low_pc, DwTag};
 use ir_core::finished::{Scope, ScopeId};
 use ir_core::source::{EntityId, PositionId, Tag};
@@ -15,7 +16,6 @@ use super::arrays::ConcreteLocal;
 use super::vocabulary::dwarf_tag;
 use super::writer::UnitWriter;
 use crate::code_ranges::UnitFunction;
-use crate::encode::EntryId;
 use crate::expression::frame_base_expression;
 use crate::lists::ListBase;
 use crate::locations::LocationAttributes;
@@ -24,7 +24,7 @@ use crate::locations::LocationAttributes;
 #[derive(Clone, Copy)]
 struct ScopeEntry {
     /// The scope's own entry, or that of an outer scope if it needs none.
-    id: EntryId,
+    id: UnitEntryId,
     /// Whether the scope is in an instance of an abstract function, so that its entries refer to
     /// their abstract origins.
     has_origin: bool,
@@ -48,9 +48,7 @@ impl UnitWriter<'_> {
         list_base: ListBase,
         has_origin: bool,
         attributes: LocationAttributes,
-    ) -> EntryId {
-        self.ranges.begin_function();
-        self.locations.begin_function();
+    ) -> UnitEntryId {
         let mut state = FunctionState {
             function,
             list_base,
@@ -59,7 +57,7 @@ impl UnitWriter<'_> {
         };
         // For an abstract function, it is the abstract entry that goes into the namespace.
         let id = if has_origin {
-            self.tree.root()
+            self.unit.root()
         } else {
             self.namespace_of(function.entity)
         };
@@ -139,7 +137,7 @@ impl UnitWriter<'_> {
     }
 
     /// Adds the entry that stands for an entity in this piece of code.
-    fn add_instance(&mut self, entity: EntityId, parent: ScopeEntry) -> EntryId {
+    fn add_instance(&mut self, entity: EntityId, parent: ScopeEntry) -> UnitEntryId {
         let tag = self.source.entities[entity].tag;
         // The `...` of a variadic function has no name or type to take from an origin.
         if tag == Tag::MoreParameters {
@@ -152,15 +150,25 @@ impl UnitWriter<'_> {
     }
 
     /// Adds an entry that takes its name and type from the abstract entry of `origin`.
-    fn add_with_origin(&mut self, tag: DwTag, origin: EntityId, parent: EntryId) -> EntryId {
+    fn add_with_origin(
+        &mut self,
+        tag: DwTag,
+        origin: EntityId,
+        parent: UnitEntryId,
+    ) -> UnitEntryId {
         let origin = self.refer(origin);
-        let entry = self.tree.add(parent, tag);
+        let entry = self.unit.add(parent, tag);
         self.set_reference(entry, gimli::DW_AT_abstract_origin, origin);
         entry
     }
 
     /// Adds the entry for the code of `callee` that was inlined at the position `call`.
-    fn add_inlined_call(&mut self, callee: EntityId, call: PositionId, parent: EntryId) -> EntryId {
+    fn add_inlined_call(
+        &mut self,
+        callee: EntityId,
+        call: PositionId,
+        parent: UnitEntryId,
+    ) -> UnitEntryId {
         let entry = self.add_with_origin(gimli::DW_TAG_inlined_subroutine, callee, parent);
         let call = self.source.positions[call];
         let file = self.file_value(call.file);
@@ -174,9 +182,14 @@ impl UnitWriter<'_> {
 
     /// Says which code a scope covers: by a pair of addresses if it is one range, and else by a
     /// list.
-    fn set_code_ranges(&mut self, entry: EntryId, ranges: &[Range<u32>], state: &FunctionState) {
+    fn set_code_ranges(
+        &mut self,
+        entry: UnitEntryId,
+        ranges: &[Range<u32>],
+        state: &FunctionState,
+    ) {
         let [only] = ranges else {
-            let list = state.list_base.range_list(ranges, self.context.encoding());
+            let list = state.list_base.range_list(ranges);
             self.set_range_list(entry, list);
             return;
         };

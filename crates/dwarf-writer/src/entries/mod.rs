@@ -3,7 +3,7 @@
 //! An *entity* is something of the source, such as a type or a variable, and an *entry* describes
 //! it in DWARF. A unit gets entries only for the entities that its code or its members lead to.
 //!
-//! [`add_unit`] in `unit` runs the steps. They all add to one `UnitWriter`, which `writer`
+//! [`build_unit`] in `unit` runs the steps. They all add to one `UnitWriter`, which `writer`
 //! defines:
 //!
 //! | Module | Its part |
@@ -26,4 +26,4 @@ mod vocabulary;
 mod writer;
 
 pub(crate) use self::catalog::Catalog;
-pub(crate) use self::unit::{Output, add_unit};
+pub(crate) use self::unit::build_unit;

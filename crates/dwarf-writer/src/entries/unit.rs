@@ -1,9 +1,11 @@
-//! Writes one compilation unit: its line table, and then the entries of its functions and calls.
+//! Builds one compilation unit: its line table, and then the entries of its functions and calls.
 //!
 //! What needs only one function is worked out in parallel, a batch ahead of where it is added.
 
-use gimli::write::{Address, LineStringTable, Result, Sections, StringTable};
-use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, SectionId};
+use gimli::write::{
+    Address, AttributeValue, Dwarf, LineProgram, Range, RangeList, Unit, UnitEntryId,
+};
+use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, Encoding};
 use ir_core::parallel;
 use ir_core::source::{Attr, EntityId, File, Source, Tag};
 use rustc_hash::FxHashSet;
@@ -12,62 +14,42 @@ use super::catalog::Catalog;
 use super::writer::{EntityEntries, UnitWriter};
 use crate::code_ranges::{CodeRun, UnitCode, UnitFunction};
 use crate::context::Context;
-use crate::encode::{AttributeValue, Bounds, EntryId, List, ListKind, ListTable, Tree, write_unit};
 use crate::expression::{BaseType, PerBaseType};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
-use crate::recorder::{Recorder, site_address};
+use crate::recorder::site_address;
 
-/// What all units are written to, one after another.
-pub(crate) struct Output {
-    pub sections: Sections<Recorder>,
-    pub strings: StringTable,
-    pub line_strings: LineStringTable,
-    entities: EntityEntries,
-}
-
-impl Output {
-    pub(crate) fn new() -> Self {
-        Self {
-            sections: Sections::new(Recorder::new()),
-            strings: StringTable::default(),
-            line_strings: LineStringTable::default(),
-            entities: EntityEntries::default(),
-        }
-    }
-}
-
-/// Writes the unit for the source's `entity`.
-pub(crate) fn add_unit(
+/// Builds the unit for the source's `entity`. Its strings go into the tables of `dwarf`.
+pub(crate) fn build_unit(
     context: &Context,
     catalog: &Catalog,
     entity: EntityId,
     code: &UnitCode,
-    output: &mut Output,
-) -> Result<()> {
+    dwarf: &mut Dwarf,
+) -> Unit {
     let source = &context.module.source;
-    let encoding = context.encoding();
-    let mut tree = Tree::new();
+    let encoding = Encoding {
+        address_size: context.address_size(),
+        format: gimli::Format::Dwarf32,
+        version: context.version,
+    };
+    let mut unit = Unit::new(encoding, LineProgram::none());
     // Expressions name these entries before we know which of them are needed.
     let mut base_types = None;
     if context.has_typed_operations() {
-        base_types = Some(PerBaseType::from_fn(|_| tree.reserve()));
+        base_types = Some(PerBaseType::from_fn(|_| unit.reserve()));
     }
 
     let file = main_file(context, entity);
-    output.entities.clear();
     let mut writer = UnitWriter {
         context,
         source,
         catalog,
-        tree,
-        ranges: ListTable::new(ListKind::Ranges, encoding),
-        locations: ListTable::new(ListKind::Locations, encoding),
-        sections: &mut output.sections,
-        lines: LineTable::new(source, &file, encoding, &mut output.line_strings),
-        strings: &mut output.strings,
+        unit,
+        lines: LineTable::new(source, &file, encoding, &mut dwarf.line_strings),
+        strings: &mut dwarf.strings,
         is_lines_only: source.entities[entity].has(Attr::LinesOnly),
-        entities: &mut output.entities,
+        entities: EntityEntries::default(),
     };
     writer.describe_root(entity, &file, &code.runs);
     writer.add_line_sequences(code);
@@ -80,25 +62,9 @@ pub(crate) fn add_unit(
     writer.name_declared_callees(callees);
     writer.mark_inline(&abstract_functions);
 
-    let UnitWriter {
-        mut tree,
-        ranges,
-        locations,
-        lines,
-        ..
-    } = writer;
-    if let Some(program) = lines.finish() {
-        let section = &mut output.sections.debug_line;
-        let start = program.write(
-            section,
-            encoding,
-            &mut output.line_strings,
-            &mut output.strings,
-        )?;
-        let start = AttributeValue::Offset(SectionId::DebugLine, start.0);
-        tree.set(tree.root(), gimli::DW_AT_stmt_list, start);
-    }
-    write_unit(&tree, [&ranges, &locations], encoding, &mut output.sections)
+    let mut unit = writer.unit;
+    unit.line_program = writer.lines.finish();
+    unit
 }
 
 /// The file that a unit was compiled from. If it names none, the module's name has to do.
@@ -136,7 +102,7 @@ fn abstract_functions(source: &Source, code: &UnitCode) -> FxHashSet<EntityId> {
 impl UnitWriter<'_> {
     /// Sets the attributes of the unit's own entry.
     fn describe_root(&mut self, entity: EntityId, file: &File, runs: &[CodeRun]) {
-        let root = self.tree.root();
+        let root = self.unit.root();
         self.set_attributes(entity, root);
         if !file.name.is_empty() {
             self.set_text(root, DW_AT_name, &file.name);
@@ -157,7 +123,7 @@ impl UnitWriter<'_> {
 
     /// The unit's `DW_AT_low_pc` is also the base address that `ListBase::Unit` relies on.
     fn set_unit_ranges(&mut self, runs: &[CodeRun]) {
-        let root = self.tree.root();
+        let root = self.unit.root();
         match runs {
             [] => {}
             [only] => {
@@ -165,15 +131,12 @@ impl UnitWriter<'_> {
                 self.set_number(root, DW_AT_high_pc, only.size);
             }
             _ => {
-                let mut ranges = List::new(ListKind::Ranges, self.context.encoding());
-                for run in runs {
-                    ranges.push_range(Bounds::Sized {
-                        begin: site_address(run.start),
-                        size: run.size,
-                    });
-                }
+                let ranges = runs.iter().map(|run| Range::StartLength {
+                    begin: site_address(run.start),
+                    length: run.size,
+                });
                 self.set_address(root, DW_AT_low_pc, Address::Constant(0));
-                self.set_range_list(root, ranges);
+                self.set_range_list(root, RangeList(ranges.collect()));
             }
         }
     }
@@ -196,17 +159,18 @@ impl UnitWriter<'_> {
         }
     }
 
-    fn add_base_type(&mut self, ty: BaseType, entry: EntryId) {
+    fn add_base_type(&mut self, ty: BaseType, entry: UnitEntryId) {
         let (name, encoding, size) = match ty {
             BaseType::Unsigned => ("__uint64", gimli::DW_ATE_unsigned, 8_u8),
             BaseType::Signed => ("__int64", gimli::DW_ATE_signed, 8),
             BaseType::Single => ("__float32", gimli::DW_ATE_float, 4),
             BaseType::Double => ("__float64", gimli::DW_ATE_float, 8),
         };
-        let root = self.tree.root();
-        self.tree.add_reserved(entry, root, gimli::DW_TAG_base_type);
+        let root = self.unit.root();
+        self.unit.add_reserved(entry, root, gimli::DW_TAG_base_type);
         self.set_text(entry, DW_AT_name, name);
-        self.set_number(entry, gimli::DW_AT_encoding, encoding.0);
+        let encoding = AttributeValue::Encoding(encoding);
+        self.set(entry, gimli::DW_AT_encoding, encoding);
         self.set_number(entry, gimli::DW_AT_byte_size, size);
     }
 
@@ -216,8 +180,8 @@ impl UnitWriter<'_> {
         &mut self,
         code: &UnitCode,
         abstract_functions: &FxHashSet<EntityId>,
-        base_types: Option<PerBaseType<EntryId>>,
-    ) -> Vec<EntryId> {
+        base_types: Option<PerBaseType<UnitEntryId>>,
+    ) -> Vec<UnitEntryId> {
         let context = self.context;
         let all_locations = parallel::map_lazily(&code.functions, |function| {
             let list_base = code.list_base(function, context);
@@ -248,7 +212,8 @@ impl UnitWriter<'_> {
     fn mark_inline(&mut self, abstract_functions: &FxHashSet<EntityId>) {
         for &function in abstract_functions {
             let entry = self.refer(function);
-            self.set_number(entry, gimli::DW_AT_inline, gimli::DW_INL_inlined.0);
+            let inlined = AttributeValue::Inline(gimli::DW_INL_inlined);
+            self.set(entry, gimli::DW_AT_inline, inlined);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Pushes the addresses of symbols and of slots.
 
+use gimli::write::Expression;
 use ir_core::{
     Module, Place, Recipe, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation, ValueId,
 };
@@ -8,7 +9,6 @@ use object_writer::{Anchor, Section};
 use super::Encoder;
 use super::frame::{SlotAddress, SlotUse};
 use super::integer::UpperBits;
-use crate::encode::Expression;
 use crate::recorder::anchor_address;
 
 /// A debugger finds a thread-local variable by its offset in its module's block.
@@ -52,7 +52,7 @@ impl Encoder<'_> {
             return None;
         }
         let address = anchor_address(Anchor::Symbol(symbol), offset);
-        self.output.op_addr(address, self.context.address_size());
+        self.output.op_addr(address);
         if self.context.module.symbols[symbol].thread_local.is_some() {
             // `relocate_thread_locals` turns the address into the offset that this takes.
             self.emit([gimli::DW_OP_form_tls_address]);
@@ -113,15 +113,17 @@ impl Encoder<'_> {
 
 /// Pushes what a Wasm global holds.
 ///
-/// That is the location of kind 3, with a relocated index of 4 bytes.
+/// That is the location of kind 3, with a relocated index of 4 bytes. gimli cannot relocate it, but
+/// `DW_OP_addr` is also the byte 3 and then a relocated word.
 pub(super) fn push_wasm_global(expression: &mut Expression, global: Anchor) {
-    expression.op_wasm_global(anchor_address(global, 0));
+    expression.op(gimli::DW_OP_WASM_location);
+    expression.op_addr(anchor_address(global, 0));
 }
 
 /// Turns each `DW_OP_addr` of a thread-local symbol in a finished debug section into a constant.
 ///
 /// We need the symbol's offset, which a debugger must not move with the module as it does an
-/// address. But an expression can relocate only addresses, so `DW_OP_addr` stands in until here.
+/// address. But gimli can relocate only the operand of `DW_OP_addr`, so that stands in until here.
 /// Both operands have 8 bytes on every target that has this relocation.
 pub(crate) fn relocate_thread_locals(section: &mut Section, module: &Module) {
     for relocation in &mut section.relocations {

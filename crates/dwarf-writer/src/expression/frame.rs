@@ -5,6 +5,7 @@
 
 use frame_lowering::BaseLocation;
 use gimli::Register;
+use gimli::write::Expression;
 use ir_core::{Frame, RelocationTarget, SlotId, SlotRole, SymbolId};
 use object_writer::Anchor;
 use rustc_hash::FxHashSet;
@@ -12,7 +13,6 @@ use rustc_hash::FxHashSet;
 use super::addresses::push_wasm_global;
 use super::virtual_registers::{name_virtual_register, virtual_register};
 use crate::context::Context;
-use crate::encode::Expression;
 use crate::input::Function;
 
 /// Whether the frame base is right throughout the code that an expression is for.

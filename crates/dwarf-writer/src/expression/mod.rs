@@ -34,6 +34,7 @@ mod support;
 mod virtual_registers;
 
 use gimli::Register;
+use gimli::write::{Expression, UnitEntryId};
 use ir_core::target::{Reg, Target};
 use ir_core::{ValueId, Values};
 
@@ -43,9 +44,9 @@ pub(crate) use self::frame::{BaseValidity, FrameView, frame_base_expression};
 use self::integer::UpperBits;
 pub use self::support::{Expressions, can_encode};
 use crate::context::Context;
-use crate::encode::{EntryId, Expression};
 
-/// One expression may visit this many operands. The limit bounds our recursion.
+/// One expression may visit this many operands. The limit bounds our recursion, and keeps the
+/// expression's length within the 16 bits that DWARF 4 has for it.
 const MAX_OPERANDS: u32 = 400;
 
 /// Encodes values of one table, one expression after another.
@@ -56,7 +57,7 @@ pub(crate) struct Encoder<'a> {
     /// The function's frame, or `None` for a variable of static storage duration.
     frame: Option<&'a FrameView<'a>>,
     /// The unit's entry for each base type, if typed operations are allowed.
-    base_types: Option<PerBaseType<EntryId>>,
+    base_types: Option<PerBaseType<UnitEntryId>>,
     used_base_types: PerBaseType<bool>,
     /// The number of bits in the generic type.
     generic_bits: u32,
@@ -73,7 +74,7 @@ impl<'a> Encoder<'a> {
         context: &'a Context<'a>,
         values: &'a Values,
         frame: Option<&'a FrameView<'a>>,
-        base_types: Option<PerBaseType<EntryId>>,
+        base_types: Option<PerBaseType<UnitEntryId>>,
     ) -> Self {
         let target = &context.module.target;
         Self {
@@ -98,7 +99,7 @@ impl<'a> Encoder<'a> {
             return None;
         }
         self.push(value, UpperBits::UNKNOWN)?;
-        self.finish()
+        Some(self.finish())
     }
 
     /// The location description that names a register.
@@ -133,10 +134,8 @@ impl<'a> Encoder<'a> {
         self.used_frame = false;
     }
 
-    /// The expression that was emitted, unless it is too long to be written.
-    fn finish(&mut self) -> Option<Expression> {
-        let expression = std::mem::take(&mut self.output);
-        (expression.size() <= Expression::MAX_SIZE).then_some(expression)
+    fn finish(&mut self) -> Expression {
+        std::mem::take(&mut self.output)
     }
 
     /// Counts one operand against [`MAX_OPERANDS`], and fails if none are left.
@@ -159,7 +158,7 @@ impl<'a> Encoder<'a> {
     /// long expression for each of its pieces.
     fn rehearse(&mut self, encode: impl Fn(&mut Self) -> Option<()>) -> Option<()> {
         let operands_left = self.operands_left;
-        let so_far = std::mem::take(&mut self.output);
+        let so_far = self.finish();
         let result = encode(self);
         self.output = so_far;
         result?;
@@ -172,7 +171,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The entry by which a typed operation names a type, if typed operations are allowed.
-    fn use_base_type(&mut self, ty: BaseType) -> Option<EntryId> {
+    fn use_base_type(&mut self, ty: BaseType) -> Option<UnitEntryId> {
         let entry = self.base_types?[ty];
         self.used_base_types[ty] = true;
         Some(entry)

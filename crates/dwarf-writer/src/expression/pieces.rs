@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use gimli::DW_OP_stack_value;
+use gimli::write::Expression;
 use ir_core::source::EntityId;
 use ir_core::{Location, Op, Piece, Place, Recipe, Storage, ValueId};
 use object_writer::Anchor;
@@ -16,7 +17,6 @@ use super::addresses::push_wasm_global;
 use super::integer::UpperBits;
 use super::padding::is_padding;
 use super::{BaseValidity, Encoder};
-use crate::encode::Expression;
 
 /// The most bytes that we spell out in a `DW_OP_implicit_value`.
 const MAX_IMPLICIT_BYTES: u64 = 64;
@@ -74,7 +74,7 @@ impl Encoder<'_> {
             [only] if is_whole(only) => self.describe_simple(only)?,
             _ => self.describe_composite(&spans, variable, size)?,
         }
-        self.finish()
+        Some(self.finish())
     }
 
     /// The bits that a piece covers, as far as they lie within a variable of `size` bits.
@@ -303,7 +303,7 @@ impl Encoder<'_> {
         }
         let mut bytes = number.to_le_bytes().to_vec();
         bytes.resize(size as usize, 0);
-        self.output.op_implicit_value(&bytes);
+        self.output.op_implicit_value(bytes.into());
         Some(())
     }
 }

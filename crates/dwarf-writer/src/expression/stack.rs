@@ -3,7 +3,6 @@
 use gimli::{DW_OP_and, DW_OP_minus, DW_OP_shr, DwOp};
 
 use super::Encoder;
-use crate::encode::Jump;
 
 impl Encoder<'_> {
     /// Emits operations that have no operands.
@@ -68,8 +67,8 @@ impl Encoder<'_> {
         Some(())
     }
 
-    /// Makes a branch or skip lead to the next operation that is emitted.
-    pub(super) fn jump_here(&mut self, jump: Jump) {
-        self.output.set_target(jump, self.output.size());
+    /// Makes the branch or skip with this index lead to the next operation that is emitted.
+    pub(super) fn jump_here(&mut self, jump: usize) {
+        self.output.set_target(jump, self.output.next_index());
     }
 }

@@ -2,13 +2,15 @@
 //!
 //! PTX is such a machine. On any other, the methods here return `None`.
 
+use gimli::DwOp;
+use gimli::leb128::write::Leb128;
+use gimli::write::Expression;
 use ir_core::ssa::Space;
 use ir_core::{Frame, Location, Piece, Recipe, Storage};
 use object_writer::AddressClasses;
 
 use super::Encoder;
 use crate::context::Context;
-use crate::encode::Expression;
 use crate::recorder::anchor_address;
 
 /// The DWARF number of the virtual register that a local is.
@@ -18,14 +20,24 @@ pub(super) fn virtual_register(context: &Context, frame: &Frame, local: u32) -> 
 }
 
 pub(super) fn name_virtual_register(expression: &mut Expression, register: u64) {
-    expression.op_with(gimli::DW_OP_regx, register);
+    expression.op(gimli::DW_OP_regx);
+    emit_operand(expression, Leb128::unsigned(register));
+}
+
+/// gimli's register numbers have only 16 bits, so we pass each byte off as an operation.
+fn emit_operand(expression: &mut Expression, operand: Leb128) {
+    for &byte in operand.bytes() {
+        expression.op(DwOp(byte));
+    }
 }
 
 impl Encoder<'_> {
     /// Pushes the contents of a virtual register, plus `offset`.
     pub(super) fn push_virtual_register(&mut self, local: u32, offset: i64) -> Option<()> {
         let register = virtual_register(self.context, self.frame?.frame, local)?;
-        self.output.op_bregx(register, offset);
+        self.emit([gimli::DW_OP_bregx]);
+        emit_operand(&mut self.output, Leb128::unsigned(register));
+        emit_operand(&mut self.output, Leb128::signed(offset));
         Some(())
     }
 
@@ -82,7 +94,7 @@ impl Encoder<'_> {
         let offset = slot_start.checked_add(offset_in_slot)?;
 
         let mut expression = Expression::new();
-        expression.op_addr(anchor_address(frame_start, 0), self.context.address_size());
+        expression.op_addr(anchor_address(frame_start, 0));
         expression.op_plus_uconst(offset.try_into().ok()?);
         Some((expression, (classes.of_space)(Space::Local)))
     }

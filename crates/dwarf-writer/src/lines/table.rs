@@ -21,8 +21,6 @@ pub(crate) struct LineTable<'a> {
     main_file: write::FileId,
     /// The files that are in the table so far. Only those that the unit uses are added.
     files: FxHashMap<FileId, write::FileId>,
-    /// The index of each entry of the table, which gimli keeps to itself.
-    indices: FxHashMap<write::FileId, u64>,
 }
 
 impl<'a> LineTable<'a> {
@@ -38,10 +36,8 @@ impl<'a> LineTable<'a> {
         let line_encoding = LineEncoding::default();
         let mut program = LineProgram::new(encoding, line_encoding, directory, None, name, None);
         let main_file = add_file(&mut program, strings, main);
-        let entries = program.files().map(|(id, ..)| id);
         Self {
             source,
-            indices: entries.zip(0..).collect(),
             program,
             strings,
             main_file,
@@ -49,20 +45,10 @@ impl<'a> LineTable<'a> {
         }
     }
 
-    /// The number by which an attribute names a file. Before DWARF 5 those begin at 1.
-    pub(crate) fn file_number(&mut self, id: FileId) -> u64 {
-        let file = self.file(id);
-        self.indices[&file] + u64::from(self.program.version() < 5)
-    }
-
     /// A file's entry in the table, which is added on its first use.
-    fn file(&mut self, id: FileId) -> write::FileId {
-        *self.files.entry(id).or_insert_with(|| {
-            let file = add_file(&mut self.program, self.strings, &self.source.files[id]);
-            let next_index = self.indices.len() as u64;
-            self.indices.entry(file).or_insert(next_index);
-            file
-        })
+    pub(crate) fn file(&mut self, id: FileId) -> write::FileId {
+        let add = || add_file(&mut self.program, self.strings, &self.source.files[id]);
+        *self.files.entry(id).or_insert_with(add)
     }
 
     /// Begins a sequence, which has the rows for one stretch of addresses.
@@ -93,17 +79,13 @@ impl<'a> LineTable<'a> {
         self.program.end_sequence(size);
     }
 
-    /// The program, unless it has no rows and no attribute names one of its files.
-    pub(crate) fn finish(self) -> Option<LineProgram> {
+    pub(crate) fn finish(self) -> LineProgram {
         let mut program = self.program;
-        if program.is_empty() && self.files.is_empty() {
-            return None;
-        }
         // The table has checksums for all files or for none.
         let has_checksum = |id| program.get_file_info(id).md5 != NO_CHECKSUM;
         let all_have_checksums = program.files().all(|(id, ..)| has_checksum(id));
         program.file_has_md5 = all_have_checksums;
-        Some(program)
+        program
     }
 }
 

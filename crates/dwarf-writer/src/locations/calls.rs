@@ -1,11 +1,11 @@
 //! Encodes the target and the arguments of each call site.
 
+use gimli::write::Expression;
 use ir_core::{CallSite, CallTarget};
 use smallvec::SmallVec;
 
 use crate::code_ranges::UnitFunction;
 use crate::context::Context;
-use crate::encode::Expression;
 use crate::expression::{BaseValidity, Encoder, FrameView};
 
 /// A call site with its expressions.

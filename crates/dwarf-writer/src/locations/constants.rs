@@ -1,10 +1,9 @@
 //! Variables that are constants. The form of a `DW_AT_const_value` has to suit its type's sign.
 
+use gimli::write::AttributeValue;
 use ir_core::source::{Attr, EntityId, Source, Tag};
 use ir_core::{Location, Piece, Type, Values};
 use smallvec::SmallVec;
-
-use crate::encode::AttributeValue;
 
 /// The `DW_AT_const_value` of a variable, if the whole of it is one constant of up to 64 bits.
 pub(super) fn const_value(
@@ -26,9 +25,9 @@ pub(super) fn const_value(
     }
     let ty = Type::Int(size as u16);
     if is_signed(source, variable) {
-        Some(AttributeValue::Signed(ty.signed(bits)))
+        Some(AttributeValue::Sdata(ty.signed(bits)))
     } else {
-        Some(AttributeValue::Unsigned(bits & ty.mask()))
+        Some(AttributeValue::Udata(bits & ty.mask()))
     }
 }
 

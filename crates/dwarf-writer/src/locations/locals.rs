@@ -5,13 +5,13 @@
 use std::ops::Range;
 
 use frame_lowering::FrameBase;
+use gimli::write::Expression;
 use ir_core::source::{Source, Tag};
 use ir_core::target::{Convention, Reg};
 use ir_core::{Instance, Piece, Values, VariableRanges};
 
 use super::LocationAttribute;
 use super::constants::const_value;
-use crate::encode::Expression;
 use crate::expression::{BaseValidity, Encoder};
 use crate::lists::{ListBase, LocationEntry};
 
@@ -26,7 +26,6 @@ pub(super) struct Locator<'a> {
     pub values: &'a Values,
     pub frame_base: &'a FrameBase,
     pub list_base: ListBase,
-    pub encoding: gimli::Encoding,
     /// A caller may have recorded the values of this convention's argument registers.
     pub convention: &'a Convention,
     /// The function's tail calls may lead back to it.
@@ -73,7 +72,7 @@ impl Locator<'_> {
             {
                 self.prevent_wrong_entry_value(variable.variable, &mut first.expression);
             }
-            let list = self.list_base.location_list(&entries.list, self.encoding);
+            let list = self.list_base.location_list(entries.list);
             return Some(LocationAttribute::List(list));
         }
 

@@ -11,7 +11,7 @@ mod constants;
 mod globals;
 mod locals;
 
-use gimli::write::Address;
+use gimli::write::{Address, AttributeValue, Expression, LocationList, UnitEntryId};
 use ir_core::Instance;
 use rustc_hash::FxHashMap;
 
@@ -21,7 +21,6 @@ pub(crate) use self::globals::locate_global;
 use self::locals::Locator;
 use crate::code_ranges::UnitFunction;
 use crate::context::Context;
-use crate::encode::{AttributeValue, EntryId, Expression, List};
 use crate::expression::{Encoder, FrameView, PerBaseType};
 use crate::lists::ListBase;
 
@@ -35,7 +34,7 @@ pub(crate) enum LocationAttribute {
         address_class: Option<u8>,
     },
     /// A `DW_AT_location` that depends on where the code has stopped.
-    List(List),
+    List(LocationList),
     /// The `DW_AT_low_pc` of a label.
     Label(Address),
 }
@@ -57,7 +56,7 @@ impl FunctionLocations {
         context: &Context,
         function: &UnitFunction,
         list_base: ListBase,
-        base_types: Option<PerBaseType<EntryId>>,
+        base_types: Option<PerBaseType<UnitEntryId>>,
     ) -> Self {
         let source = &context.module.source;
         let scopes = &function.debug.scopes;
@@ -69,7 +68,6 @@ impl FunctionLocations {
             values: &locations.expressions,
             frame_base: &function.input.frame_base,
             list_base,
-            encoding: context.encoding(),
             convention,
             may_reenter: locations.may_reenter,
             encoder: Encoder::new(context, &locations.expressions, Some(&frame), base_types),

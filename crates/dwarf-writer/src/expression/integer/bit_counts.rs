@@ -53,7 +53,7 @@ impl Encoder<'_> {
         self.emit([DW_OP_swap]);
         let to_test = self.output.op_skip();
 
-        let body = self.output.size();
+        let body = self.output.next_index();
         step(self);
         self.emit([DW_OP_swap]);
         self.add_constant(1);

@@ -151,8 +151,7 @@ impl Encoder<'_> {
         let Storage::Register(register) = place.storage else {
             return None;
         };
-        let location = self.register_location(register);
-        self.output.op_entry_value(&location, self.context.version);
+        self.output.op_entry_value(self.register_location(register));
         self.shift_down_to(place)
     }
 
@@ -171,7 +170,7 @@ impl Encoder<'_> {
     fn load(&mut self, ty: Type) -> UpperBits {
         let word_bytes = self.generic_bits / 8;
         if ty.bytes() >= word_bytes && !self.context.capabilities.may_widen {
-            self.emit([gimli::DW_OP_deref]);
+            self.output.op_deref();
         } else {
             self.output.op_deref_size(ty.bytes().min(word_bytes) as u8);
         }
