@@ -11,6 +11,7 @@ mod optimise;
 mod point;
 mod queries;
 mod system;
+mod tagged_unions;
 
 pub use combine::combine;
 pub use dead_code::remove_dead_code;

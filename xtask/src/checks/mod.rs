@@ -49,10 +49,6 @@ impl TestMaker<'_> {
         for check in &fixture.checks {
             for &kind in &check.kinds {
                 let name = check_name(fixture, check, kind);
-                if check.source.is_some() {
-                    self.add_compiled_by_example(&name, check, kind);
-                    continue;
-                }
                 if !check.modes.is_empty() {
                     self.add_modes(&name, check, kind);
                     continue;
@@ -78,6 +74,7 @@ impl TestMaker<'_> {
             }
         }
         for (mut variant, suffix) in variants {
+            variant.compiled_by = check.compiled_by.clone();
             for mode in &check.modes {
                 variant.mode = Some(mode.clone());
                 let name = format!("{}::{name}::{mode}{suffix}", variant.name);
@@ -86,19 +83,6 @@ impl TestMaker<'_> {
                 let trial = self.trial(name, &variant, OptLevel::O2, test);
                 self.tests.with_tools.push(trial);
             }
-        }
-    }
-
-    /// Adds a test for each level at which an example compiles a check's source.
-    fn add_compiled_by_example(&mut self, name: &str, check: &Check, kind: CheckKind) {
-        let mut variant = self.fixture.clone();
-        variant.source = check.source.clone();
-        for level in levels(&variant, check, kind) {
-            let name = format!("{}::{name}::{level}", variant.name);
-            let check = check.clone();
-            let test = move |sandbox: &Sandbox| perform(sandbox, &check, kind);
-            let trial = self.trial(name, &variant, level, test);
-            self.tests.with_tools.push(trial);
         }
     }
 

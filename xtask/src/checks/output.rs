@@ -77,11 +77,14 @@ pub(super) fn wasm(sandbox: &Sandbox, check: &Check, version: DwarfVersion) -> R
 pub(super) fn error(sandbox: &Sandbox, check: &Check) -> Result {
     const OLD_CONTENTS: &str = "an earlier object";
     let object = sandbox.write("old.o", OLD_CONTENTS)?;
-    let mut compiler = match sandbox.example_compiler() {
-        Some(example) => example,
-        None => sandbox.dwarfsmith(&sandbox.fixture_ir()?),
+    let mut compiler = match sandbox.fixture.example() {
+        Some(name) => sandbox.example(name, &object),
+        None => {
+            let mut dwarfsmith = sandbox.dwarfsmith(&sandbox.fixture_ir()?);
+            dwarfsmith.args(&check.arguments).arg("-o").arg(&object);
+            dwarfsmith
+        }
     };
-    compiler.args(&check.arguments).arg("-o").arg(&object);
     let Outcome { status, output } = compiler.outcome()?;
     if status.code() != Some(1) {
         return Err(format!("expected exit status 1, and got {status}:\n{output}").into());

@@ -44,18 +44,15 @@ impl Sandbox<'_> {
         self.suite.compiler.with_file_name("examples").join(name)
     }
 
-    /// If the fixture's example is a compiler, the command that has it compile the `@ source`.
-    pub(crate) fn example_compiler(&self) -> Option<Command> {
-        let source = self.fixture.source.as_ref()?;
-        let mut command = self.command(self.example_path(self.fixture.example()?));
-        command.arg("--verify").arg(source);
-        if self.level != OptLevel::O0 {
-            command.arg("--optimise");
+    /// The command that has a cargo example write an object: `OBJECT [MODE [SOURCE [ARCH]]]`.
+    pub(crate) fn example(&self, name: &OsStr, object: &Path) -> Command {
+        let mut command = self.command(self.example_path(name));
+        command.arg(object).args(&self.fixture.mode);
+        if let Some(compiled_by) = &self.fixture.compiled_by {
+            command.arg(&compiled_by.source);
+            command.args(self.fixture.emulated.map(|it| it.name()));
         }
-        if self.level == OptLevel::OG {
-            command.arg("--keep-values");
-        }
-        Some(command)
+        command
     }
 
     /// Whether dwarfsmith optimises and keeps values, as it does for `cc -Og`.

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::Sandbox;
-use crate::fixture::{Companion, DwarfVersion, Emulated, Language, Role};
+use crate::fixture::{Companion, DwarfVersion, Language, Role};
 use crate::process::CommandExt;
 use crate::{Result, wasm};
 
@@ -71,21 +71,10 @@ impl Sandbox<'_> {
     /// Runs a cargo example, and links the object that it writes. A JIT example writes none, and
     /// is itself the program.
     fn example_program(&self, name: &OsStr, linker: Linker) -> Result<PathBuf> {
-        let example = self.example_path(name);
         let object = self.new_path("example.o");
-        if let Some(mut compiler) = self.example_compiler() {
-            compiler.arg("-o").arg(&object).run()?;
-        } else {
-            let mut command = self.command(&example);
-            command.arg(&object).args(&self.fixture.mode);
-            if self.fixture.compiled_by.is_some() {
-                command.args(self.fixture.path.file_name());
-                command.args(self.fixture.emulated.map(Emulated::name));
-            }
-            command.run()?;
-        }
+        self.example(name, &object).run()?;
         if !object.exists() {
-            return Ok(example);
+            return Ok(self.example_path(name));
         }
         let mut objects = vec![object];
         for Companion { path, role } in &self.fixture.companions {

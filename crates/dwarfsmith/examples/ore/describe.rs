@@ -71,7 +71,7 @@ impl Compiler {
                 self.module.set_attribute(pointer, Attribute::Name(&name));
                 pointer
             }
-            Type::Array(element, count) => {
+            Type::Array(element, count, _) => {
                 let element = self.source_type(element)?;
                 self.module.array_type(element, *count)
             }

@@ -161,7 +161,7 @@ impl Body<'_> {
             return start.error("an array needs an element");
         };
         let stride = self.compiler.layouts.of(element)?.size;
-        let ty = Type::Array(element.clone().into(), operands.len() as u64);
+        let ty = Type::Array(element.clone().into(), operands.len() as u64, start);
         let value = self.slot(&ty)?;
         for (index, operand) in operands.iter().enumerate() {
             operand.ty.expect(element, elements[index].token)?;
@@ -286,7 +286,7 @@ impl Body<'_> {
     fn elements(&mut self, items: &'static Expression) -> Result<Elements> {
         let Place { ty, address } = self.object(items)?;
         let (ty, first, count) = match ty {
-            Type::Array(element, count) => (element, address, self.word(count)),
+            Type::Array(element, count, _) => (element, address, self.word(count)),
             Type::Slice(element) => {
                 let length_address = self.offset(address, 8);
                 let first = self.code.load(WORD, address);

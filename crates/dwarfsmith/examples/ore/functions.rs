@@ -1,6 +1,6 @@
 //! Builds the code of functions and statements, with their positions, scopes and variables.
 
-use dwarfsmith::{self as ssa, Order, Scope, Signature, SsaBuilder, Value, Variable};
+use dwarfsmith::{self as ssa, Scope, Signature, SsaBuilder, Value, Variable};
 
 use crate::memory::{Operand, Place, WORD, expect_types, scalar_type};
 use crate::syntax::{Arm, Block, Expression, Statement, StatementKind};
@@ -101,24 +101,20 @@ impl Body<'_> {
     fn add_parameter(&mut self, name: &'static str, line: u32, place: Place) -> Result {
         let ty = self.compiler.source_type(&place.ty)?;
         let parameter = self.compiler.module.parameter(self.scope, name, ty, line);
-        self.bind(name, parameter, place)
+        self.bind(name, parameter, place);
+        Ok(())
     }
 
     fn add_variable(&mut self, name: &'static str, line: u32, place: Place) -> Result {
         let ty = self.compiler.source_type(&place.ty)?;
         let variable = self.compiler.module.variable(self.scope, name, ty, line);
-        self.bind(name, variable, place)
+        self.bind(name, variable, place);
+        Ok(())
     }
 
-    fn bind(&mut self, name: &'static str, variable: Variable, place: Place) -> Result {
+    fn bind(&mut self, name: &'static str, variable: Variable, place: Place) {
         self.code.bind_memory(variable, place.address);
-        // gdb 13 misreads an enum that is not in memory, or even crashes. A volatile access keeps
-        // the optimiser from moving this one to registers. With `keep_values`, it would not anyway.
-        if self.compiler.layouts.of(&place.ty)?.has_enum {
-            self.code.load_with(Order::Volatile, WORD, place.address);
-        }
         self.variables.push((name, place));
-        Ok(())
     }
 
     /// Adds a variable in a new scope, which lasts to the end of the enclosing block. So a debugger

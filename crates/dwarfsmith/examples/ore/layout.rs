@@ -20,8 +20,6 @@ const LARGEST_SIZE: u64 = 1 << 24;
 pub(crate) struct Layout {
     pub(crate) size: u64,
     pub(crate) align: u32,
-    /// Whether the type is an enum, or has one within it.
-    pub(crate) has_enum: bool,
     /// The fields of a struct, a slice or a closure.
     pub(crate) fields: Vec<Field>,
     /// The variants of an enum.
@@ -65,8 +63,10 @@ impl Layouts {
         };
         let mut layout = self.work_out(ty)?;
         layout.size = layout.size.next_multiple_of(layout.align.into());
-        if layout.size > LARGEST_SIZE {
-            return Err(format!("`{name}` is too large").into());
+        if let Some(origin) = ty.origin()
+            && layout.size > LARGEST_SIZE
+        {
+            return origin.error(format!("`{name}` is too large"));
         }
         let layout = Rc::new(layout);
         self.known.insert(name, Some(layout.clone()));
@@ -77,11 +77,9 @@ impl Layouts {
         let fields = match ty {
             Type::Bool => return Ok(Layout::new(1, 1)),
             Type::Int | Type::Reference(_) => return Ok(Layout::new(8, 8)),
-            Type::Array(element, count) => {
+            Type::Array(element, count, _) => {
                 let element = self.of(element)?;
-                let mut layout = Layout::new(element.size * count, element.align);
-                layout.has_enum = element.has_enum;
-                return Ok(layout);
+                return Ok(Layout::new(element.size * count, element.align));
             }
             // gdb knows a slice's fields by these names.
             Type::Slice(element) => vec![
@@ -118,7 +116,6 @@ impl Layouts {
         let niche = variant_with_niche(&payloads);
 
         let mut layout = Layout::new(TAG_SIZE, 8);
-        layout.has_enum = true;
         for (index, types) in payloads.into_iter().enumerate() {
             let (tag, start) = match niche {
                 None => (Some(index as u64), TAG_SIZE),
@@ -145,7 +142,6 @@ impl Layouts {
         let offset = owner.size.next_multiple_of(field.align.into());
         owner.size = offset + field.size;
         owner.align = owner.align.max(field.align);
-        owner.has_enum |= field.has_enum;
         owner.fields.push(Field { name, ty, offset });
         Ok(())
     }

@@ -3,9 +3,11 @@
 //!
 //! ```sh
 //! cd crates/dwarfsmith/examples/ore
-//! cargo run --example ore -- tour.ore --optimise --keep-values -o tour.o
+//! cargo run --example ore -- tour.o keep tour.ore
 //! cc tour.o -o tour && gdb tour
 //! ```
+//!
+//! The mode is `plain`, `optimise`, or `keep`, which optimises and keeps every variable readable.
 //!
 //! `tour.ore`, in this folder, shows the language: modules, structs, enums with payloads, methods,
 //! generics, references, arrays, slices, closures and statics. Every value is copied, every
@@ -42,7 +44,7 @@ use types::{Callee, Instance, Items, Type};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: ore SOURCE [--optimise] [--keep-values] [--verify] -o OBJECT";
+const USAGE: &str = "usage: ore OBJECT plain|optimise|keep SOURCE";
 
 fn main() -> ExitCode {
     let Err(error) = run() else {
@@ -53,22 +55,18 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result {
-    let mut options = Options::default();
-    let mut input = None;
-    let mut output = None;
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.as_str() {
-            "--optimise" => options.optimise = true,
-            "--keep-values" => options.keep_values = true,
-            "--verify" => options.verify = true,
-            "-o" => output = arguments.next(),
-            _ if input.is_none() && !argument.starts_with('-') => input = Some(argument),
-            _ => return Err(USAGE.into()),
-        }
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [output, mode, input] = &arguments[..] else {
+        return Err(USAGE.into());
+    };
+    if !["plain", "optimise", "keep"].contains(&mode.as_str()) {
+        return Err(USAGE.into());
     }
-    let (input, output) = input.zip(output).ok_or(USAGE)?;
-    let module = compile(&input).map_err(|error| format!("{input}:{error}"))?;
+    let mut options = Options::default();
+    options.optimise = mode != "plain";
+    options.keep_values = mode == "keep";
+    options.verify = true;
+    let module = compile(input).map_err(|error| format!("{input}:{error}"))?;
     std::fs::write(output, module.write_object(&options)?)?;
     Ok(())
 }

@@ -23,7 +23,8 @@ pub(crate) enum Type {
     Bool,
     Reference(Rc<Type>),
     Slice(Rc<Type>),
-    Array(Rc<Type>, u64),
+    /// The elements, their count, and the expression that lists them.
+    Array(Rc<Type>, u64, Token),
     /// A struct or an enum.
     Named(Rc<Instance>),
     Closure(Rc<Closure>),
@@ -230,6 +231,16 @@ fn part_named<'a>(name: &str, declared: &TypeName, given: &'a Type) -> Option<&'
 }
 
 impl Type {
+    /// Where the program makes this type, unless it is one of the language's own.
+    pub(crate) fn origin(&self) -> Option<Token> {
+        match self {
+            Self::Int | Self::Bool | Self::Reference(_) | Self::Slice(_) => None,
+            Self::Array(.., start) => Some(*start),
+            Self::Named(instance) => Some(instance.item.name),
+            Self::Closure(closure) => Some(closure.start),
+        }
+    }
+
     /// Reports a value at this token unless its type is the wanted one.
     pub(crate) fn expect(&self, wanted: &Self, at: Token) -> Result {
         if self.to_string() != wanted.to_string() {
@@ -247,7 +258,7 @@ impl fmt::Display for Type {
             Self::Bool => write!(out, "bool"),
             Self::Reference(to) => write!(out, "&{to}"),
             Self::Slice(of) => write!(out, "&[{of}]"),
-            Self::Array(of, count) => write!(out, "[{of}; {count}]"),
+            Self::Array(of, count, _) => write!(out, "[{of}; {count}]"),
             Self::Named(instance) => write!(out, "{instance}"),
             Self::Closure(it) => write!(out, "{}::{{closure_env#{}}}", it.parent, it.number),
         }

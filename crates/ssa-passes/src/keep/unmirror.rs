@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 use super::can_keep_in_registers;
 use super::scopes::ScopeExtents;
 use crate::point::Point;
+use crate::tagged_unions::TaggedUnions;
 
 /// A scope's variables take at most this many registers.
 const MAX_KEPT_PER_SCOPE: usize = 6;
@@ -59,7 +60,9 @@ pub fn remove_needless_mirrors(function: &mut Function, source: &Source, target:
         return;
     }
     let cfg = function.cfg();
-    let candidates = find_candidates(function, &cfg, source);
+    let mut candidates = find_candidates(function, &cfg, source);
+    let mut tagged_unions = TaggedUnions::new(source);
+    candidates.retain(|it| !tagged_unions.is_in(it.binding.variable.entity));
     if candidates.is_empty() {
         return;
     }

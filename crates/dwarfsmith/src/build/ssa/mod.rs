@@ -179,8 +179,9 @@ impl SsaBuilder {
     /// Says that from here on a variable lives in memory at this address, such as that of a
     /// [`stack_slot`](Self::stack_slot).
     ///
-    /// If several blocks store the variable's first value, bind it before those. Otherwise
-    /// [`optimise`](crate::Options::optimise) loses that value when it promotes the slot.
+    /// [`optimise`](crate::Options::optimise) may move the variable to registers, unless it holds a
+    /// tagged union. It then knows the value from before this call only if the current block stored
+    /// that, or if nothing else is ever stored there. So bind a variable as early as you can.
     pub fn bind_memory(&mut self, variable: Variable, address: Value) {
         self.add_binding(variable, Bound::Memory(address.0));
     }

@@ -8,7 +8,9 @@
 
 use ir_core::graph::{Assignment, Cfg, Dominators, JoinId, Lists, Reach, Reaching};
 use ir_core::ssa::{Access, Builder, Function, Inst, Opcode};
-use ir_core::{BlockId, EntityRef, Recipe, SecondaryMap, SlotId, SlotRole, Type, ValueId};
+use ir_core::{
+    BlockId, EntityRef, Instance, Recipe, SecondaryMap, SlotId, SlotRole, Type, ValueId,
+};
 use smallvec::SmallVec;
 
 use super::Context;
@@ -75,10 +77,8 @@ fn promote_pieces(
 ) -> Vec<PieceId> {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
-    if context.settings.keeps_values {
-        for slot in super::variables::observed_slots(function, uses, context) {
-            function.frame.slots[slot].role = SlotRole::Mirror;
-        }
+    for slot in super::variables::observed_slots(function, uses, context) {
+        function.frame.slots[slot].role = SlotRole::Mirror;
     }
     let mut promoter = Promoter {
         uses,
@@ -134,7 +134,7 @@ impl Promoter<'_> {
                 if let Some(slot) = self.variables.enter(builder, binding) =>
             {
                 for piece in self.pieces.of_slot(slot) {
-                    self.bind_earlier_contents(builder, piece);
+                    self.bind_earlier_contents(builder, binding.variable, piece);
                 }
             }
             (Opcode::Keep, _, &[address])
@@ -203,20 +203,34 @@ impl Promoter<'_> {
         }
     }
 
-    /// Tells the variables in a piece what it already holds, if anything has been put there.
-    fn bind_earlier_contents(&mut self, builder: &mut Builder, piece: PieceId) {
-        let block = builder.block;
-        if let Some(value) = self.in_block(piece, block) {
-            self.bind(builder, piece, value);
-        } else if self.latest[piece].is_some() {
-            let value = builder.function.values.opaque(self.pieces.fields[piece].ty);
-            self.bound_placeholders.push(Contents {
-                block,
-                piece,
-                value,
-            });
-            self.bind(builder, piece, value);
+    /// Tells a variable that has just been bound what a piece already holds. The other variables in
+    /// the piece have followed its stores, and know better than a placeholder may.
+    fn bind_earlier_contents(&mut self, builder: &mut Builder, variable: Instance, piece: PieceId) {
+        let Some(value) = self.earlier_contents(builder, piece) else {
+            return;
+        };
+        let slot = self.pieces.slots[piece];
+        let field = self.pieces.fields[piece];
+        let bindings = self.variables.bindings(slot, field, value, builder.block);
+        for binding in bindings.filter(|binding| binding.variable == variable) {
+            builder.append(Inst::new(Opcode::Bind(binding), &[], &[], None));
         }
+    }
+
+    /// What a piece holds, for a binding. Returns `None` if no code so far has accessed it.
+    fn earlier_contents(&mut self, builder: &mut Builder, piece: PieceId) -> Option<ValueId> {
+        let block = builder.block;
+        let latest = self.latest[piece]?;
+        if latest.block == block {
+            return Some(latest.value);
+        }
+        let value = builder.function.values.opaque(self.pieces.fields[piece].ty);
+        self.bound_placeholders.push(Contents {
+            block,
+            piece,
+            value,
+        });
+        Some(value)
     }
 
     /// Resolves the placeholders that a piece's only store dominates. Most are like that, so

@@ -12,8 +12,10 @@ use smallvec::SmallVec;
 
 use super::Context;
 use super::uses::{Field, SlotUses};
+use crate::tagged_unions::TaggedUnions;
 
-/// The slots that could be promoted, but that a debugger can read through a variable of the user's.
+/// The slots that could be promoted, but that a debugger has to read through a variable of the
+/// user's. Unless values are kept, only a variable with a tagged union needs that.
 pub(super) fn observed_slots(
     function: &Function,
     uses: &SlotUses,
@@ -22,9 +24,11 @@ pub(super) fn observed_slots(
     let mut is_named = SecondaryMap::<SlotId, bool>::new();
     let mut is_seen = SecondaryMap::<ValueId, bool>::new();
     let mut pending = Vec::new();
+    let mut tagged_unions = TaggedUnions::new(context.source);
     for (_, binding) in function.bindings() {
         let variable = binding.variable.entity;
-        if !context.settings.system.has_entity(variable, context.source) {
+        let needs_memory = context.settings.keeps_values || tagged_unions.is_in(variable);
+        if needs_memory && !context.settings.system.has_entity(variable, context.source) {
             pending.extend(binding.to.value());
         }
     }
