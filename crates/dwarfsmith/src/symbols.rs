@@ -172,6 +172,7 @@ impl Module {
             let declared = &mut self.inner.symbols[known.0];
             declared.linkage = symbol.linkage;
             declared.is_near = symbol.is_near;
+            self.check_library_function(known);
             return known;
         }
         let id = self.inner.symbols.push(symbol);
@@ -179,6 +180,17 @@ impl Module {
             by_name.entry(name.into()).or_insert(id);
         }
         Symbol(id)
+    }
+
+    /// Records a misuse if a name that we need from the C library means something else here.
+    fn check_library_function(&mut self, Symbol(id): Symbol) {
+        let symbol = &self.inner.symbols[id];
+        if symbol.kind != SymbolKind::Function || symbol.linkage.is_local() {
+            let name = &symbol.name;
+            let message =
+                format!("the module's own `{name}` hides the C library's, which it needs");
+            self.record_mistake(message);
+        }
     }
 
     /// A symbol to change. Records a misuse if it is another module's.
@@ -243,6 +255,7 @@ impl Module {
     /// The symbol of one of the C library's functions, which is declared unless it has been.
     pub(crate) fn library_function(&mut self, name: &str) -> Symbol {
         if let Some(known) = self.symbol(name) {
+            self.check_library_function(known);
             return known;
         }
         let symbol = self.declare_function(name, Linkage::External);

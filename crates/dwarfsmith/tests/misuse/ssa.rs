@@ -207,6 +207,26 @@ fn properties_that_a_symbol_cannot_have() {
     });
 }
 
+#[test]
+fn a_name_that_hides_the_math_library() {
+    fn define_rounding(module: &mut Module, symbol: Symbol) {
+        let mut function = SsaBuilder::new(module, symbol, None, &[Type::F64]);
+        let number = function.parameter(Type::F64);
+        let rounded = function.math(Math::Round, &[number]);
+        function.ret(&[rounded]);
+        module.define(function).unwrap();
+    }
+    let words = "own `round` hides the C library's";
+    assert_module_refused(words, |module, symbol| {
+        module.declare_data("round", Linkage::External);
+        define_rounding(module, symbol);
+    });
+    assert_module_refused(words, |module, symbol| {
+        define_rounding(module, symbol);
+        module.declare_function("round", Linkage::Internal);
+    });
+}
+
 /// Some properties change no program's result, so these tests read what the builder made of them.
 #[cfg(feature = "text")]
 mod printed {

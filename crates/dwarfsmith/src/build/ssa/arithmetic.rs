@@ -130,7 +130,7 @@ impl SsaBuilder {
     /// Applies a math function to floats of one type, which has 32 bits or more.
     ///
     /// Where the target has no instruction for it, this calls C's math library, and the module then
-    /// declares that function. Link with `-lm`.
+    /// declares that function. Link with `-lm`, and give its name to no data or internal function.
     pub fn math(&mut self, function: Math, operands: &[Value]) -> Value {
         let math = function.inner();
         let first_type = operands.first().map(|&first| self.type_of(first).0);

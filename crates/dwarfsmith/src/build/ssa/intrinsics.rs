@@ -13,7 +13,7 @@ use crate::{Type, Value};
 pub enum Intrinsic {
     /// Stops in a debugger, which can then go on.
     Breakpoint,
-    /// Does nothing, but gives the current line an instruction to stop at.
+    /// Does nothing, but gives the current line an instruction to stop at. PTX lacks it.
     Nop,
     /// Tells the processor that this thread is spinning until another acts.
     Pause,
