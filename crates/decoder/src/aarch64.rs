@@ -222,6 +222,7 @@ impl Lifter {
             SYSL(_) => self.set(third, Term::Unknown),
             // The kernel leaves a result, and may write through its arguments.
             SVC | HVC | SMC => {
+                self.lifted.is_system_call = true;
                 let result = Operand::Register(SizeCode::X, 0);
                 self.update(Some(result), Memory::ANYWHERE);
             }

@@ -39,6 +39,10 @@ impl State {
         Some(offset)
     }
 
+    pub(crate) fn finds_cfa(&self) -> bool {
+        self.stack_pointer.or(self.frame_pointer).is_some()
+    }
+
     fn keep_stored(&mut self, is_kept: impl Fn(Reg, i32) -> bool) {
         self.stored
             .retain(|&mut (register, at)| is_kept(register, at));
@@ -174,15 +178,22 @@ impl<'a> Rules<'a> {
             let size = self.target.registers[register].bits / 8;
             bytes.end <= at.into() || i64::from(at) + i64::from(size) <= bytes.start
         });
-        if let Term::Read(cell) = *value
-            && let Some(register) = cell.as_register()
-            && self.is_whole(register, cell)
-            && (before.intact - state.saved).contains(register)
+        if let Some(register) = self.intact_source(value, before)
+            && !state.saved.contains(register)
         {
             state.keep_stored(|other, _| other != register);
             state.stored.push((register, bytes.start as i32));
             state.saved.insert(register);
         }
+    }
+
+    /// The register whose caller's value a term is, if there is one.
+    pub(crate) fn intact_source(&self, value: &Term, state: &State) -> Option<Reg> {
+        let Term::Read(cell) = *value else {
+            return None;
+        };
+        let register = cell.as_register()?;
+        (self.is_whole(register, cell) && state.intact.contains(register)).then_some(register)
     }
 
     fn is_whole(&self, register: Reg, cell: Cell) -> bool {

@@ -20,6 +20,8 @@ pub(crate) struct Instruction {
     pub(crate) signing: Option<Signing>,
     /// It is a no-op, such as assemblers align code with.
     pub(crate) is_padding: bool,
+    /// It calls the kernel, which may end the thread.
+    pub(crate) is_system_call: bool,
     /// Why nothing is known of the bytes, if that is so.
     pub(crate) fault: Option<Fault>,
 }
@@ -113,6 +115,7 @@ impl Instruction {
             inputs: RegSet::EMPTY,
             signing: None,
             is_padding: false,
+            is_system_call: false,
             fault: None,
         }
     }
@@ -128,6 +131,11 @@ impl Instruction {
         let base = Term::Read(Cell::register(base, 64));
         let sum = base.with_constant(Op::Add, offset as u64);
         self.write(Cell::register(to, 64), sum);
+    }
+
+    /// Whether control may never get past the instruction, though it is no jump.
+    pub(crate) fn may_never_return(&self) -> bool {
+        self.is_system_call || matches!(self.flow, Flow::Call(_) | Flow::Trap)
     }
 
     /// What the instruction writes to a register, if anything.
@@ -162,6 +170,12 @@ impl Flow {
         )
     }
 
+    /// Whether it leaves the function on every path. Code that leaves by a branch is as likely to go
+    /// to a trap or to its own cold part as to another function.
+    pub(crate) fn always_jumps_out(self) -> bool {
+        self.jumps_out() && !self.may_fall_through()
+    }
+
     pub(crate) fn may_fall_through(self) -> bool {
         matches!(
             self,
@@ -174,6 +188,15 @@ impl Cell {
     /// The low bits of a register.
     pub(crate) fn register(register: Reg, bits: u16) -> Self {
         Self::Register(Place::low(Storage::Register(register), bits.into()))
+    }
+
+    /// The eight bytes at `base + offset`.
+    pub(crate) fn word_at(base: Reg, offset: i64) -> Self {
+        Self::Memory(Memory {
+            base: Some(base),
+            offset,
+            size: 8,
+        })
     }
 
     pub(crate) fn as_register(self) -> Option<Reg> {

@@ -10,10 +10,10 @@ use std::ops::Range;
 
 use ir_core::finished::{Effect, FrameEffect};
 use ir_core::target::Target;
-use ir_core::{Error, Relocation, RelocationKind, RelocationTarget, SymbolId};
+use ir_core::{Error, Op, Relocation, RelocationKind, RelocationTarget, SymbolId};
 use smallvec::SmallVec;
 
-use crate::instruction::{Destination, Fault, Flow, Instruction, Term};
+use crate::instruction::{Cell, Destination, Fault, Flow, Instruction, Term};
 use crate::machine::Machine;
 use crate::outline::Outline;
 
@@ -22,7 +22,7 @@ pub(crate) struct Listing {
     /// For each instruction, the indices of those that may run next.
     pub(crate) successors: Vec<SmallVec<[usize; 2]>>,
     /// For each instruction, whether control may never get past it though it is no jump: it is a
-    /// call or a trap, or else could be padding after one.
+    /// call, a system call or a trap, or else could be padding after one.
     pub(crate) may_end: Vec<bool>,
 }
 
@@ -100,11 +100,8 @@ fn find_possible_ends(instructions: &[Instruction]) -> Vec<bool> {
     // Where the previous instruction ends, if control may have ended there.
     let mut open_end = None;
     for instruction in instructions {
-        let is_end = match instruction.flow {
-            Flow::Call(_) | Flow::Trap => true,
-            Flow::Next => instruction.is_padding && open_end == Some(instruction.code.start),
-            _ => false,
-        };
+        let pads_end = instruction.is_padding && open_end == Some(instruction.code.start);
+        let is_end = pads_end || instruction.may_never_return();
         open_end = is_end.then_some(instruction.code.end);
         may_end.push(is_end);
     }
@@ -158,7 +155,7 @@ impl<'a> Reader<'a> {
             *to = self.resolve_destination(*to, &instruction, relocation);
         }
         instruction.flow = flow;
-        if instruction.code.end == end {
+        if self.outline.has_effects_for(step, &instruction.code) {
             self.add_declared(&mut instruction, step);
         }
         instruction
@@ -224,21 +221,38 @@ impl<'a> Reader<'a> {
         if is_tail_call && let Flow::Jump(to) | Flow::Branch(to) = &mut instruction.flow {
             *to = Destination::Outside;
         }
-        // A callee may pop its arguments.
-        if instruction.fault.is_some() || matches!(instruction.flow, Flow::Call(_)) {
-            let moves = self
-                .outline
-                .effects(step)
-                .iter()
-                .map(|effect| match *effect {
-                    Effect::Frame(FrameEffect::MoveStack(bytes)) => i64::from(bytes),
-                    _ => 0,
-                });
-            let bytes: i64 = moves.sum();
-            if bytes != 0 {
-                let stack_pointer = self.target.stack_pointer;
-                instruction.write_sum(stack_pointer, stack_pointer, bytes);
+        let mut bytes = 0;
+        for effect in self.outline.effects(step) {
+            if let Effect::Frame(FrameEffect::MoveStack(distance)) = *effect {
+                bytes += i64::from(distance);
             }
+        }
+        if bytes != 0 && self.hides_stack_move(instruction) {
+            let stack_pointer = self.target.stack_pointer;
+            instruction.write_sum(stack_pointer, stack_pointer, bytes);
+        }
+        // Code may call into itself only to push an address, as in `call next; next: pop rax`.
+        if let Flow::Call(to @ Destination::Offset(_)) = instruction.flow
+            && self.outline.call(step).is_none()
+            && bytes < 0
+        {
+            instruction.flow = Flow::Jump(to);
+            let pushed = Cell::word_at(self.target.stack_pointer, bytes);
+            instruction.write(pushed, Term::Unknown);
+        }
+    }
+
+    /// Whether an instruction may move the stack by a fixed distance that its bytes do not show.
+    fn hides_stack_move(&self, instruction: &Instruction) -> bool {
+        let stack_pointer = self.target.stack_pointer;
+        let is_followed = |base| base == stack_pointer || Some(base) == self.target.frame_pointer;
+        match instruction.written_to(stack_pointer) {
+            // A callee may pop its arguments.
+            None => instruction.fault.is_some() || matches!(instruction.flow, Flow::Call(_)),
+            // Rounding down moves it by another distance each time.
+            Some(Term::Operation(Op::And, ..)) => false,
+            // The size of a large frame comes from a register.
+            Some(value) => !value.as_sum().is_some_and(|(base, _)| is_followed(base)),
         }
     }
 
@@ -247,8 +261,7 @@ impl<'a> Reader<'a> {
         let flow = instruction.flow;
         let end = instruction.code.end;
         let mut offsets = SmallVec::<[u32; 2]>::new();
-        let may_end = matches!(flow, Flow::Call(_) | Flow::Trap);
-        if flow.may_fall_through() && !(may_end && self.is_data(end)) {
+        if flow.may_fall_through() && !(instruction.may_never_return() && self.is_data(end)) {
             offsets.push(end);
         }
         if let Some(Destination::Offset(offset)) = flow.jump_destination() {

@@ -11,6 +11,8 @@ pub(crate) struct Outline<'a> {
     pub(crate) function: &'a Function,
     /// The block of each step.
     blocks: Vec<BlockId>,
+    /// Whether a step's effects are those of its first instruction, and not of its last.
+    effects_come_first: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -19,7 +21,35 @@ impl<'a> Outline<'a> {
         for (id, block) in &function.blocks {
             blocks.resize(block.steps.end, id);
         }
-        Self { function, blocks }
+        Self {
+            function,
+            blocks,
+            effects_come_first: false,
+        }
+    }
+
+    /// The outline of a function that was given by ranges, where each call that has an effect
+    /// begins a step.
+    pub(crate) fn of_ranges(function: &'a Function) -> Self {
+        Self {
+            effects_come_first: true,
+            ..Self::new(function)
+        }
+    }
+
+    /// Whether a step's effects are those of its instruction that has this code.
+    pub(crate) fn has_effects_for(&self, step: usize, code: &Range<u32>) -> bool {
+        let whole = &self.function.steps[step].code;
+        if self.effects_come_first {
+            code.start == whole.start
+        } else {
+            code.end == whole.end
+        }
+    }
+
+    /// Whether anything counts from the CFA: a caller's frame, or a slot.
+    pub(crate) fn needs_cfa(&self) -> bool {
+        !self.function.header.is_outermost || !self.function.frame.slots.is_empty()
     }
 
     /// The index of the step that has the byte at this offset.

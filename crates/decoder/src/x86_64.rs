@@ -4,7 +4,7 @@
 //! and then say what is written for the instructions that we can follow.
 
 use iced_x86::{
-    CodeSize, Decoder, DecoderOptions, FlowControl, InstructionInfo, InstructionInfoFactory,
+    Code, CodeSize, Decoder, DecoderOptions, FlowControl, InstructionInfo, InstructionInfoFactory,
     Mnemonic::*, OpAccess, OpKind, Register, UsedMemory,
 };
 use ir_core::target::Reg;
@@ -117,6 +117,7 @@ impl Lifter<'_> {
             }
             // The kernel leaves a result, and may write through its arguments.
             Syscall | Int => {
+                self.lifted.is_system_call = true;
                 self.lifted.write(Cell::register(RAX, 64), Term::Unknown);
                 let memory = Cell::Memory(Memory::ANYWHERE);
                 self.lifted.write(memory, Term::Unknown);
@@ -155,21 +156,26 @@ impl Lifter<'_> {
     /// Says what the writes are, where we can.
     fn add_values(&mut self) {
         let stack_move = self.raw.stack_pointer_increment();
-        if stack_move != 0 && self.raw.mnemonic() != Enter {
+        if stack_move != 0 {
             self.lifted.write_sum(RSP, RSP, stack_move.into());
         }
         match self.raw.mnemonic() {
+            Enter
+                if self.raw.code() == Code::Enterq_imm16_imm8 && self.raw.immediate8_2nd() == 0 =>
+            {
+                self.lifted.write_sum(RBP, RSP, -8);
+                self.push(Term::Read(Cell::register(RBP, 64)));
+            }
             Leave => {
                 self.lifted.write_sum(RSP, RBP, 8);
-                self.lifted.write(Cell::register(RBP, 64), word_at(RBP, 0));
+                let saved = Term::Read(Cell::word_at(RBP, 0));
+                self.lifted.write(Cell::register(RBP, 64), saved);
             }
             Push if stack_move == -8 && self.raw.op0_kind() != OpKind::Memory => {
-                if let Term::Read(top) = word_at(RSP, -8) {
-                    self.lifted.write(top, self.operand(0, 64));
-                }
+                self.push(self.operand(0, 64));
             }
             Pop if stack_move == 8 && self.raw.op0_kind() == OpKind::Register => {
-                self.set_operand(0, word_at(RSP, 0));
+                self.set_operand(0, Term::Read(Cell::word_at(RSP, 0)));
             }
             Xchg => {
                 self.set_operand(0, self.operand(1, 0));
@@ -188,6 +194,11 @@ impl Lifter<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Adds the write of a word just below the stack pointer.
+    fn push(&mut self, value: Term) {
+        self.lifted.write(Cell::word_at(RSP, -8), value);
     }
 
     /// What the instruction leaves in its first operand, which has this many bits.
@@ -280,14 +291,6 @@ fn is_written(access: OpAccess) -> bool {
         access,
         OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
     )
-}
-
-fn word_at(base: Reg, offset: i64) -> Term {
-    Term::Read(Cell::Memory(Memory {
-        base: Some(base),
-        offset,
-        size: 8,
-    }))
 }
 
 /// The target's register that one of iced's is, or overlaps.

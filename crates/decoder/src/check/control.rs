@@ -33,7 +33,8 @@ pub(super) fn end_at_last_calls(listing: &mut Listing, outline: &Outline) -> Res
             && function.steps[next].position.is_some()
             && listing.instructions[index + 1].flow == Flow::Next
             && listing.instructions[index + 1].fault.is_none();
-        if is_lost && cfg.is_reachable(block) && instruction.flow != Flow::Trap {
+        let is_exit = instruction.flow == Flow::Trap || instruction.is_system_call;
+        if is_lost && cfg.is_reachable(block) && !is_exit {
             return Err(missing_edge(outline, instruction, "returns", end));
         }
         listing.end_at(index);
@@ -103,7 +104,7 @@ impl Checker<'_> {
             Flow::Call(_) if call.is_none_or(|call| call.is_tail) => {
                 "the instruction is a call, and no effect says so"
             }
-            _ if flow.jumps_out()
+            _ if flow.always_jumps_out()
                 && self.subject.frames.is_torn_down(state)
                 && call.is_none_or(|call| !call.is_tail) =>
             {

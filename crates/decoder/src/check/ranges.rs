@@ -25,7 +25,7 @@ pub fn check_ranges(
     let Some(machine) = Machine::of(target) else {
         return Ok(());
     };
-    let outline = Outline::new(function);
+    let outline = Outline::of_ranges(function);
     let mut listing = Listing::new(&outline, machine, target)?;
     add_unseen_stack_moves(&mut listing, rows, target);
     let frames = Frames::new(&mut listing, Rules::new(function, machine, target));
@@ -134,8 +134,14 @@ impl Checker<'_> {
             }
         }
         for (_, instruction, state) in self.frames.reached(self.listing) {
-            let is_tail = instruction.flow.jumps_out() && self.frames.is_torn_down(state);
+            let is_tail = instruction.flow.always_jumps_out() && self.frames.is_torn_down(state);
             if !is_tail && !matches!(instruction.flow, Flow::Call(_)) {
+                continue;
+            }
+            // A call that sets up the frame has an effect in place of a call site.
+            let step = self.outline.step_at(instruction.code.start);
+            let is_setup = self.outline.call(step).is_some_and(|it| it.is_frame_setup);
+            if is_setup && self.outline.has_effects_for(step, &instruction.code) {
                 continue;
             }
             let listed = calls.binary_search_by_key(&instruction.code.end, |call| call.code.end);

@@ -16,14 +16,17 @@ const RETURNING_TWICE: [&str; 5] = ["setjmp", "sigsetjmp", "savectx", "vfork", "
 /// Appends the effects of instructions to a function.
 pub(super) struct Describer<'a> {
     code: &'a Code<'a>,
-    slots: Slots<'a>,
+    /// `None` in an outermost frame that loses its CFA, where no debugger could find a slot.
+    slots: Option<Slots<'a>>,
 }
 
 impl<'a> Describer<'a> {
     pub(super) fn new(code: &'a Code<'a>) -> Self {
+        let mut reached = code.frames.reached(code.listing);
+        let keeps_cfa = reached.all(|(.., state)| state.finds_cfa());
         Self {
             code,
-            slots: Slots::new(code),
+            slots: keeps_cfa.then(|| Slots::new(code)),
         }
     }
 
@@ -33,10 +36,9 @@ impl<'a> Describer<'a> {
             return None;
         };
         let state = self.code.frames.before[index].as_ref()?;
-        let bytes = self.slots.lost_in_call(index, state)?;
-        Some(Effect::Clobber(
-            self.slots.place(bytes, &mut function.frame),
-        ))
+        let slots = self.slots.as_mut()?;
+        let bytes = slots.lost_in_call(index, state)?;
+        Some(Effect::Clobber(slots.place(bytes, &mut function.frame)))
     }
 
     /// Appends an instruction's effects, and those that the client has `given` it.
@@ -130,7 +132,7 @@ impl<'a> Describer<'a> {
             Cell::Register(place) => Some(place),
             Cell::Memory(memory) => {
                 let bytes = self.code.frames.rules.locate(memory, state)?;
-                Some(self.slots.place(bytes, &mut function.frame))
+                Some(self.slots.as_mut()?.place(bytes, &mut function.frame))
             }
         }
     }

@@ -28,11 +28,14 @@ pub(super) fn follow_frame<'a>(
     for (index, instruction, before) in frames.reached(listing) {
         let fail = |message: String| Err(outline.error(instruction.code.start, message));
         // An earlier instruction is to blame.
-        if !finds_cfa(before) {
+        if !before.finds_cfa() {
             continue;
         }
         let after = rules.after(instruction, before);
-        if !finds_cfa(&after) {
+        if !after.finds_cfa() && !outline.needs_cfa() {
+            continue;
+        }
+        if !after.finds_cfa() {
             let message = "after the instruction the stack pointer lies at no fixed distance from \
                            the CFA, and there is no frame pointer";
             return fail(message.into());
@@ -48,7 +51,7 @@ pub(super) fn follow_frame<'a>(
             let joined = frames.before[next]
                 .as_ref()
                 .expect("it follows one that runs");
-            if !finds_cfa(joined) || joined.saved != after.saved {
+            if !joined.finds_cfa() || joined.saved != after.saved {
                 let offset = listing.instructions[next].code.start;
                 return fail(format!(
                     "paths reach {offset:#x} with different stack frames"
@@ -57,10 +60,6 @@ pub(super) fn follow_frame<'a>(
         }
     }
     Ok(frames)
-}
-
-fn finds_cfa(state: &State) -> bool {
-    state.stack_pointer.or(state.frame_pointer).is_some()
 }
 
 /// Whether the frame pointer's register serves as one. A compiler that omits the frame pointer may

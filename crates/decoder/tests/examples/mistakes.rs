@@ -181,3 +181,56 @@ fn bytes_that_do_not_decode_are_data_or_have_effects() {
     assert_mistake(AARCH64, "entry:\n<20 00 a2 04>", 0, "do not decode");
     assert_accepted(AARCH64, "entry:\n<20 00 a2 04> clobber $v0");
 }
+
+#[test]
+fn a_stack_move_that_the_bytes_do_not_show_is_trusted() {
+    // sub rsp, rax; push rax
+    let body = |push| format!("entry:\n<48 29 c4> move_stack -65536\n<50> {push}\n<90>");
+    assert_accepted(X86_64, &body("move_stack -8"));
+    assert_mistake(X86_64, &body(""), 3, "`rsp` 65552 bytes");
+    // sub sp, sp, x16; mov sp, x9
+    let body =
+        "entry:\n<ff 63 30 cb> move_stack -65536\n<3f 01 00 91> move_stack -16\n<1f 20 03 d5>";
+    assert_accepted(AARCH64, body);
+    // call next; next: pop rax
+    let body = "entry:\n<e8 00 00 00 00> move_stack -8\n<58> move_stack 8, clobber $rax\n<c3>";
+    assert_accepted(X86_64, body);
+    // and rsp, -16
+    let body = "entry:\n<48 83 e4 f0> move_stack -8\n<90>";
+    assert_mistake(X86_64, body, 0, "no fixed distance");
+}
+
+#[test]
+fn a_switch_to_another_stack_needs_an_effect() {
+    // mov rsp, [rdi]; ret
+    assert_accepted(X86_64, "entry:\n<48 8b 27> clobber $rsp\n<c3>");
+    assert_mistake(X86_64, "entry:\n<48 8b 27>\n<c3>", 0, "no fixed distance");
+    // sub rsp, rax
+    let body = "entry:\n<48 29 c4> clobber $rsp\n<c3>";
+    assert_mistake(X86_64, body, 0, "no fixed distance");
+}
+
+#[test]
+fn a_save_that_no_effect_can_describe_needs_none() {
+    // mov rsi, rbx; xor ebx, ebx; mov rbx, rsi; ret
+    let body = "entry:
+        <48 89 de> $rsi <- $rbx
+        <31 db> clobber $rbx
+        <48 89 f3> $rbx <- $rsi
+        <c3>";
+    assert_accepted(X86_64, body);
+}
+
+#[test]
+fn a_system_call_or_a_side_exit_may_never_return() {
+    let body = "entry:
+        <0f 05> clobber $rax, clobber $rcx, clobber $r11
+        next:
+        <90> at 3:1";
+    assert_accepted(X86_64, body);
+    // jo g
+    assert_accepted(
+        X86_64,
+        "entry:\n<0f 80 00 00 00 00> reloc 2 @g-4 kind=4\n<c3>",
+    );
+}

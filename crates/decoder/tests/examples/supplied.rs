@@ -62,6 +62,15 @@ fn a_frame_with_a_pointer_and_a_spill() {
 }
 
 #[test]
+fn enter_makes_a_frame() {
+    let expected = "
+        <c8 10 00 00> $slot0 <- $rbp, move_stack -24, set_frame_pointer 16, save $rbp -16
+        <c9> $rbp <- $slot0, reset_stack 8, restore $rbp
+        <c3>";
+    assert_effects(X86_64, expected);
+}
+
+#[test]
 fn a_signed_frame_record() {
     let expected = "
         slot0 = spill size=8 offset=-16

@@ -20,8 +20,8 @@ impl CodeBuilder {
     /// - for a landing pad, an edge from a block that ends with the call;
     /// - for a callee that has another convention or no relocation, the
     ///   [`call`](crate::Instruction::call);
-    /// - for a callee that pops its arguments, [`move_stack`](crate::Instruction::move_stack) on
-    ///   the call;
+    /// - for a callee that pops its arguments, or a frame whose fixed size comes from a register,
+    ///   [`move_stack`](crate::Instruction::move_stack);
     /// - for a constant that you patch later, a [`clobber`](crate::Instruction::clobber) of its
     ///   register;
     /// - for an instruction that does not decode, all its effects, and at least one;

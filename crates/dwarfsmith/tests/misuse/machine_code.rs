@@ -67,6 +67,33 @@ fn ranges_must_fit_their_instructions() {
     assert_mistake(result, "at offset 0x3: a listed call ends at 0x7");
 }
 
+#[test]
+fn a_tail_call_or_a_stack_probe_may_begin_a_run_of_instructions() {
+    let (module, symbol) = bare_module();
+    // call rax; again: jz again; jnz out; jmp rcx; out: jmp again
+    let bytes = [0xff, 0xd0, 0x74, 0xfe, 0x75, 2, 0xff, 0xe1, 0xeb, 0xf8];
+    let mut ranges = RangeBuilder::new(symbol, None, &bytes);
+    ranges.call_site(0..2, Call::direct(symbol).frame_setup(), &[]);
+    ranges.tail_call(6..8, None);
+    verify(module, ranges).unwrap();
+}
+
+#[test]
+fn an_outermost_frame_may_realign_its_stack_unless_it_has_slots() {
+    let (module, symbol) = bare_module();
+    let mut code = CodeBuilder::new(&module, symbol, None);
+    code.set_decoding();
+    code.set_outermost();
+    // xor ebp, ebp; pop rsi; and rsp, -16; push rax; call rdx; hlt
+    code.instruction(&[
+        0x31, 0xed, 0x5e, 0x48, 0x83, 0xe4, 0xf0, 0x50, 0xff, 0xd2, 0xf4,
+    ]);
+    verify(module.clone(), code.clone()).unwrap();
+    code.stack_memory(-16, 8);
+    let words = "at offset 0x3: after the instruction the stack pointer lies at no fixed distance";
+    assert_error(verify(module, code), ErrorKind::Function, words);
+}
+
 /// A module for a 64-bit architecture with this ELF machine number.
 fn own_module(machine: u16) -> (Module, Symbol) {
     let mut architecture = Architecture::new("own", 64);

@@ -146,8 +146,13 @@ impl GivenCall {
         module.target.clobbered_by(self.convention)
     }
 
-    /// The effect by which the graph of tail calls learns of this one.
-    pub(super) fn tail_effect(
+    /// Whether something else than its site has to tell of the call: the graph of tail calls reads
+    /// effects, and a call that sets up the frame has no site.
+    pub(super) fn has_effect(&self) -> bool {
+        self.is_tail || self.is_frame_setup
+    }
+
+    pub(super) fn effect(
         &self,
         function: &mut finished::Function,
         module: &Module,
@@ -162,10 +167,10 @@ impl GivenCall {
             callee,
             arguments: Default::default(),
             clobbers: self.clobbers(module),
-            is_tail: true,
+            is_tail: self.is_tail,
             has_delay_slot: false,
             returns_twice: false,
-            is_frame_setup: false,
+            is_frame_setup: self.is_frame_setup,
         }))
     }
 

@@ -1,7 +1,7 @@
 //! Builds a function from machine code whose lines, locations and unwind rows the client knows.
 //!
 //! The result is finished code with one block, and a step for each run of bytes that has one source
-//! position. Its only effects are its tail calls, which other functions' entry values depend on.
+//! position. Its only effects are its tail calls and the calls that set up its frame.
 //! The client's facts go beside it as a [`Given`], and values are not tracked.
 
 mod calls;
@@ -337,28 +337,28 @@ fn position_at(lines: &[Line], offset: u32) -> Option<PositionId> {
     lines[next - 1].position
 }
 
-/// Gives a function its one block, in which each line and each tail call begins a step.
+/// Gives a function its one block, in which each line and each call with an effect begins a step.
 fn add_steps(
     function: &mut finished::Function,
     lines: &[Line],
     calls: &[GivenCall],
     module: &Module,
 ) {
-    let mut tail_calls: Vec<_> = calls.iter().filter(|call| call.is_tail).collect();
-    sort_by_offset(&mut tail_calls, |call| call.code.start);
+    let mut with_effects: Vec<_> = calls.iter().filter(|call| call.has_effect()).collect();
+    sort_by_offset(&mut with_effects, |call| call.code.start);
     let mut starts: Vec<_> = lines.iter().map(|line| line.offset).collect();
-    starts.extend(tail_calls.iter().map(|call| call.code.start));
+    starts.extend(with_effects.iter().map(|call| call.code.start));
     starts.sort_unstable();
     starts.dedup();
 
     let size = function.code.bytes.len() as u32;
     let ends = starts.iter().skip(1).chain([&size]);
-    let mut tail_calls = tail_calls.into_iter().peekable();
+    let mut with_effects = with_effects.into_iter().peekable();
     function.steps.reserve_exact(starts.len());
     for (&start, &end) in starts.iter().zip(ends) {
         let first_effect = function.effects.len() as u32;
-        if let Some(call) = tail_calls.next_if(|call| call.code.start == start) {
-            let effect = call.tail_effect(function, module);
+        if let Some(call) = with_effects.next_if(|call| call.code.start == start) {
+            let effect = call.effect(function, module);
             function.effects.push(effect);
         }
         function.steps.push(Step {
