@@ -3,12 +3,12 @@
 //! Each function is labelled, compiled by Cranelift, and then described to a
 //! [`RangeBuilder`] from what Cranelift reports of the result.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
-use dwarfsmith::{Linkage, RangeBuilder, Symbol};
+use dwarfsmith::{Attribute, Linkage, RangeBuilder, Symbol};
 
 use crate::architecture::{Architecture, RegisterMap};
 use crate::locations::{Locator, add_lines};
@@ -23,6 +23,9 @@ pub struct DebugInfo {
     pub(crate) cranelift_ids: HashMap<Symbol, FuncOrDataId>,
     /// The reverse of `cranelift_ids`.
     symbols: HashMap<FuncOrDataId, Symbol>,
+    /// The functions that no other module can call. Their symbols are external all the same,
+    /// because an internal one would have to be described, and a personality need not be.
+    local_functions: HashSet<Symbol>,
     architecture: Architecture,
 }
 
@@ -37,6 +40,7 @@ impl DebugInfo {
             module: dwarfsmith::Module::new(architecture.target.clone()),
             cranelift_ids: HashMap::new(),
             symbols: HashMap::new(),
+            local_functions: HashSet::new(),
             architecture,
         })
     }
@@ -65,10 +69,18 @@ impl DebugInfo {
 
     /// Returns the symbol of a function, to give to [`add_function`](Self::add_function).
     pub fn function_symbol(&mut self, module: &impl Module, id: FuncId) -> Symbol {
-        let name = module.declarations().get_function_decl(id).linkage_name(id);
-        self.symbol(FuncOrDataId::Func(id), |source| {
+        let declaration = module.declarations().get_function_decl(id);
+        let name = declaration.linkage_name(id);
+        let symbol = self.symbol(FuncOrDataId::Func(id), |source| {
             source.declare_function(&name, Linkage::External)
-        })
+        });
+        // A later declaration may export a function that was local.
+        if declaration.linkage == cranelift_module::Linkage::Local {
+            self.local_functions.insert(symbol);
+        } else {
+            self.local_functions.remove(&symbol);
+        }
+        symbol
     }
 
     /// The symbol for something in the Cranelift module, which `declare` makes on first use.
@@ -154,6 +166,10 @@ impl DebugInfo {
         add_lines(&mut ranges, &regions);
         locator.add_bound_variables(&mut ranges, &regions);
         locator.add_slot_variables(&mut ranges, &prepared.slot_bindings);
+        if self.local_functions.contains(&symbol) {
+            let scope = prepared.scope;
+            self.module.set_attribute(scope, Attribute::Internal);
+        }
         Ok(self.module.define(ranges)?)
     }
 

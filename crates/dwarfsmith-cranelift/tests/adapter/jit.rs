@@ -5,11 +5,12 @@
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::panic::{catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Linkage, Module, default_libcall_names};
-use dwarfsmith::{Jitdump, Registration};
+use dwarfsmith::{Encoding, Jitdump, Registration};
 use dwarfsmith_cranelift::DebugInfo;
 
 use crate::{build, call_argument, host};
@@ -109,6 +110,29 @@ fn backtrace_passes_through() {
     assert!((start..start + relay.size).contains(&relayed[1]));
     assert!(direct.len() > 2);
     assert_eq!(relayed[3..], direct[2..]);
+}
+
+#[test]
+fn a_variable_of_the_host_is_found() {
+    static LIMIT: i64 = 7;
+    let isa = host();
+    let mut builder = JITBuilder::with_isa(isa.clone(), default_libcall_names());
+    let is_asked = Arc::new(AtomicBool::new(false));
+    let asked = Arc::clone(&is_asked);
+    builder.symbol_lookup_fn(Box::new(move |name| {
+        asked.store(name == "limit", Ordering::Relaxed);
+        Some((&raw const LIMIT).cast())
+    }));
+    let mut module = JITModule::new(builder);
+    let id = module.declare_data("limit", Linkage::Import, false, false);
+    let mut debug = DebugInfo::new(&*isa).unwrap();
+    let symbol = debug.data_symbol(&module, id.unwrap());
+    let source = debug.source();
+    let file = source.file("limit.c", ".");
+    let long = source.base_type("long", Encoding::Signed, 8);
+    source.global_variable(symbol, "limit", long, file, 1);
+    drop(debug.register(&module, &Default::default()).unwrap());
+    assert!(is_asked.load(Ordering::Relaxed));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod data;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod jit;
+mod linkage;
 mod prepared;
 
 use cranelift_codegen::Context;
