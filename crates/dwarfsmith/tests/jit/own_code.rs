@@ -59,6 +59,43 @@ fn a_panic_passes_through_images_whose_functions_are_interleaved() {
     assert_eq!(known, [false, false, true, true, false, true]);
 }
 
+/// Such a function may have a frame that its client has not described.
+#[test]
+fn a_backtrace_stops_at_a_function_without_rules() {
+    extern "C" fn count_frames() -> i32 {
+        let mut frames = [std::ptr::null_mut(); 100];
+        // SAFETY: the buffer has that many entries.
+        unsafe { libc::backtrace(frames.as_mut_ptr(), 100) }
+    }
+    // push 1; call rdi; pop rcx; ret
+    const CODE: [u8; 6] = [0x6a, 0x01, 0xff, 0xd7, 0x59, 0xc3];
+    let _turn = take_turn();
+    let mut memory = MmapMut::map_anon(3 * FUNCTION_SIZE).unwrap();
+    memory[FUNCTION_SIZE..][..CODE.len()].copy_from_slice(&CODE);
+    let memory = memory.make_exec().unwrap();
+    let address = |index: usize| memory[index * FUNCTION_SIZE..].as_ptr();
+
+    let mut module = Module::new(Target::host().unwrap());
+    let rsp = module.target().register("rsp").unwrap();
+    let names = ["before", "bare", "after"];
+    let symbols = names.map(|name| module.declare_function(name, Linkage::External));
+    let mut functions = symbols.map(|symbol| RangeBuilder::new(symbol, None, &CODE));
+    functions[0].unwind(2, rsp, 16, &[]);
+    // A row at the very start is a rule too, although it goes in the CIE.
+    functions[2].unwind(0, rsp, 16, &[]);
+    for function in functions {
+        module.define(function).unwrap();
+    }
+    let address_of = |symbol| Some(address(symbols.iter().position(|&it| it == symbol)?) as u64);
+    let image = module.write_image(&Options::default(), address_of);
+    let _registration = Registration::new(image.unwrap());
+
+    let known = [0, 1, 2].map(|index| can_unwind(address(index).addr()));
+    assert_eq!(known, [true, false, true]);
+    let callee = (count_frames as *const u8).addr() as i64;
+    assert_eq!(as_function(address(1))(callee) as i32, 2);
+}
+
 /// The first byte of the table, each time that [`personality`] was called.
 static TABLES_SEEN: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 

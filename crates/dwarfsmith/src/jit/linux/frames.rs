@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use dwarf_writer::UNWIND_SECTION;
+use gimli::{DW_CFA_def_cfa, DW_CFA_nop, EndianSlice, LittleEndian, Reader};
 use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_sdata8, DW_EH_PE_udata4};
-use gimli::{EndianSlice, LittleEndian, Reader};
 
 use crate::jit::image::Image;
 
@@ -16,8 +16,21 @@ const LENGTH_SIZE: usize = 4;
 const CIE_POINTER: usize = 4;
 const CODE_START: usize = 8;
 const CODE_SIZE: usize = 16;
+/// The size of the augmentation data, that data, and then the instructions.
+const RULES: usize = 24;
 /// The offset of a CIE's augmentation string.
 const AUGMENTATION: usize = 9;
+
+/// The instruction that gives the CFA on entry to a function: the stack pointer's DWARF number, and
+/// the number of bytes that a call pushes.
+const CFA_ON_ENTRY: [u8; 3] = if cfg!(target_arch = "x86_64") {
+    [DW_CFA_def_cfa.0, 7, 8]
+} else if cfg!(target_arch = "aarch64") {
+    [DW_CFA_def_cfa.0, 31, 0]
+} else {
+    // RISC-V is the only other machine whose images are read.
+    [DW_CFA_def_cfa.0, 2, 0]
+};
 
 /// An entry of length zero ends a table.
 pub(super) const TERMINATOR: [u8; LENGTH_SIZE] = [0; LENGTH_SIZE];
@@ -65,6 +78,14 @@ fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
 }
 
 impl Frame<'_> {
+    /// Whether the entries say more than that the frame stays as it was on entry.
+    pub(super) fn has_rules(&self) -> bool {
+        let initial = self.initial_instructions_offset();
+        let starts_as_usual = initial.is_ok_and(|at| self.cie[at..].starts_with(&CFA_ON_ENTRY));
+        let is_empty = self.fde[RULES..].iter().all(|&byte| byte == DW_CFA_nop.0);
+        !(starts_as_usual && is_empty)
+    }
+
     /// Appends both entries to a table, and returns the offset of the FDE.
     pub(super) fn append_to(&self, table: &mut Vec<u8>) -> usize {
         table.extend_from_slice(self.cie);
@@ -84,7 +105,9 @@ impl Frame<'_> {
         let code = -(distance as i64);
         let start = code - (fde + CODE_START) as i64;
         tables[fde + CODE_START..fde + CODE_SIZE].copy_from_slice(&start.to_le_bytes());
-        tables[self.address_encoding_offset().ok()?] = (DW_EH_PE_pcrel | DW_EH_PE_sdata8).0;
+        // The writer ends the CIE's augmentation data with the encoding of the FDE's addresses.
+        let address_encoding = self.initial_instructions_offset().ok()? - 1;
+        tables[address_encoding] = (DW_EH_PE_pcrel | DW_EH_PE_sdata8).0;
 
         let header = tables.len() as i64;
         let version = 1;
@@ -105,9 +128,8 @@ impl Frame<'_> {
         Some(tables)
     }
 
-    /// Where the CIE says how the FDE's addresses are encoded. The writer makes that the last byte
-    /// of the augmentation data.
-    fn address_encoding_offset(&self) -> gimli::Result<usize> {
+    /// Where the CIE's instructions begin, which is just after its augmentation data.
+    fn initial_instructions_offset(&self) -> gimli::Result<usize> {
         let mut rest = EndianSlice::new(self.cie, LittleEndian);
         rest.skip(AUGMENTATION)?;
         rest.read_null_terminated_slice()?;
@@ -116,6 +138,6 @@ impl Frame<'_> {
         let _return_address = rest.read_u8()?;
         let data_size = rest.read_uleb128()?;
         rest.skip(data_size as usize)?;
-        Ok(self.cie.len() - rest.len() - 1)
+        Ok(self.cie.len() - rest.len())
     }
 }

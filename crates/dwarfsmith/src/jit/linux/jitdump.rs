@@ -72,7 +72,7 @@ impl Jitdump {
     /// Makes the file `jit-PID.dump` in a folder, in place of any older one. `perf inject` adds a
     /// file to that folder for each function.
     ///
-    /// This fails if another `Jitdump` has the file open.
+    /// This fails if another `Jitdump` has the file open, or if the folder is mounted `noexec`.
     pub fn create(folder: impl AsRef<Path>) -> io::Result<Self> {
         let machine = HOST.ok_or(io::ErrorKind::Unsupported)?;
         let memory = File::open("/proc/self/mem")?;

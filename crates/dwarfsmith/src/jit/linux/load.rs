@@ -6,7 +6,7 @@ use dwarf_writer::{Function, Machine};
 use ir_core::{BodyKind, EntityRef, SecondaryMap, SymbolId};
 
 use super::memory::{Memory, Protected, page_size};
-use super::{Placement, UnwindTables};
+use super::{Origin, UnwindTables};
 use crate::jit::batches::Member;
 use crate::pipeline::{describe, with_threads};
 use crate::{Error, ErrorKind, Module, Options, Registration, Symbol, Target};
@@ -147,7 +147,7 @@ fn link(
     let symbols = module.symbols.keys();
     Ok(LoadedModule {
         registration: Registration {
-            _tables: UnwindTables::register(&image, Placement::Together),
+            _tables: UnwindTables::register(&image, Origin::Loader),
             member: Member::new(image),
         },
         addresses: symbols.map(|symbol| program.definition(symbol)).collect(),

@@ -12,4 +12,4 @@ mod unwinder;
 
 pub use self::jitdump::Jitdump;
 pub use self::load::{LoadedModule, process_symbol};
-pub(super) use self::unwinder::{Placement, UnwindTables};
+pub(super) use self::unwinder::{Origin, UnwindTables};

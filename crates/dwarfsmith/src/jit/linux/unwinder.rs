@@ -19,11 +19,14 @@ unsafe extern "C" {
 /// A gap before a function is taken for padding if it only leads to this alignment.
 const FUNCTION_ALIGN: u64 = 16;
 
-/// Whether other code may lie between the functions of an image.
+/// Who has put the code of an image in memory.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::jit) enum Placement {
-    Scattered,
-    Together,
+pub(in crate::jit) enum Origin {
+    /// Other code may lie between the functions. A function without unwind rules is left out: it may
+    /// have a frame that the client has not described, in which the unwinder would crash.
+    Client,
+    /// The functions lie together.
+    Loader,
 }
 
 /// The unwinder knows an image's functions until this is dropped.
@@ -37,17 +40,23 @@ pub(in crate::jit) struct UnwindTables {
 
 impl UnwindTables {
     /// Registers nothing unless the image is one of ours, for this machine.
-    pub(in crate::jit) fn register(image: &[u8], placement: Placement) -> Self {
+    pub(in crate::jit) fn register(image: &[u8], origin: Origin) -> Self {
         let frames = Image::parse(image).and_then(|image| frames::read(&image));
         let frames = frames.unwrap_or_default();
-        let is_one_run = |a: &Frame, b: &Frame| placement == Placement::Together || adjoin(a, b);
+        let is_one_run = |a: &Frame, b: &Frame| origin == Origin::Loader || adjoin(a, b);
+        let is_trusted = |frame: &&Frame| origin == Origin::Loader || frame.has_rules();
 
         let mut tables = Self::default();
         let mut runs = Vec::new();
         for run in frames.chunk_by(is_one_run) {
+            let run = Vec::from_iter(run.iter().filter(is_trusted));
+            if run.is_empty() {
+                continue;
+            }
             let offsets = run.iter().map(|frame| frame.append_to(&mut tables.bytes));
-            runs.push((run, Vec::from_iter(offsets)));
+            let offsets = Vec::from_iter(offsets);
             tables.bytes.extend(TERMINATOR);
+            runs.push((run, offsets));
         }
         for (run, offsets) in runs {
             tables.add(offsets[0]);
