@@ -56,8 +56,9 @@ pub struct Options {
     /// The number of threads to compile with. If it is more than one, they are started for each
     /// module and have ended when it is written.
     ///
-    /// By default no thread is started. The work is done on the calling thread or, if that belongs
-    /// to a rayon pool, on all of that pool's threads. The result is always the same.
+    /// By default the work is done on the calling thread or, if that belongs to a rayon pool, on all
+    /// of that pool's threads. No thread is started then, unless entries nest more than 64 deep and
+    /// so need a larger stack. The result is always the same.
     pub threads: NonZeroUsize,
     /// Collects the time of each stage. Only the command sets this.
     pub(crate) timings: Option<Timings>,
