@@ -204,7 +204,7 @@ fn add_calls(ranges: &mut RangeBuilder, code: &CompiledCode, regions: &[Region])
         let last_byte = call.ret_addr.saturating_sub(1);
         // It lists some tail calls too.
         let next = tail_calls.partition_point(|code| code.end <= last_byte);
-        if !tail_calls.get(next).is_some_and(|it| it.start <= last_byte) {
+        if tail_calls.get(next).is_none_or(|it| it.start > last_byte) {
             ranges.call(last_byte..call.ret_addr, None);
         }
     }

@@ -2,7 +2,7 @@
 //! the work that clang does before it writes LLVM IR.
 //!
 //! Outside this module, the value of an aggregate is its address. A *carrier* is a value that the
-//! call instruction really passes or returns, and that [`abi`](crate::abi) later gives a register
+//! call instruction really passes or returns, and that `abi` later gives a register
 //! or a place on the stack.
 
 mod classify;

@@ -13,11 +13,9 @@ use crate::instruction::{Destination, Flow, Instruction};
 use crate::listing::Listing;
 use crate::outline::Outline;
 
-/// Takes a call that ends its block, with no edge to the next, for one that never returns. That is
-/// a mistake if nothing else leads to the source code that follows.
-pub(super) fn end_at_last_calls(listing: &mut Listing, outline: &Outline) -> Result<(), Error> {
-    let function = outline.function;
-    let cfg = function.cfg();
+/// Takes a call that ends its block, with no edge to the next, for one that never returns. The
+/// edge may have been forgotten, but compilers do leave dead code after such a call.
+pub(super) fn end_at_last_calls(listing: &mut Listing, outline: &Outline) {
     for index in 0..listing.instructions.len() {
         if !listing.may_end[index] || !listing.falls_through(index) {
             continue;
@@ -28,18 +26,8 @@ pub(super) fn end_at_last_calls(listing: &mut Listing, outline: &Outline) -> Res
         if end < outline.code_of(block).end || outline.destinations(block).contains(&end) {
             continue;
         }
-        let next = outline.step_at(end);
-        let is_lost = !cfg.is_reachable(outline.block_of(next))
-            && function.steps[next].position.is_some()
-            && listing.instructions[index + 1].flow == Flow::Next
-            && listing.instructions[index + 1].fault.is_none();
-        let is_exit = instruction.flow == Flow::Trap || instruction.is_system_call;
-        if is_lost && cfg.is_reachable(block) && !is_exit {
-            return Err(missing_edge(outline, instruction, "returns", end));
-        }
         listing.end_at(index);
     }
-    Ok(())
 }
 
 pub(super) fn check(subject: &Subject) -> Result<(), Error> {

@@ -41,7 +41,7 @@ pub fn check_effects(
     };
     let outline = Outline::new(function);
     let mut listing = Listing::new(&outline, machine, target)?;
-    control::end_at_last_calls(&mut listing, &outline)?;
+    control::end_at_last_calls(&mut listing, &outline);
     let frames = Frames::new(&mut listing, Rules::new(function, machine, target));
     for (_, instruction, _) in frames.reached(&listing) {
         require_known(instruction, &outline)?;

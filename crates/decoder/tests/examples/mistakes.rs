@@ -154,10 +154,13 @@ fn a_transfer_of_control_needs_its_edge() {
     assert_mistake(X86_64, body, 0, "jumps to 0x3");
     let body = "entry:\n<40 00 00 b4>\n-> other\nnext:\n<c0 03 5f d6>\nother:\n<c0 03 5f d6>";
     assert_mistake(AARCH64, body, 0, "falls through to 0x4");
-    let body = "entry:\n<ff d0> call @g()\nnext:\n<90> at 3:1";
-    assert_mistake(X86_64, body, 0, "returns to 0x2");
     let body = "entry:\n<eb 01>\n-> next\nnext:\n<66 90>";
     assert_mistake(X86_64, body, 2, "a jump leads to 0x3");
+}
+
+#[test]
+fn dead_code_may_follow_a_call_that_never_returns() {
+    assert_accepted(X86_64, "entry:\n<ff d0> call @g()\nnext:\n<90> at 3:1");
 }
 
 #[test]
