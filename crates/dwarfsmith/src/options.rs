@@ -51,7 +51,8 @@ pub struct Options {
     /// On x86-64 and AArch64 this also decodes all machine code, and reports at its offset what
     /// its description leaves out: a write, a stack move, a save, a call or an edge of a
     /// [`CodeBuilder`](crate::CodeBuilder), and for a [`RangeBuilder`](crate::RangeBuilder) a line,
-    /// range or row inside an instruction, an unlisted call, or a wrong CFA at a call.
+    /// range or row inside an instruction, an unlisted call, or a wrong CFA at a call. It also
+    /// reports a `CodeBuilder`'s relocation that does not fit its instruction.
     pub verify: bool,
     /// The number of threads to compile with. If it is more than one, they are started for each
     /// module and have ended when it is written.

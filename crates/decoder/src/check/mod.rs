@@ -5,6 +5,7 @@
 
 mod control;
 mod ranges;
+mod relocations;
 mod unwinding;
 mod writes;
 
@@ -53,6 +54,7 @@ pub fn check_effects(
         machine,
         target,
     };
+    relocations::check(&subject)?;
     control::check(&subject)?;
     writes::check(&subject)?;
     unwinding::check(&subject, rows)

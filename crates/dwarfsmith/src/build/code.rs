@@ -128,6 +128,9 @@ impl CodeBuilder {
 
     /// Returns the address of memory in the frame, `offset` bytes from the CFA, that any
     /// instruction may write.
+    ///
+    /// The CFA is the stack pointer's value before the call. On x86-64 the return address lies at
+    /// -8, so after `push rbx; sub rsp, 32` the memory at `rsp` has the offset -48.
     pub fn stack_memory(&mut self, offset: i64, size: u64) -> Value {
         let slot = self.add_slot(SlotRole::Local, offset, size);
         self.draft.intern(self.address_type, Recipe::Slot(slot, 0))
@@ -179,6 +182,10 @@ impl CodeBuilder {
     }
 
     /// Says that from here on a variable has this value, wherever the code moves the value.
+    ///
+    /// A binding belongs to the instruction before it. So a jump to the instruction after it, such
+    /// as the head of a loop, does not bind again. For a binding that applies on every path,
+    /// [`begin`](Self::begin) a block first.
     pub fn bind(&mut self, variable: Variable, value: Value) {
         self.add_binding(variable, Bound::Value(value.0));
     }
@@ -370,6 +377,14 @@ impl Instruction<'_> {
     /// Has the linker apply a relocation of type `kind`, `offset` bytes into the instruction. The
     /// type is ELF's number for it, or [Wasm's](crate::Module#your-own-wasm-code).
     /// One that lets the linker shorten the code, such as `R_RISCV_RELAX`, is refused.
+    ///
+    /// | Instruction | `offset` | `kind` | `addend` |
+    /// |---|---|---|---|
+    /// | x86-64's `call` or `jmp` | 1 | 4, `R_X86_64_PLT32` | -4 |
+    /// | An x86-64 operand `[rip + symbol]` | Its displacement's | 2, `R_X86_64_PC32` | -4, less the size of any immediate |
+    /// | AArch64's `bl` | 0 | 283, `R_AARCH64_CALL26` | 0 |
+    /// | AArch64's `adrp` | 0 | 275, `R_AARCH64_ADR_PREL_PG_HI21` | 0 |
+    /// | The `add` after it | 0 | 277, `R_AARCH64_ADD_ABS_LO12_NC` | 0 |
     pub fn relocate(self, offset: u32, kind: u32, symbol: Symbol, addend: i64) -> Self {
         let offset = u64::from(self.start) + u64::from(offset);
         let relocation = elf_relocation(offset, kind, symbol, addend);
