@@ -30,8 +30,12 @@ mirror! {
 
 /// The contents of one object: symbols, data, functions, and a description of their source.
 ///
-/// [`define`](Self::define) reports most mistakes in a function. All other mistakes are reported
-/// when the module is written.
+/// 1. Make one with [`new`](Self::new), and add the source's first [`file`](Self::file).
+/// 2. Describe [types](#describing-types) and [functions](#describing-functions), and declare
+///    [symbols](#symbols).
+/// 3. Build each function, and [`define`](Self::define) it. That reports most of its mistakes.
+/// 4. [Write](#writing) the module, which reports all other mistakes. While you develop, turn on
+///    [`Options::verify`](crate::Options::verify).
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) inner: ir_core::Module,

@@ -90,6 +90,36 @@ fn the_call_is_folded_and_each_statement_stays() {
     }
 }
 
+/// Line 1 receives the parameter `a`, and the others are `b = a`, `a = 0` and `return b`.
+#[test]
+fn an_assignment_without_code_is_a_statement() {
+    let mut module = Module::new(Target::from_triple(TRIPLES[0]).unwrap());
+    let file = module.file("same.toy", "/toys");
+    let int = module.base_type("int", Encoding::Signed, 4);
+    let symbol = module.declare_function("same", Linkage::External);
+    let scope = module.function_scope("same", file, 1, Some(int));
+    let mut code = SsaBuilder::new(&module, symbol, Some(scope), &[Type::I32]);
+    let a = code.declare(Type::I32, Some(module.parameter(scope, "a", int, 1)));
+    let b = code.declare(Type::I32, Some(module.variable(scope, "b", int, 2)));
+    let argument = code.parameter(Type::I32);
+    let zero = code.integer(Type::I32, 0);
+    for (line, (local, value)) in (1..).zip([(a, argument), (b, argument), (a, zero)]) {
+        code.at(scope.at(line, 1));
+        code.set(local, value);
+    }
+    code.at(scope.at(4, 1));
+    code.ret(&[argument]);
+    module.define(code).unwrap();
+
+    for keep_values in [false, true] {
+        let text = module
+            .clone()
+            .print_after(Pass::Optimise, &optimising(keep_values))
+            .unwrap();
+        assert_eq!(statement_lines(&text), ["2", "3", "4"], "{text}");
+    }
+}
+
 #[test]
 fn nothing_is_optimised_by_default() {
     let text = optimised_answer(&Options::default());

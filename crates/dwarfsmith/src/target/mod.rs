@@ -51,7 +51,10 @@ impl Target {
     /// Looks up a register by the name of the whole register: `rax`, and not `eax`.
     pub fn register(&self, name: &str) -> Result<Register, Error> {
         let register = self.find_register(|register| register.name == name);
-        register.ok_or_else(|| self.no_such_register(&format!("`{name}`")))
+        register.ok_or_else(|| {
+            let description = format!("`{name}`. For a part of a register, use `Register::low`");
+            self.no_such_register(&description)
+        })
     }
 
     /// Looks up a register by its number in DWARF.

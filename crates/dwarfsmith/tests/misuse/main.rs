@@ -2,6 +2,7 @@
 
 mod machine_code;
 mod ranges;
+mod relocations;
 mod source;
 mod ssa;
 mod wasm;
@@ -94,6 +95,16 @@ fn ssa_with_wrong_types_names_the_line() {
         let local = function.declare(Type::I32, None);
         let half = function.float(0.5);
         function.set(local, half);
+    });
+    assert_ssa_refused("line 7: b0, instruction 1 (store): operand 2", |function| {
+        let slot = function.stack_slot(8, 8);
+        let byte = function.integer(Type::I8, 1);
+        function.store(slot, byte);
+        function.ret(&[]);
+    });
+    assert_ssa_refused("line 7: b0, exit: the number of results", |function| {
+        let half = function.float(0.5);
+        function.ret(&[half]);
     });
 }
 
@@ -209,7 +220,11 @@ fn targets_that_are_unknown_or_incomplete() {
     let mach_o = Target::from_triple("x86_64-apple-darwin");
     assert_error(mach_o, ErrorKind::Target, "ELF");
     let subregister = x86_64().register("eax");
-    assert_error(subregister, ErrorKind::Target, "no register `eax`");
+    assert_error(
+        subregister,
+        ErrorKind::Target,
+        "no register `eax`. For a part",
+    );
     let without_stack = Architecture::new("toy", 32).finish(Convention::new("c"));
     assert_error(without_stack, ErrorKind::Target, "stack");
 }

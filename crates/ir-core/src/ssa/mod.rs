@@ -29,5 +29,5 @@ pub use math::Math;
 pub use memory::{Access, Atomic, Order, Space, Threads};
 pub use overflow::Overflowing;
 pub use size::SizeLimit;
-pub use verify::verify;
+pub use verify::{verify, verify_naming_lines};
 pub use x87::X87;

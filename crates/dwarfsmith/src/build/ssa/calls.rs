@@ -39,6 +39,7 @@ impl SsaBuilder {
         };
         this.draft.header.convention = signature.inner.convention;
         let parameters = this.emit(|code, abi| abi.receive_parameters(code, &lowered));
+        this.unbound_parameters.extend(&parameters);
         this.parameters = parameters.into_iter().map(Value).collect();
         this.signature = Some(lowered);
         this
@@ -62,6 +63,7 @@ impl SsaBuilder {
         let value = self.draft.values.opaque(ty.0);
         self.function.blocks[BlockId::ENTRY].params.push(value);
         self.parameters.push(Value(value));
+        self.unbound_parameters.insert(value);
         Value(value)
     }
 

@@ -48,7 +48,7 @@ impl SsaBuilder {
     }
 
     /// Ends the current block with a branch: to `then` if the condition holds, and else to
-    /// `otherwise`.
+    /// `otherwise`. The condition is a [`Type::BOOL`].
     pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
         let condition = self.draft.check(condition);
         self.terminate(Terminator::Branch(condition), &[then, otherwise]);

@@ -23,6 +23,7 @@ pub enum Intrinsic {
     /// `black_box`. Wasm and PTX lack it.
     Conceal,
     /// Takes a value, and keeps it in a register or the frame until here, for a debugger to find.
+    /// A Wasm engine may still drop it.
     Keep,
     /// Gives the function's frame pointer.
     FrameAddress,

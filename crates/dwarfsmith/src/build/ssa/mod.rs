@@ -27,6 +27,7 @@ pub use locals::Local;
 use locals::{Declaration, Locals};
 pub use memory::{Atomic, Order};
 pub use properties::{Definition, FrameOption, Inlining};
+use rustc_hash::FxHashSet;
 pub use signature::{Layout, Signature};
 
 use super::draft::Draft;
@@ -35,9 +36,10 @@ use crate::{Label, Position, Scope, Symbol, Type, Value, Variable};
 
 /// Builds a function for dwarfsmith to compile.
 ///
-/// Code goes into the current block, which at first is the entry block. A value can be used
-/// wherever every path has passed through the instruction that made it. To carry values between
-/// other blocks, use a [`Local`].
+/// Begin with [`new`](Self::new), and say which line the code is on with [`at`](Self::at). Code
+/// goes into the current block, which at first is the entry block. A value can be used wherever
+/// every path has passed through the instruction that made it. To carry values between other
+/// blocks, [`declare`](Self::declare) a [`Local`].
 ///
 /// Values are integers and floats. A struct lies in memory, or is split among several locals, each
 /// of which stands for a [fragment](Variable::fragment) of its variable. To pass one to or from C,
@@ -80,6 +82,8 @@ pub struct SsaBuilder {
     /// How the function's own arguments and results travel, if it was begun with a signature.
     signature: Option<LoweredSignature>,
     parameters: Vec<Value>,
+    /// The parameters that no variable has received yet.
+    unbound_parameters: FxHashSet<ValueId>,
     unwinding: Unwinding,
     indirect_jumps: IndirectJumps,
     /// Placeholders for the addresses of the C library's functions, which a module has to declare.
@@ -110,6 +114,7 @@ impl SsaBuilder {
             c_abi: CAbi::of(target),
             signature: None,
             parameters: Vec::new(),
+            unbound_parameters: FxHashSet::default(),
             unwinding: Unwinding::default(),
             indirect_jumps: IndirectJumps::default(),
             library_callees: Vec::new(),
@@ -123,6 +128,10 @@ impl SsaBuilder {
     }
 
     /// Sets the source position of the code that follows.
+    ///
+    /// A line such as `x = 0` or `x = y` may need no machine code, and a breakpoint on it then
+    /// moves to a later line. To have every line stop, turn on
+    /// [`optimise`](crate::Options::optimise), or give each an [`Intrinsic::Nop`].
     pub fn at(&mut self, position: Position) {
         self.draft.set_position(Some(position));
     }
@@ -147,6 +156,10 @@ impl SsaBuilder {
         }
         self.locals.set(self.current, local, value);
         if let Some(variable) = variable {
+            // Receiving an argument is part of the prologue, and no statement.
+            if !self.unbound_parameters.contains(&value) {
+                self.mark_as_code();
+            }
             self.add_binding(variable, Bound::Value(value));
         }
     }
@@ -165,7 +178,8 @@ impl SsaBuilder {
     /// Says that from here on a variable has this value. [`set`](Self::set) does that for a local
     /// which was declared with its variable.
     ///
-    /// This makes no code and keeps no value alive.
+    /// This makes no code and keeps no value alive. For a struct that lies at an address, use
+    /// [`bind_memory`](Self::bind_memory).
     pub fn bind(&mut self, variable: Variable, value: Value) {
         self.add_binding(variable, Bound::Value(value.0));
     }
@@ -206,7 +220,18 @@ impl SsaBuilder {
         declaration
     }
 
+    /// Adds an unused copy at the current position. The optimiser finds statements by the positions
+    /// of instructions, and an assignment may have no other.
+    fn mark_as_code(&mut self) {
+        let zero = self.integer(Type::I32, 0);
+        let copy = self.draft.compute(ir_core::Op::Copy, None, &[zero]);
+        self.add_inst(Opcode::Compute, &[copy.0], &[]);
+    }
+
     fn add_binding(&mut self, variable: Variable, to: Bound) {
+        if let Some(value) = to.value() {
+            self.unbound_parameters.remove(&value);
+        }
         let binding = self.draft.binding(variable, to);
         self.add_inst(Opcode::Bind(binding), &[], &[]);
     }
@@ -322,7 +347,7 @@ impl sealed::Finish for SsaBuilder {
             }
         }
         self.locals.construct_ssa(&mut function);
-        ssa::verify(&function, &module.target)?;
+        ssa::verify_naming_lines(&function, &module.target, &module.source)?;
         Ok((Function::Ssa(function), None))
     }
 }

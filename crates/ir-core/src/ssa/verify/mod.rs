@@ -16,6 +16,7 @@ mod wide_vectors;
 
 use super::{Block, Function, Inst, Opcode};
 use crate::graph::{Cfg, Dominators};
+use crate::source::{PositionId, Source};
 use crate::target::Target;
 use crate::verify::{
     Context, Recipes, Verdict, check_frame, check_graph, check_header, check_width,
@@ -24,6 +25,19 @@ use crate::{BlockId, EntityRef, Error, PrimaryMap, Recipe, ValueId, Values};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
+    check_function(function, target, None)
+}
+
+/// Does the same for code that has no text to point at, so an error names its source line.
+pub fn verify_naming_lines(
+    function: &Function,
+    target: &Target,
+    source: &Source,
+) -> Result<(), Error> {
+    check_function(function, target, Some(source))
+}
+
+fn check_function(function: &Function, target: &Target, source: Option<&Source>) -> Verdict {
     require!(
         target.isa.is_some(),
         "there is no code generator for target `{}`: give finished code",
@@ -37,7 +51,7 @@ pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
         check_width(ty)?;
     }
 
-    let mut checker = Checker::new(function, target);
+    let mut checker = Checker::new(function, target, source);
     checker.for_each_item(Checker::record_definitions)?;
     let arguments = &function.blocks[BlockId::ENTRY].params;
     checker.check_signature(&function.signature, arguments)?;
@@ -69,6 +83,8 @@ struct Point {
 struct Checker<'a> {
     function: &'a Function,
     target: &'a Target,
+    /// The function's positions, if errors are to name their lines.
+    source: Option<&'a Source>,
     recipes: Recipes<'a>,
     cfg: Cfg,
     dominators: Dominators,
@@ -79,12 +95,13 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn new(function: &'a Function, target: &'a Target) -> Self {
+    fn new(function: &'a Function, target: &'a Target, source: Option<&'a Source>) -> Self {
         let cfg = function.cfg();
         let invoke_index = |block: &Block| Some(block.invoke()? as u32 + 1);
         Self {
             function,
             target,
+            source,
             recipes: Recipes::for_ssa(&function.values, &function.frame, target),
             dominators: Dominators::new(&cfg),
             cfg,
@@ -107,16 +124,27 @@ impl<'a> Checker<'a> {
                 check(self, at(index), Item::Inst(inst))
                     .with_context(|| {
                         let name = mnemonic(inst, &function.values);
-                        format!("{id}, instruction {index} ({name})")
+                        let line = self.line_prefix(inst.position);
+                        format!("{line}{id}, instruction {index} ({name})")
                     })
                     .map_err(|error| inst.origin.blame(error))?;
             }
             let exit = at(block.insts.len() + 1);
             check(self, exit, Item::Terminator(block))
-                .with_context(|| format!("{id}, exit"))
+                .with_context(|| {
+                    format!("{}{id}, exit", self.line_prefix(block.terminator_position))
+                })
                 .map_err(|error| block.terminator_origin.blame(error))?;
         }
         Ok(())
+    }
+
+    /// The start of a message that names a position's line, or nothing if that is not wanted.
+    fn line_prefix(&self, position: Option<PositionId>) -> String {
+        match self.source.zip(position) {
+            Some((source, id)) => format!("line {}: ", source.positions[id].line),
+            None => String::new(),
+        }
     }
 }
 
