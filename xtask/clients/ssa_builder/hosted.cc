@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define CHECK(condition) if (!(condition)) printf("line %d: %s\n", __LINE__, #condition)
@@ -65,8 +66,15 @@ void jump_back(jmp_buf buffer) { _longjmp(buffer, 3); }
 static int signal_of(void function()) {
     static sigjmp_buf recovery;
     if (int number = sigsetjmp(recovery, 1)) return number;
+    // The handler has a stack of its own, because the fault may be in a guard page.
+    static char memory[1 << 16];
+    stack_t stack = {memory, 0, sizeof memory};
+    sigaltstack(&stack, nullptr);
+    struct sigaction action = {};
+    action.sa_handler = [](int number) { siglongjmp(recovery, number); };
+    action.sa_flags = SA_ONSTACK;
     const int signals[] = {SIGILL, SIGTRAP, SIGSEGV, SIGABRT};
-    for (int number : signals) signal(number, [](int number) { siglongjmp(recovery, number); });
+    for (int number : signals) sigaction(number, &action, nullptr);
     function();
     return 0;
 }
@@ -87,6 +95,46 @@ __attribute__((noinline)) static void stopping() {
     CHECK(after_jump(buffer, 20) == 23);
 }
 
+void framed(), unprobed(), probed(), probed_allocation();
+
+// The frame pointer of `walk`'s caller.
+static void **callers_frame;
+void walk(char *) { callers_frame = *(void ***)__builtin_frame_address(0); }
+
+// Puts a guard page in the middle of the stack that the large frames take.
+static void *guarded_stack(void *) {
+    uintptr_t page = sysconf(_SC_PAGESIZE);
+    void *guard = (void *)(((uintptr_t)__builtin_frame_address(0) - (1 << 17)) & -page);
+    CHECK(signal_of(probed) == 0 && signal_of(probed_allocation) == 0);
+    CHECK(mprotect(guard, page, PROT_NONE) == 0);
+    CHECK(signal_of(unprobed) == 0);
+    CHECK(signal_of(probed) == SIGSEGV);
+    CHECK(signal_of(probed_allocation) == SIGSEGV);
+    mprotect(guard, page, PROT_READ | PROT_WRITE);
+    return nullptr;
+}
+
+__attribute__((noinline)) static void frame_options() {
+    void *own_frame = __builtin_frame_address(0);
+    framed();
+    CHECK(callers_frame != own_frame && *callers_frame == own_frame);
+    pthread_t thread;
+    pthread_create(&thread, nullptr, guarded_stack, nullptr);
+    pthread_join(thread, nullptr);
+}
+
+struct longs { long first, second; };
+struct triple { long first, second, third; };
+triple relay(long, longs);
+long swapped_difference(long, long);
+
+static void conventions() {
+    CHECK(swapped_difference(1, 10) == 9);
+    triple joined = relay(1, {2, 3});
+    CHECK(joined.first == 1 && joined.second == 2 && joined.third == 3);
+}
+
+extern const char *const strings[4];
 int Hidden(), placed(), resolved(), duplicated();
 extern char __start_our_code[], __start_our_entries[], __stop_our_entries[];
 
@@ -98,6 +146,7 @@ static void linking() {
     CHECK(__stop_our_entries - __start_our_entries == 2 && __start_our_entries[1] == 4);
     CHECK(resolved() == 7);
     CHECK(duplicated() == 1);
+    CHECK(strings[0] == strings[1] && strings[2] != strings[3] && !strcmp(strings[1], "same"));
 }
 
 }
@@ -106,6 +155,8 @@ int main() {
     exceptions();
     threads();
     stopping();
+    frame_options();
+    conventions();
     linking();
     printf("done\n");
 }

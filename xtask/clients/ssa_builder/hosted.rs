@@ -8,12 +8,15 @@ const INT: Type = Type::I32;
 const ADDRESS: Type = Type::I64;
 
 /// Adds our half to the module, and returns the other in C++.
-pub(crate) fn build(module: &mut Module) -> &'static str {
+pub(crate) fn build(module: &mut Module, swapped: ConventionId) -> &'static str {
     cleanup(module);
     catching(module);
     threads(module);
     stopping(module);
+    frame_options(module);
+    conventions(module, swapped);
     linking(module);
+    strings(module);
     define_in_comdat(module, 1);
     include_str!("hosted.cc")
 }
@@ -205,6 +208,109 @@ fn stopping(module: &mut Module) {
             code.ret(&[sum]);
         },
     );
+}
+
+/// `framed` calls `walk` from a frame that is in the chain of frame pointers. The others take a large
+/// part of the stack without using it, and call `walk` from below that.
+fn frame_options(module: &mut Module) {
+    const LARGE: u64 = 1 << 18;
+    let walk = function(module, "walk");
+    for (name, option, fixed, allocated) in [
+        ("framed", Some(FrameOption::FramePointer), 8, 0),
+        ("unprobed", None, LARGE, 0),
+        ("probed", Some(FrameOption::StackProbes), LARGE, 0),
+        (
+            "probed_allocation",
+            Some(FrameOption::StackProbes),
+            8,
+            LARGE,
+        ),
+    ] {
+        define(module, name, &Signature::new(), |code, _| {
+            if let Some(option) = option {
+                code.set_frame_option(option);
+            }
+            let mut block = code.stack_slot(fixed, 8);
+            if allocated > 0 {
+                let size = code.constant(ADDRESS, allocated.into());
+                block = code.allocate(size, 8);
+            }
+            let walk = code.address_of(walk);
+            code.call(walk, &[block], &[]);
+            code.ret(&[]);
+        });
+    }
+}
+
+/// Adds a convention that is like C's, but has only its first two argument registers, in the other
+/// order.
+pub(crate) fn add_swapped_convention(target: &mut Target) -> ConventionId {
+    let [arguments, results, preserved] = if target.name().starts_with("x86_64") {
+        ["rsi rdi", "rax rdx", "rbx rbp r12 r13 r14 r15"]
+    } else {
+        [
+            "x1 x0",
+            "x0 x1",
+            "x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 x29",
+        ]
+    };
+    let registers = |names: &str| -> Vec<Register> {
+        let names = names.split(' ');
+        names.map(|name| target.register(name).unwrap()).collect()
+    };
+    let convention = Convention::new("swapped")
+        .integer_arguments(&registers(arguments))
+        .integer_results(&registers(results))
+        .preserved(&registers(preserved));
+    target.add_convention(convention)
+}
+
+/// `swapped_difference` shows C which registers the convention uses. `relay` is called by C, and
+/// passes its arguments on in that convention, where they do not all find a register.
+fn conventions(module: &mut Module, swapped: ConventionId) {
+    const LONG: Type = Type::I64;
+    let own = signature(&[LONG; 2], &[LONG]).convention(swapped);
+    define(module, "swapped_difference", &own, |code, given| {
+        let difference = code.compute(Op::Sub, given);
+        code.ret(&[difference]);
+    });
+
+    let pair = Layout::structure(16, 8).array(0, LONG, 2);
+    let triple = Layout::structure(24, 8).array(0, LONG, 3);
+    let of_c = signature(&[LONG], &[]).parameter(pair).result(triple);
+    let own = of_c.clone().convention(swapped);
+    let join = define(module, "join", &own, |code, given| {
+        code.set_inlining(Inlining::Never);
+        let result = code.stack_slot(24, 8);
+        let [eight, sixteen] = [8, 16].map(|number| code.integer(ADDRESS, number));
+        let rest = code.compute(Op::Add, &[result, eight]);
+        code.store(given[0], result);
+        code.copy_memory(rest, given[1], sixteen);
+        code.ret(&[result]);
+    });
+    define(module, "relay", &of_c, |code, given| {
+        let join = code.address_of(join);
+        let result = code.call_as(&own, join, given);
+        code.ret(&result);
+    });
+}
+
+/// `strings` has the addresses of four equal strings, of which the first two may be merged.
+fn strings(module: &mut Module) {
+    let mut table = Contents::zeros(4 * 8, 8);
+    for index in 0..4 {
+        let string = module.declare_data(&format!("string{index}"), Linkage::Private);
+        let contents = Contents::new(b"same\0", 1);
+        let contents = if index < 2 {
+            contents.mergeable()
+        } else {
+            contents
+        };
+        module.define_data(string, contents);
+        table = table.address_at(8 * index, string, 0);
+    }
+    let symbol = module.declare_data("strings", Linkage::External);
+    module.define_data(symbol, table);
 }
 
 fn define_constant(

@@ -28,19 +28,21 @@ fn main() -> Result<(), Box<dyn Error>> {
     let object = Path::new(object);
     let seed: u64 = seed.parse()?;
     options.optimise = seed % 2 == 1;
-    let target = Target::from_triple(triple)?;
+    let mut target = Target::from_triple(triple)?;
     let mut module = Module::new(target.clone());
     let (extension, source) = match program.as_str() {
         "structs" => ("c", structs::build(&mut module, seed)),
         "portable" => ("c", portable::build(&mut module).into()),
         "hosted" => {
+            let swapped = hosted::add_swapped_convention(&mut target);
+            module = Module::new(target.clone());
             let mut twin = Module::new(target);
             hosted::define_in_comdat(&mut twin, 2);
             fs::write(
                 object.with_extension("twin.o"),
                 twin.write_object(&options)?,
             )?;
-            ("cc", hosted::build(&mut module).into())
+            ("cc", hosted::build(&mut module, swapped).into())
         }
         _ => return Err(format!("there is no program `{program}`").into()),
     };

@@ -44,6 +44,29 @@ static void arithmetic(void) {
     CHECK(narrow == 0.1f && wide == ((__int128)5 << 100 | 7));
 }
 
+#define MUL_HIGH(name, type, bits) { \
+    uint64_t name##bits(type, type); \
+    type top = (type)1 << (bits - 1), edges[] = {0, 1, 2, 77, -1, top, ~top, ~top / 3}; \
+    for (int i = 0; i < 64; i++) { \
+        type a = edges[i / 8], b = edges[i % 8]; \
+        CHECK(name##bits(a, b) == (uint##bits##_t)((unsigned __int128)a * b >> bits)); \
+    } \
+}
+#define BOTH_MUL_HIGH(bits) MUL_HIGH(UMulHigh, uint##bits##_t, bits) MUL_HIGH(SMulHigh, int##bits##_t, bits)
+
+uint64_t FUnordered32(float, float), FUnordered64(double, double);
+int unwrap_or(int);
+
+static void operations(void) {
+    BOTH_MUL_HIGH(8) BOTH_MUL_HIGH(16) BOTH_MUL_HIGH(32) BOTH_MUL_HIGH(64)
+    double edges[] = {0, 1, INFINITY, NAN};
+    for (int i = 0; i < 16; i++) {
+        double a = edges[i / 4], b = edges[i % 4];
+        CHECK(FUnordered32(a, b) == isunordered(a, b) && FUnordered64(a, b) == isunordered(a, b));
+    }
+    CHECK(unwrap_or(3) == 3 && unwrap_or(0) == 7);
+}
+
 void copy(char *, const char *, size_t), move(char *, char *, size_t), fill(char *, size_t);
 void allocate(size_t, int);
 
@@ -106,6 +129,7 @@ void note(int digit) {
 
 int main(void) {
     arithmetic();
+    operations();
     memory();
     atomics();
     control();

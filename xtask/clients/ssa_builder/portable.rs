@@ -10,6 +10,7 @@ const INT: Type = Type::I32;
 pub(crate) fn build(module: &mut Module) -> &'static str {
     let address = module.target().address_type();
     arithmetic(module, address);
+    operations(module);
     memory(module, address);
     allocation(module, address);
     atomics(module, address);
@@ -73,6 +74,48 @@ fn arithmetic(module: &mut Module, address: Type) {
             let wide = code.constant(Type::I128, 5 << 100 | 7);
             code.store(wide, to[1]);
             code.ret(&[]);
+        },
+    );
+}
+
+/// The operations that C has no operator for, and the instructions that must change no result.
+fn operations(module: &mut Module) {
+    let mut cases = vec![(Op::FUnordered, Type::F32), (Op::FUnordered, Type::F64)];
+    for ty in [Type::I8, Type::I16, INT, Type::I64] {
+        cases.extend([(Op::UMulHigh, ty), (Op::SMulHigh, ty)]);
+    }
+    for (op, ty) in cases {
+        let name = format!("{op:?}{}", ty.bits());
+        define(
+            module,
+            &name,
+            &signature(&[ty; 2], &[Type::I64]),
+            |code, given| {
+                let mut result = code.compute(op, given);
+                if code.type_of(result) != Type::I64 {
+                    result = code.convert(Conversion::ZeroExtend, Type::I64, result);
+                }
+                code.ret(&[result]);
+            },
+        );
+    }
+
+    // `unwrap_or(number)` makes an option whose payload is undefined for 0, and then gives 7.
+    define(
+        module,
+        "unwrap_or",
+        &signature(&[INT], &[INT]),
+        |code, given| {
+            let [zero, seven] = [0, 7].map(|number| code.integer(INT, number));
+            let is_some = code.compute(Op::Ne, &[given[0], zero]);
+            let nothing = code.undefined(INT);
+            let payload = code.compute(Op::Select, &[is_some, given[0], nothing]);
+            let result = code.compute(Op::Select, &[is_some, payload, seven]);
+            code.intrinsic(Intrinsic::Nop, &[]);
+            for value in [payload, nothing, seven] {
+                code.intrinsic(Intrinsic::Keep, &[value]);
+            }
+            code.ret(&[result]);
         },
     );
 }

@@ -9,9 +9,11 @@ use dwarfsmith::*;
 /// 2      struct pair swapped = { given.second, given.first };
 /// 3      int moved = swapped.first + 1; pause();
 /// 4  done: drop(moved); pause();
-/// 5      return swapped.first - swapped.second;
-/// 6  }
-/// 7  int main(void) { return swap((struct pair){ 3, 10 }) - 7; }
+/// 5      int kept = sched_yield(), unset; pause();
+/// 6      ;
+/// 7      return swapped.first - swapped.second;
+/// 8  }
+/// 9  int main(void) { return swap((struct pair){ 3, 10 }) - 7; }
 /// ```
 pub(crate) fn build() -> Module {
     let mut module = Module::new(Target::from_triple("x86_64-unknown-linux-gnu").unwrap());
@@ -29,6 +31,8 @@ pub(crate) fn build() -> Module {
     let given = module.parameter(scope, "given", pair, 1);
     let swapped = module.variable(scope, "swapped", pair, 2);
     let moved = module.variable(scope, "moved", int, 3);
+    let kept = module.variable(scope, "kept", int, 5);
+    let unset = module.variable(scope, "unset", int, 5);
     let done = module.label(scope, "done", 4);
     let mut code = SsaBuilder::with_signature(&module, swap, Some(scope), &signature);
     let address = code.parameters()[0];
@@ -55,7 +59,19 @@ pub(crate) fn build() -> Module {
     code.unbind(moved);
     code.call(pause, &[], &[]);
 
+    // No code uses `kept`, and line 6 has none.
     code.at(scope.at(5, 5));
+    let status = code.call(pause, &[], &[Type::I32])[0];
+    code.bind(kept, status);
+    let nothing = code.undefined(Type::I32);
+    code.bind(unset, first);
+    code.bind(unset, nothing);
+    code.call(pause, &[], &[]);
+    code.at(scope.at(6, 5));
+    code.intrinsic(Intrinsic::Nop, &[]);
+
+    code.at(scope.at(7, 5));
+    code.intrinsic(Intrinsic::Keep, &[status]);
     let difference = code.compute(Op::Sub, &[first, second]);
     code.ret(&[difference]);
     module.define(code).unwrap();

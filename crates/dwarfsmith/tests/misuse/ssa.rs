@@ -163,6 +163,38 @@ fn orders_and_alignments_that_do_not_apply() {
 }
 
 #[test]
+fn options_and_instructions_that_do_not_apply() {
+    let refused = |words, triple, build: &dyn Fn(&mut SsaBuilder)| {
+        let result = compile(triple, &Signature::new(), |function, _| {
+            build(function);
+            function.ret(&[]);
+        });
+        assert_error(result, ErrorKind::Function, words);
+    };
+    for option in [FrameOption::FramePointer, FrameOption::StackProbes] {
+        refused("is not supported on this target", WASM, &|function| {
+            function.set_frame_option(option);
+        });
+    }
+    refused("nop", PTX, &|function| {
+        function.intrinsic(Intrinsic::Nop, &[]);
+    });
+    refused("the number of operands is 0", AARCH64, &|function| {
+        function.intrinsic(Intrinsic::Keep, &[]);
+    });
+    refused("type i0 is not supported", AARCH64, &|function| {
+        let nothing = function.undefined(Type::int(0));
+        function.intrinsic(Intrinsic::Keep, &[nothing]);
+    });
+    let foreign = x86_64().add_convention(Convention::new("foreign"));
+    assert_signature_refused(
+        "the target has no",
+        WASM,
+        Signature::new().convention(foreign),
+    );
+}
+
+#[test]
 fn exceptions_and_jumps_that_lack_a_part() {
     assert_ssa_refused("a landing pad, and no personality", |function| {
         function.landing_pad(&[Clause::Cleanup]);
