@@ -298,7 +298,10 @@ pub(crate) fn require_known(instruction: &Instruction, outline: &Outline) -> Res
     let message = match instruction.fault {
         None => return Ok(()),
         Some(_) if !outline.effects(outline.step_at(offset)).is_empty() => return Ok(()),
-        Some(Fault::Cut) => "the bytes end in the middle of an instruction",
+        Some(Fault::Cut) => {
+            "the bytes end in the middle of an instruction. If a jump leads here, its displacement \
+             may be wrong"
+        }
         Some(Fault::Unknown) => {
             "control reaches bytes that do not decode. If they are an instruction, give it its \
              effects, at least one, and they are trusted"

@@ -10,8 +10,11 @@ impl CodeBuilder {
     ///
     /// [`instruction`](Self::instruction) then takes any number of instructions, whose jumps must
     /// have their final displacements. Bind a variable after each instruction that assigns it, and
-    /// it is followed through copies, spills and simple arithmetic from there. A jump to the next
-    /// instruction passes such a binding by, unless you [`begin`](Self::begin) a block before it.
+    /// it is followed through copies, spills and simple arithmetic from there.
+    ///
+    /// A binding belongs to the instruction before it, so a jump to the instruction after it, such
+    /// as the head of a loop, does not bind again. For one that applies on every path,
+    /// [`begin`](Self::begin) a block first.
     ///
     /// The bytes do not tell everything, so also give:
     ///
