@@ -9,6 +9,7 @@ use crate::{Error, ErrorKind, Options, Pass};
 /// What the work on all functions shares. The functions themselves are no longer in `module`.
 pub(super) struct Compiler<'a> {
     pub(super) module: &'a Module,
+    #[cfg(feature = "ssa")]
     pub(super) options: &'a Options,
     #[cfg(feature = "ssa")]
     pub(super) runtime: codegen::Runtime,
@@ -63,6 +64,7 @@ pub(super) fn for_each_function<T: Send>(
     let functions = std::mem::take(&mut module.functions);
     let compiler = Compiler {
         module,
+        #[cfg(feature = "ssa")]
         options,
         #[cfg(feature = "ssa")]
         runtime,
@@ -78,6 +80,7 @@ pub(super) fn for_each_function<T: Send>(
 }
 
 /// Verifies the module, and applies the options that concern all of it.
+#[cfg_attr(not(feature = "ssa"), allow(unused_variables))]
 fn prepare(module: &mut Module, options: &Options, last: Pass) -> Result<(), Error> {
     let mut stopwatch = Stopwatch::start(options);
     ir_core::verify_module(module).map_err(Error::of(ErrorKind::Module))?;
