@@ -8,7 +8,7 @@ use object_writer::{Capabilities, DebugSection, Layout, Section, SectionKind};
 use crate::aranges;
 use crate::code_ranges::UnitCode;
 use crate::context::Context;
-use crate::entries::{self, Catalog};
+use crate::entries;
 use crate::input::Function;
 use crate::recorder::Recorder;
 
@@ -43,13 +43,8 @@ pub(crate) fn debug_sections(
         capabilities,
     };
 
-    let catalog = Catalog::new(source);
     let units = UnitCode::of_each_unit(source, functions, layout.functions());
-    let mut dwarf = Dwarf::new();
-    for (&entity, code) in source.units.iter().zip(&units) {
-        let unit = entries::build_unit(&context, &catalog, entity, code, &mut dwarf);
-        dwarf.units.add(unit);
-    }
+    let dwarf = entries::build_units(&context, &units);
     let mut sections = serialise(dwarf)?;
 
     if assembler_makes_lines {

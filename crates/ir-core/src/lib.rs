@@ -28,7 +28,7 @@ mod value;
 mod verify;
 
 pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
-pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, SparseMap, SparseMapValue};
 pub use error::{Error, Origin};
 pub use exceptions::{Clause, ExceptionTable, Exceptions, HandlerId};
 pub use frame::{Frame, Risk, Slot, SlotId, SlotRole};

@@ -45,7 +45,7 @@ pub struct VariableRange {
 pub struct VariableRanges {
     pub variable: Instance,
     /// The ranges are sorted and disjoint. They may reach outside the variable's scope.
-    pub ranges: Vec<VariableRange>,
+    pub ranges: SmallVec<[VariableRange; 2]>,
 }
 
 /// How a debugger can find out what a call calls.

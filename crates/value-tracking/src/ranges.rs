@@ -83,7 +83,7 @@ impl<'a> Ranges<'a> {
         for (id, variable) in &partition.variables {
             all.push(VariableRanges {
                 variable: variable.instance,
-                ranges: self.replay(id, &changes[id.index()], expressions),
+                ranges: self.replay(id, &changes[id.index()], expressions).into(),
             });
         }
         all

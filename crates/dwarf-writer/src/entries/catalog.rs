@@ -8,7 +8,7 @@ use ir_core::source::{Attr, Entity, EntityId, Global, Source, Tag};
 use rustc_hash::FxHashMap;
 
 /// An index of the source's scopes and static variables.
-pub(crate) struct Catalog<'a> {
+pub(super) struct Catalog<'a> {
     source: &'a Source,
     /// What each function or block declares, in the order of [`SortKey`].
     contents: SecondaryMap<EntityId, Vec<EntityId>>,
@@ -44,7 +44,7 @@ impl SortKey {
 }
 
 impl<'a> Catalog<'a> {
-    pub(crate) fn new(source: &'a Source) -> Self {
+    pub(super) fn new(source: &'a Source) -> Self {
         let mut catalog = Self {
             source,
             contents: SecondaryMap::new(),

@@ -22,14 +22,13 @@ impl UnitWriter<'_> {
         if self.source.entities[entity].tag == Tag::Unit {
             return self.unit.root();
         }
-        let entry = self.entities.known.entry(entity).or_insert_with(|| {
-            self.entities.referred.push(entity);
-            EntityEntry {
-                id: self.unit.reserve(),
-                state: EntryState::Reserved,
-            }
-        });
-        entry.id
+        if let Some(entry) = self.entities.known.get(entity) {
+            return entry.id;
+        }
+        let id = self.unit.reserve();
+        self.remember(entity, id, EntryState::Reserved);
+        self.entities.referred.push(entity);
+        id
     }
 
     /// Describes an entity under `parent`, on behalf of the one piece of code that it stands for.
@@ -70,15 +69,21 @@ impl UnitWriter<'_> {
         }
     }
 
+    fn remember(&mut self, entity: EntityId, id: UnitEntryId, state: EntryState) {
+        let entry = EntityEntry { entity, id, state };
+        self.entities.known.insert(entry);
+    }
+
     /// An entity's entry, if that is in the tree.
     fn in_tree(&self, entity: EntityId) -> Option<EntityEntry> {
         if self.source.entities[entity].tag == Tag::Unit {
             return Some(EntityEntry {
+                entity,
                 id: self.unit.root(),
                 state: EntryState::Attached,
             });
         }
-        let entry = *self.entities.known.get(&entity)?;
+        let entry = *self.entities.known.get(entity)?;
         (entry.state != EntryState::Reserved).then_some(entry)
     }
 
@@ -103,19 +108,17 @@ impl UnitWriter<'_> {
         }
         let declared = &self.source.entities[entity];
         let parent = declared.parent.and_then(|parent| self.in_tree(parent));
-        let parent = parent.unwrap_or(EntityEntry {
-            id: owner,
-            state: EntryState::Attached,
-        });
+        let parent_id = parent.map_or(owner, |parent| parent.id);
+        let parent_state = parent.map_or(EntryState::Attached, |parent| parent.state);
         // The code that claimed the parent would have claimed this block too, if it had any code.
-        let is_dead_block = declared.tag == Tag::Block && parent.state == EntryState::Claimed;
+        let is_dead_block = declared.tag == Tag::Block && parent_state == EntryState::Claimed;
         let is_useless = is_dead_block || self.catalog.is_empty_block(entity);
-        let is_referred_to = self.entities.known.contains_key(&entity);
+        let is_referred_to = self.entities.known.contains_key(entity);
         if is_useless && !is_referred_to {
             // The block gets no entry, and what it declares goes under its parent instead.
-            self.entities.known.insert(entity, parent);
+            self.remember(entity, parent_id, parent_state);
         } else {
-            self.add_entity(entity, parent.id, EntryState::Attached);
+            self.add_entity(entity, parent_id, EntryState::Attached);
         }
         if !is_dead_block && !self.is_lines_only {
             self.entities.unfinished.push(entity);
@@ -124,7 +127,8 @@ impl UnitWriter<'_> {
 
     /// Adds the members of an entity that was just attached, such as the fields of a struct.
     fn attach_contents(&mut self, owner: EntityId) {
-        let entry = self.entities.known[&owner].id;
+        let entry = self.entities.known.get(owner);
+        let entry = entry.expect("an attached entity has an entry").id;
         for &member in self.catalog.contents(owner) {
             match self.source.entities[member].parent {
                 // Several owners may share a member that has no parent, such as the dimension of
@@ -147,12 +151,11 @@ impl UnitWriter<'_> {
         parent: UnitEntryId,
         state: EntryState,
     ) -> UnitEntryId {
-        let entry = self.entities.known.entry(entity).or_insert_with(|| {
-            let id = self.unit.reserve();
-            EntityEntry { id, state }
-        });
-        entry.state = state;
-        let id = entry.id;
+        let id = match self.entities.known.get(entity) {
+            Some(reserved) => reserved.id,
+            None => self.unit.reserve(),
+        };
+        self.remember(entity, id, state);
         let tag = dwarf_tag(self.source.entities[entity].tag);
         self.unit.add_reserved(id, parent, tag);
         self.describe(entity, id);

@@ -3,7 +3,7 @@
 //! An *entity* is something of the source, such as a type or a variable, and an *entry* describes
 //! it in DWARF. A unit gets entries only for the entities that its code or its members lead to.
 //!
-//! [`build_unit`] in `unit` runs the steps. They all add to one `UnitWriter`, which `writer`
+//! [`build_units`] in `unit` runs the steps. They all add to one `UnitWriter`, which `writer`
 //! defines:
 //!
 //! | Module | Its part |
@@ -25,5 +25,4 @@ mod unit;
 mod vocabulary;
 mod writer;
 
-pub(crate) use self::catalog::Catalog;
-pub(crate) use self::unit::build_unit;
+pub(crate) use self::unit::build_units;

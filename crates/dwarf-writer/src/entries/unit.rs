@@ -19,10 +19,25 @@ use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::recorder::site_address;
 
+/// Builds each unit of the source. There is one of `units` for each, with its code.
+pub(crate) fn build_units(context: &Context, units: &[UnitCode]) -> Dwarf {
+    let source = &context.module.source;
+    let catalog = Catalog::new(source);
+    let mut entities = EntityEntries::default();
+    let mut dwarf = Dwarf::new();
+    for (&entity, code) in source.units.iter().zip(units) {
+        let unit = build_unit(context, &catalog, &mut entities, entity, code, &mut dwarf);
+        dwarf.units.add(unit);
+        entities.clear();
+    }
+    dwarf
+}
+
 /// Builds the unit for the source's `entity`. Its strings go into the tables of `dwarf`.
-pub(crate) fn build_unit(
+fn build_unit(
     context: &Context,
     catalog: &Catalog,
+    entities: &mut EntityEntries,
     entity: EntityId,
     code: &UnitCode,
     dwarf: &mut Dwarf,
@@ -49,7 +64,7 @@ pub(crate) fn build_unit(
         lines: LineTable::new(source, &file, encoding, &mut dwarf.line_strings),
         strings: &mut dwarf.strings,
         is_lines_only: source.entities[entity].has(Attr::LinesOnly),
-        entities: EntityEntries::default(),
+        entities,
     };
     writer.describe_root(entity, &file, &code.runs);
     writer.add_line_sequences(code);

@@ -5,8 +5,8 @@ use gimli::write::{
     Address, AttributeValue, Expression, RangeList, StringTable, Unit, UnitEntryId,
 };
 use ir_core::source::{EntityId, FileId, Source};
+use ir_core::{SparseMap, SparseMapValue};
 use object_writer::assembler_file_number;
-use rustc_hash::FxHashMap;
 
 use super::catalog::Catalog;
 use crate::context::Context;
@@ -27,25 +27,42 @@ pub(super) struct UnitWriter<'a> {
     pub strings: &'a mut StringTable,
     /// The unit describes only its functions and inlined calls, which is enough for a backtrace.
     pub is_lines_only: bool,
-    pub entities: EntityEntries,
+    pub entities: &'a mut EntityEntries,
 }
 
 /// The entry of each entity that has one, and the work that is left. Only `entities` uses this.
+///
+/// All units use one of these in turn, because it is as large as the source but is quick to clear.
 #[derive(Default)]
 pub(super) struct EntityEntries {
     /// A block that needs no entry of its own has that of its parent here.
-    pub known: FxHashMap<EntityId, EntityEntry>,
+    pub known: SparseMap<EntityId, EntityEntry>,
     /// The entities that were reserved, in the order of their first references.
     pub referred: Vec<EntityId>,
     /// The entities that are in the tree, but whose contents are not yet.
     pub unfinished: Vec<EntityId>,
 }
 
+impl EntityEntries {
+    pub(super) fn clear(&mut self) {
+        self.known.clear();
+        self.referred.clear();
+        self.unfinished.clear();
+    }
+}
+
 /// The entry to which references to an entity lead.
 #[derive(Clone, Copy)]
 pub(super) struct EntityEntry {
+    pub entity: EntityId,
     pub id: UnitEntryId,
     pub state: EntryState,
+}
+
+impl SparseMapValue<EntityId> for EntityEntry {
+    fn key(&self) -> EntityId {
+        self.entity
+    }
 }
 
 /// How far an entry has come. `entities` explains the stages.

@@ -174,7 +174,7 @@ fn gaps_and_the_tail_get_empty_pieces() {
             pieces: pieces.iter().map(piece).collect(),
         }];
         program.locations().variables = vec![VariableRanges {
-            ranges,
+            ranges: ranges.into(),
             ..whole(variable, &[])
         }];
         location_of_x(&program)

@@ -105,7 +105,7 @@ impl Program {
             (Attr::Language, AttrValue::Unsigned(0x0c)),
         ];
         let unit = module.source.entities.push(Entity {
-            attrs,
+            attrs: attrs.into(),
             ..Entity::new(Tag::Unit)
         });
         module.source.units.push(unit);

@@ -1,6 +1,7 @@
 //! Describes arrays, whose bounds may be known only at run time.
 
 use ir_core::source::{Attr, AttrValue, EntityId, Tag};
+use smallvec::smallvec;
 
 use super::{Attrs, Entity, SourceType, Variable, describe, number};
 use crate::Module;
@@ -86,7 +87,8 @@ impl Module {
     /// Describes an array of `count` elements.
     pub fn array_type(&mut self, element: SourceType, count: u64) -> SourceType {
         let array = self.add_array(element, Some(count));
-        self.add_child(array.0, Tag::Subrange, vec![(Attr::Count, number(count))]);
+        let attrs = smallvec![(Attr::Count, number(count))];
+        self.add_child(array.0, Tag::Subrange, attrs);
         array
     }
 

@@ -3,6 +3,8 @@
 use ir_core::source::{Attr, AttrValue, EntityId, Global, GlobalValue, Tag};
 
 use super::types::field_attrs;
+use smallvec::smallvec;
+
 use super::{
     Attrs, Entity, File, SourceType, declared_at, describe, is_declared_type, is_record, named,
     number, text, variant_name,
@@ -328,7 +330,7 @@ impl Module {
                 self.add_child(owner, Tag::Inheritance, field_attrs("", ty, offset))
             }
             Member::VirtualBase { ty, table_offset } => {
-                let attrs = vec![
+                let attrs = smallvec![
                     ty.as_attr(),
                     (Attr::VirtualOffset, number(table_offset)),
                     (Attr::Virtuality, number(DW_VIRTUALITY_VIRTUAL)),
@@ -341,7 +343,7 @@ impl Module {
                 let value = self.constant_of(Some(SourceType(owner)), value);
                 self.add_child(owner, Tag::Enumerator, named(name, [(Attr::Value, value)]))
             }
-            Member::Parameter(ty) => self.add_child(owner, Tag::Parameter, vec![ty.as_attr()]),
+            Member::Parameter(ty) => self.add_child(owner, Tag::Parameter, smallvec![ty.as_attr()]),
             Member::MoreParameters => self.add_child(owner, Tag::MoreParameters, Attrs::new()),
             Member::TypeArgument { name, ty } => {
                 self.add_argument(owner, Tag::TemplateType, named(name, [ty.as_attr()]))
@@ -402,7 +404,7 @@ impl Module {
 
     fn add_import(&mut self, owner: EntityId, tag: Tag, imported: Entity) -> Option<EntityId> {
         let imported = self.resolve(imported)?;
-        let attrs = vec![(Attr::Import, AttrValue::Entity(imported))];
+        let attrs = smallvec![(Attr::Import, AttrValue::Entity(imported))];
         Some(self.add_retained(owner, tag, attrs))
     }
 

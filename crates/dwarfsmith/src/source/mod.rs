@@ -23,7 +23,7 @@ mod units;
 
 pub use arrays::{ArrayBound, Dimension};
 pub use attributes::Attribute;
-use ir_core::source::{self, Attr, AttrValue, EntityId, FileId, Source, Tag};
+use ir_core::source::{self, Attr, AttrValue, Attrs, EntityId, FileId, Source, Tag};
 pub use members::Member;
 use rustc_hash::FxHashMap;
 pub use scopes::{InlinedCall, Label, Position, Scope, Variable};
@@ -57,9 +57,6 @@ pub(crate) struct Description {
     variant_parts: FxHashMap<EntityId, EntityId>,
     first_mistake: Option<String>,
 }
-
-/// The attributes of an entity.
-type Attrs = Vec<(Attr, AttrValue)>;
 
 impl Module {
     /// Records a mistake in the description, unless there was an earlier one.

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use ir_core::source::{self, Atom, Attr, AttrValue, EntityId, FileId, PositionId, Tag};
 use ir_core::{Fragment, Instance};
+use smallvec::smallvec;
 
 use super::{Attrs, Entity, File, SourceType, declared_at, named, number};
 use crate::Module;
@@ -163,7 +164,7 @@ impl Module {
 
     /// Describes a lexical block within a scope.
     pub fn block_scope(&mut self, parent: Scope) -> Scope {
-        let attrs = vec![(Attr::File, AttrValue::File(parent.file))];
+        let attrs = smallvec![(Attr::File, AttrValue::File(parent.file))];
         let entity = self.add_entity(Tag::Block, Some(parent.instance.entity), attrs);
         let instance = Instance {
             entity,

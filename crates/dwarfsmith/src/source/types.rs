@@ -2,6 +2,8 @@
 
 use ir_core::source::{self, Attr, AttrValue, EntityId, Source, Tag};
 
+use smallvec::smallvec;
+
 use super::{Attrs, Entity, named, number};
 use crate::Module;
 
@@ -147,7 +149,7 @@ impl Module {
         attrs.push((Attr::Prototyped, AttrValue::Flag));
         let function = self.add_type(Tag::FunctionType, attrs);
         for parameter in parameters {
-            self.add_child(function.0, Tag::Parameter, vec![parameter.as_attr()]);
+            self.add_child(function.0, Tag::Parameter, smallvec![parameter.as_attr()]);
         }
         function
     }

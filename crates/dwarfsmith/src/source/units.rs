@@ -1,6 +1,7 @@
 //! Describes source files and compilation units.
 
 use ir_core::source::{self, Attr, AttrValue, EntityId, FileId, Tag};
+use smallvec::smallvec;
 
 use super::{number, text};
 use crate::Module;
@@ -73,7 +74,7 @@ impl Module {
         if let Some(unit) = self.description.current_unit.or(first) {
             return unit;
         }
-        let attrs = vec![(Attr::Language, number(DW_LANG_C11))];
+        let attrs = smallvec![(Attr::Language, number(DW_LANG_C11))];
         let unit = self.add_entity(Tag::Unit, None, attrs);
         self.inner.source.units.push(unit);
         unit

@@ -68,20 +68,24 @@ impl Cfg {
         self.rank.len()
     }
 
+    #[inline]
     pub fn successors(&self, block: BlockId) -> &[BlockId] {
         &self.successors[block.index()]
     }
 
     /// The source of each edge to a block, in reverse postorder.
+    #[inline]
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
         &self.predecessors[block.index()]
     }
 
+    #[inline]
     pub fn reverse_postorder(&self) -> &[BlockId] {
         &self.order
     }
 
     /// A reachable block's index in reverse postorder.
+    #[inline]
     pub fn rank(&self, block: BlockId) -> u32 {
         self.rank[block.index()]
     }

@@ -7,6 +7,7 @@ mod variants;
 mod vocabulary;
 
 use smallvec::SmallVec;
+use smol_str::SmolStr;
 pub use variants::put_only_payload_first;
 pub use vocabulary::{Attr, Tag};
 
@@ -32,10 +33,14 @@ pub enum AttrValue {
     Signed(i64),
     /// A number that needs more than 64 bits, lowest byte first.
     Bytes(Box<[u8]>),
-    Text(Box<str>),
+    Text(SmolStr),
     Entity(EntityId),
     File(FileId),
 }
+
+/// The attributes of an entity. Those of a variable, and any short name, lie in the entity itself,
+/// so that a pass over all entities reads memory in order.
+pub type Attrs = SmallVec<[(Attr, AttrValue); 5]>;
 
 /// A type, scope, variable or other declaration of the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +49,7 @@ pub struct Entity {
     /// The entity that this one is declared in. Without a parent, it stands directly in whichever
     /// unit refers to it.
     pub parent: Option<EntityId>,
-    pub attrs: Vec<(Attr, AttrValue)>,
+    pub attrs: Attrs,
     /// The entities that are described whenever this one is, in order. They are a type's members,
     /// enumerators, dimensions or parameter types, a function's variables and labels (those of its
     /// blocks too), or a unit's globals and retained types. Each stands in its own parent if it has
@@ -57,21 +62,24 @@ impl Entity {
         Self {
             tag,
             parent: None,
-            attrs: Vec::new(),
+            attrs: Attrs::new(),
             members: Vec::new(),
         }
     }
 
+    #[inline]
     pub fn get(&self, wanted: Attr) -> Option<&AttrValue> {
         let (_, value) = self.attrs.iter().find(|(attr, _)| *attr == wanted)?;
         Some(value)
     }
 
+    #[inline]
     pub fn has(&self, attr: Attr) -> bool {
         self.get(attr).is_some()
     }
 
     /// The value of an attribute, if it is there and is an unsigned number.
+    #[inline]
     pub fn unsigned(&self, attr: Attr) -> Option<u64> {
         match self.get(attr)? {
             &AttrValue::Unsigned(number) => Some(number),
@@ -80,6 +88,7 @@ impl Entity {
     }
 
     /// The value of an attribute, if it is there and is a string.
+    #[inline]
     pub fn text(&self, attr: Attr) -> Option<&str> {
         match self.get(attr)? {
             AttrValue::Text(text) => Some(text),
@@ -88,6 +97,7 @@ impl Entity {
     }
 
     /// The value of an attribute, if it is there and is an entity.
+    #[inline]
     pub fn entity(&self, attr: Attr) -> Option<EntityId> {
         match self.get(attr)? {
             &AttrValue::Entity(entity) => Some(entity),
@@ -96,11 +106,13 @@ impl Entity {
     }
 
     /// Whether this is a dimension that takes a bound from a variable.
+    #[inline]
     pub fn has_variable_bound(&self) -> bool {
         self.tag == Tag::Subrange && Attr::BOUNDS.iter().any(|&it| self.entity(it).is_some())
     }
 
     /// The file in which the entity is declared.
+    #[inline]
     pub fn file(&self) -> Option<FileId> {
         match self.get(Attr::File)? {
             &AttrValue::File(file) => Some(file),
@@ -137,6 +149,7 @@ pub struct Position {
 
 impl Position {
     /// The position's scope, within its inlined call.
+    #[inline]
     pub fn scope_instance(&self) -> Instance {
         Instance {
             entity: self.scope,
@@ -193,6 +206,7 @@ impl Source {
 
     /// The scope around a variable, label or scope. For an inlined function, that is the scope of
     /// its call.
+    #[inline]
     pub fn enclosing(&self, inner: Instance) -> Option<Instance> {
         let entity = &self.entities[inner.entity];
         if entity.tag == Tag::Function {

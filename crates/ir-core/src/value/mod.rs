@@ -48,6 +48,7 @@ impl Recipe {
         Self::Op(op, padded)
     }
 
+    #[inline]
     pub fn operands(&self) -> &[ValueId] {
         match self {
             Self::Op(op, operands) => &operands[..op.arity()],
@@ -100,6 +101,7 @@ impl Values {
         }
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.table.len()
     }
@@ -112,14 +114,17 @@ impl Values {
         self.table.keys()
     }
 
+    #[inline]
     pub fn ty(&self, value: ValueId) -> Type {
         self.table[value].ty
     }
 
+    #[inline]
     pub fn recipe(&self, value: ValueId) -> Recipe {
         self.table[value].recipe
     }
 
+    #[inline]
     pub fn operands(&self, value: ValueId) -> &[ValueId] {
         self.table[value].recipe.operands()
     }

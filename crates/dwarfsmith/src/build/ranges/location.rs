@@ -99,11 +99,11 @@ impl<'a> ListBuilder<'a> {
     }
 
     /// Makes one variable's list, whose ranges are disjoint and in address order.
-    pub(super) fn list(&mut self, given: &[GivenRange]) -> Vec<VariableRange> {
+    pub(super) fn list(&mut self, given: &[GivenRange]) -> SmallVec<[VariableRange; 2]> {
         let events = self.events(given);
         // The indices of the active ranges, in ascending order.
         let mut active = SmallVec::<[usize; 8]>::new();
-        let mut list = Vec::with_capacity(given.len());
+        let mut list = SmallVec::with_capacity(given.len());
         for (event, next) in events.iter().zip(events.iter().skip(1)) {
             match (active.binary_search(&event.range), event.activates) {
                 (Err(index), true) => active.insert(index, event.range),

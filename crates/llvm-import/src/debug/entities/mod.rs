@@ -22,9 +22,6 @@ use crate::{Result, in_parallel};
 
 type Entities = PrimaryMap<EntityId, Entity>;
 
-/// Few entities have more attributes than this.
-const USUAL_ATTRIBUTE_COUNT: usize = 6;
-
 /// Reads a `DIFile`.
 pub(super) fn read_file(node: Cursor<'_>) -> Result<File> {
     let fields = Fields::parse(node)?;
@@ -98,7 +95,6 @@ struct Reader<'a, 'r> {
 
 impl<'a> Reader<'a, '_> {
     fn read(&mut self) -> Result<()> {
-        self.entity.attrs.reserve_exact(USUAL_ATTRIBUTE_COUNT);
         self.common_attributes()?;
         self.entity.parent = self.parent()?;
         self.entity.tag = match self.fields.kind {

@@ -142,11 +142,10 @@ impl<'a> Reader<'a, '_> {
         let is_first = self.parameters.is_empty();
         let is_this = is_first && self.nodes.fields_at(ty)?.has("flags", "DIFlagArtificial");
         let mut parameter = Entity::new(Tag::Parameter);
-        parameter.attrs = if is_this {
-            vec![type_attr, (Attr::Artificial, AttrValue::Flag)]
-        } else {
-            vec![type_attr]
-        };
+        parameter.attrs.push(type_attr);
+        if is_this {
+            parameter.attrs.push((Attr::Artificial, AttrValue::Flag));
+        }
         Ok(parameter)
     }
 

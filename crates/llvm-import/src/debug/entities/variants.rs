@@ -89,9 +89,9 @@ fn drop_undescribed_variants(entities: &Entities, members: &mut Vec<EntityId>) {
 
 /// Makes the variant for a member, which takes over the member's discriminant value.
 fn wrap_in_variant(entities: &mut Entities, part: EntityId, member: EntityId) -> EntityId {
-    let member_attrs = &mut entities[member].attrs;
-    let moved = member_attrs.extract_if(.., |(attr, _)| *attr == Attr::DiscriminantValue);
-    let attrs = moved.collect();
+    let all = std::mem::take(&mut entities[member].attrs).into_iter();
+    let (attrs, kept) = all.partition(|(attr, _)| *attr == Attr::DiscriminantValue);
+    entities[member].attrs = kept;
     let variant = entities.push(Entity {
         tag: Tag::Variant,
         parent: Some(part),
