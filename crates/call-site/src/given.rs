@@ -1,5 +1,7 @@
 //! Applies the rules about entry values to locations that a client gave.
 
+use std::cell::LazyCell;
+
 use ir_core::finished::{Call, Effect, Function};
 use ir_core::source::Source;
 use ir_core::{CallSite, CallTarget, EntityRef, Location, Locations, Recipe, ValueId, Values};
@@ -19,7 +21,8 @@ pub fn drop_unsafe_entry_values(
 ) {
     let exits = tail_calls.of_function(function);
     locations.may_reenter = exits.may_reenter();
-    let users = entry_value_users(&locations.expressions);
+    // Most functions may use entry values everywhere, and never ask.
+    let users = LazyCell::new(|| entry_value_users(&locations.expressions));
     let uses_entry_value = |value: ValueId| users[value.index()];
 
     for list in &mut locations.variables {

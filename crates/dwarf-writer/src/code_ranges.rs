@@ -4,6 +4,7 @@
 //! as a whole, so each run needs one relocation, one address range and one line sequence.
 
 use gimli::write::Address;
+use ir_core::SecondaryMap;
 use ir_core::source::{Attr, EntityId, Source};
 use object_writer::{Anchor, PlacedFunction, SectionId, Site};
 use rustc_hash::FxHashMap;
@@ -40,6 +41,7 @@ pub(crate) struct CodeRun {
 }
 
 /// The run that ends a section so far, and which the section's next function may extend.
+#[derive(Clone, Copy)]
 struct OpenRun {
     unit: usize,
     run: usize,
@@ -54,12 +56,12 @@ impl<'a> UnitCode<'a> {
     ) -> Vec<Self> {
         let unit_indices: FxHashMap<&EntityId, usize> = source.units.iter().zip(0..).collect();
         let mut units: Vec<Self> = source.units.iter().map(|_| Self::default()).collect();
-        let mut open_runs = FxHashMap::<SectionId, OpenRun>::default();
+        let mut open_runs = SecondaryMap::<SectionId, Option<OpenRun>>::new();
         for (function, placed) in functions.iter().zip(placements) {
             let start = placed.start;
             let size = function.code.size();
             // If this function is skipped, it ends the run before it.
-            let open = open_runs.remove(&start.section);
+            let open = open_runs[start.section].take();
             let (Some(debug), Some(entity)) = (&function.debug, function.code.header.entity) else {
                 continue;
             };
@@ -84,7 +86,7 @@ impl<'a> UnitCode<'a> {
                 named_frame: placed.named_frame,
                 run,
             });
-            open_runs.insert(start.section, OpenRun { unit, run });
+            open_runs[start.section] = Some(OpenRun { unit, run });
         }
         units
     }

@@ -35,7 +35,7 @@ pub(crate) struct LocationEntry {
 }
 
 impl ListBase {
-    pub(crate) fn location_list(self, entries: Vec<LocationEntry>) -> LocationList {
+    pub(crate) fn location_list(self, entries: &[LocationEntry]) -> LocationList {
         let mut list = Vec::with_capacity(entries.len() + 1);
         if let Some(address) = self.base_address() {
             list.push(Location::BaseAddress { address });

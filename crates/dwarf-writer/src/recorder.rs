@@ -108,10 +108,12 @@ impl Recorder {
 impl RelocateWriter for Recorder {
     type Writer = EndianVec<LittleEndian>;
 
+    #[inline]
     fn writer(&self) -> &Self::Writer {
         &self.bytes
     }
 
+    #[inline]
     fn writer_mut(&mut self) -> &mut Self::Writer {
         &mut self.bytes
     }

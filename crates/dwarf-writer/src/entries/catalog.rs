@@ -3,26 +3,29 @@
 //! The source links a variable to its scope, and a function may also list its variables. The
 //! entries need the opposite direction: each scope's contents, in the order that DWARF wants.
 
-use ir_core::SecondaryMap;
+use ir_core::graph::Lists;
 use ir_core::source::{Attr, Entity, EntityId, Global, Source, Tag};
+use ir_core::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 /// An index of the source's scopes and static variables.
 pub(super) struct Catalog<'a> {
     source: &'a Source,
     /// What each function or block declares, in the order of [`SortKey`].
-    contents: SecondaryMap<EntityId, Vec<EntityId>>,
+    contents: Lists<EntityId>,
     /// Whether a function or block is the parent of anything but blocks.
     has_declarations: SecondaryMap<EntityId, bool>,
-    /// Each variable of static storage duration, with those of its parts that still exist. The
-    /// other members of units are keys too, but no one asks about them.
-    statics: FxHashMap<EntityId, Vec<Global>>,
+    statics: Statics,
     /// Whether any array of the source takes its length from a variable.
     pub(super) has_variable_length_arrays: bool,
 }
 
+/// Each variable of static storage duration, with those of its parts that still exist. The other
+/// members of units are keys too, but no one asks about them.
+type Statics = FxHashMap<EntityId, Vec<Global>>;
+
 /// The order of a scope's contents. A debugger takes that of the parameters as the signature.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum SortKey {
     Parameter { number: Option<u64> },
     MoreParameters,
@@ -45,66 +48,44 @@ impl SortKey {
 
 impl<'a> Catalog<'a> {
     pub(super) fn new(source: &'a Source) -> Self {
-        let mut catalog = Self {
-            source,
-            contents: SecondaryMap::new(),
-            has_declarations: SecondaryMap::new(),
-            statics: statics(source),
-            has_variable_length_arrays: source.entities.values().any(Entity::has_variable_bound),
-        };
-        let is_listed = catalog.add_listed_members();
-        catalog.add_unlisted_children(&is_listed);
-        for contents in catalog.contents.values_mut() {
-            contents.sort_by_key(|&id| SortKey::of(&source.entities[id]));
-        }
-        catalog
-    }
+        let statics = statics(source);
+        let mut is_listed = vec![false; source.entities.len()];
+        let mut declared = listed_members(source, &mut is_listed);
 
-    /// Adds each member that a function lists to its scope, and says which entities those were.
-    fn add_listed_members(&mut self) -> SecondaryMap<EntityId, bool> {
-        let entities = &self.source.entities;
-        let mut is_listed = SecondaryMap::<EntityId, bool>::new();
-        for (id, function) in entities {
-            if function.tag != Tag::Function {
-                continue;
-            }
-            for &member in &function.members {
-                // Functions may share a member without a parent, as prototypes share parameters.
-                if !is_listed[member] || entities[member].parent.is_none() {
-                    let scope = self.scope_of(member).unwrap_or(id);
-                    self.contents[scope].push(member);
-                }
-                is_listed[member] = true;
-            }
-        }
-        is_listed
-    }
-
-    /// Adds the blocks, and the locals that no function lists. Unoptimised code lists none.
-    fn add_unlisted_children(&mut self, is_listed: &SecondaryMap<EntityId, bool>) {
-        for (id, entity) in &self.source.entities {
-            let Some(scope) = self.scope_of(id) else {
+        // Entities are large, so one pass gathers all else that is needed of them.
+        let mut sort_keys = Vec::with_capacity(source.entities.len());
+        let mut has_declarations = SecondaryMap::<EntityId, bool>::new();
+        let mut has_variable_length_arrays = false;
+        for (id, entity) in &source.entities {
+            sort_keys.push(SortKey::of(entity));
+            has_variable_length_arrays |= entity.has_variable_bound();
+            let Some(scope) = scope_of(entity, source) else {
                 continue;
             };
             let is_block = entity.tag == Tag::Block;
-            self.has_declarations[scope] |= !is_block;
-            if !is_listed[id] && (is_block || self.is_local(id)) {
-                self.contents[scope].push(id);
+            has_declarations[scope] |= !is_block;
+            // No function lists its blocks, and in unoptimised code none lists its locals.
+            if !is_listed[id.index()] && (is_block || is_local(id, entity, &statics)) {
+                declared.push((scope.index(), id));
             }
         }
-    }
 
-    /// An entity's parent, if that is a function or a block.
-    fn scope_of(&self, id: EntityId) -> Option<EntityId> {
-        let parent = self.source.entities[id].parent?;
-        is_scope(self.source.entities[parent].tag).then_some(parent)
+        let mut contents = Lists::grouped(source.entities.len(), declared.iter().copied());
+        contents.sort_each_by_key(|id| sort_keys[id.index()]);
+        Self {
+            source,
+            contents,
+            has_declarations,
+            statics,
+            has_variable_length_arrays,
+        }
     }
 
     /// The entities that are described whenever this one is.
     pub(super) fn contents(&self, id: EntityId) -> &[EntityId] {
         let entity = &self.source.entities[id];
         if is_scope(entity.tag) {
-            &self.contents[id]
+            &self.contents[id.index()]
         } else {
             &entity.members
         }
@@ -117,11 +98,7 @@ impl<'a> Catalog<'a> {
 
     /// Whether each instance of an entity's scope has its own instance of the entity.
     pub(super) fn is_local(&self, id: EntityId) -> bool {
-        match self.source.entities[id].tag {
-            Tag::Parameter | Tag::MoreParameters | Tag::Label => true,
-            Tag::Variable => !self.statics.contains_key(&id),
-            _ => false,
-        }
+        is_local(id, &self.source.entities[id], &self.statics)
     }
 
     /// The parts of a static variable that still exist. A local has none.
@@ -130,9 +107,43 @@ impl<'a> Catalog<'a> {
     }
 }
 
+/// Each member that a function lists, after the index of its scope. It marks them in `is_listed`.
+fn listed_members(source: &Source, is_listed: &mut [bool]) -> Vec<(usize, EntityId)> {
+    let mut listed = Vec::new();
+    for (id, function) in &source.entities {
+        if function.tag != Tag::Function {
+            continue;
+        }
+        for &member in &function.members {
+            let entity = &source.entities[member];
+            // Functions may share a member without a parent, as prototypes share parameters.
+            if !is_listed[member.index()] || entity.parent.is_none() {
+                let scope = scope_of(entity, source).unwrap_or(id);
+                listed.push((scope.index(), member));
+            }
+            is_listed[member.index()] = true;
+        }
+    }
+    listed
+}
+
+/// An entity's parent, if that is a function or a block.
+fn scope_of(entity: &Entity, source: &Source) -> Option<EntityId> {
+    let parent = entity.parent?;
+    is_scope(source.entities[parent].tag).then_some(parent)
+}
+
+fn is_local(id: EntityId, entity: &Entity, statics: &Statics) -> bool {
+    match entity.tag {
+        Tag::Parameter | Tag::MoreParameters | Tag::Label => true,
+        Tag::Variable => !statics.contains_key(&id),
+        _ => false,
+    }
+}
+
 /// A variable is static if a unit lists it, or if the source gives it a value for the whole run.
-fn statics(source: &Source) -> FxHashMap<EntityId, Vec<Global>> {
-    let mut statics = FxHashMap::<EntityId, Vec<Global>>::default();
+fn statics(source: &Source) -> Statics {
+    let mut statics = Statics::default();
     for &unit in &source.units {
         for &member in &source.entities[unit].members {
             statics.entry(member).or_default();

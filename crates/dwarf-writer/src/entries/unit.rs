@@ -8,7 +8,7 @@ use gimli::write::{
 use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, Encoding};
 use ir_core::parallel;
 use ir_core::source::{Attr, EntityId, File, Source, Tag};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::catalog::Catalog;
 use super::writer::{EntityEntries, UnitWriter};
@@ -97,7 +97,7 @@ fn main_file(context: &Context, unit: EntityId) -> File {
 
 /// The source functions that need an abstract entry, because they are inlined or compiled twice.
 fn abstract_functions(source: &Source, code: &UnitCode) -> FxHashSet<EntityId> {
-    let mut compiled = FxHashSet::default();
+    let mut compiled = FxHashSet::with_capacity_and_hasher(code.functions.len(), FxBuildHasher);
     let mut functions = FxHashSet::default();
     for function in &code.functions {
         let is_first_copy = compiled.insert(function.entity);

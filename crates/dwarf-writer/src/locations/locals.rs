@@ -9,6 +9,7 @@ use gimli::write::Expression;
 use ir_core::source::{Source, Tag};
 use ir_core::target::{Convention, Reg};
 use ir_core::{Instance, Piece, Values, VariableRanges};
+use smallvec::SmallVec;
 
 use super::LocationAttribute;
 use super::constants::const_value;
@@ -38,7 +39,7 @@ pub(super) struct Locator<'a> {
 /// The entries of a location list that is being made, in address order.
 #[derive(Default)]
 struct ListBuilder<'v> {
-    list: Vec<LocationEntry>,
+    list: SmallVec<[LocationEntry; 4]>,
     /// The pieces of the first range that could be encoded.
     first_pieces: Option<&'v [Piece]>,
 }
@@ -72,7 +73,7 @@ impl Locator<'_> {
             {
                 self.prevent_wrong_entry_value(variable.variable, &mut first.expression);
             }
-            let list = self.list_base.location_list(entries.list);
+            let list = self.list_base.location_list(&entries.list);
             return Some(LocationAttribute::List(list));
         }
 

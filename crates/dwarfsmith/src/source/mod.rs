@@ -79,10 +79,12 @@ impl Module {
     }
 
     fn add_entity(&mut self, tag: Tag, parent: Option<EntityId>, attrs: Attrs) -> EntityId {
-        let mut entity = source::Entity::new(tag);
-        entity.parent = parent;
-        entity.attrs = attrs;
-        let id = self.inner.source.entities.push(entity);
+        let id = self.inner.source.entities.push(source::Entity {
+            tag,
+            parent,
+            attrs,
+            members: Vec::new(),
+        });
         self.description.first_entity.get_or_insert(id);
         id
     }
@@ -122,8 +124,12 @@ impl Module {
 
 /// The attributes of something that has this name. An empty name is none.
 fn named(name: &str, others: impl IntoIterator<Item = (Attr, AttrValue)>) -> Attrs {
-    let name = (!name.is_empty()).then(|| (Attr::Name, text(name)));
-    name.into_iter().chain(others).collect()
+    let mut attrs = Attrs::new();
+    if !name.is_empty() {
+        attrs.push((Attr::Name, text(name)));
+    }
+    attrs.extend(others);
+    attrs
 }
 
 /// The attributes that say where something is declared.

@@ -182,10 +182,11 @@ impl Module {
         line: u32,
     ) -> Variable {
         let ordinal = self.parameter_count(function.function) + 1;
-        let more = [ty.as_attr(), (Attr::Argument, number(ordinal))];
-        let attrs = declared_at(function.file, line).into_iter().chain(more);
+        let mut attrs = named(name, declared_at(function.file, line));
+        attrs.push(ty.as_attr());
+        attrs.push((Attr::Argument, number(ordinal)));
         Variable {
-            instance: self.add_local(Tag::Parameter, function, named(name, attrs)),
+            instance: self.add_local(Tag::Parameter, function, attrs),
             fragment: None,
         }
     }
@@ -197,8 +198,8 @@ impl Module {
     /// itself, this one takes over where it is first bound. So for a declaration of several lines,
     /// give the last.
     pub fn variable(&mut self, scope: Scope, name: &str, ty: SourceType, line: u32) -> Variable {
-        let attrs = declared_at(scope.file, line).into_iter();
-        let attrs = named(name, attrs.chain([ty.as_attr()]));
+        let mut attrs = named(name, declared_at(scope.file, line));
+        attrs.push(ty.as_attr());
         Variable {
             instance: self.add_local(Tag::Variable, scope, attrs),
             fragment: None,

@@ -34,6 +34,7 @@ pub struct Scopes {
     pub list: PrimaryMap<ScopeId, Scope>,
     /// For each step, its own position or else that of whatever ran before it.
     pub positions: Vec<Option<PositionId>>,
+    /// Each scope but the root.
     ids: FxHashMap<Instance, ScopeId>,
 }
 
@@ -61,7 +62,7 @@ impl Scopes {
         let mut scopes = Self {
             list: [root].into_iter().collect(),
             positions: inherited_positions(function),
-            ids: [(instance, ScopeId::ROOT)].into_iter().collect(),
+            ids: FxHashMap::default(),
         };
         let mut open = OpenScopes::default();
         let mut current = None;
@@ -85,6 +86,9 @@ impl Scopes {
 
     /// The id of a scope, if it has any code.
     pub fn get(&self, scope: Instance) -> Option<ScopeId> {
+        if scope == self.list[ScopeId::ROOT].instance {
+            return Some(ScopeId::ROOT);
+        }
         self.ids.get(&scope).copied()
     }
 

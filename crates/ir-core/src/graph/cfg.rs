@@ -3,7 +3,7 @@
 //! Invariant: a block that the entry does not reach is nobody's predecessor, and is not in the
 //! order. An analysis that follows those never sees it.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Lists;
 use crate::{EntityRef, ValueId};
@@ -130,7 +130,7 @@ fn rank_blocks(successors: &Lists<BlockId>, rank: &mut [u32]) -> Vec<BlockId> {
     // Visiting the last successor first puts the first one first in reverse postorder.
     let frame = |block: BlockId| (block, successors[block.index()].iter().rev());
     let mut order = Vec::with_capacity(successors.len());
-    let mut stack = vec![frame(BlockId::ENTRY)];
+    let mut stack: SmallVec<[_; 8]> = smallvec![frame(BlockId::ENTRY)];
     rank[BlockId::ENTRY.index()] = FOUND;
     while let Some((block, unvisited)) = stack.last_mut() {
         match unvisited.find(|next| rank[next.index()] == UNREACHED) {

@@ -18,6 +18,14 @@ impl<T> Lists<T> {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    /// Sorts each list on its own. The sort is stable.
+    pub fn sort_each_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
+        for bounds in self.bounds.windows(2) {
+            let list = &mut self.items[bounds[0] as usize..bounds[1] as usize];
+            list.sort_by_key(&key);
+        }
+    }
 }
 
 impl<T: Copy> Lists<T> {
@@ -50,6 +58,7 @@ impl<T: Copy> Lists<T> {
 impl<T> Index<usize> for Lists<T> {
     type Output = [T];
 
+    #[inline]
     fn index(&self, list: usize) -> &[T] {
         &self.items[self.bounds[list] as usize..self.bounds[list + 1] as usize]
     }
@@ -57,7 +66,9 @@ impl<T> Index<usize> for Lists<T> {
 
 impl<T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<T> {
     fn from_iter<I: IntoIterator<Item = L>>(lists: I) -> Self {
-        let mut bounds = vec![0];
+        let lists = lists.into_iter();
+        let mut bounds = Vec::with_capacity(lists.size_hint().0 + 1);
+        bounds.push(0);
         let mut items = Vec::new();
         for list in lists {
             items.extend(list);
