@@ -199,7 +199,8 @@ impl Checker {
                     plant.corrupt_finished_code(&listing)
                 };
                 std::fs::write(&listing_path, corrupted)?;
-                run(&mut self.compile(&listing_path, &object))?
+                // `--verify` would refuse some plants, and it is the checker that has to find them.
+                run(&mut self.compile_unverified(&listing_path, &object))?
             }
             None => run(self.compile(&source_path, &object).args(&self.flags))?,
         };
@@ -219,10 +220,14 @@ impl Checker {
 
     /// A command that runs the compiler, as yet without the flags under test.
     fn compile(&self, input: &Path, output: &Path) -> Command {
-        let mut command = Command::new(&self.compiler);
+        let mut command = self.compile_unverified(input, output);
+        command.arg("--verify");
         command
-            .args(["--verify", "-j1", "-o"])
-            .args([output, input]);
+    }
+
+    fn compile_unverified(&self, input: &Path, output: &Path) -> Command {
+        let mut command = Command::new(&self.compiler);
+        command.args(["-j1", "-o"]).args([output, input]);
         command
     }
 }
