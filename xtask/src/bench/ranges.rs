@@ -14,8 +14,7 @@ const FUNCTIONS: &str = "100000";
 const COMPARED_FUNCTIONS: &str = "1000";
 /// How many times each is run, in turns. The run with the least CPU time counts.
 const RUNS: u32 = 7;
-/// This optimises without LTO, as most of the library's clients do.
-const PROFILE: &str = "profiling";
+const PROFILE: &str = "client";
 
 pub(super) fn table(target_folder: &Path) -> Result<String> {
     let mut build = cargo();
