@@ -6,6 +6,8 @@ use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{Error, Op, Type, ValueId};
 
+use crate::legalise::vectors::lowering::VectorLowering;
+
 /// The operations that a target's instruction selector accepts. Legalisation expands the rest.
 pub(crate) trait Legality: Sync {
     /// Whether one instruction does `op`, given the types of its result and its first operand.
@@ -13,6 +15,10 @@ pub(crate) trait Legality: Sync {
 
     /// Whether the machine has this atomic operation at a type. A fence has no type.
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool;
+
+    /// The target's vector instructions, or `None` if it computes one lane at a time.
+    #[allow(dead_code)]
+    fn vectors(&self) -> Option<&dyn VectorLowering>;
 
     fn block_moves(&self) -> BlockMoves;
 

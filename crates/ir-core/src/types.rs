@@ -1,14 +1,76 @@
-//! The types of values. All are scalars, since front ends split aggregates and vectors.
+//! The types of values: scalars and vectors. Front ends split aggregates.
 
 use std::fmt;
 
-/// A scalar type and its width in bits. An address is an integer of the target's address width.
+keywords! {
+    /// The scalar types that a vector may hold.
+    Lane {
+        Bool = "i1",
+        I8 = "i8",
+        I16 = "i16",
+        I32 = "i32",
+        I64 = "i64",
+        F32 = "f32",
+        F64 = "f64",
+    }
+}
+
+impl Lane {
+    pub fn of(ty: Type) -> Option<Self> {
+        Self::ALL.iter().copied().find(|lane| lane.ty() == ty)
+    }
+
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Bool => Type::BOOL,
+            Self::I8 => Type::I8,
+            Self::I16 => Type::I16,
+            Self::I32 => Type::I32,
+            Self::I64 => Type::I64,
+            Self::F32 => Type::F32,
+            Self::F64 => Type::F64,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Bool => 1,
+            Self::I8 => 8,
+            Self::I16 => 16,
+            Self::I32 | Self::F32 => 32,
+            Self::I64 | Self::F64 => 64,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// The integer lane of the same width.
+    pub fn as_int(self) -> Self {
+        match self {
+            Self::F32 => Self::I32,
+            Self::F64 => Self::I64,
+            _ => self,
+        }
+    }
+
+    /// How many of them fill 128 bits.
+    pub fn per_register(self) -> u8 {
+        (128 / self.bits()) as u8
+    }
+}
+
+/// A scalar type and its width in bits, or a vector. An address is an integer of the target's
+/// address width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     Int(u16),
     Float(u16),
     /// The upper half of an `f32`, known as bfloat16.
     BF16,
+    /// Two or more lanes, of which the first has the lowest bits. They are packed bit by bit.
+    Vector(Lane, u16),
 }
 
 impl Type {
@@ -30,10 +92,58 @@ impl Type {
     /// IEEE quadruple precision. It also carries any 16 bytes that travel in a vector register.
     pub const F128: Self = Self::Float(128);
 
+    /// Wasm's `v128`. It is the only vector type that legalisation leaves in the code.
+    pub const V128: Self = Self::Vector(Lane::I8, 16);
+
+    /// The vector of `count` such scalars, if there is one.
+    pub fn vector(lane: Self, count: u32) -> Option<Self> {
+        let lane = Lane::of(lane)?;
+        let fits = (2..=Self::MAX_BITS / lane.bits()).contains(&count);
+        fits.then_some(Self::Vector(lane, count as u16))
+    }
+
+    #[inline]
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Vector(..))
+    }
+
+    /// The type of each lane. A scalar is its own only lane.
+    pub fn lane(self) -> Self {
+        match self {
+            Self::Vector(lane, _) => lane.ty(),
+            _ => self,
+        }
+    }
+
+    pub fn lane_count(self) -> u32 {
+        match self {
+            Self::Vector(_, count) => count.into(),
+            _ => 1,
+        }
+    }
+
+    /// As many lanes of another type, if there is such a vector.
+    pub fn with_lane(self, lane: Self) -> Option<Self> {
+        match self {
+            Self::Vector(_, count) => Self::vector(lane, count.into()),
+            _ => Some(lane),
+        }
+    }
+
+    /// The type of a comparison of two such values.
+    pub fn as_bool(self) -> Self {
+        match self {
+            Self::Vector(_, count) => Self::Vector(Lane::Bool, count),
+            _ => Self::BOOL,
+        }
+    }
+
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Int(bits) | Self::Float(bits) => bits.into(),
             Self::BF16 => 16,
+            Self::Vector(lane, count) => lane.bits() * u32::from(count),
         }
     }
 
@@ -42,8 +152,14 @@ impl Type {
         self.bits().div_ceil(8)
     }
 
+    /// Whether this is a scalar float.
     pub fn is_float(self) -> bool {
-        !matches!(self, Self::Int(_))
+        matches!(self, Self::Float(_) | Self::BF16)
+    }
+
+    /// Whether this is a scalar integer.
+    pub fn is_int(self) -> bool {
+        matches!(self, Self::Int(_))
     }
 
     /// The integer type of the same width.
@@ -91,6 +207,7 @@ impl fmt::Display for Type {
             Self::Int(bits) => write!(f, "i{bits}"),
             Self::Float(bits) => write!(f, "f{bits}"),
             Self::BF16 => f.write_str("bf16"),
+            Self::Vector(lane, count) => write!(f, "v{count}{lane}"),
         }
     }
 }

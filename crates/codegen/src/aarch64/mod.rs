@@ -28,6 +28,7 @@ use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Error, Type};
 
 use crate::legalise::pass_on_stack;
+use crate::legalise::vectors::lowering::VectorLowering;
 use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::machine::{AddressLimits, Machine, OperandList};
 use crate::register_class::PerClass;
@@ -58,6 +59,7 @@ impl Legality for Aarch64 {
             Select => result != Type::F128,
             FloatToSInt | FloatToUInt => is_word(result),
             Copy | Concat | CountOnes | Read => false,
+            _ => unreachable!("`{op}` is only for vectors"),
         }
     }
 
@@ -67,6 +69,10 @@ impl Legality for Aarch64 {
             Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence
         );
         is_encoded && !ty.is_some_and(Type::is_float)
+    }
+
+    fn vectors(&self) -> Option<&dyn VectorLowering> {
+        None
     }
 
     fn block_moves(&self) -> BlockMoves {

@@ -77,7 +77,7 @@ impl Summary {
             Type::F128 => [Sse, SseUp],
             Type::Int(65..) => [Integer, Integer],
             Type::Int(_) => [Integer, Padding],
-            Type::Float(_) | Type::BF16 => [Sse, Padding],
+            Type::Float(_) | Type::BF16 | Type::Vector(..) => [Sse, Padding],
         };
         let classes_at = |start| match start / WORD_SIZE as usize {
             0 => [low, high],

@@ -30,6 +30,7 @@ mod switch;
 mod tail_calls;
 mod thread_locals;
 mod varargs;
+pub(crate) mod vectors;
 mod wide;
 mod wide_vectors;
 

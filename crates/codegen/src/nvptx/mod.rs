@@ -29,6 +29,7 @@ use writer::{Writer, unsupported};
 use crate::context::Context;
 use crate::legalise::PlainRecipes;
 use crate::legalise::edit::mentioned_values;
+use crate::legalise::vectors::lowering::VectorLowering;
 use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::order::{Order, split_edges};
 
@@ -104,6 +105,10 @@ impl Legality for Nvptx {
     }
 
     /// There is no C library, and a wide access would have to be aligned.
+    fn vectors(&self) -> Option<&dyn VectorLowering> {
+        None
+    }
+
     fn block_moves(&self) -> BlockMoves {
         BlockMoves::Custom
     }

@@ -29,6 +29,7 @@ use ir_core::{BlockId, Error, Module, Type, finished};
 
 use crate::context::Context;
 use crate::legalise::PlainRecipes;
+use crate::legalise::vectors::lowering::VectorLowering;
 use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::runtime::WasmSymbols;
 
@@ -74,6 +75,10 @@ impl Legality for Wasm32 {
 
     fn has_atomic(&self, _: Atomic, _: Option<Type>) -> bool {
         false
+    }
+
+    fn vectors(&self) -> Option<&dyn VectorLowering> {
+        None
     }
 
     fn block_moves(&self) -> BlockMoves {

@@ -28,6 +28,7 @@ use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Error, Type};
 
 use crate::legalise::pass_with_avx;
+use crate::legalise::vectors::lowering::VectorLowering;
 use crate::legality::{BlockMoves, Legality, VaListField};
 use crate::machine::{AddressLimits, Machine, OperandList};
 use crate::register_class::PerClass;
@@ -68,6 +69,7 @@ impl Legality for X86_64 {
             Select => !result.is_float(),
             FloatToSInt => is_word(result),
             Copy | Concat | CountOnes | UIntToFloat | FloatToUInt | Read => false,
+            _ => unreachable!("`{op}` is only for vectors"),
         }
     }
 
@@ -77,6 +79,10 @@ impl Legality for X86_64 {
             Atomic::Exchange | Atomic::Add | Atomic::CompareExchange | Atomic::Fence
         );
         has_instruction && !ty.is_some_and(Type::is_float)
+    }
+
+    fn vectors(&self) -> Option<&dyn VectorLowering> {
+        None
     }
 
     fn block_moves(&self) -> BlockMoves {

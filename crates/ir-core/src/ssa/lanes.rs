@@ -128,7 +128,7 @@ fn packed_lane(element: Type, count: u32) -> Option<Type> {
     let lane = match element {
         Type::BOOL => promoted_lane(element, count, CARRIER_BITS),
         Type::Int(_) => promoted_lane(element, count, 0),
-        Type::Float(_) | Type::BF16 => element,
+        Type::Float(_) | Type::BF16 | Type::Vector(..) => element,
     };
     (count.is_power_of_two() || count * lane.bits() <= CARRIER_BITS).then_some(lane)
 }

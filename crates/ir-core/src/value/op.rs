@@ -84,6 +84,38 @@ keywords! {
         /// Whatever memory holds when the debugger looks. Only bindings use it, and code uses a
         /// load.
         Read = "read",
+        /// This operation and those after it are only for vectors.
+        UMin = "umin",
+        UMax = "umax",
+        SMin = "smin",
+        SMax = "smax",
+        /// The result is clamped to the lane's range.
+        UAddSat = "uaddsat",
+        SAddSat = "saddsat",
+        USubSat = "usubsat",
+        SSubSat = "ssubsat",
+        /// `(a + b + 1) / 2`, without overflow.
+        UAverage = "uaverage",
+        /// The most negative number stays as it is.
+        Abs = "abs",
+        /// A scalar in every lane.
+        Splat = "splat",
+        /// Takes a vector and an `i32` index. An index past the end gives an undefined value.
+        Extract = "extract",
+        /// Takes a vector, a scalar and an `i32` index.
+        Insert = "insert",
+        /// Takes two vectors, and a constant vector of `i32` indices into the lanes of both.
+        Shuffle = "shuffle",
+        /// Combines all lanes into a scalar.
+        ReduceAdd = "reduce_add",
+        ReduceMul = "reduce_mul",
+        ReduceAnd = "reduce_and",
+        ReduceOr = "reduce_or",
+        ReduceXor = "reduce_xor",
+        ReduceUMin = "reduce_umin",
+        ReduceUMax = "reduce_umax",
+        ReduceSMin = "reduce_smin",
+        ReduceSMax = "reduce_smax",
     }
 }
 

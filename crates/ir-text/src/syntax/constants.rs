@@ -78,7 +78,7 @@ pub(super) fn format_constant(ty: Type, bits: u64) -> String {
     match ty {
         Type::F32 if single.is_finite() => format!("{single:?}"),
         Type::F64 if double.is_finite() => format!("{double:?}"),
-        Type::Float(_) | Type::BF16 => format!("{bits:#x}"),
+        Type::Float(_) | Type::BF16 | Type::Vector(..) => format!("{bits:#x}"),
         Type::Int(2..=64) => ty.signed(bits).to_string(),
         Type::Int(_) => bits.to_string(),
     }
