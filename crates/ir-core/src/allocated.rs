@@ -10,6 +10,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::graph::Cfg;
+use crate::native::Native;
 use crate::source::PositionId;
 use crate::ssa::{Atomic, Math, Order};
 use crate::target::{ConventionId, Reg};
@@ -112,6 +113,8 @@ impl Inst {
 pub enum Opcode {
     Compute(Op),
     Math(Math),
+    /// Its operands are the results, the arguments and the clobbered registers of its entry.
+    Native(&'static Native),
     /// Loads, zero-extending. Its operands are a result and memory.
     Load,
     /// Its operands are memory and a value.
@@ -240,6 +243,8 @@ pub enum Operand {
     /// A slot that stands in for a register.
     Slot(SlotId),
     Immediate(i64),
+    /// A constant of 128 bits, the low half first.
+    Vector([u64; 2]),
     /// The address of a symbol.
     Symbol(SymbolId),
     Memory(Address),
@@ -289,7 +294,11 @@ impl Operand {
                     visit(index);
                 }
             }
-            Self::Incoming(..) | Self::Slot(_) | Self::Immediate(_) | Self::Symbol(_) => {}
+            Self::Incoming(..)
+            | Self::Slot(_)
+            | Self::Immediate(_)
+            | Self::Vector(_)
+            | Self::Symbol(_) => {}
         }
     }
 

@@ -16,6 +16,7 @@ pub mod graph;
 mod hooks;
 mod location;
 mod module;
+pub mod native;
 pub mod parallel;
 mod place;
 mod protection;

@@ -1,7 +1,7 @@
 //! One translation unit: its symbols, data and functions.
 
 use crate::source::{EntityId, Source};
-use crate::target::{ConventionId, Target};
+use crate::target::{ConventionId, Extensions, Target};
 use crate::types::comma_separated;
 use crate::{
     Distance, Exceptions, PrimaryMap, Protection, ProtectionClaims, Relocation, Type, allocated,
@@ -309,6 +309,8 @@ pub struct Header {
     /// The function touches each page of the stack as its frame grows over it.
     pub probes_stack: bool,
     pub protection: Protection,
+    /// The extensions of the instruction set that the code may use.
+    pub extensions: Extensions,
     pub exceptions: Option<Box<Exceptions>>,
     /// The function has no caller, so unwinding ends with it.
     pub is_outermost: bool,
@@ -335,6 +337,7 @@ impl Header {
             protector: None,
             probes_stack: false,
             protection: Protection::default(),
+            extensions: Extensions::default(),
             exceptions: None,
             is_outermost: false,
             inlining: Inlining::Allowed,

@@ -16,6 +16,7 @@ mod constant;
 mod data;
 mod debug;
 mod effects;
+mod extensions;
 mod features;
 mod function;
 mod harmless;

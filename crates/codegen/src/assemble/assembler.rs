@@ -129,7 +129,13 @@ impl<'a> Assembler<'a> {
 
     /// Adds a constant of `size` bytes to the pool, and returns its offset there.
     pub(crate) fn pool_constant(&mut self, bits: u64, size: usize) -> u32 {
-        self.pool.constant(bits, size)
+        self.pool.constant(bits.into(), size)
+    }
+
+    /// Adds a constant of 128 bits to the pool, and returns its offset there.
+    pub(crate) fn pool_vector(&mut self, [low, high]: [u64; 2]) -> u32 {
+        let bits = u128::from(high) << 64 | u128::from(low);
+        self.pool.constant(bits, size_of::<u128>())
     }
 
     /// Adds a jump table to the pool, and returns its offset there. `edges` are immediates that

@@ -5,6 +5,7 @@
 
 use ir_core::allocated::{Inst, Opcode, Operand, Simple};
 use ir_core::finished::{Call, Callee, Effect};
+use ir_core::native::NativeEffect;
 use ir_core::target::{ConventionId, Reg, RegSet};
 use ir_core::{Binding, Place, Recipe, Storage, Type};
 
@@ -209,6 +210,7 @@ fn writes_memory(opcode: Opcode, operands: &[Operand]) -> bool {
         Opcode::Store | Opcode::Update(_) => true,
         Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore) => true,
         Opcode::Simple(Simple::StoreFloatControl | Simple::StoreUpper) => true,
+        Opcode::Native(native) => native.effect == NativeEffect::Store,
         // A fence has no operands, and writes nothing.
         Opcode::Atomic(..) | Opcode::Simple(Simple::X87) => !operands.is_empty(),
         _ => false,

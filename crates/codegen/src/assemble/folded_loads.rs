@@ -48,6 +48,10 @@ impl Assembler<'_> {
 fn can_load(inst: &Inst) -> bool {
     matches!(
         inst.opcode,
-        Opcode::Compute(_) | Opcode::Update(_) | Opcode::Select(_) | Opcode::Branch(_)
+        Opcode::Compute(_)
+            | Opcode::Native(_)
+            | Opcode::Update(_)
+            | Opcode::Select(_)
+            | Opcode::Branch(_)
     )
 }

@@ -21,18 +21,18 @@ pub(super) struct Pool {
 
 #[derive(PartialEq, Eq, Hash)]
 struct Constant {
-    bits: u64,
+    bits: u128,
     size: usize,
 }
 
 impl Pool {
     /// Adds a constant, zero-extended to `size` bytes, and returns its offset.
-    pub(super) fn constant(&mut self, bits: u64, size: usize) -> u32 {
+    pub(super) fn constant(&mut self, bits: u128, size: usize) -> u32 {
         let bytes = &mut self.chunk.bytes;
         let append = || {
             let offset = bytes.len().next_multiple_of(size);
             bytes.resize(offset, 0);
-            bytes.extend_from_slice(&u128::from(bits).to_le_bytes()[..size]);
+            bytes.extend_from_slice(&bits.to_le_bytes()[..size]);
             offset as u32
         };
         let entry = self.constants.entry(Constant { bits, size });

@@ -92,6 +92,7 @@ fn expand_instructions(
             | Opcode::Cast(..)
             | Opcode::Gpu(_)
             | Opcode::Math(_)
+            | Opcode::Native(_)
             | Opcode::Call(_)
             | Opcode::Keep
             | Opcode::Bind(_)

@@ -3,8 +3,10 @@
 //! One backward pass finds it all. The pass sees a value's uses before its definition, because it
 //! visits each block before that block's dominators.
 
+use ir_core::native::Native;
 use ir_core::ssa::{Access, Block, Function, Inst, Opcode};
 use ir_core::{BlockId, EntityRef, Op, Recipe, ValueId, Values};
+use rustc_hash::FxHashMap;
 
 use super::pressure::values_to_pin;
 use crate::order::Order;
@@ -45,6 +47,8 @@ pub(super) struct Definition {
 pub(super) struct Facts {
     /// The facts about each value, by index.
     definitions: Vec<Definition>,
+    /// The halves of each result of a [`Native::CONSTANT`].
+    vector_constants: FxHashMap<ValueId, [u64; 2]>,
     /// The function has a call that returns twice.
     pub(super) calls_setjmp: bool,
 }
@@ -53,6 +57,7 @@ impl Facts {
     pub(super) fn of(function: &Function, order: &Order) -> Self {
         let mut facts = Self {
             definitions: vec![Definition::default(); function.values.len()],
+            vector_constants: FxHashMap::default(),
             calls_setjmp: false,
         };
         // For each block, whether it dominates a call of `setjmp` in the blocks seen so far.
@@ -110,6 +115,11 @@ impl Facts {
                 definition.loaded_from = is_plain_load.then(|| inst.args()[0]);
                 definition.needs_reserved_slot = dominates_setjmp;
             }
+            if matches!(inst.opcode, Opcode::Native(native) if native == Native::CONSTANT) {
+                let half = |index: usize| values.as_constant(inst.args()[index]);
+                let halves = [0, 1].map(|index| half(index).expect("it is an immediate"));
+                self.vector_constants.insert(inst.results()[0], halves);
+            }
             let is_dead = inst.is_removable() && self.get(inst.results()[0]).uses == 0;
             if !is_dead {
                 self.count_uses(inst.uses(values));
@@ -132,6 +142,10 @@ impl Facts {
 
     pub(super) fn get(&self, value: ValueId) -> Definition {
         self.definitions[value.index()]
+    }
+
+    pub(super) fn vector_constant(&self, value: ValueId) -> Option<[u64; 2]> {
+        self.vector_constants.get(&value).copied()
     }
 
     pub(super) fn is_used_once(&self, value: ValueId) -> bool {

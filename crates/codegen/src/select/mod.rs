@@ -17,6 +17,7 @@ mod facts;
 mod folded_loads;
 mod invokes;
 mod memory;
+mod native;
 mod operands;
 mod output;
 mod pressure;
@@ -147,6 +148,7 @@ impl Selector<'_> {
             (&Ssa::Store(access), _, &[value, address]) => self.store(value, address, access),
             (&Ssa::Atomic(atomic, access), ..) => self.atomic(atomic, access, inst),
             (&Ssa::Math(math), &[result], args) => self.math(math, result, args),
+            (&Ssa::Native(native), ..) => self.native(native, inst),
             (Ssa::Call(_), ..) => self.call(inst, false),
             (Ssa::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
             (Ssa::Intrinsic(Intrinsic::X87), _, &[number, address]) => self.x87(number, address),

@@ -65,7 +65,7 @@ impl Selector<'_> {
         if let Some(slot) = self.pinned_slot(value) {
             return self.reload(value, slot);
         }
-        if self.values.recipe(value).is_constant() {
+        if self.values.recipe(value).is_constant() || self.facts.vector_constant(value).is_some() {
             return self.rematerialise(value);
         }
         let own = self.own_register(value);
@@ -134,6 +134,10 @@ impl Selector<'_> {
                 input: None,
             },
             Recipe::Const(bits) => Materialisation::constant(bits as i64),
+            Recipe::Opaque => Materialisation {
+                opcode: Opcode::Simple(Simple::Constant),
+                input: Some(Operand::Vector(self.facts.vector_constant(value)?)),
+            },
             Recipe::Symbol(symbol, 0) if !self.context.symbols[symbol].is_near => {
                 Materialisation::address(Operand::Symbol(symbol))
             }

@@ -41,6 +41,7 @@ impl Emitter<'_, '_> {
             }
             (Opcode::Compute(op), &[result, a, b, ..]) => self.integer_binary(op, ty, result, a, b),
             (Opcode::Math(math), _) => self.math(math, ty, result_type, operands),
+            (Opcode::Native(native), _) => self.native(native, operands),
             (Opcode::Load, &[result, memory]) => self.load(ty, result, memory),
             (Opcode::Store, &[memory, value]) => self.copy(ty, memory, value),
             (Opcode::Update(op), &[memory, value]) => {
@@ -77,6 +78,7 @@ impl Emitter<'_, '_> {
         use Operand::{Immediate, Register, Result, Symbol};
         match (opcode, operands) {
             (Simple::Move, &[to, from]) => self.copy(ty, to, from),
+            (Simple::Constant, &[to, Operand::Vector(halves)]) => self.vector_constant(to, halves),
             (Simple::Constant, &[to, bits]) if ty.is_float() => self.float_move(ty, to, bits),
             (Simple::Constant, &[to, Immediate(bits)]) => self.integer_constant(to, bits),
             (Simple::Address, &[to, Symbol(symbol)]) => self.far_address(to, symbol),

@@ -1,4 +1,4 @@
-//! The x86-64 target: baseline SSE2. Only a `math` instruction uses a later extension.
+//! The x86-64 target: baseline SSE2. Only `math` and native instructions use later extensions.
 //!
 //! This file says which operations and operand forms the machine has. Invariant: the encoder
 //! accepts every instruction that these answers let selection make.
@@ -16,6 +16,7 @@ mod forms;
 mod frame;
 mod integers;
 mod math;
+mod native;
 mod thread_locals;
 mod varargs;
 

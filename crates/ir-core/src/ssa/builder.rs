@@ -1,6 +1,7 @@
 //! A cursor that front ends and passes use to write SSA code.
 
 use super::{Access, Block, Function, Inst, Opcode, Terminator};
+use crate::native::Native;
 use crate::source::PositionId;
 use crate::{BlockId, Edge, Op, Origin, Simplified, Type, ValueId};
 
@@ -89,6 +90,15 @@ impl<'a> Builder<'a> {
         let result = self.function.values.opaque(ty);
         self.push(opcode, &[result], args);
         result
+    }
+
+    /// A constant of 128 bits that is made in a vector register, without passing through integers.
+    pub fn vector_bits(&mut self, ty: Type, bits: u128) -> ValueId {
+        if let Ok(low) = u64::try_from(bits) {
+            return self.constant(ty, low);
+        }
+        let halves = [bits, bits >> 64].map(|half| self.constant(Type::I64, half as u64));
+        self.produce(Opcode::Native(Native::CONSTANT), ty, &halves)
     }
 
     /// Returns the result of a pure operation. An instruction is added only if the operation does

@@ -6,6 +6,7 @@
 use smallvec::SmallVec;
 
 use super::{Access, Atomic, Call, Gpu, Math, Order, Space, TailCall};
+use crate::native::Native;
 use crate::source::PositionId;
 use crate::{Binding, HandlerId, Instance, Origin, ValueId, Values};
 
@@ -100,6 +101,8 @@ pub enum Opcode {
     Cast(Space, Space),
     Gpu(Gpu),
     Math(Math),
+    /// An instruction of the processor, from its target's table.
+    Native(&'static Native),
     /// Takes no code, but keeps its argument in some place until here, for the debugger to find.
     Keep,
     Bind(Binding),
@@ -216,6 +219,7 @@ impl Inst {
         match self.opcode {
             Opcode::Compute | Opcode::Cast(..) => true,
             Opcode::Load(access) => access.order == Order::Plain,
+            Opcode::Native(native) => native.is_removable(),
             _ => false,
         }
     }

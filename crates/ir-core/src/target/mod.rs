@@ -4,6 +4,7 @@
 pub mod aarch64;
 mod abi;
 mod container;
+mod extensions;
 mod features;
 pub mod nvptx;
 mod registers;
@@ -13,6 +14,7 @@ pub mod x86_64;
 
 pub use abi::{Abi, AggregateAbi, Convention, ConventionId, SaveArea, VaList, VectorAbi};
 pub use container::{Container, Elf, RelocationNumbers};
+pub use extensions::{Extension, Extensions};
 pub use features::{Features, RoundingField};
 pub use registers::{Reg, RegSet, Register};
 pub use stack_guard::{GuardBase, StackGuard};

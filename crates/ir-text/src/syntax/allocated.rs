@@ -101,6 +101,7 @@ impl Parser<'_> {
         let opcode = match self.input.take(TokenKind::Word)? {
             "compute" => Opcode::Compute(self.op()?),
             "math" => Opcode::Math(self.math()?),
+            "native" => Opcode::Native(self.native()?),
             "update" => Opcode::Update(self.op()?),
             "select" => Opcode::Select(self.op()?),
             "branch" => Opcode::Branch(self.op()?),
@@ -137,6 +138,12 @@ impl Parser<'_> {
             self.symbol().map(Operand::Symbol)
         } else if self.input.eat("scratch") {
             Ok(Operand::Result(self.register()?, None))
+        } else if self.input.eat("(") {
+            let low = self.input.number()?;
+            self.input.expect(",")?;
+            let high = self.input.number()?;
+            self.input.expect(")")?;
+            Ok(Operand::Vector([low, high]))
         } else if self.input.eat("[") {
             self.address().map(Operand::Memory)
         } else {
@@ -237,6 +244,7 @@ impl BodyPrinter<'_, '_> {
         let opcode = match inst.opcode {
             Opcode::Compute(op) => format!("compute {op}"),
             Opcode::Math(math) => format!("math {math}"),
+            Opcode::Native(native) => format!("native {}", native.name),
             Opcode::Update(op) => format!("update {op}"),
             Opcode::Select(op) => format!("select {op}"),
             Opcode::Branch(op) => format!("branch {op}"),
@@ -284,6 +292,7 @@ impl BodyPrinter<'_, '_> {
             }
             Operand::Slot(slot) => format!("${slot}"),
             Operand::Immediate(number) => number.to_string(),
+            Operand::Vector([low, high]) => format!("({low:#x}, {high:#x})"),
             Operand::Symbol(symbol) => self.printer.symbol(symbol),
             Operand::Memory(address) => self.address(address),
         }

@@ -4,13 +4,14 @@
 //! code through [`Parser::body`].
 
 use ir_core::source::PositionId;
+use ir_core::target::{Extension, Extensions};
 use ir_core::{BlockId, BodyKind, EntityRef, Error, Function, Header, Inlining, Protector};
 
 use super::blocks::{BlockHead, Stage};
 use super::protection::format_protection;
 use crate::lexer::{TokenKind, numbered, quote};
-use crate::parser::{ParsedBody, Parser};
-use crate::printer::{BodyPrinter, Printer, defaulted, flag, optional};
+use crate::parser::{ParsedBody, Parser, SQUARE};
+use crate::printer::{BodyPrinter, Printer, commas, defaulted, flag, optional, wrap};
 use crate::tokens::Parsed;
 
 /// A line of a body that each stage reads in its own way.
@@ -101,6 +102,7 @@ impl Parser<'_> {
                     let exceptions = self.assigned(Self::exceptions)?;
                     header.exceptions = Some(Box::new(exceptions));
                 }
+                "extensions" => header.extensions = self.assigned(Self::extensions)?,
                 "outermost" => header.is_outermost = true,
                 "entity" => header.entity = Some(self.assigned(Self::entity)?),
                 _ => self.symbol_attribute(header.symbol, attribute, "a function")?,
@@ -108,6 +110,15 @@ impl Parser<'_> {
         }
         self.body.entity = header.entity;
         Ok(())
+    }
+
+    fn extensions(&mut self) -> Parsed<Extensions> {
+        let mut extensions = Extensions::default();
+        self.list(SQUARE, |parser| {
+            extensions.insert(parser.input.require("an extension", Extension::from_name)?);
+            Ok(())
+        })?;
+        Ok(extensions)
     }
 
     fn inlining(&mut self) -> Parsed<Inlining> {
@@ -197,6 +208,7 @@ impl Printer<'_> {
         text += &defaulted("body", header.body, BodyKind::Plain);
         text += &flag("unoptimised", header.is_unoptimised);
         text += &format_protection(header.protection);
+        text += &wrap(" extensions=[", commas(header.extensions.iter()), "]");
         if let Some(exceptions) = &header.exceptions {
             text += &self.exceptions(exceptions);
         }

@@ -3,6 +3,7 @@
 //! An instruction that computes a pure value is written as that value's recipe. Any other begins,
 //! after its results, with a keyword.
 
+use ir_core::native::Native;
 use ir_core::ssa::{
     Access, Atomic, Call, Gpu, Inst, Intrinsic, Math, Opcode, Order, Space, TailCall, Threads,
 };
@@ -59,6 +60,7 @@ impl Parser<'_> {
                 Opcode::Cast(from, to)
             }
             "math" => Opcode::Math(self.math()?),
+            "native" => Opcode::Native(self.native()?),
             "keep" => Opcode::Keep,
             _ if let Some(gpu) = Gpu::from_name(keyword) => Opcode::Gpu(gpu),
             _ if let Some(intrinsic) = Intrinsic::from_name(keyword) => {
@@ -76,6 +78,12 @@ impl Parser<'_> {
 
     pub(super) fn math(&mut self) -> Parsed<Math> {
         self.input.require("a math function", Math::from_name)
+    }
+
+    pub(super) fn native(&mut self) -> Parsed<&'static Native> {
+        let isa = self.module.target.isa;
+        let look_up = |name| Native::from_name(isa?, name);
+        self.input.require("an instruction of the target", look_up)
     }
 
     fn space(&mut self) -> Parsed<Space> {
@@ -140,6 +148,7 @@ impl BodyPrinter<'_, '_> {
             Opcode::Cast(from, to) => format!("cast {from} {to}"),
             Opcode::Gpu(gpu) => gpu.to_string(),
             Opcode::Math(math) => format!("math {math}"),
+            Opcode::Native(native) => format!("native {}", native.name),
             Opcode::Keep => "keep".into(),
             Opcode::Intrinsic(intrinsic) => intrinsic.to_string(),
         };

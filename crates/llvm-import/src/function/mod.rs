@@ -155,7 +155,11 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
     let is_interposable = context.metadata.has_interposition
         && definition.kind == BodyKind::Plain
         && !context.symbols.table[definition.symbol].is_near;
+    let setting = |key| context.group_texts.get(prototype, key);
+    let cpu = setting("target-cpu")?.unwrap_or_default();
+    let enabled = setting("target-features")?.unwrap_or_default();
     Ok(Header {
+        extensions: crate::extensions::of(context.target.isa, &cpu, &enabled),
         inlining: if is_interposable {
             Inlining::Never
         } else {

@@ -10,6 +10,7 @@
 //! mean nothing there. A pass must drop such blocks before it follows their values.
 
 mod dominance;
+mod native;
 mod types;
 mod unwinding;
 mod wide_vectors;
@@ -168,6 +169,7 @@ fn mnemonic(inst: &Inst, values: &Values) -> &'static str {
         Opcode::Cast(..) => "cast",
         Opcode::Gpu(gpu) => gpu.name(),
         Opcode::Math(math) => math.name(),
+        Opcode::Native(native) => native.name,
         Opcode::Keep => "keep",
         Opcode::Bind(_) => "bind",
         Opcode::Label(_) => "label",

@@ -55,6 +55,7 @@ impl Checker<'_> {
                 self.expect(inst, results, args)
             }
             Opcode::Math(math) => self.check_math(*math, inst),
+            Opcode::Native(native) => self.check_native(native, inst),
             Opcode::Keep => {
                 let ty = self.first_type(inst.args())?;
                 self.expect(inst, &[], &[ty])

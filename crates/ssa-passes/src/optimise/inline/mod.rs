@@ -152,7 +152,12 @@ impl<'a> Inliner<'a> {
         };
         let callee = self.candidates[call_graph::callee(inst, caller, self.symbols)?]?;
         let can_unwind_to_caller = unwinding::is_compatible(caller, callee.function);
+        // As in LLVM, a callee's code keeps the extensions that it was written for.
+        let header = &callee.function.header;
+        let has_extensions = header.extensions.is_subset(caller.header.extensions)
+            || header.inlining == Inlining::Always;
         let is_possible = call.tail != TailCall::Required
+            && has_extensions
             && can_unwind_to_caller
             && matches_signature(inst, caller, callee.function);
         is_possible.then_some(callee)
