@@ -13,6 +13,7 @@ mod process;
 mod release;
 mod sandbox;
 mod signatures;
+mod vectors;
 mod wasm;
 
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ use libtest_mimic::{Failed, Trial};
 
 use crate::sandbox::Cache;
 pub use crate::signatures::{Machine, check_built_structs, check_signatures};
+pub use crate::vectors::{VectorMode, VectorProgram};
 
 type Result<T = ()> = std::result::Result<T, Failed>;
 
@@ -75,6 +77,7 @@ impl Suite {
         tests.with_tools.extend(checks::random_program_tests(self));
         tests.with_tools.extend(signatures::signature_tests(self));
         tests.with_tools.extend(signatures::ssa_builder_tests(self));
+        tests.with_tools.extend(vectors::vector_tests(self));
         tests.with_tools.extend(checks::driver_tests(self));
         tests.with_tools.extend(checks::jit_tests(self));
         tests.with_tools.extend(checks::decoder_tests(self));

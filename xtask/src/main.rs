@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod soak;
 mod soak_signatures;
+mod soak_vectors;
 mod tools;
 
 use std::process::ExitCode;
@@ -25,6 +26,8 @@ enum Task {
     Soak(soak::Soak),
     /// Check calls to and from clang's code, on many random signatures
     Signatures(soak_signatures::Signatures),
+    /// Check every vector operation against llc's code, on many seeds
+    Vectors(soak_vectors::Vectors),
     /// Measure dwarfsmith beside clang, gcc and llc. See docs/figures.md
     Bench(bench::Bench),
 }
@@ -55,6 +58,7 @@ fn perform(task: Task) -> Result<ExitCode, String> {
         Task::Bless(selection) => test(selection, true),
         Task::Soak(soak) => soak.run(),
         Task::Signatures(signatures) => signatures.run(),
+        Task::Vectors(vectors) => vectors.run(),
         Task::Bench(bench) => {
             bench.run().map_err(|error| error.to_string())?;
             Ok(ExitCode::SUCCESS)

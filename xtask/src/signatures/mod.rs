@@ -5,6 +5,7 @@ mod program;
 mod ssa_builder;
 mod types;
 
+use std::fmt::Debug;
 use std::path::Path;
 use std::process::Command;
 
@@ -44,7 +45,7 @@ impl Machine {
         machines
     }
 
-    fn clang(self) -> Command {
+    pub(crate) fn clang(self) -> Command {
         let mut clang = Command::new("clang-22");
         clang.args(["-Xclang", "-fexperimental-max-bitint-width=512"]);
         clang.arg("-w").arg(match self {
@@ -57,7 +58,7 @@ impl Machine {
         clang
     }
 
-    fn runner(self, program: &Path) -> Command {
+    pub(crate) fn runner(self, program: &Path) -> Command {
         let mut command;
         match self {
             Self::X86_64 | Self::Avx | Self::Avx512 => command = Command::new(program),
@@ -102,7 +103,11 @@ pub fn check_signatures(compiler: &Path, machine: Machine, seed: u64) -> Result 
 }
 
 /// Runs a check in a new folder, which is kept and named if the check fails.
-fn in_folder(machine: Machine, seed: u64, check: impl FnOnce(&Path) -> Result) -> Result {
+pub(crate) fn in_folder(
+    machine: impl Debug,
+    seed: u64,
+    check: impl FnOnce(&Path) -> Result,
+) -> Result {
     let folder = tempfile::tempdir()?;
     check(folder.path()).map_err(|error| {
         let message = error.message().unwrap_or_default();
