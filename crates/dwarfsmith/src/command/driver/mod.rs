@@ -9,7 +9,7 @@
 mod compile;
 mod jobs;
 mod options;
-mod process;
+pub(super) mod process;
 mod source;
 mod unoptimised;
 mod wasm_threads;

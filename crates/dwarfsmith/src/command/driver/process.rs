@@ -34,7 +34,7 @@ pub(super) fn find_clang() -> Result<PathBuf, String> {
 }
 
 /// Runs a command with our own standard streams.
-pub(super) fn run(command: &mut Command) -> Result<ExitStatus, String> {
+pub(in crate::command) fn run(command: &mut Command) -> Result<ExitStatus, String> {
     let output = cleanup::run_child(command);
     Ok(output
         .map_err(|error| cannot_start(command, &error))?
@@ -42,7 +42,7 @@ pub(super) fn run(command: &mut Command) -> Result<ExitStatus, String> {
 }
 
 /// Runs a command, and collects what it writes.
-pub(super) fn capture(command: &mut Command) -> Result<Output, String> {
+pub(in crate::command) fn capture(command: &mut Command) -> Result<Output, String> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let output = cleanup::run_child(command);
     output.map_err(|error| cannot_start(command, &error))
@@ -54,18 +54,18 @@ pub(super) fn replay(output: &Output) -> Result<(), String> {
     files::write(Path::new(STANDARD_STREAM), &output.stdout)
 }
 
-pub(super) fn temporary_folder() -> Result<Temporary, String> {
+pub(in crate::command) fn temporary_folder() -> Result<Temporary, String> {
     let folder = Temporary::folder();
     folder.map_err(|error| report::error(&format!("cannot make a temporary folder: {error}")))
 }
 
-fn cannot_start(command: &Command, error: &io::Error) -> String {
+pub(in crate::command) fn cannot_start(command: &Command, error: &io::Error) -> String {
     let program = command.get_program().display();
     report::error(&format!("cannot start {program}: {error}"))
 }
 
 /// Passes a child's exit code on. A child that a signal ended has none, and counts as a failure.
-pub(super) fn exit_code(status: ExitStatus) -> ExitCode {
+pub(in crate::command) fn exit_code(status: ExitStatus) -> ExitCode {
     match status.code().map(u8::try_from) {
         Some(Ok(code)) => ExitCode::from(code),
         _ => ExitCode::FAILURE,
