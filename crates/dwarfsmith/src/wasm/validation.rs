@@ -8,9 +8,6 @@ use wasmparser::{FunctionBody, Parser, ValidPayload, Validator, WasmFeatures};
 use crate::pipeline::Described;
 use crate::{Error, ErrorKind, Options};
 
-/// The byte that begins every SIMD instruction.
-const SIMD_PREFIX: u8 = 0xfd;
-
 /// A function whose body and signature are the client's.
 struct OwnFunction {
     /// The position of its body in the Code section, which has the module's order.
@@ -68,18 +65,16 @@ fn find_faults(object: &[u8]) -> wasmparser::Result<Vec<Option<String>>> {
     for payload in Parser::new(0).parse_all(object) {
         if let ValidPayload::Func(function, body) = validator.payload(&payload?)? {
             let checked = function.into_validator(Default::default()).validate(&body);
-            faults.push(checked.err().and_then(|error| fault(&error, &body)));
+            faults.push(checked.err().map(|error| fault(&error, &body)));
         }
     }
     Ok(faults)
 }
 
-/// Locates an error in its body. The validator is built without SIMD, so it stops at the first such
-/// instruction, and that is no fault of the code.
-fn fault(error: &wasmparser::Error, body: &FunctionBody) -> Option<String> {
+/// Locates an error in its body.
+fn fault(error: &wasmparser::Error, body: &FunctionBody) -> String {
     let offset = error.offset().saturating_sub(body.range().start);
-    let is_simd = body.as_bytes().get(offset as usize) == Some(&SIMD_PREFIX);
-    (!is_simd).then(|| format!("offset {offset:#x}: {}", message(error)))
+    format!("offset {offset:#x}: {}", message(error))
 }
 
 fn message(error: &wasmparser::Error) -> String {

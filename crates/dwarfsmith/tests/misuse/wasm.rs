@@ -136,7 +136,7 @@ fn validate(body: &[u8]) -> Result<Vec<u8>, Error> {
 #[cfg(feature = "validate-wasm")]
 #[test]
 fn a_body_must_validate_against_its_signature() {
-    let cases: [(&[u8], _); 3] = [
+    let cases: [(&[u8], _); 5] = [
         // It returns its parameter, and has no result.
         (&[0, 0x20, 0, 0x0b], "`f`: offset 0x3: invalid Wasm: type"),
         // It gives its `i32` to `i64.eqz`.
@@ -144,6 +144,13 @@ fn a_body_must_validate_against_its_signature() {
         (
             &[0, 0x20, 1, 0x1a, 0x0b],
             "offset 0x1: invalid Wasm: unknown local",
+        ),
+        // It gives its `i32` to `i64x2.splat`.
+        (&[0, 0x20, 0, 0xfd, 0x12, 0x1a, 0x0b], "`f`: offset 0x3"),
+        // It gives the result of `i32x4.splat` to `i64.eqz`.
+        (
+            &[0, 0x20, 0, 0xfd, 0x11, 0x50, 0x1a, 0x0b],
+            "`f`: offset 0x5",
         ),
     ];
     for (body, words) in cases {
