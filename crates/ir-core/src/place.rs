@@ -26,7 +26,7 @@ pub struct Place {
 }
 
 impl Storage {
-    /// The width of the widest value that the operand stack holds.
+    /// The width of the widest number that the operand stack holds. Only a `v128` is wider.
     pub const OPERAND_BITS: u32 = 64;
 }
 

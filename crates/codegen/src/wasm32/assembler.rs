@@ -5,13 +5,15 @@
 //! step. The caller has to describe each instruction's pops and pushes, to keep `depth` right.
 
 use ir_core::finished::{Effect, Function, Step};
+use ir_core::native::wasm32::PREFIX;
 use ir_core::source::PositionId;
+use ir_core::target::Extension;
 use ir_core::{
     Place, Relocation, RelocationKind, RelocationTarget, Storage, SymbolId, Type, ValueId,
 };
 use wasm_encoder::{Encode, Instruction, ValType};
 
-use super::code::wasm_type;
+use super::code::{Simd, wasm_type};
 
 /// Zero as a LEB128 number that is padded to five bytes, so that the linker has room for any index
 /// or address.
@@ -57,6 +59,14 @@ impl Assembler {
         self.step(|bytes| instruction.encode(bytes));
     }
 
+    pub(super) fn simd(&mut self, simd: &Simd) {
+        self.step(|bytes| {
+            bytes.push(PREFIX);
+            simd.native.encoding.encode(bytes);
+            bytes.extend_from_slice(&simd.lanes);
+        });
+    }
+
     /// Appends an instruction whose first immediate the linker fills in. The instruction has to
     /// have an opcode of one byte, and zero for that immediate.
     pub(super) fn relocated(
@@ -97,9 +107,11 @@ impl Assembler {
 
     /// Records that the last step takes entries off the operand stack.
     pub(super) fn pop(&mut self, count: usize) {
+        let has_vectors = self.function.header.extensions.contains(Extension::Simd128);
+        let widest = if has_vectors { Type::V128 } else { Type::I64 };
         for _ in 0..count {
             self.depth -= 1;
-            let entry = Place::low(Storage::Operand(self.depth), Storage::OPERAND_BITS);
+            let entry = Place::low(Storage::Operand(self.depth), widest.bits());
             self.effect(Effect::Clobber(entry));
         }
     }
@@ -162,6 +174,7 @@ fn encoder_type(ty: Type) -> ValType {
         Type::I32 => ValType::I32,
         Type::I64 => ValType::I64,
         Type::F32 => ValType::F32,
+        Type::V128 => ValType::V128,
         _ => ValType::F64,
     }
 }

@@ -3,18 +3,26 @@
 //! Invariant: each reachable block's last node, and no other, is an [`Action::Terminator`].
 
 use ir_core::finished::Effect;
+use ir_core::native::Native;
 use ir_core::source::PositionId;
 use ir_core::{BlockId, SecondaryMap, SymbolId, Type, ValueId};
 use smallvec::SmallVec;
 use wasm_encoder::Instruction;
 
-/// The one of Wasm's four types that holds a value of this type.
+/// The one of Wasm's five types that holds a value of this type.
 pub(super) fn wasm_type(ty: Type) -> Type {
     match ty {
         Type::Int(..=32) => Type::I32,
         Type::Int(_) => Type::I64,
-        float => float,
+        float_or_vector => float_or_vector,
     }
+}
+
+/// A native instruction with its immediates.
+#[derive(Clone)]
+pub(super) struct Simd {
+    pub(super) native: &'static Native,
+    pub(super) lanes: SmallVec<[u8; 16]>,
 }
 
 /// What a node does.
@@ -22,6 +30,8 @@ pub(super) fn wasm_type(ty: Type) -> Type {
 pub(super) enum Action {
     /// An instruction that can be removed if nothing uses its result.
     Pure(Instruction<'static>),
+    /// A native instruction. All of Wasm's are pure.
+    Simd(Simd),
     /// An instruction that has to stay although it writes no memory, such as a volatile load.
     Pinned(Instruction<'static>),
     /// An instruction that writes memory.
@@ -65,6 +75,14 @@ impl Node {
     /// Whether the node takes its operands from the operand stack, as an instruction does.
     pub(super) fn is_code(&self) -> bool {
         !matches!(self.action, Action::Keep | Action::Debug(_))
+    }
+
+    /// Whether the node does nothing but give its result.
+    pub(super) fn is_pure(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Pure(_) | Action::Simd(_) | Action::GetStackPointer
+        )
     }
 
     /// Whether the node is a terminator that tests, returns and moves nothing.

@@ -9,7 +9,7 @@
 use ir_core::ssa::{
     Access, Builder, Call, Function, Inst, Intrinsic, Opcode, Passing, Signature, TailCall,
 };
-use ir_core::target::Target;
+use ir_core::target::{Extension, Target};
 use ir_core::{BlockId, Error, Recipe, Slot, SlotId, SlotRole, Type, ValueId};
 
 use super::code::wasm_type;
@@ -43,7 +43,12 @@ pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Erro
 
 fn refuse_unsupported(function: &Function) -> Result<(), Error> {
     let message = |what| format!("{what} is not supported on wasm32");
+    let has_simd = function.header.extensions.contains(Extension::Simd128);
     for inst in all_insts(function) {
+        if !has_simd && let Opcode::Native(native) = inst.opcode {
+            let message = format!("`{}` needs the extension `simd128`", native.name);
+            return Err(inst.origin.error(message));
+        }
         if let Some(what) = unsupported_feature(inst) {
             return Err(inst.origin.error(message(what)));
         }

@@ -156,6 +156,10 @@ impl Emitter<'_> {
             Action::Pure(instruction) | Action::Pinned(instruction) => {
                 self.consume(instruction, operand_count);
             }
+            Action::Simd(simd) => {
+                self.out.simd(simd);
+                self.out.pop(operand_count);
+            }
             Action::Store(instruction) => {
                 self.consume(instruction, operand_count);
                 self.out.effect(Effect::Store);
@@ -386,6 +390,7 @@ fn constant(ty: Type, bits: u64) -> Instruction<'static> {
         Type::I32 => I32Const(bits as i32),
         Type::I64 => I64Const(bits as i64),
         Type::F32 => F32Const(Ieee32::new(bits as u32)),
+        Type::V128 => V128Const(bits.into()),
         _ => F64Const(Ieee64::new(bits)),
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn assign(function: &mut Function, code: &Code, order: &Order) -> Res
     }
     let lifetimes = merge_webs(find_lifetimes(function, code, order), code);
     // Taking one type after another keeps their declarations short.
-    for ty in [Type::I32, Type::I64, Type::F32, Type::F64] {
+    for ty in [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128] {
         let has_type = |lifetime: &&Lifetime| type_of(lifetime.value) == ty;
         allocation.linear_scan(ty, lifetimes.iter().filter(has_type));
     }

@@ -1,4 +1,5 @@
-//! WebAssembly 2.0 with 32-bit addresses, under clang's C ABI.
+//! WebAssembly 2.0 with 32-bit addresses, under clang's C ABI. Only a function that has the
+//! `simd128` extension uses `v128`.
 //!
 //! [`prepare_module`] gives every function its Wasm type beforehand, and `convention` runs as part
 //! of legalisation. [`generate`] then goes from legal SSA to finished code, with locals and the
@@ -20,6 +21,7 @@ mod reducible;
 mod select;
 mod stackify;
 mod structure;
+mod vectors;
 
 use code::wasm_type;
 use ir_core::Op::{self, *};
@@ -78,7 +80,7 @@ impl Legality for Wasm32 {
     }
 
     fn vectors(&self) -> Option<&dyn VectorLowering> {
-        None
+        Some(&vectors::Simd128)
     }
 
     fn block_moves(&self) -> BlockMoves {

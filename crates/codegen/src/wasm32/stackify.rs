@@ -8,7 +8,7 @@
 
 use ir_core::{BlockId, SecondaryMap, ValueId};
 
-use super::code::{Action, Code, Destination};
+use super::code::{Code, Destination};
 use super::order::Order;
 
 /// Removes the pure nodes whose results nothing uses.
@@ -19,8 +19,7 @@ pub(super) fn remove_unused(code: &mut Code, order: &Order) {
         let nodes = &mut code.blocks[block];
         nodes.reverse();
         nodes.retain(|node| {
-            let is_removable = matches!(node.action, Action::Pure(_) | Action::GetStackPointer);
-            if is_removable && !node.result.is_some_and(|result| is_used[result]) {
+            if node.is_pure() && !node.result.is_some_and(|result| is_used[result]) {
                 return false;
             }
             for &operand in &node.operands {

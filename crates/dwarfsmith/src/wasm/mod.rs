@@ -118,13 +118,18 @@ impl Place {
 /// # Ok::<(), dwarfsmith::Error>(())
 /// ```
 impl Module {
-    /// Gives a function its Wasm type, in which each type must be `I32`, `I64`, `F32` or `F64`.
+    /// Gives a function its Wasm type, in which each type must be `I32`, `I64`, `F32` or `F64`,
+    /// or `I128` for a `v128`.
     ///
     /// A function of your own code needs this before it is [defined](Self::define). So does each
     /// function that its relocations name, unless that is SSA code of this module. A function
     /// that only gives a `call_indirect` its type is not imported.
     pub fn set_wasm_signature(&mut self, function: Symbol, parameters: &[Type], results: &[Type]) {
-        let inner = |types: &[Type]| types.iter().map(|ty| ty.0).collect();
+        let value_type = |&ty: &Type| match ty {
+            Type::I128 => ir_core::Type::V128,
+            _ => ty.0,
+        };
+        let inner = |types: &[Type]| types.iter().map(value_type).collect();
         if let Some(wasm) = self.wasm_symbol(function, "a signature") {
             wasm.is_exact = true;
             wasm.prototype = Some(Prototype {

@@ -160,6 +160,26 @@ fn a_body_must_validate_against_its_signature() {
     validate(&[0, 0x20, 0, 0xfd, 0x11, 0x1a, 0x0b]).unwrap();
 }
 
+#[cfg(feature = "validate-wasm")]
+#[test]
+fn an_i128_stands_for_a_v128() {
+    let Wasm { mut module, f, .. } = Wasm::new();
+    module.set_wasm_signature(f, &[Type::I128], &[Type::I128]);
+    let local = Place::wasm_local(0, Type::I128);
+    let bottom = Place::wasm_operand(0, Type::I128);
+    let mut code = CodeBuilder::new(&module, f, None);
+    code.argument(local);
+    code.instruction(&[0]);
+    code.instruction(&[0x20, 0]).copy(bottom, local); // local.get 0
+    code.instruction(&[0xfd, 0x4d]).clobber(bottom); // v128.not
+    code.instruction(&[0x0b]);
+    module.define(code).unwrap();
+    let mut options = Options::default();
+    options.verify = true;
+    let object = module.write_object(&options).unwrap();
+    assert!(object.windows(7).any(|bytes| bytes == b"simd128"));
+}
+
 #[test]
 fn wasm_has_no_registers_and_no_unwind_rows() {
     let sp = wasm32().register("sp").unwrap();

@@ -42,7 +42,7 @@ fn read_type(bytes: &mut &[u8]) -> Option<Type> {
         0x7e => Some(Type::I64),
         0x7d => Some(Type::F32),
         0x7c => Some(Type::F64),
-        0x7b => Some(Type::I128),
+        0x7b => Some(Type::V128),
         // These abbreviate a reference to an abstract heap type, such as `externref`.
         0x69..=0x74 => Some(Type::I32),
         // A heap type follows `ref null` and `ref`.

@@ -13,6 +13,7 @@ macro_rules! natives {
     };
 }
 
+pub mod wasm32;
 pub mod x86_64;
 
 use std::fmt;
@@ -157,7 +158,7 @@ impl Native {
         match isa {
             Isa::X86_64 => x86_64::ALL,
             Isa::Aarch64 => &[],
-            Isa::Wasm32 => &[],
+            Isa::Wasm32 => wasm32::ALL,
             Isa::Nvptx => &[],
         }
     }

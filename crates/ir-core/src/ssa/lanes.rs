@@ -53,6 +53,7 @@ impl LaneLayout {
             VectorAbi::Packed => Some(packed_lane(element, lane_count)?),
             VectorAbi::Sse => sse_lane(element, lane_count, register_bits),
             VectorAbi::Neon => neon_lane(element, lane_count),
+            VectorAbi::Simd128 => simd128_lane(element, lane_count),
         };
         let Some(widened) = widened else {
             let mut layout = Self::one_carrier_per_lane(element, lane_count, false);
@@ -63,7 +64,9 @@ impl LaneLayout {
             return Some(layout);
         };
         let vector_bits = lane_count * widened.bits();
-        let carrier = if vector_bits <= WORD_BITS {
+        let carrier = if abi == VectorAbi::Simd128 {
+            Type::V128
+        } else if vector_bits <= WORD_BITS {
             Type::F64
         } else {
             Type::F128
@@ -165,6 +168,19 @@ fn neon_lane(element: Type, count: u32) -> Option<Type> {
     } else {
         let lane = promoted_lane(element, count, WORD_BITS);
         (is_lane_type(element) || count * lane.bits() <= CARRIER_BITS).then_some(lane)
+    }
+}
+
+/// The type that the lanes have in Wasm's `v128`, or `None` if they travel as scalars.
+fn simd128_lane(element: Type, count: u32) -> Option<Type> {
+    if element.is_float() && element.bits() == 16 {
+        None
+    } else if is_lane_type(element) {
+        let fills_register = count.next_power_of_two() * element.bits() == CARRIER_BITS;
+        (count.is_power_of_two() || fills_register).then_some(element)
+    } else {
+        let lane = promoted_lane(element, count, CARRIER_BITS);
+        (count > 1 && count * lane.bits() == CARRIER_BITS).then_some(lane)
     }
 }
 

@@ -116,6 +116,8 @@ pub enum VectorAbi {
     Sse,
     /// In AArch64's registers of 64 or 128 bits.
     Neon,
+    /// In Wasm's `v128`, in a module that has `simd128`.
+    Simd128,
 }
 
 /// How C's structs and unions travel as arguments and results. The code generator has the rules.

@@ -253,7 +253,7 @@ impl<'a> Recipes<'a> {
                     index < depth,
                     "operand{index} is past the operand stack's depth of {depth}"
                 );
-                (&"the operand stack", Storage::OPERAND_BITS.into())
+                (&"the operand stack", Type::V128.bits().into())
             }
             // Only the module knows the global's type, so `verify_module` checks against that.
             Storage::Global(_) => (&"a global", u64::BITS.into()),

@@ -89,8 +89,9 @@ fn check_symbol(symbol: &Symbol, is_defined: bool, module: &Module) -> Verdict {
 
 fn check_signature(signature: &Prototype) -> Verdict {
     require!(!signature.is_variadic, "Wasm has no variadic functions");
-    let mut types = signature.params.iter().chain(&signature.results);
-    types.try_for_each(|&ty| check_value_type(ty))
+    let types = signature.params.iter().chain(&signature.results);
+    let mut scalars = types.filter(|&&ty| ty != Type::V128);
+    scalars.try_for_each(|&ty| check_value_type(ty))
 }
 
 fn check_value_type(ty: Type) -> Verdict {
@@ -296,8 +297,9 @@ fn check_body(function: &finished::Function, signature: &Prototype) -> Verdict {
         let Some(&ty) = declared.get(index) else {
             bail!("local{index} is neither a parameter nor declared by the code");
         };
+        // Version 1 of `.dsir` also calls a `v128` an `i128`.
         require!(
-            listed == ty,
+            listed == ty || (listed == Type::I128 && ty == Type::V128),
             "local{index} is {ty} in the signature or the code, and not {listed}"
         );
     }

@@ -1,6 +1,7 @@
 //! The sections that declare what a Wasm object has and needs, and that take no relocations.
 
 use ir_core::finished::{self, Effect};
+use ir_core::target::Extension;
 use ir_core::target::wasm32::{EXTENSIONS, STACK_POINTER};
 use ir_core::{Error, Module, Symbol, Type, WasmGlobal};
 use wasm_encoder::{
@@ -42,6 +43,7 @@ fn value_type(ty: Type) -> Option<ValType> {
         Type::I64 => Some(ValType::I64),
         Type::F32 => Some(ValType::F32),
         Type::F64 => Some(ValType::F64),
+        Type::V128 => Some(ValType::V128),
         _ => None,
     }
 }
@@ -158,12 +160,22 @@ pub(super) fn producers() -> ProducersSection {
     section
 }
 
+/// Whether a function was generated for `simd128`, or is a client's and has a `v128` local.
+fn uses_simd(function: &finished::Function) -> bool {
+    let is_v128 = |ty: &Type| ty.bits() == Type::V128.bits();
+    let has_local = function.frame.locals.iter().any(is_v128);
+    has_local || function.header.extensions.contains(Extension::Simd128)
+}
+
 /// The contents of the `target_features` section.
 pub(super) fn features(module: &Module, functions: &[&finished::Function]) -> Vec<u8> {
     let mut features = Vec::from(EXTENSIONS.map(|name| (FEATURE_USED, name)));
     let mut effects = functions.iter().flat_map(|function| &function.effects);
     if effects.any(|effect| matches!(effect, Effect::Call(call) if call.is_tail)) {
         features.push((FEATURE_USED, "tail-call"));
+    }
+    if functions.iter().any(|function| uses_simd(function)) {
+        features.push((FEATURE_USED, Extension::Simd128.name()));
     }
     // wasm-ld lets a mutable global cross the module's boundary only with this feature.
     let is_mutable_global =

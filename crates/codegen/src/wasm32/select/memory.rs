@@ -28,6 +28,7 @@ impl Selector<'_> {
             Type::I64 => I64Load(immediate),
             Type::F32 => F32Load(immediate),
             Type::F64 => F64Load(immediate),
+            Type::V128 => V128Load(immediate),
             _ => unreachable!("legalisation leaves no load of {ty}"),
         };
         self.code.is_zero_extended[result] = true;
@@ -42,6 +43,9 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: ValueId, address: ValueId) {
         let ty = self.ty(value);
         let Address { operand, immediate } = self.address(address, ty);
+        if let Some((store, vector)) = self.lane_store(value, immediate) {
+            return self.add(Action::Store(store), &[operand, vector], None);
+        }
         let store = match ty {
             Type::I8 => I32Store8(immediate),
             Type::I16 => I32Store16(immediate),
@@ -49,6 +53,7 @@ impl Selector<'_> {
             Type::I64 => I64Store(immediate),
             Type::F32 => F32Store(immediate),
             Type::F64 => F64Store(immediate),
+            Type::V128 => V128Store(immediate),
             _ => unreachable!("legalisation leaves no store of {ty}"),
         };
         self.add(Action::Store(store), &[operand, value], None);

@@ -7,6 +7,7 @@ mod instructions;
 mod memory;
 mod operations;
 mod selector;
+mod simd;
 
 use frame_lowering::WasmPrologue;
 use ir_core::finished::Effect;
@@ -78,6 +79,7 @@ impl Selector<'_> {
             (&Opcode::Math(math), &[result], args) => {
                 self.define(result, instructions::rounding(math, self.ty(result)), args)
             }
+            (&Opcode::Native(native), ..) => self.native(native, inst),
             (Opcode::Keep, _, args) => self.add(Action::Keep, args, None),
             (&Opcode::Bind(binding), ..) => self.add_debug(Effect::Bind(binding)),
             (&Opcode::Label(label), ..) => self.add_debug(Effect::Label(label)),

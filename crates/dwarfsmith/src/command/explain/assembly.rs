@@ -99,7 +99,7 @@ fn aarch64(bytes: &[u8]) -> Option<String> {
 fn wasm(bytes: &[u8]) -> Option<String> {
     let mut reader = wasmparser::OperatorsReader::new(wasmparser::BinaryReader::new(bytes, 0));
     let operator = format!("{:?}", reader.read().ok()?);
-    let mut words = operator.split([' ', ',']);
+    let mut words = operator.split([' ', ',', '[', ']']);
     let mut kept = vec![words.next()?];
     kept.extend(words.filter(|word| word.parse::<i64>().is_ok()));
     Some(kept.join(" "))
