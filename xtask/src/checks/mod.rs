@@ -1,6 +1,7 @@
 //! Makes the tests of a fixture: one for each kind of check at each optimisation level, and more
 //! for the invariants. A test tries each of its DWARF versions in turn.
 
+mod cargo;
 mod compare;
 mod debugger;
 mod decoder;
@@ -14,6 +15,7 @@ mod random;
 mod readme;
 mod run;
 
+pub(crate) use cargo::cargo_tests;
 pub(crate) use decoder::decoder_tests;
 pub(crate) use driver::driver_tests;
 pub(crate) use jit::jit_tests;

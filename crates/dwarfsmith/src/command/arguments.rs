@@ -17,6 +17,8 @@ Examples:
   clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
   make CC=\"dwarfsmith cc\" CXX=\"dwarfsmith c++\"
   DWARFSMITH_CLANG=clang-22 dwarfsmith cc --strict -Og -g prog.c -o prog
+  dwarfsmith cargo test --strict
+  RUSTC_WRAPPER=dwarfsmith cargo run
   dwarfsmith explain prog.ll main
   dwarfsmith prog.ll --print-after encode";
 

@@ -139,6 +139,13 @@ impl Temporary {
         Ok((Self(path), file))
     }
 
+    /// Takes charge of a file that a child is about to write.
+    #[cfg(unix)]
+    pub(super) fn adopt(path: PathBuf) -> Self {
+        held().paths.push(path.clone());
+        Self(path)
+    }
+
     pub(super) fn path(&self) -> &Path {
         &self.0
     }

@@ -5,6 +5,8 @@
 
 mod allocator;
 mod arguments;
+#[cfg(unix)]
+mod cargo;
 mod cleanup;
 mod driver;
 mod explain;
@@ -36,9 +38,17 @@ use crate::{Error, Module};
 /// Runs the command on the arguments of this process.
 pub fn main() -> ExitCode {
     let threads = Threads::from_environment();
+    #[cfg(unix)]
+    if let Some(role) = cargo::Role::of_this_process() {
+        return with_cleanup(|| role.play(&threads));
+    }
     let arguments = Arguments::parse();
+    with_cleanup(|| run(arguments, threads))
+}
+
+fn with_cleanup(work: impl FnOnce() -> Result<ExitCode, String>) -> ExitCode {
     cleanup::install();
-    let result = run(arguments, threads);
+    let result = work();
     cleanup::die_if_signalled();
     result.unwrap_or_else(|message| {
         report::show(message);
