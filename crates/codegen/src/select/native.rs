@@ -22,6 +22,9 @@ impl Selector<'_> {
             let ty = self.values.ty(result);
             return self.define(opcode, ty, result, &[Operand::Vector(halves)]);
         }
+        if native == Native::REINTERPRET {
+            return self.conceal(inst.results()[0], inst.args()[0]);
+        }
         let mut args = SmallVec::<[ValueId; 4]>::from_slice(inst.args());
         if native.is_commutative && self.prefers_swapped(native, args[0], args[1]) {
             args.swap(0, 1);

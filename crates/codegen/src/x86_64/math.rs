@@ -72,7 +72,7 @@ impl Emitter<'_, '_> {
     }
 }
 
-fn rounding_control(math: Math) -> i32 {
+pub(super) fn rounding_control(math: Math) -> i32 {
     match math {
         Math::Floor => DOWNWARDS | NEVER_INEXACT,
         Math::Ceil => UPWARDS | NEVER_INEXACT,

@@ -19,6 +19,7 @@ mod math;
 mod native;
 mod thread_locals;
 mod varargs;
+mod vectors;
 
 pub(crate) use encoder::Encoder;
 use ir_core::Op::{self, *};
@@ -83,7 +84,7 @@ impl Legality for X86_64 {
     }
 
     fn vectors(&self) -> Option<&dyn VectorLowering> {
-        None
+        Some(self)
     }
 
     fn block_moves(&self) -> BlockMoves {

@@ -114,6 +114,15 @@ impl Native {
         0,
     );
 
+    /// Gives the register of its argument another type, and takes no code. Only a target whose
+    /// floats live in vector registers has it.
+    pub const REINTERPRET: &Self = &Self::new(
+        "reinterpret",
+        &[NativeOperand::new(Kind::Vector, 0)],
+        &[NativeOperand::new(Kind::Vector, 0)],
+        0,
+    );
+
     /// A pure instruction of the target's baseline.
     pub const fn new(
         name: &'static str,
@@ -164,11 +173,13 @@ impl Native {
     }
 
     pub fn from_name(isa: Isa, name: &str) -> Option<&'static Self> {
-        let table = Self::table(isa);
-        if name == Self::CONSTANT.name && !table.is_empty() {
-            return Some(Self::CONSTANT);
-        }
-        table.iter().copied().find(|native| native.name == name)
+        let shared: &[&Self] = match isa {
+            Isa::X86_64 | Isa::Aarch64 => &[Self::CONSTANT, Self::REINTERPRET],
+            Isa::Wasm32 => &[Self::CONSTANT],
+            Isa::Nvptx => &[],
+        };
+        let mut entries = shared.iter().chain(Self::table(isa)).copied();
+        entries.find(|native| native.name == name)
     }
 
     /// Whether it can be deleted when nothing uses its result.

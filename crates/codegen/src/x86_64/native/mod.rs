@@ -1,6 +1,9 @@
 //! Encodes a native instruction from its entry in the table: prefixes, opcode, ModRM, SIB,
 //! displacement and immediate, as in chapter 2 of volume 2 of Intel's manual.
 
+#[cfg(test)]
+mod tests;
+
 use iced_x86::{Code, MemoryOperand, Register};
 use ir_core::allocated::Operand;
 use ir_core::native::x86_64::{Encoding, field};
@@ -53,67 +56,15 @@ struct RegisterOrMemory {
 
 impl Emitter<'_, '_> {
     pub(super) fn native(&mut self, native: &Native, operands: &[Operand]) {
-        let mut fields = Fields::default();
-        let mut condition = None;
-        for (form, &operand) in native.operands().zip(operands) {
-            let arg = match operand {
-                Operand::Vector(halves) => self.pooled_vector(halves),
-                _ => self.arg(operand, Size::Quad),
-            };
-            match (form.field, arg) {
-                (field::IMPLICIT, _) => {}
-                (field::REG, Arg::Register(register)) => fields.reg = number(register),
-                (field::VVVV, Arg::Register(register)) => fields.vvvv = number(register),
-                (field::RM, _) => fields.rm = RegisterOrMemory::of(arg, form.kind),
-                (field::IMMEDIATE, Arg::Immediate(byte)) => fields.immediate = Some(byte as u8),
-                (field::CONDITION.., _) => condition = Some((form.field, arg)),
-                _ => unreachable!("`{native:?}` does not take {operands:?}"),
-            }
-        }
-        self.emit_fields(native.encoding.into(), fields);
-        if let Some((setcc, result)) = condition {
-            self.set_from_flags(setcc, result);
-        }
-    }
-
-    /// Emits the `setcc` with this opcode.
-    fn set_from_flags(&mut self, opcode: u8, result: Arg) {
-        let encoding = Encoding {
-            prefix: None,
-            map: 1,
-            opcode,
-            modrm: Some(0),
-            is_wide: false,
-            is_word: false,
-            is_vex: false,
+        let translate = |&operand| match operand {
+            Operand::Vector(halves) => self.pooled_vector(halves),
+            _ => self.arg(operand, Size::Quad),
         };
-        let fields = Fields {
-            rm: RegisterOrMemory::of(result, Kind::Scalar(Type::I8)),
-            ..Fields::default()
-        };
-        self.emit_fields(encoding, fields);
-    }
-
-    fn emit_fields(&mut self, encoding: Encoding, fields: Fields) {
-        let mut bytes = if encoding.is_vex {
-            vex_prefix(encoding, &fields)
-        } else {
-            legacy_prefixes(encoding, &fields)
-        };
-        bytes.push(encoding.opcode);
-        if let Some(fixed) = encoding.modrm {
-            bytes.push(fixed | (fields.reg & 7) << 3 | fields.rm.modrm);
+        let args: SmallVec<[Arg; 6]> = operands.iter().map(translate).collect();
+        for instruction in encode(native, &args) {
+            self.assembler
+                .instruction(&instruction.bytes, instruction.relocation);
         }
-        let tail_offset = bytes.len();
-        bytes.extend(fields.rm.tail);
-        bytes.extend(fields.immediate);
-        // The machine counts from the end of the instruction, and the linker from the field.
-        let relocation = fields.rm.relocation.map(|relocation| Relocation {
-            offset: tail_offset as u64,
-            addend: relocation.addend - (bytes.len() - tail_offset) as i64,
-            ..relocation
-        });
-        self.assembler.instruction(&bytes, relocation);
     }
 
     /// Sets a vector register to a constant.
@@ -132,6 +83,69 @@ impl Emitter<'_, '_> {
 }
 
 type Bytes = SmallVec<[u8; 16]>;
+
+/// One machine instruction.
+struct Encoded {
+    bytes: Bytes,
+    relocation: Option<Relocation>,
+}
+
+/// The instruction, and the `setcc` that follows it if one of its results is a condition.
+fn encode(native: &Native, args: &[Arg]) -> impl Iterator<Item = Encoded> + use<> {
+    let mut fields = Fields::default();
+    let mut setcc = None;
+    for (form, &arg) in native.operands().zip(args) {
+        match (form.field, arg) {
+            (field::IMPLICIT, _) => {}
+            (field::REG, Arg::Register(register)) => fields.reg = number(register),
+            (field::VVVV, Arg::Register(register)) => fields.vvvv = number(register),
+            (field::RM, _) => fields.rm = RegisterOrMemory::of(arg, form.kind),
+            (field::IMMEDIATE, Arg::Immediate(byte)) => fields.immediate = Some(byte as u8),
+            (field::CONDITION.., _) => setcc = Some(encode_setcc(form.field, arg)),
+            _ => unreachable!("`{native:?}` has no such operand"),
+        }
+    }
+    std::iter::once(encode_fields(native.encoding.into(), fields)).chain(setcc)
+}
+
+fn encode_setcc(opcode: u8, result: Arg) -> Encoded {
+    let encoding = Encoding {
+        prefix: None,
+        map: 1,
+        opcode,
+        modrm: Some(0),
+        is_wide: false,
+        is_word: false,
+        is_vex: false,
+    };
+    let fields = Fields {
+        rm: RegisterOrMemory::of(result, Kind::Scalar(Type::I8)),
+        ..Fields::default()
+    };
+    encode_fields(encoding, fields)
+}
+
+fn encode_fields(encoding: Encoding, fields: Fields) -> Encoded {
+    let mut bytes = if encoding.is_vex {
+        vex_prefix(encoding, &fields)
+    } else {
+        legacy_prefixes(encoding, &fields)
+    };
+    bytes.push(encoding.opcode);
+    if let Some(fixed) = encoding.modrm {
+        bytes.push(fixed | (fields.reg & 7) << 3 | fields.rm.modrm);
+    }
+    let tail_offset = bytes.len();
+    bytes.extend(fields.rm.tail);
+    bytes.extend(fields.immediate);
+    // The machine counts from the end of the instruction, and the linker from the field.
+    let relocation = fields.rm.relocation.map(|relocation| Relocation {
+        offset: tail_offset as u64,
+        addend: relocation.addend - (bytes.len() - tail_offset) as i64,
+        ..relocation
+    });
+    Encoded { bytes, relocation }
+}
 
 fn legacy_prefixes(encoding: Encoding, fields: &Fields) -> Bytes {
     let mut bytes = Bytes::new();
