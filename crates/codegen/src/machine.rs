@@ -42,6 +42,9 @@ pub(crate) trait Machine: Legality {
     /// selection puts the base in a register.
     fn accepts_address(&self, address: &Address) -> bool;
 
+    /// Whether a vector constant is made anew at each use, rather than kept in a register.
+    fn rematerialises_vectors(&self) -> bool;
+
     /// Whether `op` can change memory in place.
     fn updates_memory(&self, op: Op, ty: Type) -> bool;
 

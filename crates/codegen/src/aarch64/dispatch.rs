@@ -29,6 +29,7 @@ impl Emitter<'_, '_> {
         match (opcode, operands) {
             (Opcode::Compute(op), _) => self.compute(op, ty, result_type, operands),
             (Opcode::Math(math), _) => self.math(math, ty, operands),
+            (Opcode::Native(native), _) => self.native(native, operands),
             (Opcode::Load, &[to, Operand::Memory(address)]) => {
                 self.transfer(Transfer::load(ty), to, address);
             }
@@ -76,6 +77,9 @@ impl Emitter<'_, '_> {
         use Operand::{Immediate, Memory, Register, Result, Symbol};
         match (opcode, operands) {
             (Simple::Move, &[to, from]) => self.copy(ty, to, from),
+            (Simple::Constant, &[Result(to, _), Operand::Vector(halves)]) => {
+                self.vector_constant(to, halves);
+            }
             (Simple::Constant, &[Result(to, _), Immediate(bits)]) if ty.is_float() => {
                 self.float_constant(ty, to, bits as u64);
             }

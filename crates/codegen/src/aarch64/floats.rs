@@ -8,7 +8,7 @@ use ir_core::ssa::Math;
 use ir_core::target::Reg;
 
 use super::emit::{Emitter, register};
-use super::words::{ConditionCode, Size, with_registers};
+use super::words::{ConditionCode, Size, fmov_immediate, with_registers};
 
 // These opcodes are at single precision, and `ftype` widens them.
 const FMOV: u32 = 0x1e20_4000;
@@ -51,22 +51,6 @@ const MOVI_ZERO: u32 = 0x6f00_e400;
 /// The field that chooses single or double precision.
 fn ftype(ty: Type) -> u32 {
     u32::from(ty != Type::F32) << 22
-}
-
-/// The `imm8` of `fmov`, if the number has four bits of fraction and an exponent from -3 to 4.
-fn fmov_immediate(ty: Type, bits: u64) -> Option<u32> {
-    let fraction_bits = if ty == Type::F32 { 23 } else { 52 };
-    let bias = if ty == Type::F32 { 127 } else { 1023 };
-    let sign = bits >> (ty.bits() - 1);
-    let magnitude = bits & (ty.mask() >> 1);
-    let exponent = magnitude >> fraction_bits;
-    let dropped_bits = fraction_bits - 4;
-    if bits.trailing_zeros() < dropped_bits || !(bias - 3..=bias + 4).contains(&exponent) {
-        return None;
-    }
-    // Below the sign come the low three bits of the exponent and the top four of the fraction.
-    let exponent_and_fraction = (bits >> dropped_bits) & 0x7f;
-    Some(((sign << 7) | exponent_and_fraction) as u32)
 }
 
 impl Emitter<'_, '_> {

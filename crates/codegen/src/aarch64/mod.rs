@@ -15,8 +15,10 @@ mod floats;
 mod frame;
 mod integers;
 mod memory;
+mod native;
 mod thread_locals;
 mod varargs;
+mod vectors;
 mod words;
 
 pub(crate) use encoder::Encoder;
@@ -72,7 +74,7 @@ impl Legality for Aarch64 {
     }
 
     fn vectors(&self) -> Option<&dyn VectorLowering> {
-        None
+        Some(self)
     }
 
     fn block_moves(&self) -> BlockMoves {
@@ -138,6 +140,11 @@ impl Machine for Aarch64 {
 
     fn accepts_address(&self, _address: &Address) -> bool {
         true
+    }
+
+    // A load from the pool takes three instructions.
+    fn rematerialises_vectors(&self) -> bool {
+        false
     }
 
     fn updates_memory(&self, _op: Op, _ty: Type) -> bool {

@@ -65,7 +65,11 @@ impl Selector<'_> {
         if let Some(slot) = self.pinned_slot(value) {
             return self.reload(value, slot);
         }
-        if self.values.recipe(value).is_constant() || self.facts.vector_constant(value).is_some() {
+        let is_cheap_vector = || {
+            self.facts.vector_constant(value).is_some()
+                && self.context.machine.rematerialises_vectors()
+        };
+        if self.values.recipe(value).is_constant() || is_cheap_vector() {
             return self.rematerialise(value);
         }
         let own = self.own_register(value);

@@ -160,6 +160,10 @@ impl Machine for X86_64 {
         !is_relative || address.index.is_none()
     }
 
+    fn rematerialises_vectors(&self) -> bool {
+        true
+    }
+
     fn updates_memory(&self, op: Op, ty: Type) -> bool {
         matches!(op, Add | Sub | And | Or | Xor) && is_operand_size(ty)
     }

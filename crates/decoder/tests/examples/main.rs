@@ -2,4 +2,5 @@
 
 mod harness;
 mod mistakes;
+mod natives;
 mod supplied;

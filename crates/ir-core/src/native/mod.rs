@@ -13,6 +13,7 @@ macro_rules! natives {
     };
 }
 
+pub mod aarch64;
 pub mod wasm32;
 pub mod x86_64;
 
@@ -166,7 +167,7 @@ impl Native {
     pub fn table(isa: Isa) -> &'static [&'static Self] {
         match isa {
             Isa::X86_64 => x86_64::ALL,
-            Isa::Aarch64 => &[],
+            Isa::Aarch64 => aarch64::table(),
             Isa::Wasm32 => wasm32::ALL,
             Isa::Nvptx => &[],
         }

@@ -78,7 +78,7 @@ impl ConditionCode {
 }
 
 /// The number that encodes a general or a vector register.
-pub(super) fn register_number(register: Reg) -> u32 {
+pub(crate) fn register_number(register: Reg) -> u32 {
     register.as_u32() % 32
 }
 

@@ -7,12 +7,14 @@
 mod branches;
 mod fields;
 mod hints;
+mod immediates;
 mod integers;
 mod transfers;
 
 pub(super) use branches::*;
 pub(super) use fields::*;
 pub(super) use hints::*;
+pub(super) use immediates::*;
 pub(super) use integers::*;
 pub(super) use transfers::*;
 
