@@ -15,6 +15,9 @@ pub(crate) const OPENBSD_GUARD: &str = "__guard_local";
 pub(crate) const OPENBSD_HANDLER: &str = "__stack_smash_handler";
 const OPENBSD_NAMES: &[&str] = &[OPENBSD_GUARD, OPENBSD_HANDLER];
 
+pub(crate) const X86_64_PROFILER: &str = "mcount";
+pub(crate) const AARCH64_PROFILER: &str = "_mcount";
+
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
     "memcpy", "memmove", "memset",
@@ -107,6 +110,9 @@ impl Runtime {
         let mut names = NAMES.to_vec();
         if module.target.abi.stack_guard.base == GuardBase::OpenBsd {
             names.extend(OPENBSD_NAMES);
+        }
+        if module.functions.iter().any(|it| it.header().is_profiled) {
+            names.extend([X86_64_PROFILER, AARCH64_PROFILER]);
         }
         let mut symbols = FxHashMap::default();
         for (id, symbol) in &module.symbols {

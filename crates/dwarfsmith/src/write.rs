@@ -4,19 +4,29 @@ use dwarf_writer::{SeparateSections, ThreadLocals};
 use ir_core::Function;
 
 use crate::output::Section;
-use crate::pipeline::{describe, with_threads};
+use crate::pipeline::{Described, describe, with_threads};
 use crate::{Error, ErrorKind, Module, Options, Symbol};
 
 /// # Writing
 impl Module {
     /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
     pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
+        self.write_observed_object(options, |_| {})
+    }
+
+    /// Does the same, and shows `observe` the compiled module before it is written.
+    pub(crate) fn write_observed_object(
+        self,
+        options: &Options,
+        observe: impl FnOnce(&Described) + Send,
+    ) -> Result<Vec<u8>, Error> {
         let separate = SeparateSections {
             functions: options.function_sections,
             data: options.data_sections,
         };
         with_threads(options, || {
             let described = describe(self, options)?;
+            observe(&described);
             #[cfg(feature = "validate-wasm")]
             let validation = crate::wasm::Validation::new(&described, options);
             let object = described.write(|module, functions, version| {

@@ -71,6 +71,8 @@ pub struct Frame {
     pub slots: PrimaryMap<SlotId, Slot>,
     /// How far the stack pointer lies below the CFA once the prologue has run.
     pub stack_depth: u32,
+    /// The function also allocates stack space as it runs. Legalisation sets this.
+    pub is_dynamic: bool,
     /// How far the frame pointer lies below the CFA, if the function sets one.
     pub pointer_depth: Option<u32>,
     /// The type of each local, on a machine that has those in place of registers.

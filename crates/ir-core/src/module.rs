@@ -308,6 +308,8 @@ pub struct Header {
     pub protector: Option<Protector>,
     /// The function touches each page of the stack as its frame grows over it.
     pub probes_stack: bool,
+    /// The function begins by calling the C library's `mcount`, for gprof. An inlined copy does not.
+    pub is_profiled: bool,
     pub protection: Protection,
     /// The extensions of the instruction set that the code may use.
     pub extensions: Extensions,
@@ -336,6 +338,7 @@ impl Header {
             reserves_frame_pointer: false,
             protector: None,
             probes_stack: false,
+            is_profiled: false,
             protection: Protection::default(),
             extensions: Extensions::default(),
             exceptions: None,

@@ -206,6 +206,9 @@ impl FunctionAttributes {
     const NEVER_INLINE: Self = Self(1 << 14);
     const HINT_INLINE: Self = Self(1 << 15);
     const ALWAYS_INLINE: Self = Self(1 << 16);
+    /// The function calls the profiler by one of its two names.
+    pub(crate) const CALLS_MCOUNT: Self = Self(1 << 22);
+    pub(crate) const CALLS_UNDERSCORE_MCOUNT: Self = Self(1 << 23);
     pub(crate) const RESERVED_FRAME_POINTER: Self = Self(1 << 24);
     /// Indirect calls to the function, or this call, are not checked for a marked target.
     pub(crate) const UNTRACKED: Self = Self(1 << 28);
@@ -265,6 +268,8 @@ impl FunctionAttributes {
             }
             ("frame-pointer", "non-leaf-no-reserve") => Self::NON_LEAF_FRAME_POINTER,
             ("frame-pointer", "reserved") => Self::RESERVED_FRAME_POINTER,
+            ("instrument-function-entry-inlined", "mcount") => Self::CALLS_MCOUNT,
+            ("instrument-function-entry-inlined", _) => Self::CALLS_UNDERSCORE_MCOUNT,
             ("probe-stack", _) => Self::PROBE_STACK,
             ("dontcall-error" | "dontcall-warn", _) => Self::REPORTS_CALLS,
             ("disable-tail-calls", "true") => Self::NO_TAIL_CALLS,

@@ -115,6 +115,8 @@ pub(crate) fn is_string(key: &str, value: &str) -> bool {
         "function-instrument" => value != "xray-always",
         "patchable-function-entry" | "patchable-function-prefix" => value == "0",
         "zero-call-used-regs" => value == "skip",
+        // A first byte of 1 keeps LLVM from changing a symbol's name.
+        "instrument-function-entry-inlined" => matches!(value, "mcount" | "\u{1}_mcount"),
         // To probe each page is enough for any larger guard.
         "stack-probe-size" => value.parse().is_ok_and(|bytes: u64| bytes >= PAGE_BYTES),
 

@@ -102,6 +102,7 @@ impl Legaliser<'_, '_> {
         if self.needs_frame_pointer(intrinsic) {
             self.builder.function.header.wants_frame_pointer = true;
         }
+        self.builder.function.frame.is_dynamic |= intrinsic == Allocate;
         match (intrinsic, inst.args()) {
             (MemCopy | MemMove | MemSet | InlineCopy | InlineFill, &[to, source, size]) => {
                 self.block_move(intrinsic, [to, source, size]);

@@ -20,6 +20,7 @@ mod formats;
 mod legaliser;
 mod memory;
 mod operations;
+mod profiling;
 pub(crate) mod results;
 mod scratch;
 mod self_calls;
@@ -49,6 +50,7 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     let self_calls = self_calls::origins(function, context);
     thread_locals::lower_thread_locals(function, context)?;
     stack_protector::add_protector(function, context);
+    profiling::call_profiler(function, context)?;
     atomics::expand_atomics(function, context)?;
     formats::lower_formats(function, context)?;
     wide::split_wide_integers(function, context, size_limit)?;

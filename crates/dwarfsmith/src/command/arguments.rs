@@ -19,7 +19,7 @@ Examples:
   DWARFSMITH_CLANG=clang-22 dwarfsmith cc --strict -Og -g prog.c -o prog
   dwarfsmith cargo test --strict
   RUSTC_WRAPPER=dwarfsmith cargo run
-  dwarfsmith explain prog.ll main
+  dwarfsmith explain prog.c main -O2
   dwarfsmith prog.ll --print-after encode";
 
 /// Compiles LLVM IR or .dsir text to an object file whose optimised code can be debugged
@@ -60,7 +60,8 @@ pub(super) enum Subcommand {
 
 #[derive(clap::Args)]
 pub(super) struct Explain {
-    /// LLVM IR text or .dsir text, or - for standard input
+    /// LLVM IR text, .dsir text, - for standard input, or C or C++ source, whose flags for clang may
+    /// stand anywhere on the line
     pub(super) input: PathBuf,
 
     /// The function's symbol, or its name in the source

@@ -18,6 +18,8 @@ mod signals;
 mod source_line;
 mod threads;
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
@@ -28,6 +30,7 @@ use annotate_snippets::Level;
 use arguments::{Arguments, Compile, Explain, Subcommand};
 use clap::Parser;
 use driver::Language;
+use explain::Extent;
 use paths::STANDARD_STREAM;
 use threads::Threads;
 
@@ -38,12 +41,17 @@ use crate::{Error, Module};
 /// Runs the command on the arguments of this process.
 pub fn main() -> ExitCode {
     let threads = Threads::from_environment();
+    let mut words: Vec<_> = env::args_os().collect();
+    if let Some(language) = words.first().and_then(|it| Language::of_link(it)) {
+        return with_cleanup(|| driver::drive(language, words.split_off(1), threads));
+    }
     #[cfg(unix)]
     if let Some(role) = cargo::Role::of_this_process() {
         return with_cleanup(|| role.play(&threads));
     }
-    let arguments = Arguments::parse();
-    with_cleanup(|| run(arguments, threads))
+    let source_flags = explain::take_source_flags(&mut words);
+    let arguments = Arguments::parse_from(words);
+    with_cleanup(|| run(arguments, source_flags, threads))
 }
 
 fn with_cleanup(work: impl FnOnce() -> Result<ExitCode, String>) -> ExitCode {
@@ -56,7 +64,12 @@ fn with_cleanup(work: impl FnOnce() -> Result<ExitCode, String>) -> ExitCode {
     })
 }
 
-fn run(arguments: Arguments, threads: Threads) -> Result<ExitCode, String> {
+/// `source_flags` are clang's, if `explain` is given a source file.
+fn run(
+    arguments: Arguments,
+    source_flags: Option<Vec<OsString>>,
+    threads: Threads,
+) -> Result<ExitCode, String> {
     match arguments.subcommand {
         Some(Subcommand::Cc { arguments }) => {
             return driver::drive(Language::C, arguments, threads);
@@ -64,7 +77,7 @@ fn run(arguments: Arguments, threads: Threads) -> Result<ExitCode, String> {
         Some(Subcommand::Cxx { arguments }) => {
             return driver::drive(Language::Cxx, arguments, threads);
         }
-        Some(Subcommand::Explain(arguments)) => explain(&arguments, &threads)?,
+        Some(Subcommand::Explain(arguments)) => explain(&arguments, source_flags, threads)?,
         None => compile(
             &arguments.compile.expect("clap asks for an input"),
             &threads,
@@ -152,15 +165,26 @@ fn show_timings(reading_time: Duration, timings: &Timings, wall_time: Duration) 
 }
 
 /// Runs `dwarfsmith explain`, and prints its page to standard output.
-fn explain(arguments: &Explain, threads: &Threads) -> Result<(), String> {
-    let text = files::read(&arguments.input)?;
+fn explain(
+    arguments: &Explain,
+    source_flags: Option<Vec<OsString>>,
+    threads: Threads,
+) -> Result<(), String> {
+    let (function, variables) = (&arguments.function, &arguments.variables);
     let options = arguments.options();
-    let explanation = threads.run(None, || {
-        let module = Module::parse(&text)?;
-        explain::explain(module, &arguments.function, &arguments.variables, &options)
-    });
-    let render_error = |error| report::compile_error(&error, &arguments.input, &text);
-    let explanation = explanation.map_err(render_error)?;
+    let explanation = if let Some(flags) = source_flags {
+        let work = |module, options: &_| {
+            explain::explain(module, Extent::Module, function, variables, options)
+        };
+        driver::with_module_of_source(&arguments.input, flags, options, threads, work)?
+    } else {
+        let text = files::read(&arguments.input)?;
+        let explanation = threads.run(None, || {
+            let module = Module::parse(&text)?;
+            explain::explain(module, Extent::Function, function, variables, &options)
+        });
+        explanation.map_err(|error| report::compile_error(&error, &arguments.input, &text))?
+    };
 
     let page = if arguments.json {
         explain::to_json(&explanation)

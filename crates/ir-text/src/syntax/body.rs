@@ -90,6 +90,7 @@ impl Parser<'_> {
                 "frame_pointer_unless_leaf" => header.wants_frame_pointer_unless_leaf = true,
                 "reserve_frame_pointer" => header.reserves_frame_pointer = true,
                 "probe_stack" => header.probes_stack = true,
+                "profiled" => header.is_profiled = true,
                 "protector" => header.protector = Some(self.assigned(Self::protector)?),
                 "inline" => header.inlining = self.assigned(Self::inlining)?,
                 "body" => header.body = self.assigned(Self::body_kind)?,
@@ -203,6 +204,7 @@ impl Printer<'_> {
         text += &flag("frame_pointer_unless_leaf", unless_leaf);
         text += &flag("reserve_frame_pointer", header.reserves_frame_pointer);
         text += &flag("probe_stack", header.probes_stack);
+        text += &flag("profiled", header.is_profiled);
         text += &optional("protector", header.protector);
         text += &defaulted("inline", header.inlining, Inlining::Allowed);
         text += &defaulted("body", header.body, BodyKind::Plain);

@@ -42,7 +42,7 @@ mod vector_registers;
 pub(crate) use carriers::{Carriers, Returned};
 use ir_core::source::PositionId;
 use ir_core::ssa::{self, Builder, SizeLimit};
-use ir_core::target::{ConventionId, nvptx};
+use ir_core::target::{ConventionId, Isa, nvptx};
 use ir_core::{
     BlockId, BodyKind, EntityRef, Error, Header, Inlining, Origin, Recipe, Type, ValueId, Values,
 };
@@ -179,9 +179,21 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
         convention,
         protector: protector.filter(|_| features.has_stack_protector),
         probes_stack: attributes.has(FunctionAttributes::PROBE_STACK),
+        is_profiled: is_profiled(attributes, context.target.isa)?,
         text_offset: Some(definition.offset),
         ..Header::new(definition.symbol)
     })
+}
+
+/// Whether a function has `-pg`. We call the profiler only as the C libraries of Linux expect.
+fn is_profiled(attributes: FunctionAttributes, isa: Option<Isa>) -> Result<bool> {
+    let calls_mcount = attributes.has(FunctionAttributes::CALLS_MCOUNT);
+    let calls_underscore_mcount = attributes.has(FunctionAttributes::CALLS_UNDERSCORE_MCOUNT);
+    match (calls_mcount, calls_underscore_mcount, isa) {
+        (false, false, _) => Ok(false),
+        (true, false, Some(Isa::X86_64)) | (false, true, Some(Isa::Aarch64)) => Ok(true),
+        _ => Err(Error::new("`-pg` is not supported on this target")),
+    }
 }
 
 /// The state of translating one body. Each submodule adds the methods for a family of

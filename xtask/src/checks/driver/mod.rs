@@ -1,9 +1,13 @@
 //! Builds the project in `fixtures/driver` with `dwarfsmith cc` and `dwarfsmith c++`: by hand, with
 //! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
+mod assembly_text;
+mod explain;
 mod for_debugging;
 mod messages;
 mod options;
+mod profiling;
+mod single_run;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,6 +35,10 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     trials.extend(for_debugging::tests(suite));
     trials.extend(options::tests(suite));
     trials.extend(messages::tests(suite));
+    trials.extend(single_run::tests(suite));
+    trials.extend(assembly_text::tests(suite));
+    trials.extend(profiling::tests(suite));
+    trials.extend(explain::tests(suite));
     trials
 }
 
@@ -108,7 +116,11 @@ fn builds_with_make(project: &Project) -> Result {
 }
 
 fn builds_with_cmake(project: &Project) -> Result {
-    let build = format!("{USE_DWARFSMITH} ASM=clang-22 cmake -B build && cmake --build build");
+    // The compilers are links here, which a build system takes as one word.
+    let link = r#"ln -s "$DS" dwarfsmith-cc && ln -s "$DS" dwarfsmith-c++"#;
+    let compilers = r#"CC="$PWD/dwarfsmith-cc" CXX="$PWD/dwarfsmith-c++""#;
+    let flags = "CFLAGS=--strict CXXFLAGS=--strict";
+    let build = format!("{link} && {compilers} {flags} cmake -B build && cmake --build build");
     project.shell(&build).run()?;
     project.check_program("build/greet")
 }

@@ -17,7 +17,6 @@ const REFUSED: &[(&str, &str, &str)] = &[
     // Only clang's backend sees these.
     (X86_64, "-fno-use-init-array", "`-fno-use-init-array`"),
     (X86_64, "-fstack-size-section", "`-fstack-size-section`"),
-    (X86_64, "-fstack-usage", "`-fstack-usage`"),
     (X86_64, "-femulated-tls", "`-femulated-tls`"),
     (X86_64, "-falign-loops=64", "`-falign-loops=64`"),
     (X86_64, "-fsjlj-exceptions", "`-fsjlj-exceptions`"),
@@ -50,6 +49,12 @@ const REFUSED: &[(&str, &str, &str)] = &[
     (AARCH64, "-mtp=el1", "`-mtp`"),
     (AARCH64, "-ffixed-x20", "reserve-x20"),
     (AARCH64, "-march=armv8-a+nosimd", "`-neon`"),
+    (X86_64, "-pg -mfentry", "`fentry-call`"),
+    (
+        "--target=x86_64-freebsd",
+        "-pg",
+        "instrument-function-entry",
+    ),
     (WASM, "-fPIC", "`-fPIC`"),
 ];
 

@@ -1,5 +1,5 @@
-//! Makes the object of one job: clang's front end makes IR, and we compile that. If we cannot,
-//! clang makes the object that it would have made without us.
+//! Makes the product of one job: clang's front end makes IR, and we compile that. If we cannot,
+//! clang makes what it would have made without us.
 //!
 //! Only a run of clang from the source can word a backend's message with its line, macros and
 //! pragmas. So what the front end writes is held back until it is known whether there will be such
@@ -7,17 +7,20 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output};
+use std::process::{Command, ExitCode, Output};
 
 use annotate_snippets::Level;
 use ir_core::source::{Attr, AttrValue};
 
+use super::command_line::starts_with;
+use super::frames::{self, Frame};
 use super::jobs::Job;
-use super::process::{capture, replay, run, temporary_folder};
+use super::process::{capture, exit_code, replay, run, temporary_folder};
+use super::saved_temps::Chain;
 use super::source::{RereadableSource, temporary_error};
 use super::unoptimised::DebugLevel;
-use super::wasm_threads;
 use super::zeros::store_zeros;
+use super::{assembly_text, wasm_threads};
 use crate::command::cleanup::Temporary;
 use crate::command::source_line::source_line;
 use crate::command::threads::Threads;
@@ -33,22 +36,45 @@ pub(super) struct Compiler {
     pub(super) threads: Threads,
 }
 
+/// What a run of the front end gave. If it has failed, there is no IR.
+pub(super) struct FrontEnd {
+    pub(super) ir: Vec<u8>,
+    pub(super) messages: Output,
+}
+
+/// What we made of a job's IR. Nothing has been written or reported yet.
+pub(super) struct Attempt {
+    result: Result<Compiled, Error>,
+    /// Whether a call to a function with the `warning` or `error` attribute is left.
+    pub(super) has_marked_calls: bool,
+}
+
+impl Attempt {
+    pub(super) fn has_large_frame(&self, job: &Job) -> bool {
+        let compiled = self.result.as_ref();
+        compiled.is_ok_and(|it| frames::large(job, &it.frames).next().is_some())
+    }
+}
+
+struct Compiled {
+    /// The files to write, with the job's own product last.
+    files: Vec<(PathBuf, Vec<u8>)>,
+    frames: Vec<Frame>,
+}
+
 /// One job, with the files that its commands need.
-struct Unit<'a> {
+pub(super) struct Unit<'a> {
     job: &'a Job,
-    object: &'a Path,
     source: RereadableSource<'a>,
     folder: Temporary,
 }
 
 impl<'a> Unit<'a> {
-    fn new(job: &'a Job, object: &'a Path) -> Result<Self, String> {
-        files::refuse_overwriting(job.source(), object)?;
+    pub(super) fn new(job: &'a Job) -> Result<Self, String> {
         let folder = temporary_folder()?;
         let source = RereadableSource::new(job.source(), folder.path().join("source"))?;
         Ok(Self {
             job,
-            object,
             source,
             folder,
         })
@@ -63,110 +89,140 @@ impl<'a> Unit<'a> {
         capture(&mut self.source.feed(command)?)
     }
 
-    /// Runs all of clang for its messages alone.
+    /// Makes the IR that LLVM's optimiser leaves. For `-Og` it makes unoptimised IR instead, with
+    /// the debug information of `job_with_g`.
+    pub(super) fn run_front_end(&self, job_with_g: &Job) -> Result<FrontEnd, String> {
+        let ir_file = self.temporary("source.ll");
+        let is_for_debugging = self.job.optimises_for_debugging();
+        let mut messages = self.capture(if is_for_debugging {
+            job_with_g.command_emitting_unoptimised_ir(&ir_file)
+        } else {
+            let mut job = self.job.clone();
+            // A report on a frame names the function's line.
+            if frames::are_wanted(&job) && job.debug_level() == DebugLevel::None {
+                job.add_option("-debug-info-kind=line-tables-only");
+            }
+            job.command_emitting_ir(&ir_file)
+        })?;
+        let read = |file: &Path, messages: &Output| {
+            if !messages.status.success() {
+                return Ok(Vec::new());
+            }
+            fs::read(file).map_err(temporary_error)
+        };
+        let mut ir = read(&ir_file, &messages)?;
+        if is_for_debugging && messages.status.success() && job_with_g.needs_lowering(&ir) {
+            let lowered = self.temporary("lowered.ll");
+            messages.status = run(&mut job_with_g.command_lowering(&ir_file, &lowered))?;
+            ir = read(&lowered, &messages)?;
+        }
+        Ok(FrontEnd { ir, messages })
+    }
+
+    /// Runs all of clang for its messages alone, but for those about its own frames.
     fn ask_clang(&self) -> Result<Output, String> {
-        let mut command = self.job.command();
-        command.arg("-o").arg(self.temporary("unused.o"));
-        self.capture(command)
+        let job = self.job.writing_to(&self.temporary("unused"));
+        let job = job.without(|word| starts_with(word, frames::LIMIT_OPTION));
+        self.capture(job.command())
     }
 }
 
 impl Compiler {
-    /// Compiles the IR that LLVM's optimiser leaves.
-    pub(super) fn compile(&self, job: &Job, object: &Path) -> Result<ExitStatus, String> {
-        let unit = Unit::new(job, object)?;
-        let ir_file = unit.temporary("optimised.ll");
-        let front_end = unit.capture(job.command_emitting_ir(&ir_file))?;
-        if !front_end.status.success() {
-            return replay(&front_end).map(|()| front_end.status);
-        }
-        let ir = fs::read(&ir_file).map_err(temporary_error)?;
-        self.finish(&unit, front_end, &ir, &self.options)
-    }
-
-    /// Compiles for `-Og`, with our optimiser in place of LLVM's. The IR comes from `job_with_g`,
-    /// and `job` says how much of its debug information to write.
-    pub(super) fn compile_for_debugging(
+    /// Does a job that has a product. `chain` is what `-save-temps` makes of the job.
+    pub(super) fn compile(
         &self,
         job: &Job,
         job_with_g: &Job,
-        object: &Path,
-    ) -> Result<ExitStatus, String> {
-        let unit = Unit::new(job, object)?;
-        let ir_file = unit.temporary("unoptimised.ll");
-        let front_end = unit.capture(job_with_g.command_emitting_unoptimised_ir(&ir_file))?;
-        if !front_end.status.success() {
-            return replay(&front_end).map(|()| front_end.status);
+        chain: Option<&Chain>,
+    ) -> Result<ExitCode, String> {
+        files::refuse_overwriting(job.source(), product_of(job))?;
+        let unit = Unit::new(job)?;
+        if let Some(chain) = chain
+            && let Some(failure) = chain.save_front_end_files(&unit.source)?
+        {
+            return Ok(failure);
         }
-        let mut ir = fs::read(&ir_file).map_err(temporary_error)?;
-        if job_with_g.needs_lowering(&ir) {
-            let lowered = unit.temporary("lowered.ll");
-            let status = run(&mut job_with_g.command_lowering(&ir_file, &lowered))?;
-            if !status.success() {
-                return replay(&front_end).map(|()| status);
+        let mut front_end = unit.run_front_end(job_with_g)?;
+        if !front_end.messages.status.success() {
+            return fail_with(&front_end.messages);
+        }
+        let attempt = self.attempt(job, chain.and_then(Chain::assembly_file), &front_end.ir);
+        // Clang knows from its options and pragmas whether such a call is a warning or an error.
+        if attempt.has_marked_calls {
+            front_end.messages = unit.ask_clang()?;
+            if !front_end.messages.status.success() {
+                return fail_with(&front_end.messages);
             }
-            ir = fs::read(&lowered).map_err(temporary_error)?;
         }
-        let options = Options {
-            optimise: true,
-            keep_values: true,
-            system_folders: job.system_folders(),
-            debug_info: job.debug_level() != DebugLevel::None,
-            ..self.options.clone()
-        };
-        self.finish(&unit, front_end, &ir, &options)
+        self.conclude(job, attempt, &front_end, || {
+            if let Some(chain) = chain {
+                chain.save_clangs_assembly(&unit.source)?;
+            }
+            run(&mut unit.source.feed(job.command())?).map(exit_code)
+        })
     }
 
-    /// Compiles a job's IR, or else leaves the job to clang. `messages` are what making the IR gave.
-    fn finish(
-        &self,
-        unit: &Unit,
-        mut messages: Output,
-        ir: &[u8],
-        options: &Options,
-    ) -> Result<ExitStatus, String> {
-        let job = unit.job;
-        let marked_calls = MarkedCalls::default();
-        let options = Options {
-            function_sections: job.has("-ffunction-sections"),
-            data_sections: job.has("-fdata-sections"),
-            marked_calls: Some(marked_calls.clone()),
-            ..options.clone()
-        };
-        let ir = String::from_utf8_lossy(ir);
-        let compiled = self.threads.run(None, || {
-            let mut module = Module::parse(&ir)?;
-            wasm_threads::check(job, &module)?;
-            if job.debug_level() == DebugLevel::Lines {
-                describe_lines_only(&mut module);
-            }
-            if job.has("-fno-zero-initialized-in-bss") {
-                store_zeros(&mut module.inner, options.data_sections);
-            }
-            module.write_object(&options)
-        });
+    /// Our options for a job.
+    pub(super) fn options_for(&self, job: &Job) -> Options {
+        let mut options = self.options.clone();
+        options.function_sections = job.has("-ffunction-sections");
+        options.data_sections = job.has("-fdata-sections");
+        options.debug_info = job.debug_level() != DebugLevel::None;
+        if job.optimises_for_debugging() {
+            options.optimise = true;
+            options.keep_values = true;
+            options.system_folders = job.system_folders();
+        }
+        options
+    }
 
-        // Clang knows from its options and pragmas whether such a call is a warning or an error.
-        if !marked_calls.take().is_empty() {
-            messages = unit.ask_clang()?;
-            if !messages.status.success() {
-                return replay(&messages).map(|()| messages.status);
-            }
+    /// Compiles a job's IR. `saved_assembly` is where `-save-temps` wants the code as text.
+    pub(super) fn attempt(&self, job: &Job, saved_assembly: Option<&Path>, ir: &[u8]) -> Attempt {
+        let marked_calls = MarkedCalls::default();
+        let mut options = self.options_for(job);
+        options.marked_calls = Some(marked_calls.clone());
+        let result = self.threads.run(None, || {
+            let module = import(job, &String::from_utf8_lossy(ir))?;
+            let mut frames = Vec::new();
+            let object = module.write_observed_object(&options, |described| {
+                frames = frames::collect(job, described);
+            })?;
+            let files = files_to_write(job, saved_assembly, object)?;
+            Ok(Compiled { files, frames })
+        });
+        Attempt {
+            result,
+            has_marked_calls: !marked_calls.take().is_empty(),
         }
-        match compiled {
-            Ok(bytes) => {
-                replay(&messages)?;
-                files::write(unit.object, &bytes)?;
-                Ok(messages.status)
-            }
+    }
+
+    /// Shows the messages and writes the files, or else says why not and calls `fall_back`.
+    pub(super) fn conclude(
+        &self,
+        job: &Job,
+        attempt: Attempt,
+        front_end: &FrontEnd,
+        fall_back: impl FnOnce() -> Result<ExitCode, String>,
+    ) -> Result<ExitCode, String> {
+        if attempt.result.is_ok() || self.is_strict {
+            replay(&front_end.messages)?;
+        }
+        let compiled = match attempt.result {
+            Ok(compiled) => compiled,
             Err(error) => {
-                if self.is_strict {
-                    replay(&messages)?;
-                }
+                let ir = String::from_utf8_lossy(&front_end.ir);
                 self.report_failure(job.source(), &error, &ir)?;
-                run(&mut unit.source.feed(job.command())?)
+                return fall_back();
             }
+        };
+        frames::write_usage(job, &compiled.frames)?;
+        if frames::report_large(job, &compiled.frames) {
+            return Ok(ExitCode::FAILURE);
         }
+        for (path, bytes) in &compiled.files {
+            files::write(path, bytes)?;
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     /// Warns that clang will compile `source`, or under `--strict` returns the error that says why
@@ -176,7 +232,12 @@ impl Compiler {
     }
 
     /// Does the same for an error in the IR, with the lines of the source and of the IR.
-    fn report_failure(&self, source: &Path, error: &Error, ir: &str) -> Result<(), String> {
+    pub(super) fn report_failure(
+        &self,
+        source: &Path,
+        error: &Error,
+        ir: &str,
+    ) -> Result<(), String> {
         let offset = error.offset();
         let place = offset.and_then(|offset| source_line(ir, offset));
         let note = offset.map(|offset| format!("in the IR: {}", line_at(ir, offset)));
@@ -201,6 +262,45 @@ impl Compiler {
         report::show(report::with_note(Level::WARNING, &message, note));
         Ok(())
     }
+}
+
+fn product_of(job: &Job) -> &Path {
+    job.product().expect("only jobs with a product are ours")
+}
+
+fn fail_with(messages: &Output) -> Result<ExitCode, String> {
+    replay(messages)?;
+    Ok(exit_code(messages.status))
+}
+
+/// Parses a job's IR, and applies the options that the IR does not carry.
+pub(super) fn import(job: &Job, ir: &str) -> Result<Module, Error> {
+    let mut module = Module::parse(ir)?;
+    wasm_threads::check(job, &module)?;
+    if job.debug_level() == DebugLevel::Lines {
+        describe_lines_only(&mut module);
+    }
+    if job.has("-fno-zero-initialized-in-bss") {
+        store_zeros(&mut module.inner, job.has("-fdata-sections"));
+    }
+    Ok(module)
+}
+
+fn files_to_write(
+    job: &Job,
+    saved_assembly: Option<&Path>,
+    object: Vec<u8>,
+) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
+    let product = product_of(job).to_owned();
+    if job.makes_assembly() {
+        return Ok(vec![(product, assembly_text::of(&object)?)]);
+    }
+    let mut files = Vec::new();
+    if let Some(path) = saved_assembly.filter(|_| job.has_assembly_text()) {
+        files.push((path.to_owned(), assembly_text::of(&object)?));
+    }
+    files.push((product, object));
+    Ok(files)
 }
 
 fn describe_lines_only(module: &mut Module) {

@@ -1,4 +1,4 @@
-//! The jobs that `clang -###` lists, and the commands that we derive from them.
+//! The jobs that clang lists or logs, and the commands that we derive from them.
 //!
 //! In the listing, a job's line begins with a space and has every word in double quotes.
 
@@ -45,6 +45,7 @@ impl Listing {
 }
 
 /// One command that clang would run.
+#[derive(Clone)]
 pub(super) struct Job {
     /// The program, and then its arguments.
     words: Vec<OsString>,
@@ -62,6 +63,27 @@ impl Job {
 
     pub(super) fn has(&self, option: &str) -> bool {
         self.words.iter().any(|word| word == option)
+    }
+
+    /// Whether any word has this text in it.
+    pub(super) fn mentions(&self, text: &OsStr) -> bool {
+        let mut words = self.words.iter().map(|word| word.as_encoded_bytes());
+        words.any(|word| word.contains_str(text.as_encoded_bytes()))
+    }
+
+    /// The word that follows the last use of an option.
+    pub(super) fn value_of(&self, option: &str) -> Option<&OsStr> {
+        Some(&self.words[self.value_index(option)?])
+    }
+
+    fn value_index(&self, option: &str) -> Option<usize> {
+        let index = self.words.windows(2).rposition(|pair| pair[0] == option)?;
+        Some(index + 1)
+    }
+
+    /// Whether the job runs clang's front end or its assembler.
+    pub(super) fn is_clang(&self) -> bool {
+        self.is_front_end() || self.words.get(1).is_some_and(|word| word == "-cc1as")
     }
 
     fn is_front_end(&self) -> bool {
@@ -101,19 +123,20 @@ impl Job {
         matches!(self.front_end_options(), [.., language, _] if language == "ir")
     }
 
-    /// The index of the word that names the output, which follows the last `-o`.
-    fn output_index(&self) -> Option<usize> {
-        let option = self.words.windows(2).rposition(|pair| pair[0] == "-o")?;
-        Some(option + 1)
+    pub(super) fn output(&self) -> Option<&Path> {
+        self.value_of("-o").map(Path::new)
     }
 
-    /// The object file that the job writes, if it compiles source to an object.
-    pub(super) fn object(&self) -> Option<&Path> {
-        if !self.is_front_end() || !self.has("-emit-obj") {
-            return None;
-        }
-        let index = self.output_index()?;
-        Some(Path::new(&self.words[index]))
+    /// Whether the job compiles source to assembly text, other than for a GPU.
+    pub(super) fn makes_assembly(&self) -> bool {
+        self.is_front_end() && self.has("-S") && !self.has("-fcuda-is-device")
+    }
+
+    /// The file that the job writes, if that is our work: an object or assembly, made from source.
+    pub(super) fn product(&self) -> Option<&Path> {
+        let makes_object = self.is_front_end() && self.has("-emit-obj");
+        self.output()
+            .filter(|_| makes_object || self.makes_assembly())
     }
 
     /// The command that runs the job as clang would.
@@ -121,20 +144,55 @@ impl Job {
         command_of(&self.words)
     }
 
-    /// The command that runs the job, but writes IR text in place of an object. That needs a file,
-    /// because options such as `-MF -` write to standard output.
+    /// The command that runs the job, but writes IR text in place of its product. That needs a
+    /// file, because options such as `-MF -` write to standard output.
     pub(super) fn command_emitting_ir(&self, ir: &Path) -> Command {
-        let output_index = self.output_index();
-        let words = self.words.iter().enumerate().map(|(index, word)| {
-            if Some(index) == output_index {
-                ir.as_os_str()
-            } else if word == "-emit-obj" {
-                OsStr::new("-emit-llvm")
-            } else {
-                word
-            }
-        });
-        command_of(words)
+        let action = if self.has("-S") { "-S" } else { "-emit-obj" };
+        let job = self.replacing(action, "-emit-llvm");
+        job.writing_to(ir).command()
+    }
+
+    /// The same job, with another output.
+    pub(super) fn writing_to(&self, output: &Path) -> Self {
+        let mut job = self.clone();
+        if let Some(index) = self.value_index("-o") {
+            job.words[index] = output.into();
+        }
+        job
+    }
+
+    /// The same job, with one option in place of another.
+    pub(super) fn replacing(&self, old: &str, new: &str) -> Self {
+        let mut job = self.clone();
+        if let Some(word) = job.words.iter_mut().find(|word| *word == old) {
+            *word = new.into();
+        }
+        job
+    }
+
+    /// Adds an option, if the job runs the front end.
+    pub(super) fn add_option(&mut self, option: &str) {
+        if self.is_front_end() {
+            self.words.insert(2, option.into());
+        }
+    }
+
+    /// The same job, less an option and its value.
+    pub(super) fn without_option(&self, option: &str) -> Self {
+        let mut job = self.clone();
+        if let Some(index) = self.value_index(option) {
+            job.words.drain(index - 1..=index);
+        }
+        job
+    }
+
+    /// The same job, less the last run of these options, if it has one.
+    pub(super) fn without_sequence(&self, options: &[&str]) -> Option<Self> {
+        let mut runs = self.words.windows(options.len());
+        let start = runs.rposition(|run| run == options)?;
+        let mut job = self.clone();
+        job.words.drain(start..start + options.len());
+        Some(job)
     }
 
     /// The same job, with a file of IR as its input.

@@ -1,13 +1,20 @@
 //! How `-Og` gets IR that LLVM's optimiser has not touched.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use bstr::ByteSlice;
 
+use super::command_line::starts_with;
 use super::jobs::Job;
+
+/// The front end's option that keeps LLVM's passes from running.
+pub(super) const WITHOUT_PASSES: &str = "-disable-llvm-passes";
+
+/// Its options that leave out what we do not use, and what makes the IR much larger.
+pub(super) const WITHOUT_LIFETIMES_AND_TYPES: [&str; 2] =
+    ["-disable-lifetime-markers", "-relaxed-aliasing"];
 
 /// The front end's options that ask for instrumentation, which LLVM's passes add. Each is a prefix.
 const INSTRUMENTING_OPTIONS: &[&str] = &[
@@ -20,7 +27,6 @@ const INSTRUMENTING_OPTIONS: &[&str] = &[
     "-fprofile-instrument=",
     "-fsanitize",
     "-ftest-coverage",
-    "-pg",
 ];
 
 /// The options that a folder of system headers follows.
@@ -43,7 +49,7 @@ pub(super) enum DebugLevel {
 
 impl Job {
     pub(super) fn optimises_for_debugging(&self) -> bool {
-        self.object().is_some() && self.has("-Og")
+        self.product().is_some() && self.has("-Og")
     }
 
     pub(super) fn debug_level(&self) -> DebugLevel {
@@ -87,7 +93,7 @@ impl Job {
         folders
     }
 
-    fn is_instrumented(&self) -> bool {
+    pub(super) fn is_instrumented(&self) -> bool {
         let mut words = self.front_end_options().iter();
         words.any(|word| {
             INSTRUMENTING_OPTIONS
@@ -101,10 +107,10 @@ impl Job {
         // We keep variables ourselves, and clang's way would only take their addresses.
         let job = self.without(|word| starts_with(word, "-fextend-variable-liveness"));
         let mut command = job.command_emitting_ir(ir);
-        command.arg("-disable-llvm-passes");
-        // The sanitisers read lifetimes and types. We use neither, and they make the IR much larger.
+        command.arg(WITHOUT_PASSES);
+        // The sanitisers read lifetimes and types.
         if !self.is_instrumented() {
-            command.args(["-disable-lifetime-markers", "-relaxed-aliasing"]);
+            command.args(WITHOUT_LIFETIMES_AND_TYPES);
         }
         command
     }
@@ -119,8 +125,4 @@ impl Job {
         let job = self.reading_ir(ir).without(|word| word == "-Og");
         job.command_emitting_ir(lowered)
     }
-}
-
-fn starts_with(word: &OsStr, prefix: &str) -> bool {
-    word.as_encoded_bytes().starts_with(prefix.as_bytes())
 }

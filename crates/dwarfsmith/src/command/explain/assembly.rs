@@ -60,7 +60,7 @@ fn hexadecimal(bytes: &[u8]) -> String {
 }
 
 /// Intel syntax. `offset` is where the bytes lie in the function, for the targets of jumps.
-fn x86_64(bytes: &[u8], offset: u32) -> Option<String> {
+pub(in crate::command) fn x86_64(bytes: &[u8], offset: u32) -> Option<String> {
     let mut formatter = iced_x86::IntelFormatter::new();
     let options = formatter.options_mut();
     options.set_hex_prefix("0x");
@@ -84,7 +84,7 @@ fn x86_64(bytes: &[u8], offset: u32) -> Option<String> {
     Some(texts.join("; "))
 }
 
-fn aarch64(bytes: &[u8]) -> Option<String> {
+pub(in crate::command) fn aarch64(bytes: &[u8]) -> Option<String> {
     let decoder = yaxpeax_arm::armv8::a64::InstDecoder::default();
     let mut texts = Vec::new();
     for word in bytes.chunks(AARCH64_INSTRUCTION_SIZE) {

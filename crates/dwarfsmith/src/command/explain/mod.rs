@@ -4,10 +4,11 @@
 //! Value tracking supplies both the locations and the reasons. This module only arranges them as a
 //! table, which `drawing` prints for people and `json` for tools.
 
-mod assembly;
+pub(super) mod assembly;
 mod drawing;
 mod json;
 mod locations;
+mod source_flags;
 mod table;
 mod variables;
 
@@ -17,15 +18,26 @@ use ir_core::{Function, Linkage, Module, SymbolId};
 
 pub(super) use drawing::draw;
 pub(super) use json::to_json;
+pub(super) use source_flags::take_source_flags;
 use table::{Explanation, Instruction, SourceLine};
 use variables::name_of;
 
 use crate::pipeline::{self, Explained};
 use crate::{Error, ErrorKind, Options};
 
+/// Which functions are compiled.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    /// Only the one that is explained, which is quicker.
+    Function,
+    /// All of them, since the others may be inlined, or change how they are called.
+    Module,
+}
+
 /// Explains the `wanted` variables of the function `name`, or all if none is named.
 pub(super) fn explain(
     module: crate::Module,
+    extent: Extent,
     name: &str,
     wanted: &[String],
     options: &Options,
@@ -33,10 +45,20 @@ pub(super) fn explain(
     let refuse = |message: String| Error::new(ErrorKind::Module, message);
     let mut module = module.inner;
     let symbol = find_function(&module, name).map_err(refuse)?;
-    keep_only(&mut module, symbol);
-    let [Some(explained)] = &pipeline::explain(&mut module, options)?[..] else {
-        let message = format!("`{name}` has no debug information: compile it with -g");
-        return Err(refuse(message));
+    let mut headers = module.functions.iter().map(Function::header);
+    let is_described = headers.any(|it| it.symbol == symbol && it.entity.is_some());
+    let may_be_inlined = options.optimise && is_described && !module.source.units.is_empty();
+    if extent == Extent::Function {
+        keep_only(&mut module, symbol);
+    }
+    let functions = pipeline::explain(&mut module, options)?;
+    let mut functions = functions.iter().flatten();
+    let Some(explained) = functions.find(|it| it.code.header.symbol == symbol) else {
+        return Err(refuse(if may_be_inlined {
+            no_code_of_its_own(name)
+        } else {
+            format!("`{name}` has no debug information: compile it with -g")
+        }));
     };
 
     let columns = variables::columns(&module, explained, wanted);
@@ -78,11 +100,13 @@ fn find_function(module: &Module, name: &str) -> Result<SymbolId, String> {
     }
     let mut entities = module.source.entities.iter();
     if entities.any(|(id, entity)| entity.tag == Tag::Function && is_named(id)) {
-        return Err(format!(
-            "`{name}` has no code of its own here: if it was inlined, ask about its caller"
-        ));
+        return Err(no_code_of_its_own(name));
     }
     Err(format!("there is no function `{name}`"))
+}
+
+fn no_code_of_its_own(name: &str) -> String {
+    format!("`{name}` has no code of its own here: if it was inlined, ask about its caller")
 }
 
 /// Turns the other functions into declarations, since compiling them would only cost time.

@@ -121,9 +121,9 @@ pub(super) const IMPLEMENTED: &str = "
     -enable-tlsdesc -exception-model=dwarf -fbasic-block-sections=none -fdata-sections
     -fdwarf2-cfi-asm -ffunction-sections -fintegrated-as -fno-emulated-tls -fno-fat-lto-objects
     -fno-lto -fno-lto-unit -fno-pseudo-probe-for-profiling -fno-unified-lto
-    -fno-zero-initialized-in-bss -gcall-site-info -gdwarf32 -mfpmath=sse
+    -fno-zero-initialized-in-bss -fwarn-stack-size= -gcall-site-info -gdwarf32 -mfpmath=sse
     -mllvm=-generate-arange-section -mnoexecstack --mrelax-relocations -mrelocation-model=pic
-    -mrelocation-model=static -mtls-size=12 -mtls-size=24 -target-abi=aapcs";
+    -mrelocation-model=static -mtls-size=12 -mtls-size=24 -S -stack-usage-file= -target-abi=aapcs";
 
 /// These choose among LLVM's optimisations, or concern only assembly text, other containers, the
 /// tuning of DWARF for a debugger, clang's crash reports, or the compiler's name in `.comment`.

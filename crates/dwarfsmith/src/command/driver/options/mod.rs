@@ -5,6 +5,7 @@
 
 mod lists;
 
+use super::command_line::starts_with;
 use super::jobs::Job;
 use super::unoptimised::DebugLevel;
 
@@ -13,11 +14,9 @@ use super::unoptimised::DebugLevel;
 /// bring other options along.
 const USERS_NAMES: &[(&str, &str)] = &[
     ("-flto*", "link-time optimisation (`-flto`)"),
-    ("-save-temps*", "`-save-temps`"),
+    ("-save-temps*", "`-save-temps` in a response file"),
     ("-no-integrated-as", "`-fno-integrated-as`"),
     ("-split-dwarf-file=", "split DWARF (`-gsplit-dwarf`)"),
-    ("-fwarn-stack-size=", "`-Wframe-larger-than`"),
-    ("-stack-usage-file=", "`-fstack-usage`"),
     ("--compress-debug-sections*", "compressed DWARF (`-gz`)"),
     ("-debug-info-macro", "`-fdebug-macro`"),
     ("-dwarf-version=2", "`-gdwarf-2`"),
@@ -42,8 +41,18 @@ impl Job {
                 return Some(name.into());
             }
         }
+        if self.makes_assembly() && !self.has_assembly_text() {
+            return Some("`-S` for this target".into());
+        }
         let option = options.first()?;
         Some(format!("`{}`", option.replacen("-mllvm=", "-mllvm ", 1)))
+    }
+
+    /// Whether we can write the code for the job's target as assembly.
+    pub(super) fn has_assembly_text(&self) -> bool {
+        let triple = self.value_of("-triple").unwrap_or_default();
+        let architectures = ["aarch64-", "amd64-", "arm64-", "x86_64-"];
+        architectures.iter().any(|it| starts_with(triple, it))
     }
 
     /// The job's options. A value that is a word of its own is joined to its option by `=`.
