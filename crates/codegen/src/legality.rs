@@ -2,6 +2,7 @@
 //!
 //! No method has a default, so a new target has to answer every question.
 
+use ir_core::native::Native;
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{Error, Op, Type, ValueId};
@@ -12,6 +13,9 @@ use crate::legalise::vectors::lowering::VectorLowering;
 pub(crate) trait Legality: Sync {
     /// Whether one instruction does `op`, given the types of its result and its first operand.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
+
+    /// The instruction of an extension that counts the bits of an integer as `op` does, if any.
+    fn bit_count(&self, op: Op, ty: Type) -> Option<&'static Native>;
 
     /// Whether the machine has this atomic operation at a type. A fence has no type.
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool;

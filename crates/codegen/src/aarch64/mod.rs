@@ -24,6 +24,7 @@ mod words;
 pub(crate) use encoder::Encoder;
 use ir_core::Op::{self, *};
 use ir_core::allocated::{Address, Opcode, Simple};
+use ir_core::native::Native;
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::aarch64::{v, x};
 use ir_core::target::{Reg, RegSet, Target};
@@ -63,6 +64,10 @@ impl Legality for Aarch64 {
             Copy | Concat | CountOnes | Read => false,
             _ => unreachable!("`{op}` is only for vectors"),
         }
+    }
+
+    fn bit_count(&self, _: Op, _: Type) -> Option<&'static Native> {
+        None
     }
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {

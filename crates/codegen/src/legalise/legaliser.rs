@@ -110,6 +110,14 @@ impl Legaliser<'_, '_> {
             return None;
         };
         let machine = self.context.machine;
+        if matches!(op, Op::CountOnes | Op::LeadingZeros | Op::TrailingZeros)
+            && let Some(native) = machine.bit_count(op, ty)
+            && native.is_available(self.builder.function.header.extensions)
+        {
+            let count = self.builder.produce(Opcode::Native(native), ty, &[a]);
+            self.recipes.0.push((count, recipe));
+            return Some(count);
+        }
         let first_new = self.values().len();
         let result = if !machine.supports(op, ty, self.ty(a)) {
             self.expand_unsupported(op, ty, operands)

@@ -19,6 +19,7 @@ mod tracking;
 mod writer;
 
 use ir_core::Op::{self, *};
+use ir_core::native::Native;
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{Error, Type, ValueId, finished};
@@ -93,6 +94,10 @@ impl Legality for Nvptx {
             Copy | Concat | Read => false,
             _ => is_word(operand),
         }
+    }
+
+    fn bit_count(&self, _: Op, _: Type) -> Option<&'static Native> {
+        None
     }
 
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool {

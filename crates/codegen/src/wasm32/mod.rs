@@ -25,6 +25,7 @@ mod vectors;
 
 use code::wasm_type;
 use ir_core::Op::{self, *};
+use ir_core::native::Native;
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::Target;
 use ir_core::{BlockId, Error, Module, Type, finished};
@@ -73,6 +74,10 @@ impl Legality for Wasm32 {
             Copy | Concat | UMulHigh | SMulHigh | SwapBytes | Read => false,
             _ => wasm_type(operand) == operand,
         }
+    }
+
+    fn bit_count(&self, _: Op, _: Type) -> Option<&'static Native> {
+        None
     }
 
     fn has_atomic(&self, _: Atomic, _: Option<Type>) -> bool {

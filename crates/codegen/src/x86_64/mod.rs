@@ -24,6 +24,7 @@ mod vectors;
 pub(crate) use encoder::Encoder;
 use ir_core::Op::{self, *};
 use ir_core::allocated::{Address, Base, Opcode, Simple};
+use ir_core::native::{Native, x86_64 as table};
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::x86_64::{RAX, RSP, r};
 use ir_core::target::{Reg, RegSet, Target};
@@ -72,6 +73,18 @@ impl Legality for X86_64 {
             FloatToSInt => is_word(result),
             Copy | Concat | CountOnes | UIntToFloat | FloatToUInt | Read => false,
             _ => unreachable!("`{op}` is only for vectors"),
+        }
+    }
+
+    fn bit_count(&self, op: Op, ty: Type) -> Option<&'static Native> {
+        match (op, ty) {
+            (CountOnes, Type::I32) => Some(table::POPCNT_32),
+            (CountOnes, Type::I64) => Some(table::POPCNT_64),
+            (LeadingZeros, Type::I32) => Some(table::LZCNT_32),
+            (LeadingZeros, Type::I64) => Some(table::LZCNT_64),
+            (TrailingZeros, Type::I32) => Some(table::TZCNT_32),
+            (TrailingZeros, Type::I64) => Some(table::TZCNT_64),
+            _ => None,
         }
     }
 

@@ -20,7 +20,7 @@ pub mod x86_64;
 use std::fmt;
 
 use crate::Type;
-use crate::target::{Extension, Isa, Reg};
+use crate::target::{Extension, Extensions, Isa, Reg};
 
 /// One entry of a table.
 pub struct Native {
@@ -181,6 +181,11 @@ impl Native {
         };
         let mut entries = shared.iter().chain(Self::table(isa)).copied();
         entries.find(|native| native.name == name)
+    }
+
+    /// Whether a function with these extensions may use it.
+    pub fn is_available(&self, extensions: Extensions) -> bool {
+        self.extension.is_none_or(|it| extensions.contains(it))
     }
 
     /// Whether it can be deleted when nothing uses its result.

@@ -2,6 +2,7 @@
 //! calls. The library itself may be built with us, and its `floor` must not call `floor`.
 
 use ir_core::ssa::{Math, Opcode};
+use ir_core::target::Extension;
 use ir_core::{Op, Type, ValueId};
 
 use super::{Body, floats};
@@ -56,9 +57,13 @@ impl Body<'_, '_> {
     /// Whether the current function may use this instruction on operands of type `ty`.
     pub(super) fn has_math(&self, math: Math, ty: Type) -> bool {
         let features = &self.context.target.features;
-        // The attributes were read without an error when the function was declared.
-        let has_extension = || self.has_extension_for(math).is_ok_and(|has_it| has_it);
-        features.has_math(math, ty) || (features.may_have_math(math, ty) && has_extension())
+        let extension = if math == Math::Fma {
+            Extension::Fma
+        } else {
+            Extension::Sse41
+        };
+        let has_extension = self.code.function.header.extensions.contains(extension);
+        features.has_math(math, ty) || (features.may_have_math(math, ty) && has_extension)
     }
 
     /// Computes a function without a call. Returns `None`, and adds no code, if it cannot.

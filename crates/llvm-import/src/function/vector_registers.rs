@@ -1,7 +1,7 @@
 //! The vector registers that a function's `"target-cpu"` and `"target-features"` give it, which
-//! change how it passes vectors, and the math instructions that come with them.
+//! change how it passes vectors.
 
-use ir_core::ssa::{LaneLayout, Math};
+use ir_core::ssa::LaneLayout;
 use ir_core::target::{Isa, VectorAbi};
 use ir_core::{SymbolId, Type};
 use rustc_hash::FxHashSet;
@@ -39,20 +39,6 @@ const AVX_512_CPUS: &[&str] = &[
     "graniterapids-d", "icelake-client", "icelake-server", "knl", "knm", "mic-avx512", "novalake",
     "rocketlake", "sapphirerapids", "skx", "skylake-avx512", "tigerlake", "x86-64-v4", "znver4",
     "znver5",
-];
-
-/// Those of `SSE_CPUS` that have SSE4.1.
-#[rustfmt::skip]
-const SSE_4_1_CPUS: &[&str] = &[
-    "atom-sse4-2", "atom-sse4-2-movbe", "core-2-duo-sse4-1", "core-aes-pclmulqdq", "core-i7-sse4-2",
-    "corei7", "goldmont", "goldmont-plus", "nehalem", "penryn", "silvermont", "slm", "tremont",
-    "westmere", "x86-64-v2",
-];
-/// Those of `AVX_CPUS` that lack FMA.
-#[rustfmt::skip]
-const CPUS_WITHOUT_FMA: &[&str] = &[
-    "bdver1", "btver2", "core-avx-i", "core-2nd-gen-avx", "core-3rd-gen-avx", "corei7-avx",
-    "ivybridge", "sandybridge",
 ];
 
 /// The features that imply AVX, besides those whose names begin with `avx`.
@@ -150,34 +136,6 @@ impl Body<'_, '_> {
             return Err(self.start.unsupported(what));
         }
         Ok(bits)
-    }
-
-    /// Whether the function has the extension of x86-64 that this instruction is in.
-    pub(super) fn has_extension_for(&self, math: Math) -> Result<bool> {
-        let cpu = self.setting("target-cpu")?.replace('_', "-");
-        let is_avx_cpu = register_bits_of_cpu(&cpu).is_some_and(|bits| bits >= AVX_BITS);
-        let mut has_rounding = is_avx_cpu || SSE_4_1_CPUS.contains(&cpu.as_str());
-        let mut has_fma = is_avx_cpu && !CPUS_WITHOUT_FMA.contains(&cpu.as_str());
-        for feature in self.setting("target-features")?.split(',') {
-            match feature {
-                "+sse4.1" | "+sse4.2" => has_rounding = true,
-                "-sse4.1" | "-ssse3" | "-sse3" => {
-                    has_rounding = false;
-                    has_fma = false;
-                }
-                "-fma" | "-avx" | "-sse4.2" => has_fma = false,
-                _ => {
-                    let implied_bits = apply_feature(BASELINE_REGISTER_BITS, feature);
-                    has_rounding |= implied_bits >= AVX_BITS;
-                    has_fma |= implied_bits >= AVX_512_BITS || feature == "+fma";
-                }
-            }
-        }
-        Ok(if math == Math::Fma {
-            has_fma
-        } else {
-            has_rounding
-        })
     }
 
     fn has_simd128(&self) -> Result<bool> {
