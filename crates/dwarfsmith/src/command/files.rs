@@ -97,6 +97,14 @@ pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
     result.map_err(|error| report::error(&format!("cannot write {}: {error}", path.display())))
 }
 
+/// Removes what an earlier run wrote, so that it cannot pass for the output of one that has failed.
+/// A link or a device stays.
+pub(super) fn remove_stale(path: &Path) {
+    if path != STANDARD_STREAM && path.symlink_metadata().is_ok_and(|it| it.is_file()) {
+        let _ = fs::remove_file(path);
+    }
+}
+
 enum Destination {
     StandardOutput,
     /// A device, a pipe or an open descriptor. A rename would replace its name, and not reach it.

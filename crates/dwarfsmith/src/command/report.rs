@@ -153,7 +153,7 @@ fn title(level: Level<'static>, message: &str) -> Group<'static> {
 }
 
 /// Replaces the characters that could control a terminal or reorder what it shows.
-fn sanitize(text: impl Iterator<Item = char>) -> String {
+pub(super) fn sanitize(text: impl Iterator<Item = char>) -> String {
     let replace = |c| {
         if is_unsafe(c) {
             char::REPLACEMENT_CHARACTER

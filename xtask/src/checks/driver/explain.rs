@@ -26,6 +26,13 @@ fn explains_source(project: &Project) -> Result {
     }
     let pasted = r#""$DS" explain answer.c answer half -- -O2 -MD -c -o out.o && ! ls out.*"#;
     project.succeeds(pasted, "rdi")?;
+    let side_files = r#""$DS" explain answer.c answer -S -Werror --coverage -ftime-trace"#;
+    project.succeeds(
+        &format!("{side_files} && echo answer.*"),
+        "answer.c answer.h\n",
+    )?;
+    let other_name = r#"cp answer.c answer.inc && "$DS" explain answer.inc answer -xc"#;
+    project.succeeds(other_name, "half")?;
     project.fails(r#""$DS" explain answer.c answer -flto"#, "`-flto`")?;
     project.fails(r#""$DS" explain answer.c answer -Dhalf=1"#, "answer.h:4:")?;
     let ir = "clang-22 -g -S -emit-llvm answer.c -o ir.c";

@@ -3,6 +3,7 @@
 
 mod assembly_text;
 mod explain;
+mod failures;
 mod for_debugging;
 mod messages;
 mod options;
@@ -33,6 +34,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
         trial(suite, "refusals", refuses_or_falls_back),
     ];
     trials.extend(for_debugging::tests(suite));
+    trials.extend(failures::tests(suite));
     trials.extend(options::tests(suite));
     trials.extend(messages::tests(suite));
     trials.extend(single_run::tests(suite));

@@ -40,7 +40,7 @@ fn reports_stack_usage(project: &Project) -> Result {
         project.succeeds("cat frames.su", &lines)?;
         project.fails("llvm-readelf-22 -S frames.o | grep -c debug_", "0")?;
         project.succeeds("grep growing frames.su", "\tdynamic")?;
-        if !messages.contains(&format!("frames.c:4: stack frame size ({size}) exceeds")) {
+        if !messages.contains(&format!("frames.c:4: warning: stack frame size ({size})")) {
             return Err(format!("expected a warning of {size} bytes:\n{messages}").into());
         }
     }
@@ -54,17 +54,19 @@ fn warns_of_large_frames(project: &Project) -> Result {
         ("-Werror", "error 1"),
         ("-Werror -w", "0"),
         ("-Wno-frame-larger-than", "0"),
+        ("-Wno-everything -Wframe-larger-than=999", "warning 0"),
         ("-Werror=frame-larger-than", "error 1"),
         ("-Wno-error=frame-larger-than -Werror", "warning 0"),
     ] {
         let compile = format!("{CC} -O2 -Wframe-larger-than=999 {options} -c frames.c 2> log");
-        let summary = "status=$?; echo \"<\"$(cut -d: -f1 log) $status\">\"";
+        let summary = "status=$?; echo \"<\"$(cut -d: -f3 log) $status\">\"";
         let summary = format!("{summary} | sed 's/< /</'");
-        let line = format!("rm -f frames.o; {compile}; {summary}");
+        let line = format!("touch frames.o; {compile}; {summary}");
         project.succeeds(&line, &format!("<{expected}>"))?;
         project.expect("ls frames.o", expected.ends_with('0'), "")?;
     }
-    Ok(())
+    let mangled = format!("{CC} -Wframe-larger-than=999 -xc++ -c frames.c");
+    project.succeeds(&mangled, "in 'large' [")
 }
 
 fn counts_calls(project: &Project) -> Result {

@@ -28,6 +28,11 @@ impl<'a> Argument<'a> {
         starts_with(self.word, prefix)
     }
 
+    /// Whether the command line ends before the option's value. A word that we add would become it.
+    pub(super) fn lacks_value(&self) -> bool {
+        takes_next_word(self.word) && self.value.is_none()
+    }
+
     pub(in crate::command) fn words(&self) -> impl Iterator<Item = &'a OsStr> + use<'a> {
         [self.word].into_iter().chain(self.value)
     }
@@ -37,12 +42,19 @@ pub(in crate::command) fn parse(words: &[OsString]) -> Vec<Argument<'_>> {
     let mut words = words.iter().map(OsString::as_os_str);
     let mut arguments = Vec::new();
     while let Some(word) = words.next() {
-        let mut options = TAKING_NEXT_WORD.split_ascii_whitespace();
-        let takes_value = options.any(|option| word == option);
-        let value = if takes_value { words.next() } else { None };
+        let value = if takes_next_word(word) {
+            words.next()
+        } else {
+            None
+        };
         arguments.push(Argument { word, value });
     }
     arguments
+}
+
+fn takes_next_word(word: &OsStr) -> bool {
+    let mut options = TAKING_NEXT_WORD.split_ascii_whitespace();
+    options.any(|option| word == option)
 }
 
 /// Whether a file's name says that it holds C or C++.

@@ -15,7 +15,7 @@ use ir_core::source::{Attr, AttrValue};
 use super::command_line::starts_with;
 use super::frames::{self, Frame};
 use super::jobs::Job;
-use super::process::{capture, exit_code, replay, run, temporary_folder};
+use super::process::{capture, exit_code, fail_with, replay, run, temporary_folder};
 use super::saved_temps::Chain;
 use super::source::{RereadableSource, temporary_error};
 use super::unoptimised::DebugLevel;
@@ -58,8 +58,13 @@ impl Attempt {
 
 struct Compiled {
     /// The files to write, with the job's own product last.
-    files: Vec<(PathBuf, Vec<u8>)>,
+    files: Vec<OutputFile>,
     frames: Vec<Frame>,
+}
+
+struct OutputFile {
+    path: PathBuf,
+    bytes: Vec<u8>,
 }
 
 /// One job, with the files that its commands need.
@@ -136,6 +141,15 @@ impl Compiler {
         chain: Option<&Chain>,
     ) -> Result<ExitCode, String> {
         files::refuse_overwriting(job.source(), product_of(job))?;
+        remove_product_if_failed(job, self.make_product(job, job_with_g, chain))
+    }
+
+    fn make_product(
+        &self,
+        job: &Job,
+        job_with_g: &Job,
+        chain: Option<&Chain>,
+    ) -> Result<ExitCode, String> {
         let unit = Unit::new(job)?;
         if let Some(chain) = chain
             && let Some(failure) = chain.save_front_end_files(&unit.source)?
@@ -219,8 +233,8 @@ impl Compiler {
         if frames::report_large(job, &compiled.frames) {
             return Ok(ExitCode::FAILURE);
         }
-        for (path, bytes) in &compiled.files {
-            files::write(path, bytes)?;
+        for file in &compiled.files {
+            files::write(&file.path, &file.bytes)?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -268,9 +282,15 @@ fn product_of(job: &Job) -> &Path {
     job.product().expect("only jobs with a product are ours")
 }
 
-fn fail_with(messages: &Output) -> Result<ExitCode, String> {
-    replay(messages)?;
-    Ok(exit_code(messages.status))
+/// Passes on how a job has ended. As in clang, a failure leaves no product, not even an old one.
+pub(super) fn remove_product_if_failed(
+    job: &Job,
+    result: Result<ExitCode, String>,
+) -> Result<ExitCode, String> {
+    if result != Ok(ExitCode::SUCCESS) {
+        files::remove_stale(product_of(job));
+    }
+    result
 }
 
 /// Parses a job's IR, and applies the options that the IR does not carry.
@@ -290,16 +310,20 @@ fn files_to_write(
     job: &Job,
     saved_assembly: Option<&Path>,
     object: Vec<u8>,
-) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
-    let product = product_of(job).to_owned();
+) -> Result<Vec<OutputFile>, Error> {
+    let file = |path: &Path, bytes| OutputFile {
+        path: path.to_owned(),
+        bytes,
+    };
+    let product = product_of(job);
     if job.makes_assembly() {
-        return Ok(vec![(product, assembly_text::of(&object)?)]);
+        return Ok(vec![file(product, assembly_text::of(&object)?)]);
     }
     let mut files = Vec::new();
     if let Some(path) = saved_assembly.filter(|_| job.has_assembly_text()) {
-        files.push((path.to_owned(), assembly_text::of(&object)?));
+        files.push(file(path, assembly_text::of(&object)?));
     }
-    files.push((product, object));
+    files.push(file(product, object));
     Ok(files)
 }
 

@@ -11,8 +11,12 @@ use crate::command::report;
 use crate::command::threads::Threads;
 use crate::{Error, Module, Options};
 
-/// The front end's options that name a file which it writes beside the object.
-const SIDE_FILE_OPTIONS: [&str; 2] = ["-dependency-file", "-serialize-diagnostic-file"];
+/// The front end's options that name a file to write, where the user may have chosen the name.
+const SIDE_FILE_OPTIONS: [&str; 3] = [
+    "-dependency-file",
+    "-opt-record-file",
+    "-serialize-diagnostic-file",
+];
 
 /// Runs the front end on a source file, and then `work` on the result. It writes no file.
 pub(in crate::command) fn with_module_of_source<T: Send>(
@@ -27,7 +31,9 @@ pub(in crate::command) fn with_module_of_source<T: Send>(
             "for a source file, give -Og in place of --optimise",
         ));
     }
-    flags.extend(["-c".into(), source.into()]);
+    flags.retain(|flag| flag != "-S");
+    flags.insert(0, "-c".into());
+    flags.push(source.into());
     let mut driver = Driver::new(Language::C, flags, threads)?;
     driver.compiler.is_strict = true;
     driver.compiler.options.keep_values |= options.keep_values;
@@ -35,15 +41,13 @@ pub(in crate::command) fn with_module_of_source<T: Send>(
     let compiler = &driver.compiler;
 
     let folder = temporary_folder()?;
-    let (listing, has_failed) = driver.list_jobs(folder.path(), &[OsStr::new("-g")])?;
-    let is_message = |line: &&String| line.contains(": error: ") || line.contains(": warning: ");
-    listing
-        .remarks
-        .iter()
-        .filter(is_message)
-        .for_each(report::show);
+    // The files that clang names after the object, such as coverage notes, then go with the folder.
+    let object = folder.path().join("unused.o");
+    let more_options = [OsStr::new("-g"), OsStr::new("-o"), object.as_os_str()];
+    let listing = driver.list_jobs(folder.path(), &more_options)?;
+    listing.messages().for_each(report::show);
     let failure = |why: &str| report::error(&format!("cannot explain {}: {why}", source.display()));
-    if has_failed {
+    if listing.has_failed {
         return Err(failure("clang refuses the arguments"));
     }
     if let Some(feature) = driver.find_unsupported(&listing.jobs) {

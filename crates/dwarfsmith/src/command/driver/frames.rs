@@ -5,10 +5,11 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use annotate_snippets::Level;
+use anstyle::{AnsiColor, Style};
 use ir_core::source::Attr;
 use ir_core::{Module, finished};
 
+use super::COLOUR;
 use super::jobs::Job;
 use crate::command::{files, report};
 use crate::pipeline::Described;
@@ -19,6 +20,8 @@ const USAGE_OPTION: &str = "-stack-usage-file";
 /// The stack frame of one function.
 pub(super) struct Frame {
     symbol: String,
+    /// The function's name in the source, or without debug information its symbol.
+    name: String,
     /// The function's file and line, or without debug information the job's source.
     place: String,
     size: u32,
@@ -36,14 +39,22 @@ pub(super) fn collect(job: &Job, described: &Described) -> Vec<Frame> {
         return Vec::new();
     }
     let module = &described.module;
-    let frame = |function: &finished::Function| Frame {
-        symbol: module.symbols[function.header.symbol].name.clone(),
-        place: place(module, function).unwrap_or_else(|| report::display_name(job.source())),
-        size: function.frame.stack_depth - module.target.call_pushes,
-        is_dynamic: function.frame.is_dynamic,
+    let frame = |function: &finished::Function| {
+        let symbol = &module.symbols[function.header.symbol].name;
+        Frame {
+            symbol: symbol.clone(),
+            name: source_name(module, function).unwrap_or(symbol).to_owned(),
+            place: place(module, function).unwrap_or_else(|| report::display_name(job.source())),
+            size: function.frame.stack_depth - module.target.call_pushes,
+            is_dynamic: function.frame.is_dynamic,
+        }
     };
     let functions = described.functions.iter();
     functions.map(|function| frame(&function.code)).collect()
+}
+
+fn source_name<'a>(module: &'a Module, function: &finished::Function) -> Option<&'a str> {
+    module.source.entities[function.header.entity?].text(Attr::Name)
 }
 
 fn place(module: &Module, function: &finished::Function) -> Option<String> {
@@ -82,19 +93,28 @@ pub(super) fn report_large(job: &Job, frames: &[Frame]) -> bool {
     let Some(limit) = limit(job) else {
         return false;
     };
-    let (level, options) = match severity(job) {
+    let severity = severity(job);
+    let (level, colour, options) = match severity {
         Severity::Ignored => return false,
-        Severity::Warning => (Level::WARNING, "-Wframe-larger-than"),
-        Severity::Error => (Level::ERROR, "-Werror,-Wframe-larger-than"),
+        Severity::Warning => ("warning", AnsiColor::Magenta, "-Wframe-larger-than"),
+        Severity::Error => ("error", AnsiColor::Red, "-Werror,-Wframe-larger-than"),
+    };
+    let style = if job.has(COLOUR) {
+        colour.on_default().bold()
+    } else {
+        Style::new()
     };
     let mut has_error = false;
     for frame in large(job, frames) {
-        let message = format!(
-            "{}: stack frame size ({}) exceeds limit ({limit}) in '{}' [{options}]",
-            frame.place, frame.size, frame.symbol
-        );
-        report::show(report::with_note(level.clone(), &message, None));
-        has_error |= level == Level::ERROR;
+        // The place comes first, as in clang's messages, because editors look for it there.
+        let place = report::sanitize(frame.place.chars());
+        let name = report::sanitize(frame.name.chars());
+        let size = frame.size;
+        let message = format!("stack frame size ({size}) exceeds limit ({limit}) in '{name}'");
+        report::show(format!(
+            "{place}: {style}{level}:{style:#} {message} [{options}]"
+        ));
+        has_error |= severity == Severity::Error;
     }
     has_error
 }
@@ -119,8 +139,9 @@ fn severity(job: &Job) -> Severity {
     let mut is_exempt = false;
     let options = job.front_end_options().iter();
     for option in options.filter_map(|word| word.to_str()) {
-        // The warning has two names, of which one ends with `=`.
-        match option.trim_end_matches('=') {
+        // The warning's name may be followed by `=`, and that by a limit.
+        let without_limit = option.trim_end_matches(|c: char| c.is_ascii_digit());
+        match without_limit.trim_end_matches('=') {
             "-Werror" => are_all_errors = true,
             "-Wno-error" => are_all_errors = false,
             "-Wno-frame-larger-than" | "-Wno-everything" => own = Severity::Ignored,

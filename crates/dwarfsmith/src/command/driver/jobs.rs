@@ -21,6 +21,8 @@ pub(super) struct Listing {
     pub(super) jobs: Vec<Job>,
     /// The other lines: the version, warnings and errors.
     pub(super) remarks: Vec<String>,
+    /// Whether clang has refused the arguments.
+    pub(super) has_failed: bool,
 }
 
 impl Listing {
@@ -40,8 +42,26 @@ impl Listing {
                 job_text.clear();
             }
         }
+        // Older clangs exit with success after an error, if they only list their jobs.
+        listing.has_failed = listing.remarks.iter().any(|line| is_message(line, "error"));
         listing
     }
+
+    /// The remarks that clang prints without `-v` too.
+    pub(super) fn messages(&self) -> impl Iterator<Item = &String> {
+        let levels = ["error", "warning", "note"];
+        let remarks = self.remarks.iter();
+        remarks.filter(move |line| levels.iter().any(|level| is_message(line, level)))
+    }
+}
+
+/// Whether a line of clang's driver is a message of this level, with or without colour.
+fn is_message(line: &str, level: &str) -> bool {
+    let Some((_program, message)) = line.split_once(": ") else {
+        return false;
+    };
+    let label = message.split_once(": ").unwrap_or_default().0;
+    label.ends_with(level)
 }
 
 /// One command that clang would run.

@@ -29,7 +29,7 @@ use std::process::{Command, ExitCode, Output, Stdio};
 use compile::Compiler;
 pub(super) use explain::with_module_of_source;
 use jobs::{Job, Listing};
-use process::{capture, exit_code, find_clang, run, temporary_folder};
+use process::{NESTING_VARIABLE, capture, exit_code, find_clang, run, temporary_folder};
 use saved_temps::Chain;
 use unoptimised::DebugLevel;
 
@@ -72,36 +72,42 @@ pub(super) fn drive(
     if let Some(code) = driver.try_single_run(folder)? {
         return Ok(code);
     }
-    let (Listing { jobs, remarks }, has_failed) = driver.list_jobs(folder, &[])?;
+    let listing = driver.list_jobs(folder, &[])?;
+    let jobs = &listing.jobs;
 
     // Clang reports its own errors, and does whatever involves no machine code.
     let writes_ir = driver.has("-S") && !jobs.iter().any(|job| job.has("-S"));
-    if has_failed || writes_ir || driver.has("-###") || !jobs.iter().any(Job::generates_code) {
+    if listing.has_failed
+        || writes_ir
+        || driver.has("-###")
+        || !jobs.iter().any(Job::generates_code)
+    {
         return driver.leave_all_to_clang(folder);
     }
-    if let Some(feature) = driver.find_unsupported(&jobs) {
+    if let Some(feature) = driver.find_unsupported(jobs) {
         let reason = format!("{feature} is not supported");
         driver.compiler.report_fallback(jobs[0].source(), &reason)?;
         return driver.leave_all_to_clang(folder);
     }
 
-    let is_verbose = driver.has("-v");
-    for line in &remarks {
-        if is_verbose || line.contains(": warning: ") {
-            report::show(line);
-        }
+    if driver.has("-v") {
+        listing.remarks.iter().for_each(report::show);
+    } else {
+        listing.messages().for_each(report::show);
     }
-    let jobs_with_g = driver.jobs_with_g(&jobs, folder)?;
-    let steps = jobs.iter().zip(&jobs_with_g).map(Step::new).collect();
+    let jobs_with_g = driver.jobs_with_g(jobs, folder)?;
+    let pairs = jobs.iter().zip(&jobs_with_g);
+    let steps: Vec<_> = pairs.map(|(job, with_g)| Step::new(job, with_g)).collect();
     if driver.save_temps.is_empty() {
-        return driver.run_steps(steps);
+        return Ok(driver.run_steps(&steps));
     }
     let options: Vec<_> = driver.save_temps.iter().map(OsString::as_os_str).collect();
-    let (split, has_failed) = driver.list_jobs(folder, &options)?;
-    if has_failed {
+    let split = driver.list_jobs(folder, &options)?;
+    if split.has_failed {
         return driver.leave_all_to_clang(folder);
     }
-    driver.run_steps(saved_temps::steps(steps, &split.jobs)?)
+    let steps = saved_temps::steps(steps, &split.jobs)?;
+    Ok(driver.run_steps(&steps))
 }
 
 /// A job to run.
@@ -114,7 +120,7 @@ struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn new((job, job_with_g): (&Job, &'a Job)) -> Self {
+    fn new(job: &Job, job_with_g: &'a Job) -> Self {
         Self {
             job: job.clone(),
             job_with_g,
@@ -171,25 +177,22 @@ impl Driver {
     /// The command that runs clang, without arguments.
     fn bare_command(&self) -> Command {
         let mut command = Command::new(&self.clang);
+        command.env(NESTING_VARIABLE, &self.clang);
         if self.language == Language::Cxx {
             command.arg("--driver-mode=g++");
         }
         command
     }
 
-    /// The command that runs clang on the user's arguments, and then on more options.
-    fn clang_command(&self, more_options: &[impl AsRef<OsStr>]) -> Command {
+    /// Has clang list its jobs without running them. `more_options` override the user's.
+    fn list_jobs(&self, folder: &Path, more_options: &[&OsStr]) -> Result<Listing, String> {
         let mut command = self.bare_command();
+        // This comes first, or an option that lacks its value would take it, and the jobs would run.
+        command.arg("-###");
         // Clang takes every word after `--` for a file's name.
         let option_count = self.arguments.iter().take_while(|it| *it != "--").count();
         let (options, files) = self.arguments.split_at(option_count);
         command.args(options).args(more_options).args(files);
-        command
-    }
-
-    /// Has clang list its jobs without running them, and says whether it has found an error.
-    fn list_jobs(&self, folder: &Path, more_options: &[&OsStr]) -> Result<(Listing, bool), String> {
-        let mut command = self.clang_command(&[more_options, &["-###".as_ref()]].concat());
         command.env("TMPDIR", folder);
         command.stdin(Stdio::null());
         let Output { status, stderr, .. } = capture(&mut command)?;
@@ -199,13 +202,13 @@ impl Driver {
             let message = format!("{} is not clang", self.clang.display());
             return Err(report::error(&message));
         }
-        let has_error = remarks.iter().any(|line| line.contains(": error: "));
+        listing.has_failed |= !status.success();
         if self.adds_colour {
             for job in &mut listing.jobs {
                 job.add_option(COLOUR);
             }
         }
-        Ok((listing, has_error || !status.success()))
+        Ok(listing)
     }
 
     /// The same jobs, with `-g` if `-Og` needs more debug information than they ask for. It keeps
@@ -216,7 +219,7 @@ impl Driver {
         if !jobs.iter().any(lacks_variables) {
             return Ok(jobs.to_vec());
         }
-        let (listing, _) = self.list_jobs(folder, &["-g".as_ref()])?;
+        let listing = self.list_jobs(folder, &["-g".as_ref()])?;
         if listing.jobs.len() < jobs.len() {
             return Err(report::error(
                 "clang does not take `-g` after these arguments, which `-Og` needs",
@@ -226,7 +229,8 @@ impl Driver {
     }
 
     fn leave_all_to_clang(&self, folder: &Path) -> Result<ExitCode, String> {
-        let mut command = self.clang_command(&self.save_temps);
+        let mut command = self.bare_command();
+        command.args(&self.save_temps).args(&self.arguments);
         // Clang does not remove its intermediate files when it is interrupted.
         run(command.env("TMPDIR", folder)).map(exit_code)
     }
@@ -250,30 +254,55 @@ impl Driver {
 
     /// Runs the steps in order. As in clang, one file's failure stops the link, but not the
     /// compilation of the other files.
-    fn run_steps(&self, steps: Vec<Step>) -> Result<ExitCode, String> {
+    fn run_steps(&self, steps: &[Step]) -> ExitCode {
         let mut last_failure = None;
+        let mut missing_files = Vec::new();
         for step in steps {
             let job = &step.job;
-            let is_ours = job.product().is_some();
-            if last_failure.is_some() && !is_ours {
+            let lacks_input = if job.is_clang() {
+                missing_files.contains(&job.source())
+            } else {
+                last_failure.is_some()
+            };
+            if lacks_input {
+                missing_files.extend(job.output());
                 continue;
             }
             // CMake learns where the libraries are from the commands that `-v` shows.
             if self.has("-v") {
                 report::show(job);
             }
-            let code = if is_ours {
+            let result = if job.product().is_some() {
                 let chain = step.chain.as_ref();
-                self.compiler.compile(job, step.job_with_g, chain)?
+                self.compiler.compile(job, step.job_with_g, chain)
             } else {
-                exit_code(run(&mut job.command())?)
+                run_unchanged(job)
             };
+            let code = result.unwrap_or_else(|message| {
+                report::show(message);
+                ExitCode::FAILURE
+            });
             if code != ExitCode::SUCCESS {
+                missing_files.extend(job.output());
                 last_failure = Some(code);
             }
         }
-        Ok(last_failure.unwrap_or(ExitCode::SUCCESS))
+        last_failure.unwrap_or(ExitCode::SUCCESS)
     }
+}
+
+/// Runs a job that is not ours. Like clang's driver, it names a tool that fails, which may itself
+/// have said nothing.
+fn run_unchanged(job: &Job) -> Result<ExitCode, String> {
+    let mut command = job.command();
+    let status = run(&mut command)?;
+    let has_said_why = job.is_clang() && status.code().is_some();
+    if !status.success() && !has_said_why {
+        let program = command.get_program().display();
+        let message = format!("{program} failed with {status} (use -v to see its arguments)");
+        report::show(report::error(&message));
+    }
+    Ok(exit_code(status))
 }
 
 /// Removes every occurrence of a flag, and returns whether there was one.

@@ -13,11 +13,20 @@ use crate::command::{files, report};
 /// The environment variable that names the clang to run.
 const CLANG_VARIABLE: &str = "DWARFSMITH_CLANG";
 
+/// Set for the clang that we start, so that a wrapper which leads back here cannot start it again.
+pub(super) const NESTING_VARIABLE: &str = "DWARFSMITH_STARTED_CLANG";
+
 /// The versions to look for as `clang-N`, which is the only name that Debian's packages install.
 const CLANG_VERSIONS: RangeInclusive<u32> = 14..=22;
 
 /// Finds the clang that the environment names, or else `clang`, or else the newest `clang-N`.
 pub(super) fn find_clang() -> Result<PathBuf, String> {
+    if let Some(wrapper) = env::var_os(NESTING_VARIABLE) {
+        let wrapper = wrapper.display();
+        let advice = format!("name the real clang in {CLANG_VARIABLE}");
+        let message = format!("{wrapper} leads back to dwarfsmith: {advice}");
+        return Err(report::error(&message));
+    }
     if let Some(path) = env::var_os(CLANG_VARIABLE) {
         return Ok(path.into());
     }
@@ -52,6 +61,19 @@ pub(in crate::command) fn capture(command: &mut Command) -> Result<Output, Strin
 pub(super) fn replay(output: &Output) -> Result<(), String> {
     let _ = io::stderr().write_all(&output.stderr);
     files::write(Path::new(STANDARD_STREAM), &output.stdout)
+}
+
+/// Passes on the messages and the exit code of a run of clang that has failed.
+pub(super) fn fail_with(output: &Output) -> Result<ExitCode, String> {
+    replay(output)?;
+    // After a signal such as `SIGKILL`, clang has said nothing.
+    if output.status.code().is_none() {
+        report::show(report::error(&format!(
+            "clang failed with {}",
+            output.status
+        )));
+    }
+    Ok(exit_code(output.status))
 }
 
 pub(in crate::command) fn temporary_folder() -> Result<Temporary, String> {

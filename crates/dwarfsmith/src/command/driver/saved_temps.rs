@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use super::Step;
 use super::command_line::starts_with;
 use super::jobs::Job;
-use super::process::{capture, exit_code, replay};
+use super::process::{capture, fail_with};
 use super::source::RereadableSource;
 use crate::command::report;
 
@@ -30,7 +30,7 @@ pub(super) fn steps<'a>(
     let mut steps = Vec::new();
     while let [first, rest @ ..] = jobs {
         let Some((chain, linked)) = Chain::at_start_of(jobs) else {
-            steps.push(Step::new((first, first)));
+            steps.push(Step::new(first, first));
             jobs = rest;
             continue;
         };
@@ -81,8 +81,7 @@ impl<'a> Chain<'a> {
         for job in self.front_end {
             let output = capture(&mut source.feed(job.command())?)?;
             if !output.status.success() {
-                replay(&output)?;
-                return Ok(Some(exit_code(output.status)));
+                return fail_with(&output).map(Some);
             }
         }
         Ok(None)

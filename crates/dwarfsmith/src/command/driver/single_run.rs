@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::command_line::{self, Argument, is_source, starts_with};
-use super::compile::FrontEnd;
+use super::compile::{FrontEnd, remove_product_if_failed};
 use super::jobs::{Job, Listing};
-use super::process::{capture, exit_code, replay};
+use super::process::{capture, fail_with};
 use super::source::temporary_error;
 use super::unoptimised::{DebugLevel, WITHOUT_LIFETIMES_AND_TYPES, WITHOUT_PASSES};
 use super::{COLOUR, Driver};
@@ -51,7 +51,10 @@ struct Plan<'a> {
 impl Driver {
     /// Compiles the one file of an ordinary command line, or returns `None` with nothing printed.
     pub(super) fn try_single_run(&self, folder: &Path) -> Result<Option<ExitCode>, String> {
-        let Some(plan) = Plan::new(&self.arguments).filter(|_| self.save_temps.is_empty()) else {
+        if !self.save_temps.is_empty() {
+            return Ok(None);
+        }
+        let Some(plan) = Plan::new(&self.arguments) else {
             return Ok(None);
         };
         files::refuse_overwriting(plan.source, &plan.object)?;
@@ -77,8 +80,7 @@ impl Driver {
             return Ok(None);
         };
         if !messages.status.success() {
-            replay(&messages)?;
-            return Ok(Some(exit_code(messages.status)));
+            return remove_product_if_failed(&job, fail_with(&messages)).map(Some);
         }
         let ir = fs::read(&ir_file).map_err(temporary_error)?;
         if plan.is_for_debugging && job.needs_lowering(&ir) {
@@ -92,10 +94,8 @@ impl Driver {
             return Ok(None);
         }
         let fall_back = || self.leave_all_to_clang(folder);
-        let code = self
-            .compiler
-            .conclude(&job, attempt, &front_end, fall_back)?;
-        Ok(Some(code))
+        let result = self.compiler.conclude(&job, attempt, &front_end, fall_back);
+        remove_product_if_failed(&job, result).map(Some)
     }
 }
 
@@ -201,5 +201,6 @@ fn is_unusual(argument: &Argument) -> bool {
     let mut prefixes = UNUSUAL_PREFIXES.split_ascii_whitespace();
     prefixes.any(|prefix| argument.starts_with(prefix))
         || UNUSUAL_WORDS.iter().any(|word| argument.word == *word)
+        || argument.lacks_value()
         || argument.words().any(|word| starts_with(word, "@"))
 }

@@ -22,7 +22,8 @@ pub(in crate::command) fn take_source_flags(words: &mut Vec<OsString>) -> Option
     let end = rest.iter().take_while(|word| *word != "--").count();
     let arguments = command_line::parse(&rest[..end]);
     let input = arguments.iter().find(|it| !it.starts_with("-"))?;
-    if !holds_source(Path::new(input.word)) {
+    let names_language = arguments.iter().any(|it| it.starts_with("-x"));
+    if !names_language && !holds_source(Path::new(input.word)) {
         return None;
     }
     let (ours, clangs): (Vec<_>, Vec<_>) = arguments.into_iter().partition(is_ours);
