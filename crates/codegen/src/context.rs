@@ -1,5 +1,6 @@
 //! The read-only inputs that all functions of a module share during code generation.
 
+use ir_core::assembly::{Piece, PieceId};
 use ir_core::source::{Position, PositionId};
 use ir_core::target::Target;
 use ir_core::{Module, PrimaryMap, Symbol, SymbolId};
@@ -13,6 +14,7 @@ pub(crate) struct Context<'a> {
     pub(crate) target: &'a Target,
     pub(crate) symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub(crate) positions: &'a PrimaryMap<PositionId, Position>,
+    pub(crate) pieces: &'a PrimaryMap<PieceId, Piece>,
     pub(crate) runtime: &'a Runtime,
     pub(crate) machine: &'static dyn Legality,
 }
@@ -27,6 +29,7 @@ impl<'a> Context<'a> {
             target: &module.target,
             symbols: &module.symbols,
             positions: &module.source.positions,
+            pieces: &module.assembly.pieces,
             runtime,
             machine,
         }

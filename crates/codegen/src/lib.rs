@@ -20,6 +20,7 @@ mod check_conventions;
 mod context;
 mod declare;
 mod direct_functions;
+pub mod inline_assembly;
 mod legalise;
 mod legality;
 mod machine;
@@ -155,6 +156,7 @@ impl<'a> Backend<'a> {
             target: self.context.target,
             symbols: self.context.symbols,
             positions: self.context.positions,
+            pieces: self.context.pieces,
             machine: self.machine,
         }
     }

@@ -10,6 +10,7 @@
 //! - A branch or a select may test the lowest bit of a register, as `Op::And` with the immediate 1.
 
 use ir_core::allocated::{Address, Opcode, Operand};
+use ir_core::assembly::{Piece, PieceId};
 use ir_core::source::{Position, PositionId};
 use ir_core::target::{Reg, RegSet, Target};
 use ir_core::{Op, PrimaryMap, Symbol, SymbolId, Type};
@@ -71,6 +72,7 @@ pub(crate) struct MachineContext<'a> {
     pub(crate) target: &'a Target,
     pub(crate) symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub(crate) positions: &'a PrimaryMap<PositionId, Position>,
+    pub(crate) pieces: &'a PrimaryMap<PieceId, Piece>,
     pub(crate) machine: &'static dyn Machine,
 }
 

@@ -16,8 +16,10 @@ mod instruction;
 mod listing;
 mod machine;
 mod outline;
+mod split;
 mod supply;
 mod x86_64;
 
 pub use check::{check_effects, check_ranges};
+pub use split::{instruction_align, split_instructions};
 pub use supply::supply_effects;

@@ -142,7 +142,11 @@ impl<'a> Reader<'a> {
             fault: Some(fault),
             ..Instruction::new(offset..end)
         };
+        // Inline assembly answers for itself, as long as it keeps to its constraints.
+        let mut effects = self.outline.effects(step).iter();
+        let is_assembly = effects.any(|effect| matches!(effect, Effect::Assembly(_)));
         let mut instruction = match self.machine.decode(&function.code.bytes, offset) {
+            _ if is_assembly => faulty(Fault::Unknown),
             Some(instruction) if instruction.code.end <= end => instruction,
             Some(_) => faulty(Fault::Cut),
             None => faulty(Fault::Unknown),

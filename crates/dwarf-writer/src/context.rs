@@ -35,7 +35,7 @@ impl Context<'_> {
         }
         match self.layout.definition(id) {
             Definition::Placed { site, .. } => self.layout.is_in_memory(site),
-            Definition::Common { .. } => true,
+            Definition::Common { .. } | Definition::Absolute(_) => true,
             // For a symbol that turns out to be in another library, the linker puts zero.
             Definition::Imported => {
                 symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak

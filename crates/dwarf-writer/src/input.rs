@@ -39,13 +39,13 @@ impl Function {
     }
 }
 
-/// Drops every effect but those that line rows and exception tables still need.
+/// Drops every effect but those that line rows, exception tables and assembly still need.
 fn keep_calls_and_statements(code: &mut finished::Function) {
     let mut kept = Vec::new();
     for step in &mut code.steps {
         let start = kept.len() as u32;
         for effect in &code.effects[step.effects.start as usize..step.effects.end as usize] {
-            if let Effect::Call(_) | Effect::Statement = effect {
+            if let Effect::Call(_) | Effect::Statement | Effect::Assembly(_) = effect {
                 kept.push(effect.clone());
             }
         }

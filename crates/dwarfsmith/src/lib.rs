@@ -31,6 +31,8 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "ssa")]
+mod assembler;
 mod build;
 #[cfg(feature = "command")]
 #[doc(hidden)]

@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 #[cfg(feature = "ssa")]
+use crate::assembler::Assembler;
+#[cfg(feature = "ssa")]
 use crate::marked_calls::MarkedCalls;
 use crate::timings::Timings;
 
@@ -61,6 +63,8 @@ pub struct Options {
     /// of that pool's threads. No thread is started then, unless entries nest more than 64 deep and
     /// so need a larger stack. The result is always the same.
     pub threads: NonZeroUsize,
+    #[cfg(feature = "ssa")]
+    pub(crate) assembler: Option<Assembler>,
     /// Collects the time of each stage. Only the command sets this.
     pub(crate) timings: Option<Timings>,
     /// Collects the calls that ask for a warning or an error. Only the command sets this.
@@ -84,6 +88,8 @@ impl Default for Options {
             prefix_map: Vec::new(),
             verify: false,
             threads: NonZeroUsize::MIN,
+            #[cfg(feature = "ssa")]
+            assembler: None,
             timings: None,
             #[cfg(feature = "ssa")]
             marked_calls: None,

@@ -81,6 +81,11 @@ impl Module {
 
     /// Fails if any function is SSA code, since the caller would have no way to get its bytes.
     pub(crate) fn require_own_code(&self) -> Result<(), Error> {
+        if !self.inner.assembly.pieces.is_empty() {
+            let message =
+                "the module has assembly, whose bytes only `write_object` and `load` give";
+            return Err(Error::new(ErrorKind::Output, message));
+        }
         let is_ssa = |function: &&Function| matches!(function, Function::Ssa(_));
         let Some(function) = self.inner.functions.iter().find(is_ssa) else {
             return Ok(());

@@ -78,6 +78,7 @@ impl Usage {
                     makes_calls = true;
                     written = written | target.clobbered_by(convention);
                 }
+                Opcode::Simple(Simple::CallingAssembly) => makes_calls = true,
                 _ => {}
             }
             for operand in function.operands(inst) {

@@ -117,7 +117,7 @@ fn needs_frame(function: &Function, inst: &Inst, frame_registers: RegSet) -> boo
     }
     match inst.opcode {
         Opcode::Simple(Entry) => false,
-        Opcode::Call { .. } => true,
+        Opcode::Call { .. } | Opcode::Simple(Simple::CallingAssembly) => true,
         Opcode::Simple(Allocate | SaveStack | RestoreStack | FrameAddress | ReturnAddress) => true,
         _ => {
             let mut operands = function.operands(inst).iter();

@@ -176,6 +176,10 @@ keywords! {
         Trap = "trap",
         Breakpoint = "breakpoint",
         Nop = "nop",
+        /// A statement of inline assembly. Its one immediate is the number of its piece.
+        Assembly = "assembly",
+        /// The same, for one that needs the frame of a function that makes calls.
+        CallingAssembly = "calling_assembly",
         /// Takes no bytes, unless the statement that begins here would have no instruction.
         Statement = "statement",
         Pause = "pause",

@@ -7,6 +7,7 @@
 mod macros;
 
 pub mod allocated;
+pub mod assembly;
 mod binding;
 mod error;
 mod exceptions;

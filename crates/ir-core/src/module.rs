@@ -1,5 +1,6 @@
 //! One translation unit: its symbols, data and functions.
 
+use crate::assembly::Assembly;
 use crate::source::{EntityId, Source};
 use crate::target::{ConventionId, Extensions, Target};
 use crate::types::comma_separated;
@@ -379,6 +380,7 @@ pub struct Module {
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     pub data: Vec<Data>,
     pub functions: Vec<Function>,
+    pub assembly: Assembly,
     pub source: Source,
 }
 
@@ -391,6 +393,7 @@ impl Module {
             symbols: PrimaryMap::new(),
             data: Vec::new(),
             functions: Vec::new(),
+            assembly: Assembly::default(),
             source: Source::default(),
         }
     }

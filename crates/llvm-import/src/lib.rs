@@ -8,6 +8,7 @@
 //!
 //! Invariant: the module, or the error, is the same at any thread count.
 
+mod assembly;
 mod associated;
 mod attributes;
 mod comdats;
@@ -134,8 +135,10 @@ pub fn import(text: &str) -> Result<Module> {
         symbols: symbols.table,
         data: variables.into_iter().map(|it| it.data).collect(),
         functions,
+        assembly: Default::default(),
         source,
     };
+    assembly::add_pieces(&outline, &mut module)?;
     reserved::apply_lists(&mut module);
     command_lines::record(&mut module, &command_lines);
     Ok(module)

@@ -96,7 +96,7 @@ impl<'a> Object<'a> {
 
     /// Adds a section that describes the code. It changes no offset of the layout.
     pub fn add_section(&mut self, section: Section) {
-        self.layout.sections.push(section);
+        self.layout.add_section(section);
     }
 
     /// Gives the source lines of each function, in order, to the container's assembler. Only a

@@ -166,7 +166,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
                 self.actions.push(Action::Bind(binding));
             }
             Effect::Label(label) => self.actions.push(Action::Label(label)),
-            Effect::Call(_) | Effect::Frame(_) | Effect::Statement => {}
+            Effect::Call(_) | Effect::Frame(_) | Effect::Statement | Effect::Assembly(_) => {}
         }
     }
 

@@ -5,6 +5,7 @@
 //! and any address, and uses as few instructions as it can. Selection could not make that choice,
 //! because it runs before the frame is laid out.
 
+mod assembly;
 mod atomics;
 mod conditions;
 mod control;

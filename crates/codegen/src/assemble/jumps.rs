@@ -37,6 +37,8 @@ pub(super) enum GapKind {
     Jump(Jump, BlockId),
     /// No-ops that align the loop header that follows.
     Padding,
+    /// No-ops up to the next multiple of this many bytes.
+    Alignment(u32),
 }
 
 /// For each block, by index, the block that a jump to it lands on.

@@ -10,6 +10,7 @@ mod assembler;
 mod effects;
 mod encoder;
 mod folded_loads;
+mod inline_assembly;
 mod jumps;
 mod marks;
 mod pool;
@@ -68,12 +69,12 @@ pub(crate) fn assemble<E: Encoder>(
     function
 }
 
-fn assemble_block(
+fn assemble_block<E: Encoder>(
     source: &allocated::Function,
     id: BlockId,
     mut mark: Option<Simple>,
     targets: &JumpTargets,
-    encoder: &mut impl Encoder,
+    encoder: &mut E,
     assembler: &mut Assembler,
 ) {
     let block = &source.blocks[id];
@@ -90,7 +91,7 @@ fn assemble_block(
         // A call cannot begin a statement, because the bindings before it have to hold while it runs.
         if matches!(
             inst.opcode,
-            Opcode::Simple(Simple::Statement) | Opcode::Call { .. }
+            Opcode::Simple(Simple::Statement | Simple::CallingAssembly) | Opcode::Call { .. }
         ) {
             assembler.begin_statement_at_nop(encoder);
         }
@@ -102,6 +103,8 @@ fn assemble_block(
             if !targets.is_bypassed(id) {
                 assembler.jump_to(assembler.successors[0]);
             }
+        } else if let Opcode::Simple(Simple::Assembly | Simple::CallingAssembly) = inst.opcode {
+            assembler.inline_assembly::<E>(inst, operands);
         } else if takes_bytes(source, inst) {
             assembler.expect_clobbers(operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, assembler);

@@ -54,9 +54,11 @@ impl Layout {
     /// Lays out the code with the current sizes of the jumps, and sizes the padding to match.
     fn update<E: Encoder>(&mut self, function: &Function, gaps: &mut [Gap]) {
         for (index, gap) in gaps.iter_mut().enumerate() {
-            if let GapKind::Padding = gap.kind {
-                let offset = self.gap_start(function, index, gap);
-                gap.size = E::LOOP_ALIGNMENT.padding_at(offset);
+            let offset = self.gap_start(function, index, gap);
+            match gap.kind {
+                GapKind::Padding => gap.size = E::LOOP_ALIGNMENT.padding_at(offset),
+                GapKind::Alignment(bytes) => gap.size = offset.wrapping_neg() % bytes,
+                GapKind::Jump(..) => {}
             }
             self.shifts[index + 1] = self.shifts[index] + gap.size;
         }
@@ -105,7 +107,7 @@ fn insert_bytes<E: Encoder>(function: &mut Function, layout: &Layout, gaps: &[Ga
                 let start = layout.gap_start(function, index, gap);
                 E::encode_jump(jump, layout.distance(start, target), gap.size, &mut bytes);
             }
-            GapKind::Padding => E::encode_padding(gap.size, &mut bytes),
+            GapKind::Padding | GapKind::Alignment(_) => E::encode_padding(gap.size, &mut bytes),
         }
     }
     bytes.extend_from_slice(&old[copied..]);

@@ -44,6 +44,7 @@ pub(crate) use wide::limb_types;
 pub(crate) use wide_vectors::pass_with_avx;
 
 use crate::context::Context;
+use crate::inline_assembly;
 
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
     let size_limit = SizeLimit::of(function);
@@ -68,6 +69,9 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     // The prologue stores these registers relative to the frame pointer.
     let convention = &context.target.conventions[function.header.convention];
     function.header.wants_frame_pointer |= !convention.spilled_on_entry.is_empty();
+    if !context.pieces.is_empty() {
+        inline_assembly::check_frame_pointer(function, context.target)?;
+    }
     Ok(recipes)
 }
 
@@ -96,6 +100,7 @@ fn expand_instructions(
             | Opcode::Math(_)
             | Opcode::Native(_)
             | Opcode::Call(_)
+            | Opcode::Assembly(_)
             | Opcode::Keep
             | Opcode::Bind(_)
             | Opcode::Label(_) => builder.append(inst),

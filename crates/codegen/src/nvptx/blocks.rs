@@ -121,6 +121,7 @@ impl Writer<'_> {
             Opcode::Call(ref call) => self.call(call, results, args)?,
             Opcode::Intrinsic(intrinsic) => self.intrinsic(intrinsic, results, args)?,
             Opcode::Native(_) => unreachable!("PTX has no table of native instructions"),
+            Opcode::Assembly(_) => unreachable!("the verifier refuses inline assembly"),
             Opcode::Keep => self.keep(args[0]),
             Opcode::Bind(binding) => self.empty_step(Effect::Bind(binding)),
             Opcode::Label(label) => self.empty_step(Effect::Label(label)),

@@ -10,7 +10,7 @@ mod rewrite;
 use std::cell::RefCell;
 
 use input::Input;
-use ir_core::allocated::{self, Opcode};
+use ir_core::allocated::{self, Opcode, Simple};
 use ir_core::target::RegSet;
 use ir_core::{Header, Type, ssa};
 use regalloc2::{Function as _, MachineEnv, Output, PRegSet};
@@ -50,7 +50,10 @@ pub(crate) fn allocate(
 /// Whether the function makes any call other than a tail call.
 fn makes_calls(selected: &Selected) -> bool {
     let is_call = |selected: &SelectedInst| {
-        matches!(selected.inst.opcode, Opcode::Call { is_tail: false, .. })
+        matches!(
+            selected.inst.opcode,
+            Opcode::Call { is_tail: false, .. } | Opcode::Simple(Simple::CallingAssembly)
+        )
     };
     selected.insts.iter().any(is_call)
 }

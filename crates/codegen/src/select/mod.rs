@@ -10,6 +10,7 @@
 
 mod addresses;
 mod arithmetic;
+mod assembly;
 mod calls;
 mod conditions;
 mod entry;
@@ -150,6 +151,7 @@ impl Selector<'_> {
             (&Ssa::Math(math), &[result], args) => self.math(math, result, args),
             (&Ssa::Native(native), ..) => self.native(native, inst),
             (Ssa::Call(_), ..) => self.call(inst, false),
+            (Ssa::Assembly(statement), ..) => self.assembly(statement, inst),
             (Ssa::Intrinsic(Intrinsic::ThreadOffset), ..) => self.thread_offset(inst),
             (Ssa::Intrinsic(Intrinsic::X87), _, &[number, address]) => self.x87(number, address),
             (Ssa::Intrinsic(Intrinsic::Conceal), &[result], &[value]) => {

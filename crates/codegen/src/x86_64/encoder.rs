@@ -16,6 +16,9 @@ const OPERAND_SIZE_PREFIX: u8 = 0x66;
 const NEAR_JMP_SIZE: u32 = 5;
 const NEAR_JCC_SIZE: u32 = 6;
 
+/// Some processors are slow to decode an instruction with more prefixes than this takes.
+const MAX_NOP_SIZE: u32 = 10;
+
 pub(crate) struct Encoder(State);
 
 impl assemble::Encoder for Encoder {
@@ -72,8 +75,12 @@ impl assemble::Encoder for Encoder {
         bytes.extend((displacement as i32).to_le_bytes());
     }
 
-    /// Pads with a single instruction: the longest `nop` that fits, stretched by prefixes.
-    fn encode_padding(size: u32, bytes: &mut Vec<u8>) {
+    /// Pads with few instructions: each is the longest `nop` that fits, stretched by prefixes.
+    fn encode_padding(mut size: u32, bytes: &mut Vec<u8>) {
+        while size > MAX_NOP_SIZE {
+            Self::encode_padding(MAX_NOP_SIZE, bytes);
+            size -= MAX_NOP_SIZE;
+        }
         let nop: &[u8] = match size {
             0 => &[],
             1..=2 => &[0x90],

@@ -3,6 +3,7 @@
 //! This file says which operations and operand forms the machine has. Invariant: the encoder
 //! accepts every instruction that these answers let selection make.
 
+mod assembly;
 mod atomics;
 mod avx;
 mod conditions;

@@ -74,6 +74,11 @@ pub(super) struct Explain {
     #[arg(long)]
     pub(super) json: bool,
 
+    /// Assemble inline and module-level assembly with this clang, llvm-mc or GNU as [default: clang,
+    /// or else as]
+    #[arg(long, value_name = "PROGRAM")]
+    pub(super) assembler: Option<PathBuf>,
+
     /// Explain the code that --optimise makes
     #[arg(long)]
     optimise: bool,
@@ -140,6 +145,11 @@ pub(super) struct Compile {
     /// Write NEW for OLD at the start of source paths. Of several that match, the last is used
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_prefix_pair)]
     prefix_map: Vec<(String, String)>,
+
+    /// Assemble inline and module-level assembly with this clang, llvm-mc or GNU as [default: clang,
+    /// or else as]
+    #[arg(long, value_name = "PROGRAM")]
+    pub(super) assembler: Option<PathBuf>,
 
     /// Stop after a pass and write .dsir text, by default to standard output
     #[arg(long, value_name = "PASS", value_parser = pass_parser())]
@@ -209,6 +219,7 @@ impl Compile {
             verify: self.verify,
             // The command has started its own pool.
             threads: NonZeroUsize::MIN,
+            assembler: None,
             timings: self.timings.then(Timings::default),
             marked_calls: None,
         }

@@ -5,6 +5,7 @@
 
 mod allocator;
 mod arguments;
+mod assembler;
 #[cfg(unix)]
 mod cargo;
 mod cleanup;
@@ -28,6 +29,7 @@ use std::time::{Duration, Instant};
 pub use allocator::Allocator;
 use annotate_snippets::Level;
 use arguments::{Arguments, Compile, Explain, Subcommand};
+use assembler::Assembler;
 use clap::Parser;
 use driver::Language;
 use explain::Extent;
@@ -90,7 +92,8 @@ fn run(
 fn compile(arguments: &Compile, threads: &Threads) -> Result<(), String> {
     let start = Instant::now();
     let marked_calls = MarkedCalls::default();
-    let mut options = arguments.options();
+    let assembler = Assembler::named(arguments.assembler.as_deref());
+    let mut options = assembler.added_to(arguments.options());
     options.marked_calls = Some(marked_calls.clone());
     let input = arguments.input.as_path();
     let output = arguments.output();
@@ -171,7 +174,11 @@ fn explain(
     threads: Threads,
 ) -> Result<(), String> {
     let (function, variables) = (&arguments.function, &arguments.variables);
-    let options = arguments.options();
+    let mut options = arguments.options();
+    // A source file gets its own clang as the assembler, unless another is named.
+    if source_flags.is_none() || arguments.assembler.is_some() {
+        options = Assembler::named(arguments.assembler.as_deref()).added_to(options);
+    }
     let explanation = if let Some(flags) = source_flags {
         let work = |module, options: &_| {
             explain::explain(module, Extent::Module, function, variables, options)

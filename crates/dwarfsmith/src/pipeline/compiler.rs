@@ -61,6 +61,10 @@ pub(super) fn for_each_function<T: Send>(
     let runtime = codegen::Runtime::declare(module);
     #[cfg(feature = "ssa")]
     let tail_calls = call_site::TailCalls::foreseen(module);
+    #[cfg(feature = "ssa")]
+    if matches!(last, Pass::Allocate | Pass::Frame | Pass::Encode) {
+        super::assembly::assemble(module, options)?;
+    }
     let functions = std::mem::take(&mut module.functions);
     let compiler = Compiler {
         module,
@@ -87,6 +91,7 @@ fn prepare(module: &mut Module, options: &Options, last: Pass) -> Result<(), Err
     stopwatch.lap("check");
     #[cfg(feature = "ssa")]
     if last != Pass::Import {
+        super::assembly::keep_mentioned_functions(module);
         super::optimise::optimise(module, options)?;
     }
     paths::replace_prefixes(module, &options.prefix_map);

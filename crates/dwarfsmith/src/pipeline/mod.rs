@@ -7,6 +7,8 @@
 //! Invariant: the result, and which error is reported, do not depend on the number of threads.
 
 mod analyse;
+#[cfg(feature = "ssa")]
+mod assembly;
 mod compiler;
 #[cfg(feature = "ssa")]
 mod generate;
@@ -82,6 +84,8 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
         options,
     };
     let functions = analyser.complete(analysed);
+    #[cfg(feature = "ssa")]
+    codegen::inline_assembly::link(&mut module).map_err(Error::of(ErrorKind::Output))?;
     Ok(Described {
         dwarf_version: dwarf_version(&module, options),
         module,

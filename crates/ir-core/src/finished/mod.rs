@@ -19,6 +19,7 @@ use smallvec::SmallVec;
 pub use verify::verify;
 pub use wasm_locals::wasm_locals;
 
+use crate::assembly::PieceId;
 use crate::graph::Cfg;
 use crate::source::PositionId;
 use crate::target::{Reg, RegSet};
@@ -127,6 +128,9 @@ pub enum Effect {
     /// A statement begins with this step, which has bytes and a position. In a function with such
     /// steps, a debugger stops at no others.
     Statement,
+    /// The step is part of a statement of inline assembly, whose first step takes this piece's
+    /// labels and relocations. Its other effects are trusted, and not compared with its bytes.
+    Assembly(PieceId),
 }
 
 /// What a call calls.

@@ -222,7 +222,7 @@ impl Checker<'_> {
                     !step.code.is_empty() && step.position.is_some(),
                     "a statement must begin at a step with bytes and a position"
                 ),
-                Effect::Store | Effect::Label(_) => {}
+                Effect::Store | Effect::Label(_) | Effect::Assembly(_) => {}
             }
         }
         Ok(())

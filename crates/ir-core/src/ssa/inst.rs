@@ -6,6 +6,7 @@
 use smallvec::SmallVec;
 
 use super::{Access, Atomic, Call, Gpu, Math, Order, Space, TailCall};
+use crate::assembly::Statement;
 use crate::native::Native;
 use crate::source::PositionId;
 use crate::{Binding, HandlerId, Instance, Origin, ValueId, Values};
@@ -95,6 +96,7 @@ pub enum Opcode {
     Store(Access),
     /// Takes the callee's address and then the arguments.
     Call(Box<Call>),
+    Assembly(Box<Statement>),
     Intrinsic(Intrinsic),
     Atomic(Atomic, Access),
     /// Converts an address from the first space to the second. One of the two is generic.

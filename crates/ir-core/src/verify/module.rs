@@ -28,6 +28,12 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
     check_text(&module.name)?;
     module.claims.check(target)?;
     check_source(&module.source)?;
+    if let Some(piece) = module.assembly.pieces.values().next()
+        && crate::assembly::isa_of(target).is_none()
+    {
+        let message = "module-level assembly is not supported on this target";
+        return Err(piece.origin.error(message));
+    }
 
     let mut checker = Checker {
         module,
@@ -316,6 +322,12 @@ impl<'a> Checker<'a> {
             Effect::Label(label) => self.check_instance(*label, &[Tag::Label]),
             Effect::Call(call) if let Callee::Symbol(symbol) = call.callee => {
                 self.symbol(symbol).map(drop)
+            }
+            &Effect::Assembly(id) => {
+                let piece = self.module.assembly.pieces.get(id);
+                let is_statement = piece.is_some_and(|piece| piece.function.is_some());
+                require!(is_statement, "{id} is no statement of inline assembly");
+                Ok(())
             }
             _ => Ok(()),
         }

@@ -121,6 +121,7 @@ impl Parser<'_> {
             }
             "store" => Effect::Store,
             "statement" => Effect::Statement,
+            "assembly" => Effect::Assembly(self.piece()?),
             "call" => Effect::Call(Box::new(self.call_effect()?)),
             "bind" => Effect::Bind(self.binding()?),
             "label" => Effect::Label(self.instance()?),
@@ -322,6 +323,7 @@ impl BodyPrinter<'_, '_> {
             Effect::Name { place, value } => format!("name {}", self.placement(place, value)),
             Effect::Store => "store".into(),
             Effect::Statement => "statement".into(),
+            Effect::Assembly(piece) => format!("assembly {piece}"),
             Effect::Call(ref call) => self.call_effect(call),
             Effect::Frame(effect) => self.frame_effect(effect),
             Effect::Bind(ref binding) => self.binding(binding),

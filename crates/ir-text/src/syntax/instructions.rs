@@ -46,6 +46,7 @@ impl Parser<'_> {
         };
         let opcode = match keyword {
             "call" => return self.call(args),
+            "asm" => return self.assembly_statement(args),
             "bind" => return self.binding().map(Opcode::Bind),
             "label" => return self.instance().map(Opcode::Label),
             "load" => Opcode::Load(self.access()),
@@ -139,6 +140,9 @@ impl BodyPrinter<'_, '_> {
         let results = wrap("", self.definitions(inst.results()), " = ");
         let opcode = match &inst.opcode {
             Opcode::Call(call) => return results + &self.call(call, inst.args()),
+            Opcode::Assembly(statement) => {
+                return results + &self.assembly_statement(statement, inst.args());
+            }
             Opcode::Bind(binding) => return self.binding(binding),
             Opcode::Label(label) => return self.label(*label),
             Opcode::Compute => unreachable!("a computation is printed from its recipe"),

@@ -4,6 +4,7 @@
 //! the parser first declares every name, and then reads the items in several passes.
 
 mod allocated;
+mod assembly;
 mod bindings;
 mod blocks;
 mod body;
@@ -138,6 +139,7 @@ impl Parser<'_> {
             "global" => self.global()?,
             "declare" => self.declaration()?,
             "data" => self.data()?,
+            "assembly" => self.piece_definition(start)?,
             "wasm_global" => self.wasm_global()?,
             "function" => {
                 let header = self.begin_function(start)?;
@@ -172,6 +174,7 @@ pub(crate) fn print_module(module: &Module) -> String {
     // them finds the symbols and inline sites that need declaring.
     let globals = printer.capture(Printer::globals);
     let data = printer.capture(Printer::all_data);
+    let pieces = printer.capture(Printer::pieces);
     let mut functions = Vec::new();
     for function in &module.functions {
         functions.push(printer.capture(|printer| printer.function(function)));
@@ -180,7 +183,7 @@ pub(crate) fn print_module(module: &Module) -> String {
     let source = printer.capture(Printer::source);
     let declarations = printer.capture(Printer::declarations);
 
-    let mut paragraphs = vec![preamble, source + &globals, declarations, data];
+    let mut paragraphs = vec![preamble, source + &globals, declarations, data, pieces];
     paragraphs.extend(functions);
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n")

@@ -1,8 +1,10 @@
-//! Inline assembly that does nothing, which programs use to hide values from the optimiser.
+//! Inline assembly that does nothing, which programs use to hide values from the optimiser. It
+//! needs no assembler.
 //!
 //! Each input is computed, and no memory access moves across the statement. An output that is tied
 //! to an input is that same value, which is therefore not hidden from our own optimiser.
 
+use ir_core::assembly::isa_of;
 use ir_core::ssa::{Access, Intrinsic, Opcode, Threads};
 use ir_core::{Error, Type, ValueId};
 
@@ -46,10 +48,10 @@ fn without_block_comments(template: &str) -> Option<String> {
     Some(code)
 }
 
-struct Argument {
-    scalars: Scalars,
+pub(super) struct Argument {
+    pub scalars: Scalars,
     /// For the address of an operand in memory, the size of that operand.
-    memory_size: Option<u64>,
+    pub memory_size: Option<u64>,
 }
 
 struct Output<'c> {
@@ -100,7 +102,7 @@ fn match_constraints<'c>(
     Some(outputs)
 }
 
-fn mismatch(constraints_at: &Cursor<'_>) -> Error {
+pub(super) fn mismatch(constraints_at: &Cursor<'_>) -> Error {
     constraints_at.error("these constraints do not match the operands")
 }
 
@@ -108,7 +110,14 @@ impl Body<'_, '_> {
     /// Reads what follows `asm`, and returns the outputs that are not in memory.
     pub(super) fn inline_assembly(&mut self, result: &Ty) -> Result<Scalars> {
         const FLAGS: [&str; 4] = ["sideeffect", "alignstack", "inteldialect", "unwind"];
-        self.cursor.skip_words(|word| FLAGS.contains(&word));
+        let mut template = self.cursor;
+        template.skip_words(|word| FLAGS.contains(&word));
+        if let Some(isa) = isa_of(&self.context.target)
+            && count_nops(&template.clone().text()?).is_none()
+        {
+            return self.assembly_statement(result, isa);
+        }
+        self.cursor = template;
         let nop_count = self.assembly_template()?;
         self.cursor.expect(b',')?;
         let at = self.cursor;
@@ -145,7 +154,7 @@ impl Body<'_, '_> {
         })
     }
 
-    fn assembly_arguments(&mut self) -> Result<Vec<Argument>> {
+    pub(super) fn assembly_arguments(&mut self) -> Result<Vec<Argument>> {
         let mut args = Vec::new();
         self.cursor.expect(b'(')?;
         while self.cursor.next_item(b')', args.is_empty())? {
@@ -196,7 +205,7 @@ impl Body<'_, '_> {
     }
 
     /// The scalar types of each of `count` direct outputs. Several are returned as a struct.
-    fn output_types(&self, result: &Ty, count: usize) -> Result<Vec<Vec<Type>>> {
+    pub(super) fn output_types(&self, result: &Ty, count: usize) -> Result<Vec<Vec<Type>>> {
         if matches!(result.shape, Shape::Void) {
             return Ok(Vec::new());
         }

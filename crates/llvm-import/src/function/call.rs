@@ -203,7 +203,7 @@ impl Body<'_, '_> {
     }
 
     /// Reads the function attributes that follow a call's arguments.
-    fn call_attributes(&mut self) -> Result<FunctionAttributes> {
+    pub(super) fn call_attributes(&mut self) -> Result<FunctionAttributes> {
         let mut attributes = FunctionAttributes::default();
         while self.is_at_call_attribute() {
             attributes.add(self.context.groups.parse_attribute(&mut self.cursor)?);

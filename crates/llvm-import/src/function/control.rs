@@ -40,6 +40,7 @@ impl<'a> Body<'a, '_> {
             "switch" => self.switch()?,
             "indirectbr" => self.indirect_branch()?,
             "resume" => self.resume()?,
+            "callbr" => return self.asm_goto(),
             "invoke" => return self.invoke(),
             // A new block already ends in `Unreachable`, so there is nothing to add.
             "unreachable" => {}

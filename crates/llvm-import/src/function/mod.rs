@@ -9,6 +9,8 @@
 mod abi;
 mod aligned;
 mod arithmetic;
+mod asm_goto;
+mod asm_statement;
 mod assembly;
 mod atomic;
 mod call;
@@ -358,9 +360,8 @@ impl<'a, 'f> Body<'a, 'f> {
         self.start = self.cursor;
         let opcode = self.cursor.word();
         let kind = match opcode {
-            "br" | "ret" | "switch" | "indirectbr" | "resume" | "unreachable" | "invoke" => {
-                InstructionKind::Terminator
-            }
+            "br" | "ret" | "switch" | "indirectbr" | "resume" | "unreachable" | "invoke"
+            | "callbr" => InstructionKind::Terminator,
             "alloca" => InstructionKind::Alloca,
             _ => InstructionKind::Other,
         };

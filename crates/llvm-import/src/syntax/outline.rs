@@ -59,6 +59,8 @@ pub(crate) struct Outline<'a> {
     pub source_filename: Option<Cursor<'a>>,
     pub triple: Option<Cursor<'a>>,
     pub data_layout: Option<Cursor<'a>>,
+    /// The lines of module-level assembly.
+    pub assembly: Vec<Cursor<'a>>,
     pub types: Vec<Item<'a>>,
     pub globals: Vec<Global<'a>>,
     pub comdats: Vec<Item<'a>>,
@@ -138,7 +140,10 @@ impl<'a> Outline<'a> {
                 "datalayout" => self.data_layout = Some(setting(text)?),
                 _ => return Err(start.expected(EXPECTED_ITEM)),
             },
-            "module" => return Err(start.unsupported("module-level inline assembly")),
+            "module" => {
+                text.expect_word("asm")?;
+                self.assembly.push(last_string(text)?);
+            }
             _ => return Err(start.expected(EXPECTED_ITEM)),
         }
         Ok(())
@@ -164,6 +169,11 @@ impl<'a> Outline<'a> {
 /// Checks that the rest of an item is `= "..."`, and returns a cursor at the string.
 fn setting(mut cursor: Cursor<'_>) -> Result<Cursor<'_>> {
     cursor.expect(b'=')?;
+    last_string(cursor)
+}
+
+/// Checks that the rest of an item is a string, and returns a cursor at it.
+fn last_string(mut cursor: Cursor<'_>) -> Result<Cursor<'_>> {
     let string = cursor;
     cursor.bytes()?;
     cursor.expect_end()?;

@@ -31,8 +31,8 @@ fn unsupported_constructs_are_named() {
         "less aligned than its size",
     );
     refuses_body(
-        "call void asm ^\"nop; cpuid\", \"\"()",
-        "inline assembly with instructions",
+        "call void asm ^unwind \"call f\", \"\"()",
+        "inline assembly that may unwind",
     );
     refuses_body("^call void @llvm.x86.xend()", "`llvm.x86.xend`");
 }

@@ -297,7 +297,9 @@ impl<'a> FileWriter<'a> {
             sh_info: 0,
             sh_addralign: section.align,
             // The characters of merged strings are single bytes.
-            sh_entsize: section.is_strings.into(),
+            sh_entsize: section
+                .assembled
+                .map_or(section.is_strings.into(), |it| it.entry_size),
         }
     }
 
@@ -305,7 +307,10 @@ impl<'a> FileWriter<'a> {
     fn associated_section(&self, section: &Section) -> Option<SectionIndex> {
         match self.contents.definitions[section.associated?] {
             Definition::Placed { site, .. } => Some(self.sections[site.section].data.index),
-            Definition::Unused | Definition::Imported | Definition::Common { .. } => None,
+            Definition::Unused
+            | Definition::Imported
+            | Definition::Common { .. }
+            | Definition::Absolute(_) => None,
         }
     }
 
@@ -349,6 +354,7 @@ fn stored_size(section: &Section) -> u64 {
 
 fn section_type(section: &Section) -> elf::SectionType {
     match section.kind {
+        _ if let Some(header) = section.assembled => elf::SectionType(header.kind),
         _ if section.is_zero_filled() => elf::SHT_NOBITS,
         SectionKind::InitArray { .. } => elf::SHT_INIT_ARRAY,
         SectionKind::FiniArray => elf::SHT_FINI_ARRAY,
@@ -359,6 +365,9 @@ fn section_type(section: &Section) -> elf::SectionType {
 }
 
 fn section_flags(section: &Section) -> elf::SectionFlags {
+    if let Some(header) = section.assembled {
+        return elf::SectionFlags(header.flags);
+    }
     let conditions = [
         (section.kind.is_loaded(), elf::SHF_ALLOC),
         (section.is_writable, elf::SHF_WRITE),

@@ -100,6 +100,10 @@ impl<'a> SymbolTable<'a> {
                 entry.value = align.into();
                 entry.size = size;
             }
+            Definition::Absolute(value) => {
+                entry.section = SymbolSection::Special(elf::SHN_ABS);
+                entry.value = value;
+            }
             Definition::Placed { .. } if is_left_out => return Ok(()),
             Definition::Placed { site, size } => {
                 entry.section = SymbolSection::Section(site.section);
@@ -194,6 +198,10 @@ fn symbol_type(
     definition: Definition,
     layout: &Layout,
 ) -> elf::SymbolType {
+    // The start of an assembler's section is no variable, even among thread-local ones.
+    if symbol.kind == SymbolKind::Label && symbol.linkage == Linkage::Private {
+        return elf::STT_NOTYPE;
+    }
     let is_in_thread_section = matches!(definition, Definition::Placed { site, .. } if layout.sections[site.section].is_thread_local);
     if symbol.thread_local.is_some() || is_in_thread_section {
         return elf::STT_TLS;

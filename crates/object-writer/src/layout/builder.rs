@@ -34,8 +34,9 @@ impl Layout {
             let locate = |error: Error| error.in_function(&symbol.name, symbol.text_offset);
             builder.add_data(data).map_err(locate)?;
         }
+        builder.layout.define_aliases(module);
+        builder.add_assembly(functions)?;
         let mut layout = builder.layout;
-        layout.define_aliases(module);
         layout.resolve_distances(module)?;
         layout.mark_imports();
         Ok(layout)

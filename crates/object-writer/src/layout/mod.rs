@@ -5,6 +5,7 @@
 //!
 //! Invariant: nothing here reads debug information, so that cannot move a byte of the program.
 
+mod assembly;
 mod builder;
 mod code;
 mod data;
@@ -63,6 +64,8 @@ pub enum Definition {
         size: u64,
         align: u32,
     },
+    /// The symbol stands for a number, which assembly has given it.
+    Absolute(u64),
 }
 
 /// Where a function and the things that go with it were put.

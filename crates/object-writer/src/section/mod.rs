@@ -4,6 +4,7 @@ mod kind;
 mod relocation;
 
 use ir_core::SymbolId;
+use ir_core::assembly::SectionHeader;
 
 pub use self::kind::{DebugSection, SectionKind};
 pub use self::relocation::{Anchor, Relocation};
@@ -34,6 +35,8 @@ pub struct Section {
     pub is_thread_local: bool,
     /// It holds nothing but zero-terminated strings, which the linker may merge and move.
     pub is_strings: bool,
+    /// What the assembler has said of it, if it comes from assembly.
+    pub assembled: Option<SectionHeader>,
     /// Its address if it is already in memory, and otherwise zero.
     pub address: u64,
     pub align: u64,
@@ -61,6 +64,7 @@ impl Section {
             is_code: false,
             is_thread_local: false,
             is_strings: false,
+            assembled: None,
             address: 0,
             align: 1,
             size: bytes.len() as u64,

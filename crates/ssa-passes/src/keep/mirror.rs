@@ -138,7 +138,7 @@ impl Mirrors<'_> {
     /// such as that which stores the parameters, has no line to stop at.
     fn needs_mirrors(&self, inst: &Inst) -> bool {
         match inst.opcode {
-            Opcode::Call(_) => true,
+            Opcode::Call(_) | Opcode::Assembly(_) => true,
             _ if inst.is_debug() || inst.must_come_first() => false,
             Opcode::Intrinsic(_) => inst.position.is_some(),
             _ => inst.position.is_some() && self.stores == Stores::AtOnce,

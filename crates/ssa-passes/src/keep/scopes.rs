@@ -69,7 +69,7 @@ impl ScopeExtents {
 fn may_call(inst: &Inst) -> bool {
     match inst.opcode {
         Opcode::Intrinsic(intrinsic) => intrinsic != Intrinsic::Statement,
-        Opcode::Call(_) => true,
+        Opcode::Call(_) | Opcode::Assembly(_) => true,
         _ => false,
     }
 }

@@ -11,6 +11,7 @@ use super::lld::Lld;
 use super::plan::{Crate, Mode, file_stem};
 use super::system_code::system_files;
 use super::{file_error, own_path};
+use crate::command::assembler::Assembler;
 use crate::command::files;
 use crate::command::source_line::source_line;
 use crate::command::threads::Threads;
@@ -94,7 +95,7 @@ impl<'a> Objects<'a> {
                 data_sections: true,
                 ..Options::default()
             };
-            module.write_object(&options)
+            module.write_object(&Assembler::default().added_to(options))
         })
     }
 }

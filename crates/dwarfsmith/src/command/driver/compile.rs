@@ -187,6 +187,9 @@ impl Compiler {
             options.keep_values = true;
             options.system_folders = job.system_folders();
         }
+        if options.assembler.is_none() {
+            options = job.assembler().added_to(options);
+        }
         options
     }
 

@@ -9,6 +9,8 @@ use std::process::Command;
 
 use bstr::{ByteSlice, ByteVec};
 
+use crate::command::assembler::Assembler;
+
 /// A job of clang's front end ends with this many words: `-x LANGUAGE SOURCE`.
 const INPUT_WORDS: usize = 3;
 
@@ -157,6 +159,15 @@ impl Job {
         let makes_object = self.is_front_end() && self.has("-emit-obj");
         self.output()
             .filter(|_| makes_object || self.makes_assembly())
+    }
+
+    /// The job's own clang as an assembler, which looks for files where `-I` says.
+    pub(super) fn assembler(&self) -> Assembler {
+        let includes = self.words.windows(2).filter(|pair| pair[0] == "-I");
+        Assembler {
+            program: self.words.first().map(Into::into),
+            include_folders: includes.map(|pair| pair[1].clone()).collect(),
+        }
     }
 
     /// The command that runs the job as clang would.

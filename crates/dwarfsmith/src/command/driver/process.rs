@@ -20,7 +20,7 @@ pub(super) const NESTING_VARIABLE: &str = "DWARFSMITH_STARTED_CLANG";
 const CLANG_VERSIONS: RangeInclusive<u32> = 14..=22;
 
 /// Finds the clang that the environment names, or else `clang`, or else the newest `clang-N`.
-pub(super) fn find_clang() -> Result<PathBuf, String> {
+pub(in crate::command) fn find_clang() -> Result<PathBuf, String> {
     if let Some(wrapper) = env::var_os(NESTING_VARIABLE) {
         let wrapper = wrapper.display();
         let advice = format!("name the real clang in {CLANG_VARIABLE}");

@@ -164,6 +164,7 @@ fn mnemonic(inst: &Inst, values: &Values) -> &'static str {
         Opcode::Load(_) => "load",
         Opcode::Store(_) => "store",
         Opcode::Call(_) => "call",
+        Opcode::Assembly(_) => "asm",
         Opcode::Intrinsic(intrinsic) => intrinsic.name(),
         Opcode::Atomic(..) => "atomic",
         Opcode::Cast(..) => "cast",

@@ -2,6 +2,7 @@
 //! the target has the features which it needs.
 
 use super::{Checker, Item};
+use crate::assembly::{Statement, isa_of};
 use crate::ssa::{
     Access, Atomic, Block, Call, Case, Inst, Intrinsic, Math, Opcode, Order, Passing, Signature,
     Space, Terminator, X87,
@@ -38,6 +39,7 @@ impl Checker<'_> {
                 self.check_load_or_store(*access, ty)
             }
             Opcode::Call(call) => self.check_call(call, inst),
+            Opcode::Assembly(statement) => self.check_assembly(statement, inst),
             Opcode::Intrinsic(intrinsic) => self.check_intrinsic(*intrinsic, inst),
             Opcode::Atomic(atomic, access) => self.check_atomic(*atomic, *access, inst),
             &Opcode::Cast(from, to) => {
@@ -77,6 +79,19 @@ impl Checker<'_> {
             Some(&value) => self.recipes.ty(value),
             None => Ok(self.target.address_type()),
         }
+    }
+
+    fn check_assembly(&self, statement: &Statement, inst: &Inst) -> Verdict {
+        require!(
+            isa_of(self.target).is_some(),
+            "inline assembly is not supported on this target"
+        );
+        let types_of = |values: &[ValueId]| -> Result<Vec<Type>, Error> {
+            values.iter().map(|&value| self.recipes.ty(value)).collect()
+        };
+        let results = types_of(inst.results())?;
+        let args = types_of(inst.args())?;
+        statement.check(&results, &args, self.target.address_type())
     }
 
     fn check_space(&self, space: Space) -> Verdict {

@@ -240,8 +240,8 @@ impl Finder<'_, '_> {
             }
             (Opcode::Call(_), operands) => self.visit_call(operands),
             (opcode, operands) => {
-                // Inline assembly has become a fence.
-                if matches!(opcode, Opcode::Atomic(..)) {
+                // Inline assembly without instructions has become a fence.
+                if matches!(opcode, Opcode::Atomic(..) | Opcode::Assembly(_)) {
                     self.found.indirect.push(self.point);
                 }
                 for &operand in operands {

@@ -69,6 +69,8 @@ impl Profile {
                 return None;
             }
             Opcode::Call(_) => CALL_SIZE + inst.args().len() - 1,
+            Opcode::Assembly(statement) if !statement.may_be_copied() => return None,
+            Opcode::Assembly(statement) => statement.instruction_count(),
             Opcode::Intrinsic(Intrinsic::Statement) => {
                 self.has_statements = true;
                 0
