@@ -5,6 +5,8 @@
 
 mod lists;
 
+use rustc_hash::FxHashSet;
+
 use super::command_line::starts_with;
 use super::jobs::Job;
 use super::unoptimised::DebugLevel;
@@ -33,11 +35,12 @@ const USERS_NAMES: &[(&str, &str)] = &[
 impl Job {
     /// How a message names the first option of the job that we cannot obey.
     pub(super) fn unsupported_option(&self) -> Option<String> {
-        let has_debug_info = self.debug_level() != DebugLevel::None;
+        let accepted = Accepted::for_job(self);
         let mut options = self.options_with_values();
-        options.retain(|option| !is_accepted(option, has_debug_info));
+        options.retain(|option| !accepted.contains(option));
         for &(pattern, name) in USERS_NAMES {
-            if options.iter().any(|option| matches(pattern, option)) {
+            let pattern = Patterns::parse(&[pattern]);
+            if options.iter().any(|option| pattern.matches(option)) {
                 return Some(name.into());
             }
         }
@@ -59,9 +62,10 @@ impl Job {
     fn options_with_values(&self) -> Vec<String> {
         let words = self.options_before_input().iter();
         let mut words = words.map(|word| word.to_string_lossy()).peekable();
+        let taking_any_word = Patterns::parse(&[lists::TAKING_ANY_WORD]);
         let mut options = Vec::new();
         while let Some(option) = words.next() {
-            let takes_any_word = is_listed(lists::TAKING_ANY_WORD, &option);
+            let takes_any_word = taking_any_word.matches(&option);
             match words.next_if(|word| takes_any_word || !word.starts_with('-')) {
                 Some(value) => options.push(format!("{option}={value}")),
                 None => options.push(option.into_owned()),
@@ -71,27 +75,53 @@ impl Job {
     }
 }
 
-fn is_accepted(option: &str, has_debug_info: bool) -> bool {
-    // If an option never reaches the backend, neither does its negation.
-    let positive = option.replacen("no-", "", 1);
-    let never_reaches_backend = |list| is_listed(list, option) || is_listed(list, &positive);
-    never_reaches_backend(lists::FOR_FRONT_END)
-        || never_reaches_backend(lists::CARRIED_BY_IR)
-        || is_listed(lists::FOR_OPTIMISER, option)
-        || is_listed(lists::IMPLEMENTED, option)
-        || is_listed(lists::HARMLESS, option)
-        || (!has_debug_info && is_listed(lists::MISSING_DEBUG_FORMATS, option))
+/// The options that a job may have. Its lists are parsed once, and not for each option.
+struct Accepted {
+    /// If an option never reaches the backend, neither does its negation.
+    before_backend: Patterns,
+    others: Patterns,
 }
 
-fn is_listed(list: &str, option: &str) -> bool {
-    let mut patterns = list.split_ascii_whitespace();
-    patterns.any(|pattern| matches(pattern, option))
+impl Accepted {
+    fn for_job(job: &Job) -> Self {
+        let mut others = vec![lists::FOR_OPTIMISER, lists::IMPLEMENTED, lists::HARMLESS];
+        if job.debug_level() == DebugLevel::None {
+            others.push(lists::MISSING_DEBUG_FORMATS);
+        }
+        Self {
+            before_backend: Patterns::parse(&[lists::FOR_FRONT_END, lists::CARRIED_BY_IR]),
+            others: Patterns::parse(&others),
+        }
+    }
+
+    fn contains(&self, option: &str) -> bool {
+        self.before_backend.matches(option)
+            || self.others.matches(option)
+            || self.before_backend.matches(&option.replacen("no-", "", 1))
+    }
 }
 
-fn matches(pattern: &str, option: &str) -> bool {
-    match pattern.strip_suffix('*') {
-        Some(start) => option.starts_with(start),
-        None if pattern.ends_with('=') => option.starts_with(pattern),
-        None => option == pattern,
+/// The patterns of some [`lists`].
+#[derive(Default)]
+struct Patterns {
+    whole_options: FxHashSet<&'static str>,
+    prefixes: Vec<&'static str>,
+}
+
+impl Patterns {
+    fn parse(lists: &[&'static str]) -> Self {
+        let mut patterns = Self::default();
+        for pattern in lists.iter().flat_map(|list| list.split_ascii_whitespace()) {
+            if pattern.ends_with(['*', '=']) {
+                patterns.prefixes.push(pattern.trim_end_matches('*'));
+            } else {
+                patterns.whole_options.insert(pattern);
+            }
+        }
+        patterns
+    }
+
+    fn matches(&self, option: &str) -> bool {
+        self.whole_options.contains(option) || self.prefixes.iter().any(|it| option.starts_with(it))
     }
 }
