@@ -94,6 +94,9 @@ impl Values {
                 let low_part = Recipe::Held(Place { bits, ..place });
                 same(self.intern(ty, low_part))
             }
+            (Trunc, Recipe::Op(Select, _)) if ty == Type::BOOL => {
+                self.test_choice(a, |bits| Some(bits & 1))
+            }
             // Extending with zeros is often free, because most instructions leave them anyway.
             (SExt, _) if self.is_known_non_negative(a) => apply(ZExt, &[a]),
             (_, Recipe::Op(first, [inner, ..])) => match (first, op) {
@@ -108,6 +111,20 @@ impl Values {
                 _ => None,
             },
             _ => None,
+        }
+    }
+
+    /// Simplifies a test of a choice between two constants, which is how Rust decodes a niche.
+    fn test_choice(
+        &mut self,
+        choice: ValueId,
+        test: impl Fn(u64) -> Option<u64>,
+    ) -> Option<Simplified> {
+        let [condition, a, b] = self.made_by(Select, choice)?;
+        match (test(self.as_constant(a)?)?, test(self.as_constant(b)?)?) {
+            (1, 0) => same(condition),
+            (0, 1) => self.apply_with(Xor, condition, 1),
+            (either, _) => self.number(Type::BOOL, either),
         }
     }
 
@@ -177,7 +194,7 @@ impl Values {
         let is_power_of_two = constant.is_power_of_two();
         match (op, constant) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr | RotateLeft, 0) | (Mul | UDiv, 1) => same(a),
-            (Mul | And, 0) => self.number(ty, 0),
+            (Mul | And, 0) | (UMulHigh, 0 | 1) => self.number(ty, 0),
             (Mul, _) if is_power_of_two => self.apply_with(Shl, a, constant.ilog2().into()),
             (UDiv, _) if is_power_of_two => self.apply_with(LShr, a, constant.ilog2().into()),
             (URem, _) if is_power_of_two => self.apply_with(And, a, constant - 1),
@@ -212,6 +229,12 @@ impl Values {
                 self.apply_with(op, inner, merged)
             }
             (Eq | Ne, Recipe::Slot(_, 0)) if constant == 0 => self.number(ty, (op == Ne).into()),
+            (_, Recipe::Op(Select, _)) if op.is_comparison() => {
+                let compared = self.ty(a);
+                self.test_choice(a, |bits| {
+                    evaluate(op, ty, &[(compared, bits), (compared, constant)])
+                })
+            }
             // C widens what it compares, and `bool` above all.
             (Eq | Ne, Recipe::Op(ZExt, [narrow, ..])) if constant <= self.ty(narrow).mask() => {
                 self.apply_with(op, narrow, constant)

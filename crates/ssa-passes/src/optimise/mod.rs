@@ -7,6 +7,7 @@
 //! Functions are optimised bottom-up, so that a callee is small before it is inlined.
 
 mod compact;
+mod conditions;
 mod constants;
 mod control_flow;
 mod copier;
@@ -14,6 +15,7 @@ mod declarations;
 mod faults;
 mod hoist;
 mod inline;
+mod live_outs;
 mod memory;
 mod numbering;
 mod slots;
@@ -126,10 +128,14 @@ fn optimise_function(function: &mut Function, context: Context) {
     }
     control_flow::simplify_control_flow(function);
     check(function, "simplifying control flow");
-    numbering::number_values(function, context);
+    let has_decided = numbering::number_values(function, context);
     check(function, "numbering values");
     constants::propagate_constants(function, context);
     remove_dead_code(function);
+    if has_decided {
+        control_flow::simplify_control_flow(function);
+        check(function, "simplifying control flow again");
+    }
     hoist::hoist_from_loops(function, context);
     check(function, "hoisting");
     compact::compact(function);

@@ -5,14 +5,16 @@
 //! or the last join of different writes. If that write stored exactly these bytes, the load is the
 //! stored value. One walk in reverse postorder sees each value after its operands.
 //!
-//! A value is only ever replaced by an equal one that dominates it, so nothing moves.
+//! A value is only ever replaced by an equal one that dominates it, so nothing moves. The same walk
+//! replaces the [`Conditions`] that earlier branches decide.
 
-use ir_core::graph::{Assignment, Dominators, Lists, Reach, Reaching};
-use ir_core::ssa::{Access, Function, Inst, Opcode};
+use ir_core::graph::{Assignment, Cfg, Dominators, Lists, Reach, Reaching};
+use ir_core::ssa::{Access, Function, Inst, Opcode, Terminator};
 use ir_core::{BlockId, EntityRef, Op, PrimaryMap, Recipe, SecondaryMap, Type, ValueId, Values};
 use rustc_hash::FxHashMap;
 
 use super::Context;
+use super::conditions::{Conditions, Leaders, Point};
 use super::memory::{Base, Region, Write};
 
 /// A load looks back past at most this many stores to other memory.
@@ -48,7 +50,9 @@ struct Numbering<'a> {
     dominators: &'a Dominators,
     available: FxHashMap<Key, Available>,
     /// For a value that is cheaper to compute again than to reuse, the first that equals it.
-    leaders: SecondaryMap<ValueId, Option<ValueId>>,
+    leaders: Leaders,
+    conditions: Conditions<'a>,
+    has_decided: bool,
     /// Each write that the walk has passed, and the version of memory before it.
     writes: PrimaryMap<WriteId, (Write, Version)>,
     version: Version,
@@ -56,7 +60,8 @@ struct Numbering<'a> {
     call_count: u32,
 }
 
-pub(super) fn number_values(function: &mut Function, context: Context) {
+/// Returns whether any condition was decided.
+pub(super) fn number_values(function: &mut Function, context: Context) -> bool {
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let last_writes = last_writes(function, cfg.reverse_postorder());
@@ -66,6 +71,8 @@ pub(super) fn number_values(function: &mut Function, context: Context) {
         dominators: &dominators,
         available: FxHashMap::default(),
         leaders: SecondaryMap::new(),
+        conditions: Conditions::new(&dominators),
+        has_decided: false,
         writes: PrimaryMap::new(),
         version: Reach::Nothing,
         block: BlockId::ENTRY,
@@ -82,7 +89,9 @@ pub(super) fn number_values(function: &mut Function, context: Context) {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         insts.retain_mut(|inst| numbering.visit(inst, function));
         function.blocks[block].insts = insts;
+        numbering.visit_branch(function, &cfg);
     }
+    numbering.has_decided
 }
 
 /// Numbers the writes as the walk will, and gives each block's last one.
@@ -116,7 +125,10 @@ impl Numbering<'_> {
         }
         let values = &mut function.values;
         let equal = match (&inst.opcode, inst.results(), inst.args()) {
-            (Opcode::Compute, &[result], _) => self.equal_operation(result, values),
+            (Opcode::Compute, &[result], _) => {
+                let decided = self.decide(result, values);
+                decided.or_else(|| self.equal_operation(result, values))
+            }
             (Opcode::Load(Access::PLAIN), &[result], &[address]) => {
                 self.equal_load(result, address, values)
             }
@@ -125,6 +137,43 @@ impl Numbering<'_> {
         let Some(equal) = equal else { return true };
         values.replace(inst.results()[0], equal);
         false
+    }
+
+    /// Decides the branch that ends the block, or else learns what each of its edges shows.
+    fn visit_branch(&mut self, function: &mut Function, cfg: &Cfg) {
+        let block = &mut function.blocks[self.block];
+        let values = &mut function.values;
+        let Terminator::Branch(condition) = &mut block.terminator else {
+            return;
+        };
+        *condition = values.resolve(*condition);
+        if let Some(constant) = self.decide(*condition, values) {
+            *condition = constant;
+            return;
+        }
+        for (edge, holds) in block.edges.iter().zip([true, false]) {
+            if cfg.predecessors(edge.target).len() == 1 {
+                let at = Point {
+                    block: edge.target,
+                    leaders: &self.leaders,
+                };
+                self.conditions.learn(*condition, holds, at, values);
+            }
+        }
+    }
+
+    /// The constant that a condition comes to in this block, if earlier branches decide it.
+    fn decide(&mut self, value: ValueId, values: &mut Values) -> Option<ValueId> {
+        if values.ty(value) != Type::BOOL {
+            return None;
+        }
+        let at = Point {
+            block: self.block,
+            leaders: &self.leaders,
+        };
+        let holds = self.conditions.decide(value, at, values)?;
+        self.has_decided = true;
+        Some(values.constant(Type::BOOL, holds.into()))
     }
 
     fn leader(&self, value: ValueId) -> ValueId {

@@ -3,11 +3,12 @@
 //!
 //! No statement is ever copied, because a debugger sets only one breakpoint for a line in a scope.
 
-use ir_core::graph::Dominators;
+use ir_core::graph::{Cfg, Dominators};
 use ir_core::ssa::{Block, Function, Inst, Opcode, Terminator};
 use ir_core::{BlockId, Bound, Edge, Recipe, SecondaryMap, Simplified, ValueId, Values};
 use smallvec::{SmallVec, smallvec};
 
+use super::live_outs::pass_live_outs_as_arguments;
 use crate::combine::edge_taken_for;
 
 /// A jump is threaded through at most this many operations.
@@ -19,13 +20,24 @@ const MAX_EXPRESSION_SIZE: usize = 256;
 /// Returns whether any edge was redirected.
 pub(super) fn thread_jumps(function: &mut Function) -> bool {
     let cfg = function.cfg();
+    // A binding's expression could be left without its operands, which only system code may suffer.
+    if !function
+        .blocks
+        .values()
+        .flat_map(|it| &it.insts)
+        .any(Inst::is_statement)
+    {
+        let decided = decided_blocks(function, &cfg);
+        pass_live_outs_as_arguments(function, &cfg, &decided);
+    }
     let is_self_contained = self_contained_blocks(function);
     let mut is_bypassed = SecondaryMap::<BlockId, bool>::new();
     for &id in cfg.reverse_postorder() {
         let mut predecessors = cfg.predecessors(id).to_vec();
-        // Threading into a loop would give it a second entry.
-        let is_loop_header = predecessors.iter().any(|&it| cfg.rank(it) >= cfg.rank(id));
-        if is_loop_header || !is_self_contained[id] || !is_threadable(&function.blocks[id]) {
+        if !is_self_contained[id]
+            || !is_threadable(&function.blocks[id])
+            || is_loop_header(id, &cfg)
+        {
             continue;
         }
         predecessors.dedup();
@@ -42,6 +54,30 @@ pub(super) fn thread_jumps(function: &mut Function) -> bool {
         unbind_bypassed_values(function, &is_bypassed);
     }
     has_threaded
+}
+
+/// Threading into a loop would give it a second entry.
+fn is_loop_header(block: BlockId, cfg: &Cfg) -> bool {
+    let mut predecessors = cfg.predecessors(block).iter();
+    predecessors.any(|&it| cfg.rank(it) >= cfg.rank(block))
+}
+
+/// The blocks that some edge could bypass, if no other block used their values.
+fn decided_blocks(function: &mut Function, cfg: &Cfg) -> Vec<BlockId> {
+    let mut is_candidate = SecondaryMap::<BlockId, bool>::new();
+    for &id in cfg.reverse_postorder() {
+        is_candidate[id] = is_threadable(&function.blocks[id]) && !is_loop_header(id, cfg);
+    }
+    let mut decided = Vec::new();
+    for &from in cfg.reverse_postorder() {
+        for (index, &target) in cfg.successors(from).iter().enumerate() {
+            if is_candidate[target] && decide_edge(function, from, index).is_some() {
+                is_candidate[target] = false;
+                decided.push(target);
+            }
+        }
+    }
+    decided
 }
 
 /// Makes a variable unknown wherever it is bound to a value of a block that may not have run.
@@ -141,24 +177,36 @@ impl Substitution {
     }
 }
 
-/// Leads an edge past its target through a new block, which has the target's bindings.
-fn thread_edge(function: &mut Function, from: BlockId, index: usize) -> bool {
+/// What the values of an edge's target come to, and the edge by which it will be left, if the
+/// arguments decide that.
+fn decide_edge(
+    function: &mut Function,
+    from: BlockId,
+    index: usize,
+) -> Option<(Substitution, usize)> {
     let edge = &function.blocks[from].edges[index];
     let bypassed = &function.blocks[edge.target];
     let is_constant = |&arg: &ValueId| function.values.as_constant(arg).is_some();
     if !edge.args.iter().any(is_constant) {
-        return false;
+        return None;
     }
-    let Some(substitution) = Substitution::of(bypassed, edge, &mut function.values) else {
-        return false;
-    };
+    let substitution = Substitution::of(bypassed, edge, &mut function.values)?;
     let taken = match *bypassed.terminator.args() {
-        [selector] => match function.values.as_constant(substitution.apply(selector)) {
-            Some(number) => edge_taken_for(&bypassed.terminator, number),
-            None => return false,
-        },
+        [selector] => {
+            let number = function.values.as_constant(substitution.apply(selector))?;
+            edge_taken_for(&bypassed.terminator, number)
+        }
         _ => 0,
     };
+    Some((substitution, taken))
+}
+
+/// Leads an edge past its target through a new block, which has the target's bindings.
+fn thread_edge(function: &mut Function, from: BlockId, index: usize) -> bool {
+    let Some((substitution, taken)) = decide_edge(function, from, index) else {
+        return false;
+    };
+    let bypassed = &function.blocks[function.blocks[from].edges[index].target];
     let mut onward = bypassed.edges[taken].clone();
     for arg in &mut onward.args {
         *arg = substitution.apply(*arg);
