@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::cleanup::{self, Temporary};
 use super::driver::process::find_clang;
@@ -14,15 +16,26 @@ use crate::Options;
 pub(super) struct Assembler {
     /// By default it is clang, or `as` if there is no clang.
     pub(super) program: Option<PathBuf>,
-    /// Where `.include` and `.incbin` look for files, after the current folder.
-    pub(super) include_folders: Vec<OsString>,
+    pub(super) arguments: Vec<OsString>,
+    /// If there is this, the caller will have clang word the warnings, so none is shown.
+    pub(super) complaints: Option<Complaints>,
+}
+
+/// Whether an assembler has had a warning or an error.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Complaints(Arc<AtomicBool>);
+
+impl Complaints {
+    pub(super) fn any(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 impl Assembler {
     pub(super) fn named(program: Option<&Path>) -> Self {
         Self {
             program: program.map(Path::to_owned),
-            include_folders: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -47,11 +60,15 @@ impl Assembler {
             format!("cannot start {program}: {error}. Install clang, or give --assembler")
         })?;
         let messages = String::from_utf8_lossy(&output.stderr);
+        if let Some(complaints) = &self.complaints {
+            complaints.0.store(!messages.is_empty(), Ordering::Relaxed);
+        } else if output.status.success() {
+            show_warnings(&messages);
+        }
         if !output.status.success() {
             let status = output.status;
             return Err(format!("{messages}{status}"));
         }
-        show_warnings(&messages);
         fs::read(&object).map_err(|error| format!("it has written no object: {error}"))
     }
 
@@ -65,9 +82,7 @@ impl Assembler {
         } else if has_in_name(&program, "llvm-mc") {
             command.args(["--filetype=obj", &format!("--triple={triple}")]);
         }
-        for folder in &self.include_folders {
-            command.arg("-I").arg(folder);
-        }
+        command.args(&self.arguments);
         command
     }
 }

@@ -41,7 +41,9 @@ fn reports_marked_calls(project: &Project) -> Result {
 
 fn reports_after_fallback(project: &Project) -> Result {
     let source = r#"echo 'void f(void) { int unused; __asm__("bogus"); }'"#;
-    project.speaks_like_clang(source, "", "-O2 -Wall -xc -c -")?;
+    project.speaks_like_clang(source, "--strict", "-O2 -Wall -xc -c -")?;
+    let source = r#"echo 'void f(void) { __asm__(".warning"); }'"#;
+    project.speaks_like_clang(source, "--strict", "-xc -c -")?;
     let source = r#"echo 'void f(void) { int unused; __asm__(".warning; .cfi_undefined 0"); }'"#;
     project.speaks_like_clang(source, "", "-Og -Wall -xc -c /dev/stdin")?;
     let refused = r#""$DS" cc --strict -g -c assembly.c"#;

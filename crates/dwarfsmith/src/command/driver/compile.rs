@@ -21,6 +21,7 @@ use super::source::{RereadableSource, temporary_error};
 use super::unoptimised::DebugLevel;
 use super::zeros::store_zeros;
 use super::{assembly_text, wasm_threads};
+use crate::command::assembler::Complaints;
 use crate::command::cleanup::Temporary;
 use crate::command::source_line::source_line;
 use crate::command::threads::Threads;
@@ -45,8 +46,9 @@ pub(super) struct FrontEnd {
 /// What we made of a job's IR. Nothing has been written or reported yet.
 pub(super) struct Attempt {
     result: Result<Compiled, Error>,
-    /// Whether a call to a function with the `warning` or `error` attribute is left.
-    pub(super) has_marked_calls: bool,
+    /// The assembler has complained, or a call to a function with the `warning` or `error` attribute
+    /// is left.
+    pub(super) needs_clangs_messages: bool,
 }
 
 impl Attempt {
@@ -161,8 +163,8 @@ impl Compiler {
             return fail_with(&front_end.messages);
         }
         let attempt = self.attempt(job, chain.and_then(Chain::assembly_file), &front_end.ir);
-        // Clang knows from its options and pragmas whether such a call is a warning or an error.
-        if attempt.has_marked_calls {
+        // Clang knows from its options and pragmas whether each is a warning or an error.
+        if attempt.needs_clangs_messages {
             front_end.messages = unit.ask_clang()?;
             if !front_end.messages.status.success() {
                 return fail_with(&front_end.messages);
@@ -196,7 +198,10 @@ impl Compiler {
     /// Compiles a job's IR. `saved_assembly` is where `-save-temps` wants the code as text.
     pub(super) fn attempt(&self, job: &Job, saved_assembly: Option<&Path>, ir: &[u8]) -> Attempt {
         let marked_calls = MarkedCalls::default();
-        let mut options = self.options_for(job);
+        let complaints = Complaints::default();
+        let mut assembler = job.assembler();
+        assembler.complaints = Some(complaints.clone());
+        let mut options = assembler.added_to(self.options_for(job));
         options.marked_calls = Some(marked_calls.clone());
         let result = self.threads.run(None, || {
             let module = import(job, &String::from_utf8_lossy(ir))?;
@@ -209,7 +214,7 @@ impl Compiler {
         });
         Attempt {
             result,
-            has_marked_calls: !marked_calls.take().is_empty(),
+            needs_clangs_messages: complaints.any() || !marked_calls.take().is_empty(),
         }
     }
 

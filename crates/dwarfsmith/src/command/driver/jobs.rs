@@ -161,12 +161,18 @@ impl Job {
             .filter(|_| makes_object || self.makes_assembly())
     }
 
-    /// The job's own clang as an assembler, which looks for files where `-I` says.
+    /// The job's own clang as an assembler, which looks for files where `-I` says, and reads
+    /// module-level assembly in the job's dialect.
     pub(super) fn assembler(&self) -> Assembler {
         let includes = self.words.windows(2).filter(|pair| pair[0] == "-I");
+        let mut arguments: Vec<OsString> = includes.flatten().cloned().collect();
+        if self.has("-x86-asm-syntax=intel") {
+            arguments.push("-masm=intel".into());
+        }
         Assembler {
             program: self.words.first().map(Into::into),
-            include_folders: includes.map(|pair| pair[1].clone()).collect(),
+            arguments,
+            complaints: None,
         }
     }
 

@@ -90,7 +90,7 @@ impl Driver {
         let attempt = self.compiler.attempt(&job, None, &front_end.ir);
         // A message about either has to name a line, which takes another run.
         let lacks_lines = logged.debug_level() == DebugLevel::None;
-        if attempt.has_marked_calls || (lacks_lines && attempt.has_large_frame(&job)) {
+        if attempt.needs_clangs_messages || (lacks_lines && attempt.has_large_frame(&job)) {
             return Ok(None);
         }
         let fall_back = || self.leave_all_to_clang(folder);
