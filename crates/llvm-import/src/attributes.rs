@@ -197,6 +197,7 @@ impl FunctionAttributes {
     pub(crate) const NO_TAIL_CALLS: Self = Self(1 << 5);
     /// A call that is left after optimisation is reported, as C's `warning` and `error` ask.
     pub(crate) const REPORTS_CALLS: Self = Self(1 << 6);
+    pub(crate) const NAKED: Self = Self(1 << 7);
     pub(crate) const PROBE_STACK: Self = Self(1 << 8);
     const PROTECT_BUFFERS: Self = Self(1 << 9);
     const PROTECT_STRONGLY: Self = Self(1 << 10);
@@ -290,6 +291,7 @@ impl FunctionAttributes {
         match word {
             "" => Err(start.expected("an attribute")),
             "returns_twice" => Ok(Self::RETURNS_TWICE),
+            "naked" => Ok(Self::NAKED),
             "nocf_check" => Ok(Self::UNTRACKED),
             "ssp" => Ok(Self::PROTECT_BUFFERS),
             "sspstrong" => Ok(Self::PROTECT_STRONGLY),

@@ -68,7 +68,6 @@ fn attributes_that_change_no_meaning_are_ignored() {
 fn attributes_that_may_change_meaning_are_refused() {
     let unsupported = [
         "frobnicate",
-        "naked",
         "safestack",
         "presplitcoroutine",
         r#""split-stack""#,

@@ -167,6 +167,16 @@ impl<'a> Metadata<'a> {
         Ok(bytes)
     }
 
+    /// Reads a tuple that holds one string, and returns that.
+    pub(crate) fn only_string(&self, cursor: &mut Cursor<'a>) -> Result<String> {
+        let start = *cursor;
+        let [mut item] = self.nodes.parse_tuple(cursor)?[..] else {
+            return Err(start.expected("a tuple of one string"));
+        };
+        item.expect(b'!')?;
+        item.text()
+    }
+
     /// Reads the node of a `!prof`. Returns no weights if it holds another kind of profile.
     pub(crate) fn branch_weights(&self, cursor: &mut Cursor<'a>) -> Result<Vec<u32>> {
         let items = self.nodes.parse_tuple(cursor)?;

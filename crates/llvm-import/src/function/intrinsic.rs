@@ -79,6 +79,13 @@ impl Body<'_, '_> {
             self.keep_arguments()?;
             return Ok(Scalars::new());
         }
+        if name == "read_register" && result.is_scalar(self.address_type) {
+            return self.read_register();
+        }
+        if name == "write_register" && result_types.is_empty() {
+            self.write_register()?;
+            return Ok(Scalars::new());
+        }
         let args = self.intrinsic_arguments(full_name, is_memory_intrinsic(name))?;
         let Some(scalars) = self.dispatch_intrinsic(name, &args, &result_types)? else {
             return Err(self.unknown_intrinsic(full_name));

@@ -33,6 +33,8 @@ mod lanewise;
 mod locals;
 mod math;
 mod memory;
+mod naked;
+mod named_registers;
 mod operand;
 mod overruns;
 mod results;
@@ -121,6 +123,10 @@ fn translate<'a>(
     } = body;
     let lookup = |name: &Name<'a>| locals.defined(name).cloned();
     debug::bind(context, &notes, &lookup, &mut function)?;
+    let attributes = definition.prototype.attributes;
+    if attributes.has(FunctionAttributes::NAKED) {
+        naked::strip(&mut function, &context.target)?;
+    }
     Ok(UnlinkedFunction {
         function,
         library_callees,

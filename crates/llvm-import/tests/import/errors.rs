@@ -34,6 +34,10 @@ fn unsupported_constructs_are_named() {
         "call void asm ^unwind \"call f\", \"\"()",
         "inline assembly that may unwind",
     );
+    refuses_body(
+        "^call i64 @llvm.read_register.i64(metadata !{!\"r12\"})",
+        "the global register variable `r12`",
+    );
     refuses_body("^call void @llvm.x86.xend()", "`llvm.x86.xend`");
 }
 
