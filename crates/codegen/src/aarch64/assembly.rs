@@ -64,6 +64,14 @@ impl Syntax for Aarch64 {
         Some(LR)
     }
 
+    fn stack_words(&self) -> &'static [&'static str] {
+        &["sp"]
+    }
+
+    fn frame_pointer_names(&self) -> &'static [&'static str] {
+        &["fp", "x29", "w29"]
+    }
+
     fn immediate(&self, code: &str, bits: u64, ty: Type, is_only_code: bool) -> Option<i64> {
         let signed = ty.signed(bits);
         match code {

@@ -43,6 +43,7 @@ pub fn link(module: &mut Module) -> Result<(), Error> {
     for symbol in file.symbols() {
         linker.add_symbol(&symbol)?;
     }
+    linker.hide_removed_names();
     linker.add_relocations()?;
     linker.follow_probes()?;
     module.assembly.linked = linker.linked;
@@ -272,6 +273,21 @@ impl Linker<'_, '_> {
         };
         self.symbols.insert(symbol.index(), id);
         id
+    }
+
+    /// Makes each definition local whose name the assembler has dropped, as it does for
+    /// `.symver f, f@@@V2` and for `.symver f, f@V1, remove`.
+    fn hide_removed_names(&mut self) {
+        let kept: FxHashSet<&str> = self.file.symbols().flat_map(|it| it.name()).collect();
+        for section in &self.linked.sections {
+            if let Placement::StandIn(id) = section.placement
+                && let symbol = &mut self.module.symbols[id]
+                && !symbol.linkage.is_local()
+                && !kept.contains(symbol.name.as_str())
+            {
+                symbol.linkage = Linkage::Internal;
+            }
+        }
     }
 
     fn add_relocations(&mut self) -> Result<(), Error> {

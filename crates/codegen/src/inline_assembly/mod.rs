@@ -7,6 +7,7 @@
 //!    From there on a statement is one instruction with fixed registers.
 //! 4. [`link`] resolves the object's symbols against the module's, for the object writer.
 
+mod frame_pointer;
 mod link;
 mod object;
 mod operands;
@@ -15,6 +16,7 @@ mod source;
 pub(crate) mod syntax;
 mod template;
 
+pub(crate) use frame_pointer::check_frame_pointer;
 use ir_core::assembly::{Piece, isa_of};
 use ir_core::ssa::{self, Opcode};
 use ir_core::target::{Isa, Target};
@@ -66,31 +68,9 @@ pub fn write_out(function: &mut ssa::Function, module: &mut Module) -> Result<()
             }
         }
     });
-    first_error.map_or(Ok(()), Err)
-}
-
-/// Fails if a statement uses the frame pointer's register in a function that needs that for itself.
-/// Whether it does is known only once the function is legal.
-pub(crate) fn check_frame_pointer(function: &ssa::Function, target: &Target) -> Result<(), Error> {
-    let Some(register) = target.frame_pointer else {
-        return Ok(());
-    };
-    if !registers::may_have_frame_pointer(&function.header) {
-        return Ok(());
+    if let Some(error) = first_error {
+        return Err(error);
     }
-    for inst in all_insts(function) {
-        if let Opcode::Assembly(statement) = &inst.opcode
-            && let Some(allocation) = &statement.allocation
-            && (allocation.clobbers.contains(register)
-                || allocation.results.contains(&register)
-                || allocation.args.contains(&register))
-        {
-            let name = &target.registers[register].name;
-            return Err(inst.origin.error(format!(
-                "inline assembly that needs `{name}` is not supported in a function with a frame \
-                 pointer"
-            )));
-        }
-    }
+    frame_pointer::set_up_if_stack_moves(function, module);
     Ok(())
 }

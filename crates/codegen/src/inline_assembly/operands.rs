@@ -10,7 +10,7 @@ use ir_core::{Error, Module, Op, Recipe, SecondaryMap, SymbolId, Type, ValueId, 
 
 use super::registers::{self, Request};
 use super::syntax::{Operand, SymbolAddress, Syntax};
-use super::{syntax_of, template};
+use super::{frame_pointer, syntax_of, template};
 
 /// The largest offset that a memory operand gets. It leaves room for what a template adds.
 const MAX_OFFSET: u64 = 1 << 30;
@@ -23,8 +23,8 @@ enum Pending {
     Register(usize, u32),
     /// The memory at an offset from the register of the carrier with this index.
     Memory(usize, i64),
-    /// An output that nothing reads, in a register that the constraint names.
-    Ignored(Option<Reg>),
+    /// An output that nothing reads, in a register that we have no name for.
+    Unnamed,
 }
 
 /// The values that go into and come out of one register.
@@ -77,7 +77,7 @@ pub(super) fn lower(
     operands.add_all(statement, inst, is_used, &mut builder.function.values)?;
 
     let mut avoided = operands.clobbers;
-    if registers::may_have_frame_pointer(&builder.function.header) {
+    if frame_pointer::may_be_set_up(&builder.function.header) {
         avoided = avoided | target.frame_pointer.into_iter().collect();
     }
     let registers = registers::assign(&operands.requests, avoided)?;
@@ -161,12 +161,17 @@ impl Operands<'_> {
     ) -> Result<Pending, Error> {
         let name = braced(&constraint.codes[0]);
         let condition = name.and_then(|name| name.strip_prefix("@cc"));
+        // An output on x87's stack would have to be popped.
+        let is_plain_register = name.is_some_and(|it| !it.starts_with("st")) && condition.is_none();
         // This is how rustc writes most clobbers, even of registers that we cannot read.
-        if name.is_some() && condition.is_none() && input.is_none() && !is_used {
-            let register = self.named_register(constraint);
-            self.clobbers = self.clobbers | register.into_iter().collect();
+        if is_plain_register && input.is_none() && !is_used {
             self.ignored.push(value);
-            return Ok(Pending::Ignored(register));
+            let Some(register) = self.named_register(constraint) else {
+                return Ok(Pending::Unnamed);
+            };
+            self.clobbers.insert(register);
+            let bits = values.ty(value).bits();
+            return Ok(Pending::Known(Operand::Register(register, bits)));
         }
         let carrier = Carrier {
             input,
@@ -331,13 +336,12 @@ impl Operands<'_> {
         let stack_pointer = self.module.target.stack_pointer;
         let named = |index: usize| self.carriers[index].stands_for.unwrap_or(registers[index]);
         let operands = self.pending.iter().map(|pending| match *pending {
-            Pending::Known(ref operand) => operand.clone(),
-            Pending::Register(index, bits) => Operand::Register(named(index), bits),
-            Pending::Memory(index, offset) => Operand::Memory(Some(named(index)), offset),
-            Pending::Ignored(Some(register)) => Operand::Register(register, 64),
-            Pending::Ignored(None) => Operand::Number(0),
+            Pending::Known(ref operand) => Some(operand.clone()),
+            Pending::Register(index, bits) => Some(Operand::Register(named(index), bits)),
+            Pending::Memory(index, offset) => Some(Operand::Memory(Some(named(index)), offset)),
+            Pending::Unnamed => None,
         });
-        let operands: Vec<Operand> = operands.collect();
+        let operands: Vec<Option<Operand>> = operands.collect();
         let piece = self.module.assembly.pieces.next_key();
 
         let mut lines = Vec::new();

@@ -3,8 +3,8 @@
 //! Operands with the fewest choices go first. Each gets a register of its own while any is left.
 //! After that an input may share one with an output that is written only when all inputs are read.
 
+use ir_core::Error;
 use ir_core::target::{Reg, RegSet};
-use ir_core::{Error, Header};
 
 /// The need of one register.
 pub(super) struct Request {
@@ -17,13 +17,6 @@ pub(super) struct Request {
     pub(super) is_written: bool,
     /// It is in use from the statement's start to its end.
     pub(super) is_exclusive: bool,
-}
-
-/// Whether the function sets up a frame pointer, or may come to, or keeps its register free.
-pub(super) fn may_have_frame_pointer(header: &Header) -> bool {
-    header.wants_frame_pointer
-        || header.wants_frame_pointer_unless_leaf
-        || header.reserves_frame_pointer
 }
 
 /// The register for each request. Only one that is named gets a register of `avoided`.

@@ -21,6 +21,11 @@ pub(crate) trait Syntax {
     /// The register that a call overwrites with the return address, if there is one.
     fn link_register(&self) -> Option<Reg>;
 
+    /// The words of which a text has one if it moves the stack pointer.
+    fn stack_words(&self) -> &'static [&'static str];
+
+    fn frame_pointer_names(&self) -> &'static [&'static str];
+
     /// The number to write for a constant of type `ty`, if a code takes it. Unless `is_only_code`,
     /// this must be sure that the instruction will take it too.
     fn immediate(&self, code: &str, bits: u64, ty: Type, is_only_code: bool) -> Option<i64>;

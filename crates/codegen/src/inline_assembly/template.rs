@@ -8,7 +8,7 @@ use super::syntax::{Operand, Syntax};
 /// The text of a statement. `piece` tells it from every other copy of it.
 pub(super) fn expand(
     statement: &Statement,
-    operands: &[Operand],
+    operands: &[Option<Operand>],
     piece: PieceId,
     syntax: &dyn Syntax,
 ) -> Result<String, Error> {
@@ -64,7 +64,7 @@ fn token_length(template: &str) -> Result<usize, Error> {
 /// Writes the operand that `$1` or `${1:w}` names.
 fn operand(
     token: &str,
-    operands: &[Operand],
+    operands: &[Option<Operand>],
     is_intel: bool,
     syntax: &dyn Syntax,
 ) -> Result<String, Error> {
@@ -73,6 +73,11 @@ fn operand(
     let Some(operand) = number.parse().ok().and_then(|it: usize| operands.get(it)) else {
         return Err(Error::new(format!(
             "`{token}` names no operand of this inline assembly"
+        )));
+    };
+    let Some(operand) = operand else {
+        return Err(Error::new(format!(
+            "the register of operand {number} of this inline assembly is not supported"
         )));
     };
     let written = match (operand, modifier) {

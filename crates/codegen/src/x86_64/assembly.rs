@@ -143,6 +143,14 @@ impl Syntax for X86_64 {
         None
     }
 
+    fn stack_words(&self) -> &'static [&'static str] {
+        &["rsp", "push", "pushq", "pushw", "pushf", "pushfq"]
+    }
+
+    fn frame_pointer_names(&self) -> &'static [&'static str] {
+        &["rbp", "ebp", "bp", "bpl"]
+    }
+
     fn immediate(&self, code: &str, bits: u64, ty: Type, _is_only_code: bool) -> Option<i64> {
         let signed = ty.signed(bits);
         let is_taken = match code {

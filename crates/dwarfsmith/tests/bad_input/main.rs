@@ -2,6 +2,7 @@
 //!
 //! In the inputs of these tests, `→` marks the place at which the error has to point.
 
+mod assembler;
 mod attributes;
 mod guarantees;
 mod instructions;
