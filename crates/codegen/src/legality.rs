@@ -21,7 +21,6 @@ pub(crate) trait Legality: Sync {
     fn has_atomic(&self, atomic: Atomic, ty: Option<Type>) -> bool;
 
     /// The target's vector instructions, or `None` if it computes one lane at a time.
-    #[allow(dead_code)]
     fn vectors(&self) -> Option<&dyn VectorLowering>;
 
     fn block_moves(&self) -> BlockMoves;

@@ -47,7 +47,7 @@ pub use place::{Place, Storage};
 pub use protection::{Protection, ProtectionClaims, SigningKey};
 pub use relocation::{Distance, Relocation, RelocationKind, RelocationTarget, TlsRelocation};
 pub use types::{Lane, Type};
-pub use value::{Op, Recipe, Simplified, ValueId, Values, evaluate};
+pub use value::{LaneBits, LanesId, Op, Recipe, Simplified, ValueId, Values, evaluate};
 pub use verify::{
     check_align, check_width, verify_expression, verify_module, verify_place, verify_wasm_code,
 };

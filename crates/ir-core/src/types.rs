@@ -78,6 +78,9 @@ impl Type {
     /// grows with the square of its width.
     pub const MAX_BITS: u32 = 8192;
 
+    /// The most lanes that a vector may have. It also has at most [`Self::MAX_BITS`] bits.
+    pub const MAX_LANES: u32 = 256;
+
     pub const BOOL: Self = Self::Int(1);
     pub const I8: Self = Self::Int(8);
     pub const I16: Self = Self::Int(16);
@@ -98,7 +101,7 @@ impl Type {
     /// The vector of `count` such scalars, if there is one.
     pub fn vector(lane: Self, count: u32) -> Option<Self> {
         let lane = Lane::of(lane)?;
-        let fits = (2..=Self::MAX_BITS / lane.bits()).contains(&count);
+        let fits = (2..=Self::MAX_LANES).contains(&count) && count * lane.bits() <= Self::MAX_BITS;
         fits.then_some(Self::Vector(lane, count as u16))
     }
 

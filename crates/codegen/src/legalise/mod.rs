@@ -49,6 +49,7 @@ use crate::inline_assembly;
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
     let size_limit = SizeLimit::of(function);
     let self_calls = self_calls::origins(function, context);
+    vectors::lower_vectors(function, context, size_limit)?;
     thread_locals::lower_thread_locals(function, context)?;
     stack_protector::add_protector(function, context);
     profiling::call_profiler(function, context)?;

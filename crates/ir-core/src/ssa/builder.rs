@@ -65,8 +65,11 @@ impl<'a> Builder<'a> {
         self.compute(Op::Bitcast, ty, &[bits])
     }
 
-    /// A constant that is sign-extended to its type, however wide.
+    /// A constant that is sign-extended to its type, however wide. A vector has it in each lane.
     pub fn signed(&mut self, ty: Type, number: i64) -> ValueId {
+        if ty.is_vector() {
+            return self.function.values.constant_splat(ty, number as u64);
+        }
         if ty.bits() <= 64 || number >= 0 {
             return self.constant(ty, number as u64);
         }
@@ -121,7 +124,7 @@ impl<'a> Builder<'a> {
     /// Computes arithmetic or a comparison.
     pub fn binary(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
         let ty = if op.is_comparison() {
-            Type::BOOL
+            self.ty(a).as_bool()
         } else {
             self.ty(a)
         };

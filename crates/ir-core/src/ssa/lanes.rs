@@ -1,7 +1,6 @@
 //! How scalars and the lanes of vectors are packed for a call.
 //!
-//! SSA code has no vector type, so a vector is a list of scalar *lanes*. A *carrier* is a value
-//! that a call passes or returns: one scalar, or up to 128 bits of a vector register. An `f64`
+//! A *carrier* is a value that a call passes or returns: one scalar, or up to 128 bits of a vector register. An `f64`
 //! stands for the low 64 of those, and an `f128` for all. A wider register takes several carriers.
 //!
 //! No ABI says how a vector of odd length or of odd lanes travels, so the rules are those of LLVM's
@@ -13,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use crate::target::VectorAbi;
-use crate::{Op, Type, ValueId};
+use crate::{Lane, Op, Type, ValueId};
 
 const CARRIER_BITS: u32 = 128;
 const WORD_BITS: u32 = 64;
@@ -201,6 +200,11 @@ impl Builder<'_> {
             let carrier = if layout.widened == layout.carrier {
                 widened[0]
             } else {
+                if layout.carrier.bits() == CARRIER_BITS && Lane::of(layout.widened).is_some() {
+                    // Padding with lanes keeps the vector in its register.
+                    let padding = self.function.values.undefined(layout.widened);
+                    widened.resize(layout.lanes_per_carrier() as usize, padding);
+                }
                 let joined = self.join_lanes(&widened);
                 let padded = self.resize(joined, layout.carrier.as_int(), false);
                 self.reinterpret(padded, layout.carrier)
@@ -238,6 +242,9 @@ impl Builder<'_> {
         if let &[lane] = lanes {
             return self.reinterpret_as_int(lane);
         }
+        if let Some(vector) = self.vector(lanes) {
+            return self.reinterpret_as_int(vector);
+        }
         let (low_lanes, high_lanes) = lanes.split_at(lanes.len().next_power_of_two() / 2);
         let low = self.join_lanes(low_lanes);
         let high = self.join_lanes(high_lanes);
@@ -253,6 +260,16 @@ impl Builder<'_> {
         count: u32,
         lanes: &mut impl Extend<ValueId>,
     ) {
+        if let Some(ty) = Type::vector(element, count) {
+            let bits = self.ty(joined).bits();
+            let padded = Type::vector(element, bits / element.bits());
+            let ty = padded.filter(|it| it.bits() == bits && bits > ty.bits()).unwrap_or(ty);
+            let sized = self.resize(joined, ty.as_int(), false);
+            let vector = self.reinterpret(sized, ty);
+            let mut all = Lanes::new();
+            self.extract_lanes(vector, &mut all);
+            return lanes.extend(all.into_iter().take(count as usize));
+        }
         for index in 0..count {
             let shifted = self.binary_with(Op::LShr, joined, (index * element.bits()).into());
             let bits = self.resize(shifted, element.as_int(), false);

@@ -15,6 +15,7 @@ mod memory;
 mod overflow;
 mod size;
 mod va_arg;
+mod vectors;
 mod verify;
 mod x87;
 

@@ -7,9 +7,10 @@ use super::Op::{self, *};
 use crate::Type;
 
 /// Applies `op` to constant operands. Gives `None` where the result is undefined, a NaN (whose bits
-/// vary between machines), or wider than 64 bits.
+/// vary between machines), wider than 64 bits, or a vector.
 pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
-    if result.bits() > 64 || operands.iter().any(|(ty, _)| ty.bits() > 64) {
+    let is_word = |ty: Type| ty.bits() <= 64 && !ty.is_vector();
+    if !is_word(result) || !operands.iter().all(|&(ty, _)| is_word(ty)) {
         return None;
     }
     let (ty, a) = operands[0];
@@ -70,7 +71,7 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
         UIntToFloat if result == Type::F32 => (a as f32).to_bits().into(),
         SIntToFloat => float_to_bits(result, signed_a as f64)?,
         UIntToFloat => float_to_bits(result, a as f64)?,
-        Read => return None,
+        _ if op == Read || op.is_only_for_vectors() => return None,
         _ => evaluate_float(op, result, float_from_bits(ty, a)?, float_from_bits(ty, b)?)?,
     };
     Some(bits & result.mask())

@@ -8,11 +8,14 @@
 mod evaluate;
 mod op;
 mod simplify;
+mod vectors;
 
 pub use evaluate::evaluate;
 pub use op::Op;
 use rustc_hash::FxHashMap;
 pub use simplify::Simplified;
+use vectors::LaneLists;
+pub use vectors::{LaneBits, LanesId};
 
 use crate::{Place, PrimaryMap, SlotId, SymbolId, Type};
 
@@ -28,6 +31,8 @@ pub enum Recipe {
     Undefined,
     /// These bits, zero-extended. A wider constant is an [`Op::Concat`] of narrower ones.
     Const(u64),
+    /// A constant vector, whose lanes [`Values::lane_list`] gives. Legalisation leaves none.
+    Lanes(LanesId),
     /// The address of a symbol, plus an offset.
     Symbol(SymbolId, i64),
     /// The address of a frame slot, plus an offset.
@@ -72,7 +77,7 @@ impl Recipe {
     pub fn is_constant(self) -> bool {
         matches!(
             self,
-            Self::Undefined | Self::Const(_) | Self::Symbol(..) | Self::Slot(..)
+            Self::Undefined | Self::Const(_) | Self::Lanes(_) | Self::Symbol(..) | Self::Slot(..)
         )
     }
 }
@@ -90,6 +95,7 @@ pub struct Values {
     table: PrimaryMap<ValueId, Definition>,
     /// The *shared* values, which are hash-consed: there is one for each definition.
     interned: FxHashMap<Definition, ValueId>,
+    lane_lists: LaneLists,
 }
 
 impl Values {
@@ -98,6 +104,7 @@ impl Values {
         Self {
             table: PrimaryMap::with_capacity(count),
             interned: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+            lane_lists: LaneLists::default(),
         }
     }
 
@@ -258,11 +265,11 @@ impl Values {
         }
     }
 
-    /// The constant as a signed number, if it is one of at most 64 bits.
+    /// The constant as a signed number, if it is a scalar of at most 64 bits.
     pub fn as_signed(&self, value: ValueId) -> Option<i64> {
         let bits = self.as_constant(value)?;
         let ty = self.ty(value);
-        (ty.bits() <= 64).then(|| ty.signed(bits))
+        (ty.bits() <= 64 && !ty.is_vector()).then(|| ty.signed(bits))
     }
 
     /// Whether computing the value where the input does not could stop the program.

@@ -1,6 +1,9 @@
-//! The pure operations. Integer arithmetic wraps.
+//! The pure operations. Integer arithmetic wraps. An operation on scalars also applies to vectors,
+//! one lane at a time, except for `Concat` and `Bitcast`.
 
-use crate::Type;
+use smallvec::SmallVec;
+
+use crate::{Lane, Type};
 
 keywords! {
     /// A pure operation. Related variants are adjacent, and the predicates below test for ranges of
@@ -153,12 +156,34 @@ impl Op {
     /// How many operands the operation takes.
     pub fn arity(self) -> usize {
         match self {
-            Select => 3,
+            Select | Insert | Shuffle => 3,
+            Abs | Splat => 1,
+            _ if self.reduces_by().is_some() => 1,
             Copy | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | Trunc | ZExt | SExt
             | Bitcast | FNeg | FAbs | FSqrt | FConvert | SIntToFloat | UIntToFloat
             | FloatToSInt | FloatToUInt | Read => 1,
             _ => 2,
         }
+    }
+
+    pub fn is_only_for_vectors(self) -> bool {
+        self >= UMin
+    }
+
+    /// The operation by which a reduction combines two lanes.
+    pub fn reduces_by(self) -> Option<Op> {
+        Some(match self {
+            ReduceAdd => Add,
+            ReduceMul => Mul,
+            ReduceAnd => And,
+            ReduceOr => Or,
+            ReduceXor => Xor,
+            ReduceUMin => UMin,
+            ReduceUMax => UMax,
+            ReduceSMin => SMin,
+            ReduceSMax => SMax,
+            _ => return None,
+        })
     }
 
     pub fn is_comparison(self) -> bool {
@@ -195,6 +220,7 @@ impl Op {
     pub fn swapped(self) -> Option<Op> {
         match self {
             Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | FAdd | FMul => Some(self),
+            UMin | UMax | SMin | SMax | UAddSat | SAddSat | UAverage => Some(self),
             _ if self.is_comparison() => self.partner(&MIRRORS).or(Some(self)),
             _ => None,
         }
@@ -224,6 +250,10 @@ impl Op {
         if operands.len() != self.arity() {
             return false;
         }
+        let has_vector = result.is_vector() || operands.iter().any(|ty| ty.is_vector());
+        if has_vector && !matches!(self, Copy | Bitcast | Read) {
+            return self.accepts_vectors(result, operands);
+        }
         match (self, result, operands) {
             (Copy, _, &[a]) => a == result,
             (Select, _, &[condition, a, b]) => {
@@ -248,6 +278,32 @@ impl Op {
                     && operands.iter().all(|&operand| operand == result)
             }
             _ => false,
+        }
+    }
+
+    fn accepts_vectors(self, result: Type, operands: &[Type]) -> bool {
+        use Type::Vector;
+        match (self, operands) {
+            (Select, &[Type::BOOL, a, b]) => a == result && b == result,
+            (Splat, &[lane]) => lane == result.lane(),
+            (Extract, &[Vector(lane, _), Type::I32]) => lane.ty() == result,
+            (Insert, &[vector, lane, Type::I32]) => vector == result && lane == result.lane(),
+            (Shuffle, &[a @ Vector(lane, _), b, Vector(Lane::I32, count)]) => {
+                a == b && result == Vector(lane, count)
+            }
+            (_, &[Vector(lane, _)]) if self.reduces_by().is_some() => {
+                lane.ty() == result && result.is_int()
+            }
+            _ if (UMin..=Abs).contains(&self) => {
+                result.lane().is_int() && operands.iter().all(|&operand| operand == result)
+            }
+            _ => {
+                let has_same_count = |ty: &Type| ty.lane_count() == result.lane_count();
+                let lanes: SmallVec<[Type; 3]> = operands.iter().map(|ty| ty.lane()).collect();
+                self != Concat
+                    && operands.iter().all(has_same_count)
+                    && self.accepts(result.lane(), &lanes)
+            }
         }
     }
 }

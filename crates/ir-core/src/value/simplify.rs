@@ -32,8 +32,13 @@ impl Values {
             let Recipe::Op(op, operands) = recipe else {
                 break;
             };
-            let folded = self.fold(op, ty, &operands[..op.arity()]);
-            match folded.or_else(|| self.rewrite(op, ty, operands)) {
+            let step = if ty.is_vector() || self.ty(operands[0]).is_vector() {
+                self.simplify_vector(op, ty, operands)
+            } else {
+                let folded = self.fold(op, ty, &operands[..op.arity()]);
+                folded.or_else(|| self.rewrite(op, ty, operands))
+            };
+            match step {
                 Some(Simplified::Value(value)) => return Simplified::Value(self.resolve(value)),
                 Some(Simplified::Recipe(simpler)) => {
                     recipe = simpler.map_operands(|operand| self.resolve(operand))
@@ -309,11 +314,11 @@ impl Values {
 }
 
 /// Makes a rule's result an existing value.
-fn same(value: ValueId) -> Option<Simplified> {
+pub(super) fn same(value: ValueId) -> Option<Simplified> {
     Some(Simplified::Value(value))
 }
 
 /// Makes a rule's result another operation.
-fn apply(op: Op, operands: &[ValueId]) -> Option<Simplified> {
+pub(super) fn apply(op: Op, operands: &[ValueId]) -> Option<Simplified> {
     Some(Simplified::Recipe(Recipe::op(op, operands)))
 }

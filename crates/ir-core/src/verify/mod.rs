@@ -76,6 +76,13 @@ pub fn check_align(align: impl Into<u64>) -> Verdict {
 /// Checks that a type has a width that we support.
 pub fn check_width(ty: Type) -> Verdict {
     let most = Type::MAX_BITS;
+    if ty.is_vector() {
+        require!(
+            Type::vector(ty.lane(), ty.lane_count()).is_some(),
+            "type {ty} is not supported: vectors have 2 to {} lanes, and at most {most} bits",
+            Type::MAX_LANES
+        );
+    }
     let is_supported = if ty.is_float() {
         matches!(ty.bits(), 16 | 32 | 64 | 80 | 128)
     } else {

@@ -179,6 +179,11 @@ impl<'a> Recipes<'a> {
         match self.values.recipe(value) {
             Recipe::Opaque | Recipe::Undefined => {}
             Recipe::Const(bits) => require!(bits <= ty.mask(), "{bits} does not fit in {ty}"),
+            Recipe::Lanes(id) => {
+                let count = self.values.lane_list(id).len();
+                let is_whole = ty.is_vector() && count == ty.lane_count() as usize;
+                require!(is_whole, "{count} lanes do not make {ty}");
+            }
             Recipe::Symbol(..) => self.check_address(value)?,
             Recipe::Slot(slot, _) => {
                 require!(self.frame.slots.is_valid(slot), "{slot} does not exist");
@@ -206,6 +211,10 @@ impl<'a> Recipes<'a> {
             op.accepts(ty, &types),
             "`{op}` cannot make {ty} from {}",
             comma_separated(&types)
+        );
+        require!(
+            op != Op::Shuffle || self.values.as_lanes(operands[2]).is_some(),
+            "the indices of a `shuffle` must be a constant"
         );
         Ok(())
     }

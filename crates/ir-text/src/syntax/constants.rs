@@ -3,16 +3,19 @@
 //! Invariant: a printed constant reads back with the same bits. A float that has no decimal form
 //! here, such as a NaN or an `f16`, is written as its bits in hexadecimal.
 
-use ir_core::Type;
+use ir_core::{Lane, Recipe, Type};
 
 use crate::lexer::{TokenKind, numbered};
-use crate::parser::Parser;
+use crate::parser::{Parser, SQUARE};
 use crate::tokens::Parsed;
 
-/// The type that a word such as `i32`, `f64` or `bf16` names.
+/// The type that a word such as `i32`, `f64`, `bf16` or `v4i32` names.
 pub(super) fn type_named(word: &str) -> Option<Type> {
     if word == "bf16" {
         Some(Type::BF16)
+    } else if word.starts_with('v') {
+        let (count, lane) = word.split_at(word.find(['i', 'f'])?);
+        Type::vector(Lane::from_name(lane)?.ty(), numbered(count, "v")?)
     } else if let Some(bits) = width_after(word, "i") {
         Some(Type::Int(bits))
     } else {
@@ -37,6 +40,16 @@ impl Parser<'_> {
         } else {
             self.integer(ty)
         }
+    }
+
+    /// Reads the lanes of a constant vector, as in `[1, 2, 3, 4]`.
+    pub(super) fn constant_lanes(&mut self, ty: Type) -> Parsed<Recipe> {
+        let lanes = self.list(SQUARE, |parser| parser.constant(ty.lane()))?;
+        if lanes.len() != ty.lane_count() as usize {
+            let complaint = format!("ends {} lanes, which do not make {ty}", lanes.len());
+            return Err(self.input.reject(&complaint));
+        }
+        Ok(self.body.values.lanes_recipe(ty, lanes))
     }
 
     fn decimal_float(&mut self, ty: Type) -> Parsed<u64> {

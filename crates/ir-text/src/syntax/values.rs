@@ -222,6 +222,8 @@ impl Parser<'_> {
         } else if self.input.kind() == TokenKind::Storage {
             let storage = self.storage()?;
             self.place_in(storage, ty.bits().into()).map(Recipe::Held)
+        } else if ty.is_vector() && self.input.peek() == "[" {
+            self.constant_lanes(ty)
         } else {
             self.constant(ty).map(Recipe::Const)
         }
@@ -402,6 +404,11 @@ impl BodyPrinter<'_, '_> {
             Recipe::Opaque => self.name(value),
             Recipe::Undefined => format!("{ty} undef"),
             Recipe::Const(bits) => format!("{ty} {}", format_constant(ty, bits)),
+            Recipe::Lanes(id) => {
+                let lanes = values.lane_list(id).iter();
+                let lanes = lanes.map(|&bits| format_constant(ty.lane(), bits));
+                format!("{ty} [{}]", commas(lanes))
+            }
             Recipe::Symbol(symbol, offset) => self.printer.symbol(symbol) + &addend(offset),
             Recipe::Slot(slot, offset) => format!("{slot}{}", addend(offset)),
             Recipe::Op(op, _) => format!("{ty} {op}({})", self.operands(values.operands(value))),

@@ -155,14 +155,22 @@ impl<'a> Reader<'a, '_> {
             None => size.unwrap_or(0),
         };
         let computes = !is_declaration && !expression.operations.is_empty();
+        let values = &mut self.function.values;
+        let mut operands = arguments.values.clone();
+        for operand in &mut operands {
+            let ty = values.ty(*operand);
+            let is_bound_whole = !computes && !is_declaration && wanted_bits == ty.bits().into();
+            if ty.is_vector() && !is_bound_whole {
+                *operand = operands::as_integer(values, *operand);
+            }
+        }
         let request = Request {
-            arguments: &arguments.values,
+            arguments: &operands,
             address_type: self.context.target.address_type(),
             wanted_bits,
             has_lanes: computes
                 && (arguments.has_vector || operands::has_lanes(source, entity, binding.fragment)),
         };
-        let values = &mut self.function.values;
         let bound = if is_declaration {
             evaluate::storage(expression, request, values)?
         } else {

@@ -43,7 +43,8 @@ impl Body<'_, '_> {
             }
             self.describe_passing(&parameter.ty, parameter.attributes, &carriers, &mut list)?;
             let scalars = self.unpack(&carriers, &list.carriers[first..]);
-            self.define(parameter.name.clone(), scalars, &parameter.at)?;
+            let parts = self.parts_of(&parameter.ty, scalars)?;
+            self.define(parameter.name.clone(), parts, &parameter.at)?;
         }
         if prototype.is_variadic {
             list.signature.fixed_arguments = Some(list.carriers.len() as u32);

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Body;
 use crate::Result;
-use crate::types::{Scalars, Ty, scalar_types};
+use crate::types::{Scalars, Ty, part_types, scalar_types};
 
 /// The operation of an arithmetic or bitwise instruction. These have the same names as in LLVM.
 pub(super) fn binary_op(opcode: &str) -> Option<Op> {
@@ -49,19 +49,21 @@ impl Body<'_, '_> {
         Ok(self.code.compute(op, ty, operands))
     }
 
-    /// Reads two operands of type `ty`, and combines each lane of one with that of the other.
+    /// Reads two operands of type `ty` with `read`, and combines each part or lane of one with that
+    /// of the other.
     fn combine_operands(
         &mut self,
         ty: &Ty,
+        read: fn(&mut Self, &Ty) -> Result<Scalars>,
         combine: impl Fn(&mut Self, ValueId, ValueId) -> Result<ValueId>,
     ) -> Result<Scalars> {
-        let mut lanes = self.value(ty)?;
+        let mut lanes = read(self, ty)?;
         self.cursor.expect(b',')?;
-        let others = self.value(ty)?;
+        let others = read(self, ty)?;
         for (lane, other) in lanes.iter_mut().zip(others) {
             *lane = combine(self, *lane, other)?;
         }
-        Ok(lanes)
+        Ok(self.parts_of_lanes(&lanes))
     }
 
     /// Translates arithmetic, or a comparison whose predicate has been read.
@@ -69,12 +71,12 @@ impl Body<'_, '_> {
         let is_exact = op == Op::SDiv && self.cursor.eat_word("exact");
         self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
-        self.combine_operands(&ty, |body, a, b| {
+        self.combine_operands(&ty, Self::parts, |body, a, b| {
             if is_exact && let Some(quotient) = body.divide_exactly(a, b) {
                 return Ok(quotient);
             }
             let result = if op.is_comparison() {
-                Type::BOOL
+                body.code.ty(a).as_bool()
             } else {
                 body.code.ty(a)
             };
@@ -103,7 +105,7 @@ impl Body<'_, '_> {
     pub(super) fn float_remainder(&mut self) -> Result<Scalars> {
         self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
-        self.combine_operands(&ty, |body, a, b| {
+        self.combine_operands(&ty, Self::value, |body, a, b| {
             body.math("fmod", body.code.ty(a), &[a, b])
         })
     }
@@ -126,7 +128,7 @@ impl Body<'_, '_> {
             let answer = u64::from(predicate == "true");
             let ty = self.parse_type()?;
             return self
-                .combine_operands(&ty, |body, _, _| Ok(body.code.constant(Type::BOOL, answer)));
+                .combine_operands(&ty, Self::value, |body, _, _| Ok(body.code.constant(Type::BOOL, answer)));
         }
         let op = float_comparison(predicate).ok_or_else(|| at.expected("a comparison"))?;
         self.binary(op)
@@ -134,7 +136,7 @@ impl Body<'_, '_> {
 
     pub(super) fn negate_float(&mut self) -> Result<Scalars> {
         self.cursor.skip_flags()?;
-        let mut lanes = self.operand()?;
+        let mut lanes = self.operand_parts()?;
         for lane in &mut lanes {
             *lane = self.compute_checked(Op::FNeg, self.code.ty(*lane), &[*lane])?;
         }
@@ -144,27 +146,36 @@ impl Body<'_, '_> {
     /// Translates a conversion. `op` comes from [`conversion_op`].
     pub(super) fn convert(&mut self, op: Op) -> Result<Scalars> {
         self.cursor.skip_flags()?;
-        let mut lanes = self.operand()?;
+        let mut lanes = self.operand_parts()?;
         self.cursor.expect_word("to")?;
         let leaves = self.types.parse_leaves(&mut self.cursor)?;
-        self.require(scalar_types(&leaves).count() == lanes.len())?;
-        for (lane, to) in lanes.iter_mut().zip(scalar_types(&leaves)) {
+        let mut types: SmallVec<[Type; 1]> = part_types(&leaves).collect();
+        if types.len() != lanes.len() {
+            lanes = self.scalars_of(lanes);
+            types = scalar_types(&leaves).collect();
+        }
+        self.require(types.len() == lanes.len())?;
+        for (lane, to) in lanes.iter_mut().zip(types) {
             let from = self.code.ty(*lane);
-            *lane = if op == Op::Copy && !from.is_float() && !to.is_float() {
+            self.require(from.lane_count() == to.lane_count())?;
+            *lane = if op == Op::Copy && from.lane().is_int() && to.lane().is_int() {
                 self.code.resize(*lane, to, false)
             } else {
                 self.compute_checked(op, to, &[*lane])?
             };
         }
-        Ok(lanes)
+        Ok(self.parts_of_lanes(&lanes))
     }
 
-    /// The condition is one flag for all scalars, or a vector with one for each lane.
+    /// The condition is one flag for all parts, or a vector with one for each lane.
     pub(super) fn select(&mut self) -> Result<Scalars> {
         self.cursor.skip_flags()?;
-        let conditions = self.operand()?;
-        let if_true = self.next_operand()?;
-        let if_false = self.next_operand()?;
+        let mut conditions = self.operand_parts()?;
+        let if_true = self.next_operand_parts()?;
+        let if_false = self.next_operand_parts()?;
+        if if_true.len() > 1 {
+            conditions = self.scalars_of(conditions);
+        }
         self.require(if_true.len() == if_false.len())?;
         self.require(conditions.len() == 1 || conditions.len() == if_true.len())?;
 

@@ -49,7 +49,8 @@ impl Body<'_, '_> {
             return Err(self.cursor.unsupported("an operand bundle"));
         }
         let has_result = !matches!(prefix.result.shape, Shape::Void);
-        Ok(has_result.then_some(scalars))
+        let parts = self.parts_of(&prefix.result, scalars)?;
+        Ok(has_result.then_some(parts))
     }
 
     fn call_prefix(&mut self, first_word: &str) -> Result<CallPrefix> {

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Body;
 use crate::Result;
 use crate::syntax::{Cursor, Name, NameMap};
-use crate::types::{Scalars, Ty, scalar_types};
+use crate::types::{Scalars, Ty, part_types};
 
 /// An edge is unlikely if it is taken less than once in this many times.
 const UNLIKELY_RATIO: u64 = 500;
@@ -190,8 +190,8 @@ impl<'a> Body<'a, '_> {
         }
         let first_param = self.code.function.blocks[block].params.len();
         let mut params = Scalars::new();
-        for scalar_type in scalar_types(&ty.leaves(&self.start)?) {
-            params.push(self.code.add_param(block, scalar_type));
+        for part_type in part_types(&ty.leaves(&self.start)?) {
+            params.push(self.code.add_param(block, part_type));
         }
         let origin = self.code.origin;
         let origins = params.iter().map(|&param| (param, origin));
@@ -281,9 +281,9 @@ impl<'a> Body<'a, '_> {
                 && self.edge_mut(edge).args.len() == phi.first_param
             {
                 self.code.block = edge.from;
-                let scalars = self.value(&phi.ty)?;
+                let parts = self.parts(&phi.ty)?;
                 self.cursor.expect(b',')?;
-                self.edge_mut(edge).args.extend(scalars);
+                self.edge_mut(edge).args.extend(parts);
                 supplied += 1;
             }
             self.cursor = ahead;

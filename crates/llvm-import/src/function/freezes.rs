@@ -4,7 +4,7 @@
 //! and remove phis, so whatever is computed from one can differ too. A `freeze` therefore takes no
 //! code itself, and each undefined value that flows into it becomes zero.
 
-use ir_core::{BlockId, Recipe, SecondaryMap, ValueId, Values};
+use ir_core::{BlockId, Op, Recipe, SecondaryMap, ValueId, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Body;
@@ -28,7 +28,7 @@ fn zero_if_undefined(values: &mut Values, value: ValueId) -> ValueId {
 
 impl Body<'_, '_> {
     pub(super) fn freeze(&mut self) -> Result<Scalars> {
-        let mut lanes = self.operand()?;
+        let mut lanes = self.operand_parts()?;
         for lane in &mut lanes {
             *lane = zero_if_undefined(self.values_mut(), *lane);
         }
@@ -63,7 +63,12 @@ impl Body<'_, '_> {
                 continue;
             }
             let recipe = values.recipe(value);
-            let defined = recipe.map_operands(|operand| zero_if_undefined(values, operand));
+            let mut defined = recipe.map_operands(|operand| zero_if_undefined(values, operand));
+            if let Recipe::Op(Op::Shuffle, [first, _, indices]) = &mut defined {
+                let count = 2 * u64::from(values.ty(*first).lane_count());
+                let picked = values.as_lanes(*indices).unwrap_or_default();
+                *indices = values.shuffle_indices(picked.into_iter().map(|index| index % count));
+            }
             if defined != recipe {
                 values.set_recipe(value, defined);
             }

@@ -102,7 +102,7 @@ impl Body<'_, '_> {
             is_first = false;
             let ty = self.parse_type()?;
             ValueAttributes::parse(&mut self.cursor, self.types)?;
-            for scalar in self.value(&ty)? {
+            for scalar in self.parts(&ty)? {
                 if !self.values().recipe(scalar).is_constant() {
                     self.code.push(Opcode::Keep, &[], &[scalar]);
                 }
@@ -180,6 +180,9 @@ impl Body<'_, '_> {
         }
         if let Some(scalar) = self.scalar_intrinsic(name, &flat, results)? {
             return Ok(Some(smallvec![scalar]));
+        }
+        if let Some(scalars) = self.whole_vector_intrinsic(name, &args.values, results) {
+            return Ok(Some(scalars));
         }
         if let Some(scalars) = self.cross_lane_intrinsic(name, &args.values, results)? {
             return Ok(Some(scalars));

@@ -1,38 +1,38 @@
 //! Instructions that rearrange the scalars of aggregates and vectors.
 //!
-//! A value is already a list of scalars, so with constant indices most of these add no code.
+//! Most work on lists of scalars, from which the builder finds the vectors and shuffles again.
 
 use std::ops::Range;
 
-use ir_core::{Op, Type, ValueId};
-use smallvec::smallvec;
+use ir_core::{LaneBits, Op, Type, ValueId};
+use smallvec::{SmallVec, smallvec};
 
 use super::Body;
 use super::locals::have_same_types;
 use crate::Result;
-use crate::types::{Scalars, Ty};
+use crate::types::{Scalars, Ty, part_types};
 
 impl Body<'_, '_> {
     pub(super) fn extract_value(&mut self) -> Result<Scalars> {
         let ty = self.parse_type()?;
         let scalars = self.value(&ty)?;
-        let member = self.member_path(ty)?;
-        Ok(Scalars::from_slice(&scalars[member]))
+        let (member, range) = self.member_path(ty)?;
+        self.parts_of(&member, Scalars::from_slice(&scalars[range]))
     }
 
     pub(super) fn insert_value(&mut self) -> Result<Scalars> {
         let ty = self.parse_type()?;
         let mut scalars = self.value(&ty)?;
         let inserted = self.next_operand()?;
-        let member = self.member_path(ty)?;
-        let replaced = &mut scalars[member];
+        let (_, range) = self.member_path(ty.clone())?;
+        let replaced = &mut scalars[range];
         self.require(have_same_types(self.values(), replaced, &inserted))?;
         replaced.copy_from_slice(&inserted);
-        Ok(scalars)
+        self.parts_of(&ty, scalars)
     }
 
-    /// Reads a path of indices, and returns the range of the scalars of `ty` that it leads to.
-    fn member_path(&mut self, mut ty: Ty) -> Result<Range<usize>> {
+    /// Reads a path of indices, and returns the member of `ty` that it leads to and its scalars.
+    fn member_path(&mut self, mut ty: Ty) -> Result<(Ty, Range<usize>)> {
         let mut first = 0;
         while self.cursor.eat_operand_comma() {
             let at = self.cursor;
@@ -43,16 +43,20 @@ impl Body<'_, '_> {
             first += member.first_scalar as usize;
             ty = member.ty;
         }
-        Ok(first..first + ty.scalar_count as usize)
+        let end = first + ty.scalar_count as usize;
+        Ok((ty, first..end))
     }
 
-    /// Selects among all lanes. The simplifier folds the selects if the index is constant.
+    /// Selects among the lanes of a vector that is not whole. A constant index folds the selects.
     pub(super) fn extract_element(&mut self) -> Result<Scalars> {
-        let lanes = self.operand()?;
+        let lanes = self.operand_parts()?;
         let index = self.lane_index()?;
         let Some((&first, others)) = lanes.split_first() else {
             return Err(self.type_error());
         };
+        if let Type::Vector(lane, _) = self.code.ty(first) {
+            return Ok(smallvec![self.code.compute(Op::Extract, lane.ty(), &[first, index])]);
+        }
         let mut chosen = first;
         for (number, &lane) in (1..).zip(others) {
             let is_chosen = self.code.binary_with(Op::Eq, index, number);
@@ -63,11 +67,16 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn insert_element(&mut self) -> Result<Scalars> {
-        let mut lanes = self.operand()?;
+        let mut lanes = self.operand_parts()?;
         let [inserted] = self.next_operand()?[..] else {
             return Err(self.type_error());
         };
         let index = self.lane_index()?;
+        if let [vector] = lanes[..]
+            && let ty @ Type::Vector(..) = self.code.ty(vector)
+        {
+            return Ok(smallvec![self.compute_checked(Op::Insert, ty, &[vector, inserted, index])?]);
+        }
         for (number, lane) in (0..).zip(&mut lanes) {
             let is_chosen = self.code.binary_with(Op::Eq, index, number);
             let ty = self.code.ty(*lane);
@@ -83,11 +92,22 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn shuffle_vector(&mut self) -> Result<Scalars> {
-        let mut lanes = self.operand()?;
-        let second = self.next_operand()?;
+        let mut sources = self.operand_parts()?;
+        let second = self.next_operand_parts()?;
         let mask = self.next_operand()?;
-        self.require(!lanes.is_empty() && have_same_types(self.values(), &lanes, &second))?;
-        lanes.extend(second);
+        self.require(!sources.is_empty() && have_same_types(self.values(), &sources, &second))?;
+        sources.extend(second);
+        if let [first, second] = sources[..]
+            && let Type::Vector(lane, _) = self.code.ty(first)
+            && let Some(ty) = Type::vector(lane.ty(), mask.len() as u32)
+        {
+            let values = self.values_mut();
+            let index = |&lane| values.as_constant(lane).unwrap_or(u64::MAX);
+            let indices: LaneBits = mask.iter().map(index).collect();
+            let indices = values.shuffle_indices(indices);
+            return Ok(smallvec![self.code.compute(Op::Shuffle, ty, &[first, second, indices])]);
+        }
+        let lanes = self.scalars_of(sources);
 
         let values = self.values_mut();
         let element = values.ty(lanes[0]);
@@ -100,14 +120,20 @@ impl Body<'_, '_> {
             };
             shuffled.push(lane);
         }
-        Ok(shuffled)
+        Ok(self.parts_of_lanes(&shuffled))
     }
 
     /// Regroups the bits of a scalar or a vector into lanes of another type.
     pub(super) fn bitcast(&mut self) -> Result<Scalars> {
-        let lanes = self.operand()?;
+        let parts = self.operand_parts()?;
         self.cursor.expect_word("to")?;
         let leaves = self.types.parse_leaves(&mut self.cursor)?;
+        let types: SmallVec<[Type; 1]> = part_types(&leaves).collect();
+        if let (&[whole], &[ty]) = (&parts[..], &types[..]) {
+            self.require(self.code.ty(whole).bits() == ty.bits())?;
+            return Ok(smallvec![self.code.reinterpret(whole, ty)]);
+        }
+        let lanes = self.scalars_of(parts);
         let (&[to], Some(&first)) = (&leaves[..], lanes.first()) else {
             return Err(self.type_error());
         };
@@ -128,6 +154,6 @@ impl Body<'_, '_> {
             let joined = code.join_lanes(group);
             code.split_lanes(joined, to.element, group_bits / to_bits, &mut result);
         }
-        Ok(result)
+        Ok(self.parts_of_lanes(&result))
     }
 }

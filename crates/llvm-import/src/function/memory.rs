@@ -1,7 +1,7 @@
 //! Address arithmetic, stack allocation, loads and stores.
 //!
-//! A load or a store of an aggregate or a vector becomes one access for each scalar. But a
-//! volatile vector is moved whole, or in the largest pieces that the machine has an access for.
+//! A load or a store becomes one access for each part, or for each scalar where alignment matters.
+//! A volatile vector is moved in the largest pieces that the machine has an access for.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
@@ -9,7 +9,7 @@ use smallvec::smallvec;
 
 use super::Body;
 use crate::Result;
-use crate::types::{Indexer, Leaf, Leaves, Scalars, Ty};
+use crate::types::{Indexer, Leaf, Leaves, Scalars, Shape, Ty};
 
 /// The keywords that may follow `load` or `store`.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Body<'_, '_> {
         for address in &mut addresses {
             *address = self.add_offset(*address, offset as u64);
         }
-        Ok(addresses)
+        Ok(self.parts_of_lanes(&addresses))
     }
 
     pub(super) fn add_offset(&mut self, address: ValueId, offset: u64) -> ValueId {
@@ -110,6 +110,9 @@ impl Body<'_, '_> {
         let qualifiers = self.qualifiers();
         let ty = self.parse_type()?;
         let (address, access) = self.address_and_access(&ty, qualifiers)?;
+        if let Some(vector) = self.accessed_whole(&ty, access) {
+            return Ok(smallvec![self.code.load(vector, address, 0, access)]);
+        }
         let align = self.peek_access_alignment(&ty)?;
         let mut scalars = Scalars::new();
         for unit in self.access_units(&ty, access)? {
@@ -123,14 +126,19 @@ impl Body<'_, '_> {
                 code.split_lanes(joined, unit.element, unit.lanes, &mut scalars);
             }
         }
-        Ok(scalars)
+        self.parts_of(&ty, scalars)
     }
 
     pub(super) fn store(&mut self) -> Result<()> {
         let qualifiers = self.qualifiers();
         let ty = self.parse_type()?;
-        let scalars = self.value(&ty)?;
+        let parts = self.parts(&ty)?;
         let (address, access) = self.address_and_access(&ty, qualifiers)?;
+        if self.accessed_whole(&ty, access).is_some() {
+            self.code.store(parts[0], address, 0, access);
+            return Ok(());
+        }
+        let scalars = self.scalars_of(parts);
         let align = self.peek_access_alignment(&ty)?;
         let mut remaining = &scalars[..];
         for unit in self.access_units(&ty, access)? {
@@ -142,6 +150,18 @@ impl Body<'_, '_> {
             remaining = rest;
         }
         Ok(())
+    }
+
+    /// The type of a vector that one load or store moves as it is.
+    fn accessed_whole(&self, ty: &Ty, access: Access) -> Option<Type> {
+        let Shape::Vector(lane, count) = ty.shape else {
+            return None;
+        };
+        Type::vector(lane, count).filter(|_| self.keeps_vectors_whole(access))
+    }
+
+    fn keeps_vectors_whole(&self, access: Access) -> bool {
+        access.order == Order::Plain && !self.context.target.features.needs_aligned_access
     }
 
     /// One value that stores all of `lanes`. A single float stays a float.
@@ -196,8 +216,13 @@ impl Body<'_, '_> {
     }
 
     /// The type that moves a unit in one access. `f128` is the one that fills a vector register.
-    fn access_type(&self, unit: Leaf, access: Access) -> Type {
+    pub(super) fn access_type(&self, unit: Leaf, access: Access) -> Type {
         let ty = unit.joined_type();
+        if self.keeps_vectors_whole(access)
+            && let Some(vector) = unit.vector_type()
+        {
+            return vector;
+        }
         let has_vector_registers = self.context.target.features.has_registers;
         let is_volatile_vector = unit.is_vector && access.order == Order::Volatile;
         if ty == Type::I128 && is_volatile_vector && has_vector_registers {
@@ -222,13 +247,14 @@ impl Body<'_, '_> {
         Ok(widest)
     }
 
-    /// Divides a value into what single accesses move. Such a unit is one scalar, several lanes of
-    /// a volatile vector, or a whole vector if its lanes are not whole bytes and so are packed in
-    /// memory.
+    /// Divides a value into what single accesses move. Such a unit is one scalar, a whole vector,
+    /// or several lanes of a volatile one. Lanes that are not whole bytes are packed in memory.
     pub(super) fn access_units(&self, ty: &Ty, access: Access) -> Result<Leaves> {
         let mut units = Leaves::new();
         for leaf in ty.leaves(&self.start)? {
-            if leaf.element.bits() % 8 == 0 {
+            if leaf.vector_type().is_some() && self.keeps_vectors_whole(access) {
+                units.push(leaf);
+            } else if leaf.element.bits() % 8 == 0 {
                 let lane_bytes = leaf.element.bytes();
                 let mut most_lanes = 1;
                 if leaf.is_vector && access.order == Order::Volatile && lane_bytes.is_power_of_two()

@@ -1,6 +1,6 @@
 //! Translates a function's body to SSA, one instruction at a time.
 //!
-//! An LLVM value becomes a list of scalars. Branch targets, the inputs of phis and debug records
+//! An LLVM value becomes a list of parts. Branch targets, the inputs of phis and debug records
 //! may all name something that is defined later, so they are only noted at first, and resolved
 //! after the last block has been read.
 //!
@@ -42,6 +42,7 @@ mod simd;
 mod trap;
 mod vector;
 mod vector_registers;
+mod whole_vectors;
 
 pub(crate) use carriers::{Carriers, Returned};
 use ir_core::source::PositionId;
@@ -205,7 +206,7 @@ fn is_profiled(attributes: FunctionAttributes, isa: Option<Isa>) -> Result<bool>
 }
 
 /// The state of translating one body. Each submodule adds the methods for a family of
-/// instructions. Such a method reads what follows the opcode, and returns the result's scalars.
+/// instructions. Such a method reads what follows the opcode, and returns the result's parts.
 struct Body<'a, 'f> {
     context: &'a Context<'a>,
     types: &'a Types<'a>,

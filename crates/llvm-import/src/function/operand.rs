@@ -7,15 +7,62 @@ use smallvec::smallvec;
 use super::Body;
 use crate::Result;
 use crate::constant::{Constant, Constants};
-use crate::types::{Scalars, Shape, Ty, scalar_types};
+use crate::types::{Scalars, Shape, Ty, part_types};
 
 impl Body<'_, '_> {
     pub(super) fn parse_type(&mut self) -> Result<Ty> {
         self.types.parse(&mut self.cursor)
     }
 
-    /// Reads a value whose type has already been read.
+    /// Reads a value whose type has already been read, and returns its scalars.
     pub(super) fn value(&mut self, ty: &Ty) -> Result<Scalars> {
+        let read = self.parts_or_scalars(ty)?;
+        Ok(self.scalars_of(read))
+    }
+
+    /// Takes the vectors among `parts` apart.
+    pub(super) fn scalars_of(&mut self, parts: Scalars) -> Scalars {
+        if !parts.iter().any(|&part| self.code.ty(part).is_vector()) {
+            return parts;
+        }
+        let mut scalars = Scalars::new();
+        for part in parts {
+            self.code.extract_lanes(part, &mut scalars);
+        }
+        scalars
+    }
+
+    /// The parts of a value of type `ty`, given its scalars. Parts stay as they are.
+    pub(super) fn parts_of(&mut self, ty: &Ty, scalars: Scalars) -> Result<Scalars> {
+        if scalars.len() < 2 || scalars.len() != ty.scalar_count as usize {
+            return Ok(scalars);
+        }
+        let mut parts = Scalars::new();
+        let mut remaining = &scalars[..];
+        for leaf in ty.leaves(&self.start)? {
+            let (lanes, rest) = remaining.split_at(leaf.lanes as usize);
+            parts.extend(self.parts_of_lanes(lanes));
+            remaining = rest;
+        }
+        Ok(parts)
+    }
+
+    /// The parts of the one vector or scalar that has these lanes.
+    pub(super) fn parts_of_lanes(&mut self, lanes: &[ValueId]) -> Scalars {
+        match self.code.vector(lanes) {
+            Some(vector) => smallvec![vector],
+            None => Scalars::from_slice(lanes),
+        }
+    }
+
+    /// Reads a value whose type has already been read, and returns its parts.
+    pub(super) fn parts(&mut self, ty: &Ty) -> Result<Scalars> {
+        let read = self.parts_or_scalars(ty)?;
+        self.parts_of(ty, read)
+    }
+
+    /// Reads the parts of a local name, or the scalars of a constant.
+    fn parts_or_scalars(&mut self, ty: &Ty) -> Result<Scalars> {
         if let Shape::Scalar(scalar_type) = ty.shape {
             let scalar = self.scalar(scalar_type)?;
             return Ok(smallvec![scalar]);
@@ -24,7 +71,7 @@ impl Body<'_, '_> {
         self.operand_count += ty.scalar_count as usize;
         self.check_size()?;
         if self.cursor.peek() == b'%' {
-            let types: Vec<Type> = scalar_types(&leaves).collect();
+            let types: Vec<Type> = part_types(&leaves).collect();
             return self.local(&types);
         }
         let mut constants = Constants::new();
@@ -47,6 +94,18 @@ impl Body<'_, '_> {
     pub(super) fn operand(&mut self) -> Result<Scalars> {
         let ty = self.parse_type()?;
         self.value(&ty)
+    }
+
+    /// Reads a type and a value, and returns its parts.
+    pub(super) fn operand_parts(&mut self) -> Result<Scalars> {
+        let ty = self.parse_type()?;
+        self.parts(&ty)
+    }
+
+    /// Reads a comma, a type and a value, and returns its parts.
+    pub(super) fn next_operand_parts(&mut self) -> Result<Scalars> {
+        self.cursor.expect(b',')?;
+        self.operand_parts()
     }
 
     /// Reads a comma, a type and a value.

@@ -132,6 +132,7 @@ impl Body<'_, '_> {
         for unit in self.access_units(ty, Access::PLAIN)? {
             let (lanes, rest) = remaining.split_at(unit.lanes as usize);
             let value = self.scalar_or_joined(lanes);
+            let value = self.code.reinterpret(value, self.access_type(unit, Access::PLAIN));
             self.code
                 .store(value, address, unit.offset as i64, Access::PLAIN);
             remaining = rest;
@@ -142,17 +143,14 @@ impl Body<'_, '_> {
     pub(super) fn load_result(&mut self, ty: &Ty, address: ValueId) -> Result<Scalars> {
         let mut scalars = Scalars::new();
         for unit in self.access_units(ty, Access::PLAIN)? {
+            let carrier = self.access_type(unit, Access::PLAIN);
             let code = &mut self.code;
-            let loaded = code.load(
-                unit.joined_type(),
-                address,
-                unit.offset as i64,
-                Access::PLAIN,
-            );
+            let loaded = code.load(carrier, address, unit.offset as i64, Access::PLAIN);
             if unit.lanes == 1 {
                 scalars.push(loaded);
             } else {
-                code.split_lanes(loaded, unit.element, unit.lanes, &mut scalars);
+                let joined = code.reinterpret_as_int(loaded);
+                code.split_lanes(joined, unit.element, unit.lanes, &mut scalars);
             }
         }
         Ok(scalars)

@@ -6,4 +6,4 @@ mod ty;
 mod typed_pointers;
 
 pub(crate) use parse::{MAX_NESTING, Types};
-pub(crate) use ty::{Indexer, Leaf, Leaves, Scalars, Shape, Ty, scalar_types};
+pub(crate) use ty::{Indexer, Leaf, Leaves, Scalars, Shape, Ty, part_types, scalar_types};

@@ -1,7 +1,8 @@
 //! An LLVM type with its layout, and the ways to take one apart.
 //!
-//! SSA code has only scalars, so a value of any other type is the list of its scalars. A *leaf* is
-//! a scalar or a vector within such a value.
+//! A *leaf* is a scalar or a vector within a value. A value can be seen as the list of its
+//! *scalars*, or of its *parts*. Those are the same, except that a vector is one part if SSA code
+//! has a type for it.
 //!
 //! Invariant: a value's scalars are listed in the order of their members and lanes.
 
@@ -70,6 +71,11 @@ pub(crate) struct Leaf {
 }
 
 impl Leaf {
+    /// The type of the one part that this leaf is, unless its lanes are parts of their own.
+    pub(crate) fn vector_type(self) -> Option<Type> {
+        Type::vector(self.element, self.lanes)
+    }
+
     /// The type of a single lane, or the integer that has the bits of several.
     pub(crate) fn joined_type(self) -> Type {
         if self.lanes == 1 {
@@ -85,6 +91,14 @@ pub(crate) type Leaves = SmallVec<[Leaf; 2]>;
 pub(crate) fn scalar_types(leaves: &[Leaf]) -> impl Iterator<Item = Type> {
     let lane_types = |leaf: &Leaf| std::iter::repeat_n(leaf.element, leaf.lanes as usize);
     leaves.iter().flat_map(lane_types)
+}
+
+/// The type of each part of these leaves.
+pub(crate) fn part_types(leaves: &[Leaf]) -> impl Iterator<Item = Type> {
+    leaves.iter().flat_map(|leaf| match leaf.vector_type() {
+        Some(ty) => std::iter::repeat_n(ty, 1),
+        None => std::iter::repeat_n(leaf.element, leaf.lanes as usize),
+    })
 }
 
 impl Ty {

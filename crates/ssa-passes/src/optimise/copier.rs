@@ -113,6 +113,10 @@ impl<'a> Copier<'a> {
                 // A pointer to a promoted slot points nowhere, so a debugger is shown nothing.
                 None => Recipe::Undefined,
             },
+            Recipe::Lanes(id) => {
+                let lanes = values.lane_list(id).iter().copied();
+                self.to.values.lanes_recipe(values.ty(value), lanes)
+            }
             recipe => recipe.map_operands(|operand| {
                 self.values[values.resolve(operand)].expect("operands are copied first")
             }),

@@ -105,6 +105,10 @@ impl Checker<'_> {
     fn check_access(&self, access: Access, ty: Type) -> Verdict {
         self.check_space(access.space)?;
         require!(
+            !access.is_atomic() || !ty.is_vector(),
+            "an atomic access to a vector is not supported"
+        );
+        require!(
             !access.is_atomic() || matches!(ty.bits(), 8 | 16 | 32 | 64 | 128),
             "an atomic access to {ty} is not supported: it must have 8, 16, 32, 64 or 128 bits"
         );
@@ -215,8 +219,9 @@ impl Checker<'_> {
     fn check_math(&self, math: Math, inst: &Inst) -> Verdict {
         let features = &self.target.features;
         let ty = self.first_type(inst.args())?;
+        let scalar = if math == Math::Lrint { ty } else { ty.lane() };
         require!(
-            features.has_math(math, ty) || features.may_have_math(math, ty),
+            features.has_math(math, scalar) || features.may_have_math(math, scalar),
             "the target has no such instruction for {ty}"
         );
         let result = match math {
@@ -372,7 +377,7 @@ impl Checker<'_> {
 
 /// Checks that a value of type `ty` can choose among edges, and that the `chosen` edges exist.
 fn check_choice(ty: Type, chosen: impl Iterator<Item = u32>, edge_count: usize) -> Verdict {
-    require!(!ty.is_float(), "it chooses by {ty}, and needs an integer");
+    require!(ty.is_int(), "it chooses by {ty}, and needs an integer");
     for edge in chosen {
         require!(
             (edge as usize) < edge_count,

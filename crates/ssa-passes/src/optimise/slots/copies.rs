@@ -73,7 +73,7 @@ fn chunks(
 /// The smallest known field that starts at an offset, or else the widest integer before the next.
 fn chunk_at(offset: u64, size: u64, word: Type, known: &[Field]) -> Field {
     // Any other type might not carry all of its bytes unchanged.
-    let is_plain = |ty| {
+    let is_plain = |ty: Type| {
         [
             Type::I8,
             Type::I16,
@@ -82,7 +82,7 @@ fn chunk_at(offset: u64, size: u64, word: Type, known: &[Field]) -> Field {
             Type::F32,
             Type::F64,
         ]
-        .contains(&ty)
+        .contains(&ty.lane())
     };
     let fitting = known
         .iter()
@@ -122,6 +122,10 @@ fn split(builder: &mut Builder, inst: &Inst, chunks: &[Field]) {
 fn repeated(builder: &mut Builder, byte: ValueId, ty: Type) -> ValueId {
     let byte = builder.function.values.as_constant(byte);
     let byte = byte.expect("only a fill with a constant is split") as u8;
-    let bits = builder.constant(ty.as_int(), u64::from_le_bytes([byte; 8]));
+    let word = u64::from_le_bytes([byte; 8]);
+    if ty.is_vector() {
+        return builder.function.values.constant_splat(ty, word);
+    }
+    let bits = builder.constant(ty.as_int(), word);
     builder.compute(Op::Bitcast, ty, &[bits])
 }

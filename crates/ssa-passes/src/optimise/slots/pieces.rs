@@ -105,16 +105,51 @@ pub(super) fn extract(builder: &mut Builder, value: ValueId, offset: u32, ty: Ty
         }
         _ => {}
     }
+    if let Some(part) = part_of_vector(builder, value, offset, ty) {
+        return part;
+    }
     let integer = builder.compute(Op::Bitcast, builder.ty(value).as_int(), &[value]);
     let shifted = builder.binary_with(Op::LShr, integer, offset.into());
     let part = builder.resize(shifted, ty.as_int(), false);
     builder.compute(Op::Bitcast, ty, &[part])
 }
 
+/// Takes a part of a vector as whole lanes, so that the rest need not leave its register.
+fn part_of_vector(builder: &mut Builder, value: ValueId, offset: u32, ty: Type) -> Option<ValueId> {
+    let whole = builder.ty(value);
+    let lane = ty.lane();
+    let view = Type::vector(lane, whole.bits() / lane.bits())?;
+    let is_whole_lanes = view.bits() == whole.bits()
+        && offset.is_multiple_of(lane.bits())
+        && offset + ty.bits() <= whole.bits();
+    if !whole.is_vector() || !is_whole_lanes {
+        return None;
+    }
+    let vector = builder.reinterpret(value, view);
+    let first = u64::from(offset / lane.bits());
+    if !ty.is_vector() {
+        let index = builder.constant(Type::I32, first);
+        return Some(builder.compute(Op::Extract, ty, &[vector, index]));
+    }
+    let end = first + u64::from(ty.lane_count());
+    let indices = builder.function.values.shuffle_indices(first..end);
+    Some(builder.compute(Op::Shuffle, ty, &[vector, vector, indices]))
+}
+
 /// The value of type `ty` that consecutive pieces make together, the first lowest.
 pub(super) fn concatenate(builder: &mut Builder, parts: &[ValueId], ty: Type) -> ValueId {
     if let &[only] = parts {
         return extract(builder, only, 0, ty);
+    }
+    if ty.is_vector() {
+        let mut lanes = SmallVec::<[ValueId; 16]>::new();
+        for &part in parts {
+            builder.extract_lanes(part, &mut lanes);
+        }
+        let vector = builder.vector(&lanes);
+        if let Some(vector) = vector.filter(|&it| builder.ty(it).bits() == ty.bits()) {
+            return builder.reinterpret(vector, ty);
+        }
     }
     let (low, high) = parts.split_at(parts.len() / 2);
     let halves = [low, high].map(|half| {

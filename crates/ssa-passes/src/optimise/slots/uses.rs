@@ -62,7 +62,7 @@ impl SlotUses {
             }
         }
         for slot in uses.slots.values_mut().filter(|slot| !slot.escapes) {
-            let order = |it: &Field| (it.offset, it.ty.bits(), !it.ty.is_float());
+            let order = |it: &Field| (it.offset, it.ty.bits(), it.ty.is_int());
             slot.fields.sort_by_key(order);
             slot.fields.dedup();
         }

@@ -1,0 +1,312 @@
+//! Recognises the sequences in which LLVM's IR spells what a processor does in one instruction.
+//!
+//! Most widen their operands, compute, and narrow the result again. Each method returns `None` if
+//! its pattern does not match.
+
+use ir_core::Op::{self, *};
+use ir_core::{Lane, Recipe, Type, ValueId};
+
+use super::emitter::{Emitter, narrower, sign_bit, wider};
+use super::lowering::{Narrowing, Sign, VectorCode, VectorOp};
+use super::registers::natural_lane;
+use super::{Registers, ValueList};
+
+const SIGNS: [Sign; 2] = [Sign::Unsigned, Sign::Signed];
+
+/// How many operations deep the range of a vector's lanes is looked for.
+const MAX_DEPTH: u32 = 4;
+
+impl Emitter<'_, '_, '_> {
+    pub(super) fn compute_idiom(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Option<Registers> {
+        match (op, operands) {
+            (Trunc, &[wide]) if ty.lane() != Type::BOOL => {
+                let lane = natural_lane(ty);
+                self.average(wide, lane)
+                    .or_else(|| self.high_product(wide, lane))
+                    .or_else(|| self.saturating_truncation(wide, lane))
+            }
+            (Mul, &[a, b]) => self.wide_product(a, b),
+            (Abs, &[difference]) => {
+                let (sign, [a, b]) = self.narrow_difference(difference)?;
+                let lane = natural_lane(self.ty(a));
+                let narrow = self.map(VectorOp::AbsoluteDifference(sign), lane, &[a, b]);
+                Some(self.widen(narrow, natural_lane(ty), Sign::Unsigned, ty.lane_count()))
+            }
+            (Xor, &[a, b]) if self.is_all_ones(b) => {
+                Some(self.map(VectorOp::Not, self.common_lane(ty, &[a]), &[a]))
+            }
+            (And, &[a, b]) => {
+                let operands = match (self.inverse_of(a), self.inverse_of(b)) {
+                    (_, Some(inverse)) => [a, inverse],
+                    (inverse, None) => [b, inverse?],
+                };
+                Some(self.map(VectorOp::AndNot, self.common_lane(ty, &operands), &operands))
+            }
+            (Select, &[condition, a, b]) => self.choice_of_compared(condition, a, b),
+            (UDiv | URem | SDiv | SRem, &[a, b]) => self.divide_by_constant(op, a, b),
+            _ => None,
+        }
+    }
+
+    fn is_all_ones(&self, vector: ValueId) -> bool {
+        self.values().as_splat(vector) == Some(self.ty(vector).lane().mask())
+    }
+
+    fn inverse_of(&self, vector: ValueId) -> Option<ValueId> {
+        let [inverse, ones, _] = self.values().made_by(Xor, vector)?;
+        self.is_all_ones(ones).then_some(inverse)
+    }
+
+    /// The operand of `op`, and the constant that is in each lane of its other operand.
+    fn with_constant(&self, op: Op, vector: ValueId) -> Option<(ValueId, u64)> {
+        let [operand, constant, _] = self.values().made_by(op, vector)?;
+        Some((operand, self.values().as_splat(constant)?))
+    }
+
+    /// The vector of which a mask says which lanes are negative.
+    pub(super) fn tested_for_sign(&self, mask: ValueId) -> Option<ValueId> {
+        let (vector, bound) = self.with_constant(SLt, mask)?;
+        (bound == 0 && self.ty(vector).lane() != Type::BOOL).then_some(vector)
+    }
+
+    /// The vector with lanes of at most `lane`'s width that `wide` is an extension of.
+    fn before_extension(&mut self, wide: ValueId, sign: Sign, lane: Lane) -> Option<ValueId> {
+        let ty = self.ty(wide);
+        if let Some(lanes) = self.values().as_lanes(wide) {
+            let extended = |bits: u64| match sign {
+                Sign::Signed => lane.ty().signed(bits) as u64 & ty.lane().mask(),
+                Sign::Unsigned => bits & lane.ty().mask(),
+            };
+            let fits = lanes.iter().all(|&bits| extended(bits) == bits);
+            let narrow = ty.with_lane(lane.ty()).filter(|_| fits)?;
+            return Some(self.builder.function.values.constant_vector(narrow, lanes));
+        }
+        let (narrow, is_signed) = match self.values().recipe(wide) {
+            Recipe::Op(op @ (ZExt | SExt), [narrow, ..]) => (narrow, op == SExt),
+            _ => return None,
+        };
+        let bits = self.ty(narrow).lane().bits();
+        let has_sign = is_signed == (sign == Sign::Signed);
+        // A number without a sign is also a signed one of a greater width.
+        let fits = (has_sign && bits == lane.bits()) || ((has_sign || !is_signed) && bits < lane.bits());
+        (fits && bits > 1).then_some(narrow)
+    }
+
+    /// The registers of `wide` in the narrower `lane`, if it is an extension of such lanes.
+    fn unextended(&mut self, wide: ValueId, sign: Sign, lane: Lane) -> Option<ValueList> {
+        let narrow = self.before_extension(wide, sign, lane)?;
+        let is_signed = self.values().made_by(SExt, wide).is_some();
+        let held = self.held(narrow);
+        let own_sign = SIGNS[usize::from(is_signed)];
+        Some(self.widen(held, lane, own_sign, self.ty(wide).lane_count()).list)
+    }
+
+    /// Applies `op` in the narrower `lane` to two vectors that are extensions of such lanes.
+    fn on_unextended(&mut self, op: Op, sign: Sign, lane: Lane, [a, b]: [ValueId; 2]) -> Option<Registers> {
+        let a = self.unextended(a, sign, lane)?;
+        let b = self.unextended(b, sign, lane)?;
+        let list = a.into_iter().zip(b).map(|(a, b)| self.binary(op, lane, a, b)).collect();
+        Some(Registers { lane, list })
+    }
+
+    /// `trunc((zext a + zext b + 1) >> 1)`, with the additions in any order.
+    fn average(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
+        let (sum, 1) = self.with_constant(LShr, wide)? else {
+            return None;
+        };
+        let [left, right, _] = self.values().made_by(Add, sum)?;
+        let mut terms = match (self.values().made_by(Add, left), self.values().made_by(Add, right)) {
+            (Some([a, b, _]), _) => [a, b, right],
+            (None, inner) => inner.map(|[a, b, _]| [a, b, left])?,
+        };
+        let one = terms.iter().position(|&term| self.values().as_splat(term) == Some(1))?;
+        terms.swap(one, 2);
+        self.on_unextended(UAverage, Sign::Unsigned, lane, [terms[0], terms[1]])
+    }
+
+    /// `trunc((ext a * ext b) >> width)`.
+    fn high_product(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
+        let (product, count) = self.with_constant(LShr, wide).or(self.with_constant(AShr, wide))?;
+        let [a, b, _] = self.values().made_by(Mul, product)?;
+        if count != lane.bits().into() {
+            return None;
+        }
+        self.on_unextended(UMulHigh, Sign::Unsigned, lane, [a, b])
+            .or_else(|| self.on_unextended(SMulHigh, Sign::Signed, lane, [a, b]))
+    }
+
+    /// `trunc(smin(smax(a, min), max))`, or the other way round, with the bounds of the result.
+    fn saturating_truncation(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
+        let (source, min, max) = match self.with_constant(SMin, wide) {
+            Some((raised, max)) => self.with_constant(SMax, raised).map(|(it, min)| (it, min, max))?,
+            None => {
+                let (lowered, min) = self.with_constant(SMax, wide)?;
+                self.with_constant(SMin, lowered).map(|(it, max)| (it, min, max))?
+            }
+        };
+        let sign = match self.ty(wide).lane().signed(min) {
+            0 if max == lane.ty().mask() => Sign::Unsigned,
+            min if min == !(max as i64) && max == sign_bit(lane) - 1 => Sign::Signed,
+            _ => return None,
+        };
+        let held = self.held(source);
+        (held.lane != Lane::I64).then(|| self.narrow(held, lane, Narrowing::Saturate(sign)))
+    }
+
+    /// `ext a * ext b`, which is done in the narrowest lanes that hold both factors.
+    fn wide_product(&mut self, a: ValueId, b: ValueId) -> Option<Registers> {
+        let ty = self.ty(a);
+        let to = Lane::of(ty.lane()).filter(|lane| lane.bits() >= 16)?;
+        let lane = narrower(to);
+        SIGNS.into_iter().find_map(|sign| {
+            self.before_extension(b, sign, lane)?;
+            let a = self.unextended(a, sign, lane)?;
+            let b = self.unextended(b, sign, lane)?;
+            Some(self.widen_once(lane, ty.lane_count(), |code, half, index| {
+                code.emit(VectorOp::MultiplyWide(half, sign), lane, &[a[index], b[index]])
+            }))
+        })
+    }
+
+    /// The operands of `ext a - ext b`, if they have one type.
+    fn narrow_difference(&self, difference: ValueId) -> Option<(Sign, [ValueId; 2])> {
+        let [a, b, _] = self.values().made_by(Sub, difference)?;
+        let extensions = [(ZExt, Sign::Unsigned), (SExt, Sign::Signed)];
+        extensions.into_iter().find_map(|(op, sign)| {
+            let [a, ..] = self.values().made_by(op, a)?;
+            let [b, ..] = self.values().made_by(op, b)?;
+            (self.ty(a) == self.ty(b) && self.ty(a).lane() != Type::BOOL).then_some((sign, [a, b]))
+        })
+    }
+
+    /// `if a < b { a } else { b }`, and the like.
+    fn choice_of_compared(&mut self, condition: ValueId, a: ValueId, b: ValueId) -> Option<Registers> {
+        let Recipe::Op(comparison, [left, right, _]) = self.values().recipe(condition) else {
+            return None;
+        };
+        let comparison = match [left, right] {
+            _ if !comparison.is_comparison() || self.ty(a).lane() == Type::BOOL => return None,
+            compared if compared == [a, b] => comparison,
+            compared if compared == [b, a] => comparison.swapped()?,
+            _ => return None,
+        };
+        let (op, operands) = match comparison {
+            FOLt => (VectorOp::LesserOrSecond, [a, b]),
+            FOGt => (VectorOp::GreaterOrSecond, [a, b]),
+            FULe => (VectorOp::LesserOrSecond, [b, a]),
+            FUGe => (VectorOp::GreaterOrSecond, [b, a]),
+            ULt | ULe => (VectorOp::Lanewise(UMin), [a, b]),
+            UGt | UGe => (VectorOp::Lanewise(UMax), [a, b]),
+            SLt | SLe => (VectorOp::Lanewise(SMin), [a, b]),
+            SGt | SGe => (VectorOp::Lanewise(SMax), [a, b]),
+            _ => return None,
+        };
+        Some(self.map(op, natural_lane(self.ty(a)), &operands))
+    }
+
+    /// Divides by the same constant in each lane, with Granlund and Montgomery's multiplication.
+    fn divide_by_constant(&mut self, op: Op, a: ValueId, b: ValueId) -> Option<Registers> {
+        let lane = Lane::of(self.ty(a).lane()).filter(|lane| (8..=32).contains(&lane.bits()))?;
+        let divisor = self.values().as_splat(b).filter(|&it| it > 1 && it < sign_bit(lane))?;
+        let mut list = self.registers(a);
+        for register in &mut list {
+            let dividend = *register;
+            *register = match op {
+                UDiv | URem => self.unsigned_quotient(lane, dividend, divisor),
+                _ => self.signed_quotient(lane, dividend, divisor),
+            };
+            if matches!(op, URem | SRem) {
+                let multiple = self.binary_with(Mul, lane, *register, divisor);
+                *register = self.binary(Sub, lane, dividend, multiple);
+            }
+        }
+        Some(Registers { lane, list })
+    }
+
+    fn unsigned_quotient(&mut self, lane: Lane, dividend: ValueId, divisor: u64) -> ValueId {
+        let shift = divisor.next_power_of_two().ilog2();
+        let factor = (((1 << shift) - divisor) << lane.bits()) / divisor + 1;
+        let estimate = self.binary_with(UMulHigh, lane, dividend, factor);
+        let rest = self.binary(Sub, lane, dividend, estimate);
+        let halved = self.shift_by(LShr, lane, rest, 1);
+        let sum = self.binary(Add, lane, halved, estimate);
+        self.shift_by(LShr, lane, sum, shift - 1)
+    }
+
+    fn signed_quotient(&mut self, lane: Lane, dividend: ValueId, divisor: u64) -> ValueId {
+        let shift = divisor.next_power_of_two().ilog2();
+        let sign = self.shift_by(AShr, lane, dividend, lane.bits() - 1);
+        if divisor.is_power_of_two() {
+            let bias = self.binary_with(And, lane, sign, divisor - 1);
+            let biased = self.binary(Add, lane, dividend, bias);
+            return self.shift_by(AShr, lane, biased, shift);
+        }
+        let factor = (1 << (lane.bits() + shift - 1)) / divisor + 1;
+        let estimate = self.binary_with(SMulHigh, lane, dividend, factor);
+        let sum = self.binary(Add, lane, estimate, dividend);
+        let floor = self.shift_by(AShr, lane, sum, shift - 1);
+        self.binary(Sub, lane, floor, sign)
+    }
+
+    /// The sum of all lanes of an extension, a product or a difference of narrow vectors. Which
+    /// lane each term is added to does not matter, so neighbours are added first.
+    pub(super) fn sum_idiom(&mut self, vector: ValueId) -> Option<ValueId> {
+        let ty = self.ty(vector);
+        let count = ty.lane_count();
+        let fills_registers = |lane: Lane| count.is_multiple_of(lane.per_register().into());
+        let (op, lane, operands) = match self.values().recipe(vector) {
+            Recipe::Op(Abs, [difference, ..]) if fills_registers(Lane::I8) => {
+                let (Sign::Unsigned, [a, b]) = self.narrow_difference(difference)? else {
+                    return None;
+                };
+                let a = Some(a).filter(|&a| self.ty(a).lane() == Type::I8)?;
+                (VectorOp::SumOfDifferences, Lane::I8, [self.registers(a), self.registers(b)])
+            }
+            Recipe::Op(Mul, [a, b, _]) if ty.lane() == Type::I32 && fills_registers(Lane::I16) => {
+                let a = self.unextended(a, Sign::Signed, Lane::I16)?;
+                let b = self.unextended(b, Sign::Signed, Lane::I16)?;
+                (VectorOp::MultiplyAddPairs, Lane::I16, [a, b])
+            }
+            _ => return None,
+        };
+        let sums_lane = if lane == Lane::I8 { Lane::I64 } else { wider(lane) };
+        let [a, b] = operands;
+        let list = a.into_iter().zip(b).map(|(a, b)| self.emit(op, lane, &[a, b])).collect();
+        let sums = self.combine_registers(Add, Registers { lane: sums_lane, list }, count);
+        let sum = self.emit(VectorOp::Reduce(Add), sums_lane, &[sums]);
+        Some(self.builder.resize(sum, ty.lane(), false))
+    }
+
+    /// The sign with which every lane of a vector is known to fit in the narrower `lane`.
+    pub(super) fn sign_with_which_it_fits(&self, vector: ValueId, lane: Lane) -> Option<Sign> {
+        let width = self.ty(vector).lane().bits();
+        let is_shifted_enough = |(_, count)| count >= u64::from(width - lane.bits());
+        if self.with_constant(AShr, vector).is_some_and(is_shifted_enough) {
+            return Some(Sign::Signed);
+        }
+        match self.upper_bound(vector, MAX_DEPTH) {
+            bound if bound < sign_bit(lane) => Some(Sign::Signed),
+            bound => (bound <= lane.ty().mask()).then_some(Sign::Unsigned),
+        }
+    }
+
+    /// An unsigned number that no lane of a vector exceeds.
+    fn upper_bound(&self, vector: ValueId, depth: u32) -> u64 {
+        let most = self.ty(vector).lane().mask();
+        if let Some(lanes) = self.values().as_lanes(vector) {
+            return lanes.into_iter().max().unwrap_or(most);
+        }
+        let (Recipe::Op(op, [a, b, _]), 1..) = (self.values().recipe(vector), depth) else {
+            return most;
+        };
+        let bound = |operand| self.upper_bound(operand, depth - 1);
+        match op {
+            ZExt => bound(a),
+            And | UMin => bound(a).min(bound(b)),
+            Add => bound(a).saturating_add(bound(b)).min(most),
+            Mul => bound(a).saturating_mul(bound(b)).min(most),
+            LShr if let Some(count @ ..64) = self.values().as_splat(b) => bound(a) >> count,
+            _ => most,
+        }
+    }
+}
