@@ -263,7 +263,9 @@ impl Builder<'_> {
         if let Some(ty) = Type::vector(element, count) {
             let bits = self.ty(joined).bits();
             let padded = Type::vector(element, bits / element.bits());
-            let ty = padded.filter(|it| it.bits() == bits && bits > ty.bits()).unwrap_or(ty);
+            let ty = padded
+                .filter(|it| it.bits() == bits && bits > ty.bits())
+                .unwrap_or(ty);
             let sized = self.resize(joined, ty.as_int(), false);
             let vector = self.reinterpret(sized, ty);
             let mut all = Lanes::new();

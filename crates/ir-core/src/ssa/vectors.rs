@@ -53,7 +53,9 @@ impl Builder<'_> {
         let constants = lanes.iter().map(|&lane| values.as_constant(lane));
         let constants: SmallVec<[Option<u64>; 16]> = constants.collect();
         let mut vector = match constants.iter().flatten().next() {
-            Some(&filler) => values.constant_vector(ty, constants.iter().map(|it| it.unwrap_or(filler))),
+            Some(&filler) => {
+                values.constant_vector(ty, constants.iter().map(|it| it.unwrap_or(filler)))
+            }
             None => values.undefined(ty),
         };
         for (index, &lane) in (0..).zip(lanes) {

@@ -195,7 +195,10 @@ impl Values {
             Recipe::Op(Shuffle, [first, second, indices]) => {
                 let picked = self.as_lanes(indices)?[index as usize];
                 let count = u64::from(self.ty(first).lane_count());
-                (*[first, second].get((picked / count) as usize)?, picked % count)
+                (
+                    *[first, second].get((picked / count) as usize)?,
+                    picked % count,
+                )
             }
             _ => return None,
         };

@@ -15,7 +15,7 @@ pub(super) fn type_named(word: &str) -> Option<Type> {
         Some(Type::BF16)
     } else if word.starts_with('v') {
         let (count, lane) = word.split_at(word.find(['i', 'f'])?);
-        Type::vector(Lane::from_name(lane)?.ty(), numbered(count, "v")?)
+        Type::vector(Lane::from_name(lane)?.ty(), width_after(count, "v")?.into())
     } else if let Some(bits) = width_after(word, "i") {
         Some(Type::Int(bits))
     } else {

@@ -127,8 +127,9 @@ impl Body<'_, '_> {
         if matches!(predicate, "true" | "false") {
             let answer = u64::from(predicate == "true");
             let ty = self.parse_type()?;
-            return self
-                .combine_operands(&ty, Self::value, |body, _, _| Ok(body.code.constant(Type::BOOL, answer)));
+            return self.combine_operands(&ty, Self::value, |body, _, _| {
+                Ok(body.code.constant(Type::BOOL, answer))
+            });
         }
         let op = float_comparison(predicate).ok_or_else(|| at.expected("a comparison"))?;
         self.binary(op)

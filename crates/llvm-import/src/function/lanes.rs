@@ -55,7 +55,11 @@ impl Body<'_, '_> {
             return Err(self.type_error());
         };
         if let Type::Vector(lane, _) = self.code.ty(first) {
-            return Ok(smallvec![self.code.compute(Op::Extract, lane.ty(), &[first, index])]);
+            return Ok(smallvec![self.code.compute(
+                Op::Extract,
+                lane.ty(),
+                &[first, index]
+            )]);
         }
         let mut chosen = first;
         for (number, &lane) in (1..).zip(others) {
@@ -75,7 +79,11 @@ impl Body<'_, '_> {
         if let [vector] = lanes[..]
             && let ty @ Type::Vector(..) = self.code.ty(vector)
         {
-            return Ok(smallvec![self.compute_checked(Op::Insert, ty, &[vector, inserted, index])?]);
+            return Ok(smallvec![self.compute_checked(
+                Op::Insert,
+                ty,
+                &[vector, inserted, index]
+            )?]);
         }
         for (number, lane) in (0..).zip(&mut lanes) {
             let is_chosen = self.code.binary_with(Op::Eq, index, number);
@@ -105,7 +113,11 @@ impl Body<'_, '_> {
             let index = |&lane| values.as_constant(lane).unwrap_or(u64::MAX);
             let indices: LaneBits = mask.iter().map(index).collect();
             let indices = values.shuffle_indices(indices);
-            return Ok(smallvec![self.code.compute(Op::Shuffle, ty, &[first, second, indices])]);
+            return Ok(smallvec![self.code.compute(
+                Op::Shuffle,
+                ty,
+                &[first, second, indices]
+            )]);
         }
         let lanes = self.scalars_of(sources);
 

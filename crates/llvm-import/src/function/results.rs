@@ -132,7 +132,9 @@ impl Body<'_, '_> {
         for unit in self.access_units(ty, Access::PLAIN)? {
             let (lanes, rest) = remaining.split_at(unit.lanes as usize);
             let value = self.scalar_or_joined(lanes);
-            let value = self.code.reinterpret(value, self.access_type(unit, Access::PLAIN));
+            let value = self
+                .code
+                .reinterpret(value, self.access_type(unit, Access::PLAIN));
             self.code
                 .store(value, address, unit.offset as i64, Access::PLAIN);
             remaining = rest;

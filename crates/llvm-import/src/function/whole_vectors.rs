@@ -14,9 +14,8 @@ use crate::types::Scalars;
 /// The operation that an intrinsic is, given as many of its arguments as that takes.
 fn operation(name: &str) -> Option<Op> {
     Some(match name {
-        "umin" | "umax" | "smin" | "smax" | "abs" | "ctpop" | "ctlz" | "cttz" | "bswap" | "fabs" => {
-            Op::from_name(name)?
-        }
+        "umin" | "umax" | "smin" | "smax" | "abs" | "ctpop" | "ctlz" | "cttz" | "bswap"
+        | "fabs" => Op::from_name(name)?,
         "sqrt" => FSqrt,
         "uadd.sat" => UAddSat,
         "sadd.sat" => SAddSat,
@@ -48,9 +47,14 @@ impl Body<'_, '_> {
         }
         let value = match operation(name) {
             Some(op) => {
-                let result = if op.reduces_by().is_some() { ty.lane() } else { ty };
+                let result = if op.reduces_by().is_some() {
+                    ty.lane()
+                } else {
+                    ty
+                };
                 let types: SmallVec<[Type; 3]> = SmallVec::from_elem(ty, vectors.len());
-                let is_well_typed = op.accepts(result, &types) && results.first() == Some(&ty.lane());
+                let is_well_typed =
+                    op.accepts(result, &types) && results.first() == Some(&ty.lane());
                 is_well_typed.then(|| self.code.compute(op, result, &vectors))?
             }
             None if vector_count < args.len() => return None,
@@ -106,7 +110,11 @@ fn funnel_shift(
     let max_count = i64::from(ty.lane().bits()) - 1;
     if high == low {
         let zero = code.constant(ty, 0);
-        let count = if is_left { count } else { code.binary(Sub, zero, count) };
+        let count = if is_left {
+            count
+        } else {
+            code.binary(Sub, zero, count)
+        };
         return code.binary(RotateLeft, high, count);
     }
     let (kept, shift) = if is_left { (high, Shl) } else { (low, LShr) };

@@ -35,7 +35,11 @@ pub(super) fn describe_by_parts(
         first_new,
         seen: FxHashSet::default(),
     };
-    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {
+    for inst in function
+        .blocks
+        .values_mut()
+        .flat_map(|block| &mut block.insts)
+    {
         if let Opcode::Bind(binding) = &mut inst.opcode {
             binding.to = binding.to.map(|value| describer.describe(value));
         }
@@ -76,11 +80,15 @@ impl Describer<'_> {
         if op == Op::Read || !(ty.is_vector() || self.values.ty(first).is_vector()) {
             return;
         }
-        if op == Op::Copy && let Some(parts) = self.parts.get(&first) {
+        if op == Op::Copy
+            && let Some(parts) = self.parts.get(&first)
+        {
             self.parts.insert(value, parts.clone());
             return;
         }
-        if op == Op::Bitcast && let Some(registers) = self.reinterpreted(first, ty) {
+        if op == Op::Bitcast
+            && let Some(registers) = self.reinterpreted(first, ty)
+        {
             self.parts.insert(value, Parts::Registers(registers));
             return;
         }
@@ -156,7 +164,9 @@ impl Describer<'_> {
         };
         match pieces[..] {
             [only] => only,
-            _ if self.values.recipe(value) == Recipe::Undefined => self.values.undefined(ty.as_int()),
+            _ if self.values.recipe(value) == Recipe::Undefined => {
+                self.values.undefined(ty.as_int())
+            }
             _ => self.values.join(&pieces),
         }
     }

@@ -27,12 +27,20 @@ impl Emitter<'_, '_, '_> {
         let lane = wider(from);
         let half = |index: usize| [Half::Low, Half::High][index % 2];
         let indices = 0..register_count(lane, count);
-        let list = indices.map(|index| widen(self, half(index), index / 2)).collect();
+        let list = indices
+            .map(|index| widen(self, half(index), index / 2))
+            .collect();
         Registers { lane, list }
     }
 
     /// Extends `count` integer lanes until they are at least as wide as `to`.
-    pub(super) fn widen(&mut self, mut held: Registers, to: Lane, sign: Sign, count: u32) -> Registers {
+    pub(super) fn widen(
+        &mut self,
+        mut held: Registers,
+        to: Lane,
+        sign: Sign,
+        count: u32,
+    ) -> Registers {
         while held.lane.bits() < to.bits() {
             held = self.widen_once(held.lane, count, |code, half, index| {
                 code.emit(VectorOp::Widen(half, sign), held.lane, &[held.list[index]])
@@ -57,7 +65,11 @@ impl Emitter<'_, '_, '_> {
 
     fn narrow_once(&mut self, held: &Registers, way: Narrowing) -> Registers {
         let narrow = |pair: &[ValueId]| {
-            self.emit(VectorOp::Narrow(way), held.lane, &[pair[0], pair[pair.len() - 1]])
+            self.emit(
+                VectorOp::Narrow(way),
+                held.lane,
+                &[pair[0], pair[pair.len() - 1]],
+            )
         };
         Registers {
             lane: narrower(held.lane),
@@ -67,14 +79,29 @@ impl Emitter<'_, '_, '_> {
 
     /// Narrows lanes whose numbers fit in `to` with this sign. Saturating is often cheaper than
     /// wrapping, and here it does the same.
-    pub(super) fn narrow_fitting(&mut self, mut held: Registers, to: Lane, sign: Sign) -> Registers {
+    pub(super) fn narrow_fitting(
+        &mut self,
+        mut held: Registers,
+        to: Lane,
+        sign: Sign,
+    ) -> Registers {
         while held.lane.bits() > to.bits() {
-            let sign = if narrower(held.lane) == to { sign } else { Sign::Signed };
+            let sign = if narrower(held.lane) == to {
+                sign
+            } else {
+                Sign::Signed
+            };
             let saturate = VectorOp::Narrow(Narrowing::Saturate(sign));
             // The answer is dead code, which only tells that the target has the operation.
             let can_saturate = held.lane != Lane::I64
-                && self.ask_target(saturate, held.lane, &[held.list[0]; 2]).is_some();
-            let way = if can_saturate { Narrowing::Saturate(sign) } else { Narrowing::Wrap };
+                && self
+                    .ask_target(saturate, held.lane, &[held.list[0]; 2])
+                    .is_some();
+            let way = if can_saturate {
+                Narrowing::Saturate(sign)
+            } else {
+                Narrowing::Wrap
+            };
             held = self.narrow_once(&held, way);
         }
         held
@@ -143,7 +170,8 @@ impl Emitter<'_, '_, '_> {
         let (Type::Vector(from, _), Type::Vector(to, _)) = (self.ty(vector), ty) else {
             unreachable!("both sides of a conversion are vectors")
         };
-        if to == Lane::Bool || matches!((from, to), (Lane::I64, Lane::F32) | (Lane::F32, Lane::I64)) {
+        if to == Lane::Bool || matches!((from, to), (Lane::I64, Lane::F32) | (Lane::F32, Lane::I64))
+        {
             return self.compute_by_lanes(op, ty, &[vector]);
         }
         // A short integer is converted by way of an `i32`, in which it is a signed number.
@@ -162,7 +190,9 @@ impl Emitter<'_, '_, '_> {
                 let convert = |code: &mut Self, half, index: usize| {
                     let first = if half == Half::Low { 0 } else { 2 };
                     let register = source.list[index];
-                    let low = code.pick(source.lane, register, register, |it| (it < 2).then_some(first + it));
+                    let low = code.pick(source.lane, register, register, |it| {
+                        (it < 2).then_some(first + it)
+                    });
                     code.emit(VectorOp::ConvertLow(op), source.lane, &[low])
                 };
                 self.widen_once(source.lane, count, convert).list
@@ -176,7 +206,11 @@ impl Emitter<'_, '_, '_> {
                 };
                 halves.chunks(2).map(join).collect()
             }
-            _ => source.list.iter().map(|&it| self.unary(op, source.lane, it)).collect(),
+            _ => source
+                .list
+                .iter()
+                .map(|&it| self.unary(op, source.lane, it))
+                .collect(),
         };
         self.truncate(Registers { lane, list }, to)
     }
@@ -195,7 +229,11 @@ impl Emitter<'_, '_, '_> {
             smallvec![self.build(scalar, &[value])]
         } else {
             let bits = self.bitcast_to_scalar(ty.as_int(), value);
-            let word = if ty.bits() <= 32 { Lane::I32 } else { Lane::I64 };
+            let word = if ty.bits() <= 32 {
+                Lane::I32
+            } else {
+                Lane::I64
+            };
             let mut words = ValueList::new();
             for offset in (0..ty.bits()).step_by(64) {
                 let width = Type::Int((ty.bits() - offset).min(64) as u16);

@@ -146,7 +146,10 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub(super) fn undefined(&mut self) -> ValueId {
-        self.builder.function.values.undefined(self.unit.register_type)
+        self.builder
+            .function
+            .values
+            .undefined(self.unit.register_type)
     }
 
     pub(super) fn is_undefined(&self, value: ValueId) -> bool {
@@ -158,7 +161,11 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// The constant whose first lanes are these.
-    pub(super) fn constant_of(&mut self, lane: Lane, lanes: impl IntoIterator<Item = u64>) -> ValueId {
+    pub(super) fn constant_of(
+        &mut self,
+        lane: Lane,
+        lanes: impl IntoIterator<Item = u64>,
+    ) -> ValueId {
         let mut bits = 0;
         for (index, value) in (0..lane.per_register()).zip(lanes) {
             bits |= u128::from(value & lane.ty().mask()) << (u32::from(index) * lane.bits());

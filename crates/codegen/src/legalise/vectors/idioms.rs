@@ -17,7 +17,12 @@ const SIGNS: [Sign; 2] = [Sign::Unsigned, Sign::Signed];
 const MAX_DEPTH: u32 = 4;
 
 impl Emitter<'_, '_, '_> {
-    pub(super) fn compute_idiom(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> Option<Registers> {
+    pub(super) fn compute_idiom(
+        &mut self,
+        op: Op,
+        ty: Type,
+        operands: &[ValueId],
+    ) -> Option<Registers> {
         match (op, operands) {
             (Trunc, &[wide]) if ty.lane() != Type::BOOL => {
                 let lane = natural_lane(ty);
@@ -88,7 +93,8 @@ impl Emitter<'_, '_, '_> {
         let bits = self.ty(narrow).lane().bits();
         let has_sign = is_signed == (sign == Sign::Signed);
         // A number without a sign is also a signed one of a greater width.
-        let fits = (has_sign && bits == lane.bits()) || ((has_sign || !is_signed) && bits < lane.bits());
+        let fits =
+            (has_sign && bits == lane.bits()) || ((has_sign || !is_signed) && bits < lane.bits());
         (fits && bits > 1).then_some(narrow)
     }
 
@@ -98,14 +104,27 @@ impl Emitter<'_, '_, '_> {
         let is_signed = self.values().made_by(SExt, wide).is_some();
         let held = self.held(narrow);
         let own_sign = SIGNS[usize::from(is_signed)];
-        Some(self.widen(held, lane, own_sign, self.ty(wide).lane_count()).list)
+        Some(
+            self.widen(held, lane, own_sign, self.ty(wide).lane_count())
+                .list,
+        )
     }
 
     /// Applies `op` in the narrower `lane` to two vectors that are extensions of such lanes.
-    fn on_unextended(&mut self, op: Op, sign: Sign, lane: Lane, [a, b]: [ValueId; 2]) -> Option<Registers> {
+    fn on_unextended(
+        &mut self,
+        op: Op,
+        sign: Sign,
+        lane: Lane,
+        [a, b]: [ValueId; 2],
+    ) -> Option<Registers> {
         let a = self.unextended(a, sign, lane)?;
         let b = self.unextended(b, sign, lane)?;
-        let list = a.into_iter().zip(b).map(|(a, b)| self.binary(op, lane, a, b)).collect();
+        let list = a
+            .into_iter()
+            .zip(b)
+            .map(|(a, b)| self.binary(op, lane, a, b))
+            .collect();
         Some(Registers { lane, list })
     }
 
@@ -115,18 +134,25 @@ impl Emitter<'_, '_, '_> {
             return None;
         };
         let [left, right, _] = self.values().made_by(Add, sum)?;
-        let mut terms = match (self.values().made_by(Add, left), self.values().made_by(Add, right)) {
+        let mut terms = match (
+            self.values().made_by(Add, left),
+            self.values().made_by(Add, right),
+        ) {
             (Some([a, b, _]), _) => [a, b, right],
             (None, inner) => inner.map(|[a, b, _]| [a, b, left])?,
         };
-        let one = terms.iter().position(|&term| self.values().as_splat(term) == Some(1))?;
+        let one = terms
+            .iter()
+            .position(|&term| self.values().as_splat(term) == Some(1))?;
         terms.swap(one, 2);
         self.on_unextended(UAverage, Sign::Unsigned, lane, [terms[0], terms[1]])
     }
 
     /// `trunc((ext a * ext b) >> width)`.
     fn high_product(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
-        let (product, count) = self.with_constant(LShr, wide).or(self.with_constant(AShr, wide))?;
+        let (product, count) = self
+            .with_constant(LShr, wide)
+            .or(self.with_constant(AShr, wide))?;
         let [a, b, _] = self.values().made_by(Mul, product)?;
         if count != lane.bits().into() {
             return None;
@@ -138,10 +164,13 @@ impl Emitter<'_, '_, '_> {
     /// `trunc(smin(smax(a, min), max))`, or the other way round, with the bounds of the result.
     fn saturating_truncation(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
         let (source, min, max) = match self.with_constant(SMin, wide) {
-            Some((raised, max)) => self.with_constant(SMax, raised).map(|(it, min)| (it, min, max))?,
+            Some((raised, max)) => self
+                .with_constant(SMax, raised)
+                .map(|(it, min)| (it, min, max))?,
             None => {
                 let (lowered, min) = self.with_constant(SMax, wide)?;
-                self.with_constant(SMin, lowered).map(|(it, max)| (it, min, max))?
+                self.with_constant(SMin, lowered)
+                    .map(|(it, max)| (it, min, max))?
             }
         };
         let sign = match self.ty(wide).lane().signed(min) {
@@ -163,7 +192,11 @@ impl Emitter<'_, '_, '_> {
             let a = self.unextended(a, sign, lane)?;
             let b = self.unextended(b, sign, lane)?;
             Some(self.widen_once(lane, ty.lane_count(), |code, half, index| {
-                code.emit(VectorOp::MultiplyWide(half, sign), lane, &[a[index], b[index]])
+                code.emit(
+                    VectorOp::MultiplyWide(half, sign),
+                    lane,
+                    &[a[index], b[index]],
+                )
             }))
         })
     }
@@ -180,7 +213,12 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// `if a < b { a } else { b }`, and the like.
-    fn choice_of_compared(&mut self, condition: ValueId, a: ValueId, b: ValueId) -> Option<Registers> {
+    fn choice_of_compared(
+        &mut self,
+        condition: ValueId,
+        a: ValueId,
+        b: ValueId,
+    ) -> Option<Registers> {
         let Recipe::Op(comparison, [left, right, _]) = self.values().recipe(condition) else {
             return None;
         };
@@ -207,7 +245,10 @@ impl Emitter<'_, '_, '_> {
     /// Divides by the same constant in each lane, with Granlund and Montgomery's multiplication.
     fn divide_by_constant(&mut self, op: Op, a: ValueId, b: ValueId) -> Option<Registers> {
         let lane = Lane::of(self.ty(a).lane()).filter(|lane| (8..=32).contains(&lane.bits()))?;
-        let divisor = self.values().as_splat(b).filter(|&it| it > 1 && it < sign_bit(lane))?;
+        let divisor = self
+            .values()
+            .as_splat(b)
+            .filter(|&it| it > 1 && it < sign_bit(lane))?;
         let mut list = self.registers(a);
         for register in &mut list {
             let dividend = *register;
@@ -260,7 +301,11 @@ impl Emitter<'_, '_, '_> {
                     return None;
                 };
                 let a = Some(a).filter(|&a| self.ty(a).lane() == Type::I8)?;
-                (VectorOp::SumOfDifferences, Lane::I8, [self.registers(a), self.registers(b)])
+                (
+                    VectorOp::SumOfDifferences,
+                    Lane::I8,
+                    [self.registers(a), self.registers(b)],
+                )
             }
             Recipe::Op(Mul, [a, b, _]) if ty.lane() == Type::I32 && fills_registers(Lane::I16) => {
                 let a = self.unextended(a, Sign::Signed, Lane::I16)?;
@@ -269,10 +314,25 @@ impl Emitter<'_, '_, '_> {
             }
             _ => return None,
         };
-        let sums_lane = if lane == Lane::I8 { Lane::I64 } else { wider(lane) };
+        let sums_lane = if lane == Lane::I8 {
+            Lane::I64
+        } else {
+            wider(lane)
+        };
         let [a, b] = operands;
-        let list = a.into_iter().zip(b).map(|(a, b)| self.emit(op, lane, &[a, b])).collect();
-        let sums = self.combine_registers(Add, Registers { lane: sums_lane, list }, count);
+        let list = a
+            .into_iter()
+            .zip(b)
+            .map(|(a, b)| self.emit(op, lane, &[a, b]))
+            .collect();
+        let sums = self.combine_registers(
+            Add,
+            Registers {
+                lane: sums_lane,
+                list,
+            },
+            count,
+        );
         let sum = self.emit(VectorOp::Reduce(Add), sums_lane, &[sums]);
         Some(self.builder.resize(sum, ty.lane(), false))
     }
@@ -281,7 +341,10 @@ impl Emitter<'_, '_, '_> {
     pub(super) fn sign_with_which_it_fits(&self, vector: ValueId, lane: Lane) -> Option<Sign> {
         let width = self.ty(vector).lane().bits();
         let is_shifted_enough = |(_, count)| count >= u64::from(width - lane.bits());
-        if self.with_constant(AShr, vector).is_some_and(is_shifted_enough) {
+        if self
+            .with_constant(AShr, vector)
+            .is_some_and(is_shifted_enough)
+        {
             return Some(Sign::Signed);
         }
         match self.upper_bound(vector, MAX_DEPTH) {

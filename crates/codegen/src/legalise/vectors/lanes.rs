@@ -92,7 +92,10 @@ pub(super) trait ScalarCode: Sized {
                 let values = self.values();
                 let undefined = values.undefined(ty.lane());
                 let pick = |&index| both.get(values.as_constant(index)? as usize).copied();
-                indices.iter().map(|it| pick(it).unwrap_or(undefined)).collect()
+                indices
+                    .iter()
+                    .map(|it| pick(it).unwrap_or(undefined))
+                    .collect()
             }
             (_, [lanes]) if let Some(op) = op.reduces_by() => {
                 let combine = |total, &lane| self.one_lane(op, ty, &[total, lane]);
@@ -180,7 +183,10 @@ fn saturate(code: &mut impl ScalarCode, op: Op, a: ValueId, b: ValueId) -> Value
     let is_sum = matches!(op, UAddSat | SAddSat);
     let wrapped = code.combine(if is_sum { Add } else { Sub }, a, b);
     let (overflowed, limit) = match op {
-        UAddSat => (code.combine(ULt, wrapped, a), code.values().constant(ty, u64::MAX)),
+        UAddSat => (
+            code.combine(ULt, wrapped, a),
+            code.values().constant(ty, u64::MAX),
+        ),
         USubSat => (code.combine(ULt, a, b), code.values().constant(ty, 0)),
         _ => {
             let went_down = code.combine(SLt, wrapped, a);
@@ -212,7 +218,9 @@ pub(super) struct LaneSplitter {
 impl Splitter for LaneSplitter {
     fn define(&mut self, values: &mut Values, vector: ValueId) -> ValueList {
         let ty = values.ty(vector);
-        let lanes: ValueList = (0..ty.lane_count()).map(|_| values.opaque(ty.lane())).collect();
+        let lanes: ValueList = (0..ty.lane_count())
+            .map(|_| values.opaque(ty.lane()))
+            .collect();
         self.lanes.insert(vector, lanes.clone());
         lanes
     }
@@ -251,7 +259,9 @@ impl Splitter for LaneSplitter {
             }
             (&Opcode::Load(access), _) => {
                 let offsets = indices.map(|index| index as i64 * i64::from(lane.bytes()));
-                offsets.map(|offset| builder.load(lane, used[0], offset, access)).collect()
+                offsets
+                    .map(|offset| builder.load(lane, used[0], offset, access))
+                    .collect()
             }
             (math, _) => {
                 let call = |it| builder.produce(math.clone(), lane, &lane_of_each(&operands, it));

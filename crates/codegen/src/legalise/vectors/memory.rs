@@ -25,15 +25,17 @@ struct Piece {
 fn last_pieces(ty: Type) -> impl Iterator<Item = Piece> {
     let total = ty.bytes();
     let lanes = [Lane::F64, Lane::F32, Lane::I16, Lane::I8].into_iter();
-    lanes.filter(move |lane| total & lane.ty().bytes() != 0).map(move |lane| {
-        let size = lane.ty().bytes();
-        let offset = total / (2 * size) * (2 * size);
-        Piece {
-            lane,
-            index: (offset % REGISTER_BYTES / size) as u8,
-            offset: offset.into(),
-        }
-    })
+    lanes
+        .filter(move |lane| total & lane.ty().bytes() != 0)
+        .map(move |lane| {
+            let size = lane.ty().bytes();
+            let offset = total / (2 * size) * (2 * size);
+            Piece {
+                lane,
+                index: (offset % REGISTER_BYTES / size) as u8,
+                offset: offset.into(),
+            }
+        })
 }
 
 /// The offsets of the registers that a vector fills.
@@ -51,7 +53,12 @@ impl Emitter<'_, '_, '_> {
         let load = |offset| self.builder.load(register_type, address, offset, access);
         let mut list: ValueList = whole_offsets(ty).map(load).collect();
         let mut last = None;
-        for Piece { lane, index, offset } in last_pieces(ty) {
+        for Piece {
+            lane,
+            index,
+            offset,
+        } in last_pieces(ty)
+        {
             let scalar = self.builder.load(lane.ty(), address, offset, access);
             last = Some(match last {
                 None => self.emit(VectorOp::FromScalar, lane, &[scalar]),
@@ -74,8 +81,17 @@ impl Emitter<'_, '_, '_> {
             self.builder.store(register, address, offset, access);
         }
         let last = list[list.len() - 1];
-        for Piece { lane, index, offset } in last_pieces(ty) {
-            let lane = if self.as_constant(last).is_some() { lane.as_int() } else { lane };
+        for Piece {
+            lane,
+            index,
+            offset,
+        } in last_pieces(ty)
+        {
+            let lane = if self.as_constant(last).is_some() {
+                lane.as_int()
+            } else {
+                lane
+            };
             let scalar = self.extract(lane, last, index);
             self.builder.store(scalar, address, offset, access);
         }
@@ -87,7 +103,12 @@ impl Emitter<'_, '_, '_> {
         self.builder.load(ty.lane(), lane, 0, Access::PLAIN)
     }
 
-    pub(super) fn insert_through_memory(&mut self, vector: ValueId, scalar: ValueId, index: ValueId) -> Registers {
+    pub(super) fn insert_through_memory(
+        &mut self,
+        vector: ValueId,
+        scalar: ValueId,
+        index: ValueId,
+    ) -> Registers {
         let [start, lane] = self.spill(vector, index);
         self.builder.store(scalar, lane, 0, Access::PLAIN);
         self.load(self.ty(vector), start, Access::PLAIN)
@@ -106,7 +127,9 @@ impl Emitter<'_, '_, '_> {
         let max_index = ty.lane_count().next_power_of_two() - 1;
         let index = self.builder.combine_with(Op::And, index, max_index.into());
         let index = self.builder.resize(index, target.address_type(), false);
-        let offset = self.builder.combine_with(Op::Mul, index, ty.lane().bytes().into());
+        let offset = self
+            .builder
+            .combine_with(Op::Mul, index, ty.lane().bytes().into());
         [start, self.builder.binary(Op::Add, start, offset)]
     }
 }

@@ -31,7 +31,11 @@ impl Emitter<'_, '_, '_> {
             ReduceAnd | ReduceUMin | ReduceSMax | ReduceMul if ty == Type::BOOL => {
                 self.test_masks(And, vector)
             }
-            _ if ty != Type::BOOL && let Some(op) = op.reduces_by() => self.reduce_vector(op, vector),
+            _ if ty != Type::BOOL
+                && let Some(op) = op.reduces_by() =>
+            {
+                self.reduce_vector(op, vector)
+            }
             _ => self.lanes_of_result(op, ty, operands)[0],
         }
     }
@@ -41,7 +45,8 @@ impl Emitter<'_, '_, '_> {
         let per_register = u32::from(lane.per_register());
         let register = list[(index / per_register) as usize];
         let scalar = self.extract(lane, register, (index % per_register) as u8);
-        self.builder.compute(Trunc, self.ty(vector).lane(), &[scalar])
+        self.builder
+            .compute(Trunc, self.ty(vector).lane(), &[scalar])
     }
 
     pub(super) fn splat_vector(&mut self, ty: Type, scalar: ValueId) -> Registers {
@@ -88,7 +93,12 @@ impl Emitter<'_, '_, '_> {
 
     /// The scalars in `count` lanes from `first` on, if the latest insertions or a constant gave
     /// them all.
-    fn inserted_scalars(&mut self, mut vector: ValueId, first: usize, count: usize) -> Option<ValueList> {
+    fn inserted_scalars(
+        &mut self,
+        mut vector: ValueId,
+        first: usize,
+        count: usize,
+    ) -> Option<ValueList> {
         let mut lanes: SmallVec<[Option<ValueId>; 16]> = smallvec![None; count];
         for _ in 0..count {
             let Some([before, scalar, index]) = self.values().made_by(Insert, vector) else {
@@ -123,7 +133,10 @@ impl Emitter<'_, '_, '_> {
                 index: (index % count % per_register) as u8,
             })
         };
-        let indices = self.values().as_lanes(indices).expect("they are a constant");
+        let indices = self
+            .values()
+            .as_lanes(indices)
+            .expect("they are a constant");
         let sources: Vec<Option<Source>> = indices.iter().map(source).collect();
         let groups = sources.chunks(per_register as usize);
         let list = groups.map(|group| self.gather(lane, group)).collect();
@@ -171,12 +184,18 @@ impl Emitter<'_, '_, '_> {
         let held = self.held(vector);
         let lane = held.lane;
         let mask = self.combine_registers(op, held, self.ty(vector).lane_count());
-        let test = if op == Or { VectorOp::AnyTrue } else { VectorOp::AllTrue };
+        let test = if op == Or {
+            VectorOp::AnyTrue
+        } else {
+            VectorOp::AllTrue
+        };
         self.emit(test, lane, &[mask])
     }
 
     fn reduce_vector(&mut self, op: Op, vector: ValueId) -> ValueId {
-        if op == Add && let Some(sum) = self.sum_idiom(vector) {
+        if op == Add
+            && let Some(sum) = self.sum_idiom(vector)
+        {
             return sum;
         }
         let held = self.held(vector);

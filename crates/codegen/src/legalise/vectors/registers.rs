@@ -32,18 +32,31 @@ impl Splitter for Unit<'_> {
         let ty = values.ty(vector);
         let lane = natural_lane(ty);
         let count = register_count(lane, ty.lane_count());
-        let list: ValueList = (0..count).map(|_| values.opaque(self.register_type)).collect();
-        let registers = Registers { lane, list: list.clone() };
+        let list: ValueList = (0..count)
+            .map(|_| values.opaque(self.register_type))
+            .collect();
+        let registers = Registers {
+            lane,
+            list: list.clone(),
+        };
         self.registers.insert(vector, registers);
         list
     }
 
     fn parts(&mut self, builder: &mut Builder, vector: ValueId) -> ValueList {
-        Emitter { builder, unit: self }.registers(vector)
+        Emitter {
+            builder,
+            unit: self,
+        }
+        .registers(vector)
     }
 
     fn lower(&mut self, builder: &mut Builder, inst: &Inst) {
-        Emitter { builder, unit: self }.lower(inst);
+        Emitter {
+            builder,
+            unit: self,
+        }
+        .lower(inst);
     }
 
     fn carrier(&self, ty: Type) -> Option<Type> {
@@ -97,7 +110,8 @@ impl Emitter<'_, '_, '_> {
     /// The lanes in which to combine these vectors into one of type `ty`.
     pub(super) fn common_lane(&self, ty: Type, vectors: &[ValueId]) -> Lane {
         let held = vectors.iter().filter_map(|&vector| self.held_lane(vector));
-        held.min_by_key(|lane| lane.bits()).unwrap_or(natural_lane(ty))
+        held.min_by_key(|lane| lane.bits())
+            .unwrap_or(natural_lane(ty))
     }
 
     pub(super) fn registers(&mut self, vector: ValueId) -> ValueList {
@@ -114,7 +128,15 @@ impl Emitter<'_, '_, '_> {
             None => {
                 let lanes = constant_lanes(self.builder.values(), vector);
                 let lanes = lanes.expect("a vector is lowered before it is used");
-                self.build_all(if is_mask { lane.as_int() } else { natural_lane(ty) }, &lanes).list
+                self.build_all(
+                    if is_mask {
+                        lane.as_int()
+                    } else {
+                        natural_lane(ty)
+                    },
+                    &lanes,
+                )
+                .list
             }
         }
     }
@@ -197,7 +219,11 @@ impl Emitter<'_, '_, '_> {
             _ => {
                 let lane = natural_lane(self.ty(a));
                 let Registers { list, .. } = self.map(VectorOp::Lanewise(op), lane, operands);
-                let lane = if op.is_comparison() { lane.as_int() } else { lane };
+                let lane = if op.is_comparison() {
+                    lane.as_int()
+                } else {
+                    lane
+                };
                 Registers { lane, list }
             }
         }
@@ -225,26 +251,38 @@ impl Emitter<'_, '_, '_> {
         for register in &mut rotated {
             *register = self.rotate(lane, *register, count);
         }
-        Registers { lane, list: rotated }
+        Registers {
+            lane,
+            list: rotated,
+        }
     }
 
     fn rotate(&mut self, lane: Lane, register: ValueId, count: ValueId) -> ValueId {
         if let Some(bits) = self.scalar_constant(count).filter(|bits| bits % 8 == 0) {
             let size = lane.ty().bytes() as u8;
-            let source = |index: u8| Some(index / size * size + (index + size - bits as u8 / 8) % size);
+            let source =
+                |index: u8| Some(index / size * size + (index + size - bits as u8 / 8) % size);
             if let Some(rotated) = self.ask_to_pick(Lane::I8, register, register, source) {
                 return rotated;
             }
         }
         let zero = self.builder.constant(Type::I32, 0);
         let negated = self.builder.binary(Sub, zero, count);
-        let remaining = self.builder.binary_with(And, negated, (lane.bits() - 1).into());
+        let remaining = self
+            .builder
+            .binary_with(And, negated, (lane.bits() - 1).into());
         let left = self.emit(VectorOp::Shift(Shl), lane, &[register, count]);
         let right = self.emit(VectorOp::Shift(LShr), lane, &[register, remaining]);
         self.binary(Or, lane, left, right)
     }
 
-    fn select_vectors(&mut self, ty: Type, condition: ValueId, a: ValueId, b: ValueId) -> Registers {
+    fn select_vectors(
+        &mut self,
+        ty: Type,
+        condition: ValueId,
+        a: ValueId,
+        b: ValueId,
+    ) -> Registers {
         let lane = match ty.lane() {
             Type::BOOL => self.common_lane(ty, &[condition, a, b]),
             _ => natural_lane(ty),
@@ -255,7 +293,11 @@ impl Emitter<'_, '_, '_> {
             let word = self.builder.resize(condition, Type::I32, true);
             smallvec![self.splat(Lane::I32, word)]
         };
-        let lists = [masks, self.registers_as(a, lane), self.registers_as(b, lane)];
+        let lists = [
+            masks,
+            self.registers_as(a, lane),
+            self.registers_as(b, lane),
+        ];
         let mut list = ValueList::new();
         for index in 0..lists[1].len() {
             let [mask, a, b] = lists.each_ref().map(|list| list[index % list.len()]);

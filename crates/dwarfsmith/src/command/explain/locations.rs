@@ -74,7 +74,7 @@ impl Printer<'_> {
     fn expression(&self, value: ValueId, context: Context) -> String {
         let ty = self.expressions.ty(value);
         match self.expressions.recipe(value) {
-            Recipe::Opaque | Recipe::Undefined => "?".into(),
+            Recipe::Opaque | Recipe::Undefined | Recipe::Lanes(_) => "?".into(),
             Recipe::Const(bits) if ty.is_float() || ty.bits() == 1 => format!("{bits:#x}"),
             Recipe::Const(bits) => ty.signed(bits).to_string(),
             Recipe::Symbol(symbol, offset) => plus(&self.module.symbols[symbol].name, offset),

@@ -9,7 +9,12 @@ use crate::legalise::vectors::lowering::{Half, Sign, VectorCode, VectorOp};
 
 impl Emitter<'_, '_, '_> {
     /// Returns `None` if scalars are the better way.
-    pub(super) fn expand_arithmetic(&mut self, op: Op, lane: Lane, args: &[ValueId]) -> Option<ValueId> {
+    pub(super) fn expand_arithmetic(
+        &mut self,
+        op: Op,
+        lane: Lane,
+        args: &[ValueId],
+    ) -> Option<ValueId> {
         let a = args[0];
         let b = args[args.len() - 1];
         Some(match op {
@@ -21,7 +26,9 @@ impl Emitter<'_, '_, '_> {
             }
             FNeg => self.binary_with(Xor, lane.as_int(), a, sign_bit(lane)),
             FAbs => self.binary_with(And, lane.as_int(), a, !sign_bit(lane)),
-            UMin | UMax if let Some(excess) = self.ask_target(VectorOp::Lanewise(USubSat), lane, args) => {
+            UMin | UMax
+                if let Some(excess) = self.ask_target(VectorOp::Lanewise(USubSat), lane, args) =>
+            {
                 match op {
                     UMin => self.binary(Sub, lane, a, excess),
                     _ => self.binary(Add, lane, b, excess),
@@ -131,7 +138,11 @@ impl Emitter<'_, '_, '_> {
     fn count_ones(&mut self, lane: Lane, a: ValueId) -> ValueId {
         if lane != Lane::I8 {
             let halves = self.unary(CountOnes, narrower(lane), a);
-            return self.emit(VectorOp::AddPairs(Sign::Unsigned), narrower(lane), &[halves]);
+            return self.emit(
+                VectorOp::AddPairs(Sign::Unsigned),
+                narrower(lane),
+                &[halves],
+            );
         }
         // The masks also clear the bits that a shift of wider lanes brings in.
         let mut counts = a;
@@ -152,11 +163,19 @@ impl Emitter<'_, '_, '_> {
         let up = self.shift_by(Shl, Lane::I16, a, 8);
         let down = self.shift_by(LShr, Lane::I16, a, 8);
         let pairs = self.binary(Or, Lane::I16, up, down);
-        self.pick(Lane::I16, pairs, pairs, |index| Some(index ^ (size / 2 - 1)))
+        self.pick(Lane::I16, pairs, pairs, |index| {
+            Some(index ^ (size / 2 - 1))
+        })
     }
 
     /// Shifts every lane by one `i32`.
-    pub(super) fn expand_shift(&mut self, op: Op, lane: Lane, a: ValueId, count: ValueId) -> ValueId {
+    pub(super) fn expand_shift(
+        &mut self,
+        op: Op,
+        lane: Lane,
+        a: ValueId,
+        count: ValueId,
+    ) -> ValueId {
         let known = self.scalar_constant(count);
         let lane_count = self.builder.resize(count, lane.ty(), false);
         match (op, lane) {

@@ -8,7 +8,13 @@ use crate::legalise::vectors::lowering::{VectorCode, VectorOp};
 
 impl Emitter<'_, '_, '_> {
     /// Returns `None` if scalars are the only way.
-    pub(super) fn expand_comparison(&mut self, op: Op, lane: Lane, a: ValueId, b: ValueId) -> Option<ValueId> {
+    pub(super) fn expand_comparison(
+        &mut self,
+        op: Op,
+        lane: Lane,
+        a: ValueId,
+        b: ValueId,
+    ) -> Option<ValueId> {
         if let Some(mask) = self.ask_either_way(op, lane, a, b) {
             return Some(mask);
         }

@@ -21,14 +21,17 @@ use super::lowering::{Narrowing, Sign, VectorCode, VectorOp};
 impl Emitter<'_, '_, '_> {
     pub(super) fn expand(&mut self, op: VectorOp, lane: Lane, args: &[ValueId]) -> ValueId {
         if let VectorOp::Constant(bits) = op {
-            let words = [bits, bits >> 64].map(|word| self.builder.constant(Type::I64, word as u64));
+            let words =
+                [bits, bits >> 64].map(|word| self.builder.constant(Type::I64, word as u64));
             let low = self.emit(VectorOp::Splat, Lane::I64, &words[..1]);
             return self.emit(VectorOp::Insert(1), Lane::I64, &[low, words[1]]);
         }
         let a = args[0];
         let b = args[args.len() - 1];
         match op {
-            VectorOp::Constant(_) | VectorOp::Shuffle(_) => unreachable!("{op:?} is handled before"),
+            VectorOp::Constant(_) | VectorOp::Shuffle(_) => {
+                unreachable!("{op:?} is handled before")
+            }
             VectorOp::Lanewise(op) => {
                 let expanded = if op.is_comparison() {
                     self.expand_comparison(op, lane, a, b)
@@ -42,7 +45,10 @@ impl Emitter<'_, '_, '_> {
                 let mut lanes = ValueList::new();
                 for index in 0..lane.per_register().into() {
                     let scalars = lane_of_each(&operands, index);
-                    lanes.push(self.builder.produce(Opcode::Math(math), lane.ty(), &scalars));
+                    lanes.push(
+                        self.builder
+                            .produce(Opcode::Math(math), lane.ty(), &scalars),
+                    );
                 }
                 self.build(lane, &lanes)
             }
@@ -75,7 +81,8 @@ impl Emitter<'_, '_, '_> {
             VectorOp::FromScalar => self.emit(VectorOp::Splat, lane, args),
             VectorOp::Extract(index) => {
                 let pair = self.emit(VectorOp::Extract(index / 2), wider(lane), args);
-                self.builder.cut(pair, u32::from(index % 2) * lane.bits(), lane.ty())
+                self.builder
+                    .cut(pair, u32::from(index % 2) * lane.bits(), lane.ty())
             }
             VectorOp::Insert(index) => {
                 let mut pair = [b, b];
@@ -122,7 +129,9 @@ impl Emitter<'_, '_, '_> {
 
     /// The scalars in the first `count` lanes of a register.
     pub(super) fn extract_lanes(&mut self, lane: Lane, register: ValueId, count: u8) -> ValueList {
-        (0..count).map(|index| self.extract(lane, register, index)).collect()
+        (0..count)
+            .map(|index| self.extract(lane, register, index))
+            .collect()
     }
 
     pub(super) fn extract(&mut self, lane: Lane, register: ValueId, index: u8) -> ValueId {
@@ -152,7 +161,14 @@ impl Emitter<'_, '_, '_> {
         let operands = self.extract_each(lane, args);
         let ty = Type::Vector(result, lane.per_register().into());
         let lanes = self.builder.by_lanes(op, ty, &operands);
-        self.build(if op.is_comparison() { lane.as_int() } else { result }, &lanes)
+        self.build(
+            if op.is_comparison() {
+                lane.as_int()
+            } else {
+                result
+            },
+            &lanes,
+        )
     }
 
     /// A register whose first lanes are these scalars. An `i1` becomes a lane of a mask.
@@ -160,11 +176,18 @@ impl Emitter<'_, '_, '_> {
         let mut lanes = ValueList::new();
         for &scalar in scalars {
             let is_extended = self.builder.ty(scalar) == Type::BOOL && !self.is_undefined(scalar);
-            lanes.push(if is_extended { self.builder.resize(scalar, lane.ty(), true) } else { scalar });
+            lanes.push(if is_extended {
+                self.builder.resize(scalar, lane.ty(), true)
+            } else {
+                scalar
+            });
         }
-        let is_variable = |&it: &ValueId| !self.is_undefined(it) && self.scalar_constant(it).is_none();
-        let variables: SmallVec<[(u8, ValueId); 16]> =
-            (0..).zip(lanes.iter().copied()).filter(|(_, it)| is_variable(it)).collect();
+        let is_variable =
+            |&it: &ValueId| !self.is_undefined(it) && self.scalar_constant(it).is_none();
+        let variables: SmallVec<[(u8, ValueId); 16]> = (0..)
+            .zip(lanes.iter().copied())
+            .filter(|(_, it)| is_variable(it))
+            .collect();
         let constants: SmallVec<[Option<u64>; 16]> =
             lanes.iter().map(|&it| self.scalar_constant(it)).collect();
 
@@ -174,7 +197,9 @@ impl Emitter<'_, '_, '_> {
                 (self.constant_of(lane, bits), &variables[..])
             }
             [] => return self.undefined(),
-            [(0, first), rest @ ..] if rest.is_empty() || rest.iter().any(|(_, it)| it != first) => {
+            [(0, first), rest @ ..]
+                if rest.is_empty() || rest.iter().any(|(_, it)| it != first) =>
+            {
                 (self.emit(VectorOp::FromScalar, lane, &[*first]), rest)
             }
             [(_, first), rest @ ..] if rest.iter().all(|(_, it)| it == first) => {
@@ -188,7 +213,8 @@ impl Emitter<'_, '_, '_> {
                 Some(register) => register,
                 // Inserting pairs takes far less than inserting each byte into its pair.
                 None if variables.len() == scalars.len() && lanes.len().is_multiple_of(2) => {
-                    let pairs: ValueList = lanes.chunks(2).map(|it| self.builder.join(it)).collect();
+                    let pairs: ValueList =
+                        lanes.chunks(2).map(|it| self.builder.join(it)).collect();
                     return self.build(wider(lane), &pairs);
                 }
                 None => self.expand(op, lane, &[register, scalar]),
@@ -207,7 +233,8 @@ impl Emitter<'_, '_, '_> {
     ) -> ValueId {
         if op == Add && lane == Lane::I8 && count >= 8 {
             let zero = self.constant(0);
-            if let Some(sums) = self.ask_target(VectorOp::SumOfDifferences, lane, &[register, zero]) {
+            if let Some(sums) = self.ask_target(VectorOp::SumOfDifferences, lane, &[register, zero])
+            {
                 let sum = self.reduce_low_lanes(op, Lane::I64, sums, count / 8);
                 return self.builder.resize(sum, lane.ty(), false);
             }
@@ -216,7 +243,9 @@ impl Emitter<'_, '_, '_> {
             count /= 2;
             let upper = match u32::from(count) * lane.bits() {
                 bits @ ..32 => self.shift_by(LShr, Lane::I32, register, bits),
-                _ => self.pick(lane, register, register, |it| (it < count).then_some(it + count)),
+                _ => self.pick(lane, register, register, |it| {
+                    (it < count).then_some(it + count)
+                }),
             };
             register = self.binary(op, lane, register, upper);
         }

@@ -38,7 +38,11 @@ impl Shuffle {
             });
         }
         Some(Self {
-            lane: if self.lane.is_float() { Lane::F64 } else { wider(self.lane) },
+            lane: if self.lane.is_float() {
+                Lane::F64
+            } else {
+                wider(self.lane)
+            },
             selection: Selection::new(pairs),
             ..self
         })
@@ -54,7 +58,12 @@ impl Emitter<'_, '_, '_> {
         b: ValueId,
         index: impl Fn(u8) -> Option<u8>,
     ) -> ValueId {
-        self.shuffle(lane, Selection::new((0..lane.per_register()).map(index)), a, b)
+        self.shuffle(
+            lane,
+            Selection::new((0..lane.per_register()).map(index)),
+            a,
+            b,
+        )
     }
 
     /// Does the same, but only if the target has that shuffle.
@@ -71,23 +80,48 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Takes the lanes in one half of two registers in turn.
-    pub(in crate::legalise::vectors) fn interleave(&mut self, half: Half, lane: Lane, a: ValueId, b: ValueId) -> ValueId {
+    pub(in crate::legalise::vectors) fn interleave(
+        &mut self,
+        half: Half,
+        lane: Lane,
+        a: ValueId,
+        b: ValueId,
+    ) -> ValueId {
         let count = lane.per_register();
         let first = if half == Half::Low { 0 } else { count / 2 };
-        self.pick(lane, a, b, |index| Some(first + index / 2 + index % 2 * count))
+        self.pick(lane, a, b, |index| {
+            Some(first + index / 2 + index % 2 * count)
+        })
     }
 
-    pub(in crate::legalise::vectors) fn shuffle(&mut self, lane: Lane, selection: Selection, a: ValueId, b: ValueId) -> ValueId {
+    pub(in crate::legalise::vectors) fn shuffle(
+        &mut self,
+        lane: Lane,
+        selection: Selection,
+        a: ValueId,
+        b: ValueId,
+    ) -> ValueId {
         let shuffle = self.normalise(lane, selection, a, b);
-        self.ask_to_shuffle(shuffle).unwrap_or_else(|| self.expand_shuffle(shuffle))
+        self.ask_to_shuffle(shuffle)
+            .unwrap_or_else(|| self.expand_shuffle(shuffle))
     }
 
     fn normalise(&self, lane: Lane, selection: Selection, a: ValueId, b: ValueId) -> Shuffle {
         let count = lane.per_register();
-        let mut shuffle = Shuffle { lane, selection, a, b };
+        let mut shuffle = Shuffle {
+            lane,
+            selection,
+            a,
+            b,
+        };
         let source = |index: u8| if index < count { a } else { b };
         shuffle.selection = shuffle.map(|it| Some(it).filter(|_| !self.is_undefined(source(it))));
-        let mut sources = shuffle.selection.indices().iter().flatten().map(|&it| source(it));
+        let mut sources = shuffle
+            .selection
+            .indices()
+            .iter()
+            .flatten()
+            .map(|&it| source(it));
         let first = sources.next().unwrap_or(a);
         if sources.all(|other| other == first) {
             shuffle.selection = shuffle.map(|index| Some(index % count));
@@ -101,7 +135,12 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn ask_to_shuffle(&mut self, shuffle: Shuffle) -> Option<ValueId> {
-        let Shuffle { lane, selection, a, b } = shuffle;
+        let Shuffle {
+            lane,
+            selection,
+            a,
+            b,
+        } = shuffle;
         if selection.matches(|index| index) {
             return Some(a);
         }
@@ -109,7 +148,12 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn expand_shuffle(&mut self, shuffle: Shuffle) -> ValueId {
-        let Shuffle { lane, selection, a, b } = shuffle;
+        let Shuffle {
+            lane,
+            selection,
+            a,
+            b,
+        } = shuffle;
         let count = lane.per_register();
         let lane_total = if a == b { count } else { 2 * count };
         if lane.bits() <= 16 {
@@ -117,7 +161,11 @@ impl Emitter<'_, '_, '_> {
                 if selection.matches(|index| (2 * index + parity) % lane_total) {
                     let distance = u32::from(parity) * lane.bits();
                     let low = self.shift_by(Op::LShr, wider(lane), a, distance);
-                    let high = if a == b { low } else { self.shift_by(Op::LShr, wider(lane), b, distance) };
+                    let high = if a == b {
+                        low
+                    } else {
+                        self.shift_by(Op::LShr, wider(lane), b, distance)
+                    };
                     return self.emit(VectorOp::Narrow(Narrowing::Wrap), wider(lane), &[low, high]);
                 }
             }
@@ -127,7 +175,10 @@ impl Emitter<'_, '_, '_> {
             let first = self.shuffle(lane, first, a, a);
             let second = self.shuffle(lane, shuffle.map(|index| index.checked_sub(count)), b, b);
             let is_first = |index: &Option<u8>| index.is_some_and(|index| index < count);
-            let lanes = selection.indices().iter().map(|it| u64::from(is_first(it)).wrapping_neg());
+            let lanes = selection
+                .indices()
+                .iter()
+                .map(|it| u64::from(is_first(it)).wrapping_neg());
             let mask = self.constant_of(lane, lanes);
             return self.select(lane, mask, first, second);
         }
@@ -156,7 +207,13 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Moves one lane at a time.
-    pub(super) fn shuffle_scalars(&mut self, lane: Lane, selection: Selection, a: ValueId, b: ValueId) -> ValueId {
+    pub(super) fn shuffle_scalars(
+        &mut self,
+        lane: Lane,
+        selection: Selection,
+        a: ValueId,
+        b: ValueId,
+    ) -> ValueId {
         let count = lane.per_register();
         let mut lanes = ValueList::new();
         for &index in selection.indices() {

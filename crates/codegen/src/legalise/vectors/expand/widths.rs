@@ -7,7 +7,13 @@ use crate::legalise::vectors::emitter::{Emitter, narrower, sign_bit, wider};
 use crate::legalise::vectors::lowering::{Half, Narrowing, Selection, Sign, VectorCode, VectorOp};
 
 impl Emitter<'_, '_, '_> {
-    pub(super) fn expand_widen(&mut self, half: Half, sign: Sign, lane: Lane, a: ValueId) -> ValueId {
+    pub(super) fn expand_widen(
+        &mut self,
+        half: Half,
+        sign: Sign,
+        lane: Lane,
+        a: ValueId,
+    ) -> ValueId {
         let extension = match sign {
             Sign::Unsigned => self.constant(0),
             Sign::Signed => self.binary_with(SLt, lane, a, 0),
@@ -21,7 +27,11 @@ impl Emitter<'_, '_, '_> {
         if lane != Lane::I64 {
             for sign in [Sign::Unsigned, Sign::Signed] {
                 let low = self.extend_low_halves(sign, lane, a);
-                let high = if a == b { low } else { self.extend_low_halves(sign, lane, b) };
+                let high = if a == b {
+                    low
+                } else {
+                    self.extend_low_halves(sign, lane, b)
+                };
                 let op = VectorOp::Narrow(Narrowing::Saturate(sign));
                 if let Some(narrowed) = self.ask_target(op, lane, &[low, high]) {
                     return narrowed;
@@ -51,7 +61,13 @@ impl Emitter<'_, '_, '_> {
         self.shift_by(shift, lane, a, lane.bits() / 2)
     }
 
-    pub(super) fn expand_saturate(&mut self, sign: Sign, lane: Lane, a: ValueId, b: ValueId) -> ValueId {
+    pub(super) fn expand_saturate(
+        &mut self,
+        sign: Sign,
+        lane: Lane,
+        a: ValueId,
+        b: ValueId,
+    ) -> ValueId {
         let half = narrower(lane);
         let [min, max] = match sign {
             Sign::Signed => [sign_bit(half).wrapping_neg(), sign_bit(half) - 1],
@@ -92,7 +108,11 @@ impl Emitter<'_, '_, '_> {
         a: ValueId,
         b: ValueId,
     ) -> ValueId {
-        let high_product = if sign == Sign::Signed { SMulHigh } else { UMulHigh };
+        let high_product = if sign == Sign::Signed {
+            SMulHigh
+        } else {
+            UMulHigh
+        };
         if let Some(high) = self.ask_target(VectorOp::Lanewise(high_product), lane, &[a, b]) {
             let low = self.binary(Mul, lane, a, b);
             return self.interleave(half, lane, low, high);
