@@ -1,7 +1,8 @@
 //! How scalars and the lanes of vectors are packed for a call.
 //!
-//! A *carrier* is a value that a call passes or returns: one scalar, or up to 128 bits of a vector register. An `f64`
-//! stands for the low 64 of those, and an `f128` for all. A wider register takes several carriers.
+//! A *carrier* is a value that a call passes or returns: one scalar, or up to 128 bits of a vector
+//! register. An `f64` stands for the low 64 of those, and an `f128` for all. A wider register takes
+//! several carriers.
 //!
 //! No ABI says how a vector of odd length or of odd lanes travels, so the rules are those of LLVM's
 //! type legaliser: pad the vector or widen its lanes to fit a register, or else pass each lane.

@@ -1,6 +1,7 @@
 //! Expands floating-point intrinsics into plain operations, for a float of any width.
 //!
-//! Callers have checked the types of the operands.
+//! Callers have checked the types of the operands. `copysign`, minima, maxima and saturating
+//! conversions also take vectors.
 
 use std::ops::Range;
 
@@ -9,12 +10,31 @@ use ir_core::ssa::Builder;
 use ir_core::{Type, ValueId};
 
 fn sign_bit(ty: Type) -> u128 {
-    1 << (ty.bits() - 1)
+    1 << (ty.lane().bits() - 1)
+}
+
+/// The bits of each lane of a value, as an integer.
+fn lanes_as_ints(code: &mut Builder<'_>, value: ValueId) -> ValueId {
+    let ty = match code.ty(value) {
+        Type::Vector(lane, count) => Type::Vector(lane.as_int(), count),
+        scalar => scalar.as_int(),
+    };
+    code.reinterpret(value, ty)
+}
+
+/// A value of type `ty` that has this scalar in each lane.
+fn in_each_lane(code: &mut Builder<'_>, ty: Type, scalar: ValueId) -> ValueId {
+    if !ty.is_vector() {
+        return scalar;
+    }
+    code.compute(Splat, ty, &[scalar])
 }
 
 /// Applies `op` to an integer and a constant of up to 128 bits.
 fn binary_with_bits(code: &mut Builder<'_>, op: Op, value: ValueId, bits: u128) -> ValueId {
-    let constant = code.bits(code.ty(value), bits);
+    let ty = code.ty(value);
+    let constant = code.bits(ty.lane(), bits);
+    let constant = in_each_lane(code, ty, constant);
     code.binary(op, value, constant)
 }
 
@@ -45,12 +65,26 @@ pub(super) fn round_half_away(code: &mut Builder<'_>, value: ValueId, whole: Val
 
 pub(super) fn copy_sign(code: &mut Builder<'_>, magnitude: ValueId, sign: ValueId) -> ValueId {
     let ty = code.ty(magnitude);
-    let magnitude = code.reinterpret_as_int(magnitude);
+    let magnitude = lanes_as_ints(code, magnitude);
     let magnitude = binary_with_bits(code, And, magnitude, sign_bit(ty) - 1);
-    let sign = code.reinterpret_as_int(sign);
+    let sign = lanes_as_ints(code, sign);
     let sign = binary_with_bits(code, And, sign, sign_bit(ty));
     let bits = code.binary(Or, magnitude, sign);
     code.reinterpret(bits, ty)
+}
+
+/// Expands the intrinsic of this name, if it is one of those that choose one of two floats.
+pub(super) fn min_or_max_named(
+    code: &mut Builder<'_>,
+    name: &str,
+    a: ValueId,
+    b: ValueId,
+) -> Option<ValueId> {
+    // Reductions put an `f` first.
+    let (stem, suffix) = name.trim_start_matches('f').split_at_checked(3)?;
+    let is_known =
+        matches!(stem, "min" | "max") && matches!(suffix, "" | "num" | "imum" | "imumnum");
+    is_known.then(|| min_or_max(code, stem == "max", suffix == "imum", a, b))
 }
 
 /// The lesser or the greater of two floats, where -0 is less than +0. If one is a NaN, the result
@@ -71,8 +105,8 @@ pub(super) fn min_or_max(
     let takes_a = code.binary(Or, a_wins, is_nan);
 
     // Equal floats differ at most in the sign of zero, which merging their bits gets right.
-    let a_bits = code.reinterpret_as_int(a);
-    let b_bits = code.reinterpret_as_int(b);
+    let a_bits = lanes_as_ints(code, a);
+    let b_bits = lanes_as_ints(code, b);
     let merge = if is_max { And } else { Or };
     let merged = code.binary(merge, a_bits, b_bits);
     let winner = code.select(takes_a, a_bits, b_bits);
@@ -90,8 +124,9 @@ pub(super) fn convert_saturating(
 ) -> ValueId {
     // `limit` is the least power of two that the integer cannot hold.
     let ty = code.ty(value);
-    let magnitude_bits = result.bits() - u32::from(is_signed);
-    let limit = power_of_two(code, ty, magnitude_bits as i32);
+    let magnitude_bits = result.lane().bits() - u32::from(is_signed);
+    let limit = power_of_two(code, ty.lane(), magnitude_bits as i32);
+    let limit = in_each_lane(code, ty, limit);
     let zero = code.constant(result, 0);
     let ones = code.signed(result, -1);
     let max = code.binary_with(LShr, ones, is_signed.into());

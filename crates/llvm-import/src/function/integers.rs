@@ -1,6 +1,6 @@
 //! Expands integer intrinsics into plain operations, for an integer of any width.
 //!
-//! Callers have checked the types of the operands.
+//! Callers have checked the types of the operands. Funnel shifts and comparisons also take vectors.
 
 use ir_core::Op::{self, *};
 use ir_core::ssa::{Builder, Overflowing};
@@ -77,15 +77,15 @@ fn funnel_shift(
     count: ValueId,
 ) -> ValueId {
     let ty = code.ty(high);
-    let width = i64::from(ty.bits());
+    let width = i64::from(ty.lane().bits());
     // Negating the count reverses a rotation only if the width is a power of two.
-    if high == low && (is_left || ty.bits().is_power_of_two()) {
+    if high == low && (is_left || ty.lane().bits().is_power_of_two()) {
         let count = if is_left { count } else { negate(code, count) };
         return code.binary(RotateLeft, high, count);
     }
     // The simplifier does not fold a wide remainder.
-    let count = match code.function.values.as_constant(count) {
-        Some(known) => code.constant(ty, known % width as u64),
+    let count = match code.function.values.as_splat(count) {
+        Some(known) => code.signed(ty, (known % width as u64) as i64),
         None => code.binary_with(URem, count, width),
     };
 
@@ -94,7 +94,7 @@ fn funnel_shift(
     let other = if is_left { low } else { high };
     let shift = if is_left { Shl } else { LShr };
     let opposite_shift = if is_left { LShr } else { Shl };
-    let filling = match code.function.values.as_constant(count) {
+    let filling = match code.function.values.as_splat(count) {
         Some(0) => return kept,
         Some(count) => code.binary_with(opposite_shift, other, width - count as i64),
         None => {

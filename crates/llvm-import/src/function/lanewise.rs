@@ -15,10 +15,6 @@ const MATH_FUNCTIONS: &str = "floor ceil trunc round roundeven rint nearbyint lr
     lrint llrint sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 \
     pow fma";
 
-/// The intrinsics that choose one of two floats. The last four are the names in reductions.
-const MIN_MAX_FUNCTIONS: &str =
-    "minnum maxnum minimum maximum minimumnum maximumnum fmin fmax fminimum fmaximum";
-
 /// The size and the alignment of a slot that can hold a float of any type.
 const WIDEST_FLOAT_BYTES: u32 = 16;
 
@@ -182,10 +178,10 @@ impl Body<'_, '_> {
                 floats::is_in_classes(&mut self.code, value, classes)
             }
             _ if !is_uniform => return Ok(None),
-            (_, &[a, b]) if is_listed(MIN_MAX_FUNCTIONS, name) => {
-                let is_max = name.contains("max");
-                let propagates_nan = name.ends_with("imum");
-                floats::min_or_max(&mut self.code, is_max, propagates_nan, a, b)
+            (_, &[a, b])
+                if let Some(chosen) = floats::min_or_max_named(&mut self.code, name, a, b) =>
+            {
+                chosen
             }
             // A product quiets a signalling NaN, and flushes a subnormal number if the mode says so.
             ("canonicalize", &[value]) if result.is_float() => {

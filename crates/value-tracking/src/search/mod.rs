@@ -20,6 +20,7 @@
 
 mod failure;
 mod inverse;
+mod lanes;
 
 use ir_core::graph::Lists;
 use ir_core::target::RegSet;
@@ -269,6 +270,11 @@ impl<'s, 'a> Attempt<'s, 'a> {
         }
         let bits = ty.bits() as u16;
         let places = self.holdings.places_of(self.values, value, bits);
+        self.read_best(places, ty)
+            .or_else(|| self.try_field(value, ty))
+    }
+
+    fn read_best(&mut self, places: impl Iterator<Item = Place>, ty: Type) -> Option<Found> {
         let usable = places.filter(|&place| (self.limits.is_usable)(place));
         let best = self.search.best_place(usable)?;
         Some(self.leaf(ty, Recipe::Held(best)))

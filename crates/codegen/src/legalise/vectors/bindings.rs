@@ -135,6 +135,7 @@ impl Describer<'_> {
             Some(Parts::Registers(Registers { lane, list })) => {
                 (lane.bits(), lane.per_register().into(), list.clone())
             }
+            Some(&Parts::Bits(bits)) => (1, ty.lane_count(), smallvec![bits]),
             None if let Some(lanes) = constant_lanes(self.values, value) => return lanes,
             None => (lane.bits(), ty.lane_count(), smallvec![value]),
         };
@@ -159,6 +160,7 @@ impl Describer<'_> {
                 }
                 pieces
             }
+            Some(&Parts::Bits(bits)) => return bits,
             None if !ty.is_vector() || !self.values.recipe(value).is_constant() => return value,
             _ => self.lanes(value),
         };

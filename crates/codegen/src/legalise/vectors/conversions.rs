@@ -299,7 +299,11 @@ impl Emitter<'_, '_, '_> {
             }
         }
         let joined = self.builder.join(&pieces);
-        self.builder.cut(joined, 0, ty)
+        let bits = self.builder.cut(joined, 0, ty.as_int());
+        if from.lane() == Type::BOOL {
+            self.unit.packed_masks.entry(value).or_insert(bits);
+        }
+        self.builder.reinterpret(bits, ty)
     }
 
     /// As few registers as is cheap, whose lanes have the signs that a vector of `i1` gives.

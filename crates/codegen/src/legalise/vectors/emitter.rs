@@ -17,6 +17,8 @@ pub(super) struct Unit<'a> {
     lowering: &'static dyn VectorLowering,
     pub(super) register_type: Type,
     pub(super) registers: FxHashMap<ValueId, Registers>,
+    /// The integers into which the code packs vectors of `i1`. A debugger reads those more easily.
+    pub(super) packed_masks: FxHashMap<ValueId, ValueId>,
     pub(super) scratch: Scratch,
     /// For a block in a loop, the block before that loop, at whose end its constants are made.
     preheaders: SecondaryMap<BlockId, Option<BlockId>>,
@@ -43,6 +45,7 @@ impl<'a> Unit<'a> {
             lowering,
             register_type: lowering.register_type(&function.header)?,
             registers: FxHashMap::default(),
+            packed_masks: FxHashMap::default(),
             scratch: Scratch::default(),
             preheaders: preheaders(function),
             constants: FxHashMap::default(),
@@ -197,7 +200,13 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub(super) fn select(&mut self, lane: Lane, mask: ValueId, a: ValueId, b: ValueId) -> ValueId {
-        self.emit(VectorOp::Lanewise(Op::Select), lane, &[mask, a, b])
+        let integer = lane.as_int();
+        match (self.as_constant(a), self.as_constant(b)) {
+            (_, Some(0)) => self.binary(Op::And, integer, a, mask),
+            (Some(0), _) => self.emit(VectorOp::AndNot, integer, &[b, mask]),
+            (Some(u128::MAX), _) => self.binary(Op::Or, integer, b, mask),
+            _ => self.emit(VectorOp::Lanewise(Op::Select), lane, &[mask, a, b]),
+        }
     }
 
     pub(super) fn not(&mut self, lane: Lane, a: ValueId) -> ValueId {

@@ -6,15 +6,12 @@
 use ir_core::Op::{self, *};
 use ir_core::{Lane, Recipe, Type, ValueId};
 
-use super::emitter::{Emitter, narrower, sign_bit, wider};
+use super::emitter::{Emitter, narrower, wider};
 use super::lowering::{Narrowing, Sign, VectorCode, VectorOp};
 use super::registers::natural_lane;
 use super::{Registers, ValueList};
 
 const SIGNS: [Sign; 2] = [Sign::Unsigned, Sign::Signed];
-
-/// How many operations deep the range of a vector's lanes is looked for.
-const MAX_DEPTH: u32 = 4;
 
 impl Emitter<'_, '_, '_> {
     pub(super) fn compute_idiom(
@@ -28,6 +25,7 @@ impl Emitter<'_, '_, '_> {
                 let lane = natural_lane(ty);
                 self.average(wide, lane)
                     .or_else(|| self.high_product(wide, lane))
+                    .or_else(|| self.saturating_arithmetic(wide, lane))
                     .or_else(|| self.saturating_truncation(wide, lane))
             }
             (Mul, &[a, b]) => self.wide_product(a, b),
@@ -63,7 +61,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// The operand of `op`, and the constant that is in each lane of its other operand.
-    fn with_constant(&self, op: Op, vector: ValueId) -> Option<(ValueId, u64)> {
+    pub(super) fn with_constant(&self, op: Op, vector: ValueId) -> Option<(ValueId, u64)> {
         let [operand, constant, _] = self.values().made_by(op, vector)?;
         Some((operand, self.values().as_splat(constant)?))
     }
@@ -161,23 +159,62 @@ impl Emitter<'_, '_, '_> {
             .or_else(|| self.on_unextended(SMulHigh, Sign::Signed, lane, [a, b]))
     }
 
-    /// `trunc(smin(smax(a, min), max))`, or the other way round, with the bounds of the result.
-    fn saturating_truncation(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
-        let (source, min, max) = match self.with_constant(SMin, wide) {
-            Some((raised, max)) => self
-                .with_constant(SMax, raised)
-                .map(|(it, min)| (it, min, max))?,
-            None => {
-                let (lowered, min) = self.with_constant(SMax, wide)?;
-                self.with_constant(SMin, lowered)
-                    .map(|(it, max)| (it, min, max))?
+    /// The vector that `wide` clamps to the range of `lane`, and the sign of that range. The vector
+    /// is read as signed.
+    fn before_clamping(&self, wide: ValueId, lane: Lane) -> Option<(ValueId, Sign)> {
+        let ty = self.ty(wide).lane();
+        let mut source = wide;
+        let mut min = None;
+        let mut max = None;
+        while let Recipe::Op(op @ (SMin | SMax | UMin), [inner, bound, _]) =
+            self.values().recipe(source)
+            && let Some(bound) = self.values().as_splat(bound)
+        {
+            let limit = if op == SMax { &mut min } else { &mut max };
+            if limit.is_some() || (op == UMin && !self.is_never_negative(inner)) {
+                break;
             }
+            *limit = Some(ty.signed(bound));
+            source = inner;
+        }
+        // A bound that the lanes cannot pass is left out.
+        let unsigned_max = lane.ty().mask() as i64;
+        let min = min.or(self.is_never_negative(source).then_some(0))?;
+        let max = max.or(self
+            .is_difference_within(source, lane)
+            .then_some(unsigned_max))?;
+        if min == 0 && max == unsigned_max {
+            return Some((source, Sign::Unsigned));
+        }
+        (min == !max && max == unsigned_max / 2).then_some((source, Sign::Signed))
+    }
+
+    /// Whether a vector is `a - b`, where both are unsigned numbers that fit in `lane`.
+    fn is_difference_within(&self, vector: ValueId, lane: Lane) -> bool {
+        let fits = |operand| self.upper_bound(operand) <= lane.ty().mask();
+        let operands = self.values().made_by(Sub, vector);
+        operands.is_some_and(|[a, b, _]| fits(a) && fits(b))
+    }
+
+    /// `trunc(clamp(ext a + ext b))`, or the same with a difference.
+    fn saturating_arithmetic(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
+        let (source, sign) = self.before_clamping(wide, lane)?;
+        let Recipe::Op(op, [a, b, _]) = self.values().recipe(source) else {
+            return None;
         };
-        let sign = match self.ty(wide).lane().signed(min) {
-            0 if max == lane.ty().mask() => Sign::Unsigned,
-            min if min == !(max as i64) && max == sign_bit(lane) - 1 => Sign::Signed,
+        let op = match (op, sign) {
+            (Add, Sign::Unsigned) => UAddSat,
+            (Add, Sign::Signed) => SAddSat,
+            (Sub, Sign::Unsigned) => USubSat,
+            (Sub, Sign::Signed) => SSubSat,
             _ => return None,
         };
+        self.on_unextended(op, sign, lane, [a, b])
+    }
+
+    /// `trunc(clamp(a))`.
+    fn saturating_truncation(&mut self, wide: ValueId, lane: Lane) -> Option<Registers> {
+        let (source, sign) = self.before_clamping(wide, lane)?;
         let held = self.held(source);
         (held.lane != Lane::I64).then(|| self.narrow(held, lane, Narrowing::Saturate(sign)))
     }
@@ -242,53 +279,6 @@ impl Emitter<'_, '_, '_> {
         Some(self.map(op, natural_lane(self.ty(a)), &operands))
     }
 
-    /// Divides by the same constant in each lane, with Granlund and Montgomery's multiplication.
-    fn divide_by_constant(&mut self, op: Op, a: ValueId, b: ValueId) -> Option<Registers> {
-        let lane = Lane::of(self.ty(a).lane()).filter(|lane| (8..=32).contains(&lane.bits()))?;
-        let divisor = self
-            .values()
-            .as_splat(b)
-            .filter(|&it| it > 1 && it < sign_bit(lane))?;
-        let mut list = self.registers(a);
-        for register in &mut list {
-            let dividend = *register;
-            *register = match op {
-                UDiv | URem => self.unsigned_quotient(lane, dividend, divisor),
-                _ => self.signed_quotient(lane, dividend, divisor),
-            };
-            if matches!(op, URem | SRem) {
-                let multiple = self.binary_with(Mul, lane, *register, divisor);
-                *register = self.binary(Sub, lane, dividend, multiple);
-            }
-        }
-        Some(Registers { lane, list })
-    }
-
-    fn unsigned_quotient(&mut self, lane: Lane, dividend: ValueId, divisor: u64) -> ValueId {
-        let shift = divisor.next_power_of_two().ilog2();
-        let factor = (((1 << shift) - divisor) << lane.bits()) / divisor + 1;
-        let estimate = self.binary_with(UMulHigh, lane, dividend, factor);
-        let rest = self.binary(Sub, lane, dividend, estimate);
-        let halved = self.shift_by(LShr, lane, rest, 1);
-        let sum = self.binary(Add, lane, halved, estimate);
-        self.shift_by(LShr, lane, sum, shift - 1)
-    }
-
-    fn signed_quotient(&mut self, lane: Lane, dividend: ValueId, divisor: u64) -> ValueId {
-        let shift = divisor.next_power_of_two().ilog2();
-        let sign = self.shift_by(AShr, lane, dividend, lane.bits() - 1);
-        if divisor.is_power_of_two() {
-            let bias = self.binary_with(And, lane, sign, divisor - 1);
-            let biased = self.binary(Add, lane, dividend, bias);
-            return self.shift_by(AShr, lane, biased, shift);
-        }
-        let factor = (1 << (lane.bits() + shift - 1)) / divisor + 1;
-        let estimate = self.binary_with(SMulHigh, lane, dividend, factor);
-        let sum = self.binary(Add, lane, estimate, dividend);
-        let floor = self.shift_by(AShr, lane, sum, shift - 1);
-        self.binary(Sub, lane, floor, sign)
-    }
-
     /// The sum of all lanes of an extension, a product or a difference of narrow vectors. Which
     /// lane each term is added to does not matter, so neighbours are added first.
     pub(super) fn sum_idiom(&mut self, vector: ValueId) -> Option<ValueId> {
@@ -335,41 +325,5 @@ impl Emitter<'_, '_, '_> {
         );
         let sum = self.emit(VectorOp::Reduce(Add), sums_lane, &[sums]);
         Some(self.builder.resize(sum, ty.lane(), false))
-    }
-
-    /// The sign with which every lane of a vector is known to fit in the narrower `lane`.
-    pub(super) fn sign_with_which_it_fits(&self, vector: ValueId, lane: Lane) -> Option<Sign> {
-        let width = self.ty(vector).lane().bits();
-        let is_shifted_enough = |(_, count)| count >= u64::from(width - lane.bits());
-        if self
-            .with_constant(AShr, vector)
-            .is_some_and(is_shifted_enough)
-        {
-            return Some(Sign::Signed);
-        }
-        match self.upper_bound(vector, MAX_DEPTH) {
-            bound if bound < sign_bit(lane) => Some(Sign::Signed),
-            bound => (bound <= lane.ty().mask()).then_some(Sign::Unsigned),
-        }
-    }
-
-    /// An unsigned number that no lane of a vector exceeds.
-    fn upper_bound(&self, vector: ValueId, depth: u32) -> u64 {
-        let most = self.ty(vector).lane().mask();
-        if let Some(lanes) = self.values().as_lanes(vector) {
-            return lanes.into_iter().max().unwrap_or(most);
-        }
-        let (Recipe::Op(op, [a, b, _]), 1..) = (self.values().recipe(vector), depth) else {
-            return most;
-        };
-        let bound = |operand| self.upper_bound(operand, depth - 1);
-        match op {
-            ZExt => bound(a),
-            And | UMin => bound(a).min(bound(b)),
-            Add => bound(a).saturating_add(bound(b)).min(most),
-            Mul => bound(a).saturating_mul(bound(b)).min(most),
-            LShr if let Some(count @ ..64) = self.values().as_splat(b) => bound(a) >> count,
-            _ => most,
-        }
     }
 }

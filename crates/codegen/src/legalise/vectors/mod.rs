@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`lanes`] | Operations on lists of scalars |
 //! | [`registers`], [`conversions`], [`rearrange`], [`memory`] | Operations on lists of registers |
-//! | [`idioms`] | Several operations that a processor does in one |
+//! | [`idioms`], [`division`], [`ranges`] | Shorter code, from how the operands were made |
 //! | [`lowering`], [`emitter`] | One operation on one register, which the target is asked for |
 //! | [`expand`] | What to do when the target lacks it |
 //! | [`bindings`] | The same values, for a debugger |
@@ -18,12 +18,14 @@
 
 mod bindings;
 mod conversions;
+mod division;
 mod emitter;
 mod expand;
 mod idioms;
 mod lanes;
 pub(crate) mod lowering;
 mod memory;
+mod ranges;
 mod rearrange;
 mod registers;
 
@@ -46,6 +48,8 @@ type ValueList = SmallVec<[ValueId; 4]>;
 enum Parts {
     Lanes(ValueList),
     Registers(Registers),
+    /// An integer that has one bit for each lane of a vector of `i1`.
+    Bits(ValueId),
 }
 
 /// The registers of a vector, the lowest first.

@@ -68,8 +68,15 @@ impl Splitter for Unit<'_> {
     }
 
     fn finish(self: Box<Self>) -> FxHashMap<ValueId, Parts> {
-        let as_parts = |(vector, registers)| (vector, Parts::Registers(registers));
-        self.registers.into_iter().map(as_parts).collect()
+        let mut parts = FxHashMap::default();
+        for (vector, registers) in self.registers {
+            let packed = self.packed_masks.get(&vector);
+            parts.insert(
+                vector,
+                packed.map_or(Parts::Registers(registers), |&bits| Parts::Bits(bits)),
+            );
+        }
+        parts
     }
 }
 
@@ -301,13 +308,7 @@ impl Emitter<'_, '_, '_> {
         let mut list = ValueList::new();
         for index in 0..lists[1].len() {
             let [mask, a, b] = lists.each_ref().map(|list| list[index % list.len()]);
-            let integer = lane.as_int();
-            list.push(match (self.as_constant(a), self.as_constant(b)) {
-                (_, Some(0)) => self.binary(And, integer, a, mask),
-                (Some(0), _) => self.emit(VectorOp::AndNot, integer, &[b, mask]),
-                (Some(u128::MAX), _) => self.binary(Or, integer, b, mask),
-                _ => self.select(lane, mask, a, b),
-            });
+            list.push(self.select(lane, mask, a, b));
         }
         Registers { lane, list }
     }

@@ -113,7 +113,10 @@ impl Emitter<'_, '_, '_> {
         } else {
             UMulHigh
         };
-        if let Some(high) = self.ask_target(VectorOp::Lanewise(high_product), lane, &[a, b]) {
+        // No processor multiplies bytes unless it widens them.
+        if lane != Lane::I8
+            && let Some(high) = self.ask_target(VectorOp::Lanewise(high_product), lane, &[a, b])
+        {
             let low = self.binary(Mul, lane, a, b);
             return self.interleave(half, lane, low, high);
         }
