@@ -25,7 +25,12 @@ impl Parser<'_> {
             self.input.expect("=")?;
         }
         let mut args = Vec::new();
-        let opcode = if let Some(op) = Op::from_name(self.input.peek()) {
+        // A GPU's `shuffle` has the same name as that of vectors, and gives a scalar.
+        let makes_vector = results
+            .iter()
+            .any(|&it| self.body.values.ty(it).is_vector());
+        let op = Op::from_name(self.input.peek()).filter(|&op| op != Op::Shuffle || makes_vector);
+        let opcode = if let Some(op) = op {
             let [result] = results[..] else {
                 let message = format!("`{op}` must have one result");
                 return Err(Error::at(self.input.offset(), message));

@@ -4,7 +4,7 @@ use ir_core::Op::{self, *};
 use ir_core::{Lane, Type, ValueId};
 use smallvec::smallvec;
 
-use super::emitter::{Emitter, narrower, wider};
+use super::emitter::{Emitter, PackedMask, narrower, wider};
 use super::lanes::ScalarCode;
 use super::lowering::{Half, Narrowing, Sign, VectorCode, VectorOp};
 use super::registers::{natural_lane, register_count};
@@ -275,6 +275,9 @@ impl Emitter<'_, '_, '_> {
         if !from.is_vector() {
             return self.builder.reinterpret(value, ty);
         }
+        if let Some(bits) = self.packed_mask(value) {
+            return self.builder.reinterpret(bits, ty);
+        }
         let mut pieces = ValueList::new();
         if from.lane() == Type::BOOL {
             let signs = self.sign_sources(value);
@@ -301,9 +304,18 @@ impl Emitter<'_, '_, '_> {
         let joined = self.builder.join(&pieces);
         let bits = self.builder.cut(joined, 0, ty.as_int());
         if from.lane() == Type::BOOL {
-            self.unit.packed_masks.entry(value).or_insert(bits);
+            let block = self.builder.block;
+            self.unit
+                .packed_masks
+                .insert(value, PackedMask { bits, block });
         }
         self.builder.reinterpret(bits, ty)
+    }
+
+    /// The integer into which this block has already packed a vector of `i1`.
+    pub(super) fn packed_mask(&self, vector: ValueId) -> Option<ValueId> {
+        let packed = self.unit.packed_masks.get(&vector)?;
+        (packed.block == self.builder.block).then_some(packed.bits)
     }
 
     /// As few registers as is cheap, whose lanes have the signs that a vector of `i1` gives.

@@ -17,14 +17,21 @@ pub(super) struct Unit<'a> {
     lowering: &'static dyn VectorLowering,
     pub(super) register_type: Type,
     pub(super) registers: FxHashMap<ValueId, Registers>,
-    /// The integers into which the code packs vectors of `i1`. A debugger reads those more easily.
-    pub(super) packed_masks: FxHashMap<ValueId, ValueId>,
+    /// For a vector of `i1`, the latest integer that the code has packed it into.
+    pub(super) packed_masks: FxHashMap<ValueId, PackedMask>,
     pub(super) scratch: Scratch,
     /// For a block in a loop, the block before that loop, at whose end its constants are made.
     preheaders: SecondaryMap<BlockId, Option<BlockId>>,
     constants: FxHashMap<ConstantKey, ValueId>,
     constant_bits: FxHashMap<ValueId, u128>,
     pub(super) calls_passed: u32,
+}
+
+/// An integer with one bit for each lane. Code and debuggers read a lane of it more easily.
+#[derive(Clone, Copy)]
+pub(super) struct PackedMask {
+    pub(super) bits: ValueId,
+    pub(super) block: BlockId,
 }
 
 /// The uses that share one constant.

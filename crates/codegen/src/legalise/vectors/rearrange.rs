@@ -41,6 +41,9 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub(super) fn extract_from_vector(&mut self, vector: ValueId, index: u32) -> ValueId {
+        if let Some(bits) = self.packed_mask(vector) {
+            return self.builder.cut(bits, index, Type::BOOL);
+        }
         let Registers { lane, list } = self.held(vector);
         let per_register = u32::from(lane.per_register());
         let register = list[(index / per_register) as usize];

@@ -73,7 +73,7 @@ impl Splitter for Unit<'_> {
             let packed = self.packed_masks.get(&vector);
             parts.insert(
                 vector,
-                packed.map_or(Parts::Registers(registers), |&bits| Parts::Bits(bits)),
+                packed.map_or(Parts::Registers(registers), |it| Parts::Bits(it.bits)),
             );
         }
         parts
