@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use ir_core::graph::Lists;
 use ir_core::{
-    EntityRef, Fragment, Location, Op, Piece, SecondaryMap, Values, VariableRange, VariableRanges,
+    EntityRef, Fragment, Location, Op, Piece, Place, Recipe, SecondaryMap, Type, Values,
+    VariableRange, VariableRanges,
 };
 use smallvec::SmallVec;
 
@@ -150,6 +151,12 @@ impl<'a> Ranges<'a> {
                 && continues_in_memory(last, &run, expressions)
             {
                 last.fragment.bits += fragment.bits;
+            } else if let Some(last) = runs.last_mut()
+                && let Some(whole) = both_halves(last, &run, expressions)
+            {
+                last.location =
+                    Location::Value(expressions.intern(Type::I128, Recipe::Held(whole)));
+                last.fragment.bits += fragment.bits;
             } else {
                 runs.push(run);
             }
@@ -173,6 +180,21 @@ fn add_range(ranges: &mut Vec<VariableRange>, code: Range<u32>, pieces: Pieces) 
         }
         _ => ranges.push(VariableRange { code, pieces }),
     }
+}
+
+/// The 128 bits of storage whose halves hold two neighbouring words of a variable.
+fn both_halves(low: &LocatedBits, high: &LocatedBits, expressions: &Values) -> Option<Place> {
+    let word = |half: &LocatedBits, offset| match half.location {
+        Location::Value(value) if let Recipe::Held(place) = expressions.recipe(value) => {
+            (place.offset == offset && place.bits == 64 && half.fragment.bits == 64)
+                .then_some(place)
+        }
+        _ => None,
+    };
+    let first = word(low, 0)?;
+    let is_whole =
+        word(high, 64)?.storage == first.storage && low.fragment.end() == high.fragment.offset;
+    is_whole.then_some(Place { bits: 128, ..first })
 }
 
 /// Whether `next` begins where `run` ends, both in the variable and in memory.

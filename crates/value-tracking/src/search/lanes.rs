@@ -1,6 +1,6 @@
-//! Finds the upper lanes of a vector in the slot that holds it.
+//! Finds the upper lanes of a vector in the place that holds it.
 
-use ir_core::{Op, Place, Storage, Type, ValueId};
+use ir_core::{Op, Place, Type, ValueId};
 
 use super::{Attempt, Found};
 use crate::aliases::aliases;
@@ -20,8 +20,8 @@ impl Attempt<'_, '_> {
         let bits = ty.bits() as u16;
         let end = offset.checked_add(bits)?;
         let places = self.holdings.own_places(whole).iter();
-        let slots = places.filter(|it| matches!(it.storage, Storage::Slot(_)) && it.bits >= end);
-        let within = slots.map(|place| Place {
+        let covering = places.filter(|it| it.bits >= end);
+        let within = covering.map(|place| Place {
             storage: place.storage,
             offset: place.offset + offset,
             bits,
