@@ -34,6 +34,7 @@ pub(crate) fn cargo_tests(suite: &Suite) -> Vec<Trial> {
             rebuilds_little(workspace)
         }),
         trial("optimised", optimises_with_llvm),
+        trial("without_debug_information", builds_bare_libraries),
         trial("refusals", falls_back),
         trial("surroundings", leaves_the_rest_alone),
     ]
@@ -198,9 +199,14 @@ fn rebuilds_little(workspace: &Workspace) -> Result {
 
 fn optimises_with_llvm(workspace: &Workspace) -> Result {
     workspace.check(
-        r#""$DS" cargo run --strict -q --release && whose target/release/deps/liboutside-*.rlib &&
-           llvm-nm-22 --demangle target/release/app"#,
-        &["Grüße 42 false", "[..]: ours", "![..]fold_by[..]"],
+        r#""$DS" cargo run --strict -q --release && cd target/release &&
+           whose deps/liboutside-*.rlib deps/libgenerator-*.rlib && llvm-nm-22 --demangle app"#,
+        &[
+            "Grüße 42 false",
+            "[..]: ours",
+            "[..]: theirs",
+            "![..]fold_by[..]",
+        ],
     )?;
     // Unless cargo turns it off, an object carries its bitcode for a later LTO.
     workspace.check(
@@ -213,6 +219,15 @@ fn optimises_with_llvm(workspace: &Workspace) -> Result {
     workspace.check(
         r#""$DS" cargo run --strict -q --profile thin && whose target/thin/app"#,
         &["Grüße 42 false", "[..]: ours"],
+    )
+}
+
+/// Such a library looks much like one that is only for a build script.
+fn builds_bare_libraries(workspace: &Workspace) -> Result {
+    workspace.check(
+        r#"cd ../outside && "$DS" cargo build --strict --config profile.dev.debug=false &&
+           whose target/debug/liboutside.rlib"#,
+        &["[..]: ours"],
     )
 }
 

@@ -82,13 +82,24 @@ fn is_for_build(invocation: &Invocation) -> bool {
         || invocation
             .items("--crate-type")
             .any(|it| it == "proc-macro");
-    // Cargo does not say what a library is for. But what only build scripts and macros use is what
-    // it builds for the host with neither optimisation nor debug information.
-    let is_their_library = is_only_rlib(invocation)
+    is_run_by_build_script
+        || name.starts_with("build_script_")
+        || is_macro
+        || is_library_for_build(invocation)
+}
+
+/// Cargo does not say that only build scripts and macros use a library. But it builds such a one for
+/// the host, with neither optimisation nor debug information.
+fn is_library_for_build(invocation: &Invocation) -> bool {
+    // A debug profile with `debug = false` builds the program's libraries in just that way, so
+    // there we take them all. Cargo gives it away by asking for them to be stripped.
+    let is_bare_debug_profile =
+        invocation.is_on("-Cstrip") && !invocation.has("-Cdebug-assertions");
+    is_only_rlib(invocation)
         && !invocation.has("--target")
         && !invocation.is_on("-Copt-level")
-        && !invocation.is_on("-Cdebuginfo");
-    is_run_by_build_script || name.starts_with("build_script_") || is_macro || is_their_library
+        && !invocation.is_on("-Cdebuginfo")
+        && !is_bare_debug_profile
 }
 
 fn is_rlib(crate_type: &str) -> bool {
