@@ -30,6 +30,7 @@ impl<'a> Body<'a, '_> {
         self.add_exits(&mut parsed, labels.len() - 1, isa)?;
         let mut scalars = self.add_statement(parsed, result_types, isa)?;
         let exit = scalars.pop().expect("the last output was just added");
+        let parts = self.parts_of(&result, scalars)?;
 
         let mut successors: Vec<Successor> = Vec::new();
         let mut cases = Vec::new();
@@ -45,7 +46,7 @@ impl<'a> Body<'a, '_> {
         }
         let terminator = Terminator::Switch(exit, cases.into_iter().collect());
         self.terminate_for(block, terminator, successors);
-        Ok((!matches!(result.shape, Shape::Void)).then_some(scalars))
+        Ok((!matches!(result.shape, Shape::Void)).then_some(parts))
     }
 
     /// Reads `to label %next [label %a, label %b]`.

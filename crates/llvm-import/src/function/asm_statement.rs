@@ -252,6 +252,12 @@ impl<'a> Body<'a, '_> {
             return;
         }
         let bits = self.code.reinterpret_as_int(value);
+        if let [lane, others @ ..] = types
+            && others.iter().all(|other| other == lane)
+        {
+            let count = types.len() as u32;
+            return self.code.split_lanes(bits, *lane, count, scalars);
+        }
         let mut offset = 0;
         for &ty in types {
             let shifted = self.code.binary_with(ir_core::Op::LShr, bits, offset);

@@ -50,6 +50,8 @@ fn without_block_comments(template: &str) -> Option<String> {
 
 pub(super) struct Argument {
     pub scalars: Scalars,
+    /// The same value with its vectors whole.
+    parts: Scalars,
     /// For the address of an operand in memory, the size of that operand.
     pub memory_size: Option<u64>,
 }
@@ -132,7 +134,7 @@ impl Body<'_, '_> {
         for _ in 0..nop_count {
             self.code.push(Opcode::Intrinsic(Intrinsic::Nop), &[], &[]);
         }
-        for &input in args.iter().flat_map(|arg| &arg.scalars) {
+        for &input in args.iter().flat_map(|arg| &arg.parts) {
             self.code.push(Opcode::Keep, &[], &[input]);
         }
         let scalars = self.assembly_outputs(&outputs, result, &at)?;
@@ -160,8 +162,10 @@ impl Body<'_, '_> {
         while self.cursor.next_item(b')', args.is_empty())? {
             let ty = self.parse_type()?;
             let attributes = ValueAttributes::parse(&mut self.cursor, self.types)?;
+            let parts = self.parts(&ty)?;
             args.push(Argument {
-                scalars: self.value(&ty)?,
+                scalars: self.scalars_of(parts.clone()),
+                parts,
                 memory_size: attributes.element_size,
             });
         }
