@@ -28,7 +28,9 @@ impl Emitter<'_, '_, '_> {
                     .or_else(|| self.saturating_arithmetic(wide, lane))
                     .or_else(|| self.saturating_truncation(wide, lane))
             }
-            (Mul, &[a, b]) => self.wide_product(a, b),
+            (Mul, &[a, b]) => self
+                .wide_product(a, b)
+                .or_else(|| self.multiply_by_constant(a, b)),
             (Abs, &[difference]) => {
                 let (sign, [a, b]) = self.narrow_difference(difference)?;
                 let lane = natural_lane(self.ty(a));

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`lanes`] | Operations on lists of scalars |
 //! | [`registers`], [`conversions`], [`rearrange`], [`memory`] | Operations on lists of registers |
-//! | [`idioms`], [`division`], [`ranges`] | Shorter code, from how the operands were made |
+//! | [`idioms`], [`by_constant`], [`ranges`] | Shorter code, from how the operands were made |
 //! | [`lowering`], [`emitter`] | One operation on one register, which the target is asked for |
 //! | [`expand`] | What to do when the target lacks it |
 //! | [`bindings`] | The same values, for a debugger |
@@ -17,8 +17,8 @@
 //! operand that it then bypasses is dead, and is never selected.
 
 mod bindings;
+mod by_constant;
 mod conversions;
-mod division;
 mod emitter;
 mod expand;
 mod idioms;

@@ -1,4 +1,5 @@
-//! Divides a vector by a constant without a division, which no target has for integer lanes.
+//! Multiplies and divides a vector of integers by a constant. No target divides such lanes, and
+//! most multiply them slowly.
 
 use ir_core::Op::{self, *};
 use ir_core::{Lane, ValueId};
@@ -7,6 +8,27 @@ use super::Registers;
 use super::emitter::{Emitter, sign_bit};
 
 impl Emitter<'_, '_, '_> {
+    /// Multiplies by the same constant in each lane, if that is next to a power of two.
+    pub(super) fn multiply_by_constant(&mut self, a: ValueId, b: ValueId) -> Option<Registers> {
+        // Every target multiplies lanes of 16 bits quickly.
+        let lane = Lane::of(self.ty(a).lane()).filter(|&it| it != Lane::I16 && it != Lane::Bool)?;
+        let factor = self
+            .values()
+            .as_splat(b)
+            .filter(|&it| it < sign_bit(lane) && it > 0)?;
+        let (op, power) = match factor {
+            _ if (factor - 1).is_power_of_two() => (Add, factor - 1),
+            _ if (factor + 1).is_power_of_two() => (Sub, factor + 1),
+            _ => return None,
+        };
+        let mut list = self.registers(a);
+        for register in &mut list {
+            let shifted = self.shift_by(Shl, lane, *register, power.ilog2());
+            *register = self.binary(op, lane, shifted, *register);
+        }
+        Some(Registers { lane, list })
+    }
+
     /// Divides by the same constant in each lane, with Granlund and Montgomery's multiplication.
     pub(super) fn divide_by_constant(
         &mut self,
