@@ -1,6 +1,6 @@
 //! The `gdb` and `lldb` checks: runs a session of commands in batch mode, and matches each reply.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::fixture::{Check, DwarfVersion, Emulated, Language};
@@ -113,7 +113,12 @@ pub(super) fn gdb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Resul
 
     // qemu is killed when this guard is dropped, after gdb has ended.
     let _qemu = match under_qemu {
-        Some(architecture) => Some(attach_to_qemu(sandbox, architecture, program, &mut gdb)?),
+        Some(architecture) => {
+            let (qemu, socket) = start_under_qemu(sandbox, sandbox.qemu(architecture), program)?;
+            gdb.arg("-ex");
+            gdb.arg(format!("target remote {}", socket.display()));
+            Some(qemu)
+        }
         None => None,
     };
     for &command in commands {
@@ -134,21 +139,17 @@ pub(super) fn gdb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Resul
     Ok(split_replies(&gdb.outcome()?.output, GDB_PROMPT))
 }
 
-/// Starts a program under qemu, stopped, and adds the command that connects `gdb` to it.
-fn attach_to_qemu(
+/// Starts a program under qemu, stopped, and returns the socket that a debugger connects to.
+fn start_under_qemu(
     sandbox: &Sandbox,
-    architecture: Emulated,
+    mut qemu: Command,
     program: &Path,
-    gdb: &mut Command,
-) -> Result<ChildGuard> {
+) -> Result<(ChildGuard, PathBuf)> {
     let socket = sandbox.new_path("socket");
-    let mut qemu = sandbox.qemu(architecture);
     qemu.arg("-g").arg(&socket).arg(program);
     let guard = qemu.stderr(Stdio::null()).start()?;
     wait_for("qemu's socket", || Ok(socket.exists().then_some(())))?;
-    gdb.arg("-ex");
-    gdb.arg(format!("target remote {}", socket.display()));
-    Ok(guard)
+    Ok((guard, socket))
 }
 
 pub(super) fn lldb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Result<Vec<String>> {
@@ -159,12 +160,31 @@ pub(super) fn lldb(sandbox: &Sandbox, program: &Path, commands: &[&str]) -> Resu
     for setting in LLDB_SETTINGS {
         lldb.arg("-O").arg(format!("settings set {setting}"));
     }
-    for command in commands {
+    // qemu is killed when this guard is dropped, after lldb has ended.
+    let mut qemu = None;
+    if let Some(architecture) = sandbox.fixture.emulated {
+        let mut command = sandbox.qemu(architecture);
+        if architecture == Emulated::Aarch64 {
+            // lldb finds no vector registers in qemu's description of a processor that has SVE.
+            command.args(["-cpu", "cortex-a53"]);
+        }
+        let (guard, socket) = start_under_qemu(sandbox, command, program)?;
+        lldb.arg("-o");
+        lldb.arg(format!(
+            "process connect --plugin gdb-remote unix-connect://{}",
+            socket.display()
+        ));
+        qemu = Some(guard);
+    }
+    for &command in commands {
+        // qemu has already started the program.
+        let is_started = qemu.is_some() && command == "run";
+        let command = if is_started { "continue" } else { command };
         lldb.args(["-o", command]);
     }
     let replies = split_replies(&lldb.outcome()?.output, LLDB_PROMPT);
-    // lldb also echoes each setting, and the command that loads the program.
-    let setup_count = LLDB_SETTINGS.len() + 1;
+    // lldb also echoes each setting, and the commands that load the program and connect to it.
+    let setup_count = LLDB_SETTINGS.len() + 1 + usize::from(qemu.is_some());
     Ok(replies.into_iter().skip(setup_count).collect())
 }
 

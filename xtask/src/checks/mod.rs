@@ -99,7 +99,7 @@ impl TestMaker<'_> {
         }
     }
 
-    /// Adds the checks that `@ also` and `@ from` repeat.
+    /// Adds the checks that `@ also`, `also=` and `@ from` repeat.
     fn add_variants(&mut self) {
         let fixture = self.fixture;
         for &architecture in &fixture.also_on {
@@ -107,6 +107,15 @@ impl TestMaker<'_> {
             variant.emulated = Some(architecture);
             let kinds = [CheckKind::Abi, CheckKind::Run];
             self.add_variant(&variant, architecture.name(), &kinds);
+        }
+        for check in &fixture.checks {
+            for &architecture in &check.also_on {
+                let mut variant = fixture.clone();
+                variant.emulated = Some(architecture);
+                variant.checks = vec![check.clone()];
+                let suffix = format!("{}::{}", check.index, architecture.name());
+                self.add_variant(&variant, &suffix, &check.kinds);
+            }
         }
         for clang in &fixture.also_from {
             let mut variant = fixture.clone();
