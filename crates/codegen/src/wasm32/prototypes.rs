@@ -153,7 +153,8 @@ fn lower_types(types: &[Type]) -> Vec<Type> {
     let mut lowered = Vec::new();
     for &ty in types {
         match ty {
-            Type::F32 | Type::F64 | Type::V128 => lowered.push(ty),
+            Type::F32 | Type::F64 => lowered.push(ty),
+            Type::Vector(..) => lowered.push(Type::V128),
             _ => lowered.extend(limb_types(ty.as_int()).map(wasm_type)),
         }
     }
