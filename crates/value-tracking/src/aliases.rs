@@ -1,8 +1,11 @@
 //! Values that share their low bits, so that a place which holds one also holds some of the other.
 //!
 //! A register that holds `sext(x)` has `x` in its low bits. One that holds `x` has `trunc(x)`.
+//! One that holds a vector also has each *field* of it: a run of its bits, such as a lane.
 
 use ir_core::{Op, Recipe, ValueId, Values};
+
+use crate::program::WORD_BITS;
 
 /// A value whose low bits are those of another.
 #[derive(Clone, Copy)]
@@ -23,8 +26,40 @@ pub(crate) fn aliases(values: &Values, value: ValueId) -> impl Iterator<Item = A
     std::iter::successors(Some(itself), |&alias| next_alias(values, alias))
 }
 
+/// A run of the bits of a value that is wider than a word.
+#[derive(Clone, Copy)]
+pub(crate) struct Field {
+    pub(crate) whole: ValueId,
+    pub(crate) offset: u16,
+    pub(crate) bits: u16,
+}
+
+impl Field {
+    /// Its low `bits`, if it has so many.
+    pub(crate) fn low(self, bits: u16) -> Option<Self> {
+        (bits <= self.bits).then_some(Self { bits, ..self })
+    }
+}
+
+/// The field that a value is, if it has the form that `Values::extract` gives one.
+/// One that starts at bit 0 is an alias instead.
+pub(crate) fn field(values: &Values, value: ValueId) -> Option<Field> {
+    let value = canonical(values, value);
+    let [shifted, ..] = values.made_by(Op::Trunc, value)?;
+    let [whole, count, _] = values.made_by(Op::LShr, shifted)?;
+    let whole_bits = values.ty(whole).bits();
+    let bits = values.ty(value).bits();
+    let offset = values.as_constant(count)?;
+    let is_inside = offset <= u64::from(whole_bits - bits);
+    (whole_bits > WORD_BITS && is_inside).then(|| Field {
+        whole: canonical(values, whole),
+        offset: offset as u16,
+        bits: bits as u16,
+    })
+}
+
 /// Strips bitcasts and zero extensions. They change no bits, so holdings are filed without them.
-fn canonical(values: &Values, mut value: ValueId) -> ValueId {
+pub(crate) fn canonical(values: &Values, mut value: ValueId) -> ValueId {
     while let Recipe::Op(Op::Bitcast | Op::ZExt, [operand, ..]) = values.recipe(value) {
         value = operand;
     }

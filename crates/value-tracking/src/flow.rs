@@ -17,6 +17,7 @@ use std::collections::BinaryHeap;
 use ir_core::graph::{Cfg, Lists};
 use ir_core::{BlockId, EntityRef, SecondaryMap};
 
+use crate::aliases::field;
 use crate::budget::{Forgotten, MAX_RUNS_PER_BLOCK};
 use crate::holdings::Holdings;
 use crate::program::{Holding, Program};
@@ -139,9 +140,15 @@ impl<'a> Flow<'a> {
                 continue;
             };
             let value = parameter.value;
+            let bits = program.bits(value);
+            let field = field(&program.values, argument).and_then(|field| field.low(bits));
+            let within = field
+                .into_iter()
+                .flat_map(|field| self.holdings.places_of_field(field));
             let places = self
                 .holdings
-                .places_of(&program.values, argument, program.bits(value));
+                .places_of(&program.values, argument, bits)
+                .chain(within);
             self.arriving
                 .extend(places.map(|place| Holding { place, value }));
             if self.holdings.forgotten.values.contains(&argument) {

@@ -12,7 +12,7 @@ use ir_core::{
 };
 use smallvec::SmallVec;
 
-use crate::aliases::aliases;
+use crate::aliases::{Field, aliases};
 use crate::budget::{
     Budget, Forgotten, MAX_HOLDINGS_PER_STORAGE, MAX_PLACES_PER_VALUE, MAX_SLOTS_PER_POP,
 };
@@ -215,6 +215,17 @@ impl Holdings {
         let places = sources.flat_map(|alias| &self.by_value[alias.value]);
         let wide_enough = places.filter(move |place| place.bits >= bits);
         wide_enough.map(move |&place| Place { bits, ..place })
+    }
+
+    /// The places that have a field, as a part of its whole.
+    pub(crate) fn places_of_field(&self, field: Field) -> impl Iterator<Item = Place> {
+        let places = self.own_places(field.whole).iter();
+        let covering = places.filter(move |place| place.bits >= field.offset + field.bits);
+        covering.map(move |place| Place {
+            storage: place.storage,
+            offset: place.offset + field.offset,
+            bits: field.bits,
+        })
     }
 }
 

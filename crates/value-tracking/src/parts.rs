@@ -14,10 +14,14 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Request;
+use crate::aliases::field;
 use crate::program::WORD_BITS;
 
 /// The size of a variable whose type does not give one.
 const UNKNOWN_SIZE: u32 = u32::MAX;
+
+/// How deep in a tree of concatenations we look for lanes. That is enough for 64 of them.
+const MAX_LANE_DEPTH: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct VariableId(u32);
@@ -132,6 +136,11 @@ impl<'a> Partitioner<'a> {
                 let word_end = extent.offset.saturating_add(word * WORD_BITS);
                 cut_at(word_end.min(extent.end()));
             }
+            for_each_lane(values, value, 0, 0, &mut |lane| {
+                for boundary in [lane.offset, lane.end()] {
+                    cut_at(extent.offset.saturating_add(boundary).min(extent.end()));
+                }
+            });
         }
         Some(id)
     }
@@ -179,6 +188,34 @@ impl<'a> Partitioner<'a> {
         }
         let variables = self.variables;
         Partition { variables, parts }
+    }
+}
+
+/// Visits the concatenated bytes of a value that no expression could join to their neighbours: the
+/// lanes that come from a vector, and those that are undefined. The value starts at `offset`.
+fn for_each_lane(
+    values: &Values,
+    value: ValueId,
+    offset: u32,
+    depth: u32,
+    visit: &mut impl FnMut(Fragment),
+) {
+    let bits = values.ty(value).bits();
+    match values.recipe(value) {
+        _ if depth > MAX_LANE_DEPTH => {}
+        Recipe::Op(Op::Concat, [low, high, _]) if values.ty(low).bits().is_multiple_of(8) => {
+            let seam = offset + values.ty(low).bits();
+            for_each_lane(values, low, offset, depth + 1, visit);
+            for_each_lane(values, high, seam, depth + 1, visit);
+        }
+        Recipe::Op(Op::ZExt | Op::Bitcast, [low, ..]) => {
+            for_each_lane(values, low, offset, depth + 1, visit);
+        }
+        _ if depth == 0 || !bits.is_multiple_of(8) => {}
+        recipe if recipe == Recipe::Undefined || field(values, value).is_some() => {
+            visit(Fragment { offset, bits });
+        }
+        _ => {}
     }
 }
 

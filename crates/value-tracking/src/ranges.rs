@@ -137,7 +137,7 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    /// The variable's current location. Parts that lie next to each other in memory make one piece.
+    /// The variable's current location. Parts that lie next to each other make one piece.
     fn pieces(&self, variable: VariableId, expressions: &mut Values) -> Pieces {
         let variable = &self.partition.variables[variable];
         let mut runs = SmallVec::<[LocatedBits; 4]>::new();
@@ -152,10 +152,10 @@ impl<'a> Ranges<'a> {
             {
                 last.fragment.bits += fragment.bits;
             } else if let Some(last) = runs.last_mut()
-                && let Some(whole) = both_halves(last, &run, expressions)
+                && let Some(both) = joined_place(last, &run, expressions)
             {
-                last.location =
-                    Location::Value(expressions.intern(Type::I128, Recipe::Held(whole)));
+                let held = expressions.intern(Type::Int(both.bits), Recipe::Held(both));
+                last.location = Location::Value(held);
                 last.fragment.bits += fragment.bits;
             } else {
                 runs.push(run);
@@ -182,19 +182,21 @@ fn add_range(ranges: &mut Vec<VariableRange>, code: Range<u32>, pieces: Pieces) 
     }
 }
 
-/// The 128 bits of storage whose halves hold two neighbouring words of a variable.
-fn both_halves(low: &LocatedBits, high: &LocatedBits, expressions: &Values) -> Option<Place> {
-    let word = |half: &LocatedBits, offset| match half.location {
+/// The place that holds both `run` and `next`, if they are neighbours there and in the variable.
+fn joined_place(run: &LocatedBits, next: &LocatedBits, expressions: &Values) -> Option<Place> {
+    let place_of = |bits: &LocatedBits| match bits.location {
         Location::Value(value) if let Recipe::Held(place) = expressions.recipe(value) => {
-            (place.offset == offset && place.bits == 64 && half.fragment.bits == 64)
-                .then_some(place)
+            (u32::from(place.bits) == bits.fragment.bits).then_some(place)
         }
         _ => None,
     };
-    let first = word(low, 0)?;
-    let is_whole =
-        word(high, 64)?.storage == first.storage && low.fragment.end() == high.fragment.offset;
-    is_whole.then_some(Place { bits: 128, ..first })
+    let low = place_of(run)?;
+    let high = place_of(next)?;
+    let are_neighbours = run.fragment.end() == next.fragment.offset
+        && low.storage == high.storage
+        && low.end() == high.offset.into();
+    let bits = low.bits.checked_add(high.bits)?;
+    (are_neighbours && u32::from(bits) <= Type::MAX_BITS).then_some(Place { bits, ..low })
 }
 
 /// Whether `next` begins where `run` ends, both in the variable and in memory.

@@ -6,17 +6,24 @@
 use ir_core::ssa::{Builder, Inst, Opcode};
 use ir_core::{EntityRef, Op, Recipe, Simplified, Type, ValueId, Values};
 
+use super::vectors::LaneMove;
 use crate::context::Context;
 
 /// The recipes that values had before they were expanded. They make far shorter expressions for a
 /// debugger, so they are put back once instructions have been selected.
 #[derive(Default)]
-pub struct PlainRecipes(Vec<(ValueId, Recipe)>);
+pub struct PlainRecipes {
+    expanded: Vec<(ValueId, Recipe)>,
+    pub(super) lane_moves: Vec<LaneMove>,
+}
 
 impl PlainRecipes {
     pub(crate) fn restore(self, values: &mut Values) {
-        for (value, recipe) in self.0 {
+        for (value, recipe) in self.expanded {
             values.set_recipe(value, recipe);
+        }
+        for lane_move in self.lane_moves {
+            lane_move.set_recipe(values);
         }
     }
 }
@@ -115,7 +122,7 @@ impl Legaliser<'_, '_> {
             && native.is_available(self.builder.function.header.extensions)
         {
             let count = self.builder.produce(Opcode::Native(native), ty, &[a]);
-            self.recipes.0.push((count, recipe));
+            self.recipes.expanded.push((count, recipe));
             return Some(count);
         }
         let first_new = self.values().len();
@@ -128,7 +135,7 @@ impl Legaliser<'_, '_> {
             return None;
         };
         if result.index() >= first_new && self.takes_an_instruction(result) {
-            self.recipes.0.push((result, recipe));
+            self.recipes.expanded.push((result, recipe));
         }
         Some(result)
     }

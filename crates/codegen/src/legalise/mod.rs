@@ -49,7 +49,8 @@ use crate::inline_assembly;
 pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<PlainRecipes, Error> {
     let size_limit = SizeLimit::of(function);
     let self_calls = self_calls::origins(function, context);
-    vectors::lower_vectors(function, context, size_limit)?;
+    let mut lane_moves = Vec::new();
+    vectors::lower_vectors(function, context, size_limit, &mut lane_moves)?;
     thread_locals::lower_thread_locals(function, context)?;
     stack_protector::add_protector(function, context);
     profiling::call_profiler(function, context)?;
@@ -61,7 +62,8 @@ pub(crate) fn legalise(function: &mut Function, context: Context) -> Result<Plai
     stack_align::align_slots(function, context.target);
     let va_list = varargs::prepare_va_list(function, context);
     tail_calls::prepare(function, context.target)?;
-    let recipes = expand_instructions(function, context, &va_list);
+    let mut recipes = expand_instructions(function, context, &va_list);
+    recipes.lane_moves = lane_moves;
     size_limit.check_function(function)?;
     stack_probes::add_probes(function);
     branches::split_conditions(function);

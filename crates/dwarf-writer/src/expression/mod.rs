@@ -8,6 +8,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `pieces` | A variable's location description, whole or piece by piece |
+//! | `lanes` | The pieces that lie above the low bits of a vector register |
 //! | `padding` | Which of the bits that are missing from a variable are only padding |
 //! | `integer` | A value's bits, in the generic type |
 //! | `float` | Floating-point arithmetic, with typed operations |
@@ -27,6 +28,7 @@ mod base_type;
 mod float;
 mod frame;
 mod integer;
+mod lanes;
 mod padding;
 mod pieces;
 mod stack;

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 use super::addresses::push_wasm_global;
 use super::integer::UpperBits;
+use super::lanes::Lane;
 use super::padding::is_padding;
 use super::{BaseValidity, Encoder};
 
@@ -71,7 +72,7 @@ impl Encoder<'_> {
             None => span.offset == 0 && pieces[0].fragment.is_none(),
         };
         match spans[..] {
-            [only] if is_whole(only) => self.describe_simple(only)?,
+            [only] if is_whole(only) && self.lane(only).is_none() => self.describe_simple(only)?,
             _ => self.describe_composite(&spans, variable, size)?,
         }
         Some(self.finish())
@@ -168,6 +169,9 @@ impl Encoder<'_> {
                     return None;
                 }
                 this.leave_out(described_bits..span.offset, variable);
+                if let Some(lane) = this.lane(span) {
+                    return this.describe_lane(lane);
+                }
                 this.describe_simple(span)?;
                 this.end_piece(span.bits);
                 Some(())
@@ -184,6 +188,13 @@ impl Encoder<'_> {
             self.leave_out(described_bits..size, variable);
         }
         Some(())
+    }
+
+    fn lane(&self, span: Span) -> Option<Lane> {
+        match span.content {
+            Content::Value(value) => self.lane_of(value, span.bits),
+            Content::Memory(_) | Content::Zeros | Content::SignOf(_) => None,
+        }
     }
 
     /// Says that some bits of the variable are unknown, by a piece with no description.

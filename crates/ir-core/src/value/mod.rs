@@ -209,6 +209,16 @@ impl Values {
             Recipe::Op(Op::Copy | Op::Bitcast | Op::ZExt, [same, ..]) if ty.bits() > 64 => {
                 return self.extract(same, offset, bits);
             }
+            Recipe::Op(Op::Trunc, [wide, ..]) if self.ty(wide).bits() > 64 && end <= ty.bits() => {
+                return self.extract(wide, offset, bits);
+            }
+            Recipe::Op(Op::LShr, [wide, count, _])
+                if ty.bits() > 64
+                    && let Some(count) = self.as_constant(count)
+                    && count < ty.bits().into() =>
+            {
+                return self.extract(wide, offset + count as u32, bits);
+            }
             Recipe::Op(Op::SExt, [narrow, ..])
                 if ty.bits() > 64 && self.ty(narrow).bits() <= 64 && end <= ty.bits() =>
             {

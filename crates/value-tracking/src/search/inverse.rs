@@ -6,6 +6,7 @@
 use ir_core::graph::Lists;
 use ir_core::{EntityRef, Op, Recipe, SecondaryMap, ValueId, Values};
 
+use super::lanes::inserted_bits;
 use super::{Attempt, Found};
 
 /// For each value, the users that it can be recovered from.
@@ -43,6 +44,8 @@ fn invertible_operands(values: &Values, value: ValueId) -> &[ValueId] {
             &operands[..1]
         }
         Recipe::Op(Op::Mul, [_, factor, _]) if is_odd(factor) => &operands[..1],
+        // Of the vector, it determines the other lanes.
+        Recipe::Op(Op::Insert, _) if inserted_bits(values, value).is_some() => &operands[..2],
         _ => &[],
     }
 }
@@ -63,6 +66,9 @@ impl Attempt<'_, '_> {
             return None;
         };
         let ty = self.values.ty(value);
+        if op == Op::Insert {
+            return (value == b).then(|| self.try_inserted(user, ty))?;
+        }
         let other = if value == a { b } else { a };
         let result = self.find(user)?;
         match op {

@@ -3,7 +3,7 @@
 //! The search goes depth first through the graph of values. For each it tries, in this order:
 //!
 //! 1. a constant;
-//! 2. a place that holds the value;
+//! 2. a place that holds the value, or a vector that it is a lane of;
 //! 3. a value that a branch showed it to equal;
 //! 4. what an argument's register held on entry to the function;
 //! 5. the value's recipe, which LLVM calls salvaging;
@@ -28,6 +28,7 @@ use ir_core::{Op, Place, Recipe, SecondaryMap, Storage, Type, ValueId, Values};
 use smallvec::SmallVec;
 
 pub(crate) use failure::Failure;
+use lanes::is_upper_lane;
 
 use crate::HasOperation;
 use crate::aliases::aliases;
@@ -323,6 +324,10 @@ impl<'s, 'a> Attempt<'s, 'a> {
         let size = 1 + operands.iter().map(|operand| operand.size).sum::<u32>();
         let operand_ty = expressions.ty(operands[0].expression);
         if size > MAX_EXPRESSION_SIZE || !(self.search.has_operation)(op, ty, operand_ty) {
+            return None;
+        }
+        let is_upper_lane = |operand: &Found| is_upper_lane(expressions, operand.expression);
+        if !matches!(op, Op::Bitcast | Op::Trunc) && operands.iter().any(is_upper_lane) {
             return None;
         }
         let operands: SmallVec<[_; 3]> = operands.iter().map(|found| found.expression).collect();

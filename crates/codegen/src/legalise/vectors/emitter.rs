@@ -5,8 +5,8 @@ use ir_core::ssa::{Builder, Function, Terminator};
 use ir_core::{BlockId, Lane, Op, Recipe, SecondaryMap, Type, ValueId};
 use rustc_hash::FxHashMap;
 
-use super::Registers;
 use super::lowering::{VectorCode, VectorLowering, VectorOp};
+use super::{LaneMove, Registers};
 use crate::context::Context;
 use crate::legalise::edit::builder_at_exit;
 use crate::legalise::scratch::Scratch;
@@ -25,6 +25,7 @@ pub(super) struct Unit<'a> {
     constants: FxHashMap<ConstantKey, ValueId>,
     constant_bits: FxHashMap<ValueId, u128>,
     pub(super) calls_passed: u32,
+    lane_moves: &'a mut Vec<LaneMove>,
 }
 
 /// An integer with one bit for each lane. Code and debuggers read a lane of it more easily.
@@ -45,7 +46,11 @@ struct ConstantKey {
 
 impl<'a> Unit<'a> {
     /// Returns `None` if the function has no vector registers.
-    pub(super) fn of(function: &Function, context: Context<'a>) -> Option<Self> {
+    pub(super) fn of(
+        function: &Function,
+        context: Context<'a>,
+        lane_moves: &'a mut Vec<LaneMove>,
+    ) -> Option<Self> {
         let lowering = context.machine.vectors()?;
         Some(Self {
             context,
@@ -58,6 +63,7 @@ impl<'a> Unit<'a> {
             constants: FxHashMap::default(),
             constant_bits: FxHashMap::default(),
             calls_passed: 0,
+            lane_moves,
         })
     }
 }
@@ -135,10 +141,13 @@ impl<'f> VectorCode<'f> for Emitter<'_, '_, 'f> {
         match (op, args) {
             (VectorOp::Shuffle(selection), &[a, b]) => self.shuffle(lane, selection, a, b),
             (VectorOp::Shift(_), &[a, count]) if self.scalar_constant(count) == Some(0) => a,
-            _ => match self.ask_target(op, lane, args) {
-                Some(result) => result,
-                None => self.expand(op, lane, args),
-            },
+            _ if let Some(result) = self.ask_target(op, lane, args) => result,
+            _ => {
+                let first_new = self.values().len();
+                let result = self.expand(op, lane, args);
+                self.note_lane_move(op, lane, args, result, first_new);
+                result
+            }
         }
     }
 }
@@ -152,7 +161,22 @@ impl Emitter<'_, '_, '_> {
         args: &[ValueId],
     ) -> Option<ValueId> {
         let lowering = self.unit.lowering;
-        lowering.lower(self, op, lane, args)
+        let first_new = self.values().len();
+        let result = lowering.lower(self, op, lane, args)?;
+        self.note_lane_move(op, lane, args, result, first_new);
+        Some(result)
+    }
+
+    fn note_lane_move(
+        &mut self,
+        op: VectorOp,
+        lane: Lane,
+        args: &[ValueId],
+        result: ValueId,
+        first_new: usize,
+    ) {
+        let lane_move = LaneMove::of(op, lane, args, result, self.values(), first_new);
+        self.unit.lane_moves.extend(lane_move);
     }
 
     pub(super) fn undefined(&mut self) -> ValueId {

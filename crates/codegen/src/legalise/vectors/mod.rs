@@ -10,7 +10,7 @@
 //! | [`idioms`], [`by_constant`], [`ranges`] | Shorter code, from how the operands were made |
 //! | [`lowering`], [`emitter`] | One operation on one register, which the target is asked for |
 //! | [`expand`] | What to do when the target lacks it |
-//! | [`bindings`] | The same values, for a debugger |
+//! | [`bindings`], [`lane_moves`] | The same values, for a debugger |
 //!
 //! Invariant: afterwards no code has a vector other than Wasm's `v128`. Until the last step every
 //! vector keeps its recipe, so an operation can look at how its operands were made. Code for an
@@ -22,6 +22,7 @@ mod conversions;
 mod emitter;
 mod expand;
 mod idioms;
+mod lane_moves;
 mod lanes;
 pub(crate) mod lowering;
 mod memory;
@@ -32,6 +33,7 @@ mod registers;
 use emitter::Unit;
 use ir_core::ssa::{Builder, Function, Inst, Opcode, SizeLimit};
 use ir_core::{BlockId, Error, Lane, Origin, Type, ValueId, Values};
+pub(super) use lane_moves::LaneMove;
 use lanes::LaneSplitter;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -84,13 +86,14 @@ pub(super) fn lower_vectors(
     function: &mut Function,
     context: Context,
     limit: SizeLimit,
+    lane_moves: &mut Vec<LaneMove>,
 ) -> Result<(), Error> {
     let value_types = function.values.ids().map(|value| function.values.ty(value));
     let mut types = value_types.chain(function.results.iter().copied());
     if !types.any(Type::is_vector) {
         return Ok(());
     }
-    let mut splitter: Box<dyn Splitter> = match Unit::of(function, context) {
+    let mut splitter: Box<dyn Splitter> = match Unit::of(function, context, lane_moves) {
         Some(unit) => Box::new(unit),
         None => Box::<LaneSplitter>::default(),
     };

@@ -118,7 +118,7 @@ impl Encoder<'_> {
                 self.push_address_of(place)?;
                 return Some(self.load(ty));
             }
-            Storage::Register(register) => self.push_register(register),
+            Storage::Register(register) => self.push_register(register, ty)?,
             Storage::Local(local) if self.context.capabilities.register_of_local.is_some() => {
                 self.push_virtual_register(local, 0)?;
             }
@@ -129,20 +129,24 @@ impl Encoder<'_> {
         self.shift_down_to(place)
     }
 
-    fn push_register(&mut self, register: Reg) {
+    fn push_register(&mut self, register: Reg, ty: Type) -> Option<()> {
         let number = self.dwarf_register(register);
         // lldb would compute with the whole of a vector register. A typed read makes it give up.
-        if !self.fits_on_stack(register)
-            && let Some(ty) = self.use_base_type(BaseType::Unsigned)
-        {
-            self.output.op_regval_type(number, ty);
-            self.convert_to_generic();
-        } else {
+        // Without one, only a float is safe, of which we change no more than the sign bit.
+        if self.fits_on_stack(register) {
             self.output.op_breg(number, 0);
+        } else if let Some(unsigned) = self.use_base_type(BaseType::Unsigned) {
+            self.output.op_regval_type(number, unsigned);
+            self.convert_to_generic();
+        } else if ty.is_float() {
+            self.output.op_breg(number, 0);
+        } else {
+            return None;
         }
+        Some(())
     }
 
-    fn fits_on_stack(&self, register: Reg) -> bool {
+    pub(super) fn fits_on_stack(&self, register: Reg) -> bool {
         u32::from(self.target.registers[register].bits) <= self.generic_bits
     }
 
