@@ -24,6 +24,10 @@ pub(crate) struct Soak {
     #[arg(long, requires = "optimise")]
     ssa: bool,
 
+    /// Generate programs with vectors
+    #[arg(long)]
+    vectors: bool,
+
     /// Compile with --keep-values
     #[arg(long)]
     keep_values: bool,
@@ -61,7 +65,7 @@ impl Soak {
         let compiler = self.compiler.find_or_build()?;
         let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
         let checker = Checker::new(&compiler, &self.arch, &flags, folder.path())?;
-        let checker = checker.with_style(style);
+        let checker = checker.with_style(style).with_vectors(self.vectors);
         let report = if self.reduce {
             println!("The files go in {}", folder.keep().display());
             checker.reduce(self.seed)

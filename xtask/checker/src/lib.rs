@@ -50,6 +50,7 @@ pub struct Checker {
     machine: Box<dyn Machine>,
     folder: PathBuf,
     style: Style,
+    has_vectors: bool,
 }
 
 /// What building a program leaves besides its executable.
@@ -75,6 +76,7 @@ impl Checker {
             machine: machine::named(arch, folder)?,
             folder: folder.into(),
             style: Style::Ssa,
+            has_vectors: false,
         })
     }
 
@@ -83,11 +85,30 @@ impl Checker {
         Self { style, ..self }
     }
 
+    /// Chooses whether programs have vectors. A seed gives another program with them.
+    pub fn with_vectors(self, has_vectors: bool) -> Self {
+        Self {
+            has_vectors,
+            ..self
+        }
+    }
+
+    fn generate(&self, seed: u64) -> Program {
+        let address_bits = self.machine.address_bits();
+        let mut program = generate::generate(seed, address_bits, self.style, self.has_vectors);
+        if self.has_vectors {
+            let calls_pass_vectors = self.style == Style::FrontEnd;
+            let choices = self.machine.vector_extensions(calls_pass_vectors);
+            program.extensions = choices[seed as usize % choices.len()];
+        }
+        program
+    }
+
     /// Checks the program of each seed. With a `plant`, its debug information is corrupted first.
     pub fn check(&self, seeds: impl IntoIterator<Item = u64>, plant: Option<Plant>) -> Report {
         let mut report = Report::default();
         for seed in seeds {
-            let program = generate::generate(seed, self.machine.address_bits(), self.style);
+            let program = self.generate(seed);
             let faults = self.find_faults(&program, plant, &mut report.counts);
             report.add_faults(seed, faults);
         }
@@ -100,7 +121,7 @@ impl Checker {
             let faults = self.find_faults(program, None, &mut Counts::default());
             faults.first().map(Fault::symptom)
         };
-        let mut program = generate::generate(seed, self.machine.address_bits(), self.style);
+        let mut program = self.generate(seed);
         let wanted = first_symptom(&program);
         if wanted.is_some() {
             program = reduce::reduce(program, |smaller| first_symptom(smaller) == wanted);

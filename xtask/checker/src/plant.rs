@@ -32,6 +32,8 @@ pub enum Plant {
     WrongCallValue,
     /// A register is said to be saved one word away from where it is.
     WrongSaveOffset,
+    /// A scalar is said to be in the neighbouring lane of its vector register.
+    WrongLane,
     /// A variable is said to be in the previous Wasm local.
     WrongLocal,
     /// The range of an entry of the operand stack lasts one instruction too long.
@@ -86,7 +88,7 @@ impl Plant {
     pub(crate) fn symptoms(self) -> &'static [FaultKind] {
         match self {
             Self::LongRange | Self::RangeAcrossCall | Self::WrongRegister => &[FaultKind::Variable],
-            Self::WrongLocal | Self::LongOperandRange | Self::WrongFrameBase => {
+            Self::WrongLane | Self::WrongLocal | Self::LongOperandRange | Self::WrongFrameBase => {
                 &[FaultKind::Variable]
             }
             Self::DroppedClobber | Self::DroppedCallEffect => {
@@ -214,6 +216,7 @@ impl Plant {
             .any(|call| call.return_address == Some(one_later));
         let is_register = |opcode: u8| (DW_OP_reg0.0..=DW_OP_reg15.0).contains(&opcode);
         match (self, &mut entry.expression[..]) {
+            (Self::WrongLane, expression) => move_to_next_lane(expression),
             (Self::WrongLocal, [WASM, LOCAL, index, _]) => *index = index.saturating_sub(1),
             (Self::LongOperandRange, [WASM, OPERAND, _, _]) => entry.code.end = one_later,
             (_, [opcode]) if is_register(*opcode) => match self {
@@ -223,6 +226,25 @@ impl Plant {
                 _ => {}
             },
             _ => {}
+        }
+    }
+}
+
+/// Changes the offset of a piece in the upper half of an x86-64 vector register.
+fn move_to_next_lane(expression: &mut [u8]) {
+    const XMM0: u8 = DW_OP_reg17.0;
+    const XMM14: u8 = DW_OP_reg31.0;
+    const BIT_PIECE: u8 = DW_OP_bit_piece.0;
+    for start in 0..expression.len() {
+        if let [
+            XMM0..=XMM14,
+            BIT_PIECE,
+            bits @ (8 | 16 | 32 | 64),
+            offset @ 64..128,
+            ..,
+        ] = &mut expression[start..]
+        {
+            *offset ^= *bits;
         }
     }
 }

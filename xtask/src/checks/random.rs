@@ -19,6 +19,7 @@ struct Run {
     /// Flags for dwarfsmith.
     flags: &'static [&'static str],
     style: Style,
+    has_vectors: bool,
     /// Each seed generates one program.
     seeds: Range<u64>,
     /// The fault to plant in the DWARF and then catch. With none, the programs have to pass.
@@ -27,11 +28,13 @@ struct Run {
 
 pub(crate) fn random_program_tests(suite: &Suite) -> Vec<Trial> {
     let mut trials = optimiser_tests(suite);
+    trials.extend(vector_tests(suite));
     let mut passes = |name, architecture, flags, seeds| {
         let run = Run {
             architecture,
             flags,
             style: Style::Ssa,
+            has_vectors: false,
             seeds,
             fault: None,
         };
@@ -67,6 +70,7 @@ fn optimiser_tests(suite: &Suite) -> Vec<Trial> {
             architecture,
             flags,
             style,
+            has_vectors: false,
             seeds,
             fault,
         };
@@ -108,11 +112,45 @@ fn optimiser_tests(suite: &Suite) -> Vec<Trial> {
     trials
 }
 
+fn vector_tests(suite: &Suite) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    let mut add = |name: &str, architecture, flags, seeds, fault| {
+        let is_optimised = flags == OPTIMISE_AND_KEEP;
+        let run = Run {
+            architecture,
+            flags,
+            style: if is_optimised {
+                Style::FrontEnd
+            } else {
+                Style::Ssa
+            },
+            has_vectors: true,
+            seeds,
+            fault,
+        };
+        trials.push(run.into_trial(suite, &format!("vectors::{architecture}::{name}")));
+    };
+    for (architecture, count) in [("x86_64", 4), ("aarch64", 2), ("wasm32", 1)] {
+        add("default", architecture, &[][..], 0..count, None);
+        add("optimised", architecture, OPTIMISE_AND_KEEP, 0..count, None);
+    }
+    // These seeds are among those that pass above.
+    add(
+        "catches::WrongLane",
+        "x86_64",
+        &[],
+        0..4,
+        Some(Plant::WrongLane),
+    );
+    trials
+}
+
 fn catches(suite: &Suite, architecture: &'static str, seeds: Range<u64>, fault: Plant) -> Trial {
     let run = Run {
         architecture,
         flags: &[],
         style: Style::Ssa,
+        has_vectors: false,
         seeds,
         fault: Some(fault),
     };
@@ -125,7 +163,9 @@ impl Run {
         Trial::test(format!("checker::{name}"), move || {
             let folder = tempfile::tempdir()?;
             let checker = Checker::new(&compiler, self.architecture, self.flags, folder.path())?;
-            let checker = checker.with_style(self.style);
+            let checker = checker
+                .with_style(self.style)
+                .with_vectors(self.has_vectors);
             let report = checker.check(self.seeds, self.fault);
             let is_as_expected = match self.fault {
                 Some(fault) => report.has_caught(fault),

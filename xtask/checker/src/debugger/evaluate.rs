@@ -7,7 +7,7 @@ use gimli::{
 
 use super::{Failure, Image, Reader, Subprogram, Variable};
 use crate::bits::Bits;
-use crate::machine::{Machine, Memory, Registers};
+use crate::machine::{Machine, Memory, Registers, WasmValue};
 use crate::program::{little_endian, low_bits};
 
 /// The offset that stands for DWARF's generic type.
@@ -33,11 +33,42 @@ struct Contents {
     width: u32,
 }
 
-/// An element of a Wasm frame's locals, globals or operands, which a message calls `kind`.
-fn wasm_value(values: &[Value], index: u32, kind: &str) -> Result<Value, Failure> {
-    match values.get(index as usize) {
-        Some(&value) => Ok(value),
-        None => Err(format!("there is no {kind} {index}").into()),
+/// The result of an expression.
+#[derive(Default)]
+struct Evaluated<'e> {
+    pieces: Vec<Piece<Reader<'e>>>,
+    /// The Wasm vectors that it has read. gimli's stack has room for only their low halves.
+    vectors: Vec<u128>,
+}
+
+impl Evaluated<'_> {
+    /// An element of a Wasm frame's locals, globals or operands, which a message calls `kind`.
+    fn wasm_value(
+        &mut self,
+        values: &[WasmValue],
+        index: u32,
+        kind: &str,
+    ) -> Result<Value, Failure> {
+        let Some(&WasmValue { bits, width }) = values.get(index as usize) else {
+            return Err(format!("there is no {kind} {index}").into());
+        };
+        if width == 32 {
+            return Ok(Value::U32(bits as u32));
+        }
+        self.vectors.extend((width == 128).then_some(bits));
+        Ok(Value::U64(bits as u64))
+    }
+
+    /// The whole vector whose low half a location has, if it is the value of a piece so wide.
+    fn vector(&self, location: Location<Reader>, count: u32) -> Option<u128> {
+        let Location::Value {
+            value: Value::U64(low),
+        } = location
+        else {
+            return None;
+        };
+        let mut vectors = self.vectors.iter().copied();
+        vectors.find(|&vector| count > u64::BITS && vector as u64 == low)
     }
 }
 
@@ -70,14 +101,17 @@ impl FrameView<'_> {
     fn read_pieces(&self, expression: &[u8], size: u32, start: u32) -> Result<Bits, Failure> {
         let mut bits = Bits::default();
         let mut offset = 0;
-        for piece in self.evaluate(expression)? {
+        let evaluated = self.evaluate(expression)?;
+        for &piece in &evaluated.pieces {
             let count = piece.size_in_bits.map_or(size, |count| count as u32);
             if count == 0 || offset + count > size {
                 return Err("a piece lies outside the variable".into());
             }
             let first = offset.max(start);
             let end = (offset + count).min(start + Bits::CAPACITY);
-            if first < end
+            if let Some(vector) = evaluated.vector(piece.location, count) {
+                bits.set(low_bits(count) << offset, vector << offset);
+            } else if first < end
                 && let Some(value) = self.read_piece(piece, first - offset, end - first)?
             {
                 let shift = first - start;
@@ -229,7 +263,7 @@ impl FrameView<'_> {
         &self,
         expression: &'e [u8],
     ) -> Result<Option<Location<Reader<'e>>>, Failure> {
-        let pieces = self.evaluate(expression)?;
+        let pieces = self.evaluate(expression)?.pieces;
         match &pieces[..] {
             [piece] => Ok(Some(piece.location)),
             _ => Ok(None),
@@ -237,53 +271,56 @@ impl FrameView<'_> {
     }
 
     /// Runs an expression to its end, and returns the pieces of its location.
-    fn evaluate<'e>(&self, expression: &'e [u8]) -> Result<Vec<Piece<Reader<'e>>>, Failure> {
+    fn evaluate<'e>(&self, expression: &'e [u8]) -> Result<Evaluated<'e>, Failure> {
         use EvaluationResult::*;
         let wasm = &self.registers.wasm;
         let bytes = Reader::new(expression, LittleEndian);
         let mut evaluation = gimli::Evaluation::new(bytes, self.image.encoding);
+        let mut result = Evaluated::default();
         let mut request = evaluation.evaluate()?;
         loop {
-            request =
-                match request {
-                    Complete => return Ok(evaluation.result()),
-                    RequiresMemory {
-                        address,
-                        size,
-                        base_type,
-                        ..
-                    } => {
-                        let bits = self.load(address, size.into())?;
-                        evaluation.resume_with_memory(self.typed(bits, base_type)?)?
-                    }
-                    RequiresRegister {
-                        register,
-                        base_type,
-                    } => {
-                        let bits = self.register(self.registers, register)?.value;
-                        evaluation.resume_with_register(self.typed(bits, base_type)?)?
-                    }
-                    RequiresWasmLocal { index } => evaluation
-                        .resume_with_wasm_value(wasm_value(&wasm.locals, index, "local")?)?,
-                    RequiresWasmGlobal { index } => evaluation
-                        .resume_with_wasm_value(wasm_value(&wasm.globals, index, "global")?)?,
-                    RequiresWasmStack { index } => {
-                        let value = wasm_value(&wasm.operands, index, "operand")?;
-                        evaluation.resume_with_wasm_value(value)?
-                    }
-                    RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base()?)?,
-                    RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.cfa)?,
-                    RequiresEntryValue(inner) => {
-                        evaluation.resume_with_entry_value(self.entry_value(inner.0)?)?
-                    }
-                    RequiresRelocatedAddress(address) => {
-                        evaluation.resume_with_relocated_address(address)?
-                    }
-                    RequiresBaseType(offset) => {
-                        evaluation.resume_with_base_type(self.base_type(offset)?)?
-                    }
-                    other => return Err(format!("the checker cannot answer {other:?}").into()),
-                };
+            request = match request {
+                Complete => {
+                    result.pieces = evaluation.result();
+                    return Ok(result);
+                }
+                RequiresMemory {
+                    address,
+                    size,
+                    base_type,
+                    ..
+                } => {
+                    let bits = self.load(address, size.into())?;
+                    evaluation.resume_with_memory(self.typed(bits, base_type)?)?
+                }
+                RequiresRegister {
+                    register,
+                    base_type,
+                } => {
+                    let bits = self.register(self.registers, register)?.value;
+                    evaluation.resume_with_register(self.typed(bits, base_type)?)?
+                }
+                RequiresWasmLocal { index } => evaluation
+                    .resume_with_wasm_value(result.wasm_value(&wasm.locals, index, "local")?)?,
+                RequiresWasmGlobal { index } => evaluation
+                    .resume_with_wasm_value(result.wasm_value(&wasm.globals, index, "global")?)?,
+                RequiresWasmStack { index } => {
+                    let value = result.wasm_value(&wasm.operands, index, "operand")?;
+                    evaluation.resume_with_wasm_value(value)?
+                }
+                RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base()?)?,
+                RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.cfa)?,
+                RequiresEntryValue(inner) => {
+                    evaluation.resume_with_entry_value(self.entry_value(inner.0)?)?
+                }
+                RequiresRelocatedAddress(address) => {
+                    evaluation.resume_with_relocated_address(address)?
+                }
+                RequiresBaseType(offset) => {
+                    evaluation.resume_with_base_type(self.base_type(offset)?)?
+                }
+                other => return Err(format!("the checker cannot answer {other:?}").into()),
+            };
         }
     }
 }

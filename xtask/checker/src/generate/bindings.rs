@@ -10,6 +10,7 @@ use crate::program::{
 pub(super) fn variable_type(ty: Type) -> Type {
     match ty {
         Type::Int(bits) => Type::Int(bits.next_power_of_two().max(8)),
+        mask if mask.lane() == Type::BOOL => variable_type(Type::Int(mask.bits())),
         other => other,
     }
 }
@@ -33,7 +34,7 @@ impl Generator {
             let ty = if is_aggregate {
                 Type::Int(self.random.pick(&[24, 96, 128]))
             } else {
-                variable_type(self.any_type())
+                variable_type(self.any_or_vector_type())
             };
             self.declare_variable(parent, ty, None);
         }
@@ -123,7 +124,8 @@ impl Generator {
         let function = &self.body.function;
         let is_suitable = |&variable: &VariableId| {
             let declared = function.variables[variable].ty;
-            let are_integers = !declared.is_float() && !ty.is_float();
+            let is_integer = |ty| matches!(ty, Type::Int(_) | Type::Pointer(_));
+            let are_integers = is_integer(declared) && is_integer(ty);
             let fits = declared == variable_type(ty) || (allows_any_width && are_integers);
             fits && (allows_any_scope || function.is_visible(variable, self.body.scope))
         };
@@ -168,7 +170,7 @@ impl Generator {
     }
 
     /// Builds operations that no instruction computes, and that code therefore cannot use.
-    fn unscheduled(&mut self, build: impl FnOnce(&mut Self) -> Operand) -> Operand {
+    pub(super) fn unscheduled(&mut self, build: impl FnOnce(&mut Self) -> Operand) -> Operand {
         self.body.scheduling = self.random.pick(&[Scheduling::Let, Scheduling::Inline]);
         let available_before = self.body.available.len();
         let operand = build(self);

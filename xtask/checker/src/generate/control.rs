@@ -34,12 +34,12 @@ struct Latch {
 impl Generator {
     /// Adds a block whose parameters have the given `types`, followed by up to `most_extra` others.
     fn new_join(&mut self, mut types: Vec<Type>, most_extra: usize) -> Join {
-        let mut ty = self.any_type();
+        let mut ty = self.any_or_vector_type();
         for _ in 0..self.random.between(0, most_extra) {
             // Repeating a type lets an edge swap two parameters.
             let repeats_type = self.random.chance(50);
             if !repeats_type {
-                ty = self.any_type();
+                ty = self.any_or_vector_type();
             }
             types.push(ty);
         }

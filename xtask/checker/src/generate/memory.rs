@@ -55,7 +55,8 @@ impl Generator {
         const ATOMIC: [Access; 3] = [Access::Relaxed, Access::AcquireRelease, Access::Sequential];
         let may_be_atomic = matches!(ty, Type::Int(8 | 16 | 32 | 64));
         match self.random.below(20) {
-            0..3 => Access::Volatile,
+            // No machine has one access for every vector.
+            0..3 if !ty.is_vector() => Access::Volatile,
             3 if may_be_atomic => self.random.pick(&ATOMIC),
             _ => Access::Plain,
         }
@@ -63,6 +64,9 @@ impl Generator {
 
     /// A type with no bits of padding in memory.
     fn stored_type(&mut self) -> Type {
+        if let Some(vector) = self.maybe_vector_type(35) {
+            return vector;
+        }
         match self.number_type() {
             Type::Int(bits) => Type::Int(bits.next_multiple_of(8)),
             float => float,

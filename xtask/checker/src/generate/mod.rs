@@ -14,6 +14,7 @@ mod front_end;
 mod memory;
 pub(crate) mod random;
 mod values;
+mod vectors;
 
 use random::Random;
 
@@ -29,8 +30,13 @@ const GLOBAL_COUNT: usize = 3;
 const MAX_DEPTH: usize = 4;
 
 /// The program that a seed stands for, on a machine whose addresses have this width.
-pub(crate) fn generate(seed: u64, address_bits: u32, style: Style) -> Program {
+pub(crate) fn generate(seed: u64, address_bits: u32, style: Style, has_vectors: bool) -> Program {
     let mut generator = Generator::new(seed, address_bits);
+    if has_vectors {
+        generator.vector_types = vectors::choose_types(&mut generator.random);
+        let lanes = generator.vector_types.iter().map(|ty| ty.lane());
+        generator.types.extend(lanes);
+    }
     for _ in 0..GLOBAL_COUNT {
         let bytes = std::array::from_fn(|_| generator.random.bits() as u8);
         generator.program.globals.push(bytes);
@@ -66,6 +72,8 @@ struct Generator {
     size_type: Type,
     /// The few types that this program computes with.
     types: Vec<Type>,
+    /// Its vector types, if it has any.
+    vector_types: Vec<Type>,
     /// The most values that a function keeps alive until it returns.
     register_pressure: usize,
     /// The percentage of new values that a variable is bound to.
@@ -132,6 +140,7 @@ impl Generator {
             pointer_type: Type::Pointer(address_bits),
             size_type: Type::Int(address_bits),
             types,
+            vector_types: Vec::new(),
             register_pressure,
             binding_chance,
             program: Program::default(),
@@ -215,6 +224,9 @@ impl Generator {
         /// The choices from this one on contain further statements.
         const FIRST_NESTED: usize = 78;
 
+        if let Some(ty) = self.maybe_vector_type(30) {
+            return self.vector_statement(ty);
+        }
         let may_nest = self.body.depth < MAX_DEPTH && self.body.cost < self.body.budget;
         let choices = if may_nest { 100 } else { FIRST_NESTED };
         self.body.depth += 1;

@@ -10,8 +10,8 @@ use crate::program::{Operand, Symbol, Type};
 // An operation that is listed more than once is picked more often.
 const INTEGER_ARITHMETIC: &[Op] = &[Add, Add, Add, Sub, Sub, Mul, And, Or, Xor, Xor];
 const FLOAT_ARITHMETIC: &[Op] = &[FAdd, FAdd, FSub, FSub, FMul, FMul, FDiv, FNeg, FAbs, FSqrt];
-const INTEGER_COMPARISONS: &[Op] = &[Eq, Ne, ULt, ULe, UGt, UGe, SLt, SLe, SGt, SGe];
-const FLOAT_COMPARISONS: &[Op] = &[
+pub(super) const INTEGER_COMPARISONS: &[Op] = &[Eq, Ne, ULt, ULe, UGt, UGe, SLt, SLe, SGt, SGe];
+pub(super) const FLOAT_COMPARISONS: &[Op] = &[
     FOEq, FONe, FOLt, FOLe, FOGt, FOGe, FOrd, FUEq, FUNe, FULt, FULe, FUGt, FUGe, FUno,
 ];
 const SPECIAL_FLOATS: &[f64] = &[0.0, -0.0, 1.0, -1.0, 1e30, f64::INFINITY];
@@ -67,6 +67,12 @@ impl Generator {
         }
     }
 
+    /// The type of a variable, or of a value that paths join in.
+    pub(super) fn any_or_vector_type(&mut self) -> Type {
+        let vector = self.maybe_vector_type(35);
+        vector.unwrap_or_else(|| self.any_type())
+    }
+
     fn integer_type(&mut self) -> Type {
         Type::Int(self.number_type().bits())
     }
@@ -80,6 +86,7 @@ impl Generator {
                 let global = random.below(self.program.globals.len());
                 Operand::Symbol(Symbol::Global(global), 0)
             }
+            Type::Vector { .. } => self.constant_vector(ty),
             Type::Float(_) if random.chance(25) => float(ty, random.pick(SPECIAL_FLOATS)),
             Type::Float(_) => float(ty, f64::from(bits as i16) / 24.0),
             Type::Int(width) => {
@@ -113,9 +120,12 @@ impl Generator {
 
     /// A value of this type, converted from an integer if need be. It is a constant only if there
     /// is nothing else.
-    fn value(&mut self, ty: Type) -> Operand {
+    pub(super) fn value(&mut self, ty: Type) -> Operand {
         if let Some(value) = self.available_value(|other| other == ty) {
             return value;
+        }
+        if ty.is_vector() {
+            return self.build_vector(ty);
         }
         match self.available_value(|other| matches!(other, Type::Int(_))) {
             Some(other) if !ty.is_pointer() => self.convert(other, ty),
@@ -134,6 +144,13 @@ impl Generator {
 
     /// Adds any operation whose result has this type.
     pub(super) fn compute(&mut self, ty: Type) -> Operand {
+        if ty.is_vector() {
+            return self.compute_vector(ty);
+        }
+        if let Some(vector) = self.maybe_vector_type(10) {
+            let scalar = self.scalar_from(vector);
+            return self.convert(scalar, ty);
+        }
         match self.random.below(100) {
             0..15 => {
                 let from = self.number_type();
@@ -209,7 +226,7 @@ impl Generator {
         self.apply(op, ty, &[value])
     }
 
-    fn binary(&mut self, op: Op, result: Type, input: Type) -> Operand {
+    pub(super) fn binary(&mut self, op: Op, result: Type, input: Type) -> Operand {
         let operands = [self.value(input), self.operand(input)];
         let operands = self.in_order_by_chance(operands, 80);
         self.apply(op, result, &operands)
@@ -330,8 +347,11 @@ impl Generator {
     /// those of a computed NaN are unspecified.
     pub(super) fn without_nan(&mut self, value: Operand) -> Operand {
         let ty = self.type_of(value);
-        if !ty.is_float() {
+        if !ty.lane().is_float() {
             return value;
+        }
+        if ty.is_vector() {
+            return self.without_nan_lanes(value);
         }
         let is_number = self.apply(FOrd, Type::BOOL, &[value, value]);
         self.apply(Select, ty, &[is_number, value, float(ty, 2.5)])
@@ -357,7 +377,7 @@ impl Generator {
     /// An integer whose low 64 bits depend on all the bits of a number.
     fn fold_into_low_word(&mut self, mut value: Operand) -> Operand {
         let ty = Type::Int(self.type_of(value).bits());
-        if self.type_of(value).is_float() {
+        if self.type_of(value) != ty {
             let number = self.without_nan(value);
             value = self.apply(Bitcast, ty, &[number]);
         }

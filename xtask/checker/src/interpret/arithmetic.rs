@@ -60,6 +60,13 @@ pub(super) fn compute(op: Op, result: Type, input: Type, [a, b, c]: [u128; 3]) -
             let count = (b % u128::from(width)) as u32;
             (a << count) | a.unbounded_shr(width - count)
         }
+        UMin => a.min(b),
+        UMax => a.max(b),
+        SMin => signed(a).min(signed(b)) as u128,
+        SMax => signed(a).max(signed(b)) as u128,
+        UAddSat => (a + b).min(input.mask()),
+        USubSat => a.saturating_sub(b),
+        Splat | Extract | Insert | Shuffle | ReduceAdd | ReduceXor | ReduceUMax => return None,
         CtPop => a.count_ones().into(),
         CtLz => (a.leading_zeros() - (128 - width)).into(),
         CtTz => a.trailing_zeros().min(width).into(),

@@ -8,6 +8,7 @@ mod arithmetic;
 mod frame;
 mod regions;
 mod variables;
+mod vectors;
 
 use std::ops::Range;
 
@@ -268,6 +269,7 @@ impl<'a> Interpreter<'a> {
             Operand::Value(value) => frame.values[value],
             Operand::Recomputed(value) => self.recompute(value)?,
             Operand::Constant(_, bits) => bits.into(),
+            Operand::Lanes(_, bits) | Operand::Indices(_, bits) => bits,
             Operand::Symbol(symbol, offset) => (self.address_of(symbol) + offset).into(),
             Operand::Slot(slot, offset) => (frame.slots[slot] + offset).into(),
             // A label's address only ever chooses an edge, so its number can stand for it.
@@ -285,6 +287,11 @@ impl<'a> Interpreter<'a> {
             *input = self.operand(operand)?;
         }
         let input_type = function.type_of(recipe.operands[0]);
+        if value.ty.is_vector() || input_type.is_vector() {
+            let types = recipe.operands.iter().map(|&it| function.type_of(it));
+            let operands: Vec<_> = types.zip(inputs).collect();
+            return vectors::compute(recipe.op, value.ty, &operands).ok_or(Undefined);
+        }
         arithmetic::compute(recipe.op, value.ty, input_type, inputs).ok_or(Undefined)
     }
 
@@ -387,7 +394,7 @@ mod tests {
             } else {
                 Style::FrontEnd
             };
-            let program = crate::generate::generate(seed, address_bits, style);
+            let program = crate::generate::generate(seed, address_bits, style, seed % 3 == 0);
             let address_of = |symbol| match symbol {
                 Symbol::Function(index) => Some(0x1000 + index as u64),
                 Symbol::Global(index) => Some(0x2000 + 0x100 * index as u64),

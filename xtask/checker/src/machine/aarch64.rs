@@ -57,6 +57,10 @@ impl Machine for Aarch64 {
         TRIPLE
     }
 
+    fn vector_extensions(&self, _: bool) -> &'static [&'static str] {
+        &[""]
+    }
+
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         self.runtime.elf_linker(object, main, executable)
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) use process::{Memory, Process, Registers};
+pub(crate) use process::{Memory, Process, Registers, WasmValue};
 
 use crate::program::Type;
 
@@ -39,6 +39,9 @@ pub(crate) trait Machine {
     fn address_bits(&self) -> u32 {
         64
     }
+
+    /// The sets of extensions that programs with vectors take turns at, as `.dsir` lists them.
+    fn vector_extensions(&self, calls_pass_vectors: bool) -> &'static [&'static str];
 
     /// Makes a command that links an object into a program with no C library, which starts by
     /// calling `main`.

@@ -33,14 +33,16 @@ function putWord(number) {
   written = output.writeInt32LE(number, written);
 }
 
-/** @typedef {{type: string, value: number | bigint}} Value */
+/** @typedef {{type: string, value: number | bigint | string}} Value */
 
 /** @type {(values: Value[]) => void} */
 function putValues(values) {
   putWord(values.length);
   for (const { type, value } of values) {
-    putWord(type === 'i32' || type === 'f32' ? 32 : 64);
-    if (type === 'i32') putWord(value);
+    putWord(Number(type.slice(1)));
+    // The inspector spells a vector as `i32x4` and four numbers.
+    if (type === 'v128') value.split(' ').slice(1).forEach((lane) => putWord(lane | 0));
+    else if (type === 'i32') putWord(value);
     else if (type === 'i64') written = output.writeBigInt64LE(value, written);
     else if (type === 'f32') written = output.writeFloatLE(value, written);
     else written = output.writeDoubleLE(value, written);

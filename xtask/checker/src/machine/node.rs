@@ -6,9 +6,7 @@ use std::path::Path;
 use std::process::{ChildStdout, Command, Stdio};
 use std::rc::Rc;
 
-use gimli::Value;
-
-use super::process::{Process, Registers, WasmFrame};
+use super::process::{Process, Registers, WasmFrame, WasmValue};
 use crate::command::KillOnDrop;
 
 /// A Node process that is running a module, and the state at the last stop that was read.
@@ -64,14 +62,12 @@ impl Node {
         (0..count).map(|_| read_item(self)).collect()
     }
 
-    fn read_value(&mut self) -> io::Result<Value> {
+    fn read_value(&mut self) -> io::Result<WasmValue> {
         let width = self.read_word()?;
-        let low = self.read_word()?;
-        if width == 32 {
-            return Ok(Value::U32(low));
-        }
-        let high = self.read_word()?;
-        Ok(Value::U64(u64::from(low) | (u64::from(high) << 32)))
+        let mut bytes = [0; 16];
+        self.stops.read_exact(&mut bytes[..width as usize / 8])?;
+        let bits = u128::from_le_bytes(bytes);
+        Ok(WasmValue { bits, width })
     }
 
     /// Replaces the frame at some depth, and forgets those above it.

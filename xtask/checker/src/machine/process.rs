@@ -25,13 +25,20 @@ pub(crate) struct Registers {
     pub(crate) wasm: WasmFrame,
 }
 
-/// What Wasm has in place of registers. A float is given as an integer with its bits.
+/// A Wasm value of any type, which is 32, 64 or 128 bits wide.
+#[derive(Clone, Copy)]
+pub(crate) struct WasmValue {
+    pub(crate) bits: u128,
+    pub(crate) width: u32,
+}
+
+/// What Wasm has in place of registers.
 #[derive(Clone, Default)]
 pub(crate) struct WasmFrame {
-    pub(crate) locals: Vec<gimli::Value>,
+    pub(crate) locals: Vec<WasmValue>,
     /// The operand stack, from the bottom.
-    pub(crate) operands: Vec<gimli::Value>,
-    pub(crate) globals: Vec<gimli::Value>,
+    pub(crate) operands: Vec<WasmValue>,
+    pub(crate) globals: Vec<WasmValue>,
     /// The calling frame as the engine shows it, at its call instruction.
     pub(super) caller: Option<Rc<Registers>>,
 }

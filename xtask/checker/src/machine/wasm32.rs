@@ -37,6 +37,14 @@ impl Machine for Wasm32 {
         32
     }
 
+    fn vector_extensions(&self, calls_pass_vectors: bool) -> &'static [&'static str] {
+        if calls_pass_vectors {
+            &["simd128"]
+        } else {
+            &["simd128", ""]
+        }
+    }
+
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         let mut lld = Command::new("wasm-ld-22");
         lld.args(["--threads=1", "--fatal-warnings", "--no-gc-sections"]);
@@ -64,9 +72,7 @@ impl Machine for Wasm32 {
     }
 
     fn result(&self, now: &Registers) -> Option<u128> {
-        let top = now.wasm.operands.last()?;
-        let bits = top.to_u64(u64::MAX).ok()?;
-        Some(bits.into())
+        Some(now.wasm.operands.last()?.bits)
     }
 
     fn convention(&self) -> Option<&dyn Convention> {

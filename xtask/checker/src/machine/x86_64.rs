@@ -45,6 +45,10 @@ impl Machine for X86_64 {
         "x86_64-unknown-linux-gnu"
     }
 
+    fn vector_extensions(&self, _: bool) -> &'static [&'static str] {
+        &["", "ssse3, sse4.1, sse4.2"]
+    }
+
     fn linker(&self, object: &Path, main: &str, executable: &Path) -> Command {
         self.runtime.elf_linker(object, main, executable)
     }

@@ -27,6 +27,10 @@ pub(crate) enum Operand {
     /// or on another path.
     Recomputed(ValueId),
     Constant(Type, u64),
+    /// A constant vector.
+    Lanes(Type, u128),
+    /// How many indices a shuffle has, and a byte for each.
+    Indices(u32, u128),
     /// The address of a symbol, plus an offset.
     Symbol(Symbol, u64),
     /// The address of the slot with this index, plus an offset.

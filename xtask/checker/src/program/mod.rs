@@ -48,6 +48,8 @@ pub(crate) struct Program {
     pub(crate) style: Style,
     /// The text has no `statement` instructions, so the compiler has to find them by their lines.
     pub(crate) hides_statements: bool,
+    /// The extensions of the instruction set that every function may use.
+    pub(crate) extensions: &'static str,
 }
 
 impl Program {
@@ -156,7 +158,8 @@ impl Function {
     pub(crate) fn type_of(&self, operand: Operand) -> Type {
         match operand {
             Operand::Value(value) | Operand::Recomputed(value) => self.values[value].ty,
-            Operand::Constant(ty, _) => ty,
+            Operand::Constant(ty, _) | Operand::Lanes(ty, _) => ty,
+            Operand::Indices(count, _) => Type::Int(8).times(count),
             Operand::Symbol(..) | Operand::Slot(..) | Operand::Label(_) => {
                 Type::Pointer(self.address_bits)
             }

@@ -28,6 +28,13 @@ fn list<T>(items: impl IntoIterator<Item = T>, spell: impl FnMut(T) -> String) -
     spellings.join(", ")
 }
 
+/// Spells the lanes of a constant vector.
+fn lanes(ty: Type, bits: u128) -> String {
+    list(0..ty.lane_count(), |index| {
+        format!("{:#x}", ty.lane_of(bits, index))
+    })
+}
+
 /// `text` if the condition holds, and otherwise nothing.
 fn text_if(condition: bool, text: &str) -> &str {
     if condition { text } else { "" }
@@ -70,6 +77,13 @@ fn type_definition(ty: Type, address_size: usize) -> String {
             return format!("!{name} = pointer size={size}");
         }
         Type::Pointer(_) => return format!("!{name} = struct name=\"view\" size={size}"),
+        Type::Vector { count, .. } => {
+            let lane = ty.lane();
+            let range = format!("!{name}_range = subrange count={count}");
+            return format!(
+                "{range}\n!{name} = array vector size={size} type=!{lane} [!{name}_range]"
+            );
+        }
         Type::Int(_) if !size.is_power_of_two() || size > 16 => {
             return format!("!{name} = struct name=\"{name}\" size={size}");
         }
@@ -165,6 +179,7 @@ impl Program {
         for entity in &self.entities {
             if let EntityKind::Variable { ty, .. } = entity.kind {
                 definitions.insert(type_definition(ty, self.address_size()));
+                definitions.insert(type_definition(ty.lane(), self.address_size()));
             }
         }
         lines.extend(definitions);
@@ -258,6 +273,9 @@ impl Printer<'_> {
         let mut flags = text_if(function.has_frame_pointer, " frame_pointer").to_owned();
         if let Some(attribute) = function.attribute {
             flags += &format!(" {attribute}");
+        }
+        if !self.program.extensions.is_empty() {
+            flags += &format!(" extensions=[{}]", self.program.extensions);
         }
         format!("function @{symbol}({params}){arrow}{results} entity=!{entity}{flags} {{")
     }
@@ -415,6 +433,10 @@ impl Printer<'_> {
                 }
             }
             Operand::Constant(ty, bits) => format!("{ty} {bits:#x}"),
+            Operand::Lanes(ty, bits) => format!("{ty} [{}]", lanes(ty, bits)),
+            Operand::Indices(count, bits) => {
+                format!("v{count}i32 [{}]", lanes(Type::Int(8).times(count), bits))
+            }
             Operand::Symbol(symbol, 0) => format!("@{symbol}"),
             Operand::Symbol(symbol, offset) => format!("@{symbol}+{offset}"),
             Operand::Slot(slot, offset) => format!("slot{slot}+{offset}"),

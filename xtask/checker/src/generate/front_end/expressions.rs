@@ -17,7 +17,7 @@ impl FrontEnd {
             12..27 => self.read(ty),
             27..47 => self.common_expression(ty),
             47..53 => self.conditional(ty),
-            53..57 if !ty.is_float() => self.guarded_division(ty),
+            53..57 if matches!(ty, Type::Int(_)) => self.guarded_division(ty),
             _ => self.arithmetic(ty),
         };
         self.code.without_nan(value)

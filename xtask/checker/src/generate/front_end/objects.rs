@@ -89,7 +89,8 @@ impl FrontEnd {
 
     /// A number type that a variable can have.
     pub(super) fn scalar_type(&mut self) -> Type {
-        variable_type(self.code.number_type())
+        let vector = self.code.maybe_vector_type(35);
+        vector.unwrap_or_else(|| variable_type(self.code.number_type()))
     }
 
     pub(super) fn shape(&mut self) -> Shape {
