@@ -278,7 +278,9 @@ fn choice() -> impl Strategy<Value = Choice> {
         Add, Add, Sub, Mul, And, Or, Xor, Xor, Eq, Select, Trunc, Trunc, ZExt, SExt, Concat,
         Bitcast,
     ];
-    let op = prop_oneof![select(Op::ALL), select(with_rules.to_vec())];
+    let mut for_scalars = Op::ALL.to_vec();
+    for_scalars.retain(|op| !op.is_only_for_vectors());
+    let op = prop_oneof![select(for_scalars), select(with_rules.to_vec())];
     let operand = || (any::<Index>(), prop::option::weighted(0.3, bits()));
     let operands = [operand(), operand(), operand()];
     let manner = select(vec![
