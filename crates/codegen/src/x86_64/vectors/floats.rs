@@ -55,19 +55,15 @@ impl Sse<'_, '_> {
         }
     }
 
-    pub(super) fn convert_low(&mut self, op: Op, lane: Lane, a: ValueId) -> ValueId {
-        match op {
-            FConvert => self.native(by_precision(lane, CVTPS2PD, CVTPD2PS), &[a]),
-            SIntToFloat => self.native(CVTDQ2PD, &[a]),
-            FloatToSInt => self.native(CVTTPD2DQ, &[a]),
-            FloatToUInt => self.float_to_unsigned(CVTTPD2DQ, lane, a),
-            UIntToFloat => {
-                let exponents = self.repeated(I32, DOUBLE_UNITS.to_bits() >> 32);
-                let offset = self.native(PUNPCKLDQ, &[a, exponents]);
-                self.binary_with(FSub, F64, offset, DOUBLE_UNITS.to_bits())
-            }
-            _ => unreachable!("`{op}` is no conversion"),
-        }
+    pub(super) fn convert_low(&mut self, op: Op, lane: Lane, a: ValueId) -> Option<ValueId> {
+        let native = match op {
+            FConvert => by_precision(lane, CVTPS2PD, CVTPD2PS),
+            SIntToFloat => CVTDQ2PD,
+            FloatToSInt => CVTTPD2DQ,
+            FloatToUInt => return Some(self.float_to_unsigned(CVTTPD2DQ, lane, a)),
+            _ => return None,
+        };
+        Some(self.native(native, &[a]))
     }
 
     /// Puts each half of an integer in the significand of a float, and adds the two once their

@@ -37,10 +37,6 @@ pub(super) fn instruction(op: Op, lane: Lane) -> Option<&'static Native> {
 }
 
 impl Sse<'_, '_> {
-    pub(super) fn has_instruction(&self, op: Op, lane: Lane) -> bool {
-        instruction(op, lane).is_some_and(|native| self.has(native))
-    }
-
     pub(super) fn integer_operation(
         &mut self,
         op: Op,
@@ -53,54 +49,25 @@ impl Sse<'_, '_> {
             return Some(self.native(native, args));
         }
         let result = match (op, lane, args) {
-            (Mul, I8, &[a, b]) => self.multiply_bytes(a, b),
             (Mul, I32, &[a, b]) => {
                 let products = self.even_and_odd_products(PMULUDQ, a, b);
                 self.halves_of_products(products, 0)
             }
             (Mul, I64, &[a, b]) => self.multiply_quadwords(a, b),
-            (UMulHigh, I8, &[a, b]) => self.high_products_of_bytes(LShr, a, b),
-            (SMulHigh, I8, &[a, b]) => self.high_products_of_bytes(AShr, a, b),
             (UMulHigh, I32, &[a, b]) => {
                 let products = self.even_and_odd_products(PMULUDQ, a, b);
                 self.halves_of_products(products, 1)
             }
             (SMulHigh, I32, &[a, b]) => self.signed_high_products(a, b),
-            (UMin, I16, &[a, b]) => {
-                let excess = self.native(PSUBUSW, &[a, b]);
-                self.native(PSUBW, &[a, excess])
+            (Abs, I8 | I16, &[a]) => {
+                let zero = self.zero();
+                let negated = self.binary(Sub, lane, zero, a);
+                self.native(if lane == I8 { PMINUB } else { PMAXSW }, &[negated, a])
             }
-            (UMax, I16, &[a, b]) => {
-                let excess = self.native(PSUBUSW, &[a, b]);
-                self.native(PADDW, &[excess, b])
-            }
-            (Abs, _, &[a]) => self.absolute(lane, a),
             (CountOnes, I8, &[a]) if self.has(PSHUFB) => self.count_ones_of_bytes(a),
             _ => return None,
         };
         Some(result)
-    }
-
-    /// Multiplies the even and the odd bytes as words.
-    fn multiply_bytes(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        let even = self.native(PMULLW, &[a, b]);
-        let even = self.binary_with(And, I16, even, 0x00ff);
-        let a_odd = self.shift_by(LShr, I16, a, 8);
-        let b_odd = self.binary_with(And, I16, b, 0xff00);
-        let odd = self.native(PMULLW, &[a_odd, b_odd]);
-        self.native(POR, &[even, odd])
-    }
-
-    /// `extend` is the right shift that extends a byte to a word.
-    fn high_products_of_bytes(&mut self, extend: Op, a: ValueId, b: ValueId) -> ValueId {
-        let raised = [a, b].map(|bytes| self.shift_by(Shl, I16, bytes, 8));
-        let [even, odd] = [raised, [a, b]].map(|factors| {
-            let factors = factors.map(|bytes| self.shift_by(extend, I16, bytes, 8));
-            self.native(PMULLW, &factors)
-        });
-        let even = self.shift_by(LShr, I16, even, 8);
-        let odd = self.binary_with(And, I16, odd, 0xff00);
-        self.native(POR, &[even, odd])
     }
 
     /// The 64-bit products of lanes 0 and 2, and those of lanes 1 and 3.
@@ -165,18 +132,6 @@ impl Sse<'_, '_> {
         self.native(PADDQ, &[low, high])
     }
 
-    fn absolute(&mut self, lane: Lane, a: ValueId) -> ValueId {
-        if let I8 | I16 = lane {
-            let zero = self.zero();
-            let negated = self.binary(Sub, lane, zero, a);
-            let choose = if lane == I8 { PMINUB } else { PMAXSW };
-            return self.native(choose, &[negated, a]);
-        }
-        let is_negative = self.shift_by(AShr, lane, a, lane.bits() as u8 - 1);
-        let flipped = self.native(PXOR, &[a, is_negative]);
-        self.binary(Sub, lane, flipped, is_negative)
-    }
-
     /// Looks each nibble up in a table.
     fn count_ones_of_bytes(&mut self, a: ValueId) -> ValueId {
         let counts = std::array::from_fn(|nibble| nibble.count_ones() as u8);
@@ -200,16 +155,10 @@ impl Sse<'_, '_> {
     }
 
     pub(super) fn reduce(&mut self, op: Op, lane: Lane, a: ValueId) -> Option<ValueId> {
-        let in_lane_zero = match (op, lane) {
-            (Add, I8) => {
-                let high = self.native_with(PSHUFD, &[a], order([2, 3, 2, 3]));
-                let halved = self.native(PADDB, &[high, a]);
-                let zero = self.zero();
-                self.native(PSADBW, &[halved, zero])
-            }
-            (UMin, I16) => self.try_native(PHMINPOSUW, &[a])?,
-            _ => return None,
-        };
-        Some(self.extract(lane, in_lane_zero, 0))
+        if (op, lane) != (UMin, I16) {
+            return None;
+        }
+        let least = self.try_native(PHMINPOSUW, &[a])?;
+        Some(self.extract(lane, least, 0))
     }
 }

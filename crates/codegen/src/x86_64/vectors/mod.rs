@@ -52,7 +52,7 @@ impl Sse<'_, '_> {
             (Constant(bits), _) => Some(self.code.builder().vector_bits(REGISTER, bits)),
             (Lanewise(op), _) => self.lanewise(op, lane, args),
             (Math(math), _) => self.math(math, lane, args),
-            (Not, &[a]) => Some(self.not(a)),
+            (Not, _) => None,
             (AndNot, &[a, b]) => Some(self.native(by_domain(lane, PANDN, ANDNPS), &[b, a])),
             (Shift(op), &[a, count]) => Some(self.shift(op, lane, a, count)),
             (LesserOrSecond, _) => Some(self.native(by_precision(lane, MINPS, MINPD), args)),
@@ -67,7 +67,7 @@ impl Sse<'_, '_> {
 
             (Widen(half, sign), &[a]) => Some(self.widen(half, sign, lane, a)),
             (Narrow(narrowing), &[a, b]) => self.narrow(narrowing, lane, a, b),
-            (ConvertLow(op), &[a]) => Some(self.convert_low(op, lane, a)),
+            (ConvertLow(op), &[a]) => self.convert_low(op, lane, a),
             (MultiplyWide(half, sign), &[a, b]) => self.multiply_wide(half, sign, lane, a, b),
             (AddPairs(sign), &[a]) => self.add_pairs(sign, lane, a),
             (MultiplyAddPairs, _) => Some(self.native(PMADDWD, args)),
@@ -89,7 +89,7 @@ impl Sse<'_, '_> {
             (Op::Select, &[mask, if_set, if_clear]) => {
                 self.try_native(PBLENDVB, &[if_clear, if_set, mask])
             }
-            (_, &[a, b]) if op.is_comparison() => Some(self.compare(op, lane, a, b)),
+            (_, &[a, b]) if op.is_comparison() => self.compare(op, lane, a, b),
             (Op::Shl | Op::LShr | Op::AShr, &[a, counts]) => {
                 Some(self.shift_each(op, lane, a, counts))
             }
@@ -100,8 +100,7 @@ impl Sse<'_, '_> {
 
     /// Whether the function may use an instruction.
     fn has(&self, native: &Native) -> bool {
-        let extension = native.extension;
-        extension.is_none_or(|extension| self.extensions.contains(extension))
+        native.is_available(self.extensions)
     }
 
     /// Emits an instruction whose result has this type.
@@ -148,10 +147,6 @@ impl Sse<'_, '_> {
 
     fn zero(&mut self) -> ValueId {
         self.code.constant(0)
-    }
-
-    fn not(&mut self, a: ValueId) -> ValueId {
-        self.binary_with(Op::Xor, Lane::I64, a, u64::MAX)
     }
 }
 
