@@ -43,6 +43,7 @@ mod trap;
 mod vector;
 mod vector_registers;
 mod whole_vectors;
+mod x86;
 
 pub(crate) use carriers::{Carriers, Returned};
 use ir_core::source::PositionId;

@@ -1,9 +1,9 @@
-//! The SSE2 and NEON intrinsics that ordinary code uses, expanded into operations on each lane.
+//! The NEON intrinsics that ordinary code uses, expanded into operations on each lane.
 //!
-//! Most of `<emmintrin.h>` and `<arm_neon.h>` arrives as plain vector instructions. This module
+//! Most of `<arm_neon.h>` arrives as plain vector instructions. This module
 //! has the commonest of the rest. Its methods return `None` for a call that they do not know.
 
-use ir_core::Op::{self, *};
+use ir_core::Op::*;
 use ir_core::ssa::Builder;
 use ir_core::{Type, ValueId};
 use smallvec::smallvec;
@@ -30,47 +30,9 @@ impl Body<'_, '_> {
         }
         let path: Vec<&str> = name.splitn(3, '.').collect();
         match path[..] {
-            ["x86", "sse" | "sse2", name] if takes_floats => self.sse_floats(name, args, results),
-            ["x86", "sse2", name] => Ok(sse_integers(&mut self.code, name, args, ty)),
             ["aarch64", "neon", name] => self.neon(name, args, results),
             _ => Ok(None),
         }
-    }
-
-    fn sse_floats(
-        &mut self,
-        name: &str,
-        args: &[Scalars],
-        results: &[Type],
-    ) -> Result<Option<Scalars>> {
-        let Some((stem, form)) = name.split_once('.') else {
-            return Ok(None);
-        };
-        let lanes = match (stem, args, results) {
-            ("movmsk", [lanes], &[ty @ Type::Int(_)]) => sign_bits(&mut self.code, lanes, ty),
-            ("min", [a, b], _) => self.sse_min_max(FOLt, form, a, b)?,
-            ("max", [a, b], _) => self.sse_min_max(FOGt, form, a, b)?,
-            _ => return Ok(None),
-        };
-        Ok(Some(lanes))
-    }
-
-    /// These return their second operand on a tie or a NaN. The scalar forms, `ss` and `sd`,
-    /// change only the first lane.
-    fn sse_min_max(
-        &mut self,
-        comparison: Op,
-        form: &str,
-        a: &[ValueId],
-        b: &[ValueId],
-    ) -> Result<Scalars> {
-        let changed = if form.starts_with('s') { 1 } else { a.len() };
-        let mut lanes = Scalars::from_slice(a);
-        for (lane, &other) in lanes.iter_mut().zip(b).take(changed) {
-            let wins = self.compute_checked(comparison, Type::BOOL, &[*lane, other])?;
-            *lane = self.code.select(wins, *lane, other);
-        }
-        Ok(lanes)
     }
 
     fn neon(&mut self, name: &str, args: &[Scalars], results: &[Type]) -> Result<Option<Scalars>> {
@@ -145,78 +107,6 @@ impl Body<'_, '_> {
     }
 }
 
-/// Expands an SSE2 intrinsic on integers, whose result has lanes of type `ty`.
-fn sse_integers(code: &mut Builder<'_>, name: &str, args: &[Scalars], ty: Type) -> Option<Scalars> {
-    let stem = name.split('.').next()?;
-    if let ("pmovmskb", [lanes]) = (stem, args) {
-        return Some(sign_bits(code, lanes, ty));
-    }
-    let [a, b] = args else { return None };
-    let signed = Widening::new(true, ty);
-    let unsigned = Widening::new(false, ty);
-    let lanes = match stem {
-        "pslli" | "psll" => shift_lanes(code, Shl, a, b),
-        "psrli" | "psrl" => shift_lanes(code, LShr, a, b),
-        "psrai" | "psra" => shift_lanes(code, AShr, a, b),
-        "packsswb" | "packssdw" | "packuswb" if ty.bits() <= 16 => {
-            let is_signed = stem != "packuswb";
-            let narrow = |&lane| narrow_saturating(code, lane, ty, is_signed);
-            a.iter().chain(b).map(narrow).collect()
-        }
-        "pmulh" => signed.apply(code, a, b, high_product),
-        "pmulhu" => unsigned.apply(code, a, b, high_product),
-        "pavg" => unsigned.apply(code, a, b, rounded_average),
-        "pmadd" => signed.summing(2).apply(code, a, b, product),
-        "psad" => unsigned.summing(8).apply(code, a, b, absolute_difference),
-        _ => return None,
-    };
-    Some(lanes)
-}
-
-/// Collects the sign bit of each lane into one integer, with the first lane's lowest.
-fn sign_bits(code: &mut Builder<'_>, lanes: &[ValueId], ty: Type) -> Scalars {
-    let mut mask = code.constant(ty, 0);
-    for (index, &lane) in (0..ty.bits()).zip(lanes) {
-        let bits = code.reinterpret_as_int(lane);
-        let is_negative = code.binary_with(SLt, bits, 0);
-        let sign = code.resize(is_negative, ty, false);
-        let shifted = code.binary_with(Shl, sign, index.into());
-        mask = code.binary(Or, mask, shifted);
-    }
-    smallvec![mask]
-}
-
-/// Shifts each lane by `count`, which is a scalar or the low half of a vector. A count that is too
-/// large shifts out every bit.
-fn shift_lanes(code: &mut Builder<'_>, op: Op, lanes: &[ValueId], count: &[ValueId]) -> Scalars {
-    let ty = code.ty(lanes[0]);
-    let wide_count = code.join_lanes(&count[..count.len().div_ceil(2)]);
-    let is_in_range = code.binary_with(ULt, wide_count, ty.bits().into());
-    let narrow_count = code.resize(wide_count, ty, false);
-    let max_count = code.constant(ty, (ty.bits() - 1).into());
-    let count = code.select(is_in_range, narrow_count, max_count);
-    let zero = code.constant(ty, 0);
-
-    let mut shifted = Scalars::from_slice(lanes);
-    for lane in &mut shifted {
-        *lane = code.binary(op, *lane, count);
-        if op != AShr {
-            *lane = code.select(is_in_range, *lane, zero);
-        }
-    }
-    shifted
-}
-
-/// Clamps a signed lane to the signed or unsigned range of `ty`, and truncates it.
-fn narrow_saturating(code: &mut Builder<'_>, lane: ValueId, ty: Type, is_signed: bool) -> ValueId {
-    let least = if is_signed { -1 << (ty.bits() - 1) } else { 0 };
-    let min = code.signed(code.ty(lane), least);
-    let max = code.signed(code.ty(lane), least + ty.mask() as i64);
-    let raised = integers::min_or_max(code, SGt, lane, min);
-    let clamped = integers::min_or_max(code, SLt, raised, max);
-    code.resize(clamped, ty, false)
-}
-
 /// An operation that extends the lanes of two vectors to 64 bits before it combines them.
 #[derive(Clone, Copy)]
 struct Widening {
@@ -263,18 +153,6 @@ impl Widening {
 
 fn product(code: &mut Builder<'_>, a: ValueId, b: ValueId) -> ValueId {
     code.binary(Mul, a, b)
-}
-
-/// The high half of the product of two 16-bit lanes.
-fn high_product(code: &mut Builder<'_>, a: ValueId, b: ValueId) -> ValueId {
-    let product = code.binary(Mul, a, b);
-    code.binary_with(LShr, product, 16)
-}
-
-fn rounded_average(code: &mut Builder<'_>, a: ValueId, b: ValueId) -> ValueId {
-    let sum = code.binary(Add, a, b);
-    let rounded = code.binary_with(Add, sum, 1);
-    code.binary_with(LShr, rounded, 1)
 }
 
 fn absolute_difference(code: &mut Builder<'_>, a: ValueId, b: ValueId) -> ValueId {
