@@ -114,6 +114,11 @@ pub(super) const fn three_operand(name: &'static str, encoding: u32) -> Native {
     Native::new(name, &[X], &[X_VVVV, X_M], encoding)
 }
 
+/// `xmm = f(xmm, xmm, xmm/m128)` with a VEX prefix, in place.
+pub(super) const fn fused(name: &'static str, encoding: u32) -> Native {
+    Native::new(name, &[X], &[TIED, X_VVVV, X_M], encoding)
+}
+
 /// An instruction that is never moved or removed.
 pub(super) const fn ordered(
     name: &'static str,

@@ -19,6 +19,16 @@ const ECX: NativeOperand = fixed(Type::I32, RCX);
 const EDX: NativeOperand = fixed(Type::I32, RDX);
 const AT_RDI: NativeOperand = fixed(Type::I64, RDI);
 
+/// A comparison of two strings whose lengths are in registers.
+const fn with_lengths(name: &'static str, result: &'static [NativeOperand], opcode: u8) -> Native {
+    Native::new(name, result, &[X, EAX, X_M, EDX, IMM8], op3a(P66, opcode)).of(Sse42)
+}
+
+/// A comparison of two strings that each end at a zero.
+const fn terminated(name: &'static str, result: &'static [NativeOperand], opcode: u8) -> Native {
+    Native::new(name, result, &[X, X_M, IMM8], op3a(P66, opcode)).of(Sse42)
+}
+
 natives! {
     // SSE and SSE2: floats.
     ADDPS = symmetric("addps", op(NP, 0x58));
@@ -261,32 +271,20 @@ natives! {
         Native::new("crc32.16", &[R32], &[R32_TIED, R16_M], op38(PF2, 0xf1) | WORD).of(Sse42);
     CRC32_32 = Native::new("crc32.32", &[R32], &[R32_TIED, R32_M], op38(PF2, 0xf1)).of(Sse42);
     CRC32_64 = Native::new("crc32.64", &[R64], &[R64_TIED, R64_M], op38(PF2, 0xf1) | W).of(Sse42);
-    PCMPESTRM =
-        Native::new("pcmpestrm", &[XMM0], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x60)).of(Sse42);
-    PCMPESTRI =
-        Native::new("pcmpestri", &[ECX], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x61)).of(Sse42);
-    PCMPESTRI_A = Native::new("pcmpestri.a", &[ABOVE], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x61)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPESTRI_C = Native::new("pcmpestri.c", &[CARRY], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x61)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPESTRI_O = Native::new("pcmpestri.o", &[OVERFLOW], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x61)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPESTRI_S = Native::new("pcmpestri.s", &[SIGN], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x61)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPESTRI_Z = Native::new("pcmpestri.z", &[ZERO], &[X, EAX, X_M, EDX, IMM8], op3a(P66, 0x61)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPISTRM = Native::new("pcmpistrm", &[XMM0], &[X, X_M, IMM8], op3a(P66, 0x62)).of(Sse42);
-    PCMPISTRI = Native::new("pcmpistri", &[ECX], &[X, X_M, IMM8], op3a(P66, 0x63)).of(Sse42);
-    PCMPISTRI_A = Native::new("pcmpistri.a", &[ABOVE], &[X, X_M, IMM8], op3a(P66, 0x63)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPISTRI_C = Native::new("pcmpistri.c", &[CARRY], &[X, X_M, IMM8], op3a(P66, 0x63)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPISTRI_O = Native::new("pcmpistri.o", &[OVERFLOW], &[X, X_M, IMM8], op3a(P66, 0x63)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPISTRI_S = Native::new("pcmpistri.s", &[SIGN], &[X, X_M, IMM8], op3a(P66, 0x63)).clobbering(&[RCX])
-        .of(Sse42);
-    PCMPISTRI_Z = Native::new("pcmpistri.z", &[ZERO], &[X, X_M, IMM8], op3a(P66, 0x63)).clobbering(&[RCX])
-        .of(Sse42);
+    PCMPESTRM = with_lengths("pcmpestrm", &[XMM0], 0x60);
+    PCMPESTRI = with_lengths("pcmpestri", &[ECX], 0x61);
+    PCMPESTRI_A = with_lengths("pcmpestri.a", &[ABOVE], 0x61).clobbering(&[RCX]);
+    PCMPESTRI_C = with_lengths("pcmpestri.c", &[CARRY], 0x61).clobbering(&[RCX]);
+    PCMPESTRI_O = with_lengths("pcmpestri.o", &[OVERFLOW], 0x61).clobbering(&[RCX]);
+    PCMPESTRI_S = with_lengths("pcmpestri.s", &[SIGN], 0x61).clobbering(&[RCX]);
+    PCMPESTRI_Z = with_lengths("pcmpestri.z", &[ZERO], 0x61).clobbering(&[RCX]);
+    PCMPISTRM = terminated("pcmpistrm", &[XMM0], 0x62);
+    PCMPISTRI = terminated("pcmpistri", &[ECX], 0x63);
+    PCMPISTRI_A = terminated("pcmpistri.a", &[ABOVE], 0x63).clobbering(&[RCX]);
+    PCMPISTRI_C = terminated("pcmpistri.c", &[CARRY], 0x63).clobbering(&[RCX]);
+    PCMPISTRI_O = terminated("pcmpistri.o", &[OVERFLOW], 0x63).clobbering(&[RCX]);
+    PCMPISTRI_S = terminated("pcmpistri.s", &[SIGN], 0x63).clobbering(&[RCX]);
+    PCMPISTRI_Z = terminated("pcmpistri.z", &[ZERO], 0x63).clobbering(&[RCX]);
 
     // Bits of a general register.
     POPCNT_32 = Native::new("popcnt.32", &[R32], &[R32_M], op(PF3, 0xb8)).of(Popcnt);
@@ -343,13 +341,9 @@ natives! {
     VPSRLVD = three_operand("vpsrlvd", op38(P66, 0x45) | VEX).of(Avx2);
     VPSRLVQ = three_operand("vpsrlvq", op38(P66, 0x45) | VEX | W).of(Avx2);
     VPSRAVD = three_operand("vpsravd", op38(P66, 0x46) | VEX).of(Avx2);
-    VFMADD213PS =
-        Native::new("vfmadd213ps", &[X], &[TIED, X_VVVV, X_M], op38(P66, 0xa8) | VEX).of(Fma);
-    VFMADD213PD =
-        Native::new("vfmadd213pd", &[X], &[TIED, X_VVVV, X_M], op38(P66, 0xa8) | VEX | W).of(Fma);
-    VFMADDSUB213PS =
-        Native::new("vfmaddsub213ps", &[X], &[TIED, X_VVVV, X_M], op38(P66, 0xa6) | VEX).of(Fma);
-    VFMADDSUB213PD = Native::new("vfmaddsub213pd", &[X], &[TIED, X_VVVV, X_M], op38(P66, 0xa6) | VEX | W)
-        .of(Fma);
+    VFMADD213PS = fused("vfmadd213ps", op38(P66, 0xa8) | VEX).of(Fma);
+    VFMADD213PD = fused("vfmadd213pd", op38(P66, 0xa8) | VEX | W).of(Fma);
+    VFMADDSUB213PS = fused("vfmaddsub213ps", op38(P66, 0xa6) | VEX).of(Fma);
+    VFMADDSUB213PD = fused("vfmaddsub213pd", op38(P66, 0xa6) | VEX | W).of(Fma);
     VCVTPS2PH = Native::new("vcvtps2ph", &[X_RM], &[X, IMM8], op3a(P66, 0x1d) | VEX).of(F16c);
 }
