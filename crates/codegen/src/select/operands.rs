@@ -65,8 +65,12 @@ impl Selector<'_> {
         if let Some(slot) = self.pinned_slot(value) {
             return self.reload(value, slot);
         }
+        // A vector constant that this block makes for several uses is worth a register.
+        let definition = self.facts.get(value);
+        let is_shared_here = definition.uses > 1 && definition.block == Some(self.block);
         let is_cheap_vector = || {
             self.facts.vector_constant(value).is_some()
+                && !is_shared_here
                 && self.context.machine.rematerialises_vectors()
         };
         if self.values.recipe(value).is_constant() || is_cheap_vector() {

@@ -76,6 +76,7 @@ impl Neon<'_, '_> {
             (AnyTrue, &[mask]) => self.test_mask("umaxp", mask, Op::Ne, 0),
             (AllTrue, &[mask]) => self.test_mask("uminp", mask, Op::Eq, -1),
             (Reduce(op), &[a]) => self.reduce(op, lane, a)?,
+            (FromScalars | MultiplyLowHalves(_), _) => return None,
             _ => unreachable!("{op:?} does not take {} operands", args.len()),
         })
     }

@@ -30,6 +30,7 @@ impl Emitter<'_, '_, '_> {
             }
             (Mul, &[a, b]) => self
                 .wide_product(a, b)
+                .or_else(|| self.product_of_low_halves(a, b))
                 .or_else(|| self.multiply_by_constant(a, b)),
             (Abs, &[difference]) => {
                 let (sign, [a, b]) = self.narrow_difference(difference)?;

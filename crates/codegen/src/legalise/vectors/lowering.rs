@@ -79,6 +79,9 @@ pub(crate) enum VectorOp {
     Splat,
     /// A scalar in lane 0, and anything in the others. Short vectors are loaded like this.
     FromScalar,
+    /// These scalars in the first lanes. Several differ, and are neither constant nor undefined.
+    /// Without it, they are inserted one by one.
+    FromScalars,
     /// This lane as a scalar. Short vectors are stored like this, from lane 0.
     Extract(u8),
     /// Takes a register and a scalar, and replaces this lane.
@@ -97,6 +100,8 @@ pub(crate) enum VectorOp {
     ConvertLow(Op),
     /// The double-width products of half of the lanes of two registers.
     MultiplyWide(Half, Sign),
+    /// The products of the low halves of `i64`s, as in x86's `pmuludq`.
+    MultiplyLowHalves(Sign),
     /// Adds each two neighbouring lanes of one register into one of twice the width.
     AddPairs(Sign),
     /// Multiplies signed `i16`s, and adds each two neighbouring products into an `i32`.

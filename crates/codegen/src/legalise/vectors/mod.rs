@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`lanes`] | Operations on lists of scalars |
 //! | [`registers`], [`conversions`], [`rearrange`], [`memory`] | Operations on lists of registers |
-//! | [`idioms`], [`by_constant`], [`ranges`] | Shorter code, from how the operands were made |
+//! | [`idioms`], [`by_constant`], [`low_halves`], [`ranges`] | Shorter code, from how the operands were made |
 //! | [`lowering`], [`emitter`] | One operation on one register, which the target is asked for |
 //! | [`expand`] | What to do when the target lacks it |
 //! | [`bindings`], [`lane_moves`] | The same values, for a debugger |
@@ -24,6 +24,7 @@ mod expand;
 mod idioms;
 mod lane_moves;
 mod lanes;
+mod low_halves;
 pub(crate) mod lowering;
 mod memory;
 mod ranges;

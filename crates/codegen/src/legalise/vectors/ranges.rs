@@ -7,7 +7,7 @@ use super::emitter::{Emitter, sign_bit};
 use super::lowering::Sign;
 
 /// How many operations deep the range is looked for.
-const MAX_DEPTH: u32 = 4;
+pub(super) const MAX_DEPTH: u32 = 4;
 
 impl Emitter<'_, '_, '_> {
     /// The sign with which every lane of a vector is known to fit in the narrower `lane`.

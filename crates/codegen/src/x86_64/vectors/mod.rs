@@ -19,7 +19,7 @@ use ir_core::target::Extensions;
 use ir_core::{Header, Lane, Op, Type, ValueId};
 
 use super::X86_64;
-use crate::legalise::vectors::lowering::{VectorCode, VectorLowering, VectorOp};
+use crate::legalise::vectors::lowering::{Sign, VectorCode, VectorLowering, VectorOp};
 
 const REGISTER: Type = Type::F128;
 
@@ -61,14 +61,17 @@ impl Sse<'_, '_> {
 
             (Splat, &[scalar]) => Some(self.splat(lane, scalar)),
             (FromScalar, &[scalar]) => Some(self.move_in(lane, scalar)),
+            (FromScalars, _) => self.build(lane, args),
             (Extract(index), &[a]) => Some(self.extract(lane, a, index)),
-            (Insert(index), &[a, scalar]) => Some(self.insert(lane, a, scalar, index)),
+            (Insert(index), &[a, scalar]) => self.insert(lane, a, scalar, index),
             (Shuffle(selection), &[a, b]) => Some(self.shuffle(selection, a, b)),
 
             (Widen(half, sign), &[a]) => Some(self.widen(half, sign, lane, a)),
             (Narrow(narrowing), &[a, b]) => self.narrow(narrowing, lane, a, b),
             (ConvertLow(op), &[a]) => self.convert_low(op, lane, a),
             (MultiplyWide(half, sign), &[a, b]) => self.multiply_wide(half, sign, lane, a, b),
+            (MultiplyLowHalves(Sign::Unsigned), _) => Some(self.native(PMULUDQ, args)),
+            (MultiplyLowHalves(Sign::Signed), _) => self.try_native(PMULDQ, args),
             (AddPairs(sign), &[a]) => self.add_pairs(sign, lane, a),
             (MultiplyAddPairs, _) => Some(self.native(PMADDWD, args)),
             (SumOfDifferences, _) => Some(self.native(PSADBW, args)),

@@ -3,7 +3,7 @@
 use ir_core::Lane::{self, *};
 use ir_core::native::Native;
 use ir_core::native::x86_64::*;
-use ir_core::{Op, Type, ValueId};
+use ir_core::{Op, Recipe, Type, ValueId};
 
 use super::{Sse, by_width};
 use crate::legalise::vectors::lowering::Selection;
@@ -56,33 +56,67 @@ impl Sse<'_, '_> {
         self.produce(PEXTRW, Type::I32, &[a, index])
     }
 
-    pub(super) fn insert(&mut self, lane: Lane, a: ValueId, scalar: ValueId, index: u8) -> ValueId {
+    pub(super) fn insert(
+        &mut self,
+        lane: Lane,
+        a: ValueId,
+        scalar: ValueId,
+        index: u8,
+    ) -> Option<ValueId> {
         let native = by_width(lane, [PINSRB, PINSRW, PINSRD, PINSRQ]);
-        match lane {
+        let others = self.code.as_constant(a).map(|bits| bits >> lane.bits());
+        Some(match lane {
+            // `movd` and `movq` clear the other lanes.
+            I32 | I64 if index == 0 && others == Some(0) => self.move_in(lane, scalar),
             F32 if self.has(INSERTPS) => self.native_with(INSERTPS, &[a, scalar], index << 4),
             I8 | I16 | I32 | I64 if self.has(native) => {
                 self.native_with(native, &[a, scalar], index)
             }
-            I8 => self.insert_byte(a, scalar, index),
+            I8 => return None,
             _ => {
                 let count = lane.per_register();
                 let source = |position| Some(if position == index { count } else { position });
                 let register = self.move_in(lane, scalar);
                 self.shuffle(Selection::new((0..count).map(source)), a, register)
             }
-        }
+        })
     }
 
-    /// Replaces the word that holds the byte.
-    fn insert_byte(&mut self, a: ValueId, byte: ValueId, index: u8) -> ValueId {
-        let old = self.extract_word(a, index / 2);
-        let offset = 8 * i64::from(index % 2);
-        let builder = self.code.builder();
-        let other = builder.binary_with(Op::And, old, 0xff00 >> offset);
-        let byte = builder.resize(byte, Type::I32, false);
-        let byte = builder.binary_with(Op::Shl, byte, offset);
-        let word = builder.binary(Op::Or, other, byte);
-        let word = builder.resize(word, Type::I16, false);
-        self.native_with(PINSRW, &[a, word], index / 2)
+    /// Builds a register of 32-bit lanes if the function has no instruction that inserts one.
+    pub(super) fn build(&mut self, lane: Lane, scalars: &[ValueId]) -> Option<ValueId> {
+        if lane.bits() != 32 || self.has(PINSRD) {
+            return None;
+        }
+        let low = self.build_pair(lane, scalars);
+        let high = self.build_pair(lane, scalars.get(2..).unwrap_or_default());
+        self.join_lowest(PUNPCKLQDQ, low, high)
+    }
+
+    /// A register that starts with the first two scalars, or `None` if neither matters.
+    fn build_pair(&mut self, lane: Lane, scalars: &[ValueId]) -> Option<ValueId> {
+        let [low, high] = [0, 1].map(|index| {
+            let scalar = *scalars.get(index)?;
+            match self.code.builder().function.values.recipe(scalar) {
+                Recipe::Undefined => None,
+                Recipe::Const(bits) => Some(self.code.constant(bits.into())),
+                _ => Some(self.move_in(lane, scalar)),
+            }
+        });
+        self.join_lowest(PUNPCKLDQ, low, high)
+    }
+
+    /// Puts the lowest lanes of two registers side by side. `None` stands for any bits.
+    fn join_lowest(
+        &mut self,
+        unpack: &'static Native,
+        low: Option<ValueId>,
+        high: Option<ValueId>,
+    ) -> Option<ValueId> {
+        let Some(high) = high else { return low };
+        let low = low.unwrap_or(high);
+        if [low, high].map(|half| self.code.as_constant(half)) == [Some(0); 2] {
+            return Some(low);
+        }
+        Some(self.native(unpack, &[low, high]))
     }
 }

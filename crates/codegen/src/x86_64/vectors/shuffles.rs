@@ -70,6 +70,20 @@ pub(super) fn packed_half(selection: Selection, total: u8) -> Option<Half> {
     Some(half)
 }
 
+/// The half of a word that all the bytes of a shuffle come from, if there is one.
+fn common_half_of_words(bytes: Selection) -> Option<Half> {
+    let is_from = |parity| {
+        bytes
+            .indices()
+            .iter()
+            .flatten()
+            .all(|index| index % 2 == parity)
+    };
+    let parities = [(Half::Low, 0), (Half::High, 1)];
+    let (half, _) = parities.into_iter().find(|&(_, parity)| is_from(parity))?;
+    Some(half)
+}
+
 pub(super) fn doubled(lane: Lane) -> Lane {
     super::by_width(lane, [I16, I32, I64, I64])
 }
@@ -148,14 +162,20 @@ impl Sse<'_, '_> {
         if let Some(shifted) = self.match_shift(selection, a) {
             return shifted;
         }
-        let is_zero_if_odd = |(at, index): (u8, &Option<u8>)| {
-            index.is_none_or(|index| (index >= count) == (at % 2 == 1))
-        };
-        if (0..).zip(selection.indices()).all(is_zero_if_odd)
-            && let Some(half) = interleaved_half(from_first(selection), count)
-        {
-            let zero = self.zero();
-            return self.native(unpack(half, lane_of(selection)), &[a, zero]);
+        let zero = self.zero();
+        for zeros_start in [1, 0] {
+            // Any lane of the zeros is as good as the one that an interleaving would take.
+            let alternates = (0..).zip(selection.indices()).all(|(at, index): (u8, _)| {
+                index.is_none_or(|index| (index >= count) == (at % 2 == zeros_start))
+            });
+            if alternates && let Some(half) = interleaved_half(from_first(selection), 0) {
+                let operands = if zeros_start == 0 {
+                    [zero, a]
+                } else {
+                    [a, zero]
+                };
+                return self.native(unpack(half, lane_of(selection)), &operands);
+            }
         }
         self.permute_and_clear(from_first(selection), a)
     }
@@ -215,6 +235,14 @@ impl Sse<'_, '_> {
         }
         if !is_blend && let Some(result) = self.permute_and_interleave(parts) {
             return result;
+        }
+        if count == 16
+            && !is_blend
+            && !self.has(PSHUFB)
+            && let Some(half) = common_half_of_words(selection)
+        {
+            let packed = self.pack_halves(half, I16, a, b);
+            return self.permute(map(selection, |index| Some(index / 2)), packed);
         }
         let cleared = parts.map(|(part, register)| self.permute_and_clear(part, register));
         self.native(POR, &cleared)

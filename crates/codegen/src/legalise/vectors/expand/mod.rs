@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::ValueList;
 use super::emitter::{Emitter, wider};
 use super::lanes::{ScalarCode, lane_of_each};
-use super::lowering::{Narrowing, Sign, VectorCode, VectorOp};
+use super::lowering::{Half, Narrowing, Sign, VectorCode, VectorOp};
 
 impl Emitter<'_, '_, '_> {
     pub(super) fn expand(&mut self, op: VectorOp, lane: Lane, args: &[ValueId]) -> ValueId {
@@ -29,7 +29,7 @@ impl Emitter<'_, '_, '_> {
         let a = args[0];
         let b = args[args.len() - 1];
         match op {
-            VectorOp::Constant(_) | VectorOp::Shuffle(_) => {
+            VectorOp::Constant(_) | VectorOp::Shuffle(_) | VectorOp::FromScalars => {
                 unreachable!("{op:?} is handled before")
             }
             VectorOp::Lanewise(op) => {
@@ -95,6 +95,11 @@ impl Emitter<'_, '_, '_> {
             VectorOp::Narrow(Narrowing::Saturate(sign)) => self.expand_saturate(sign, lane, a, b),
             VectorOp::ConvertLow(op) => self.expand_convert_low(op, lane, a),
             VectorOp::MultiplyWide(half, sign) => self.expand_multiply_wide(half, sign, lane, a, b),
+            VectorOp::MultiplyLowHalves(sign) => {
+                let narrow = VectorOp::Narrow(Narrowing::Wrap);
+                let halves = [a, b].map(|factor| self.emit(narrow, lane, &[factor, factor]));
+                self.emit(VectorOp::MultiplyWide(Half::Low, sign), Lane::I32, &halves)
+            }
             VectorOp::AddPairs(sign) => self.expand_add_pairs(sign, lane, a),
             VectorOp::MultiplyAddPairs => self.expand_multiply_add_pairs(a, b),
             VectorOp::SumOfDifferences => {
@@ -190,6 +195,11 @@ impl Emitter<'_, '_, '_> {
             .collect();
         let constants: SmallVec<[Option<u64>; 16]> =
             lanes.iter().map(|&it| self.scalar_constant(it)).collect();
+
+        let lanes_differ = variables.windows(2).any(|pair| pair[0].1 != pair[1].1);
+        if lanes_differ && let Some(built) = self.ask_target(VectorOp::FromScalars, lane, &lanes) {
+            return built;
+        }
 
         let (mut register, inserted) = match &variables[..] {
             _ if constants.iter().any(Option::is_some) => {
