@@ -216,9 +216,10 @@ fn optimises_with_llvm(workspace: &Workspace) -> Result {
            llvm-objcopy-22 --dump-section .llvmbc=seven.bc seven.*.o && llvm-dis-22 < seven.bc"#,
         &["libseven.rlib: ours", "ret i32 7[..]"],
     )?;
+    // LTO brings in the standard library, which detects features with inline assembly.
     workspace.check(
-        r#""$DS" cargo run --strict -q --profile thin && whose target/thin/app"#,
-        &["Grüße 42 false", "[..]: ours"],
+        r#""$DS" cargo run --strict -q --profile thin detect && whose target/thin/app"#,
+        &["Grüße 42 false", "SSE4.2: true", "[..]: ours"],
     )
 }
 
