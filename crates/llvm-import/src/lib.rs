@@ -31,11 +31,8 @@ mod syntax;
 mod types;
 mod wasm;
 
-use std::sync::OnceLock;
-
 use ir_core::target::Target;
-use ir_core::{BodyKind, Error, Function, Module, SymbolId};
-use rustc_hash::FxHashSet;
+use ir_core::{BodyKind, Error, Function, Module};
 
 use crate::attributes::AttributeGroups;
 use crate::debug::Metadata;
@@ -60,8 +57,6 @@ struct Context<'a> {
     protection: protection::Request,
     symbols: Symbols<'a>,
     metadata: Metadata<'a>,
-    /// The symbols whose addresses are taken. Few modules need to know.
-    escaping: OnceLock<FxHashSet<SymbolId>>,
 }
 
 impl<'a> Context<'a> {
@@ -71,7 +66,7 @@ impl<'a> Context<'a> {
         let groups = AttributeGroups::new(outline)?;
         let mut symbols = Symbols::new(outline, &types, &groups, &target)?;
         let group_texts = GroupTexts::new(outline);
-        wasm::describe_functions(&group_texts, &mut symbols, &target)?;
+        wasm::describe_functions(&group_texts, &mut symbols, &mut target)?;
         string_attributes::mark_callees(&group_texts, &mut symbols)?;
         let metadata = Metadata::new(text, outline)?;
         target.abi.stack_guard = metadata.stack_guard(&target)?;
@@ -87,7 +82,6 @@ impl<'a> Context<'a> {
             protection: protection::Request::of_module(&metadata)?,
             symbols,
             metadata,
-            escaping: OnceLock::new(),
         })
     }
 }

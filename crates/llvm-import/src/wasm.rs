@@ -3,24 +3,28 @@
 
 use ir_core::WasmSymbol;
 use ir_core::target::wasm32::EXTENSIONS;
-use ir_core::target::{Container, Target};
+use ir_core::target::{Container, Extension, Isa, Target, VectorAbi};
 
-use crate::Result;
 use crate::attributes::StringAttribute;
 use crate::function::{Carriers, Returned};
 use crate::string_attributes::GroupTexts;
 use crate::symbols::{Parameter, Prototype, Symbols};
 use crate::syntax::Cursor;
+use crate::{Result, extensions};
 
-/// Fills in the [`WasmSymbol`] of each function, if the target's container has use for it.
+/// Fills in the [`WasmSymbol`] of each function, if the target's container has use for it. That
+/// depends on how the module passes vectors, so this also settles that.
 pub(crate) fn describe_functions<'a>(
     groups: &GroupTexts<'a>,
     symbols: &mut Symbols<'a>,
-    target: &Target,
+    target: &mut Target,
 ) -> Result<()> {
     match target.container {
         Container::Wasm => {}
         Container::Elf(_) | Container::Ptx(_) => return Ok(()),
+    }
+    if has_simd128(groups, symbols)? {
+        target.abi.vectors = VectorAbi::Simd128;
     }
     for (id, prototype) in symbols.prototypes.iter() {
         let Some(prototype) = prototype else { continue };
@@ -31,6 +35,20 @@ pub(crate) fn describe_functions<'a>(
         })?;
     }
     Ok(())
+}
+
+/// An engine takes a module whole or not at all. So, as in LLVM, every function has `simd128` if one
+/// that is defined does.
+fn has_simd128<'a>(groups: &GroupTexts<'a>, symbols: &Symbols<'a>) -> Result<bool> {
+    for definition in &symbols.definitions {
+        let setting = |key| groups.get(&definition.prototype, key);
+        let cpu = setting("target-cpu")?.unwrap_or_default();
+        let features = setting("target-features")?.unwrap_or_default();
+        if extensions::of(Some(Isa::Wasm32), &cpu, &features).contains(Extension::Simd128) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Returns `None` if the function has a type that we cannot pass. That is an error only where the

@@ -31,18 +31,23 @@ pub enum Machine {
     Avx512,
     Aarch64,
     Wasm32,
+    Simd128,
 }
 
 impl Machine {
     /// The machines whose code can run here. No emulator has AVX-512.
     pub fn runnable() -> Vec<Self> {
-        let mut machines = vec![Self::X86_64, Self::Aarch64, Self::Wasm32];
+        let mut machines = vec![Self::X86_64, Self::Aarch64, Self::Wasm32, Self::Simd128];
         #[cfg(target_arch = "x86_64")]
         {
             machines.extend(is_x86_feature_detected!("avx").then_some(Self::Avx));
             machines.extend(is_x86_feature_detected!("avx512f").then_some(Self::Avx512));
         }
         machines
+    }
+
+    fn is_wasm(self) -> bool {
+        matches!(self, Self::Wasm32 | Self::Simd128)
     }
 
     pub(crate) fn clang(self) -> Command {
@@ -53,8 +58,9 @@ impl Machine {
             Self::Avx => "-mavx",
             Self::Avx512 => "-mavx512f",
             Self::Aarch64 => "--target=aarch64-linux-gnu",
-            Self::Wasm32 => "--target=wasm32-wasi",
+            Self::Wasm32 | Self::Simd128 => "--target=wasm32-wasi",
         });
+        clang.args((self == Self::Simd128).then_some("-msimd128"));
         clang
     }
 
@@ -66,7 +72,7 @@ impl Machine {
                 command = Command::new("qemu-aarch64");
                 command.args(["-L", "/usr/aarch64-linux-gnu"]).arg(program);
             }
-            Self::Wasm32 => {
+            Self::Wasm32 | Self::Simd128 => {
                 let [python, arguments @ ..] = wasm::command_line(program);
                 command = Command::new(python);
                 command.args(arguments);
@@ -81,7 +87,7 @@ pub(crate) fn signature_tests(suite: &Suite) -> Vec<Trial> {
     for machine in Machine::runnable() {
         let seeds = match machine {
             Machine::X86_64 | Machine::Aarch64 | Machine::Wasm32 => 0..SEEDS,
-            Machine::Avx => 1..2,
+            Machine::Avx | Machine::Simd128 => 1..2,
             Machine::Avx512 => 2..3,
         };
         for seed in seeds {

@@ -65,7 +65,7 @@ impl Signature {
             types.allows_half_members = machine != Machine::Aarch64 || is_in_registers;
             // In Wasm, clang's callers put such a value elsewhere than its `va_arg` expects. The
             // callee may then read a wrong address, and trap.
-            types.allows_odd_types = machine != Machine::Wasm32 || !is_unnamed;
+            types.allows_odd_types = !machine.is_wasm() || !is_unnamed;
             let ty = types.any();
             if !(is_unnamed && ty.is_promoted) {
                 parameters.push(ty);

@@ -64,7 +64,7 @@ pub(super) struct Types {
     /// Whether types may have 16-bit floats as members.
     pub(super) allows_half_members: bool,
     /// Whether vectors and integers may have more than 128 bits, and vectors an odd length or lanes
-    /// of less than 32 bits.
+    /// of less than 32 bits, or padding in a `v128`.
     pub(super) allows_odd_types: bool,
     pub(super) definitions: String,
     pub(super) visitors: String,
@@ -121,12 +121,14 @@ impl Types {
     fn pick_float(&mut self, is_member: bool) -> Scalar {
         let mut floats = [float("float", 32), float("double", 64)].repeat(2);
         floats.extend(match self.machine {
-            Machine::Aarch64 | Machine::Wasm32 => vec![float("long double", 128)],
+            Machine::Aarch64 | Machine::Wasm32 | Machine::Simd128 => {
+                vec![float("long double", 128)]
+            }
             Machine::X86_64 | Machine::Avx | Machine::Avx512 => {
                 vec![float("long double", 80), float("__float128", 128)]
             }
         });
-        if self.machine != Machine::Wasm32 && (self.allows_half_members || !is_member) {
+        if !self.machine.is_wasm() && (self.allows_half_members || !is_member) {
             floats.extend([float("_Float16", 16), float("__bf16", 16)]);
         }
         self.random.pick(&floats)
@@ -185,7 +187,8 @@ impl Types {
         // We refuse this, since its register depends on how the processor is tuned.
         let is_refused = self.machine == Machine::Avx512 && (lanes, lane.bits) == (64, 4);
         let is_odd = !lanes.is_power_of_two() || lane.bits < 32 || lanes * lane.bits > 128;
-        let is_unwanted = is_x87 || is_refused || (is_odd && !self.allows_odd_types);
+        let is_padded = self.machine == Machine::Simd128 && lanes * lane.bits < 128;
+        let is_unwanted = is_x87 || is_refused || ((is_odd || is_padded) && !self.allows_odd_types);
         if lanes * lane.bits > MAX_VECTOR_BITS || is_unwanted {
             return self.vector();
         }

@@ -2,7 +2,7 @@
 
 use ir_core::ssa::{Passing, Signature};
 use ir_core::target::{ConventionId, VaList, VectorAbi};
-use ir_core::{BlockId, Op, SymbolId, Type, ValueId};
+use ir_core::{BlockId, Op, Type, ValueId};
 use smallvec::smallvec;
 
 use super::Body;
@@ -35,8 +35,7 @@ impl Body<'_, '_> {
         self.declare_result(&mut list)?;
         for parameter in &prototype.parameters {
             self.start = parameter.at;
-            let own_symbol = Some(self.definition.symbol);
-            let carriers = self.carriers(&parameter.ty, parameter.attributes, own_symbol)?;
+            let carriers = self.carriers(&parameter.ty, parameter.attributes)?;
             let first = list.carriers.len();
             for ty in carriers.types() {
                 list.carriers.push(self.code.add_param(BlockId::ENTRY, ty));
@@ -53,14 +52,9 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    /// The carriers of an argument or a result of `function`, which is `None` in an indirect call.
-    pub(super) fn carriers(
-        &self,
-        ty: &Ty,
-        attributes: ValueAttributes,
-        function: Option<SymbolId>,
-    ) -> Result<Carriers> {
-        let register_bits = self.vector_register_bits(&ty.leaves(&self.start)?, function)?;
+    /// The carriers of an argument or a result.
+    pub(super) fn carriers(&self, ty: &Ty, attributes: ValueAttributes) -> Result<Carriers> {
+        let register_bits = self.vector_register_bits(&ty.leaves(&self.start)?)?;
         Carriers::new(
             ty,
             attributes,
@@ -76,7 +70,6 @@ impl Body<'_, '_> {
         ty: &Ty,
         attributes: ValueAttributes,
         scalars: &[ValueId],
-        callee: Option<SymbolId>,
         list: &mut ArgumentList,
     ) -> Result<()> {
         let is_in_buffer = list.signature.fixed_arguments.is_some()
@@ -84,7 +77,7 @@ impl Body<'_, '_> {
         if is_in_buffer && matches!(ty.shape, Shape::Vector(..)) {
             return self.pass_vector_in_buffer(ty, scalars, list);
         }
-        let carriers = self.carriers(ty, attributes, callee)?;
+        let carriers = self.carriers(ty, attributes)?;
         self.pack(&carriers, attributes, scalars, &mut list.carriers);
         self.describe_passing(ty, attributes, &carriers, list)
     }

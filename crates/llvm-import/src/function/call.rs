@@ -1,7 +1,7 @@
 //! Calls: those in the text, and those to the library functions that implement some operations.
 
 use ir_core::ssa::{Call, Opcode, TailCall};
-use ir_core::{BlockId, Recipe, SymbolId, Type, ValueId};
+use ir_core::{BlockId, Recipe, Type, ValueId};
 
 use super::abi::ArgumentList;
 use super::{Body, LibraryCallee, is_opcode};
@@ -99,17 +99,13 @@ impl Body<'_, '_> {
             Recipe::Symbol(symbol, 0) => self.context.symbols.prototypes[symbol].as_ref(),
             _ => None,
         };
-        let symbol = match callee_recipe {
-            Recipe::Symbol(symbol, 0) => Some(symbol),
-            _ => None,
-        };
         let mut arguments = ArgumentList::default();
-        let result_memory = self.result_memory(&prefix.result, symbol, prefix.tail)?;
+        let result_memory = self.result_memory(&prefix.result, prefix.tail)?;
         if let Some(address) = result_memory {
             arguments.push_result_address(address);
         }
         let declared = prototype.map_or(&[][..], |prototype| &prototype.parameters);
-        self.call_arguments(prefix, declared, symbol, &mut arguments)?;
+        self.call_arguments(prefix, declared, &mut arguments)?;
 
         let mut attributes = self.call_attributes()?;
         let mut result_attributes = prefix.result_attributes;
@@ -129,8 +125,7 @@ impl Body<'_, '_> {
             ..Call::default()
         };
 
-        let (carriers, returned) =
-            self.result_carriers(&prefix.result, result_attributes, symbol)?;
+        let (carriers, returned) = self.result_carriers(&prefix.result, result_attributes)?;
         let results = self.call_results(&returned, &mut call);
         let mut operands = arguments.carriers;
         operands.insert(0, callee);
@@ -162,7 +157,6 @@ impl Body<'_, '_> {
         &mut self,
         prefix: &CallPrefix,
         declared: &[Parameter<'_>],
-        callee: Option<SymbolId>,
         list: &mut ArgumentList,
     ) -> Result<()> {
         let mut count = 0;
@@ -187,7 +181,7 @@ impl Body<'_, '_> {
             if ty.is_scalar(self.address_type) {
                 self.notes.add_pointer(scalars[0], attributes.pointer);
             }
-            self.pass_argument(&ty, attributes, &scalars, callee, list)?;
+            self.pass_argument(&ty, attributes, &scalars, list)?;
             count += 1;
         }
         self.require(prefix.fixed_parameters.is_none_or(|fixed| fixed <= count))

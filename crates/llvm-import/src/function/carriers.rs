@@ -141,6 +141,10 @@ impl Carriers {
     }
 }
 
+/// How many integer registers, or values of Wasm, a carrier takes.
 fn word_count(ty: Type) -> usize {
-    ty.bits().div_ceil(Type::I64.bits()) as usize
+    match ty {
+        Type::V128 => 1,
+        _ => ty.bits().div_ceil(Type::I64.bits()) as usize,
+    }
 }

@@ -184,6 +184,9 @@ impl Body<'_, '_> {
         if let Some(scalars) = self.whole_vector_intrinsic(name, &args.values, results) {
             return Ok(Some(scalars));
         }
+        if let Some(scalars) = self.simd128_intrinsic(name, &args.values, results)? {
+            return Ok(Some(scalars));
+        }
         if let Some(name) = name.strip_prefix("x86.") {
             return Ok(self.x86_intrinsic(name, &args.values, results));
         }

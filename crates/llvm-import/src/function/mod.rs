@@ -39,6 +39,7 @@ mod operand;
 mod overruns;
 mod results;
 mod simd;
+mod simd128;
 mod trap;
 mod vector;
 mod vector_registers;
@@ -48,7 +49,7 @@ mod x86;
 pub(crate) use carriers::{Carriers, Returned};
 use ir_core::source::PositionId;
 use ir_core::ssa::{self, Builder, SizeLimit};
-use ir_core::target::{ConventionId, Isa, nvptx};
+use ir_core::target::{ConventionId, Extension, Isa, VectorAbi, nvptx};
 use ir_core::{
     BlockId, BodyKind, EntityRef, Error, Header, Inlining, Origin, Recipe, Type, ValueId, Values,
 };
@@ -168,8 +169,12 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
     let setting = |key| context.group_texts.get(prototype, key);
     let cpu = setting("target-cpu")?.unwrap_or_default();
     let enabled = setting("target-features")?.unwrap_or_default();
+    let mut extensions = crate::extensions::of(context.target.isa, &cpu, &enabled);
+    if context.target.abi.vectors == VectorAbi::Simd128 {
+        extensions.insert(Extension::Simd128);
+    }
     Ok(Header {
-        extensions: crate::extensions::of(context.target.isa, &cpu, &enabled),
+        extensions,
         inlining: if is_interposable {
             Inlining::Never
         } else {

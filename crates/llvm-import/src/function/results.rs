@@ -4,7 +4,7 @@
 //! memory, with the layout of its type, at an address that the caller passes first.
 
 use ir_core::ssa::{Access, Call, TailCall};
-use ir_core::{BlockId, Op, SymbolId, Type, ValueId};
+use ir_core::{BlockId, Op, Type, ValueId};
 
 use super::Body;
 use super::abi::ArgumentList;
@@ -14,21 +14,20 @@ use crate::attributes::ValueAttributes;
 use crate::types::{Scalars, Ty};
 
 impl Body<'_, '_> {
-    /// The carriers of a result of `function`, and how they come back.
+    /// The carriers of a result, and how they come back.
     pub(super) fn result_carriers(
         &self,
         ty: &Ty,
         attributes: ValueAttributes,
-        function: Option<SymbolId>,
     ) -> Result<(Carriers, Returned)> {
-        let carriers = self.carriers(ty, attributes, function)?;
+        let carriers = self.carriers(ty, attributes)?;
         let returned = carriers.returned(ty, &self.context.target, &self.start)?;
         Ok((carriers, returned))
     }
 
     fn own_result_carriers(&self, ty: &Ty) -> Result<(Carriers, Returned)> {
         let attributes = self.definition.prototype.result.attributes;
-        self.result_carriers(ty, attributes, Some(self.definition.symbol))
+        self.result_carriers(ty, attributes)
     }
 
     /// Gives the function its result types, or starts its parameters with its result's address.
@@ -72,13 +71,8 @@ impl Body<'_, '_> {
     }
 
     /// The memory for the result of a call, if that comes back in memory.
-    pub(super) fn result_memory(
-        &mut self,
-        ty: &Ty,
-        callee: Option<SymbolId>,
-        tail: TailCall,
-    ) -> Result<Option<ValueId>> {
-        let (_, returned) = self.result_carriers(ty, ValueAttributes::default(), callee)?;
+    pub(super) fn result_memory(&mut self, ty: &Ty, tail: TailCall) -> Result<Option<ValueId>> {
+        let (_, returned) = self.result_carriers(ty, ValueAttributes::default())?;
         if !matches!(returned, Returned::InMemory) {
             return Ok(None);
         }

@@ -1,15 +1,13 @@
 //! The vector registers that a function's `"target-cpu"` and `"target-features"` give it, which
 //! change how it passes vectors.
 
+use ir_core::Type;
 use ir_core::ssa::LaneLayout;
 use ir_core::target::{Isa, VectorAbi};
-use ir_core::{SymbolId, Type};
-use rustc_hash::FxHashSet;
 
 use super::Body;
 use super::carriers::BASELINE_REGISTER_BITS;
 use crate::Result;
-use crate::symbols::Symbols;
 use crate::types::Leaf;
 
 const AVX_BITS: u32 = 256;
@@ -58,27 +56,14 @@ const NEEDED_BY_AVX_512: &[&str] = &["avx2", "avx512f", "evex512", "f16c", "fma"
 
 impl Body<'_, '_> {
     /// The width of the registers in which the function passes a value with these leaves.
-    /// `other_side` is the function that is called or defined, if it is known.
-    pub(super) fn vector_register_bits(
-        &self,
-        leaves: &[Leaf],
-        other_side: Option<SymbolId>,
-    ) -> Result<u32> {
-        let has_vector = leaves.iter().any(|leaf| leaf.is_vector);
+    pub(super) fn vector_register_bits(&self, leaves: &[Leaf]) -> Result<u32> {
         match self.context.target.isa {
             Some(Isa::X86_64) if layouts_differ(leaves, BASELINE_REGISTER_BITS, AVX_512_BITS) => {
                 self.avx_register_bits(leaves)
             }
-            Some(Isa::Wasm32) => {
-                // We have no `v128`, which matters only if other code may call or be called.
-                if has_vector && self.has_simd128()? && !self.is_private(other_side) {
-                    return Err(self
-                        .start
-                        .unsupported("passing a vector under Wasm's `simd128`"));
-                }
+            Some(Isa::X86_64 | Isa::Aarch64 | Isa::Wasm32 | Isa::Nvptx) | None => {
                 Ok(BASELINE_REGISTER_BITS)
             }
-            Some(Isa::X86_64 | Isa::Aarch64 | Isa::Nvptx) | None => Ok(BASELINE_REGISTER_BITS),
         }
     }
 
@@ -94,7 +79,7 @@ impl Body<'_, '_> {
     pub(super) fn has_wider_registers(&self) -> Result<bool> {
         Ok(match self.context.target.isa {
             Some(Isa::X86_64) => self.x86_register_bits()? != Some(BASELINE_REGISTER_BITS),
-            Some(Isa::Wasm32) => self.has_simd128()?,
+            Some(Isa::Wasm32) => self.context.target.abi.vectors == VectorAbi::Simd128,
             Some(Isa::Aarch64 | Isa::Nvptx) | None => false,
         })
     }
@@ -137,28 +122,6 @@ impl Body<'_, '_> {
         }
         Ok(bits)
     }
-
-    fn has_simd128(&self) -> Result<bool> {
-        let mut has_it = self.setting("target-cpu")? == "bleeding-edge";
-        for feature in self.setting("target-features")?.split(',') {
-            match feature {
-                "+simd128" | "+relaxed-simd" | "+fp16" => has_it = true,
-                "-simd128" => has_it = false,
-                _ => {}
-            }
-        }
-        Ok(has_it)
-    }
-
-    /// Whether only this module's direct calls reach a function.
-    fn is_private(&self, function: Option<SymbolId>) -> bool {
-        let symbols = &self.context.symbols;
-        let escaping = self
-            .context
-            .escaping
-            .get_or_init(|| escaping_symbols(symbols));
-        function.is_some_and(|id| symbols.table[id].linkage.is_local() && !escaping.contains(&id))
-    }
 }
 
 /// Whether any of the leaves travels differently in x86-64's registers of these two widths.
@@ -192,30 +155,4 @@ fn apply_feature(bits: u32, feature: &str) -> u32 {
         Some(("-", name)) if NEEDED_BY_AVX_512.contains(&name) => bits.min(AVX_BITS),
         _ => bits,
     }
-}
-
-/// The symbols that are named other than as the callee of a call.
-fn escaping_symbols(symbols: &Symbols<'_>) -> FxHashSet<SymbolId> {
-    let mut escaping = FxHashSet::default();
-    for (id, symbol) in &symbols.table {
-        escaping.extend(symbol.alias_of);
-        if symbol.is_used || symbol.wasm.export_name.is_some() {
-            escaping.insert(id);
-        }
-    }
-    let initialisers = symbols.variables.iter().map(|variable| variable.text);
-    let bodies = symbols.definitions.iter().map(|definition| definition.body);
-    for mut cursor in initialisers.chain(bodies) {
-        // An error in the text is reported when that text is translated.
-        while cursor.skip_to(b'@').unwrap_or(false) {
-            let mut after_name = cursor;
-            if let Ok(symbol) = symbols.parse(&mut after_name)
-                && after_name.peek() != b'('
-            {
-                escaping.insert(symbol);
-            }
-            cursor.eat(b'@');
-        }
-    }
-    escaping
 }

@@ -66,16 +66,3 @@ fn the_processor_implies_its_vector_registers() {
         assert_eq!(signature.vector_results, count, "{attributes}");
     }
 }
-
-#[test]
-fn under_simd128_only_a_private_function_takes_a_vector() {
-    let private = "target triple = \"wasm32-unknown-wasi\"
-define internal void @f(<4 x i32> %v) \"target-features\"=\"+simd128\" {
-  call void @f(<4 x i32> %v)
-  ret void
-}
-";
-    module(private);
-    let message = error(&format!("{private}@callback = global ptr @f\n"));
-    assert!(message.contains("simd128"), "{message}");
-}
