@@ -63,7 +63,7 @@ pub struct NativeOperand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// The 128 bits of a vector register. Where floats live in those registers too, it may be an
-    /// `f32` or an `f64`, which is the lowest lane. The other lanes then hold anything.
+    /// `f32`, an `f64` or a vector of 64 bits, at the low end. The other bits then hold anything.
     Vector,
     /// A value of just this type.
     Scalar(Type),

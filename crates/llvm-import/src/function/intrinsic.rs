@@ -4,6 +4,7 @@
 //! returns `None` for a name or a list of arguments that it does not know.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Space};
+use ir_core::target::Isa;
 use ir_core::{Error, Op, Recipe, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
@@ -79,7 +80,8 @@ impl Body<'_, '_> {
             self.keep_arguments()?;
             return Ok(Scalars::new());
         }
-        if name == "read_register" && result.is_scalar(self.address_type) {
+        let is_read = matches!(name, "read_register" | "read_volatile_register");
+        if is_read && result.is_scalar(self.address_type) {
             return self.read_register();
         }
         if name == "write_register" && result_types.is_empty() {
@@ -109,6 +111,10 @@ impl Body<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_for_aarch64(&self) -> bool {
+        self.context.target.isa == Some(Isa::Aarch64)
     }
 
     fn unknown_intrinsic(&self, full_name: &str) -> Error {
@@ -184,6 +190,11 @@ impl Body<'_, '_> {
         if let Some(scalars) = self.whole_vector_intrinsic(name, &args.values, results) {
             return Ok(Some(scalars));
         }
+        if self.is_for_aarch64()
+            && let Some(scalars) = self.aarch64_intrinsic(name, &args.values, results)
+        {
+            return Ok(Some(scalars));
+        }
         if let Some(scalars) = self.simd128_intrinsic(name, &args.values, results)? {
             return Ok(Some(scalars));
         }
@@ -191,9 +202,6 @@ impl Body<'_, '_> {
             return Ok(self.x86_intrinsic(name, &args.values, results));
         }
         if let Some(scalars) = self.cross_lane_intrinsic(name, &args.values, results)? {
-            return Ok(Some(scalars));
-        }
-        if let Some(scalars) = self.simd_intrinsic(name, &args.values, results)? {
             return Ok(Some(scalars));
         }
         self.lanewise_intrinsic(name, &args.values, results)

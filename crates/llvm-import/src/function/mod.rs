@@ -6,6 +6,7 @@
 //!
 //! Invariant: the builder sees only well-typed operands.
 
+mod aarch64;
 mod abi;
 mod aligned;
 mod arithmetic;
@@ -38,7 +39,6 @@ mod named_registers;
 mod operand;
 mod overruns;
 mod results;
-mod simd;
 mod simd128;
 mod trap;
 mod vector;

@@ -1,5 +1,7 @@
-//! `llvm.read_register` and `llvm.write_register`, which C's global register variables become.
+//! `llvm.read_register` and `llvm.write_register`, which C's global register variables become. They
+//! also reach the system registers of AArch64.
 
+use ir_core::Error;
 use ir_core::ssa::{Intrinsic, Opcode};
 use smallvec::smallvec;
 
@@ -19,8 +21,8 @@ impl Body<'_, '_> {
         } else if FRAME_POINTERS.contains(&name.as_str()) {
             Intrinsic::FrameAddress
         } else {
-            let what = format!("reading the global register variable `{name}`");
-            return Err(self.start.unsupported(what));
+            let value = self.access_system_register(&name, &[], &[self.address_type]);
+            return value.ok_or_else(|| self.unknown_register("reading", &name));
         };
         let opcode = Opcode::Intrinsic(query);
         let value = self.code.produce(opcode, self.address_type, &[]);
@@ -29,16 +31,21 @@ impl Body<'_, '_> {
 
     pub(super) fn write_register(&mut self) -> Result<()> {
         let name = self.register_name()?;
-        if !STACK_POINTERS.contains(&name.as_str()) {
-            let what = format!("writing the global register variable `{name}`");
-            return Err(self.start.unsupported(what));
-        }
         let value = self.next_operand()?;
         self.cursor.expect(b')')?;
         self.require(self.have_types(&value, &[self.address_type]))?;
-        let opcode = Opcode::Intrinsic(Intrinsic::RestoreStack);
-        self.code.push(opcode, &[], &value);
+        if STACK_POINTERS.contains(&name.as_str()) {
+            self.act(Intrinsic::RestoreStack, &value);
+        } else if self.access_system_register(&name, &value, &[]).is_none() {
+            return Err(self.unknown_register("writing", &name));
+        }
         Ok(())
+    }
+
+    fn unknown_register(&self, verb: &str, name: &str) -> Error {
+        let name = name.escape_debug();
+        self.start
+            .unsupported(format!("{verb} the register `{name}`"))
     }
 
     /// Reads the first argument, with the bracket before it.

@@ -100,7 +100,7 @@ impl Body<'_, '_> {
     }
 
     /// Combines the lanes from first to last, by the instruction or the intrinsic of this name.
-    pub(super) fn reduce(&mut self, name: &str, lanes: &[ValueId]) -> Result<Option<ValueId>> {
+    fn reduce(&mut self, name: &str, lanes: &[ValueId]) -> Result<Option<ValueId>> {
         let Some((&first, others)) = lanes.split_first() else {
             return Ok(None);
         };

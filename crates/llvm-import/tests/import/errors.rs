@@ -36,7 +36,7 @@ fn unsupported_constructs_are_named() {
     );
     refuses_body(
         "^call i64 @llvm.read_register.i64(metadata !{!\"r12\"})",
-        "the global register variable `r12`",
+        "reading the register `r12`",
     );
     refuses_body("^call void @llvm.x86.xend()", "`llvm.x86.xend`");
 }

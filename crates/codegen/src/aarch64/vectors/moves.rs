@@ -34,11 +34,15 @@ impl Neon<'_, '_> {
         match lane {
             Lane::I32 => self.native(FMOV_W, REGISTER, &[scalar]),
             Lane::I64 => self.native(FMOV_X, REGISTER, &[scalar]),
+            Lane::F32 | Lane::F64 => self.native(Native::REINTERPRET, REGISTER, &[scalar]),
             _ => self.splat(lane, scalar),
         }
     }
 
     pub(super) fn extract(&mut self, lane: Lane, a: ValueId, index: u8) -> ValueId {
+        if lane.is_float() && index == 0 {
+            return self.native(Native::REINTERPRET, lane.ty(), &[a]);
+        }
         let mnemonic = if lane.is_float() { "dup.lane" } else { "umov" };
         let native = entry(mnemonic, Arrangement::scalar(lane));
         let index = self.immediate(index);

@@ -1,5 +1,6 @@
 //! Shuffles. One that a single instruction does is recognised, and the rest look up a table.
 
+use ir_core::native::aarch64::Arrangement;
 use ir_core::{Lane, ValueId};
 
 use super::Neon;
@@ -49,6 +50,15 @@ impl Shuffle {
         self.selection.matches(wrapped)
     }
 
+    /// Like [`Self::matches`], if `expected` counts only the lanes of the operands' low halves.
+    fn matches_low_halves(&self, expected: impl Fn(u8) -> u8) -> bool {
+        let half = self.count() / 2;
+        let in_whole = |index: u8| index / half * self.count() + index % half;
+        self.picks().all(|(position, index)| {
+            position < half && index == in_whole(expected(position)) % self.source_count()
+        })
+    }
+
     fn swapped(&self) -> Self {
         let [a, b] = self.operands;
         let swap =
@@ -83,7 +93,7 @@ impl Neon<'_, '_> {
         let swapped = shuffle.swapped();
         let both_orders = [&shuffle, &swapped];
         // An insertion comes second, since it overwrites an operand that may have to be copied.
-        for attempt in [Self::permute, Self::insert_one] {
+        for attempt in [Self::permute, Self::permute_low_halves, Self::insert_one] {
             if let Some(result) = both_orders.iter().find_map(|order| attempt(self, order)) {
                 return result;
             }
@@ -121,6 +131,20 @@ impl Neon<'_, '_> {
             }
         }
         None
+    }
+
+    /// Emits the one instruction that does a shuffle of 64-bit vectors, if there is one.
+    fn permute_low_halves(&mut self, shuffle: &Shuffle) -> Option<ValueId> {
+        let [a, b] = shuffle.operands;
+        let count = shuffle.count() / 2;
+        for (mnemonic, pattern) in PERMUTATIONS {
+            if count > 1 && shuffle.matches_low_halves(|position| pattern(position, count)) {
+                return Some(self.arranged(mnemonic, Arrangement::low_half(shuffle.lane), &[a, b]));
+            }
+        }
+        let start = (1..count).find(|start| shuffle.matches_low_halves(|at| start + at))?;
+        let start_byte = self.immediate(start * (REGISTER_BYTES / shuffle.count()));
+        Some(self.arranged("ext", Arrangement::low_half(Lane::I8), &[a, b, start_byte]))
     }
 
     /// Reverses the lanes within each group of this many bits.

@@ -84,6 +84,9 @@ pub(super) const GROUPS: &[Group] = &[
     Group { size: Size, operands: &[Vd, Vn, Vm, Immediate { field: 11, max: 15 }], rows: &[
         ("ext", 0x2e00_0000, "16b"),
     ] },
+    Group { size: Size, operands: &[Vd, Vn, Vm, Immediate { field: 11, max: 7 }], rows: &[
+        ("ext", 0x2e00_0000, "8b"),
+    ] },
 
     // Arithmetic whose result has wider or narrower lanes. A `2` takes the high halves.
     Group { size: Size, operands: &[Vd, Vn, Vm], rows: &[

@@ -17,7 +17,7 @@ pub use arrangement::Arrangement;
 pub use general::*;
 use rustc_hash::FxHashMap;
 
-use super::{Kind, Native};
+use super::{Kind, Native, NativeOperand};
 
 // The fields of registers, by their names in the Arm manual.
 const RD: u8 = 0;
@@ -49,12 +49,17 @@ pub fn find(mnemonic: &str, arrangement: Arrangement) -> Option<&'static Native>
     BY_NAME.get(name.as_str()).copied()
 }
 
+/// Whether an immediate is a count that starts from one, and so is given as that count less one.
+pub fn counts_from_one(operand: &NativeOperand) -> bool {
+    operand.field & COUNTS_DOWN != 0
+}
+
 /// The word of an instruction, given the number of each register and the value of each immediate.
 pub fn encode(native: &Native, operands: impl IntoIterator<Item = u32>) -> u32 {
     let mut word = native.encoding;
     for (form, number) in native.operands().zip(operands) {
         let bits = match form.kind {
-            Kind::Immediate(max) if form.field & COUNTS_DOWN != 0 => max as u32 - number,
+            Kind::Immediate(max) if counts_from_one(form) => max as u32 - number,
             _ => number,
         };
         word |= bits << (form.field & !COUNTS_DOWN);

@@ -41,9 +41,10 @@ impl Checker<'_> {
         match kind {
             Kind::Vector => {
                 let is_whole = ty.bits() == 128 && ty != Type::I128;
-                let is_lowest_lane =
-                    matches!(ty, Type::F32 | Type::F64) && self.target.features.has_registers;
-                require!(is_whole || is_lowest_lane, "{ty} is no vector of 128 bits");
+                let is_short =
+                    matches!(ty, Type::F32 | Type::F64) || (ty.is_vector() && ty.bits() == 64);
+                let is_low_part = is_short && self.target.features.has_registers;
+                require!(is_whole || is_low_part, "{ty} is no vector of 128 bits");
             }
             Kind::Scalar(wanted) => require!(ty == wanted, "it is {ty}, and must be {wanted}"),
             Kind::Narrow => require!(
