@@ -14,7 +14,7 @@ mod variables;
 
 use ir_core::finished::Step;
 use ir_core::source::{PositionId, Tag};
-use ir_core::{Function, Linkage, Module, SymbolId};
+use ir_core::{Function, Linkage, Module, SymbolId, SymbolKind};
 
 pub(super) use drawing::draw;
 pub(super) use json::to_json;
@@ -114,6 +114,15 @@ fn keep_only(module: &mut Module, symbol: SymbolId) {
     let is_other = |function: &mut Function| function.header().symbol != symbol;
     for other in module.functions.extract_if(.., is_other) {
         module.symbols[other.header().symbol].linkage = Linkage::External;
+    }
+    // An alias must name a definition.
+    for alias in module.symbols.values_mut() {
+        let is_of_other = alias.alias_of.is_some_and(|original| original != symbol);
+        if alias.kind == SymbolKind::Function && is_of_other {
+            alias.alias_of = None;
+            alias.is_indirect = false;
+            alias.linkage = Linkage::External;
+        }
     }
 }
 
