@@ -4,6 +4,7 @@
 //! A volatile vector is moved in the largest pieces that the machine has an access for.
 
 use ir_core::ssa::{Access, Intrinsic, Opcode, Order, Space};
+use ir_core::target::VectorAbi;
 use ir_core::{BlockId, Op, Recipe, Slot, SlotRole, Type, ValueId};
 use smallvec::smallvec;
 
@@ -215,7 +216,7 @@ impl Body<'_, '_> {
         Ok(None)
     }
 
-    /// The type that moves a unit in one access. `f128` is the one that fills a vector register.
+    /// The type that moves a unit in one access.
     pub(super) fn access_type(&self, unit: Leaf, access: Access) -> Type {
         let ty = unit.joined_type();
         if self.keeps_vectors_whole(access)
@@ -223,19 +224,27 @@ impl Body<'_, '_> {
         {
             return vector;
         }
-        let has_vector_registers = self.context.target.features.has_registers;
         let is_volatile_vector = unit.is_vector && access.order == Order::Volatile;
-        if ty == Type::I128 && is_volatile_vector && has_vector_registers {
-            return Type::F128;
+        let register = self.vector_register_type();
+        register
+            .filter(|_| ty == Type::I128 && is_volatile_vector)
+            .unwrap_or(ty)
+    }
+
+    /// The type that fills a vector register, if the function has any.
+    fn vector_register_type(&self) -> Option<Type> {
+        let target = &self.context.target;
+        match target.abi.vectors {
+            VectorAbi::Simd128 => Some(Type::V128),
+            _ => target.features.has_registers.then_some(Type::F128),
         }
-        ty
     }
 
     /// The most bytes of a volatile vector that one access moves. It is an error if the processor
     /// has a wider access for the vector, which we lack.
     fn widest_volatile_access(&self, vector: Leaf) -> Result<u32> {
         let features = &self.context.target.features;
-        let widest = if features.has_registers { 16 } else { 8 };
+        let widest = self.vector_register_type().map_or(8, Type::bytes);
         let is_wider_on_machine = match vector.lanes * vector.element.bytes() {
             16 if features.has_kernels => self.peek_alignment()?.is_none_or(|align| align >= 16),
             bytes => bytes >= 2 * widest && self.has_wider_registers()?,

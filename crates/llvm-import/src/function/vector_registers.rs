@@ -75,12 +75,11 @@ impl Body<'_, '_> {
         Ok(value.unwrap_or_default())
     }
 
-    /// Whether the function may have the vector registers of AVX, or of Wasm's `simd128`.
+    /// Whether the function may have the vector registers of AVX.
     pub(super) fn has_wider_registers(&self) -> Result<bool> {
         Ok(match self.context.target.isa {
             Some(Isa::X86_64) => self.x86_register_bits()? != Some(BASELINE_REGISTER_BITS),
-            Some(Isa::Wasm32) => self.context.target.abi.vectors == VectorAbi::Simd128,
-            Some(Isa::Aarch64 | Isa::Nvptx) | None => false,
+            Some(Isa::Aarch64 | Isa::Wasm32 | Isa::Nvptx) | None => false,
         })
     }
 
