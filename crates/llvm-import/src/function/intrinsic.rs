@@ -187,15 +187,16 @@ impl Body<'_, '_> {
         if let Some(scalar) = self.scalar_intrinsic(name, &flat, results)? {
             return Ok(Some(smallvec![scalar]));
         }
-        if let Some(scalars) = self.whole_vector_intrinsic(name, &args.values, results) {
-            return Ok(Some(scalars));
-        }
+        // A target's own instruction comes before any expansion.
         if self.is_for_aarch64()
             && let Some(scalars) = self.aarch64_intrinsic(name, &args.values, results)
         {
             return Ok(Some(scalars));
         }
         if let Some(scalars) = self.simd128_intrinsic(name, &args.values, results)? {
+            return Ok(Some(scalars));
+        }
+        if let Some(scalars) = self.whole_vector_intrinsic(name, &args.values, results) {
             return Ok(Some(scalars));
         }
         if let Some(name) = name.strip_prefix("x86.") {

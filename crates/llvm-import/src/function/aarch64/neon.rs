@@ -22,6 +22,7 @@ const TABLE_BYTES: i64 = 16;
 fn generic_name(name: &str) -> Option<&str> {
     Some(match name {
         "umin" | "umax" | "smin" | "smax" | "abs" => name,
+        "urhadd" => "aarch64.neon.urhadd",
         "uqadd" => "uadd.sat",
         "sqadd" => "sadd.sat",
         "uqsub" => "usub.sat",
