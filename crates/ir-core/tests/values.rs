@@ -2,7 +2,7 @@
 
 use dwarfsmith_ir_core::Op::{self, *};
 use dwarfsmith_ir_core::{
-    EntityRef, Recipe, Simplified, SymbolId, Type, ValueId, Values, evaluate,
+    EntityRef, Lane, Recipe, Simplified, SymbolId, Type, ValueId, Values, evaluate,
 };
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -409,6 +409,20 @@ impl Expressions {
             (Type::Int(bits), Some(expected)),
             "{offset}, {bits}"
         );
+    }
+}
+
+#[test]
+fn bits_of_a_converted_vector_are_not_taken_from_its_operand() {
+    let words = Type::Vector(Lane::I32, 4);
+    for (op, from) in [(ZExt, Lane::I16), (SExt, Lane::I16), (Trunc, Lane::I64)] {
+        let mut values = Values::default();
+        let operand = values.opaque(Type::Vector(from, 4));
+        let converted = values.expression(op, words, &[operand]);
+        let bits = values.expression(Bitcast, Type::I128, &[converted]);
+        let first_lane = values.expression(Trunc, Type::I32, &[bits]);
+        assert_eq!(values.extract(converted, 0, 32), first_lane, "{op}");
+        assert_eq!(values.extract(bits, 0, 32), first_lane, "{op}");
     }
 }
 

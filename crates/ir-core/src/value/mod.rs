@@ -200,6 +200,9 @@ impl Values {
         let end = offset + u32::from(bits);
         // Shifts of more than 64 bits are not folded, so look inside a wide value for the bits.
         match self.recipe(value) {
+            // On a vector, the operations below extend, cut or shift each lane and not the whole.
+            Recipe::Op(op, _)
+                if self.ty(value).is_vector() && !matches!(op, Op::Copy | Op::Bitcast) => {}
             Recipe::Op(Op::Concat, [low, high, _]) if offset >= self.ty(low).bits() => {
                 return self.extract(high, offset - self.ty(low).bits(), bits);
             }
