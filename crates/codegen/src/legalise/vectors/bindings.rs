@@ -1,7 +1,8 @@
 //! Makes each binding that depends on a vector name an expression over that vector's parts.
 //!
 //! A vector that the code computes is the concatenation of its parts. One that it does not is
-//! computed lane by lane. So later passes know no operation on vectors.
+//! computed lane by lane. So later passes meet no operation on vectors, except for the insertions
+//! that [`lane_moves`](super::lane_moves) adds after selection.
 
 use ir_core::ssa::{Function, Opcode};
 use ir_core::{EntityRef, Op, Recipe, Type, ValueId, Values};

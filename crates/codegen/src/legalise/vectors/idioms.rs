@@ -102,13 +102,13 @@ impl Emitter<'_, '_, '_> {
     /// The registers of `wide` in the narrower `lane`, if it is an extension of such lanes.
     fn unextended(&mut self, wide: ValueId, sign: Sign, lane: Lane) -> Option<ValueList> {
         let narrow = self.before_extension(wide, sign, lane)?;
-        let is_signed = self.values().made_by(SExt, wide).is_some();
+        let own_sign = match self.values().made_by(SExt, wide) {
+            Some(_) => Sign::Signed,
+            None => Sign::Unsigned,
+        };
         let held = self.held(narrow);
-        let own_sign = SIGNS[usize::from(is_signed)];
-        Some(
-            self.widen(held, lane, own_sign, self.ty(wide).lane_count())
-                .list,
-        )
+        let count = self.ty(wide).lane_count();
+        Some(self.widen(held, lane, own_sign, count).list)
     }
 
     /// Applies `op` in the narrower `lane` to two vectors that are extensions of such lanes.
@@ -293,12 +293,11 @@ impl Emitter<'_, '_, '_> {
                 let (Sign::Unsigned, [a, b]) = self.narrow_difference(difference)? else {
                     return None;
                 };
-                let a = Some(a).filter(|&a| self.ty(a).lane() == Type::I8)?;
-                (
-                    VectorOp::SumOfDifferences,
-                    Lane::I8,
-                    [self.registers(a), self.registers(b)],
-                )
+                if self.ty(a).lane() != Type::I8 {
+                    return None;
+                }
+                let operands = [self.registers(a), self.registers(b)];
+                (VectorOp::SumOfDifferences, Lane::I8, operands)
             }
             Recipe::Op(Mul, [a, b, _]) if ty.lane() == Type::I32 && fills_registers(Lane::I16) => {
                 let a = self.unextended(a, Sign::Signed, Lane::I16)?;
@@ -318,14 +317,11 @@ impl Emitter<'_, '_, '_> {
             .zip(b)
             .map(|(a, b)| self.emit(op, lane, &[a, b]))
             .collect();
-        let sums = self.combine_registers(
-            Add,
-            Registers {
-                lane: sums_lane,
-                list,
-            },
-            count,
-        );
+        let partial_sums = Registers {
+            lane: sums_lane,
+            list,
+        };
+        let sums = self.combine_registers(Add, partial_sums, count);
         let sum = self.emit(VectorOp::Reduce(Add), sums_lane, &[sums]);
         Some(self.builder.resize(sum, ty.lane(), false))
     }

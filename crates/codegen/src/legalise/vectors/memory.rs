@@ -20,6 +20,13 @@ struct Piece {
     offset: i64,
 }
 
+/// A vector that has been stored in the frame.
+struct Spilled {
+    start: ValueId,
+    /// The address of one lane. It stays within the slot whatever the lane's index is.
+    lane_address: ValueId,
+}
+
 /// The accesses for the bytes of a vector that follow its whole registers, the widest first. A
 /// float moves straight between memory and a vector register.
 fn last_pieces(ty: Type) -> impl Iterator<Item = Piece> {
@@ -53,16 +60,17 @@ impl Emitter<'_, '_, '_> {
         let load = |offset| self.builder.load(register_type, address, offset, access);
         let mut list: ValueList = whole_offsets(ty).map(load).collect();
         let mut last = None;
-        for Piece {
-            lane,
-            index,
-            offset,
-        } in last_pieces(ty)
-        {
-            let scalar = self.builder.load(lane.ty(), address, offset, access);
+        for piece in last_pieces(ty) {
+            let scalar = self
+                .builder
+                .load(piece.lane.ty(), address, piece.offset, access);
             last = Some(match last {
-                None => self.emit(VectorOp::FromScalar, lane, &[scalar]),
-                Some(register) => self.emit(VectorOp::Insert(index), lane, &[register, scalar]),
+                None => self.emit(VectorOp::FromScalar, piece.lane, &[scalar]),
+                Some(register) => self.emit(
+                    VectorOp::Insert(piece.index),
+                    piece.lane,
+                    &[register, scalar],
+                ),
             });
         }
         list.extend(last);
@@ -81,26 +89,23 @@ impl Emitter<'_, '_, '_> {
             self.builder.store(register, address, offset, access);
         }
         let last = list[list.len() - 1];
-        for Piece {
-            lane,
-            index,
-            offset,
-        } in last_pieces(ty)
-        {
+        for piece in last_pieces(ty) {
+            // An integer constant is stored as an immediate.
             let lane = if self.as_constant(last).is_some() {
-                lane.as_int()
+                piece.lane.as_int()
             } else {
-                lane
+                piece.lane
             };
-            let scalar = self.extract(lane, last, index);
-            self.builder.store(scalar, address, offset, access);
+            let scalar = self.extract(lane, last, piece.index);
+            self.builder.store(scalar, address, piece.offset, access);
         }
     }
 
     pub(super) fn extract_through_memory(&mut self, vector: ValueId, index: ValueId) -> ValueId {
         let ty = self.ty(vector);
-        let [_, lane] = self.spill(vector, index);
-        self.builder.load(ty.lane(), lane, 0, Access::PLAIN)
+        let spilled = self.spill(vector, index);
+        self.builder
+            .load(ty.lane(), spilled.lane_address, 0, Access::PLAIN)
     }
 
     pub(super) fn insert_through_memory(
@@ -109,16 +114,17 @@ impl Emitter<'_, '_, '_> {
         scalar: ValueId,
         index: ValueId,
     ) -> Registers {
-        let [start, lane] = self.spill(vector, index);
-        self.builder.store(scalar, lane, 0, Access::PLAIN);
-        self.load(self.ty(vector), start, Access::PLAIN)
+        let spilled = self.spill(vector, index);
+        self.builder
+            .store(scalar, spilled.lane_address, 0, Access::PLAIN);
+        self.load(self.ty(vector), spilled.start, Access::PLAIN)
     }
 
-    /// Stores a vector in the frame. Returns its address, and that of the lane with this index,
-    /// which stays within the slot whatever the index is.
-    fn spill(&mut self, vector: ValueId, index: ValueId) -> [ValueId; 2] {
+    /// Stores a vector in the frame, to reach the lane with this index.
+    fn spill(&mut self, vector: ValueId, index: ValueId) -> Spilled {
         let ty = self.ty(vector);
         let target = self.unit.context.target;
+        // Asking for the last cell makes the slot large enough.
         let last_cell = (ty.bytes().next_power_of_two() - 1) / REGISTER_BYTES;
         self.unit.scratch.cell(self.builder, target, last_cell);
         let start = self.unit.scratch.cell(self.builder, target, 0);
@@ -130,6 +136,9 @@ impl Emitter<'_, '_, '_> {
         let offset = self
             .builder
             .combine_with(Op::Mul, index, ty.lane().bytes().into());
-        [start, self.builder.binary(Op::Add, start, offset)]
+        Spilled {
+            start,
+            lane_address: self.builder.binary(Op::Add, start, offset),
+        }
     }
 }

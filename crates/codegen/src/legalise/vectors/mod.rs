@@ -6,7 +6,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`lanes`] | Operations on lists of scalars |
-//! | [`registers`], [`conversions`], [`rearrange`], [`memory`] | Operations on lists of registers |
+//! | [`registers`], [`conversions`], [`bitcasts`], [`rearrange`], [`memory`] | The same on registers |
 //! | [`idioms`], [`by_constant`], [`low_halves`], [`ranges`] | Shorter code, from how the operands were made |
 //! | [`lowering`], [`emitter`] | One operation on one register, which the target is asked for |
 //! | [`expand`] | What to do when the target lacks it |
@@ -17,6 +17,7 @@
 //! operand that it then bypasses is dead, and is never selected.
 
 mod bindings;
+mod bitcasts;
 mod by_constant;
 mod conversions;
 mod emitter;

@@ -129,21 +129,18 @@ impl Emitter<'_, '_, '_> {
     pub(super) fn registers_as(&mut self, vector: ValueId, lane: Lane) -> ValueList {
         let ty = self.ty(vector);
         let is_mask = ty.lane() == Type::BOOL;
+        let lane = if is_mask {
+            lane.as_int()
+        } else {
+            natural_lane(ty)
+        };
         match self.unit.registers.get(&vector).cloned() {
-            Some(held) if is_mask => self.resize_masks(held, lane.as_int(), ty.lane_count()).list,
+            Some(held) if is_mask => self.resize_masks(held, lane, ty.lane_count()).list,
             Some(held) => held.list,
             None => {
                 let lanes = constant_lanes(self.builder.values(), vector);
                 let lanes = lanes.expect("a vector is lowered before it is used");
-                self.build_all(
-                    if is_mask {
-                        lane.as_int()
-                    } else {
-                        natural_lane(ty)
-                    },
-                    &lanes,
-                )
-                .list
+                self.build_all(lane, &lanes).list
             }
         }
     }
