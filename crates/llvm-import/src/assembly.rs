@@ -25,7 +25,7 @@ const OTHER_NAMES: [(&str, &str); 4] = [
 
 pub(crate) fn add_pieces(outline: &Outline<'_>, module: &mut Module) -> Result<()> {
     let isa = isa_of(&module.target);
-    if isa == Some(Isa::Aarch64) && (!outline.assembly.is_empty() || has_statements(module)) {
+    if isa == Some(Isa::Aarch64) && (!outline.assembly.is_empty() || has_instructions(module)) {
         let text = architecture_directives(outline)?;
         let piece = Piece {
             text,
@@ -47,13 +47,16 @@ pub(crate) fn add_pieces(outline: &Outline<'_>, module: &mut Module) -> Result<(
     Ok(())
 }
 
-fn has_statements(module: &Module) -> bool {
+fn has_instructions(module: &Module) -> bool {
     module.functions.iter().any(|function| {
         let Function::Ssa(function) = function else {
             return false;
         };
         let mut insts = function.blocks.values().flat_map(|block| &block.insts);
-        insts.any(|inst| matches!(inst.opcode, Opcode::Assembly(_)))
+        insts.any(|inst| match &inst.opcode {
+            Opcode::Assembly(statement) => statement.instruction_count() > 0,
+            _ => false,
+        })
     })
 }
 

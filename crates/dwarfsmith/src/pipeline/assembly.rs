@@ -29,7 +29,8 @@ pub(super) fn assemble(module: &mut Module, options: &Options) -> Result<(), Err
         }
     }
     module.functions = functions;
-    let Some(first) = module.assembly.pieces.values().next() else {
+    let mut pieces = module.assembly.pieces.values();
+    let Some(first) = pieces.find(|piece| !piece.text.is_empty()) else {
         return Ok(());
     };
 

@@ -29,6 +29,8 @@ fn a_module_without_instructions_needs_none() {
     let barrier = TWO_STATEMENTS.replace("cld", "");
     let text = barrier.replace("frobnicate", "nop");
     compile_with(&text, |_, _| panic!("the assembler was run")).unwrap();
+    let with_clobber = text.replace(r#""", """#, r#""", "~{rbx}""#);
+    compile_with(&with_clobber, |_, _| panic!("the assembler was run")).unwrap();
 }
 
 #[test]

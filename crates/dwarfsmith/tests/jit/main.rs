@@ -4,6 +4,8 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, reason = "it runs code that it made")]
 
+#[cfg(target_arch = "x86_64")]
+mod assembly;
 mod batches;
 mod jitdump;
 mod load;

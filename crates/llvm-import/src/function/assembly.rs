@@ -1,8 +1,8 @@
 //! Inline assembly that does nothing, which programs use to hide values from the optimiser. It
 //! needs no assembler.
 //!
-//! Each input is computed, and no memory access moves across the statement. An output that is tied
-//! to an input is that same value, which is therefore not hidden from our own optimiser.
+//! Each input is computed, and no memory access moves across the statement. Each output is
+//! concealed from our own optimiser too, on the targets that can do that.
 
 use ir_core::assembly::isa_of;
 use ir_core::ssa::{Access, Intrinsic, Opcode, Threads};
@@ -14,9 +14,25 @@ use crate::attributes::ValueAttributes;
 use crate::syntax::Cursor;
 use crate::types::{Scalars, Shape, Ty, scalar_types};
 
-/// The registers that hold something meaningful although no instruction of the template writes
-/// them. An output in one of them is not undefined, so it is refused.
-const STACK_REGISTERS: [&str; 9] = ["rsp", "esp", "sp", "rbp", "ebp", "bp", "fp", "x29", "lr"];
+/// What a constraint may have in braces that is no register of the allocator's.
+const UNALLOCATED: [&str; 6] = ["memory", "cc", "flags", "dirflag", "fpsr", "st"];
+
+/// Whether an operand or a clobber is a certain register. Even an empty template then has work to
+/// do: it reads that register, fills it, or moves all values out of it.
+fn names_register(constraints: &str) -> bool {
+    let mut braced = constraints.split('{').skip(1);
+    braced.any(|rest| {
+        let name = rest.split(['}', '(']).next().unwrap_or_default();
+        !UNALLOCATED.contains(&name)
+    })
+}
+
+/// Whether the template and the constraints at the cursor need more than a barrier and `nop`s.
+fn needs_real_statement(mut cursor: Cursor<'_>) -> Result<bool> {
+    let has_instructions = count_nops(&cursor.text()?).is_none();
+    cursor.expect(b',')?;
+    Ok(has_instructions || names_register(&cursor.text()?))
+}
 
 /// Counts the `nop`s of a template. Returns `None` if it has anything else but comments.
 fn count_nops(template: &str) -> Option<usize> {
@@ -115,7 +131,7 @@ impl Body<'_, '_> {
         let mut template = self.cursor;
         template.skip_words(|word| FLAGS.contains(&word));
         if let Some(isa) = isa_of(&self.context.target)
-            && count_nops(&template.clone().text()?).is_none()
+            && needs_real_statement(template)?
         {
             return self.assembly_statement(result, isa);
         }
@@ -189,23 +205,35 @@ impl Body<'_, '_> {
                 }
                 continue;
             }
-            let code = output.code;
-            if output.input.is_none() && STACK_REGISTERS.contains(&code.trim_matches(['{', '}'])) {
-                let what = format!("inline assembly that reads the register `{code}`");
-                return Err(constraints_at.unsupported(what));
-            }
             let Some(types) = direct_types.next() else {
                 return Err(mismatch(constraints_at));
             };
-            match output.input {
-                Some(input) => scalars.extend(self.tied_output(input, &types)?),
-                None => scalars.extend(types.iter().map(|&ty| self.values_mut().undefined(ty))),
+            let lanes = match output.input {
+                Some(input) => self.tied_output(input, &types)?,
+                None => self.undefined_scalars(&types),
+            };
+            for part in self.parts_of_lanes(&lanes) {
+                let hidden = self.hide_from_optimiser(part);
+                self.code.extract_lanes(hidden, &mut scalars);
             }
         }
         if direct_types.len() > 0 {
             return Err(mismatch(constraints_at));
         }
         Ok(scalars)
+    }
+
+    fn undefined_scalars(&mut self, types: &[Type]) -> Scalars {
+        let values = self.values_mut();
+        types.iter().map(|&ty| values.undefined(ty)).collect()
+    }
+
+    /// Wasm and PTX have no `conceal`, since another optimiser follows ours there.
+    fn hide_from_optimiser(&mut self, value: ValueId) -> ValueId {
+        if !self.context.target.features.has_registers {
+            return value;
+        }
+        self.conceal(value)
     }
 
     /// The scalar types of each of `count` direct outputs. Several are returned as a struct.
@@ -247,6 +275,7 @@ impl Body<'_, '_> {
             }
             _ => self.tied_bits(input, size.saturating_mul(8))?,
         };
+        let value = self.hide_from_optimiser(value);
         self.code.store(value, output.scalars[0], 0, Access::PLAIN);
         Ok(())
     }

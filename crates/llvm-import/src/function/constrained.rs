@@ -155,7 +155,7 @@ impl Body<'_, '_> {
         value
     }
 
-    fn conceal(&mut self, value: ValueId) -> ValueId {
+    pub(super) fn conceal(&mut self, value: ValueId) -> ValueId {
         let ty = self.code.ty(value);
         self.code
             .produce(Opcode::Intrinsic(Intrinsic::Conceal), ty, &[value])

@@ -36,11 +36,13 @@ impl Operands<'_> {
                 lines.push(syntax.copy(own, register));
             }
         }
-        if statement.is_intel {
-            lines.push(syntax.dialect(true).into());
+        if statement.instruction_count() > 0 {
+            if statement.is_intel {
+                lines.push(syntax.dialect(true).into());
+            }
+            lines.push(template::expand(statement, &operands, piece, syntax)?);
+            lines.push(syntax.dialect(false).into());
         }
-        lines.push(template::expand(statement, &operands, piece, syntax)?);
-        lines.push(syntax.dialect(false).into());
         for (carrier, &register) in self.carriers.iter().zip(registers) {
             if let Some(condition) = &carrier.condition {
                 lines.push(syntax.set_if(condition, register));

@@ -33,7 +33,7 @@ mod rearrange;
 mod registers;
 
 use emitter::Unit;
-use ir_core::ssa::{Builder, Function, Inst, Opcode, SizeLimit};
+use ir_core::ssa::{Builder, Function, Inst, Intrinsic, Opcode, SizeLimit};
 use ir_core::{BlockId, Error, Lane, Origin, Type, ValueId, Values};
 pub(super) use lane_moves::LaneMove;
 use lanes::LaneSplitter;
@@ -176,6 +176,12 @@ fn split_inst(
     } else if inst.opcode == Opcode::Keep {
         for part in splitter.parts(builder, inst.args()[0]) {
             builder.push(Opcode::Keep, &[], &[part]);
+        }
+    } else if inst.opcode == Opcode::Intrinsic(Intrinsic::Conceal) {
+        let args = parts_of_all(splitter, builder, inst.args());
+        let results = define_all(splitter, &mut builder.function.values, inst.results());
+        for (result, arg) in results.into_iter().zip(args) {
+            builder.push(inst.opcode.clone(), &[result], &[arg]);
         }
     } else {
         for value in mentioned_values(&inst, values) {
