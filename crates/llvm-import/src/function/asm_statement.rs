@@ -1,4 +1,4 @@
-//! Inline assembly that has instructions, and so needs an assembler.
+//! Inline assembly that has instructions, or that names a register.
 //!
 //! Invariant: each operand of the statement that is made is one scalar that fits a register, or else
 //! an address whose constraint allows memory. The loads, stores and conversions around it see to that.
@@ -9,7 +9,7 @@ use ir_core::target::Isa;
 use ir_core::{Recipe, Slot, SlotRole, Type, ValueId};
 
 use super::Body;
-use super::assembly::{Argument, mismatch};
+use super::assembly::{Argument, mismatch, parse_constraints};
 use crate::Result;
 use crate::syntax::Cursor;
 use crate::types::{Scalars, Ty};
@@ -157,11 +157,7 @@ impl<'a> Body<'a, '_> {
         let mut constraints = Vec::new();
         for alternative in 0..counts.max().unwrap_or(1) {
             constraints =
-                Constraint::parse_list(&parsed.constraints, alternative).ok_or_else(|| {
-                    parsed
-                        .constraints_at
-                        .error("these constraints are malformed")
-                })?;
+                parse_constraints(&parsed.constraints, alternative, &parsed.constraints_at)?;
             let with_arguments = constraints.iter().filter(|it| it.has_argument());
             let is_met = |(constraint, argument): (&Constraint, &Argument)| {
                 let needs_constant = constraint.kinds(isa).all(|it| it == CodeKind::Constant);

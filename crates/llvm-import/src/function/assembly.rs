@@ -4,7 +4,7 @@
 //! Each input is computed, and no memory access moves across the statement. Each output is
 //! concealed from our own optimiser too, on the targets that can do that.
 
-use ir_core::assembly::isa_of;
+use ir_core::assembly::{Constraint, Role, isa_of};
 use ir_core::ssa::{Access, Intrinsic, Opcode, Threads};
 use ir_core::{Error, Type, ValueId};
 
@@ -73,7 +73,7 @@ pub(super) struct Argument {
 }
 
 struct Output<'c> {
-    /// The first alternative of its constraint, without modifiers, such as `r` or `{rax}`.
+    /// The first code of its constraint, such as `r` or `{st}`.
     code: &'c str,
     /// The argument that holds its address, if it is in memory.
     address: Option<&'c Argument>,
@@ -81,34 +81,26 @@ struct Output<'c> {
     input: Option<&'c Argument>,
 }
 
-/// Finds the outputs in a constraint string, and takes the arguments that the string accounts for.
+/// Finds the outputs among the constraints, and takes the arguments that these account for.
 /// Returns `None` if there are too few, or if an input is tied to no output.
 fn match_constraints<'c>(
-    constraints: &'c str,
+    constraints: &'c [Constraint],
     args: &mut impl Iterator<Item = &'c Argument>,
 ) -> Option<Vec<Output<'c>>> {
     let mut outputs = Vec::new();
-    for constraint in constraints.split(',') {
-        let is_clobber = constraint.starts_with('~');
-        if constraint.is_empty() || is_clobber {
-            continue;
-        }
-        // An output in memory takes its address as an argument, and an input takes its value.
-        let is_output = constraint.starts_with('=');
-        let is_in_memory = constraint.contains('*');
+    for constraint in constraints.iter().filter(|it| it.role != Role::Clobber) {
         let mut arg = None;
-        if !is_output || is_in_memory {
+        if constraint.has_argument() {
             arg = Some(args.next()?);
         }
-        let alternatives = constraint.trim_start_matches(['=', '&', '*', '%']);
-        let code = alternatives.split('|').next().unwrap_or_default();
-        if is_output {
+        let code = constraint.codes[0].as_str();
+        if constraint.is_output() {
             outputs.push(Output {
                 code,
                 address: arg,
                 input: None,
             });
-        } else if let Ok(tied_to) = code.parse::<usize>() {
+        } else if let Some(tied_to) = constraint.tied_to() {
             // Outputs come first, so the one that this names has been seen.
             outputs.get_mut(tied_to)?.input = arg;
         } else if code.starts_with('{')
@@ -118,6 +110,15 @@ fn match_constraints<'c>(
         }
     }
     Some(outputs)
+}
+
+pub(super) fn parse_constraints(
+    text: &str,
+    alternative: usize,
+    at: &Cursor<'_>,
+) -> Result<Vec<Constraint>> {
+    let constraints = Constraint::parse_list(text, alternative);
+    constraints.ok_or_else(|| at.error("these constraints are malformed"))
 }
 
 pub(super) fn mismatch(constraints_at: &Cursor<'_>) -> Error {
@@ -139,7 +140,7 @@ impl Body<'_, '_> {
         let nop_count = self.assembly_template()?;
         self.cursor.expect(b',')?;
         let at = self.cursor;
-        let constraints = self.cursor.text()?;
+        let constraints = parse_constraints(&self.cursor.text()?, 0, &at)?;
         let args = self.assembly_arguments()?;
         let mut unmatched_args = args.iter();
         let outputs = match_constraints(&constraints, &mut unmatched_args);
