@@ -205,7 +205,8 @@ impl Linker<'_, '_> {
             placement, start, ..
         } = self.linked.sections[position];
         // A mapping symbol would also speak for the code or data that follows in our own section.
-        let is_mapping = matches!(name.split('.').next(), Some("$x" | "$d"));
+        let is_mapping = matches!(name.split('.').next(), Some("$x" | "$d"))
+            && symbol.elf_symbol().st_type() == elf::STT_NOTYPE;
         if is_mapping && placement != Placement::Own {
             return;
         }
