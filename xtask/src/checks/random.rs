@@ -134,6 +134,8 @@ fn vector_tests(suite: &Suite) -> Vec<Trial> {
         add("default", architecture, &[][..], 0..count, None);
         add("optimised", architecture, OPTIMISE_AND_KEEP, 0..count, None);
     }
+    // This program puts a scalar in a lane several lines after it has loaded it.
+    add("loaded_lane", "wasm32", &[], 502..503, None);
     // These seeds are among those that pass above.
     add(
         "catches::WrongLane",

@@ -14,6 +14,7 @@ mod code;
 mod convention;
 mod emit;
 mod labels;
+mod lane_accesses;
 mod locals;
 mod order;
 mod prototypes;
@@ -27,7 +28,7 @@ use code::wasm_type;
 use ir_core::Op::{self, *};
 use ir_core::native::Native;
 use ir_core::ssa::{Atomic, Builder, Function};
-use ir_core::target::Target;
+use ir_core::target::{Extension, Target};
 use ir_core::{BlockId, Error, Module, Type, finished};
 
 use crate::context::Context;
@@ -54,6 +55,9 @@ pub(crate) fn generate(
     let mut code = select::select(&mut function, &order, context)?;
     recipes.restore(&mut function.values);
     stackify::remove_unused(&mut code, &order);
+    if function.header.extensions.contains(Extension::Simd128) {
+        lane_accesses::merge(&mut code);
+    }
     coalesce::coalesce(&function, &mut code, &order);
     stackify::stackify(&mut code, &order);
     let locals = locals::assign(&mut function, &code, &order)?;

@@ -31,10 +31,9 @@ pub(super) fn remove_unused(code: &mut Code, order: &Order) {
     }
 }
 
-type UseCounts = SecondaryMap<ValueId, u32>;
+pub(super) type UseCounts = SecondaryMap<ValueId, u32>;
 
-/// Fills in the destination of each result, and the pushes of each node.
-pub(super) fn stackify(code: &mut Code, order: &Order) {
+pub(super) fn count_uses(code: &Code) -> UseCounts {
     let mut use_counts = UseCounts::new();
     for node in code.blocks.values().flatten() {
         // A value that is kept has to be in a local, like one that is used twice.
@@ -43,6 +42,12 @@ pub(super) fn stackify(code: &mut Code, order: &Order) {
             use_counts[operand] += weight;
         }
     }
+    use_counts
+}
+
+/// Fills in the destination of each result, and the pushes of each node.
+pub(super) fn stackify(code: &mut Code, order: &Order) {
+    let use_counts = count_uses(code);
     for &block in &order.blocks {
         stackify_block(code, block, &use_counts);
     }

@@ -43,9 +43,6 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: ValueId, address: ValueId) {
         let ty = self.ty(value);
         let Address { operand, immediate } = self.address(address, ty);
-        if let Some((store, vector)) = self.lane_store(value, immediate) {
-            return self.add(Action::Store(store), &[operand, vector], None);
-        }
         let store = match ty {
             Type::I8 => I32Store8(immediate),
             Type::I16 => I32Store16(immediate),
