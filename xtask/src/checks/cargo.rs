@@ -275,6 +275,14 @@ fn leaves_the_rest_alone(workspace: &Workspace) -> Result {
     );
     workspace.check(&killed, &["status 143"])?;
 
+    workspace.check(
+        r#""$DS" --help && "$DS" help cargo"#,
+        &[
+            "Commands:",
+            "cargo Stand in [..]",
+            "[..]Those of cargo, and --strict",
+        ],
+    )?;
     // An input may be named like a program.
     workspace.check(
         r#"echo 'define void @f() { ret void }' | tee rustc > cargo &&

@@ -7,6 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{CommandFactory, FromArgMatches};
 
 use super::paths::STANDARD_STREAM;
 use crate::timings::Timings;
@@ -36,6 +37,28 @@ pub(super) struct Arguments {
 
     #[command(flatten)]
     pub(super) compile: Option<Compile>,
+}
+
+impl Arguments {
+    /// Parses a command line, or else exits with a message or with the help.
+    pub(super) fn from_words(words: Vec<OsString>) -> Self {
+        let mut command = Self::command();
+        // `dwarfsmith cargo` has been taken care of before, so this subcommand only shows in the
+        // help. A first word that is still `cargo` names an input.
+        if cfg!(unix) && words.get(1).is_none_or(|word| word != "cargo") {
+            command = command.subcommand(cargo_help());
+        }
+        let matches = command.get_matches_from(words);
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+fn cargo_help() -> clap::Command {
+    let arguments = clap::Arg::new("ARGUMENTS").num_args(0..);
+    clap::Command::new("cargo")
+        .about("Stand in for cargo: rustc makes the IR, dwarfsmith the objects, and rustc links")
+        .disable_help_flag(true)
+        .arg(arguments.help("Those of cargo, and --strict"))
 }
 
 #[derive(clap::Subcommand)]

@@ -30,7 +30,6 @@ pub use allocator::Allocator;
 use annotate_snippets::Level;
 use arguments::{Arguments, Compile, Explain, Subcommand};
 use assembler::Assembler;
-use clap::Parser;
 use driver::Language;
 use explain::Extent;
 use paths::STANDARD_STREAM;
@@ -52,7 +51,7 @@ pub fn main() -> ExitCode {
         return with_cleanup(|| role.play(&threads));
     }
     let source_flags = explain::take_source_flags(&mut words);
-    let arguments = Arguments::parse_from(words);
+    let arguments = Arguments::from_words(words);
     with_cleanup(|| run(arguments, source_flags, threads))
 }
 
