@@ -35,6 +35,7 @@ pub(crate) fn cargo_tests(suite: &Suite) -> Vec<Trial> {
         }),
         trial("optimised", optimises_with_llvm),
         trial("without_debug_information", builds_bare_libraries),
+        trial("another_binary", notices_another_binary),
         trial("refusals", falls_back),
         trial("surroundings", leaves_the_rest_alone),
     ]
@@ -195,6 +196,18 @@ fn rebuilds_little(workspace: &Workspace) -> Result {
             "Grüße 105 true",
         ],
     )
+}
+
+/// Only a binary's contents count. A package manager may install one with a time in the past.
+fn notices_another_binary(workspace: &Workspace) -> Result {
+    let build = |first: &str, pattern| {
+        let line = format!("cd ../generator && {first} && ../copy cargo build");
+        workspace.check(&line, &[pattern])
+    };
+    let copy = r#""$DS" cargo build -q && cp "$DS" ../copy"#;
+    build(copy, "!Compiling [..]")?;
+    let change = "echo >> ../copy && touch -d 2001-01-01 ../copy";
+    build(change, "Compiling generator [..]")
 }
 
 fn optimises_with_llvm(workspace: &Workspace) -> Result {

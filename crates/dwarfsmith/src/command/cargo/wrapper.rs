@@ -2,17 +2,19 @@
 //! diagnostics and its metadata as they come.
 
 use std::ffi::OsString;
+use std::hash::BuildHasher;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::{env, fs};
 
 use annotate_snippets::Level;
+use rustc_hash::FxBuildHasher;
 
 use super::invocation::Invocation;
 use super::objects::Objects;
 use super::plan::{Crate, Plan};
-use super::{STRICT_VARIABLE, archive, become_program, dep_info, file_error, linker};
+use super::{STRICT_VARIABLE, archive, become_program, dep_info, file_error, linker, own_path};
 use crate::command::cleanup::Temporary;
 use crate::command::driver::process::{exit_code, run, temporary_folder};
 use crate::command::paths::STANDARD_STREAM;
@@ -53,17 +55,22 @@ pub(super) fn wrap(words: &[OsString], threads: &Threads) -> Result<ExitCode, St
         }
         let message = format!("`{name}` is left to LLVM: {reason}");
         show_diagnostic(&invocation, "warning", &message);
+        dep_info::depend_on_strictness(&invocation)?;
     }
-    dep_info::extend(&invocation, refusal.is_some())?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Cargo hashes the compiler's version into the name of each file that it builds. So with one more
-/// line, our files and those of a plain build lie side by side, and neither outdates the other.
+/// line, our files and those of a plain build lie side by side, and neither outdates the other. The
+/// line also tells each build of dwarfsmith from any other, wherever and whenever it was installed.
 fn show_version(invocation: &Invocation) -> Result<ExitCode, String> {
     let status = run(&mut invocation.command())?;
     if status.success() {
-        let line = concat!("backend: dwarfsmith ", env!("CARGO_PKG_VERSION"), "\n");
+        let program = own_path()?;
+        let bytes = fs::read(&program).map_err(file_error(&program))?;
+        let hash = FxBuildHasher.hash_one(bytes);
+        let version = env!("CARGO_PKG_VERSION");
+        let line = format!("backend: dwarfsmith {version} ({hash:016x})\n");
         files::write(Path::new(STANDARD_STREAM), line.as_bytes())?;
     }
     Ok(pass_on(status))
