@@ -238,9 +238,25 @@ fn optimises_with_llvm(workspace: &Workspace) -> Result {
 
 /// Such a library looks much like one that is only for a build script.
 fn builds_bare_libraries(workspace: &Workspace) -> Result {
+    let build = r#"cd ../outside && "$DS" cargo build --config profile.dev.debug=false"#;
+    let whose = "whose target/debug/liboutside.rlib";
+    for flags in ["", "--config profile.dev.debug-assertions=false"] {
+        let line = format!("{build} --strict {flags} && {whose}");
+        workspace.check(&line, &["[..]: ours"])?;
+    }
+
+    // Here nothing tells them apart, until a program uses the library.
+    let unstripped = format!("{build} --config profile.dev.strip=false");
+    let add_program = "echo 'fn main() {}' > ../outside/src/main.rs";
+    let warning = "warning: `outside` is left to LLVM: without `--target`[..]";
+    workspace.check(&format!("{add_program} && {unstripped}"), &[warning])?;
+    let error = "error: dwarfsmith cannot compile `outside`: [..]";
+    workspace.check(&format!("! ({unstripped} --strict)"), &[error])?;
+    workspace.check(&format!("{unstripped} --strict --target host-tuple"), &[])?;
+
     workspace.check(
-        r#"cd ../outside && "$DS" cargo build --strict --config profile.dev.debug=false &&
-           whose target/debug/liboutside.rlib"#,
+        r#"cd ../generator && sed -i 's/"generator"/"build_script_kit"/' Cargo.toml &&
+           "$DS" cargo build && whose target/debug/libbuild_script_kit.rlib"#,
         &["[..]: ours"],
     )
 }

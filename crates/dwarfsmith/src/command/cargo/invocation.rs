@@ -97,7 +97,8 @@ impl Invocation {
         command
     }
 
-    fn values(&self, name: &str) -> impl Iterator<Item = &str> {
+    /// Each value that an option is given.
+    pub(super) fn values(&self, name: &str) -> impl Iterator<Item = &str> {
         let named = self.options.iter().filter(move |(it, _)| it == name);
         named.map(|(_, value)| value.as_str())
     }

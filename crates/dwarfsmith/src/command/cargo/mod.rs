@@ -8,6 +8,7 @@
 //! So a build runs this command in three [`Role`]s.
 
 mod archive;
+mod build_time;
 mod dep_info;
 mod invocation;
 mod linker;

@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use super::build_time::is_for_build;
 use super::invocation::Invocation;
 
 /// The options that only LLVM's own pipeline can obey, or that clash with ours.
@@ -21,8 +22,10 @@ const UNSUPPORTED_OPTIONS: &[&str] = &[
 const EARLY_OUTPUTS: &[&str] = &["dep-info", "metadata", "mir"];
 
 pub(super) enum Plan<'a> {
-    /// The command generates no code, or none that is part of the user's program.
+    /// The command generates no code.
     PassThrough,
+    /// The code is no part of the user's program.
+    ForBuild,
     /// The crate is left to rustc, for this reason.
     Refuse(String),
     Compile(Crate<'a>),
@@ -46,8 +49,11 @@ pub(super) struct Crate<'a> {
 
 impl<'a> Plan<'a> {
     pub(super) fn new(invocation: &'a Invocation) -> Self {
-        if !generates_code(invocation) || is_for_build(invocation) {
+        if !generates_code(invocation) {
             return Self::PassThrough;
+        }
+        if is_for_build(invocation) {
+            return Self::ForBuild;
         }
         if let Some(feature) = find_unsupported(invocation) {
             return Self::Refuse(format!("{feature} is not supported"));
@@ -73,40 +79,11 @@ fn generates_code(invocation: &Invocation) -> bool {
     !invocation.inputs.is_empty() && !is_query && links && !is_bitcode
 }
 
-/// Whether the code runs only during the build.
-fn is_for_build(invocation: &Invocation) -> bool {
-    let is_set = |name| env::var_os(name).is_some();
-    let is_run_by_build_script = is_set("CARGO_CFG_TARGET_ARCH") && !is_set("CARGO_CRATE_NAME");
-    let name = invocation.value("--crate-name").unwrap_or_default();
-    let is_macro = invocation.items("--extern").any(|it| it == "proc_macro")
-        || invocation
-            .items("--crate-type")
-            .any(|it| it == "proc-macro");
-    is_run_by_build_script
-        || name.starts_with("build_script_")
-        || is_macro
-        || is_library_for_build(invocation)
-}
-
-/// Cargo does not say that only build scripts and macros use a library. But it builds such a one for
-/// the host, with neither optimisation nor debug information.
-fn is_library_for_build(invocation: &Invocation) -> bool {
-    // A debug profile with `debug = false` builds the program's libraries in just that way, so
-    // there we take them all. Cargo gives it away by asking for them to be stripped.
-    let is_bare_debug_profile =
-        invocation.is_on("-Cstrip") && !invocation.has("-Cdebug-assertions");
-    is_only_rlib(invocation)
-        && !invocation.has("--target")
-        && !invocation.is_on("-Copt-level")
-        && !invocation.is_on("-Cdebuginfo")
-        && !is_bare_debug_profile
-}
-
 fn is_rlib(crate_type: &str) -> bool {
     crate_type == "lib" || crate_type == "rlib"
 }
 
-fn is_only_rlib(invocation: &Invocation) -> bool {
+pub(super) fn is_only_rlib(invocation: &Invocation) -> bool {
     invocation.has("--crate-type") && invocation.items("--crate-type").all(is_rlib)
 }
 

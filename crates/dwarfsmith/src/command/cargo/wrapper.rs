@@ -14,7 +14,9 @@ use rustc_hash::FxBuildHasher;
 use super::invocation::Invocation;
 use super::objects::Objects;
 use super::plan::{Crate, Plan};
-use super::{STRICT_VARIABLE, archive, become_program, dep_info, file_error, linker, own_path};
+use super::{
+    STRICT_VARIABLE, archive, become_program, build_time, dep_info, file_error, linker, own_path,
+};
 use crate::command::cleanup::Temporary;
 use crate::command::driver::process::{exit_code, run, temporary_folder};
 use crate::command::paths::STANDARD_STREAM;
@@ -36,6 +38,10 @@ pub(super) fn wrap(words: &[OsString], threads: &Threads) -> Result<ExitCode, St
     }
     let Outcome { status, refusal } = match Plan::new(&invocation) {
         Plan::PassThrough => return Err(become_program(&mut invocation.command())),
+        Plan::ForBuild => {
+            build_time::mark(&invocation)?;
+            return Err(become_program(&mut invocation.command()));
+        }
         Plan::Refuse(reason) => Outcome {
             status: run(&mut invocation.command())?,
             refusal: Some(reason),
@@ -45,18 +51,29 @@ pub(super) fn wrap(words: &[OsString], threads: &Threads) -> Result<ExitCode, St
     if !status.success() {
         return Ok(pass_on(status));
     }
+    build_time::unmark(&invocation);
     if let Some(reason) = &refusal {
         let name = invocation.value("--crate-name");
         let name = name.unwrap_or(&invocation.inputs[0]);
-        if is_strict() {
-            let message = format!("dwarfsmith cannot compile `{name}`: {reason}");
-            show_diagnostic(&invocation, "error", &message);
-            return Ok(ExitCode::FAILURE);
-        }
-        let message = format!("`{name}` is left to LLVM: {reason}");
-        show_diagnostic(&invocation, "warning", &message);
-        dep_info::depend_on_strictness(&invocation)?;
+        return report_refusal(&invocation, name, reason);
     }
+    if let Some(name) = build_time::misjudged_library(&invocation) {
+        let reason = "without `--target`, this profile makes it look like a build script's library";
+        return report_refusal(&invocation, name, reason);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Says that LLVM's backend has compiled the crate `name`, which under `--strict` is a failure.
+fn report_refusal(invocation: &Invocation, name: &str, reason: &str) -> Result<ExitCode, String> {
+    if is_strict() {
+        let message = format!("dwarfsmith cannot compile `{name}`: {reason}");
+        show_diagnostic(invocation, "error", &message);
+        return Ok(ExitCode::FAILURE);
+    }
+    let message = format!("`{name}` is left to LLVM: {reason}");
+    show_diagnostic(invocation, "warning", &message);
+    dep_info::depend_on_strictness(invocation)?;
     Ok(ExitCode::SUCCESS)
 }
 
