@@ -3,10 +3,14 @@
 use ir_core::target::Extension::{self, *};
 use ir_core::target::{Extensions, Isa};
 
+/// The names of processors, and their extensions.
+type Cpus = [(&'static str, &'static [Extension])];
+
 /// Processors of LLVM 22, with `-` for `_`, and the extensions that they have besides those implied.
 /// A processor that is not listed is taken to have none.
 #[rustfmt::skip]
-const X86_CPUS: &[(&str, &[Extension])] = &[
+const X86_CPUS: &Cpus = &[
+    ("generic x86-64 athlon-fx athlon64 k8 opteron", &[]),
     ("athlon64-sse3 k8-sse3 nocona opteron-sse3", &[Sse3]),
     ("amdfam10 barcelona", &[Sse3, Popcnt, Lzcnt]),
     ("atom bonnell core2 core-2-duo-ssse3", &[Ssse3]),
@@ -44,7 +48,7 @@ const X86_CPUS: &[(&str, &[Extension])] = &[
     ),
 ];
 
-const WASM_CPUS: &[(&str, &[Extension])] = &[("bleeding-edge", &[Simd128])];
+const WASM_CPUS: &Cpus = &[("bleeding-edge", &[Simd128])];
 
 /// The extensions of a function with these two attributes.
 pub(crate) fn of(isa: Option<Isa>, cpu: &str, features: &str) -> Extensions {
@@ -54,14 +58,7 @@ pub(crate) fn of(isa: Option<Isa>, cpu: &str, features: &str) -> Extensions {
         Some(Isa::Aarch64 | Isa::Nvptx) | None => return Extensions::default(),
     };
     let mut set = Extensions::default();
-    // Nearly every function is for the baseline, which needs no search.
-    if !matches!(cpu, "" | "generic" | "x86-64") {
-        let cpu = cpu.replace('_', "-");
-        let is_listed = |names: &str| names.split_whitespace().any(|name| name == cpu);
-        if let Some((_, extensions)) = cpus.iter().find(|(names, _)| is_listed(names)) {
-            enable(&mut set, extensions);
-        }
-    }
+    enable(&mut set, of_cpu(cpus, cpu).unwrap_or_default());
     for feature in features.split(',') {
         match feature.split_at_checked(1) {
             Some(("+", name)) => match Extension::from_name(name) {
@@ -75,6 +72,21 @@ pub(crate) fn of(isa: Option<Isa>, cpu: &str, features: &str) -> Extensions {
         }
     }
     set
+}
+
+/// Whether all the extensions of a `"target-cpu"` are known. An empty one means the baseline.
+pub(crate) fn is_known_x86_cpu(cpu: &str) -> bool {
+    of_cpu(X86_CPUS, cpu).is_some()
+}
+
+fn of_cpu(cpus: &Cpus, cpu: &str) -> Option<&'static [Extension]> {
+    if cpu.is_empty() {
+        return Some(&[]);
+    }
+    let cpu = cpu.replace('_', "-");
+    let is_listed = |names: &str| names.split_whitespace().any(|name| name == cpu);
+    let (_, extensions) = cpus.iter().find(|(names, _)| is_listed(names))?;
+    Some(extensions)
 }
 
 /// The extensions that one builds on directly.

@@ -3,56 +3,15 @@
 
 use ir_core::Type;
 use ir_core::ssa::LaneLayout;
-use ir_core::target::{Isa, VectorAbi};
+use ir_core::target::{Extension, Isa, VectorAbi};
 
 use super::Body;
 use super::carriers::BASELINE_REGISTER_BITS;
-use crate::Result;
 use crate::types::Leaf;
+use crate::{Result, extensions};
 
 const AVX_BITS: u32 = 256;
 const AVX_512_BITS: u32 = 512;
-
-// The processors of LLVM 22, with `-` for `_`.
-#[rustfmt::skip]
-const SSE_CPUS: &[&str] = &[
-    "amdfam10", "athlon-fx", "athlon64", "athlon64-sse3", "atom", "atom-sse4-2",
-    "atom-sse4-2-movbe", "barcelona", "bonnell", "btver1", "core2", "core-2-duo-sse4-1",
-    "core-2-duo-ssse3", "core-aes-pclmulqdq", "core-i7-sse4-2", "corei7", "generic", "goldmont",
-    "goldmont-plus", "k8", "k8-sse3", "nehalem", "nocona", "opteron", "opteron-sse3", "penryn",
-    "silvermont", "slm", "tremont", "westmere", "x86-64", "x86-64-v2",
-];
-#[rustfmt::skip]
-const AVX_CPUS: &[&str] = &[
-    "alderlake", "arrowlake", "arrowlake-s", "bdver1", "bdver2", "bdver3", "bdver4", "broadwell",
-    "btver2", "clearwaterforest", "core-avx-i", "core-avx2", "core-2nd-gen-avx", "core-3rd-gen-avx",
-    "core-4th-gen-avx", "core-4th-gen-avx-tsx", "core-5th-gen-avx", "core-5th-gen-avx-tsx",
-    "corei7-avx", "gracemont", "grandridge", "haswell", "ivybridge", "lunarlake", "meteorlake",
-    "pantherlake", "raptorlake", "sandybridge", "sierraforest", "skylake", "wildcatlake",
-    "x86-64-v3", "znver1", "znver2", "znver3",
-];
-#[rustfmt::skip]
-const AVX_512_CPUS: &[&str] = &[
-    "cannonlake", "cascadelake", "cooperlake", "diamondrapids", "emeraldrapids", "graniterapids",
-    "graniterapids-d", "icelake-client", "icelake-server", "knl", "knm", "mic-avx512", "novalake",
-    "rocketlake", "sapphirerapids", "skx", "skylake-avx512", "tigerlake", "x86-64-v4", "znver4",
-    "znver5",
-];
-
-/// The features that imply AVX, besides those whose names begin with `avx`.
-const NEED_AVX: &[&str] = &[
-    "f16c",
-    "fma",
-    "fma4",
-    "sha512",
-    "sm3",
-    "sm4",
-    "vaes",
-    "vpclmulqdq",
-    "xop",
-];
-const NEEDED_BY_AVX: &[&str] = &["avx", "sse3", "ssse3", "sse4.1", "sse4.2"];
-const NEEDED_BY_AVX_512: &[&str] = &["avx2", "avx512f", "evex512", "f16c", "fma"];
 
 impl Body<'_, '_> {
     /// The width of the registers in which the function passes a value with these leaves.
@@ -85,9 +44,21 @@ impl Body<'_, '_> {
 
     /// The width of x86-64's vector registers, or `None` if the processor is unknown.
     fn x86_register_bits(&self) -> Result<Option<u32>> {
-        let cpu = self.setting("target-cpu")?.replace('_', "-");
+        if !extensions::is_known_x86_cpu(&self.setting("target-cpu")?) {
+            return Ok(None);
+        }
+        // LLVM 18 to 21 can have the instructions of AVX-512 without its widest registers.
         let features = self.setting("target-features")?;
-        Ok(register_bits_of_cpu(&cpu).map(|bits| features.split(',').fold(bits, apply_feature)))
+        let is_limited = features.split(',').any(|feature| feature == "-evex512");
+        let extensions = self.code.function.header.extensions;
+        let bits = if extensions.contains(Extension::Avx512) && !is_limited {
+            AVX_512_BITS
+        } else if extensions.contains(Extension::Avx) {
+            AVX_BITS
+        } else {
+            BASELINE_REGISTER_BITS
+        };
+        Ok(Some(bits))
     }
 
     /// The width of x86-64's registers, if it is certain enough to pass these leaves.
@@ -129,29 +100,4 @@ fn layouts_differ(leaves: &[Leaf], narrow_bits: u32, wide_bits: u32) -> bool {
         let layout = |bits| LaneLayout::of_vector(VectorAbi::Sse, bits, leaf.element, leaf.lanes);
         layout(narrow_bits) != layout(wide_bits)
     })
-}
-
-fn register_bits_of_cpu(cpu: &str) -> Option<u32> {
-    if cpu.is_empty() || SSE_CPUS.contains(&cpu) {
-        Some(BASELINE_REGISTER_BITS)
-    } else if AVX_CPUS.contains(&cpu) {
-        Some(AVX_BITS)
-    } else {
-        AVX_512_CPUS.contains(&cpu).then_some(AVX_512_BITS)
-    }
-}
-
-/// The width of the registers once a feature is turned on or off, with all that this implies.
-fn apply_feature(bits: u32, feature: &str) -> u32 {
-    match feature.split_at_checked(1) {
-        Some(("+", name)) if name.starts_with("avx512") || name.starts_with("avx10") => {
-            AVX_512_BITS
-        }
-        Some(("+", name)) if name.starts_with("avx") || NEED_AVX.contains(&name) => {
-            bits.max(AVX_BITS)
-        }
-        Some(("-", name)) if NEEDED_BY_AVX.contains(&name) => BASELINE_REGISTER_BITS,
-        Some(("-", name)) if NEEDED_BY_AVX_512.contains(&name) => bits.min(AVX_BITS),
-        _ => bits,
-    }
 }

@@ -56,6 +56,8 @@ fn the_processor_implies_its_vector_registers() {
         ),
         (r#""target-cpu"="haswell" "target-features"="-avx""#, None),
         (r#""target-features"="+fma""#, Some(2)),
+        (r#""target-features"="+avx512f,-evex512""#, Some(2)),
+        (r#""target-cpu"="k8""#, None),
     ];
     for (attributes, count) in expected {
         let body = "{\n  ret <8 x i64> %v\n}\n";
