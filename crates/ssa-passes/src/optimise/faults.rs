@@ -3,6 +3,7 @@
 //! gdb takes a program that stops there to be about to make the call. It would hide the callee's
 //! frame, and report the fault on the caller's line.
 
+use ir_core::native::NativeEffect;
 use ir_core::source::Source;
 use ir_core::ssa::{Function, Inst, Intrinsic, Opcode};
 use ir_core::{Module, Recipe, Values};
@@ -57,6 +58,7 @@ fn may_begin_with_fault(insts: &[Inst], values: &Values) -> bool {
                 return is_pointer(address);
             }
             (Opcode::Atomic(..), _) => return true,
+            (Opcode::Native(native), _) => return native.effect != NativeEffect::Pure,
             (Opcode::Compute, _) if values.may_trap(inst.results()[0]) => return true,
             (Opcode::Compute, _) => {}
             _ => return false,
