@@ -16,7 +16,7 @@ pub(crate) struct Vectors {
     #[arg(long, default_value_t = 10)]
     count: u64,
 
-    /// Check only these modes
+    /// Check these modes instead of those of the suite
     #[arg(long, value_delimiter = ',')]
     arch: Vec<VectorMode>,
 
@@ -28,7 +28,7 @@ impl Vectors {
     pub(crate) fn run(mut self) -> Result<ExitCode, String> {
         let compiler = self.compiler.find_or_build()?;
         if self.arch.is_empty() {
-            self.arch.extend(VectorMode::ALL);
+            self.arch.extend(VectorMode::DEFAULT);
         }
         let mut failures = 0;
         for seed in (self.seed..=u64::MAX).take(self.count as usize) {

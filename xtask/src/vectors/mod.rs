@@ -35,15 +35,18 @@ const SHOWN: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum VectorMode {
     Sse2,
+    Ssse3,
+    Sse41,
     Sse42,
+    Avx2,
     Aarch64,
     Wasm32,
     Simd128,
 }
 
 impl VectorMode {
-    /// Every mode.
-    pub const ALL: [Self; 5] = [
+    /// The modes that are checked unless others are asked for.
+    pub const DEFAULT: [Self; 5] = [
         Self::Sse2,
         Self::Sse42,
         Self::Aarch64,
@@ -53,7 +56,7 @@ impl VectorMode {
 
     fn machine(self) -> Machine {
         match self {
-            Self::Sse2 | Self::Sse42 => Machine::X86_64,
+            Self::Sse2 | Self::Ssse3 | Self::Sse41 | Self::Sse42 | Self::Avx2 => Machine::X86_64,
             Self::Aarch64 => Machine::Aarch64,
             Self::Wasm32 | Self::Simd128 => Machine::Wasm32,
         }
@@ -61,7 +64,9 @@ impl VectorMode {
 
     fn triple(self) -> &'static str {
         match self {
-            Self::Sse2 | Self::Sse42 => "x86_64-pc-linux-gnu",
+            Self::Sse2 | Self::Ssse3 | Self::Sse41 | Self::Sse42 | Self::Avx2 => {
+                "x86_64-pc-linux-gnu"
+            }
             Self::Aarch64 => "aarch64-unknown-linux-gnu",
             Self::Wasm32 | Self::Simd128 => "wasm32-unknown-wasi",
         }
@@ -70,7 +75,10 @@ impl VectorMode {
     fn features(self) -> &'static str {
         match self {
             Self::Sse2 => "+sse,+sse2",
+            Self::Ssse3 => "+ssse3",
+            Self::Sse41 => "+sse4.1",
             Self::Sse42 => "+sse,+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt",
+            Self::Avx2 => "+avx2,+fma,+popcnt,+lzcnt,+bmi",
             Self::Aarch64 => "+fp-armv8,+neon",
             Self::Wasm32 => "+nontrapping-fptoint,+sign-ext",
             Self::Simd128 => "+nontrapping-fptoint,+sign-ext,+simd128",
@@ -91,7 +99,7 @@ pub(crate) fn vector_tests(suite: &Suite) -> Vec<Trial> {
                 .check(&compiler, mode)
         })
     };
-    VectorMode::ALL.map(trial).into()
+    VectorMode::DEFAULT.map(trial).into()
 }
 
 /// The functions and the inputs of one seed, and what llc's code makes of them.
