@@ -46,7 +46,7 @@ fn name(register: Reg, bits: u32) -> Option<String> {
     let Some(legacy) = LEGACY_NAMES.get(number as usize) else {
         let suffix = match bits {
             HIGH_BYTE | 65.. => return None,
-            ..=8 => "b",
+            1..=8 => "b",
             9..=16 => "w",
             17..=32 => "d",
             _ => "",
@@ -55,7 +55,7 @@ fn name(register: Reg, bits: u32) -> Option<String> {
     };
     match bits {
         HIGH_BYTE => Some(format!("{}h", legacy.strip_suffix('x')?)),
-        ..=8 => Some(format!("{}l", legacy.trim_end_matches('x'))),
+        1..=8 => Some(format!("{}l", legacy.trim_end_matches('x'))),
         9..=16 => Some((*legacy).into()),
         17..=32 => Some(format!("e{legacy}")),
         33..=64 => Some(format!("r{legacy}")),
