@@ -230,7 +230,12 @@ fn multiply_add(f: &mut Function, name: &str, a: &Value) -> Value {
         ("fma", F64) => f.operand(a.ty),
         _ => Value::float(a.ty, -1.0),
     };
-    let c = f.operand(a.ty);
+    let mut c = f.operand(a.ty);
+    if (name, a.ty.lane) == ("fma", F64) {
+        // WASI's `fma` loses the sign of an underflow if it adds +0. This makes every zero -0.
+        c = f.binary_with("fadd", &c, "0.0");
+        c = unary_instruction(f, "fneg", &c);
+    }
     let result = f.lanewise(name, &[a, &b, &c]);
     f.canonical(&result)
 }
