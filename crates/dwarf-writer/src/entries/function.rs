@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use gimli::write::UnitEntryId;
 use gimli::{DW_AT_high_pc, DW_AT_low_pc, DwTag};
-use ir_core::finished::{Scope, ScopeId};
+use ir_core::finished::{Scope, ScopeId, Scopes};
 use ir_core::source::{EntityId, PositionId, Tag};
 use ir_core::{Instance, PrimaryMap};
+use smallvec::{SmallVec, smallvec};
 
 use super::arrays::ConcreteLocal;
 use super::vocabulary::dwarf_tag;
@@ -67,7 +68,11 @@ impl UnitWriter<'_> {
         let mut entries = PrimaryMap::<ScopeId, ScopeEntry>::new();
         for scope in function.debug.scopes.list.values() {
             let parent = scope.parent.map_or(outermost, |parent| entries[parent]);
-            entries.push(self.add_scope(scope, parent, &mut state));
+            let entry = self.add_scope(scope, parent, &mut state);
+            if entry.has_origin && !self.is_lines_only {
+                self.add_dead_blocks(scope.instance, entry.id, &function.debug.scopes);
+            }
+            entries.push(entry);
         }
         self.add_concrete_array_types(&state.concrete_locals);
 
@@ -107,6 +112,28 @@ impl UnitWriter<'_> {
             }
         }
         entry
+    }
+
+    /// Adds a bare entry for each block of a scope that has no code in this instance. Without one,
+    /// gdb takes the block from the abstract function, and as that has no addresses, moves its
+    /// variables out into the scope. There they hide others of the same name.
+    fn add_dead_blocks(&mut self, scope: Instance, parent: UnitEntryId, scopes: &Scopes) {
+        let inlined_at = scope.inlined_at;
+        let mut pending: SmallVec<[EntityId; 4]> = smallvec![scope.entity];
+        while let Some(outer) = pending.pop() {
+            for &entity in self.catalog.contents(outer) {
+                let is_block = self.source.entities[entity].tag == Tag::Block;
+                if !is_block || scopes.get(Instance { entity, inlined_at }).is_some() {
+                    continue;
+                }
+                if self.catalog.is_empty_block(entity) {
+                    // It has no abstract entry, so the blocks within it stand in its place.
+                    pending.push(entity);
+                } else {
+                    self.add_with_origin(gimli::DW_TAG_lexical_block, entity, parent);
+                }
+            }
+        }
     }
 
     /// Adds one of the things that a scope declares.
