@@ -3,12 +3,13 @@
 use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
 use object_writer::{DebugCapabilities, Definition, Layout};
 
+use crate::options::DwarfOptions;
+
 /// The module, its layout, and the rules that its debug information has to keep to.
 pub(crate) struct Context<'a> {
     pub module: &'a Module,
     pub layout: &'a Layout,
-    /// The version of DWARF that is being written.
-    pub version: u16,
+    pub options: DwarfOptions,
     pub capabilities: DebugCapabilities,
 }
 
@@ -20,7 +21,7 @@ impl Context<'_> {
     /// Whether expressions may compute on typed stack entries. Before DWARF 5 that is a GNU
     /// extension, which LLVM's tools reject.
     pub(crate) fn has_typed_operations(&self) -> bool {
-        self.capabilities.has_typed_operations && self.version >= 5
+        self.capabilities.has_typed_operations && self.options.version >= 5
     }
 
     /// Whether the linker will put a symbol's address into a debug section.

@@ -8,6 +8,7 @@ use object_writer::{Anchor, Capabilities, Layout, Relocation, Section, SectionKi
 
 use crate::expression::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 use crate::input::Function;
+use crate::options::DwarfOptions;
 use crate::sections::debug_sections;
 use crate::unwind::{self, FrameSection};
 use crate::with_exception_table;
@@ -53,11 +54,11 @@ pub enum ThreadLocals {
 pub fn write_sections(
     module: &Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     thread_locals: ThreadLocals,
 ) -> Result<Vec<PlainSection>, Error> {
     let layout = external_layout(module, functions, thread_locals)?;
-    let mut sections = describe(module, functions, &layout, dwarf_version)?;
+    let mut sections = describe(module, functions, &layout, dwarf)?;
     let restater = Restater::new(module, &layout, &sections);
     sections.extend(layout.stored_sections().cloned());
     let restate = |relocation| restater.restate(relocation);
@@ -77,7 +78,7 @@ fn describe(
     module: &Module,
     functions: &[Function],
     layout: &Layout,
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
 ) -> Result<Vec<Section>, Error> {
     let mut sections = Vec::new();
     sections.extend(unwind::section(
@@ -86,8 +87,8 @@ fn describe(
         functions,
         layout,
     )?);
-    if let Some(version) = dwarf_version {
-        for mut section in debug_sections(module, functions, layout, version)? {
+    if let Some(options) = dwarf {
+        for mut section in debug_sections(module, functions, layout, options)? {
             relocate_thread_locals(&mut section, module);
             sections.push(section);
         }

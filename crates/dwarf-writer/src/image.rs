@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 
 use crate::external::{ThreadLocals, external_layout};
 use crate::input::Function;
+use crate::options::DwarfOptions;
 use crate::sections::debug_sections;
 use crate::unwind::{self, FrameSection};
 
@@ -28,7 +29,7 @@ pub const OFFSETS_SECTION: &str = ".dwarfsmith.offsets";
 pub fn write_image(
     module: &Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     address_of: &dyn Fn(SymbolId) -> Option<u64>,
 ) -> Result<Vec<u8>, Error> {
     let target = &module.target;
@@ -52,28 +53,28 @@ pub fn write_image(
             unreachable!("only symbols and sites have addresses in ELF")
         }
     };
-    write(module, functions, dwarf_version, &layout, &locate)
+    write(module, functions, dwarf, &layout, &locate)
 }
 
 /// The image of a program that has been linked in memory.
 pub fn write_program_image(
     module: &Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     program: &Program,
 ) -> Result<Vec<u8>, Error> {
     let locate = |anchor| {
         let address = program.address(anchor);
         address.ok_or_else(|| Error::new("something that is described is not loaded"))
     };
-    write(module, functions, dwarf_version, program.layout(), &locate)
+    write(module, functions, dwarf, program.layout(), &locate)
 }
 
 /// `locate` gives the address of a symbol, or of a site of `layout`.
 fn write(
     module: &Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     layout: &Layout,
     locate: &dyn Fn(Anchor) -> Result<u64, Error>,
 ) -> Result<Vec<u8>, Error> {
@@ -84,8 +85,8 @@ fn write(
     // `.eh_frame` would have to lie near the code, and the image may be anywhere.
     let frames = |kind| unwind::section(kind, module, functions, layout);
     let mut sections = Vec::from_iter(frames(FrameSection::Debug)?);
-    if let Some(version) = dwarf_version {
-        sections.extend(debug_sections(module, functions, layout, version)?);
+    if let Some(options) = dwarf {
+        sections.extend(debug_sections(module, functions, layout, options)?);
     }
     let offsets = list_offsets(&sections);
     let markers = data_markers(module, layout, &sections, locate)?;

@@ -58,6 +58,7 @@ mod input;
 mod lines;
 mod lists;
 mod locations;
+mod options;
 mod recorder;
 mod sections;
 mod text;
@@ -74,15 +75,16 @@ pub use crate::external::{
 };
 pub use crate::image::{OFFSETS_SECTION, UNWIND_SECTION, write_image, write_program_image};
 pub use crate::input::{Function, FunctionDebug};
+pub use crate::options::DwarfOptions;
 use crate::unwind::FrameSection;
 pub use crate::wasm::write_wasm_sections;
 
 /// Writes a relocatable object with the module's data and with `functions`, which stand in for the
-/// module's own. Without a `dwarf_version` it has no debug information.
+/// module's own. Without `dwarf` it has no debug information.
 pub fn write_object(
     module: &Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     separate: SeparateSections,
 ) -> Result<Vec<u8>, Error> {
     let capabilities = Capabilities::of(&module.target.container);
@@ -100,8 +102,8 @@ pub fn write_object(
         object.add_section(section);
     }
 
-    if let Some(version) = dwarf_version {
-        for mut section in sections::debug_sections(module, functions, object.layout(), version)? {
+    if let Some(options) = dwarf {
+        for mut section in sections::debug_sections(module, functions, object.layout(), options)? {
             expression::relocate_thread_locals(&mut section, module);
             object.add_section(section);
         }

@@ -10,6 +10,7 @@ use crate::code_ranges::UnitCode;
 use crate::context::Context;
 use crate::entries;
 use crate::input::Function;
+use crate::options::DwarfOptions;
 use crate::recorder::Recorder;
 
 /// The stack of the thread that serialises has this size, and more for each level of entries.
@@ -23,7 +24,7 @@ pub(crate) fn debug_sections(
     module: &Module,
     functions: &[Function],
     layout: &Layout,
-    requested_version: u16,
+    options: &DwarfOptions,
 ) -> Result<Vec<Section>, Error> {
     let source = &module.source;
     let capabilities = Capabilities::of(&module.target.container).debug;
@@ -32,14 +33,10 @@ pub(crate) fn debug_sections(
     if assembler_makes_lines && has_only_lines(source) {
         return Ok(Vec::new());
     }
-    let version = match capabilities.required_version {
-        Some(version) => version,
-        None => check_version(requested_version)?,
-    };
     let context = Context {
         module,
         layout,
-        version,
+        options: options.within(&capabilities)?,
         capabilities,
     };
 
@@ -64,16 +61,6 @@ pub(crate) fn debug_sections(
 fn has_only_lines(source: &Source) -> bool {
     let mut units = source.units.iter();
     units.all(|&unit| source.entities[unit].has(Attr::LinesOnly))
-}
-
-/// Checks the version that a user asked for. A container may require an older one, as PTX does 2.
-fn check_version(version: u16) -> Result<u16, Error> {
-    match version {
-        4 | 5 => Ok(version),
-        _ => Err(Error::new(format!(
-            "DWARF version {version} is not supported: we write 4 and 5"
-        ))),
-    }
 }
 
 fn write_error(cause: impl std::fmt::Display) -> Error {

@@ -6,6 +6,7 @@ use object_writer::{Anchor, wasm_custom_sections};
 
 use crate::external::{ThreadLocals, layout_of_symbols};
 use crate::input::Function;
+use crate::options::DwarfOptions;
 use crate::sections::debug_sections;
 
 /// Returns the debug sections as custom sections, with nothing left to relocate.
@@ -14,19 +15,19 @@ use crate::sections::debug_sections;
 pub fn write_wasm_sections(
     module: &Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     locate: &dyn Fn(SymbolId) -> Option<u32>,
 ) -> Result<Vec<u8>, Error> {
     if module.target.container != Container::Wasm {
         let name = &module.target.name;
         return Err(Error::new(format!("target `{name}` is not Wasm")));
     }
-    let Some(version) = dwarf_version else {
+    let Some(options) = dwarf else {
         return Ok(Vec::new());
     };
     check_bodies(module, functions, locate)?;
     let layout = layout_of_symbols(module, functions, ThreadLocals::Unlocated)?;
-    let mut sections = debug_sections(module, functions, &layout, version)?;
+    let mut sections = debug_sections(module, functions, &layout, options)?;
     let number_of = |symbol| require_number(symbol, module, locate);
     for section in &mut sections {
         for relocation in &section.relocations {

@@ -29,8 +29,8 @@ impl Module {
             observe(&described);
             #[cfg(feature = "validate-wasm")]
             let validation = crate::wasm::Validation::new(&described, options);
-            let object = described.write(|module, functions, version| {
-                dwarf_writer::write_object(module, functions, version, separate)
+            let object = described.write(|module, functions, dwarf| {
+                dwarf_writer::write_object(module, functions, dwarf, separate)
             })?;
             #[cfg(feature = "validate-wasm")]
             validation.check(&object)?;
@@ -52,8 +52,8 @@ impl Module {
             ThreadLocals::Unlocated
         };
         let sections = with_threads(options, || {
-            describe(self, options)?.write(|module, functions, version| {
-                dwarf_writer::write_sections(module, functions, version, thread_locals)
+            describe(self, options)?.write(|module, functions, dwarf| {
+                dwarf_writer::write_sections(module, functions, dwarf, thread_locals)
             })
         })?;
         Ok(sections.into_iter().map(Section::from_internal).collect())
@@ -74,8 +74,8 @@ impl Module {
         let address_of = |symbol| address_of(Symbol(symbol));
         // The callback need not be `Send`, so the writer stays on this thread.
         let described = with_threads(options, || describe(self, options))?;
-        described.write(|module, functions, version| {
-            dwarf_writer::write_image(module, functions, version, &address_of)
+        described.write(|module, functions, dwarf| {
+            dwarf_writer::write_image(module, functions, dwarf, &address_of)
         })
     }
 

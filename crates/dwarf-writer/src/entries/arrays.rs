@@ -50,7 +50,7 @@ impl UnitWriter<'_> {
             for attr in Attr::BOUNDS {
                 if let Some(entity) = entities[dimension].entity(attr)
                     && let Some(&bound) = entries.get(&Instance { entity, ..array })
-                    && let Some(name) = dwarf_attribute(attr, self.context.version)
+                    && let Some(name) = dwarf_attribute(attr, self.context.options.version)
                 {
                     self.set_reference(entry, name, bound);
                 }

@@ -39,7 +39,7 @@ impl UnitWriter<'_> {
                 && let Some(location) = self.implicit_value(id, value)
             {
                 self.set_expression(entry, gimli::DW_AT_location, location);
-            } else if let Some(name) = dwarf_attribute(attr, self.context.version) {
+            } else if let Some(name) = dwarf_attribute(attr, self.context.options.version) {
                 let value = self.attribute_value(entity, attr, value);
                 self.set(entry, name, value);
             }
@@ -56,7 +56,7 @@ impl UnitWriter<'_> {
     /// The location that stands for a constant's value, if [`has_variants`] says that it needs one.
     fn implicit_value(&self, id: EntityId, value: &AttrValue) -> Option<Expression> {
         let is_variable = self.source.entities[id].tag == Tag::Variable;
-        if !is_variable || self.context.version < 4 || !has_variants(self.source, id) {
+        if !is_variable || self.context.options.version < 4 || !has_variants(self.source, id) {
             return None;
         }
         let size = (self.source.size_in_bits(id)? / 8) as usize;
@@ -149,7 +149,7 @@ impl UnitWriter<'_> {
     /// Most numbers are written as they are, but DWARF wants some as the expression that uses them.
     fn unsigned_value(&self, attr: Attr, number: u64) -> AttributeValue {
         match attr {
-            Attr::Offset if self.context.version < 3 => {
+            Attr::Offset if self.context.options.version < 3 => {
                 raw_expression(&[DW_OP_plus_uconst], number, &[])
             }
             // gdb knows an entry of the virtual table only by `DW_OP_constu`.

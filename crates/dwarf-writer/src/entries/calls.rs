@@ -92,7 +92,7 @@ impl UnitWriter<'_> {
         calls: Vec<EncodedCall>,
         callees: &mut Callees,
     ) {
-        let names = CallSiteNames::of(self.context.version);
+        let names = CallSiteNames::of(self.context.options.version);
         self.set_flag(entry, names.all_calls);
         for call in calls {
             let site = self.unit.add(entry, names.site);
@@ -108,7 +108,7 @@ impl UnitWriter<'_> {
         call: EncodedCall,
         callees: &mut Callees,
     ) {
-        let names = CallSiteNames::of(self.context.version);
+        let names = CallSiteNames::of(self.context.options.version);
         let site = call.site;
         match (site.target, call.target) {
             (CallTarget::Symbol(symbol), _) => {

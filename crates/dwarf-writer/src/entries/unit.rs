@@ -46,7 +46,7 @@ fn build_unit(
     let encoding = Encoding {
         address_size: context.address_size(),
         format: gimli::Format::Dwarf32,
-        version: context.version,
+        version: context.options.version,
     };
     let mut unit = Unit::new(encoding, LineProgram::none());
     // Expressions name these entries before we know which of them are needed.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dwarfsmith_dwarf_writer::{Function, FunctionDebug, write_object};
+use dwarfsmith_dwarf_writer::{DwarfOptions, Function, FunctionDebug, write_object};
 use frame_lowering::UnwindRow;
 use ir_core::finished::{self, Block, Scopes, Step};
 use ir_core::source::{Attr, AttrValue, Entity, EntityId, File, FileId, Position, PositionId, Tag};
@@ -293,10 +293,24 @@ impl Program {
     }
 
     pub(crate) fn object(&self, version: Option<u16>) -> Vec<u8> {
-        write_object(&self.module, &self.functions, version, Default::default()).unwrap()
+        let dwarf = version.map(with_version);
+        write_object(
+            &self.module,
+            &self.functions,
+            dwarf.as_ref(),
+            Default::default(),
+        )
+        .unwrap()
     }
 
     pub(crate) fn load(&self, version: u16) -> Loaded {
         Loaded::new(&self.object(Some(version)), &self.module.target)
+    }
+}
+
+pub(crate) fn with_version(version: u16) -> DwarfOptions {
+    DwarfOptions {
+        version,
+        ..DwarfOptions::default()
     }
 }

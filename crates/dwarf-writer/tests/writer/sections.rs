@@ -31,7 +31,13 @@ fn debug_information_changes_no_loaded_byte() {
 #[test]
 fn an_unknown_version_is_refused() {
     let program = Program::new(x86_64());
-    let result = write_object(&program.module, &[], Some(3), SeparateSections::default());
+    let dwarf = crate::program::with_version(3);
+    let result = write_object(
+        &program.module,
+        &[],
+        Some(&dwarf),
+        SeparateSections::default(),
+    );
     let expected = "DWARF version 3 is not supported: we write 4 and 5";
     assert_eq!(result.unwrap_err().message, expected);
 }

@@ -10,6 +10,7 @@ mod analyse;
 #[cfg(feature = "ssa")]
 mod assembly;
 mod compiler;
+mod dwarf;
 #[cfg(feature = "ssa")]
 mod generate;
 #[cfg(feature = "ssa")]
@@ -19,6 +20,7 @@ mod threads;
 
 use std::sync::Mutex;
 
+use dwarf_writer::DwarfOptions;
 use ir_core::{Module, parallel};
 
 use analyse::Analyser;
@@ -28,28 +30,28 @@ use compiler::for_each_function;
 pub(crate) use threads::with_threads;
 
 use crate::timings::Stopwatch;
-use crate::{DwarfVersion, Error, ErrorKind, Options, Pass};
+use crate::{Error, ErrorKind, Options, Pass};
 
 /// A compiled and analysed module: all that the writer needs.
 pub(crate) struct Described {
     pub(crate) module: Module,
     pub(crate) functions: Vec<dwarf_writer::Function>,
     /// `None` if no debug information is to be written.
-    dwarf_version: Option<u16>,
+    dwarf: Option<DwarfOptions>,
     stopwatch: Stopwatch,
 }
 
 impl Described {
-    /// Hands the module, its functions and the DWARF version to one of the writers.
+    /// Hands the module, its functions and the choices about DWARF to one of the writers.
     pub(crate) fn write<T>(
         mut self,
         writer: impl FnOnce(
             &Module,
             &[dwarf_writer::Function],
-            Option<u16>,
+            Option<&DwarfOptions>,
         ) -> Result<T, ir_core::Error>,
     ) -> Result<T, Error> {
-        let written = writer(&self.module, &self.functions, self.dwarf_version);
+        let written = writer(&self.module, &self.functions, self.dwarf.as_ref());
         self.stopwatch.lap("write");
         // Freeing a large module takes a while, and the caller need not wait for it.
         parallel::drop_later(self);
@@ -87,7 +89,7 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
     #[cfg(feature = "ssa")]
     codegen::inline_assembly::link(&mut module).map_err(Error::of(ErrorKind::Output))?;
     Ok(Described {
-        dwarf_version: dwarf_version(&module, options),
+        dwarf: dwarf::dwarf_options(&module, options),
         module,
         functions,
         stopwatch: Stopwatch::start(options),
@@ -122,16 +124,4 @@ pub(crate) fn run_until(
         compiler.advance(function, last)
     })?;
     Ok(module)
-}
-
-/// The version in the options, or else the nearest that we write to the one the module asks for.
-fn dwarf_version(module: &Module, options: &Options) -> Option<u16> {
-    if !analyse::has_debug_info(module, options) {
-        return None;
-    }
-    Some(match (options.dwarf_version, module.source.dwarf_version) {
-        (Some(DwarfVersion::V4), _) => 4,
-        (Some(DwarfVersion::V5), _) | (None, None) => 5,
-        (None, Some(asked)) => asked.clamp(4, 5),
-    })
 }

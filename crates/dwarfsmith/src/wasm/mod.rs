@@ -190,8 +190,8 @@ impl Module {
         let locate = |symbol| locate(Symbol(symbol));
         // The callback need not be `Send`, so the writer stays on this thread.
         let described = with_threads(options, || describe(self, options))?;
-        described.write(|module, functions, version| {
-            dwarf_writer::write_wasm_sections(module, functions, version, &locate)
+        described.write(|module, functions, dwarf| {
+            dwarf_writer::write_wasm_sections(module, functions, dwarf, &locate)
         })
     }
 

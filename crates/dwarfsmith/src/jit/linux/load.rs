@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use dwarf_writer::{Function, Machine};
+use dwarf_writer::{DwarfOptions, Function, Machine};
 use ir_core::{BodyKind, EntityRef, SecondaryMap, SymbolId};
 
 use super::memory::{Memory, Protected, page_size};
@@ -82,9 +82,8 @@ impl Module {
         // The callback need not be `Send`, so the linker stays on this thread.
         let described = with_threads(options, || describe(self, options))?;
         let mut resolve = |name: &str| Some(resolve(name)?.expose_provenance() as u64);
-        described.write(|module, functions, version| {
-            link(module, functions, version, machine, &mut resolve)
-        })
+        described
+            .write(|module, functions, dwarf| link(module, functions, dwarf, machine, &mut resolve))
     }
 }
 
@@ -132,7 +131,7 @@ fn assume_imports_are_far(module: &mut ir_core::Module) {
 fn link(
     module: &ir_core::Module,
     functions: &[Function],
-    dwarf_version: Option<u16>,
+    dwarf: Option<&DwarfOptions>,
     machine: Machine,
     resolve: &mut dyn FnMut(&str) -> Option<u64>,
 ) -> Result<LoadedModule, ir_core::Error> {
@@ -143,7 +142,7 @@ fn link(
     program.link(memory.bytes(), address)?;
     let memory = memory.protect(program.segments()).map_err(no_memory)?;
 
-    let image = dwarf_writer::write_program_image(module, functions, dwarf_version, &program)?;
+    let image = dwarf_writer::write_program_image(module, functions, dwarf, &program)?;
     let symbols = module.symbols.keys();
     Ok(LoadedModule {
         registration: Registration {

@@ -1,0 +1,38 @@
+//! The choices about the form that DWARF takes.
+
+use ir_core::Error;
+use object_writer::DebugCapabilities;
+
+/// How to write debug information.
+#[derive(Clone, Debug)]
+pub struct DwarfOptions {
+    /// 4 or 5. A container may require an older one, as PTX does 2.
+    pub version: u16,
+}
+
+impl Default for DwarfOptions {
+    fn default() -> Self {
+        Self { version: 5 }
+    }
+}
+
+impl DwarfOptions {
+    /// These options as they apply in a container. Fails if they ask for what it cannot hold.
+    pub(crate) fn within(&self, capabilities: &DebugCapabilities) -> Result<Self, Error> {
+        let mut options = self.clone();
+        options.version = match capabilities.required_version {
+            Some(version) => version,
+            None => check_version(self.version)?,
+        };
+        Ok(options)
+    }
+}
+
+fn check_version(version: u16) -> Result<u16, Error> {
+    match version {
+        4 | 5 => Ok(version),
+        _ => Err(Error::new(format!(
+            "DWARF version {version} is not supported: we write 4 and 5"
+        ))),
+    }
+}
