@@ -68,10 +68,7 @@ fn assign_one(
     target: &Target,
 ) -> Result<()> {
     let (name, kind) = look_up(symbol, at, comdats)?;
-    let has_plain_groups = match target.container {
-        Container::Elf(_) => true,
-        Container::Wasm | Container::Ptx(_) => false,
-    };
+    let has_plain_groups = matches!(target.container, Container::Elf(_));
     if kind == Kind::Any || has_plain_groups {
         symbol.comdat = Some(name);
         symbol.keeps_duplicates = kind == Kind::NoDeduplicate;

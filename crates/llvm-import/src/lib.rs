@@ -144,7 +144,10 @@ fn read_target(outline: &Outline<'_>) -> Result<Target> {
         Some(at) => {
             let mut cursor = at;
             let triple = cursor.text()?;
-            Target::from_triple(&triple).map_err(|error| at.error(error.message))?
+            let at_triple = |error: Error| at.error(error.message);
+            let target = Target::from_triple(&triple).map_err(at_triple)?;
+            target.require_code_generator().map_err(at_triple)?;
+            target
         }
         None => Target::from_triple(DEFAULT_TRIPLE)?,
     };

@@ -34,7 +34,7 @@ pub(crate) fn apply(
             let message = "position-independent code (`-fPIC`) is not supported on wasm32";
             return Err(Error::new(message));
         }
-        Container::Wasm | Container::Ptx(_) => {}
+        Container::Wasm | Container::Ptx(_) | Container::MachO(_) | Container::Coff(_) => {}
     }
     Ok(())
 }

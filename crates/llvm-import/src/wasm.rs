@@ -19,9 +19,8 @@ pub(crate) fn describe_functions<'a>(
     symbols: &mut Symbols<'a>,
     target: &mut Target,
 ) -> Result<()> {
-    match target.container {
-        Container::Wasm => {}
-        Container::Elf(_) | Container::Ptx(_) => return Ok(()),
+    if target.container != Container::Wasm {
+        return Ok(());
     }
     if has_simd128(groups, symbols)? {
         target.abi.vectors = VectorAbi::Simd128;

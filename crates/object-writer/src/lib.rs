@@ -1,12 +1,12 @@
 //! Internal: use it through `dwarfsmith`. Puts finished code and data into an object file.
 //!
-//! A *container* is a format of object files: ELF, Wasm or PTX. An [`Object`] is written in three
-//! steps, which are the same for each of them:
+//! A *container* is a format of object files: ELF, Mach-O, COFF, Wasm or PTX. An [`Object`] is
+//! written in three steps, which are the same for each of them:
 //!
 //! 1. [`Object::new`] makes the [`Layout`]: a section and an offset for all code and data.
 //! 2. The caller adds sections that describe that layout, such as unwind tables and debug
 //!    information. Their contents are only bytes and relocations to this crate.
-//! 3. [`Object::write`] hands everything to the container's folder: `elf`, `wasm` or `ptx`.
+//! 3. [`Object::write`] hands everything to the container's folder, such as `elf`.
 //!
 //! Until the last step a section has a [`SectionKind`] and a relocation has a symbolic kind. Only
 //! a container's folder knows that container's numbers. What the earlier steps must know about the
@@ -17,8 +17,10 @@
 //! A [`Program`] takes the same layout to memory instead of a file.
 
 mod capabilities;
+mod coff;
 mod elf;
 mod layout;
+mod macho;
 mod memory;
 mod ptx;
 mod section;
@@ -42,6 +44,8 @@ impl Capabilities {
     pub fn of(container: &Container) -> &'static Self {
         match container {
             Container::Elf(_) => &elf::CAPABILITIES,
+            Container::MachO(_) => &macho::CAPABILITIES,
+            Container::Coff(_) => &coff::CAPABILITIES,
             Container::Wasm => &wasm::CAPABILITIES,
             Container::Ptx(_) => &ptx::CAPABILITIES,
         }
@@ -65,7 +69,9 @@ impl<'a> Object<'a> {
         separate: SeparateSections,
     ) -> Result<Self, Error> {
         let layout = match module.target.container {
-            Container::Elf(_) | Container::Wasm => Layout::packed(module, functions, separate)?,
+            Container::Elf(_) | Container::MachO(_) | Container::Coff(_) | Container::Wasm => {
+                Layout::packed(module, functions, separate)?
+            }
             Container::Ptx(_) => ptx::lay_out(module, functions),
         };
         Ok(Self {
@@ -110,6 +116,8 @@ impl<'a> Object<'a> {
         let module = self.module;
         match &module.target.container {
             Container::Elf(numbers) => elf::write(module, numbers, &self.functions, self.layout),
+            Container::MachO(_) => macho::write(),
+            Container::Coff(_) => coff::write(),
             Container::Wasm => wasm::write(module, &self.functions, self.layout),
             Container::Ptx(options) => {
                 let lines = self.line_directives.as_deref();

@@ -123,9 +123,10 @@ impl Holdings {
         let first_local = first_slot + frame.slots.len();
         let first_operand = first_local + frame.locals.len();
         let first_global = first_operand + frame.operand_depth as usize;
-        let globals = match program.target.container {
-            Container::Wasm => globals_of(program.function),
-            Container::Elf(_) | Container::Ptx(_) => Vec::new(),
+        let globals = if program.target.container == Container::Wasm {
+            globals_of(program.function)
+        } else {
+            Vec::new()
         };
         let storage_count = first_global + globals.len();
         let mut holdings = Self {

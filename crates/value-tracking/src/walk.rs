@@ -14,7 +14,6 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ir_core::finished::Function;
-use ir_core::target::Container;
 use ir_core::{
     BlockId, Bound, Instance, Location, Locations, Place, PrimaryMap, SecondaryMap, ValueId,
 };
@@ -240,19 +239,17 @@ impl<'a> Walk<'a> {
     fn describe_outer_frame(&mut self, step: usize) {
         let program = self.program;
         let code = &program.function.steps[step].code;
-        match program.target.container {
-            // That is the byte before the return address.
-            Container::Elf(_) | Container::Ptx(_) => self.update_locations(code.end - 1),
-            // An engine gives the call's own address, though its operands have left the stack.
-            Container::Wasm => {
-                for action in program.step_actions(step) {
-                    if let Action::Clobber(_) = action {
-                        self.holdings.apply(action, program);
-                    }
-                }
-                self.update_locations(code.start);
+        if program.target.container.has_return_addresses() {
+            self.update_locations(code.end - 1);
+            return;
+        }
+        // An engine gives the call's own address, though its operands have left the stack.
+        for action in program.step_actions(step) {
+            if let Action::Clobber(_) = action {
+                self.holdings.apply(action, program);
             }
         }
+        self.update_locations(code.start);
     }
 
     fn bind(&mut self, part: PartId, bound: Bound) {

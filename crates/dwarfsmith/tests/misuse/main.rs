@@ -217,8 +217,8 @@ fn an_internal_symbol_that_is_not_defined() {
 
 #[test]
 fn targets_that_are_unknown_or_incomplete() {
-    let mach_o = Target::from_triple("x86_64-apple-darwin");
-    assert_error(mach_o, ErrorKind::Target, "ELF");
+    let msvc = Target::from_triple("x86_64-pc-windows-msvc");
+    assert_error(msvc, ErrorKind::Target, "`windows-gnu`");
     let subregister = x86_64().register("eax");
     assert_error(
         subregister,

@@ -13,7 +13,7 @@ pub use constraint::{CodeKind, Constraint, Role};
 pub use statement::{Allocation, Statement};
 pub use words::{mentioned_symbols, symbols_in};
 
-use crate::target::{Isa, Target};
+use crate::target::{Container, Isa, Target};
 use crate::{Origin, PrimaryMap, Relocation, SymbolId};
 
 index!(PieceId, "piece");
@@ -104,7 +104,7 @@ pub struct Label {
 
 /// The architecture of a target whose assembly we take.
 pub fn isa_of(target: &Target) -> Option<Isa> {
-    target
-        .isa
-        .filter(|isa| matches!(isa, Isa::X86_64 | Isa::Aarch64))
+    // We read the assembler's output as ELF.
+    let is_elf = matches!(target.container, Container::Elf(_));
+    target.isa.filter(|_| is_elf)
 }

@@ -1,6 +1,6 @@
 //! The file format that a target's code goes into, and that format's numbers for relocations.
 
-use super::{nvptx, wasm32};
+use super::{Coff, MachO, nvptx, wasm32};
 use crate::RelocationKind;
 
 /// Pairs each kind of relocation that a target has with the container's number for it.
@@ -9,6 +9,8 @@ pub type RelocationNumbers = &'static [(RelocationKind, u32)];
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Container {
     Elf(Elf),
+    MachO(MachO),
+    Coff(Coff),
     Ptx(nvptx::Ptx),
     Wasm,
 }
@@ -31,6 +33,35 @@ pub struct Elf {
 }
 
 impl Container {
+    /// The format's name, for messages.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Elf(_) => "ELF",
+            Self::MachO(_) => "Mach-O",
+            Self::Coff(_) => "COFF",
+            Self::Ptx(_) => "PTX",
+            Self::Wasm => "Wasm",
+        }
+    }
+
+    /// Whether it holds a processor's own code, which is unwound by tables, and not that of a
+    /// virtual machine.
+    pub fn is_native(&self) -> bool {
+        match self {
+            Self::Elf(_) | Self::MachO(_) | Self::Coff(_) => true,
+            Self::Ptx(_) | Self::Wasm => false,
+        }
+    }
+
+    /// Whether a debugger looks up a caller at the byte before the return address. A Wasm engine
+    /// gives the address of the call itself.
+    pub fn has_return_addresses(&self) -> bool {
+        match self {
+            Self::Elf(_) | Self::MachO(_) | Self::Coff(_) | Self::Ptx(_) => true,
+            Self::Wasm => false,
+        }
+    }
+
     /// The container's number for a kind of relocation, or `None` if it has no such relocation.
     pub fn relocation_number(&self, kind: RelocationKind) -> Option<u32> {
         if let RelocationKind::Numbered(number) = kind {
@@ -52,6 +83,8 @@ impl Container {
     fn relocations(&self) -> impl Iterator<Item = (RelocationKind, u32)> {
         let (of_data, others) = match self {
             Self::Elf(elf) => (Some(elf.data_relocations()), elf.other_relocations),
+            Self::MachO(macho) => (None, macho.relocations),
+            Self::Coff(coff) => (None, coff.relocations),
             Self::Ptx(_) => (None, nvptx::RELOCATIONS),
             Self::Wasm => (None, wasm32::RELOCATIONS),
         };

@@ -3,6 +3,7 @@
 
 pub mod aarch64;
 mod abi;
+mod apple;
 mod container;
 mod extensions;
 mod features;
@@ -10,9 +11,11 @@ pub mod nvptx;
 mod registers;
 mod stack_guard;
 pub mod wasm32;
+mod windows;
 pub mod x86_64;
 
 pub use abi::{Abi, AggregateAbi, Convention, ConventionId, SaveArea, VaList, VectorAbi};
+pub use apple::{MachO, Platform};
 pub use container::{Container, Elf, RelocationNumbers};
 pub use extensions::{Extension, Extensions};
 pub use features::{Features, RoundingField};
@@ -21,6 +24,7 @@ pub use stack_guard::{GuardBase, StackGuard};
 use target_lexicon::{
     Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple,
 };
+pub use windows::Coff;
 
 use crate::{Error, PrimaryMap, Type};
 
@@ -73,7 +77,7 @@ impl Target {
     /// The built-in target that a triple names.
     pub fn from_triple(name: &str) -> Result<Self, Error> {
         let refuse = |why: &str| Error::new(format!("target `{name}` is not supported: {why}"));
-        let triple = without_system_version(name)
+        let triple = in_rust_spelling(name)
             .parse::<Triple>()
             .map_err(|error| refuse(&error.to_string()))?;
         let format = match (triple.binary_format, triple.operating_system) {
@@ -91,18 +95,43 @@ impl Target {
             Architecture::Nvptx64 => Ok(nvptx::target(name)),
             Architecture::Wasm32 => Ok(wasm32::target(name)),
             Architecture::Wasm64 => Err(refuse("its addresses are 64 bits wide")),
-            _ if format != BinaryFormat::Elf => Err(refuse(&format!(
-                "its objects are {format}, and we write ELF"
-            ))),
             _ if is_ilp32 => Err(refuse("its addresses are 32 bits wide")),
             Architecture::X86_64 => Ok(x86_64::target(name)),
             Architecture::Aarch64(Aarch64Architecture::Aarch64) => Ok(aarch64::target(name)),
             _ => Err(refuse("we generate code for x86_64, aarch64 and wasm32")),
         }?;
+        if target.container.is_native() {
+            match format {
+                BinaryFormat::Elf => {}
+                BinaryFormat::Macho => apple::adapt(&mut target, &triple).map_err(refuse)?,
+                BinaryFormat::Coff => windows::adapt(&mut target, &triple).map_err(refuse)?,
+                _ => {
+                    let why = format!("its objects are {format}, and we write ELF, Mach-O or COFF");
+                    return Err(refuse(&why));
+                }
+            }
+        }
         if let Some(isa) = target.isa {
             target.abi.stack_guard = StackGuard::of_system(isa, &triple);
         }
         Ok(target)
+    }
+
+    /// Fails unless our code generator serves this target.
+    pub fn require_code_generator(&self) -> Result<(), Error> {
+        let name = &self.name;
+        let why = match self.container {
+            Container::MachO(_) | Container::Coff(_) => format!(
+                "we generate code only for ELF, Wasm and PTX. {} is for code of your own, from \
+                 `CodeBuilder`, `RangeBuilder`, finished `.dsir` or Cranelift",
+                self.container.name()
+            ),
+            _ if self.isa.is_none() => "give finished code".into(),
+            Container::Elf(_) | Container::Ptx(_) | Container::Wasm => return Ok(()),
+        };
+        Err(Error::new(format!(
+            "there is no code generator for target `{name}`: {why}"
+        )))
     }
 
     /// Chooses the processor to generate code for.
@@ -119,18 +148,15 @@ impl Target {
 
     /// The processor to generate code for, if the target has a choice.
     pub fn cpu(&self) -> Option<&str> {
-        match &self.container {
-            Container::Ptx(ptx) => Some(&ptx.cpu),
-            Container::Elf(_) | Container::Wasm => None,
-        }
+        let Container::Ptx(ptx) = &self.container else {
+            return None;
+        };
+        Some(&ptx.cpu)
     }
 
     /// Whether code is lines of text, as in PTX, rather than bytes.
     pub fn has_textual_code(&self) -> bool {
-        match self.container {
-            Container::Ptx(_) => true,
-            Container::Elf(_) | Container::Wasm => false,
-        }
+        matches!(self.container, Container::Ptx(_))
     }
 
     /// How far some code advances the offset: by its bytes, or by its lines if it is text.
@@ -153,15 +179,20 @@ impl Target {
     }
 }
 
-/// Drops the version that clang appends to the names of some systems, as in `freebsd14.0`.
-fn without_system_version(triple: &str) -> String {
-    let strip = |part| {
-        let name = str::trim_end_matches(part, |it: char| it.is_ascii_digit() || it == '.');
+/// Respells what clang's triples have and Rust's, which `target_lexicon` reads, do not.
+fn in_rust_spelling(triple: &str) -> String {
+    let respell = |part: &str| {
+        let name = part.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+        let version = &part[name.len()..];
         match name {
-            "android" | "dragonfly" | "freebsd" | "netbsd" | "openbsd" | "solaris" => name,
-            _ => part,
+            // The version of these systems, as in `freebsd14.0`, makes no difference to us.
+            "android" | "dragonfly" | "freebsd" | "netbsd" | "openbsd" | "solaris" => name.into(),
+            "macos" => format!("macosx{version}"),
+            "simulator" => "sim".into(),
+            "mingw" => "windows-gnu".into(),
+            _ => part.into(),
         }
     };
-    let parts: Vec<&str> = triple.split('-').map(strip).collect();
+    let parts: Vec<String> = triple.split('-').map(respell).collect();
     parts.join("-")
 }

@@ -2,7 +2,6 @@
 //! its personality reads a table of the client's own.
 
 use super::Verdict;
-use crate::target::Container;
 use crate::{ExceptionTable, Function, Module, SymbolKind};
 
 /// The function's personality must be known to exist.
@@ -18,8 +17,8 @@ pub(super) fn check_unwinding(function: &Function, module: &Module) -> Verdict {
         "only finished code can be outermost, or name its exception table"
     );
     require!(
-        matches!(module.target.container, Container::Elf(_)),
-        "only ELF has unwind tables, for a personality or an outermost frame"
+        module.target.container.is_native(),
+        "only native code has unwind tables, for a personality or an outermost frame"
     );
     let Some(exceptions) = own else {
         return Ok(());

@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::Range;
 
 use ir_core::finished::{Block, Call, Callee, Effect, FrameEffect, Function, Landing, Step};
-use ir_core::target::{Container, ConventionId, RegSet};
+use ir_core::target::{ConventionId, RegSet};
 use ir_core::{Error, Header, Origin, Place, ValueId};
 
 use super::blocks::Stage;
@@ -214,10 +214,7 @@ impl Parser<'_> {
 }
 
 pub(super) fn print(printer: &mut Printer, function: &Function) {
-    let is_text = match printer.module.target.container {
-        Container::Ptx(_) => true,
-        Container::Elf(_) | Container::Wasm => false,
-    };
+    let is_text = printer.module.target.has_textual_code();
     let mut body = BodyPrinter::new(printer, &function.header, &function.values, &function.frame);
     assign_roles(&mut body, function);
     let arguments = function.arguments.iter();

@@ -186,10 +186,7 @@ impl Printer<'_> {
         };
         let built_in = built_in.as_ref();
         let default_base = built_in.map_or(FrameBaseKind::Register, |base| base.frame_base);
-        let cpu = match &target.container {
-            Container::Ptx(ptx) => Some(quote(&ptx.cpu)),
-            Container::Elf(_) | Container::Wasm => None,
-        };
+        let cpu = target.cpu().map(quote);
         let is_always_aligned = built_in.is_some_and(|base| base.features.needs_aligned_access);
         let is_strictly_aligned = target.features.needs_aligned_access && !is_always_aligned;
 

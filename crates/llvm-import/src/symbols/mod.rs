@@ -158,9 +158,8 @@ impl<'a> Symbols<'a> {
     /// Makes code refer to this module's own definition of each `dso_local` symbol that a loader
     /// could preempt, as LLVM does with a local alias. A library can address nothing else directly.
     pub(crate) fn bind_definitions_locally(&mut self, target: &Target) {
-        match target.container {
-            Container::Elf(_) => {}
-            Container::Wasm | Container::Ptx(_) => return,
+        if !matches!(target.container, Container::Elf(_)) {
+            return;
         }
         let mut is_defined = SecondaryMap::<SymbolId, bool>::new();
         for definition in &self.definitions {

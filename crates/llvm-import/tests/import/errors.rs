@@ -23,7 +23,10 @@ fn unsupported_constructs_are_named() {
         "leads to itself",
     );
     refuses("declare ^swiftcc void @g()", "`swiftcc`");
-    refuses("target triple = ^\"x86_64-apple-macosx\"", "ELF");
+    refuses(
+        "target triple = ^\"x86_64-apple-macosx\"",
+        "Mach-O is for code of your own",
+    );
     refuses("^int main(void) { return 0; }", "expected LLVM IR");
     refuses_body("%v = ^load i8193, ptr %p", "more than 8192 bits");
     refuses_body(

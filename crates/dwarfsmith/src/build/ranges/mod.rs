@@ -382,9 +382,12 @@ fn location_lists(
     frame: &mut Frame,
     module: &Module,
 ) -> Vec<VariableRanges> {
-    let lookup_start = |call: &GivenCall| match module.target.container {
-        Container::Elf(_) | Container::Ptx(_) => call.code.end - 1,
-        Container::Wasm => call.code.start,
+    let lookup_start = |call: &GivenCall| {
+        if module.target.container.has_return_addresses() {
+            call.code.end - 1
+        } else {
+            call.code.start
+        }
     };
     let clobber = |call: &GivenCall| Clobber {
         code: lookup_start(call)..call.code.end,

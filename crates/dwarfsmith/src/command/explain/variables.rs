@@ -116,10 +116,8 @@ fn cells(
 /// Whether a debugger can find the frame at an offset. Wasm has no unwind table, so there it needs
 /// the frame base to hold.
 fn finds_frame(module: &Module, explained: &Explained, offset: u32) -> bool {
-    match module.target.container {
-        Container::Elf(_) | Container::Ptx(_) => true,
-        Container::Wasm => explained.frame_base.holds_throughout(offset..offset + 1),
-    }
+    module.target.container != Container::Wasm
+        || explained.frame_base.holds_throughout(offset..offset + 1)
 }
 
 /// The item whose code contains an offset. The items are sorted and disjoint.

@@ -39,11 +39,7 @@ pub fn verify_naming_lines(
 }
 
 fn check_function(function: &Function, target: &Target, source: Option<&Source>) -> Verdict {
-    require!(
-        target.isa.is_some(),
-        "there is no code generator for target `{}`: give finished code",
-        target.name
-    );
+    target.require_code_generator()?;
     check_header(&function.header, target)?;
     check_frame(&function.frame)?;
     let blocks = function.blocks.iter();
