@@ -29,6 +29,7 @@
 //! | `locations` | Each variable's ranges, and call sites | Constants, locations, location lists |
 //! | `expression` | One value or set of pieces | One DWARF expression, for `locations` |
 //! | `entries` | Source entities, scopes and the above | The tree of each unit's entries (DIEs) |
+//! | `macros` | The directives of the preprocessor | `.debug_macro` |
 //! | `sections` | All units | The `.debug_*` sections, with `aranges` as the last |
 //!
 //! Line rows and locations need only one function, so they are worked out in parallel. The entries
@@ -58,6 +59,7 @@ mod input;
 mod lines;
 mod lists;
 mod locations;
+mod macros;
 mod options;
 mod recorder;
 mod sections;

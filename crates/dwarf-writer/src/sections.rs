@@ -10,6 +10,8 @@ use crate::code_ranges::UnitCode;
 use crate::context::Context;
 use crate::entries;
 use crate::input::Function;
+use crate::lines;
+use crate::macros::MacroSection;
 use crate::options::DwarfOptions;
 use crate::recorder::Recorder;
 
@@ -39,15 +41,22 @@ pub(crate) fn debug_sections(
         options: options.within(&capabilities)?,
         capabilities,
     };
+    if !assembler_makes_lines {
+        lines::check_embedded_text(source, context.options.version)?;
+    }
 
     let units = UnitCode::of_each_unit(source, functions, layout.functions());
-    let dwarf = entries::build_units(&context, &units);
+    let mut macros = MacroSection::new();
+    let dwarf = entries::build_units(&context, &units, &mut macros);
     let mut sections = serialise(dwarf)?;
 
     if assembler_makes_lines {
         sections.retain(|section| section.kind != SectionKind::Debug(DebugSection::Line));
     }
     let is_info = |section: &&Section| section.kind == SectionKind::Debug(DebugSection::Info);
+    if let Some(info) = sections.iter().find(is_info) {
+        sections.extend(macros.finish(info));
+    }
     if capabilities.has_aranges
         && let Some(info) = sections.iter().find(is_info)
     {

@@ -17,16 +17,29 @@ use crate::context::Context;
 use crate::expression::{BaseType, PerBaseType};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
+use crate::macros::MacroSection;
 use crate::recorder::site_address;
 
 /// Builds each unit of the source. There is one of `units` for each, with its code.
-pub(crate) fn build_units(context: &Context, units: &[UnitCode]) -> Dwarf {
+pub(crate) fn build_units(
+    context: &Context,
+    units: &[UnitCode],
+    macros: &mut MacroSection,
+) -> Dwarf {
     let source = &context.module.source;
     let catalog = Catalog::new(source);
     let mut entities = EntityEntries::default();
     let mut dwarf = Dwarf::new();
     for (&entity, code) in source.units.iter().zip(units) {
-        let unit = build_unit(context, &catalog, &mut entities, entity, code, &mut dwarf);
+        let unit = build_unit(
+            context,
+            &catalog,
+            &mut entities,
+            entity,
+            code,
+            &mut dwarf,
+            macros,
+        );
         dwarf.units.add(unit);
         entities.clear();
     }
@@ -41,6 +54,7 @@ fn build_unit(
     entity: EntityId,
     code: &UnitCode,
     dwarf: &mut Dwarf,
+    macro_section: &mut MacroSection,
 ) -> Unit {
     let source = &context.module.source;
     let encoding = Encoding {
@@ -78,6 +92,12 @@ fn build_unit(
     writer.mark_inline(&abstract_functions);
 
     let mut unit = writer.unit;
+    // Macros name their files in a line table of our own.
+    if let Some(macros) = source.macros.get(&entity)
+        && context.capabilities.has_code_offsets
+    {
+        macro_section.add(macros, &mut unit, &mut writer.lines, writer.strings);
+    }
     unit.line_program = writer.lines.finish();
     unit
 }
@@ -89,8 +109,7 @@ fn main_file(context: &Context, unit: EntityId) -> File {
         Some(file) => source.files[file].clone(),
         None => File {
             name: context.module.name.clone(),
-            directory: String::new(),
-            md5: None,
+            ..File::default()
         },
     }
 }

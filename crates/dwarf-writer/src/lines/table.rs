@@ -1,6 +1,6 @@
 //! A unit's line program, with its table of files.
 
-use gimli::write::{self, FileInfo, LineProgram, LineString, LineStringTable};
+use gimli::write::{self, LineProgram, LineString, LineStringTable};
 use gimli::{Encoding, LineEncoding};
 use ir_core::source::{File, FileId, Source};
 use object_writer::Site;
@@ -21,6 +21,18 @@ pub(crate) struct LineTable<'a> {
     main_file: write::FileId,
     /// The files that are in the table so far. Only those that the unit uses are added.
     files: FxHashMap<FileId, write::FileId>,
+}
+
+/// The numbers of the files in a line table.
+pub(crate) struct FileNumbers {
+    pub main: u64,
+    by_file: FxHashMap<FileId, u64>,
+}
+
+impl FileNumbers {
+    pub(crate) fn of(&self, file: FileId) -> u64 {
+        self.by_file[&file]
+    }
 }
 
 impl<'a> LineTable<'a> {
@@ -49,6 +61,25 @@ impl<'a> LineTable<'a> {
     pub(crate) fn file(&mut self, id: FileId) -> write::FileId {
         let add = || add_file(&mut self.program, self.strings, &self.source.files[id]);
         *self.files.entry(id).or_insert_with(add)
+    }
+
+    /// Adds files for a table of macros, and returns the numbers by which that refers to them.
+    pub(crate) fn number_files(&mut self, files: impl Iterator<Item = FileId>) -> FileNumbers {
+        for file in files {
+            self.file(file);
+        }
+        // gimli leaves out a program that has no rows, and the files with it.
+        if self.program.is_empty() {
+            self.program.end_sequence(0);
+        }
+        let first_number = if self.program.version() >= 5 { 0 } else { 1 };
+        let entries = self.program.files().map(|(entry, ..)| entry);
+        let numbers: FxHashMap<_, u64> = entries.zip(first_number..).collect();
+        let number_of_file = |(&file, entry)| (file, numbers[entry]);
+        FileNumbers {
+            main: numbers[&self.main_file],
+            by_file: self.files.iter().map(number_of_file).collect(),
+        }
     }
 
     /// Begins a sequence, which has the rows for one stretch of addresses.
@@ -101,11 +132,18 @@ fn add_file(
         directory => program.add_directory(LineString::new(directory, encoding, strings)),
     };
     let name = LineString::new(name_of(file), encoding, strings);
-    let info = file.md5.map(|md5| FileInfo {
-        md5,
-        ..FileInfo::default()
-    });
-    program.add_file(name, directory, info)
+    let entry = program.add_file(name, directory, None);
+    // Two files of the source may have one path, and only one of them its checksum or its text.
+    if let Some(md5) = file.md5 {
+        program.get_file_info_mut(entry).md5 = md5;
+    }
+    if !file.text.is_empty() && encoding.version >= 5 {
+        let text = LineString::new(&*file.text, encoding, strings);
+        program.get_file_info_mut(entry).source = Some(text);
+        // gimli gives each other file an empty text, which stands for none.
+        program.file_has_source = true;
+    }
+    entry
 }
 
 /// A file's name is never empty, because in DWARF 4 an empty name ends the table.

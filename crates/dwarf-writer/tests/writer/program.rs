@@ -99,6 +99,7 @@ impl Program {
             name: "main.c".into(),
             directory: "/src".into(),
             md5: None,
+            text: Vec::new(),
         });
         let attrs = vec![
             (Attr::File, AttrValue::File(file)),

@@ -4,6 +4,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `units` | Files and compilation units |
+//! | `macros` | Macros and includes |
 //! | `scopes` | Functions, blocks, their variables and labels, and positions |
 //! | `types`, `arrays` | Types |
 //! | `members` | What a type, a namespace or a function contains |
@@ -16,6 +17,7 @@
 mod arrays;
 mod attributes;
 mod complete;
+mod macros;
 mod members;
 mod scopes;
 mod types;

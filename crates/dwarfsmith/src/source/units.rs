@@ -23,7 +23,7 @@ impl Module {
         let file = self.inner.source.files.push(source::File {
             name: name.into(),
             directory: directory.into(),
-            md5: None,
+            ..source::File::default()
         });
         let unit = self.unit();
         if is_main_file {
@@ -37,8 +37,21 @@ impl Module {
     ///
     /// Only DWARF 5 has checksums, and a unit has them only if each of its files has one.
     pub fn set_checksum(&mut self, file: File, md5: [u8; 16]) {
+        self.change_file(file, |file| file.md5 = Some(md5));
+    }
+
+    /// Embeds a file's contents in the debug information, so that lldb can list it without the file.
+    /// That suits code which was generated or typed in. The text may be in any encoding that has no
+    /// zero bytes.
+    ///
+    /// Only DWARF 5 can embed text, so writing the module as DWARF 4 then fails.
+    pub fn set_source_text(&mut self, file: File, text: &[u8]) {
+        self.change_file(file, |file| file.text = text.into());
+    }
+
+    fn change_file(&mut self, file: File, change: impl FnOnce(&mut source::File)) {
         match self.inner.source.files.get_mut(file.0) {
-            Some(file) => file.md5 = Some(md5),
+            Some(file) => change(file),
             None => self.record_mistake("a file belongs to another module"),
         }
     }

@@ -3,9 +3,13 @@
 //! Types, scopes and variables are all *entities*: a tag and some attributes, as in DWARF. They say
 //! nothing about machine code, which the DWARF writer adds.
 
+mod macros;
 mod variants;
 mod vocabulary;
 
+use std::collections::BTreeMap;
+
+pub use macros::{Directive, Macros};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 pub use variants::put_only_payload_first;
@@ -18,11 +22,13 @@ index!(EntityId, "!");
 index!(PositionId, "^");
 
 /// A source file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct File {
     pub name: String,
     pub directory: String,
     pub md5: Option<[u8; 16]>,
+    /// The contents to embed in the debug information, in any encoding. If empty, there are none.
+    pub text: Vec<u8>,
 }
 
 /// The value of an attribute.
@@ -191,6 +197,8 @@ pub struct Source {
     /// The units to describe. With none, the module has no debug information.
     pub units: SmallVec<[EntityId; 1]>,
     pub globals: Vec<Global>,
+    /// The macros of each unit that has any.
+    pub macros: BTreeMap<EntityId, Macros>,
     /// Where the input text defines each of the first entities, for messages.
     pub text_offsets: Vec<usize>,
 }

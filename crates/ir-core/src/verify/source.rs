@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::macros::check_macros;
 use super::{Context, Verdict, check_fragment};
 use crate::graph::Lists;
 use crate::source::{Attr, AttrValue, Entity, EntityId, Global, Position, PositionId, Source, Tag};
@@ -18,6 +19,11 @@ pub(super) fn check_source(source: &Source) -> Verdict {
         for text in [&file.name, &file.directory] {
             check_text(text).context("a file's name")?;
         }
+        let name = &file.name;
+        require!(
+            !file.text.contains(&0),
+            "the text of `{name}` has a zero byte"
+        );
     }
     for (id, entity) in &source.entities {
         check_entity(entity, source)
@@ -40,6 +46,7 @@ pub(super) fn check_source(source: &Source) -> Verdict {
             .context("a global")
             .or_at(source.text_offset(global.variable))?;
     }
+    check_macros(source)?;
     check_entity_nesting(source)?;
     check_inlining_depth(source)
 }

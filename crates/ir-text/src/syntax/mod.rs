@@ -16,6 +16,7 @@ mod finished;
 mod frame;
 mod globals;
 mod instructions;
+mod macros;
 mod places;
 mod positions;
 mod protection;
@@ -137,6 +138,7 @@ impl Parser<'_> {
             "dwarf" => self.module.source.dwarf_version = Some(self.input.number()?),
             "units" => self.module.source.units = self.list(SQUARE, Self::entity)?.into(),
             "global" => self.global()?,
+            "macros" => self.macros()?,
             "declare" => self.declaration()?,
             "data" => self.data()?,
             "assembly" => self.piece_definition(start)?,
@@ -181,9 +183,17 @@ pub(crate) fn print_module(module: &Module) -> String {
     }
     let preamble = printer.capture(Printer::preamble);
     let source = printer.capture(Printer::source);
+    let macros = printer.capture(Printer::macros);
     let declarations = printer.capture(Printer::declarations);
 
-    let mut paragraphs = vec![preamble, source + &globals, declarations, data, pieces];
+    let mut paragraphs = vec![
+        preamble,
+        source + &globals,
+        macros,
+        declarations,
+        data,
+        pieces,
+    ];
     paragraphs.extend(functions);
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n")

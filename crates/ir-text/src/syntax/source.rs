@@ -1,7 +1,7 @@
 //! The description of the source program: its files and its entities.
 
 use ir_core::source::{Attr, AttrValue, Entity, EntityId, File, FileId, Source, Tag};
-use ir_core::{EntityRef, PrimaryMap};
+use ir_core::{EntityRef, Error, PrimaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::lexer::{TokenKind, numbered, quote, to_hex};
@@ -78,13 +78,13 @@ impl Parser<'_> {
         self.input.expect(&id.to_string())?;
         let mut file = File {
             name: self.input.assigned_string()?,
-            directory: String::new(),
-            md5: None,
+            ..File::default()
         };
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "directory" => file.directory = self.input.assigned_string()?,
                 "md5" => file.md5 = Some(self.assigned(Self::md5)?),
+                "text" => file.text = self.assigned(Self::file_text)?,
                 _ => return Err(self.input.unknown_attribute("a file")),
             }
         }
@@ -97,6 +97,15 @@ impl Parser<'_> {
         bytes
             .try_into()
             .map_err(|_| self.input.reject("must be 16 bytes"))
+    }
+
+    fn file_text(&mut self) -> Parsed<Vec<u8>> {
+        let offset = self.input.offset();
+        let text = self.input.bytes()?;
+        if text.contains(&0) {
+            return Err(Error::at(offset, "the text of a file has a zero byte"));
+        }
+        Ok(text)
     }
 
     pub(super) fn file(&mut self) -> Parsed<FileId> {
@@ -116,6 +125,9 @@ impl Printer<'_> {
             line += &format!(" directory={}", quote(&file.directory));
         }
         line += &optional("md5", file.md5.map(|md5| to_hex(&md5, "")));
+        if !file.text.is_empty() {
+            line += &format!(" text={}", quote(&file.text));
+        }
         self.line(line);
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::nesting::{chain_roots, enclosing_functions, flatten_blocks};
 use super::nodes::{Nodes, is_string};
-use super::{entities, globals, module_flags, positions};
+use super::{entities, globals, macros, module_flags, positions};
 use crate::data::DefinedVariable;
 use crate::symbols::{DescribedDeclaration, Symbols};
 use crate::syntax::{Cursor, Outline};
@@ -47,6 +47,7 @@ impl<'a> Metadata<'a> {
         };
         flatten_blocks(&mut source.entities);
         source.units = described_units(&nodes, &source)?.into();
+        source.macros = macros::read_all(&nodes, &source)?;
         let enclosing_function = enclosing_functions(&nodes, &source)?;
         source.positions = positions::read_all(&nodes, &source, &enclosing_function)?;
 

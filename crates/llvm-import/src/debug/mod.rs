@@ -10,6 +10,7 @@ mod expression;
 mod globals;
 mod in_place;
 mod insertions;
+mod macros;
 mod metadata;
 mod module_flags;
 mod nesting;

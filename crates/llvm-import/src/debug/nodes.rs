@@ -422,6 +422,14 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// The same for a string that need not be UTF-8.
+    pub(super) fn bytes(&self, key: &str) -> Result<Vec<u8>> {
+        match self.get(key) {
+            Some(mut value) => value.bytes(),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// Whether a field is this word, or has it among flags that are joined by `|`.
     pub(super) fn has(&self, key: &str, wanted: &str) -> bool {
         let Some(mut value) = self.get(key) else {

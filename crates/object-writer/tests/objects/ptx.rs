@@ -49,6 +49,7 @@ fn an_address_in_a_debug_section_becomes_a_label() {
         name: "main.cu".into(),
         directory: "/src".into(),
         md5: None,
+        text: Vec::new(),
     });
     let mut object = program.lay_out().unwrap();
     let mut section = Section::new(SectionKind::Debug(DebugSection::Info), vec![0; 9]);

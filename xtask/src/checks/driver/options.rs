@@ -27,7 +27,6 @@ const REFUSED: &[(&str, &str, &str)] = &[
     (AARCH64, "-mtls-size=48", "`-mtls-size=48`"),
     // These choose a format of debug information.
     (X86_64, "-g -gz", "`-gz`"),
-    (X86_64, "-g -fdebug-macro", "`-fdebug-macro`"),
     (X86_64, "-g -gdwarf64", "`-gdwarf64`"),
     (X86_64, "-g -gpubnames", "`-gpubnames`"),
     (

@@ -32,10 +32,16 @@ pub(super) fn read_file(node: Cursor<'_>) -> Result<File> {
     {
         md5 = Some(digest.to_be_bytes());
     }
+    let text = fields.bytes("source")?;
+    if text.contains(&0) {
+        let at = fields.required("source")?;
+        return Err(at.unsupported(format_args!("a zero byte in embedded source")));
+    }
     Ok(File {
         name: fields.text("filename")?,
         directory: fields.text("directory")?,
         md5,
+        text,
     })
 }
 

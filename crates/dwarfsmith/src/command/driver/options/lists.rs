@@ -63,7 +63,7 @@ pub(super) const FOR_FRONT_END: &str = "
 
 /// These change the IR, where the importer obeys or refuses what they ask.
 pub(super) const CARRIED_BY_IR: &str = "
-    -coverage-* -debug-forward-template-params -debug-info-kind= -debug-info-macro-expansion-loc
+    -coverage-* -debug-forward-template-params -debug-info-kind= -debug-info-macro*
     -default-function-attr= --dependent-lib= -disable-lifetime-markers -disable-llvm-*
     -disable-noundef-analysis -disable-O0-optnone -disable-red-zone -discard-value-names
     -dump-coverage-mapping -dwarf-debug-flags= -dwarf-explicit-import -dwarf-ext-refs
@@ -91,7 +91,7 @@ pub(super) const CARRIED_BY_IR: &str = "
     -funsafe-math-optimizations -funwind-tables= -fuse-ctor-homing -fuse-cxa-atexit
     -fuse-register-sized-bitfield-access -fveclib= -fvisibility* -fwrapv* -fwritable-strings
     -fxray-* -fzero-call-used-regs= -gcolumn-info -ginline-line-tables -gkey-instructions
-    -gomit-unreferenced-methods -gsimple-template-names= -gsrc-hash=
+    -gembed-source -gomit-unreferenced-methods -gsimple-template-names= -gsrc-hash=
     -gstructor-decl-linkage-names -gtemplate-alias --linker-option= -mbranch-protection-pauth-lr
     -mbranch-target-enforce -mcmodel= -mconstructor-aliases -mdisable-tail-calls -menable-*
     -mfentry -mfloat-abi= -mfmv -mframe-pointer= -mfunction-return= -mguarded-control-stack
@@ -141,6 +141,6 @@ pub(super) const HARMLESS: &str = "
 
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
-    --compress-debug-sections* -debug-info-macro -dwarf-version= -fdebug-info-for-profiling
-    -fdebug-ranges-base-address -gcodeview* -gdwarf64 -gembed-source -ggnu-pubnames
+    --compress-debug-sections* -dwarf-version= -fdebug-info-for-profiling
+    -fdebug-ranges-base-address -gcodeview* -gdwarf64 -ggnu-pubnames
     -gno-call-site-info -gpubnames -gstrict-dwarf -mllvm=-generate-type-units";

@@ -20,7 +20,6 @@ const USERS_NAMES: &[(&str, &str)] = &[
     ("-no-integrated-as", "`-fno-integrated-as`"),
     ("-split-dwarf-file=", "split DWARF (`-gsplit-dwarf`)"),
     ("--compress-debug-sections*", "compressed DWARF (`-gz`)"),
-    ("-debug-info-macro", "`-fdebug-macro`"),
     ("-dwarf-version=2", "`-gdwarf-2`"),
     ("-dwarf-version=3", "`-gdwarf-3`"),
     ("-mllvm=-generate-type-units", "`-fdebug-types-section`"),
