@@ -79,6 +79,11 @@ pub(crate) struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
+    /// How many bytes below the stack pointer keep what is stored there.
+    pub(crate) fn red_zone(&self) -> i64 {
+        self.target.abi.red_zone.into()
+    }
+
     pub(crate) fn new(function: &Function, machine: Machine, target: &'a Target) -> Self {
         let convention = &target.conventions[function.header.convention];
         Self {

@@ -48,14 +48,6 @@ impl Machine {
         }
     }
 
-    /// How many bytes below the stack pointer are safe from signal handlers.
-    pub(crate) fn red_zone(self) -> i64 {
-        match self {
-            Self::X86_64 => 128,
-            Self::Aarch64 => 0,
-        }
-    }
-
     /// How far past its target a relative relocation makes an instruction point.
     pub(crate) fn displacement(self, relocation: &Relocation, instruction: &Instruction) -> i64 {
         let after_field = match self {

@@ -60,17 +60,19 @@ impl Module {
     }
 
     /// Writes an ELF image that describes code which is already in memory, for debuggers, the
-    /// unwinder and perf. Give the image to a `Registration`.
+    /// unwinder and perf. Give the image to a `Registration`. It is ELF on macOS and Windows too,
+    /// since debuggers read that from a JIT on every system.
     ///
     /// `address_of` returns the address of each function, of any data that is described, and of any
     /// personality and its table.
     /// A thread-local variable gets no location.
     pub fn write_image(
-        self,
+        mut self,
         options: &Options,
         address_of: impl Fn(Symbol) -> Option<u64>,
     ) -> Result<Vec<u8>, Error> {
         self.require_own_code()?;
+        self.inner.target.use_elf();
         let address_of = |symbol| address_of(Symbol(symbol));
         // The callback need not be `Send`, so the writer stays on this thread.
         let described = with_threads(options, || describe(self, options))?;

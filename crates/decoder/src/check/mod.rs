@@ -4,6 +4,7 @@
 //! kept, only hides values. So only what is missing is a mistake.
 
 mod control;
+mod platform;
 mod ranges;
 mod relocations;
 mod unwinding;
@@ -54,7 +55,9 @@ pub fn check_effects(
         machine,
         target,
     };
-    relocations::check(&subject)?;
+    relocations::check_fields(&subject)?;
+    relocations::check_types(&subject)?;
+    platform::check(&subject)?;
     control::check(&subject)?;
     writes::check(&subject)?;
     unwinding::check(&subject, rows)

@@ -8,7 +8,7 @@ use ir_core::finished::Function;
 use ir_core::target::Target;
 use ir_core::{CallSite, Error, Locations};
 
-use super::row_at;
+use super::{Subject, platform, relocations, row_at};
 use crate::frame::{Frames, Rules};
 use crate::instruction::{Cell, Fault, Flow, Term};
 use crate::listing::Listing;
@@ -29,6 +29,15 @@ pub fn check_ranges(
     let mut listing = Listing::new(&outline, machine, target)?;
     add_unseen_stack_moves(&mut listing, rows, target);
     let frames = Frames::new(&mut listing, Rules::new(function, machine, target));
+    let subject = Subject {
+        outline: &outline,
+        listing: &listing,
+        frames: &frames,
+        machine,
+        target,
+    };
+    relocations::check_types(&subject)?;
+    platform::check(&subject)?;
     let checker = Checker {
         outline: &outline,
         listing: &listing,

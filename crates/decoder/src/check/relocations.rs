@@ -1,8 +1,10 @@
-//! Checks that a relocation's field lies in one instruction, and leaves its opcode alone.
+//! Checks that a relocation's field lies in one instruction and leaves its opcode alone, and that
+//! its type suits that instruction.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use ir_core::{Error, RelocationKind};
+use ir_core::target::Container;
+use ir_core::{Error, RelocationKind, TlsRelocation};
 
 use super::Subject;
 use crate::machine::Machine;
@@ -10,7 +12,7 @@ use crate::machine::Machine;
 /// The size in bytes of the fields that are checked. On AArch64 that is a whole instruction.
 const FIELD_SIZE: u64 = 4;
 
-pub(super) fn check(subject: &Subject) -> Result<(), Error> {
+pub(super) fn check_fields(subject: &Subject) -> Result<(), Error> {
     let relocations = subject.outline.function.code.relocations.iter();
     let checked = relocations.filter(|relocation| has_four_bytes(relocation.kind));
     let fields: BTreeSet<u64> = checked.map(|relocation| relocation.offset).collect();
@@ -36,6 +38,74 @@ pub(super) fn check(subject: &Subject) -> Result<(), Error> {
     Ok(())
 }
 
+/// A linker rewrites the instruction that it expects, whichever is there.
+pub(super) fn check_types(subject: &Subject) -> Result<(), Error> {
+    let code = &subject.outline.function.code;
+    let relocations = code.relocations.iter();
+    let kinds: BTreeMap<_, _> = relocations.map(|it| (it.offset, it.kind)).collect();
+    for (_, instruction, _) in subject.frames.reached(subject.listing) {
+        let start = instruction.code.start;
+        for (&field, &kind) in kinds.range(u64::from(start)..instruction.code.end.into()) {
+            let wanted = match subject.machine {
+                Machine::X86_64 => {
+                    let opcode = &code.bytes[start as usize..field as usize];
+                    lacked_on_x86_64(kind, opcode, &subject.target.container)
+                }
+                Machine::Aarch64 => {
+                    let bytes = code.bytes[start as usize..].first_chunk();
+                    bytes.and_then(|&bytes| lacked_on_aarch64(kind, u32::from_le_bytes(bytes)))
+                }
+            };
+            if let Some(wanted) = wanted {
+                let message = format!("the type of the relocation at {field:#x} is for {wanted}");
+                return Err(subject.outline.error(start, message));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The instruction that a relocation is for, unless that is the one with these bytes before its
+/// field.
+fn lacked_on_x86_64(
+    kind: RelocationKind,
+    opcode: &[u8],
+    container: &Container,
+) -> Option<&'static str> {
+    use RelocationKind::{GotRelative32, ThreadLocal};
+    // A Mach-O linker turns such a `mov` into a `lea`. An ELF linker looks at the opcode first.
+    let is_for_load = matches!(container, Container::MachO(_))
+        && matches!(
+            kind,
+            GotRelative32 | ThreadLocal(TlsRelocation::DescriptorRelative32)
+        );
+    let is_load = matches!(opcode, [0x48..=0x4f, 0x8b, _]);
+    (is_for_load && !is_load).then_some("a `mov` that loads 64 bits")
+}
+
+/// The instruction that a relocation is for, unless that is the one with these bits.
+fn lacked_on_aarch64(kind: RelocationKind, bits: u32) -> Option<&'static str> {
+    use RelocationKind::{Call, GotPage, GotPageOffset, Jump, Page, PageOffset, ThreadLocal};
+    let is_branch = bits & 0x7c00_0000 == 0x1400_0000;
+    let is_adrp = bits & 0x9f00_0000 == 0x9000_0000;
+    let is_addition = bits & 0x5fc0_0000 == 0x1100_0000;
+    let is_load_or_store = bits & 0x3b00_0000 == 0x3900_0000;
+    let is_word_load = bits & 0xffc0_0000 == 0xf940_0000;
+    let (is_suitable, wanted) = match kind {
+        Call | Jump => (is_branch, "`b` or `bl`"),
+        Page | GotPage | ThreadLocal(TlsRelocation::DescriptorPage) => (is_adrp, "`adrp`"),
+        PageOffset => (
+            is_addition || is_load_or_store,
+            "an instruction that adds an immediate",
+        ),
+        GotPageOffset | ThreadLocal(TlsRelocation::DescriptorLoad) => {
+            (is_word_load, "an `ldr` of 64 bits")
+        }
+        _ => return None,
+    };
+    (!is_suitable).then_some(wanted)
+}
+
 fn has_four_bytes(kind: RelocationKind) -> bool {
     use RelocationKind::*;
     matches!(
@@ -51,5 +121,6 @@ fn has_four_bytes(kind: RelocationKind) -> bool {
             | PageOffset
             | GotPage
             | GotPageOffset
+            | ThreadLocal(TlsRelocation::DescriptorRelative32)
     )
 }

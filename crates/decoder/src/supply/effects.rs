@@ -123,7 +123,7 @@ impl<'a> Describer<'a> {
         let (Storage::Slot(slot), Some(top)) = (place.storage, state.stack_pointer) else {
             return false;
         };
-        function.frame.slots[slot].offset < top - self.code.machine.red_zone()
+        function.frame.slots[slot].offset < top - self.code.frames.rules.red_zone()
     }
 
     /// The place that a cell is, unless it is memory that is not known to be in the frame.

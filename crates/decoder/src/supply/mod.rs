@@ -47,7 +47,6 @@ pub fn supply_effects(given: &Function, module: &Module) -> Result<Function, Err
         outline: &outline,
         listing: &listing,
         frames: &frames,
-        machine,
         module,
     };
     blocks::build(&code, &mut function);
@@ -59,7 +58,6 @@ struct Code<'a> {
     outline: &'a Outline<'a>,
     listing: &'a Listing,
     frames: &'a Frames<'a>,
-    machine: Machine,
     module: &'a Module,
 }
 

@@ -89,7 +89,7 @@ impl<'a> Slots<'a> {
         if let Some((&vouched, _)) = self.vouched.range(stack_pointer..).next() {
             end = end.min(vouched);
         }
-        let red_zone = stack_pointer - self.code.machine.red_zone();
+        let red_zone = stack_pointer - self.code.frames.rules.red_zone();
         let &start = self.stores.range(red_zone..).next()?;
         (start < end).then_some(start..end)
     }

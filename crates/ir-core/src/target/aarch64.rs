@@ -146,6 +146,8 @@ const ABI: Abi = Abi {
     vectors: VectorAbi::Neon,
     aggregates: AggregateAbi::Homogeneous,
     stack_guard: StackGuard::GLOBAL,
+    red_zone: 0,
+    reserved_register: None,
     f128_suffix: "l",
 };
 

@@ -43,6 +43,10 @@ pub struct Abi {
     pub vectors: VectorAbi,
     pub aggregates: AggregateAbi,
     pub stack_guard: StackGuard,
+    /// How many bytes below the stack pointer are safe from signal handlers.
+    pub red_zone: u32,
+    /// A register that belongs to the system, which may change it at any time.
+    pub reserved_register: Option<Reg>,
     /// What the C library appends to the name of a function such as `sqrt` for the 128-bit type.
     pub f128_suffix: &'static str,
 }
@@ -54,6 +58,8 @@ impl Abi {
         vectors: VectorAbi::Scalars,
         aggregates: AggregateAbi::InMemory,
         stack_guard: StackGuard::GLOBAL,
+        red_zone: 0,
+        reserved_register: None,
         f128_suffix: "l",
     };
 

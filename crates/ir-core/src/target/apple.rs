@@ -2,7 +2,7 @@
 
 use target_lexicon::{DeploymentTarget, Environment, OperatingSystem, Triple};
 
-use super::{Container, Isa, RelocationNumbers, Target};
+use super::{Container, Isa, RelocationNumbers, Target, aarch64};
 use crate::{RelocationKind as Kind, TlsRelocation as Tls};
 
 /// What a Mach-O object says of its target.
@@ -92,6 +92,10 @@ pub(super) fn adapt(target: &mut Target, triple: &Triple) -> Result<(), &'static
             AARCH64_RELOCATIONS
         },
     });
+    if !is_x86_64 {
+        target.abi.red_zone = 128;
+        target.abi.reserved_register = Some(aarch64::x(18));
+    }
     Ok(())
 }
 

@@ -134,6 +134,16 @@ impl Target {
         )))
     }
 
+    /// Makes ELF the container of native code. The system's conventions stay as they are.
+    pub fn use_elf(&mut self) {
+        let with_elf = match self.isa {
+            Some(Isa::X86_64) => x86_64::target(&self.name),
+            Some(Isa::Aarch64) => aarch64::target(&self.name),
+            Some(Isa::Nvptx | Isa::Wasm32) | None => return,
+        };
+        self.container = with_elf.container;
+    }
+
     /// Chooses the processor to generate code for.
     pub fn set_cpu(&mut self, name: &str) -> Result<(), Error> {
         let Container::Ptx(ptx) = &mut self.container else {

@@ -60,6 +60,8 @@ const ABI: Abi = Abi {
     vectors: VectorAbi::Packed,
     aggregates: AggregateAbi::InMemory,
     stack_guard: StackGuard::GLOBAL,
+    red_zone: 0,
+    reserved_register: None,
     f128_suffix: "l",
 };
 

@@ -77,6 +77,8 @@ const ABI: Abi = Abi {
     vectors: VectorAbi::Scalars,
     aggregates: AggregateAbi::SingleScalar,
     stack_guard: StackGuard::GLOBAL,
+    red_zone: 0,
+    reserved_register: None,
     f128_suffix: "l",
 };
 

@@ -104,6 +104,8 @@ const ABI: Abi = Abi {
     vectors: VectorAbi::Sse,
     aggregates: AggregateAbi::Eightbytes,
     stack_guard: StackGuard::GLOBAL,
+    red_zone: 128,
+    reserved_register: None,
     // `long double` is the 80-bit type.
     f128_suffix: "f128",
 };

@@ -101,7 +101,7 @@ pub fn process_symbol(name: &str) -> Option<*const u8> {
 fn host_machine(target: &ir_core::target::Target) -> Result<Machine, Error> {
     let host = Target::host()?.0;
     match Machine::of(target) {
-        Some(machine) if Machine::of(&host) == Some(machine) => Ok(machine),
+        Some(machine) if host.container == target.container => Ok(machine),
         _ => {
             let name = &target.name;
             let message = format!("code for target `{name}` cannot run on `{}`", host.name);
