@@ -64,6 +64,10 @@ pub enum RelocationKind {
     Relative64,
     /// The distance from the field to a function, or to a stub that jumps to it, in 32 bits.
     StubRelative32,
+    /// COFF: the target's offset from the start of the program or library, in 32 bits.
+    ImageOffset32,
+    /// COFF: the target's offset in its section of the linked program, in 32 bits.
+    SectionOffset32,
     /// The displacement of a direct call, which the linker may route through a stub.
     Call,
     /// The displacement of a direct jump, on targets that encode it unlike a call's.

@@ -117,7 +117,7 @@ impl<'a> Object<'a> {
         match &module.target.container {
             Container::Elf(numbers) => elf::write(module, numbers, &self.functions, self.layout),
             Container::MachO(_) => macho::write(),
-            Container::Coff(_) => coff::write(),
+            Container::Coff(numbers) => coff::write(module, numbers, self.layout),
             Container::Wasm => wasm::write(module, &self.functions, self.layout),
             Container::Ptx(options) => {
                 let lines = self.line_directives.as_deref();

@@ -24,7 +24,7 @@ pub use stack_guard::{GuardBase, StackGuard};
 use target_lexicon::{
     Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple,
 };
-pub use windows::Coff;
+pub use windows::{Coff, CoffField};
 
 use crate::{Error, PrimaryMap, Type};
 

@@ -188,7 +188,7 @@ pub(crate) fn check_graph<'a>(
 
 /// Checks that a relocation lies within the `size` bytes that it patches.
 pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Target) -> Verdict {
-    let width = match relocation.kind {
+    let mut width = match relocation.kind {
         RelocationKind::Address | RelocationKind::GenericAddress => target.address_type().bytes(),
         RelocationKind::Absolute32
         | RelocationKind::Relative32
@@ -198,6 +198,14 @@ pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Targ
         _ => 1,
     };
     let offset = relocation.offset;
+    if let crate::target::Container::Coff(coff) = &target.container
+        && let Some(number) = target.container.relocation_number(relocation.kind)
+    {
+        let Some(field) = coff.field(number) else {
+            bail!("the relocation at {offset} has type {number}, which we do not know in COFF");
+        };
+        width = field.size().into();
+    }
     require!(
         offset.saturating_add(width.into()) <= size,
         "the relocation at {offset} does not fit in {size} bytes"

@@ -1,12 +1,61 @@
-//! The COFF container.
+//! The COFF container, as the linkers of `windows-gnu` read it: GNU ld, and lld in its MinGW mode.
+//!
+//! `sections` gives each section its name and flags, and `comdats` says which of them the linker
+//! may drop. `symbols` makes the symbol table, `relocations` puts each addend into its field, and
+//! `directives` adds what only options to the linker can say. `object` then writes the file.
 
-use ir_core::Error;
+mod comdats;
+mod directives;
+mod relocations;
+mod sections;
+mod symbols;
 
+use ir_core::target::{Coff, Isa};
+use ir_core::{Error, Module, PrimaryMap};
+use object::{Architecture, BinaryFormat, Endianness, write};
+
+use self::comdats::Comdats;
+use self::symbols::SymbolTable;
 use crate::capabilities::Capabilities;
+use crate::layout::Layout;
+use crate::section::SectionId;
 
 pub(crate) const CAPABILITIES: Capabilities = crate::elf::CAPABILITIES;
 
-/// The bytes of a relocatable COFF file.
-pub(crate) fn write() -> Result<Vec<u8>, Error> {
-    Err(Error::new("we cannot write COFF objects yet"))
+/// What each section of the layout is in the file.
+type FileSections = PrimaryMap<SectionId, write::SectionId>;
+
+/// The bytes of a relocatable COFF file with the layout's sections.
+pub(crate) fn write(module: &Module, numbers: &Coff, mut layout: Layout) -> Result<Vec<u8>, Error> {
+    let architecture = match module.target.isa {
+        Some(Isa::X86_64) => Architecture::X86_64,
+        _ => Architecture::Aarch64,
+    };
+    let mut file = write::Object::new(BinaryFormat::Coff, architecture, Endianness::Little);
+    if !module.name.is_empty() {
+        // The folder is left out, because no prefix map has been applied to it.
+        let name = module.name.rsplit(['/', '\\']).next().unwrap_or_default();
+        file.add_file_symbol(name.into());
+    }
+    let comdats = Comdats::new(module, &layout)?;
+    let sections = sections::add_all(&mut file, &mut layout, &comdats)?;
+    let mut symbols = SymbolTable::new(&mut file, module, &layout, &sections, &comdats)?;
+    comdats.add_all(&mut file, &sections, &symbols);
+    relocations::add_all(&mut file, module, numbers, &layout, &mut symbols)?;
+    directives::add(&mut file, module, &layout)?;
+    file.write().map_err(write_error)
+}
+
+fn write_error(cause: write::Error) -> Error {
+    Error::new(format!("cannot write the COFF object: {cause}"))
+}
+
+/// A zero byte ends a name in the string table, so no name may hold one.
+fn checked_name(name: &str) -> Result<Vec<u8>, Error> {
+    if name.contains('\0') {
+        return Err(Error::new(format!(
+            "the name {name:?} holds a zero byte, which COFF cannot store"
+        )));
+    }
+    Ok(name.into())
 }

@@ -38,6 +38,7 @@ impl Relocation {
         match self.kind {
             RelocationKind::Address => Some(target.address_type().bytes() as u8),
             RelocationKind::Absolute32 | RelocationKind::Relative32 => Some(4),
+            RelocationKind::ImageOffset32 | RelocationKind::SectionOffset32 => Some(4),
             RelocationKind::Relative64 => Some(8),
             _ => None,
         }
