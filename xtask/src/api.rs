@@ -60,7 +60,14 @@ const REPLACEMENTS: [(&str, &str); 6] = [
 ];
 
 /// Only the command and the code generator need these crates.
-const HEAVY_DEPENDENCIES: [&str; 4] = ["clap", "codegen", "llvm-import", "regalloc2"];
+const HEAVY_DEPENDENCIES: [&str; 6] = [
+    "clap",
+    "codegen",
+    "llvm-import",
+    "regalloc2",
+    "zlib-rs",
+    "zstd",
+];
 
 /// The path of a public crate's `api.txt`.
 pub(crate) fn snapshot_path(crate_name: &str) -> PathBuf {

@@ -88,6 +88,7 @@ fn describe(
         layout,
     )?);
     if let Some(options) = dwarf {
+        options.check_without_object()?;
         for mut section in debug_sections(module, functions, layout, options)? {
             relocate_thread_locals(&mut section, module);
             sections.push(section);

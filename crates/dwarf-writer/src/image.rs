@@ -86,6 +86,7 @@ fn write(
     let frames = |kind| unwind::section(kind, module, functions, layout);
     let mut sections = Vec::from_iter(frames(FrameSection::Debug)?);
     if let Some(options) = dwarf {
+        options.check_without_object()?;
         sections.extend(debug_sections(module, functions, layout, options)?);
     }
     let offsets = list_offsets(&sections);

@@ -68,7 +68,7 @@ mod unwind;
 mod wasm;
 
 use ir_core::{Error, Module};
-pub use object_writer::{Access, Machine, Segment, SeparateSections};
+pub use object_writer::{Access, Compressor, Machine, Segment, SeparateSections};
 use object_writer::{Capabilities, Object, Program, UnwindFormat};
 
 pub use crate::expression::{Expressions, can_encode};
@@ -109,6 +109,7 @@ pub fn write_object(
             expression::relocate_thread_locals(&mut section, module);
             object.add_section(section);
         }
+        object.set_compressor(options.compressor);
         // Only the assembler knows the sizes of such instructions, so it makes the line table.
         if !capabilities.debug.has_code_offsets {
             let directives = |function| lines::directives(module, function);

@@ -25,7 +25,8 @@
 //! | `ssa` | `SsaBuilder` and the code generator |
 //! | `text` | `Module::parse` and `Module::print_after`, and the feature `ssa` |
 //! | `validate-wasm` | Validation of your own Wasm code under [`Options::verify`] |
-//! | `command` | The `dwarfsmith` command, and the features `text` and `validate-wasm` |
+//! | `compression` | `Options::compression`, with the libraries for zlib and Zstandard |
+//! | `command` | The `dwarfsmith` command, and the features `compression`, `text` and `validate-wasm` |
 //!
 //! `command` is on by default, so turn default features off when you use this crate as a library.
 
@@ -37,6 +38,8 @@ mod build;
 #[cfg(feature = "command")]
 #[doc(hidden)]
 pub mod command;
+#[cfg(feature = "compression")]
+mod compression;
 mod error;
 #[cfg(feature = "jit")]
 mod jit;
@@ -62,6 +65,8 @@ pub use build::{
     Order, Signature, SsaBuilder,
 };
 pub use build::{Builder, Call, CodeBuilder, Instruction, Location, RangeBuilder};
+#[cfg(feature = "compression")]
+pub use compression::Compression;
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "jit")]
 pub use jit::Registration;

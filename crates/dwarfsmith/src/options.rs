@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 #[cfg(feature = "ssa")]
 use crate::assembler::Assembler;
+#[cfg(feature = "compression")]
+use crate::compression::Compression;
 #[cfg(feature = "ssa")]
 use crate::marked_calls::MarkedCalls;
 use crate::timings::Timings;
@@ -17,6 +19,10 @@ pub struct Options {
     pub debug_info: bool,
     /// Overrides the DWARF version that the input asks for, which is 5 if it asks for none.
     pub dwarf_version: Option<DwarfVersion>,
+    /// Compresses the debug sections of an ELF object. Other containers refuse it, and so do the
+    /// ways of writing that give no object.
+    #[cfg(feature = "compression")]
+    pub compression: Option<Compression>,
     /// Overrides the GPU that the input names, such as `sm_90`, when the output is PTX.
     pub cpu: Option<String>,
     /// Optimises SSA functions in a way that keeps their statements whole and in order. It is meant
@@ -77,6 +83,8 @@ impl Default for Options {
         Self {
             debug_info: true,
             dwarf_version: None,
+            #[cfg(feature = "compression")]
+            compression: None,
             cpu: None,
             optimise: false,
             system_folders: Vec::new(),

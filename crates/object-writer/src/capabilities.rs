@@ -45,6 +45,8 @@ pub struct DebugCapabilities {
     pub has_string_table: bool,
     /// The object may have `.debug_aranges`.
     pub has_aranges: bool,
+    /// Linkers and debuggers read debug sections that are compressed.
+    pub has_compression: bool,
     /// Debuggers read call sites, and so can evaluate entry values.
     pub has_call_sites: bool,
     /// Debuggers evaluate expressions on typed stack entries, if the version has those.

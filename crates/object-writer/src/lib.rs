@@ -30,6 +30,7 @@ use ir_core::target::Container;
 use ir_core::{Error, Module, SymbolId, finished};
 
 pub use crate::capabilities::{AddressClasses, Capabilities, DebugCapabilities, UnwindFormat};
+pub use crate::elf::Compressor;
 pub use crate::layout::{
     Definition, ExceptionSites, ExceptionTable, Function, Layout, PlacedFunction, SeparateSections,
     TableSite, TypeReference,
@@ -59,6 +60,7 @@ pub struct Object<'a> {
     layout: Layout,
     /// The directives of each function, if the container's assembler is to make a line table.
     line_directives: Option<Vec<Vec<LineDirective>>>,
+    compressor: Option<Compressor>,
 }
 
 impl<'a> Object<'a> {
@@ -79,6 +81,7 @@ impl<'a> Object<'a> {
             functions: functions.iter().map(|function| function.code).collect(),
             layout,
             line_directives: None,
+            compressor: None,
         })
     }
 
@@ -93,6 +96,7 @@ impl<'a> Object<'a> {
             layout: Layout::loaded(module, &functions, address_of)?,
             functions,
             line_directives: None,
+            compressor: None,
         })
     }
 
@@ -111,11 +115,23 @@ impl<'a> Object<'a> {
         self.line_directives = Some(directives);
     }
 
+    /// Has the debug sections compressed. The container must have
+    /// [`DebugCapabilities::has_compression`].
+    pub fn set_compressor(&mut self, compressor: Option<Compressor>) {
+        self.compressor = compressor;
+    }
+
     /// The bytes of the file.
     pub fn write(self) -> Result<Vec<u8>, Error> {
         let module = self.module;
         match &module.target.container {
-            Container::Elf(numbers) => elf::write(module, numbers, &self.functions, self.layout),
+            Container::Elf(numbers) => elf::write(
+                module,
+                numbers,
+                &self.functions,
+                self.layout,
+                self.compressor,
+            ),
             Container::MachO(_) => macho::write(),
             Container::Coff(numbers) => coff::write(module, numbers, self.layout),
             Container::Wasm => wasm::write(module, &self.functions, self.layout),

@@ -11,7 +11,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 use super::paths::STANDARD_STREAM;
 use crate::timings::Timings;
-use crate::{DwarfVersion, Options, Pass};
+use crate::{Compression, DwarfVersion, Options, Pass};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -133,6 +133,10 @@ pub(super) struct Compile {
     #[arg(long, value_name = "VERSION", value_parser = dwarf_version_parser())]
     dwarf_version: Option<DwarfVersion>,
 
+    /// Compress the debug sections of an ELF object
+    #[arg(long, value_name = "FORMAT", value_parser = compression_parser())]
+    compress_debug_sections: Option<Compression>,
+
     /// The GPU to write PTX for: sm_80 or later [default: the one that the input names]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
@@ -199,6 +203,14 @@ fn dwarf_version_parser() -> impl TypedValueParser<Value = DwarfVersion> {
     })
 }
 
+fn compression_parser() -> impl TypedValueParser<Value = Compression> {
+    PossibleValuesParser::new(["zlib", "zstd"]).map(|format| match format.as_str() {
+        "zlib" => Compression::Zlib,
+        "zstd" => Compression::Zstd,
+        _ => unreachable!("clap checked the format"),
+    })
+}
+
 /// Splits `OLD=NEW` at its first `=`.
 fn parse_prefix_pair(text: &str) -> Result<(String, String), &'static str> {
     let (old, new) = text.split_once('=').ok_or("it has no `=`")?;
@@ -230,6 +242,7 @@ impl Compile {
         Options {
             debug_info: !self.no_debug_info,
             dwarf_version: self.dwarf_version,
+            compression: self.compress_debug_sections,
             cpu: self.cpu.clone(),
             optimise: self.optimise,
             keep_values: self.keep_values,

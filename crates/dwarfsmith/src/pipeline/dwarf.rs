@@ -13,6 +13,10 @@ pub(super) fn dwarf_options(module: &Module, options: &Options) -> Option<DwarfO
     }
     Some(DwarfOptions {
         version: version(module, options),
+        #[cfg(feature = "compression")]
+        compressor: options.compression.map(crate::Compression::compressor),
+        #[cfg(not(feature = "compression"))]
+        compressor: None,
     })
 }
 

@@ -16,11 +16,17 @@ use object::{Architecture, BinaryFormat, Endianness, write};
 
 use self::comdats::Comdats;
 use self::symbols::SymbolTable;
-use crate::capabilities::Capabilities;
+use crate::capabilities::{Capabilities, DebugCapabilities};
 use crate::layout::Layout;
 use crate::section::SectionId;
 
-pub(crate) const CAPABILITIES: Capabilities = crate::elf::CAPABILITIES;
+pub(crate) const CAPABILITIES: Capabilities = Capabilities {
+    debug: DebugCapabilities {
+        has_compression: false,
+        ..crate::elf::CAPABILITIES.debug
+    },
+    ..crate::elf::CAPABILITIES
+};
 
 /// What each section of the layout is in the file.
 type FileSections = PrimaryMap<SectionId, write::SectionId>;

@@ -377,6 +377,7 @@ fn section_flags(section: &Section) -> elf::SectionFlags {
         (section.is_code, elf::SHF_EXECINSTR),
         (section.is_thread_local, elf::SHF_TLS),
         (section.is_strings, elf::SHF_MERGE | elf::SHF_STRINGS),
+        (section.is_compressed, elf::SHF_COMPRESSED),
     ];
     let mut flags = elf::SectionFlags(0);
     for (is_set, flag) in conditions {

@@ -1,8 +1,10 @@
 //! The ELF container. The target supplies the numbers of its machine and of its relocations.
 //!
 //! `symbols` makes the symbol table. `relocations`, `mapping` and `groups` add the local symbols
-//! that they need. `properties` adds a note, and `file` then writes all of it out.
+//! that they need. `properties` adds a note, `compression` may shrink the debug sections, and
+//! `file` then writes all of it out.
 
+mod compression;
 mod file;
 mod groups;
 mod mapping;
@@ -13,6 +15,7 @@ mod symbols;
 use ir_core::target::Elf;
 use ir_core::{Error, Module, finished};
 
+pub use self::compression::Compressor;
 use self::file::Contents;
 use self::symbols::SymbolTable;
 use crate::capabilities::{Capabilities, DebugCapabilities, UnwindFormat};
@@ -32,6 +35,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         required_version: None,
         has_string_table: true,
         has_aranges: true,
+        has_compression: true,
         has_call_sites: true,
         has_typed_operations: true,
         has_bit_pieces: true,
@@ -55,6 +59,7 @@ pub(crate) fn write(
     numbers: &Elf,
     functions: &[&finished::Function],
     mut layout: Layout,
+    compressor: Option<Compressor>,
 ) -> Result<Vec<u8>, Error> {
     add_metadata(&mut layout);
     properties::add_note(module, numbers, &mut layout);
@@ -64,10 +69,14 @@ pub(crate) fn write(
     groups::label_comdat_code(&layout, &mut symbols);
     let groups = groups::collect(module, &layout, &mut symbols);
     check_names(&symbols, &layout)?;
+    let is_64 = module.target.address_bits > 32;
+    if let Some(compressor) = compressor {
+        compression::compress_debug_sections(layout.sections.values_mut(), compressor, is_64);
+    }
 
     let contents = Contents {
         numbers,
-        is_64: module.target.address_bits > 32,
+        is_64,
         sections: &layout.sections,
         definitions: &layout.symbols,
         relocations: &relocations,

@@ -20,6 +20,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         required_version: Some(2),
         has_string_table: false,
         has_aranges: false,
+        has_compression: false,
         has_call_sites: false,
         has_typed_operations: false,
         has_bit_pieces: false,

@@ -35,6 +35,8 @@ pub struct Section {
     pub is_thread_local: bool,
     /// It holds nothing but zero-terminated strings, which the linker may merge and move.
     pub is_strings: bool,
+    /// Its bytes are ELF's compression header, and then its compressed contents.
+    pub is_compressed: bool,
     /// What the assembler has said of it, if it comes from assembly.
     pub assembled: Option<SectionHeader>,
     /// Its address if it is already in memory, and otherwise zero.
@@ -64,6 +66,7 @@ impl Section {
             is_code: false,
             is_thread_local: false,
             is_strings: false,
+            is_compressed: false,
             assembled: None,
             address: 0,
             align: 1,

@@ -35,6 +35,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         required_version: None,
         has_string_table: true,
         has_aranges: false,
+        has_compression: false,
         has_call_sites: false,
         has_typed_operations: false,
         has_bit_pieces: false,

@@ -2,6 +2,7 @@
 //! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
 mod assembly_text;
+mod compression;
 mod explain;
 mod failures;
 mod for_debugging;
@@ -39,6 +40,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     trials.extend(messages::tests(suite));
     trials.extend(single_run::tests(suite));
     trials.extend(assembly_text::tests(suite));
+    trials.extend(compression::tests(suite));
     trials.extend(profiling::tests(suite));
     trials.extend(explain::tests(suite));
     trials

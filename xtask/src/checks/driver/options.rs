@@ -26,7 +26,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
     (X86_64, "-Wa,-mrelax-relocations=no", "-mrelax-relocations"),
     (AARCH64, "-mtls-size=48", "`-mtls-size=48`"),
     // These choose a format of debug information.
-    (X86_64, "-g -gz", "`-gz`"),
+    (WASM, "-g -gz", "`-gz`"),
     (X86_64, "-g -gdwarf64", "`-gdwarf64`"),
     (X86_64, "-g -gpubnames", "`-gpubnames`"),
     (

@@ -27,7 +27,7 @@ use crate::command::source_line::source_line;
 use crate::command::threads::Threads;
 use crate::command::{files, report};
 use crate::marked_calls::MarkedCalls;
-use crate::{Error, Module, Options};
+use crate::{Compression, Error, Module, Options};
 
 /// What our own flags ask of every job.
 pub(super) struct Compiler {
@@ -67,6 +67,13 @@ struct Compiled {
 struct OutputFile {
     path: PathBuf,
     bytes: Vec<u8>,
+}
+
+impl OutputFile {
+    fn new(path: &Path, bytes: Vec<u8>) -> Self {
+        let path = path.to_owned();
+        Self { path, bytes }
+    }
 }
 
 /// One job, with the files that its commands need.
@@ -184,6 +191,7 @@ impl Compiler {
         options.function_sections = job.has("-ffunction-sections");
         options.data_sections = job.has("-fdata-sections");
         options.debug_info = job.debug_level() != DebugLevel::None;
+        options.compression = compression(job);
         if job.optimises_for_debugging() {
             options.optimise = true;
             options.keep_values = true;
@@ -204,12 +212,18 @@ impl Compiler {
         let mut options = assembler.added_to(self.options_for(job));
         options.marked_calls = Some(marked_calls.clone());
         let result = self.threads.run(None, || {
-            let module = import(job, &String::from_utf8_lossy(ir))?;
+            let ir = String::from_utf8_lossy(ir);
+            let module = import(job, &ir)?;
             let mut frames = Vec::new();
             let object = module.write_observed_object(&options, |described| {
                 frames = frames::collect(job, described);
             })?;
-            let files = files_to_write(job, saved_assembly, object)?;
+            let mut files = Vec::new();
+            if let Some(path) = saved_assembly.filter(|_| job.has_assembly_text()) {
+                let text = saved_assembly_text(job, &ir, &options, &object)?;
+                files.push(OutputFile::new(path, text));
+            }
+            files.push(product(job, object)?);
             Ok(Compiled { files, frames })
         });
         Attempt {
@@ -286,6 +300,19 @@ impl Compiler {
     }
 }
 
+/// What `-gz` asks for. As in clang, assembly text leaves compression to its assembler.
+fn compression(job: &Job) -> Option<Compression> {
+    if job.makes_assembly() {
+        return None;
+    }
+    let mut words = job.options_before_input().iter().rev();
+    match words.find_map(|word| word.to_str()?.strip_prefix("--compress-debug-sections="))? {
+        "zlib" => Some(Compression::Zlib),
+        "zstd" => Some(Compression::Zstd),
+        _ => None,
+    }
+}
+
 fn product_of(job: &Job) -> &Path {
     job.product().expect("only jobs with a product are ours")
 }
@@ -314,25 +341,29 @@ pub(super) fn import(job: &Job, ir: &str) -> Result<Module, Error> {
     Ok(module)
 }
 
-fn files_to_write(
-    job: &Job,
-    saved_assembly: Option<&Path>,
-    object: Vec<u8>,
-) -> Result<Vec<OutputFile>, Error> {
-    let file = |path: &Path, bytes| OutputFile {
-        path: path.to_owned(),
-        bytes,
+fn product(job: &Job, object: Vec<u8>) -> Result<OutputFile, Error> {
+    let bytes = if job.makes_assembly() {
+        assembly_text::of(&object)?
+    } else {
+        object
     };
-    let product = product_of(job);
-    if job.makes_assembly() {
-        return Ok(vec![file(product, assembly_text::of(&object)?)]);
+    Ok(OutputFile::new(product_of(job), bytes))
+}
+
+/// The text that `-save-temps` keeps. It cannot hold compressed sections, so for those the IR is
+/// compiled once more.
+fn saved_assembly_text(
+    job: &Job,
+    ir: &str,
+    options: &Options,
+    object: &[u8],
+) -> Result<Vec<u8>, Error> {
+    if options.compression.is_none() {
+        return assembly_text::of(object);
     }
-    let mut files = Vec::new();
-    if let Some(path) = saved_assembly.filter(|_| job.has_assembly_text()) {
-        files.push(file(path, assembly_text::of(&object)?));
-    }
-    files.push(file(product, object));
-    Ok(files)
+    let mut options = options.clone();
+    options.compression = None;
+    assembly_text::of(&import(job, ir)?.write_object(&options)?)
 }
 
 fn describe_lines_only(module: &mut Module) {

@@ -117,7 +117,8 @@ pub(super) const FOR_OPTIMISER: &str = "
 
 /// We act on these, or always do what they ask.
 pub(super) const IMPLEMENTED: &str = "
-    --compress-debug-sections=none -dwarf-version=0 -dwarf-version=4 -dwarf-version=5 -emit-obj
+    --compress-debug-sections=none --compress-debug-sections=zlib --compress-debug-sections=zstd
+    -dwarf-version=0 -dwarf-version=4 -dwarf-version=5 -emit-obj
     -enable-tlsdesc -exception-model=dwarf -fbasic-block-sections=none -fdata-sections
     -fdwarf2-cfi-asm -ffunction-sections -fintegrated-as -fno-emulated-tls -fno-fat-lto-objects
     -fno-lto -fno-lto-unit -fno-pseudo-probe-for-profiling -fno-unified-lto
@@ -141,6 +142,6 @@ pub(super) const HARMLESS: &str = "
 
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
-    --compress-debug-sections* -dwarf-version= -fdebug-info-for-profiling
+    -dwarf-version= -fdebug-info-for-profiling
     -fdebug-ranges-base-address -gcodeview* -gdwarf64 -ggnu-pubnames
     -gno-call-site-info -gpubnames -gstrict-dwarf -mllvm=-generate-type-units";

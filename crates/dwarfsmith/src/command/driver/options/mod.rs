@@ -19,7 +19,6 @@ const USERS_NAMES: &[(&str, &str)] = &[
     ("-save-temps*", "`-save-temps` in a response file"),
     ("-no-integrated-as", "`-fno-integrated-as`"),
     ("-split-dwarf-file=", "split DWARF (`-gsplit-dwarf`)"),
-    ("--compress-debug-sections*", "compressed DWARF (`-gz`)"),
     ("-dwarf-version=2", "`-gdwarf-2`"),
     ("-dwarf-version=3", "`-gdwarf-3`"),
     ("-mllvm=-generate-type-units", "`-fdebug-types-section`"),
