@@ -15,6 +15,7 @@ use crate::with_exception_table;
 
 /// A section in terms that any object writer can use.
 pub struct PlainSection {
+    pub segment: Option<String>,
     pub name: String,
     pub is_loaded: bool,
     pub is_writable: bool,
@@ -29,6 +30,8 @@ pub struct PlainRelocation {
     pub size: u8,
     /// Whether the field's own address is subtracted.
     pub is_relative: bool,
+    /// Whether the address is that of the target's GOT entry.
+    pub is_got_entry: bool,
     /// Whether the field holds an offset in the module's thread-local block, and no address.
     pub is_thread_local: bool,
     pub target: PlainTarget,
@@ -61,16 +64,8 @@ pub fn write_sections(
     let mut sections = describe(module, functions, &layout, dwarf)?;
     let restater = Restater::new(module, &layout, &sections);
     sections.extend(layout.stored_sections().cloned());
-    let restate = |relocation| restater.restate(relocation);
-    let plain = sections.into_iter().map(|section| PlainSection {
-        name: section.name,
-        is_loaded: section.kind.is_loaded(),
-        is_writable: section.is_writable,
-        align: section.align,
-        bytes: section.bytes,
-        relocations: section.relocations.into_iter().map(restate).collect(),
-    });
-    Ok(plain.collect())
+    let plain = sections.into_iter().map(|it| restater.restate_section(it));
+    plain.collect()
 }
 
 /// The unwind table and the debug sections, with relocations against an external layout.
@@ -97,7 +92,7 @@ fn describe(
     Ok(sections)
 }
 
-/// The layout of code that a client stores in ELF sections or in memory.
+/// The layout of code that a client stores in an object of its own or in memory.
 pub(crate) fn external_layout(
     module: &Module,
     functions: &[Function],
@@ -107,7 +102,7 @@ pub(crate) fn external_layout(
     if !Capabilities::of(&target.container).allows_external_code {
         let name = &target.name;
         return Err(Error::new(format!(
-            "target `{name}` has no ELF sections or images"
+            "target `{name}` has no sections or images for code of your own"
         )));
     }
     layout_of_symbols(module, functions, thread_locals)
@@ -153,6 +148,24 @@ impl<'a> Restater<'a> {
         }
     }
 
+    fn restate_section(&self, mut section: Section) -> Result<PlainSection, Error> {
+        let target = &self.module.target;
+        if !Capabilities::of(&target.container).debug.is_linked {
+            section.resolve_debug_offsets(target);
+        }
+        let (segment, name) = section.names_in(&target.container)?;
+        let relocations = section.relocations.into_iter();
+        Ok(PlainSection {
+            segment,
+            name,
+            is_loaded: section.kind.is_loaded(),
+            is_writable: section.is_writable,
+            align: section.align,
+            bytes: section.bytes,
+            relocations: relocations.map(|it| self.restate(it)).collect(),
+        })
+    }
+
     fn restate(&self, relocation: Relocation) -> PlainRelocation {
         let mut addend = relocation.addend;
         let target = match relocation.anchor {
@@ -176,8 +189,11 @@ impl<'a> Restater<'a> {
         };
         let target_machine = &self.module.target;
         let is_thread_local = relocation.kind == THREAD_LOCAL_OFFSET;
+        let is_got_entry = relocation.kind == RelocationKind::GotRelative32;
         let size = if is_thread_local {
             target_machine.address_type().bytes() as u8
+        } else if is_got_entry {
+            4
         } else {
             let size = relocation.plain_size(target_machine);
             size.expect("gimli writes only addresses, offsets and distances")
@@ -185,7 +201,8 @@ impl<'a> Restater<'a> {
         PlainRelocation {
             offset: relocation.offset,
             size,
-            is_relative: relocation.kind == RelocationKind::Relative32,
+            is_relative: is_got_entry || relocation.kind == RelocationKind::Relative32,
+            is_got_entry,
             is_thread_local,
             target,
             addend,

@@ -120,17 +120,22 @@ impl RelocateWriter for Recorder {
     }
 
     fn relocate(&mut self, relocation: gimli::write::Relocation) {
+        let anchor = match relocation.target {
+            RelocationTarget::Section(id) => Anchor::Debug(debug_section(id)),
+            RelocationTarget::Symbol(number) => unpack_anchor(number),
+        };
         let application = relocation.eh_pe.map(|encoding| encoding.application());
-        let kind = if application == Some(gimli::DW_EH_PE_pcrel) {
+        let is_indirect = relocation
+            .eh_pe
+            .is_some_and(|encoding| encoding.is_indirect());
+        let kind = if is_indirect && matches!(anchor, Anchor::Symbol(_)) {
+            RelocationKind::GotRelative32
+        } else if application == Some(gimli::DW_EH_PE_pcrel) {
             RelocationKind::Relative32
         } else if relocation.size == 4 {
             RelocationKind::Absolute32
         } else {
             RelocationKind::Address
-        };
-        let anchor = match relocation.target {
-            RelocationTarget::Section(id) => Anchor::Debug(debug_section(id)),
-            RelocationTarget::Symbol(number) => unpack_anchor(number),
         };
         self.relocations.push(Relocation {
             offset: relocation.offset as u64,

@@ -10,7 +10,9 @@ use crate::Symbol;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Section {
-    /// The section's name in ELF, such as `.debug_info`.
+    /// The section's segment in Mach-O, such as `__DWARF`. Other containers have none.
+    pub segment: Option<String>,
+    /// The section's name, such as `.debug_info`, or in Mach-O `__debug_info`.
     pub name: String,
     /// Whether the section must be loaded into the program's memory, as `.eh_frame` must.
     pub is_loaded: bool,
@@ -35,9 +37,13 @@ pub struct Relocation {
     pub size: u8,
     /// Whether the field's own address is subtracted from the result.
     pub is_relative: bool,
+    /// Whether the address is that of the symbol's entry in the global offset table. Only Mach-O
+    /// has such relocations, which lead to a personality and are relative.
+    pub is_got_entry: bool,
     /// Whether the field gets the symbol's offset within its module's thread-local block in place
     /// of an address, as by `R_X86_64_DTPOFF64`. There are no such relocations unless you ask for
     /// them with [`Options::thread_local_relocations`](crate::Options::thread_local_relocations).
+    /// In Mach-O the field gets the symbol's address after all, which is that of its descriptor.
     pub is_thread_local: bool,
     /// The symbol or section whose address goes in the field.
     pub target: RelocationTarget,
@@ -59,6 +65,7 @@ impl Section {
     pub(crate) fn from_internal(section: PlainSection) -> Self {
         let relocations = section.relocations.into_iter();
         Self {
+            segment: section.segment,
             name: section.name,
             is_loaded: section.is_loaded,
             is_writable: section.is_writable,
@@ -79,6 +86,7 @@ impl Relocation {
             offset: relocation.offset,
             size: relocation.size,
             is_relative: relocation.is_relative,
+            is_got_entry: relocation.is_got_entry,
             is_thread_local: relocation.is_thread_local,
             target,
             addend: relocation.addend,

@@ -11,6 +11,8 @@ use ir_core::ssa::Space;
 pub struct Capabilities {
     /// Several functions or data objects may share a section. If not, each gets its own.
     pub has_shared_sections: bool,
+    /// The linker may part or drop the functions and data objects that share a section.
+    pub has_subsections: bool,
     /// A function may ask for a section by name. If not, that request is ignored.
     pub has_named_code_sections: bool,
     /// A section of zeros takes no room in the file.
@@ -19,6 +21,9 @@ pub struct Capabilities {
     pub has_unloaded_data: bool,
     /// The linker allocates common symbols. If not, they are weak definitions.
     pub has_common_symbols: bool,
+    /// Data may hold the distance to a symbol's GOT entry. If not, exception tables get words of
+    /// their own that hold the addresses of personalities and types.
+    pub has_got_references_in_data: bool,
     /// The lists of constructors are in the program's memory, and not only read by the linker.
     pub loads_init_array: bool,
     /// We can describe code that a client stores in an object of its own, or in memory.
@@ -41,6 +46,11 @@ pub enum UnwindFormat {
 pub struct DebugCapabilities {
     /// The only version of DWARF that they read, if they leave no choice.
     pub required_version: Option<u16>,
+    /// The linker joins and relocates debug sections.
+    ///
+    /// If not, they stay in the object, and offsets between them are final. A later tool translates
+    /// the addresses of code and of static variables, which it knows by their symbols.
+    pub is_linked: bool,
     /// An attribute may refer to `.debug_str`. If not, each string is written inline.
     pub has_string_table: bool,
     /// The object may have `.debug_aranges`.

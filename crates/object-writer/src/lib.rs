@@ -53,6 +53,17 @@ impl Capabilities {
     }
 }
 
+impl Section {
+    /// The name of its segment in a container, which only Mach-O has, and its own name there.
+    pub fn names_in(&self, container: &Container) -> Result<(Option<String>, String), Error> {
+        let Container::MachO(_) = container else {
+            return Ok((None, self.name.clone()));
+        };
+        let header = macho::Header::of(self)?;
+        Ok((Some(header.segment), header.name))
+    }
+}
+
 /// An object file whose code and data are laid out, and to which sections can still be added.
 pub struct Object<'a> {
     module: &'a Module,
@@ -132,7 +143,7 @@ impl<'a> Object<'a> {
                 self.layout,
                 self.compressor,
             ),
-            Container::MachO(_) => macho::write(),
+            Container::MachO(system) => macho::write(module, system, self.layout),
             Container::Coff(numbers) => coff::write(module, numbers, self.layout),
             Container::Wasm => wasm::write(module, &self.functions, self.layout),
             Container::Ptx(options) => {

@@ -51,12 +51,16 @@ impl Encoder<'_> {
         if !self.can_name(symbol) {
             return None;
         }
-        let address = anchor_address(Anchor::Symbol(symbol), offset);
-        self.output.op_addr(address);
+        // Without a linker, an address is translated only if it is a symbol's very own.
+        let is_linked = self.context.capabilities.is_linked;
+        let addend = if is_linked { offset } else { 0 };
+        self.output
+            .op_addr(anchor_address(Anchor::Symbol(symbol), addend));
         if self.context.module.symbols[symbol].thread_local.is_some() {
             // `relocate_thread_locals` turns the address into the offset that this takes.
             self.emit([gimli::DW_OP_form_tls_address]);
         }
+        self.add_constant(offset - addend);
         Some(())
     }
 
@@ -68,6 +72,10 @@ impl Encoder<'_> {
             // Where addresses have classes, a symbol's needs a `DW_AT_address_class` beside it.
             // That applies to a whole variable, so it cannot serve one range of a local.
             if context.capabilities.address_classes.is_some() {
+                return false;
+            }
+            // Nothing would translate the address, and a debugger would read at the object's.
+            if !context.capabilities.is_linked {
                 return false;
             }
             if context.may_be_dropped(symbol) && !frame.keeps_alive(symbol) {

@@ -63,7 +63,9 @@ pub(crate) fn section(
         if let (Some(sites), Some(exceptions)) = (placed.exceptions, &header.exceptions) {
             let symbol = anchor_address(Anchor::Symbol(exceptions.personality), 0);
             cie.personality = match kind {
-                FrameSection::Eh => Some((exceptions::INDIRECT, site_address(sites.personality))),
+                FrameSection::Eh => {
+                    Some((exceptions::INDIRECT, anchor_address(sites.personality, 0)))
+                }
                 FrameSection::Absolute => Some((gimli::DW_EH_PE_udata8, symbol)),
                 // A debugger calls no personality.
                 FrameSection::Debug => None,

@@ -35,36 +35,54 @@ const X86_64_RELOC_SIGNED: u32 = 1;
 const X86_64_RELOC_BRANCH: u32 = 2;
 const X86_64_RELOC_GOT_LOAD: u32 = 3;
 const X86_64_RELOC_GOT: u32 = 4;
+const X86_64_RELOC_SUBTRACTOR: u32 = 5;
+const X86_64_RELOC_SIGNED_1: u32 = 6;
+const X86_64_RELOC_SIGNED_2: u32 = 7;
+const X86_64_RELOC_SIGNED_4: u32 = 8;
 const X86_64_RELOC_TLV: u32 = 9;
 
+/// Addends count as in ELF, so the variants of `SIGNED` say nothing more. A debugger finds a
+/// thread-local by the address of its descriptor.
 const X86_64_RELOCATIONS: RelocationNumbers = &[
     (Kind::Address, RELOC_UNSIGNED),
     (Kind::Relative32, X86_64_RELOC_SIGNED),
+    (Kind::Relative32, X86_64_RELOC_SIGNED_1),
+    (Kind::Relative32, X86_64_RELOC_SIGNED_2),
+    (Kind::Relative32, X86_64_RELOC_SIGNED_4),
+    (Kind::Relative32, X86_64_RELOC_SUBTRACTOR),
+    (Kind::Relative64, X86_64_RELOC_SUBTRACTOR),
     (Kind::Call, X86_64_RELOC_BRANCH),
     (Kind::GotRelative32, X86_64_RELOC_GOT_LOAD),
     (Kind::GotCall32, X86_64_RELOC_GOT),
+    (Kind::ThreadLocal(Tls::ModuleOffset), RELOC_UNSIGNED),
     (
         Kind::ThreadLocal(Tls::DescriptorRelative32),
         X86_64_RELOC_TLV,
     ),
 ];
 
+const ARM64_RELOC_SUBTRACTOR: u32 = 1;
 const ARM64_RELOC_BRANCH26: u32 = 2;
 const ARM64_RELOC_PAGE21: u32 = 3;
 const ARM64_RELOC_PAGEOFF12: u32 = 4;
 const ARM64_RELOC_GOT_LOAD_PAGE21: u32 = 5;
 const ARM64_RELOC_GOT_LOAD_PAGEOFF12: u32 = 6;
+const ARM64_RELOC_POINTER_TO_GOT: u32 = 7;
 const ARM64_RELOC_TLVP_LOAD_PAGE21: u32 = 8;
 const ARM64_RELOC_TLVP_LOAD_PAGEOFF12: u32 = 9;
 
 const AARCH64_RELOCATIONS: RelocationNumbers = &[
     (Kind::Address, RELOC_UNSIGNED),
+    (Kind::Relative32, ARM64_RELOC_SUBTRACTOR),
+    (Kind::Relative64, ARM64_RELOC_SUBTRACTOR),
     (Kind::Call, ARM64_RELOC_BRANCH26),
     (Kind::Jump, ARM64_RELOC_BRANCH26),
     (Kind::Page, ARM64_RELOC_PAGE21),
     (Kind::PageOffset, ARM64_RELOC_PAGEOFF12),
     (Kind::GotPage, ARM64_RELOC_GOT_LOAD_PAGE21),
     (Kind::GotPageOffset, ARM64_RELOC_GOT_LOAD_PAGEOFF12),
+    (Kind::GotRelative32, ARM64_RELOC_POINTER_TO_GOT),
+    (Kind::ThreadLocal(Tls::ModuleOffset), RELOC_UNSIGNED),
     (
         Kind::ThreadLocal(Tls::DescriptorPage),
         ARM64_RELOC_TLVP_LOAD_PAGE21,

@@ -24,15 +24,18 @@ use crate::section::{Section, SectionKind};
 
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     has_shared_sections: true,
+    has_subsections: false,
     has_named_code_sections: true,
     has_zero_filled_sections: true,
     has_unloaded_data: true,
     has_common_symbols: true,
+    has_got_references_in_data: false,
     loads_init_array: true,
     allows_external_code: true,
     unwind_format: UnwindFormat::EhFrame,
     debug: DebugCapabilities {
         required_version: None,
+        is_linked: true,
         has_string_table: true,
         has_aranges: true,
         has_compression: true,

@@ -53,13 +53,16 @@ impl Layout {
 
     /// Marks the symbols that code or data refers to, and that nothing here defines.
     fn mark_imports(&mut self) {
-        for section in self.sections.values() {
-            for relocation in &section.relocations {
-                if let Anchor::Symbol(symbol) = relocation.anchor
-                    && self.symbols[symbol] == Definition::Unused
-                {
-                    self.symbols[symbol] = Definition::Imported;
-                }
+        let relocations = self.sections.values().flat_map(|it| &it.relocations);
+        let personalities = self
+            .functions
+            .iter()
+            .filter_map(|it| Some(it.exceptions?.personality));
+        for anchor in relocations.map(|it| it.anchor).chain(personalities) {
+            if let Anchor::Symbol(symbol) = anchor
+                && self.symbols[symbol] == Definition::Unused
+            {
+                self.symbols[symbol] = Definition::Imported;
             }
         }
     }
@@ -228,6 +231,9 @@ impl<'a> Builder<'a> {
             )));
         }
 
+        if self.layout.capabilities.has_subsections {
+            section.subsections.push(offset);
+        }
         section.size = end;
         section.align = section.align.max(align);
         if !bytes.is_empty() {

@@ -130,10 +130,14 @@ impl<'a> Builder<'a> {
         let start = self.append(destination, &table.bytes, table.bytes.len() as u64, 1)?;
         for reference in &table.types {
             let word = self.address_word(reference.symbol)?;
+            let kind = match word {
+                Anchor::Symbol(_) => RelocationKind::GotRelative32,
+                _ => RelocationKind::Relative32,
+            };
             let relocation = Relocation {
                 offset: start.offset + reference.offset,
-                kind: RelocationKind::Relative32,
-                anchor: Anchor::Site(word),
+                kind,
+                anchor: word,
                 addend: 0,
             };
             self.add_relocation(start.section, relocation)?;
@@ -142,12 +146,16 @@ impl<'a> Builder<'a> {
     }
 
     /// A word that holds a symbol's address, for tables that the dynamic linker may not write to.
+    /// Where that can be the symbol's GOT entry, the symbol itself stands for it.
     ///
     /// Each word has a section to itself, because lld tells personalities apart by a relocation's
     /// symbol and ignores its addend.
-    fn address_word(&mut self, symbol: SymbolId) -> Result<Site, Error> {
+    fn address_word(&mut self, symbol: SymbolId) -> Result<Anchor, Error> {
+        if self.layout.capabilities.has_got_references_in_data {
+            return Ok(Anchor::Symbol(symbol));
+        }
         if let Some(&site) = self.address_words.get(&symbol) {
-            return Ok(site);
+            return Ok(Anchor::Site(site));
         }
         let kind = SectionKind::RelocatedReadOnlyData;
         let symbol_name = &self.module.symbols[symbol].name;
@@ -162,6 +170,6 @@ impl<'a> Builder<'a> {
         };
         self.add_relocation(site.section, relocation)?;
         self.address_words.insert(symbol, site);
-        Ok(site)
+        Ok(Anchor::Site(site))
     }
 }

@@ -34,8 +34,11 @@ impl Layout {
         let offset = site.offset + distance.offset;
         let from = self.fixed_site(module, distance.from)?;
         let to = self.fixed_site(module, distance.to);
+        let moves_with_from = |site| self.subsection_of(site) == self.subsection_of(from);
+        let fixed_to = to.filter(|&to| moves_with_from(to));
+        let is_field_fixed = moves_with_from(site);
         let section = &mut self.sections[site.section];
-        if let Some(to) = to.filter(|to| to.section == from.section) {
+        if let Some(to) = fixed_to {
             let difference = to.offset.wrapping_sub(from.offset) as i64;
             Distance {
                 offset,
@@ -51,7 +54,7 @@ impl Layout {
             _ => return None,
         };
         module.target.container.relocation_number(kind)?;
-        if from.section != site.section {
+        if !is_field_fixed {
             return None;
         }
         // The relocation counts from the field itself.

@@ -90,8 +90,9 @@ impl PlacedFunction {
 /// What the unwind table of a function with a personality refers to.
 #[derive(Clone, Copy, Debug)]
 pub struct ExceptionSites {
-    /// A word that holds the personality function's address.
-    pub personality: Site,
+    /// The site of a word that holds the personality function's address, or the function's symbol if
+    /// that word is its GOT entry.
+    pub personality: Anchor,
     pub table: Option<TableSite>,
 }
 
@@ -146,6 +147,13 @@ impl Layout {
         // The imaginary sections of an external layout have no kind.
         let kind = self.sections.get(site.section).map(|section| section.kind);
         self.capabilities.loads_init_array || !matches!(kind, Some(SectionKind::InitArray { .. }))
+    }
+
+    /// The start of the stretch that holds a site, and that the linker moves as a whole.
+    pub(crate) fn subsection_of(&self, site: Site) -> Site {
+        let starts = &self.sections[site.section].subsections;
+        let passed = &starts[..starts.partition_point(|&start| start <= site.offset)];
+        Site::start_of(site.section).plus(passed.last().copied().unwrap_or(0))
     }
 
     /// The section of this kind, if one was added.

@@ -9,15 +9,18 @@ use crate::capabilities::{AddressClasses, Capabilities, DebugCapabilities, Unwin
 /// PTX has a layout of its own, so the fields about sections only record what ptxas does.
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     has_shared_sections: false,
+    has_subsections: false,
     has_named_code_sections: false,
     has_zero_filled_sections: true,
     has_unloaded_data: false,
     has_common_symbols: false,
+    has_got_references_in_data: false,
     loads_init_array: true,
     allows_external_code: false,
     unwind_format: UnwindFormat::None,
     debug: DebugCapabilities {
         required_version: Some(2),
+        is_linked: true,
         has_string_table: false,
         has_aranges: false,
         has_compression: false,

@@ -148,6 +148,15 @@ impl SectionKind {
         }
     }
 
+    /// The priority in the name of a list of constructors or destructors of this kind.
+    pub(super) fn priority(self, name: &str) -> Option<u32> {
+        match self {
+            Self::InitArray { priority } => priority,
+            Self::FiniArray => parse_priority(name.strip_prefix(self.standard_name())?),
+            _ => None,
+        }
+    }
+
     /// Whether the running program has such a section in memory.
     pub fn is_loaded(self) -> bool {
         !matches!(self, Self::Debug(_) | Self::Metadata)
@@ -167,7 +176,7 @@ impl SectionKind {
     }
 }
 
-/// Reads what follows `.init_array`: nothing, or a dot and a number.
+/// Reads what follows `.init_array` or `.fini_array`: nothing, or a dot and a number.
 fn parse_priority(suffix: &str) -> Option<u32> {
     match suffix.strip_prefix('.') {
         Some(number) => number.parse().ok(),

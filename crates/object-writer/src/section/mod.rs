@@ -5,6 +5,7 @@ mod relocation;
 
 use ir_core::SymbolId;
 use ir_core::assembly::SectionHeader;
+use ir_core::target::Target;
 
 pub use self::kind::{DebugSection, SectionKind};
 pub use self::relocation::{Anchor, Relocation};
@@ -46,6 +47,8 @@ pub struct Section {
     /// The first bytes. The rest, up to `size`, are zero.
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// The offsets at which the linker may cut it, in order, if the container has subsections.
+    pub subsections: Vec<u64>,
 }
 
 impl Section {
@@ -73,7 +76,27 @@ impl Section {
             size: bytes.len() as u64,
             bytes,
             relocations: Vec::new(),
+            subsections: Vec::new(),
         }
+    }
+
+    /// The priority of the constructors or destructors that it lists, if it is such a list.
+    pub(crate) fn priority(&self) -> Option<u32> {
+        self.kind.priority(&self.name)
+    }
+
+    /// Writes each offset in a debug section into its field, for an object in which no linker will
+    /// move those sections.
+    pub fn resolve_debug_offsets(&mut self, target: &Target) {
+        self.relocations.retain(|relocation| {
+            let Anchor::Debug(_) = relocation.anchor else {
+                return true;
+            };
+            let size = usize::from(relocation.plain_size(target).expect("an offset is plain"));
+            let field = &mut self.bytes[relocation.offset as usize..][..size];
+            field.copy_from_slice(&relocation.addend.to_le_bytes()[..size]);
+            false
+        });
     }
 
     /// Whether it is meant for zeros and holds nothing else, so that a file need not store it.

@@ -24,15 +24,18 @@ use crate::section::Section;
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     // A body holds one function, and the linker drops unused segments unless told not to.
     has_shared_sections: false,
+    has_subsections: false,
     has_named_code_sections: false,
     has_zero_filled_sections: false,
     has_unloaded_data: false,
     has_common_symbols: false,
+    has_got_references_in_data: false,
     loads_init_array: false,
     allows_external_code: false,
     unwind_format: UnwindFormat::None,
     debug: DebugCapabilities {
         required_version: None,
+        is_linked: true,
         has_string_table: true,
         has_aranges: false,
         has_compression: false,
