@@ -7,6 +7,7 @@ mod attributes;
 mod guarantees;
 mod instructions;
 mod limits;
+mod macros;
 mod regressions;
 
 use dwarfsmith::{Error, Module, Options};

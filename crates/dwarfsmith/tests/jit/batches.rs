@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dwarfsmith::{Encoding, Linkage, Module, Options, RangeBuilder, Registration, Target};
-use gimli::{EndianSlice, LittleEndian};
+use gimli::{AttributeValue, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection};
 
 use crate::{RELAY, load, take_turn};
@@ -48,6 +48,8 @@ fn address(number: u64) -> u64 {
 fn register(number: u64) -> Registration {
     let mut module = Module::new(Target::host().unwrap());
     let file = module.file(&format!("{number}.c"), ".");
+    module.define_macro("NUMBER", &number.to_string(), 1);
+    module.set_source_text(file, format!("text {number}").as_bytes());
     let long = module.base_type("long", Encoding::Signed, 8);
     let name = format!("f{number}");
     let scope = module.function_scope(&name, file, 1, Some(long));
@@ -58,7 +60,7 @@ fn register(number: u64) -> Registration {
     Registration::new(image.unwrap())
 }
 
-/// The numbers of the listed functions. Each one's unit, lines and symbol have to agree.
+/// The numbers of the listed functions. Each one's unit, lines, macros, text and symbol have to agree.
 fn listed_numbers() -> BTreeSet<u64> {
     let mut numbers = BTreeSet::new();
     for image in listed() {
@@ -73,6 +75,7 @@ fn listed_numbers() -> BTreeSet<u64> {
             let unit = dwarf.unit(header.unwrap()).unwrap();
             let name = unit.name.unwrap().to_string_lossy();
             let number = name.trim_end_matches(".c").parse().unwrap();
+            check_macro_and_text(unit.unit_ref(&dwarf), number);
             let mut rows = unit.line_program.unwrap().rows();
             let (_, first_row) = rows.next_row().unwrap().unwrap();
             assert_eq!(first_row.address(), address(number));
@@ -84,6 +87,30 @@ fn listed_numbers() -> BTreeSet<u64> {
         }
     }
     numbers
+}
+
+fn check_macro_and_text(unit: gimli::UnitRef<EndianSlice<LittleEndian>>, number: u64) {
+    let root = unit.entry(unit.header.root_offset()).unwrap();
+    let Some(AttributeValue::DebugMacroRef(table)) = root.attr_value(gimli::DW_AT_macros) else {
+        panic!("unit {number} has no macros");
+    };
+    let mut entries = unit.macros(table).unwrap();
+    let _main_file = entries.next();
+    let Ok(Some(gimli::MacroEntry::Define { text, .. })) = entries.next() else {
+        panic!("unit {number} defines no macro");
+    };
+    let definition = text.string(unit).unwrap().to_string_lossy();
+    assert_eq!(definition, format!("NUMBER {number}"));
+
+    let file = unit
+        .line_program
+        .as_ref()
+        .unwrap()
+        .header()
+        .file(0)
+        .unwrap();
+    let text = unit.attr_string(file.source().unwrap()).unwrap();
+    assert_eq!(text.to_string_lossy(), format!("text {number}"));
 }
 
 #[test]

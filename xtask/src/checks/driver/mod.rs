@@ -8,6 +8,7 @@ mod failures;
 mod for_debugging;
 mod messages;
 mod options;
+mod preprocessor;
 mod profiling;
 mod single_run;
 
@@ -41,6 +42,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     trials.extend(single_run::tests(suite));
     trials.extend(assembly_text::tests(suite));
     trials.extend(compression::tests(suite));
+    trials.extend(preprocessor::tests(suite));
     trials.extend(profiling::tests(suite));
     trials.extend(explain::tests(suite));
     trials
