@@ -3,7 +3,7 @@
 //! A *prefix map* is a list of old and new prefixes. Of the pairs that match a path, the last wins.
 
 use ir_core::Module;
-use ir_core::source::File;
+use ir_core::source::{File, path};
 
 type PrefixMap = [(String, String)];
 
@@ -30,10 +30,10 @@ pub(super) fn replace_prefixes(module: &mut Module, map: &PrefixMap) {
 fn replace_in_file(file: &mut File, is_main_file: bool, map: &PrefixMap) {
     // clang splits a header's path where it leaves the working directory. That may be within a
     // prefix, which then matches neither half, so we try the joined path too.
-    let may_be_split = !is_main_file && !file.directory.is_empty() && !file.name.starts_with('/');
+    let may_be_split =
+        !is_main_file && !file.directory.is_empty() && !path::is_absolute(&file.name);
     let joined = if may_be_split {
-        let directory = file.directory.trim_end_matches('/');
-        replace(&format!("{directory}/{}", file.name), map)
+        replace(&file.path(), map)
     } else {
         None
     };

@@ -4,6 +4,7 @@
 //! nothing about machine code, which the DWARF writer adds.
 
 mod macros;
+pub mod path;
 mod variants;
 mod vocabulary;
 
@@ -29,6 +30,13 @@ pub struct File {
     pub md5: Option<[u8; 16]>,
     /// The contents to embed in the debug information, in any encoding. If empty, there are none.
     pub text: Vec<u8>,
+}
+
+impl File {
+    /// The name, joined to the directory unless it is absolute.
+    pub fn path(&self) -> String {
+        path::join(&self.directory, &self.name)
+    }
 }
 
 /// The value of an attribute.

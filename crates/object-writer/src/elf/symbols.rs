@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use ir_core::source::path;
 use ir_core::{Error, Linkage, Module, SecondaryMap, SymbolId, SymbolKind, Visibility};
 use object::elf;
 use object::write::elf::SymbolIndex;
@@ -55,7 +56,7 @@ impl<'a> SymbolTable<'a> {
         let mut table = Self::default();
         if !module.name.is_empty() {
             // The folder is left out, because no prefix map has been applied to it.
-            let name = module.name.rsplit('/').next().unwrap_or_default();
+            let name = path::file_name(&module.name);
             let absolute = SymbolSection::Special(elf::SHN_ABS);
             table.add_local(name.into(), elf::STT_FILE, absolute, 0);
         }

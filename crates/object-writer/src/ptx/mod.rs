@@ -102,11 +102,7 @@ fn header(options: &Ptx, has_debug_sections: bool) -> Result<String, Error> {
 /// Numbers the source's files for the `.loc` directives.
 fn print_files(source: &Source, text: &mut String) {
     for (id, file) in &source.files {
-        let path = if file.name.starts_with('/') || file.directory.is_empty() {
-            file.name.clone()
-        } else {
-            format!("{}/{}", file.directory, file.name)
-        };
+        let path = file.path();
         *text += &format!(".file {} {}\n", assembler_file_number(id), quoted(&path));
     }
 }
