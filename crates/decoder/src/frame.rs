@@ -28,7 +28,7 @@ pub(crate) struct State {
     /// The preserved registers that hold the caller's value.
     pub(crate) intact: RegSet,
     /// Where the frame has the caller's value of a register.
-    stored: SmallVec<[(Reg, i32); 8]>,
+    pub(crate) stored: SmallVec<[(Reg, i32); 8]>,
     /// The stored registers that have not been loaded again, which an unwinder reads from memory.
     pub(crate) saved: RegSet,
 }

@@ -8,6 +8,7 @@
 //! 2. `listing` decodes all that control can reach from the entry. Other bytes are data.
 //! 3. `frame` follows the stack pointer, the frame pointer and the caller's registers.
 //! 4. `check` compares all that with what a client has said, or `supply` makes effects of it.
+//!    `observe` only reports it, for Windows' unwind table.
 
 mod aarch64;
 mod check;
@@ -15,11 +16,13 @@ mod frame;
 mod instruction;
 mod listing;
 mod machine;
+mod observe;
 mod outline;
 mod split;
 mod supply;
 mod x86_64;
 
 pub use check::{check_effects, check_ranges};
+pub use observe::{Description, observe};
 pub use split::{instruction_align, split_instructions};
 pub use supply::supply_effects;

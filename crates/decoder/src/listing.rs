@@ -109,7 +109,7 @@ fn find_possible_ends(instructions: &[Instruction]) -> Vec<bool> {
 }
 
 /// Decodes instructions, and adds what the function's relocations and effects say of them.
-struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     outline: &'a Outline<'a>,
     machine: Machine,
     target: &'a Target,
@@ -119,7 +119,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(outline: &'a Outline<'a>, machine: Machine, target: &'a Target) -> Self {
+    pub(crate) fn new(outline: &'a Outline<'a>, machine: Machine, target: &'a Target) -> Self {
         let function = outline.function;
         let relocations = function.code.relocations.iter();
         let blocks = function.blocks.iter();
@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The instruction at an offset. Bytes that do not decode make one up to the end of their step.
-    fn read(&self, offset: u32) -> Instruction {
+    pub(crate) fn read(&self, offset: u32) -> Instruction {
         let function = self.outline.function;
         let step = self.outline.step_at(offset);
         let end = function.steps[step].code.end;

@@ -10,8 +10,7 @@ use crate::expression::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 use crate::input::Function;
 use crate::options::DwarfOptions;
 use crate::sections::debug_sections;
-use crate::unwind::{self, FrameSection};
-use crate::with_exception_table;
+use crate::{unwind, with_all_tables};
 
 /// A section in terms that any object writer can use.
 pub struct PlainSection {
@@ -32,6 +31,8 @@ pub struct PlainRelocation {
     pub is_relative: bool,
     /// Whether the address is that of the target's GOT entry.
     pub is_got_entry: bool,
+    pub is_image_offset: bool,
+    pub is_section_offset: bool,
     /// Whether the field holds an offset in the module's thread-local block, and no address.
     pub is_thread_local: bool,
     pub target: PlainTarget,
@@ -52,7 +53,7 @@ pub enum ThreadLocals {
     Unlocated,
 }
 
-/// Returns `.eh_frame`, the debug sections and what exceptions need, for the client to put into its
+/// Returns the unwind table, the debug sections and what exceptions need, for the client to put into its
 /// own object.
 pub fn write_sections(
     module: &Module,
@@ -60,7 +61,7 @@ pub fn write_sections(
     dwarf: Option<&DwarfOptions>,
     thread_locals: ThreadLocals,
 ) -> Result<Vec<PlainSection>, Error> {
-    let layout = external_layout(module, functions, thread_locals)?;
+    let layout = external_layout(module, &with_all_tables(module, functions)?, thread_locals)?;
     let mut sections = describe(module, functions, &layout, dwarf)?;
     let restater = Restater::new(module, &layout, &sections);
     sections.extend(layout.stored_sections().cloned());
@@ -75,13 +76,8 @@ fn describe(
     layout: &Layout,
     dwarf: Option<&DwarfOptions>,
 ) -> Result<Vec<Section>, Error> {
-    let mut sections = Vec::new();
-    sections.extend(unwind::section(
-        FrameSection::Eh,
-        module,
-        functions,
-        layout,
-    )?);
+    let frames = unwind::for_object(module, functions, layout, dwarf.is_some())?;
+    let mut sections = Vec::from_iter(frames);
     if let Some(options) = dwarf {
         options.check_without_object()?;
         for mut section in debug_sections(module, functions, layout, options)? {
@@ -95,7 +91,7 @@ fn describe(
 /// The layout of code that a client stores in an object of its own or in memory.
 pub(crate) fn external_layout(
     module: &Module,
-    functions: &[Function],
+    functions: &[object_writer::Function],
     thread_locals: ThreadLocals,
 ) -> Result<Layout, Error> {
     let target = &module.target;
@@ -112,7 +108,7 @@ pub(crate) fn external_layout(
 /// the source's variables, and the symbols that are marked as used.
 pub(crate) fn layout_of_symbols(
     module: &Module,
-    functions: &[Function],
+    functions: &[object_writer::Function],
     thread_locals: ThreadLocals,
 ) -> Result<Layout, Error> {
     let headers = functions.iter().map(|function| &function.code.header);
@@ -127,8 +123,7 @@ pub(crate) fn layout_of_symbols(
     let data = tables.chain(variables).chain(used).filter(|&symbol| {
         thread_locals == ThreadLocals::Located || symbols[symbol].thread_local.is_none()
     });
-    let with_tables: Vec<_> = functions.iter().map(with_exception_table).collect();
-    Layout::external(module, &with_tables, data)
+    Layout::external(module, functions, data)
 }
 
 /// Restates relocations against symbols, or against the sections that the client gets.
@@ -190,10 +185,15 @@ impl<'a> Restater<'a> {
         let target_machine = &self.module.target;
         let is_thread_local = relocation.kind == THREAD_LOCAL_OFFSET;
         let is_got_entry = relocation.kind == RelocationKind::GotRelative32;
-        let size = if is_thread_local {
-            target_machine.address_type().bytes() as u8
-        } else if is_got_entry {
+        // Where a linker has such a relocation, it gives debug sections addresses.
+        let container = &target_machine.container;
+        let section_offset = container.relocation_number(RelocationKind::SectionOffset32);
+        let is_offset = is_thread_local || matches!(relocation.anchor, Anchor::Debug(_));
+        let is_section_offset = is_offset && section_offset.is_some();
+        let size = if is_got_entry || is_section_offset {
             4
+        } else if is_thread_local {
+            target_machine.address_type().bytes() as u8
         } else {
             let size = relocation.plain_size(target_machine);
             size.expect("gimli writes only addresses, offsets and distances")
@@ -203,6 +203,8 @@ impl<'a> Restater<'a> {
             size,
             is_relative: is_got_entry || relocation.kind == RelocationKind::Relative32,
             is_got_entry,
+            is_image_offset: relocation.kind == RelocationKind::ImageOffset32,
+            is_section_offset,
             is_thread_local,
             target,
             addend,

@@ -7,7 +7,9 @@
 use std::collections::BTreeSet;
 
 use ir_core::{Error, Module, SymbolId, SymbolKind};
-use object_writer::{Anchor, Layout, Object, Program, Section, SectionKind};
+use object_writer::{
+    Anchor, Capabilities, Layout, Object, Program, Section, SectionKind, UnwindFormat,
+};
 use rustc_hash::FxHashSet;
 
 use crate::external::{ThreadLocals, external_layout};
@@ -17,7 +19,7 @@ use crate::sections::debug_sections;
 use crate::unwind::{self, FrameSection};
 
 /// The unwind table for the running program. It has the form of `.eh_frame`, with no terminator and
-/// with absolute addresses of eight bytes. Only a 64-bit target has it.
+/// with absolute addresses of eight bytes. Only a 64-bit target has it, and Windows does not.
 pub const UNWIND_SECTION: &str = ".dwarfsmith.unwind";
 
 /// Lists the fields of debug sections that hold an offset in a debug section, which change when
@@ -33,8 +35,9 @@ pub fn write_image(
     address_of: &dyn Fn(SymbolId) -> Option<u64>,
 ) -> Result<Vec<u8>, Error> {
     let target = &module.target;
+    let with_tables: Vec<_> = functions.iter().map(crate::with_exception_table).collect();
     // A debugger finds thread-local blocks only for what the dynamic linker has loaded.
-    let layout = external_layout(module, functions, ThreadLocals::Unlocated)?;
+    let layout = external_layout(module, &with_tables, ThreadLocals::Unlocated)?;
     let checked_address = |symbol: SymbolId| match address_of(symbol) {
         Some(address) if address <= target.address_type().mask() => Ok(address),
         _ => Err(Error::new(format!(
@@ -91,7 +94,8 @@ fn write(
     }
     let offsets = list_offsets(&sections);
     let markers = data_markers(module, layout, &sections, locate)?;
-    if target.address_bits == 64 {
+    let unwind_format = Capabilities::of(&target.container).unwind_format;
+    if target.address_bits == 64 && unwind_format == UnwindFormat::EhFrame {
         let table = frames(FrameSection::Absolute)?;
         sections.extend(table.map(|table| as_metadata(table, UNWIND_SECTION)));
     }

@@ -2,7 +2,7 @@
 
 use frame_lowering::{FrameBase, UnwindRow};
 use ir_core::finished::{self, Effect};
-use ir_core::{Locations, Values};
+use ir_core::{Error, Locations, Values, WindowsUnwindEntry};
 
 /// A function's finished code, with the results of the analyses.
 #[derive(Clone, Debug)]
@@ -10,6 +10,9 @@ pub struct Function {
     pub code: finished::Function,
     /// The rows are in the order of their offsets.
     pub unwind: Vec<UnwindRow>,
+    /// The same for Windows, and empty on other systems. An error concerns only a writer that
+    /// needs them, as that of an image does not.
+    pub windows_entries: Result<Vec<WindowsUnwindEntry>, Error>,
     pub frame_base: FrameBase,
     /// A function without this gets only its unwind table.
     pub debug: Option<FunctionDebug>,

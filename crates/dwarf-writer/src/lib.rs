@@ -22,7 +22,7 @@
 //!
 //! | Module | From | To |
 //! |---|---|---|
-//! | `unwind` | Unwind rows and landing pads | `.eh_frame` and the exception tables |
+//! | `unwind` | Unwind rows and landing pads | `.eh_frame` or `.debug_frame`, and the exception tables |
 //! | `code_ranges` | The layout | The functions of each unit, and the addresses that they cover |
 //! | `lists` | Offsets in a function | The addresses in range lists and location lists |
 //! | `lines` | The positions of steps | Rows of the line table, and which of them are statements |
@@ -69,7 +69,7 @@ mod wasm;
 
 use ir_core::{Error, Module};
 pub use object_writer::{Access, Compressor, Machine, Segment, SeparateSections};
-use object_writer::{Capabilities, Object, Program, UnwindFormat};
+use object_writer::{Capabilities, Object, Program};
 
 pub use crate::expression::{Expressions, can_encode};
 pub use crate::external::{
@@ -78,7 +78,6 @@ pub use crate::external::{
 pub use crate::image::{OFFSETS_SECTION, UNWIND_SECTION, write_image, write_program_image};
 pub use crate::input::{Function, FunctionDebug};
 pub use crate::options::DwarfOptions;
-use crate::unwind::FrameSection;
 pub use crate::wasm::write_wasm_sections;
 
 /// Writes a relocatable object with the module's data and with `functions`, which stand in for the
@@ -91,16 +90,9 @@ pub fn write_object(
 ) -> Result<Vec<u8>, Error> {
     let capabilities = Capabilities::of(&module.target.container);
     // The exception tables are laid out with the code, so that the unwind table can point to them.
-    let with_tables: Vec<_> = functions.iter().map(with_exception_table).collect();
-    let mut object = Object::new(module, &with_tables, separate)?;
-
-    let frames = match capabilities.unwind_format {
-        UnwindFormat::EhFrame => {
-            unwind::section(FrameSection::Eh, module, functions, object.layout())?
-        }
-        UnwindFormat::None => None,
-    };
-    if let Some(section) = frames {
+    let mut object = Object::new(module, &with_all_tables(module, functions)?, separate)?;
+    if let Some(section) = unwind::for_object(module, functions, object.layout(), dwarf.is_some())?
+    {
         object.add_section(section);
     }
 
@@ -135,5 +127,23 @@ fn with_exception_table(function: &Function) -> object_writer::Function<'_> {
     object_writer::Function {
         code: &function.code,
         exception_table: unwind::exception_table(&function.code),
+        windows_entries: &[],
     }
+}
+
+/// The functions as an object needs them, which on Windows is with their unwind table's entries.
+fn with_all_tables<'a>(
+    module: &Module,
+    functions: &'a [Function],
+) -> Result<Vec<object_writer::Function<'a>>, Error> {
+    let with_entries = |function: &'a Function| {
+        let header = &function.code.header;
+        let name = &module.symbols[header.symbol].name;
+        let locate = |error: &Error| error.clone().in_function(name, header.text_offset);
+        Ok(object_writer::Function {
+            windows_entries: function.windows_entries.as_ref().map_err(locate)?,
+            ..with_exception_table(function)
+        })
+    };
+    functions.iter().map(with_entries).collect()
 }

@@ -26,7 +26,8 @@ pub fn write_wasm_sections(
         return Ok(Vec::new());
     };
     check_bodies(module, functions, locate)?;
-    let layout = layout_of_symbols(module, functions, ThreadLocals::Unlocated)?;
+    let with_tables: Vec<_> = functions.iter().map(crate::with_exception_table).collect();
+    let layout = layout_of_symbols(module, &with_tables, ThreadLocals::Unlocated)?;
     let mut sections = debug_sections(module, functions, &layout, options)?;
     let number_of = |symbol| require_number(symbol, module, locate);
     for section in &mut sections {

@@ -40,6 +40,13 @@ pub struct Relocation {
     /// Whether the address is that of the symbol's entry in the global offset table. Only Mach-O
     /// has such relocations, which lead to a personality and are relative.
     pub is_got_entry: bool,
+    /// Whether the field gets the target's offset from the start of the linked program, as by
+    /// `IMAGE_REL_AMD64_ADDR32NB`. Only the unwind table in COFF has such relocations.
+    pub is_image_offset: bool,
+    /// Whether the field gets the target's offset within its section of the linked program, as by
+    /// `IMAGE_REL_AMD64_SECREL`. Only COFF has such relocations, for the offsets between debug
+    /// sections and for thread-locals.
+    pub is_section_offset: bool,
     /// Whether the field gets the symbol's offset within its module's thread-local block in place
     /// of an address, as by `R_X86_64_DTPOFF64`. There are no such relocations unless you ask for
     /// them with [`Options::thread_local_relocations`](crate::Options::thread_local_relocations).
@@ -87,6 +94,8 @@ impl Relocation {
             size: relocation.size,
             is_relative: relocation.is_relative,
             is_got_entry: relocation.is_got_entry,
+            is_image_offset: relocation.is_image_offset,
+            is_section_offset: relocation.is_section_offset,
             is_thread_local: relocation.is_thread_local,
             target,
             addend: relocation.addend,

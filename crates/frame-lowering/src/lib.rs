@@ -5,7 +5,7 @@
 //! offset (`layout`), and inserts the target's prologue and epilogues (`shrink_wrap`).
 //!
 //! After encoding, [`unwind_rows`] and [`dwarf_frame_base`] read only the finished code. So they
-//! serve a client's own code as well as ours.
+//! serve a client's own code as well as ours. [`windows_unwind_entries`] restates the rows for Windows.
 //!
 //! The *CFA*, or canonical frame address, is the stack pointer's value just before the call. A
 //! *depth* is a distance below it, in bytes.
@@ -17,6 +17,7 @@ mod prologue;
 mod shrink_wrap;
 mod targets;
 mod unwind;
+mod windows;
 
 use ir_core::allocated::Function;
 use ir_core::target::Target;
@@ -26,6 +27,7 @@ pub use frame_base::{BaseLocation, FrameBase};
 pub use shrink_wrap::save_point;
 pub use targets::{WasmPrologue, dwarf_frame_base};
 pub use unwind::{UnwindRow, unwind_rows};
+pub use windows::{Observed, Reach, windows_unwind_entries};
 
 use needs::Needs;
 

@@ -32,11 +32,21 @@ impl UnwindRow {
     }
 
     /// Whether two rows differ at most in their offsets.
-    fn has_same_rules(&self, other: &Self) -> bool {
+    pub(crate) fn has_same_rules(&self, other: &Self) -> bool {
         self.cfa_register == other.cfa_register
             && self.cfa_offset == other.cfa_offset
             && self.saved == other.saved
             && self.is_signed == other.is_signed
+    }
+
+    /// Whether a prologue could lead from an earlier row to this one, by only adding to its frame.
+    pub(crate) fn builds_on(&self, earlier: &Self, target: &Target) -> bool {
+        let follows_cfa = if earlier.cfa_register == target.stack_pointer {
+            self.cfa_register != target.stack_pointer || self.cfa_offset >= earlier.cfa_offset
+        } else {
+            self.cfa_register == earlier.cfa_register && self.cfa_offset == earlier.cfa_offset
+        };
+        follows_cfa && earlier.saved.iter().all(|save| self.saved.contains(save))
     }
 }
 

@@ -28,6 +28,7 @@ pub mod target;
 mod types;
 mod value;
 mod verify;
+mod windows_unwind;
 
 pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, SparseMap, SparseMapValue};
@@ -51,3 +52,4 @@ pub use value::{LaneBits, LanesId, Op, Recipe, Simplified, ValueId, Values, eval
 pub use verify::{
     check_align, check_width, verify_expression, verify_module, verify_place, verify_wasm_code,
 };
+pub use windows_unwind::{UnwindTrailer, WindowsUnwindEntry};

@@ -39,6 +39,8 @@ pub enum UnwindFormat {
     None,
     /// Call frame information in `.eh_frame`.
     EhFrame,
+    /// Windows' `.pdata` and `.xdata`. Debuggers also get call frame information in `.debug_frame`.
+    Windows,
 }
 
 /// What the tools of a container accept in its debug sections.

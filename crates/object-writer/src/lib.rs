@@ -56,11 +56,14 @@ impl Capabilities {
 impl Section {
     /// The name of its segment in a container, which only Mach-O has, and its own name there.
     pub fn names_in(&self, container: &Container) -> Result<(Option<String>, String), Error> {
-        let Container::MachO(_) = container else {
-            return Ok((None, self.name.clone()));
-        };
-        let header = macho::Header::of(self)?;
-        Ok((Some(header.segment), header.name))
+        Ok(match container {
+            Container::MachO(_) => {
+                let header = macho::Header::of(self)?;
+                (Some(header.segment), header.name)
+            }
+            Container::Coff(_) => (None, coff::name_with(self, None)?),
+            Container::Elf(_) | Container::Ptx(_) | Container::Wasm => (None, self.name.clone()),
+        })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::outline::Outline;
 
 /// Takes a call that ends its block, with no edge to the next, for one that never returns. The
 /// edge may have been forgotten, but compilers do leave dead code after such a call.
-pub(super) fn end_at_last_calls(listing: &mut Listing, outline: &Outline) {
+pub(crate) fn end_at_last_calls(listing: &mut Listing, outline: &Outline) {
     for index in 0..listing.instructions.len() {
         if !listing.may_end[index] || !listing.falls_through(index) {
             continue;

@@ -15,6 +15,8 @@ use ir_core::Error;
 use ir_core::finished::Function;
 use ir_core::target::Target;
 
+pub(crate) use control::end_at_last_calls;
+pub(crate) use ranges::add_unseen_stack_moves;
 pub use ranges::check_ranges;
 
 use crate::frame::{Frames, Rules};
@@ -43,7 +45,7 @@ pub fn check_effects(
     };
     let outline = Outline::new(function);
     let mut listing = Listing::new(&outline, machine, target)?;
-    control::end_at_last_calls(&mut listing, &outline);
+    end_at_last_calls(&mut listing, &outline);
     let frames = Frames::new(&mut listing, Rules::new(function, machine, target));
     for (_, instruction, _) in frames.reached(&listing) {
         require_known(instruction, &outline)?;
@@ -64,6 +66,6 @@ pub fn check_effects(
 }
 
 /// The row that holds at an offset.
-fn row_at(rows: &[UnwindRow], offset: u32) -> &UnwindRow {
+pub(crate) fn row_at(rows: &[UnwindRow], offset: u32) -> &UnwindRow {
     &rows[rows.partition_point(|row| row.offset <= offset) - 1]
 }

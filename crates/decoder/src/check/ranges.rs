@@ -54,7 +54,7 @@ pub fn check_ranges(
 }
 
 /// Trusts the rows about a callee that pops its arguments, and trusts no bytes that do not decode.
-fn add_unseen_stack_moves(listing: &mut Listing, rows: &[UnwindRow], target: &Target) {
+pub(crate) fn add_unseen_stack_moves(listing: &mut Listing, rows: &[UnwindRow], target: &Target) {
     let stack_pointer = target.stack_pointer;
     for instruction in &mut listing.instructions {
         let before = row_at(rows, instruction.code.start);

@@ -89,6 +89,10 @@ impl<'a> Slots<'a> {
         if let Some((&vouched, _)) = self.vouched.range(stack_pointer..).next() {
             end = end.min(vouched);
         }
+        let home_area = self.code.module.target.abi.home_area;
+        if home_area > 0 {
+            end = end.max(stack_pointer + i64::from(home_area));
+        }
         let red_zone = stack_pointer - self.code.frames.rules.red_zone();
         let &start = self.stores.range(red_zone..).next()?;
         (start < end).then_some(start..end)

@@ -17,7 +17,10 @@ use gimli::write::{
 use gimli::{Encoding, Format, Register, SectionId};
 use ir_core::target::{ConventionId, Target};
 use ir_core::{Error, Header, Module, SigningKey};
-use object_writer::{Anchor, Definition, Layout, PlacedFunction, Section, Site, TableSite};
+use object_writer::{
+    Anchor, Capabilities, Definition, Layout, PlacedFunction, Section, Site, TableSite,
+    UnwindFormat,
+};
 
 pub(crate) use self::exceptions::exception_table;
 use self::instructions::{add_instructions, column};
@@ -36,6 +39,22 @@ pub(crate) enum FrameSection {
     Debug,
     /// Like `.eh_frame`, but with addresses of eight bytes, so that a JIT may keep it anywhere.
     Absolute,
+}
+
+/// The call frame information that goes into an object, if the container has a use for any.
+pub(crate) fn for_object(
+    module: &Module,
+    functions: &[Function],
+    layout: &Layout,
+    has_debug_info: bool,
+) -> Result<Option<Section>, Error> {
+    let kind = match Capabilities::of(&module.target.container).unwind_format {
+        UnwindFormat::EhFrame => FrameSection::Eh,
+        // gdb finds no CFA by Windows' own table, and on AArch64 does not read that at all.
+        UnwindFormat::Windows if has_debug_info => FrameSection::Debug,
+        UnwindFormat::Windows | UnwindFormat::None => return Ok(None),
+    };
+    section(kind, module, functions, layout)
 }
 
 /// The call frame information of all functions, unless none of them has code.

@@ -263,6 +263,7 @@ impl Program {
         self.functions.push(Function {
             code,
             unwind,
+            windows_entries: Ok(Vec::new()),
             frame_base,
             debug: Some(debug),
         });

@@ -1,9 +1,12 @@
 //! Runs the analyses of finished code: unwind rows, the frame base, scopes and value tracking.
 
 use call_site::{EntryValues, TailCalls};
+use decoder::Description;
 use dwarf_writer::{Expressions, FunctionDebug};
+use frame_lowering::UnwindRow;
 use ir_core::finished::{Function, Scopes};
-use ir_core::{Error, Module, parallel};
+use ir_core::target::Container;
+use ir_core::{Error, Module, WindowsUnwindEntry, parallel};
 use value_tracking::{Request, Tracked};
 
 use crate::Options;
@@ -60,6 +63,7 @@ impl Analyser<'_> {
         let locations = given_locations.unwrap_or_default();
         let mut function = dwarf_writer::Function {
             frame_base: frame_lowering::dwarf_frame_base(&code, &unwind, target),
+            windows_entries: self.windows_entries(&code, &unwind, is_given),
             unwind,
             debug: scopes.map(|scopes| FunctionDebug { scopes, locations }),
             code,
@@ -72,6 +76,26 @@ impl Analyser<'_> {
             is_given,
             awaits_tracking,
         })
+    }
+
+    /// A function's entries in the unwind table of Windows, if that is the target's system.
+    fn windows_entries(
+        &self,
+        code: &Function,
+        rows: &[UnwindRow],
+        is_given: bool,
+    ) -> Result<Vec<WindowsUnwindEntry>, Error> {
+        let target = &self.module.target;
+        let Container::Coff(_) = target.container else {
+            return Ok(Vec::new());
+        };
+        let description = if is_given {
+            Description::Ranges
+        } else {
+            Description::Effects
+        };
+        let instructions = decoder::observe(code, description, rows, target)?;
+        frame_lowering::windows_unwind_entries(code, rows, &instructions, target)
     }
 
     /// Tracks the functions that had to wait for all the others.

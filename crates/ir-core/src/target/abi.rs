@@ -45,6 +45,8 @@ pub struct Abi {
     pub stack_guard: StackGuard,
     /// How many bytes below the stack pointer are safe from signal handlers.
     pub red_zone: u32,
+    /// How many bytes above the stack pointer any callee may overwrite: its *home area*.
+    pub home_area: u32,
     /// A register that belongs to the system, which may change it at any time.
     pub reserved_register: Option<Reg>,
     /// What the C library appends to the name of a function such as `sqrt` for the 128-bit type.
@@ -59,6 +61,7 @@ impl Abi {
         aggregates: AggregateAbi::InMemory,
         stack_guard: StackGuard::GLOBAL,
         red_zone: 0,
+        home_area: 0,
         reserved_register: None,
         f128_suffix: "l",
     };

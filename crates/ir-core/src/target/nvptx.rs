@@ -61,6 +61,7 @@ const ABI: Abi = Abi {
     aggregates: AggregateAbi::InMemory,
     stack_guard: StackGuard::GLOBAL,
     red_zone: 0,
+    home_area: 0,
     reserved_register: None,
     f128_suffix: "l",
 };

@@ -78,6 +78,7 @@ const ABI: Abi = Abi {
     aggregates: AggregateAbi::SingleScalar,
     stack_guard: StackGuard::GLOBAL,
     red_zone: 0,
+    home_area: 0,
     reserved_register: None,
     f128_suffix: "l",
 };

@@ -154,10 +154,13 @@ pub(super) fn adapt(target: &mut Target, triple: &Triple) -> Result<(), &'static
     let convention = &mut target.conventions[ConventionId::DEFAULT];
     if target.isa == Some(Isa::X86_64) {
         *convention = x64_convention();
+        target.abi.red_zone = 0;
+        target.abi.home_area = 32;
         target.container = Container::Coff(X86_64);
     } else {
         // It points to the thread's environment block, and no function changes it.
         convention.preserved.insert(aarch64::x(18));
+        target.abi.reserved_register = Some(aarch64::x(18));
         target.container = Container::Coff(AARCH64);
     }
     Ok(())

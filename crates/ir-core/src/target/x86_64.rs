@@ -105,6 +105,7 @@ const ABI: Abi = Abi {
     aggregates: AggregateAbi::Eightbytes,
     stack_guard: StackGuard::GLOBAL,
     red_zone: 128,
+    home_area: 0,
     reserved_register: None,
     // `long double` is the 80-bit type.
     f128_suffix: "f128",

@@ -28,6 +28,9 @@ enum Role {
     Plain,
     Leads(Leader, ComdatKind),
     Follows(SectionId),
+    /// It is the unwind table of this section of code. GNU ld drops it with that code only if it is
+    /// a comdat without a leader, and lld pairs such a one with the code by their names.
+    Unwinds(SectionId),
 }
 
 /// The role of each section.
@@ -89,7 +92,15 @@ impl Comdats {
             if let (Role::Plain, Some(symbol)) = (comdats.roles[id], section.associated)
                 && let Definition::Placed { site, .. } = layout.symbols[symbol]
             {
-                comdats.roles[id] = comdats.role_beside(site.section);
+                let is_table = matches!(
+                    section.kind,
+                    SectionKind::FunctionTable | SectionKind::UnwindInfo
+                );
+                comdats.roles[id] = if is_table && comdats.is_merged(site.section) {
+                    Role::Unwinds(site.section)
+                } else {
+                    comdats.role_beside(site.section)
+                };
             }
         }
         Ok(comdats)
@@ -115,6 +126,14 @@ impl Comdats {
         }
     }
 
+    /// The section of code that this one has to be named after, if there is one.
+    pub(super) fn namesake(&self, id: SectionId) -> Option<SectionId> {
+        match self.roles[id] {
+            Role::Unwinds(code) => Some(code),
+            _ => None,
+        }
+    }
+
     /// Whether the linker keeps only one of all objects' copies of the section.
     pub(super) fn is_merged(&self, id: SectionId) -> bool {
         matches!(self.roles[id], Role::Leads(_, ComdatKind::Any))
@@ -135,17 +154,18 @@ impl Comdats {
         symbols: &SymbolTable,
     ) {
         for (id, &role) in self.roles.iter() {
-            let (leading, kind) = match role {
+            let (symbol, kind) = match role {
                 Role::Plain => continue,
-                Role::Leads(_, kind) => (id, kind),
+                Role::Leads(_, kind) => (symbols.leader(id), kind),
                 Role::Follows(other) => match self.roles[other] {
-                    Role::Leads(_, kind) => (other, kind),
+                    Role::Leads(_, kind) => (symbols.leader(other), kind),
                     _ => unreachable!("a section follows only one that leads"),
                 },
+                Role::Unwinds(_) => (file.section_symbol(sections[id]), ComdatKind::Any),
             };
             file.add_comdat(write::Comdat {
                 kind,
-                symbol: symbols.leader(leading),
+                symbol,
                 sections: vec![sections[id]],
             });
         }

@@ -15,12 +15,14 @@ use ir_core::{Error, Module, PrimaryMap};
 use object::{Architecture, BinaryFormat, Endianness, write};
 
 use self::comdats::Comdats;
+pub(crate) use self::sections::name_with;
 use self::symbols::SymbolTable;
-use crate::capabilities::{Capabilities, DebugCapabilities};
+use crate::capabilities::{Capabilities, DebugCapabilities, UnwindFormat};
 use crate::layout::Layout;
 use crate::section::SectionId;
 
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
+    unwind_format: UnwindFormat::Windows,
     debug: DebugCapabilities {
         has_compression: false,
         ..crate::elf::CAPABILITIES.debug

@@ -29,8 +29,9 @@ pub(super) fn add_all(
         )));
     }
     let mut ids = FileSections::with_capacity(count);
-    for (id, section) in &mut layout.sections {
-        let name = checked_name(&name_of(id, section, comdats)?)?;
+    for id in layout.sections.keys() {
+        let name = checked_name(&name_of(id, layout, comdats)?)?;
+        let section = &mut layout.sections[id];
         check_size(section)?;
         if let SectionKind::InitArray { .. } | SectionKind::FiniArray = section.kind {
             reverse_pointers(section)?;
@@ -82,10 +83,20 @@ fn file_kind(section: &Section) -> write::SectionKind {
     }
 }
 
-fn name_of(id: SectionId, section: &Section, comdats: &Comdats) -> Result<String, Error> {
+fn name_of(id: SectionId, layout: &Layout, comdats: &Comdats) -> Result<String, Error> {
+    let section = &layout.sections[id];
+    let Some(code) = comdats.namesake(id) else {
+        return name_with(section, comdats.suffix(id));
+    };
+    let code_name = name_of(code, layout, comdats)?;
+    name_with(section, code_name.split_once('$').map(|(_, suffix)| suffix))
+}
+
+/// A section's name, which ends in `suffix` if it is a comdat.
+pub(crate) fn name_with(section: &Section, suffix: Option<&str>) -> Result<String, Error> {
     let name = &section.name;
     let prefix = match section.kind {
-        _ if section.is_thread_local => return Ok(thread_local_name(name, comdats.suffix(id))),
+        _ if section.is_thread_local => return Ok(thread_local_name(name, suffix)),
         SectionKind::InitArray { .. } => return hook_name(".ctors", section),
         SectionKind::FiniArray => return hook_name(".dtors", section),
         SectionKind::PreinitArray => {
@@ -97,10 +108,10 @@ fn name_of(id: SectionId, section: &Section, comdats: &Comdats) -> Result<String
         }
         SectionKind::Data => ".data",
         SectionKind::Bss if name.starts_with(".bss") => ".bss",
-        // GNU ld takes comdats of one name for copies of each other, so each needs its own.
         _ => name,
     };
-    Ok(match comdats.suffix(id) {
+    // GNU ld takes comdats of one name for copies of each other, so each needs its own.
+    Ok(match suffix {
         Some(suffix) => format!("{prefix}${suffix}"),
         None => prefix.into(),
     })

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use ir_core::{Error, Module, RelocationTarget, Symbol, SymbolId, SymbolKind};
+use ir_core::{Data, Error, Module, RelocationTarget, Symbol, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use super::{Definition, Function, Layout, SeparateSections};
@@ -90,6 +90,10 @@ pub(super) struct Builder<'a> {
     pub layout: Layout,
     /// The words that hold a symbol's address for the exception tables.
     pub address_words: FxHashMap<SymbolId, Site>,
+    /// The first function of each section of code, with which its Windows unwind table is kept.
+    pub first_functions: FxHashMap<SectionId, SymbolId>,
+    /// The definition of each data symbol, once any has been looked for.
+    pub data_of: Option<FxHashMap<SymbolId, &'a Data>>,
     section_ids: FxHashMap<SectionKey<'a>, SectionId>,
     /// How many bytes all sections together take in the file.
     stored_size: u64,
@@ -124,6 +128,12 @@ impl Destination<'_> {
         };
         Self { kind, key }
     }
+
+    /// The section of that name which the linker keeps for as long as a symbol's definition.
+    pub(super) fn kept_with(mut self, symbol: Option<SymbolId>) -> Self {
+        self.key.associated = symbol;
+        self
+    }
 }
 
 /// Whether the linker has a rule of its own for keeping a symbol's definition. It keeps or drops
@@ -151,6 +161,8 @@ impl<'a> Builder<'a> {
             module,
             layout,
             address_words: FxHashMap::default(),
+            first_functions: FxHashMap::default(),
+            data_of: None,
             section_ids: FxHashMap::default(),
             stored_size: 0,
         }

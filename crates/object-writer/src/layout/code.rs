@@ -4,6 +4,7 @@ use ir_core::{Error, ExceptionTable as TableSource, Header, RelocationKind, Symb
 
 use super::builder::{Builder, Destination, FunctionParts};
 use super::{Definition, ExceptionSites, ExceptionTable, Function, PlacedFunction, TableSite};
+use crate::capabilities::UnwindFormat;
 use crate::section::{Anchor, Relocation, SectionKind, Site};
 
 /// Finished code may rely on this alignment of its pool.
@@ -23,7 +24,7 @@ impl<'a> Builder<'a> {
         let pool = self.add_pool(code, start)?;
 
         let mut placed = PlacedFunction::at(start);
-        placed.exceptions = self.add_exceptions(function)?;
+        placed.exceptions = self.add_unwinding(function, Anchor::Site(start))?;
         self.layout.functions.push(placed);
 
         let parts = FunctionParts {
@@ -98,11 +99,22 @@ impl<'a> Builder<'a> {
         Ok(Some(pool))
     }
 
-    /// Appends what a function's unwind table refers to, if it has a use for a personality.
-    pub(super) fn add_exceptions(
+    /// Appends what unwinding needs of a function that begins at `start`. Only Windows has all of
+    /// its table here: call frame information is added later, and refers to the result.
+    pub(super) fn add_unwinding(
         &mut self,
         function: &Function,
+        start: Anchor,
     ) -> Result<Option<ExceptionSites>, Error> {
+        if self.layout.capabilities.unwind_format != UnwindFormat::Windows {
+            return self.add_exceptions(function);
+        }
+        self.add_windows_entries(function, start)?;
+        Ok(None)
+    }
+
+    /// Appends what a function's unwind table refers to, if it has a use for a personality.
+    fn add_exceptions(&mut self, function: &Function) -> Result<Option<ExceptionSites>, Error> {
         let header = &function.code.header;
         let Some(exceptions) = &header.exceptions else {
             return Ok(None);
@@ -110,7 +122,9 @@ impl<'a> Builder<'a> {
         let table = match (exceptions.table, &function.exception_table) {
             (TableSource::Generated, None) => return Ok(None),
             (TableSource::Generated, Some(table)) => {
-                let start = self.add_exception_table(header.symbol, table)?;
+                let destination =
+                    self.destination(header.symbol, None, SectionKind::ExceptionTables);
+                let start = self.append_exception_table(destination, table)?;
                 Some(TableSite::Generated(start))
             }
             (TableSource::At(symbol), _) => Some(TableSite::Data(symbol)),
@@ -120,13 +134,12 @@ impl<'a> Builder<'a> {
         Ok(Some(ExceptionSites { personality, table }))
     }
 
-    /// Appends the table of the function `owner`, and the words through which it names symbols.
-    fn add_exception_table(
+    /// Appends a function's table, and the words through which it names symbols.
+    pub(super) fn append_exception_table(
         &mut self,
-        owner: SymbolId,
+        destination: Destination<'a>,
         table: &ExceptionTable,
     ) -> Result<Site, Error> {
-        let destination = self.destination(owner, None, SectionKind::ExceptionTables);
         let start = self.append(destination, &table.bytes, table.bytes.len() as u64, 1)?;
         for reference in &table.types {
             let word = self.address_word(reference.symbol)?;

@@ -6,10 +6,10 @@ use ir_core::{EntityRef, Error, Module, SymbolId, finished};
 
 use super::builder::Builder;
 use super::{Definition, Function, Layout, PlacedFunction, SeparateSections};
-use crate::section::{Section, SectionId, SectionKind, Site};
+use crate::section::{Anchor, Section, SectionId, SectionKind, Site};
 
 impl Layout {
-    /// A layout whose only real sections are those that exceptions need. After these, each of the
+    /// A layout whose only real sections are those that unwinding needs. After these, each of the
     /// functions and of the `data` starts an imaginary section. [`Layout::external_symbol`] leads
     /// back from such a section to its symbol.
     pub fn external(
@@ -20,7 +20,10 @@ impl Layout {
         let mut builder = Builder::new(module, SeparateSections::default());
         let mut exceptions = Vec::with_capacity(functions.len());
         for function in functions {
-            exceptions.push(builder.add_exceptions(function)?);
+            let header = &function.code.header;
+            let name = &module.symbols[header.symbol].name;
+            let sites = builder.add_unwinding(function, Anchor::Symbol(header.symbol));
+            exceptions.push(sites.map_err(|error| error.in_function(name, header.text_offset))?);
         }
         let mut layout = builder.layout;
         layout.is_external = true;

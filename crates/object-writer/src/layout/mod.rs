@@ -11,8 +11,9 @@ mod code;
 mod data;
 mod distances;
 mod external;
+mod windows;
 
-use ir_core::{Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, finished};
+use ir_core::{Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, WindowsUnwindEntry, finished};
 
 pub(crate) use self::code::padded_prefix_size;
 pub(crate) use self::data::without_trailing_zeros;
@@ -24,6 +25,7 @@ pub struct Function<'a> {
     pub code: &'a finished::Function,
     /// The table of a function that has landing pads.
     pub exception_table: Option<ExceptionTable>,
+    pub windows_entries: &'a [WindowsUnwindEntry],
 }
 
 /// The encoded table in which a personality function looks up a call that is being unwound.

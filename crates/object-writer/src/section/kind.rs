@@ -47,6 +47,10 @@ pub enum SectionKind {
     /// A section of the program's whose name means nothing to a linker.
     Other,
     EhFrame,
+    /// The entries of Windows' unwind table.
+    FunctionTable,
+    /// What those entries point to.
+    UnwindInfo,
     Debug(DebugSection),
     /// Information for the linker or for people, which is not loaded.
     Metadata,
@@ -143,6 +147,8 @@ impl SectionKind {
             Self::Note => ".note",
             Self::Custom => ".custom_section",
             Self::EhFrame => ".eh_frame",
+            Self::FunctionTable => ".pdata",
+            Self::UnwindInfo => ".xdata",
             Self::Debug(section) => section.standard_name(),
             Self::Other | Self::Metadata => "",
         }

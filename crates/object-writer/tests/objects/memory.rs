@@ -77,6 +77,7 @@ fn aarch64_code_reaches_near_and_far_symbols() {
     let functions = [Function {
         code: &program.functions[0],
         exception_table: None,
+        windows_entries: &[],
     }];
     let resolve = &mut |name: &str| Some(if name == "near" { NEAR } else { FAR });
     let page_size = 1 << 16;

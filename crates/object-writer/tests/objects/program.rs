@@ -69,6 +69,7 @@ impl Program {
         let without_table = |code| Function {
             code,
             exception_table: None,
+            windows_entries: &[],
         };
         let functions: Vec<_> = self.functions.iter().map(without_table).collect();
         Object::new(&self.module, &functions, self.separate)
