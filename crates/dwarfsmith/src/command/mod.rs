@@ -50,6 +50,11 @@ pub fn main() -> ExitCode {
     if let Some(role) = cargo::Role::of_this_process() {
         return with_cleanup(|| role.play(&threads));
     }
+    if !cfg!(unix) && words.get(1).is_some_and(|word| word == "cargo") {
+        let message = "`dwarfsmith cargo` works only on Unix";
+        report::show(report::with_note(Level::ERROR, message, None));
+        return ExitCode::FAILURE;
+    }
     let source_flags = explain::take_source_flags(&mut words);
     let arguments = Arguments::from_words(words);
     with_cleanup(|| run(arguments, source_flags, threads))

@@ -28,14 +28,21 @@ impl Target {
     }
 
     /// Returns the target of the machine that this program runs on. This fails unless that is
-    /// x86-64 or AArch64 Linux.
+    /// x86-64 or AArch64, with Linux, macOS or Windows.
+    ///
+    /// On Windows the target is always `windows-gnu`, whose calling convention is also MSVC's.
     pub fn host() -> Result<Self, Error> {
         use std::env::consts::{ARCH, OS};
-        if OS != "linux" {
-            let message = format!("there is no built-in target for `{OS}`");
-            return Err(Error::new(ErrorKind::Target, message));
-        }
-        Self::from_triple(&format!("{ARCH}-unknown-linux-gnu"))
+        let system = match OS {
+            "linux" => "unknown-linux-gnu",
+            "macos" => "apple-darwin",
+            "windows" => "pc-windows-gnu",
+            _ => {
+                let message = format!("there is no built-in target for `{OS}`");
+                return Err(Error::new(ErrorKind::Target, message));
+            }
+        };
+        Self::from_triple(&format!("{ARCH}-{system}"))
     }
 
     /// Returns the target's triple, or the name of its [`Architecture`].
