@@ -91,6 +91,10 @@ impl<'a> UnitCode<'a> {
         units
     }
 
+    pub(crate) fn size(&self) -> u64 {
+        self.runs.iter().map(|run| run.size).sum()
+    }
+
     /// Returns the index of the new run.
     fn begin_run(&mut self, start: Site) -> usize {
         self.runs.push(CodeRun { start, size: 0 });
@@ -107,6 +111,15 @@ impl<'a> UnitCode<'a> {
                 distance: function.start.offset - only.start.offset,
             },
             _ => ListBase::Function(function.start),
+        }
+    }
+
+    /// The same for its location lists. In a `.dwo` file gdb 13 ignores their base addresses, and
+    /// would show a variable's value from the wrong place.
+    pub(crate) fn location_base(&self, function: &UnitFunction, context: &Context) -> ListBase {
+        match context.options.split {
+            Some(_) => ListBase::Entry(function.start),
+            None => self.list_base(function, context),
         }
     }
 }

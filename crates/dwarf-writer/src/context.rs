@@ -1,8 +1,11 @@
 //! What all units and functions of one object share, and the questions that they ask of it.
 
+use gimli::write::Address;
+use gimli::{Encoding, Format};
 use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
 use object_writer::{DebugCapabilities, Definition, Layout};
 
+use crate::forms::AddressTable;
 use crate::options::DwarfOptions;
 
 /// The module, its layout, and the rules that its debug information has to keep to.
@@ -11,6 +14,8 @@ pub(crate) struct Context<'a> {
     pub layout: &'a Layout,
     pub options: DwarfOptions,
     pub capabilities: DebugCapabilities,
+    /// The addresses that lists and expressions name by an index, if the object uses indices.
+    pub addresses: Option<AddressTable>,
 }
 
 impl Context<'_> {
@@ -18,10 +23,29 @@ impl Context<'_> {
         self.module.target.address_type().bytes() as u8
     }
 
+    pub(crate) fn encoding(&self) -> Encoding {
+        let format = if self.options.is_64_bit {
+            Format::Dwarf64
+        } else {
+            Format::Dwarf32
+        };
+        Encoding {
+            address_size: self.address_size(),
+            format,
+            version: self.options.version,
+        }
+    }
+
+    pub(crate) fn address_index(&self, address: Address) -> Option<u64> {
+        self.addresses.as_ref()?.index_of(address)
+    }
+
     /// Whether expressions may compute on typed stack entries. Before DWARF 5 that is a GNU
-    /// extension, which LLVM's tools reject.
+    /// extension, which LLVM's tools reject. In split DWARF gdb looks for the type at the wrong offset, and
+    /// may find another.
     pub(crate) fn has_typed_operations(&self) -> bool {
-        self.capabilities.has_typed_operations && self.options.version >= 5
+        let options = &self.options;
+        self.capabilities.has_typed_operations && options.version >= 5 && options.split.is_none()
     }
 
     /// Whether the linker will put a symbol's address into a debug section.

@@ -25,6 +25,7 @@ pub const UNWIND_SECTION: &str = ".dwarfsmith.unwind";
 /// Lists the fields of debug sections that hold an offset in a debug section, which change when
 /// images are merged. Each entry is three 32-bit numbers: the section that has the field, the
 /// field's offset there, and the section that it refers to. Debug sections are numbered from zero.
+/// In 64-bit DWARF this is the field's low half, which holds all of any offset in an image.
 pub const OFFSETS_SECTION: &str = ".dwarfsmith.offsets";
 
 /// The image of code that a client has put in memory.
@@ -90,6 +91,7 @@ fn write(
     let mut sections = Vec::from_iter(frames(FrameSection::Debug)?);
     if let Some(options) = dwarf {
         options.check_without_object()?;
+        options.check_for_image()?;
         sections.extend(debug_sections(module, functions, layout, options)?);
     }
     let offsets = list_offsets(&sections);

@@ -30,6 +30,8 @@
 //! | `expression` | One value or set of pieces | One DWARF expression, for `locations` |
 //! | `entries` | Source entities, scopes and the above | The tree of each unit's entries (DIEs) |
 //! | `macros` | The directives of the preprocessor | `.debug_macro` |
+//! | `forms` | Finished entries | Indices in place of addresses and strings, and their tables |
+//! | `split` | The sections of one unit | Those of a `.dwo` file |
 //! | `sections` | All units | The `.debug_*` sections, with `aranges` as the last |
 //!
 //! Line rows and locations need only one function, so they are worked out in parallel. The entries
@@ -54,6 +56,7 @@ mod context;
 mod entries;
 mod expression;
 mod external;
+mod forms;
 mod image;
 mod input;
 mod lines;
@@ -63,13 +66,14 @@ mod macros;
 mod options;
 mod recorder;
 mod sections;
+mod split;
 mod text;
 mod unwind;
 mod wasm;
 
 use ir_core::{Error, Module};
 pub use object_writer::{Access, Compressor, Machine, Segment, SeparateSections};
-use object_writer::{Capabilities, Object, Program};
+use object_writer::{Capabilities, Object, Program, Section, SectionKind};
 
 pub use crate::expression::{Expressions, can_encode};
 pub use crate::external::{
@@ -77,7 +81,7 @@ pub use crate::external::{
 };
 pub use crate::image::{OFFSETS_SECTION, UNWIND_SECTION, write_image, write_program_image};
 pub use crate::input::{Function, FunctionDebug};
-pub use crate::options::DwarfOptions;
+pub use crate::options::{DwarfOptions, Split, can_split};
 pub use crate::wasm::write_wasm_sections;
 
 /// Writes a relocatable object with the module's data and with `functions`, which stand in for the
@@ -88,6 +92,32 @@ pub fn write_object(
     dwarf: Option<&DwarfOptions>,
     separate: SeparateSections,
 ) -> Result<Vec<u8>, Error> {
+    let (mut object, split_sections) = describe_object(module, functions, dwarf, separate)?;
+    for section in split_sections {
+        object.add_section(section);
+    }
+    object.write()
+}
+
+/// Does the same, but returns the sections of split DWARF as a second file.
+pub fn write_split_object(
+    module: &Module,
+    functions: &[Function],
+    dwarf: Option<&DwarfOptions>,
+    separate: SeparateSections,
+) -> Result<(Vec<u8>, Vec<u8>), Error> {
+    let (object, split_sections) = describe_object(module, functions, dwarf, separate)?;
+    let dwo = object.write_companion(split_sections)?;
+    Ok((object.write()?, dwo))
+}
+
+/// Returns the object with all that describes it, except the sections of a `.dwo` file.
+fn describe_object<'a>(
+    module: &'a Module,
+    functions: &'a [Function],
+    dwarf: Option<&DwarfOptions>,
+    separate: SeparateSections,
+) -> Result<(Object<'a>, Vec<Section>), Error> {
     let capabilities = Capabilities::of(&module.target.container);
     // The exception tables are laid out with the code, so that the unwind table can point to them.
     let mut object = Object::new(module, &with_all_tables(module, functions)?, separate)?;
@@ -96,10 +126,14 @@ pub fn write_object(
         object.add_section(section);
     }
 
+    let mut split_sections = Vec::new();
     if let Some(options) = dwarf {
         for mut section in sections::debug_sections(module, functions, object.layout(), options)? {
             expression::relocate_thread_locals(&mut section, module);
-            object.add_section(section);
+            match section.kind {
+                SectionKind::SplitDebug => split_sections.push(section),
+                _ => object.add_section(section),
+            }
         }
         object.set_compressor(options.compressor);
         // Only the assembler knows the sizes of such instructions, so it makes the line table.
@@ -108,7 +142,7 @@ pub fn write_object(
             object.set_line_directives(functions.iter().map(directives).collect());
         }
     }
-    object.write()
+    Ok((object, split_sections))
 }
 
 /// Lays out the module's data and `functions`, with their exception tables, to be linked in memory.

@@ -18,6 +18,8 @@ pub(crate) enum ListBase {
     Unit { distance: u64 },
     /// Each list first sets the function's start as its base, and its entries are offsets.
     Function(Site),
+    /// Each entry has its own address, and its length. The function starts at this site.
+    Entry(Site),
     /// Each address is relocated on its own. The function starts at this site.
     Absolute(Site),
 }
@@ -26,6 +28,7 @@ pub(crate) enum ListBase {
 enum Bounds {
     Offsets { begin: u64, end: u64 },
     Addresses { begin: Address, end: Address },
+    Length { begin: Address, length: u64 },
 }
 
 /// An entry of a location list: an expression, and the offsets in the function where it holds.
@@ -46,6 +49,11 @@ impl ListBase {
             list.push(match self.bounds(&entry.code) {
                 Bounds::Offsets { begin, end } => Location::OffsetPair { begin, end, data },
                 Bounds::Addresses { begin, end } => Location::StartEnd { begin, end, data },
+                Bounds::Length { begin, length } => Location::StartLength {
+                    begin,
+                    length,
+                    data,
+                },
             });
         }
         LocationList(list)
@@ -60,6 +68,7 @@ impl ListBase {
             list.push(match self.bounds(code) {
                 Bounds::Offsets { begin, end } => RangeEntry::OffsetPair { begin, end },
                 Bounds::Addresses { begin, end } => RangeEntry::StartEnd { begin, end },
+                Bounds::Length { begin, length } => RangeEntry::StartLength { begin, length },
             });
         }
         RangeList(list)
@@ -69,7 +78,7 @@ impl ListBase {
     fn base_address(self) -> Option<Address> {
         match self {
             Self::Function(start) => Some(site_address(start)),
-            Self::Unit { .. } | Self::Absolute(_) => None,
+            Self::Unit { .. } | Self::Entry(_) | Self::Absolute(_) => None,
         }
     }
 
@@ -81,6 +90,10 @@ impl ListBase {
         match self {
             Self::Unit { distance } => offsets(distance),
             Self::Function(_) => offsets(0),
+            Self::Entry(start) => Bounds::Length {
+                begin: site_address(start.plus(code.start)),
+                length: code.len() as u64,
+            },
             Self::Absolute(start) => Bounds::Addresses {
                 begin: site_address(start.plus(code.start)),
                 end: site_address(start.plus(code.end)),

@@ -28,17 +28,17 @@ impl MacroSection {
         }
     }
 
-    /// Adds the table of a unit, and has the unit refer to it.
+    /// Adds the table of a unit, and has the unit refer to it. Without `strings`, the text of the
+    /// macros is written in place.
     pub(crate) fn add(
         &mut self,
         macros: &Macros,
         unit: &mut Unit,
         lines: &mut LineTable,
-        strings: &mut StringTable,
+        strings: Option<&mut StringTable>,
     ) {
         let encoding = unit.encoding();
-        let is_standard = encoding.version >= 5;
-        let attribute = if is_standard {
+        let attribute = if encoding.version >= 5 {
             gimli::DW_AT_macros
         } else {
             gimli::DW_AT_GNU_macros
@@ -54,8 +54,7 @@ impl MacroSection {
             output: &mut self.output,
             encoding,
             files: lines.number_files(macros.file.into_iter().chain(included)),
-            // Version 4 has its text in place, as `.debug_macinfo` would, for the smallest object.
-            strings: is_standard.then_some(strings),
+            strings,
         };
         table.write(macros).expect("recording cannot fail");
     }
@@ -76,6 +75,11 @@ impl MacroSection {
             header_field.addend = line_table.expect("a unit with macros has lines").addend;
         }
         Some(section)
+    }
+
+    /// The section of a `.dwo` file, whose only line table is at the start of its own.
+    pub(crate) fn finish_split(mut self) -> Option<Section> {
+        self.output.take(SectionId::DebugMacro)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The choices about the form that DWARF takes.
 
-use ir_core::Error;
-use object_writer::{Compressor, DebugCapabilities};
+use ir_core::{Error, Module};
+use object_writer::{Capabilities, Compressor, DebugCapabilities};
 
 /// How to write debug information.
 #[derive(Clone, Debug)]
@@ -10,6 +10,18 @@ pub struct DwarfOptions {
     pub version: u16,
     /// Compresses the debug sections of an object file.
     pub compressor: Option<Compressor>,
+    /// Offsets and lengths have 64 bits, so that a linked section may pass 4 GiB.
+    pub is_64_bit: bool,
+    pub split: Option<Split>,
+}
+
+/// How to split the debug information between the object and a `.dwo` file.
+#[derive(Clone, Debug)]
+pub struct Split {
+    /// Where a debugger is to look for that file.
+    pub file_name: String,
+    /// The object keeps the functions and their inlined calls too, for a backtrace without the file.
+    pub has_inlining: bool,
 }
 
 impl Default for DwarfOptions {
@@ -17,6 +29,8 @@ impl Default for DwarfOptions {
         Self {
             version: 5,
             compressor: None,
+            is_64_bit: false,
+            split: None,
         }
     }
 }
@@ -32,6 +46,17 @@ impl DwarfOptions {
         if self.compressor.is_some() && !capabilities.has_compression {
             return Err(Error::new("only ELF has compressed debug sections (`-gz`)"));
         }
+        if self.is_64_bit && !capabilities.has_64_bit_offsets {
+            return Err(Error::new("only ELF has 64-bit DWARF (`-gdwarf64`)"));
+        }
+        if self.split.is_some() && !capabilities.has_split_units {
+            return Err(Error::new(
+                "only ELF and Wasm have split DWARF (`-gsplit-dwarf`)",
+            ));
+        }
+        if self.split.is_some() && options.version < 5 {
+            return Err(Error::new("split DWARF (`-gsplit-dwarf`) needs version 5"));
+        }
         Ok(options)
     }
 
@@ -42,6 +67,20 @@ impl DwarfOptions {
         }
         Ok(())
     }
+
+    /// Fails if these options ask for a `.dwo` file, which a debugger would not load for an image.
+    pub(crate) fn check_for_image(&self) -> Result<(), Error> {
+        match self.split {
+            Some(_) => Err(Error::new("code in memory cannot have split DWARF")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether a module's DWARF can be split in this version.
+pub fn can_split(module: &Module, version: u16) -> bool {
+    let capabilities = Capabilities::of(&module.target.container);
+    capabilities.debug.has_split_units && version >= 5
 }
 
 fn check_version(version: u16) -> Result<u16, Error> {

@@ -4,7 +4,7 @@
 //! that number with [`anchor_address`], and the [`Recorder`] unpacks it when gimli writes it out.
 
 use gimli::LittleEndian;
-use gimli::write::{Address, EndianVec, RelocateWriter, RelocationTarget};
+use gimli::write::{Address, AttributeValue, EndianVec, RelocateWriter, RelocationTarget};
 use ir_core::{EntityRef, RelocationKind, SymbolId};
 use object_writer::{Anchor, DebugSection, Relocation, Section, SectionId, SectionKind, Site};
 
@@ -50,10 +50,25 @@ fn unpack_anchor(number: usize) -> Anchor {
     }
 }
 
+/// gimli has no attribute values that refer to these. It does have one for `.debug_macinfo`, which
+/// we never write, so the lowest bit of that offset picks one of them.
+const TABLES: [gimli::SectionId; 2] = [
+    gimli::SectionId::DebugAddr,
+    gimli::SectionId::DebugStrOffsets,
+];
+
+/// The value that gimli is to write for an offset in one of the [`TABLES`].
+pub(crate) fn table_reference(table: gimli::SectionId, offset: usize) -> AttributeValue {
+    let tag = TABLES.iter().position(|&it| it == table);
+    let packed = offset << 1 | tag.expect("gimli can refer to any other section");
+    AttributeValue::DebugMacinfoRef(gimli::DebugMacinfoOffset(packed))
+}
+
 /// Translates gimli's name for a section into that of `object-writer`.
 fn debug_section(id: gimli::SectionId) -> DebugSection {
     match id {
         gimli::SectionId::DebugAbbrev => DebugSection::Abbrev,
+        gimli::SectionId::DebugAddr => DebugSection::Addr,
         gimli::SectionId::DebugAranges => DebugSection::Aranges,
         gimli::SectionId::DebugFrame => DebugSection::Frame,
         gimli::SectionId::DebugInfo => DebugSection::Info,
@@ -65,6 +80,7 @@ fn debug_section(id: gimli::SectionId) -> DebugSection {
         gimli::SectionId::DebugRanges => DebugSection::Ranges,
         gimli::SectionId::DebugRngLists => DebugSection::RngLists,
         gimli::SectionId::DebugStr => DebugSection::Str,
+        gimli::SectionId::DebugStrOffsets => DebugSection::StrOffsets,
         _ => unreachable!("we put nothing into {}", id.name()),
     }
 }
@@ -82,6 +98,10 @@ impl Recorder {
             bytes: EndianVec::new(LittleEndian),
             relocations: Vec::new(),
         }
+    }
+
+    pub(crate) fn last_byte(&self) -> Option<u8> {
+        self.bytes.slice().last().copied()
     }
 
     /// Moves out what was written as the section `id`, unless nothing was.
@@ -120,7 +140,13 @@ impl RelocateWriter for Recorder {
     }
 
     fn relocate(&mut self, relocation: gimli::write::Relocation) {
+        let mut addend = relocation.addend;
         let anchor = match relocation.target {
+            RelocationTarget::Section(gimli::SectionId::DebugMacinfo) => {
+                let table = TABLES[addend as usize & 1];
+                addend >>= 1;
+                Anchor::Debug(debug_section(table))
+            }
             RelocationTarget::Section(id) => Anchor::Debug(debug_section(id)),
             RelocationTarget::Symbol(number) => unpack_anchor(number),
         };
@@ -141,7 +167,7 @@ impl RelocateWriter for Recorder {
             offset: relocation.offset as u64,
             kind,
             anchor,
-            addend: relocation.addend,
+            addend,
         });
     }
 }

@@ -1,6 +1,9 @@
 //! Makes the `.debug_*` sections: builds each unit, and has gimli serialise them all.
 
-use gimli::write::{Dwarf, Sections, Unit};
+use std::cmp::Reverse;
+
+use gimli::write::{Dwarf, Unit};
+use gimli::{Encoding, Format};
 use ir_core::source::{Attr, Source};
 use ir_core::{Error, Module};
 use object_writer::{Capabilities, DebugSection, Layout, Section, SectionKind};
@@ -8,12 +11,12 @@ use object_writer::{Capabilities, DebugSection, Layout, Section, SectionKind};
 use crate::aranges;
 use crate::code_ranges::UnitCode;
 use crate::context::Context;
-use crate::entries;
+use crate::entries::{self, Units};
+use crate::forms::{self, AddressTable, Destination, IndexWriter};
 use crate::input::Function;
 use crate::lines;
-use crate::macros::MacroSection;
 use crate::options::DwarfOptions;
-use crate::recorder::Recorder;
+use crate::split;
 
 /// The stack of the thread that serialises has this size, and more for each level of entries.
 const BASE_STACK_SIZE: usize = 1 << 20;
@@ -21,7 +24,8 @@ const STACK_SIZE_PER_LEVEL: usize = 1 << 12;
 /// Any thread's stack has room for this many levels.
 const MAX_DEPTH_WITHOUT_THREAD: usize = 64;
 
-/// The debug sections for `functions`, which are where `layout` says.
+/// The debug sections for `functions`, which are where `layout` says. Those of a `.dwo` file come
+/// last.
 pub(crate) fn debug_sections(
     module: &Module,
     functions: &[Function],
@@ -35,35 +39,126 @@ pub(crate) fn debug_sections(
     if assembler_makes_lines && has_only_lines(source) {
         return Ok(Vec::new());
     }
-    let context = Context {
+    if options.is_64_bit && module.target.address_bits < 64 {
+        return Err(Error::new(
+            "64-bit DWARF (`-gdwarf64`) needs a 64-bit target",
+        ));
+    }
+    let mut context = Context {
         module,
         layout,
         options: options.within(&capabilities)?,
         capabilities,
+        addresses: None,
     };
     if !assembler_makes_lines {
         lines::check_embedded_text(source, context.options.version)?;
     }
+    let encoding = context.encoding();
 
     let units = UnitCode::of_each_unit(source, functions, layout.functions());
-    let mut macros = MacroSection::new();
-    let dwarf = entries::build_units(&context, &units, &mut macros);
-    let mut sections = serialise(dwarf)?;
+    context.addresses = AddressTable::for_units(&context, &units);
+    let split_index = options.split.as_ref().and_then(|_| largest(&units));
+    let (in_object, split_off) = entries::build_units(&context, &units, split_index);
+
+    // The split unit adds to the table of addresses, which is written with the object's sections.
+    let mut addresses = context.addresses.take();
+    let mut split_sections = Vec::new();
+    let mut dwo_id = None;
+    if let (Some(units), Some(addresses)) = (split_off, &mut addresses) {
+        split_sections = write_split_unit(units, addresses, encoding)?;
+        dwo_id = Some(split::finish_sections(
+            &mut split_sections,
+            module,
+            encoding,
+        )?);
+    }
+    let mut sections = match addresses {
+        Some(addresses) => write_with_indices(in_object.dwarf, addresses, encoding)?,
+        None => serialise(in_object.dwarf, None)?,
+    };
 
     if assembler_makes_lines {
         sections.retain(|section| section.kind != SectionKind::Debug(DebugSection::Line));
     }
-    let is_info = |section: &&Section| section.kind == SectionKind::Debug(DebugSection::Info);
-    if let Some(info) = sections.iter().find(is_info) {
-        sections.extend(macros.finish(info));
+    let Some(info) = find(&mut sections, DebugSection::Info) else {
+        return Ok(sections);
+    };
+    let unit_offsets = unit_offsets(&info.bytes, encoding.format);
+    if let (Some(index), Some(id)) = (split_index, dwo_id) {
+        split::finish_skeleton(&mut info.bytes[unit_offsets[index]..], id, encoding.format);
     }
-    if capabilities.has_aranges
-        && let Some(info) = sections.iter().find(is_info)
-    {
-        let aranges = aranges::section(&units, &info.bytes, context.address_size());
+    let macros = in_object.macros.finish(info);
+    sections.extend(macros);
+    if capabilities.has_aranges {
+        let aranges = aranges::section(&units, &unit_offsets, encoding);
         sections.extend(aranges.map_err(write_error)?);
     }
+    sections.append(&mut split_sections);
     Ok(sections)
+}
+
+/// The index of the first unit that has the most code.
+fn largest(units: &[UnitCode]) -> Option<usize> {
+    (0..units.len()).min_by_key(|&index| Reverse(units[index].size()))
+}
+
+fn write_split_unit(
+    mut units: Units,
+    addresses: &mut AddressTable,
+    encoding: Encoding,
+) -> Result<Vec<Section>, Error> {
+    let destination = Destination::SplitFile;
+    let string_offsets =
+        forms::index_attributes(&mut units.dwarf, destination, addresses, encoding);
+    let mut sections = serialise(units.dwarf, Some(addresses))?;
+    correct_forms(&mut sections, destination);
+    sections.extend(string_offsets.map_err(write_error)?);
+    sections.extend(units.macros.finish_split());
+    Ok(sections)
+}
+
+/// Writes the object's units, and the tables that their indices lead into.
+fn write_with_indices(
+    mut dwarf: Dwarf,
+    mut addresses: AddressTable,
+    encoding: Encoding,
+) -> Result<Vec<Section>, Error> {
+    let destination = Destination::Object;
+    let string_offsets = forms::index_attributes(&mut dwarf, destination, &mut addresses, encoding);
+    forms::set_address_base(&mut dwarf, encoding);
+    let mut sections = serialise(dwarf, Some(&addresses))?;
+    correct_forms(&mut sections, destination);
+    sections.extend(string_offsets.map_err(write_error)?);
+    sections.extend(addresses.section(encoding).map_err(write_error)?);
+    Ok(sections)
+}
+
+fn correct_forms(sections: &mut [Section], destination: Destination) {
+    if let Some(abbreviations) = find(sections, DebugSection::Abbrev) {
+        forms::correct_abbreviations(&mut abbreviations.bytes, destination);
+    }
+}
+
+pub(crate) fn find(sections: &mut [Section], kind: DebugSection) -> Option<&mut Section> {
+    let mut sections = sections.iter_mut();
+    sections.find(|section| section.kind == SectionKind::Debug(kind))
+}
+
+/// Finds where each unit of a `.debug_info` begins, by following their lengths.
+fn unit_offsets(info: &[u8], format: Format) -> Vec<usize> {
+    let length_size = usize::from(format.word_size());
+    let mut offsets = Vec::new();
+    let mut next = 0;
+    while next < info.len() {
+        offsets.push(next);
+        // In 64-bit DWARF a marker comes before the length.
+        next += usize::from(format.initial_length_size());
+        let mut length = [0; 8];
+        length[..length_size].copy_from_slice(&info[next - length_size..next]);
+        next += u64::from_le_bytes(length) as usize;
+    }
+    offsets
 }
 
 /// Whether no unit wants more than a line table, as with `-gline-tables-only`.
@@ -72,20 +167,20 @@ fn has_only_lines(source: &Source) -> bool {
     units.all(|&unit| source.entities[unit].has(Attr::LinesOnly))
 }
 
-fn write_error(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn write_error(cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot write debug information: {cause}"))
 }
 
 /// Has gimli write all units. It recurses into nested entries, so if those are deep it runs on a
 /// thread with enough stack. Otherwise it needs no thread, which a system may refuse.
-fn serialise(mut dwarf: Dwarf) -> Result<Vec<Section>, Error> {
+fn serialise(mut dwarf: Dwarf, addresses: Option<&AddressTable>) -> Result<Vec<Section>, Error> {
     let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
     let depth = depths.max().unwrap_or(0);
     let sections = if depth <= MAX_DEPTH_WITHOUT_THREAD {
-        write_units(&mut dwarf)
+        write_units(&mut dwarf, addresses)
     } else {
         let stack_size = BASE_STACK_SIZE + depth * STACK_SIZE_PER_LEVEL;
-        with_stack(stack_size, || write_units(&mut dwarf))?
+        with_stack(stack_size, || write_units(&mut dwarf, addresses))?
     };
     // Freeing all the entries takes a while, and nothing needs to wait for it.
     ir_core::parallel::drop_later(dwarf);
@@ -103,12 +198,15 @@ fn with_stack<T: Send>(size: usize, work: impl FnOnce() -> T + Send) -> Result<T
 }
 
 /// Returns the sections that are not empty.
-fn write_units(dwarf: &mut Dwarf) -> gimli::write::Result<Vec<Section>> {
-    let mut recorders = Sections::new(Recorder::new());
-    dwarf.write(&mut recorders)?;
+fn write_units(
+    dwarf: &mut Dwarf,
+    addresses: Option<&AddressTable>,
+) -> gimli::write::Result<Vec<Section>> {
+    let mut writers = IndexWriter::for_each_section(addresses);
+    dwarf.write(&mut writers)?;
     let mut sections = Vec::new();
-    recorders.for_each_mut(|id, recorder| {
-        sections.extend(recorder.take(id));
+    writers.for_each_mut(|id, writer| {
+        sections.extend(writer.recorder.take(id));
         gimli::write::Result::Ok(())
     })?;
     Ok(sections)

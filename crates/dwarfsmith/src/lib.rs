@@ -74,7 +74,7 @@ pub use jit::Registration;
 pub use jit::{Jitdump, LoadedModule, process_symbol};
 pub use module::{Contents, Linkage, Module, Symbol};
 pub use options::{DwarfVersion, Options, Pass};
-pub use output::{Relocation, RelocationTarget, Section};
+pub use output::{Relocation, RelocationTarget, Section, SplitObject};
 pub use source::{
     ArrayBound, Attribute, Dimension, Encoding, Entity, File, InlinedCall, Label, Member, Modifier,
     Position, Scope, SourceType, Variable,

@@ -23,6 +23,17 @@ pub struct Options {
     /// ways of writing that give no object.
     #[cfg(feature = "compression")]
     pub compression: Option<Compression>,
+    /// Writes 64-bit DWARF, whose linked sections may pass 4 GiB. Only 64-bit ELF has it.
+    pub dwarf64: bool,
+    /// Splits the DWARF, and has debuggers look for most of it in the file of this name. A relative
+    /// name counts from the folder that the source was compiled in. It needs DWARF 5, and ELF or Wasm.
+    ///
+    /// [`Module::write_split_object`](crate::Module::write_split_object) returns that file. Each
+    /// other writer gives its sections with the rest, so the name should then be the object's own.
+    pub split_dwarf_file: Option<String>,
+    /// With [`split_dwarf_file`](Self::split_dwarf_file), keeps functions and inlined calls in the
+    /// object too, so that a backtrace is whole without the other file.
+    pub split_dwarf_inlining: bool,
     /// Overrides the GPU that the input names, such as `sm_90`, when the output is PTX.
     pub cpu: Option<String>,
     /// Optimises SSA functions in a way that keeps their statements whole and in order. It is meant
@@ -85,6 +96,9 @@ impl Default for Options {
             dwarf_version: None,
             #[cfg(feature = "compression")]
             compression: None,
+            dwarf64: false,
+            split_dwarf_file: None,
+            split_dwarf_inlining: false,
             cpu: None,
             optimise: false,
             system_folders: Vec::new(),

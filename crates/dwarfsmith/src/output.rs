@@ -102,3 +102,13 @@ impl Relocation {
         }
     }
 }
+
+/// The two files that [`Module::write_split_object`](crate::Module::write_split_object) makes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SplitObject {
+    /// The relocatable object, which goes to the linker.
+    pub object: Vec<u8>,
+    /// The `.dwo` file, which only debuggers read.
+    pub dwo: Vec<u8>,
+}

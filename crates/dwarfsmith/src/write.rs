@@ -3,7 +3,7 @@
 use dwarf_writer::{SeparateSections, ThreadLocals};
 use ir_core::Function;
 
-use crate::output::Section;
+use crate::output::{Section, SplitObject};
 use crate::pipeline::{Described, describe, with_threads};
 use crate::{Error, ErrorKind, Module, Options, Symbol};
 
@@ -11,15 +11,30 @@ use crate::{Error, ErrorKind, Module, Options, Symbol};
 impl Module {
     /// Compiles the module to the bytes of a relocatable object file, or for a GPU to PTX text.
     pub fn write_object(self, options: &Options) -> Result<Vec<u8>, Error> {
-        self.write_observed_object(options, |_| {})
+        let (object, _) = self.write_observed_object(options, false, |_| {})?;
+        Ok(object)
     }
 
-    /// Does the same, and shows `observe` the compiled module before it is written.
+    /// Compiles the module to an object, and to a `.dwo` file with most of its DWARF. Store that
+    /// where [`Options::split_dwarf_file`] says, which must be set.
+    pub fn write_split_object(self, options: &Options) -> Result<SplitObject, Error> {
+        if options.split_dwarf_file.is_none() {
+            let message = "`write_split_object` needs `Options::split_dwarf_file`";
+            return Err(Error::new(ErrorKind::Output, message));
+        }
+        let (object, dwo) = self.write_observed_object(options, true, |_| {})?;
+        let dwo = dwo.expect("it was asked for");
+        Ok(SplitObject { object, dwo })
+    }
+
+    /// Returns the object, and its `.dwo` file if that is wanted. It shows `observe` the compiled
+    /// module before that is written.
     pub(crate) fn write_observed_object(
         self,
         options: &Options,
+        wants_dwo: bool,
         observe: impl FnOnce(&Described) + Send,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<(Vec<u8>, Option<Vec<u8>>), Error> {
         let separate = SeparateSections {
             functions: options.function_sections,
             data: options.data_sections,
@@ -29,12 +44,19 @@ impl Module {
             observe(&described);
             #[cfg(feature = "validate-wasm")]
             let validation = crate::wasm::Validation::new(&described, options);
-            let object = described.write(|module, functions, dwarf| {
-                dwarf_writer::write_object(module, functions, dwarf, separate)
+            let (object, dwo) = described.write(|module, functions, dwarf| {
+                if wants_dwo {
+                    let files =
+                        dwarf_writer::write_split_object(module, functions, dwarf, separate);
+                    files.map(|(object, dwo)| (object, Some(dwo)))
+                } else {
+                    let object = dwarf_writer::write_object(module, functions, dwarf, separate);
+                    object.map(|object| (object, None))
+                }
             })?;
             #[cfg(feature = "validate-wasm")]
             validation.check(&object)?;
-            Ok(object)
+            Ok((object, dwo))
         })
     }
 

@@ -157,7 +157,6 @@ pub(crate) fn is_module_flag(name: &str) -> bool {
     ];
     match name {
         "CodeView"
-        | "DWARF64"
         | "function_return_thunk_extern"
         | "indirect_branch_cs_prefix"
         | "nvvm-reflect-ftz"

@@ -59,6 +59,12 @@ pub struct DebugCapabilities {
     pub has_aranges: bool,
     /// Linkers and debuggers read debug sections that are compressed.
     pub has_compression: bool,
+    /// The linker relocates the offsets of 64-bit DWARF, if addresses have that size.
+    pub has_64_bit_offsets: bool,
+    /// A unit may be split off into a `.dwo` file.
+    pub has_split_units: bool,
+    /// All readers know DWARF 5's indexed forms and implicit constants, so we use them to save room.
+    pub has_compact_forms: bool,
     /// Debuggers read call sites, and so can evaluate entry values.
     pub has_call_sites: bool,
     /// Debuggers evaluate expressions on typed stack entries, if the version has those.

@@ -135,6 +135,20 @@ impl<'a> Object<'a> {
         self.compressor = compressor;
     }
 
+    /// The bytes of a second file in the same container, which has only these sections. They must
+    /// have no relocations.
+    pub fn write_companion(&self, sections: Vec<Section>) -> Result<Vec<u8>, Error> {
+        match &self.module.target.container {
+            Container::Elf(numbers) => {
+                elf::write_bare(self.module, numbers, sections, self.compressor)
+            }
+            Container::Wasm => Ok(wasm::write_bare(&sections)),
+            Container::MachO(_) | Container::Coff(_) | Container::Ptx(_) => {
+                Err(Error::new("only ELF and Wasm have `.dwo` files"))
+            }
+        }
+    }
+
     /// The bytes of the file.
     pub fn write(self) -> Result<Vec<u8>, Error> {
         let module = self.module;

@@ -6,6 +6,7 @@ mod compare;
 mod debugger;
 mod decoder;
 mod driver;
+mod forms;
 mod invariants;
 mod jit;
 mod node;
@@ -255,6 +256,7 @@ fn perform_with(
         CheckKind::Dwarfdump => output::dwarfdump(sandbox, check, version),
         CheckKind::Error => output::error(sandbox, check),
         CheckKind::Explain => output::explain(sandbox, check),
+        CheckKind::Forms => forms::same_meaning(sandbox),
         CheckKind::Gdb => debugger::session(sandbox, check, version, debugger::gdb),
         CheckKind::Lldb => debugger::session(sandbox, check, version, debugger::lldb),
         CheckKind::Node => node::trace(sandbox, check, version),

@@ -13,6 +13,7 @@
 //! | `arrays` | The types of variable-length arrays in inlined code |
 //! | `calls` | Call sites |
 //! | `entities` | The entries of everything else that those refer to |
+//! | `skeleton` | What stays in the object of a unit that is split off |
 //! | `attributes` | An entity's attributes, with the DWARF names from `vocabulary` |
 
 mod arrays;
@@ -21,8 +22,9 @@ mod calls;
 mod catalog;
 mod entities;
 mod function;
+mod skeleton;
 mod unit;
 mod vocabulary;
 mod writer;
 
-pub(crate) use self::unit::build_units;
+pub(crate) use self::unit::{Units, build_units};

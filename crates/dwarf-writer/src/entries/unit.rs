@@ -3,11 +3,12 @@
 //! What needs only one function is worked out in parallel, a batch ahead of where it is added.
 
 use gimli::write::{
-    Address, AttributeValue, Dwarf, LineProgram, Range, RangeList, Unit, UnitEntryId,
+    Address, AttributeValue, Dwarf, LineProgram, LineStringTable, Range, RangeList, StringTable,
+    Unit, UnitEntryId,
 };
-use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name, Encoding};
+use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name};
 use ir_core::parallel;
-use ir_core::source::{Attr, EntityId, File, Source, Tag};
+use ir_core::source::{Attr, EntityId, File, Macros, Source, Tag};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::catalog::Catalog;
@@ -18,88 +19,154 @@ use crate::expression::{BaseType, PerBaseType};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::macros::MacroSection;
+use crate::options::Split;
 use crate::recorder::site_address;
 
-/// Builds each unit of the source. There is one of `units` for each, with its code.
+/// The units of one file, with their strings and macros.
+pub(crate) struct Units {
+    pub dwarf: Dwarf,
+    pub macros: MacroSection,
+}
+
+impl Units {
+    fn new() -> Self {
+        Self {
+            dwarf: Dwarf::new(),
+            macros: MacroSection::new(),
+        }
+    }
+}
+
+/// Builds each unit of the source. There is one of `units` for each, with its code. The one at
+/// `split_index` leaves a skeleton in its place, and is returned second.
 pub(crate) fn build_units(
     context: &Context,
     units: &[UnitCode],
-    macros: &mut MacroSection,
-) -> Dwarf {
+    split_index: Option<usize>,
+) -> (Units, Option<Units>) {
     let source = &context.module.source;
     let catalog = Catalog::new(source);
     let mut entities = EntityEntries::default();
-    let mut dwarf = Dwarf::new();
-    for (&entity, code) in source.units.iter().zip(units) {
-        let unit = build_unit(
+    let mut in_object = Units::new();
+    let mut split_off = None;
+    for (index, (&entity, code)) in source.units.iter().zip(units).enumerate() {
+        let builder = UnitBuilder {
             context,
-            &catalog,
-            &mut entities,
+            catalog: &catalog,
             entity,
             code,
-            &mut dwarf,
-            macros,
-        );
-        dwarf.units.add(unit);
+            file: main_file(context, entity),
+            abstract_functions: abstract_functions(source, code),
+        };
+        match &context.options.split {
+            Some(split) if Some(index) == split_index => {
+                split_off = Some(builder.build_split(split, &mut entities, &mut in_object));
+            }
+            _ => builder.build_whole(&mut entities, &mut in_object),
+        }
         entities.clear();
     }
-    dwarf
+    (in_object, split_off)
 }
 
-/// Builds the unit for the source's `entity`. Its strings go into the tables of `dwarf`.
-fn build_unit(
-    context: &Context,
-    catalog: &Catalog,
-    entities: &mut EntityEntries,
+/// What one unit is built from.
+struct UnitBuilder<'a> {
+    context: &'a Context<'a>,
+    catalog: &'a Catalog<'a>,
     entity: EntityId,
-    code: &UnitCode,
-    dwarf: &mut Dwarf,
-    macro_section: &mut MacroSection,
-) -> Unit {
-    let source = &context.module.source;
-    let encoding = Encoding {
-        address_size: context.address_size(),
-        format: gimli::Format::Dwarf32,
-        version: context.options.version,
-    };
-    let mut unit = Unit::new(encoding, LineProgram::none());
-    // Expressions name these entries before we know which of them are needed.
-    let mut base_types = None;
-    if context.has_typed_operations() {
-        base_types = Some(PerBaseType::from_fn(|_| unit.reserve()));
+    code: &'a UnitCode<'a>,
+    file: File,
+    abstract_functions: FxHashSet<EntityId>,
+}
+
+impl UnitBuilder<'_> {
+    fn build_whole(&self, entities: &mut EntityEntries, in_object: &mut Units) {
+        let Units { dwarf, macros } = in_object;
+        let mut writer = self.writer(entities, &mut dwarf.strings, &mut dwarf.line_strings);
+        writer.name_unit(self.entity, &self.file);
+        writer.place_unit(&self.file, &self.code.runs);
+        self.add_contents(&mut writer);
+        if let Some(directives) = self.macros() {
+            // Version 4 has its text in place, as `.debug_macinfo` would, for the smallest object.
+            let strings = (self.context.options.version >= 5).then_some(writer.strings);
+            macros.add(directives, &mut writer.unit, &mut writer.lines, strings);
+        }
+        let mut unit = writer.unit;
+        unit.line_program = writer.lines.finish();
+        dwarf.units.add(unit);
     }
 
-    let file = main_file(context, entity);
-    let mut writer = UnitWriter {
-        context,
-        source,
-        catalog,
-        unit,
-        lines: LineTable::new(source, &file, encoding, &mut dwarf.line_strings),
-        strings: &mut dwarf.strings,
-        is_lines_only: source.entities[entity].has(Attr::LinesOnly),
-        entities,
-    };
-    writer.describe_root(entity, &file, &code.runs);
-    writer.add_line_sequences(code);
-    let abstract_functions = abstract_functions(source, code);
-    let entries = writer.add_functions(code, &abstract_functions, base_types);
-    // A call may refer to any of the functions.
-    let callees = writer.add_all_calls(&code.functions, &entries);
-    writer.attach_referred();
-    // These two read or change entries, so they wait until all entries are in the tree.
-    writer.name_declared_callees(callees);
-    writer.mark_inline(&abstract_functions);
+    /// Adds the skeleton to the object, and returns the contents of the `.dwo` file.
+    fn build_split(
+        &self,
+        split: &Split,
+        entities: &mut EntityEntries,
+        in_object: &mut Units,
+    ) -> Units {
+        let mut split_off = Units::new();
+        let Units { dwarf, macros } = &mut split_off;
+        let object = &mut in_object.dwarf;
+        let mut writer = self.writer(entities, &mut dwarf.strings, &mut object.line_strings);
+        writer.link_halves(split);
+        writer.name_unit(self.entity, &self.file);
+        self.add_contents(&mut writer);
+        if let Some(directives) = self.macros() {
+            macros.add(directives, &mut writer.unit, &mut writer.lines, None);
+            dwarf.line_programs.push(writer.lines.files_only());
+        }
+        dwarf.units.add(writer.begin_skeleton(&mut object.strings));
 
-    let mut unit = writer.unit;
-    // Macros name their files in a line table of our own.
-    if let Some(macros) = source.macros.get(&entity)
-        && context.capabilities.has_code_offsets
-    {
-        macro_section.add(macros, &mut unit, &mut writer.lines, writer.strings);
+        writer.describe_skeleton(split, &self.file, self.code, &self.abstract_functions);
+        let mut skeleton = writer.unit;
+        skeleton.line_program = writer.lines.finish();
+        object.units.add(skeleton);
+        split_off
     }
-    unit.line_program = writer.lines.finish();
-    unit
+
+    fn writer<'w>(
+        &'w self,
+        entities: &'w mut EntityEntries,
+        strings: &'w mut StringTable,
+        line_strings: &'w mut LineStringTable,
+    ) -> UnitWriter<'w> {
+        let source = &self.context.module.source;
+        let encoding = self.context.encoding();
+        UnitWriter {
+            context: self.context,
+            source,
+            catalog: self.catalog,
+            unit: Unit::new(encoding, LineProgram::none()),
+            lines: LineTable::new(source, &self.file, encoding, line_strings),
+            strings,
+            is_lines_only: source.entities[self.entity].has(Attr::LinesOnly),
+            entities,
+        }
+    }
+
+    /// Adds the rows of the line table, and all entries below the root.
+    fn add_contents(&self, writer: &mut UnitWriter) {
+        let code = self.code;
+        // Expressions name these entries before we know which of them are needed.
+        let mut base_types = None;
+        if self.context.has_typed_operations() {
+            base_types = Some(PerBaseType::from_fn(|_| writer.unit.reserve()));
+        }
+        writer.refer_to_members(self.entity);
+        writer.add_line_sequences(code);
+        let entries = writer.add_functions(code, &self.abstract_functions, base_types);
+        // A call may refer to any of the functions.
+        let callees = writer.add_all_calls(&code.functions, &entries);
+        writer.attach_referred();
+        // These two read or change entries, so they wait until all entries are in the tree.
+        writer.name_declared_callees(callees);
+        writer.mark_inline(&self.abstract_functions);
+    }
+
+    /// Macros name their files in a line table of our own.
+    fn macros(&self) -> Option<&Macros> {
+        let macros = self.context.module.source.macros.get(&self.entity);
+        macros.filter(|_| self.context.capabilities.has_code_offsets)
+    }
 }
 
 /// The file that a unit was compiled from. If it names none, the module's name has to do.
@@ -134,20 +201,28 @@ fn abstract_functions(source: &Source, code: &UnitCode) -> FxHashSet<EntityId> {
 }
 
 impl UnitWriter<'_> {
-    /// Sets the attributes of the unit's own entry.
-    fn describe_root(&mut self, entity: EntityId, file: &File, runs: &[CodeRun]) {
+    /// Sets those attributes of the root that say what the unit is.
+    fn name_unit(&mut self, entity: EntityId, file: &File) {
         let root = self.unit.root();
         self.set_attributes(entity, root);
         if !file.name.is_empty() {
             self.set_text(root, DW_AT_name, &file.name);
         }
+    }
+
+    /// Sets those that say where it was compiled and where its code is.
+    pub(super) fn place_unit(&mut self, file: &File, runs: &[CodeRun]) {
+        let root = self.unit.root();
         if !file.directory.is_empty() {
             self.set_text(root, DW_AT_comp_dir, &file.directory);
         }
         if self.context.capabilities.has_code_offsets {
             self.set_unit_ranges(runs);
         }
-        // The unit's members, such as its globals, are described even if no code uses them.
+    }
+
+    /// The unit's members, such as its globals, are described even if no code uses them.
+    fn refer_to_members(&mut self, entity: EntityId) {
         if !self.is_lines_only {
             for &member in &self.source.entities[entity].members {
                 self.refer(member);
@@ -218,7 +293,7 @@ impl UnitWriter<'_> {
     ) -> Vec<UnitEntryId> {
         let context = self.context;
         let all_locations = parallel::map_lazily(&code.functions, |function| {
-            let list_base = code.list_base(function, context);
+            let list_base = code.location_base(function, context);
             FunctionLocations::new(context, function, list_base, base_types)
         });
         let mut entries = Vec::with_capacity(code.functions.len());
@@ -243,7 +318,7 @@ impl UnitWriter<'_> {
 
     /// Sets `DW_AT_inline`, which tells a debugger that an entry is abstract. These functions are
     /// all in the tree already, so the order of the hash set cannot reach the output.
-    fn mark_inline(&mut self, abstract_functions: &FxHashSet<EntityId>) {
+    pub(super) fn mark_inline(&mut self, abstract_functions: &FxHashSet<EntityId>) {
         for &function in abstract_functions {
             let entry = self.refer(function);
             let inlined = AttributeValue::Inline(gimli::DW_INL_inlined);

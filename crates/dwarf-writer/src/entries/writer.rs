@@ -14,9 +14,6 @@ use crate::lines::LineTable;
 use crate::locations::LocationAttribute;
 use crate::text::before_nul;
 
-/// The size of an offset into the string table.
-const STRING_OFFSET_SIZE: usize = 4;
-
 /// A unit that is being built. Each file of this folder adds the methods for its own part.
 pub(super) struct UnitWriter<'a> {
     pub context: &'a Context<'a>,
@@ -138,7 +135,7 @@ impl UnitWriter<'_> {
     pub(super) fn text_value(&mut self, text: &str) -> AttributeValue {
         let text = before_nul(text);
         // With its zero byte, a short string is no longer than an offset, and needs no relocation.
-        let is_short = text.len() < STRING_OFFSET_SIZE;
+        let is_short = text.len() < self.unit.format().word_size().into();
         if is_short || !self.context.capabilities.has_string_table {
             AttributeValue::String(text.into())
         } else {
@@ -148,7 +145,10 @@ impl UnitWriter<'_> {
 
     /// A file's number in the line table, whether we make that table or an assembler does.
     pub(super) fn file_value(&mut self, file: FileId) -> AttributeValue {
-        if self.context.capabilities.has_code_offsets {
+        if self.context.addresses.is_some() {
+            // A split unit has no line table of its own, and `forms` looks for plain numbers.
+            AttributeValue::Udata(self.lines.file_number(file))
+        } else if self.context.capabilities.has_code_offsets {
             AttributeValue::FileIndex(Some(self.lines.file(file)))
         } else {
             AttributeValue::Udata(assembler_file_number(file))

@@ -1,10 +1,12 @@
 //! Pushes the addresses of symbols and of slots.
 
+use gimli::DwOp;
+use gimli::leb128::write::Leb128;
 use gimli::write::Expression;
 use ir_core::{
     Module, Place, Recipe, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation, ValueId,
 };
-use object_writer::{Anchor, Section};
+use object_writer::{Anchor, DebugSection, Section, SectionKind};
 
 use super::Encoder;
 use super::frame::{SlotAddress, SlotUse};
@@ -51,17 +53,38 @@ impl Encoder<'_> {
         if !self.can_name(symbol) {
             return None;
         }
+        let is_thread_local = self.context.module.symbols[symbol].thread_local.is_some();
+        let address = |offset| anchor_address(Anchor::Symbol(symbol), offset);
         // Without a linker, an address is translated only if it is a symbol's very own.
         let is_linked = self.context.capabilities.is_linked;
         let addend = if is_linked { offset } else { 0 };
-        self.output
-            .op_addr(anchor_address(Anchor::Symbol(symbol), addend));
-        if self.context.module.symbols[symbol].thread_local.is_some() {
-            // `relocate_thread_locals` turns the address into the offset that this takes.
+        if let Some(index) = self.context.address_index(address(0)) {
+            // An offset is a constant, which a debugger must not move with the module. gdb 13
+            // knows only GNU's name for `DW_OP_constx`.
+            let operation = if is_thread_local {
+                gimli::DW_OP_GNU_const_index
+            } else {
+                gimli::DW_OP_addrx
+            };
+            self.push_indexed(operation, index);
+            self.add_constant(addend);
+        } else {
+            // For a thread-local, `relocate_thread_locals` turns the address into an offset.
+            self.output.op_addr(address(addend));
+        }
+        if is_thread_local {
             self.emit([gimli::DW_OP_form_tls_address]);
         }
         self.add_constant(offset - addend);
         Some(())
+    }
+
+    /// gimli has no call for these operations, so each byte of the index is given as an opcode.
+    fn push_indexed(&mut self, operation: DwOp, index: u64) {
+        self.output.op(operation);
+        for &byte in Leb128::unsigned(index).bytes() {
+            self.output.op(DwOp(byte));
+        }
     }
 
     /// Whether the linked program's debug information will have the symbol's true address.
@@ -138,8 +161,11 @@ pub(crate) fn relocate_thread_locals(section: &mut Section, module: &Module) {
         if let Anchor::Symbol(symbol) = relocation.anchor
             && module.symbols[symbol].thread_local.is_some()
         {
-            let opcode = relocation.offset as usize - 1;
-            section.bytes[opcode] = gimli::DW_OP_const8u.0;
+            // An entry of the table of addresses has no opcode before it.
+            if section.kind != SectionKind::Debug(DebugSection::Addr) {
+                let opcode = relocation.offset as usize - 1;
+                section.bytes[opcode] = gimli::DW_OP_const8u.0;
+            }
             relocation.kind = THREAD_LOCAL_OFFSET;
         }
     }

@@ -115,7 +115,7 @@ impl<'a> FrameView<'a> {
 }
 
 /// The value of a function's `DW_AT_frame_base`. A Wasm function without a frame has none in a
-/// client's own module, which may lack a stack pointer.
+/// client's own module, which may lack a stack pointer, or in split DWARF, which cannot name it.
 pub(crate) fn frame_base_expression(context: &Context, function: &Function) -> Option<Expression> {
     let target = &context.module.target;
     let mut expression = Expression::new();
@@ -140,6 +140,7 @@ pub(crate) fn frame_base_expression(context: &Context, function: &Function) -> O
             expression.op(gimli::DW_OP_stack_value);
         }
         BaseLocation::WasmStackPointer if context.layout.is_external() => return None,
+        BaseLocation::WasmStackPointer if context.options.split.is_some() => return None,
         BaseLocation::WasmStackPointer => {
             push_wasm_global(&mut expression, Anchor::StackPointer);
             expression.op(gimli::DW_OP_stack_value);

@@ -21,6 +21,10 @@ pub(crate) struct LineTable<'a> {
     main_file: write::FileId,
     /// The files that are in the table so far. Only those that the unit uses are added.
     files: FxHashMap<FileId, write::FileId>,
+    /// The number of each entry, which gimli does not tell.
+    numbers: FxHashMap<write::FileId, u64>,
+    /// Something other than gimli refers to files by their numbers.
+    is_numbered: bool,
 }
 
 /// The numbers of the files in a line table.
@@ -48,38 +52,67 @@ impl<'a> LineTable<'a> {
         let line_encoding = LineEncoding::default();
         let mut program = LineProgram::new(encoding, line_encoding, directory, None, name, None);
         let main_file = add_file(&mut program, strings, main);
+        let first_number = if encoding.version >= 5 { 0 } else { 1 };
+        let entries = program.files().map(|(entry, ..)| entry);
+        let numbers = entries.zip(first_number..).collect();
         Self {
             source,
             program,
             strings,
             main_file,
             files: FxHashMap::default(),
+            numbers,
+            is_numbered: false,
         }
     }
 
     /// A file's entry in the table, which is added on its first use.
     pub(crate) fn file(&mut self, id: FileId) -> write::FileId {
-        let add = || add_file(&mut self.program, self.strings, &self.source.files[id]);
-        *self.files.entry(id).or_insert_with(add)
+        *self.files.entry(id).or_insert_with(|| {
+            let entry = add_file(&mut self.program, self.strings, &self.source.files[id]);
+            let next_number = self.numbers.len() as u64 + u64::from(self.program.version() < 5);
+            self.numbers.entry(entry).or_insert(next_number);
+            entry
+        })
+    }
+
+    /// The number of that entry.
+    pub(crate) fn file_number(&mut self, id: FileId) -> u64 {
+        self.is_numbered = true;
+        let entry = self.file(id);
+        self.numbers[&entry]
     }
 
     /// Adds files for a table of macros, and returns the numbers by which that refers to them.
     pub(crate) fn number_files(&mut self, files: impl Iterator<Item = FileId>) -> FileNumbers {
-        for file in files {
-            self.file(file);
-        }
-        // gimli leaves out a program that has no rows, and the files with it.
-        if self.program.is_empty() {
-            self.program.end_sequence(0);
-        }
-        let first_number = if self.program.version() >= 5 { 0 } else { 1 };
-        let entries = self.program.files().map(|(entry, ..)| entry);
-        let numbers: FxHashMap<_, u64> = entries.zip(first_number..).collect();
-        let number_of_file = |(&file, entry)| (file, numbers[entry]);
+        self.is_numbered = true;
         FileNumbers {
-            main: numbers[&self.main_file],
-            by_file: self.files.iter().map(number_of_file).collect(),
+            main: self.numbers[&self.main_file],
+            by_file: files.map(|file| (file, self.file_number(file))).collect(),
         }
+    }
+
+    /// A table with the same files and no rows, which the macros in a `.dwo` file refer to. Its
+    /// names are in place, because that file has no section for them.
+    pub(crate) fn files_only(&self) -> LineProgram {
+        let in_place = |text: &LineString| match text {
+            LineString::LineStringRef(id) => LineString::String(self.strings.get(*id).into()),
+            _ => text.clone(),
+        };
+        let directory = |id| in_place(self.program.get_directory(id));
+        let mut copy = LineProgram::new(
+            self.program.encoding(),
+            LineEncoding::default(),
+            directory(self.program.default_directory()),
+            None,
+            in_place(self.program.get_file(self.main_file).0),
+            None,
+        );
+        for (_, name, folder) in self.program.files() {
+            let folder = copy.add_directory(directory(folder));
+            copy.add_file(in_place(name), folder, None);
+        }
+        copy
     }
 
     /// Begins a sequence, which has the rows for one stretch of addresses.
@@ -112,6 +145,10 @@ impl<'a> LineTable<'a> {
 
     pub(crate) fn finish(self) -> LineProgram {
         let mut program = self.program;
+        // gimli leaves out a program that has no rows, and the files with it.
+        if self.is_numbered && program.is_empty() {
+            program.end_sequence(0);
+        }
         // The table has checksums for all files or for none.
         let has_checksum = |id| program.get_file_info(id).md5 != NO_CHECKSUM;
         let all_have_checksums = program.files().all(|(id, ..)| has_checksum(id));

@@ -10,6 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches};
 
 use super::paths::STANDARD_STREAM;
+use super::products::SplitMode;
 use crate::timings::Timings;
 use crate::{Compression, DwarfVersion, Options, Pass};
 
@@ -136,6 +137,18 @@ pub(super) struct Compile {
     /// Compress the debug sections of an ELF object
     #[arg(long, value_name = "FORMAT", value_parser = compression_parser())]
     compress_debug_sections: Option<Compression>,
+    /// Write 64-bit DWARF, whose linked sections may pass 4 GiB
+    #[arg(long)]
+    dwarf64: bool,
+
+    /// Keep most of the DWARF from the linker, in a .dwo file beside the output or in the output
+    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "split")]
+    pub(super) split_dwarf: Option<SplitMode>,
+
+    /// With --split-dwarf, also give the linker what a backtrace needs of inlined calls
+    #[arg(long, requires = "split_dwarf")]
+    split_dwarf_inlining: bool,
 
     /// The GPU to write PTX for: sm_80 or later [default: the one that the input names]
     #[arg(long, value_name = "NAME")]
@@ -243,6 +256,10 @@ impl Compile {
             debug_info: !self.no_debug_info,
             dwarf_version: self.dwarf_version,
             compression: self.compress_debug_sections,
+            dwarf64: self.dwarf64,
+            // The name depends on the output, and the input may ask for it too.
+            split_dwarf_file: None,
+            split_dwarf_inlining: self.split_dwarf_inlining,
             cpu: self.cpu.clone(),
             optimise: self.optimise,
             keep_values: self.keep_values,

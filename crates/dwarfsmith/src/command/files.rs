@@ -87,14 +87,44 @@ fn regular_file(path: &Path, stream: fn() -> io::Result<Handle>) -> Option<Handl
     Handle::from_path(path).ok()
 }
 
+/// A file that is yet to be written.
+pub(super) struct OutputFile {
+    pub(super) path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl OutputFile {
+    pub(super) fn new(path: &Path, bytes: Vec<u8>) -> Self {
+        let path = path.to_owned();
+        Self { path, bytes }
+    }
+}
+
 /// Writes to a file, a device or standard output.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    let result = destination(path).and_then(|destination| match destination {
-        Destination::StandardOutput => write_to_stdout(bytes),
-        Destination::Stream => fs::write(path, bytes),
-        Destination::File(file) => replace_atomically(&file, bytes),
-    });
-    result.map_err(|error| report::error(&format!("cannot write {}: {error}", path.display())))
+    let staged = stage(path, bytes).map_err(cannot_write(path))?;
+    staged.commit().map_err(cannot_write(path))
+}
+
+/// Writes files that belong together. None is replaced until all have been written.
+pub(super) fn write_all(files: &[OutputFile]) -> Result<(), String> {
+    let mut all_staged = Vec::new();
+    for OutputFile { path, bytes } in files {
+        all_staged.push((path, stage(path, bytes).map_err(cannot_write(path))?));
+    }
+    for (path, staged) in all_staged {
+        staged.commit().map_err(cannot_write(path))?;
+    }
+    Ok(())
+}
+
+fn cannot_write(path: &Path) -> impl Fn(io::Error) -> String {
+    move |error| report::error(&format!("cannot write {}: {error}", path.display()))
+}
+
+/// Whether a path leads to standard output, a device or a pipe.
+pub(super) fn is_stream(path: &Path) -> bool {
+    destination(path).is_ok_and(|it| !matches!(it, Destination::File(_)))
 }
 
 /// Removes what an earlier run wrote, so that it cannot pass for the output of one that has failed.
@@ -153,10 +183,35 @@ fn write_to_stdout(bytes: &[u8]) -> io::Result<()> {
     }
 }
 
-/// Writes a temporary file beside `path`, and then renames it.
-fn replace_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let (temporary, mut file) = Temporary::file_in(folder_of(path))?;
-    file.write_all(bytes)?;
-    drop(file);
-    fs::rename(temporary.path(), path)
+/// Output that has been written, but has not yet replaced anything.
+enum Staged {
+    /// A stream has had its bytes already.
+    Sent,
+    File {
+        temporary: Temporary,
+        path: PathBuf,
+    },
+}
+
+/// Writes to a stream, or to a temporary file beside the one that `path` leads to.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<Staged> {
+    match destination(path)? {
+        Destination::StandardOutput => write_to_stdout(bytes)?,
+        Destination::Stream => fs::write(path, bytes)?,
+        Destination::File(path) => {
+            let (temporary, mut file) = Temporary::file_in(folder_of(&path))?;
+            file.write_all(bytes)?;
+            return Ok(Staged::File { temporary, path });
+        }
+    }
+    Ok(Staged::Sent)
+}
+
+impl Staged {
+    fn commit(self) -> io::Result<()> {
+        match self {
+            Self::Sent => Ok(()),
+            Self::File { temporary, path } => fs::rename(temporary.path(), path),
+        }
+    }
 }

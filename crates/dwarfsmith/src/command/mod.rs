@@ -14,6 +14,7 @@ mod explain;
 mod files;
 mod mistakes;
 mod paths;
+mod products;
 mod report;
 mod signals;
 mod source_line;
@@ -32,7 +33,9 @@ use arguments::{Arguments, Compile, Explain, Subcommand};
 use assembler::Assembler;
 use driver::Language;
 use explain::Extent;
+use files::OutputFile;
 use paths::STANDARD_STREAM;
+use products::Products;
 use threads::Threads;
 
 use crate::marked_calls::MarkedCalls;
@@ -100,10 +103,10 @@ fn compile(arguments: &Compile, threads: &Threads) -> Result<(), String> {
     let mut options = assembler.added_to(arguments.options());
     options.marked_calls = Some(marked_calls.clone());
     let input = arguments.input.as_path();
-    let output = arguments.output();
+    let products = Products::new(arguments.output(), arguments.split_dwarf)?;
 
     let text = files::read(input)?;
-    files::refuse_overwriting(input, &output)?;
+    files::refuse_overwriting(input, products.object())?;
     let mut reading_time = Duration::ZERO;
     let mut kept_text = None;
     let compiled = threads.run(arguments.jobs, || {
@@ -111,13 +114,16 @@ fn compile(arguments: &Compile, threads: &Threads) -> Result<(), String> {
         reading_time = start.elapsed();
         kept_text = keep_unless_rereadable(input, text);
         match arguments.print_after {
-            Some(pass) => parsed?.print_after(pass, &options).map(String::into_bytes),
-            None => parsed?.write_object(&options),
+            Some(pass) => {
+                let text = parsed?.print_after(pass, &options)?;
+                Ok(vec![OutputFile::new(products.object(), text.into())])
+            }
+            None => products.make(parsed?, &options),
         }
     });
 
-    let bytes = match compiled {
-        Ok(bytes) => bytes,
+    let outputs = match compiled {
+        Ok(outputs) => outputs,
         Err(error) => {
             let text = recall_text(input, kept_text)?;
             return Err(report::compile_error(&error, input, &text));
@@ -127,7 +133,10 @@ fn compile(arguments: &Compile, threads: &Threads) -> Result<(), String> {
     if !warnings.is_empty() {
         show_warnings(&warnings, input, &recall_text(input, kept_text)?);
     }
-    files::write(&output, &bytes)?;
+    for output in &outputs {
+        files::refuse_overwriting(input, &output.path)?;
+    }
+    files::write_all(&outputs)?;
 
     if let Some(timings) = &options.timings {
         show_timings(reading_time, timings, start.elapsed());

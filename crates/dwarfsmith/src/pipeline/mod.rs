@@ -27,6 +27,8 @@ use analyse::Analyser;
 #[cfg(feature = "command")]
 pub(crate) use analyse::Explained;
 use compiler::for_each_function;
+#[cfg(feature = "command")]
+pub(crate) use dwarf::split_request;
 pub(crate) use threads::with_threads;
 
 use crate::timings::Stopwatch;

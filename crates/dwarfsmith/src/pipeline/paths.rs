@@ -49,7 +49,7 @@ fn replace_in_file(file: &mut File, is_main_file: bool, map: &PrefixMap) {
 }
 
 /// Returns the rank of the pair that matched, if any did.
-fn replace_in_place(path: &mut String, map: &PrefixMap) -> Option<usize> {
+pub(super) fn replace_in_place(path: &mut String, map: &PrefixMap) -> Option<usize> {
     let replaced = replace(path, map)?;
     *path = replaced.path;
     Some(replaced.rank)

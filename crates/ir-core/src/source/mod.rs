@@ -194,11 +194,23 @@ pub struct Global {
     pub value: GlobalValue,
 }
 
+/// A module's request for split DWARF. Only the caller knows where the files will be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SplitRequest {
+    /// The object is to be its own `.dwo` file.
+    pub is_single: bool,
+    /// The object is to keep the functions and their inlined calls too.
+    pub has_inlining: bool,
+}
+
 /// All that a module says about its source program.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
     /// The version that the module asks for, if any.
     pub dwarf_version: Option<u16>,
+    /// The module asks for 64-bit DWARF.
+    pub wants_dwarf64: bool,
+    pub split: Option<SplitRequest>,
     pub files: PrimaryMap<FileId, File>,
     pub entities: PrimaryMap<EntityId, Entity>,
     pub positions: PrimaryMap<PositionId, Position>,

@@ -28,6 +28,7 @@ mod terminators;
 mod values;
 mod wasm;
 
+use ir_core::source::SplitRequest;
 use ir_core::{Function, Module, ProtectionClaims};
 
 use crate::VERSION;
@@ -136,6 +137,13 @@ impl Parser<'_> {
             "module" => self.module.name = self.input.string()?,
             "claims" => self.claims()?,
             "dwarf" => self.module.source.dwarf_version = Some(self.input.number()?),
+            "dwarf64" => self.module.source.wants_dwarf64 = true,
+            "split_dwarf" => {
+                self.module.source.split = Some(SplitRequest {
+                    is_single: self.input.eat("single"),
+                    has_inlining: self.input.eat("inlining"),
+                });
+            }
             "units" => self.module.source.units = self.list(SQUARE, Self::entity)?.into(),
             "global" => self.global()?,
             "macros" => self.macros()?,
@@ -217,6 +225,14 @@ impl Printer<'_> {
         }
         if let Some(version) = self.module.source.dwarf_version {
             self.line(format!("dwarf {version}"));
+        }
+        if self.module.source.wants_dwarf64 {
+            self.line("dwarf64".to_owned());
+        }
+        if let Some(split) = self.module.source.split {
+            let single = if split.is_single { " single" } else { "" };
+            let inlining = if split.has_inlining { " inlining" } else { "" };
+            self.line(format!("split_dwarf{single}{inlining}"));
         }
     }
 

@@ -4,7 +4,7 @@
 //! [`Source::MAX_NESTING`] steps.
 
 use ir_core::PrimaryMap;
-use ir_core::source::{Attr, AttrValue, EntityId, PositionId, Source, Tag};
+use ir_core::source::{Attr, AttrValue, EntityId, PositionId, Source, SplitRequest, Tag};
 use memchr::{memmem, memrchr3};
 use rustc_hash::FxHashSet;
 
@@ -40,6 +40,8 @@ impl<'a> Metadata<'a> {
         let entity_offsets = nodes.entities.iter().map(|&span| nodes.open(span).offset());
         let mut source = Source {
             dwarf_version,
+            wants_dwarf64: module_flags::number(&nodes, "DWARF64")?.is_some_and(|it| it != 0),
+            split: split_request(&nodes)?,
             files: files.into(),
             entities: entities::read_all(&nodes)?,
             text_offsets: entity_offsets.collect(),
@@ -233,6 +235,21 @@ fn described_units(nodes: &Nodes<'_>, source: &Source) -> Result<Vec<EntityId>> 
         }
     }
     Ok(units)
+}
+
+/// What the first unit that names a file for split DWARF asks for.
+fn split_request(nodes: &Nodes<'_>) -> Result<Option<SplitRequest>> {
+    for reference in nodes.named("llvm.dbg.cu")? {
+        let fields = nodes.fields_at(reference)?;
+        let file = fields.bytes("splitDebugFilename")?;
+        if !file.is_empty() {
+            return Ok(Some(SplitRequest {
+                is_single: !file.ends_with(b".dwo"),
+                has_inlining: !fields.has("splitDebugInlining", "false"),
+            }));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether LLVM's passes have run on a module, which is so if it has something that only they write.

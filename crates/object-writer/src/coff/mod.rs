@@ -25,6 +25,9 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     unwind_format: UnwindFormat::Windows,
     debug: DebugCapabilities {
         has_compression: false,
+        has_64_bit_offsets: false,
+        has_split_units: false,
+        has_compact_forms: false,
         ..crate::elf::CAPABILITIES.debug
     },
     ..crate::elf::CAPABILITIES

@@ -22,7 +22,12 @@ pub(super) fn compress_debug_sections<'a>(
     compressor: Compressor,
     is_64: bool,
 ) {
-    let is_debug = |section: &&mut Section| matches!(section.kind, SectionKind::Debug(_));
+    let is_debug = |section: &&mut Section| {
+        matches!(
+            section.kind,
+            SectionKind::Debug(_) | SectionKind::SplitDebug
+        )
+    };
     let mut sections: Vec<_> = sections.filter(is_debug).collect();
     parallel::for_each(&mut sections, |section| {
         compress(section, compressor, is_64);

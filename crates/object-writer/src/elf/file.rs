@@ -376,6 +376,7 @@ fn section_flags(section: &Section) -> elf::SectionFlags {
         (section.associated.is_some(), elf::SHF_LINK_ORDER),
         (section.is_code, elf::SHF_EXECINSTR),
         (section.is_thread_local, elf::SHF_TLS),
+        (section.kind == SectionKind::SplitDebug, elf::SHF_EXCLUDE),
         (section.is_strings, elf::SHF_MERGE | elf::SHF_STRINGS),
         (section.is_compressed, elf::SHF_COMPRESSED),
     ];

@@ -39,6 +39,9 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_string_table: true,
         has_aranges: true,
         has_compression: true,
+        has_64_bit_offsets: true,
+        has_split_units: true,
+        has_compact_forms: true,
         has_call_sites: true,
         has_typed_operations: true,
         has_bit_pieces: true,
@@ -86,7 +89,33 @@ pub(crate) fn write(
         groups: &groups,
         symbols: &symbols,
     };
-    file::write(&contents)
+    write_file(&contents)
+}
+
+/// The bytes of an ELF file that has nothing but these sections.
+pub(crate) fn write_bare(
+    module: &Module,
+    numbers: &Elf,
+    mut sections: Vec<Section>,
+    compressor: Option<Compressor>,
+) -> Result<Vec<u8>, Error> {
+    let is_64 = module.target.address_bits > 32;
+    if let Some(compressor) = compressor {
+        compression::compress_debug_sections(sections.iter_mut(), compressor, is_64);
+    }
+    write_file(&Contents {
+        numbers,
+        is_64,
+        sections: &sections.into_iter().collect(),
+        definitions: &Default::default(),
+        relocations: &Default::default(),
+        groups: &[],
+        symbols: &SymbolTable::default(),
+    })
+}
+
+fn write_file(contents: &Contents) -> Result<Vec<u8>, Error> {
+    file::write(contents)
         .map_err(|error| Error::new(format!("cannot write the ELF object: {error}")))
 }
 

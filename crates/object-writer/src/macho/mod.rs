@@ -45,6 +45,9 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         // dsymutil makes its own.
         has_aranges: false,
         has_compression: false,
+        has_64_bit_offsets: false,
+        has_split_units: false,
+        has_compact_forms: false,
         has_call_sites: true,
         // dsymutil cannot copy their references to types, and lldb does not evaluate them.
         has_typed_operations: false,

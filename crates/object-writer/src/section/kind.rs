@@ -52,6 +52,8 @@ pub enum SectionKind {
     /// What those entries point to.
     UnwindInfo,
     Debug(DebugSection),
+    /// A section of a `.dwo` file. If it stays in the object, the linker leaves it out.
+    SplitDebug,
     /// Information for the linker or for people, which is not loaded.
     Metadata,
 }
@@ -60,6 +62,7 @@ pub enum SectionKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DebugSection {
     Abbrev,
+    Addr,
     Aranges,
     Frame,
     Info,
@@ -71,6 +74,7 @@ pub enum DebugSection {
     Ranges,
     RngLists,
     Str,
+    StrOffsets,
 }
 
 impl SectionKind {
@@ -150,7 +154,7 @@ impl SectionKind {
             Self::FunctionTable => ".pdata",
             Self::UnwindInfo => ".xdata",
             Self::Debug(section) => section.standard_name(),
-            Self::Other | Self::Metadata => "",
+            Self::Other | Self::SplitDebug | Self::Metadata => "",
         }
     }
 
@@ -165,7 +169,7 @@ impl SectionKind {
 
     /// Whether the running program has such a section in memory.
     pub fn is_loaded(self) -> bool {
-        !matches!(self, Self::Debug(_) | Self::Metadata)
+        !matches!(self, Self::Debug(_) | Self::SplitDebug | Self::Metadata)
     }
 
     /// Whether linkers expect such a section to be writable, whatever it holds.
@@ -194,6 +198,7 @@ impl DebugSection {
     pub(crate) fn standard_name(self) -> &'static str {
         match self {
             Self::Abbrev => ".debug_abbrev",
+            Self::Addr => ".debug_addr",
             Self::Aranges => ".debug_aranges",
             Self::Frame => ".debug_frame",
             Self::Info => ".debug_info",
@@ -205,6 +210,7 @@ impl DebugSection {
             Self::Ranges => ".debug_ranges",
             Self::RngLists => ".debug_rnglists",
             Self::Str => ".debug_str",
+            Self::StrOffsets => ".debug_str_offsets",
         }
     }
 }

@@ -39,6 +39,9 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_string_table: true,
         has_aranges: false,
         has_compression: false,
+        has_64_bit_offsets: false,
+        has_split_units: true,
+        has_compact_forms: false,
         has_call_sites: false,
         has_typed_operations: false,
         has_bit_pieces: false,
@@ -91,6 +94,13 @@ pub(crate) fn write(
         &declarations::features(module, functions),
     );
     Ok(file.encoder.finish())
+}
+
+/// The bytes of a module that has nothing but these custom sections.
+pub(crate) fn write_bare(sections: &[Section]) -> Vec<u8> {
+    let mut bytes = wasm_encoder::Module::new().finish();
+    bytes.extend(wasm_custom_sections(sections));
+    bytes
 }
 
 /// Encodes sections that have no relocations left, so that they can be appended to a module.

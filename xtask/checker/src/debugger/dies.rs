@@ -267,7 +267,7 @@ impl<'data> Walk<'_, 'data> {
     }
 
     fn rewrite(&self, expression: gimli::Expression<Reader>) -> Result<Expression, Failure> {
-        rewrite(expression.0, self.unit.encoding(), self.base_types)
+        rewrite(expression.0, self.unit, self.base_types)
     }
 
     /// The expression in the first of these attributes that has one.

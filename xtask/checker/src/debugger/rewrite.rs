@@ -3,9 +3,10 @@
 //! - gimli adds zero to a typed register, which turns -0.0 into +0.0.
 //! - gimli takes an integer as unsigned when it converts one to a float.
 //! - A Wasm value has to be read whole if it is the result, and otherwise cut to an address.
+//! - The evaluator has no unit in which to look up the index of an address.
 
 use gimli::constants::*;
-use gimli::{Encoding, Operation, Register, UnitOffset, ValueType};
+use gimli::{Operation, Register, UnitOffset, UnitRef, ValueType};
 use rustc_hash::FxHashMap;
 
 use super::{BaseTypes, Expression, Failure, Reader};
@@ -39,7 +40,7 @@ struct Branch {
 /// Copies an expression one operation at a time, and then corrects its branches.
 pub(super) fn rewrite(
     source: Reader,
-    encoding: Encoding,
+    unit: UnitRef<Reader>,
     types: &BaseTypes,
 ) -> Result<Expression, Failure> {
     let mut rest = source;
@@ -50,7 +51,7 @@ pub(super) fn rewrite(
     let mut top_type = None;
     while !rest.is_empty() {
         let start = source.len() - rest.len();
-        let operation = Operation::parse(&mut rest, encoding)?;
+        let operation = Operation::parse(&mut rest, unit.encoding())?;
         let end = source.len() - rest.len();
         let bytes = &source.slice()[start..end];
         new_offsets.insert(start, output.len());
@@ -70,6 +71,11 @@ pub(super) fn rewrite(
             }
             Operation::Convert { .. } if gives_float && top_type.is_some_and(is_signed) => {
                 write_signed_conversion(&mut output, bytes)
+            }
+            Operation::AddressIndex { index } => {
+                let size = usize::from(unit.encoding().address_size);
+                output.push(DW_OP_addr.0);
+                output.extend(&unit.address(index)?.to_le_bytes()[..size]);
             }
             Operation::Bra { target } | Operation::Skip { target } => {
                 output.extend(bytes);

@@ -27,7 +27,6 @@ const REFUSED: &[(&str, &str, &str)] = &[
     (AARCH64, "-mtls-size=48", "`-mtls-size=48`"),
     // These choose a format of debug information.
     (WASM, "-g -gz", "`-gz`"),
-    (X86_64, "-g -gdwarf64", "`-gdwarf64`"),
     (X86_64, "-g -gpubnames", "`-gpubnames`"),
     (
         X86_64,
@@ -35,7 +34,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
         "`-fdebug-types-section`",
     ),
     (X86_64, "-gdwarf-3", "`-gdwarf-3`"),
-    (X86_64, "-g -gsplit-dwarf", "`-gsplit-dwarf`"),
+    (X86_64, "-gdwarf-4 -gsplit-dwarf", "`-gsplit-dwarf`"),
     // The IR carries these.
     (X86_64, "-mharden-sls=all", "`-mharden-sls`"),
     (X86_64, "-mlvi-cfi", "`-mlvi-cfi`"),

@@ -23,6 +23,7 @@ use super::zeros::store_zeros;
 use super::{assembly_text, wasm_threads};
 use crate::command::assembler::Complaints;
 use crate::command::cleanup::Temporary;
+use crate::command::files::OutputFile;
 use crate::command::source_line::source_line;
 use crate::command::threads::Threads;
 use crate::command::{files, report};
@@ -62,18 +63,6 @@ struct Compiled {
     /// The files to write, with the job's own product last.
     files: Vec<OutputFile>,
     frames: Vec<Frame>,
-}
-
-struct OutputFile {
-    path: PathBuf,
-    bytes: Vec<u8>,
-}
-
-impl OutputFile {
-    fn new(path: &Path, bytes: Vec<u8>) -> Self {
-        let path = path.to_owned();
-        Self { path, bytes }
-    }
 }
 
 /// One job, with the files that its commands need.
@@ -136,6 +125,7 @@ impl<'a> Unit<'a> {
     /// Runs all of clang for its messages alone, but for those about its own frames.
     fn ask_clang(&self) -> Result<Output, String> {
         let job = self.job.writing_to(&self.temporary("unused"));
+        let job = job.without_option("-split-dwarf-output");
         let job = job.without(|word| starts_with(word, frames::LIMIT_OPTION));
         self.capture(job.command())
     }
@@ -192,6 +182,10 @@ impl Compiler {
         options.data_sections = job.has("-fdata-sections");
         options.debug_info = job.debug_level() != DebugLevel::None;
         options.compression = compression(job);
+        options.dwarf64 = job.has("-gdwarf64");
+        let split_file = job.value_of("-split-dwarf-file");
+        options.split_dwarf_file = split_file.map(|name| name.to_string_lossy().into_owned());
+        options.split_dwarf_inlining = job.has("-fsplit-dwarf-inlining");
         if job.optimises_for_debugging() {
             options.optimise = true;
             options.keep_values = true;
@@ -215,13 +209,17 @@ impl Compiler {
             let ir = String::from_utf8_lossy(ir);
             let module = import(job, &ir)?;
             let mut frames = Vec::new();
-            let object = module.write_observed_object(&options, |described| {
-                frames = frames::collect(job, described);
-            })?;
+            let dwo_path = job.dwo_file();
+            let observe = |described: &_| frames = frames::collect(job, described);
+            let (object, dwo) =
+                module.write_observed_object(&options, dwo_path.is_some(), observe)?;
             let mut files = Vec::new();
             if let Some(path) = saved_assembly.filter(|_| job.has_assembly_text()) {
                 let text = saved_assembly_text(job, &ir, &options, &object)?;
                 files.push(OutputFile::new(path, text));
+            }
+            if let (Some(path), Some(bytes)) = (dwo_path, dwo) {
+                files.push(OutputFile::new(path, bytes));
             }
             files.push(product(job, object)?);
             Ok(Compiled { files, frames })
@@ -255,9 +253,7 @@ impl Compiler {
         if frames::report_large(job, &compiled.frames) {
             return Ok(ExitCode::FAILURE);
         }
-        for file in &compiled.files {
-            files::write(&file.path, &file.bytes)?;
-        }
+        files::write_all(&compiled.files)?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -324,6 +320,9 @@ pub(super) fn remove_product_if_failed(
 ) -> Result<ExitCode, String> {
     if result != Ok(ExitCode::SUCCESS) {
         files::remove_stale(product_of(job));
+        if let Some(dwo) = job.dwo_file() {
+            files::remove_stale(dwo);
+        }
     }
     result
 }
@@ -350,15 +349,15 @@ fn product(job: &Job, object: Vec<u8>) -> Result<OutputFile, Error> {
     Ok(OutputFile::new(product_of(job), bytes))
 }
 
-/// The text that `-save-temps` keeps. It cannot hold compressed sections, so for those the IR is
-/// compiled once more.
+/// The text that `-save-temps` keeps. It cannot hold compressed sections, and has to hold those of
+/// the `.dwo` file, so for either the IR is compiled once more.
 fn saved_assembly_text(
     job: &Job,
     ir: &str,
     options: &Options,
     object: &[u8],
 ) -> Result<Vec<u8>, Error> {
-    if options.compression.is_none() {
+    if options.compression.is_none() && job.dwo_file().is_none() {
         return assembly_text::of(object);
     }
     let mut options = options.clone();

@@ -149,6 +149,12 @@ impl Job {
         self.value_of("-o").map(Path::new)
     }
 
+    /// Where the job writes its split DWARF. Assembly text has that in sections of its own instead.
+    pub(super) fn dwo_file(&self) -> Option<&Path> {
+        let file = self.value_of("-split-dwarf-output").map(Path::new);
+        file.filter(|_| !self.makes_assembly())
+    }
+
     /// Whether the job compiles source to assembly text, other than for a GPU.
     pub(super) fn makes_assembly(&self) -> bool {
         self.is_front_end() && self.has("-S") && !self.has("-fcuda-is-device")

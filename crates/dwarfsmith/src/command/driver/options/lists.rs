@@ -124,14 +124,15 @@ pub(super) const IMPLEMENTED: &str = "
     -fno-lto -fno-lto-unit -fno-pseudo-probe-for-profiling -fno-unified-lto
     -fno-zero-initialized-in-bss -fwarn-stack-size= -gcall-site-info -gdwarf32 -mfpmath=sse
     -mllvm=-generate-arange-section -mnoexecstack --mrelax-relocations -mrelocation-model=pic
-    -mrelocation-model=static -mtls-size=12 -mtls-size=24 -S -stack-usage-file= -target-abi=aapcs";
+    -mrelocation-model=static -mtls-size=12 -mtls-size=24 -S -stack-usage-file= -target-abi=aapcs
+    -fsplit-dwarf-inlining -gdwarf64 -split-dwarf-file= -split-dwarf-output=";
 
 /// These choose among LLVM's optimisations, or concern only assembly text, other containers, the
 /// tuning of DWARF for a debugger, clang's crash reports, or the compiler's name in `.comment`.
 pub(super) const HARMLESS: &str = "
     -debugger-tuning= -faddrsig -fbinutils-version= -femit-compact-unwind-non-canonical
     -femit-dwarf-unwind= -fident -fno-dwarf-directory-asm -fno-ident -fno-preserve-as-comments
-    -fno-verbose-asm -fsplit-dwarf-inlining -fverbose-asm -gno-codeview-command-line
+    -fno-verbose-asm -fverbose-asm -gno-codeview-command-line
     -inline-asm= -massembler-* -mglobal-merge -mincremental-linker-compatible
     -mllvm=-aarch64-enable-global-merge* -mllvm=-arm-global-merge*
     -mllvm=-combiner-global-alias-analysis* -mllvm=-crash-diagnostics-dir= -mllvm=-disable-lsr
@@ -143,5 +144,5 @@ pub(super) const HARMLESS: &str = "
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
     -dwarf-version= -fdebug-info-for-profiling
-    -fdebug-ranges-base-address -gcodeview* -gdwarf64 -ggnu-pubnames
+    -fdebug-ranges-base-address -gcodeview* -ggnu-pubnames
     -gno-call-site-info -gpubnames -gstrict-dwarf -mllvm=-generate-type-units";

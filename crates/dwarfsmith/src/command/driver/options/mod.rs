@@ -18,7 +18,6 @@ const USERS_NAMES: &[(&str, &str)] = &[
     ("-flto*", "link-time optimisation (`-flto`)"),
     ("-save-temps*", "`-save-temps` in a response file"),
     ("-no-integrated-as", "`-fno-integrated-as`"),
-    ("-split-dwarf-file=", "split DWARF (`-gsplit-dwarf`)"),
     ("-dwarf-version=2", "`-gdwarf-2`"),
     ("-dwarf-version=3", "`-gdwarf-3`"),
     ("-mllvm=-generate-type-units", "`-fdebug-types-section`"),

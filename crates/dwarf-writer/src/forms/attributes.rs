@@ -1,0 +1,191 @@
+//! Replaces the addresses and strings of finished units by stand-ins for their indices.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use gimli::write::{
+    Address, Attribute, AttributeValue, Dwarf, Location, Result, StringId, StringTable, Unit,
+    UnitEntryId, Writer,
+};
+use gimli::{Encoding, SectionId};
+use object_writer::Section;
+use rustc_hash::FxHashMap;
+
+use super::abbreviations::{ADDRESS_ATTRIBUTES, STRING_ATTRIBUTES};
+use super::constants::make_implicit;
+use super::{AddressTable, Destination, table_header_size, table_section};
+use crate::recorder::table_reference;
+
+/// An index takes two bytes at each use, and a whole entry of its table once. That is less than
+/// the plain form from this many uses on.
+const MIN_ADDRESS_USES: u32 = 2;
+const MIN_STRING_USES: u32 = 3;
+
+/// Gives the attributes of all units their compact forms. Returns `.debug_str_offsets`, if any
+/// string has an index.
+pub(crate) fn index_attributes(
+    dwarf: &mut Dwarf,
+    destination: Destination,
+    addresses: &mut AddressTable,
+    encoding: Encoding,
+) -> Result<Option<Section>> {
+    let units = dwarf.units.iter();
+    let entries: Vec<_> = units.map(|(_, it)| entries_of(it, destination)).collect();
+    let mut address_uses = Uses::<Address>::new();
+    let mut string_uses = Uses::<StringId>::new();
+    for ((_, unit), entries) in dwarf.units.iter().zip(&entries) {
+        for attribute in entries.iter().flat_map(|&entry| unit.get(entry).attrs()) {
+            match Indexable::of(attribute) {
+                Some(Indexable::Address(address)) => address_uses.count(address),
+                Some(Indexable::String(string)) => string_uses.count(string),
+                None => {}
+            }
+            if let AttributeValue::LocationListRef(list) = *attribute.get() {
+                for location in &unit.locations.get(list).0 {
+                    if let Location::StartLength { begin, .. } = *location {
+                        address_uses.count(begin);
+                    }
+                }
+            }
+        }
+    }
+
+    let min_uses = |in_object| match destination {
+        Destination::Object => in_object,
+        Destination::SplitFile => 1,
+    };
+    for address in address_uses.commonest_first(min_uses(MIN_ADDRESS_USES)) {
+        addresses.add(address);
+    }
+    let strings = string_uses.commonest_first(min_uses(MIN_STRING_USES));
+    let string_indices: FxHashMap<StringId, u64> = strings.iter().copied().zip(0..).collect();
+
+    for ((_, unit), entries) in dwarf.units.iter_mut().zip(&entries) {
+        for &entry in entries {
+            for attribute in unit.get_mut(entry).attrs_mut() {
+                let index = match Indexable::of(attribute) {
+                    Some(Indexable::Address(address)) => addresses.index_of(address),
+                    Some(Indexable::String(string)) => string_indices.get(&string).copied(),
+                    None => None,
+                };
+                if let Some(index) = index {
+                    attribute.set(AttributeValue::Udata(index));
+                } else if destination == Destination::SplitFile {
+                    write_in_place(attribute, &dwarf.strings);
+                }
+            }
+        }
+        make_implicit(unit, entries);
+    }
+
+    if strings.is_empty() {
+        return Ok(None);
+    }
+    // A split unit's table is at the start of its section, and no attribute says so.
+    if destination == Destination::Object {
+        let base = table_reference(SectionId::DebugStrOffsets, table_header_size(encoding));
+        set_in_roots(dwarf, gimli::DW_AT_str_offsets_base, &base);
+    }
+    string_offsets(&strings, &dwarf.strings, encoding)
+}
+
+/// Has each unit say where the table of addresses is.
+pub(crate) fn set_address_base(dwarf: &mut Dwarf, encoding: Encoding) {
+    let base = table_reference(SectionId::DebugAddr, table_header_size(encoding));
+    set_in_roots(dwarf, gimli::DW_AT_addr_base, &base);
+}
+
+fn set_in_roots(dwarf: &mut Dwarf, name: gimli::DwAt, value: &AttributeValue) {
+    for (_, unit) in dwarf.units.iter_mut() {
+        let root = unit.root();
+        unit.get_mut(root).set(name, value.clone());
+    }
+}
+
+/// The entries whose attributes may change. In an object the root is left out, so that a reader
+/// needs no table to find out where the tables are.
+fn entries_of(unit: &Unit, destination: Destination) -> Vec<UnitEntryId> {
+    let mut entries = vec![unit.root()];
+    let mut next = 0;
+    while let Some(&entry) = entries.get(next) {
+        entries.extend(unit.get(entry).children());
+        next += 1;
+    }
+    if destination == Destination::Object {
+        entries.remove(0);
+    }
+    entries
+}
+
+/// The value of an attribute that could be an index.
+enum Indexable {
+    Address(Address),
+    String(StringId),
+}
+
+impl Indexable {
+    fn of(attribute: &Attribute) -> Option<Self> {
+        let name = attribute.name();
+        match *attribute.get() {
+            AttributeValue::Address(address) if ADDRESS_ATTRIBUTES.contains(&name) => {
+                Some(Self::Address(address))
+            }
+            AttributeValue::StringRef(string) if STRING_ATTRIBUTES.contains(&name) => {
+                Some(Self::String(string))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Puts a string that can have no index, such as a constant's, into the entry itself.
+fn write_in_place(attribute: &mut Attribute, strings: &StringTable) {
+    if let AttributeValue::StringRef(string) = *attribute.get() {
+        attribute.set(AttributeValue::String(strings.get(string).into()));
+    }
+}
+
+/// Makes `.debug_str_offsets` (DWARF 5, section 7.26).
+fn string_offsets(
+    strings: &[StringId],
+    table: &StringTable,
+    encoding: Encoding,
+) -> Result<Option<Section>> {
+    const PADDING: [u8; 2] = [0; 2];
+    let size = encoding.format.word_size();
+    table_section(SectionId::DebugStrOffsets, encoding, PADDING, |output| {
+        let mut offsets = strings.iter().map(|&string| table.offset(string).0);
+        offsets.try_for_each(|offset| output.write_offset(offset, SectionId::DebugStr, size))
+    })
+}
+
+/// How often each value is used.
+pub(super) struct Uses<T> {
+    /// These are in the order of their first uses, so that no hash reaches the output.
+    counts: Vec<(T, u32)>,
+    positions: FxHashMap<T, usize>,
+}
+
+impl<T: Copy + Eq + Hash> Uses<T> {
+    pub(super) fn new() -> Self {
+        Self {
+            counts: Vec::new(),
+            positions: FxHashMap::default(),
+        }
+    }
+
+    pub(super) fn count(&mut self, value: T) {
+        let position = *self.positions.entry(value).or_insert_with(|| {
+            self.counts.push((value, 0));
+            self.counts.len() - 1
+        });
+        self.counts[position].1 += 1;
+    }
+
+    /// The values that have at least `min_uses`.
+    pub(super) fn commonest_first(mut self, min_uses: u32) -> Vec<T> {
+        self.counts.retain(|&(_, uses)| uses >= min_uses);
+        self.counts.sort_by_key(|&(_, uses)| Reverse(uses));
+        self.counts.into_iter().map(|(value, _)| value).collect()
+    }
+}
