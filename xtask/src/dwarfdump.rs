@@ -3,7 +3,7 @@
 //! The comparisons with llc read DWARF through this text, so they share no code with the compiler.
 //! Tags and attributes are named without `DW_TAG_` and `DW_AT_`, and values stay as printed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::Result;
@@ -23,6 +23,7 @@ pub(crate) struct Entry {
     /// Each attribute's value. That of a location list or range list has a line for each range.
     attributes: BTreeMap<String, String>,
     pub(crate) children: Vec<EntryOffset>,
+    parent: Option<EntryOffset>,
 }
 
 impl Entry {
@@ -71,6 +72,7 @@ pub(crate) struct LineRow {
     pub(crate) file: String,
     pub(crate) line: u32,
     pub(crate) column: u32,
+    pub(crate) discriminator: u32,
     pub(crate) is_statement: bool,
     pub(crate) is_prologue_end: bool,
     pub(crate) is_epilogue_begin: bool,
@@ -113,6 +115,10 @@ impl Dump {
         parent.children.iter().map(|offset| &self.entries[offset])
     }
 
+    pub(crate) fn parent(&self, entry: &Entry) -> Option<&Entry> {
+        self.entry(entry.parent?)
+    }
+
     /// The entry that a reference attribute points to.
     pub(crate) fn follow(&self, entry: &Entry, attribute: &str) -> Option<&Entry> {
         self.entry(entry.reference(attribute)?)
@@ -123,9 +129,30 @@ impl Dump {
         if let Some(value) = entry.get(name) {
             return Some(value);
         }
+        self.attribute(self.origin(entry)?, name)
+    }
+
+    /// The names of all attributes that [`Self::attribute`] finds for an entry.
+    pub(crate) fn attribute_names<'a>(&'a self, entry: &'a Entry) -> BTreeSet<&'a str> {
+        let holders = std::iter::successors(Some(entry), |entry| self.origin(entry));
+        let names = holders.flat_map(|holder| holder.attributes.keys());
+        names.map(String::as_str).collect()
+    }
+
+    /// The entry from which another inherits attributes: its abstract entry or its declaration.
+    fn origin(&self, entry: &Entry) -> Option<&Entry> {
         let origin = self.follow(entry, "abstract_origin");
-        let source = origin.or_else(|| self.follow(entry, "specification"))?;
-        self.attribute(source, name)
+        origin.or_else(|| self.follow(entry, "specification"))
+    }
+
+    /// Whether an entry is a declaration, or defines one.
+    pub(crate) fn is_declaration(&self, entry: &Entry) -> bool {
+        self.attribute(entry, "declaration").is_some()
+    }
+
+    pub(crate) fn has_const_type(&self, entry: &Entry) -> bool {
+        let ty = self.attribute(entry, "type").unwrap_or_default();
+        ty.contains("\"const ")
     }
 
     /// An entry's name without its quotes, or the empty string.
@@ -162,6 +189,7 @@ fn parse_entries(text: &str) -> Result<BTreeMap<EntryOffset, Entry>> {
             ancestors.truncate(depth);
             if let Some(&parent) = ancestors.last() {
                 entries.entry(parent).or_default().children.push(offset);
+                entries.entry(offset).or_default().parent = Some(parent);
             }
             ancestors.push(offset);
             entries.entry(offset).or_default().tag = tag.to_owned();
@@ -214,7 +242,16 @@ fn parse_rows(text: &str) -> Vec<LineRow> {
 /// Reads a row of the line table, unless it only marks the end of a sequence.
 fn parse_row(line: &str, files_by_index: &BTreeMap<&str, &str>) -> Option<LineRow> {
     let fields: Vec<&str> = line.split_whitespace().collect();
-    let [address, line_number, column, file_index, ..] = fields[..] else {
+    let [
+        address,
+        line_number,
+        column,
+        file_index,
+        _isa,
+        discriminator,
+        ..,
+    ] = fields[..]
+    else {
         return None;
     };
     let file = files_by_index.get(file_index).copied().unwrap_or_default();
@@ -223,6 +260,7 @@ fn parse_row(line: &str, files_by_index: &BTreeMap<&str, &str>) -> Option<LineRo
         file: file.to_owned(),
         line: line_number.parse().ok()?,
         column: column.parse().ok()?,
+        discriminator: discriminator.parse().ok()?,
         is_statement: line.contains("is_stmt"),
         is_prologue_end: line.contains("prologue_end"),
         is_epilogue_begin: line.contains("epilogue_begin"),

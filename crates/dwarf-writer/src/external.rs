@@ -116,7 +116,7 @@ pub(crate) fn layout_of_symbols(
     let globals = module.source.globals.iter();
     let variables = globals.filter_map(|global| match global.value {
         GlobalValue::At(symbol, _) => Some(symbol),
-        GlobalValue::Constant(_) | GlobalValue::Flag { .. } => None,
+        GlobalValue::Constant(_) | GlobalValue::Address(..) | GlobalValue::Flag { .. } => None,
     });
     let symbols = &module.symbols;
     let used = symbols.keys().filter(|&symbol| symbols[symbol].is_used);

@@ -76,8 +76,8 @@ pub use module::{Contents, Linkage, Module, Symbol};
 pub use options::{DwarfVersion, Options, Pass};
 pub use output::{Relocation, RelocationTarget, Section, SplitObject};
 pub use source::{
-    ArrayBound, Attribute, Dimension, Encoding, Entity, File, InlinedCall, Label, Member, Modifier,
-    Position, Scope, SourceType, Variable,
+    ArrayBound, Attribute, AttributeValue, Dimension, Encoding, Entity, File, InlinedCall, Label,
+    Member, Modifier, Position, Scope, SourceType, TypeExpression, Variable,
 };
 pub use symbols::{TlsModel, Visibility};
 pub use target::{Architecture, Convention, ConventionId, FrameBase, Place, Register, Target};

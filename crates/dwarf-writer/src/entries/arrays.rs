@@ -1,4 +1,4 @@
-//! Variable-length arrays in inlined code.
+//! Variable-length arrays and strings in inlined code.
 //!
 //! The abstract array's type takes its length from an abstract variable, which has no location.
 //! So each instance of the array gets a copy of that type, which names its own length variable.
@@ -30,30 +30,31 @@ impl UnitWriter<'_> {
             for ty in types_to_copy(self.source, local.instance.entity) {
                 let copy = self.add_copy(ty, local.scope);
                 self.set_reference(user, gimli::DW_AT_type, copy);
-                self.add_dimensions(ty, copy, local.instance, &entries);
+                self.refer_to_bounds(ty, copy, local.instance, &entries);
+                for &dimension in &self.source.entities[ty].members {
+                    let entry = self.add_copy(dimension, copy);
+                    self.refer_to_bounds(dimension, entry, local.instance, &entries);
+                }
                 user = copy;
             }
         }
     }
 
-    /// Copies a type's dimensions. Their lengths are variables of the same inlined call as `array`.
-    fn add_dimensions(
+    /// Has the copy of a type or a dimension take its shape from variables of the same inlined call
+    /// as `array`.
+    fn refer_to_bounds(
         &mut self,
-        ty: EntityId,
+        original: EntityId,
         copy: UnitEntryId,
         array: Instance,
         entries: &FxHashMap<Instance, UnitEntryId>,
     ) {
-        let entities = &self.source.entities;
-        for &dimension in &entities[ty].members {
-            let entry = self.add_copy(dimension, copy);
-            for attr in Attr::BOUNDS {
-                if let Some(entity) = entities[dimension].entity(attr)
-                    && let Some(&bound) = entries.get(&Instance { entity, ..array })
-                    && let Some(name) = dwarf_attribute(attr, self.context.options.version)
-                {
-                    self.set_reference(entry, name, bound);
-                }
+        for attr in Attr::SHAPE {
+            if let Some(entity) = self.source.entities[original].entity(attr)
+                && let Some(&bound) = entries.get(&Instance { entity, ..array })
+                && let Some(name) = dwarf_attribute(attr, self.context.options.version)
+            {
+                self.set_reference(copy, name, bound);
             }
         }
     }
@@ -70,8 +71,8 @@ fn types_to_copy(source: &Source, variable: EntityId) -> Vec<EntityId> {
         && may_lead_to_array(entities[ty].tag)
     {
         types.push(ty);
-        let mut dimensions = entities[ty].members.iter();
-        if dimensions.any(|&dimension| entities[dimension].has_variable_bound()) {
+        let mut parts = entities[ty].members.iter().chain([&ty]);
+        if parts.any(|&part| entities[part].has_variable_bound()) {
             needed = types.len();
         }
         outer = ty;
@@ -82,7 +83,7 @@ fn types_to_copy(source: &Source, variable: EntityId) -> Vec<EntityId> {
 
 fn may_lead_to_array(tag: Tag) -> bool {
     match tag {
-        Tag::Array | Tag::Pointer | Tag::Reference => true,
+        Tag::Array | Tag::String | Tag::Pointer | Tag::Reference => true,
         // An enum has the size of its type too, but that type is an integer.
         Tag::Enum => false,
         // This admits typedefs and qualifiers.

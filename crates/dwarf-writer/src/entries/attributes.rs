@@ -1,13 +1,14 @@
 //! Copies an entity's attributes to its entry: chooses which are written, and in what form.
 
-use gimli::leb128::write::Leb128;
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{
-    DW_OP_constu, DW_OP_deref, DW_OP_dup, DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst, DwOp,
+    DW_AT_small, DW_OP_constu, DW_OP_deref, DW_OP_dup, DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst,
+    DwAt,
 };
 use ir_core::Type;
 use ir_core::source::{Attr, AttrValue, Entity, EntityId, Tag};
 
+use super::blocks::{discriminant_list, raw_expression, type_expression};
 use super::vocabulary::dwarf_attribute;
 use super::writer::UnitWriter;
 use crate::locations::{has_variants, is_signed};
@@ -26,8 +27,11 @@ impl UnitWriter<'_> {
         let others = attrs.filter(|(attr, _)| *attr != Attr::LinkageName);
 
         // A definition does not repeat what it shares with the declaration that it refers to.
+        let is_function_or_variable = matches!(entity.tag, Tag::Function | Tag::Variable);
         let declaration = match entity.entity(Attr::Specification) {
-            Some(id) if !self.is_lines_only => Some(&self.source.entities[id]),
+            Some(id) if is_function_or_variable && !self.is_lines_only => {
+                Some(&self.source.entities[id])
+            }
             _ => None,
         };
         for &(attr, ref value) in linkage_names.chain(others) {
@@ -41,16 +45,47 @@ impl UnitWriter<'_> {
                 self.set_expression(entry, gimli::DW_AT_location, location);
             } else if let Some(name) = dwarf_attribute(attr, self.context.options.version) {
                 let value = self.attribute_value(entity, attr, value);
-                self.set(entry, name, value);
+                match attr {
+                    Attr::ObjectPointer => self.set_object_pointer(entity, entry, name),
+                    Attr::Numerator | Attr::Denominator => {
+                        let constant = self.fixed_point_unit(entry);
+                        self.set(constant, name, value);
+                    }
+                    _ => self.set(entry, name, value),
+                }
             }
         }
         // Debuggers do not know all the languages that count from 1.
-        if entity.tag == Tag::Subrange
+        if matches!(entity.tag, Tag::Subrange | Tag::GenericSubrange)
             && !entity.has(Attr::LowerBound)
             && self.default_lower_bound() == Some(1)
         {
             self.set(entry, gimli::DW_AT_lower_bound, AttributeValue::Sdata(1));
         }
+    }
+
+    /// Has the function around a parameter's entry refer to it. A declaration need not, if the
+    /// parameter is artificial: debuggers take such a first parameter for the object.
+    fn set_object_pointer(&mut self, parameter: &Entity, entry: UnitEntryId, name: DwAt) {
+        let Some(function) = self.unit.get(entry).parent() else {
+            return;
+        };
+        let outer = self.unit.get(function);
+        let is_declaration = outer.get(gimli::DW_AT_declaration).is_some();
+        let is_implied = is_declaration && parameter.has(Attr::Artificial);
+        if outer.tag() == gimli::DW_TAG_subprogram && !is_implied {
+            self.set_reference(function, name, entry);
+        }
+    }
+
+    /// The entry of the constant that is the unit of a fixed-point type. It is made on first use.
+    fn fixed_point_unit(&mut self, ty: UnitEntryId) -> UnitEntryId {
+        if let Some(&AttributeValue::UnitRef(constant)) = self.unit.get(ty).get(DW_AT_small) {
+            return constant;
+        }
+        let constant = self.unit.add(self.unit.root(), gimli::DW_TAG_constant);
+        self.set_reference(ty, DW_AT_small, constant);
+        constant
     }
 
     /// The location that stands for a constant's value, if [`has_variants`] says that it needs one.
@@ -96,7 +131,9 @@ impl UnitWriter<'_> {
             // A negative count stands for an unknown one.
             Attr::Count => matches!(value, AttrValue::Signed(..0)),
             Attr::LowerBound => {
-                *value == AttrValue::Signed(0) && self.default_lower_bound() == Some(0)
+                entity.tag == Tag::Subrange
+                    && *value == AttrValue::Signed(0)
+                    && self.default_lower_bound() == Some(0)
             }
             _ => false,
         }
@@ -106,9 +143,10 @@ impl UnitWriter<'_> {
     fn needs_size(&self, entity: &Entity, size: &AttrValue) -> bool {
         match entity.tag {
             Tag::Base | Tag::Struct | Tag::Class | Tag::Union | Tag::Enum => true,
+            Tag::String | Tag::Set | Tag::RangeType => true,
             Tag::Array => entity.has(Attr::Vector),
             Tag::Pointer => *size != AttrValue::Unsigned(self.unit.address_size().into()),
-            _ => false,
+            tag => tag.is_alias_or_qualifier(),
         }
     }
 
@@ -122,6 +160,9 @@ impl UnitWriter<'_> {
             AttrValue::Flag if attr == Attr::BigEndian => {
                 AttributeValue::Endianity(gimli::DW_END_big)
             }
+            AttrValue::Flag if attr == Attr::LittleEndian => {
+                AttributeValue::Endianity(gimli::DW_END_little)
+            }
             AttrValue::Flag => AttributeValue::FlagPresent,
             AttrValue::Unsigned(number) => self.unsigned_value(attr, number),
             AttrValue::Signed(number @ ..0) if attr == Attr::Value => {
@@ -132,7 +173,17 @@ impl UnitWriter<'_> {
             AttrValue::Text(ref text) => self.text_value(text),
             AttrValue::Entity(other) => AttributeValue::UnitRef(self.refer(other)),
             AttrValue::File(file) => self.file_value(file),
+            AttrValue::Expression(ref operations) => type_expression(operations),
+            AttrValue::Ranges(ref ranges) => {
+                discriminant_list(ranges, self.has_signed_discriminant(entity))
+            }
         }
+    }
+
+    fn has_signed_discriminant(&self, variant: &Entity) -> bool {
+        let part = variant.parent.map(|part| &self.source.entities[part]);
+        let discriminant = part.and_then(|part| part.entity(Attr::Discriminant));
+        discriminant.is_some_and(|member| is_signed(self.source, member))
     }
 
     /// LLVM's constants have no sign of their own, so a large unsigned one looks negative.
@@ -163,13 +214,4 @@ impl UnitWriter<'_> {
             _ => AttributeValue::Udata(number),
         }
     }
-}
-
-/// An expression in which `operand` belongs to the last operation of `before`. It is given to
-/// gimli as bytes, because gimli would shorten a small `DW_OP_constu` to a literal.
-fn raw_expression(before: &[DwOp], operand: u64, after: &[DwOp]) -> AttributeValue {
-    let mut bytes: Vec<_> = before.iter().map(|operation| operation.0).collect();
-    bytes.extend(Leb128::unsigned(operand).bytes());
-    bytes.extend(after.iter().map(|operation| operation.0));
-    AttributeValue::Exprloc(Expression::raw(bytes))
 }

@@ -36,16 +36,20 @@ impl UnitWriter<'_> {
     pub(super) fn claim(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         match self.in_tree(entity) {
             Some(_) => self.add_copy(entity, parent),
-            None => self.add_entity(entity, parent, EntryState::Claimed),
+            None => {
+                let entry = self.add_entity(entity, parent, EntryState::Claimed);
+                self.copy_small_members(entity, entry);
+                entry
+            }
         }
     }
 
-    /// The entry of the namespace that a function is declared in, or else that of the unit.
+    /// The entry of the namespace or module that a function is declared in, or else that of the unit.
     pub(super) fn namespace_of(&mut self, function: EntityId) -> UnitEntryId {
         let entities = &self.source.entities;
         let root = self.unit.root();
         let namespace = match entities[function].parent {
-            Some(parent) if entities[parent].tag == Tag::Namespace => parent,
+            Some(parent) if matches!(entities[parent].tag, Tag::Namespace | Tag::Module) => parent,
             _ => return root,
         };
         for missing in self.with_missing_ancestors(namespace) {
@@ -136,6 +140,10 @@ impl UnitWriter<'_> {
                 None if self.in_tree(member).is_some() => {
                     self.add_copy(member, entry);
                 }
+                // A range type stands in its own scope, even if it is also an array's dimension.
+                Some(_) if self.source.entities[member].tag == Tag::RangeType => {
+                    self.add_copy(member, entry);
+                }
                 Some(parent) if parent != owner => {
                     self.refer(member);
                 }
@@ -165,13 +173,19 @@ impl UnitWriter<'_> {
     /// Describes an entity in a new entry, to which references to the entity do not lead.
     pub(super) fn add_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         let entry = self.add_childless_copy(entity, parent);
+        self.copy_small_members(entity, entry);
+        entry
+    }
+
+    /// Copies the arguments of a template pack, or the annotations of a variable or a field.
+    fn copy_small_members(&mut self, entity: EntityId, entry: UnitEntryId) {
+        use Tag::*;
         let declared = &self.source.entities[entity];
-        if declared.tag == Tag::TemplatePack {
-            for &argument in &declared.members {
-                self.add_childless_copy(argument, entry);
+        if matches!(declared.tag, TemplatePack | Variable | Parameter | Member) {
+            for &member in &declared.members {
+                self.add_childless_copy(member, entry);
             }
         }
-        entry
     }
 
     fn add_childless_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
@@ -181,10 +195,11 @@ impl UnitWriter<'_> {
         entry
     }
 
-    /// Sets an entity's attributes, and its location if it is a static variable.
+    /// Sets an entity's attributes, and its location if the source gives one for the whole run.
     fn describe(&mut self, entity: EntityId, entry: UnitEntryId) {
         self.set_attributes(entity, entry);
-        if self.source.entities[entity].tag != Tag::Variable {
+        let tag = self.source.entities[entity].tag;
+        if !matches!(tag, Tag::Variable | Tag::CommonBlock | Tag::TemplateValue) {
             return;
         }
         let fragments = self.catalog.fragments(entity);

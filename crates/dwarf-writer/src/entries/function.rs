@@ -152,7 +152,7 @@ impl UnitWriter<'_> {
                     scope: scope.id,
                 });
             }
-        } else if tag.is_template_argument() {
+        } else if tag.is_template_argument() || matches!(tag, Tag::Annotation | Tag::ThrownType) {
             // An abstract function has these in its abstract entry.
             if !scope.has_origin {
                 self.add_copy(entity, scope.id);
@@ -203,6 +203,9 @@ impl UnitWriter<'_> {
         self.set_number(entry, gimli::DW_AT_call_line, call.line);
         if call.column != 0 {
             self.set_number(entry, gimli::DW_AT_call_column, call.column);
+        }
+        if call.discriminator != 0 {
+            self.set_number(entry, gimli::DW_AT_GNU_discriminator, call.discriminator);
         }
         entry
     }

@@ -15,9 +15,11 @@
 //! | `entities` | The entries of everything else that those refer to |
 //! | `skeleton` | What stays in the object of a unit that is split off |
 //! | `attributes` | An entity's attributes, with the DWARF names from `vocabulary` |
+//! | `blocks` | The values of attributes that are expressions or lists |
 
 mod arrays;
 mod attributes;
+mod blocks;
 mod calls;
 mod catalog;
 mod entities;

@@ -3,6 +3,21 @@
 use gimli::{DwAt, DwTag};
 use ir_core::source::{Attr, Tag};
 
+// gimli has no names for these extensions of LLVM's and Apple's.
+const DW_TAG_LLVM_PTRAUTH_TYPE: DwTag = DwTag(0x4300);
+const DW_TAG_LLVM_ANNOTATION: DwTag = DwTag(0x6000);
+const DW_AT_LLVM_PTRAUTH_KEY: DwAt = DwAt(0x3e04);
+const DW_AT_LLVM_PTRAUTH_ADDRESS_DISCRIMINATED: DwAt = DwAt(0x3e05);
+const DW_AT_LLVM_PTRAUTH_EXTRA_DISCRIMINATOR: DwAt = DwAt(0x3e06);
+const DW_AT_LLVM_APINOTES: DwAt = DwAt(0x3e07);
+const DW_AT_LLVM_PTRAUTH_ISA_POINTER: DwAt = DwAt(0x3e08);
+const DW_AT_LLVM_PTRAUTH_AUTHENTICATES_NULL_VALUES: DwAt = DwAt(0x3e09);
+const DW_AT_LLVM_NUM_EXTRA_INHABITANTS: DwAt = DwAt(0x3e0b);
+const DW_AT_LLVM_CORO_SUSPEND_IDX: DwAt = DwAt(0x3e0d);
+const DW_AT_APPLE_OBJC_DIRECT: DwAt = DwAt(0x3fee);
+const DW_AT_APPLE_SDK: DwAt = DwAt(0x3fef);
+const DW_AT_APPLE_ENUM_KIND: DwAt = DwAt(0x3ff1);
+
 pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
     match tag {
         Tag::Unit => gimli::DW_TAG_compile_unit,
@@ -42,6 +57,21 @@ pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
         Tag::ImportedDeclaration => gimli::DW_TAG_imported_declaration,
         Tag::VariantPart => gimli::DW_TAG_variant_part,
         Tag::Variant => gimli::DW_TAG_variant,
+        Tag::Module => gimli::DW_TAG_module,
+        Tag::CommonBlock => gimli::DW_TAG_common_block,
+        Tag::Namelist => gimli::DW_TAG_namelist,
+        Tag::NamelistItem => gimli::DW_TAG_namelist_item,
+        Tag::String => gimli::DW_TAG_string_type,
+        Tag::GenericSubrange => gimli::DW_TAG_generic_subrange,
+        Tag::RangeType => gimli::DW_TAG_subrange_type,
+        Tag::Set => gimli::DW_TAG_set_type,
+        Tag::Immutable => gimli::DW_TAG_immutable_type,
+        Tag::Ptrauth => DW_TAG_LLVM_PTRAUTH_TYPE,
+        Tag::TemplateAlias => gimli::DW_TAG_template_alias,
+        Tag::Friend => gimli::DW_TAG_friend,
+        Tag::ThrownType => gimli::DW_TAG_thrown_type,
+        Tag::Property => gimli::DW_TAG_APPLE_property,
+        Tag::Annotation => DW_TAG_LLVM_ANNOTATION,
     }
 }
 
@@ -70,7 +100,7 @@ pub(super) fn dwarf_attribute(attr: Attr, version: u16) -> Option<DwAt> {
         Attr::LowerBound => gimli::DW_AT_lower_bound,
         Attr::UpperBound => gimli::DW_AT_upper_bound,
         Attr::Stride => gimli::DW_AT_byte_stride,
-        Attr::BigEndian => gimli::DW_AT_endianity,
+        Attr::BigEndian | Attr::LittleEndian => gimli::DW_AT_endianity,
         Attr::Language => gimli::DW_AT_language,
         Attr::Producer => gimli::DW_AT_producer,
         Attr::CallingConvention => gimli::DW_AT_calling_convention,
@@ -98,6 +128,52 @@ pub(super) fn dwarf_attribute(attr: Attr, version: u16) -> Option<DwAt> {
         Attr::Discriminant => gimli::DW_AT_discr,
         Attr::DiscriminantValue => gimli::DW_AT_discr_value,
         Attr::Main => gimli::DW_AT_main_subprogram,
+        Attr::Default => gimli::DW_AT_default_value,
+        Attr::DiscriminantList => gimli::DW_AT_discr_list,
+        Attr::DataLocation => gimli::DW_AT_data_location,
+        Attr::Allocated => gimli::DW_AT_allocated,
+        Attr::Associated => gimli::DW_AT_associated,
+        Attr::Rank => gimli::DW_AT_rank,
+        Attr::StringLength => gimli::DW_AT_string_length,
+        Attr::BitStride => gimli::DW_AT_bit_stride,
+        Attr::Bias => gimli::DW_AT_GNU_bias,
+        Attr::BinaryScale => gimli::DW_AT_binary_scale,
+        Attr::DecimalScale => gimli::DW_AT_decimal_scale,
+        Attr::Numerator => gimli::DW_AT_GNU_numerator,
+        Attr::Denominator => gimli::DW_AT_GNU_denominator,
+        Attr::AddressClass => gimli::DW_AT_address_class,
+        Attr::ExtraInhabitants => DW_AT_LLVM_NUM_EXTRA_INHABITANTS,
+        Attr::PtrauthKey => DW_AT_LLVM_PTRAUTH_KEY,
+        Attr::PtrauthDiscriminator => DW_AT_LLVM_PTRAUTH_EXTRA_DISCRIMINATOR,
+        Attr::PtrauthAddressDiscriminated => DW_AT_LLVM_PTRAUTH_ADDRESS_DISCRIMINATED,
+        Attr::PtrauthIsaPointer => DW_AT_LLVM_PTRAUTH_ISA_POINTER,
+        Attr::PtrauthAuthenticatesNull => DW_AT_LLVM_PTRAUTH_AUTHENTICATES_NULL_VALUES,
+        Attr::ObjectPointer => gimli::DW_AT_object_pointer,
+        Attr::Pure => gimli::DW_AT_pure,
+        Attr::Elemental => gimli::DW_AT_elemental,
+        Attr::Recursive => gimli::DW_AT_recursive,
+        Attr::Trampoline => gimli::DW_AT_trampoline,
+        Attr::SuspendIndex => DW_AT_LLVM_CORO_SUSPEND_IDX,
+        Attr::Friend => gimli::DW_AT_friend,
+        Attr::Item => gimli::DW_AT_namelist_item,
+        Attr::LanguageName => gimli::DW_AT_language_name,
+        Attr::LanguageVersion => gimli::DW_AT_language_version,
+        Attr::Sysroot => gimli::DW_AT_LLVM_isysroot,
+        Attr::Sdk => DW_AT_APPLE_SDK,
+        Attr::ConfigMacros => gimli::DW_AT_LLVM_config_macros,
+        Attr::IncludePath => gimli::DW_AT_LLVM_include_path,
+        Attr::ApiNotes => DW_AT_LLVM_APINOTES,
+        Attr::RuntimeVersion => gimli::DW_AT_APPLE_major_runtime_vers,
+        Attr::RuntimeLanguage => gimli::DW_AT_APPLE_runtime_class,
+        Attr::EnumKind => DW_AT_APPLE_ENUM_KIND,
+        Attr::AppleBlock => gimli::DW_AT_APPLE_block,
+        Attr::ObjcComplete => gimli::DW_AT_APPLE_objc_complete_type,
+        Attr::ObjcDirect => DW_AT_APPLE_OBJC_DIRECT,
+        Attr::Property => gimli::DW_AT_APPLE_property,
+        Attr::PropertyName => gimli::DW_AT_APPLE_property_name,
+        Attr::Getter => gimli::DW_AT_APPLE_property_getter,
+        Attr::Setter => gimli::DW_AT_APPLE_property_setter,
+        Attr::PropertyFlags => gimli::DW_AT_APPLE_property_attribute,
     };
     Some(name)
 }

@@ -40,6 +40,8 @@ impl Search<'_> {
                 let offset = entity.unsigned(Attr::BitOffset)?;
                 self.is_apart(start.checked_add(offset)?, size)
             }
+            // Its place or its size is known only at run time.
+            Tag::Member if entity.has(Attr::BitOffset) || entity.has(Attr::BitSize) => None,
             Tag::Member | Tag::Inheritance => {
                 let offset = entity.unsigned(Attr::Offset).unwrap_or(0).checked_mul(8)?;
                 self.misses(entity.entity(Attr::Type)?, start.checked_add(offset)?)

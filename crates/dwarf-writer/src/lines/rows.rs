@@ -19,6 +19,7 @@ pub(crate) struct Row {
     pub offset: u32,
     pub line: Line,
     pub column: u32,
+    pub discriminator: u32,
     pub is_statement: bool,
     pub is_prologue_end: bool,
 }
@@ -29,7 +30,9 @@ impl Row {
         if self.line.number == 0 {
             other.line.number == 0
         } else {
-            self.line == other.line && self.column == other.column
+            self.line == other.line
+                && self.column == other.column
+                && self.discriminator == other.discriminator
         }
     }
 }
@@ -55,6 +58,7 @@ pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
         offset: 0,
         line: opening_line,
         column: 0,
+        discriminator: 0,
         is_statement: opening_line.number != 0,
         is_prologue_end: prologue_end.is_none(),
     };
@@ -66,15 +70,13 @@ pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
             // This is the step's own position, or else that of whatever ran before it.
             let position = debug.scopes.positions[index].map(|id| &source.positions[id]);
             let line = position.map_or(opening_line, Line::of);
-            let column = match position {
-                Some(position) if line.number != 0 => position.column,
-                _ => 0,
-            };
+            let on_line = position.filter(|_| line.number != 0);
             let is_prologue_end = prologue_end == Some(index);
             let row = Row {
                 offset: step.code.start,
                 line,
-                column,
+                column: on_line.map_or(0, |position| position.column),
+                discriminator: on_line.map_or(0, |position| position.discriminator),
                 is_statement: is_statement[index] || is_prologue_end,
                 is_prologue_end,
             };

@@ -132,6 +132,7 @@ impl<'a> LineTable<'a> {
             next.file = file;
             next.line = row.line.number.into();
             next.column = row.column.into();
+            next.discriminator = row.discriminator.into();
             next.is_statement = row.is_statement;
             next.prologue_end = row.is_prologue_end;
             self.program.generate_row();

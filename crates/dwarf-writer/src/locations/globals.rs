@@ -57,6 +57,9 @@ fn location_of(value: GlobalValue, module: &Module, values: &mut Values) -> Loca
         GlobalValue::At(symbol, offset) => {
             Location::Memory(values.intern(address_type, Recipe::Symbol(symbol, offset)))
         }
+        GlobalValue::Address(symbol, offset) => {
+            Location::Value(values.intern(address_type, Recipe::Symbol(symbol, offset)))
+        }
         GlobalValue::Constant(bits) => Location::Value(values.constant(Type::I64, bits)),
         // The variable has only two values, so it was shrunk to a flag: `flag * scale + base`.
         GlobalValue::Flag {

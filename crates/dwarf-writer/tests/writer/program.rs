@@ -198,6 +198,7 @@ impl Program {
             scope,
             inlined_at,
             atom: None,
+            discriminator: 0,
         };
         Some(self.module.source.positions.push(position))
     }

@@ -1,12 +1,13 @@
-//! Describes arrays, whose bounds may be known only at run time.
+//! Describes arrays and strings, whose bounds may be known only at run time.
 
 use ir_core::source::{Attr, AttrValue, EntityId, Tag};
 use smallvec::smallvec;
 
-use super::{Attrs, Entity, SourceType, Variable, describe, number};
+use super::{Attrs, Entity, SourceType, TypeExpression, Variable, describe, named, number};
 use crate::Module;
 
-/// One of the numbers of a [`Dimension`]. An `i64` and a [`Variable`] each convert to one.
+/// One of the numbers of a [`Dimension`], or another part of the shape of an array or a string. An
+/// `i64`, a [`Variable`] and a [`TypeExpression`] each convert to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ArrayBound {
@@ -15,6 +16,8 @@ pub enum ArrayBound {
     /// A debugger reads the number from this local or global variable. lldb reads only a count,
     /// and only from a local variable that has a name and is not a parameter.
     Variable(Entity),
+    /// A debugger computes the number, usually from the object.
+    Expression(TypeExpression),
 }
 
 impl From<i64> for ArrayBound {
@@ -26,6 +29,12 @@ impl From<i64> for ArrayBound {
 impl From<Variable> for ArrayBound {
     fn from(variable: Variable) -> Self {
         Self::Variable(variable.into())
+    }
+}
+
+impl From<TypeExpression> for ArrayBound {
+    fn from(expression: TypeExpression) -> Self {
+        Self::Expression(expression)
     }
 }
 
@@ -131,6 +140,34 @@ impl Module {
         array
     }
 
+    /// Describes a string of `size` bytes, as in Fortran. [`Attribute::Length`] gives it a length that
+    /// is known only at run time, in place of that.
+    ///
+    /// [`Attribute::Length`]: crate::Attribute::Length
+    pub fn string_type(&mut self, name: &str, size: u64) -> SourceType {
+        self.add_type(Tag::String, named(name, [(Attr::Size, number(size))]))
+    }
+
+    /// Sets part of the shape of an array or a string.
+    pub(super) fn set_shape(&mut self, id: EntityId, attr: Attr, bound: ArrayBound) {
+        let Some(value) = self.bound_value(bound) else {
+            return;
+        };
+        self.set_attr(id, attr, value);
+        // The size was that of the elements, where they were the object and had a known number.
+        self.remove_attrs(id, &[Attr::Size]);
+    }
+
+    /// Has an array's only dimension stand for as many as `rank` says.
+    pub(super) fn set_rank(&mut self, array: EntityId, rank: TypeExpression) {
+        let entities = &mut self.inner.source.entities;
+        let Some(&dimension) = entities[array].members.first() else {
+            return;
+        };
+        entities[dimension].tag = Tag::GenericSubrange;
+        self.set_shape(array, Attr::Rank, rank.into());
+    }
+
     /// Adds an array without its dimensions. `count` is that of all its elements, if it is known.
     fn add_array(&mut self, element: SourceType, count: Option<u64>) -> SourceType {
         let mut attrs = Attrs::new();
@@ -148,6 +185,7 @@ impl Module {
         match bound {
             ArrayBound::Constant(number) => Some(AttrValue::Signed(number)),
             ArrayBound::Variable(variable) => self.bound_variable(variable).map(AttrValue::Entity),
+            ArrayBound::Expression(expression) => self.expression_value(expression),
         }
     }
 

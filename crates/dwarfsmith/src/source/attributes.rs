@@ -1,10 +1,13 @@
 //! Says more about an entity than the method that made it does.
 
+use std::ops::RangeInclusive;
+
 use ir_core::source::{self, Attr, AttrValue, EntityId, Tag};
 
 use super::members::DW_VIRTUALITY_VIRTUAL;
 use super::{
-    Entity, File, SourceType, describe, is_declared_type, is_record, number, text, variant_name,
+    ArrayBound, AttributeValue, Entity, File, SourceType, TypeExpression, describe,
+    is_declared_type, is_record, number, text, variant_name,
 };
 use crate::{Module, Symbol};
 
@@ -102,6 +105,31 @@ pub enum Attribute<'a> {
     BigEndian,
     /// The [unit](Entity::UNIT) describes only lines, functions and inlined calls.
     LinesOnly,
+    /// The base type's value is in this many of its bits, like that of C's `_BitInt(17)`.
+    BitSize(u32),
+    /// The generic argument is its parameter's default, so a debugger may leave it out of names.
+    Default,
+    /// The parameter is the object of its method, such as `this` or `self`.
+    ObjectPointer,
+    /// Any of these values of the discriminant selects the [variant](crate::Member::Variant).
+    SelectedBy(&'a [RangeInclusive<i128>]),
+
+    /// The array or string is only a descriptor, and its elements are at this address.
+    DataLocation(ArrayBound),
+    /// The array has elements only if this is not 0, like an allocatable one in Fortran.
+    Allocated(ArrayBound),
+    /// The array has a target only if this is not 0, like a pointer in Fortran.
+    Associated(ArrayBound),
+    /// The array has this many dimensions. Give it just one, which stands for all: its expressions
+    /// begin with the number of a dimension on the stack, counted from 0.
+    Rank(TypeExpression),
+    /// The string's length is in this variable, or in the word at the address that this expression
+    /// gives.
+    Length(ArrayBound),
+
+    /// Any other attribute, by its name in `.dsir`, such as `pure` or `binary_scale`. Its value is
+    /// checked when the module is written, but not whether the entity has a use for it.
+    Other(&'a str, AttributeValue<'a>),
 }
 
 impl Attribute<'_> {
@@ -138,8 +166,16 @@ impl Attribute<'_> {
             Self::EnumClass => tag == Tag::Enum,
             Self::ExportsNames => is_record(tag) || tag == Tag::Namespace,
             Self::Vector => tag == Tag::Array,
-            Self::BigEndian => tag == Tag::Base,
+            Self::BigEndian | Self::BitSize(_) => tag == Tag::Base,
             Self::LinesOnly => tag == Tag::Unit,
+            Self::Default => tag.is_template_argument(),
+            Self::ObjectPointer => tag == Tag::Parameter,
+            Self::SelectedBy(_) => tag == Tag::Variant,
+            Self::DataLocation(_) => matches!(tag, Tag::Array | Tag::String),
+            Self::Allocated(_) | Self::Associated(_) => tag == Tag::Array,
+            Self::Rank(_) => tag == Tag::Array && entity.members.len() == 1,
+            Self::Length(_) => tag == Tag::String,
+            Self::Other(..) => true,
         }
     }
 }
@@ -219,6 +255,19 @@ impl Module {
             Attribute::Vector => set(Attr::Vector, Flag),
             Attribute::BigEndian => set(Attr::BigEndian, Flag),
             Attribute::LinesOnly => set(Attr::LinesOnly, Flag),
+            Attribute::BitSize(bits) => set(Attr::BitSize, number(bits)),
+            Attribute::Default => set(Attr::Default, Flag),
+            Attribute::ObjectPointer => set(Attr::ObjectPointer, Flag),
+            Attribute::SelectedBy(ranges) => {
+                set(Attr::DiscriminantList, AttrValue::Ranges(ranges.into()));
+                self.remove_attrs(id, &[Attr::DiscriminantValue]);
+            }
+            Attribute::DataLocation(address) => self.set_shape(id, Attr::DataLocation, address),
+            Attribute::Allocated(flag) => self.set_shape(id, Attr::Allocated, flag),
+            Attribute::Associated(flag) => self.set_shape(id, Attr::Associated, flag),
+            Attribute::Rank(rank) => self.set_rank(id, rank),
+            Attribute::Length(length) => self.set_shape(id, Attr::StringLength, length),
+            Attribute::Other(name, value) => self.set_other(id, name, value),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use ir_core::source::{Attr, AttrValue, EntityId, Global, GlobalValue, Tag};
 
+use super::others::other_member_tag;
 use super::types::field_attrs;
 use smallvec::smallvec;
 
@@ -16,8 +17,8 @@ pub(super) const DW_VIRTUALITY_VIRTUAL: u8 = 1;
 
 /// Something that [`Module::add_member`] adds to an entity, its *owner*.
 ///
-/// A *record* is a struct, a class or a union. A *container* is a record, a namespace, a [`Scope`]
-/// or [`Entity::UNIT`]. An empty name makes a member anonymous.
+/// A *record* is a struct, a class or a union. A *container* is a record, a namespace, a module, a
+/// [`Scope`] or [`Entity::UNIT`]. An empty name makes a member anonymous.
 ///
 /// A `value` is cut to the size of its type, and read with that type's sign. Give a `u128` as
 /// `value as i128` and a float by its bits. [`Attribute::Bytes`] gives any other.
@@ -27,7 +28,7 @@ pub(super) const DW_VIRTUALITY_VIRTUAL: u8 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Member<'a> {
-    /// A namespace or module with this name, in another or in the unit.
+    /// A namespace, or a module like Rust's, with this name, in another or in the unit.
     Namespace(&'a str),
     /// A variable with static storage, in a container: a global, a thread-local, a static member of
     /// a class, or a static local of a function.
@@ -62,7 +63,7 @@ pub enum Member<'a> {
     /// Makes all of a namespace visible in a container, like `use a::*` or `using namespace a`.
     ImportAll(Entity),
 
-    /// A field of a record or of a variant.
+    /// A field of a record or of a variant, or a variable in a common block.
     Field {
         /// The field's name.
         name: &'a str,
@@ -174,17 +175,51 @@ pub enum Member<'a> {
     },
     /// The variadic generic parameter with this name. Add the arguments to the result.
     ArgumentPack(&'a str),
+    /// The address of a function or a global that a generic record, alias or function was
+    /// instantiated with.
+    AddressArgument {
+        /// The name of the generic parameter.
+        name: &'a str,
+        /// The argument's type, which is a pointer or a reference.
+        ty: SourceType,
+        /// The function or the data.
+        symbol: Symbol,
+    },
+
+    /// A module like Fortran's or Swift's with this name, in another or in the unit.
+    Module(&'a str),
+    /// A common block of Fortran's, in a container. Add its variables as [fields](Self::Field).
+    CommonBlock {
+        /// The block's name.
+        name: &'a str,
+        /// The data that holds the block.
+        symbol: Symbol,
+    },
+    /// A note on a record, an alias, a pointer, a field, a function or a variable, for tools other
+    /// than debuggers.
+    Annotation {
+        /// What kind of note it is, such as `btf_decl_tag`.
+        name: &'a str,
+        /// What the note says.
+        value: &'a str,
+    },
+    /// A member by its tag in `.dsir`: a `friend` or a `property` of a record, a `thrown_type` of a
+    /// function, or a `namelist_item`. [`Attribute::Other`](crate::Attribute::Other) says the rest.
+    Other(&'a str),
 }
 
 impl Member<'_> {
     /// Whether an entity with this tag can own the member.
     fn fits_in(self, owner: Tag) -> bool {
-        let is_generic = is_record(owner) || matches!(owner, Tag::Typedef | Tag::Function);
+        let is_generic =
+            is_record(owner) || matches!(owner, Tag::Typedef | Tag::TemplateAlias | Tag::Function);
         match self {
-            Self::Namespace(_) => matches!(owner, Tag::Unit | Tag::Namespace),
+            Self::Namespace(_) | Self::Module(_) => is_namespace(owner),
+            Self::Field { .. } if owner == Tag::CommonBlock => true,
             Self::Global { .. }
             | Self::Extern { .. }
             | Self::Constant { .. }
+            | Self::CommonBlock { .. }
             | Self::Import(_)
             | Self::ImportAll(_) => is_container(owner),
             Self::Field { .. }
@@ -197,14 +232,24 @@ impl Member<'_> {
             Self::MoreParameters => matches!(owner, Tag::Function | Tag::FunctionType),
             Self::TypeArgument { .. }
             | Self::ValueArgument { .. }
+            | Self::AddressArgument { .. }
             | Self::TemplateArgument { .. } => is_generic || owner == Tag::TemplatePack,
             Self::ArgumentPack(_) => is_generic,
+            Self::Annotation { .. } => {
+                use Tag::*;
+                is_generic || matches!(owner, Pointer | Member | Variable | Parameter)
+            }
+            Self::Other(tag) => other_member_tag(tag, owner).is_some(),
         }
     }
 }
 
 fn is_container(tag: Tag) -> bool {
-    is_record(tag) || matches!(tag, Tag::Unit | Tag::Namespace | Tag::Function | Tag::Block)
+    is_record(tag) || is_namespace(tag) || matches!(tag, Tag::Function | Tag::Block)
+}
+
+fn is_namespace(tag: Tag) -> bool {
+    matches!(tag, Tag::Unit | Tag::Namespace | Tag::Module)
 }
 
 /// # Describing members
@@ -265,7 +310,7 @@ impl Module {
         };
         let outer = self.tag_of(parent);
         let fits = match self.tag_of(entity) {
-            Tag::Function => is_record(outer) || matches!(outer, Tag::Unit | Tag::Namespace),
+            Tag::Function => is_record(outer) || is_namespace(outer),
             inner => is_declared_type(inner) && is_container(outer),
         };
         if fits {
@@ -289,7 +334,7 @@ impl Module {
     ) {
         let unit = self.unit();
         let attrs = declared_at(file.0, line).into_iter().chain([ty.as_attr()]);
-        self.add_global(unit, named(name, attrs), symbol);
+        self.add_global(unit, named(name, attrs), symbol, 0);
     }
 
     /// Returns `None` if the member names an entity of another module.
@@ -299,7 +344,7 @@ impl Module {
                 self.add_entity(Tag::Namespace, self.as_parent(owner), named(name, []))
             }
             Member::Global { name, ty, symbol } => {
-                self.add_global(owner, named(name, [ty.as_attr()]), symbol)
+                self.add_global(owner, named(name, [ty.as_attr()]), symbol, 0)
             }
             Member::Extern { name, ty } => {
                 let mut attrs = named(name, [ty.as_attr()]);
@@ -313,7 +358,12 @@ impl Module {
             Member::Import(entity) => self.add_import(owner, Tag::ImportedDeclaration, entity)?,
             Member::ImportAll(entity) => self.add_import(owner, Tag::ImportedModule, entity)?,
             Member::Field { name, ty, offset } => {
-                self.add_child(owner, Tag::Member, field_attrs(name, ty, offset))
+                match self.description.common_blocks.get(&owner) {
+                    Some(&symbol) => {
+                        self.add_global(owner, named(name, [ty.as_attr()]), symbol, offset)
+                    }
+                    None => self.add_child(owner, Tag::Member, field_attrs(name, ty, offset)),
+                }
             }
             Member::BitField {
                 name,
@@ -359,6 +409,27 @@ impl Module {
             Member::ArgumentPack(name) => {
                 self.add_argument(owner, Tag::TemplatePack, named(name, []))
             }
+            Member::AddressArgument { name, ty, symbol } => {
+                let argument =
+                    self.add_argument(owner, Tag::TemplateValue, named(name, [ty.as_attr()]));
+                self.locate(argument, GlobalValue::Address(symbol.0, 0));
+                argument
+            }
+            Member::Module(name) => {
+                self.add_entity(Tag::Module, self.as_parent(owner), named(name, []))
+            }
+            Member::CommonBlock { name, symbol } => {
+                let block = self.add_retained(owner, Tag::CommonBlock, named(name, []));
+                self.locate(block, GlobalValue::At(symbol.0, 0));
+                self.description.common_blocks.insert(block, symbol);
+                block
+            }
+            Member::Annotation { name, value } => self.add_child(
+                owner,
+                Tag::Annotation,
+                named(name, [(Attr::Value, text(value))]),
+            ),
+            Member::Other(tag) => self.add_other_member(owner, tag)?,
         };
         Some(id)
     }
@@ -380,15 +451,25 @@ impl Module {
         id
     }
 
-    fn add_global(&mut self, owner: EntityId, mut attrs: Attrs, symbol: Symbol) -> EntityId {
+    fn add_global(
+        &mut self,
+        owner: EntityId,
+        mut attrs: Attrs,
+        symbol: Symbol,
+        offset: u64,
+    ) -> EntityId {
         attrs.push((Attr::External, AttrValue::Flag));
         let variable = self.add_retained(owner, Tag::Variable, attrs);
+        self.locate(variable, GlobalValue::At(symbol.0, offset as i64));
+        variable
+    }
+
+    fn locate(&mut self, variable: EntityId, value: GlobalValue) {
         self.inner.source.globals.push(Global {
             variable,
             fragment: None,
-            value: GlobalValue::At(symbol.0, 0),
+            value,
         });
-        variable
     }
 
     /// Adds a constant or a declaration. In a type, DWARF has these as members that are declared.

@@ -6,9 +6,10 @@
 //! | `units` | Files and compilation units |
 //! | `macros` | Macros and includes |
 //! | `scopes` | Functions, blocks, their variables and labels, and positions |
-//! | `types`, `arrays` | Types |
+//! | `types`, `arrays`, `expressions` | Types |
 //! | `members` | What a type, a namespace or a function contains |
 //! | `attributes` | What else can be said of any of these |
+//! | `others` | The rare tags and attributes, which go by their names in `.dsir` |
 //! | `complete` | What has to wait until everything is described |
 //!
 //! Invariant: no method fails or panics, even on a handle from another module, and none takes time
@@ -17,22 +18,26 @@
 mod arrays;
 mod attributes;
 mod complete;
+mod expressions;
 mod macros;
 mod members;
+mod others;
 mod scopes;
 mod types;
 mod units;
 
 pub use arrays::{ArrayBound, Dimension};
 pub use attributes::Attribute;
-use ir_core::source::{self, Attr, AttrValue, Attrs, EntityId, FileId, Source, Tag};
+pub use expressions::TypeExpression;
+use ir_core::source::{self, Attr, AttrValue, Attrs, EntityId, FileId, Operation, Source, Tag};
 pub use members::Member;
+pub use others::AttributeValue;
 use rustc_hash::FxHashMap;
 pub use scopes::{InlinedCall, Label, Position, Scope, Variable};
 pub use types::{Encoding, Modifier, SourceType};
 pub use units::File;
 
-use crate::Module;
+use crate::{Module, Symbol};
 
 /// Anything that the source declares: a type, a function, a variable, a namespace, a field and so
 /// on. A [`SourceType`], a [`Scope`], a [`Variable`] and a [`Label`] each convert to one.
@@ -57,6 +62,10 @@ pub(crate) struct Description {
     units: FxHashMap<FileId, EntityId>,
     /// The variant part of each type that has one.
     variant_parts: FxHashMap<EntityId, EntityId>,
+    /// The symbol of each common block.
+    common_blocks: FxHashMap<EntityId, Symbol>,
+    /// The operations of each [`TypeExpression`].
+    expressions: Vec<Box<[Operation]>>,
     first_mistake: Option<String>,
 }
 
@@ -157,7 +166,10 @@ fn is_record(tag: Tag) -> bool {
 
 /// Whether such an entity is a type that the source declares, and does not just derive.
 fn is_declared_type(tag: Tag) -> bool {
-    is_record(tag) || matches!(tag, Tag::Enum | Tag::Typedef | Tag::Base | Tag::Unspecified)
+    use Tag::*;
+    let is_alias = matches!(tag, Typedef | TemplateAlias);
+    let is_scalar = matches!(tag, Enum | Base | Unspecified | RangeType);
+    is_record(tag) || is_alias || is_scalar || matches!(tag, String | Set | Namelist)
 }
 
 /// What a message calls an entity.

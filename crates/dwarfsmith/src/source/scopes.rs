@@ -29,6 +29,7 @@ impl Scope {
             scope: self.instance.entity,
             inlined_at: self.instance.inlined_at,
             atom: None,
+            discriminator: 0,
         })
     }
 
@@ -60,6 +61,13 @@ impl Position {
     pub fn atom(mut self, group: u32, rank: u8) -> Self {
         let group = NonZeroU32::new(group).filter(|_| rank > 0);
         self.0.atom = group.map(|group| Atom { group, rank });
+        self
+    }
+
+    /// Numbers one of several blocks of code that have the same line, so that a profiler can tell
+    /// them apart. The default is 0.
+    pub fn discriminator(mut self, number: u32) -> Self {
+        self.0.discriminator = number;
         self
     }
 }

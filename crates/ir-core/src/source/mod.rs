@@ -3,13 +3,16 @@
 //! Types, scopes and variables are all *entities*: a tag and some attributes, as in DWARF. They say
 //! nothing about machine code, which the DWARF writer adds.
 
+mod expression;
 mod macros;
 pub mod path;
 mod variants;
 mod vocabulary;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
+pub use expression::{OperandKind, Operation, Operator};
 pub use macros::{Directive, Macros};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -50,6 +53,10 @@ pub enum AttrValue {
     Text(SmolStr),
     Entity(EntityId),
     File(FileId),
+    /// A number or an address that a debugger computes from the object at hand.
+    Expression(Box<[Operation]>),
+    /// A set of numbers, each of which fits 64 bits with a sign or without.
+    Ranges(Box<[RangeInclusive<i128>]>),
 }
 
 /// The attributes of an entity. Those of a variable, and any short name, lie in the entity itself,
@@ -119,10 +126,15 @@ impl Entity {
         }
     }
 
-    /// Whether this is a dimension that takes a bound from a variable.
+    /// Whether this is an array, a string or a dimension that takes part of its shape from a
+    /// variable.
     #[inline]
     pub fn has_variable_bound(&self) -> bool {
-        self.tag == Tag::Subrange && Attr::BOUNDS.iter().any(|&it| self.entity(it).is_some())
+        use Tag::*;
+        matches!(
+            self.tag,
+            Array | String | Subrange | GenericSubrange | RangeType
+        ) && Attr::SHAPE.iter().any(|&it| self.entity(it).is_some())
     }
 
     /// The file in which the entity is declared.
@@ -159,6 +171,8 @@ pub struct Position {
     /// column.
     pub inlined_at: Option<PositionId>,
     pub atom: Option<Atom>,
+    /// Tells apart the blocks of code that one line has, for a profiler. It is 0 for the first.
+    pub discriminator: u32,
 }
 
 impl Position {
@@ -178,6 +192,8 @@ pub enum GlobalValue {
     /// The variable lives at a symbol plus an offset.
     At(SymbolId, i64),
     Constant(u64),
+    /// The value is the address of a symbol plus an offset, as that of a template argument may be.
+    Address(SymbolId, i64),
     /// The variable was shrunk to a flag in the byte at `symbol`, and is `flag * scale + base`.
     Flag {
         symbol: SymbolId,
@@ -186,7 +202,8 @@ pub enum GlobalValue {
     },
 }
 
-/// Where a variable of static storage duration is, or a fragment of one.
+/// Where a variable of static storage duration is, or a fragment of one. A common block, and a
+/// template argument that is an address, count as such variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Global {
     pub variable: EntityId,

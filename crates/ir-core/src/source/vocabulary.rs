@@ -55,6 +55,33 @@ keywords! {
         /// and the variants.
         VariantPart = "variant_part",
         Variant = "variant",
+        /// A module of Fortran, Swift or clang.
+        Module = "module",
+        /// Storage that Fortran's routines share. It is the parent of the variables in it.
+        CommonBlock = "common_block",
+        /// A named group of Fortran's variables. Its members are its items.
+        Namelist = "namelist",
+        NamelistItem = "namelist_item",
+        /// A string whose length is its size or its [`Attr::StringLength`].
+        String = "string",
+        /// Stands for all the dimensions of an array whose [`Attr::Rank`] is not a constant. Its
+        /// expressions begin with the number of a dimension on the stack.
+        GenericSubrange = "generic_subrange",
+        /// Some of the values of its [`Attr::Type`], as in Ada. It may also be an array's dimension.
+        RangeType = "range_type",
+        Set = "set",
+        Immutable = "immutable",
+        /// Qualifies a pointer that carries a signature.
+        Ptrauth = "ptrauth",
+        /// A typedef that is made from a template.
+        TemplateAlias = "template_alias",
+        Friend = "friend",
+        /// A type that a function may throw.
+        ThrownType = "thrown_type",
+        /// A property of an Objective-C class.
+        Property = "property",
+        /// A name and a value that the source attaches to the entity that has this as a member.
+        Annotation = "annotation",
     }
 }
 
@@ -68,7 +95,16 @@ impl Tag {
         use Tag::*;
         matches!(
             self,
-            Variable | Parameter | Member | Typedef | Const | Volatile | Restrict | Atomic | Enum
+            Variable | Parameter | Member | TemplateValue | Enum | RangeType
+        ) || self.is_alias_or_qualifier()
+    }
+
+    /// Whether such a type is its [`Attr::Type`] under another name, or with a qualifier.
+    pub fn is_alias_or_qualifier(self) -> bool {
+        use Tag::*;
+        matches!(
+            self,
+            Typedef | TemplateAlias | Const | Volatile | Restrict | Atomic | Immutable | Ptrauth
         )
     }
 }
@@ -92,15 +128,18 @@ keywords! {
         Align = "align",
         /// A member's distance from the start of its struct, in bytes.
         Offset = "offset",
-        /// A bit-field's distance from the start of its struct, in bits.
+        /// The distance in bits from the start of its struct to a bit-field, or to a member whose
+        /// place is known only at run time.
         BitOffset = "bit_offset",
+        /// The size of a bit-field, how many of a base type's bits hold its value, or a size that
+        /// is known only at run time.
         BitSize = "bit_size",
         /// A `DW_ATE_*` number.
         Encoding = "encoding",
         /// The value of an enumerator, a template argument or a constant member, signed or
         /// unsigned.
         Value = "value",
-        /// A dimension's length: a number, or the variable that holds it.
+        /// A dimension's length: a number, the variable that holds it, or an expression.
         Count = "count",
         /// A dimension's first index. Without it, the unit's language decides.
         LowerBound = "lower_bound",
@@ -161,15 +200,103 @@ keywords! {
         Main = "main",
         /// A base type whose highest byte comes first.
         BigEndian = "big_endian",
+        LittleEndian = "little_endian",
+        /// A template argument that is its parameter's default.
+        Default = "default",
+        /// The parameter that is the object of a method, such as `this`.
+        ObjectPointer = "object_pointer",
+        /// The values that select a variant, if there are several.
+        DiscriminantList = "discriminant_list",
+
+        /// The address of an array's elements or a string's characters, if the object only
+        /// describes them.
+        DataLocation = "data_location",
+        /// Whether an allocatable array has elements.
+        Allocated = "allocated",
+        /// Whether a pointer to an array has a target.
+        Associated = "associated",
+        /// How many dimensions an array has.
+        Rank = "rank",
+        /// The variable that holds a string's length, or an expression for the length's address.
+        StringLength = "string_length",
+        /// The distance between the elements of a packed array, in bits.
+        BitStride = "bit_stride",
+        /// What to add to the stored bits of a range type to get its value.
+        Bias = "bias",
+        /// The power of 2 that the unit of a fixed-point type is.
+        BinaryScale = "binary_scale",
+        /// The power of 10 that the unit of a fixed-point type is.
+        DecimalScale = "decimal_scale",
+        /// With [`Attr::Denominator`], the unit of any other fixed-point type.
+        Numerator = "numerator",
+        Denominator = "denominator",
+        /// The address space that a pointer points into.
+        AddressClass = "address_class",
+        /// How many patterns of a type's bits are no value of it, which Swift's enums make use of.
+        ExtraInhabitants = "extra_inhabitants",
+        PtrauthKey = "ptrauth_key",
+        PtrauthDiscriminator = "ptrauth_discriminator",
+        PtrauthAddressDiscriminated = "ptrauth_address_discriminated",
+        PtrauthIsaPointer = "ptrauth_isa_pointer",
+        PtrauthAuthenticatesNull = "ptrauth_authenticates_null",
+
+        Pure = "pure",
+        Elemental = "elemental",
+        Recursive = "recursive",
+        /// The name of the function to which this one only passes control on.
+        Trampoline = "trampoline",
+        /// The number of the point at which a coroutine is suspended, for the label that follows it.
+        SuspendIndex = "suspend_index",
+        /// The class that a `friend` names.
+        Friend = "friend",
+        /// The variable that a `namelist_item` names.
+        Item = "item",
+
+        /// A `DW_LNAME_*` number, which goes with a [`Attr::LanguageVersion`].
+        LanguageName = "language_name",
+        LanguageVersion = "language_version",
+        Sysroot = "sysroot",
+        Sdk = "sdk",
+        /// The options that define macros when a module is built.
+        ConfigMacros = "config_macros",
+        IncludePath = "include_path",
+        ApiNotes = "api_notes",
+
+        /// The version of Objective-C's runtime.
+        RuntimeVersion = "runtime_version",
+        /// The `DW_LANG_*` number of the runtime that a class belongs to.
+        RuntimeLanguage = "runtime_language",
+        /// A `DW_APPLE_ENUM_KIND_*` number.
+        EnumKind = "enum_kind",
+        /// The struct of one of Apple's closures.
+        AppleBlock = "apple_block",
+        /// An Objective-C class that is described with its implementation.
+        ObjcComplete = "objc_complete",
+        /// An Objective-C method that is called without a message.
+        ObjcDirect = "objc_direct",
+        /// The property whose value a member holds.
+        Property = "property",
+        PropertyName = "property_name",
+        Getter = "getter",
+        Setter = "setter",
+        /// A set of `DW_APPLE_PROPERTY_*` bits.
+        PropertyFlags = "property_flags",
     }
 }
 
 impl Attr {
-    /// The attributes of a dimension, each of which is a number or the variable that holds it.
-    pub const BOUNDS: [Self; 4] = [
+    /// The attributes that give the shape of an array, a string or a dimension. Each is a number,
+    /// the variable that holds it, or an expression.
+    pub const SHAPE: [Self; 10] = [
         Self::Count,
         Self::LowerBound,
         Self::UpperBound,
         Self::Stride,
+        Self::BitStride,
+        Self::DataLocation,
+        Self::Allocated,
+        Self::Associated,
+        Self::Rank,
+        Self::StringLength,
     ];
 }

@@ -4,6 +4,7 @@
 //! themselves. Each stage of code then has its own `verify`, which needs only the function and the
 //! target. This file has the checks that several of those have in common.
 
+mod attributes;
 mod macros;
 mod module;
 mod recipes;

@@ -46,7 +46,10 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
         }
     }
     for global in &module.source.globals {
-        if let GlobalValue::At(symbol, _) | GlobalValue::Flag { symbol, .. } = global.value {
+        if let GlobalValue::At(symbol, _)
+        | GlobalValue::Address(symbol, _)
+        | GlobalValue::Flag { symbol, .. } = global.value
+        {
             checker.symbol(symbol)?;
         }
     }

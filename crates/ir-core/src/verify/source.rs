@@ -5,10 +5,13 @@
 
 use rustc_hash::FxHashSet;
 
+use super::attributes::check_attribute;
 use super::macros::check_macros;
 use super::{Context, Verdict, check_fragment};
 use crate::graph::Lists;
-use crate::source::{Attr, AttrValue, Entity, EntityId, Global, Position, PositionId, Source, Tag};
+use crate::source::{
+    Attr, Entity, EntityId, Global, GlobalValue, Position, PositionId, Source, Tag,
+};
 use crate::{EntityRef, Error};
 
 /// The entities that code can be in.
@@ -60,7 +63,12 @@ fn check_unit(unit: EntityId, listed: &mut FxHashSet<EntityId>, source: &Source)
 }
 
 fn check_global(global: &Global, source: &Source) -> Verdict {
-    check_tag(global.variable, &[Tag::Variable], source)?;
+    let tags: &[Tag] = match global.value {
+        GlobalValue::At(..) => &[Tag::Variable, Tag::CommonBlock],
+        GlobalValue::Address(..) => &[Tag::Variable, Tag::TemplateValue],
+        GlobalValue::Constant(_) | GlobalValue::Flag { .. } => &[Tag::Variable],
+    };
+    check_tag(global.variable, tags, source)?;
     check_fragment(global.fragment)
 }
 
@@ -81,7 +89,7 @@ pub(super) fn check_tag(id: EntityId, tags: &[Tag], source: &Source) -> Verdict 
     bail!("{} stands where a {wanted} must", describe(id, source))
 }
 
-fn check_exists(id: EntityId, source: &Source) -> Verdict {
+pub(super) fn check_exists(id: EntityId, source: &Source) -> Verdict {
     require!(source.entities.is_valid(id), "entity {id} does not exist");
     Ok(())
 }
@@ -91,7 +99,7 @@ fn describe_position(position: &Position) -> String {
 }
 
 /// What a message calls an entity.
-fn describe(id: EntityId, source: &Source) -> String {
+pub(super) fn describe(id: EntityId, source: &Source) -> String {
     let entity = &source.entities[id];
     match entity.text(Attr::Name) {
         Some(name) => format!("{} `{name}`", entity.tag),
@@ -122,90 +130,6 @@ fn check_entity(entity: &Entity, source: &Source) -> Verdict {
         check_attribute(*attr, value, source).with_context(|| format!("`{attr}`"))?;
     }
     Ok(())
-}
-
-fn check_attribute(attr: Attr, value: &AttrValue, source: &Source) -> Verdict {
-    check_form(attr, value)?;
-    match *value {
-        AttrValue::Text(ref text) => check_text(text)?,
-        AttrValue::File(file) => require!(source.files.is_valid(file), "{file} does not exist"),
-        AttrValue::Entity(id) => check_reference(attr, id, source)?,
-        AttrValue::Flag | AttrValue::Unsigned(_) | AttrValue::Signed(_) | AttrValue::Bytes(_) => {}
-    }
-    Ok(())
-}
-
-/// Checks that an attribute has the right kind of value.
-fn check_form(attr: Attr, value: &AttrValue) -> Verdict {
-    use Attr::*;
-    let is_number = matches!(value, AttrValue::Unsigned(_) | AttrValue::Signed(_));
-    let is_entity = matches!(value, AttrValue::Entity(_));
-    let (fits, wanted) = match attr {
-        Name | LinkageName | Producer | TemplateName => {
-            (matches!(value, AttrValue::Text(_)), "a string")
-        }
-        File => (matches!(value, AttrValue::File(_)), "a file"),
-        Type | Unit | Specification | Import | ContainingType | Discriminant => {
-            (is_entity, "an entity")
-        }
-        Value | DiscriminantValue => (
-            is_number || matches!(value, AttrValue::Bytes(_)),
-            "a number",
-        ),
-        Count | LowerBound | UpperBound | Stride => {
-            (is_number || is_entity, "a number or a variable")
-        }
-        Line | Column | Size | Align | Offset | BitOffset | BitSize | Encoding | Argument
-        | BodyLine | Language | CallingConvention | Accessibility | Virtuality | VirtualIndex
-        | VirtualOffset => (
-            matches!(value, AttrValue::Unsigned(_)),
-            "a number with no sign",
-        ),
-        External | Declaration | Prototyped | Artificial | NoReturn | Vector | HasAtoms
-        | LinesOnly | Explicit | Deleted | EnumClass | ExportsNames | ForLvalues | ForRvalues
-        | Main | BigEndian => (matches!(value, AttrValue::Flag), "no value"),
-    };
-    require!(fits, "it takes {wanted}");
-    Ok(())
-}
-
-/// Checks that an attribute refers to the right kind of entity.
-fn check_reference(attr: Attr, id: EntityId, source: &Source) -> Verdict {
-    check_exists(id, source)?;
-    let entity = &source.entities[id];
-    match attr {
-        Attr::Import => {}
-        Attr::Unit => check_tag(id, &[Tag::Unit], source)?,
-        Attr::Discriminant => check_tag(id, &[Tag::Member], source)?,
-        Attr::Specification => {
-            check_tag(id, &[Tag::Function, Tag::Variable, Tag::Member], source)?;
-            require!(
-                !entity.has(Attr::Specification),
-                "{} is no declaration",
-                describe(id, source)
-            );
-        }
-        Attr::Type | Attr::ContainingType => require!(
-            is_type(entity.tag),
-            "{} is not a type",
-            describe(id, source)
-        ),
-        // The other attributes that can name an entity are the bounds of an array.
-        _ => check_tag(id, &[Tag::Variable, Tag::Parameter], source)?,
-    }
-    Ok(())
-}
-
-fn is_type(tag: Tag) -> bool {
-    use Tag::*;
-    let is_part_of_type = matches!(
-        tag,
-        Member | Enumerator | Subrange | Inheritance | VariantPart | Variant
-    );
-    let is_import = matches!(tag, ImportedModule | ImportedDeclaration);
-    let is_scope = matches!(tag, Unit | Namespace | Function | Block);
-    let is_in_scope = matches!(tag, Variable | Parameter | MoreParameters | Label);
-    !(is_part_of_type || tag.is_template_argument() || is_import || is_scope || is_in_scope)
 }
 
 fn check_position(position: &Position, source: &Source) -> Verdict {

@@ -21,10 +21,11 @@ pub(super) fn check_module(module: &Module, is_defined: &[bool]) -> Verdict {
         check_symbol(symbol, is_defined, module).or_at(symbol.text_offset)?;
     }
     for global in &module.source.globals {
-        if let GlobalValue::At(id, offset) = global.value
-            && offset != 0
-        {
-            check_has_address(&module.symbols[id])?;
+        match global.value {
+            GlobalValue::At(_, 0) | GlobalValue::Constant(_) | GlobalValue::Flag { .. } => {}
+            GlobalValue::At(id, _) | GlobalValue::Address(id, _) => {
+                check_has_address(&module.symbols[id])?;
+            }
         }
     }
     let mut generated = FxHashSet::default();

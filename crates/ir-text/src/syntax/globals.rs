@@ -24,6 +24,10 @@ impl Parser<'_> {
             let symbol = self.symbol()?;
             let offset = self.input.addend()?;
             Ok(GlobalValue::At(symbol, offset))
+        } else if self.input.eat("address") {
+            let symbol = self.symbol()?;
+            let offset = self.input.addend()?;
+            Ok(GlobalValue::Address(symbol, offset))
         } else if self.input.eat("=") {
             self.input.number().map(GlobalValue::Constant)
         } else if self.input.eat("flag") {
@@ -33,7 +37,7 @@ impl Parser<'_> {
                 base: self.input.field("base")?,
             })
         } else {
-            Err(self.input.expected("`at`, `=` or `flag`"))
+            Err(self.input.expected("`at`, `address`, `=` or `flag`"))
         }
     }
 }
@@ -44,6 +48,9 @@ impl Printer<'_> {
             let value = match global.value {
                 GlobalValue::At(symbol, offset) => {
                     format!("at {}{}", self.symbol(symbol), addend(offset))
+                }
+                GlobalValue::Address(symbol, offset) => {
+                    format!("address {}{}", self.symbol(symbol), addend(offset))
                 }
                 GlobalValue::Constant(bits) => format!("= {bits}"),
                 GlobalValue::Flag {

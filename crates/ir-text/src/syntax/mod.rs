@@ -25,6 +25,7 @@ mod ssa;
 mod symbols;
 mod target;
 mod terminators;
+mod type_expressions;
 mod values;
 mod wasm;
 

@@ -32,6 +32,7 @@ impl Parser<'_> {
             scope: EntityId::new(0),
             inlined_at: None,
             atom: None,
+            discriminator: 0,
         };
         let id = self.module.source.positions.push(placeholder);
         self.input
@@ -92,10 +93,12 @@ impl Parser<'_> {
 
         let mut file = default_file(scope.entity, &self.module.source);
         let mut atom = None;
+        let mut discriminator = 0;
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "file" => file = Some(self.assigned(Self::file)?),
                 "atom" => atom = Some(self.assigned(Self::atom)?),
+                "discriminator" => discriminator = self.input.assigned_number()?,
                 _ => return Err(self.input.unknown_attribute("a position")),
             }
         }
@@ -109,6 +112,7 @@ impl Parser<'_> {
             scope: scope.entity,
             inlined_at: scope.inlined_at,
             atom,
+            discriminator,
         })
     }
 
@@ -162,6 +166,9 @@ impl Printer<'_> {
         }
         if default_file(position.scope, source) != Some(position.file) {
             text += &format!(" file={}", position.file);
+        }
+        if position.discriminator != 0 {
+            text += &format!(" discriminator={}", position.discriminator);
         }
         let atom = position
             .atom

@@ -4,8 +4,9 @@ use ir_core::source::{Attr, AttrValue, Entity, EntityId, File, FileId, Source, T
 use ir_core::{EntityRef, Error, PrimaryMap};
 use rustc_hash::FxHashMap;
 
+use super::type_expressions::{format_operation, format_range};
 use crate::lexer::{TokenKind, numbered, quote, to_hex};
-use crate::parser::{Parser, SQUARE};
+use crate::parser::{Parser, ROUND, SQUARE};
 use crate::printer::{Printer, commas, optional, wrap};
 use crate::tokens::Parsed;
 
@@ -184,12 +185,18 @@ impl Parser<'_> {
             TokenKind::Entity => AttrValue::Entity(self.entity()?),
             TokenKind::Bytes => AttrValue::Bytes(self.input.bytes()?.into()),
             TokenKind::Number => AttrValue::Unsigned(self.input.number()?),
+            _ if self.input.peek() == "(" => {
+                AttrValue::Expression(self.list(ROUND, Self::type_operation)?.into())
+            }
+            _ if self.input.peek() == "[" => {
+                AttrValue::Ranges(self.list(SQUARE, Self::value_range)?.into())
+            }
             _ if self.input.is_at_plus_or_minus() => AttrValue::Signed(self.input.number()?),
             _ if self.input.peek().starts_with("file") => AttrValue::File(self.file()?),
             _ => {
                 return Err(self
                     .input
-                    .expected("a string, a number, an entity or a file"));
+                    .expected("a string, a number, an entity or a file, an expression or a list"));
             }
         };
         Ok(value)
@@ -223,6 +230,10 @@ impl Printer<'_> {
             AttrValue::Text(text) => format!("={}", quote(&**text)),
             AttrValue::Entity(entity) => format!("={}", self.entity(*entity)),
             AttrValue::File(file) => format!("={file}"),
+            AttrValue::Expression(operations) => {
+                format!("=({})", commas(operations.iter().map(format_operation)))
+            }
+            AttrValue::Ranges(ranges) => format!("=[{}]", commas(ranges.iter().map(format_range))),
         }
     }
 

@@ -183,7 +183,7 @@ impl Expression {
 }
 
 /// The bits of a signed or an unsigned 64-bit number.
-fn number(word: &str) -> Option<u64> {
+pub(super) fn number(word: &str) -> Option<u64> {
     if let Ok(unsigned) = word.parse::<u64>() {
         return Some(unsigned);
     }

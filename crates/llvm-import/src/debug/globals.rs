@@ -1,6 +1,6 @@
 //! Finds the address or the constant value of each source variable with static storage duration.
 
-use ir_core::source::{Global, GlobalValue, Tag};
+use ir_core::source::{Attr, Global, GlobalValue, Tag};
 use ir_core::{Fragment, Op, SymbolId, Type};
 use rustc_hash::FxHashSet;
 
@@ -9,6 +9,7 @@ use super::nodes::Fields;
 use super::{Metadata, operands};
 use crate::Result;
 use crate::data::DefinedVariable;
+use crate::symbols::Symbols;
 use crate::syntax::Cursor;
 
 /// A reference to a `DIGlobalVariableExpression`, and the symbol that it is attached to, if any.
@@ -41,7 +42,10 @@ pub(super) fn read_all<'a>(
     let mut globals = Vec::new();
     let mut seen = FxHashSet::default();
     for description in descriptions {
-        for global in read(metadata, description)? {
+        let mut found = read(metadata, description)?;
+        let block = found.first().and_then(|&it| common_block_of(metadata, it));
+        found.extend(block);
+        for global in found {
             let is_new = seen.insert((global.variable, global.fragment));
             if is_new {
                 globals.push(global);
@@ -51,10 +55,50 @@ pub(super) fn read_all<'a>(
     Ok(globals)
 }
 
+/// Where the common block around a variable is, which is at the start of the variable's symbol.
+fn common_block_of(metadata: &Metadata<'_>, member: Global) -> Option<Global> {
+    let entities = &metadata.source.entities;
+    let block = entities[member.variable].parent?;
+    let GlobalValue::At(symbol, _) = member.value else {
+        return None;
+    };
+    (entities[block].tag == Tag::CommonBlock).then_some(Global {
+        variable: block,
+        fragment: None,
+        value: GlobalValue::At(symbol, 0),
+    })
+}
+
+/// Finds the template arguments whose values are the addresses of symbols.
+pub(super) fn read_template_addresses<'a>(
+    metadata: &Metadata<'a>,
+    symbols: &Symbols<'a>,
+) -> Result<Vec<Global>> {
+    let mut globals = Vec::new();
+    for (variable, entity) in &metadata.source.entities {
+        if entity.tag != Tag::TemplateValue || entity.has(Attr::Value) {
+            continue;
+        }
+        let fields = Fields::parse(metadata.nodes.open_entity(variable))?;
+        if let Some(mut value) = fields.get("value")
+            && value.eat_word("ptr")
+            && value.peek() == b'@'
+        {
+            globals.push(Global {
+                variable,
+                fragment: None,
+                value: GlobalValue::Address(symbols.parse(&mut value)?, 0),
+            });
+        }
+    }
+    Ok(globals)
+}
+
 /// Returns nothing if a [`Global`] cannot express what the node says.
 fn read<'a>(metadata: &Metadata<'a>, description: Description<'a>) -> Result<Vec<Global>> {
     let Metadata { nodes, source, .. } = metadata;
     let fields = nodes.fields_at(description.node)?;
+    fields.check_known()?;
     let reference = fields.required("var")?;
     let variable = nodes.entity_at(reference)?;
     if source.entities[variable].tag != Tag::Variable {

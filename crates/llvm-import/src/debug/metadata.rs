@@ -209,6 +209,8 @@ impl<'a> Metadata<'a> {
             return Ok(self.source);
         }
         self.source.globals = globals::read_all(&self, variables)?;
+        let addresses = globals::read_template_addresses(&self, symbols)?;
+        self.source.globals.extend(addresses);
         for &DescribedDeclaration { symbol, node } in &symbols.described_declarations {
             let id = self.nodes.entity_at(node)?;
             let entity = &self.source.entities[id];

@@ -20,6 +20,7 @@ mod operands;
 mod positions;
 mod records;
 mod stack_guard;
+mod vocabulary;
 
 pub(crate) use metadata::Metadata;
 pub(crate) use notes::{AssignId, Notes, Point};

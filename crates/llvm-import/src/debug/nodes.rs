@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::in_place;
+use super::vocabulary::{Flags, check_field};
 use crate::Result;
 use crate::syntax::{Cursor, Item, Name, NameMap, Outline, attachment};
 
@@ -22,7 +23,7 @@ pub(super) enum NodeId {
     /// A function or a block.
     Scope(EntityId),
     Unit(EntityId),
-    /// A namespace, or a type that may have members.
+    /// A namespace, a module, a common block, or a type that may have members.
     Composite(EntityId),
     /// Any other entity.
     Entity(EntityId),
@@ -48,15 +49,19 @@ impl Class {
             "DIFile" => Self::File,
             "DISubprogram" | "DILexicalBlock" => Self::Entity(NodeId::Scope),
             "DICompileUnit" => Self::Entity(NodeId::Unit),
-            "DICompositeType" | "DISubroutineType" | "DINamespace" => {
-                Self::Entity(NodeId::Composite)
-            }
+            "DICompositeType" | "DISubroutineType" | "DINamespace" | "DIModule"
+            | "DICommonBlock" => Self::Entity(NodeId::Composite),
             "DILocalVariable"
             | "DIGlobalVariable"
             | "DILabel"
             | "DIBasicType"
             | "DIDerivedType"
             | "DISubrange"
+            | "DIGenericSubrange"
+            | "DISubrangeType"
+            | "DIStringType"
+            | "DIFixedPointType"
+            | "DIObjCProperty"
             | "DIEnumerator"
             | "DIImportedEntity"
             | "DITemplateTypeParameter"
@@ -90,6 +95,7 @@ pub(super) struct LocalScope {
     pub entity: EntityId,
     /// The file, if the reference overrides the scope's own.
     pub file: Option<FileId>,
+    pub discriminator: u32,
 }
 
 pub(super) struct Nodes<'a> {
@@ -284,12 +290,23 @@ impl<'a> Nodes<'a> {
         let mut at = *cursor;
         let mut node = self.parse_reference(cursor)?;
         let mut file = None;
+        let mut discriminator = None;
         for _ in 0..Source::MAX_NESTING {
             match node.id {
-                NodeId::Scope(entity) => return Ok(LocalScope { entity, file }),
+                NodeId::Scope(entity) => {
+                    return Ok(LocalScope {
+                        entity,
+                        file,
+                        discriminator: discriminator.unwrap_or(0),
+                    });
+                }
                 NodeId::BlockFile => {
                     let fields = Fields::parse(self.open(node.span))?;
                     file = file.or(self.file(&fields)?);
+                    fields.check_known()?;
+                    // As with the file, the innermost one counts.
+                    let stated = fields.get("discriminator").map(|mut it| it.number());
+                    discriminator = discriminator.or(stated.transpose()?);
                     let mut parent = fields.required("scope")?;
                     at = parent;
                     node = self.parse_reference(&mut parent)?;
@@ -394,6 +411,18 @@ impl<'a> Fields<'a> {
         })
     }
 
+    /// Refuses any field that we do not know.
+    pub(super) fn check_known(&self) -> Result<()> {
+        let mut entries = self.entries.iter();
+        entries.try_for_each(|&(key, value)| check_field(self.kind, key, value))
+    }
+
+    pub(super) fn flags(&self) -> Result<Flags> {
+        // A unit's `flags` are the compiler's options.
+        let node_flags = self.get("flags").filter(|_| self.kind != "DICompileUnit");
+        Flags::parse(node_flags, self.get("spFlags"))
+    }
+
     /// A cursor at the value of a field, unless that is absent.
     pub(super) fn get(&self, wanted: &str) -> Option<Cursor<'a>> {
         let &(_, value) = self.entries.iter().find(|&&(key, _)| key == wanted)?;
@@ -430,19 +459,9 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Whether a field is this word, or has it among flags that are joined by `|`.
+    /// Whether a field is this word.
     pub(super) fn has(&self, key: &str, wanted: &str) -> bool {
-        let Some(mut value) = self.get(key) else {
-            return false;
-        };
-        loop {
-            let word = value.word();
-            if word == wanted {
-                return true;
-            }
-            if !value.eat(b'|') {
-                return false;
-            }
-        }
+        self.get(key)
+            .is_some_and(|value| value.peek_word() == wanted)
     }
 }

@@ -8,6 +8,7 @@ use ir_core::PrimaryMap;
 use ir_core::source::{Atom, EntityId, FileId, Position, PositionId, Source};
 
 use super::nodes::Nodes;
+use super::vocabulary::check_field;
 use crate::syntax::Cursor;
 use crate::{Result, in_parallel};
 
@@ -52,7 +53,11 @@ fn read<'a>(nodes: &Nodes<'a>, start: Cursor<'a>, files: &ScopeFiles) -> Result<
             "inlinedAt" if cursor.peek() == b'!' => {
                 inlined_at = Some(nodes.parse_position(cursor)?);
             }
-            _ => cursor.skip_item()?,
+            "inlinedAt" => cursor.expect_word("null")?,
+            _ => {
+                check_field("DILocation", key, *cursor)?;
+                cursor.skip_item()?;
+            }
         }
         Ok(())
     })?;
@@ -78,5 +83,6 @@ fn read<'a>(nodes: &Nodes<'a>, start: Cursor<'a>, files: &ScopeFiles) -> Result<
         scope: scope.entity,
         inlined_at,
         atom,
+        discriminator: scope.discriminator,
     })
 }

@@ -11,6 +11,8 @@
 
 mod call_sites;
 mod coverage;
+mod discriminators;
+mod exemptions;
 mod frame_bases;
 mod scopes;
 #[cfg(test)]
@@ -71,6 +73,7 @@ fn compare(theirs: &Dump, ours: &Dump, is_wasm: bool, exceptions: &[String]) -> 
     let mut differences = frame_bases::differences(theirs, ours);
     differences.extend(call_sites::differences(theirs, ours, is_wasm));
     differences.extend(coverage::differences(theirs, ours));
+    differences.extend(discriminators::differences(theirs, ours));
     check_exceptions(&differences, exceptions)
 }
 

@@ -96,8 +96,29 @@ fn a_different_tree_fails() {
 }
 
 #[test]
+fn an_attribute_or_a_tag_that_no_table_names_is_compared() {
+    let ours = edited(
+        "DW_AT_decl_line (1)",
+        "DW_AT_decl_line (1)\nDW_AT_novel (1)",
+    );
+    assert_fails(&ours, &[], "novel=1");
+    assert_fails(
+        &edited("DW_TAG_call_site\n", "DW_TAG_novel\n"),
+        &[],
+        "novel",
+    );
+}
+
+#[test]
+fn a_missing_discriminator_fails() {
+    let theirs = edited("0x0020  3 5  1 0 0", "0x0020  3 5  1 0 2");
+    assert_eq!(failure(&theirs, &theirs, false, &[]), "");
+    assert!(failure(&theirs, DUMP, false, &[]).contains("discriminator 2 at f.c:3"));
+}
+
+#[test]
 fn a_variable_with_no_location_fails() {
-    let ours = edited("DW_AT_location", "DW_AT_description");
+    let ours = edited("DW_AT_location", "DW_AT_ranges");
     assert_fails(&ours, &[], "only llc has a location");
 }
 
@@ -112,7 +133,7 @@ fn another_kind_of_frame_base_needs_an_exception() {
 
 #[test]
 fn nothing_excuses_a_missing_frame_base() {
-    let ours = edited("DW_AT_frame_base", "DW_AT_description");
+    let ours = edited("DW_AT_frame_base", "DW_AT_inline");
     assert_fails(&ours, &["frame_base:f"], "ours Other");
 }
 

@@ -1,35 +1,18 @@
 //! Compares the two trees of entries, apart from all that depends on the code.
 //!
 //! Each tree is reduced to an *outline*: sorted text without offsets, addresses, forms or the split
-//! into abstract and concrete entries. The outlines must be equal, and each variable that llc gives
-//! a location must have one from us.
+//! into abstract and concrete entries. It has every tag and attribute but the `exemptions`. The
+//! outlines must be equal, and whatever llc gives a location must have one from us.
 
 use std::collections::BTreeSet;
 
+use super::exemptions::{is_attribute_exempt, is_entry_exempt};
 use crate::Result;
 use crate::dwarfdump::{Dump, Entry, EntryOffset, leading_hex};
 use crate::expectation::expect_same_text;
 
-/// The attributes that do not depend on the code.
-const COMPARED_ATTRIBUTES: &str = "\
-    name linkage_name type language decl_file decl_line call_file call_line call_column \
-    external prototyped artificial noreturn declaration encoding byte_size bit_size \
-    data_bit_offset data_member_location alignment count accessibility virtuality \
-    vtable_elem_location containing_type explicit deleted enum_class export_symbols reference \
-    rvalue_reference calling_convention GNU_template_name const_value";
-
 /// The order of sibling entries matters only for these tags.
 const ORDERED_TAGS: [&str; 4] = ["formal_parameter", "member", "enumerator", "subrange_type"];
-
-/// The names of the base types that a compiler invents for its subranges and expressions begin so.
-const INVENTED_TYPE_PREFIXES: [&str; 6] = [
-    "__ARRAY_SIZE_TYPE__",
-    "DW_ATE_",
-    "__float32",
-    "__float64",
-    "__uint64",
-    "__int64",
-];
 
 /// A reference to an entry is printed with this many characters, as in `0x0000002a`.
 const REFERENCE_WIDTH: usize = 10;
@@ -66,12 +49,7 @@ impl<'a> Outline<'a> {
             located: BTreeSet::new(),
         };
         for unit in dump.units() {
-            let mut text = outline.describe(unit, "");
-            let language = unit.get("language").unwrap_or_default();
-            if language.contains("plus_plus") {
-                // In C++ every function has a prototype, and llc does not say so.
-                text = text.replace(" prototyped=true", "");
-            }
+            let text = outline.describe(unit, "");
             outline.text += &text;
         }
         outline
@@ -81,14 +59,14 @@ impl<'a> Outline<'a> {
     fn describe(&mut self, entry: &'a Entry, parent_path: &str) -> String {
         let dump = self.dump;
         let path = format!("{parent_path}/{}:{}", dump.name(entry), dump.line(entry));
-        if entry.is_variable() && is_located(dump, entry) {
+        if is_located(dump, entry) {
             self.located.insert(path.clone());
         }
 
         let mut ordered = Vec::new();
         let mut sorted = BTreeSet::new();
         for child in merged_children(dump, entry) {
-            if !is_compared(child, entry) {
+            if is_entry_exempt(dump, child) {
                 continue;
             }
             let description = self.describe(child, &path);
@@ -112,46 +90,24 @@ impl<'a> Outline<'a> {
 /// An entry's own line: its tag and its attributes.
 fn heading(dump: &Dump, entry: &Entry) -> String {
     let mut text = entry.tag.clone();
-    for name in COMPARED_ATTRIBUTES.split_whitespace() {
+    for name in dump.attribute_names(entry) {
         if let Some(value) = dump.attribute(entry, name)
-            && is_attribute_compared(dump, entry, name)
+            && !is_attribute_exempt(dump, entry, name)
         {
-            text += &format!(" {name}={}", normalise(dump, name, value));
+            text += &format!(" {name}={}", normalise(dump, entry, name, value));
         }
-    }
-    if let Some(imported) = dump.follow(entry, "import") {
-        text += &format!(" import={} {:?}", imported.tag, imported.get("name"));
     }
     text
 }
 
-fn is_attribute_compared(dump: &Dump, entry: &Entry, name: &str) -> bool {
-    match name {
-        // Each compiler invents its own type for a subrange.
-        "type" => entry.tag != "subrange_type",
-        // llc gives a vector's size only if it has padding.
-        "byte_size" => dump.attribute(entry, "GNU_vector").is_none(),
-        // llc gives a static member's initial value as a constant, even if the member can change.
-        "const_value" if is_declaration(dump, entry) => has_const_type(dump, entry),
-        // Whether a variable is a constant or has a location depends on the code.
-        "const_value" => !entry.is_variable(),
-        _ => true,
+fn is_located(dump: &Dump, entry: &Entry) -> bool {
+    let location = dump.attribute(entry, "location");
+    if !entry.is_variable() {
+        return location.is_some();
     }
-}
-
-fn is_located(dump: &Dump, variable: &Entry) -> bool {
-    let is_initial_value = is_declaration(dump, variable) && !has_const_type(dump, variable);
-    let is_constant = dump.attribute(variable, "const_value").is_some() && !is_initial_value;
-    is_constant || dump.attribute(variable, "location").is_some()
-}
-
-fn is_declaration(dump: &Dump, entry: &Entry) -> bool {
-    dump.attribute(entry, "declaration").is_some()
-}
-
-fn has_const_type(dump: &Dump, entry: &Entry) -> bool {
-    let ty = dump.attribute(entry, "type").unwrap_or_default();
-    ty.contains("\"const ")
+    let is_initial_value = dump.is_declaration(entry) && !dump.has_const_type(entry);
+    let is_constant = dump.attribute(entry, "const_value").is_some() && !is_initial_value;
+    is_constant || location.is_some()
 }
 
 /// An entry's children, with the variables of its abstract entry whether or not it repeats them.
@@ -178,32 +134,28 @@ fn merged_children<'a>(dump: &'a Dump, entry: &'a Entry) -> Vec<&'a Entry> {
 }
 
 /// Spells an attribute's value in the same way whatever its form.
-fn normalise(dump: &Dump, name: &str, value: &str) -> String {
+fn normalise(dump: &Dump, entry: &Entry, name: &str, value: &str) -> String {
+    if name == "producer"
+        && let Some(options) = entry.get("APPLE_flags")
+    {
+        return format!("{value}{options}").replacen("\"\"", " ", 1);
+    }
+    if entry.tag == "enumerator"
+        && let Some((_, bytes)) = value.split_once("> ")
+    {
+        // llc takes a wide enumerator's width from its digits, and drops the last byte if that is
+        // not full.
+        return bytes.split(' ').take(8).collect();
+    }
     let Some(number) = leading_hex(value) else {
         return value.replace("./", "");
     };
-    // llvm-dwarfdump follows a reference with the name of its target, if that has one.
-    if let Some((_, target_name)) = value.split_once(' ') {
-        return target_name.to_owned();
-    }
-    let is_reference = value.len() == REFERENCE_WIDTH && dump.entry(EntryOffset(number)).is_some();
-    if name == "count" && is_reference {
-        return "variable".into();
-    }
-    number.to_string()
-}
-
-/// Whether an entry is part of the outline. Call sites have a comparison of their own, and the
-/// other entries that are left out exist only for something else to refer to.
-fn is_compared(entry: &Entry, parent: &Entry) -> bool {
-    match &entry.tag[..] {
-        "call_site" | "GNU_call_site" => false,
-        "subprogram" => entry.is_concrete_function() || parent.tag.ends_with("_type"),
-        "base_type" => {
-            let name = entry.get("name").unwrap_or_default().trim_matches('"');
-            let mut prefixes = INVENTED_TYPE_PREFIXES.iter();
-            !name.is_empty() && !prefixes.any(|prefix| name.starts_with(prefix))
-        }
-        _ => true,
+    let (digits, remark) = value.split_once(' ').unwrap_or((value, ""));
+    let target = dump.entry(EntryOffset(number));
+    match target.filter(|_| digits.len() == REFERENCE_WIDTH) {
+        // llvm-dwarfdump follows a reference to a type with all of that type's name.
+        Some(_) if name == "type" => remark.to_owned(),
+        Some(target) => format!("{}:{}", target.tag, dump.name(target)),
+        None => number.to_string(),
     }
 }

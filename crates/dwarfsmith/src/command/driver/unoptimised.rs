@@ -19,6 +19,7 @@ pub(super) const WITHOUT_LIFETIMES_AND_TYPES: [&str; 2] =
 /// The front end's options that ask for instrumentation, which LLVM's passes add. Each is a prefix.
 const INSTRUMENTING_OPTIONS: &[&str] = &[
     "-coverage-",
+    "-fdebug-info-for-profiling",
     "-fenable-matrix",
     "-finstrument-function",
     "-fmemory-profile",

@@ -71,11 +71,13 @@ impl Module {
     /// Gives a declaration one member of its definition, if that is part of the signature.
     fn copy_to_signature(&mut self, member: EntityId, declaration: EntityId) {
         let entity = &self.inner.source.entities[member];
-        if entity.tag.is_template_argument() {
+        if entity.tag.is_template_argument() || entity.tag == Tag::ThrownType {
             self.list_in(declaration, member);
         } else if matches!(entity.tag, Tag::Parameter | Tag::MoreParameters) {
             let mut attrs = entity.attrs.clone();
-            attrs.retain(|(attr, _)| matches!(attr, Attr::Type | Attr::Artificial));
+            attrs.retain(|(attr, _)| {
+                matches!(attr, Attr::Type | Attr::Artificial | Attr::ObjectPointer)
+            });
             self.add_child(declaration, entity.tag, attrs);
         }
     }

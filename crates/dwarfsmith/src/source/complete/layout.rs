@@ -58,7 +58,9 @@ fn check_variants(source: &Source, part: EntityId) -> Result<(), String> {
     let mut values = FxHashSet::default();
     for &member in &source.entities[part].members {
         let variant = &source.entities[member];
-        if variant.tag == Tag::Variant && !values.insert(variant.get(Attr::DiscriminantValue)) {
+        let value = variant.get(Attr::DiscriminantValue);
+        let selector = value.or(variant.get(Attr::DiscriminantList));
+        if variant.tag == Tag::Variant && !values.insert(selector) {
             let owner = describe(source, type_around(source, part));
             return Err(format!(
                 "two variants of {owner} have the same value, or both have none"

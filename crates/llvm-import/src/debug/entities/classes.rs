@@ -6,15 +6,22 @@ use ir_core::source::{Attr, AttrValue, Source, Tag};
 use super::Reader;
 use crate::Result;
 
-/// The flags that become flag attributes. Each entry is a field, a word in it, and the attribute.
-const FLAGS: [(&str, &str, Attr); 7] = [
-    ("flags", "DIFlagExplicit", Attr::Explicit),
-    ("flags", "DIFlagEnumClass", Attr::EnumClass),
-    ("flags", "DIFlagExportSymbols", Attr::ExportsNames),
-    ("flags", "DIFlagLValueReference", Attr::ForLvalues),
-    ("flags", "DIFlagRValueReference", Attr::ForRvalues),
-    ("spFlags", "DISPFlagDeleted", Attr::Deleted),
-    ("exportSymbols", "true", Attr::ExportsNames),
+/// The flags that become flag attributes, on any kind of node.
+const FLAGS: [(&str, Attr); 14] = [
+    ("DIFlagExplicit", Attr::Explicit),
+    ("DIFlagEnumClass", Attr::EnumClass),
+    ("DIFlagExportSymbols", Attr::ExportsNames),
+    ("DIFlagLValueReference", Attr::ForLvalues),
+    ("DIFlagRValueReference", Attr::ForRvalues),
+    ("DIFlagBigEndian", Attr::BigEndian),
+    ("DIFlagLittleEndian", Attr::LittleEndian),
+    ("DIFlagAppleBlock", Attr::AppleBlock),
+    ("DIFlagObjcClassComplete", Attr::ObjcComplete),
+    ("DISPFlagDeleted", Attr::Deleted),
+    ("DISPFlagPure", Attr::Pure),
+    ("DISPFlagElemental", Attr::Elemental),
+    ("DISPFlagRecursive", Attr::Recursive),
+    ("DISPFlagObjCDirect", Attr::ObjcDirect),
 ];
 
 const ACCESSIBILITY: [(&str, dwarf::DwAccess); 3] = [
@@ -30,28 +37,28 @@ const PASSING: [(&str, dwarf::DwCc); 2] = [
 ];
 
 /// A base class has its virtuality in `flags`, and a method in `spFlags`.
-const VIRTUALITY: [(&str, &str, dwarf::DwVirtuality); 3] = [
-    ("flags", "DIFlagVirtual", dwarf::DW_VIRTUALITY_virtual),
-    ("spFlags", "DISPFlagVirtual", dwarf::DW_VIRTUALITY_virtual),
-    (
-        "spFlags",
-        "DISPFlagPureVirtual",
-        dwarf::DW_VIRTUALITY_pure_virtual,
-    ),
+const VIRTUALITY: [(&str, dwarf::DwVirtuality); 3] = [
+    ("DIFlagVirtual", dwarf::DW_VIRTUALITY_virtual),
+    ("DISPFlagVirtual", dwarf::DW_VIRTUALITY_virtual),
+    ("DISPFlagPureVirtual", dwarf::DW_VIRTUALITY_pure_virtual),
 ];
 
 impl Reader<'_, '_> {
     /// Adds the C++ attributes that several kinds of node may have.
     pub(super) fn class_attributes(&mut self) -> Result<()> {
         let fields = self.fields;
-        // These are the commonest entities, and have none of the fields.
-        if matches!(fields.kind, "DILocalVariable" | "DILexicalBlock") {
+        // The first two are the commonest entities. A common block's `declaration` is another thing.
+        if matches!(
+            fields.kind,
+            "DILocalVariable" | "DILexicalBlock" | "DICommonBlock"
+        ) {
             return Ok(());
         }
-        self.class_flags();
-        if let Some(mut index) = fields.get("virtualIndex") {
-            self.set_unsigned(Attr::VirtualIndex, index.number()?);
+        if !self.flags.is_empty() {
+            self.class_flags();
         }
+        self.set_flag(Attr::ExportsNames, fields.has("exportSymbols", "true"));
+        self.set_number(Attr::VirtualIndex, "virtualIndex")?;
         if let Some(class) = fields.get("containingType").or(fields.get("vtableHolder")) {
             self.set(Attr::ContainingType, self.type_at(class)?);
         }
@@ -64,22 +71,21 @@ impl Reader<'_, '_> {
     }
 
     fn class_flags(&mut self) {
-        let fields = self.fields;
-        for (key, flag, attr) in FLAGS {
-            self.set_flag(attr, fields.has(key, flag));
+        for (flag, attr) in FLAGS {
+            self.set_flag(attr, self.flags.has(flag));
         }
         for (flag, access) in ACCESSIBILITY {
-            if fields.has("flags", flag) {
+            if self.flags.has(flag) {
                 self.set_unsigned(Attr::Accessibility, access.0.into());
             }
         }
         for (flag, convention) in PASSING {
-            if fields.has("flags", flag) {
+            if self.flags.has(flag) {
                 self.set_unsigned(Attr::CallingConvention, convention.0.into());
             }
         }
-        for (key, flag, virtuality) in VIRTUALITY {
-            if fields.has(key, flag) {
+        for (flag, virtuality) in VIRTUALITY {
+            if self.flags.has(flag) {
                 self.set_unsigned(Attr::Virtuality, virtuality.0.into());
             }
         }
@@ -88,6 +94,7 @@ impl Reader<'_, '_> {
     /// Reads a `using` directive or declaration.
     pub(super) fn import(&mut self) -> Result<Tag> {
         self.set_entity(Attr::Import, self.fields.required("entity")?)?;
+        self.add_members("elements")?;
         self.tag(&[
             ("imported_module", Tag::ImportedModule),
             ("imported_declaration", Tag::ImportedDeclaration),
@@ -97,6 +104,7 @@ impl Reader<'_, '_> {
     pub(super) fn template_argument(&mut self) -> Result<Tag> {
         let fields = self.fields;
         self.set_type(fields.get("type"))?;
+        self.set_flag(Attr::Default, fields.has("defaulted", "true"));
         if fields.kind == "DITemplateTypeParameter" {
             return Ok(Tag::TemplateType);
         }
@@ -152,7 +160,7 @@ impl Reader<'_, '_> {
     pub(super) fn inheritance(&mut self) -> Result<()> {
         // LLVM counts the offset of a virtual base in bytes, and that of any other in bits.
         let offset = self.fields.number("offset")?;
-        if self.fields.has("flags", "DIFlagVirtual") {
+        if self.flags.has("DIFlagVirtual") {
             self.set_unsigned(Attr::VirtualOffset, offset);
         } else {
             self.set_unsigned(Attr::Offset, offset / 8);

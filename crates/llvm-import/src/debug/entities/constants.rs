@@ -13,7 +13,9 @@ use crate::debug::nodes::Fields;
 use crate::syntax::Cursor;
 
 /// The tags of the types that have the representation of their `baseType`.
-const WRAPPERS: [&str; 6] = [
+const WRAPPERS: [&str; 8] = [
+    "DW_TAG_template_alias",
+    "DW_TAG_immutable_type",
     "DW_TAG_typedef",
     "DW_TAG_const_type",
     "DW_TAG_volatile_type",
@@ -31,9 +33,17 @@ pub(super) struct Representation {
     pub is_signed: Option<bool>,
 }
 
+impl Representation {
+    /// An unsigned integer that is as wide as the constant.
+    pub(super) const UNSIGNED: Self = Self {
+        bits: 0,
+        is_signed: Some(false),
+    };
+}
+
 impl<'a> Reader<'a, '_> {
     /// Sets the entity's value to a constant such as `i32 7`, which has the type `ty`. An address
-    /// is left out.
+    /// is left for `globals`, which knows the symbols.
     pub(super) fn set_constant_value(
         &mut self,
         constant: Option<Cursor<'a>>,
@@ -54,9 +64,12 @@ impl<'a> Reader<'a, '_> {
             let Some(reference) = next else { break };
             let ty = self.nodes.fields_at(reference)?;
             next = ty.get("baseType");
-            if next.is_none() || !WRAPPERS.iter().any(|tag| ty.has("tag", tag)) {
+            let is_wrapper =
+                ty.kind == "DISubrangeType" || WRAPPERS.iter().any(|tag| ty.has("tag", tag));
+            if next.is_none() || !is_wrapper {
                 return Ok(Representation {
-                    bits: ty.number("size")?,
+                    // A size that is no number is known only at run time.
+                    bits: ty.number("size").unwrap_or(0),
                     is_signed: ty.get("encoding").map(|_| has_signed_encoding(&ty)),
                 });
             }
@@ -69,7 +82,10 @@ fn has_signed_encoding(ty: &Fields<'_>) -> bool {
     ty.has("encoding", "DW_ATE_signed") || ty.has("encoding", "DW_ATE_signed_char")
 }
 
-fn constant_value(mut cursor: Cursor<'_>, representation: Representation) -> Option<AttrValue> {
+pub(super) fn constant_value(
+    mut cursor: Cursor<'_>,
+    representation: Representation,
+) -> Option<AttrValue> {
     let type_name = cursor.word();
     let word = cursor.word();
     match word {
@@ -104,6 +120,30 @@ fn constant_value(mut cursor: Cursor<'_>, representation: Representation) -> Opt
         bytes[index as usize / 8] |= u8::from(is_set) << (index % 8);
     }
     Some(AttrValue::Bytes(bytes.into()))
+}
+
+/// The value of a decimal number that has no type, such as an enumerator's. One that needs more than
+/// 64 bits gets the fewest multiples of 128 that hold it.
+pub(super) fn untyped_integer(at: Cursor<'_>, is_unsigned: bool) -> Result<AttrValue> {
+    let word = at.peek_word();
+    if !is_unsigned && let Ok(signed) = word.parse() {
+        return Ok(AttrValue::Signed(signed));
+    }
+    if let Ok(unsigned) = word.parse() {
+        return Ok(AttrValue::Unsigned(unsigned));
+    }
+    // A digit takes less than 4 bits, so this many hold the number and its sign.
+    let bits = (4 * word.len()).next_multiple_of(128).max(256);
+    let ty = (bits <= Type::MAX_BITS as usize).then_some(Type::Int(bits as u16));
+    let Some(words) = ty.and_then(|ty| parse_literal(word, ty)?.words()) else {
+        return Err(at.expected("an integer"));
+    };
+    let mut bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let filling = if word.starts_with('-') { 0xff } else { 0 };
+    let last = bytes.iter().rposition(|&byte| byte != filling).unwrap_or(0);
+    let needs_sign_byte = !is_unsigned && (bytes[last] ^ filling) >= 0x80;
+    bytes.truncate((last + 1 + usize::from(needs_sign_byte)).next_multiple_of(16));
+    Ok(AttrValue::Bytes(bytes.into()))
 }
 
 fn scalar_type(name: &str) -> Option<Type> {

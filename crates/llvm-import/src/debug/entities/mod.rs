@@ -1,14 +1,17 @@
 //! Turns the nodes that describe files, types, scopes and variables into entities.
 //!
-//! Fields that say nothing that we describe are ignored. Attributes reach the output in the order
+//! `vocabulary` lists the fields, and those that are left out. Attributes reach the output in the order
 //! in which they are added here.
 //!
 //! Invariant: each such node is one entity, numbered in text order. Entities that have no node of
 //! their own, such as the parameters of a function type, come after all of those.
 
+mod annotations;
 mod arrays;
 mod classes;
 mod constants;
+mod extensions;
+mod numbers;
 mod scopes;
 mod types;
 mod variants;
@@ -17,6 +20,7 @@ use ir_core::PrimaryMap;
 use ir_core::source::{Attr, AttrValue, Entity, EntityId, File, Tag};
 
 use super::nodes::{Fields, NodeId, Nodes, Span};
+use super::vocabulary::Flags;
 use crate::syntax::Cursor;
 use crate::{Result, in_parallel};
 
@@ -25,6 +29,7 @@ type Entities = PrimaryMap<EntityId, Entity>;
 /// Reads a `DIFile`.
 pub(super) fn read_file(node: Cursor<'_>) -> Result<File> {
     let fields = Fields::parse(node)?;
+    fields.check_known()?;
     let checksum = fields.text("checksum")?;
     let mut md5 = None;
     if fields.has("checksumkind", "CSK_MD5")
@@ -47,46 +52,37 @@ pub(super) fn read_file(node: Cursor<'_>) -> Result<File> {
 
 pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<Entities> {
     let read = in_parallel(&nodes.entities, |&span| read_one(nodes, span))?;
-    let (entities, parameter_lists): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+    let (entities, lists): (Vec<_>, Vec<_>) = read.into_iter().unzip();
     let mut entities = Entities::from(entities);
-    for (owner, parameters) in entities.keys().zip(parameter_lists) {
-        for parameter in parameters {
-            let member = entities.push(parameter);
+    for (owner, unnumbered) in entities.keys().zip(lists) {
+        for entity in unnumbered {
+            let member = entities.push(entity);
             entities[owner].members.push(member);
         }
+        // The names that an import changes stand in that import, although their scope is its own.
+        if entities[owner].tag == Tag::ImportedModule {
+            for renamed in entities[owner].members.clone() {
+                entities[renamed].parent = Some(owner);
+            }
+        }
     }
-    drop_wide_enumerators(&mut entities);
     variants::add_variants(&mut entities);
     Ok(entities)
 }
 
-/// Returns a node's entity, and the parameters that still have to be added as its members.
+/// Returns a node's entity, and those of its members that have no nodes.
 fn read_one(nodes: &Nodes<'_>, span: Span) -> Result<(Entity, Vec<Entity>)> {
     let fields = Fields::parse(nodes.open(span))?;
+    fields.check_known()?;
     let mut reader = Reader {
         nodes,
         fields: &fields,
+        flags: fields.flags()?,
         entity: Entity::new(Tag::Block),
-        parameters: Vec::new(),
+        unnumbered: Vec::new(),
     };
     reader.read()?;
-    Ok((reader.entity, reader.parameters))
-}
-
-/// Removes the enumerators that got no value because they need more than 64 bits. gdb and lldb
-/// keep only 64, and so would give such an enumerator's name to another value.
-fn drop_wide_enumerators(entities: &mut Entities) {
-    for id in entities.keys() {
-        if entities[id].tag != Tag::Enum {
-            continue;
-        }
-        let mut members = std::mem::take(&mut entities[id].members);
-        members.retain(|&member| {
-            let member = &entities[member];
-            member.tag != Tag::Enumerator || member.has(Attr::Value)
-        });
-        entities[id].members = members;
-    }
+    Ok((reader.entity, reader.unnumbered))
 }
 
 /// Builds the entity for one node. The method for each kind of node adds the attributes of that
@@ -94,9 +90,10 @@ fn drop_wide_enumerators(entities: &mut Entities) {
 struct Reader<'a, 'r> {
     nodes: &'r Nodes<'a>,
     fields: &'r Fields<'a>,
+    flags: Flags,
     entity: Entity,
-    /// The parameters of a signature, which have no nodes of their own.
-    parameters: Vec<Entity>,
+    /// The members that have no nodes of their own, such as the parameters of a signature.
+    unnumbered: Vec<Entity>,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -105,7 +102,7 @@ impl<'a> Reader<'a, '_> {
         self.entity.parent = self.parent()?;
         self.entity.tag = match self.fields.kind {
             "DILexicalBlock" => Tag::Block,
-            "DILabel" => Tag::Label,
+            "DILabel" => self.label()?,
             "DILocalVariable" | "DIGlobalVariable" => self.variable()?,
             "DISubprogram" => self.function()?,
             "DICompileUnit" => self.unit()?,
@@ -113,20 +110,32 @@ impl<'a> Reader<'a, '_> {
             "DIDerivedType" => self.derived_type()?,
             "DICompositeType" => self.composite_type()?,
             "DISubroutineType" => self.function_type()?,
-            "DISubrange" => self.subrange()?,
+            "DISubrange" => self.subrange(Tag::Subrange)?,
+            "DIGenericSubrange" => self.subrange(Tag::GenericSubrange)?,
+            "DISubrangeType" => self.range_type()?,
+            "DIStringType" => self.string_type()?,
+            "DIFixedPointType" => self.fixed_point_type()?,
+            "DIModule" => self.module()?,
+            "DICommonBlock" => self.common_block(),
+            "DIObjCProperty" => self.property()?,
             "DINamespace" => Tag::Namespace,
             "DIImportedEntity" => self.import()?,
             "DITemplateTypeParameter" | "DITemplateValueParameter" => self.template_argument()?,
             "DIEnumerator" => self.enumerator()?,
             kind => unreachable!("`Nodes` does not number a `{kind}` as an entity"),
         };
-        self.class_attributes()
+        self.class_attributes()?;
+        self.add_annotations()
     }
 
     /// Adds the names, the source coordinates and the flags that any kind of node may have.
     fn common_attributes(&mut self) -> Result<()> {
         let fields = self.fields;
-        self.set_text(Attr::Name, "name")?;
+        let name = match fields.kind {
+            "DIObjCProperty" => Attr::PropertyName,
+            _ => Attr::Name,
+        };
+        self.set_text(name, "name")?;
         self.set_text(Attr::LinkageName, "linkageName")?;
         if self.has_useful_line() {
             if let Some(file) = self.nodes.file(fields)? {
@@ -138,7 +147,7 @@ impl<'a> Reader<'a, '_> {
         self.set_nonzero(Attr::Align, fields.number("align")? / 8);
         // On the type of `this`, the flag is about the parameter rather than the pointer type.
         let has_artificial_flag =
-            fields.has("flags", "DIFlagArtificial") && !fields.has("tag", "DW_TAG_pointer_type");
+            self.flags.has("DIFlagArtificial") && !fields.has("tag", "DW_TAG_pointer_type");
         let is_artificial = has_artificial_flag || fields.has("isArtificial", "true");
         self.set_flag(Attr::Artificial, is_artificial);
         Ok(())
@@ -149,8 +158,8 @@ impl<'a> Reader<'a, '_> {
     fn has_useful_line(&self) -> bool {
         let fields = self.fields;
         match fields.kind {
-            "DICompositeType" if fields.has("flags", "DIFlagFwdDecl") => false,
-            "DICompositeType" | "DIDerivedType" | "DIGlobalVariable" => {
+            "DICompositeType" if self.flags.has("DIFlagFwdDecl") => false,
+            "DICompositeType" | "DIDerivedType" | "DIGlobalVariable" | "DISubrangeType" => {
                 fields.get("line").is_some()
             }
             _ => true,
@@ -189,9 +198,31 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// The `size` field, which counts bits, in bytes.
+    /// The `size` field, which counts bits, in bytes. It is 0 if it is known only at run time.
     fn byte_size(&self) -> Result<u64> {
+        if self.is_dynamic("size") {
+            return Ok(0);
+        }
         Ok(self.fields.number("size")?.div_ceil(8))
+    }
+
+    /// The kind of the node that a field names, or the empty string for a tuple or a constant.
+    fn kind_at(&self, mut field: Cursor<'a>) -> Result<&'a str> {
+        if field.peek() != b'!' || field.rest().starts_with(b"!\"") {
+            return Ok("");
+        }
+        let mut node = self.nodes.parse_node(&mut field)?;
+        node.expect(b'!')?;
+        Ok(node.peek_word())
+    }
+
+    /// Sets a size that may be 0, or be known only at run time.
+    fn set_size(&mut self) -> Result<()> {
+        if self.is_dynamic("size") {
+            return self.set_dynamic(Attr::BitSize, "size");
+        }
+        self.set_unsigned(Attr::Size, self.byte_size()?);
+        Ok(())
     }
 
     fn type_at(&self, reference: Cursor<'a>) -> Result<AttrValue> {
@@ -221,6 +252,14 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
+    /// Copies a field that is a number, even if that is 0.
+    fn set_number(&mut self, attr: Attr, key: &str) -> Result<()> {
+        if let Some(mut value) = self.fields.get(key) {
+            self.set_unsigned(attr, value.number()?);
+        }
+        Ok(())
+    }
+
     /// Copies a string field, unless it is empty.
     fn set_text(&mut self, attr: Attr, key: &str) -> Result<()> {
         let text = self.fields.text(key)?;
@@ -245,20 +284,11 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    /// Sets an attribute to a DWARF constant, which is written as a number or by its name. A name
-    /// that `name_of` gives to no number is ignored.
-    fn set_dwarf_constant(
-        &mut self,
-        attr: Attr,
-        field: Option<Cursor<'a>>,
-        name_of: impl Fn(u16) -> Option<&'static str>,
-    ) {
-        let Some(field) = field else { return };
-        let word = field.peek_word();
-        let by_name = || (0..=u16::MAX).find(|&number| name_of(number) == Some(word));
-        if let Some(number) = word.parse().ok().or_else(by_name) {
-            self.set_nonzero(attr, number.into());
-        }
+    /// Adds a member that has no node of its own.
+    fn add_unnumbered(&mut self, tag: Tag, attrs: impl IntoIterator<Item = (Attr, AttrValue)>) {
+        let mut member = Entity::new(tag);
+        member.attrs.extend(attrs);
+        self.unnumbered.push(member);
     }
 
     /// Adds the entities in a field that is a tuple as members.

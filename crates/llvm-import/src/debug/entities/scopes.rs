@@ -1,6 +1,6 @@
-//! The entities for compilation units, functions and variables.
+//! The entities for compilation units, modules, functions, variables and labels.
 
-use gimli::DwLang;
+use gimli::{DwLang, DwLname};
 use ir_core::source::{Attr, AttrValue, Tag};
 use rustc_hash::FxHashSet;
 
@@ -12,14 +12,32 @@ impl Reader<'_, '_> {
     pub(super) fn unit(&mut self) -> Result<Tag> {
         let fields = self.fields;
         fields.required("file")?;
-        let language_name = |number| DwLang(number).static_string();
-        self.set_dwarf_constant(Attr::Language, fields.get("language"), language_name);
+        self.set_language()?;
         self.set_producer()?;
+        self.set_text(Attr::Sysroot, "sysroot")?;
+        self.set_text(Attr::Sdk, "sdk")?;
+        self.set_nonzero(Attr::RuntimeVersion, fields.number("runtimeVersion")?);
         let is_lines_only = fields.has("emissionKind", "LineTablesOnly")
             || fields.has("emissionKind", "DebugDirectivesOnly");
         self.set_flag(Attr::LinesOnly, is_lines_only);
         self.add_unit_members()?;
         Ok(Tag::Unit)
+    }
+
+    /// DWARF 6 gives a language by its name and version. Today's debuggers need its number too.
+    fn set_language(&mut self) -> Result<()> {
+        let fields = self.fields;
+        self.set_dwarf_constant(Attr::Language, fields.get("language"))?;
+        self.set_dwarf_constant(Attr::LanguageName, fields.get("sourceLanguageName"))?;
+        let version = fields.number("sourceLanguageVersion")?;
+        self.set_nonzero(Attr::LanguageVersion, version);
+        if let Some(name) = self.entity.unsigned(Attr::LanguageName)
+            && !self.entity.has(Attr::Language)
+            && let Some(language) = DwLname(name as u16).language(version as u32)
+        {
+            self.set_unsigned(Attr::Language, widely_known(language).0.into());
+        }
+        Ok(())
     }
 
     /// The options that `-grecord-command-line` records follow the compiler's name, as in GCC.
@@ -59,6 +77,27 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
+    pub(super) fn module(&mut self) -> Result<Tag> {
+        self.set_text(Attr::ConfigMacros, "configMacros")?;
+        self.set_text(Attr::IncludePath, "includePath")?;
+        self.set_text(Attr::ApiNotes, "apinotes")?;
+        self.set_flag(Attr::Declaration, self.fields.has("isDecl", "true"));
+        Ok(Tag::Module)
+    }
+
+    pub(super) fn common_block(&mut self) -> Tag {
+        // Compilers agree on this name for the one block that has none.
+        if !self.entity.has(Attr::Name) {
+            self.set(Attr::Name, AttrValue::Text("_BLNK_".into()));
+        }
+        Tag::CommonBlock
+    }
+
+    pub(super) fn label(&mut self) -> Result<Tag> {
+        self.set_number(Attr::SuspendIndex, "coroSuspendIdx")?;
+        Ok(Tag::Label)
+    }
+
     pub(super) fn function(&mut self) -> Result<Tag> {
         let fields = self.fields;
         if let Some(ty) = fields.get("type") {
@@ -66,17 +105,22 @@ impl Reader<'_, '_> {
             self.signature(&function_type)?;
         }
         // The fields that `spFlags` replaced are still valid.
-        let is_definition =
-            fields.has("spFlags", "DISPFlagDefinition") || fields.get("unit").is_some();
-        let is_local =
-            fields.has("spFlags", "DISPFlagLocalToUnit") || fields.has("isLocal", "true");
-        self.set_flag(Attr::Prototyped, fields.has("flags", "DIFlagPrototyped"));
-        self.set_flag(Attr::NoReturn, fields.has("flags", "DIFlagNoReturn"));
+        let is_definition = self.flags.has("DISPFlagDefinition") || fields.get("unit").is_some();
+        let is_local = self.flags.has("DISPFlagLocalToUnit") || fields.has("isLocal", "true");
+        self.set_flag(Attr::Prototyped, self.flags.has("DIFlagPrototyped"));
+        self.set_flag(Attr::NoReturn, self.flags.has("DIFlagNoReturn"));
         self.set_flag(Attr::External, !is_local);
         self.set_flag(Attr::Declaration, !is_definition);
-        self.set_flag(Attr::Main, fields.has("spFlags", "DISPFlagMainSubprogram"));
+        self.set_flag(Attr::Main, self.flags.has("DISPFlagMainSubprogram"));
         if is_definition {
             self.function_definition()?;
+        }
+        if fields.get("spFlags").is_none() {
+            self.set_dwarf_constant(Attr::Virtuality, fields.get("virtuality"))?;
+        }
+        self.set_text(Attr::Trampoline, "targetFuncName")?;
+        for thrown in self.nodes.list(fields, "thrownTypes")? {
+            self.add_unnumbered(Tag::ThrownType, [(Attr::Type, self.type_at(thrown)?)]);
         }
         Ok(Tag::Function)
     }
@@ -92,7 +136,7 @@ impl Reader<'_, '_> {
         self.set_flag(Attr::HasAtoms, fields.has("keyInstructions", "true"));
         // A definition's parameters are variables with their own nodes, so of the signature only
         // the `...` is kept.
-        let parameters = &mut self.parameters;
+        let parameters = &mut self.unnumbered;
         parameters.retain(|parameter| parameter.tag == Tag::MoreParameters);
         self.add_members("retainedNodes")
     }
@@ -103,6 +147,7 @@ impl Reader<'_, '_> {
         let argument = fields.number("arg")?;
         self.set_type(fields.get("type"))?;
         self.set_nonzero(Attr::Argument, argument);
+        self.set_flag(Attr::ObjectPointer, self.flags.has("DIFlagObjectPointer"));
         let is_external = fields.kind == "DIGlobalVariable" && !fields.has("isLocal", "true");
         self.set_flag(Attr::External, is_external);
         self.set_flag(Attr::Declaration, fields.has("isDefinition", "false"));
@@ -111,5 +156,17 @@ impl Reader<'_, '_> {
         } else {
             Ok(Tag::Parameter)
         }
+    }
+}
+
+/// The last revision of a language that DWARF 5 has a number for. gdb 13 knows no later one.
+fn widely_known(language: DwLang) -> DwLang {
+    match language.language_name() {
+        _ if language <= gimli::DW_LANG_BLISS => language,
+        Some(gimli::DW_LNAME_C) => gimli::DW_LANG_C11,
+        Some(gimli::DW_LNAME_C_plus_plus) => gimli::DW_LANG_C_plus_plus_14,
+        Some(gimli::DW_LNAME_Fortran) => gimli::DW_LANG_Fortran08,
+        Some(gimli::DW_LNAME_Ada) => gimli::DW_LANG_Ada95,
+        _ => language,
     }
 }

@@ -1,9 +1,9 @@
 //! The entities for types, and for their members and enumerators.
 
-use gimli::{DwAte, DwCc};
 use ir_core::source::{Attr, AttrValue, Entity, Tag};
 
 use super::Reader;
+use super::constants::untyped_integer;
 use crate::Result;
 use crate::debug::nodes::{Fields, NodeId};
 use crate::syntax::Cursor;
@@ -12,7 +12,7 @@ const DERIVED_TAGS: &[(&str, Tag)] = &[
     ("member", Tag::Member),
     ("pointer_type", Tag::Pointer),
     ("typedef", Tag::Typedef),
-    ("template_alias", Tag::Typedef),
+    ("template_alias", Tag::TemplateAlias),
     ("const_type", Tag::Const),
     ("volatile_type", Tag::Volatile),
     ("restrict_type", Tag::Restrict),
@@ -22,6 +22,10 @@ const DERIVED_TAGS: &[(&str, Tag)] = &[
     ("ptr_to_member_type", Tag::MemberPointer),
     ("inheritance", Tag::Inheritance),
     ("variable", Tag::Variable),
+    ("set_type", Tag::Set),
+    ("immutable_type", Tag::Immutable),
+    ("LLVM_ptrauth_type", Tag::Ptrauth),
+    ("friend", Tag::Friend),
 ];
 
 const COMPOSITE_TAGS: &[(&str, Tag)] = &[
@@ -31,6 +35,8 @@ const COMPOSITE_TAGS: &[(&str, Tag)] = &[
     ("enumeration_type", Tag::Enum),
     ("array_type", Tag::Array),
     ("variant_part", Tag::VariantPart),
+    ("variant", Tag::Variant),
+    ("namelist", Tag::Namelist),
 ];
 
 impl<'a> Reader<'a, '_> {
@@ -38,61 +44,130 @@ impl<'a> Reader<'a, '_> {
         if self.fields.has("tag", "DW_TAG_unspecified_type") {
             return Ok(Tag::Unspecified);
         }
-        let encoding_name = |number: u16| DwAte(number.try_into().ok()?).static_string();
-        self.set_dwarf_constant(Attr::Encoding, self.fields.get("encoding"), encoding_name);
-        self.set_unsigned(Attr::Size, self.byte_size()?);
-        self.set_flag(Attr::BigEndian, self.fields.has("flags", "DIFlagBigEndian"));
+        if self.fields.has("tag", "DW_TAG_string_type") {
+            return self.string_type();
+        }
+        self.set_dwarf_constant(Attr::Encoding, self.fields.get("encoding"))?;
+        self.set_size()?;
+        // `_BitInt(17)` takes 4 bytes, and uses 17 of their bits.
+        let used_bits = self.fields.number("dataSize")?;
+        if !self.is_dynamic("size") && used_bits != self.fields.number("size")? {
+            self.set_nonzero(Attr::BitSize, used_bits);
+        }
+        let extra_inhabitants = self.fields.number("num_extra_inhabitants")?;
+        self.set_nonzero(Attr::ExtraInhabitants, extra_inhabitants);
         Ok(Tag::Base)
+    }
+
+    pub(super) fn fixed_point_type(&mut self) -> Result<Tag> {
+        let tag = self.base_type()?;
+        let fields = self.fields;
+        let scale: &[(Attr, &str)] = match fields.get("kind").map(|kind| kind.peek_word()) {
+            None | Some("Binary") => &[(Attr::BinaryScale, "factor")],
+            Some("Decimal") => &[(Attr::DecimalScale, "factor")],
+            Some("Rational") => &[
+                (Attr::Numerator, "numerator"),
+                (Attr::Denominator, "denominator"),
+            ],
+            Some(_) => {
+                return Err(fields
+                    .required("kind")?
+                    .unsupported("this kind of fixed-point type"));
+            }
+        };
+        for &(attr, key) in scale {
+            let value = match fields.get(key) {
+                Some(number) => untyped_integer(number, key != "factor" && number.peek() != b'-')?,
+                None => AttrValue::Signed(0),
+            };
+            self.set(attr, value);
+        }
+        Ok(tag)
     }
 
     /// Reads a `DIDerivedType`, which LLVM also uses for members and base classes.
     pub(super) fn derived_type(&mut self) -> Result<Tag> {
         let fields = self.fields;
         let tag = self.tag(DERIVED_TAGS)?;
+        if tag == Tag::Friend {
+            self.set_entity(Attr::Friend, fields.required("baseType")?)?;
+            return Ok(tag);
+        }
         self.set_type(fields.get("baseType"))?;
         match tag {
-            Tag::Pointer | Tag::Reference | Tag::RvalueReference => {
-                self.set_nonzero(Attr::Size, self.byte_size()?);
-            }
             Tag::MemberPointer => self.member_pointer()?,
             Tag::Inheritance => self.inheritance()?,
-            Tag::Member | Tag::Variable if fields.has("flags", "DIFlagStaticMember") => {
+            Tag::Member | Tag::Variable if self.flags.has("DIFlagStaticMember") => {
                 self.static_member()?;
             }
-            Tag::Member if fields.has("flags", "DIFlagBitField") => {
-                self.set_unsigned(Attr::BitSize, fields.number("size")?);
-                self.set_unsigned(Attr::BitOffset, fields.number("offset")?);
+            Tag::Member => self.field()?,
+            Tag::Variable => {}
+            Tag::Ptrauth => self.pointer_authentication()?,
+            _ => {
+                self.set_nonzero(Attr::Size, self.byte_size()?);
+                self.set_dynamic(Attr::BitSize, "size")?;
+                // 0 is what DWARF assumes, and rustc says it of every pointer.
+                self.set_nonzero(Attr::AddressClass, fields.number("dwarfAddressSpace")?);
             }
-            Tag::Member => {
-                self.set_unsigned(Attr::Offset, fields.number("offset")? / 8);
-                self.discriminant_value()?;
-            }
-            _ => {}
+        }
+        if tag == Tag::TemplateAlias {
+            self.add_members("extraData")?;
         }
         Ok(tag)
+    }
+
+    /// Reads where a member lies in its struct.
+    fn field(&mut self) -> Result<()> {
+        let fields = self.fields;
+        let is_bit_field = self.flags.has("DIFlagBitField");
+        if self.is_dynamic("size") {
+            self.set_dynamic(Attr::BitSize, "size")?;
+        } else if is_bit_field {
+            self.set_unsigned(Attr::BitSize, fields.number("size")?);
+        }
+        if self.is_dynamic("offset") {
+            self.set_dynamic(Attr::BitOffset, "offset")?;
+        } else if is_bit_field {
+            self.set_unsigned(Attr::BitOffset, fields.number("offset")?);
+        } else {
+            self.set_unsigned(Attr::Offset, fields.number("offset")? / 8);
+        }
+        self.member_property()?;
+        // A bit-field's extra data is the offset of its storage, which only CodeView needs.
+        if !is_bit_field {
+            self.discriminant_value()?;
+        }
+        Ok(())
+    }
+
+    fn namelist(&mut self) -> Result<Tag> {
+        for reference in self.nodes.list(self.fields, "elements")? {
+            let variable = AttrValue::Entity(self.nodes.entity_at(reference)?);
+            self.add_unnumbered(Tag::NamelistItem, [(Attr::Item, variable)]);
+        }
+        Ok(Tag::Namelist)
     }
 
     pub(super) fn composite_type(&mut self) -> Result<Tag> {
         let fields = self.fields;
         let tag = self.tag(COMPOSITE_TAGS)?;
-        // A debugger shows nothing of an incomplete type, which is better than the wrong elements.
-        if tag == Tag::Array && self.has_unknown_layout()? {
-            self.set_flag(Attr::Declaration, true);
-            return Ok(Tag::Struct);
+        match tag {
+            Tag::Namelist => return self.namelist(),
+            Tag::Array => self.array_layout()?,
+            _ => self.runtime_attributes()?,
         }
         if let Some(discriminant) = fields.get("discriminator") {
             self.set_entity(Attr::Discriminant, discriminant)?;
         }
-        let is_declaration = fields.has("flags", "DIFlagFwdDecl");
+        let is_declaration = self.flags.has("DIFlagFwdDecl");
         self.set_type(fields.get("baseType"))?;
         self.set_flag(Attr::Declaration, is_declaration);
-        self.set_flag(Attr::Vector, fields.has("flags", "DIFlagVector"));
+        self.set_flag(Attr::Vector, self.flags.has("DIFlagVector"));
         // For an array or a declaration, a size of 0 means that the size is unknown.
-        let size = self.byte_size()?;
-        if tag == Tag::Array || is_declaration {
-            self.set_nonzero(Attr::Size, size);
-        } else {
-            self.set_unsigned(Attr::Size, size);
+        if tag != Tag::Array && !is_declaration {
+            self.set_size()?;
+        } else if !self.entity.has(Attr::DataLocation) {
+            self.set_nonzero(Attr::Size, self.byte_size()?);
         }
         for reference in self.nodes.list(fields, "elements")? {
             let member = match self.nodes.id_at(reference)? {
@@ -108,7 +183,7 @@ impl<'a> Reader<'a, '_> {
         self.signature(self.fields)?;
         // The unprototyped `int f()` is written as `int f(...)`.
         let is_unprototyped =
-            matches!(&self.parameters[..], [only] if only.tag == Tag::MoreParameters);
+            matches!(&self.unnumbered[..], [only] if only.tag == Tag::MoreParameters);
         self.set_flag(Attr::Prototyped, !is_unprototyped);
         Ok(Tag::FunctionType)
     }
@@ -121,43 +196,43 @@ impl<'a> Reader<'a, '_> {
         let mut types = items.into_iter().map(unless_null);
         self.set_type(types.next().flatten())?;
         for ty in types {
-            let parameter = match ty {
-                Some(ty) => self.parameter(ty)?,
-                None => Entity::new(Tag::MoreParameters),
-            };
-            self.parameters.push(parameter);
+            match ty {
+                Some(ty) => self.add_parameter(ty)?,
+                None => self.add_unnumbered(Tag::MoreParameters, []),
+            }
         }
         if !function_type.has("cc", "DW_CC_normal") {
-            let convention_name = |number: u16| DwCc(number.try_into().ok()?).static_string();
-            let convention = function_type.get("cc");
-            self.set_dwarf_constant(Attr::CallingConvention, convention, convention_name);
+            self.set_dwarf_constant(Attr::CallingConvention, function_type.get("cc"))?;
         }
         Ok(())
     }
 
-    /// Makes the entity for a signature's next parameter.
-    fn parameter(&self, ty: Cursor<'a>) -> Result<Entity> {
-        let type_attr = (Attr::Type, self.type_at(ty)?);
-        // The type of `this` is marked as artificial.
-        let is_first = self.parameters.is_empty();
-        let is_this = is_first && self.nodes.fields_at(ty)?.has("flags", "DIFlagArtificial");
+    /// Adds a signature's next parameter.
+    fn add_parameter(&mut self, ty: Cursor<'a>) -> Result<()> {
         let mut parameter = Entity::new(Tag::Parameter);
-        parameter.attrs.push(type_attr);
-        if is_this {
-            parameter.attrs.push((Attr::Artificial, AttrValue::Flag));
+        parameter.attrs.push((Attr::Type, self.type_at(ty)?));
+        // The flags of `this` are on its type. In Objective-C, the selector is artificial too.
+        let follows_artificial = self
+            .unnumbered
+            .last()
+            .is_none_or(|it| it.has(Attr::Artificial));
+        if follows_artificial {
+            let flags = self.nodes.fields_at(ty)?.flags()?;
+            if flags.has("DIFlagArtificial") {
+                parameter.attrs.push((Attr::Artificial, AttrValue::Flag));
+            }
+            if flags.has("DIFlagObjectPointer") {
+                parameter.attrs.push((Attr::ObjectPointer, AttrValue::Flag));
+            }
         }
-        Ok(parameter)
+        self.unnumbered.push(parameter);
+        Ok(())
     }
 
-    /// An enumerator that needs more than 64 bits gets no value, and is dropped later.
     pub(super) fn enumerator(&mut self) -> Result<Tag> {
-        let number = self.fields.required("value")?.peek_word();
         let is_unsigned = self.fields.has("isUnsigned", "true");
-        if !is_unsigned && let Ok(signed) = number.parse() {
-            self.set(Attr::Value, AttrValue::Signed(signed));
-        } else if let Ok(unsigned) = number.parse() {
-            self.set_unsigned(Attr::Value, unsigned);
-        }
+        let value = untyped_integer(self.fields.required("value")?, is_unsigned)?;
+        self.set(Attr::Value, value);
         Ok(Tag::Enumerator)
     }
 }

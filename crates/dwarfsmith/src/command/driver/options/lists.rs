@@ -70,6 +70,7 @@ pub(super) const CARRIED_BY_IR: &str = "
     -enable-noundef-analysis -faapcs-bitfield-* -falloc-token-*
     -fapply-global-visibility-to-externs -fapprox-func -fauto-import -fautolink -fcf-protection*
     -fcommon -fcoverage-* -fctor-dtor-return-this -fdebug-compilation-dir= -fdebug-prefix-map=
+    -fdebug-info-for-profiling
     -fdefault-calling-conv= -fdelete-null-pointer-checks -fdenormal-fp-math*
     -fdevirtualize-speculatively -fdirect-access-external-data -fdisable-block-signature-string
     -feliminate-unused-debug-types -fembed-bitcode=off -fembed-offload-object= -fenable-matrix
@@ -143,6 +144,6 @@ pub(super) const HARMLESS: &str = "
 
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
-    -dwarf-version= -fdebug-info-for-profiling
+    -dwarf-version=
     -fdebug-ranges-base-address -gcodeview* -ggnu-pubnames
     -gno-call-site-info -gpubnames -gstrict-dwarf -mllvm=-generate-type-units";
