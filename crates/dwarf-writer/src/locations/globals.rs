@@ -39,8 +39,14 @@ pub(crate) fn locate_global(
     if address_class.is_none() && context.capabilities.address_classes.is_some() {
         return None;
     }
+    let mut expression = encoder.location(&pieces, variable, BaseValidity::Unusable)?;
+    // gdb evaluates a template's argument while it reads the types, so the address stands bare,
+    // without the probe of memory that `push_symbol` adds for lldb.
+    if matches!(fragments[0].value, GlobalValue::Address(..)) {
+        expression.op(gimli::DW_OP_stack_value);
+    }
     Some(LocationAttribute::Single {
-        expression: encoder.location(&pieces, variable, BaseValidity::Unusable)?,
+        expression,
         address_class,
     })
 }
@@ -54,11 +60,8 @@ fn location_of(value: GlobalValue, module: &Module, values: &mut Values) -> Loca
             let place = Place::low(Storage::Global(symbol), ty.bits());
             Location::Value(values.intern(ty, Recipe::Held(place)))
         }
-        GlobalValue::At(symbol, offset) => {
+        GlobalValue::At(symbol, offset) | GlobalValue::Address(symbol, offset) => {
             Location::Memory(values.intern(address_type, Recipe::Symbol(symbol, offset)))
-        }
-        GlobalValue::Address(symbol, offset) => {
-            Location::Value(values.intern(address_type, Recipe::Symbol(symbol, offset)))
         }
         GlobalValue::Constant(bits) => Location::Value(values.constant(Type::I64, bits)),
         // The variable has only two values, so it was shrunk to a flag: `flag * scale + base`.

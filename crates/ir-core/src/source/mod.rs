@@ -192,7 +192,7 @@ pub enum GlobalValue {
     /// The variable lives at a symbol plus an offset.
     At(SymbolId, i64),
     Constant(u64),
-    /// The value is the address of a symbol plus an offset, as that of a template argument may be.
+    /// The template argument is the address of a symbol, plus an offset.
     Address(SymbolId, i64),
     /// The variable was shrunk to a flag in the byte at `symbol`, and is `flag * scale + base`.
     Flag {

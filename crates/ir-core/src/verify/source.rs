@@ -65,10 +65,15 @@ fn check_unit(unit: EntityId, listed: &mut FxHashSet<EntityId>, source: &Source)
 fn check_global(global: &Global, source: &Source) -> Verdict {
     let tags: &[Tag] = match global.value {
         GlobalValue::At(..) => &[Tag::Variable, Tag::CommonBlock],
-        GlobalValue::Address(..) => &[Tag::Variable, Tag::TemplateValue],
+        GlobalValue::Address(..) => &[Tag::TemplateValue],
         GlobalValue::Constant(_) | GlobalValue::Flag { .. } => &[Tag::Variable],
     };
     check_tag(global.variable, tags, source)?;
+    let is_address = matches!(global.value, GlobalValue::Address(..));
+    require!(
+        !is_address || global.fragment.is_none(),
+        "an address has no fragments"
+    );
     check_fragment(global.fragment)
 }
 
