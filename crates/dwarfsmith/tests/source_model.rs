@@ -135,12 +135,190 @@ fn rare_functions() -> Module {
     module
 }
 
+/// What Fortran needs, and the rest that has an `Attribute` or a `Member` of its own.
+fn dynamic_types() -> Module {
+    let (mut module, _, int, scope) = begin();
+    let address = module.type_expression(&[0x97, 0x06]);
+    let array = module.array_type_with(int, &[Dimension::count(address)]);
+    module.set_attribute(array, Attribute::DataLocation(address.into()));
+    module.set_attribute(array, Attribute::Allocated(address.into()));
+    module.set_attribute(array, Attribute::Associated(1.into()));
+    module.set_attribute(array, Attribute::Rank(address));
+    let length = module.parameter(scope, "length", int, 1);
+    module.set_attribute(length, Attribute::ObjectPointer);
+    let string = module.string_type("", 0);
+    module.set_attribute(string, Attribute::Length(length.into()));
+    module.set_attribute(int, Attribute::BitSize(17));
+
+    let store = module.add_member(Entity::UNIT, Member::Module("store"));
+    let name = "shared";
+    let symbol = module.declare_data(name, Linkage::External);
+    module.define_data(symbol, Contents::zeros(8, 4));
+    let block = module.add_member(store, Member::CommonBlock { name, symbol });
+    let ty = int;
+    module.add_member(
+        block,
+        Member::Field {
+            name: "second",
+            ty,
+            offset: 4,
+        },
+    );
+
+    let record = module.struct_type("Record", 4);
+    module.add_member(record, Member::Discriminant { ty, offset: 0 });
+    let variant = module.add_member(
+        record,
+        Member::Variant {
+            name: "",
+            ty,
+            value: None,
+        },
+    );
+    module.set_attribute(variant, Attribute::SelectedBy(&[-1..=-1, 3..=9]));
+    module.add_member(
+        record,
+        Member::Annotation {
+            name: "tag",
+            value: "text",
+        },
+    );
+    let ty = module.pointer_type(Some(int));
+    let argument = module.add_member(
+        record,
+        Member::AddressArgument {
+            name: "P",
+            ty,
+            symbol,
+        },
+    );
+    module.set_attribute(argument, Attribute::Default);
+
+    for (name, ty) in [("array", array), ("string", string), ("record", record)] {
+        module.variable(scope, name, ty, 2);
+    }
+    define(
+        &mut module,
+        "f",
+        Linkage::External,
+        scope,
+        scope.at(2, 1).discriminator(3),
+    );
+    module
+}
+
+/// What goes by its name in `.dsir`. Where an attribute stands is the client's affair, so all stand
+/// on one type here.
+fn other_things() -> Module {
+    use AttributeValue::{Flag, Signed, Text, Unsigned};
+    let (mut module, _, int, scope) = begin();
+    for tag in [
+        "range_type",
+        "set",
+        "immutable",
+        "ptrauth",
+        "template_alias",
+    ] {
+        let ty = module.other_type(tag, "", Some(int));
+        module.set_attribute(ty, Attribute::Retained);
+    }
+    let record = module.struct_type("Record", 4);
+    module.set_attribute(record, Attribute::Retained);
+    let group = module.other_type("namelist", "group", None);
+    let variable = module.variable(scope, "x", int, 1);
+    module.add_member(group, Member::Other("namelist_item"));
+    module.add_member(record, Member::Other("friend"));
+    module.add_member(scope, Member::Other("thrown_type"));
+    let property = module.add_member(record, Member::Other("property"));
+
+    let flags = "little_endian pure elemental recursive apple_block objc_complete objc_direct \
+        ptrauth_address_discriminated ptrauth_isa_pointer ptrauth_authenticates_null";
+    let numbers = "bit_stride numerator denominator address_class extra_inhabitants ptrauth_key \
+        ptrauth_discriminator suspend_index language_name language_version runtime_version \
+        runtime_language enum_kind property_flags";
+    let texts = "trampoline sysroot sdk config_macros include_path api_notes property_name \
+        getter setter";
+    for (names, value) in [
+        (flags, Flag),
+        (numbers, Unsigned(1)),
+        ("bias binary_scale decimal_scale", Signed(-1)),
+        (texts, Text("text")),
+        ("friend item", AttributeValue::Entity(variable.into())),
+        ("property", AttributeValue::Entity(property)),
+    ] {
+        for name in names.split_whitespace() {
+            module.set_attribute(record, Attribute::Other(name, value));
+        }
+    }
+    module
+}
+
+#[test]
+fn what_depends_on_the_object_is_printed_as_it_was_described() {
+    let text = dynamic_types()
+        .print_after(Pass::Import, &Options::default())
+        .unwrap();
+    for expected in [
+        "= generic_subrange in !array count=(push_object_address, deref)",
+        "= string string_length=!length",
+        "discriminant_list=[-1, 3:9]",
+        "global !second at @shared+4",
+        "global !P address @shared",
+        "at 2:1 discriminator=3",
+    ] {
+        assert!(text.contains(expected), "no `{expected}` in:\n{text}");
+    }
+}
+
+#[test]
+fn a_bad_expression_or_name_is_refused() {
+    let message = |describe: &dyn Fn(&mut Module, SourceType)| {
+        let (mut module, _, int, _) = begin();
+        describe(&mut module, int);
+        module
+            .write_object(&Options::default())
+            .unwrap_err()
+            .to_string()
+    };
+    let expressions: [(&[u64], &str); 5] = [
+        (&[], "is empty"),
+        (&[0x03], "cannot have the operation 0x3"),
+        (&[0x97, 0x23], "`DW_OP_plus_uconst` lacks its operand"),
+        (&[0x22], "`plus` has too few operands"),
+        (&[0x97, 0x94, 9], "from 1 to 8 bytes"),
+    ];
+    for (words, expected) in expressions {
+        let message = message(&|module, int| {
+            let count = module.type_expression(words);
+            module.array_type_with(int, &[Dimension::count(count)]);
+        });
+        assert!(message.contains(expected), "{message}");
+    }
+    for (name, expected) in [
+        ("colour", "cannot set `colour`"),
+        ("unit", "cannot set `unit`"),
+        ("trampoline", "it takes a string"),
+    ] {
+        let attribute = Attribute::Other(name, AttributeValue::Flag);
+        let message = message(&|module, int| module.set_attribute(int, attribute));
+        assert!(message.contains(expected), "{message}");
+    }
+    let message = message(&|module, _| _ = module.other_type("block", "", None));
+    assert!(message.contains("cannot make a `block`"), "{message}");
+}
+
 #[test]
 fn every_tag_and_attribute_can_be_reached() {
     let mut tags = BTreeSet::from_iter(Tag::ALL);
     let mut attrs = BTreeSet::from_iter(Attr::ALL);
     let examples = [classes::describe().unwrap(), enums::describe().unwrap()];
-    for module in examples.into_iter().chain([rare_types(), rare_functions()]) {
+    let rare = [
+        rare_types(),
+        rare_functions(),
+        dynamic_types(),
+        other_things(),
+    ];
+    for module in examples.into_iter().chain(rare) {
         for entity in source_of(module).entities.values() {
             tags.remove(&entity.tag);
             for (attr, _) in &entity.attrs {

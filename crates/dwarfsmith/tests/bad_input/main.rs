@@ -8,6 +8,7 @@ mod guarantees;
 mod instructions;
 mod limits;
 mod macros;
+mod metadata;
 mod regressions;
 
 use dwarfsmith::{Error, Module, Options};

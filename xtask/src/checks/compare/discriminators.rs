@@ -9,7 +9,7 @@ use crate::dwarfdump::Dump;
 pub(super) fn differences(theirs: &Dump, ours: &Dump) -> Vec<Difference> {
     let ours = numbered_blocks(ours);
     let describe = |(file, line, number)| Difference {
-        exception: None,
+        exception: Some(format!("discriminator:{line}/{number}")),
         message: format!("only llc has the discriminator {number} at {file}:{line}"),
     };
     let all = numbered_blocks(theirs).into_iter();

@@ -67,11 +67,19 @@ const EXEMPTIONS: &[Exemption] = &[
     only(&["address_class"], |_, entry| {
         entry.address("address_class") == Some(0)
     }),
+    // llc writes this even if it is empty.
+    only(&["producer"], |_, unit| {
+        unit.get("producer") == Some("\"\"")
+    }),
     // In the rest we say more than llc. It says that a function has a prototype only in C.
     only(&["prototyped"], |dump, entry| !is_in_c(dump, entry)),
     // It gives the size of a vector only if that has padding, and never that of a pointer.
     only(&["byte_size"], |_, entry| {
         entry.has("GNU_vector") || entry.tag == "pointer_type"
+    }),
+    // It gives the size of no class that is only declared.
+    only(&["byte_size"], |_, entry| {
+        entry.has("declaration") && entry.tag != "enumeration_type"
     }),
     // It leaves a first index of 1 to the language, but debuggers do not know every language.
     only(&["lower_bound"], |_, entry| {

@@ -140,12 +140,22 @@ fn normalise(dump: &Dump, entry: &Entry, name: &str, value: &str) -> String {
     {
         return format!("{value}{options}").replacen("\"\"", " ", 1);
     }
-    if entry.tag == "enumerator"
-        && let Some((_, bytes)) = value.split_once("> ")
-    {
+    if let Some((_, bytes)) = value.strip_prefix("<0x").and_then(|it| it.split_once("> ")) {
         // llc takes a wide enumerator's width from its digits, and drops the last byte if that is
-        // not full.
-        return bytes.split(' ').take(8).collect();
+        // not full. So only the first 8 are sure to be there.
+        let count = if entry.tag == "enumerator" {
+            8
+        } else {
+            usize::MAX
+        };
+        return bytes.split(' ').take(count).collect();
+    }
+    // The names of the bits that are set may follow a number.
+    if let Some((number, _)) = value
+        .split_once(" (DW_")
+        .filter(|(it, _)| it.parse::<u64>().is_ok())
+    {
+        return number.to_owned();
     }
     let Some(number) = leading_hex(value) else {
         return value.replace("./", "");
