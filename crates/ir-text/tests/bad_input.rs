@@ -89,7 +89,7 @@ fn bad_items_are_located() {
     let cases = [
         ("→!x = base".into(), "`!x` is defined twice"),
         ("!é = pointer type=→!nope".into(), "`!nope` is not declared"),
-        ("!y = →module".into(), "expected a tag"),
+        ("!y = →package".into(), "expected a tag"),
         (
             "!y = base →colour=1".into(),
             "is not an attribute of an entity",

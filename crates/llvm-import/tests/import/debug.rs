@@ -1,6 +1,6 @@
 //! Metadata, debug records and their expressions.
 
-use ir_core::source::{Attr, Entity, GlobalValue, Source, Tag};
+use ir_core::source::{Attr, AttrValue, Entity, GlobalValue, Source, Tag};
 use ir_core::ssa::{Function, Opcode};
 use ir_core::{Binding, Bound, Recipe, ValueId, Values};
 
@@ -313,7 +313,7 @@ fn declarations_of_slots_hold_from_the_start() {
 }
 
 #[test]
-fn a_variant_with_a_list_of_values_is_left_out_with_the_default() {
+fn a_variant_may_have_a_list_of_values() {
     let variants = |first_value: &str| {
         let member = "!DIDerivedType(tag: DW_TAG_member, scope: !30, baseType: !4";
         let nodes = format!(
@@ -326,8 +326,17 @@ fn a_variant_with_a_list_of_values_is_left_out_with_the_default() {
         );
         let entities = crate::module(&(with_metadata("") + &nodes)).source.entities;
         let variants = entities.values().filter(|it| it.tag == Tag::Variant);
-        Vec::from_iter(variants.map(|it| it.unsigned(Attr::DiscriminantValue)))
+        Vec::from_iter(variants.map(|it| it.attrs.first().map(|(_, value)| value.clone())))
     };
-    assert_eq!(variants("[2 x i32] [i32 5, i32 9]"), [Some(1)]);
-    assert_eq!(variants("!34"), [Some(3), Some(1), None]);
+    let number = |value| Some(AttrValue::Unsigned(value));
+    assert_eq!(variants("!34"), [number(3), number(1), None]);
+    for (constant, range) in [
+        ("[2 x i32] [i32 5, i32 9]", 5..=9),
+        ("[2 x i16] [i16 5, i16 -1]", 5..=0xffff),
+        (r#"[2 x i8] c"A\FF""#, 65..=255),
+        ("[2 x i32] zeroinitializer", 0..=0),
+    ] {
+        let list = Some(AttrValue::Ranges([range].into()));
+        assert_eq!(variants(constant), [list, number(1), None]);
+    }
 }

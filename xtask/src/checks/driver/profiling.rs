@@ -24,6 +24,7 @@ pub(super) fn tests(suite: &Suite) -> Vec<Trial> {
         trial(suite, "profiling::large_frames", warns_of_large_frames),
         trial(suite, "profiling::gprof", counts_calls),
         trial(suite, "profiling::llvm_cov", counts_regions),
+        trial(suite, "profiling::discriminators", numbers_blocks),
     ]
 }
 
@@ -90,6 +91,19 @@ fn counts_regions(project: &Project) -> Result {
         let show = "llvm-cov-22 show a.out -instr-profile=counts | tr -d ' '";
         let line = format!("{run} && {merge} && {show}");
         project.succeeds(&line, "19|7|total+=growing(i);\n20|1|")?;
+    }
+    Ok(())
+}
+
+fn numbers_blocks(project: &Project) -> Result {
+    let source = "volatile int v; void f(int n) { for (int i = 0; i < n; i++) if (v) v = i; }";
+    for level in ["-O0", "-Og", "-O2", "-O2 -gline-tables-only"] {
+        let compile =
+            format!("echo '{source}' | {CC} -g {level} -fdebug-info-for-profiling -xc -c - -o f.o");
+        // The sixth column of a row is its discriminator.
+        let rows =
+            "llvm-dwarfdump-22 --debug-line f.o | awk '/^0x/ && $6 > 0 { print \"numbered\" }'";
+        project.succeeds(&format!("{compile} && {rows}"), "numbered")?;
     }
     Ok(())
 }
