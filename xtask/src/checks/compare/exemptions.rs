@@ -81,6 +81,15 @@ const EXEMPTIONS: &[Exemption] = &[
     only(&["byte_size"], |_, entry| {
         entry.has("declaration") && entry.tag != "enumeration_type"
     }),
+    // It gives no file without a line.
+    only(&["decl_file"], |dump, entry| {
+        dump.attribute(entry, "decl_line").is_none()
+    }),
+    // It drops what rustc says of the alignment of these types, and of its virtual tables.
+    only(&["alignment"], |_, ty| {
+        matches!(&ty.tag[..], "pointer_type" | "array_type")
+    }),
+    only(&["artificial"], |_, entry| entry.tag == "structure_type"),
     // It leaves a first index of 1 to the language, but debuggers do not know every language.
     only(&["lower_bound"], |_, entry| {
         entry.get("lower_bound") == Some("1")

@@ -148,7 +148,7 @@ fn normalise(dump: &Dump, entry: &Entry, name: &str, value: &str) -> String {
         } else {
             usize::MAX
         };
-        return bytes.split(' ').take(count).collect();
+        return normalise_block(bytes.split_whitespace().take(count));
     }
     // The names of the bits that are set may follow a number.
     if let Some((number, _)) = value
@@ -167,5 +167,14 @@ fn normalise(dump: &Dump, entry: &Entry, name: &str, value: &str) -> String {
         Some(_) if name == "type" => remark.to_owned(),
         Some(target) => format!("{}:{}", target.tag, dump.name(target)),
         None => number.to_string(),
+    }
+}
+
+/// Spells a block of bytes as the number that it is, whatever zeros it is padded with.
+fn normalise_block<'a>(bytes: impl Iterator<Item = &'a str>) -> String {
+    let digits = bytes.fold(String::new(), |lower, byte| format!("{byte}{lower}"));
+    match u128::from_str_radix(&digits, 16) {
+        Ok(number) => number.to_string(),
+        Err(_) => digits,
     }
 }
