@@ -125,6 +125,7 @@ impl UnitWriter<'_> {
             Attr::Name => entity.tag == Tag::Unit,
             Attr::Type | Attr::Specification | Attr::ContainingType => self.is_lines_only,
             Attr::Size => !self.needs_size(entity, value),
+            Attr::ObjectPointer => !matches!(entity.tag, Tag::Parameter | Tag::Variable),
             Attr::Align => entity.tag == Tag::VariantPart,
             // A bit field's offset in bits says it all.
             Attr::Offset => entity.has(Attr::BitOffset),

@@ -44,12 +44,19 @@ impl UnitWriter<'_> {
         }
     }
 
-    /// The entry of the namespace or module that a function is declared in, or else that of the unit.
-    pub(super) fn namespace_of(&mut self, function: EntityId) -> UnitEntryId {
+    /// The entry of the namespace, module or function that a function is declared in, or else that
+    /// of the unit. An outer function must have its code already: gdb does not look into any other.
+    pub(super) fn scope_of_function(&mut self, function: EntityId) -> UnitEntryId {
         let entities = &self.source.entities;
         let root = self.unit.root();
         let namespace = match entities[function].parent {
             Some(parent) if matches!(entities[parent].tag, Tag::Namespace | Tag::Module) => parent,
+            Some(host) if entities[host].tag == Tag::Function => {
+                let claimed = self
+                    .in_tree(host)
+                    .filter(|it| it.state == EntryState::Claimed);
+                return claimed.map_or(root, |host| host.id);
+            }
             _ => return root,
         };
         for missing in self.with_missing_ancestors(namespace) {

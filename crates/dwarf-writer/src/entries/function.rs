@@ -60,7 +60,7 @@ impl UnitWriter<'_> {
         let id = if has_origin {
             self.unit.root()
         } else {
-            self.namespace_of(function.entity)
+            self.scope_of_function(function.entity)
         };
         let outermost = ScopeEntry { id, has_origin };
 

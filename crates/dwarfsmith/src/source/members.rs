@@ -283,8 +283,9 @@ impl Module {
     /// Says where a type or a function is declared. Without this, it stands at the top level.
     ///
     /// A type may stand in a namespace, a struct, a class, a union or a [`Scope`](crate::Scope),
-    /// and a function in any of these but a scope. A function in a type is a method, and is declared
-    /// there for you. In C++, a method is static unless its first parameter is artificial.
+    /// and a function in any of these but a block. A function in a type is a method, and is declared
+    /// there for you. In C++, a method is static unless its first parameter is artificial. Define a
+    /// nested function after the one around it.
     ///
     /// ```
     /// # use dwarfsmith::{Attribute, Encoding, Module, Target};
@@ -310,7 +311,7 @@ impl Module {
         };
         let outer = self.tag_of(parent);
         let fits = match self.tag_of(entity) {
-            Tag::Function => is_record(outer) || is_namespace(outer),
+            Tag::Function => is_container(outer) && outer != Tag::Block,
             inner => is_declared_type(inner) && is_container(outer),
         };
         if fits {

@@ -1,9 +1,10 @@
 //! What C++ adds to the nodes of C: classes and their members, templates, and imported names.
 
 use gimli::constants as dwarf;
-use ir_core::source::{Attr, AttrValue, Source, Tag};
+use ir_core::SecondaryMap;
+use ir_core::source::{Attr, AttrValue, EntityId, Source, Tag};
 
-use super::Reader;
+use super::{Entities, Reader};
 use crate::Result;
 
 /// The flags that become flag attributes, on any kind of node.
@@ -166,5 +167,35 @@ impl Reader<'_, '_> {
             self.set_unsigned(Attr::Offset, offset / 8);
         }
         Ok(())
+    }
+}
+
+/// A signature lists only types, so LLVM says on a copy of a type that its parameter is artificial
+/// or is the object. This moves those flags to the parameters and variables that have the type.
+pub(super) fn move_flags_from_types(entities: &mut Entities) {
+    const MOVED: [Attr; 2] = [Attr::Artificial, Attr::ObjectPointer];
+    let mut flags_of_type = SecondaryMap::<EntityId, [bool; 2]>::new();
+    for (id, ty) in entities.iter_mut() {
+        let is_address = matches!(ty.tag, Tag::Pointer | Tag::Reference | Tag::RvalueReference);
+        let is_record = matches!(ty.tag, Tag::Struct | Tag::Class);
+        // A struct that the compiler made up is artificial in its own right.
+        if is_address
+            || ty.tag.is_alias_or_qualifier()
+            || (is_record && ty.has(Attr::ObjectPointer))
+        {
+            flags_of_type[id] = MOVED.map(|attr| ty.has(attr));
+            ty.attrs.retain(|(attr, _)| !MOVED.contains(attr));
+        }
+    }
+    for variable in entities.values_mut() {
+        if matches!(variable.tag, Tag::Parameter | Tag::Variable)
+            && let Some(ty) = variable.entity(Attr::Type)
+        {
+            for (attr, is_set) in MOVED.into_iter().zip(flags_of_type[ty]) {
+                if is_set && !variable.has(attr) {
+                    variable.attrs.push((attr, AttrValue::Flag));
+                }
+            }
+        }
     }
 }

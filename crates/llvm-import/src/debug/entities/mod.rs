@@ -66,6 +66,7 @@ pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<Entities> {
             }
         }
     }
+    classes::move_flags_from_types(&mut entities);
     variants::add_variants(&mut entities);
     Ok(entities)
 }
@@ -145,11 +146,10 @@ impl<'a> Reader<'a, '_> {
         }
         self.set_nonzero(Attr::Column, fields.number("column")?);
         self.set_nonzero(Attr::Align, fields.number("align")? / 8);
-        // On the type of `this`, the flag is about the parameter rather than the pointer type.
-        let has_artificial_flag =
-            self.flags.has("DIFlagArtificial") && !fields.has("tag", "DW_TAG_pointer_type");
-        let is_artificial = has_artificial_flag || fields.has("isArtificial", "true");
+        let is_artificial =
+            self.flags.has("DIFlagArtificial") || fields.has("isArtificial", "true");
         self.set_flag(Attr::Artificial, is_artificial);
+        self.set_flag(Attr::ObjectPointer, self.flags.has("DIFlagObjectPointer"));
         Ok(())
     }
 

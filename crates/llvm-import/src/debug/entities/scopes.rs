@@ -147,7 +147,6 @@ impl Reader<'_, '_> {
         let argument = fields.number("arg")?;
         self.set_type(fields.get("type"))?;
         self.set_nonzero(Attr::Argument, argument);
-        self.set_flag(Attr::ObjectPointer, self.flags.has("DIFlagObjectPointer"));
         let is_external = fields.kind == "DIGlobalVariable" && !fields.has("isLocal", "true");
         self.set_flag(Attr::External, is_external);
         self.set_flag(Attr::Declaration, fields.has("isDefinition", "false"));

@@ -1,6 +1,6 @@
 //! The entities for types, and for their members and enumerators.
 
-use ir_core::source::{Attr, AttrValue, Entity, Tag};
+use ir_core::source::{Attr, AttrValue, Tag};
 
 use super::Reader;
 use super::constants::untyped_integer;
@@ -197,35 +197,13 @@ impl<'a> Reader<'a, '_> {
         self.set_type(types.next().flatten())?;
         for ty in types {
             match ty {
-                Some(ty) => self.add_parameter(ty)?,
+                Some(ty) => self.add_unnumbered(Tag::Parameter, [(Attr::Type, self.type_at(ty)?)]),
                 None => self.add_unnumbered(Tag::MoreParameters, []),
             }
         }
         if !function_type.has("cc", "DW_CC_normal") {
             self.set_dwarf_constant(Attr::CallingConvention, function_type.get("cc"))?;
         }
-        Ok(())
-    }
-
-    /// Adds a signature's next parameter.
-    fn add_parameter(&mut self, ty: Cursor<'a>) -> Result<()> {
-        let mut parameter = Entity::new(Tag::Parameter);
-        parameter.attrs.push((Attr::Type, self.type_at(ty)?));
-        // The flags of `this` are on its type. In Objective-C, the selector is artificial too.
-        let follows_artificial = self
-            .unnumbered
-            .last()
-            .is_none_or(|it| it.has(Attr::Artificial));
-        if follows_artificial {
-            let flags = self.nodes.fields_at(ty)?.flags()?;
-            if flags.has("DIFlagArtificial") {
-                parameter.attrs.push((Attr::Artificial, AttrValue::Flag));
-            }
-            if flags.has("DIFlagObjectPointer") {
-                parameter.attrs.push((Attr::ObjectPointer, AttrValue::Flag));
-            }
-        }
-        self.unnumbered.push(parameter);
         Ok(())
     }
 
