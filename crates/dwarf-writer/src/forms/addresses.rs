@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use gimli::write::{Address, Result, Writer};
 use gimli::{Encoding, SectionId};
-use ir_core::source::GlobalValue;
 use ir_core::{Recipe, SymbolId, SymbolKind};
 use object_writer::{Anchor, Section};
 use rustc_hash::FxHashMap;
@@ -92,11 +91,8 @@ fn symbols_in_expressions(context: &Context, units: &[UnitCode]) -> Vec<SymbolId
     }
     // A variable's own location is one use, for which an index saves nothing.
     if is_split {
-        for global in &module.source.globals {
-            if let GlobalValue::At(symbol, _) | GlobalValue::Flag { symbol, .. } = global.value {
-                symbols.push(symbol);
-            }
-        }
+        let globals = module.source.globals.iter();
+        symbols.extend(globals.filter_map(|global| global.value.symbol()));
     }
 
     let mut by_name = BTreeMap::new();

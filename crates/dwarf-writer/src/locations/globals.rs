@@ -36,13 +36,16 @@ pub(crate) fn locate_global(
     let mut encoder = Encoder::new(context, &values, None, None);
     let address_class = encoder.address_class(&pieces);
     // Without its class, a debugger would read the address in the wrong space.
-    if address_class.is_none() && context.capabilities.address_classes.is_some() {
+    // A value that is an address has nowhere to say its class.
+    let is_address = matches!(fragments[0].value, GlobalValue::Address(..));
+    let lacks_class = address_class.is_none() || is_address;
+    if lacks_class && context.capabilities.address_classes.is_some() {
         return None;
     }
     let mut expression = encoder.location(&pieces, variable, BaseValidity::Unusable)?;
     // gdb evaluates a template's argument while it reads the types, so the address stands bare,
     // without the probe of memory that `push_symbol` adds for lldb.
-    if matches!(fragments[0].value, GlobalValue::Address(..)) {
+    if is_address {
         expression.op(gimli::DW_OP_stack_value);
     }
     Some(LocationAttribute::Single {

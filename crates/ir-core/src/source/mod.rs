@@ -202,6 +202,17 @@ pub enum GlobalValue {
     },
 }
 
+impl GlobalValue {
+    pub fn symbol(self) -> Option<SymbolId> {
+        match self {
+            Self::At(symbol, _) | Self::Address(symbol, _) | Self::Flag { symbol, .. } => {
+                Some(symbol)
+            }
+            Self::Constant(_) => None,
+        }
+    }
+}
+
 /// Where a variable of static storage duration is, or a fragment of one. A common block, and a
 /// template argument that is an address, count as such variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use super::target::check_target;
 use super::unwinding::check_unwinding;
 use super::{Context, Verdict, check_align, check_relocation, check_width};
 use crate::finished::{Callee, Effect};
-use crate::source::{GlobalValue, Tag};
+use crate::source::Tag;
 use crate::target::Container;
 use crate::{
     Data, Distance, EntityRef, Error, Function, Instance, Linkage, Module, Recipe,
@@ -46,10 +46,7 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
         }
     }
     for global in &module.source.globals {
-        if let GlobalValue::At(symbol, _)
-        | GlobalValue::Address(symbol, _)
-        | GlobalValue::Flag { symbol, .. } = global.value
-        {
+        if let Some(symbol) = global.value.symbol() {
             checker.symbol(symbol)?;
         }
     }
