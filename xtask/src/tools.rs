@@ -14,6 +14,7 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
     ("clang-19", &["clang-19"]),
     ("clang-22", &["clang-22"]),
     ("cmake", &["cmake"]),
+    ("dwz", &["dwz"]),
     ("g++", &["g++"]),
     ("gcc", &["gcc"]),
     ("gdb", &["gdb"]),

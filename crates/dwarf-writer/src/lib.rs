@@ -32,6 +32,7 @@
 //! | `macros` | The directives of the preprocessor | `.debug_macro` |
 //! | `forms` | Finished entries | Indices in place of addresses and strings, and their tables |
 //! | `split` | The sections of one unit | Those of a `.dwo` file |
+//! | `names` | The entries that have names | `.debug_names` |
 //! | `sections` | All units | The `.debug_*` sections, with `aranges` as the last |
 //!
 //! Line rows and locations need only one function, so they are worked out in parallel. The entries
@@ -63,6 +64,7 @@ mod lines;
 mod lists;
 mod locations;
 mod macros;
+mod names;
 mod options;
 mod recorder;
 mod sections;

@@ -1,5 +1,6 @@
 //! The choices about the form that DWARF takes.
 
+use ir_core::source::{Attr, Entity, Source};
 use ir_core::{Error, Module};
 use object_writer::{Capabilities, Compressor, DebugCapabilities};
 
@@ -13,6 +14,10 @@ pub struct DwarfOptions {
     /// Offsets and lengths have 64 bits, so that a linked section may pass 4 GiB.
     pub is_64_bit: bool,
     pub split: Option<Split>,
+    /// Every unit goes into the index of names, and not only those that ask for that.
+    pub name_index: bool,
+    /// Leaves out what `dwz` refuses: the checksums of files, and indexed forms.
+    pub for_dwz: bool,
 }
 
 /// How to split the debug information between the object and a `.dwo` file.
@@ -31,6 +36,8 @@ impl Default for DwarfOptions {
             compressor: None,
             is_64_bit: false,
             split: None,
+            name_index: false,
+            for_dwz: false,
         }
     }
 }
@@ -57,7 +64,37 @@ impl DwarfOptions {
         if self.split.is_some() && options.version < 5 {
             return Err(Error::new("split DWARF (`-gsplit-dwarf`) needs version 5"));
         }
+        if self.name_index && options.version < 5 {
+            return Err(Error::new(
+                "the index of names (`-gpubnames`) needs DWARF 5",
+            ));
+        }
         Ok(options)
+    }
+
+    /// Fails if the DWARF is for `dwz`, and is also to have something that `dwz` cannot read.
+    pub(crate) fn check_for_dwz(&self, source: &Source) -> Result<(), Error> {
+        if !self.for_dwz {
+            return Ok(());
+        }
+        let embeds_source = source.files.values().any(|file| !file.text.is_empty());
+        let features = [
+            (self.is_64_bit, "64-bit DWARF"),
+            (self.split.is_some(), "split DWARF"),
+            (self.name_index, "the index of names"),
+            (embeds_source, "embedded source"),
+        ];
+        match features.into_iter().find(|&(is_wanted, _)| is_wanted) {
+            Some((_, name)) => Err(Error::new(format!("DWARF for `dwz` cannot have {name}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a unit goes into the index of names. Its own request counts only where it can be met,
+    /// because in LLVM IR any unit makes it that does not say otherwise.
+    pub(crate) fn indexes(&self, unit: &Entity) -> bool {
+        let is_possible = self.version >= 5 && !self.for_dwz;
+        self.name_index || (is_possible && unit.has(Attr::NameIndex))
     }
 
     /// Fails if these options ask for what bare sections or an image cannot have.

@@ -77,6 +77,7 @@ fn debug_section(id: gimli::SectionId) -> DebugSection {
         gimli::SectionId::DebugLoc => DebugSection::Loc,
         gimli::SectionId::DebugLocLists => DebugSection::LocLists,
         gimli::SectionId::DebugMacro => DebugSection::Macro,
+        gimli::SectionId::DebugNames => DebugSection::Names,
         gimli::SectionId::DebugRanges => DebugSection::Ranges,
         gimli::SectionId::DebugRngLists => DebugSection::RngLists,
         gimli::SectionId::DebugStr => DebugSection::Str,

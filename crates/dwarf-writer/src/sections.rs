@@ -15,6 +15,7 @@ use crate::entries::{self, Units};
 use crate::forms::{self, AddressTable, Destination, IndexWriter};
 use crate::input::Function;
 use crate::lines;
+use crate::names::{self, IndexedUnit};
 use crate::options::DwarfOptions;
 use crate::split;
 
@@ -54,19 +55,21 @@ pub(crate) fn debug_sections(
     if !assembler_makes_lines {
         lines::check_embedded_text(source, context.options.version)?;
     }
+    context.options.check_for_dwz(source)?;
     let encoding = context.encoding();
 
     let units = UnitCode::of_each_unit(source, functions, layout.functions());
     context.addresses = AddressTable::for_units(&context, &units);
     let split_index = options.split.as_ref().and_then(|_| largest(&units));
-    let (in_object, split_off) = entries::build_units(&context, &units, split_index);
+    let (mut in_object, split_off) = entries::build_units(&context, &units, split_index);
 
     // The split unit adds to the table of addresses, which is written with the object's sections.
     let mut addresses = context.addresses.take();
     let mut split_sections = Vec::new();
     let mut dwo_id = None;
+    let mut indexed = Vec::new();
     if let (Some(units), Some(addresses)) = (split_off, &mut addresses) {
-        split_sections = write_split_unit(units, addresses, encoding)?;
+        split_sections = write_split_unit(units, &mut indexed, addresses, encoding)?;
         dwo_id = Some(split::finish_sections(
             &mut split_sections,
             module,
@@ -74,8 +77,8 @@ pub(crate) fn debug_sections(
         )?);
     }
     let mut sections = match addresses {
-        Some(addresses) => write_with_indices(in_object.dwarf, addresses, encoding)?,
-        None => serialise(in_object.dwarf, None)?,
+        Some(addresses) => write_with_indices(&mut in_object, addresses, encoding)?,
+        None => serialise(&mut in_object, None)?,
     };
 
     if assembler_makes_lines {
@@ -94,6 +97,9 @@ pub(crate) fn debug_sections(
         let aranges = aranges::section(&units, &unit_offsets, encoding);
         sections.extend(aranges.map_err(write_error)?);
     }
+    indexed.append(&mut in_object.indexed);
+    let names = names::section(&indexed, &unit_offsets, encoding.format);
+    sections.extend(names.map_err(write_error)?);
     sections.append(&mut split_sections);
     Ok(sections)
 }
@@ -105,13 +111,15 @@ fn largest(units: &[UnitCode]) -> Option<usize> {
 
 fn write_split_unit(
     mut units: Units,
+    indexed: &mut Vec<IndexedUnit>,
     addresses: &mut AddressTable,
     encoding: Encoding,
 ) -> Result<Vec<Section>, Error> {
     let destination = Destination::SplitFile;
     let string_offsets =
         forms::index_attributes(&mut units.dwarf, destination, addresses, encoding);
-    let mut sections = serialise(units.dwarf, Some(addresses))?;
+    let mut sections = serialise(&mut units, Some(addresses))?;
+    indexed.append(&mut units.indexed);
     correct_forms(&mut sections, destination);
     sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(units.macros.finish_split());
@@ -120,14 +128,15 @@ fn write_split_unit(
 
 /// Writes the object's units, and the tables that their indices lead into.
 fn write_with_indices(
-    mut dwarf: Dwarf,
+    units: &mut Units,
     mut addresses: AddressTable,
     encoding: Encoding,
 ) -> Result<Vec<Section>, Error> {
     let destination = Destination::Object;
-    let string_offsets = forms::index_attributes(&mut dwarf, destination, &mut addresses, encoding);
-    forms::set_address_base(&mut dwarf, encoding);
-    let mut sections = serialise(dwarf, Some(&addresses))?;
+    let string_offsets =
+        forms::index_attributes(&mut units.dwarf, destination, &mut addresses, encoding);
+    forms::set_address_base(&mut units.dwarf, encoding);
+    let mut sections = serialise(units, Some(&addresses))?;
     correct_forms(&mut sections, destination);
     sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(addresses.section(encoding).map_err(write_error)?);
@@ -173,7 +182,8 @@ pub(crate) fn write_error(cause: impl std::fmt::Display) -> Error {
 
 /// Has gimli write all units. It recurses into nested entries, so if those are deep it runs on a
 /// thread with enough stack. Otherwise it needs no thread, which a system may refuse.
-fn serialise(mut dwarf: Dwarf, addresses: Option<&AddressTable>) -> Result<Vec<Section>, Error> {
+fn serialise(units: &mut Units, addresses: Option<&AddressTable>) -> Result<Vec<Section>, Error> {
+    let mut dwarf = std::mem::take(&mut units.dwarf);
     let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
     let depth = depths.max().unwrap_or(0);
     let sections = if depth <= MAX_DEPTH_WITHOUT_THREAD {
@@ -182,9 +192,11 @@ fn serialise(mut dwarf: Dwarf, addresses: Option<&AddressTable>) -> Result<Vec<S
         let stack_size = BASE_STACK_SIZE + depth * STACK_SIZE_PER_LEVEL;
         with_stack(stack_size, || write_units(&mut dwarf, addresses))?
     };
+    let sections = sections.map_err(write_error)?;
+    names::find_offsets(&mut dwarf, &mut units.indexed).map_err(write_error)?;
     // Freeing all the entries takes a while, and nothing needs to wait for it.
     ir_core::parallel::drop_later(dwarf);
-    sections.map_err(write_error)
+    Ok(sections)
 }
 
 fn with_stack<T: Send>(size: usize, work: impl FnOnce() -> T + Send) -> Result<T, Error> {

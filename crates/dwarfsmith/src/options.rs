@@ -34,6 +34,12 @@ pub struct Options {
     /// With [`split_dwarf_file`](Self::split_dwarf_file), keeps functions and inlined calls in the
     /// object too, so that a backtrace is whole without the other file.
     pub split_dwarf_inlining: bool,
+    /// Writes `.debug_names`, with which lldb finds a name without reading all units. It needs
+    /// DWARF 5.
+    pub name_index: bool,
+    /// Writes only what `dwz` reads. The DWARF then has no checksums of source files, and that of a
+    /// large module is larger until `dwz` has run.
+    pub for_dwz: bool,
     /// Overrides the GPU that the input names, such as `sm_90`, when the output is PTX.
     pub cpu: Option<String>,
     /// Optimises SSA functions in a way that keeps their statements whole and in order. It is meant
@@ -99,6 +105,8 @@ impl Default for Options {
             dwarf64: false,
             split_dwarf_file: None,
             split_dwarf_inlining: false,
+            name_index: false,
+            for_dwz: false,
             cpu: None,
             optimise: false,
             system_folders: Vec::new(),

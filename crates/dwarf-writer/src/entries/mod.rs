@@ -14,6 +14,7 @@
 //! | `calls` | Call sites |
 //! | `entities` | The entries of everything else that those refer to |
 //! | `skeleton` | What stays in the object of a unit that is split off |
+//! | `names` | The unit's part of the index of names |
 //! | `attributes` | An entity's attributes, with the DWARF names from `vocabulary` |
 //! | `blocks` | The values of attributes that are expressions or lists |
 
@@ -24,6 +25,7 @@ mod calls;
 mod catalog;
 mod entities;
 mod function;
+mod names;
 mod skeleton;
 mod unit;
 mod vocabulary;

@@ -19,6 +19,7 @@ use crate::expression::{BaseType, PerBaseType};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::macros::MacroSection;
+use crate::names::IndexedUnit;
 use crate::options::Split;
 use crate::recorder::site_address;
 
@@ -26,6 +27,8 @@ use crate::recorder::site_address;
 pub(crate) struct Units {
     pub dwarf: Dwarf,
     pub macros: MacroSection,
+    /// Those of the units that go into the object's index of names.
+    pub indexed: Vec<IndexedUnit>,
 }
 
 impl Units {
@@ -33,6 +36,7 @@ impl Units {
         Self {
             dwarf: Dwarf::new(),
             macros: MacroSection::new(),
+            indexed: Vec::new(),
         }
     }
 }
@@ -53,6 +57,7 @@ pub(crate) fn build_units(
         let builder = UnitBuilder {
             context,
             catalog: &catalog,
+            position: index,
             entity,
             code,
             file: main_file(context, entity),
@@ -73,6 +78,8 @@ pub(crate) fn build_units(
 struct UnitBuilder<'a> {
     context: &'a Context<'a>,
     catalog: &'a Catalog<'a>,
+    /// The unit's position among those of the source.
+    position: usize,
     entity: EntityId,
     code: &'a UnitCode<'a>,
     file: File,
@@ -81,19 +88,25 @@ struct UnitBuilder<'a> {
 
 impl UnitBuilder<'_> {
     fn build_whole(&self, entities: &mut EntityEntries, in_object: &mut Units) {
-        let Units { dwarf, macros } = in_object;
+        let Units {
+            dwarf,
+            macros,
+            indexed,
+        } = in_object;
         let mut writer = self.writer(entities, &mut dwarf.strings, &mut dwarf.line_strings);
         writer.name_unit(self.entity, &self.file);
         writer.place_unit(&self.file, &self.code.runs);
         self.add_contents(&mut writer);
+        let entries = self.is_indexed().then(|| writer.indexed_entries(None));
         if let Some(directives) = self.macros() {
             // Version 4 has its text in place, as `.debug_macinfo` would, for the smallest object.
             let strings = (self.context.options.version >= 5).then_some(writer.strings);
             macros.add(directives, &mut writer.unit, &mut writer.lines, strings);
         }
         let mut unit = writer.unit;
-        unit.line_program = writer.lines.finish();
-        dwarf.units.add(unit);
+        unit.line_program = writer.lines.finish(&self.context.options);
+        let id = dwarf.units.add(unit);
+        indexed.extend(entries.map(|entries| IndexedUnit::new(self.position, id, entries)));
     }
 
     /// Adds the skeleton to the object, and returns the contents of the `.dwo` file.
@@ -104,7 +117,11 @@ impl UnitBuilder<'_> {
         in_object: &mut Units,
     ) -> Units {
         let mut split_off = Units::new();
-        let Units { dwarf, macros } = &mut split_off;
+        let Units {
+            dwarf,
+            macros,
+            indexed,
+        } = &mut split_off;
         let object = &mut in_object.dwarf;
         let mut writer = self.writer(entities, &mut dwarf.strings, &mut object.line_strings);
         writer.link_halves(split);
@@ -114,11 +131,15 @@ impl UnitBuilder<'_> {
             macros.add(directives, &mut writer.unit, &mut writer.lines, None);
             dwarf.line_programs.push(writer.lines.files_only());
         }
-        dwarf.units.add(writer.begin_skeleton(&mut object.strings));
+        let entries = self
+            .is_indexed()
+            .then(|| writer.indexed_entries(Some(&mut object.strings)));
+        let id = dwarf.units.add(writer.begin_skeleton(&mut object.strings));
+        indexed.extend(entries.map(|entries| IndexedUnit::new(self.position, id, entries)));
 
         writer.describe_skeleton(split, &self.file, self.code, &self.abstract_functions);
         let mut skeleton = writer.unit;
-        skeleton.line_program = writer.lines.finish();
+        skeleton.line_program = writer.lines.finish(&self.context.options);
         object.units.add(skeleton);
         split_off
     }
@@ -160,6 +181,14 @@ impl UnitBuilder<'_> {
         // These two read or change entries, so they wait until all entries are in the tree.
         writer.name_declared_callees(callees);
         writer.mark_inline(&self.abstract_functions);
+        if self.is_indexed() {
+            writer.repeat_linkage_names(&self.abstract_functions);
+        }
+    }
+
+    fn is_indexed(&self) -> bool {
+        let unit = &self.context.module.source.entities[self.entity];
+        self.context.options.indexes(unit)
     }
 
     /// Macros name their files in a line table of our own.

@@ -79,7 +79,12 @@ pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
 pub(super) fn dwarf_attribute(attr: Attr, version: u16) -> Option<DwAt> {
     let name = match attr {
         // These only tell us how to write the rest.
-        Attr::Argument | Attr::BodyLine | Attr::Unit | Attr::HasAtoms | Attr::LinesOnly => {
+        Attr::Argument
+        | Attr::BodyLine
+        | Attr::Unit
+        | Attr::HasAtoms
+        | Attr::LinesOnly
+        | Attr::NameIndex => {
             return None;
         }
         Attr::Name => gimli::DW_AT_name,

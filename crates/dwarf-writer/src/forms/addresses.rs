@@ -27,7 +27,8 @@ pub(crate) struct AddressTable {
 impl AddressTable {
     /// A table of what lists and expressions may need, or `None` if the object is to use no indices.
     pub(crate) fn for_units(context: &Context, units: &[UnitCode]) -> Option<Self> {
-        if context.options.split.is_none() && !indices_pay(context, units) {
+        let is_needed = context.options.split.is_some() || locals_need_indices(context, units);
+        if !is_needed && !indices_pay(context, units) {
             return None;
         }
         let mut table = Self::default();
@@ -66,11 +67,20 @@ impl AddressTable {
     }
 }
 
+/// By DWARF's rules, any variable whose location has `DW_OP_addr` belongs in the index of names.
+/// lldb would take a local there for a global, so a local has to use `DW_OP_addrx` instead.
+fn locals_need_indices(context: &Context, units: &[UnitCode]) -> bool {
+    let source = &context.module.source;
+    let is_indexed = |&unit| context.options.indexes(&source.entities[unit]);
+    source.units.iter().any(is_indexed) && !symbols_in_expressions(context, units).is_empty()
+}
+
 /// A client that stores the sections itself gets only those that every reader knows.
 fn indices_pay(context: &Context, units: &[UnitCode]) -> bool {
     let code_size: u64 = units.iter().map(UnitCode::size).sum();
     context.capabilities.has_compact_forms
         && context.options.version >= 5
+        && !context.options.for_dwz
         && !context.layout.is_external()
         && code_size >= MIN_CODE_SIZE
 }

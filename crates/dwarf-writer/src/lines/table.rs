@@ -7,6 +7,7 @@ use object_writer::Site;
 use rustc_hash::FxHashMap;
 
 use super::rows::Row;
+use crate::options::DwarfOptions;
 use crate::recorder::site_address;
 use crate::text::before_nul;
 
@@ -144,7 +145,7 @@ impl<'a> LineTable<'a> {
         self.program.end_sequence(size);
     }
 
-    pub(crate) fn finish(self) -> LineProgram {
+    pub(crate) fn finish(self, options: &DwarfOptions) -> LineProgram {
         let mut program = self.program;
         // gimli leaves out a program that has no rows, and the files with it.
         if self.is_numbered && program.is_empty() {
@@ -153,7 +154,7 @@ impl<'a> LineTable<'a> {
         // The table has checksums for all files or for none.
         let has_checksum = |id| program.get_file_info(id).md5 != NO_CHECKSUM;
         let all_have_checksums = program.files().all(|(id, ..)| has_checksum(id));
-        program.file_has_md5 = all_have_checksums;
+        program.file_has_md5 = all_have_checksums && !options.for_dwz;
         program
     }
 }

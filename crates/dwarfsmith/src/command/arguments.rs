@@ -67,14 +67,14 @@ pub(super) enum Subcommand {
     /// Stand in for the C compiler: clang makes the IR, dwarfsmith the object, and clang links
     #[command(disable_help_flag = true)]
     Cc {
-        /// Those of clang, and --strict, --keep-values and --inlined-entry-values
+        /// Those of clang, and --strict, --for-dwz, --keep-values and --inlined-entry-values
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
     /// Stand in for the C++ compiler: clang++ makes the IR, dwarfsmith the object, and clang++ links
     #[command(name = "c++", disable_help_flag = true)]
     Cxx {
-        /// Those of clang++, and --strict, --keep-values and --inlined-entry-values
+        /// Those of clang++, and --strict, --for-dwz, --keep-values and --inlined-entry-values
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
@@ -149,6 +149,14 @@ pub(super) struct Compile {
     /// With --split-dwarf, also give the linker what a backtrace needs of inlined calls
     #[arg(long, requires = "split_dwarf")]
     split_dwarf_inlining: bool,
+
+    /// Write .debug_names, with which lldb finds a name without reading all units
+    #[arg(long)]
+    name_index: bool,
+
+    /// Write only the DWARF that dwz reads, without the checksums of source files
+    #[arg(long)]
+    for_dwz: bool,
 
     /// The GPU to write PTX for: sm_80 or later [default: the one that the input names]
     #[arg(long, value_name = "NAME")]
@@ -260,6 +268,8 @@ impl Compile {
             // The name depends on the output, and the input may ask for it too.
             split_dwarf_file: None,
             split_dwarf_inlining: self.split_dwarf_inlining,
+            name_index: self.name_index,
+            for_dwz: self.for_dwz,
             cpu: self.cpu.clone(),
             optimise: self.optimise,
             keep_values: self.keep_values,

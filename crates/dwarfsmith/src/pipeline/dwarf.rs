@@ -22,6 +22,8 @@ pub(super) fn dwarf_options(module: &Module, options: &Options) -> Option<DwarfO
         compressor: None,
         is_64_bit: options.dwarf64 || module.source.wants_dwarf64,
         split: split(module, options),
+        name_index: options.name_index,
+        for_dwz: options.for_dwz,
     })
 }
 

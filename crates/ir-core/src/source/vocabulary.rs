@@ -168,6 +168,8 @@ keywords! {
         HasAtoms = "has_atoms",
         /// A unit that wants line numbers and inlined calls, but no types or variables.
         LinesOnly = "lines_only",
+        /// A unit that wants its names in `.debug_names`, if the version of DWARF has that.
+        NameIndex = "name_index",
         /// The declaration, in a class, that this defines.
         Specification = "specification",
         Import = "import",

@@ -90,6 +90,7 @@ fn check_form(attr: Attr, value: &AttrValue) -> Verdict {
         | Vector
         | HasAtoms
         | LinesOnly
+        | NameIndex
         | Explicit
         | Deleted
         | EnumClass

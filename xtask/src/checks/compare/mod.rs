@@ -2,6 +2,7 @@
 //!
 //! The trees of entries must describe the same program ([`tree`]). Beyond that, ours must say at
 //! least what llc's does about [`frame_bases`], [`call_sites`] and the [`coverage`] of variables.
+//! If llc writes an index of [`names`], ours must have the same.
 //!
 //! The two compilers make different code, so a difference can be legitimate, or known and not yet
 //! fixed. A fixture names each such *exception* in an `@ except` line, and says why in a comment.
@@ -14,6 +15,7 @@ mod coverage;
 mod discriminators;
 mod exemptions;
 mod frame_bases;
+mod names;
 mod scopes;
 #[cfg(test)]
 mod tests;
@@ -36,8 +38,14 @@ struct Difference {
 /// The `compare` check for ELF and Wasm.
 pub(super) fn with_llc(sandbox: &Sandbox, check: &Check, version: DwarfVersion) -> Result {
     let ir = sandbox.fixture_ir()?;
-    let theirs = read_dump(sandbox, &llc_object(sandbox, &ir, version)?)?;
-    let ours = read_dump(sandbox, &sandbox.our_object(&ir, version)?)?;
+    let their_object = llc_object(sandbox, &ir, version)?;
+    let our_object = sandbox.our_object(&ir, version)?;
+    // Tuned for lldb, llc also adds DWARF 5's index to older units.
+    if version == DwarfVersion::V5 {
+        names::compare(sandbox, &their_object, &our_object)?;
+    }
+    let theirs = read_dump(sandbox, &their_object)?;
+    let ours = read_dump(sandbox, &our_object)?;
     compare(&theirs, &ours, sandbox.fixture.is_wasm(), &check.exceptions)
 }
 

@@ -3,10 +3,12 @@
 
 mod assembly_text;
 mod compression;
+mod dwz;
 mod explain;
 mod failures;
 mod for_debugging;
 mod messages;
+mod names;
 mod options;
 mod preprocessor;
 mod profiling;
@@ -43,6 +45,8 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     trials.extend(assembly_text::tests(suite));
     trials.extend(compression::tests(suite));
     trials.extend(preprocessor::tests(suite));
+    trials.extend(dwz::tests(suite));
+    trials.extend(names::tests(suite));
     trials.extend(profiling::tests(suite));
     trials.extend(explain::tests(suite));
     trials

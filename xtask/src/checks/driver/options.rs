@@ -27,7 +27,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
     (AARCH64, "-mtls-size=48", "`-mtls-size=48`"),
     // These choose a format of debug information.
     (WASM, "-g -gz", "`-gz`"),
-    (X86_64, "-g -gpubnames", "`-gpubnames`"),
+    (X86_64, "-gdwarf-4 -gpubnames", "`-gpubnames`"),
     (
         X86_64,
         "-g -fdebug-types-section",

@@ -182,6 +182,7 @@ impl Compiler {
         options.data_sections = job.has("-fdata-sections");
         options.debug_info = job.debug_level() != DebugLevel::None;
         options.compression = compression(job);
+        options.name_index = job.has("-gpubnames");
         options.dwarf64 = job.has("-gdwarf64");
         let split_file = job.value_of("-split-dwarf-file");
         options.split_dwarf_file = split_file.map(|name| name.to_string_lossy().into_owned());

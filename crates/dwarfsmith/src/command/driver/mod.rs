@@ -150,7 +150,9 @@ impl Driver {
         let is_strict = remove_flag(&mut arguments, "--strict");
         let keep_values = remove_flag(&mut arguments, "--keep-values");
         let inlined_entry_values = remove_flag(&mut arguments, "--inlined-entry-values");
+        let for_dwz = remove_flag(&mut arguments, "--for-dwz");
         let options = Options {
+            for_dwz,
             keep_values,
             inlined_entry_values,
             ..Options::default()

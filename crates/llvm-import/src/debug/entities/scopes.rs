@@ -20,6 +20,9 @@ impl Reader<'_, '_> {
         let is_lines_only = fields.has("emissionKind", "LineTablesOnly")
             || fields.has("emissionKind", "DebugDirectivesOnly");
         self.set_flag(Attr::LinesOnly, is_lines_only);
+        // The kind `GNU` asks for an older table, and `Apple` gives this index from DWARF 5 on.
+        let lacks_index = fields.has("nameTableKind", "None") || fields.has("nameTableKind", "GNU");
+        self.set_flag(Attr::NameIndex, !lacks_index);
         self.add_unit_members()?;
         Ok(Tag::Unit)
     }

@@ -126,7 +126,7 @@ pub(super) const IMPLEMENTED: &str = "
     -fno-zero-initialized-in-bss -fwarn-stack-size= -gcall-site-info -gdwarf32 -mfpmath=sse
     -mllvm=-generate-arange-section -mnoexecstack --mrelax-relocations -mrelocation-model=pic
     -mrelocation-model=static -mtls-size=12 -mtls-size=24 -S -stack-usage-file= -target-abi=aapcs
-    -fsplit-dwarf-inlining -gdwarf64 -split-dwarf-file= -split-dwarf-output=";
+    -fsplit-dwarf-inlining -gdwarf64 -gpubnames -split-dwarf-file= -split-dwarf-output=";
 
 /// These choose among LLVM's optimisations, or concern only assembly text, other containers, the
 /// tuning of DWARF for a debugger, clang's crash reports, or the compiler's name in `.comment`.
@@ -146,4 +146,4 @@ pub(super) const HARMLESS: &str = "
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
     -dwarf-version=
     -fdebug-ranges-base-address -gcodeview* -ggnu-pubnames
-    -gno-call-site-info -gpubnames -gstrict-dwarf -mllvm=-generate-type-units";
+    -gno-call-site-info -gstrict-dwarf -mllvm=-generate-type-units";

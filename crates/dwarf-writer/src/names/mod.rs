@@ -1,0 +1,68 @@
+//! `.debug_names`, which leads a debugger from a name to its entries (DWARF 5, section 6.1.1).
+//!
+//! One index covers all units of the object that ask for it. gimli does not write this section, so
+//! it is made in steps around gimli's work:
+//!
+//! 1. `select` chooses a unit's entries, while their attributes still have plain forms.
+//! 2. Once gimli has written the unit, `offsets` asks it where those entries are.
+//! 3. `encode` spells out the section.
+
+mod encode;
+mod offsets;
+mod select;
+
+use gimli::DwTag;
+use gimli::write::{UnitEntryId, UnitId};
+
+pub(crate) use self::encode::section;
+pub(crate) use self::offsets::find_offsets;
+pub(crate) use self::select::{Strings, select};
+
+/// One unit's part of the index.
+pub(crate) struct IndexedUnit {
+    /// Its position among the units in the object's `.debug_info`, where it may be a skeleton.
+    position: usize,
+    id: UnitId,
+    entries: Vec<IndexedEntry>,
+}
+
+impl IndexedUnit {
+    pub(crate) fn new(position: usize, id: UnitId, entries: Vec<IndexedEntry>) -> Self {
+        Self {
+            position,
+            id,
+            entries,
+        }
+    }
+}
+
+/// An entry that the index leads to.
+pub(crate) struct IndexedEntry {
+    id: UnitEntryId,
+    /// Its distance from the start of its unit, once [`find_offsets`] has run.
+    offset: u64,
+    tag: DwTag,
+    parent: Parent,
+    names: Names,
+}
+
+/// An entry's name and its linkage name. An indexed entry has at least one of them.
+type Names = [Option<Name>; 2];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    hash: u32,
+    /// The offset of its text in the object's `.debug_str`, which has each text once.
+    offset: usize,
+}
+
+/// What `DW_IDX_parent` says of an entry. With it, lldb tells `a::T` from `b::T` by the index.
+#[derive(Clone, Copy)]
+enum Parent {
+    /// The parent has this position among the unit's indexed entries.
+    Indexed(usize),
+    /// The parent is not in the index. Most often it is the unit.
+    Unindexed,
+    /// The parent is only a declaration, so a debugger has to read it to learn its name.
+    Unknown,
+}

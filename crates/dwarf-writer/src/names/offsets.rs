@@ -1,0 +1,63 @@
+//! Finds where gimli has put the indexed entries.
+//!
+//! gimli does not tell its offsets, but it does fill them into references from other units. So it
+//! is given one more unit, which refers to each entry and is written to sections that we throw away.
+
+use gimli::write::{
+    AttributeValue, DebugInfoRef, Dwarf, Expression, LineProgram, Result, Sections, Unit,
+};
+use gimli::{Encoding, SectionId};
+use object_writer::{Anchor, DebugSection};
+
+use super::IndexedUnit;
+use crate::recorder::Recorder;
+
+/// Fills in the offsets of the entries. `dwarf` has these units, and has been written.
+pub(crate) fn find_offsets(dwarf: &mut Dwarf, units: &mut [IndexedUnit]) -> Result<()> {
+    let Some(first) = units.first() else {
+        return Ok(());
+    };
+    let encoding = dwarf.units.get(first.id).encoding();
+    let mut references = Expression::new();
+    for unit in units.iter() {
+        let root = dwarf.units.get(unit.id).root();
+        references.op_call_ref(DebugInfoRef::Entry(unit.id, root));
+        for entry in &unit.entries {
+            references.op_call_ref(DebugInfoRef::Entry(unit.id, entry.id));
+        }
+    }
+
+    let mut offsets = resolve(references, dwarf, encoding)?.into_iter();
+    for unit in units {
+        let root = offsets.next().expect("each reference has a relocation");
+        let start = root - header_size(encoding);
+        for (entry, offset) in unit.entries.iter_mut().zip(&mut offsets) {
+            entry.offset = offset - start;
+        }
+    }
+    Ok(())
+}
+
+/// The offset in `.debug_info` of each entry that an expression refers to, in order.
+fn resolve(references: Expression, dwarf: &mut Dwarf, encoding: Encoding) -> Result<Vec<u64>> {
+    let mut probe = Unit::new(encoding, LineProgram::none());
+    let root = probe.get_mut(probe.root());
+    root.set(gimli::DW_AT_location, AttributeValue::Exprloc(references));
+    dwarf.units.add(probe);
+
+    // This skips the units that have been written already.
+    let mut scratch = Sections::new(Recorder::new());
+    let units = &mut dwarf.units;
+    units.write(&mut scratch, &mut dwarf.line_strings, &mut dwarf.strings)?;
+    let info = scratch.debug_info.take(SectionId::DebugInfo);
+    let mut relocations = info.expect("the probe has been written").relocations;
+    relocations.retain(|relocation| relocation.anchor == Anchor::Debug(DebugSection::Info));
+    Ok(relocations.iter().map(|it| it.addend as u64).collect())
+}
+
+/// gimli's header has the length, the version, the unit's type, the size of an address and the
+/// offset of the abbreviations (DWARF 5, section 7.5.1.1).
+fn header_size(encoding: Encoding) -> u64 {
+    let format = encoding.format;
+    u64::from(format.initial_length_size() + 2 + 1 + 1 + format.word_size())
+}
