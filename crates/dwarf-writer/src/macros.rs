@@ -8,6 +8,7 @@ use gimli::{DebugMacroOffset, DwMacro, Encoding, Format, SectionId};
 use ir_core::source::{Directive, Macros};
 use object_writer::{Anchor, DebugSection, Section};
 
+use crate::context::Context;
 use crate::lines::{FileNumbers, LineTable};
 use crate::recorder::Recorder;
 
@@ -32,13 +33,14 @@ impl MacroSection {
     /// macros is written in place.
     pub(crate) fn add(
         &mut self,
+        context: &Context,
         macros: &Macros,
         unit: &mut Unit,
         lines: &mut LineTable,
         strings: Option<&mut StringTable>,
     ) {
         let encoding = unit.encoding();
-        let attribute = if encoding.version >= 5 {
+        let attribute = if encoding.version >= 5 || !context.capabilities.has_gnu_macros {
             gimli::DW_AT_macros
         } else {
             gimli::DW_AT_GNU_macros

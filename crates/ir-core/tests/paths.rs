@@ -1,6 +1,6 @@
 //! Paths of Unix and of Windows mean the same on every host.
 
-use dwarfsmith_ir_core::source::path::{NormalPath, file_name, join};
+use dwarfsmith_ir_core::source::path::{NormalPath, file_name, join, split_absolute};
 
 #[test]
 fn a_name_is_joined_in_the_style_of_its_folder() {
@@ -24,6 +24,22 @@ fn a_name_is_joined_in_the_style_of_its_folder() {
 fn a_file_name_has_no_folder() {
     for path in ["a.c", "/src/a.c", r"C:\Users\zoë\a.c", r"C:/src\a.c"] {
         assert_eq!(file_name(path), "a.c");
+    }
+}
+
+#[test]
+fn only_an_absolute_path_with_a_folder_is_split() {
+    assert_eq!(split_absolute("/usr/a.h"), Some(("/usr", "a.h")));
+    assert_eq!(split_absolute(r"C:\sdk\a.h"), Some((r"C:\sdk", "a.h")));
+    for path in [
+        "a.h",
+        "src/a.h",
+        "/a.h",
+        "//a.h",
+        r"C:\a.h",
+        "/usr/include/",
+    ] {
+        assert_eq!(split_absolute(path), None, "{path}");
     }
 }
 

@@ -65,6 +65,8 @@ pub struct DebugCapabilities {
     pub has_split_units: bool,
     /// All readers know DWARF 5's indexed forms and implicit constants, so we use them to save room.
     pub has_compact_forms: bool,
+    /// The tools know GNU's attribute for macros. If not, version 4 borrows that of version 5.
+    pub has_gnu_macros: bool,
     /// Debuggers read call sites, and so can evaluate entry values.
     pub has_call_sites: bool,
     /// Debuggers evaluate expressions on typed stack entries, if the version has those.

@@ -101,7 +101,13 @@ impl UnitBuilder<'_> {
         if let Some(directives) = self.macros() {
             // Version 4 has its text in place, as `.debug_macinfo` would, for the smallest object.
             let strings = (self.context.options.version >= 5).then_some(writer.strings);
-            macros.add(directives, &mut writer.unit, &mut writer.lines, strings);
+            macros.add(
+                self.context,
+                directives,
+                &mut writer.unit,
+                &mut writer.lines,
+                strings,
+            );
         }
         let mut unit = writer.unit;
         unit.line_program = writer.lines.finish(&self.context.options);
@@ -128,7 +134,13 @@ impl UnitBuilder<'_> {
         writer.name_unit(self.entity, &self.file);
         self.add_contents(&mut writer);
         if let Some(directives) = self.macros() {
-            macros.add(directives, &mut writer.unit, &mut writer.lines, None);
+            macros.add(
+                self.context,
+                directives,
+                &mut writer.unit,
+                &mut writer.lines,
+                None,
+            );
             dwarf.line_programs.push(writer.lines.files_only());
         }
         let entries = self

@@ -2,7 +2,7 @@
 
 use gimli::write::{self, LineProgram, LineString, LineStringTable};
 use gimli::{Encoding, LineEncoding};
-use ir_core::source::{File, FileId, Source};
+use ir_core::source::{File, FileId, Source, path};
 use object_writer::Site;
 use rustc_hash::FxHashMap;
 
@@ -20,6 +20,7 @@ pub(crate) struct LineTable<'a> {
     program: LineProgram,
     strings: &'a mut LineStringTable,
     main_file: write::FileId,
+    main_name: String,
     /// The files that are in the table so far. Only those that the unit uses are added.
     files: FxHashMap<FileId, write::FileId>,
     /// The number of each entry, which gimli does not tell.
@@ -52,7 +53,7 @@ impl<'a> LineTable<'a> {
         let name = LineString::new(name_of(main), encoding, strings);
         let line_encoding = LineEncoding::default();
         let mut program = LineProgram::new(encoding, line_encoding, directory, None, name, None);
-        let main_file = add_file(&mut program, strings, main);
+        let main_file = add_file(&mut program, strings, main, &main.name);
         let first_number = if encoding.version >= 5 { 0 } else { 1 };
         let entries = program.files().map(|(entry, ..)| entry);
         let numbers = entries.zip(first_number..).collect();
@@ -61,6 +62,7 @@ impl<'a> LineTable<'a> {
             program,
             strings,
             main_file,
+            main_name: main.name.clone(),
             files: FxHashMap::default(),
             numbers,
             is_numbered: false,
@@ -70,7 +72,8 @@ impl<'a> LineTable<'a> {
     /// A file's entry in the table, which is added on its first use.
     pub(crate) fn file(&mut self, id: FileId) -> write::FileId {
         *self.files.entry(id).or_insert_with(|| {
-            let entry = add_file(&mut self.program, self.strings, &self.source.files[id]);
+            let file = &self.source.files[id];
+            let entry = add_file(&mut self.program, self.strings, file, &self.main_name);
             let next_number = self.numbers.len() as u64 + u64::from(self.program.version() < 5);
             self.numbers.entry(entry).or_insert(next_number);
             entry
@@ -164,13 +167,20 @@ fn add_file(
     program: &mut LineProgram,
     strings: &mut LineStringTable,
     file: &File,
+    main_name: &str,
 ) -> write::FileId {
     let encoding = program.encoding();
-    let directory = match before_nul(&file.directory) {
+    // Headers share their folders, which are then stored once. The main file keeps its whole name,
+    // because the table has that already as its first file.
+    let (directory, name) = match path::split_absolute(name_of(file)) {
+        Some(parts) if file.name != main_name => parts,
+        _ => (before_nul(&file.directory), name_of(file)),
+    };
+    let directory = match directory {
         "" => program.default_directory(),
         directory => program.add_directory(LineString::new(directory, encoding, strings)),
     };
-    let name = LineString::new(name_of(file), encoding, strings);
+    let name = LineString::new(name, encoding, strings);
     let entry = program.add_file(name, directory, None);
     // Two files of the source may have one path, and only one of them its checksum or its text.
     if let Some(md5) = file.md5 {

@@ -25,6 +25,14 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(SEPARATORS).next().unwrap_or_default()
 }
 
+/// The folder and the name of an absolute path, if it has both beside its root.
+pub fn split_absolute(path: &str) -> Option<(&str, &str)> {
+    let (root, _) = split_root(path);
+    let (folder, name) = path.rsplit_once(SEPARATORS)?;
+    let has_both = folder.len() > root.len() && !name.is_empty();
+    (is_absolute(path) && has_both).then_some((folder, name))
+}
+
 /// The path of `name`, if that counts from `folder`. The separator is like that of the folder's root.
 pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() || is_absolute(name) {

@@ -42,6 +42,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_64_bit_offsets: true,
         has_split_units: true,
         has_compact_forms: true,
+        has_gnu_macros: true,
         has_call_sites: true,
         has_typed_operations: true,
         has_bit_pieces: true,

@@ -48,6 +48,8 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_64_bit_offsets: false,
         has_split_units: false,
         has_compact_forms: false,
+        // dsymutil drops a table that only this attribute refers to.
+        has_gnu_macros: false,
         has_call_sites: true,
         // dsymutil cannot copy their references to types, and lldb does not evaluate them.
         has_typed_operations: false,

@@ -27,6 +27,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_64_bit_offsets: false,
         has_split_units: false,
         has_compact_forms: false,
+        has_gnu_macros: false,
         has_call_sites: false,
         has_typed_operations: false,
         has_bit_pieces: false,

@@ -42,6 +42,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_64_bit_offsets: false,
         has_split_units: true,
         has_compact_forms: false,
+        has_gnu_macros: true,
         has_call_sites: false,
         has_typed_operations: false,
         has_bit_pieces: false,

@@ -20,10 +20,25 @@ const SOURCE: &[u8] = b"#include <errno.h>\r\n\
 
 const COMPILE: &str = r#""$DS" cc --strict -w latin.c"#;
 
+/// Finished x86-64 code for any container, which lacks only its first two lines.
+const OWN_CODE: &str = r#"
+file0 = "gone.c" directory="/nowhere" text="int main(void) {}\n"
+!unit = unit file=file0 language=29
+!main = function name="main" file=file0 line=1 unit=!unit external
+macros !unit {
+  define "ANSWER" "42"
+}
+finished function @main() entity=!main {
+b0:
+  <c3> at 1:1
+}
+"#;
+
 pub(super) fn tests(suite: &Suite) -> Vec<Trial> {
     vec![
         trial(suite, "preprocessor::llc", says_what_llc_does),
         trial(suite, "preprocessor::deleted_source", debugs_without_files),
+        trial(suite, "preprocessor::containers", survives_other_linkers),
     ]
 }
 
@@ -37,9 +52,18 @@ fn debugs_without_files(project: &Project) -> Result {
     let flags = "-g -fdebug-macro -gembed-source";
     let directly = format!("{COMPILE} {flags} -Og -o direct");
     let through_text = format!("{COMPILE} {flags} -S && clang-22 latin.s -o assembled");
-    let line = format!("{directly} && {through_text} && rm latin.c answer.h");
-    project.shell(&line).run()?;
-    for program in ["direct", "assembled"] {
+    let split = format!("{COMPILE} {flags} -gsplit-dwarf -c && clang-22 latin.o -o split");
+    let wide = format!("{COMPILE} {flags} -gdwarf64 -gz -o wide");
+    for line in [
+        &directly,
+        &through_text,
+        &split,
+        &wide,
+        "rm latin.c answer.h",
+    ] {
+        project.shell(line).run()?;
+    }
+    for program in ["direct", "assembled", "split", "wide"] {
         let lldb = format!("lldb-22 --batch --no-lldbinit {program} -o 'source list -n main'");
         project.succeeds(&lldb, "return WORD[3] == ENOENT; /* marked */")?;
         let print = "p/x WORD[3] + ENOENT & UCHAR_MAX";
@@ -47,6 +71,33 @@ fn debugs_without_files(project: &Project) -> Result {
         project.succeeds(&gdb, "$1 = 0xeb")?;
     }
     Ok(())
+}
+
+fn survives_other_linkers(project: &Project) -> Result {
+    let compile = |triple: &str, code: &str| {
+        let text = format!("dsir 1\ntarget \"{triple}\"\n{code}");
+        std::fs::write(project.folder.path().join("own.dsir"), text)?;
+        project.shell(r#""$DS" own.dsir -o own.o"#).run()
+    };
+    let lists_source = |program: &str| {
+        let lldb = format!("lldb-22 --batch --no-lldbinit {program} -o 'source list -n main'");
+        project.succeeds(&lldb, "int main(void) {}")
+    };
+
+    compile("x86_64-pc-windows-gnu", OWN_CODE)?;
+    let link = "ld.lld-22 -m i386pep --entry main own.o -o own.exe";
+    let gdb = "gdb-multiarch -batch -nx own.exe -ex 'list main' -ex 'p ANSWER'";
+    project.succeeds(&format!("{link} && {gdb}"), "$1 = 42")?;
+    lists_source("own.exe")?;
+
+    let link = "ld64.lld-22 -arch x86_64 -platform_version macos 12 12 own.o -o own";
+    let dump = format!("{link} && dsymutil-22 own && llvm-dwarfdump-22 --debug-macro own.dSYM");
+    compile("x86_64-apple-darwin", OWN_CODE)?;
+    project.succeeds(&dump, "macro: ANSWER 42")?;
+    lists_source("own")?;
+    let without_text = OWN_CODE.replace(" text=", " ; text=");
+    compile("x86_64-apple-darwin", &format!("dwarf 4{without_text}"))?;
+    project.succeeds(&dump, "macro: ANSWER 42")
 }
 
 fn says_what_llc_does(project: &Project) -> Result {
