@@ -52,7 +52,8 @@ fn debugs_without_files(project: &Project) -> Result {
     let flags = "-g -fdebug-macro -gembed-source";
     let directly = format!("{COMPILE} {flags} -Og -o direct");
     let through_text = format!("{COMPILE} {flags} -S && clang-22 latin.s -o assembled");
-    let split = format!("{COMPILE} {flags} -gsplit-dwarf -c && clang-22 latin.o -o split");
+    let split_flags = "-gsplit-dwarf -gno-pubnames";
+    let split = format!("{COMPILE} {flags} {split_flags} -c && clang-22 latin.o -o split");
     let wide = format!("{COMPILE} {flags} -gdwarf64 -gz -o wide");
     for line in [
         &directly,
