@@ -9,6 +9,7 @@ mod programs;
 mod ranges;
 mod readings;
 mod report;
+mod sizes;
 mod statements;
 
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 /// `docs/figures.md` has each part's generated tables between two copies of its line.
 const OG_MARKER: &str = "<!-- cargo xtask bench --og --publish -->\n";
 const BACKEND_MARKER: &str = "<!-- cargo xtask bench --publish -->\n";
+const SIZES_MARKER: &str = "<!-- cargo xtask bench --sizes --publish -->\n";
 const RANGES_MARKER: &str = "<!-- cargo xtask bench --ranges --publish -->\n";
 
 /// How many times each built program is timed, of which the fastest counts.
@@ -48,6 +50,10 @@ pub(crate) struct Bench {
     /// Measure only RangeBuilder beside gimli
     #[arg(long, conflicts_with_all = ["og", "growth", "programs", "compiler"])]
     ranges: bool,
+
+    /// Measure only the sizes of the forms of DWARF
+    #[arg(long, conflicts_with_all = ["og", "growth", "ranges"])]
+    sizes: bool,
 
     /// Measure only these programs, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
@@ -88,6 +94,9 @@ impl Bench {
 
         let cache = target_folder.join("bench");
         let chosen: Vec<&Benchmark> = BENCHMARKS.iter().filter(|each| self.wants(each)).collect();
+        if self.sizes {
+            return self.run_sizes(&chosen, &compiler, &cache);
+        }
         let og = og::measure(&chosen, &compiler, &cache)?;
         print!("{}", og.tables);
         if self.publish {
@@ -102,9 +111,20 @@ impl Bench {
         if self.publish {
             backend.publish(BACKEND_MARKER, "figures-llc.svg")?;
         }
+        println!();
+        self.run_sizes(&chosen, &compiler, &cache)?;
         if self.programs.is_empty() {
             println!();
             self.run_ranges(&target_folder)?;
+        }
+        Ok(())
+    }
+
+    fn run_sizes(&self, benchmarks: &[&Benchmark], compiler: &Path, cache: &Path) -> Result {
+        let table = sizes::table(benchmarks, compiler, cache)?;
+        print!("{table}");
+        if self.publish {
+            publish_tables(SIZES_MARKER, &table)?;
         }
         Ok(())
     }

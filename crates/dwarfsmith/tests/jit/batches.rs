@@ -56,7 +56,10 @@ fn register(number: u64) -> Registration {
     let symbol = module.declare_function(&name, Linkage::External);
     let ranges = RangeBuilder::new(symbol, Some(scope), &[0; 4]);
     module.define(ranges).unwrap();
-    let image = module.write_image(&Options::default(), |_| Some(address(number)));
+    // Images of both widths are merged with each other.
+    let mut options = Options::default();
+    options.dwarf64 = number.is_multiple_of(3);
+    let image = module.write_image(&options, |_| Some(address(number)));
     Registration::new(image.unwrap())
 }
 

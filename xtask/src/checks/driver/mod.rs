@@ -13,6 +13,7 @@ mod options;
 mod preprocessor;
 mod profiling;
 mod single_run;
+mod split;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,6 +48,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     trials.extend(preprocessor::tests(suite));
     trials.extend(dwz::tests(suite));
     trials.extend(names::tests(suite));
+    trials.extend(split::tests(suite));
     trials.extend(profiling::tests(suite));
     trials.extend(explain::tests(suite));
     trials
