@@ -36,6 +36,11 @@ impl Context<'_> {
         }
     }
 
+    /// Whether the module asks for GNU's tables of names, in a container whose units may be split.
+    pub(crate) fn has_gnu_pubnames(&self) -> bool {
+        self.module.source.wants_gnu_pubnames && self.capabilities.has_split_units
+    }
+
     pub(crate) fn address_index(&self, address: Address) -> Option<u64> {
         self.addresses.as_ref()?.index_of(address)
     }

@@ -80,7 +80,7 @@ impl MacroSection {
     }
 
     /// The section of a `.dwo` file, whose only line table is at the start of its own.
-    pub(crate) fn finish_split(mut self) -> Option<Section> {
+    pub(crate) fn finish_split(&mut self) -> Option<Section> {
         self.output.take(SectionId::DebugMacro)
     }
 }

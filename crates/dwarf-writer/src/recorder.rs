@@ -71,6 +71,8 @@ fn debug_section(id: gimli::SectionId) -> DebugSection {
         gimli::SectionId::DebugAddr => DebugSection::Addr,
         gimli::SectionId::DebugAranges => DebugSection::Aranges,
         gimli::SectionId::DebugFrame => DebugSection::Frame,
+        gimli::SectionId::DebugGnuPubNames => DebugSection::GnuPubNames,
+        gimli::SectionId::DebugGnuPubTypes => DebugSection::GnuPubTypes,
         gimli::SectionId::DebugInfo => DebugSection::Info,
         gimli::SectionId::DebugLine => DebugSection::Line,
         gimli::SectionId::DebugLineStr => DebugSection::LineStr,

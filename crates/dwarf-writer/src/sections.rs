@@ -15,7 +15,7 @@ use crate::entries::{self, Units};
 use crate::forms::{self, AddressTable, Destination, IndexWriter};
 use crate::input::Function;
 use crate::lines;
-use crate::names::{self, IndexedUnit};
+use crate::names;
 use crate::options::DwarfOptions;
 use crate::split;
 
@@ -61,15 +61,14 @@ pub(crate) fn debug_sections(
     let units = UnitCode::of_each_unit(source, functions, layout.functions());
     context.addresses = AddressTable::for_units(&context, &units);
     let split_index = options.split.as_ref().and_then(|_| largest(&units));
-    let (mut in_object, split_off) = entries::build_units(&context, &units, split_index);
+    let (mut in_object, mut split_off) = entries::build_units(&context, &units, split_index);
 
     // The split unit adds to the table of addresses, which is written with the object's sections.
     let mut addresses = context.addresses.take();
     let mut split_sections = Vec::new();
     let mut dwo_id = None;
-    let mut indexed = Vec::new();
-    if let (Some(units), Some(addresses)) = (split_off, &mut addresses) {
-        split_sections = write_split_unit(units, &mut indexed, addresses, encoding)?;
+    if let (Some(units), Some(addresses)) = (&mut split_off, &mut addresses) {
+        split_sections = write_split_unit(units, addresses, encoding)?;
         dwo_id = Some(split::finish_sections(
             &mut split_sections,
             module,
@@ -91,15 +90,23 @@ pub(crate) fn debug_sections(
     if let (Some(index), Some(id)) = (split_index, dwo_id) {
         split::finish_skeleton(&mut info.bytes[unit_offsets[index]..], id, encoding.format);
     }
+    let info_size = info.bytes.len();
     let macros = in_object.macros.finish(info);
     sections.extend(macros);
     if capabilities.has_aranges {
         let aranges = aranges::section(&units, &unit_offsets, encoding);
         sections.extend(aranges.map_err(write_error)?);
     }
-    indexed.append(&mut in_object.indexed);
-    let names = names::section(&indexed, &unit_offsets, encoding.format);
+    // The tables of names are in the object, also for a unit that is split off.
+    if let Some(units) = split_off {
+        in_object.indexed.splice(..0, units.indexed);
+        in_object.public.extend(units.public);
+    }
+    let names = names::section(&in_object.indexed, &unit_offsets, encoding.format);
     sections.extend(names.map_err(write_error)?);
+    let tables =
+        names::public_sections(&in_object.public, &unit_offsets, info_size, encoding.format);
+    sections.extend(tables.map_err(write_error)?);
     sections.append(&mut split_sections);
     Ok(sections)
 }
@@ -110,16 +117,14 @@ fn largest(units: &[UnitCode]) -> Option<usize> {
 }
 
 fn write_split_unit(
-    mut units: Units,
-    indexed: &mut Vec<IndexedUnit>,
+    units: &mut Units,
     addresses: &mut AddressTable,
     encoding: Encoding,
 ) -> Result<Vec<Section>, Error> {
     let destination = Destination::SplitFile;
     let string_offsets =
         forms::index_attributes(&mut units.dwarf, destination, addresses, encoding);
-    let mut sections = serialise(&mut units, Some(addresses))?;
-    indexed.append(&mut units.indexed);
+    let mut sections = serialise(units, Some(addresses))?;
     correct_forms(&mut sections, destination);
     sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(units.macros.finish_split());
@@ -194,6 +199,9 @@ fn serialise(units: &mut Units, addresses: Option<&AddressTable>) -> Result<Vec<
     };
     let sections = sections.map_err(write_error)?;
     names::find_offsets(&mut dwarf, &mut units.indexed).map_err(write_error)?;
+    for unit in &mut units.public {
+        unit.find_offsets(&mut dwarf).map_err(write_error)?;
+    }
     // Freeing all the entries takes a while, and nothing needs to wait for it.
     ir_core::parallel::drop_later(dwarf);
     Ok(sections)

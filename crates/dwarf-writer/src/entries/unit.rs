@@ -4,7 +4,7 @@
 
 use gimli::write::{
     Address, AttributeValue, Dwarf, LineProgram, LineStringTable, Range, RangeList, StringTable,
-    Unit, UnitEntryId,
+    Unit, UnitEntryId, UnitId,
 };
 use gimli::{DW_AT_comp_dir, DW_AT_high_pc, DW_AT_low_pc, DW_AT_name};
 use ir_core::parallel;
@@ -19,7 +19,7 @@ use crate::expression::{BaseType, PerBaseType};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::macros::MacroSection;
-use crate::names::IndexedUnit;
+use crate::names::{IndexedUnit, PublicUnit};
 use crate::options::Split;
 use crate::recorder::site_address;
 
@@ -29,6 +29,8 @@ pub(crate) struct Units {
     pub macros: MacroSection,
     /// Those of the units that go into the object's index of names.
     pub indexed: Vec<IndexedUnit>,
+    /// Those that go into its GNU tables of names.
+    pub public: Vec<PublicUnit>,
 }
 
 impl Units {
@@ -37,6 +39,7 @@ impl Units {
             dwarf: Dwarf::new(),
             macros: MacroSection::new(),
             indexed: Vec::new(),
+            public: Vec::new(),
         }
     }
 }
@@ -92,6 +95,7 @@ impl UnitBuilder<'_> {
             dwarf,
             macros,
             indexed,
+            public,
         } = in_object;
         let mut writer = self.writer(entities, &mut dwarf.strings, &mut dwarf.line_strings);
         writer.name_unit(self.entity, &self.file);
@@ -113,6 +117,7 @@ impl UnitBuilder<'_> {
         unit.line_program = writer.lines.finish(&self.context.options);
         let id = dwarf.units.add(unit);
         indexed.extend(entries.map(|entries| IndexedUnit::new(self.position, id, entries)));
+        public.extend(self.public_unit(id, dwarf));
     }
 
     /// Adds the skeleton to the object, and returns the contents of the `.dwo` file.
@@ -127,6 +132,7 @@ impl UnitBuilder<'_> {
             dwarf,
             macros,
             indexed,
+            public,
         } = &mut split_off;
         let object = &mut in_object.dwarf;
         let mut writer = self.writer(entities, &mut dwarf.strings, &mut object.line_strings);
@@ -153,6 +159,7 @@ impl UnitBuilder<'_> {
         let mut skeleton = writer.unit;
         skeleton.line_program = writer.lines.finish(&self.context.options);
         object.units.add(skeleton);
+        public.extend(self.public_unit(id, dwarf));
         split_off
     }
 
@@ -196,6 +203,11 @@ impl UnitBuilder<'_> {
         if self.is_indexed() {
             writer.repeat_linkage_names(&self.abstract_functions);
         }
+    }
+
+    fn public_unit(&self, id: UnitId, dwarf: &Dwarf) -> Option<PublicUnit> {
+        let is_wanted = self.context.has_gnu_pubnames();
+        is_wanted.then(|| PublicUnit::new(self.position, id, dwarf))
     }
 
     fn is_indexed(&self) -> bool {
@@ -251,7 +263,7 @@ impl UnitWriter<'_> {
         }
     }
 
-    /// Sets those that say where it was compiled and where its code is.
+    /// Sets those that say where it was compiled, where its code is, and which tables name it.
     pub(super) fn place_unit(&mut self, file: &File, runs: &[CodeRun]) {
         let root = self.unit.root();
         if !file.directory.is_empty() {
@@ -259,6 +271,9 @@ impl UnitWriter<'_> {
         }
         if self.context.capabilities.has_code_offsets {
             self.set_unit_ranges(runs);
+        }
+        if self.context.has_gnu_pubnames() {
+            self.set_flag(root, gimli::DW_AT_GNU_pubnames);
         }
     }
 

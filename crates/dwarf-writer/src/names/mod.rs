@@ -6,8 +6,11 @@
 //! 1. `select` chooses a unit's entries, while their attributes still have plain forms.
 //! 2. Once gimli has written the unit, `offsets` asks it where those entries are.
 //! 3. `encode` spells out the section.
+//!
+//! `gnu` makes the older tables of names that linkers read.
 
 mod encode;
+mod gnu;
 mod offsets;
 mod select;
 
@@ -15,6 +18,7 @@ use gimli::DwTag;
 use gimli::write::{UnitEntryId, UnitId};
 
 pub(crate) use self::encode::section;
+pub(crate) use self::gnu::{PublicUnit, public_sections};
 pub(crate) use self::offsets::find_offsets;
 pub(crate) use self::select::{Strings, select};
 

@@ -5,6 +5,7 @@
 
 use gimli::write::{
     AttributeValue, DebugInfoRef, Dwarf, Expression, LineProgram, Result, Sections, Unit,
+    UnitEntryId, UnitId,
 };
 use gimli::{Encoding, SectionId};
 use object_writer::{Anchor, DebugSection};
@@ -14,28 +15,30 @@ use crate::recorder::Recorder;
 
 /// Fills in the offsets of the entries. `dwarf` has these units, and has been written.
 pub(crate) fn find_offsets(dwarf: &mut Dwarf, units: &mut [IndexedUnit]) -> Result<()> {
-    let Some(first) = units.first() else {
-        return Ok(());
-    };
-    let encoding = dwarf.units.get(first.id).encoding();
-    let mut references = Expression::new();
-    for unit in units.iter() {
-        let root = dwarf.units.get(unit.id).root();
-        references.op_call_ref(DebugInfoRef::Entry(unit.id, root));
-        for entry in &unit.entries {
-            references.op_call_ref(DebugInfoRef::Entry(unit.id, entry.id));
-        }
-    }
-
-    let mut offsets = resolve(references, dwarf, encoding)?.into_iter();
     for unit in units {
-        let root = offsets.next().expect("each reference has a relocation");
-        let start = root - header_size(encoding);
-        for (entry, offset) in unit.entries.iter_mut().zip(&mut offsets) {
-            entry.offset = offset - start;
+        let offsets = entry_offsets(dwarf, unit.id, unit.entries.iter().map(|entry| entry.id))?;
+        for (entry, offset) in unit.entries.iter_mut().zip(offsets) {
+            entry.offset = offset;
         }
     }
     Ok(())
+}
+
+/// The distance of each entry from the start of its unit.
+pub(super) fn entry_offsets(
+    dwarf: &mut Dwarf,
+    unit: UnitId,
+    entries: impl Iterator<Item = UnitEntryId>,
+) -> Result<Vec<u64>> {
+    let encoding = dwarf.units.get(unit).encoding();
+    let root = dwarf.units.get(unit).root();
+    let mut references = Expression::new();
+    for entry in std::iter::once(root).chain(entries) {
+        references.op_call_ref(DebugInfoRef::Entry(unit, entry));
+    }
+    let offsets = resolve(references, dwarf, encoding)?;
+    let start = offsets[0] - header_size(encoding);
+    Ok(offsets[1..].iter().map(|offset| offset - start).collect())
 }
 
 /// The offset in `.debug_info` of each entry that an expression refers to, in order.

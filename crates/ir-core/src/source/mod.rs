@@ -239,6 +239,8 @@ pub struct Source {
     /// The module asks for 64-bit DWARF.
     pub wants_dwarf64: bool,
     pub split: Option<SplitRequest>,
+    /// The module asks for the tables of names from which a linker makes gdb's index.
+    pub wants_gnu_pubnames: bool,
     pub files: PrimaryMap<FileId, File>,
     pub entities: PrimaryMap<EntityId, Entity>,
     pub positions: PrimaryMap<PositionId, Position>,

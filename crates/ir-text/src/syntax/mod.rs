@@ -139,6 +139,7 @@ impl Parser<'_> {
             "claims" => self.claims()?,
             "dwarf" => self.module.source.dwarf_version = Some(self.input.number()?),
             "dwarf64" => self.module.source.wants_dwarf64 = true,
+            "gnu_pubnames" => self.module.source.wants_gnu_pubnames = true,
             "split_dwarf" => {
                 self.module.source.split = Some(SplitRequest {
                     is_single: self.input.eat("single"),
@@ -229,6 +230,9 @@ impl Printer<'_> {
         }
         if self.module.source.wants_dwarf64 {
             self.line("dwarf64".to_owned());
+        }
+        if self.module.source.wants_gnu_pubnames {
+            self.line("gnu_pubnames".to_owned());
         }
         if let Some(split) = self.module.source.split {
             let single = if split.is_single { " single" } else { "" };

@@ -62,6 +62,7 @@ impl<'a> Metadata<'a> {
         let mut is_for_profiling = false;
         for unit in nodes.named("llvm.dbg.cu")? {
             let fields = nodes.fields_at(unit)?;
+            source.wants_gnu_pubnames |= fields.has("nameTableKind", "GNU");
             is_for_profiling |= fields.has("debugInfoForProfiling", "true");
             if fields.has("isOptimized", "true") {
                 optimised_units.insert(nodes.entity_at(unit)?);

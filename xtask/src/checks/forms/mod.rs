@@ -1,4 +1,4 @@
-//! The `forms` check: split DWARF and 64-bit DWARF say exactly what the plain object says.
+//! The `forms` check: split, 64-bit and unindexed DWARF say exactly what the plain object says.
 
 mod expressions;
 mod meaning;
@@ -18,6 +18,8 @@ pub(super) fn same_meaning(sandbox: &Sandbox) -> Result {
     let mut forms = vec![&["--split-dwarf"][..]];
     if plain.starts_with("unit with addresses of 8 bytes") {
         forms.push(&["--dwarf64"]);
+        // This has no indices, even where the plain object is large enough for them.
+        forms.push(&["--for-dwz"]);
         forms.push(&["--dwarf64", "--split-dwarf=single"]);
     }
     for flags in forms {

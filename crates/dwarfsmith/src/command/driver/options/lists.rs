@@ -91,8 +91,8 @@ pub(super) const CARRIED_BY_IR: &str = "
     -funique-internal-linkage-names -funique-source-file-identifier= -funroll-loops
     -funsafe-math-optimizations -funwind-tables= -fuse-ctor-homing -fuse-cxa-atexit
     -fuse-register-sized-bitfield-access -fveclib= -fvisibility* -fwrapv* -fwritable-strings
-    -fxray-* -fzero-call-used-regs= -gcolumn-info -ginline-line-tables -gkey-instructions
-    -gembed-source -gomit-unreferenced-methods -gsimple-template-names= -gsrc-hash=
+    -fxray-* -fzero-call-used-regs= -gcolumn-info -ggnu-pubnames -ginline-line-tables
+    -gkey-instructions -gembed-source -gomit-unreferenced-methods -gsimple-template-names= -gsrc-hash=
     -gstructor-decl-linkage-names -gtemplate-alias --linker-option= -mbranch-protection-pauth-lr
     -mbranch-target-enforce -mcmodel= -mconstructor-aliases -mdisable-tail-calls -menable-*
     -mfentry -mfloat-abi= -mfmv -mframe-pointer= -mfunction-return= -mguarded-control-stack
@@ -145,5 +145,5 @@ pub(super) const HARMLESS: &str = "
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
     -dwarf-version=
-    -fdebug-ranges-base-address -gcodeview* -ggnu-pubnames
+    -fdebug-ranges-base-address -gcodeview*
     -gno-call-site-info -gstrict-dwarf -mllvm=-generate-type-units";
