@@ -5,6 +5,7 @@ use gimli::{Encoding, Format};
 use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
 use object_writer::{DebugCapabilities, Definition, Layout};
 
+use crate::expression::THREAD_LOCAL_OFFSET;
 use crate::forms::AddressTable;
 use crate::options::DwarfOptions;
 
@@ -53,10 +54,16 @@ impl Context<'_> {
         self.capabilities.has_typed_operations && options.version >= 5 && options.split.is_none()
     }
 
-    /// Whether the linker will put a symbol's address into a debug section.
+    /// Whether the linker will put a symbol's address, or a thread-local's offset, into a debug section.
     pub(crate) fn has_address(&self, id: SymbolId) -> bool {
         let symbol = &self.module.symbols[id];
         if symbol.kind == SymbolKind::Function && !self.capabilities.has_function_addresses {
+            return false;
+        }
+        let container = &self.module.target.container;
+        if symbol.thread_local.is_some()
+            && container.relocation_number(THREAD_LOCAL_OFFSET).is_none()
+        {
             return false;
         }
         // What an indirect function stands for is chosen only when the program is loaded.

@@ -105,12 +105,6 @@ impl Encoder<'_> {
                 return false;
             }
         }
-        if context.module.symbols[symbol].thread_local.is_some() {
-            let number = self.target.container.relocation_number(THREAD_LOCAL_OFFSET);
-            if number.is_none() {
-                return false;
-            }
-        }
         context.has_address(symbol)
     }
 
