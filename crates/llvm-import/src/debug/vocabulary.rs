@@ -128,6 +128,7 @@ fn is_read(kind: &str, key: &str) -> bool {
                     | "debugInfoForProfiling"
                     | "nameTableKind"
                     | "splitDebugFilename"
+                    | "splitDebugInlining"
                     | "sysroot"
                     | "sdk"
             ),
@@ -153,8 +154,7 @@ const IGNORED_FIELDS: &[(&str, &str)] = &[
     ("DISubprogram", "isOptimized"),
     // This keeps code out of the reports of coverage tools.
     ("DILocation", "isImplicitCode"),
-    // These choose among encodings of the same facts.
-    ("DICompileUnit", "splitDebugInlining"),
+    // This chooses among encodings of the same ranges.
     ("DICompileUnit", "rangesBaseAddress"),
     // This links a unit to the types in a precompiled module of clang's.
     ("DICompileUnit", "dwoId"),
