@@ -5,8 +5,8 @@
 
 use cranelift_codegen::Reg;
 use cranelift_codegen::ir::{Type, types};
-use cranelift_codegen::isa::TargetIsa;
-use dwarfsmith::{Register, Target};
+use cranelift_codegen::isa::{CallConv, TargetIsa};
+use dwarfsmith::{Convention, ConventionId, Register, Target};
 
 use crate::{Error, riscv};
 
@@ -23,6 +23,8 @@ pub(crate) struct Architecture {
     pub(crate) frame_pointer: Register,
     /// The register that holds the return address, unless a call pushes it.
     pub(crate) link: Option<Register>,
+    /// What Cranelift's other conventions preserve, where that is less than the system's does.
+    pub(crate) other_convention: Option<ConventionId>,
     /// Whether some code begins with a jump that is direct and unconditional.
     pub(crate) begins_with_jump: fn(&[u8]) -> bool,
     /// Each form of an instruction that only makes room for the frame record, if a prologue begins
@@ -44,19 +46,27 @@ impl Architecture {
     pub(crate) fn of(isa: &dyn TargetIsa) -> Result<Self, Error> {
         let triple = isa.triple().to_string();
         match isa.name() {
-            "x64" => Self::x86_64(Target::from_triple(&triple)?),
+            "x64" => Self::x86_64(Target::from_triple(&triple)?, isa.default_call_conv()),
             "aarch64" => Self::aarch64(Target::from_triple(&triple)?),
             "riscv64" => Self::riscv64(riscv::target(isa)?),
             other => Err(Error::Unsupported(format!("the architecture `{other}`"))),
         }
     }
 
-    fn x86_64(target: Target) -> Result<Self, Error> {
+    fn x86_64(mut target: Target, default: CallConv) -> Result<Self, Error> {
+        let mut other_convention = None;
+        if default == CallConv::WindowsFastcall {
+            let names = ["rbx", "rbp", "r12", "r13", "r14", "r15"].into_iter();
+            let preserved: Result<Vec<_>, _> = names.map(|name| target.register(name)).collect();
+            let system_v = Convention::new("system_v").preserved(&preserved?);
+            other_convention = Some(target.add_convention(system_v));
+        }
         Ok(Self {
             name: "x64",
             stack_pointer: target.register("rsp")?,
             frame_pointer: target.register("rbp")?,
             link: None,
+            other_convention,
             begins_with_jump: |code| matches!(code, [0xe9, ..]),
             record_allocations: &[],
             // mov rsp, rbp; pop rbp
@@ -74,6 +84,7 @@ impl Architecture {
             stack_pointer: target.register("sp")?,
             frame_pointer: target.register("x29")?,
             link: Some(target.register("x30")?),
+            other_convention: None,
             begins_with_jump: |code| matches!(code, [_, _, _, 0x14..=0x17, ..]),
             record_allocations: &[],
             // ldp x29, x30, [sp], #16
@@ -92,6 +103,7 @@ impl Architecture {
             stack_pointer: target.register("x2")?,
             frame_pointer: target.register("x8")?,
             link: Some(target.register("x1")?),
+            other_convention: None,
             // jal zero, or c.j
             begins_with_jump: |code| match *code {
                 [0x6f, second, ..] => second & 0x0f == 0,

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
-use dwarfsmith::{Attribute, Linkage, RangeBuilder, Symbol};
+use dwarfsmith::{Attribute, Call, ConventionId, Linkage, RangeBuilder, Symbol, Type};
 
 use crate::architecture::{Architecture, RegisterMap};
 use crate::locations::{Locator, add_lines};
@@ -150,7 +150,9 @@ impl DebugInfo {
             ranges.set_personality(personality.function, personality.table);
         }
         let instructions = regions::by_instruction(points, code);
-        add_calls(&mut ranges, code, &instructions);
+        // Cranelift does not say which call is which, so each is taken to overwrite the most.
+        let convention = architecture.other_convention.filter(|_| !prepared.calls_only_fastcall);
+        add_calls(&mut ranges, code, &instructions, convention);
         let pointer_depth = unwind::add_rows(&mut ranges, code, &instructions, registers)?;
         let locator = Locator {
             points,
@@ -195,8 +197,9 @@ fn require_unwind_info(isa: &dyn TargetIsa) -> Result<(), Error> {
     Err(Error::Unsupported(what.into()))
 }
 
-/// Adds the calls and the tail calls. `regions` has the code of each instruction.
-fn add_calls(ranges: &mut RangeBuilder, code: &CompiledCode, regions: &[Region]) {
+/// Adds the calls and the tail calls. `regions` has the code of each instruction. The callees follow
+/// the `convention`, or else the target's default one.
+fn add_calls(ranges: &mut RangeBuilder, code: &CompiledCode, regions: &[Region], convention: Option<ConventionId>) {
     let tail_calls = regions.iter().filter(|region| region.point.is_tail_call());
     let tail_calls: Vec<_> = tail_calls.map(|region| region.code.clone()).collect();
     for call in code.buffer.call_sites() {
@@ -204,8 +207,15 @@ fn add_calls(ranges: &mut RangeBuilder, code: &CompiledCode, regions: &[Region])
         let last_byte = call.ret_addr.saturating_sub(1);
         // It lists some tail calls too.
         let next = tail_calls.partition_point(|code| code.end <= last_byte);
-        if tail_calls.get(next).is_none_or(|it| it.start > last_byte) {
-            ranges.call(last_byte..call.ret_addr, None);
+        if tail_calls.get(next).is_some_and(|it| it.start <= last_byte) {
+            continue;
+        }
+        match convention {
+            Some(convention) => {
+                let callee = Call::indirect(ranges.UNKNOWN).convention(convention);
+                ranges.call_site(last_byte..call.ret_addr, callee, &[]);
+            }
+            None => ranges.call(last_byte..call.ret_addr, None),
         }
     }
     for code in tail_calls {

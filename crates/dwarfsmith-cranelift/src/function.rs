@@ -119,6 +119,9 @@ impl FunctionInfo {
     /// compiled code's `call_sites`, and define it in your module. The symbols come from
     /// [`function_symbol`](crate::DebugInfo::function_symbol) and
     /// [`data_symbol`](crate::DebugInfo::data_symbol).
+    ///
+    /// On Windows the table is copied into the unwind table, so define it on the
+    /// [`source`](crate::DebugInfo::source) too.
     pub fn set_personality(&mut self, personality: Symbol, table: Option<Symbol>) {
         let function = personality;
         self.personality = Some(Personality { function, table });

@@ -80,8 +80,11 @@ fn address(
     if relocation.is_thread_local || section.is_writable {
         return Some(Address { symbol, offset: 0 });
     }
-    // The rest go through the section, because another library may interpose on the name.
-    let (symbol, offset) = product.object.symbol_section_and_offset(symbol)?;
+    // The rest go through the section, because another library may interpose on the name. Windows'
+    // unwind table also names a personality and the types that it reads, which may be imported.
+    let in_section = product.object.symbol_section_and_offset(symbol);
+    let imported = (section.name == ".xdata").then_some((symbol, 0));
+    let (symbol, offset) = in_section.or(imported)?;
     Some(Address { symbol, offset })
 }
 
@@ -97,10 +100,14 @@ fn add_relocation(
 ) -> Result<(), Error> {
     let kind = if relocation.is_relative {
         RelocationKind::Relative
+    } else if relocation.is_image_offset {
+        RelocationKind::ImageOffset
+    } else if relocation.is_section_offset {
+        RelocationKind::SectionOffset
     } else {
         RelocationKind::Absolute
     };
-    let flags = if relocation.is_thread_local {
+    let flags = if relocation.is_thread_local && !relocation.is_section_offset {
         RelocationFlags::Elf {
             r_type: elf::R_X86_64_DTPOFF64,
         }

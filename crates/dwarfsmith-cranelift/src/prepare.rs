@@ -1,6 +1,7 @@
 //! The step between building a function and compiling it.
 
 use cranelift_codegen::ir::Function;
+use cranelift_codegen::isa::CallConv;
 use dwarfsmith::Scope;
 
 use crate::function::{Personality, SlotBinding};
@@ -14,6 +15,8 @@ pub struct PreparedFunction {
     pub(crate) scope: Scope,
     pub(crate) slot_bindings: Vec<SlotBinding>,
     pub(crate) personality: Option<Personality>,
+    /// Whether all that it may call follows the convention of Windows.
+    pub(crate) calls_only_fastcall: bool,
     /// The function's points, or the mistake that kept it from being labelled.
     pub(crate) points: Result<Points, &'static str>,
 }
@@ -63,7 +66,9 @@ impl FunctionInfo {
             }
             Points::label_function(function, &self)
         });
+        let mut callees = function.dfg.signatures.values();
         PreparedFunction {
+            calls_only_fastcall: callees.all(|it| it.call_conv == CallConv::WindowsFastcall),
             scope: self.scope,
             slot_bindings: self.slot_bindings,
             personality: self.personality,
