@@ -18,6 +18,7 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
     ("g++", &["g++"]),
     ("gcc", &["gcc"]),
     ("gdb", &["gdb"]),
+    ("gdb-mingw-w64-target", &["/usr/share/win64/gdbserver.exe"]),
     ("gdb-multiarch", &["gdb-multiarch"]),
     (
         "libc6-dev-arm64-cross",
@@ -49,6 +50,10 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
         &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"],
     ),
     ("make", &["make"]),
+    (
+        "mingw-w64-x86-64-dev",
+        &["/usr/x86_64-w64-mingw32/lib/crt2.o"],
+    ),
     ("nodejs", &["node"]),
     ("python3-pip", &["pip3"]),
     (
@@ -57,6 +62,7 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
     ),
     ("time", &["time"]),
     ("wasi-libc", &["/usr/lib/wasm32-wasi/libc.a"]),
+    ("wine64", &["/usr/lib/wine/wine64"]),
 ];
 
 /// Each tool that its maker publishes on PyPI, and a file by which to tell that it is installed.

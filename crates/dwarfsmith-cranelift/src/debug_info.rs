@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
-use dwarfsmith::{Attribute, Call, ConventionId, Linkage, RangeBuilder, Symbol, Type};
+use dwarfsmith::{Attribute, ConventionId, Linkage, RangeBuilder, Symbol};
 
 use crate::architecture::{Architecture, RegisterMap};
 use crate::locations::{Locator, add_lines};
@@ -151,7 +151,9 @@ impl DebugInfo {
         }
         let instructions = regions::by_instruction(points, code);
         // Cranelift does not say which call is which, so each is taken to overwrite the most.
-        let convention = architecture.other_convention.filter(|_| !prepared.calls_only_fastcall);
+        let convention = architecture
+            .other_convention
+            .filter(|_| !prepared.calls_only_fastcall);
         add_calls(&mut ranges, code, &instructions, convention);
         let pointer_depth = unwind::add_rows(&mut ranges, code, &instructions, registers)?;
         let locator = Locator {
@@ -199,7 +201,12 @@ fn require_unwind_info(isa: &dyn TargetIsa) -> Result<(), Error> {
 
 /// Adds the calls and the tail calls. `regions` has the code of each instruction. The callees follow
 /// the `convention`, or else the target's default one.
-fn add_calls(ranges: &mut RangeBuilder, code: &CompiledCode, regions: &[Region], convention: Option<ConventionId>) {
+fn add_calls(
+    ranges: &mut RangeBuilder,
+    code: &CompiledCode,
+    regions: &[Region],
+    convention: Option<ConventionId>,
+) {
     let tail_calls = regions.iter().filter(|region| region.point.is_tail_call());
     let tail_calls: Vec<_> = tail_calls.map(|region| region.code.clone()).collect();
     for call in code.buffer.call_sites() {
@@ -212,8 +219,7 @@ fn add_calls(ranges: &mut RangeBuilder, code: &CompiledCode, regions: &[Region],
         }
         match convention {
             Some(convention) => {
-                let callee = Call::indirect(ranges.UNKNOWN).convention(convention);
-                ranges.call_site(last_byte..call.ret_addr, callee, &[]);
+                ranges.call_with_convention(last_byte..call.ret_addr, None, convention)
             }
             None => ranges.call(last_byte..call.ret_addr, None),
         }

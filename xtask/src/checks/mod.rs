@@ -15,6 +15,7 @@ mod ptx;
 mod random;
 mod readme;
 mod run;
+mod windows;
 
 pub(crate) use cargo::cargo_tests;
 pub(crate) use decoder::decoder_tests;
@@ -23,6 +24,7 @@ pub(crate) use jit::jit_tests;
 use libtest_mimic::Trial;
 pub(crate) use random::random_program_tests;
 pub(crate) use readme::readme_test;
+pub(crate) use windows::windows_tests;
 
 use crate::fixture::{Check, CheckKind, DwarfVersion, Fixture, OptLevel};
 use crate::sandbox::Sandbox;

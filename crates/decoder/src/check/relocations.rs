@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir_core::target::Container;
+use ir_core::target::{CoffField, Container};
 use ir_core::{Error, RelocationKind, TlsRelocation};
 
 use super::Subject;
@@ -14,7 +14,11 @@ const FIELD_SIZE: u64 = 4;
 
 pub(super) fn check_fields(subject: &Subject) -> Result<(), Error> {
     let relocations = subject.outline.function.code.relocations.iter();
-    let checked = relocations.filter(|relocation| has_four_bytes(relocation.kind));
+    let is_checked = |kind| match coff_field(kind, &subject.target.container) {
+        Some(field) => u64::from(field.size()) == FIELD_SIZE,
+        None => has_four_bytes(kind),
+    };
+    let checked = relocations.filter(|relocation| is_checked(relocation.kind));
     let fields: BTreeSet<u64> = checked.map(|relocation| relocation.offset).collect();
     for (_, instruction, _) in subject.frames.reached(subject.listing) {
         let start = u64::from(instruction.code.start);
@@ -53,7 +57,9 @@ pub(super) fn check_types(subject: &Subject) -> Result<(), Error> {
                 }
                 Machine::Aarch64 => {
                     let bytes = code.bytes[start as usize..].first_chunk();
-                    bytes.and_then(|&bytes| lacked_on_aarch64(kind, u32::from_le_bytes(bytes)))
+                    let field = coff_field(kind, &subject.target.container);
+                    let bits = bytes.map(|&bytes| u32::from_le_bytes(bytes));
+                    bits.and_then(|bits| lacked_on_aarch64(kind, field, bits))
                 }
             };
             if let Some(wanted) = wanted {
@@ -63,6 +69,14 @@ pub(super) fn check_types(subject: &Subject) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// What a relocation patches, if it is one of COFF's.
+fn coff_field(kind: RelocationKind, container: &Container) -> Option<CoffField> {
+    let Container::Coff(coff) = container else {
+        return None;
+    };
+    coff.field(container.relocation_number(kind)?)
 }
 
 /// The instruction that a relocation is for, unless that is the one with these bytes before its
@@ -84,7 +98,11 @@ fn lacked_on_x86_64(
 }
 
 /// The instruction that a relocation is for, unless that is the one with these bits.
-fn lacked_on_aarch64(kind: RelocationKind, bits: u32) -> Option<&'static str> {
+fn lacked_on_aarch64(
+    kind: RelocationKind,
+    field: Option<CoffField>,
+    bits: u32,
+) -> Option<&'static str> {
     use RelocationKind::{Call, GotPage, GotPageOffset, Jump, Page, PageOffset, ThreadLocal};
     let is_branch = bits & 0x7c00_0000 == 0x1400_0000;
     let is_adrp = bits & 0x9f00_0000 == 0x9000_0000;
@@ -94,6 +112,10 @@ fn lacked_on_aarch64(kind: RelocationKind, bits: u32) -> Option<&'static str> {
     let (is_suitable, wanted) = match kind {
         Call | Jump => (is_branch, "`b` or `bl`"),
         Page | GotPage | ThreadLocal(TlsRelocation::DescriptorPage) => (is_adrp, "`adrp`"),
+        // COFF has one type for an addition, and another for a load or a store.
+        _ if field == Some(CoffField::Add12) => (is_addition, "an `add` of an immediate"),
+        _ if field == Some(CoffField::Access12) => (is_load_or_store, "a load or a store"),
+        _ if field == Some(CoffField::Address21) => (bits & 0x9f00_0000 == 0x1000_0000, "`adr`"),
         PageOffset => (
             is_addition || is_load_or_store,
             "an instruction that adds an immediate",

@@ -18,7 +18,7 @@ use cranelift_module::{
     DataDescription, DataId, FuncId, Linkage, Module, ModuleReloc, default_libcall_names,
 };
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use dwarfsmith_cranelift::dwarfsmith::{Encoding, File, Options, SourceType};
+use dwarfsmith_cranelift::dwarfsmith::{Contents, Encoding, File, Options, SourceType};
 use dwarfsmith_cranelift::{DebugInfo, PreparedFunction};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -83,8 +83,12 @@ fn main() -> Result {
 fn make_isa(architecture: Option<&String>, opt_level: &str) -> Result<OwnedTargetIsa> {
     let mut flags = settings::builder();
     flags.set("opt_level", opt_level)?;
-    flags.enable("is_pic")?;
+    // Windows has no global offset table.
+    if !architecture.is_some_and(|name| name.contains("windows")) {
+        flags.enable("is_pic")?;
+    }
     let mut isa = match architecture {
+        Some(triple) if triple.contains('-') => isa::lookup_by_name(triple)?,
         Some(name) => isa::lookup_by_name(&format!("{name}-unknown-linux-gnu"))?,
         None => cranelift_native::builder()?,
     };
@@ -174,9 +178,20 @@ impl Program {
         let debug = &mut self.debug;
         let symbol = debug.function_symbol(module, job.id);
         debug.add_function(symbol, module.isa(), code, &job.prepared)?;
-        match job.landing_pads {
-            Some(id) => self.define_data(id, &exceptions::landing_pads(code)),
-            None => Ok(()),
+        let Some(id) = job.landing_pads else {
+            return Ok(());
+        };
+        let table = exceptions::landing_pads(code);
+        if self.is_for_windows() {
+            // There the table becomes part of the unwind table.
+            let symbol = self.debug.data_symbol(&self.module, id);
+            let source = self.debug.source();
+            source.define_data(symbol, Contents::new(&table, 1));
         }
+        self.define_data(id, &table)
+    }
+
+    fn is_for_windows(&self) -> bool {
+        self.module.isa().default_call_conv() == isa::CallConv::WindowsFastcall
     }
 }

@@ -17,7 +17,7 @@ use ir_core::target::{Isa, Target};
 use ir_core::{Error, WindowsUnwindEntry};
 
 pub use self::point::{Observed, Reach};
-use self::point::{Point, Subject};
+use self::point::{Point, Subject, has_personality, row_at};
 use crate::UnwindRow;
 
 /// The entries of a function, given its rows and all its instructions in order.
@@ -33,7 +33,13 @@ pub fn windows_unwind_entries(
              any other, and start a stack of your own with a return address of zero",
         ));
     }
-    let subject = Subject::new(function, rows, instructions, target);
+    // Each such change takes an entry, which a function with a personality cannot spare.
+    let rows = if has_personality(function) {
+        rows.to_vec()
+    } else {
+        without_released_saves(rows, instructions)
+    };
+    let subject = Subject::new(function, &rows, instructions, target);
     if subject.points.is_empty() {
         return Ok(Vec::new());
     }
@@ -42,6 +48,26 @@ pub fn windows_unwind_entries(
         Some(Isa::X86_64) => x86_64::entries(&subject),
         _ => aarch64::entries(&subject),
     }
+}
+
+/// Rows may go on naming a register's slot after it is restored and the stack pointer has passed
+/// that slot, as Cranelift's do. But Windows handles an exception in the memory there.
+fn without_released_saves(rows: &[UnwindRow], instructions: &[Observed]) -> Vec<UnwindRow> {
+    let mut refined = Vec::<UnwindRow>::new();
+    for instruction in instructions {
+        let offset = instruction.code.start;
+        let mut row = row_at(rows, offset).clone();
+        row.offset = offset;
+        if let Some(depth) = instruction.stack_depth {
+            let intact = instruction.intact;
+            row.saved
+                .retain(|&mut (register, at)| at >= -depth || !intact.contains(register));
+        }
+        if refined.last().is_none_or(|last| !last.has_same_rules(&row)) {
+            refined.push(row);
+        }
+    }
+    refined
 }
 
 /// Windows looks a caller up at its return address, and not at the call. The two differ after a

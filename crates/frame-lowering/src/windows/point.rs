@@ -81,10 +81,9 @@ impl<'a> Subject<'a> {
         instructions: &'a [Observed],
         target: &'a Target,
     ) -> Self {
-        let point = |instruction: &'a Observed| {
-            let passed = rows.partition_point(|row| row.offset <= instruction.code.start);
-            let row = &rows[passed - 1];
-            Point { instruction, row }
+        let point = |instruction: &'a Observed| Point {
+            instruction,
+            row: row_at(rows, instruction.code.start),
         };
         Self {
             function,
@@ -100,10 +99,7 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn has_personality(&self) -> bool {
-        let Some(exceptions) = &self.function.header.exceptions else {
-            return false;
-        };
-        exceptions.table != ExceptionTable::Generated || !self.function.landings.is_empty()
+        has_personality(self.function)
     }
 
     /// The calls that are certain to be code, each with its index.
@@ -120,4 +116,17 @@ impl<'a> Subject<'a> {
         let origin = self.function.step_origin(step);
         origin.error(format!("at offset {offset:#x}: {message}"))
     }
+}
+
+/// The row that holds at an offset.
+pub(super) fn row_at(rows: &[UnwindRow], offset: u32) -> &UnwindRow {
+    &rows[rows.partition_point(|row| row.offset <= offset) - 1]
+}
+
+/// Whether a function has a use for a personality.
+pub(super) fn has_personality(function: &Function) -> bool {
+    let Some(exceptions) = &function.header.exceptions else {
+        return false;
+    };
+    exceptions.table != ExceptionTable::Generated || !function.landings.is_empty()
 }

@@ -4,8 +4,8 @@
 //! GNU ld keeps every section that only follows another. So, as with GCC, each section of a group
 //! that defines a name for other modules leads itself.
 
-use ir_core::{Error, Module, SecondaryMap, SymbolId};
-use object::{ComdatKind, write};
+use ir_core::{Module, SecondaryMap, SymbolId};
+use object::{ComdatKind, RelocationEncoding, RelocationFlags, RelocationKind, write};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::FileSections;
@@ -42,7 +42,7 @@ pub(super) struct Comdats {
 }
 
 impl Comdats {
-    pub(super) fn new(module: &Module, layout: &Layout) -> Result<Self, Error> {
+    pub(super) fn new(module: &Module, layout: &Layout) -> Self {
         let mut comdats = Self::default();
         let owners = owners(module, layout);
         let members = module.symbols.values().filter(|it| it.keeps_duplicates);
@@ -56,9 +56,6 @@ impl Comdats {
             };
             let symbol = &module.symbols[owner];
             let kind = match section.comdat.as_ref().filter(is_merged) {
-                Some(_) if section.is_retained => {
-                    return Err(symbol.error("cannot be both retained and in a comdat, in COFF"));
-                }
                 Some(group) if !symbol.linkage.is_local() => {
                     group_leaders.entry(group).or_insert(id);
                     ComdatKind::Any
@@ -103,7 +100,7 @@ impl Comdats {
                 };
             }
         }
-        Ok(comdats)
+        comdats
     }
 
     fn lead(&mut self, id: SectionId, leader: Leader, kind: ComdatKind, name: String) {
@@ -145,6 +142,44 @@ impl Comdats {
             Role::Follows(other) => self.names[other].as_deref(),
             _ => self.names[id].as_deref(),
         }
+    }
+
+    /// Adds a plain section that refers to each comdat which is retained, or which lists
+    /// constructors or destructors. lld would otherwise drop those as unused.
+    pub(super) fn add_roots(
+        &self,
+        file: &mut write::Object,
+        layout: &Layout,
+        symbols: &SymbolTable,
+    ) -> write::Result<()> {
+        let mut roots = None;
+        for (id, section) in &layout.sections {
+            let is_list = matches!(
+                section.kind,
+                SectionKind::InitArray { .. } | SectionKind::FiniArray
+            );
+            let leading = match self.roles[id] {
+                _ if !is_list && !section.is_retained => continue,
+                Role::Leads(..) => id,
+                Role::Follows(other) => other,
+                Role::Plain | Role::Unwinds(_) => continue,
+            };
+            let kind = write::SectionKind::ReadOnlyData;
+            let roots =
+                *roots.get_or_insert_with(|| file.add_section(Vec::new(), ".rdata".into(), kind));
+            let relocation = write::Relocation {
+                offset: file.append_section_data(roots, &[0; 4], 4),
+                symbol: symbols.leader(leading),
+                addend: 0,
+                flags: RelocationFlags::Generic {
+                    kind: RelocationKind::ImageOffset,
+                    encoding: RelocationEncoding::Generic,
+                    size: 32,
+                },
+            };
+            file.add_relocation(roots, relocation)?;
+        }
+        Ok(())
     }
 
     pub(super) fn add_all(

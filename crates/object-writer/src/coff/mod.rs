@@ -48,10 +48,13 @@ pub(crate) fn write(module: &Module, numbers: &Coff, mut layout: Layout) -> Resu
         let name = module.name.rsplit(['/', '\\']).next().unwrap_or_default();
         file.add_file_symbol(name.into());
     }
-    let comdats = Comdats::new(module, &layout)?;
+    let comdats = Comdats::new(module, &layout);
     let sections = sections::add_all(&mut file, &mut layout, &comdats)?;
     let mut symbols = SymbolTable::new(&mut file, module, &layout, &sections, &comdats)?;
     comdats.add_all(&mut file, &sections, &symbols);
+    comdats
+        .add_roots(&mut file, &layout, &symbols)
+        .map_err(write_error)?;
     relocations::add_all(&mut file, module, numbers, &layout, &mut symbols)?;
     directives::add(&mut file, module, &layout)?;
     file.write().map_err(write_error)

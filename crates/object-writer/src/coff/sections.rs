@@ -10,8 +10,8 @@ use super::{FileSections, checked_name};
 use crate::layout::Layout;
 use crate::section::{Section, SectionId, SectionKind};
 
-/// Section numbers have 16 bits, and the highest are reserved. One is left for the directives.
-const MAX_SECTIONS: usize = 0xfeff - 1;
+/// Section numbers have 16 bits, and the highest are reserved. Two are left for those that we add.
+const MAX_SECTIONS: usize = 0xfeff - 2;
 const MAX_ALIGN: u64 = 8192;
 const POINTER_SIZE: u64 = 8;
 

@@ -39,6 +39,19 @@ impl RangeBuilder {
         self.add_call(GivenCall::plain(code, callee));
     }
 
+    /// Does the same for a callee that follows another convention.
+    pub fn call_with_convention(
+        &mut self,
+        code: Range<u32>,
+        callee: Option<Symbol>,
+        convention: crate::ConventionId,
+    ) {
+        self.add_call(GivenCall {
+            convention: convention.0,
+            ..GivenCall::plain(code, callee)
+        });
+    }
+
     /// Says that the range is a jump to another function, which returns to this one's caller.
     pub fn tail_call(&mut self, code: Range<u32>, callee: Option<Symbol>) {
         self.add_call(GivenCall {
