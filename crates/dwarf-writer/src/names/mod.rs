@@ -67,6 +67,6 @@ enum Parent {
     Indexed(usize),
     /// The parent is not in the index. Most often it is the unit.
     Unindexed,
-    /// The parent is only a declaration, so a debugger has to read it to learn its name.
+    /// The index does not say, so a debugger has to read the unit. This is so for a declaration.
     Unknown,
 }

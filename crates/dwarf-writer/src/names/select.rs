@@ -47,6 +47,9 @@ pub(crate) fn select(
                 && names != [None, None]
             {
                 as_parent = Parent::Indexed(indexed.len());
+                // Most records are of inlined calls, and no debugger looks for one by its parent.
+                let is_call = entry.tag() == DW_TAG_inlined_subroutine;
+                let parent = if is_call { Parent::Unknown } else { parent };
                 indexed.push(IndexedEntry {
                     id,
                     offset: 0,
