@@ -6,7 +6,7 @@ use dwarf_writer::{PlainRelocation, PlainSection, PlainTarget};
 
 use crate::Symbol;
 
-/// A section of DWARF, `.eh_frame`, or a section that `.eh_frame` refers to for exceptions.
+/// A section of DWARF, of the unwind table, or of what that refers to for exceptions.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Section {

@@ -358,12 +358,7 @@ impl<'s> Translator<'_, 's> {
             return Ok(());
         }
         let program = &mut *self.program;
-        let name = if program.is_for_windows() {
-            "__gxx_personality_seh0"
-        } else {
-            "__gxx_personality_v0"
-        };
-        let personality = program.declare_function(name, 5, Linkage::Import)?;
+        let personality = program.declare_function("__gxx_personality_v0", 5, Linkage::Import)?;
         let personality = program.debug.function_symbol(&program.module, personality);
         let is_writable = false;
         let is_thread_local = false;

@@ -18,7 +18,7 @@ use cranelift_module::{
     DataDescription, DataId, FuncId, Linkage, Module, ModuleReloc, default_libcall_names,
 };
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use dwarfsmith_cranelift::dwarfsmith::{Contents, Encoding, File, Options, SourceType};
+use dwarfsmith_cranelift::dwarfsmith::{Encoding, File, Options, SourceType};
 use dwarfsmith_cranelift::{DebugInfo, PreparedFunction};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -178,20 +178,9 @@ impl Program {
         let debug = &mut self.debug;
         let symbol = debug.function_symbol(module, job.id);
         debug.add_function(symbol, module.isa(), code, &job.prepared)?;
-        let Some(id) = job.landing_pads else {
-            return Ok(());
-        };
-        let table = exceptions::landing_pads(code);
-        if self.is_for_windows() {
-            // There the table becomes part of the unwind table.
-            let symbol = self.debug.data_symbol(&self.module, id);
-            let source = self.debug.source();
-            source.define_data(symbol, Contents::new(&table, 1));
+        match job.landing_pads {
+            Some(id) => self.define_data(id, &exceptions::landing_pads(code)),
+            None => Ok(()),
         }
-        self.define_data(id, &table)
-    }
-
-    fn is_for_windows(&self) -> bool {
-        self.module.isa().default_call_conv() == isa::CallConv::WindowsFastcall
     }
 }
