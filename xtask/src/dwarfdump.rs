@@ -32,6 +32,11 @@ impl Entry {
         self.attributes.get(attribute).map(String::as_str)
     }
 
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let attributes = self.attributes.iter();
+        attributes.map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     pub(crate) fn has(&self, attribute: &str) -> bool {
         self.attributes.contains_key(attribute)
     }

@@ -81,6 +81,7 @@ impl Suite {
         tests.with_tools.extend(checks::driver_tests(self));
         tests.with_tools.extend(checks::cargo_tests(self));
         tests.with_tools.extend(checks::jit_tests(self));
+        tests.with_tools.extend(checks::container_tests(self));
         tests.with_tools.extend(checks::decoder_tests(self));
         tests.with_tools.extend(checks::windows_tests(self));
         tests.with_tools.extend(api::snapshot_tests(self));

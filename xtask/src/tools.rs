@@ -43,11 +43,18 @@ const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
     ),
     ("libunwind-19", &["/usr/lib/llvm-19/lib/libunwind.so.1"]),
     ("linux-perf", &["perf"]),
-    ("lld-22", &["ld.lld-22", "wasm-ld-22"]),
+    ("lld-22", &["ld.lld-22", "ld64.lld-22", "wasm-ld-22"]),
     ("lldb-22", &["lldb-22"]),
     (
         "llvm-22",
-        &["llc-22", "llvm-dwarfdump-22", "llvm-objdump-22", "opt-22"],
+        &[
+            "dsymutil-22",
+            "llc-22",
+            "llvm-nm-22",
+            "llvm-dwarfdump-22",
+            "llvm-objdump-22",
+            "opt-22",
+        ],
     ),
     ("make", &["make"]),
     (

@@ -73,6 +73,8 @@ impl Context<'_> {
         match self.layout.definition(id) {
             Definition::Placed { site, .. } => self.layout.is_in_memory(site),
             Definition::Common { .. } | Definition::Absolute(_) => true,
+            // Without a linker, only what this object defines is translated.
+            Definition::Imported if !self.capabilities.is_linked => false,
             // For a symbol that turns out to be in another library, the linker puts zero.
             Definition::Imported => {
                 symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak

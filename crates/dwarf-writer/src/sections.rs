@@ -77,6 +77,9 @@ pub(crate) fn debug_sections(
     }
     let mut sections = match addresses {
         Some(addresses) => write_with_indices(&mut in_object, addresses, encoding)?,
+        None if !capabilities.is_linked && encoding.version >= 5 => {
+            write_with_empty_table(&mut in_object, encoding)?
+        }
         None => serialise(&mut in_object, None)?,
     };
 
@@ -145,6 +148,18 @@ fn write_with_indices(
     correct_forms(&mut sections, destination);
     sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(addresses.section(encoding).map_err(write_error)?);
+    Ok(sections)
+}
+
+/// dsymutil rewrites the lists of DWARF 5 with indices. It fills in a unit's `DW_AT_addr_base` for
+/// those, but adds none if that is missing.
+fn write_with_empty_table(units: &mut Units, encoding: Encoding) -> Result<Vec<Section>, Error> {
+    forms::set_address_base(&mut units.dwarf, encoding);
+    let mut sections = serialise(units, None)?;
+    if !sections.is_empty() {
+        let table = AddressTable::default().section(encoding);
+        sections.extend(table.map_err(write_error)?);
+    }
     Ok(sections)
 }
 

@@ -30,7 +30,7 @@ pub struct DebugInfo {
 }
 
 impl DebugInfo {
-    /// Begins the debug information for x86-64, AArch64 or 64-bit RISC-V code in ELF.
+    /// Begins the debug information for x86-64, AArch64 or 64-bit RISC-V code.
     ///
     /// Cranelift's setting `unwind_info` has to stay on.
     pub fn new(isa: &dyn TargetIsa) -> Result<Self, Error> {

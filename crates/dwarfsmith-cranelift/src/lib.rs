@@ -69,6 +69,8 @@ mod keep;
 mod labels;
 mod locations;
 #[cfg(feature = "object")]
+mod macho;
+#[cfg(feature = "object")]
 mod object;
 mod points;
 mod prepare;

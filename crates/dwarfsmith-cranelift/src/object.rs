@@ -4,11 +4,12 @@ use cranelift_module::FuncOrDataId;
 use cranelift_object::ObjectProduct;
 use cranelift_object::object::write::{Object, Relocation, SectionId, SymbolId};
 use cranelift_object::object::{
-    Architecture, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind, elf,
+    Architecture, BinaryFormat, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind,
+    elf,
 };
 use dwarfsmith::{Options, RelocationTarget, Section};
 
-use crate::{DebugInfo, Error};
+use crate::{DebugInfo, Error, macho};
 
 impl DebugInfo {
     /// Adds the DWARF and `.eh_frame` to a finished module. Leave `ObjectBuilder::unwind_info` off.
@@ -18,8 +19,14 @@ impl DebugInfo {
         options: &Options,
     ) -> Result<(), Error> {
         let mut options = options.clone();
-        options.thread_local_relocations = product.object.architecture() == Architecture::X86_64;
+        let is_macho = product.object.format() == BinaryFormat::MachO;
+        options.thread_local_relocations =
+            is_macho || product.object.architecture() == Architecture::X86_64;
         let sections = self.module.write_sections(&options)?;
+        if is_macho {
+            let id_of = |symbol| self.cranelift_ids.get(&symbol).copied();
+            return macho::add_sections(product, &sections, id_of);
+        }
         // A relocation may refer to a later section, so all sections are added first.
         let mut section_ids = Vec::new();
         for section in &sections {
@@ -71,10 +78,7 @@ fn address(
     section: &Section,
     relocation: &dwarfsmith::Relocation,
 ) -> Option<Address> {
-    let (symbol, _) = match id {
-        FuncOrDataId::Func(id) => product.functions[id]?,
-        FuncOrDataId::Data(id) => product.data_objects[id]?,
-    };
+    let symbol = object_symbol(product, id)?;
     // Only a thread-local's own symbol says that it is one. A writable section holds the address of
     // a personality, which another library may define.
     if relocation.is_thread_local || section.is_writable {
@@ -88,7 +92,19 @@ fn address(
     Some(Address { symbol, offset })
 }
 
-fn missing_definition() -> Error {
+pub(crate) fn object_symbol(product: &ObjectProduct, id: FuncOrDataId) -> Option<SymbolId> {
+    let (symbol, _) = match id {
+        FuncOrDataId::Func(id) => product.functions[id]?,
+        FuncOrDataId::Data(id) => product.data_objects[id]?,
+    };
+    Some(symbol)
+}
+
+pub(crate) fn unsupported(cause: impl std::fmt::Display) -> Error {
+    Error::Unsupported(format!("this object ({cause})"))
+}
+
+pub(crate) fn missing_definition() -> Error {
     Error::Mismatch("the object does not define all that is described".into())
 }
 
@@ -124,7 +140,6 @@ fn add_relocation(
         addend: relocation.addend + target.offset as i64,
         flags,
     };
-    let unsupported = |error| Error::Unsupported(format!("this object ({error})"));
     object
         .add_relocation(section, relocation)
         .map_err(unsupported)

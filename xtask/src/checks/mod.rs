@@ -3,6 +3,7 @@
 
 mod cargo;
 mod compare;
+mod containers;
 mod debugger;
 mod decoder;
 mod driver;
@@ -18,6 +19,7 @@ mod run;
 mod windows;
 
 pub(crate) use cargo::cargo_tests;
+pub(crate) use containers::container_tests;
 pub(crate) use decoder::decoder_tests;
 pub(crate) use driver::driver_tests;
 pub(crate) use jit::jit_tests;
@@ -261,6 +263,7 @@ fn perform_with(
         CheckKind::Forms => forms::same_meaning(sandbox),
         CheckKind::Gdb => debugger::session(sandbox, check, version, debugger::gdb),
         CheckKind::Lldb => debugger::session(sandbox, check, version, debugger::lldb),
+        CheckKind::Macho => containers::macho::check(sandbox, check, version),
         CheckKind::Node => node::trace(sandbox, check, version),
         CheckKind::Objdump => output::objdump(sandbox, check, version),
         CheckKind::Print => output::print(sandbox, check),

@@ -5,6 +5,7 @@
 //! cargo run --example cranelift_language -- OBJECT MODE SOURCE [ARCHITECTURE]
 //! ```
 //!
+//! `ARCHITECTURE` may be a whole triple, and otherwise the object is for Linux.
 //! `MODE` is `none` or `speed`, with `-keep` after it to keep values. `function.rs` describes the
 //! language, and `fixtures/cranelift` has programs in it.
 

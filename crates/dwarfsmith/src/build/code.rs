@@ -13,7 +13,7 @@ use ir_core::{
 
 use super::call::Call;
 use super::draft::Draft;
-use super::machine_code::{elf_relocation, measure_frame, name_relocations};
+use super::machine_code::{measure_frame, name_relocations, numbered_relocation};
 use super::{Builder, Given, sealed, wasm};
 use crate::{
     Block, ConventionId, Conversion, Op, Place, Position, Register, Scope, Symbol, Type, Value,
@@ -375,19 +375,20 @@ impl Instruction<'_> {
     }
 
     /// Has the linker apply a relocation of type `kind`, `offset` bytes into the instruction. The
-    /// type is ELF's number for it, or [Wasm's](crate::Module#your-own-wasm-code).
+    /// type is the container's number for it, in ELF, Mach-O, COFF or
+    /// [Wasm](crate::Module#your-own-wasm-code). The addend always counts as in ELF.
     /// One that lets the linker shorten the code, such as `R_RISCV_RELAX`, is refused.
     ///
-    /// | Instruction | `offset` | `kind` | `addend` |
-    /// |---|---|---|---|
-    /// | x86-64's `call` or `jmp` | 1 | 4, `R_X86_64_PLT32` | -4 |
-    /// | An x86-64 operand `[rip + symbol]` | Its displacement's | 2, `R_X86_64_PC32` | -4, less the size of any immediate |
-    /// | AArch64's `bl` | 0 | 283, `R_AARCH64_CALL26` | 0 |
-    /// | AArch64's `adrp` | 0 | 275, `R_AARCH64_ADR_PREL_PG_HI21` | 0 |
-    /// | The `add` after it | 0 | 277, `R_AARCH64_ADD_ABS_LO12_NC` | 0 |
+    /// | Instruction | `offset` | `kind` in ELF | In Mach-O | `addend` |
+    /// |---|---|---|---|---|
+    /// | x86-64's `call` or `jmp` | 1 | 4, `R_X86_64_PLT32` | 2 | -4 |
+    /// | An x86-64 operand `[rip + symbol]` | Its displacement's | 2, `R_X86_64_PC32` | 1 | -4, less the size of any immediate |
+    /// | AArch64's `bl` | 0 | 283, `R_AARCH64_CALL26` | 2 | 0 |
+    /// | AArch64's `adrp` | 0 | 275, `R_AARCH64_ADR_PREL_PG_HI21` | 3 | 0 |
+    /// | The `add` after it | 0 | 277, `R_AARCH64_ADD_ABS_LO12_NC` | 4 | 0 |
     pub fn relocate(self, offset: u32, kind: u32, symbol: Symbol, addend: i64) -> Self {
         let offset = u64::from(self.start) + u64::from(offset);
-        let relocation = elf_relocation(offset, kind, symbol, addend);
+        let relocation = numbered_relocation(offset, kind, symbol, addend);
         self.builder.function.code.relocations.push(relocation);
         self
     }

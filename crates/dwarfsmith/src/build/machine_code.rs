@@ -68,8 +68,13 @@ fn own_exceptions(personality: Symbol, table: Option<Symbol>) -> Box<Exceptions>
     Box::new(exceptions)
 }
 
-/// A relocation whose type a client gave as its number in ELF or in Wasm.
-pub(super) fn elf_relocation(offset: u64, number: u32, symbol: Symbol, addend: i64) -> Relocation {
+/// A relocation whose type a client gave as the container's number for it.
+pub(super) fn numbered_relocation(
+    offset: u64,
+    number: u32,
+    symbol: Symbol,
+    addend: i64,
+) -> Relocation {
     Relocation {
         offset,
         kind: RelocationKind::Numbered(number),

@@ -7,6 +7,7 @@ mod attributes;
 mod guarantees;
 mod instructions;
 mod limits;
+mod macho;
 mod macros;
 mod metadata;
 mod regressions;

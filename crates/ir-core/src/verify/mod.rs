@@ -207,6 +207,11 @@ pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Targ
         };
         width = field.size().into();
     }
+    if let crate::target::Container::MachO(_) = target.container
+        && let RelocationKind::Numbered(number) = relocation.kind
+    {
+        bail!("the relocation at {offset} has type {number}, which we do not know in Mach-O");
+    }
     require!(
         offset.saturating_add(width.into()) <= size,
         "the relocation at {offset} does not fit in {size} bytes"

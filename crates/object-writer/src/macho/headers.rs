@@ -73,6 +73,10 @@ impl Header {
         [macho::S_ZEROFILL, macho::S_THREAD_LOCAL_ZEROFILL].contains(&self.flags.typ())
     }
 
+    pub(super) fn is_debug(&self) -> bool {
+        self.segment == DWARF
+    }
+
     fn new(segment: &str, name: &str) -> Self {
         let implied = look_up(&TYPES_BY_NAME, name);
         Self {

@@ -11,7 +11,7 @@ use super::sections::Sections;
 use super::symbols::{DESCRIPTOR_IMAGE_OFFSET, SymbolTable};
 use super::write_error;
 use crate::layout::{Definition, Layout};
-use crate::section::{Anchor, Relocation, Section, Site};
+use crate::section::{Anchor, Relocation, Section, SectionKind, Site};
 
 /// `ARM64_RELOC_ADDEND` holds a signed number of this many bits.
 const ADDEND_BITS: u32 = 24;
@@ -185,17 +185,23 @@ impl Relocator<'_, '_> {
         let (module, layout) = (self.module, self.layout);
         let kind = relocation.kind;
         let refuse = |complaint| refusal(module, layout, field, kind, complaint);
-        let Some(form) = Form::of(kind, self.file.architecture(), section.is_code) else {
-            return Err(refuse("is none that we write in Mach-O"));
-        };
+        let form = Form::of(kind, self.file.architecture(), section.is_code);
+        let form = form.expect("the verifier has refused other relocations");
         if field.offset + u64::from(form.size) > section.size {
             return Err(refuse("lies past the end"));
         }
-        let (symbol, distance) = self.target(relocation.anchor);
+        let (anchor, addend) = match relocation.anchor {
+            // gimli names a site by its section, and the linker has to know whose entry this is.
+            Anchor::Site(start) if section.kind == SectionKind::EhFrame => {
+                (Anchor::Site(start.plus(relocation.addend as u64)), 0)
+            }
+            anchor => (anchor, relocation.addend),
+        };
+        let (symbol, distance) = self.target(anchor);
         if distance != 0 && is_through_table(kind) {
             return Err(refuse("needs a symbol of its own, and a label has none"));
         }
-        let mut addend = relocation.addend.wrapping_add(distance);
+        let mut addend = addend.wrapping_add(distance);
         let mut subtractor = None;
         if form.has_subtractor {
             let (start, distance) = self.symbols.nearest(field, layout);

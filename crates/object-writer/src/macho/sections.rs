@@ -133,7 +133,9 @@ fn add_section(file: &mut Object, header: &Header) -> write::SectionId {
         reserved2: 0,
     };
     // Of several symbols at one address, lld gives the size to the last. So this one comes first.
-    file.section_symbol(id);
+    if !header.is_debug() {
+        file.section_symbol(id);
+    }
     id
 }
 

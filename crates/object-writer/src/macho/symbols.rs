@@ -1,18 +1,19 @@
 //! The Mach-O symbol table.
 //!
-//! A name gets an underscore in front. A symbol that begins with `l` instead is a *label*, which
-//! the linker uses and then leaves out of the program and of its debug map.
+//! A name gets an underscore in front. Private symbols are listed too, since dsymutil drops the
+//! description of whatever has no symbol. A subsection without a name gets a *label*: a symbol that
+//! begins with `l`, which the linker leaves out of the program.
 
 use ir_core::{Error, Linkage, Module, SecondaryMap, Symbol, SymbolId, SymbolKind, Visibility};
 use object::write::{self, Object, SymbolSection};
 use object::{SymbolFlags, SymbolScope, macho};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::MAX_ALIGN;
 use super::headers::THREAD_DESCRIPTORS;
 use super::sections::Sections;
 use crate::layout::{Definition, Layout};
-use crate::section::{Anchor, Section, SectionKind, Site};
+use crate::section::{Section, SectionKind, Site};
 
 /// A descriptor has three words: a function that finds the thread's copy, a key for that function,
 /// and the address of the first value.
@@ -77,18 +78,13 @@ impl SymbolTable {
         descriptors: Vec<Descriptor>,
     ) -> Result<Self, Error> {
         let mut table = Self::default();
-        let described = described_symbols(layout);
         for (id, symbol) in layout.used_symbols(module) {
             check(symbol, layout.symbols[id])?;
-            let is_private = symbol.linkage == Linkage::Private;
             // A relocation reaches such a block from the start of its function.
-            if is_private && symbol.kind == SymbolKind::Label {
+            if symbol.linkage == Linkage::Private && symbol.kind == SymbolKind::Label {
                 continue;
             }
-            let is_label =
-                is_private && symbol.kind == SymbolKind::Data && !described.contains(&id);
-            let prefix = if is_label { "l_" } else { "_" };
-            let name = format!("{prefix}{}", symbol.name);
+            let name = format!("_{}", symbol.name);
             let entry = file.add_symbol(entry(name, symbol, layout.symbols[id], sections));
             table.named[id] = Some(entry);
             let Definition::Placed { site, .. } = layout.symbols[id] else {
@@ -136,18 +132,6 @@ impl SymbolTable {
         let start = layout.subsection_of(site);
         (self.starts[&start], (site.offset - start.offset) as i64)
     }
-}
-
-/// The symbols that debug sections name. dsymutil drops a variable that is not in the debug map.
-fn described_symbols(layout: &Layout) -> FxHashSet<SymbolId> {
-    let sections = layout.sections.values();
-    let debug_sections = sections.filter(|section| !section.kind.is_loaded());
-    let relocations = debug_sections.flat_map(|section| &section.relocations);
-    let symbols = relocations.filter_map(|relocation| match relocation.anchor {
-        Anchor::Symbol(symbol) => Some(symbol),
-        _ => None,
-    });
-    symbols.collect()
 }
 
 fn check(symbol: &Symbol, definition: Definition) -> Result<(), Error> {

@@ -21,7 +21,7 @@ use self::expressions::{ExpressionTable, Term, Terms};
 pub use self::location::Location;
 use self::location::{Clobber, GivenRange, ListBuilder};
 use super::draft::Draft;
-use super::machine_code::{elf_relocation, measure_frame, name_relocations};
+use super::machine_code::{measure_frame, name_relocations, numbered_relocation};
 use super::{Builder, Given, sealed, wasm};
 use crate::{ConventionId, Label, Position, Register, Scope, Symbol, Variable};
 
@@ -163,11 +163,11 @@ impl RangeBuilder {
         self.unwind.push(row);
     }
 
-    /// Has the linker apply a relocation of type `kind` at `offset`. The type is ELF's number for
-    /// it, or [Wasm's](crate::Module#your-own-wasm-code). Relocations are needed only when
+    /// Has the linker apply a relocation of type `kind` at `offset`. The type is the container's
+    /// number for it, as in a [`CodeBuilder`](crate::Instruction::relocate). Relocations are needed only when
     /// dwarfsmith writes the whole object.
     pub fn relocate(&mut self, offset: u32, kind: u32, symbol: Symbol, addend: i64) {
-        let relocation = elf_relocation(offset.into(), kind, symbol, addend);
+        let relocation = numbered_relocation(offset.into(), kind, symbol, addend);
         self.code.relocations.push(relocation);
     }
 
