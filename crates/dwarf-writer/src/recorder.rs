@@ -50,25 +50,17 @@ fn unpack_anchor(number: usize) -> Anchor {
     }
 }
 
-/// gimli has no attribute values that refer to these. It does have one for `.debug_macinfo`, which
-/// we never write, so the lowest bit of that offset picks one of them.
-const TABLES: [gimli::SectionId; 2] = [
-    gimli::SectionId::DebugAddr,
-    gimli::SectionId::DebugStrOffsets,
-];
-
-/// The value that gimli is to write for an offset in one of the [`TABLES`].
-pub(crate) fn table_reference(table: gimli::SectionId, offset: usize) -> AttributeValue {
-    let tag = TABLES.iter().position(|&it| it == table);
-    let packed = offset << 1 | tag.expect("gimli can refer to any other section");
-    AttributeValue::DebugMacinfoRef(gimli::DebugMacinfoOffset(packed))
+/// The value that gimli is to write for an offset in `.debug_addr`. It has none for that section, so
+/// `.debug_macinfo` stands in, which we never write.
+pub(crate) fn address_table_reference(offset: usize) -> AttributeValue {
+    AttributeValue::DebugMacinfoRef(gimli::DebugMacinfoOffset(offset))
 }
 
 /// Translates gimli's name for a section into that of `object-writer`.
 fn debug_section(id: gimli::SectionId) -> DebugSection {
     match id {
         gimli::SectionId::DebugAbbrev => DebugSection::Abbrev,
-        gimli::SectionId::DebugAddr => DebugSection::Addr,
+        gimli::SectionId::DebugAddr | gimli::SectionId::DebugMacinfo => DebugSection::Addr,
         gimli::SectionId::DebugAranges => DebugSection::Aranges,
         gimli::SectionId::DebugFrame => DebugSection::Frame,
         gimli::SectionId::DebugGnuPubNames => DebugSection::GnuPubNames,
@@ -143,13 +135,7 @@ impl RelocateWriter for Recorder {
     }
 
     fn relocate(&mut self, relocation: gimli::write::Relocation) {
-        let mut addend = relocation.addend;
         let anchor = match relocation.target {
-            RelocationTarget::Section(gimli::SectionId::DebugMacinfo) => {
-                let table = TABLES[addend as usize & 1];
-                addend >>= 1;
-                Anchor::Debug(debug_section(table))
-            }
             RelocationTarget::Section(id) => Anchor::Debug(debug_section(id)),
             RelocationTarget::Symbol(number) => unpack_anchor(number),
         };
@@ -170,7 +156,7 @@ impl RelocateWriter for Recorder {
             offset: relocation.offset as u64,
             kind,
             anchor,
-            addend,
+            addend: relocation.addend,
         });
     }
 }

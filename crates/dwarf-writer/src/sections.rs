@@ -125,8 +125,8 @@ fn write_split_unit(
     encoding: Encoding,
 ) -> Result<Vec<Section>, Error> {
     let destination = Destination::SplitFile;
-    let string_offsets =
-        forms::index_attributes(&mut units.dwarf, destination, addresses, encoding);
+    let strings = forms::index_attributes(&mut units.dwarf, destination, addresses);
+    let string_offsets = forms::string_offsets(&strings, &units.dwarf.strings, encoding);
     let mut sections = serialise(units, Some(addresses))?;
     correct_forms(&mut sections, destination);
     sections.extend(string_offsets.map_err(write_error)?);
@@ -134,19 +134,17 @@ fn write_split_unit(
     Ok(sections)
 }
 
-/// Writes the object's units, and the tables that their indices lead into.
+/// Writes the object's units, and the table of addresses.
 fn write_with_indices(
     units: &mut Units,
     mut addresses: AddressTable,
     encoding: Encoding,
 ) -> Result<Vec<Section>, Error> {
     let destination = Destination::Object;
-    let string_offsets =
-        forms::index_attributes(&mut units.dwarf, destination, &mut addresses, encoding);
+    forms::index_attributes(&mut units.dwarf, destination, &mut addresses);
     forms::set_address_base(&mut units.dwarf, encoding);
     let mut sections = serialise(units, Some(&addresses))?;
     correct_forms(&mut sections, destination);
-    sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(addresses.section(encoding).map_err(write_error)?);
     Ok(sections)
 }

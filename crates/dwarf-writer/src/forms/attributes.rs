@@ -14,21 +14,22 @@ use rustc_hash::FxHashMap;
 use super::abbreviations::{ADDRESS_ATTRIBUTES, STRING_ATTRIBUTES};
 use super::constants::make_implicit;
 use super::{AddressTable, Destination, table_header_size, table_section};
-use crate::recorder::table_reference;
+use crate::recorder::address_table_reference;
 
 /// An index takes two bytes at each use, and a whole entry of its table once. That is less than
-/// the plain form from this many uses on.
+/// the address itself from this many uses on.
 const MIN_ADDRESS_USES: u32 = 2;
-const MIN_STRING_USES: u32 = 3;
 
-/// Gives the attributes of all units their compact forms. Returns `.debug_str_offsets`, if any
-/// string has an index.
+/// Gives the attributes of all units their compact forms. Returns the strings that now have an
+/// index, in that order.
 pub(crate) fn index_attributes(
     dwarf: &mut Dwarf,
     destination: Destination,
     addresses: &mut AddressTable,
-    encoding: Encoding,
-) -> Result<Option<Section>> {
+) -> Vec<StringId> {
+    // In an object, strings keep their offsets. GNU ld merges the tails of strings, which
+    // `llvm-dwarfdump --verify` takes for an error if a table lists them.
+    let is_split = destination == Destination::SplitFile;
     let units = dwarf.units.iter();
     let entries: Vec<_> = units.map(|(_, it)| entries_of(it, destination)).collect();
     let mut address_uses = Uses::<Address>::new();
@@ -37,8 +38,8 @@ pub(crate) fn index_attributes(
         for attribute in entries.iter().flat_map(|&entry| unit.get(entry).attrs()) {
             match Indexable::of(attribute) {
                 Some(Indexable::Address(address)) => address_uses.count(address),
-                Some(Indexable::String(string)) => string_uses.count(string),
-                None => {}
+                Some(Indexable::String(string)) if is_split => string_uses.count(string),
+                Some(Indexable::String(_)) | None => {}
             }
             if let AttributeValue::LocationListRef(list) = *attribute.get() {
                 for location in &unit.locations.get(list).0 {
@@ -50,14 +51,11 @@ pub(crate) fn index_attributes(
         }
     }
 
-    let min_uses = |in_object| match destination {
-        Destination::Object => in_object,
-        Destination::SplitFile => 1,
-    };
-    for address in address_uses.commonest_first(min_uses(MIN_ADDRESS_USES)) {
+    let min_uses = if is_split { 1 } else { MIN_ADDRESS_USES };
+    for address in address_uses.commonest_first(min_uses) {
         addresses.add(address);
     }
-    let strings = string_uses.commonest_first(min_uses(MIN_STRING_USES));
+    let strings = string_uses.commonest_first(1);
     let string_indices: FxHashMap<StringId, u64> = strings.iter().copied().zip(0..).collect();
 
     for ((_, unit), entries) in dwarf.units.iter_mut().zip(&entries) {
@@ -70,35 +68,22 @@ pub(crate) fn index_attributes(
                 };
                 if let Some(index) = index {
                     attribute.set(AttributeValue::Udata(index));
-                } else if destination == Destination::SplitFile {
+                } else if is_split {
                     write_in_place(attribute, &dwarf.strings);
                 }
             }
         }
         make_implicit(unit, entries);
     }
-
-    if strings.is_empty() {
-        return Ok(None);
-    }
-    // A split unit's table is at the start of its section, and no attribute says so.
-    if destination == Destination::Object {
-        let base = table_reference(SectionId::DebugStrOffsets, table_header_size(encoding));
-        set_in_roots(dwarf, gimli::DW_AT_str_offsets_base, &base);
-    }
-    string_offsets(&strings, &dwarf.strings, encoding)
+    strings
 }
 
 /// Has each unit say where the table of addresses is.
 pub(crate) fn set_address_base(dwarf: &mut Dwarf, encoding: Encoding) {
-    let base = table_reference(SectionId::DebugAddr, table_header_size(encoding));
-    set_in_roots(dwarf, gimli::DW_AT_addr_base, &base);
-}
-
-fn set_in_roots(dwarf: &mut Dwarf, name: gimli::DwAt, value: &AttributeValue) {
+    let base = address_table_reference(table_header_size(encoding));
     for (_, unit) in dwarf.units.iter_mut() {
         let root = unit.root();
-        unit.get_mut(root).set(name, value.clone());
+        unit.get_mut(root).set(gimli::DW_AT_addr_base, base.clone());
     }
 }
 
@@ -146,7 +131,7 @@ fn write_in_place(attribute: &mut Attribute, strings: &StringTable) {
 }
 
 /// Makes `.debug_str_offsets` (DWARF 5, section 7.26).
-fn string_offsets(
+pub(crate) fn string_offsets(
     strings: &[StringId],
     table: &StringTable,
     encoding: Encoding,

@@ -1,5 +1,5 @@
 //! The forms of DWARF 5 that name an address or a string by its index in a table, or that keep a
-//! constant in the abbreviation. A split unit needs the first two, and all make a large unit smaller.
+//! constant in the abbreviation. A split unit needs the first two, and the first and last make a large unit smaller.
 //!
 //! gimli writes no indexed forms. So it is given a *stand-in* for each:
 //!
@@ -26,7 +26,7 @@ use object_writer::Section;
 
 pub(crate) use self::abbreviations::{DWO_ID_PLACEHOLDER, correct_abbreviations};
 pub(crate) use self::addresses::AddressTable;
-pub(crate) use self::attributes::{index_attributes, set_address_base};
+pub(crate) use self::attributes::{index_attributes, set_address_base, string_offsets};
 pub(crate) use self::writer::IndexWriter;
 use crate::recorder::Recorder;
 
