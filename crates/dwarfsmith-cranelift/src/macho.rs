@@ -52,8 +52,7 @@ pub(crate) fn add_sections(
             };
             let mut subtractor = None;
             if !section.is_loaded {
-                let found = object.symbol_section_and_offset(symbol);
-                (entry.symbol, _) = found.ok_or_else(missing_definition)?;
+                entry.symbol = section_symbol(object, symbol).ok_or_else(missing_definition)?;
                 entry.addend += addresses[&object.symbol(symbol).name] as i64;
             } else if !relocation.is_got_entry {
                 subtractor = start;
@@ -96,6 +95,18 @@ fn symbol_addresses(object: &Object) -> Result<HashMap<Vec<u8>, u64>, Error> {
         addresses.insert(name.to_vec(), symbol.address());
     }
     Ok(addresses)
+}
+
+/// The symbol by which a relocation names the section that defines `symbol`.
+fn section_symbol(object: &mut Object, symbol: SymbolId) -> Option<SymbolId> {
+    let section = object.symbol(symbol).section.id()?;
+    let id = object.section_symbol(section);
+    // On AArch64 it is written as a label, after the other local symbols. At the start of the code,
+    // lld would give it the size of a local function there. No relocation uses its address.
+    if object.symbol(symbol).kind == SymbolKind::Text {
+        object.symbol_mut(id).value = object.section(section).data().len() as u64;
+    }
+    Some(id)
 }
 
 /// Adds a symbol at the start of a section. The linker drops one whose name begins with `l`.

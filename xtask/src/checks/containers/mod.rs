@@ -110,7 +110,7 @@ fn same_tree(sandbox: &Sandbox, machine: Machine) -> Result {
         }
 
         let macho_object = sandbox.our_object(&for_macho, version)?;
-        let macho = macho::link(sandbox, machine, &[macho_object.clone()], &[])?;
+        let macho = macho::link(sandbox, machine, std::slice::from_ref(&macho_object), &[])?;
         let coff_object = sandbox.our_object(&for_coff, version)?;
         let coff = link(sandbox, &coff_object, &["-m", machine.windows_emulation])?;
         for (name, file, prefix) in [
