@@ -229,10 +229,10 @@ impl Printer<'_> {
             self.line(format!("dwarf {version}"));
         }
         if self.module.source.wants_dwarf64 {
-            self.line("dwarf64".to_owned());
+            self.line("dwarf64");
         }
         if self.module.source.wants_gnu_pubnames {
-            self.line("gnu_pubnames".to_owned());
+            self.line("gnu_pubnames");
         }
         if let Some(split) = self.module.source.split {
             let single = if split.is_single { " single" } else { "" };
