@@ -1,7 +1,8 @@
 //! What a container, its linker and its debuggers allow, as one record of data.
 //!
 //! Invariant: the layout and the DWARF writer read this record, and never ask which container they
-//! are in. Each container's folder fills in every field, so a new field has no silent default.
+//! are in. Each container's folder fills in every field, so a new field has no silent default. Only
+//! COFF, which has ELF's tools, starts from ELF's record.
 
 use ir_core::Type;
 use ir_core::ssa::Space;

@@ -53,7 +53,7 @@ fn ssa_code_is_refused_with_what_does_work() {
 fn relocations_that_do_not_suit() {
     let refused = |header, step: String, words| assert_refused(&function(header, &step), words);
     let adrp = |relocation| format!("<00 00 00 90> clobber $x0, reloc 0 {relocation}");
-    let no_room = "has no room for its addend";
+    let no_room = "cannot hold the addend";
     refused(ARM64, adrp("@x kind=275"), "type 275, which we do not know");
     refused(ARM64, adrp("@x+8388608 kind=3"), no_room);
     refused(ARM64, adrp("@x+8 kind=5"), no_room);

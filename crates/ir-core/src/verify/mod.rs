@@ -20,7 +20,7 @@ pub use wasm::{verify_place, verify_wasm_code};
 
 use std::fmt::Display;
 
-use crate::target::Target;
+use crate::target::{Container, Target};
 use crate::{
     BlockId, Clause, Edge, EntityRef, Error, Fragment, Frame, HandlerId, Header, Relocation,
     RelocationKind, SlotRole, Type,
@@ -199,31 +199,35 @@ pub(crate) fn check_relocation(relocation: &Relocation, size: u64, target: &Targ
         _ => 1,
     };
     let offset = relocation.offset;
-    if let crate::target::Container::Coff(coff) = &target.container
-        && let Some(number) = target.container.relocation_number(relocation.kind)
-    {
-        let Some(field) = coff.field(number) else {
-            bail!("the relocation at {offset} has type {number}, which we do not know in COFF");
-        };
-        width = field.size().into();
-    }
-    if let crate::target::Container::MachO(_) = target.container
-        && let RelocationKind::Numbered(number) = relocation.kind
-    {
-        bail!("the relocation at {offset} has type {number}, which we do not know in Mach-O");
+    let container = &target.container;
+    let unknown = |number| {
+        let name = container.name();
+        Error::new(format!(
+            "the relocation at {offset} has type {number}, which we do not know in {name}"
+        ))
+    };
+    match (container, relocation.kind) {
+        (Container::Coff(coff), kind) => {
+            if let Some(number) = container.relocation_number(kind) {
+                let field = coff.field(number).ok_or_else(|| unknown(number))?;
+                width = field.size().into();
+            }
+        }
+        (Container::MachO(_), RelocationKind::Numbered(number)) => return Err(unknown(number)),
+        (Container::Elf(elf), RelocationKind::Numbered(number)) => {
+            if let Some(name) = elf.relaxation_name(number) {
+                bail!(
+                    "the relocation at {offset} is {name}, and linker relaxation is not supported: \
+                     it would move the code from under its lines, locations and unwind rows. Leave \
+                     it out"
+                );
+            }
+        }
+        _ => {}
     }
     require!(
         offset.saturating_add(width.into()) <= size,
         "the relocation at {offset} does not fit in {size} bytes"
     );
-    if let crate::target::Container::Elf(elf) = &target.container
-        && let RelocationKind::Numbered(number) = relocation.kind
-        && let Some(name) = elf.relaxation_name(number)
-    {
-        bail!(
-            "the relocation at {offset} is {name}, and linker relaxation is not supported: it \
-             would move the code from under its lines, locations and unwind rows. Leave it out"
-        );
-    }
     Ok(())
 }

@@ -21,6 +21,7 @@ use crate::capabilities::{Capabilities, DebugCapabilities, UnwindFormat};
 use crate::layout::Layout;
 use crate::section::SectionId;
 
+/// The linkers and debuggers are those of ELF, so only the differences are listed.
 pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     unwind_format: UnwindFormat::Windows,
     debug: DebugCapabilities {
@@ -33,6 +34,9 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
     ..crate::elf::CAPABILITIES
 };
 
+/// The flags of a section have no room for a greater alignment.
+const MAX_ALIGN: u64 = 8192;
+
 /// What each section of the layout is in the file.
 type FileSections = PrimaryMap<SectionId, write::SectionId>;
 
@@ -40,7 +44,8 @@ type FileSections = PrimaryMap<SectionId, write::SectionId>;
 pub(crate) fn write(module: &Module, numbers: &Coff, mut layout: Layout) -> Result<Vec<u8>, Error> {
     let architecture = match module.target.isa {
         Some(Isa::X86_64) => Architecture::X86_64,
-        _ => Architecture::Aarch64,
+        Some(Isa::Aarch64) => Architecture::Aarch64,
+        Some(Isa::Nvptx | Isa::Wasm32) | None => unreachable!("Windows has no such systems"),
     };
     let mut file = write::Object::new(BinaryFormat::Coff, architecture, Endianness::Little);
     if !module.name.is_empty() {
@@ -62,14 +67,4 @@ pub(crate) fn write(module: &Module, numbers: &Coff, mut layout: Layout) -> Resu
 
 fn write_error(cause: write::Error) -> Error {
     Error::new(format!("cannot write the COFF object: {cause}"))
-}
-
-/// A zero byte ends a name in the string table, so no name may hold one.
-fn checked_name(name: &str) -> Result<Vec<u8>, Error> {
-    if name.contains('\0') {
-        return Err(Error::new(format!(
-            "the name {name:?} holds a zero byte, which COFF cannot store"
-        )));
-    }
-    Ok(name.into())
 }

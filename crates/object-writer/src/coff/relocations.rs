@@ -36,7 +36,8 @@ pub(super) fn add_all(
             let bytes = &mut file.section_mut(in_file).data_mut()[relocation.offset as usize..];
             if store_addend(&mut bytes[..field.size().into()], field, addend).is_none() {
                 let site = Site::start_of(id).plus(relocation.offset);
-                return Err(unfit_addend(site, number, addend, module, layout));
+                let complaint = format!("cannot hold the addend {addend}");
+                return Err(layout.relocation_error(module, site, kind, &complaint));
             }
             let translated = write::Relocation {
                 offset: relocation.offset,
@@ -142,21 +143,4 @@ fn access_size(bytes: &[u8]) -> u32 {
     } else {
         1 << (word >> 30)
     }
-}
-
-/// The error for a field that cannot hold its addend. It names the function or data at fault.
-fn unfit_addend(field: Site, number: u32, addend: i64, module: &Module, layout: &Layout) -> Error {
-    let complaint = format!("a relocation of type {number} cannot hold the addend {addend}");
-    for (id, symbol) in &module.symbols {
-        if let Definition::Placed { site, size } = layout.symbols[id]
-            && site.section == field.section
-            && (site.offset..site.offset + size).contains(&field.offset)
-        {
-            let offset = field.offset - site.offset;
-            let error = Error::new(format!("at offset {offset:#x}: {complaint}"));
-            return error.in_function(&symbol.name, symbol.text_offset);
-        }
-    }
-    let name = &layout.sections[field.section].name;
-    Error::new(format!("in section `{name}`: {complaint}"))
 }

@@ -6,13 +6,12 @@ use ir_core::{Error, Hook};
 use object::write;
 
 use super::comdats::Comdats;
-use super::{FileSections, checked_name};
+use super::{FileSections, MAX_ALIGN};
 use crate::layout::Layout;
 use crate::section::{Section, SectionId, SectionKind};
 
 /// Section numbers have 16 bits, and the highest are reserved. Two are left for those that we add.
 const MAX_SECTIONS: usize = 0xfeff - 2;
-const MAX_ALIGN: u64 = 8192;
 const POINTER_SIZE: u64 = 8;
 
 /// Moves the bytes of all sections into the file.
@@ -30,7 +29,7 @@ pub(super) fn add_all(
     }
     let mut ids = FileSections::with_capacity(count);
     for id in layout.sections.keys() {
-        let name = checked_name(&name_of(id, layout, comdats)?)?;
+        let name = name_of(id, layout, comdats)?.into_bytes();
         let section = &mut layout.sections[id];
         check_size(section)?;
         if let SectionKind::InitArray { .. } | SectionKind::FiniArray = section.kind {

@@ -6,7 +6,7 @@ use object::{SymbolFlags, SymbolScope};
 use rustc_hash::FxHashMap;
 
 use super::comdats::{Comdats, Leader};
-use super::{FileSections, checked_name};
+use super::{FileSections, MAX_ALIGN};
 use crate::layout::{Definition, Layout};
 use crate::section::{SectionId, Site};
 
@@ -43,7 +43,7 @@ impl<'a> SymbolTable<'a> {
             table.leaders[section] = match comdats.leader(section) {
                 Some(Leader::Symbol(id)) => Some(add_named(&mut table, file, id)?),
                 Some(Leader::Group) => {
-                    let name = checked_name(comdats.suffix(section).unwrap_or_default())?;
+                    let name = comdats.suffix(section).unwrap_or_default().into();
                     let mut entry = table.local(name, Site::start_of(section));
                     entry.scope = SymbolScope::Linkage;
                     Some(file.add_symbol(entry))
@@ -71,16 +71,15 @@ impl<'a> SymbolTable<'a> {
         if symbol.is_indirect {
             return Err(symbol.error("is an indirect function, which Windows does not have"));
         }
-        let is_local = symbol.linkage.is_local();
         let mut entry = write::Symbol {
-            name: checked_name(&symbol.name)?,
+            name: symbol.name.clone().into(),
             value: 0,
             size: 0,
             kind: match symbol.kind {
                 SymbolKind::Function => object::SymbolKind::Text,
                 _ => object::SymbolKind::Data,
             },
-            scope: if is_local {
+            scope: if symbol.linkage.is_local() {
                 SymbolScope::Compilation
             } else {
                 SymbolScope::Linkage
@@ -90,12 +89,12 @@ impl<'a> SymbolTable<'a> {
             flags: SymbolFlags::None,
         };
         match definition {
-            Definition::Imported if is_local => {
-                return Err(symbol.error("is local to the module, but is never defined"));
-            }
             Definition::Imported | Definition::Unused => {}
             Definition::Common { size, .. } if size > i32::MAX as u64 => {
                 return Err(symbol.error("is larger than the 2 GiB that a Windows program may be"));
+            }
+            Definition::Common { align, .. } if u64::from(align) > MAX_ALIGN => {
+                return Err(symbol.error("is aligned to more than COFF allows"));
             }
             Definition::Common { size, .. } => {
                 entry.section = SymbolSection::Common;

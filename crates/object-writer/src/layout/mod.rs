@@ -13,7 +13,10 @@ mod distances;
 mod external;
 mod windows;
 
-use ir_core::{Module, PrimaryMap, SecondaryMap, Symbol, SymbolId, WindowsUnwindEntry, finished};
+use ir_core::{
+    Error, Module, PrimaryMap, RelocationKind, SecondaryMap, Symbol, SymbolId, WindowsUnwindEntry,
+    finished,
+};
 
 pub(crate) use self::code::padded_prefix_size;
 pub(crate) use self::data::without_trailing_zeros;
@@ -156,6 +159,31 @@ impl Layout {
         let starts = &self.sections[site.section].subsections;
         let passed = &starts[..starts.partition_point(|&start| start <= site.offset)];
         Site::start_of(site.section).plus(passed.last().copied().unwrap_or(0))
+    }
+
+    /// An error about the relocation of a field, which names the function or data that holds it.
+    pub(crate) fn relocation_error(
+        &self,
+        module: &Module,
+        field: Site,
+        kind: RelocationKind,
+        complaint: &str,
+    ) -> Error {
+        let number = module.target.container.relocation_number(kind);
+        let number = number.expect("the target has each relocation that the module uses");
+        let message = format!("a relocation of type {number} {complaint}");
+        for (id, symbol) in &module.symbols {
+            if let Definition::Placed { site, size } = self.symbols[id]
+                && site.section == field.section
+                && (site.offset..site.offset + size).contains(&field.offset)
+            {
+                let offset = field.offset - site.offset;
+                let error = Error::new(format!("at offset {offset:#x}: {message}"));
+                return error.in_function(&symbol.name, symbol.text_offset);
+            }
+        }
+        let name = &self.sections[field.section].name;
+        Error::new(format!("in section `{name}`: {message}"))
     }
 
     /// The section of this kind, if one was added.

@@ -147,9 +147,9 @@ impl Header {
     }
 
     fn check(&self, section: &Section) -> Result<(), &'static str> {
-        let fits = |name: &str| (1..=MAX_NAME_LENGTH).contains(&name.len()) && !name.contains('\0');
+        let fits = |name: &str| (1..=MAX_NAME_LENGTH).contains(&name.len());
         if !fits(&self.segment) || !fits(&self.name) {
-            return Err("the name of a segment or a section has 1 to 16 bytes, and no zero");
+            return Err("the name of a segment or a section has 1 to 16 bytes");
         }
         if self.is_zero_filled() && !section.bytes.is_empty() {
             return Err("its type is for zeros, and it holds more");

@@ -184,7 +184,7 @@ impl Relocator<'_, '_> {
     ) -> Result<(), Error> {
         let (module, layout) = (self.module, self.layout);
         let kind = relocation.kind;
-        let refuse = |complaint| refusal(module, layout, field, kind, complaint);
+        let refuse = |complaint: &str| layout.relocation_error(module, field, kind, complaint);
         let form = Form::of(kind, self.file.architecture(), section.is_code);
         let form = form.expect("the verifier has refused other relocations");
         if field.offset + u64::from(form.size) > section.size {
@@ -209,7 +209,10 @@ impl Relocator<'_, '_> {
             addend = addend.wrapping_sub(distance);
         }
         let Some(addend) = form.encode(addend) else {
-            return Err(refuse("has no room for its addend"));
+            return Err(refuse(&format!(
+                "cannot hold the addend {}",
+                relocation.addend
+            )));
         };
         self.add(field, form, symbol, addend, subtractor)
     }
@@ -297,22 +300,5 @@ impl Relocator<'_, '_> {
             .file
             .add_relocation_with_subtractor(section, relocation, subtractor);
         added.map_err(write_error)
-    }
-}
-
-/// An error that names the function or data in which a relocation lies.
-fn refusal(module: &Module, layout: &Layout, field: Site, kind: Kind, complaint: &str) -> Error {
-    let start = layout.subsection_of(field);
-    let offset = field.offset - start.offset;
-    let number = module.target.container.relocation_number(kind);
-    let number = number.expect("the target has each relocation that its code uses");
-    let error = Error::new(format!(
-        "the relocation of type {number} at {offset} {complaint}"
-    ));
-    let is_owner =
-        |id| matches!(layout.symbols[id], Definition::Placed { site, .. } if site == start);
-    match module.symbols.iter().find(|&(id, _)| is_owner(id)) {
-        Some((_, owner)) => error.in_function(&owner.name, owner.text_offset),
-        None => error,
     }
 }

@@ -136,11 +136,7 @@ impl SymbolTable {
 
 fn check(symbol: &Symbol, definition: Definition) -> Result<(), Error> {
     let complaint = match definition {
-        _ if symbol.name.contains('\0') => "has a zero byte in its name",
         _ if symbol.is_indirect => "is an indirect function, which needs ELF",
-        Definition::Imported if symbol.linkage.is_local() => {
-            "is local to the module, but is never defined"
-        }
         Definition::Common { .. } if symbol.thread_local.is_some() => {
             "is a common thread-local, which Mach-O does not have"
         }
