@@ -1,7 +1,8 @@
 // Runs a linked Mach-O program that imports nothing, on Linux: `loader PROGRAM`.
 //
 // It maps the segments where they were linked, so that no pointer needs adjusting, runs the
-// constructors, and calls the entry point with `report`. Linked with `work`, it calls that instead.
+// constructors, calls the entry point with `report`, and runs the destructors from last to first.
+// Linked with `work`, it calls that instead.
 
 #include <stdint.h>
 #include <stdio.h>
@@ -28,12 +29,12 @@ void __register_frame(void *);
 
 static char file[1 << 20];
 static char *thread_block;
-static struct section constructors;
+static struct section constructors, destructors;
 static int has_reached_loader;
 
 static void *find_thread_local(struct descriptor *descriptor) { return thread_block + descriptor->offset; }
 
-static long enter(Entry *entry);
+static void enter(Entry *entry);
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *unused) {
     const char *table = _Unwind_GetLanguageSpecificData(frame);
@@ -53,12 +54,18 @@ static long report(const char *label, long value) {
     return value;
 }
 
-__attribute__((noinline)) static long enter(Entry *entry) { return printf("result %ld\n", entry(report)); }
+static void call_hook(struct section *list, uint64_t offset) { (*(void (**)(void))(list->address + offset))(); }
+
+__attribute__((noinline)) static void enter(Entry *entry) {
+    printf("result %ld\n", entry(report));
+    for (uint64_t end = destructors.size; end > 0; end -= 8) call_hook(&destructors, end - 8);
+}
 
 static void prepare(struct section *section) {
     char *start = (char *)section->address;
     if (!strncmp(section->name, "__eh_frame", 16)) __register_frame(start);
     if (!strncmp(section->name, "__mod_init_func", 16)) constructors = *section;
+    if (!strncmp(section->name, "__mod_term_func", 16)) destructors = *section;
     if (!strncmp(section->name, "__thread_data", 16)) thread_block = start;
     if (!strncmp(section->name, "__thread_vars", 16))
         for (struct descriptor *it = (void *)start; (char *)it < start + section->size; it++) it->find = find_thread_local;
@@ -86,7 +93,7 @@ static Entry *load(const char *path) {
         }
         command += segment->command_size;
     }
-    for (uint64_t offset = 0; offset < constructors.size; offset += 8) (*(void (**)(void))(constructors.address + offset))();
+    for (uint64_t offset = 0; offset < constructors.size; offset += 8) call_hook(&constructors, offset);
     return (Entry *)(base + entry);
 }
 
