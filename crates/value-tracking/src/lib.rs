@@ -115,6 +115,8 @@ pub struct Request<'a> {
     pub source: &'a Source,
     pub target: &'a Target,
     pub has_operation: HasOperation,
+    /// Whether the output can name a symbol's address. If not, that is looked for in places.
+    pub has_symbol_addresses: bool,
     /// Whether to say why variables are missing. That costs the number of variables times the
     /// number of steps, so it is not for compiling.
     pub wants_gaps: bool,
@@ -140,7 +142,7 @@ pub fn track(request: Request, rules: &mut dyn CallRules) -> Tracked {
 
     let at_entry = flow::holdings_at_entry(&program, &cfg);
     let has_entry_value = |place| rules.has_entry_value(place);
-    let search = Search::new(&program, equalities, request.has_operation, has_entry_value);
+    let search = Search::new(&program, equalities, request, has_entry_value);
     let walk = Walk::new(&program, &variables, search, rules);
     if !request.wants_gaps {
         let locations = walk.run(&at_entry, None);

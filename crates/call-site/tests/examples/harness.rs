@@ -64,6 +64,7 @@ impl Example {
             source,
             target,
             has_operation: |_, _, _| true,
+            has_symbol_addresses: true,
             wants_gaps: false,
         };
         let tail_calls = TailCalls::of_code(&self.0, &[function]);

@@ -177,6 +177,7 @@ impl Analyser<'_> {
             source: &self.module.source,
             target: &self.module.target,
             has_operation: self.expressions().has_operation,
+            has_symbol_addresses: self.expressions().has_symbol_addresses,
             wants_gaps: false,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! The search goes depth first through the graph of values. For each it tries, in this order:
 //!
-//! 1. a constant;
+//! 1. a constant that the output can state;
 //! 2. a place that holds the value, or a vector that it is a lane of;
 //! 3. a value that a branch showed it to equal;
 //! 4. what an argument's register held on entry to the function;
@@ -30,11 +30,11 @@ use smallvec::SmallVec;
 pub(crate) use failure::Failure;
 use lanes::is_upper_lane;
 
-use crate::HasOperation;
 use crate::aliases::aliases;
 use crate::equalities::Equalities;
 use crate::holdings::Holdings;
 use crate::program::{Action, Program, WORD_BITS, value_map};
+use crate::{HasOperation, Request};
 
 /// An expression with more operations and leaves than this is dropped.
 const MAX_EXPRESSION_SIZE: u32 = 64;
@@ -72,6 +72,7 @@ pub(crate) struct Search<'a> {
     pub(crate) program: &'a Program<'a>,
     pub(crate) equalities: Equalities<'a>,
     has_operation: HasOperation,
+    has_symbol_addresses: bool,
     /// For each value, the users whose recipes can be inverted to give it.
     invertible_users: Lists<ValueId>,
     /// For an argument that has an entry value, its place on entry.
@@ -91,7 +92,7 @@ impl<'a> Search<'a> {
     pub(crate) fn new(
         program: &'a Program<'a>,
         equalities: Equalities<'a>,
-        has_operation: HasOperation,
+        request: Request,
         has_entry_value: impl Fn(Place) -> bool,
     ) -> Self {
         let mut entry_places = SecondaryMap::new();
@@ -105,7 +106,8 @@ impl<'a> Search<'a> {
         Self {
             program,
             equalities,
-            has_operation,
+            has_operation: request.has_operation,
+            has_symbol_addresses: request.has_symbol_addresses,
             invertible_users: inverse::invertible_users(&program.values, &can_move),
             entry_places,
             can_move,
@@ -146,6 +148,14 @@ impl<'a> Search<'a> {
         let best = self.best_place(places.iter().copied())?;
         let is_widest = places.iter().all(|place| place.bits <= best.bits);
         (is_widest && best.bits >= self.program.bits(value)).then_some(best)
+    }
+
+    /// Whether a recipe is a constant that the output can state, so that it needs no place.
+    fn is_literal(&self, recipe: Recipe) -> bool {
+        match recipe {
+            Recipe::Symbol(..) => self.has_symbol_addresses,
+            _ => recipe.is_constant(),
+        }
     }
 
     fn best_place(&self, places: impl Iterator<Item = Place>) -> Option<Place> {
@@ -218,9 +228,9 @@ impl<'s, 'a> Attempt<'s, 'a> {
         let ty = self.values.ty(value);
         let recipe = self.values.recipe(value);
         let is_too_wide = ty.bits() > WORD_BITS;
-        if recipe.is_constant() {
+        if self.search.is_literal(recipe) {
             let constant = self.leaf(ty, recipe);
-            // `is_constant` is true of an undefined value too, which has nothing to show.
+            // An undefined value counts as a constant too, but has nothing to show.
             let can_be_shown = recipe != Recipe::Undefined && !is_too_wide;
             return can_be_shown.then_some(constant);
         }
@@ -242,7 +252,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
         found
     }
 
-    /// Tries each way to describe a value that is not a constant.
+    /// Tries each way to describe a value that is not a literal.
     fn visit(&mut self, value: ValueId, ty: Type, recipe: Recipe) -> Option<Found> {
         // Such an address is as good as a constant: the frame outlasts any place that holds it.
         if is_aligned_slot_address(self.values, recipe)
@@ -260,7 +270,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
 
     /// Reads the value, or as many of its low bits as `ty` has, from the best usable place.
     fn try_place(&mut self, value: ValueId, ty: Type) -> Option<Found> {
-        if self.values.recipe(value).is_constant() {
+        if self.search.is_literal(self.values.recipe(value)) {
             return None;
         }
         // The answer may change if any alias moves, whether or not it is in a place at present.

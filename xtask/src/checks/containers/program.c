@@ -70,8 +70,7 @@ __attribute__((noinline)) static long average(Report *report, int count) {
 }
 
 long work(Report *report) {
-    const char *title = "order";
-    report(title, start_order);
+    report("order", start_order);
     flag = 1;
     int day = 0;
     for (struct item *item = shelf; item; item = item->next) {
