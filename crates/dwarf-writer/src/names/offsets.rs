@@ -58,9 +58,11 @@ fn resolve(references: Expression, dwarf: &mut Dwarf, encoding: Encoding) -> Res
     Ok(relocations.iter().map(|it| it.addend as u64).collect())
 }
 
-/// gimli's header has the length, the version, the unit's type, the size of an address and the
-/// offset of the abbreviations (DWARF 5, section 7.5.1.1).
+/// gimli's header has the length, the version, the size of an address and the offset of the
+/// abbreviations. Since version 5 it also has the unit's type (DWARF 5, section 7.5.1.1).
 fn header_size(encoding: Encoding) -> u64 {
     let format = encoding.format;
-    u64::from(format.initial_length_size() + 2 + 1 + 1 + format.word_size())
+    let common_size = format.initial_length_size() + 2 + 1 + format.word_size();
+    let has_unit_type = encoding.version >= 5;
+    u64::from(common_size) + u64::from(has_unit_type)
 }
