@@ -8,7 +8,7 @@ use crate::cargo::run;
 /// Each Debian package, and the programs from it that the tests call. A library is recognised by
 /// the absolute path of one of its files.
 const DEBIAN_PACKAGES: &[(&str, &[&str])] = &[
-    ("binutils", &["as", "gprof", "ld.bfd"]),
+    ("binutils", &["addr2line", "as", "gprof", "ld.bfd"]),
     ("bsdutils", &["script"]),
     ("clang-14", &["clang-14"]),
     ("clang-19", &["clang-19"]),

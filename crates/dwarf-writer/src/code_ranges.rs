@@ -20,6 +20,8 @@ pub(crate) struct UnitCode<'a> {
     /// These are in the order of the input, which within a run is the order of their addresses.
     pub functions: Vec<UnitFunction<'a>>,
     pub runs: Vec<CodeRun>,
+    /// Whether the unit's entries go into a `.dwo` file.
+    pub is_split: bool,
 }
 
 /// A function that has debug information and at least one byte of code.
@@ -117,10 +119,10 @@ impl<'a> UnitCode<'a> {
     /// The same for its location lists. In a `.dwo` file gdb 13 ignores their base addresses, and
     /// would show a variable's value from the wrong place.
     pub(crate) fn location_base(&self, function: &UnitFunction, context: &Context) -> ListBase {
-        match context.options.split {
-            Some(_) => ListBase::Entry(function.start),
-            None => self.list_base(function, context),
+        if self.is_split {
+            return ListBase::Entry(function.start);
         }
+        self.list_base(function, context)
     }
 }
 

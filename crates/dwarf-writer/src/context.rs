@@ -5,6 +5,7 @@ use gimli::{Encoding, Format};
 use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
 use object_writer::{DebugCapabilities, Definition, Layout};
 
+use crate::code_ranges::UnitCode;
 use crate::expression::THREAD_LOCAL_OFFSET;
 use crate::forms::AddressTable;
 use crate::options::DwarfOptions;
@@ -47,11 +48,10 @@ impl Context<'_> {
     }
 
     /// Whether expressions may compute on typed stack entries. Before DWARF 5 that is a GNU
-    /// extension, which LLVM's tools reject. In split DWARF gdb looks for the type at the wrong offset, and
-    /// may find another.
-    pub(crate) fn has_typed_operations(&self) -> bool {
-        let options = &self.options;
-        self.capabilities.has_typed_operations && options.version >= 5 && options.split.is_none()
+    /// extension, which LLVM's tools reject. In a split unit gdb looks for the type at the wrong
+    /// offset, and may find another.
+    pub(crate) fn has_typed_operations(&self, unit: &UnitCode) -> bool {
+        self.capabilities.has_typed_operations && self.options.version >= 5 && !unit.is_split
     }
 
     /// Whether the linker will put a symbol's address, or a thread-local's offset, into a debug section.

@@ -2,7 +2,7 @@
 
 use ir_core::source::{Attr, Entity, Source};
 use ir_core::{Error, Module};
-use object_writer::{Capabilities, Compressor, DebugCapabilities};
+use object_writer::{Capabilities, Compressor};
 
 /// How to write debug information.
 #[derive(Clone, Debug)]
@@ -43,8 +43,9 @@ impl Default for DwarfOptions {
 }
 
 impl DwarfOptions {
-    /// These options as they apply in a container. Fails if they ask for what it cannot hold.
-    pub(crate) fn within(&self, capabilities: &DebugCapabilities) -> Result<Self, Error> {
+    /// These options as they apply to a module. Fails if they ask for what its target cannot have.
+    pub(crate) fn for_module(&self, module: &Module) -> Result<Self, Error> {
+        let capabilities = Capabilities::of(&module.target.container).debug;
         let mut options = self.clone();
         options.version = match capabilities.required_version {
             Some(version) => version,
@@ -52,6 +53,11 @@ impl DwarfOptions {
         };
         if self.compressor.is_some() && !capabilities.has_compression {
             return Err(Error::new("only ELF has compressed debug sections (`-gz`)"));
+        }
+        if self.is_64_bit && module.target.address_bits < 64 {
+            return Err(Error::new(
+                "64-bit DWARF (`-gdwarf64`) needs a 64-bit target",
+            ));
         }
         if self.is_64_bit && !capabilities.has_64_bit_offsets {
             return Err(Error::new("only ELF has 64-bit DWARF (`-gdwarf64`)"));
@@ -69,11 +75,12 @@ impl DwarfOptions {
                 "the index of names (`-gpubnames`) needs DWARF 5",
             ));
         }
+        self.check_for_dwz(&module.source)?;
         Ok(options)
     }
 
     /// Fails if the DWARF is for `dwz`, and is also to have something that `dwz` cannot read.
-    pub(crate) fn check_for_dwz(&self, source: &Source) -> Result<(), Error> {
+    fn check_for_dwz(&self, source: &Source) -> Result<(), Error> {
         if !self.for_dwz {
             return Ok(());
         }

@@ -35,33 +35,31 @@ pub(crate) fn debug_sections(
 ) -> Result<Vec<Section>, Error> {
     let source = &module.source;
     let capabilities = Capabilities::of(&module.target.container).debug;
+    let options = options.for_module(module)?;
     let assembler_makes_lines = !capabilities.has_code_offsets;
     // The line directives then say all that is wanted.
     if assembler_makes_lines && has_only_lines(source) {
         return Ok(Vec::new());
     }
-    if options.is_64_bit && module.target.address_bits < 64 {
-        return Err(Error::new(
-            "64-bit DWARF (`-gdwarf64`) needs a 64-bit target",
-        ));
+    if !assembler_makes_lines {
+        lines::check_embedded_text(source, options.version)?;
     }
     let mut context = Context {
         module,
         layout,
-        options: options.within(&capabilities)?,
+        options,
         capabilities,
         addresses: None,
     };
-    if !assembler_makes_lines {
-        lines::check_embedded_text(source, context.options.version)?;
-    }
-    context.options.check_for_dwz(source)?;
     let encoding = context.encoding();
 
-    let units = UnitCode::of_each_unit(source, functions, layout.functions());
+    let mut units = UnitCode::of_each_unit(source, functions, layout.functions());
+    let split_index = context.options.split.as_ref().and_then(|_| largest(&units));
+    if let Some(index) = split_index {
+        units[index].is_split = true;
+    }
     context.addresses = AddressTable::for_units(&context, &units);
-    let split_index = options.split.as_ref().and_then(|_| largest(&units));
-    let (mut in_object, mut split_off) = entries::build_units(&context, &units, split_index);
+    let (mut in_object, mut split_off) = entries::build_units(&context, &units);
 
     // The split unit adds to the table of addresses, which is written with the object's sections.
     let mut addresses = context.addresses.take();
@@ -80,7 +78,7 @@ pub(crate) fn debug_sections(
         None if !capabilities.is_linked && encoding.version >= 5 => {
             write_with_empty_table(&mut in_object, encoding)?
         }
-        None => serialise(&mut in_object, None)?,
+        None => serialise(&mut in_object, None, Destination::Object)?,
     };
 
     if assembler_makes_lines {
@@ -127,7 +125,7 @@ fn write_split_unit(
     let destination = Destination::SplitFile;
     let strings = forms::index_attributes(&mut units.dwarf, destination, addresses);
     let string_offsets = forms::string_offsets(&strings, &units.dwarf.strings, encoding);
-    let mut sections = serialise(units, Some(addresses))?;
+    let mut sections = serialise(units, Some(addresses), destination)?;
     correct_forms(&mut sections, destination);
     sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(units.macros.finish_split());
@@ -143,7 +141,7 @@ fn write_with_indices(
     let destination = Destination::Object;
     forms::index_attributes(&mut units.dwarf, destination, &mut addresses);
     forms::set_address_base(&mut units.dwarf, encoding);
-    let mut sections = serialise(units, Some(&addresses))?;
+    let mut sections = serialise(units, Some(&addresses), destination)?;
     correct_forms(&mut sections, destination);
     sections.extend(addresses.section(encoding).map_err(write_error)?);
     Ok(sections)
@@ -153,7 +151,7 @@ fn write_with_indices(
 /// those, but adds none if that is missing.
 fn write_with_empty_table(units: &mut Units, encoding: Encoding) -> Result<Vec<Section>, Error> {
     forms::set_address_base(&mut units.dwarf, encoding);
-    let mut sections = serialise(units, None)?;
+    let mut sections = serialise(units, None, Destination::Object)?;
     if !sections.is_empty() {
         let table = AddressTable::default().section(encoding);
         sections.extend(table.map_err(write_error)?);
@@ -200,15 +198,21 @@ pub(crate) fn write_error(cause: impl std::fmt::Display) -> Error {
 
 /// Has gimli write all units. It recurses into nested entries, so if those are deep it runs on a
 /// thread with enough stack. Otherwise it needs no thread, which a system may refuse.
-fn serialise(units: &mut Units, addresses: Option<&AddressTable>) -> Result<Vec<Section>, Error> {
+fn serialise(
+    units: &mut Units,
+    addresses: Option<&AddressTable>,
+    destination: Destination,
+) -> Result<Vec<Section>, Error> {
     let mut dwarf = std::mem::take(&mut units.dwarf);
     let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
     let depth = depths.max().unwrap_or(0);
     let sections = if depth <= MAX_DEPTH_WITHOUT_THREAD {
-        write_units(&mut dwarf, addresses)
+        write_units(&mut dwarf, addresses, destination)
     } else {
         let stack_size = BASE_STACK_SIZE + depth * STACK_SIZE_PER_LEVEL;
-        with_stack(stack_size, || write_units(&mut dwarf, addresses))?
+        with_stack(stack_size, || {
+            write_units(&mut dwarf, addresses, destination)
+        })?
     };
     let sections = sections.map_err(write_error)?;
     names::find_offsets(&mut dwarf, &mut units.indexed).map_err(write_error)?;
@@ -234,8 +238,9 @@ fn with_stack<T: Send>(size: usize, work: impl FnOnce() -> T + Send) -> Result<T
 fn write_units(
     dwarf: &mut Dwarf,
     addresses: Option<&AddressTable>,
+    destination: Destination,
 ) -> gimli::write::Result<Vec<Section>> {
-    let mut writers = IndexWriter::for_each_section(addresses);
+    let mut writers = IndexWriter::for_each_section(addresses, destination);
     dwarf.write(&mut writers)?;
     let mut sections = Vec::new();
     writers.for_each_mut(|id, writer| {

@@ -1,4 +1,4 @@
-//! Split DWARF through the library, and what refuses it and 64-bit DWARF.
+//! Split DWARF through the library, and what refuses it and the other forms of DWARF.
 
 use dwarfsmith::{Linkage, Module, Options, RangeBuilder, Target};
 use object::{Object, ObjectSection};
@@ -74,6 +74,58 @@ fn what_cannot_be_written_is_refused_by_name() {
     for (error, expected) in refusals {
         let message = error.expect(expected).to_string();
         assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[cfg(feature = "compression")]
+#[test]
+fn only_an_elf_object_is_compressed() {
+    let mut options = Options::default();
+    options.compression = Some(dwarfsmith::Compression::Zlib);
+    let errors = [
+        elf().write_sections(&options).err(),
+        elf().write_image(&options, |_| Some(0x1000)).err(),
+        module("aarch64-apple-darwin").write_object(&options).err(),
+        module("x86_64-pc-windows-gnu").write_object(&options).err(),
+    ];
+    for error in errors {
+        let message = error.expect("compression is refused").to_string();
+        assert!(message.contains("compress"), "{message}");
+    }
+}
+
+/// With only lines, PTX gets no debug sections at all, but the request is refused all the same.
+#[cfg(all(feature = "text", feature = "compression"))]
+#[test]
+fn ptx_refuses_each_form() {
+    let mut compressing = Options::default();
+    compressing.compression = Some(dwarfsmith::Compression::Zstd);
+    let mut wide = Options::default();
+    wide.dwarf64 = true;
+    let mut indexing = Options::default();
+    indexing.name_index = true;
+    let requests = [
+        (compressing, "compressed"),
+        (wide, "64-bit DWARF"),
+        (indexing, "index of names"),
+        (splitting(), "split DWARF"),
+    ];
+    for kind in ["FullDebug", "LineTablesOnly"] {
+        let ir = format!(
+            r#"target triple = "nvptx64-nvidia-cuda"
+            !llvm.dbg.cu = !{{!0}}
+            !llvm.module.flags = !{{!2}}
+            !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: {kind})
+            !1 = !DIFile(filename: "one.c", directory: ".")
+            !2 = !{{i32 2, !"Debug Info Version", i32 3}}"#
+        );
+        for (options, expected) in &requests {
+            let mut options = options.clone();
+            options.cpu = Some("sm_80".into());
+            let result = Module::parse(&ir).unwrap().write_object(&options);
+            let message = result.expect_err(expected).to_string();
+            assert!(message.contains(expected), "{message}");
+        }
     }
 }
 

@@ -44,13 +44,9 @@ impl Units {
     }
 }
 
-/// Builds each unit of the source. There is one of `units` for each, with its code. The one at
-/// `split_index` leaves a skeleton in its place, and is returned second.
-pub(crate) fn build_units(
-    context: &Context,
-    units: &[UnitCode],
-    split_index: Option<usize>,
-) -> (Units, Option<Units>) {
+/// Builds each unit of the source. There is one of `units` for each, with its code. One that is
+/// split leaves a skeleton in its place, and is returned second.
+pub(crate) fn build_units(context: &Context, units: &[UnitCode]) -> (Units, Option<Units>) {
     let source = &context.module.source;
     let catalog = Catalog::new(source);
     let mut entities = EntityEntries::default();
@@ -67,7 +63,7 @@ pub(crate) fn build_units(
             abstract_functions: abstract_functions(source, code),
         };
         match &context.options.split {
-            Some(split) if Some(index) == split_index => {
+            Some(split) if code.is_split => {
                 split_off = Some(builder.build_split(split, &mut entities, &mut in_object));
             }
             _ => builder.build_whole(&mut entities, &mut in_object),
@@ -188,7 +184,7 @@ impl UnitBuilder<'_> {
         let code = self.code;
         // Expressions name these entries before we know which of them are needed.
         let mut base_types = None;
-        if self.context.has_typed_operations() {
+        if self.context.has_typed_operations(code) {
             base_types = Some(PerBaseType::from_fn(|_| writer.unit.reserve()));
         }
         writer.refer_to_members(self.entity);

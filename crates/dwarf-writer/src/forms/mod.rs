@@ -1,5 +1,6 @@
 //! The forms of DWARF 5 that name an address or a string by its index in a table, or that keep a
-//! constant in the abbreviation. A split unit needs the first two, and the first and last make a large unit smaller.
+//! constant in the abbreviation. A split unit needs both kinds of index. A large object is made
+//! smaller by the constants and the indices of addresses.
 //!
 //! gimli writes no indexed forms. So it is given a *stand-in* for each:
 //!

@@ -7,7 +7,7 @@ use gimli::constants::*;
 use gimli::write::{Address, Result, Sections, Writer};
 use gimli::{LittleEndian, SectionId};
 
-use super::AddressTable;
+use super::{AddressTable, Destination};
 use crate::recorder::Recorder;
 
 /// The kinds of entry that begin with an address, each with the kind that has an index instead.
@@ -32,13 +32,19 @@ pub(crate) struct IndexWriter<'a> {
 
 impl<'a> IndexWriter<'a> {
     /// A writer for each section. Lists name by an index each address that is in the `table`.
-    pub(crate) fn for_each_section(table: Option<&'a AddressTable>) -> Sections<Self> {
+    pub(crate) fn for_each_section(
+        table: Option<&'a AddressTable>,
+        destination: Destination,
+    ) -> Sections<Self> {
         let mut sections = Sections::new(Self {
             recorder: Recorder::new(),
             indices: None,
         });
         sections.debug_loclists.0.indices = table.zip(Some(LOCATION_KINDS));
-        sections.debug_rnglists.0.indices = table.zip(Some(RANGE_KINDS));
+        // GNU's addr2line and objdump give up on a whole unit if a range list has an index.
+        if destination == Destination::SplitFile {
+            sections.debug_rnglists.0.indices = table.zip(Some(RANGE_KINDS));
+        }
         sections
     }
 

@@ -2,6 +2,7 @@
 //! make and with CMake. In the shell commands here, `$DS` is the compiler under test.
 
 mod assembly_text;
+mod compact_forms;
 mod compression;
 mod dwz;
 mod explain;
@@ -44,6 +45,7 @@ pub(crate) fn driver_tests(suite: &Suite) -> Vec<Trial> {
     trials.extend(messages::tests(suite));
     trials.extend(single_run::tests(suite));
     trials.extend(assembly_text::tests(suite));
+    trials.extend(compact_forms::tests(suite));
     trials.extend(compression::tests(suite));
     trials.extend(preprocessor::tests(suite));
     trials.extend(dwz::tests(suite));

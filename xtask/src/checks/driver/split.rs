@@ -15,6 +15,8 @@ pub(super) fn tests(suite: &Suite) -> Vec<Trial> {
         trial(suite, "split::files", is_read_from_files_and_a_package),
         trial(suite, "split::single", stays_in_the_object),
         trial(suite, "split::index", gives_the_linker_an_index),
+        trial(suite, "split::offsets", lists_names_with_their_offsets),
+        trial(suite, "split::units", leaves_other_units_whole),
         trial(suite, "split::inlining", leaves_inlined_calls),
         trial(suite, "split::command", writes_both_files_or_neither),
         trial(suite, "split::wasm", is_read_for_wasm),
@@ -77,6 +79,45 @@ fn gives_the_linker_an_index(project: &Project) -> Result {
         project.succeeds(&format!("gdb -batch -nx -ex '{command}' greet"), reply)?;
     }
     Ok(())
+}
+
+/// GNU's tables are not only for split units, and each form of a unit has a header of its own size.
+fn lists_names_with_their_offsets(project: &Project) -> Result {
+    let forms = [
+        "-gdwarf-4",
+        "-gdwarf-4 -gdwarf64",
+        "-g",
+        "-g -gsplit-dwarf=single",
+    ];
+    for flags in forms {
+        let compile = format!(r#""$DS" cc --strict {flags} -ggnu-pubnames -xc -c - -o one.o"#);
+        let dump = "llvm-dwarfdump-22 --debug-gnu-pubnames one.o";
+        let line = format!("echo 'int counter;' | {compile} && {dump}");
+        let table = project.shell(&line).run()?;
+        let row = table.lines().find(|row| row.ends_with("\"counter\""));
+        let offset = row.and_then(|row| row.split(' ').next());
+        let offset = offset.ok_or("the table lacks the variable")?;
+        let entry = format!("llvm-dwarfdump-22 --debug-info={offset} one.o");
+        project.succeeds(&entry, "(\"counter\")")?;
+    }
+    Ok(())
+}
+
+/// `scaled` needs typed operations, which only the unit that is split has to do without.
+fn leaves_other_units_whole(project: &Project) -> Result {
+    let small = "int sink; void small(double size) { double scaled = size * 2; sink = 0; }";
+    let large = "int printf(const char *, ...); void small(double); \
+                 int main(int count) { small(count + 6); printf(\"%d\", count); small(count); }";
+    std::fs::write(project.folder.path().join("small.c"), small)?;
+    std::fs::write(project.folder.path().join("large.c"), large)?;
+    let front_end = "clang-22 -g -Xclang -disable-O0-optnone -w -c -emit-llvm small.c large.c";
+    let join = "llvm-link-22 -S small.bc large.bc | opt-22 -S -passes=mem2reg -o both.ll";
+    let compile = r#""$DS" both.ll --split-dwarf && clang-22 both.o"#;
+    let line = format!("{front_end} && {join} && {compile}");
+    project.shell(&line).run()?;
+    project.succeeds("llvm-dwarfdump-22 both.dwo", "large.c")?;
+    let gdb = "gdb -batch -nx -ex 'b small' -ex run -ex 'info locals' a.out";
+    project.succeeds(gdb, "scaled = 14")
 }
 
 fn leaves_inlined_calls(project: &Project) -> Result {

@@ -144,6 +144,5 @@ pub(super) const HARMLESS: &str = "
 
 /// These choose debug information that we cannot write, which matters only if the job has any.
 pub(super) const MISSING_DEBUG_FORMATS: &str = "
-    -dwarf-version=
-    -fdebug-ranges-base-address -gcodeview*
-    -gno-call-site-info -gstrict-dwarf -mllvm=-generate-type-units";
+    -dwarf-version= -fdebug-ranges-base-address -gcodeview* -gno-call-site-info -gstrict-dwarf
+    -mllvm=-generate-type-units";
