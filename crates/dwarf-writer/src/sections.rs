@@ -14,7 +14,6 @@ use crate::context::Context;
 use crate::entries::{self, Units};
 use crate::forms::{self, AddressTable, Destination, IndexWriter};
 use crate::input::Function;
-use crate::lines;
 use crate::names;
 use crate::options::DwarfOptions;
 use crate::split;
@@ -40,9 +39,6 @@ pub(crate) fn debug_sections(
     // The line directives then say all that is wanted.
     if assembler_makes_lines && has_only_lines(source) {
         return Ok(Vec::new());
-    }
-    if !assembler_makes_lines {
-        lines::check_embedded_text(source, options.version)?;
     }
     let mut context = Context {
         module,

@@ -12,24 +12,12 @@ mod statements;
 mod steps;
 mod table;
 
-use ir_core::source::Source;
-use ir_core::{Error, Module};
+use ir_core::Module;
 use object_writer::LineDirective;
 
 pub(crate) use self::rows::{Row, line_rows};
 pub(crate) use self::table::{FileNumbers, LineTable};
 use crate::input::Function;
-
-/// Fails if a file has text to embed, and the line table of this version has no room for that.
-pub(crate) fn check_embedded_text(source: &Source, version: u16) -> Result<(), Error> {
-    match source.files.values().find(|file| !file.text.is_empty()) {
-        Some(file) if version < 5 => Err(Error::new(format!(
-            "embedding the source of `{}` needs DWARF 5, not {version}",
-            file.name
-        ))),
-        _ => Ok(()),
-    }
-}
 
 /// A function's rows for an assembler, which has no use for those that name no file.
 pub(crate) fn directives(module: &Module, function: &Function) -> Vec<LineDirective> {

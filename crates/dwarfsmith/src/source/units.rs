@@ -44,7 +44,7 @@ impl Module {
     /// That suits code which was generated or typed in. The text may be in any encoding that has no
     /// zero bytes.
     ///
-    /// Only DWARF 5 can embed text, so writing the module as DWARF 4 then fails.
+    /// Only DWARF 5 has room for the text. Version 4 leaves it out.
     pub fn set_source_text(&mut self, file: File, text: &[u8]) {
         self.change_file(file, |file| file.text = text.into());
     }

@@ -43,8 +43,16 @@ fn includes_cannot_multiply_without_bound() {
 
 #[test]
 fn a_zero_byte_cuts_no_text_short() {
-    let file = r#"!0 = !DIFile(filename: "a.c", source: →"a\00b")"#;
-    assert_refused(file, "zero byte");
+    let ir = unit_with(
+        r#"!2 = !{!DIMacroFile(file: !3, nodes: !{!4})}
+        !3 = !DIFile(filename: "b.h", source: "before\00after")
+        !4 = !DIMacro(type: 1, name: "ZERO(x)", value: "before\00after")
+        !llvm.module.flags = !{!{i32 7, !"Dwarf Version", i32 5}}"#,
+    );
+    let object = object(&ir);
+    assert!(contains(&object, "b.h\0") && contains(&object, "ZERO\0"));
+    assert!(!contains(&object, "before"));
+
     let file = format!(r#"{DSIR_HEADER}file0 = "a.c" text=→"a\x00b""#);
     assert_refused(&file, "zero byte");
     let body = format!("{DSIR_HEADER}→!u = unit\nmacros !u {{\ndefine \"A\" \"a\\x00b\"\n}}");

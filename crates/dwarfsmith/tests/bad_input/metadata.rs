@@ -1,6 +1,11 @@
 //! Debug metadata that we do not know is refused, and not dropped.
 
-use super::{DSIR_HEADER, assert_refused};
+use super::{DSIR_HEADER, assert_refused, compile};
+
+#[test]
+fn a_constant_is_known_by_its_earlier_name_too() {
+    compile("!0 = !DISubroutineType(cc: DW_CC_LLVM_OpenCLKernel, types: !{null})\n").unwrap();
+}
 
 #[test]
 fn an_unknown_field_flag_or_constant_is_refused() {

@@ -115,6 +115,11 @@ impl<'a> Reader<'a, '_> {
         match kind.peek_word() {
             "DW_MACINFO_define" | "1" => {
                 let body = fields.bytes("value")?;
+                // A zero byte would cut the body short, and a debugger would expand that part.
+                if body.contains(&0) {
+                    let name = name.split('(').next().unwrap_or_default().into();
+                    return Ok(Directive::Undefine { line, name });
+                }
                 Ok(Directive::Define { line, name, body })
             }
             "DW_MACINFO_undef" | "2" => Ok(Directive::Undefine { line, name }),

@@ -37,10 +37,10 @@ pub(super) fn read_file(node: Cursor<'_>) -> Result<File> {
     {
         md5 = Some(digest.to_be_bytes());
     }
-    let text = fields.bytes("source")?;
+    let mut text = fields.bytes("source")?;
+    // C allows a zero byte in a comment or a string, but it would end DWARF's copy of the file.
     if text.contains(&0) {
-        let at = fields.required("source")?;
-        return Err(at.unsupported(format_args!("a zero byte in embedded source")));
+        text.clear();
     }
     Ok(File {
         name: fields.text("filename")?,

@@ -32,6 +32,8 @@ const VENDOR_CONSTANTS: &[(&str, u16)] = &[
     ("DW_CC_LLVM_IntelOclBicc", 0xc5),
     ("DW_CC_LLVM_SpirFunction", 0xc6),
     ("DW_CC_LLVM_DeviceKernel", 0xc7),
+    // LLVM 20 and earlier have this name for the same number.
+    ("DW_CC_LLVM_OpenCLKernel", 0xc7),
     ("DW_CC_LLVM_Swift", 0xc8),
     ("DW_CC_LLVM_PreserveMost", 0xc9),
     ("DW_CC_LLVM_PreserveAll", 0xca),
