@@ -212,13 +212,7 @@ fn dynamic_types() -> Module {
 fn other_things() -> Module {
     use AttributeValue::{Flag, Signed, Text, Unsigned};
     let (mut module, _, int, scope) = begin();
-    for tag in [
-        "range_type",
-        "set",
-        "immutable",
-        "ptrauth",
-        "template_alias",
-    ] {
+    for tag in ["range_type", "set", "immutable", "ptrauth"] {
         let ty = module.other_type(tag, "", Some(int));
         module.set_attribute(ty, Attribute::Retained);
     }

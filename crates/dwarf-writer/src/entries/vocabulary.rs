@@ -67,7 +67,6 @@ pub(super) fn dwarf_tag(tag: Tag) -> DwTag {
         Tag::Set => gimli::DW_TAG_set_type,
         Tag::Immutable => gimli::DW_TAG_immutable_type,
         Tag::Ptrauth => DW_TAG_LLVM_PTRAUTH_TYPE,
-        Tag::TemplateAlias => gimli::DW_TAG_template_alias,
         Tag::Friend => gimli::DW_TAG_friend,
         Tag::ThrownType => gimli::DW_TAG_thrown_type,
         Tag::Property => gimli::DW_TAG_APPLE_property,

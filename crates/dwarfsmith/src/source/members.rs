@@ -211,8 +211,7 @@ pub enum Member<'a> {
 impl Member<'_> {
     /// Whether an entity with this tag can own the member.
     fn fits_in(self, owner: Tag) -> bool {
-        let is_generic =
-            is_record(owner) || matches!(owner, Tag::Typedef | Tag::TemplateAlias | Tag::Function);
+        let is_generic = is_record(owner) || matches!(owner, Tag::Typedef | Tag::Function);
         match self {
             Self::Namespace(_) | Self::Module(_) => is_namespace(owner),
             Self::Field { .. } if owner == Tag::CommonBlock => true,

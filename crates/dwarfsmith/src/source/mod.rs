@@ -167,9 +167,8 @@ fn is_record(tag: Tag) -> bool {
 /// Whether such an entity is a type that the source declares, and does not just derive.
 fn is_declared_type(tag: Tag) -> bool {
     use Tag::*;
-    let is_alias = matches!(tag, Typedef | TemplateAlias);
     let is_scalar = matches!(tag, Enum | Base | Unspecified | RangeType);
-    is_record(tag) || is_alias || is_scalar || matches!(tag, String | Set | Namelist)
+    is_record(tag) || is_scalar || matches!(tag, Typedef | String | Set | Namelist)
 }
 
 /// What a message calls an entity.

@@ -6,12 +6,11 @@ use super::{Attrs, Entity, SourceType, TypeExpression, named, text};
 use crate::Module;
 
 /// The types that have no method of their own.
-const OTHER_TYPES: [Tag; 6] = [
+const OTHER_TYPES: [Tag; 5] = [
     Tag::RangeType,
     Tag::Set,
     Tag::Immutable,
     Tag::Ptrauth,
-    Tag::TemplateAlias,
     Tag::Namelist,
 ];
 
@@ -44,8 +43,8 @@ pub enum AttributeValue<'a> {
 
 /// # Describing rare things
 impl Module {
-    /// Describes a type by its tag in `.dsir`: `range_type`, `set`, `immutable`, `ptrauth`,
-    /// `template_alias` or `namelist`. `inner` is the type that it is made from.
+    /// Describes a type by its tag in `.dsir`: `range_type`, `set`, `immutable`, `ptrauth` or
+    /// `namelist`. `inner` is the type that it is made from.
     ///
     /// ```
     /// # use dwarfsmith::{Attribute, AttributeValue, Encoding, Module, Target};

@@ -74,7 +74,6 @@ keywords! {
         /// Qualifies a pointer that carries a signature.
         Ptrauth = "ptrauth",
         /// A typedef that is made from a template.
-        TemplateAlias = "template_alias",
         Friend = "friend",
         /// A type that a function may throw.
         ThrownType = "thrown_type",
@@ -104,7 +103,7 @@ impl Tag {
         use Tag::*;
         matches!(
             self,
-            Typedef | TemplateAlias | Const | Volatile | Restrict | Atomic | Immutable | Ptrauth
+            Typedef | Const | Volatile | Restrict | Atomic | Immutable | Ptrauth
         )
     }
 }

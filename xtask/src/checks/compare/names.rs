@@ -88,7 +88,11 @@ impl<'a> Index<'a> {
                 ("Tag", Some(place)) => {
                     let record = index.records.entry(place).or_default();
                     record.name = name.trim_matches('"');
-                    record.tag = value;
+                    // We write a template alias as a typedef.
+                    record.tag = match value {
+                        "DW_TAG_template_alias" => "DW_TAG_typedef",
+                        tag => tag,
+                    };
                 }
                 ("DW_IDX_die_offset", Some(place)) => {
                     index.records.entry(place).or_default().die_offset = value;

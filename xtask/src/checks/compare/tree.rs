@@ -87,9 +87,17 @@ impl<'a> Outline<'a> {
     }
 }
 
+/// An entry's tag, spelled alike where we write another than llc for the sake of debuggers.
+fn common_tag(entry: &Entry) -> &str {
+    match &entry.tag[..] {
+        "template_alias" => "typedef",
+        tag => tag,
+    }
+}
+
 /// An entry's own line: its tag and its attributes.
 fn heading(dump: &Dump, entry: &Entry) -> String {
-    let mut text = entry.tag.clone();
+    let mut text = common_tag(entry).to_owned();
     for name in dump.attribute_names(entry) {
         if let Some(value) = dump.attribute(entry, name)
             && !is_attribute_exempt(dump, entry, name)

@@ -12,7 +12,8 @@ const DERIVED_TAGS: &[(&str, Tag)] = &[
     ("member", Tag::Member),
     ("pointer_type", Tag::Pointer),
     ("typedef", Tag::Typedef),
-    ("template_alias", Tag::TemplateAlias),
+    // gdb 13 shows no variable whose type has this tag.
+    ("template_alias", Tag::Typedef),
     ("const_type", Tag::Const),
     ("volatile_type", Tag::Volatile),
     ("restrict_type", Tag::Restrict),
@@ -110,7 +111,7 @@ impl<'a> Reader<'a, '_> {
                 self.set_nonzero(Attr::AddressClass, fields.number("dwarfAddressSpace")?);
             }
         }
-        if tag == Tag::TemplateAlias {
+        if fields.has("tag", "DW_TAG_template_alias") {
             self.add_members("extraData")?;
         }
         Ok(tag)
