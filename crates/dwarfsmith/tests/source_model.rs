@@ -10,7 +10,7 @@ mod program;
 use std::collections::BTreeSet;
 
 use dwarfsmith::*;
-use ir_core::source::{Attr, Source, Tag};
+use ir_core::source::{Attr, AttrValue, Source, Tag};
 
 /// The module's source, as `.dsir` prints and reads it. The module must also give an object.
 fn source_of(module: Module) -> Source {
@@ -262,6 +262,21 @@ fn what_depends_on_the_object_is_printed_as_it_was_described() {
     ] {
         assert!(text.contains(expected), "no `{expected}` in:\n{text}");
     }
+}
+
+#[test]
+fn only_a_large_enumerator_of_a_wide_type_is_a_block() {
+    let (mut module, ..) = begin();
+    let integer = module.base_type("u128", Encoding::Unsigned, 16);
+    let ty = module.enum_type("Wide", integer, &[]);
+    for (name, value) in [("small", 3), ("large", 1 << 100)] {
+        module.add_member(ty, Member::Enumerator { name, value });
+    }
+    let source = source_of(module);
+    let value = |name| named(&source, name).get(Attr::Value).unwrap();
+    let bytes = (1u128 << 100).to_le_bytes();
+    assert_eq!(*value("small"), AttrValue::Signed(3));
+    assert_eq!(*value("large"), AttrValue::Bytes(bytes.into()));
 }
 
 #[test]

@@ -10,7 +10,7 @@
 //! ends, because each entity is reserved at most once.
 
 use gimli::write::UnitEntryId;
-use ir_core::source::{EntityId, Tag};
+use ir_core::source::{Attr, AttrValue, EntityId, Tag};
 
 use super::vocabulary::dwarf_tag;
 use super::writer::{EntityEntry, EntryState, UnitWriter};
@@ -172,6 +172,7 @@ impl UnitWriter<'_> {
         };
         self.remember(entity, id, state);
         let tag = dwarf_tag(self.source.entities[entity].tag);
+        let parent = self.holder(entity, parent);
         self.unit.add_reserved(id, parent, tag);
         self.describe(entity, id);
         id
@@ -197,9 +198,31 @@ impl UnitWriter<'_> {
 
     fn add_childless_copy(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
         let tag = dwarf_tag(self.source.entities[entity].tag);
+        let parent = self.holder(entity, parent);
         let entry = self.unit.add(parent, tag);
         self.describe(entity, entry);
         entry
+    }
+
+    /// The entry that an entity goes under. That is `parent`, unless the entity is an enumerator
+    /// whose value is a block of bytes.
+    ///
+    /// lldb 22 would give such an enumerator's name to the block's length, and gdb 13 would list it
+    /// as 0. So it gets an anonymous enumeration within its own, which no variable has as its type.
+    fn holder(&mut self, entity: EntityId, parent: UnitEntryId) -> UnitEntryId {
+        let declared = &self.source.entities[entity];
+        let is_wide = declared.tag == Tag::Enumerator
+            && matches!(declared.get(Attr::Value), Some(AttrValue::Bytes(_)));
+        if !is_wide {
+            return parent;
+        }
+        let holder = self.unit.add(parent, gimli::DW_TAG_enumeration_type);
+        for name in [gimli::DW_AT_type, gimli::DW_AT_byte_size] {
+            if let Some(value) = self.unit.get(parent).get(name).cloned() {
+                self.set(holder, name, value);
+            }
+        }
+        holder
     }
 
     /// Sets an entity's attributes, and its location if the source gives one for the whole run.

@@ -390,7 +390,7 @@ impl Module {
             Member::Discriminant { ty, offset } => self.add_discriminant(owner, ty, offset),
             Member::Variant { name, ty, value } => self.add_variant(owner, name, ty, value),
             Member::Enumerator { name, value } => {
-                let value = self.constant_of(Some(SourceType(owner)), value);
+                let value = self.enumerator_value(SourceType(owner), value);
                 self.add_child(owner, Tag::Enumerator, named(name, [(Attr::Value, value)]))
             }
             Member::Parameter(ty) => self.add_child(owner, Tag::Parameter, smallvec![ty.as_attr()]),

@@ -223,6 +223,15 @@ impl Module {
         }
     }
 
+    /// The same for an enumerator. lldb reads one only if it is a number, so a small value is that
+    /// even in a wide type.
+    pub(super) fn enumerator_value(&self, enumeration: SourceType, value: i128) -> AttrValue {
+        match (self.constant_of(Some(enumeration), value), value.try_into()) {
+            (AttrValue::Bytes(_), Ok(small @ 0..)) => AttrValue::Signed(small),
+            (constant, _) => constant,
+        }
+    }
+
     /// The type behind any aliases, qualifiers and enumerations.
     fn underlying(&self, ty: SourceType) -> Option<&source::Entity> {
         let entities = &self.inner.source.entities;

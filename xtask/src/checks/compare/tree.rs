@@ -120,6 +120,9 @@ fn is_located(dump: &Dump, entry: &Entry) -> bool {
 
 /// An entry's children, with the variables of its abstract entry whether or not it repeats them.
 fn merged_children<'a>(dump: &'a Dump, entry: &'a Entry) -> Vec<&'a Entry> {
+    if entry.tag == "enumeration_type" {
+        return enumerators(dump, entry);
+    }
     let mut own: Vec<&Entry> = dump.children(entry).collect();
     let Some(origin) = dump.follow(entry, "abstract_origin") else {
         return own;
@@ -139,6 +142,19 @@ fn merged_children<'a>(dump: &'a Dump, entry: &'a Entry) -> Vec<&'a Entry> {
     }
     merged.extend(own);
     merged
+}
+
+/// An enumeration's children, with each wide enumerator in place of the entry that we wrap it in.
+fn enumerators<'a>(dump: &'a Dump, enumeration: &'a Entry) -> Vec<&'a Entry> {
+    let mut children = Vec::new();
+    for child in dump.children(enumeration) {
+        if child.tag == "enumeration_type" && !child.has("name") {
+            children.extend(dump.children(child));
+        } else {
+            children.push(child);
+        }
+    }
+    children
 }
 
 /// Spells an attribute's value in the same way whatever its form.
