@@ -280,6 +280,68 @@ fn only_a_large_enumerator_of_a_wide_type_is_a_block() {
 }
 
 #[test]
+fn a_string_behind_a_descriptor_keeps_its_length() {
+    let (mut module, ..) = begin();
+    let address = module.type_expression(&[0x97, 0x06]);
+    let string = module.string_type("line", 80);
+    module.set_attribute(string, Attribute::DataLocation(address.into()));
+    // Only the address is in the record.
+    let record = module.struct_type("Record", 8);
+    module.add_field(record, "text", string, 0);
+    let source = source_of(module);
+    assert_eq!(named(&source, "line").unsigned(Attr::Size), Some(80));
+}
+
+/// `Attribute::Other` can say nonsense, such as that a type is made of itself.
+#[test]
+fn no_other_attribute_causes_a_panic() {
+    use AttributeValue::{Flag, Signed, Text, Unsigned};
+    let (mut module, file, int, scope) = begin();
+    let alias = module.alias_type("Alias", int);
+    let array = module.array_type_with(alias, &[Dimension::count(2)]);
+    let record = module.struct_type("Record", 8);
+    let (name, ty, offset) = ("field", array, 0);
+    let field = module.add_member(record, Member::Field { name, ty, offset });
+    let method = module.function_scope("method", file, 1, None);
+    module.set_parent(method, record);
+    let variable = module.variable(scope, "x", record, 1);
+    let expression = AttributeValue::Expression(module.type_expression(&[0x97]));
+    define(&mut module, "f", Linkage::External, scope, scope.at(2, 1));
+
+    let types = [int, alias, array, record].map(Entity::from);
+    let others = [
+        Entity::UNIT,
+        field,
+        scope.into(),
+        method.into(),
+        variable.into(),
+    ];
+    let (mut written, mut refused) = (0, 0);
+    for entity in types.into_iter().chain(others) {
+        let itself = AttributeValue::Entity(entity);
+        let values = [
+            Flag,
+            Unsigned(u64::MAX),
+            Signed(-1),
+            Text(""),
+            itself,
+            expression,
+        ];
+        for attr in Attr::ALL {
+            for value in values {
+                let mut module = module.clone();
+                module.set_attribute(entity, Attribute::Other(&attr.to_string(), value));
+                match module.write_object(&Options::default()) {
+                    Ok(_) => written += 1,
+                    Err(_) => refused += 1,
+                }
+            }
+        }
+    }
+    assert!(0 < written && written < refused, "{written} and {refused}");
+}
+
+#[test]
 fn a_bad_expression_or_name_is_refused() {
     let message = |describe: &dyn Fn(&mut Module, SourceType)| {
         let (mut module, _, int, _) = begin();

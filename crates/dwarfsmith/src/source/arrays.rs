@@ -154,8 +154,10 @@ impl Module {
             return;
         };
         self.set_attr(id, attr, value);
-        // The size was that of the elements, where they were the object and had a known number.
-        self.remove_attrs(id, &[Attr::Size]);
+        // These two say how many elements there are, which a size would contradict.
+        if matches!(attr, Attr::StringLength | Attr::Rank) {
+            self.remove_attrs(id, &[Attr::Size]);
+        }
     }
 
     /// Has an array's only dimension stand for as many as `rank` says.

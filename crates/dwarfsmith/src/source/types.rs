@@ -203,7 +203,7 @@ impl Module {
 
     /// The size of a type, if it is a constant.
     pub(super) fn size_of(&self, ty: SourceType) -> Option<u64> {
-        self.underlying(ty)?.unsigned(Attr::Size)
+        self.underlying(ty)?.object_size()
     }
 
     /// A constant of a type, with the sign and the width that a debugger expects of that type.

@@ -79,6 +79,13 @@ pub struct Entity {
 }
 
 impl Entity {
+    /// The bytes that an object of this type takes. The `Size` of a descriptor is not that, but the
+    /// size of the elements that it points to.
+    pub fn object_size(&self) -> Option<u64> {
+        let size = self.unsigned(Attr::Size)?;
+        (!self.has(Attr::DataLocation)).then_some(size)
+    }
+
     pub fn new(tag: Tag) -> Self {
         Self {
             tag,
@@ -282,7 +289,7 @@ impl Source {
         // Typedefs may form a cycle, so the loop is bounded.
         for _ in 0..Self::MAX_NESTING {
             let entity = &self.entities[id];
-            match entity.unsigned(Attr::Size) {
+            match entity.object_size() {
                 Some(bytes) => return bytes.checked_mul(8),
                 None if entity.tag.has_size_of_its_type() => id = entity.entity(Attr::Type)?,
                 None => break,
