@@ -31,6 +31,7 @@ fn a_file_name_has_no_folder() {
 fn only_an_absolute_path_with_a_folder_is_split() {
     assert_eq!(split_absolute("/usr/a.h"), Some(("/usr", "a.h")));
     assert_eq!(split_absolute(r"C:\sdk\a.h"), Some((r"C:\sdk", "a.h")));
+    assert_eq!(split_absolute(r"/usr/a\b.h"), Some(("/usr", r"a\b.h")));
     for path in [
         "a.h",
         "src/a.h",

@@ -28,7 +28,9 @@ pub fn file_name(path: &str) -> &str {
 /// The folder and the name of an absolute path, if it has both beside its root.
 pub fn split_absolute(path: &str) -> Option<(&str, &str)> {
     let (root, _) = split_root(path);
-    let (folder, name) = path.rsplit_once(SEPARATORS)?;
+    // On Unix, a backslash is an ordinary character of a name.
+    let separators: &[char] = if root == "/" { &['/'] } else { &SEPARATORS };
+    let (folder, name) = path.rsplit_once(separators)?;
     let has_both = folder.len() > root.len() && !name.is_empty();
     (is_absolute(path) && has_both).then_some((folder, name))
 }
