@@ -45,9 +45,12 @@ pub fn observe(
         rows,
         observed: Vec::with_capacity(listing.instructions.len()),
     };
+    // The analysis starts from a call. A part that is split off a function begins with a frame, of
+    // which only the rows know.
+    let is_called = *row_at(rows, 0) == UnwindRow::on_entry(target);
     for (_, instruction, state) in frames.reached(&listing) {
         observer.sweep_to(instruction.code.start);
-        observer.add(instruction, Reach::Certain, Some(state));
+        observer.add(instruction, Reach::Certain, is_called.then_some(state));
     }
     observer.sweep_to(function.size());
     Ok(observer.observed)

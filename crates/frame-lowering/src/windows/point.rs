@@ -102,6 +102,15 @@ impl<'a> Subject<'a> {
         has_personality(self.function)
     }
 
+    /// Whether an instruction is a call that an exception can come out of.
+    pub(super) fn may_throw(&self, point: &Point) -> bool {
+        match point.instruction.reach {
+            Reach::Certain => point.instruction.is_call,
+            Reach::Possible => point.instruction.is_call && !self.is_frameless(point.row),
+            Reach::Never => false,
+        }
+    }
+
     /// The calls that are certain to be code, each with its index.
     pub(super) fn calls(&self) -> impl Iterator<Item = (usize, &Point<'a>)> {
         let all = self.points.iter().enumerate();

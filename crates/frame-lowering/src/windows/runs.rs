@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ir_core::Error;
 
-use super::point::{Point, Reach, Subject};
+use super::point::{Point, Subject};
 use crate::UnwindRow;
 
 /// A stretch of code with one entry.
@@ -75,16 +75,11 @@ fn check_personality(subject: &Subject, prologue_length: usize, runs: &[Run]) ->
     let Some(second) = runs.get(1) else {
         return Ok(());
     };
-    let may_throw = |it: &Point| match it.instruction.reach {
-        Reach::Certain => it.instruction.is_call,
-        Reach::Possible => it.instruction.is_call && !subject.is_frameless(it.row),
-        Reach::Never => false,
-    };
     let mut later = subject
         .points
         .iter()
         .filter(|it| it.offset() >= second.code.start);
-    if runs[1..].iter().any(|run| run.is_body) || later.any(may_throw) {
+    if runs[1..].iter().any(|run| run.is_body) || later.any(|it| subject.may_throw(it)) {
         return Err(subject.error(
             second.first,
             "the frame here is neither the prologue's nor that of an epilogue which Windows knows, \

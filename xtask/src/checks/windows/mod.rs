@@ -22,7 +22,7 @@ const AARCH64: &str = "aarch64-pc-windows-gnu";
 type Test = fn(&Sandbox) -> Result;
 
 /// A Wine prefix takes long to make, so one test does all that needs it.
-const TESTS: [(&str, Test); 6] = [
+const TESTS: [(&str, Test); 7] = [
     ("wine", program::run_and_debug),
     ("tables::x86_64", |it| {
         tables::compare_with_clang(it, X86_64)
@@ -31,11 +31,12 @@ const TESTS: [(&str, Test); 6] = [
         tables::compare_with_clang(it, AARCH64)
     }),
     ("aarch64", objects::link_for_aarch64),
+    ("aarch64::entries", objects::entries_for_aarch64),
     ("aarch64::cranelift", objects::cranelift_for_aarch64),
     ("many_relocations", objects::link_many_relocations),
 ];
 
-pub(crate) fn windows_tests(suite: &Suite) -> [Trial; 6] {
+pub(crate) fn windows_tests(suite: &Suite) -> [Trial; 7] {
     TESTS.map(|(name, test)| {
         let suite = suite.clone();
         Trial::test(format!("windows::{name}"), move || {

@@ -68,6 +68,38 @@ pub(super) fn link_for_aarch64(sandbox: &Sandbox) -> Result {
     expect(&unwind_table(sandbox, &program)?, &entries)
 }
 
+pub(super) fn entries_for_aarch64(sandbox: &Sandbox) -> Result {
+    let mut compiler = sandbox.command(&sandbox.suite.compiler);
+    let object = sandbox.produce("ours.o", compiler.arg("aarch64_entries.dsir"))?;
+    let entries = [
+        // The loop's entry reaches into the epilogue, and the next has only the return left.
+        "Function: padded +0x8 [..]",
+        "FunctionLength: 16",
+        "Function: padded +0x18 [..]",
+        "StartOffset: 0",
+        "Opcodes [",
+        "[..]; end",
+        // The prologue ends before the save, since no later code could read the frame from `x29`.
+        "Function: saves_late [..]",
+        "FunctionLength: 12",
+        "Function: saves_late +0xC [..]",
+        "[..]; end_c",
+        "[..]; mov fp, sp",
+        "[..]; str x29, [sp, #0]",
+        "[..]; str x30, [sp, #8]",
+        "[..]; sub sp, #16",
+        "[..]; end",
+        // No instruction of its own has changed `x19`, and yet the caller's value is in the frame.
+        "Function: split_off [..]",
+        "FunctionLength: 8",
+        "[..]; end_c",
+        "[..]; str x19, [sp, #0]",
+        "[..]; sub sp, #16",
+        "[..]; end",
+    ];
+    expect(&unwind_table(sandbox, &object)?, &entries)
+}
+
 pub(super) fn cranelift_for_aarch64(sandbox: &Sandbox) -> Result {
     let table = unwind_table(sandbox, &cranelift_object(sandbox, AARCH64)?)?;
     // No code stands for a store of two registers that are not neighbours, so the body is stated

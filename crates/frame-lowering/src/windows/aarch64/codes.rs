@@ -147,6 +147,8 @@ impl<'a> Frame<'a> {
                 self.is_anchored = true;
                 Code::set_frame_pointer(self.depth - i64::from(row.cfa_offset))
             }
+            // Codes are undone backwards, and `x29` has to be read before it is restored.
+            FP if saves.iter().any(|&(register, _)| register == FP) => None,
             FP if keeps_cfa => {
                 let code = self.save(&mut saves, point.instruction.stack_depth?.into());
                 self.is_anchored = false;

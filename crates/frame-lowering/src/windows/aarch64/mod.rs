@@ -23,6 +23,24 @@ struct Exit {
     codes: Vec<Code>,
 }
 
+impl Exit {
+    /// Where its last instruction is.
+    fn last_offset(&self, subject: &Subject) -> u32 {
+        subject.points[self.points.end - 1].offset()
+    }
+
+    /// Its part in the run where it ends. The run before may have served its first instructions.
+    fn part_in(&self, subject: &Subject, run: &Run) -> Epilogue<'_> {
+        let start = subject.points[self.points.start].offset();
+        let start = start.max(run.code.start);
+        let code_count = (self.last_offset(subject) - start) / INSTRUCTION_SIZE;
+        Epilogue {
+            offset: start - run.code.start,
+            codes: &self.codes[..code_count as usize],
+        }
+    }
+}
+
 pub(super) fn entries(subject: &Subject) -> Result<Vec<WindowsUnwindEntry>, Error> {
     let prologue = longest_prologue(subject);
     let exits = find_exits(subject, prologue.len());
@@ -30,11 +48,14 @@ pub(super) fn entries(subject: &Subject) -> Result<Vec<WindowsUnwindEntry>, Erro
         let next = exits.partition_point(|exit| exit.points.end <= index);
         exits.get(next).is_some_and(|it| it.points.contains(&index))
     };
-    let mut runs = runs::cut(subject, prologue.len(), is_in_epilogue)?;
+    let runs = runs::cut(subject, prologue.len(), is_in_epilogue)?;
     // Without a prologue, the body has whatever frame its first row says.
-    if prologue.is_empty() && !subject.is_frameless(subject.points[0].row) {
-        runs.iter_mut().for_each(|run| run.is_body = false);
-    }
+    let begins_with_frame = !subject.is_frameless(subject.points[0].row);
+    let body_codes = if begins_with_frame {
+        stated_outright(subject, &subject.points[0])?
+    } else {
+        prologue
+    };
 
     let mut entries = Vec::new();
     let mut exits = exits.iter().peekable();
@@ -43,20 +64,16 @@ pub(super) fn entries(subject: &Subject) -> Result<Vec<WindowsUnwindEntry>, Erro
         let has_personality = is_first && subject.has_personality();
         let mut record = Record {
             size: run.code.len() as u32,
-            prologue: prologue.clone(),
-            has_prologue_code: is_first && run.is_body,
+            prologue: body_codes.clone(),
+            has_prologue_code: is_first && !begins_with_frame,
             epilogues: Vec::new(),
             has_personality,
         };
         if !run.is_body {
             record.prologue = stated_outright(subject, run.first)?;
         }
-        let start_of = |exit: &Exit| subject.points[exit.points.start].offset();
-        while let Some(exit) = exits.next_if(|exit| start_of(exit) < run.code.end) {
-            record.epilogues.push(Epilogue {
-                offset: start_of(exit) - run.code.start,
-                codes: &exit.codes,
-            });
+        while let Some(exit) = exits.next_if(|exit| exit.last_offset(subject) < run.code.end) {
+            record.epilogues.push(exit.part_in(subject, run));
         }
         if has_personality || !record.prologue.is_empty() {
             entries.push(entry(subject, run, &record)?);
@@ -139,6 +156,10 @@ fn epilogue_codes(subject: &Subject, points: &[Point]) -> Option<Vec<Code>> {
         || !subject.is_frameless(last.row)
         || !points.iter().all(is_plain)
     {
+        return None;
+    }
+    // Windows calls no personality for an epilogue.
+    if subject.has_personality() && points.iter().any(|it| subject.may_throw(it)) {
         return None;
     }
     let mut frame = Frame::on_entry(last.row);

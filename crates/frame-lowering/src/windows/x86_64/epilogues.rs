@@ -80,10 +80,11 @@ impl<'a> Epilogues<'a> {
         })
     }
 
-    /// Fails if the unwinder would take some code for an epilogue to its harm.
-    pub(super) fn check(&self, prologue_length: usize, runs: &[Run]) -> Result<(), Error> {
+    /// Fails if the unwinder would take some code for an epilogue to its harm. It looks for one
+    /// within the prologue too.
+    pub(super) fn check(&self, runs: &[Run]) -> Result<(), Error> {
         let subject = self.subject;
-        for (index, point) in subject.points.iter().enumerate().skip(prologue_length) {
+        for (index, point) in subject.points.iter().enumerate() {
             let Some(rest) = self.rests[index] else {
                 continue;
             };
@@ -92,7 +93,7 @@ impl<'a> Epilogues<'a> {
             if jumps_to.is_some_and(|to| self.is_same_function(runs, point.offset(), to)) {
                 continue;
             }
-            let is_exit = subject.is_frameless(end.row) || end.instruction.stack_depth == Some(8);
+            let is_exit = subject.is_frameless(end.row) || has_left_frame(end);
             let before = index.checked_sub(1).map(|it| &subject.points[it]);
             let call = before.filter(|it| it.instruction.is_call && !it.is_dead());
             let is_code = match point.instruction.reach {
@@ -127,6 +128,15 @@ impl<'a> Epilogues<'a> {
             from_run == to_run && to != runs[to_run].code.start
         }
     }
+}
+
+/// Whether the code shows that the frame is gone, although the row still has it. A save in the home
+/// area outlasts the frame, and counts until its register is restored.
+fn has_left_frame(point: &Point) -> bool {
+    let instruction = point.instruction;
+    let mut in_home_area = point.row.saved.iter().filter(|&&(_, at)| at >= 0);
+    instruction.stack_depth == Some(8)
+        && in_home_area.all(|&(register, _)| instruction.intact.contains(register))
 }
 
 fn jump_complaint(jumps_to: Option<u32>) -> &'static str {

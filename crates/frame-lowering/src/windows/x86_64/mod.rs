@@ -20,7 +20,7 @@ pub(super) fn entries(subject: &Subject) -> Result<Vec<WindowsUnwindEntry>, Erro
     // The unwinder looks for no epilogue where there is no code to undo.
     let is_in_epilogue = |index| !prologue.is_empty() && epilogues.is_run_at(index);
     let runs = runs::cut(subject, length, is_in_epilogue)?;
-    epilogues.check(length, &runs)?;
+    epilogues.check(&runs)?;
 
     let mut entries = Vec::new();
     for run in &runs {
