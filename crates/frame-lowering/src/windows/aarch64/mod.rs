@@ -89,8 +89,8 @@ fn entry(subject: &Subject, run: &Run, record: &Record) -> Result<WindowsUnwindE
     let Some(info) = record.encode() else {
         return Err(subject.error(
             run.first,
-            "an entry of Windows' unwind table has room for 1 MiB of code and 1,020 bytes of unwind \
-             codes, and the code from here on needs more. Split the function",
+            "an entry of Windows' unwind table has room for 1 MiB of code, 65,535 epilogues and \
+             1,020 bytes of unwind codes, and the code from here on needs more. Split the function",
         ));
     };
     Ok(WindowsUnwindEntry {
