@@ -132,6 +132,10 @@ fn rare_functions() -> Module {
     let other = module.file("other.cc", ".");
     module.switch_to_unit(other);
     module.set_attribute(Entity::UNIT, Attribute::LinesOnly);
+    module.set_attribute(
+        Entity::UNIT,
+        Attribute::Other("name_index", AttributeValue::Flag),
+    );
     module
 }
 
