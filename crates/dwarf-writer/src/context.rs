@@ -75,6 +75,9 @@ impl Context<'_> {
             Definition::Common { .. } | Definition::Absolute(_) => true,
             // Without a linker, only what this object defines is translated.
             Definition::Imported if !self.capabilities.is_linked => false,
+            // If the code that uses it is dropped, nothing need define it. GNU ld would then fail
+            // on our reference.
+            Definition::Imported if self.layout.has_separate_sections() => false,
             // For a symbol that turns out to be in another library, the linker puts zero.
             Definition::Imported => {
                 symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak
