@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use gimli::write::{
-    Address, Attribute, AttributeValue, Dwarf, Location, Result, StringId, StringTable, Unit,
-    UnitEntryId, Writer,
+    Address, Attribute, AttributeValue, DebuggingInformationEntry, Dwarf, Location, Result,
+    StringId, StringTable, Unit, Writer,
 };
 use gimli::{Encoding, SectionId};
 use object_writer::Section;
 use rustc_hash::FxHashMap;
 
 use super::abbreviations::{ADDRESS_ATTRIBUTES, STRING_ATTRIBUTES};
-use super::constants::make_implicit;
+use super::constants::ConstantUses;
 use super::{AddressTable, Destination, table_header_size, table_section};
 use crate::recorder::address_table_reference;
 
@@ -30,25 +30,25 @@ pub(crate) fn index_attributes(
     // In an object, strings keep their offsets. GNU ld merges the tails of strings, which
     // `llvm-dwarfdump --verify` takes for an error if a table lists them.
     let is_split = destination == Destination::SplitFile;
-    let units = dwarf.units.iter();
-    let entries: Vec<_> = units.map(|(_, it)| entries_of(it, destination)).collect();
     let mut address_uses = Uses::<Address>::new();
     let mut string_uses = Uses::<StringId>::new();
-    for ((_, unit), entries) in dwarf.units.iter().zip(&entries) {
-        for attribute in entries.iter().flat_map(|&entry| unit.get(entry).attrs()) {
-            match Indexable::of(attribute) {
-                Some(Indexable::Address(address)) => address_uses.count(address),
-                Some(Indexable::String(string)) if is_split => string_uses.count(string),
-                Some(Indexable::String(_)) | None => {}
-            }
-            if let AttributeValue::LocationListRef(list) = *attribute.get() {
-                for location in &unit.locations.get(list).0 {
-                    if let Location::StartLength { begin, .. } = *location {
-                        address_uses.count(begin);
-                    }
+    let mut surveyed_units = Vec::new();
+    for (_, unit) in dwarf.units.iter() {
+        let mut entries = Vec::with_capacity(unit.count());
+        let mut constant_uses = ConstantUses::new();
+        for entry in entries_of(unit, destination) {
+            entries.push(entry.id());
+            constant_uses.count(entry);
+            for attribute in entry.attrs() {
+                match Indexable::of(attribute) {
+                    Some(Indexable::Address(address)) => address_uses.count(address),
+                    Some(Indexable::String(string)) if is_split => string_uses.count(string),
+                    Some(Indexable::String(_)) => {}
+                    None => count_list_addresses(attribute, unit, &mut address_uses),
                 }
             }
         }
+        surveyed_units.push((entries, constant_uses.choose()));
     }
 
     let min_uses = if is_split { 1 } else { MIN_ADDRESS_USES };
@@ -58,9 +58,11 @@ pub(crate) fn index_attributes(
     let strings = string_uses.commonest_first(1);
     let string_indices: FxHashMap<StringId, u64> = strings.iter().copied().zip(0..).collect();
 
-    for ((_, unit), entries) in dwarf.units.iter_mut().zip(&entries) {
-        for &entry in entries {
-            for attribute in unit.get_mut(entry).attrs_mut() {
+    for ((_, unit), (entries, constants)) in dwarf.units.iter_mut().zip(surveyed_units) {
+        for entry in entries {
+            let entry = unit.get_mut(entry);
+            constants.make_implicit(entry);
+            for attribute in entry.attrs_mut() {
                 let index = match Indexable::of(attribute) {
                     Some(Indexable::Address(address)) => addresses.index_of(address),
                     Some(Indexable::String(string)) => string_indices.get(&string).copied(),
@@ -73,9 +75,20 @@ pub(crate) fn index_attributes(
                 }
             }
         }
-        make_implicit(unit, entries);
     }
     strings
+}
+
+/// Counts the addresses in the location list that an attribute refers to, if it does.
+fn count_list_addresses(attribute: &Attribute, unit: &Unit, uses: &mut Uses<Address>) {
+    let AttributeValue::LocationListRef(list) = *attribute.get() else {
+        return;
+    };
+    for location in &unit.locations.get(list).0 {
+        if let Location::StartLength { begin, .. } = *location {
+            uses.count(begin);
+        }
+    }
 }
 
 /// Has each unit say where the table of addresses is.
@@ -89,17 +102,19 @@ pub(crate) fn set_address_base(dwarf: &mut Dwarf, encoding: Encoding) {
 
 /// The entries whose attributes may change. In an object the root is left out, so that a reader
 /// needs no table to find out where the tables are.
-fn entries_of(unit: &Unit, destination: Destination) -> Vec<UnitEntryId> {
-    let mut entries = vec![unit.root()];
-    let mut next = 0;
-    while let Some(&entry) = entries.get(next) {
-        entries.extend(unit.get(entry).children());
-        next += 1;
-    }
-    if destination == Destination::Object {
-        entries.remove(0);
-    }
-    entries
+///
+/// The walk is depth first, which is about the order in which the entries lie in memory.
+fn entries_of(
+    unit: &Unit,
+    destination: Destination,
+) -> impl Iterator<Item = &DebuggingInformationEntry> {
+    let mut pending = vec![unit.root()];
+    let entries = std::iter::from_fn(move || {
+        let entry = unit.get(pending.pop()?);
+        pending.extend(entry.children().rev());
+        Some(entry)
+    });
+    entries.skip(usize::from(destination == Destination::Object))
 }
 
 /// The value of an attribute that could be an index.

@@ -4,7 +4,7 @@
 //! byte. So few are moved: the file that most declarations are in, and the positions of the calls
 //! that are inlined most often.
 
-use gimli::write::{AttributeValue, DebuggingInformationEntry, Unit, UnitEntryId};
+use gimli::write::{AttributeValue, DebuggingInformationEntry};
 use gimli::{DW_AT_call_column, DW_AT_call_file, DW_AT_call_line, DW_AT_decl_file, DwAt};
 use rustc_hash::FxHashSet;
 
@@ -17,32 +17,60 @@ const FILE_ATTRIBUTES: [DwAt; 2] = [DW_AT_decl_file, DW_AT_call_file];
 const MIN_POSITION_USES: u32 = 24;
 const MAX_POSITIONS: usize = 32;
 
-pub(super) fn make_implicit(unit: &mut Unit, entries: &[UnitEntryId]) {
-    let mut position_uses = Uses::new();
-    let mut file_uses = Uses::new();
-    let mut declaration_count: u32 = 0;
-    for &entry in entries {
-        let entry = unit.get(entry);
-        if let Some(position) = call_position(entry) {
-            position_uses.count(position);
-        } else if let Some(file) = number(entry, DW_AT_decl_file) {
-            file_uses.count(file);
-            declaration_count += 1;
+/// The file, line and column of an inlined call.
+type CallPosition = [Option<u64>; 3];
+
+/// How often the entries of one unit use each candidate for a constant.
+pub(super) struct ConstantUses {
+    positions: Uses<CallPosition>,
+    files: Uses<u64>,
+    declaration_count: u32,
+}
+
+impl ConstantUses {
+    pub(super) fn new() -> Self {
+        Self {
+            positions: Uses::new(),
+            files: Uses::new(),
+            declaration_count: 0,
         }
     }
-    let positions = position_uses.commonest_first(MIN_POSITION_USES);
-    let positions: FxHashSet<_> = positions.into_iter().take(MAX_POSITIONS).collect();
-    let main_file = file_uses.commonest_first(declaration_count / 2 + 1).pop();
 
-    for &entry in entries {
-        let entry = unit.get_mut(entry);
-        let has_common_position = call_position(entry).is_some_and(|it| positions.contains(&it));
+    pub(super) fn count(&mut self, entry: &DebuggingInformationEntry) {
+        if let Some(position) = call_position(entry) {
+            self.positions.count(position);
+        } else if let Some(file) = number(entry, DW_AT_decl_file) {
+            self.files.count(file);
+            self.declaration_count += 1;
+        }
+    }
+
+    pub(super) fn choose(self) -> Constants {
+        let positions = self.positions.commonest_first(MIN_POSITION_USES);
+        let majority = self.declaration_count / 2 + 1;
+        Constants {
+            positions: positions.into_iter().take(MAX_POSITIONS).collect(),
+            main_file: self.files.commonest_first(majority).pop(),
+        }
+    }
+}
+
+/// What one unit keeps in its abbreviations.
+pub(super) struct Constants {
+    positions: FxHashSet<CallPosition>,
+    main_file: Option<u64>,
+}
+
+impl Constants {
+    pub(super) fn make_implicit(&self, entry: &mut DebuggingInformationEntry) {
+        let position = call_position(entry);
+        let has_common_position = position.is_some_and(|it| self.positions.contains(&it));
         for attribute in entry.attrs_mut() {
             let AttributeValue::Udata(value) = *attribute.get() else {
                 continue;
             };
             let name = attribute.name();
-            let is_main_file = Some(value) == main_file && FILE_ATTRIBUTES.contains(&name);
+            let is_main_file = Some(value) == self.main_file && FILE_ATTRIBUTES.contains(&name);
             if is_main_file || (has_common_position && CALL_POSITION.contains(&name)) {
                 attribute.set(AttributeValue::ImplicitConst(value as i64));
             }
@@ -50,8 +78,7 @@ pub(super) fn make_implicit(unit: &mut Unit, entries: &[UnitEntryId]) {
     }
 }
 
-/// The file, line and column of an inlined call.
-fn call_position(entry: &DebuggingInformationEntry) -> Option<[Option<u64>; 3]> {
+fn call_position(entry: &DebuggingInformationEntry) -> Option<CallPosition> {
     let is_call = entry.tag() == gimli::DW_TAG_inlined_subroutine;
     is_call.then(|| CALL_POSITION.map(|name| number(entry, name)))
 }
