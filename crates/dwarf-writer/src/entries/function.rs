@@ -107,11 +107,39 @@ impl UnitWriter<'_> {
 
         let entry = ScopeEntry { id, ..parent };
         if !self.is_lines_only {
+            let omitted = self.omitted_parameters(scope.instance, state);
             for &entity in self.catalog.contents(entity) {
-                self.add_declared(Instance { entity, inlined_at }, entry, state);
+                if !omitted.contains(&entity) {
+                    self.add_declared(Instance { entity, inlined_at }, entry, state);
+                }
             }
         }
         entry
+    }
+
+    /// The last parameters of an inlined call, as far back as they have no location. They need no
+    /// entries (DWARF 5, section 3.3.8.2), because debuggers take them from the abstract function.
+    /// gdb lists those last, so an earlier parameter keeps its entry to keep its place.
+    fn omitted_parameters(
+        &self,
+        scope: Instance,
+        state: &FunctionState,
+    ) -> SmallVec<[EntityId; 4]> {
+        let inlined_at = scope.inlined_at;
+        if inlined_at.is_none() {
+            return SmallVec::new();
+        }
+        let is_parameter = |&entity: &EntityId| self.source.entities[entity].tag == Tag::Parameter;
+        let is_nowhere = |&entity: &EntityId| {
+            !state
+                .attributes
+                .contains_key(&Instance { entity, inlined_at })
+        };
+        let backwards = self.catalog.contents(scope.entity).iter().rev().copied();
+        backwards
+            .filter(is_parameter)
+            .take_while(is_nowhere)
+            .collect()
     }
 
     /// Adds a bare entry for each block of a scope that has no code in this instance. Without one,
