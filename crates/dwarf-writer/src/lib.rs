@@ -55,6 +55,7 @@ mod aranges;
 mod code_ranges;
 mod context;
 mod entries;
+mod entry_offsets;
 mod expression;
 mod external;
 mod forms;

@@ -12,7 +12,7 @@ use crate::aranges;
 use crate::code_ranges::UnitCode;
 use crate::context::Context;
 use crate::entries::{self, Units};
-use crate::forms::{self, AddressTable, Destination, IndexWriter};
+use crate::forms::{self, AddressTable, Destination, IndexWriter, ShortReferences};
 use crate::input::Function;
 use crate::names;
 use crate::options::DwarfOptions;
@@ -74,7 +74,7 @@ pub(crate) fn debug_sections(
         None if !capabilities.is_linked && encoding.version >= 5 => {
             write_with_empty_table(&mut in_object, encoding)?
         }
-        None => serialise(&mut in_object, None, Destination::Object)?,
+        None => serialise(&mut in_object, None, Destination::Object, encoding.format)?,
     };
 
     if assembler_makes_lines {
@@ -121,8 +121,7 @@ fn write_split_unit(
     let destination = Destination::SplitFile;
     let strings = forms::index_attributes(&mut units.dwarf, destination, addresses);
     let string_offsets = forms::string_offsets(&strings, &units.dwarf.strings, encoding);
-    let mut sections = serialise(units, Some(addresses), destination)?;
-    correct_forms(&mut sections, destination);
+    let mut sections = serialise(units, Some(addresses), destination, encoding.format)?;
     sections.extend(string_offsets.map_err(write_error)?);
     sections.extend(units.macros.finish_split());
     Ok(sections)
@@ -137,8 +136,7 @@ fn write_with_indices(
     let destination = Destination::Object;
     forms::index_attributes(&mut units.dwarf, destination, &mut addresses);
     forms::set_address_base(&mut units.dwarf, encoding);
-    let mut sections = serialise(units, Some(&addresses), destination)?;
-    correct_forms(&mut sections, destination);
+    let mut sections = serialise(units, Some(&addresses), destination, encoding.format)?;
     sections.extend(addresses.section(encoding).map_err(write_error)?);
     Ok(sections)
 }
@@ -147,18 +145,12 @@ fn write_with_indices(
 /// those, but adds none if that is missing.
 fn write_with_empty_table(units: &mut Units, encoding: Encoding) -> Result<Vec<Section>, Error> {
     forms::set_address_base(&mut units.dwarf, encoding);
-    let mut sections = serialise(units, None, Destination::Object)?;
+    let mut sections = serialise(units, None, Destination::Object, encoding.format)?;
     if !sections.is_empty() {
         let table = AddressTable::default().section(encoding);
         sections.extend(table.map_err(write_error)?);
     }
     Ok(sections)
-}
-
-fn correct_forms(sections: &mut [Section], destination: Destination) {
-    if let Some(abbreviations) = find(sections, DebugSection::Abbrev) {
-        forms::correct_abbreviations(&mut abbreviations.bytes, destination);
-    }
 }
 
 pub(crate) fn find(sections: &mut [Section], kind: DebugSection) -> Option<&mut Section> {
@@ -198,6 +190,7 @@ fn serialise(
     units: &mut Units,
     addresses: Option<&AddressTable>,
     destination: Destination,
+    format: Format,
 ) -> Result<Vec<Section>, Error> {
     let mut dwarf = std::mem::take(&mut units.dwarf);
     let depths = dwarf.units.iter().map(|(_, unit)| depth_of(unit));
@@ -210,7 +203,10 @@ fn serialise(
             write_units(&mut dwarf, addresses, destination)
         })?
     };
-    let sections = sections.map_err(write_error)?;
+    let mut sections = sections.map_err(write_error)?;
+    if let Some(abbreviations) = find(&mut sections, DebugSection::Abbrev) {
+        forms::correct_abbreviations(&mut abbreviations.bytes, destination, format);
+    }
     names::find_offsets(&mut dwarf, &mut units.indexed).map_err(write_error)?;
     for unit in &mut units.public {
         unit.find_offsets(&mut dwarf).map_err(write_error)?;
@@ -237,7 +233,9 @@ fn write_units(
     destination: Destination,
 ) -> gimli::write::Result<Vec<Section>> {
     let mut writers = IndexWriter::for_each_section(addresses, destination);
+    let references = ShortReferences::replace(dwarf, destination, &mut writers.debug_info.0);
     dwarf.write(&mut writers)?;
+    references.resolve(dwarf, &mut writers.debug_info.0)?;
     let mut sections = Vec::new();
     writers.for_each_mut(|id, writer| {
         sections.extend(writer.recorder.take(id));

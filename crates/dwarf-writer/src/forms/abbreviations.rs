@@ -1,8 +1,9 @@
 //! Corrects the forms of stand-ins in a finished `.debug_abbrev` (DWARF 5, section 7.5.3).
 //!
-//! A stand-in is known by its attribute's name, which never has that form otherwise. Each
+//! A stand-in is known by its form, which its attribute never has otherwise. Each
 //! correction replaces one byte by another.
 
+use gimli::Format;
 use gimli::constants::*;
 
 use super::Destination;
@@ -24,18 +25,18 @@ pub(super) const STRING_ATTRIBUTES: [DwAt; 5] = [
 pub(crate) const DWO_ID_PLACEHOLDER: DwAt = DW_AT_use_UTF8;
 
 /// Corrects all tables of the section.
-pub(crate) fn correct_abbreviations(section: &mut [u8], destination: Destination) {
+pub(crate) fn correct_abbreviations(section: &mut [u8], destination: Destination, format: Format) {
     let mut cursor = Cursor { section, next: 0 };
     while cursor.next < cursor.section.len() {
         let is_end_of_table = cursor.number() == 0;
         if !is_end_of_table {
-            correct_abbreviation(&mut cursor, destination);
+            correct_abbreviation(&mut cursor, destination, format);
         }
     }
 }
 
 /// Corrects the abbreviation whose code has just been read.
-fn correct_abbreviation(cursor: &mut Cursor, destination: Destination) {
+fn correct_abbreviation(cursor: &mut Cursor, destination: Destination, format: Format) {
     let tag_offset = cursor.next;
     let _tag = cursor.number();
     let _has_children = cursor.number();
@@ -49,7 +50,7 @@ fn correct_abbreviation(cursor: &mut Cursor, destination: Destination) {
         if form == DW_FORM_implicit_const {
             cursor.number();
         }
-        if let Some(wanted) = wanted_form(name, form, destination) {
+        if let Some(wanted) = wanted_form(name, form, destination, format) {
             cursor.section[form_offset] = wanted.0 as u8;
         }
         if name == DWO_ID_PLACEHOLDER && destination == Destination::Object {
@@ -59,11 +60,18 @@ fn correct_abbreviation(cursor: &mut Cursor, destination: Destination) {
 }
 
 /// The form that a stand-in stands for.
-fn wanted_form(name: DwAt, form: DwForm, destination: Destination) -> Option<DwForm> {
+fn wanted_form(
+    name: DwAt,
+    form: DwForm,
+    destination: Destination,
+    format: Format,
+) -> Option<DwForm> {
     if form == DW_FORM_udata && ADDRESS_ATTRIBUTES.contains(&name) {
         Some(DW_FORM_addrx)
     } else if form == DW_FORM_udata && STRING_ATTRIBUTES.contains(&name) {
         Some(DW_FORM_strx)
+    } else if form == DW_FORM_data4 && format == Format::Dwarf64 {
+        Some(DW_FORM_ref4)
     } else if name == DW_AT_ranges && destination == Destination::SplitFile {
         Some(DW_FORM_rnglistx)
     } else if name == DWO_ID_PLACEHOLDER {

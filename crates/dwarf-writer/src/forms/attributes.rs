@@ -104,7 +104,7 @@ pub(crate) fn set_address_base(dwarf: &mut Dwarf, encoding: Encoding) {
 /// needs no table to find out where the tables are.
 ///
 /// The walk is depth first, which is about the order in which the entries lie in memory.
-fn entries_of(
+pub(super) fn entries_of(
     unit: &Unit,
     destination: Destination,
 ) -> impl Iterator<Item = &DebuggingInformationEntry> {

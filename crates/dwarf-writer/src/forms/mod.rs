@@ -9,6 +9,7 @@
 //! | `DW_FORM_addrx`, `DW_FORM_strx` | `DW_FORM_udata`, which is also a ULEB128 number | `abbreviations` |
 //! | `DW_OP_addrx` | Its opcode and operand as single bytes | Nothing |
 //! | An entry of a list that begins with an index | The one that begins with an address | `writer` |
+//! | `DW_FORM_ref4` in 64-bit DWARF | `DW_FORM_data4` | `abbreviations` and `references` |
 //!
 //! Expressions are encoded in parallel, so `addresses` numbers what they may need in
 //! advance. Attributes get their forms from `attributes`, once all uses can be counted.
@@ -19,6 +20,7 @@ mod abbreviations;
 mod addresses;
 mod attributes;
 mod constants;
+mod references;
 mod writer;
 
 use gimli::write::{Result, Writer};
@@ -28,6 +30,7 @@ use object_writer::Section;
 pub(crate) use self::abbreviations::{DWO_ID_PLACEHOLDER, correct_abbreviations};
 pub(crate) use self::addresses::AddressTable;
 pub(crate) use self::attributes::{index_attributes, set_address_base, string_offsets};
+pub(crate) use self::references::ShortReferences;
 pub(crate) use self::writer::IndexWriter;
 use crate::recorder::Recorder;
 

@@ -2,11 +2,14 @@
 //!
 //! gimli writes an entry's kind and then asks its writer for the address, so the writer can change
 //! both. gimli takes a list's offset from what has been written, and a shorter entry does no harm.
+//!
+//! It also notes where the stand-ins for short references are written.
 
 use gimli::constants::*;
 use gimli::write::{Address, Result, Sections, Writer};
 use gimli::{LittleEndian, SectionId};
 
+use super::references::Field;
 use super::{AddressTable, Destination};
 use crate::recorder::Recorder;
 
@@ -22,12 +25,17 @@ const RANGE_KINDS: IndexedKinds = [
     (DW_RLE_start_length.0, DW_RLE_startx_length.0),
 ];
 
+/// This begins each 64-bit unit. Every other number of four bytes there stands in for a reference.
+const DWARF64_MARK: u32 = u32::MAX;
+
 /// Passes everything but those addresses on to a [`Recorder`].
 #[derive(Clone)]
 pub(crate) struct IndexWriter<'a> {
     pub recorder: Recorder,
     /// Only a section of lists has this.
     indices: Option<(&'a AddressTable, IndexedKinds)>,
+    /// Each stand-in for a reference. Only a `.debug_info` with those has this.
+    pub reference_fields: Option<Vec<Field>>,
 }
 
 impl<'a> IndexWriter<'a> {
@@ -39,6 +47,7 @@ impl<'a> IndexWriter<'a> {
         let mut sections = Sections::new(Self {
             recorder: Recorder::new(),
             indices: None,
+            reference_fields: None,
         });
         sections.debug_loclists.0.indices = table.zip(Some(LOCATION_KINDS));
         // GNU's addr2line and objdump give up on a whole unit if a range list has an index.
@@ -67,6 +76,18 @@ impl Writer for IndexWriter<'_> {
         };
         self.write_at(self.len() - 1, &[kind])?;
         self.write_uleb128(index)
+    }
+
+    fn write_u32(&mut self, value: u32) -> Result<()> {
+        if value != DWARF64_MARK
+            && let Some(fields) = &mut self.reference_fields
+        {
+            fields.push(Field {
+                offset: self.recorder.len(),
+                number: value,
+            });
+        }
+        self.recorder.write_u32(value)
     }
 
     fn endian(&self) -> LittleEndian {

@@ -11,7 +11,7 @@ use gimli::write::{
 use gimli::{Format, SectionId};
 use object_writer::Section;
 
-use super::offsets::entry_offsets;
+use crate::entry_offsets::entry_offsets;
 use crate::recorder::Recorder;
 
 const VERSION: u16 = 2;

@@ -4,23 +4,22 @@
 //! it is made in steps around gimli's work:
 //!
 //! 1. `select` chooses a unit's entries, while their attributes still have plain forms.
-//! 2. Once gimli has written the unit, `offsets` asks it where those entries are.
+//! 2. Once gimli has written the unit, [`find_offsets`] asks it where those entries are.
 //! 3. `encode` spells out the section.
 //!
 //! `gnu` makes the older tables of names that linkers read.
 
 mod encode;
 mod gnu;
-mod offsets;
 mod select;
 
 use gimli::DwTag;
-use gimli::write::{UnitEntryId, UnitId};
+use gimli::write::{Dwarf, Result, UnitEntryId, UnitId};
 
 pub(crate) use self::encode::section;
 pub(crate) use self::gnu::{PublicUnit, public_sections};
-pub(crate) use self::offsets::find_offsets;
 pub(crate) use self::select::{Strings, select};
+use crate::entry_offsets::entry_offsets;
 
 /// One unit's part of the index.
 pub(crate) struct IndexedUnit {
@@ -69,4 +68,15 @@ enum Parent {
     Unindexed,
     /// The index does not say, so a debugger has to read the unit. This is so for a declaration.
     Unknown,
+}
+
+/// Fills in the offsets of the entries. `dwarf` has these units, and has been written.
+pub(crate) fn find_offsets(dwarf: &mut Dwarf, units: &mut [IndexedUnit]) -> Result<()> {
+    for unit in units {
+        let offsets = entry_offsets(dwarf, unit.id, unit.entries.iter().map(|entry| entry.id))?;
+        for (entry, offset) in unit.entries.iter_mut().zip(offsets) {
+            entry.offset = offset;
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Finds where gimli has put the indexed entries.
+//! Finds where gimli has put some entries.
 //!
 //! gimli does not tell its offsets, but it does fill them into references from other units. So it
 //! is given one more unit, which refers to each entry and is written to sections that we throw away.
@@ -10,22 +10,10 @@ use gimli::write::{
 use gimli::{Encoding, SectionId};
 use object_writer::{Anchor, DebugSection};
 
-use super::IndexedUnit;
 use crate::recorder::Recorder;
 
-/// Fills in the offsets of the entries. `dwarf` has these units, and has been written.
-pub(crate) fn find_offsets(dwarf: &mut Dwarf, units: &mut [IndexedUnit]) -> Result<()> {
-    for unit in units {
-        let offsets = entry_offsets(dwarf, unit.id, unit.entries.iter().map(|entry| entry.id))?;
-        for (entry, offset) in unit.entries.iter_mut().zip(offsets) {
-            entry.offset = offset;
-        }
-    }
-    Ok(())
-}
-
-/// The distance of each entry from the start of its unit.
-pub(super) fn entry_offsets(
+/// The distance of each entry from the start of its unit, which must have been written.
+pub(crate) fn entry_offsets(
     dwarf: &mut Dwarf,
     unit: UnitId,
     entries: impl Iterator<Item = UnitEntryId>,
