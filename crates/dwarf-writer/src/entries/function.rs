@@ -130,7 +130,7 @@ impl UnitWriter<'_> {
             return SmallVec::new();
         }
         let is_parameter = |&entity: &EntityId| self.source.entities[entity].tag == Tag::Parameter;
-        let is_nowhere = |&entity: &EntityId| {
+        let has_no_location = |&entity: &EntityId| {
             !state
                 .attributes
                 .contains_key(&Instance { entity, inlined_at })
@@ -138,7 +138,7 @@ impl UnitWriter<'_> {
         let backwards = self.catalog.contents(scope.entity).iter().rev().copied();
         backwards
             .filter(is_parameter)
-            .take_while(is_nowhere)
+            .take_while(has_no_location)
             .collect()
     }
 

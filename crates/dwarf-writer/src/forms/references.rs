@@ -12,7 +12,7 @@ use crate::entry_offsets::entry_offsets;
 
 /// A stand-in in `.debug_info`.
 #[derive(Clone, Copy)]
-pub(crate) struct Field {
+pub(crate) struct ReferenceField {
     pub offset: usize,
     /// The number of the reference among those of all units.
     pub number: u32,

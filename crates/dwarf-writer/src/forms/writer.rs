@@ -9,7 +9,7 @@ use gimli::constants::*;
 use gimli::write::{Address, Result, Sections, Writer};
 use gimli::{LittleEndian, SectionId};
 
-use super::references::Field;
+use super::references::ReferenceField;
 use super::{AddressTable, Destination};
 use crate::recorder::Recorder;
 
@@ -25,7 +25,8 @@ const RANGE_KINDS: IndexedKinds = [
     (DW_RLE_start_length.0, DW_RLE_startx_length.0),
 ];
 
-/// This begins each 64-bit unit. Every other number of four bytes there stands in for a reference.
+/// This begins each 64-bit unit. Every other number of four bytes there stands in for a reference,
+/// because we write no `DW_FORM_data4` of our own, no `DW_OP_call4` and no `DW_OP_GNU_parameter_ref`.
 const DWARF64_MARK: u32 = u32::MAX;
 
 /// Passes everything but those addresses on to a [`Recorder`].
@@ -35,7 +36,7 @@ pub(crate) struct IndexWriter<'a> {
     /// Only a section of lists has this.
     indices: Option<(&'a AddressTable, IndexedKinds)>,
     /// Each stand-in for a reference. Only a `.debug_info` with those has this.
-    pub reference_fields: Option<Vec<Field>>,
+    pub reference_fields: Option<Vec<ReferenceField>>,
 }
 
 impl<'a> IndexWriter<'a> {
@@ -82,7 +83,7 @@ impl Writer for IndexWriter<'_> {
         if value != DWARF64_MARK
             && let Some(fields) = &mut self.reference_fields
         {
-            fields.push(Field {
+            fields.push(ReferenceField {
                 offset: self.recorder.len(),
                 number: value,
             });
