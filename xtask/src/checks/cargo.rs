@@ -35,6 +35,7 @@ pub(crate) fn cargo_tests(suite: &Suite) -> Vec<Trial> {
         }),
         trial("optimised", optimises_with_llvm),
         trial("without_debug_information", builds_bare_libraries),
+        trial("library_of_two_types", builds_cdylib_for_build_script),
         trial("another_binary", notices_another_binary),
         trial("refusals", falls_back),
         trial("surroundings", leaves_the_rest_alone),
@@ -258,6 +259,20 @@ fn builds_bare_libraries(workspace: &Workspace) -> Result {
         r#"cd ../generator && sed -i 's/"generator"/"build_script_kit"/' Cargo.toml &&
            "$DS" cargo build && whose target/debug/libbuild_script_kit.rlib"#,
         &["[..]: ours"],
+    )
+}
+
+/// A build script may use a library that is a `cdylib` too. That does not make it a program.
+fn builds_cdylib_for_build_script(workspace: &Workspace) -> Result {
+    workspace.check(
+        r#"cd ../generator &&
+           printf '[lib]\ncrate-type = ["cdylib", "rlib"]\n' >> Cargo.toml &&
+           printf '[dependencies]\noutside.path = "../outside"\n' >> Cargo.toml &&
+           "$DS" cargo new --vcs none --edition 2024 ../user && cd ../user &&
+           printf '[build-dependencies]\ngenerator.path = "../generator"\n' >> Cargo.toml &&
+           echo 'fn main() {}' > build.rs &&
+           "$DS" cargo run --strict"#,
+        &["Hello, world!"],
     )
 }
 

@@ -8,7 +8,7 @@ use std::env;
 use std::path::Path;
 
 use super::invocation::Invocation;
-use super::plan::{is_only_rlib, output};
+use super::plan::{is_only_rlib, is_rlib, output};
 use crate::command::files;
 
 const MARK_EXTENSION: &str = "for-build";
@@ -76,9 +76,10 @@ pub(super) fn unmark(invocation: &Invocation) {
 }
 
 /// The name of a marked library among a program's direct dependencies. A library's own do not count,
-/// since it may be for a build script after all.
+/// since it may be for a build script after all, even if it is also built as a `cdylib`.
 pub(super) fn misjudged_library(invocation: &Invocation) -> Option<&str> {
-    if is_only_rlib(invocation) {
+    let is_rust_library = |crate_type| is_rlib(crate_type) || crate_type == "dylib";
+    if invocation.items("--crate-type").any(is_rust_library) {
         return None;
     }
     let mut dependencies = invocation.values("--extern");

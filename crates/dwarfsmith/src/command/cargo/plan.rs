@@ -79,7 +79,7 @@ fn generates_code(invocation: &Invocation) -> bool {
     !invocation.inputs.is_empty() && !is_query && links && !is_bitcode
 }
 
-fn is_rlib(crate_type: &str) -> bool {
+pub(super) fn is_rlib(crate_type: &str) -> bool {
     crate_type == "lib" || crate_type == "rlib"
 }
 
