@@ -1,5 +1,5 @@
 //! Describes many functions in DWARF, with a `RangeBuilder` or directly with `gimli::write`.
-//! `cargo xtask bench --ranges` measures the two.
+//! `cargo xtask bench --only ranges` measures the two.
 //!
 //! `describe dwarfsmith COUNT` and `describe gimli COUNT` print how many bytes they made.
 //! `describe compare COUNT` fails unless the two make the same bytes and relocations.

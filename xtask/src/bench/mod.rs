@@ -1,15 +1,18 @@
-//! `cargo xtask bench`: measures `dwarfsmith cc -Og` beside clang and gcc, the backend beside llc,
-//! and `RangeBuilder` beside gimli. `docs/figures.md` describes the method.
+//! `cargo xtask bench`: measures `dwarfsmith cc` beside clang and gcc, the backend beside llc, and
+//! `RangeBuilder` beside gimli. `docs/figures.md` describes the method.
 
 mod backend;
 mod growth;
+mod headline;
 mod measure;
-mod og;
+mod metrics;
+mod pages;
 mod programs;
 mod ranges;
 mod readings;
 mod report;
 mod sizes;
+mod source;
 mod statements;
 
 use std::path::{Path, PathBuf};
@@ -18,42 +21,23 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::builder::PossibleValuesParser;
+use metrics::{COMPILE_TIME, RELATIVE_COMPILE_TIME, RELATIVE_RUN_TIME, RUN_TIME};
+use pages::{FIGURES, Pages, README};
 use programs::{BENCHMARKS, Benchmark};
 
 use crate::cargo::{cargo, run};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// `docs/figures.md` has each part's generated tables between two copies of its line.
-const OG_MARKER: &str = "<!-- cargo xtask bench --og --publish -->\n";
-const BACKEND_MARKER: &str = "<!-- cargo xtask bench --publish -->\n";
-const SIZES_MARKER: &str = "<!-- cargo xtask bench --sizes --publish -->\n";
-const RANGES_MARKER: &str = "<!-- cargo xtask bench --ranges --publish -->\n";
-
-/// How many times each built program is timed, of which the fastest counts.
-const PROGRAM_RUNS: u32 = 5;
-
 #[derive(clap::Args)]
 pub(crate) struct Bench {
-    /// Write the figures and the charts into docs/
+    /// Write the figures into docs/ and the README
     #[arg(long)]
     publish: bool,
 
-    /// Measure only -Og, and leave the other published figures as they are
-    #[arg(long)]
-    og: bool,
-
-    /// Measure only how the cost grows with the input
-    #[arg(long, conflicts_with_all = ["publish", "og", "programs"])]
-    growth: bool,
-
-    /// Measure only RangeBuilder beside gimli
-    #[arg(long, conflicts_with_all = ["og", "growth", "programs", "compiler"])]
-    ranges: bool,
-
-    /// Measure only the sizes of the forms of DWARF
-    #[arg(long, conflicts_with_all = ["og", "growth", "ranges"])]
-    sizes: bool,
+    /// Measure only this part
+    #[arg(long, value_name = "PART")]
+    only: Option<Part>,
 
     /// Measure only these programs, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
@@ -69,73 +53,55 @@ fn program_names() -> PossibleValuesParser {
     PossibleValuesParser::new(BENCHMARKS.iter().map(|benchmark| benchmark.name))
 }
 
-/// What one part of the benchmark has to show.
-struct Part {
-    /// Markdown.
-    tables: String,
-    /// SVG.
-    chart: String,
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// Builds at -Og and -O2, and the backend alone
+    Compilers,
+    /// The size of each form of DWARF
+    Sizes,
+    /// How the cost grows with the input
+    Growth,
+    /// RangeBuilder beside gimli
+    Ranges,
 }
 
 impl Bench {
     pub(crate) fn run(self) -> Result {
+        let pages = Pages {
+            publish: self.publish,
+        };
         let target_folder = xtask::root().join("target");
-        if self.ranges {
-            return self.run_ranges(&target_folder);
+        if self.includes(Part::Ranges) {
+            pages.table(FIGURES, "ranges", &ranges::table(&target_folder)?)?;
         }
+        if self.only == Some(Part::Ranges) {
+            return Ok(());
+        }
+
         let compiler = match &self.compiler {
             Some(path) => path.clone(),
             None => build_release(&target_folder)?,
         };
-        if self.growth {
-            print!("{}", growth::table(&compiler)?);
-            return Ok(());
-        }
-
         let cache = target_folder.join("bench");
         let chosen: Vec<&Benchmark> = BENCHMARKS.iter().filter(|each| self.wants(each)).collect();
-        if self.sizes {
-            return self.run_sizes(&chosen, &compiler, &cache);
+        if self.includes(Part::Compilers) {
+            compare_compilers(&chosen, &compiler, &cache, &pages)?;
         }
-        let og = og::measure(&chosen, &compiler, &cache)?;
-        print!("{}", og.tables);
-        if self.publish {
-            og.publish(OG_MARKER, "figures.svg")?;
+        if self.includes(Part::Sizes) {
+            pages.table(FIGURES, "sizes", &sizes::table(&chosen, &compiler, &cache)?)?;
         }
-        if self.og {
-            return Ok(());
-        }
-
-        let backend = backend::measure(&chosen, &compiler, &cache)?;
-        print!("\n{}", backend.tables);
-        if self.publish {
-            backend.publish(BACKEND_MARKER, "figures-llc.svg")?;
-        }
-        println!();
-        self.run_sizes(&chosen, &compiler, &cache)?;
-        if self.programs.is_empty() {
-            println!();
-            self.run_ranges(&target_folder)?;
+        if self.includes(Part::Growth) {
+            pages.table(FIGURES, "growth", &growth::table(&compiler)?)?;
         }
         Ok(())
     }
 
-    fn run_sizes(&self, benchmarks: &[&Benchmark], compiler: &Path, cache: &Path) -> Result {
-        let table = sizes::table(benchmarks, compiler, cache)?;
-        print!("{table}");
-        if self.publish {
-            publish_tables(SIZES_MARKER, &table)?;
+    /// Naming programs leaves out the parts that use none.
+    fn includes(&self, part: Part) -> bool {
+        match self.only {
+            Some(only) => only == part,
+            None => self.programs.is_empty() || matches!(part, Part::Compilers | Part::Sizes),
         }
-        Ok(())
-    }
-
-    fn run_ranges(&self, target_folder: &Path) -> Result {
-        let table = ranges::table(target_folder)?;
-        print!("{table}");
-        if self.publish {
-            publish_tables(RANGES_MARKER, &table)?;
-        }
-        Ok(())
     }
 
     fn wants(&self, benchmark: &Benchmark) -> bool {
@@ -144,32 +110,32 @@ impl Bench {
     }
 }
 
+fn compare_compilers(
+    benchmarks: &[&Benchmark],
+    compiler: &Path,
+    cache: &Path,
+    pages: &Pages,
+) -> Result {
+    let builds = source::measure(benchmarks, compiler, cache)?;
+    let backend = backend::measure(benchmarks, compiler, cache)?;
+    let o2 = builds.o2();
+    pages.level(
+        "og",
+        &builds.og(),
+        [RELATIVE_RUN_TIME, RELATIVE_COMPILE_TIME],
+    )?;
+    pages.level("o2", &o2, [RUN_TIME, COMPILE_TIME])?;
+    pages.table(FIGURES, "baselines", &builds.baselines)?;
+    pages.table(FIGURES, "backend", &backend.table())?;
+    pages.table(README, "builds", &headline::builds(&builds.all))?;
+    pages.table(README, "speed", &headline::speed(&o2, &backend))
+}
+
 fn build_release(target_folder: &Path) -> Result<PathBuf> {
     let mut build = cargo();
     build.args(["build", "--release", "--package", "dwarfsmith"]);
     run(build.arg("--target-dir").arg(target_folder))?;
     Ok(target_folder.join("release/dwarfsmith"))
-}
-
-impl Part {
-    /// Rewrites this part's tables in `docs/figures.md`, and its chart beside that page.
-    fn publish(&self, marker: &str, chart_name: &str) -> Result {
-        publish_tables(marker, &self.tables)?;
-        std::fs::write(xtask::root().join("docs").join(chart_name), &self.chart)?;
-        Ok(())
-    }
-}
-
-/// Rewrites what `docs/figures.md` has between the two copies of a marker.
-fn publish_tables(marker: &str, tables: &str) -> Result {
-    let page = xtask::root().join("docs/figures.md");
-    let old_text = std::fs::read_to_string(&page)?;
-    let pieces: Vec<&str> = old_text.split(marker).collect();
-    let [before, _old_tables, after] = pieces[..] else {
-        return Err(format!("docs/figures.md needs two of {}", marker.trim()).into());
-    };
-    let new_text = format!("{before}{marker}\n{tables}\n{marker}{after}");
-    Ok(std::fs::write(&page, new_text)?)
 }
 
 /// Does a job for each input, on two threads, and returns the results in the inputs' order.

@@ -123,7 +123,7 @@ impl Benchmark {
         })
     }
 
-    pub(super) fn is_c(&self) -> bool {
+    fn is_c(&self) -> bool {
         self.workload.ends_with(".c")
     }
 
@@ -170,10 +170,6 @@ impl Sources {
 
     pub(super) fn optimised_ir(&self) -> Result<PathBuf> {
         self.build("input.ll", &["-O2", "-S", "-emit-llvm"])
-    }
-
-    pub(super) fn optimised_program(&self) -> Result<PathBuf> {
-        self.build("clang-O2", &["-O2"])
     }
 
     /// An executable at `-O0`, whose uninitialised variables clang fills with `zero` or `pattern`.

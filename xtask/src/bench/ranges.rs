@@ -44,7 +44,7 @@ pub(super) fn table(target_folder: &Path) -> Result<String> {
         values: vec![of(&theirs), of(&ours)],
     };
     let comparison = Comparison {
-        compilers: &["gimli", "RangeBuilder"],
+        compilers: vec!["gimli", "RangeBuilder"],
         figures: vec![
             figure("CPU time, s", |cost| cost.cpu_seconds),
             figure("Peak memory, MiB", |cost| cost.mebibytes),

@@ -1,6 +1,10 @@
 //! Formats the figures as a Markdown table and as an SVG chart.
 
 use std::fmt::{self, Write};
+use std::ops::RangeInclusive;
+
+/// What stands in the place of a program's name in the figure that sums up all of them.
+const MEAN: &str = "Geometric mean";
 
 /// One metric of one program.
 pub(super) struct Figure {
@@ -10,9 +14,16 @@ pub(super) struct Figure {
     pub(super) values: Vec<f64>,
 }
 
+impl Figure {
+    /// The last compiler's value over the first one's.
+    pub(super) fn ratio(&self) -> f64 {
+        self.values[self.values.len() - 1] / self.values[0]
+    }
+}
+
 /// The figures of some compilers, of which dwarfsmith is the last.
-pub(super) struct Comparison<'a> {
-    pub(super) compilers: &'a [&'a str],
+pub(super) struct Comparison {
+    pub(super) compilers: Vec<&'static str>,
     pub(super) figures: Vec<Figure>,
     pub(super) scale: Scale,
 }
@@ -44,30 +55,13 @@ fn with_metric<'a>(figures: &'a [Figure], metric: &'a str) -> impl Iterator<Item
     figures.iter().filter(move |figure| figure.metric == metric)
 }
 
-/// Each compiler's geometric mean over the programs.
-pub(super) fn geometric_mean(figures: &[Figure], metric: &'static str) -> Figure {
-    let exponent = 1.0 / with_metric(figures, metric).count() as f64;
-    let mut values = Vec::new();
-    for figure in with_metric(figures, metric) {
-        values.resize(figure.values.len(), 1.0);
-        for (mean, value) in values.iter_mut().zip(&figure.values) {
-            *mean *= value.powf(exponent);
-        }
-    }
-    Figure {
-        metric,
-        program: "Geometric mean",
-        values,
-    }
-}
-
 const PEER_COLOURS: [&str; 2] = ["#9aa0a6", "#d0d3d7"];
 const OUR_COLOUR: &str = "#1a73e8";
 
 // The chart's layout, in SVG units.
 const WIDTH: usize = 780;
 const MARGIN: usize = 20;
-const LEGEND_SPACING: usize = 100;
+const LEGEND_SPACING: usize = 120;
 const PANELS_TOP: usize = 56;
 const PANELS_PER_ROW: usize = 2;
 const PANEL_WIDTH: usize = 380;
@@ -79,7 +73,49 @@ const GROUP_GAP: usize = 6;
 const BAR_LEFT: f64 = 105.0;
 const LONGEST_BAR: f64 = 210.0;
 
-impl Comparison<'_> {
+impl Comparison {
+    /// Each program's figure for a metric.
+    pub(super) fn of_programs<'a>(&'a self, metric: &'a str) -> impl Iterator<Item = &'a Figure> {
+        with_metric(&self.figures, metric).filter(|figure| figure.program != MEAN)
+    }
+
+    /// Each compiler's geometric mean over the programs.
+    pub(super) fn mean(&self, metric: &'static str) -> Figure {
+        let exponent = 1.0 / self.of_programs(metric).count() as f64;
+        let mut values = vec![1.0; self.compilers.len()];
+        for figure in self.of_programs(metric) {
+            for (mean, value) in values.iter_mut().zip(&figure.values) {
+                *mean *= value.powf(exponent);
+            }
+        }
+        Figure {
+            metric,
+            program: MEAN,
+            values,
+        }
+    }
+
+    /// Some of the compilers, and some of the metrics in the given order.
+    pub(super) fn select(
+        &self,
+        columns: RangeInclusive<usize>,
+        metrics: &[&str],
+        scale: Scale,
+    ) -> Self {
+        let mut figures = Vec::new();
+        for metric in metrics {
+            for figure in with_metric(&self.figures, metric) {
+                let values = figure.values[columns.clone()].to_vec();
+                figures.push(Figure { values, ..*figure });
+            }
+        }
+        Self {
+            compilers: self.compilers[columns].to_vec(),
+            figures,
+            scale,
+        }
+    }
+
     /// A row for each figure, grouped by metric in the order in which the metrics first appear.
     pub(super) fn table(&self) -> String {
         let mut metrics = Vec::new();
@@ -89,7 +125,7 @@ impl Comparison<'_> {
             }
         }
         let has_ratio = self.scale == Scale::PerProgram;
-        let mut columns = self.compilers.to_vec();
+        let mut columns = self.compilers.clone();
         if has_ratio {
             columns.push("Ratio");
         }
@@ -99,8 +135,8 @@ impl Comparison<'_> {
             for (index, figure) in with_metric(&self.figures, metric).enumerate() {
                 let label = if index == 0 { metric } else { "" };
                 let mut cells: Vec<String> = figure.values.iter().copied().map(rounded).collect();
-                if has_ratio && let [first, .., last] = figure.values[..] {
-                    cells.push(format!("{:.3}", last / first));
+                if has_ratio {
+                    cells.push(ratio_cell(figure));
                 }
                 table += &format!("| {label} | {} | {} |\n", figure.program, cells.join(" | "));
             }
@@ -191,6 +227,16 @@ impl Comparison<'_> {
             writeln!(svg, r#"<text x="{text_x:.1}" y="{text_y}">{text}</text>"#)?;
         }
         Ok(())
+    }
+}
+
+/// The cell is empty if the first compiler's value is zero.
+fn ratio_cell(figure: &Figure) -> String {
+    let ratio = figure.ratio();
+    if ratio.is_finite() {
+        format!("{ratio:.3}")
+    } else {
+        String::new()
     }
 }
 

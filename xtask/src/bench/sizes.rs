@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::programs::{Benchmark, Sources};
-use super::{Result, measure, stdout_of};
+use super::{Result, backend, measure, stdout_of};
 
 /// The largest program of each language.
 const PROGRAMS: [&str; 2] = ["SQLite", "C++"];
@@ -55,9 +55,7 @@ pub(super) fn table(benchmarks: &[&Benchmark], compiler: &Path, cache: &Path) ->
 
 fn with_llc(sources: &Sources, form: Form) -> Result<Sizes> {
     let object = sources.cache_path("sizes-llc.o");
-    let mut llc = Command::new("llc-22");
-    llc.args(["-O2", "-filetype=obj", "-relocation-model=pic"]);
-    llc.arg("-emit-call-site-info");
+    let mut llc = backend::llc();
     match form {
         Form::Plain => {}
         Form::Split => {
