@@ -72,8 +72,9 @@ impl Suite {
             }
         }
         tests.rust_only.extend(release::api_tests());
+        tests.rust_only.push(checks::links_test());
         tests.with_tools.push(release::commands_test(self));
-        tests.with_tools.push(checks::readme_test(self));
+        tests.with_tools.push(checks::transcripts_test(self));
         tests.with_tools.extend(checks::random_program_tests(self));
         tests.with_tools.extend(signatures::signature_tests(self));
         tests.with_tools.extend(signatures::ssa_builder_tests(self));

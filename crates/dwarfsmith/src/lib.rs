@@ -1,4 +1,4 @@
-//! A compiler backend whose optimised code can be debugged.
+//! A compiler backend and DWARF writer for debugging optimised code.
 //!
 //! Make a [`Module`] for a [`Target`], and describe the source's types, scopes and variables on it.
 //! [`Module::add_member`], [`Module::set_parent`] and [`Module::set_attribute`] add namespaces,
@@ -83,3 +83,9 @@ pub use symbols::{TlsModel, Visibility};
 pub use target::{Architecture, Convention, ConventionId, FrameBase, Place, Register, Target};
 pub use value::{Block, Conversion, Op, Type, Value};
 pub use wasm::WasmGlobal;
+
+/// Has rustdoc compile the first example of each guide.
+#[cfg(all(doctest, feature = "ssa"))]
+#[doc = include_str!("../../../docs/ssa-builder.md")]
+#[doc = include_str!("../../../docs/own-code.md")]
+struct Guides;

@@ -50,7 +50,8 @@ pub struct Options {
     /// [`optimise`](Self::optimise) keeps neither the statements nor the variables of such code.
     /// A relative folder counts from the folder that the source was compiled in.
     pub system_folders: Vec<PathBuf>,
-    /// Keeps each variable's value for as long as it is in scope. This slows the code down.
+    /// Keeps the value of each variable that the input describes, for as long as it is in scope.
+    /// This slows the code down, and cannot bring back what an earlier optimiser has lost.
     pub keep_values: bool,
     /// Uses entry values within inlined calls too. lldb reads those correctly, but gdb shows wrong
     /// numbers.

@@ -10,12 +10,13 @@ mod driver;
 mod forms;
 mod invariants;
 mod jit;
+mod links;
 mod node;
 mod output;
 mod ptx;
 mod random;
-mod readme;
 mod run;
+mod transcripts;
 mod windows;
 
 pub(crate) use cargo::cargo_tests;
@@ -24,8 +25,9 @@ pub(crate) use decoder::decoder_tests;
 pub(crate) use driver::driver_tests;
 pub(crate) use jit::jit_tests;
 use libtest_mimic::Trial;
+pub(crate) use links::links_test;
 pub(crate) use random::random_program_tests;
-pub(crate) use readme::readme_test;
+pub(crate) use transcripts::transcripts_test;
 pub(crate) use windows::windows_tests;
 
 use crate::fixture::{Check, CheckKind, DwarfVersion, Fixture, OptLevel};

@@ -1,4 +1,4 @@
-//! Keeps the README's example true: its IR is what clang makes of its C, and its transcripts are
+//! Keeps the manual's example true: its IR is what clang makes of its C, and its transcripts are
 //! what gdb and `dwarfsmith explain` print.
 
 use std::path::Path;
@@ -18,7 +18,7 @@ const EXPLAIN_ARGUMENTS: &str = "explain change.ll pay count paid left";
 /// gdb's lines with these words are about the host, and are left out of the transcript.
 const HOST_NOTICES: [&str; 2] = ["libthread_db", "address space random"];
 
-pub(crate) fn readme_test(suite: &Suite) -> Trial {
+pub(crate) fn transcripts_test(suite: &Suite) -> Trial {
     let suite = suite.clone();
     Trial::test(SOURCE, move || check_example(&suite))
 }
@@ -45,9 +45,13 @@ fn check_example(suite: &Suite) -> Result {
     let page = std::fs::read_to_string(&readme)?;
     let session = gdb_transcript(&sandbox, &program, &page)?;
     let page = replace_block(&page, GDB_PROMPT, &session)?;
+    expect_golden_file(suite, &readme, &page)?;
+
+    let reference = crate::root().join("docs/command.md");
+    let page = std::fs::read_to_string(&reference)?;
     let explanation = explain_transcript(&sandbox)?;
     let page = replace_block(&page, "$ dwarfsmith explain", &explanation)?;
-    expect_golden_file(suite, &readme, &page)
+    expect_golden_file(suite, &reference, &page)
 }
 
 /// Runs the gdb commands that the page shows, and returns them with their replies.
@@ -80,7 +84,7 @@ fn explain_transcript(sandbox: &Sandbox) -> Result<String> {
 fn replace_block(page: &str, start: &str, contents: &str) -> Result<String> {
     let opening = format!("```text\n{start}");
     let Some((before, rest)) = page.split_once(&opening) else {
-        return Err("the README lacks an example".into());
+        return Err(format!("the page has no block that begins with `{start}`").into());
     };
     let (_old_contents, after) = rest.split_once("```").unwrap_or_default();
     Ok(format!("{before}```text\n{contents}```{after}"))

@@ -16,15 +16,18 @@ use crate::{Compression, DwarfVersion, Options, Pass};
 
 const EXAMPLES: &str = "\
 Examples:
-  clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
-  make CC=\"dwarfsmith cc\" CXX=\"dwarfsmith c++\"
+  make CC=\"dwarfsmith cc\" CXX=\"dwarfsmith c++\" CFLAGS=\"-Og -g\" CXXFLAGS=\"-Og -g\"
   DWARFSMITH_CLANG=clang-22 dwarfsmith cc --strict -Og -g prog.c -o prog
   dwarfsmith cargo test --strict
   RUSTC_WRAPPER=dwarfsmith cargo run
   dwarfsmith explain prog.c main -O2
-  dwarfsmith prog.ll --print-after encode";
+  clang -O2 -g -S -emit-llvm prog.c && dwarfsmith prog.ll -o prog.o && cc prog.o -o prog
+  dwarfsmith prog.ll --print-after encode
 
-/// Compiles LLVM IR or .dsir text to an object file whose optimised code can be debugged
+At -Og, and in cargo's debug builds, each of your statements stops and each variable shows.
+At -O1 and above LLVM's optimiser runs first, and loses some of both.";
+
+/// Compiles LLVM IR or .dsir text to an object file with DWARF, or stands in for cc or cargo
 #[derive(clap::Parser)]
 #[command(
     version,
@@ -174,7 +177,7 @@ pub(super) struct Compile {
     #[arg(long, value_name = "FOLDER", requires = "optimise")]
     system_folder: Vec<PathBuf>,
 
-    /// Keep every variable's value for as long as it is in scope, at some cost in speed
+    /// Keep the value of each variable that the input still describes, at some cost in speed
     #[arg(long)]
     keep_values: bool,
 
