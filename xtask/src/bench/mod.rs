@@ -67,6 +67,9 @@ enum Part {
 
 impl Bench {
     pub(crate) fn run(self) -> Result {
+        if matches!(self.only, Some(Part::Growth | Part::Ranges)) && !self.programs.is_empty() {
+            return Err("that part measures none of the programs".into());
+        }
         let pages = Pages {
             publish: self.publish,
         };
