@@ -1,15 +1,16 @@
-//! Variable-length arrays and strings in inlined code.
+//! Variable-length arrays and strings.
 //!
-//! The abstract array's type takes its length from an abstract variable, which has no location.
+//! In inlined code, the abstract array's type takes its length from an abstract variable, which has no location.
 //! So each instance of the array gets a copy of that type, which names its own length variable.
 
-use gimli::write::UnitEntryId;
+use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use ir_core::Instance;
 use ir_core::source::{Attr, EntityId, Source, Tag};
 use rustc_hash::FxHashMap;
 
 use super::vocabulary::dwarf_attribute;
 use super::writer::UnitWriter;
+use crate::locations::LocationAttribute;
 
 /// An instance of an abstract function's local.
 pub(super) struct ConcreteLocal {
@@ -57,6 +58,28 @@ impl UnitWriter<'_> {
                 self.set_reference(copy, name, bound);
             }
         }
+    }
+}
+
+/// The location of a variable that an array takes a bound from. gdb gives the array one element
+/// unless that variable has a `DW_AT_location`, so even a constant or a missing one gets that.
+pub(super) fn location_of_bound(attribute: Option<LocationAttribute>) -> LocationAttribute {
+    let mut expression = Expression::new();
+    match attribute {
+        None => {}
+        Some(LocationAttribute::Constant(AttributeValue::Udata(number))) => {
+            expression.op_constu(number);
+            expression.op(gimli::DW_OP_stack_value);
+        }
+        Some(LocationAttribute::Constant(AttributeValue::Sdata(number))) => {
+            expression.op_consts(number);
+            expression.op(gimli::DW_OP_stack_value);
+        }
+        Some(other) => return other,
+    }
+    LocationAttribute::Single {
+        expression,
+        address_class: None,
     }
 }
 

@@ -6,7 +6,7 @@
 use ir_core::graph::Lists;
 use ir_core::source::{Attr, Entity, EntityId, Global, Source, Tag};
 use ir_core::{EntityRef, SecondaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An index of the source's scopes and static variables.
 pub(super) struct Catalog<'a> {
@@ -16,8 +16,8 @@ pub(super) struct Catalog<'a> {
     /// Whether a function or block is the parent of anything but blocks.
     has_declarations: SecondaryMap<EntityId, bool>,
     statics: Statics,
-    /// Whether any array of the source takes its length from a variable.
-    pub(super) has_variable_length_arrays: bool,
+    /// The variables that some array of the source takes part of its shape from.
+    pub(super) bounds: FxHashSet<EntityId>,
 }
 
 /// Each variable of static storage duration, with those of its parts that still exist. The other
@@ -55,10 +55,12 @@ impl<'a> Catalog<'a> {
         // Entities are large, so one pass gathers all else that is needed of them.
         let mut sort_keys = Vec::with_capacity(source.entities.len());
         let mut has_declarations = SecondaryMap::<EntityId, bool>::new();
-        let mut has_variable_length_arrays = false;
+        let mut bounds = FxHashSet::default();
         for (id, entity) in &source.entities {
             sort_keys.push(SortKey::of(entity));
-            has_variable_length_arrays |= entity.has_variable_bound();
+            if entity.has_variable_bound() {
+                bounds.extend(Attr::SHAPE.iter().filter_map(|&attr| entity.entity(attr)));
+            }
             let Some(scope) = scope_of(entity, source) else {
                 continue;
             };
@@ -77,7 +79,7 @@ impl<'a> Catalog<'a> {
             contents,
             has_declarations,
             statics,
-            has_variable_length_arrays,
+            bounds,
         }
     }
 

@@ -13,7 +13,7 @@ use ir_core::source::{EntityId, PositionId, Tag};
 use ir_core::{Instance, PrimaryMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::arrays::ConcreteLocal;
+use super::arrays::{ConcreteLocal, location_of_bound};
 use super::vocabulary::dwarf_tag;
 use super::writer::UnitWriter;
 use crate::code_ranges::UnitFunction;
@@ -131,9 +131,8 @@ impl UnitWriter<'_> {
         }
         let is_parameter = |&entity: &EntityId| self.source.entities[entity].tag == Tag::Parameter;
         let has_no_location = |&entity: &EntityId| {
-            !state
-                .attributes
-                .contains_key(&Instance { entity, inlined_at })
+            let instance = Instance { entity, inlined_at };
+            !state.attributes.contains_key(&instance) && !self.catalog.bounds.contains(&entity)
         };
         let backwards = self.catalog.contents(scope.entity).iter().rev().copied();
         backwards
@@ -170,10 +169,14 @@ impl UnitWriter<'_> {
         let tag = self.source.entities[entity].tag;
         if self.catalog.is_local(entity) {
             let entry = self.add_instance(entity, scope);
-            if let Some(attribute) = state.attributes.remove(&instance) {
+            let mut attribute = state.attributes.remove(&instance);
+            if self.catalog.bounds.contains(&entity) {
+                attribute = Some(location_of_bound(attribute));
+            }
+            if let Some(attribute) = attribute {
                 self.set_location(entry, attribute);
             }
-            if scope.has_origin && self.catalog.has_variable_length_arrays {
+            if scope.has_origin && !self.catalog.bounds.is_empty() {
                 state.concrete_locals.push(ConcreteLocal {
                     instance,
                     entry,
