@@ -40,6 +40,8 @@ keywords! {
         Unsupported = "unsupported",
         /// The variable's memory may lack a store that an earlier optimiser deleted.
         Stale = "stale",
+        /// An earlier optimiser changed the code that assigns the variable, but not its description.
+        Outdated = "outdated",
     }
 }
 

@@ -200,6 +200,21 @@ impl<'a> Metadata<'a> {
         Ok(weights)
     }
 
+    /// Reads the node of an `!llvm.loop`, and returns whether the vectoriser has marked the loop.
+    pub(crate) fn is_vectorised_loop(&self, cursor: &mut Cursor<'a>) -> Result<bool> {
+        for mut item in self.nodes.parse_tuple(cursor)? {
+            // A property is a tuple that begins with its name. The other items are positions.
+            if let Ok(mut property) = self.nodes.parse_node(&mut item)
+                && property.eat(b'!')
+                && property.eat(b'{')
+                && is_string(&property, "llvm.loop.isvectorized")
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Connects the module's variables and declared functions with their entities.
     pub(crate) fn finish(
         mut self,

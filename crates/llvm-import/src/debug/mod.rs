@@ -17,6 +17,7 @@ mod nesting;
 mod nodes;
 mod notes;
 mod operands;
+mod outdated;
 mod positions;
 mod records;
 mod stack_guard;

@@ -107,8 +107,11 @@ pub(crate) struct Notes<'a> {
     pub(super) saved: Vec<Saved>,
     /// A variable may be shown without its dead parts. In Wasm, lldb would show those as zeros.
     pub(super) may_show_parts: bool,
-    /// LLVM has optimised the function, and so may have deleted stores. The fields below are noted
-    /// only then.
+    /// LLVM has optimised the function.
+    pub(super) is_optimised: bool,
+    /// The blocks whose branches close loops that the vectoriser has made or left.
+    pub(super) vectorised_latches: Vec<BlockId>,
+    /// Variables are withheld where LLVM may have deleted stores. The fields below are noted only then.
     pub(super) may_lack_stores: bool,
     calls: Vec<NotedCall>,
     /// The pointers of the call that is being read.
@@ -127,10 +130,10 @@ impl<'a> Notes<'a> {
         prototype: &Prototype<'a>,
         entity: Option<EntityId>,
     ) -> Self {
+        let is_optimised = entity.is_some_and(|it| context.metadata.has_been_optimised(it))
+            && !prototype.attributes.has(FunctionAttributes::UNOPTIMISED);
         // On a GPU, only a variable that has one location throughout can name its address space.
-        let may_lack_stores = entity.is_some_and(|it| context.metadata.has_been_optimised(it))
-            && !prototype.attributes.has(FunctionAttributes::UNOPTIMISED)
-            && !context.target.features.has_kernels;
+        let may_lack_stores = is_optimised && !context.target.features.has_kernels;
         let mut dying_arguments = Vec::new();
         for parameter in &prototype.parameters {
             let attributes = parameter.attributes;
@@ -141,6 +144,7 @@ impl<'a> Notes<'a> {
         }
         Self {
             may_show_parts: !matches!(context.target.container, Container::Wasm),
+            is_optimised,
             may_lack_stores,
             dying_arguments,
             ..Self::default()
@@ -212,6 +216,10 @@ impl<'a> Notes<'a> {
 
     pub(crate) fn add_record(&mut self, point: Point, text: Cursor<'a>) {
         self.records.push(SkippedRecord { point, text });
+    }
+
+    pub(crate) fn add_vectorised_latch(&mut self, block: BlockId) {
+        self.vectorised_latches.push(block);
     }
 
     pub(crate) fn tag_allocation(&mut self, id: AssignId) {

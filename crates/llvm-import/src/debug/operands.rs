@@ -3,7 +3,7 @@
 //! Invariant: the values made here are recipes that are never scheduled, so they add no code.
 
 use gimli::constants as dwarf;
-use ir_core::source::{Attr, Entity, EntityId, Source};
+use ir_core::source::{Attr, Entity, EntityId, Source, Tag};
 use ir_core::ssa::Function;
 use ir_core::{BlockId, Fragment, Op, Recipe, Type, ValueId, Values};
 
@@ -173,4 +173,15 @@ pub(super) fn is_signed(source: &Source, variable: EntityId) -> Option<bool> {
         | dwarf::DW_ATE_UTF => Some(false),
         _ => None,
     }
+}
+
+/// Whether a variable has a qualifier, or its elements have if it is an array.
+pub(super) fn is_qualified(source: &Source, variable: EntityId, qualifier: Tag) -> bool {
+    let inner = |&id: &EntityId| {
+        let entity = &source.entities[id];
+        let is_wrapper = entity.tag == Tag::Array || entity.tag.has_size_of_its_type();
+        entity.entity(Attr::Type).filter(|_| is_wrapper)
+    };
+    let mut types = std::iter::successors(Some(variable), inner).take(Source::MAX_NESTING);
+    types.any(|id| source.entities[id].tag == qualifier)
 }

@@ -17,7 +17,7 @@ use super::expression::Expression;
 use super::insertions::Insertions;
 use super::notes::{AssignId, Notes, Point};
 use super::operands::{self, LONG_DOUBLE_BITS};
-use super::{Metadata, evaluate};
+use super::{Metadata, evaluate, outdated};
 use crate::constant::{Constant, Constants};
 use crate::syntax::{Cursor, Name, record};
 use crate::types::{Scalars, Shape, Ty};
@@ -64,9 +64,12 @@ pub(crate) fn bind<'a>(
     }
 
     let declared = reader.declarations;
-    let value_records = reader.value_records;
+    let mut value_records = reader.value_records;
     let mut insertions = reader.insertions;
     let source = &context.metadata.source;
+    if notes.is_optimised && !value_records.is_empty() {
+        outdated::correct(function, source, notes, &mut value_records);
+    }
     declarations::lower(function, source, notes, lookup, &declared, &mut insertions);
     assignments::lower(function, source, notes, value_records, &mut insertions);
     insertions.apply(function);

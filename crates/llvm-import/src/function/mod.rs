@@ -461,6 +461,11 @@ impl<'a, 'f> Body<'a, 'f> {
                         self.notes.tag_store(id, code_start, self.point());
                     }
                 }
+                ("llvm.loop", Some(_)) => {
+                    if metadata.is_vectorised_loop(&mut self.cursor)? {
+                        self.notes.add_vectorised_latch(self.code.block);
+                    }
+                }
                 ("prof", _) if kind == InstructionKind::Terminator => {
                     let weights = metadata.branch_weights(&mut self.cursor)?;
                     self.pending.apply_branch_weights(&weights);

@@ -68,6 +68,9 @@ pub(super) fn meaning(gap: Gap) -> &'static str {
         Gap::Withheld(Withheld::Stale) => {
             "its memory may lack a store that an earlier optimiser deleted"
         }
+        Gap::Withheld(Withheld::Outdated) => {
+            "an earlier optimiser changed the code that assigns it, but not its description"
+        }
         Gap::NotComputed => "the code computes its value later, or never since nothing uses it",
         Gap::Overwritten(_) => {
             "the last place that held it was overwritten, by the instruction named"

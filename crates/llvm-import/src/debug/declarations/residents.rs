@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ir_core::source::{Attr, EntityId, Source, Tag};
+use ir_core::source::Tag;
 use ir_core::{Binding, Bound, Fragment, Op, ValueId, Values, Withheld};
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,7 @@ use super::lines::Lines;
 use super::liveness::{Change, Cuts, Liveness, PartSet, Subject};
 use super::{Declaration, Lowering};
 use crate::debug::notes::{Notes, Point};
+use crate::debug::operands::is_qualified;
 use crate::debug::records::Lookup;
 
 const STALE: Bound = Bound::Withheld(Withheld::Stale);
@@ -208,15 +209,4 @@ fn memory_of_field(values: &Values, mut value: ValueId) -> Option<(ValueId, Opti
         value = *values.operands(value).first()?;
     }
     None
-}
-
-/// Whether a variable has a qualifier, or its elements have if it is an array.
-fn is_qualified(source: &Source, variable: EntityId, qualifier: Tag) -> bool {
-    let inner = |&id: &EntityId| {
-        let entity = &source.entities[id];
-        let is_wrapper = entity.tag == Tag::Array || entity.tag.has_size_of_its_type();
-        entity.entity(Attr::Type).filter(|_| is_wrapper)
-    };
-    let mut types = std::iter::successors(Some(variable), inner).take(Source::MAX_NESTING);
-    types.any(|id| source.entities[id].tag == qualifier)
 }

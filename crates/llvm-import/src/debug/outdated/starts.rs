@@ -1,0 +1,189 @@
+//! Guesses which variables a vector loop assigns, when no scalar copy of the loop is left to tell.
+//!
+//! Such a variable is still bound to its *start*: the value that it had before the first pass. The
+//! vectoriser builds its counters and reductions from those values, and gives that code no position.
+//! A variable that merely has the same value is withheld too.
+
+use ir_core::graph::{Cfg, Dominators};
+use ir_core::source::{Attr, PositionId, Tag};
+use ir_core::ssa::{Inst, Opcode};
+use ir_core::{Binding, BlockId, Op, Recipe, ValueId, Values};
+use rustc_hash::FxHashSet;
+
+use super::Code;
+use super::vector_loops::{LoopEnd, VectorLoop};
+use crate::debug::assignments::ValueRecord;
+use crate::debug::operands::is_qualified;
+
+/// How many records, and how many blocks, are searched before a loop.
+const MAX_SEARCHED: usize = 1024;
+
+/// How many operations may lie between a start and the value that the loop uses.
+const MAX_CONVERSIONS: usize = 4;
+
+/// A value without its width, because the vectoriser widens counters.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Start {
+    Number(i64),
+    Value(ValueId),
+}
+
+impl Start {
+    /// The start of a scalar, or of a vector's first lane.
+    fn of(values: &Values, mut value: ValueId) -> Self {
+        for _ in 0..MAX_CONVERSIONS {
+            value = values.resolve(value);
+            value = match values.recipe(value) {
+                Recipe::Op(Op::Insert, [_, lane, _]) => lane,
+                Recipe::Op(Op::Add, [first, ..]) if values.ty(value).is_vector() => first,
+                Recipe::Op(Op::ZExt | Op::SExt | Op::Trunc, [first, ..])
+                | Recipe::Op(Op::Splat | Op::Shuffle, [first, ..]) => first,
+                _ => break,
+            };
+        }
+        let lane = values.ty(value).lane();
+        if lane.bits() <= u64::BITS
+            && let Some(lanes) = values.as_lanes(value)
+        {
+            return Self::Number(lane.signed(lanes[0]));
+        }
+        Self::Value(value)
+    }
+}
+
+/// What a vector loop tells of the variables that it assigns.
+pub(super) struct Starts<'a, 'l> {
+    code: Code<'a>,
+    vector_loop: &'l VectorLoop<'a>,
+    starts: FxHashSet<Start>,
+    /// The lines that have code in the loop, each with its inlined call.
+    lines: FxHashSet<(u64, Option<PositionId>)>,
+}
+
+impl<'a, 'l> Starts<'a, 'l> {
+    pub(super) fn new(code: Code<'a>, cfg: &Cfg, vector_loop: &'l VectorLoop<'a>) -> Self {
+        let mut found = Self {
+            code,
+            vector_loop,
+            // Most counters and sums start from zero, which leaves no trace.
+            starts: [Start::Number(0)].into_iter().collect(),
+            lines: FxHashSet::default(),
+        };
+        for inst in &vector_loop.insts {
+            found.add_lines(inst.position);
+            found.add_operands(inst);
+        }
+        if let Some(end) = vector_loop.end {
+            found.add_ends(cfg, end);
+        }
+        found
+    }
+
+    fn add(&mut self, value: ValueId) {
+        let start = Start::of(&self.code.function.values, value);
+        self.starts.insert(start);
+    }
+
+    fn add_lines(&mut self, mut id: Option<PositionId>) {
+        while let Some(position) = self.code.position(id)
+            && self
+                .lines
+                .insert((position.line.into(), position.inlined_at))
+        {
+            id = position.inlined_at;
+        }
+    }
+
+    fn add_operands(&mut self, inst: &Inst) {
+        let values = &self.code.function.values;
+        let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else {
+            return;
+        };
+        let Recipe::Op(op, [first, second, _]) = values.recipe(result) else {
+            return;
+        };
+        // A counter or a pointer is its start plus the number of passes.
+        if inst.position.is_none() && matches!(op, Op::Add | Op::Sub | Op::Or) {
+            self.add(first);
+            self.add(second);
+        }
+        if self.vector_loop.end.is_some() {
+            return;
+        }
+        // An unrolled reduction takes its start as an operand, unless that changes nothing.
+        match op {
+            Op::Insert => self.add(second),
+            Op::ReduceMul => self.starts.extend([Start::Number(1)]),
+            Op::ReduceAnd | Op::ReduceUMin => self.starts.extend([Start::Number(-1)]),
+            Op::UMin | Op::UMax | Op::SMin | Op::SMax => self.add(second),
+            _ if values.as_lanes(second).is_some() && values.as_splat(second).is_none() => {
+                self.add(second);
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds what enters a loop that is still one, and what its exit combines with the lanes.
+    fn add_ends(&mut self, cfg: &Cfg, LoopEnd { latch, exit }: LoopEnd) {
+        let code = self.code;
+        let header = self.vector_loop.start.block;
+        for &from in cfg.predecessors(header).iter().filter(|&&it| it != latch) {
+            for &argument in code.arguments(from, header) {
+                self.add(argument);
+            }
+        }
+        let branch = code.function.blocks[latch].terminator_position;
+        self.add_lines(branch);
+        let values = &code.function.values;
+        let after = code.function.blocks[exit].insts.iter().take(MAX_SEARCHED);
+        for inst in after.filter(|inst| code.site(inst.position) == code.site(branch)) {
+            if let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results())
+                && let Recipe::Op(Op::Select | Op::FAdd | Op::FMul, operands) =
+                    values.recipe(result)
+            {
+                operands.into_iter().for_each(|operand| self.add(operand));
+            }
+        }
+    }
+
+    /// The bindings that hold before the loop, of the variables that it probably assigns.
+    pub(super) fn variables(&self, dominators: &Dominators) -> Vec<Binding> {
+        let start = self.vector_loop.start;
+        let parent = |&block: &BlockId| (block != BlockId::ENTRY).then(|| dominators.parent(block));
+        let above = std::iter::successors(parent(&start.block), parent).take(MAX_SEARCHED);
+        let in_block = self.code.records_up_to(start).iter().rev();
+        let earlier = above.flat_map(|block| self.code.records_in(block).iter().rev());
+
+        let mut seen = FxHashSet::default();
+        let mut found = Vec::new();
+        for (age, record) in in_block.chain(earlier).take(MAX_SEARCHED).enumerate() {
+            let binding = record.binding;
+            if seen.insert((binding.variable, binding.fragment)) && self.is_assigned(record, age) {
+                found.push(binding);
+            }
+        }
+        found
+    }
+
+    /// `age` is the number of records between this one and the loop.
+    fn is_assigned(&self, record: &ValueRecord, age: usize) -> bool {
+        let Some(value) = self.code.value_of(record) else {
+            return false;
+        };
+        let source = self.code.source;
+        let values = &self.code.function.values;
+        let variable = record.binding.variable;
+        if is_qualified(source, variable.entity, Tag::Const) {
+            return false;
+        }
+        // A counter that only counts has left nothing in the code. It is set just before the loop,
+        // or declared in it.
+        let is_set_last = age == 0 && values.recipe(value).is_constant();
+        let entity = &source.entities[variable.entity];
+        let line = entity.unsigned(Attr::Line).unwrap_or(0);
+        let is_block = |scope| source.entities[scope].tag == Tag::Block;
+        let is_declared_within = entity.parent.is_some_and(is_block)
+            && self.lines.contains(&(line, variable.inlined_at));
+        is_set_last || is_declared_within || self.starts.contains(&Start::of(values, value))
+    }
+}
