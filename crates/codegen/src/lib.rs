@@ -27,6 +27,7 @@ mod machine;
 mod nvptx;
 mod order;
 mod regalloc;
+mod regions;
 mod register_class;
 mod runtime;
 mod select;

@@ -15,8 +15,8 @@ use crate::source::PositionId;
 use crate::ssa::{Atomic, Math, Order};
 use crate::target::{ConventionId, Reg};
 use crate::{
-    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Op, PrimaryMap, SlotId, SymbolId,
-    Type, ValueId, Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, MemoryEffect, Op, PrimaryMap,
+    SlotId, SymbolId, Type, ValueId, Values,
 };
 
 /// A function after register allocation.
@@ -66,6 +66,7 @@ impl Function {
             ty,
             position,
             operands: start..self.operands.len() as u32,
+            memory: None,
         }
     }
 }
@@ -97,6 +98,8 @@ pub struct Inst {
     pub position: Option<PositionId>,
     /// A range of [`Function::operands`]. Results come first, and scratch registers last.
     pub operands: Range<u32>,
+    /// Without this, an instruction that writes memory may change all of it.
+    pub memory: Option<MemoryEffect>,
 }
 
 impl Inst {

@@ -16,6 +16,7 @@ mod frame;
 pub mod graph;
 mod hooks;
 mod location;
+mod memory;
 mod module;
 pub mod native;
 pub mod parallel;
@@ -40,6 +41,7 @@ pub use hooks::Hook;
 pub use location::{
     CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
 };
+pub use memory::{Contents, MemoryEffect, Region, RegionSet};
 pub use module::{
     BodyKind, Data, Function, Header, Inlining, Linkage, Module, Protector, Prototype, Symbol,
     SymbolId, SymbolKind, ThreadLocal, Visibility, WasmGlobal, WasmSymbol,

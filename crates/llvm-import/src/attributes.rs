@@ -5,7 +5,7 @@
 use ir_core::target::{Isa, Target};
 use ir_core::{Inlining, Op, Protector};
 
-use crate::effects::{PointerUse, Reads};
+use crate::effects::{PointerUse, Reads, Writes};
 use crate::syntax::{Cursor, Item, NameMap, Outline};
 use crate::types::Types;
 use crate::{Result, features, harmless};
@@ -207,6 +207,10 @@ impl FunctionAttributes {
     const NEVER_INLINE: Self = Self(1 << 14);
     const HINT_INLINE: Self = Self(1 << 15);
     const ALWAYS_INLINE: Self = Self(1 << 16);
+    pub(crate) const WRITES_NO_ARGUMENT_MEMORY: Self = Self(1 << 17);
+    pub(crate) const WRITES_NO_HIDDEN_MEMORY: Self = Self(1 << 18);
+    pub(crate) const WRITES_NO_OTHER_MEMORY: Self = Self(1 << 19);
+    pub(crate) const NEVER_SYNCHRONISES: Self = Self(1 << 20);
     /// The function calls the profiler by one of its two names.
     pub(crate) const CALLS_MCOUNT: Self = Self(1 << 22);
     pub(crate) const CALLS_UNDERSCORE_MCOUNT: Self = Self(1 << 23);
@@ -249,13 +253,19 @@ impl FunctionAttributes {
         }
     }
 
-    fn reading(reads: Reads) -> Self {
+    fn accessing(reads: Reads, writes: Writes) -> Self {
+        let denials = [
+            (reads.arguments, Self::READS_NO_ARGUMENT_MEMORY),
+            (reads.others, Self::READS_NO_OTHER_MEMORY),
+            (writes.arguments, Self::WRITES_NO_ARGUMENT_MEMORY),
+            (writes.hidden, Self::WRITES_NO_HIDDEN_MEMORY),
+            (writes.others, Self::WRITES_NO_OTHER_MEMORY),
+        ];
         let mut attributes = Self::NONE;
-        if !reads.arguments {
-            attributes.add(Self::READS_NO_ARGUMENT_MEMORY);
-        }
-        if !reads.others {
-            attributes.add(Self::READS_NO_OTHER_MEMORY);
+        for (is_allowed, denial) in denials {
+            if !is_allowed {
+                attributes.add(denial);
+            }
         }
         attributes
     }
@@ -283,6 +293,7 @@ impl FunctionAttributes {
         let start = *cursor;
         let word = cursor.word();
         let reads = Reads::allowed_by(word, *cursor)?;
+        let writes = Writes::allowed_by(word, *cursor)?;
         if cursor.eat(b'=') {
             cursor.skip_token()?;
         } else {
@@ -297,13 +308,14 @@ impl FunctionAttributes {
             "sspstrong" => Ok(Self::PROTECT_STRONGLY),
             "sspreq" => Ok(Self::PROTECT_ALWAYS),
             "nounwind" => Ok(Self::NEVER_UNWINDS),
+            "nosync" => Ok(Self::NEVER_SYNCHRONISES),
             "optnone" => Ok(Self::UNOPTIMISED),
             "noinline" => Ok(Self::NEVER_INLINE),
             "inlinehint" => Ok(Self::HINT_INLINE),
             "alwaysinline" => Ok(Self::ALWAYS_INLINE),
             "cold" => Ok(Self::COLD),
             "optsize" | "minsize" => Ok(Self::SMALL),
-            _ if harmless::is_keyword(word) => Ok(Self::reading(reads)),
+            _ if harmless::is_keyword(word) => Ok(Self::accessing(reads, writes)),
             _ => Err(start.unsupported(format_args!("attribute `{word}`"))),
         }
     }

@@ -14,6 +14,8 @@ pub(crate) const MAX_PLACES_PER_VALUE: usize = 64;
 pub(crate) const MAX_HOLDINGS_PER_STORAGE: usize = 64;
 /// How many slots a pop looks at to find those that it gives up, before it gives up all.
 pub(crate) const MAX_SLOTS_PER_POP: usize = 256;
+/// How many values are known to be in the program's memory at one point.
+pub(crate) const MAX_CELLS: usize = 24;
 /// How often `flow` runs a block, before it assumes that nothing is held there.
 pub(crate) const MAX_RUNS_PER_BLOCK: u32 = 64;
 /// How many searches each binding of a part pays for. Further ones come out of a [`Budget`].

@@ -29,6 +29,8 @@ pub(crate) struct EntryStates {
     /// `None` for a block that no edge has reached.
     at_entry: SecondaryMap<BlockId, Option<State>>,
     pub(crate) forgotten: Forgotten,
+    /// For each block, the edges that leave it.
+    pub(crate) edges: Lists<Edge>,
 }
 
 impl EntryStates {
@@ -59,15 +61,16 @@ pub(crate) fn holdings_at_entry(program: &Program, cfg: &Cfg) -> EntryStates {
         states: flow.states,
         at_entry: flow.at_entry,
         forgotten: flow.holdings.forgotten,
+        edges,
     }
 }
 
 #[derive(Clone, Copy)]
-struct Edge {
-    target: BlockId,
+pub(crate) struct Edge {
+    pub(crate) target: BlockId,
     /// The index of this edge among the target's predecessors, and so among a parameter's
     /// arguments.
-    index: usize,
+    pub(crate) index: usize,
 }
 
 /// For each block, the edges that leave it.
@@ -191,7 +194,7 @@ struct Turn {
 }
 
 /// The blocks whose state has changed since they last ran.
-struct Worklist<'a> {
+pub(crate) struct Worklist<'a> {
     cfg: &'a Cfg,
     turns: BinaryHeap<Reverse<Turn>>,
     is_pending: SecondaryMap<BlockId, bool>,
@@ -200,7 +203,7 @@ struct Worklist<'a> {
 
 impl<'a> Worklist<'a> {
     /// Starts with the entry block.
-    fn new(cfg: &'a Cfg) -> Self {
+    pub(crate) fn new(cfg: &'a Cfg) -> Self {
         let entry = Turn { round: 0, rank: 0 };
         Self {
             cfg,
@@ -210,7 +213,7 @@ impl<'a> Worklist<'a> {
         }
     }
 
-    fn pop(&mut self) -> Option<BlockId> {
+    pub(crate) fn pop(&mut self) -> Option<BlockId> {
         let Reverse(turn) = self.turns.pop()?;
         let block = self.cfg.reverse_postorder()[turn.rank as usize];
         self.is_pending[block] = false;
@@ -220,7 +223,7 @@ impl<'a> Worklist<'a> {
 
     /// Adds a successor of the current block. The target of a back edge waits for the next round,
     /// so that all latches of a loop are seen before the loop is redone.
-    fn push(&mut self, block: BlockId) {
+    pub(crate) fn push(&mut self, block: BlockId) {
         if self.is_pending[block] {
             return;
         }

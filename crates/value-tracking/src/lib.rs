@@ -33,7 +33,8 @@
 //!    bring a part different values, it adds a block parameter, just as if the code had had one.
 //! 3. `equalities` notes what the branches that lead to a block imply about values.
 //! 4. `flow` finds the holdings that are true on entry to each block.
-//!    `holdings` is its transfer function, and `states` stores its results.
+//!    `holdings` is its transfer function, and `states` stores its results. `memory` does the same for
+//!    the values that are in the program's memory.
 //! 5. `walk` goes through the code in address order. Whenever a part is bound anew or its value
 //!    moves, `search` answers the second question, and `ranges` records the answer.
 //! 6. On request, `failure_log` records why searches failed, and `gaps` turns that into reasons for
@@ -73,6 +74,7 @@ mod flow;
 mod gaps;
 mod holdings;
 mod lower;
+mod memory;
 mod numbering;
 mod parts;
 mod program;
@@ -89,7 +91,7 @@ use ir_core::finished::{Function, Scopes};
 use ir_core::graph::Dominators;
 use ir_core::source::Source;
 use ir_core::target::Target;
-use ir_core::{Locations, Op, Type};
+use ir_core::{Locations, Op, PrimaryMap, Symbol, SymbolId, Type};
 
 pub use call_effects::{CalleeStart, Clobbers};
 pub use calls::{AtCall, CallRules};
@@ -99,6 +101,7 @@ pub use search::Limits;
 
 use equalities::Equalities;
 use failure_log::FailureLog;
+use memory::Memory;
 use search::Search;
 use variables::Variables;
 use walk::Walk;
@@ -113,6 +116,7 @@ pub struct Request<'a> {
     pub function: &'a Function,
     pub scopes: &'a Scopes,
     pub source: &'a Source,
+    pub symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub target: &'a Target,
     pub has_operation: HasOperation,
     /// Whether the output can name a symbol's address. If not, that is looked for in places.
@@ -141,8 +145,9 @@ pub fn track(request: Request, rules: &mut dyn CallRules) -> Tracked {
     let equalities = Equalities::new(&mut program, &cfg, &dominators);
 
     let at_entry = flow::holdings_at_entry(&program, &cfg);
+    let memory = Memory::new(&program, &cfg, &at_entry.edges);
     let has_entry_value = |place| rules.has_entry_value(place);
-    let search = Search::new(&program, equalities, request, has_entry_value);
+    let search = Search::new(&program, equalities, memory, request, has_entry_value);
     let walk = Walk::new(&program, &variables, search, rules);
     if !request.wants_gaps {
         let locations = walk.run(&at_entry, None);

@@ -7,9 +7,12 @@
 use ir_core::finished::{Call, Callee, Effect, FrameEffect, Function};
 use ir_core::graph::{Cfg, Lists};
 use ir_core::target::{Reg, Target};
-use ir_core::{BlockId, EntityRef, Op, Place, Recipe, SecondaryMap, Storage, Type, ValueId};
+use ir_core::{
+    BlockId, EntityRef, MemoryEffect, Op, Place, Recipe, SecondaryMap, Storage, Type, ValueId,
+};
 
 use crate::call_effects::CalleeStart;
+use crate::memory::Events;
 use crate::numbering::Numbering;
 use crate::program::{Action, CalleeAddress, Holding, Parameter, Program, WORD_BITS};
 use crate::slots::SlotAliases;
@@ -71,6 +74,7 @@ struct Lowering<'a, 'rules> {
     numbering: Numbering<'a>,
     actions: Vec<Action<'a>>,
     step_bounds: Vec<u32>,
+    memory_events: Events<'a>,
     /// The actions of a call whose callee starts after the next step.
     delayed_call: Option<[Action<'a>; 2]>,
     /// Whether some effect so far has had "what this place holds" as an operand.
@@ -96,6 +100,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             numbering: Numbering::new(&function.values),
             actions: Vec::with_capacity(2 * function.effects.len()),
             step_bounds: vec![0],
+            memory_events: Events::new(function, aliases),
             delayed_call: None,
             reads_places: false,
             names_copies: false,
@@ -109,6 +114,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             // The callee starts after all that its delay slot does, so this follows the sort.
             if let Some(call) = earlier_call {
                 self.actions.extend(call);
+                self.memory_events.add_delayed_call(step);
             }
             self.step_bounds.push(self.actions.len() as u32);
         }
@@ -120,6 +126,8 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         for effect in effects {
             self.lower_effect(effect);
         }
+        self.memory_events
+            .add_step(step, effects, &mut self.numbering);
         self.lower_frame_effects(effects, self.stack_depths[step]);
         // Calls are lowered after this test. A callee's address may be a reading too, but that
         // alone is no reason to lower the function again.
@@ -159,7 +167,10 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             } => self.lower_define(place, value, is_zero_extended),
             Effect::Copy { to, from } => self.lower_copy(to, from),
             Effect::Clobber(place) => self.actions.push(Action::Clobber(place)),
-            Effect::Store => self.actions.push(Action::ClobberExposedSlots),
+            Effect::Store | Effect::Memory(MemoryEffect::Store(_)) => {
+                self.actions.push(Action::ClobberExposedSlots);
+            }
+            Effect::Memory(MemoryEffect::Load(_) | MemoryEffect::Change(_)) => {}
             Effect::Name { place, value } => self.lower_name(place, value),
             Effect::Bind(mut binding) => {
                 binding.to = binding.to.map(|value| self.numbering.number(value));
@@ -308,6 +319,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
         Program {
             function,
             scopes: request.scopes,
+            symbols: request.symbols,
             target: request.target,
             values: self.numbering.values,
             arguments,
@@ -315,6 +327,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             premises,
             actions: self.actions,
             step_bounds: self.step_bounds,
+            memory_events: self.memory_events.list,
         }
     }
 

@@ -8,10 +8,13 @@ use std::ops::Range;
 
 use ir_core::finished::{Call, Function, Scopes};
 use ir_core::target::Target;
-use ir_core::{Binding, BlockId, Instance, Place, SecondaryMap, ValueId, Values};
+use ir_core::{
+    Binding, BlockId, Instance, Place, PrimaryMap, SecondaryMap, Symbol, SymbolId, ValueId, Values,
+};
 use smallvec::SmallVec;
 
 use crate::call_effects::Clobbers;
+use crate::memory::Event;
 
 /// The width of the widest expression stack that a debugger has. No wider value has an expression.
 pub(crate) const WORD_BITS: u32 = 64;
@@ -102,6 +105,7 @@ pub(crate) struct Program<'a> {
     /// The input. Its blocks, steps and frame are valid here, but its value ids are not.
     pub(crate) function: &'a Function,
     pub(crate) scopes: &'a Scopes,
+    pub(crate) symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub(crate) target: &'a Target,
     pub(crate) values: Values,
     /// Where the function's arguments are on entry.
@@ -113,6 +117,8 @@ pub(crate) struct Program<'a> {
     pub(crate) actions: Vec<Action<'a>>,
     /// The actions of step `n` run from `step_bounds[n]` to `step_bounds[n + 1]`.
     pub(crate) step_bounds: Vec<u32>,
+    /// What the steps do to the program's memory, in order.
+    pub(crate) memory_events: Vec<Event>,
 }
 
 impl<'a> Program<'a> {

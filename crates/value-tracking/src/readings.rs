@@ -10,6 +10,7 @@ use ir_core::{Op, SecondaryMap, ValueId, Values};
 
 use crate::flow;
 use crate::holdings::{BitsOf, Holdings};
+use crate::memory::Change;
 use crate::numbering::Numbering;
 use crate::program::{Action, CalleeAddress, Program, value_map};
 
@@ -94,6 +95,12 @@ fn renumber(program: &mut Program, numbering: &mut Numbering) {
             *argument = numbering.number(*argument);
         }
         parameter.value = numbering.number(parameter.value);
+    }
+    for event in &mut program.memory_events {
+        if let Change::Load(cell) | Change::Store(cell) = &mut event.change {
+            cell.base = numbering.number(cell.base);
+            cell.value = numbering.number(cell.value);
+        }
     }
     for premise in program.premises.values_mut().flatten() {
         *premise = numbering.number(*premise);

@@ -50,6 +50,11 @@ impl<'a> SlotAliases<'a> {
         }
     }
 
+    /// Whether a slot has a byte in common with any other.
+    pub(crate) fn shares_bytes(&self, slot: SlotId) -> bool {
+        self.representatives[slot].is_some() || !self.overlapping[slot.index()].is_empty()
+    }
+
     /// The same bits, in the slot that stands for the place's own.
     pub(crate) fn canonical(&self, mut place: Place) -> Place {
         if let Storage::Slot(slot) = place.storage

@@ -193,6 +193,7 @@ impl<'a> Walk<'a> {
         // A value that gains or loses an equation counts as moved.
         let moved = &mut self.holdings.moved;
         self.search.equalities.enter(block, moved);
+        self.search.memory.enter(block, moved);
         let variables = self.variables;
         variables.for_each_change(self.previous_block, block, |part, to| self.bind(part, to));
         self.previous_block = Some(block);
@@ -202,6 +203,8 @@ impl<'a> Walk<'a> {
         let program = self.program;
         let steps = &program.function.steps;
         let code = &steps[index].code;
+        // This comes first, so that a call site reads only the memory that its callee leaves alone.
+        self.search.memory.run_step(index, &mut self.holdings.moved);
         for action in program.step_actions(index) {
             match *action {
                 Action::Label(label) => self.labels.push((label, code.start)),

@@ -88,7 +88,7 @@ pub(crate) fn instructions(listing: &str, image: &Image) -> FxHashMap<u64, Instr
         {
             let end = address + step.size();
             let line = step.line();
-            let is_mirror_store = line.is_none() && step.effects == "store";
+            let is_mirror_store = line.is_none() && step.effects.starts_with("store");
             // A step without bytes is overwritten by the next, which has the same address.
             instructions.insert(
                 address,

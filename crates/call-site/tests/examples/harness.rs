@@ -62,6 +62,7 @@ impl Example {
             function,
             scopes: &Scopes::new(function, function.header.entity.unwrap(), source),
             source,
+            symbols: &self.0.symbols,
             target,
             has_operation: |_, _, _| true,
             has_symbol_addresses: true,

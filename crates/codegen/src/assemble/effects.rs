@@ -3,11 +3,11 @@
 //! Invariant: the effects go on the instruction's last step. If it has several steps, the first
 //! also clobbers its result registers, so no variable is shown from a half-written register.
 
-use ir_core::allocated::{Inst, Opcode, Operand, Simple};
+use ir_core::allocated::{Base, Inst, Opcode, Operand, Simple};
 use ir_core::finished::{Call, Callee, Effect};
 use ir_core::native::NativeEffect;
 use ir_core::target::{ConventionId, Reg, RegSet};
-use ir_core::{Binding, Place, Recipe, Storage, Type};
+use ir_core::{Binding, Contents, MemoryEffect, Place, Recipe, Region, SlotRole, Storage, Type};
 
 use super::assembler::Assembler;
 
@@ -19,8 +19,12 @@ pub(crate) fn callee_operand(operands: &[Operand]) -> Operand {
 
 impl Assembler<'_> {
     /// Notes that the instruction about to be encoded may write its results at any of its steps.
-    pub(super) fn expect_clobbers(&mut self, operands: &[Operand]) {
+    pub(super) fn expect_clobbers(&mut self, inst: &Inst, operands: &[Operand]) {
         self.early_clobbers.clear();
+        let is_plain_store = matches!(inst.opcode, Opcode::Store | Opcode::Update(_));
+        if !is_plain_store && writes_memory(inst.opcode, operands) {
+            self.early_clobbers.push(Effect::Store);
+        }
         for &operand in operands {
             if let Operand::Result(register, _) = operand {
                 let clobber = Effect::Clobber(self.whole_register(register));
@@ -31,7 +35,7 @@ impl Assembler<'_> {
 
     /// Promises that the instruction being encoded writes its results only in its last step.
     pub(crate) fn writes_results_last(&mut self) {
-        self.early_clobbers.clear();
+        self.early_clobbers.retain(|effect| effect.is_store());
     }
 
     /// Records that the last step overwrites a register.
@@ -69,6 +73,10 @@ impl Assembler<'_> {
             // A `keep`, or a move of a register to itself, changes nothing.
             _ => {}
         }
+        if let Some(effect) = inst.memory {
+            self.add_empty_step();
+            self.effect(Effect::Memory(effect));
+        }
     }
 
     pub(super) fn add_binding(&mut self, binding: Binding) {
@@ -98,8 +106,8 @@ impl Assembler<'_> {
             self.add_copy_effect(inst.ty, to, from);
             return;
         }
-        if writes_memory(inst.opcode, operands) {
-            self.effect(Effect::Store);
+        if let Some(effect) = self.memory_effect(inst, operands) {
+            self.effect(effect);
         }
         if let Opcode::Call {
             convention,
@@ -111,6 +119,33 @@ impl Assembler<'_> {
             self.add_call_effect(convention, is_tail, returns_twice, operands);
         }
         self.add_result_effects(inst.opcode, operands);
+    }
+
+    fn memory_effect(&mut self, inst: &Inst, operands: &[Operand]) -> Option<Effect> {
+        if !writes_memory(inst.opcode, operands) {
+            return inst.memory.map(Effect::Memory);
+        }
+        let store = match (inst.memory, operands) {
+            (Some(store @ MemoryEffect::Store(_)), _) => store,
+            // An argument that goes on the stack changes nothing of the program's.
+            (None, &[Operand::Memory(address), _])
+                if self.function.header.entity.is_some()
+                    && inst.opcode == Opcode::Store
+                    && address.index.is_none()
+                    && let Base::Slot(slot) = address.base
+                    && self.frame().slots[slot].role == SlotRole::Outgoing =>
+            {
+                let address_type = self.target().address_type();
+                let values = &mut self.function.values;
+                MemoryEffect::Store(Contents {
+                    address: values.intern(address_type, Recipe::Slot(slot, address.offset.into())),
+                    value: values.undefined(inst.ty),
+                    region: Region::Shared,
+                })
+            }
+            _ => return Some(Effect::Store),
+        };
+        Some(Effect::Memory(store))
     }
 
     fn add_copy_effect(&mut self, ty: Type, to: Operand, from: Operand) {
@@ -204,12 +239,13 @@ impl Assembler<'_> {
     }
 }
 
-/// Whether an instruction other than a move or a call may write memory.
+/// Whether an instruction other than a move or a call may write memory, or give up some of the stack.
 fn writes_memory(opcode: Opcode, operands: &[Operand]) -> bool {
     match opcode {
         Opcode::Store | Opcode::Update(_) => true,
         Opcode::Simple(Simple::ReleaseStore | Simple::SequentialStore) => true,
         Opcode::Simple(Simple::StoreFloatControl | Simple::StoreUpper) => true,
+        Opcode::Simple(Simple::RestoreStack | Simple::Probe | Simple::ProbePages) => true,
         Opcode::Native(native) => native.effect == NativeEffect::Store,
         // A fence has no operands, and writes nothing.
         Opcode::Atomic(..) | Opcode::Simple(Simple::X87) => !operands.is_empty(),

@@ -24,10 +24,12 @@ impl Assembler<'_> {
             self.add_gap(GapKind::Alignment(piece.align));
         }
         self.begin_inst(self.position);
-        self.expect_clobbers(operands);
+        self.expect_clobbers(inst, operands);
         if piece.code.is_empty() {
             self.add_step(0);
             self.effect(Effect::Assembly(id));
+            // Such a statement is often a barrier, across which memory may change.
+            self.effect(Effect::Store);
         }
         for bytes in decoder::split_instructions(&piece.code, self.target()) {
             self.instruction(bytes, None);

@@ -106,7 +106,7 @@ fn assemble_block<E: Encoder>(
         } else if let Opcode::Simple(Simple::Assembly | Simple::CallingAssembly) = inst.opcode {
             assembler.inline_assembly::<E>(inst, operands);
         } else if takes_bytes(source, inst) {
-            assembler.expect_clobbers(operands);
+            assembler.expect_clobbers(inst, operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, assembler);
             assembler.add_effects(inst, operands);
             let last_step = assembler.function.steps.len().saturating_sub(1);

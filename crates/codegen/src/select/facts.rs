@@ -4,7 +4,7 @@
 //! visits each block before that block's dominators.
 
 use ir_core::native::Native;
-use ir_core::ssa::{Access, Block, Function, Inst, Opcode};
+use ir_core::ssa::{Access, Block, Function, Inst, Opcode, Promise};
 use ir_core::{BlockId, EntityRef, Op, Recipe, ValueId, Values};
 use rustc_hash::FxHashMap;
 
@@ -40,6 +40,7 @@ pub(super) struct Definition {
     pub(super) uses: u32,
     /// The address that it was loaded from, if it is the result of a plain load.
     pub(super) loaded_from: Option<ValueId>,
+    pub(super) promise: Promise,
     /// The definition dominates a call that returns twice, or `pressure` has picked the value.
     needs_reserved_slot: bool,
 }
@@ -113,6 +114,7 @@ impl Facts {
                 definition.block = Some(id);
                 definition.epoch = epoch;
                 definition.loaded_from = is_plain_load.then(|| inst.args()[0]);
+                definition.promise = inst.promise;
                 definition.needs_reserved_slot = dominates_setjmp;
             }
             if matches!(inst.opcode, Opcode::Native(native) if native == Native::CONSTANT) {

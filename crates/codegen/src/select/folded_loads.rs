@@ -33,6 +33,8 @@ impl Selector<'_> {
         {
             self.load_to_mark = Some(value);
         }
+        let promise = self.facts.get(value).promise;
+        self.output.folded_load = self.regions.load(value, address, promise, self.values);
         self.memory_operand(address)
     }
 

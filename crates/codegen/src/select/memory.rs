@@ -72,7 +72,10 @@ impl Selector<'_> {
         let (&[result], &[address, ref values @ ..]) = (inst.results(), inst.args()) else {
             // A fence within one thread needs no instruction: a thread sees its own accesses in
             // order, and selection moves none across a fence.
-            if access.among != Threads::Own {
+            if access.among == Threads::Own {
+                // This takes no bytes, and only carries the fence's effect on memory.
+                self.emit_hidden(Opcode::Simple(Simple::Keep), self.address_type(), &[]);
+            } else {
                 self.emit(opcode, self.address_type(), &[]);
             }
             return;

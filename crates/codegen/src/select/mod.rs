@@ -134,6 +134,8 @@ impl Selector<'_> {
         }
         self.position = inst.position;
         self.inst(inst);
+        let effect = self.regions.effect(inst, self.values);
+        self.output.add_memory_effect(effect);
         // The results of a call that may unwind are defined, and stored, in its successor.
         if inst.handler().is_none() {
             self.store_to_reserved_slots(inst.results());

@@ -9,7 +9,7 @@ use std::ops::Range;
 use ir_core::allocated::{Inst, Opcode, Operand};
 use ir_core::source::PositionId;
 use ir_core::target::{Reg, RegSet};
-use ir_core::{BlockId, SecondaryMap, Type};
+use ir_core::{BlockId, MemoryEffect, SecondaryMap, Type};
 use regalloc2::{OperandConstraint, OperandKind, OperandPos, VReg};
 use smallvec::SmallVec;
 
@@ -25,6 +25,8 @@ pub(super) struct Output {
     group_start: usize,
     /// The index of the first instruction that was emitted for the current block.
     block_start: usize,
+    /// The effect of a load that the current group has taken in as an operand.
+    pub(super) folded_load: Option<MemoryEffect>,
 }
 
 impl Output {
@@ -41,6 +43,7 @@ impl Output {
             selected,
             group_start: 0,
             block_start: 0,
+            folded_load: None,
         }
     }
 
@@ -74,6 +77,7 @@ impl Output {
             ty,
             position,
             operands: first_operand..self.selected.operands.len() as u32,
+            memory: None,
         };
         self.selected.insts.push(SelectedInst {
             inst,
@@ -98,6 +102,7 @@ impl Output {
             ty,
             position,
             operands: first_operand..self.selected.operands.len() as u32,
+            memory: None,
         };
         self.selected.insts.push(SelectedInst {
             inst,
@@ -140,7 +145,17 @@ impl Output {
         first as u32..self.selected.constraints.len() as u32
     }
 
+    /// Gives an effect to the current group's last instruction, unless that has one.
+    pub(super) fn add_memory_effect(&mut self, effect: Option<MemoryEffect>) {
+        if let Some(last) = self.selected.insts[self.group_start..].last_mut() {
+            last.inst.memory = last.inst.memory.or(effect);
+        }
+    }
+
     pub(super) fn end_group(&mut self) {
+        if let Some(effect) = self.folded_load.take() {
+            self.add_memory_effect(Some(effect));
+        }
         self.selected.insts[self.group_start..].reverse();
         self.group_start = self.selected.insts.len();
     }

@@ -19,6 +19,7 @@ use super::output::Output;
 use super::slow_path::SlowPath;
 use crate::machine::{AddressLimits, ConstrainedOperand, MachineContext, OperandList};
 use crate::order::Order;
+use crate::regions::Regions;
 
 pub(super) struct Selector<'a> {
     pub(super) function: &'a ssa::Function,
@@ -28,6 +29,7 @@ pub(super) struct Selector<'a> {
     pub(super) context: MachineContext<'a>,
     pub(super) address_limits: AddressLimits,
     pub(super) facts: Facts,
+    pub(super) regions: Regions,
 
     /// The virtual register of each value that a later instruction has asked for.
     registers: SecondaryMap<ValueId, Option<Reg>>,
@@ -66,6 +68,7 @@ impl<'a> Selector<'a> {
         Self {
             function,
             values: &function.values,
+            regions: Regions::of(function, frame, &order.blocks),
             frame,
             order,
             context,

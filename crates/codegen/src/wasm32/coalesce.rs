@@ -104,6 +104,7 @@ fn coalesce_jump(code: &mut Code, block: BlockId, webs: &mut Webs) {
             operands: coalesced,
             result: None,
             position: exit.position,
+            memory: None,
             pushes: SmallVec::new(),
         });
     }

@@ -5,7 +5,7 @@
 use ir_core::finished::Effect;
 use ir_core::native::Native;
 use ir_core::source::PositionId;
-use ir_core::{BlockId, SecondaryMap, SymbolId, Type, ValueId};
+use ir_core::{BlockId, MemoryEffect, SecondaryMap, SymbolId, Type, ValueId};
 use smallvec::SmallVec;
 use wasm_encoder::Instruction;
 
@@ -66,6 +66,8 @@ pub(super) struct Node {
     pub(super) operands: SmallVec<[ValueId; 3]>,
     pub(super) result: Option<ValueId>,
     pub(super) position: Option<PositionId>,
+    /// Without this, a node that writes memory may change all of it.
+    pub(super) memory: Option<MemoryEffect>,
     /// The locals and constants to push just before this node, in reverse order. Some may be
     /// operands of later nodes. `stackify` fills this in.
     pub(super) pushes: SmallVec<[ValueId; 3]>,

@@ -137,7 +137,11 @@ impl CallArea {
         let results = inst.results();
         if results.len() <= 1 {
             let operands = [&[callee], &args[..]].concat();
-            return builder.push(plain_call, results, &operands);
+            let mut lowered = Inst::new(plain_call, results, &operands, inst.position);
+            if !needs_call_area(inst, call) {
+                lowered.promise = inst.promise;
+            }
+            return builder.append(lowered.with_origin(inst.origin));
         }
         let layout = ResultLayout::of(&types_of(&builder.function.values, results));
         let address = self.allocate(builder, layout.size, self.stack_align);

@@ -162,7 +162,9 @@ impl Emitter<'_> {
             }
             Action::Store(instruction) => {
                 self.consume(instruction, operand_count);
-                self.out.effect(Effect::Store);
+                if node.memory.is_none() {
+                    self.out.effect(Effect::Store);
+                }
             }
             &Action::Call { callee, is_tail } => self.call(node, callee, is_tail),
             &Action::CallIndirect { ty, is_tail } => self.call_indirect(node, ty, is_tail),
@@ -170,6 +172,8 @@ impl Emitter<'_> {
             Action::SetStackPointer => {
                 self.access_stack_pointer(&GlobalSet(0));
                 self.out.pop(operand_count);
+                // The next callee may overwrite what is given up, whatever it promises.
+                self.out.effect(Effect::Store);
             }
             Action::Keep => {}
             Action::Statement => {
@@ -189,6 +193,9 @@ impl Emitter<'_> {
                 self.out.empty_step();
                 self.out.effect(effect.clone());
             }
+        }
+        if let Some(effect) = node.memory {
+            self.out.effect(Effect::Memory(effect));
         }
         if let Some(result) = node.result {
             let is_zero_extended = self.code.is_zero_extended[result];

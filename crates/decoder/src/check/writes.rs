@@ -224,7 +224,7 @@ impl<'a> Checker<'a> {
             effects.iter().any(|effect| {
                 let written = effect.written().and_then(|it| self.in_frame(it));
                 written.is_some_and(|it| it.start < place.end && place.start < it.end)
-                    || (is_exposed(role) && *effect == Effect::Store)
+                    || (is_exposed(role) && effect.is_store())
             })
         };
         overwritten.find(|place| !is_declared(place)).copied()

@@ -4,7 +4,7 @@ use gimli::DwOp;
 use gimli::leb128::write::Leb128;
 use gimli::write::Expression;
 use ir_core::{
-    Module, Place, Recipe, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation, ValueId,
+    Module, Op, Place, Recipe, RelocationKind, SlotId, Storage, SymbolId, TlsRelocation, ValueId,
 };
 use object_writer::{Anchor, DebugSection, Section, SectionKind};
 
@@ -45,8 +45,23 @@ impl Encoder<'_> {
                 self.count_operand()?;
                 self.push_symbol_to_read(symbol, offset)
             }
+            // lldb relocates a sum if its first term is the symbol.
+            Recipe::Op(Op::Add, [base, index, _]) if self.starts_with_symbol(base) => {
+                self.count_operand()?;
+                self.push_memory_address(base)?;
+                self.push(index, UpperBits::UNKNOWN)?;
+                self.emit([gimli::DW_OP_plus]);
+                Some(())
+            }
             _ => self.push(address, UpperBits::UNKNOWN).map(drop),
         }
+    }
+
+    /// Whether an address is a symbol's, or such an address plus one term.
+    fn starts_with_symbol(&self, address: ValueId) -> bool {
+        let sum = self.values.made_by(Op::Add, address);
+        let first_term = sum.map_or(address, |[base, ..]| base);
+        matches!(self.values.recipe(first_term), Recipe::Symbol(..))
     }
 
     fn push_symbol_to_read(&mut self, symbol: SymbolId, offset: i64) -> Option<()> {

@@ -175,6 +175,7 @@ impl Analyser<'_> {
             function,
             scopes,
             source: &self.module.source,
+            symbols: &self.module.symbols,
             target: &self.module.target,
             has_operation: self.expressions().has_operation,
             has_symbol_addresses: self.expressions().has_symbol_addresses,

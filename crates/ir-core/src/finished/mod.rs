@@ -24,8 +24,8 @@ use crate::graph::Cfg;
 use crate::source::PositionId;
 use crate::target::{Reg, RegSet};
 use crate::{
-    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, Origin, Place, PrimaryMap,
-    Relocation, SymbolId, ValueId, Values,
+    Binding, BlockId, Edge, Frame, HandlerId, Header, Instance, MemoryEffect, Origin, Place,
+    PrimaryMap, Relocation, SymbolId, ValueId, Values,
 };
 
 /// A function whose code is encoded.
@@ -118,8 +118,10 @@ pub enum Effect {
         place: Place,
         value: ValueId,
     },
-    /// Memory changes. That may include any local slot, since the addresses of those escape.
+    /// Memory changes, in any region. That may include any local slot.
     Store,
+    /// A load, or a change to memory of which more is known.
+    Memory(MemoryEffect),
     Call(Box<Call>),
     Frame(FrameEffect),
     Bind(Binding),

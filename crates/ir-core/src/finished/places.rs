@@ -1,7 +1,7 @@
 //! Lists the places that finished code names.
 
 use super::{Effect, Function, Step};
-use crate::{Place, Recipe, Storage};
+use crate::{MemoryEffect, Place, Recipe, Storage};
 
 impl Effect {
     /// The place that the effect overwrites, if it names one.
@@ -12,6 +12,11 @@ impl Effect {
             }
             _ => None,
         }
+    }
+
+    /// Whether the effect says that the step's own instruction writes memory.
+    pub fn is_store(&self) -> bool {
+        matches!(self, Self::Store | Self::Memory(MemoryEffect::Store(_)))
     }
 
     /// The places that the effect reads other than through a value.

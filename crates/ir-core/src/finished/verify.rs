@@ -9,7 +9,10 @@ use crate::verify::{
     Context, Recipes, Verdict, check_frame, check_graph, check_handler, check_header,
     check_relocation,
 };
-use crate::{BlockId, Edge, EntityRef, Error, Place, Recipe, RelocationTarget, Type, ValueId};
+use crate::{
+    BlockId, Edge, EntityRef, Error, MemoryEffect, Place, Recipe, Region, RelocationTarget, Type,
+    ValueId,
+};
 
 /// Checks a function of a module that has passed [`verify_module`](crate::verify_module).
 pub fn verify(function: &Function, target: &Target) -> Result<(), Error> {
@@ -222,8 +225,27 @@ impl Checker<'_> {
                     !step.code.is_empty() && step.position.is_some(),
                     "a statement must begin at a step with bytes and a position"
                 ),
+                Effect::Memory(effect) => self.check_memory_effect(*effect, step)?,
                 Effect::Store | Effect::Label(_) | Effect::Assembly(_) => {}
             }
+        }
+        Ok(())
+    }
+
+    fn check_memory_effect(&mut self, effect: MemoryEffect, step: &Step) -> Verdict {
+        let Some(contents) = effect.contents() else {
+            return Ok(());
+        };
+        self.recipes.check(contents.address)?;
+        self.recipes.check_address(contents.address)?;
+        self.recipes.check(contents.value)?;
+        if let MemoryEffect::Store(_) = effect {
+            let may_change = matches!(contents.region, Region::Shared | Region::Private(_));
+            require!(may_change, "it stores to memory that does not change");
+            require!(
+                self.call_count(step) == 0,
+                "a call's step cannot store a value"
+            );
         }
         Ok(())
     }

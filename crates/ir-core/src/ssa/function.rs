@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Block, Inst, Opcode, Signature, Terminator};
+use super::{Block, Inst, Opcode, Signature, Terminator, Unaliased};
 use crate::graph::{Cfg, Lists};
 use crate::{
     Binding, BlockId, Frame, Header, Op, Origin, PrimaryMap, SecondaryMap, Type, ValueId, Values,
@@ -15,6 +15,7 @@ pub struct Function {
     /// How the entry block's parameters arrive.
     pub signature: Signature,
     pub results: Vec<Type>,
+    pub unaliased: Vec<Unaliased>,
     pub values: Values,
     pub frame: Frame,
     /// The first block is the entry, which no edge leads to.
@@ -31,6 +32,7 @@ impl Function {
             header,
             signature: Signature::default(),
             results: Vec::new(),
+            unaliased: Vec::new(),
             values: Values::default(),
             frame: Frame::default(),
             blocks: [Block::default()].into_iter().collect(),

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Access, Atomic, Call, Gpu, Math, Order, Space, TailCall};
+use super::{Access, Atomic, Call, Gpu, Math, Order, Promise, Space, TailCall};
 use crate::assembly::Statement;
 use crate::native::Native;
 use crate::source::PositionId;
@@ -118,6 +118,7 @@ pub struct Inst {
     pub opcode: Opcode,
     pub position: Option<PositionId>,
     pub origin: Origin,
+    pub promise: Promise,
     result_count: u32,
     /// The results, followed by the arguments.
     values: SmallVec<[ValueId; 4]>,
@@ -135,6 +136,7 @@ impl Inst {
             opcode,
             position,
             origin: Origin::NONE,
+            promise: Promise::None,
             result_count: results.len() as u32,
             values,
         }

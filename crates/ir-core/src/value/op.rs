@@ -87,6 +87,8 @@ keywords! {
         /// Whatever memory holds when the debugger looks. Only bindings use it, and code uses a
         /// load.
         Read = "read",
+        /// Like `Read`, but a debugger gets a copy, which it cannot assign to. Only locations use it.
+        Peek = "peek",
         /// This operation and those after it are only for vectors.
         UMin = "umin",
         UMax = "umax",
@@ -161,7 +163,7 @@ impl Op {
             _ if self.reduces_by().is_some() => 1,
             Copy | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | Trunc | ZExt | SExt
             | Bitcast | FNeg | FAbs | FSqrt | FConvert | SIntToFloat | UIntToFloat
-            | FloatToSInt | FloatToUInt | Read => 1,
+            | FloatToSInt | FloatToUInt | Read | Peek => 1,
             _ => 2,
         }
     }

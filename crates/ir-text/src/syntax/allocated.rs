@@ -68,7 +68,9 @@ impl Parser<'_> {
         let mut ty = self.module.target.address_type();
         if !matches!(opcode, Opcode::Bind(_) | Opcode::Label(_)) {
             ty = self.ty()?;
-            operands.extend(self.rest_of_line(Self::machine_operand)?);
+            if self.input.peek() != "with" {
+                operands.extend(self.rest_of_line(Self::machine_operand)?);
+            }
         }
         // A call's attributes follow its operands, in a fixed order.
         if let Opcode::Call {
@@ -89,9 +91,14 @@ impl Parser<'_> {
                 *handler = Some(self.assigned(Self::handler)?);
             }
         }
+        let mut memory = None;
+        if self.input.eat("with") {
+            memory = self.memory_effect()?;
+        }
         Ok(Inst {
             opcode,
             ty,
+            memory,
             position: self.line_position()?,
             operands: first_operand..operands.len() as u32,
         })
@@ -216,7 +223,10 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
         let attributes = body.premise(block.premise) + &flag("aligned", block.is_aligned);
         body.block_head(id, &block.params, block.label, &attributes);
         for inst in &block.insts {
-            let text = body.machine_inst(inst, function.operands(inst));
+            let mut text = body.machine_inst(inst, function.operands(inst));
+            if let Some(effect) = inst.memory {
+                text += &format!(" with {}", body.memory_effect(effect));
+            }
             body.code(text, inst.position);
         }
         body.successors(&block.edges);

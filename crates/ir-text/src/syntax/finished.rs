@@ -110,6 +110,9 @@ impl Parser<'_> {
         if self.input.kind() == TokenKind::Storage {
             return self.assignment_effect();
         }
+        if let Some(effect) = self.memory_effect()? {
+            return Ok(Effect::Memory(effect));
+        }
         let Some(keyword) = self.input.attribute() else {
             return Err(self.input.expected("an effect"));
         };
@@ -319,6 +322,7 @@ impl BodyPrinter<'_, '_> {
             Effect::Clobber(place) => format!("clobber {}", self.place(place)),
             Effect::Name { place, value } => format!("name {}", self.placement(place, value)),
             Effect::Store => "store".into(),
+            Effect::Memory(effect) => self.memory_effect(effect),
             Effect::Statement => "statement".into(),
             Effect::Assembly(piece) => format!("assembly {piece}"),
             Effect::Call(ref call) => self.call_effect(call),

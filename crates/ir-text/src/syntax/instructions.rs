@@ -5,11 +5,13 @@
 
 use ir_core::native::Native;
 use ir_core::ssa::{
-    Access, Atomic, Call, Gpu, Inst, Intrinsic, Math, Opcode, Order, Space, TailCall, Threads,
+    Access, Atomic, Call, CallPromise, Gpu, Inst, Intrinsic, Math, Opcode, Order, Promise, Space,
+    TailCall, Threads,
 };
 use ir_core::{Error, Op, ValueId};
 
 use super::exceptions::format_handler;
+use super::memory::format_promise;
 use super::ssa::format_signature;
 use crate::lexer::TokenKind;
 use crate::parser::Parser;
@@ -25,6 +27,7 @@ impl Parser<'_> {
             self.input.expect("=")?;
         }
         let mut args = Vec::new();
+        let mut promise = Promise::None;
         // A GPU's `shuffle` has the same name as that of vectors, and gives a scalar.
         let makes_vector = results
             .iter()
@@ -38,23 +41,28 @@ impl Parser<'_> {
             self.recipe_of(first_token, result)?;
             Opcode::Compute
         } else {
-            self.keyword_inst(&mut args)?
+            self.keyword_inst(&mut args, &mut promise)?
         };
         let position = self.line_position()?;
-        Ok(Inst::new(opcode, &results, &args, position))
+        let mut inst = Inst::new(opcode, &results, &args, position);
+        inst.promise = promise;
+        Ok(inst)
     }
 
     /// Reads an instruction that begins with a keyword, and puts its operands in `args`.
-    fn keyword_inst(&mut self, args: &mut Vec<ValueId>) -> Parsed<Opcode> {
+    fn keyword_inst(&mut self, args: &mut Vec<ValueId>, promise: &mut Promise) -> Parsed<Opcode> {
         let Some(keyword) = self.input.attribute() else {
             return Err(self.input.expected("an instruction"));
         };
         let opcode = match keyword {
-            "call" => return self.call(args),
+            "call" => return self.call(args, promise),
             "asm" => return self.assembly_statement(args),
             "bind" => return self.binding().map(Opcode::Bind),
             "label" => return self.instance().map(Opcode::Label),
-            "load" => Opcode::Load(self.access()),
+            "load" => {
+                *promise = self.load_promise();
+                Opcode::Load(self.access())
+            }
             "store" => Opcode::Store(self.access()),
             "atomic" => {
                 let atomic = self.atomic()?;
@@ -109,7 +117,7 @@ impl Parser<'_> {
     }
 
     /// Reads what follows the word `call`, and puts the callee and then the arguments in `args`.
-    fn call(&mut self, args: &mut Vec<ValueId>) -> Parsed<Opcode> {
+    fn call(&mut self, args: &mut Vec<ValueId>, promise: &mut Promise) -> Parsed<Opcode> {
         let callee = self.operand()?;
         let (signature, arguments) = self.signature(Self::operand)?;
         *args = arguments;
@@ -118,6 +126,7 @@ impl Parser<'_> {
             signature,
             ..Call::default()
         };
+        let mut promised = CallPromise::default();
         while let Some(attribute) = self.input.attribute() {
             match attribute {
                 "convention" => call.convention = self.assigned(Self::convention)?,
@@ -126,8 +135,11 @@ impl Parser<'_> {
                 "untracked" => call.is_untracked = true,
                 "never_unwinds" => call.never_unwinds = true,
                 _ if let Some(tail) = TailCall::from_name(attribute) => call.tail = tail,
-                _ => return Err(self.input.unknown_attribute("a call")),
+                _ => self.call_promise(attribute, &mut promised)?,
             }
+        }
+        if promised != CallPromise::default() {
+            *promise = Promise::Call(promised);
         }
         Ok(Opcode::Call(Box::new(call)))
     }
@@ -143,15 +155,16 @@ impl BodyPrinter<'_, '_> {
             self.print_lets(arg);
         }
         let results = wrap("", self.definitions(inst.results()), " = ");
+        let promise = format_promise(inst.promise);
         let opcode = match &inst.opcode {
-            Opcode::Call(call) => return results + &self.call(call, inst.args()),
+            Opcode::Call(call) => return results + &self.call(call, inst.args()) + &promise,
             Opcode::Assembly(statement) => {
                 return results + &self.assembly_statement(statement, inst.args());
             }
             Opcode::Bind(binding) => return self.binding(binding),
             Opcode::Label(label) => return self.label(*label),
             Opcode::Compute => unreachable!("a computation is printed from its recipe"),
-            Opcode::Load(access) => format!("load{}", format_access(*access)),
+            Opcode::Load(access) => format!("load{promise}{}", format_access(*access)),
             Opcode::Store(access) => format!("store{}", format_access(*access)),
             Opcode::Atomic(atomic, access) => format!("atomic {atomic}{}", format_access(*access)),
             Opcode::Cast(from, to) => format!("cast {from} {to}"),

@@ -17,6 +17,7 @@ mod frame;
 mod globals;
 mod instructions;
 mod macros;
+mod memory;
 mod places;
 mod positions;
 mod protection;

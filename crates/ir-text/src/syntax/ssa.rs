@@ -40,7 +40,12 @@ impl Parser<'_> {
             entry_params,
             open: None,
         };
+        let mut unaliased = Vec::new();
         self.body(Stage::Ssa, |parser, line| match line {
+            Line::Code if parser.input.eat("unaliased") => {
+                unaliased.push(parser.unaliased()?);
+                Ok(())
+            }
             Line::Head(head) => parser.begin_ssa_block(head, &mut blocks),
             Line::Code => parser.ssa_code(&mut blocks),
         })?;
@@ -53,6 +58,7 @@ impl Parser<'_> {
             header,
             signature,
             results,
+            unaliased,
             values: mem::take(&mut self.body.values),
             frame: mem::take(&mut self.body.frame),
             blocks: blocks.read,
@@ -110,6 +116,10 @@ pub(super) fn print(printer: &mut Printer, function: &Function) {
     let mut signature = format_signature(&function.signature, params);
     signature += &wrap(" -> ", commas(&function.results), "");
     body.open("function", &signature);
+    for &unaliased in &function.unaliased {
+        let text = body.unaliased(unaliased);
+        body.code(text, None);
+    }
 
     for (id, block) in &function.blocks {
         let params: &[ValueId] = if id == BlockId::ENTRY {

@@ -200,8 +200,8 @@ impl<'a> Context<'a> {
                 Some(op @ (Op::Add | Op::Sub | Op::Mul | Op::Xor)) if !ty.is_float() => {
                     self.binary(op, cursor, ty, depth).map(Some)
                 }
-                // `Read` exists only in recipes for debug information.
-                None | Some(Op::Read) => Ok(None),
+                // These exist only in recipes for debug information.
+                None | Some(Op::Read | Op::Peek) => Ok(None),
                 Some(op) => self.computed(op, cursor, ty, depth),
             },
         }

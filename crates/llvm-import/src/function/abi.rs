@@ -1,6 +1,6 @@
 //! What LLVM's types and attributes say about how arguments are passed.
 
-use ir_core::ssa::{Passing, Signature};
+use ir_core::ssa::{CallPromise, Passing, Signature};
 use ir_core::target::{ConventionId, VaList, VectorAbi};
 use ir_core::{BlockId, Op, Type, ValueId};
 use smallvec::smallvec;
@@ -16,6 +16,7 @@ use crate::types::{Scalars, Shape, Ty};
 pub(super) struct ArgumentList {
     pub carriers: Scalars,
     pub signature: Signature,
+    pub promise: CallPromise,
 }
 
 impl ArgumentList {
@@ -41,6 +42,9 @@ impl Body<'_, '_> {
                 list.carriers.push(self.code.add_param(BlockId::ENTRY, ty));
             }
             self.describe_passing(&parameter.ty, parameter.attributes, &carriers, &mut list)?;
+            if parameter.ty.is_scalar(self.address_type) {
+                self.promise_parameter(list.carriers[first], parameter.attributes.pointer);
+            }
             let scalars = self.unpack(&carriers, &list.carriers[first..]);
             let parts = self.parts_of(&parameter.ty, scalars)?;
             self.define(parameter.name.clone(), parts, &parameter.at)?;

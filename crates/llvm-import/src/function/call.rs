@@ -105,6 +105,7 @@ impl Body<'_, '_> {
             arguments.push_result_address(address);
         }
         let declared = prototype.map_or(&[][..], |prototype| &prototype.parameters);
+        let hidden_count = arguments.carriers.len();
         self.call_arguments(prefix, declared, &mut arguments)?;
 
         let mut attributes = self.call_attributes()?;
@@ -132,6 +133,11 @@ impl Body<'_, '_> {
         self.latest_call = Some(self.point());
         let opcode = Opcode::Call(Box::new(call));
         self.code.push(opcode, &results, &operands);
+        self.promise_call(
+            arguments.promise,
+            hidden_count..operands.len() - 1,
+            attributes,
+        );
         self.notes
             .add_call(self.point(), attributes, prefix.tail != TailCall::Never);
         if prefix.tail == TailCall::Required {
@@ -180,6 +186,7 @@ impl Body<'_, '_> {
             let scalars = self.value(&ty)?;
             if ty.is_scalar(self.address_type) {
                 self.notes.add_pointer(scalars[0], attributes.pointer);
+                list.promise_pointer(attributes.pointer);
             }
             self.pass_argument(&ty, attributes, &scalars, list)?;
             count += 1;

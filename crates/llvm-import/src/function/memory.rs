@@ -111,6 +111,7 @@ impl Body<'_, '_> {
         let qualifiers = self.qualifiers();
         let ty = self.parse_type()?;
         let (address, access) = self.address_and_access(&ty, qualifiers)?;
+        let start = self.point();
         if let Some(vector) = self.accessed_whole(&ty, access) {
             return Ok(smallvec![self.code.load(vector, address, 0, access)]);
         }
@@ -127,6 +128,7 @@ impl Body<'_, '_> {
                 code.split_lanes(joined, unit.element, unit.lanes, &mut scalars);
             }
         }
+        self.promise_if_constant(address, start);
         self.parts_of(&ty, scalars)
     }
 

@@ -38,6 +38,7 @@ mod naked;
 mod named_registers;
 mod operand;
 mod overruns;
+mod promises;
 mod results;
 mod simd128;
 mod trap;
@@ -48,7 +49,7 @@ mod x86;
 
 pub(crate) use carriers::{Carriers, Returned};
 use ir_core::source::PositionId;
-use ir_core::ssa::{self, Builder, SizeLimit};
+use ir_core::ssa::{self, Builder, Promise, SizeLimit};
 use ir_core::target::{ConventionId, Extension, Isa, VectorAbi, nvptx};
 use ir_core::{
     BlockId, BodyKind, EntityRef, Error, Header, Inlining, Origin, Recipe, Type, ValueId, Values,
@@ -234,6 +235,8 @@ struct Body<'a, 'f> {
     /// Where the function leaves its result, if that comes back in memory.
     result_address: Option<ValueId>,
     notes: Notes<'a>,
+    /// An address has been computed from a constant global's, and may lie in another object.
+    leaves_constants: bool,
     library_callees: Vec<LibraryCallee>,
     size_limit: SizeLimit,
     /// How many scalars the vectors and aggregates among the operands so far have had.
@@ -273,6 +276,7 @@ impl<'a, 'f> Body<'a, 'f> {
             must_tail: None,
             result_address: None,
             notes: Notes::new(context, &definition.prototype, entity),
+            leaves_constants: false,
             library_callees: Vec::new(),
             size_limit: SizeLimit::default(),
             operand_count: 0,
@@ -422,6 +426,7 @@ impl<'a, 'f> Body<'a, 'f> {
             "frem" => self.float_remainder()?,
             "va_arg" => self.va_arg()?,
             "bitcast" => self.bitcast()?,
+            "inttoptr" => self.int_to_ptr()?,
             "extractvalue" => self.extract_value()?,
             "insertvalue" => self.insert_value()?,
             "extractelement" => self.extract_element()?,
@@ -465,6 +470,10 @@ impl<'a, 'f> Body<'a, 'f> {
                     if metadata.is_vectorised_loop(&mut self.cursor)? {
                         self.notes.add_vectorised_latch(self.code.block);
                     }
+                }
+                ("invariant.load", _) => {
+                    attachment::skip_node(&mut self.cursor)?;
+                    self.promise_loads(code_start, Promise::Invariant);
                 }
                 ("prof", _) if kind == InstructionKind::Terminator => {
                     let weights = metadata.branch_weights(&mut self.cursor)?;

@@ -56,6 +56,8 @@ pub(crate) struct DescribedDeclaration<'a> {
 pub(crate) struct Symbols<'a> {
     pub table: PrimaryMap<SymbolId, Symbol>,
     pub variables: Vec<Variable<'a>>,
+    /// Whether a symbol is that of a constant, which may be defined elsewhere.
+    pub is_constant: SecondaryMap<SymbolId, bool>,
     pub definitions: Vec<Definition<'a>>,
     /// The prototype of each function, whether it is defined or only declared.
     pub prototypes: SecondaryMap<SymbolId, Option<Prototype<'a>>>,
@@ -251,6 +253,7 @@ impl<'a> Symbols<'a> {
             }
             _ => return Err(start.expected("`global` or `constant`")),
         };
+        self.is_constant[symbol] = is_constant;
         if declared.is_defined_elsewhere {
             // Only a GPU's shared memory is allocated for a declaration.
             if features.has_address_spaces {

@@ -7,7 +7,8 @@
 //! 3. a value that a branch showed it to equal;
 //! 4. what an argument's register held on entry to the function;
 //! 5. the value's recipe, which LLVM calls salvaging;
-//! 6. the inverse of a recipe that used the value.
+//! 6. the inverse of a recipe that used the value;
+//! 7. memory that the value was loaded from or stored to.
 //!
 //! An entry value is the last resort, since the caller may not have recorded it. So a first
 //! *attempt* leaves out step 4, and a second one is made only if that could help.
@@ -21,6 +22,7 @@
 mod failure;
 mod inverse;
 mod lanes;
+mod memory;
 
 use ir_core::graph::Lists;
 use ir_core::target::RegSet;
@@ -33,6 +35,7 @@ use lanes::is_upper_lane;
 use crate::aliases::aliases;
 use crate::equalities::Equalities;
 use crate::holdings::Holdings;
+use crate::memory::Memory;
 use crate::program::{Action, Program, WORD_BITS, value_map};
 use crate::{HasOperation, Request};
 
@@ -71,6 +74,7 @@ struct Visit {
 pub(crate) struct Search<'a> {
     pub(crate) program: &'a Program<'a>,
     pub(crate) equalities: Equalities<'a>,
+    pub(crate) memory: Memory<'a>,
     has_operation: HasOperation,
     has_symbol_addresses: bool,
     /// For each value, the users whose recipes can be inverted to give it.
@@ -92,6 +96,7 @@ impl<'a> Search<'a> {
     pub(crate) fn new(
         program: &'a Program<'a>,
         equalities: Equalities<'a>,
+        memory: Memory<'a>,
         request: Request,
         has_entry_value: impl Fn(Place) -> bool,
     ) -> Self {
@@ -102,10 +107,14 @@ impl<'a> Search<'a> {
                 entry_places[argument.value] = is_whole.then_some(argument.place);
             }
         }
-        let can_move = values_that_can_move(program, &equalities);
+        let mut can_move = values_that_can_move(program, &equalities);
+        for value in memory.values() {
+            can_move[value] = true;
+        }
         Self {
             program,
             equalities,
+            memory,
             has_operation: request.has_operation,
             has_symbol_addresses: request.has_symbol_addresses,
             invertible_users: inverse::invertible_users(&program.values, &can_move),
@@ -266,6 +275,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
             .or_else(|| self.try_entry_value(value, ty))
             .or_else(|| self.try_recipe(ty, recipe))
             .or_else(|| self.try_inverses(value))
+            .or_else(|| self.try_memory(value, ty))
     }
 
     /// Reads the value, or as many of its low bits as `ty` has, from the best usable place.

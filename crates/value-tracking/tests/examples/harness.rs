@@ -97,6 +97,7 @@ fn run(arguments: &str, body: &str) -> (Module, Tracked) {
         function,
         scopes: &scopes,
         source: &module.source,
+        symbols: &module.symbols,
         target: &module.target,
         // Like DWARF, this output has no square root.
         has_operation: |op, _, _| op != Op::FSqrt,

@@ -20,6 +20,7 @@ use super::code::{Action, Code, wasm_type};
 use super::order::Order;
 use crate::context::Context;
 use crate::legalise::edit::leading_debug_count;
+use crate::regions::Regions;
 
 /// The most entries of a `br_table` that the JavaScript API lets an engine accept.
 const MAX_TABLE_SIZE: usize = 65_520;
@@ -31,6 +32,7 @@ pub(super) fn select(
 ) -> Result<Code, Error> {
     refuse_large_tables(function)?;
     let prologue = WasmPrologue::of(function);
+    let regions = Regions::of(function, &function.frame, &order.blocks);
     let blocks = &function.blocks;
     let mut selector = Selector::new(&mut function.values, &function.frame, prologue, context);
     for &id in &order.blocks {
@@ -46,6 +48,12 @@ pub(super) fn select(
         }
         for inst in body {
             selector.inst(inst);
+            // An instruction with an effect has a node, which is the last so far.
+            if let Some(effect) = regions.effect(inst, selector.values)
+                && let Some(node) = selector.code.blocks[id].last_mut()
+            {
+                node.memory = Some(effect);
+            }
         }
         selector.terminator(block, blocks);
     }

@@ -65,6 +65,7 @@ impl<'a> Selector<'a> {
                 .collect(),
             result,
             position: self.position,
+            memory: None,
             pushes: SmallVec::new(),
         };
         self.code.blocks[self.block].push(node);

@@ -37,7 +37,7 @@ impl Encoder<'_> {
                 Some(UpperBits::SIGN)
             }
             Op::Concat => self.push_concat(a, b),
-            Op::Read => {
+            Op::Read | Op::Peek => {
                 self.push_memory_address(a)?;
                 Some(self.load(ty))
             }

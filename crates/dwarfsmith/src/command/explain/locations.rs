@@ -92,6 +92,9 @@ impl Printer<'_> {
         if let Op::Copy | Op::Trunc | Op::ZExt | Op::SExt | Op::Bitcast = op {
             return self.expression(operands[0], context);
         }
+        if op == Op::Peek {
+            return format!("*[{}]", self.expression(operands[0], Context::Alone));
+        }
         if let (Some(sign), &[a, b]) = (infix_sign(op), operands) {
             let left = self.expression(a, Context::InfixOperand);
             if op == Op::Add

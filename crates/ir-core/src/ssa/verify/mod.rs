@@ -53,6 +53,12 @@ fn check_function(function: &Function, target: &Target, source: Option<&Source>)
     let arguments = &function.blocks[BlockId::ENTRY].params;
     checker.check_signature(&function.signature, arguments)?;
     checker.check_vector_results(&function.signature, &function.results)?;
+    for unaliased in &function.unaliased {
+        // Legalisation may replace a parameter, which leaves the promise without effect.
+        let is_replaced = function.values.resolve(unaliased.parameter) != unaliased.parameter;
+        let is_parameter = is_replaced || arguments.contains(&unaliased.parameter);
+        require!(is_parameter, "only a parameter can be `unaliased`");
+    }
     checker.for_each_item(|checker, point, item| {
         checker.check_unwinding(point, item)?;
         checker.check_types(item)
