@@ -63,7 +63,7 @@ pub fn unwind_rows(function: &Function, target: &Target) -> Result<Vec<UnwindRow
         for edge in &function.blocks[block].edges {
             let next = edge.target;
             let known = at_entry[next].get_or_insert_with(|| state.clone());
-            if known.row(0, target) != state.row(0, target) {
+            if !known.has_same_rules(&state, target) {
                 let message = format!("paths reach {next} with different stack frames");
                 return Err(function.exit_origin(block).error(message));
             }
@@ -102,7 +102,7 @@ fn run_block(
 }
 
 /// A register that points into the frame, and how far below the CFA.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Pointer {
     register: Reg,
     depth: i32,
@@ -166,17 +166,26 @@ impl State {
 
     /// The CFA is found from the frame pointer while there is one, since the stack pointer may then
     /// move without any effect saying so.
-    fn row(&self, offset: u32, target: &Target) -> UnwindRow {
-        let stack_pointer = Pointer {
+    fn cfa_pointer(&self, target: &Target) -> Pointer {
+        self.frame_pointer.unwrap_or(Pointer {
             register: target.stack_pointer,
             depth: self.stack_depth,
-        };
-        let pointer = self.frame_pointer.unwrap_or(stack_pointer);
+        })
+    }
+
+    fn has_same_rules(&self, other: &Self, target: &Target) -> bool {
+        self.cfa_pointer(target) == other.cfa_pointer(target)
+            && self.saved == other.saved
+            && self.is_signed == other.is_signed
+    }
+
+    fn row(&self, offset: u32, target: &Target) -> UnwindRow {
+        let pointer = self.cfa_pointer(target);
         UnwindRow {
             offset,
             cfa_register: pointer.register,
             cfa_offset: pointer.depth,
-            saved: self.saved.clone(),
+            saved: SmallVec::from_slice(&self.saved),
             is_signed: self.is_signed,
         }
     }

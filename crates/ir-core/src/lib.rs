@@ -15,6 +15,7 @@ pub mod finished;
 mod frame;
 pub mod graph;
 mod hooks;
+mod id_set;
 mod location;
 mod memory;
 mod module;
@@ -33,11 +34,12 @@ mod windows_unwind;
 
 pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, SparseMap, SparseMapValue};
-pub use error::{Error, Origin};
+pub use error::{Error, ErrorDetails, Origin};
 pub use exceptions::{Clause, ExceptionTable, Exceptions, HandlerId};
 pub use frame::{Frame, Risk, Slot, SlotId, SlotRole};
 pub use graph::{BlockId, Edge};
 pub use hooks::Hook;
+pub use id_set::IdSet;
 pub use location::{
     CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
 };

@@ -144,7 +144,7 @@ fn read_target(outline: &Outline<'_>) -> Result<Target> {
         Some(at) => {
             let mut cursor = at;
             let triple = cursor.text()?;
-            let at_triple = |error: Error| at.error(error.message);
+            let at_triple = |error: Error| at.error(&error.message);
             let target = Target::from_triple(&triple).map_err(at_triple)?;
             target.require_code_generator().map_err(at_triple)?;
             target

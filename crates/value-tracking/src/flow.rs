@@ -103,7 +103,7 @@ impl<'a> Flow<'a> {
         for &argument in &program.arguments {
             holdings.add(argument, program);
         }
-        let mut states = States::new(holdings.storage_count());
+        let mut states = States::new(holdings.storage_count(), cfg.block_count());
         let mut at_entry = SecondaryMap::with_capacity(cfg.block_count());
         at_entry[BlockId::ENTRY] = Some(holdings.save(&mut states));
         Self {

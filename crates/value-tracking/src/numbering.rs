@@ -30,7 +30,7 @@ impl<'a> Numbering<'a> {
     pub(crate) fn new(original: &'a Values) -> Self {
         Self {
             original,
-            values: Values::default(),
+            values: Values::with_capacity(original.len()),
             numbers: value_map(original),
             place_dependent: Vec::new(),
             is_place_dependent: value_map(original),

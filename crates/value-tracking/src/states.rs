@@ -8,6 +8,8 @@
 
 use std::hash::Hash;
 
+use cranelift_entity::entity_impl;
+use ir_core::{IdSet, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -48,11 +50,13 @@ pub(crate) struct States {
 }
 
 impl States {
-    pub(crate) fn new(storage_count: usize) -> Self {
+    pub(crate) fn new(storage_count: usize, block_count: usize) -> Self {
+        // A block usually adds a few nodes and leaves.
+        let capacity = 3 * block_count;
         Self {
             height: (storage_count.max(2) - 1).ilog2() / FANOUT_BITS + 1,
-            nodes: Interner::new([EMPTY; FANOUT]),
-            leaves: Interner::new(Contents::new()),
+            nodes: Interner::new([EMPTY; FANOUT], capacity),
+            leaves: Interner::new(Contents::new(), capacity),
             meets: FxHashMap::default(),
         }
     }
@@ -165,28 +169,32 @@ fn intersection(a: &[Holding], b: &[Holding]) -> Contents {
     both
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct ItemId(u32);
+entity_impl!(ItemId);
+
 /// Gives equal items the same id.
 struct Interner<T> {
-    items: Vec<T>,
-    ids: FxHashMap<T, u32>,
+    items: PrimaryMap<ItemId, T>,
+    ids: IdSet<ItemId>,
 }
 
-impl<T: Clone + Eq + Hash> Interner<T> {
-    fn new(empty: T) -> Self {
-        Self {
-            items: vec![empty.clone()],
-            ids: [(empty, EMPTY)].into_iter().collect(),
-        }
+impl<T: Eq + Hash> Interner<T> {
+    /// The first item gets the id [`EMPTY`].
+    fn new(empty: T, capacity: usize) -> Self {
+        let mut interner = Self {
+            items: PrimaryMap::with_capacity(capacity),
+            ids: IdSet::with_capacity(capacity),
+        };
+        interner.intern(empty);
+        interner
     }
 
     fn get(&self, id: u32) -> &T {
-        &self.items[id as usize]
+        &self.items[ItemId(id)]
     }
 
     fn intern(&mut self, item: T) -> u32 {
-        *self.ids.entry(item).or_insert_with_key(|item| {
-            self.items.push(item.clone());
-            self.items.len() as u32 - 1
-        })
+        self.ids.intern(&mut self.items, item).0
     }
 }

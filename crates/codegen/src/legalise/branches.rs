@@ -21,9 +21,10 @@ struct Usage {
 
 pub(super) fn split_conditions(function: &mut Function) {
     let usages = find_usages(function);
+    // The blocks that `origin` has been split into, whose conditions may split further.
+    let mut pending = Vec::new();
     for origin in function.blocks.keys() {
-        // The blocks that `origin` has been split into, whose conditions may split further.
-        let mut pending = vec![origin];
+        pending.push(origin);
         while let Some(id) = pending.pop() {
             let block = &mut function.blocks[id];
             let Terminator::Branch(condition) = block.terminator else {

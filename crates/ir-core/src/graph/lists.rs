@@ -34,22 +34,24 @@ impl<T: Copy> Lists<T> {
         // This is a counting sort. The length of list `n` is counted in `bounds[n + 2]`, so the
         // prefix sums leave its start in `bounds[n + 1]`.
         let mut bounds = vec![0; count + 2];
-        let mut items = Vec::new();
-        for (list, item) in pairs.clone() {
+        let mut any_item = None;
+        pairs.clone().for_each(|(list, item)| {
             bounds[list + 2] += 1;
-            // The item only reserves an element, which the second pass overwrites.
-            items.push(item);
-        }
+            any_item = Some(item);
+        });
         for index in 2..bounds.len() {
             bounds[index] += bounds[index - 1];
         }
+        // The item only reserves the elements, which the second pass overwrites.
+        let item_count = bounds[count + 1] as usize;
+        let mut items = any_item.map_or(Vec::new(), |item| vec![item; item_count]);
 
         // Filling list `n` advances `bounds[n + 1]` from its start to its end.
-        for (list, item) in pairs {
+        pairs.for_each(|(list, item)| {
             let next = &mut bounds[list + 1];
             items[*next as usize] = item;
             *next += 1;
-        }
+        });
         bounds.pop();
         Self { bounds, items }
     }
@@ -69,7 +71,7 @@ impl<T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<T> {
         let lists = lists.into_iter();
         let mut bounds = Vec::with_capacity(lists.size_hint().0 + 1);
         bounds.push(0);
-        let mut items = Vec::new();
+        let mut items = Vec::with_capacity(lists.size_hint().0);
         for list in lists {
             items.extend(list);
             bounds.push(items.len() as u32);

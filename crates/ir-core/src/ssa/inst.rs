@@ -131,7 +131,13 @@ impl Inst {
         args: &[ValueId],
         position: Option<PositionId>,
     ) -> Self {
-        let values = results.iter().chain(args).copied().collect();
+        let mut values = SmallVec::new();
+        for &value in results {
+            values.push(value);
+        }
+        for &value in args {
+            values.push(value);
+        }
         Self {
             opcode,
             position,

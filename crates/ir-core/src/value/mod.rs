@@ -12,12 +12,11 @@ mod vectors;
 
 pub use evaluate::evaluate;
 pub use op::Op;
-use rustc_hash::FxHashMap;
 pub use simplify::Simplified;
 use vectors::LaneLists;
 pub use vectors::{LaneBits, LanesId};
 
-use crate::{Place, PrimaryMap, SlotId, SymbolId, Type};
+use crate::{IdSet, Place, PrimaryMap, SlotId, SymbolId, Type};
 
 index!(ValueId, "%");
 
@@ -47,9 +46,14 @@ pub enum Recipe {
 }
 
 impl Recipe {
+    #[inline]
     pub fn op(op: Op, operands: &[ValueId]) -> Self {
-        let mut padded = [operands[0]; 3];
-        padded[..operands.len()].copy_from_slice(operands);
+        let padded = match *operands {
+            [a] => [a, a, a],
+            [a, b] => [a, b, a],
+            [a, b, c] => [a, b, c],
+            _ => unreachable!("an operation has one to three operands"),
+        };
         Self::Op(op, padded)
     }
 
@@ -62,15 +66,16 @@ impl Recipe {
     }
 
     /// Replaces each operand, and keeps the operation.
+    #[inline]
     pub fn map_operands(self, mut change: impl FnMut(ValueId) -> ValueId) -> Self {
-        let Self::Op(op, mut operands) = self else {
+        let Self::Op(op, [a, b, c]) = self else {
             return self;
         };
-        let operands = &mut operands[..op.arity()];
-        for operand in operands.iter_mut() {
-            *operand = change(*operand);
+        match op.arity() {
+            1 => Self::op(op, &[change(a)]),
+            2 => Self::op(op, &[change(a), change(b)]),
+            _ => Self::op(op, &[change(a), change(b), change(c)]),
         }
-        Self::op(op, operands)
     }
 
     /// Whether code can use the value anywhere, with no instruction to define it.
@@ -94,7 +99,7 @@ struct Definition {
 pub struct Values {
     table: PrimaryMap<ValueId, Definition>,
     /// The *shared* values, which are hash-consed: there is one for each definition.
-    interned: FxHashMap<Definition, ValueId>,
+    interned: IdSet<ValueId>,
     lane_lists: LaneLists,
 }
 
@@ -103,7 +108,7 @@ impl Values {
     pub fn with_capacity(count: usize) -> Self {
         Self {
             table: PrimaryMap::with_capacity(count),
-            interned: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+            interned: IdSet::with_capacity(count),
             lane_lists: LaneLists::default(),
         }
     }
@@ -149,23 +154,22 @@ impl Values {
     /// recipes.
     pub fn intern(&mut self, ty: Type, recipe: Recipe) -> ValueId {
         let definition = Definition { ty, recipe };
-        let entry = self.interned.entry(definition);
-        *entry.or_insert_with(|| self.table.push(definition))
+        self.interned.intern(&mut self.table, definition)
     }
 
     /// Whether [`intern`](Self::intern) returns this value for its recipe.
     pub fn is_shared(&self, value: ValueId) -> bool {
-        self.interned.get(&self.table[value]) == Some(&value)
+        self.interned.find(&self.table, &self.table[value]) == Some(value)
     }
 
     /// Makes `value` the shared one with its recipe, unless there already is one.
     pub fn share(&mut self, value: ValueId) {
-        self.interned.entry(self.table[value]).or_insert(value);
+        self.interned.insert(&self.table, value);
     }
 
     /// Frees the memory that only [`intern`](Self::intern) needs, once the table is complete.
     pub fn stop_sharing(&mut self) {
-        self.interned = FxHashMap::default();
+        self.interned = IdSet::default();
         self.table.shrink_to_fit();
     }
 
@@ -193,6 +197,10 @@ impl Values {
 
     /// An expression for `bits` bits of `value`, from bit `offset` on. Bits past its end are zero.
     pub fn extract(&mut self, value: ValueId, offset: u32, bits: u16) -> ValueId {
+        // Most callers want all of an integer.
+        if offset == 0 && bits <= 64 && self.ty(value) == Type::Int(bits) {
+            return self.resolve(value);
+        }
         let ty = self.ty(value).as_int();
         if offset >= ty.bits() {
             return self.constant(Type::Int(bits), 0);
@@ -259,6 +267,7 @@ impl Values {
     }
 
     /// Follows copies to the value that they stand for.
+    #[inline]
     pub fn resolve(&self, mut value: ValueId) -> ValueId {
         // Input that has not been verified yet may have a cycle of copies, so the loop is bounded.
         for _ in 0..self.len() {

@@ -50,10 +50,7 @@ pub(crate) trait Context: Sized {
 
 impl<T> Context for Result<T, Error> {
     fn with_context<D: Display>(self, describe: impl FnOnce() -> D) -> Self {
-        self.map_err(|error| Error {
-            message: format!("{}: {}", describe(), error.message),
-            ..error
-        })
+        self.map_err(|error| error.prefixed(describe()))
     }
 
     fn or_at(self, offset: Option<usize>) -> Self {

@@ -14,7 +14,7 @@ use crate::tokens::{Names, Parsed, Tokens};
 pub(super) fn parse_target(input: &mut Tokens) -> Parsed<Target> {
     input.expect("target")?;
     let name_offset = input.offset();
-    let at_name = |error: Error| Error::at(name_offset, error.message);
+    let at_name = |error: Error| Error::at(name_offset, &error.message);
     let name = input.string()?;
     let mut frame_base = None;
     if input.eat("frame_base") {

@@ -281,7 +281,9 @@ impl SsaBuilder {
 
     /// Records an error as a misuse.
     fn accept<T>(&mut self, result: Result<T, Error>) -> Option<T> {
-        result.map_err(|error| self.draft.fail(error.message)).ok()
+        result
+            .map_err(|error| self.draft.fail(error.to_string()))
+            .ok()
     }
 
     /// A value for a method to return after a misuse.
