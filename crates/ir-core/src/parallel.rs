@@ -55,15 +55,38 @@ pub fn try_map<T: Send, U: Send, E: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Converts the items a batch at a time, so that only a few results need memory at once.
-pub fn map_lazily<'a, T: Sync, U: Send>(
+/// Converts each item, and hands the results to `consume` in the items' order, with their indices.
+/// In a pool the next batch is converted meanwhile, and only those two batches need memory at once.
+pub fn pipeline<'a, T: Sync, U: Send>(
     items: &'a [T],
     convert: impl Fn(&'a T) -> U + Sync + Send,
-) -> impl Iterator<Item = U> {
+    mut consume: impl FnMut(usize, U) + Send,
+) {
     // Threads wait for each other after each batch. One thread does best with results in its cache.
-    let batch_size = if is_in_pool() { 4096 } else { 16 };
-    let batches = items.chunks(batch_size);
-    batches.flat_map(move |batch| map(batch, &convert))
+    let batch_size = if is_in_pool() { 256 } else { 16 };
+    let mut indices = 0..;
+    let mut consume_all = |results: Vec<U>| {
+        for (result, index) in results.into_iter().zip(&mut indices) {
+            consume(index, result);
+        }
+    };
+    let mut ready = Vec::new();
+    for batch in items.chunks(batch_size) {
+        ((), ready) = join(|| consume_all(ready), || map(batch, &convert));
+    }
+    consume_all(ready);
+}
+
+/// Does two things, at once if a thread is free.
+pub fn join<A: Send, B: Send>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if is_in_pool() {
+        rayon::join(first, second)
+    } else {
+        (first(), second())
+    }
 }
 
 /// Changes each item. Each is a task of its own, so one may take far longer than the others.

@@ -74,12 +74,12 @@ impl UnitWriter<'_> {
             .zip(entries.iter().copied())
             .filter(|&(symbol, _)| context.module.symbols[symbol].linkage != Linkage::Weak)
             .collect();
-        let all_calls = parallel::map_lazily(functions, |function| encode_calls(context, function));
-        for ((function, &entry), calls) in functions.iter().zip(entries).zip(all_calls) {
+        let encode = |function| encode_calls(context, function);
+        parallel::pipeline(functions, encode, |index, calls| {
             if let Some(calls) = calls {
-                self.add_calls(function, entry, calls, &mut callees);
+                self.add_calls(&functions[index], entries[index], calls, &mut callees);
             }
-        }
+        });
         callees
     }
 

@@ -107,9 +107,11 @@ impl UnitWriter<'_> {
 
         let entry = ScopeEntry { id, ..parent };
         if !self.is_lines_only {
-            let omitted = self.omitted_parameters(scope.instance, state);
+            let mut omitted = self.omitted_parameters(scope.instance, state);
             for &entity in self.catalog.contents(entity) {
-                if !omitted.contains(&entity) {
+                if omitted.last() == Some(&entity) {
+                    omitted.pop();
+                } else {
                     self.add_declared(Instance { entity, inlined_at }, entry, state);
                 }
             }
@@ -120,6 +122,7 @@ impl UnitWriter<'_> {
     /// The last parameters of an inlined call, as far back as they have no location. They need no
     /// entries (DWARF 5, section 3.3.8.2), because debuggers take them from the abstract function.
     /// gdb lists those last, so an earlier parameter keeps its entry to keep its place.
+    /// The last one comes first.
     fn omitted_parameters(
         &self,
         scope: Instance,

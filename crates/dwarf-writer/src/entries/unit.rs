@@ -307,17 +307,21 @@ impl UnitWriter<'_> {
         let module = self.context.module;
         let mut by_run: Vec<&UnitFunction> = code.functions.iter().collect();
         by_run.sort_by_key(|function| function.run);
-        let mut rows = parallel::map_lazily(&by_run, |function| line_rows(module, function.input));
-        let groups = by_run.chunk_by(|a, b| a.run == b.run);
-        // Each run has a function, so the two pair up. The stable sort has kept address order.
-        for (run, group) in code.runs.iter().zip(groups) {
-            self.lines.begin_sequence(run.start);
-            for (function, rows) in group.iter().zip(&mut rows) {
-                let distance = function.start.offset - run.start.offset;
-                self.lines.add_rows(distance, &rows);
+        let rows_of = |function: &&UnitFunction| line_rows(module, function.input);
+        // The stable sort has kept address order within a run.
+        parallel::pipeline(&by_run, rows_of, |index, rows| {
+            let function = by_run[index];
+            let run = &code.runs[function.run];
+            if index == 0 || by_run[index - 1].run != function.run {
+                self.lines.begin_sequence(run.start);
             }
-            self.lines.end_sequence(run.size);
-        }
+            let distance = function.start.offset - run.start.offset;
+            self.lines.add_rows(distance, &rows);
+            let next = by_run.get(index + 1);
+            if next.is_none_or(|next| next.run != function.run) {
+                self.lines.end_sequence(run.size);
+            }
+        });
     }
 
     fn add_base_type(&mut self, ty: BaseType, entry: UnitEntryId) {
@@ -344,20 +348,21 @@ impl UnitWriter<'_> {
         base_types: Option<PerBaseType<UnitEntryId>>,
     ) -> Vec<UnitEntryId> {
         let context = self.context;
-        let all_locations = parallel::map_lazily(&code.functions, |function| {
+        let locate = |function| {
             let list_base = code.location_base(function, context);
             FunctionLocations::new(context, function, list_base, base_types)
-        });
+        };
         let mut entries = Vec::with_capacity(code.functions.len());
         let mut is_used = PerBaseType::from_fn(|_| false);
-        for (function, locations) in code.functions.iter().zip(all_locations) {
+        parallel::pipeline(&code.functions, locate, |index, locations| {
+            let function = &code.functions[index];
             for ty in BaseType::ALL {
                 is_used[ty] |= locations.used_base_types[ty];
             }
             let list_base = code.list_base(function, context);
             let has_origin = abstract_functions.contains(&function.entity);
             entries.push(self.add_function(function, list_base, has_origin, locations.attributes));
-        }
+        });
         for ty in BaseType::ALL {
             if let Some(reserved) = base_types
                 && is_used[ty]

@@ -2,6 +2,7 @@
 //!
 //! Invariant: an expression that uses the frame base covers only code in which that base holds.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use frame_lowering::FrameBase;
@@ -29,6 +30,8 @@ pub(super) struct Locator<'a> {
     pub list_base: ListBase,
     /// A caller may have recorded the values of this convention's argument registers.
     pub convention: &'a Convention,
+    /// Each of those registers with its location, once that is needed.
+    pub arguments: OnceCell<Vec<(Reg, Expression)>>,
     /// The function's tail calls may lead back to it.
     pub may_reenter: bool,
     pub encoder: Encoder<'a>,
@@ -99,16 +102,18 @@ impl Locator<'_> {
         if !is_parameter || !(variable.inlined_at.is_some() || self.may_reenter) {
             return;
         }
-        let integers = self.convention.integer_arguments.iter();
-        let floats = &self.convention.float_arguments;
-        let mut registers = integers
-            .chain(floats)
-            .copied()
-            .chain(self.convention.struct_return);
-        let is_location = |&register: &Reg| self.encoder.register_location(register) == *location;
-        if let Some(register) = registers.find(is_location) {
+        let arguments = self.arguments.get_or_init(|| self.argument_locations());
+        if let Some(&(register, _)) = arguments.iter().find(|(_, plain)| plain == location) {
             *location = self.encoder.disguised_register_location(register);
         }
+    }
+
+    fn argument_locations(&self) -> Vec<(Reg, Expression)> {
+        let integers = self.convention.integer_arguments.iter();
+        let floats = &self.convention.float_arguments;
+        let registers = integers.chain(floats).chain(&self.convention.struct_return);
+        let with_location = |&register| (register, self.encoder.register_location(register));
+        registers.map(with_location).collect()
     }
 
     /// Encodes the variable's ranges that overlap its scope, and clips them to the scope's extent.

@@ -11,6 +11,8 @@ mod constants;
 mod globals;
 mod locals;
 
+use std::cell::OnceCell;
+
 use gimli::write::{Address, AttributeValue, Expression, LocationList, UnitEntryId};
 use ir_core::Instance;
 use rustc_hash::FxHashMap;
@@ -69,6 +71,7 @@ impl FunctionLocations {
             frame_base: &function.input.frame_base,
             list_base,
             convention,
+            arguments: OnceCell::new(),
             may_reenter: locations.may_reenter,
             encoder: Encoder::new(context, &locations.expressions, Some(&frame), base_types),
             runs_left: locals::MAX_RUNS_PER_FUNCTION,
