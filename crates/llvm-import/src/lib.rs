@@ -64,11 +64,15 @@ impl<'a> Context<'a> {
         let mut target = read_target(outline)?;
         let types = Types::new(outline, &target)?;
         let groups = AttributeGroups::new(outline)?;
-        let mut symbols = Symbols::new(outline, &types, &groups, &target)?;
-        let group_texts = GroupTexts::new(outline);
+        let (metadata, symbols) = ir_core::parallel::join(
+            || Metadata::new(text, outline),
+            || Symbols::new(outline, &types, &groups, &target),
+        );
+        let mut symbols = symbols?;
+        let group_texts = GroupTexts::new(outline)?;
         wasm::describe_functions(&group_texts, &mut symbols, &mut target)?;
         string_attributes::mark_callees(&group_texts, &mut symbols)?;
-        let metadata = Metadata::new(text, outline)?;
+        let metadata = metadata?;
         target.abi.stack_guard = metadata.stack_guard(&target)?;
         symbols.mark_kernels(metadata.annotated_kernels()?, &types)?;
         symbols.choose_thread_local_models(metadata.is_executable()?);
@@ -164,6 +168,10 @@ fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     convert: impl Fn(&T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let converted = ir_core::parallel::map(items, &convert);
-    converted.into_iter().collect()
+    // An `Option` is seldom larger than its content, so the results are unwrapped where they lie.
+    // The error of an item is found by converting it again.
+    let converted = ir_core::parallel::map(items, |item| convert(item).ok());
+    let pairs = converted.into_iter().zip(items);
+    let unwrap = |(result, item): (Option<U>, &T)| result.map_or_else(|| convert(item), Ok);
+    pairs.map(unwrap).collect()
 }

@@ -45,7 +45,7 @@ pub(crate) fn of_function<'a>(
     let mut request = context.protection;
     let texts = &context.group_texts;
     texts.for_each_string(prototype.attribute_text, |attribute, at| {
-        if request.apply(&attribute) {
+        if request.apply(attribute) {
             return Ok(());
         }
         let StringAttribute { key, value } = attribute;

@@ -7,13 +7,21 @@ use crate::attributes::{FunctionAttributes, StringAttribute};
 use crate::symbols::{Prototype, Symbols};
 use crate::syntax::{Cursor, Name, Outline};
 
-/// The text of each attribute group.
-pub(crate) struct GroupTexts<'a>(FxHashMap<Name<'a>, Cursor<'a>>);
+/// The string attributes of each attribute group, each with a cursor at it.
+pub(crate) struct GroupTexts<'a>(FxHashMap<Name<'a>, Vec<(StringAttribute, Cursor<'a>)>>);
 
 impl<'a> GroupTexts<'a> {
-    pub(crate) fn new(outline: &Outline<'a>) -> Self {
-        let groups = outline.attribute_groups.iter();
-        Self(groups.map(|it| (it.name.clone(), it.text)).collect())
+    pub(crate) fn new(outline: &Outline<'a>) -> Result<Self> {
+        let mut groups = FxHashMap::default();
+        for group in &outline.attribute_groups {
+            let mut attributes = Vec::new();
+            let mut cursor = group.text;
+            while !cursor.is_at_end() {
+                attributes.extend(next_string(&mut cursor)?);
+            }
+            groups.insert(group.name.clone(), attributes);
+        }
+        Ok(Self(groups))
     }
 
     /// The value of a function's attribute, if it has that one.
@@ -26,7 +34,7 @@ impl<'a> GroupTexts<'a> {
         let mut value = None;
         self.for_each_string(attributes, |attribute, _| {
             if attribute.key == key {
-                value = Some(attribute.value);
+                value = Some(attribute.value.clone());
             }
             Ok(())
         })?;
@@ -48,29 +56,30 @@ impl<'a> GroupTexts<'a> {
     pub(crate) fn for_each_string(
         &self,
         mut cursor: Cursor<'a>,
-        mut visit: impl FnMut(StringAttribute, Cursor<'a>) -> Result<()>,
+        mut visit: impl FnMut(&StringAttribute, Cursor<'a>) -> Result<()>,
     ) -> Result<()> {
-        let mut visit_next = |cursor: &mut Cursor<'a>| {
-            let start = *cursor;
-            if cursor.peek() != b'"' {
-                return cursor.skip_token();
-            }
-            visit(StringAttribute::parse(cursor)?, start)
-        };
         while !cursor.is_at_end() && cursor.peek() != b'{' {
-            if cursor.peek() != b'#' {
-                visit_next(&mut cursor)?;
-                continue;
-            }
-            let name = cursor.name(b'#')?;
-            if let Some(mut group) = self.0.get(&name).copied() {
-                while !group.is_at_end() {
-                    visit_next(&mut group)?;
+            if cursor.peek() == b'#' {
+                let name = cursor.name(b'#')?;
+                for (attribute, at) in self.0.get(&name).into_iter().flatten() {
+                    visit(attribute, *at)?;
                 }
+            } else if let Some((attribute, at)) = next_string(&mut cursor)? {
+                visit(&attribute, at)?;
             }
         }
         Ok(())
     }
+}
+
+/// Reads a string attribute and returns it with a cursor at it, or skips any other token.
+fn next_string<'a>(cursor: &mut Cursor<'a>) -> Result<Option<(StringAttribute, Cursor<'a>)>> {
+    let start = *cursor;
+    if cursor.peek() != b'"' {
+        cursor.skip_token()?;
+        return Ok(None);
+    }
+    Ok(Some((StringAttribute::parse(cursor)?, start)))
 }
 
 /// Records what C's `warning` and `error` attributes have to say about calls to each function.
@@ -83,8 +92,8 @@ pub(crate) fn mark_callees<'a>(groups: &GroupTexts<'a>, symbols: &mut Symbols<'a
         let symbol = &mut symbols.table[id];
         groups.for_each_string(prototype.attribute_text, |attribute, _| {
             match attribute.key.as_str() {
-                "dontcall-warn" => symbol.call_warning = Some(attribute.value),
-                "dontcall-error" => symbol.call_error = Some(attribute.value),
+                "dontcall-warn" => symbol.call_warning = Some(attribute.value.clone()),
+                "dontcall-error" => symbol.call_error = Some(attribute.value.clone()),
                 _ => {}
             }
             Ok(())

@@ -76,14 +76,14 @@ fn function_type(prototype: &Prototype<'_>, target: &Target) -> Option<ir_core::
     })
 }
 
-fn apply(attribute: StringAttribute, start: Cursor<'_>, symbol: &mut WasmSymbol) -> Result<()> {
+fn apply(attribute: &StringAttribute, start: Cursor<'_>, symbol: &mut WasmSymbol) -> Result<()> {
     let StringAttribute { key, value } = attribute;
     match key.as_str() {
-        "wasm-import-module" => symbol.import_module = Some(value),
-        "wasm-import-name" => symbol.import_name = Some(value),
-        "wasm-export-name" => symbol.export_name = Some(value),
+        "wasm-import-module" => symbol.import_module = Some(value.clone()),
+        "wasm-import-name" => symbol.import_name = Some(value.clone()),
+        "wasm-export-name" => symbol.export_name = Some(value.clone()),
         "no-prototype" => symbol.prototype = None,
-        "target-features" => check_features(&value, &start)?,
+        "target-features" => check_features(value, &start)?,
         "target-cpu" if value == "mvp" => return Err(start.unsupported("Wasm 1.0 (`mvp`)")),
         _ => {}
     }

@@ -6,7 +6,7 @@
 //! A `parse_*` method moves its cursor past a reference, and a `*_at` method takes a copy.
 
 use ir_core::source::{EntityId, FileId, PositionId, Source};
-use ir_core::{EntityRef, Error};
+use ir_core::{EntityRef, Error, parallel};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -138,30 +138,40 @@ impl<'a> Nodes<'a> {
             files: Vec::new(),
             entities: Vec::new(),
         };
+        let (id_count, candidate_count) = parallel::join(
+            || nodes.add_numbered_nodes(outline),
+            || in_place::count_candidates(text, has_id),
+        );
+        if candidate_count > id_count? {
+            nodes.add_nodes_in_place(outline)?;
+        }
+        Ok(nodes)
+    }
+
+    /// Returns how many of the nodes have ids.
+    fn add_numbered_nodes(&mut self, outline: &Outline<'a>) -> Result<usize> {
+        self.numbered.reserve_numbers(outline.nodes.len());
         let mut id_count = 0;
         for node in &outline.nodes {
             let number = node.number;
             let range = &node.span;
-            let mut cursor = Cursor::new(text, range.start as usize..range.end as usize);
+            let mut cursor = Cursor::new(self.text, range.start as usize..range.end as usize);
             cursor.eat_word("distinct");
             let span = Span {
                 start: cursor.offset() as u32,
                 end: range.end,
             };
             cursor.expect(b'!')?;
-            let id = nodes.assign_id(cursor.peek_word(), span);
+            let id = self.assign_id(cursor.peek_word(), span);
             id_count += usize::from(id != NodeId::Other);
-            let earlier = nodes
+            let earlier = self
                 .numbered
                 .insert(Name::Number(number), Node { id, span });
             if earlier.is_some() {
                 return Err(cursor.error(format!("`!{number}` is defined twice")));
             }
         }
-        if in_place::count_candidates(text, has_id) > id_count {
-            nodes.add_nodes_in_place(outline)?;
-        }
-        Ok(nodes)
+        Ok(id_count)
     }
 
     /// Gives ids to the nodes that are written in place. One that repeats another gets the same id.

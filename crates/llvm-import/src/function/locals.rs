@@ -106,6 +106,24 @@ impl<'a> Locals<'a> {
         Ok(placeholders)
     }
 
+    /// Does the same for a name that stands for one scalar, which most do.
+    #[inline]
+    pub(super) fn use_scalar(
+        &mut self,
+        name: Name<'a>,
+        ty: Type,
+        values: &mut Values,
+        at: Cursor<'a>,
+    ) -> Result<ValueId> {
+        if let Some(local) = self.table.get(&name)
+            && let [scalar] = local.scalars[..]
+            && values.ty(scalar) == ty
+        {
+            return Ok(scalar);
+        }
+        Ok(self.use_name(name, &[ty], values, at)?[0])
+    }
+
     /// The scalars of a name, if it has been defined.
     pub(super) fn defined(&self, name: &Name<'a>) -> Option<&Scalars> {
         let local = self.table.get(name)?;

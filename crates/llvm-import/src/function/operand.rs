@@ -83,8 +83,10 @@ impl Body<'_, '_> {
     /// Reads a scalar whose type has already been read.
     pub(super) fn scalar(&mut self, ty: Type) -> Result<ValueId> {
         if self.cursor.peek() == b'%' {
-            let scalars = self.local(&[ty])?;
-            return Ok(scalars[0]);
+            let at = self.cursor;
+            let name = self.cursor.name(b'%')?;
+            let values = &mut self.code.function.values;
+            return self.locals.use_scalar(name, ty, values, at);
         }
         let constant = self.context.parse_scalar(&mut self.cursor, ty)?;
         Ok(self.materialise(ty, &constant))

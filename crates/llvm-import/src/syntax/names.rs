@@ -57,6 +57,12 @@ impl<'a, T> NameMap<'a, T> {
         Self::new(text_size + PROTOTYPE_BYTES)
     }
 
+    /// Makes room for the numbers below `count`.
+    pub(crate) fn reserve_numbers(&mut self, count: usize) {
+        self.dense.reserve(count);
+    }
+
+    #[inline]
     pub(crate) fn get(&self, name: &Name<'a>) -> Option<&T> {
         match self.dense_index(name) {
             Some(index) => self.dense.get(index)?.as_ref(),

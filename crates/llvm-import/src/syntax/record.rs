@@ -46,8 +46,8 @@ pub(crate) fn open<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
     let name = cursor.word();
     cursor.expect(b'(')?;
     cursor.eat_word("metadata");
-    let name = name.trim_start_matches("dbg_");
-    Ok(name.trim_start_matches("llvm.dbg."))
+    let kind = name.strip_prefix("dbg_");
+    Ok(kind.or(name.strip_prefix("llvm.dbg.")).unwrap_or(name))
 }
 
 /// Moves from the end of an operand to the start of the next. The location counts as the last.

@@ -10,6 +10,7 @@ use ir_core::target::Target;
 
 use super::layout::DataLayout;
 use super::ty::{Leaves, Member, Shape, Ty};
+use super::typed_pointers::may_begin_suffix;
 use crate::Result;
 use crate::syntax::{Cursor, Item, NameMap, Outline};
 
@@ -30,6 +31,8 @@ pub(crate) struct Types<'a> {
     pub address_type: Type,
     has_address_spaces: bool,
     layout: DataLayout,
+    /// The integers of 1 to 64 bits, which with `ptr` are nearly all the types of code.
+    narrow_integers: Vec<Ty>,
     named: NameMap<'a, NamedType<'a>>,
 }
 
@@ -39,8 +42,10 @@ impl<'a> Types<'a> {
             address_type: target.address_type(),
             has_address_spaces: target.features.has_address_spaces,
             layout: DataLayout::new(outline.data_layout, target.address_bits)?,
+            narrow_integers: Vec::new(),
             named: NameMap::new(0),
         };
+        types.narrow_integers = (1..=64).map(|bits| types.integer(bits)).collect();
         for Item { name, text } in &outline.types {
             let definition = NamedType {
                 text: *text,
@@ -59,8 +64,35 @@ impl<'a> Types<'a> {
         Ok(types)
     }
 
+    #[inline]
     pub(crate) fn parse(&self, cursor: &mut Cursor<'a>) -> Result<Ty> {
-        self.parse_nested(cursor, 0)
+        match self.eat_common(cursor) {
+            Some(ty) => Ok(ty),
+            None => self.parse_nested(cursor, 0),
+        }
+    }
+
+    /// Reads `ptr` or a narrow integer, if one comes next and has no suffix.
+    #[inline]
+    fn eat_common(&self, cursor: &mut Cursor<'a>) -> Option<Ty> {
+        let mut ahead = *cursor;
+        let bits = match *ahead.word().as_bytes() {
+            [b'p', b't', b'r'] => None,
+            [b'i', ones @ b'1'..=b'9'] => Some(ones - b'0'),
+            [b'i', tens @ b'1'..=b'9', ones @ b'0'..=b'9'] => {
+                Some(10 * (tens - b'0') + (ones - b'0'))
+            }
+            _ => return None,
+        };
+        if may_begin_suffix(ahead.peek()) {
+            return None;
+        }
+        let ty = match bits {
+            Some(bits) => self.narrow_integers.get(usize::from(bits) - 1)?.clone(),
+            None => self.pointer(Space::Generic),
+        };
+        *cursor = ahead;
+        Some(ty)
     }
 
     /// Reads the type of a value, and returns its leaves.

@@ -104,8 +104,10 @@ pub(crate) fn part_types(leaves: &[Leaf]) -> impl Iterator<Item = Type> {
 impl Ty {
     /// A type of `bits` bits that counts as one scalar. Its size is rounded up to its alignment.
     pub(super) fn primitive(bits: u64, align: u32, shape: Shape) -> Self {
+        // An alignment is a power of two, so this needs no division.
+        let padding = u64::from(align) - 1;
         Self {
-            size: bits.div_ceil(8).next_multiple_of(align.into()),
+            size: (bits.div_ceil(8) + padding) & !padding,
             align,
             scalar_count: 1,
             nesting: 0,

@@ -6,6 +6,11 @@ use super::{Ty, Types};
 use crate::Result;
 use crate::syntax::Cursor;
 
+/// Whether a byte after a type may begin a `*`, a list of parameters or an `addrspace`.
+pub(super) fn may_begin_suffix(byte: u8) -> bool {
+    matches!(byte, b'*' | b'(' | b'a')
+}
+
 impl<'a> Types<'a> {
     /// Reads a pointer to a named or a bracketed type, if one comes next. That type is only
     /// skipped, since it may be the very one that is being defined.
@@ -31,7 +36,7 @@ impl<'a> Types<'a> {
     #[inline]
     pub(super) fn pointer_suffix(&self, cursor: &mut Cursor<'a>) -> Result<Option<Ty>> {
         let mut pointer = None;
-        while matches!(cursor.peek(), b'*' | b'(' | b'a') {
+        while may_begin_suffix(cursor.peek()) {
             let mut ahead = *cursor;
             let parameters = ahead.skip_optional_group(b'(');
             if parameters.is_err() {

@@ -52,8 +52,15 @@ pub(super) fn read_file(node: Cursor<'_>) -> Result<File> {
 
 pub(super) fn read_all(nodes: &Nodes<'_>) -> Result<Entities> {
     let read = in_parallel(&nodes.entities, |&span| read_one(nodes, span))?;
-    let (entities, lists): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-    let mut entities = Entities::from(entities);
+    let unnumbered_count: usize = read.iter().map(|(_, list)| list.len()).sum();
+    // The table is large, and growing it would copy it. Variants add a few more entities.
+    let count = read.len() + unnumbered_count;
+    let mut entities = Entities::with_capacity(count + count / 8);
+    let mut lists = Vec::with_capacity(read.len());
+    for (entity, unnumbered) in read {
+        entities.push(entity);
+        lists.push(unnumbered);
+    }
     for (owner, unnumbered) in entities.keys().zip(lists) {
         for entity in unnumbered {
             let member = entities.push(entity);
