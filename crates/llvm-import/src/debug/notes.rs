@@ -3,7 +3,7 @@
 //!
 //! Invariant: each list is in the order of its points.
 
-use ir_core::source::EntityId;
+use ir_core::source::{EntityId, PositionId};
 use ir_core::target::Container;
 use ir_core::{BlockId, ValueId, Values};
 use rustc_hash::FxHashSet;
@@ -111,6 +111,8 @@ pub(crate) struct Notes<'a> {
     pub(super) is_optimised: bool,
     /// The blocks whose branches close loops that the vectoriser has made or left.
     pub(super) vectorised_latches: Vec<BlockId>,
+    /// The phis that have a position, in the order of their values.
+    phi_positions: Vec<(ValueId, PositionId)>,
     /// Variables are withheld where LLVM may have deleted stores. The fields below are noted only then.
     pub(super) may_lack_stores: bool,
     calls: Vec<NotedCall>,
@@ -220,6 +222,15 @@ impl<'a> Notes<'a> {
 
     pub(crate) fn add_vectorised_latch(&mut self, block: BlockId) {
         self.vectorised_latches.push(block);
+    }
+
+    pub(crate) fn add_phi(&mut self, phi: ValueId, position: PositionId) {
+        self.phi_positions.push((phi, position));
+    }
+
+    pub(super) fn position_of_phi(&self, phi: ValueId) -> Option<PositionId> {
+        let index = self.phi_positions.binary_search_by_key(&phi, |&(it, _)| it);
+        Some(self.phi_positions[index.ok()?].1)
     }
 
     pub(crate) fn tag_allocation(&mut self, id: AssignId) {

@@ -68,7 +68,7 @@ pub(crate) fn bind<'a>(
     let mut insertions = reader.insertions;
     let source = &context.metadata.source;
     if notes.is_optimised && !value_records.is_empty() {
-        outdated::correct(function, source, notes, &mut value_records);
+        outdated::correct(context, function, notes, &mut value_records);
     }
     declarations::lower(function, source, notes, lookup, &declared, &mut insertions);
     assignments::lower(function, source, notes, value_records, &mut insertions);
@@ -120,6 +120,9 @@ impl<'a> Reader<'a, '_> {
         };
         let is_declaration = kind == "declare";
         binding.to = match arguments {
+            Ok(_) if self.notes.is_optimised && outdated::negates_a_truth(&expression) => {
+                outdated::OUTDATED
+            }
             Ok(arguments) => {
                 let bound = self.evaluate(&expression, &arguments, binding, size, is_declaration);
                 bound.unwrap_or(UNSUPPORTED)

@@ -248,6 +248,7 @@ struct Body<'a, 'f> {
 enum InstructionKind {
     Terminator,
     Alloca,
+    Phi,
     Other,
 }
 
@@ -380,6 +381,7 @@ impl<'a, 'f> Body<'a, 'f> {
             "br" | "ret" | "switch" | "indirectbr" | "resume" | "unreachable" | "invoke"
             | "callbr" => InstructionKind::Terminator,
             "alloca" => InstructionKind::Alloca,
+            "phi" => InstructionKind::Phi,
             _ => InstructionKind::Other,
         };
         let result = if kind == InstructionKind::Terminator {
@@ -487,6 +489,11 @@ impl<'a, 'f> Body<'a, 'f> {
 
     /// Gives a position to all code from `code_start` on, including any helper blocks.
     fn set_position(&mut self, code_start: Point, kind: InstructionKind, position: PositionId) {
+        if kind == InstructionKind::Phi
+            && let Some(&phi) = self.code.function.blocks[code_start.block].params.last()
+        {
+            self.notes.add_phi(phi, position);
+        }
         let blocks = self.code.function.blocks.values_mut();
         let mut first = code_start.index as usize;
         for block in blocks.skip(code_start.block.index()) {

@@ -23,6 +23,12 @@ impl ValueRecord {
     pub(super) fn storage(&self) -> Option<ValueId> {
         self.marker?.address
     }
+
+    /// Whether two records are about the same bits of the same variable.
+    pub(in crate::debug) fn has_same_subject(&self, other: &Self) -> bool {
+        self.binding.variable == other.binding.variable
+            && self.binding.fragment == other.binding.fragment
+    }
 }
 
 /// Something that happens to a part of a variable. Each `storage` is the address of that part.

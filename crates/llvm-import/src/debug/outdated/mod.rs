@@ -5,40 +5,92 @@
 //!
 //! - [`vector_loops`]: the vectoriser copies a loop without its records. [`starts`] guesses which
 //!   variables such a loop assigns if no scalar copy of it is left.
+//! - [`selects`]: a branch becomes a `select`, and the records of its arms move up or are dropped.
+//! - [`string_lengths`]: a loop becomes a call, and the records of its first pass stay.
+//! - [`folded_phis`]: a phi takes over the records of another, which computed something else.
+//! - [`early_steps`]: a loop's step is moved above its test, together with its record.
+//! - [`coroutines`]: a variable is pointed at memory that holds only one of its values.
 //!
-//! All this is evidence and not proof. It only withholds a variable, or binds it to a value that
+//! All this is evidence and not proof. It only withholds a variable, or gives it a value that
 //! follows from the meaning of the code.
 
+mod coroutines;
+mod early_steps;
+mod folded_phis;
+mod selects;
 mod starts;
+mod string_lengths;
 mod vector_loops;
+
+use std::ops::Range;
 
 use ir_core::source::{Position, PositionId, Source};
 use ir_core::ssa::Function;
-use ir_core::{Binding, BlockId, Bound, ValueId, Withheld};
+use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId, Withheld};
 
+pub(super) use self::folded_phis::negates_a_truth;
+use self::selects::Select;
 use super::assignments::ValueRecord;
 use super::notes::{Notes, Point};
+use crate::Context;
 
-const OUTDATED: Bound = Bound::Withheld(Withheld::Outdated);
+pub(super) const OUTDATED: Bound = Bound::Withheld(Withheld::Outdated);
 
 /// Corrects the records of a function that LLVM has optimised. They stay in the order of their
 /// points.
 pub(super) fn correct(
+    context: &Context<'_>,
     function: &Function,
-    source: &Source,
     notes: &Notes<'_>,
     records: &mut Vec<ValueRecord>,
 ) {
+    let first_records = first_records(function, records);
     let code = Code {
         function,
-        source,
+        source: &context.metadata.source,
         records,
+        first_records: &first_records,
     };
-    let added = vector_loops::missing_records(code, &notes.vectorised_latches);
+    let mut withheld = folded_phis::records(code, notes);
+    withheld.extend(coroutines::records(code));
+    let is_strlen = |symbol| matches!(&context.symbols.table[symbol].name[..], "strlen" | "wcslen");
+    withheld.extend(string_lengths::records(code, is_strlen));
+    let dropped = early_steps::records(code);
+    let mut added = vector_loops::missing_records(code, &notes.vectorised_latches);
+    let selects = selects::find(code);
+    let closed_forms: Vec<_> = selects.iter().filter_map(Select::replaced_loop).collect();
+    added.extend(starts::missing_records(code, &closed_forms));
+    let speculated: Vec<_> = selects
+        .iter()
+        .flat_map(Select::speculated_records)
+        .collect();
+
+    for (index, value) in speculated {
+        records[index].binding.to = Bound::Value(value);
+    }
+    for index in withheld {
+        records[index].binding.to = OUTDATED;
+    }
+    if !dropped.is_empty() {
+        let mut is_kept = (0..).map(|index| dropped.binary_search(&index).is_err());
+        records.retain(|_| is_kept.next() == Some(true));
+    }
     if !added.is_empty() {
         records.extend(added);
         records.sort_by_key(|record| record.point);
     }
+}
+
+/// For each block, and for one more, how many records the blocks before it have.
+fn first_records(function: &Function, records: &[ValueRecord]) -> Vec<usize> {
+    let mut counts = vec![0; function.blocks.len() + 1];
+    for record in records {
+        counts[record.point.block.index() + 1] += 1;
+    }
+    for index in 1..counts.len() {
+        counts[index] += counts[index - 1];
+    }
+    counts
 }
 
 /// A record that binds the same bits of the same variable as `binding`.
@@ -64,13 +116,17 @@ struct Code<'a> {
     function: &'a Function,
     source: &'a Source,
     records: &'a [ValueRecord],
+    first_records: &'a [usize],
 }
 
 impl<'a> Code<'a> {
+    /// The indices of a block's records.
+    fn indices_in(self, block: BlockId) -> Range<usize> {
+        self.first_records[block.index()]..self.first_records[block.index() + 1]
+    }
+
     fn records_in(self, block: BlockId) -> &'a [ValueRecord] {
-        let start = self.records.partition_point(|it| it.point.block < block);
-        let rest = &self.records[start..];
-        &rest[..rest.partition_point(|it| it.point.block == block)]
+        &self.records[self.indices_in(block)]
     }
 
     /// The records of a point's block that stand at or before the point.

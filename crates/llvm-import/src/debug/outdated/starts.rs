@@ -1,8 +1,7 @@
-//! Guesses which variables a vector loop assigns, when no scalar copy of the loop is left to tell.
+//! Guesses which variables a loop assigns, when LLVM has left only a vector loop or a closed form.
 //!
-//! Such a variable is still bound to its *start*: the value that it had before the first pass. The
-//! vectoriser builds its counters and reductions from those values, and gives that code no position.
-//! A variable that merely has the same value is withheld too.
+//! Such a variable is still bound to its *start*: the value that it had before the first pass. The new
+//! code is built from those values. A variable that merely has the same value is withheld too.
 
 use ir_core::graph::{Cfg, Dominators};
 use ir_core::source::{Attr, PositionId, Tag};
@@ -10,9 +9,9 @@ use ir_core::ssa::{Inst, Opcode};
 use ir_core::{Binding, BlockId, Op, Recipe, ValueId, Values};
 use rustc_hash::FxHashSet;
 
-use super::Code;
-use super::vector_loops::{LoopEnd, VectorLoop};
+use super::{Code, OUTDATED, rebind};
 use crate::debug::assignments::ValueRecord;
+use crate::debug::notes::Point;
 use crate::debug::operands::is_qualified;
 
 /// How many records, and how many blocks, are searched before a loop.
@@ -20,6 +19,37 @@ const MAX_SEARCHED: usize = 1024;
 
 /// How many operations may lie between a start and the value that the loop uses.
 const MAX_CONVERSIONS: usize = 4;
+
+/// The code that LLVM made of a loop, which has none of the loop's records.
+pub(super) struct RewrittenLoop<'a> {
+    /// From here on, the variables that the loop assigns no longer have their starts.
+    pub start: Point,
+    pub insts: Vec<&'a Inst>,
+    /// This is `None` if the code is no longer a loop.
+    pub end: Option<LoopEnd>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct LoopEnd {
+    pub latch: BlockId,
+    pub exit: BlockId,
+}
+
+/// The records that withhold the variables of loops that were replaced by their closed forms.
+pub(super) fn missing_records(code: Code<'_>, loops: &[RewrittenLoop<'_>]) -> Vec<ValueRecord> {
+    if loops.is_empty() {
+        return Vec::new();
+    }
+    let cfg = code.function.cfg();
+    let dominators = Dominators::new(&cfg);
+    let mut added = Vec::new();
+    for rewritten in loops.iter().filter(|it| cfg.is_reachable(it.start.block)) {
+        for binding in Starts::new(code, &cfg, rewritten).variables(&dominators) {
+            added.push(rebind(binding, rewritten.start, OUTDATED));
+        }
+    }
+    added
+}
 
 /// A value without its width, because the vectoriser widens counters.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,29 +81,29 @@ impl Start {
     }
 }
 
-/// What a vector loop tells of the variables that it assigns.
+/// What a rewritten loop tells of the variables that it assigns.
 pub(super) struct Starts<'a, 'l> {
     code: Code<'a>,
-    vector_loop: &'l VectorLoop<'a>,
+    rewritten: &'l RewrittenLoop<'a>,
     starts: FxHashSet<Start>,
     /// The lines that have code in the loop, each with its inlined call.
     lines: FxHashSet<(u64, Option<PositionId>)>,
 }
 
 impl<'a, 'l> Starts<'a, 'l> {
-    pub(super) fn new(code: Code<'a>, cfg: &Cfg, vector_loop: &'l VectorLoop<'a>) -> Self {
+    pub(super) fn new(code: Code<'a>, cfg: &Cfg, rewritten: &'l RewrittenLoop<'a>) -> Self {
         let mut found = Self {
             code,
-            vector_loop,
+            rewritten,
             // Most counters and sums start from zero, which leaves no trace.
             starts: [Start::Number(0)].into_iter().collect(),
             lines: FxHashSet::default(),
         };
-        for inst in &vector_loop.insts {
+        for inst in &rewritten.insts {
             found.add_lines(inst.position);
             found.add_operands(inst);
         }
-        if let Some(end) = vector_loop.end {
+        if let Some(end) = rewritten.end {
             found.add_ends(cfg, end);
         }
         found
@@ -99,19 +129,25 @@ impl<'a, 'l> Starts<'a, 'l> {
         let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else {
             return;
         };
-        let Recipe::Op(op, [first, second, _]) = values.recipe(result) else {
+        let Recipe::Op(op, [first, second, third]) = values.recipe(result) else {
             return;
         };
-        // A counter or a pointer is its start plus the number of passes.
+        // A counter or a pointer is its start plus the number of passes, in code without a position.
         if inst.position.is_none() && matches!(op, Op::Add | Op::Sub | Op::Or) {
             self.add(first);
             self.add(second);
         }
-        if self.vector_loop.end.is_some() {
+        if self.rewritten.end.is_some() {
             return;
         }
-        // An unrolled reduction takes its start as an operand, unless that changes nothing.
         match op {
+            // A closed form gives the start if the loop makes no pass. It may count a variable's bits.
+            Op::Select if !values.ty(result).is_vector() => {
+                self.add(second);
+                self.add(third);
+            }
+            Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes => self.add(first),
+            // An unrolled reduction takes its start as an operand, unless that changes nothing.
             Op::Insert => self.add(second),
             Op::ReduceMul => self.starts.extend([Start::Number(1)]),
             Op::ReduceAnd | Op::ReduceUMin => self.starts.extend([Start::Number(-1)]),
@@ -126,7 +162,7 @@ impl<'a, 'l> Starts<'a, 'l> {
     /// Adds what enters a loop that is still one, and what its exit combines with the lanes.
     fn add_ends(&mut self, cfg: &Cfg, LoopEnd { latch, exit }: LoopEnd) {
         let code = self.code;
-        let header = self.vector_loop.start.block;
+        let header = self.rewritten.start.block;
         for &from in cfg.predecessors(header).iter().filter(|&&it| it != latch) {
             for &argument in code.arguments(from, header) {
                 self.add(argument);
@@ -148,7 +184,7 @@ impl<'a, 'l> Starts<'a, 'l> {
 
     /// The bindings that hold before the loop, of the variables that it probably assigns.
     pub(super) fn variables(&self, dominators: &Dominators) -> Vec<Binding> {
-        let start = self.vector_loop.start;
+        let start = self.rewritten.start;
         let parent = |&block: &BlockId| (block != BlockId::ENTRY).then(|| dominators.parent(block));
         let above = std::iter::successors(parent(&start.block), parent).take(MAX_SEARCHED);
         let in_block = self.code.records_up_to(start).iter().rev();

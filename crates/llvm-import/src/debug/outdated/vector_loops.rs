@@ -14,7 +14,7 @@ use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::starts::Starts;
+use super::starts::{LoopEnd, RewrittenLoop, Starts};
 use super::{Code, OUTDATED, Site, rebind};
 use crate::debug::assignments::ValueRecord;
 use crate::debug::notes::Point;
@@ -31,20 +31,6 @@ const MAX_SITES: usize = 8;
 /// Code without records counts as an unrolled vector loop if it has this many copies of one vector
 /// load or store. Fewer also come from wide structs, and from macros.
 const MIN_UNROLLED_COPIES: usize = 3;
-
-/// The code that the vectoriser made of a loop.
-pub(super) struct VectorLoop<'a> {
-    pub start: Point,
-    pub insts: Vec<&'a Inst>,
-    /// The loop's last block and the block that it leaves to, unless it was unrolled completely.
-    pub end: Option<LoopEnd>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct LoopEnd {
-    pub latch: BlockId,
-    pub exit: BlockId,
-}
 
 /// The records that a function's vector loops lack. `latches` has the blocks whose branches are
 /// marked as those of vectorised loops, which the remainders' are too.
@@ -65,7 +51,7 @@ pub(super) fn missing_records(code: Code<'_>, latches: &[BlockId]) -> Vec<ValueR
 }
 
 /// Finds the vector loops that were unrolled completely, which have lost their marks.
-fn unrolled_loops(code: Code<'_>) -> Vec<VectorLoop<'_>> {
+fn unrolled_loops(code: Code<'_>) -> Vec<RewrittenLoop<'_>> {
     let mut found = Vec::new();
     for (id, block) in &code.function.blocks {
         let is_vector_access = |inst: &Inst| is_vector_access(code, inst);
@@ -79,7 +65,7 @@ fn unrolled_loops(code: Code<'_>) -> Vec<VectorLoop<'_>> {
             index = next_record.map_or(block.insts.len(), |it| it.point.index as usize);
             let run = &block.insts[start.index as usize..index];
             if repeats_a_vector_access(code, run) && !block.edges.iter().any(|it| it.target == id) {
-                found.push(VectorLoop {
+                found.push(RewrittenLoop {
                     start,
                     insts: run.iter().collect(),
                     end: None,
@@ -169,7 +155,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The loop that a marked latch closes, unless that has records and so is a remainder.
-    fn vector_loop(&self, latch: BlockId) -> Option<VectorLoop<'a>> {
+    fn vector_loop(&self, latch: BlockId) -> Option<RewrittenLoop<'a>> {
         let header = self.loops.innermost(latch)?;
         if self.latch(header) != Some(latch) || self.records_of_loop(header).next().is_some() {
             return None;
@@ -181,14 +167,14 @@ impl<'a> Graph<'a> {
             .find(|&&it| it != header)?;
         let blocks = &self.code.function.blocks;
         let body = self.bodies[header.index()].iter();
-        Some(VectorLoop {
+        Some(RewrittenLoop {
             start: Point::start_of(header),
             insts: body.flat_map(|&block| &blocks[block].insts).collect(),
             end: Some(LoopEnd { latch, exit }),
         })
     }
 
-    fn add_records(&self, vector_loop: &VectorLoop<'a>, added: &mut Vec<ValueRecord>) {
+    fn add_records(&self, vector_loop: &RewrittenLoop<'a>, added: &mut Vec<ValueRecord>) {
         let later_blocks = self.blocks_after(vector_loop.start.block);
         let mut assigned = Vec::new();
         if let Some(end) = vector_loop.end
@@ -245,7 +231,7 @@ impl<'a> Graph<'a> {
     /// as the last such copy.
     fn records_of_unrolled_remainder(
         &self,
-        vector_loop: &VectorLoop<'a>,
+        vector_loop: &RewrittenLoop<'a>,
         later_blocks: &[BlockId],
     ) -> &'a [ValueRecord] {
         let code = self.code;
