@@ -211,6 +211,15 @@ impl std::fmt::Display for Prototype {
 }
 
 impl Symbol {
+    /// Whether the executable or library being linked must define it, even if this module does not.
+    pub fn is_in_this_library(&self) -> bool {
+        match self.linkage {
+            Linkage::Private | Linkage::Internal | Linkage::Common => true,
+            Linkage::External => self.visibility != Visibility::Default,
+            Linkage::Weak => false,
+        }
+    }
+
     /// Makes the symbol a mere declaration, once its definition has been dropped.
     pub fn undefine(&mut self) {
         self.linkage = Linkage::External;
@@ -366,6 +375,19 @@ impl Function {
             Self::Ssa(function) => &function.header,
             Self::Allocated(function) => &function.header,
             Self::Finished(function) => &function.header,
+        }
+    }
+
+    /// The symbols that stand for the addresses of its blocks.
+    pub fn labels(&self) -> Vec<SymbolId> {
+        match self {
+            Self::Ssa(function) => function.blocks.values().filter_map(|it| it.label).collect(),
+            Self::Allocated(function) => {
+                function.blocks.values().filter_map(|it| it.label).collect()
+            }
+            Self::Finished(function) => {
+                function.blocks.values().filter_map(|it| it.label).collect()
+            }
         }
     }
 }

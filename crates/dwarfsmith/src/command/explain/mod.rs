@@ -14,7 +14,7 @@ mod variables;
 
 use ir_core::finished::Step;
 use ir_core::source::{PositionId, Tag};
-use ir_core::{Function, Linkage, Module, SymbolId, SymbolKind};
+use ir_core::{Function, Linkage, Module, SymbolId, SymbolKind, Visibility};
 
 pub(super) use drawing::draw;
 pub(super) use json::to_json;
@@ -113,7 +113,13 @@ fn no_code_of_its_own(name: &str) -> String {
 fn keep_only(module: &mut Module, symbol: SymbolId) {
     let is_other = |function: &mut Function| function.header().symbol != symbol;
     for other in module.functions.extract_if(.., is_other) {
-        module.symbols[other.header().symbol].linkage = Linkage::External;
+        for id in other.labels().into_iter().chain([other.header().symbol]) {
+            let defined = &mut module.symbols[id];
+            defined.kind = SymbolKind::Function;
+            defined.linkage = Linkage::External;
+            // A location can still name it.
+            defined.visibility = Visibility::Hidden;
+        }
     }
     // An alias must name a definition.
     for alias in module.symbols.values_mut() {
