@@ -2,7 +2,7 @@
 
 use gimli::write::Address;
 use gimli::{Encoding, Format};
-use ir_core::{Linkage, Module, SymbolId, SymbolKind, Visibility};
+use ir_core::{Module, SymbolId, SymbolKind};
 use object_writer::{DebugCapabilities, Definition, Layout};
 
 use crate::code_ranges::UnitCode;
@@ -79,9 +79,7 @@ impl Context<'_> {
             // on our reference.
             Definition::Imported if self.layout.has_separate_sections() => false,
             // For a symbol that turns out to be in another library, the linker puts zero.
-            Definition::Imported => {
-                symbol.visibility != Visibility::Default && symbol.linkage != Linkage::Weak
-            }
+            Definition::Imported => symbol.is_in_this_library(),
             // A reference from debug information alone must not change what is linked.
             Definition::Unused => false,
         }

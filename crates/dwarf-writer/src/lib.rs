@@ -78,7 +78,7 @@ use ir_core::{Error, Module};
 pub use object_writer::{Access, Compressor, Machine, Segment, SeparateSections};
 use object_writer::{Capabilities, Object, Program, Section, SectionKind};
 
-pub use crate::expression::{Expressions, can_encode};
+pub use crate::expression::{Expressions, can_encode, nameable_symbols};
 pub use crate::external::{
     PlainRelocation, PlainSection, PlainTarget, ThreadLocals, write_sections,
 };

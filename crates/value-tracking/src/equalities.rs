@@ -1,11 +1,12 @@
 //! Equalities that branches imply.
 //!
-//! After `if (status) return;` the status is zero, wherever it may have been. And where the two
-//! arms of a branch meet, a parameter equals a `select` of its arguments by the branch's condition.
+//! After `if (status) return;` the status is zero, wherever it may have been.
 //!
 //! This needs no fixed point and no meet. A block's premise is true in all the blocks that it
 //! dominates, so the state at a block is the equations of its dominators. We keep that state for
 //! one block at a time, and move it along the dominator tree.
+
+use std::cell::OnceCell;
 
 use ir_core::graph::{Cfg, Dominators, Lists};
 use ir_core::{BlockId, EntityRef, Op, Recipe, SecondaryMap, Type, ValueId, Values};
@@ -18,6 +19,8 @@ use crate::program::{Program, value_map};
 const MAX_TERMS: usize = 16;
 /// How many of the equations for one value a search tries, innermost first.
 const MAX_EQUATIONS: usize = 3;
+/// How many of the branches that compare one value with a number are looked at.
+const MAX_TESTS: usize = 16;
 
 /// Says that `value` can be described as `equal`.
 #[derive(Clone, Copy)]
@@ -26,10 +29,17 @@ struct Equation {
     equal: ValueId,
 }
 
+/// Says that a value is `number` in the blocks that `block` dominates.
+#[derive(Clone, Copy)]
+struct Test {
+    block: BlockId,
+    number: u64,
+}
+
 /// What each value is known to equal in the current block.
 pub(crate) struct Equalities<'a> {
-    cfg: &'a Cfg,
-    dominators: &'a Dominators,
+    pub(crate) cfg: &'a Cfg,
+    pub(crate) dominators: &'a Dominators,
     /// For each block, what its own premise implies.
     equations: Lists<Equation>,
     /// For each block, its nearest dominator that has equations, itself included, or else the
@@ -39,12 +49,12 @@ pub(crate) struct Equalities<'a> {
     current: BlockId,
     /// For each value, a stack of what it equals in the current block, with the innermost on top.
     in_force: SecondaryMap<ValueId, SmallVec<[ValueId; 2]>>,
-    /// For a block parameter, a `select` that has the same value.
-    selects: SecondaryMap<ValueId, Option<ValueId>>,
+    /// For each value, its equations with numbers. Only joins that no place holds need these.
+    tests: OnceCell<Lists<Test>>,
 }
 
 impl<'a> Equalities<'a> {
-    /// Adds the constants and selects that the equalities need to the program's values.
+    /// Adds the constants that the equalities need to the program's values.
     pub(crate) fn new(program: &mut Program, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
         let blocks = program.function.blocks.keys();
         let equations_of = |block| implied_equations(program.premises[block], &mut program.values);
@@ -52,16 +62,12 @@ impl<'a> Equalities<'a> {
 
         let mut nearest = SecondaryMap::with_default(BlockId::ENTRY);
         nearest.resize(cfg.block_count());
-        let mut selects = SecondaryMap::new();
         for &block in &cfg.reverse_postorder()[1..] {
             nearest[block] = if equations[block.index()].is_empty() {
                 nearest[dominators.parent(block)]
             } else {
                 block
             };
-            if let Some(condition) = join_condition(program, cfg, dominators, block) {
-                add_selects(program, block, condition, &mut selects);
-            }
         }
         Self {
             cfg,
@@ -70,7 +76,7 @@ impl<'a> Equalities<'a> {
             nearest,
             current: BlockId::ENTRY,
             in_force: value_map(&program.values),
-            selects,
+            tests: OnceCell::new(),
         }
     }
 
@@ -110,9 +116,37 @@ impl<'a> Equalities<'a> {
     }
 
     /// Other values that are the same as this one in the current block.
-    pub(crate) fn equal_values(&self, value: ValueId) -> SmallVec<[ValueId; MAX_EQUATIONS + 1]> {
+    pub(crate) fn equal_values(&self, value: ValueId) -> SmallVec<[ValueId; MAX_EQUATIONS]> {
         let innermost = self.in_force[value].iter().rev().take(MAX_EQUATIONS);
-        innermost.copied().chain(self.selects[value]).collect()
+        innermost.copied().collect()
+    }
+
+    /// The number that a value is in some block, if it is a constant or a branch has shown that.
+    pub(crate) fn constant_in(
+        &self,
+        block: BlockId,
+        value: ValueId,
+        values: &Values,
+    ) -> Option<u64> {
+        if let Some(number) = values.as_constant(value) {
+            return Some(number);
+        }
+        let tests = self.tests.get_or_init(|| self.find_tests(values));
+        let mut tests = tests[value.index()].iter().take(MAX_TESTS);
+        let passed = tests.find(|test| self.dominators.dominates(test.block, block))?;
+        Some(passed.number)
+    }
+
+    fn find_tests(&self, values: &Values) -> Lists<Test> {
+        let mut tests = Vec::new();
+        for &block in self.cfg.reverse_postorder() {
+            for equation in &self.equations[block.index()] {
+                if let Some(number) = values.as_constant(equation.equal) {
+                    tests.push((equation.value.index(), Test { block, number }));
+                }
+            }
+        }
+        Lists::grouped(values.len(), tests.iter().copied())
     }
 
     /// The values that have an equation in some block.
@@ -120,49 +154,6 @@ impl<'a> Equalities<'a> {
         let blocks = 0..self.equations.len();
         let equations = blocks.flat_map(|block| &self.equations[block]);
         equations.map(|equation| equation.value)
-    }
-}
-
-/// If a block joins the two arms of a branch, the condition that is true when control comes from
-/// its first predecessor, and false when it comes from the second.
-fn join_condition(
-    program: &mut Program,
-    cfg: &Cfg,
-    dominators: &Dominators,
-    block: BlockId,
-) -> Option<ValueId> {
-    let &[first, second] = cfg.predecessors(block) else {
-        return None;
-    };
-    let arms @ [_, _] = cfg.successors(dominators.parent(block)) else {
-        return None;
-    };
-    let premise_of_arm = |end| {
-        let arm = arms.iter().find(|&&arm| dominators.dominates(arm, end))?;
-        program.premises[*arm]
-    };
-    let condition = premise_of_arm(first)?;
-    let otherwise = premise_of_arm(second)?;
-    (program.values.negation(condition) == otherwise).then_some(condition)
-}
-
-/// Expresses each parameter of a block with two predecessors as a `select` by `condition`.
-fn add_selects(
-    program: &mut Program,
-    block: BlockId,
-    condition: ValueId,
-    selects: &mut SecondaryMap<ValueId, Option<ValueId>>,
-) {
-    let values = &mut program.values;
-    for parameter in &program.parameters[block] {
-        let [Some(if_true), Some(if_false)] = parameter.arguments[..] else {
-            continue;
-        };
-        let ty = values.ty(parameter.value);
-        if values.ty(if_true) == ty && values.ty(if_false) == ty {
-            let select = values.expression(Op::Select, ty, &[condition, if_true, if_false]);
-            selects[parameter.value] = Some(select);
-        }
     }
 }
 

@@ -32,6 +32,7 @@
 //! 2. `variables` answers the first question, by SSA construction over the `parts`. Where paths
 //!    bring a part different values, it adds a block parameter, just as if the code had had one.
 //! 3. `equalities` notes what the branches that lead to a block imply about values.
+//!    `decisions` says which of them tell how a join was reached.
 //! 4. `flow` finds the holdings that are true on entry to each block.
 //!    `holdings` is its transfer function, and `states` stores its results. `memory` does the same for
 //!    the values that are in the program's memory.
@@ -68,6 +69,7 @@ mod aliases;
 mod budget;
 mod call_effects;
 mod calls;
+mod decisions;
 mod equalities;
 mod failure_log;
 mod flow;
@@ -91,7 +93,7 @@ use ir_core::finished::{Function, Scopes};
 use ir_core::graph::Dominators;
 use ir_core::source::Source;
 use ir_core::target::Target;
-use ir_core::{Locations, Op, PrimaryMap, Symbol, SymbolId, Type};
+use ir_core::{Locations, Op, PrimaryMap, SecondaryMap, Symbol, SymbolId, Type};
 
 pub use call_effects::{CalleeStart, Clobbers};
 pub use calls::{AtCall, CallRules};
@@ -119,8 +121,8 @@ pub struct Request<'a> {
     pub symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub target: &'a Target,
     pub has_operation: HasOperation,
-    /// Whether the output can name a symbol's address. If not, that is looked for in places.
-    pub has_symbol_addresses: bool,
+    /// Whether the output can name each symbol's address. If not, that is looked for in places.
+    pub can_name: &'a SecondaryMap<SymbolId, bool>,
     /// Whether to say why variables are missing. That costs the number of variables times the
     /// number of steps, so it is not for compiling.
     pub wants_gaps: bool,

@@ -65,7 +65,7 @@ impl Example {
             symbols: &self.0.symbols,
             target,
             has_operation: |_, _, _| true,
-            has_symbol_addresses: true,
+            can_name: &ir_core::SecondaryMap::with_default(true),
             wants_gaps: false,
         };
         let tail_calls = TailCalls::of_code(&self.0, &[function]);

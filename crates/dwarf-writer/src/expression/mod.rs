@@ -44,7 +44,7 @@ pub(crate) use self::addresses::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 pub(crate) use self::base_type::{BaseType, PerBaseType};
 pub(crate) use self::frame::{BaseValidity, FrameView, frame_base_expression};
 use self::integer::UpperBits;
-pub use self::support::{Expressions, can_encode};
+pub use self::support::{Expressions, can_encode, nameable_symbols};
 use crate::context::Context;
 
 /// One expression may visit this many operands. The limit bounds our recursion, and keeps the

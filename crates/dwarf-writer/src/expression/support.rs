@@ -4,7 +4,7 @@
 //! large. The variable then has no location in that range.
 
 use ir_core::target::Container;
-use ir_core::{Op, Type};
+use ir_core::{Module, Op, SecondaryMap, SymbolId, Type};
 use object_writer::Capabilities;
 
 /// The kinds of expression that a container's debuggers can evaluate. The analyses look for no
@@ -13,8 +13,6 @@ use object_writer::Capabilities;
 pub struct Expressions {
     /// Whether debuggers evaluate entry values. Call sites are looked for only for their sake.
     pub has_entry_values: bool,
-    /// Whether an expression in a function may name a symbol's address.
-    pub has_symbol_addresses: bool,
     /// Tests an operation, given the types of its result and of its first operand.
     pub has_operation: fn(Op, Type, Type) -> bool,
 }
@@ -29,10 +27,29 @@ impl Expressions {
         };
         Self {
             has_entry_values: capabilities.has_call_sites,
-            has_symbol_addresses: capabilities.is_linked,
             has_operation,
         }
     }
+}
+
+/// Whether an expression in a function may name each symbol's address. The module must still have
+/// its functions.
+pub fn nameable_symbols(module: &Module) -> SecondaryMap<SymbolId, bool> {
+    let mut can_name = SecondaryMap::new();
+    if !Capabilities::of(&module.target.container).debug.is_linked {
+        return can_name;
+    }
+    for (id, symbol) in &module.symbols {
+        let is_alias = symbol.alias_of.is_some();
+        can_name[id] = !symbol.is_indirect && (is_alias || symbol.is_in_this_library());
+    }
+    for data in &module.data {
+        can_name[data.symbol] = true;
+    }
+    for function in &module.functions {
+        can_name[function.header().symbol] = true;
+    }
+    can_name
 }
 
 /// Whether an operation can be put in DWARF. `operand` is the type of its first operand.

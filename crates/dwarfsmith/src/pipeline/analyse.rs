@@ -6,7 +6,7 @@ use dwarf_writer::{Expressions, FunctionDebug};
 use frame_lowering::UnwindRow;
 use ir_core::finished::{Function, Scopes};
 use ir_core::target::Container;
-use ir_core::{Error, Module, WindowsUnwindEntry, parallel};
+use ir_core::{Error, Module, SecondaryMap, SymbolId, WindowsUnwindEntry, parallel};
 use value_tracking::{Request, Tracked};
 
 use crate::Options;
@@ -32,6 +32,8 @@ pub(super) fn has_debug_info(module: &Module, options: &Options) -> bool {
 pub(super) struct Analyser<'a> {
     pub(super) module: &'a Module,
     pub(super) options: &'a Options,
+    /// The symbols whose addresses a location can name.
+    pub(super) can_name: &'a SecondaryMap<SymbolId, bool>,
 }
 
 /// A function for the writer.
@@ -178,7 +180,7 @@ impl Analyser<'_> {
             symbols: &self.module.symbols,
             target: &self.module.target,
             has_operation: self.expressions().has_operation,
-            has_symbol_addresses: self.expressions().has_symbol_addresses,
+            can_name: self.can_name,
             wants_gaps: false,
         }
     }

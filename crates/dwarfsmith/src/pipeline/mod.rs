@@ -70,6 +70,7 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
         ..
     } = module;
     let given = Mutex::new(given);
+    let can_name = &dwarf_writer::nameable_symbols(&module);
     let analysed = for_each_function(&mut module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
         let symbol = code.header.symbol;
@@ -78,14 +79,19 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
             .expect("nothing panics with the lock")
             .take(symbol);
         let mut stopwatch = Stopwatch::start(options);
-        let module = compiler.module;
-        let analysed = Analyser { module, options }.analyse(code, given)?;
+        let analyser = Analyser {
+            module: compiler.module,
+            options,
+            can_name,
+        };
+        let analysed = analyser.analyse(code, given)?;
         stopwatch.lap("track");
         Ok(analysed)
     })?;
     let analyser = Analyser {
         module: &module,
         options,
+        can_name,
     };
     let functions = analyser.complete(analysed);
     #[cfg(feature = "ssa")]
@@ -105,6 +111,7 @@ pub(crate) fn explain(
     module: &mut Module,
     options: &Options,
 ) -> Result<Vec<Option<Explained>>, Error> {
+    let can_name = &dwarf_writer::nameable_symbols(module);
     let functions = for_each_function(module, options, Pass::Encode, |compiler, function| {
         let code = compiler.finish(function)?;
         let target = &compiler.module.target;
@@ -112,7 +119,12 @@ pub(crate) fn explain(
         let frame_base = frame_lowering::dwarf_frame_base(&code, &rows, target);
         Ok((code, frame_base))
     })?;
-    Ok(Analyser { module, options }.explain(functions))
+    let analyser = Analyser {
+        module,
+        options,
+        can_name,
+    };
+    Ok(analyser.explain(functions))
 }
 
 /// Takes each function as far as the pass `last`.

@@ -37,13 +37,12 @@ pub(super) fn invertible_users(
 /// The operands that a value determines, given its other operand.
 fn invertible_operands(values: &Values, value: ValueId) -> &[ValueId] {
     let operands = values.operands(value);
-    let is_odd = |factor| values.as_constant(factor).is_some_and(|n| n % 2 == 1);
     match values.recipe(value) {
         Recipe::Op(Op::Add | Op::Sub | Op::Xor, [a, b, _]) if a != b => operands,
         Recipe::Op(Op::ZExt | Op::SExt | Op::Bitcast | Op::SwapBytes | Op::RotateLeft, _) => {
             &operands[..1]
         }
-        Recipe::Op(Op::Mul, [_, factor, _]) if is_odd(factor) => &operands[..1],
+        Recipe::Op(Op::Mul | Op::Shl, _) if Scaling::of(values, value).is_some() => &operands[..1],
         // Of the vector, it determines the other lanes.
         Recipe::Op(Op::Insert, _) if inserted_bits(values, value).is_some() => &operands[..2],
         _ => &[],
@@ -74,11 +73,7 @@ impl Attempt<'_, '_> {
         match op {
             Op::ZExt | Op::SExt => self.operation(Op::Trunc, ty, &[result]),
             Op::Bitcast | Op::SwapBytes => self.operation(op, ty, &[result]),
-            Op::Mul => {
-                let inverse = modular_inverse(self.values.as_constant(b)?);
-                let factor = self.leaf(ty, Recipe::Const(inverse & ty.mask()));
-                self.operation(Op::Mul, ty, &[result, factor])
-            }
+            Op::Mul | Op::Shl => self.unscale(result, Scaling::of(self.values, user)?, value),
             // Only a rotation by a constant is undone.
             Op::RotateLeft => {
                 let width = u64::from(ty.bits());
@@ -104,6 +99,53 @@ impl Attempt<'_, '_> {
             }
             _ => unreachable!("`invertible_operands` admits no other operation"),
         }
+    }
+
+    /// Recovers `value` from its product with a constant.
+    fn unscale(&mut self, product: Found, scaling: Scaling, value: ValueId) -> Option<Found> {
+        let ty = self.values.ty(value);
+        let inverse = self.leaf(ty, Recipe::Const(modular_inverse(scaling.odd) & ty.mask()));
+        let shifted = self.operation(Op::Mul, ty, &[product, inverse])?;
+        if scaling.shift == 0 {
+            return Some(shifted);
+        }
+        let Recipe::Op(extension, [narrow, ..]) = self.values.recipe(value) else {
+            unreachable!("only an extension has bits to spare");
+        };
+        let count = self.leaf(ty, Recipe::Const(scaling.shift.into()));
+        let low_bits = self.operation(Op::LShr, ty, &[shifted, count])?;
+        let narrow = self.operation(Op::Trunc, self.values.ty(narrow), &[low_bits])?;
+        self.operation(extension, ty, &[narrow])
+    }
+}
+
+/// A multiplication by `odd << shift` that loses no bits. Unless `shift` is zero, the operand is an
+/// extension by at least so many bits, as an index is when it is scaled to an offset.
+#[derive(Clone, Copy)]
+struct Scaling {
+    odd: u64,
+    shift: u32,
+}
+
+impl Scaling {
+    fn of(values: &Values, product: ValueId) -> Option<Self> {
+        let Recipe::Op(op, [operand, constant, _]) = values.recipe(product) else {
+            return None;
+        };
+        let constant = values.as_constant(constant)?;
+        let factor = match op {
+            Op::Shl => 1u64.checked_shl(constant.try_into().ok()?)?,
+            _ => constant,
+        };
+        let shift = factor.trailing_zeros();
+        let odd = factor.checked_shr(shift)?;
+        let spare_bits = match values.recipe(operand) {
+            Recipe::Op(Op::ZExt | Op::SExt, [narrow, ..]) if !values.ty(operand).is_vector() => {
+                values.ty(operand).bits() - values.ty(narrow).bits()
+            }
+            _ => 0,
+        };
+        (shift <= spare_bits).then_some(Self { odd, shift })
     }
 }
 

@@ -8,7 +8,8 @@
 //! 4. what an argument's register held on entry to the function;
 //! 5. the value's recipe, which LLVM calls salvaging;
 //! 6. the inverse of a recipe that used the value;
-//! 7. memory that the value was loaded from or stored to.
+//! 7. memory that the value was loaded from or stored to;
+//! 8. for a block parameter, what its edges pass.
 //!
 //! An entry value is the last resort, since the caller may not have recorded it. So a first
 //! *attempt* leaves out step 4, and a second one is made only if that could help.
@@ -21,15 +22,17 @@
 
 mod failure;
 mod inverse;
+mod joins;
 mod lanes;
 mod memory;
 
 use ir_core::graph::Lists;
 use ir_core::target::RegSet;
-use ir_core::{Op, Place, Recipe, SecondaryMap, Storage, Type, ValueId, Values};
+use ir_core::{Op, Place, Recipe, SecondaryMap, Storage, SymbolId, Type, ValueId, Values};
 use smallvec::SmallVec;
 
 pub(crate) use failure::Failure;
+use joins::Joins;
 use lanes::is_upper_lane;
 
 use crate::aliases::aliases;
@@ -76,7 +79,8 @@ pub(crate) struct Search<'a> {
     pub(crate) equalities: Equalities<'a>,
     pub(crate) memory: Memory<'a>,
     has_operation: HasOperation,
-    has_symbol_addresses: bool,
+    can_name: &'a SecondaryMap<SymbolId, bool>,
+    joins: Joins<'a>,
     /// For each value, the users whose recipes can be inverted to give it.
     invertible_users: Lists<ValueId>,
     /// For an argument that has an entry value, its place on entry.
@@ -97,7 +101,7 @@ impl<'a> Search<'a> {
         program: &'a Program<'a>,
         equalities: Equalities<'a>,
         memory: Memory<'a>,
-        request: Request,
+        request: Request<'a>,
         has_entry_value: impl Fn(Place) -> bool,
     ) -> Self {
         let mut entry_places = SecondaryMap::new();
@@ -113,10 +117,11 @@ impl<'a> Search<'a> {
         }
         Self {
             program,
+            joins: Joins::new(program, equalities.cfg, equalities.dominators),
             equalities,
             memory,
             has_operation: request.has_operation,
-            has_symbol_addresses: request.has_symbol_addresses,
+            can_name: request.can_name,
             invertible_users: inverse::invertible_users(&program.values, &can_move),
             entry_places,
             can_move,
@@ -162,7 +167,7 @@ impl<'a> Search<'a> {
     /// Whether a recipe is a constant that the output can state, so that it needs no place.
     fn is_literal(&self, recipe: Recipe) -> bool {
         match recipe {
-            Recipe::Symbol(..) => self.has_symbol_addresses,
+            Recipe::Symbol(symbol, _) => self.can_name[symbol],
             _ => recipe.is_constant(),
         }
     }
@@ -276,6 +281,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
             .or_else(|| self.try_recipe(ty, recipe))
             .or_else(|| self.try_inverses(value))
             .or_else(|| self.try_memory(value, ty))
+            .or_else(|| self.try_join(value, ty))
     }
 
     /// Reads the value, or as many of its low bits as `ty` has, from the best usable place.

@@ -135,3 +135,54 @@ fn a_join_of_two_arms_is_a_select_by_the_condition() {
         expected
     );
 }
+
+/// This is `a < b && a < 0 ? 7 : 9`. Neither branch alone leads to `neither`.
+#[test]
+fn a_join_after_several_branches_is_a_tree_of_selects() {
+    let body = "
+        entry:
+          let %less = i1 slt(%a, %b)
+          let %negative = i1 slt(%a, i32 0)
+          <00>
+          -> first, not_first
+        first given=%less:
+          <00>
+          -> both, not_second
+        not_first given=i1 xor(%less, i1 1):
+          -> neither
+        not_second given=i1 xor(%negative, i1 1):
+          -> neither
+        both given=%negative:
+          bind !x = i32 7
+          -> end
+        neither:
+          bind !x = i32 9
+          -> end
+        end:
+          <00>";
+    let expected = ["x 2..3 select(slt(rsi, rdx), select(slt(rsi, 0), 7, 9), 9)"];
+    assert_eq!(
+        ranges("$rsi:32 = %a: i32, $rdx:32 = %b: i32", body),
+        expected
+    );
+}
+
+/// The loop goes round only with a zero. `y` has the result of any iteration.
+#[test]
+fn a_join_is_the_number_that_branches_show_on_all_its_edges() {
+    let body = "
+        entry:
+          bind !x = i32 0, bind !y = i32 0
+          -> loop
+        loop:
+          <00> $rax:32 = %status: i32, $rcx:32 = %other: i32
+          bind !x = %status, bind !y = %other
+          <00>
+          -> again, end
+        again given=i1 eq(%status, i32 0):
+          -> loop
+        end:
+          <00>";
+    let expected = ["x 0..1 0", "x 1..3 rax", "y 1..3 rcx"];
+    assert_eq!(ranges("", body), expected);
+}

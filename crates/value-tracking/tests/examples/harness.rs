@@ -101,7 +101,7 @@ fn run(arguments: &str, body: &str) -> (Module, Tracked) {
         target: &module.target,
         // Like DWARF, this output has no square root.
         has_operation: |op, _, _| op != Op::FSqrt,
-        has_symbol_addresses: true,
+        can_name: &ir_core::SecondaryMap::with_default(true),
         wants_gaps: true,
     };
     let mut rules = Rules(Storage::Register(ir_core::target::x86_64::RDI));

@@ -117,3 +117,18 @@ fn a_recipe_may_use_an_entry_value() {
     let expected = ["x 0..1 add(rdi, 1)", "x 1..2 add(rdi@entry, 1)"];
     assert_eq!(ranges("$rdi:32 = %a: i32", body), expected);
 }
+
+/// `y` is scaled without room to spare, which loses its top bits.
+#[test]
+fn an_index_is_recovered_from_its_offset() {
+    let body = "
+        entry:
+          bind !x = %a, bind !y = %b
+          <00> $rsi = i64 shl(i64 sext(%a), i64 3), $rdx:32 = i32 shl(%b, i32 3)
+          <00>";
+    let expected = ["x 0..1 rsi", "x 1..2 trunc(lshr(rsi, 3))", "y 0..1 rdx"];
+    assert_eq!(
+        ranges("$rsi:32 = %a: i32, $rdx:32 = %b: i32", body),
+        expected
+    );
+}
