@@ -132,7 +132,7 @@ pub struct Backend<'a> {
 impl<'a> Backend<'a> {
     /// Selects instructions for legal SSA and allocates their registers.
     ///
-    /// With `check`, the register allocator's own checker verifies the allocation.
+    /// With `check`, an independent checker verifies the allocation.
     pub fn allocate(
         self,
         mut function: ssa::Function,

@@ -24,6 +24,9 @@ pub(crate) trait Machine: Legality {
     /// The registers that the allocator may use. The frame pointer may be among them.
     fn allocatable(&self) -> PerClass<RegSet>;
 
+    /// The registers that some instructions name in fewer bytes than they do the others.
+    fn compact_registers(&self) -> RegSet;
+
     /// Whether a comparison has to be made with its operands swapped.
     fn swaps_comparison(&self, comparison: Op) -> bool;
 
@@ -108,6 +111,15 @@ pub(crate) enum Constraint {
     EarlyClobber,
     /// An input that is read after the results are written, so it shares no register with them.
     LateUse,
+}
+
+impl Constraint {
+    pub(crate) fn fixed(self) -> Option<Reg> {
+        match self {
+            Self::Fixed(register) => Some(register),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

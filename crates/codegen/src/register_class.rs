@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use ir_core::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum RegisterClass {
     Integer,
     Float,
@@ -18,25 +18,6 @@ impl RegisterClass {
             Self::Float
         } else {
             Self::Integer
-        }
-    }
-}
-
-impl From<RegisterClass> for regalloc2::RegClass {
-    fn from(class: RegisterClass) -> Self {
-        match class {
-            RegisterClass::Integer => Self::Int,
-            RegisterClass::Float => Self::Float,
-        }
-    }
-}
-
-impl From<regalloc2::RegClass> for RegisterClass {
-    fn from(class: regalloc2::RegClass) -> Self {
-        match class {
-            regalloc2::RegClass::Int => Self::Integer,
-            regalloc2::RegClass::Float => Self::Float,
-            regalloc2::RegClass::Vector => unreachable!("selection makes no vector registers"),
         }
     }
 }

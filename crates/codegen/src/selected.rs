@@ -1,16 +1,17 @@
 //! Machine instructions over virtual registers: the output of selection and the input of register
 //! allocation.
 //!
-//! An instruction has its operands twice: as [`Operand`]s, and in regalloc2's terms. Invariant:
-//! the second list has one entry for each virtual register that the first names, in the same order.
+//! An instruction has its operands twice: as [`Operand`]s, and as the [`Mention`]s that the
+//! allocator reads. Invariant: there is one mention for each virtual register that the operands
+//! name, in the same order.
 
 use std::ops::Range;
 
 use ir_core::allocated::{Inst, Operand};
 use ir_core::target::{Reg, RegSet};
-use ir_core::{BlockId, EntityRef, SecondaryMap, Type};
-use regalloc2::{PReg, RegClass, VReg};
+use ir_core::{BlockId, PrimaryMap, SecondaryMap, Type};
 
+use crate::machine::Constraint;
 use crate::register_class::RegisterClass;
 
 /// A function's selected instructions.
@@ -21,9 +22,10 @@ pub(crate) struct Selected {
     /// The operands of all instructions.
     pub(crate) operands: Vec<Operand>,
     /// The virtual registers among the operands, with their constraints.
-    pub(crate) constraints: Vec<regalloc2::Operand>,
-    /// How many virtual registers there are.
-    pub(crate) register_count: usize,
+    pub(crate) mentions: Vec<Mention>,
+    pub(crate) classes: PrimaryMap<Virtual, RegisterClass>,
+    /// The block that dominates all calls, and so will hold the prologue.
+    pub(crate) save_point: BlockId,
     /// The type at which float registers have to be moved and spilled.
     pub(crate) widest_float: Type,
 }
@@ -32,16 +34,12 @@ impl Selected {
     pub(crate) fn insts_of(&self, block: BlockId) -> &[SelectedInst] {
         &self.insts[self.blocks[block].insts.clone()]
     }
-
-    pub(crate) fn constraints_of(&self, inst: &SelectedInst) -> &[regalloc2::Operand] {
-        &self.constraints[inst.constraints.start as usize..inst.constraints.end as usize]
-    }
 }
 
 pub(crate) struct SelectedInst {
     pub(crate) inst: Inst,
-    /// Its range of [`Selected::constraints`].
-    pub(crate) constraints: Range<u32>,
+    /// Its range of [`Selected::mentions`].
+    pub(crate) mentions: Range<u32>,
     /// The physical registers that it overwrites besides its results.
     pub(crate) clobbers: RegSet,
     /// The allocator does not see it. That is so for bindings, for labels, and for constants that
@@ -61,42 +59,33 @@ pub(crate) struct SelectedBlock {
     pub(crate) swaps_edges: bool,
 }
 
-/// Virtual registers are numbered above the physical ones, with their class in the lowest bit.
-const FIRST_VIRTUAL: u32 = RegSet::CAPACITY as u32;
-
-/// The virtual register with this index, which counts the registers of both classes.
-pub(crate) fn virtual_register(index: usize, class: RegisterClass) -> Reg {
-    let class_bit = u32::from(class == RegisterClass::Float);
-    Reg::number(FIRST_VIRTUAL + 2 * index as u32 + class_bit)
+/// One occurrence of a virtual register among an instruction's operands.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mention {
+    pub(crate) register: Virtual,
+    /// A tie counts the instruction's mentions, and not its operands.
+    pub(crate) constraint: Constraint,
+    pub(crate) is_result: bool,
+    /// The register is dead after the instruction. Liveness analysis sets this.
+    pub(crate) is_last: bool,
 }
 
-pub(crate) fn is_virtual(register: Reg) -> bool {
-    register.as_u32() >= FIRST_VIRTUAL
-}
+/// A virtual register. It is written by one instruction, or is the parameter of one block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Virtual(u32);
+cranelift_entity::entity_impl!(Virtual, "v");
 
-/// regalloc2's name for a virtual register.
-pub(crate) fn to_vreg(register: Reg) -> VReg {
-    let number = register.as_u32() - FIRST_VIRTUAL;
-    let class = if number.is_multiple_of(2) {
-        RegClass::Int
-    } else {
-        RegClass::Float
-    };
-    VReg::new(number as usize / 2, class)
-}
+impl Virtual {
+    /// Operands number the virtual registers above the physical ones.
+    const FIRST: u32 = RegSet::CAPACITY as u32;
 
-/// regalloc2's name for a physical register.
-pub(crate) fn to_preg(register: Reg, class: RegClass) -> PReg {
-    PReg::new(register.index(), class)
-}
+    /// The virtual register that an operand names, or `None` if it names a physical one.
+    pub(crate) fn named(register: Reg) -> Option<Self> {
+        register.as_u32().checked_sub(Self::FIRST).map(Self)
+    }
 
-/// The inverse of [`to_preg`].
-pub(crate) fn from_preg(register: PReg) -> Reg {
-    Reg::new(register.hw_enc())
-}
-
-/// regalloc2's name for a set of physical registers that are all of one class.
-pub(crate) fn to_preg_set(registers: RegSet, class: RegisterClass) -> regalloc2::PRegSet {
-    let to_preg = |register| to_preg(register, class.into());
-    registers.iter().map(to_preg).collect()
+    /// The name by which operands refer to it.
+    pub(crate) fn name(self) -> Reg {
+        Reg::number(Self::FIRST + self.0)
+    }
 }

@@ -114,6 +114,10 @@ impl Machine for Aarch64 {
         }
     }
 
+    fn compact_registers(&self) -> RegSet {
+        RegSet::EMPTY
+    }
+
     fn swaps_comparison(&self, _comparison: Op) -> bool {
         false
     }

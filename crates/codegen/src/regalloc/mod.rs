@@ -1,33 +1,51 @@
-//! Register allocation, by regalloc2.
+//! Register allocation, in time that is about linear, and with care for dead values: where two
+//! places cost the same, it overwrites the one that a debugger is less likely to miss.
 //!
-//! `input` presents selected code to the allocator, and `rewrite` applies its answer.
+//! 1. `liveness` finds where each virtual register is live, and `webs` joins those that should
+//!    share a place.
+//! 2. `plan` gives each long-lived web a *home* register, or none, the most used first.
+//! 3. `walk` goes through the code once. It meets each instruction's constraints, and keeps values
+//!    at home where it can. The plan is only advice, so correctness rests on the walk alone.
+//! 4. `slots` lays out what was spilled, `rewrite` applies the result, and `hoist` saves jumps.
 //!
 //! Invariant: the allocator sees no binding or label, so debug information cannot affect it.
 
-mod input;
+mod allocation;
+mod check;
+mod code;
+mod commute;
+mod frequency;
+mod hoist;
+mod liveness;
+mod obstacles;
+mod occupancy;
+mod parallel_moves;
+mod plan;
 mod rewrite;
+mod slots;
+mod span;
+mod walk;
+mod webs;
+mod worth;
 
-use std::cell::RefCell;
-
-use input::Input;
+use code::{Code, Registers};
 use ir_core::allocated::{self, Opcode, Simple};
 use ir_core::target::RegSet;
 use ir_core::{Header, Type, ssa};
-use regalloc2::{Function as _, MachineEnv, Output, PRegSet};
+use liveness::Liveness;
+use plan::Plan;
+use slots::Slots;
+use webs::Webs;
 
 use crate::machine::MachineContext;
 use crate::order::Order;
-use crate::register_class::RegisterClass;
-use crate::selected::{Selected, SelectedInst, to_preg_set};
+use crate::register_class::PerClass;
+use crate::selected::{Selected, SelectedInst};
 
-/// The allocator's scratch tables are dropped after a function with more instructions than this.
-/// It clears them whole and often, so huge ones would slow down every later function.
-const MAX_INSTS_FOR_REUSE: usize = 10_000;
-
-/// Allocates registers. With `check`, regalloc2's own checker verifies the result.
+/// Allocates registers. With `check`, regalloc2's checker verifies the result.
 pub(crate) fn allocate(
     mut function: ssa::Function,
-    selected: Selected,
+    mut selected: Selected,
     order: &Order,
     context: MachineContext,
     check: bool,
@@ -36,15 +54,20 @@ pub(crate) fn allocate(
     if header.wants_frame_pointer_unless_leaf && makes_calls(&selected) {
         header.wants_frame_pointer = true;
     }
-    let environment = environment(header, selected.widest_float, context);
-    let input = Input::new(&selected, order, context);
-    let output = run_allocator(&input, &environment, check);
+    let registers = registers(header, selected.widest_float, context);
+    let mut code = Code::new(&mut selected, order, registers);
+    let mut liveness = Liveness::of(&mut code);
+    let worths = worth::estimate(&code, &liveness);
+    commute::choose_overwritten_inputs(&mut code, &liveness, &worths);
+    let webs = Webs::of(&code, &mut liveness);
+    let plan = Plan::of(&code, &liveness, &webs);
+    let allocation = walk::walk(&code, &liveness, &webs, plan, &worths);
+    let slots = Slots::assign(&code, &webs, &allocation);
     if check {
-        let mut checker = regalloc2::checker::Checker::new(&input, &environment);
-        checker.prepare(&output);
-        checker.run().expect("the allocation is correct");
+        check::check(&code, &allocation, &slots);
     }
-    rewrite::apply(function, selected, order, &output, context.target)
+    let target = context.target;
+    rewrite::apply(function, selected, order, &allocation, &slots, target)
 }
 
 /// Whether the function makes any call other than a tail call.
@@ -58,43 +81,22 @@ fn makes_calls(selected: &Selected) -> bool {
     selected.insts.iter().any(is_call)
 }
 
-fn run_allocator(input: &Input, environment: &MachineEnv, validate_ssa: bool) -> Output {
-    thread_local!(static TABLES: RefCell<regalloc2::Ctx> = RefCell::default());
-    let options = regalloc2::RegallocOptions {
-        validate_ssa,
-        ..Default::default()
-    };
-    TABLES.with_borrow_mut(|tables| {
-        let output = regalloc2::run_with_ctx(input, environment, &options, tables);
-        let output = output.expect("selected code can be allocated").clone();
-        if input.num_insts() > MAX_INSTS_FOR_REUSE {
-            *tables = regalloc2::Ctx::default();
-        }
-        output
-    })
-}
-
-/// The registers that this function may use. Those that the prologue need not save come first.
-fn environment(header: &Header, widest_float: Type, context: MachineContext) -> MachineEnv {
+/// The registers that this function may use.
+fn registers(header: &Header, widest_float: Type, context: MachineContext) -> Registers {
     let convention = &context.target.conventions[header.convention];
     let spilled_on_entry: RegSet = convention.spilled_on_entry.iter().copied().collect();
-    let saved = convention.preserved | spilled_on_entry;
-
     let allocatable = context.machine.allocatable();
     let reserved = reserved_registers(header, widest_float, context);
-    let integers = allocatable.integer - reserved;
-    let floats = allocatable.float - reserved;
-    let by_class = |integers: RegSet, floats: RegSet| {
-        let integers = to_preg_set(integers, RegisterClass::Integer);
-        let floats = to_preg_set(floats, RegisterClass::Float);
-        let vectors = PRegSet::empty();
-        [integers, floats, vectors]
+    let by_class = PerClass {
+        integer: allocatable.integer - reserved,
+        float: allocatable.float - reserved,
     };
-    MachineEnv {
-        preferred_regs_by_class: by_class(integers - saved, floats - saved),
-        non_preferred_regs_by_class: by_class(integers & saved, floats & saved),
-        scratch_by_class: [None; 3],
-        fixed_stack_slots: Vec::new(),
+    let all = by_class.integer | by_class.float;
+    Registers {
+        by_class,
+        all,
+        callee_saved: all & (convention.preserved | spilled_on_entry),
+        compact: context.machine.compact_registers(),
     }
 }
 

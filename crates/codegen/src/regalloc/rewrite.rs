@@ -1,4 +1,4 @@
-//! Applies regalloc2's answer: lays out the blocks, replaces virtual registers, and inserts moves.
+//! Applies an allocation: lays out the blocks, replaces virtual registers, and inserts moves.
 //!
 //! Invariant: no virtual register is left in the result, and its blocks are in layout order.
 
@@ -6,21 +6,34 @@ use ir_core::allocated::{self, Opcode, Operand, Simple};
 use ir_core::source::PositionId;
 use ir_core::target::Target;
 use ir_core::{BlockId, EntityRef, PrimaryMap, SecondaryMap, Slot, SlotId, SlotRole, Type, ssa};
-use regalloc2::{Allocation, Edit, Output, ProgPoint};
 
+use super::allocation::{Allocation, Location, Move, Phase};
+use super::hoist::{EdgeBlock, hoist};
+use super::slots::Slots;
 use crate::order::Order;
-use crate::register_class::{PerClass, RegisterClass};
-use crate::selected::{Selected, from_preg, is_virtual};
+use crate::register_class::PerClass;
+use crate::selected::{Selected, SelectedInst, Virtual};
 
 pub(super) fn apply(
     mut function: ssa::Function,
     mut selected: Selected,
     order: &Order,
-    output: &Output,
+    allocation: &Allocation,
+    slots: &Slots,
     target: &Target,
 ) -> allocated::Function {
     let layout = Layout::of(&function, order);
     let blocks = empty_blocks(&mut function, &selected, order, &layout);
+    let move_types = PerClass {
+        integer: target.address_type(),
+        float: selected.widest_float,
+    };
+    let first_slot = function.frame.slots.len();
+    for &class in &slots.classes {
+        let size = move_types[class].bytes();
+        let slot = Slot::new(SlotRole::Spill, size.into(), size);
+        function.frame.slots.push(slot);
+    }
     let mut rewriter = Rewriter {
         function: allocated::Function {
             header: function.header,
@@ -29,14 +42,12 @@ pub(super) fn apply(
             blocks,
             operands: std::mem::take(&mut selected.operands),
         },
-        output,
-        edits: &output.edits,
-        next: regalloc2::Inst::new(0),
-        spill_slots: vec![None; output.num_spillslots],
-        move_types: PerClass {
-            integer: target.address_type(),
-            float: selected.widest_float,
-        },
+        locations: &allocation.locations,
+        moves: &allocation.moves,
+        next: 0,
+        slots,
+        first_slot,
+        move_types,
     };
     for &block in &order.blocks {
         let insts = rewriter.rewrite_block(&selected, block);
@@ -44,6 +55,18 @@ pub(super) fn apply(
     }
 
     let mut function = rewriter.function;
+    for &edge in &allocation.edge_blocks {
+        let block = layout.new_ids[edge.block];
+        let branch = layout.new_ids[edge.branch];
+        hoist(
+            &mut function,
+            EdgeBlock {
+                block,
+                branch,
+                ..edge
+            },
+        );
+    }
     let unreachable_blocks = &layout.blocks[order.blocks.len()..];
     for &block in unreachable_blocks {
         let trap = function.inst(Opcode::Simple(Simple::Unreachable), Type::I64, &[], None);
@@ -106,16 +129,17 @@ fn empty_blocks(
     blocks
 }
 
-/// Walks the instructions in the allocator's order, consuming its edits as it goes.
+/// Walks the instructions in the allocator's order, consuming its moves as it goes.
 struct Rewriter<'a> {
     function: allocated::Function,
-    output: &'a Output,
-    /// The allocator's moves that are not yet inserted, sorted by program point.
-    edits: &'a [(ProgPoint, Edit)],
+    locations: &'a [Location],
+    /// The allocator's moves that are not yet inserted, in order.
+    moves: &'a [Move],
     /// The allocator's number for the next instruction that is not hidden from it.
-    next: regalloc2::Inst,
-    /// The frame slot for each of the allocator's spill slots, made on first use.
-    spill_slots: Vec<Option<SlotId>>,
+    next: u32,
+    slots: &'a Slots,
+    /// The index in the frame of the first spill slot.
+    first_slot: usize,
     /// The type at which a register of each class is moved and spilled.
     move_types: PerClass<Type>,
 }
@@ -136,8 +160,8 @@ impl Rewriter<'_> {
                 self.insert_moves_before(inst, &mut insts);
             }
             if !selected_inst.is_hidden {
-                self.replace_virtual_registers(inst, selected.constraints_of(selected_inst));
-                self.next = self.next.next();
+                self.replace_virtual_registers(selected_inst);
+                self.next += 1;
             }
             insts.push(inst.clone());
         }
@@ -146,78 +170,54 @@ impl Rewriter<'_> {
 
     /// Appends the moves that have to run before `inst`.
     fn insert_moves_before(&mut self, inst: &allocated::Inst, insts: &mut Vec<allocated::Inst>) {
-        let here = ProgPoint::before(self.next);
-        while let [(point, Edit::Move { from, to }), rest @ ..] = self.edits
-            && *point <= here
+        while let [next, rest @ ..] = self.moves
+            && next.before == self.next
         {
-            self.edits = rest;
+            self.moves = rest;
             // A move has no source position of its own. But one that sets up an operand comes
             // after the bindings that precede its instruction, so it counts as part of that.
-            let sets_up_operand = *point == here && inst.opcode != Opcode::Simple(Simple::Jump);
+            let sets_up_operand =
+                next.phase == Phase::Operands && inst.opcode != Opcode::Simple(Simple::Jump);
             let position = if sets_up_operand { inst.position } else { None };
-            insts.push(self.make_move(*to, *from, position));
+            insts.push(self.make_move(next, position));
         }
     }
 
-    fn make_move(
-        &mut self,
-        to: Allocation,
-        from: Allocation,
-        position: Option<PositionId>,
-    ) -> allocated::Inst {
-        let register = from.as_reg().or(to.as_reg());
-        let register = register.expect("no move goes from slot to slot");
-        let class = RegisterClass::from(register.class());
-        let to = match to.as_reg() {
-            Some(register) => Operand::Result(from_preg(register), None),
-            None => Operand::Slot(self.spill_slot(to, class)),
+    fn make_move(&mut self, next: &Move, position: Option<PositionId>) -> allocated::Inst {
+        let to = match next.to {
+            Location::Register(register) => Operand::Result(register, None),
+            slot => Operand::Slot(self.spill_slot(slot)),
         };
-        let from = match from.as_reg() {
-            Some(register) => Operand::Register(from_preg(register)),
-            None => Operand::Slot(self.spill_slot(from, class)),
+        let from = match next.from {
+            Location::Register(register) => Operand::Register(register),
+            slot => Operand::Slot(self.spill_slot(slot)),
         };
         let opcode = Opcode::Simple(Simple::Move);
-        let ty = self.move_types[class];
+        let ty = self.move_types[next.class];
         self.function.inst(opcode, ty, &[to, from], position)
     }
 
-    /// Replaces each virtual register of `inst` with its physical register or spill slot.
-    fn replace_virtual_registers(
-        &mut self,
-        inst: &allocated::Inst,
-        constraints: &[regalloc2::Operand],
-    ) {
-        let mut allocations = self.output.inst_allocs(self.next).iter().zip(constraints);
-        for index in inst.operands.clone() {
+    /// Replaces each virtual register of an instruction with its physical register or spill slot.
+    fn replace_virtual_registers(&mut self, selected: &SelectedInst) {
+        let mut locations = self.locations[selected.mentions.start as usize..].iter();
+        for index in selected.inst.operands.clone() {
             let mut operand = self.function.operands[index as usize];
             let mut spill_slot = None;
             operand.for_each_register(|register| {
-                if !is_virtual(*register) {
+                if Virtual::named(*register).is_none() {
                     return;
                 }
-                let next = allocations.next();
-                let (&allocation, constraint) = next.expect("each virtual register is allocated");
-                match allocation.as_reg() {
-                    Some(physical) => *register = from_preg(physical),
-                    None => {
-                        let class = RegisterClass::from(constraint.class());
-                        spill_slot = Some(self.spill_slot(allocation, class));
-                    }
+                match *locations.next().expect("each mention has a location") {
+                    Location::Register(physical) => *register = physical,
+                    slot => spill_slot = Some(self.spill_slot(slot)),
                 }
             });
             self.function.operands[index as usize] = spill_slot.map_or(operand, Operand::Slot);
         }
     }
 
-    /// The frame slot for an allocation that is not a register.
-    fn spill_slot(&mut self, allocation: Allocation, class: RegisterClass) -> SlotId {
-        if let Some(slot) = self.spill_slots[allocation.index()] {
-            return slot;
-        }
-        let size = self.move_types[class].bytes();
-        let slot = Slot::new(SlotRole::Spill, size.into(), size);
-        let slot = self.function.frame.slots.push(slot);
-        self.spill_slots[allocation.index()] = Some(slot);
-        slot
+    /// The frame slot for a location that is not a register.
+    fn spill_slot(&self, location: Location) -> SlotId {
+        SlotId::new(self.first_slot + self.slots.index_of(location))
     }
 }

@@ -145,7 +145,7 @@ impl Selector<'_> {
     fn add_results(&mut self, convention: ConventionId, results: &[ValueId], call: &mut Pending) {
         let registers = self.result_registers(convention, results);
         for (&result, physical) in results.iter().zip(registers) {
-            // regalloc2 does not allow an instruction to both define and clobber a register.
+            // An instruction may not both define and clobber a register.
             if self.is_needed(result) {
                 call.clobbers = call.clobbers - RegSet::of(physical);
             }

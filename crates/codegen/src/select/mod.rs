@@ -47,6 +47,9 @@ pub(crate) fn select(
     let mut selector = Selector::new(function, &mut frame, order, context);
     let is_tail_call = |block, index| selector.tail_call(&function.blocks[block]) == Some(index);
     selector.slow_path = SlowPath::of(function, order, is_tail_call);
+    if let Some(path) = &selector.slow_path {
+        selector.output.set_save_point(path.start);
+    }
     selector.pin_stack_arguments();
     for &block in order.blocks.iter().rev() {
         selector.block(block);

@@ -1,4 +1,4 @@
-//! Collects selected instructions, and translates their constraints for regalloc2.
+//! Collects selected instructions, and lists the virtual registers that each mentions.
 //!
 //! Selection runs backwards, but emits the instructions for one SSA instruction, a *group*,
 //! forwards. Invariant: each finished group has been reversed, so the whole list is in reverse
@@ -9,15 +9,12 @@ use std::ops::Range;
 use ir_core::allocated::{Inst, Opcode, Operand};
 use ir_core::source::PositionId;
 use ir_core::target::{Reg, RegSet};
-use ir_core::{BlockId, MemoryEffect, SecondaryMap, Type};
-use regalloc2::{OperandConstraint, OperandKind, OperandPos, VReg};
+use ir_core::{BlockId, MemoryEffect, PrimaryMap, SecondaryMap, Type};
 use smallvec::SmallVec;
 
 use crate::machine::{ConstrainedOperand, Constraint, SCRATCH};
 use crate::register_class::RegisterClass;
-use crate::selected::{
-    Selected, SelectedBlock, SelectedInst, is_virtual, to_preg, to_vreg, virtual_register,
-};
+use crate::selected::{Mention, Selected, SelectedBlock, SelectedInst, Virtual};
 
 pub(super) struct Output {
     selected: Selected,
@@ -35,8 +32,9 @@ impl Output {
             insts: Vec::new(),
             blocks: SecondaryMap::with_capacity(block_count),
             operands: Vec::new(),
-            constraints: Vec::new(),
-            register_count: 0,
+            mentions: Vec::new(),
+            classes: PrimaryMap::new(),
+            save_point: BlockId::ENTRY,
             widest_float: Type::F64,
         };
         Self {
@@ -52,9 +50,11 @@ impl Output {
         if ty == Type::F128 {
             self.selected.widest_float = ty;
         }
-        let index = self.selected.register_count;
-        self.selected.register_count += 1;
-        virtual_register(index, RegisterClass::of(ty))
+        self.selected.classes.push(RegisterClass::of(ty)).name()
+    }
+
+    pub(super) fn set_save_point(&mut self, block: BlockId) {
+        self.selected.save_point = block;
     }
 
     pub(super) fn block_mut(&mut self, block: BlockId) -> &mut SelectedBlock {
@@ -71,7 +71,7 @@ impl Output {
         clobbers: RegSet,
     ) {
         let first_operand = self.selected.operands.len() as u32;
-        let constraints = self.push_operands(operands);
+        let mentions = self.push_operands(operands);
         let inst = Inst {
             opcode,
             ty,
@@ -81,7 +81,7 @@ impl Output {
         };
         self.selected.insts.push(SelectedInst {
             inst,
-            constraints,
+            mentions,
             clobbers,
             is_hidden: false,
         });
@@ -106,43 +106,46 @@ impl Output {
         };
         self.selected.insts.push(SelectedInst {
             inst,
-            constraints: 0..0,
+            mentions: 0..0,
             clobbers: RegSet::EMPTY,
             is_hidden: true,
         });
     }
 
-    /// Appends an instruction's operands and their constraints. Returns the range of the latter.
+    /// Appends an instruction's operands and their mentions. Returns the range of the latter.
     fn push_operands(&mut self, operands: &[ConstrainedOperand]) -> Range<u32> {
-        let first = self.selected.constraints.len();
-        // The index of each operand as regalloc2 counts, which is by virtual registers. A memory
-        // operand may have none or two.
-        let mut regalloc_indices = SmallVec::<[usize; 8]>::new();
-        let mut tie = None;
+        let first = self.selected.mentions.len();
+        // The index of each operand's first mention. A memory operand may have none or two.
+        let mut mention_indices = SmallVec::<[usize; 8]>::new();
         for &constrained in operands {
             let mut operand = constrained.operand;
             if operand == SCRATCH {
                 operand = Operand::Result(self.new_register(Type::I64), None);
             }
-            let constraints = &mut self.selected.constraints;
-            regalloc_indices.push(constraints.len() - first);
+            let constraint = match (constrained.constraint, operand) {
+                // The registers that make up an address cannot themselves be in memory.
+                (Constraint::RegisterOrSlot, Operand::Memory(_)) => Constraint::Register,
+                (constraint, _) => constraint,
+            };
+            let is_result = matches!(operand, Operand::Result(..));
+            let mentions = &mut self.selected.mentions;
+            mention_indices.push(mentions.len() - first);
             operand.for_each_register(|&mut register| {
-                if !is_virtual(register) {
-                    return;
-                }
-                if let Constraint::TiedTo(input) = constrained.constraint {
-                    let result = constraints.len();
-                    tie = Some(Tie { result, input });
-                }
-                constraints.push(regalloc_operand(to_vreg(register), constrained));
+                mentions.extend(Virtual::named(register).map(|register| Mention {
+                    register,
+                    constraint,
+                    is_result,
+                    is_last: false,
+                }));
             });
             self.selected.operands.push(operand);
         }
-        if let Some(tie) = tie {
-            let result = &mut self.selected.constraints[tie.result];
-            *result = regalloc2::Operand::reg_reuse_def(result.vreg(), regalloc_indices[tie.input]);
+        for mention in &mut self.selected.mentions[first..] {
+            if let Constraint::TiedTo(input) = &mut mention.constraint {
+                *input = mention_indices[*input];
+            }
         }
-        first as u32..self.selected.constraints.len() as u32
+        first as u32..self.selected.mentions.len() as u32
     }
 
     /// Gives an effect to the current group's last instruction, unless that has one.
@@ -178,40 +181,4 @@ impl Output {
         }
         selected
     }
-}
-
-/// A [`Constraint::TiedTo`] that is waiting for its input to be numbered.
-struct Tie {
-    /// An index into [`Selected::constraints`].
-    result: usize,
-    /// An index into the instruction's operands.
-    input: usize,
-}
-
-/// Describes one virtual register of an operand to regalloc2. The caller deals with ties.
-fn regalloc_operand(register: VReg, constrained: ConstrainedOperand) -> regalloc2::Operand {
-    let ConstrainedOperand {
-        operand,
-        constraint,
-    } = constrained;
-    let kind = match operand {
-        Operand::Result(..) => OperandKind::Def,
-        _ => OperandKind::Use,
-    };
-    let timing = match (constraint, kind) {
-        (Constraint::EarlyClobber, _) => OperandPos::Early,
-        (Constraint::LateUse, _) => OperandPos::Late,
-        (_, OperandKind::Use) => OperandPos::Early,
-        (_, OperandKind::Def) => OperandPos::Late,
-    };
-    // The registers that make up an address cannot themselves be in memory.
-    let is_address = matches!(operand, Operand::Memory(_));
-    let allowed = match constraint {
-        Constraint::RegisterOrSlot if !is_address => OperandConstraint::Any,
-        Constraint::Fixed(physical) => {
-            OperandConstraint::FixedReg(to_preg(physical, register.class()))
-        }
-        _ => OperandConstraint::Reg,
-    };
-    regalloc2::Operand::new(register, allowed, kind, timing)
 }

@@ -132,6 +132,11 @@ impl Machine for X86_64 {
         }
     }
 
+    // The upper eight of each kind need a REX prefix.
+    fn compact_registers(&self) -> RegSet {
+        RegSet::first(8) | (RegSet::first(24) - RegSet::first(16))
+    }
+
     fn swaps_comparison(&self, comparison: Op) -> bool {
         // Unordered operands set the flags of both "less" and "equal". So one condition code can
         // test "ordered and greater" or "unordered or less", but not their mirror images.
