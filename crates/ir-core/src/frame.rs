@@ -25,6 +25,13 @@ keywords! {
     }
 }
 
+impl SlotRole {
+    /// Whether the program can have the address of such a slot. The others are the compiler's own.
+    pub fn can_be_pointed_to(self) -> bool {
+        matches!(self, Self::Local | Self::Incoming)
+    }
+}
+
 keywords! {
     /// How likely a slot is to be overrun, from the least to the most. The likelier, the nearer it
     /// lies to a stack protector's guard, so that an overrun reaches no safer slot first.

@@ -5,6 +5,7 @@
 use ir_core::graph::Cfg;
 use ir_core::{BlockId, SecondaryMap, ValueId};
 
+use crate::memory::Change;
 use crate::parts::{PartId, VariableId};
 use crate::program::{Action, Program, value_map};
 use crate::search::Failure;
@@ -51,6 +52,16 @@ impl<'a> FailureLog<'a> {
                     rank,
                     step: step + 1,
                 };
+                // A load that is folded into its user puts its value in no place.
+                let first = program
+                    .memory_events
+                    .partition_point(|it| (it.step as usize) < step);
+                let events = program.memory_events[first..].iter();
+                for event in events.take_while(|event| event.step as usize == step) {
+                    if let Change::Load(cell) = event.change {
+                        computed_at[cell.value].get_or_insert(after);
+                    }
+                }
                 for action in program.step_actions(step) {
                     if let Action::Write(holding) | Action::Name(holding) = action {
                         computed_at[holding.value].get_or_insert(after);

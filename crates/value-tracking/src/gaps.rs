@@ -19,6 +19,7 @@ use ir_core::{
 };
 
 use crate::failure_log::FailureLog;
+use crate::memory::MemoryGap;
 use crate::parts::{Partition, VariableId};
 use crate::program::Program;
 use crate::search::Failure;
@@ -49,6 +50,8 @@ pub enum Gap {
 pub struct GapRange {
     pub code: Range<u32>,
     pub gap: Gap,
+    /// If the value has been in memory, why it cannot be read there.
+    pub memory: Option<MemoryGap>,
 }
 
 #[derive(Clone, Debug)]
@@ -209,12 +212,23 @@ impl GapFinder<'_> {
             Gap::Overwritten(_) | Gap::Paths if self.is_limited(step) => Gap::Limit,
             other => other,
         };
-        gaps.push(GapRange { code, gap });
+        let memory = self
+            .memory_gap(step)
+            .filter(|_| matches!(gap, Gap::Overwritten(_)));
+        gaps.push(GapRange { code, gap, memory });
         match gap {
             // The next instruction may compute the value, so the search must be asked again.
             Gap::NotComputed => cause,
             _ => Cause::Gap(gap),
         }
+    }
+
+    fn memory_gap(&self, step: usize) -> Option<MemoryGap> {
+        let mut parts = self.partition.variables[self.variable].parts();
+        parts.find_map(|part| match self.failures.failure(part, step)? {
+            Failure::NotHeld(gap) => gap,
+            _ => None,
+        })
     }
 
     /// Whether a bound may be why the variable is missing at a step.
@@ -236,7 +250,7 @@ impl GapFinder<'_> {
                 Some(Failure::Undefined) => return Gap::Lost,
                 Some(Failure::NotComputed) => return Gap::NotComputed,
                 Some(Failure::Inexpressible) => gap = Gap::Withheld(Withheld::Unsupported),
-                Some(Failure::NotHeld | Failure::Limit) | None => {}
+                Some(Failure::NotHeld(_) | Failure::Limit) | None => {}
             }
         }
         gap
@@ -272,7 +286,11 @@ fn coalesce(mut gaps: Vec<GapRange>) -> Vec<GapRange> {
     let mut merged: Vec<GapRange> = Vec::new();
     for range in gaps {
         match merged.last_mut() {
-            Some(last) if last.code.end == range.code.start && last.gap == range.gap => {
+            Some(last)
+                if last.code.end == range.code.start
+                    && last.gap == range.gap
+                    && last.memory == range.memory =>
+            {
                 last.code.end = range.code.end;
             }
             _ => merged.push(range),

@@ -99,6 +99,7 @@ pub use call_effects::{CalleeStart, Clobbers};
 pub use calls::{AtCall, CallRules};
 pub use gaps::{Gap, GapRange, VariableGaps};
 pub use holdings::is_exposed;
+pub use memory::MemoryGap;
 pub use search::Limits;
 
 use equalities::Equalities;
@@ -147,7 +148,10 @@ pub fn track(request: Request, rules: &mut dyn CallRules) -> Tracked {
     let equalities = Equalities::new(&mut program, &cfg, &dominators);
 
     let at_entry = flow::holdings_at_entry(&program, &cfg);
-    let memory = Memory::new(&program, &cfg, &at_entry.edges);
+    let mut memory = Memory::new(&program, &cfg, &at_entry.edges);
+    if request.wants_gaps {
+        memory.note_losses();
+    }
     let has_entry_value = |place| rules.has_entry_value(place);
     let search = Search::new(&program, equalities, memory, request, has_entry_value);
     let walk = Walk::new(&program, &variables, search, rules);

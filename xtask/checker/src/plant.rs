@@ -28,6 +28,12 @@ pub enum Plant {
     DroppedClobber,
     /// Calls claim to preserve every register.
     DroppedCallEffect,
+    /// Stores pass for loads, so a value is still shown from memory that has changed.
+    DroppedStore,
+    /// Calls claim to change no memory.
+    HarmlessCall,
+    /// Calls claim to change no slot that is lent to them.
+    ForgottenLoan,
     /// A call site gives an argument's value with its lowest bit flipped.
     WrongCallValue,
     /// A register is said to be saved one word away from where it is.
@@ -67,6 +73,8 @@ impl Plant {
         Self::WrongCallValue,
         Self::WrongSaveOffset,
     ];
+    /// The faults that can be planted in the effects on memory.
+    pub const MEMORY: [Self; 3] = [Self::DroppedStore, Self::HarmlessCall, Self::ForgottenLoan];
     /// The faults that can be planted in Wasm code.
     pub const WASM32: [Self; 3] = [
         Self::WrongLocal,
@@ -94,6 +102,7 @@ impl Plant {
             Self::DroppedClobber | Self::DroppedCallEffect => {
                 &[FaultKind::Variable, FaultKind::CallSite]
             }
+            Self::DroppedStore | Self::HarmlessCall | Self::ForgottenLoan => &[FaultKind::Variable],
             Self::WrongCallValue => &[FaultKind::CallSite],
             Self::WrongSaveOffset => &[FaultKind::Unwinding],
             Self::LostStop | Self::ExtraStop | Self::ReorderedStops => &[FaultKind::Stop],
@@ -147,6 +156,9 @@ impl Plant {
         let effects = match self {
             Self::DroppedClobber if is_lone_move => String::new(),
             Self::DroppedCallEffect if is_plain_call => effects.replacen(')', ") clobbers=[]", 1),
+            Self::DroppedStore => format!("load [{}", effects.strip_prefix("store [")?),
+            Self::HarmlessCall => format!("changes [], {}", call_without_changes(effects)?),
+            Self::ForgottenLoan => format!("changes [shared], {}", call_without_changes(effects)?),
             Self::WrongSaveOffset if effects.contains("save ") => {
                 let (start, offset) = effects.rsplit_once(' ')?;
                 let offset: i32 = offset.parse().ok()?;
@@ -228,6 +240,11 @@ impl Plant {
             _ => {}
         }
     }
+}
+
+/// The effects of a call's step, less the one that lists the regions which it changes.
+fn call_without_changes(effects: &str) -> Option<&str> {
+    Some(&effects[effects.find("call @")?..])
 }
 
 /// Changes the offset of a piece in the upper half of an x86-64 vector register.

@@ -54,6 +54,9 @@ pub(crate) fn random_program_tests(suite: &Suite) -> Vec<Trial> {
     for fault in Plant::X86_64 {
         trials.push(catches(suite, "x86_64", 0..5, fault));
     }
+    for fault in Plant::MEMORY {
+        trials.push(catches(suite, "x86_64", 1..2, fault));
+    }
     for fault in Plant::WASM32 {
         trials.push(catches(suite, "wasm32", 0..1, fault));
     }

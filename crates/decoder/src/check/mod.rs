@@ -4,6 +4,7 @@
 //! kept, only hides values. So only what is missing is a mistake.
 
 mod control;
+mod memory;
 mod platform;
 mod ranges;
 mod relocations;
@@ -62,6 +63,7 @@ pub fn check_effects(
     platform::check(&subject)?;
     control::check(&subject)?;
     writes::check(&subject)?;
+    memory::check(&subject)?;
     unwinding::check(&subject, rows)
 }
 

@@ -18,6 +18,8 @@ pub(super) struct Describer<'a> {
     code: &'a Code<'a>,
     /// `None` in an outermost frame that loses its CFA, where no debugger could find a slot.
     slots: Option<Slots<'a>>,
+    /// The client says what memory holds, perhaps at addresses that we take for those of spills.
+    tells_contents: bool,
 }
 
 impl<'a> Describer<'a> {
@@ -27,6 +29,7 @@ impl<'a> Describer<'a> {
         Self {
             code,
             slots: keeps_cfa.then(|| Slots::new(code)),
+            tells_contents: code.outline.function.tells_contents(),
         }
     }
 
@@ -66,7 +69,7 @@ impl<'a> Describer<'a> {
         if !has_call && let Some(call) = self.call(instruction, before, function) {
             function.effects.push(Effect::Call(Box::new(call)));
         }
-        if instruction.fault.is_some() {
+        if instruction.fault.is_some() || (self.tells_contents && instruction.is_system_call) {
             function.effects.push(Effect::Store);
         }
         let is_signed = function.header.protection.signing_key.is_some();
@@ -85,8 +88,15 @@ impl<'a> Describer<'a> {
         given: &[Effect],
         function: &mut Function,
     ) {
-        let Some(to) = self.place(write.to, before, function) else {
+        let place = self.place(write.to, before, function);
+        let may_be_the_programs = match write.to {
+            Cell::Memory(_) => self.tells_contents || place.is_none(),
+            Cell::Register(_) => false,
+        };
+        if may_be_the_programs && !given.iter().any(Effect::is_store) {
             function.effects.push(Effect::Store);
+        }
+        let Some(to) = place else {
             return;
         };
         // The client may know better, as when a JIT patches a constant later on.

@@ -237,3 +237,36 @@ fn a_system_call_or_a_side_exit_may_never_return() {
         "entry:\n<0f 80 00 00 00 00> reloc 2 @g-4 kind=4\n<c3>",
     );
 }
+
+#[test]
+fn code_that_tells_what_memory_holds_must_cover_each_write() {
+    // sub rsp, 24; mov eax, [rdi]; and then one write
+    let body = |write| {
+        format!(
+            "slot0 = local size=16 align=8 offset=-24
+            entry:
+            <48 83 ec 18> move_stack -24
+            <8b 07> $rax = %x: i32, load [$rdi] = %x
+            {write}"
+        )
+    };
+    let words = "writes memory that no effect covers";
+    // mov [rsi], rdx
+    assert_mistake(X86_64, &body("<48 89 16>"), 6, words);
+    assert_mistake(X86_64, &body("<48 89 16> store [$rsi] = $rdx:32"), 6, words);
+    assert_accepted(X86_64, &body("<48 89 16> store [$rsi] = $rdx"));
+    assert_accepted(X86_64, &body("<48 89 16> store"));
+    // mov [rsp + 16], rdx
+    assert_mistake(
+        X86_64,
+        &body("<48 89 54 24 10> store [slot0] = $rdx"),
+        6,
+        words,
+    );
+    assert_accepted(X86_64, &body("<48 89 54 24 10> store [slot0+8] = $rdx"));
+    // mov [rsp], rdx
+    assert_accepted(X86_64, &body("<48 89 14 24>"));
+    // mov ecx, [rsp + 16]
+    let load = body("<8b 4c 24 10> $rcx = %y: i32, load [slot0] = %y");
+    assert_mistake(X86_64, &load, 6, "loads other bytes of the frame");
+}

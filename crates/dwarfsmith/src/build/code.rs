@@ -303,7 +303,7 @@ impl CodeBuilder {
 /// read the state from before the instruction.
 #[derive(Debug)]
 pub struct Instruction<'a> {
-    builder: &'a mut CodeBuilder,
+    pub(super) builder: &'a mut CodeBuilder,
     /// The offset of the instruction's first byte in the function.
     start: u32,
 }
@@ -393,7 +393,7 @@ impl Instruction<'_> {
         self
     }
 
-    fn effect(self, effect: Effect) -> Self {
+    pub(super) fn effect(self, effect: Effect) -> Self {
         let function = &mut self.builder.function;
         function.effects.push(effect);
         let step = function

@@ -10,6 +10,7 @@ mod decoding;
 mod draft;
 mod given;
 mod machine_code;
+mod memory;
 mod ranges;
 #[cfg(feature = "ssa")]
 mod ssa;

@@ -19,6 +19,11 @@ impl Effect {
         matches!(self, Self::Store | Self::Memory(MemoryEffect::Store(_)))
     }
 
+    /// Whether the effect says what some memory holds.
+    pub fn tells_contents(&self) -> bool {
+        matches!(self, Self::Memory(effect) if effect.contents().is_some())
+    }
+
     /// The places that the effect reads other than through a value.
     fn read(&self) -> &[Place] {
         match self {
@@ -41,6 +46,11 @@ impl Function {
         };
         let held = self.values.ids().filter_map(held);
         arguments.chain(written).chain(read).chain(held)
+    }
+
+    /// Whether the code says what some memory holds, and so has to say all that changes memory.
+    pub fn tells_contents(&self) -> bool {
+        self.effects.iter().any(Effect::tells_contents)
     }
 
     /// Whether a step overwrites any bits of a storage.

@@ -26,16 +26,13 @@ pub(crate) struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub(crate) fn new(function: &'a Function, aliases: &SlotAliases) -> Self {
-        let tells_contents =
-            |effect: &Effect| matches!(effect, Effect::Memory(it) if it.contents().is_some());
         // A write to a slot would otherwise change another that it seems not to overlap.
         let is_overlaid = |(slot, data): (SlotId, &Slot)| {
             data.role == SlotRole::Local && aliases.shares_bytes(slot)
         };
         Self {
             function,
-            are_useful: function.effects.iter().any(tells_contents)
-                && !function.frame.slots.iter().any(is_overlaid),
+            are_useful: function.tells_contents() && !function.frame.slots.iter().any(is_overlaid),
             list: Vec::new(),
         }
     }
@@ -102,10 +99,8 @@ fn lists_changes(effect: &Effect) -> bool {
     matches!(effect, Effect::Memory(MemoryEffect::Change(_)))
 }
 
-/// Whether the program can have a slot's address. The other slots are the compiler's own.
 fn may_be_pointed_to(slot: SlotId, function: &Function) -> bool {
-    let role = function.frame.slots[slot].role;
-    matches!(role, SlotRole::Local | SlotRole::Incoming)
+    function.frame.slots[slot].role.can_be_pointed_to()
 }
 
 fn is_the_programs(contents: Contents, function: &Function) -> bool {

@@ -12,6 +12,7 @@
 
 mod cells;
 mod events;
+mod losses;
 
 use std::ops::Range;
 
@@ -20,6 +21,8 @@ use cells::{Cells, is_worth_knowing};
 pub(crate) use events::{Event, Events};
 use ir_core::graph::{Cfg, Lists};
 use ir_core::{BlockId, EntityRef, SecondaryMap, ValueId};
+use losses::Losses;
+pub use losses::MemoryGap;
 
 use crate::budget::MAX_RUNS_PER_BLOCK;
 use crate::flow::{Edge, Worklist};
@@ -33,6 +36,10 @@ pub(crate) struct Memory<'a> {
     saved: Vec<Cell>,
     /// Whether a value has a cell at any point.
     is_ever_in_memory: SecondaryMap<ValueId, bool>,
+    /// This is empty unless gaps are wanted.
+    losses: Losses,
+    /// The block of the current point, and the cells there.
+    block: BlockId,
     current: Cells,
     /// The events from the current point on.
     ahead: &'a [Event],
@@ -46,6 +53,8 @@ impl<'a> Memory<'a> {
             at_entry: SecondaryMap::new(),
             saved: Vec::new(),
             is_ever_in_memory: SecondaryMap::new(),
+            losses: Losses::new(),
+            block: BlockId::ENTRY,
             current: Cells::default(),
             ahead: &[],
         };
@@ -97,6 +106,7 @@ impl<'a> Memory<'a> {
 
     /// Makes the start of a block the current point.
     fn load(&mut self, block: BlockId) {
+        self.block = block;
         let saved = self.at_entry[block].clone().unwrap_or_default();
         self.current.list.clear();
         self.current.list.extend_from_slice(&self.saved[saved]);

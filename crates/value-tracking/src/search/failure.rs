@@ -7,8 +7,9 @@
 use ir_core::{Recipe, ValueId};
 use rustc_hash::FxHashSet;
 
-use super::{Attempt, Limits, Search};
+use super::{Attempt, Limits, MAX_VISITS, Search};
 use crate::holdings::Holdings;
+use crate::memory::MemoryGap;
 
 /// Why a value has no expression at some point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,8 +18,9 @@ pub(crate) enum Failure {
     Undefined,
     /// It depends on an opaque value that the code has not produced yet.
     NotComputed,
-    /// It depends on a value that the code has produced, and that no place holds any more.
-    NotHeld,
+    /// It depends on a value that the code has produced, and that no place holds any more. If that
+    /// has been in memory, this says why it cannot be read there.
+    NotHeld(Option<MemoryGap>),
     /// All that it depends on is at hand, but its expression is too wide or too long, or has an
     /// operation that the output lacks.
     Inexpressible,
@@ -40,6 +42,7 @@ impl Search<'_> {
         let mut pending = vec![value];
         let mut seen = FxHashSet::default();
         let mut failure = Failure::Inexpressible;
+        let mut memory_gap = None;
         while let Some(value) = pending.pop() {
             let is_new = seen.insert(value);
             if !is_new || attempt.find(value).is_some() {
@@ -47,7 +50,8 @@ impl Search<'_> {
             }
             // A value that was computed and then lost leads to `NotHeld`, whatever its operands.
             if is_computed(value) {
-                failure = Failure::NotHeld;
+                memory_gap = memory_gap.or_else(|| attempt.memory_gap(value));
+                failure = Failure::NotHeld(memory_gap);
                 continue;
             }
             match attempt.values.recipe(value) {
@@ -57,5 +61,21 @@ impl Search<'_> {
             }
         }
         failure
+    }
+}
+
+impl Attempt<'_, '_> {
+    /// Why memory gives neither a value that is not found, nor the operands that it lacks.
+    fn memory_gap(&mut self, value: ValueId) -> Option<MemoryGap> {
+        let mut pending = vec![value];
+        for _ in 0..MAX_VISITS {
+            let value = pending.pop()?;
+            if let Some(gap) = self.search.memory.gap(value) {
+                return Some(gap);
+            }
+            let operands = self.values.operands(value).iter().copied();
+            pending.extend(operands.filter(|&operand| self.find(operand).is_none()));
+        }
+        None
     }
 }

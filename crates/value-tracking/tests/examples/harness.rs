@@ -79,7 +79,11 @@ pub(crate) fn gaps(arguments: &str, body: &str) -> Vec<String> {
     for variable in &tracked.gaps {
         let name = name_of(&module, variable.variable);
         for range in &variable.ranges {
-            lines.push(format!("{name} {:?} {:?}", range.code, range.gap));
+            let mut line = format!("{name} {:?} {:?}", range.code, range.gap);
+            if let Some(memory) = range.memory {
+                line += &format!(" {memory:?}");
+            }
+            lines.push(line);
         }
     }
     lines

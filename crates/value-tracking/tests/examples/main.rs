@@ -7,5 +7,6 @@ mod bounds;
 mod control_flow;
 mod gaps;
 mod harness;
+mod memory;
 mod places;
 mod recipes;

@@ -1,5 +1,6 @@
 //! Generates scopes, variables and their bindings.
 
+use super::aliasing::WORD_TYPES;
 use super::{Generator, Scheduling};
 use crate::program::{
     Action, Binding, Bound, EntityId, EntityKind, Fragment, Inst, Operand, Position, Scope,
@@ -56,6 +57,11 @@ impl Generator {
         self.declare_parameters(function, &self.body.function.parameters());
         let count = self.random.between(3, 10);
         self.declare_variables(function, count);
+        if self.stresses_aliasing {
+            for ty in WORD_TYPES {
+                self.declare_variable(function, ty, None);
+            }
+        }
         self.instantiate_variables(|_, index, _| params[index]);
     }
 

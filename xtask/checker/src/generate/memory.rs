@@ -31,19 +31,11 @@ impl Generator {
             let shift = if is_aligned { 3 } else { self.random.below(4) };
             base = self.add_scaled_index(base, shift as u64);
         }
-        match base {
-            Operand::Symbol(symbol, _) => Operand::Symbol(symbol, offset),
-            Operand::Slot(slot, _) => Operand::Slot(slot, offset),
-            _ if offset == 0 => base,
-            _ => {
-                let offset = integer(self.size_type, offset);
-                self.apply(Op::Add, self.pointer_type, &[base, offset])
-            }
-        }
+        self.plus(base, offset)
     }
 
     /// Computes `base + (index << shift)` for an index that is 0 or 1.
-    fn add_scaled_index(&mut self, base: Operand, shift: u64) -> Operand {
+    pub(super) fn add_scaled_index(&mut self, base: Operand, shift: u64) -> Operand {
         let index = self.masked(self.size_type, 1);
         let shift = integer(self.size_type, shift);
         let scaled = self.apply(Op::Shl, self.size_type, &[index, shift]);

@@ -6,6 +6,7 @@
 //! Tests name seeds, and a seed gives the same program only while the order of random draws stays
 //! the same.
 
+mod aliasing;
 mod bindings;
 mod builder;
 mod calls;
@@ -42,6 +43,7 @@ pub(crate) fn generate(seed: u64, address_bits: u32, style: Style, has_vectors: 
         generator.program.globals.push(bytes);
     }
     generator.program.style = style;
+    generator.stresses_aliasing = style == Style::Ssa && seed % 4 == 1;
     match style {
         Style::Ssa => generate_ssa(generator),
         Style::FrontEnd => front_end::generate(generator),
@@ -50,6 +52,9 @@ pub(crate) fn generate(seed: u64, address_bits: u32, style: Style, has_vectors: 
 
 fn generate_ssa(mut generator: Generator) -> Program {
     generator.declare_inlinable_functions();
+    if generator.stresses_aliasing {
+        generator.accessors();
+    }
     // A later function gets a larger budget, so that it can afford to call earlier ones.
     for index in 0..generator.random.between(2, 5) {
         let signature = generator.signature();
@@ -78,6 +83,8 @@ struct Generator {
     register_pressure: usize,
     /// The percentage of new values that a variable is bound to.
     binding_chance: usize,
+    /// Whether many statements are those of `aliasing`.
+    stresses_aliasing: bool,
     program: Program,
     /// Function entities that have no code of their own.
     inlinable: Vec<EntityId>,
@@ -104,6 +111,8 @@ struct Body {
     available: Vec<Operand>,
     /// The values that were defined on other paths.
     out_of_reach: Vec<ValueId>,
+    /// The slots whose addresses only the statements of `aliasing` use.
+    private_slots: Vec<Operand>,
     scheduling: Scheduling,
     /// How often the code at this point may run for each call.
     frequency: usize,
@@ -143,6 +152,7 @@ impl Generator {
             vector_types: Vec::new(),
             register_pressure,
             binding_chance,
+            stresses_aliasing: false,
             program: Program::default(),
             inlinable: Vec::new(),
             costs: Vec::new(),
@@ -166,6 +176,9 @@ impl Generator {
             for _ in 0..3 {
                 self.load();
             }
+        }
+        if self.stresses_aliasing {
+            self.private_slots();
         }
         if !self.is_in_main() && self.random.chance(35) {
             self.early_exit();
@@ -224,6 +237,9 @@ impl Generator {
         /// The choices from this one on contain further statements.
         const FIRST_NESTED: usize = 78;
 
+        if self.stresses_aliasing && self.random.chance(50) {
+            return self.aliasing_statement();
+        }
         if let Some(ty) = self.maybe_vector_type(30) {
             return self.vector_statement(ty);
         }

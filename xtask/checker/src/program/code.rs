@@ -138,6 +138,8 @@ impl Action {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
     Plain,
+    /// A plain load from memory that nothing writes.
+    Immutable,
     Volatile,
     Relaxed,
     AcquireRelease,

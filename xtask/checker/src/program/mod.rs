@@ -136,6 +136,17 @@ pub(crate) struct Function {
     pub(crate) address_bits: u32,
     /// What the function tells the optimiser, such as `inline=never`.
     pub(crate) attribute: Option<&'static str>,
+    pub(crate) accessor: Option<Accessor>,
+}
+
+/// What a function promises about its first parameter: a pointer that it keeps no copy of, and
+/// whose memory it reaches in no other way.
+#[derive(Clone, Copy)]
+pub(crate) struct Accessor {
+    /// It writes through the pointer.
+    pub(crate) writes: bool,
+    /// It writes nothing else.
+    pub(crate) is_confined: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -44,6 +44,7 @@ fn text_if(condition: bool, text: &str) -> &str {
 fn access_prefix(access: Access) -> &'static str {
     match access {
         Access::Plain => "",
+        Access::Immutable => "immutable ",
         Access::Volatile => "volatile ",
         Access::Relaxed => "relaxed ",
         Access::AcquireRelease => "acq_rel ",
@@ -216,6 +217,12 @@ impl Printer<'_> {
     fn print_function(&self, symbol: Symbol, lines: &mut Vec<String>) {
         self.print_declarations(lines);
         lines.push(self.header(symbol));
+        if let Some(accessor) = self.function.accessor {
+            let pointer = Operand::Value(self.function.blocks[BlockId::ENTRY].params[0]);
+            let pointer = self.operand(pointer);
+            let read_only = text_if(!accessor.writes, " read_only");
+            lines.push(format!("  unaliased {pointer}{read_only} lasting"));
+        }
         for (slot, Slot { size, align, .. }) in self.function.slots.iter().enumerate() {
             lines.push(format!("  slot{slot} = local size={size} align={align}"));
         }
@@ -319,9 +326,10 @@ impl Printer<'_> {
                 let results = self.definitions(results);
                 let equals = text_if(!results.is_empty(), " = ");
                 let args = self.arguments(callee, args);
+                let promises = self.promises(callee);
                 let callee = self.operand(callee);
                 let tail = text_if(is_tail, " tail");
-                format!("{results}{equals}call {callee}({args}){tail}")
+                format!("{results}{equals}call {callee}({args}){tail}{promises}")
             }
             Action::Copy { may_overlap, .. } if may_overlap => format!("memmove {operands}"),
             Action::Copy { .. } => format!("memcopy {operands}"),
@@ -337,6 +345,19 @@ impl Printer<'_> {
             }
             Action::Reveal(_) => format!("store volatile {operands}, @{}", Symbol::Revealed),
         }
+    }
+
+    /// Only a direct call repeats what its callee promises.
+    fn promises(&self, callee: Operand) -> String {
+        let Operand::Symbol(Symbol::Function(index), _) = callee else {
+            return String::new();
+        };
+        let Some(accessor) = self.program.functions[index].accessor else {
+            return String::new();
+        };
+        let pointer = text_if(!accessor.writes, "0, ");
+        let confined = text_if(accessor.is_confined, " confined");
+        format!(" borrowed=[0] unwritten=[{pointer}1]{confined}")
     }
 
     /// Only a direct call passes anything by value.

@@ -6,9 +6,12 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use rustc_hash::FxHashMap;
-use value_tracking::Gap;
+use value_tracking::{Gap, MemoryGap};
 
-use super::table::{Cell, Column, Explanation, Instruction, SourceLine, keyword, meaning};
+use super::table::{
+    Cell, Column, Explanation, Instruction, SourceLine, keyword, meaning, memory_keyword,
+    memory_meaning,
+};
 
 // Longer texts are cut short. All widths are in characters.
 const MAX_INSTRUCTION_WIDTH: usize = 40;
@@ -105,11 +108,8 @@ fn variable_column(column: &Column) -> TextColumn {
             Cell::OutOfScope => styled("", PLAIN),
             Cell::At(_) if is_repeat => styled("│", SHOWN),
             Cell::At(location) => styled(shorten(location, MAX_LOCATION_WIDTH), SHOWN),
-            Cell::Missing(_) if is_repeat => styled("·", MISSING),
-            Cell::Missing(gap @ Gap::Overwritten(Some(offset))) => {
-                styled(format!("{}@{offset:x}", keyword(*gap)), MISSING)
-            }
-            Cell::Missing(gap) => styled(keyword(*gap), MISSING),
+            Cell::Missing(..) if is_repeat => styled("·", MISSING),
+            &Cell::Missing(gap, memory) => styled(reason(gap, memory), MISSING),
         });
         above = Some(cell);
     }
@@ -118,6 +118,21 @@ fn variable_column(column: &Column) -> TextColumn {
         None => column.name.clone(),
     };
     TextColumn::new(&heading, cells)
+}
+
+/// Why a variable is missing, as in `overwritten@1c/changed@2a`.
+fn reason(gap: Gap, memory: Option<MemoryGap>) -> String {
+    let mut text = keyword(gap).to_owned();
+    if let Gap::Overwritten(Some(offset)) = gap {
+        text += &format!("@{offset:x}");
+    }
+    if let Some(memory) = memory {
+        text += &format!("/{}", memory_keyword(memory));
+    }
+    if let Some(MemoryGap::Changed(Some(offset))) = memory {
+        text += &format!("@{offset:x}");
+    }
+    text
 }
 
 /// The output so far.
@@ -152,8 +167,9 @@ impl<'a> Page<'a> {
     fn legend(&mut self, columns: &[Column]) {
         let mut used = BTreeMap::new();
         for cell in columns.iter().flat_map(|column| &column.cells) {
-            if let Cell::Missing(gap) = *cell {
+            if let Cell::Missing(gap, memory) = *cell {
                 used.insert(keyword(gap), meaning(gap));
+                used.extend(memory.map(|gap| (memory_keyword(gap), memory_meaning(gap))));
             }
         }
         if !used.is_empty() {

@@ -1,9 +1,9 @@
 //! The explanation as JSON, for tools. `docs/command.md` describes the format.
 
 use serde_json::{Value, json};
-use value_tracking::Gap;
+use value_tracking::{Gap, MemoryGap};
 
-use super::table::{Cell, Column, Explanation, Instruction, keyword};
+use super::table::{Cell, Column, Explanation, Instruction, keyword, memory_keyword};
 
 pub(in crate::command) fn to_json(explanation: &Explanation) -> String {
     let rows = &explanation.instructions;
@@ -51,7 +51,7 @@ fn range(cell: &Cell, start: u32, end: u32) -> Option<Value> {
     match *cell {
         Cell::OutOfScope => None,
         Cell::At(ref location) => Some(json!({ "start": start, "end": end, "location": location })),
-        Cell::Missing(gap) => {
+        Cell::Missing(gap, memory) => {
             let by = match gap {
                 Gap::Overwritten(offset) => offset,
                 Gap::Unset
@@ -61,7 +61,15 @@ fn range(cell: &Cell, start: u32, end: u32) -> Option<Value> {
                 | Gap::Paths
                 | Gap::Limit => None,
             };
-            Some(json!({ "start": start, "end": end, "missing": keyword(gap), "by": by }))
+            let mut range =
+                json!({ "start": start, "end": end, "missing": keyword(gap), "by": by });
+            if let Some(memory) = memory {
+                range["memory"] = json!(memory_keyword(memory));
+            }
+            if let Some(MemoryGap::Changed(by)) = memory {
+                range["changed_by"] = json!(by);
+            }
+            Some(range)
         }
     }
 }

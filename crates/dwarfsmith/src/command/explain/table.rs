@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use ir_core::Withheld;
-use value_tracking::Gap;
+use value_tracking::{Gap, MemoryGap};
 
 pub(in crate::command) struct Explanation {
     pub(super) function: String,
@@ -41,7 +41,7 @@ pub(super) enum Cell {
     OutOfScope,
     /// The variable's location, as text.
     At(String),
-    Missing(Gap),
+    Missing(Gap, Option<MemoryGap>),
 }
 
 /// The word for a gap in the table and in JSON.
@@ -77,5 +77,20 @@ pub(super) fn meaning(gap: Gap) -> &'static str {
         }
         Gap::Paths => "it differs between the paths that join here, or one of them has lost it",
         Gap::Limit => "the function is so large that dwarfsmith gave up following it",
+    }
+}
+
+/// The word for why a value cannot be read from memory.
+pub(super) fn memory_keyword(gap: MemoryGap) -> &'static str {
+    match gap {
+        MemoryGap::Changed(_) => "changed",
+        MemoryGap::Unaddressed => "address",
+    }
+}
+
+pub(super) fn memory_meaning(gap: MemoryGap) -> &'static str {
+    match gap {
+        MemoryGap::Changed(_) => "it was also in memory, which the instruction named may change",
+        MemoryGap::Unaddressed => "it is still in memory, but the address of that is lost too",
     }
 }

@@ -101,13 +101,15 @@ fn cells(
                 pieces.retain(|piece| !locations::uses_frame(piece, expressions));
             }
             if pieces.is_empty() {
-                return Cell::Missing(Gap::Withheld(Withheld::Unsupported));
+                return Cell::Missing(Gap::Withheld(Withheld::Unsupported), None);
             }
             return Cell::At(locations::text(module, code, expressions, &pieces));
         }
         // Tracking knows nothing of a variable that is never bound, nor of unreachable code.
-        let range = find_at(gaps, |range| &range.code, offset);
-        Cell::Missing(range.map_or(Gap::Lost, |range| range.gap))
+        match find_at(gaps, |range| &range.code, offset) {
+            Some(range) => Cell::Missing(range.gap, range.memory),
+            None => Cell::Missing(Gap::Lost, None),
+        }
     };
     let instructions = code.steps.iter().filter(|step| !step.code.is_empty());
     instructions.map(|step| cell(step.code.start)).collect()
