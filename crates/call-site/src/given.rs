@@ -31,10 +31,8 @@ pub fn drop_unsafe_entry_values(
             continue;
         }
         for range in &mut list.ranges {
-            range.pieces.retain(|piece| {
-                let (Location::Value(value) | Location::Memory(value)) = piece.location;
-                !uses_entry_value(value)
-            });
+            let is_safe = |location: Location| !location.expression().is_some_and(uses_entry_value);
+            range.pieces.retain(|piece| is_safe(piece.location));
         }
         list.ranges.retain(|range| !range.pieces.is_empty());
     }

@@ -2,6 +2,8 @@
 //!
 //! A binding names a value and never a place, so no pass has to update it when the value moves.
 
+use cranelift_entity::packed_option::PackedOption;
+
 use crate::ValueId;
 use crate::graph::Assignable;
 use crate::source::{EntityId, PositionId};
@@ -12,6 +14,32 @@ pub struct Instance {
     pub entity: EntityId,
     /// The call that the entity's function was inlined for, if it was.
     pub inlined_at: Option<PositionId>,
+}
+
+/// The address that a byte of a variable would have, if the variable were in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VariableAddress {
+    // These two are an `Instance`, packed so that no recipe grows.
+    entity: EntityId,
+    inlined_at: PackedOption<PositionId>,
+    pub offset: u32,
+}
+
+impl VariableAddress {
+    pub fn new(variable: Instance, offset: u32) -> Self {
+        Self {
+            entity: variable.entity,
+            inlined_at: variable.inlined_at.into(),
+            offset,
+        }
+    }
+
+    pub fn variable(self) -> Instance {
+        Instance {
+            entity: self.entity,
+            inlined_at: self.inlined_at.expand(),
+        }
+    }
 }
 
 /// A contiguous range of a variable's bits.

@@ -32,7 +32,7 @@ mod value;
 mod verify;
 mod windows_unwind;
 
-pub use binding::{Binding, Bound, Fragment, Instance, Withheld};
+pub use binding::{Binding, Bound, Fragment, Instance, VariableAddress, Withheld};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, SparseMap, SparseMapValue};
 pub use error::{Error, ErrorDetails, Origin};
 pub use exceptions::{Clause, ExceptionTable, Exceptions, HandlerId};
@@ -41,7 +41,8 @@ pub use graph::{BlockId, Edge};
 pub use hooks::Hook;
 pub use id_set::IdSet;
 pub use location::{
-    CallSite, CallTarget, Location, Locations, Piece, VariableRange, VariableRanges,
+    CallSite, CallTarget, Location, Locations, Piece, Pointee, PointeeId, VariableRange,
+    VariableRanges,
 };
 pub use memory::{Contents, MemoryEffect, Region, RegionSet};
 pub use module::{

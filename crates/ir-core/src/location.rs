@@ -12,7 +12,9 @@ use smallvec::SmallVec;
 
 use crate::source::PositionId;
 use crate::target::Reg;
-use crate::{Fragment, Instance, SymbolId, ValueId, Values};
+use crate::{Fragment, Instance, PrimaryMap, SymbolId, ValueId, Values, VariableAddress};
+
+index!(PointeeId, "pointee");
 
 /// How a debugger finds a variable, or a piece of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +23,18 @@ pub enum Location {
     Value(ValueId),
     /// The expression gives the address.
     Memory(ValueId),
+    /// An implicit pointer. It has no bits, but a debugger can follow it.
+    Pointer(PointeeId),
+}
+
+impl Location {
+    /// The expression for the value or the address.
+    pub fn expression(self) -> Option<ValueId> {
+        match self {
+            Self::Value(expression) | Self::Memory(expression) => Some(expression),
+            Self::Pointer(_) => None,
+        }
+    }
 }
 
 /// The location of some of a variable's bits.
@@ -46,6 +60,17 @@ pub struct VariableRanges {
     pub variable: Instance,
     /// The ranges are sorted and disjoint. They may reach outside the variable's scope.
     pub ranges: SmallVec<[VariableRange; 2]>,
+}
+
+/// An object without an address, which an implicit pointer leads to.
+#[derive(Clone, Debug)]
+pub struct Pointee {
+    /// The variable from which a debugger reaches the object, perhaps through other pointees.
+    pub pointer: Instance,
+    /// Where the pointer points, if the object is a variable.
+    pub address: Option<VariableAddress>,
+    /// Where the object is. Its type stands in for the variable.
+    pub contents: VariableRanges,
 }
 
 /// How a debugger can find out what a call calls.
@@ -79,6 +104,8 @@ pub struct Locations {
     pub expressions: Values,
     /// Every variable that the function binds, in the order of their first bindings.
     pub variables: Vec<VariableRanges>,
+    /// One pointee may point to an earlier one, but not to a later one.
+    pub pointees: PrimaryMap<PointeeId, Pointee>,
     /// Source labels and their offsets.
     pub labels: Vec<(Instance, u32)>,
     /// Every call except those that set up the frame, in code order. It is `None` if call sites

@@ -72,6 +72,8 @@ pub struct DebugCapabilities {
     pub has_call_sites: bool,
     /// Debuggers evaluate expressions on typed stack entries, if the version has those.
     pub has_typed_operations: bool,
+    /// Some debugger follows `DW_OP_implicit_pointer`, and every tool keeps its reference right.
+    pub has_implicit_pointers: bool,
     /// Debuggers read `DW_OP_bit_piece` wherever they read `DW_OP_piece`.
     pub has_bit_pieces: bool,
     /// The program may be loaded at other addresses than it was linked for.

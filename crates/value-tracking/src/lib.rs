@@ -38,6 +38,7 @@
 //!    the values that are in the program's memory.
 //! 5. `walk` goes through the code in address order. Whenever a part is bound anew or its value
 //!    moves, `search` answers the second question, and `ranges` records the answer.
+//!    `pointees` then describes what implicit pointers lead to.
 //! 6. On request, `failure_log` records why searches failed, and `gaps` turns that into reasons for
 //!    a user.
 //!
@@ -79,6 +80,7 @@ mod lower;
 mod memory;
 mod numbering;
 mod parts;
+mod pointees;
 mod program;
 mod ranges;
 mod readings;
@@ -156,13 +158,15 @@ pub fn track(request: Request, rules: &mut dyn CallRules) -> Tracked {
     let search = Search::new(&program, equalities, memory, request, has_entry_value);
     let walk = Walk::new(&program, &variables, search, rules);
     if !request.wants_gaps {
-        let locations = walk.run(&at_entry, None);
+        let mut locations = walk.run(&at_entry, None);
+        pointees::describe(&mut locations, request, rules);
         let gaps = Vec::new();
         return Tracked { locations, gaps };
     }
 
     let mut failures = FailureLog::new(&program, &cfg);
-    let locations = walk.run(&at_entry, Some(&mut failures));
+    let mut locations = walk.run(&at_entry, Some(&mut failures));
+    pointees::describe(&mut locations, request, rules);
     let gaps = gaps::find(&program, &cfg, &variables, &locations, &failures);
     Tracked { locations, gaps }
 }

@@ -170,6 +170,7 @@ impl<'a> Walk<'a> {
         Locations {
             expressions: self.search.expressions,
             variables,
+            pointees: PrimaryMap::new(),
             labels: self.labels,
             calls: None,
             may_reenter: false,

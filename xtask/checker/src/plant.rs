@@ -60,6 +60,8 @@ pub enum Plant {
     LostInlinedVariables,
     /// Each global is said to be where another is.
     WrongGlobal,
+    /// What each implicit pointer leads to is said to be all ones.
+    WrongPointee,
 }
 
 impl Plant {
@@ -107,7 +109,9 @@ impl Plant {
             Self::WrongSaveOffset => &[FaultKind::Unwinding],
             Self::LostStop | Self::ExtraStop | Self::ReorderedStops => &[FaultKind::Stop],
             Self::WrongCallLine => &[FaultKind::Backtrace],
-            Self::DroppedMirrorStore | Self::WrongGlobal => &[FaultKind::Variable],
+            Self::DroppedMirrorStore | Self::WrongGlobal | Self::WrongPointee => {
+                &[FaultKind::Variable]
+            }
             Self::LostInlinedVariables => &[FaultKind::Missing],
         }
     }
@@ -176,6 +180,15 @@ impl Plant {
             && let [first, second, ..] = &mut image.globals[..]
         {
             std::mem::swap(&mut first.locations, &mut second.locations);
+        }
+        if self == Self::WrongPointee {
+            let entries = image
+                .pointees
+                .iter_mut()
+                .flat_map(|it| &mut it.contents.locations);
+            for entry in entries {
+                entry.expression = vec![DW_OP_lit0.0, DW_OP_not.0, DW_OP_stack_value.0];
+            }
         }
         for function in &mut image.functions {
             if self == Self::WrongCallLine {

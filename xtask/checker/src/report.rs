@@ -142,6 +142,8 @@ pub(crate) struct OptimisedCounts {
     pub(crate) stops: u64,
     /// How often the memory behind a pointer to a slot was compared.
     pub(crate) pointers_followed: u64,
+    /// How often the object behind an implicit pointer was compared.
+    pub(crate) implicit_pointers: u64,
     /// Of the callees' frames at all stops, those that the optimiser inlined.
     pub(crate) inlined: Share,
     /// Of the loads from slots in a front end's programs, those that the optimiser removed.
@@ -252,6 +254,7 @@ impl Report {
         if let Some(OptimisedCounts {
             stops,
             pointers_followed,
+            implicit_pointers,
             inlined,
             promoted,
         }) = self.counts.optimised
@@ -259,7 +262,7 @@ impl Report {
             return write!(
                 f,
                 "stops                {stops}, in {instructions} instructions\n\
-                 pointers followed    {pointers_followed}\n\
+                 pointers followed    {pointers_followed} real, {implicit_pointers} implicit\n\
                  frames inlined       {inlined}\n\
                  slot loads removed   {promoted}\n"
             );

@@ -112,6 +112,15 @@ fn optimiser_tests(suite: &Suite) -> Vec<Trial> {
             Some(fault),
         );
     }
+    let fault = Some(Plant::WrongPointee);
+    add(
+        "catches::WrongPointee",
+        "x86_64",
+        OPTIMISE,
+        FrontEnd,
+        0..4,
+        fault,
+    );
     trials
 }
 

@@ -26,6 +26,7 @@ mod catalog;
 mod entities;
 mod function;
 mod names;
+mod pointees;
 mod skeleton;
 mod unit;
 mod vocabulary;

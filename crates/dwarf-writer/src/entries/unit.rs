@@ -15,7 +15,7 @@ use super::catalog::Catalog;
 use super::writer::{EntityEntries, UnitWriter};
 use crate::code_ranges::{CodeRun, UnitCode, UnitFunction};
 use crate::context::Context;
-use crate::expression::{BaseType, PerBaseType};
+use crate::expression::{BaseType, PerBaseType, PointeeEntries};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::macros::MacroSection;
@@ -93,7 +93,15 @@ impl UnitBuilder<'_> {
             indexed,
             public,
         } = in_object;
+        // An implicit pointer names its unit, so a placeholder takes the id first.
+        let placeholder = Unit::new(self.context.encoding(), LineProgram::none());
+        let id = dwarf.units.add(placeholder);
         let mut writer = self.writer(entities, &mut dwarf.strings, &mut dwarf.line_strings);
+        writer.referable_id = self
+            .context
+            .capabilities
+            .has_implicit_pointers
+            .then_some(id);
         writer.name_unit(self.entity, &self.file);
         writer.place_unit(&self.file, &self.code.runs);
         self.add_contents(&mut writer);
@@ -111,7 +119,7 @@ impl UnitBuilder<'_> {
         }
         let mut unit = writer.unit;
         unit.line_program = writer.lines.finish(&self.context.options);
-        let id = dwarf.units.add(unit);
+        *dwarf.units.get_mut(id) = unit;
         indexed.extend(entries.map(|entries| IndexedUnit::new(self.position, id, entries)));
         public.extend(self.public_unit(id, dwarf));
     }
@@ -172,6 +180,7 @@ impl UnitBuilder<'_> {
             source,
             catalog: self.catalog,
             unit: Unit::new(encoding, LineProgram::none()),
+            referable_id: None,
             lines: LineTable::new(source, &self.file, encoding, line_strings),
             strings,
             is_lines_only: source.entities[self.entity].has(Attr::LinesOnly),
@@ -348,20 +357,24 @@ impl UnitWriter<'_> {
         base_types: Option<PerBaseType<UnitEntryId>>,
     ) -> Vec<UnitEntryId> {
         let context = self.context;
-        let locate = |function| {
+        let with_pointees = |function| (function, self.reserve_pointees(function));
+        let functions: Vec<_> = code.functions.iter().map(with_pointees).collect();
+        let locate = |(function, pointees): &(&UnitFunction, PointeeEntries)| {
             let list_base = code.location_base(function, context);
-            FunctionLocations::new(context, function, list_base, base_types)
+            FunctionLocations::new(context, function, list_base, base_types, pointees)
         };
         let mut entries = Vec::with_capacity(code.functions.len());
         let mut is_used = PerBaseType::from_fn(|_| false);
-        parallel::pipeline(&code.functions, locate, |index, locations| {
+        parallel::pipeline(&functions, locate, |index, locations| {
             let function = &code.functions[index];
             for ty in BaseType::ALL {
                 is_used[ty] |= locations.used_base_types[ty];
             }
             let list_base = code.list_base(function, context);
             let has_origin = abstract_functions.contains(&function.entity);
-            entries.push(self.add_function(function, list_base, has_origin, locations.attributes));
+            let entry = self.add_function(function, list_base, has_origin, locations.attributes);
+            self.add_pointees(locations.pointees, entry);
+            entries.push(entry);
         });
         for ty in BaseType::ALL {
             if let Some(reserved) = base_types

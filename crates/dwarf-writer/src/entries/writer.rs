@@ -2,7 +2,7 @@
 
 use gimli::DwAt;
 use gimli::write::{
-    Address, AttributeValue, Expression, RangeList, StringTable, Unit, UnitEntryId,
+    Address, AttributeValue, Expression, RangeList, StringTable, Unit, UnitEntryId, UnitId,
 };
 use ir_core::source::{EntityId, FileId, Source};
 use ir_core::{SparseMap, SparseMapValue};
@@ -20,6 +20,8 @@ pub(super) struct UnitWriter<'a> {
     pub source: &'a Source,
     pub catalog: &'a Catalog<'a>,
     pub unit: Unit,
+    /// The id that the unit will have, if its expressions may refer to its entries by that.
+    pub referable_id: Option<UnitId>,
     pub lines: LineTable<'a>,
     pub strings: &'a mut StringTable,
     /// The unit describes only its functions and inlined calls, which is enough for a backtrace.

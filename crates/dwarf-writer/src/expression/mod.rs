@@ -36,9 +36,9 @@ mod support;
 mod virtual_registers;
 
 use gimli::Register;
-use gimli::write::{Expression, UnitEntryId};
+use gimli::write::{Expression, UnitEntryId, UnitId};
 use ir_core::target::{Reg, Target};
-use ir_core::{ValueId, Values};
+use ir_core::{PointeeId, SecondaryMap, ValueId, Values};
 
 pub(crate) use self::addresses::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
 pub(crate) use self::base_type::{BaseType, PerBaseType};
@@ -51,6 +51,17 @@ use crate::context::Context;
 /// expression's length within the 16 bits that DWARF 4 has for it.
 const MAX_OPERANDS: u32 = 400;
 
+/// The operands of a `DW_OP_implicit_pointer`.
+#[derive(Clone, Copy)]
+pub(crate) struct PointeeEntry {
+    pub unit: UnitId,
+    pub entry: UnitEntryId,
+    /// The byte of the object that the pointer points to.
+    pub offset: u32,
+}
+
+pub(crate) type PointeeEntries = SecondaryMap<PointeeId, Option<PointeeEntry>>;
+
 /// Encodes values of one table, one expression after another.
 pub(crate) struct Encoder<'a> {
     context: &'a Context<'a>,
@@ -61,6 +72,8 @@ pub(crate) struct Encoder<'a> {
     /// The unit's entry for each base type, if typed operations are allowed.
     base_types: Option<PerBaseType<UnitEntryId>>,
     used_base_types: PerBaseType<bool>,
+    /// The entries that implicit pointers may name.
+    pub(crate) pointees: PointeeEntries,
     /// The number of bits in the generic type.
     generic_bits: u32,
 
@@ -86,6 +99,7 @@ impl<'a> Encoder<'a> {
             frame,
             base_types,
             used_base_types: PerBaseType::from_fn(|_| false),
+            pointees: PointeeEntries::new(),
             generic_bits: target.address_bits.into(),
             output: Expression::new(),
             operands_left: 0,

@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use gimli::DW_OP_stack_value;
-use gimli::write::Expression;
+use gimli::write::{DebugInfoRef, Expression};
 use ir_core::source::EntityId;
-use ir_core::{Location, Op, Piece, Place, Recipe, Storage, ValueId};
+use ir_core::{Location, Op, Piece, Place, PointeeId, Recipe, Storage, ValueId};
 use object_writer::Anchor;
 use smallvec::SmallVec;
 
@@ -37,6 +37,8 @@ enum Content {
     /// The bits are in memory, at the address that this value gives.
     Memory(ValueId),
     Value(ValueId),
+    /// The bits are an implicit pointer.
+    Pointer(PointeeId),
     Zeros,
     /// The bits are copies of this value's sign bit.
     SignOf(ValueId),
@@ -83,6 +85,7 @@ impl Encoder<'_> {
         let (content, own_bits) = match piece.location {
             Location::Value(value) => (Content::Value(value), self.values.ty(value).bits()),
             Location::Memory(address) => (Content::Memory(address), 0),
+            Location::Pointer(pointee) => (Content::Pointer(pointee), self.generic_bits),
         };
         let Some(fragment) = piece.fragment else {
             return Span {
@@ -193,7 +196,7 @@ impl Encoder<'_> {
     fn lane(&self, span: Span) -> Option<Lane> {
         match span.content {
             Content::Value(value) => self.lane_of(value, span.bits),
-            Content::Memory(_) | Content::Zeros | Content::SignOf(_) => None,
+            Content::Memory(_) | Content::Pointer(_) | Content::Zeros | Content::SignOf(_) => None,
         }
     }
 
@@ -225,6 +228,7 @@ impl Encoder<'_> {
         match span.content {
             Content::Memory(address) => self.describe_memory(address),
             Content::Value(value) => self.describe_value(value, span.bits),
+            Content::Pointer(pointee) => self.describe_pointer(pointee, span.bits),
             Content::Zeros => self.describe_constant(0, span.bits),
             Content::SignOf(value) => {
                 self.push(value, UpperBits::SIGN)?;
@@ -238,6 +242,15 @@ impl Encoder<'_> {
     /// An expression that just leaves an address on the stack describes the memory there.
     fn describe_memory(&mut self, address: ValueId) -> Option<()> {
         self.push_memory_address(address)
+    }
+
+    /// gdb can follow an implicit pointer only if one piece has all of it.
+    fn describe_pointer(&mut self, pointee: PointeeId, bits: u64) -> Option<()> {
+        let pointee = self.pointees[pointee].filter(|_| bits == self.generic_bits.into())?;
+        let entry = DebugInfoRef::Entry(pointee.unit, pointee.entry);
+        self.output
+            .op_implicit_pointer(entry, pointee.offset.into());
+        Some(())
     }
 
     /// Describes `bits` bits of a variable that has this value.

@@ -66,6 +66,7 @@ impl Encoder<'_> {
                 let is_register = matches!(place.storage, Storage::Local(_)) && place.offset == 0;
                 (is_register && piece.fragment.is_none()).then_some(classes.register)
             }
+            Location::Pointer(_) => None,
             Location::Memory(address) => {
                 let Recipe::Symbol(symbol, _) = self.values.recipe(address) else {
                     return None;

@@ -15,6 +15,7 @@ use std::cell::OnceCell;
 
 use gimli::write::{Address, AttributeValue, Expression, LocationList, UnitEntryId};
 use ir_core::Instance;
+use ir_core::source::EntityId;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::calls::{EncodedCall, encode_calls};
@@ -23,7 +24,7 @@ pub(crate) use self::globals::locate_global;
 use self::locals::Locator;
 use crate::code_ranges::UnitFunction;
 use crate::context::Context;
-use crate::expression::{Encoder, FrameView, PerBaseType};
+use crate::expression::{Encoder, FrameView, PerBaseType, PointeeEntries};
 use crate::lists::ListBase;
 
 /// What the entry of a variable or label says about where it is.
@@ -44,9 +45,17 @@ pub(crate) enum LocationAttribute {
 /// The attribute of each variable and label that has one.
 pub(crate) type LocationAttributes = FxHashMap<Instance, LocationAttribute>;
 
+/// What the entry says that an implicit pointer leads to.
+pub(crate) struct LocatedPointee {
+    pub entry: UnitEntryId,
+    pub ty: EntityId,
+    pub attribute: LocationAttribute,
+}
+
 /// Where the variables and labels of one function are.
 pub(crate) struct FunctionLocations {
     pub attributes: LocationAttributes,
+    pub pointees: Vec<LocatedPointee>,
     /// The unit needs an entry for each base type that an expression names.
     pub used_base_types: PerBaseType<bool>,
 }
@@ -59,6 +68,7 @@ impl FunctionLocations {
         function: &UnitFunction,
         list_base: ListBase,
         base_types: Option<PerBaseType<UnitEntryId>>,
+        pointee_entries: &PointeeEntries,
     ) -> Self {
         let source = &context.module.source;
         let scopes = &function.debug.scopes;
@@ -77,6 +87,23 @@ impl FunctionLocations {
             runs_left: locals::MAX_RUNS_PER_FUNCTION,
         };
 
+        // These come first, since a pointer is encoded only if its pointee has been.
+        let mut pointees = Vec::new();
+        for (id, pointee) in &locations.pointees {
+            if let Some(reserved) = pointee_entries[id]
+                && let Some(scope) = scopes.declaring(pointee.pointer, source)
+                && let Some(attribute) =
+                    locator.locate(&pointee.contents, &scopes.list[scope].ranges)
+            {
+                locator.encoder.pointees[id] = Some(reserved);
+                pointees.push(LocatedPointee {
+                    entry: reserved.entry,
+                    ty: pointee.contents.variable.entity,
+                    attribute,
+                });
+            }
+        }
+
         let mut attributes = LocationAttributes::default();
         attributes.reserve(locations.variables.len() + locations.labels.len());
         for variable in &locations.variables {
@@ -94,6 +121,7 @@ impl FunctionLocations {
 
         Self {
             attributes,
+            pointees,
             used_base_types: locator.encoder.used_base_types(),
         }
     }

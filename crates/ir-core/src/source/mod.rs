@@ -261,6 +261,20 @@ pub struct Source {
 }
 
 impl Source {
+    /// The type that a variable points or refers to, if it is a pointer or a reference.
+    pub fn pointee_type(&self, variable: EntityId) -> Option<EntityId> {
+        let mut entity = &self.entities[variable];
+        for _ in 0..Self::MAX_NESTING {
+            let inner = entity.entity(Attr::Type)?;
+            match entity.tag {
+                Tag::Pointer | Tag::Reference | Tag::RvalueReference => return Some(inner),
+                tag if tag.has_size_of_its_type() => entity = &self.entities[inner],
+                _ => break,
+            }
+        }
+        None
+    }
+
     /// How deep entities may nest in their parents, and inlined calls in each other.
     pub const MAX_NESTING: usize = 10_000;
 

@@ -71,7 +71,7 @@ pub fn evaluate(op: Op, result: Type, operands: &[(Type, u64)]) -> Option<u64> {
         UIntToFloat if result == Type::F32 => (a as f32).to_bits().into(),
         SIntToFloat => float_to_bits(result, signed_a as f64)?,
         UIntToFloat => float_to_bits(result, a as f64)?,
-        _ if matches!(op, Read | Peek) || op.is_only_for_vectors() => return None,
+        _ if matches!(op, Read | Peek | AddressOf) || op.is_only_for_vectors() => return None,
         _ => evaluate_float(op, result, float_from_bits(ty, a)?, float_from_bits(ty, b)?)?,
     };
     Some(bits & result.mask())

@@ -16,7 +16,7 @@ pub use simplify::Simplified;
 use vectors::LaneLists;
 pub use vectors::{LaneBits, LanesId};
 
-use crate::{IdSet, Place, PrimaryMap, SlotId, SymbolId, Type};
+use crate::{IdSet, Place, PrimaryMap, SlotId, SymbolId, Type, VariableAddress};
 
 index!(ValueId, "%");
 
@@ -36,6 +36,8 @@ pub enum Recipe {
     Symbol(SymbolId, i64),
     /// The address of a frame slot, plus an offset.
     Slot(SlotId, i64),
+    /// An implicit pointer to a variable that has no address. Only bindings use it.
+    Variable(VariableAddress),
     /// A pure operation. Operands past its arity repeat the first, so that equal recipes compare
     /// equal. Build it with [`Recipe::op`].
     Op(Op, [ValueId; 3]),

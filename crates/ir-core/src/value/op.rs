@@ -89,6 +89,9 @@ keywords! {
         Read = "read",
         /// Like `Read`, but a debugger gets a copy, which it cannot assign to. Only locations use it.
         Peek = "peek",
+        /// An implicit pointer to an object that has the operand's value, and no address. Only
+        /// bindings use it.
+        AddressOf = "address_of",
         /// This operation and those after it are only for vectors.
         UMin = "umin",
         UMax = "umax",
@@ -163,7 +166,7 @@ impl Op {
             _ if self.reduces_by().is_some() => 1,
             Copy | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | Trunc | ZExt | SExt
             | Bitcast | FNeg | FAbs | FSqrt | FConvert | SIntToFloat | UIntToFloat
-            | FloatToSInt | FloatToUInt | Read | Peek => 1,
+            | FloatToSInt | FloatToUInt | Read | Peek | AddressOf => 1,
             _ => 2,
         }
     }
@@ -254,7 +257,7 @@ impl Op {
         }
         let has_vector = result.is_vector() || operands.iter().any(|ty| ty.is_vector());
         if has_vector && !matches!(self, Copy | Bitcast | Read) {
-            return self.accepts_vectors(result, operands);
+            return self != AddressOf && self.accepts_vectors(result, operands);
         }
         match (self, result, operands) {
             (Copy, _, &[a]) => a == result,
@@ -271,7 +274,7 @@ impl Op {
             (FConvert, _, &[from]) => result.is_float() && from.is_float() && result != from,
             (SIntToFloat | UIntToFloat, _, [Int(_)]) => result.is_float(),
             (FloatToSInt | FloatToUInt, Int(_), [from]) => from.is_float(),
-            (Read, _, [Int(_)]) => true,
+            (Read, _, [Int(_)]) | (AddressOf, Int(_), _) => true,
             (_, Type::BOOL, &[a, b]) if self.is_comparison() => {
                 a == b && a.is_float() == self.is_floating()
             }

@@ -366,8 +366,10 @@ impl<'a> Checker<'a> {
     /// Checks that every symbol exists whose address is a value.
     fn check_values(&self, values: &Values) -> Verdict {
         for value in values.ids() {
-            if let Recipe::Symbol(symbol, _) = values.recipe(value) {
-                self.symbol(symbol)?;
+            match values.recipe(value) {
+                Recipe::Symbol(symbol, _) => self.symbol(symbol).map(drop)?,
+                Recipe::Variable(address) => self.check_instance(address.variable(), VARIABLES)?,
+                _ => {}
             }
         }
         Ok(())

@@ -184,7 +184,7 @@ impl<'a> Recipes<'a> {
                 let is_whole = ty.is_vector() && count == ty.lane_count() as usize;
                 require!(is_whole, "{count} lanes do not make {ty}");
             }
-            Recipe::Symbol(..) => self.check_address(value)?,
+            Recipe::Symbol(..) | Recipe::Variable(_) => self.check_address(value)?,
             Recipe::Slot(slot, _) => {
                 require!(self.frame.slots.is_valid(slot), "{slot} does not exist");
                 self.check_address(value)?;

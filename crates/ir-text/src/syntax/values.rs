@@ -5,7 +5,7 @@
 //! value as a literal unless it is large. Any other value has a name, whose type stands where code
 //! defines it, or else on a `let` line.
 
-use ir_core::{Error, Op, Recipe, Type, ValueId};
+use ir_core::{Error, Op, Recipe, Type, ValueId, VariableAddress};
 
 use super::constants::{format_constant, type_named};
 use crate::lexer::{TokenKind, numbered};
@@ -196,7 +196,7 @@ impl Parser<'_> {
         Ok(Literal { ty, recipe })
     }
 
-    /// Reads the address of a symbol or a slot, if one comes next.
+    /// Reads the address of a symbol, a slot or a variable, if one comes next.
     fn address_literal(&mut self) -> Parsed<Option<Recipe>> {
         if self.input.kind() == TokenKind::Symbol {
             let symbol = self.symbol()?;
@@ -207,6 +207,13 @@ impl Parser<'_> {
             let slot = self.slot()?;
             let offset = self.input.addend()?;
             return Ok(Some(Recipe::Slot(slot, offset)));
+        }
+        if self.input.kind() == TokenKind::Entity {
+            let variable = self.instance()?;
+            let offset = self.input.addend()?;
+            return Ok(Some(Recipe::Variable(VariableAddress::new(
+                variable, offset,
+            ))));
         }
         Ok(None)
     }
@@ -411,6 +418,9 @@ impl BodyPrinter<'_, '_> {
             }
             Recipe::Symbol(symbol, offset) => self.printer.symbol(symbol) + &addend(offset),
             Recipe::Slot(slot, offset) => format!("{slot}{}", addend(offset)),
+            Recipe::Variable(address) => {
+                self.printer.instance(address.variable()) + &addend(address.offset.into())
+            }
             Recipe::Op(op, _) => format!("{ty} {op}({})", self.operands(values.operands(value))),
             Recipe::Held(place) if ty == Type::Int(place.bits) => self.place(place),
             Recipe::Held(place) => {

@@ -201,7 +201,7 @@ impl<'a> Context<'a> {
                     self.binary(op, cursor, ty, depth).map(Some)
                 }
                 // These exist only in recipes for debug information.
-                None | Some(Op::Read | Op::Peek) => Ok(None),
+                None | Some(Op::Read | Op::Peek | Op::AddressOf) => Ok(None),
                 Some(op) => self.computed(op, cursor, ty, depth),
             },
         }

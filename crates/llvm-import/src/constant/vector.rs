@@ -200,8 +200,8 @@ fn one_lane(name: &str, operands: &[Operand], index: usize, result: Type) -> Opt
         return is_integers.then(|| operand.lane(index).cast(operand.element, result));
     }
     let types: Vec<Type> = operands.iter().map(|operand| operand.element).collect();
-    // `Read` exists only in recipes for debug information.
-    let op = Op::from_name(name).filter(|&op| op != Op::Read && op.accepts(result, &types))?;
+    let is_for_code = |op| !matches!(op, Op::Read | Op::AddressOf);
+    let op = Op::from_name(name).filter(|&op| is_for_code(op) && op.accepts(result, &types))?;
     if let [left, right] = operands
         && types == [result; 2]
         && !result.is_float()

@@ -54,6 +54,31 @@ pub(super) fn value(
     Some(Bound::Value(value))
 }
 
+/// Evaluates the expression of a `#dbg_value` that is an implicit pointer to its argument.
+/// `pointee_bits` is the size of the type that the variable points to.
+pub(super) fn implicit_pointer(
+    expression: &Expression,
+    request: Request,
+    pointee_bits: u64,
+    values: &mut Values,
+) -> Option<Bound> {
+    use Operation::*;
+    let ([ImplicitPointer] | [Argument(0), ImplicitPointer] | [ImplicitPointer, Argument(0)]) =
+        expression.operations[..]
+    else {
+        return None;
+    };
+    let &pointee = request.arguments.first()?;
+    let pointee = as_integer(values, pointee);
+    let is_whole = u64::from(8 * values.ty(pointee).bytes()) == pointee_bits;
+    let is_pointer = request.wanted_bits == request.address_type.bits().into();
+    if !is_whole || !is_pointer {
+        return None;
+    }
+    let pointer = values.expression(Op::AddressOf, request.address_type, &[pointee]);
+    Some(Bound::Value(pointer))
+}
+
 /// Evaluates the expression of a `#dbg_declare`, or the second expression of a `#dbg_assign`.
 pub(super) fn storage(
     expression: &Expression,
@@ -173,7 +198,7 @@ impl<'a> StackMachine<'a> {
                     let address = self.pop_integer()?;
                     self.load(address, bytes)?
                 }
-                StackValue | Swap | DerefInSpace | Unknown => return None,
+                StackValue | ImplicitPointer | Swap | DerefInSpace | Unknown => return None,
             };
             self.stack.push(StackItem::Value(value));
         }

@@ -43,6 +43,8 @@ pub(super) enum Operation {
     Deref(Option<u64>),
     /// Says that the result is the variable's value, not its address.
     StackValue,
+    /// Says that the variable points to the result, which has no address.
+    ImplicitPointer,
     Swap,
     /// Loads from the address space whose number is on the stack.
     DerefInSpace,
@@ -130,6 +132,7 @@ impl Expression {
                 })]
             }
             ("stack_value", []) => &[StackValue],
+            ("LLVM_implicit_pointer", []) => &[ImplicitPointer],
             ("swap", []) => &[Swap],
             ("xderef", []) => &[DerefInSpace],
             ("LLVM_arg", [index]) => &[Argument(number(index)?)],

@@ -13,7 +13,7 @@ use ir_core::{Binding, Bound, Fragment, Instance, Recipe, Type, Withheld};
 use super::assignments::{self, Marker, ValueRecord};
 use super::declarations::{self, Declaration};
 use super::evaluate::Request;
-use super::expression::Expression;
+use super::expression::{Expression, Operation};
 use super::insertions::Insertions;
 use super::notes::{AssignId, Notes, Point};
 use super::operands::{self, LONG_DOUBLE_BITS};
@@ -179,6 +179,9 @@ impl<'a> Reader<'a, '_> {
         };
         let bound = if is_declaration {
             evaluate::storage(expression, request, values)?
+        } else if expression.operations.contains(&Operation::ImplicitPointer) {
+            let pointee_bits = source.size_in_bits(source.pointee_type(entity)?)?;
+            evaluate::implicit_pointer(expression, request, pointee_bits, values)?
         } else {
             evaluate::value(expression, request, values)?
         };

@@ -45,6 +45,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_gnu_macros: true,
         has_call_sites: true,
         has_typed_operations: true,
+        has_implicit_pointers: true,
         has_bit_pieces: true,
         may_be_relocated: true,
         computes_in_32_bits: false,

@@ -53,6 +53,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_call_sites: true,
         // dsymutil cannot copy their references to types, and lldb does not evaluate them.
         has_typed_operations: false,
+        has_implicit_pointers: false,
         has_bit_pieces: true,
         may_be_relocated: true,
         computes_in_32_bits: false,

@@ -30,6 +30,7 @@ pub(crate) const CAPABILITIES: Capabilities = Capabilities {
         has_gnu_macros: false,
         has_call_sites: false,
         has_typed_operations: false,
+        has_implicit_pointers: false,
         has_bit_pieces: false,
         may_be_relocated: false,
         computes_in_32_bits: false,

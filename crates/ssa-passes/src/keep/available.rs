@@ -76,7 +76,7 @@ impl Available {
         let Recipe::Op(op, _) = recipe else {
             return None;
         };
-        if op == Op::Read || values.may_trap(value) {
+        if matches!(op, Op::Read | Op::AddressOf) || values.may_trap(value) {
             return None;
         }
         *budget = budget.checked_sub(1)?;

@@ -110,7 +110,7 @@ impl<'a> Copier<'a> {
         let recipe = match values.recipe(value) {
             Recipe::Slot(slot, offset) => match self.slot(slot) {
                 Some(slot) => Recipe::Slot(slot, offset),
-                // A pointer to a promoted slot points nowhere, so a debugger is shown nothing.
+                // Promotion has not found a variable that this pointer leads to.
                 None => Recipe::Undefined,
             },
             Recipe::Lanes(id) => {

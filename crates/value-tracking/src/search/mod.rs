@@ -39,6 +39,7 @@ use crate::aliases::aliases;
 use crate::equalities::Equalities;
 use crate::holdings::Holdings;
 use crate::memory::Memory;
+use crate::pointees::is_implicit_pointer;
 use crate::program::{Action, Program, WORD_BITS, value_map};
 use crate::{HasOperation, Request};
 
@@ -168,6 +169,7 @@ impl<'a> Search<'a> {
     fn is_literal(&self, recipe: Recipe) -> bool {
         match recipe {
             Recipe::Symbol(symbol, _) => self.can_name[symbol],
+            Recipe::Variable(_) => true,
             _ => recipe.is_constant(),
         }
     }
@@ -350,6 +352,10 @@ impl<'s, 'a> Attempt<'s, 'a> {
         let size = 1 + operands.iter().map(|operand| operand.size).sum::<u32>();
         let operand_ty = expressions.ty(operands[0].expression);
         if size > MAX_EXPRESSION_SIZE || !(self.search.has_operation)(op, ty, operand_ty) {
+            return None;
+        }
+        let has_no_bits = |it: &Found| is_implicit_pointer(expressions.recipe(it.expression));
+        if operands.iter().any(has_no_bits) {
             return None;
         }
         let is_upper_lane = |operand: &Found| is_upper_lane(expressions, operand.expression);

@@ -128,6 +128,7 @@ impl Printer<'_> {
         let location = match piece.location {
             Location::Value(value) => self.expression(value),
             Location::Memory(address) => format!("at {}", self.expression(address)),
+            Location::Pointer(pointee) => pointee.to_string(),
         };
         match piece.fragment {
             Some(bits) => format!("[{}, {}] {location}", bits.offset, bits.bits),

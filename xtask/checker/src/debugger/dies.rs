@@ -8,8 +8,8 @@ use gimli::{AttributeValue, Operation, UnitRef, ValueType};
 
 use super::rewrite::{extra_base_types, rewrite};
 use super::{
-    BaseTypes, CallParameter, CallSite, Expression, Failure, InlinedCall, LocationEntry, Reader,
-    Subprogram, Variable,
+    BaseTypes, CallParameter, CallSite, Expression, Failure, InlinedCall, LocationEntry, Pointee,
+    Reader, Subprogram, Variable,
 };
 use crate::program::little_endian;
 
@@ -39,6 +39,7 @@ struct Scope {
 pub(super) struct Declarations {
     pub(super) functions: Vec<Subprogram>,
     pub(super) globals: Vec<Variable>,
+    pub(super) pointees: Vec<Pointee>,
 }
 
 /// Reads the base types of a unit, which expressions anywhere in it may name.
@@ -125,6 +126,14 @@ impl<'data> Walk<'_, 'data> {
                 let variable = self.variable(die, outer)?;
                 self.current_function().variables.push(variable);
             }
+            DW_TAG_dwarf_procedure => {
+                let offset = die.offset().to_debug_info_offset(&self.unit.header);
+                let pointee = Pointee {
+                    offset: offset.ok_or("an entry is not in .debug_info")?,
+                    contents: self.object(die, String::new(), outer)?,
+                };
+                self.found.pointees.push(pointee);
+            }
             DW_TAG_call_site | DW_TAG_GNU_call_site => {
                 let site = self.call_site(die)?;
                 self.current_function().calls.push(site);
@@ -160,9 +169,14 @@ impl<'data> Walk<'_, 'data> {
     }
 
     fn variable(&self, die: &Die<'data>, scope: &Scope) -> Result<Variable, Failure> {
+        self.object(die, self.name(die)?, scope)
+    }
+
+    /// A variable, or what an implicit pointer leads to.
+    fn object(&self, die: &Die<'data>, name: String, scope: &Scope) -> Result<Variable, Failure> {
         let ty = self.reference(die, DW_AT_type)?;
         Ok(Variable {
-            name: self.name(die)?,
+            name,
             size: ty.and_then(|ty| ty.attr(DW_AT_byte_size)?.udata_value()),
             call_line: scope.call_line,
             inlined_call: scope.inlined_call,

@@ -72,7 +72,36 @@ impl Evaluated<'_> {
     }
 }
 
-impl FrameView<'_> {
+/// Where an implicit pointer points.
+pub(crate) struct ImplicitPointer<'a> {
+    pub(crate) object: &'a Variable,
+    pub(crate) offset: i64,
+}
+
+impl<'a> FrameView<'a> {
+    /// The implicit pointer that a variable begins with at `pc`, if it does.
+    pub(crate) fn implicit_pointer(
+        &self,
+        variable: &Variable,
+        pc: u64,
+    ) -> Result<Option<ImplicitPointer<'a>>, Failure> {
+        let mut entries = variable.locations.iter();
+        let Some(entry) = entries.find(|entry| entry.code.contains(&pc)) else {
+            return Ok(None);
+        };
+        let pieces = self.evaluate(&entry.expression)?.pieces;
+        let first = pieces.first().map(|piece| piece.location);
+        let Some(Location::ImplicitPointer { value, byte_offset }) = first else {
+            return Ok(None);
+        };
+        let pointee = self.image.pointees.iter().find(|it| it.offset == value);
+        let pointee = pointee.ok_or("an implicit pointer leads to no entry")?;
+        Ok(Some(ImplicitPointer {
+            object: &pointee.contents,
+            offset: byte_offset,
+        }))
+    }
+
     /// The bits that a debugger shows at `pc` of a variable that has `size` bits.
     pub(crate) fn read(&self, variable: &Variable, pc: u64, size: u32) -> Result<Bits, Failure> {
         self.read_from(variable, pc, size, 0)
@@ -126,7 +155,7 @@ impl FrameView<'_> {
     }
 
     /// A number whose low `count` bits are those of the piece from bit `start` on, or `None` if
-    /// the piece is empty.
+    /// the piece has no bits.
     fn read_piece(
         &self,
         piece: Piece<Reader>,
@@ -144,7 +173,7 @@ impl FrameView<'_> {
         let is_padded =
             piece.size_in_bits.is_some() && matches!(piece.location, Location::Value { .. });
         let Contents { value, width } = match location {
-            Location::Empty => return Ok(None),
+            Location::Empty | Location::ImplicitPointer { .. } => return Ok(None),
             Location::Register { register } => self.register(self.registers, register)?,
             Location::Address { address } => Contents {
                 value: self.load(address, end.div_ceil(8) as usize)?,
@@ -155,9 +184,6 @@ impl FrameView<'_> {
                 value: little_endian(&value),
                 width: 8 * value.len() as u32,
             },
-            Location::ImplicitPointer { .. } => {
-                return Err("the checker cannot follow an implicit pointer".into());
-            }
         };
         if width < end && !is_padded {
             return Err(format!("{count} bits are read from a place of {width}").into());

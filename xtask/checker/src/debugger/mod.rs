@@ -7,7 +7,7 @@ mod unwind;
 
 use std::ops::Range;
 
-pub(crate) use evaluate::FrameView;
+pub(crate) use evaluate::{FrameView, ImplicitPointer};
 use gimli::{Dwarf, Encoding, EndianSlice, LittleEndian, Unit, UnitOffset, UnitRef, ValueType};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
@@ -29,6 +29,7 @@ pub(crate) struct Image {
     pub(crate) function_names: FxHashMap<u64, String>,
     pub(crate) functions: Vec<Subprogram>,
     pub(crate) globals: Vec<Variable>,
+    pub(crate) pointees: Vec<Pointee>,
     /// The rows of the line table, sorted by address.
     pub(crate) lines: Vec<LineRow>,
     unwind: unwind::Table,
@@ -87,6 +88,12 @@ impl Variable {
     }
 }
 
+/// The DIE that an implicit pointer leads to.
+pub(crate) struct Pointee {
+    offset: gimli::DebugInfoOffset,
+    pub(crate) contents: Variable,
+}
+
 /// One entry of a location list.
 pub(crate) struct LocationEntry {
     pub(crate) code: Range<u64>,
@@ -138,13 +145,17 @@ impl Image {
         let dwarf = Dwarf::load(|id| section(&file, id.name()))?;
         let unit = find_unit(&dwarf, name)?;
         let base_types = dies::read_base_types(unit.unit_ref(&dwarf))?;
-        let dies::Declarations { functions, globals } =
-            dies::read_declarations(unit.unit_ref(&dwarf), &base_types)?;
+        let dies::Declarations {
+            functions,
+            globals,
+            pointees,
+        } = dies::read_declarations(unit.unit_ref(&dwarf), &base_types)?;
         Ok(Self {
             symbols,
             function_names,
             functions,
             globals,
+            pointees,
             lines: read_lines(unit.unit_ref(&dwarf))?,
             unwind,
             encoding: unit.encoding(),

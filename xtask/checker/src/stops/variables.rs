@@ -6,7 +6,7 @@
 use super::backtrace::SourceFrame;
 use crate::bits::Bits;
 use crate::compiled::Compiled;
-use crate::debugger::{self, FrameView};
+use crate::debugger::{self, FrameView, ImplicitPointer};
 use crate::interpret::{Interpreter, Region};
 use crate::program::{REGION_SIZE, Style, Type, VariableId, little_endian, low_bits};
 use crate::report::{Counts, Fault, FaultKind};
@@ -130,6 +130,15 @@ impl Inspector<'_> {
                 let address = |bits: Bits| (bits.value & address_mask) as u64;
                 self.compare_pointers(address(truth), address(shown))?;
                 numbers = shown.within(!address_mask);
+            } else if let Some(die) = die
+                && ty.is_pointer()
+                && truth.mask & address_mask == address_mask
+            {
+                let implicit = self.view.implicit_pointer(die, self.pc);
+                if let Some(implicit) = implicit.map_err(|error| error.to_string())? {
+                    self.compare_implicit_pointer((truth.value & address_mask) as u64, implicit)?;
+                    shown.set(address_mask, truth.value);
+                }
             }
             if !truth.allows(numbers, ty) {
                 return Err(format!("from bit {start}: expected {truth}, saw {shown}"));
@@ -151,6 +160,42 @@ impl Inspector<'_> {
             None if truth == shown => Ok(()),
             None => Err(format!("expected {truth:#x}, saw {shown:#x}")),
         }
+    }
+
+    /// Checks that an implicit pointer leads to the right byte of an object with the right contents.
+    fn compare_implicit_pointer(
+        &mut self,
+        truth: u64,
+        shown: ImplicitPointer,
+    ) -> Result<(), String> {
+        let interpreter = self.interpreter;
+        let Some(region) = interpreter.regions.containing(truth) else {
+            return Err(format!("expected {truth:#x}, saw an implicit pointer"));
+        };
+        let offset = truth - region.start;
+        if shown.offset != offset as i64 {
+            return Err(format!("it points to byte {}, not {offset}", shown.offset));
+        }
+        self.findings.counts.optimised().implicit_pointers += 1;
+        let bits = 8 * region.size as u32;
+        let ty = if region.holds_pointer {
+            Type::Pointer(bits)
+        } else {
+            Type::Int(bits)
+        };
+        let truth_from = |start: u32| {
+            let mut truth = Bits::default();
+            for shift in (0..Bits::CAPACITY.min(bits - start)).step_by(8) {
+                let address = region.start + u64::from((start + shift) / 8);
+                if let Some(byte) = interpreter.byte(address) {
+                    truth.set(0xff << shift, u128::from(byte) << shift);
+                }
+            }
+            truth
+        };
+        let reading = self.read(Some(shown.object), ty, truth_from);
+        reading.map_err(|message| format!("what it points to, {message}"))?;
+        Ok(())
     }
 
     /// Checks that the machine has at `real_start` each byte that has been set in a region.

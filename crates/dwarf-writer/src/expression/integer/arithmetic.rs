@@ -41,6 +41,7 @@ impl Encoder<'_> {
                 self.push_memory_address(a)?;
                 Some(self.load(ty))
             }
+            Op::AddressOf => None,
             Op::Select => {
                 self.push(a, UpperBits::ZERO)?;
                 self.if_else(|this| this.push(b, wanted), |this| this.push(c, wanted))?;

@@ -36,7 +36,9 @@ impl Encoder<'_> {
         self.count_operand()?;
         let ty = self.values.ty(value);
         let known = match self.values.recipe(value) {
-            Recipe::Opaque | Recipe::Undefined | Recipe::Lanes(_) => return None,
+            Recipe::Opaque | Recipe::Undefined | Recipe::Lanes(_) | Recipe::Variable(_) => {
+                return None;
+            }
             Recipe::Const(bits) => self.push_constant(ty, bits, wanted),
             Recipe::Symbol(symbol, offset) => {
                 self.push_symbol(symbol, offset)?;

@@ -3,19 +3,25 @@
 
 use ir_core::finished::Function;
 use ir_core::target::nvptx::VirtualRegister;
-use ir_core::{Location, Module, Op, Piece, Place, Recipe, Storage, ValueId, Values};
+use ir_core::{
+    Location, Locations, Module, Op, Piece, Place, Pointee, PointeeId, PrimaryMap, Recipe, Storage,
+    ValueId, Values,
+};
+
+use super::variables::name_of;
 
 /// A variable's location, with spaces between its pieces.
 pub(super) fn text(
     module: &Module,
     function: &Function,
-    expressions: &Values,
+    locations: &Locations,
     pieces: &[Piece],
 ) -> String {
     let printer = Printer {
         module,
         function,
-        expressions,
+        expressions: &locations.expressions,
+        pointees: &locations.pointees,
     };
     let pieces: Vec<_> = pieces.iter().map(|piece| printer.piece(piece)).collect();
     pieces.join(" ")
@@ -23,8 +29,7 @@ pub(super) fn text(
 
 /// Whether a piece of a location reads a slot, or takes its address.
 pub(super) fn uses_frame(piece: &Piece, expressions: &Values) -> bool {
-    let (Location::Value(root) | Location::Memory(root)) = piece.location;
-    let mut unseen = vec![root];
+    let mut unseen = Vec::from_iter(piece.location.expression());
     while let Some(value) = unseen.pop() {
         match expressions.recipe(value) {
             Recipe::Slot(..) => return true,
@@ -57,6 +62,7 @@ struct Printer<'a> {
     module: &'a Module,
     function: &'a Function,
     expressions: &'a Values,
+    pointees: &'a PrimaryMap<PointeeId, Pointee>,
 }
 
 impl Printer<'_> {
@@ -64,6 +70,7 @@ impl Printer<'_> {
         let location = match piece.location {
             Location::Value(value) => self.expression(value, Context::Alone),
             Location::Memory(address) => format!("[{}]", self.expression(address, Context::Alone)),
+            Location::Pointer(pointee) => format!("&{}", self.pointee(&self.pointees[pointee])),
         };
         match piece.fragment {
             Some(bits) => format!("{}..{}:{location}", bits.offset, bits.end()),
@@ -71,10 +78,20 @@ impl Printer<'_> {
         }
     }
 
+    fn pointee(&self, pointee: &Pointee) -> String {
+        let Some(address) = pointee.address else {
+            return "value".into();
+        };
+        let name = name_of(self.module, address.variable().entity);
+        plus(name, address.offset.into())
+    }
+
     fn expression(&self, value: ValueId, context: Context) -> String {
         let ty = self.expressions.ty(value);
         match self.expressions.recipe(value) {
-            Recipe::Opaque | Recipe::Undefined | Recipe::Lanes(_) => "?".into(),
+            Recipe::Opaque | Recipe::Undefined | Recipe::Lanes(_) | Recipe::Variable(_) => {
+                "?".into()
+            }
             Recipe::Const(bits) if ty.is_float() || ty.bits() == 1 => format!("{bits:#x}"),
             Recipe::Const(bits) => ty.signed(bits).to_string(),
             Recipe::Symbol(symbol, offset) => plus(&self.module.symbols[symbol].name, offset),

@@ -103,7 +103,7 @@ fn cells(
             if pieces.is_empty() {
                 return Cell::Missing(Gap::Withheld(Withheld::Unsupported), None);
             }
-            return Cell::At(locations::text(module, code, expressions, &pieces));
+            return Cell::At(locations::text(module, code, &tracked.locations, &pieces));
         }
         // Tracking knows nothing of a variable that is never bound, nor of unreachable code.
         match find_at(gaps, |range| &range.code, offset) {

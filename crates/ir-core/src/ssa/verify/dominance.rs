@@ -23,6 +23,9 @@ impl Checker<'_> {
             require!(definition.is_none(), "its value is already defined");
             *definition = Some(point);
             match self.function.values.recipe(value) {
+                Recipe::Op(Op::AddressOf, _) => {
+                    bail!("`address_of` is for bindings: code uses a slot")
+                }
                 Recipe::Op(Op::Read, _) => bail!("`read` is for bindings: code uses `load`"),
                 Recipe::Op(..) => {
                     require!(is_computed, "a value with a recipe can only be computed")

@@ -1,8 +1,8 @@
 //! Gives a callee's positions, variables and labels their identity within one inlined call.
 
-use ir_core::Instance;
 use ir_core::source::{Position, PositionId, Source};
 use ir_core::ssa::{Block, Function, Opcode};
+use ir_core::{Instance, Recipe, ValueId, Values, VariableAddress};
 use rustc_hash::FxHashMap;
 
 pub(super) enum InlinedPositions<'a> {
@@ -40,9 +40,9 @@ impl<'a> InlinedPositions<'a> {
     }
 
     /// Rewrites a copy of one of the callee's blocks.
-    pub(super) fn rewrite(&mut self, block: &mut Block) {
+    pub(super) fn rewrite(&mut self, block: &mut Block, values: &mut Values) {
         match self {
-            Self::Nested(site) => site.rewrite(block),
+            Self::Nested(site) => site.rewrite(block, values),
             Self::Flat(call) => {
                 block
                     .insts
@@ -57,16 +57,30 @@ impl<'a> InlinedPositions<'a> {
 }
 
 impl Site<'_> {
-    fn rewrite(&mut self, block: &mut Block) {
+    fn rewrite(&mut self, block: &mut Block, values: &mut Values) {
         for inst in &mut block.insts {
             inst.position = inst.position.map(|position| self.position(position));
             match &mut inst.opcode {
-                Opcode::Bind(binding) => self.move_instance(&mut binding.variable),
+                Opcode::Bind(binding) => {
+                    self.move_instance(&mut binding.variable);
+                    binding.to = binding.to.map(|value| self.move_pointer(value, values));
+                }
                 Opcode::Label(label) => self.move_instance(label),
                 _ => {}
             }
         }
         block.terminator_position = block.terminator_position.map(|it| self.position(it));
+    }
+
+    /// Makes an implicit pointer lead to this call's copy of its variable.
+    fn move_pointer(&mut self, value: ValueId, values: &mut Values) -> ValueId {
+        let Recipe::Variable(address) = values.recipe(value) else {
+            return value;
+        };
+        let mut variable = address.variable();
+        self.move_instance(&mut variable);
+        let moved = VariableAddress::new(variable, address.offset);
+        values.intern(values.ty(value), Recipe::Variable(moved))
     }
 
     fn move_instance(&mut self, instance: &mut Instance) {

@@ -36,7 +36,7 @@ pub(super) fn splice(
     let copies: Vec<BlockId> = originals.iter().map(|&it| copier.block_id(it)).collect();
     for (&original, &id) in originals.iter().zip(&copies) {
         let mut copy = copier.block(original);
-        positions.rewrite(&mut copy);
+        positions.rewrite(&mut copy, &mut copier.to.values);
         copy.is_cold |= is_cold;
         if let Terminator::Return(results) = &copy.terminator {
             copy.edges.push(Edge {

@@ -3,7 +3,8 @@
 //! A slot is promoted if the code only loads, stores and copies it at constant offsets. All of its
 //! loads go. If values are kept and a debugger could read the slot, its stores stay and it becomes
 //! a *mirror*. So does the slot of a variable with a tagged union, even if values are not kept.
-//! Otherwise the stores go too, and bindings to values take their place.
+//! Otherwise the stores go too, and bindings to values take their place. A pointer to such a
+//! variable becomes an implicit one.
 
 mod copies;
 mod pieces;

@@ -137,6 +137,11 @@ impl Promoter<'_> {
                     self.bind_earlier_contents(builder, binding.variable, piece);
                 }
             }
+            (&Opcode::Bind(binding), ..)
+                if let Some(implicit) = self.variables.redirect(builder, binding) =>
+            {
+                builder.append(Inst::new(Opcode::Bind(implicit), &[], &[], None));
+            }
             (Opcode::Keep, _, &[address])
                 if let Recipe::Slot(slot, _) = builder.function.values.recipe(address)
                     && self.uses.is_promotable(slot) => {}

@@ -4,8 +4,8 @@ use ir_core::graph::Dominators;
 use ir_core::source::Source;
 use ir_core::ssa::{Builder, Function, Inst, Opcode};
 use ir_core::{
-    Binding, BlockId, Bound, Fragment, Instance, Recipe, SecondaryMap, SlotId, SlotRole, Type,
-    ValueId,
+    Binding, BlockId, Bound, Fragment, Instance, Op, Recipe, SecondaryMap, SlotId, SlotRole, Type,
+    ValueId, Values, VariableAddress,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -139,6 +139,24 @@ impl<'a> Variables<'a> {
         Some(slot)
     }
 
+    /// If a binding gives its variable the address of a variable whose slot goes away, this makes
+    /// that an implicit pointer.
+    pub(super) fn redirect(&self, builder: &mut Builder, binding: Binding) -> Option<Binding> {
+        let Bound::Value(pointer) = binding.to else {
+            return None;
+        };
+        let values = &mut builder.function.values;
+        let (slot, offset) = slot_address(pointer, values)?;
+        let residents = self.residents[slot].iter();
+        let mut present = residents.filter(|it| self.dominators.dominates(it.block, builder.block));
+        let address = present.find_map(|resident| resident.address_of(offset))?;
+        let implicit = values.intern(values.ty(pointer), Recipe::Variable(address));
+        Some(Binding {
+            to: Bound::Value(implicit),
+            ..binding
+        })
+    }
+
     /// The bindings that hold once a piece of a slot has a value, in a block.
     pub(super) fn bindings(
         &self,
@@ -153,7 +171,28 @@ impl<'a> Variables<'a> {
     }
 }
 
+/// The slot and the offset that an address has. One that only a binding uses has not been folded.
+fn slot_address(address: ValueId, values: &Values) -> Option<(SlotId, i64)> {
+    let address = values.resolve(address);
+    let (base, added) = match values.made_by(Op::Add, address) {
+        Some([base, added, _]) => (base, values.as_signed(values.resolve(added))?),
+        None => (address, 0),
+    };
+    let Recipe::Slot(slot, offset) = values.recipe(values.resolve(base)) else {
+        return None;
+    };
+    Some((slot, offset.checked_add(added)?))
+}
+
 impl Resident {
+    /// The byte of the variable that lies at this offset of the slot, if all of it lives there.
+    fn address_of(&self, offset: i64) -> Option<VariableAddress> {
+        let within = u64::try_from(offset).ok()?.checked_sub(self.start / 8)?;
+        let within = u32::try_from(within).ok()?;
+        let is_inside = self.binding.fragment.is_none() && 8 * u64::from(within) < self.bits?;
+        is_inside.then(|| VariableAddress::new(self.binding.variable, within))
+    }
+
     /// `None` unless the piece lies wholly within the variable.
     fn binding_for(&self, piece: Field, value: ValueId) -> Option<Binding> {
         let offset = (8 * piece.offset).checked_sub(self.start)?;
