@@ -20,7 +20,10 @@ mod check_conventions;
 mod context;
 mod declare;
 mod direct_functions;
+mod dispatch;
+mod frequency;
 pub mod inline_assembly;
+mod layout;
 mod legalise;
 mod legality;
 mod machine;
@@ -140,6 +143,8 @@ impl<'a> Backend<'a> {
         check: bool,
     ) -> allocated::Function {
         let context = self.machine_context();
+        select::expose_tail_calls(&mut function, context.target);
+        dispatch::duplicate_dispatch(&mut function);
         order::split_edges(&mut function);
         let order = Order::of(&function);
         let selected = select::select(&mut function, &order, context);
@@ -147,7 +152,12 @@ impl<'a> Backend<'a> {
         regalloc::allocate(function, selected, &order, context, check)
     }
 
-    /// Makes finished code from allocated code whose frame has been lowered.
+    /// Puts the blocks of allocated code, whose frame has been lowered, in their final order.
+    pub fn lay_out(self, function: &mut allocated::Function) {
+        layout::lay_out(function);
+    }
+
+    /// Makes finished code from allocated code that has been laid out.
     pub fn encode(self, function: allocated::Function) -> finished::Function {
         (self.assemble)(function, self.machine_context())
     }

@@ -9,6 +9,8 @@ use ir_core::graph::{Cfg, Dominators, Loops};
 use ir_core::ssa::{Block, Function, Terminator};
 use ir_core::{BlockId, Edge, EntityRef};
 
+use crate::frequency;
+
 /// Splits critical edges, so that the allocator has a block for the moves of each edge.
 ///
 /// Afterwards only an unconditional jump passes arguments or leads to a join, and a call that may
@@ -36,6 +38,7 @@ fn split_edge(function: &mut Function, from: BlockId, index: usize) {
     let edge = &mut function.blocks[from].edges[index];
     let original = std::mem::replace(edge, Edge::to(new_block));
     function.blocks.push(Block {
+        is_synthetic: true,
         terminator: Terminator::Jump,
         edges: [original].into_iter().collect(),
         ..Block::default()
@@ -51,6 +54,8 @@ pub(crate) struct Order {
     /// For each block, by index, whether it is unlikely to run.
     pub(crate) is_cold: Vec<bool>,
     pub(crate) loops: Loops,
+    /// For each block, by index, a guess at its runs for each call of the function.
+    pub(crate) frequencies: Vec<f32>,
 }
 
 impl Order {
@@ -60,16 +65,19 @@ impl Order {
         let loops = Loops::new(&cfg, &dominators);
         let is_cold = cold_blocks(function, &cfg);
         let blocks = reverse_postorder(&cfg, &loops, &is_cold);
-        Self {
+        let mut order = Self {
             cfg,
             dominators,
             blocks,
             is_cold,
             loops,
-        }
+            frequencies: Vec::new(),
+        };
+        order.frequencies = frequency::estimate(function, &order);
+        order
     }
 
-    /// The order of the blocks in the code: that of [`Self::blocks`], but with cold blocks last.
+    /// The order that `layout` starts from: that of [`Self::blocks`], but with cold blocks last.
     pub(crate) fn layout(&self) -> Vec<BlockId> {
         let is_hot = |block: &&BlockId| !self.is_cold[block.index()];
         let (mut layout, cold): (Vec<BlockId>, Vec<BlockId>) = self.blocks.iter().partition(is_hot);

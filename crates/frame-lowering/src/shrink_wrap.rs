@@ -72,17 +72,22 @@ pub(crate) fn insert(
 
     let has_frame = |block: BlockId| dominators.dominates(save, block);
     for &block in cfg.reverse_postorder() {
-        if !has_frame(block) {
+        if has_frame(block) {
+            if leaves_function(function.blocks[block].exit()) {
+                add_epilogue(function, block, target, epilogue);
+            }
             continue;
         }
-        let insts = &function.blocks[block].insts;
-        let exit = insts.last().expect("a block ends with its exit");
-        let leaves_frame = cfg.successors(block).iter().any(|&next| !has_frame(next));
-        if leaves_frame || leaves_function(exit) {
-            let at = insts.len() - 1;
-            let position = exit.position;
-            let epilogue = instantiate(function, target, epilogue, position);
-            function.blocks[block].insts.splice(at..at, epilogue);
+        // The jumps that leave the frame for one block share an epilogue.
+        let mut leaving = cfg.predecessors(block).to_vec();
+        leaving.retain(|&from| has_frame(from));
+        match leaving[..] {
+            [] => {}
+            [only] => add_epilogue(function, only, target, epilogue),
+            _ => {
+                let epilogue = instantiate(function, target, epilogue, None);
+                function.join_jumps(&leaving, epilogue);
+            }
         }
     }
 
@@ -91,6 +96,15 @@ pub(crate) fn insert(
     let at = insts.take_while(|inst| precedes_prologue(inst)).count();
     let prologue = instantiate(function, target, prologue, None);
     function.blocks[save].insts.splice(at..at, prologue);
+}
+
+/// Inserts the epilogue before a block's exit.
+fn add_epilogue(function: &mut Function, block: BlockId, target: &Target, epilogue: &[FrameInst]) {
+    let position = function.blocks[block].exit().position;
+    let epilogue = instantiate(function, target, epilogue, position);
+    let insts = &mut function.blocks[block].insts;
+    let at = insts.len() - 1;
+    insts.splice(at..at, epilogue);
 }
 
 fn is_statement(inst: &Inst) -> bool {

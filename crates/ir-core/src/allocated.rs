@@ -51,6 +51,38 @@ impl Function {
         })
     }
 
+    /// Makes blocks that jump to one target go through a new block, which gets this code.
+    pub fn join_jumps(&mut self, sources: &[BlockId], mut insts: Vec<Inst>) {
+        let mut onward = self.blocks[sources[0]].edges[0].clone();
+        let joined = self.blocks.next_key();
+        let take_edge = |&source: &BlockId| {
+            std::mem::replace(&mut self.blocks[source].edges[0], Edge::to(joined))
+        };
+        let originals: Vec<Edge> = sources.iter().map(take_edge).collect();
+        // Only the arguments that differ need a parameter.
+        let mut params = Vec::new();
+        for (index, arg) in onward.args.iter_mut().enumerate() {
+            if originals.iter().all(|edge| edge.args[index] == *arg) {
+                continue;
+            }
+            *arg = self.values.opaque(self.values.ty(*arg));
+            params.push(*arg);
+            for (&source, original) in sources.iter().zip(&originals) {
+                self.blocks[source].edges[0].args.push(original.args[index]);
+            }
+        }
+        insts.push(self.inst(Opcode::Simple(Simple::Jump), Type::I64, &[], None));
+        let frequencies = sources.iter().map(|&source| self.blocks[source].frequency);
+        self.blocks.push(Block {
+            frequency: frequencies.sum(),
+            is_synthetic: true,
+            params,
+            insts,
+            edges: [onward].into_iter().collect(),
+            ..Block::default()
+        });
+    }
+
     /// Makes an instruction, which the caller has to insert into a block.
     pub fn inst(
         &mut self,
@@ -78,14 +110,25 @@ pub struct Block {
     pub label: Option<SymbolId>,
     /// A condition that is true whenever the block is entered.
     pub premise: Option<ValueId>,
-    /// The block is a loop header, and is worth aligning.
+    /// The block is the top of a loop that is worth aligning.
     pub is_aligned: bool,
+    /// A guess at how often the block runs for each call of the function.
+    pub frequency: f32,
+    /// The code generator made the block, so it has no statement or binding of the source.
+    pub is_synthetic: bool,
     /// Parameters and the edges' arguments only name values, since moves have already put them in
     /// place.
     pub params: Vec<ValueId>,
     /// The last instruction is the terminator.
     pub insts: Vec<Inst>,
     pub edges: SmallVec<[Edge; 2]>,
+}
+
+impl Block {
+    /// The instruction that leaves the block.
+    pub fn exit(&self) -> &Inst {
+        self.insts.last().expect("a block ends with its exit")
+    }
 }
 
 /// One machine instruction, or a marker that takes no bytes.
@@ -164,6 +207,8 @@ keywords! {
         Constant = "constant",
         /// Gives its result the address of its memory operand, or of a symbol that may be far.
         Address = "address",
+        /// A load that sign-extends to the whole register.
+        SignedLoad = "signed_load",
         /// A load that no later access may pass.
         AcquireLoad = "acquire_load",
         /// A store that may pass no earlier access.

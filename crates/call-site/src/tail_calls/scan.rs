@@ -1,7 +1,7 @@
 //! Finds a function's tail calls, and the symbols whose addresses it takes.
 
 use ir_core::finished::{self, Call, Callee, Effect};
-use ir_core::ssa::{self, Block, Inst, Opcode, TailCall, Terminator};
+use ir_core::ssa::{self, Block, Inst, Opcode, TailCall};
 use ir_core::{Op, Recipe, Relocation, RelocationTarget, SymbolId, ValueId, Values};
 
 /// What a tail call jumps to: a symbol, or `None` for an address that is computed.
@@ -25,16 +25,15 @@ pub(super) fn tail_calls(function: &finished::Function) -> impl Iterator<Item = 
 pub(super) fn likely_tail_calls(function: &ssa::Function) -> impl Iterator<Item = Destination> {
     let values = &function.values;
     function.blocks.values().filter_map(|block| {
-        let index = likely_tail_call(block, values)?;
+        let index = likely_tail_call(block, function)?;
         Some(ssa_destination(&block.insts[index], values))
     })
 }
 
 /// The index of such a call in a block. The block need not have been verified.
-fn likely_tail_call(block: &Block, values: &Values) -> Option<usize> {
-    let Terminator::Return(returned) = &block.terminator else {
-        return None;
-    };
+fn likely_tail_call(block: &Block, function: &ssa::Function) -> Option<usize> {
+    let returned = function.returned_after(block)?;
+    let values = &function.values;
     let index = block.insts.iter().rposition(Inst::has_effect)?;
     let last = &block.insts[index];
     let may_jump = matches!(&last.opcode, Opcode::Call(call) if call.tail != TailCall::Never);

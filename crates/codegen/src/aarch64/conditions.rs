@@ -34,6 +34,9 @@ impl Emitter<'_, '_> {
     /// Sets the flags for `a op b`, where [`Op::And`] is a bit test. Returns the condition code
     /// that then holds if the comparison is true.
     pub(super) fn compare(&mut self, op: Op, ty: Type, a: Operand, b: Operand) -> ConditionCode {
+        if self.assembler.has_compared(op, ty, a, b) {
+            return condition_code(op);
+        }
         let a = register(a);
         if ty.is_float() {
             self.float_compare(ty, a, b);

@@ -89,6 +89,9 @@ impl Emitter<'_, '_> {
                 self.address(Size::of(ty), to, address);
             }
 
+            (Simple::SignedLoad, &[to, Memory(address)]) => {
+                self.transfer(Transfer::load_signed(ty, Size::X), to, address);
+            }
             (Simple::AcquireLoad, &[Result(to, _), Memory(address)]) => {
                 self.load_acquire(ty, to, address);
             }

@@ -125,6 +125,21 @@ impl Emitter<'_, '_> {
     }
 }
 
+/// Whether `op` can take this constant without first building it in a register.
+pub(super) fn has_immediate_form(op: Op, ty: Type, immediate: i64) -> bool {
+    let fits = |opcode| immediate_form(opcode, Size::of(ty), TEMP, TEMP, immediate).is_some();
+    match op {
+        Shl | LShr | AShr | RotateLeft => true,
+        // Two additions are still no more than building the constant.
+        Add | Sub => immediate.unsigned_abs() < (IMM12_LIMIT * IMM12_LIMIT) as u64,
+        And | Or => fits(AND),
+        Xor => fits(EOR),
+        // A bit test asks as `Ne`.
+        Ne if fits(ANDS) => true,
+        _ => op.is_comparison() && fits(SUBS),
+    }
+}
+
 /// The single instruction that does `opcode` with an immediate, if there is one.
 fn immediate_form(opcode: u32, size: Size, to: Reg, from: Reg, immediate: i64) -> Option<u32> {
     match opcode {

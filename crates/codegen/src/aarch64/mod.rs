@@ -24,7 +24,7 @@ mod words;
 
 pub(crate) use encoder::Encoder;
 use ir_core::Op::{self, *};
-use ir_core::allocated::{Address, Opcode, Simple};
+use ir_core::allocated::{Address, Base, Opcode, Simple};
 use ir_core::native::Native;
 use ir_core::ssa::{Atomic, Builder, Function};
 use ir_core::target::aarch64::{v, x};
@@ -127,7 +127,7 @@ impl Machine for Aarch64 {
             // `fcmp` has a form that compares with zero.
             immediate == 0 && op.is_comparison()
         } else {
-            ty.bits() <= 64
+            ty.bits() <= 64 && integers::has_immediate_form(op, ty, immediate)
         }
     }
 
@@ -148,8 +148,9 @@ impl Machine for Aarch64 {
         }
     }
 
-    fn accepts_address(&self, _address: &Address) -> bool {
-        true
+    // A symbol's address takes two instructions, which selection may want to keep out of a loop.
+    fn accepts_address(&self, address: &Address) -> bool {
+        !matches!(address.base, Base::Symbol(_))
     }
 
     // A load from the pool takes three instructions.

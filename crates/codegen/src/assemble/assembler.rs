@@ -10,6 +10,7 @@ use ir_core::target::Target;
 use ir_core::{BlockId, Frame, Protection, Relocation, SymbolId, ThreadLocal, Type};
 use smallvec::SmallVec;
 
+use super::flags::Flags;
 use super::folded_loads::OpenLoad;
 use super::jumps::{Gap, GapKind, Jump};
 use super::pool::Pool;
@@ -25,6 +26,10 @@ pub(crate) struct Assembler<'a> {
 
     /// The block that each edge of the current block lands on.
     pub(super) successors: SmallVec<[BlockId; 2]>,
+    /// The same for the dispatcher. They apply while `successors` is empty.
+    pub(super) dispatch_targets: Vec<BlockId>,
+    /// The offset in the pool of the jump table that all copies of the dispatcher share.
+    dispatch_table: Option<u32>,
     /// The block that the current block reaches without a jump.
     pub(super) fall_through: Option<BlockId>,
 
@@ -32,6 +37,7 @@ pub(crate) struct Assembler<'a> {
     pub(super) position: Option<PositionId>,
     pub(super) statement: Option<OpenStatement>,
     pub(super) load: Option<OpenLoad>,
+    pub(super) flags: Option<Flags>,
     /// The index of the current allocated instruction's first step.
     first_step: usize,
     /// Effects that this first step gets if a second one follows.
@@ -51,10 +57,13 @@ impl<'a> Assembler<'a> {
             pool: Pool::default(),
             has_dynamic_stack,
             successors: SmallVec::new(),
+            dispatch_targets: Vec::new(),
+            dispatch_table: None,
             fall_through: None,
             position: None,
             statement: None,
             load: None,
+            flags: None,
             first_step: 0,
             early_clobbers: SmallVec::new(),
         }
@@ -141,11 +150,20 @@ impl<'a> Assembler<'a> {
     /// Adds a jump table to the pool, and returns its offset there. `edges` are immediates that
     /// index the current block's edges. Each entry is 32 bits, and is relative to the table.
     pub(crate) fn jump_table(&mut self, edges: &[Operand]) -> u32 {
-        let targets = edges.iter().map(|edge| match *edge {
-            Operand::Immediate(index) => self.successors[index as usize],
-            _ => unreachable!("a table lists its edges by number"),
-        });
-        self.pool.jump_table(targets)
+        let mut add_table = |targets: &[BlockId]| {
+            self.pool.jump_table(edges.iter().map(|edge| match *edge {
+                Operand::Immediate(index) => targets[index as usize],
+                _ => unreachable!("a table lists its edges by number"),
+            }))
+        };
+        if self.successors.is_empty() {
+            let targets = &self.dispatch_targets;
+            *self
+                .dispatch_table
+                .get_or_insert_with(|| add_table(targets))
+        } else {
+            add_table(&self.successors)
+        }
     }
 
     /// The offset of the next machine instruction.

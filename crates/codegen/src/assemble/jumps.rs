@@ -2,6 +2,9 @@
 //!
 //! A block that would hold nothing but a jump is *bypassed*: it gets no bytes, and jumps to it go
 //! straight to its target. It stays in the finished code, because its bindings still apply.
+//!
+//! A *dispatcher* is a synthetic block that holds nothing but an indirect jump. It gets no bytes
+//! either: each jump to it is encoded as that indirect jump.
 
 use ir_core::allocated::{Block, Function, Inst, Opcode, Operand, Simple};
 use ir_core::{BlockId, EntityRef};
@@ -41,12 +44,20 @@ pub(super) enum GapKind {
     Alignment(u32),
 }
 
-/// For each block, by index, the block that a jump to it lands on.
-pub(super) struct JumpTargets(Vec<BlockId>);
+pub(crate) struct JumpTargets {
+    /// For each block, by index, the block that a jump to it lands on.
+    landings: Vec<BlockId>,
+    pub(super) dispatcher: Option<BlockId>,
+}
 
 impl JumpTargets {
     /// Follows each chain of bypassed blocks to its end, visiting every block once.
-    pub(super) fn of(function: &Function) -> Self {
+    pub(crate) fn of(function: &Function) -> Self {
+        let mut blocks = function.blocks.keys();
+        let dispatcher = blocks.find(|&id| is_dispatcher(function, &function.blocks[id]));
+        let can_bypass = |block: &Block| {
+            only_jumps(function, block) && Some(block.edges[0].target) != dispatcher
+        };
         let mut targets = vec![None; function.blocks.len()];
         targets[BlockId::ENTRY.index()] = Some(BlockId::ENTRY);
         let mut chain = Vec::new();
@@ -55,7 +66,7 @@ impl JumpTargets {
                 // A block is its own target until the chain's end is known. So a chain that is
                 // an empty infinite loop ends too, and one of its blocks keeps the jump.
                 targets[block.index()] = Some(block);
-                if only_jumps(function, &function.blocks[block]) {
+                if can_bypass(&function.blocks[block]) {
                     chain.push(block);
                     block = function.blocks[block].edges[0].target;
                 }
@@ -65,24 +76,28 @@ impl JumpTargets {
                 targets[bypassed.index()] = end;
             }
         }
-        Self(targets.into_iter().flatten().collect())
+        Self {
+            landings: targets.into_iter().flatten().collect(),
+            dispatcher,
+        }
     }
 
-    pub(super) fn resolve(&self, block: BlockId) -> BlockId {
-        self.0[block.index()]
+    pub(crate) fn resolve(&self, block: BlockId) -> BlockId {
+        self.landings[block.index()]
     }
 
-    pub(super) fn is_bypassed(&self, block: BlockId) -> bool {
-        self.resolve(block) != block
+    /// Whether a block is neither bypassed nor the dispatcher.
+    pub(crate) fn has_bytes(&self, block: BlockId) -> bool {
+        self.resolve(block) == block && self.dispatcher != Some(block)
     }
 
     /// The block whose code directly follows that of `block`, if both have any.
     pub(super) fn fall_through(&self, block: BlockId) -> Option<BlockId> {
-        if self.is_bypassed(block) {
+        if !self.has_bytes(block) {
             return None;
         }
-        let mut later = (block.index() + 1..self.0.len()).map(BlockId::new);
-        later.find(|&next| !self.is_bypassed(next))
+        let mut later = (block.index() + 1..self.landings.len()).map(BlockId::new);
+        later.find(|&next| self.has_bytes(next))
     }
 }
 
@@ -93,8 +108,19 @@ fn only_jumps(function: &Function, block: &Block) -> bool {
     block.label.is_none() && block.insts.iter().all(is_jump_or_empty)
 }
 
+fn is_dispatcher(function: &Function, block: &Block) -> bool {
+    let exit = block.exit().opcode;
+    let code = block
+        .insts
+        .iter()
+        .filter(|inst| takes_bytes(function, inst));
+    block.is_synthetic
+        && matches!(exit, Opcode::Simple(Simple::Indirect | Simple::Table))
+        && code.count() == 1
+}
+
 /// Whether an instruction needs any machine code.
-pub(super) fn takes_bytes(function: &Function, inst: &Inst) -> bool {
+pub(crate) fn takes_bytes(function: &Function, inst: &Inst) -> bool {
     match (inst.opcode, function.operands(inst)) {
         (Opcode::Bind(_) | Opcode::Label(_), _) => false,
         _ if inst.is_folded_load() => false,

@@ -9,6 +9,7 @@
 mod assembler;
 mod effects;
 mod encoder;
+mod flags;
 mod folded_loads;
 mod inline_assembly;
 mod jumps;
@@ -21,9 +22,10 @@ pub(crate) use assembler::Assembler;
 pub(crate) use effects::callee_operand;
 pub(crate) use encoder::{Encoder, LoopAlignment};
 use ir_core::allocated::{self, Inst, Opcode, Simple};
-use ir_core::{BlockId, finished};
-pub(crate) use jumps::{Condition, Jump};
-use jumps::{GapKind, JumpTargets, takes_bytes};
+use ir_core::target::Container;
+use ir_core::{BlockId, Edge, finished};
+use jumps::GapKind;
+pub(crate) use jumps::{Condition, Jump, JumpTargets, takes_bytes};
 pub(crate) use pool::TABLE_ENTRY_SHIFT;
 
 use crate::machine::MachineContext;
@@ -43,6 +45,10 @@ pub(crate) fn assemble<E: Encoder>(
     let marks = marks::of_blocks::<E>(&source, &targets);
     let mut assembler = Assembler::new(function, source.moves_stack(), context);
     let mut encoder = E::new();
+    if let Some(dispatcher) = targets.dispatcher {
+        let edges = source.blocks[dispatcher].edges.iter();
+        assembler.dispatch_targets = edges.map(|edge| targets.resolve(edge.target)).collect();
+    }
     for id in source.blocks.keys() {
         let first_step = assembler.function.steps.len();
         assemble_block(
@@ -82,7 +88,15 @@ fn assemble_block<E: Encoder>(
     assembler.successors = successors.collect();
     assembler.fall_through = targets.fall_through(id);
 
-    for inst in &block.insts {
+    for mut inst in &block.insts {
+        if inst.opcode == Opcode::Simple(Simple::Jump)
+            && let Some(dispatcher) = targets.dispatcher.filter(|&it| it == block.edges[0].target)
+        {
+            inst = source.blocks[dispatcher].exit();
+            assembler.successors.clear();
+        } else if targets.dispatcher == Some(id) && takes_bytes(source, inst) {
+            continue;
+        }
         let operands = source.operands(inst);
         // The bindings that open the block come first, so that they hold at the mark too.
         if let Some(mark) = mark.take_if(|_| takes_bytes(source, inst)) {
@@ -100,15 +114,19 @@ fn assemble_block<E: Encoder>(
         if inst.opcode == Opcode::Simple(Simple::Statement) {
             assembler.open_statement(inst.position);
         } else if inst.opcode == Opcode::Simple(Simple::Jump) {
-            if !targets.is_bypassed(id) {
+            if targets.has_bytes(id) {
                 assembler.jump_to(assembler.successors[0]);
             }
         } else if let Opcode::Simple(Simple::Assembly | Simple::CallingAssembly) = inst.opcode {
             assembler.inline_assembly::<E>(inst, operands);
+            assembler.flags = None;
+        } else if is_needless_trap(source, id, inst, assembler) {
+            continue;
         } else if takes_bytes(source, inst) {
             assembler.expect_clobbers(inst, operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, assembler);
             assembler.add_effects(inst, operands);
+            assembler.update_flags(inst, operands);
             let last_step = assembler.function.steps.len().saturating_sub(1);
             assembler.mark_second_return(inst, encoder);
             leave_after_invoke(inst, last_step, assembler);
@@ -123,6 +141,13 @@ fn assemble_block<E: Encoder>(
 
     assembler.begin_statement_at_nop(encoder);
 
+    // The flags last into the next block only if no other edge leads there.
+    let is_next = |edge: &Edge| Some(edge.target) == assembler.fall_through;
+    let ends_in_branch = matches!(block.exit().opcode, Opcode::Branch(_));
+    if targets.has_bytes(id) && !(ends_in_branch && block.edges.iter().any(is_next)) {
+        assembler.flags = None;
+    }
+
     let falls_into_loop = assembler
         .fall_through
         .is_some_and(|next| source.blocks[next].is_aligned);
@@ -130,6 +155,26 @@ fn assemble_block<E: Encoder>(
         assembler.position = None;
         assembler.add_gap(GapKind::Padding);
     }
+}
+
+/// Whether `inst` only marks that the call before it does not return, and the code can do without.
+///
+/// The call's return address has to lie within the function. And Windows' unwinder reads the code
+/// there, to see if it is an epilogue.
+fn is_needless_trap(
+    source: &allocated::Function,
+    id: BlockId,
+    inst: &Inst,
+    assembler: &Assembler,
+) -> bool {
+    if inst.opcode != Opcode::Simple(Simple::Unreachable) {
+        return false;
+    }
+    let insts = source.blocks[id].insts.iter().rev();
+    let previous = insts.filter(|inst| takes_bytes(source, inst)).nth(1);
+    let follows_call = previous.is_some_and(|inst| matches!(inst.opcode, Opcode::Call { .. }));
+    let is_windows = matches!(assembler.target().container, Container::Coff(_));
+    follows_call && assembler.fall_through.is_some() && !is_windows
 }
 
 /// If `inst` is a call that may unwind, records its landing pad and jumps to where it returns.

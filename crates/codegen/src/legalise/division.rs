@@ -82,12 +82,22 @@ impl Legaliser<'_, '_> {
             dividend
         } else if magnitude.is_power_of_two() {
             // A shift rounds down, so a negative dividend first gets `magnitude - 1` added.
-            let bias = self.binary_with(LShr, sign, width - log);
+            let top_bits = if log == 1 { dividend } else { sign };
+            let bias = self.binary_with(LShr, top_bits, width - log);
             let biased = self.binary(Add, dividend, bias);
             self.binary_with(AShr, biased, log)
         } else {
-            let reciprocal = (1u128 << (width + log)) / u128::from(magnitude) + 1;
-            let floor = self.signed_high_product(dividend, reciprocal as u64, log);
+            // A reciprocal with one bit fewer is cheaper to apply, and is often exact enough.
+            let magnitude = u128::from(magnitude);
+            let half_scale = 1u128 << (width + log - 1);
+            let rounding_error = magnitude - half_scale % magnitude;
+            let shift = if rounding_error <= 1 << log {
+                log - 1
+            } else {
+                log
+            };
+            let reciprocal = (1u128 << (width + shift)) / magnitude + 1;
+            let floor = self.signed_high_product(dividend, reciprocal as u64, shift);
             self.binary(Sub, floor, sign)
         };
         let zero = self.builder.constant(ty, 0);
@@ -98,13 +108,14 @@ impl Legaliser<'_, '_> {
         }
     }
 
-    /// The high half of the product of a signed value and an unsigned factor whose top bit is set,
-    /// shifted right.
+    /// The high half of the product of a signed value and an unsigned factor, shifted right.
     fn signed_high_product(&mut self, value: ValueId, factor: u64, shift: u64) -> ValueId {
         if self.ty(value) == Type::I64 {
-            // Read as signed, the factor is too small by 2^64. Adding the value makes up for that.
-            let too_small = self.binary_with(SMulHigh, value, factor);
-            let high = self.binary(Add, too_small, value);
+            let mut high = self.binary_with(SMulHigh, value, factor);
+            if factor.cast_signed() < 0 {
+                // Read as signed, the factor is too small by 2^64. Adding the value makes up for that.
+                high = self.binary(Add, high, value);
+            }
             return self.binary_with(AShr, high, shift);
         }
         let wide = self.compute(SExt, Type::I64, &[value]);

@@ -6,6 +6,7 @@
 use ir_core::ssa::{Builder, Inst, Opcode};
 use ir_core::{EntityRef, Op, Recipe, Simplified, Type, ValueId, Values};
 
+use super::scalings::Scalings;
 use super::vectors::LaneMove;
 use crate::context::Context;
 
@@ -32,6 +33,7 @@ pub(super) struct Legaliser<'a, 'f> {
     pub(super) builder: &'a mut Builder<'f>,
     pub(super) context: Context<'a>,
     pub(super) recipes: &'a mut PlainRecipes,
+    pub(super) scalings: &'a mut Scalings,
 }
 
 impl Legaliser<'_, '_> {
@@ -39,9 +41,22 @@ impl Legaliser<'_, '_> {
     pub(super) fn compute_inst(&mut self, inst: Inst) {
         let result = inst.results()[0];
         let recipe = self.values().recipe(result);
-        match self.expand(self.ty(result), recipe) {
-            Some(expansion) => self.replace(result, expansion),
-            None => self.builder.append(inst),
+        let ty = self.ty(result);
+        if let Some(earlier) = self.scalings.find(self.builder.block, recipe) {
+            return self.replace(result, earlier);
+        }
+        let computed = match self.expand(ty, recipe) {
+            Some(expansion) => {
+                self.replace(result, expansion);
+                expansion
+            }
+            None => {
+                self.builder.append(inst);
+                result
+            }
+        };
+        if self.context.target.features.has_registers {
+            self.scalings.add(self.builder.block, recipe, computed);
         }
     }
 
@@ -131,6 +146,9 @@ impl Legaliser<'_, '_> {
         } else if op.is_division() && machine.expands_constant_division() {
             let divisor = self.values().as_constant(b)?;
             self.divide_by_constant(op, a, divisor)?
+        } else if self.context.target.features.has_registers {
+            // These keep their new recipes, which name what the registers hold.
+            return self.cheaper(op, a, self.values().as_constant(b)?);
         } else {
             return None;
         };

@@ -1,7 +1,8 @@
 //! Expands the instructions that touch memory: loads and stores of odd sizes, and the intrinsics
 //! that copy, fill or allocate a block.
 
-use ir_core::ssa::{Access, Inst, Intrinsic};
+use ir_core::native::Native;
+use ir_core::ssa::{Access, Inst, Intrinsic, Opcode};
 use ir_core::target::VaList;
 use ir_core::{Op, Type, ValueId};
 use smallvec::SmallVec;
@@ -217,9 +218,15 @@ impl Legaliser<'_, '_> {
         } else {
             8
         };
+        // A plain constant would be made again for each store.
+        let zero_vector = (widest == 16 && size >= 2 * widest).then(|| {
+            let opcode = Opcode::Native(Native::CONSTANT);
+            self.builder.produce(opcode, Type::F128, &[word, word])
+        });
         for piece in block_pieces(size, widest) {
             let value = if is_zero {
-                self.builder.constant(piece.ty, 0)
+                let shared = zero_vector.filter(|_| piece.ty == Type::F128);
+                shared.unwrap_or_else(|| self.builder.constant(piece.ty, 0))
             } else {
                 self.builder.resize(word, piece.ty, false)
             };

@@ -13,6 +13,7 @@ mod bits;
 mod block_loops;
 mod branches;
 mod calls;
+mod cheaper;
 mod division;
 pub(crate) mod edit;
 mod floats;
@@ -22,6 +23,7 @@ mod memory;
 mod operations;
 mod profiling;
 pub(crate) mod results;
+mod scalings;
 mod scratch;
 mod self_calls;
 mod stack_align;
@@ -85,11 +87,13 @@ fn expand_instructions(
     va_list: &varargs::InitialVaList,
 ) -> PlainRecipes {
     let mut recipes = PlainRecipes::default();
+    let mut scalings = scalings::Scalings::default();
     edit::rewrite(function, |builder, inst| {
         let mut legaliser = Legaliser {
             builder,
             context,
             recipes: &mut recipes,
+            scalings: &mut scalings,
         };
         match inst.opcode {
             Opcode::Compute => legaliser.compute_inst(inst),

@@ -6,11 +6,12 @@ use std::mem;
 
 use ir_core::ssa::{Block, Builder, Case, Function, Terminator};
 use ir_core::target::Features;
-use ir_core::{BlockId, Edge, Op, Type, ValueId};
+use ir_core::{BlockId, Edge, EntityRef, Op, Recipe, Type, ValueId, Values};
 use rustc_hash::FxHashMap;
 
 use super::edit::builder_at_exit;
 use super::legaliser::promoted_type;
+use crate::dispatch::MIN_HANDLERS;
 
 /// The index of the edge that a switch takes when no case matches.
 const DEFAULT_EDGE: u32 = 0;
@@ -23,10 +24,20 @@ const BIT_TEST_WIDTH: u64 = 64;
 /// Up to this many clusters are tried one after another, and more are halved first.
 const MAX_LINEAR_CLUSTERS: usize = 3;
 
+/// An interpreter's table covers all values of its opcode, if none is higher than this.
+const MAX_WHOLE_TABLE: u64 = 255;
+
 type Cluster<'a> = &'a [Case];
 
 pub(super) fn lower_switches(function: &mut Function, features: &Features) {
+    let mut is_cyclic = None;
     for id in function.blocks.keys() {
+        let is_large = matches!(function.blocks[id].terminator, Terminator::Switch(..))
+            && function.blocks[id].edges.len() > 2 * MIN_HANDLERS;
+        let is_dispatch = is_large
+            && features.has_registers
+            && !features.avoids_jump_tables
+            && is_cyclic.get_or_insert_with(|| function.cfg().cyclic_blocks())[id.index()];
         let block = &mut function.blocks[id];
         let Terminator::Switch(value, cases) = &mut block.terminator else {
             continue;
@@ -40,6 +51,7 @@ pub(super) fn lower_switches(function: &mut Function, features: &Features) {
         let is_exhaustive = is_only_unreachable(&function.blocks[default]);
 
         let mut builder = builder_at_exit(function, id);
+        let highest = highest_value(&builder.function.values, value);
         let ty = promoted_type(builder.ty(value));
         let value = builder.resize(value, ty, false);
         let mut lowering = SwitchLowering {
@@ -48,7 +60,19 @@ pub(super) fn lower_switches(function: &mut Function, features: &Features) {
             edges: &edges,
             is_exhaustive,
         };
-        lowering.search(&clusters(&cases, features));
+        match clusters(&cases, features)[..] {
+            [only] if is_dispatch && !is_exhaustive => lowering.dispatch(only, highest),
+            ref clusters => lowering.search(clusters),
+        }
+    }
+}
+
+/// An upper bound on an unsigned value.
+fn highest_value(values: &Values, value: ValueId) -> u64 {
+    match values.recipe(value) {
+        Recipe::Op(Op::ZExt, [narrow, ..]) => values.ty(narrow).mask(),
+        Recipe::Op(Op::And, [_, mask, _]) if let Some(mask) = values.as_constant(mask) => mask,
+        _ => values.ty(value).mask(),
     }
 }
 
@@ -141,6 +165,25 @@ impl SwitchLowering<'_> {
         }
     }
 
+    /// Decides an interpreter's switch by a table alone. With no branch for the default, the code
+    /// is one block, which can be copied into the handlers.
+    fn dispatch(&mut self, cases: Cluster, highest: u64) {
+        let last = cases[cases.len() - 1].number;
+        if highest <= MAX_WHOLE_TABLE {
+            let index = self.builder.resize(self.value, Type::I64, false);
+            return self.jump_table(cases, index, 0, highest.max(last));
+        }
+        // Every value outside the cases takes one more entry, which has the default.
+        let first = cases[0].number;
+        let beyond = last - first + 1;
+        let index = self.builder.binary_with(Op::Sub, self.value, first as i64);
+        let is_inside = self.compare(Op::ULt, index, beyond);
+        let beyond_index = self.builder.constant(self.builder.ty(index), beyond);
+        let index = self.builder.select(is_inside, index, beyond_index);
+        let index = self.builder.resize(index, Type::I64, false);
+        self.jump_table(cases, index, first, beyond);
+    }
+
     fn search_from(&mut self, block: BlockId, clusters: &[Cluster]) {
         self.builder.block = block;
         self.search(clusters);
@@ -178,7 +221,7 @@ impl SwitchLowering<'_> {
         if has_one_edge && span < BIT_TEST_WIDTH {
             self.bit_test(cases, index);
         } else {
-            self.jump_table(cases, index, span);
+            self.jump_table(cases, index, first.number, span);
         }
     }
 
@@ -192,10 +235,11 @@ impl SwitchLowering<'_> {
         self.branch(is_member, self.edge(first.edge), self.edge(DEFAULT_EDGE));
     }
 
-    fn jump_table(&mut self, cases: Cluster, index: ValueId, span: u64) {
+    /// Jumps by a table whose entries are for the numbers from `first` to `first + span`.
+    fn jump_table(&mut self, cases: Cluster, index: ValueId, first: u64, span: u64) {
         let mut entries = vec![DEFAULT_EDGE; span as usize + 1];
         for case in cases {
-            entries[(case.number - cases[0].number) as usize] = case.edge;
+            entries[(case.number - first) as usize] = case.edge;
         }
         // The block gets only the edges that the table uses, so the entries are renumbered.
         let mut used = entries.clone();

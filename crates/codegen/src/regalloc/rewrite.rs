@@ -116,11 +116,12 @@ fn empty_blocks(
         if selected.blocks[id].swaps_edges {
             block.edges.swap(0, 1);
         }
-        let is_loop_header = order.loops.innermost(id) == Some(id);
         blocks.push(allocated::Block {
             label: block.label,
             premise: premises[id],
-            is_aligned: is_loop_header && !order.is_cold[id.index()],
+            is_aligned: false,
+            frequency: order.frequencies[id.index()],
+            is_synthetic: block.is_synthetic,
             params: block.params,
             insts: Vec::new(),
             edges: block.edges,

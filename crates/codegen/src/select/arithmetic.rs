@@ -1,10 +1,17 @@
 //! Selects pure operations. Legalisation has left only those that the machine supports.
 
-use ir_core::allocated::{Address, Opcode, Operand, Simple};
+use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
 use ir_core::ssa::Math;
 use ir_core::{Op, Recipe, ValueId};
 
 use super::selector::Selector;
+
+/// `(whole >> shift) & mask`.
+struct Field {
+    whole: ValueId,
+    shift: i64,
+    mask: i64,
+}
 
 impl Selector<'_> {
     /// Selects the instruction that computes `result` by its recipe.
@@ -20,6 +27,14 @@ impl Selector<'_> {
         {
             let opcode = Opcode::Simple(Simple::Address);
             self.define(opcode, ty, result, &[Operand::Memory(address)]);
+        } else if op == Op::Mul
+            && let Some(factor @ (3 | 5 | 9)) = self.values.as_constant(b)
+        {
+            self.multiply_by_address(result, a, factor);
+        } else if op == Op::Shl
+            && let Some(field) = self.scaled_field(a, b)
+        {
+            self.extract_field(result, field);
         } else if op.is_comparison() {
             let comparison = self.comparison(op, a, b);
             let opcode = Opcode::Compute(comparison.op);
@@ -30,6 +45,58 @@ impl Selector<'_> {
         } else {
             self.binary(op, result, a, b);
         }
+    }
+
+    /// Multiplies by one more than a power of two, as the address `a + (a << shift)`.
+    fn multiply_by_address(&mut self, result: ValueId, a: ValueId, factor: u64) {
+        let register = self.register(a);
+        let address = Address {
+            index: Some(register),
+            shift: factor.ilog2() as u8,
+            ..Address::new(Base::Register(register), 0)
+        };
+        let opcode = Opcode::Simple(Simple::Address);
+        self.define(
+            opcode,
+            self.values.ty(a),
+            result,
+            &[Operand::Memory(address)],
+        );
+    }
+
+    /// Matches `((x >> right) & mask) << left`, which scales a bit field and needs only one shift.
+    fn scaled_field(&self, field: ValueId, left: ValueId) -> Option<Field> {
+        let only_use = |op, value| {
+            self.foldable(op, value)
+                .filter(|_| self.facts.is_used_once(value))
+        };
+        let narrow = only_use(Op::ZExt, field).map_or(field, |[narrow, ..]| narrow);
+        let [shifted, mask, _] = only_use(Op::And, narrow)?;
+        let [whole, right, _] = only_use(Op::LShr, shifted)?;
+        let ty = self.values.ty(narrow);
+        let left = self.values.as_constant(left)?;
+        let count = self.values.as_constant(right)?.checked_sub(left)?;
+        let mask = u128::from(self.values.as_constant(mask)?) << left.min(63);
+        let mask = i64::from(i32::try_from(mask).ok()?);
+        let is_possible = count > 0 && self.context.machine.accepts_immediate(Op::And, ty, mask);
+        is_possible.then_some(Field {
+            whole,
+            shift: count as i64,
+            mask,
+        })
+    }
+
+    fn extract_field(&mut self, result: ValueId, field: Field) {
+        let ty = self.values.ty(field.whole);
+        let inputs = [
+            self.register_operand(field.whole),
+            Operand::Immediate(field.shift),
+        ];
+        let shifted = self.output.new_register(ty);
+        let temporary = Operand::Result(shifted, None);
+        self.emit_with_result(Opcode::Compute(Op::LShr), ty, temporary, &inputs);
+        let inputs = [Operand::Register(shifted), Operand::Immediate(field.mask)];
+        self.define(Opcode::Compute(Op::And), ty, result, &inputs);
     }
 
     pub(super) fn math(&mut self, math: Math, result: ValueId, args: &[ValueId]) {

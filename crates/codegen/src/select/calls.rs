@@ -4,7 +4,7 @@
 //! physical register, after the allocator's moves and just before the call.
 
 use ir_core::allocated::{Address, Base, Opcode, Operand, Simple};
-use ir_core::ssa::{self, Block, Call, Inst, Passing, TailCall, Terminator};
+use ir_core::ssa::{self, Call, Inst};
 use ir_core::target::{ConventionId, Reg, RegSet};
 use ir_core::{BlockId, Recipe, Type, ValueId};
 use smallvec::SmallVec;
@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::entry::is_by_value;
 use super::operands::Materialisation;
 use super::selector::Selector;
+use super::tail_calls::returned_struct_address;
 use crate::abi::{ArgumentPlace, Arguments, result_registers};
 use crate::machine::{ConstrainedOperand, OperandList};
 
@@ -32,7 +33,7 @@ struct LateConstant {
 
 impl Selector<'_> {
     pub(super) fn return_results(&mut self, results: &[ValueId]) {
-        let struct_return = self.returned_struct_address();
+        let struct_return = returned_struct_address(self.function, self.context.target);
         let results = match &struct_return {
             Some(address) => std::slice::from_ref(address),
             None => results,
@@ -43,44 +44,6 @@ impl Selector<'_> {
             self.add_register_argument(result, physical, &mut pending);
         }
         self.emit_pending(Opcode::Simple(Simple::Return), &pending);
-    }
-
-    /// The parameter that points to the function's result in memory, if the convention requires
-    /// the function to return that address as its only result.
-    fn returned_struct_address(&self) -> Option<ValueId> {
-        let mut passing = self.function.signature.passing.iter();
-        let &(index, _) = passing.find(|(_, passing)| *passing == Passing::StructReturn)?;
-        let convention = &self.context.target.conventions[self.function.header.convention];
-        if !self.function.results.is_empty() || convention.struct_return.is_some() {
-            return None;
-        }
-        Some(self.function.blocks[BlockId::ENTRY].params[index as usize])
-    }
-
-    /// The index of the call that replaces the block's return, if there is such a tail call.
-    pub(super) fn tail_call(&self, block: &Block) -> Option<usize> {
-        let Terminator::Return(returned) = &block.terminator else {
-            return None;
-        };
-        let makes_code = |inst: &Inst| !inst.is_debug() && inst.opcode != ssa::Opcode::Keep;
-        let index = block.insts.iter().rposition(makes_code)?;
-        let inst = &block.insts[index];
-        let ssa::Opcode::Call(call) = &inst.opcode else {
-            return None;
-        };
-        let is_tail_call = match call.tail {
-            TailCall::Never => false,
-            // Legalisation has checked that a required tail call is possible.
-            TailCall::Required => true,
-            TailCall::Allowed => {
-                inst.results().starts_with(returned)
-                    && call.convention == self.function.header.convention
-                    && self.assign_arguments(call, &inst.args()[1..]).stack_size == 0
-                    && self.returned_struct_address().is_none()
-                    && !self.facts.calls_setjmp
-            }
-        };
-        is_tail_call.then_some(index)
     }
 
     /// Selects a call. Its operands are the results, the callee and the register arguments.

@@ -1,7 +1,7 @@
 //! Selects comparisons, and folds them into the branches and selects that use them.
 //!
-//! Invariant: flags never live from one selected instruction to the next. Each instruction that
-//! needs a condition makes the comparison itself.
+//! Invariant: each instruction that needs a condition includes the comparison. Only the assembler
+//! leaves one out, where it finds that the flags hold the outcome already.
 
 use ir_core::allocated::Operand;
 use ir_core::{Op, Recipe, Type, ValueId};
@@ -61,6 +61,14 @@ impl Selector<'_> {
             || self.values.as_constant(right_side).is_some()
     }
 
+    /// Whether `a` is a load that the comparison could perform if its sides were swapped.
+    fn is_better_on_the_right(&self, op: Op, a: ValueId, b: ValueId) -> bool {
+        self.context.machine.accepts_memory(op, self.values.ty(a))
+            && self.values.as_constant(b).is_none()
+            && self.foldable_load(a).is_some()
+            && self.foldable_load(b).is_none()
+    }
+
     /// Selects the operands of `a op b`. One side may be in memory: the first if the second is an
     /// integer immediate, and otherwise the second.
     pub(super) fn comparison(&mut self, op: Op, a: ValueId, b: ValueId) -> Condition {
@@ -70,6 +78,12 @@ impl Selector<'_> {
             return self.comparison(swapped, b, a);
         }
         let ty = self.values.ty(a);
+        if !ty.is_float()
+            && self.is_better_on_the_right(op, a, b)
+            && let Some(swapped) = op.swapped()
+        {
+            return self.comparison(swapped, b, a);
+        }
         // A bit test takes the same operands as a comparison, not those of the `and` instruction.
         let form = if op == Op::And { Op::Ne } else { op };
         let sides = match self.immediate(form, ty, b) {

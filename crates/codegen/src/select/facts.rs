@@ -41,6 +41,9 @@ pub(super) struct Definition {
     /// The address that it was loaded from, if it is the result of a plain load.
     pub(super) loaded_from: Option<ValueId>,
     pub(super) promise: Promise,
+    /// Live code extends it in these ways.
+    pub(super) is_sign_extended: bool,
+    pub(super) is_zero_extended: bool,
     /// The definition dominates a call that returns twice, or `pressure` has picked the value.
     needs_reserved_slot: bool,
 }
@@ -81,7 +84,7 @@ impl Facts {
         while self.get(value).block.is_some() && !self.needs_reserved_slot(value) {
             self.definitions[value.index()].needs_reserved_slot = true;
             value = match values.recipe(value) {
-                Recipe::Op(Op::Trunc | Op::Copy | Op::ZExt, [operand, ..]) => operand,
+                Recipe::Op(Op::Trunc | Op::Copy | Op::ZExt | Op::SExt, [operand, ..]) => operand,
                 Recipe::Op(Op::Add, [base, addend, _]) if values.as_signed(addend).is_some() => {
                     base
                 }
@@ -125,6 +128,9 @@ impl Facts {
             let is_dead = inst.is_removable() && self.get(inst.results()[0]).uses == 0;
             if !is_dead {
                 self.count_uses(inst.uses(values));
+                if inst.opcode == Opcode::Compute {
+                    self.note_extension(values.recipe(inst.results()[0]));
+                }
             }
             dominates_setjmp |= matches!(&inst.opcode, Opcode::Call(call) if call.returns_twice);
         }
@@ -134,6 +140,14 @@ impl Facts {
             definition.needs_reserved_slot = dominates_setjmp;
         }
         dominates_setjmp
+    }
+
+    fn note_extension(&mut self, recipe: Recipe) {
+        if let Recipe::Op(op, [operand, ..]) = recipe {
+            let definition = &mut self.definitions[operand.index()];
+            definition.is_sign_extended |= op == Op::SExt;
+            definition.is_zero_extended |= op == Op::ZExt;
+        }
     }
 
     fn count_uses(&mut self, used: &[ValueId]) {

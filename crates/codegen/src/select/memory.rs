@@ -12,6 +12,8 @@ impl Selector<'_> {
     pub(super) fn load(&mut self, result: ValueId, address: ValueId, access: Access) {
         let opcode = if access.order >= ssa::Order::AcquireRelease {
             Opcode::Simple(Simple::AcquireLoad)
+        } else if self.is_loaded_signed(result) {
+            Opcode::Simple(Simple::SignedLoad)
         } else {
             Opcode::Load
         };

@@ -3,7 +3,7 @@
 //! Blocks and instructions are visited last to first, so a value's users come before its
 //! definition. A pure instruction is selected only if some user has asked for its value in a
 //! register. One that all its users folded costs nothing, and remains as a recipe for the debugger.
-//! Constants are rematerialised at each use.
+//! Constants are rematerialised at each use, except in a tight loop.
 //!
 //! This file walks the function. `selector` has the state, and the other files each select one kind
 //! of instruction or operand.
@@ -14,9 +14,11 @@ mod assembly;
 mod calls;
 mod conditions;
 mod entry;
+mod extensions;
 mod facts;
 mod folded_loads;
 mod invokes;
+mod loop_constants;
 mod memory;
 mod native;
 mod operands;
@@ -24,6 +26,7 @@ mod output;
 mod pressure;
 mod selector;
 mod slow_path;
+mod tail_calls;
 mod terminators;
 
 use facts::Epoch;
@@ -32,6 +35,7 @@ use ir_core::ssa::{self, Block, Inst, Intrinsic};
 use ir_core::{BlockId, Type, ValueId};
 use selector::Selector;
 use slow_path::SlowPath;
+pub(crate) use tail_calls::expose_tail_calls;
 
 use crate::machine::{ConstrainedOperand, Constraint, MachineContext};
 use crate::order::Order;

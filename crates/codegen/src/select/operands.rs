@@ -35,30 +35,6 @@ impl Materialisation {
 }
 
 impl Selector<'_> {
-    /// The value whose register also serves for `value`. A copy or a truncation takes no
-    /// instruction, and nor does a zero-extension of something that has zeros above it already.
-    pub(super) fn skip_free_casts(&self, mut value: ValueId) -> ValueId {
-        loop {
-            value = match self.values.recipe(value) {
-                Recipe::Op(Op::Trunc | Op::Copy, [operand, ..]) => operand,
-                Recipe::Op(Op::ZExt, [operand, ..]) if self.has_zero_upper_bits(operand) => operand,
-                _ => return value,
-            };
-        }
-    }
-
-    /// Whether the instruction that defines the value clears the rest of its register.
-    fn has_zero_upper_bits(&self, value: ValueId) -> bool {
-        let opcode = match self.values.recipe(value) {
-            Recipe::Op(Op::Trunc | Op::Copy, _) => return false,
-            Recipe::Op(op, _) => Opcode::Compute(op),
-            _ if self.facts.get(value).loaded_from.is_some() => Opcode::Load,
-            _ => return false,
-        };
-        let ty = self.values.ty(value);
-        self.context.machine.zeroes_upper_bits(opcode, ty)
-    }
-
     /// A virtual register that holds the value, for the next instruction to read.
     pub(super) fn register(&mut self, value: ValueId) -> Reg {
         let value = self.skip_free_casts(value);
@@ -74,7 +50,10 @@ impl Selector<'_> {
                 && self.context.machine.rematerialises_vectors()
         };
         if self.values.recipe(value).is_constant() || is_cheap_vector() {
-            return self.rematerialise(value);
+            return match self.hoisted_constant(value) {
+                Some(register) => register,
+                None => self.rematerialise(value),
+            };
         }
         let own = self.own_register(value);
         self.slow_path_copy(value).unwrap_or(own)
@@ -122,16 +101,20 @@ impl Selector<'_> {
     }
 
     /// Makes a constant in a new register.
-    fn rematerialise(&mut self, value: ValueId) -> Reg {
+    pub(super) fn rematerialise(&mut self, value: ValueId) -> Reg {
+        let register = self.output.new_register(self.values.ty(value));
+        self.materialise(value, register);
+        register
+    }
+
+    pub(super) fn materialise(&mut self, value: ValueId, register: Reg) {
         let ty = self.values.ty(value);
-        let register = self.output.new_register(ty);
         let last = match self.materialisation(value) {
             Some(only) => only,
             None => Materialisation::address(Operand::Memory(self.address_in_steps(value))),
         };
         let result = Operand::Result(register, Some(value));
         self.emit_with_result(last.opcode, ty, result, last.input.as_slice());
-        register
     }
 
     /// The one instruction that makes the value without reading a register, if there is one.

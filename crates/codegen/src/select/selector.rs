@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::facts::{Epoch, Facts};
+use super::loop_constants::LoopConstants;
 use super::output::Output;
 use super::slow_path::SlowPath;
 use crate::machine::{AddressLimits, ConstrainedOperand, MachineContext, OperandList};
@@ -37,6 +38,8 @@ pub(super) struct Selector<'a> {
     pub(super) pinned_slots: SecondaryMap<ValueId, Option<SlotId>>,
     /// For each block that ends in a call that may unwind, what its successors read of the call.
     pub(super) invoke_outputs: FxHashMap<BlockId, SmallVec<[InvokeOutput; 2]>>,
+    /// For each block that leads into a loop, the constants that it has to make for that loop.
+    pub(super) loop_constants: FxHashMap<BlockId, LoopConstants>,
     pub(super) slow_path: Option<SlowPath>,
     pub(super) output: Output,
 
@@ -77,6 +80,7 @@ impl<'a> Selector<'a> {
             registers: SecondaryMap::with_capacity(function.values.len()),
             pinned_slots: SecondaryMap::new(),
             invoke_outputs: FxHashMap::default(),
+            loop_constants: FxHashMap::default(),
             slow_path: None,
             output: Output::new(function.blocks.len()),
             block: BlockId::ENTRY,

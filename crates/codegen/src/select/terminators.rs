@@ -1,7 +1,9 @@
 //! Selects the instruction that leaves a block.
 
+use ir_core::ValueId;
 use ir_core::allocated::{Opcode, Operand, Simple};
 use ir_core::ssa::{Block, Terminator};
+use ir_core::target::Reg;
 
 use super::selector::Selector;
 
@@ -12,8 +14,9 @@ impl Selector<'_> {
             Terminator::Unreachable => self.emit(Opcode::Simple(Simple::Unreachable), ty, &[]),
             Terminator::Return(results) => self.return_results(results),
             Terminator::Jump => {
+                self.make_loop_constants();
                 let args = block.edges[0].args.iter();
-                let registers = args.map(|&arg| self.register(arg)).collect();
+                let registers = args.map(|&arg| self.edge_argument(arg)).collect();
                 self.output.block_mut(self.block).args = registers;
                 self.emit(Opcode::Simple(Simple::Jump), ty, &[]);
             }
@@ -34,6 +37,15 @@ impl Selector<'_> {
             // The call itself leaves the block.
             Terminator::Invoke => {}
             Terminator::Switch(..) => unreachable!("legalisation lowers switches"),
+        }
+    }
+
+    /// A constant is made on the edge even in a loop, since a move from elsewhere costs as much.
+    fn edge_argument(&mut self, value: ValueId) -> Reg {
+        if self.values.recipe(value).is_constant() {
+            self.rematerialise(value)
+        } else {
+            self.register(value)
         }
     }
 }

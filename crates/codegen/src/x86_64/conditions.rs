@@ -5,7 +5,7 @@ use ir_core::allocated::Operand;
 use ir_core::{Op, Type};
 
 use super::emit::Emitter;
-use super::forms::{Size, TEST, TEST_IMMEDIATE};
+use super::forms::{Size, TEST, TEST_ACCUMULATOR, TEST_IMMEDIATE, is_accumulator};
 
 // The opcodes of conditional jumps. Their low four bits take a `ConditionCode::number`.
 pub(super) const JCC_SHORT: u8 = 0x70;
@@ -54,19 +54,16 @@ impl ConditionCode {
 impl Emitter<'_, '_> {
     /// Sets the flags for `a op b`, where [`Op::And`] is a bit test.
     pub(super) fn compare(&mut self, op: Op, ty: Type, a: Operand, b: Operand) {
+        if self.assembler.has_compared(op, ty, a, b) {
+            return;
+        }
         if ty.is_float() {
             self.float_compare(ty, a, b);
             return;
         }
         let size = Size::of(ty);
         match (op, a, b) {
-            // A mask within the low byte needs only that byte, which is shorter to encode.
-            (Op::And, _, Operand::Immediate(0..256)) => {
-                self.emit_sized(Test_rm8_imm8, Size::Byte, &[a, b]);
-            }
-            (Op::And, _, Operand::Immediate(_)) => {
-                self.emit_sized(TEST_IMMEDIATE[size], size, &[a, b]);
-            }
+            (Op::And, _, Operand::Immediate(mask)) => self.test_bits(ty, a, mask),
             // Only the first operand of `test` may be in memory.
             (Op::And, ..) => self.emit_sized(TEST[size], size, &[b, a]),
             (_, Operand::Register(_), Operand::Immediate(0)) => {
@@ -74,6 +71,30 @@ impl Emitter<'_, '_> {
             }
             _ => self.two_address(op, size, a, b),
         }
+    }
+
+    /// Tests the bits of a mask. If they lie within one byte that can be read alone, that is
+    /// shorter to encode.
+    fn test_bits(&mut self, ty: Type, source: Operand, mask: i64) {
+        let bits = mask as u64 & ty.mask();
+        let byte = bits.trailing_zeros() / 8 % 8;
+        let byte_mask = u8::try_from(bits >> (8 * byte));
+        let (size, source, mask) = match (source, byte_mask) {
+            (_, Ok(mask)) if byte == 0 => (Size::Byte, source, mask.into()),
+            (Operand::Memory(mut address), Ok(mask)) => {
+                address.offset += byte as i32;
+                (Size::Byte, Operand::Memory(address), mask.into())
+            }
+            // Many processors are slow to decode a 16-bit immediate.
+            (Operand::Register(_), _) if ty.bits() <= 16 => (Size::Long, source, bits as i64),
+            _ => (Size::of(ty), source, mask),
+        };
+        let forms = if is_accumulator(source) {
+            &TEST_ACCUMULATOR
+        } else {
+            &TEST_IMMEDIATE
+        };
+        self.emit_sized(forms[size], size, &[source, Operand::Immediate(mask)]);
     }
 
     /// Sets the whole of `result` to 1 if the flags say that `op` is true, and to 0 if not.

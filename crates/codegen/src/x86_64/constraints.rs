@@ -9,6 +9,7 @@ use ir_core::allocated::{Opcode, Operand, Simple};
 use ir_core::ssa::{Atomic, Math};
 use ir_core::target::x86_64::{RAX, RCX, RDX};
 
+use super::integers::kept_by_mask;
 use crate::machine::Constraint::{self, *};
 use crate::machine::{ConstrainedOperand, OperandList, SCRATCH};
 
@@ -47,6 +48,9 @@ fn constrain_operation(op: Op, ty: Type, operands: &mut OperandList) {
         (Add, Some(Operand::Register(_) | Operand::Immediate(_))) => {}
         // `imul` by an immediate has a separate destination too.
         (Mul, Some(Operand::Immediate(_))) => set(operands, &[Register, RegisterOrSlot]),
+        (And, Some(mask)) if kept_by_mask(ty, mask).is_some() => {
+            set(operands, &[Register, RegisterOrSlot]);
+        }
         (Add | Sub | Mul | And | Or | Xor | FAdd | FSub | FMul | FDiv, _) => {
             set(operands, &[TiedTo(1), Register, RegisterOrSlot]);
         }

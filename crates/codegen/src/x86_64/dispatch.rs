@@ -83,6 +83,7 @@ impl Emitter<'_, '_> {
             (Simple::Constant, &[to, Immediate(bits)]) => self.integer_constant(to, bits),
             (Simple::Address, &[to, Symbol(symbol)]) => self.far_address(to, symbol),
             (Simple::Address, &[to, memory]) => self.lea(Size::promoted(ty), to, memory),
+            (Simple::SignedLoad, &[to, memory]) => self.sign_extend(ty, Size::Quad, to, memory),
             (Simple::X87, &[Immediate(number), memory]) => self.x87(number as usize, memory),
             (Simple::LoadUpper, &[Immediate(vector), Immediate(count), Register(address)]) => {
                 self.move_upper(Direction::Load, vector as u8, count as u8, address);

@@ -3,6 +3,8 @@
 use std::ops::Index;
 
 use iced_x86::Code::{self, *};
+use ir_core::allocated::Operand;
+use ir_core::target::x86_64::RAX;
 use ir_core::{Op, Type};
 
 /// The size of an integer operand, by its AT&T name: 8, 16, 32 or 64 bits.
@@ -59,6 +61,12 @@ pub(super) struct BinaryForms {
     /// The second operand is an immediate from -128 to 127.
     pub(super) short_immediate: Forms,
     pub(super) immediate: Forms,
+    /// The same, in a byte less, where the first operand is `rax`.
+    pub(super) accumulator: Forms,
+}
+
+pub(super) fn is_accumulator(operand: Operand) -> bool {
+    matches!(operand, Operand::Register(RAX) | Operand::Result(RAX, _))
 }
 
 impl BinaryForms {
@@ -79,6 +87,7 @@ impl BinaryForms {
 
 /// A shift or rotation, for each kind of count.
 pub(super) struct ShiftForms {
+    pub(super) one: Forms,
     pub(super) immediate: Forms,
     /// The count is in `cl`.
     pub(super) register: Forms,
@@ -101,6 +110,7 @@ const ADD: BinaryForms = BinaryForms {
     register: Forms([Add_rm8_r8, Add_rm16_r16, Add_rm32_r32, Add_rm64_r64]),
     short_immediate: Forms([Add_rm8_imm8, Add_rm16_imm8, Add_rm32_imm8, Add_rm64_imm8]),
     immediate: Forms([Add_rm8_imm8, Add_rm16_imm16, Add_rm32_imm32, Add_rm64_imm32]),
+    accumulator: Forms([Add_AL_imm8, Add_AX_imm16, Add_EAX_imm32, Add_RAX_imm32]),
 };
 
 const SUB: BinaryForms = BinaryForms {
@@ -108,6 +118,7 @@ const SUB: BinaryForms = BinaryForms {
     register: Forms([Sub_rm8_r8, Sub_rm16_r16, Sub_rm32_r32, Sub_rm64_r64]),
     short_immediate: Forms([Sub_rm8_imm8, Sub_rm16_imm8, Sub_rm32_imm8, Sub_rm64_imm8]),
     immediate: Forms([Sub_rm8_imm8, Sub_rm16_imm16, Sub_rm32_imm32, Sub_rm64_imm32]),
+    accumulator: Forms([Sub_AL_imm8, Sub_AX_imm16, Sub_EAX_imm32, Sub_RAX_imm32]),
 };
 
 const AND: BinaryForms = BinaryForms {
@@ -115,6 +126,7 @@ const AND: BinaryForms = BinaryForms {
     register: Forms([And_rm8_r8, And_rm16_r16, And_rm32_r32, And_rm64_r64]),
     short_immediate: Forms([And_rm8_imm8, And_rm16_imm8, And_rm32_imm8, And_rm64_imm8]),
     immediate: Forms([And_rm8_imm8, And_rm16_imm16, And_rm32_imm32, And_rm64_imm32]),
+    accumulator: Forms([And_AL_imm8, And_AX_imm16, And_EAX_imm32, And_RAX_imm32]),
 };
 
 const OR: BinaryForms = BinaryForms {
@@ -122,6 +134,7 @@ const OR: BinaryForms = BinaryForms {
     register: Forms([Or_rm8_r8, Or_rm16_r16, Or_rm32_r32, Or_rm64_r64]),
     short_immediate: Forms([Or_rm8_imm8, Or_rm16_imm8, Or_rm32_imm8, Or_rm64_imm8]),
     immediate: Forms([Or_rm8_imm8, Or_rm16_imm16, Or_rm32_imm32, Or_rm64_imm32]),
+    accumulator: Forms([Or_AL_imm8, Or_AX_imm16, Or_EAX_imm32, Or_RAX_imm32]),
 };
 
 const XOR: BinaryForms = BinaryForms {
@@ -129,6 +142,7 @@ const XOR: BinaryForms = BinaryForms {
     register: Forms([Xor_rm8_r8, Xor_rm16_r16, Xor_rm32_r32, Xor_rm64_r64]),
     short_immediate: Forms([Xor_rm8_imm8, Xor_rm16_imm8, Xor_rm32_imm8, Xor_rm64_imm8]),
     immediate: Forms([Xor_rm8_imm8, Xor_rm16_imm16, Xor_rm32_imm32, Xor_rm64_imm32]),
+    accumulator: Forms([Xor_AL_imm8, Xor_AX_imm16, Xor_EAX_imm32, Xor_RAX_imm32]),
 };
 
 const CMP: BinaryForms = BinaryForms {
@@ -136,6 +150,7 @@ const CMP: BinaryForms = BinaryForms {
     register: Forms([Cmp_rm8_r8, Cmp_rm16_r16, Cmp_rm32_r32, Cmp_rm64_r64]),
     short_immediate: Forms([Cmp_rm8_imm8, Cmp_rm16_imm8, Cmp_rm32_imm8, Cmp_rm64_imm8]),
     immediate: Forms([Cmp_rm8_imm8, Cmp_rm16_imm16, Cmp_rm32_imm32, Cmp_rm64_imm32]),
+    accumulator: Forms([Cmp_AL_imm8, Cmp_AX_imm16, Cmp_EAX_imm32, Cmp_RAX_imm32]),
 };
 
 /// `mov` has no short form for a small immediate.
@@ -144,24 +159,29 @@ const MOV: BinaryForms = BinaryForms {
     register: Forms([Mov_rm8_r8, Mov_rm16_r16, Mov_rm32_r32, Mov_rm64_r64]),
     short_immediate: Forms([Mov_rm8_imm8, Mov_rm16_imm16, Mov_rm32_imm32, Mov_rm64_imm32]),
     immediate: Forms([Mov_rm8_imm8, Mov_rm16_imm16, Mov_rm32_imm32, Mov_rm64_imm32]),
+    accumulator: Forms([Mov_r8_imm8, Mov_r16_imm16, Mov_r32_imm32, Mov_rm64_imm32]),
 };
 
 const SHL: ShiftForms = ShiftForms {
+    one: Forms([Shl_rm8_1, Shl_rm16_1, Shl_rm32_1, Shl_rm64_1]),
     immediate: Forms([Shl_rm8_imm8, Shl_rm16_imm8, Shl_rm32_imm8, Shl_rm64_imm8]),
     register: Forms([Shl_rm8_CL, Shl_rm16_CL, Shl_rm32_CL, Shl_rm64_CL]),
 };
 
 const SHR: ShiftForms = ShiftForms {
+    one: Forms([Shr_rm8_1, Shr_rm16_1, Shr_rm32_1, Shr_rm64_1]),
     immediate: Forms([Shr_rm8_imm8, Shr_rm16_imm8, Shr_rm32_imm8, Shr_rm64_imm8]),
     register: Forms([Shr_rm8_CL, Shr_rm16_CL, Shr_rm32_CL, Shr_rm64_CL]),
 };
 
 const SAR: ShiftForms = ShiftForms {
+    one: Forms([Sar_rm8_1, Sar_rm16_1, Sar_rm32_1, Sar_rm64_1]),
     immediate: Forms([Sar_rm8_imm8, Sar_rm16_imm8, Sar_rm32_imm8, Sar_rm64_imm8]),
     register: Forms([Sar_rm8_CL, Sar_rm16_CL, Sar_rm32_CL, Sar_rm64_CL]),
 };
 
 const ROL: ShiftForms = ShiftForms {
+    one: Forms([Rol_rm8_1, Rol_rm16_1, Rol_rm32_1, Rol_rm64_1]),
     immediate: Forms([Rol_rm8_imm8, Rol_rm16_imm8, Rol_rm32_imm8, Rol_rm64_imm8]),
     register: Forms([Rol_rm8_CL, Rol_rm16_CL, Rol_rm32_CL, Rol_rm64_CL]),
 };
@@ -173,6 +193,11 @@ pub(super) const TEST_IMMEDIATE: Forms = Forms([
     Test_rm32_imm32,
     Test_rm64_imm32,
 ]);
+pub(super) const TEST_ACCUMULATOR: Forms =
+    Forms([Test_AL_imm8, Test_AX_imm16, Test_EAX_imm32, Test_RAX_imm32]);
+
+pub(super) const INC: Forms = Forms([Inc_rm8, Inc_rm16, Inc_rm32, Inc_rm64]);
+pub(super) const DEC: Forms = Forms([Dec_rm8, Dec_rm16, Dec_rm32, Dec_rm64]);
 
 pub(super) const XCHG: Forms = Forms([Xchg_rm8_r8, Xchg_rm16_r16, Xchg_rm32_r32, Xchg_rm64_r64]);
 pub(super) const XADD: Forms = Forms([Xadd_rm8_r8, Xadd_rm16_r16, Xadd_rm32_r32, Xadd_rm64_r64]);

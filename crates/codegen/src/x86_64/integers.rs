@@ -1,8 +1,8 @@
 //! Encodes integer moves, constants, extensions and arithmetic.
 //!
 //! The bits of a register above its value's type may be anything, so most operations on narrow
-//! types run at 32 bits. Any instruction may change the flags, because no flags are live between
-//! one allocated instruction and the next.
+//! types run at 32 bits. Any instruction may change the flags, unless it only moves data or
+//! computes an address.
 
 use iced_x86::Code::*;
 use iced_x86::Instruction;
@@ -11,11 +11,19 @@ use ir_core::target::x86_64::RDX;
 use ir_core::{Op, RelocationKind, SymbolId, Type};
 
 use super::emit::{Arg, Emitter, iced_register};
-use super::forms::{BinaryForms, ShiftForms, Size};
+use super::forms::{BinaryForms, DEC, INC, ShiftForms, Size, is_accumulator};
+use super::is_word;
 
 /// Whether a number fits an 8-bit immediate, which is sign-extended.
 fn is_short(immediate: i64) -> bool {
     i8::try_from(immediate).is_ok()
+}
+
+/// The narrower type that an `and` with this operand zero-extends, which `movzx` can do instead.
+pub(super) fn kept_by_mask(ty: Type, mask: Operand) -> Option<Type> {
+    let is_kept =
+        |kept: &Type| kept.bits() < ty.bits() && mask == Operand::Immediate(kept.mask() as i64);
+    [Type::I8, Type::I16].into_iter().find(is_kept)
 }
 
 impl Emitter<'_, '_> {
@@ -23,7 +31,17 @@ impl Emitter<'_, '_> {
     pub(super) fn two_address(&mut self, op: Op, size: Size, a: Operand, b: Operand) {
         let instruction = BinaryForms::of(op);
         let forms = match b {
+            Operand::Immediate(1) if op == Op::Add => {
+                return self.emit_sized(INC[size], size, &[a]);
+            }
+            Operand::Immediate(-1) if op == Op::Add => {
+                return self.emit_sized(DEC[size], size, &[a]);
+            }
+            Operand::Immediate(_) if size == Size::Byte && is_accumulator(a) => {
+                &instruction.accumulator
+            }
             Operand::Immediate(immediate) if is_short(immediate) => &instruction.short_immediate,
+            Operand::Immediate(_) if is_accumulator(a) => &instruction.accumulator,
             Operand::Immediate(_) => &instruction.immediate,
             Operand::Register(_) | Operand::Result(..) => &instruction.register,
             _ => &instruction.memory,
@@ -117,8 +135,13 @@ impl Emitter<'_, '_> {
         let forms = ShiftForms::of(op);
         let register = self.arg(register, size);
         if let Operand::Immediate(count) = count {
-            let count = Arg::Immediate(count as i32 & (size.bits() as i32 - 1));
-            self.emit(forms.immediate[size], &[register, count]);
+            let count = count as i32 & (size.bits() as i32 - 1);
+            let forms = if count == 1 {
+                &forms.one
+            } else {
+                &forms.immediate
+            };
+            self.emit(forms[size], &[register, Arg::Immediate(count)]);
         } else {
             let count = self.arg(count, Size::Byte);
             self.emit(forms.register[size], &[register, count]);
@@ -164,11 +187,16 @@ impl Emitter<'_, '_> {
         use Op::*;
         let size = Size::promoted(ty);
         match op {
-            Add => self.add(size, result, a, b),
+            Add => self.add(ty, result, a, b),
             Xor if b == Operand::Immediate(-1) => {
                 self.emit_sized(size.pick(Not_rm32, Not_rm64), size, &[result]);
             }
-            Sub | And | Or | Xor => self.two_address(op, size, result, b),
+            And if let Some(kept) = kept_by_mask(ty, b) => self.zero_extend(kept, result, a),
+            // A mask that clears the upper half can leave that to the shorter instruction.
+            And if matches!(b, Operand::Immediate(0..)) => {
+                self.arithmetic(op, ty, Size::Long, result, b)
+            }
+            Sub | And | Or | Xor => self.arithmetic(op, ty, size, result, b),
             Mul => self.multiply(size, result, a, b),
             UMulHigh => self.emit_sized(size.pick(Mul_rm32, Mul_rm64), size, &[b]),
             SMulHigh => self.emit_sized(size.pick(Imul_rm32, Imul_rm64), size, &[b]),
@@ -187,8 +215,19 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Emits `result = result op b`, which also tests the result if that fills the operand size.
+    fn arithmetic(&mut self, op: Op, ty: Type, size: Size, result: Operand, b: Operand) {
+        self.two_address(op, size, result, b);
+        if let Operand::Result(register, _) = result
+            && is_word(ty)
+        {
+            self.assembler.has_tested_result(ty, register);
+        }
+    }
+
     /// Uses `add` if the result shares a register with an input, and `lea` if not.
-    fn add(&mut self, size: Size, result: Operand, a: Operand, b: Operand) {
+    fn add(&mut self, ty: Type, result: Operand, a: Operand, b: Operand) {
+        let size = Size::promoted(ty);
         let Operand::Result(sum, _) = result else {
             unreachable!("`add` writes a register")
         };
@@ -196,11 +235,11 @@ impl Emitter<'_, '_> {
             unreachable!("`add` takes a register")
         };
         if sum == first {
-            self.two_address(Op::Add, size, result, b);
+            self.arithmetic(Op::Add, ty, size, result, b);
             return;
         }
         if b == Operand::Register(sum) {
-            self.two_address(Op::Add, size, result, a);
+            self.arithmetic(Op::Add, ty, size, result, a);
             return;
         }
         let mut address = Address::new(Base::Register(first), 0);

@@ -78,6 +78,7 @@ impl Compiler<'_> {
                 after!(Allocate, Allocated(function));
 
                 frame_lowering::lower_frame(&mut function, target)?;
+                backend.lay_out(&mut function);
                 after!(Frame, Allocated(function));
 
                 backend.encode(function)

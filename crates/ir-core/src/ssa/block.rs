@@ -16,6 +16,8 @@ pub struct Block {
     pub label: Option<SymbolId>,
     /// The front end expects the block to run rarely.
     pub is_cold: bool,
+    /// The code generator made the block, so it has no statement or binding of the source.
+    pub is_synthetic: bool,
     pub params: Vec<ValueId>,
     pub insts: Vec<Inst>,
     pub terminator: Terminator,

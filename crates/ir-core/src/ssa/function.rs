@@ -55,6 +55,27 @@ impl Function {
         premises
     }
 
+    /// What the function returns, if it does so straight after a block: by that block's terminator,
+    /// or by a jump to one that has no other code. The function need not have been verified.
+    pub fn returned_after(&self, block: &Block) -> Option<SmallVec<[ValueId; 2]>> {
+        let edge = match &block.terminator {
+            Terminator::Return(returned) => return Some(returned.clone()),
+            Terminator::Jump => block.edges.first()?,
+            _ => return None,
+        };
+        let exit = self.blocks.get(edge.target)?;
+        let Terminator::Return(returned) = &exit.terminator else {
+            return None;
+        };
+        let as_passed = |&value: &ValueId| {
+            let mut passed = exit.params.iter().zip(&edge.args);
+            let argument = passed.find(|(param, _)| **param == value);
+            argument.map_or(value, |(_, &argument)| argument)
+        };
+        let only_returns = exit.insts.iter().all(Inst::is_debug);
+        only_returns.then(|| returned.iter().map(as_passed).collect())
+    }
+
     /// Each binding with its block, in the order of the blocks' numbers.
     pub fn bindings(&self) -> impl Iterator<Item = (BlockId, Binding)> {
         self.blocks.iter().flat_map(|(id, block)| {

@@ -157,6 +157,10 @@ impl Inst {
         &self.values[..self.result_count as usize]
     }
 
+    pub fn results_mut(&mut self) -> &mut [ValueId] {
+        &mut self.values[..self.result_count as usize]
+    }
+
     pub fn args(&self) -> &[ValueId] {
         &self.values[self.result_count as usize..]
     }

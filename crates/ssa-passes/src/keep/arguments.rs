@@ -2,7 +2,7 @@
 //!
 //! This reads no bindings, so the code is the same without debug information.
 
-use ir_core::ssa::{Block, Function, Inst, Opcode, TailCall, Terminator};
+use ir_core::ssa::{Block, Function, Inst, Opcode, TailCall};
 use ir_core::{BlockId, ValueId};
 
 /// Any more arguments are seldom in registers, and those on the stack stay there anyway.
@@ -15,8 +15,10 @@ pub fn keep_arguments(function: &mut Function) {
     let params = function.blocks[BlockId::ENTRY].params.iter().copied();
     let narrow = params.filter(|&param| function.values.ty(param).bits() <= MAX_KEPT_BITS);
     let kept: Vec<ValueId> = narrow.take(MAX_KEPT).collect();
-    for block in function.blocks.values_mut() {
-        let Some(index) = last_to_outlive(block) else {
+    for id in function.blocks.keys() {
+        let returns = function.returned_after(&function.blocks[id]).is_some();
+        let block = &mut function.blocks[id];
+        let Some(index) = last_to_outlive(block, returns) else {
             continue;
         };
         let keep = |&param| Inst::new(Opcode::Keep, &[], &[param], None);
@@ -26,13 +28,14 @@ pub fn keep_arguments(function: &mut Function) {
     }
 }
 
-/// The index of the instruction in a block after which the arguments are to be alive.
-fn last_to_outlive(block: &Block) -> Option<usize> {
+/// The index of the instruction in a block after which the arguments are to be alive. `returns`
+/// says whether the function returns straight after the block.
+fn last_to_outlive(block: &Block, returns: bool) -> Option<usize> {
     let insts = block.insts.iter().enumerate().rev();
     let mut effects = insts.filter(|(_, inst)| inst.has_effect()).peekable();
     let may_jump = |(_, inst): &(usize, &Inst)| {
         let is_allowed = matches!(&inst.opcode, Opcode::Call(call) if call.tail != TailCall::Never);
-        is_allowed && matches!(block.terminator, Terminator::Return(_))
+        is_allowed && returns
     };
     let last = if effects.next_if(may_jump).is_some() {
         effects.next()

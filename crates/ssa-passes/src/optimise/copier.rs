@@ -52,6 +52,7 @@ impl<'a> Copier<'a> {
         let mut block = Block {
             label: original.label,
             is_cold: original.is_cold,
+            is_synthetic: original.is_synthetic,
             params: original.params.iter().map(|&it| self.value(it)).collect(),
             insts: original.insts.iter().map(|inst| self.inst(inst)).collect(),
             terminator: original.terminator.clone(),

@@ -69,7 +69,9 @@ impl Emitter<'_, '_> {
 
     /// Sets a vector register to a constant.
     pub(super) fn vector_constant(&mut self, to: Operand, halves: [u64; 2]) {
-        if halves == [u64::MAX; 2] {
+        if halves == [0; 2] {
+            self.emit_sized(Code::Xorps_xmm_xmmm128, Size::Quad, &[to, to]);
+        } else if halves == [u64::MAX; 2] {
             self.emit_sized(Code::Pcmpeqd_xmm_xmmm128, Size::Quad, &[to, to]);
         } else {
             let args = [self.arg(to, Size::Quad), self.pooled_vector(halves)];

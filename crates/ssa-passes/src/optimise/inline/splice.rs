@@ -66,6 +66,7 @@ fn add_continuation(
 ) -> BlockId {
     let split = &mut caller.blocks[block];
     let mut continuation = Block {
+        is_synthetic: false,
         label: None,
         is_cold: split.is_cold,
         params: call.results().to_vec(),

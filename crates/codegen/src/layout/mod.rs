@@ -1,0 +1,41 @@
+//! Lays out the blocks of allocated code, now that it is known which edges carry moves.
+//!
+//! `sharing` lets edges with the same moves use one block, `chains` orders the blocks so that the
+//! frequent edges fall through, and `alignment` picks the loops to align.
+//!
+//! Invariant: no instruction of the source is copied, merged or taken out of its block.
+
+mod alignment;
+mod chains;
+mod sharing;
+
+use ir_core::allocated::Function;
+use ir_core::{BlockId, EntityRef, PrimaryMap};
+
+use crate::assemble::JumpTargets;
+
+pub(crate) fn lay_out(function: &mut Function) {
+    if function.blocks.len() == 1 {
+        return;
+    }
+    sharing::share_edge_blocks(function);
+    // In unoptimised code a debugger expects the lines in the order of the source.
+    if !function.header.is_unoptimised {
+        let targets = JumpTargets::of(function);
+        let order = chains::order_blocks(function, &targets);
+        alignment::align_loops(function, &targets, &order);
+        reorder(function, &order);
+    }
+}
+
+fn reorder(function: &mut Function, order: &[BlockId]) {
+    let mut new_ids = vec![BlockId::ENTRY; order.len()];
+    let mut blocks = PrimaryMap::with_capacity(order.len());
+    for &id in order {
+        new_ids[id.index()] = blocks.push(std::mem::take(&mut function.blocks[id]));
+    }
+    for edge in blocks.values_mut().flat_map(|block| &mut block.edges) {
+        edge.target = new_ids[edge.target.index()];
+    }
+    function.blocks = blocks;
+}
