@@ -109,8 +109,10 @@ pub(crate) struct Notes<'a> {
     pub(super) may_show_parts: bool,
     /// LLVM has optimised the function.
     pub(super) is_optimised: bool,
-    /// The blocks whose branches close loops that the vectoriser has made or left.
-    pub(super) vectorised_latches: Vec<BlockId>,
+    /// The blocks whose branches are marked as those of loops that the vectoriser has made or left.
+    pub(super) vectorised_blocks: Vec<BlockId>,
+    /// The `select` instructions that have taken over the name of a phi at a loop's exit.
+    pub(super) loop_results: FxHashSet<ValueId>,
     /// The phis that have a position, in the order of their values.
     phi_positions: Vec<(ValueId, PositionId)>,
     /// Variables are withheld where LLVM may have deleted stores. The fields below are noted only then.
@@ -220,8 +222,14 @@ impl<'a> Notes<'a> {
         self.records.push(SkippedRecord { point, text });
     }
 
-    pub(crate) fn add_vectorised_latch(&mut self, block: BlockId) {
-        self.vectorised_latches.push(block);
+    pub(crate) fn add_vectorised_block(&mut self, block: BlockId) {
+        self.vectorised_blocks.push(block);
+    }
+
+    pub(crate) fn add_select(&mut self, name: &Name<'a>, results: &[ValueId]) {
+        if matches!(name, Name::Text(text) if text.contains(".lcssa")) {
+            self.loop_results.extend(results);
+        }
     }
 
     pub(crate) fn add_phi(&mut self, phi: ValueId, position: PositionId) {

@@ -393,6 +393,9 @@ impl<'a, 'f> Body<'a, 'f> {
         self.check_size()?;
 
         if let Some(scalars) = result {
+            if let ("select", Some(name)) = (opcode, &name) {
+                self.notes.add_select(name, &scalars);
+            }
             self.define(name, scalars, &at)?;
         } else if let Some(name) = name {
             return Err(at.error(format!("`%{name}` names an instruction that has no result")));
@@ -470,7 +473,7 @@ impl<'a, 'f> Body<'a, 'f> {
                 }
                 ("llvm.loop", Some(_)) => {
                     if metadata.is_vectorised_loop(&mut self.cursor)? {
-                        self.notes.add_vectorised_latch(self.code.block);
+                        self.notes.add_vectorised_block(self.code.block);
                     }
                 }
                 ("invariant.load", _) => {

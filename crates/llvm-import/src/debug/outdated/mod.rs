@@ -56,8 +56,8 @@ pub(super) fn correct(
     let is_strlen = |symbol| matches!(&context.symbols.table[symbol].name[..], "strlen" | "wcslen");
     withheld.extend(string_lengths::records(code, is_strlen));
     let dropped = early_steps::records(code);
-    let mut added = vector_loops::missing_records(code, &notes.vectorised_latches);
-    let selects = selects::find(code);
+    let mut added = vector_loops::missing_records(code, &notes.vectorised_blocks);
+    let selects = selects::find(code, notes);
     let closed_forms: Vec<_> = selects.iter().filter_map(Select::replaced_loop).collect();
     added.extend(starts::missing_records(code, &closed_forms));
     let speculated: Vec<_> = selects

@@ -10,8 +10,8 @@ use ir_core::ssa::{Inst, Opcode};
 use ir_core::{BlockId, Op, Recipe, Type, ValueId};
 
 use super::Code;
-use super::starts::RewrittenLoop;
-use crate::debug::notes::Point;
+use super::starts::{Form, RewrittenLoop};
+use crate::debug::notes::{Notes, Point};
 
 /// How many instructions before a `select` are searched for its condition, and for records.
 const MAX_DISTANCE: usize = 12;
@@ -21,23 +21,31 @@ pub(super) struct Select<'a> {
     code: Code<'a>,
     block: BlockId,
     index: usize,
-    atom: Atom,
+    atom: Option<Atom>,
+    /// Its name says that it gives what a loop computed.
+    is_loop_result: bool,
     result: ValueId,
     condition: ValueId,
     arms: [ValueId; 2],
 }
 
-pub(super) fn find(code: Code<'_>) -> Vec<Select<'_>> {
+pub(super) fn find<'a>(code: Code<'a>, notes: &Notes<'_>) -> Vec<Select<'a>> {
     let mut found = Vec::new();
     for (id, block) in &code.function.blocks {
         let insts = block.insts.iter().enumerate();
-        found.extend(insts.filter_map(|(index, inst)| Select::new(code, id, index, inst)));
+        found.extend(insts.filter_map(|(index, inst)| Select::new(code, notes, id, index, inst)));
     }
     found
 }
 
 impl<'a> Select<'a> {
-    fn new(code: Code<'a>, block: BlockId, index: usize, inst: &Inst) -> Option<Self> {
+    fn new(
+        code: Code<'a>,
+        notes: &Notes<'_>,
+        block: BlockId,
+        index: usize,
+        inst: &Inst,
+    ) -> Option<Self> {
         let (Opcode::Compute, &[result]) = (&inst.opcode, inst.results()) else {
             return None;
         };
@@ -46,13 +54,16 @@ impl<'a> Select<'a> {
         else {
             return None;
         };
-        let atom = code.position(inst.position)?.atom?;
-        let is_branch = atom.rank == 1 && code.function.values.ty(result) != Type::BOOL;
-        is_branch.then_some(Self {
+        let atom = code.position(inst.position)?.atom;
+        let is_key = atom.is_some_and(|it| it.rank == 1);
+        let is_loop_result = notes.loop_results.contains(&result);
+        let is_branch = is_key && code.function.values.ty(result) != Type::BOOL;
+        (is_branch || is_loop_result).then_some(Self {
             code,
             block,
             index,
             atom,
+            is_loop_result,
             result,
             condition,
             arms: [first, second],
@@ -65,10 +76,8 @@ impl<'a> Select<'a> {
 
     /// The index of the instruction that computes the condition, if that is near.
     fn test(&self) -> Option<usize> {
-        let nearest_first = (0..self.index).rev().take(MAX_DISTANCE);
-        nearest_first
-            .into_iter()
-            .find(|&it| self.insts()[it].results() == [self.condition])
+        let mut nearest_first = (0..self.index).rev().take(MAX_DISTANCE);
+        nearest_first.find(|&it| self.insts()[it].results() == [self.condition])
     }
 
     /// The records that stand after the condition and name one of the arms, each by its index and with
@@ -99,22 +108,28 @@ impl<'a> Select<'a> {
             .map(|index| (index, self.result))
     }
 
-    /// The loop that the `select` stands for, if it was the branch that skipped a loop. Unlike that of
-    /// an `if`, the condition of a loop is the key instruction of an atom of its own.
+    /// Whether the instruction with this index is a loop's condition. Unlike that of an `if`, clang
+    /// makes it the key instruction of an atom of its own.
+    fn is_loop_test(&self, index: usize) -> bool {
+        let position = self.code.position(self.insts()[index].position);
+        let (Some(own), Some(branch)) = (position.and_then(|it| it.atom), self.atom) else {
+            return false;
+        };
+        let recipe = self.code.function.values.recipe(self.condition);
+        let compares = matches!(recipe, Recipe::Op(op, _) if op.is_comparison());
+        compares && own.rank == 1 && own.group != branch.group
+    }
+
+    /// The loop that the `select` stands for, if it was the branch that skipped a loop.
     pub(super) fn replaced_loop(&self) -> Option<RewrittenLoop<'a>> {
         let test = self.test()?;
-        let atom = self.code.position(self.insts()[test].position)?.atom?;
-        let is_loop = atom.rank == 1 && atom.group != self.atom.group;
-        let values = &self.code.function.values;
-        let compares =
-            matches!(values.recipe(self.condition), Recipe::Op(op, _) if op.is_comparison());
-        (is_loop && compares).then(|| RewrittenLoop {
+        (self.is_loop_result || self.is_loop_test(test)).then(|| RewrittenLoop {
             start: Point {
                 block: self.block,
                 index: self.index as u32,
             },
             insts: self.insts()[test..=self.index].iter().collect(),
-            end: None,
+            form: Form::Closed,
         })
     }
 }

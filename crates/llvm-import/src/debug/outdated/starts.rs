@@ -4,9 +4,9 @@
 //! code is built from those values. A variable that merely has the same value is withheld too.
 
 use ir_core::graph::{Cfg, Dominators};
-use ir_core::source::{Attr, PositionId, Tag};
+use ir_core::source::{Attr, Position, PositionId, Tag};
 use ir_core::ssa::{Inst, Opcode};
-use ir_core::{Binding, BlockId, Op, Recipe, ValueId, Values};
+use ir_core::{Binding, BlockId, Instance, Op, Recipe, ValueId, Values};
 use rustc_hash::FxHashSet;
 
 use super::{Code, OUTDATED, rebind};
@@ -25,13 +25,22 @@ pub(super) struct RewrittenLoop<'a> {
     /// From here on, the variables that the loop assigns no longer have their starts.
     pub start: Point,
     pub insts: Vec<&'a Inst>,
-    /// This is `None` if the code is no longer a loop.
-    pub end: Option<LoopEnd>,
+    pub form: Form,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Vector(LoopEnd),
+    /// A vector loop that was then unrolled completely.
+    Unrolled,
+    /// A formula for the results.
+    Closed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct LoopEnd {
-    pub latch: BlockId,
+    /// The block whose branch leaves the loop.
+    pub test: BlockId,
     pub exit: BlockId,
 }
 
@@ -103,7 +112,7 @@ impl<'a, 'l> Starts<'a, 'l> {
             found.add_lines(inst.position);
             found.add_operands(inst);
         }
-        if let Some(end) = rewritten.end {
+        if let Form::Vector(end) = rewritten.form {
             found.add_ends(cfg, end);
         }
         found
@@ -132,43 +141,46 @@ impl<'a, 'l> Starts<'a, 'l> {
         let Recipe::Op(op, [first, second, third]) = values.recipe(result) else {
             return;
         };
-        // A counter or a pointer is its start plus the number of passes, in code without a position.
-        if inst.position.is_none() && matches!(op, Op::Add | Op::Sub | Op::Or) {
-            self.add(first);
-            self.add(second);
-        }
-        if self.rewritten.end.is_some() {
-            return;
-        }
-        match op {
+        // A counter or a pointer is its start plus the number of passes. That sum has no position, or
+        // that of the loop's test, which is a key instruction.
+        let is_key = |it: &Position| it.atom.is_some_and(|atom| atom.rank == 1);
+        let is_made_up = self.code.position(inst.position).is_none_or(is_key);
+        let is_uneven = || values.as_lanes(second).is_some() && values.as_splat(second).is_none();
+        match (self.rewritten.form, op) {
             // A closed form gives the start if the loop makes no pass. It may count a variable's bits.
-            Op::Select if !values.ty(result).is_vector() => {
+            (Form::Closed, Op::Select) => {
                 self.add(second);
                 self.add(third);
             }
-            Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes => self.add(first),
-            // An unrolled reduction takes its start as an operand, unless that changes nothing.
-            Op::Insert => self.add(second),
-            Op::ReduceMul => self.starts.extend([Start::Number(1)]),
-            Op::ReduceAnd | Op::ReduceUMin => self.starts.extend([Start::Number(-1)]),
-            Op::UMin | Op::UMax | Op::SMin | Op::SMax => self.add(second),
-            _ if values.as_lanes(second).is_some() && values.as_splat(second).is_none() => {
+            (Form::Closed, Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes) => self.add(first),
+            (Form::Closed, _) => {}
+            (_, Op::Add | Op::Sub | Op::Or) if is_made_up => {
+                self.add(first);
                 self.add(second);
             }
+            // An unrolled reduction takes its start as an operand, unless that changes nothing.
+            (Form::Unrolled, Op::UMin | Op::UMax | Op::SMin | Op::SMax) => self.add(second),
+            (Form::Unrolled, Op::Insert) if values.as_lanes(first).is_some() => self.add(second),
+            (Form::Unrolled, Op::ReduceMul) => self.starts.extend([Start::Number(1)]),
+            (Form::Unrolled, Op::ReduceAnd | Op::ReduceUMin) => {
+                self.starts.extend([Start::Number(-1)]);
+            }
+            (Form::Unrolled, _) if is_uneven() => self.add(second),
             _ => {}
         }
     }
 
     /// Adds what enters a loop that is still one, and what its exit combines with the lanes.
-    fn add_ends(&mut self, cfg: &Cfg, LoopEnd { latch, exit }: LoopEnd) {
+    fn add_ends(&mut self, cfg: &Cfg, LoopEnd { test, exit }: LoopEnd) {
         let code = self.code;
         let header = self.rewritten.start.block;
-        for &from in cfg.predecessors(header).iter().filter(|&&it| it != latch) {
+        let is_before = |&&from: &&BlockId| cfg.rank(from) < cfg.rank(header);
+        for &from in cfg.predecessors(header).iter().filter(is_before) {
             for &argument in code.arguments(from, header) {
                 self.add(argument);
             }
         }
-        let branch = code.function.blocks[latch].terminator_position;
+        let branch = code.function.blocks[test].terminator_position;
         self.add_lines(branch);
         let values = &code.function.values;
         let after = code.function.blocks[exit].insts.iter().take(MAX_SEARCHED);
@@ -192,29 +204,30 @@ impl<'a, 'l> Starts<'a, 'l> {
 
         let mut seen = FxHashSet::default();
         let mut found = Vec::new();
-        for (age, record) in in_block.chain(earlier).take(MAX_SEARCHED).enumerate() {
+        let mut is_last = true;
+        for record in in_block.chain(earlier).take(MAX_SEARCHED) {
             let binding = record.binding;
-            if seen.insert((binding.variable, binding.fragment)) && self.is_assigned(record, age) {
+            if seen.insert((binding.variable, binding.fragment))
+                && let Some(value) = self.code.value_of(record)
+                && self.is_assigned(binding.variable, value, std::mem::take(&mut is_last))
+            {
                 found.push(binding);
             }
         }
         found
     }
 
-    /// `age` is the number of records between this one and the loop.
-    fn is_assigned(&self, record: &ValueRecord, age: usize) -> bool {
-        let Some(value) = self.code.value_of(record) else {
-            return false;
-        };
+    /// `is_last` says that no other variable gets a value between this one and the loop.
+    fn is_assigned(&self, variable: Instance, value: ValueId, is_last: bool) -> bool {
         let source = self.code.source;
         let values = &self.code.function.values;
-        let variable = record.binding.variable;
         if is_qualified(source, variable.entity, Tag::Const) {
             return false;
         }
         // A counter that only counts has left nothing in the code. It is set just before the loop,
         // or declared in it.
-        let is_set_last = age == 0 && values.recipe(value).is_constant();
+        let is_set_last =
+            is_last && (values.recipe(value).is_constant() || self.rewritten.form == Form::Closed);
         let entity = &source.entities[variable.entity];
         let line = entity.unsigned(Attr::Line).unwrap_or(0);
         let is_block = |scope| source.entities[scope].tag == Tag::Block;

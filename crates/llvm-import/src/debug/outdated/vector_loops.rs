@@ -7,6 +7,8 @@
 //!
 //! Later passes may unroll either loop completely, and delete the remainder.
 
+use std::collections::BTreeSet;
+
 use ir_core::graph::{Cfg, Dominators, Lists, Loops};
 use ir_core::source::Tag;
 use ir_core::ssa::{Inst, Opcode};
@@ -14,13 +16,16 @@ use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::starts::{LoopEnd, RewrittenLoop, Starts};
+use super::starts::{Form, LoopEnd, RewrittenLoop, Starts};
 use super::{Code, OUTDATED, Site, rebind};
 use crate::debug::assignments::ValueRecord;
 use crate::debug::notes::Point;
 
 /// How many blocks after a vector loop are searched for its remainder.
 const MAX_BLOCKS_TO_REMAINDER: usize = 24;
+
+/// How many instructions of each such block are searched, and how many of the remainder's records.
+const MAX_SEARCHED: usize = 256;
 
 /// How many blocks may lie between a vector loop's exit and the header of its remainder.
 const MAX_PREHEADERS: usize = 4;
@@ -32,15 +37,17 @@ const MAX_SITES: usize = 8;
 /// load or store. Fewer also come from wide structs, and from macros.
 const MIN_UNROLLED_COPIES: usize = 3;
 
-/// The records that a function's vector loops lack. `latches` has the blocks whose branches are
-/// marked as those of vectorised loops, which the remainders' are too.
-pub(super) fn missing_records(code: Code<'_>, latches: &[BlockId]) -> Vec<ValueRecord> {
+/// The records that a function's vector loops lack. `marked` has a block of each loop that is marked
+/// as vectorised, which the remainders are too.
+pub(super) fn missing_records(code: Code<'_>, marked: &[BlockId]) -> Vec<ValueRecord> {
     let mut vector_loops = unrolled_loops(code);
-    if vector_loops.is_empty() && latches.is_empty() {
+    if vector_loops.is_empty() && marked.is_empty() {
         return Vec::new();
     }
     let graph = Graph::new(code);
-    vector_loops.extend(latches.iter().filter_map(|&it| graph.vector_loop(it)));
+    let headers = marked.iter().filter_map(|&it| graph.loops.innermost(it));
+    let headers: BTreeSet<_> = headers.collect();
+    vector_loops.extend(headers.iter().filter_map(|&it| graph.vector_loop(it)));
     let mut added = Vec::new();
     for vector_loop in &vector_loops {
         if graph.cfg.is_reachable(vector_loop.start.block) {
@@ -61,14 +68,20 @@ fn unrolled_loops(code: Code<'_>) -> Vec<RewrittenLoop<'_>> {
                 block: id,
                 index: (index + skipped) as u32,
             };
-            let next_record = code.records_in(id).get(code.records_up_to(start).len());
-            index = next_record.map_or(block.insts.len(), |it| it.point.index as usize);
-            let run = &block.insts[start.index as usize..index];
+            // The run lies between two records, and may begin with what was hoisted from the loop.
+            let (earlier, later) = code
+                .records_in(id)
+                .split_at(code.records_up_to(start).len());
+            let first = earlier.last().map_or(0, |it| it.point.index as usize);
+            index = later
+                .first()
+                .map_or(block.insts.len(), |it| it.point.index as usize);
+            let run = &block.insts[first..index];
             if repeats_a_vector_access(code, run) && !block.edges.iter().any(|it| it.target == id) {
                 found.push(RewrittenLoop {
                     start,
                     insts: run.iter().collect(),
-                    end: None,
+                    form: Form::Unrolled,
                 });
             }
         }
@@ -154,30 +167,35 @@ impl<'a> Graph<'a> {
         blocks.flat_map(|&block| self.code.records_in(block))
     }
 
-    /// The loop that a marked latch closes, unless that has records and so is a remainder.
-    fn vector_loop(&self, latch: BlockId) -> Option<RewrittenLoop<'a>> {
-        let header = self.loops.innermost(latch)?;
-        if self.latch(header) != Some(latch) || self.records_of_loop(header).next().is_some() {
+    /// The marked loop with this header, unless it has records and so is a remainder.
+    fn vector_loop(&self, header: BlockId) -> Option<RewrittenLoop<'a>> {
+        if self.records_of_loop(header).next().is_some() {
             return None;
         }
-        let &exit = self
-            .cfg
-            .successors(latch)
-            .iter()
-            .find(|&&it| it != header)?;
+        // A loop that was also unrolled may be left from its middle.
+        let leaves = |&test: &BlockId| {
+            let mut successors = self.cfg.successors(test).iter();
+            let &exit = successors.find(|&&it| self.loops.innermost(it) != Some(header))?;
+            Some(LoopEnd { test, exit })
+        };
+        let end = self.bodies[header.index()].iter().find_map(leaves)?;
         let blocks = &self.code.function.blocks;
         let body = self.bodies[header.index()].iter();
         Some(RewrittenLoop {
             start: Point::start_of(header),
             insts: body.flat_map(|&block| &blocks[block].insts).collect(),
-            end: Some(LoopEnd { latch, exit }),
+            form: Form::Vector(end),
         })
     }
 
     fn add_records(&self, vector_loop: &RewrittenLoop<'a>, added: &mut Vec<ValueRecord>) {
-        let later_blocks = self.blocks_after(vector_loop.start.block);
+        let last_block = match vector_loop.form {
+            Form::Vector(end) => end.test,
+            _ => vector_loop.start.block,
+        };
+        let later_blocks = self.blocks_after(last_block);
         let mut assigned = Vec::new();
-        if let Some(end) = vector_loop.end
+        if let Form::Vector(end) = vector_loop.form
             && let Some(&header) = later_blocks.iter().find(|&&it| self.is_remainder(it, end))
         {
             assigned.extend(self.records_of_loop(header).map(|record| record.binding));
@@ -204,11 +222,8 @@ impl<'a> Graph<'a> {
         let mut visited = 0;
         while let Some(&block) = found.get(visited) {
             visited += 1;
-            // A vector loop that has branches is passed in one move.
-            let from = self.latch(block).filter(|_| block == first);
-            let from = from.unwrap_or(block);
-            for &next in self.cfg.successors(from).iter().take(2) {
-                let is_forward = self.cfg.rank(next) > self.cfg.rank(from);
+            for &next in self.cfg.successors(block).iter().take(2) {
+                let is_forward = self.cfg.rank(next) > self.cfg.rank(block);
                 if is_forward && found.len() < MAX_BLOCKS_TO_REMAINDER && !found.contains(&next) {
                     found.push(next);
                 }
@@ -223,7 +238,7 @@ impl<'a> Graph<'a> {
         let site = |latch: BlockId| self.code.site(blocks[latch].terminator_position);
         let remainder_site = self.latch(header).and_then(site);
         remainder_site.is_some()
-            && remainder_site == site(end.latch)
+            && remainder_site == site(end.test)
             && self.records_of_loop(header).next().is_some()
     }
 
@@ -245,7 +260,7 @@ impl<'a> Graph<'a> {
         };
         // In the loop's own block, the records after it cannot be told from those of a later loop.
         for &block in &later_blocks[1..] {
-            let mut insts = code.function.blocks[block].insts.iter();
+            let mut insts = code.function.blocks[block].insts.iter().take(MAX_SEARCHED);
             if let Some(last) = insts.rposition(is_copy) {
                 let index = last as u32 + 1;
                 return code.records_up_to(Point { block, index });
@@ -261,7 +276,7 @@ impl<'a> Graph<'a> {
             return;
         };
         let mut seen = FxHashSet::default();
-        for record in self.records_of_loop(header).rev() {
+        for record in self.records_of_loop(header).rev().take(MAX_SEARCHED) {
             let Binding {
                 variable, fragment, ..
             } = record.binding;
