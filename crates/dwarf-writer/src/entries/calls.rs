@@ -8,6 +8,7 @@ use ir_core::{CallTarget, Linkage, SymbolId, parallel};
 
 use super::writer::UnitWriter;
 use crate::code_ranges::UnitFunction;
+use crate::expression::BaseTypes;
 use crate::locations::{EncodedCall, encode_calls};
 
 /// The entry that a call to each symbol names as its origin. The order reaches the output.
@@ -65,6 +66,7 @@ impl UnitWriter<'_> {
         &mut self,
         functions: &[UnitFunction],
         entries: &[UnitEntryId],
+        base_types: &mut BaseTypes,
     ) -> Callees {
         let context = self.context;
         let symbols = functions.iter().map(|it| it.input.code.header.symbol);
@@ -74,10 +76,17 @@ impl UnitWriter<'_> {
             .zip(entries.iter().copied())
             .filter(|&(symbol, _)| context.module.symbols[symbol].linkage != Linkage::Weak)
             .collect();
-        let encode = |function| encode_calls(context, function);
-        parallel::pipeline(functions, encode, |index, calls| {
-            if let Some(calls) = calls {
-                self.add_calls(&functions[index], entries[index], calls, &mut callees);
+        let type_entries = base_types.entries;
+        let encode = |function| encode_calls(context, function, type_entries);
+        parallel::pipeline(functions, encode, |index, encoded| {
+            if let Some(encoded) = encoded {
+                base_types.mark_used(encoded.used_base_types);
+                self.add_calls(
+                    &functions[index],
+                    entries[index],
+                    encoded.calls,
+                    &mut callees,
+                );
             }
         });
         callees

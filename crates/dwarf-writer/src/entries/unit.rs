@@ -15,7 +15,7 @@ use super::catalog::Catalog;
 use super::writer::{EntityEntries, UnitWriter};
 use crate::code_ranges::{CodeRun, UnitCode, UnitFunction};
 use crate::context::Context;
-use crate::expression::{BaseType, PerBaseType, PointeeEntries};
+use crate::expression::{BaseType, BaseTypes, PerBaseType, PointeeEntries};
 use crate::lines::{LineTable, line_rows};
 use crate::locations::FunctionLocations;
 use crate::macros::MacroSection;
@@ -192,15 +192,17 @@ impl UnitBuilder<'_> {
     fn add_contents(&self, writer: &mut UnitWriter) {
         let code = self.code;
         // Expressions name these entries before we know which of them are needed.
-        let mut base_types = None;
-        if self.context.has_typed_operations(code) {
-            base_types = Some(PerBaseType::from_fn(|_| writer.unit.reserve()));
-        }
+        let is_typed = self.context.has_typed_operations(code);
+        let mut base_types = BaseTypes {
+            entries: is_typed.then(|| PerBaseType::from_fn(|_| writer.unit.reserve())),
+            is_used: PerBaseType::from_fn(|_| false),
+        };
         writer.refer_to_members(self.entity);
         writer.add_line_sequences(code);
-        let entries = writer.add_functions(code, &self.abstract_functions, base_types);
+        let entries = writer.add_functions(code, &self.abstract_functions, &mut base_types);
         // A call may refer to any of the functions.
-        let callees = writer.add_all_calls(&code.functions, &entries);
+        let callees = writer.add_all_calls(&code.functions, &entries, &mut base_types);
+        writer.add_base_types(&base_types);
         writer.attach_referred();
         // These two read or change entries, so they wait until all entries are in the tree.
         writer.name_declared_callees(callees);
@@ -333,6 +335,17 @@ impl UnitWriter<'_> {
         });
     }
 
+    /// Adds those of the reserved entries that some expression names.
+    fn add_base_types(&mut self, base_types: &BaseTypes) {
+        for ty in BaseType::ALL {
+            if let Some(reserved) = base_types.entries
+                && base_types.is_used[ty]
+            {
+                self.add_base_type(ty, reserved[ty]);
+            }
+        }
+    }
+
     fn add_base_type(&mut self, ty: BaseType, entry: UnitEntryId) {
         let (name, encoding, size) = match ty {
             BaseType::Unsigned => ("__uint64", gimli::DW_ATE_unsigned, 8_u8),
@@ -348,41 +361,31 @@ impl UnitWriter<'_> {
         self.set_number(entry, gimli::DW_AT_byte_size, size);
     }
 
-    /// Adds all functions but for their calls, and those of the reserved `base_types` that their
-    /// expressions name. Returns the functions' entries.
+    /// Adds all functions but for their calls, and returns their entries.
     fn add_functions(
         &mut self,
         code: &UnitCode,
         abstract_functions: &FxHashSet<EntityId>,
-        base_types: Option<PerBaseType<UnitEntryId>>,
+        base_types: &mut BaseTypes,
     ) -> Vec<UnitEntryId> {
         let context = self.context;
+        let type_entries = base_types.entries;
         let with_pointees = |function| (function, self.reserve_pointees(function));
         let functions: Vec<_> = code.functions.iter().map(with_pointees).collect();
         let locate = |(function, pointees): &(&UnitFunction, PointeeEntries)| {
             let list_base = code.location_base(function, context);
-            FunctionLocations::new(context, function, list_base, base_types, pointees)
+            FunctionLocations::new(context, function, list_base, type_entries, pointees)
         };
         let mut entries = Vec::with_capacity(code.functions.len());
-        let mut is_used = PerBaseType::from_fn(|_| false);
         parallel::pipeline(&functions, locate, |index, locations| {
             let function = &code.functions[index];
-            for ty in BaseType::ALL {
-                is_used[ty] |= locations.used_base_types[ty];
-            }
+            base_types.mark_used(locations.used_base_types);
             let list_base = code.list_base(function, context);
             let has_origin = abstract_functions.contains(&function.entity);
             let entry = self.add_function(function, list_base, has_origin, locations.attributes);
             self.add_pointees(locations.pointees, entry);
             entries.push(entry);
         });
-        for ty in BaseType::ALL {
-            if let Some(reserved) = base_types
-                && is_used[ty]
-            {
-                self.add_base_type(ty, reserved[ty]);
-            }
-        }
         entries
     }
 

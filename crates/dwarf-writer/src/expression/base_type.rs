@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use gimli::write::UnitEntryId;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BaseType {
     /// An unsigned integer of 64 bits.
@@ -39,5 +41,20 @@ impl<T> Index<BaseType> for PerBaseType<T> {
 impl<T> IndexMut<BaseType> for PerBaseType<T> {
     fn index_mut(&mut self, ty: BaseType) -> &mut T {
         &mut self.0[ty as usize]
+    }
+}
+
+/// The entries that a unit has reserved for base types, and which of them its expressions name.
+pub(crate) struct BaseTypes {
+    /// `None` if typed operations are not allowed.
+    pub entries: Option<PerBaseType<UnitEntryId>>,
+    pub is_used: PerBaseType<bool>,
+}
+
+impl BaseTypes {
+    pub(crate) fn mark_used(&mut self, used: PerBaseType<bool>) {
+        for ty in BaseType::ALL {
+            self.is_used[ty] |= used[ty];
+        }
     }
 }

@@ -38,10 +38,10 @@ mod virtual_registers;
 use gimli::Register;
 use gimli::write::{Expression, UnitEntryId, UnitId};
 use ir_core::target::{Reg, Target};
-use ir_core::{PointeeId, SecondaryMap, ValueId, Values};
+use ir_core::{Op, PointeeId, SecondaryMap, ValueId, Values};
 
 pub(crate) use self::addresses::{THREAD_LOCAL_OFFSET, relocate_thread_locals};
-pub(crate) use self::base_type::{BaseType, PerBaseType};
+pub(crate) use self::base_type::{BaseType, BaseTypes, PerBaseType};
 pub(crate) use self::frame::{BaseValidity, FrameView, frame_base_expression};
 use self::integer::UpperBits;
 pub use self::support::{Expressions, can_encode, nameable_symbols};
@@ -116,6 +116,29 @@ impl<'a> Encoder<'a> {
         }
         self.push(value, UpperBits::UNKNOWN)?;
         Some(self.finish())
+    }
+
+    /// An expression for what a register holds as a callee starts. That is its bits if possible.
+    /// For a vector register it may also be a typed number, which is what gcc writes.
+    pub(crate) fn argument(
+        &mut self,
+        register: Reg,
+        value: ValueId,
+        base: BaseValidity,
+    ) -> Option<Expression> {
+        if self.fits_on_stack(register) {
+            return self.value(value, base);
+        }
+        self.begin(base);
+        if self.push_whole_entry_value(value).is_some() {
+            return Some(self.finish());
+        }
+        self.value(value, base).or_else(|| {
+            let [number, ..] = self.values.made_by(Op::Bitcast, value)?;
+            self.begin(base);
+            self.push_float(number)?;
+            Some(self.finish())
+        })
     }
 
     /// The location description that names a register.

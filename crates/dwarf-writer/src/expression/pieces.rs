@@ -304,7 +304,10 @@ impl Encoder<'_> {
         };
         let mut pushed = None;
         if bits <= self.generic_bits.into() {
-            pushed = self.attempt(|this| this.push(value, wanted).map(drop));
+            if fills_span {
+                pushed = self.push_whole_entry_value(value);
+            }
+            pushed = pushed.or_else(|| self.attempt(|this| this.push(value, wanted).map(drop)));
         }
         if pushed.is_none() && fills_span && self.values.ty(value).is_float() {
             pushed = self.push_float(value);

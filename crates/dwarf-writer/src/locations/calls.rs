@@ -1,12 +1,12 @@
 //! Encodes the target and the arguments of each call site.
 
-use gimli::write::Expression;
+use gimli::write::{Expression, UnitEntryId};
 use ir_core::{CallSite, CallTarget};
 use smallvec::SmallVec;
 
 use crate::code_ranges::UnitFunction;
 use crate::context::Context;
-use crate::expression::{BaseValidity, Encoder, FrameView};
+use crate::expression::{BaseValidity, Encoder, FrameView, PerBaseType};
 
 /// A call site with its expressions.
 pub(crate) struct EncodedCall<'a> {
@@ -23,19 +23,25 @@ pub(crate) struct EncodedArgument {
     pub value: Expression,
 }
 
+/// The call sites of one function.
+pub(crate) struct EncodedCalls<'a> {
+    pub calls: Vec<EncodedCall<'a>>,
+    pub used_base_types: PerBaseType<bool>,
+}
+
 /// Returns `None` if the function's calls are not to be described.
 pub(crate) fn encode_calls<'a>(
     context: &Context,
     function: &UnitFunction<'a>,
-) -> Option<Vec<EncodedCall<'a>>> {
+    base_types: Option<PerBaseType<UnitEntryId>>,
+) -> Option<EncodedCalls<'a>> {
     if !context.capabilities.has_call_sites {
         return None;
     }
     let locations = &function.debug.locations;
     let sites = locations.calls.as_ref()?;
     let frame = FrameView::new(function.input, function.named_frame);
-    // A callee's expressions compute with these values as plain bits, so they must not be typed.
-    let mut encoder = Encoder::new(context, &locations.expressions, Some(&frame), None);
+    let mut encoder = Encoder::new(context, &locations.expressions, Some(&frame), base_types);
     let mut calls = Vec::with_capacity(sites.len());
     for site in sites {
         let frame_base = &function.input.frame_base;
@@ -46,7 +52,11 @@ pub(crate) fn encode_calls<'a>(
         };
         calls.push(encode_call(site, base, &mut encoder));
     }
-    Some(calls)
+    let used_base_types = encoder.used_base_types();
+    Some(EncodedCalls {
+        calls,
+        used_base_types,
+    })
 }
 
 fn encode_call<'a>(
@@ -62,7 +72,7 @@ fn encode_call<'a>(
     };
     let mut arguments = SmallVec::new();
     for &(register, value) in &site.arguments {
-        if let Some(value) = encoder.value(value, base) {
+        if let Some(value) = encoder.argument(register, value, base) {
             let register = encoder.register_location(register);
             arguments.push(EncodedArgument { register, value });
         }

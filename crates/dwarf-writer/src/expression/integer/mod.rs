@@ -20,9 +20,11 @@ mod division;
 mod shifts;
 mod upper_bits;
 
-use gimli::{DW_OP_and, DW_OP_div, DW_OP_minus, DW_OP_neg, DW_OP_shl, DW_OP_shr, DW_OP_xor};
+use gimli::{
+    DW_OP_and, DW_OP_div, DW_OP_minus, DW_OP_neg, DW_OP_or, DW_OP_shl, DW_OP_shr, DW_OP_xor,
+};
 use ir_core::target::Reg;
-use ir_core::{Place, Recipe, Storage, Type, ValueId};
+use ir_core::{Op, Place, Recipe, Storage, Type, ValueId};
 use object_writer::Anchor;
 
 pub(super) use self::upper_bits::UpperBits;
@@ -158,7 +160,27 @@ impl Encoder<'_> {
             return None;
         };
         self.output.op_entry_value(self.register_location(register));
+        // The caller may have recorded a typed number, with which integer operations would go
+        // wrong. This makes the debugger give up on one, and leaves plain bits as they are.
+        if !self.fits_on_stack(register) {
+            self.apply_constant(DW_OP_or, 0u8);
+        }
         self.shift_down_to(place)
+    }
+
+    /// Pushes a value that is just an entry value, as bits or typed as the caller recorded it.
+    pub(super) fn push_whole_entry_value(&mut self, mut value: ValueId) -> Option<()> {
+        if let Some([bits, ..]) = self.values.made_by(Op::Bitcast, value) {
+            value = bits;
+        }
+        let Recipe::Entry(place) = self.values.recipe(value) else {
+            return None;
+        };
+        let (Storage::Register(register), 0) = (place.storage, place.offset) else {
+            return None;
+        };
+        self.output.op_entry_value(self.register_location(register));
+        Some(())
     }
 
     /// With the whole of a place's storage on top of the stack, makes the place its low bits.
