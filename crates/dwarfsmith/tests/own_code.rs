@@ -151,3 +151,51 @@ fn a_tail_call_describes_no_argument_by_a_register() {
     assert!(is_described(|call| call));
     assert!(!is_described(Call::tail));
 }
+
+/// Whether `x` is ever read from memory, given what `report` says of a store that comes before
+/// its register is lost. All other effects come from the bytes.
+fn is_read_from_memory(report: fn(Instruction, [Value; 2])) -> bool {
+    /// `DW_OP_breg5 0, DW_OP_deref, DW_OP_stack_value`.
+    const COPY_OF_MEMORY_AT_RDI: &[u8] = &[0x75, 0x00, 0x06, 0x9f];
+
+    let target = Target::from_triple("x86_64-unknown-linux-gnu").unwrap();
+    let [rax, rdi] = ["rax", "rdi"].map(|name| target.register(name).unwrap());
+    let mut module = Module::new(target);
+    let file = module.file("f.c", ".");
+    let long = module.base_type("long", Encoding::Signed, 8);
+    let scope = module.function_scope("f", file, 1, None);
+    let symbol = module.declare_function("f", Linkage::External);
+    let mut code = CodeBuilder::new(&module, symbol, Some(scope));
+    code.set_decoding();
+    code.at(scope.at(2, 1));
+
+    let pointer = code.argument(rdi);
+    let x = code.opaque(Type::I64);
+    let load = code.instruction(&[0x48, 0x8b, 0x07]); // mov rax, [rdi]
+    load.define(rax, x).load(pointer, x);
+    code.bind(module.variable(scope, "x", long, 1), x);
+    let eight = code.constant(Type::I64, 8);
+    let neighbour = code.compute(Op::Add, &[pointer, eight]);
+    let store = code.instruction(&[0x48, 0xc7, 0x47, 0x08, 8, 0, 0, 0]); // mov qword [rdi + 8], 8
+    report(store, [neighbour, eight]);
+    code.instruction(&[0x31, 0xc0]); // xor eax, eax
+    code.instruction(&[0xc3]); // ret
+    module.define(code).unwrap();
+
+    let mut options = Options::default();
+    options.verify = true;
+    let sections = module.write_sections(&options).unwrap();
+    let lists = sections.iter().find(|it| it.name == ".debug_loclists");
+    contains(&lists.unwrap().bytes, COPY_OF_MEMORY_AT_RDI)
+}
+
+#[test]
+fn a_loaded_value_outlasts_only_a_store_that_is_known_to_miss_it() {
+    assert!(is_read_from_memory(|store, [address, value]| {
+        store.store(address, value);
+    }));
+    assert!(!is_read_from_memory(|store, _| {
+        store.change_memory();
+    }));
+    assert!(!is_read_from_memory(|_, _| {}));
+}

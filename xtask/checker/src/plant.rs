@@ -160,7 +160,7 @@ impl Plant {
         let effects = match self {
             Self::DroppedClobber if is_lone_move => String::new(),
             Self::DroppedCallEffect if is_plain_call => effects.replacen(')', ") clobbers=[]", 1),
-            Self::DroppedStore => format!("load [{}", effects.strip_prefix("store [")?),
+            Self::DroppedStore => effects.replace("store [", "load ["),
             Self::HarmlessCall => format!("changes [], {}", call_without_changes(effects)?),
             Self::ForgottenLoan => format!("changes [shared], {}", call_without_changes(effects)?),
             Self::WrongSaveOffset if effects.contains("save ") => {

@@ -57,6 +57,7 @@ pub(crate) fn random_program_tests(suite: &Suite) -> Vec<Trial> {
     for fault in Plant::MEMORY {
         trials.push(catches(suite, "x86_64", 1..2, fault));
     }
+    trials.push(catches(suite, "wasm32", 1..2, Plant::DroppedStore));
     for fault in Plant::WASM32 {
         trials.push(catches(suite, "wasm32", 0..1, fault));
     }

@@ -2,7 +2,7 @@
 //! that copy, fill or allocate a block.
 
 use ir_core::native::Native;
-use ir_core::ssa::{Access, Inst, Intrinsic, Opcode};
+use ir_core::ssa::{Access, CallPromise, Inst, Intrinsic, Opcode, Promise};
 use ir_core::target::VaList;
 use ir_core::{Op, Type, ValueId};
 use smallvec::SmallVec;
@@ -248,5 +248,20 @@ impl Legaliser<'_, '_> {
             &[],
             &[to, source, size],
         );
+        let insts = &mut self.builder.function.blocks[self.builder.block].insts;
+        insts.last_mut().expect("it was just added").promise = block_move_promise();
     }
+}
+
+/// The library's function keeps neither pointer, and writes only through the first.
+fn block_move_promise() -> Promise {
+    let mut promise = CallPromise {
+        is_confined: true,
+        ..CallPromise::default()
+    };
+    promise.borrowed.insert(0);
+    promise.borrowed.insert(1);
+    promise.unwritten.insert(1);
+    promise.unwritten.insert(2);
+    Promise::Call(promise)
 }
