@@ -25,6 +25,7 @@
 //! | `unwind` | Unwind rows and landing pads | `.eh_frame` or `.debug_frame`, and the exception tables |
 //! | `code_ranges` | The layout | The functions of each unit, and the addresses that they cover |
 //! | `lists` | Offsets in a function | The addresses in range lists and location lists |
+//! | `stops` | Code that another optimiser has rearranged | The addresses at which its statements begin |
 //! | `lines` | The positions of steps | Rows of the line table, and which of them are statements |
 //! | `locations` | Each variable's ranges, and call sites | Constants, locations, location lists |
 //! | `expression` | One value or set of pieces | One DWARF expression, for `locations` |
@@ -70,6 +71,7 @@ mod options;
 mod recorder;
 mod sections;
 mod split;
+mod stops;
 mod text;
 mod unwind;
 mod wasm;
@@ -85,6 +87,7 @@ pub use crate::external::{
 pub use crate::image::{OFFSETS_SECTION, UNWIND_SECTION, write_image, write_program_image};
 pub use crate::input::{Function, FunctionDebug};
 pub use crate::options::{DwarfOptions, Split, can_split};
+pub use crate::stops::choose_stops;
 pub use crate::wasm::write_wasm_sections;
 
 /// Writes a relocatable object with the module's data and with `functions`, which stand in for the

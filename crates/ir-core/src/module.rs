@@ -330,6 +330,9 @@ pub struct Header {
     pub body: BodyKind,
     /// The optimiser leaves the function's variables and code as they are.
     pub is_unoptimised: bool,
+    /// Another optimiser has moved, copied and deleted the function's statements, so its stops have
+    /// to be worked out from what is left.
+    pub is_rearranged: bool,
     /// Where its definition begins in the input text, for messages.
     pub text_offset: Option<usize>,
 }
@@ -356,6 +359,7 @@ impl Header {
             inlining: Inlining::Allowed,
             body: BodyKind::Plain,
             is_unoptimised: false,
+            is_rearranged: false,
             text_offset: None,
         }
     }

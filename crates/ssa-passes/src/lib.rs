@@ -10,7 +10,6 @@ mod keep;
 mod optimise;
 mod point;
 mod queries;
-mod system;
 mod tagged_unions;
 
 pub use combine::combine;
@@ -18,4 +17,3 @@ pub use dead_code::remove_dead_code;
 pub use keep::{keep_arguments, keep_values, remove_needless_mirrors};
 pub use optimise::{Settings, optimise};
 pub use queries::answer_queries;
-pub use system::SystemCode;

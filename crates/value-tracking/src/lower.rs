@@ -178,6 +178,7 @@ impl<'a, 'rules> Lowering<'a, 'rules> {
             }
             Effect::Label(label) => self.actions.push(Action::Label(label)),
             Effect::Call(_) | Effect::Frame(_) | Effect::Statement | Effect::Assembly(_) => {}
+            Effect::Harmless => {}
         }
     }
 

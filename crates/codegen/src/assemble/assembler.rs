@@ -38,8 +38,10 @@ pub(crate) struct Assembler<'a> {
     pub(super) statement: Option<OpenStatement>,
     pub(super) load: Option<OpenLoad>,
     pub(super) flags: Option<Flags>,
+    /// The next instruction is to be marked as harmless.
+    pub(super) is_next_harmless: bool,
     /// The index of the current allocated instruction's first step.
-    first_step: usize,
+    pub(super) first_step: usize,
     /// Effects that this first step gets if a second one follows.
     pub(super) early_clobbers: SmallVec<[Effect; 2]>,
 }
@@ -64,6 +66,7 @@ impl<'a> Assembler<'a> {
             statement: None,
             load: None,
             flags: None,
+            is_next_harmless: false,
             first_step: 0,
             early_clobbers: SmallVec::new(),
         }
@@ -72,6 +75,7 @@ impl<'a> Assembler<'a> {
     /// Starts an allocated instruction, which may take any number of steps.
     pub(super) fn begin_inst(&mut self, position: Option<PositionId>) {
         self.position = position;
+        self.is_next_harmless = false;
         self.first_step = self.function.steps.len();
     }
 
@@ -91,6 +95,7 @@ impl<'a> Assembler<'a> {
         self.add_step(0);
         if matches!(kind, GapKind::Jump(..)) {
             self.begin_statement();
+            self.mark_if_harmless();
         }
     }
 
@@ -122,6 +127,7 @@ impl<'a> Assembler<'a> {
         code.bytes.extend_from_slice(bytes);
         self.add_step(bytes.len() as u32);
         self.begin_statement();
+        self.mark_if_harmless();
     }
 
     /// Gives the last step an effect.

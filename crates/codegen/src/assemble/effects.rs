@@ -52,7 +52,10 @@ impl Assembler<'_> {
             (Opcode::Bind(binding), _) if let Some(statement) = &mut self.statement => {
                 statement.bindings.push(Effect::Bind(binding));
             }
-            (Opcode::Bind(binding), _) => self.add_binding(binding),
+            (Opcode::Bind(binding), _) => {
+                self.note_if_deleted();
+                self.add_binding(binding);
+            }
             (Opcode::Label(label), _) => {
                 self.add_empty_step();
                 self.effect(Effect::Label(label));

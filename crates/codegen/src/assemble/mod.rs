@@ -11,6 +11,7 @@ mod effects;
 mod encoder;
 mod flags;
 mod folded_loads;
+mod harmless;
 mod inline_assembly;
 mod jumps;
 mod marks;
@@ -115,8 +116,10 @@ fn assemble_block<E: Encoder>(
             assembler.open_statement(inst.position);
         } else if inst.opcode == Opcode::Simple(Simple::Jump) {
             if targets.has_bytes(id) {
+                assembler.expect_harmless(inst.opcode, operands);
                 assembler.jump_to(assembler.successors[0]);
             }
+            assembler.note_if_deleted();
         } else if let Opcode::Simple(Simple::Assembly | Simple::CallingAssembly) = inst.opcode {
             assembler.inline_assembly::<E>(inst, operands);
             assembler.flags = None;
@@ -124,6 +127,7 @@ fn assemble_block<E: Encoder>(
             continue;
         } else if takes_bytes(source, inst) {
             assembler.expect_clobbers(inst, operands);
+            assembler.expect_harmless(inst.opcode, operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, assembler);
             assembler.add_effects(inst, operands);
             assembler.update_flags(inst, operands);
@@ -197,6 +201,7 @@ fn leave_after_invoke(inst: &Inst, step: usize, assembler: &mut Assembler) {
 
 /// Adds the jumps of a two-way branch, falling through to either successor if it comes next.
 fn branch(condition: Condition, assembler: &mut Assembler) {
+    assembler.expect_harmless(Opcode::Simple(Simple::Jump), &[]);
     let if_true = assembler.successors[0];
     let if_false = assembler.successors[1];
     if assembler.fall_through == Some(if_true) {

@@ -32,7 +32,7 @@ mod terminators;
 use facts::Epoch;
 use ir_core::allocated::{Opcode, Operand, Simple};
 use ir_core::ssa::{self, Block, Inst, Intrinsic};
-use ir_core::{BlockId, Type, ValueId};
+use ir_core::{Binding, BlockId, Bound, Type, ValueId};
 use selector::Selector;
 use slow_path::SlowPath;
 pub(crate) use tail_calls::expose_tail_calls;
@@ -193,10 +193,24 @@ impl Selector<'_> {
             }
             (&Ssa::Intrinsic(intrinsic), ..) => self.simple_intrinsic(intrinsic, inst),
             (Ssa::Keep, _, &[value]) => self.keep(value),
-            (&Ssa::Bind(binding), ..) => self.emit_hidden(Opcode::Bind(binding), Type::I64, &[]),
+            (&Ssa::Bind(binding), ..) => self.bind(binding),
             (&Ssa::Label(label), ..) => self.emit_hidden(Opcode::Label(label), Type::I64, &[]),
             _ => unreachable!("the verifier checks the shape of {inst:?}"),
         }
+    }
+
+    /// A binding takes the position of the computation just before it, if that is folded away and
+    /// so leaves the binding as all that there is of its statement.
+    fn bind(&mut self, binding: Binding) {
+        if self.function.header.is_rearranged
+            && let Some(before) = self.earlier.last()
+            && let (ssa::Opcode::Compute, &[result]) = (&before.opcode, before.results())
+            && binding.to == Bound::Value(result)
+            && !self.is_needed(result)
+        {
+            self.position = before.position;
+        }
+        self.emit_hidden(Opcode::Bind(binding), Type::I64, &[]);
     }
 
     /// Selects an intrinsic that is one instruction, with at most one argument and one result.

@@ -105,6 +105,13 @@ impl Assembler {
         step.expect("an effect follows its step").effects.end += 1;
     }
 
+    /// Lets a statement of rearranged code borrow the last instruction to stop at.
+    pub(super) fn mark_harmless(&mut self) {
+        if self.function.header.is_rearranged {
+            self.effect(Effect::Harmless);
+        }
+    }
+
     /// Records that the last step takes entries off the operand stack.
     pub(super) fn pop(&mut self, count: usize) {
         let has_vectors = self.function.header.extensions.contains(Extension::Simd128);

@@ -273,12 +273,16 @@ impl Emitter<'_> {
     /// Pushes a value that is in a local, or a constant or an address.
     fn push(&mut self, value: ValueId) {
         if let Some(local) = self.locals[value] {
-            return self.out.local_get(local);
+            self.out.local_get(local);
+            return self.out.mark_harmless();
         }
         let function = &self.out.function;
         let ty = function.values.ty(value);
         match function.values.recipe(value) {
-            Recipe::Const(bits) => self.out.instruction(&constant(ty, bits)),
+            Recipe::Const(bits) => {
+                self.out.instruction(&constant(ty, bits));
+                self.out.mark_harmless();
+            }
             Recipe::Undefined => self.out.instruction(&constant(ty, 0)),
             Recipe::Slot(slot, offset) => {
                 let distance = function.frame.above_base(slot, offset);

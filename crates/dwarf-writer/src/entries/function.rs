@@ -14,6 +14,7 @@ use ir_core::{Instance, PrimaryMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::arrays::{ConcreteLocal, location_of_bound};
+use super::copies::breakpoint_blocks;
 use super::vocabulary::dwarf_tag;
 use super::writer::UnitWriter;
 use crate::code_ranges::UnitFunction;
@@ -73,6 +74,10 @@ impl UnitWriter<'_> {
                 self.add_dead_blocks(scope.instance, entry.id, &function.debug.scopes);
             }
             entries.push(entry);
+        }
+        let entry_of = |scope| entries[scope].id;
+        for (parent, code) in breakpoint_blocks(&function.debug.scopes, entry_of) {
+            self.add_breakpoint_block(code, parent, &state);
         }
         self.add_concrete_array_types(&state.concrete_locals);
 
@@ -164,6 +169,21 @@ impl UnitWriter<'_> {
                 }
             }
         }
+    }
+
+    /// Adds one of the [`breakpoint_blocks`]. gdb ignores a block that declares nothing. So this one imports a type of our own,
+    /// which no command shows and which hides no name of the source.
+    fn add_breakpoint_block(
+        &mut self,
+        code: Range<u32>,
+        parent: UnitEntryId,
+        state: &FunctionState,
+    ) {
+        let block = self.unit.add(parent, gimli::DW_TAG_lexical_block);
+        self.set_code_ranges(block, &[code], state);
+        let ty = *self.filler_type.get_or_insert_with(|| self.unit.reserve());
+        let import = self.unit.add(block, gimli::DW_TAG_imported_declaration);
+        self.set_reference(import, gimli::DW_AT_import, ty);
     }
 
     /// Adds one of the things that a scope declares.

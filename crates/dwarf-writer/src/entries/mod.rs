@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `catalog` | Lists what each function and block declares, once for all units |
 //! | `function` | The entries that stand for code: functions, blocks, inlined calls, their locals |
+//! | `copies` | The blocks that give each copy of a line a breakpoint |
 //! | `arrays` | The types of variable-length arrays in inlined code |
 //! | `calls` | Call sites |
 //! | `entities` | The entries of everything else that those refer to |
@@ -23,6 +24,7 @@ mod attributes;
 mod blocks;
 mod calls;
 mod catalog;
+mod copies;
 mod entities;
 mod function;
 mod names;

@@ -185,6 +185,7 @@ impl UnitBuilder<'_> {
             strings,
             is_lines_only: source.entities[self.entity].has(Attr::LinesOnly),
             entities,
+            filler_type: None,
         }
     }
 
@@ -386,6 +387,9 @@ impl UnitWriter<'_> {
             self.add_pointees(locations.pointees, entry);
             entries.push(entry);
         });
+        if let Some(filler) = self.filler_type {
+            self.add_base_type(BaseType::Unsigned, filler);
+        }
         entries
     }
 

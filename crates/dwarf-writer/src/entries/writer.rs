@@ -27,6 +27,8 @@ pub(super) struct UnitWriter<'a> {
     /// The unit describes only its functions and inlined calls, which is enough for a backtrace.
     pub is_lines_only: bool,
     pub entities: &'a mut EntityEntries,
+    /// The entry that is reserved for the type that the blocks of breakpoints import.
+    pub filler_type: Option<UnitEntryId>,
 }
 
 /// The entry of each entity that has one, and the work that is left. Only `entities` uses this.

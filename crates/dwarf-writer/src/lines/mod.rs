@@ -16,6 +16,7 @@ use ir_core::Module;
 use object_writer::LineDirective;
 
 pub(crate) use self::rows::{Row, line_rows};
+pub(crate) use self::statements::is_source_call;
 pub(crate) use self::table::{FileNumbers, LineTable};
 use crate::input::Function;
 

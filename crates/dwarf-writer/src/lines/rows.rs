@@ -4,7 +4,7 @@
 //! row's, or if a jump from another line lands on it.
 
 use ir_core::Module;
-use ir_core::finished::Effect;
+use ir_core::finished::{Effect, Stop, StopCursor};
 use ir_core::source::{Attr, Entity};
 use object_writer::Capabilities;
 
@@ -25,6 +25,17 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    fn of_stop(stop: &Stop) -> Self {
+        Self {
+            offset: stop.code.start,
+            line: Line::of(&stop.position),
+            column: stop.position.column,
+            discriminator: stop.position.discriminator,
+            is_statement: true,
+            is_prologue_end: false,
+        }
+    }
+
     /// Code that belongs to no line looks the same to a debugger in any file.
     fn has_position_of(&self, other: &Row) -> bool {
         if self.line.number == 0 {
@@ -45,8 +56,11 @@ pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
     };
     let opening_line = opening_line(&source.entities[entity]);
     let steps = Steps::new(source, &function.code, opening_line);
-    let is_statement = find_statements(&steps);
-    let prologue_end = steps.prologue_end();
+    let stops = &debug.scopes.stops;
+    let is_statement = find_statements(&steps, stops);
+    let prologue_end = steps.prologue_end(&is_statement);
+    let mut cursor = StopCursor::new(stops);
+    let mut sharing = stops.iter().filter(|stop| stop.code.is_empty()).peekable();
     // A Wasm statement begins at a `nop`, and wasmtime drops a row that it makes no code for. So
     // the statement's row goes on for as long as its line does.
     let has_whole_line_rows = Capabilities::of(&module.target.container)
@@ -67,8 +81,14 @@ pub(crate) fn line_rows(module: &Module, function: &Function) -> Vec<Row> {
     for block in function.code.blocks.keys() {
         let mut is_first = true;
         for (index, step) in steps.instructions(block) {
+            // A debugger shows the last row at an address, and breaks on any.
+            while let Some(stop) = sharing.next_if(|stop| stop.code.start == step.code.start) {
+                rows.push(Row::of_stop(stop));
+            }
             // This is the step's own position, or else that of whatever ran before it.
-            let position = debug.scopes.positions[index].map(|id| &source.positions[id]);
+            let own = debug.scopes.positions[index].map(|id| &source.positions[id]);
+            let stop = cursor.covering(step.code.start);
+            let position = stop.map(|stop| &stop.position).or(own);
             let line = position.map_or(opening_line, Line::of);
             let on_line = position.filter(|_| line.number != 0);
             let is_prologue_end = prologue_end == Some(index);

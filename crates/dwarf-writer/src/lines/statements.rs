@@ -1,6 +1,7 @@
 //! Chooses the steps that begin a statement, by one of three rules.
 //!
-//! If the code says where its statements begin, as our optimiser's does, that is all.
+//! If the code says where its statements begin, as our optimiser's does, that is all. The same
+//! goes for the stops that [`crate::stops`] has chosen for rearranged code.
 //!
 //! A front end may mark its statements with *atoms*, as clang does for LLVM's "key instructions".
 //! An atom puts an instruction into a group, which is one statement of the source, and gives it a
@@ -8,13 +9,13 @@
 //!
 //! In a function without atoms, a statement begins wherever the line changes.
 //!
-//! Invariant: only a step with a position of its own, on a line other than 0, begins a statement.
-//! So spills, and the moves on edges, never make `next` jump about.
+//! Invariant: by those two rules, only a step with a position of its own, on a line other than 0,
+//! begins a statement. So spills, and the moves on edges, never make `next` jump about.
 
 use std::cmp::Ordering;
 
 use ir_core::BlockId;
-use ir_core::finished::{Effect, Function, Step};
+use ir_core::finished::{Effect, Function, Step, Stop, StopCursor};
 use ir_core::source::{Attr, EntityId, Position, Source, Tag};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -23,8 +24,16 @@ use super::steps::{Candidate, Line, Steps};
 
 /// Says for each step whether it begins a statement. The last two rules may both apply within one
 /// function, since inlined code follows the rule of the function that it came from.
-pub(super) fn find_statements(steps: &Steps) -> Vec<bool> {
+pub(super) fn find_statements(steps: &Steps, stops: &[Stop]) -> Vec<bool> {
     let function = steps.function;
+    if !stops.is_empty() {
+        let mut cursor = StopCursor::new(stops);
+        let begins_stop = |step: &Step| {
+            let stop = cursor.covering(step.code.start);
+            !step.code.is_empty() && stop.is_some_and(|stop| stop.code.start == step.code.start)
+        };
+        return function.steps.iter().map(begins_stop).collect();
+    }
     if function.effects.contains(&Effect::Statement) {
         let is_marked = |step| function.effects_of(step).contains(&Effect::Statement);
         return function.steps.iter().map(is_marked).collect();
@@ -102,7 +111,7 @@ fn mark_key_steps(steps: &Steps, is_statement: &mut [bool]) {
 }
 
 /// Whether a step makes a call that the source has, unlike that of a stack probe.
-fn is_source_call(function: &Function, step: &Step) -> bool {
+pub(crate) fn is_source_call(function: &Function, step: &Step) -> bool {
     let mut effects = function.effects_of(step).iter();
     effects.any(|effect| matches!(effect, Effect::Call(call) if !call.is_frame_setup))
 }

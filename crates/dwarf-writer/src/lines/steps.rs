@@ -101,13 +101,16 @@ impl<'a> Steps<'a> {
     }
 
     /// The index of the step at which a breakpoint on the function is to stop. That is the first
-    /// step with a line in the code that runs exactly once on entry.
-    pub(super) fn prologue_end(&self) -> Option<usize> {
+    /// step with a line or a statement in the code that runs exactly once on entry.
+    pub(super) fn prologue_end(&self, is_statement: &[bool]) -> Option<usize> {
         // This ends: a block on a cycle that the entry leads to would have a second predecessor.
         let mut block = BlockId::ENTRY;
         loop {
-            if let Some(first) = self.candidates(block).next() {
-                return Some(first.index);
+            let with_line = self.candidates(block).next().map(|first| first.index);
+            let mut indices = self.function.blocks[block].steps.clone();
+            let first = indices.find(|&index| is_statement[index] || with_line == Some(index));
+            if first.is_some() {
+                return first;
             }
             block = match *self.cfg.successors(block) {
                 [next] if self.cfg.predecessors(next).len() == 1 => next,

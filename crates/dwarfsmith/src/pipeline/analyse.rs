@@ -5,6 +5,7 @@ use decoder::Description;
 use dwarf_writer::{Expressions, FunctionDebug};
 use frame_lowering::UnwindRow;
 use ir_core::finished::{Function, Scopes};
+use ir_core::source::SystemCode;
 use ir_core::target::Container;
 use ir_core::{Error, Module, SecondaryMap, SymbolId, WindowsUnwindEntry, parallel};
 use value_tracking::{Request, Tracked};
@@ -47,7 +48,12 @@ pub(super) struct Analysed {
 
 impl Analyser<'_> {
     /// Works out what the writer needs to know about finished code, unless the client has given it.
-    pub(super) fn analyse(&self, code: Function, given: Option<Given>) -> Result<Analysed, Error> {
+    pub(super) fn analyse(
+        &self,
+        mut code: Function,
+        given: Option<Given>,
+        system: &SystemCode,
+    ) -> Result<Analysed, Error> {
         let target = &self.module.target;
         let (given_locations, unwind) = match given {
             Some(Given { locations, unwind }) => (Some(locations), unwind),
@@ -59,7 +65,7 @@ impl Analyser<'_> {
                 None => decoder::check_effects(&code, &unwind, target)?,
             }
         }
-        let scopes = self.scopes(&code);
+        let scopes = self.scopes(&mut code, system);
         let is_given = given_locations.is_some();
         let awaits_tracking = scopes.is_some() && TailCalls::are_in(&code);
         let locations = given_locations.unwrap_or_default();
@@ -147,9 +153,10 @@ impl Analyser<'_> {
     ) -> Vec<Option<Explained>> {
         let all_code: Vec<_> = functions.iter().map(|(code, _)| code).collect();
         let tail_calls = TailCalls::of_code(self.module, &all_code);
-        let explain = |(code, frame_base): (Function, _)| {
+        let system = super::system::system_code(self.module, self.options);
+        let explain = |(mut code, frame_base): (Function, _)| {
             let mut stopwatch = Stopwatch::start(self.options);
-            let scopes = self.scopes(&code)?;
+            let scopes = self.scopes(&mut code, &system)?;
             let mut request = self.request(&code, &scopes);
             request.wants_gaps = true;
             let tracked = self.track(request, &tail_calls);
@@ -164,12 +171,15 @@ impl Analyser<'_> {
         parallel::map_in_turn(functions, explain)
     }
 
-    /// The scopes of a function, or `None` if it gets no debug information.
-    fn scopes(&self, code: &Function) -> Option<Scopes> {
+    /// The scopes and stops of a function, or `None` if it gets no debug information.
+    fn scopes(&self, code: &mut Function, system: &SystemCode) -> Option<Scopes> {
         if !has_debug_info(self.module, self.options) {
             return None;
         }
-        Some(Scopes::new(code, code.header.entity?, &self.module.source))
+        let entity = code.header.entity?;
+        let source = &self.module.source;
+        let stops = dwarf_writer::choose_stops(code, source, system);
+        Some(Scopes::with_stops(code, entity, source, stops))
     }
 
     fn request<'a>(&'a self, function: &'a Function, scopes: &'a Scopes) -> Request<'a> {

@@ -1,5 +1,6 @@
 //! Prepares a module, and works on its functions in parallel.
 
+use ir_core::source::SystemCode;
 use ir_core::{Function, Module, finished, parallel};
 
 use super::paths;
@@ -9,6 +10,7 @@ use crate::{Error, ErrorKind, Options, Pass};
 /// What the work on all functions shares. The functions themselves are no longer in `module`.
 pub(super) struct Compiler<'a> {
     pub(super) module: &'a Module,
+    pub(super) system: SystemCode,
     #[cfg(feature = "ssa")]
     pub(super) options: &'a Options,
     #[cfg(feature = "ssa")]
@@ -68,6 +70,7 @@ pub(super) fn for_each_function<T: Send>(
     let functions = std::mem::take(&mut module.functions);
     let compiler = Compiler {
         module,
+        system: super::system::system_code(module, options),
         #[cfg(feature = "ssa")]
         options,
         #[cfg(feature = "ssa")]

@@ -16,6 +16,7 @@ mod generate;
 #[cfg(feature = "ssa")]
 mod optimise;
 mod paths;
+mod system;
 mod threads;
 
 use std::sync::Mutex;
@@ -84,7 +85,7 @@ pub(crate) fn describe(mut module: crate::Module, options: &Options) -> Result<D
             options,
             can_name,
         };
-        let analysed = analyser.analyse(code, given)?;
+        let analysed = analyser.analyse(code, given, &compiler.system)?;
         stopwatch.lap("track");
         Ok(analysed)
     })?;

@@ -1,22 +1,10 @@
 //! The part of the pipeline that works on all of a module's SSA functions together.
 
-use std::path::PathBuf;
-
 use ir_core::{BodyKind, Function, Module, parallel, ssa};
-use ssa_passes::{Settings, SystemCode};
+use ssa_passes::Settings;
 
 use crate::timings::Stopwatch;
 use crate::{Error, Options};
-
-/// Where system code lies unless the options name more: the C and C++ libraries' headers, and the
-/// sources of Rust's standard library as rustc names them.
-const SYSTEM_FOLDERS: &[&str] = &[
-    "/usr/include",
-    "/usr/lib",
-    "/usr/local/include",
-    "/rustc",
-    "/rust/deps",
-];
 
 /// Optimises the module if the options ask for that.
 pub(super) fn optimise(module: &mut Module, options: &Options) -> Result<(), Error> {
@@ -25,9 +13,7 @@ pub(super) fn optimise(module: &mut Module, options: &Options) -> Result<(), Err
         verify_functions(module)?;
         stopwatch.lap("check");
 
-        let mut folders: Vec<PathBuf> = SYSTEM_FOLDERS.iter().map(PathBuf::from).collect();
-        folders.extend_from_slice(&options.system_folders);
-        let system = SystemCode::new(&module.source, &folders);
+        let system = super::system::system_code(module, options);
         let settings = Settings {
             system: &system,
             keeps_values: options.keep_values,

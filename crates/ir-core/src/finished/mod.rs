@@ -9,6 +9,7 @@
 
 mod places;
 mod scopes;
+mod stops;
 mod verify;
 mod wasm_locals;
 
@@ -16,6 +17,7 @@ use std::ops::Range;
 
 pub use scopes::{Scope, ScopeId, Scopes};
 use smallvec::SmallVec;
+pub use stops::{Stop, StopCursor};
 pub use verify::verify;
 pub use wasm_locals::wasm_locals;
 
@@ -130,6 +132,9 @@ pub enum Effect {
     /// A statement begins with this step, which has bytes and a position. In a function with such
     /// steps, a debugger stops at no others.
     Statement,
+    /// The instruction cannot fault, changes nothing that the source can see, and runs exactly once
+    /// whenever its block does. So a statement that has no instruction may borrow it to stop at.
+    Harmless,
     /// The step is part of a statement of inline assembly, whose first step takes this piece's
     /// labels and relocations. Its other effects are trusted, and not compared with its bytes.
     Assembly(PieceId),

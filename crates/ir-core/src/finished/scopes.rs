@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Function;
+use super::{Function, Stop, StopCursor};
 use crate::source::{EntityId, PositionId, Source};
 use crate::{BlockId, EntityRef, Instance, PrimaryMap};
 
@@ -34,6 +34,8 @@ pub struct Scopes {
     pub list: PrimaryMap<ScopeId, Scope>,
     /// For each step, its own position or else that of whatever ran before it.
     pub positions: Vec<Option<PositionId>>,
+    /// The stops of rearranged code, in address order. They override the positions of their steps.
+    pub stops: Vec<Stop>,
     /// Each scope but the root.
     ids: FxHashMap<Instance, ScopeId>,
 }
@@ -50,6 +52,16 @@ struct OpenScopes {
 impl Scopes {
     /// The scopes of a function that `entity` describes.
     pub fn new(function: &Function, entity: EntityId, source: &Source) -> Self {
+        Self::with_stops(function, entity, source, Vec::new())
+    }
+
+    /// The same, where the code of each stop lies in the scope of that stop.
+    pub fn with_stops(
+        function: &Function,
+        entity: EntityId,
+        source: &Source,
+        stops: Vec<Stop>,
+    ) -> Self {
         let instance = Instance {
             entity,
             inlined_at: None,
@@ -62,17 +74,20 @@ impl Scopes {
         let mut scopes = Self {
             list: [root].into_iter().collect(),
             positions: inherited_positions(function),
+            stops: Vec::new(),
             ids: FxHashMap::default(),
         };
+        let mut cursor = StopCursor::new(&stops);
         let mut open = OpenScopes::default();
         let mut current = None;
         for (index, step) in function.steps.iter().enumerate() {
             if step.code.is_empty() {
                 continue;
             }
-            let scope = match scopes.positions[index] {
-                Some(position) => source.positions[position].scope_instance(),
-                None => instance,
+            let scope = match (cursor.covering(step.code.start), scopes.positions[index]) {
+                (Some(stop), _) => stop.position.scope_instance(),
+                (None, Some(position)) => source.positions[position].scope_instance(),
+                (None, None) => instance,
             };
             if current.replace(scope) != Some(scope) {
                 let id = scopes.find_or_add(scope, source);
@@ -81,6 +96,7 @@ impl Scopes {
             open.end = step.code.end;
         }
         scopes.close(0, &mut open);
+        scopes.stops = stops;
         scopes
     }
 

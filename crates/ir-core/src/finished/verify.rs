@@ -226,7 +226,7 @@ impl Checker<'_> {
                     "a statement must begin at a step with bytes and a position"
                 ),
                 Effect::Memory(effect) => self.check_memory_effect(*effect, step)?,
-                Effect::Store | Effect::Label(_) | Effect::Assembly(_) => {}
+                Effect::Store | Effect::Harmless | Effect::Label(_) | Effect::Assembly(_) => {}
             }
         }
         Ok(())

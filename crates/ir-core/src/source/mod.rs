@@ -6,6 +6,7 @@
 mod expression;
 mod macros;
 pub mod path;
+mod system;
 mod variants;
 mod vocabulary;
 
@@ -16,6 +17,7 @@ pub use expression::{OperandKind, Operation, Operator};
 pub use macros::{Directive, Macros};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
+pub use system::SystemCode;
 pub use variants::put_only_payload_first;
 pub use vocabulary::{Attr, Tag};
 

@@ -95,6 +95,7 @@ impl Parser<'_> {
                 "inline" => header.inlining = self.assigned(Self::inlining)?,
                 "body" => header.body = self.assigned(Self::body_kind)?,
                 "unoptimised" => header.is_unoptimised = true,
+                "rearranged" => header.is_rearranged = true,
                 "mark_targets" => header.protection.marks_targets = true,
                 "unmarked_entry" => header.protection.has_unmarked_entry = true,
                 "sign" => header.protection.signing_key = Some(self.assigned(Self::signing_key)?),
@@ -209,6 +210,7 @@ impl Printer<'_> {
         text += &defaulted("inline", header.inlining, Inlining::Allowed);
         text += &defaulted("body", header.body, BodyKind::Plain);
         text += &flag("unoptimised", header.is_unoptimised);
+        text += &flag("rearranged", header.is_rearranged);
         text += &format_protection(header.protection);
         text += &wrap(" extensions=[", commas(header.extensions.iter()), "]");
         if let Some(exceptions) = &header.exceptions {

@@ -124,6 +124,7 @@ impl Parser<'_> {
             }
             "store" => Effect::Store,
             "statement" => Effect::Statement,
+            "harmless" => Effect::Harmless,
             "assembly" => Effect::Assembly(self.piece()?),
             "call" => Effect::Call(Box::new(self.call_effect()?)),
             "bind" => Effect::Bind(self.binding()?),
@@ -324,6 +325,7 @@ impl BodyPrinter<'_, '_> {
             Effect::Store => "store".into(),
             Effect::Memory(effect) => self.memory_effect(effect),
             Effect::Statement => "statement".into(),
+            Effect::Harmless => "harmless".into(),
             Effect::Assembly(piece) => format!("assembly {piece}"),
             Effect::Call(ref call) => self.call_effect(call),
             Effect::Frame(effect) => self.frame_effect(effect),

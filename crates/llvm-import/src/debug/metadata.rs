@@ -139,7 +139,7 @@ impl<'a> Metadata<'a> {
 
     /// Whether LLVM's optimiser has run on a function. A debug build may be linked with the
     /// optimised units of a library.
-    pub(super) fn has_been_optimised(&self, function: EntityId) -> bool {
+    pub(crate) fn has_been_optimised(&self, function: EntityId) -> bool {
         let unit = self.source.entities[function].entity(Attr::Unit);
         unit.is_some_and(|unit| self.optimised_units.contains(&unit))
     }

@@ -20,6 +20,7 @@ mod operands;
 mod outdated;
 mod positions;
 mod records;
+mod speculation;
 mod stack_guard;
 mod vocabulary;
 

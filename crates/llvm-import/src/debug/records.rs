@@ -72,6 +72,9 @@ pub(crate) fn bind<'a>(
     }
     declarations::lower(function, source, notes, lookup, &declared, &mut insertions);
     assignments::lower(function, source, notes, value_records, &mut insertions);
+    if function.header.is_rearranged {
+        super::speculation::disown(function, source);
+    }
     insertions.apply(function);
     Ok(())
 }

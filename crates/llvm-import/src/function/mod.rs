@@ -174,7 +174,12 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
     if context.target.abi.vectors == VectorAbi::Simd128 {
         extensions.insert(Extension::Simd128);
     }
+    // PTX has no way to say which instructions are stops.
+    let is_rearranged = entity.is_some_and(|it| context.metadata.has_been_optimised(it))
+        && !attributes.has(FunctionAttributes::UNOPTIMISED)
+        && context.target.isa != Some(Isa::Nvptx);
     Ok(Header {
+        is_rearranged,
         extensions,
         inlining: if is_interposable {
             Inlining::Never

@@ -1,7 +1,7 @@
 //! Stores the values that variables are bound to in their mirrors, and binds them to those.
 
 use ir_core::graph::Dominators;
-use ir_core::source::Source;
+use ir_core::source::{Source, SystemCode};
 use ir_core::ssa::{Access, Builder, Function, Inst, Opcode};
 use ir_core::target::Target;
 use ir_core::{
@@ -11,7 +11,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::available::{Available, MAX_OPERATIONS};
-use crate::SystemCode;
 
 /// A variable, or a fragment of one, as its bindings name it.
 type Part = (Instance, Option<Fragment>);

@@ -23,11 +23,9 @@ pub use arguments::keep_arguments;
 pub(crate) use mirror::{Stores, mirror_variables};
 pub use unmirror::remove_needless_mirrors;
 
-use ir_core::source::Source;
+use ir_core::source::{Source, SystemCode};
 use ir_core::ssa::{Function, Opcode, TailCall};
 use ir_core::target::Target;
-
-use crate::SystemCode;
 
 /// Keeps the variables of code that is already optimised.
 pub fn keep_values(function: &mut Function, source: &Source, target: &Target) {

@@ -25,12 +25,12 @@ mod unused;
 
 use constants::ConstantData;
 use inline::{CallGraph, Inliner};
-use ir_core::source::Source;
+use ir_core::source::{Source, SystemCode};
 use ir_core::ssa::{self, Function};
 use ir_core::target::Target;
 use ir_core::{Module, PrimaryMap, Symbol, SymbolId, parallel};
 
-use crate::{SystemCode, keep, remove_dead_code};
+use crate::{keep, remove_dead_code};
 
 /// Each round promotes the slots whose addresses the round before took out of memory.
 const MAX_PROMOTION_ROUNDS: usize = 6;

@@ -5,11 +5,9 @@
 //! and code generation gives it an address of its own.
 
 use ir_core::graph::Cfg;
-use ir_core::source::{FileId, PositionId, Source};
+use ir_core::source::{FileId, PositionId, Source, SystemCode};
 use ir_core::ssa::{Block, Function, Inst, Intrinsic, Opcode, Terminator};
 use ir_core::{BlockId, EntityRef, SecondaryMap};
-
-use crate::SystemCode;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Line {

@@ -51,6 +51,8 @@ const EXEMPTIONS: &[Exemption] = &[
     // Each compiler invents its own types for indices and for typed expressions.
     only(&["DW_TAG_base_type"], is_invented_type),
     only(&["type"], has_invented_type),
+    // We put a block around each further copy of a line, so that a breakpoint stops there too.
+    only(&["DW_TAG_lexical_block"], is_breakpoint_block),
     // llc writes these only when it tunes for lldb, which uses them for a warning at most. We put
     // the options in the producer, as it does for gdb.
     always(&["APPLE_optimized", "APPLE_omit_frame_ptr", "APPLE_flags"]),
@@ -126,6 +128,15 @@ fn is_invented_type(dump: &Dump, ty: &Entry) -> bool {
     ];
     let name = dump.name(ty);
     name.is_empty() || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Such a block holds nothing but the import of a type that we invented.
+fn is_breakpoint_block(dump: &Dump, block: &Entry) -> bool {
+    let is_filler = |child: &Entry| {
+        let imported = dump.follow(child, "import");
+        imported.is_some_and(|ty| ty.tag == "base_type" && is_invented_type(dump, ty))
+    };
+    block.children.len() == 1 && dump.children(block).all(is_filler)
 }
 
 fn has_invented_type(dump: &Dump, entry: &Entry) -> bool {

@@ -11,10 +11,11 @@ use crate::process::CommandExt;
 use crate::sandbox::Sandbox;
 
 /// The attributes that refer to another entry, unless they are printed in decimal.
-const REFERENCES: [&str; 5] = [
+const REFERENCES: [&str; 6] = [
     "abstract_origin",
     "call_origin",
     "count",
+    "import",
     "specification",
     "type",
 ];

@@ -7,13 +7,12 @@ mod splice;
 mod unwinding;
 
 pub(super) use call_graph::CallGraph;
-use ir_core::source::Source;
+use ir_core::source::{Source, SystemCode};
 use ir_core::ssa::{Function, Inst, Opcode, TailCall};
 use ir_core::{BodyKind, Inlining, PrimaryMap, SecondaryMap, Symbol, SymbolId};
 use profile::Profile;
 
 use super::unused::InlinedCallees;
-use crate::SystemCode;
 
 /// The largest callee that is inlined, in instructions. A function of the user's is worth more as
 /// a frame of its own: `finish` shows its result, and a breakpoint in it has one address.

@@ -1,13 +1,14 @@
 //! Tells system code from the user's own.
 //!
 //! *System code* is what a user calls but does not debug, such as system headers and Rust's
-//! standard library. It gets no statements, and its variables are not kept.
+//! standard library. The optimiser gives it no statements and does not keep its variables, and in
+//! rearranged code it gets no stops that would cost DWARF.
 
 use std::path::PathBuf;
 
-use ir_core::SecondaryMap;
-use ir_core::source::path::{self, NormalPath};
-use ir_core::source::{EntityId, FileId, Source};
+use super::path::{self, NormalPath};
+use super::{EntityId, FileId, Source};
+use crate::SecondaryMap;
 
 /// Which source files hold system code. By default none does.
 #[derive(Default)]
@@ -39,12 +40,12 @@ impl SystemCode {
         Self { files }
     }
 
-    pub(crate) fn has_file(&self, file: FileId) -> bool {
+    pub fn has_file(&self, file: FileId) -> bool {
         self.files[file]
     }
 
     /// Whether a function or variable is declared in a system file.
-    pub(crate) fn has_entity(&self, entity: EntityId, source: &Source) -> bool {
+    pub fn has_entity(&self, entity: EntityId, source: &Source) -> bool {
         let outwards = std::iter::successors(Some(entity), |&inner| source.entities[inner].parent);
         let mut files = outwards.filter_map(|id| source.entities[id].file());
         files.next().is_some_and(|file| self.has_file(file))
