@@ -1,6 +1,6 @@
 //! Integer arithmetic that also tells whether it overflowed, for integers of any width.
 
-use super::Builder;
+use super::{Builder, ScalarCode};
 use crate::Op::{self, *};
 use crate::{Type, ValueId};
 
@@ -20,17 +20,9 @@ impl Builder<'_> {
         b: ValueId,
     ) -> Overflowing {
         let wrapped = self.binary(op, a, b);
-        let overflowed = match (op, is_signed) {
-            (Add, false) => self.binary(ULt, wrapped, a),
-            (Sub, false) => self.binary(ULt, a, b),
-            (Add | Sub, true) => {
-                // The result overflowed if it lies on the wrong side of `a` for the sign of `b`.
-                let went_down = self.binary(SLt, wrapped, a);
-                let comparison = if op == Add { SLt } else { SGt };
-                let should_go_down = self.binary_with(comparison, b, 0);
-                self.binary(Xor, went_down, should_go_down)
-            }
-            (Mul, _) => self.product_overflowed(is_signed, a, b, wrapped),
+        let overflowed = match op {
+            Add | Sub => self.sum_overflowed(op, is_signed, [a, b], wrapped),
+            Mul => self.product_overflowed(is_signed, a, b, wrapped),
             _ => unreachable!("`{op}` has no check for overflow"),
         };
         Overflowing {

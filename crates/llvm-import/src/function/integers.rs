@@ -3,7 +3,7 @@
 //! Callers have checked the types of the operands. Funnel shifts and comparisons also take vectors.
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::{Builder, Overflowing};
+use ir_core::ssa::{Builder, Overflowing, ScalarCode};
 use ir_core::{Type, ValueId};
 
 /// Expands an intrinsic whose arguments are integers of one type, if this module knows it.
@@ -14,31 +14,34 @@ pub(super) fn expand(
     result: Type,
 ) -> Option<ValueId> {
     let value = match (name, args) {
-        ("smin", &[a, b]) => min_or_max(code, SLt, a, b),
-        ("smax", &[a, b]) => min_or_max(code, SGt, a, b),
-        ("umin", &[a, b]) => min_or_max(code, ULt, a, b),
-        ("umax", &[a, b]) => min_or_max(code, UGt, a, b),
         ("scmp", &[a, b]) => three_way_compare(code, [SGt, SLt], a, b, result),
         ("ucmp", &[a, b]) => three_way_compare(code, [UGt, ULt], a, b, result),
         ("fshl" | "fshr", &[high, low, count]) => {
             funnel_shift(code, name == "fshl", high, low, count)
         }
         ("bitreverse", &[value]) => reverse_bits(code, value),
-        (_, &[a, b]) => saturating(code, name.strip_suffix(".sat")?, a, b)?,
+        ("sshl.sat", &[value, count]) => saturating_shift(code, AShr, value, count),
+        ("ushl.sat", &[value, count]) => saturating_shift(code, LShr, value, count),
+        (_, &[a, _]) => code.one_lane(lanewise_op(name)?, code.ty(a), args),
         _ => return None,
     };
     Some(value)
 }
 
-/// Returns `a` if the comparison of `a` with `b` holds, and otherwise `b`.
-pub(super) fn min_or_max(
-    code: &mut Builder<'_>,
-    comparison: Op,
-    a: ValueId,
-    b: ValueId,
-) -> ValueId {
-    let holds = code.binary(comparison, a, b);
-    code.select(holds, a, b)
+/// The operation that an intrinsic of two integers is, on each lane of a vector or on scalars.
+pub(super) fn lanewise_op(name: &str) -> Option<Op> {
+    let op = match name {
+        "smin" => SMin,
+        "smax" => SMax,
+        "umin" => UMin,
+        "umax" => UMax,
+        "sadd.sat" => SAddSat,
+        "uadd.sat" => UAddSat,
+        "ssub.sat" => SSubSat,
+        "usub.sat" => USubSat,
+        _ => return None,
+    };
+    Some(op)
 }
 
 /// Computes `(a > b) - (a < b)`.
@@ -59,12 +62,6 @@ fn three_way_compare(
 fn negate(code: &mut Builder<'_>, value: ValueId) -> ValueId {
     let zero = code.constant(code.ty(value), 0);
     code.binary(Sub, zero, value)
-}
-
-pub(super) fn absolute(code: &mut Builder<'_>, value: ValueId) -> ValueId {
-    let negated = negate(code, value);
-    let is_negative = code.binary_with(SLt, value, 0);
-    code.select(is_negative, negated, value)
 }
 
 /// Shifts the concatenation of `high` and `low`, and returns its high half after a left shift or
@@ -163,41 +160,16 @@ pub(super) fn with_overflow(
     Some(code.with_overflow(op, is_signed, a, b))
 }
 
-/// Expands `llvm.NAME.sat`, which returns the limit of the type if the operation overflows.
-fn saturating(code: &mut Builder<'_>, name: &str, a: ValueId, b: ValueId) -> Option<ValueId> {
-    let ty = code.ty(a);
-    let limit = match name {
-        "uadd" | "ushl" => code.signed(ty, -1),
-        "usub" => code.constant(ty, 0),
-        // These can overflow only on the side of zero that `a` is on.
-        "sadd" | "ssub" | "sshl" => {
-            let ones = code.signed(ty, -1);
-            let max = code.binary_with(LShr, ones, 1);
-            let sign = code.sign_mask(a);
-            code.binary(Xor, sign, max)
-        }
-        _ => return None,
-    };
-    let result = match name {
-        "sshl" => shift_with_overflow(code, AShr, a, b),
-        "ushl" => shift_with_overflow(code, LShr, a, b),
-        _ => with_overflow(code, name, a, b)?,
-    };
-    Some(code.select(result.overflowed, limit, result.wrapped))
-}
-
-/// Shifts left. That overflowed if `right_shift` does not give the operand back.
-fn shift_with_overflow(
+/// Shifts left, or gives the limit of the type if `right_shift` would not give the operand back.
+fn saturating_shift(
     code: &mut Builder<'_>,
     right_shift: Op,
     value: ValueId,
     count: ValueId,
-) -> Overflowing {
+) -> ValueId {
+    let limit = code.saturation_limit(right_shift == AShr, value);
     let wrapped = code.binary(Shl, value, count);
     let restored = code.binary(right_shift, wrapped, count);
     let overflowed = code.binary(Ne, restored, value);
-    Overflowing {
-        wrapped,
-        overflowed,
-    }
+    code.select(overflowed, limit, wrapped)
 }

@@ -3,7 +3,7 @@
 //! Each becomes an operation, a call to the C library, or an expansion from [`integers`] or
 //! [`floats`]. The methods return `None` for a name or a list of arguments that they do not know.
 
-use ir_core::ssa::{Access, Math};
+use ir_core::ssa::{Access, Math, ScalarCode};
 use ir_core::{Op, Type, ValueId};
 
 use super::{Body, floats, integers};
@@ -149,7 +149,10 @@ impl Body<'_, '_> {
                 self.math(name, result, args)?
             }
             _ if ty.is_float() => return self.one_float_lane(name, args, result),
-            ("abs", &[value, _]) => integers::absolute(&mut self.code, value),
+            ("abs", &[value, _]) => {
+                let ty = self.code.ty(value);
+                self.code.one_lane(Op::Abs, ty, &[value])
+            }
             _ if is_uniform && !result.is_float() => {
                 return Ok(integers::expand(&mut self.code, name, args, result));
             }

@@ -17,13 +17,9 @@ const EXPANDED: [&str; 4] = ["fshl", "fshr", "scmp", "ucmp"];
 /// The operation that an intrinsic is, given as many of its arguments as that takes.
 fn operation(name: &str) -> Option<Op> {
     Some(match name {
-        "umin" | "umax" | "smin" | "smax" | "abs" | "ctpop" | "ctlz" | "cttz" | "bswap"
-        | "fabs" => Op::from_name(name)?,
+        "abs" | "ctpop" | "ctlz" | "cttz" | "bswap" | "fabs" => Op::from_name(name)?,
         "sqrt" => FSqrt,
-        "uadd.sat" => UAddSat,
-        "sadd.sat" => SAddSat,
-        "usub.sat" => USubSat,
-        "ssub.sat" => SSubSat,
+        _ if let Some(op) = integers::lanewise_op(name) => op,
         "x86.sse2.pavg.b" | "x86.sse2.pavg.w" | "aarch64.neon.urhadd" => UAverage,
         "x86.sse2.pmulh.w" => SMulHigh,
         "x86.sse2.pmulhu.w" => UMulHigh,

@@ -9,7 +9,7 @@ use ir_core::{EntityRef, Op, Recipe, Type, ValueId, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::lanes::{ScalarCode, constant_lanes};
+use super::lanes::{LaneCode, constant_lanes};
 use super::{Parts, REGISTER_BITS, Registers, ValueList};
 
 /// Each value of the function allows for this many new ones. Past that, nothing is recomputed.

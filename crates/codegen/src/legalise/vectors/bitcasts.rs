@@ -5,7 +5,7 @@ use ir_core::{Lane, Type, ValueId};
 use smallvec::smallvec;
 
 use super::emitter::{Emitter, PackedMask};
-use super::lanes::ScalarCode;
+use super::lanes::LaneCode;
 use super::lowering::{Narrowing, Sign, VectorCode, VectorOp};
 use super::registers::natural_lane;
 use super::{REGISTER_BITS, Registers, ValueList};

@@ -2,37 +2,15 @@
 //! operation that its registers lack, and for a debugger.
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::{Builder, Inst, Opcode};
+use ir_core::ssa::{Builder, Inst, Opcode, ScalarCode};
 use ir_core::{Recipe, Type, ValueId, Values};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Parts, Splitter, ValueList};
 
-/// Where scalar operations go: into code, or into expressions that are never scheduled.
-pub(super) trait ScalarCode: Sized {
-    fn values(&mut self) -> &mut Values;
-
-    fn operation(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId;
-
-    /// Computes arithmetic or a comparison.
-    fn combine(&mut self, op: Op, a: ValueId, b: ValueId) -> ValueId {
-        let ty = self.values().ty(a);
-        let ty = if op.is_comparison() { Type::BOOL } else { ty };
-        self.operation(op, ty, &[a, b])
-    }
-
-    fn combine_with(&mut self, op: Op, a: ValueId, bits: u64) -> ValueId {
-        let ty = self.values().ty(a);
-        let b = self.values().constant(ty, bits);
-        self.combine(op, a, b)
-    }
-
-    fn choose(&mut self, condition: ValueId, a: ValueId, b: ValueId) -> ValueId {
-        let ty = self.values().ty(a);
-        self.operation(Select, ty, &[condition, a, b])
-    }
-
+/// Operations on the lanes of a vector, in code or in expressions.
+pub(super) trait LaneCode: ScalarCode + Sized {
     /// Concatenates the bits of scalars into an integer. The first is the lowest.
     fn join(&mut self, scalars: &[ValueId]) -> ValueId {
         if let &[only] = scalars {
@@ -107,55 +85,9 @@ pub(super) trait ScalarCode: Sized {
             }
         }
     }
-
-    /// Computes one lane, also of an operation that scalars lack.
-    fn one_lane(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId {
-        let a = operands[0];
-        let b = operands[operands.len() - 1];
-        let comparison = match op {
-            UMin => ULt,
-            UMax => UGt,
-            SMin => SLt,
-            SMax => SGt,
-            UAddSat | SAddSat | USubSat | SSubSat => return saturate(self, op, a, b),
-            UAverage if ty == Type::BOOL => return self.combine(Or, a, b),
-            UAverage => {
-                let either = self.combine(Or, a, b);
-                let different = self.combine(Xor, a, b);
-                let halved = self.combine_with(LShr, different, 1);
-                return self.combine(Sub, either, halved);
-            }
-            Abs => {
-                let sign = self.combine_with(AShr, a, (ty.bits() - 1).into());
-                let flipped = self.combine(Xor, a, sign);
-                return self.combine(Sub, flipped, sign);
-            }
-            _ => return self.operation(op, ty, operands),
-        };
-        let holds = self.combine(comparison, a, b);
-        self.choose(holds, a, b)
-    }
 }
 
-impl ScalarCode for Builder<'_> {
-    fn values(&mut self) -> &mut Values {
-        &mut self.function.values
-    }
-
-    fn operation(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId {
-        self.compute(op, ty, operands)
-    }
-}
-
-impl ScalarCode for Values {
-    fn values(&mut self) -> &mut Values {
-        self
-    }
-
-    fn operation(&mut self, op: Op, ty: Type, operands: &[ValueId]) -> ValueId {
-        self.expression(op, ty, operands)
-    }
-}
+impl<C: ScalarCode> LaneCode for C {}
 
 /// One lane of each operand. A scalar serves for all lanes.
 pub(super) fn lane_of_each(operands: &[ValueList], index: usize) -> ValueList {
@@ -164,7 +96,7 @@ pub(super) fn lane_of_each(operands: &[ValueList], index: usize) -> ValueList {
 }
 
 /// The same bits, as the lanes of `ty`.
-fn regroup(code: &mut impl ScalarCode, lanes: &[ValueId], ty: Type) -> ValueList {
+fn regroup(code: &mut impl LaneCode, lanes: &[ValueId], ty: Type) -> ValueList {
     let from_bits = code.values().ty(lanes[0]).bits();
     let to = ty.lane();
     let mut regrouped = ValueList::new();
@@ -176,27 +108,6 @@ fn regroup(code: &mut impl ScalarCode, lanes: &[ValueId], ty: Type) -> ValueList
         }
     }
     regrouped
-}
-
-fn saturate(code: &mut impl ScalarCode, op: Op, a: ValueId, b: ValueId) -> ValueId {
-    let ty = code.values().ty(a);
-    let is_sum = matches!(op, UAddSat | SAddSat);
-    let wrapped = code.combine(if is_sum { Add } else { Sub }, a, b);
-    let (overflowed, limit) = match op {
-        UAddSat => (
-            code.combine(ULt, wrapped, a),
-            code.values().constant(ty, u64::MAX),
-        ),
-        USubSat => (code.combine(ULt, a, b), code.values().constant(ty, 0)),
-        _ => {
-            let went_down = code.combine(SLt, wrapped, a);
-            let should_go_down = code.combine_with(if is_sum { SLt } else { SGt }, b, 0);
-            let sign = code.combine_with(AShr, a, (ty.bits() - 1).into());
-            let limit = code.combine_with(Xor, sign, ty.mask() >> 1);
-            (code.combine(Xor, went_down, should_go_down), limit)
-        }
-    };
-    code.choose(overflowed, limit, wrapped)
 }
 
 /// The lanes of a constant vector, or `None` if the value is not one.

@@ -3,10 +3,10 @@
 //! Invariant: no access touches a byte outside its vector.
 
 use ir_core::ssa::Access;
+use ir_core::ssa::ScalarCode;
 use ir_core::{Lane, Op, Type, ValueId};
 
 use super::emitter::Emitter;
-use super::lanes::ScalarCode;
 use super::lowering::{VectorCode, VectorOp};
 use super::registers::natural_lane;
 use super::{REGISTER_BITS, Registers, ValueList};

@@ -1,11 +1,12 @@
 //! Lowers the operations that move lanes: splats, insertions, extractions, shuffles and reductions.
 
 use ir_core::Op::{self, *};
+use ir_core::ssa::ScalarCode;
 use ir_core::{Lane, Type, ValueId};
 use smallvec::{SmallVec, smallvec};
 
 use super::emitter::{Emitter, sign_bit};
-use super::lanes::{ScalarCode, constant_lanes};
+use super::lanes::{LaneCode, constant_lanes};
 use super::lowering::{VectorCode, VectorOp};
 use super::registers::{natural_lane, register_count};
 use super::{Registers, ValueList};

@@ -1,13 +1,13 @@
 //! Finds the registers of each vector, and lowers the operations that work on each lane alone.
 
 use ir_core::Op::{self, *};
-use ir_core::ssa::{Builder, Inst, Opcode};
+use ir_core::ssa::{Builder, Inst, Opcode, ScalarCode};
 use ir_core::{Lane, Recipe, Type, ValueId, Values};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::emitter::{Emitter, Unit, integer_lane};
-use super::lanes::{ScalarCode, constant_lanes, lane_of_each};
+use super::lanes::{LaneCode, constant_lanes, lane_of_each};
 use super::lowering::{VectorCode, VectorOp};
 use super::{Parts, REGISTER_BITS, Registers, Splitter, ValueList};
 

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::ValueList;
 use super::emitter::{Emitter, wider};
-use super::lanes::{ScalarCode, lane_of_each};
+use super::lanes::{LaneCode, lane_of_each};
 use super::lowering::{Half, Narrowing, Sign, VectorCode, VectorOp};
 
 impl Emitter<'_, '_, '_> {
