@@ -9,7 +9,6 @@ use ir_core::allocated::Opcode;
 use ir_core::target::{Reg, RegSet};
 use ir_core::{BlockId, SecondaryMap};
 
-use super::frequency;
 use super::span::{Point, Span, early, inst_at, late, within};
 use crate::order::Order;
 use crate::register_class::{PerClass, RegisterClass};
@@ -87,8 +86,7 @@ impl<'a> Code<'a> {
             code.add_block(block);
         }
         code.find_loop_ends();
-        let frequencies = frequency::estimate(order, |block| code.makes_call(block));
-        for (block, frequency) in code.blocks.values_mut().zip(frequencies) {
+        for (block, frequency) in code.blocks.values_mut().zip(&order.frequencies) {
             block.cost = frequency + SIZE_COST;
         }
         code
@@ -198,11 +196,6 @@ impl<'a> Code<'a> {
     /// Whether the instruction is a call that returns, or clobbers registers as one does.
     pub(super) fn is_call(&self, inst: u32) -> bool {
         !self.inst(inst).clobbers.is_empty()
-    }
-
-    pub(super) fn makes_call(&self, block: BlockId) -> bool {
-        let first = self.blocks[block].insts.start;
-        self.is_call(self.insts[first as usize].barrier)
     }
 
     /// Whether a value that is live in these spans lives across a call.

@@ -14,7 +14,6 @@ mod allocation;
 mod check;
 mod code;
 mod commute;
-mod frequency;
 mod hoist;
 mod liveness;
 mod obstacles;
