@@ -1,12 +1,14 @@
 //! Lays out the blocks of allocated code, now that it is known which edges carry moves.
 //!
-//! `sharing` lets edges with the same moves use one block, `chains` orders the blocks so that the
-//! frequent edges fall through, and `alignment` picks the loops to align.
+//! `dispatcher` clears the way for an interpreter's jump, `sharing` lets edges with the same moves use
+//! one block, `chains` orders the blocks so that the frequent edges fall through, and `alignment`
+//! picks the loops to align.
 //!
 //! Invariant: no instruction of the source is copied, merged or taken out of its block.
 
 mod alignment;
 mod chains;
+mod dispatcher;
 mod sharing;
 
 use ir_core::allocated::Function;
@@ -18,6 +20,7 @@ pub(crate) fn lay_out(function: &mut Function) {
     if function.blocks.len() == 1 {
         return;
     }
+    dispatcher::hoist_moves(function);
     sharing::share_edge_blocks(function);
     // In unoptimised code a debugger expects the lines in the order of the source.
     if !function.header.is_unoptimised {

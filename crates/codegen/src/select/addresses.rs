@@ -44,6 +44,10 @@ impl Selector<'_> {
         let Displaced { base, offset } = self.fold_offset(base, offset);
         let unscaled = ScaledIndex { index, shift: 0 };
         let ScaledIndex { index, shift } = self.scaled_index(index).unwrap_or(unscaled);
+        let Displaced {
+            base: index,
+            offset,
+        } = self.fold_index_offset(index, shift, offset);
         let without_base = Address {
             base: Base::None,
             index: Some(self.register(index)),
@@ -93,6 +97,21 @@ impl Selector<'_> {
     fn fold_offset(&self, base: ValueId, offset: i32) -> Displaced {
         let unchanged = Displaced { base, offset };
         self.try_fold_offset(base, offset).unwrap_or(unchanged)
+    }
+
+    /// Rewrites `(index << shift) + offset` so that a constant addend of `index` is part of the offset.
+    fn fold_index_offset(&self, index: ValueId, shift: u8, offset: i32) -> Displaced {
+        let folded = || {
+            let [base, addend, _] = self.foldable(Op::Add, index)?;
+            let addend = self.address_limits.offset(self.values.as_signed(addend)?)?;
+            let total = (i64::from(addend) << shift) + i64::from(offset);
+            let offset = self.address_limits.offset(total)?;
+            Some(Displaced { base, offset })
+        };
+        folded().unwrap_or(Displaced {
+            base: index,
+            offset,
+        })
     }
 
     fn try_fold_offset(&self, sum: ValueId, offset: i32) -> Option<Displaced> {

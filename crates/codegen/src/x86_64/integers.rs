@@ -91,7 +91,10 @@ impl Emitter<'_, '_> {
             8 => Movzx_r32_rm8,
             16 => Movzx_r32_rm16,
             bits => {
-                self.mov(size, result, source);
+                let is_in_place = matches!((result, source), (Operand::Result(to, _), Operand::Register(from)) if to == from);
+                if bits >= 32 || !is_in_place {
+                    self.mov(size, result, source);
+                }
                 if bits < 32 {
                     let mask = Operand::Immediate(from.mask() as i64);
                     self.two_address(Op::And, size, result, mask);

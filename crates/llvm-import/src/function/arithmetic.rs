@@ -69,9 +69,13 @@ impl Body<'_, '_> {
     /// Translates arithmetic, or a comparison whose predicate has been read.
     pub(super) fn binary(&mut self, op: Op) -> Result<Scalars> {
         let is_exact = op == Op::SDiv && self.cursor.eat_word("exact");
+        let is_disjoint = op == Op::Or && self.cursor.eat_word("disjoint");
         self.cursor.skip_flags()?;
         let ty = self.parse_type()?;
         self.combine_operands(&ty, Self::parts, |body, a, b| {
+            // Setting bits that are known to be clear is a sum, which an address can take in.
+            let is_offset = is_disjoint && body.values().as_signed(b).is_some();
+            let op = if is_offset { Op::Add } else { op };
             if is_exact && let Some(quotient) = body.divide_exactly(a, b) {
                 return Ok(quotient);
             }
