@@ -6,7 +6,9 @@ use ir_core::target::{GuardBase, StackGuard};
 use crate::{function, module};
 
 fn error(text: &str) -> String {
-    dwarfsmith_llvm_import::import(text).unwrap_err().message
+    dwarfsmith_llvm_import::import(text)
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]

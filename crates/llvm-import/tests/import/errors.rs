@@ -57,7 +57,7 @@ fn bad_code_is_located() {
 
 #[test]
 fn cycles_and_deep_nesting_are_refused() {
-    let message = |text: &str| import(text).unwrap_err().message;
+    let message = |text: &str| import(text).unwrap_err().to_string();
     assert!(message("%a = type { %b }\n%b = type { %a }").contains("contains itself"));
     assert!(
         message(&format!(

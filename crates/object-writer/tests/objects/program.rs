@@ -81,7 +81,10 @@ impl Program {
 
     /// The message with which the program is refused.
     pub(crate) fn refusal(&self) -> String {
-        self.lay_out().and_then(Object::write).unwrap_err().message
+        self.lay_out()
+            .and_then(Object::write)
+            .unwrap_err()
+            .to_string()
     }
 }
 
