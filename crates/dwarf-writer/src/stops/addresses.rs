@@ -12,16 +12,19 @@
 
 use std::ops::Range;
 
-use ir_core::BlockId;
 use ir_core::finished::{Effect, Function, Step, Stop};
+use ir_core::{BlockId, EntityRef};
 use smallvec::SmallVec;
 
-use super::events::{Event, Events, writes_memory};
+use super::events::{Event, Events, last_positioned_step, writes_memory};
 use super::lines::{LineId, Lines};
-use super::passes::Wanted;
+use super::passes::{Outcome, Wanted};
 
 /// How many instructions a stop may lie beyond its event.
 const MAX_DISTANCE: usize = 12;
+
+/// The same for steps of any kind, of which most are bindings.
+const MAX_STEPS: usize = 64;
 
 pub(super) struct Placed {
     pub stop: Stop,
@@ -48,12 +51,13 @@ struct Block<'a> {
     function: &'a Function,
     lines: &'a Lines<'a>,
     steps: Range<usize>,
-    branches: bool,
+    /// The last jump of a branch. If it is not harmless, it is the second and runs on only one path.
+    last_jump: Option<usize>,
     /// The block's events.
     events: &'a [Event],
 }
 
-/// Appends the stops that get an address to `placed`, and marks the wanted ones that are lost.
+/// Appends the stops that get an address to `placed`, and gives each wanted one its outcome.
 pub(super) fn place(
     function: &Function,
     id: BlockId,
@@ -62,11 +66,15 @@ pub(super) fn place(
     wanted: &mut [Wanted],
     placed: &mut Vec<Placed>,
 ) {
+    if wanted.is_empty() {
+        return;
+    }
     let block = Block {
         function,
         lines,
         steps: function.blocks[id].steps.clone(),
-        branches: function.blocks[id].edges.len() > 1,
+        last_jump: last_positioned_step(function, id)
+            .filter(|_| function.blocks[id].edges.len() > 1),
         events: &events.list[events.of_block(id)],
     };
     let event_step = |stop: &Wanted| events.list[stop.event].step;
@@ -87,6 +95,12 @@ pub(super) fn place(
     let mut waiting = SmallVec::<[usize; 4]>::new();
     for (index, limit) in limits.into_iter().rev().enumerate() {
         let stop = &wanted[index];
+        if stop
+            .stands_in_for
+            .is_some_and(|call| wanted[call].outcome == Outcome::Placed)
+        {
+            continue;
+        }
         let event = event_step(stop);
         let choice = if stop.has_code && event >= first_free {
             Some(event)
@@ -102,7 +116,6 @@ pub(super) fn place(
         };
         let Some(step) = choice else {
             waiting.push(index);
-            wanted[index].is_lost = true;
             continue;
         };
         first_free = step + 1;
@@ -111,12 +124,15 @@ pub(super) fn place(
             previous.stop.code.end = start;
         }
         let own = Placed::new(stop, block.code_from(step), event.min(step)..step);
+        wanted[index].outcome = Outcome::Placed;
         for index in waiting.drain(..) {
             let call = &mut wanted[index];
             if call.line != own.line && lines.contains(call.line, own.line) {
-                call.is_lost = false;
+                call.outcome = Outcome::Overtaken;
                 // gdb drops a row if the next one at its address is in another file.
-                if call.position.file == own.stop.position.file {
+                if call.position.file == own.stop.position.file
+                    && !events.has_run[call.line.index()]
+                {
                     placed.push(Placed::new(call, start..start, step..step));
                 }
             }
@@ -145,7 +161,9 @@ impl Block<'_> {
     /// The steps among these at which a stop may be, if its event is at the first of them.
     fn choices(&self, stop: &Wanted, steps: Range<usize>) -> impl Iterator<Item = usize> {
         let start = steps.start;
-        let instructions = steps.filter(|&index| !self.function.steps[index].code.is_empty());
+        let instructions = steps
+            .take(MAX_STEPS)
+            .filter(|&index| !self.function.steps[index].code.is_empty());
         let mut is_over = false;
         instructions
             .take(MAX_DISTANCE)
@@ -171,9 +189,7 @@ impl Block<'_> {
         let Some(line) = self.line_of(index) else {
             return if has_effect { Use::Barrier } else { Use::Skip };
         };
-        // The second jump of a branch runs on only one path.
-        let mut later = self.function.steps[index + 1..self.steps.end].iter();
-        let is_second_jump = self.branches && !is_call && later.all(|step| step.position.is_none());
+        let is_second_jump = self.last_jump == Some(index) && !is_call;
         // The bindings before a call have to hold while it runs, so none can be held back past it.
         let mut passed = self.function.steps[start..index].iter();
         let is_too_late = index > start

@@ -101,6 +101,8 @@ impl Event {
 
 pub(super) struct Events {
     pub list: Vec<Event>,
+    /// Says for each line whether it has a run that is trusted. `trust` fills this in.
+    pub has_run: Vec<bool>,
     by_block: SecondaryMap<BlockId, Range<usize>>,
 }
 
@@ -108,6 +110,7 @@ impl Events {
     pub(super) fn of(function: &Function, cfg: &Cfg, lines: &mut Lines) -> Self {
         let mut events = Self {
             list: Vec::with_capacity(function.steps.len() / 2),
+            has_run: Vec::new(),
             by_block: SecondaryMap::with_capacity(function.blocks.len()),
         };
         for &block in cfg.reverse_postorder() {
@@ -165,6 +168,12 @@ impl Events {
             rank: NO_RANK,
         });
     }
+}
+
+/// The index of the step that ends a block in the source.
+pub(super) fn last_positioned_step(function: &Function, block: BlockId) -> Option<usize> {
+    let mut steps = function.blocks[block].steps.clone();
+    steps.rfind(|&index| function.steps[index].position.is_some())
 }
 
 pub(super) fn writes_memory(effects: &[Effect]) -> bool {

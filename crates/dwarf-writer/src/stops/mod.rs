@@ -56,7 +56,7 @@ pub fn choose_stops(function: &mut Function, source: &Source, system: &SystemCod
         passes.want_stops(block, &mut wanted);
         let first = placed.len();
         addresses::place(function, block, &lines, &events, &mut wanted, &mut placed);
-        passes.forget_unplaced(&wanted);
+        passes.record_outcomes(&wanted);
         bindings::hold_back(function, &placed[first..]);
     }
     // The sort is stable, so a stop that shares an address stays before the one that owns it.

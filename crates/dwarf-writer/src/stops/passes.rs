@@ -8,6 +8,8 @@
 //!   closes a loop has no copies, so a breakpoint on a `for` stops once, as in unoptimised code.
 //! - The line is an inlined call that begins with a loop, and the stop would be within that.
 //!
+//! If an inlined call gets no instruction to stop at, the stop is *owed* until the line's own code.
+//!
 //! In doubt no pass begins, so a breakpoint may miss a pass but does not stop twice in one.
 
 use ir_core::graph::{Cfg, Dominators, Loops};
@@ -21,6 +23,9 @@ use super::lines::{LineId, Lines};
 /// How many of a line's latest beginnings are searched for one that dominates.
 const MAX_BEGINNINGS: usize = 8;
 
+/// At the start of a block with more predecessors than this, only runs are looked at.
+const MAX_PREDECESSORS: usize = 16;
+
 /// A stop that has no address yet.
 pub(super) struct Wanted {
     pub line: LineId,
@@ -31,14 +36,36 @@ pub(super) struct Wanted {
     pub has_code: bool,
     /// If not, it is in mid-pass, where stepping stops and a breakpoint does not.
     pub begins_pass: bool,
-    /// Neither it nor anything within its line has got an address in this block.
-    pub is_lost: bool,
+    /// The index of an earlier stop for the same pass. This one is needed only if that is not placed.
+    pub stands_in_for: Option<usize>,
+    pub outcome: Outcome,
 }
 
+/// What became of a wanted stop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Placed,
+    /// It has no address, but a stop within its line has.
+    Overtaken,
+    /// Nothing in its block stops for its line.
+    Lost,
+}
+
+/// Where a pass of a line has begun.
 #[derive(Clone, Copy)]
 struct Beginning {
     block: BlockId,
     signature: Option<Signature>,
+    stop: Debt,
+}
+
+/// Whether a pass still needs its stop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Debt {
+    Settled,
+    /// That depends on the current block's wanted stop with this index.
+    Pending(usize),
+    Owed,
 }
 
 /// How deep the lines that are running agree with those of an event.
@@ -116,7 +143,9 @@ impl<'a> Passes<'a> {
                 counter = Some(line);
                 continue;
             }
+            let is_costly = running.is_none() && predecessors.len() > MAX_PREDECESSORS;
             if line == LineId::FUNCTION
+                || (is_costly && event.kind != Kind::Run)
                 || (!event.has_code() && self.is_behind(line, block, running))
             {
                 continue;
@@ -133,6 +162,9 @@ impl<'a> Passes<'a> {
                 self.enter(index, block, agreement, wanted);
             } else if event.kind != Kind::Run {
                 continue;
+            }
+            if event.kind == Kind::Run {
+                self.settle_debt(index, block, wanted);
             }
             running = Some(line);
         }
@@ -181,66 +213,111 @@ impl<'a> Passes<'a> {
         wanted: &mut Vec<Wanted>,
     ) {
         let event = &self.events.list[index];
-        let first = wanted.len();
-        for (line, position) in self.lines.outwards(event.line, &event.position) {
-            let depth = self.lines[line].depth;
-            if depth <= agreement.always {
-                break;
-            }
+        let lines = self.lines;
+        let entered = lines
+            .outwards(event.line, &event.position)
+            .take_while(|&(line, _)| lines[line].depth > agreement.always);
+        for (line, position) in SmallVec::<[_; 4]>::from_iter(entered).into_iter().rev() {
+            let depth = lines[line].depth;
             let has_code = line == event.line && event.kind == Kind::Run;
-            let is_shown = depth <= self.lines[event.shown].depth && position.line != 0;
-            if !is_shown || (self.lines[line].is_system && !has_code) {
+            let is_shown = depth <= lines[event.shown].depth && position.line != 0;
+            if !is_shown || (lines[line].is_system && !has_code) {
                 continue;
             }
             let earlier = self.dominating_beginning(line, block);
-            let (begins_pass, is_stepped_to) = match earlier {
-                None if has_code => (depth > agreement.forwards, true),
-                None => (depth > agreement.ever, false),
-                Some(earlier) => {
-                    let is_copy = Signature::are_copies(earlier.signature, event.signature);
-                    // A piece that only computes was mostly moved here, and `next` should not go
-                    // back for it.
-                    let is_in_other_loop =
-                        self.loops.innermost(earlier.block) != self.loops.innermost(block);
-                    let matters = event.has_effect || is_in_other_loop || is_copy;
-                    let is_new_pass = depth > agreement.ever && !self.closes_loop[line.index()];
-                    (is_copy && is_new_pass, has_code && matters)
-                }
+            let earlier = earlier.map(|index| self.beginnings[line.index()][index]);
+            let is_copy =
+                earlier.is_some_and(|it| Signature::are_copies(it.signature, event.signature));
+            let begins_pass = match earlier {
+                None if has_code => depth > agreement.forwards,
+                None => depth > agreement.ever,
+                Some(_) => is_copy && depth > agreement.ever && !self.closes_loop[line.index()],
             };
             if begins_pass || earlier.is_none() {
-                let signature = event.signature;
-                self.beginnings[line.index()].push(Beginning { block, signature });
+                let stop = match (has_code, begins_pass) {
+                    (false, true) => Debt::Pending(wanted.len()),
+                    (false, false) if depth > agreement.forwards => Debt::Owed,
+                    _ => Debt::Settled,
+                };
+                self.beginnings[line.index()].push(Beginning {
+                    block,
+                    signature: event.signature,
+                    stop,
+                });
             }
-            if begins_pass || is_stepped_to {
+            // A piece that only computes was mostly moved here, and `next` should not go back for it.
+            let is_worth_a_step = earlier.is_none_or(|earlier| {
+                let loop_of = |block| self.loops.innermost(block);
+                event.has_effect || is_copy || loop_of(earlier.block) != loop_of(block)
+            });
+            if begins_pass || (has_code && is_worth_a_step) {
                 wanted.push(Wanted {
                     line,
                     position: *position,
                     event: index,
                     has_code,
                     begins_pass,
-                    is_lost: false,
+                    stands_in_for: None,
+                    outcome: Outcome::Lost,
                 });
             }
         }
-        wanted[first..].reverse();
     }
 
-    fn dominating_beginning(&self, line: LineId, block: BlockId) -> Option<Beginning> {
-        let mut latest = self.beginnings[line.index()]
-            .iter()
-            .rev()
-            .take(MAX_BEGINNINGS);
-        latest
-            .find(|it| self.dominators.dominates(it.block, block))
-            .copied()
+    /// Wants a stop at a run whose line has begun its pass without one, or may have.
+    fn settle_debt(&mut self, index: usize, block: BlockId, wanted: &mut Vec<Wanted>) {
+        let run = &self.events.list[index];
+        let Some(earlier) = self.dominating_beginning(run.line, block) else {
+            return;
+        };
+        let beginnings = &mut self.beginnings[run.line.index()];
+        let earlier = beginnings[earlier];
+        let stands_in_for = match earlier.stop {
+            Debt::Settled => return,
+            Debt::Pending(stop) => Some(stop),
+            Debt::Owed => None,
+        };
+        beginnings.push(Beginning {
+            block,
+            stop: Debt::Settled,
+            ..earlier
+        });
+        wanted.pop_if(|stop| stop.event == index && stop.has_code);
+        wanted.push(Wanted {
+            line: run.line,
+            position: run.position,
+            event: index,
+            has_code: true,
+            begins_pass: true,
+            stands_in_for,
+            outcome: Outcome::Lost,
+        });
     }
 
-    /// Lets a later block begin the inlined calls for which this one had no instruction.
-    pub(super) fn forget_unplaced(&mut self, wanted: &[Wanted]) {
-        for stop in wanted.iter().filter(|stop| stop.is_lost) {
+    /// The index of the latest of a line's beginnings that dominates a block.
+    fn dominating_beginning(&self, line: LineId, block: BlockId) -> Option<usize> {
+        let beginnings = &self.beginnings[line.index()];
+        let mut latest = (0..beginnings.len()).rev().take(MAX_BEGINNINGS);
+        latest.find(|&index| self.dominators.dominates(beginnings[index].block, block))
+    }
+
+    /// Takes note of which of a block's stops have got an address.
+    pub(super) fn record_outcomes(&mut self, wanted: &[Wanted]) {
+        for (index, stop) in wanted.iter().enumerate().rev() {
+            if stop.has_code {
+                continue;
+            }
+            let beginnings = &mut self.beginnings[stop.line.index()];
+            let is_pending = |it: &Beginning| it.stop == Debt::Pending(index);
+            let own = beginnings.iter().rposition(is_pending);
+            let own = own.expect("a stop without code begins a pass");
             let event = &self.events.list[stop.event];
-            if event.kind == Kind::Call || event.line != stop.line {
-                self.beginnings[stop.line.index()].pop();
+            let is_call = event.kind == Kind::Call || event.line != stop.line;
+            match stop.outcome {
+                Outcome::Placed => beginnings[own].stop = Debt::Settled,
+                // A later block may still begin the call.
+                Outcome::Lost if is_call => _ = beginnings.remove(own),
+                _ => beginnings[own].stop = Debt::Owed,
             }
         }
     }

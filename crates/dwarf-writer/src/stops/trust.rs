@@ -1,15 +1,17 @@
 //! Discounts the events that an optimiser has moved, since it often leaves their positions on them.
 //!
 //! A front end may give its statements atoms, and then a run with an atom or a call is *key*. Other
-//! runs count only if they lead up to a key one, or if their line has nothing better. An event
-//! without code counts only if its line has none, and if it fits in with the code that follows.
+//! runs count only if they lead up to a key one, or if their line has nothing better. Without
+//! atoms, all count. An event without code counts only if its line has none, and if it fits in with the code that follows.
 
-use ir_core::finished::{Effect, Function, Step};
+use ir_core::finished::{Effect, Function};
 use ir_core::graph::{Cfg, Loops};
 use ir_core::source::{Attr, Position, Source};
 use ir_core::{BlockId, EntityRef};
 
-use super::events::{CALL_RANK, Event, Events, Kind, NO_RANK, Rank, Signature};
+use super::events::{
+    CALL_RANK, Event, Events, Kind, NO_RANK, Rank, Signature, last_positioned_step,
+};
 use super::lines::{LineId, Lines};
 
 /// What code a line has in the whole function.
@@ -41,21 +43,18 @@ pub(super) fn vet(
 ) {
     let entity = function.header.entity;
     let has_atoms = entity.is_some_and(|id| lines.source.entities[id].has(Attr::HasAtoms));
+    discount_split_edges(events, function, cfg, lines.source);
     let code = code_of_lines(events, cfg, loops, lines);
+    events.has_run = vec![false; lines.len()];
     for &block in cfg.reverse_postorder() {
         let indices = events.of_block(block);
-        let events = &mut events.list[indices];
-        let has_effect = events.iter().any(|event| event.has_effect);
-        if !events.is_empty() && !has_effect && is_split_edge(block, function, cfg, lines.source) {
-            for event in events {
-                discount(event, LineId::FUNCTION);
-            }
-            continue;
-        }
         let branches = cfg.successors(block).len() > 1;
-        let idle_jump = idle_jump(block, function, lines.source).filter(|_| has_atoms);
+        let idle_jump = idle_jump(block, function, lines.source);
         let mut next: Option<NextRun> = None;
-        for event in events.iter_mut().rev() {
+        for event in events.list[indices].iter_mut().rev() {
+            if event.shown == LineId::FUNCTION {
+                continue;
+            }
             let code = code[event.line.index()];
             event.signature = event.signature.or(next.and_then(|next| next.signature));
             if !event.has_code() {
@@ -69,15 +68,30 @@ pub(super) fn vet(
                 lines.common(event.line, next.shown)
             });
             let is_idle = event.rank == NO_RANK && idle_jump == Some(&event.position);
-            let is_key = !is_idle && is_key(event, code, loops.depth(block), is_branch);
+            let is_key =
+                !has_atoms || (!is_idle && is_key(event, code, loops.depth(block), is_branch));
             if common != event.line && !is_key {
                 discount(event, common);
             }
+            events.has_run[event.line.index()] |= event.kind == Kind::Run;
             if event.shown != LineId::FUNCTION {
                 next = Some(NextRun {
                     shown: event.shown,
                     signature: event.signature,
                 });
+            }
+        }
+    }
+}
+
+fn discount_split_edges(events: &mut Events, function: &Function, cfg: &Cfg, source: &Source) {
+    for &block in cfg.reverse_postorder() {
+        let indices = events.of_block(block);
+        let events = &mut events.list[indices];
+        let has_effect = events.iter().any(|event| event.has_effect);
+        if !events.is_empty() && !has_effect && is_split_edge(block, function, cfg, source) {
+            for event in events {
+                discount(event, LineId::FUNCTION);
             }
         }
     }
@@ -101,7 +115,7 @@ fn code_of_lines(events: &Events, cfg: &Cfg, loops: &Loops, lines: &Lines) -> Ve
     for &block in cfg.reverse_postorder() {
         let loop_depth = loops.depth(block);
         let runs = events.list[events.of_block(block)].iter();
-        for run in runs.filter(|event| event.has_code()) {
+        for run in runs.filter(|event| event.kind == Kind::Run) {
             let own = &mut code[run.line.index()];
             own.has_run = true;
             if loop_depth > own.loop_depth {
@@ -149,7 +163,7 @@ fn is_split_edge(block: BlockId, function: &Function, cfg: &Cfg, source: &Source
     let (&[before], [_]) = (cfg.predecessors(block), cfg.successors(block)) else {
         return false;
     };
-    let last_position = |block| last_positioned_step(function, block)?.position;
+    let last_position = |block| function.steps[last_positioned_step(function, block)?].position;
     let jump = last_position(block).filter(|&id| source.positions[id].atom.is_some());
     cfg.successors(before).len() > 1 && jump.is_some() && jump == last_position(before)
 }
@@ -157,14 +171,9 @@ fn is_split_edge(block: BlockId, function: &Function, cfg: &Cfg, source: &Source
 /// The position of the jump that ends a block, if it has no atom. It is then no statement, but the
 /// end of a branch or the way into a loop. The optimiser gives that position to code of its own too.
 fn idle_jump<'a>(block: BlockId, function: &Function, source: &'a Source) -> Option<&'a Position> {
-    let step = last_positioned_step(function, block)?;
+    let step = &function.steps[last_positioned_step(function, block)?];
     let position = &source.positions[step.position?];
     let is_jump = function.blocks[block].edges.len() == 1
         && matches!(function.effects_of(step), [] | [Effect::Harmless]);
     (is_jump && position.atom.is_none()).then_some(position)
-}
-
-fn last_positioned_step(function: &Function, block: BlockId) -> Option<&Step> {
-    let mut steps = function.steps_of(block).iter();
-    steps.rfind(|step| step.position.is_some())
 }
