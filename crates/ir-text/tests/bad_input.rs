@@ -400,7 +400,7 @@ fn steps_must_match_the_bytes_and_the_blocks() {
         };
         corrupt(&mut function);
         let error = finished::verify(&function, &module.target).unwrap_err();
-        error.message
+        error.to_string()
     };
     assert_eq!(
         error_after(|function| function.code.bytes.push(0)),
