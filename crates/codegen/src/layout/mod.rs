@@ -11,7 +11,7 @@ mod chains;
 mod dispatcher;
 mod sharing;
 
-use ir_core::allocated::Function;
+use ir_core::allocated::{Function, Opcode, Simple};
 use ir_core::{BlockId, EntityRef, PrimaryMap};
 
 use crate::assemble::JumpTargets;
@@ -22,13 +22,22 @@ pub(crate) fn lay_out(function: &mut Function) {
     }
     dispatcher::hoist_moves(function);
     sharing::share_edge_blocks(function);
-    // In unoptimised code a debugger expects the lines in the order of the source.
-    if !function.header.is_unoptimised {
-        let targets = JumpTargets::of(function);
-        let order = chains::order_blocks(function, &targets);
-        alignment::align_loops(function, &targets, &order);
-        reorder(function, &order);
-    }
+    let targets = JumpTargets::of(function);
+    let order = if keeps_source_order(function) {
+        function.blocks.keys().collect()
+    } else {
+        chains::order_blocks(function, &targets)
+    };
+    alignment::align_loops(function, &targets, &order);
+    reorder(function, &order);
+}
+
+/// Whether the code promises a stop for each statement. A breakpoint on a line goes to its lowest
+/// address, which then has to be that of the line's first statement.
+fn keeps_source_order(function: &Function) -> bool {
+    let mut insts = function.blocks.values().flat_map(|block| &block.insts);
+    function.header.is_unoptimised
+        || insts.any(|inst| inst.opcode == Opcode::Simple(Simple::Statement))
 }
 
 fn reorder(function: &mut Function, order: &[BlockId]) {
