@@ -58,8 +58,8 @@ pub(super) fn estimate(code: &Code, liveness: &Liveness) -> Worths {
 fn of_result(opcode: Opcode, usage: Usage) -> Worth {
     let is_shared = usage.uses > 1 || usage.is_passed;
     match opcode {
-        _ if usage.uses == 0 => Worth::Nothing,
         Opcode::Simple(Simple::Entry) => Worth::Most,
+        _ if usage.uses == 0 => Worth::Nothing,
         Opcode::Call { .. } | Opcode::Simple(Simple::Receive) => Worth::Much,
         Opcode::Simple(Simple::Constant | Simple::Move) => Worth::Nothing,
         Opcode::Load if is_shared => Worth::Much,

@@ -50,7 +50,9 @@ impl Selector<'_> {
         let mut operands = OperandList::new();
         for (&param, place) in params.iter().zip(places) {
             if let ArgumentPlace::Register(physical) = place {
-                operands.push(self.fixed_result(param, physical));
+                // Even an unused one gets a register, so that the allocator takes care of it.
+                let result = Operand::Result(self.own_register(param), Some(param));
+                operands.push(ConstrainedOperand::fixed(result, physical));
             } else if let Some(slot) = self.pinned_slots[param] {
                 operands.push(ConstrainedOperand::new(Operand::Incoming(slot, param)));
             }
@@ -58,7 +60,7 @@ impl Selector<'_> {
         self.emit_pseudo(Simple::Entry, &operands);
     }
 
-    /// The operand for a value that arrives in a physical register: a parameter or a call's result.
+    /// The operand for a value that arrives in a physical register, such as a call's result.
     ///
     /// A value that no code needs gets no virtual register, but is still named for the debugger.
     pub(super) fn fixed_result(&mut self, value: ValueId, physical: Reg) -> ConstrainedOperand {
