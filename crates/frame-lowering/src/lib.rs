@@ -13,6 +13,7 @@
 mod frame_base;
 mod layout;
 mod needs;
+mod padding;
 mod prologue;
 mod shrink_wrap;
 mod targets;
@@ -34,8 +35,9 @@ use needs::Needs;
 /// Lays out the frame of a machine with registers, and adds the prologue and epilogues.
 pub fn lower_frame(function: &mut Function, target: &Target) -> Result<(), Error> {
     let lowering = targets::lowering(target).expect("only built-in targets have allocated code");
-    let needs = Needs::of(function, target);
+    let mut needs = Needs::of(function, target);
     layout::place_all_slots(&mut function.frame, &needs, lowering, target)?;
+    needs.filler = padding::filler(function, &needs, lowering.save_area(&needs), target);
     let prologue = lowering.prologue(&function.frame, &needs);
     let epilogue = lowering.epilogue(&function.frame, &needs);
     shrink_wrap::insert(function, target, &needs, &prologue, &epilogue);

@@ -3,6 +3,8 @@
 use ir_core::allocated::{Function, Opcode, Operand, Simple};
 use ir_core::target::{Reg, RegSet, Target};
 
+use crate::padding::Filler;
+
 /// What decides the shape of a prologue and an epilogue.
 pub(crate) struct Needs {
     pub(crate) frame_pointer: bool,
@@ -18,6 +20,8 @@ pub(crate) struct Needs {
     pub(crate) probes_stack: bool,
     /// Whether the prologue signs the return address.
     pub(crate) signs: bool,
+    /// What to push in place of padding. This is known only after layout.
+    pub(crate) filler: Option<Filler>,
 }
 
 impl Needs {
@@ -37,6 +41,7 @@ impl Needs {
             makes_calls: usage.makes_calls,
             probes_stack: function.header.probes_stack,
             signs: protection.signing_key.is_some() && (saves_return || protection.always_signs),
+            filler: None,
         }
     }
 

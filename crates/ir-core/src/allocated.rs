@@ -258,7 +258,7 @@ keywords! {
         /// Pushes a register, or a pair, that the caller expects back.
         Save = "save",
         Restore = "restore",
-        /// Pushes a register that the convention wants in the frame.
+        /// Pushes a register that the epilogue does not restore. A slot before it names its place.
         Push = "push",
         SetFramePointer = "set_frame_pointer",
         /// Adds an immediate to the stack pointer.

@@ -105,7 +105,10 @@ impl Assembler<'_> {
 
     /// Gives the last step of an instruction that has just been encoded its effects.
     pub(super) fn add_effects(&mut self, inst: &Inst, operands: &[Operand]) {
-        if let (Opcode::Simple(Simple::Move), &[to, from]) = (inst.opcode, operands) {
+        if let (Opcode::Simple(Simple::Move), &[to, from])
+        | (Opcode::Simple(Simple::Push), &[to @ Operand::Slot(_), from]) =
+            (inst.opcode, operands)
+        {
             self.add_copy_effect(inst.ty, to, from);
             return;
         }

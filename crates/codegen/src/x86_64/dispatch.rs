@@ -133,7 +133,7 @@ impl Emitter<'_, '_> {
             }
             (Simple::Probe, _) => self.probe(),
             (Simple::ProbePages, &[Immediate(count)]) => self.probe_pages(count),
-            (Simple::Push, &[Register(register)]) => self.push(register),
+            (Simple::Push, &[.., Register(register)]) => self.push(register),
             (Simple::Save, &[Register(register)]) => self.save(register),
             (Simple::Restore, &[Register(register)]) => self.restore(register),
             (Simple::SetFramePointer, []) => self.set_frame_pointer(),

@@ -3,7 +3,7 @@
 //! arguments. The red zone is not used.
 
 use ir_core::Frame;
-use ir_core::allocated::Simple;
+use ir_core::allocated::{Operand, Simple};
 use ir_core::target::Target;
 use ir_core::target::x86_64::{RBP, RSP};
 
@@ -45,6 +45,16 @@ impl FrameLowering for X86_64 {
         }
         for &register in &needs.saved {
             code.push(FrameInst::new(Simple::Save, &[register]));
+        }
+        if let Some(filler) = needs.filler {
+            code.push(FrameInst {
+                opcode: Simple::Push,
+                operands: vec![
+                    Operand::Slot(filler.slot),
+                    Operand::Register(filler.register),
+                ],
+            });
+            return code;
         }
         let below_saves = frame.stack_depth - self.save_area(needs);
         grow_stack(&mut code, below_saves, MAX_UNPROBED, needs);
