@@ -15,7 +15,7 @@ use crate::register_class::{PerClass, RegisterClass};
 use crate::selected::{Mention, Selected, SelectedInst, Virtual};
 
 /// What an instruction's bytes cost, in units of running it once for each call of the function.
-pub(super) const SIZE_COST: f32 = 1.0 / 8.0;
+pub(super) const SIZE_COST: f32 = 1.0 / 3.0;
 
 /// The registers that a function may use.
 #[derive(Clone, Copy)]

@@ -21,11 +21,11 @@ use crate::register_class::PerClass;
 use crate::selected::Virtual;
 
 /// Costs are in units of one load or store. This is that of a move between registers.
-const MOVE_COST: f32 = 0.5;
+const MOVE_COST: f32 = 0.3;
 /// Taking a value out of its register and bringing it back.
 const DETOUR_COST: f32 = 1.5;
 /// One web's share in saving and restoring one more callee-saved register, which others then use.
-const SAVE_COST: f32 = 0.125;
+const SAVE_COST: f32 = 0.05;
 /// The prefix byte of an instruction whose register is not compact.
 const PREFIX_COST: f32 = SIZE_COST / 8.0;
 /// A web is not split for loops that lie deeper than this, which keeps the work linear.

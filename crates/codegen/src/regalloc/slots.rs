@@ -20,7 +20,7 @@ use super::webs::Webs;
 use crate::register_class::{PerClass, RegisterClass};
 
 /// How many slots may lie idle at once. This bounds what the debugger's sake adds to a frame.
-const MAX_IDLE_SLOTS: usize = 6;
+const MAX_IDLE_SLOTS: usize = 12;
 
 pub(super) struct Slots {
     /// The class of each slot. The most used comes last, which the frame puts within shortest reach.

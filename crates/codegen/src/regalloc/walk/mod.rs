@@ -2,7 +2,7 @@
 //!
 //! A block with one predecessor starts as that one ends. A join chooses where its values arrive,
 //! and each jump to it moves them there. A value that leaves its register is spilled, and is
-//! reloaded when it is next needed. If those spills together cost nearly as much as one at the value's
+//! reloaded when it is next needed. Unless those spills together cost far less than one at the value's
 //! definition, that one replaces them in the end.
 //!
 //! `state` says what the registers hold, `insts` meets constraints, `choice` picks registers, and
@@ -31,7 +31,7 @@ use crate::selected::Virtual;
 
 /// A value is spilled at its definition if its other spills cost this share of that one. They are
 /// several, and often lengthen an edge.
-const MIN_SPILL_SHARE: f32 = 0.5;
+const MIN_SPILL_SHARE: f32 = 0.25;
 
 pub(super) fn walk(
     code: &Code,
