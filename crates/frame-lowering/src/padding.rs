@@ -45,8 +45,9 @@ pub(crate) fn filler(
     Some(Filler { register, slot })
 }
 
-/// A word-sized argument register that no move copies to a place that survives calls. The first
-/// argument is the last resort: it tends to be an object that the caller holds on to as well.
+/// An integer argument that no move copies to a place that survives calls. The first is left to its
+/// entry value, since it tends to be an object that the caller holds on to. Failing that, one that
+/// is kept anyway still makes for a shorter prologue.
 fn argument_to_keep(function: &Function, target: &Target) -> Option<Reg> {
     let mut insts = function.blocks[BlockId::ENTRY].insts.iter();
     let entry = insts.find(|inst| inst.opcode == Opcode::Simple(Simple::Entry))?;
@@ -60,14 +61,10 @@ fn argument_to_keep(function: &Function, target: &Target) -> Option<Reg> {
             _ => None,
         });
     let arguments: Vec<Reg> = arguments.collect();
-    let (first, rest) = arguments.split_first()?;
     let kept = kept_arguments(function, target);
-    let mut candidates = rest.iter().chain([first]);
-    Some(
-        *candidates
-            .find(|&&register| !kept.contains(register))
-            .unwrap_or(first),
-    )
+    let is_kept = |register: &&Reg| kept.contains(**register);
+    let lost = arguments.iter().skip(1).find(|register| !is_kept(register));
+    lost.or(arguments.iter().find(is_kept)).copied()
 }
 
 /// The registers that are copied to a slot or a preserved register ahead of the first call, in
