@@ -91,6 +91,8 @@ pub(super) struct Passes<'a> {
     closes_loop: Vec<bool>,
     /// The passes that have begun so far, for each line.
     beginnings: Vec<SmallVec<[Beginning; 1]>>,
+    /// The current block's wanted stops without code, each with the index of its beginning.
+    pending: Vec<(usize, usize)>,
 }
 
 impl<'a> Passes<'a> {
@@ -110,6 +112,7 @@ impl<'a> Passes<'a> {
             exit_lines: SecondaryMap::with_default(LineId::FUNCTION),
             closes_loop: vec![false; lines.len()],
             beginnings: vec![SmallVec::new(); lines.len()],
+            pending: Vec::new(),
         };
         for &block in cfg.reverse_postorder() {
             let line = passes.exit_line(block);
@@ -235,7 +238,11 @@ impl<'a> Passes<'a> {
             };
             if begins_pass || earlier.is_none() {
                 let stop = match (has_code, begins_pass) {
-                    (false, true) => Debt::Pending(wanted.len()),
+                    (false, true) => {
+                        let own = self.beginnings[line.index()].len();
+                        self.pending.push((wanted.len(), own));
+                        Debt::Pending(wanted.len())
+                    }
                     (false, false) if depth > agreement.forwards => Debt::Owed,
                     _ => Debt::Settled,
                 };
@@ -303,14 +310,10 @@ impl<'a> Passes<'a> {
 
     /// Takes note of which of a block's stops have got an address.
     pub(super) fn record_outcomes(&mut self, wanted: &[Wanted]) {
-        for (index, stop) in wanted.iter().enumerate().rev() {
-            if stop.has_code {
-                continue;
-            }
+        // Going backwards keeps the indices valid as beginnings are removed.
+        while let Some((stop, own)) = self.pending.pop() {
+            let stop = &wanted[stop];
             let beginnings = &mut self.beginnings[stop.line.index()];
-            let is_pending = |it: &Beginning| it.stop == Debt::Pending(index);
-            let own = beginnings.iter().rposition(is_pending);
-            let own = own.expect("a stop without code begins a pass");
             let event = &self.events.list[stop.event];
             let is_call = event.kind == Kind::Call || event.line != stop.line;
             match stop.outcome {
