@@ -1,7 +1,8 @@
 //! Variable-length arrays and strings.
 //!
-//! In inlined code, the abstract array's type takes its length from an abstract variable, which has no location.
-//! So each instance of the array gets a copy of that type, which names its own length variable.
+//! In inlined code, the abstract array's type takes its length from an abstract variable, which has
+//! no location. So each instance of the array gets a copy of that type, which names its own length
+//! variable.
 
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use ir_core::Instance;

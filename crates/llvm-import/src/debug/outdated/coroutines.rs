@@ -8,7 +8,7 @@ use ir_core::source::Attr;
 use ir_core::{BlockId, Bound, Op, Recipe, ValueId, Values};
 use rustc_hash::FxHashSet;
 
-use super::Code;
+use super::code::Code;
 use crate::debug::assignments::ValueRecord;
 
 /// The variable by which LLVM describes a coroutine's frame.

@@ -2,16 +2,17 @@
 //!
 //! In `while (*p == ' ') p++;`, loop rotation computes `p + 1` before it branches, and moves the
 //! record there too. So `p` appears to be one too far after the loop. Such a record stands between a
-//! condition and its branch, where the source has no room for an assignment.
+//! condition and its branch, and the next pass begins with a record of the same value. Without it, the
+//! variable keeps its old value on the way out, which is right.
 //!
-//! It can be left out if the next pass begins with a record of the same value. The variable then
-//! keeps its old value on the way out, which is right.
+//! The source itself can put a step there, as in `do { more = *p; p++; } while (more)`. Where that
+//! cannot be ruled out, neither value is shown.
 
 use ir_core::source::Position;
 use ir_core::ssa::{Block, Terminator};
-use ir_core::{BlockId, Edge};
+use ir_core::{Edge, ValueId};
 
-use super::Code;
+use super::code::{Code, in_frame_of};
 use crate::debug::assignments::ValueRecord;
 
 /// How many instructions may stand between a condition and its branch.
@@ -20,39 +21,97 @@ const MAX_DISTANCE: usize = 8;
 /// How many records are looked at on each side of an edge.
 const MAX_RECORDS: usize = 16;
 
-/// The indices of the records to leave out, in order.
-pub(super) fn records(code: Code<'_>) -> Vec<usize> {
-    let mut found = Vec::new();
+/// The indices of the records between conditions and their branches, in order.
+#[derive(Default)]
+pub(super) struct Steps {
+    /// LLVM moved these there.
+    pub early: Vec<usize>,
+    /// The source may have these there.
+    pub doubtful: Vec<usize>,
+}
+
+pub(super) fn find(code: Code<'_>) -> Steps {
+    let mut steps = Steps::default();
     for (id, block) in &code.function.blocks {
-        if !code.records_in(id).is_empty()
-            && let Some(test) = index_of_test(code, block)
-        {
-            let is_early = |&index: &usize| is_early_step(code, &code.records[index], id, test);
-            let last_few = code.indices_in(id).rev().take(MAX_RECORDS);
-            found.extend(last_few.rev().filter(is_early));
+        if code.records_in(id).is_empty() {
+            continue;
+        }
+        let Some(test) = Test::of(code, block) else {
+            continue;
+        };
+        let last_few = code.indices_in(id).rev().take(MAX_RECORDS);
+        for index in last_few.rev() {
+            let record = &code.records[index];
+            if !test.is_followed_by_step(record) {
+                continue;
+            }
+            if test.belongs_to_branch() || test.is_on_another_line_than(record) {
+                steps.early.push(index);
+            } else {
+                steps.doubtful.push(index);
+            }
         }
     }
-    found
+    steps
 }
 
-/// Where a block computes the condition of its branch, if the same statement does both.
-fn index_of_test(code: Code<'_>, block: &Block) -> Option<usize> {
-    let Terminator::Branch(condition) = block.terminator else {
-        return None;
-    };
-    let mut last_few = block.insts.iter().enumerate().rev().take(MAX_DISTANCE);
-    let (index, test) = last_few.find(|(_, inst)| inst.results() == [condition])?;
-    let line = |it: &Position| (it.line, it.inlined_at);
-    let test = code.position(test.position)?;
-    let branch = code.position(block.terminator_position)?;
-    (line(test) == line(branch)).then_some(index)
+/// The instruction that computes the condition of its block's branch, on the branch's line.
+struct Test<'a> {
+    code: Code<'a>,
+    block: &'a Block,
+    index: usize,
+    condition: ValueId,
+    position: &'a Position,
+    branch: &'a Position,
 }
 
-fn is_early_step(code: Code<'_>, record: &ValueRecord, block: BlockId, test: usize) -> bool {
-    let mut edges = code.function.blocks[block].edges.iter();
-    record.point.index as usize > test
-        && record.marker.is_none()
-        && edges.any(|edge| is_repeated(code, record, edge))
+impl<'a> Test<'a> {
+    fn of(code: Code<'a>, block: &'a Block) -> Option<Self> {
+        let Terminator::Branch(condition) = block.terminator else {
+            return None;
+        };
+        let mut last_few = block.insts.iter().enumerate().rev().take(MAX_DISTANCE);
+        let (index, inst) = last_few.find(|(_, inst)| inst.results() == [condition])?;
+        let position = code.position(inst.position)?;
+        let branch = code.position(block.terminator_position)?;
+        let line = |it: &Position| (it.line, it.inlined_at);
+        (line(position) == line(branch)).then_some(Self {
+            code,
+            block,
+            index,
+            condition,
+            position,
+            branch,
+        })
+    }
+
+    /// Whether a record comes after the test, is not of its result, and is repeated past the branch.
+    fn is_followed_by_step(&self, record: &ValueRecord) -> bool {
+        let code = self.code;
+        let is_of_result = |value| code.uses(value, self.condition);
+        let mut edges = self.block.edges.iter();
+        record.point.index as usize > self.index
+            && record.marker.is_none()
+            && edges.any(|edge| is_repeated(code, record, edge))
+            && !code.value_of(record).is_some_and(is_of_result)
+    }
+
+    /// Whether atoms say that the test is the statement's own condition, and was not kept in a variable.
+    /// That of a loop is a key instruction, and that of an `if` is in the atom of its branch.
+    fn belongs_to_branch(&self) -> bool {
+        let (Some(own), Some(branch)) = (self.position.atom, self.branch.atom) else {
+            return false;
+        };
+        own.rank == 1 || own.group == branch.group
+    }
+
+    /// Whether the instruction before a record belongs to another line than the test and the branch.
+    fn is_on_another_line_than(&self, record: &ValueRecord) -> bool {
+        let step = &self.block.insts[record.point.index as usize - 1];
+        let position = self.code.position(step.position);
+        let in_frame = position.and_then(|it| in_frame_of(self.code.source, it, self.position));
+        in_frame.is_some_and(|it| it.line != self.position.line)
+    }
 }
 
 /// Whether the target of an edge begins by giving a record's variable the same value.

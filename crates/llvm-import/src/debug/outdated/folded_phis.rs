@@ -13,7 +13,7 @@ use ir_core::ssa::{Opcode, Terminator};
 use ir_core::{BlockId, Edge, Instance, Op, Recipe, ValueId, Values};
 use rustc_hash::FxHashMap;
 
-use super::Code;
+use super::code::{Code, frames, in_frame_of};
 use crate::debug::assignments::ValueRecord;
 use crate::debug::expression::{Expression, Operation};
 use crate::debug::notes::Notes;
@@ -119,22 +119,6 @@ fn are_alike(values: &Values, a: ValueId, b: ValueId, depth: usize) -> bool {
         }
         _ => a == b,
     }
-}
-
-/// A position, and those of the inlined calls around it.
-fn frames<'a>(source: &'a Source, position: &'a Position) -> impl Iterator<Item = &'a Position> {
-    let caller = |it: &&Position| it.inlined_at.map(|call| &source.positions[call]);
-    std::iter::successors(Some(position), caller)
-}
-
-/// The position itself, or that of the inlined call around it, whichever is in the same copy of the
-/// same function as `other`.
-fn in_frame_of<'a>(
-    source: &'a Source,
-    position: &'a Position,
-    other: &Position,
-) -> Option<&'a Position> {
-    frames(source, position).find(|it| it.inlined_at == other.inlined_at)
 }
 
 /// Whether a position is outside the scope of a phi's, which has all the assignments that it joins.

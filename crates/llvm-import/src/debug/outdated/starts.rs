@@ -9,7 +9,8 @@ use ir_core::ssa::{Inst, Opcode};
 use ir_core::{Binding, BlockId, Instance, Op, Recipe, ValueId, Values};
 use rustc_hash::FxHashSet;
 
-use super::{Code, OUTDATED, rebind};
+use super::code::Code;
+use super::{OUTDATED, rebind};
 use crate::debug::assignments::ValueRecord;
 use crate::debug::notes::Point;
 use crate::debug::operands::is_qualified;

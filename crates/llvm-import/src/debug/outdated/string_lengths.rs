@@ -4,12 +4,9 @@
 //! each of its variables the value that it had before the loop.
 
 use ir_core::ssa::{Inst, Opcode};
-use ir_core::{Recipe, SymbolId, ValueId, Values};
+use ir_core::{Recipe, SymbolId};
 
-use super::Code;
-
-/// How deep a record's recipe is searched for the call's result.
-const MAX_DEPTH: usize = 4;
+use super::code::Code;
 
 /// The indices of such records. `is_strlen` recognises the functions that measure a string.
 pub(super) fn records(code: Code<'_>, is_strlen: impl Fn(SymbolId) -> bool) -> Vec<usize> {
@@ -35,7 +32,7 @@ pub(super) fn records(code: Code<'_>, is_strlen: impl Fn(SymbolId) -> bool) -> V
             && matches!(values.recipe(callee), Recipe::Symbol(symbol, 0) if is_strlen(symbol))
             && let Some(position) = code.position(call.position)
             && let mut bound = group.iter().filter_map(|record| code.value_of(record))
-            && !bound.any(|value| uses(values, value, length, MAX_DEPTH))
+            && !bound.any(|value| code.uses(value, length))
         {
             let is_in_same_call =
                 |&it: &usize| code.records[it].binding.variable.inlined_at == position.inlined_at;
@@ -43,9 +40,4 @@ pub(super) fn records(code: Code<'_>, is_strlen: impl Fn(SymbolId) -> bool) -> V
         }
     }
     found
-}
-
-fn uses(values: &Values, value: ValueId, operand: ValueId, depth: usize) -> bool {
-    let mut operands = values.operands(value).iter();
-    value == operand || (depth > 0 && operands.any(|&it| uses(values, it, operand, depth - 1)))
 }

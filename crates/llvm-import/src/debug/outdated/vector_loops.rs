@@ -11,21 +11,25 @@ use std::collections::BTreeSet;
 
 use ir_core::graph::{Cfg, Dominators, Lists, Loops};
 use ir_core::source::Tag;
-use ir_core::ssa::{Inst, Opcode};
-use ir_core::{Binding, BlockId, Bound, EntityRef, ValueId};
+use ir_core::ssa::{Inst, Opcode, Terminator};
+use ir_core::{Binding, BlockId, Bound, EntityRef, Recipe, ValueId};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::code::{Code, Site};
 use super::starts::{Form, LoopEnd, RewrittenLoop, Starts};
-use super::{Code, OUTDATED, Site, rebind};
+use super::{OUTDATED, rebind};
 use crate::debug::assignments::ValueRecord;
 use crate::debug::notes::Point;
 
 /// How many blocks after a vector loop are searched for its remainder.
 const MAX_BLOCKS_TO_REMAINDER: usize = 24;
 
-/// How many instructions of each such block are searched, and how many of the remainder's records.
+/// How many instructions of each such block are searched.
 const MAX_SEARCHED: usize = 256;
+
+/// How many of a remainder's records are read. Any number of vector loops may lead to one remainder.
+const MAX_RECORDS: usize = 1024;
 
 /// How many blocks may lie between a vector loop's exit and the header of its remainder.
 const MAX_PREHEADERS: usize = 4;
@@ -198,11 +202,19 @@ impl<'a> Graph<'a> {
         if let Form::Vector(end) = vector_loop.form
             && let Some(&header) = later_blocks.iter().find(|&&it| self.is_remainder(it, end))
         {
-            assigned.extend(self.records_of_loop(header).map(|record| record.binding));
-            self.add_resumed_values(header, end.exit, added);
+            let records = self.records_of_loop(header).take(MAX_RECORDS);
+            assigned.extend(records.map(|record| record.binding));
+            if self.only_counts(end) {
+                self.add_resumed_values(header, end.exit, added);
+            }
         } else {
             let records = self.records_of_unrolled_remainder(vector_loop, &later_blocks);
-            assigned.extend(records.iter().map(|record| record.binding));
+            assigned.extend(
+                records
+                    .iter()
+                    .take(MAX_RECORDS)
+                    .map(|record| record.binding),
+            );
             let starts = Starts::new(self.code, &self.cfg, vector_loop);
             assigned.extend(starts.variables(&self.dominators));
         }
@@ -242,6 +254,16 @@ impl<'a> Graph<'a> {
             && self.records_of_loop(header).next().is_some()
     }
 
+    /// Whether a vector loop is left only when its count is reached. One that also searches may be
+    /// left in any lane, and its variables then fall short of what the remainder resumes from.
+    fn only_counts(&self, end: LoopEnd) -> bool {
+        let function = self.code.function;
+        let Terminator::Branch(condition) = function.blocks[end.test].terminator else {
+            return false;
+        };
+        matches!(function.values.recipe(condition), Recipe::Op(op, _) if op.is_comparison())
+    }
+
     /// The records in the first block that has scalar copies of the loop's loads and stores, as far
     /// as the last such copy.
     fn records_of_unrolled_remainder(
@@ -276,7 +298,7 @@ impl<'a> Graph<'a> {
             return;
         };
         let mut seen = FxHashSet::default();
-        for record in self.records_of_loop(header).rev().take(MAX_SEARCHED) {
+        for record in self.records_of_loop(header).rev().take(MAX_RECORDS) {
             let Binding {
                 variable, fragment, ..
             } = record.binding;
