@@ -48,6 +48,7 @@ pub struct Options {
     pub optimise: bool,
     /// More folders whose source files hold system code, besides the usual ones of C, C++ and Rust.
     /// [`optimise`](Self::optimise) keeps neither the statements nor the variables of such code.
+    /// After LLVM's optimiser, its lines stop only at instructions of their own.
     /// A relative folder counts from the folder that the source was compiled in.
     pub system_folders: Vec<PathBuf>,
     /// Keeps the value of each variable that the input describes, for as long as it is in scope.

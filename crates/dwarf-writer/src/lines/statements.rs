@@ -3,7 +3,7 @@
 //! If the code says where its statements begin, as our optimiser's does, that is all. The same
 //! goes for the stops that [`crate::stops`] has chosen for rearranged code.
 //!
-//! A front end may mark its statements with *atoms*, as clang does for LLVM's "key instructions".
+//! Other code may mark its statements with *atoms*, as clang does for LLVM's "key instructions".
 //! An atom puts an instruction into a group, which is one statement of the source, and gives it a
 //! rank there. The steps of the best rank, and all calls, are *key*, and each makes one stop.
 //!
