@@ -36,7 +36,7 @@ pub(crate) fn duplicate_dispatch(function: &mut Function) {
         return;
     };
     let cfg = function.cfg();
-    if function.header.is_unoptimised || !cfg.cyclic_blocks()[head.index()] {
+    if !function.header.is_reorderable || !cfg.cyclic_blocks()[head.index()] {
         return;
     }
     let copies = plan_copies(function, &cfg, head);

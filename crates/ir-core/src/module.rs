@@ -333,6 +333,9 @@ pub struct Header {
     /// Another optimiser has moved, copied and deleted the function's statements, so its stops have
     /// to be worked out from what is left.
     pub is_rearranged: bool,
+    /// The code generator may put the blocks in any order, and copy them. Unlike `is_rearranged`,
+    /// this never depends on debug information.
+    pub is_reorderable: bool,
     /// Where its definition begins in the input text, for messages.
     pub text_offset: Option<usize>,
 }
@@ -360,6 +363,7 @@ impl Header {
             body: BodyKind::Plain,
             is_unoptimised: false,
             is_rearranged: false,
+            is_reorderable: false,
             text_offset: None,
         }
     }

@@ -32,11 +32,11 @@ pub(crate) fn lay_out(function: &mut Function) {
     reorder(function, &order);
 }
 
-/// Whether the code promises a stop for each statement. A breakpoint on a line goes to its lowest
-/// address, which then has to be that of the line's first statement.
+/// A breakpoint on a line goes to its lowest address, which has to be that of its first statement.
+/// Only in code from another optimiser are the stops worked out so that any order will do.
 fn keeps_source_order(function: &Function) -> bool {
     let mut insts = function.blocks.values().flat_map(|block| &block.insts);
-    function.header.is_unoptimised
+    !function.header.is_reorderable
         || insts.any(|inst| inst.opcode == Opcode::Simple(Simple::Statement))
 }
 

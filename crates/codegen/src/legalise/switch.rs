@@ -35,6 +35,7 @@ pub(super) fn lower_switches(function: &mut Function, features: &Features) {
         let is_large = matches!(function.blocks[id].terminator, Terminator::Switch(..))
             && function.blocks[id].edges.len() > 2 * MIN_HANDLERS;
         let is_dispatch = is_large
+            && function.header.is_reorderable
             && features.has_registers
             && !features.avoids_jump_tables
             && is_cyclic.get_or_insert_with(|| function.cfg().cyclic_blocks())[id.index()];

@@ -96,6 +96,7 @@ impl Parser<'_> {
                 "body" => header.body = self.assigned(Self::body_kind)?,
                 "unoptimised" => header.is_unoptimised = true,
                 "rearranged" => header.is_rearranged = true,
+                "reorderable" => header.is_reorderable = true,
                 "mark_targets" => header.protection.marks_targets = true,
                 "unmarked_entry" => header.protection.has_unmarked_entry = true,
                 "sign" => header.protection.signing_key = Some(self.assigned(Self::signing_key)?),
@@ -211,6 +212,7 @@ impl Printer<'_> {
         text += &defaulted("body", header.body, BodyKind::Plain);
         text += &flag("unoptimised", header.is_unoptimised);
         text += &flag("rearranged", header.is_rearranged);
+        text += &flag("reorderable", header.is_reorderable);
         text += &format_protection(header.protection);
         text += &wrap(" extensions=[", commas(header.extensions.iter()), "]");
         if let Some(exceptions) = &header.exceptions {

@@ -236,6 +236,8 @@ impl<'a> Body<'a, '_> {
         self.attach_block_addresses()?;
 
         let phis = std::mem::take(&mut self.pending.phis);
+        // rustc does not mark unoptimised code, but like clang it leaves phis to the optimiser.
+        self.code.function.header.is_reorderable &= !phis.is_empty();
         for phi in phis.iter().filter(|phi| phi.ty.scalar_count > 0) {
             let supplied = self.pass_phi_inputs(phi, &phi_edges)?;
             if supplied != incoming[phi.block].all {

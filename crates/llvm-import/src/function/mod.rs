@@ -180,6 +180,7 @@ fn header<'a>(context: &Context<'a>, definition: &Definition<'a>) -> Result<Head
         && context.target.isa != Some(Isa::Nvptx);
     Ok(Header {
         is_rearranged,
+        is_reorderable: !attributes.has(FunctionAttributes::UNOPTIMISED),
         extensions,
         inlining: if is_interposable {
             Inlining::Never
