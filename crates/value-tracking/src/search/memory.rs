@@ -19,9 +19,24 @@ impl Attempt<'_, '_> {
                 return None;
             }
             let base = self.find(cell.base)?;
+            if self.has_preemptible_symbol(base.expression) {
+                return None;
+            }
             let bits = self.peek(base, cell.offset.into(), ty.bits() as u16)?;
             self.operation(Op::Bitcast, ty, &[bits])
         })
+    }
+
+    /// Whether an expression names a symbol that the loader may bind to another module's copy. The
+    /// code then uses that copy, while a debugger would read this module's own.
+    fn has_preemptible_symbol(&self, expression: ValueId) -> bool {
+        match self.search.expressions.recipe(expression) {
+            Recipe::Symbol(symbol, _) => !self.search.program.symbols[symbol].is_near,
+            recipe => {
+                let mut operands = recipe.operands().iter();
+                operands.any(|&operand| self.has_preemptible_symbol(operand))
+            }
+        }
     }
 
     /// The integer at `base + offset`. A debugger reads no more than an address's width at once.
