@@ -7,6 +7,7 @@
 //!
 //! Invariant: each access to a private region has an address that points into one of its objects.
 
+use ir_core::native::NativeEffect;
 use ir_core::ssa::{Access, Block, CallPromise, Function, Inst, Opcode, Promise};
 use ir_core::{
     BlockId, Contents, EntityRef, Frame, MemoryEffect, Op, Recipe, Region, RegionSet, SecondaryMap,
@@ -173,6 +174,9 @@ impl Regions {
             }
             // These may let another thread, a signal handler or a device go ahead.
             (Opcode::Load(_) | Opcode::Atomic(..), _) => Some(MemoryEffect::Change(self.exposed)),
+            (Opcode::Native(native), _) if native.effect == NativeEffect::Ordered => {
+                Some(MemoryEffect::Change(self.exposed))
+            }
             (Opcode::Call(_), _) => self.call(inst, values),
             _ => None,
         }

@@ -243,6 +243,8 @@ struct Body<'a, 'f> {
     notes: Notes<'a>,
     /// An address has been computed from a constant global's, and may lie in another object.
     leaves_constants: bool,
+    /// The results of `ptrtoint`, if the function has unaliased parameters.
+    addresses_as_numbers: Vec<ValueId>,
     library_callees: Vec<LibraryCallee>,
     size_limit: SizeLimit,
     /// How many scalars the vectors and aggregates among the operands so far have had.
@@ -284,6 +286,7 @@ impl<'a, 'f> Body<'a, 'f> {
             result_address: None,
             notes: Notes::new(context, &definition.prototype, entity),
             leaves_constants: false,
+            addresses_as_numbers: Vec::new(),
             library_callees: Vec::new(),
             size_limit: SizeLimit::default(),
             operand_count: 0,
@@ -341,6 +344,7 @@ impl<'a, 'f> Body<'a, 'f> {
         loop {
             self.block()?;
             if self.cursor.eat(b'}') {
+                self.withdraw_promises();
                 return self.cursor.expect_end();
             }
             self.code.block = self.code.add_block();
@@ -438,6 +442,7 @@ impl<'a, 'f> Body<'a, 'f> {
             "va_arg" => self.va_arg()?,
             "bitcast" => self.bitcast()?,
             "inttoptr" => self.int_to_ptr()?,
+            "ptrtoint" | "ptrtoaddr" => self.ptr_to_int()?,
             "extractvalue" => self.extract_value()?,
             "insertvalue" => self.insert_value()?,
             "extractelement" => self.extract_element()?,

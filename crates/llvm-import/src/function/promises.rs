@@ -16,7 +16,7 @@ use crate::debug::Point;
 use crate::effects::PointerUse;
 use crate::types::Scalars;
 
-/// How many additions we look through for the global that an address points into.
+/// How many additions we look through for the object that an address points into.
 const MAX_ADDITIONS: usize = 8;
 
 impl ArgumentList {
@@ -56,15 +56,46 @@ impl Body<'_, '_> {
         Ok(addresses)
     }
 
-    /// Whether an address is that of a constant global, plus anything.
-    fn is_in_constant(&self, mut address: ValueId) -> bool {
-        for _ in 0..MAX_ADDITIONS {
-            match self.values().made_by(Op::Add, address) {
-                Some([base, ..]) => address = base,
-                None => break,
+    /// Translates `ptrtoint`.
+    pub(super) fn ptr_to_int(&mut self) -> Result<Scalars> {
+        let numbers = self.convert(Op::Copy)?;
+        if !self.code.function.unaliased.is_empty() {
+            self.addresses_as_numbers.extend_from_slice(&numbers);
+        }
+        Ok(numbers)
+    }
+
+    /// Withdraws the promise about each parameter whose address has become a number. The code
+    /// generator would take any sum of that for an address in the same object.
+    pub(super) fn withdraw_promises(&mut self) {
+        for address in std::mem::take(&mut self.addresses_as_numbers) {
+            let base = self.base_of(address);
+            let unaliased = &mut self.code.function.unaliased;
+            match base {
+                Some(base) => unaliased.retain(|it| it.parameter != base),
+                None => unaliased.clear(),
             }
         }
-        match self.values().recipe(address) {
+    }
+
+    /// The first term of an address, or `None` if it has too many.
+    fn base_of(&self, mut address: ValueId) -> Option<ValueId> {
+        for _ in 0..=MAX_ADDITIONS {
+            address = self.values().resolve(address);
+            match self.values().made_by(Op::Add, address) {
+                Some([base, ..]) => address = base,
+                None => return Some(address),
+            }
+        }
+        None
+    }
+
+    /// Whether an address is that of a constant global, plus anything.
+    fn is_in_constant(&self, address: ValueId) -> bool {
+        let Some(base) = self.base_of(address) else {
+            return false;
+        };
+        match self.values().recipe(base) {
             Recipe::Symbol(symbol, _) => self.context.symbols.is_constant[symbol],
             _ => false,
         }
