@@ -284,7 +284,9 @@ impl Printer<'_> {
         if !self.program.extensions.is_empty() {
             flags += &format!(" extensions=[{}]", self.program.extensions);
         }
-        format!("function @{symbol}({params}){arrow}{results} entity=!{entity}{flags} {{")
+        format!(
+            "function @{symbol}({params}){arrow}{results} entity=!{entity} reorderable{flags} {{"
+        )
     }
 
     fn block_header(&self, id: BlockId, block: &Block) -> String {
