@@ -1,8 +1,8 @@
 //! Finds a function's tail calls, and the symbols whose addresses it takes.
 
 use ir_core::finished::{self, Call, Callee, Effect};
-use ir_core::ssa::{self, Block, Inst, Opcode, TailCall};
-use ir_core::{Op, Recipe, Relocation, RelocationTarget, SymbolId, ValueId, Values};
+use ir_core::ssa::{self, Inst};
+use ir_core::{Recipe, Relocation, RelocationTarget, SymbolId, Values};
 
 /// What a tail call jumps to: a symbol, or `None` for an address that is computed.
 pub(super) type Destination = Option<SymbolId>;
@@ -25,25 +25,9 @@ pub(super) fn tail_calls(function: &finished::Function) -> impl Iterator<Item = 
 pub(super) fn likely_tail_calls(function: &ssa::Function) -> impl Iterator<Item = Destination> {
     let values = &function.values;
     function.blocks.values().filter_map(|block| {
-        let index = likely_tail_call(block, function)?;
+        let index = function.likely_tail_call(block)?;
         Some(ssa_destination(&block.insts[index], values))
     })
-}
-
-/// The index of such a call in a block. The block need not have been verified.
-fn likely_tail_call(block: &Block, function: &ssa::Function) -> Option<usize> {
-    let returned = function.returned_after(block)?;
-    let values = &function.values;
-    let index = block.insts.iter().rposition(Inst::has_effect)?;
-    let last = &block.insts[index];
-    let may_jump = matches!(&last.opcode, Opcode::Call(call) if call.tail != TailCall::Never);
-    let is_result_or_copy = |value: &ValueId| match values.recipe(*value) {
-        Recipe::Op(Op::Copy | Op::Trunc | Op::Bitcast, [original, ..]) => {
-            last.results().contains(&original)
-        }
-        _ => last.results().contains(value),
-    };
-    (may_jump && returned.iter().all(is_result_or_copy)).then_some(index)
 }
 
 fn ssa_destination(call: &Inst, values: &Values) -> Destination {

@@ -65,7 +65,7 @@ impl Compiler<'_> {
         let has_entry_values = Expressions::of(&target.container).has_entry_values;
         if has_entry_values
             && !self.options.keep_values
-            && self.tail_calls.hide_arguments(function.header.symbol)
+            && self.must_keep_arguments(&function.header)
         {
             ssa_passes::keep_arguments(&mut function);
         }
@@ -96,6 +96,13 @@ impl Compiler<'_> {
         };
         after!(Encode, Finished(function), finished::verify);
         unreachable!("encoding is the last pass")
+    }
+
+    /// Whether a debugger cannot count on a function's entry values. Those of `main` would come from
+    /// the C library's DWARF, which is seldom installed. It runs once, so keeping them costs nothing.
+    fn must_keep_arguments(&self, header: &Header) -> bool {
+        let is_main = self.module.symbols[header.symbol].name == "main";
+        is_main || self.tail_calls.hide_arguments(header.symbol)
     }
 
     /// A pass that turns valid code into invalid code is a bug of ours, so this panics.

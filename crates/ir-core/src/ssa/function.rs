@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{Block, Inst, Opcode, Signature, Terminator, Unaliased};
+use super::{Block, Inst, Opcode, Signature, TailCall, Terminator, Unaliased};
 use crate::graph::{Cfg, Lists};
 use crate::{
-    Binding, BlockId, Frame, Header, Op, Origin, PrimaryMap, SecondaryMap, Type, ValueId, Values,
+    Binding, BlockId, Frame, Header, Op, Origin, PrimaryMap, Recipe, SecondaryMap, Type, ValueId,
+    Values,
 };
 
 /// A function in SSA form. Its arguments are the parameters of its entry block.
@@ -74,6 +75,22 @@ impl Function {
         };
         let only_returns = exit.insts.iter().all(Inst::is_debug);
         only_returns.then(|| returned.iter().map(as_passed).collect())
+    }
+
+    /// The index of a block's call that will probably become a tail call, once the code has been
+    /// simplified. The function need not have been verified.
+    pub fn likely_tail_call(&self, block: &Block) -> Option<usize> {
+        let returned = self.returned_after(block)?;
+        let index = block.insts.iter().rposition(Inst::has_effect)?;
+        let last = &block.insts[index];
+        let may_jump = matches!(&last.opcode, Opcode::Call(call) if call.tail != TailCall::Never);
+        let is_result_or_copy = |value: &ValueId| match self.values.recipe(*value) {
+            Recipe::Op(Op::Copy | Op::Trunc | Op::Bitcast, [original, ..]) => {
+                last.results().contains(&original)
+            }
+            _ => last.results().contains(value),
+        };
+        (may_jump && returned.iter().all(is_result_or_copy)).then_some(index)
     }
 
     /// Each binding with its block, in the order of the blocks' numbers.

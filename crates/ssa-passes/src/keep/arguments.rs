@@ -2,7 +2,7 @@
 //!
 //! This reads no bindings, so the code is the same without debug information.
 
-use ir_core::ssa::{Block, Function, Inst, Opcode, TailCall};
+use ir_core::ssa::{Block, Function, Inst, Opcode};
 use ir_core::{BlockId, ValueId};
 
 /// Any more arguments are seldom in registers, and those on the stack stay there anyway.
@@ -16,9 +16,9 @@ pub fn keep_arguments(function: &mut Function) {
     let narrow = params.filter(|&param| function.values.ty(param).bits() <= MAX_KEPT_BITS);
     let kept: Vec<ValueId> = narrow.take(MAX_KEPT).collect();
     for id in function.blocks.keys() {
-        let returns = function.returned_after(&function.blocks[id]).is_some();
+        let tail_call = function.likely_tail_call(&function.blocks[id]);
         let block = &mut function.blocks[id];
-        let Some(index) = last_to_outlive(block, returns) else {
+        let Some(index) = last_to_outlive(block, tail_call) else {
             continue;
         };
         let keep = |&param| Inst::new(Opcode::Keep, &[], &[param], None);
@@ -28,20 +28,13 @@ pub fn keep_arguments(function: &mut Function) {
     }
 }
 
-/// The index of the instruction in a block after which the arguments are to be alive. `returns`
-/// says whether the function returns straight after the block.
-fn last_to_outlive(block: &Block, returns: bool) -> Option<usize> {
-    let insts = block.insts.iter().enumerate().rev();
-    let mut effects = insts.filter(|(_, inst)| inst.has_effect()).peekable();
-    let may_jump = |(_, inst): &(usize, &Inst)| {
-        let is_allowed = matches!(&inst.opcode, Opcode::Call(call) if call.tail != TailCall::Never);
-        is_allowed && returns
-    };
-    let last = if effects.next_if(may_jump).is_some() {
-        effects.next()
-    } else {
-        // Nothing may follow a call that has a landing pad.
-        effects.find(|(_, inst)| matches!(inst.opcode, Opcode::Call(_)) && inst.handler().is_none())
-    };
-    last.map(|(index, _)| index)
+/// The index of the instruction in a block after which the arguments are to be alive.
+fn last_to_outlive(block: &Block, tail_call: Option<usize>) -> Option<usize> {
+    // Nothing may follow a call that has a landing pad.
+    let is_plain_call =
+        |inst: &Inst| matches!(inst.opcode, Opcode::Call(_)) && inst.handler().is_none();
+    match tail_call {
+        Some(index) => block.insts[..index].iter().rposition(Inst::has_effect),
+        None => block.insts.iter().rposition(is_plain_call),
+    }
 }
