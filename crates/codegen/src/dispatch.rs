@@ -8,7 +8,7 @@
 //!
 //! Invariant: a copy has values of its own, and the positions and bindings of the original.
 
-use ir_core::graph::Cfg;
+use ir_core::graph::{Cfg, Dominators};
 use ir_core::ssa::{Block, Function, Inst, Opcode, Terminator};
 use ir_core::{BlockId, Edge, EntityRef, Recipe, SecondaryMap, ValueId, Values};
 use rustc_hash::FxHashMap;
@@ -23,6 +23,9 @@ const MAX_EXPRESSION_DEPTH: u32 = 8;
 
 /// Copies the dispatch of the function's largest indirect jump, if that is in a loop.
 pub(crate) fn duplicate_dispatch(function: &mut Function) {
+    if !function.header.is_reorderable {
+        return;
+    }
     let is_indirect = |&id: &BlockId| {
         let block = &function.blocks[id];
         block.edges.len() >= MIN_HANDLERS
@@ -36,7 +39,7 @@ pub(crate) fn duplicate_dispatch(function: &mut Function) {
         return;
     };
     let cfg = function.cfg();
-    if !function.header.is_reorderable || !cfg.cyclic_blocks()[head.index()] {
+    if !cfg.cyclic_blocks()[head.index()] {
         return;
     }
     let copies = plan_copies(function, &cfg, head);
@@ -51,6 +54,9 @@ pub(crate) fn duplicate_dispatch(function: &mut Function) {
 
 /// The blocks that get a copy of their successor. Each comes after that successor, if it gets one.
 fn plan_copies(function: &Function, cfg: &Cfg, head: BlockId) -> Vec<BlockId> {
+    // Of the blocks that jump towards `head`, only one that dominates it can define values for the
+    // handlers. A copy of that block would leave them undefined.
+    let preheader = Dominators::new(cfg).parent(head);
     let mut copies = Vec::new();
     // Each of these has the size that it gains from its successor.
     let mut pending = vec![(head, 0)];
@@ -64,7 +70,9 @@ fn plan_copies(function: &Function, cfg: &Cfg, head: BlockId) -> Vec<BlockId> {
             let block = &function.blocks[from];
             if block.terminator == Terminator::Jump && !block.is_cold {
                 copies.push(from);
-                pending.push((from, size));
+                if from != preheader {
+                    pending.push((from, size));
+                }
             }
         }
     }
