@@ -170,7 +170,7 @@ impl SwitchLowering<'_> {
     /// is one block, which can be copied into the handlers.
     fn dispatch(&mut self, cases: Cluster, highest: u64) {
         let last = cases[cases.len() - 1].number;
-        if highest <= MAX_WHOLE_TABLE {
+        if highest.max(last) <= MAX_WHOLE_TABLE {
             let index = self.builder.resize(self.value, Type::I64, false);
             return self.jump_table(cases, index, 0, highest.max(last));
         }
