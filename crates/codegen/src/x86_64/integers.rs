@@ -19,6 +19,11 @@ fn is_short(immediate: i64) -> bool {
     i8::try_from(immediate).is_ok()
 }
 
+/// Whether an instruction's result goes to the register that its source is in.
+fn is_in_place(result: Operand, source: Operand) -> bool {
+    matches!(result, Operand::Result(to, _) if source == Operand::Register(to))
+}
+
 /// The narrower type that an `and` with this operand zero-extends, which `movzx` can do instead.
 pub(super) fn kept_by_mask(ty: Type, mask: Operand) -> Option<Type> {
     let is_kept =
@@ -91,8 +96,7 @@ impl Emitter<'_, '_> {
             8 => Movzx_r32_rm8,
             16 => Movzx_r32_rm16,
             bits => {
-                let is_in_place = matches!((result, source), (Operand::Result(to, _), Operand::Register(from)) if to == from);
-                if bits >= 32 || !is_in_place {
+                if bits >= 32 || !is_in_place(result, source) {
                     self.mov(size, result, source);
                 }
                 if bits < 32 {
