@@ -131,7 +131,7 @@ impl Attempt<'_, '_> {
         match self.search.joins.decisions.nodes[node] {
             Decision::Edge(index) => Some(arguments[index]),
             // A diagram shares its nodes, so its tree may be exponentially larger.
-            Decision::Branch { .. } if self.visit_count == MAX_VISITS => None,
+            Decision::Branch { .. } if self.visit_count >= MAX_VISITS => None,
             Decision::Branch {
                 condition,
                 if_true,

@@ -260,7 +260,7 @@ impl<'s, 'a> Attempt<'s, 'a> {
             attempt,
             found: None,
         };
-        if is_too_wide || self.visit_count == MAX_VISITS {
+        if is_too_wide || self.visit_count >= MAX_VISITS {
             return None;
         }
         let found = self.visit(value, ty, recipe);
@@ -363,7 +363,15 @@ impl<'s, 'a> Attempt<'s, 'a> {
             return None;
         }
         let operands: SmallVec<[_; 3]> = operands.iter().map(|found| found.expression).collect();
-        let expression = expressions.expression(op, ty, &operands);
+        // The simplifier makes `and` or `or` of a choice between truths, which evaluates both arms.
+        let is_guard = op == Op::Select
+            && ty == Type::BOOL
+            && operands[1..].iter().any(|&arm| may_fail(expressions, arm));
+        let expression = if is_guard {
+            expressions.intern(ty, Recipe::op(op, &operands))
+        } else {
+            expressions.expression(op, ty, &operands)
+        };
         Some(Found { expression, size })
     }
 }
@@ -390,6 +398,15 @@ impl Preference {
             Storage::Operand(_) => Self::OperandStack,
         }
     }
+}
+
+/// Whether a debugger may fail to evaluate an expression, because it divides or follows a pointer.
+/// [`MAX_EXPRESSION_SIZE`] bounds the recursion.
+fn may_fail(expressions: &Values, expression: ValueId) -> bool {
+    let mut operands = expressions.operands(expression).iter();
+    expressions.may_trap(expression)
+        || expressions.made_by(Op::Read, expression).is_some()
+        || operands.any(|&operand| may_fail(expressions, operand))
 }
 
 /// Whether a recipe is `(slot + constant) & mask`, which is the address of an over-aligned slot.
