@@ -13,6 +13,8 @@ use object_writer::Capabilities;
 pub struct Expressions {
     /// Whether debuggers evaluate entry values. Call sites are looked for only for their sake.
     pub has_entry_values: bool,
+    /// Whether implicit pointers are written.
+    pub has_implicit_pointers: bool,
     /// Tests an operation, given the types of its result and of its first operand.
     pub has_operation: fn(Op, Type, Type) -> bool,
 }
@@ -27,6 +29,7 @@ impl Expressions {
         };
         Self {
             has_entry_values: capabilities.has_call_sites,
+            has_implicit_pointers: capabilities.has_implicit_pointers,
             has_operation,
         }
     }

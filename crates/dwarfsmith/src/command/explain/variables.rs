@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use dwarf_writer::Expressions;
 use ir_core::source::{Attr, EntityId, Tag};
 use ir_core::target::Container;
-use ir_core::{Instance, Module, Withheld};
+use ir_core::{Instance, Location, Module, Withheld};
 use value_tracking::Gap;
 
 use super::locations;
@@ -90,6 +91,7 @@ fn cells(
     let index = all_ranges.iter().position(|it| it.variable == variable);
     let ranges = index.map_or(&[][..], |index| &all_ranges[index].ranges);
     let gaps = index.map_or(&[][..], |index| &tracked.gaps[index].ranges);
+    let has_implicit_pointers = Expressions::of(&module.target.container).has_implicit_pointers;
 
     let cell = |offset: u32| {
         if find_at(scope, |range| range, offset).is_none() {
@@ -99,6 +101,9 @@ fn cells(
             let mut pieces = range.pieces.to_vec();
             if !finds_frame(module, explained, offset) {
                 pieces.retain(|piece| !locations::uses_frame(piece, expressions));
+            }
+            if !has_implicit_pointers {
+                pieces.retain(|piece| !matches!(piece.location, Location::Pointer(_)));
             }
             if pieces.is_empty() {
                 return Cell::Missing(Gap::Withheld(Withheld::Unsupported), None);
