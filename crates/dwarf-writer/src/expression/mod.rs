@@ -74,6 +74,8 @@ pub(crate) struct Encoder<'a> {
     used_base_types: PerBaseType<bool>,
     /// The entries that implicit pointers may name.
     pub(crate) pointees: PointeeEntries,
+    /// Whether even a location that is all in one place has to be written as a piece.
+    pub(crate) needs_pieces: bool,
     /// The number of bits in the generic type.
     generic_bits: u32,
 
@@ -100,6 +102,7 @@ impl<'a> Encoder<'a> {
             base_types,
             used_base_types: PerBaseType::from_fn(|_| false),
             pointees: PointeeEntries::new(),
+            needs_pieces: false,
             generic_bits: target.address_bits.into(),
             output: Expression::new(),
             operands_left: 0,

@@ -74,7 +74,9 @@ impl Encoder<'_> {
             None => span.offset == 0 && pieces[0].fragment.is_none(),
         };
         match spans[..] {
-            [only] if is_whole(only) && self.lane(only).is_none() => self.describe_simple(only)?,
+            [only] if is_whole(only) && self.lane(only).is_none() && !self.needs_pieces => {
+                self.describe_simple(only)?;
+            }
             _ => self.describe_composite(&spans, variable, size)?,
         }
         Some(self.finish())

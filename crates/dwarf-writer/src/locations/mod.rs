@@ -90,8 +90,12 @@ impl FunctionLocations {
         // These come first, since a pointer is encoded only if its pointee has been.
         let mut pointees = Vec::new();
         for (id, pointee) in &locations.pointees {
-            if let Some(reserved) = pointee_entries[id]
-                && let Some(scope) = scopes.declaring(pointee.pointer, source)
+            let Some(reserved) = pointee_entries[id] else {
+                continue;
+            };
+            // gdb follows a pointer into the middle of a register only if that is a piece.
+            locator.encoder.needs_pieces = reserved.offset != 0;
+            if let Some(scope) = scopes.declaring(pointee.pointer, source)
                 && let Some(attribute) =
                     locator.locate(&pointee.contents, &scopes.list[scope].ranges)
             {
@@ -103,6 +107,7 @@ impl FunctionLocations {
                 });
             }
         }
+        locator.encoder.needs_pieces = false;
 
         let mut attributes = LocationAttributes::default();
         attributes.reserve(locations.variables.len() + locations.labels.len());
