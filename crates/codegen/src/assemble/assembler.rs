@@ -26,10 +26,8 @@ pub(crate) struct Assembler<'a> {
 
     /// The block that each edge of the current block lands on.
     pub(super) successors: SmallVec<[BlockId; 2]>,
-    /// The same for the dispatcher. They apply while `successors` is empty.
-    pub(super) dispatch_targets: Vec<BlockId>,
     /// The offset in the pool of the jump table that all copies of the dispatcher share.
-    dispatch_table: Option<u32>,
+    pub(super) dispatch_table: Option<u32>,
     /// The block that the current block reaches without a jump.
     pub(super) fall_through: Option<BlockId>,
 
@@ -59,7 +57,6 @@ impl<'a> Assembler<'a> {
             pool: Pool::default(),
             has_dynamic_stack,
             successors: SmallVec::new(),
-            dispatch_targets: Vec::new(),
             dispatch_table: None,
             fall_through: None,
             position: None,
@@ -155,21 +152,17 @@ impl<'a> Assembler<'a> {
 
     /// Adds a jump table to the pool, and returns its offset there. `edges` are immediates that
     /// index the current block's edges. Each entry is 32 bits, and is relative to the table.
+    ///
+    /// A copy of the dispatcher lists no edges, and gets the table that is there already.
     pub(crate) fn jump_table(&mut self, edges: &[Operand]) -> u32 {
-        let mut add_table = |targets: &[BlockId]| {
-            self.pool.jump_table(edges.iter().map(|edge| match *edge {
-                Operand::Immediate(index) => targets[index as usize],
-                _ => unreachable!("a table lists its edges by number"),
-            }))
-        };
-        if self.successors.is_empty() {
-            let targets = &self.dispatch_targets;
-            *self
-                .dispatch_table
-                .get_or_insert_with(|| add_table(targets))
-        } else {
-            add_table(&self.successors)
+        if let Some(shared) = self.dispatch_table.filter(|_| edges.is_empty()) {
+            return shared;
         }
+        let targets = edges.iter().map(|edge| match *edge {
+            Operand::Immediate(index) => self.successors[index as usize],
+            _ => unreachable!("a table lists its edges by number"),
+        });
+        self.pool.jump_table(targets)
     }
 
     /// The offset of the next machine instruction.

@@ -86,6 +86,11 @@ impl JumpTargets {
         self.landings[block.index()]
     }
 
+    /// The block that each edge of a block lands on.
+    pub(crate) fn successors(&self, block: &Block) -> impl Iterator<Item = BlockId> {
+        block.edges.iter().map(|edge| self.resolve(edge.target))
+    }
+
     /// Whether a block is neither bypassed nor the dispatcher.
     pub(crate) fn has_bytes(&self, block: BlockId) -> bool {
         self.resolve(block) == block && self.dispatcher != Some(block)

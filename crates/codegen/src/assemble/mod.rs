@@ -22,7 +22,7 @@ mod statements;
 pub(crate) use assembler::Assembler;
 pub(crate) use effects::callee_operand;
 pub(crate) use encoder::{Encoder, LoopAlignment};
-use ir_core::allocated::{self, Inst, Opcode, Simple};
+use ir_core::allocated::{self, Inst, Opcode, Operand, Simple};
 use ir_core::target::Container;
 use ir_core::{BlockId, Edge, finished};
 use jumps::GapKind;
@@ -46,10 +46,7 @@ pub(crate) fn assemble<E: Encoder>(
     let marks = marks::of_blocks::<E>(&source, &targets);
     let mut assembler = Assembler::new(function, source.moves_stack(), context);
     let mut encoder = E::new();
-    if let Some(dispatcher) = targets.dispatcher {
-        let edges = source.blocks[dispatcher].edges.iter();
-        assembler.dispatch_targets = edges.map(|edge| targets.resolve(edge.target)).collect();
-    }
+    share_dispatch_table(&mut source, &targets, &mut assembler);
     for id in source.blocks.keys() {
         let first_step = assembler.function.steps.len();
         assemble_block(
@@ -76,6 +73,33 @@ pub(crate) fn assemble<E: Encoder>(
     function
 }
 
+/// Moves the dispatcher's jump table from its operands to the pool. Otherwise each copy of the jump
+/// would take time for each entry.
+fn share_dispatch_table(
+    source: &mut allocated::Function,
+    targets: &JumpTargets,
+    assembler: &mut Assembler,
+) {
+    let Some(dispatcher) = targets.dispatcher else {
+        return;
+    };
+    let block = &source.blocks[dispatcher];
+    let jump = block.exit().clone();
+    if jump.opcode != Opcode::Simple(Simple::Table) {
+        return;
+    }
+    let is_entry = |operand: &Operand| matches!(operand, Operand::Immediate(_));
+    let operands = source.operands(&jump).iter().copied();
+    let (entries, registers): (Vec<_>, Vec<_>) = operands.partition(is_entry);
+    assembler.successors = targets.successors(block).collect();
+    assembler.dispatch_table = Some(assembler.jump_table(&entries));
+
+    let bare_jump = source.inst(jump.opcode, jump.ty, &registers, jump.position);
+    let insts = &mut source.blocks[dispatcher].insts;
+    insts.pop();
+    insts.push(bare_jump);
+}
+
 fn assemble_block<E: Encoder>(
     source: &allocated::Function,
     id: BlockId,
@@ -85,8 +109,7 @@ fn assemble_block<E: Encoder>(
     assembler: &mut Assembler,
 ) {
     let block = &source.blocks[id];
-    let successors = block.edges.iter().map(|edge| targets.resolve(edge.target));
-    assembler.successors = successors.collect();
+    assembler.successors = targets.successors(block).collect();
     assembler.fall_through = targets.fall_through(id);
 
     for mut inst in &block.insts {
@@ -94,7 +117,6 @@ fn assemble_block<E: Encoder>(
             && let Some(dispatcher) = targets.dispatcher.filter(|&it| it == block.edges[0].target)
         {
             inst = source.blocks[dispatcher].exit();
-            assembler.successors.clear();
         } else if targets.dispatcher == Some(id) && takes_bytes(source, inst) {
             continue;
         }

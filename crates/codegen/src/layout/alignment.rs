@@ -21,7 +21,7 @@ pub(super) fn align_loops(function: &mut Function, targets: &JumpTargets, order:
         if !targets.has_bytes(id) || block.frequency < MIN_FREQUENCY {
             continue;
         }
-        let successors = block.edges.iter().map(|edge| targets.resolve(edge.target));
+        let successors = targets.successors(block);
         if let Some(top) = successors.filter_map(|next| places[next.index()]).max()
             && is_tight_loop(function, targets, &order[top..=place])
         {
@@ -43,8 +43,7 @@ fn is_tight_loop(function: &Function, targets: &JumpTargets, body: &[BlockId]) -
         if insts.any(|inst| matches!(inst.opcode, Opcode::Call { .. })) {
             return false;
         }
-        for edge in &block.edges {
-            let next = targets.resolve(edge.target);
+        for next in targets.successors(block) {
             if let Some(later) = body.iter().position(|&it| it == next) {
                 is_reached[later] |= is_reached[index];
             }
