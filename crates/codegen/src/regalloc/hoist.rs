@@ -25,7 +25,6 @@ pub(super) fn hoist(function: &mut Function, edge: EdgeBlock) {
     for mut operand in function.operands(branch).iter().copied() {
         operand.for_each_register(|register| protected.insert(*register));
     }
-    let stays = |inst: &Inst| matches!(inst.opcode, Opcode::Bind(_) | Opcode::Simple(Simple::Jump));
     let insts = &function.blocks[edge.block].insts;
     let mut moving = insts.iter().filter(|inst| !stays(inst));
     if moving.clone().count() > edge.limit
@@ -41,6 +40,14 @@ pub(super) fn hoist(function: &mut Function, edge: EdgeBlock) {
     let at = insts.len() - 1;
     let hoisted = moving.into_iter().map(|inst| Inst { position, ..inst });
     insts.splice(at..at, hoisted);
+}
+
+/// Whether an instruction stays in its block. Debug information must not keep the others there.
+fn stays(inst: &Inst) -> bool {
+    matches!(
+        inst.opcode,
+        Opcode::Bind(_) | Opcode::Label(_) | Opcode::Simple(Simple::Jump)
+    )
 }
 
 /// Whether an instruction copies a register or a constant to a register that is not protected.
