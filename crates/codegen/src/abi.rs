@@ -5,7 +5,7 @@
 
 use ir_core::ssa::{Function, Passing, Signature};
 use ir_core::target::{Convention, ConventionId, Reg, Target};
-use ir_core::{BlockId, Slot, SlotRole, Type};
+use ir_core::{BlockId, Slot, SlotRole, Type, ValueId};
 use smallvec::SmallVec;
 
 use crate::register_class::{PerClass, RegisterClass};
@@ -68,6 +68,31 @@ impl Arguments {
         let types = params.iter().map(|&param| function.values.ty(param));
         let convention = function.header.convention;
         Self::assign(target, convention, &function.signature, types)
+    }
+
+    /// Whether a tail call's callee would get these arguments. The epilogue restores each preserved
+    /// register, so one of those can only pass on the parameter that arrived in it.
+    pub(crate) fn survive_epilogue(
+        &self,
+        args: &[ValueId],
+        caller: &Function,
+        target: &Target,
+    ) -> bool {
+        let preserved = target.conventions[caller.header.convention].preserved;
+        let params = &caller.blocks[BlockId::ENTRY].params;
+        let arrived_in = |place| {
+            let incoming = Self::of_entry(caller, target).places;
+            let index = incoming.iter().position(|&other| other == place)?;
+            Some(params[index])
+        };
+        args.iter()
+            .zip(&self.places)
+            .all(|(&arg, &place)| match place {
+                ArgumentPlace::Register(register) if preserved.contains(register) => {
+                    arrived_in(place) == Some(arg)
+                }
+                _ => true,
+            })
     }
 
     /// The slot of the caller's frame that holds the stack arguments.

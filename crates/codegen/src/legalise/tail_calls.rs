@@ -4,7 +4,7 @@
 
 use ir_core::ssa::{Block, Call, Function, Inst, Opcode, Terminator};
 use ir_core::target::Target;
-use ir_core::{Binding, BlockId, Bound, Error, Type, ValueId};
+use ir_core::{Binding, BlockId, Bound, Error, Type};
 
 use super::edit::all_insts;
 use crate::abi::Arguments;
@@ -60,11 +60,18 @@ pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Er
             let params = &function.blocks[BlockId::ENTRY].params;
             operands.extend(params.iter().skip(named_count));
         }
-        if !can_jump(function, call, &operands[1..], target) {
+        let args = &operands[1..];
+        let types = args.iter().map(|&arg| function.values.ty(arg));
+        let outgoing = Arguments::assign(target, call.convention, &call.signature, types);
+        if !can_jump(function, call, &outgoing, target) {
             return Err(origin.error(
                 "a `musttail` call must have the convention of its caller, \
                  and the same parameters if any is on the stack",
             ));
+        }
+        if !outgoing.survive_epilogue(args, function, target) {
+            let message = "a `musttail` call cannot change an argument in a preserved register";
+            return Err(origin.error(message));
         }
         let prepared = Inst::new(
             inst.opcode.clone(),
@@ -79,12 +86,10 @@ pub(super) fn prepare(function: &mut Function, target: &Target) -> Result<(), Er
 
 /// Whether the callee would find its arguments after a jump. Those on the stack have to fit exactly
 /// where the function's own are.
-fn can_jump(function: &Function, call: &Call, args: &[ValueId], target: &Target) -> bool {
+fn can_jump(function: &Function, call: &Call, outgoing: &Arguments, target: &Target) -> bool {
     if call.convention != function.header.convention {
         return false;
     }
-    let types = args.iter().map(|&arg| function.values.ty(arg));
-    let outgoing = Arguments::assign(target, call.convention, &call.signature, types);
     if outgoing.stack_size == 0 {
         return true;
     }

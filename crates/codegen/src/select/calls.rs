@@ -24,10 +24,17 @@ struct Pending {
     constants: Vec<LateConstant>,
 }
 
+impl Pending {
+    fn constant_registers(&self) -> RegSet {
+        self.constants.iter().map(|each| each.register).collect()
+    }
+}
+
 /// A constant that goes into a physical register after the allocator's moves.
 struct LateConstant {
     ty: Type,
-    result: Operand,
+    register: Reg,
+    value: Option<ValueId>,
     materialisation: Materialisation,
 }
 
@@ -77,6 +84,11 @@ impl Selector<'_> {
         }
         if call.signature.fixed_arguments.is_some() {
             self.add_float_count(&arguments, &mut pending);
+        }
+        if !is_tail {
+            // The allocator does not see the constants, and must keep nothing in their registers.
+            let preserved = self.context.target.conventions[call.convention].preserved;
+            pending.clobbers = pending.clobbers | (pending.constant_registers() & preserved);
         }
 
         let opcode = Opcode::Call {
@@ -151,7 +163,8 @@ impl Selector<'_> {
             Some(materialisation) => {
                 pending.constants.push(LateConstant {
                     ty,
-                    result: Operand::Result(physical, Some(value)),
+                    register: physical,
+                    value: Some(value),
                     materialisation,
                 });
                 physical
@@ -182,7 +195,8 @@ impl Selector<'_> {
         let count = arguments.register_counts.float as i64;
         call.constants.push(LateConstant {
             ty: Type::I32,
-            result: Operand::Result(register, None),
+            register,
+            value: None,
             materialisation: Materialisation::constant(count),
         });
     }
@@ -190,9 +204,10 @@ impl Selector<'_> {
     fn emit_pending(&mut self, opcode: Opcode, pending: &Pending) {
         for constant in &pending.constants {
             let Materialisation { opcode, input } = constant.materialisation;
+            let result = Operand::Result(constant.register, constant.value);
             let operands: &[Operand] = match input {
-                Some(input) => &[constant.result, input],
-                None => &[constant.result],
+                Some(input) => &[result, input],
+                None => &[result],
             };
             self.emit_hidden(opcode, constant.ty, operands);
         }

@@ -61,10 +61,11 @@ fn call_before_return(
         TailCall::Required => true,
         TailCall::Allowed => {
             let types = inst.args()[1..].iter().map(|&arg| function.values.ty(arg));
+            let arguments = Arguments::assign(target, call.convention, &call.signature, types);
             inst.results().starts_with(returned)
                 && call.convention == function.header.convention
-                && Arguments::assign(target, call.convention, &call.signature, types).stack_size
-                    == 0
+                && arguments.stack_size == 0
+                && arguments.survive_epilogue(&inst.args()[1..], function, target)
                 && returned_struct_address(function, target).is_none()
         }
     };
