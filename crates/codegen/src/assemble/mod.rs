@@ -15,6 +15,7 @@ mod harmless;
 mod inline_assembly;
 mod jumps;
 mod marks;
+mod overruns;
 mod pool;
 mod relax;
 mod statements;
@@ -152,6 +153,7 @@ fn assemble_block<E: Encoder>(
             assembler.expect_harmless(inst.opcode, operands);
             let condition = encoder.encode(inst.opcode, inst.ty, operands, assembler);
             assembler.add_effects(inst, operands);
+            assembler.clobber_overrun_slots(inst, operands);
             assembler.update_flags(inst, operands);
             let last_step = assembler.function.steps.len().saturating_sub(1);
             assembler.mark_second_return(inst, encoder);
