@@ -78,6 +78,9 @@ impl Plan {
         while let Some(request) = planner.queue.pop() {
             planner.serve(request, &mut spans);
         }
+        for homes in planner.plan.homes.values_mut() {
+            homes.sort_by_key(|home| home.span);
+        }
         planner.plan
     }
 
@@ -88,7 +91,6 @@ impl Plan {
     }
 
     /// The registers that could be a web's home at no more cost, if the prologue saves them anyway.
-    ///
     pub(super) fn alternatives(&self, web: Virtual, spans: &[Span]) -> RegSet {
         let mut free = self.alternatives[web];
         if free.is_empty() {
@@ -218,11 +220,8 @@ impl Planner<'_> {
             self.plan.taken.add(span, set);
             obstacles::narrow(&mut self.bottlenecks[self.code.class(web)], span);
         }
-        let homes = &mut self.plan.homes[web];
-        for span in stretches {
-            let index = homes.partition_point(|home| home.span < span);
-            homes.insert(index, Home { span, register });
-        }
+        let homes = stretches.into_iter().map(|span| Home { span, register });
+        self.plan.homes[web].extend(homes);
         for idle in idle_loops {
             let weight = DETOUR_COST * self.cost_of_entering(idle.header);
             self.request(web, Part::Idle(idle.header, register), weight);

@@ -1,7 +1,6 @@
 //! Chooses the register that a value gets, and the value that gives way when none is free.
 
 use ir_core::EntityRef;
-
 use ir_core::target::{Reg, RegSet};
 
 use super::Walk;
