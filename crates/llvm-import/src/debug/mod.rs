@@ -3,6 +3,7 @@
 //! Invariant: a function's code is complete before its records are read, so they cannot change it.
 
 mod assignments;
+mod conditions;
 mod declarations;
 mod entities;
 mod evaluate;

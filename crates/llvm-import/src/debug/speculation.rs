@@ -4,8 +4,11 @@
 //! rotates a loop, it moves the increment at the loop's end above the last test and keeps the
 //! position. A debugger would then stop for that statement on the pass that leaves the loop.
 
-use ir_core::source::{PositionId, Source};
-use ir_core::ssa::{Block, Function, Opcode, Terminator};
+use ir_core::Values;
+use ir_core::source::Source;
+use ir_core::ssa::{Function, Inst, Opcode};
+
+use super::conditions::Condition;
 
 /// An increment and its conversions take no more instructions than this.
 const MAX_SPECULATED: usize = 4;
@@ -13,34 +16,23 @@ const MAX_SPECULATED: usize = 4;
 /// Moves the computations between a branch and its own condition to the condition's position. The
 /// function must not have its bindings yet.
 pub(super) fn disown(function: &mut Function, source: &Source) {
+    let values = &function.values;
     for block in function.blocks.values_mut() {
-        if let Some(index) = early_condition(block, source) {
-            let position = block.insts[index].position;
-            for inst in &mut block.insts[index + 1..] {
+        let Some(condition) = Condition::of(block, source) else {
+            continue;
+        };
+        let position = block.insts[condition.index].position;
+        let between = &mut block.insts[condition.index + 1..];
+        if between.len() <= MAX_SPECULATED && between.iter().all(|it| cannot_fault(it, values)) {
+            for inst in between {
                 inst.position = position;
             }
         }
     }
 }
 
-/// The index of a branch's condition, if that is on the branch's line and only computations follow.
-fn early_condition(block: &Block, source: &Source) -> Option<usize> {
-    let Terminator::Branch(condition) = block.terminator else {
-        return None;
-    };
-    let backwards = block
-        .insts
-        .iter()
-        .enumerate()
-        .rev()
-        .take(MAX_SPECULATED + 1);
-    let (index, inst) = backwards
-        .take_while(|(_, inst)| inst.opcode == Opcode::Compute)
-        .find(|(_, inst)| inst.results() == [condition])?;
-    let line = |id: PositionId| {
-        let position = &source.positions[id];
-        (position.file, position.line, position.inlined_at)
-    };
-    let is_early = index + 1 < block.insts.len();
-    (is_early && line(inst.position?) == line(block.terminator_position?)).then_some(index)
+/// An instruction that can fault keeps its line, which a crash has to show.
+fn cannot_fault(inst: &Inst, values: &Values) -> bool {
+    let may_trap = |&value| values.may_trap(value);
+    inst.opcode == Opcode::Compute && !inst.results().iter().any(may_trap)
 }

@@ -8,15 +8,12 @@
 //! The source itself can put a step there, as in `do { more = *p; p++; } while (more)`. Where that
 //! cannot be ruled out, neither value is shown.
 
-use ir_core::source::Position;
-use ir_core::ssa::{Block, Terminator};
-use ir_core::{Edge, ValueId};
+use ir_core::Edge;
+use ir_core::ssa::Block;
 
 use super::code::{Code, in_frame_of};
 use crate::debug::assignments::ValueRecord;
-
-/// How many instructions may stand between a condition and its branch.
-const MAX_DISTANCE: usize = 8;
+use crate::debug::conditions::Condition;
 
 /// How many records are looked at on each side of an edge.
 const MAX_RECORDS: usize = 16;
@@ -59,38 +56,25 @@ pub(super) fn find(code: Code<'_>) -> Steps {
 struct Test<'a> {
     code: Code<'a>,
     block: &'a Block,
-    index: usize,
-    condition: ValueId,
-    position: &'a Position,
-    branch: &'a Position,
+    condition: Condition<'a>,
 }
 
 impl<'a> Test<'a> {
     fn of(code: Code<'a>, block: &'a Block) -> Option<Self> {
-        let Terminator::Branch(condition) = block.terminator else {
-            return None;
-        };
-        let mut last_few = block.insts.iter().enumerate().rev().take(MAX_DISTANCE);
-        let (index, inst) = last_few.find(|(_, inst)| inst.results() == [condition])?;
-        let position = code.position(inst.position)?;
-        let branch = code.position(block.terminator_position)?;
-        let line = |it: &Position| (it.line, it.inlined_at);
-        (line(position) == line(branch)).then_some(Self {
+        let condition = Condition::of(block, code.source)?;
+        Some(Self {
             code,
             block,
-            index,
             condition,
-            position,
-            branch,
         })
     }
 
     /// Whether a record comes after the test, is not of its result, and is repeated past the branch.
     fn is_followed_by_step(&self, record: &ValueRecord) -> bool {
         let code = self.code;
-        let is_of_result = |value| code.uses(value, self.condition);
+        let is_of_result = |value| code.uses(value, self.condition.value);
         let mut edges = self.block.edges.iter();
-        record.point.index as usize > self.index
+        record.point.index as usize > self.condition.index
             && record.marker.is_none()
             && edges.any(|edge| is_repeated(code, record, edge))
             && !code.value_of(record).is_some_and(is_of_result)
@@ -99,7 +83,8 @@ impl<'a> Test<'a> {
     /// Whether atoms say that the test is the statement's own condition, and was not kept in a variable.
     /// That of a loop is a key instruction, and that of an `if` is in the atom of its branch.
     fn belongs_to_branch(&self) -> bool {
-        let (Some(own), Some(branch)) = (self.position.atom, self.branch.atom) else {
+        let (Some(own), Some(branch)) = (self.condition.position.atom, self.condition.branch.atom)
+        else {
             return false;
         };
         own.rank == 1 || own.group == branch.group
@@ -109,8 +94,9 @@ impl<'a> Test<'a> {
     fn is_on_another_line_than(&self, record: &ValueRecord) -> bool {
         let step = &self.block.insts[record.point.index as usize - 1];
         let position = self.code.position(step.position);
-        let in_frame = position.and_then(|it| in_frame_of(self.code.source, it, self.position));
-        in_frame.is_some_and(|it| it.line != self.position.line)
+        let in_frame =
+            position.and_then(|it| in_frame_of(self.code.source, it, self.condition.position));
+        in_frame.is_some_and(|it| it.line != self.condition.position.line)
     }
 }
 
