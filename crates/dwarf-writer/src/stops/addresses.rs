@@ -1,11 +1,9 @@
 //! Gives the wanted stops of a block an instruction each, in order.
 //!
 //! A debugger shows one line at an address. So a stop whose line has no code *borrows* one of the
-//! instructions that follow it, and may push the next stops on by an instruction. It may borrow:
-//!
-//! - A harmless instruction.
-//! - If it is an inlined call, one of that call's own that neither stores nor calls. A fault there
-//!   shows the line of the call, as gdb does at the start of any inlined call.
+//! instructions that follow it, and may push the next stops on by an instruction. It borrows only a
+//! harmless one, so that a fault keeps its own line and inlined frames. Nor does it pass over a
+//! statement of its inlined call that may fault, or the crash would come before that one's stop.
 //!
 //! Invariant: borrowing never costs a line that has code its stop. A backward pass finds the last
 //! instruction that would do for each such line, and the forward pass keeps clear of it.
@@ -194,13 +192,12 @@ impl Block<'_> {
         let mut passed = self.function.steps[start..index].iter();
         let is_too_late = index > start
             && (is_second_jump || (is_call && passed.any(|step| is_binding(self.function, step))));
-        if is_too_late || !self.lines.contains(stop.line, line) {
-            return Use::Barrier;
-        }
-        match (has_effect, line == stop.line) {
-            (false, _) => Use::Take,
-            (true, true) => Use::TakeLast,
-            (true, false) => Use::Barrier,
+        if is_too_late || line != stop.line {
+            Use::Barrier
+        } else if has_effect {
+            Use::TakeLast
+        } else {
+            Use::Take
         }
     }
 

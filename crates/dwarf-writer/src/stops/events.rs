@@ -18,6 +18,7 @@ use crate::lines::is_source_call;
 /// How well an instruction stands for its statement: its atom's rank, of which a lower is better.
 pub(super) type Rank = u8;
 pub(super) const CALL_RANK: Rank = 0;
+pub(super) const FIRST_RANK: Rank = 1;
 pub(super) const NO_RANK: Rank = Rank::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +67,8 @@ pub(super) struct Event {
     pub step: usize,
     /// The best of its instructions' ranks.
     pub rank: Rank,
+    /// The atom group of the instruction with that rank.
+    pub group: Option<NonZeroU32>,
     /// An event without a rank gets that of the next run in its block.
     pub signature: Option<Signature>,
     /// The run has a store or a call.
@@ -86,15 +89,19 @@ impl Event {
             Some(atom) => atom.rank,
             None => NO_RANK,
         };
+        let group = position.atom.map(|atom| atom.group);
         if self.signature.is_none() && rank != NO_RANK {
             self.signature = Some(Signature {
                 line: self.line,
                 column: position.column,
-                group: position.atom.map(|atom| atom.group),
+                group,
                 step: index,
             });
         }
-        self.rank = self.rank.min(rank);
+        if rank < self.rank {
+            self.rank = rank;
+            self.group = group;
+        }
         self.has_effect |= is_call || writes_memory(function.effects_of(step));
     }
 }
@@ -166,6 +173,7 @@ impl Events {
             signature: None,
             has_effect: false,
             rank: NO_RANK,
+            group: None,
         });
     }
 }

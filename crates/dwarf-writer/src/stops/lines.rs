@@ -3,7 +3,7 @@
 
 use ir_core::source::{FileId, Position, PositionId, Source, SystemCode};
 use ir_core::{EntityRef, PrimaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ fn key(position: &Position) -> Key {
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(source: &'a Source, system: &'a SystemCode) -> Self {
+    pub(super) fn new(source: &'a Source, system: &'a SystemCode, capacity: usize) -> Self {
         let function = Line {
             number: 0,
             inlined_at: None,
@@ -56,11 +56,13 @@ impl<'a> Lines<'a> {
             depth: 0,
             is_system: false,
         };
+        let mut list = PrimaryMap::with_capacity(capacity + 1);
+        list.push(function);
         Self {
             source,
             system,
-            list: [function].into_iter().collect(),
-            ids: FxHashMap::default(),
+            list,
+            ids: FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher),
         }
     }
 

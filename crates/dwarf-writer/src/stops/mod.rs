@@ -26,15 +26,18 @@ mod lines;
 mod passes;
 mod trust;
 
-use ir_core::EntityRef;
 use ir_core::finished::{Effect, Function, Stop};
 use ir_core::graph::{Dominators, Loops};
 use ir_core::source::{Source, SystemCode};
+use ir_core::{EntityRef, SecondaryMap};
 
 use self::addresses::Placed;
 use self::events::Events;
 use self::lines::Lines;
 use self::passes::Passes;
+
+/// A guess that sizes the table of lines, so that it seldom grows.
+const STEPS_PER_LINE: usize = 4;
 
 /// The stops in address order. There are none unless the code is rearranged and does not mark its
 /// own statements. Bindings may move to after a later instruction of their block.
@@ -45,47 +48,49 @@ pub fn choose_stops(function: &mut Function, source: &Source, system: &SystemCod
     let cfg = function.cfg();
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
-    let mut lines = Lines::new(source, system);
+    let mut lines = Lines::new(source, system, function.steps.len() / STEPS_PER_LINE);
     let mut events = Events::of(function, &cfg, &mut lines);
     trust::vet(&mut events, function, &cfg, &loops, &lines);
 
     let mut passes = Passes::new(&cfg, &dominators, &loops, &lines, &events);
     let mut wanted = Vec::new();
-    let mut placed = Vec::new();
+    let mut placed = Vec::with_capacity(events.list.len());
+    let mut by_block = SecondaryMap::with_capacity(function.blocks.len());
     for &block in cfg.reverse_postorder() {
         passes.want_stops(block, &mut wanted);
         let first = placed.len();
         addresses::place(function, block, &lines, &events, &mut wanted, &mut placed);
-        passes.record_outcomes(&wanted);
+        passes.record_outcomes(block, &wanted);
         bindings::hold_back(function, &placed[first..]);
+        by_block[block] = first..placed.len();
     }
-    // The sort is stable, so a stop that shares an address stays before the one that owns it.
-    placed.sort_by_key(|placed| placed.stop.code.start);
-    reveal_copies(placed, &lines)
+    let blocks = function.blocks.keys();
+    let in_address_order = blocks.flat_map(|block| &placed[by_block[block].clone()]);
+    let mut stops = Vec::with_capacity(placed.len());
+    reveal_copies(in_address_order, &lines, &mut stops);
+    stops
 }
 
 /// Debuggers break on a line only at its lowest address in each scope. So this marks the other
 /// beginnings of passes as hidden, and drops a stop in mid-pass that would be the lowest.
-fn reveal_copies(placed: Vec<Placed>, lines: &Lines) -> Vec<Stop> {
+fn reveal_copies<'a>(
+    placed: impl Iterator<Item = &'a Placed>,
+    lines: &Lines,
+    stops: &mut Vec<Stop>,
+) {
     let mut has_stop = vec![false; lines.len()];
-    let mut stops = Vec::with_capacity(placed.len());
-    for Placed {
-        mut stop,
-        line,
-        begins_pass,
-        ..
-    } in placed
-    {
-        let has_stop = &mut has_stop[line.index()];
+    for placed in placed {
+        let mut stop = placed.stop.clone();
+        let has_stop = &mut has_stop[placed.line.index()];
         if stop.code.is_empty() {
             // It lies in the scope of the stop whose address it shares.
             stops.push(stop);
-        } else if begins_pass {
-            stop.is_hidden = std::mem::replace(has_stop, true) && !lines[line].is_system;
+        } else if placed.begins_pass {
+            stop.is_hidden = *has_stop && !lines[placed.line].is_system;
+            *has_stop = true;
             stops.push(stop);
         } else if *has_stop {
             stops.push(stop);
         }
     }
-    stops
 }

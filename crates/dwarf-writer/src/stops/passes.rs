@@ -6,6 +6,7 @@
 //! - The line was running at the end of some predecessor, as after the branches of `a ? b : c`.
 //! - A pass has begun in a dominator, and this is not a copy of that beginning. The line that
 //!   closes a loop has no copies, so a breakpoint on a `for` stops once, as in unoptimised code.
+//! - A pass has begun on some other path, and this is a computation that was moved past later lines.
 //! - The line is an inlined call that begins with a loop, and the stop would be within that.
 //!
 //! If an inlined call gets no instruction to stop at, the stop is *owed* until the line's own code.
@@ -85,7 +86,7 @@ pub(super) struct Passes<'a> {
     loops: &'a Loops,
     lines: &'a Lines<'a>,
     events: &'a Events,
-    /// The line of the last run before the end of each block.
+    /// The line of the last run or stop before the end of each block.
     exit_lines: SecondaryMap<BlockId, LineId>,
     /// Says for each line whether it is the last before some loop goes round.
     closes_loop: Vec<bool>,
@@ -161,12 +162,18 @@ impl<'a> Passes<'a> {
                 running = Some(header);
             }
             let agreement = self.agreement(line, block, running);
-            if agreement.always < self.lines[line].depth {
-                self.enter(index, block, agreement, wanted);
+            let is_entered = agreement.always < self.lines[line].depth;
+            let is_late = is_entered
+                && event.has_code()
+                && !event.has_effect
+                && self.has_begun(line)
+                && self.is_behind(line, block, running);
+            if is_entered {
+                self.enter(index, block, agreement, is_late, wanted);
             } else if event.kind != Kind::Run {
                 continue;
             }
-            if event.kind == Kind::Run {
+            if event.kind == Kind::Run && !is_late {
                 self.settle_debt(index, block, wanted);
             }
             running = Some(line);
@@ -207,12 +214,19 @@ impl<'a> Passes<'a> {
         agreement
     }
 
-    /// Wants a stop for each line that an event enters, from the outside in.
+    /// Whether a pass of a line has begun anywhere. A loop's own line comes round again regardless.
+    fn has_begun(&self, line: LineId) -> bool {
+        !self.beginnings[line.index()].is_empty() && !self.closes_loop[line.index()]
+    }
+
+    /// Wants a stop for each line that an event enters, from the outside in. An event `is_late` if
+    /// it only computes, for a line that has begun elsewhere and that the code has got beyond.
     fn enter(
         &mut self,
         index: usize,
         block: BlockId,
         agreement: Agreement,
+        is_late: bool,
         wanted: &mut Vec<Wanted>,
     ) {
         let event = &self.events.list[index];
@@ -232,6 +246,7 @@ impl<'a> Passes<'a> {
             let is_copy =
                 earlier.is_some_and(|it| Signature::are_copies(it.signature, event.signature));
             let begins_pass = match earlier {
+                None if has_code && is_late => false,
                 None if has_code => depth > agreement.forwards,
                 None => depth > agreement.ever,
                 Some(_) => is_copy && depth > agreement.ever && !self.closes_loop[line.index()],
@@ -253,7 +268,7 @@ impl<'a> Passes<'a> {
                 });
             }
             // A piece that only computes was mostly moved here, and `next` should not go back for it.
-            let is_worth_a_step = earlier.is_none_or(|earlier| {
+            let is_worth_a_step = earlier.map_or(!is_late, |earlier| {
                 let loop_of = |block| self.loops.innermost(block);
                 event.has_effect || is_copy || loop_of(earlier.block) != loop_of(block)
             });
@@ -309,7 +324,14 @@ impl<'a> Passes<'a> {
     }
 
     /// Takes note of which of a block's stops have got an address.
-    pub(super) fn record_outcomes(&mut self, wanted: &[Wanted]) {
+    pub(super) fn record_outcomes(&mut self, block: BlockId, wanted: &[Wanted]) {
+        // An inlined call may begin after the last run of a block, and go on in the next.
+        if let Some(last) = wanted.iter().rfind(|stop| stop.outcome == Outcome::Placed) {
+            let rest = &self.events.list[last.event..self.events.of_block(block).end];
+            if rest.iter().all(|event| event.kind != Kind::Run) {
+                self.exit_lines[block] = last.line;
+            }
+        }
         // Going backwards keeps the indices valid as beginnings are removed.
         while let Some((stop, own)) = self.pending.pop() {
             let stop = &wanted[stop];

@@ -2,7 +2,10 @@
 //!
 //! A front end may give its statements atoms, and then a run with an atom or a call is *key*. Other
 //! runs count only if they lead up to a key one, or if their line has nothing better. Without
-//! atoms, all count. An event without code counts only if its line has none, and if it fits in with the code that follows.
+//! atoms, all count. An event without code counts only if its line has none, and if it fits in with
+//! the code that follows.
+
+use std::num::NonZeroU32;
 
 use ir_core::finished::{Effect, Function};
 use ir_core::graph::{Cfg, Loops};
@@ -10,7 +13,7 @@ use ir_core::source::{Attr, Position, Source};
 use ir_core::{BlockId, EntityRef};
 
 use super::events::{
-    CALL_RANK, Event, Events, Kind, NO_RANK, Rank, Signature, last_positioned_step,
+    CALL_RANK, Event, Events, FIRST_RANK, Kind, NO_RANK, Rank, Signature, last_positioned_step,
 };
 use super::lines::{LineId, Lines};
 
@@ -21,6 +24,10 @@ struct LineCode {
     loop_depth: u32,
     /// The best rank of the runs at that depth.
     rank: Rank,
+    /// The atom group of a run that has the first rank.
+    finished_group: Option<NonZeroU32>,
+    /// The loop depth of that run.
+    finished_depth: u32,
     has_run: bool,
     /// Some run lies within it.
     has_inlined_code: bool,
@@ -50,7 +57,11 @@ pub(super) fn vet(
         let indices = events.of_block(block);
         let branches = cfg.successors(block).len() > 1;
         let idle_jump = idle_jump(block, function, lines.source);
+        let goes_back = |&next: &BlockId| cfg.rank(next) <= cfg.rank(block);
+        let closes_loop = cfg.successors(block).iter().any(goes_back);
         let mut next: Option<NextRun> = None;
+        // The line of the block's branch, unless that is a loop's and so may follow later lines.
+        let mut branch_line = None;
         for event in events.list[indices].iter_mut().rev() {
             if event.shown == LineId::FUNCTION {
                 continue;
@@ -68,8 +79,13 @@ pub(super) fn vet(
                 lines.common(event.line, next.shown)
             });
             let is_idle = event.rank == NO_RANK && idle_jump == Some(&event.position);
+            let is_hoisted = branch_line.is_some_and(|line| is_hoisted_above(line, event, lines));
+            let is_moved = is_idle || is_hoisted;
             let is_key =
-                !has_atoms || (!is_idle && is_key(event, code, loops.depth(block), is_branch));
+                !has_atoms || (!is_moved && is_key(event, code, loops.depth(block), is_branch));
+            if is_branch && !closes_loop {
+                branch_line = Some(event.line);
+            }
             if common != event.line && !is_key {
                 discount(event, common);
             }
@@ -108,6 +124,8 @@ fn code_of_lines(events: &Events, cfg: &Cfg, loops: &Loops, lines: &Lines) -> Ve
     let none = LineCode {
         loop_depth: 0,
         rank: NO_RANK,
+        finished_group: None,
+        finished_depth: 0,
         has_run: false,
         has_inlined_code: false,
     };
@@ -118,6 +136,10 @@ fn code_of_lines(events: &Events, cfg: &Cfg, loops: &Loops, lines: &Lines) -> Ve
         for run in runs.filter(|event| event.kind == Kind::Run) {
             let own = &mut code[run.line.index()];
             own.has_run = true;
+            if run.rank == FIRST_RANK {
+                own.finished_group = run.group;
+                own.finished_depth = loop_depth;
+            }
             if loop_depth > own.loop_depth {
                 own.loop_depth = loop_depth;
                 own.rank = run.rank;
@@ -138,9 +160,19 @@ fn is_key(run: &Event, code: LineCode, loop_depth: u32, is_branch: bool) -> bool
     if run.rank == NO_RANK {
         return code.rank == NO_RANK && loop_depth == code.loop_depth && !code.has_inlined_code;
     }
+    // A load may be moved into a predecessor of the block that has the rest of its statement.
+    let is_piece = run.rank > FIRST_RANK && run.group == code.finished_group;
+    if is_piece && loop_depth == code.finished_depth && !run.has_effect && !is_branch {
+        return false;
+    }
     // A store may be moved out of its loop, and leave the rest of its statement there.
     let has_left_loop = loop_depth < code.loop_depth && run.rank < code.rank;
     !has_left_loop || run.rank == CALL_RANK || is_branch
+}
+
+/// Whether a run only loads or computes for a line that comes after the branch of its block.
+fn is_hoisted_above(branch: LineId, run: &Event, lines: &Lines) -> bool {
+    run.rank == NO_RANK && !run.has_effect && lines.is_after(run.line, branch)
 }
 
 /// Whether an event without code is needed, and stands where its line runs.
