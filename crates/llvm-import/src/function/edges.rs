@@ -236,8 +236,7 @@ impl<'a> Body<'a, '_> {
         self.attach_block_addresses()?;
 
         let phis = std::mem::take(&mut self.pending.phis);
-        // rustc does not mark unoptimised code, but like clang it leaves phis to the optimiser.
-        self.code.function.header.is_reorderable &= !phis.is_empty();
+        self.code.function.header.is_reorderable &= self.looks_optimised(phis.len());
         for phi in phis.iter().filter(|phi| phi.ty.scalar_count > 0) {
             let supplied = self.pass_phi_inputs(phi, &phi_edges)?;
             if supplied != incoming[phi.block].all {
@@ -246,6 +245,13 @@ impl<'a> Body<'a, '_> {
             }
         }
         Ok(())
+    }
+
+    /// rustc does not mark unoptimised code. But such code has a slot for each variable, no lifetime
+    /// markers, and a phi only here and there, as in the loop that fills `[x; n]`.
+    fn looks_optimised(&self, phi_count: usize) -> bool {
+        let slot_count = self.code.function.frame.slots.len();
+        phi_count > slot_count || (phi_count > 0 && self.has_lifetime_markers)
     }
 
     /// Puts the symbol of each `blockaddress` on its block, unless an `indirectbr` has already put

@@ -67,6 +67,7 @@ impl Body<'_, '_> {
         let leaves = result.leaves(&self.start)?;
         let result_types: SmallVec<[Type; 2]> = scalar_types(&leaves).collect();
         if name.starts_with("lifetime.") {
+            self.has_lifetime_markers = true;
             self.notes.add_lifetime_marker(self.point(), self.cursor);
         }
         if HINTS.contains(&name) && result_types.is_empty() {

@@ -241,6 +241,7 @@ struct Body<'a, 'f> {
     /// Where the function leaves its result, if that comes back in memory.
     result_address: Option<ValueId>,
     notes: Notes<'a>,
+    has_lifetime_markers: bool,
     /// An address has been computed from a constant global's, and may lie in another object.
     leaves_constants: bool,
     /// The results of `ptrtoint`, if the function has unaliased parameters.
@@ -285,6 +286,7 @@ impl<'a, 'f> Body<'a, 'f> {
             must_tail: None,
             result_address: None,
             notes: Notes::new(context, &definition.prototype, entity),
+            has_lifetime_markers: false,
             leaves_constants: false,
             addresses_as_numbers: Vec::new(),
             library_callees: Vec::new(),
