@@ -9,7 +9,7 @@ use std::ops::Range;
 use ir_core::allocated::{Inst, Opcode, Operand};
 use ir_core::source::PositionId;
 use ir_core::target::{Reg, RegSet};
-use ir_core::{BlockId, MemoryEffect, PrimaryMap, SecondaryMap, Type};
+use ir_core::{BlockId, MemoryEffect, PrimaryMap, SecondaryMap, Type, ssa};
 use smallvec::SmallVec;
 
 use crate::machine::{ConstrainedOperand, Constraint, SCRATCH};
@@ -27,13 +27,16 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(block_count: usize) -> Self {
+    pub(super) fn for_function(function: &ssa::Function) -> Self {
+        // The tables seldom outgrow these sizes, which spares copying them.
+        let blocks = function.blocks.values();
+        let inst_count: usize = blocks.map(|block| block.insts.len() + 2).sum();
         let selected = Selected {
-            insts: Vec::new(),
-            blocks: SecondaryMap::with_capacity(block_count),
-            operands: Vec::new(),
-            mentions: Vec::new(),
-            classes: PrimaryMap::new(),
+            insts: Vec::with_capacity(inst_count),
+            blocks: SecondaryMap::with_capacity(function.blocks.len()),
+            operands: Vec::with_capacity(2 * inst_count),
+            mentions: Vec::with_capacity(inst_count),
+            classes: PrimaryMap::with_capacity(inst_count),
             save_point: BlockId::ENTRY,
             widest_float: Type::F64,
         };

@@ -82,7 +82,7 @@ impl<'a> Selector<'a> {
             invoke_outputs: FxHashMap::default(),
             loop_constants: FxHashMap::default(),
             slow_path: None,
-            output: Output::new(function.blocks.len()),
+            output: Output::for_function(function),
             block: BlockId::ENTRY,
             epoch: Epoch::FIRST,
             position: None,

@@ -14,7 +14,7 @@ mod twins;
 
 use ir_core::ssa::{Function, Opcode};
 use ir_core::target::{Features, Target, VectorAbi};
-use ir_core::{BlockId, Error, Origin, Type, ValueId};
+use ir_core::{BlockId, Error, Origin, Recipe, Type, ValueId};
 use lowering::{Lowering, is_extra_float, needs_lowering};
 
 use super::edit::rewrite;
@@ -22,9 +22,7 @@ use super::scratch::Scratch;
 use crate::context::Context;
 
 pub(super) fn lower_formats(function: &mut Function, context: Context) -> Result<(), Error> {
-    let value_types = function.values.ids().map(|value| function.values.ty(value));
-    let mut types = value_types.chain(function.results.iter().copied());
-    if !types.any(needs_lowering) {
+    if !has_anything_to_lower(function) {
         return Ok(());
     }
     refuse_unsupported(function, context.target)?;
@@ -33,6 +31,18 @@ pub(super) fn lower_formats(function: &mut Function, context: Context) -> Result
         Lowering::new(builder, context, scratch).arithmetic(inst);
     });
     moves::lower_moves(function, context, scratch)
+}
+
+/// Whether a function has an extra float, or converts between a float and a very wide integer.
+fn has_anything_to_lower(function: &Function) -> bool {
+    let values = &function.values;
+    let is_affected = |value| match values.recipe(value) {
+        Recipe::Op(op, [operand, ..]) if op.is_floating() => {
+            needs_lowering(values.ty(value)) || needs_lowering(values.ty(operand))
+        }
+        _ => is_extra_float(values.ty(value)),
+    };
+    values.ids().any(is_affected) || function.results.iter().copied().any(is_extra_float)
 }
 
 /// Where a function mentions a value.
