@@ -62,8 +62,8 @@ fn of_result(opcode: Opcode, usage: Usage) -> Worth {
         _ if usage.uses == 0 => Worth::Nothing,
         Opcode::Call { .. } | Opcode::Simple(Simple::Receive) => Worth::Much,
         Opcode::Simple(Simple::Constant | Simple::Move) => Worth::Nothing,
-        Opcode::Load if is_shared => Worth::Much,
-        Opcode::Load => Worth::Little,
+        Opcode::Load | Opcode::Simple(Simple::SignedLoad) if is_shared => Worth::Much,
+        Opcode::Load | Opcode::Simple(Simple::SignedLoad) => Worth::Little,
         _ if is_shared => Worth::Little,
         _ => Worth::Nothing,
     }
