@@ -180,7 +180,7 @@ fn types_keep_their_members_in_order() {
     program.module.source.entities[program.unit].members = vec![flag, choice];
     program.function(f, &[None]);
     let expected = [
-        "  variable name=count type=<int>",
+        "  variable name=count type=<int> location=()",
         "  variable name=cube type=<array_type>",
         " structure_type name=node byte_size=16",
         "  member name=next type=<pointer_type> data_member_location=0",
