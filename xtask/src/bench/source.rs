@@ -280,8 +280,8 @@ impl Subject<'_> {
         self.record(metric, values.collect());
     }
 
-    /// Also prints our own wrong readings at `-Og`, where each is a bug to look into. Those at `-O2`
-    /// may come from LLVM's optimiser.
+    /// Also prints our own wrong readings. At `-Og` each is a bug to look into, and at `-O2` it may
+    /// come from LLVM's optimiser.
     fn record_scores(&mut self, right: &'static str, wrong: &'static str, scores: &[Score]) {
         let right_shares = scores.iter().map(|score| score.percent_right);
         self.record(right, right_shares.collect());
@@ -289,6 +289,9 @@ impl Subject<'_> {
         self.record(wrong, wrong_shares.collect());
         for fault in &scores[Contender::DwarfsmithOg as usize].faults {
             eprintln!("Wrong reading at -Og: {fault}");
+        }
+        for fault in &scores[Contender::DwarfsmithO2 as usize].faults {
+            eprintln!("Wrong reading at -O2: {fault}");
         }
     }
 
