@@ -18,7 +18,9 @@ pub(crate) fn callee_start(call: &Call) -> CalleeStart {
 pub(crate) fn clobbers(call: &Call, target: &Target) -> Clobbers {
     // Before `setjmp` returns again, the caller itself runs on. It may reuse any register or spill
     // slot, so only the slots that are reserved for one value are safe.
-    let registers = if call.returns_twice {
+    //
+    // A debugger rebuilds the frame of a tail call too, and would show the callee's registers in it.
+    let registers = if call.returns_twice || call.is_tail {
         RegSet::first(target.registers.len())
     } else {
         call.clobbers
